@@ -1,0 +1,143 @@
+/* voxmill: 3D image processing of any size, on any GPU or none. This is the whole public interface.
+ *
+ * A context holds the settings, the open device and the last error. One thread at a time may use a context and its
+ * volumes; separate contexts are independent. Volumes are lazy: applying an operation records it, and vxm_write,
+ * vxm_read or vxm_keep runs it. The library never prints, exits or aborts.
+ *
+ * Options and parameters are lists of strings, a name and then its value, ended by NULL; NULL is the empty list.
+ * Names and values are those of the command line: (const char *[]){"sigma", "30,30,0", NULL}. Triples are x,y,z. */
+#ifndef VOXMILL_H
+#define VOXMILL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define VXM_API __attribute__((visibility("default")))
+#else
+#define VXM_API
+#endif
+
+#define VXM_VERSION "0.1.0"
+
+/* The errors equal the command's exit statuses. vxm_message gives the cause and the cure. */
+typedef enum vxm_status {
+    VXM_OK = 0,
+    VXM_ERROR_USAGE = 2,
+    VXM_ERROR_INPUT = 3,
+    VXM_ERROR_SPACE = 4, /* not enough memory or disk, or the disk refused a write */
+    VXM_ERROR_DEVICE = 5,
+    VXM_CANCELLED = 6,
+} vxm_status;
+
+typedef enum vxm_type {
+    VXM_UINT8,
+    VXM_INT8,
+    VXM_UINT16,
+    VXM_INT16,
+    VXM_UINT32,
+    VXM_INT32,
+    VXM_FLOAT32,
+    VXM_UINT64,
+    VXM_INT64,
+    VXM_FLOAT16,
+    VXM_FLOAT64,
+} vxm_type;
+
+typedef enum vxm_kind { VXM_INTENSITIES, VXM_MASK, VXM_LABELS } vxm_kind;
+
+typedef enum vxm_unit {
+    VXM_UNIT_UNKNOWN,
+    VXM_ANGSTROM,
+    VXM_NANOMETRE,
+    VXM_MICROMETRE,
+    VXM_MILLIMETRE,
+    VXM_CENTIMETRE,
+    VXM_METRE,
+    VXM_INCH,
+} vxm_unit;
+
+/* The axes of a volume, fastest first. */
+enum { VXM_X, VXM_Y, VXM_Z, VXM_C, VXM_T, VXM_AXES };
+
+/* Takes voxel indices (x, y, z, 1) to world coordinates, in the volume's unit. */
+typedef struct vxm_placement {
+    int space; /* 0 absent, 1 scanner, 2 aligned, 3 Talairach, 4 MNI, 5 another template */
+    double matrix[3][4];
+} vxm_placement;
+
+/* Later versions may add fields at the end. */
+typedef struct vxm_info {
+    int64_t size[VXM_AXES];
+    vxm_type type;
+    vxm_kind kind;
+    double voxel_size[3]; /* 0 where unknown */
+    vxm_unit unit;
+    double time_step;           /* seconds; 0 if unknown */
+    vxm_placement placement[2]; /* the first one present applies; NIfTI's sform and qform */
+} vxm_info;
+
+typedef struct vxm_context vxm_context;
+typedef struct vxm_volume vxm_volume;
+
+VXM_API const char *vxm_version(void);
+
+/* ---- Contexts ---- */
+
+VXM_API vxm_status vxm_context_create(vxm_context **context);
+/* Release the context's volumes first. NULL is allowed. */
+VXM_API void vxm_context_destroy(vxm_context *context);
+/* Why the last call failed. Valid until the next call on the context. */
+VXM_API const char *vxm_message(const vxm_context *context);
+/* Settings: device, device-memory, memory, tile, threads, scratch. A NULL value restores the default. */
+VXM_API vxm_status vxm_configure(vxm_context *context, const char *name, const char *value);
+
+/* Warnings tell of recoveries, assumptions and suspect results; notes tell of values that were chosen. The callback
+ * may come from any thread, one call at a time, and must not call the library. */
+typedef enum vxm_level { VXM_NOTE, VXM_WARNING } vxm_level;
+typedef void (*vxm_notice_callback)(void *user, vxm_level level, const char *text);
+VXM_API void vxm_on_notice(vxm_context *context, vxm_notice_callback callback, void *user);
+
+/* Called on the caller's thread, about 20 times a second, with the share done. Return non-zero to cancel. */
+typedef int (*vxm_progress_callback)(void *user, double done);
+VXM_API void vxm_on_progress(vxm_context *context, vxm_progress_callback callback, void *user);
+
+/* JSON text, valid until the next call on the context: every device and the choice among them; the last run. */
+VXM_API vxm_status vxm_devices(vxm_context *context, const char **json);
+VXM_API vxm_status vxm_report(vxm_context *context, const char **json);
+
+/* ---- Volumes ---- */
+
+/* Reads the header of a file. Options: axes, voxel-size, region, channel, time. */
+VXM_API vxm_status vxm_open(vxm_context *context, const char *path, const char *const *options, vxm_volume **volume);
+/* Uses the caller's dense array, x fastest, without a copy. It must stay valid and unchanged while this volume or any
+ * made from it exists. Options: voxel-size, region, channel, time. */
+VXM_API vxm_status vxm_wrap(vxm_context *context, const void *data, vxm_type type, const int64_t size[VXM_AXES],
+                            const char *const *options, vxm_volume **volume);
+/* Volumes made from this one stay valid. NULL is allowed. */
+VXM_API void vxm_release(vxm_volume *volume);
+VXM_API const vxm_info *vxm_describe(const vxm_volume *volume);
+
+/* Applies an operation by name, or a chain such as "gaussian sigma=2 | threshold method=otsu". */
+VXM_API vxm_status vxm_apply(vxm_context *context, const char *operation, vxm_volume *const *inputs, int input_count,
+                             const char *const *parameters, vxm_volume **result);
+VXM_API vxm_status vxm_apply_chain(vxm_context *context, const char *chain, vxm_volume *input, vxm_volume **result);
+
+/* ---- Running ---- */
+
+/* Writes a file, whole or not at all. Options: type, compression, chunk, and force and dry-run ("yes" or "no"). */
+VXM_API vxm_status vxm_write(vxm_volume *volume, const char *path, const char *const *options);
+/* Fills the caller's dense array of exactly `bytes`, converting to `type`. It must not overlap a wrapped input. */
+VXM_API vxm_status vxm_read(vxm_volume *volume, void *data, vxm_type type, size_t bytes);
+/* Computes the volume now and holds it until it is released: on the device, in RAM or on disk, whichever fits. */
+VXM_API vxm_status vxm_keep(vxm_volume *volume);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

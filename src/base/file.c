@@ -1,0 +1,218 @@
+/* base/file.h on Linux. */
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+static vxm_status fail_to_write(vxm_host *host, const char *path)
+{
+    const int cause = errno;
+    if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
+        return VXM_FAIL(host, VXM_ERROR_SPACE, "cannot write %s: %s. Free some space, or write to another disk", path,
+                        strerror(cause));
+    const bool bad_place = cause == ENOENT || cause == ENOTDIR || cause == EACCES || cause == EROFS ||
+                           cause == EISDIR || cause == ENAMETOOLONG || cause == EPERM || cause == ELOOP;
+    return VXM_FAIL(host, bad_place ? VXM_ERROR_USAGE : VXM_ERROR_SPACE, "cannot write %s: %s. Choose another place",
+                    path, strerror(cause));
+}
+
+static void close_file(void *object)
+{
+    const vxm_file *file = object;
+    if (file->partial_path)
+        unlink(file->partial_path);
+    if (file->descriptor >= 0)
+        close(file->descriptor);
+}
+
+static vxm_status new_file(vxm_owner *owner, char *path, vxm_file **file)
+{
+    VXM_NEW(owner, *file, 1);
+    **file = (vxm_file){.host = owner->host, .path = path, .descriptor = -1};
+    return vxm_defer(owner, close_file, *file);
+}
+
+vxm_status vxm_file_open(vxm_owner *owner, const char *path, vxm_file **file)
+{
+    char *name;
+    struct stat facts;
+    VXM_TRY(vxm_own_text(owner, &name, "%s", path));
+    VXM_TRY(new_file(owner, name, file));
+    (*file)->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe must not block the open */
+    if ((*file)->descriptor < 0 || fstat((*file)->descriptor, &facts) != 0)
+        return VXM_FAIL(owner->host, VXM_ERROR_INPUT, "cannot open %s: %s", path, strerror(errno));
+    if (!S_ISREG(facts.st_mode))
+        return VXM_FAIL(owner->host, VXM_ERROR_INPUT, "%s is %s, not a file", path,
+                        S_ISDIR(facts.st_mode) ? "a folder" : "a pipe or a device");
+    (*file)->size = facts.st_size;
+    return VXM_OK;
+}
+
+vxm_status vxm_file_create_scratch(vxm_owner *owner, const char *folder, vxm_file **file)
+{
+    char *name;
+    char *pattern;
+    VXM_TRY(vxm_own_text(owner, &name, "a scratch file in %s (set by --scratch)", folder));
+    VXM_TRY(vxm_own_text(owner, &pattern, "%s/voxmill-XXXXXX", folder));
+    VXM_TRY(new_file(owner, name, file));
+    (*file)->descriptor = mkostemp(pattern, O_CLOEXEC);
+    if ((*file)->descriptor < 0 || unlink(pattern) != 0)
+        return fail_to_write(owner->host, name);
+    return VXM_OK;
+}
+
+/* The lock tells a live run's partial file from one that a kill left behind. */
+static vxm_status claim_partial(vxm_file *file, char *partial)
+{
+    struct stat held;
+    struct stat named;
+    file->descriptor = open(partial, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+    if (file->descriptor < 0 || fstat(file->descriptor, &held) != 0)
+        return fail_to_write(file->host, file->path);
+    const bool locked_out = flock(file->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (locked_out || stat(partial, &named) != 0 || named.st_ino != held.st_ino)
+        return VXM_FAIL(file->host, VXM_ERROR_USAGE, "another run is writing %s. Wait for it, or choose another output",
+                        file->path);
+    file->partial_path = partial;
+    if (held.st_size == 0)
+        return VXM_OK;
+    VXM_WARN(file->host, "discarding %s, left by a run that was killed", partial);
+    return vxm_file_resize(file, 0);
+}
+
+vxm_status vxm_file_create(vxm_owner *owner, const char *path, vxm_file **file)
+{
+    char *name;
+    char *final_path;
+    char *partial;
+    char resolved[PATH_MAX];
+    struct stat earlier;
+    const bool exists = stat(path, &earlier) == 0;
+    if (exists && !S_ISREG(earlier.st_mode))
+        return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "%s is %s; name a file to write", path,
+                        S_ISDIR(earlier.st_mode) ? "a folder" : "a pipe or a device");
+    /* A link is written through, so that the data lands on the disk that the link names. */
+    VXM_TRY(vxm_own_text(owner, &final_path, "%s", exists && realpath(path, resolved) ? resolved : path));
+    VXM_TRY(vxm_own_text(owner, &name, "%s", path));
+    VXM_TRY(vxm_own_text(owner, &partial, "%s.partial", final_path));
+    VXM_TRY(new_file(owner, name, file));
+    (*file)->final_path = final_path;
+    VXM_TRY(claim_partial(*file, partial));
+    if (exists)
+        fchmod((*file)->descriptor, earlier.st_mode & 0777); /* a private file stays private */
+    return VXM_OK;
+}
+
+vxm_status vxm_file_commit(vxm_file *file)
+{
+    /* Network disks report a failed write only on close. Closing a duplicate hears that and keeps the lock. */
+    const int duplicate = dup(file->descriptor);
+    if (duplicate < 0 || close(duplicate) != 0 || rename(file->partial_path, file->final_path) != 0)
+        return fail_to_write(file->host, file->path);
+    file->partial_path = NULL;
+    return VXM_OK;
+}
+
+vxm_status vxm_file_save(vxm_host *host, const char *path, const void *data, int64_t bytes)
+{
+    vxm_owner owner = {.host = host};
+    vxm_file *file = NULL;
+    vxm_status status = vxm_file_create(&owner, path, &file);
+    if (status == VXM_OK)
+        status = vxm_file_write(file, 0, bytes, data);
+    if (status == VXM_OK)
+        status = vxm_file_commit(file);
+    vxm_empty(&owner);
+    return status;
+}
+
+vxm_status vxm_file_read(const vxm_file *file, int64_t offset, int64_t bytes, void *data)
+{
+    for (int64_t done = 0; done < bytes;) {
+        const ssize_t got = pread(file->descriptor, (char *)data + done, (size_t)(bytes - done), offset + done);
+        if (got == 0)
+            return VXM_FAIL(file->host, VXM_ERROR_INPUT,
+                            "%s is truncated: it ends before byte %" PRId64 ". Copy or export it again", file->path,
+                            offset + bytes);
+        if (got < 0 && errno != EINTR)
+            return VXM_FAIL(file->host, VXM_ERROR_INPUT, "cannot read %s: %s", file->path, strerror(errno));
+        done += VXM_MAX(got, 0);
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_file_write(const vxm_file *file, int64_t offset, int64_t bytes, const void *data)
+{
+    for (int64_t done = 0; done < bytes;) {
+        const ssize_t put = pwrite(file->descriptor, (const char *)data + done, (size_t)(bytes - done), offset + done);
+        if (put < 0 && errno != EINTR)
+            return fail_to_write(file->host, file->path);
+        done += VXM_MAX(put, 0);
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_file_resize(const vxm_file *file, int64_t bytes)
+{
+    return ftruncate(file->descriptor, bytes) == 0 ? VXM_OK : fail_to_write(file->host, file->path);
+}
+
+vxm_path_facts vxm_path_look(const char *path)
+{
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return (vxm_path_facts){0};
+    return (vxm_path_facts){.exists = true, .folder = S_ISDIR(facts.st_mode), .id = {facts.st_dev, facts.st_ino}};
+}
+
+bool vxm_same_file(vxm_file_id a, vxm_file_id b)
+{
+    return a.disk == b.disk && a.number == b.number;
+}
+
+vxm_status vxm_disk_of(vxm_host *host, const char *folder, vxm_disk *disk)
+{
+    struct statfs facts;
+    const vxm_path_facts place = vxm_path_look(folder);
+    if (!place.folder)
+        return VXM_FAIL(host, VXM_ERROR_USAGE, "there is no folder %s. Create it, or choose another place", folder);
+    if (access(folder, W_OK) != 0 || statfs(folder, &facts) != 0)
+        return fail_to_write(host, folder);
+    /* Some network and user-space disks state no size at all. */
+    const double free_bytes = facts.f_blocks ? (double)facts.f_bavail * (double)facts.f_bsize : 0x1p62;
+    *disk = (vxm_disk){.id = place.id.disk,
+                       .free_bytes = (int64_t)VXM_MIN(free_bytes, 0x1p62),
+                       .in_memory = facts.f_type == TMPFS_MAGIC};
+    return VXM_OK;
+}
+
+vxm_status vxm_path_folder(vxm_owner *owner, const char *path, char **folder)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return vxm_own_text(owner, folder, ".");
+    return vxm_own_text(owner, folder, "%.*s", (int)VXM_MAX(slash - path, 1), path);
+}
+
+bool vxm_make_folders(const char *path)
+{
+    char prefix[PATH_MAX];
+    if (!*path || (size_t)snprintf(prefix, sizeof prefix, "%s/", path) >= sizeof prefix)
+        return false;
+    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(prefix, 0777);
+        *slash = '/';
+    }
+    return vxm_path_look(path).folder;
+}

@@ -1,0 +1,61 @@
+/* What every layer shares within one context: the first error, notices, progress, memory counts and threads. */
+#ifndef VXM_BASE_HOST_H
+#define VXM_BASE_HOST_H
+
+#include "base/thread.h"
+#include "voxmill.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define VXM_PRINTF(string, first) __attribute__((format(printf, string, first)))
+#define VXM_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define VXM_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define VXM_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define VXM_TRY(call)                                                                                                  \
+    do {                                                                                                               \
+        const vxm_status tried_ = (call);                                                                              \
+        if (tried_ != VXM_OK)                                                                                          \
+            return tried_;                                                                                             \
+    } while (0)
+
+enum { VXM_MESSAGE_SIZE = 2048 };
+
+typedef struct vxm_host {
+    vxm_mutex lock;
+    _Atomic vxm_status status;
+    char message[VXM_MESSAGE_SIZE];
+    vxm_notice_callback notice;
+    void *notice_user;
+    vxm_progress_callback progress;
+    void *progress_user;
+    atomic_int_fast64_t bytes; /* host memory held through base/memory.h and by devices */
+    atomic_int_fast64_t peak_bytes;
+    int threads;
+    struct vxm_pool *pool;
+} vxm_host;
+
+void vxm_host_init(vxm_host *host);
+void vxm_host_destroy(vxm_host *host);
+
+/* Records an error and evaluates to its status. Any thread may fail; the first error stands until it is cleared. */
+#define VXM_FAIL(host, status, ...) (vxm_record_error(host, status, __VA_ARGS__), (vxm_status)(status))
+void vxm_record_error(vxm_host *host, vxm_status status, const char *format, ...) VXM_PRINTF(3, 4);
+/* Puts text before the recorded message, to say where it arose. Returns the recorded status. */
+vxm_status vxm_prefix_error(vxm_host *host, const char *format, ...) VXM_PRINTF(2, 3);
+void vxm_clear_error(vxm_host *host);
+
+/* The recorded status. Long loops ask, so that they stop when another thread has failed or the user has cancelled. */
+static inline vxm_status vxm_checkpoint(const vxm_host *host)
+{
+    return host->status;
+}
+
+void vxm_notify(vxm_host *host, vxm_level level, const char *format, ...) VXM_PRINTF(3, 4);
+#define VXM_WARN(host, ...) vxm_notify(host, VXM_WARNING, __VA_ARGS__)
+
+/* Only for the thread that called the library. Records VXM_CANCELLED if the callback asks for it. */
+vxm_status vxm_show_progress(vxm_host *host, double done);
+
+#endif

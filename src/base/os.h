@@ -1,0 +1,37 @@
+/* What voxmill asks of the operating system, apart from files (base/file.h) and threads (base/thread.h). */
+#ifndef VXM_BASE_OS_H
+#define VXM_BASE_OS_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Processors that this process may use, and bytes that it may still take. Both honour control-group limits. */
+int vxm_os_processors(void);
+int64_t vxm_os_free_memory(void);
+
+long vxm_os_process(void);
+double vxm_os_seconds(void);
+/* NULL if the variable is unset or empty. */
+const char *vxm_os_variable(const char *name);
+/* The user's folder for voxmill's caches, which may not exist yet. False if the user has no home. */
+bool vxm_os_cache_folder(char *path, size_t size);
+
+/* Zeroed pages that go straight back to the system. NULL if it has none. */
+void *vxm_os_take_pages(size_t bytes);
+void vxm_os_give_pages(void *pages, size_t bytes);
+
+/* A library stays loaded for the life of the process. NULL if it or the symbol is missing. */
+void *vxm_os_load_library(const char *name);
+void (*vxm_os_symbol(void *library, const char *name))(void);
+
+/* vsnprintf and strtod with a decimal point, whatever the program's locale. */
+size_t vxm_os_format(char *text, size_t size, const char *format, va_list arguments);
+double vxm_os_parse_number(const char *text, const char **end);
+
+bool vxm_os_errors_go_to_terminal(void);
+/* For programs, not the library: calls the handler on interrupt, termination and hang-up, once for each. */
+void vxm_os_catch_signals(void (*handler)(int));
+
+#endif

@@ -1,0 +1,154 @@
+/* The thread pool. Open loops are on a list; an idle thread joins the one that has the fewest workers. */
+#include "base/pool.h"
+
+#include "base/os.h"
+
+#include <stdlib.h>
+
+typedef struct loop {
+    struct loop *next;
+    vxm_task task;
+    void *state;
+    int64_t count;
+    atomic_int_fast64_t claimed;
+    int joined; /* workers so far, the caller included */
+    int busy;   /* pool threads still inside */
+} loop;
+
+typedef struct vxm_pool {
+    vxm_host *host;
+    long process;
+    vxm_mutex lock;
+    vxm_condition work;
+    vxm_condition left;
+    loop *loops;
+    bool stopping;
+    int thread_count;
+    vxm_thread threads[];
+} vxm_pool;
+
+static void take_part(vxm_host *host, loop *job, int worker)
+{
+    for (int64_t index = job->claimed++; index < job->count; index = job->claimed++) {
+        if (vxm_checkpoint(host) != VXM_OK || job->task(job->state, index, worker) != VXM_OK)
+            job->claimed = job->count;
+    }
+}
+
+static loop *neediest_loop(const vxm_pool *pool)
+{
+    loop *best = NULL;
+    for (loop *job = pool->loops; job; job = job->next) {
+        if (job->claimed < job->count && (!best || job->joined < best->joined))
+            best = job;
+    }
+    return best;
+}
+
+static void *serve(void *argument)
+{
+    vxm_pool *pool = argument;
+    vxm_lock(&pool->lock);
+    while (!pool->stopping) {
+        loop *job = neediest_loop(pool);
+        if (!job) {
+            vxm_wait(&pool->work, &pool->lock);
+            continue;
+        }
+        const int worker = job->joined++;
+        job->busy++;
+        vxm_unlock(&pool->lock);
+        take_part(pool->host, job, worker);
+        vxm_lock(&pool->lock);
+        if (--job->busy == 0)
+            vxm_wake_all(&pool->left);
+    }
+    vxm_unlock(&pool->lock);
+    return NULL;
+}
+
+static vxm_pool *start_pool(vxm_host *host)
+{
+    vxm_pool *pool = calloc(1, sizeof *pool + (size_t)host->threads * sizeof(vxm_thread));
+    if (!pool)
+        return NULL;
+    pool->host = host;
+    pool->process = vxm_os_process();
+    vxm_mutex_init(&pool->lock);
+    vxm_condition_init(&pool->work);
+    vxm_condition_init(&pool->left);
+    while (pool->thread_count < host->threads - 1 && vxm_thread_start(&pool->threads[pool->thread_count], serve, pool))
+        pool->thread_count++;
+    return pool;
+}
+
+void vxm_pool_stop(vxm_host *host)
+{
+    vxm_pool *pool = host->pool;
+    /* A forked child has the memory of the pool but none of its threads. */
+    if (pool && pool->process == vxm_os_process()) {
+        vxm_lock(&pool->lock);
+        pool->stopping = true;
+        vxm_wake_all(&pool->work);
+        vxm_unlock(&pool->lock);
+        for (int i = 0; i < pool->thread_count; i++)
+            vxm_thread_join(pool->threads[i]);
+        vxm_condition_destroy(&pool->work);
+        vxm_condition_destroy(&pool->left);
+        vxm_mutex_destroy(&pool->lock);
+    }
+    free(pool);
+    host->pool = NULL;
+}
+
+static vxm_pool *running_pool(vxm_host *host)
+{
+    int short_by = 0;
+    vxm_lock(&host->lock);
+    if (host->pool && host->pool->process != vxm_os_process())
+        vxm_pool_stop(host);
+    if (!host->pool) {
+        host->pool = start_pool(host);
+        short_by = host->pool ? host->threads - 1 - host->pool->thread_count : 0;
+    }
+    vxm_pool *pool = host->pool;
+    vxm_unlock(&host->lock);
+    if (short_by)
+        VXM_WARN(host, "the system refused %d of %d threads; continuing with the rest, same result", short_by,
+                 host->threads);
+    return pool;
+}
+
+vxm_status vxm_parallel(vxm_host *host, int64_t count, vxm_task task, void *state)
+{
+    loop job = {.task = task, .state = state, .count = count, .joined = 1};
+    if (count < 2 || host->threads < 2) {
+        take_part(host, &job, 0);
+        return vxm_checkpoint(host);
+    }
+    vxm_pool *pool = running_pool(host);
+    if (!pool)
+        return VXM_FAIL(host, VXM_ERROR_SPACE, "out of memory while starting threads");
+
+    vxm_lock(&pool->lock);
+    job.next = pool->loops;
+    pool->loops = &job;
+    vxm_unlock(&pool->lock);
+    if (count > pool->thread_count)
+        vxm_wake_all(&pool->work);
+    else
+        for (int64_t i = 1; i < count; i++)
+            vxm_wake_one(&pool->work);
+
+    take_part(host, &job, 0);
+
+    vxm_lock(&pool->lock);
+    loop **link = &pool->loops;
+    while (*link != &job)
+        link = &(*link)->next;
+    *link = job.next;
+    while (job.busy)
+        vxm_wait(&pool->left, &pool->lock);
+    vxm_unlock(&pool->lock);
+    return vxm_checkpoint(host);
+}

@@ -1,0 +1,16 @@
+/* Parallel loops on a small pool of threads, which starts at first use and again in a forked child. */
+#ifndef VXM_BASE_POOL_H
+#define VXM_BASE_POOL_H
+
+#include "base/host.h"
+
+/* `worker` is below host->threads and is held by one thread at a time within a loop: use it to pick a workspace. */
+typedef vxm_status (*vxm_task)(void *state, int64_t index, int worker);
+
+/* Runs task(0) to task(count - 1), stopping early once the host has an error, and returns the host's status.
+ * The caller takes part, so loops may run side by side and need no thread to start. */
+vxm_status vxm_parallel(vxm_host *host, int64_t count, vxm_task task, void *state);
+
+void vxm_pool_stop(vxm_host *host);
+
+#endif
