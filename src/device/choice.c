@@ -1,0 +1,78 @@
+/* Ranking of devices, and the meaning of --device. */
+#include "device/choice.h"
+
+#include "device/cpu.h"
+#include "device/opencl/opencl.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { WORD_AUTO, WORD_GPU, WORD_CPU, WORD_OPENCL };
+static const char *const words[] = {"auto", "gpu", "cpu", "opencl", NULL};
+
+static bool is_better(const vxm_device_info *a, const vxm_device_info *b)
+{
+    if (!a->refusal != !b->refusal)
+        return !a->refusal;
+    return a->class != b->class ? a->class < b->class : a->memory > b->memory;
+}
+
+void vxm_list_devices(const vxm_host *host, vxm_device_list *list)
+{
+    vxm_cpu_describe(host, &list->devices[0]);
+    list->count = 1 + vxm_opencl_list(list->devices + 1, VXM_MAX_DEVICES - 1);
+    for (int i = 1; i < list->count; i++) {
+        for (int j = i; j > 0 && is_better(&list->devices[j], &list->devices[j - 1]); j--) {
+            const vxm_device_info moved = list->devices[j];
+            list->devices[j] = list->devices[j - 1];
+            list->devices[j - 1] = moved;
+        }
+    }
+    list->advice = vxm_opencl_advice(list->devices, list->count);
+}
+
+bool vxm_device_word_is_open(const char *word)
+{
+    return vxm_find_name(word, words) == WORD_AUTO;
+}
+
+static bool answers_to(const vxm_device_info *device, int number, const char *word)
+{
+    switch (vxm_find_name(word, words)) {
+    case WORD_AUTO:
+        return !device->refusal && device->class != VXM_OPENCL_CPU;
+    case WORD_GPU:
+        return device->class <= VXM_INTEGRATED_GPU;
+    case WORD_CPU:
+        return device->class == VXM_NATIVE_CPU;
+    case WORD_OPENCL:
+        return device->class != VXM_NATIVE_CPU;
+    default:
+        /* Up to two digits are a number; more, such as 4090, are part of a name. */
+        if (strlen(word) <= 2 && strspn(word, "0123456789") == strlen(word))
+            return *word && strtol(word, NULL, 10) == number;
+        return strcasestr(device->name, word) || strcasestr(device->vendor, word);
+    }
+}
+
+vxm_status vxm_choose_device(vxm_host *host, const vxm_device_list *list, const char *word, int from, int *number)
+{
+    for (*number = from; *number < list->count; ++*number) {
+        const vxm_device_info *device = &list->devices[*number];
+        if (!answers_to(device, *number, word))
+            continue;
+        if (device->refusal)
+            return VXM_FAIL(host, VXM_ERROR_DEVICE, "%s cannot be used: %s. Choose another with --device", device->name,
+                            device->refusal);
+        return VXM_OK;
+    }
+    const int known = vxm_find_name(word, words);
+    if (known >= 0)
+        return VXM_FAIL(host, VXM_ERROR_DEVICE, "no %s was found. %s, or use --device cpu",
+                        known == WORD_GPU ? "GPU" : "OpenCL device",
+                        *list->advice.text ? list->advice.text : "Install your card's OpenCL driver");
+    return VXM_FAIL(host, VXM_ERROR_USAGE,
+                    "no device answers to '%s'. Use auto, gpu, cpu, opencl, or a number or name from "
+                    "'voxmill devices'.%s",
+                    word, vxm_suggestion(word, words).text);
+}

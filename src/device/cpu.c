@@ -1,0 +1,167 @@
+/* The native CPU back end: a launch is cut into pieces, which the pool's threads take in turn. */
+#include "device/cpu.h"
+
+#include "base/box.h"
+#include "base/pool.h"
+#include "device/kernel.cl"
+
+#include <stdio.h>
+#include <string.h>
+
+/* One piece should take well under a tenth of a second, so that cancelling is prompt. */
+#define MOST_OPERATIONS 2e8
+enum { PIECE_VOXELS = 1 << 15 };
+
+typedef struct cpu_state {
+    vxm_owner workspace_owner;
+    char *workspace;
+    int64_t workspace_bytes;
+} cpu_state;
+
+vxm_isa vxm_cpu_isa(void)
+{
+#if defined(__x86_64__)
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return VXM_ISA_BASE;
+    const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    return wide ? VXM_ISA_AVX512 : VXM_ISA_AVX2;
+#else
+    return VXM_ISA_BASE;
+#endif
+}
+
+void vxm_cpu_describe(const vxm_host *host, vxm_device_info *info)
+{
+    static const char *const sets[] = {"portable vectors", "AVX2", "AVX-512"};
+    *info = (vxm_device_info){.name = "cpu",
+                              .class = VXM_NATIVE_CPU,
+                              .memory = INT64_MAX / 4,
+                              .largest_buffer = INT64_MAX / 4,
+                              .compute_units = host->threads,
+                              .shares_host_memory = true};
+    snprintf(info->driver, sizeof info->driver, "%s", sets[vxm_cpu_isa()]);
+}
+
+int64_t vxm_cpu_workspace_bytes(const vxm_kernel *kernel, const void *params)
+{
+    return kernel->cpu_needs ? vxm_round_up(kernel->cpu_needs(params).workspace_bytes, 64) : 0;
+}
+
+static void empty_owner(void *owner)
+{
+    vxm_empty(owner);
+}
+
+static vxm_status open_cpu(vxm_device *device)
+{
+    cpu_state *state;
+    VXM_NEW(&device->owner, state, 1);
+    state->workspace_owner.host = device->host;
+    device->state = state;
+    return vxm_defer(&device->owner, empty_owner, &state->workspace_owner);
+}
+
+static vxm_status allocate(vxm_buffer *buffer)
+{
+    buffer->data = vxm_allocate(&buffer->owner, buffer->bytes, 1);
+    return buffer->data ? VXM_OK : VXM_ERROR_SPACE;
+}
+
+static vxm_status upload(vxm_buffer *to, const void *from, int64_t bytes)
+{
+    memcpy(to->data, from, (size_t)bytes);
+    return VXM_OK;
+}
+
+static vxm_status download(const vxm_buffer *from, void *to, int64_t bytes)
+{
+    memcpy(to, from->data, (size_t)bytes);
+    return VXM_OK;
+}
+
+typedef struct running {
+    vxm_cpu_function function;
+    vxm_call call;
+    const void *params;
+    vxm_box box;
+    int64_t piece[VXM_AXES];
+    char *workspace;
+    int64_t workspace_bytes;
+} running;
+
+static vxm_status run_piece(void *state, int64_t index, int worker)
+{
+    const running *run = state;
+    const vxm_box piece = vxm_box_piece(&run->box, run->piece, index);
+    vxm_call call = run->call;
+    for (int axis = 0; axis < 3; axis++) {
+        call.tile.out.first[axis] = (int32_t)piece.first[axis];
+        call.tile.out.end[axis] = (int32_t)piece.end[axis];
+    }
+    run->function(&call, run->params, run->workspace + worker * run->workspace_bytes);
+    return VXM_OK;
+}
+
+static void choose_piece(const vxm_device *device, const vxm_launch *launch, running *run)
+{
+    const vxm_kernel *kernel = launch->kernel;
+    int64_t room = PIECE_VOXELS;
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t most = kernel->cpu_needs ? kernel->cpu_needs(launch->params).piece[axis] : VXM_MAX(room, 1);
+        run->piece[axis] = VXM_MIN(vxm_side(&run->box, axis), most);
+        room /= run->piece[axis];
+    }
+    for (int axis = 2; axis >= 0; axis--) {
+        const int64_t least = axis == 0 ? 64 : 1;
+        while (run->piece[axis] > least) {
+            const double operations = launch->cost * (double)(run->piece[0] * run->piece[1] * run->piece[2]);
+            const bool idle_threads = vxm_box_pieces(&run->box, run->piece) < device->host->threads;
+            if (operations < (idle_threads ? 1e6 : MOST_OPERATIONS))
+                break;
+            run->piece[axis] = vxm_divide_up(run->piece[axis], 2);
+        }
+    }
+}
+
+static void *data_of(const vxm_buffer *buffer)
+{
+    return buffer ? buffer->data : NULL;
+}
+
+static vxm_status launch_on_cpu(vxm_device *device, const vxm_launch *launch)
+{
+    const vxm_cpu_forms *forms = launch->kernel->cpu[device->forms.isa];
+    running run = {.function = device->forms.plain ? forms->plain : forms->tuned,
+                   .call = {launch->tile, {0}, data_of(launch->table), data_of(launch->out), data_of(launch->partial)},
+                   .params = launch->params,
+                   .box = {.end = {1, 1, 1, 1, 1}},
+                   .piece = {1, 1, 1, 1, 1},
+                   .workspace_bytes = vxm_cpu_workspace_bytes(launch->kernel, launch->params)};
+    for (int input = 0; input < VXM_MAX_INPUTS; input++)
+        run.call.in[input] = data_of(launch->in[input]);
+    for (int axis = 0; axis < 3; axis++) {
+        run.box.first[axis] = launch->tile.out.first[axis];
+        run.box.end[axis] = launch->tile.out.end[axis];
+    }
+    choose_piece(device, launch, &run);
+
+    cpu_state *state = device->state;
+    const int64_t wanted = VXM_MAX(run.workspace_bytes * device->host->threads, 1);
+    if (state->workspace_bytes < wanted) {
+        vxm_empty(&state->workspace_owner);
+        state->workspace_bytes = 0;
+        VXM_NEW(&state->workspace_owner, state->workspace, wanted);
+        state->workspace_bytes = wanted;
+    }
+    run.workspace = state->workspace;
+    return vxm_parallel(device->host, vxm_box_pieces(&run.box, run.piece), run_piece, &run);
+}
+
+static vxm_status finish(vxm_device *device)
+{
+    (void)device;
+    return VXM_OK;
+}
+
+const vxm_backend vxm_cpu_backend = {open_cpu, allocate, upload, download, launch_on_cpu, finish};

@@ -1,0 +1,107 @@
+/* What the back ends share: opening, closing, and the reuse and counting of buffers. */
+#include "device/device.h"
+
+#include "device/cpu.h"
+#include "device/opencl/opencl.h"
+
+const char *const vxm_device_class_names[] = {"discrete GPU", "integrated GPU", "native CPU", "OpenCL CPU", NULL};
+
+vxm_status vxm_device_open(vxm_host *host, const vxm_device_info *info, int caution, vxm_device **device)
+{
+    vxm_owner owner = {.host = host};
+    vxm_device *made;
+    VXM_NEW(&owner, made, 1);
+    made->backend = info->class == VXM_NATIVE_CPU ? &vxm_cpu_backend : &vxm_opencl_backend;
+    made->owner = owner;
+    made->host = host;
+    made->info = *info;
+    made->forms.isa = vxm_cpu_isa();
+    made->caution = caution;
+    const vxm_status status = made->backend->open(made);
+    if (status == VXM_OK)
+        *device = made;
+    else
+        vxm_device_close(made);
+    return status;
+}
+
+void vxm_device_close(vxm_device *device)
+{
+    if (!device)
+        return;
+    vxm_device_release_idle(device);
+    vxm_empty(&device->owner);
+}
+
+void vxm_device_release_idle(vxm_device *device)
+{
+    while (device->idle) {
+        vxm_buffer *buffer = device->idle;
+        device->idle = buffer->next_idle;
+        if (buffer->memory == VXM_DEVICE_MEMORY)
+            device->held_bytes -= buffer->bytes;
+        vxm_empty(&buffer->owner);
+    }
+}
+
+static vxm_status allocate(vxm_device *device, vxm_memory memory, int64_t bytes, vxm_buffer **buffer)
+{
+    vxm_owner owner = {.host = device->host};
+    vxm_buffer *made;
+    VXM_NEW(&owner, made, 1);
+    *made = (vxm_buffer){.device = device, .memory = memory, .bytes = bytes, .owner = owner};
+    const vxm_status status = device->backend->allocate(made);
+    if (status != VXM_OK) {
+        vxm_empty(&made->owner);
+        return status;
+    }
+    if (memory == VXM_DEVICE_MEMORY)
+        device->held_bytes += bytes;
+    *buffer = made;
+    return VXM_OK;
+}
+
+vxm_status vxm_buffer_take(vxm_device *device, vxm_memory memory, int64_t bytes, vxm_buffer **buffer)
+{
+    vxm_buffer **link = &device->idle;
+    while (*link && ((*link)->bytes != bytes || (*link)->memory != memory))
+        link = &(*link)->next_idle;
+    if (*link) {
+        *buffer = *link;
+        *link = (*link)->next_idle;
+    } else {
+        vxm_device_release_idle(device);
+        VXM_TRY(allocate(device, memory, bytes, buffer));
+    }
+    device->in_use[memory] += bytes;
+    device->peak_bytes = VXM_MAX(device->peak_bytes, device->held_bytes);
+    return VXM_OK;
+}
+
+void vxm_buffer_give_back(void *object)
+{
+    vxm_buffer *buffer = object;
+    buffer->device->in_use[buffer->memory] -= buffer->bytes;
+    buffer->next_idle = buffer->device->idle;
+    buffer->device->idle = buffer;
+}
+
+vxm_status vxm_upload(vxm_buffer *to, const void *from, int64_t bytes)
+{
+    return to->device->backend->upload(to, from, bytes);
+}
+
+vxm_status vxm_download(const vxm_buffer *from, void *to, int64_t bytes)
+{
+    return from->device->backend->download(from, to, bytes);
+}
+
+vxm_status vxm_device_launch(vxm_device *device, const vxm_launch *launch)
+{
+    return device->backend->launch(device, launch);
+}
+
+vxm_status vxm_device_finish(vxm_device *device)
+{
+    return device->backend->finish(device);
+}

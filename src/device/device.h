@@ -1,0 +1,97 @@
+/* One interface to the native CPU and to OpenCL devices.
+ *
+ * Uploads, launches and downloads may each come from their own thread at the same time; everything else is for one
+ * thread. A transfer has succeeded when it returns, a launch only once vxm_device_finish has confirmed it. */
+#ifndef VXM_DEVICE_DEVICE_H
+#define VXM_DEVICE_DEVICE_H
+
+#include "base/memory.h"
+#include "device/kernel.h"
+
+/* In the order that `auto` prefers. */
+typedef enum vxm_device_class { VXM_DISCRETE_GPU, VXM_INTEGRATED_GPU, VXM_NATIVE_CPU, VXM_OPENCL_CPU } vxm_device_class;
+extern const char *const vxm_device_class_names[];
+
+typedef struct vxm_device_info {
+    char name[128];
+    char vendor[128];
+    char driver[256];
+    vxm_device_class class;
+    int64_t memory;
+    int64_t largest_buffer;
+    int64_t local_memory;
+    int compute_units;
+    int group_limit;
+    bool shares_host_memory;
+    const char *refusal; /* why voxmill cannot use it, or NULL */
+    void *platform, *id; /* the back end's */
+} vxm_device_info;
+
+/* Staging memory is host memory that the device transfers at full speed. On the CPU the two are the same. */
+typedef enum vxm_memory { VXM_DEVICE_MEMORY, VXM_STAGING_MEMORY } vxm_memory;
+
+typedef struct vxm_buffer {
+    struct vxm_device *device;
+    vxm_memory memory;
+    int64_t bytes;
+    void *data; /* NULL unless the host can address it */
+    void *handle;
+    struct vxm_buffer *next_idle;
+    vxm_owner owner;
+} vxm_buffer;
+
+typedef struct vxm_launch {
+    const vxm_kernel *kernel;
+    const void *params;
+    vxm_tile tile;
+    const vxm_buffer *in[VXM_MAX_INPUTS], *table, *out, *partial; /* NULL where unused */
+    double cost;                                                  /* operations for each voxel, roughly */
+} vxm_launch;
+
+/* Which forms of the kernels to run. All give the same bits. */
+typedef struct vxm_forms {
+    bool plain;
+    vxm_isa isa;
+} vxm_forms;
+
+typedef struct vxm_device {
+    const struct vxm_backend *backend;
+    vxm_owner owner;
+    vxm_host *host;
+    vxm_device_info info;
+    vxm_forms forms;
+    int caution;               /* each step shortens launches; above 1, groups shrink too */
+    atomic_bool out_of_memory; /* the last VXM_ERROR_DEVICE was for want of memory; otherwise the device is lost */
+    int64_t in_use[2];         /* bytes by vxm_memory */
+    int64_t held_bytes;        /* device memory, idle buffers included */
+    int64_t peak_bytes;
+    vxm_buffer *idle;
+    void *state;
+} vxm_device;
+
+typedef struct vxm_backend {
+    vxm_status (*open)(vxm_device *device);
+    vxm_status (*allocate)(vxm_buffer *buffer); /* defers its release to the buffer's owner */
+    vxm_status (*upload)(vxm_buffer *to, const void *from, int64_t bytes);
+    vxm_status (*download)(const vxm_buffer *from, void *to, int64_t bytes);
+    vxm_status (*launch)(vxm_device *device, const vxm_launch *launch);
+    vxm_status (*finish)(vxm_device *device);
+} vxm_backend;
+
+vxm_status vxm_device_open(vxm_host *host, const vxm_device_info *info, int caution, vxm_device **device);
+/* Give back its buffers first. NULL is allowed. */
+void vxm_device_close(vxm_device *device);
+
+/* A buffer that is given back waits for a request of the same size, since allocating and pinning are slow. Any other
+ * request releases the idle ones first, so they never add to the peak. The contents are undefined. */
+vxm_status vxm_buffer_take(vxm_device *device, vxm_memory memory, int64_t bytes, vxm_buffer **buffer);
+void vxm_buffer_give_back(void *buffer);
+void vxm_device_release_idle(vxm_device *device);
+
+vxm_status vxm_upload(vxm_buffer *to, const void *from, int64_t bytes);
+vxm_status vxm_download(const vxm_buffer *from, void *to, int64_t bytes);
+/* Launches run in order. They are sliced to stay clear of a display's watchdog, and stop if the host has an error. */
+vxm_status vxm_device_launch(vxm_device *device, const vxm_launch *launch);
+vxm_status vxm_device_finish(vxm_device *device);
+
+#endif

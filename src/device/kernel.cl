@@ -1,0 +1,229 @@
+/* The language of kernels: the common subset of C11 and OpenCL C 1.2, and exact access to voxels of any type.
+ *
+ * A plain kernel is a function NAME_voxel(call, params, x, y, z) followed by VXM_PLAIN_KERNEL(NAME, params type).
+ * It is the definition; tuned forms must give the same bits. */
+#ifndef VXM_DEVICE_KERNEL_CL
+#define VXM_DEVICE_KERNEL_CL
+
+#include "device/tile.h"
+
+#ifdef __OPENCL_VERSION__
+#pragma OPENCL FP_CONTRACT OFF
+#define GLOBAL __global
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+#define vxm_fma fma
+#define vxm_rint rint
+#define vxm_float_bits as_uint
+#define vxm_bits_float as_float
+#define vxm_atomic_add atomic_add
+#define vxm_atomic_max atomic_max
+#define vxm_peek(word) (*(word)) /* a word that others only raise; a stale value will do */
+#else
+#include <stdbool.h>
+#include <string.h>
+#define GLOBAL
+#define INLINE static inline __attribute__((always_inline, unused))
+#define UNROLL _Pragma("GCC unroll 16")
+#define vxm_fma __builtin_fmaf
+#define vxm_rint __builtin_rintf
+#define vxm_atomic_add(word, value) __atomic_fetch_add(word, value, __ATOMIC_RELAXED)
+#define vxm_peek(word) __atomic_load_n(word, __ATOMIC_RELAXED)
+
+INLINE uint32_t vxm_float_bits(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+INLINE float vxm_bits_float(uint32_t bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+INLINE void vxm_atomic_max(uint32_t *word, uint32_t value) /* NOLINT(readability-non-const-parameter) */
+{
+    uint32_t seen = __atomic_load_n(word, __ATOMIC_RELAXED);
+    while (seen < value && !__atomic_compare_exchange_n(word, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+}
+#endif
+
+#define VXM_SIGN_BIT 0x80000000U
+#define VXM_NAN_BITS 0x7fc00000U
+
+/* The arguments of one launch. */
+typedef struct vxm_call {
+    vxm_tile tile;
+    GLOBAL const void *in[VXM_MAX_INPUTS];
+    GLOBAL const void *table;
+    GLOBAL void *out;
+    GLOBAL uint32_t *partial; /* zero at the start of each tile */
+} vxm_call;
+
+INLINE int vxm_least(int a, int b)
+{
+    return a < b ? a : b;
+}
+
+INLINE int vxm_most(int a, int b)
+{
+    return a > b ? a : b;
+}
+
+INLINE int64_t vxm_index(const vxm_window *window, int x, int y, int z)
+{
+    return window->origin + y * window->row + z * window->plane + x;
+}
+
+INLINE bool vxm_is_signed_integer(int type)
+{
+    return type == VXM_INT8 || type == VXM_INT16 || type == VXM_INT32;
+}
+
+INLINE int vxm_voxel_bytes(int type)
+{
+    return type <= VXM_INT8 ? 1 : type <= VXM_INT16 ? 2 : 4;
+}
+
+/* A word is a voxel in 32 bits: an integer extended by its sign, or the bits of a float. */
+INLINE uint32_t vxm_load_word(GLOBAL const void *voxels, int type, int64_t index)
+{
+    switch (type) {
+    case VXM_UINT8:
+        return ((GLOBAL const uint8_t *)voxels)[index];
+    case VXM_INT8:
+        return (uint32_t)((GLOBAL const int8_t *)voxels)[index];
+    case VXM_UINT16:
+        return ((GLOBAL const uint16_t *)voxels)[index];
+    case VXM_INT16:
+        return (uint32_t)((GLOBAL const int16_t *)voxels)[index];
+    case VXM_FLOAT32:
+        return vxm_float_bits(((GLOBAL const float *)voxels)[index]);
+    default:
+        return ((GLOBAL const uint32_t *)voxels)[index];
+    }
+}
+
+INLINE void vxm_store_word(GLOBAL void *voxels, int type, int64_t index, uint32_t word)
+{
+    if (type <= VXM_INT8)
+        ((GLOBAL uint8_t *)voxels)[index] = (uint8_t)word;
+    else if (type <= VXM_INT16)
+        ((GLOBAL uint16_t *)voxels)[index] = (uint16_t)word;
+    else if (type == VXM_FLOAT32)
+        ((GLOBAL float *)voxels)[index] = vxm_bits_float(word);
+    else
+        ((GLOBAL uint32_t *)voxels)[index] = word;
+}
+
+INLINE uint32_t vxm_input(const vxm_call *call, int input, int x, int y, int z)
+{
+    const vxm_window *window = &call->tile.in[input];
+    return vxm_load_word(call->in[input], window->type, vxm_index(window, x, y, z));
+}
+
+INLINE void vxm_output(const vxm_call *call, int x, int y, int z, uint32_t word)
+{
+    vxm_store_word(call->out, call->tile.out.type, vxm_index(&call->tile.out, x, y, z), word);
+}
+
+INLINE float vxm_word_float(uint32_t word, int type)
+{
+    return type == VXM_FLOAT32 ? vxm_bits_float(word) : type == VXM_UINT32 ? (float)word : (float)(int32_t)word;
+}
+
+/* Processors differ in the bits of the NaN that they produce, so every computed float is stored through this. */
+INLINE uint32_t vxm_float_word(float value)
+{
+    return value == value ? vxm_float_bits(value) : VXM_NAN_BITS;
+}
+
+INLINE bool vxm_word_is_nan(uint32_t word, int type)
+{
+    return type == VXM_FLOAT32 && (word & ~VXM_SIGN_BIT) > 0x7f800000U;
+}
+
+INLINE int64_t vxm_word_integer(uint32_t word, int type)
+{
+    return vxm_is_signed_integer(type) ? (int64_t)(int32_t)word : (int64_t)word;
+}
+
+INLINE int64_t vxm_largest_integer(int type)
+{
+    return ((int64_t)1 << (8 * vxm_voxel_bytes(type) - vxm_is_signed_integer(type))) - 1;
+}
+
+INLINE int64_t vxm_smallest_integer(int type)
+{
+    return vxm_is_signed_integer(type) ? -vxm_largest_integer(type) - 1 : 0;
+}
+
+/* Keys order as their values do, exactly, with -0 below +0. A NaN's key lies beyond those of the infinities. */
+INLINE uint32_t vxm_word_key(uint32_t word, int type)
+{
+    if (type == VXM_FLOAT32)
+        return word ^ ((0U - (word >> 31)) | VXM_SIGN_BIT);
+    return vxm_is_signed_integer(type) ? word ^ VXM_SIGN_BIT : word;
+}
+
+INLINE uint32_t vxm_key_word(uint32_t key, int type)
+{
+    if (type == VXM_FLOAT32)
+        return key ^ (((key >> 31) - 1U) | VXM_SIGN_BIT);
+    return vxm_word_key(key, type);
+}
+
+#ifdef __OPENCL_VERSION__
+
+#define VXM_KERNEL_ARGUMENTS(params_type)                                                                              \
+    const vxm_tile tile, const params_type params, GLOBAL const void *restrict in0, GLOBAL const void *restrict in1,   \
+        GLOBAL const void *restrict in2, GLOBAL const void *restrict table, GLOBAL void *restrict out,                 \
+        GLOBAL uint32_t *partial
+
+/* Declares `call`. Tuned forms are built for the types of the first input and the output, which are then constants. */
+#ifdef IN_TYPE
+#define VXM_GATHER_CALL                                                                                                \
+    vxm_call call = {tile, {in0, in1, in2}, table, out, partial};                                                      \
+    call.tile.in[0].type = IN_TYPE;                                                                                    \
+    call.tile.out.type = OUT_TYPE
+#else
+#define VXM_GATHER_CALL vxm_call call = {tile, {in0, in1, in2}, table, out, partial}
+#endif
+
+/* Launches are sliced by global offset, which get_group_id would ignore. */
+#define VXM_GROUP(axis) ((int)get_global_id(axis) / (int)get_local_size(axis))
+
+#define VXM_PLAIN_KERNEL(name, params_type)                                                                            \
+    __kernel void name(VXM_KERNEL_ARGUMENTS(params_type))                                                              \
+    {                                                                                                                  \
+        VXM_GATHER_CALL;                                                                                               \
+        const int x = tile.out.first[0] + (int)get_global_id(0);                                                       \
+        const int y = tile.out.first[1] + (int)get_global_id(1);                                                       \
+        if (x < tile.out.end[0] && y < tile.out.end[1])                                                                \
+            name##_voxel(&call, &params, x, y, tile.out.first[2] + (int)get_global_id(2));                             \
+    }
+
+#else
+
+#define VXM_PLAIN_KERNEL(name, params_type)                                                                            \
+    INLINE void name##_voxels(const vxm_call *call, const params_type *params)                                         \
+    {                                                                                                                  \
+        const params_type own = *params;                                                                               \
+        const vxm_window *box = &call->tile.out;                                                                       \
+        for (int z = box->first[2]; z < box->end[2]; z++)                                                              \
+            for (int y = box->first[1]; y < box->end[1]; y++)                                                          \
+                for (int x = box->first[0]; x < box->end[0]; x++)                                                      \
+                    name##_voxel(call, &own, x, y, z);                                                                 \
+    }                                                                                                                  \
+    static __attribute__((unused)) void name##_plain(const vxm_call *call, const void *params, void *workspace)        \
+    {                                                                                                                  \
+        (void)workspace;                                                                                               \
+        name##_voxels(call, params);                                                                                   \
+    }
+
+#endif
+#endif

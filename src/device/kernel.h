@@ -1,0 +1,50 @@
+/* How the host describes a kernel: its plain form, and any tuned forms for the GPU and the CPU. */
+#ifndef VXM_DEVICE_KERNEL_H
+#define VXM_DEVICE_KERNEL_H
+
+#include "device/tile.h"
+
+#include <stdbool.h>
+
+/* Instruction sets of the CPU forms. Other processors than x86 compile all three alike and use the first. */
+typedef enum vxm_isa { VXM_ISA_BASE, VXM_ISA_AVX2, VXM_ISA_AVX512, VXM_ISA_COUNT } vxm_isa;
+
+struct vxm_call;
+typedef void (*vxm_cpu_function)(const struct vxm_call *call, const void *params, void *workspace);
+typedef struct vxm_cpu_forms {
+    vxm_cpu_function plain, tuned;
+} vxm_cpu_forms;
+
+/* How the tuned CPU form likes its work: a thread takes at most `piece` voxels at a time. */
+typedef struct vxm_cpu_needs {
+    int64_t piece[3];
+    int64_t workspace_bytes;
+} vxm_cpu_needs;
+
+/* Work-groups along each axis, and work items in each group. */
+typedef struct vxm_grid {
+    int64_t groups[3];
+    int group[3];
+} vxm_grid;
+
+typedef struct vxm_kernel {
+    const char *name;
+    const char *program; /* OpenCL text */
+    const vxm_cpu_forms *cpu[VXM_ISA_COUNT];
+    size_t params_bytes;
+    vxm_cpu_needs (*cpu_needs)(const void *params); /* NULL: whole rows, no workspace */
+    /* The tuned GPU form, or NULL. It is compiled with IN_TYPE, OUT_TYPE and FORM_<its name> defined. `grid` is given
+     * the most work items that a group may have, a power of two from 32 to 256, and may decline. */
+    const char *gpu_name;
+    bool (*gpu_grid)(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
+} vxm_kernel;
+
+/* For a kernel NAME in NAME.cl and NAME_cpu.c: declares what the build makes of them, and fills the first fields. */
+#define VXM_DECLARE_KERNEL(name)                                                                                       \
+    extern const char vxm_##name##_program[];                                                                          \
+    extern const vxm_cpu_forms vxm_##name##_base, vxm_##name##_avx2, vxm_##name##_avx512
+#define VXM_KERNEL(kernel, params_type)                                                                                \
+    .name = #kernel, .program = vxm_##kernel##_program,                                                                \
+    .cpu = {&vxm_##kernel##_base, &vxm_##kernel##_avx2, &vxm_##kernel##_avx512}, .params_bytes = sizeof(params_type)
+
+#endif

@@ -1,0 +1,113 @@
+/* An open OpenCL device: its context, its buffers and its transfers. Each direction has its own queue, so that
+ * uploads, kernels and downloads overlap. */
+#include "device/opencl/driver.h"
+
+vxm_status vxm_cl_check(vxm_device *device, cl_int code, const char *doing)
+{
+    if (code == CL_SUCCESS)
+        return VXM_OK;
+    if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY || code == CL_INVALID_BUFFER_SIZE)
+        device->out_of_memory = true;
+    return VXM_FAIL(device->host, VXM_ERROR_DEVICE, "%s failed while %s (%s, OpenCL code %d)", device->info.name, doing,
+                    vxm_cl_error_name(code), code);
+}
+
+cl_int vxm_cl_settle(const vxm_cl *cl, cl_event event)
+{
+    cl_int ended = CL_COMPLETE;
+    const cl_int waited = cl->WaitForEvents(1, &event);
+    const cl_int asked = cl->GetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof ended, &ended, NULL);
+    cl->ReleaseEvent(event);
+    return ended < 0 ? ended : waited != CL_SUCCESS ? waited : asked;
+}
+
+static void close_context(void *object)
+{
+    vxm_cl_device *state = object;
+    for (int i = 0; i < state->pending_count; i++)
+        vxm_cl_settle(state->cl, state->pending[i]);
+    for (int i = 0; i < VXM_CL_QUEUES; i++) {
+        if (state->queues[i])
+            state->cl->ReleaseCommandQueue(state->queues[i]);
+    }
+    if (state->context)
+        state->cl->ReleaseContext(state->context);
+}
+
+static vxm_status open_context(vxm_device *device)
+{
+    vxm_cl_device *state;
+    VXM_NEW(&device->owner, state, 1);
+    const vxm_cl *cl = state->cl = vxm_cl_load();
+    device->state = state;
+    VXM_TRY(vxm_defer(&device->owner, close_context, state));
+
+    cl_device_id id = device->info.id;
+    const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)device->info.platform, 0};
+    cl_int code;
+    state->context = cl->CreateContext(properties, 1, &id, NULL, NULL, &code);
+    for (int i = 0; i < VXM_CL_QUEUES && code == CL_SUCCESS; i++)
+        state->queues[i] = cl->CreateCommandQueue(state->context, id, 0, &code);
+    if (code == CL_SUCCESS)
+        code = cl->GetDeviceInfo(id, CL_DEVICE_SINGLE_FP_CONFIG, sizeof state->floats, &state->floats, NULL);
+    VXM_TRY(vxm_cl_check(device, code, "starting"));
+    if (!(state->floats & CL_FP_DENORM))
+        VXM_WARN(device->host, "%s treats numbers below 1e-38 as zero; results that small can differ from the CPU's",
+                 device->info.name);
+    return VXM_OK;
+}
+
+static int64_t host_bytes(const vxm_buffer *buffer)
+{
+    return buffer->memory == VXM_STAGING_MEMORY || buffer->device->info.shares_host_memory ? buffer->bytes : 0;
+}
+
+static void release_buffer(void *object)
+{
+    const vxm_buffer *buffer = object;
+    const vxm_cl_device *state = buffer->device->state;
+    if (buffer->data) {
+        state->cl->EnqueueUnmapMemObject(state->queues[VXM_CL_UPLOAD], buffer->handle, buffer->data, 0, NULL, NULL);
+        state->cl->Finish(state->queues[VXM_CL_UPLOAD]);
+    }
+    state->cl->ReleaseMemObject(buffer->handle);
+    vxm_count_memory(buffer->device->host, -host_bytes(buffer));
+}
+
+/* Staging memory is a buffer that the driver allocates on the host, and so pins, and that stays mapped. */
+static vxm_status allocate(vxm_buffer *buffer)
+{
+    const vxm_cl_device *state = buffer->device->state;
+    const bool staging = buffer->memory == VXM_STAGING_MEMORY;
+    const size_t bytes = (size_t)buffer->bytes;
+    cl_int code;
+    buffer->handle = state->cl->CreateBuffer(state->context, CL_MEM_READ_WRITE | (staging ? CL_MEM_ALLOC_HOST_PTR : 0),
+                                             bytes, NULL, &code);
+    VXM_TRY(vxm_cl_check(buffer->device, code, "allocating memory"));
+    vxm_count_memory(buffer->device->host, host_bytes(buffer));
+    VXM_TRY(vxm_defer(&buffer->owner, release_buffer, buffer));
+    if (staging)
+        buffer->data = state->cl->EnqueueMapBuffer(state->queues[VXM_CL_UPLOAD], buffer->handle, CL_TRUE,
+                                                   CL_MAP_WRITE_INVALIDATE_REGION, 0, bytes, 0, NULL, NULL, &code);
+    return vxm_cl_check(buffer->device, code, "pinning memory");
+}
+
+static vxm_status upload(vxm_buffer *to, const void *from, int64_t bytes)
+{
+    const vxm_cl_device *state = to->device->state;
+    cl_event event;
+    const cl_int code = state->cl->EnqueueWriteBuffer(state->queues[VXM_CL_UPLOAD], to->handle, CL_FALSE, 0,
+                                                      (size_t)bytes, from, 0, NULL, &event);
+    return vxm_cl_check(to->device, code == CL_SUCCESS ? vxm_cl_settle(state->cl, event) : code, "receiving data");
+}
+
+static vxm_status download(const vxm_buffer *from, void *to, int64_t bytes)
+{
+    const vxm_cl_device *state = from->device->state;
+    cl_event event;
+    const cl_int code = state->cl->EnqueueReadBuffer(state->queues[VXM_CL_DOWNLOAD], from->handle, CL_FALSE, 0,
+                                                     (size_t)bytes, to, 0, NULL, &event);
+    return vxm_cl_check(from->device, code == CL_SUCCESS ? vxm_cl_settle(state->cl, event) : code, "returning data");
+}
+
+const vxm_backend vxm_opencl_backend = {open_context, allocate, upload, download, vxm_cl_launch, vxm_cl_finish};

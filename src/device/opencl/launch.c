@@ -1,0 +1,139 @@
+/* Launching kernels: the choice of form and group, and slicing by measured time.
+ *
+ * A card that drives a display kills any launch that runs for about two seconds. So each kernel has a limit on the
+ * work in one launch. It starts small, and grows only after a launch near the limit has been timed. */
+#include "base/box.h"
+#include "base/os.h"
+#include "device/opencl/driver.h"
+
+#include <math.h>
+
+#define LAUNCH_SECONDS 0.1
+#define FIRST_COST 0x1p24 /* about 10 ms on the slowest integrated GPU */
+#define MOST_GROWTH 8.0
+enum { MOST_GROUPS = 65535, SMALLEST_TUNED_GROUP = 32 };
+
+vxm_status vxm_cl_finish(vxm_device *device)
+{
+    vxm_cl_device *state = device->state;
+    cl_int code = state->pending_count ? state->cl->Flush(state->queues[VXM_CL_COMPUTE]) : CL_SUCCESS;
+    for (int i = 0; i < state->pending_count; i++) {
+        const cl_int ended = vxm_cl_settle(state->cl, state->pending[i]);
+        code = code == CL_SUCCESS ? ended : code;
+    }
+    state->pending_count = 0;
+    state->pending_share = 0;
+    return vxm_cl_check(device, code, "running a kernel");
+}
+
+static vxm_grid plain_grid(const vxm_window *box, int group_limit)
+{
+    const int width = VXM_MIN(group_limit, 64);
+    const int height = group_limit / width;
+    return (vxm_grid){.groups = {vxm_divide_up(box->end[0] - box->first[0], width),
+                                 vxm_divide_up(box->end[1] - box->first[1], height), box->end[2] - box->first[2]},
+                      .group = {width, height, 1}};
+}
+
+static vxm_status choose_form(vxm_device *device, const vxm_launch *launch, vxm_cl_kernel **built, vxm_grid *grid)
+{
+    const vxm_kernel *kernel = launch->kernel;
+    if (kernel->gpu_name && !device->forms.plain) {
+        VXM_TRY(vxm_cl_build(device, launch, true, built));
+        vxm_cl_kernel *tuned = *built;
+        if (tuned->group_limit >= SMALLEST_TUNED_GROUP &&
+            kernel->gpu_grid(&launch->tile, launch->params, tuned->group_limit, grid))
+            return VXM_OK;
+        if (!tuned->passed_over)
+            VXM_WARN(device->host, "%s cannot run the tuned kernel %s here; using the slower plain form, same result",
+                     device->info.name, tuned->name);
+        tuned->passed_over = true;
+    }
+    VXM_TRY(vxm_cl_build(device, launch, false, built));
+    *grid = plain_grid(&launch->tile.out, (*built)->group_limit);
+    return VXM_OK;
+}
+
+static vxm_status set_arguments(vxm_device *device, const vxm_launch *launch, const vxm_cl_kernel *built)
+{
+    const vxm_buffer *const buffers[] = {launch->in[0], launch->in[1], launch->in[2],
+                                         launch->table, launch->out,   launch->partial};
+    cl_int code = built->cl->SetKernelArg(built->kernel, 0, sizeof launch->tile, &launch->tile);
+    if (code == CL_SUCCESS)
+        code = built->cl->SetKernelArg(built->kernel, 1, launch->kernel->params_bytes, launch->params);
+    for (int i = 0; i < VXM_COUNT(buffers) && code == CL_SUCCESS; i++) {
+        cl_mem handle = buffers[i] ? buffers[i]->handle : NULL;
+        code = built->cl->SetKernelArg(built->kernel, (cl_uint)(2 + i), sizeof(cl_mem), &handle);
+    }
+    return vxm_cl_check(device, code, "preparing a kernel");
+}
+
+/* The largest box of at most `most` groups that continues from group `done`, counted x fastest. */
+static int64_t next_slice(const vxm_grid *grid, int64_t done, int64_t most, size_t offset[3], size_t items[3])
+{
+    int64_t count = 1;
+    bool whole = true; /* along every faster axis */
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t at = done % grid->groups[axis];
+        const int64_t room = VXM_MIN(VXM_MAX(most / count, 1), MOST_GROUPS);
+        const int64_t along = whole ? VXM_MIN(grid->groups[axis] - at, room) : 1;
+        whole = whole && along == grid->groups[axis];
+        offset[axis] = (size_t)(at * grid->group[axis]);
+        items[axis] = (size_t)(along * grid->group[axis]);
+        count *= along;
+        done /= grid->groups[axis];
+    }
+    return count;
+}
+
+static vxm_status enqueue(vxm_device *device, const vxm_cl_kernel *built, const vxm_grid *grid, const size_t offset[3],
+                          const size_t items[3])
+{
+    vxm_cl_device *state = device->state;
+    const size_t group[] = {(size_t)grid->group[0], (size_t)grid->group[1], (size_t)grid->group[2]};
+    const cl_int code = state->cl->EnqueueNDRangeKernel(state->queues[VXM_CL_COMPUTE], built->kernel, 3, offset, items,
+                                                        group, 0, NULL, &state->pending[state->pending_count]);
+    state->pending_count += code == CL_SUCCESS;
+    return vxm_cl_check(device, code, "launching a kernel");
+}
+
+vxm_status vxm_cl_launch(vxm_device *device, const vxm_launch *launch)
+{
+    vxm_cl_device *state = device->state;
+    vxm_cl_kernel *built;
+    vxm_grid grid;
+    VXM_TRY(choose_form(device, launch, &built, &grid));
+    VXM_TRY(set_arguments(device, launch, built));
+
+    const double restraint = ldexp(1, -3 * device->caution);
+    const int64_t groups = grid.groups[0] * grid.groups[1] * grid.groups[2];
+    double group_cost = launch->cost / (double)groups;
+    for (int axis = 0; axis < 3; axis++)
+        group_cost *= launch->tile.out.end[axis] - launch->tile.out.first[axis];
+    if (built->launch_cost == 0)
+        built->launch_cost = FIRST_COST * restraint;
+
+    for (int64_t done = 0; done < groups;) {
+        size_t offset[3];
+        size_t items[3];
+        const int64_t most = (int64_t)fmin(built->launch_cost / group_cost, (double)groups);
+        const int64_t count = next_slice(&grid, done, most, offset, items);
+        const double cost = (double)count * group_cost;
+        const double share = cost / built->launch_cost;
+        const bool timed = share > 1.0 / 3;
+        /* Some drivers submit queued launches as one, so the limit holds for their sum too. */
+        if (timed || state->pending_count == VXM_CL_PENDING || state->pending_share + share > 1)
+            VXM_TRY(vxm_cl_finish(device));
+        VXM_TRY(vxm_checkpoint(device->host));
+        const double start = vxm_os_seconds();
+        VXM_TRY(enqueue(device, built, &grid, offset, items));
+        state->pending_share += share;
+        if (timed) {
+            VXM_TRY(vxm_cl_finish(device));
+            const double speed_up = LAUNCH_SECONDS * restraint / (vxm_os_seconds() - start);
+            built->launch_cost = cost * fmax(fmin(speed_up, MOST_GROWTH), 1 / MOST_GROWTH);
+        }
+        done += count;
+    }
+    return VXM_OK;
+}
