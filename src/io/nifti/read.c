@@ -1,0 +1,129 @@
+/* Reading single-file NIfTI-1 and NIfTI-2, plain or gzipped. */
+#include "io/nifti/header.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { RGB = 128, RGBA = 2304 };
+
+static bool recognise(const vxm_head *head)
+{
+    vxm_nifti header;
+    return vxm_nifti_decode(head->bytes, &header);
+}
+
+static vxm_status read_shape(vxm_array *array, const vxm_nifti *header)
+{
+    if (header->dim[0] < 1 || header->dim[0] > 7)
+        return VXM_BAD_FILE(array, "is damaged: it states %g dimensions. Export it again", header->dim[0]);
+    for (int d = (int)header->dim[0]; d >= 1; d--) {
+        const int64_t size = (int64_t)fmax(fmin(header->dim[d], 0x1p62), -1);
+        if (d <= 3 || size != 1)
+            vxm_array_add_dimension(array, " xyztc??"[d], size, 1);
+    }
+    if (header->datatype == RGB || header->datatype == RGBA) {
+        vxm_array_add_dimension(array, 'c', header->datatype == RGB ? 3 : 4, 1);
+        array->info.type = VXM_UINT8;
+        return VXM_OK;
+    }
+    for (int type = 0; vxm_type_names[type]; type++) {
+        array->info.type = (vxm_type)type;
+        if (header->datatype != 0 && vxm_nifti_datatype(array->info.type) == header->datatype)
+            return VXM_OK;
+    }
+    return VXM_BAD_FILE(array, "has NIfTI datatype %g, which is not a plain real number. Export it as float32",
+                        header->datatype);
+}
+
+static bool is_usable(const vxm_placement *placement)
+{
+    for (int column = 0; column < 4; column++) {
+        const double size = fabs(placement->matrix[0][column]) + fabs(placement->matrix[1][column]) +
+                            fabs(placement->matrix[2][column]);
+        if (!isfinite(size) || (size == 0 && column < 3))
+            return false;
+    }
+    return true;
+}
+
+/* The furthest apart that the two forms put any voxel, as a bound. */
+static double disagreement(const vxm_nifti *header, const vxm_placement forms[2])
+{
+    double worst = 0;
+    for (int row = 0; row < 3; row++) {
+        double apart = fabs(forms[0].matrix[row][3] - forms[1].matrix[row][3]);
+        for (int column = 0; column < 3 && column < header->dim[0]; column++)
+            apart += fabs(forms[0].matrix[row][column] - forms[1].matrix[row][column]) * header->dim[column + 1];
+        worst = fmax(worst, apart);
+    }
+    return worst;
+}
+
+static void read_placements(vxm_array *array, const vxm_nifti *header)
+{
+    vxm_placement *forms = array->info.placement;
+    const double codes[2] = {header->sform_code, header->qform_code};
+    memcpy(forms[0].matrix, header->srow, sizeof forms[0].matrix);
+    vxm_nifti_get_qform(header, &forms[1]);
+    for (int i = 0; i < 2; i++) {
+        if (codes[i] > 0 && !is_usable(&forms[i]))
+            VXM_WARN(array->host, "%s has an invalid %cform, which is ignored", array->path, "sq"[i]);
+        if (codes[i] > 0 && is_usable(&forms[i]))
+            forms[i].space = (int)fmin(codes[i], INT16_MAX);
+        else
+            forms[i] = (vxm_placement){0};
+    }
+    if (forms[0].space && forms[1].space && disagreement(header, forms) > 0.1 * array->info.voxel_size[0])
+        VXM_WARN(array->host,
+                 "the sform and qform of %s disagree by up to %.3g %s; using the sform, as most tools but ITK do",
+                 array->path, disagreement(header, forms), vxm_unit_names[array->info.unit]);
+}
+
+static void read_geometry(vxm_array *array, const vxm_nifti *header)
+{
+    static const vxm_unit lengths[8] = {VXM_UNIT_UNKNOWN, VXM_METRE, VXM_MILLIMETRE, VXM_MICROMETRE};
+    static const double seconds[8] = {1, 1, 1e-3, 1e-6};
+    vxm_info *info = &array->info;
+    const uint32_t units = (uint32_t)(int32_t)header->xyzt_units;
+    info->unit = lengths[units & 7];
+    for (int axis = 0; axis < 3; axis++)
+        info->voxel_size[axis] = isfinite(header->pixdim[axis + 1]) ? fabs(header->pixdim[axis + 1]) : 0;
+    /* Without a unit, a time step of 1 is what writers put for "unknown". */
+    const bool stated = (units >> 3 & 7) || header->pixdim[4] != 1;
+    if (header->dim[0] >= 4 && isfinite(header->pixdim[4]) && header->pixdim[4] > 0 && stated)
+        info->time_step = header->pixdim[4] * seconds[units >> 3 & 7];
+    read_placements(array, header);
+    /* So are voxels of 1 with no unit and no place. */
+    if (!info->unit && !vxm_info_placement(info) && info->voxel_size[0] == 1 && info->voxel_size[1] == 1 &&
+        info->voxel_size[2] == 1)
+        memset(info->voxel_size, 0, sizeof info->voxel_size);
+}
+
+static vxm_status open_nifti(vxm_array *array, vxm_stream stream, const vxm_head *head)
+{
+    vxm_nifti header;
+    vxm_nifti_decode(head->bytes, &header);
+    const int header_bytes = header.version == 1 ? VXM_NIFTI1_BYTES : VXM_NIFTI2_BYTES;
+    if (head->count < header_bytes)
+        return VXM_BAD_FILE(array, "is truncated: it ends inside its header. Copy or export it again");
+    if (strcmp(header.magic, header.version == 1 ? "n+1" : "n+2") != 0)
+        return VXM_BAD_FILE(array, "is the header of an Analyze or NIfTI pair. Convert the pair to a single .nii");
+    if (!(header.vox_offset >= 0 && header.vox_offset < 0x1p53))
+        return VXM_BAD_FILE(array, "is damaged: its voxels start at byte %g. Export it again", header.vox_offset);
+    array->format = header.version == 1 ? "NIfTI-1" : "NIfTI-2";
+    VXM_TRY(read_shape(array, &header));
+    read_geometry(array, &header);
+    if (header.intent_code == VXM_NIFTI_LABEL_INTENT)
+        array->info.kind = strcmp(header.intent_name, "mask") == 0 ? VXM_MASK : VXM_LABELS;
+
+    /* Old writers leave the offset at 0; the standard then means the first possible byte. */
+    VXM_TRY(vxm_array_use_raw(array, stream, (int64_t)fmax(header.vox_offset, header_bytes + 4), header.big_endian));
+    const double intercept = isfinite(header.scl_inter) ? header.scl_inter : 0;
+    const bool colour = header.datatype == RGB || header.datatype == RGBA;
+    if (colour || !isfinite(header.scl_slope) || header.scl_slope == 0 || (header.scl_slope == 1 && intercept == 0))
+        return VXM_OK;
+    return vxm_array_scale(array, header.scl_slope, intercept);
+}
+
+const vxm_format vxm_format_nifti = {"NIfTI", recognise, open_nifti, (const char *const[]){".nii", ".nii.gz", NULL},
+                                     vxm_nifti_prepare};

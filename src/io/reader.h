@@ -1,0 +1,46 @@
+/* A source of voxels that serves any box: a file, or something generated. */
+#ifndef VXM_IO_READER_H
+#define VXM_IO_READER_H
+
+#include "base/box.h"
+#include "base/file.h"
+#include "base/info.h"
+
+/* What the planner must know about reading or writing by box. */
+typedef struct vxm_access {
+    int64_t chunk[3];        /* the unit of decoding; 1 along an axis that has none */
+    bool by_rows;            /* each stretch of consecutive voxels costs a system call */
+    bool sequential;         /* a stream: boxes should come in the order of its voxels */
+    double seconds_per_byte; /* of decoding or encoding, on one thread; 0 for plain bytes */
+    int64_t workspace_bytes; /* held apart from the box */
+    int box_copies;          /* further buffers the size of the box */
+} vxm_access;
+
+typedef struct vxm_file_link {
+    vxm_file_id id;
+    struct vxm_file_link *next;
+} vxm_file_link;
+
+/* Belongs to the owner that it was opened with. One thread at a time calls it. */
+typedef struct vxm_reader {
+    vxm_info info;
+    const char *name; /* for messages */
+    const char *format;
+    vxm_access access;
+    const vxm_file_link *files; /* all that it reads, none of which may become an output */
+    /* Fills a dense array with a box that lies within one frame. */
+    vxm_status (*read)(struct vxm_reader *reader, const vxm_box *box, void *to);
+    /* Called after a job's last read, for checks that only the end of a stream allows. May be NULL. */
+    vxm_status (*verify)(struct vxm_reader *reader);
+    void *state;
+} vxm_reader;
+
+typedef struct vxm_read_options {
+    const char *axes;        /* as --axes; or NULL */
+    int64_t workspace_limit; /* a wish: a single chunk may be larger */
+} vxm_read_options;
+
+/* Recognises the format by content. */
+vxm_status vxm_reader_open(vxm_owner *owner, const char *path, const vxm_read_options *options, vxm_reader **reader);
+
+#endif

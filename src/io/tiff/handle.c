@@ -1,0 +1,90 @@
+/* libtiff handles that read through a vxm_file, with no memory mapping and no printing. */
+#include "base/os.h"
+#include "io/tiff/tiff.h"
+
+#include <stdio.h>
+
+static tmsize_t read_bytes(thandle_t user, void *to, tmsize_t wanted)
+{
+    vxm_tiff_handle *handle = user;
+    const bool inside = handle->position >= 0 && handle->position < handle->file->size;
+    const int64_t bytes = inside ? VXM_MIN(wanted, handle->file->size - handle->position) : 0;
+    handle->past_end |= bytes < wanted;
+    if (vxm_file_read(handle->file, handle->position, bytes, to) != VXM_OK)
+        return -1;
+    handle->position += bytes;
+    return bytes;
+}
+
+static tmsize_t write_nothing(thandle_t user, void *from, tmsize_t bytes)
+{
+    (void)user, (void)from, (void)bytes;
+    return -1;
+}
+
+static toff_t seek(thandle_t user, toff_t offset, int whence)
+{
+    vxm_tiff_handle *handle = user;
+    const int64_t base = whence == SEEK_CUR ? handle->position : whence == SEEK_END ? handle->file->size : 0;
+    handle->position = (int64_t)((toff_t)base + offset);
+    return (toff_t)handle->position;
+}
+
+static int close_nothing(thandle_t user)
+{
+    (void)user;
+    return 0;
+}
+
+static toff_t file_size(thandle_t user)
+{
+    return (toff_t)((const vxm_tiff_handle *)user)->file->size;
+}
+
+static int keep_complaint(TIFF *tiff, void *user, const char *module, const char *format, va_list arguments)
+{
+    (void)tiff, (void)module;
+    vxm_tiff_handle *handle = user;
+    vxm_os_format(handle->complaint.text, sizeof handle->complaint.text, format, arguments);
+    return 1;
+}
+
+static int ignore_warning(TIFF *tiff, void *user, const char *module, const char *format, va_list arguments)
+{
+    (void)tiff, (void)user, (void)module, (void)format, (void)arguments;
+    return 1;
+}
+
+vxm_status vxm_tiff_open(const vxm_file *file, vxm_tiff_handle *handle)
+{
+    *handle = (vxm_tiff_handle){.file = file};
+    TIFFOpenOptions *options = TIFFOpenOptionsAlloc();
+    if (!options)
+        return VXM_FAIL(file->host, VXM_ERROR_SPACE, "out of memory while opening %s", file->path);
+    TIFFOpenOptionsSetErrorHandlerExtR(options, keep_complaint, handle);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, ignore_warning, handle);
+    handle->tiff = TIFFClientOpenExt(file->path, "rm", handle, read_bytes, write_nothing, seek, close_nothing,
+                                     file_size, NULL, NULL, options);
+    TIFFOpenOptionsFree(options);
+    /* libtiff passes over a tag that it cannot read, and what it then makes of the file is a guess. */
+    return handle->tiff && !handle->past_end && vxm_checkpoint(file->host) == VXM_OK ? VXM_OK
+                                                                                     : vxm_tiff_failure(handle);
+}
+
+void vxm_tiff_close(void *object)
+{
+    vxm_tiff_handle *handle = object;
+    if (handle->tiff)
+        TIFFClose(handle->tiff);
+    handle->tiff = NULL;
+}
+
+vxm_status vxm_tiff_failure(const vxm_tiff_handle *handle)
+{
+    const vxm_file *file = handle->file;
+    if (handle->past_end)
+        return VXM_FAIL(file->host, VXM_ERROR_INPUT,
+                        "%s is truncated: it points to data past its end. Copy or export it again", file->path);
+    return VXM_FAIL(file->host, VXM_ERROR_INPUT, "%s is damaged: %s. Copy or export it again", file->path,
+                    *handle->complaint.text ? handle->complaint.text : "its pages do not link up");
+}

@@ -1,0 +1,97 @@
+/* Preparing an output, and writing those that are a header followed by the voxels. */
+#include "io/formats.h"
+
+#include <string.h>
+
+vxm_status vxm_check_output(vxm_host *host, const char *path, bool force)
+{
+    if (!force && vxm_path_look(path).exists)
+        return VXM_FAIL(host, VXM_ERROR_USAGE, "%s exists. Add --force to replace it, or choose another name", path);
+    return VXM_OK;
+}
+
+vxm_status vxm_writer_prepare(vxm_owner *owner, const char *path, const vxm_info *info,
+                              const vxm_write_options *options, vxm_writer **writer)
+{
+    const vxm_format *format;
+    vxm_writer *made;
+    VXM_TRY(vxm_format_for_output(owner->host, path, &format));
+    VXM_TRY(vxm_check_output(owner->host, path, options->force));
+    VXM_NEW(owner, made, 1);
+    *made = (vxm_writer){.owner = owner,
+                         .host = owner->host,
+                         .path = path,
+                         .info = *info,
+                         .options = *options,
+                         .access.chunk = {1, 1, 1}};
+    VXM_TRY(vxm_path_folder(owner, path, &made->folder));
+    *writer = made;
+    return format->prepare(made);
+}
+
+vxm_status vxm_writer_commit(const vxm_writer *writer, vxm_file *file)
+{
+    VXM_TRY(vxm_check_output(writer->host, writer->path, writer->options.force));
+    return vxm_file_commit(file);
+}
+
+typedef struct flat {
+    char *header;
+    vxm_file *file;
+    vxm_gzip_writer *gzip;
+    vxm_raw raw;
+} flat;
+
+static vxm_status start_flat(vxm_writer *writer)
+{
+    flat *out = writer->state;
+    VXM_TRY(vxm_file_create(writer->owner, writer->path, &out->file));
+    out->raw.stream.file = out->file;
+    if (!writer->compressed)
+        return vxm_file_write(out->file, 0, out->raw.offset, out->header);
+    VXM_TRY(vxm_gzip_start(writer->owner, out->file, writer->options.workspace_limit, &out->gzip));
+    return vxm_gzip_append(out->gzip, out->header, out->raw.offset);
+}
+
+static vxm_status write_flat(vxm_writer *writer, const vxm_box *box, const void *from)
+{
+    const flat *out = writer->state;
+    if (out->gzip)
+        return vxm_gzip_append(out->gzip, from, vxm_box_voxels(box) * out->raw.value_bytes);
+    const vxm_slab slab = vxm_slab_of_box(box, writer->channels_slowest ? "ctzyx" : "tczyx");
+    return vxm_raw_write(&out->raw, &slab, from);
+}
+
+static vxm_status finish_flat(vxm_writer *writer)
+{
+    const flat *out = writer->state;
+    if (out->gzip)
+        VXM_TRY(vxm_gzip_finish(out->gzip));
+    return vxm_writer_commit(writer, out->file);
+}
+
+vxm_status vxm_writer_use_flat(vxm_writer *writer, const void *header, int64_t header_bytes, bool gzip)
+{
+    if (writer->options.compression || writer->options.chunk[0])
+        return VXM_FAIL(writer->host, VXM_ERROR_USAGE,
+                        "%s has no choice of compression or chunks. Leave those options out, or write a .tif",
+                        writer->path);
+    flat *out;
+    VXM_NEW(writer->owner, out, 1);
+    VXM_NEW(writer->owner, out->header, header_bytes);
+    memcpy(out->header, header, (size_t)header_bytes);
+    out->raw = vxm_raw_of_volume(&writer->info, writer->channels_slowest ? "ctzyx" : "tczyx");
+    out->raw.offset = header_bytes;
+    writer->state = out;
+    writer->disk_bytes = header_bytes + vxm_info_bytes(&writer->info);
+    writer->compressed = writer->access.sequential = gzip;
+    writer->access.by_rows = !gzip;
+    if (gzip) {
+        writer->access.seconds_per_byte = 3e-9;
+        writer->access.workspace_bytes = vxm_gzip_workspace_bytes(writer->host, writer->options.workspace_limit);
+    }
+    writer->start = start_flat;
+    writer->write = write_flat;
+    writer->finish = finish_flat;
+    return VXM_OK;
+}

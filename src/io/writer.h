@@ -1,0 +1,46 @@
+/* An output that takes boxes and appears whole or not at all. */
+#ifndef VXM_IO_WRITER_H
+#define VXM_IO_WRITER_H
+
+#include "io/reader.h"
+
+typedef struct vxm_write_options {
+    bool force;
+    const char *compression; /* as --compression; or NULL */
+    int64_t chunk[3];        /* 0 leaves it to the format */
+    int64_t workspace_limit; /* a wish */
+} vxm_write_options;
+
+/* Belongs to its owner, and leaves nothing on disk unless it is finished. One thread at a time calls it. */
+typedef struct vxm_writer {
+    vxm_owner *owner;
+    vxm_host *host;
+    const char *path;
+    char *folder;
+    vxm_info info;
+    vxm_write_options options;
+
+    /* Filled by the format. Boxes lie within one frame and are made of whole chunks; a sequential writer must get
+     * them in order. A write that fails leaves the writer as it was, so that the box can be written again. */
+    vxm_access access;
+    bool channels_slowest; /* a sequential writer's order of frames; otherwise time is slowest */
+    int64_t disk_bytes;    /* an upper bound if `compressed` */
+    bool compressed;
+    vxm_status (*start)(struct vxm_writer *writer);
+    vxm_status (*write)(struct vxm_writer *writer, const vxm_box *box, const void *from);
+    vxm_status (*finish)(struct vxm_writer *writer);
+    void *state;
+} vxm_writer;
+
+/* Chooses the format by the extension and checks the place. Does not touch the disk. */
+vxm_status vxm_writer_prepare(vxm_owner *owner, const char *path, const vxm_info *info,
+                              const vxm_write_options *options, vxm_writer **writer);
+/* Refuses a path that exists, unless `force`. */
+vxm_status vxm_check_output(vxm_host *host, const char *path, bool force);
+
+/* For formats: commits the file, unless another program has taken the path meanwhile. */
+vxm_status vxm_writer_commit(const vxm_writer *writer, vxm_file *file);
+/* For formats that are a header and then the frames, in a plain file or, if `gzip`, a compressed one. */
+vxm_status vxm_writer_use_flat(vxm_writer *writer, const void *header, int64_t header_bytes, bool gzip);
+
+#endif
