@@ -1,0 +1,148 @@
+/* Choosing, opening and closing the engine's device, and its budgets. */
+#include "engine/engine.h"
+
+#include "base/os.h"
+#include "device/cpu.h"
+
+#include <strings.h>
+
+const char *const vxm_stage_names[] = {"read", "upload", "compute", "download", "write", NULL};
+
+void vxm_engine_init(vxm_engine *engine)
+{
+    vxm_host_init(&engine->host);
+    engine->settings.forms.isa = vxm_cpu_isa();
+}
+
+void vxm_engine_destroy(vxm_engine *engine)
+{
+    vxm_engine_close(engine);
+    vxm_device_close(engine->cpu);
+    vxm_host_destroy(&engine->host);
+}
+
+const char *vxm_engine_device_word(const vxm_engine *engine)
+{
+    const char *word = *engine->settings.device ? engine->settings.device : vxm_os_variable("VOXMILL_DEVICE");
+    return word ? word : "auto";
+}
+
+const vxm_device_list *vxm_engine_devices(vxm_engine *engine)
+{
+    if (engine->devices.count == 0)
+        vxm_list_devices(&engine->host, &engine->devices);
+    return &engine->devices;
+}
+
+vxm_status vxm_engine_choose(vxm_engine *engine, int from)
+{
+    const char *word = vxm_engine_device_word(engine);
+    engine->caution = 0;
+    /* Asking for the CPU must not load a driver: a broken one may be the reason for asking. */
+    if (strcasecmp(word, "cpu") == 0) {
+        vxm_cpu_describe(&engine->host, &engine->chosen);
+        return VXM_OK;
+    }
+    const vxm_device_list *list = vxm_engine_devices(engine);
+    VXM_TRY(vxm_choose_device(&engine->host, list, word, from, &engine->chosen_number));
+    engine->chosen = list->devices[engine->chosen_number];
+    if (*list->advice.text && vxm_device_word_is_open(word))
+        VXM_WARN(&engine->host, "running on the CPU. %s", list->advice.text);
+    for (int i = 0; i < list->count && from == 0 && vxm_device_word_is_open(word); i++) {
+        if (list->devices[i].refusal && list->devices[i].class < engine->chosen.class)
+            VXM_WARN(&engine->host, "passing over %s: %s", list->devices[i].name, list->devices[i].refusal);
+    }
+    if (engine->chosen.class != VXM_NATIVE_CPU && engine->settings.device_memory > engine->chosen.memory)
+        VXM_WARN(&engine->host, "%s has only %s, less than --device-memory; keeping within that", engine->chosen.name,
+                 vxm_bytes_text((double)engine->chosen.memory).text);
+    return VXM_OK;
+}
+
+vxm_status vxm_engine_open_cpu(vxm_engine *engine)
+{
+    vxm_device_info info;
+    vxm_cpu_describe(&engine->host, &info);
+    return engine->cpu ? VXM_OK : vxm_device_open(&engine->host, &info, 0, &engine->cpu);
+}
+
+vxm_status vxm_engine_open(vxm_engine *engine)
+{
+    if (engine->chosen.class == VXM_NATIVE_CPU)
+        engine->device = engine->cpu;
+    else if (!engine->device)
+        VXM_TRY(vxm_device_open(&engine->host, &engine->chosen, engine->caution, &engine->device));
+    engine->device->forms = engine->settings.forms;
+    engine->device->out_of_memory = false;
+    return VXM_OK;
+}
+
+void vxm_drop_values(vxm_node *node)
+{
+    if (node->kept) {
+        vxm_node **link = &node->graph->engine->kept;
+        while (*link != node)
+            link = &(*link)->next_kept;
+        *link = node->next_kept;
+    }
+    vxm_empty(&node->scratch.owner);
+    node->ready = node->kept = false;
+}
+
+void vxm_engine_clear_device(vxm_engine *engine)
+{
+    for (vxm_node *node = engine->kept, *next; node; node = next) {
+        next = node->next_kept;
+        if (node->scratch.place == VXM_ON_DEVICE)
+            vxm_drop_values(node);
+    }
+    if (engine->device)
+        vxm_device_release_idle(engine->device);
+}
+
+void vxm_engine_close(vxm_engine *engine)
+{
+    vxm_engine_clear_device(engine);
+    if (engine->device != engine->cpu)
+        vxm_device_close(engine->device);
+    engine->device = NULL;
+}
+
+/* The headroom is for the display and the driver. */
+int64_t vxm_default_device_budget(const vxm_device_info *device)
+{
+    return device->memory - VXM_MIN(VXM_MAX(device->memory / 10, 512 * VXM_MIB), device->memory / 4);
+}
+
+int64_t vxm_engine_device_budget(const vxm_engine *engine)
+{
+    const int64_t asked = engine->settings.device_memory;
+    return asked && asked <= engine->chosen.memory ? asked : vxm_default_device_budget(&engine->chosen);
+}
+
+int64_t vxm_engine_host_in_use(const vxm_engine *engine)
+{
+    int64_t bytes = engine->host.bytes;
+    const vxm_device *const devices[] = {engine->cpu, engine->device == engine->cpu ? NULL : engine->device};
+    for (int i = 0; i < VXM_COUNT(devices); i++) {
+        for (const vxm_buffer *idle = devices[i] ? devices[i]->idle : NULL; idle; idle = idle->next_idle)
+            bytes -= idle->memory == VXM_STAGING_MEMORY || devices[i]->info.shares_host_memory ? idle->bytes : 0;
+    }
+    return bytes;
+}
+
+int64_t vxm_engine_host_budget(vxm_engine *engine)
+{
+    if (engine->settings.memory)
+        return engine->settings.memory;
+    /* Asking the system takes longer than a small job. */
+    if (engine->free_memory_time == 0 || vxm_os_seconds() > engine->free_memory_time + 1) {
+        engine->free_memory = vxm_os_free_memory() + engine->host.bytes;
+        engine->free_memory_time = vxm_os_seconds();
+    }
+    return engine->free_memory / 4 * 3;
+}
+
+int64_t vxm_engine_workspace_limit(vxm_engine *engine)
+{
+    return vxm_engine_host_budget(engine) / 8;
+}

@@ -1,0 +1,88 @@
+/* The engine of one context: its settings, its devices and budgets, and the record of its last job. */
+#ifndef VXM_ENGINE_ENGINE_H
+#define VXM_ENGINE_ENGINE_H
+
+#include "device/choice.h"
+#include "engine/graph.h"
+
+/* 0 or empty leaves a choice to the engine. */
+typedef struct vxm_settings {
+    char device[128];
+    int64_t device_memory;
+    int64_t memory;
+    int64_t tile[3];
+    char scratch[4096];
+    vxm_forms forms;
+} vxm_settings;
+
+typedef enum vxm_stage { VXM_READ, VXM_UPLOAD, VXM_COMPUTE, VXM_DOWNLOAD, VXM_WRITE, VXM_STAGES } vxm_stage;
+extern const char *const vxm_stage_names[];
+
+typedef struct vxm_pass_record {
+    vxm_phrase steps;
+    const char *result; /* where it goes */
+    int64_t tile[3];
+    int64_t tiles;
+} vxm_pass_record;
+
+enum { VXM_RECORDED = 32 };
+
+/* What a job did; after a dry run, what it would do. */
+typedef struct vxm_record {
+    bool dry_run;
+    char device[128];
+    int64_t device_budget, host_budget;
+    int64_t peak_device_bytes, peak_host_bytes, scratch_disk_bytes, output_bytes;
+    int64_t rounds; /* batches of time points, each of which takes all passes */
+    int64_t tiles;
+    int pass_count;
+    vxm_pass_record passes[VXM_RECORDED];
+    int recovery_count;
+    vxm_phrase recoveries[VXM_RECORDED];
+    int64_t stage_bytes[VXM_STAGES];
+    double stage_seconds[VXM_STAGES]; /* stages overlap */
+    double open_seconds, seconds;
+} vxm_record;
+
+typedef struct vxm_engine {
+    vxm_host host;
+    vxm_settings settings;
+    vxm_device_list devices; /* empty until needed */
+    vxm_device_info chosen;  /* has no name until needed */
+    int chosen_number;
+    int caution;
+    vxm_device *device; /* `chosen`, once open; may be `cpu` */
+    vxm_device *cpu;    /* for host memory, and passes that only copy */
+    vxm_node *kept;
+    int64_t free_memory;
+    double free_memory_time;
+    vxm_record record;
+} vxm_engine;
+
+void vxm_engine_init(vxm_engine *engine);
+void vxm_engine_destroy(vxm_engine *engine);
+
+/* The word that picks the device: the setting, else VOXMILL_DEVICE, else auto. */
+const char *vxm_engine_device_word(const vxm_engine *engine);
+const vxm_device_list *vxm_engine_devices(vxm_engine *engine);
+/* Fills `chosen`, from device number `from` on. Opens nothing. */
+vxm_status vxm_engine_choose(vxm_engine *engine, int from);
+vxm_status vxm_engine_open_cpu(vxm_engine *engine);
+vxm_status vxm_engine_open(vxm_engine *engine);
+/* Volumes kept on the device are dropped, and computed again when they are next needed. */
+void vxm_engine_clear_device(vxm_engine *engine);
+void vxm_engine_close(vxm_engine *engine);
+
+/* What a job may hold in all, kept volumes included. */
+int64_t vxm_default_device_budget(const vxm_device_info *device);
+int64_t vxm_engine_device_budget(const vxm_engine *engine);
+int64_t vxm_engine_host_budget(vxm_engine *engine);
+/* What is held already, apart from idle buffers. */
+int64_t vxm_engine_host_in_use(const vxm_engine *engine);
+/* How much a format should take for decoding or encoding. */
+int64_t vxm_engine_workspace_limit(vxm_engine *engine);
+
+/* Frees a node's scratch volume, kept or not, and marks it as not ready. */
+void vxm_drop_values(vxm_node *node);
+
+#endif

@@ -1,0 +1,137 @@
+/* Building and walking graphs. */
+#include "engine/graph.h"
+
+#include "engine/engine.h"
+
+vxm_status vxm_graph_create(vxm_engine *engine, vxm_graph **graph)
+{
+    vxm_owner owner = {.host = &engine->host};
+    VXM_NEW(&owner, *graph, 1);
+    **graph = (vxm_graph){.owner = owner, .host = &engine->host, .engine = engine, .references = 1};
+    return VXM_OK;
+}
+
+void vxm_graph_release(void *object)
+{
+    vxm_graph *graph = object;
+    if (graph && --graph->references == 0)
+        vxm_empty(&graph->owner);
+}
+
+static vxm_status hold(vxm_graph *graph, const vxm_node *node)
+{
+    if (node->graph == graph)
+        return VXM_OK;
+    node->graph->references++;
+    return vxm_defer(&graph->owner, vxm_graph_release, node->graph);
+}
+
+static vxm_status too_long(vxm_host *host)
+{
+    return VXM_FAIL(host, VXM_ERROR_USAGE,
+                    "the workflow has more than the limit of %d steps, counting each axis of a filter. Write a result "
+                    "in between",
+                    VXM_MAX_NODES);
+}
+
+static void forget(void *node)
+{
+    vxm_drop_values(node);
+}
+
+static vxm_status add_node(vxm_graph *graph, const vxm_info *info, vxm_node **node)
+{
+    VXM_NEW(&graph->owner, *node, 1);
+    (*node)->graph = graph;
+    (*node)->info = *info;
+    return vxm_defer(&graph->owner, forget, *node);
+}
+
+vxm_status vxm_add_source(vxm_graph *graph, const vxm_info *info, const vxm_store *store, vxm_node **node)
+{
+    VXM_TRY(add_node(graph, info, node));
+    (*node)->source = *store;
+    return VXM_OK;
+}
+
+vxm_status vxm_add_map(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, const vxm_info *info,
+                       vxm_node **node)
+{
+    vxm_node *made;
+    VXM_TRY(add_node(graph, info, &made));
+    made->work = *work;
+    made->depth = work->after ? work->after->depth + 1 : 0;
+    for (; *inputs; inputs++) {
+        VXM_TRY(hold(graph, *inputs));
+        made->inputs[made->input_count++] = *inputs;
+        made->depth = VXM_MAX(made->depth, (*inputs)->depth + 1);
+    }
+    *node = made;
+    return made->depth < VXM_MAX_NODES ? VXM_OK : too_long(graph->host);
+}
+
+vxm_status vxm_add_reduction(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, vxm_node **node)
+{
+    VXM_TRY(vxm_add_map(graph, work, inputs, &inputs[0]->info, node));
+    (*node)->reduces = true;
+    return VXM_OK;
+}
+
+vxm_status vxm_narrow(vxm_graph *graph, vxm_node *node, vxm_node **narrow)
+{
+    vxm_info info = node->info;
+    info.type = vxm_kernel_type(info.type);
+    *narrow = node;
+    if (info.type == node->info.type)
+        return VXM_OK;
+    if (vxm_type_size(node->info.type) == 8)
+        VXM_WARN(graph->host, "%s holds %s; operations work on it as %s", vxm_node_origin(node),
+                 vxm_type_names[node->info.type], vxm_type_names[info.type]);
+    VXM_TRY(hold(graph, node));
+    return vxm_add_source(graph, &info, &node->source, narrow);
+}
+
+vxm_box vxm_node_need(const vxm_node *node, int input, const vxm_box *box)
+{
+    const int64_t *size = node->inputs[input]->info.size;
+    vxm_box need = node->work.need ? node->work.need(node, input, box) : *box;
+    for (int axis = 0; axis < VXM_AXES; axis++) {
+        const int64_t halo = axis <= VXM_Z ? node->work.halo[axis] : 0;
+        need.first[axis] = VXM_MIN(VXM_MAX(need.first[axis] - halo, 0), size[axis] - 1);
+        need.end[axis] = VXM_MAX(VXM_MIN(need.end[axis] + halo, size[axis]), need.first[axis] + 1);
+    }
+    return need;
+}
+
+const char *vxm_node_origin(const vxm_node *node)
+{
+    while (node->input_count)
+        node = node->inputs[0];
+    return node->source.reader ? node->source.reader->name : "the array";
+}
+
+/* Recurses no deeper than VXM_MAX_NODES. */
+static vxm_status visit(vxm_node *node, bool unready, vxm_node_list *list) /* NOLINT(misc-no-recursion) */
+{
+    if (node->mark < list->count && list->nodes[node->mark] == node)
+        return VXM_OK;
+    if (!(unready && node->ready)) {
+        for (int i = 0; i < node->input_count; i++)
+            VXM_TRY(visit(node->inputs[i], unready, list));
+        if (node->work.after)
+            VXM_TRY(visit(node->work.after, unready, list));
+    }
+    if (list->count == VXM_MAX_NODES)
+        return too_long(node->graph->host);
+    node->mark = list->count;
+    list->nodes[list->count++] = node;
+    return VXM_OK;
+}
+
+vxm_status vxm_list_nodes(vxm_node *const *roots, int root_count, bool unready, vxm_node_list *list)
+{
+    list->count = 0;
+    for (int i = 0; i < root_count; i++)
+        VXM_TRY(visit(roots[i], unready, list));
+    return VXM_OK;
+}

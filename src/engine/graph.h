@@ -1,0 +1,101 @@
+/* The graph that operations build. A node is a source, a map or a reduction; adding one computes nothing. */
+#ifndef VXM_ENGINE_GRAPH_H
+#define VXM_ENGINE_GRAPH_H
+
+#include "base/convert.h"
+#include "engine/store.h"
+
+/* The most nodes that one result may depend on. */
+enum { VXM_MAX_NODES = 1024 };
+
+typedef struct vxm_volume vxm_node;
+
+/* What a map or a reduction does to one tile. The pointers must be the graph's own memory, or static. */
+typedef struct vxm_work {
+    const char *name;
+    const vxm_kernel *kernel;
+    const void *params;
+    double cost; /* operations for each voxel, roughly */
+    void *state; /* the operation's own */
+
+    /* The box of an input that a box of the result needs: `halo` more on each side, or whatever `need` says. The engine
+     * clips it to the input, and sizes its buffers by a tile in the middle of the volume. An input of one channel or
+     * one time point serves them all. */
+    int64_t halo[3];
+    vxm_box (*need)(const vxm_node *node, int input, const vxm_box *box);
+
+    /* The kernel's table: constant, or filled for each frame from reductions that `after` names. */
+    int64_t table_bytes;
+    const void *table;
+    void (*fill_table)(const vxm_node *node, int64_t frame, void *table);
+    vxm_node *after;
+
+    /* A reduction's kernel gathers a tile into `partial_bytes`. `merge` adds that to a total, which starts as zeros; it
+     * must not matter how the voxels were shared among tiles. `finish` gets each frame's total; or with `series` each
+     * channel's, over all time points, with its first frame. After a recovery it may get the same total again. */
+    int64_t partial_bytes, total_bytes;
+    bool series;
+    void (*merge)(const vxm_node *node, const uint32_t *partial, void *total);
+    vxm_status (*finish)(const vxm_node *node, int64_t frame, const void *total);
+
+    /* Called once when a job that ran this node has succeeded, to tell the user what it found. May be NULL. */
+    void (*conclude)(const vxm_node *node);
+} vxm_work;
+
+/* The nodes that one operation made. It lives while the user or a later graph holds one of them. */
+typedef struct vxm_graph {
+    vxm_owner owner;
+    vxm_host *host;
+    struct vxm_engine *engine;
+    int references;
+    const char *operation;     /* for the report; NULL for an input */
+    const char *const *recipe; /* its parameters, as names and values */
+} vxm_graph;
+
+struct vxm_volume {
+    vxm_graph *graph;
+    vxm_info info; /* a reduction has its first input's */
+    int input_count;
+    vxm_node *inputs[VXM_MAX_INPUTS];
+    vxm_work work; /* has no kernel in a source */
+    bool reduces;
+    vxm_store source;
+    int depth;
+
+    /* The engine's. */
+    vxm_store scratch;
+    bool ready; /* `scratch` holds its values, or the reduction is done, for the time points in hand */
+    bool kept;  /* and stays so between jobs */
+    vxm_node *next_kept;
+    int mark;
+};
+
+vxm_status vxm_graph_create(struct vxm_engine *engine, vxm_graph **graph);
+void vxm_graph_release(void *graph);
+
+vxm_status vxm_add_source(vxm_graph *graph, const vxm_info *info, const vxm_store *store, vxm_node **node);
+/* `inputs` ends with NULL, and all have types that kernels take. The result has the given info. */
+vxm_status vxm_add_map(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, const vxm_info *info,
+                       vxm_node **node);
+vxm_status vxm_add_reduction(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, vxm_node **node);
+
+/* The node itself if kernels take its type; else its source read as the nearest type that they do, with a warning. */
+vxm_status vxm_narrow(vxm_graph *graph, vxm_node *node, vxm_node **narrow);
+
+vxm_box vxm_node_need(const vxm_node *node, int input, const vxm_box *box);
+/* The first node of the chain that leads here, by name: for messages. */
+const char *vxm_node_origin(const vxm_node *node);
+
+/* All that the roots depend on, each once and after its own inputs. With `unready`, a ready node ends the search. */
+typedef struct vxm_node_list {
+    int count;
+    vxm_node *nodes[VXM_MAX_NODES];
+} vxm_node_list;
+vxm_status vxm_list_nodes(vxm_node *const *roots, int root_count, bool unready, vxm_node_list *list);
+/* A node's place in the list that was last made of it. */
+static inline int vxm_node_index(const vxm_node *node)
+{
+    return node->mark;
+}
+
+#endif

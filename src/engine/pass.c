@@ -1,0 +1,161 @@
+/* The regions and buffers of a pass. The planner counts, and the pipeline allocates, from the same answers. */
+#include "engine/pass.h"
+
+#include "device/cpu.h"
+
+#include <string.h>
+
+bool vxm_pass_transfers(const vxm_pass *pass)
+{
+    return pass->device && pass->device->class != VXM_NATIVE_CPU;
+}
+
+void vxm_pass_arrange(vxm_pass *pass)
+{
+    const vxm_place reachable = vxm_pass_transfers(pass) ? VXM_ON_DEVICE : VXM_IN_RAM;
+    for (int i = 0; i < pass->step_count; i++) {
+        vxm_step *step = &pass->steps[i];
+        const vxm_store *store = step->from ? step->from : step->to;
+        step->in_place = pass->device && store && store->place == reachable && store->type == step->node->info.type;
+        step->temporary = -1;
+        step->last_use = i;
+        for (int input = 0; input < step->input_count; input++)
+            pass->steps[step->inputs[input]].last_use = i;
+    }
+    /* A temporary is named by the first step that uses it, and is free again after its holder's last use. */
+    for (int i = 0; i < pass->step_count; i++) {
+        vxm_step *step = &pass->steps[i];
+        if (step->from || step->to || step->node->reduces)
+            continue;
+        step->temporary = i;
+        for (int first = 0; first < i && step->temporary == i; first++) {
+            bool free = pass->steps[first].temporary == first;
+            for (int other = first; other < i && free; other++)
+                free = pass->steps[other].temporary != first || pass->steps[other].last_use < i;
+            step->temporary = free ? first : i;
+        }
+    }
+}
+
+vxm_box vxm_step_need(const vxm_step *step, int input, const vxm_box *box)
+{
+    return step->work == &step->node->work ? vxm_node_need(step->node, input, box) : *box;
+}
+
+void vxm_pass_regions(const vxm_pass *pass, const vxm_box *tile, vxm_box *regions, size_t stride)
+{
+#define REGION(i) ((vxm_box *)((char *)regions + (size_t)(i)*stride))
+    for (int i = 0; i < pass->step_count; i++)
+        *REGION(i) = pass->steps[i].to || pass->steps[i].node->reduces ? *tile : (vxm_box){0};
+    for (int i = pass->step_count - 1; i >= 0; i--) {
+        const vxm_step *step = &pass->steps[i];
+        for (int input = 0; input < step->input_count; input++) {
+            const vxm_box need = vxm_step_need(step, input, REGION(i));
+            *REGION(step->inputs[input]) = vxm_box_union(REGION(step->inputs[input]), &need);
+        }
+    }
+}
+
+static int64_t step_bytes(const vxm_step *step)
+{
+    return step->voxels * vxm_type_size(step->node->info.type);
+}
+
+static vxm_need working_need(const vxm_pass *pass, int index, int ring)
+{
+    const vxm_step *step = &pass->steps[index];
+    vxm_need need = {step_bytes(step), 0, pass->device ? VXM_OF_DEVICE : VXM_OF_HOST};
+    if (step->from || step->to)
+        need.copies = step->in_place ? 0 : ring;
+    else
+        need.copies = step->temporary == index;
+    for (int i = index; i < pass->step_count && step->temporary == index; i++) {
+        if (pass->steps[i].temporary == index)
+            need.bytes = VXM_MAX(need.bytes, step_bytes(&pass->steps[i]));
+    }
+    return need;
+}
+
+/* A step that only copies on the host both reads and writes, and may convert on either side. */
+static int64_t as_stored_bytes(const vxm_step *step)
+{
+    const vxm_type type = step->node->info.type;
+    const int from = step->from && step->from->type != type ? vxm_type_size(step->from->type) : 0;
+    const int to = step->to && step->to->type != type ? vxm_type_size(step->to->type) : 0;
+    return step->voxels * VXM_MAX(from, to);
+}
+
+vxm_need vxm_pass_need(const vxm_pass *pass, int index, vxm_role role)
+{
+    const vxm_step *step = &pass->steps[index];
+    const int ring = (int)VXM_MIN(pass->tiles, VXM_RING);
+    const bool crosses = (step->from || step->to) && !step->in_place && vxm_pass_transfers(pass);
+    const int64_t table = step->work ? step->work->table_bytes : 0;
+    const int64_t partial = step->work ? step->work->partial_bytes : 0;
+    switch (role) {
+    case VXM_AS_STORED:
+        return (vxm_need){as_stored_bytes(step), as_stored_bytes(step) ? 1 + (step->from && step->to) : 0, VXM_OF_HOST};
+    case VXM_STAGED:
+        return (vxm_need){step_bytes(step), crosses ? ring : 0, VXM_OF_STAGING};
+    case VXM_WORKING:
+        return working_need(pass, index, ring);
+    case VXM_TABLE:
+        return (vxm_need){table, table > 0, VXM_OF_DEVICE};
+    case VXM_PARTIAL:
+        return (vxm_need){partial, partial ? ring : 0, VXM_OF_DEVICE};
+    default:
+        return (vxm_need){partial, partial && vxm_pass_transfers(pass) ? ring : 0, VXM_OF_HOST};
+    }
+}
+
+static int64_t store_workspace(const vxm_store *store, int64_t voxels)
+{
+    return store ? store->access.workspace_bytes + store->access.box_copies * voxels * vxm_type_size(store->type) : 0;
+}
+
+static vxm_footprint footprint_of(const vxm_pass *pass, int threads)
+{
+    enum { BOOKKEEPING = 1024 }; /* for each step's records and buffer headers */
+    vxm_footprint sum = {0};
+    int64_t workspace = 0;
+    for (int i = 0; i < pass->step_count; i++) {
+        const vxm_step *step = &pass->steps[i];
+        for (vxm_role role = 0; role < VXM_ROLES; role++) {
+            const vxm_need need = vxm_pass_need(pass, i, role);
+            if (need.copies == 0)
+                continue;
+            if (need.memory == VXM_OF_DEVICE)
+                sum.device_bytes += need.bytes * need.copies;
+            if (need.memory != VXM_OF_DEVICE || pass->device->shares_host_memory)
+                sum.host_bytes += need.bytes * need.copies;
+            if (need.memory != VXM_OF_HOST)
+                sum.largest_buffer = VXM_MAX(sum.largest_buffer, need.bytes);
+            sum.host_bytes += (int64_t)BOOKKEEPING * need.copies;
+        }
+        sum.host_bytes +=
+            BOOKKEEPING + store_workspace(step->from, step->voxels) + store_workspace(step->to, step->voxels);
+        if (!step->work)
+            continue;
+        sum.host_bytes += step->work->table_bytes + step->work->partial_bytes +
+                          step->work->total_bytes * (step->work->series ? pass->size[VXM_C] : 1);
+        if (!vxm_pass_transfers(pass))
+            workspace = VXM_MAX(workspace, vxm_cpu_workspace_bytes(step->work->kernel, step->work->params));
+    }
+    sum.host_bytes += workspace * threads;
+    return sum;
+}
+
+void vxm_pass_set_tile(vxm_pass *pass, const int64_t tile[VXM_AXES], int threads)
+{
+    vxm_box middle;
+    for (int axis = 0; axis < VXM_AXES; axis++) {
+        middle.first[axis] = (pass->size[axis] - tile[axis]) / 2;
+        middle.end[axis] = middle.first[axis] + tile[axis];
+    }
+    memmove(pass->tile, tile, sizeof pass->tile);
+    pass->tiles = vxm_box_pieces(&pass->box, tile);
+    vxm_pass_regions(pass, &middle, &pass->steps[0].region, sizeof *pass->steps);
+    for (int i = 0; i < pass->step_count; i++)
+        pass->steps[i].voxels = vxm_box_voxels(&pass->steps[i].region);
+    pass->footprint = footprint_of(pass, threads);
+}

@@ -1,0 +1,77 @@
+/* A pass: steps that run one after another on each tile, from stores to stores. */
+#ifndef VXM_ENGINE_PASS_H
+#define VXM_ENGINE_PASS_H
+
+#include "engine/engine.h"
+
+/* Buffers that cross between stages come in pairs, so that one is filled while the other is drained. */
+enum { VXM_RING = 2 };
+
+typedef struct vxm_step {
+    vxm_node *node;
+    const vxm_work *work; /* NULL in a leaf; the engine's own in a copy */
+    int input_count;
+    int inputs[VXM_MAX_INPUTS]; /* earlier steps */
+    const vxm_store *from;      /* of a leaf */
+    const vxm_store *to;        /* where the result leaves the pass; or NULL */
+    bool in_place;              /* kernels use that store directly */
+    int temporary;              /* which of the pass's temporaries holds a result that stays inside; or -1 */
+    int last_use;
+    int64_t voxels; /* the most that any tile needs */
+    vxm_box region; /* the planner's working space */
+} vxm_step;
+
+/* What a pass holds at once. */
+typedef struct vxm_footprint {
+    int64_t device_bytes, host_bytes, largest_buffer;
+} vxm_footprint;
+
+typedef struct vxm_pass {
+    vxm_step *steps;
+    int step_count;
+    vxm_node *stored;              /* the node whose scratch volume it fills; or NULL */
+    vxm_node *reduced;             /* the reduction that it does; or NULL */
+    const vxm_device_info *device; /* NULL if it only copies on the host */
+    vxm_box box;
+    int64_t size[VXM_AXES]; /* of the volume that the box is part of */
+
+    int64_t tile[VXM_AXES];
+    int64_t tiles;
+    vxm_footprint footprint;
+    double seconds; /* an estimate, to compare plans and to show progress */
+    double waste;   /* the most that any step or read is repeated */
+} vxm_pass;
+
+/* Whether the pass's tiles cross a bus. */
+bool vxm_pass_transfers(const vxm_pass *pass);
+/* Settles which stores are used in place and which steps share a temporary. */
+void vxm_pass_arrange(vxm_pass *pass);
+vxm_box vxm_step_need(const vxm_step *step, int input, const vxm_box *box);
+/* The box of each step for one tile. `stride` is in bytes, so that the boxes may be fields of the steps. */
+void vxm_pass_regions(const vxm_pass *pass, const vxm_box *tile, vxm_box *regions, size_t stride);
+
+/* The buffers of one step, for the pass's tile size. */
+typedef enum vxm_role {
+    VXM_AS_STORED, /* on the host, in the store's type, where that differs */
+    VXM_STAGED,    /* on the host, on its way over the bus */
+    VXM_WORKING,   /* what kernels use; in a pass without kernels, what is read and written */
+    VXM_TABLE,
+    VXM_PARTIAL,
+    VXM_PARTIAL_STAGED,
+    VXM_ROLES
+} vxm_role;
+
+typedef struct vxm_need {
+    int64_t bytes;
+    int copies; /* 0 if the step has no such buffer, or shares an earlier step's */
+    enum { VXM_OF_HOST, VXM_OF_STAGING, VXM_OF_DEVICE } memory;
+} vxm_need;
+
+vxm_need vxm_pass_need(const vxm_pass *pass, int step, vxm_role role);
+/* Sets the tile size, and all that follows from it but the estimates. */
+void vxm_pass_set_tile(vxm_pass *pass, const int64_t tile[VXM_AXES], int threads);
+
+/* Chooses the fastest tile size within the limits, no larger than `asked` if that is set. False if there is none. */
+bool vxm_pass_choose_tile(vxm_pass *pass, const vxm_footprint *limits, const int64_t asked[3], int threads);
+
+#endif

@@ -1,0 +1,396 @@
+/* The planner. A node is cut, that is stored whole, where several passes need it; then further cuts are tried wherever
+ * a pass does not fit or repeats too much work in its halos. */
+#include "engine/plan.h"
+
+#include "engine/cast.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { UNUSED = -1, SHARED = -2 };
+#define SCRATCH_SHARE 0.7 /* of a budget; the rest is for tiles */
+
+typedef struct item {
+    bool chosen; /* by the search */
+    bool cut;
+    int user; /* the item whose pass computes it, UNUSED or SHARED; the list's count stands for the goal */
+    int step; /* in the pass being built */
+    int first_pass;
+} item;
+
+typedef struct planner {
+    vxm_goal goal;
+    vxm_host *host;
+    vxm_plan *plan;
+    item *items;
+    vxm_step *steps;
+    int step_count;
+    vxm_place best_place;
+} planner;
+
+static bool is_source(const vxm_node *node)
+{
+    return !node->work.kernel;
+}
+
+static vxm_box box_in_hand(const planner *p, const vxm_node *node)
+{
+    vxm_box box = vxm_box_of(node->info.size);
+    if (node->info.size[VXM_T] == p->goal.roots[0]->info.size[VXM_T] && !node->work.series &&
+        vxm_side(&p->goal.box, VXM_T) < node->info.size[VXM_T]) {
+        box.first[VXM_T] = p->goal.box.first[VXM_T];
+        box.end[VXM_T] = p->goal.box.end[VXM_T];
+    }
+    return box;
+}
+
+static bool fits_device(const planner *p, const vxm_node *node, int64_t live)
+{
+    const vxm_box box = box_in_hand(p, node);
+    const int64_t bytes = vxm_box_voxels(&box) * vxm_type_size(node->info.type);
+    const vxm_footprint *limits = &p->goal.limits;
+    if (!p->goal.device || p->goal.device->class == VXM_NATIVE_CPU || p->best_place != VXM_ON_DEVICE ||
+        node->info.type != vxm_kernel_type(node->info.type))
+        return false;
+    const int64_t room = p->goal.device->shares_host_memory ? VXM_MIN(limits->device_bytes, limits->host_bytes / 2)
+                                                            : limits->device_bytes;
+    return bytes <= limits->largest_buffer && (double)(live + bytes) <= SCRATCH_SHARE * (double)room;
+}
+
+static void use(planner *p, const vxm_node *node, int user)
+{
+    item *used = &p->items[vxm_node_index(node)];
+    used->user = used->user == UNUSED || used->user == user ? user : SHARED;
+}
+
+static void decide_cuts(planner *p)
+{
+    const vxm_node_list *list = &p->plan->list;
+    for (int i = 0; i < list->count; i++)
+        p->items[i].user = UNUSED;
+    for (int root = 0; root < p->goal.root_count; root++)
+        use(p, p->goal.roots[root], list->count);
+    for (int i = list->count - 1; i >= 0; i--) {
+        const vxm_node *node = list->nodes[i];
+        item *own = &p->items[i];
+        const bool dear = !is_source(node) || node->source.access.seconds_per_byte > 0 || fits_device(p, node, 0);
+        const bool to_keep = node == p->goal.roots[0] && !p->goal.stores[0];
+        own->cut = !node->ready && !node->reduces && (own->chosen || to_keep || (own->user == SHARED && dear));
+        for (int input = 0; input < node->input_count && !node->ready; input++)
+            use(p, node->inputs[input], own->cut || node->reduces ? i : own->user);
+    }
+}
+
+static vxm_step *add_step(planner *p, vxm_pass *pass, vxm_node *node)
+{
+    p->items[vxm_node_index(node)].step = pass->step_count;
+    p->step_count++;
+    pass->steps[pass->step_count] = (vxm_step){.node = node};
+    return &pass->steps[pass->step_count++];
+}
+
+/* The step that gives a node's values in this pass, adding what it needs first. No deeper than VXM_MAX_NODES. */
+static int step_for(planner *p, vxm_pass *pass, vxm_node *node) /* NOLINT(misc-no-recursion) */
+{
+    const int index = vxm_node_index(node);
+    const item *own = &p->items[index];
+    if (own->step < pass->step_count && pass->steps[own->step].node == node)
+        return own->step;
+    const bool in_scratch = node->ready || (own->cut && node != pass->stored);
+    if (in_scratch || is_source(node)) {
+        add_step(p, pass, node)->from = in_scratch ? &node->scratch : &node->source;
+        p->plan->last_pass[index] = in_scratch ? p->plan->pass_count - 1 : p->plan->last_pass[index];
+        return own->step;
+    }
+    int inputs[VXM_MAX_INPUTS] = {0};
+    for (int input = 0; input < node->input_count; input++)
+        inputs[input] = step_for(p, pass, node->inputs[input]);
+    vxm_step *step = add_step(p, pass, node);
+    step->work = &node->work;
+    step->input_count = node->input_count;
+    memcpy(step->inputs, inputs, sizeof inputs);
+    return own->step;
+}
+
+/* The result leaves through a step of its own if it is a leaf, or may be wanted over more than the tile. */
+static void add_export(planner *p, vxm_pass *pass, vxm_node *node, const vxm_store *to, bool through_copy)
+{
+    const int source = step_for(p, pass, node);
+    if (through_copy || pass->steps[source].to) {
+        vxm_step *copy = add_step(p, pass, node);
+        *copy = (vxm_step){.node = node, .work = &vxm_copy_work, .input_count = 1, .inputs = {source}, .to = to};
+        p->items[vxm_node_index(node)].step = source;
+    } else {
+        pass->steps[source].to = to;
+    }
+}
+
+static vxm_pass *add_pass(planner *p, const vxm_node *node, const vxm_box *box)
+{
+    vxm_pass *pass = &p->plan->passes[p->plan->pass_count++];
+    *pass = (vxm_pass){.steps = p->steps + p->step_count, .box = *box};
+    memcpy(pass->size, node->info.size, sizeof pass->size);
+    return pass;
+}
+
+static bool is_pointwise(const vxm_work *work)
+{
+    return !work->need && !work->halo[0] && !work->halo[1] && !work->halo[2];
+}
+
+static void add_passes(planner *p)
+{
+    vxm_plan *plan = p->plan;
+    plan->pass_count = p->step_count = 0;
+    for (int i = 0; i < plan->list.count; i++) {
+        vxm_node *node = plan->list.nodes[i];
+        const vxm_box box = box_in_hand(p, node);
+        vxm_pass *last = &plan->passes[VXM_MAX(plan->pass_count - 1, 0)];
+        plan->last_pass[i] = -1;
+        if (p->items[i].cut) {
+            p->items[i].first_pass = plan->last_pass[i] = plan->pass_count;
+            vxm_pass *pass = add_pass(p, node, &box);
+            pass->stored = node;
+            step_for(p, pass, node);
+            p->step_count++; /* room for a copy, once the places are known */
+        } else if (node->reduces && !node->ready) {
+            /* A reduction rides on the pass that stores its input. */
+            const bool rides = plan->pass_count && !last->reduced && node->input_count == 1 &&
+                               last->stored == node->inputs[0] && is_pointwise(&node->work);
+            vxm_pass *pass = rides ? last : add_pass(p, node, &box);
+            pass->reduced = node;
+            step_for(p, pass, node);
+        }
+    }
+    if (p->goal.stores[0]) {
+        vxm_pass *pass = add_pass(p, p->goal.roots[0], &p->goal.box);
+        for (int root = 0; root < p->goal.root_count; root++)
+            step_for(p, pass, p->goal.roots[root]);
+    }
+}
+
+static bool needs_device(const vxm_pass *pass)
+{
+    for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
+        if (step->work || step->from->place == VXM_ON_DEVICE)
+            return true;
+    }
+    return pass->stored && pass->stored->scratch.place == VXM_ON_DEVICE;
+}
+
+static int find_step(const vxm_pass *pass, const vxm_node *node)
+{
+    int index = 0;
+    while (pass->steps[index].node != node)
+        index++;
+    return index;
+}
+
+static void add_exports(planner *p, vxm_pass *pass)
+{
+    pass->device = needs_device(pass) ? p->goal.device : NULL;
+    const int count = pass->stored ? 1 : pass->reduced ? 0 : p->goal.root_count;
+    for (int i = 0; i < count; i++) {
+        vxm_node *node = pass->stored ? pass->stored : p->goal.roots[i];
+        const int source = p->items[vxm_node_index(node)].step = find_step(pass, node);
+        const bool through_copy = pass->device && (pass->steps[source].from || count > 1);
+        add_export(p, pass, node, pass->stored ? &node->scratch : p->goal.stores[i], through_copy);
+    }
+    vxm_pass_arrange(pass);
+}
+
+/* Bytes of new scratch volumes in each place while a pass runs. */
+static void count_live(const planner *p, int pass, int before_item, int64_t live[VXM_ON_DISK + 1])
+{
+    memset(live, 0, (VXM_ON_DISK + 1) * sizeof *live);
+    for (int i = 0; i < before_item; i++) {
+        const vxm_store *scratch = &p->plan->list.nodes[i]->scratch;
+        if (p->items[i].cut && p->items[i].first_pass <= pass && pass <= p->plan->last_pass[i])
+            live[scratch->place] += vxm_store_bytes(scratch);
+    }
+}
+
+/* Volumes start in the order of the list, so one that fits when it starts fits for good. */
+static void place_scratch(planner *p)
+{
+    for (int i = 0; i < p->plan->list.count; i++) {
+        if (!p->items[i].cut)
+            continue;
+        vxm_node *node = p->plan->list.nodes[i];
+        const vxm_box box = box_in_hand(p, node);
+        const int64_t bytes = vxm_box_voxels(&box) * vxm_type_size(node->info.type);
+        int64_t live[VXM_ON_DISK + 1];
+        count_live(p, p->items[i].first_pass, i, live);
+        const bool fits_ram = p->best_place <= VXM_IN_RAM &&
+                              (double)(live[VXM_IN_RAM] + bytes) <= SCRATCH_SHARE * (double)p->goal.limits.host_bytes;
+        const vxm_place place = fits_device(p, node, live[VXM_ON_DEVICE]) ? VXM_ON_DEVICE
+                                : fits_ram || !p->goal.has_disk           ? VXM_IN_RAM
+                                                                          : VXM_ON_DISK;
+        node->scratch = vxm_store_of_scratch(p->host, place, node->info.type, &box);
+    }
+}
+
+/* Builds the plan for the cuts now chosen. Its time is infinite if it does not fit. */
+static double evaluate(planner *p)
+{
+    vxm_plan *plan = p->plan;
+    decide_cuts(p);
+    add_passes(p);
+    place_scratch(p);
+    plan->seconds = 0;
+    plan->peak = (vxm_footprint){0};
+    plan->disk_bytes = 0;
+    for (int i = 0; i < plan->pass_count; i++) {
+        vxm_pass *pass = &plan->passes[i];
+        int64_t live[VXM_ON_DISK + 1];
+        count_live(p, i, plan->list.count, live);
+        live[VXM_IN_RAM] += p->goal.device && p->goal.device->shares_host_memory ? live[VXM_ON_DEVICE] : 0;
+        vxm_footprint limits = p->goal.limits;
+        limits.device_bytes -= live[VXM_ON_DEVICE];
+        limits.host_bytes -= live[VXM_IN_RAM];
+        add_exports(p, pass);
+        if (!vxm_pass_choose_tile(pass, &limits, p->goal.tile, p->goal.threads))
+            return plan->seconds = INFINITY;
+        plan->seconds += pass->seconds;
+        if (pass->stored && pass->stored->scratch.place == VXM_IN_RAM)
+            plan->seconds += (double)vxm_store_bytes(&pass->stored->scratch) / 4e9; /* new pages */
+        plan->peak.device_bytes = VXM_MAX(plan->peak.device_bytes, pass->footprint.device_bytes + live[VXM_ON_DEVICE]);
+        plan->peak.host_bytes = VXM_MAX(plan->peak.host_bytes, pass->footprint.host_bytes + live[VXM_IN_RAM]);
+        plan->disk_bytes = VXM_MAX(plan->disk_bytes, live[VXM_ON_DISK]);
+    }
+    return plan->seconds;
+}
+
+/* A step that counts as it goes must run exactly once, which only the last pass promises. */
+static bool may_cut(const vxm_node *node)
+{
+    if (is_source(node))
+        return !node->ready && node->source.access.seconds_per_byte > 0;
+    return !node->ready && !node->work.partial_bytes;
+}
+
+static bool is_wasteful(const vxm_plan *plan)
+{
+    for (int i = 0; i < plan->pass_count; i++) {
+        if (plan->passes[i].waste > 1.3 && plan->passes[i].seconds > 0.01)
+            return true;
+    }
+    return false;
+}
+
+static double choose_all(planner *p, bool chosen)
+{
+    for (int i = 0; i < p->plan->list.count; i++)
+        p->items[i].chosen = chosen && may_cut(p->plan->list.nodes[i]);
+    return evaluate(p);
+}
+
+static bool search_cuts(planner *p)
+{
+    double least = choose_all(p, false);
+    if (isfinite(least) && !is_wasteful(p->plan))
+        return true;
+    if (isinf(least))
+        least = choose_all(p, true);
+    bool improved = isfinite(least);
+    for (int sweep = 0; sweep < 3 && improved; sweep++) {
+        improved = false;
+        for (int i = 0; i < p->plan->list.count; i++) {
+            if (!may_cut(p->plan->list.nodes[i]))
+                continue;
+            bool *chosen = &p->items[i].chosen;
+            *chosen = !*chosen;
+            const double seconds = evaluate(p);
+            if (seconds <= least * (*chosen ? 0.9 : 1.02)) {
+                least = seconds;
+                improved = true;
+            } else {
+                *chosen = !*chosen;
+            }
+        }
+    }
+    return isfinite(evaluate(p));
+}
+
+static bool search(planner *p)
+{
+    for (p->best_place = VXM_ON_DEVICE; p->best_place <= VXM_ON_DISK; p->best_place++) {
+        if (search_cuts(p))
+            return true;
+    }
+    return false;
+}
+
+static bool can_fit(planner *p)
+{
+    for (p->best_place = VXM_ON_DEVICE; p->best_place <= VXM_ON_DISK; p->best_place++) {
+        if (isfinite(choose_all(p, false)) || isfinite(choose_all(p, true)))
+            return true;
+    }
+    return false;
+}
+
+/* The least budget, as an option would state it, under which `limit` lets the goal fit. */
+static int64_t least_budget(planner *p, int64_t *limit, int64_t held)
+{
+    int64_t refused = VXM_MAX(*limit + held, 0) / VXM_KIB;
+    int64_t enough = (int64_t)1 << 46;
+    while (enough - refused > 1) {
+        const int64_t middle = refused + (enough - refused) / 2;
+        *limit = middle * VXM_KIB - held;
+        *(can_fit(p) ? &enough : &refused) = middle;
+    }
+    return enough * VXM_KIB;
+}
+
+static vxm_status refuse(planner *p, const vxm_footprint *held)
+{
+    const int64_t plenty = (int64_t)1 << 56;
+    const vxm_footprint asked = p->goal.limits;
+    vxm_footprint *limits = &p->goal.limits;
+    limits->host_bytes = plenty;
+    if (!can_fit(p)) {
+        limits->device_bytes = plenty;
+        if (!can_fit(p))
+            return VXM_FAIL(p->host, VXM_ERROR_SPACE,
+                            "one step of this job needs a larger buffer than the device allows (%s). Use --device cpu",
+                            vxm_bytes_text((double)limits->largest_buffer).text);
+        limits->device_bytes = asked.device_bytes;
+        return VXM_FAIL(p->host, VXM_ERROR_SPACE,
+                        "this job does not fit in %s of device memory. The least that would do is --device-memory %s",
+                        vxm_bytes_text((double)(asked.device_bytes + held->device_bytes)).text,
+                        vxm_budget_text(least_budget(p, &limits->device_bytes, held->device_bytes)).text);
+    }
+    limits->host_bytes = asked.host_bytes;
+    const bool disk_would_help = !p->goal.has_disk && (p->goal.has_disk = true) && can_fit(p);
+    p->goal.has_disk &= !disk_would_help;
+    /* Formats take up to a quarter of the budget as workspace, so what they hold grows with it. */
+    const int64_t least = least_budget(p, &limits->host_bytes, held->host_bytes) / 3 * 4;
+    return VXM_FAIL(
+        p->host, VXM_ERROR_SPACE, "this job does not fit in %s of memory. The least that would do is --memory %s%s",
+        vxm_bytes_text((double)(asked.host_bytes + held->host_bytes)).text, vxm_budget_text(least).text,
+        disk_would_help ? "; or give --scratch a folder on a real disk, since the present one is in memory" : "");
+}
+
+vxm_status vxm_plan_goal(vxm_owner *owner, const vxm_goal *goal, const vxm_footprint *held, vxm_plan **plan)
+{
+    planner p = {.goal = *goal, .host = owner->host};
+    const int64_t before = owner->host->bytes;
+    VXM_NEW(owner, p.plan, 1);
+    VXM_TRY(vxm_list_nodes(goal->roots, goal->root_count, true, &p.plan->list));
+    const int count = p.plan->list.count;
+    VXM_NEW(owner, p.items, count);
+    VXM_NEW(owner, p.plan->last_pass, count);
+    VXM_NEW(owner, p.plan->passes, count + 1);
+    /* A node is one step, with a leaf for each input and a copy at most. */
+    VXM_NEW(owner, p.steps, (int64_t)(VXM_MAX_INPUTS + 2) * (count + VXM_MAX_ROOTS));
+    const int64_t own_bytes = owner->host->bytes - before;
+    vxm_footprint all_held = *held;
+    all_held.host_bytes += own_bytes;
+    p.goal.limits.host_bytes -= own_bytes;
+    if (!search(&p))
+        return refuse(&p, &all_held);
+    p.plan->peak.host_bytes += own_bytes;
+    *plan = p.plan;
+    return VXM_OK;
+}

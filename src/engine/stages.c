@@ -1,0 +1,271 @@
+/* Reading, uploading, computing, downloading and writing one tile. */
+#include "engine/stages.h"
+
+#include "base/os.h"
+#include "engine/plan.h"
+
+#include <string.h>
+
+typedef struct vxm_step_buffers {
+    vxm_buffer *of[VXM_ROLES][VXM_RING];
+    int64_t table_frame; /* that the device's table is for; -1 before the first */
+    char *table;
+    char *zeros;
+    char *totals;
+} step_buffers;
+
+static vxm_status take_buffers(vxm_owner *owner, const vxm_flow *flow, int index, vxm_role role)
+{
+    const vxm_need need = vxm_pass_need(flow->pass, index, role);
+    vxm_device *device = need.memory == VXM_OF_HOST ? flow->engine->cpu : flow->device;
+    vxm_buffer **ring = flow->buffers[index].of[role];
+    for (int copy = 0; copy < need.copies; copy++) {
+        VXM_TRY(vxm_buffer_take(device, need.memory == VXM_OF_DEVICE ? VXM_DEVICE_MEMORY : VXM_STAGING_MEMORY,
+                                need.bytes, &ring[copy]));
+        VXM_TRY(vxm_defer(owner, vxm_buffer_give_back, ring[copy]));
+    }
+    for (int copy = need.copies; copy < VXM_RING; copy++)
+        ring[copy] = ring[0];
+    return VXM_OK;
+}
+
+vxm_status vxm_flow_prepare(vxm_owner *owner, vxm_flow *flow)
+{
+    const vxm_pass *pass = flow->pass;
+    VXM_NEW(owner, flow->buffers, pass->step_count);
+    for (int stage = 0; stage < VXM_STAGES; stage++)
+        VXM_NEW(owner, flow->regions[stage], pass->step_count);
+    for (int i = 0; i < pass->step_count; i++) {
+        const vxm_step *step = &pass->steps[i];
+        step_buffers *own = &flow->buffers[i];
+        for (vxm_role role = 0; role < VXM_ROLES; role++)
+            VXM_TRY(take_buffers(owner, flow, i, role));
+        if (step->temporary >= 0)
+            memmove(own->of[VXM_WORKING], flow->buffers[step->temporary].of[VXM_WORKING], sizeof own->of[VXM_WORKING]);
+        own->table_frame = -1;
+        if (step->work && step->work->fill_table)
+            VXM_NEW(owner, own->table, step->work->table_bytes);
+        if (step->work && step->work->partial_bytes) {
+            VXM_NEW(owner, own->zeros, step->work->partial_bytes);
+            VXM_NEW(owner, own->totals, step->work->total_bytes * (step->work->series ? pass->size[VXM_C] : 1));
+        }
+    }
+    return VXM_OK;
+}
+
+static bool step_has_stage(const vxm_pass *pass, const vxm_step *step, vxm_stage stage)
+{
+    const bool enters = step->from && !step->in_place;
+    const bool leaves = (step->to && !step->in_place) || (step->work && step->work->partial_bytes);
+    const bool has[VXM_STAGES] = {enters, enters && vxm_pass_transfers(pass), step->work,
+                                  leaves && vxm_pass_transfers(pass), leaves};
+    return has[stage];
+}
+
+bool vxm_flow_has_stage(const vxm_flow *flow, vxm_stage stage)
+{
+    for (int i = 0; i < flow->pass->step_count; i++) {
+        if (step_has_stage(flow->pass, &flow->pass->steps[i], stage))
+            return true;
+    }
+    return false;
+}
+
+/* One step of one tile, in one stage. */
+typedef struct turn {
+    const vxm_flow *flow;
+    vxm_host *host;
+    const vxm_step *step;
+    step_buffers *own;
+    const vxm_box *regions, *region;
+    int slot;
+    int64_t voxels, bytes;
+} turn;
+
+static void *on_host(const turn *t, vxm_role staged, vxm_role working)
+{
+    return t->own->of[t->own->of[staged][0] ? staged : working][t->slot]->data;
+}
+
+static vxm_status read_step(const turn *t)
+{
+    const vxm_store *from = t->step->from;
+    const vxm_type type = t->step->node->info.type;
+    void *values = on_host(t, VXM_STAGED, VXM_WORKING);
+    if (from->type == type)
+        return vxm_store_read(t->host, from, t->region, values);
+    vxm_losses losses = {0};
+    void *stored = t->own->of[VXM_AS_STORED][0]->data;
+    VXM_TRY(vxm_store_read(t->host, from, t->region, stored));
+    VXM_TRY(vxm_convert(t->host, t->voxels, from->type, stored, type, values, &losses));
+    if (losses.clipped)
+        return VXM_FAIL(t->host, VXM_ERROR_INPUT,
+                        "%s holds values as large as %g, but operations work in %s. If they are not labels, convert it "
+                        "with --type float32 first",
+                        vxm_node_origin(t->step->node), losses.largest, vxm_type_names[type]);
+    return VXM_OK;
+}
+
+static vxm_status upload_step(const turn *t)
+{
+    return vxm_upload(t->own->of[VXM_WORKING][t->slot], t->own->of[VXM_STAGED][t->slot]->data, t->bytes);
+}
+
+/* How kernels see `part`, within one frame, of a step's values. */
+static const vxm_buffer *window_of(const turn *t, int index, const vxm_box *part, vxm_window *window)
+{
+    const vxm_step *step = &t->flow->pass->steps[index];
+    const vxm_store *store = step->from ? step->from : step->to;
+    const vxm_box *held = step->in_place ? &store->box : &t->regions[index];
+    const vxm_box corner = {.first = {0, 0, 0, part->first[VXM_C], part->first[VXM_T]}};
+    *window = (vxm_window){.origin = vxm_box_offset(held, &corner),
+                           .row = vxm_side(held, VXM_X),
+                           .plane = vxm_side(held, VXM_X) * vxm_side(held, VXM_Y),
+                           .type = (int32_t)step->node->info.type};
+    for (int axis = 0; axis < 3; axis++) {
+        window->first[axis] = (int32_t)part->first[axis];
+        window->end[axis] = (int32_t)part->end[axis];
+        window->size[axis] = (int32_t)step->node->info.size[axis];
+    }
+    return step->in_place ? store->buffer : t->flow->buffers[index].of[VXM_WORKING][t->slot];
+}
+
+static int64_t frame_of(const vxm_node *node, const vxm_box *box)
+{
+    return box->first[VXM_T] * node->info.size[VXM_C] + box->first[VXM_C];
+}
+
+static vxm_status update_table(const turn *t, const vxm_box *part)
+{
+    const vxm_work *work = t->step->work;
+    const int64_t frame = work->fill_table ? frame_of(t->step->node, part) : 0;
+    if (!work->table_bytes || t->own->table_frame == frame)
+        return VXM_OK;
+    if (work->fill_table) {
+        VXM_TRY(vxm_device_finish(t->flow->device)); /* a launch may still be reading the last one */
+        work->fill_table(t->step->node, frame, t->own->table);
+    }
+    t->own->table_frame = frame;
+    return vxm_upload(t->own->of[VXM_TABLE][0], work->fill_table ? t->own->table : work->table, work->table_bytes);
+}
+
+static vxm_status compute_step(const turn *t)
+{
+    const vxm_step *step = t->step;
+    const vxm_work *work = step->work;
+    vxm_launch launch = {work->kernel, work->params, .table = t->own->of[VXM_TABLE][0],
+                         .partial = t->own->of[VXM_PARTIAL][t->slot], .cost = work->cost};
+    if (work->partial_bytes)
+        VXM_TRY(vxm_upload(t->own->of[VXM_PARTIAL][t->slot], t->own->zeros, work->partial_bytes));
+    for (int64_t frame = 0; frame < vxm_box_frames(t->region); frame++) {
+        const vxm_box part = vxm_box_frame(t->region, frame);
+        VXM_TRY(update_table(t, &part));
+        launch.out = window_of(t, (int)(step - t->flow->pass->steps), &part, &launch.tile.out);
+        for (int input = 0; input < step->input_count; input++) {
+            const vxm_box need = vxm_step_need(step, input, &part);
+            launch.in[input] = window_of(t, step->inputs[input], &need, &launch.tile.in[input]);
+        }
+        VXM_TRY(vxm_device_launch(t->flow->device, &launch));
+    }
+    return VXM_OK;
+}
+
+static vxm_status download_step(const turn *t)
+{
+    vxm_buffer *(*of)[VXM_RING] = t->own->of;
+    if (of[VXM_STAGED][0])
+        VXM_TRY(vxm_download(of[VXM_WORKING][t->slot], of[VXM_STAGED][t->slot]->data, t->bytes));
+    if (of[VXM_PARTIAL][0])
+        VXM_TRY(vxm_download(of[VXM_PARTIAL][t->slot], of[VXM_PARTIAL_STAGED][t->slot]->data,
+                             t->step->work->partial_bytes));
+    return VXM_OK;
+}
+
+static vxm_status store_values(const turn *t)
+{
+    const vxm_store *to = t->step->to;
+    const vxm_type type = t->step->node->info.type;
+    const void *values = on_host(t, VXM_STAGED, VXM_WORKING);
+    if (to->type == type)
+        return vxm_store_write(t->host, to, t->region, values);
+    vxm_losses losses = {0};
+    void *stored = t->own->of[VXM_AS_STORED][1]->data;
+    VXM_TRY(vxm_convert(t->host, t->voxels, type, values, to->type, stored, &losses));
+    VXM_TRY(vxm_store_write(t->host, to, t->region, stored));
+    vxm_add_losses(t->flow->losses, &losses);
+    return VXM_OK;
+}
+
+/* Tiles come in order, so the one that ends a frame, or a channel's series, completes its total. */
+static vxm_status merge_partial(const turn *t)
+{
+    const vxm_node *node = t->step->node;
+    const vxm_work *work = t->step->work;
+    char *total = t->own->totals + (work->series ? t->region->first[VXM_C] * work->total_bytes : 0);
+    work->merge(node, on_host(t, VXM_PARTIAL_STAGED, VXM_PARTIAL), total);
+    bool complete = work->finish && (!work->series || t->region->end[VXM_T] == node->info.size[VXM_T]);
+    for (int axis = 0; axis < 3; axis++)
+        complete = complete && t->region->end[axis] == node->info.size[axis];
+    if (!complete)
+        return VXM_OK;
+    VXM_TRY(work->finish(node, work->series ? t->region->first[VXM_C] : frame_of(node, t->region), total));
+    memset(total, 0, (size_t)work->total_bytes);
+    return VXM_OK;
+}
+
+static vxm_status write_step(const turn *t)
+{
+    if (t->step->to && !t->step->in_place && t->step->to->place != VXM_TO_VISITOR)
+        VXM_TRY(store_values(t));
+    return t->step->work && t->step->work->partial_bytes ? merge_partial(t) : VXM_OK;
+}
+
+static vxm_status visit_tile(const vxm_flow *flow, const vxm_box *tile, int slot)
+{
+    const void *values[VXM_MAX_ROOTS] = {0};
+    for (int i = 0; i < flow->pass->step_count; i++) {
+        const turn t = {.own = &flow->buffers[i], .slot = slot};
+        if (flow->pass->steps[i].to)
+            values[flow->pass->steps[i].to - flow->visited] = on_host(&t, VXM_STAGED, VXM_WORKING);
+    }
+    return flow->visitor->visit(flow->visitor->state, tile, values);
+}
+
+vxm_status vxm_flow_run_stage(const vxm_flow *flow, vxm_stage stage, const vxm_box *tile, int slot)
+{
+    static vxm_status (*const actions[VXM_STAGES])(const turn *) = {read_step, upload_step, compute_step, download_step,
+                                                                    write_step};
+    const vxm_pass *pass = flow->pass;
+    vxm_record *record = &flow->engine->record;
+    vxm_box *regions = flow->regions[stage];
+    const double start = vxm_os_seconds();
+    vxm_status status = VXM_OK;
+    vxm_pass_regions(pass, tile, regions, sizeof *regions);
+    for (int i = 0; i < pass->step_count && status == VXM_OK; i++) {
+        const vxm_step *step = &pass->steps[i];
+        if (!step_has_stage(pass, step, stage))
+            continue;
+        const int64_t voxels = vxm_box_voxels(&regions[i]);
+        const turn t = {flow,
+                        &flow->engine->host,
+                        step,
+                        &flow->buffers[i],
+                        regions,
+                        &regions[i],
+                        slot,
+                        voxels,
+                        voxels * vxm_type_size(step->node->info.type)};
+        if (voxels > step->voxels)
+            status = VXM_FAIL(t.host, VXM_ERROR_SPACE, "a tile outgrew its plan; this is a fault in voxmill");
+        else
+            status = actions[stage](&t);
+        record->stage_bytes[stage] += stage < VXM_COMPUTE || (step->to && !step->in_place) ? t.bytes : 0;
+    }
+    /* Even after an error: no launch may outlive its buffers. */
+    if (stage == VXM_COMPUTE && vxm_device_finish(flow->device) != VXM_OK)
+        status = vxm_checkpoint(&flow->engine->host);
+    if (stage == VXM_WRITE && flow->visitor && status == VXM_OK)
+        status = visit_tile(flow, tile, slot);
+    record->stage_seconds[stage] += vxm_os_seconds() - start;
+    return status;
+}
