@@ -1,0 +1,102 @@
+/* From the text of an operation's parameters to checked numbers. */
+#include "ops/operation.h"
+
+#include <math.h>
+#include <string.h>
+
+static vxm_status to_voxels(vxm_host *host, const vxm_param *param, const char *text, const vxm_info *input,
+                            vxm_numbers *numbers)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        double *value = &numbers->value[axis];
+        if (!numbers->unit[axis] || *value == 0)
+            continue;
+        const bool known = input->unit && input->voxel_size[axis] > 0;
+        if (!known && (axis < VXM_Z || input->size[VXM_Z] > 1))
+            return VXM_FAIL(host, VXM_ERROR_USAGE,
+                            "%s is %s, but the input's voxel size along %c, or its unit, is unknown. State it, as in "
+                            "--voxel-size 0.2,0.2,1um, or give %s in voxels",
+                            param->name, text, "xyz"[axis], param -> name);
+        *value = known ? vxm_length_in(*value, numbers->unit[axis], input->unit) / input->voxel_size[axis] : 0;
+        *value = param->kind == VXM_WHOLE_LENGTHS ? round(*value) : *value;
+    }
+    memset(numbers->unit, 0, sizeof numbers->unit);
+    return VXM_OK;
+}
+
+static vxm_status parse_numbers(vxm_host *host, const vxm_param *param, const char *text, const vxm_info *input,
+                                vxm_numbers *numbers)
+{
+    if (param->kind >= VXM_LENGTHS) {
+        VXM_TRY(vxm_parse_triple(host, param->name, text, numbers));
+        numbers->count = 3;
+        return param->kind != VXM_INTEGERS && input ? to_voxels(host, param, text, input, numbers) : VXM_OK;
+    }
+    VXM_TRY(vxm_parse_numbers(host, param->name, text, numbers));
+    if (param->kind == VXM_INTERVAL && (numbers->count != 2 || numbers->value[0] >= numbers->value[1]))
+        return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is '%s', but must be two numbers, the lower first, as in 0,4095",
+                        param->name, text);
+    if (param->kind != VXM_INTERVAL && numbers->count != 1)
+        return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is '%s', but must be one number; decimals take a point", param->name,
+                        text);
+    return VXM_OK;
+}
+
+static vxm_status parse_value(vxm_host *host, const vxm_param *param, const char *text, const vxm_info *input,
+                              vxm_arg *arg)
+{
+    if (param->kind == VXM_CHOICE) {
+        int index;
+        VXM_TRY(vxm_parse_choice(host, param->name, text, param->choices, &index));
+        arg->value[0] = index;
+        return VXM_OK;
+    }
+    vxm_numbers numbers;
+    VXM_TRY(parse_numbers(host, param, text, input, &numbers));
+    const bool whole = param->kind == VXM_INTEGER || param->kind == VXM_INTEGERS || param->kind == VXM_WHOLE_LENGTHS;
+    const bool limited = param->least < param->most;
+    for (int i = 0; i < numbers.count; i++) {
+        const double value = arg->value[i] = numbers.value[i];
+        if (numbers.unit[i])
+            return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is '%s', but takes no unit", param->name, text);
+        if ((whole && value != floor(value)) || (limited && (value < param->least || value > param->most)))
+            return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is '%s', but must be %sfrom %.15g to %.15g%s", param->name, text,
+                            whole ? "whole and " : "", param->least, param->most,
+                            param->kind == VXM_LENGTHS || param->kind == VXM_WHOLE_LENGTHS ? " voxels" : "");
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_parse_args(vxm_host *host, const vxm_operation *operation, const char *const *given,
+                          const vxm_info *input, vxm_args *args)
+{
+    const char *names[VXM_MAX_PARAMS + 1] = {0};
+    *args = (vxm_args){.operation = operation};
+    for (int i = 0; operation->params[i].name; i++)
+        names[i] = operation->params[i].name;
+    VXM_TRY(vxm_check_options(host, operation->name, given, names));
+    for (int i = 0; names[i]; i++) {
+        const vxm_param *param = &operation->params[i];
+        const char *text = vxm_option(given, param->name);
+        args->of[i].given = text;
+        if (!text && param->required)
+            return VXM_FAIL(host, VXM_ERROR_USAGE, "%s needs %s, as in: voxmill %s", operation->name, param->name,
+                            operation->example);
+        if (text || param->fallback)
+            VXM_TRY(parse_value(host, param, text ? text : param->fallback, input, &args->of[i]));
+    }
+    return VXM_OK;
+}
+
+const vxm_arg *vxm_arg_of(const vxm_args *args, const char *name)
+{
+    int i = 0;
+    while (strcmp(args->operation->params[i].name, name) != 0)
+        i++;
+    return &args->of[i];
+}
+
+int vxm_arg_choice(const vxm_args *args, const char *name)
+{
+    return (int)vxm_arg_of(args, name)->value[0];
+}

@@ -1,0 +1,178 @@
+/* The preview: the xy view, with zy to its right and xz below, all at one scale, and a scale bar. */
+#include "io/picture.h"
+#include "ops/inspect/inspect.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { LONGEST = 640, GAP = 6, FOOTER = 34, VIEWS = 3 };
+
+/* One view, sampled to its pixels. A pixel averages its voxels, and takes their greatest label. */
+typedef struct view {
+    int across, down, through; /* axes */
+    int width, height;
+    int left, top;
+    int64_t bins[2]; /* along the two axes: the pixels, or the voxels if those are fewer */
+    double *sums, *counts, *labels;
+    vxm_node *nodes[2];
+} view;
+
+static int64_t bin_of(int64_t at, int64_t size, int64_t bins)
+{
+    return at * bins / size;
+}
+
+static vxm_status gather(void *state, const vxm_box *tile, const void *const *values)
+{
+    const view *v = state;
+    const int64_t *size = v->nodes[0]->info.size;
+    int64_t at[3];
+    int64_t index = 0;
+    for (at[2] = tile->first[2]; at[2] < tile->end[2]; at[2]++) {
+        for (at[1] = tile->first[1]; at[1] < tile->end[1]; at[1]++) {
+            for (at[0] = tile->first[0]; at[0] < tile->end[0]; at[0]++, index++) {
+                double voxel[2] = {0};
+                for (int i = 0; i < 2 && v->nodes[i]; i++) {
+                    const vxm_type type = v->nodes[i]->info.type;
+                    vxm_to_doubles(1, type, (const char *)values[i] + index * vxm_type_size(type), &voxel[i]);
+                }
+                const int64_t bin = bin_of(at[v->down], size[v->down], v->bins[1]) * v->bins[0] +
+                                    bin_of(at[v->across], size[v->across], v->bins[0]);
+                v->sums[bin] += isfinite(voxel[0]) ? voxel[0] : 0;
+                v->counts[bin] += isfinite(voxel[0]) != 0;
+                v->labels[bin] = fmax(v->labels[bin], voxel[v->nodes[1] ? 1 : 0]);
+            }
+        }
+    }
+    return VXM_OK;
+}
+
+static vxm_status sample(vxm_owner *owner, view *v)
+{
+    const int64_t *size = v->nodes[0]->info.size;
+    vxm_box box = {.end = {size[0], size[1], size[2], 1, 1}};
+    box.first[v->through] = size[v->through] / 2;
+    box.end[v->through] = box.first[v->through] + 1;
+    v->bins[0] = VXM_MIN(v->width, size[v->across]);
+    v->bins[1] = VXM_MIN(v->height, size[v->down]);
+    VXM_NEW(owner, v->sums, v->bins[0] * v->bins[1]);
+    VXM_NEW(owner, v->counts, v->bins[0] * v->bins[1]);
+    VXM_NEW(owner, v->labels, v->bins[0] * v->bins[1]);
+    return vxm_job_visit(v->nodes, v->nodes[1] ? 2 : 1, &box, &(vxm_visitor){gather, v});
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Black and white are the 0.1th and 99.9th percentiles of what is shown, unless those are equal. */
+static vxm_status find_window(vxm_owner *owner, const view *views, int count, double window[2])
+{
+    double *shown;
+    size_t total = 0;
+    VXM_NEW(owner, shown, (int64_t)VIEWS * LONGEST * LONGEST);
+    for (const view *v = views; v < views + count; v++) {
+        for (int64_t bin = 0; bin < v->bins[0] * v->bins[1]; bin++) {
+            if (v->counts[bin] > 0)
+                shown[total++] = v->sums[bin] / v->counts[bin];
+        }
+    }
+    qsort(shown, total, sizeof *shown, ascending);
+    const size_t last = total ? total - 1 : 0;
+    const size_t tail = shown[total / 1000] < shown[last - total / 1000] ? total / 1000 : 0;
+    window[0] = shown[tail];
+    window[1] = shown[last - tail];
+    return VXM_OK;
+}
+
+static double label_at(const view *v, int x, int y)
+{
+    x = VXM_MIN(VXM_MAX(x, 0), v->width - 1);
+    y = VXM_MIN(VXM_MAX(y, 0), v->height - 1);
+    return v->labels[bin_of(y, v->height, v->bins[1]) * v->bins[0] + bin_of(x, v->width, v->bins[0])];
+}
+
+/* Hues a golden angle apart, so that neighbouring labels differ. */
+static double label_colour(double label, int channel)
+{
+    const double hue = fmod(label * 0.6180339887498949 + 0.5 + channel / 3.0, 1);
+    return 255 * fmin(fmax(fabs(6 * hue - 3) - 1, 0.15), 1);
+}
+
+static void draw_view(const vxm_picture *picture, const view *v, const double window[2])
+{
+    const bool only_labels = !v->nodes[1] && v->nodes[0]->info.kind == VXM_LABELS;
+    for (int y = 0; y < v->height; y++) {
+        for (int x = 0; x < v->width; x++) {
+            const int64_t bin = bin_of(y, v->height, v->bins[1]) * v->bins[0] + bin_of(x, v->width, v->bins[0]);
+            const double level = (v->sums[bin] / v->counts[bin] - window[0]) / (window[1] - window[0]);
+            const double grey = level > 0 && !only_labels ? 255 * fmin(level, 1) : 0;
+            const double label = v->nodes[1] || only_labels ? label_at(v, x, y) : 0;
+            const bool edge = label != label_at(v, x - 1, y) || label != label_at(v, x + 1, y) ||
+                              label != label_at(v, x, y - 1) || label != label_at(v, x, y + 1);
+            const double tint = label <= 0 ? 0 : edge || only_labels ? 1 : 0.2;
+            uint8_t *pixel = vxm_picture_pixel(picture, v->left + x, v->top + y);
+            for (int channel = 0; channel < 3; channel++)
+                pixel[channel] = (uint8_t)(grey + tint * (label_colour(label, channel) - grey));
+        }
+    }
+}
+
+/* The longest of 1, 2 or 5 times a power of ten that takes at most 160 pixels. */
+static void draw_scale_bar(const vxm_picture *picture, double pixels_per_unit, const char *unit)
+{
+    const double most = 160 / pixels_per_unit;
+    const double decade = pow(10, floor(log10(most)));
+    const double length = decade * (most >= 5 * decade ? 5 : most >= 2 * decade ? 2 : 1);
+    const int pixels = (int)lround(length * pixels_per_unit);
+    const int top = picture->height - FOOTER + 10;
+    vxm_picture_fill(picture, GAP, top + 5, pixels, 5, 255);
+    vxm_picture_write(picture, 2 * GAP + pixels, top, vxm_phrase_of("%g %s", length, unit).text);
+}
+
+static vxm_status make_preview(vxm_owner *owner, vxm_node *image, vxm_node *labels, const char *path)
+{
+    const vxm_info *info = &image->info;
+    const bool flat = info->size[VXM_Z] == 1;
+    const bool calibrated = info->voxel_size[VXM_X] > 0 && info->voxel_size[VXM_Y] > 0;
+    double extent[3];
+    for (int axis = 0; axis < 3; axis++) {
+        const double step = !calibrated                  ? 1
+                            : info->voxel_size[axis] > 0 ? info->voxel_size[axis]
+                                                         : info->voxel_size[VXM_X];
+        extent[axis] = axis == VXM_Z && flat ? 0 : fmin(fmax(step, 1e-100), 1e100) * (double)info->size[axis];
+    }
+    const double scale = LONGEST / fmax(fmax(extent[0], extent[1]), extent[2]);
+    int pixels[3];
+    for (int axis = 0; axis < 3; axis++)
+        pixels[axis] = (int)fmax(round(extent[axis] * scale), 1);
+    view views[VIEWS] = {
+        {VXM_X, VXM_Y, VXM_Z, pixels[0], pixels[1], GAP, GAP, .nodes = {image, labels}},
+        {VXM_Z, VXM_Y, VXM_X, pixels[2], pixels[1], 2 * GAP + pixels[0], GAP, .nodes = {image, labels}},
+        {VXM_X, VXM_Z, VXM_Y, pixels[0], pixels[2], GAP, 2 * GAP + pixels[1], .nodes = {image, labels}}};
+    const int count = flat ? 1 : VIEWS;
+    const int depth = flat ? 0 : GAP + pixels[2];
+    double window[2];
+    vxm_picture picture;
+    for (int i = 0; i < count; i++)
+        VXM_TRY(sample(owner, &views[i]));
+    VXM_TRY(find_window(owner, views, count, window));
+    VXM_TRY(vxm_picture_create(owner, VXM_MAX(2 * GAP + pixels[0] + depth, 360), GAP + pixels[1] + depth + FOOTER, 40,
+                               &picture));
+    for (int i = 0; i < count; i++)
+        draw_view(&picture, &views[i], window);
+    draw_scale_bar(&picture, scale,
+                   !calibrated                  ? "voxels"
+                   : info->unit == VXM_ANGSTROM ? "A"
+                                                : vxm_unit_names[info->unit]);
+    return vxm_picture_save(owner, &picture, path);
+}
+
+vxm_status vxm_write_preview(vxm_node *image, vxm_node *labels, const char *path)
+{
+    vxm_owner owner = {.host = image->graph->host};
+    const vxm_status status = make_preview(&owner, image, labels, path);
+    vxm_empty(&owner);
+    return status;
+}

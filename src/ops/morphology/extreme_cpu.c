@@ -1,0 +1,20 @@
+/* The CPU forms of the minimum and maximum over a box. */
+#include "device/simd.h"
+#include "ops/morphology/extreme.cl"
+
+typedef vxm_words values;
+
+INLINE values fold_lanes(values least, float weight, values next)
+{
+    (void)weight;
+    return vxm_min_lanes(least, next);
+}
+
+#include "ops/sweep/sweep_cpu.h"
+
+static void extreme_tuned(const vxm_call *call, const void *params, void *workspace)
+{
+    sweep_tuned(call, params, workspace);
+}
+
+VXM_CPU_FORMS(extreme);

@@ -1,0 +1,6 @@
+/* The CPU forms of subtraction; limited by bandwidth. */
+#include "device/simd.h"
+#include "ops/morphology/subtract.cl"
+
+VXM_SPECIALISED_KERNEL(subtract, TYPE)
+VXM_CPU_FORMS(subtract);

@@ -1,0 +1,41 @@
+/* Moving rows between voxels of any type and the values that a CPU kernel folds. The including file defines `value`,
+ * to_value and to_word, as ops/sweep/sweep.cl describes. */
+#include "device/simd.h"
+#include "ops/sweep/border.cl"
+
+INLINE void load_values(value *restrict to, const void *restrict from, int type, int count, vxm_sweep_params params)
+{
+    for (int i = 0; i < count; i++)
+        to[i] = to_value(vxm_load_word(from, type, i), type, &params);
+}
+
+INLINE void store_values(void *restrict to, const value *restrict from, int type, int count, vxm_sweep_params params)
+{
+    for (int i = 0; i < count; i++)
+        vxm_store_word(to, type, i, to_word(from[i], type, &params));
+}
+
+/* `count` values from `x`, borders included. A negative y or z is a row of the zero border. */
+static void load_row(value *to, const vxm_call *call, const vxm_sweep_params *params, int x, int count, int y, int z)
+{
+    const vxm_window *in = &call->tile.in[0];
+    const bool zero = y < 0 || z < 0;
+    const int before = zero ? count : vxm_least(vxm_most(-x, 0), count);
+    const int inside = vxm_most(vxm_least(in->size[0] - x, count) - before, 0);
+    if (inside) {
+        const void *from = vxm_row(call->in[0], in, x + before, y, z);
+        VXM_WITH_TYPE(in->type, TYPE, load_values(to + before, from, TYPE, inside, *params))
+    }
+    for (int i = before ? 0 : inside; i < count; i += i + 1 == before ? inside + 1 : 1) {
+        const int at = zero ? -1 : vxm_border(x + i, in->size[0], params->border);
+        to[i] = to_value(at < 0 ? 0U : vxm_input(call, 0, at, y, z), in->type, params);
+    }
+}
+
+/* One row of the piece. */
+static void store_row(const value *from, const vxm_call *call, const vxm_sweep_params *params, int y, int z)
+{
+    const vxm_window *box = &call->tile.out;
+    void *to = vxm_row(call->out, box, box->first[0], y, z);
+    VXM_WITH_TYPE(box->type, TYPE, store_values(to, from, TYPE, box->end[0] - box->first[0], *params))
+}

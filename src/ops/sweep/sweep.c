@@ -1,0 +1,94 @@
+/* Turning a separable filter into maps, and the shapes of their work on each kind of device. */
+#include "ops/sweep/sweep.h"
+
+#include "ops/sweep/layout.h"
+
+#include <string.h>
+
+const char *const vxm_border_names[] = {"nearest", "reflect", "mirror", "zero", NULL};
+
+vxm_cpu_needs vxm_sweep_cpu_needs(const void *untyped)
+{
+    const vxm_sweep_params *params = untyped;
+    const int64_t word = sizeof(uint32_t);
+    if (params->taps == 0)
+        return (vxm_cpu_needs){{VXM_SWEEP_ROW_PIECE, 32, 1},
+                               word * (2 * VXM_SWEEP_ROW_PIECE + params->x_taps + VXM_SWEEP_SLACK)};
+    /* Long enough that packing the halo costs little beside the folds. */
+    const int64_t length = vxm_round_up(VXM_MIN(VXM_MAX(2 * params->taps, 128), 512), VXM_SWEEP_ACCUMULATORS);
+    const int64_t rows = 1 + VXM_SWEEP_ACCUMULATORS + length + params->taps;
+    return (vxm_cpu_needs){{VXM_SWEEP_COLUMNS, params->axis == VXM_Y ? length : 8, params->axis == VXM_Z ? length : 1},
+                           word * rows * VXM_SWEEP_PITCH};
+}
+
+/* Groups run along x, then along the sweep's axis, so that strips which share a halo meet in the cache. */
+bool vxm_sweep_grid(const vxm_tile *tile, const void *untyped, int group_limit, vxm_grid *grid)
+{
+    const vxm_sweep_params *params = untyped;
+    const vxm_window *box = &tile->out;
+    const int across = 3 - params->axis;
+    const int width = params->x_taps ? group_limit : VXM_MIN(group_limit, 64);
+    const int height = group_limit / width;
+    const int span = params->taps && params->x_taps ? (width - params->x_taps + 1) / VXM_STRIP * VXM_STRIP : width;
+    const int64_t stride = params->axis == VXM_Y ? tile->in[0].row : tile->in[0].plane;
+    if (span <= 0 || stride > INT32_MAX / 4)
+        return false;
+    *grid = (vxm_grid){{vxm_divide_up(box->end[0] - box->first[0], span),
+                        vxm_divide_up(box->end[params->axis] - box->first[params->axis], (int64_t)VXM_STRIP * height),
+                        box->end[across] - box->first[across]},
+                       {width, height, 1}};
+    return true;
+}
+
+/* Sweeps along `axis` (y or z) if `columns`, and then along x if `rows`. */
+static vxm_status add_sweep(vxm_graph *graph, const vxm_sweep *sweep, int axis, bool columns, bool rows,
+                            const vxm_info *info, vxm_node **image)
+{
+    vxm_sweep_params *params;
+    VXM_NEW(&graph->owner, params, 1);
+    *params = (vxm_sweep_params){.axis = axis,
+                                 .taps = columns ? sweep->taps[axis] : 0,
+                                 .x_taps = rows ? sweep->taps[VXM_X] : 0,
+                                 .border = sweep->border,
+                                 .flip = sweep->flip};
+    params->x_weights = (int32_t)vxm_round_up(params->taps, VXM_STRIP);
+    const int form = !rows ? VXM_SWEEP_ALONG_COLUMNS : !columns ? VXM_SWEEP_ALONG_ROWS : VXM_SWEEP_ALONG_BOTH;
+    vxm_work work = {.name = sweep->name,
+                     .kernel = &sweep->kernels[form],
+                     .params = params,
+                     .cost = 8 + params->taps + params->x_taps,
+                     .halo = {params->x_taps / 2}};
+    work.halo[axis] = params->taps / 2;
+    if (sweep->weights[columns ? axis : VXM_X]) {
+        float *table;
+        const int64_t count = params->x_weights + vxm_round_up(params->x_taps, VXM_STRIP);
+        VXM_NEW(&graph->owner, table, count);
+        if (columns)
+            memcpy(table, sweep->weights[axis], (size_t)params->taps * sizeof *table);
+        if (rows)
+            memcpy(table + params->x_weights, sweep->weights[VXM_X], (size_t)params->x_taps * sizeof *table);
+        work.table = table;
+        work.table_bytes = count * (int64_t)sizeof *table;
+    }
+    return vxm_add_map(graph, &work, (vxm_node *[]){*image, NULL}, info, image);
+}
+
+vxm_status vxm_add_sweeps(vxm_graph *graph, const vxm_sweep *sweep, vxm_node *image, const vxm_info *info,
+                          vxm_node **result)
+{
+    static const float one = 1;
+    vxm_sweep own = *sweep;
+    if (!own.taps[VXM_X] && !own.taps[VXM_Y] && !own.taps[VXM_Z]) {
+        own.taps[VXM_X] = 1;
+        own.weights[VXM_X] = &one;
+    }
+    /* z goes first: a slab's halo along z is then read, but never computed. */
+    const int last = own.taps[VXM_Y] ? VXM_Y : VXM_Z;
+    const bool fused = own.taps[last] && own.taps[VXM_X] && own.taps[VXM_X] <= VXM_MOST_FUSED_TAPS;
+    *result = image;
+    for (int axis = VXM_Z; axis >= VXM_Y; axis--) {
+        if (own.taps[axis])
+            VXM_TRY(add_sweep(graph, &own, axis, true, fused && axis == last, info, result));
+    }
+    return own.taps[VXM_X] && !fused ? add_sweep(graph, &own, VXM_Y, false, true, info, result) : VXM_OK;
+}

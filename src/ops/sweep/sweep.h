@@ -1,0 +1,42 @@
+/* Separable neighbourhood filters: a window folded along z, then y, then x. */
+#ifndef VXM_OPS_SWEEP_SWEEP_H
+#define VXM_OPS_SWEEP_SWEEP_H
+
+#include "ops/operation.h"
+#include "ops/sweep/params.h"
+
+enum { VXM_MAX_RADIUS = 16384 };
+
+extern const char *const vxm_border_names[];
+#define VXM_PARAM_BORDER                                                                                               \
+    {                                                                                                                  \
+        "border", VXM_CHOICE, "What lies beyond the edge, as in scipy.ndimage", "nearest", .choices = vxm_border_names \
+    }
+
+/* One way of folding has three kernels, which differ only in their tuned GPU form. */
+enum { VXM_SWEEP_ALONG_COLUMNS, VXM_SWEEP_ALONG_ROWS, VXM_SWEEP_ALONG_BOTH, VXM_SWEEP_KERNELS };
+vxm_cpu_needs vxm_sweep_cpu_needs(const void *params);
+bool vxm_sweep_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
+#define VXM_SWEEP_KERNEL(name, form)                                                                                   \
+    {                                                                                                                  \
+        VXM_KERNEL(name, vxm_sweep_params), vxm_sweep_cpu_needs, #name "_" #form, vxm_sweep_grid                       \
+    }
+#define VXM_SWEEP_KERNELS_OF(name)                                                                                     \
+    {                                                                                                                  \
+        VXM_SWEEP_KERNEL(name, columns), VXM_SWEEP_KERNEL(name, rows), VXM_SWEEP_KERNEL(name, both)                    \
+    }
+
+typedef struct vxm_sweep {
+    const char *name;
+    const vxm_kernel *kernels;
+    int taps[3];             /* odd; 0 skips the axis */
+    const float *weights[3]; /* copied; NULL if the fold takes none */
+    int border;
+    uint32_t flip;
+} vxm_sweep;
+
+/* Adds a map for each axis, or pair of axes. The result has the given info, even if no axis is swept. */
+vxm_status vxm_add_sweeps(vxm_graph *graph, const vxm_sweep *sweep, vxm_node *image, const vxm_info *info,
+                          vxm_node **result);
+
+#endif

@@ -1,0 +1,85 @@
+/* Sweeps on the CPU. A piece is packed once into a workspace that stays in cache, converted and with its borders, and
+ * is folded there eight vectors at a time. Limited by one load for each tap, or by bandwidth when taps are few.
+ *
+ * The including file defines what ops/sweep/sweep.cl asks for, the vector type `values`, and fold_lanes. */
+#include "ops/sweep/layout.h"
+#include "ops/sweep/rows_cpu.h"
+
+/* Vector i of the result, at to + i * step, folds the vectors at from + i * step + tap * stride. */
+INLINE void fold_vectors(value *to, const value *from, int64_t step, int64_t stride, const void *table, int weights,
+                         int taps)
+{
+    values sums[VXM_SWEEP_ACCUMULATORS];
+    UNROLL
+    for (int i = 0; i < VXM_SWEEP_ACCUMULATORS; i++)
+        sums[i] = (values){0} + FOLD_START;
+    for (int tap = 0; tap < taps; tap++, from += stride) {
+        const float weight = weight_at(table, weights + tap);
+        /* Or the compiler carries the loads from tap to tap in registers, and spends more on moving them. */
+        __asm__("" : "+r"(from));
+        UNROLL
+        for (int i = 0; i < VXM_SWEEP_ACCUMULATORS; i++)
+            sums[i] = fold_lanes(sums[i], weight, *(const values *)(from + i * step));
+    }
+    UNROLL
+    for (int i = 0; i < VXM_SWEEP_ACCUMULATORS; i++)
+        *(values *)(to + i * step) = sums[i];
+}
+
+static void finish_row(const value *row, value *result, const vxm_call *call, const vxm_sweep_params *params, int y,
+                       int z)
+{
+    const int width = call->tile.out.end[0] - call->tile.out.first[0];
+    for (int x = 0; x < width && params->x_taps; x += VXM_SWEEP_ACCUMULATORS * VXM_LANES)
+        fold_vectors(result + x, row + x, VXM_LANES, 1, call->table, params->x_weights, params->x_taps);
+    store_row(params->x_taps ? result : row, call, params, y, z);
+}
+
+static void sweep_sheet(const vxm_call *call, const vxm_sweep_params *params, int across, value *workspace)
+{
+    const vxm_window *box = &call->tile.out;
+    const bool along_y = params->axis == 1;
+    const int first = box->first[params->axis];
+    const int length = box->end[params->axis] - first;
+    const int halo = params->x_taps / 2;
+    const int width = box->end[0] - box->first[0] + 2 * halo;
+    value *result = workspace;
+    value *folded = result + VXM_SWEEP_PITCH;
+    value *packed = folded + (int64_t)VXM_SWEEP_ACCUMULATORS * VXM_SWEEP_PITCH;
+    int loaded = 0;
+    for (int row = 0; row < length; row += VXM_SWEEP_ACCUMULATORS) {
+        const int rows = vxm_least(length - row, VXM_SWEEP_ACCUMULATORS);
+        for (; loaded < row + rows + params->taps - 1; loaded++) {
+            const int at = vxm_border(first - params->taps / 2 + loaded, box->size[params->axis], params->border);
+            load_row(packed + (int64_t)loaded * VXM_SWEEP_PITCH, call, params, box->first[0] - halo, width,
+                     along_y ? at : across, along_y ? across : at);
+        }
+        for (int x = 0; x < width; x += VXM_LANES)
+            fold_vectors(folded + x, packed + (int64_t)row * VXM_SWEEP_PITCH + x, VXM_SWEEP_PITCH, VXM_SWEEP_PITCH,
+                         call->table, 0, params->taps);
+        for (int i = 0; i < rows; i++) {
+            const int at = first + row + i;
+            finish_row(folded + (int64_t)i * VXM_SWEEP_PITCH, result, call, params, along_y ? at : across,
+                       along_y ? across : at);
+        }
+    }
+}
+
+static void sweep_tuned(const vxm_call *call, const vxm_sweep_params *params, value *workspace)
+{
+    const vxm_window *box = &call->tile.out;
+    const int other = 3 - params->axis;
+    if (params->taps) {
+        for (int across = box->first[other]; across < box->end[other]; across++)
+            sweep_sheet(call, params, across, workspace);
+        return;
+    }
+    value *row = workspace + VXM_SWEEP_ROW_PIECE;
+    const int width = box->end[0] - box->first[0] + params->x_taps - 1;
+    for (int z = box->first[2]; z < box->end[2]; z++) {
+        for (int y = box->first[1]; y < box->end[1]; y++) {
+            load_row(row, call, params, box->first[0] - params->x_taps / 2, width, y, z);
+            finish_row(row, workspace, call, params, y, z);
+        }
+    }
+}
