@@ -1,0 +1,88 @@
+cmake_minimum_required(VERSION 3.20)
+project(voxmill VERSION 0.1.0 LANGUAGES C)
+
+option(VOXMILL_WERROR "Treat warnings as errors" OFF)
+option(VOXMILL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(VOXMILL_TESTS "Build the tests" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Contraction would fuse some products and not others, and results would then depend on the compiler.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral
+                    -ffp-contract=off -fno-math-errno -fno-trapping-math)
+add_compile_definitions(_GNU_SOURCE)
+if(VOXMILL_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(VOXMILL_SANITIZE)
+  add_compile_options(-O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libdeflate libisal jansson>=2.13)
+find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
+
+add_library(voxmill_uses INTERFACE)
+target_include_directories(voxmill_uses INTERFACE include src)
+target_include_directories(voxmill_uses SYSTEM INTERFACE ${OPENCL_HEADERS})
+target_link_libraries(voxmill_uses INTERFACE PkgConfig::PACKAGES Threads::Threads ${CMAKE_DL_LIBS} m)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/cli/*.c)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS src/*_cpu.c)
+file(GLOB_RECURSE kernel_texts CONFIGURE_DEPENDS src/*.cl src/*/params.h src/device/tile.h)
+list(REMOVE_ITEM sources ${command_sources} ${kernel_sources})
+
+# A kernel NAME is NAME.cl, embedded as text for OpenCL, and NAME_cpu.c, compiled once for each instruction set.
+foreach(kernel_source IN LISTS kernel_sources)
+  string(REGEX REPLACE "_cpu\\.c$" ".cl" text "${kernel_source}")
+  get_filename_component(name "${text}" NAME_WE)
+  set(embedded "${CMAKE_BINARY_DIR}/programs/${name}.c")
+  add_custom_command(
+    OUTPUT "${embedded}"
+    COMMAND "${CMAKE_COMMAND}" "-DROOT=${CMAKE_SOURCE_DIR}/src" "-DSOURCE=${text}" "-DNAME=${name}"
+            "-DOUTPUT=${embedded}" -P "${CMAKE_SOURCE_DIR}/cmake/embed_program.cmake"
+    DEPENDS ${kernel_texts} cmake/embed_program.cmake
+    VERBATIM)
+  list(APPEND sources "${embedded}")
+endforeach()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(flags_avx2 -mavx2 -mfma)
+  set(flags_avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
+endif()
+add_library(voxmill_objects OBJECT ${sources})
+target_link_libraries(voxmill_objects PRIVATE voxmill_uses)
+set(objects $<TARGET_OBJECTS:voxmill_objects>)
+foreach(isa base avx2 avx512)
+  add_library(voxmill_${isa} OBJECT ${kernel_sources})
+  target_compile_definitions(voxmill_${isa} PRIVATE VXM_ISA=${isa})
+  target_compile_options(voxmill_${isa} PRIVATE ${flags_${isa}})
+  target_link_libraries(voxmill_${isa} PRIVATE voxmill_uses)
+  list(APPEND objects $<TARGET_OBJECTS:voxmill_${isa}>)
+endforeach()
+
+add_library(voxmill SHARED ${objects})
+target_link_libraries(voxmill PRIVATE voxmill_uses)
+set_target_properties(voxmill PROPERTIES SOVERSION 0)
+
+# The command and the tests also use what the shared library hides.
+add_library(voxmill_static STATIC ${objects})
+target_link_libraries(voxmill_static PUBLIC voxmill_uses)
+
+add_executable(voxmill_command ${command_sources})
+target_link_libraries(voxmill_command PRIVATE voxmill_static)
+set_target_properties(voxmill_command PROPERTIES OUTPUT_NAME voxmill)
+
+if(VOXMILL_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,16 @@
+# Writes OUTPUT, a C file that holds the OpenCL text of SOURCE as vxm_NAME_program, with its includes from ROOT expanded.
+function(expand path result)
+  file(READ "${path}" text)
+  string(REGEX MATCHALL "#include \"[a-z_/]+/[a-z_.]+\"" directives "${text}")
+  foreach(directive IN LISTS directives)
+    string(REGEX REPLACE "#include \"(.*)\"" "\\1" name "${directive}")
+    expand("${ROOT}/${name}" included)
+    string(REPLACE "${directive}" "${included}" text "${text}")
+  endforeach()
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+expand("${SOURCE}" program)
+string(HEX "${program}" digits)
+string(REGEX REPLACE "(..)" "0x\\1," bytes "${digits}")
+file(WRITE "${OUTPUT}" "const char vxm_${NAME}_program[] = {${bytes}0};\n")

@@ -1,0 +1,29 @@
+/* What a context is, for the files that implement the public functions and for the command. */
+#ifndef VXM_API_CONTEXT_H
+#define VXM_API_CONTEXT_H
+
+#include "engine/engine.h"
+
+#include <jansson.h>
+
+struct vxm_context {
+    vxm_engine engine;
+    json_t *steps; /* of the last job, for its report */
+    char *json;    /* the text last handed out */
+};
+
+/* Every public call starts here, which forgets the last one's error. */
+vxm_host *vxm_begin_call(vxm_context *context);
+vxm_context *vxm_context_of(const vxm_volume *volume);
+
+/* Applies a voxel-size option to an info. */
+vxm_status vxm_set_voxel_size(vxm_host *host, const char *text, vxm_info *info);
+
+/* Notes the inputs and operations behind a volume, for the next report. */
+vxm_status vxm_remember_steps(vxm_volume *volume);
+/* Takes over `json`, which is NULL if making it ran out of memory. */
+vxm_status vxm_hand_out(vxm_context *context, json_t *json, const char **text);
+/* Bytes that are not UTF-8, as in some file names, become question marks. */
+json_t *vxm_json_text(const char *text);
+
+#endif

@@ -1,0 +1,153 @@
+/* Volumes from files and from the caller's memory, and the options that pick a part of them. */
+#include "api/context.h"
+#include "api/operations.h"
+
+#include <math.h>
+#include <string.h>
+
+vxm_status vxm_set_voxel_size(vxm_host *host, const char *text, vxm_info *info)
+{
+    vxm_numbers sizes;
+    VXM_TRY(vxm_parse_triple(host, "voxel-size", text, &sizes));
+    const vxm_unit unit = sizes.unit[0];
+    for (int axis = 0; axis < 3; axis++) {
+        if (sizes.value[axis] <= 0 || !sizes.unit[axis] != !unit)
+            return VXM_FAIL(host, VXM_ERROR_USAGE, "voxel-size is '%s', but must be above zero, as in 0.2,0.2,1um",
+                            text);
+    }
+    if (unit) {
+        vxm_info_set_unit(info, unit);
+        info->unit = unit;
+    } else if (info->unit) {
+        vxm_notify(host, VXM_NOTE, "taking the voxel size to be in %s, the input's own unit",
+                   vxm_unit_names[info->unit]);
+    } else {
+        VXM_WARN(host, "the voxel size has no unit; state one as in --voxel-size %sum", text);
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        info->voxel_size[axis] = unit ? vxm_length_in(sizes.value[axis], sizes.unit[axis], unit) : sizes.value[axis];
+        for (vxm_placement *form = info->placement; form < info->placement + 2; form++) {
+            const double step = hypot(hypot(form->matrix[0][axis], form->matrix[1][axis]), form->matrix[2][axis]);
+            for (int row = 0; row < 3 && step > 0; row++)
+                form->matrix[row][axis] *= info->voxel_size[axis] / step;
+        }
+    }
+    return VXM_OK;
+}
+
+/* "A:B", with either end left out, or one index. */
+static vxm_status parse_range(vxm_host *host, const char *what, const char *text, int length, int axis, vxm_box *box)
+{
+    const int64_t size = box->end[axis];
+    const char *colon = memchr(text, ':', (size_t)length);
+    const int first_length = colon ? (int)(colon - text) : length;
+    const vxm_phrase name = vxm_phrase_of("%s along %c", what, "xyzct"[axis]);
+    if (first_length || !colon)
+        VXM_TRY(vxm_parse_integer(host, axis <= VXM_Z ? name.text : what,
+                                  vxm_phrase_of("%.*s", first_length, text).text, 0, size - 1, &box->first[axis]));
+    if (!colon)
+        box->end[axis] = box->first[axis] + 1;
+    else if (first_length + 1 < length)
+        VXM_TRY(vxm_parse_integer(host, vxm_phrase_of("the end of %s", axis <= VXM_Z ? name.text : what).text,
+                                  vxm_phrase_of("%.*s", length - first_length - 1, colon + 1).text,
+                                  box->first[axis] + 1, size, &box->end[axis]));
+    return VXM_OK;
+}
+
+static vxm_status parse_part(vxm_host *host, const char *const *options, vxm_box *box)
+{
+    const char *region = vxm_option(options, "region");
+    const char *at = region;
+    for (int axis = VXM_X; at; axis++) {
+        const int length = (int)strcspn(at, ",");
+        if (axis > VXM_Z || (axis == VXM_X && !at[length]))
+            return VXM_FAIL(host, VXM_ERROR_USAGE, "region is '%s', but must be X0:X1,Y0:Y1,Z0:Z1", region);
+        VXM_TRY(parse_range(host, "region", at, length, axis, box));
+        at = at[length] ? at + length + 1 : NULL;
+    }
+    for (int axis = VXM_C; axis <= VXM_T; axis++) {
+        const char *name = axis == VXM_C ? "channel" : "time";
+        const char *text = vxm_option(options, name);
+        if (text)
+            VXM_TRY(parse_range(host, name, text, (int)strlen(text), axis, box));
+    }
+    return VXM_OK;
+}
+
+/* A part keeps its place in the world. */
+static vxm_status add_part(vxm_graph *graph, vxm_info info, vxm_store store, const char *const *options,
+                           vxm_volume **volume)
+{
+    vxm_box part = store.box;
+    int64_t back[VXM_AXES];
+    if (vxm_option(options, "voxel-size"))
+        VXM_TRY(vxm_set_voxel_size(graph->host, vxm_option(options, "voxel-size"), &info));
+    VXM_TRY(parse_part(graph->host, options, &part));
+    for (int axis = 0; axis < VXM_AXES; axis++) {
+        info.size[axis] = vxm_side(&part, axis);
+        back[axis] = -part.first[axis];
+    }
+    for (vxm_placement *form = info.placement; form < info.placement + 2; form++) {
+        for (int entry = 0; entry < 9; entry++)
+            form->matrix[entry / 3][3] += form->matrix[entry / 3][entry % 3] * (double)part.first[entry % 3];
+    }
+    store.box = vxm_box_shift(&store.box, back);
+    VXM_TRY(vxm_keep_recipe(graph, options, NULL));
+    return vxm_add_source(graph, &info, &store, volume);
+}
+
+static const char *const input_options[] = {"axes", "voxel-size", "region", "channel", "time", NULL};
+
+static vxm_status open_file(vxm_graph *graph, const char *path, const char *const *options, vxm_volume **volume)
+{
+    const vxm_read_options wishes = {vxm_option(options, "axes"), vxm_engine_workspace_limit(graph->engine)};
+    vxm_reader *reader;
+    VXM_TRY(vxm_check_options(graph->host, "an input file", options, input_options));
+    VXM_TRY(vxm_reader_open(&graph->owner, path, &wishes, &reader));
+    return add_part(graph, reader->info, vxm_store_of_reader(reader), options, volume);
+}
+
+vxm_status vxm_open(vxm_context *context, const char *path, const char *const *options, vxm_volume **volume)
+{
+    vxm_graph *graph;
+    VXM_TRY(vxm_begin_graph(context, &graph, volume));
+    return vxm_end_graph(graph, open_file(graph, path, options, volume), volume);
+}
+
+static vxm_status wrap_array(vxm_graph *graph, const void *data, vxm_info info, const char *const *options,
+                             vxm_volume **volume)
+{
+    vxm_buffer *buffer;
+    if (!data || (unsigned)info.type > VXM_FLOAT64 || (uintptr_t)data % (uintptr_t)vxm_type_size(info.type))
+        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+                        "the array is NULL, of an unknown type, or not aligned to its type");
+    VXM_TRY(vxm_check_options(graph->host, "an array", options, input_options + 1));
+    VXM_TRY(vxm_check_size(graph->host, VXM_ERROR_USAGE, "the array", info.size));
+    VXM_NEW(&graph->owner, buffer, 1);
+    buffer->data = (void *)data;
+    const vxm_box whole = vxm_box_of(info.size);
+    return add_part(graph, info, vxm_store_of_memory(buffer, info.type, &whole), options, volume);
+}
+
+vxm_status vxm_wrap(vxm_context *context, const void *data, vxm_type type, const int64_t size[VXM_AXES],
+                    const char *const *options, vxm_volume **volume)
+{
+    vxm_graph *graph;
+    vxm_info info = {.type = type};
+    memcpy(info.size, size, sizeof info.size);
+    VXM_TRY(vxm_begin_graph(context, &graph, volume));
+    return vxm_end_graph(graph, wrap_array(graph, data, info, options, volume), volume);
+}
+
+void vxm_release(vxm_volume *volume)
+{
+    if (!volume)
+        return;
+    vxm_drop_values(volume);
+    vxm_graph_release(volume->graph);
+}
+
+const vxm_info *vxm_describe(const vxm_volume *volume)
+{
+    return &volume->info;
+}

@@ -1,0 +1,70 @@
+/* The public calls that run a volume. */
+#include "api/context.h"
+#include "engine/job.h"
+
+#include <inttypes.h>
+
+static vxm_status parse_switch(vxm_host *host, const char *const *options, const char *name, bool *on)
+{
+    int index = 0;
+    if (vxm_option(options, name))
+        VXM_TRY(
+            vxm_parse_choice(host, name, vxm_option(options, name), (const char *const[]){"no", "yes", NULL}, &index));
+    *on = index;
+    return VXM_OK;
+}
+
+vxm_status vxm_write(vxm_volume *volume, const char *path, const char *const *options)
+{
+    vxm_host *host = vxm_begin_call(vxm_context_of(volume));
+    vxm_write_options wishes = {.compression = vxm_option(options, "compression")};
+    int type = (int)volume->info.type;
+    bool dry_run;
+    VXM_TRY(vxm_check_options(host, "an output", options,
+                              (const char *const[]){"type", "compression", "chunk", "force", "dry-run", NULL}));
+    VXM_TRY(parse_switch(host, options, "force", &wishes.force));
+    VXM_TRY(parse_switch(host, options, "dry-run", &dry_run));
+    if (vxm_option(options, "type"))
+        VXM_TRY(vxm_parse_choice(host, "type", vxm_option(options, "type"), vxm_type_names, &type));
+    if (vxm_option(options, "chunk"))
+        VXM_TRY(vxm_parse_extent(host, "chunk", vxm_option(options, "chunk"), wishes.chunk));
+    VXM_TRY(vxm_remember_steps(volume));
+    return vxm_job_write(volume, path, (vxm_type)type, &wishes, dry_run);
+}
+
+/* Tiles are written while later ones are still to be read. */
+static vxm_status check_apart(vxm_volume *volume, uintptr_t first, size_t bytes)
+{
+    vxm_node_list list;
+    VXM_TRY(vxm_list_nodes(&volume, 1, false, &list));
+    for (int i = 0; i < list.count; i++) {
+        const vxm_store *source = &list.nodes[i]->source;
+        const uintptr_t start = source->buffer ? (uintptr_t)source->buffer->data : 0;
+        if (start && start < first + bytes && first < start + (uintptr_t)vxm_store_bytes(source))
+            return VXM_FAIL(volume->graph->host, VXM_ERROR_USAGE,
+                            "the output array overlaps an input. Use another array");
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_read(vxm_volume *volume, void *data, vxm_type type, size_t bytes)
+{
+    vxm_host *host = vxm_begin_call(vxm_context_of(volume));
+    if (!data || (unsigned)type > VXM_FLOAT64 || (uintptr_t)data % (uintptr_t)vxm_type_size(type))
+        return VXM_FAIL(host, VXM_ERROR_USAGE,
+                        "the output array is NULL, of an unknown type, or not aligned to its type");
+    const int64_t needed = vxm_info_voxels(&volume->info) * vxm_type_size(type);
+    if (bytes != (size_t)needed)
+        return VXM_FAIL(host, VXM_ERROR_USAGE, "the output array has %zu bytes, but %s voxels of %s take %" PRId64,
+                        bytes, vxm_size_text(volume->info.size).text, vxm_type_names[type], needed);
+    VXM_TRY(check_apart(volume, (uintptr_t)data, bytes));
+    VXM_TRY(vxm_remember_steps(volume));
+    return vxm_job_read(volume, data, type);
+}
+
+vxm_status vxm_keep(vxm_volume *volume)
+{
+    vxm_begin_call(vxm_context_of(volume));
+    VXM_TRY(vxm_remember_steps(volume));
+    return vxm_job_keep(volume);
+}

@@ -1,0 +1,148 @@
+/* The devices and the last job, as JSON. */
+#include "api/context.h"
+
+#include <stdlib.h>
+
+json_t *vxm_json_text(const char *text)
+{
+    json_t *json = json_string(text);
+    if (json)
+        return json;
+    vxm_phrase plain = vxm_phrase_of("%s", text);
+    for (char *letter = plain.text; *letter; letter++)
+        *letter = *letter & 0x80 ? (char)'?' : *letter;
+    return json_string(plain.text);
+}
+
+static vxm_status out_of_memory(vxm_context *context)
+{
+    return VXM_FAIL(&context->engine.host, VXM_ERROR_SPACE, "out of memory while writing a report");
+}
+
+vxm_status vxm_hand_out(vxm_context *context, json_t *json, const char **text)
+{
+    free(context->json);
+    *text = context->json = json ? json_dumps(json, JSON_INDENT(2)) : NULL;
+    json_decref(json);
+    return *text ? VXM_OK : out_of_memory(context);
+}
+
+/* Passes on NULL, so that a failure anywhere inside shows at the top. */
+static json_t *with_item(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *with_field(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *describe_device(vxm_engine *engine, const vxm_device_info *device, int number)
+{
+    const bool native = device->class == VXM_NATIVE_CPU;
+    const json_int_t budget = native ? vxm_engine_host_budget(engine) : vxm_default_device_budget(device);
+    return json_pack("{si so so ss so sI sI sI sI si si sb ss?}", "number", number, "name", vxm_json_text(device->name),
+                     "vendor", vxm_json_text(device->vendor), "class", vxm_device_class_names[device->class], "driver",
+                     vxm_json_text(device->driver), "memory_bytes", native ? budget : (json_int_t)device->memory,
+                     "budget_bytes", budget, "largest_buffer_bytes",
+                     native ? budget : (json_int_t)device->largest_buffer, "local_memory_bytes",
+                     (json_int_t)device->local_memory, "compute_units", device->compute_units, "work_group_limit",
+                     device->group_limit, "shares_host_memory", device->shares_host_memory, "refusal", device->refusal);
+}
+
+vxm_status vxm_devices(vxm_context *context, const char **json)
+{
+    static const char *const reasons[] = {"a discrete GPU comes first, and it has the most memory of those",
+                                          "there is no discrete GPU, and an integrated one comes next",
+                                          "there is no usable GPU; an OpenCL CPU device is used only when named"};
+    vxm_host *host = vxm_begin_call(context);
+    const vxm_device_list *list = vxm_engine_devices(&context->engine);
+    int best;
+    VXM_TRY(vxm_choose_device(host, list, "auto", 0, &best));
+    json_t *devices = json_array();
+    for (int i = 0; i < list->count; i++)
+        devices = with_item(devices, describe_device(&context->engine, &list->devices[i], i));
+    return vxm_hand_out(context,
+                        json_pack("{so si ss ss?}", "devices", devices, "auto", best, "reason",
+                                  reasons[list->devices[best].class], "advice",
+                                  *list->advice.text ? list->advice.text : NULL),
+                        json);
+}
+
+static json_t *describe_step(const vxm_node *node)
+{
+    const vxm_graph *graph = node->graph;
+    json_t *step = json_pack("{so}", graph->operation ? "operation" : "input",
+                             vxm_json_text(graph->operation ? graph->operation : vxm_node_origin(node)));
+    for (const char *const *pair = graph->recipe; pair && *pair; pair += 2)
+        step = with_field(step, pair[0], vxm_json_text(pair[1]));
+    return step;
+}
+
+vxm_status vxm_remember_steps(vxm_volume *volume)
+{
+    vxm_context *context = vxm_context_of(volume);
+    vxm_node_list list;
+    VXM_TRY(vxm_list_nodes(&volume, 1, false, &list));
+    json_decref(context->steps);
+    context->steps = json_array();
+    for (int i = 0; i < list.count; i++) {
+        const vxm_graph *graph = list.nodes[i]->graph;
+        if (graph->recipe && (i == 0 || graph != list.nodes[i - 1]->graph))
+            context->steps = with_item(context->steps, describe_step(list.nodes[i]));
+    }
+    return context->steps ? VXM_OK : out_of_memory(context);
+}
+
+static json_t *describe_passes(const vxm_record *record)
+{
+    json_t *passes = json_array();
+    for (const vxm_pass_record *pass = record->passes;
+         pass < record->passes + VXM_MIN(record->pass_count, VXM_RECORDED); pass++)
+        passes = with_item(passes, json_pack("{ss ss? s[III] sI}", "steps", pass->steps.text, "result", pass->result,
+                                             "tile", (json_int_t)pass->tile[0], (json_int_t)pass->tile[1],
+                                             (json_int_t)pass->tile[2], "tiles", (json_int_t)pass->tiles));
+    return passes;
+}
+
+vxm_status vxm_report(vxm_context *context, const char **json)
+{
+    const vxm_record *record = &context->engine.record;
+    const struct {
+        const char *key;
+        int64_t value;
+    } counts[] = {{"threads", context->engine.host.threads},
+                  {"tiles", record->tiles},
+                  {"passes", record->pass_count},
+                  {"rounds", record->rounds},
+                  {"device_budget_bytes", record->device_budget},
+                  {"host_budget_bytes", record->host_budget},
+                  {"peak_device_bytes", record->peak_device_bytes},
+                  {"peak_host_bytes", record->peak_host_bytes},
+                  {"scratch_disk_bytes", record->scratch_disk_bytes},
+                  {"read_bytes", record->stage_bytes[VXM_READ]},
+                  {"uploaded_bytes", record->stage_bytes[VXM_UPLOAD]},
+                  {"downloaded_bytes", record->stage_bytes[VXM_DOWNLOAD]},
+                  {"recoveries", record->recovery_count}};
+    vxm_begin_call(context);
+    json_t *report = json_pack("{ss sb sO? so}", "version", VXM_VERSION, "dry_run", record->dry_run, "parameters",
+                               context->steps, "device", vxm_json_text(record->device));
+    for (int i = 0; i < VXM_COUNT(counts); i++)
+        report = with_field(report, counts[i].key, json_integer(counts[i].value));
+    json_t *log = json_array();
+    for (int i = 0; i < VXM_MIN(record->recovery_count, VXM_RECORDED); i++)
+        log = with_item(log, vxm_json_text(record->recoveries[i].text));
+    json_t *seconds = json_pack("{sf sf}", "total", record->seconds, "open", record->open_seconds);
+    for (int stage = 0; stage < VXM_STAGES; stage++)
+        seconds = with_field(seconds, vxm_stage_names[stage], json_real(record->stage_seconds[stage]));
+    report = with_field(report, "recovery_log", log);
+    report = with_field(report, "plan", describe_passes(record));
+    return vxm_hand_out(context, with_field(report, "seconds", seconds), json);
+}

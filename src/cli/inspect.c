@@ -1,0 +1,212 @@
+/* The commands that look at images: info, compare and preview. */
+#include "ops/inspect/inspect.h"
+
+#include "cli/cli.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* For each voxel axis, the side of the subject that it runs towards: "RAS". */
+static vxm_phrase orientation_of(const vxm_placement *placement)
+{
+    vxm_phrase letters = {"???"};
+    for (int round = 0, rows_taken = 0; round < 3; round++) {
+        int best = -1;
+        double most = -1;
+        for (int entry = 0; entry < 9; entry++) {
+            const double(*m)[4] = placement->matrix;
+            const int column = entry % 3;
+            const double share =
+                fabs(m[entry / 3][column]) / fmax(hypot(hypot(m[0][column], m[1][column]), m[2][column]), 1e-300);
+            if (letters.text[column] == '?' && !(rows_taken >> entry / 3 & 1) && share > most) {
+                most = share;
+                best = entry;
+            }
+        }
+        if (best < 0)
+            break;
+        letters.text[best % 3] = (placement->matrix[best / 3][best % 3] < 0 ? "LPI" : "RAS")[best / 3];
+        rows_taken |= 1 << best / 3;
+    }
+    return letters;
+}
+
+static void print_info(const vxm_reader *reader, const vxm_info *info, const vxm_totals *totals)
+{
+    const vxm_placement *placement = vxm_info_placement(info);
+    printf("file:        %s (%s)\n", reader->name, reader->format);
+    printf("size:        %s (%s)\n", vxm_size_text(info->size).text, vxm_bytes_text((double)vxm_info_bytes(info)).text);
+    printf("type:        %s %s\n", vxm_type_names[info->type], vxm_kind_names[info->kind]);
+    printf("voxel size:  ");
+    for (int axis = 0; axis < 3 && info->voxel_size[VXM_X] > 0; axis++)
+        printf("%s%s", axis ? " x " : "",
+               info->voxel_size[axis] > 0 ? vxm_phrase_of("%.6g", info->voxel_size[axis]).text : "?");
+    puts(info->voxel_size[VXM_X] <= 0 ? "unknown"
+         : info->unit                 ? vxm_phrase_of(" %s", vxm_unit_names[info->unit]).text
+                                      : " (no unit)");
+    if (info->time_step > 0)
+        printf("time step:   %.6g s\n", info->time_step);
+    printf("orientation: %s\n", placement ? orientation_of(placement).text : "unknown");
+    for (int row = 0; placement && row < 3; row++) {
+        const double *m = placement->matrix[row];
+        printf("             %10.4f %10.4f %10.4f %10.4f\n", m[0] + 0.0, m[1] + 0.0, m[2] + 0.0, m[3] + 0.0);
+    }
+    if (totals)
+        printf("min:         %.10g\nmax:         %.10g\nmean:        %.10g\nsum:         %.17g\n", totals->least,
+               totals->greatest, totals->mean, totals->sum);
+}
+
+/* JSON has no NaN or infinity. */
+static json_t *json_value(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *json_size(double value)
+{
+    return value > 0 ? json_value(value) : json_null();
+}
+
+static json_t *json_row(const double *row)
+{
+    return json_pack("[oooo]", json_value(row[0]), json_value(row[1]), json_value(row[2]), json_value(row[3]));
+}
+
+static json_t *info_as_json(const vxm_reader *reader, const vxm_info *info, const vxm_totals *totals)
+{
+    const vxm_placement *placement = vxm_info_placement(info);
+    const double *sizes = info->voxel_size;
+    json_t *json = json_pack(
+        "{so ss s[III] sI sI ss ss so ss? so ss? so}", "file", vxm_json_text(reader->name), "format", reader->format,
+        "size", (json_int_t)info->size[VXM_X], (json_int_t)info->size[VXM_Y], (json_int_t)info->size[VXM_Z], "channels",
+        (json_int_t)info->size[VXM_C], "time_points", (json_int_t)info->size[VXM_T], "type", vxm_type_names[info->type],
+        "kind", vxm_kind_names[info->kind], "voxel_size",
+        sizes[0] > 0 ? json_pack("[ooo]", json_size(sizes[0]), json_size(sizes[1]), json_size(sizes[2])) : json_null(),
+        "unit", info->unit ? vxm_unit_names[info->unit] : NULL, "time_step", json_size(info->time_step), "orientation",
+        placement ? orientation_of(placement).text : NULL, "matrix",
+        placement ? json_pack("[ooo]", json_row(placement->matrix[0]), json_row(placement->matrix[1]),
+                              json_row(placement->matrix[2]))
+                  : json_null());
+    if (!totals)
+        return json;
+    json_t *more = json_pack("{so so so so sI}", "min", json_value(totals->least), "max", json_value(totals->greatest),
+                             "mean", json_value(totals->mean), "sum", json_value(totals->sum), "nan_count",
+                             (json_int_t)totals->not_a_number);
+    if (json_object_update_new(json, more) == 0)
+        return json;
+    json_decref(json);
+    return NULL;
+}
+
+vxm_status cli_info(cli *call)
+{
+    vxm_volume *volume;
+    vxm_totals found;
+    const vxm_totals *totals = vxm_option(call->given, "stats") ? &found : NULL;
+    VXM_TRY(cli_open(call, call->words[0], cli_given(call, CLI_INPUT).pairs, &volume));
+    if (totals)
+        VXM_TRY(vxm_take_totals(volume, &found));
+    if (totals && totals->not_a_number)
+        VXM_WARN(call->host, "%" PRId64 " voxels are NaN, and are left out of the statistics", totals->not_a_number);
+    cli_clear_progress();
+    if (!vxm_option(call->given, "json")) {
+        print_info(volume->source.reader, &volume->info, totals);
+        return VXM_OK;
+    }
+    const char *text;
+    VXM_TRY(vxm_hand_out(call->context, info_as_json(volume->source.reader, &volume->info, totals), &text));
+    puts(text);
+    return VXM_OK;
+}
+
+/* As far as both state one. */
+static bool same_grid(vxm_info a, vxm_info b)
+{
+    if (a.unit)
+        vxm_info_set_unit(&b, a.unit);
+    const vxm_placement *p = vxm_info_placement(&a);
+    const vxm_placement *q = vxm_info_placement(&b);
+    bool same = true;
+    for (int row = 0; row < 3; row++) {
+        const double step = fmin(a.voxel_size[row], b.voxel_size[row]);
+        same = same && (step == 0 || fabs(a.voxel_size[row] - b.voxel_size[row]) < 1e-4 * step);
+        for (int column = 0; column < 4 && p && q; column++)
+            same = same && fabs(p->matrix[row][column] - q->matrix[row][column]) <= 1e-3 * step;
+    }
+    return same;
+}
+
+vxm_status cli_compare(cli *call)
+{
+    const char *text = vxm_option(call->given, "tolerance");
+    vxm_numbers tolerance = {.count = 1};
+    vxm_volume *a;
+    vxm_volume *b;
+    vxm_difference found;
+    if (text)
+        VXM_TRY(vxm_parse_numbers(call->host, "tolerance", text, &tolerance));
+    if (tolerance.count != 1 || tolerance.value[0] < 0 || tolerance.unit[0])
+        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "tolerance is '%s', but must be one number from 0, such as 1e-5",
+                        text);
+    VXM_TRY(cli_open(call, call->words[0], cli_given(call, CLI_INPUT).pairs, &a));
+    VXM_TRY(cli_open(call, call->words[1], cli_given(call, CLI_INPUT).pairs, &b));
+    call->differs = memcmp(a->info.size, b->info.size, sizeof a->info.size) != 0;
+    if (call->differs) {
+        printf("different sizes: %s and %s\n", vxm_size_text(a->info.size).text, vxm_size_text(b->info.size).text);
+        return VXM_OK;
+    }
+    if (!same_grid(a->info, b->info))
+        VXM_WARN(call->host, "the two differ in voxel size or orientation; comparing them voxel by voxel");
+    VXM_TRY(vxm_take_difference(a, b, &found));
+    cli_clear_progress();
+    call->differs = found.count && !(tolerance.value[0] > 0 && found.relative <= tolerance.value[0]);
+    if (found.count == 0)
+        puts("identical");
+    else
+        printf("%s: %" PRId64 " of %" PRId64 " voxels differ, by at most %.6g; relative L2 %.3g; first at x=%" PRId64
+               " y=%" PRId64 " z=%" PRId64 " c=%" PRId64 " t=%" PRId64 "\n",
+               call->differs ? "different" : "within tolerance", found.count, vxm_info_voxels(&a->info), found.largest,
+               found.relative, found.first[0], found.first[1], found.first[2], found.first[3], found.first[4]);
+    return VXM_OK;
+}
+
+/* The labels are cut as the image is; but a file of one channel, or one time point, serves them all. */
+static vxm_status open_labels(cli *call, const char *path, const vxm_volume *image, vxm_volume **labels)
+{
+    const cli_list given = cli_given(call, CLI_INPUT);
+    cli_list options = {{0}};
+    int count = 0;
+    VXM_TRY(cli_open(call, path, NULL, labels));
+    for (const char *const *pair = given.pairs; *pair; pair += 2) {
+        if (strcmp(*pair, "region") == 0 || (strcmp(*pair, "channel") == 0 && (*labels)->info.size[VXM_C] > 1) ||
+            (strcmp(*pair, "time") == 0 && (*labels)->info.size[VXM_T] > 1)) {
+            options.pairs[count++] = pair[0];
+            options.pairs[count++] = pair[1];
+        }
+    }
+    if (count)
+        VXM_TRY(cli_open(call, path, options.pairs, labels));
+    if (memcmp(image->info.size, (*labels)->info.size, 3 * sizeof(int64_t)) != 0)
+        return VXM_FAIL(call->host, VXM_ERROR_INPUT, "%s is %s, but %s is %s. Give the labels of this image", path,
+                        vxm_size_text((*labels)->info.size).text, call->words[0], vxm_size_text(image->info.size).text);
+    return vxm_check_not_input(*labels, call->words[1]);
+}
+
+vxm_status cli_preview(cli *call)
+{
+    const char *path = call->words[1];
+    vxm_volume *image;
+    vxm_volume *labels = NULL;
+    if (!vxm_ends_with(path, ".png"))
+        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "the preview is %s, but its name must end in .png", path);
+    VXM_TRY(cli_open(call, call->words[0], cli_given(call, CLI_INPUT).pairs, &image));
+    VXM_TRY(vxm_check_not_input(image, path));
+    VXM_TRY(vxm_check_output(call->host, path, vxm_option(call->given, "force")));
+    if (vxm_option(call->given, "labels"))
+        VXM_TRY(open_labels(call, vxm_option(call->given, "labels"), image, &labels));
+    if (vxm_info_frames(&image->info) > 1)
+        vxm_notify(call->host, VXM_NOTE, "showing the first channel and time point; choose with --channel and --time");
+    return vxm_write_preview(image, labels, path);
+}

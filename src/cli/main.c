@@ -1,0 +1,91 @@
+/* The command's entry, and its list of commands. */
+#include "cli/cli.h"
+
+#include <stdio.h>
+#include <string.h>
+
+const cli_command cli_commands[] = {
+    {"run", "IN OUT 'CHAIN'", "Run a chain of operations, such as 'gaussian sigma=2 | threshold'", 3, 3, 1,
+     CLI_CONVERTS, cli_run},
+    {"convert", "IN OUT", "Copy an image, or a part of it, to another format or type", 2, 2, 1, CLI_CONVERTS,
+     cli_convert},
+    {"info", "FILE", "Show size, type, voxel size and orientation", 1, 1, -1, CLI_READS | CLI_JSON | CLI_STATS,
+     cli_info},
+    {"compare", "A B", "Exit with 1 if the values of two images differ", 2, 2, -1, CLI_READS | CLI_TOLERANCE,
+     cli_compare},
+    {"preview", "IN OUT.png", "Draw three orthogonal views with true aspect and a scale bar", 2, 2, 1,
+     CLI_READS | CLI_WRITES | CLI_LABELS, cli_preview},
+    {"devices", "", "List the devices and their limits, and say which one auto picks", 0, 0, -1, CLI_JSON, cli_devices},
+    {"operations", "", "List the operations", 0, 0, -1, 0, cli_list_operations},
+    {"help", "[NAME]", "Explain a command or an operation", 0, 1, -1, 0, cli_help},
+    {0},
+};
+const cli_command cli_filter_command = {"", "IN OUT", "", 2, 2, 1, CLI_CONVERTS, cli_operate};
+const cli_command cli_generator_command = {"", "OUT", "", 1, 1, 0, CLI_CONVERTS & ~CLI_INPUT, cli_operate};
+
+vxm_status cli_find(cli *call, const char *name)
+{
+    const char *names[VXM_COUNT(cli_commands) + 2 * VXM_MAX_OPERATIONS] = {0};
+    for (int i = 0; cli_commands[i].name; i++)
+        names[i] = cli_commands[i].name;
+    const int index = vxm_find_name(name, names);
+    call->operation = vxm_find_operation(name);
+    if (index >= 0)
+        call->command = &cli_commands[index];
+    else if (call->operation)
+        call->command = call->operation->generates ? &cli_generator_command : &cli_filter_command;
+    if (index >= 0 || call->operation)
+        return VXM_OK;
+    vxm_list_operation_names(names + VXM_COUNT(cli_commands) - 1);
+    if (name[0] == '-')
+        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "the command comes first, and options such as %s after it", name);
+    return VXM_FAIL(call->host, VXM_ERROR_USAGE, "there is no command or operation '%s'; 'voxmill help' lists them.%s",
+                    name, vxm_suggestion(name, names).text);
+}
+
+static bool asks_for_help(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
+static vxm_status dispatch(cli *call, int count, char *const *arguments)
+{
+    if (count == 0)
+        return VXM_FAIL(call->host, VXM_ERROR_USAGE,
+                        "say what to do, as in: voxmill gaussian in.tif out.tif --sigma 2. 'voxmill help' tells more");
+    if (strcmp(arguments[0], "--version") == 0) {
+        printf("voxmill %s\n", vxm_version());
+        return VXM_OK;
+    }
+    VXM_TRY(cli_find(call, asks_for_help(arguments[0]) ? "help" : arguments[0]));
+    for (int i = 1; i < count && strcmp(arguments[i], "--") != 0; i++) {
+        if (asks_for_help(arguments[i])) {
+            cli_print_help(call->command, call->operation);
+            return VXM_OK;
+        }
+    }
+    VXM_TRY(cli_parse(call, count - 1, arguments + 1));
+    cli_attach_terminal(call->context, vxm_option(call->given, "quiet"));
+    const cli_list settings = cli_given(call, CLI_SETTING);
+    for (const char *const *pair = settings.pairs; *pair; pair += 2)
+        VXM_TRY(vxm_configure(call->context, pair[0], pair[1]));
+    return call->command->run(call);
+}
+
+int main(int argc, char **argv)
+{
+    cli call = {0};
+    vxm_status status = vxm_context_create(&call.context);
+    if (status == VXM_OK) {
+        call.owner.host = call.host = &call.context->engine.host;
+        status = dispatch(&call, argc - 1, argv + 1);
+    }
+    if (status == VXM_OK && (fflush(stdout) != 0 || ferror(stdout)))
+        status = VXM_FAIL(call.host, VXM_ERROR_SPACE, "cannot write to the standard output");
+    cli_clear_progress();
+    if (status != VXM_OK)
+        fprintf(stderr, "voxmill: %s\n", vxm_message(call.context));
+    vxm_empty(&call.owner);
+    vxm_context_destroy(call.context);
+    return status == VXM_CANCELLED ? 128 + cli_signal() : status == VXM_OK ? call.differs : (int)status;
+}
