@@ -1,0 +1,90 @@
+"""Timing, checking and reporting, for the cases in this folder."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from binding import Context
+
+
+@dataclass(frozen=True)
+class Bench:
+    build: Path
+    folder: Path
+
+    def _find(self, name: str, folder: str) -> Path:
+        return self.build / name if (self.build / name).exists() else self.build / folder / name
+
+    @property
+    def command(self) -> Path:
+        return self._find("voxmill", "bin")
+
+    def context(self, **settings: object) -> Context:
+        return Context(self._find("libvoxmill.so", "lib"), **settings)
+
+    def run(self, *arguments: object) -> Usage:
+        return run_process([self.command, *arguments, "--quiet"])
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak_rss: int
+
+
+def run_process(arguments: Sequence[object]) -> Usage:
+    """The peak is at least this process's own when it forks, so measure memory before loading large data."""
+    start = time.perf_counter()
+    process = subprocess.Popen([str(argument) for argument in arguments])
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise RuntimeError(f"{arguments} exited with {process.returncode}")
+    return Usage(time.perf_counter() - start, usage.ru_maxrss * 1024)
+
+
+def median_seconds(work: Callable[[], object], repeats: int = 5, before: Callable[[], object] = lambda: None) -> float:
+    """After one run that is not counted."""
+    times = []
+    for _ in range(repeats + 1):
+        before()
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def check_agreement(ours: NDArray[Any], theirs: NDArray[Any], tolerance: float) -> None:
+    """The largest difference, plane by plane."""
+    worst = max(float(np.abs(a.astype(np.float32) - b).max()) for a, b in zip(ours, theirs, strict=True))
+    if not worst <= tolerance:
+        raise RuntimeError(f"the results differ by {worst}, more than {tolerance}")
+
+
+def optional_module(name: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        print(f"({name} is not installed)")
+        return None
+
+
+def show(case: str, figure: str, met: bool | None = None, target: str = "") -> None:
+    verdict = "" if met is None else f"  [target {target}: {'met' if met else 'MISSED'}]"
+    print(f"{case:<52} {figure}{verdict}", flush=True)
+
+
+def show_speed(case: str, ours: float, peer: str, theirs: float, target: float = 1) -> None:
+    figure = f"{ours * 1e3:9.2f} ms, {peer} {theirs * 1e3:.1f} ms, {theirs / ours:.2f}x"
+    show(case, figure, theirs / ours >= target, f"{target:g}x")

@@ -1,0 +1,32 @@
+"""Measures voxmill beside its peers. With no case named, runs all that this machine can."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import gaussian
+from harness import Bench
+
+CPU_CASES = gaussian.CPU_CASES
+GPU_CASES = gaussian.GPU_CASES
+
+
+def main() -> None:
+    cases = {case.__name__: case for case in (*CPU_CASES, *GPU_CASES)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
+    parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder, or a bundle")
+    parser.add_argument("--folder", type=Path, help="where to put the large files")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(cases):
+        parser.error(f"no such case: {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+        bench = Bench(arguments.build.resolve(), Path(folder))
+        best = bench.context().devices()["devices"][0]
+        print(f"{best['name']} ({best['driver']})")
+        for case in [cases[name] for name in arguments.cases] or (cases.values() if "GPU" in best["class"] else CPU_CASES):
+            case(bench)
+
+
+if __name__ == "__main__":
+    main()
