@@ -1,0 +1,45 @@
+# A short front to CMake. Plain `make` only builds; test, lint, bench and demo first install what is missing.
+BUILD ?= build
+JOBS ?= $(shell nproc)
+PYTHON = build/venv/bin/python
+
+.PHONY: all demo test test-large sanitize lint bench bundle clean
+
+all:
+	@scripts/setup.sh --check
+	@cmake -S . -B $(BUILD) $(CMAKE_FLAGS) --log-level=WARNING >/dev/null
+	@cmake --build $(BUILD) --parallel $(JOBS) -- --no-print-directory
+
+demo:
+	@scripts/setup.sh build
+	@$(MAKE) --no-print-directory all
+	@scripts/demo.sh $(BUILD)/voxmill $(BUILD)/demo
+
+test:
+	@scripts/setup.sh test
+	@$(MAKE) --no-print-directory all CMAKE_FLAGS="-DVOXMILL_TESTS=ON $(CMAKE_FLAGS)"
+	@scripts/test.sh $(BUILD) $(PYTHON) $(PYTEST_FLAGS)
+
+test-large:
+	@$(MAKE) --no-print-directory test PYTEST_FLAGS="-m large"
+
+sanitize:
+	@$(MAKE) --no-print-directory test BUILD=build/sanitize CMAKE_FLAGS="-DVOXMILL_SANITIZE=ON $(CMAKE_FLAGS)"
+
+lint:
+	@scripts/setup.sh lint
+	@$(MAKE) --no-print-directory all CMAKE_FLAGS="-DVOXMILL_TESTS=ON $(CMAKE_FLAGS)"
+	@scripts/lint.sh $(BUILD) $(PYTHON)
+
+bench:
+	@scripts/setup.sh test
+	@$(MAKE) --no-print-directory all
+	@PYTHONPATH=python $(PYTHON) bench/run.py --build $(BUILD) $(CASES)
+
+bundle:
+	@scripts/setup.sh bundle
+	@$(MAKE) --no-print-directory all
+	@scripts/bundle.sh $(BUILD) $(BUILD)/bundle
+
+clean:
+	rm -rf build

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# bundle.sh BUILD OUT: a folder with the command, the library and the libraries that they use, which runs from any place.
+# The C library and the compiler's runtime stay the machine's own, since the GPU's driver shares them.
+set -euo pipefail
+build=$1
+out=$2
+root=$(dirname "$0")/..
+
+rm -rf "$out"
+mkdir -p "$out"/{bin,lib,include,licences}
+cp "$build/voxmill" "$out/bin/"
+cp -P "$build"/libvoxmill.so* "$out/lib/"
+cp "$root/include/voxmill.h" "$out/include/"
+cp "$root/LICENSE" "$out/licences/voxmill"
+
+ldd "$build/voxmill" | awk '$2 == "=>" { print $3 }' |
+    grep -Ev '/lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so' |
+    while read -r library; do
+        cp "$library" "$out/lib/"
+        package=$(dpkg-query --search "*/$(basename "$library")" 2>/dev/null | sed -n '1s/:.*//p') || continue
+        cp "/usr/share/doc/$package/copyright" "$out/licences/$package" || true
+    done
+
+patchelf --force-rpath --set-rpath '$ORIGIN/../lib' "$out/bin/voxmill"
+find "$out/lib" -type f -exec patchelf --force-rpath --set-rpath '$ORIGIN' {} \;
+echo "Copy $out anywhere and run bin/voxmill. It needs $(getconf GNU_LIBC_VERSION) or later."

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Installs what a goal (build, bundle, test or lint) needs, on Debian and Ubuntu; elsewhere it lists what is missing.
+# With --check it installs nothing, and only fails if a build would.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+goal=${1:-build}
+missing=()
+
+# need PACKAGE COMMAND...: the Debian package is missing if the command fails.
+need() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
+has_header() { echo "#include <$1>" | "${CC:-cc}" -E -DCL_TARGET_OPENCL_VERSION=120 -; }
+
+need build-essential has_header stdio.h
+need cmake command -v cmake
+need pkg-config command -v pkg-config
+need libtiff-dev pkg-config libtiff-4
+need libpng-dev pkg-config libpng
+need libdeflate-dev pkg-config libdeflate
+need libisal-dev pkg-config libisal
+need libjansson-dev pkg-config jansson
+need opencl-c-headers has_header CL/cl.h
+if [[ $goal == bundle || $goal == test ]]; then
+    need patchelf command -v patchelf
+fi
+if [[ $goal == test || $goal == lint ]]; then
+    need libcmocka-dev pkg-config cmocka
+    need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
+    need python3-venv python3 -c 'import ensurepip'
+fi
+if [[ $goal == lint ]]; then
+    need git command -v git
+    need clang-format command -v clang-format
+    need clang-tidy command -v clang-tidy
+fi
+
+if ((${#missing[@]})); then
+    if [[ $goal == --check ]] || ! command -v apt-get >/dev/null; then
+        echo "Missing, by their Debian names: ${missing[*]}" >&2
+        echo "Install them, or their equivalents. On Debian and Ubuntu, 'make demo' does it." >&2
+        exit 1
+    fi
+    echo "Installing: ${missing[*]}"
+    as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+fi
+
+if [[ $goal == test || $goal == lint ]] && ! cmp -s requirements-dev.txt build/venv/installed.txt; then
+    echo "Installing the Python packages of requirements-dev.txt into build/venv"
+    python3 -m venv build/venv
+    build/venv/bin/python -m pip install --quiet --requirement requirements-dev.txt
+    cp requirements-dev.txt build/venv/installed.txt
+fi

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# test.sh BUILD PYTHON [PYTEST ARGUMENTS]: runs the C tests, and then the Python ones, against a build.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+build=$(realpath "$1")
+python=$2
+
+for program in "$build"/tests/test_*; do
+    "$program"
+done
+
+# A sanitized library needs its runtime loaded first. Python's own leaks are not ours; the command's are still checked.
+runtime=$(ldd "$build/voxmill" | awk '/libasan/ { print $3 }')
+if [[ $runtime ]]; then
+    export LD_PRELOAD="$runtime libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0
+fi
+VOXMILL_TEST_BUILD=$build exec "$python" -m pytest --numprocesses auto --maxprocesses 8 "${@:3}"

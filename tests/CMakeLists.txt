@@ -1,0 +1,21 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# The library with one more entry, through which the Python harness picks the form of the kernels.
+add_library(probe MODULE c/probe.c ${objects})
+target_link_libraries(probe PRIVATE voxmill_uses)
+
+add_library(card MODULE layer/card.c)
+target_include_directories(card SYSTEM PRIVATE ${OPENCL_HEADERS})
+target_link_libraries(card PRIVATE Threads::Threads)
+
+file(GLOB programs CONFIGURE_DEPENDS c/test_*.c)
+foreach(program IN LISTS programs)
+  get_filename_component(name ${program} NAME_WE)
+  add_executable(${name} ${program})
+  target_link_libraries(${name} PRIVATE voxmill_static PkgConfig::CMOCKA)
+endforeach()
+
+# The linker routes these calls through the test, which makes the n-th one fail.
+foreach(function calloc free mmap munmap pread pwrite ftruncate open mkostemp rename pthread_create)
+  target_link_options(test_faults PRIVATE LINKER:--wrap=${function})
+endforeach()

@@ -1,0 +1,74 @@
+"""What the tests share: the command, contexts on each back end, and the simulated card."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from binding import Context
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("VOXMILL_TEST_BUILD", ROOT / "build"))
+PROBE = BUILD / "tests" / "libprobe.so"
+
+# Compiled kernels stay with the build, and the user's settings stay out of the tests.
+os.environ["XDG_CACHE_HOME"] = str(ROOT / "build" / "cache")
+os.environ.pop("VOXMILL_DEVICE", None)
+
+
+def command_environment(**variables):
+    """A sanitized command brings its own runtime, and checks for leaks unless a driver's would drown them."""
+    environment = {name: value for name, value in os.environ.items() if name not in ("LD_PRELOAD", "ASAN_OPTIONS")}
+    return environment | {"LSAN_OPTIONS": f"suppressions={ROOT}/tests/leaks.txt:print_suppressions=0"} | variables
+
+
+@pytest.fixture
+def voxmill(tmp_path):
+    """Runs the command in the test's folder, on the CPU unless told otherwise, and checks its exit status."""
+
+    def run(*arguments, status=0, env=None, **options):
+        done = subprocess.run(
+            [BUILD / "voxmill", *map(str, arguments)],
+            cwd=tmp_path,
+            env=command_environment(**({"VOXMILL_DEVICE": "cpu"} | (env or {}))),
+            capture_output=True,
+            text=True,
+            errors="replace",
+            **options,
+        )
+        assert status is None or done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def cpu():
+    context = Context(PROBE, device="cpu")
+    yield context
+    context.close()
+
+
+@pytest.fixture(scope="session")
+def _opencl():
+    context = Context(PROBE, device="opencl")
+    yield context
+    context.close()
+
+
+@pytest.fixture
+def opencl(_opencl):
+    """The best OpenCL device. One context serves all tests, so that its kernels are built once."""
+    _opencl.configure(tile=None, memory=None, device_memory=None, scratch=None)
+    _opencl.library.probe_set_forms(_opencl.handle, 0, 0)
+    _opencl.notices.clear()
+    return _opencl
+
+
+@pytest.fixture
+def shared_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public sample data is not beside the project")
+    return folder
