@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -165,6 +166,49 @@ vxm_status vxm_file_write(const vxm_file *file, int64_t offset, int64_t bytes, c
 vxm_status vxm_file_resize(const vxm_file *file, int64_t bytes)
 {
     return ftruncate(file->descriptor, bytes) == 0 ? VXM_OK : fail_to_write(file->host, file->path);
+}
+
+vxm_status vxm_file_reserve(vxm_file *file, int64_t bytes)
+{
+    struct statfs disk;
+    if (fstatfs(file->descriptor, &disk) != 0 ||
+        (disk.f_type != TMPFS_MAGIC && disk.f_type != EXT4_SUPER_MAGIC && disk.f_type != XFS_SUPER_MAGIC))
+        return VXM_OK;
+    file->mappable = fallocate(file->descriptor, 0, 0, bytes) == 0;
+    return file->mappable || errno == EOPNOTSUPP || errno == EINTR ? VXM_OK : fail_to_write(file->host, file->path);
+}
+
+static int64_t page_start(int64_t offset)
+{
+    return offset - offset % sysconf(_SC_PAGESIZE);
+}
+
+vxm_mapping vxm_file_map(const vxm_file *file, int64_t first, int64_t end)
+{
+    vxm_mapping mapping = {file, NULL, page_start(first), end};
+    if (!file->mappable)
+        return mapping;
+    void *pages = mmap(NULL, (size_t)(end - mapping.first), PROT_WRITE, MAP_SHARED, file->descriptor, mapping.first);
+    mapping.pages = pages == MAP_FAILED ? NULL : pages;
+    return mapping;
+}
+
+/* Asking for the pages first turns what would be a bus error into a plain write, which can report its cause. Dropping
+ * them afterwards leaves them in the system's cache, and out of this process's memory. */
+vxm_status vxm_mapping_write(const vxm_mapping *mapping, int64_t offset, int64_t bytes, const void *data)
+{
+    char *pages = mapping->pages + (page_start(offset) - mapping->first);
+    const size_t length = (size_t)(offset + bytes - page_start(offset));
+    if (madvise(pages, length, MADV_POPULATE_WRITE) != 0)
+        return vxm_file_write(mapping->file, offset, bytes, data);
+    memcpy(mapping->pages + (offset - mapping->first), data, (size_t)bytes);
+    madvise(pages, length, MADV_DONTNEED);
+    return VXM_OK;
+}
+
+void vxm_file_unmap(const vxm_mapping *mapping)
+{
+    munmap(mapping->pages, (size_t)(mapping->end - mapping->first));
 }
 
 vxm_path_facts vxm_path_look(const char *path)

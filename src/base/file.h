@@ -18,6 +18,7 @@ typedef struct vxm_file {
     int descriptor;
     char *partial_path; /* of an output that is not yet committed */
     char *final_path;
+    bool mappable; /* its space is reserved, on a disk that writes in place */
 } vxm_file;
 
 vxm_status vxm_file_open(vxm_owner *owner, const char *path, vxm_file **file);
@@ -33,6 +34,20 @@ vxm_status vxm_file_save(vxm_host *host, const char *path, const void *data, int
 vxm_status vxm_file_read(const vxm_file *file, int64_t offset, int64_t bytes, void *data);
 vxm_status vxm_file_write(const vxm_file *file, int64_t offset, int64_t bytes, const void *data);
 vxm_status vxm_file_resize(const vxm_file *file, int64_t bytes);
+/* Claims the space for a file that will be written whole, so that a full disk shows now and threads can fill it at
+ * once. */
+vxm_status vxm_file_reserve(vxm_file *file, int64_t bytes);
+
+/* The system lets only one write into a file at a time, but any number of threads into a mapping of it. */
+typedef struct vxm_mapping {
+    const vxm_file *file;
+    char *pages; /* NULL if the file cannot be mapped */
+    int64_t first, end;
+} vxm_mapping;
+vxm_mapping vxm_file_map(const vxm_file *file, int64_t first, int64_t end);
+/* At an offset in the file, within a mapping that has pages. */
+vxm_status vxm_mapping_write(const vxm_mapping *mapping, int64_t offset, int64_t bytes, const void *data);
+void vxm_file_unmap(const vxm_mapping *mapping);
 
 typedef struct vxm_path_facts {
     bool exists;

@@ -185,7 +185,7 @@ INLINE uint32_t vxm_key_word(uint32_t key, int type)
         GLOBAL uint32_t *partial
 
 /* Declares `call`. Tuned forms are built for the types of the first input and the output, which are then constants. */
-#ifdef IN_TYPE
+#ifdef FORM
 #define VXM_GATHER_CALL                                                                                                \
     vxm_call call = {tile, {in0, in1, in2}, table, out, partial};                                                      \
     call.tile.in[0].type = IN_TYPE;                                                                                    \
@@ -195,7 +195,11 @@ INLINE uint32_t vxm_key_word(uint32_t key, int type)
 #endif
 
 /* Launches are sliced by global offset, which get_group_id would ignore. */
-#define VXM_GROUP(axis) ((int)get_global_id(axis) / (int)get_local_size(axis))
+INLINE int vxm_group(uint axis)
+{
+    const uint offset = (uint)get_global_offset(axis);
+    return (int)get_group_id(axis) + (offset ? (int)(offset / (uint)get_local_size(axis)) : 0);
+}
 
 #define VXM_PLAIN_KERNEL(name, params_type)                                                                            \
     __kernel void name(VXM_KERNEL_ARGUMENTS(params_type))                                                              \

@@ -39,6 +39,7 @@ typedef struct vxm_pass {
     int64_t tiles;
     vxm_footprint footprint;
     double seconds; /* an estimate, to compare plans and to show progress */
+    double work;    /* the time of all stages for all tiles, were none to overlap */
     double waste;   /* the most that any step or read is repeated */
 } vxm_pass;
 

@@ -2,7 +2,7 @@
  * before has finished it, and the one after has freed its slot. */
 #include "engine/pipeline.h"
 
-#define WORTH_THREADS 0.005 /* seconds */
+#define BRIEF_SECONDS 0.1 /* one tile that is done by then needs no progress, and so no threads */
 #define PROGRESS_INTERVAL 0.05
 
 typedef struct pipeline pipeline;
@@ -127,7 +127,7 @@ vxm_status vxm_run_pipeline(const vxm_flow *flow, const vxm_box *box, double fro
         vxm_condition_init(&line.lanes[line.lane_count++].turn);
     }
     const bool one_core = line.host->threads == 1 && !vxm_pass_transfers(pass);
-    const bool brief = pass->tiles == 1 && pass->seconds < WORTH_THREADS;
+    const bool brief = pass->tiles == 1 && pass->seconds < BRIEF_SECONDS;
     if (one_core || brief || !run_together(&line))
         run_in_turn(&line);
     *finished = line.lanes[line.lane_count - 1].done;

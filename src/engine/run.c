@@ -275,30 +275,56 @@ static vxm_status run_passes(vxm_run *run, const vxm_plan *plan, const vxm_box *
     return VXM_OK;
 }
 
-static vxm_status start(vxm_run *run, const vxm_plan *plan)
+static void warn_of_smaller_tiles(const vxm_run *run, const vxm_plan *plan)
 {
     const int64_t *asked = run->engine->settings.tile;
-    for (int i = 0; i < plan->pass_count && asked[0]; i++) {
-        const vxm_pass *pass = &plan->passes[i];
-        bool smaller = false;
-        for (int axis = 0; axis < 3; axis++)
-            smaller |= pass->tile[axis] < VXM_MIN(asked[axis], vxm_side(&pass->box, axis));
-        if (smaller && pass->device && !run->started) {
-            VXM_WARN(run->host, "tiles of %s do not suit the budget; using %s, same result",
+    for (const vxm_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++) {
+        for (int axis = 0; axis < 3 && pass->device; axis++) {
+            if (pass->tile[axis] >= VXM_MIN(asked[axis], vxm_side(&pass->box, axis)))
+                continue;
+            VXM_WARN(run->host, "tiles of %s do not suit the budget or the format; using %s, same result",
                      vxm_size_text((int64_t[]){asked[0], asked[1], asked[2], 1, 1}).text,
                      vxm_size_text(pass->tile).text);
-            break;
+            return;
         }
     }
-    if (!run->started && writer_of(run) && !run->dry_run)
-        VXM_TRY(writer_of(run)->start(writer_of(run)));
+}
+
+static void *start_output(void *state)
+{
+    vxm_run *run = state;
+    run->output_status = writer_of(run)->start(writer_of(run));
+    return NULL;
+}
+
+/* Opening a GPU and reserving a large file each take tenths of a second, so they go side by side. */
+static vxm_status start(vxm_run *run, const vxm_plan *plan)
+{
+    const bool first = !run->started;
     run->started = true;
-    if (!run->needs_device || run->dry_run)
+    if (first)
+        warn_of_smaller_tiles(run, plan);
+    if (run->dry_run)
         return VXM_OK;
+    vxm_thread thread;
+    const bool output = first && writer_of(run);
+    const bool apart = output && run->needs_device && run->engine->chosen.class != VXM_NATIVE_CPU &&
+                       vxm_thread_start(&thread, start_output, run);
+    if (output && !apart)
+        start_output(run);
     const double before = vxm_os_seconds();
-    VXM_TRY(vxm_engine_open(run->engine));
+    if (run->needs_device)
+        vxm_engine_open(run->engine);
     run->engine->record.open_seconds += vxm_os_seconds() - before;
-    return VXM_OK;
+    if (apart)
+        vxm_thread_join(thread);
+    /* If both failed, the device's error may have hidden the output's. */
+    if (run->output_status != VXM_OK && vxm_checkpoint(run->host) == VXM_ERROR_DEVICE) {
+        vxm_clear_error(run->host);
+        return VXM_FAIL(run->host, run->output_status, "cannot create %s. Check its folder and the free space there",
+                        writer_of(run)->path);
+    }
+    return vxm_checkpoint(run->host);
 }
 
 /* With `all` false, what the host holds whole stays for the next try. */

@@ -24,6 +24,7 @@ typedef struct vxm_run {
     /* How far it is. */
     vxm_node_list *all;
     bool needs_device, started;
+    vxm_status output_status; /* of creating the file */
     char *scratch_folder;
     vxm_disk scratch_disk;
     int64_t batch;    /* time points that go through all passes together */

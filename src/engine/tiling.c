@@ -1,6 +1,6 @@
-/* Choosing a pass's tile size. Starting from the whole frame, the axis whose halving costs least is halved again and
- * again; of the sizes on that path that fit, the one with the least estimated time wins. The rates are round figures
- * for ordinary hardware: they only have to rank the choices, and no result depends on them. */
+/* Choosing a pass's tile size. Starting from the whole frame, the axis whose halving adds least work is halved again
+ * and again; of the sizes on that path that fit, the one with the least estimated time wins. The rates are round
+ * figures for ordinary hardware: they only have to rank the choices, and no result depends on them. */
 #include "engine/pass.h"
 
 #include <math.h>
@@ -113,6 +113,7 @@ static void estimate(vxm_pass *pass, int threads)
     const double overlap = vxm_pass_transfers(pass) ? 0.75 : 0.25;
     const double steady = isinf(sum) ? sum : sum - overlap * (sum - slowest);
     const double whole_tiles = (double)vxm_box_voxels(&pass->box) / tile_voxels;
+    pass->work = whole_tiles * sum;
     pass->seconds = isinf(sum) ? sum
                                : sum + (whole_tiles - 1) * steady + (double)pass->tiles * TILE_SECONDS + allocation +
                                      (double)pass->footprint.host_bytes / PAGING_RATE;
@@ -162,8 +163,8 @@ static bool shrink(vxm_pass *pass, int64_t tile[VXM_AXES], const vxm_footprint *
         if (smaller[axis] >= tile[axis])
             continue;
         try_tile(pass, smaller, limits, threads);
-        if (pass->seconds < least * 0.995) {
-            least = pass->seconds;
+        if (pass->work < least * 0.995) {
+            least = pass->work;
             best_axis = axis;
         }
     }

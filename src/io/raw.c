@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Reading through a gap of up to SMALL_GAP bytes is cheaper than another system call. */
-enum { TASK_BYTES = 512 << 10, SPAN_BYTES = 32 << 10, SMALL_GAP = 2 << 10 };
+enum { TASK_BYTES = 512 << 10, MAPPED_TASK_BYTES = 1 << 20, SPAN_BYTES = 32 << 10, SMALL_GAP = 2 << 10 };
 
 vxm_status vxm_stream_open(vxm_array *array, const char *path, vxm_stream *stream)
 {
@@ -122,12 +122,40 @@ vxm_status vxm_raw_read(const vxm_raw *raw, const vxm_slab *slab, void *to)
     return VXM_OK;
 }
 
-/* On one thread: the system lets only one write into a file at a time. */
+typedef struct writing {
+    runs all;
+    vxm_mapping mapping;
+    const char *from;
+} writing;
+
+static vxm_status write_part(void *state, int64_t index, int worker)
+{
+    (void)worker;
+    const writing *job = state;
+    const int64_t end = VXM_MIN((index + 1) * MAPPED_TASK_BYTES, job->all.total_bytes);
+    for (int64_t at = index * MAPPED_TASK_BYTES, bytes; at < end; at += bytes) {
+        bytes = VXM_MIN(job->all.bytes - at % job->all.bytes, end - at);
+        VXM_TRY(vxm_mapping_write(&job->mapping, offset_of(&job->all, at), bytes, job->from + at));
+    }
+    return VXM_OK;
+}
+
+/* A mapping costs more work than a plain write, so it pays only for long runs and with threads to spare. */
 vxm_status vxm_raw_write(const vxm_raw *raw, const vxm_slab *slab, const void *from)
 {
-    const runs all = runs_of(raw, slab);
-    for (int64_t at = 0; at < all.total_bytes; at += all.bytes)
-        VXM_TRY(vxm_file_write(raw->stream.file, offset_of(&all, at), all.bytes, (const char *)from + at));
+    const vxm_file *file = raw->stream.file;
+    writing job = {.all = runs_of(raw, slab), .from = from};
+    const runs *all = &job.all;
+    if (file->host->threads >= 4 && all->bytes >= MAPPED_TASK_BYTES)
+        job.mapping = vxm_file_map(file, all->start, offset_of(all, all->total_bytes - 1) + 1);
+    if (job.mapping.pages) {
+        const vxm_status status =
+            vxm_parallel(file->host, vxm_divide_up(all->total_bytes, MAPPED_TASK_BYTES), write_part, &job);
+        vxm_file_unmap(&job.mapping);
+        return status;
+    }
+    for (int64_t at = 0; at < all->total_bytes; at += all->bytes)
+        VXM_TRY(vxm_file_write(file, offset_of(all, at), all->bytes, job.from + at));
     return VXM_OK;
 }
 

@@ -47,8 +47,10 @@ static vxm_status start_flat(vxm_writer *writer)
     flat *out = writer->state;
     VXM_TRY(vxm_file_create(writer->owner, writer->path, &out->file));
     out->raw.stream.file = out->file;
-    if (!writer->compressed)
+    if (!writer->compressed) {
+        VXM_TRY(vxm_file_reserve(out->file, writer->disk_bytes));
         return vxm_file_write(out->file, 0, out->raw.offset, out->header);
+    }
     VXM_TRY(vxm_gzip_start(writer->owner, out->file, writer->options.workspace_limit, &out->gzip));
     return vxm_gzip_append(out->gzip, out->header, out->raw.offset);
 }

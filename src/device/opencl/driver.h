@@ -30,7 +30,7 @@ const char *vxm_cl_error_name(cl_int code);
 typedef struct vxm_cl_kernel {
     struct vxm_cl_kernel *next;
     const vxm_cl *cl;
-    const char *name;
+    const char *text, *name;
     int in_type, out_type; /* -1 for a plain form */
     cl_program program;
     cl_kernel kernel; /* NULL for a tuned form that did not build */

@@ -134,7 +134,7 @@ static cl_int find_group_limit(const vxm_device *device, vxm_cl_kernel *built)
     return code;
 }
 
-static vxm_status build(vxm_device *device, const char *text, vxm_cl_kernel *built)
+static vxm_status build(vxm_device *device, vxm_cl_kernel *built)
 {
     const vxm_cl_device *state = device->state;
     const bool tuned = built->in_type >= 0;
@@ -142,9 +142,9 @@ static vxm_status build(vxm_device *device, const char *text, vxm_cl_kernel *bui
     vxm_phrase options =
         vxm_phrase_of("-cl-std=CL1.2 -w%s", exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
     if (tuned)
-        vxm_append(options.text, sizeof options.text, " -DFORM_%s -DIN_TYPE=%d -DOUT_TYPE=%d", built->name,
-                   built->in_type, built->out_type);
-    cl_int code = build_program(device, text, options.text, &built->program);
+        vxm_append(options.text, sizeof options.text, " -DFORM=%s -DFORM_%s -DIN_TYPE=%d -DOUT_TYPE=%d", built->name,
+                   built->name, built->in_type, built->out_type);
+    cl_int code = build_program(device, built->text, options.text, &built->program);
     if (code == CL_BUILD_PROGRAM_FAILURE && !tuned)
         return VXM_FAIL(device->host, VXM_ERROR_DEVICE, "%s could not compile the kernel %s (%s)", device->info.name,
                         built->name, build_log(device, built).text);
@@ -166,18 +166,19 @@ vxm_status vxm_cl_build(vxm_device *device, const vxm_launch *launch, bool tuned
     vxm_cl_device *state = device->state;
     const vxm_cl_kernel wanted = {.next = state->kernels,
                                   .cl = state->cl,
+                                  .text = launch->kernel->program,
                                   .name = tuned ? launch->kernel->gpu_name : launch->kernel->name,
                                   .in_type = tuned ? launch->tile.in[0].type : -1,
                                   .out_type = tuned ? launch->tile.out.type : -1};
     for (*built = state->kernels; *built; *built = (*built)->next) {
-        if (strcmp((*built)->name, wanted.name) == 0 && (*built)->in_type == wanted.in_type &&
-            (*built)->out_type == wanted.out_type)
+        if ((*built)->text == wanted.text && strcmp((*built)->name, wanted.name) == 0 &&
+            (*built)->in_type == wanted.in_type && (*built)->out_type == wanted.out_type)
             return VXM_OK;
     }
     VXM_NEW(&device->owner, *built, 1);
     **built = wanted;
     VXM_TRY(vxm_defer(&device->owner, release_kernel, *built));
-    VXM_TRY(build(device, launch->kernel->program, *built));
+    VXM_TRY(build(device, *built));
     state->kernels = *built;
     return VXM_OK;
 }

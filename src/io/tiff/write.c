@@ -208,7 +208,7 @@ static vxm_status start(vxm_writer *writer)
     tiff_output *out = writer->state;
     VXM_TRY(vxm_file_create(writer->owner, writer->path, &out->file));
     if (!out->chunked)
-        return VXM_OK;
+        return vxm_file_reserve(out->file, out->data_end);
     VXM_NEW(writer->owner, out->offsets, out->pages * out->chunks);
     VXM_NEW(writer->owner, out->lengths, out->pages * out->chunks);
     VXM_NEW(writer->owner, out->encoders, out->encoder_count);

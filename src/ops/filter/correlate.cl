@@ -27,7 +27,7 @@ INLINE uint32_t to_word(value sum, int type, const vxm_sweep_params *params)
     return vxm_float_word(sum);
 }
 
-#ifndef IN_TYPE
+#ifndef FORM
 
 #include "ops/sweep/sweep.cl"
 #define correlate_voxel sweep_voxel
@@ -42,13 +42,6 @@ INLINE float4 weights_at(GLOBAL const void *table, int index)
     return *(GLOBAL const float4 *)((GLOBAL const float *)table + index);
 }
 
-#if defined(FORM_correlate_columns)
-#define SWEEP_COLUMNS correlate_columns
-#elif defined(FORM_correlate_rows)
-#define SWEEP_ROWS correlate_rows
-#else
-#define SWEEP_BOTH correlate_both
-#endif
 #include "ops/sweep/sweep_gpu.cl"
 
 #endif

@@ -10,8 +10,8 @@
 
 /* Runs the statement that follows for this work item's share of its group's patch. Groups are 32 items wide. */
 #define VXM_EACH_PATCH_VOXEL(box, x, y, z)                                                                             \
-    for (int z = (box).first[2] + (int)get_global_id(2), top = (box).first[1] + VXM_GROUP(1) * VXM_PATCH_HEIGHT,       \
-             left = (box).first[0] + VXM_GROUP(0) * VXM_PATCH_WIDTH, y = top + (int)get_local_id(1);                   \
+    for (int z = (box).first[2] + (int)get_global_id(2), top = (box).first[1] + vxm_group(1) * VXM_PATCH_HEIGHT,       \
+             left = (box).first[0] + vxm_group(0) * VXM_PATCH_WIDTH, y = top + (int)get_local_id(1);                   \
          y < vxm_least(top + VXM_PATCH_HEIGHT, (box).end[1]); y += (int)get_local_size(1))                             \
     _Pragma("unroll 4") for (int x = left + (int)get_local_id(0); x < vxm_least(left + VXM_PATCH_WIDTH, (box).end[0]); \
                              x += 32)

@@ -41,7 +41,7 @@ INLINE void summary_take(summary_tally *tally, const summary_table *table, uint3
         vxm_atomic_add(&(words)[SUMMARY_NOT_FINITE], (tally).not_finite);                                              \
     } while (0)
 
-#ifndef FORM_summary_patches
+#ifndef FORM
 
 INLINE void summary_voxel(const vxm_call *call, const vxm_no_params *params, int x, int y, int z)
 {
@@ -57,7 +57,7 @@ VXM_PLAIN_KERNEL(summary, vxm_no_params)
 #else
 
 /* Tallies in registers, then in local memory, then once for the group; limited by bandwidth. */
-__kernel void summary_patches(VXM_KERNEL_ARGUMENTS(vxm_no_params))
+__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_no_params))
 {
     __local uint32_t words[SUMMARY_WORDS];
     VXM_GATHER_CALL;

@@ -7,7 +7,7 @@ INLINE float weight_at(GLOBAL const void *table, int index)
     return 0;
 }
 
-#ifndef IN_TYPE
+#ifndef FORM
 
 #include "ops/sweep/sweep.cl"
 #define extreme_voxel sweep_voxel
@@ -22,13 +22,6 @@ INLINE float4 weights_at(GLOBAL const void *table, int index)
     return (float4)(0);
 }
 
-#if defined(FORM_extreme_columns)
-#define SWEEP_COLUMNS extreme_columns
-#elif defined(FORM_extreme_rows)
-#define SWEEP_ROWS extreme_rows
-#else
-#define SWEEP_BOTH extreme_both
-#endif
 #include "ops/sweep/sweep_gpu.cl"
 
 #endif

@@ -52,7 +52,9 @@ static vxm_status add_sweep(vxm_graph *graph, const vxm_sweep *sweep, int axis, 
                                  .border = sweep->border,
                                  .flip = sweep->flip};
     params->x_weights = (int32_t)vxm_round_up(params->taps, VXM_STRIP);
-    const int form = !rows ? VXM_SWEEP_ALONG_COLUMNS : !columns ? VXM_SWEEP_ALONG_ROWS : VXM_SWEEP_ALONG_BOTH;
+    enum { COLUMNS, ROWS, BOTH, SHORT };
+    const bool few_taps = VXM_MAX(params->taps, params->x_taps) <= VXM_STRIP + 1;
+    const int form = !rows ? COLUMNS : !columns ? ROWS : few_taps ? SHORT : BOTH;
     vxm_work work = {.name = sweep->name,
                      .kernel = &sweep->kernels[form],
                      .params = params,

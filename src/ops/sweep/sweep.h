@@ -13,18 +13,16 @@ extern const char *const vxm_border_names[];
         "border", VXM_CHOICE, "What lies beyond the edge, as in scipy.ndimage", "nearest", .choices = vxm_border_names \
     }
 
-/* One way of folding has three kernels, which differ only in their tuned GPU form. */
-enum { VXM_SWEEP_ALONG_COLUMNS, VXM_SWEEP_ALONG_ROWS, VXM_SWEEP_ALONG_BOTH, VXM_SWEEP_KERNELS };
+/* One way of folding has four kernels, which differ only in their tuned GPU form: along y or z; along x; along both;
+ * and along both with few taps. */
+enum { VXM_SWEEP_KERNELS = 4 };
 vxm_cpu_needs vxm_sweep_cpu_needs(const void *params);
 bool vxm_sweep_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
-#define VXM_SWEEP_KERNEL(name, form)                                                                                   \
-    {                                                                                                                  \
-        VXM_KERNEL(name, vxm_sweep_params), vxm_sweep_cpu_needs, #name "_" #form, vxm_sweep_grid                       \
-    }
-#define VXM_SWEEP_KERNELS_OF(name)                                                                                     \
-    {                                                                                                                  \
-        VXM_SWEEP_KERNEL(name, columns), VXM_SWEEP_KERNEL(name, rows), VXM_SWEEP_KERNEL(name, both)                    \
-    }
+/* clang-format off */
+#define VXM_SWEEP_KERNEL(name, form) {VXM_KERNEL(name, vxm_sweep_params), vxm_sweep_cpu_needs, form, vxm_sweep_grid}
+#define VXM_SWEEP_KERNELS_OF(name) {VXM_SWEEP_KERNEL(name, "sweep_columns"), VXM_SWEEP_KERNEL(name, "sweep_rows"), \
+                                    VXM_SWEEP_KERNEL(name, "sweep_both"), VXM_SWEEP_KERNEL(name, "sweep_short")}
+/* clang-format on */
 
 typedef struct vxm_sweep {
     const char *name;

@@ -1,14 +1,13 @@
 /* Sweeps on the GPU. A work item folds 16 neighbouring outputs at once from a window that slides through registers, so
  * each load serves 16 taps. Limited by bandwidth up to about 40 taps, and by arithmetic beyond.
  *
- * The including file defines what ops/sweep/sweep.cl asks for, `value4` and weights_at(table, index), and names the
- * kernel of the form being built in SWEEP_COLUMNS, SWEEP_ROWS or SWEEP_BOTH. */
+ * The including file defines what ops/sweep/sweep.cl asks for, `value4` and weights_at(table, index). */
 
 #include "ops/sweep/border.cl"
 
-#define ROW_TAPS 128 /* taken at a time by SWEEP_ROWS */
+#define ROW_TAPS 128 /* taken at a time along x alone */
 /* Rows in local memory are four words past a multiple of 16 apart, so that eight of them cover all banks. */
-#ifdef SWEEP_ROWS
+#ifdef FORM_sweep_rows
 #define PITCH (256 + ROW_TAPS + VXM_STRIP + 4)
 #else
 #define PITCH (256 + VXM_STRIP + 4)
@@ -35,6 +34,18 @@ INLINE void fold_block(value *sums, value *window, GLOBAL const void *table, int
     UNROLL
     for (int i = 0; i < VXM_STRIP; i++)
         window[i] = window[VXM_STRIP + i];
+}
+
+/* Up to 17 taps need no loop, which frees enough registers for a third more work items to be in flight. */
+INLINE void fold_short(value *sums, value *window, GLOBAL const void *table, int weights, int taps)
+{
+    fold_block(sums, window, table, weights, taps);
+    if (taps > VXM_STRIP) {
+        const float weight = weight_at(table, weights + VXM_STRIP);
+        UNROLL
+        for (int i = 0; i < VXM_STRIP; i++)
+            sums[i] = fold(sums[i], weight, window[i]);
+    }
 }
 
 /* The voxels along the sweep's axis through one point. */
@@ -107,10 +118,15 @@ INLINE void fold_column(value *sums, const vxm_call *call, const vxm_sweep_param
     const int first = at - params->taps / 2;
     start_sums(sums);
     load_block(window, line, params, first, VXM_STRIP);
+#ifdef FORM_sweep_short
+    load_block(window + VXM_STRIP, line, params, first + VXM_STRIP, params->taps - 1);
+    fold_short(sums, window, call->table, 0, params->taps);
+#else
     for (int tap = 0; tap < params->taps; tap += VXM_STRIP) {
         load_block(window + VXM_STRIP, line, params, first + tap + VXM_STRIP, params->taps - tap - 1);
         fold_block(sums, window, call->table, tap, params->taps - tap);
     }
+#endif
 }
 
 /* Where a work item's strip lies: its first position along the sweep's axis, and its place on the third axis. */
@@ -129,6 +145,12 @@ INLINE void store_strip(const value *sums, const vxm_call *call, const vxm_sweep
     GLOBAL uchar *next =
         (GLOBAL uchar *)call->out +
         vxm_index(box, x, along_y ? strip.x : strip.y, along_y ? strip.y : strip.x) * vxm_voxel_bytes(OUT_TYPE);
+    if (count >= VXM_STRIP) {
+        UNROLL
+        for (int i = 0; i < VXM_STRIP; i++, next += stride)
+            vxm_store_word(next, OUT_TYPE, 0, to_word(sums[i], OUT_TYPE, params));
+        return;
+    }
     UNROLL
     for (int i = 0; i < VXM_STRIP; i++, next += stride) {
         if (i < count)
@@ -136,9 +158,9 @@ INLINE void store_strip(const value *sums, const vxm_call *call, const vxm_sweep
     }
 }
 
-#ifdef SWEEP_COLUMNS
+#ifdef FORM_sweep_columns
 
-__kernel void SWEEP_COLUMNS(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
+__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
 {
     VXM_GATHER_CALL;
     const int x = tile.out.first[0] + (int)get_global_id(0);
@@ -178,11 +200,16 @@ INLINE void fold_row(value *sums, __local const value4 *from, GLOBAL const void 
 {
     value window[2 * VXM_STRIP];
     load_stretch(window, from);
+#ifdef FORM_sweep_short
+    load_stretch(window + VXM_STRIP, from + VXM_STRIP / 4);
+    fold_short(sums, window, table, weights, taps);
+#else
     for (int tap = 0; tap < taps; tap += VXM_STRIP) {
         if (taps - tap > 1)
             load_stretch(window + VXM_STRIP, from + (tap + VXM_STRIP) / 4);
         fold_block(sums, window, table, weights + tap, taps - tap);
     }
+#endif
 }
 
 INLINE void put_column(__local value4 *rows, int at, const value *values)
@@ -218,16 +245,16 @@ INLINE void drain_rows(value *sums, __local value4 *rows, const vxm_call *call, 
     }
 }
 
-#ifdef SWEEP_BOTH
+#ifndef FORM_sweep_rows
 
 /* Each work item folds one column, the halo's included, so the result between the two axes never leaves the chip. */
-__kernel void SWEEP_BOTH(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
+__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
 {
     __local value4 rows[VXM_STRIP * PITCH / 4];
     VXM_GATHER_CALL;
     const int item = (int)get_local_id(0);
     const int span = ((int)get_local_size(0) - params.x_taps + 1) / VXM_STRIP * VXM_STRIP;
-    const int x = tile.out.first[0] + VXM_GROUP(0) * span;
+    const int x = tile.out.first[0] + vxm_group(0) * span;
     const int width = vxm_least(span, tile.out.end[0] - x);
     const int2 strip = strip_of(&call.tile.out, &params);
     value sums[VXM_STRIP];
@@ -245,12 +272,12 @@ __kernel void SWEEP_BOTH(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
 
 #else
 
-__kernel void SWEEP_ROWS(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
+__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
 {
     __local value4 rows[VXM_STRIP * PITCH / 4];
     VXM_GATHER_CALL;
     const int item = (int)get_local_id(0);
-    const int x = tile.out.first[0] + VXM_GROUP(0) * (int)get_local_size(0);
+    const int x = tile.out.first[0] + vxm_group(0) * (int)get_local_size(0);
     const int width = vxm_least((int)get_local_size(0), tile.out.end[0] - x);
     const int2 strip = strip_of(&call.tile.out, &params);
     value sums[VXM_STRIP];
