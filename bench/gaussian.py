@@ -33,7 +33,9 @@ def _keep(volume: Volume, chain: str) -> Volume:
     return volume.apply(chain).keep()
 
 
-def _time_pyclesperanto(case: str, ours: float, image: NDArray[Any], result: NDArray[Any], sigma: int, kind: str) -> None:
+def _time_pyclesperanto(
+    case: str, ours: float, image: NDArray[Any], result: NDArray[Any], sigma: int, kind: str
+) -> None:
     cle = optional_module("pyclesperanto")
     if cle:
         cle.select_device(device_type=kind)
@@ -75,7 +77,9 @@ def host_to_host(bench: Bench) -> None:
     context = bench.context(device="gpu")
 
     def blur(out: NDArray[Any] | None = None) -> NDArray[Any]:
-        return context.wrap(stack).apply("gaussian sigma=30,30,0").read(out=np.empty_like(stack) if out is None else out)
+        return (
+            context.wrap(stack).apply("gaussian sigma=30,30,0").read(out=np.empty_like(stack) if out is None else out)
+        )
 
     result = blur()
     seconds = median_seconds(blur)
@@ -110,7 +114,9 @@ def file_to_file(bench: Bench) -> None:
 
 
 def chain_uploads(bench: Bench) -> None:
-    chain = "gaussian sigma=2,2,0 | minimum radius=2,2,0 | maximum radius=2,2,0 | top-hat radius=5,5,0 | threshold value=50"
+    chain = (
+        "gaussian sigma=2,2,0 | minimum radius=2,2,0 | maximum radius=2,2,0 | top-hat radius=5,5,0 | threshold value=50"
+    )
     report = bench.folder / "chain.json"
     for name, steps in (("in-plane", chain), ("3D", chain.replace("2,2,0", "1").replace("5,5,0", "5,5,1"))):
         options = "--device", "opencl", "--device-memory", "256M", "--report", report, "--force"

@@ -24,7 +24,9 @@ def main() -> None:
         bench = Bench(arguments.build.resolve(), Path(folder))
         best = bench.context().devices()["devices"][0]
         print(f"{best['name']} ({best['driver']})")
-        for case in [cases[name] for name in arguments.cases] or (cases.values() if "GPU" in best["class"] else CPU_CASES):
+        for case in [cases[name] for name in arguments.cases] or (
+            cases.values() if "GPU" in best["class"] else CPU_CASES
+        ):
             case(bench)
 
 

@@ -50,25 +50,26 @@ static double store_seconds(const vxm_pass *pass, const vxm_step *step, const vx
            bytes * overreach(pass, step, store) * store->access.seconds_per_byte / coders;
 }
 
+/* Of a kernel's reading or writing the step's values. On the CPU, the buffers of a small tile stay in cache. */
+static double memory_seconds(const vxm_pass *pass, const vxm_step *step, double units)
+{
+    const double bytes = (double)step->voxels * vxm_type_size(step->node->info.type);
+    if (pass->device->class < VXM_NATIVE_CPU)
+        return bytes / (1.5e10 * units);
+    const bool cached = !step->in_place && (double)pass->footprint.device_bytes <= (double)VXM_MIB * (12 + 2 * units);
+    return bytes / (cached ? 1.2e10 * units : 6e9 * fmin(units, 8));
+}
+
 static double kernel_seconds(const vxm_pass *pass, const vxm_step *step, int threads)
 {
     const vxm_device_info *device = pass->device;
     const double units = device->class == VXM_NATIVE_CPU ? threads : VXM_MAX(device->compute_units, 1);
-    double operations = 1e11 * units;
-    double bandwidth = 1.5e10 * units;
-    if (device->class >= VXM_NATIVE_CPU) {
-        const bool cached = (double)pass->footprint.device_bytes <= (double)VXM_MIB * (12 + 2 * units);
-        operations = 2e10 * units;
-        bandwidth = cached ? 1.2e10 * units : 6e9 * fmin(units, 8);
-    }
-    /* A kernel reads its halo too, and a short row leaves most of a vector or a group idle. */
-    double bytes = (double)step->voxels * vxm_type_size(step->node->info.type);
-    for (int input = 0; input < step->input_count; input++) {
-        const vxm_step *source = &pass->steps[step->inputs[input]];
-        bytes += (double)source->voxels * vxm_type_size(source->node->info.type);
-    }
-    const double padding = 1 + 32 / (double)vxm_side(&step->region, VXM_X);
-    return LAUNCH_SECONDS + padding * ((double)step->voxels * step->work->cost / operations + bytes / bandwidth);
+    const double operations = (device->class < VXM_NATIVE_CPU ? 1e11 : 2e10) * units;
+    double seconds = (double)step->voxels * step->work->cost / operations + memory_seconds(pass, step, units);
+    for (int input = 0; input < step->input_count; input++)
+        seconds += memory_seconds(pass, &pass->steps[step->inputs[input]], units);
+    /* A short row leaves most of a vector or a group idle. */
+    return LAUNCH_SECONDS + seconds * (1 + 32 / (double)vxm_side(&step->region, VXM_X));
 }
 
 /* A stream takes only boxes that follow each other, without halos. */

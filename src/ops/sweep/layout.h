@@ -5,8 +5,8 @@
 enum {
     VXM_SWEEP_ACCUMULATORS = 8, /* vectors folded side by side, to hide the latency of each fold */
     VXM_SWEEP_SLACK = 128,      /* values that those may run past the end of a row */
-    VXM_SWEEP_COLUMNS = 256,    /* in a piece */
-    VXM_SWEEP_PITCH = 304,      /* room for a fused halo; an odd number of cache lines, so rows do not collide */
+    VXM_SWEEP_COLUMNS = 512,    /* in a piece */
+    VXM_SWEEP_PITCH = 560,      /* room for a fused halo; an odd number of cache lines, so rows do not collide */
     VXM_SWEEP_ROW_PIECE = 4096, /* outputs at a time when sweeping along x alone */
 };
 

@@ -35,6 +35,33 @@ static void finish_row(const value *row, value *result, const vxm_call *call, co
     store_row(params->x_taps ? result : row, call, params, y, z);
 }
 
+/* The rows that are read or written next. They are too short and far apart for the processor to foresee. */
+typedef struct ahead {
+    uintptr_t first;
+    int64_t stride;
+    int voxel_bytes;
+} ahead;
+
+INLINE ahead rows_ahead(const void *voxels, const vxm_window *window, int axis, int x, int at, int across)
+{
+    const int bytes = vxm_voxel_bytes(window->type);
+    const int64_t index = vxm_index(window, x, axis == 1 ? at : across, axis == 1 ? across : at);
+    return (ahead){(uintptr_t)voxels + (uintptr_t)(index * bytes), (axis == 1 ? window->row : window->plane) * bytes,
+                   bytes};
+}
+
+/* The addresses may lie outside the buffer, which a prefetch ignores. */
+INLINE void prefetch(const ahead *rows, int x)
+{
+    if (x * rows->voxel_bytes % 64)
+        return;
+    UNROLL
+    for (int i = 0; i < VXM_SWEEP_ACCUMULATORS; i++) {
+        const uintptr_t address = rows->first + (uintptr_t)(i * rows->stride + x * rows->voxel_bytes);
+        __builtin_prefetch((const void *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+    }
+}
+
 static void sweep_sheet(const vxm_call *call, const vxm_sweep_params *params, int across, value *workspace)
 {
     const vxm_window *box = &call->tile.out;
@@ -54,9 +81,15 @@ static void sweep_sheet(const vxm_call *call, const vxm_sweep_params *params, in
             load_row(packed + (int64_t)loaded * VXM_SWEEP_PITCH, call, params, box->first[0] - halo, width,
                      along_y ? at : across, along_y ? across : at);
         }
-        for (int x = 0; x < width; x += VXM_LANES)
+        const int next = first - params->taps / 2 + loaded;
+        const ahead reads = rows_ahead(call->in[0], &call->tile.in[0], params->axis, box->first[0], next, across);
+        const ahead writes = rows_ahead(call->out, box, params->axis, box->first[0], first + row, across);
+        for (int x = 0; x < width; x += VXM_LANES) {
+            prefetch(&reads, x);
+            prefetch(&writes, x);
             fold_vectors(folded + x, packed + (int64_t)row * VXM_SWEEP_PITCH + x, VXM_SWEEP_PITCH, VXM_SWEEP_PITCH,
                          call->table, 0, params->taps);
+        }
         for (int i = 0; i < rows; i++) {
             const int at = first + row + i;
             finish_row(folded + (int64_t)i * VXM_SWEEP_PITCH, result, call, params, along_y ? at : across,
