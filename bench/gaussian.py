@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import json
 import math
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import peer_report_1
 import tifffile
-from harness import Bench, check_agreement, median_seconds, optional_module, run_process, show, show_speed
 from numpy.typing import NDArray
 
+import peers
 from binding import Volume
+from harness import ENVIRONMENT, Bench, check_agreement, is_installed, median_seconds, run_process, show, show_speed
 
 REPORT_1_SIZE = (2359, 2363, 163)
 REPORT_1 = ("--sigma", "30,30,0", "--type", "uint16")
@@ -33,16 +34,15 @@ def _keep(volume: Volume, chain: str) -> Volume:
     return volume.apply(chain).keep()
 
 
-def _time_pyclesperanto(
-    case: str, ours: float, image: NDArray[Any], result: NDArray[Any], sigma: int, kind: str
+def _beside_pyclesperanto(
+    bench: Bench, case: str, ours: float, image: NDArray[Any], result: NDArray[Any], *task: object
 ) -> None:
-    cle = optional_module("pyclesperanto")
-    if cle:
-        cle.select_device(device_type=kind)
-        cle.wait_for_kernel_to_finish(True)
-        source, out = cle.push(image), cle.create(image.shape, dtype=np.float32)
-        seconds = median_seconds(lambda: cle.gaussian_blur(source, out, sigma, sigma, sigma), 3)
-        check_agreement(result, cle.pull(out), 1e-4)
+    if is_installed("pyclesperanto"):
+        source, out = bench.folder / "peer_in.npy", bench.folder / "peer_out.npy"
+        np.save(source, image)
+        line = [sys.executable, peers.__file__, "time", source, out, *map(str, task)]
+        seconds = float(subprocess.run(line, check=True, stdout=subprocess.PIPE, env=ENVIRONMENT).stdout)
+        check_agreement(result, np.load(out, mmap_mode="r"), 1 if result.dtype == np.uint16 else 1e-4)
         show_speed(case, ours, "pyclesperanto", seconds)
 
 
@@ -69,7 +69,7 @@ def on_card(bench: Bench) -> None:
         check_agreement(result, out.get(), 1e-5)
         seconds = median_seconds(blur, 20)
         show_speed(case, seconds, "CuPy", peer_seconds, target)
-        _time_pyclesperanto(case, seconds, image, result, sigma, "gpu")
+        _beside_pyclesperanto(bench, case, seconds, image, result, "gpu", sigma)
 
 
 def host_to_host(bench: Bench) -> None:
@@ -83,11 +83,10 @@ def host_to_host(bench: Bench) -> None:
 
     result = blur()
     seconds = median_seconds(blur)
-    for name, target in (("cupy", 4), ("pyclesperanto", 1)):
-        if optional_module(name):
-            peer = partial(peer_report_1.PEERS[name], stack)
-            check_agreement(result, peer(), 1)
-            show_speed("report 1, host memory to a new host array", seconds, name, median_seconds(peer, 3), target)
+    case = "report 1, host memory to a new host array"
+    check_agreement(result, peers.report_1_with_cupy(stack), 1)
+    show_speed(case, seconds, "CuPy", median_seconds(partial(peers.report_1_with_cupy, stack), 3), 4)
+    _beside_pyclesperanto(bench, case, seconds, stack, result)
     show("report 1, host memory to an existing array", f"{median_seconds(partial(blur, result)) * 1e3:9.2f} ms")
 
 
@@ -101,8 +100,8 @@ def file_to_file(bench: Bench) -> None:
 
     seconds = time_ours(ours)
     for name, target in (("cupy", 3), ("pyclesperanto", 1)):
-        if optional_module(name):
-            peer = partial(run_process, [sys.executable, peer_report_1.__file__, name, stack, theirs])
+        if is_installed(name):
+            peer = partial(run_process, [sys.executable, peers.__file__, name, stack, theirs])
             peer_seconds = median_seconds(peer, 3, partial(theirs.unlink, missing_ok=True))
             check_agreement(tifffile.memmap(ours), tifffile.memmap(theirs), 1)
             show_speed("report 1, whole process, file to file", seconds, name, peer_seconds, target)
@@ -138,7 +137,7 @@ def on_cpu(bench: Bench) -> None:
     check_agreement(ours, theirs, 1e-5)
     case = "2 CPU cores, 512x512x128 float32, sigma 2"
     show_speed(case, seconds, "scipy", peer_seconds, 15)
-    _time_pyclesperanto(case, seconds, image, ours, 2, "cpu")
+    _beside_pyclesperanto(bench, case, seconds, image, ours, "cpu", 2)
 
 
 def within_memory(bench: Bench) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import os
 import statistics
 import subprocess
@@ -16,6 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from binding import Context
+
+# For child processes. Some OpenCL loaders cut OCL_ICD_FILENAMES short in place, and a child would then find no GPU.
+ENVIRONMENT = dict(os.environ)
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Usage:
 def run_process(arguments: Sequence[object]) -> Usage:
     """The peak is at least this process's own when it forks, so measure memory before loading large data."""
     start = time.perf_counter()
-    process = subprocess.Popen([str(argument) for argument in arguments])
+    process = subprocess.Popen([str(argument) for argument in arguments], env=ENVIRONMENT)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
@@ -72,12 +75,11 @@ def check_agreement(ours: NDArray[Any], theirs: NDArray[Any], tolerance: float) 
         raise RuntimeError(f"the results differ by {worst}, more than {tolerance}")
 
 
-def optional_module(name: str) -> Any:
-    try:
-        return importlib.import_module(name)
-    except ImportError:
+def is_installed(name: str) -> bool:
+    found = importlib.util.find_spec(name) is not None
+    if not found:
         print(f"({name} is not installed)")
-        return None
+    return found
 
 
 def show(case: str, figure: str, met: bool | None = None, target: str = "") -> None:

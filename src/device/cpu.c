@@ -48,9 +48,11 @@ int64_t vxm_cpu_workspace_bytes(const vxm_kernel *kernel, const void *params)
     return kernel->cpu_needs ? vxm_round_up(kernel->cpu_needs(params).workspace_bytes, 64) : 0;
 }
 
-static void empty_owner(void *owner)
+void vxm_cpu_release_workspace(void *device)
 {
-    vxm_empty(owner);
+    cpu_state *state = ((vxm_device *)device)->state;
+    vxm_empty(&state->workspace_owner);
+    state->workspace_bytes = 0;
 }
 
 static vxm_status open_cpu(vxm_device *device)
@@ -59,7 +61,7 @@ static vxm_status open_cpu(vxm_device *device)
     VXM_NEW(&device->owner, state, 1);
     state->workspace_owner.host = device->host;
     device->state = state;
-    return vxm_defer(&device->owner, empty_owner, &state->workspace_owner);
+    return vxm_defer(&device->owner, vxm_cpu_release_workspace, device);
 }
 
 static vxm_status allocate(vxm_buffer *buffer)
@@ -149,8 +151,7 @@ static vxm_status launch_on_cpu(vxm_device *device, const vxm_launch *launch)
     cpu_state *state = device->state;
     const int64_t wanted = VXM_MAX(run.workspace_bytes * device->host->threads, 1);
     if (state->workspace_bytes < wanted) {
-        vxm_empty(&state->workspace_owner);
-        state->workspace_bytes = 0;
+        vxm_cpu_release_workspace(device);
         VXM_NEW(&state->workspace_owner, state->workspace, wanted);
         state->workspace_bytes = wanted;
     }

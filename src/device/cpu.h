@@ -11,5 +11,7 @@ vxm_isa vxm_cpu_isa(void);
 void vxm_cpu_describe(const vxm_host *host, vxm_device_info *info);
 /* What each thread needs to run the kernel. */
 int64_t vxm_cpu_workspace_bytes(const vxm_kernel *kernel, const void *params);
+/* The device keeps that from launch to launch, until this is called. */
+void vxm_cpu_release_workspace(void *device);
 
 #endif

@@ -119,6 +119,20 @@ int64_t vxm_engine_device_budget(const vxm_engine *engine)
     return asked && asked <= engine->chosen.memory ? asked : vxm_default_device_budget(&engine->chosen);
 }
 
+void vxm_engine_trim(vxm_engine *engine, int64_t host_budget, int64_t device_budget)
+{
+    vxm_device *device = engine->device;
+    if (engine->host.bytes > host_budget / 8 || (device && device->held_bytes > device_budget)) {
+        vxm_device_release_idle(engine->cpu);
+        vxm_cpu_release_workspace(engine->cpu);
+        if (device)
+            vxm_device_release_idle(device);
+    }
+    engine->host.peak_bytes = engine->host.bytes;
+    if (device)
+        device->peak_bytes = device->in_use[VXM_DEVICE_MEMORY];
+}
+
 int64_t vxm_engine_host_in_use(const vxm_engine *engine)
 {
     int64_t bytes = engine->host.bytes;

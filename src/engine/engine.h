@@ -77,6 +77,8 @@ void vxm_engine_close(vxm_engine *engine);
 int64_t vxm_default_device_budget(const vxm_device_info *device);
 int64_t vxm_engine_device_budget(const vxm_engine *engine);
 int64_t vxm_engine_host_budget(vxm_engine *engine);
+/* Before a job: lets go of what earlier jobs left for reuse, if that crowds the budgets, and starts the peaks anew. */
+void vxm_engine_trim(vxm_engine *engine, int64_t host_budget, int64_t device_budget);
 /* What is held already, apart from idle buffers. */
 int64_t vxm_engine_host_in_use(const vxm_engine *engine);
 /* How much a format should take for decoding or encoding. */

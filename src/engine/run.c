@@ -43,7 +43,7 @@ static vxm_status choose_scratch_folder(vxm_run *run)
 static void choose_batch(vxm_run *run)
 {
     const vxm_info *info = &run->roots[0]->info;
-    const int64_t budget = VXM_MIN(vxm_engine_host_budget(run->engine), run->device_budget);
+    const int64_t budget = VXM_MIN(run->engine->record.host_budget, run->device_budget);
     const int64_t each = vxm_info_voxels(info) / info->size[VXM_T] * (int64_t)sizeof(float);
     bool together = run->keep || (writer_of(run) && writer_of(run)->channels_slowest);
     for (int i = 0; i < run->all->count; i++) {
@@ -82,10 +82,14 @@ static vxm_status set_up(vxm_run *run)
         VXM_TRY(vxm_engine_choose(engine, 0));
     engine->record.open_seconds = vxm_os_seconds() - start;
     run->device_budget = run->needs_device ? vxm_engine_device_budget(engine) : INT64_MAX / 4;
+    engine->record.host_budget = vxm_engine_host_budget(engine);
     VXM_TRY(vxm_engine_open_cpu(engine));
+    vxm_engine_trim(engine, engine->record.host_budget, run->device_budget);
     VXM_TRY(choose_scratch_folder(run));
     choose_batch(run);
-    return list_pending(run);
+    VXM_TRY(list_pending(run));
+    run->host_bytes_before = vxm_engine_host_in_use(engine);
+    return VXM_OK;
 }
 
 static vxm_status check_disks(const vxm_run *run, const vxm_plan *plan)
@@ -152,9 +156,12 @@ static vxm_status plan_round(vxm_run *run, vxm_owner *owner, const vxm_box *box,
     vxm_record *record = &engine->record;
     const vxm_device_info *device = run->needs_device ? &engine->chosen : NULL;
     const bool apart = device && engine->device && engine->device != engine->cpu;
-    const vxm_footprint held = {.device_bytes = apart ? engine->device->in_use[VXM_DEVICE_MEMORY] : 0,
-                                .host_bytes = vxm_engine_host_in_use(engine)};
-    record->host_budget = vxm_engine_host_budget(engine);
+    vxm_footprint held = {apart ? engine->device->in_use[VXM_DEVICE_MEMORY] : 0, run->host_bytes_before, 0};
+    for (int i = 0; i < run->all->count; i++) {
+        const vxm_node *node = run->all->nodes[i];
+        if (node->ready && !node->kept && !node->reduces && node->scratch.place == VXM_IN_RAM)
+            held.host_bytes += vxm_store_bytes(&node->scratch);
+    }
     record->device_budget =
         VXM_MIN(run->device_budget, !device || device->shares_host_memory ? record->host_budget : INT64_MAX);
     memcpy(record->device, device ? device->name : "cpu", device ? sizeof record->device : sizeof "cpu");
@@ -393,9 +400,6 @@ static vxm_status run_rounds(vxm_run *run)
 vxm_status vxm_run_to_end(vxm_run *run)
 {
     vxm_engine *engine = run->engine;
-    engine->host.peak_bytes = engine->host.bytes;
-    if (engine->device)
-        engine->device->peak_bytes = engine->device->in_use[VXM_DEVICE_MEMORY];
     const vxm_status status = run_rounds(run);
     if (status == VXM_OK && run->keep) {
         run->roots[0]->kept = true;

@@ -24,7 +24,8 @@ typedef struct vxm_run {
     /* How far it is. */
     vxm_node_list *all;
     bool needs_device, started;
-    vxm_status output_status; /* of creating the file */
+    vxm_status output_status;  /* of creating the file */
+    int64_t host_bytes_before; /* held at the start; later rounds must not count the formats' workspaces twice */
     char *scratch_folder;
     vxm_disk scratch_disk;
     int64_t batch;    /* time points that go through all passes together */

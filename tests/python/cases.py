@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+
 import oracles
 
 ALL_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "f4")

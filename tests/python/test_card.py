@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+
 from cases import assert_same_bits
 from conftest import BUILD
 
@@ -44,9 +45,7 @@ def on_card(voxmill, tmp_path, cpu):
         if done.returncode:
             assert (tmp_path / output).read_bytes() == b"earlier"
         else:
-            assert_same_bits(
-                cpu.open(tmp_path / output, axes="t,c,z,y,x").read(), cpu.wrap(image).apply(chain).read(), card
-            )
+            assert_same_bits(cpu.open(tmp_path / output).read(), cpu.wrap(image).apply(chain).read(), card)
         return Outcome(
             done.returncode, done.stderr, events, json.loads(report.read_text()) if report.exists() else None
         )

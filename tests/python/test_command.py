@@ -1,6 +1,5 @@
 """The command as a user meets it: arguments, messages, outputs, signals, and the commands that look at images."""
 
-import ctypes.util
 import json
 import math
 import os
@@ -14,9 +13,10 @@ import time
 import numpy as np
 import pytest
 import tifffile
-from conftest import BUILD, ROOT, command_environment
 from PIL import Image
 from scipy import ndimage
+
+from conftest import BUILD, ROOT, command_environment
 
 STACK = np.random.default_rng(9).integers(0, 4000, (6, 20, 30), dtype=np.uint16)
 
@@ -97,10 +97,8 @@ def test_an_output_is_replaced_only_by_force(voxmill, tmp_path):
 
 
 def test_without_opencl_auto_is_the_cpu_and_gpu_is_an_error(voxmill, tmp_path):
-    if ctypes.util.find_library("nvidia-opencl"):
-        pytest.skip("this machine has a GPU driver")
     (tmp_path / "none").mkdir()
-    env = {"OCL_ICD_VENDORS": str(tmp_path / "none"), "VOXMILL_DEVICE": "auto"}
+    env = {"OCL_ICD_VENDORS": str(tmp_path / "none"), "OCL_ICD_FILENAMES": "", "VOXMILL_DEVICE": "auto"}
     assert "on cpu" in voxmill("threshold", "in.npy", "out.tif", env=env).stderr
     assert "no GPU" in voxmill("threshold", "in.npy", "other.tif", "--device", "gpu", env=env, status=5).stderr
 
@@ -108,7 +106,11 @@ def test_without_opencl_auto_is_the_cpu_and_gpu_is_an_error(voxmill, tmp_path):
 def test_an_unregistered_driver_is_pointed_out(voxmill, tmp_path):
     shutil.copy(BUILD / "tests" / "libcard.so", tmp_path / "libnvidia-opencl.so.1")
     (tmp_path / "none").mkdir()
-    env = {"OCL_ICD_VENDORS": str(tmp_path / "none"), "OCL_ICD_FILENAMES": "", "LD_LIBRARY_PATH": str(tmp_path)}
+    env = {
+        "OCL_ICD_VENDORS": str(tmp_path / "none"),
+        "OCL_ICD_FILENAMES": "",
+        "LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}",
+    }
     assert "nvidia.icd" in voxmill("devices", env=env).stdout
     assert "nvidia.icd" in voxmill("threshold", "in.npy", "out.tif", "--device", "auto", env=env).stderr
 

@@ -3,13 +3,13 @@
 import itertools
 
 import numpy as np
-import oracles
 import pytest
 import tifffile
-from cases import ALL_TYPES, assert_same_bits
 from scipy import ndimage
 
+import oracles
 from binding import TYPES, VoxmillError
+from cases import ALL_TYPES, assert_same_bits
 
 RNG = np.random.default_rng(7)
 STACK = (RNG.normal(500, 60, (6, 30, 40)) + 400 * (RNG.random((6, 30, 40)) < 0.2)).astype(np.uint16)

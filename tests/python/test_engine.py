@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 import pytest
-from cases import assert_same_bits
 
 from binding import VoxmillError
+from cases import assert_same_bits
 
 CHAIN = "gaussian sigma=1 | top-hat radius=3 | threshold"
 STACK = np.random.default_rng(3).integers(0, 4000, (40, 120, 130), dtype=np.uint16)

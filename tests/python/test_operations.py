@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from cases import ALL_TYPES, CASES, assert_same_bits, samples
 
 from binding import VoxmillError
+from cases import ALL_TYPES, CASES, assert_same_bits, samples
 
 pytestmark = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 
