@@ -40,7 +40,7 @@ def _beside_pyclesperanto(
     if is_installed("pyclesperanto"):
         source, out = bench.folder / "peer_in.npy", bench.folder / "peer_out.npy"
         np.save(source, image)
-        line = [sys.executable, peers.__file__, "time", source, out, *map(str, task)]
+        line = [sys.executable, peers.__file__, "time", *map(str, (source, out, *task))]
         seconds = float(subprocess.run(line, check=True, stdout=subprocess.PIPE, env=ENVIRONMENT).stdout)
         check_agreement(result, np.load(out, mmap_mode="r"), 1 if result.dtype == np.uint16 else 1e-4)
         show_speed(case, ours, "pyclesperanto", seconds)

@@ -162,6 +162,12 @@ void vxm_os_give_pages(void *pages, size_t bytes)
     munmap(pages, bytes);
 }
 
+void vxm_os_prepare_pages(void *memory, size_t bytes)
+{
+    const size_t before = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)memory - before, before + bytes, MADV_POPULATE_WRITE);
+}
+
 void *vxm_os_load_library(const char *name)
 {
     return dlopen(name, RTLD_LAZY | RTLD_LOCAL);

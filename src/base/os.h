@@ -21,6 +21,8 @@ bool vxm_os_cache_folder(char *path, size_t size);
 /* Zeroed pages that go straight back to the system. NULL if it has none. */
 void *vxm_os_take_pages(size_t bytes);
 void vxm_os_give_pages(void *pages, size_t bytes);
+/* Has the system provide the pages of memory that is about to be written. Changes no contents, and may do nothing. */
+void vxm_os_prepare_pages(void *memory, size_t bytes);
 
 /* A library stays loaded for the life of the process. NULL if it or the symbol is missing. */
 void *vxm_os_load_library(const char *name);

@@ -248,7 +248,10 @@ static vxm_status run_pass(vxm_run *run, vxm_owner *owner, const vxm_pass *pass,
         vxm_store *scratch = &pass->stored->scratch;
         VXM_TRY(vxm_store_create(scratch, scratch->place == VXM_ON_DEVICE ? engine->device : engine->cpu,
                                  run->scratch_folder));
+        VXM_TRY(vxm_store_prepare(run->host, scratch));
     }
+    if (last && pass->box.first[VXM_T] == run->box.first[VXM_T])
+        VXM_TRY(vxm_store_prepare(run->host, &run->stores[0]));
     VXM_TRY(vxm_flow_prepare(owner, &flow));
     if (last)
         return run_pending(run, &flow, from, to);

@@ -1,6 +1,11 @@
 /* Creating scratch volumes, and moving boxes in and out of stores. */
 #include "engine/store.h"
 
+#include "base/os.h"
+#include "base/pool.h"
+
+enum { PREPARED_BYTES = 8 << 20 };
+
 const char *const vxm_place_names[] = {"device", "memory", "disk", "file", "memory", NULL};
 
 vxm_store vxm_store_of_reader(vxm_reader *reader)
@@ -42,6 +47,23 @@ vxm_status vxm_store_create(vxm_store *store, vxm_device *device, const char *sc
     store->raw = vxm_raw_of_volume(&info, "tczyx");
     store->raw.stream.file = file;
     return VXM_OK;
+}
+
+static vxm_status prepare_part(void *state, int64_t index, int worker)
+{
+    (void)worker;
+    const vxm_store *store = state;
+    const int64_t first = index * PREPARED_BYTES;
+    vxm_os_prepare_pages((char *)store->buffer->data + first,
+                         (size_t)VXM_MIN(vxm_store_bytes(store) - first, PREPARED_BYTES));
+    return VXM_OK;
+}
+
+vxm_status vxm_store_prepare(vxm_host *host, const vxm_store *store)
+{
+    if (store->place != VXM_IN_RAM || host->threads < 4 || vxm_store_bytes(store) < 4 * PREPARED_BYTES)
+        return VXM_OK;
+    return vxm_parallel(host, vxm_divide_up(vxm_store_bytes(store), PREPARED_BYTES), prepare_part, (void *)store);
 }
 
 /* The box in the store's own coordinates. */

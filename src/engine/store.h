@@ -29,6 +29,9 @@ vxm_store vxm_store_of_memory(vxm_buffer *buffer, vxm_type type, const vxm_box *
 /* Describes a scratch volume; vxm_store_create then allocates it, and emptying its owner frees it. */
 vxm_store vxm_store_of_scratch(vxm_host *host, vxm_place place, vxm_type type, const vxm_box *box);
 vxm_status vxm_store_create(vxm_store *store, vxm_device *device, const char *scratch_folder);
+/* Before a store in RAM is filled tile by tile. New pages come slowly, and a tile has too few to keep all threads busy.
+ */
+vxm_status vxm_store_prepare(vxm_host *host, const vxm_store *store);
 int64_t vxm_store_bytes(const vxm_store *store);
 
 /* Between a dense array on the host and any store that is not on the device. */
