@@ -9,8 +9,10 @@ json_t *vxm_json_text(const char *text)
     if (json)
         return json;
     vxm_phrase plain = vxm_phrase_of("%s", text);
-    for (char *letter = plain.text; *letter; letter++)
-        *letter = *letter & 0x80 ? (char)'?' : *letter;
+    for (char *letter = plain.text; *letter; letter++) {
+        if (*letter & 0x80)
+            *letter = '?';
+    }
     return json_string(plain.text);
 }
 

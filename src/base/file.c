@@ -36,7 +36,7 @@ static void close_file(void *object)
         close(file->descriptor);
 }
 
-static vxm_status new_file(vxm_owner *owner, char *path, vxm_file **file)
+static vxm_status new_file(vxm_owner *owner, const char *path, vxm_file **file)
 {
     VXM_NEW(owner, *file, 1);
     **file = (vxm_file){.host = owner->host, .path = path, .descriptor = -1};

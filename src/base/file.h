@@ -13,8 +13,8 @@ typedef struct vxm_file_id {
 /* Closed by its owner. */
 typedef struct vxm_file {
     vxm_host *host;
-    char *path;   /* as messages name it */
-    int64_t size; /* when it was opened */
+    const char *path; /* as messages name it */
+    int64_t size;     /* when it was opened */
     int descriptor;
     char *partial_path; /* of an output that is not yet committed */
     char *final_path;

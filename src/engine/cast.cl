@@ -15,7 +15,7 @@ INLINE uint32_t cast_float(float value, int to, cast_tally *tally)
     const float rounded = vxm_rint(value);
     const bool low = rounded < least;
     const bool high = rounded >= beyond;
-    const float safe = (rounded >= least) & (rounded < beyond) ? rounded : 0;
+    const float safe = ((rounded >= least) & (rounded < beyond)) ? rounded : 0;
     const uint32_t word = to == VXM_UINT32 ? (uint32_t)safe : (uint32_t)(int32_t)safe;
     tally->clipped += low | high;
     tally->not_a_number += value != value;

@@ -343,6 +343,16 @@ static int64_t least_budget(planner *p, int64_t *limit, int64_t held)
     return enough * VXM_KIB;
 }
 
+static bool has_codec(const planner *p)
+{
+    bool found = p->goal.stores[0] && p->goal.stores[0]->access.workspace_bytes;
+    for (int i = 0; i < p->plan->list.count; i++) {
+        const vxm_access *access = &p->plan->list.nodes[i]->source.access;
+        found |= access->workspace_bytes || access->sequential;
+    }
+    return found;
+}
+
 static vxm_status refuse(planner *p, const vxm_footprint *held)
 {
     const int64_t plenty = (int64_t)1 << 56;
@@ -364,8 +374,9 @@ static vxm_status refuse(planner *p, const vxm_footprint *held)
     limits->host_bytes = asked.host_bytes;
     const bool disk_would_help = !p->goal.has_disk && (p->goal.has_disk = true) && can_fit(p);
     p->goal.has_disk &= !disk_would_help;
-    /* Formats take up to a quarter of the budget as workspace, so what they hold grows with it. */
-    const int64_t least = least_budget(p, &limits->host_bytes, held->host_bytes) / 3 * 4;
+    int64_t least = least_budget(p, &limits->host_bytes, held->host_bytes);
+    if (has_codec(p)) /* codecs take up to a quarter of the budget, so what they hold grows with it */
+        least = least / 3 * 4;
     return VXM_FAIL(
         p->host, VXM_ERROR_SPACE, "this job does not fit in %s of memory. The least that would do is --memory %s%s",
         vxm_bytes_text((double)(asked.host_bytes + held->host_bytes)).text, vxm_budget_text(least).text,

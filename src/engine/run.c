@@ -155,21 +155,22 @@ static vxm_status plan_round(vxm_run *run, vxm_owner *owner, const vxm_box *box,
     vxm_engine *engine = run->engine;
     vxm_record *record = &engine->record;
     const vxm_device_info *device = run->needs_device ? &engine->chosen : NULL;
-    const bool apart = device && engine->device && engine->device != engine->cpu;
+    const bool apart = run->needs_device && engine->device && engine->device != engine->cpu;
     vxm_footprint held = {apart ? engine->device->in_use[VXM_DEVICE_MEMORY] : 0, run->host_bytes_before, 0};
     for (int i = 0; i < run->all->count; i++) {
         const vxm_node *node = run->all->nodes[i];
         if (node->ready && !node->kept && !node->reduces && node->scratch.place == VXM_IN_RAM)
             held.host_bytes += vxm_store_bytes(&node->scratch);
     }
-    record->device_budget =
-        VXM_MIN(run->device_budget, !device || device->shares_host_memory ? record->host_budget : INT64_MAX);
-    memcpy(record->device, device ? device->name : "cpu", device ? sizeof record->device : sizeof "cpu");
+    const bool on_host = !run->needs_device || engine->chosen.shares_host_memory;
+    record->device_budget = VXM_MIN(run->device_budget, on_host ? record->host_budget : INT64_MAX);
+    memcpy(record->device, run->needs_device ? engine->chosen.name : "cpu",
+           run->needs_device ? sizeof record->device : sizeof "cpu");
     vxm_goal goal = {.root_count = run->root_count,
                      .box = *box,
                      .device = device,
                      .limits = {run->device_budget - held.device_bytes, record->host_budget - held.host_bytes,
-                                device ? device->largest_buffer : 0},
+                                engine->chosen.largest_buffer},
                      .tile = engine->settings.tile,
                      .threads = run->host->threads,
                      .has_disk = !run->scratch_disk.in_memory};

@@ -18,7 +18,7 @@
 /* clang-format on */
 
 typedef struct vxm_cl {
-#define VXM_CL_FIELD(name) __typeof__(cl##name) *name;
+#define VXM_CL_FIELD(name) __typeof__(cl##name) *(name);
     VXM_CL_FUNCTIONS(VXM_CL_FIELD)
 } vxm_cl;
 

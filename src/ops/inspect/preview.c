@@ -32,7 +32,7 @@ static vxm_status gather(void *state, const vxm_box *tile, const void *const *va
         for (at[1] = tile->first[1]; at[1] < tile->end[1]; at[1]++) {
             for (at[0] = tile->first[0]; at[0] < tile->end[0]; at[0]++, index++) {
                 double voxel[2] = {0};
-                for (int i = 0; i < 2 && v->nodes[i]; i++) {
+                for (int i = 0; i < (v->nodes[1] ? 2 : 1); i++) {
                     const vxm_type type = v->nodes[i]->info.type;
                     vxm_to_doubles(1, type, (const char *)values[i] + index * vxm_type_size(type), &voxel[i]);
                 }

@@ -8,8 +8,9 @@
 #define VXM_PATCH_WIDTH 1024
 #define VXM_PATCH_HEIGHT 64
 
-/* Runs the statement that follows for this work item's share of its group's patch. Groups are 32 items wide. */
-#define VXM_EACH_PATCH_VOXEL(box, x, y, z)                                                                             \
+/* Runs the statement that follows for each x, y and z in this work item's share of its group's patch.
+ * Groups are 32 items wide. */
+#define VXM_EACH_PATCH_VOXEL(box)                                                                                      \
     for (int z = (box).first[2] + (int)get_global_id(2), top = (box).first[1] + vxm_group(1) * VXM_PATCH_HEIGHT,       \
              left = (box).first[0] + vxm_group(0) * VXM_PATCH_WIDTH, y = top + (int)get_local_id(1);                   \
          y < vxm_least(top + VXM_PATCH_HEIGHT, (box).end[1]); y += (int)get_local_size(1))                             \

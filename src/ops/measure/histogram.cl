@@ -73,7 +73,7 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(histogram_params))
     for (int bin = item; bin < near; bin += items)
         counts[bin] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
-    VXM_EACH_PATCH_VOXEL(tile.out, x, y, z)
+    VXM_EACH_PATCH_VOXEL(tile.out)
     {
         const int bin = histogram_bin_at(&call, &layout, x, y, z);
         if (bin >= near)

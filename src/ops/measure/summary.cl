@@ -67,7 +67,7 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_no_params))
     if (item < SUMMARY_WORDS)
         words[item] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
-    VXM_EACH_PATCH_VOXEL(tile.out, x, y, z)
+    VXM_EACH_PATCH_VOXEL(tile.out)
     {
         summary_take(&tally, &limits, vxm_input(&call, 0, x, y, z), IN_TYPE);
     }
