@@ -284,3 +284,10 @@ def test_a_bundle_runs_from_anywhere_on_its_own_libraries(tmp_path):
     subprocess.run([command, "convert", tmp_path / "in.npy", tmp_path / "out.tif"], **options)
     (tiff,) = [line for line in subprocess.run(["ldd", command], **options).stdout.splitlines() if "libtiff" in line]
     assert "moved here" in tiff
+
+
+def test_the_commands_of_the_manual_run(tmp_path):
+    script = (ROOT / "docs" / "usage.md").read_text().split("```sh\n")[1].split("```")[0]
+    environment = command_environment(VOXMILL_DEVICE="cpu", PATH=f"{BUILD}:{os.environ['PATH']}")
+    subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, check=True)
+    assert (tmp_path / "check.png").exists()

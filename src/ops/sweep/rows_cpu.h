@@ -5,7 +5,14 @@
 
 INLINE void load_values(value *restrict to, const void *restrict from, int type, int count, vxm_sweep_params params)
 {
-    for (int i = 0; i < count; i++)
+    int i = 0;
+    /* In blocks, or the compiler turns the floats into a call of memmove, which is slower on rows this short. */
+    for (; i + VXM_LANES <= count && type == VXM_FLOAT32; i += VXM_LANES) {
+        __asm__("" : "+r"(i));
+        for (int lane = 0; lane < VXM_LANES; lane++)
+            (to + i)[lane] = to_value(vxm_load_word((const float *)from + i, type, lane), type, &params);
+    }
+    for (; i < count; i++)
         to[i] = to_value(vxm_load_word(from, type, i), type, &params);
 }
 
