@@ -244,14 +244,15 @@ def test_the_phantom_is_seeded_and_its_labels_are_true(voxmill, tmp_path):
     image, labels, noise = make("nuclei"), make("nuclei-labels"), make("noise")
     np.testing.assert_array_equal(image, make("nuclei", "--tile", "33,9,7"))
     assert (image != make("nuclei", "--seed", 2)).mean() > 0.9
-    assert ndimage.label(labels, np.ones((3, 3, 3)))[1] == len(np.unique(labels)) - 1 == 6
+    assert ndimage.label(labels, np.ones((3, 3, 3)))[1] == len(np.unique(labels)) - 1 == 9
+    assert labels[20, 35, 50]
     assert image[labels > 0].mean() > image[labels == 0].mean() + 800
     assert (noise.mean(), noise.std()) == pytest.approx((1000, 148), abs=1)
 
 
 def test_labels_that_do_not_fit_the_type_are_refused(voxmill, tmp_path):
     voxmill("phantom", "labels.nii", "--kind", "nuclei-labels", "--size", "640,640,8")
-    assert "reach 400" in voxmill("maximum", "labels.nii", "out.tif", "--radius", 1, "--type", "uint8", status=2).stderr
+    assert "reach 441" in voxmill("maximum", "labels.nii", "out.tif", "--radius", 1, "--type", "uint8", status=2).stderr
     assert files_in(tmp_path) == ["in.npy", "labels.nii"]
     voxmill("convert", "labels.nii", "out.tif", "--type", "uint16")
 

@@ -11,7 +11,7 @@ static tmsize_t read_bytes(thandle_t user, void *to, tmsize_t wanted)
     const int64_t bytes = inside ? VXM_MIN(wanted, handle->file->size - handle->position) : 0;
     handle->past_end |= bytes < wanted;
     if (vxm_file_read(handle->file, handle->position, bytes, to) != VXM_OK)
-        return -1;
+        return 0; /* libtiff takes -1 for a length, and writes before its buffer */
     handle->position += bytes;
     return bytes;
 }

@@ -9,14 +9,15 @@
 enum { NOISE, NUCLEI, NUCLEI_LABELS };
 static const char *const kind_names[] = {"noise", "nuclei", "nuclei-labels", NULL};
 
-/* One nucleus lies inside each cell of a grid, at least two voxels from its walls, so no two touch. */
-enum { CELL = 32, MARGIN = 2 };
+/* One nucleus lies inside each cell of a grid, at least two voxels from its walls, so no two touch. A cell is centred
+ * on the volume's middle, where previews cut it. Cells at the edge are cut short, and slivers there are left empty. */
+enum { CELL = 32, MARGIN = 2, THINNEST = 12 };
 
 typedef struct phantom {
     vxm_host *host;
     int kind;
     uint64_t seed;
-    int64_t size[VXM_AXES], cells[3];
+    int64_t size[VXM_AXES], cells[3], origin[3];
     const vxm_box *box; /* these three: of the read in hand */
     int64_t piece[VXM_AXES];
     void *to;
@@ -53,11 +54,12 @@ static nucleus nucleus_in(const phantom *p, const int64_t cell[3])
     nucleus made = {.label = (cell[2] * p->cells[1] + cell[1]) * p->cells[0] + cell[0] + 1};
     uint64_t bits = random_at(p, 1, made.label);
     for (int axis = 0; axis < 3; axis++, bits >>= 16) {
-        const int64_t side = VXM_MIN(p->size[axis], CELL);
+        const int64_t start = VXM_MAX(p->origin[axis] + cell[axis] * CELL, 0);
+        const int64_t side = VXM_MIN(p->origin[axis] + (cell[axis] + 1) * CELL, p->size[axis]) - start;
         const int64_t largest = VXM_MAX((side - 1) / 2 - MARGIN, 0);
         made.radius[axis] = largest - (int64_t)(bits & 255) % (largest / 2 + 1);
         const int64_t play = largest - made.radius[axis];
-        made.centre[axis] = cell[axis] * CELL + side / 2 - play + (int64_t)(bits >> 8 & 255) % (2 * play + 1);
+        made.centre[axis] = start + side / 2 - play + (int64_t)(bits >> 8 & 255) % (2 * play + 1);
     }
     made.brightness = 1200 + (int)(bits & 511);
     return made;
@@ -76,13 +78,18 @@ static int64_t depth_in(const nucleus *n, int64_t x, int64_t y, int64_t z)
     return sum;
 }
 
+static int64_t cell_of(const phantom *p, int axis, int64_t at)
+{
+    return VXM_MIN(VXM_MAX(at - p->origin[axis], 0) / CELL, p->cells[axis] - 1);
+}
+
 static void fill_nuclei(const phantom *p, int64_t first, int64_t end, int64_t y, int64_t z, int64_t place)
 {
-    int64_t cell[3] = {-1, VXM_MIN(y / CELL, p->cells[1] - 1), VXM_MIN(z / CELL, p->cells[2] - 1)};
+    int64_t cell[3] = {-1, cell_of(p, VXM_Y, y), cell_of(p, VXM_Z, z)};
     nucleus near = {0};
     for (int64_t x = first; x < end; x++, place++) {
-        if (cell[0] != VXM_MIN(x / CELL, p->cells[0] - 1)) {
-            cell[0] = VXM_MIN(x / CELL, p->cells[0] - 1);
+        if (cell[0] != cell_of(p, VXM_X, x)) {
+            cell[0] = cell_of(p, VXM_X, x);
             near = nucleus_in(p, cell);
         }
         const int64_t depth = depth_in(&near, x, y, z);
@@ -135,8 +142,11 @@ static vxm_status build_phantom(vxm_graph *graph, const vxm_args *args, vxm_node
                    {(int64_t)size[0], (int64_t)size[1], (int64_t)size[2], 1, 1},
                    .piece = {4096, 32, 1, 1, 1}};
     VXM_TRY(vxm_check_size(graph->host, VXM_ERROR_USAGE, "the phantom", p->size));
-    for (int axis = 0; axis < 3; axis++)
-        p->cells[axis] = VXM_MAX(p->size[axis] / CELL, 1);
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t before = VXM_MAX(p->size[axis] - CELL, 0) / 2 % CELL;
+        p->origin[axis] = before < THINNEST ? before : before - CELL;
+        p->cells[axis] = VXM_MAX((p->size[axis] - p->origin[axis] + CELL - THINNEST) / CELL, 1);
+    }
     const int64_t count = p->cells[0] * p->cells[1] * p->cells[2];
     if (p->kind == NUCLEI_LABELS && count > UINT32_MAX)
         return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
@@ -155,9 +165,9 @@ static vxm_status build_phantom(vxm_graph *graph, const vxm_args *args, vxm_node
 const vxm_operation vxm_op_phantom = {
     .name = "phantom",
     .summary = "Generate seeded test data of any size",
-    .details =
-        "noise is uint16 with mean 1000 and deviation 148. nuclei adds separate ellipsoids, one to each 32^3 voxels, "
-        "on a sloping background; nuclei-labels gives their true labels for the same size and seed.",
+    .details = "noise is uint16 with mean 1000 and deviation 148. nuclei adds separate ellipsoids, about one to each "
+               "32^3 voxels, "
+               "on a sloping background; nuclei-labels gives their true labels for the same size and seed.",
     .example = "phantom nuclei.tif --kind nuclei --size 256,256,64",
     .generates = true,
     .params = (const vxm_param[]){{"kind", VXM_CHOICE, "What to generate", "nuclei", .choices = kind_names},
