@@ -11,6 +11,7 @@
 #define PINNING_RATE 2e9
 #define PAGING_RATE 4e9
 #define TILE_SECONDS 1e-4
+#define LONG_TILE_SECONDS 0.3
 #define LAUNCH_SECONDS 2e-5
 
 /* Stretches of consecutive voxels in a box of the store. */
@@ -118,6 +119,8 @@ static void estimate(vxm_pass *pass, int threads)
     pass->seconds = isinf(sum) ? sum
                                : sum + (whole_tiles - 1) * steady + (double)pass->tiles * TILE_SECONDS + allocation +
                                      (double)pass->footprint.host_bytes / PAGING_RATE;
+    /* Progress and recovery go by tiles, which is worth a little time. */
+    pass->seconds *= 1 + 0.02 * log2(fmax(sum / LONG_TILE_SECONDS, 1));
 }
 
 static bool try_tile(vxm_pass *pass, const int64_t tile[VXM_AXES], const vxm_footprint *limits, int threads)

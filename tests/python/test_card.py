@@ -36,6 +36,7 @@ def on_card(voxmill, tmp_path, cpu):
         (tmp_path / output).write_bytes(b"earlier")
         layer = {"OPENCL_LAYERS": str(BUILD / "tests" / "libcard.so"), "CARD": f"gpu=1 {card}", "CARD_LOG": str(log)}
         arguments = "in.npy", output, chain, "--force", "--report", report, "--device", device, *options
+        layer["ASAN_OPTIONS"] = "symbolize=0"  # naming the driver's own leaks takes a second a run
         done = voxmill("run", *arguments, env=layer | (env or {}), status=status)
         assert log.exists(), "the OpenCL loader ignored the layer; put ocl-icd's libOpenCL first"
         events = {name: int(number) for name, number in map(str.split, log.read_text().splitlines())}

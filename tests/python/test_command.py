@@ -145,17 +145,8 @@ def long_job(tmp_path):
     jobs = []
 
     def start(stderr=subprocess.PIPE):
-        line = [
-            BUILD / "voxmill",
-            "gaussian",
-            "big.npy",
-            "out.npy",
-            "--sigma",
-            "4000,0,0",
-            "--force",
-            "--device",
-            "cpu",
-        ]
+        line = [BUILD / "voxmill", "gaussian", "big.npy", "out.npy", "--sigma", "4000,0,0", "--force"]
+        line += ["--device", "cpu", "--tile", "1500,20,1", "--threads", "2"]
         jobs.append(subprocess.Popen(line, cwd=tmp_path, stderr=stderr, env=command_environment()))
         partial = tmp_path / "out.npy.partial"
         while jobs[-1].poll() is None and not (partial.exists() and partial.stat().st_size):
