@@ -112,7 +112,7 @@ VXM_API vxm_status vxm_report(vxm_context *context, const char **json);
 
 /* ---- Volumes ---- */
 
-/* Reads the header of a file. Options: axes, voxel-size, region, channel, time. */
+/* Reads the header of a file. Options: axes, voxel-size, region, channel, time, raw, stored-type. */
 VXM_API vxm_status vxm_open(vxm_context *context, const char *path, const char *const *options, vxm_volume **volume);
 /* Uses the caller's dense array, x fastest, without a copy. It must stay valid and unchanged while this volume or any
  * made from it exists. Options: voxel-size, region, channel, time. */
@@ -129,7 +129,8 @@ VXM_API vxm_status vxm_apply_chain(vxm_context *context, const char *chain, vxm_
 
 /* ---- Running ---- */
 
-/* Writes a file, whole or not at all. Options: type, compression, chunk, and force and dry-run ("yes" or "no"). */
+/* Writes a file, whole or not at all. Options: type, compression, chunk, pyramid, and force and dry-run ("yes" or
+ * "no"). */
 VXM_API vxm_status vxm_write(vxm_volume *volume, const char *path, const char *const *options);
 /* Fills the caller's dense array of exactly `bytes`, converting to `type`. It must not overlap a wrapped input. */
 VXM_API vxm_status vxm_read(vxm_volume *volume, void *data, vxm_type type, size_t bytes);

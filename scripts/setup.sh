@@ -18,6 +18,11 @@ need libpng-dev pkg-config libpng
 need libdeflate-dev pkg-config libdeflate
 need libisal-dev pkg-config libisal
 need libjansson-dev pkg-config jansson
+need libexpat1-dev pkg-config expat
+need libblosc-dev pkg-config blosc
+need libzstd-dev pkg-config libzstd
+need liblzf-dev pkg-config liblzf
+need libhdf5-dev pkg-config hdf5
 need opencl-c-headers has_header CL/cl.h
 if [[ $goal == bundle || $goal == test ]]; then
     need patchelf command -v patchelf

@@ -96,11 +96,16 @@ static vxm_status add_part(vxm_graph *graph, vxm_info info, vxm_store store, con
     return vxm_add_source(graph, &info, &store, volume);
 }
 
-static const char *const input_options[] = {"axes", "voxel-size", "region", "channel", "time", NULL};
+enum { FILE_OPTIONS = 3 }; /* the first ones, which an array in memory does not take */
+static const char *const input_options[] = {"raw",    "stored-type", "axes", "voxel-size",
+                                            "region", "channel",     "time", NULL};
 
 static vxm_status open_file(vxm_graph *graph, const char *path, const char *const *options, vxm_volume **volume)
 {
-    const vxm_read_options wishes = {vxm_option(options, "axes"), vxm_engine_workspace_limit(graph->engine)};
+    const vxm_read_options wishes = {.axes = vxm_option(options, "axes"),
+                                     .workspace_limit = vxm_engine_workspace_limit(graph->engine),
+                                     .raw = vxm_option(options, "raw"),
+                                     .stored_type = vxm_option(options, "stored-type")};
     vxm_reader *reader;
     VXM_TRY(vxm_check_options(graph->host, "an input file", options, input_options));
     VXM_TRY(vxm_reader_open(&graph->owner, path, &wishes, &reader));
@@ -121,7 +126,7 @@ static vxm_status wrap_array(vxm_graph *graph, const void *data, vxm_info info, 
     if (!data || (unsigned)info.type > VXM_FLOAT64 || (uintptr_t)data % (uintptr_t)vxm_type_size(info.type))
         return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
                         "the array is NULL, of an unknown type, or not aligned to its type");
-    VXM_TRY(vxm_check_options(graph->host, "an array", options, input_options + 1));
+    VXM_TRY(vxm_check_options(graph->host, "an array", options, input_options + FILE_OPTIONS));
     VXM_TRY(vxm_check_size(graph->host, VXM_ERROR_USAGE, "the array", info.size));
     VXM_NEW(&graph->owner, buffer, 1);
     buffer->data = (void *)data;

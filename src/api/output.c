@@ -14,20 +14,34 @@ static vxm_status parse_switch(vxm_host *host, const char *const *options, const
     return VXM_OK;
 }
 
+static vxm_status check_datasets(vxm_volume *volume, const char *path)
+{
+    vxm_node_list list;
+    VXM_TRY(vxm_list_nodes(&volume, 1, false, &list));
+    for (int i = 0; i < list.count; i++) {
+        if (list.nodes[i]->source.reader)
+            VXM_TRY(vxm_check_member_not_input(volume->graph->host, list.nodes[i]->source.reader, path));
+    }
+    return VXM_OK;
+}
+
 vxm_status vxm_write(vxm_volume *volume, const char *path, const char *const *options)
 {
     vxm_host *host = vxm_begin_call(vxm_context_of(volume));
-    vxm_write_options wishes = {.compression = vxm_option(options, "compression")};
+    vxm_write_options wishes = {.compression = vxm_option(options, "compression"),
+                                .pyramid = vxm_option(options, "pyramid")};
     int type = (int)volume->info.type;
     bool dry_run;
-    VXM_TRY(vxm_check_options(host, "an output", options,
-                              (const char *const[]){"type", "compression", "chunk", "force", "dry-run", NULL}));
+    VXM_TRY(
+        vxm_check_options(host, "an output", options,
+                          (const char *const[]){"type", "compression", "chunk", "pyramid", "force", "dry-run", NULL}));
     VXM_TRY(parse_switch(host, options, "force", &wishes.force));
     VXM_TRY(parse_switch(host, options, "dry-run", &dry_run));
     if (vxm_option(options, "type"))
         VXM_TRY(vxm_parse_choice(host, "type", vxm_option(options, "type"), vxm_type_names, &type));
     if (vxm_option(options, "chunk"))
         VXM_TRY(vxm_parse_extent(host, "chunk", vxm_option(options, "chunk"), wishes.chunk));
+    VXM_TRY(check_datasets(volume, path));
     VXM_TRY(vxm_remember_steps(volume));
     return vxm_job_write(volume, path, (vxm_type)type, &wishes, dry_run);
 }

@@ -1,17 +1,42 @@
 /* Helpers for the formats that fill in an array. */
 #include "io/array.h"
 
+#include "base/os.h"
+
 #include <inttypes.h>
 #include <string.h>
 
-vxm_status vxm_array_open_file(vxm_array *array, const char *path, vxm_file **file)
+void vxm_array_complain(const vxm_array *array, const char *format, ...)
+{
+    char text[VXM_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vxm_os_format(text, sizeof text, format, arguments);
+    va_end(arguments);
+    vxm_record_error(array->host, VXM_ERROR_INPUT, "%s %s", array->path, text);
+}
+
+vxm_status vxm_array_note_link(vxm_array *array, vxm_file_id id, const char *member)
 {
     vxm_file_link *link;
-    VXM_TRY(vxm_file_open(array->owner, path, file));
+    char *name = NULL;
+    if (member)
+        VXM_TRY(vxm_own_text(array->owner, &name, "%s", member));
     VXM_NEW(array->owner, link, 1);
-    *link = (vxm_file_link){vxm_path_look(path).id, array->files};
+    *link = (vxm_file_link){id, name, array->files};
     array->files = link;
     return VXM_OK;
+}
+
+vxm_status vxm_array_note_input(vxm_array *array, const char *path, const char *member)
+{
+    return vxm_array_note_link(array, vxm_path_look(path).id, member);
+}
+
+vxm_status vxm_array_open_file(vxm_array *array, const char *path, vxm_file **file)
+{
+    VXM_TRY(vxm_file_open(array->owner, path, file));
+    return vxm_array_note_input(array, path, NULL);
 }
 
 void vxm_array_add_dimension(vxm_array *array, char axis, int64_t size, int64_t chunk)
@@ -29,6 +54,23 @@ vxm_status vxm_array_guess_axes(vxm_array *array)
         array->axes[array->column_major ? array->rank - 1 - d : d] = "tczyx"[VXM_AXES - array->rank + d];
     array->axes_guessed = array->rank == 4;
     return VXM_OK;
+}
+
+char vxm_axis_named(const char *name)
+{
+    static const char *const names[] = {"x", "y", "z", "c", "t", "channel", "channels", "time", NULL};
+    return "?xyzctcct"[vxm_find_name(name, names) + 1];
+}
+
+void vxm_array_name_axes(vxm_array *array, const char *axes)
+{
+    bool complete = strlen(axes) == (size_t)array->rank && !strchr(axes, '?');
+    for (int d = 0; complete && d < array->rank; d++)
+        complete = strchr(axes, axes[d]) == axes + d;
+    if (!complete)
+        return;
+    memcpy(array->axes, axes, (size_t)array->rank);
+    array->axes_guessed = false;
 }
 
 vxm_status vxm_array_bytes(const vxm_array *array, int value_bytes, int64_t *bytes)
@@ -52,4 +94,21 @@ int64_t vxm_slab_values(const vxm_slab *slab, int rank)
     for (int d = 0; d < rank; d++)
         values *= slab->count[d];
     return values;
+}
+
+int64_t vxm_slab_position(const vxm_slab *slab, const int64_t *shape, int rank, int64_t index)
+{
+    int64_t position = 0;
+    int64_t stride = 1;
+    for (int d = rank - 1; d >= 0; d--) {
+        position += (slab->first[d] + index % slab->count[d]) * stride;
+        index /= slab->count[d];
+        stride *= shape[d];
+    }
+    return position;
+}
+
+int vxm_lane_count(const vxm_host *host, int64_t workspace_limit, int64_t bytes)
+{
+    return (int)VXM_MAX(VXM_MIN(workspace_limit / bytes, host->threads), 1);
 }

@@ -17,11 +17,15 @@ typedef struct vxm_array {
     vxm_owner *owner;
     vxm_host *host;
     const char *path;
+    const char *member; /* what the user named after a colon; or NULL */
     const vxm_read_options *options;
+    bool in_series; /* one of several numbered files */
+    bool quiet;     /* its notices have been given already */
     vxm_file_link *files;
 
     /* Filled by the format. */
     const char *format;
+    bool member_found;
     int rank;
     int64_t shape[VXM_MAX_RANK];
     int64_t chunk[VXM_MAX_RANK]; /* 0 is as 1 */
@@ -37,18 +41,29 @@ typedef struct vxm_array {
 } vxm_array;
 
 /* Fails with "PATH " and the rest of a sentence. */
-#define VXM_BAD_FILE(array, ...)                                                                                       \
-    (vxm_record_error((array)->host, VXM_ERROR_INPUT, __VA_ARGS__),                                                    \
-     vxm_prefix_error((array)->host, "%s ", (array)->path), VXM_ERROR_INPUT)
+#define VXM_BAD_FILE(array, ...) (vxm_array_complain(array, __VA_ARGS__), VXM_ERROR_INPUT)
+void vxm_array_complain(const vxm_array *array, const char *format, ...) VXM_PRINTF(2, 3);
+#define VXM_FILE_NOTICE(array, level, ...) ((array)->quiet ? (void)0 : vxm_notify((array)->host, level, __VA_ARGS__))
 
+/* Notes a file, a folder or a dataset as an input, which no output may replace. */
+vxm_status vxm_array_note_input(vxm_array *array, const char *path, const char *member);
+vxm_status vxm_array_note_link(vxm_array *array, vxm_file_id id, const char *member);
 /* Opens a file and notes it as an input. */
 vxm_status vxm_array_open_file(vxm_array *array, const char *path, vxm_file **file);
 void vxm_array_add_dimension(vxm_array *array, char axis, int64_t size, int64_t chunk);
 /* For formats that name no axes: the last `rank` of t, c, z, y, x. */
 vxm_status vxm_array_guess_axes(vxm_array *array);
+/* The letter for a name such as "Z" or "channel"; '?' for any other. */
+char vxm_axis_named(const char *name);
+/* Takes the letters in place of a guess, if there is a different one for each dimension. */
+void vxm_array_name_axes(vxm_array *array, const char *axes);
 /* Refuses an empty array, or one past the limits. */
 vxm_status vxm_array_bytes(const vxm_array *array, int value_bytes, int64_t *bytes);
 int64_t vxm_slab_values(const vxm_slab *slab, int rank);
+/* Where the slab's value `index` lies among those of the whole array, going by their first `rank` dimensions. */
+int64_t vxm_slab_position(const vxm_slab *slab, const int64_t *shape, int rank, int64_t index);
+/* How many threads may each hold `bytes` of workspace: at least one. */
+int vxm_lane_count(const vxm_host *host, int64_t workspace_limit, int64_t bytes);
 
 vxm_status vxm_array_as_reader(vxm_array *array, vxm_reader **reader);
 

@@ -20,7 +20,7 @@ static const char *value_of(const char *header, const char *key)
     return at ? at + strlen(key) + strspn(at + strlen(key), "'\": ") : "";
 }
 
-static vxm_status parse_type(vxm_array *array, const char *text, bool *big_endian)
+vxm_status vxm_numpy_type(vxm_array *array, const char *text, bool *big_endian)
 {
     *big_endian = text[0] == '>';
     if (text[0] && strchr("<>|=", text[0]) && text[1]) {
@@ -31,6 +31,12 @@ static vxm_status parse_type(vxm_array *array, const char *text, bool *big_endia
     }
     return VXM_BAD_FILE(array, "holds values of type '%.*s', which are not plain real numbers. Save it as float32",
                         (int)VXM_MIN(strcspn(text, "'\""), 20), text);
+}
+
+vxm_phrase vxm_numpy_type_text(vxm_type type)
+{
+    const int sort = vxm_type_is_float(type) ? 'f' : vxm_type_is_signed(type) ? 'i' : 'u';
+    return vxm_phrase_of("%c%c%d", vxm_type_size(type) == 1 ? '|' : '<', sort, vxm_type_size(type));
 }
 
 static vxm_status parse_shape(vxm_array *array, const char *text)
@@ -65,7 +71,7 @@ static vxm_status open_npy(vxm_array *array, vxm_stream stream, const vxm_head *
     VXM_TRY(vxm_stream_read(stream, start, VXM_MAX(length, 1), header));
     header[length] = '\0';
     array->column_major = strncmp(value_of(header, "fortran_order"), "True", 4) == 0;
-    VXM_TRY(parse_type(array, value_of(header, "descr"), &big_endian));
+    VXM_TRY(vxm_numpy_type(array, value_of(header, "descr"), &big_endian));
     VXM_TRY(parse_shape(array, value_of(header, "shape")));
     return vxm_array_use_raw(array, stream, start + length, big_endian);
 }
@@ -74,12 +80,10 @@ static vxm_status prepare(vxm_writer *writer)
 {
     enum { HEADER = 192, START = MAGIC_BYTES + 4 }; /* a multiple of 64, as NumPy aligns it */
     const vxm_info *info = &writer->info;
-    const int bytes = vxm_type_size(info->type);
-    const int sort = vxm_type_is_float(info->type) ? 'f' : vxm_type_is_signed(info->type) ? 'i' : 'u';
     vxm_phrase text =
-        vxm_phrase_of("{'descr': '%c%c%d', 'fortran_order': False, 'shape': (", bytes == 1 ? '|' : '<', sort, bytes);
+        vxm_phrase_of("{'descr': '%s', 'fortran_order': False, 'shape': (", vxm_numpy_type_text(info->type).text);
     for (int axis = VXM_T; axis >= VXM_X; axis--) {
-        if (axis <= VXM_Z || info->size[axis] > 1)
+        if (vxm_stores_axis(info, axis))
             vxm_append(text.text, sizeof text.text, "%" PRId64 "%s", info->size[axis], axis ? ", " : "), }");
     }
     char header[HEADER + 1] = {0};
@@ -91,4 +95,9 @@ static vxm_status prepare(vxm_writer *writer)
     return vxm_writer_use_flat(writer, header, HEADER, false);
 }
 
-const vxm_format vxm_format_npy = {"NumPy", recognise, open_npy, (const char *const[]){".npy", NULL}, prepare};
+const vxm_format vxm_format_npy = {.name = "NumPy",
+                                   .recognise = recognise,
+                                   .open = open_npy,
+                                   .extensions = (const char *const[]){".npy", NULL},
+                                   .prepare = prepare,
+                                   .reads_gzip = true};

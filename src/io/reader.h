@@ -18,6 +18,7 @@ typedef struct vxm_access {
 
 typedef struct vxm_file_link {
     vxm_file_id id;
+    const char *member; /* the dataset within it; or NULL */
     struct vxm_file_link *next;
 } vxm_file_link;
 
@@ -38,9 +39,11 @@ typedef struct vxm_reader {
 typedef struct vxm_read_options {
     const char *axes;        /* as --axes; or NULL */
     int64_t workspace_limit; /* a wish: a single chunk may be larger */
+    const char *raw;         /* as --raw; or NULL */
+    const char *stored_type; /* as --stored-type; or NULL */
 } vxm_read_options;
 
-/* Recognises the format by content. */
+/* Recognises the format by content. The path may be a folder or a pattern, and may end in ":MEMBER". */
 vxm_status vxm_reader_open(vxm_owner *owner, const char *path, const vxm_read_options *options, vxm_reader **reader);
 
 #endif

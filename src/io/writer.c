@@ -10,23 +10,71 @@ vxm_status vxm_check_output(vxm_host *host, const char *path, bool force)
     return VXM_OK;
 }
 
+/* Cuts "FILE.h5:MEMBER" in two, and the slashes from the end of a folder's name. */
+static vxm_status split_output(vxm_owner *owner, const char *path, char **file, const char **member)
+{
+    *member = NULL;
+    VXM_TRY(vxm_own_text(owner, file, "%s", path));
+    for (char *colon = strchr(*file, ':'); colon; colon = strchr(colon + 1, ':')) {
+        *colon = '\0';
+        for (const char *const *extension = vxm_format_hdf5.extensions; *extension; extension++)
+            *member = vxm_ends_with(*file, *extension) ? colon + 1 + strspn(colon + 1, "/") : *member;
+        if (*member)
+            return VXM_OK;
+        *colon = ':';
+    }
+    while (vxm_ends_with(*file, "/"))
+        (*file)[strlen(*file) - 1] = '\0';
+    return VXM_OK;
+}
+
+vxm_status vxm_check_member_not_input(vxm_host *host, const vxm_reader *reader, const char *path)
+{
+    vxm_owner owner = {.host = host};
+    char *file;
+    const char *member;
+    vxm_status status = split_output(&owner, path, &file, &member);
+    const vxm_path_facts output = status == VXM_OK && member ? vxm_path_look(file) : (vxm_path_facts){0};
+    for (const vxm_file_link *link = reader->files; link && output.exists; link = link->next) {
+        if (link->member && vxm_same_file(link->id, output.id) &&
+            strcmp(link->member + strspn(link->member, "/"), member) == 0)
+            status = VXM_FAIL(host, VXM_ERROR_USAGE,
+                              "%s is both an input and the output. Choose another name for the output", path);
+    }
+    vxm_empty(&owner);
+    return status;
+}
+
 vxm_status vxm_writer_prepare(vxm_owner *owner, const char *path, const vxm_info *info,
                               const vxm_write_options *options, vxm_writer **writer)
 {
     const vxm_format *format;
     vxm_writer *made;
-    VXM_TRY(vxm_format_for_output(owner->host, path, &format));
-    VXM_TRY(vxm_check_output(owner->host, path, options->force));
+    char *file;
     VXM_NEW(owner, made, 1);
-    *made = (vxm_writer){.owner = owner,
-                         .host = owner->host,
-                         .path = path,
-                         .info = *info,
-                         .options = *options,
-                         .access.chunk = {1, 1, 1}};
-    VXM_TRY(vxm_path_folder(owner, path, &made->folder));
+    *made = (vxm_writer){
+        .owner = owner, .host = owner->host, .info = *info, .options = *options, .access.chunk = {1, 1, 1}};
+    VXM_TRY(split_output(owner, path, &file, &made->member));
+    made->path = file;
+    VXM_TRY(vxm_format_for_output(owner->host, file, &format));
+    if (!made->member)
+        VXM_TRY(vxm_check_output(owner->host, file, options->force));
+    if (options->pyramid && format != &vxm_format_zarr)
+        return VXM_FAIL(owner->host, VXM_ERROR_USAGE,
+                        "%s cannot hold a pyramid. Leave that option out, or write a .zarr", path);
+    VXM_TRY(vxm_path_folder(owner, file, &made->folder));
     *writer = made;
     return format->prepare(made);
+}
+
+vxm_status vxm_writer_refuse_packing(const vxm_writer *writer)
+{
+    if (writer->options.compression || writer->options.chunk[0])
+        return VXM_FAIL(
+            writer->host, VXM_ERROR_USAGE,
+            "%s has no choice of compression or chunks. Leave those options out, or write a .tif, .h5 or .zarr",
+            writer->path);
+    return VXM_OK;
 }
 
 vxm_status vxm_writer_commit(const vxm_writer *writer, vxm_file *file)
@@ -72,11 +120,8 @@ static vxm_status finish_flat(vxm_writer *writer)
 
 vxm_status vxm_writer_use_flat(vxm_writer *writer, const void *header, int64_t header_bytes, bool gzip)
 {
-    if (writer->options.compression || writer->options.chunk[0])
-        return VXM_FAIL(writer->host, VXM_ERROR_USAGE,
-                        "%s has no choice of compression or chunks. Leave those options out, or write a .tif",
-                        writer->path);
     flat *out;
+    VXM_TRY(vxm_writer_refuse_packing(writer));
     VXM_NEW(writer->owner, out, 1);
     VXM_NEW(writer->owner, out->header, header_bytes);
     memcpy(out->header, header, (size_t)header_bytes);

@@ -9,6 +9,7 @@ typedef struct vxm_write_options {
     const char *compression; /* as --compression; or NULL */
     int64_t chunk[3];        /* 0 leaves it to the format */
     int64_t workspace_limit; /* a wish */
+    const char *pyramid;     /* as --pyramid; or NULL */
 } vxm_write_options;
 
 /* Belongs to its owner, and leaves nothing on disk unless it is finished. One thread at a time calls it. */
@@ -16,8 +17,9 @@ typedef struct vxm_writer {
     vxm_owner *owner;
     vxm_host *host;
     const char *path;
+    const char *member; /* the dataset that was named after a colon; or NULL */
     char *folder;
-    vxm_info info;
+    vxm_info info; /* the format may widen the type */
     vxm_write_options options;
 
     /* Filled by the format. Boxes lie within one frame and are made of whole chunks; a sequential writer must get
@@ -38,6 +40,17 @@ vxm_status vxm_writer_prepare(vxm_owner *owner, const char *path, const vxm_info
 /* Refuses a path that exists, unless `force`. */
 vxm_status vxm_check_output(vxm_host *host, const char *path, bool force);
 
+/* Refuses a dataset, named as FILE:MEMBER, that is among a reader's inputs. */
+vxm_status vxm_check_member_not_input(vxm_host *host, const vxm_reader *reader, const char *path);
+
+/* In formats that have any rank: time and channel are left out where there is only one. */
+static inline bool vxm_stores_axis(const vxm_info *info, int axis)
+{
+    return axis <= VXM_Z || info->size[axis] > 1;
+}
+
+/* For formats that offer no compression or chunks. */
+vxm_status vxm_writer_refuse_packing(const vxm_writer *writer);
 /* For formats: commits the file, unless another program has taken the path meanwhile. */
 vxm_status vxm_writer_commit(const vxm_writer *writer, vxm_file *file);
 /* For formats that are a header and then the frames, in a plain file or, if `gzip`, a compressed one. */

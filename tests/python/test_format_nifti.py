@@ -96,3 +96,18 @@ def test_a_wrong_checksum_leaves_no_output(voxmill, tmp_path):
     (tmp_path / "a.nii.gz").write_bytes(content)
     assert "checksum" in voxmill("convert", "a.nii.gz", "b.tif", status=3).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["a.nii.gz"]
+
+
+@pytest.mark.parametrize("ending", ["", ".gz"])
+@pytest.mark.parametrize("kind", [nibabel.Nifti1Pair, nibabel.Nifti2Pair, nibabel.AnalyzeImage])
+def test_reads_a_pair_by_either_name(cpu, voxmill, tmp_path, kind, ending):
+    data = volume((4, 5, 6), "i2")
+    data[0, 0, 0] = 0x1F8B  # stored big-endian, this is how a gzip file starts
+    save(tmp_path / f"a.hdr{ending}", data, kind, ">")
+    for name in ("a.hdr", "a.img"):
+        assert_reads(cpu, tmp_path / f"{name}{ending}", data)
+    facts = describe(voxmill, f"a.hdr{ending}")
+    assert facts["voxel_size"] == pytest.approx([1, 2, 3])
+    assert (facts["matrix"] is None) == (kind is nibabel.AnalyzeImage)
+    (tmp_path / f"a.img{ending}").unlink()
+    assert_refused(cpu, tmp_path / f"a.hdr{ending}", ".img file is missing")

@@ -118,3 +118,26 @@ def test_a_stack_past_4_gib_is_laid_out_as_imagej_does(voxmill, cpu, tmp_path):
     stack = tifffile.memmap(tmp_path / "a.tif")
     assert stack.shape == (520, 2048, 2048)
     np.testing.assert_array_equal(cpu.open(tmp_path / "a.tif", region=":,:,519").read()[0], stack[519])
+
+
+@pytest.mark.parametrize("one_directory", [False, True])
+def test_takes_the_axes_that_tifffile_notes(cpu, tmp_path, one_directory):
+    data = volume((2, 5, 6, 7))
+    tifffile.imwrite(tmp_path / "a.tif", data, metadata={"axes": "ZCYX"}, truncate=one_directory)
+    assert_reads(cpu, tmp_path / "a.tif", five(data, "zcyx"))
+    tifffile.imwrite(tmp_path / "b.tif", data)
+    assert_reads(cpu, tmp_path / "b.tif", data.reshape(10, 6, 7))
+    assert "--axes" in cpu.notices[-1]
+
+
+@pytest.mark.parametrize(
+    ("tag", "name"), [((34412, "B", 8, bytes(8)), "Zeiss LSM"), ((33629, "2I", 3, [1] * 6), "STK")]
+)
+def test_vendor_formats_that_look_like_tiff_are_named(cpu, tmp_path, tag, name):
+    tifffile.imwrite(tmp_path / "a.tif", volume((5, 6)), extratags=[tag])
+    assert_refused(cpu, tmp_path / "a.tif", f"{name}.*bioformats2raw")
+
+
+def test_a_single_metamorph_plane_is_an_ordinary_tiff(cpu, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", volume((5, 6)), extratags=[(33629, "2I", 1, [1, 1])])
+    assert_reads(cpu, tmp_path / "a.tif", volume((5, 6)))

@@ -1,4 +1,4 @@
-/* Reading single-file NIfTI-1 and NIfTI-2, plain or gzipped. */
+/* Reading NIfTI-1, NIfTI-2 and Analyze 7.5, as one file or a pair, plain or gzipped. */
 #include "io/nifti/header.h"
 
 #include <math.h>
@@ -9,7 +9,9 @@ enum { RGB = 128, RGBA = 2304 };
 static bool recognise(const vxm_head *head)
 {
     vxm_nifti header;
-    return vxm_nifti_decode(head->bytes, &header);
+    /* An MRC file with 348 or 540 columns starts the same way. */
+    return vxm_nifti_decode(head->bytes, &header) &&
+           ((header.magic[0] == 'n' && header.magic[2] == '0' + header.version) || !vxm_format_mrc.recognise(head));
 }
 
 static vxm_status read_shape(vxm_array *array, const vxm_nifti *header)
@@ -67,16 +69,17 @@ static void read_placements(vxm_array *array, const vxm_nifti *header)
     vxm_nifti_get_qform(header, &forms[1]);
     for (int i = 0; i < 2; i++) {
         if (codes[i] > 0 && !is_usable(&forms[i]))
-            VXM_WARN(array->host, "%s has an invalid %cform, which is ignored", array->path, "sq"[i]);
+            VXM_FILE_NOTICE(array, VXM_WARNING, "%s has an invalid %cform, which is ignored", array->path, "sq"[i]);
         if (codes[i] > 0 && is_usable(&forms[i]))
             forms[i].space = (int)fmin(codes[i], INT16_MAX);
         else
             forms[i] = (vxm_placement){0};
     }
     if (forms[0].space && forms[1].space && disagreement(header, forms) > 0.1 * array->info.voxel_size[0])
-        VXM_WARN(array->host,
-                 "the sform and qform of %s disagree by up to %.3g %s; using the sform, as most tools but ITK do",
-                 array->path, disagreement(header, forms), vxm_unit_names[array->info.unit]);
+        VXM_FILE_NOTICE(
+            array, VXM_WARNING,
+            "the sform and qform of %s disagree by up to %.3g %s; using the sform, as most tools but ITK do",
+            array->path, disagreement(header, forms), vxm_unit_names[array->info.unit]);
 }
 
 static void read_geometry(vxm_array *array, const vxm_nifti *header)
@@ -99,6 +102,60 @@ static void read_geometry(vxm_array *array, const vxm_nifti *header)
         memset(info->voxel_size, 0, sizeof info->voxel_size);
 }
 
+/* The other file of a pair, in either case and gzipped or not, preferring the likeness of `path`. NULL if there is
+ * none. */
+static vxm_status find_twin(vxm_array *array, const char *path, const char *own, const char *other, const char **twin)
+{
+    const int zipped = vxm_ends_with(path, ".gz");
+    const int stem = (int)strlen(path) - (zipped ? 7 : 4);
+    *twin = NULL;
+    if (!vxm_ends_with(path, vxm_phrase_of("%s%s", own, zipped ? ".gz" : "").text))
+        return VXM_OK;
+    for (int i = 0; i < 4 && !*twin; i++) {
+        char *name;
+        VXM_TRY(vxm_own_text(array->owner, &name, "%.*s%s%s", stem, path, other, i / 2 != zipped ? ".gz" : ""));
+        for (int letter = 1; letter < 4 && i % 2; letter++)
+            name[stem + letter] += 'A' - 'a';
+        *twin = vxm_path_look(name).exists ? name : NULL;
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_nifti_header_path(vxm_array *array, const char **path)
+{
+    VXM_TRY(find_twin(array, array->path, ".img", ".hdr", path));
+    *path = *path ? *path : array->path;
+    return VXM_OK;
+}
+
+/* Voxels can start with gzip's mark by chance, so the name decides. */
+static vxm_status open_voxel_file(vxm_array *array, const char *header_path, vxm_stream *stream)
+{
+    const char *path = array->path;
+    vxm_file *file;
+    if (strcmp(header_path, path) == 0)
+        VXM_TRY(find_twin(array, header_path, ".hdr", ".img", &path));
+    if (!path)
+        return VXM_BAD_FILE(array, "is the header of a pair whose .img file is missing. Put it beside the .hdr");
+    if (vxm_ends_with(path, ".gz"))
+        return vxm_stream_open(array, path, stream);
+    VXM_TRY(vxm_array_open_file(array, path, &file));
+    *stream = (vxm_stream){.file = file};
+    return VXM_OK;
+}
+
+/* Analyze has other things where NIfTI has these. SPM's scale factor lies where NIfTI's slope does. */
+static void keep_analyze_fields(const vxm_array *array, vxm_nifti *header)
+{
+    enum { MILLIMETRES = 2 };
+    header->qform_code = header->sform_code = header->intent_code = 0;
+    header->xyzt_units = MILLIMETRES;
+    VXM_FILE_NOTICE(
+        array, VXM_WARNING,
+        "%s is Analyze 7.5, which does not tell left from right; taking its unit as mm and its orientation as unknown",
+        array->path);
+}
+
 static vxm_status open_nifti(vxm_array *array, vxm_stream stream, const vxm_head *head)
 {
     vxm_nifti header;
@@ -106,18 +163,23 @@ static vxm_status open_nifti(vxm_array *array, vxm_stream stream, const vxm_head
     const int header_bytes = header.version == 1 ? VXM_NIFTI1_BYTES : VXM_NIFTI2_BYTES;
     if (head->count < header_bytes)
         return VXM_BAD_FILE(array, "is truncated: it ends inside its header. Copy or export it again");
-    if (strcmp(header.magic, header.version == 1 ? "n+1" : "n+2") != 0)
-        return VXM_BAD_FILE(array, "is the header of an Analyze or NIfTI pair. Convert the pair to a single .nii");
+    const bool single = strcmp(header.magic, header.version == 1 ? "n+1" : "n+2") == 0;
+    const bool analyze = !single && strcmp(header.magic, header.version == 1 ? "ni1" : "ni2") != 0;
+    if (!single)
+        VXM_TRY(open_voxel_file(array, stream.file->path, &stream));
+    if (analyze)
+        keep_analyze_fields(array, &header);
     if (!(header.vox_offset >= 0 && header.vox_offset < 0x1p53))
         return VXM_BAD_FILE(array, "is damaged: its voxels start at byte %g. Export it again", header.vox_offset);
-    array->format = header.version == 1 ? "NIfTI-1" : "NIfTI-2";
+    array->format = analyze ? "Analyze 7.5" : header.version == 1 ? "NIfTI-1" : "NIfTI-2";
     VXM_TRY(read_shape(array, &header));
     read_geometry(array, &header);
     if (header.intent_code == VXM_NIFTI_LABEL_INTENT)
         array->info.kind = strcmp(header.intent_name, "mask") == 0 ? VXM_MASK : VXM_LABELS;
 
     /* Old writers leave the offset at 0; the standard then means the first possible byte. */
-    VXM_TRY(vxm_array_use_raw(array, stream, (int64_t)fmax(header.vox_offset, header_bytes + 4), header.big_endian));
+    const double offset = fmax(header.vox_offset, single ? header_bytes + 4 : 0);
+    VXM_TRY(vxm_array_use_raw(array, stream, (int64_t)offset, header.big_endian));
     const double intercept = isfinite(header.scl_inter) ? header.scl_inter : 0;
     const bool colour = header.datatype == RGB || header.datatype == RGBA;
     if (colour || !isfinite(header.scl_slope) || header.scl_slope == 0 || (header.scl_slope == 1 && intercept == 0))
@@ -125,5 +187,9 @@ static vxm_status open_nifti(vxm_array *array, vxm_stream stream, const vxm_head
     return vxm_array_scale(array, header.scl_slope, intercept);
 }
 
-const vxm_format vxm_format_nifti = {"NIfTI", recognise, open_nifti, (const char *const[]){".nii", ".nii.gz", NULL},
-                                     vxm_nifti_prepare};
+const vxm_format vxm_format_nifti = {.name = "NIfTI",
+                                     .recognise = recognise,
+                                     .open = open_nifti,
+                                     .extensions = (const char *const[]){".nii", ".nii.gz", NULL},
+                                     .prepare = vxm_nifti_prepare,
+                                     .reads_gzip = true};

@@ -79,6 +79,32 @@ void vxm_tiff_close(void *object)
     handle->tiff = NULL;
 }
 
+vxm_status vxm_tiff_open_owned(vxm_owner *owner, const vxm_file *file, vxm_tiff_handle **handle)
+{
+    VXM_NEW(owner, *handle, 1);
+    VXM_TRY(vxm_defer(owner, vxm_tiff_close, *handle));
+    return vxm_tiff_open(file, *handle);
+}
+
+vxm_status vxm_tiff_go_to(vxm_tiff_handle *handle, int64_t number, bool *found)
+{
+    const vxm_file *file = handle->file;
+    if (number < handle->number) {
+        vxm_tiff_close(handle);
+        VXM_TRY(vxm_tiff_open(file, handle));
+    }
+    for (; handle->number < number && !TIFFLastDirectory(handle->tiff); handle->number++) {
+        if (handle->number + 1 == VXM_TIFF_MOST_DIRECTORIES)
+            return VXM_FAIL(file->host, VXM_ERROR_INPUT, "%s has more than the limit of %d pages", file->path,
+                            VXM_TIFF_MOST_DIRECTORIES);
+        handle->complaint.text[0] = '\0';
+        if (!TIFFReadDirectory(handle->tiff) || handle->past_end || vxm_checkpoint(file->host) != VXM_OK)
+            return vxm_tiff_failure(handle);
+    }
+    *found = handle->number == number;
+    return VXM_OK;
+}
+
 vxm_status vxm_tiff_failure(const vxm_tiff_handle *handle)
 {
     const vxm_file *file = handle->file;

@@ -1,6 +1,7 @@
 /* ImageJ's description: lines of key=value in the first page. Keys that start with voxmill_ carry what ImageJ has no
  * word for; it ignores them. */
 #include "base/os.h"
+#include "io/extras.h"
 #include "io/tiff/tiff.h"
 
 #include <inttypes.h>
@@ -62,6 +63,11 @@ static void read_voxel_size(vxm_array *array, const char *description, vxm_tiff_
     const double spacing = fabs(number_of(description, "spacing", 1));
     info->unit = vxm_unit_named(unit.text);
     const double sizes[3] = {resolution.x > 0 ? 1 / resolution.x : 1, resolution.y > 0 ? 1 / resolution.y : 1, spacing};
+    /* ImageJ falls back on the tags' own unit. */
+    if (!*unit.text && resolution.unit == RESUNIT_CENTIMETER && resolution.x > 0) {
+        vxm_tiff_plain_voxel_size(info, resolution);
+        return;
+    }
     if (!info->unit && sizes[0] == 1 && sizes[1] == 1 && sizes[2] == 1)
         return;
     for (int axis = 0; axis < 3; axis++) {
@@ -72,25 +78,8 @@ static void read_voxel_size(vxm_array *array, const char *description, vxm_tiff_
 
 static void read_time_step(vxm_info *info, const char *description)
 {
-    static const char *const names[] = {"", "sec", "s", "ms", "msec", "min", "h", "hr", "hour", NULL};
-    static const double seconds[] = {1, 1, 1, 1e-3, 1e-3, 60, 3600, 3600, 3600};
-    const int unit = vxm_find_name(value_of(description, "tunit").text, names);
-    info->time_step = unit < 0 ? 0 : fmax(number_of(description, "finterval", 0), 0) * seconds[unit];
-}
-
-/* "SPACE,m00,m01,...": thirteen numbers. */
-static void read_placement(const char *text, vxm_placement *placement)
-{
-    double numbers[13];
-    for (int i = 0; i < 13; i++) {
-        const char *end;
-        numbers[i] = vxm_os_parse_number(text, &end);
-        if (end == text || !isfinite(numbers[i]))
-            return;
-        text = end + (*end == ',');
-    }
-    placement->space = (int)fmax(fmin(numbers[0], INT16_MAX), 0);
-    memcpy(placement->matrix, numbers + 1, sizeof placement->matrix);
+    const vxm_phrase unit = value_of(description, "tunit");
+    info->time_step = fmax(number_of(description, "finterval", 0), 0) * (*unit.text ? vxm_seconds_in(unit.text) : 1);
 }
 
 vxm_status vxm_imagej_read(vxm_array *array, const char *description, vxm_tiff_resolution resolution,
@@ -100,25 +89,26 @@ vxm_status vxm_imagej_read(vxm_array *array, const char *description, vxm_tiff_r
     VXM_TRY(read_dimensions(array, description, image));
     read_voxel_size(array, description, resolution);
     read_time_step(info, description);
-    info->kind = (vxm_kind)VXM_MAX(vxm_find_name(value_of(description, "voxmill_kind").text, vxm_kind_names), 0);
-    read_placement(value_of(description, "voxmill_sform").text, &info->placement[0]);
-    read_placement(value_of(description, "voxmill_qform").text, &info->placement[1]);
+    for (int extra = 0; extra < VXM_EXTRAS; extra++)
+        vxm_extra_parse(info, (vxm_extra)extra, value_of(description, vxm_extra_names[extra]).text);
 
     const double function = number_of(description, "cf", -1);
     image->offset_by_half = function == 0 && image->layout.type == VXM_UINT16 &&
                             number_of(description, "c0", 0) == -32768 && number_of(description, "c1", 0) == 1;
     if (function >= 0 && !image->offset_by_half)
-        VXM_WARN(array->host,
-                 "%s has an ImageJ intensity calibration, which is not applied; values are the stored ones",
-                 array->path);
+        VXM_FILE_NOTICE(array, VXM_WARNING,
+                        "%s has an ImageJ intensity calibration, which is not applied; values are the stored ones",
+                        array->path);
     return VXM_OK;
 }
 
-void vxm_imagej_describe(const vxm_info *info, char description[VXM_IMAGEJ_DESCRIPTION_SIZE])
+vxm_status vxm_imagej_describe(const vxm_writer *writer, char **description)
 {
-#define ADD(...) vxm_append(description, VXM_IMAGEJ_DESCRIPTION_SIZE, __VA_ARGS__)
+#define ADD(...) vxm_append(*description, SIZE, __VA_ARGS__)
+    enum { SIZE = 2048 };
     static const char *const counts[] = {[VXM_Z] = "slices", [VXM_C] = "channels", [VXM_T] = "frames"};
-    description[0] = '\0';
+    const vxm_info *info = &writer->info;
+    VXM_NEW(writer->owner, *description, SIZE);
     ADD("ImageJ=1.11a\nimages=%" PRId64 "\n", info->size[VXM_Z] * vxm_info_frames(info));
     for (int axis = VXM_Z; axis <= VXM_T; axis++) {
         if (info->size[axis] > 1)
@@ -134,15 +124,11 @@ void vxm_imagej_describe(const vxm_info *info, char description[VXM_IMAGEJ_DESCR
         ADD("finterval=%.15g\n", info->time_step);
     if (info->kind == VXM_MASK)
         ADD("min=0\nmax=1\n"); /* or it opens black */
-    if (info->kind != VXM_INTENSITIES)
-        ADD("voxmill_kind=%s\n", vxm_kind_names[info->kind]);
-    for (int form = 0; form < 2; form++) {
-        if (!info->placement[form].space)
-            continue;
-        ADD("voxmill_%cform=%d", "sq"[form], info -> placement[form].space);
-        for (int i = 0; i < 12; i++)
-            ADD(",%.17g", info->placement[form].matrix[i / 4][i % 4]);
-        ADD("\n");
+    for (int extra = 0; extra < VXM_EXTRAS; extra++) {
+        const vxm_phrase text = vxm_extra_text(info, (vxm_extra)extra);
+        if (*text.text)
+            ADD("%s=%s\n", vxm_extra_names[extra], text.text);
     }
     ADD("loop=false\n");
+    return VXM_OK;
 }

@@ -66,8 +66,7 @@ static vxm_status locate_data(vxm_tiff_handle *handle, vxm_tiff_image *image, vx
     const uint64_t file_size = (uint64_t)handle->file->size;
     const uint64_t start = TIFFGetStrileOffset(tiff, 0);
     bool plain = !tiled && short_field(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_NONE && image->layout.bits % 8 == 0 &&
-                 short_field(tiff, TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB &&
-                 TIFFIsBigEndian(tiff) == image->big_endian;
+                 short_field(tiff, TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB;
     uint64_t next = start;
     uint64_t largest = 0;
     for (uint32_t chunk = 0; chunk < count; chunk++) {
@@ -75,7 +74,7 @@ static vxm_status locate_data(vxm_tiff_handle *handle, vxm_tiff_image *image, vx
         const uint64_t bytes = TIFFGetStrileByteCount(tiff, chunk);
         handle->past_end |= offset > file_size || bytes > file_size - offset;
         if (offset == 0 || bytes == 0)
-            handle->complaint = vxm_phrase_of("part of page %" PRId64 " was never written", image->page_count);
+            handle->complaint = vxm_phrase_of("part of page %" PRId64 " was never written", handle->number);
         if (handle->past_end || offset == 0 || bytes == 0)
             return vxm_tiff_failure(handle);
         plain = plain && offset == next;
@@ -114,25 +113,21 @@ static vxm_status make_room(vxm_array *array, vxm_tiff_image *image, int64_t cou
     return VXM_OK;
 }
 
-static vxm_status add_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image)
+vxm_status vxm_tiff_read_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image, vxm_tiff_page *page)
 {
     vxm_tiff_layout layout;
     VXM_TRY(read_layout(array, handle->tiff, &layout));
-    if (image->page_count == 0) {
+    if (image->layout.samples == 0)
         image->layout = layout;
-        image->big_endian = TIFFIsBigEndian(handle->tiff);
-    }
     const vxm_tiff_layout *first = &image->layout;
     if (layout.width != first->width || layout.height != first->height || layout.samples != first->samples ||
         layout.bits != first->bits || layout.planar != first->planar || layout.type != first->type)
-        return VXM_BAD_FILE(array, "is not one stack: page 0 is %s, but page %" PRId64 " is %s. Save its images apart",
-                            layout_text(first).text, image->page_count, layout_text(&layout).text);
-    VXM_TRY(make_room(array, image, image->page_count + 1));
-    vxm_tiff_page *page = &image->pages[image->page_count];
-    *page = (vxm_tiff_page){handle->file, (int64_t)TIFFCurrentDirOffset(handle->tiff), 0};
-    VXM_TRY(locate_data(handle, image, page));
-    image->page_count++;
-    return VXM_OK;
+        return VXM_BAD_FILE(
+            array, "is not one stack: it starts with %s, but page %" PRId64 " of %s is %s. Save its images apart",
+            layout_text(first).text, handle->number, handle->file->path, layout_text(&layout).text);
+    *page = (vxm_tiff_page){.big_endian = TIFFIsBigEndian(handle->tiff),
+                            .directory = (int64_t)TIFFCurrentDirOffset(handle->tiff)};
+    return locate_data(handle, image, page);
 }
 
 /* Some writers mark every page as reduced, so one is passed over only if it is smaller too. */
@@ -145,20 +140,18 @@ static bool is_thumbnail(TIFF *tiff, const vxm_tiff_image *image)
 vxm_status vxm_tiff_index(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image)
 {
     int64_t thumbnails = 0;
-    for (;;) {
-        if (is_thumbnail(handle->tiff, image))
+    for (bool found = true; found;) {
+        if (is_thumbnail(handle->tiff, image)) {
             thumbnails++;
-        else
-            VXM_TRY(add_page(array, handle, image));
-        if (TIFFLastDirectory(handle->tiff))
-            break;
-        handle->complaint.text[0] = '\0';
-        if (!TIFFReadDirectory(handle->tiff) || handle->past_end || vxm_checkpoint(array->host) != VXM_OK)
-            return vxm_tiff_failure(handle);
+        } else {
+            VXM_TRY(make_room(array, image, image->page_count + 1));
+            VXM_TRY(vxm_tiff_read_page(array, handle, image, &image->pages[image->page_count++]));
+        }
+        VXM_TRY(vxm_tiff_go_to(handle, handle->number + 1, &found));
     }
     if (thumbnails)
-        vxm_notify(array->host, VXM_NOTE, "%s: passing over %" PRId64 " reduced copies of the image", array->path,
-                   thumbnails);
+        VXM_FILE_NOTICE(array, VXM_NOTE, "%s: passing over %" PRId64 " reduced copies of the image", array->path,
+                        thumbnails);
     return VXM_OK;
 }
 
@@ -166,7 +159,7 @@ vxm_status vxm_tiff_extend(vxm_array *array, vxm_tiff_image *image, int64_t coun
 {
     const vxm_tiff_page first = image->pages[0];
     const double bytes = page_bytes(&image->layout);
-    if (image->page_count > 1 || !first.data || (double)first.data + (double)count * bytes > (double)first.file->size)
+    if (image->page_count > 1 || !first.data || (double)first.data + (double)count * bytes > (double)image->file->size)
         return VXM_BAD_FILE(
             array, "is truncated: it states %" PRId64 " images but holds fewer. Copy or export it again", count);
     VXM_TRY(make_room(array, image, count));

@@ -6,7 +6,8 @@
 
 #include <tiffio.h>
 
-enum { VXM_TIFF_MOST_PAGES = 1 << 24 };
+/* libtiff walks no more directories than this, but ImageJ's large stacks have only one. */
+enum { VXM_TIFF_MOST_PAGES = 1 << 24, VXM_TIFF_MOST_DIRECTORIES = 1000000 };
 
 /* A libtiff handle, for one thread at a time. It prints nothing, and keeps its last complaint. */
 typedef struct vxm_tiff_handle {
@@ -14,17 +15,22 @@ typedef struct vxm_tiff_handle {
     const vxm_file *file;
     int64_t position;
     bool past_end;
+    int64_t number; /* of the directory that vxm_tiff_go_to last reached */
     vxm_phrase complaint;
 } vxm_tiff_handle;
 
 /* The handle must stay where it is until it is closed. Closing one that is not open does nothing. */
 vxm_status vxm_tiff_open(const vxm_file *file, vxm_tiff_handle *handle);
 void vxm_tiff_close(void *handle);
+vxm_status vxm_tiff_open_owned(vxm_owner *owner, const vxm_file *file, vxm_tiff_handle **handle);
+/* Walks to a directory by its number, unless the file has fewer. Going back starts from the first. */
+vxm_status vxm_tiff_go_to(vxm_tiff_handle *handle, int64_t number, bool *found);
 /* Records why libtiff failed. */
 vxm_status vxm_tiff_failure(const vxm_tiff_handle *handle);
 
 typedef struct vxm_tiff_page {
-    const vxm_file *file;
+    const char *path; /* of another file than the image's own, opened when needed; or NULL */
+    bool big_endian;
     int64_t directory;
     int64_t data; /* where its values lie plain and in order; 0 if libtiff must decode them */
 } vxm_tiff_page;
@@ -38,9 +44,9 @@ typedef struct vxm_tiff_layout {
 } vxm_tiff_layout;
 
 typedef struct vxm_tiff_image {
-    vxm_tiff_layout layout;
-    bool big_endian;
-    bool offset_by_half; /* ImageJ's int16, stored as value + 32768 */
+    const vxm_file *file;
+    vxm_tiff_layout layout; /* all zero until a page has been read */
+    bool offset_by_half;    /* ImageJ's int16, stored as value + 32768 */
     vxm_tiff_page *pages;
     int64_t page_count, page_room;
     uint32_t chunk_width, chunk_height; /* of the first page that needs decoding; 0 if none does */
@@ -49,6 +55,8 @@ typedef struct vxm_tiff_image {
     struct vxm_tiff_decoder *decoders;
 } vxm_tiff_image;
 
+/* Checks the handle's present directory against the image's layout, and finds its data. */
+vxm_status vxm_tiff_read_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image, vxm_tiff_page *page);
 /* Walks the directories from the handle's present one, checks them, and adds them to the image's pages. */
 vxm_status vxm_tiff_index(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image);
 /* Makes the image `count` pages that follow each other from its first, as ImageJ stores large stacks. */
@@ -62,11 +70,12 @@ typedef struct vxm_tiff_resolution {
     int unit; /* RESUNIT_... */
 } vxm_tiff_resolution;
 
+void vxm_tiff_plain_voxel_size(vxm_info *info, vxm_tiff_resolution resolution);
+
 /* Adds the page dimensions and the calibration that an ImageJ description states. */
 vxm_status vxm_imagej_read(vxm_array *array, const char *description, vxm_tiff_resolution resolution,
                            vxm_tiff_image *image);
-enum { VXM_IMAGEJ_DESCRIPTION_SIZE = 2048 };
-void vxm_imagej_describe(const vxm_info *info, char description[VXM_IMAGEJ_DESCRIPTION_SIZE]);
+vxm_status vxm_imagej_describe(const vxm_writer *writer, char **description);
 
 vxm_status vxm_tiff_prepare(vxm_writer *writer);
 

@@ -7,7 +7,8 @@
 
 typedef struct vxm_tiff_decoder {
     vxm_tiff_handle handle;
-    vxm_owner owner;
+    vxm_owner owner, file_owner;
+    const char *path; /* as in the page */
     unsigned char *chunk;
     int64_t directory; /* that the handle is at; 0 if unknown */
 } decoder;
@@ -29,14 +30,7 @@ typedef struct reading {
 
 static const vxm_tiff_page *page_of(const reading *job, int64_t index)
 {
-    int64_t page = 0;
-    int64_t stride = 1;
-    for (int d = job->page_rank - 1; d >= 0; d--) {
-        page += (job->slab->first[d] + index % job->slab->count[d]) * stride;
-        index /= job->slab->count[d];
-        stride *= job->array->shape[d];
-    }
-    return &job->image->pages[page];
+    return &job->image->pages[vxm_slab_position(job->slab, job->array->shape, job->page_rank, index)];
 }
 
 static char *place_of(const reading *job, int64_t index)
@@ -44,18 +38,24 @@ static char *place_of(const reading *job, int64_t index)
     return job->to + index * vxm_box_voxels(&job->wanted) * vxm_type_size(job->image->layout.type);
 }
 
-static vxm_status read_plain_page(void *state, int64_t index, int worker)
+static vxm_status file_of(const vxm_tiff_image *image, const vxm_tiff_page *page, vxm_owner *owner,
+                          const vxm_file **file)
 {
-    (void)worker;
-    const reading *job = state;
+    vxm_file *other = NULL;
+    if (page->path)
+        VXM_TRY(vxm_file_open(owner, page->path, &other));
+    *file = other ? other : image->file;
+    return VXM_OK;
+}
+
+static vxm_status read_by_offset(const reading *job, int64_t index, vxm_owner *owner)
+{
     const vxm_tiff_page *page = page_of(job, index);
-    if (!page->data)
-        return VXM_OK;
-    vxm_raw raw = {.stream.file = page->file,
-                   .offset = page->data,
+    vxm_raw raw = {.offset = page->data,
                    .rank = job->array->rank - job->page_rank,
                    .value_bytes = vxm_type_size(job->image->layout.type),
-                   .swapped = job->image->big_endian};
+                   .swapped = page->big_endian};
+    VXM_TRY(file_of(job->image, page, owner, &raw.stream.file));
     vxm_slab slab = {0};
     for (int d = 0; d < raw.rank; d++) {
         raw.shape[d] = job->array->shape[job->page_rank + d];
@@ -63,6 +63,16 @@ static vxm_status read_plain_page(void *state, int64_t index, int worker)
         slab.count[d] = job->slab->count[job->page_rank + d];
     }
     return vxm_raw_read(&raw, &slab, place_of(job, index));
+}
+
+static vxm_status read_plain_page(void *state, int64_t index, int worker)
+{
+    (void)worker;
+    const reading *job = state;
+    vxm_owner owner = {.host = job->array->host};
+    const vxm_status status = page_of(job, index)->data ? read_by_offset(job, index, &owner) : VXM_OK;
+    vxm_empty(&owner);
+    return status;
 }
 
 /* Samples of 1 to 15 bits, the most significant first. */
@@ -110,12 +120,16 @@ static vxm_status turn_to(const vxm_tiff_image *image, decoder *own, const vxm_t
 {
     if (!own->chunk)
         VXM_NEW(&own->owner, own->chunk, image->chunk_bytes);
-    if (own->handle.file == page->file && own->directory == page->directory)
+    if (own->path == page->path && own->directory == page->directory)
         return VXM_OK;
-    if (own->handle.file != page->file || !own->directory) {
+    if (own->path != page->path || !own->directory) {
         own->directory = 0;
         vxm_tiff_close(&own->handle);
-        VXM_TRY(vxm_tiff_open(page->file, &own->handle));
+        vxm_empty(&own->file_owner);
+        const vxm_file *file;
+        VXM_TRY(file_of(image, page, &own->file_owner, &file));
+        VXM_TRY(vxm_tiff_open(file, &own->handle));
+        own->path = page->path;
     }
     own->directory = 0;
     uint16_t photometric = 0;
@@ -214,6 +228,7 @@ static void close_decoders(void *object)
     const vxm_tiff_image *image = object;
     for (int i = 0; i < image->decoder_count; i++) {
         vxm_tiff_close(&image->decoders[i].handle);
+        vxm_empty(&image->decoders[i].file_owner);
         vxm_empty(&image->decoders[i].owner);
     }
 }
@@ -234,11 +249,10 @@ vxm_status vxm_tiff_serve(vxm_array *array, vxm_tiff_image *image)
     if (!image->chunk_bytes)
         return VXM_OK;
 
-    const int64_t affordable = array->options->workspace_limit / image->chunk_bytes;
-    const int count = (int)VXM_MAX(VXM_MIN(affordable, array->host->threads), 1);
+    const int count = vxm_lane_count(array->host, array->options->workspace_limit, image->chunk_bytes);
     VXM_NEW(array->owner, image->decoders, count);
     for (; image->decoder_count < count; image->decoder_count++)
-        image->decoders[image->decoder_count].owner.host = array->host;
+        image->decoders[image->decoder_count] = (decoder){.owner.host = array->host, .file_owner.host = array->host};
     array->access.seconds_per_byte = 3e-9;
     array->access.workspace_bytes = count * image->chunk_bytes;
     return vxm_defer(array->owner, close_decoders, image);

@@ -1,7 +1,7 @@
-/* Writing TIFF with ImageJ's description: the header and first directory, the voxels, then the other directories.
- * Plain pages have fixed places; compressed or tiled chunks are appended as they come. */
+/* Writing TIFF with ImageJ's description or OME's: the header and first directory, the voxels, then the other
+ * directories. Plain pages have fixed places; compressed or tiled chunks are appended as they come. */
 #include "base/pool.h"
-#include "io/tiff/tiff.h"
+#include "io/tiff/ome.h"
 
 #include <libdeflate.h>
 #include <math.h>
@@ -16,7 +16,7 @@ typedef struct encoder {
 
 typedef struct tiff_output {
     vxm_file *file;
-    char description[VXM_IMAGEJ_DESCRIPTION_SIZE];
+    char *description;
     bool big, tiled, chunked;
     int64_t pages;
     int64_t directories; /* 1 in ImageJ's layout for large stacks */
@@ -115,7 +115,7 @@ static vxm_status finish(vxm_writer *writer)
     const size_t count_bytes = out->big ? 8 : 2;
     const unsigned char headers[2][16] = {{'I', 'I', 42, 0, 16}, {'I', 'I', 43, 0, 8, 0, 0, 0, 16}};
     unsigned char *bytes;
-    VXM_NEW(writer->owner, bytes, out->directory_room + (int64_t)sizeof out->description);
+    VXM_NEW(writer->owner, bytes, out->directory_room + (int64_t)strlen(out->description) + 2);
     VXM_TRY(vxm_file_write(out->file, 0, sizeof headers[0], headers[out->big]));
     int64_t place = sizeof headers[0];
     for (int64_t page = 0; page < out->directories; page++) {
@@ -252,7 +252,7 @@ static vxm_status choose_chunks(vxm_writer *writer, tiff_output *out)
         return VXM_OK;
     out->packed_room = (int64_t)libdeflate_zlib_compress_bound(NULL, (size_t)out->chunk_bytes);
     const int64_t each = out->chunk_bytes + out->packed_room + 256 * VXM_KIB;
-    out->encoder_count = (int)VXM_MAX(VXM_MIN(options->workspace_limit / each, writer->host->threads), 1);
+    out->encoder_count = vxm_lane_count(writer->host, options->workspace_limit, each);
     memcpy(writer->access.chunk, chunk, sizeof writer->access.chunk);
     writer->access.seconds_per_byte = writer->compressed ? 6e-9 : 0;
     writer->access.workspace_bytes = out->encoder_count * each + 16 * out->pages * out->chunks;
@@ -264,18 +264,21 @@ vxm_status vxm_tiff_prepare(vxm_writer *writer)
     tiff_output *out;
     VXM_NEW(writer->owner, out, 1);
     out->directories = out->pages = writer->info.size[VXM_Z] * vxm_info_frames(&writer->info);
-    if (out->pages > VXM_TIFF_MOST_PAGES)
+    if (out->pages > VXM_TIFF_MOST_DIRECTORIES)
         return VXM_FAIL(writer->host, VXM_ERROR_USAGE, "%s would have more than the limit of %d pages. Write a .nii",
-                        writer->path, VXM_TIFF_MOST_PAGES);
+                        writer->path, VXM_TIFF_MOST_DIRECTORIES);
     VXM_TRY(choose_chunks(writer, out));
-    vxm_imagej_describe(&writer->info, out->description);
+    const bool ome = vxm_ends_with(writer->path, ".ome.tif") || vxm_ends_with(writer->path, ".ome.tiff") ||
+                     vxm_ends_with(writer->path, ".ome.btf");
+    VXM_TRY((ome ? vxm_ome_describe : vxm_imagej_describe)(writer, &out->description));
     out->directory_room = 64 + ENTRIES * 20 + 16 * out->chunks;
     out->data_start = vxm_round_up(16 + out->directory_room + (int64_t)strlen(out->description) + 2, 256);
     const int64_t data_bytes = out->pages * out->chunks * VXM_MAX(out->chunk_bytes, out->packed_room);
     out->data_end = out->data_start + (out->chunked ? 0 : data_bytes);
     writer->disk_bytes = out->data_start + data_bytes + out->pages * out->directory_room;
 
-    const bool imagej_reads_it = !out->chunked && out->chunk_bytes <= INT32_MAX && writer->info.type <= VXM_FLOAT32;
+    const bool imagej_reads_it =
+        !ome && !out->chunked && out->chunk_bytes <= INT32_MAX && writer->info.type <= VXM_FLOAT32;
     out->big = vxm_ends_with(writer->path, ".btf") || (writer->disk_bytes > UINT32_MAX && !imagej_reads_it);
     if (writer->disk_bytes > UINT32_MAX && !out->big) {
         out->directories = 1;

@@ -1,0 +1,179 @@
+/* base/folder.h on Linux. */
+#include "base/folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define NEW_NAME "voxmill-new"
+#define ASIDE_NAME "voxmill-old"
+
+static vxm_status fail_to_list(vxm_host *host, const char *path)
+{
+    return VXM_FAIL(host, VXM_ERROR_INPUT, "cannot list %s: %s", path, strerror(errno));
+}
+
+vxm_status vxm_folder_visit(vxm_host *host, const char *path, vxm_name_visitor visit, void *state)
+{
+    DIR *listing = opendir(path);
+    if (!listing)
+        return fail_to_list(host, path);
+    vxm_status status = VXM_OK;
+    for (bool stop = false; !stop && status == VXM_OK;) {
+        errno = 0;
+        const struct dirent *entry = readdir(listing);
+        stop = !entry;
+        if (!entry && errno)
+            status = fail_to_list(host, path);
+        else if (entry && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            status = visit(state, entry->d_name, &stop);
+    }
+    closedir(listing);
+    return status;
+}
+
+bool vxm_path_is_absent(const char *path)
+{
+    struct stat facts;
+    return lstat(path, &facts) != 0 && errno == ENOENT;
+}
+
+uint64_t vxm_path_version(const char *path)
+{
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return 0;
+    const uint64_t changed = (uint64_t)facts.st_mtim.tv_sec * 1000000000 + (uint64_t)facts.st_mtim.tv_nsec;
+    return ((changed * 1000003 + facts.st_ino) * 1000003 + (uint64_t)facts.st_size) * 2 + 1;
+}
+
+vxm_status vxm_path_resolve(vxm_owner *owner, const char *path, char **resolved)
+{
+    char real[PATH_MAX];
+    return vxm_own_text(owner, resolved, "%s", realpath(path, real) ? real : path);
+}
+
+static vxm_status fail_to_write(const vxm_new_folder *folder, int cause)
+{
+    const bool full = cause == ENOSPC || cause == EDQUOT || cause == EIO;
+    return VXM_FAIL(folder->host, full ? VXM_ERROR_SPACE : VXM_ERROR_USAGE, "cannot write %s: %s. %s",
+                    folder->final_path, strerror(cause),
+                    full ? "Free some space, or write to another disk" : "Choose another place");
+}
+
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
+{
+    (void)facts, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+/* Follows no link and enters no other disk. */
+static void remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+/* An earlier folder that was moved aside and never replaced goes back, and is kept if it cannot. */
+static bool clear_partial(const vxm_new_folder *folder)
+{
+    if (!vxm_path_is_absent(folder->aside) && vxm_path_is_absent(folder->final_path) &&
+        rename(folder->aside, folder->final_path) != 0)
+        return false;
+    remove_tree(folder->aside);
+    remove_tree(folder->path);
+    return vxm_path_is_absent(folder->aside) && vxm_path_is_absent(folder->path);
+}
+
+static void close_folder(void *object)
+{
+    const vxm_new_folder *folder = object;
+    if (folder->claimed && (!clear_partial(folder) || rmdir(folder->partial_path) != 0))
+        VXM_WARN(folder->host, "cannot remove all of %s", folder->partial_path);
+    if (folder->descriptor >= 0)
+        close(folder->descriptor);
+}
+
+static vxm_status check_leftover(void *state, const char *name, bool *stop) // NOLINT(readability-non-const-parameter)
+{
+    (void)stop;
+    const vxm_new_folder *folder = state;
+    if (strcmp(name, NEW_NAME) != 0 && strcmp(name, ASIDE_NAME) != 0)
+        return VXM_FAIL(folder->host, VXM_ERROR_USAGE,
+                        "%s is in the way, and voxmill did not make it. Move it, or choose another output",
+                        folder->partial_path);
+    return VXM_OK;
+}
+
+/* The lock tells a live run's partial folder from one that a kill left behind. */
+static vxm_status claim_partial(vxm_new_folder *folder)
+{
+    struct stat held;
+    struct stat named;
+    const bool fresh = mkdir(folder->partial_path, 0777) == 0;
+    if (!fresh && errno != EEXIST)
+        return fail_to_write(folder, errno);
+    folder->descriptor = open(folder->partial_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+    if (folder->descriptor < 0 || fstat(folder->descriptor, &held) != 0) {
+        folder->claimed = fresh;
+        return fail_to_write(folder, errno);
+    }
+    const bool locked_out = flock(folder->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (locked_out || stat(folder->partial_path, &named) != 0 || named.st_ino != held.st_ino)
+        return VXM_FAIL(folder->host, VXM_ERROR_USAGE,
+                        "another run is writing %s. Wait for it, or choose another output", folder->final_path);
+    if (!fresh) {
+        VXM_TRY(vxm_folder_visit(folder->host, folder->partial_path, check_leftover, folder));
+        VXM_WARN(folder->host, "discarding %s, left by a run that was killed", folder->partial_path);
+    }
+    folder->claimed = true;
+    return clear_partial(folder) && mkdir(folder->path, 0777) == 0 ? VXM_OK : fail_to_write(folder, errno);
+}
+
+vxm_status vxm_folder_create(vxm_owner *owner, const char *path, vxm_new_folder **folder)
+{
+    vxm_new_folder *made;
+    struct stat earlier;
+    VXM_NEW(owner, made, 1);
+    *made = (vxm_new_folder){.host = owner->host, .descriptor = -1};
+    VXM_TRY(vxm_path_resolve(owner, path, &made->final_path));
+    VXM_TRY(vxm_own_text(owner, &made->partial_path, "%s.partial", made->final_path));
+    VXM_TRY(vxm_own_text(owner, &made->path, "%s/" NEW_NAME, made->partial_path));
+    VXM_TRY(vxm_own_text(owner, &made->aside, "%s/" ASIDE_NAME, made->partial_path));
+    VXM_TRY(vxm_defer(owner, close_folder, made));
+    VXM_TRY(claim_partial(made));
+    if (stat(path, &earlier) == 0 && S_ISDIR(earlier.st_mode))
+        chmod(made->path, (earlier.st_mode & 07777) | S_IRWXU); /* a private folder stays private */
+    *folder = made;
+    return VXM_OK;
+}
+
+vxm_status vxm_folder_put(const vxm_new_folder *folder, const char *name, const void *data, int64_t bytes)
+{
+    char path[PATH_MAX];
+    if ((size_t)snprintf(path, sizeof path, "%s/%s", folder->path, name) >= sizeof path)
+        return fail_to_write(folder, ENAMETOOLONG);
+    for (char *slash = strchr(path + strlen(folder->path) + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (vxm_path_is_absent(path) && mkdir(path, 0777) != 0 && errno != EEXIST)
+            return fail_to_write(folder, errno);
+        *slash = '/';
+    }
+    return vxm_file_save(folder->host, path, data, bytes);
+}
+
+vxm_status vxm_folder_commit(const vxm_new_folder *folder)
+{
+    if ((rename(folder->final_path, folder->aside) != 0 && errno != ENOENT) ||
+        rename(folder->path, folder->final_path) != 0)
+        return fail_to_write(folder, errno);
+    return VXM_OK;
+}

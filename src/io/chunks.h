@@ -1,0 +1,59 @@
+/* Arrays that are stored as a grid of equal chunks: serving slabs of them, and writing boxes as them, in parallel. */
+#ifndef VXM_IO_CHUNKS_H
+#define VXM_IO_CHUNKS_H
+
+#include "base/pool.h"
+#include "io/array.h"
+#include "io/codec.h"
+#include "io/writer.h"
+
+#define VXM_MOST_CHUNK_BYTES (VXM_GIB + VXM_GIB / 2)
+
+/* What one thread reads with. */
+typedef struct vxm_lane {
+    vxm_owner owner;
+    vxm_coder coder;
+    void *state; /* the format's, from that owner; NULL at first */
+} vxm_lane;
+
+typedef struct vxm_chunk_source {
+    vxm_codecs codecs;
+    int order[VXM_MAX_RANK]; /* the dimensions as a chunk holds them, slowest first; all 0 for the array's order */
+    int64_t lane_bytes;      /* that the format holds in each lane */
+    /* Fills a whole chunk, given by its place in the grid, in the host's byte order. Called from any thread. */
+    vxm_status (*load)(const struct vxm_chunk_source *source, vxm_lane *lane, const int64_t *place, void *to);
+    void *state;
+    int64_t chunk_bytes; /* set by vxm_array_use_chunks */
+} vxm_chunk_source;
+
+/* For a format that has set the array's shape, chunk and type. The source must last as long as the array. */
+vxm_status vxm_array_use_chunks(vxm_array *array, vxm_chunk_source *source);
+const vxm_chunk_source *vxm_chunk_source_of(const vxm_array *array);
+
+typedef struct vxm_chunk_sink {
+    vxm_codecs codecs;
+    bool skips_zeros;
+    /* Stores a packed chunk, given by its first voxel. Called from any thread. */
+    vxm_status (*put)(vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes);
+
+    /* Set by vxm_sink_prepare and vxm_sink_start. */
+    int64_t chunk[VXM_AXES];
+    int64_t chunk_bytes;
+    int lane_count;
+    struct vxm_sink_lane {
+        vxm_coder coder;
+        char *plain; /* room for a chunk */
+    } * lanes;
+} vxm_chunk_sink;
+
+/* Chooses the chunks and fills in the writer's access. `lane_bytes_per_voxel` of a chunk are the format's own. */
+vxm_status vxm_sink_prepare(vxm_writer *writer, vxm_chunk_sink *sink, int lane_bytes_per_voxel);
+vxm_status vxm_sink_start(vxm_writer *writer, vxm_chunk_sink *sink);
+vxm_status vxm_sink_write(vxm_writer *writer, const vxm_chunk_sink *sink, const vxm_box *box, const void *from);
+/* Packs and stores the chunk in a lane's `plain`. */
+vxm_status vxm_sink_flush(vxm_writer *writer, const vxm_chunk_sink *sink, int lane, const int64_t first[VXM_AXES]);
+
+/* As vxm_parallel, but with `worker` below `lanes`, where memory allows fewer workspaces than there are threads. */
+vxm_status vxm_parallel_lanes(vxm_host *host, int lanes, int64_t count, vxm_task task, void *state);
+
+#endif

@@ -1,0 +1,229 @@
+/* Serving slabs of a chunked array. A chunk that a read uses only part of is kept, as far as the workspace allows, for
+ * the next tile, its halo or the next channel. */
+#include "io/chunks.h"
+
+#include <string.h>
+
+#define MOST_CACHE_BYTES (256 * VXM_MIB)
+enum { MOST_SLOTS = 4093 }; /* a prime, since chunks that are wanted together are often a power of two apart */
+
+typedef struct slot {
+    vxm_mutex lock;
+    int64_t chunk; /* its number in the grid, or -1 */
+} slot;
+
+typedef struct grid {
+    const vxm_chunk_source *source;
+    const vxm_array *array;
+    int64_t count[VXM_MAX_RANK];  /* of chunks */
+    int64_t stride[VXM_MAX_RANK]; /* within a chunk, in bytes */
+    int lane_count;
+    vxm_lane *lanes;
+    int64_t slot_count;
+    slot *slots;
+    char *buffers; /* a chunk for each lane, then for each slot */
+
+    /* Of the read in hand. */
+    const vxm_slab *slab;
+    vxm_slab touched; /* in the grid */
+    char *to;
+} grid;
+
+typedef struct lanes_job {
+    vxm_host *host;
+    int64_t count;
+    vxm_task task;
+    void *state;
+    atomic_int_fast64_t claimed;
+} lanes_job;
+
+static vxm_status run_lane(void *state, int64_t lane, int worker)
+{
+    (void)worker;
+    lanes_job *job = state;
+    for (int64_t index = job->claimed++; index < job->count; index = job->claimed++) {
+        VXM_TRY(vxm_checkpoint(job->host));
+        VXM_TRY(job->task(job->state, index, (int)lane));
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_parallel_lanes(vxm_host *host, int lanes, int64_t count, vxm_task task, void *state)
+{
+    lanes_job job = {.host = host, .count = count, .task = task, .state = state};
+    return vxm_parallel(host, VXM_MIN(lanes, count), run_lane, &job);
+}
+
+#define GATHER(type)                                                                                                   \
+    for (int64_t i = 0; i < count; i++)                                                                                \
+        memcpy(to + i * step[1], from + i * step[0], sizeof(type));                                                    \
+    break
+
+/* `step` is in bytes, of the source and of the destination. */
+static void copy_row(const char *from, char *to, int64_t count, const int64_t step[2], int value_bytes)
+{
+    switch (step[0] == value_bytes && step[1] == value_bytes ? 0 : value_bytes) {
+    case 0:
+        memcpy(to, from, (size_t)(count * value_bytes));
+        break;
+    case 1:
+        GATHER(uint8_t);
+    case 2:
+        GATHER(uint16_t);
+    case 4:
+        GATHER(uint32_t);
+    default:
+        GATHER(uint64_t);
+    }
+}
+
+static void copy_part(const grid *g, const vxm_slab *part, const char *chunk)
+{
+    const vxm_array *array = g->array;
+    const int value_bytes = g->source->codecs.value_bytes;
+    int64_t steps[VXM_MAX_RANK][2] = {{0}};
+    int64_t from = 0;
+    int64_t to = 0;
+    int64_t stride = value_bytes;
+    int along = 0; /* the last dimension that has a length */
+    for (int d = array->rank - 1; d >= 0; d--) {
+        steps[d][0] = g->stride[d];
+        steps[d][1] = stride;
+        from += part->first[d] % array->chunk[d] * g->stride[d];
+        to += (part->first[d] - g->slab->first[d]) * stride;
+        stride *= g->slab->count[d];
+        along = part->count[d] > 1 ? VXM_MAX(along, d) : along;
+    }
+    int64_t at[VXM_MAX_RANK] = {0};
+    for (int64_t row = vxm_slab_values(part, along); row > 0; row--) {
+        copy_row(chunk + from, g->to + to, part->count[along], steps[along], value_bytes);
+        for (int d = along - 1; d >= 0; d--) {
+            const int64_t move = ++at[d] < part->count[d] ? 1 : 1 - part->count[d];
+            from += move * steps[d][0];
+            to += move * steps[d][1];
+            if (move == 1)
+                break;
+            at[d] = 0;
+        }
+    }
+}
+
+static vxm_status load(const grid *g, int lane, const int64_t *place, char *to)
+{
+    vxm_lane *own = &g->lanes[lane];
+    if (!own->coder.spare)
+        VXM_TRY(vxm_coder_start(&own->owner, &g->source->codecs, g->source->chunk_bytes, &own->coder));
+    return g->source->load(g->source, own, place, to);
+}
+
+static vxm_status read_chunk(void *state, int64_t index, int lane)
+{
+    const grid *g = state;
+    const vxm_array *array = g->array;
+    const int64_t number = vxm_slab_position(&g->touched, g->count, array->rank, index);
+    int64_t place[VXM_MAX_RANK] = {0};
+    vxm_slab part = {0};
+    bool whole = true;
+    int64_t rest = number;
+    for (int d = array->rank - 1; d >= 0; rest /= g->count[d--]) {
+        place[d] = rest % g->count[d];
+        const int64_t first = place[d] * array->chunk[d];
+        const int64_t end = VXM_MIN(first + array->chunk[d], array->shape[d]);
+        part.first[d] = VXM_MAX(first, g->slab->first[d]);
+        part.count[d] = VXM_MIN(end, g->slab->first[d] + g->slab->count[d]) - part.first[d];
+        whole = whole && part.count[d] == end - first;
+    }
+    slot *held = &g->slots[number % g->slot_count];
+    if (whole) {
+        char *chunk = g->buffers + lane * g->source->chunk_bytes;
+        VXM_TRY(load(g, lane, place, chunk));
+        copy_part(g, &part, chunk);
+        return VXM_OK;
+    }
+    char *chunk = g->buffers + (g->lane_count + held - g->slots) * g->source->chunk_bytes;
+    vxm_lock(&held->lock);
+    const vxm_status status = held->chunk == number ? VXM_OK : load(g, lane, place, chunk);
+    held->chunk = status == VXM_OK ? number : -1;
+    if (status == VXM_OK)
+        copy_part(g, &part, chunk);
+    vxm_unlock(&held->lock);
+    return status;
+}
+
+static void close_grid(void *object)
+{
+    const grid *g = object;
+    for (int i = 0; i < g->lane_count; i++)
+        vxm_empty(&g->lanes[i].owner);
+    for (int64_t i = 0; i < g->slot_count; i++)
+        vxm_mutex_destroy(&g->slots[i].lock);
+}
+
+static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
+{
+    grid *g = array->state;
+    if (!g->buffers)
+        VXM_NEW(array->owner, g->buffers, (g->lane_count + g->slot_count) * g->source->chunk_bytes);
+    g->array = array;
+    g->slab = slab;
+    g->to = to;
+    for (int d = 0; d < array->rank; d++) {
+        g->touched.first[d] = slab->first[d] / array->chunk[d];
+        g->touched.count[d] = vxm_divide_up(slab->first[d] + slab->count[d], array->chunk[d]) - g->touched.first[d];
+    }
+    return vxm_parallel_lanes(array->host, g->lane_count, vxm_slab_values(&g->touched, array->rank), read_chunk, g);
+}
+
+const vxm_chunk_source *vxm_chunk_source_of(const vxm_array *array)
+{
+    return ((const grid *)array->state)->source;
+}
+
+static vxm_status measure_chunks(vxm_array *array, vxm_chunk_source *source, grid *g, int64_t *chunks)
+{
+    const bool ordered = source->order[0] || source->order[1];
+    source->chunk_bytes = source->codecs.value_bytes = vxm_type_size(array->info.type);
+    *chunks = 1;
+    for (int i = array->rank - 1; i >= 0; i--) {
+        const int d = ordered ? source->order[i] : i;
+        if (array->chunk[d] < 1 || array->chunk[d] > VXM_MOST_CHUNK_BYTES / source->chunk_bytes)
+            return VXM_BAD_FILE(array, "has chunks that are empty, or past the limit of %s. Save it with other chunks",
+                                vxm_bytes_text(VXM_MOST_CHUNK_BYTES).text);
+        g->stride[d] = source->chunk_bytes;
+        g->count[d] = vxm_divide_up(array->shape[d], array->chunk[d]);
+        source->chunk_bytes *= array->chunk[d];
+        *chunks *= g->count[d];
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_array_use_chunks(vxm_array *array, vxm_chunk_source *source)
+{
+    grid *g;
+    int64_t bytes;
+    int64_t chunks;
+    VXM_TRY(vxm_array_bytes(array, 1, &bytes));
+    VXM_NEW(array->owner, g, 1);
+    VXM_TRY(measure_chunks(array, source, g, &chunks));
+    const int64_t limit = array->options->workspace_limit - array->access.workspace_bytes;
+    const int64_t each =
+        source->chunk_bytes + vxm_coder_bytes(&source->codecs, source->chunk_bytes) + source->lane_bytes;
+    g->source = source;
+    /* Each lane needs a slot too, or they would wait for each other. */
+    g->lane_count = (int)VXM_MIN(vxm_lane_count(array->host, limit, each + source->chunk_bytes), chunks);
+    const int64_t spare = VXM_MIN(limit - g->lane_count * each, MOST_CACHE_BYTES) / source->chunk_bytes;
+    g->slot_count = VXM_MIN(VXM_MAX(VXM_MIN((spare - 1) | 1, MOST_SLOTS), g->lane_count), chunks);
+    VXM_NEW(array->owner, g->lanes, g->lane_count);
+    VXM_NEW(array->owner, g->slots, g->slot_count);
+    for (int i = 0; i < g->lane_count; i++)
+        g->lanes[i].owner.host = array->host;
+    for (int64_t i = 0; i < g->slot_count; i++) {
+        vxm_mutex_init(&g->slots[i].lock);
+        g->slots[i].chunk = -1;
+    }
+    array->access.seconds_per_byte = source->codecs.count ? 2e-9 : 3e-10;
+    array->access.workspace_bytes += g->lane_count * each + g->slot_count * source->chunk_bytes;
+    array->read = read_slab;
+    array->state = g;
+    return vxm_defer(array->owner, close_grid, g);
+}

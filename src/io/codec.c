@@ -1,0 +1,159 @@
+/* Decoding and encoding chunks, through the libraries that define each codec. */
+#include "io/codec.h"
+
+#include <blosc.h>
+#include <isa-l/crc.h>
+#include <libdeflate.h>
+#include <lzf.h>
+#include <string.h>
+#include <zstd.h>
+
+static int64_t room_for(int64_t chunk_bytes)
+{
+    return chunk_bytes + chunk_bytes / 8 + 1024;
+}
+
+int64_t vxm_coder_bytes(const vxm_codecs *codecs, int64_t chunk_bytes)
+{
+    return room_for(chunk_bytes) * (codecs->count > 1 ? 2 : 1) + VXM_MIN(2 * chunk_bytes, VXM_MIB) + 256 * VXM_KIB;
+}
+
+void vxm_coder_stop(void *object)
+{
+    const vxm_coder *coder = object;
+    libdeflate_free_decompressor(coder->inflater);
+    libdeflate_free_compressor(coder->deflater);
+    ZSTD_freeDCtx(coder->zstd_decoder);
+    ZSTD_freeCCtx(coder->zstd_encoder);
+}
+
+vxm_status vxm_coder_start(vxm_owner *owner, const vxm_codecs *codecs, int64_t chunk_bytes, vxm_coder *coder)
+{
+    *coder = (vxm_coder){.codecs = codecs, .room = room_for(chunk_bytes)};
+    VXM_NEW(owner, coder->packed, coder->room);
+    VXM_NEW(owner, coder->spare, codecs->count > 1 ? coder->room : 0);
+    return vxm_defer(owner, vxm_coder_stop, coder);
+}
+
+/* With the width a constant, the compiler turns these loops into vector shuffles. */
+static inline void interleave(const char *restrict from, char *restrict to, int64_t count, int width, bool apart)
+{
+    for (int64_t i = 0; apart && i < count; i++) {
+        for (int byte = 0; byte < width; byte++)
+            to[byte * count + i] = from[i * width + byte];
+    }
+    for (int64_t i = 0; !apart && i < count; i++) {
+        for (int byte = 0; byte < width; byte++)
+            to[i * width + byte] = from[byte * count + i];
+    }
+}
+
+/* Puts the first bytes of all values together, then the second bytes, and so on; or undoes that. */
+static int64_t shuffle(const char *from, int64_t bytes, char *to, int width, bool apart)
+{
+    const int64_t count = bytes / width;
+    if (width == 2)
+        interleave(from, to, count, 2, apart);
+    else if (width == 4)
+        interleave(from, to, count, 4, apart);
+    else
+        interleave(from, to, count, width, apart);
+    memcpy(to + count * width, from + count * width, (size_t)(bytes % width));
+    return bytes;
+}
+
+static int64_t inflate(vxm_coder *coder, vxm_codec codec, const char *from, size_t bytes, char *to, size_t room)
+{
+    size_t made;
+    if (!coder->inflater)
+        coder->inflater = libdeflate_alloc_decompressor();
+    if (!coder->inflater || (codec == VXM_ZLIB ? libdeflate_zlib_decompress : libdeflate_gzip_decompress)(
+                                coder->inflater, from, bytes, to, room, &made) != LIBDEFLATE_SUCCESS)
+        return -1;
+    return (int64_t)made;
+}
+
+static int64_t check_crc32c(const char *from, int64_t bytes, char *to, int64_t room)
+{
+    uint32_t stated;
+    bytes -= (int64_t)sizeof stated;
+    if (bytes < 0 || bytes > VXM_MIN(room, INT32_MAX))
+        return -1;
+    memcpy(&stated, from + bytes, sizeof stated);
+    memcpy(to, from, (size_t)bytes);
+    return ~crc32_iscsi((unsigned char *)to, (int)bytes, UINT32_MAX) == stated ? bytes : -1;
+}
+
+int64_t vxm_decode_step(vxm_coder *coder, vxm_codec codec, const char *from, int64_t bytes, char *to, int64_t room)
+{
+    size_t made;
+    switch (codec) {
+    case VXM_ZLIB:
+    case VXM_GZIP:
+        return inflate(coder, codec, from, (size_t)bytes, to, (size_t)room);
+    case VXM_ZSTD:
+        if (!coder->zstd_decoder)
+            coder->zstd_decoder = ZSTD_createDCtx();
+        if (!coder->zstd_decoder)
+            return -1;
+        made = ZSTD_decompressDCtx(coder->zstd_decoder, to, (size_t)room, from, (size_t)bytes);
+        return ZSTD_isError(made) ? -1 : (int64_t)made;
+    case VXM_BLOSC:
+        if (blosc_cbuffer_validate(from, (size_t)bytes, &made) != 0 || made > (size_t)room)
+            return -1;
+        return blosc_decompress_ctx(from, to, made, 1) == (int)made ? (int64_t)made : -1;
+    case VXM_LZF:
+        made = bytes ? lzf_decompress(from, (unsigned)bytes, to, (unsigned)room) : 0;
+        return made ? (int64_t)made : -1;
+    case VXM_SHUFFLE:
+        return bytes <= room ? shuffle(from, bytes, to, coder->codecs->value_bytes, false) : -1;
+    default:
+        return check_crc32c(from, bytes, to, room);
+    }
+}
+
+bool vxm_decode(vxm_coder *coder, int64_t packed_bytes, void *to, int64_t chunk_bytes)
+{
+    const char *from = coder->packed;
+    int64_t bytes = packed_bytes;
+    if (coder->codecs->count == 0 && bytes == chunk_bytes)
+        memcpy(to, from, (size_t)bytes);
+    for (int i = coder->codecs->count - 1; i >= 0 && bytes >= 0; i--) {
+        char *next = i == 0 ? to : from == coder->packed ? coder->spare : coder->packed;
+        bytes = vxm_decode_step(coder, coder->codecs->step[i], from, bytes, next, i == 0 ? chunk_bytes : coder->room);
+        from = next;
+    }
+    return bytes == chunk_bytes;
+}
+
+/* Returns 0 on failure. Fast settings, since image noise leaves little for slow ones to gain. */
+static size_t encode_step(vxm_coder *coder, vxm_codec codec, const char *from, size_t bytes, char *to)
+{
+    const size_t room = (size_t)coder->room;
+    const int width = coder->codecs->value_bytes;
+    if (codec == VXM_SHUFFLE)
+        return (size_t)shuffle(from, (int64_t)bytes, to, width, true);
+    if (codec == VXM_BLOSC) {
+        const int made = blosc_compress_ctx(5, BLOSC_SHUFFLE, (size_t)width, bytes, from, to, room, "lz4", 0, 1);
+        return (size_t)VXM_MAX(made, 0);
+    }
+    if (codec == VXM_ZSTD) {
+        if (!coder->zstd_encoder)
+            coder->zstd_encoder = ZSTD_createCCtx();
+        const size_t made = coder->zstd_encoder ? ZSTD_compressCCtx(coder->zstd_encoder, to, room, from, bytes, 1) : 0;
+        return ZSTD_isError(made) ? 0 : made;
+    }
+    if (!coder->deflater)
+        coder->deflater = libdeflate_alloc_compressor(1);
+    return coder->deflater ? libdeflate_zlib_compress(coder->deflater, from, bytes, to, room) : 0;
+}
+
+const void *vxm_encode(vxm_coder *coder, const void *from, int64_t *bytes)
+{
+    for (int i = 0; i < coder->codecs->count && *bytes; i++) {
+        char *next = from == coder->packed ? coder->spare : coder->packed;
+        *bytes = (int64_t)encode_step(coder, coder->codecs->step[i], from, (size_t)*bytes, next);
+        from = next;
+    }
+    return *bytes ? from : NULL;
+}

@@ -1,0 +1,218 @@
+/* Serving a series as one array: the dimensions that count its files, and then those that all its files share. Each
+ * lane holds one file open and takes every n-th, so a series may have more files than a process may open. */
+#include "base/pool.h"
+#include "io/series/series.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { FILE_OVERHEAD = 300 << 10 };
+
+typedef struct lane {
+    vxm_owner owner;
+    vxm_array part;
+    int64_t file; /* the one that is open, or -1 */
+} lane;
+
+typedef struct stack {
+    vxm_array *array;
+    vxm_series series;
+    vxm_read_options options;
+    int outer;       /* dimensions that count the files */
+    vxm_array first; /* closed: only its description is of use */
+    int lane_count;
+    lane *lanes;
+    const vxm_slab *slab; /* these two: of the read in hand */
+    char *to;
+} stack;
+
+static void close_lane(lane *own)
+{
+    vxm_empty(&own->owner);
+    own->file = -1;
+}
+
+static void close_lanes(void *object)
+{
+    const stack *all = object;
+    for (int i = 0; i < all->lane_count; i++)
+        close_lane(&all->lanes[i]);
+}
+
+static vxm_phrase shape_text(const vxm_array *part)
+{
+    vxm_phrase text = {{0}};
+    for (int d = part->rank - 1; d >= 0; d--)
+        vxm_append(text.text, sizeof text.text, "%" PRId64 "%s", part->shape[d], d ? "x" : " ");
+    vxm_append(text.text, sizeof text.text, "%s", vxm_type_names[part->info.type]);
+    return text;
+}
+
+static vxm_status open_part(const stack *all, lane *own, int64_t file)
+{
+    const vxm_array *first = &all->first;
+    const vxm_array *part = &own->part;
+    close_lane(own);
+    own->part = (vxm_array){.owner = &own->owner,
+                            .host = own->owner.host,
+                            .path = all->series.files[file].path,
+                            .member = all->array->member,
+                            .options = &all->options,
+                            .in_series = true,
+                            .quiet = first->rank > 0};
+    VXM_TRY(vxm_array_open(&own->part));
+    if (first->rank && (part->info.type != first->info.type || strcmp(part->axes, first->axes) != 0 ||
+                        memcmp(part->shape, first->shape, sizeof first->shape) != 0))
+        return VXM_BAD_FILE(all->array, "is not one stack: %s is %s, but %s is %s. Move the files that do not belong",
+                            first->path, shape_text(first).text, part->path, shape_text(part).text);
+    own->file = file;
+    return VXM_OK;
+}
+
+static vxm_status verify_lane(lane *own)
+{
+    return own->file >= 0 && own->part.verify ? own->part.verify(&own->part) : VXM_OK;
+}
+
+static vxm_status run_lane(void *state, int64_t index, int worker)
+{
+    (void)worker;
+    const stack *all = state;
+    lane *own = &all->lanes[index];
+    vxm_slab within = {0};
+    memcpy(within.first, all->slab->first + all->outer, (size_t)all->first.rank * sizeof(int64_t));
+    memcpy(within.count, all->slab->count + all->outer, (size_t)all->first.rank * sizeof(int64_t));
+    const int64_t bytes = vxm_slab_values(&within, all->first.rank) * vxm_type_size(all->first.info.type);
+    for (int64_t i = 0; i < vxm_slab_values(all->slab, all->outer); i++) {
+        const int64_t file = vxm_slab_position(all->slab, all->array->shape, all->outer, i);
+        if (file % all->lane_count != index)
+            continue;
+        VXM_TRY(vxm_checkpoint(all->array->host));
+        if (own->file != file) {
+            VXM_TRY(verify_lane(own));
+            VXM_TRY(open_part(all, own, file));
+        }
+        VXM_TRY(own->part.read(&own->part, &within, all->to + i * bytes));
+    }
+    return VXM_OK;
+}
+
+static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
+{
+    stack *all = array->state;
+    all->slab = slab;
+    all->to = to;
+    return vxm_parallel(array->host, all->lane_count, run_lane, all);
+}
+
+static vxm_status verify(vxm_array *array)
+{
+    const stack *all = array->state;
+    for (int i = 0; i < all->lane_count; i++)
+        VXM_TRY(verify_lane(&all->lanes[i]));
+    return VXM_OK;
+}
+
+/* Opens every file once, so that a bad one is found before any work. */
+static vxm_status check_files(stack *all, int64_t *workspace)
+{
+    lane *own = &all->lanes[0];
+    for (int64_t file = 0; file < all->series.count; file++) {
+        VXM_TRY(open_part(all, own, file));
+        if (file == 0)
+            all->first = own->part;
+        *workspace = VXM_MAX(*workspace, own->part.access.workspace_bytes + FILE_OVERHEAD);
+        for (const vxm_file_link *link = own->part.files; link; link = link->next)
+            VXM_TRY(vxm_array_note_link(all->array, link->id, link->member));
+    }
+    close_lane(own);
+    return VXM_OK;
+}
+
+static bool has_axis(const vxm_array *part, char axis)
+{
+    const char *found = strchr(part->axes, axis);
+    return found && part->shape[found - part->axes] > 1;
+}
+
+static vxm_status add_dimensions(stack *all)
+{
+    vxm_array *array = all->array;
+    const vxm_array *first = &all->first;
+    for (int axis = 0; axis < VXM_SERIES_AXES; axis++) {
+        if (all->series.named[axis])
+            vxm_array_add_dimension(array, VXM_SERIES_LETTERS[axis], all->series.size[axis], 1);
+    }
+    if (array->rank == 0 && all->series.count > 1) {
+        array->axes_guessed = has_axis(first, 'z');
+        vxm_array_add_dimension(array, array->axes_guessed ? 't' : 'z', all->series.count, 1);
+    }
+    all->outer = array->rank;
+    if (all->outer + first->rank > VXM_MAX_RANK)
+        return VXM_BAD_FILE(array, "has more than the limit of %d dimensions", VXM_MAX_RANK);
+    for (int d = 0; d < first->rank; d++)
+        vxm_array_add_dimension(array, first->axes[d], first->shape[d], first->chunk[d]);
+    array->axes_guessed |= first->axes_guessed;
+    return VXM_OK;
+}
+
+/* The files of one OME-TIFF name each other, and the first then stands for the whole folder. */
+static vxm_status try_as_one_image(stack *all, bool *whole)
+{
+    lane *own = &all->lanes[0];
+    vxm_array *array = all->array;
+    own->part = *array;
+    own->part.owner = &own->owner;
+    own->part.path = all->series.files[0].path;
+    own->part.options = &all->options;
+    own->part.quiet = true;
+    VXM_TRY(vxm_array_open(&own->part));
+    int64_t used = 0;
+    for (const vxm_file_link *link = own->part.files; link; link = link->next)
+        used++;
+    close_lane(own);
+    *whole = used >= all->series.count;
+    if (!*whole)
+        return VXM_OK;
+    array->path = all->series.files[0].path;
+    return vxm_array_open(array);
+}
+
+vxm_status vxm_series_open(vxm_array *array)
+{
+    stack *all;
+    char *text;
+    const int threads = array->host->threads;
+    VXM_NEW(array->owner, all, 1);
+    VXM_NEW(array->owner, all->lanes, threads);
+    all->array = array;
+    all->options.workspace_limit = array->options->workspace_limit / threads;
+    if (array->options->raw) {
+        VXM_TRY(vxm_own_text(array->owner, &text, "%s", array->options->raw));
+        all->options.raw = text;
+    }
+    for (; all->lane_count < threads; all->lane_count++)
+        all->lanes[all->lane_count] = (lane){.owner.host = array->host, .file = -1};
+    VXM_TRY(vxm_defer(array->owner, close_lanes, all));
+    VXM_TRY(vxm_series_list(array, &all->series));
+    bool whole = false;
+    if (vxm_path_look(array->path).folder)
+        VXM_TRY(try_as_one_image(all, &whole));
+    if (whole)
+        return VXM_OK;
+
+    int64_t each = FILE_OVERHEAD;
+    VXM_TRY(vxm_series_arrange(array, &all->series));
+    VXM_TRY(check_files(all, &each));
+    VXM_TRY(add_dimensions(all));
+    VXM_TRY(vxm_own_text(array->owner, &text, "%" PRId64 " files of %s", all->series.count, all->first.format));
+    all->lane_count = vxm_lane_count(array->host, array->options->workspace_limit, each);
+    array->format = text;
+    array->info = all->first.info;
+    array->access = all->first.access;
+    array->access.workspace_bytes = all->lane_count * each;
+    array->read = read_slab;
+    array->verify = verify;
+    array->state = all;
+    return VXM_OK;
+}

@@ -1,0 +1,122 @@
+/* Writing OME-Zarr 0.4: a version 2 group with an array for each level. Chunks that are all zero are left out. */
+#include "io/zarr/zarr.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { NONE, DEFLATE, ZSTD, BLOSC };
+static const char *const compressions[] = {"none", "deflate", "zstd", "blosc", NULL};
+
+vxm_phrase vxm_zarr_output_key(const vxm_writer *writer, int level, const int64_t first[VXM_AXES])
+{
+    const vxm_zarr_output *out = writer->state;
+    vxm_phrase key = vxm_phrase_of("%d", level);
+    for (int axis = VXM_T; axis >= VXM_X; axis--) {
+        if (vxm_stores_axis(&writer->info, axis))
+            vxm_append(key.text, sizeof key.text, "/%" PRId64, first[axis] / out->sink.chunk[axis]);
+    }
+    return key;
+}
+
+static vxm_status put_chunk(vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes)
+{
+    const vxm_zarr_output *out = writer->state;
+    return vxm_folder_put(out->folder, vxm_zarr_output_key(writer, out->level, first).text, data, bytes);
+}
+
+static vxm_phrase list_text(const vxm_info *info, const int64_t values[VXM_AXES])
+{
+    vxm_phrase text = {{0}};
+    for (int axis = VXM_T; axis >= VXM_X; axis--) {
+        if (vxm_stores_axis(info, axis))
+            vxm_append(text.text, sizeof text.text, "%" PRId64 "%s", values[axis], axis ? ", " : "");
+    }
+    return text;
+}
+
+static vxm_status put_array(const vxm_writer *writer, int level)
+{
+    static const char *const compressors[] = {
+        [VXM_ZLIB] = "{\"id\": \"zlib\", \"level\": 1}",
+        [VXM_ZSTD] = "{\"id\": \"zstd\", \"level\": 1}",
+        [VXM_BLOSC] = "{\"id\": \"blosc\", \"cname\": \"lz4\", \"clevel\": 5, \"shuffle\": 1, \"blocksize\": 0}"};
+    const vxm_zarr_output *out = writer->state;
+    const vxm_info *info = &writer->info;
+    char *text;
+    VXM_TRY(vxm_own_text(writer->owner, &text,
+                         "{\n  \"zarr_format\": 2,\n  \"shape\": [%s],\n  \"chunks\": [%s],\n  \"dtype\": \"%s\",\n"
+                         "  \"compressor\": %s,\n  \"fill_value\": 0,\n  \"order\": \"C\",\n  \"filters\": null,\n"
+                         "  \"dimension_separator\": \"/\"\n}\n",
+                         list_text(info, out->levels[level].size).text, list_text(info, out->sink.chunk).text,
+                         vxm_numpy_type_text(info->type).text,
+                         out->sink.codecs.count ? compressors[out->sink.codecs.step[0]] : "null"));
+    return vxm_folder_put(out->folder, vxm_phrase_of("%d/.zarray", level).text, text, (int64_t)strlen(text));
+}
+
+static vxm_status put_group(const vxm_writer *writer)
+{
+    enum { ROOM = 64 << 10 }; /* well above what the most levels take */
+    static const char group[] = "{\"zarr_format\": 2}\n";
+    const vxm_zarr_output *out = writer->state;
+    char *text;
+    VXM_NEW(writer->owner, text, ROOM);
+    json_t *json = vxm_ngff_describe(writer);
+    const size_t bytes = json_dumpb(json, text, ROOM, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    json_decref(json);
+    if (bytes == 0 || bytes > ROOM)
+        return VXM_FAIL(writer->host, VXM_ERROR_SPACE, "cannot make the metadata of %s", writer->path);
+    VXM_TRY(vxm_folder_put(out->folder, ".zattrs", text, (int64_t)bytes));
+    return vxm_folder_put(out->folder, ".zgroup", group, sizeof group - 1);
+}
+
+static vxm_status check_place(const vxm_writer *writer)
+{
+    const vxm_path_facts earlier = vxm_path_look(writer->path);
+    if (earlier.exists && !vxm_is_zarr(writer->path))
+        return VXM_FAIL(writer->host, VXM_ERROR_USAGE,
+                        "%s exists and is not a Zarr store, so not even --force replaces it. Choose another name",
+                        writer->path);
+    return vxm_check_output(writer->host, writer->path, writer->options.force);
+}
+
+static vxm_status start(vxm_writer *writer)
+{
+    vxm_zarr_output *out = writer->state;
+    VXM_TRY(vxm_folder_create(writer->owner, writer->path, &out->folder));
+    return vxm_sink_start(writer, &out->sink);
+}
+
+static vxm_status write_box(vxm_writer *writer, const vxm_box *box, const void *from)
+{
+    return vxm_sink_write(writer, &((const vxm_zarr_output *)writer->state)->sink, box, from);
+}
+
+static vxm_status finish(vxm_writer *writer)
+{
+    const vxm_zarr_output *out = writer->state;
+    VXM_TRY(vxm_pyramid_write(writer));
+    for (int level = 0; level < out->level_count; level++)
+        VXM_TRY(put_array(writer, level));
+    VXM_TRY(put_group(writer));
+    VXM_TRY(check_place(writer));
+    return vxm_folder_commit(out->folder);
+}
+
+vxm_status vxm_zarr_prepare(vxm_writer *writer)
+{
+    static const vxm_codec codecs[] = {[DEFLATE] = VXM_ZLIB, [ZSTD] = VXM_ZSTD, [BLOSC] = VXM_BLOSC};
+    vxm_zarr_output *out;
+    int compression = BLOSC;
+    VXM_TRY(check_place(writer));
+    if (writer->options.compression)
+        VXM_TRY(vxm_parse_choice(writer->host, "compression", writer->options.compression, compressions, &compression));
+    VXM_NEW(writer->owner, out, 1);
+    out->sink = (vxm_chunk_sink){
+        .codecs = {.count = compression != NONE, .step = {codecs[compression]}}, .skips_zeros = true, .put = put_chunk};
+    writer->state = out;
+    writer->start = start;
+    writer->write = write_box;
+    writer->finish = finish;
+    VXM_TRY(vxm_sink_prepare(writer, &out->sink, writer->options.pyramid ? sizeof(double) : 0));
+    return vxm_pyramid_plan(writer);
+}
