@@ -43,7 +43,7 @@ static vxm_status choose_scratch_folder(vxm_run *run)
 static void choose_batch(vxm_run *run)
 {
     const vxm_info *info = &run->roots[0]->info;
-    const int64_t budget = VXM_MIN(vxm_engine_host_budget(run->engine), run->device_budget);
+    const int64_t budget = VXM_MIN(run->engine->record.host_budget, run->device_budget);
     const int64_t each = vxm_info_voxels(info) / info->size[VXM_T] * (int64_t)sizeof(float);
     bool together = run->keep || (writer_of(run) && writer_of(run)->channels_slowest);
     for (int i = 0; i < run->all->count; i++) {
@@ -82,10 +82,14 @@ static vxm_status set_up(vxm_run *run)
         VXM_TRY(vxm_engine_choose(engine, 0));
     engine->record.open_seconds = vxm_os_seconds() - start;
     run->device_budget = run->needs_device ? vxm_engine_device_budget(engine) : INT64_MAX / 4;
+    engine->record.host_budget = vxm_engine_host_budget(engine);
     VXM_TRY(vxm_engine_open_cpu(engine));
+    vxm_engine_trim(engine, engine->record.host_budget, run->device_budget);
     VXM_TRY(choose_scratch_folder(run));
     choose_batch(run);
-    return list_pending(run);
+    VXM_TRY(list_pending(run));
+    run->host_bytes_before = vxm_engine_host_in_use(engine);
+    return VXM_OK;
 }
 
 static vxm_status check_disks(const vxm_run *run, const vxm_plan *plan)
@@ -151,18 +155,22 @@ static vxm_status plan_round(vxm_run *run, vxm_owner *owner, const vxm_box *box,
     vxm_engine *engine = run->engine;
     vxm_record *record = &engine->record;
     const vxm_device_info *device = run->needs_device ? &engine->chosen : NULL;
-    const bool apart = device && engine->device && engine->device != engine->cpu;
-    const vxm_footprint held = {.device_bytes = apart ? engine->device->in_use[VXM_DEVICE_MEMORY] : 0,
-                                .host_bytes = vxm_engine_host_in_use(engine)};
-    record->host_budget = vxm_engine_host_budget(engine);
-    record->device_budget =
-        VXM_MIN(run->device_budget, !device || device->shares_host_memory ? record->host_budget : INT64_MAX);
-    memcpy(record->device, device ? device->name : "cpu", device ? sizeof record->device : sizeof "cpu");
+    const bool apart = run->needs_device && engine->device && engine->device != engine->cpu;
+    vxm_footprint held = {apart ? engine->device->in_use[VXM_DEVICE_MEMORY] : 0, run->host_bytes_before, 0};
+    for (int i = 0; i < run->all->count; i++) {
+        const vxm_node *node = run->all->nodes[i];
+        if (node->ready && !node->kept && !node->reduces && node->scratch.place == VXM_IN_RAM)
+            held.host_bytes += vxm_store_bytes(&node->scratch);
+    }
+    const bool on_host = !run->needs_device || engine->chosen.shares_host_memory;
+    record->device_budget = VXM_MIN(run->device_budget, on_host ? record->host_budget : INT64_MAX);
+    memcpy(record->device, run->needs_device ? engine->chosen.name : "cpu",
+           run->needs_device ? sizeof record->device : sizeof "cpu");
     vxm_goal goal = {.root_count = run->root_count,
                      .box = *box,
                      .device = device,
                      .limits = {run->device_budget - held.device_bytes, record->host_budget - held.host_bytes,
-                                device ? device->largest_buffer : 0},
+                                engine->chosen.largest_buffer},
                      .tile = engine->settings.tile,
                      .threads = run->host->threads,
                      .has_disk = !run->scratch_disk.in_memory};
@@ -241,7 +249,10 @@ static vxm_status run_pass(vxm_run *run, vxm_owner *owner, const vxm_pass *pass,
         vxm_store *scratch = &pass->stored->scratch;
         VXM_TRY(vxm_store_create(scratch, scratch->place == VXM_ON_DEVICE ? engine->device : engine->cpu,
                                  run->scratch_folder));
+        VXM_TRY(vxm_store_prepare(run->host, scratch));
     }
+    if (last && pass->box.first[VXM_T] == run->box.first[VXM_T])
+        VXM_TRY(vxm_store_prepare(run->host, &run->stores[0]));
     VXM_TRY(vxm_flow_prepare(owner, &flow));
     if (last)
         return run_pending(run, &flow, from, to);
@@ -275,30 +286,56 @@ static vxm_status run_passes(vxm_run *run, const vxm_plan *plan, const vxm_box *
     return VXM_OK;
 }
 
-static vxm_status start(vxm_run *run, const vxm_plan *plan)
+static void warn_of_smaller_tiles(const vxm_run *run, const vxm_plan *plan)
 {
     const int64_t *asked = run->engine->settings.tile;
-    for (int i = 0; i < plan->pass_count && asked[0]; i++) {
-        const vxm_pass *pass = &plan->passes[i];
-        bool smaller = false;
-        for (int axis = 0; axis < 3; axis++)
-            smaller |= pass->tile[axis] < VXM_MIN(asked[axis], vxm_side(&pass->box, axis));
-        if (smaller && pass->device && !run->started) {
-            VXM_WARN(run->host, "tiles of %s do not suit the budget; using %s, same result",
+    for (const vxm_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++) {
+        for (int axis = 0; axis < 3 && pass->device; axis++) {
+            if (pass->tile[axis] >= VXM_MIN(asked[axis], vxm_side(&pass->box, axis)))
+                continue;
+            VXM_WARN(run->host, "tiles of %s do not suit the budget or the format; using %s, same result",
                      vxm_size_text((int64_t[]){asked[0], asked[1], asked[2], 1, 1}).text,
                      vxm_size_text(pass->tile).text);
-            break;
+            return;
         }
     }
-    if (!run->started && writer_of(run) && !run->dry_run)
-        VXM_TRY(writer_of(run)->start(writer_of(run)));
+}
+
+static void *start_output(void *state)
+{
+    vxm_run *run = state;
+    run->output_status = writer_of(run)->start(writer_of(run));
+    return NULL;
+}
+
+/* Opening a GPU and reserving a large file each take tenths of a second, so they go side by side. */
+static vxm_status start(vxm_run *run, const vxm_plan *plan)
+{
+    const bool first = !run->started;
     run->started = true;
-    if (!run->needs_device || run->dry_run)
+    if (first)
+        warn_of_smaller_tiles(run, plan);
+    if (run->dry_run)
         return VXM_OK;
+    vxm_thread thread;
+    const bool output = first && writer_of(run);
+    const bool apart = output && run->needs_device && run->engine->chosen.class != VXM_NATIVE_CPU &&
+                       vxm_thread_start(&thread, start_output, run);
+    if (output && !apart)
+        start_output(run);
     const double before = vxm_os_seconds();
-    VXM_TRY(vxm_engine_open(run->engine));
+    if (run->needs_device)
+        vxm_engine_open(run->engine);
     run->engine->record.open_seconds += vxm_os_seconds() - before;
-    return VXM_OK;
+    if (apart)
+        vxm_thread_join(thread);
+    /* If both failed, the device's error may have hidden the output's. */
+    if (run->output_status != VXM_OK && vxm_checkpoint(run->host) == VXM_ERROR_DEVICE) {
+        vxm_clear_error(run->host);
+        return VXM_FAIL(run->host, run->output_status, "cannot create %s. Check its folder and the free space there",
+                        writer_of(run)->path);
+    }
+    return vxm_checkpoint(run->host);
 }
 
 /* With `all` false, what the host holds whole stays for the next try. */
@@ -367,9 +404,6 @@ static vxm_status run_rounds(vxm_run *run)
 vxm_status vxm_run_to_end(vxm_run *run)
 {
     vxm_engine *engine = run->engine;
-    engine->host.peak_bytes = engine->host.bytes;
-    if (engine->device)
-        engine->device->peak_bytes = engine->device->in_use[VXM_DEVICE_MEMORY];
     const vxm_status status = run_rounds(run);
     if (status == VXM_OK && run->keep) {
         run->roots[0]->kept = true;

@@ -1,6 +1,6 @@
-/* Choosing a pass's tile size. Starting from the whole frame, the axis whose halving costs least is halved again and
- * again; of the sizes on that path that fit, the one with the least estimated time wins. The rates are round figures
- * for ordinary hardware: they only have to rank the choices, and no result depends on them. */
+/* Choosing a pass's tile size. Starting from the whole frame, the axis whose halving adds least work is halved again
+ * and again; of the sizes on that path that fit, the one with the least estimated time wins. The rates are round
+ * figures for ordinary hardware: they only have to rank the choices, and no result depends on them. */
 #include "engine/pass.h"
 
 #include <math.h>
@@ -50,25 +50,26 @@ static double store_seconds(const vxm_pass *pass, const vxm_step *step, const vx
            bytes * overreach(pass, step, store) * store->access.seconds_per_byte / coders;
 }
 
+/* Of a kernel's reading or writing the step's values. On the CPU, the buffers of a small tile stay in cache. */
+static double memory_seconds(const vxm_pass *pass, const vxm_step *step, double units)
+{
+    const double bytes = (double)step->voxels * vxm_type_size(step->node->info.type);
+    if (pass->device->class < VXM_NATIVE_CPU)
+        return bytes / (1.5e10 * units);
+    const bool cached = !step->in_place && (double)pass->footprint.device_bytes <= (double)VXM_MIB * (12 + 2 * units);
+    return bytes / (cached ? 1.2e10 * units : 6e9 * fmin(units, 8));
+}
+
 static double kernel_seconds(const vxm_pass *pass, const vxm_step *step, int threads)
 {
     const vxm_device_info *device = pass->device;
     const double units = device->class == VXM_NATIVE_CPU ? threads : VXM_MAX(device->compute_units, 1);
-    double operations = 1e11 * units;
-    double bandwidth = 1.5e10 * units;
-    if (device->class >= VXM_NATIVE_CPU) {
-        const bool cached = (double)pass->footprint.device_bytes <= (double)VXM_MIB * (12 + 2 * units);
-        operations = 2e10 * units;
-        bandwidth = cached ? 1.2e10 * units : 6e9 * fmin(units, 8);
-    }
-    /* A kernel reads its halo too, and a short row leaves most of a vector or a group idle. */
-    double bytes = (double)step->voxels * vxm_type_size(step->node->info.type);
-    for (int input = 0; input < step->input_count; input++) {
-        const vxm_step *source = &pass->steps[step->inputs[input]];
-        bytes += (double)source->voxels * vxm_type_size(source->node->info.type);
-    }
-    const double padding = 1 + 32 / (double)vxm_side(&step->region, VXM_X);
-    return LAUNCH_SECONDS + padding * ((double)step->voxels * step->work->cost / operations + bytes / bandwidth);
+    const double operations = (device->class < VXM_NATIVE_CPU ? 1e11 : 2e10) * units;
+    double seconds = (double)step->voxels * step->work->cost / operations + memory_seconds(pass, step, units);
+    for (int input = 0; input < step->input_count; input++)
+        seconds += memory_seconds(pass, &pass->steps[step->inputs[input]], units);
+    /* A short row leaves most of a vector or a group idle. */
+    return LAUNCH_SECONDS + seconds * (1 + 32 / (double)vxm_side(&step->region, VXM_X));
 }
 
 /* A stream takes only boxes that follow each other, without halos. */
@@ -113,6 +114,7 @@ static void estimate(vxm_pass *pass, int threads)
     const double overlap = vxm_pass_transfers(pass) ? 0.75 : 0.25;
     const double steady = isinf(sum) ? sum : sum - overlap * (sum - slowest);
     const double whole_tiles = (double)vxm_box_voxels(&pass->box) / tile_voxels;
+    pass->work = whole_tiles * sum;
     pass->seconds = isinf(sum) ? sum
                                : sum + (whole_tiles - 1) * steady + (double)pass->tiles * TILE_SECONDS + allocation +
                                      (double)pass->footprint.host_bytes / PAGING_RATE;
@@ -162,8 +164,8 @@ static bool shrink(vxm_pass *pass, int64_t tile[VXM_AXES], const vxm_footprint *
         if (smaller[axis] >= tile[axis])
             continue;
         try_tile(pass, smaller, limits, threads);
-        if (pass->seconds < least * 0.995) {
-            least = pass->seconds;
+        if (pass->work < least * 0.995) {
+            least = pass->work;
             best_axis = axis;
         }
     }
