@@ -57,6 +57,10 @@ vxm_status vxm_writer_prepare(vxm_owner *owner, const char *path, const vxm_info
     VXM_TRY(split_output(owner, path, &file, &made->member));
     made->path = file;
     VXM_TRY(vxm_format_for_output(owner->host, file, &format));
+    if (format == &vxm_format_hdf5 && !made->member && !options->force && vxm_path_look(file).exists)
+        return VXM_FAIL(owner->host, VXM_ERROR_USAGE,
+                        "%s exists. Add a dataset to it as in %s:/name, or add --force to replace the whole file", file,
+                        file);
     if (!made->member)
         VXM_TRY(vxm_check_output(owner->host, file, options->force));
     if (options->pyramid && format != &vxm_format_zarr)

@@ -7,6 +7,7 @@ import signal
 import h5py
 import numpy as np
 import pytest
+
 from format_tools import TYPES, assert_reads, assert_refused, assert_same, assert_voxel_size, five, truncate, volume
 
 

@@ -5,6 +5,7 @@ import struct
 
 import numpy as np
 import pytest
+
 from format_tools import assert_reads, assert_refused, assert_same, assert_voxel_size, describe, five, truncate, volume
 
 mrcfile = pytest.importorskip("mrcfile")

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tifffile
+
 from format_tools import assert_reads, assert_refused, assert_same, assert_voxel_size, describe, five, volume
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from format_tools import TYPES, assert_reads, assert_same, describe, volume
 
 OLD_TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "f4", "f8"]

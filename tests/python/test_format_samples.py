@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from format_tools import assert_refused, describe
 
 MICROMETRES = {"angstrom": 1e-4, "nm": 1e-3, "um": 1, "micron": 1, "micrometer": 1, "mm": 1e3, "cm": 1e4}

@@ -7,6 +7,7 @@ import zlib
 import numpy as np
 import pytest
 import tifffile
+
 from format_tools import assert_reads, assert_refused, assert_same, five, truncate, volume
 
 imagecodecs = pytest.importorskip("imagecodecs")

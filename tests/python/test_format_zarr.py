@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+
 from format_tools import (
     TYPES,
     assert_reads,
@@ -102,6 +103,16 @@ def test_metadata_that_does_not_fit_is_refused(cpu, tmp_path, changes, words):
     save(tmp_path / "a.zarr", volume((5, 7, 9)), zarr_format=2)
     edit(tmp_path / "a.zarr" / ".zarray", **changes)
     assert_refused(cpu, tmp_path / "a.zarr", words)
+
+
+@pytest.mark.parametrize("tile", [None, "20,9,3"])
+def test_a_chunk_is_fetched_once_for_all_its_tiles_and_channels(cpu, tmp_path, tile):
+    data = volume((3, 16, 40, 60))
+    data[:, :8, :20, :30] = 0
+    save(tmp_path / "a.zarr", data, chunks=(3, 8, 20, 30))
+    cpu.configure(tile=tile)
+    assert_same(cpu.open(tmp_path / "a.zarr", axes="czyx").read(), data)
+    assert cpu.notices[0].startswith("1 of 8 chunks read")
 
 
 def test_damage_is_never_read_as_blank(cpu, tmp_path):

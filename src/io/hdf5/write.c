@@ -182,7 +182,9 @@ static vxm_status start(vxm_writer *writer)
     vxm_hdf5_enter();
     status = lay_out(writer, adding);
     vxm_hdf5_leave();
-    return status == VXM_OK && out->chunked ? vxm_sink_start(writer, &out->sink) : status;
+    VXM_TRY(status);
+    return out->chunked ? vxm_sink_start(writer, &out->sink)
+                        : vxm_file_reserve(out->file, out->raw.offset + vxm_info_bytes(&writer->info));
 }
 
 static vxm_status put_chunk(vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes)

@@ -101,7 +101,7 @@ static vxm_status start(vxm_writer *writer)
     mrc_output *out = writer->state;
     VXM_TRY(vxm_file_create(writer->owner, writer->path, &out->file));
     out->raw.stream.file = out->file;
-    return VXM_OK;
+    return vxm_file_reserve(out->file, writer->disk_bytes);
 }
 
 static vxm_status write_box(vxm_writer *writer, const vxm_box *box, const void *from)
