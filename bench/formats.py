@@ -1,0 +1,84 @@
+"""Conversions of a 2 GB stack from the page cache, whole process, beside the reference Python libraries.
+
+Needs 8 GB in the working folder.
+"""
+
+from __future__ import annotations
+
+import shutil
+import statistics
+import sys
+from pathlib import Path
+
+import format_peers
+from harness import Bench, run_process, show, show_speed
+
+SIZE = (1024, 1024, 960)
+REPEATS = 3
+
+# A format, its compression, the reference library, and how many times faster voxmill must be.
+FORMATS = (
+    ("ome.tif", "", "tifffile", 1),
+    ("tif", "deflate", "tifffile", 1),
+    ("nii", "", "nibabel", 1),
+    ("nii.gz", "", "nibabel", 1.5),
+    ("mrc", "", "mrcfile", 1),
+    ("h5", "", "h5py", 1),
+    ("h5", "deflate", "h5py", 1),
+    ("zarr", "", "zarr", 1),
+    ("npy", "", "NumPy", 1),
+)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
+
+
+def _stack(bench: Bench) -> Path:
+    path = bench.folder / "formats.tif"
+    bench.run("phantom", path, "--size", ",".join(map(str, SIZE)), "--type", "uint16", "--force")
+    return path
+
+
+def _race(bench: Bench, case: str, source: Path, out: Path, compression: str, peer: str, target: float) -> None:
+    """Checks the peer's result against voxmill's input, and leaves voxmill's result at `out`."""
+    options = ("--compression", compression) if compression else ()
+    theirs, ours = [], []
+    for _ in range(REPEATS):
+        _remove(out)
+        theirs.append(run_process([sys.executable, format_peers.__file__, source, out, compression]).seconds)
+    bench.run("compare", source, out)
+    for _ in range(REPEATS):
+        _remove(out)
+        ours.append(bench.run("convert", source, out, *options, "--memory", "512M"))
+    show_speed(case, statistics.median(run.seconds for run in ours), peer, statistics.median(theirs), target)
+    peak = max(run.peak_rss for run in ours)
+    show("  with --memory 512M", f"peak RSS {peak / 1e6:.0f} MB", peak < 600e6, "under 600 MB")
+
+
+def conversions(bench: Bench) -> None:
+    stack, back = _stack(bench), bench.folder / "back.tif"
+    for extension, compression, peer, target in FORMATS:
+        other, name = bench.folder / f"other.{extension}", f".{extension} {compression}".strip()
+        _race(bench, f".tif to {name}", stack, other, compression, peer, target)
+        _race(bench, f"{name} to .tif", other, back, "", peer, target)
+        bench.run("compare", stack, back)
+        _remove(other)
+        _remove(back)
+    _remove(stack)
+
+
+def folder_of_slices(bench: Bench) -> None:
+    stack, folder, out = _stack(bench), bench.folder / "slices", bench.folder / "joined.tif"
+    folder.mkdir()
+    for z in range(SIZE[2]):
+        bench.run("convert", stack, folder / f"{z:04}.tif", "--region", f":,:,{z}")
+    _race(bench, f"{SIZE[2]} TIFF slices to .tif", folder, out, "", "tifffile", 1)
+    bench.run("compare", stack, out)
+    for path in (stack, folder, out):
+        _remove(path)
+
+
+CPU_CASES = (conversions, folder_of_slices)
