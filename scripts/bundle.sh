@@ -13,7 +13,9 @@ cp -P "$build"/libvoxmill.so* "$out/lib/"
 cp "$root/include/voxmill.h" "$out/include/"
 cp "$root/LICENSE" "$out/licences/voxmill"
 
-ldd "$build/voxmill" | awk '$2 == "=>" { print $3 }' |
+# The build lists the libraries that voxmill loads only when it needs them.
+mapfile -t loaded <"$build/loaded_libraries.txt"
+{ printf '%s\n' "${loaded[@]}" && ldd "$build/voxmill" "${loaded[@]}" | awk '$2 == "=>" { print $3 }'; } | sort -u |
     grep -Ev '/lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so' |
     while read -r library; do
         cp "$library" "$out/lib/"
