@@ -3,6 +3,7 @@ project(voxmill VERSION 0.1.0 LANGUAGES C)
 
 option(VOXMILL_WERROR "Treat warnings as errors" OFF)
 option(VOXMILL_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(VOXMILL_FUZZ "Build the fuzzer, which needs clang" OFF)
 option(VOXMILL_TESTS "Build the tests" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -97,4 +98,7 @@ set_target_properties(voxmill_command PROPERTIES OUTPUT_NAME voxmill)
 
 if(VOXMILL_TESTS)
   add_subdirectory(tests)
+endif()
+if(VOXMILL_FUZZ)
+  add_subdirectory(fuzz)
 endif()

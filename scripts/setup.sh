@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what a goal (build, bundle, test or lint) needs, on Debian and Ubuntu; elsewhere it lists what is missing.
+# Installs what a goal (build, bundle, test, lint or fuzz) needs, on Debian and Ubuntu; elsewhere it lists what is missing.
 # With --check it installs nothing, and only fails if a build would.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -27,10 +27,14 @@ need opencl-c-headers has_header CL/cl.h
 if [[ $goal == bundle || $goal == test ]]; then
     need patchelf command -v patchelf
 fi
-if [[ $goal == test || $goal == lint ]]; then
+if [[ $goal =~ test|lint|fuzz ]]; then
     need libcmocka-dev pkg-config cmocka
     need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
     need python3-venv python3 -c 'import ensurepip'
+fi
+if [[ $goal == fuzz ]]; then
+    need clang command -v clang
+    need libclang-rt-dev compgen -G "$(clang -print-runtime-dir 2>/dev/null)/libclang_rt.fuzzer*"
 fi
 if [[ $goal == lint ]]; then
     need git command -v git
@@ -51,7 +55,7 @@ if ((${#missing[@]})); then
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 fi
 
-if [[ $goal == test || $goal == lint ]] && ! cmp -s requirements-dev.txt build/venv/installed.txt; then
+if [[ $goal =~ test|lint|fuzz ]] && ! cmp -s requirements-dev.txt build/venv/installed.txt; then
     echo "Installing the Python packages of requirements-dev.txt into build/venv"
     python3 -m venv build/venv
     build/venv/bin/python -m pip install --quiet --requirement requirements-dev.txt

@@ -1,0 +1,106 @@
+/* libFuzzer's entry for each parser, chosen with --target=NAME. An input is cut at each line "@@" into the files of
+ * its target, which is then opened and read at two corners. Any failure must come with a message. */
+#include "base/folder.h"
+#include "io/reader.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int LLVMFuzzerInitialize(const int *count, char *const *const *arguments);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+enum { MOST_PARTS = 5 };
+
+typedef struct target {
+    const char *name;
+    const char *path; /* that is opened; NULL takes the path, --axes and --raw from the input itself */
+    const char *files[MOST_PARTS];
+} target;
+
+static const target targets[] = {
+    {"tiff", "a.tif", {"a.tif"}},
+    {"ome", "a.ome", {"a.ome", "a.tif", "b.tif"}},
+    {"nifti", "a.hdr", {"a.hdr", "a.img"}},
+    {"mrc", "a.mrc", {"a.mrc"}},
+    {"npy", "a.npy", {"a.npy"}},
+    {"png", "a.png", {"a.png"}},
+    {"zarr2", ".", {".zgroup", ".zattrs", "0/.zarray", "0/0.0.0"}},
+    {"zarr3", ".", {"zarr.json", "0/zarr.json", "0/c.0.0.0"}},
+    {"names", NULL, {"t1_z1.raw", "t1_z2.raw", "t2_z1.raw", "t2_z2.raw", "0/7.raw"}},
+};
+static const target *chosen;
+static const char *folder; /* an empty one, from --folder=PATH */
+
+int LLVMFuzzerInitialize(const int *count, char *const *const *arguments)
+{
+    for (int i = 1; i < *count; i++) {
+        const char *argument = (*arguments)[i];
+        for (int t = 0; t < VXM_COUNT(targets); t++)
+            chosen = strcmp(argument, vxm_phrase_of("--target=%s", targets[t].name).text) == 0 ? &targets[t] : chosen;
+        folder = strncmp(argument, "--folder=", 9) == 0 ? argument + 9 : folder;
+    }
+    if (!chosen || !folder || !vxm_make_folders(vxm_phrase_of("%s/0", folder).text)) {
+        fputs("give --target=NAME and --folder=PATH, or use fuzz/run.sh\n", stderr);
+        exit(2);
+    }
+    return 0;
+}
+
+static vxm_status read_corners(vxm_owner *owner, const char *path, const vxm_read_options *options)
+{
+    static const int64_t shape[VXM_AXES] = {19, 7, 3, 1, 1};
+    vxm_reader *reader;
+    VXM_TRY(vxm_reader_open(owner, vxm_phrase_of("%s/%s", folder, path).text, options, &reader));
+    if (reader->access.workspace_bytes > 64 * VXM_MIB) /* the planner would refuse it */
+        return VXM_OK;
+    const vxm_box whole = vxm_box_of(reader->info.size);
+    for (int corner = 1; corner >= 0; corner--) {
+        const vxm_box box = vxm_box_piece(&whole, shape, corner * (vxm_box_pieces(&whole, shape) - 1));
+        void *values = malloc((size_t)(vxm_box_voxels(&box) * vxm_type_size(reader->info.type)));
+        const vxm_status status = reader->read(reader, &box, values);
+        free(values);
+        VXM_TRY(status);
+    }
+    return reader->verify(reader);
+}
+
+static vxm_status run(vxm_owner *owner, const char *data, size_t size)
+{
+    vxm_phrase words[MOST_PARTS] = {0};
+    for (int i = 0; i < MOST_PARTS && chosen->files[i]; i++) {
+        const char *mark = memmem(data, size, "\n@@\n", 4);
+        const size_t length = mark ? (size_t)(mark - data) : size;
+        VXM_TRY(vxm_file_save(owner->host, vxm_phrase_of("%s/%s", folder, chosen->files[i]).text,
+                              chosen->path ? data : "twelve bytes", chosen->path ? (int64_t)length : 12));
+        memcpy(words[i].text, data, VXM_MIN(length, sizeof words[i].text - 1));
+        data += length + (mark ? 4 : 0);
+        size -= length + (mark ? 4 : 0);
+    }
+    vxm_read_options options = {.workspace_limit = VXM_MIB};
+    if (chosen->path)
+        return read_corners(owner, chosen->path, &options);
+    options.axes = *words[1].text ? words[1].text : NULL;
+    options.raw = words[2].text;
+    return strstr(words[0].text, "..") ? VXM_OK : read_corners(owner, words[0].text, &options);
+}
+
+static void ignore_notice(void *user, vxm_level level, const char *text)
+{
+    (void)user, (void)level, (void)text;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    vxm_host host;
+    vxm_host_init(&host);
+    host.threads = 1;
+    host.notice = ignore_notice;
+    vxm_owner owner = {.host = &host};
+    const vxm_status status = run(&owner, (const char *)data, size);
+    vxm_empty(&owner);
+    if (status != host.status || (status != VXM_OK && !*host.message) || host.bytes != 0)
+        abort();
+    vxm_host_destroy(&host);
+    return 0;
+}

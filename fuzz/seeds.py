@@ -1,0 +1,110 @@
+"""Writes small valid inputs for each fuzz target into FOLDER/TARGET."""
+
+import gzip
+import sys
+import tempfile
+from pathlib import Path
+
+import imagecodecs
+import mrcfile
+import nibabel
+import numcodecs
+import numpy as np
+import tifffile
+import zarr
+
+DATA = np.arange(2 * 5 * 6, dtype="u2").reshape(2, 5, 6)
+
+
+def tiff(work):
+    for layout in (
+        {"metadata": {"axes": "CYX"}, "truncate": True},
+        {"imagej": True, "byteorder": ">", "metadata": {"unit": "um", "voxmill_sform": "1," * 13, "cf": 0}},
+        {"ome": True, "metadata": {"axes": "ZYX", "PhysicalSizeX": 2}},
+        {"bigtiff": True, "tile": (16, 16), "compression": "zlib"},
+        {"bitspersample": 12, "rowsperstrip": 2},
+        {"planarconfig": "separate", "photometric": "minisblack", "compression": "lzw"},
+    ):
+        tifffile.imwrite(work / "a.tif", DATA, **layout)
+        yield [work / "a.tif"]
+
+
+def ome(work):
+    tifffile.imwrite(work / "a.tif", DATA, metadata=None)
+    run = '<TiffData FirstC="{}" IFD="0" PlaneCount="2"><UUID FileName="{}.tif">urn:1</UUID></TiffData>'
+    xml = (
+        '<OME UUID="urn:2"><Image><Pixels DimensionOrder="XYZCT" SizeX="6" SizeY="5" SizeZ="2" SizeC="2" SizeT="1" '
+        f'PhysicalSizeX="2" PhysicalSizeXUnit="nm" TimeIncrement="3">{run.format(0, "a")}{run.format(1, "b")}'
+        '</Pixels></Image><M K="voxmill_kind">mask</M></OME>'
+    )
+    yield [xml.encode(), work / "a.tif", work / "a.tif"]
+    tifffile.imwrite(work / "b.tif", DATA, metadata=None, description=xml)
+    yield [b'<OME><BinaryOnly MetadataFile="b.tif"/></OME>', work / "a.tif", work / "b.tif"]
+
+
+def nifti(work):
+    for kind in (nibabel.Nifti1Image, nibabel.Nifti2Image):
+        content = kind(DATA / 7, np.eye(4), dtype="i2").to_bytes()
+        yield [content]
+        yield [gzip.compress(content[:400]) + gzip.compress(content[400:])]
+    for kind in (nibabel.Nifti1Pair, nibabel.AnalyzeImage):
+        kind(DATA, np.eye(4), dtype="i2").to_filename(work / "a.hdr")
+        yield [work / "a.hdr", work / "a.img"]
+
+
+def mrc(work):
+    for data, mode in ((DATA.astype("i1"), 101), (DATA.astype("i1"), 0), (np.stack([DATA, DATA]).astype(">f4"), 2)):
+        with mrcfile.new(work / "a.mrc", data, overwrite=True) as file:
+            file.voxel_size = 2
+            file.header.mode, file.header.cellb = mode, (80, 90, 120)
+        yield [work / "a.mrc"]
+
+
+def npy(work):
+    for data in (DATA, DATA.T.astype(">f8"), DATA[None] > 3):
+        np.save(work / "a.npy", data)
+        yield [work / "a.npy"]
+
+
+def png(_work):
+    yield [imagecodecs.png_encode(DATA[0])]
+    yield [imagecodecs.png_encode(DATA.reshape(4, 5, 3).astype("u1"))]
+
+
+def image_array(work, version, **layout):
+    level = {"path": "0", "coordinateTransformations": [{"scale": [1, 2, 3]}, {"translation": [1, 2, 3]}]}
+    image = {"multiscales": [{"axes": [{"name": axis, "unit": "nm"} for axis in "zyx"], "datasets": [level]}]}
+    group = zarr.create_group(work, zarr_format=version, overwrite=True, attributes=image)
+    group.create_array("0", data=DATA, chunks=(2, 3, 4), fill_value=9, **layout)
+
+
+def zarr2(work):
+    for codec in (None, numcodecs.Blosc(), numcodecs.Zlib(), numcodecs.Zstd()):
+        image_array(work, 2, compressors=codec, filters=numcodecs.Shuffle(2) if codec else None, order="F")
+        yield [work / name for name in (".zgroup", ".zattrs", "0/.zarray", "0/0.0.0")]
+
+
+def zarr3(work):
+    unchecked = zarr.codecs.ShardingCodec(chunk_shape=(1, 3, 2), index_codecs=[zarr.codecs.BytesCodec()])
+    for layout in (
+        {"shards": (2, 6, 8)},
+        {"serializer": unchecked, "compressors": None},
+        {"filters": zarr.codecs.TransposeCodec(order=(2, 0, 1)), "compressors": zarr.codecs.Crc32cCodec()},
+    ):
+        image_array(work, 3, chunk_key_encoding={"name": "default", "separator": "."}, **layout)
+        yield [work / name for name in ("zarr.json", "0/zarr.json", "0/c.0.0.0")]
+
+
+def names(_work):
+    yield [b"t{t}_z{z}.raw", b"", b"3,2,1,uint16,big-endian"]
+    yield [b"t1*.raw", b"c=2,z,y,x", b"2,2,1,uint8,offset=8"]
+    yield [b"{c}/*", b"cxy", b"3,1,1,float32"]
+
+
+for target in (tiff, ome, nifti, mrc, npy, png, zarr2, zarr3, names):
+    folder = Path(sys.argv[1], target.__name__)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        for number, parts in enumerate(target(Path(scratch))):
+            contents = [part.read_bytes() if isinstance(part, Path) else part for part in parts]
+            (folder / f"seed{number}").write_bytes(b"\n@@\n".join(contents))
