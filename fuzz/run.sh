@@ -10,7 +10,7 @@ shift
 cmake -S . -B $build -DCMAKE_C_COMPILER=clang -DVOXMILL_FUZZ=ON --log-level=WARNING >/dev/null
 cmake --build $build --target fuzz --parallel "$(nproc)" >/dev/null
 "${PYTHON:-build/venv/bin/python}" fuzz/seeds.py $build/corpus
-work=$(mktemp -d)
+work=$(mktemp -d -p /dev/shm) # every input is written as files, which a disk would slow tenfold
 trap 'rm -rf "$work"' EXIT
 
 status=0

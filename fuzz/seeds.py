@@ -48,7 +48,7 @@ def nifti(work):
         yield [content]
         yield [gzip.compress(content[:400]) + gzip.compress(content[400:])]
     for kind in (nibabel.Nifti1Pair, nibabel.AnalyzeImage):
-        kind(DATA, np.eye(4), dtype="i2").to_filename(work / "a.hdr")
+        kind(DATA.astype("i2"), np.eye(4)).to_filename(work / "a.hdr")
         yield [work / "a.hdr", work / "a.img"]
 
 
