@@ -43,7 +43,7 @@ def save(path: Path, data: Any, deflate: bool) -> None:
         import_module("numpy").save(path, data)
     else:
         packing = {"compression": "zlib", "compressionargs": {"level": 1}, "maxworkers": 64} if deflate else {}
-        import_module("tifffile").imwrite(path, data, **packing)
+        import_module("tifffile").imwrite(path, data, metadata={"axes": "ZYX"}, **packing)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@
 #include "io/codec.h"
 #include "io/writer.h"
 
-#define VXM_MOST_CHUNK_BYTES (VXM_GIB + VXM_GIB / 2)
+#define VXM_MOST_CHUNK_BYTES (1536 * VXM_MIB)
 
 /* What one thread reads with. */
 typedef struct vxm_lane {

@@ -26,7 +26,7 @@ vxm_status vxm_numpy_type(vxm_array *array, const char *text, bool *big_endian)
     if (text[0] && strchr("<>|=", text[0]) && text[1]) {
         const int bytes = (int)VXM_MIN(strtoul(text + 2, NULL, 10), 1000);
         array->info.kind = text[1] == 'b' ? VXM_MASK : VXM_INTENSITIES;
-        if (vxm_type_of(text[1] == 'b' ? (char)'u' : text[1], bytes, &array->info.type))
+        if (vxm_type_of((char)(text[1] == 'b' ? 'u' : text[1]), bytes, &array->info.type))
             return VXM_OK;
     }
     return VXM_BAD_FILE(array, "holds values of type '%.*s', which are not plain real numbers. Save it as float32",

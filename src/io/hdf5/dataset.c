@@ -31,8 +31,8 @@ static bool read_type(vxm_owner *owner, vxm_hdf5_dataset *dataset)
         dataset->memory_type = stored;
         return dataset->plain = true;
     }
-    const char letter = sort == H5T_FLOAT ? 'f' : vxm_h5->H5Tget_sign(stored) == H5T_SGN_NONE ? 'u' : 'i';
-    if ((sort != H5T_INTEGER && sort != H5T_FLOAT) || !vxm_type_of(letter, bytes, &dataset->type))
+    const int letter = sort == H5T_FLOAT ? 'f' : vxm_h5->H5Tget_sign(stored) == H5T_SGN_NONE ? 'u' : 'i';
+    if ((sort != H5T_INTEGER && sort != H5T_FLOAT) || !vxm_type_of((char)letter, bytes, &dataset->type))
         return false;
     if (dataset->type == VXM_FLOAT16 && vxm_h5->H5Tget_ebias(stored) != 15)
         dataset->type = VXM_FLOAT32;

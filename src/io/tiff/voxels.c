@@ -201,7 +201,7 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
     const int dimensions[3] = {y + 1, y, layout->planar ? page_rank : y + 2};
     reading job = {.array = array, .image = image, .slab = slab, .page_rank = page_rank, .to = to};
     job.wanted = (vxm_box){.end = {1, 1, 1, 1, 1}};
-    for (int axis = 0; axis < array->rank - page_rank; axis++) {
+    for (int axis = 0; axis < (layout->samples > 1 ? 3 : 2); axis++) {
         job.wanted.first[axis] = slab->first[dimensions[axis]];
         job.wanted.end[axis] = job.wanted.first[axis] + slab->count[dimensions[axis]];
     }
