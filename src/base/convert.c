@@ -20,7 +20,7 @@ static double from_half(uint16_t bits)
 {
     const int exponent = bits >> 10 & 31;
     const int fraction = bits & 1023;
-    double size = exponent ? (double)(1024 + fraction) * (double)(1 << exponent) * 0x1p-25 : fraction * 0x1p-24;
+    double size = exponent ? (double)(1024 + fraction) * (double)(1U << exponent) * 0x1p-25 : fraction * 0x1p-24;
     if (exponent == 31)
         size = fraction ? NAN : INFINITY;
     return bits >> 15 ? -size : size;
