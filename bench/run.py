@@ -4,10 +4,11 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import formats
 import gaussian
 from harness import Bench
 
-CPU_CASES = gaussian.CPU_CASES
+CPU_CASES = (*gaussian.CPU_CASES, *formats.CPU_CASES)
 GPU_CASES = gaussian.GPU_CASES
 
 

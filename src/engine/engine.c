@@ -76,6 +76,42 @@ vxm_status vxm_engine_open(vxm_engine *engine)
     return VXM_OK;
 }
 
+static void pass_on_notice(void *host, vxm_level level, const char *text)
+{
+    vxm_notify(host, level, "%s", text);
+}
+
+static void *open_early(void *state)
+{
+    vxm_early_open *early = state;
+    vxm_device_open(&early->host, &early->engine->chosen, early->engine->caution, &early->device);
+    return NULL;
+}
+
+bool vxm_engine_begin_open(vxm_engine *engine, vxm_early_open *early)
+{
+    if (engine->device || engine->chosen.class == VXM_NATIVE_CPU)
+        return false;
+    *early = (vxm_early_open){.engine = engine};
+    vxm_host_init(&early->host);
+    early->host.notice = pass_on_notice;
+    early->host.notice_user = &engine->host;
+    if (vxm_thread_start(&early->thread, open_early, early))
+        return true;
+    vxm_host_destroy(&early->host);
+    return false;
+}
+
+void vxm_engine_end_open(vxm_engine *engine, vxm_early_open *early)
+{
+    vxm_thread_join(early->thread);
+    engine->device = early->device;
+    if (engine->device)
+        engine->device->host = engine->device->owner.host = &engine->host;
+    vxm_count_memory(&engine->host, early->host.bytes);
+    vxm_host_destroy(&early->host);
+}
+
 void vxm_drop_values(vxm_node *node)
 {
     if (node->kept) {

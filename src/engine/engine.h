@@ -69,6 +69,16 @@ const vxm_device_list *vxm_engine_devices(vxm_engine *engine);
 vxm_status vxm_engine_choose(vxm_engine *engine, int from);
 vxm_status vxm_engine_open_cpu(vxm_engine *engine);
 vxm_status vxm_engine_open(vxm_engine *engine);
+/* Opens the chosen device on another thread, unless that is needless or there is none; the end must then follow. It has
+ * a host of its own, so that a failure cannot disturb the caller; vxm_engine_open will meet it again and report it. */
+typedef struct vxm_early_open {
+    vxm_host host;
+    const vxm_engine *engine;
+    vxm_device *device;
+    vxm_thread thread;
+} vxm_early_open;
+bool vxm_engine_begin_open(vxm_engine *engine, vxm_early_open *early);
+void vxm_engine_end_open(vxm_engine *engine, vxm_early_open *early);
 /* Volumes kept on the device are dropped, and computed again when they are next needed. */
 void vxm_engine_clear_device(vxm_engine *engine);
 void vxm_engine_close(vxm_engine *engine);

@@ -301,41 +301,29 @@ static void warn_of_smaller_tiles(const vxm_run *run, const vxm_plan *plan)
     }
 }
 
-static void *start_output(void *state)
+/* Opening a GPU and reserving a large file each take tenths of a second, so they go side by side. */
+static vxm_status start_output(vxm_run *run)
 {
-    vxm_run *run = state;
-    run->output_status = writer_of(run)->start(writer_of(run));
-    return NULL;
+    vxm_early_open early;
+    const bool apart = run->needs_device && vxm_engine_begin_open(run->engine, &early);
+    const vxm_status status = writer_of(run)->start(writer_of(run));
+    if (apart)
+        vxm_engine_end_open(run->engine, &early);
+    return status;
 }
 
-/* Opening a GPU and reserving a large file each take tenths of a second, so they go side by side. */
 static vxm_status start(vxm_run *run, const vxm_plan *plan)
 {
-    const bool first = !run->started;
-    run->started = true;
-    if (first)
-        warn_of_smaller_tiles(run, plan);
-    if (run->dry_run)
-        return VXM_OK;
-    vxm_thread thread;
-    const bool output = first && writer_of(run);
-    const bool apart = output && run->needs_device && run->engine->chosen.class != VXM_NATIVE_CPU &&
-                       vxm_thread_start(&thread, start_output, run);
-    if (output && !apart)
-        start_output(run);
     const double before = vxm_os_seconds();
-    if (run->needs_device)
-        vxm_engine_open(run->engine);
+    if (!run->started)
+        warn_of_smaller_tiles(run, plan);
+    if (!run->started && writer_of(run) && !run->dry_run)
+        VXM_TRY(start_output(run));
+    run->started = true;
+    if (run->needs_device && !run->dry_run)
+        VXM_TRY(vxm_engine_open(run->engine));
     run->engine->record.open_seconds += vxm_os_seconds() - before;
-    if (apart)
-        vxm_thread_join(thread);
-    /* If both failed, the device's error may have hidden the output's. */
-    if (run->output_status != VXM_OK && vxm_checkpoint(run->host) == VXM_ERROR_DEVICE) {
-        vxm_clear_error(run->host);
-        return VXM_FAIL(run->host, run->output_status, "cannot create %s. Check its folder and the free space there",
-                        writer_of(run)->path);
-    }
-    return vxm_checkpoint(run->host);
+    return VXM_OK;
 }
 
 /* With `all` false, what the host holds whole stays for the next try. */

@@ -24,7 +24,6 @@ typedef struct vxm_run {
     /* How far it is. */
     vxm_node_list *all;
     bool needs_device, started;
-    vxm_status output_status;  /* of creating the file */
     int64_t host_bytes_before; /* held at the start; later rounds must not count the formats' workspaces twice */
     char *scratch_folder;
     vxm_disk scratch_disk;
