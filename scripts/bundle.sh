@@ -17,9 +17,11 @@ cp "$root/LICENSE" "$out/licences/voxmill"
 mapfile -t loaded <"$build/loaded_libraries.txt"
 { printf '%s\n' "${loaded[@]}" && ldd "$build/voxmill" "${loaded[@]}" | awk '$2 == "=>" { print $3 }'; } | sort -u |
     grep -Ev '/lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+)\.so' |
-    while read -r library; do
-        cp "$library" "$out/lib/"
-        package=$(dpkg-query --search "*/$(basename "$library")" 2>/dev/null | sed -n '1s/:.*//p') || continue
+    xargs cp -t "$out/lib"
+
+# Where dpkg knows the libraries, their licences go with them.
+find "$out/lib" -type f -printf '*/%f\n' | { xargs dpkg-query --search 2>/dev/null || true; } | sed 's/:.*//' | sort -u |
+    while read -r package; do
         cp "/usr/share/doc/$package/copyright" "$out/licences/$package" || true
     done
 

@@ -11,11 +11,12 @@ vxm_status vxm_begin_graph(vxm_context *context, vxm_graph **graph, vxm_volume *
 
 vxm_status vxm_end_graph(vxm_graph *graph, vxm_status status, vxm_volume **volume)
 {
-    if (status != VXM_OK) {
+    const vxm_status first = vxm_first_error(graph->host, status);
+    if (first != VXM_OK) {
         vxm_graph_release(graph);
         *volume = NULL;
     }
-    return status;
+    return first;
 }
 
 vxm_status vxm_keep_recipe(vxm_graph *graph, const char *const *given, const vxm_param *params)

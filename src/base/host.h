@@ -52,6 +52,12 @@ static inline vxm_status vxm_checkpoint(const vxm_host *host)
     return host->status;
 }
 
+/* The status that goes with the message: one failure can lead to another, whose status is then the one returned. */
+static inline vxm_status vxm_first_error(const vxm_host *host, vxm_status returned)
+{
+    return host->status != VXM_OK ? host->status : returned;
+}
+
 void vxm_notify(vxm_host *host, vxm_level level, const char *format, ...) VXM_PRINTF(3, 4);
 #define VXM_WARN(host, ...) vxm_notify(host, VXM_WARNING, __VA_ARGS__)
 

@@ -22,7 +22,7 @@ static vxm_status end_run(vxm_run *run, vxm_status status)
 {
     vxm_empty(&run->owner);
     run->engine->record.seconds = vxm_os_seconds() - run->engine->record.seconds;
-    return status;
+    return vxm_first_error(run->host, status);
 }
 
 /* A computed result is converted where it is made. Anything else is converted on the host as it is stored: an input

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -93,6 +94,11 @@ static const job jobs[] = {
      OPTIONS("compression", "deflate"), OPTIONS("type", "int16"), NULL, "24,10,4"},
     {"in.nii.gz", "gaussian sigma=1,1,2 | threshold method=mean", "out.tif", "24,20,8", OPTIONS("type", "float64"),
      OPTIONS("compression", "deflate"), NULL, "24,20,3"},
+    {"in.zarr", "threshold", "out.mrc", "24,20,8", OPTIONS("chunk", "16"), OPTIONS("type", "uint8"), NULL, "24,20,4"},
+    {"in.h5", "threshold value=1500", "out.ome.tif", "24,20,8", OPTIONS("compression", "deflate"),
+     OPTIONS("chunk", "16"), NULL, "24,16,4"},
+    {"in.ome.tif", "threshold value=1500", "out.h5", "24,20,8", OPTIONS("type", "uint16"), OPTIONS("chunk", "16"), NULL,
+     "24,16,8"},
     /* Its scratch volume does not fit the budget, and spills to disk. */
     {"in.npy", "minimum radius=1,0,0 | threshold", "out.npy", "256,64,20", OPTIONS("type", "float32"),
      OPTIONS("type", "uint8"), "1400K", NULL},
@@ -198,6 +204,12 @@ static void check_outcome(const job *work, fault kind, vxm_status status, const 
     check_earlier_output(work);
 }
 
+static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
+{
+    (void)facts, (void)kind, (void)place;
+    return remove(path);
+}
+
 static void sweep(fault kind)
 {
     static uint8_t expected[MOST_VOXELS];
@@ -221,8 +233,9 @@ static void sweep(fault kind)
             assert_int_equal(count_entries("/proc/self/fd"), descriptors);
             check_outcome(work, kind, status, expected);
         } while (fired);
-        assert_true(n > (work->memory && kind == OPEN ? 3 : 2)); /* the third open is the scratch file's */
-        unlink(work->input);
+        /* The third open is the scratch file's. libhdf5 writes by itself, which leaves only the rename. */
+        assert_true(n > (work->memory && kind == OPEN ? 3 : kind == WRITE && strstr(work->output, ".h5") ? 1 : 2));
+        nftw(work->input, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
         unlink(work->output);
     }
 }

@@ -14,6 +14,7 @@ STACK = np.random.default_rng(5).integers(0, 4000, (24, 200, 260), dtype=np.uint
 BLUR = "gaussian sigma=6,6,0"
 WORKFLOW = "gaussian sigma=6,6,0 | threshold"
 MIB = 1 << 20
+QUICK_LEAK_CHECK = {"ASAN_OPTIONS": "symbolize=0"}  # naming the driver's own leaks takes a second a run
 
 
 @dataclass
@@ -36,8 +37,7 @@ def on_card(voxmill, tmp_path, cpu):
         (tmp_path / output).write_bytes(b"earlier")
         layer = {"OPENCL_LAYERS": str(BUILD / "tests" / "libcard.so"), "CARD": f"gpu=1 {card}", "CARD_LOG": str(log)}
         arguments = "in.npy", output, chain, "--force", "--report", report, "--device", device, *options
-        layer["ASAN_OPTIONS"] = "symbolize=0"  # naming the driver's own leaks takes a second a run
-        done = voxmill("run", *arguments, env=layer | (env or {}), status=status)
+        done = voxmill("run", *arguments, env=layer | QUICK_LEAK_CHECK | (env or {}), status=status)
         assert log.exists(), "the OpenCL loader ignored the layer; put ocl-icd's libOpenCL first"
         events = {name: int(number) for name, number in map(str.split, log.read_text().splitlines())}
         assert events["active"] == 1
@@ -170,3 +170,12 @@ def test_a_damaged_kernel_cache_is_rebuilt(on_card, tmp_path):
     entry.write_bytes(entry.read_bytes()[:100])
     assert on_card("", **small).report["recoveries"] == 0
     assert entry.stat().st_size > 100
+
+
+@pytest.mark.parametrize("output", ["out.zarr", "out.h5", "out.ome.tif"])
+def test_chunked_outputs_are_whole_after_a_recovery(voxmill, cpu, tmp_path, output):
+    np.save(tmp_path / "in.npy", STACK)
+    layer = {"OPENCL_LAYERS": str(BUILD / "tests" / "libcard.so"), "CARD": "gpu=1 lose_at=25 dead=1"}
+    options = "--device", "auto", "--chunk", "64,64,4", "--compression", "deflate", "--tile", "128,128,4"
+    assert "finishing on" in voxmill("run", "in.npy", output, BLUR, *options, env=layer | QUICK_LEAK_CHECK).stderr
+    assert_same_bits(cpu.open(tmp_path / output).read(), cpu.wrap(STACK).apply(BLUR).read(), output)
