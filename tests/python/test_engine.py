@@ -1,5 +1,6 @@
 """Plans, budgets, scratch volumes and kept volumes."""
 
+import gzip
 import json
 
 import numpy as np
@@ -93,7 +94,8 @@ def test_streams_in_and_out_take_any_plan(voxmill, tmp_path, expected, options):
     voxmill("run", "in.npy", "plain.nii.gz", CHAIN)
     voxmill("convert", "out.nii.gz", "out.npy")
     assert_same_bits(np.load(tmp_path / "out.npy"), expected, "through gzip")
-    assert (tmp_path / "out.nii.gz").read_bytes() == (tmp_path / "plain.nii.gz").read_bytes()
+    out, plain = (gzip.decompress((tmp_path / name).read_bytes()) for name in ("out.nii.gz", "plain.nii.gz"))
+    assert out == plain
 
 
 @pytest.mark.parametrize("name", ["out.tif", "out.nii"])
