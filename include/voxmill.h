@@ -122,7 +122,8 @@ VXM_API vxm_status vxm_wrap(vxm_context *context, const void *data, vxm_type typ
 VXM_API void vxm_release(vxm_volume *volume);
 VXM_API const vxm_info *vxm_describe(const vxm_volume *volume);
 
-/* Applies an operation by name, or a chain such as "gaussian sigma=2 | threshold method=otsu". */
+/* Applies an operation by name, or a chain such as "gaussian sigma=2 | threshold method=otsu". The positional inputs
+ * come first. A named input is the path of a file, or "@N" for inputs[N]: (const char *[]){"image", "@1", NULL}. */
 VXM_API vxm_status vxm_apply(vxm_context *context, const char *operation, vxm_volume *const *inputs, int input_count,
                              const char *const *parameters, vxm_volume **result);
 VXM_API vxm_status vxm_apply_chain(vxm_context *context, const char *chain, vxm_volume *input, vxm_volume **result);

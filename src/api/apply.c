@@ -1,6 +1,10 @@
 /* Applying an operation by name. */
 #include "api/context.h"
 #include "api/operations.h"
+#include "engine/cast.h"
+
+#include <ctype.h>
+#include <string.h>
 
 vxm_status vxm_begin_graph(vxm_context *context, vxm_graph **graph, vxm_volume **volume)
 {
@@ -27,7 +31,8 @@ vxm_status vxm_keep_recipe(vxm_graph *graph, const char *const *given, const vxm
     for (; given && given[count]; count++)
         VXM_TRY(vxm_own_text(&graph->owner, &recipe[count], "%s", given[count]));
     for (; params && params->name; params++) {
-        if (params->fallback && !vxm_option(given, params->name)) {
+        if (params->fallback && !vxm_option(given, params->name) &&
+            !(params->alias && vxm_option(given, params->alias))) {
             recipe[count++] = (char *)params->name;
             recipe[count++] = (char *)params->fallback;
         }
@@ -36,30 +41,91 @@ vxm_status vxm_keep_recipe(vxm_graph *graph, const char *const *given, const vxm
     return VXM_OK;
 }
 
+static void release_volume(void *volume)
+{
+    vxm_release(volume);
+}
+
+/* One call of an operation. */
+typedef struct application {
+    vxm_graph *graph;
+    const vxm_operation *operation;
+    vxm_volume *const *inputs;
+    int input_count;
+    uint32_t used; /* a bit for each input */
+} application;
+
+static vxm_status admit(const application *call, vxm_node *given, vxm_param_kind kind, vxm_node **node)
+{
+    *node = given;
+    return kind == VXM_VOLUME && !call->operation->any_type ? vxm_narrow(call->graph, given, node) : VXM_OK;
+}
+
+/* "@N" is the caller's input N; anything else is a file. */
+static vxm_status find_named_input(application *call, const vxm_param *param, vxm_arg *arg)
+{
+    vxm_graph *graph = call->graph;
+    vxm_volume *opened;
+    if (arg->text[0] == '@' && isdigit((unsigned char)arg->text[1]) &&
+        !arg->text[1 + strspn(arg->text + 1, "0123456789")]) {
+        int64_t index;
+        VXM_TRY(vxm_parse_integer(graph->host, vxm_phrase_of("the input that %s names", param->name).text,
+                                  arg->text + 1, 0, call->input_count - 1, &index));
+        call->used |= 1U << index;
+        return admit(call, call->inputs[index], param->kind, &arg->node);
+    }
+    if (param->kind == VXM_TABLE_INPUT)
+        return VXM_OK;
+    VXM_TRY(vxm_open(vxm_context_of(call->inputs[0]), arg->text, NULL, &opened));
+    VXM_TRY(vxm_defer(&graph->owner, release_volume, opened));
+    return admit(call, opened, param->kind, &arg->node);
+}
+
+static vxm_status wrong_count(const application *call)
+{
+    static const char *const counts[] = {"no input", "one input", "two inputs"};
+    return VXM_FAIL(call->graph->host, VXM_ERROR_USAGE, "%s takes %s, but was given %d", call->operation->name,
+                    counts[vxm_input_count(call->operation)], call->input_count);
+}
+
+static vxm_status check_inputs(const application *call)
+{
+    if (call->input_count < vxm_input_count(call->operation) || call->input_count > VXM_MAX_PARAMS)
+        return wrong_count(call);
+    for (int i = 0; i < call->input_count; i++) {
+        if (!call->inputs[i] || call->inputs[i]->graph->engine != call->graph->engine)
+            return VXM_FAIL(call->graph->host, VXM_ERROR_USAGE, "an input of %s is NULL, or belongs to another context",
+                            call->operation->name);
+    }
+    return VXM_OK;
+}
+
 static vxm_status apply(vxm_graph *graph, const char *name, vxm_volume *const *inputs, int input_count,
                         const char *const *parameters, vxm_volume **result)
 {
     const vxm_operation *operation = vxm_find_operation(name);
-    if (!operation) {
-        const char *names[2 * VXM_MAX_OPERATIONS];
-        vxm_list_operation_names(names);
+    if (!operation)
         return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "there is no operation '%s'; 'voxmill operations' lists them.%s",
-                        name, vxm_suggestion(name, names).text);
-    }
-    if (input_count != !operation->generates)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "%s takes %s input, but was given %d", operation->name,
-                        operation->generates ? "no" : "one", input_count);
+                        name, vxm_suggest_operation(name, NULL).text);
+    const int positional = vxm_input_count(operation);
+    application call = {graph, operation, inputs, input_count, (1U << positional) - 1};
     vxm_node *image = NULL;
     vxm_args args;
-    if (input_count && (!inputs[0] || inputs[0]->graph->engine != graph->engine))
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "the input of %s is NULL, or belongs to another context",
-                        operation->name);
-    VXM_TRY(vxm_parse_args(graph->host, operation, parameters, input_count ? &inputs[0]->info : NULL, &args));
-    if (input_count)
-        VXM_TRY(vxm_narrow(graph, inputs[0], &image));
+    VXM_TRY(check_inputs(&call));
+    VXM_TRY(vxm_parse_args(graph->host, operation, parameters, positional ? &inputs[0]->info : NULL, &args));
+    for (int i = 0; i < positional; i++)
+        VXM_TRY(admit(&call, inputs[i], VXM_VOLUME, i ? &args.second : &image));
+    for (int i = 0; operation->params[i].name; i++) {
+        if (operation->params[i].kind >= VXM_VOLUME && args.of[i].text)
+            VXM_TRY(find_named_input(&call, &operation->params[i], &args.of[i]));
+    }
+    if (call.used != (1U << input_count) - 1)
+        return wrong_count(&call);
     graph->operation = operation->name;
     VXM_TRY(vxm_keep_recipe(graph, parameters, operation->params));
-    return operation->build(graph, &args, image, result);
+    VXM_TRY(operation->build(graph, &args, image, result));
+    /* The caller's reference is to this graph, so the result must be a node of it. */
+    return (*result)->graph == graph ? VXM_OK : vxm_add_copy(graph, *result, &(*result)->info, result);
 }
 
 vxm_status vxm_apply(vxm_context *context, const char *operation, vxm_volume *const *inputs, int input_count,

@@ -10,8 +10,8 @@ enum { VXM_MAX_OPERATIONS = 128 };
 extern const vxm_operation *const vxm_operations[];
 /* By name or alias; NULL if there is none. */
 const vxm_operation *vxm_find_operation(const char *name);
-/* Adds the names and aliases to `names`, which has room for twice VXM_MAX_OPERATIONS, and ends it with NULL. */
-void vxm_list_operation_names(const char **names);
+/* " Did you mean NAME?", or empty. `others` are further names to choose from, ended by NULL; or NULL. */
+vxm_phrase vxm_suggest_operation(const char *typed, const char *const *others);
 
 /* The graph's one reference goes to the volume on success, and is dropped on failure. */
 vxm_status vxm_begin_graph(vxm_context *context, vxm_graph **graph, vxm_volume **volume);

@@ -3,15 +3,12 @@
 
 #include <strings.h>
 
-/* clang-format off */
-#define OPERATIONS(X) \
-    X(gaussian) \
-    X(minimum) \
-    X(maximum) \
-    X(top_hat) \
-    X(threshold) \
-    X(phantom)
-/* clang-format on */
+#include "api/table/filters.h"
+#include "api/table/geometry.h"
+#include "api/table/labels.h"
+#include "api/table/rank.h"
+
+#define OPERATIONS(X) FILTER_OPERATIONS(X) RANK_OPERATIONS(X) LABEL_OPERATIONS(X) GEOMETRY_OPERATIONS(X) X(phantom)
 
 #define DECLARE(name) extern const vxm_operation vxm_op_##name;
 #define LIST(name) &vxm_op_##name,
@@ -28,12 +25,16 @@ const vxm_operation *vxm_find_operation(const char *name)
     return NULL;
 }
 
-void vxm_list_operation_names(const char **names)
+vxm_phrase vxm_suggest_operation(const char *typed, const char *const *others)
 {
+    const char *names[3 * VXM_MAX_OPERATIONS] = {0};
+    int count = 0;
+    for (; others && others[count]; count++)
+        names[count] = others[count];
     for (const vxm_operation *const *entry = vxm_operations; *entry; entry++) {
-        *names++ = (*entry)->name;
+        names[count++] = (*entry)->name;
         if ((*entry)->alias)
-            *names++ = (*entry)->alias;
+            names[count++] = (*entry)->alias;
     }
-    *names = NULL;
+    return vxm_suggestion(typed, names);
 }

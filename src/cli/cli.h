@@ -54,7 +54,7 @@ typedef struct cli_command {
     vxm_status (*run)(cli *call);
 } cli_command;
 extern const cli_command cli_commands[];
-extern const cli_command cli_filter_command, cli_generator_command;
+extern const cli_command cli_filter_command, cli_pair_command, cli_generator_command;
 
 /* Finds the command or operation with this name. */
 vxm_status cli_find(cli *call, const char *name);

@@ -27,7 +27,8 @@ static void print_entry(const char *term, const char *meaning)
 
 static void print_param(const vxm_param *param)
 {
-    static const char *const forms[] = {"NUMBER", "N", "NAME", "LOW,HIGH", "X,Y,Z", "X,Y,Z", "X,Y,Z"};
+    static const char *const forms[] = {"NUMBER", "N",    "NAME", "LOW,HIGH", "X,Y,Z", "X,Y,Z",   "X,Y,Z",
+                                        "X,Y,Z",  "TEXT", "",     "FILE",     "FILE",  "FILE.csv"};
     char text[1024] = "";
     vxm_append(text, sizeof text, "%s", param->help);
     if (param->choices)

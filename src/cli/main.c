@@ -21,11 +21,12 @@ const cli_command cli_commands[] = {
     {0},
 };
 const cli_command cli_filter_command = {"", "IN OUT", "", 2, 2, 1, CLI_CONVERTS, cli_operate};
+const cli_command cli_pair_command = {"", "A B OUT", "", 3, 3, 2, CLI_CONVERTS, cli_operate};
 const cli_command cli_generator_command = {"", "OUT", "", 1, 1, 0, CLI_CONVERTS & ~CLI_INPUT, cli_operate};
 
 vxm_status cli_find(cli *call, const char *name)
 {
-    const char *names[VXM_COUNT(cli_commands) + 2 * VXM_MAX_OPERATIONS] = {0};
+    const char *names[VXM_COUNT(cli_commands)] = {0};
     for (int i = 0; cli_commands[i].name; i++)
         names[i] = cli_commands[i].name;
     const int index = vxm_find_name(name, names);
@@ -33,14 +34,15 @@ vxm_status cli_find(cli *call, const char *name)
     if (index >= 0)
         call->command = &cli_commands[index];
     else if (call->operation)
-        call->command = call->operation->generates ? &cli_generator_command : &cli_filter_command;
+        call->command = call->operation->generates    ? &cli_generator_command
+                        : call->operation->two_inputs ? &cli_pair_command
+                                                      : &cli_filter_command;
     if (index >= 0 || call->operation)
         return VXM_OK;
-    vxm_list_operation_names(names + VXM_COUNT(cli_commands) - 1);
     if (name[0] == '-')
         return VXM_FAIL(call->host, VXM_ERROR_USAGE, "the command comes first, and options such as %s after it", name);
     return VXM_FAIL(call->host, VXM_ERROR_USAGE, "there is no command or operation '%s'; 'voxmill help' lists them.%s",
-                    name, vxm_suggestion(name, names).text);
+                    name, vxm_suggest_operation(name, names).text);
 }
 
 static bool asks_for_help(const char *argument)

@@ -42,11 +42,14 @@ static const char *command_name(const cli *call)
 
 static vxm_status find_option(const cli *call, const char *typed, cli_option *option)
 {
-    cli_option known[VXM_COUNT(cli_options) + VXM_MAX_PARAMS];
-    const char *names[VXM_COUNT(cli_options) + VXM_MAX_PARAMS] = {0};
+    cli_option known[VXM_COUNT(cli_options) + 2 * VXM_MAX_PARAMS];
+    const char *names[VXM_COUNT(cli_options) + 2 * VXM_MAX_PARAMS] = {0};
     int count = 0;
-    for (const vxm_param *param = call->operation ? call->operation->params : NULL; param && param->name; param++)
-        known[count++] = (cli_option){param->name, "VALUE", CLI_PARAMETER, NULL};
+    for (const vxm_param *param = call->operation ? call->operation->params : NULL; param && param->name; param++) {
+        known[count++] = (cli_option){param->name, param->kind == VXM_SWITCH ? NULL : "VALUE", CLI_PARAMETER, NULL};
+        if (param->alias)
+            known[count++] = (cli_option){param->alias, "VALUE", CLI_PARAMETER, NULL};
+    }
     for (const cli_option *common = cli_options; common->name; common++) {
         const bool sizes_a_phantom = call->command == &cli_generator_command && strcmp(common->name, "voxel-size") == 0;
         if (common->group & (call->command->groups | CLI_ANY) || sizes_a_phantom)

@@ -110,14 +110,15 @@ vxm_status cli_run(cli *call)
 vxm_status cli_operate(cli *call)
 {
     const char *voxel_size = vxm_option(call->given, "voxel-size");
-    vxm_volume *input = NULL;
+    const int count = vxm_input_count(call->operation);
+    vxm_volume *inputs[2];
     vxm_volume *result;
-    if (!call->operation->generates)
-        VXM_TRY(open_input(call, &input));
-    VXM_TRY(vxm_apply(call->context, call->operation->name, &input, input != NULL, cli_given(call, CLI_PARAMETER).pairs,
-                      &result));
+    for (int i = 0; i < count; i++)
+        VXM_TRY(cli_open(call, call->words[i], cli_given(call, CLI_INPUT).pairs, &inputs[i]));
+    VXM_TRY(
+        vxm_apply(call->context, call->operation->name, inputs, count, cli_given(call, CLI_PARAMETER).pairs, &result));
     VXM_TRY(cli_own(call, result));
-    if (!input && voxel_size)
+    if (!count && voxel_size)
         VXM_TRY(vxm_set_voxel_size(call->host, voxel_size, &result->info));
     return write_result(call, result);
 }

@@ -70,15 +70,15 @@ static vxm_status allocate(vxm_buffer *buffer)
     return buffer->data ? VXM_OK : VXM_ERROR_SPACE;
 }
 
-static vxm_status upload(vxm_buffer *to, const void *from, int64_t bytes)
+static vxm_status upload(vxm_buffer *to, int64_t offset, const void *from, int64_t bytes)
 {
-    memcpy(to->data, from, (size_t)bytes);
+    memcpy((char *)to->data + offset, from, (size_t)bytes);
     return VXM_OK;
 }
 
-static vxm_status download(const vxm_buffer *from, void *to, int64_t bytes)
+static vxm_status download(const vxm_buffer *from, int64_t offset, void *to, int64_t bytes)
 {
-    memcpy(to, from->data, (size_t)bytes);
+    memcpy(to, (const char *)from->data + offset, (size_t)bytes);
     return VXM_OK;
 }
 

@@ -86,14 +86,14 @@ void vxm_buffer_give_back(void *object)
     buffer->device->idle = buffer;
 }
 
-vxm_status vxm_upload(vxm_buffer *to, const void *from, int64_t bytes)
+vxm_status vxm_upload(vxm_buffer *to, int64_t offset, const void *from, int64_t bytes)
 {
-    return to->device->backend->upload(to, from, bytes);
+    return to->device->backend->upload(to, offset, from, bytes);
 }
 
-vxm_status vxm_download(const vxm_buffer *from, void *to, int64_t bytes)
+vxm_status vxm_download(const vxm_buffer *from, int64_t offset, void *to, int64_t bytes)
 {
-    return from->device->backend->download(from, to, bytes);
+    return from->device->backend->download(from, offset, to, bytes);
 }
 
 vxm_status vxm_device_launch(vxm_device *device, const vxm_launch *launch)

@@ -72,8 +72,8 @@ typedef struct vxm_device {
 typedef struct vxm_backend {
     vxm_status (*open)(vxm_device *device);
     vxm_status (*allocate)(vxm_buffer *buffer); /* defers its release to the buffer's owner */
-    vxm_status (*upload)(vxm_buffer *to, const void *from, int64_t bytes);
-    vxm_status (*download)(const vxm_buffer *from, void *to, int64_t bytes);
+    vxm_status (*upload)(vxm_buffer *to, int64_t offset, const void *from, int64_t bytes);
+    vxm_status (*download)(const vxm_buffer *from, int64_t offset, void *to, int64_t bytes);
     vxm_status (*launch)(vxm_device *device, const vxm_launch *launch);
     vxm_status (*finish)(vxm_device *device);
 } vxm_backend;
@@ -88,8 +88,8 @@ vxm_status vxm_buffer_take(vxm_device *device, vxm_memory memory, int64_t bytes,
 void vxm_buffer_give_back(void *buffer);
 void vxm_device_release_idle(vxm_device *device);
 
-vxm_status vxm_upload(vxm_buffer *to, const void *from, int64_t bytes);
-vxm_status vxm_download(const vxm_buffer *from, void *to, int64_t bytes);
+vxm_status vxm_upload(vxm_buffer *to, int64_t offset, const void *from, int64_t bytes);
+vxm_status vxm_download(const vxm_buffer *from, int64_t offset, void *to, int64_t bytes);
 /* Launches run in order. They are sliced to stay clear of a display's watchdog, and stop if the host has an error. */
 vxm_status vxm_device_launch(vxm_device *device, const vxm_launch *launch);
 vxm_status vxm_device_finish(vxm_device *device);

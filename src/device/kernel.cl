@@ -14,6 +14,7 @@
 #define UNROLL _Pragma("unroll")
 #define vxm_fma fma
 #define vxm_rint rint
+#define vxm_sqrt sqrt
 #define vxm_float_bits as_uint
 #define vxm_bits_float as_float
 #define vxm_atomic_add atomic_add
@@ -27,6 +28,7 @@
 #define UNROLL _Pragma("GCC unroll 16")
 #define vxm_fma __builtin_fmaf
 #define vxm_rint __builtin_rintf
+#define vxm_sqrt __builtin_sqrtf
 #define vxm_atomic_add(word, value) __atomic_fetch_add(word, value, __ATOMIC_RELAXED)
 #define vxm_peek(word) __atomic_load_n(word, __ATOMIC_RELAXED)
 
@@ -61,7 +63,7 @@ typedef struct vxm_call {
     GLOBAL const void *in[VXM_MAX_INPUTS];
     GLOBAL const void *table;
     GLOBAL void *out;
-    GLOBAL uint32_t *partial; /* zero at the start of each tile */
+    GLOBAL uint32_t *partial; /* a partial result, zero at the start of each tile; or a workspace */
 } vxm_call;
 
 INLINE int vxm_least(int a, int b)
@@ -181,17 +183,18 @@ INLINE uint32_t vxm_key_word(uint32_t key, int type)
 
 #define VXM_KERNEL_ARGUMENTS(params_type)                                                                              \
     const vxm_tile tile, const params_type params, GLOBAL const void *restrict in0, GLOBAL const void *restrict in1,   \
-        GLOBAL const void *restrict in2, GLOBAL const void *restrict table, GLOBAL void *restrict out,                 \
+        GLOBAL const void *restrict in2, GLOBAL const void *restrict in3, GLOBAL const void *restrict in4,             \
+        GLOBAL const void *restrict in5, GLOBAL const void *restrict table, GLOBAL void *restrict out,                 \
         GLOBAL uint32_t *partial
 
 /* Declares `call`. Tuned forms are built for the types of the first input and the output, which are then constants. */
 #ifdef FORM
 #define VXM_GATHER_CALL                                                                                                \
-    vxm_call call = {tile, {in0, in1, in2}, table, out, partial};                                                      \
+    vxm_call call = {tile, {in0, in1, in2, in3, in4, in5}, table, out, partial};                                       \
     call.tile.in[0].type = IN_TYPE;                                                                                    \
     call.tile.out.type = OUT_TYPE
 #else
-#define VXM_GATHER_CALL vxm_call call = {tile, {in0, in1, in2}, table, out, partial}
+#define VXM_GATHER_CALL vxm_call call = {tile, {in0, in1, in2, in3, in4, in5}, table, out, partial}
 #endif
 
 /* Launches are sliced by global offset, which get_group_id would ignore. */

@@ -17,7 +17,7 @@ enum { VXM_UINT8, VXM_INT8, VXM_UINT16, VXM_INT16, VXM_UINT32, VXM_INT32, VXM_FL
 #include "voxmill.h"
 #endif
 
-#define VXM_MAX_INPUTS 3
+#define VXM_MAX_INPUTS 6
 
 /* The part of one frame that a buffer holds. Coordinates are the volume's own, never the tile's. */
 typedef struct vxm_window {

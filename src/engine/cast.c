@@ -11,6 +11,13 @@ static const vxm_no_params no_params;
 
 const vxm_work vxm_copy_work = {.name = "copy", .kernel = &cast_kernel, .params = &no_params, .cost = 2};
 
+vxm_status vxm_add_copy(vxm_graph *graph, vxm_node *input, const vxm_info *info, vxm_node **node)
+{
+    if (input->work.kernel)
+        return vxm_add_map(graph, &vxm_copy_work, (vxm_node *[]){input, NULL}, info, node);
+    return vxm_add_part(graph, input, (int64_t[VXM_AXES]){0}, info, node);
+}
+
 static void merge(const vxm_node *node, const uint32_t *partial, void *total)
 {
     (void)total;

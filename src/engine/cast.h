@@ -7,6 +7,8 @@
 
 extern const vxm_work vxm_copy_work;
 
+/* The same values under another info, which has their size and type. */
+vxm_status vxm_add_copy(vxm_graph *graph, vxm_node *input, const vxm_info *info, vxm_node **node);
 /* Both types must be ones that kernels take. Adds to `losses` as tiles are written. */
 vxm_status vxm_add_cast(vxm_graph *graph, vxm_node *input, vxm_type type, vxm_losses *losses, vxm_node **node);
 /* Warns of what a conversion lost. Fails if labels were changed. */

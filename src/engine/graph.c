@@ -54,6 +54,18 @@ vxm_status vxm_add_source(vxm_graph *graph, const vxm_info *info, const vxm_stor
     return VXM_OK;
 }
 
+vxm_status vxm_add_part(vxm_graph *graph, vxm_node *source, const int64_t corner[VXM_AXES], const vxm_info *info,
+                        vxm_node **node)
+{
+    vxm_store store = source->source;
+    for (int axis = 0; axis < VXM_AXES; axis++) {
+        store.box.first[axis] -= corner[axis];
+        store.box.end[axis] -= corner[axis];
+    }
+    VXM_TRY(hold(graph, source));
+    return vxm_add_source(graph, info, &store, node);
+}
+
 vxm_status vxm_add_map(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, const vxm_info *info,
                        vxm_node **node)
 {
@@ -61,6 +73,8 @@ vxm_status vxm_add_map(vxm_graph *graph, const vxm_work *work, vxm_node *const *
     VXM_TRY(add_node(graph, info, &made));
     made->work = *work;
     made->depth = work->after ? work->after->depth + 1 : 0;
+    if (work->after)
+        VXM_TRY(hold(graph, work->after));
     for (; *inputs; inputs++) {
         VXM_TRY(hold(graph, *inputs));
         made->inputs[made->input_count++] = *inputs;
@@ -72,8 +86,27 @@ vxm_status vxm_add_map(vxm_graph *graph, const vxm_work *work, vxm_node *const *
 
 vxm_status vxm_add_reduction(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, vxm_node **node)
 {
-    VXM_TRY(vxm_add_map(graph, work, inputs, &inputs[0]->info, node));
+    vxm_info info = inputs[0]->info;
+    for (vxm_node *const *other = inputs + 1; *other; other++)
+        VXM_TRY(vxm_match_size(inputs[0], *other, "the other input", &info));
+    VXM_TRY(vxm_add_map(graph, work, inputs, &info, node));
     (*node)->reduces = true;
+    return VXM_OK;
+}
+
+vxm_status vxm_match_size(const vxm_node *first, const vxm_node *other, const char *what, vxm_info *info)
+{
+    const int64_t *size = other->info.size;
+    for (int axis = 0; axis < VXM_AXES; axis++) {
+        if (size[axis] != info->size[axis] && (axis <= VXM_Z || (size[axis] > 1 && info->size[axis] > 1)))
+            return VXM_FAIL(first->graph->host, VXM_ERROR_INPUT,
+                            "%s (from %s) is %s, but the first input (from %s) is %s. %s", what, vxm_node_origin(other),
+                            vxm_size_text(size).text, vxm_node_origin(first), vxm_size_text(info->size).text,
+                            axis <= VXM_Z ? "Bring them to one grid with crop, or with resample and its like"
+                                          : "Pick one channel or time point of either with select");
+    }
+    for (int axis = VXM_C; axis <= VXM_T; axis++)
+        info->size[axis] = VXM_MAX(info->size[axis], size[axis]);
     return VXM_OK;
 }
 
@@ -87,16 +120,20 @@ vxm_status vxm_narrow(vxm_graph *graph, vxm_node *node, vxm_node **narrow)
     if (vxm_type_size(node->info.type) == 8)
         VXM_WARN(graph->host, "%s holds %s; operations work on it as %s", vxm_node_origin(node),
                  vxm_type_names[node->info.type], vxm_type_names[info.type]);
-    VXM_TRY(hold(graph, node));
-    return vxm_add_source(graph, &info, &node->source, narrow);
+    return vxm_add_part(graph, node, (int64_t[VXM_AXES]){0}, &info, narrow);
 }
 
-vxm_box vxm_node_need(const vxm_node *node, int input, const vxm_box *box)
+vxm_box vxm_node_need(const vxm_node *node, int input, const vxm_box *box, bool largest)
 {
     const int64_t *size = node->inputs[input]->info.size;
     vxm_box need = node->work.need ? node->work.need(node, input, box) : *box;
     for (int axis = 0; axis < VXM_AXES; axis++) {
-        const int64_t halo = axis <= VXM_Z ? node->work.halo[axis] : 0;
+        const int64_t halo = axis > VXM_Z ? 0 : node->work.whole[axis] ? size[axis] : node->work.halo[axis];
+        if (largest && node->work.need) { /* the middle is where least is clipped */
+            const int64_t side = VXM_MIN(vxm_side(&need, axis), size[axis]);
+            need.first[axis] = (size[axis] - side) / 2;
+            need.end[axis] = need.first[axis] + side;
+        }
         need.first[axis] = VXM_MIN(VXM_MAX(need.first[axis] - halo, 0), size[axis] - 1);
         need.end[axis] = VXM_MAX(VXM_MIN(need.end[axis] + halo, size[axis]), need.first[axis] + 1);
     }

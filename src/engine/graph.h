@@ -9,6 +9,7 @@
 enum { VXM_MAX_NODES = 1024 };
 
 typedef struct vxm_volume vxm_node;
+struct vxm_turn;
 
 /* What a map or a reduction does to one tile. The pointers must be the graph's own memory, or static. */
 typedef struct vxm_work {
@@ -18,11 +19,20 @@ typedef struct vxm_work {
     double cost; /* operations for each voxel, roughly */
     void *state; /* the operation's own */
 
-    /* The box of an input that a box of the result needs: `halo` more on each side, or whatever `need` says. The engine
-     * clips it to the input, and sizes its buffers by a tile in the middle of the volume. An input of one channel or
-     * one time point serves them all. */
+    /* The box of an input that a box of the result needs: the same box or whatever `need` says, then `halo` more on
+     * each side, and whole lines along the axes that are `whole`, which tiles then keep whole too. The engine clips it
+     * to the input. It sizes its buffers from the sides that `need` gives, so those must follow from the box's sides
+     * alone, and never shrink as they grow. An input of one channel or one time point serves them all. */
     int64_t halo[3];
+    bool whole[3];
     vxm_box (*need)(const vxm_node *node, int input, const vxm_box *box);
+
+    /* Instead of one launch over the tile, `compute` makes any number (engine/turn.h). They share a workspace of the
+     * size that `workspace_words` gives for a box of the result; like `need`, it may depend on the sides alone. With
+     * `mirrored` the host has as much again. */
+    vxm_status (*compute)(struct vxm_turn *turn);
+    int64_t (*workspace_words)(const vxm_node *node, const vxm_box *box);
+    bool mirrored;
 
     /* The kernel's table: constant, or filled for each frame from reductions that `after` names. */
     int64_t table_bytes;
@@ -74,15 +84,24 @@ vxm_status vxm_graph_create(struct vxm_engine *engine, vxm_graph **graph);
 void vxm_graph_release(void *graph);
 
 vxm_status vxm_add_source(vxm_graph *graph, const vxm_info *info, const vxm_store *store, vxm_node **node);
+/* A part of a source, from `corner` on and with the size of `info`, as a source of its own. */
+vxm_status vxm_add_part(vxm_graph *graph, vxm_node *source, const int64_t corner[VXM_AXES], const vxm_info *info,
+                        vxm_node **node);
 /* `inputs` ends with NULL, and all have types that kernels take. The result has the given info. */
 vxm_status vxm_add_map(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, const vxm_info *info,
                        vxm_node **node);
+/* It has a frame wherever any input has one. */
 vxm_status vxm_add_reduction(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, vxm_node **node);
 
 /* The node itself if kernels take its type; else its source read as the nearest type that they do, with a warning. */
 vxm_status vxm_narrow(vxm_graph *graph, vxm_node *node, vxm_node **narrow);
 
-vxm_box vxm_node_need(const vxm_node *node, int input, const vxm_box *box);
+/* Refuses `other`, which messages call `what`, unless it has the size of `info`, or one channel or time point where
+ * that has several or the reverse. `info` then takes the larger of each. */
+vxm_status vxm_match_size(const vxm_node *first, const vxm_node *other, const char *what, vxm_info *info);
+
+/* With `largest`, a box as large as any that a box of these sides can need. */
+vxm_box vxm_node_need(const vxm_node *node, int input, const vxm_box *box, bool largest);
 /* The first node of the chain that leads here, by name: for messages. */
 const char *vxm_node_origin(const vxm_node *node);
 

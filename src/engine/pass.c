@@ -37,23 +37,39 @@ void vxm_pass_arrange(vxm_pass *pass)
     }
 }
 
-vxm_box vxm_step_need(const vxm_step *step, int input, const vxm_box *box)
+static vxm_box step_need(const vxm_step *step, int input, const vxm_box *box, bool largest)
 {
-    return step->work == &step->node->work ? vxm_node_need(step->node, input, box) : *box;
+    return step->work == &step->node->work ? vxm_node_need(step->node, input, box, largest) : *box;
 }
 
-void vxm_pass_regions(const vxm_pass *pass, const vxm_box *tile, vxm_box *regions, size_t stride)
+vxm_box vxm_step_need(const vxm_step *step, int input, const vxm_box *box)
 {
-#define REGION(i) ((vxm_box *)((char *)regions + (size_t)(i)*stride))
+    return step_need(step, input, box, false);
+}
+
+/* With no `regions`, the largest ones go into the steps. */
+void vxm_pass_regions(const vxm_pass *pass, const vxm_box *tile, vxm_box *regions)
+{
+#define REGION(i) (regions ? &regions[i] : &pass->steps[i].region)
     for (int i = 0; i < pass->step_count; i++)
         *REGION(i) = pass->steps[i].to || pass->steps[i].node->reduces ? *tile : (vxm_box){0};
     for (int i = pass->step_count - 1; i >= 0; i--) {
         const vxm_step *step = &pass->steps[i];
         for (int input = 0; input < step->input_count; input++) {
-            const vxm_box need = vxm_step_need(step, input, REGION(i));
+            const vxm_box need = step_need(step, input, REGION(i), !regions);
             *REGION(step->inputs[input]) = vxm_box_union(REGION(step->inputs[input]), &need);
         }
     }
+}
+
+static int64_t workspace_bytes(const vxm_pass *pass, bool mirror)
+{
+    int64_t words = 0;
+    for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
+        if (step->work && step->work->workspace_words && (step->work->mirrored || !mirror))
+            words = VXM_MAX(words, step->work->workspace_words(step->node, &step->region));
+    }
+    return words * (int64_t)sizeof(uint32_t);
 }
 
 static int64_t step_bytes(const vxm_step *step)
@@ -103,8 +119,12 @@ vxm_need vxm_pass_need(const vxm_pass *pass, int index, vxm_role role)
         return (vxm_need){table, table > 0, VXM_OF_DEVICE};
     case VXM_PARTIAL:
         return (vxm_need){partial, partial ? ring : 0, VXM_OF_DEVICE};
-    default:
+    case VXM_PARTIAL_STAGED:
         return (vxm_need){partial, partial && vxm_pass_transfers(pass) ? ring : 0, VXM_OF_HOST};
+    default: {
+        const int64_t bytes = index == 0 ? workspace_bytes(pass, role == VXM_MIRROR) : 0;
+        return (vxm_need){bytes, bytes > 0, role == VXM_MIRROR ? VXM_OF_HOST : VXM_OF_DEVICE};
+    }
     }
 }
 
@@ -154,7 +174,7 @@ void vxm_pass_set_tile(vxm_pass *pass, const int64_t tile[VXM_AXES], int threads
     }
     memmove(pass->tile, tile, sizeof pass->tile);
     pass->tiles = vxm_box_pieces(&pass->box, tile);
-    vxm_pass_regions(pass, &middle, &pass->steps[0].region, sizeof *pass->steps);
+    vxm_pass_regions(pass, &middle, NULL);
     for (int i = 0; i < pass->step_count; i++)
         pass->steps[i].voxels = vxm_box_voxels(&pass->steps[i].region);
     pass->footprint = footprint_of(pass, threads);

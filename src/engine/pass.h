@@ -10,6 +10,8 @@ enum { VXM_RING = 2 };
 typedef struct vxm_step {
     vxm_node *node;
     const vxm_work *work; /* NULL in a leaf; the engine's own in a copy */
+    int space; /* steps that share one have regions around the same box; 0 is the tile's, and each `need` starts another
+                */
     int input_count;
     int inputs[VXM_MAX_INPUTS]; /* earlier steps */
     const vxm_store *from;      /* of a leaf */
@@ -18,7 +20,7 @@ typedef struct vxm_step {
     int temporary;              /* which of the pass's temporaries holds a result that stays inside; or -1 */
     int last_use;
     int64_t voxels; /* the most that any tile needs */
-    vxm_box region; /* the planner's working space */
+    vxm_box region; /* as large as any that a tile needs */
 } vxm_step;
 
 /* What a pass holds at once. */
@@ -48,8 +50,8 @@ bool vxm_pass_transfers(const vxm_pass *pass);
 /* Settles which stores are used in place and which steps share a temporary. */
 void vxm_pass_arrange(vxm_pass *pass);
 vxm_box vxm_step_need(const vxm_step *step, int input, const vxm_box *box);
-/* The box of each step for one tile. `stride` is in bytes, so that the boxes may be fields of the steps. */
-void vxm_pass_regions(const vxm_pass *pass, const vxm_box *tile, vxm_box *regions, size_t stride);
+/* The box of each step for one tile. */
+void vxm_pass_regions(const vxm_pass *pass, const vxm_box *tile, vxm_box *regions);
 
 /* The buffers of one step, for the pass's tile size. */
 typedef enum vxm_role {
@@ -59,6 +61,8 @@ typedef enum vxm_role {
     VXM_TABLE,
     VXM_PARTIAL,
     VXM_PARTIAL_STAGED,
+    VXM_WORKSPACE, /* the first step holds it for all */
+    VXM_MIRROR,
     VXM_ROLES
 } vxm_role;
 

@@ -13,7 +13,7 @@ enum { UNUSED = -1, SHARED = -2 };
 typedef struct item {
     bool chosen; /* by the search */
     bool cut;
-    int user; /* the item whose pass computes it, UNUSED or SHARED; the list's count stands for the goal */
+    int user; /* the pass and the space that it is computed in, as user_of numbers them; UNUSED or SHARED */
     int step; /* in the pass being built */
     int first_pass;
 } item;
@@ -57,6 +57,11 @@ static bool fits_device(const planner *p, const vxm_node *node, int64_t live)
     return bytes <= limits->largest_buffer && (double)(live + bytes) <= SCRATCH_SHARE * (double)room;
 }
 
+static int user_of(int index, int input)
+{
+    return index * VXM_MAX_INPUTS + input;
+}
+
 static void use(planner *p, const vxm_node *node, int user)
 {
     item *used = &p->items[vxm_node_index(node)];
@@ -69,7 +74,7 @@ static void decide_cuts(planner *p)
     for (int i = 0; i < list->count; i++)
         p->items[i].user = UNUSED;
     for (int root = 0; root < p->goal.root_count; root++)
-        use(p, p->goal.roots[root], list->count);
+        use(p, p->goal.roots[root], user_of(list->count, 0));
     for (int i = list->count - 1; i >= 0; i--) {
         const vxm_node *node = list->nodes[i];
         item *own = &p->items[i];
@@ -77,35 +82,38 @@ static void decide_cuts(planner *p)
         const bool to_keep = node == p->goal.roots[0] && !p->goal.stores[0];
         own->cut = !node->ready && !node->reduces && (own->chosen || to_keep || (own->user == SHARED && dear));
         for (int input = 0; input < node->input_count && !node->ready; input++)
-            use(p, node->inputs[input], own->cut || node->reduces ? i : own->user);
+            use(p, node->inputs[input],
+                node->work.need             ? user_of(i, input)
+                : own->cut || node->reduces ? user_of(i, 0)
+                                            : own->user);
     }
 }
 
-static vxm_step *add_step(planner *p, vxm_pass *pass, vxm_node *node)
+static vxm_step *add_step(planner *p, vxm_pass *pass, vxm_node *node, int space)
 {
     p->items[vxm_node_index(node)].step = pass->step_count;
     p->step_count++;
-    pass->steps[pass->step_count] = (vxm_step){.node = node};
+    pass->steps[pass->step_count] = (vxm_step){.node = node, .space = space};
     return &pass->steps[pass->step_count++];
 }
 
 /* The step that gives a node's values in this pass, adding what it needs first. No deeper than VXM_MAX_NODES. */
-static int step_for(planner *p, vxm_pass *pass, vxm_node *node) /* NOLINT(misc-no-recursion) */
+static int step_for(planner *p, vxm_pass *pass, vxm_node *node, int space) /* NOLINT(misc-no-recursion) */
 {
     const int index = vxm_node_index(node);
     const item *own = &p->items[index];
-    if (own->step < pass->step_count && pass->steps[own->step].node == node)
+    if (own->step < pass->step_count && pass->steps[own->step].node == node && pass->steps[own->step].space == space)
         return own->step;
     const bool in_scratch = node->ready || (own->cut && node != pass->stored);
     if (in_scratch || is_source(node)) {
-        add_step(p, pass, node)->from = in_scratch ? &node->scratch : &node->source;
+        add_step(p, pass, node, space)->from = in_scratch ? &node->scratch : &node->source;
         p->plan->last_pass[index] = in_scratch ? p->plan->pass_count - 1 : p->plan->last_pass[index];
         return own->step;
     }
     int inputs[VXM_MAX_INPUTS] = {0};
     for (int input = 0; input < node->input_count; input++)
-        inputs[input] = step_for(p, pass, node->inputs[input]);
-    vxm_step *step = add_step(p, pass, node);
+        inputs[input] = step_for(p, pass, node->inputs[input], node->work.need ? 1 + user_of(index, input) : space);
+    vxm_step *step = add_step(p, pass, node, space);
     step->work = &node->work;
     step->input_count = node->input_count;
     memcpy(step->inputs, inputs, sizeof inputs);
@@ -115,9 +123,9 @@ static int step_for(planner *p, vxm_pass *pass, vxm_node *node) /* NOLINT(misc-n
 /* The result leaves through a step of its own if it is a leaf, or may be wanted over more than the tile. */
 static void add_export(planner *p, vxm_pass *pass, vxm_node *node, const vxm_store *to, bool through_copy)
 {
-    const int source = step_for(p, pass, node);
+    const int source = step_for(p, pass, node, 0);
     if (through_copy || pass->steps[source].to) {
-        vxm_step *copy = add_step(p, pass, node);
+        vxm_step *copy = add_step(p, pass, node, 0);
         *copy = (vxm_step){.node = node, .work = &vxm_copy_work, .input_count = 1, .inputs = {source}, .to = to};
         p->items[vxm_node_index(node)].step = source;
     } else {
@@ -135,7 +143,10 @@ static vxm_pass *add_pass(planner *p, const vxm_node *node, const vxm_box *box)
 
 static bool is_pointwise(const vxm_work *work)
 {
-    return !work->need && !work->halo[0] && !work->halo[1] && !work->halo[2];
+    bool reaches = work->need;
+    for (int axis = 0; axis < 3; axis++)
+        reaches |= work->halo[axis] || work->whole[axis];
+    return !reaches;
 }
 
 static void add_passes(planner *p)
@@ -151,7 +162,7 @@ static void add_passes(planner *p)
             p->items[i].first_pass = plan->last_pass[i] = plan->pass_count;
             vxm_pass *pass = add_pass(p, node, &box);
             pass->stored = node;
-            step_for(p, pass, node);
+            step_for(p, pass, node, 0);
             p->step_count++; /* room for a copy, once the places are known */
         } else if (node->reduces && !node->ready) {
             /* A reduction rides on the pass that stores its input. */
@@ -159,13 +170,13 @@ static void add_passes(planner *p)
                                last->stored == node->inputs[0] && is_pointwise(&node->work);
             vxm_pass *pass = rides ? last : add_pass(p, node, &box);
             pass->reduced = node;
-            step_for(p, pass, node);
+            step_for(p, pass, node, 0);
         }
     }
     if (p->goal.stores[0]) {
         vxm_pass *pass = add_pass(p, p->goal.roots[0], &p->goal.box);
         for (int root = 0; root < p->goal.root_count; root++)
-            step_for(p, pass, p->goal.roots[root]);
+            step_for(p, pass, p->goal.roots[root], 0);
     }
 }
 
@@ -181,7 +192,7 @@ static bool needs_device(const vxm_pass *pass)
 static int find_step(const vxm_pass *pass, const vxm_node *node)
 {
     int index = 0;
-    while (pass->steps[index].node != node)
+    while (pass->steps[index].node != node || pass->steps[index].space)
         index++;
     return index;
 }

@@ -3,6 +3,7 @@
 
 #include "base/os.h"
 #include "engine/plan.h"
+#include "engine/turn.h"
 
 #include <string.h>
 
@@ -72,7 +73,7 @@ bool vxm_flow_has_stage(const vxm_flow *flow, vxm_stage stage)
 }
 
 /* One step of one tile, in one stage. */
-typedef struct turn {
+typedef struct duty {
     const vxm_flow *flow;
     vxm_host *host;
     const vxm_step *step;
@@ -80,14 +81,14 @@ typedef struct turn {
     const vxm_box *regions, *region;
     int slot;
     int64_t voxels, bytes;
-} turn;
+} duty;
 
-static void *on_host(const turn *t, vxm_role staged, vxm_role working)
+static void *on_host(const duty *t, vxm_role staged, vxm_role working)
 {
     return t->own->of[t->own->of[staged][0] ? staged : working][t->slot]->data;
 }
 
-static vxm_status read_step(const turn *t)
+static vxm_status read_step(const duty *t)
 {
     const vxm_store *from = t->step->from;
     const vxm_type type = t->step->node->info.type;
@@ -106,13 +107,13 @@ static vxm_status read_step(const turn *t)
     return VXM_OK;
 }
 
-static vxm_status upload_step(const turn *t)
+static vxm_status upload_step(const duty *t)
 {
-    return vxm_upload(t->own->of[VXM_WORKING][t->slot], t->own->of[VXM_STAGED][t->slot]->data, t->bytes);
+    return vxm_upload(t->own->of[VXM_WORKING][t->slot], 0, t->own->of[VXM_STAGED][t->slot]->data, t->bytes);
 }
 
 /* How kernels see `part`, within one frame, of a step's values. */
-static const vxm_buffer *window_of(const turn *t, int index, const vxm_box *part, vxm_window *window)
+static const vxm_buffer *window_of(const duty *t, int index, const vxm_box *part, vxm_window *window)
 {
     const vxm_step *step = &t->flow->pass->steps[index];
     const vxm_store *store = step->from ? step->from : step->to;
@@ -135,7 +136,7 @@ static int64_t frame_of(const vxm_node *node, const vxm_box *box)
     return box->first[VXM_T] * node->info.size[VXM_C] + box->first[VXM_C];
 }
 
-static vxm_status update_table(const turn *t, const vxm_box *part)
+static vxm_status update_table(const duty *t, const vxm_box *part)
 {
     const vxm_work *work = t->step->work;
     const int64_t frame = work->fill_table ? frame_of(t->step->node, part) : 0;
@@ -146,17 +147,33 @@ static vxm_status update_table(const turn *t, const vxm_box *part)
         work->fill_table(t->step->node, frame, t->own->table);
     }
     t->own->table_frame = frame;
-    return vxm_upload(t->own->of[VXM_TABLE][0], work->fill_table ? t->own->table : work->table, work->table_bytes);
+    return vxm_upload(t->own->of[VXM_TABLE][0], 0, work->fill_table ? t->own->table : work->table, work->table_bytes);
 }
 
-static vxm_status compute_step(const turn *t)
+static vxm_status hand_over(const duty *t, const vxm_launch *launch, const vxm_box *part)
+{
+    vxm_buffer *(*shared)[VXM_RING] = t->flow->buffers[0].of;
+    vxm_turn given = {.node = t->step->node,
+                      .host = t->host,
+                      .box = *part,
+                      .frame = frame_of(t->step->node, part),
+                      .on_gpu = vxm_pass_transfers(t->flow->pass),
+                      .mirror = shared[VXM_MIRROR][0] ? shared[VXM_MIRROR][0]->data : NULL,
+                      .launch = *launch,
+                      .device = t->flow->device,
+                      .workspace = shared[VXM_WORKSPACE][0]};
+    given.launch.partial = given.workspace;
+    return t->step->work->compute(&given);
+}
+
+static vxm_status compute_step(const duty *t)
 {
     const vxm_step *step = t->step;
     const vxm_work *work = step->work;
     vxm_launch launch = {work->kernel, work->params, .table = t->own->of[VXM_TABLE][0],
                          .partial = t->own->of[VXM_PARTIAL][t->slot], .cost = work->cost};
     if (work->partial_bytes)
-        VXM_TRY(vxm_upload(t->own->of[VXM_PARTIAL][t->slot], t->own->zeros, work->partial_bytes));
+        VXM_TRY(vxm_upload(t->own->of[VXM_PARTIAL][t->slot], 0, t->own->zeros, work->partial_bytes));
     for (int64_t frame = 0; frame < vxm_box_frames(t->region); frame++) {
         const vxm_box part = vxm_box_frame(t->region, frame);
         VXM_TRY(update_table(t, &part));
@@ -165,23 +182,23 @@ static vxm_status compute_step(const turn *t)
             const vxm_box need = vxm_step_need(step, input, &part);
             launch.in[input] = window_of(t, step->inputs[input], &need, &launch.tile.in[input]);
         }
-        VXM_TRY(vxm_device_launch(t->flow->device, &launch));
+        VXM_TRY(work->compute ? hand_over(t, &launch, &part) : vxm_device_launch(t->flow->device, &launch));
     }
     return VXM_OK;
 }
 
-static vxm_status download_step(const turn *t)
+static vxm_status download_step(const duty *t)
 {
     vxm_buffer *(*of)[VXM_RING] = t->own->of;
     if (of[VXM_STAGED][0])
-        VXM_TRY(vxm_download(of[VXM_WORKING][t->slot], of[VXM_STAGED][t->slot]->data, t->bytes));
+        VXM_TRY(vxm_download(of[VXM_WORKING][t->slot], 0, of[VXM_STAGED][t->slot]->data, t->bytes));
     if (of[VXM_PARTIAL][0])
-        VXM_TRY(vxm_download(of[VXM_PARTIAL][t->slot], of[VXM_PARTIAL_STAGED][t->slot]->data,
+        VXM_TRY(vxm_download(of[VXM_PARTIAL][t->slot], 0, of[VXM_PARTIAL_STAGED][t->slot]->data,
                              t->step->work->partial_bytes));
     return VXM_OK;
 }
 
-static vxm_status store_values(const turn *t)
+static vxm_status store_values(const duty *t)
 {
     const vxm_store *to = t->step->to;
     const vxm_type type = t->step->node->info.type;
@@ -197,7 +214,7 @@ static vxm_status store_values(const turn *t)
 }
 
 /* Tiles come in order, so the one that ends a frame, or a channel's series, completes its total. */
-static vxm_status merge_partial(const turn *t)
+static vxm_status merge_partial(const duty *t)
 {
     const vxm_node *node = t->step->node;
     const vxm_work *work = t->step->work;
@@ -213,7 +230,7 @@ static vxm_status merge_partial(const turn *t)
     return VXM_OK;
 }
 
-static vxm_status write_step(const turn *t)
+static vxm_status write_step(const duty *t)
 {
     if (t->step->to && !t->step->in_place && t->step->to->place != VXM_TO_VISITOR)
         VXM_TRY(store_values(t));
@@ -224,7 +241,7 @@ static vxm_status visit_tile(const vxm_flow *flow, const vxm_box *tile, int slot
 {
     const void *values[VXM_MAX_ROOTS] = {0};
     for (int i = 0; i < flow->pass->step_count; i++) {
-        const turn t = {.own = &flow->buffers[i], .slot = slot};
+        const duty t = {.own = &flow->buffers[i], .slot = slot};
         if (flow->pass->steps[i].to)
             values[flow->pass->steps[i].to - flow->visited] = on_host(&t, VXM_STAGED, VXM_WORKING);
     }
@@ -233,20 +250,20 @@ static vxm_status visit_tile(const vxm_flow *flow, const vxm_box *tile, int slot
 
 vxm_status vxm_flow_run_stage(const vxm_flow *flow, vxm_stage stage, const vxm_box *tile, int slot)
 {
-    static vxm_status (*const actions[VXM_STAGES])(const turn *) = {read_step, upload_step, compute_step, download_step,
+    static vxm_status (*const actions[VXM_STAGES])(const duty *) = {read_step, upload_step, compute_step, download_step,
                                                                     write_step};
     const vxm_pass *pass = flow->pass;
     vxm_record *record = &flow->engine->record;
     vxm_box *regions = flow->regions[stage];
     const double start = vxm_os_seconds();
     vxm_status status = VXM_OK;
-    vxm_pass_regions(pass, tile, regions, sizeof *regions);
+    vxm_pass_regions(pass, tile, regions);
     for (int i = 0; i < pass->step_count && status == VXM_OK; i++) {
         const vxm_step *step = &pass->steps[i];
         if (!step_has_stage(pass, step, stage))
             continue;
         const int64_t voxels = vxm_box_voxels(&regions[i]);
-        const turn t = {flow,
+        const duty t = {flow,
                         &flow->engine->host,
                         step,
                         &flow->buffers[i],

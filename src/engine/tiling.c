@@ -78,6 +78,8 @@ static bool keeps_order(const vxm_pass *pass, const vxm_step *step, const vxm_st
 {
     if (!store || !store->access.sequential)
         return true;
+    if (step->space)
+        return pass->tiles == 1;
     bool whole = true;
     for (int axis = 0; axis < 3; axis++) {
         if (vxm_side(&step->region, axis) != pass->tile[axis] || (!whole && pass->tile[axis] > 1))
@@ -143,6 +145,15 @@ static int64_t required_multiple(const vxm_pass *pass, int axis)
     return 1;
 }
 
+static bool stays_whole(const vxm_pass *pass, int axis)
+{
+    for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
+        if (step->work && step->work->whole[axis] && !step->space)
+            return true;
+    }
+    return false;
+}
+
 /* Prefers whole chunks of the input, and multiples of the 16 voxels that tuned kernels take at a time. */
 static int64_t halve(const vxm_pass *pass, int axis, int64_t side)
 {
@@ -164,7 +175,7 @@ static bool shrink(vxm_pass *pass, int64_t tile[VXM_AXES], const vxm_footprint *
         int64_t smaller[VXM_AXES];
         memcpy(smaller, tile, sizeof smaller);
         smaller[axis] = halve(pass, axis, tile[axis]);
-        if (smaller[axis] >= tile[axis])
+        if (smaller[axis] >= tile[axis] || stays_whole(pass, axis))
             continue;
         try_tile(pass, smaller, limits, threads);
         if (pass->work < least * 0.995) {
@@ -194,7 +205,9 @@ bool vxm_pass_choose_tile(vxm_pass *pass, const vxm_footprint *limits, const int
     int64_t tile[VXM_AXES] = {1, 1, 1, 1, 1};
     for (int axis = 0; axis < 3; axis++) {
         const int64_t side = vxm_side(&pass->box, axis);
-        tile[axis] = obey ? VXM_MIN(vxm_round_up(asked[axis], required_multiple(pass, axis)), side) : side;
+        tile[axis] = obey && !stays_whole(pass, axis)
+                         ? VXM_MIN(vxm_round_up(asked[axis], required_multiple(pass, axis)), side)
+                         : side;
     }
     int64_t best[VXM_AXES] = {0};
     double least = INFINITY;

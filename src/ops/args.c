@@ -30,7 +30,7 @@ static vxm_status parse_numbers(vxm_host *host, const vxm_param *param, const ch
     if (param->kind >= VXM_LENGTHS) {
         VXM_TRY(vxm_parse_triple(host, param->name, text, numbers));
         numbers->count = 3;
-        return param->kind != VXM_INTEGERS && input ? to_voxels(host, param, text, input, numbers) : VXM_OK;
+        return param->kind < VXM_INTEGERS && input ? to_voxels(host, param, text, input, numbers) : VXM_OK;
     }
     VXM_TRY(vxm_parse_numbers(host, param->name, text, numbers));
     if (param->kind == VXM_INTERVAL && (numbers->count != 2 || numbers->value[0] >= numbers->value[1]))
@@ -45,12 +45,16 @@ static vxm_status parse_numbers(vxm_host *host, const vxm_param *param, const ch
 static vxm_status parse_value(vxm_host *host, const vxm_param *param, const char *text, const vxm_info *input,
                               vxm_arg *arg)
 {
-    if (param->kind == VXM_CHOICE) {
+    static const char *const no_yes[] = {"no", "yes", NULL};
+    arg->text = text;
+    if (param->kind == VXM_CHOICE || param->kind == VXM_SWITCH) {
         int index;
-        VXM_TRY(vxm_parse_choice(host, param->name, text, param->choices, &index));
+        VXM_TRY(vxm_parse_choice(host, param->name, text, param->choices ? param->choices : no_yes, &index));
         arg->value[0] = index;
         return VXM_OK;
     }
+    if (param->kind >= VXM_TEXT)
+        return VXM_OK;
     vxm_numbers numbers;
     VXM_TRY(parse_numbers(host, param, text, input, &numbers));
     const bool whole = param->kind == VXM_INTEGER || param->kind == VXM_INTEGERS || param->kind == VXM_WHOLE_LENGTHS;
@@ -70,14 +74,22 @@ static vxm_status parse_value(vxm_host *host, const vxm_param *param, const char
 vxm_status vxm_parse_args(vxm_host *host, const vxm_operation *operation, const char *const *given,
                           const vxm_info *input, vxm_args *args)
 {
-    const char *names[VXM_MAX_PARAMS + 1] = {0};
+    const char *names[2 * VXM_MAX_PARAMS + 1] = {0};
+    int count = 0;
     *args = (vxm_args){.operation = operation};
-    for (int i = 0; operation->params[i].name; i++)
-        names[i] = operation->params[i].name;
+    for (const vxm_param *param = operation->params; param->name; param++) {
+        names[count++] = param->name;
+        if (param->alias)
+            names[count++] = param->alias;
+    }
     VXM_TRY(vxm_check_options(host, operation->name, given, names));
-    for (int i = 0; names[i]; i++) {
+    for (int i = 0; operation->params[i].name; i++) {
         const vxm_param *param = &operation->params[i];
         const char *text = vxm_option(given, param->name);
+        const char *by_alias = param->alias ? vxm_option(given, param->alias) : NULL;
+        if (text && by_alias)
+            return VXM_FAIL(host, VXM_ERROR_USAGE, "%s and %s mean the same; keep one", param->name, param->alias);
+        text = text ? text : by_alias;
         args->of[i].given = text;
         if (!text && param->required)
             return VXM_FAIL(host, VXM_ERROR_USAGE, "%s needs %s, as in: voxmill %s", operation->name, param->name,

@@ -12,6 +12,12 @@ typedef enum vxm_param_kind {
     VXM_LENGTHS,       /* x,y,z in voxels, or with a unit of their own */
     VXM_WHOLE_LENGTHS, /* the same in whole voxels; one with a unit is rounded */
     VXM_INTEGERS,      /* x,y,z */
+    VXM_NUMBERS,       /* x,y,z */
+    VXM_TEXT,          /* the operation parses it */
+    VXM_SWITCH,        /* yes or no; on the command line, the bare name means yes */
+    VXM_VOLUME,        /* a named input, of a type that kernels take */
+    VXM_GRID,          /* a named input of which only the info counts */
+    VXM_TABLE_INPUT,   /* a table that a step makes; else `text` is the path of a CSV file */
 } vxm_param_kind;
 
 typedef struct vxm_param {
@@ -22,18 +28,22 @@ typedef struct vxm_param {
     bool required;
     double least, most;         /* both 0 for no limits */
     const char *const *choices; /* ended by NULL */
+    const char *alias;          /* or NULL */
 } vxm_param;
 
 enum { VXM_MAX_PARAMS = 24 };
 
 typedef struct vxm_arg {
-    bool given;      /* by the user */
-    double value[3]; /* lengths are in voxels; a choice is its index */
+    bool given;       /* by the user */
+    double value[3];  /* lengths are in voxels; a choice is its index, a switch 0 or 1 */
+    const char *text; /* as given or by default, valid while building; or NULL */
+    vxm_node *node;   /* a named input; or NULL */
 } vxm_arg;
 
 typedef struct vxm_args {
     const struct vxm_operation *operation;
     vxm_arg of[VXM_MAX_PARAMS];
+    vxm_node *second; /* the second positional input, if the operation takes one */
 } vxm_args;
 
 typedef struct vxm_operation {
@@ -42,13 +52,22 @@ typedef struct vxm_operation {
     const char *summary;
     const char *details;
     const char *example;
-    bool generates;          /* takes no input; `image` is then NULL */
+    bool generates;    /* takes no input; `image` is then NULL */
+    const char *usage; /* "IMAGE SEEDS OUT"; NULL for "IN OUT" */
+    bool two_inputs;
+    bool any_type;           /* its inputs come as they are; it calls vxm_narrow on those that a kernel will see */
     const vxm_param *params; /* ended by {0} */
     /* Adds nodes to the graph. The image has a type that kernels take. */
     vxm_status (*build)(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result);
 } vxm_operation;
 
-/* Checks and converts what the user gave, for an input with this info (NULL if there is none). */
+static inline int vxm_input_count(const vxm_operation *operation)
+{
+    return operation->generates ? 0 : 1 + operation->two_inputs;
+}
+
+/* Checks and converts what the user gave, for an input with this info (NULL if there is none). Named inputs are left as
+ * text. */
 vxm_status vxm_parse_args(vxm_host *host, const vxm_operation *operation, const char *const *given,
                           const vxm_info *input, vxm_args *args);
 /* The name must be one of the operation's parameters. */

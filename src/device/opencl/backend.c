@@ -92,21 +92,21 @@ static vxm_status allocate(vxm_buffer *buffer)
     return vxm_cl_check(buffer->device, code, "pinning memory");
 }
 
-static vxm_status upload(vxm_buffer *to, const void *from, int64_t bytes)
+static vxm_status upload(vxm_buffer *to, int64_t offset, const void *from, int64_t bytes)
 {
     const vxm_cl_device *state = to->device->state;
     cl_event event;
-    const cl_int code = state->cl->EnqueueWriteBuffer(state->queues[VXM_CL_UPLOAD], to->handle, CL_FALSE, 0,
-                                                      (size_t)bytes, from, 0, NULL, &event);
+    const cl_int code = state->cl->EnqueueWriteBuffer(state->queues[VXM_CL_UPLOAD], to->handle, CL_FALSE,
+                                                      (size_t)offset, (size_t)bytes, from, 0, NULL, &event);
     return vxm_cl_check(to->device, code == CL_SUCCESS ? vxm_cl_settle(state->cl, event) : code, "receiving data");
 }
 
-static vxm_status download(const vxm_buffer *from, void *to, int64_t bytes)
+static vxm_status download(const vxm_buffer *from, int64_t offset, void *to, int64_t bytes)
 {
     const vxm_cl_device *state = from->device->state;
     cl_event event;
-    const cl_int code = state->cl->EnqueueReadBuffer(state->queues[VXM_CL_DOWNLOAD], from->handle, CL_FALSE, 0,
-                                                     (size_t)bytes, to, 0, NULL, &event);
+    const cl_int code = state->cl->EnqueueReadBuffer(state->queues[VXM_CL_DOWNLOAD], from->handle, CL_FALSE,
+                                                     (size_t)offset, (size_t)bytes, to, 0, NULL, &event);
     return vxm_cl_check(from->device, code == CL_SUCCESS ? vxm_cl_settle(state->cl, event) : code, "returning data");
 }
 

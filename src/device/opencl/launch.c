@@ -56,8 +56,8 @@ static vxm_status choose_form(vxm_device *device, const vxm_launch *launch, vxm_
 
 static vxm_status set_arguments(vxm_device *device, const vxm_launch *launch, const vxm_cl_kernel *built)
 {
-    const vxm_buffer *const buffers[] = {launch->in[0], launch->in[1], launch->in[2],
-                                         launch->table, launch->out,   launch->partial};
+    const vxm_buffer *const buffers[] = {launch->in[0], launch->in[1], launch->in[2], launch->in[3],  launch->in[4],
+                                         launch->in[5], launch->table, launch->out,   launch->partial};
     cl_int code = built->cl->SetKernelArg(built->kernel, 0, sizeof launch->tile, &launch->tile);
     if (code == CL_SUCCESS)
         code = built->cl->SetKernelArg(built->kernel, 1, launch->kernel->params_bytes, launch->params);

@@ -1,0 +1,3 @@
+/* clang-format off */
+#define FILTER_OPERATIONS(X) \
+    X(gaussian)

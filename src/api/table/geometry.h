@@ -1,0 +1,2 @@
+/* clang-format off */
+#define GEOMETRY_OPERATIONS(X)

@@ -1,0 +1,3 @@
+/* clang-format off */
+#define LABEL_OPERATIONS(X) \
+    X(threshold)

@@ -1,0 +1,37 @@
+/* Launches and transfers on behalf of an operation. */
+#include "engine/turn.h"
+
+enum { WORD = sizeof(uint32_t) };
+
+vxm_status vxm_launch_voxels(const vxm_turn *turn, const void *params, double cost)
+{
+    vxm_launch launch = turn->launch;
+    launch.params = params;
+    launch.cost = cost;
+    return vxm_device_launch(turn->device, &launch);
+}
+
+vxm_status vxm_launch_items(const vxm_turn *turn, const void *params, const int64_t extent[3], double cost)
+{
+    vxm_turn over = *turn;
+    for (int axis = 0; axis < 3; axis++) {
+        if (extent[axis] <= 0)
+            return VXM_OK;
+        over.launch.tile.out.first[axis] = 0;
+        over.launch.tile.out.end[axis] = (int32_t)extent[axis];
+    }
+    return vxm_launch_voxels(&over, params, cost);
+}
+
+/* Transfers have queues of their own, so the launches must end first. */
+vxm_status vxm_fetch(const vxm_turn *turn, int64_t first, int64_t count, void *to)
+{
+    VXM_TRY(vxm_device_finish(turn->device));
+    return count ? vxm_download(turn->workspace, first * WORD, to, count * WORD) : VXM_OK;
+}
+
+vxm_status vxm_send(const vxm_turn *turn, int64_t first, int64_t count, const void *from)
+{
+    VXM_TRY(vxm_device_finish(turn->device));
+    return count ? vxm_upload(turn->workspace, first * WORD, from, count * WORD) : VXM_OK;
+}

@@ -1,0 +1,33 @@
+/* What an operation's `compute` function may do with one tile of one frame: launch its kernel any number of times, and
+ * move words in and out of the workspace. Kernels find the workspace as `partial`. Its contents are undefined at the
+ * start, and it may hold more than 2^32 bytes. */
+#ifndef VXM_ENGINE_TURN_H
+#define VXM_ENGINE_TURN_H
+
+#include "engine/graph.h"
+
+typedef struct vxm_turn {
+    const vxm_node *node;
+    vxm_host *host;
+    vxm_box box; /* of the result */
+    int64_t frame;
+    bool on_gpu;       /* to shape the work by; never the result */
+    uint32_t *mirror;  /* the host's workspace, if the work is `mirrored` */
+    vxm_launch launch; /* over the box; `compute` may change its kernel */
+
+    /* The engine's. */
+    vxm_device *device;
+    vxm_buffer *workspace;
+} vxm_turn;
+
+/* Each launch sees all that earlier ones wrote. `cost` is roughly the operations of one work item. */
+vxm_status vxm_launch_voxels(const vxm_turn *turn, const void *params, double cost);
+/* The work items count from 0 to `extent`, and out.first and out.end say so; the kernel still finds the result's
+ * voxels where its window says. An empty extent does nothing. */
+vxm_status vxm_launch_items(const vxm_turn *turn, const void *params, const int64_t extent[3], double cost);
+
+/* Places and counts are in words. */
+vxm_status vxm_fetch(const vxm_turn *turn, int64_t first, int64_t count, void *to);
+vxm_status vxm_send(const vxm_turn *turn, int64_t first, int64_t count, const void *from);
+
+#endif
