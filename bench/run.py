@@ -6,9 +6,10 @@ from pathlib import Path
 
 import formats
 import gaussian
+import twins
 from harness import Bench
 
-CPU_CASES = (*gaussian.CPU_CASES, *formats.CPU_CASES)
+CPU_CASES = (*gaussian.CPU_CASES, *formats.CPU_CASES, *twins.CPU_CASES)
 GPU_CASES = gaussian.GPU_CASES
 
 

@@ -73,6 +73,11 @@ class Context:
         data = ctypes.c_void_p(array.ctypes.data)
         return self.volume("vxm_wrap", data, TYPES.index(array.dtype), size, _pairs(options), holds=array)
 
+    def apply(self, operation: str, *inputs: Volume, **parameters: object) -> Volume:
+        handles = (ctypes.c_void_p * len(inputs))(*(volume.handle for volume in inputs))
+        holds = [volume.holds for volume in inputs]
+        return self.volume("vxm_apply", operation.encode(), handles, len(inputs), _pairs(parameters), holds=holds)
+
     def _json(self, function: str) -> Any:
         text = ctypes.c_char_p()
         self.check(getattr(self.library, function)(self.handle, ctypes.byref(text)))
@@ -89,9 +94,11 @@ class Volume:
     def __init__(self, context: Context, handle: ctypes.c_void_p, holds: object) -> None:
         self.context = context
         self.handle = handle
-        self._holds = holds
+        self.holds = holds
+        self.is_table = False
         info = context.library.vxm_describe(handle).contents
-        shape = tuple(info.size)[::-1]
+        self.size = tuple(info.size)
+        shape = self.size[::-1]
         self.shape = shape[2:] if shape[:2] == (1, 1) else shape
         self.dtype = TYPES[info.type]
 
@@ -100,7 +107,7 @@ class Volume:
             self.context.library.vxm_release(self.handle)
 
     def apply(self, chain: str) -> Volume:
-        return self.context.volume("vxm_apply_chain", chain.encode(), self.handle, holds=self._holds)
+        return self.context.volume("vxm_apply_chain", chain.encode(), self.handle, holds=self.holds)
 
     def keep(self) -> Volume:
         self.context.check(self.context.library.vxm_keep(self.handle))

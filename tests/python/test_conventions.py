@@ -7,9 +7,9 @@ import pytest
 import tifffile
 from scipy import ndimage
 
-import oracles
 from binding import TYPES, VoxmillError
 from cases import ALL_TYPES, assert_same_bits
+from families import thresholds
 
 RNG = np.random.default_rng(7)
 STACK = (RNG.normal(500, 60, (6, 30, 40)) + 400 * (RNG.random((6, 30, 40)) < 0.2)).astype(np.uint16)
@@ -54,7 +54,7 @@ def test_a_series_has_one_threshold_for_each_channel(cpu):
     cpu.configure(tile="40,7,4")
     mask = run(cpu, series, "threshold scope=series")
     for c in range(2):
-        np.testing.assert_array_equal(mask[:, c], series[:, c] > oracles.threshold_value(series[:, c], "otsu"))
+        np.testing.assert_array_equal(mask[:, c], series[:, c] > thresholds.threshold_value(series[:, c], "otsu"))
 
 
 def test_a_hot_voxel_gets_a_warning_and_range_cures_it(cpu):
@@ -64,7 +64,7 @@ def test_a_hot_voxel_gets_a_warning_and_range_cures_it(cpu):
     assert any("outliers" in notice for notice in cpu.notices)
     cpu.notices.clear()
     mask = run(cpu, image, f"threshold range={STACK.min()},{STACK.max()}")
-    np.testing.assert_array_equal(mask, image > oracles.threshold_value(STACK, "otsu"))
+    np.testing.assert_array_equal(mask, image > thresholds.threshold_value(STACK, "otsu"))
     assert not any("outliers" in notice for notice in cpu.notices)
 
 
@@ -72,7 +72,7 @@ def test_thresholds_leave_out_nan_and_count_it(cpu):
     image = STACK.astype(np.float32)
     image[1, :2] = np.nan
     for method in ("otsu", "mean"):
-        expected = image > oracles.threshold_value(image[~np.isnan(image)], method)
+        expected = image > thresholds.threshold_value(image[~np.isnan(image)], method)
         np.testing.assert_array_equal(run(cpu, image, f"threshold method={method}"), expected)
     assert any("80 voxels are NaN" in notice for notice in cpu.notices)
 

@@ -1,0 +1,65 @@
+"""Every operation on the CPU beside its twin. Each other module of this package lists a family's as TWINS."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import pkgutil
+import time
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from binding import Context
+from harness import Bench, check_agreement, median_seconds, show_speed
+from twins.twin import Twin
+
+SIZE = "256,256,64"
+
+
+def phantoms(context: Context, size: str) -> dict[str, NDArray[Any]]:
+    image = context.apply("phantom", size=size).read()
+    labels = context.apply("phantom", size=size, kind="nuclei-labels").read()
+    return {
+        "image": image,
+        "floats": image.astype(np.float32),
+        "mask": (labels > 0).astype(np.uint8),
+        "labels": labels,
+        "seeds": labels * ndimage.binary_erosion(labels, iterations=3),
+        "shifted": np.roll(labels, 3, axis=2),
+    }
+
+
+def _race(context: Context, twin: Twin, arrays: list[NDArray[Any]]) -> None:
+    def ours() -> NDArray[Any]:
+        volume = context.apply(twin.operation, *map(context.wrap, arrays), **twin.parameters)
+        return volume.read() if volume.is_table else volume.read(out=np.empty(volume.shape, volume.dtype))
+
+    start = time.perf_counter()
+    theirs = twin.peer(*arrays)
+    seconds = time.perf_counter() - start
+    if seconds < 0.5:
+        seconds = median_seconds(lambda: twin.peer(*arrays), 3)
+    result = ours()
+    if callable(twin.agreement):
+        twin.agreement(result, theirs)
+    else:
+        check_agreement(result, theirs.reshape(result.shape), twin.agreement * float(np.abs(theirs).max()))
+    words = " ".join(f"{name}={value}" for name, value in twin.parameters.items())
+    show_speed(f"{twin.operation} {words}"[:52], median_seconds(ours, 3), "twin", seconds)
+
+
+def twins(bench: Bench) -> None:
+    """TWINS=name,name in the environment picks some operations or families."""
+    context = bench.context(device="cpu")
+    arrays = phantoms(context, SIZE)
+    wanted = set(filter(None, os.environ.get("TWINS", "").split(",")))
+    for module in pkgutil.iter_modules(__path__):
+        for twin in getattr(importlib.import_module(f"twins.{module.name}"), "TWINS", ()):
+            if not wanted or wanted & {module.name, twin.operation}:
+                _race(context, twin, [arrays[name] for name in twin.inputs])
+
+
+CPU_CASES = (twins,)
