@@ -121,6 +121,8 @@ VXM_API vxm_status vxm_wrap(vxm_context *context, const void *data, vxm_type typ
 /* Volumes made from this one stay valid. NULL is allowed. */
 VXM_API void vxm_release(vxm_volume *volume);
 VXM_API const vxm_info *vxm_describe(const vxm_volume *volume);
+/* Operations such as measure give a table, which vxm_write saves as CSV. Its info is that of what was measured. */
+VXM_API int vxm_is_table(const vxm_volume *volume);
 
 /* Applies an operation by name, or a chain such as "gaussian sigma=2 | threshold method=otsu". The positional inputs
  * come first. A named input is the path of a file, or "@N" for inputs[N]: (const char *[]){"image", "@1", NULL}. */

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import json
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,13 @@ class VoxmillError(Exception):
 def _pairs(options: Mapping[str, object]) -> ctypes.Array[ctypes.c_char_p]:
     words = [word.encode() for name, value in options.items() for word in (name.replace("_", "-"), str(value))]
     return (ctypes.c_char_p * (len(words) + 1))(*words, None)
+
+
+def read_table(path: Path) -> NDArray[Any]:
+    with path.open() as file:
+        fields = [(name, "f8") for name in file.readline().strip().split(",")]
+        rows = file.readlines()
+    return np.loadtxt(rows, fields, delimiter=",", ndmin=1) if rows else np.empty(0, fields)
 
 
 class Context:
@@ -95,7 +103,7 @@ class Volume:
         self.context = context
         self.handle = handle
         self.holds = holds
-        self.is_table = False
+        self.is_table = bool(context.library.vxm_is_table(handle))
         info = context.library.vxm_describe(handle).contents
         self.size = tuple(info.size)
         shape = self.size[::-1]
@@ -114,6 +122,11 @@ class Volume:
         return self
 
     def read(self, dtype: DTypeLike | None = None, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """A table comes as a structured array of float64, with a field for each column."""
+        if self.is_table:
+            with tempfile.TemporaryDirectory() as folder:
+                self.write(Path(folder, "table.csv"))
+                return read_table(Path(folder, "table.csv"))
         if out is None:
             out = np.full(self.shape, 99, self.dtype if dtype is None else dtype)
         arguments = ctypes.c_void_p(out.ctypes.data), TYPES.index(out.dtype), ctypes.c_size_t(out.nbytes)

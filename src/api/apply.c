@@ -57,6 +57,9 @@ typedef struct application {
 
 static vxm_status admit(const application *call, vxm_node *given, vxm_param_kind kind, vxm_node **node)
 {
+    if ((kind == VXM_TABLE_INPUT) != vxm_is_table(given))
+        return VXM_FAIL(call->graph->host, VXM_ERROR_USAGE, "%s was given %s", call->operation->name,
+                        vxm_is_table(given) ? "a table where it needs an image" : "an image where it needs a table");
     *node = given;
     return kind == VXM_VOLUME && !call->operation->any_type ? vxm_narrow(call->graph, given, node) : VXM_OK;
 }

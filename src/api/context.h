@@ -2,7 +2,7 @@
 #ifndef VXM_API_CONTEXT_H
 #define VXM_API_CONTEXT_H
 
-#include "engine/engine.h"
+#include "engine/job.h"
 
 #include <jansson.h>
 
@@ -19,8 +19,11 @@ vxm_context *vxm_context_of(const vxm_volume *volume);
 /* Applies a voxel-size option to an info. */
 vxm_status vxm_set_voxel_size(vxm_host *host, const char *text, vxm_info *info);
 
-/* Notes the inputs and operations behind a volume, for the next report. */
-vxm_status vxm_remember_steps(vxm_volume *volume);
+/* Notes the inputs and operations behind some volumes, for the next report. */
+vxm_status vxm_remember_steps(vxm_volume *const *volumes, int count);
+/* Checks the options of vxm_write. */
+vxm_status vxm_describe_output(vxm_volume *volume, const char *path, const char *const *options, vxm_output_file *file,
+                               bool *dry_run);
 /* Takes over `json`, which is NULL if making it ran out of memory. */
 vxm_status vxm_hand_out(vxm_context *context, json_t *json, const char **text);
 /* Bytes that are not UTF-8, as in some file names, become question marks. */

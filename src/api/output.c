@@ -14,36 +14,52 @@ static vxm_status parse_switch(vxm_host *host, const char *const *options, const
     return VXM_OK;
 }
 
-static vxm_status check_datasets(vxm_volume *volume, const char *path)
+vxm_status vxm_describe_output(vxm_volume *volume, const char *path, const char *const *options, vxm_output_file *file,
+                               bool *dry_run)
 {
-    vxm_node_list list;
-    VXM_TRY(vxm_list_nodes(&volume, 1, false, &list));
-    for (int i = 0; i < list.count; i++) {
-        if (list.nodes[i]->source.reader)
-            VXM_TRY(vxm_check_member_not_input(volume->graph->host, list.nodes[i]->source.reader, path));
-    }
+    vxm_host *host = volume->graph->host;
+    int type = (int)volume->info.type;
+    *file = (vxm_output_file){
+        volume, path,
+        .options = {.compression = vxm_option(options, "compression"), .pyramid = vxm_option(options, "pyramid")}};
+    VXM_TRY(
+        vxm_check_options(host, "an output", options,
+                          (const char *const[]){"type", "compression", "chunk", "pyramid", "force", "dry-run", NULL}));
+    VXM_TRY(parse_switch(host, options, "force", &file->options.force));
+    VXM_TRY(parse_switch(host, options, "dry-run", dry_run));
+    if (vxm_option(options, "type"))
+        VXM_TRY(vxm_parse_choice(host, "type", vxm_option(options, "type"), vxm_type_names, &type));
+    if (vxm_option(options, "chunk"))
+        VXM_TRY(vxm_parse_extent(host, "chunk", vxm_option(options, "chunk"), file->options.chunk));
+    if (vxm_is_table(volume) &&
+        (vxm_option(options, "type") || file->options.chunk[0] || file->options.compression || file->options.pyramid))
+        return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is a table, which has no type, compression, chunks or pyramid",
+                        path);
+    file->type = (vxm_type)type;
     return VXM_OK;
 }
 
 vxm_status vxm_write(vxm_volume *volume, const char *path, const char *const *options)
 {
-    vxm_host *host = vxm_begin_call(vxm_context_of(volume));
-    vxm_write_options wishes = {.compression = vxm_option(options, "compression"),
-                                .pyramid = vxm_option(options, "pyramid")};
-    int type = (int)volume->info.type;
+    vxm_output_file file;
     bool dry_run;
-    VXM_TRY(
-        vxm_check_options(host, "an output", options,
-                          (const char *const[]){"type", "compression", "chunk", "pyramid", "force", "dry-run", NULL}));
-    VXM_TRY(parse_switch(host, options, "force", &wishes.force));
-    VXM_TRY(parse_switch(host, options, "dry-run", &dry_run));
-    if (vxm_option(options, "type"))
-        VXM_TRY(vxm_parse_choice(host, "type", vxm_option(options, "type"), vxm_type_names, &type));
-    if (vxm_option(options, "chunk"))
-        VXM_TRY(vxm_parse_extent(host, "chunk", vxm_option(options, "chunk"), wishes.chunk));
-    VXM_TRY(check_datasets(volume, path));
-    VXM_TRY(vxm_remember_steps(volume));
-    return vxm_job_write(volume, path, (vxm_type)type, &wishes, dry_run);
+    vxm_begin_call(vxm_context_of(volume));
+    VXM_TRY(vxm_describe_output(volume, path, options, &file, &dry_run));
+    VXM_TRY(vxm_remember_steps(&volume, 1));
+    return vxm_job_write(&file, 1, dry_run);
+}
+
+int vxm_is_table(const vxm_volume *volume)
+{
+    return volume->work.columns != NULL;
+}
+
+static vxm_status check_is_image(const vxm_volume *volume)
+{
+    if (vxm_is_table(volume))
+        return VXM_FAIL(volume->graph->host, VXM_ERROR_USAGE, "the result of %s is a table. Write it to a .csv file",
+                        volume->graph->operation);
+    return VXM_OK;
 }
 
 /* Tiles are written while later ones are still to be read. */
@@ -64,6 +80,7 @@ static vxm_status check_apart(vxm_volume *volume, uintptr_t first, size_t bytes)
 vxm_status vxm_read(vxm_volume *volume, void *data, vxm_type type, size_t bytes)
 {
     vxm_host *host = vxm_begin_call(vxm_context_of(volume));
+    VXM_TRY(check_is_image(volume));
     if (!data || (unsigned)type > VXM_FLOAT64 || (uintptr_t)data % (uintptr_t)vxm_type_size(type))
         return VXM_FAIL(host, VXM_ERROR_USAGE,
                         "the output array is NULL, of an unknown type, or not aligned to its type");
@@ -72,13 +89,14 @@ vxm_status vxm_read(vxm_volume *volume, void *data, vxm_type type, size_t bytes)
         return VXM_FAIL(host, VXM_ERROR_USAGE, "the output array has %zu bytes, but %s voxels of %s take %" PRId64,
                         bytes, vxm_size_text(volume->info.size).text, vxm_type_names[type], needed);
     VXM_TRY(check_apart(volume, (uintptr_t)data, bytes));
-    VXM_TRY(vxm_remember_steps(volume));
+    VXM_TRY(vxm_remember_steps(&volume, 1));
     return vxm_job_read(volume, data, type);
 }
 
 vxm_status vxm_keep(vxm_volume *volume)
 {
     vxm_begin_call(vxm_context_of(volume));
-    VXM_TRY(vxm_remember_steps(volume));
+    VXM_TRY(check_is_image(volume));
+    VXM_TRY(vxm_remember_steps(&volume, 1));
     return vxm_job_keep(volume);
 }

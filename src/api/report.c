@@ -88,11 +88,11 @@ static json_t *describe_step(const vxm_node *node)
     return step;
 }
 
-vxm_status vxm_remember_steps(vxm_volume *volume)
+vxm_status vxm_remember_steps(vxm_volume *const *volumes, int count)
 {
-    vxm_context *context = vxm_context_of(volume);
+    vxm_context *context = vxm_context_of(volumes[0]);
     vxm_node_list list;
-    VXM_TRY(vxm_list_nodes(&volume, 1, false, &list));
+    VXM_TRY(vxm_list_nodes(volumes, count, false, &list));
     json_decref(context->steps);
     context->steps = json_array();
     for (int i = 0; i < list.count; i++) {

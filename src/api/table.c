@@ -7,8 +7,10 @@
 #include "api/table/geometry.h"
 #include "api/table/labels.h"
 #include "api/table/rank.h"
+#include "api/table/tables.h"
 
-#define OPERATIONS(X) FILTER_OPERATIONS(X) RANK_OPERATIONS(X) LABEL_OPERATIONS(X) GEOMETRY_OPERATIONS(X) X(phantom)
+#define OPERATIONS(X)                                                                                                  \
+    FILTER_OPERATIONS(X) RANK_OPERATIONS(X) LABEL_OPERATIONS(X) TABLE_OPERATIONS(X) GEOMETRY_OPERATIONS(X) X(phantom)
 
 #define DECLARE(name) extern const vxm_operation vxm_op_##name;
 #define LIST(name) &vxm_op_##name,

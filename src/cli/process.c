@@ -41,7 +41,11 @@ static void print_plan(const vxm_record *plan, const char *path)
     printf("host memory:   %s at peak, of %s\n", vxm_bytes_text((double)plan->peak_host_bytes).text,
            vxm_bytes_text((double)plan->host_budget).text);
     printf("scratch disk:  %s\n", vxm_bytes_text((double)plan->scratch_disk_bytes).text);
-    printf("output:        %s, at most %s\n", path, vxm_bytes_text((double)plan->output_bytes).text);
+    if (plan->table_memory_bytes)
+        printf("tables:        up to %s of that memory; what outgrows it adds to the scratch disk\n",
+               vxm_bytes_text((double)plan->table_memory_bytes).text);
+    printf("output:        %s%s%s\n", path, plan->output_bytes ? ", at most " : "",
+           plan->output_bytes ? vxm_bytes_text((double)plan->output_bytes).text : "");
 }
 
 /* The report's file is claimed before the work, so that a bad place for it costs none. It replaces an earlier report,

@@ -19,7 +19,17 @@
 #define vxm_bits_float as_float
 #define vxm_atomic_add atomic_add
 #define vxm_atomic_max atomic_max
-#define vxm_peek(word) (*(word)) /* a word that others only raise; a stale value will do */
+#define vxm_atomic_min atomic_min
+#define vxm_atomic_or atomic_or
+#define vxm_atomic_swap atomic_xchg
+#define vxm_atomic_claim atomic_cmpxchg
+#define vxm_atomic_read(word) atomic_or(word, 0U)
+#define vxm_peek(word) (*(word)) /* of a word that others change, where a stale value will do */
+#define vxm_poke(word, value) (*(word) = (value))
+#define vxm_count_bits(word) ((int)popcount(word))
+#define vxm_highest_bit(word) (31 - (int)clz(word))
+#define vxm_lowest_bit(word) vxm_highest_bit((word) & (0U - (word)))
+#define vxm_high_product mul_hi
 #else
 #include <stdbool.h>
 #include <string.h>
@@ -30,7 +40,22 @@
 #define vxm_rint __builtin_rintf
 #define vxm_sqrt __builtin_sqrtf
 #define vxm_atomic_add(word, value) __atomic_fetch_add(word, value, __ATOMIC_RELAXED)
+#define vxm_atomic_or(word, value) __atomic_fetch_or(word, value, __ATOMIC_SEQ_CST)
+#define vxm_atomic_swap(word, value) __atomic_exchange_n(word, value, __ATOMIC_SEQ_CST)
+#define vxm_atomic_claim __sync_val_compare_and_swap
+#define vxm_atomic_read(word) __atomic_load_n(word, __ATOMIC_SEQ_CST)
 #define vxm_peek(word) __atomic_load_n(word, __ATOMIC_RELAXED)
+#define vxm_poke(word, value) __atomic_store_n(word, value, __ATOMIC_RELAXED)
+#define vxm_count_bits __builtin_popcount
+#define vxm_highest_bit(word) (31 - __builtin_clz(word))
+#define vxm_lowest_bit __builtin_ctz
+
+__extension__ typedef __int128 vxm_wide;
+
+INLINE int64_t vxm_high_product(int64_t a, int64_t b)
+{
+    return (int64_t)((vxm_wide)a * b >> 64);
+}
 
 INLINE uint32_t vxm_float_bits(float value)
 {
@@ -51,6 +76,14 @@ INLINE void vxm_atomic_max(uint32_t *word, uint32_t value) /* NOLINT(readability
     uint32_t seen = __atomic_load_n(word, __ATOMIC_RELAXED);
     while (seen < value && !__atomic_compare_exchange_n(word, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         continue;
+}
+
+INLINE uint32_t vxm_atomic_min(uint32_t *word, uint32_t value) /* NOLINT(readability-non-const-parameter) */
+{
+    uint32_t seen = __atomic_load_n(word, __ATOMIC_RELAXED);
+    while (seen > value && !__atomic_compare_exchange_n(word, &seen, value, true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+        continue;
+    return seen;
 }
 #endif
 
@@ -147,6 +180,12 @@ INLINE uint32_t vxm_float_word(float value)
 INLINE bool vxm_word_is_nan(uint32_t word, int type)
 {
     return type == VXM_FLOAT32 && (word & ~VXM_SIGN_BIT) > 0x7f800000U;
+}
+
+/* Whether a voxel is foreground: neither zero nor NaN. */
+INLINE bool vxm_word_is_set(uint32_t word, int type)
+{
+    return type == VXM_FLOAT32 ? (word & ~VXM_SIGN_BIT) - 1U < 0x7f800000U : word != 0;
 }
 
 INLINE int64_t vxm_word_integer(uint32_t word, int type)

@@ -112,6 +112,12 @@ void vxm_engine_end_open(vxm_engine *engine, vxm_early_open *early)
     vxm_host_destroy(&early->host);
 }
 
+void vxm_drop_tables(vxm_node *node)
+{
+    vxm_empty(&node->tables);
+    node->rows = NULL;
+}
+
 void vxm_drop_values(vxm_node *node)
 {
     if (node->kept) {
@@ -121,6 +127,7 @@ void vxm_drop_values(vxm_node *node)
         *link = node->next_kept;
     }
     vxm_empty(&node->scratch.owner);
+    vxm_drop_tables(node);
     node->ready = node->kept = false;
 }
 

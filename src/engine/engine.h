@@ -33,7 +33,8 @@ typedef struct vxm_record {
     char device[128];
     int64_t device_budget, host_budget;
     int64_t peak_device_bytes, peak_host_bytes, scratch_disk_bytes, output_bytes;
-    int64_t rounds; /* batches of time points, each of which takes all passes */
+    int64_t table_memory_bytes; /* the most that tables may take before they spill */
+    int64_t rounds;             /* batches of time points, each of which takes all passes */
     int64_t tiles;
     int pass_count;
     vxm_pass_record passes[VXM_RECORDED];
@@ -54,6 +55,7 @@ typedef struct vxm_engine {
     vxm_device *device; /* `chosen`, once open; may be `cpu` */
     vxm_device *cpu;    /* for host memory, and passes that only copy */
     vxm_node *kept;
+    vxm_cache *tables; /* while a job that has any runs */
     int64_t free_memory;
     double free_memory_time;
     vxm_record record;
@@ -94,7 +96,8 @@ int64_t vxm_engine_host_in_use(const vxm_engine *engine);
 /* How much a format should take for decoding or encoding. */
 int64_t vxm_engine_workspace_limit(vxm_engine *engine);
 
-/* Frees a node's scratch volume, kept or not, and marks it as not ready. */
+/* Frees a node's scratch volume, kept or not, and its tables, and marks it as not ready. */
 void vxm_drop_values(vxm_node *node);
+void vxm_drop_tables(vxm_node *node);
 
 #endif

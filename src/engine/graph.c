@@ -44,6 +44,7 @@ static vxm_status add_node(vxm_graph *graph, const vxm_info *info, vxm_node **no
     VXM_NEW(&graph->owner, *node, 1);
     (*node)->graph = graph;
     (*node)->info = *info;
+    (*node)->tables.host = graph->host;
     return vxm_defer(&graph->owner, forget, *node);
 }
 
@@ -110,6 +111,24 @@ vxm_status vxm_match_size(const vxm_node *first, const vxm_node *other, const ch
     return VXM_OK;
 }
 
+vxm_status vxm_new_table(vxm_node *node, int row_bytes, vxm_table **table)
+{
+    return vxm_table_create(&node->tables, node->graph->engine->tables, row_bytes, table);
+}
+
+vxm_status vxm_sort_table(vxm_node *node, const vxm_order *order, vxm_table **table)
+{
+    return vxm_table_sort(&node->tables, node->graph->engine->tables, order, table);
+}
+
+vxm_status vxm_node_row(const vxm_node *node, int64_t index, double *values)
+{
+    _Alignas(max_align_t) char row[VXM_LONGEST_ROW];
+    VXM_TRY(vxm_table_get(node->rows, index, 1, row));
+    node->work.columns->values(node, row, values);
+    return VXM_OK;
+}
+
 vxm_status vxm_narrow(vxm_graph *graph, vxm_node *node, vxm_node **narrow)
 {
     vxm_info info = node->info;
@@ -168,6 +187,11 @@ static vxm_status visit(vxm_node *node, bool unready, vxm_node_list *list) /* NO
 vxm_status vxm_list_nodes(vxm_node *const *roots, int root_count, bool unready, vxm_node_list *list)
 {
     list->count = 0;
+    return vxm_list_more_nodes(roots, root_count, unready, list);
+}
+
+vxm_status vxm_list_more_nodes(vxm_node *const *roots, int root_count, bool unready, vxm_node_list *list)
+{
     for (int i = 0; i < root_count; i++)
         VXM_TRY(visit(roots[i], unready, list));
     return VXM_OK;

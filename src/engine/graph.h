@@ -4,12 +4,19 @@
 
 #include "base/convert.h"
 #include "engine/store.h"
+#include "engine/table.h"
 
 /* The most nodes that one result may depend on. */
 enum { VXM_MAX_NODES = 1024 };
 
 typedef struct vxm_volume vxm_node;
 struct vxm_turn;
+
+/* How a table's rows read as numbers. `values` is called from several threads at once. */
+typedef struct vxm_columns {
+    const char *const *names; /* ended by NULL */
+    void (*values)(const vxm_node *node, const void *row, double *values);
+} vxm_columns;
 
 /* What a map or a reduction does to one tile. The pointers must be the graph's own memory, or static. */
 typedef struct vxm_work {
@@ -48,6 +55,23 @@ typedef struct vxm_work {
     void (*merge)(const vxm_node *node, const uint32_t *partial, void *total);
     vxm_status (*finish)(const vxm_node *node, int64_t frame, const void *total);
 
+    /* With `row_bytes`, the node gets an empty table as its `rows` before its pass. Then `begin` is called; and for a
+     * reduction, `end` after the pass. `columns` makes the node a table that users can write. */
+    int row_bytes;
+    vxm_status (*begin)(vxm_node *node);
+    vxm_status (*end)(vxm_node *node);
+    const vxm_columns *columns;
+
+    /* A reduction may cover only some boxes. Each call cuts `box`, the whole, down to one; false if there are no more.
+     */
+    bool (*next_box)(const vxm_node *node, int64_t index, vxm_box *box);
+
+    /* A map whose values depend on its tiles: it is computed `once`, in order, into a scratch volume. */
+    bool once;
+    /* A map that `iterates` is applied to its own result, in place of its last input, until no tile says that it has
+     * changed. That input is overwritten, so it must be a map of the same info that nothing else uses. */
+    bool iterates;
+
     /* Called once when a job that ran this node has succeeded, to tell the user what it found. May be NULL. */
     void (*conclude)(const vxm_node *node);
 } vxm_work;
@@ -72,7 +96,10 @@ struct vxm_volume {
     vxm_store source;
     int depth;
 
+    vxm_table *rows; /* while it is ready; an operation may replace it by another of vxm_new_table's */
+
     /* The engine's. */
+    vxm_owner tables;
     vxm_store scratch;
     bool ready; /* `scratch` holds its values, or the reduction is done, for the time points in hand */
     bool kept;  /* and stays so between jobs */
@@ -93,6 +120,12 @@ vxm_status vxm_add_map(vxm_graph *graph, const vxm_work *work, vxm_node *const *
 /* It has a frame wherever any input has one. */
 vxm_status vxm_add_reduction(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, vxm_node **node);
 
+/* While a job runs: a table that lasts as long as the node's values; and one sorted, as vxm_table_sort does. */
+vxm_status vxm_new_table(vxm_node *node, int row_bytes, vxm_table **table);
+vxm_status vxm_sort_table(vxm_node *node, const vxm_order *order, vxm_table **table);
+/* A row of a node that has columns and is ready. */
+vxm_status vxm_node_row(const vxm_node *node, int64_t index, double *values);
+
 /* The node itself if kernels take its type; else its source read as the nearest type that they do, with a warning. */
 vxm_status vxm_narrow(vxm_graph *graph, vxm_node *node, vxm_node **narrow);
 
@@ -111,6 +144,7 @@ typedef struct vxm_node_list {
     vxm_node *nodes[VXM_MAX_NODES];
 } vxm_node_list;
 vxm_status vxm_list_nodes(vxm_node *const *roots, int root_count, bool unready, vxm_node_list *list);
+vxm_status vxm_list_more_nodes(vxm_node *const *roots, int root_count, bool unready, vxm_node_list *list);
 /* A node's place in the list that was last made of it. */
 static inline int vxm_node_index(const vxm_node *node)
 {

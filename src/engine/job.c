@@ -5,16 +5,20 @@
 #include "engine/cast.h"
 #include "engine/run.h"
 
-static vxm_run new_run(vxm_node *node, bool dry_run)
+static vxm_target new_target(vxm_node *node)
+{
+    return (vxm_target){.root_count = 1, .roots = {node}, .box = vxm_box_of(node->info.size)};
+}
+
+static vxm_run new_run(const vxm_node *node, vxm_target *targets, int count, bool dry_run)
 {
     vxm_engine *engine = node->graph->engine;
     engine->record = (vxm_record){.dry_run = dry_run, .seconds = vxm_os_seconds()};
     return (vxm_run){.owner.host = &engine->host,
                      .engine = engine,
                      .host = &engine->host,
-                     .root_count = 1,
-                     .roots = {node},
-                     .box = vxm_box_of(node->info.size),
+                     .target_count = count,
+                     .targets = targets,
                      .dry_run = dry_run};
 }
 
@@ -27,18 +31,15 @@ static vxm_status end_run(vxm_run *run, vxm_status status)
 
 /* A computed result is converted where it is made. Anything else is converted on the host as it is stored: an input
  * then needs no device, and labels are checked there. */
-static vxm_status run_converting(vxm_run *run, vxm_type type)
+static vxm_status convert_result(vxm_run *run, vxm_target *target, vxm_type type)
 {
-    vxm_node *node = run->roots[0];
-    if (type != node->info.type && node->work.kernel && type == vxm_kernel_type(type) &&
-        node->info.kind != VXM_LABELS) {
-        vxm_graph *graph;
-        VXM_TRY(vxm_graph_create(run->engine, &graph));
-        VXM_TRY(vxm_defer(&run->owner, vxm_graph_release, graph));
-        VXM_TRY(vxm_add_cast(graph, node, type, &run->losses, &run->roots[0]));
-    }
-    VXM_TRY(vxm_run_to_end(run));
-    return vxm_judge_losses(run->host, &run->losses, &node->info, type);
+    vxm_node *node = target->roots[0];
+    vxm_graph *graph;
+    if (type == node->info.type || !node->work.kernel || type != vxm_kernel_type(type) || node->info.kind == VXM_LABELS)
+        return VXM_OK;
+    VXM_TRY(vxm_graph_create(run->engine, &graph));
+    VXM_TRY(vxm_defer(&run->owner, vxm_graph_release, graph));
+    return vxm_add_cast(graph, node, type, &target->losses, &target->roots[0]);
 }
 
 vxm_status vxm_check_not_input(vxm_node *node, const char *path)
@@ -46,9 +47,12 @@ vxm_status vxm_check_not_input(vxm_node *node, const char *path)
     vxm_node_list list;
     const vxm_path_facts output = vxm_path_look(path);
     VXM_TRY(vxm_list_nodes(&node, 1, false, &list));
-    for (int i = 0; i < list.count && output.exists; i++) {
+    for (int i = 0; i < list.count; i++) {
         const vxm_reader *reader = list.nodes[i]->source.reader;
-        for (const vxm_file_link *file = reader ? reader->files : NULL; file; file = file->next) {
+        if (!reader)
+            continue;
+        VXM_TRY(vxm_check_member_not_input(node->graph->host, reader, path));
+        for (const vxm_file_link *file = reader->files; file && output.exists; file = file->next) {
             if (vxm_same_file(file->id, output.id))
                 return VXM_FAIL(node->graph->host, VXM_ERROR_USAGE,
                                 "%s is both an input and the output. Choose another name for the output", path);
@@ -57,52 +61,85 @@ vxm_status vxm_check_not_input(vxm_node *node, const char *path)
     return VXM_OK;
 }
 
-static vxm_status write_file(vxm_run *run, const char *path, vxm_type type, vxm_write_options options)
+static vxm_status prepare_file(vxm_run *run, const vxm_output_file *file, vxm_target *target)
 {
     vxm_writer *writer;
-    vxm_info info = run->roots[0]->info;
-    info.type = type;
-    options.workspace_limit = vxm_engine_workspace_limit(run->engine);
-    VXM_TRY(vxm_check_not_input(run->roots[0], path));
-    VXM_TRY(vxm_writer_prepare(&run->owner, path, &info, &options, &writer));
-    run->stores[0] = vxm_store_of_writer(writer);
-    run->engine->record.output_bytes = writer->disk_bytes;
-    VXM_TRY(run_converting(run, type));
-    return run->dry_run ? VXM_OK : writer->finish(writer);
+    vxm_write_options options = file->options;
+    vxm_info info = file->node->info;
+    *target = new_target(file->node);
+    if (file->node->work.columns)
+        return vxm_csv_prepare(&run->owner, file->path, options.force, file->node->work.columns->names, &target->csv);
+    if (vxm_ends_with(file->path, ".csv"))
+        return VXM_FAIL(run->host, VXM_ERROR_USAGE,
+                        "%s would be a table, but the result is an image. End with an operation such as measure",
+                        file->path);
+    info.type = file->type;
+    options.workspace_limit = vxm_engine_workspace_limit(run->engine) / run->target_count;
+    VXM_TRY(vxm_writer_prepare(&run->owner, file->path, &info, &options, &writer));
+    target->stores[0] = vxm_store_of_writer(writer);
+    run->engine->record.output_bytes += writer->disk_bytes;
+    return convert_result(run, target, file->type);
 }
 
-vxm_status vxm_job_write(vxm_node *node, const char *path, vxm_type type, const vxm_write_options *options,
-                         bool dry_run)
+static vxm_status write_files(vxm_run *run, const vxm_output_file *files)
 {
-    vxm_run run = new_run(node, dry_run);
-    return end_run(&run, write_file(&run, path, type, *options));
+    const int count = run->target_count;
+    VXM_NEW(&run->owner, run->targets, count);
+    for (int i = 0; i < count; i++) {
+        for (int other = 0; other < count; other++)
+            VXM_TRY(vxm_check_not_input(files[other].node, files[i].path));
+        VXM_TRY(prepare_file(run, &files[i], &run->targets[i]));
+    }
+    VXM_TRY(vxm_run_to_end(run));
+    for (int i = 0; i < count; i++)
+        VXM_TRY(vxm_judge_losses(run->host, &run->targets[i].losses, &files[i].node->info, files[i].type));
+    for (const vxm_target *target = run->targets; target < run->targets + count && !run->dry_run; target++)
+        VXM_TRY(target->csv ? vxm_csv_finish(target->csv) : target->stores[0].writer->finish(target->stores[0].writer));
+    return VXM_OK;
+}
+
+vxm_status vxm_job_write(const vxm_output_file *files, int count, bool dry_run)
+{
+    vxm_run run = new_run(files[0].node, NULL, count, dry_run);
+    return end_run(&run, write_files(&run, files));
+}
+
+static vxm_status read_array(vxm_run *run, vxm_type type)
+{
+    const vxm_node *node = run->targets[0].roots[0];
+    VXM_TRY(convert_result(run, run->targets, type));
+    VXM_TRY(vxm_run_to_end(run));
+    return vxm_judge_losses(run->host, &run->targets[0].losses, &node->info, type);
 }
 
 vxm_status vxm_job_read(vxm_node *node, void *data, vxm_type type)
 {
-    vxm_run run = new_run(node, false);
+    vxm_target target = new_target(node);
+    vxm_run run = new_run(node, &target, 1, false);
     vxm_buffer buffer = {.data = data};
-    run.stores[0] = vxm_store_of_memory(&buffer, type, &run.box);
-    return end_run(&run, run_converting(&run, type));
+    target.stores[0] = vxm_store_of_memory(&buffer, type, &target.box);
+    return end_run(&run, read_array(&run, type));
 }
 
 vxm_status vxm_job_keep(vxm_node *node)
 {
-    vxm_run run = new_run(node, false);
-    run.keep = true;
+    vxm_target target = new_target(node);
+    vxm_run run = new_run(node, &target, 1, false);
+    target.keep = true;
     return end_run(&run, node->kept ? VXM_OK : vxm_run_to_end(&run));
 }
 
 vxm_status vxm_job_visit(vxm_node *const *nodes, int count, const vxm_box *box, const vxm_visitor *visitor)
 {
-    vxm_run run = new_run(nodes[0], false);
-    run.root_count = count;
-    run.visitor = visitor;
-    run.box = box ? *box : run.box;
+    vxm_target target = new_target(nodes[0]);
+    vxm_run run = new_run(nodes[0], &target, 1, false);
+    target.root_count = count;
+    target.visitor = visitor;
+    target.box = box ? *box : target.box;
     for (int i = 0; i < count; i++) {
-        run.roots[i] = nodes[i];
-        run.stores[i] = vxm_store_of_memory(NULL, nodes[i]->info.type, &run.box);
-        run.stores[i].place = VXM_TO_VISITOR;
+        target.roots[i] = nodes[i];
+        target.stores[i] = vxm_store_of_memory(NULL, nodes[i]->info.type, &target.box);
+        target.stores[i].place = VXM_TO_VISITOR;
     }
     return end_run(&run, vxm_run_to_end(&run));
 }

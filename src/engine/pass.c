@@ -156,6 +156,7 @@ static vxm_footprint footprint_of(const vxm_pass *pass, int threads)
             BOOKKEEPING + store_workspace(step->from, step->voxels) + store_workspace(step->to, step->voxels);
         if (!step->work)
             continue;
+        sum.host_bytes += step->work->iterates ? 2 * pass->tiles : 0;
         sum.host_bytes += step->work->table_bytes + step->work->partial_bytes +
                           step->work->total_bytes * (step->work->series ? pass->size[VXM_C] : 1);
         if (!vxm_pass_transfers(pass))

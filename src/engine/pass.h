@@ -3,6 +3,7 @@
 #define VXM_ENGINE_PASS_H
 
 #include "engine/engine.h"
+#include "engine/target.h"
 
 /* Buffers that cross between stages come in pairs, so that one is filled while the other is drained. */
 enum { VXM_RING = 2 };
@@ -33,6 +34,7 @@ typedef struct vxm_pass {
     int step_count;
     vxm_node *stored;              /* the node whose scratch volume it fills; or NULL */
     vxm_node *reduced;             /* the reduction that it does; or NULL */
+    vxm_target *target;            /* that it fills, instead of either; or NULL */
     const vxm_device_info *device; /* NULL if it only copies on the host */
     vxm_box box;
     int64_t size[VXM_AXES]; /* of the volume that the box is part of */

@@ -33,7 +33,7 @@ static vxm_status run_tile(lane *own)
     const pipeline *line = own->line;
     const vxm_box tile = vxm_box_piece(line->box, line->flow->pass->tile, own->done);
     VXM_TRY(vxm_checkpoint(line->host));
-    return vxm_flow_run_stage(line->flow, own->stage, &tile, (int)(own->done % VXM_RING));
+    return vxm_flow_run_stage(line->flow, own->stage, &tile, own->done);
 }
 
 static vxm_status show_progress(const pipeline *line, int64_t done)

@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum { UNUSED = -1, SHARED = -2 };
+#define SOME_BOXES 0.05   /* of a volume, for a reduction that picks its own */
 #define SCRATCH_SHARE 0.7 /* of a budget; the rest is for tiles */
 
 typedef struct item {
@@ -33,13 +34,23 @@ static bool is_source(const vxm_node *node)
     return !node->work.kernel;
 }
 
+static bool is_due(const planner *p, int target)
+{
+    return vxm_target_is_due(&p->goal.targets[target], &p->goal.round);
+}
+
+/* What scratch volumes and tiles may take of the host. */
+static int64_t host_room(const planner *p)
+{
+    return p->goal.limits.host_bytes - p->plan->table_bytes;
+}
+
 static vxm_box box_in_hand(const planner *p, const vxm_node *node)
 {
     vxm_box box = vxm_box_of(node->info.size);
-    if (node->info.size[VXM_T] == p->goal.roots[0]->info.size[VXM_T] && !node->work.series &&
-        vxm_side(&p->goal.box, VXM_T) < node->info.size[VXM_T]) {
-        box.first[VXM_T] = p->goal.box.first[VXM_T];
-        box.end[VXM_T] = p->goal.box.end[VXM_T];
+    if (node->info.size[VXM_T] == p->goal.round.all) {
+        box.first[VXM_T] = p->goal.round.first;
+        box.end[VXM_T] = p->goal.round.end;
     }
     return box;
 }
@@ -52,8 +63,8 @@ static bool fits_device(const planner *p, const vxm_node *node, int64_t live)
     if (!p->goal.device || p->goal.device->class == VXM_NATIVE_CPU || p->best_place != VXM_ON_DEVICE ||
         node->info.type != vxm_kernel_type(node->info.type))
         return false;
-    const int64_t room = p->goal.device->shares_host_memory ? VXM_MIN(limits->device_bytes, limits->host_bytes / 2)
-                                                            : limits->device_bytes;
+    const int64_t room =
+        p->goal.device->shares_host_memory ? VXM_MIN(limits->device_bytes, host_room(p) / 2) : limits->device_bytes;
     return bytes <= limits->largest_buffer && (double)(live + bytes) <= SCRATCH_SHARE * (double)room;
 }
 
@@ -73,19 +84,21 @@ static void decide_cuts(planner *p)
     const vxm_node_list *list = &p->plan->list;
     for (int i = 0; i < list->count; i++)
         p->items[i].user = UNUSED;
-    for (int root = 0; root < p->goal.root_count; root++)
-        use(p, p->goal.roots[root], user_of(list->count, 0));
+    for (int t = 0; t < p->goal.target_count; t++) {
+        for (int root = 0; root < p->goal.targets[t].root_count && is_due(p, t); root++)
+            use(p, p->goal.targets[t].roots[root], user_of(list->count + t, 0));
+    }
     for (int i = list->count - 1; i >= 0; i--) {
         const vxm_node *node = list->nodes[i];
         item *own = &p->items[i];
         const bool dear = !is_source(node) || node->source.access.seconds_per_byte > 0 || fits_device(p, node, 0);
-        const bool to_keep = node == p->goal.roots[0] && !p->goal.stores[0];
-        own->cut = !node->ready && !node->reduces && (own->chosen || to_keep || (own->user == SHARED && dear));
+        const bool to_keep = node == p->goal.targets[0].roots[0] && p->goal.targets[0].keep;
+        const bool must = to_keep || node->work.once || node->work.iterates;
+        own->cut = !node->ready && !node->reduces && (own->chosen || must || (own->user == SHARED && dear));
+        if (node->work.iterates || own->cut || node->reduces)
+            own->user = node->work.iterates ? SHARED : user_of(i, 0); /* every sweep reads the inputs again */
         for (int input = 0; input < node->input_count && !node->ready; input++)
-            use(p, node->inputs[input],
-                node->work.need             ? user_of(i, input)
-                : own->cut || node->reduces ? user_of(i, 0)
-                                            : own->user);
+            use(p, node->inputs[input], node->work.need ? user_of(i, input) : own->user);
     }
 }
 
@@ -149,6 +162,18 @@ static bool is_pointwise(const vxm_work *work)
     return !reaches;
 }
 
+static void add_last_pass(planner *p, vxm_target *target)
+{
+    vxm_box box = target->box;
+    box.first[VXM_T] = VXM_MAX(box.first[VXM_T], p->goal.round.first);
+    box.end[VXM_T] = VXM_MIN(box.end[VXM_T], p->goal.round.end);
+    vxm_pass *pass = add_pass(p, target->roots[0], &box);
+    pass->target = target;
+    for (int root = 0; root < target->root_count; root++)
+        step_for(p, pass, target->roots[root], 0);
+    p->step_count += target->root_count; /* room for copies */
+}
+
 static void add_passes(planner *p)
 {
     vxm_plan *plan = p->plan;
@@ -167,16 +192,16 @@ static void add_passes(planner *p)
         } else if (node->reduces && !node->ready) {
             /* A reduction rides on the pass that stores its input. */
             const bool rides = plan->pass_count && !last->reduced && node->input_count == 1 &&
-                               last->stored == node->inputs[0] && is_pointwise(&node->work);
+                               last->stored == node->inputs[0] && !last->stored->work.iterates &&
+                               is_pointwise(&node->work);
             vxm_pass *pass = rides ? last : add_pass(p, node, &box);
             pass->reduced = node;
             step_for(p, pass, node, 0);
         }
     }
-    if (p->goal.stores[0]) {
-        vxm_pass *pass = add_pass(p, p->goal.roots[0], &p->goal.box);
-        for (int root = 0; root < p->goal.root_count; root++)
-            step_for(p, pass, p->goal.roots[root], 0);
+    for (int t = 0; t < p->goal.target_count; t++) {
+        if (is_due(p, t) && !p->goal.targets[t].keep && !p->goal.targets[t].csv)
+            add_last_pass(p, &p->goal.targets[t]);
     }
 }
 
@@ -200,12 +225,12 @@ static int find_step(const vxm_pass *pass, const vxm_node *node)
 static void add_exports(planner *p, vxm_pass *pass)
 {
     pass->device = needs_device(pass) ? p->goal.device : NULL;
-    const int count = pass->stored ? 1 : pass->reduced ? 0 : p->goal.root_count;
+    const int count = pass->stored ? 1 : pass->target ? pass->target->root_count : 0;
     for (int i = 0; i < count; i++) {
-        vxm_node *node = pass->stored ? pass->stored : p->goal.roots[i];
+        vxm_node *node = pass->stored ? pass->stored : pass->target->roots[i];
         const int source = p->items[vxm_node_index(node)].step = find_step(pass, node);
         const bool through_copy = pass->device && (pass->steps[source].from || count > 1);
-        add_export(p, pass, node, pass->stored ? &node->scratch : p->goal.stores[i], through_copy);
+        add_export(p, pass, node, pass->stored ? &node->scratch : &pass->target->stores[i], through_copy);
     }
     vxm_pass_arrange(pass);
 }
@@ -221,30 +246,47 @@ static void count_live(const planner *p, int pass, int before_item, int64_t live
     }
 }
 
-/* Volumes start in the order of the list, so one that fits when it starts fits for good. */
+/* Volumes start in the order of the list, so one that fits when it starts fits for good. An iteration comes straight
+ * after its start, and the two must share a place. */
 static void place_scratch(planner *p)
 {
-    for (int i = 0; i < p->plan->list.count; i++) {
+    const vxm_node_list *list = &p->plan->list;
+    for (int i = 0; i < list->count; i++) {
         if (!p->items[i].cut)
             continue;
-        vxm_node *node = p->plan->list.nodes[i];
+        vxm_node *node = list->nodes[i];
         const vxm_box box = box_in_hand(p, node);
         const int64_t bytes = vxm_box_voxels(&box) * vxm_type_size(node->info.type);
+        const int64_t twin = i + 1 < list->count && list->nodes[i + 1]->work.iterates ? bytes : 0;
         int64_t live[VXM_ON_DISK + 1];
         count_live(p, p->items[i].first_pass, i, live);
         const bool fits_ram = p->best_place <= VXM_IN_RAM &&
-                              (double)(live[VXM_IN_RAM] + bytes) <= SCRATCH_SHARE * (double)p->goal.limits.host_bytes;
-        const vxm_place place = fits_device(p, node, live[VXM_ON_DEVICE]) ? VXM_ON_DEVICE
-                                : fits_ram || !p->goal.has_disk           ? VXM_IN_RAM
-                                                                          : VXM_ON_DISK;
+                              (double)(live[VXM_IN_RAM] + twin + bytes) <= SCRATCH_SHARE * (double)host_room(p);
+        const vxm_place place = node->work.iterates ? node->inputs[node->input_count - 1]->scratch.place
+                                : fits_device(p, node, live[VXM_ON_DEVICE] + twin) ? VXM_ON_DEVICE
+                                : fits_ram || !p->goal.has_disk                    ? VXM_IN_RAM
+                                                                                   : VXM_ON_DISK;
         node->scratch = vxm_store_of_scratch(p->host, place, node->info.type, &box);
     }
+}
+
+/* A quarter of the budget, unless even a row for every voxel, twice over for sorting, would take less. */
+static int64_t table_share(const planner *p)
+{
+    double most = 0;
+    for (int i = 0; i < p->plan->list.count; i++) {
+        const vxm_node *node = p->plan->list.nodes[i];
+        const vxm_box box = box_in_hand(p, node);
+        most += 2.0 * node->work.row_bytes * (double)vxm_box_voxels(&box);
+    }
+    return most ? (int64_t)fmax(fmin(most, (double)p->goal.limits.host_bytes / 4), VXM_LEAST_TABLE_BYTES) : 0;
 }
 
 /* Builds the plan for the cuts now chosen. Its time is infinite if it does not fit. */
 static double evaluate(planner *p)
 {
     vxm_plan *plan = p->plan;
+    plan->table_bytes = table_share(p);
     decide_cuts(p);
     add_passes(p);
     place_scratch(p);
@@ -258,15 +300,18 @@ static double evaluate(planner *p)
         live[VXM_IN_RAM] += p->goal.device && p->goal.device->shares_host_memory ? live[VXM_ON_DEVICE] : 0;
         vxm_footprint limits = p->goal.limits;
         limits.device_bytes -= live[VXM_ON_DEVICE];
-        limits.host_bytes -= live[VXM_IN_RAM];
+        limits.host_bytes = host_room(p) - live[VXM_IN_RAM];
         add_exports(p, pass);
         if (!vxm_pass_choose_tile(pass, &limits, p->goal.tile, p->goal.threads))
             return plan->seconds = INFINITY;
+        if (pass->reduced && pass->reduced->work.next_box)
+            pass->seconds *= SOME_BOXES;
         plan->seconds += pass->seconds;
         if (pass->stored && pass->stored->scratch.place == VXM_IN_RAM)
             plan->seconds += (double)vxm_store_bytes(&pass->stored->scratch) / 4e9; /* new pages */
         plan->peak.device_bytes = VXM_MAX(plan->peak.device_bytes, pass->footprint.device_bytes + live[VXM_ON_DEVICE]);
-        plan->peak.host_bytes = VXM_MAX(plan->peak.host_bytes, pass->footprint.host_bytes + live[VXM_IN_RAM]);
+        plan->peak.host_bytes =
+            VXM_MAX(plan->peak.host_bytes, pass->footprint.host_bytes + live[VXM_IN_RAM] + plan->table_bytes);
         plan->disk_bytes = VXM_MAX(plan->disk_bytes, live[VXM_ON_DISK]);
     }
     return plan->seconds;
@@ -356,7 +401,9 @@ static int64_t least_budget(planner *p, int64_t *limit, int64_t held)
 
 static bool has_codec(const planner *p)
 {
-    bool found = p->goal.stores[0] && p->goal.stores[0]->access.workspace_bytes;
+    bool found = false;
+    for (int t = 0; t < p->goal.target_count; t++)
+        found |= p->goal.targets[t].stores[0].access.workspace_bytes > 0;
     for (int i = 0; i < p->plan->list.count; i++) {
         const vxm_access *access = &p->plan->list.nodes[i]->source.access;
         found |= access->workspace_bytes || access->sequential;
@@ -399,13 +446,16 @@ vxm_status vxm_plan_goal(vxm_owner *owner, const vxm_goal *goal, const vxm_footp
     planner p = {.goal = *goal, .host = owner->host};
     const int64_t before = owner->host->bytes;
     VXM_NEW(owner, p.plan, 1);
-    VXM_TRY(vxm_list_nodes(goal->roots, goal->root_count, true, &p.plan->list));
+    for (int t = 0; t < goal->target_count; t++) {
+        if (is_due(&p, t))
+            VXM_TRY(vxm_list_more_nodes(goal->targets[t].roots, goal->targets[t].root_count, true, &p.plan->list));
+    }
     const int count = p.plan->list.count;
     VXM_NEW(owner, p.items, count);
     VXM_NEW(owner, p.plan->last_pass, count);
-    VXM_NEW(owner, p.plan->passes, count + 1);
+    VXM_NEW(owner, p.plan->passes, count + goal->target_count);
     /* A node is one step, with a leaf for each input and a copy at most. */
-    VXM_NEW(owner, p.steps, (int64_t)(VXM_MAX_INPUTS + 2) * (count + VXM_MAX_ROOTS));
+    VXM_NEW(owner, p.steps, (int64_t)(VXM_MAX_INPUTS + 2) * (count + VXM_MAX_ROOTS * goal->target_count));
     const int64_t own_bytes = owner->host->bytes - before;
     vxm_footprint all_held = *held;
     all_held.host_bytes += own_bytes;

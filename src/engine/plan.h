@@ -4,16 +4,13 @@
 
 #include "engine/pass.h"
 
-enum { VXM_MAX_ROOTS = 2 };
-
 typedef struct vxm_goal {
-    int root_count;
-    vxm_node *roots[VXM_MAX_ROOTS];
-    const vxm_store *stores[VXM_MAX_ROOTS]; /* NULL to keep the one root in a scratch volume */
-    vxm_box box;                            /* of the roots; its time points are those of every pass */
-    const vxm_device_info *device;          /* NULL if no kernel is needed */
-    vxm_footprint limits;                   /* beyond what is held already */
-    const int64_t *tile;                    /* the user's wish */
+    int target_count;
+    vxm_target *targets; /* only those that are due count */
+    vxm_times round;
+    const vxm_device_info *device; /* NULL if no kernel is needed */
+    vxm_footprint limits;          /* beyond what is held already */
+    const int64_t *tile;           /* the user's wish */
     int threads;
     bool has_disk; /* whether the scratch folder is on one */
 } vxm_goal;
@@ -26,6 +23,7 @@ typedef struct vxm_plan {
     double seconds;
     vxm_footprint peak;
     int64_t disk_bytes;
+    int64_t table_bytes; /* the part of the peak that is set aside for tables */
 } vxm_plan;
 
 /* Plans what is not ready yet, and describes the scratch volume of each node that a pass stores. A goal that does not

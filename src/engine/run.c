@@ -3,15 +3,23 @@
 #include "engine/run.h"
 
 #include "base/os.h"
-#include "engine/pipeline.h"
 
 #include <string.h>
 
 #define BATCH_BYTES (256 * VXM_MIB)
 
-static vxm_writer *writer_of(const vxm_run *run)
+#define EACH_TARGET(target, run)                                                                                       \
+    for (vxm_target *target = (run)->targets; (target) < (run)->targets + (run)->target_count; (target)++)
+
+static vxm_writer *writer_of(const vxm_target *target)
 {
-    return run->stores[0].writer;
+    return target->stores[0].writer;
+}
+
+/* NULL unless it is a file. */
+static const char *folder_of(const vxm_target *target)
+{
+    return target->csv ? target->csv->folder : writer_of(target) ? writer_of(target)->folder : NULL;
 }
 
 static vxm_status look_at_scratch(vxm_run *run, const char *folder)
@@ -31,8 +39,8 @@ static vxm_status choose_scratch_folder(vxm_run *run)
     if (run->host->status == VXM_ERROR_USAGE) /* a stale variable is no reason to fail */
         vxm_clear_error(run->host);
     VXM_TRY(vxm_checkpoint(run->host));
-    if (writer_of(run))
-        return look_at_scratch(run, writer_of(run)->folder);
+    if (folder_of(run->targets))
+        return look_at_scratch(run, folder_of(run->targets));
     if (look_at_scratch(run, "/var/tmp") == VXM_ERROR_USAGE) {
         vxm_clear_error(run->host);
         run->scratch_disk.in_memory = true; /* as good as none */
@@ -40,29 +48,47 @@ static vxm_status choose_scratch_folder(vxm_run *run)
     return vxm_checkpoint(run->host);
 }
 
-static void choose_batch(vxm_run *run)
+/* Batches need every volume to have the job's time points, or one that serves them all. */
+static bool mixes_times(const vxm_run *run, const vxm_node *node)
 {
-    const vxm_info *info = &run->roots[0]->info;
-    const int64_t budget = VXM_MIN(run->engine->record.host_budget, run->device_budget);
-    const int64_t each = vxm_info_voxels(info) / info->size[VXM_T] * (int64_t)sizeof(float);
-    bool together = run->keep || (writer_of(run) && writer_of(run)->channels_slowest);
-    for (int i = 0; i < run->all->count; i++) {
-        const vxm_node *node = run->all->nodes[i];
-        together |= node->work.series || (node->info.size[VXM_T] != 1 && node->info.size[VXM_T] != info->size[VXM_T]);
-    }
-    run->batch = together ? info->size[VXM_T] : VXM_MAX(VXM_MIN(BATCH_BYTES, budget / 8) / each, 1);
+    const int64_t own = node->info.size[VXM_T];
+    bool mixes = node->work.series || (own != 1 && own != run->times.all);
+    for (int i = 0; i < node->input_count; i++)
+        mixes |= node->inputs[i]->info.size[VXM_T] != 1 && node->inputs[i]->info.size[VXM_T] != own;
+    return mixes;
 }
 
-static vxm_status list_pending(vxm_run *run)
+static void choose_batch(vxm_run *run)
 {
-    const bool by_channel = writer_of(run) && writer_of(run)->channels_slowest;
-    run->pending_count = by_channel ? (int)vxm_side(&run->box, VXM_C) : 1;
-    VXM_NEW(&run->owner, run->pending, run->pending_count + 1 + VXM_AXES * (VXM_MOST_RECOVERIES + 1));
-    for (int i = 0; i < run->pending_count; i++) {
-        run->pending[i] = run->box;
+    const int64_t budget = VXM_MIN(run->engine->record.host_budget, run->device_budget);
+    int64_t each = 1;
+    bool together = false;
+    run->times = (vxm_times){run->targets[0].box.first[VXM_T], 0, 0};
+    EACH_TARGET(target, run)
+    {
+        run->times.end = VXM_MAX(run->times.end, target->box.end[VXM_T]);
+        run->times.all = VXM_MAX(run->times.all, target->roots[0]->info.size[VXM_T]);
+        together |= target->keep || (writer_of(target) && writer_of(target)->channels_slowest);
+    }
+    for (int i = 0; i < run->all->count; i++) {
+        const vxm_info *info = &run->all->nodes[i]->info;
+        together |= mixes_times(run, run->all->nodes[i]);
+        each = VXM_MAX(each, vxm_info_voxels(info) / info->size[VXM_T] * (int64_t)sizeof(float));
+    }
+    run->batch = together ? run->times.all : VXM_MAX(VXM_MIN(BATCH_BYTES, budget / 8) / each, 1);
+    run->times.all = together ? 0 : run->times.all;
+}
+
+static vxm_status list_pending(vxm_owner *owner, vxm_target *target)
+{
+    const bool by_channel = writer_of(target) && writer_of(target)->channels_slowest;
+    const int count = target->pending_count = by_channel ? (int)vxm_side(&target->box, VXM_C) : 1;
+    VXM_NEW(owner, target->pending, count + 1 + VXM_AXES * (VXM_MOST_RECOVERIES + 1));
+    for (int i = 0; i < count; i++) {
+        target->pending[i] = target->box;
         if (by_channel) {
-            run->pending[i].first[VXM_C] = run->pending_count - 1 - i;
-            run->pending[i].end[VXM_C] = run->pending_count - i;
+            target->pending[i].first[VXM_C] = count - 1 - i;
+            target->pending[i].end[VXM_C] = count - i;
         }
     }
     return VXM_OK;
@@ -72,8 +98,12 @@ static vxm_status set_up(vxm_run *run)
 {
     vxm_engine *engine = run->engine;
     VXM_NEW(&run->owner, run->all, 1);
-    VXM_TRY(vxm_list_nodes(run->roots, run->root_count, false, run->all));
-    run->needs_device = run->keep;
+    EACH_TARGET(target, run)
+    {
+        VXM_TRY(vxm_list_more_nodes(target->roots, target->root_count, false, run->all));
+        VXM_TRY(list_pending(&run->owner, target));
+        run->needs_device |= target->keep;
+    }
     for (int i = 0; i < run->all->count; i++)
         run->needs_device |= run->all->nodes[i]->work.kernel || run->all->nodes[i]->kept;
     const double start = vxm_os_seconds();
@@ -87,25 +117,30 @@ static vxm_status set_up(vxm_run *run)
     vxm_engine_trim(engine, engine->record.host_budget, run->device_budget);
     VXM_TRY(choose_scratch_folder(run));
     choose_batch(run);
-    VXM_TRY(list_pending(run));
     run->host_bytes_before = vxm_engine_host_in_use(engine);
     return VXM_OK;
 }
 
 static vxm_status check_disks(const vxm_run *run, const vxm_plan *plan)
 {
-    const vxm_writer *writer = writer_of(run);
+    vxm_disk disks[VXM_MAX_TARGETS] = {{0}};
+    int64_t claims[VXM_MAX_TARGETS] = {0};
     int64_t scratch_room = run->scratch_disk.free_bytes;
-    if (writer) {
-        vxm_disk disk;
-        const int64_t bytes = writer->compressed ? 0 : writer->disk_bytes;
-        VXM_TRY(vxm_disk_of(run->host, writer->folder, &disk));
-        if (bytes > disk.free_bytes)
+    for (int i = 0; i < run->target_count; i++) {
+        const vxm_writer *writer = writer_of(&run->targets[i]);
+        if (folder_of(&run->targets[i]))
+            VXM_TRY(vxm_disk_of(run->host, folder_of(&run->targets[i]), &disks[i]));
+        if (!writer || writer->compressed)
+            continue;
+        claims[i] = writer->disk_bytes;
+        int64_t room = disks[i].free_bytes;
+        for (int earlier = 0; earlier < i; earlier++)
+            room -= disks[earlier].id == disks[i].id ? claims[earlier] : 0;
+        if (claims[i] > room)
             return VXM_FAIL(run->host, VXM_ERROR_SPACE,
                             "%s needs %s, but its disk has %s free. Free some space, or write to another disk",
-                            writer->path, vxm_bytes_text((double)bytes).text,
-                            vxm_bytes_text((double)disk.free_bytes).text);
-        scratch_room -= disk.id == run->scratch_disk.id ? bytes : 0;
+                            writer->path, vxm_bytes_text((double)claims[i]).text, vxm_bytes_text((double)room).text);
+        scratch_room -= disks[i].id == run->scratch_disk.id ? claims[i] : 0;
     }
     if (plan->disk_bytes > VXM_MAX(scratch_room, 0))
         return VXM_FAIL(
@@ -116,41 +151,7 @@ static vxm_status check_disks(const vxm_run *run, const vxm_plan *plan)
     return VXM_OK;
 }
 
-static void record_pass(const vxm_pass *pass, vxm_pass_record *entry)
-{
-    const char *last = "";
-    *entry = (vxm_pass_record){.tiles = pass->tiles};
-    memcpy(entry->tile, pass->tile, sizeof entry->tile);
-    for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
-        if (step->work == &step->node->work && strcmp(step->work->name, last) != 0) {
-            vxm_append(entry->steps.text, sizeof entry->steps.text, "%s%s", *last ? " | " : "", step->work->name);
-            last = step->work->name;
-        }
-        if (step->to)
-            entry->result = vxm_place_names[step->to->place];
-    }
-    if (!*last)
-        entry->steps = vxm_phrase_of("copy");
-}
-
-static void record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footprint *held)
-{
-    vxm_record *record = &run->engine->record;
-    record->rounds = vxm_divide_up(vxm_side(&run->box, VXM_T), run->batch);
-    record->pass_count = plan->pass_count;
-    record->scratch_disk_bytes = VXM_MAX(record->scratch_disk_bytes, plan->disk_bytes);
-    for (int i = 0; i < VXM_MIN(plan->pass_count, VXM_RECORDED); i++)
-        record_pass(&plan->passes[i], &record->passes[i]);
-    if (!run->dry_run)
-        return;
-    record->peak_device_bytes = held->device_bytes + plan->peak.device_bytes;
-    record->peak_host_bytes = held->host_bytes + plan->peak.host_bytes;
-    for (const vxm_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++)
-        record->tiles +=
-            pass->tiles / vxm_side(&pass->box, VXM_T) * VXM_MIN(vxm_side(&run->box, VXM_T), pass->size[VXM_T]);
-}
-
-static vxm_status plan_round(vxm_run *run, vxm_owner *owner, const vxm_box *box, vxm_plan **plan)
+static vxm_status plan_round(vxm_run *run, vxm_owner *owner, const vxm_times *round, vxm_plan **plan)
 {
     vxm_engine *engine = run->engine;
     vxm_record *record = &engine->record;
@@ -166,124 +167,20 @@ static vxm_status plan_round(vxm_run *run, vxm_owner *owner, const vxm_box *box,
     record->device_budget = VXM_MIN(run->device_budget, on_host ? record->host_budget : INT64_MAX);
     memcpy(record->device, run->needs_device ? engine->chosen.name : "cpu",
            run->needs_device ? sizeof record->device : sizeof "cpu");
-    vxm_goal goal = {.root_count = run->root_count,
-                     .box = *box,
-                     .device = device,
-                     .limits = {run->device_budget - held.device_bytes, record->host_budget - held.host_bytes,
-                                engine->chosen.largest_buffer},
-                     .tile = engine->settings.tile,
-                     .threads = run->host->threads,
-                     .has_disk = !run->scratch_disk.in_memory};
-    for (int i = 0; i < run->root_count; i++) {
-        goal.roots[i] = run->roots[i];
-        goal.stores[i] = run->keep ? NULL : &run->stores[i];
-    }
+    const vxm_goal goal = {.target_count = run->target_count,
+                           .targets = run->targets,
+                           .round = *round,
+                           .device = device,
+                           .limits = {run->device_budget - held.device_bytes, record->host_budget - held.host_bytes,
+                                      engine->chosen.largest_buffer},
+                           .tile = engine->settings.tile,
+                           .threads = run->host->threads,
+                           .has_disk = !run->scratch_disk.in_memory};
     VXM_TRY(vxm_plan_goal(owner, &goal, &held, plan));
     run->planned_device_bytes = held.device_bytes + (*plan)->peak.device_bytes;
-    if (box->first[VXM_T] == run->box.first[VXM_T])
-        record_plan(run, *plan, &held);
+    if (round->first == run->times.first)
+        vxm_record_plan(run, *plan, &held);
     return run->started ? VXM_OK : check_disks(run, *plan);
-}
-
-/* Replaces the next pending box by what follows its first `finished` tiles, as up to one box for each axis. */
-static void advance_pending(vxm_run *run, const int64_t tile[VXM_AXES], int64_t finished)
-{
-    vxm_box rest = run->pending[--run->pending_count];
-    if (finished == vxm_box_pieces(&rest, tile))
-        return;
-    const vxm_box next = vxm_box_piece(&rest, tile, finished);
-    for (int axis = VXM_AXES - 1; axis >= 0; axis--) {
-        bool starts_here = true;
-        for (int faster = 0; faster < axis; faster++)
-            starts_here = starts_here && next.first[faster] == rest.first[faster];
-        vxm_box later = rest;
-        later.first[axis] = starts_here ? next.first[axis] : next.end[axis];
-        if (vxm_box_voxels(&later) > 0)
-            run->pending[run->pending_count++] = later;
-        if (starts_here)
-            return;
-        rest.first[axis] = next.first[axis];
-        rest.end[axis] = next.end[axis];
-    }
-}
-
-/* The last pass does the pending boxes of this round's time points. */
-static vxm_status run_pending(vxm_run *run, const vxm_flow *flow, double from, double to)
-{
-    const vxm_pass *pass = flow->pass;
-    const int64_t end = pass->box.end[VXM_T];
-    while (run->pending_count && run->pending[run->pending_count - 1].first[VXM_T] < end) {
-        vxm_box box = run->pending[run->pending_count - 1];
-        if (box.end[VXM_T] > end) {
-            run->pending[run->pending_count - 1].first[VXM_T] = box.end[VXM_T] = end;
-            run->pending[run->pending_count++] = box;
-        }
-        int64_t finished = 0;
-        const double until = from + (to - from) * (double)vxm_box_voxels(&box) / (double)vxm_box_voxels(&pass->box);
-        const vxm_status status = vxm_run_pipeline(flow, &box, from, until, &finished);
-        run->engine->record.tiles += finished;
-        advance_pending(run, pass->tile, finished);
-        VXM_TRY(status);
-        from = until;
-    }
-    return VXM_OK;
-}
-
-static vxm_status run_pass(vxm_run *run, vxm_owner *owner, const vxm_pass *pass, double from, double to)
-{
-    vxm_engine *engine = run->engine;
-    const bool last = !pass->stored && !pass->reduced;
-    vxm_flow flow = {engine,
-                     pass,
-                     pass->device ? engine->device : engine->cpu,
-                     last ? run->visitor : NULL,
-                     run->stores,
-                     .losses = &run->losses};
-    /* Each device reuses its own idle buffers, but knows nothing of the other's. */
-    if (engine->device && engine->device != engine->cpu) {
-        if (!pass->device || (pass->stored && pass->stored->scratch.place == VXM_IN_RAM))
-            vxm_device_release_idle(engine->device);
-        vxm_device_release_idle(engine->cpu);
-    }
-    if (pass->stored) {
-        vxm_store *scratch = &pass->stored->scratch;
-        VXM_TRY(vxm_store_create(scratch, scratch->place == VXM_ON_DEVICE ? engine->device : engine->cpu,
-                                 run->scratch_folder));
-        VXM_TRY(vxm_store_prepare(run->host, scratch));
-    }
-    if (last && pass->box.first[VXM_T] == run->box.first[VXM_T])
-        VXM_TRY(vxm_store_prepare(run->host, &run->stores[0]));
-    VXM_TRY(vxm_flow_prepare(owner, &flow));
-    if (last)
-        return run_pending(run, &flow, from, to);
-    int64_t finished = 0;
-    VXM_TRY(vxm_run_pipeline(&flow, &pass->box, from, to, &finished));
-    engine->record.tiles += finished;
-    if (pass->stored)
-        pass->stored->ready = true;
-    if (pass->reduced)
-        pass->reduced->ready = true;
-    return VXM_OK;
-}
-
-static vxm_status run_passes(vxm_run *run, const vxm_plan *plan, const vxm_box *box)
-{
-    const double times = (double)vxm_side(&run->box, VXM_T);
-    double from = (double)(box->first[VXM_T] - run->box.first[VXM_T]) / times;
-    for (int i = 0; i < plan->pass_count; i++) {
-        const double to = from + plan->passes[i].seconds / plan->seconds * (double)vxm_side(box, VXM_T) / times;
-        vxm_owner owner = {.host = run->host};
-        const vxm_status status = run_pass(run, &owner, &plan->passes[i], from, to);
-        vxm_empty(&owner);
-        VXM_TRY(status);
-        for (int n = 0; n < plan->list.count; n++) {
-            vxm_node *node = plan->list.nodes[n];
-            if (plan->last_pass[n] == i && !node->kept && !(run->keep && node == run->roots[0]))
-                vxm_drop_values(node);
-        }
-        from = to;
-    }
-    return VXM_OK;
 }
 
 static void warn_of_smaller_tiles(const vxm_run *run, const vxm_plan *plan)
@@ -301,12 +198,22 @@ static void warn_of_smaller_tiles(const vxm_run *run, const vxm_plan *plan)
     }
 }
 
+static vxm_status start_files(const vxm_run *run)
+{
+    EACH_TARGET(target, run)
+    {
+        if (folder_of(target))
+            VXM_TRY(target->csv ? vxm_csv_start(target->csv) : writer_of(target)->start(writer_of(target)));
+    }
+    return VXM_OK;
+}
+
 /* Opening a GPU and reserving a large file each take tenths of a second, so they go side by side. */
 static vxm_status start_output(vxm_run *run)
 {
     vxm_early_open early;
     const bool apart = run->needs_device && vxm_engine_begin_open(run->engine, &early);
-    const vxm_status status = writer_of(run)->start(writer_of(run));
+    const vxm_status status = start_files(run);
     if (apart)
         vxm_engine_end_open(run->engine, &early);
     return status;
@@ -317,22 +224,28 @@ static vxm_status start(vxm_run *run, const vxm_plan *plan)
     const double before = vxm_os_seconds();
     if (!run->started)
         warn_of_smaller_tiles(run, plan);
-    if (!run->started && writer_of(run) && !run->dry_run)
+    if (!run->started && folder_of(run->targets) && !run->dry_run)
         VXM_TRY(start_output(run));
     run->started = true;
+    if (plan->table_bytes && !run->engine->tables && !run->dry_run)
+        VXM_TRY(vxm_cache_create(&run->owner, plan->table_bytes,
+                                 run->scratch_disk.in_memory ? NULL : run->scratch_folder, &run->engine->tables));
     if (run->needs_device && !run->dry_run)
         VXM_TRY(vxm_engine_open(run->engine));
     run->engine->record.open_seconds += vxm_os_seconds() - before;
     return VXM_OK;
 }
 
-/* With `all` false, what the host holds whole stays for the next try. */
+/* With `all` false, what the host holds whole stays for the next try. Tables go, since they may speak of the tiles of a
+ * volume that is lost. */
 static void drop_scratch(const vxm_run *run, bool all)
 {
     for (int i = 0; run->all && i < run->all->count; i++) {
         vxm_node *node = run->all->nodes[i];
-        if (!node->kept && (all || !node->ready || (!node->reduces && node->scratch.place == VXM_ON_DEVICE)))
+        const bool lost = node->work.row_bytes || (!node->reduces && node->scratch.place == VXM_ON_DEVICE);
+        if (!node->kept && (all || !node->ready || lost))
             vxm_drop_values(node);
+        vxm_drop_tables(node);
     }
 }
 
@@ -346,17 +259,17 @@ static void note_peaks(vxm_engine *engine)
         record->peak_device_bytes = VXM_MAX(record->peak_device_bytes, engine->device->peak_bytes);
 }
 
-static vxm_status run_round(vxm_run *run, const vxm_box *box)
+static vxm_status run_round(vxm_run *run, const vxm_times *round)
 {
     for (;;) {
         vxm_owner owner = {.host = run->host};
         vxm_plan *plan = NULL;
-        vxm_status status = plan_round(run, &owner, box, &plan);
+        vxm_status status = plan_round(run, &owner, round, &plan);
         const bool while_planning = status != VXM_OK;
         if (status == VXM_OK)
             status = start(run, plan);
         if (status == VXM_OK && !run->dry_run)
-            status = run_passes(run, plan, box);
+            status = vxm_run_passes(run, plan, round);
         vxm_empty(&owner);
         note_peaks(run->engine);
         if (status == VXM_OK)
@@ -369,10 +282,10 @@ static vxm_status run_round(vxm_run *run, const vxm_box *box)
 static vxm_status run_rounds(vxm_run *run)
 {
     VXM_TRY(set_up(run));
-    for (vxm_box box = run->box; box.first[VXM_T] < run->box.end[VXM_T]; box.first[VXM_T] = box.end[VXM_T]) {
-        box.end[VXM_T] = VXM_MIN(box.first[VXM_T] + run->batch, run->box.end[VXM_T]);
+    for (vxm_times round = run->times; round.first < run->times.end; round.first = round.end) {
+        round.end = VXM_MIN(round.first + run->batch, run->times.end);
         drop_scratch(run, true);
-        VXM_TRY(run_round(run, &box));
+        VXM_TRY(run_round(run, &round));
         if (run->dry_run)
             return VXM_OK;
     }
@@ -393,11 +306,14 @@ vxm_status vxm_run_to_end(vxm_run *run)
 {
     vxm_engine *engine = run->engine;
     const vxm_status status = run_rounds(run);
-    if (status == VXM_OK && run->keep) {
-        run->roots[0]->kept = true;
-        run->roots[0]->next_kept = engine->kept;
-        engine->kept = run->roots[0];
+    if (status == VXM_OK && run->targets[0].keep) {
+        vxm_node *root = run->targets[0].roots[0];
+        root->kept = true;
+        root->next_kept = engine->kept;
+        engine->kept = root;
     }
     drop_scratch(run, true);
+    engine->record.scratch_disk_bytes += engine->tables ? vxm_cache_spilled(engine->tables) : 0;
+    engine->tables = NULL;
     return status;
 }

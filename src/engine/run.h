@@ -1,4 +1,5 @@
-/* A job in progress. engine/job.c sets it up, engine/run.c runs it and engine/recovery.c keeps it going. */
+/* A job in progress. engine/job.c sets it up, engine/run.c takes it through its rounds, engine/passes.c runs the passes
+ * of one, and engine/recovery.c keeps it going. */
 #ifndef VXM_ENGINE_RUN_H
 #define VXM_ENGINE_RUN_H
 
@@ -13,13 +14,9 @@ typedef struct vxm_run {
     vxm_host *host;
 
     /* What is asked. */
-    int root_count;
-    vxm_node *roots[VXM_MAX_ROOTS];
-    vxm_store stores[VXM_MAX_ROOTS]; /* unused if `keep` */
-    vxm_box box;
-    bool keep, dry_run;
-    const vxm_visitor *visitor;
-    vxm_losses losses;
+    int target_count;
+    vxm_target *targets;
+    bool dry_run;
 
     /* How far it is. */
     vxm_node_list *all;
@@ -27,9 +24,8 @@ typedef struct vxm_run {
     int64_t host_bytes_before; /* held at the start; later rounds must not count the formats' workspaces twice */
     char *scratch_folder;
     vxm_disk scratch_disk;
-    int64_t batch;    /* time points that go through all passes together */
-    vxm_box *pending; /* what the last pass has still to do; the next box is the last */
-    int pending_count;
+    vxm_times times; /* of the whole job */
+    int64_t batch;   /* time points that go through all passes together */
 
     /* Recovery. */
     int64_t device_budget;
@@ -38,6 +34,14 @@ typedef struct vxm_run {
 } vxm_run;
 
 vxm_status vxm_run_to_end(vxm_run *run);
+
+/* Runs a round's plan, and writes its rows of tables. */
+vxm_status vxm_run_passes(vxm_run *run, const vxm_plan *plan, const vxm_times *round);
+/* Sweeps the pass of an iteration until no tile changes. Progress goes from `from` towards `to`. */
+vxm_status vxm_iterate(vxm_owner *owner, vxm_flow *flow, double from, double to);
+
+/* Puts a plan into the engine's record. `held` is what the budgets cover beside it. */
+void vxm_record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footprint *held);
 
 /* After a round has failed with `status`: clears the error and prepares another try, or returns what to report. */
 vxm_status vxm_recover(vxm_run *run, vxm_status status, bool while_planning);

@@ -2,7 +2,6 @@
 #include "engine/stages.h"
 
 #include "base/os.h"
-#include "engine/plan.h"
 #include "engine/turn.h"
 
 #include <string.h>
@@ -79,6 +78,7 @@ typedef struct duty {
     const vxm_step *step;
     step_buffers *own;
     const vxm_box *regions, *region;
+    int64_t number; /* of the tile */
     int slot;
     int64_t voxels, bytes;
 } duty;
@@ -163,7 +163,10 @@ static vxm_status hand_over(const duty *t, const vxm_launch *launch, const vxm_b
                       .device = t->flow->device,
                       .workspace = shared[VXM_WORKSPACE][0]};
     given.launch.partial = given.workspace;
-    return t->step->work->compute(&given);
+    VXM_TRY(t->step->work->compute(&given));
+    if (given.changed)
+        t->flow->changed[t->number] = true;
+    return VXM_OK;
 }
 
 static vxm_status compute_step(const duty *t)
@@ -209,7 +212,7 @@ static vxm_status store_values(const duty *t)
     void *stored = t->own->of[VXM_AS_STORED][1]->data;
     VXM_TRY(vxm_convert(t->host, t->voxels, type, values, to->type, stored, &losses));
     VXM_TRY(vxm_store_write(t->host, to, t->region, stored));
-    vxm_add_losses(t->flow->losses, &losses);
+    vxm_add_losses(&t->flow->pass->target->losses, &losses);
     return VXM_OK;
 }
 
@@ -239,16 +242,17 @@ static vxm_status write_step(const duty *t)
 
 static vxm_status visit_tile(const vxm_flow *flow, const vxm_box *tile, int slot)
 {
+    const vxm_target *target = flow->pass->target;
     const void *values[VXM_MAX_ROOTS] = {0};
     for (int i = 0; i < flow->pass->step_count; i++) {
         const duty t = {.own = &flow->buffers[i], .slot = slot};
         if (flow->pass->steps[i].to)
-            values[flow->pass->steps[i].to - flow->visited] = on_host(&t, VXM_STAGED, VXM_WORKING);
+            values[flow->pass->steps[i].to - target->stores] = on_host(&t, VXM_STAGED, VXM_WORKING);
     }
-    return flow->visitor->visit(flow->visitor->state, tile, values);
+    return target->visitor->visit(target->visitor->state, tile, values);
 }
 
-vxm_status vxm_flow_run_stage(const vxm_flow *flow, vxm_stage stage, const vxm_box *tile, int slot)
+vxm_status vxm_flow_run_stage(const vxm_flow *flow, vxm_stage stage, const vxm_box *tile, int64_t number)
 {
     static vxm_status (*const actions[VXM_STAGES])(const duty *) = {read_step, upload_step, compute_step, download_step,
                                                                     write_step};
@@ -256,22 +260,21 @@ vxm_status vxm_flow_run_stage(const vxm_flow *flow, vxm_stage stage, const vxm_b
     vxm_record *record = &flow->engine->record;
     vxm_box *regions = flow->regions[stage];
     const double start = vxm_os_seconds();
+    const int slot = (int)(number % VXM_RING);
     vxm_status status = VXM_OK;
+    if (flow->awake && !flow->awake[number])
+        return VXM_OK;
     vxm_pass_regions(pass, tile, regions);
     for (int i = 0; i < pass->step_count && status == VXM_OK; i++) {
         const vxm_step *step = &pass->steps[i];
         if (!step_has_stage(pass, step, stage))
             continue;
         const int64_t voxels = vxm_box_voxels(&regions[i]);
-        const duty t = {flow,
-                        &flow->engine->host,
-                        step,
-                        &flow->buffers[i],
-                        regions,
-                        &regions[i],
-                        slot,
-                        voxels,
-                        voxels * vxm_type_size(step->node->info.type)};
+        const duty t = {flow,    &flow->engine->host,
+                        step,    &flow->buffers[i],
+                        regions, &regions[i],
+                        number,  slot,
+                        voxels,  voxels * vxm_type_size(step->node->info.type)};
         if (voxels > step->voxels)
             status = VXM_FAIL(t.host, VXM_ERROR_SPACE, "a tile outgrew its plan; this is a fault in voxmill");
         else
@@ -281,7 +284,7 @@ vxm_status vxm_flow_run_stage(const vxm_flow *flow, vxm_stage stage, const vxm_b
     /* Even after an error: no launch may outlive its buffers. */
     if (stage == VXM_COMPUTE && vxm_device_finish(flow->device) != VXM_OK)
         status = vxm_checkpoint(&flow->engine->host);
-    if (stage == VXM_WRITE && flow->visitor && status == VXM_OK)
+    if (stage == VXM_WRITE && pass->target && pass->target->visitor && status == VXM_OK)
         status = visit_tile(flow, tile, slot);
     record->stage_seconds[stage] += vxm_os_seconds() - start;
     return status;

@@ -89,6 +89,17 @@ static bool keeps_order(const vxm_pass *pass, const vxm_step *step, const vxm_st
     return true;
 }
 
+/* Cutting a frame makes an iteration sweep again, and leaves seams to mend where values depend on the tiles. */
+static double seam_factor(const vxm_pass *pass)
+{
+    if (!pass->stored || !(pass->stored->work.once || pass->stored->work.iterates))
+        return 1;
+    double on_faces = 0;
+    for (int axis = 0; axis < 3; axis++)
+        on_faces += pass->tile[axis] < vxm_side(&pass->box, axis) ? 1 / (double)pass->tile[axis] : 0;
+    return on_faces == 0 ? 1 : (pass->stored->work.iterates ? 4 : 2) + 16 * on_faces;
+}
+
 static void estimate(vxm_pass *pass, int threads)
 {
     double stages[VXM_STAGES] = {0};
@@ -117,10 +128,12 @@ static void estimate(vxm_pass *pass, int threads)
     const double overlap = vxm_pass_transfers(pass) ? 0.75 : 0.25;
     const double steady = isinf(sum) ? sum : sum - overlap * (sum - slowest);
     const double whole_tiles = (double)vxm_box_voxels(&pass->box) / tile_voxels;
-    pass->work = whole_tiles * sum;
+    const double seams = seam_factor(pass);
+    pass->work = whole_tiles * sum * seams;
     pass->seconds = isinf(sum) ? sum
                                : sum + (whole_tiles - 1) * steady + (double)pass->tiles * TILE_SECONDS + allocation +
                                      (double)pass->footprint.host_bytes / PAGING_RATE;
+    pass->seconds *= seams;
     /* Progress and recovery go by tiles, which is worth a little time. */
     pass->seconds *= 1 + 0.02 * log2(fmax(sum / LONG_TILE_SECONDS, 1));
 }

@@ -1,6 +1,8 @@
 /* Launches and transfers on behalf of an operation. */
 #include "engine/turn.h"
 
+#include "engine/clear.cl"
+
 enum { WORD = sizeof(uint32_t) };
 
 vxm_status vxm_launch_voxels(const vxm_turn *turn, const void *params, double cost)
@@ -21,6 +23,17 @@ vxm_status vxm_launch_items(const vxm_turn *turn, const void *params, const int6
         over.launch.tile.out.end[axis] = (int32_t)extent[axis];
     }
     return vxm_launch_voxels(&over, params, cost);
+}
+
+VXM_DECLARE_KERNEL(clear);
+
+vxm_status vxm_clear(const vxm_turn *turn, int64_t first, int64_t count)
+{
+    static const vxm_kernel kernel = {VXM_KERNEL(clear, clear_params)};
+    const clear_params params = {first, count};
+    vxm_turn clearing = *turn;
+    clearing.launch.kernel = &kernel;
+    return vxm_launch_items(&clearing, &params, (int64_t[]){CLEAR_ROW, vxm_divide_up(count, CLEAR_ROW), 1}, 4);
 }
 
 /* Transfers have queues of their own, so the launches must end first. */

@@ -7,13 +7,14 @@
 #include "engine/graph.h"
 
 typedef struct vxm_turn {
-    const vxm_node *node;
+    vxm_node *node;
     vxm_host *host;
     vxm_box box; /* of the result */
     int64_t frame;
     bool on_gpu;       /* to shape the work by; never the result */
     uint32_t *mirror;  /* the host's workspace, if the work is `mirrored` */
     vxm_launch launch; /* over the box; `compute` may change its kernel */
+    bool changed;      /* set by a map that iterates, if it has to go on */
 
     /* The engine's. */
     vxm_device *device;
@@ -27,6 +28,7 @@ vxm_status vxm_launch_voxels(const vxm_turn *turn, const void *params, double co
 vxm_status vxm_launch_items(const vxm_turn *turn, const void *params, const int64_t extent[3], double cost);
 
 /* Places and counts are in words. */
+vxm_status vxm_clear(const vxm_turn *turn, int64_t first, int64_t count);
 vxm_status vxm_fetch(const vxm_turn *turn, int64_t first, int64_t count, void *to);
 vxm_status vxm_send(const vxm_turn *turn, int64_t first, int64_t count, const void *from);
 

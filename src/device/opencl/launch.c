@@ -28,7 +28,9 @@ vxm_status vxm_cl_finish(vxm_device *device)
 
 static vxm_grid plain_grid(const vxm_window *box, int group_limit)
 {
-    const int width = VXM_MIN(group_limit, 64);
+    int width = box->end[1] - box->first[1] == 1 ? group_limit : VXM_MIN(group_limit, 64);
+    if (width == 64 && box->end[0] - box->first[0] <= 32) /* few shapes, since some drivers compile for each */
+        width = box->end[0] - box->first[0] <= 8 ? 8 : 32;
     const int height = group_limit / width;
     return (vxm_grid){.groups = {vxm_divide_up(box->end[0] - box->first[0], width),
                                  vxm_divide_up(box->end[1] - box->first[1], height), box->end[2] - box->first[2]},

@@ -1,0 +1,2 @@
+/* clang-format off */
+#define TABLE_OPERATIONS(X)

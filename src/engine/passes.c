@@ -1,0 +1,157 @@
+/* Running the passes of a round, one after another. */
+#include "engine/pipeline.h"
+#include "engine/run.h"
+
+/* Replaces the next pending box by what follows its first `finished` tiles, as up to one box for each axis. */
+static void advance_pending(vxm_target *target, const int64_t tile[VXM_AXES], int64_t finished)
+{
+    vxm_box rest = target->pending[--target->pending_count];
+    if (finished == vxm_box_pieces(&rest, tile))
+        return;
+    const vxm_box next = vxm_box_piece(&rest, tile, finished);
+    for (int axis = VXM_AXES - 1; axis >= 0; axis--) {
+        bool starts_here = true;
+        for (int faster = 0; faster < axis; faster++)
+            starts_here = starts_here && next.first[faster] == rest.first[faster];
+        vxm_box later = rest;
+        later.first[axis] = starts_here ? next.first[axis] : next.end[axis];
+        if (vxm_box_voxels(&later) > 0)
+            target->pending[target->pending_count++] = later;
+        if (starts_here)
+            return;
+        rest.first[axis] = next.first[axis];
+        rest.end[axis] = next.end[axis];
+    }
+}
+
+/* Does a target's pending boxes, as far as they lie in this round's time points. */
+static vxm_status run_pending(const vxm_flow *flow, double from, double to)
+{
+    const vxm_pass *pass = flow->pass;
+    vxm_target *target = pass->target;
+    const vxm_times round = {.end = pass->box.end[VXM_T]};
+    while (vxm_target_is_due(target, &round)) {
+        vxm_box box = target->pending[target->pending_count - 1];
+        if (box.end[VXM_T] > round.end) {
+            target->pending[target->pending_count - 1].first[VXM_T] = box.end[VXM_T] = round.end;
+            target->pending[target->pending_count++] = box;
+        }
+        int64_t finished = 0;
+        const double until = from + (to - from) * (double)vxm_box_voxels(&box) / (double)vxm_box_voxels(&pass->box);
+        const vxm_status status = vxm_run_pipeline(flow, &box, from, until, &finished);
+        flow->engine->record.tiles += finished;
+        advance_pending(target, pass->tile, finished);
+        VXM_TRY(status);
+        from = until;
+    }
+    return VXM_OK;
+}
+
+static vxm_status run_box(const vxm_flow *flow, const vxm_box *box, double from, double to)
+{
+    int64_t finished = 0;
+    VXM_TRY(vxm_run_pipeline(flow, box, from, to, &finished));
+    flow->engine->record.tiles += finished;
+    return VXM_OK;
+}
+
+static vxm_status run_tiles(vxm_owner *owner, vxm_flow *flow, double from, double to)
+{
+    const vxm_pass *pass = flow->pass;
+    if (pass->reduced && pass->reduced->work.next_box) {
+        vxm_box box = pass->box;
+        for (int64_t i = 0; pass->reduced->work.next_box(pass->reduced, i, &box); i++, box = pass->box) {
+            if (i == 0)
+                VXM_TRY(vxm_flow_prepare(owner, flow));
+            VXM_TRY(run_box(flow, &box, from, from));
+        }
+        return VXM_OK;
+    }
+    VXM_TRY(vxm_flow_prepare(owner, flow));
+    if (pass->target)
+        return run_pending(flow, from, to);
+    return pass->stored && pass->stored->work.iterates ? vxm_iterate(owner, flow, from, to)
+                                                       : run_box(flow, &pass->box, from, to);
+}
+
+static vxm_status prepare_results(const vxm_run *run, const vxm_pass *pass)
+{
+    vxm_engine *engine = run->engine;
+    /* Each device reuses its own idle buffers, but knows nothing of the other's. */
+    if (engine->device && engine->device != engine->cpu) {
+        if (!pass->device || (pass->stored && pass->stored->scratch.place == VXM_IN_RAM))
+            vxm_device_release_idle(engine->device);
+        vxm_device_release_idle(engine->cpu);
+    }
+    if (pass->stored) {
+        vxm_store *scratch = &pass->stored->scratch;
+        VXM_TRY(vxm_store_create(scratch, scratch->place == VXM_ON_DEVICE ? engine->device : engine->cpu,
+                                 run->scratch_folder));
+        VXM_TRY(vxm_store_prepare(run->host, scratch));
+    }
+    if (pass->target && pass->box.first[VXM_T] == pass->target->box.first[VXM_T])
+        VXM_TRY(vxm_store_prepare(run->host, &pass->target->stores[0]));
+    for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
+        if (step->work && step->work->row_bytes) {
+            vxm_empty(&step->node->tables);
+            VXM_TRY(vxm_new_table(step->node, step->work->row_bytes, &step->node->rows));
+        }
+        if (step->work && step->work->begin)
+            VXM_TRY(step->work->begin(step->node));
+    }
+    return VXM_OK;
+}
+
+static vxm_status run_pass(const vxm_run *run, const vxm_pass *pass, double from, double to)
+{
+    vxm_engine *engine = run->engine;
+    vxm_owner owner = {.host = run->host};
+    vxm_flow flow = {.engine = engine, .pass = pass, .device = pass->device ? engine->device : engine->cpu};
+    VXM_TRY(prepare_results(run, pass));
+    const vxm_status status = run_tiles(&owner, &flow, from, to);
+    vxm_empty(&owner);
+    VXM_TRY(status);
+    if (pass->stored)
+        pass->stored->ready = true;
+    if (pass->reduced && pass->reduced->work.end)
+        VXM_TRY(pass->reduced->work.end(pass->reduced));
+    if (pass->reduced)
+        pass->reduced->ready = true;
+    return VXM_OK;
+}
+
+static vxm_status row_values(void *node, int64_t row, double *values)
+{
+    return vxm_node_row(node, row, values);
+}
+
+static vxm_status write_rows(vxm_target *target, const vxm_times *round)
+{
+    vxm_box *pending = &target->pending[0];
+    VXM_TRY(vxm_csv_append(target->csv, vxm_table_rows(target->roots[0]->rows), row_values, target->roots[0]));
+    pending->first[VXM_T] = round->end;
+    target->pending_count = pending->first[VXM_T] < pending->end[VXM_T];
+    return VXM_OK;
+}
+
+vxm_status vxm_run_passes(vxm_run *run, const vxm_plan *plan, const vxm_times *round)
+{
+    const double times = (double)(run->times.end - run->times.first);
+    const vxm_node *to_keep = run->targets[0].keep ? run->targets[0].roots[0] : NULL;
+    double from = (double)(round->first - run->times.first) / times;
+    for (int i = 0; i < plan->pass_count; i++) {
+        const double to = from + plan->passes[i].seconds / plan->seconds * (double)(round->end - round->first) / times;
+        VXM_TRY(run_pass(run, &plan->passes[i], from, to));
+        for (int n = 0; n < plan->list.count; n++) {
+            vxm_node *node = plan->list.nodes[n];
+            if (plan->last_pass[n] == i && !node->kept && node != to_keep)
+                vxm_drop_values(node);
+        }
+        from = to;
+    }
+    for (vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
+        if (target->csv && vxm_target_is_due(target, round))
+            VXM_TRY(write_rows(target, round));
+    }
+    return VXM_OK;
+}

@@ -1,0 +1,117 @@
+/* Writing CSV: whole numbers in full and others to 12 digits, with a decimal point. Rows are formatted in parallel. */
+#include "io/csv_write.h"
+
+#include "base/box.h"
+#include "base/pool.h"
+#include "io/writer.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { LONGEST_FIELD = 24, BLOCK_ROWS = 128, BLOCKS_FOR_EACH_THREAD = 4, MOST_BLOCKS = 32 };
+
+vxm_status vxm_csv_prepare(vxm_owner *owner, const char *path, bool force, const char *const *names,
+                           vxm_csv_writer **writer)
+{
+    if (!vxm_ends_with(path, ".csv"))
+        return VXM_FAIL(owner->host, VXM_ERROR_USAGE,
+                        "the result is a table, so the output's name, %s, must end in .csv", path);
+    VXM_TRY(vxm_check_output(owner->host, path, force));
+    VXM_NEW(owner, *writer, 1);
+    **writer = (vxm_csv_writer){.owner = owner, .path = path, .force = force, .names = names};
+    while (names[(*writer)->columns])
+        (*writer)->columns++;
+    return vxm_path_folder(owner, path, &(*writer)->folder);
+}
+
+static vxm_status put(vxm_csv_writer *writer, const char *text, int64_t bytes)
+{
+    VXM_TRY(vxm_file_write(writer->file, writer->bytes, bytes, text));
+    writer->bytes += bytes;
+    return VXM_OK;
+}
+
+vxm_status vxm_csv_start(vxm_csv_writer *writer)
+{
+    char header[VXM_MAX_COLUMNS * 64] = "";
+    for (int i = 0; i < writer->columns; i++)
+        vxm_append(header, sizeof header, "%s%c", writer->names[i], i + 1 < writer->columns ? ',' : '\n');
+    VXM_TRY(vxm_file_create(writer->owner, writer->path, &writer->file));
+    return put(writer, header, (int64_t)strlen(header));
+}
+
+/* Most fields are counts and coordinates, and printf would take most of the time of a large table. */
+static char *format_number(char *text, double value)
+{
+    if (!(value >= 0 && value <= 0x1p63 && value == floor(value))) {
+        *text = '\0';
+        vxm_append(text, LONGEST_FIELD, isnan(value) ? "NaN" : "%.12g", value);
+        return text + strlen(text);
+    }
+    int digits = 1;
+    for (uint64_t rest = (uint64_t)value; rest >= 10; rest /= 10)
+        digits++;
+    uint64_t rest = (uint64_t)value;
+    for (int i = digits - 1; i >= 0; i--, rest /= 10)
+        text[i] = (char)('0' + rest % 10);
+    return text + digits;
+}
+
+typedef struct formatting {
+    int columns;
+    vxm_row_source values;
+    void *state;
+    int64_t first, end;
+    int64_t block_bytes;
+    char *text;
+    int64_t lengths[MOST_BLOCKS];
+} formatting;
+
+static vxm_status format_block(void *state, int64_t block, int worker)
+{
+    (void)worker;
+    formatting *f = state;
+    char *const start = f->text + block * f->block_bytes;
+    char *next = start;
+    const int64_t first = f->first + block * BLOCK_ROWS;
+    for (int64_t row = first; row < VXM_MIN(first + BLOCK_ROWS, f->end); row++) {
+        double values[VXM_MAX_COLUMNS];
+        VXM_TRY(f->values(f->state, row, values));
+        for (int i = 0; i < f->columns; i++) {
+            next = format_number(next, values[i]);
+            *next++ = i + 1 < f->columns ? ',' : '\n';
+        }
+    }
+    f->lengths[block] = next - start;
+    return VXM_OK;
+}
+
+static vxm_status append(vxm_owner *owner, vxm_csv_writer *writer, formatting *f)
+{
+    const int64_t most = VXM_MIN(owner->host->threads * BLOCKS_FOR_EACH_THREAD, MOST_BLOCKS);
+    VXM_NEW(owner, f->text, VXM_MIN(most, vxm_divide_up(f->end, BLOCK_ROWS)) * f->block_bytes);
+    for (; f->first < f->end; f->first += most * BLOCK_ROWS) {
+        const int64_t blocks = VXM_MIN(most, vxm_divide_up(f->end - f->first, BLOCK_ROWS));
+        VXM_TRY(vxm_parallel(owner->host, blocks, format_block, f));
+        for (int64_t block = 0; block < blocks; block++)
+            VXM_TRY(put(writer, f->text + block * f->block_bytes, f->lengths[block]));
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_csv_append(vxm_csv_writer *writer, int64_t count, vxm_row_source values, void *state)
+{
+    vxm_owner owner = {.host = writer->owner->host};
+    formatting f = {writer->columns, values,
+                    state,           0,
+                    count,           .block_bytes = VXM_MIN(count, BLOCK_ROWS) * writer->columns * LONGEST_FIELD};
+    const vxm_status status = append(&owner, writer, &f);
+    vxm_empty(&owner);
+    return status;
+}
+
+vxm_status vxm_csv_finish(const vxm_csv_writer *writer)
+{
+    VXM_TRY(vxm_check_output(writer->owner->host, writer->path, writer->force));
+    return vxm_file_commit(writer->file);
+}

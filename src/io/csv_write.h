@@ -1,0 +1,30 @@
+/* A table of numbers as a CSV file, which appears whole or not at all. */
+#ifndef VXM_IO_CSV_WRITE_H
+#define VXM_IO_CSV_WRITE_H
+
+#include "base/file.h"
+
+enum { VXM_MAX_COLUMNS = 64 };
+
+/* Belongs to its owner. */
+typedef struct vxm_csv_writer {
+    vxm_owner *owner;
+    const char *path;
+    char *folder;
+    bool force;
+    const char *const *names; /* ended by NULL; none needs quotes */
+    int columns;
+    vxm_file *file;
+    int64_t bytes;
+} vxm_csv_writer;
+
+/* Checks the name and the place. Does not touch the disk. */
+vxm_status vxm_csv_prepare(vxm_owner *owner, const char *path, bool force, const char *const *names,
+                           vxm_csv_writer **writer);
+vxm_status vxm_csv_start(vxm_csv_writer *writer);
+/* Appends `count` rows. `values` fills one, and is called from several threads at once. */
+typedef vxm_status (*vxm_row_source)(void *state, int64_t row, double *values);
+vxm_status vxm_csv_append(vxm_csv_writer *writer, int64_t count, vxm_row_source values, void *state);
+vxm_status vxm_csv_finish(const vxm_csv_writer *writer);
+
+#endif
