@@ -61,6 +61,14 @@ typedef struct vxm_operation {
     vxm_status (*build)(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result);
 } vxm_operation;
 
+static inline vxm_info vxm_info_as(const vxm_node *node, vxm_type type, vxm_kind kind)
+{
+    vxm_info info = node->info;
+    info.type = type;
+    info.kind = kind;
+    return info;
+}
+
 static inline int vxm_input_count(const vxm_operation *operation)
 {
     return operation->generates ? 0 : 1 + operation->two_inputs;

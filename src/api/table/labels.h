@@ -1,3 +1,5 @@
 /* clang-format off */
 #define LABEL_OPERATIONS(X) \
-    X(threshold)
+    X(threshold) \
+    X(erode_labels) \
+    X(label_edges)

@@ -1,4 +1,6 @@
 /* The operation threshold: a summary, then a histogram, then a comparison. */
+#include "ops/mask/threshold.h"
+
 #include "ops/mask/methods.h"
 #include "ops/measure/statistics.h"
 
@@ -151,23 +153,12 @@ static vxm_status add_reductions(vxm_graph *graph, thresholding *own, vxm_node *
     return vxm_add_histogram(graph, &histogram, last);
 }
 
-static vxm_status build_threshold(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+static vxm_status add_threshold(vxm_graph *graph, thresholding asked, bool automatic, vxm_node **result)
 {
     static const vxm_no_params no_params;
-    const vxm_arg *value = vxm_arg_of(args, "value");
-    const vxm_arg *range = vxm_arg_of(args, "range");
-    if (value->given && (range->given || vxm_arg_of(args, "method")->given))
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
-                        "threshold takes either a value, or a method with its range; not both");
     thresholding *own;
     VXM_NEW(&graph->owner, own, 1);
-    own->scope = (vxm_scope){image,
-                             vxm_arg_choice(args, "scope") == 1,
-                             {range->given ? range->value[0] : -INFINITY, range->given ? range->value[1] : INFINITY}};
-    own->method = vxm_arg_choice(args, "method");
-    /* As NumPy compares: a float32 voxel of 0.1 is not above 0.1. */
-    const bool narrow = image->info.type == VXM_FLOAT32 && fabs(value->value[0]) < 0x1p127;
-    own->value = narrow ? (float)value->value[0] : value->value[0];
+    *own = asked;
     vxm_work work = {"threshold",
                      &above_kernel,
                      &no_params,
@@ -175,14 +166,32 @@ static vxm_status build_threshold(vxm_graph *graph, const vxm_args *args, vxm_no
                      .state = own,
                      .table_bytes = 2 * sizeof(uint32_t),
                      .fill_table = fill_range};
-    if (!value->given) {
+    if (automatic) {
         VXM_TRY(add_reductions(graph, own, &work.after));
         work.conclude = conclude;
     }
-    vxm_info info = image->info;
-    info.type = VXM_UINT8;
-    info.kind = VXM_MASK;
-    return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
+    const vxm_info info = vxm_info_as(own->scope.image, VXM_UINT8, VXM_MASK);
+    return vxm_add_map(graph, &work, (vxm_node *[]){own->scope.image, NULL}, &info, result);
+}
+
+vxm_status vxm_otsu_mask(vxm_graph *graph, vxm_node *image, vxm_node **result)
+{
+    return add_threshold(graph, (thresholding){{image, false, {-INFINITY, INFINITY}}, .method = OTSU}, true, result);
+}
+
+static vxm_status build_threshold(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    const vxm_arg *value = vxm_arg_of(args, "value");
+    const vxm_arg *range = vxm_arg_of(args, "range");
+    if (value->given && (range->given || vxm_arg_of(args, "method")->given))
+        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+                        "threshold takes either a value, or a method with its range; not both");
+    const vxm_scope scope = {image,
+                             vxm_arg_choice(args, "scope") == 1,
+                             {range->given ? range->value[0] : -INFINITY, range->given ? range->value[1] : INFINITY}};
+    const thresholding asked = {scope, vxm_arg_choice(args, "method"),
+                                .value = vxm_as_compared(value->value[0], image->info.type)};
+    return add_threshold(graph, asked, !value->given, result);
 }
 
 const vxm_operation vxm_op_threshold = {

@@ -51,7 +51,7 @@ int64_t vxm_first_key(double bound, bool or_equal, vxm_type type)
     return vxm_word_key(vxm_float_bits(first == 0 ? -0.0F : first), type);
 }
 
-static double value_of_key(uint32_t key, vxm_type type)
+double vxm_key_value(uint32_t key, vxm_type type)
 {
     const uint32_t word = vxm_key_word(key, type);
     return type == VXM_FLOAT32 ? (double)vxm_bits_float(word) : (double)vxm_word_integer(word, type);
@@ -70,10 +70,8 @@ typedef struct summary_state {
     vxm_summary *summaries;
 } summary_state;
 
-__extension__ typedef __int128 wide_sum;
-
 typedef struct summary_total {
-    wide_sum sum;
+    vxm_wide sum;
     int64_t count, not_finite;
     uint32_t least, greatest;
 } summary_total;
@@ -123,9 +121,9 @@ static vxm_status finish_summary(const vxm_node *node, int64_t frame, const void
     if (total->count == 0)
         return VXM_OK;
     const int64_t bias = type == VXM_FLOAT32 ? SUMMARY_BIAS : vxm_type_is_signed(type) ? VXM_SIGN_BIT : 0;
-    const double mean = (double)(total->sum - (wide_sum)bias * total->count) / (double)total->count;
-    summary->least = value_of_key(~total->least, type);
-    summary->greatest = value_of_key(total->greatest, type);
+    const double mean = (double)(total->sum - (vxm_wide)bias * total->count) / (double)total->count;
+    summary->least = vxm_key_value(~total->least, type);
+    summary->greatest = vxm_key_value(total->greatest, type);
     summary->mean = type != VXM_FLOAT32 ? mean : node->work.after ? ldexp(mean, -shift_of(node, group)) : NAN;
     return VXM_OK;
 }

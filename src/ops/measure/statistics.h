@@ -50,5 +50,6 @@ vxm_status vxm_add_histogram(vxm_graph *graph, const vxm_histogram *histogram, v
 /* The least key of a value of this type that is above `bound`, or with `or_equal` not below it; past 2^32 - 1 if there
  * is none. Infinities have keys, NaN does not count. */
 int64_t vxm_first_key(double bound, bool or_equal, vxm_type type);
+double vxm_key_value(uint32_t key, vxm_type type);
 
 #endif

@@ -1,0 +1,95 @@
+/* Taking an image as labels, and the operations that compare labels with their neighbours. */
+#include "ops/label/labels.h"
+
+#include "engine/turn.h"
+#include "ops/label/compare_labels.cl"
+#include "ops/morphology/extreme.h"
+
+VXM_DECLARE_KERNEL(compare_labels);
+static const vxm_kernel kernel = {VXM_KERNEL(compare_labels, labels_params)};
+static const labels_params phases[] = {{LABELS_CHECK}, {LABELS_INTERIOR}, {LABELS_EDGES}, {LABELS_UNLABELLED}};
+
+static int64_t one_word(const vxm_node *node, const vxm_box *box)
+{
+    (void)node, (void)box;
+    return 1;
+}
+
+static vxm_status check_labels(vxm_turn *turn)
+{
+    const vxm_node *image = turn->node->inputs[0];
+    uint32_t bad = 0;
+    VXM_TRY(vxm_send(turn, 0, 1, &bad));
+    VXM_TRY(vxm_launch_voxels(turn, &phases[LABELS_CHECK], 10));
+    VXM_TRY(vxm_fetch(turn, 0, 1, &bad));
+    if (bad)
+        return VXM_FAIL(
+            turn->host, VXM_ERROR_INPUT,
+            "%s needs labels, which are whole numbers from 0, but its input (from %s) holds %.9g. Make labels "
+            "first, as in 'threshold | label'",
+            turn->node->graph->operation, vxm_node_origin(image),
+            image->info.type == VXM_FLOAT32 ? (double)vxm_bits_float(bad) : (double)(int32_t)bad);
+    return VXM_OK;
+}
+
+vxm_status vxm_as_labels(vxm_graph *graph, vxm_node *image, vxm_node **labels)
+{
+    static const vxm_work work = {"check labels", &kernel, .cost = 10, .compute = check_labels,
+                                  .workspace_words = one_word};
+    const vxm_info info = vxm_info_as(image, VXM_UINT32, VXM_LABELS);
+    *labels = image;
+    if (image->info.type != VXM_FLOAT32 && !vxm_is_signed_integer(image->info.type))
+        return VXM_OK;
+    return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, labels);
+}
+
+vxm_status vxm_unlabelled(vxm_graph *graph, vxm_node *mask, vxm_node *labels, vxm_node **result)
+{
+    static const vxm_work work = {"unlabelled", &kernel, &phases[LABELS_UNLABELLED], .cost = 6};
+    return vxm_add_map(graph, &work, (vxm_node *[]){mask, labels, NULL}, &mask->info, result);
+}
+
+static vxm_status build_erode_labels(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    static const vxm_work work = {"erode-labels", &kernel, &phases[LABELS_INTERIOR], .cost = 6};
+    const vxm_info info = vxm_info_as(image, VXM_UINT32, VXM_LABELS);
+    vxm_node *labels, *least, *greatest;
+    VXM_TRY(vxm_as_labels(graph, image, &labels));
+    VXM_TRY(vxm_minimum(graph, labels, vxm_arg_neighbourhood(args), &least));
+    VXM_TRY(vxm_maximum(graph, labels, vxm_arg_neighbourhood(args), &greatest));
+    return vxm_add_map(graph, &work, (vxm_node *[]){least, greatest, NULL}, &info, result);
+}
+
+const vxm_operation vxm_op_erode_labels = {
+    .name = "erode-labels",
+    .summary = "Shrink each label, also where it touches another",
+    .details =
+        "A voxel keeps its label if its whole neighbourhood has that label, and otherwise becomes 0. Labels keep "
+        "their numbers, even if they fall apart. The result is uint32.",
+    .example = "erode-labels labels.tif cores.tif --radius 2",
+    .usage = "LABELS OUT",
+    .params = (const vxm_param[]){VXM_PARAM_RADIUS, VXM_PARAM_SHAPE, VXM_PARAM_BORDER, {0}},
+    .build = build_erode_labels,
+};
+
+static vxm_status build_label_edges(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    (void)args;
+    static const vxm_work work = {"label-edges", &kernel, &phases[LABELS_EDGES], .cost = 30, .halo = {1, 1, 1}};
+    const vxm_info info = vxm_info_as(image, VXM_UINT32, VXM_LABELS);
+    vxm_node *labels;
+    VXM_TRY(vxm_as_labels(graph, image, &labels));
+    return vxm_add_map(graph, &work, (vxm_node *[]){labels, NULL}, &info, result);
+}
+
+const vxm_operation vxm_op_label_edges = {
+    .name = "label-edges",
+    .summary = "Keep only the outline of each label",
+    .details =
+        "A voxel keeps its label if a neighbour across a face has another, or is background. The edge of the image "
+        "is no outline. The result is uint32.",
+    .example = "label-edges labels.tif outlines.tif",
+    .usage = "LABELS OUT",
+    .params = (const vxm_param[]){{0}},
+    .build = build_label_edges,
+};

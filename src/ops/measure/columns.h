@@ -1,0 +1,33 @@
+/* The columns of tables, and the units of the physical ones. */
+#ifndef VXM_OPS_MEASURE_COLUMNS_H
+#define VXM_OPS_MEASURE_COLUMNS_H
+
+#include "io/csv_write.h"
+#include "ops/operation.h"
+
+/* The sides of a voxel in the info's unit, or all 1 if that or they are unknown. In 2D the third is 1. */
+typedef struct vxm_scale {
+    int dimensions;
+    const char *unit; /* NULL for voxels */
+    double side[3];
+} vxm_scale;
+
+vxm_scale vxm_scale_of(const vxm_info *info);
+
+typedef struct vxm_header {
+    vxm_columns columns;
+    vxm_scale scale;
+    int count;
+    const char *names[VXM_MAX_COLUMNS + 1];
+    char text[VXM_MAX_COLUMNS][32];
+} vxm_header;
+
+/* Starts with the columns t and c, where the info has several. */
+void vxm_header_start(vxm_header *header, const vxm_info *info,
+                      void (*values)(const vxm_node *, const void *, double *));
+/* Names with blanks between. They are of lengths to the `power`, and then end with the unit if there is one. */
+void vxm_header_add(vxm_header *header, const char *names, int power);
+/* Fills the columns t and c, and returns the next. */
+double *vxm_frame_values(const vxm_info *info, int64_t frame, double *values);
+
+#endif

@@ -1,0 +1,242 @@
+/* The operation measure: from each label's exact integer sums to its size, position, shape and intensity. */
+#include "ops/label/labels.h"
+#include "ops/measure/columns.h"
+#include "ops/measure/regions.cl"
+#include "ops/measure/regions.h"
+#include "ops/measure/statistics.h"
+#include "ops/measure/tally.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+typedef struct measuring {
+    vxm_tally tally;
+    vxm_header header;
+    int phase;
+    vxm_node *image; /* or NULL */
+    vxm_node *range; /* of a float image; or NULL */
+    bool found_any;
+} measuring;
+
+/* A value is (a + b / 2^26) times 2 to this. */
+static int exponent_of(const vxm_node *node, int64_t frame)
+{
+    const measuring *own = node->work.state;
+    if (!own->range)
+        return own->phase == REGIONS_WIDE ? 32 - REGION_LIMB : 0;
+    const int64_t *size = own->image->info.size;
+    const int64_t channels = node->info.size[VXM_C];
+    const vxm_summary *range =
+        &vxm_summaries_of(own->range)[frame / channels % size[VXM_T] * size[VXM_C] + frame % channels % size[VXM_C]];
+    const double largest = fmax(fabs(range->least), fabs(range->greatest));
+    return largest > 0 ? ilogb(largest) + 1 - REGION_LIMB : 0;
+}
+
+static vxm_status compute(vxm_turn *turn)
+{
+    const measuring *own = turn->node->work.state;
+    const int shift = -exponent_of(turn->node, turn->frame);
+    regions_params params = {.phase = own->phase, .scale = {ldexpf(1, shift / 2), ldexpf(1, shift - shift / 2)}};
+    return vxm_tally_tile(turn, &params.layout, turn->node->work.cost);
+}
+
+static vxm_status end(vxm_node *node)
+{
+    measuring *own = node->work.state;
+    own->found_any |= vxm_table_rows(node->rows) > 0;
+    return vxm_tally_merge(node);
+}
+
+/* One row, as it is read. */
+typedef struct reading {
+    const measuring *own;
+    const uint32_t *row;
+    double *next;
+} reading;
+
+static vxm_wide sum_of(const reading *r, int sum)
+{
+    return sum < r->own->tally.sums ? vxm_tally_sum(&r->own->tally, r->row, sum) : 0;
+}
+
+/* From the sums of u, v and uv. Centring on whole numbers near the means is exact, and leaves nothing to cancel. */
+static double covariance(const reading *r, int count, int u, int v, int uv)
+{
+    const vxm_wide n = sum_of(r, count);
+    const vxm_wide near_u = sum_of(r, u) / n, rest_u = sum_of(r, u) - near_u * n;
+    const vxm_wide near_v = sum_of(r, v) / n, rest_v = sum_of(r, v) - near_v * n;
+    const vxm_wide centred = sum_of(r, uv) - near_u * sum_of(r, v) - near_v * rest_u;
+    return ((double)centred - (double)rest_u * (double)rest_v / (double)n) / (double)n;
+}
+
+/* Jacobi's rotations, until the matrix is diagonal. `off[i]` couples axis i with the next. */
+static void diagonalise(double diagonal[3], double off[3])
+{
+    for (int turn = 0; turn < 24; turn++) {
+        const int p = turn % 3, q = (p + 1) % 3, r = (p + 2) % 3;
+        if (fabs(off[p]) <= 0x1p-60 * (diagonal[0] + diagonal[1] + diagonal[2]))
+            continue;
+        const double half = (diagonal[q] - diagonal[p]) / (2 * off[p]);
+        const double tangent = copysign(1, half) / (fabs(half) + sqrt(half * half + 1));
+        const double cosine = 1 / sqrt(tangent * tangent + 1);
+        const double with_p = off[r], with_q = off[q];
+        diagonal[p] -= tangent * off[p];
+        diagonal[q] += tangent * off[p];
+        off[p] = 0;
+        off[r] = cosine * (with_p - tangent * with_q);
+        off[q] = cosine * (with_q + tangent * with_p);
+    }
+}
+
+/* Of the ellipse or ellipsoid with the same second moments, the longest first. */
+static void put_axes(reading *r)
+{
+    const vxm_scale *scale = &r->own->header.scale;
+    double spread[3], off[3];
+    for (int axis = 0; axis < 3; axis++) {
+        const int next = (axis + 1) % 3;
+        const double side = scale->side[axis];
+        spread[axis] = side * side * covariance(r, REGION_VOXELS, REGION_X + axis, REGION_X + axis, REGION_XX + axis);
+        off[axis] =
+            side * scale->side[next] * covariance(r, REGION_VOXELS, REGION_X + axis, REGION_X + next, REGION_XY + axis);
+    }
+    diagonalise(spread, off);
+    const double low = fmin(spread[0], spread[1]), high = fmax(spread[0], spread[1]);
+    const double sorted[] = {fmax(high, spread[2]), fmax(low, fmin(high, spread[2])), fmin(low, spread[2])};
+    for (int i = 0; i < scale->dimensions; i++)
+        *r->next++ = sorted[i] > 0x1p-48 * sorted[0] ? sqrt(4 * (scale->dimensions + 2) * sorted[i]) : 0;
+}
+
+static void put_shape(reading *r)
+{
+    const vxm_scale *scale = &r->own->header.scale;
+    const double voxels = (double)sum_of(r, REGION_VOXELS);
+    double surface = 0;
+    *r->next++ = r->row[TALLY_A];
+    *r->next++ = voxels;
+    *r->next++ = voxels * scale->side[0] * scale->side[1] * scale->side[2];
+    for (int axis = 0; axis < 3; axis++)
+        *r->next++ = (double)sum_of(r, REGION_X + axis) / voxels;
+    for (int axis = 0; axis < 3 && scale->unit; axis++)
+        *r->next++ = (double)sum_of(r, REGION_X + axis) / voxels * scale->side[axis];
+    for (int i = 0; i < 6; i++)
+        *r->next++ = i < REGION_HIGH ? (uint32_t)~r->row[TALLY_MAXIMA + i] : r->row[TALLY_MAXIMA + i];
+    put_axes(r);
+    for (int axis = 0; axis < scale->dimensions; axis++)
+        surface += (double)sum_of(r, REGION_FACES + axis) * scale->side[(axis + 1) % 3] * scale->side[(axis + 2) % 3];
+    *r->next++ = surface;
+}
+
+static double both_limbs(const reading *r, int a, int b)
+{
+    return (double)sum_of(r, a) + ldexp((double)sum_of(r, b), -REGION_LIMB);
+}
+
+static void put_intensity(reading *r, int exponent)
+{
+    const vxm_type type = r->own->image->info.type;
+    const double count = (double)sum_of(r, REGION_VALUES);
+    const double sum = both_limbs(r, REGION_A, REGION_B);
+    double variance = NAN;
+    if (count > 0)
+        variance = covariance(r, REGION_VALUES, REGION_A, REGION_A, REGION_AA) +
+                   ldexp(covariance(r, REGION_VALUES, REGION_A, REGION_B, REGION_AB), 1 - REGION_LIMB) +
+                   ldexp(covariance(r, REGION_VALUES, REGION_B, REGION_B, REGION_BB), -2 * REGION_LIMB);
+    *r->next++ = count > 0 ? ldexp(sum / count, exponent) : NAN;
+    *r->next++ = variance < 0 ? 0 : ldexp(sqrt(variance), exponent);
+    *r->next++ = count > 0 ? vxm_key_value(~r->row[TALLY_MAXIMA + REGION_LEAST], type) : NAN;
+    *r->next++ = count > 0 ? vxm_key_value(r->row[TALLY_MAXIMA + REGION_GREATEST], type) : NAN;
+    *r->next++ = ldexp(sum, exponent);
+    for (int axis = 0; axis < 3; axis++)
+        *r->next++ = sum != 0 ? both_limbs(r, REGION_AX + axis, REGION_BX + axis) / sum : NAN;
+}
+
+static void row_values(const vxm_node *node, const void *row, double *values)
+{
+    const int64_t frame = ((const uint32_t *)row)[TALLY_FRAME];
+    reading r = {node->work.state, row, vxm_frame_values(&node->info, frame, values)};
+    put_shape(&r);
+    if (r.own->image)
+        put_intensity(&r, exponent_of(node, frame));
+}
+
+static void name_columns(measuring *own, const vxm_info *info)
+{
+    vxm_header *header = &own->header;
+    vxm_header_start(header, info, row_values);
+    const int dimensions = header->scale.dimensions;
+    vxm_header_add(header, "label voxels", 0);
+    vxm_header_add(header, "volume", dimensions);
+    vxm_header_add(header, "centroid_x centroid_y centroid_z", 0);
+    vxm_header_add(header, header->scale.unit ? "centroid_x centroid_y centroid_z" : "", 1);
+    vxm_header_add(header, "bbox_min_x bbox_min_y bbox_min_z bbox_max_x bbox_max_y bbox_max_z", 0);
+    vxm_header_add(header, dimensions > 2 ? "axis_major axis_middle axis_minor" : "axis_major axis_minor", 1);
+    vxm_header_add(header, "surface_area", dimensions - 1);
+    if (own->image)
+        vxm_header_add(header, "mean std min max sum centre_of_mass_x centre_of_mass_y centre_of_mass_z", 0);
+}
+
+static void conclude(const vxm_node *node)
+{
+    const measuring *own = node->work.state;
+    int64_t not_finite = 0;
+    for (int64_t frame = 0; own->range && frame < vxm_info_frames(&own->image->info); frame++)
+        not_finite += vxm_summaries_of(own->range)[frame].not_finite;
+    if (not_finite)
+        VXM_WARN(node->graph->host,
+                 "%" PRId64 " voxels of the image are NaN or infinite, and count in no intensity column", not_finite);
+    if (!own->found_any)
+        VXM_WARN(node->graph->host, "there are no labels to measure, so the table has no rows");
+}
+
+static vxm_status build_measure(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
+{
+    static const int sums[] = {[REGIONS_SHAPE] = REGION_SHAPE_SUMS, REGION_NARROW_SUMS, REGION_WIDE_SUMS};
+    vxm_node *image = vxm_arg_of(args, "image")->node;
+    vxm_info info = labels->info;
+    measuring *own;
+    VXM_NEW(&graph->owner, own, 1);
+    own->image = image;
+    own->phase = !image ? REGIONS_SHAPE : vxm_type_size(image->info.type) < 4 ? REGIONS_NARROW : REGIONS_WIDE;
+    own->tally = (vxm_tally){.maxima = REGION_MAXIMA, .sums = sums[own->phase]};
+    if (image)
+        VXM_TRY(vxm_match_size(labels, image, "the image", &info));
+    if (image && !vxm_scale_of(&info).unit) {
+        info.unit = image->info.unit;
+        memcpy(info.voxel_size, image->info.voxel_size, sizeof info.voxel_size);
+    }
+    if (image && image->info.type == VXM_FLOAT32)
+        VXM_TRY(vxm_add_summary(graph, &(vxm_scope){image, false, {-INFINITY, INFINITY}}, NULL, &own->range));
+    name_columns(own, &info);
+    if (!own->header.scale.unit)
+        vxm_notify(graph->host, VXM_NOTE, "the voxel size or its unit is unknown, so measurements are in voxels");
+    vxm_work work = {"measure",           &vxm_regions_kernel, .cost = 200, .halo = {1, 1, 1},
+                     .compute = compute,  .after = own->range, .end = end,  .columns = &own->header.columns,
+                     .conclude = conclude};
+    vxm_tally_describe(&own->tally, &work);
+    VXM_TRY(vxm_as_labels(graph, labels, &labels));
+    return vxm_add_reduction(graph, &work, (vxm_node *[]){labels, image, NULL}, result);
+}
+
+const vxm_operation vxm_op_measure = {
+    .name = "measure",
+    .summary = "Make a table of each label's size, position, shape and intensity",
+    .details =
+        "A row for each label of each frame: t and c where there are several, label, voxels, volume, centroid, the "
+        "inclusive bounding box, the axes of the ellipsoid with the same second moments, and surface_area. That is the "
+        "area of the exposed voxel faces, which for a smooth object is about 1.5 times its true area. In one plane, "
+        "volume "
+        "is an area and surface_area a perimeter. If the voxel size is known, physical columns end with their unit, as "
+        "in "
+        "volume_um3; all others are in voxels, with centres at whole numbers. An image adds mean, std (over n), min, "
+        "max, "
+        "sum and centre_of_mass, which leave out NaN and infinities. Sums are exact; floats count to 2^-52 of their "
+        "frame's largest magnitude.",
+    .example = "measure labels.tif nuclei.csv --image raw.tif",
+    .usage = "LABELS OUT.csv",
+    .params =
+        (const vxm_param[]){{"image", VXM_VOLUME, .help = "Intensities to measure; each channel gets its own rows"},
+                            {0}},
+    .build = build_measure,
+};

@@ -1,0 +1,202 @@
+/* Tallies each label: its extent, or its moments with those of an image under it. */
+#include "ops/measure/tally.cl"
+
+enum {
+    REGIONS_EXTENT, /* voxels and the first one; the maximum says whether it touches the border */
+    REGIONS_FLAGS,  /* the same, but the maximum is the second input's */
+    REGIONS_SHAPE,  /* the bounding box, moments and faces */
+    REGIONS_NARROW, /* and the values of an image of 8 or 16 bits */
+    REGIONS_WIDE,   /* and those of an image of 32 */
+};
+
+/* Minima are flipped. */
+enum { REGION_FLAG = 0, REGION_LOW = 0, REGION_HIGH = 3, REGION_LEAST = 6, REGION_GREATEST, REGION_MAXIMA };
+
+/* A value is a + b / 2^26, times a power of two. */
+#define REGION_LIMB 26
+enum {
+    REGION_VOXELS,
+    REGION_X,                     /* and y, z */
+    REGION_XX = REGION_X + 3,     /* and yy, zz */
+    REGION_XY = REGION_XX + 3,    /* and yz, zx */
+    REGION_FACES = REGION_XY + 3, /* across x, y, z */
+    REGION_SHAPE_SUMS = REGION_FACES + 3,
+    REGION_VALUES = REGION_SHAPE_SUMS, /* that are finite */
+    REGION_A,
+    REGION_AA,
+    REGION_AX, /* and ay, az */
+    REGION_NARROW_SUMS = REGION_AX + 3,
+    REGION_B = REGION_NARROW_SUMS,
+    REGION_BB,
+    REGION_BX,
+    REGION_AB = REGION_BX + 3,
+    REGION_WIDE_SUMS
+};
+
+typedef struct regions_params {
+    tally_layout layout;
+    int32_t phase;
+    float scale[2]; /* takes floats below 2^26; two factors, since their product may not be a float */
+} regions_params;
+
+/* Voxels of one label, in a row along the strip. */
+typedef struct region_run {
+    GLOBAL uint32_t *row;
+    int at[3], step[3];
+    int length;
+} region_run;
+
+typedef struct limb_sums {
+    int64_t sum, squares, moment; /* the moment is about the run's start */
+} limb_sums;
+
+INLINE void add_extent(const vxm_call *call, const regions_params *params, const region_run *run)
+{
+    const tally_layout *box = &params->layout;
+    const int line = (run->at[2] - box->first[2]) * (box->end[1] - box->first[1]) + run->at[1] - box->first[1];
+    uint32_t flag = 0;
+    tally_raise(&run->row[TALLY_FIRST_IN_BOX],
+                ~(uint32_t)(line * (box->end[0] - box->first[0]) + run->at[0] - box->first[0]));
+    if (params->phase == REGIONS_FLAGS) {
+        for (int i = 0; i < run->length; i++) {
+            const uint32_t word =
+                vxm_input(call, 1, run->at[0] + i * run->step[0], run->at[1] + i * run->step[1], run->at[2]);
+            flag = word > flag ? word : flag;
+        }
+    } else {
+        UNROLL
+        for (int axis = 0; axis < 3; axis++) {
+            const int size = call->tile.in[0].size[axis];
+            const int last = run->at[axis] + (run->length - 1) * run->step[axis];
+            flag |= (axis < 2 || size > 1) && (run->at[axis] == 0 || last == size - 1);
+        }
+    }
+    tally_raise(&run->row[TALLY_MAXIMA + REGION_FLAG], flag);
+}
+
+/* The faces across one axis behind which lies another label, or the outside. */
+INLINE int exposed_faces(const vxm_call *call, const region_run *run, uint32_t label, int axis)
+{
+    const vxm_window *in = &call->tile.in[0];
+    const int64_t start = vxm_index(in, run->at[0], run->at[1], run->at[2]);
+    const int64_t along = run->step[0] ? 1 : in->row;
+    const int64_t across = axis == 0 ? 1 : axis == 1 ? in->row : in->plane;
+    const int count = run->step[axis] ? 1 : run->length;
+    const int beyond = run->step[axis] ? run->length : 1;
+    int faces = 2 * count;
+    for (int i = 0; i < count && run->at[axis] > 0; i++)
+        faces -= vxm_load_word(call->in[0], in->type, start - across + i * along) == label;
+    for (int i = 0; i < count && run->at[axis] + beyond < in->size[axis]; i++)
+        faces -= vxm_load_word(call->in[0], in->type, start + beyond * across + i * along) == label;
+    return faces;
+}
+
+INLINE void add_shape(const vxm_call *call, const tally_layout *layout, const region_run *run, uint32_t label)
+{
+    const int n = run->length;
+    const int64_t steps = n * (n - 1) / 2;
+    const int64_t squares = (int64_t)n * (n - 1) * (2 * n - 1) / 6;
+    UNROLL
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t at = run->at[axis];
+        const int64_t sum = n * at + run->step[axis] * steps;
+        const int64_t moment = at * steps + run->step[axis] * squares;
+        const int next = (axis + 1) % 3;
+        tally_raise(&run->row[TALLY_MAXIMA + REGION_LOW + axis], ~(uint32_t)at);
+        tally_raise(&run->row[TALLY_MAXIMA + REGION_HIGH + axis],
+                    (uint32_t)(run->at[axis] + (n - 1) * run->step[axis]));
+        tally_add(run->row, layout, REGION_X + axis, 0, 0, sum);
+        tally_add(run->row, layout, REGION_XX + axis, at, sum, run->step[axis] * moment);
+        tally_add(run->row, layout, REGION_XY + axis, run->at[next], sum, run->step[next] * moment);
+        tally_add(run->row, layout, REGION_FACES + axis, 0, 0, exposed_faces(call, run, label, axis));
+    }
+}
+
+INLINE void add_limb(const tally_layout *layout, const region_run *run, int first, const limb_sums *limb)
+{
+    tally_add(run->row, layout, first, 0, 0, limb->sum);
+    tally_add(run->row, layout, first + 1, 0, 0, limb->squares);
+    UNROLL
+    for (int axis = 0; axis < 3; axis++)
+        tally_add(run->row, layout, first + 2 + axis, run->at[axis], limb->sum, run->step[axis] * limb->moment);
+}
+
+INLINE void take_limb(limb_sums *limb, int64_t value, int step)
+{
+    limb->sum += value;
+    limb->squares += value * value;
+    limb->moment += value * step;
+}
+
+INLINE void add_values(const vxm_call *call, const regions_params *params, const region_run *run)
+{
+    const int type = call->tile.in[1].type;
+    const int low_bits = params->phase == REGIONS_WIDE ? 32 - REGION_LIMB : 0;
+    limb_sums a = {0, 0, 0}, b = {0, 0, 0};
+    int64_t products = 0;
+    uint32_t least = 0, greatest = 0;
+    int count = 0;
+    for (int i = 0; i < run->length; i++) {
+        const uint32_t word =
+            vxm_input(call, 1, run->at[0] + i * run->step[0], run->at[1] + i * run->step[1], run->at[2]);
+        const uint32_t key = vxm_word_key(word, type);
+        int64_t whole = vxm_word_integer(word, type) >> low_bits;
+        int64_t fraction = (int64_t)(word & ((1U << low_bits) - 1)) << (REGION_LIMB - low_bits);
+        if (params->phase == REGIONS_WIDE && type == VXM_FLOAT32) {
+            if ((word & ~VXM_SIGN_BIT) >= 0x7f800000U)
+                continue;
+            const float scaled = vxm_bits_float(word) * params->scale[0] * params->scale[1];
+            whole = (int32_t)scaled;
+            fraction = (int32_t)vxm_rint((scaled - (float)(int32_t)scaled) * (float)(1 << REGION_LIMB));
+        }
+        take_limb(&a, whole, i);
+        take_limb(&b, fraction, i);
+        products += whole * fraction;
+        least = ~key > least ? ~key : least;
+        greatest = key > greatest ? key : greatest;
+        count++;
+    }
+    tally_raise(&run->row[TALLY_MAXIMA + REGION_LEAST], least);
+    tally_raise(&run->row[TALLY_MAXIMA + REGION_GREATEST], greatest);
+    tally_add(run->row, &params->layout, REGION_VALUES, 0, 0, count);
+    add_limb(&params->layout, run, REGION_A, &a);
+    if (params->phase == REGIONS_WIDE) {
+        add_limb(&params->layout, run, REGION_B, &b);
+        tally_add(run->row, &params->layout, REGION_AB, 0, 0, products);
+    }
+}
+
+INLINE void regions_voxel(const vxm_call *call, const regions_params *params, int x, int y, int z)
+{
+    const vxm_window *in = &call->tile.in[0];
+    const tally_strip strip = tally_strip_of(call, &params->layout, x, y, z);
+    const int along_x = params->layout.axis == 0;
+    const int64_t start = vxm_index(in, strip.at[0], strip.at[1], strip.at[2]);
+    const int64_t stride = along_x ? 1 : in->row;
+    /* Skipping to the next run first lets the work items of a GPU report their runs together. */
+    for (int first = 0, end = 0;; first = end) {
+        uint32_t label = 0;
+        while (first < strip.length && !(label = vxm_load_word(call->in[0], in->type, start + first * stride)))
+            first++;
+        if (!label)
+            return;
+        for (end = first + 1;
+             end < strip.length && vxm_load_word(call->in[0], in->type, start + end * stride) == label;)
+            end++;
+        const region_run run = {tally_row(call, &params->layout, label, 0),
+                                {strip.at[0] + first * along_x, strip.at[1] + first * !along_x, strip.at[2]},
+                                {along_x, !along_x, 0},
+                                end - first};
+        if (!run.row)
+            return;
+        tally_add(run.row, &params->layout, REGION_VOXELS, 0, 0, run.length);
+        if (params->phase < REGIONS_SHAPE)
+            add_extent(call, params, &run);
+        else
+            add_shape(call, &params->layout, &run, label);
+        if (params->phase > REGIONS_SHAPE)
+            add_values(call, params, &run);
+    }
+}
+
+VXM_PLAIN_KERNEL(regions, regions_params)

@@ -1,0 +1,33 @@
+/* Reductions that give a row for each label or pair of labels, of any number. tally.cl describes the rows. */
+#ifndef VXM_OPS_MEASURE_TALLY_H
+#define VXM_OPS_MEASURE_TALLY_H
+
+#include "engine/turn.h"
+#include "ops/measure/tally.cl"
+#include "ops/operation.h"
+
+/* The start of the state of every node that tallies. */
+typedef struct vxm_tally {
+    int maxima, sums;
+    int slot_bits; /* that the last tile needed */
+} vxm_tally;
+
+/* Fills in a work's workspace and rows. */
+void vxm_tally_describe(vxm_tally *tally, vxm_work *work);
+/* For `compute`: adds the tile's rows to the node's. `layout` is the first field of the kernel's parameters. */
+vxm_status vxm_tally_tile(vxm_turn *turn, tally_layout *layout, double cost);
+/* For `end`: leaves one row for each key, in order. */
+vxm_status vxm_tally_merge(vxm_node *node);
+
+/* Replaces the node's rows by what `convert` makes of each; it returns false to drop one. */
+typedef bool (*vxm_row_converter)(void *state, const uint32_t *row, void *converted);
+vxm_status vxm_convert_rows(vxm_node *node, int row_bytes, vxm_row_converter convert, void *state);
+
+vxm_wide vxm_tally_sum(const vxm_tally *tally, const uint32_t *row, int sum);
+
+static inline uint64_t vxm_tally_first(const uint32_t *row)
+{
+    return (uint64_t)row[TALLY_FIRST_HIGH] << 32 | row[TALLY_FIRST_LOW];
+}
+
+#endif
