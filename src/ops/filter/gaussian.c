@@ -1,25 +1,73 @@
 /* The Gaussian filter and its derivatives, sampled and normalised as in scipy.ndimage. */
-#include "ops/sweep/sweep.h"
+#include "ops/filter/gaussian.h"
 
 #include <math.h>
 
 #define FWHM_PER_SIGMA 2.3548200450309493 /* 2 sqrt(2 ln 2) */
-#define LARGEST_SIGMA (VXM_MAX_RADIUS / 4.0)
 
 VXM_DECLARE_KERNEL(correlate);
 static const vxm_kernel kernels[VXM_SWEEP_KERNELS] = VXM_SWEEP_KERNELS_OF(correlate);
 
-/* Correlating with He_n(x / sigma) g(x) / sigma^n, He being the Hermite polynomials, gives the n-th derivative. */
-static void fill_weights(float *weights, int radius, double sigma, int order)
+vxm_info vxm_float_info(const vxm_node *image)
 {
+    vxm_info info = image->info;
+    info.type = VXM_FLOAT32;
+    info.kind = VXM_INTENSITIES;
+    return info;
+}
+
+void vxm_warn_of_labels(vxm_graph *graph, const vxm_node *image)
+{
+    if (image->info.kind == VXM_LABELS)
+        VXM_WARN(graph->host, "%s holds labels, which %s mixes into meaningless numbers", vxm_node_origin(image),
+                 graph->operation);
+}
+
+vxm_status vxm_correlate(vxm_graph *graph, const char *name, vxm_node *image, const vxm_weights weights[3], int border,
+                         vxm_node **result)
+{
+    vxm_sweep sweep = {.name = name, .kernels = kernels, .border = border};
+    for (int axis = 0; axis < 3; axis++) {
+        sweep.taps[axis] = weights[axis].taps;
+        sweep.weights[axis] = weights[axis].of;
+    }
+    const vxm_info info = vxm_float_info(image);
+    return vxm_add_sweeps(graph, &sweep, image, &info, result);
+}
+
+/* Correlating with He_n(x / sigma) g(x) / sigma^n, He being the Hermite polynomials, gives the n-th derivative. */
+vxm_status vxm_gaussian_weights(vxm_graph *graph, double sigma, int radius, int order, vxm_weights *weights)
+{
+    *weights = (vxm_weights){0};
+    if (radius == 0)
+        return VXM_OK;
+    float *of;
+    VXM_NEW(&graph->owner, of, 2 * radius + 1);
     double total = 0;
     for (int x = -radius; x <= radius; x++)
         total += exp(-0.5 * (x / sigma) * (x / sigma));
     for (int x = -radius; x <= radius; x++) {
         const double u = x / sigma;
         const double hermite[] = {1, u, u * u - 1, u * (u * u - 3)};
-        weights[x + radius] = (float)(hermite[order] / pow(sigma, order) * exp(-0.5 * u * u) / total);
+        of[x + radius] = (float)(hermite[order] / pow(sigma, order) * exp(-0.5 * u * u) / total);
     }
+    *weights = (vxm_weights){2 * radius + 1, of};
+    return VXM_OK;
+}
+
+int vxm_gaussian_radius(const vxm_node *image, const double sigma[3], int axis)
+{
+    return axis == VXM_Z && image->info.size[VXM_Z] == 1 ? 0 : (int)(4 * sigma[axis] + 0.5);
+}
+
+vxm_status vxm_gaussian(vxm_graph *graph, vxm_node *image, const double sigma[3], const int order[3], int border,
+                        vxm_node **result)
+{
+    vxm_weights weights[3];
+    for (int axis = 0; axis < 3; axis++)
+        VXM_TRY(vxm_gaussian_weights(graph, sigma[axis], vxm_gaussian_radius(image, sigma, axis),
+                                     order ? order[axis] : 0, &weights[axis]));
+    return vxm_correlate(graph, "gaussian", image, weights, border, result);
 }
 
 static vxm_status build_gaussian(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
@@ -30,31 +78,20 @@ static vxm_status build_gaussian(vxm_graph *graph, const vxm_args *args, vxm_nod
     if (sigmas->given == widths->given)
         return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "gaussian needs either sigma or fwhm, as in: voxmill %s",
                         args->operation->example);
-    const bool flat = image->info.size[VXM_Z] == 1;
     const bool one_order = orders[VXM_X] == orders[VXM_Y] && orders[VXM_Y] == orders[VXM_Z];
-    vxm_sweep sweep = {.name = "gaussian", .kernels = kernels, .border = vxm_arg_choice(args, "border")};
+    double sigma[3];
+    int order[3];
     for (int axis = 0; axis < 3; axis++) {
-        const double sigma = sigmas->given ? sigmas->value[axis] : widths->value[axis] / FWHM_PER_SIGMA;
-        const int radius = (int)(4 * sigma + 0.5);
-        const bool skipped = radius == 0 || (axis == VXM_Z && flat);
-        if (skipped && orders[axis] > 0 && !(one_order && (sigma == 0 || radius > 0)))
+        sigma[axis] = sigmas->given ? sigmas->value[axis] : widths->value[axis] / FWHM_PER_SIGMA;
+        order[axis] = (int)orders[axis];
+        const bool wide = sigma[axis] >= 0.125;
+        if (!vxm_gaussian_radius(image, sigma, axis) && order[axis] > 0 && !(one_order && (sigma[axis] == 0 || wide)))
             return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
                             "gaussian cannot take a derivative along %c, because %s. Give that axis order 0",
-                            "xyz"[axis], radius ? "the image has one plane" : "its sigma is under 0.125 voxels");
-        if (skipped)
-            continue;
-        float *weights;
-        sweep.taps[axis] = 2 * radius + 1;
-        VXM_NEW(&graph->owner, weights, sweep.taps[axis]);
-        fill_weights(weights, radius, sigma, (int)orders[axis]);
-        sweep.weights[axis] = weights;
+                            "xyz"[axis], wide ? "the image has one plane" : "its sigma is under 0.125 voxels");
     }
-    if (image->info.kind == VXM_LABELS)
-        VXM_WARN(graph->host, "%s holds labels, which a blur mixes into meaningless numbers", vxm_node_origin(image));
-    vxm_info info = image->info;
-    info.type = VXM_FLOAT32;
-    info.kind = VXM_INTENSITIES;
-    return vxm_add_sweeps(graph, &sweep, image, &info, result);
+    vxm_warn_of_labels(graph, image);
+    return vxm_gaussian(graph, image, sigma, order, vxm_arg_choice(args, "border"), result);
 }
 
 const vxm_operation vxm_op_gaussian = {
@@ -63,11 +100,12 @@ const vxm_operation vxm_op_gaussian = {
     .details = "The kernel is sampled out to floor(4 sigma + 0.5) and normalised, as in scipy.ndimage. The result is "
                "float32. Derivatives are per voxel. An image of one plane is filtered in x and y only.",
     .example = "gaussian in.tif out.tif --sigma 2,2,1",
-    .params = (const vxm_param[]){{"sigma", VXM_LENGTHS, "Standard deviation; 0 skips the axis", .most = LARGEST_SIGMA},
-                                  {"fwhm", VXM_LENGTHS, "Full width at half maximum, instead of sigma",
-                                   .most = 2 * LARGEST_SIGMA},
-                                  {"order", VXM_INTEGERS, "Order of the derivative", "0", .most = 3},
-                                  VXM_PARAM_BORDER,
-                                  {0}},
+    .params =
+        (const vxm_param[]){
+            {"sigma", VXM_LENGTHS, "Standard deviation; 0 skips the axis", .most = VXM_LARGEST_SIGMA},
+            {"fwhm", VXM_LENGTHS, "Full width at half maximum, instead of sigma", .most = 2 * VXM_LARGEST_SIGMA},
+            {"order", VXM_INTEGERS, "Order of the derivative", "0", .most = 3},
+            VXM_PARAM_BORDER,
+            {0}},
     .build = build_gaussian,
 };
