@@ -12,6 +12,7 @@
 #define GLOBAL __global
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define UNROLL_ALL UNROLL
 #define vxm_fma fma
 #define vxm_rint rint
 #define vxm_sqrt sqrt
@@ -36,6 +37,7 @@
 #define GLOBAL
 #define INLINE static inline __attribute__((always_inline, unused))
 #define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL_ALL _Pragma("GCC unroll 32")
 #define vxm_fma __builtin_fmaf
 #define vxm_rint __builtin_rintf
 #define vxm_sqrt __builtin_sqrtf

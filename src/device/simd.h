@@ -68,23 +68,22 @@ INLINE void *vxm_row(const void *voxels, const vxm_window *window, int x, int y,
         VXM_TYPE_CASE(VXM_FLOAT32, name, __VA_ARGS__)                                                                  \
     }
 
-/* Runs NAME_voxels compiled for each value, below 12, of the parameters' `phase`. */
-#define VXM_PHASE_CASE(value, name)                                                                                    \
-    case value:                                                                                                        \
+/* Runs NAME_voxels compiled for each value of the parameters' `phase`, of which there are `count`, at most 12. */
+#define VXM_PHASE_CASE(value, name, count)                                                                             \
+    if ((value) < (count) && phase == (value)) {                                                                       \
         own.phase = value;                                                                                             \
         name##_voxels(&local, &own);                                                                                   \
-        break;
-#define VXM_EACH_PHASE(name, params_type, call, params)                                                                \
+    }
+#define VXM_FOUR_PHASES(first, ...)                                                                                    \
+    VXM_PHASE_CASE(first, __VA_ARGS__)                                                                                 \
+    VXM_PHASE_CASE((first) + 1, __VA_ARGS__) VXM_PHASE_CASE((first) + 2, __VA_ARGS__)                                  \
+        VXM_PHASE_CASE((first) + 3, __VA_ARGS__)
+#define VXM_EACH_PHASE(name, params_type, count, call, params)                                                         \
     do {                                                                                                               \
         const vxm_call local = *(call);                                                                                \
         params_type own = *(const params_type *)(params);                                                              \
-        switch (own.phase) {                                                                                           \
-            VXM_PHASE_CASE(0, name)                                                                                    \
-            VXM_PHASE_CASE(1, name)                                                                                    \
-            VXM_PHASE_CASE(2, name) VXM_PHASE_CASE(3, name) VXM_PHASE_CASE(4, name) VXM_PHASE_CASE(5, name)            \
-                VXM_PHASE_CASE(6, name) VXM_PHASE_CASE(7, name) VXM_PHASE_CASE(8, name) VXM_PHASE_CASE(9, name)        \
-                    VXM_PHASE_CASE(10, name) VXM_PHASE_CASE(11, name) default : break;                                 \
-        }                                                                                                              \
+        const int phase = own.phase;                                                                                   \
+        VXM_FOUR_PHASES(0, name, count) VXM_FOUR_PHASES(4, name, count) VXM_FOUR_PHASES(8, name, count)                \
     } while (0)
 
 /* A copy of the call that no store can alias, with all inputs of one constant type. */

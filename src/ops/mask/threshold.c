@@ -38,13 +38,13 @@ static vxm_bins choose_bins(void *state, int64_t group)
     const double greatest = stated ? own->scope.range[1] : own->summaries[group].greatest;
     const double span = greatest - least;
     if (own->method == OTSU)
-        return (vxm_bins){COARSE_BINS, least, span, COARSE_BINS - 1};
+        return (vxm_bins){COARSE_BINS, least, span, .divisions = COARSE_BINS - 1};
     const vxm_summary *found = &own->summaries[group];
     if (!vxm_type_is_float(own->scope.image->info.type) && found->greatest - found->least < FINE_BINS)
-        return (vxm_bins){(int)(found->greatest - found->least) + 1, found->least, 1, 1};
+        return (vxm_bins){(int)(found->greatest - found->least) + 1, found->least, 1, .divisions = 1};
     if (own->method == LI)
-        return (vxm_bins){FINE_BINS, least, span, FINE_BINS - 1};
-    return (vxm_bins){COARSE_BINS, least + span / (2 * COARSE_BINS), span, COARSE_BINS};
+        return (vxm_bins){FINE_BINS, least, span, .divisions = FINE_BINS - 1};
+    return (vxm_bins){COARSE_BINS, least + span / (2 * COARSE_BINS), span, .divisions = COARSE_BINS};
 }
 
 /* Whether all but a thousandth of the voxels lie within eight coarse bins, and the rest are spread beyond. */

@@ -13,6 +13,17 @@ vxm_scale vxm_scale_of(const vxm_info *info)
         dimensions, vxm_unit_names[info->unit], {side[VXM_X], side[VXM_Y], dimensions > 2 ? side[VXM_Z] : 1}};
 }
 
+const char *const vxm_units_names[] = {"voxels", "physical", NULL};
+
+vxm_status vxm_refuse_physical(const vxm_node *image)
+{
+    return VXM_FAIL(
+        image->graph->host, VXM_ERROR_USAGE,
+        "units is physical, but the voxel size of %s, or its unit, is unknown. State it, as in --voxel-size "
+        "0.2,0.2,1um",
+        vxm_node_origin(image));
+}
+
 void vxm_header_start(vxm_header *header, const vxm_info *info,
                       void (*values)(const vxm_node *, const void *, double *))
 {

@@ -14,6 +14,14 @@ typedef struct vxm_scale {
 
 vxm_scale vxm_scale_of(const vxm_info *info);
 
+extern const char *const vxm_units_names[];
+#define VXM_PARAM_UNITS(help)                                                                                          \
+    {                                                                                                                  \
+        "units", VXM_CHOICE, help, "voxels", .choices = vxm_units_names                                                \
+    }
+/* For units=physical on an image without a scale. */
+vxm_status vxm_refuse_physical(const vxm_node *image);
+
 typedef struct vxm_header {
     vxm_columns columns;
     vxm_scale scale;

@@ -35,6 +35,14 @@ static vxm_status end(vxm_node *node)
     return own->asked.end ? own->asked.end(node) : VXM_OK;
 }
 
+bool vxm_keep_first_voxel(void *state, const vxm_extent *extent, vxm_lookup_row *row)
+{
+    (void)state;
+    row->value = (uint32_t)extent->first;
+    row->high = (uint32_t)(extent->first >> 32);
+    return true;
+}
+
 vxm_status vxm_add_extents(vxm_graph *graph, const vxm_extents *extents, vxm_node **node)
 {
     extents_state *own;

@@ -23,6 +23,9 @@ typedef struct vxm_extents {
     void *state;
 } vxm_extents;
 
+/* A `decide` that gives every label its first voxel, as the row's value and high. */
+bool vxm_keep_first_voxel(void *state, const vxm_extent *extent, vxm_lookup_row *row);
+
 /* A reduction whose rows are vxm_lookup_row. */
 vxm_status vxm_add_extents(vxm_graph *graph, const vxm_extents *extents, vxm_node **node);
 

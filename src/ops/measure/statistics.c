@@ -158,12 +158,12 @@ static void fill_histogram_table(const vxm_node *node, int64_t frame, void *unty
     histogram_table *table = untyped;
     uint32_t *edges = (uint32_t *)(table + 1);
     keys_in_scope(&histogram->scope, &table->lowest, &table->highest);
-    table->origin = (float)fmax(vxm_bin_centre(&bins, -0.5), -FLT_MAX);
+    table->origin = (float)fmax(vxm_bin_edge(&bins, 0), -FLT_MAX);
     table->scale = (float)fmin(bins.divisions / bins.span, FLT_MAX);
     table->bins = 1;
     edges[0] = 0;
     for (; table->bins < bins.count; table->bins++) {
-        const int64_t key = vxm_first_key(vxm_bin_centre(&bins, table->bins - 0.5), true, node->info.type);
+        const int64_t key = vxm_first_key(vxm_bin_edge(&bins, table->bins), true, node->info.type);
         if (key > UINT32_MAX)
             break;
         edges[table->bins] = (uint32_t)key;

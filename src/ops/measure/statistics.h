@@ -25,15 +25,22 @@ typedef struct vxm_summary {
 vxm_status vxm_add_summary(vxm_graph *graph, const vxm_scope *scope, vxm_node *scaled_by, vxm_node **node);
 const vxm_summary *vxm_summaries_of(const vxm_node *summary);
 
-/* Bin k holds the values nearest to its centre, first + k * span / divisions; a tie goes to the upper bin. */
+/* Bin k holds the values nearest to its centre, first + k * span / divisions; a tie goes to the upper bin. With
+ * `by_edges`, that is where the bin starts instead. */
 typedef struct vxm_bins {
     int count;
     double first, span, divisions;
+    bool by_edges;
 } vxm_bins;
 
 static inline double vxm_bin_centre(const vxm_bins *bins, double k)
 {
     return bins->first + k * bins->span / bins->divisions;
+}
+
+static inline double vxm_bin_edge(const vxm_bins *bins, int k)
+{
+    return bins->by_edges ? bins->first + k * (bins->span / bins->divisions) : vxm_bin_centre(bins, k - 0.5);
 }
 
 typedef struct vxm_histogram {

@@ -1,0 +1,162 @@
+"""Labelling, distances, and Voronoi-Otsu with its measurements, beside their peers; and ten million objects."""
+
+from __future__ import annotations
+
+import importlib
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from binding import Context, Volume
+from harness import Bench, check_agreement, is_installed, median_seconds, show, show_speed
+from twins import labels as twins
+
+VORONOI = "voronoi-otsu spot-sigma=4 outline-sigma=1"
+
+
+def _phantom(context: Context, size: str) -> tuple[NDArray[Any], dict[str, NDArray[Any]]]:
+    """The image; a mask of its nuclei; and a sponge of blurred noise, half full, with one huge object and many small."""
+    image = context.apply("phantom", size=size)
+    noise = context.apply("phantom", size=size, kind="noise")
+    nuclei = image.apply("gaussian sigma=1 | threshold").read()
+    return image.read(), {"nuclei": nuclei, "sponge": noise.apply("gaussian sigma=2 | threshold method=mean").read()}
+
+
+def _keep(volume: Volume, chain: str) -> Volume:
+    return volume.apply(chain).keep()
+
+
+def _segment_and_measure(image: Volume) -> NDArray[Any]:
+    return image.context.apply("measure", image.apply(VORONOI), image, image="@1").read()
+
+
+def _finished(function: Any, *arguments: object) -> Any:
+    result = function(*arguments)
+    importlib.import_module("cupy").cuda.Device().synchronize()
+    return result
+
+
+def _beside_pyclesperanto(image: NDArray[Any], mask: NDArray[Any], seconds: dict[str, float], objects: int) -> None:
+    import pyclesperanto as cle
+
+    cle.select_device(device_type="gpu")
+    cle.wait_for_kernel_to_finish(True)
+    pushed = cle.push(mask)
+    show_speed(
+        "  label, nuclei",
+        seconds["label nuclei"],
+        "pyclesperanto",
+        median_seconds(partial(cle.connected_component_labeling, pushed, connectivity="box"), 1),
+    )
+    show_speed(
+        "  distance, nuclei; theirs counts erosions",
+        seconds["distance nuclei"],
+        "pyclesperanto",
+        median_seconds(partial(cle.distance_map, pushed), 1),
+    ) if hasattr(cle, "distance_map") else None
+    pushed = cle.push(image)
+    counts = []
+
+    def peer() -> None:
+        labels = cle.voronoi_otsu_labeling(pushed, spot_sigma=4, outline_sigma=1)
+        counts.append(len(cle.statistics_of_labelled_pixels(pushed, labels)["area"]))
+
+    peer_seconds = median_seconds(peer, 1)
+    np.testing.assert_allclose(counts[0], objects, rtol=0.01)
+    show_speed("on the card, Voronoi-Otsu and measure", seconds["voronoi"], "pyclesperanto", peer_seconds, 3)
+
+
+def labels_on_card(bench: Bench) -> None:
+    import cupy
+    from cupyx.scipy import ndimage as peer
+
+    context = bench.context(device="gpu")
+    image, masks = _phantom(context, "1024,1024,512")
+    seconds = {}
+    tasks = {
+        "label": (lambda mask: peer.label(mask, twins.ALL_AROUND)[0], 3),
+        "distance": (partial(peer.distance_transform_edt, float64_distances=False), 2),
+    }
+    for name, mask in masks.items():
+        ours, theirs = context.wrap(mask).keep(), cupy.asarray(mask)
+        for chain, (function, target) in tasks.items():
+            check_agreement(ours.apply(chain).read(), function(theirs).get(), 1e-4 if chain == "distance" else 0)
+            seconds[f"{chain} {name}"] = median_seconds(partial(_keep, ours, chain), 10)
+            show_speed(
+                f"on the card, 1024x1024x512, {chain}, {name}",
+                seconds[f"{chain} {name}"],
+                "CuPy",
+                median_seconds(partial(_finished, function, theirs)),
+                target,
+            )
+    ours = context.wrap(image).keep()
+    seconds["voronoi"] = median_seconds(partial(_segment_and_measure, ours))
+    show("on the card, Voronoi-Otsu and measure", f"{seconds['voronoi'] * 1e3:9.2f} ms")
+    if is_installed("pyclesperanto"):
+        _beside_pyclesperanto(image, masks["nuclei"], seconds, len(_segment_and_measure(ours)))
+
+
+def _read_anew(volume: Volume) -> NDArray[Any]:
+    return volume.read(out=np.empty(volume.shape, volume.dtype))
+
+
+def labels_on_cpu(bench: Bench) -> None:
+    import SimpleITK as sitk
+
+    context = bench.context(device="cpu")
+    image, masks = _phantom(context, "512,512,128")
+    for name, mask in masks.items():
+        wrapped, inverted = sitk.GetImageFromArray(mask), sitk.GetImageFromArray(1 - mask)
+        tasks = {
+            "label": (
+                partial(ndimage.label, mask, twins.ALL_AROUND),
+                partial(sitk.ConnectedComponent, wrapped, True),
+                3,
+            ),
+            "distance": (
+                partial(ndimage.distance_transform_edt, mask),
+                partial(sitk.SignedMaurerDistanceMap, inverted, False, False),
+                10,
+            ),
+        }
+        for chain, (by_scipy, by_itk, target) in tasks.items():
+            ours = partial(_read_anew, context.wrap(mask).apply(chain))
+            expected = by_scipy()
+            check_agreement(ours(), expected[0] if chain == "label" else expected, 1e-4 if chain == "distance" else 0)
+            peers = {"scipy": median_seconds(by_scipy, 1), "SimpleITK": median_seconds(by_itk, 3)}
+            faster = min(peers, key=peers.__getitem__)
+            show_speed(f"on the CPU, 512x512x128, {chain}, {name}", median_seconds(ours), faster, peers[faster], target)
+            show("  both peers", ", ".join(f"{peer} {time * 1e3:.0f} ms" for peer, time in peers.items()))
+    volume = context.wrap(image)
+    twins.same_count(volume.apply(VORONOI).read(), twins.voronoi_otsu(image))
+    peer_seconds = median_seconds(lambda: twins.regions(twins.voronoi_otsu(image), image), 1)
+    show_speed(
+        "on the CPU, Voronoi-Otsu and measure",
+        median_seconds(partial(_segment_and_measure, volume)),
+        "scikit-image",
+        peer_seconds,
+        10,
+    )
+
+
+def ten_million_objects(bench: Bench) -> None:
+    """Needs 9 GB in the working folder."""
+    side = 432
+    path, table = bench.folder / "dots.npy", bench.folder / "dots.csv"
+    dots = np.lib.format.open_memmap(path, "w+", np.uint8, (side,) * 3)
+    dots[::2, ::2, ::2] = 1
+    del dots
+    usage = bench.run(
+        "run", path, table, "label | filter-labels min-size=1 | measure", "--memory", "256M", "--device-memory", "64M"
+    )
+    with table.open("rb") as rows:
+        np.testing.assert_equal(sum(1 for _ in rows) - 1, (side // 2) ** 3)
+    figure = f"{usage.seconds:.1f} s, peak RSS {usage.peak_rss / 1e6:.0f} MB"
+    show(f"{(side // 2) ** 3} objects to a table, --memory 256M", figure)
+
+
+CPU_CASES = (ten_million_objects, labels_on_cpu)
+GPU_CASES = (labels_on_card,)

@@ -1,0 +1,65 @@
+/* A box of voxels as bits, 32 to a word along x. Kernels that work on these take one word for each work item. */
+#ifndef VXM_OPS_LABEL_BITS_CL
+#define VXM_OPS_LABEL_BITS_CL
+
+#include "device/kernel.cl"
+
+typedef struct vxm_bit_grid {
+    int32_t first[3], side[3];
+    int32_t words; /* in a row */
+    int32_t unused;
+} vxm_bit_grid;
+
+INLINE int64_t vxm_word_at(const vxm_bit_grid *grid, int w, int y, int z)
+{
+    return ((int64_t)z * grid->side[1] + y) * grid->words + w;
+}
+
+/* The bits of word `w` that lie within the row. */
+INLINE uint32_t vxm_bits_within(const vxm_bit_grid *grid, int w)
+{
+    const int count = grid->side[0] - 32 * w;
+    return count >= 32 ? 0xffffffffU : (1U << count) - 1;
+}
+
+INLINE uint32_t vxm_pack_typed(GLOBAL const void *voxels, int type, int64_t index, int count)
+{
+    uint32_t bits = 0;
+    if (count < 32) {
+        for (int i = 0; i < count; i++)
+            bits |= (uint32_t)vxm_word_is_set(vxm_load_word(voxels, type, index + i), type) << i;
+        return bits;
+    }
+#ifdef __OPENCL_VERSION__
+    UNROLL
+    for (int i = 0; i < 32; i++)
+        bits |= (uint32_t)vxm_word_is_set(vxm_load_word(voxels, type, index + i), type) << i;
+#else
+    /* The comparisons vectorise, and one product gathers eight of them. */
+    uint8_t flags[32];
+    uint64_t eights[4];
+    for (int i = 0; i < 32; i++)
+        flags[i] = vxm_word_is_set(vxm_load_word(voxels, type, index + i), type);
+    memcpy(eights, flags, sizeof eights);
+    for (int i = 0; i < 4; i++)
+        bits |= (uint32_t)(eights[i] * 0x0102040810204080U >> 56) << (8 * i);
+#endif
+    return bits;
+}
+
+/* Which voxels of an input are foreground. */
+INLINE uint32_t vxm_pack(const vxm_call *call, int input, const vxm_bit_grid *grid, int w, int y, int z)
+{
+    const vxm_window *in = &call->tile.in[input];
+    const int64_t index = vxm_index(in, grid->first[0] + 32 * w, grid->first[1] + y, grid->first[2] + z);
+    const int count = grid->side[0] - 32 * w;
+    if (in->type <= VXM_INT8)
+        return vxm_pack_typed(call->in[input], VXM_UINT8, index, count);
+    if (in->type <= VXM_INT16)
+        return vxm_pack_typed(call->in[input], VXM_UINT16, index, count);
+    if (in->type == VXM_FLOAT32)
+        return vxm_pack_typed(call->in[input], VXM_FLOAT32, index, count);
+    return vxm_pack_typed(call->in[input], VXM_UINT32, index, count);
+}
+
+#endif

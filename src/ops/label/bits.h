@@ -1,0 +1,36 @@
+/* The host's side of ops/label/bits.cl. */
+#ifndef VXM_OPS_LABEL_BITS_H
+#define VXM_OPS_LABEL_BITS_H
+
+#include "engine/turn.h"
+#include "ops/label/bits.cl"
+
+static inline vxm_bit_grid vxm_grid_of(const vxm_box *box)
+{
+    vxm_bit_grid grid = {.words = (int32_t)vxm_divide_up(vxm_side(box, VXM_X), 32)};
+    for (int axis = 0; axis < 3; axis++) {
+        grid.first[axis] = (int32_t)box->first[axis];
+        grid.side[axis] = (int32_t)vxm_side(box, axis);
+    }
+    return grid;
+}
+
+static inline int64_t vxm_grid_words(const vxm_bit_grid *grid)
+{
+    return vxm_word_at(grid, 0, 0, grid->side[VXM_Z]);
+}
+
+static inline vxm_status vxm_launch_words(const vxm_turn *turn, const void *params, const vxm_bit_grid *grid,
+                                          double cost)
+{
+    return vxm_launch_items(turn, params, (int64_t[]){grid->words, grid->side[VXM_Y], grid->side[VXM_Z]}, cost);
+}
+
+static inline bool vxm_is_whole_frame(const vxm_node *node, const vxm_box *box)
+{
+    const int64_t *size = node->info.size;
+    return vxm_side(box, VXM_X) == size[VXM_X] && vxm_side(box, VXM_Y) == size[VXM_Y] &&
+           vxm_side(box, VXM_Z) == size[VXM_Z];
+}
+
+#endif

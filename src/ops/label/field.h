@@ -1,0 +1,16 @@
+/* The host's side of ops/label/field.cl, for maps that iterate on a uint32 state, their second input. */
+#ifndef VXM_OPS_LABEL_FIELD_H
+#define VXM_OPS_LABEL_FIELD_H
+
+#include "ops/label/bits.h"
+#include "ops/label/field.cl"
+
+/* The workspace is the header, then `planes` sets of bits for the grid, then the copy if there is one. */
+int64_t vxm_field_words(const vxm_node *node, const vxm_box *box, int planes);
+vxm_status vxm_field_open(const vxm_turn *turn, int planes, vxm_field *field);
+/* The last step that did anything, or 0. */
+vxm_status vxm_field_last_busy(const vxm_turn *turn, uint32_t *step);
+/* Tells the engine whether the tile changed. */
+vxm_status vxm_field_close(vxm_turn *turn, const vxm_field *field);
+
+#endif

@@ -1,0 +1,78 @@
+/* Lowers a state to its least fixed point: each voxel whose state has fallen makes its neighbours an offer. The order
+ * of the offers cannot change where they end, so work items take them as they come, from a bit for each voxel.
+ * The first input says what an offer is worth. */
+#include "ops/label/field.cl"
+#include "ops/label/flood_rules.cl"
+
+enum {
+    FLOOD_COSTS,  /* the greater of the voxel's cost and the neighbour's height */
+    FLOOD_STEPS,  /* one more, to a neighbour of equal cost */
+    FLOOD_LABELS, /* the same, to a neighbour whose bits name the voxel as a source */
+    FLOOD_START,  /* every voxel that is reached is to make offers */
+};
+
+typedef struct flood_params {
+    vxm_field field;
+    int32_t phase;
+    int32_t reach;
+} flood_params;
+
+INLINE void make_offer(const vxm_call *call, const flood_params *params, uint32_t state, uint32_t own_terms, int near,
+                       int x, int y, int z)
+{
+    const vxm_field *field = &params->field;
+    const vxm_bit_grid *grid = &field->grid;
+    if ((uint32_t)x >= (uint32_t)grid->side[0] || (uint32_t)y >= (uint32_t)grid->side[1] ||
+        (uint32_t)z >= (uint32_t)grid->side[2])
+        return;
+    GLOBAL uint32_t *theirs = vxm_field_at(call, field, x, y, z);
+    const uint32_t seen = vxm_peek(theirs);
+    if (seen <= state)
+        return;
+    const uint32_t terms = ((GLOBAL const uint32_t *)call->in[0])[vxm_field_index(field, &call->tile.in[0], x, y, z)];
+    uint32_t offer = terms > state ? terms : state;
+    if (params->phase == FLOOD_STEPS)
+        offer = terms == own_terms ? state + 1 : FLOOD_UNREACHED;
+    if (params->phase == FLOOD_LABELS)
+        offer = terms >> (26 - near) & 1 ? state : FLOOD_UNREACHED;
+    if (offer < seen && offer < vxm_atomic_min(theirs, offer)) {
+        GLOBAL uint32_t *flags = &call->partial[FIELD_HEADER_WORDS + vxm_word_at(grid, x / 32, y, z)];
+        vxm_atomic_or(flags, 1U << x % 32);
+        vxm_field_is_busy(call, field);
+    }
+}
+
+/* Every other launch goes backwards. On the CPU a launch then carries offers far along its own direction. */
+INLINE void flood_voxel(const vxm_call *call, const flood_params *params, int w, int y, int z)
+{
+    const vxm_field *field = &params->field;
+    const vxm_bit_grid *grid = &field->grid;
+    const bool back = field->step % 2 == 0;
+    w = back ? grid->words - 1 - w : w;
+    y = back ? grid->side[1] - 1 - y : y;
+    z = back ? grid->side[2] - 1 - z : z;
+    GLOBAL uint32_t *flags = &call->partial[FIELD_HEADER_WORDS + vxm_word_at(grid, w, y, z)];
+    if (params->phase == FLOOD_START) {
+        uint32_t bits = 0;
+        for (int bit = 0; bit < vxm_least(32, grid->side[0] - 32 * w); bit++)
+            bits |= (uint32_t)(*vxm_field_at(call, field, 32 * w + bit, y, z) != FLOOD_UNREACHED) << bit;
+        *flags = bits;
+        return;
+    }
+    for (int round = 0; round < 32 && vxm_peek(flags); round++) {
+        for (uint32_t rest = vxm_atomic_swap(flags, 0U); rest; rest &= rest - 1) {
+            const int x = 32 * w + vxm_lowest_bit(rest);
+            const uint32_t state = vxm_atomic_read(vxm_field_at(call, field, x, y, z));
+            const uint32_t terms =
+                ((GLOBAL const uint32_t *)call->in[0])[vxm_field_index(field, &call->tile.in[0], x, y, z)];
+            UNROLL_ALL
+            for (int near = 0; near < 27; near++) {
+                if (flood_is_neighbour(near, params->reach))
+                    make_offer(call, params, state, terms, near, x + near % 3 - 1, y + near / 3 % 3 - 1,
+                               z + near / 9 - 1);
+            }
+        }
+    }
+}
+
+VXM_PLAIN_KERNEL(flood, flood_params)

@@ -1,0 +1,16 @@
+/* What the kernels of a watershed agree on. */
+#ifndef VXM_OPS_LABEL_FLOOD_RULES_CL
+#define VXM_OPS_LABEL_FLOOD_RULES_CL
+
+#include "device/kernel.cl"
+
+#define FLOOD_UNREACHED 0xffffffffU
+
+/* Neighbours are numbered 0 to 26, x fastest, so that 26 - n leads back. */
+INLINE bool flood_is_neighbour(int near, int reach)
+{
+    const int away = (near % 3 != 1) + (near / 3 % 3 != 1) + (near / 9 != 1);
+    return away > 0 && away <= reach;
+}
+
+#endif

@@ -1,0 +1,55 @@
+/* The operations label and fill-holes. */
+#include "ops/label/components.h"
+#include "ops/measure/regions.h"
+
+const char *const vxm_connectivity_names[] = {"6", "18", "26", "4", "8", NULL};
+
+int vxm_arg_reach(const vxm_args *args)
+{
+    static const int reaches[] = {1, 2, 3, 1, 3};
+    return reaches[vxm_arg_choice(args, "connectivity")];
+}
+
+static vxm_status build_label(vxm_graph *graph, const vxm_args *args, vxm_node *mask, vxm_node **result)
+{
+    return vxm_label(graph, mask, &(vxm_labelling){.reach = vxm_arg_reach(args)}, result);
+}
+
+const vxm_operation vxm_op_label = {
+    .name = "label",
+    .summary = "Give each connected object a number",
+    .details =
+        "Every voxel that is neither 0 nor NaN is foreground. The result is uint32, numbered from 1 in the order "
+        "of the objects' first voxels, x fastest, as in scipy.ndimage.",
+    .example = "label mask.tif labels.tif",
+    .usage = "MASK OUT",
+    .params = (const vxm_param[]){VXM_PARAM_CONNECTIVITY("26"), {0}},
+    .build = build_label,
+};
+
+static bool is_outside(void *state, const vxm_extent *extent, vxm_lookup_row *row)
+{
+    (void)state, (void)row;
+    return extent->flag;
+}
+
+static vxm_status build_fill_holes(vxm_graph *graph, const vxm_args *args, vxm_node *mask, vxm_node **result)
+{
+    vxm_extents gaps = {.decide = is_outside};
+    vxm_lookup fill = {"fill-holes", VXM_UINT8, VXM_MASK, .background = 1, .missing = 1};
+    VXM_TRY(vxm_label(graph, mask, &(vxm_labelling){vxm_arg_reach(args), .background = true}, &gaps.labels));
+    VXM_TRY(vxm_add_extents(graph, &gaps, &fill.after));
+    return vxm_add_lookup(graph, &fill, gaps.labels, NULL, result);
+}
+
+const vxm_operation vxm_op_fill_holes = {
+    .name = "fill-holes",
+    .summary = "Fill the background that is enclosed by a mask",
+    .details =
+        "A hole is background that is not connected to the edge of the image; the connectivity is the background's. "
+        "An image of one plane is filled in 2D. The result is a uint8 mask.",
+    .example = "fill-holes mask.tif filled.tif",
+    .usage = "MASK OUT",
+    .params = (const vxm_param[]){VXM_PARAM_CONNECTIVITY("6"), {0}},
+    .build = build_fill_holes,
+};

@@ -1,0 +1,77 @@
+/* Local maxima. A plateau may be of any size, so its candidates are labelled and then judged as one. */
+#include "ops/label/maxima.h"
+
+#include "ops/label/components.h"
+#include "ops/label/peaks.cl"
+#include "ops/mask/threshold.h"
+#include "ops/measure/regions.h"
+#include "ops/measure/statistics.h"
+#include "ops/morphology/extreme.h"
+
+#include <math.h>
+
+VXM_DECLARE_KERNEL(peaks);
+static const vxm_kernel kernel = {VXM_KERNEL(peaks, peaks_params)};
+
+static vxm_status add_peaks(vxm_graph *graph, const peaks_params *params, vxm_node *image, vxm_node *second,
+                            vxm_node **result)
+{
+    const vxm_work work = {"maxima", &kernel, params, .cost = 30,
+                           .halo = {params->reach[0], params->reach[1], params->reach[2]}};
+    const vxm_info info = vxm_info_as(image, VXM_UINT8, VXM_MASK);
+    return vxm_add_map(graph, &work, (vxm_node *[]){image, second, NULL}, &info, result);
+}
+
+vxm_status vxm_strict_maxima(vxm_graph *graph, vxm_node *image, vxm_node *mask, vxm_node **result)
+{
+    static const peaks_params params = {PEAKS_STRICT, .reach = {1, 1, 1}};
+    return add_peaks(graph, &params, image, mask, result);
+}
+
+static bool is_maximum(void *state, const vxm_extent *extent, vxm_lookup_row *row)
+{
+    return extent->flag == PLATEAU_ABOVE && vxm_keep_first_voxel(state, extent, row);
+}
+
+static vxm_status build_local_maxima(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    const vxm_arg *height = vxm_arg_of(args, "min-height");
+    const vxm_type type = image->info.type;
+    const int64_t least =
+        vxm_first_key(height->given ? vxm_as_compared(height->value[0], type) : -INFINITY, true, type);
+    vxm_neighbourhood around = {.border = VXM_BORDER_NEAREST};
+    vxm_labelling plateaus = {.reach = 3};
+    peaks_params *params;
+    VXM_NEW(&graph->owner, params, 1);
+    *params = (peaks_params){PEAKS_PLATEAUS, .least = (uint32_t)VXM_MIN(least, UINT32_MAX),
+                             least > UINT32_MAX ? 0 : UINT32_MAX};
+    for (int axis = 0; axis < 3; axis++) {
+        around.radius[axis] = (int)vxm_arg_of(args, "radius")->value[axis];
+        params->reach[axis] = around.radius[axis] > 0;
+        plateaus.apart[axis] = !params->reach[axis];
+    }
+    vxm_node *greatest;
+    vxm_extents extents = {.decide = is_maximum};
+    vxm_lookup lookup = {"local-maxima", VXM_UINT8, VXM_MASK, .marks = true};
+    VXM_TRY(vxm_maximum(graph, image, around, &greatest));
+    VXM_TRY(add_peaks(graph, params, image, greatest, &extents.flags));
+    VXM_TRY(vxm_label(graph, extents.flags, &plateaus, &extents.labels));
+    VXM_TRY(vxm_add_extents(graph, &extents, &lookup.after));
+    return vxm_add_lookup(graph, &lookup, extents.labels, NULL, result);
+}
+
+const vxm_operation vxm_op_local_maxima = {
+    .name = "local-maxima",
+    .summary = "Mark one voxel of each peak",
+    .details =
+        "A peak is a voxel, or a connected plateau of equal ones, that is above all its neighbours and has nothing "
+        "higher within the radius. Its first voxel is marked, in a uint8 mask. Voxels on the edge qualify; a flat "
+        "image has no peaks. NaN is passed over.",
+    .example = "local-maxima blurred.tif spots.tif --radius 3 --min-height 200",
+    .params =
+        (const vxm_param[]){{"radius", VXM_WHOLE_LENGTHS, "Of the box in which a peak is the highest; 0 skips the axis",
+                             "1", .most = VXM_MAX_RADIUS},
+                            {"min-height", VXM_NUMBER, .help = "The lowest value that a peak may have"},
+                            {0}},
+    .build = build_local_maxima,
+};

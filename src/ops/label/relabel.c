@@ -1,0 +1,153 @@
+/* The operations relabel and filter-labels. */
+#include "ops/label/labels.h"
+#include "ops/measure/columns.h"
+#include "ops/measure/regions.h"
+#include "ops/measure/tally.h"
+
+#include <math.h>
+
+/* A lookup's row, with the label's first voxel as its key. */
+typedef struct placed {
+    uint32_t frame, high, low, label;
+} placed;
+
+typedef struct counter {
+    uint32_t frame, count;
+} counter;
+
+static uint32_t next_number(counter *c, uint32_t frame)
+{
+    *c = (counter){frame, frame == c->frame ? c->count + 1 : 1};
+    return c->count;
+}
+
+static bool place(void *by_position, const uint32_t *untyped, void *converted)
+{
+    const vxm_lookup_row *row = (const vxm_lookup_row *)untyped;
+    const bool positions = *(const bool *)by_position;
+    *(placed *)converted =
+        (placed){row->frame, positions ? row->high : 0, positions ? row->value : row->label, row->label};
+    return true;
+}
+
+static bool number(void *state, const uint32_t *untyped, void *converted)
+{
+    const placed *row = (const placed *)untyped;
+    *(vxm_lookup_row *)converted = (vxm_lookup_row){row->frame, row->label, next_number(state, row->frame), 0};
+    return true;
+}
+
+static vxm_status renumber(vxm_node *node, bool by_position)
+{
+    counter numbers = {0};
+    VXM_TRY(vxm_convert_rows(node, sizeof(placed), place, &by_position));
+    VXM_TRY(vxm_sort_table(node, &(vxm_order){.words = 3}, &node->rows));
+    VXM_TRY(vxm_convert_rows(node, sizeof(vxm_lookup_row), number, &numbers));
+    return vxm_sort_table(node, &(vxm_order){.words = 2}, &node->rows);
+}
+
+static vxm_status number_by_position(vxm_node *node)
+{
+    return renumber(node, true);
+}
+
+static vxm_status number_by_value(vxm_node *node)
+{
+    return renumber(node, false);
+}
+
+vxm_status vxm_relabel(vxm_graph *graph, vxm_node *labels, bool by_position, vxm_node *after, vxm_node **result)
+{
+    const vxm_extents extents = {labels, .after = after, .decide = vxm_keep_first_voxel,
+                                 .end = by_position ? number_by_position : number_by_value};
+    vxm_lookup lookup = {"relabel", VXM_UINT32, .kind = VXM_LABELS};
+    VXM_TRY(vxm_add_extents(graph, &extents, &lookup.after));
+    return vxm_add_lookup(graph, &lookup, labels, NULL, result);
+}
+
+static vxm_status build_relabel(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
+{
+    VXM_TRY(vxm_as_labels(graph, labels, &labels));
+    return vxm_relabel(graph, labels, vxm_arg_choice(args, "order") == 1, NULL, result);
+}
+
+const vxm_operation vxm_op_relabel = {
+    .name = "relabel",
+    .summary = "Number labels from 1 without gaps",
+    .details = "Each frame is numbered alone. Pieces that share a label keep sharing one. The result is uint32.",
+    .example = "relabel labels.tif numbered.tif",
+    .usage = "LABELS OUT",
+    .params = (const vxm_param[]){{"order", VXM_CHOICE, "That of the old numbers, or of the labels' first voxels",
+                                   "value", .choices = (const char *const[]){"value", "position", NULL}},
+                                  {0}},
+    .build = build_relabel,
+};
+
+typedef struct filter {
+    double least, most; /* voxels */
+    bool drop_border;
+    bool saw_any, kept_any;
+} filter;
+
+static bool passes(void *state, const vxm_extent *extent, vxm_lookup_row *row)
+{
+    filter *own = state;
+    const double voxels = (double)extent->voxels;
+    row->value = voxels >= own->least && voxels <= own->most && !(own->drop_border && extent->flag) ? extent->label : 0;
+    own->saw_any = true;
+    own->kept_any |= row->value != 0;
+    return true;
+}
+
+static void warn_if_empty(const vxm_node *node, void *state)
+{
+    const filter *own = state;
+    if (own->saw_any && !own->kept_any)
+        VXM_WARN(node->graph->host, "filter-labels dropped every label; 'measure' shows their sizes");
+}
+
+static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
+{
+    const vxm_arg *least = vxm_arg_of(args, "min-size"), *most = vxm_arg_of(args, "max-size");
+    const vxm_scale scale = vxm_scale_of(&labels->info);
+    const bool physical = vxm_arg_choice(args, "units") == 1;
+    const double voxel = physical ? scale.side[0] * scale.side[1] * scale.side[2] : 1;
+    filter *own;
+    VXM_NEW(&graph->owner, own, 1);
+    *own = (filter){least->value[0] / voxel, most->given ? most->value[0] / voxel : INFINITY,
+                    .drop_border = vxm_arg_choice(args, "drop-border")};
+    if (!least->given && !most->given && !own->drop_border)
+        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+                        "filter-labels needs min-size, max-size or drop-border, as in: voxmill %s",
+                        args->operation->example);
+    if (own->least > own->most)
+        return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "min-size is %s, more than max-size, %s", least->text,
+                        most->text);
+    if (physical && !scale.unit)
+        return vxm_refuse_physical(labels);
+    if (labels->info.kind == VXM_MASK)
+        VXM_WARN(graph->host, "filter-labels was given a mask, which is one label; put label before it");
+    vxm_extents extents = {.decide = passes, .state = own};
+    vxm_lookup lookup = {"filter-labels", VXM_UINT32, VXM_LABELS, .state = own, .conclude = warn_if_empty};
+    VXM_TRY(vxm_as_labels(graph, labels, &extents.labels));
+    VXM_TRY(vxm_add_extents(graph, &extents, &lookup.after));
+    return vxm_add_lookup(graph, &lookup, extents.labels, NULL, result);
+}
+
+const vxm_operation vxm_op_filter_labels = {
+    .name = "filter-labels",
+    .summary = "Drop labels that are too small, too large or on the edge of the image",
+    .details =
+        "The others keep their numbers; relabel closes the gaps. In one plane, only the edges in x and y count. The "
+        "result is uint32.",
+    .example = "filter-labels labels.tif kept.tif --min-size 50 --drop-border",
+    .usage = "LABELS OUT",
+    .params =
+        (const vxm_param[]){
+            {"min-size", VXM_NUMBER, "The smallest volume to keep", .most = VXM_MAX_VOXELS},
+            {"max-size", VXM_NUMBER, "The largest volume to keep", .most = VXM_MAX_VOXELS},
+            {"drop-border", VXM_SWITCH, "Drop labels that touch the edge of the image", .fallback = "no"},
+            VXM_PARAM_UNITS("Sizes are counts of voxels, or volumes in the unit of the voxel size"),
+            {0}},
+    .build = build_filter_labels,
+};

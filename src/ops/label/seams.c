@@ -1,0 +1,158 @@
+/* Joining the tiles' components. Only the planes at the seams are read; the pairs of labels that meet there go through
+ * a union-find in a table, whose roots are then numbered in the order of their first voxels. */
+#include "ops/label/components.h"
+#include "ops/label/lookup.h"
+#include "ops/measure/pairs.h"
+
+typedef struct seams {
+    vxm_tally tally;
+    vxm_parts parts;
+    int axis; /* of the seam in hand */
+} seams;
+
+static bool next_seam(const vxm_node *node, int64_t index, vxm_box *box)
+{
+    seams *own = node->work.state;
+    for (own->axis = 0; own->axis < 3; own->axis++) {
+        const int64_t tile = own->parts.tile[own->axis];
+        const int64_t count = own->parts.how.apart[own->axis] ? 0 : (node->info.size[own->axis] - 1) / tile;
+        if (index < count) {
+            box->first[own->axis] = (index + 1) * tile;
+            box->end[own->axis] = box->first[own->axis] + 1;
+            return true;
+        }
+        index -= count;
+    }
+    return false;
+}
+
+static vxm_status compute(vxm_turn *turn)
+{
+    const seams *own = turn->node->work.state;
+    const vxm_labelling *how = &own->parts.how;
+    pairs_params params = {
+        .phase = PAIRS_SEAM, own->axis, how->reach, {!how->apart[0], !how->apart[1], !how->apart[2]}};
+    return vxm_tally_tile(turn, &params.layout, 200);
+}
+
+/* The parts of one frame. */
+typedef struct forest {
+    vxm_table *parts;
+    int64_t before; /* label L is in this row plus L */
+} forest;
+
+static forest forest_of(const vxm_node *node, uint32_t frame)
+{
+    const seams *own = node->work.state;
+    return (forest){node->inputs[0]->rows, own->parts.first_rows[frame] - 1};
+}
+
+/* Halves the path as it goes. The root's `parent` is its label. */
+static vxm_status find_root(forest f, uint32_t label, vxm_part *root)
+{
+    VXM_TRY(vxm_table_get(f.parts, f.before + label, 1, root));
+    while (root->parent != label) {
+        vxm_part part = *root;
+        const uint32_t parent = part.parent;
+        VXM_TRY(vxm_table_get(f.parts, f.before + parent, 1, root));
+        part.parent = root->parent;
+        if (part.parent != parent)
+            VXM_TRY(vxm_table_set(f.parts, f.before + label, 1, &part));
+        label = parent;
+    }
+    return VXM_OK;
+}
+
+static uint64_t order_of(const vxm_part *part)
+{
+    return (uint64_t)part->order_high << 32 | part->order_low;
+}
+
+static vxm_status join_pairs(const vxm_node *node)
+{
+    for (int64_t i = 0; i < vxm_table_rows(node->rows); i++) {
+        uint32_t pair[VXM_LONGEST_ROW / sizeof(uint32_t)];
+        vxm_part a, b;
+        VXM_TRY(vxm_table_get(node->rows, i, 1, pair));
+        const forest f = forest_of(node, pair[TALLY_FRAME]);
+        VXM_TRY(find_root(f, pair[TALLY_A], &a));
+        VXM_TRY(find_root(f, pair[TALLY_B], &b));
+        vxm_part *later = order_of(&a) > order_of(&b) ? &a : &b;
+        const uint32_t label = later->parent;
+        later->parent = later == &a ? b.parent : a.parent;
+        VXM_TRY(vxm_table_set(f.parts, f.before + label, 1, later));
+    }
+    return VXM_OK;
+}
+
+static vxm_status number_roots(vxm_node *node)
+{
+    const seams *own = node->work.state;
+    vxm_table *parts = node->inputs[0]->rows;
+    vxm_table *roots;
+    vxm_part part;
+    VXM_TRY(vxm_new_table(node, sizeof part, &roots));
+    for (int64_t i = 0; i < vxm_table_rows(parts); i++) {
+        VXM_TRY(vxm_table_get(parts, i, 1, &part));
+        own->parts.counts[part.frame] = 0;
+        if (forest_of(node, part.frame).before + part.parent == i)
+            VXM_TRY(vxm_table_append(roots, 1, &part));
+    }
+    VXM_TRY(vxm_sort_table(node, &(vxm_order){.words = 3}, &roots));
+    for (int64_t i = 0; i < vxm_table_rows(roots); i++) {
+        VXM_TRY(vxm_table_get(roots, i, 1, &part));
+        part.number = (uint32_t)++own->parts.counts[part.frame];
+        VXM_TRY(vxm_table_set(parts, forest_of(node, part.frame).before + part.parent, 1, &part));
+    }
+    vxm_table_clear(roots);
+    return VXM_OK;
+}
+
+static vxm_status end(vxm_node *node)
+{
+    const seams *own = node->work.state;
+    vxm_table *parts = node->inputs[0]->rows;
+    VXM_TRY(join_pairs(node));
+    vxm_table_clear(node->rows);
+    VXM_TRY(number_roots(node));
+    VXM_TRY(vxm_new_table(node, sizeof(vxm_lookup_row), &node->rows));
+    for (int64_t i = 0; i < vxm_table_rows(parts) && !own->parts.only_counting; i++) {
+        vxm_part part;
+        VXM_TRY(vxm_table_get(parts, i, 1, &part));
+        const forest f = forest_of(node, part.frame);
+        VXM_TRY(find_root(f, part.parent, &part));
+        VXM_TRY(
+            vxm_table_append(node->rows, 1, &(vxm_lookup_row){part.frame, (uint32_t)(i - f.before), part.number, 0}));
+    }
+    return VXM_OK;
+}
+
+static vxm_status add_seams(vxm_graph *graph, vxm_node *mask, const vxm_labelling *how, int64_t *counts,
+                            vxm_node **node)
+{
+    seams *own;
+    vxm_node *tiles;
+    VXM_NEW(&graph->owner, own, 1);
+    own->parts = (vxm_parts){.how = *how, .only_counting = counts != NULL};
+    own->parts.counts = counts;
+    VXM_TRY(vxm_label_tiles(graph, mask, &own->parts, &tiles));
+    vxm_work work = {"join seams",       &vxm_pairs_kernel, .cost = 20,           .halo = {1, 1, 1},
+                     .compute = compute, .end = end,        .next_box = next_seam};
+    vxm_tally_describe(&own->tally, &work);
+    return vxm_add_reduction(graph, &work, (vxm_node *[]){tiles, NULL}, node);
+}
+
+vxm_status vxm_label(vxm_graph *graph, vxm_node *mask, const vxm_labelling *how, vxm_node **labels)
+{
+    vxm_node *joined;
+    VXM_TRY(add_seams(graph, mask, how, NULL, &joined));
+    const seams *own = joined->work.state;
+    const vxm_lookup lookup = {"number", VXM_UINT32, VXM_LABELS, .after = joined, .identity = &own->parts.final};
+    return vxm_add_lookup(graph, &lookup, joined->inputs[0], NULL, labels);
+}
+
+vxm_status vxm_count_components(vxm_graph *graph, vxm_node *mask, const vxm_labelling *how, int64_t *counts,
+                                vxm_node **node)
+{
+    return add_seams(graph, mask, how, counts, node);
+}

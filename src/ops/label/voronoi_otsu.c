@@ -1,0 +1,113 @@
+/* Voronoi-Otsu labelling: the maxima of one blur are grown within the Otsu mask of another. */
+#include "ops/filter/gaussian.h"
+#include "ops/label/components.h"
+#include "ops/label/field.h"
+#include "ops/label/grow.cl"
+#include "ops/label/labels.h"
+#include "ops/label/maxima.h"
+#include "ops/mask/threshold.h"
+#include "ops/sweep/sweep.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A tile takes this many steps in a sweep. It is even, so that each sweep starts with 26 neighbours. */
+enum { STEPS = 12 };
+
+VXM_DECLARE_KERNEL(grow);
+static const vxm_kernel kernel = {VXM_KERNEL(grow, grow_params)};
+
+static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
+{
+    return vxm_field_words(node, box, GROW_PLANES);
+}
+
+static vxm_status take_step(const vxm_turn *turn, grow_params *params, int phase)
+{
+    const int64_t words = vxm_grid_words(&params->field.grid);
+    const uint32_t step = params->field.step += phase != GROW_START;
+    params->phase = phase;
+    params->after = FIELD_HEADER_WORDS + (1 + step % 2) * words;
+    params->before = FIELD_HEADER_WORDS + (2 - step % 2) * words;
+    return vxm_launch_words(turn, params, &params->field.grid, 400);
+}
+
+static vxm_status grow_tile(vxm_turn *turn)
+{
+    grow_params params = {0};
+    VXM_TRY(vxm_field_open(turn, GROW_PLANES, &params.field));
+    VXM_TRY(take_step(turn, &params, GROW_START));
+    /* When a step with 26 neighbours reaches nothing, no later one will. */
+    for (uint32_t busy = 0; busy + 1 >= params.field.step && (params.field.in_result || params.field.step < STEPS);) {
+        VXM_TRY(take_step(turn, &params, GROW_ALL_AROUND));
+        VXM_TRY(take_step(turn, &params, GROW_BY_FACES));
+        VXM_TRY(vxm_field_last_busy(turn, &busy));
+    }
+    return vxm_field_close(turn, &params.field);
+}
+
+static void tell_of_islands(const vxm_node *node)
+{
+    const int64_t *counts = node->work.state;
+    int64_t islands = 0;
+    for (int64_t frame = 0; frame < vxm_info_frames(&node->info); frame++)
+        islands += counts[frame];
+    if (islands)
+        VXM_WARN(node->graph->host,
+                 "%" PRId64 " island%s of the mask had no seed, and stayed 0; a smaller spot-sigma finds more seeds",
+                 islands, islands > 1 ? "s" : "");
+}
+
+static vxm_status find_seeds(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **mask, vxm_node **seeds)
+{
+    const vxm_arg *spot = vxm_arg_of(args, "spot-sigma"), *outline = vxm_arg_of(args, "outline-sigma");
+    vxm_node *spots, *outlines;
+    bool same = true;
+    for (int axis = 0; axis < 3; axis++)
+        same &= spot->value[axis] == outline->value[axis];
+    VXM_TRY(vxm_gaussian(graph, image, spot->value, NULL, VXM_BORDER_NEAREST, &spots));
+    outlines = spots;
+    if (!same)
+        VXM_TRY(vxm_gaussian(graph, image, outline->value, NULL, VXM_BORDER_NEAREST, &outlines));
+    VXM_TRY(vxm_otsu_mask(graph, outlines, mask));
+    VXM_TRY(vxm_strict_maxima(graph, spots, *mask, seeds));
+    return vxm_label(graph, *seeds, &(vxm_labelling){1, .apart = {true, true, true}, .x_slowest = true}, seeds);
+}
+
+static vxm_status build_voronoi_otsu(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    vxm_work work = {"grow",
+                     &kernel,
+                     .cost = 100,
+                     .halo = {STEPS, STEPS, STEPS},
+                     .compute = grow_tile,
+                     .workspace_words = workspace_words,
+                     .iterates = true,
+                     .conclude = tell_of_islands};
+    vxm_node *mask, *seeds, *grown, *islands;
+    int64_t *counts;
+    VXM_NEW(&graph->owner, counts, vxm_info_frames(&image->info));
+    work.state = counts;
+    VXM_TRY(find_seeds(graph, args, image, &mask, &seeds));
+    VXM_TRY(vxm_add_map(graph, &work, (vxm_node *[]){mask, seeds, NULL}, &seeds->info, &grown));
+    VXM_TRY(vxm_unlabelled(graph, mask, grown, &islands));
+    VXM_TRY(vxm_count_components(graph, islands, &(vxm_labelling){.reach = 3}, counts, &islands));
+    return vxm_relabel(graph, grown, true, islands, result);
+}
+
+const vxm_operation vxm_op_voronoi_otsu = {
+    .name = "voronoi-otsu",
+    .summary = "Label bright round objects, such as nuclei, and split those that touch",
+    .details =
+        "Seeds are the strict maxima of the image blurred by spot-sigma, and the mask is Otsu's threshold of the "
+        "image blurred by outline-sigma. The seeds in the mask grow within it, in steps that alternate 26 and 6 "
+        "neighbours; a contested voxel goes to the seed that is last with x slowest, as in clEsperanto. Islands "
+        "without a seed stay 0. The result is uint32, numbered in the order of the objects' first voxels.",
+    .example = "voronoi-otsu nuclei.tif labels.tif --spot-sigma 4 --outline-sigma 1",
+    .params =
+        (const vxm_param[]){
+            {"spot-sigma", VXM_LENGTHS, "Larger values split objects less", "2", .most = VXM_MAX_RADIUS / 4.0},
+            {"outline-sigma", VXM_LENGTHS, "Larger values give smoother outlines", "2", .most = VXM_MAX_RADIUS / 4.0},
+            {0}},
+    .build = build_voronoi_otsu,
+};

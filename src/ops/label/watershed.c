@@ -1,0 +1,114 @@
+/* The seeded watershed, in three floods that are each free of order: the least height that a path from a seed must
+ * cross; the steps across each plateau of that cost; and the lowest label among the neighbours that were flooded first.
+ */
+#include "ops/label/basins.cl"
+#include "ops/label/components.h"
+#include "ops/label/field.h"
+#include "ops/label/flood.cl"
+#include "ops/label/labels.h"
+
+/* One would do; more lets a path wander over a seam and back within one sweep. */
+enum { HALO = 4, GPU_LAUNCHES_BETWEEN_LOOKS = 8 };
+
+VXM_DECLARE_KERNEL(basins);
+VXM_DECLARE_KERNEL(flood);
+static const vxm_kernel basins_kernel = {VXM_KERNEL(basins, basins_params)};
+static const vxm_kernel flood_kernel = {VXM_KERNEL(flood, flood_params)};
+
+static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
+{
+    return vxm_field_words(node, box, 1);
+}
+
+static vxm_status flood_tile(vxm_turn *turn)
+{
+    const flood_params *asked = turn->node->work.params;
+    flood_params params = {.phase = FLOOD_START, .reach = asked->reach};
+    vxm_field *field = &params.field;
+    VXM_TRY(vxm_field_open(turn, 1, field));
+    VXM_TRY(vxm_launch_words(turn, &params, &field->grid, 200));
+    params.phase = asked->phase;
+    for (uint32_t busy = 0; busy == field->step;) {
+        for (int i = 0; i < (turn->on_gpu ? GPU_LAUNCHES_BETWEEN_LOOKS : 1); i++) {
+            field->step++;
+            VXM_TRY(vxm_launch_words(turn, &params, &field->grid, 2000));
+        }
+        VXM_TRY(vxm_field_last_busy(turn, &busy));
+    }
+    return vxm_field_close(turn, field);
+}
+
+typedef struct watershed {
+    vxm_graph *graph;
+    vxm_info info;
+    int reach;
+} watershed;
+
+static vxm_status add_basins(const watershed *w, int phase, vxm_node *const *inputs, vxm_node **node)
+{
+    const int64_t halo = phase == BASINS_SEED_STEPS || phase == BASINS_SOURCES;
+    basins_params *params;
+    VXM_NEW(&w->graph->owner, params, 1);
+    *params = (basins_params){phase, w->reach, .masked = inputs[1] != NULL};
+    const vxm_work work = {"watershed", &basins_kernel, params, .cost = halo ? 60 * w->reach : 10,
+                           .halo = {halo, halo, halo}};
+    return vxm_add_map(w->graph, &work, inputs, &w->info, node);
+}
+
+/* Floods from the start that a map makes of two inputs. */
+static vxm_status add_flood(const watershed *w, int phase, vxm_node *terms, int start_phase, vxm_node *const *from,
+                            vxm_node **node)
+{
+    static const char *const names[] = {"flood costs", "flood steps", "flood labels"};
+    flood_params *params;
+    vxm_node *start;
+    VXM_NEW(&w->graph->owner, params, 1);
+    *params = (flood_params){.phase = phase, .reach = w->reach};
+    const vxm_work work = {names[phase],
+                           &flood_kernel,
+                           params,
+                           .cost = 400,
+                           .halo = {HALO, HALO, HALO},
+                           .compute = flood_tile,
+                           .workspace_words = workspace_words,
+                           .iterates = true};
+    VXM_TRY(add_basins(w, start_phase, from, &start));
+    return vxm_add_map(w->graph, &work, (vxm_node *[]){terms, start, NULL}, &w->info, node);
+}
+
+static vxm_status build_watershed(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    watershed w = {graph, vxm_info_as(image, VXM_UINT32, VXM_LABELS), vxm_arg_reach(args)};
+    vxm_node *mask = vxm_arg_of(args, "mask")->node;
+    vxm_node *seeds, *heights, *costs, *steps, *sources, *labels;
+    VXM_TRY(vxm_match_size(image, args->second, "the image of seeds", &w.info));
+    if (mask)
+        VXM_TRY(vxm_match_size(image, mask, "the mask", &w.info));
+    if (args->second->info.kind == VXM_MASK)
+        VXM_WARN(graph->host,
+                 "the seeds of watershed are a mask, so every basin gets label 1; put them through label first");
+    VXM_TRY(vxm_as_labels(graph, args->second, &seeds));
+    VXM_TRY(add_basins(&w, BASINS_HEIGHTS, (vxm_node *[]){image, mask, NULL}, &heights));
+    VXM_TRY(add_flood(&w, FLOOD_COSTS, heights, BASINS_SEED_COSTS, (vxm_node *[]){heights, seeds, NULL}, &costs));
+    VXM_TRY(add_flood(&w, FLOOD_STEPS, costs, BASINS_SEED_STEPS, (vxm_node *[]){costs, seeds, NULL}, &steps));
+    VXM_TRY(add_basins(&w, BASINS_SOURCES, (vxm_node *[]){costs, seeds, steps, NULL}, &sources));
+    VXM_TRY(add_flood(&w, FLOOD_LABELS, sources, BASINS_SEED_LABELS, (vxm_node *[]){costs, seeds, NULL}, &labels));
+    return add_basins(&w, BASINS_LABELS, (vxm_node *[]){labels, NULL}, result);
+}
+
+const vxm_operation vxm_op_watershed = {
+    .name = "watershed",
+    .summary = "Flood an image from labelled seeds, lowest values first",
+    .details =
+        "Each voxel takes the label of the neighbour that the flood reaches first, as in scikit-image. Plateaus are "
+        "shared by distance, and an exact tie goes to the lowest label. Voxels that are outside the mask, NaN, or "
+        "cut off from every seed stay 0. The result is uint32. To split touching objects, flood their negated "
+        "distance map.",
+    .example = "watershed gradient.tif seeds.tif cells.tif --mask tissue.tif",
+    .usage = "IMAGE SEEDS OUT",
+    .two_inputs = true,
+    .params = (const vxm_param[]){{"mask", VXM_VOLUME, .help = "Flood only where this is not 0"},
+                                  VXM_PARAM_CONNECTIVITY("6"),
+                                  {0}},
+    .build = build_watershed,
+};
