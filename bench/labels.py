@@ -51,12 +51,6 @@ def _beside_pyclesperanto(image: NDArray[Any], mask: NDArray[Any], seconds: dict
         "pyclesperanto",
         median_seconds(partial(cle.connected_component_labeling, pushed, connectivity="box"), 1),
     )
-    show_speed(
-        "  distance, nuclei; theirs counts erosions",
-        seconds["distance nuclei"],
-        "pyclesperanto",
-        median_seconds(partial(cle.distance_map, pushed), 1),
-    ) if hasattr(cle, "distance_map") else None
     pushed = cle.push(image)
     counts = []
 

@@ -76,8 +76,8 @@ INLINE void *vxm_row(const void *voxels, const vxm_window *window, int x, int y,
     }
 #define VXM_FOUR_PHASES(first, ...)                                                                                    \
     VXM_PHASE_CASE(first, __VA_ARGS__)                                                                                 \
-    VXM_PHASE_CASE((first) + 1, __VA_ARGS__) VXM_PHASE_CASE((first) + 2, __VA_ARGS__)                                  \
-        VXM_PHASE_CASE((first) + 3, __VA_ARGS__)
+    VXM_PHASE_CASE((first) + 1, __VA_ARGS__)                                                                           \
+    VXM_PHASE_CASE((first) + 2, __VA_ARGS__) VXM_PHASE_CASE((first) + 3, __VA_ARGS__)
 #define VXM_EACH_PHASE(name, params_type, count, call, params)                                                         \
     do {                                                                                                               \
         const vxm_call local = *(call);                                                                                \

@@ -125,10 +125,15 @@ static vxm_status row_values(void *node, int64_t row, double *values)
     return vxm_node_row(node, row, values);
 }
 
-static vxm_status write_rows(vxm_target *target, const vxm_times *round)
+static vxm_status write_rows(vxm_engine *engine, vxm_target *target, const vxm_times *round)
 {
     vxm_box *pending = &target->pending[0];
-    VXM_TRY(vxm_csv_append(target->csv, vxm_table_rows(target->roots[0]->rows), row_values, target->roots[0]));
+    const int64_t room = engine->record.table_memory_bytes;
+    if (engine->host.bytes + room > engine->record.host_budget) { /* the text takes the place of the tiles */
+        vxm_device_release_idle(engine->cpu);
+        vxm_device_release_idle(engine->device);
+    }
+    VXM_TRY(vxm_csv_append(target->csv, vxm_table_rows(target->roots[0]->rows), room, row_values, target->roots[0]));
     pending->first[VXM_T] = round->end;
     target->pending_count = pending->first[VXM_T] < pending->end[VXM_T];
     return VXM_OK;
@@ -151,7 +156,7 @@ vxm_status vxm_run_passes(vxm_run *run, const vxm_plan *plan, const vxm_times *r
     }
     for (vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
         if (target->csv && vxm_target_is_due(target, round))
-            VXM_TRY(write_rows(target, round));
+            VXM_TRY(write_rows(run->engine, target, round));
     }
     return VXM_OK;
 }

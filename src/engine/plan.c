@@ -79,6 +79,12 @@ static void use(planner *p, const vxm_node *node, int user)
     used->user = used->user == UNUSED || used->user == user ? user : SHARED;
 }
 
+/* Every sweep of an iteration reads its inputs again. The others want far larger tiles than suit the steps before. */
+static bool starts_a_pass(const vxm_node *node)
+{
+    return node->work.iterates || node->work.once || (node->work.whole[VXM_Z] && node->inputs[0]->work.whole[VXM_Y]);
+}
+
 static void decide_cuts(planner *p)
 {
     const vxm_node_list *list = &p->plan->list;
@@ -95,10 +101,10 @@ static void decide_cuts(planner *p)
         const bool to_keep = node == p->goal.targets[0].roots[0] && p->goal.targets[0].keep;
         const bool must = to_keep || node->work.once || node->work.iterates;
         own->cut = !node->ready && !node->reduces && (own->chosen || must || (own->user == SHARED && dear));
-        if (node->work.iterates || own->cut || node->reduces)
-            own->user = node->work.iterates ? SHARED : user_of(i, 0); /* every sweep reads the inputs again */
+        if (own->cut || node->reduces)
+            own->user = user_of(i, 0);
         for (int input = 0; input < node->input_count && !node->ready; input++)
-            use(p, node->inputs[input], node->work.need ? user_of(i, input) : own->user);
+            use(p, node->inputs[input], starts_a_pass(node) ? SHARED : node->work.need ? user_of(i, input) : own->user);
     }
 }
 

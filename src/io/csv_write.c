@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { LONGEST_FIELD = 24, BLOCK_ROWS = 128, BLOCKS_FOR_EACH_THREAD = 4, MOST_BLOCKS = 32 };
+enum { LONGEST_FIELD = 24, MOST_BLOCK_ROWS = 256, BLOCKS_FOR_EACH_THREAD = 4, MOST_BLOCKS = 32 };
 
 vxm_status vxm_csv_prepare(vxm_owner *owner, const char *path, bool force, const char *const *names,
                            vxm_csv_writer **writer)
@@ -62,7 +62,7 @@ typedef struct formatting {
     vxm_row_source values;
     void *state;
     int64_t first, end;
-    int64_t block_bytes;
+    int64_t most_blocks, block_rows, block_bytes;
     char *text;
     int64_t lengths[MOST_BLOCKS];
 } formatting;
@@ -73,8 +73,8 @@ static vxm_status format_block(void *state, int64_t block, int worker)
     formatting *f = state;
     char *const start = f->text + block * f->block_bytes;
     char *next = start;
-    const int64_t first = f->first + block * BLOCK_ROWS;
-    for (int64_t row = first; row < VXM_MIN(first + BLOCK_ROWS, f->end); row++) {
+    const int64_t first = f->first + block * f->block_rows;
+    for (int64_t row = first; row < VXM_MIN(first + f->block_rows, f->end); row++) {
         double values[VXM_MAX_COLUMNS];
         VXM_TRY(f->values(f->state, row, values));
         for (int i = 0; i < f->columns; i++) {
@@ -88,10 +88,9 @@ static vxm_status format_block(void *state, int64_t block, int worker)
 
 static vxm_status append(vxm_owner *owner, vxm_csv_writer *writer, formatting *f)
 {
-    const int64_t most = VXM_MIN(owner->host->threads * BLOCKS_FOR_EACH_THREAD, MOST_BLOCKS);
-    VXM_NEW(owner, f->text, VXM_MIN(most, vxm_divide_up(f->end, BLOCK_ROWS)) * f->block_bytes);
-    for (; f->first < f->end; f->first += most * BLOCK_ROWS) {
-        const int64_t blocks = VXM_MIN(most, vxm_divide_up(f->end - f->first, BLOCK_ROWS));
+    VXM_NEW(owner, f->text, f->most_blocks * f->block_bytes);
+    for (; f->first < f->end; f->first += f->most_blocks * f->block_rows) {
+        const int64_t blocks = VXM_MIN(f->most_blocks, vxm_divide_up(f->end - f->first, f->block_rows));
         VXM_TRY(vxm_parallel(owner->host, blocks, format_block, f));
         for (int64_t block = 0; block < blocks; block++)
             VXM_TRY(put(writer, f->text + block * f->block_bytes, f->lengths[block]));
@@ -99,12 +98,13 @@ static vxm_status append(vxm_owner *owner, vxm_csv_writer *writer, formatting *f
     return VXM_OK;
 }
 
-vxm_status vxm_csv_append(vxm_csv_writer *writer, int64_t count, vxm_row_source values, void *state)
+vxm_status vxm_csv_append(vxm_csv_writer *writer, int64_t count, int64_t room, vxm_row_source values, void *state)
 {
     vxm_owner owner = {.host = writer->owner->host};
-    formatting f = {writer->columns, values,
-                    state,           0,
-                    count,           .block_bytes = VXM_MIN(count, BLOCK_ROWS) * writer->columns * LONGEST_FIELD};
+    const int64_t row_bytes = (int64_t)writer->columns * LONGEST_FIELD;
+    const int64_t blocks = VXM_MIN(owner.host->threads * BLOCKS_FOR_EACH_THREAD, MOST_BLOCKS);
+    const int64_t rows = VXM_MAX(VXM_MIN(VXM_MIN(room / row_bytes, count) / blocks, MOST_BLOCK_ROWS), 1);
+    formatting f = {writer->columns, values, state, 0, count, blocks, rows, .block_bytes = rows * row_bytes};
     const vxm_status status = append(&owner, writer, &f);
     vxm_empty(&owner);
     return status;

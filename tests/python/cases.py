@@ -77,11 +77,13 @@ class Sample:
     def __str__(self):
         return f"{self.case.operation} {self.parameters} on {self.images[0].dtype} {self.images[0].shape}"
 
-    def apply(self, context):
+    def apply(self, context, first_step=None):
         words = {name: ",".join(map(str, np.atleast_1d(value))) for name, value in self.parameters.items()}
         first = len(self.images) - len(self.case.named)
         words |= {name: f"@{index}" for index, name in enumerate(self.case.named, first)}
-        return context.apply(self.case.operation, *map(context.wrap, self.images), **words)
+        volumes = [context.wrap(image) for image in self.images]
+        volumes[0] = volumes[0].apply(first_step) if first_step else volumes[0]
+        return context.apply(self.case.operation, *volumes, **words)
 
     def expected(self):
         if not self.case.by_frame:

@@ -134,7 +134,7 @@ static double choose_weights(const metric *m, const int64_t size[3], int64_t wei
         scale = whole ? multiple : scale;
     }
     for (int axis = 0; axis < 3; axis++)
-        weights[axis] = ratios[axis] > 0 ? (int64_t)fmax(round(ratios[axis] * scale), 1) : 0;
+        weights[axis] = ratios[axis] > 0 ? (int64_t)(float)fmax(round(ratios[axis] * scale), 1) : 0;
     return least / sqrt(scale);
 }
 
@@ -164,7 +164,7 @@ static vxm_status add_nearest(vxm_graph *graph, const metric *m, vxm_node *image
         vxm_work work = {m->name,
                          &kernel,
                          params,
-                         .cost = 60,
+                         .cost = 30,
                          .need = m->labelled ? need_pairs : NULL,
                          .compute = compute,
                          .workspace_words = workspace_words,

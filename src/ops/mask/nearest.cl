@@ -7,6 +7,7 @@
 #include "ops/label/bits.cl"
 
 #define NEAREST_NONE 0x7f800000U /* infinity */
+#define NEAREST_COLUMNS 64
 
 enum {
     NEAREST_PACK,  /* for each word */
@@ -17,7 +18,7 @@ enum {
 
 typedef struct nearest_params {
     vxm_bit_grid grid;            /* along x, the input's rows; otherwise the voxels of the result */
-    int64_t weight;               /* of a step squared; 0 allows none */
+    int64_t weight;               /* of a step squared, and exact as a float; 0 allows none */
     int64_t limit;                /* sources further than this do not count */
     int32_t first_word, end_word; /* of the result's rows, where those are pairs */
     int32_t phase, axis;
@@ -214,7 +215,7 @@ INLINE void nearest_voxel(const vxm_call *call, const nearest_params *params, in
 /* Lines that the CPU copies side by side into its cache. */
 INLINE int nearest_columns(const nearest_params *params)
 {
-    return vxm_most(vxm_least((1 << 16) / params->size, 32), 1);
+    return vxm_most(vxm_least((1 << 17) / params->size, NEAREST_COLUMNS) / 16 * 16, 1);
 }
 
 VXM_PLAIN_KERNEL(nearest, nearest_params)
