@@ -146,6 +146,7 @@ vxm_box vxm_node_need(const vxm_node *node, int input, const vxm_box *box, bool 
 {
     const int64_t *size = node->inputs[input]->info.size;
     vxm_box need = node->work.need ? node->work.need(node, input, box) : *box;
+    const bool ignored = !largest && node->work.ignores && node->work.ignores(node, input, box);
     for (int axis = 0; axis < VXM_AXES; axis++) {
         const int64_t halo = axis > VXM_Z ? 0 : node->work.whole[axis] ? size[axis] : node->work.halo[axis];
         if (largest && node->work.need) { /* the middle is where least is clipped */
@@ -154,7 +155,7 @@ vxm_box vxm_node_need(const vxm_node *node, int input, const vxm_box *box, bool 
             need.end[axis] = need.first[axis] + side;
         }
         need.first[axis] = VXM_MIN(VXM_MAX(need.first[axis] - halo, 0), size[axis] - 1);
-        need.end[axis] = VXM_MAX(VXM_MIN(need.end[axis] + halo, size[axis]), need.first[axis] + 1);
+        need.end[axis] = VXM_MAX(ignored ? 0 : VXM_MIN(need.end[axis] + halo, size[axis]), need.first[axis] + 1);
     }
     return need;
 }

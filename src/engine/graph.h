@@ -33,6 +33,8 @@ typedef struct vxm_work {
     int64_t halo[3];
     bool whole[3];
     vxm_box (*need)(const vxm_node *node, int input, const vxm_box *box);
+    /* Whether this box needs nothing of an input, of which one voxel is then made. May be NULL. */
+    bool (*ignores)(const vxm_node *node, int input, const vxm_box *box);
 
     /* Instead of one launch over the tile, `compute` makes any number (engine/turn.h). They share a workspace of the
      * size that `workspace_words` gives for a box of the result; like `need`, it may depend on the sides alone. With
