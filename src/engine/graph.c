@@ -148,7 +148,7 @@ vxm_box vxm_node_need(const vxm_node *node, int input, const vxm_box *box, bool 
     vxm_box need = node->work.need ? node->work.need(node, input, box) : *box;
     const bool ignored = !largest && node->work.ignores && node->work.ignores(node, input, box);
     for (int axis = 0; axis < VXM_AXES; axis++) {
-        const int64_t halo = axis > VXM_Z ? 0 : node->work.whole[axis] ? size[axis] : node->work.halo[axis];
+        const int64_t halo = axis > VXM_Z ? 0 : node->work.whole[axis] ? INT32_MAX : node->work.halo[axis];
         if (largest && node->work.need) { /* the middle is where least is clipped */
             const int64_t side = VXM_MIN(vxm_side(&need, axis), size[axis]);
             need.first[axis] = (size[axis] - side) / 2;

@@ -15,6 +15,7 @@ PROBE = BUILD / "tests" / "libprobe.so"
 # Compiled kernels stay with the build, and the user's settings stay out of the tests.
 os.environ["XDG_CACHE_HOME"] = str(ROOT / "build" / "cache")
 os.environ.pop("VOXMILL_DEVICE", None)
+os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"  # or PoCL compiles each kernel again for each shape of group
 
 
 def command_environment(**variables):

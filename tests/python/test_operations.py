@@ -63,9 +63,9 @@ def test_both_opencl_forms_equal_the_cpu(case, cpu, opencl):
 
 def test_any_tiling_budget_and_thread_count_equal_none(case, cpu):
     tiled_by_budget = 0
-    for sample in samples(case, 21):
+    for index, sample in enumerate(samples(case, 21)):
         volume = sample.apply(cpu)
-        if volume.is_table:  # which would read the array in place, and need no buffers
+        if volume.is_table or index % 2:  # an array is read in place, which hides a step that needs more than it says
             volume = sample.apply(cpu, "maximum radius=0")
         cpu.configure(tile=1 << 20, device_memory=None, threads=1)
         whole, wide = volume.read(), volume.read(np.float64)
