@@ -14,20 +14,12 @@ import format_peers
 from harness import Bench, run_process, show, show_speed
 
 SIZE = (1024, 1024, 960)
-REPEATS = 3
+PACKED_REPEATS, PLAIN_REPEATS = 3, 5
 
 # A format, its compression, the reference library, and how many times faster voxmill must be.
-FORMATS = (
-    ("ome.tif", "", "tifffile", 1),
-    ("tif", "deflate", "tifffile", 1),
-    ("nii", "", "nibabel", 1),
-    ("nii.gz", "", "nibabel", 1.5),
-    ("mrc", "", "mrcfile", 1),
-    ("h5", "", "h5py", 1),
-    ("h5", "deflate", "h5py", 1),
-    ("zarr", "", "zarr", 1),
-    ("npy", "", "NumPy", 1),
-)
+Format = tuple[str, str, str, float]
+PLAIN = (("ome.tif", "", "tifffile", 1), ("nii", "", "nibabel", 1), ("mrc", "", "mrcfile", 1), ("h5", "", "h5py", 1), ("npy", "", "NumPy", 1))
+PACKED = (("tif", "deflate", "tifffile", 1), ("nii.gz", "", "nibabel", 1.5), ("h5", "deflate", "h5py", 1), ("zarr", "", "zarr", 1))
 
 
 def _remove(path: Path) -> None:
@@ -43,14 +35,14 @@ def _stack(bench: Bench) -> Path:
 
 
 def _race(bench: Bench, case: str, source: Path, out: Path, compression: str, peer: str, target: float) -> None:
-    """Checks the peer's result against voxmill's input, and leaves voxmill's result at `out`."""
+    """The two take turns, since the price of new pages in the system's cache drifts. Leaves voxmill's result at `out`."""
     options = ("--compression", compression) if compression else ()
     theirs, ours = [], []
-    for _ in range(REPEATS):
+    for turn in range(PACKED_REPEATS if compression or ".gz" in case or ".zarr" in case else PLAIN_REPEATS):
         _remove(out)
         theirs.append(run_process([sys.executable, format_peers.__file__, source, out, compression]).seconds)
-    bench.run("compare", source, out)
-    for _ in range(REPEATS):
+        if turn == 0:
+            bench.run("compare", source, out)
         _remove(out)
         ours.append(bench.run("convert", source, out, *options, "--memory", "512M"))
     show_speed(case, statistics.median(run.seconds for run in ours), peer, statistics.median(theirs), target)
@@ -58,9 +50,9 @@ def _race(bench: Bench, case: str, source: Path, out: Path, compression: str, pe
     show("  with --memory 512M", f"peak RSS {peak / 1e6:.0f} MB", peak < 600e6, "under 600 MB")
 
 
-def conversions(bench: Bench) -> None:
+def _convert(bench: Bench, formats: tuple[Format, ...]) -> None:
     stack, back = _stack(bench), bench.folder / "back.tif"
-    for extension, compression, peer, target in FORMATS:
+    for extension, compression, peer, target in formats:
         other, name = bench.folder / f"other.{extension}", f".{extension} {compression}".strip()
         _race(bench, f".tif to {name}", stack, other, compression, peer, target)
         _race(bench, f"{name} to .tif", other, back, "", peer, target)
@@ -68,6 +60,14 @@ def conversions(bench: Bench) -> None:
         _remove(other)
         _remove(back)
     _remove(stack)
+
+
+def plain_formats(bench: Bench) -> None:
+    _convert(bench, PLAIN)
+
+
+def packed_formats(bench: Bench) -> None:
+    _convert(bench, PACKED)
 
 
 def folder_of_slices(bench: Bench) -> None:
@@ -81,4 +81,4 @@ def folder_of_slices(bench: Bench) -> None:
         _remove(path)
 
 
-CPU_CASES = (conversions, folder_of_slices)
+CPU_CASES = (plain_formats, packed_formats, folder_of_slices)

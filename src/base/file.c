@@ -1,6 +1,8 @@
 /* base/file.h on Linux. */
 #include "base/file.h"
 
+#include "base/partial.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -15,9 +17,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-static vxm_status fail_to_write(vxm_host *host, const char *path)
+vxm_status vxm_fail_to_write(vxm_host *host, const char *path, int cause)
 {
-    const int cause = errno;
     if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
         return VXM_FAIL(host, VXM_ERROR_SPACE, "cannot write %s: %s. Free some space, or write to another disk", path,
                         strerror(cause));
@@ -25,6 +26,11 @@ static vxm_status fail_to_write(vxm_host *host, const char *path)
                            cause == EISDIR || cause == ENAMETOOLONG || cause == EPERM || cause == ELOOP;
     return VXM_FAIL(host, bad_place ? VXM_ERROR_USAGE : VXM_ERROR_SPACE, "cannot write %s: %s. Choose another place",
                     path, strerror(cause));
+}
+
+static vxm_status fail_to_write(vxm_host *host, const char *path)
+{
+    return vxm_fail_to_write(host, path, errno);
 }
 
 static void close_file(void *object)
@@ -72,18 +78,24 @@ vxm_status vxm_file_create_scratch(vxm_owner *owner, const char *folder, vxm_fil
     return VXM_OK;
 }
 
-/* The lock tells a live run's partial file from one that a kill left behind. */
-static vxm_status claim_partial(vxm_file *file, char *partial)
+vxm_status vxm_lock_partial(vxm_host *host, int descriptor, const char *partial, const char *path)
 {
     struct stat held;
     struct stat named;
+    const bool locked_out = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (locked_out || fstat(descriptor, &held) != 0 || stat(partial, &named) != 0 || named.st_ino != held.st_ino)
+        return VXM_FAIL(host, VXM_ERROR_USAGE, "another run is writing %s. Wait for it, or choose another output",
+                        path);
+    return VXM_OK;
+}
+
+static vxm_status claim_partial(vxm_file *file, char *partial)
+{
+    struct stat held;
     file->descriptor = open(partial, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
     if (file->descriptor < 0 || fstat(file->descriptor, &held) != 0)
         return fail_to_write(file->host, file->path);
-    const bool locked_out = flock(file->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    if (locked_out || stat(partial, &named) != 0 || named.st_ino != held.st_ino)
-        return VXM_FAIL(file->host, VXM_ERROR_USAGE, "another run is writing %s. Wait for it, or choose another output",
-                        file->path);
+    VXM_TRY(vxm_lock_partial(file->host, file->descriptor, partial, file->path));
     file->partial_path = partial;
     if (held.st_size == 0)
         return VXM_OK;

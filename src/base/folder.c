@@ -1,6 +1,8 @@
 /* base/folder.h on Linux. */
 #include "base/folder.h"
 
+#include "base/partial.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -63,10 +64,7 @@ vxm_status vxm_path_resolve(vxm_owner *owner, const char *path, char **resolved)
 
 static vxm_status fail_to_write(const vxm_new_folder *folder, int cause)
 {
-    const bool full = cause == ENOSPC || cause == EDQUOT || cause == EIO;
-    return VXM_FAIL(folder->host, full ? VXM_ERROR_SPACE : VXM_ERROR_USAGE, "cannot write %s: %s. %s",
-                    folder->final_path, strerror(cause),
-                    full ? "Free some space, or write to another disk" : "Choose another place");
+    return vxm_fail_to_write(folder->host, folder->final_path, cause);
 }
 
 static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
@@ -113,23 +111,17 @@ static vxm_status check_leftover(void *state, const char *name, bool *stop) // N
     return VXM_OK;
 }
 
-/* The lock tells a live run's partial folder from one that a kill left behind. */
 static vxm_status claim_partial(vxm_new_folder *folder)
 {
-    struct stat held;
-    struct stat named;
     const bool fresh = mkdir(folder->partial_path, 0777) == 0;
     if (!fresh && errno != EEXIST)
         return fail_to_write(folder, errno);
     folder->descriptor = open(folder->partial_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
-    if (folder->descriptor < 0 || fstat(folder->descriptor, &held) != 0) {
+    if (folder->descriptor < 0) {
         folder->claimed = fresh;
         return fail_to_write(folder, errno);
     }
-    const bool locked_out = flock(folder->descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    if (locked_out || stat(folder->partial_path, &named) != 0 || named.st_ino != held.st_ino)
-        return VXM_FAIL(folder->host, VXM_ERROR_USAGE,
-                        "another run is writing %s. Wait for it, or choose another output", folder->final_path);
+    VXM_TRY(vxm_lock_partial(folder->host, folder->descriptor, folder->partial_path, folder->final_path));
     if (!fresh) {
         VXM_TRY(vxm_folder_visit(folder->host, folder->partial_path, check_leftover, folder));
         VXM_WARN(folder->host, "discarding %s, left by a run that was killed", folder->partial_path);

@@ -11,6 +11,9 @@ typedef vxm_status (*vxm_task)(void *state, int64_t index, int worker);
  * The caller takes part, so loops may run side by side and need no thread to start. */
 vxm_status vxm_parallel(vxm_host *host, int64_t count, vxm_task task, void *state);
 
+/* As vxm_parallel, but with `worker` below `lanes`, where memory allows fewer workspaces than there are threads. */
+vxm_status vxm_parallel_lanes(vxm_host *host, int lanes, int64_t count, vxm_task task, void *state);
+
 void vxm_pool_stop(vxm_host *host);
 
 #endif

@@ -53,7 +53,4 @@ vxm_status vxm_sink_write(vxm_writer *writer, const vxm_chunk_sink *sink, const 
 /* Packs and stores the chunk in a lane's `plain`. */
 vxm_status vxm_sink_flush(vxm_writer *writer, const vxm_chunk_sink *sink, int lane, const int64_t first[VXM_AXES]);
 
-/* As vxm_parallel, but with `worker` below `lanes`, where memory allows fewer workspaces than there are threads. */
-vxm_status vxm_parallel_lanes(vxm_host *host, int lanes, int64_t count, vxm_task task, void *state);
-
 #endif

@@ -29,31 +29,6 @@ typedef struct grid {
     char *to;
 } grid;
 
-typedef struct lanes_job {
-    vxm_host *host;
-    int64_t count;
-    vxm_task task;
-    void *state;
-    atomic_int_fast64_t claimed;
-} lanes_job;
-
-static vxm_status run_lane(void *state, int64_t lane, int worker)
-{
-    (void)worker;
-    lanes_job *job = state;
-    for (int64_t index = job->claimed++; index < job->count; index = job->claimed++) {
-        VXM_TRY(vxm_checkpoint(job->host));
-        VXM_TRY(job->task(job->state, index, (int)lane));
-    }
-    return VXM_OK;
-}
-
-vxm_status vxm_parallel_lanes(vxm_host *host, int lanes, int64_t count, vxm_task task, void *state)
-{
-    lanes_job job = {.host = host, .count = count, .task = task, .state = state};
-    return vxm_parallel(host, VXM_MIN(lanes, count), run_lane, &job);
-}
-
 #define GATHER(type)                                                                                                   \
     for (int64_t i = 0; i < count; i++)                                                                                \
         memcpy(to + i * step[1], from + i * step[0], sizeof(type));                                                    \

@@ -102,6 +102,9 @@ static const job jobs[] = {
     /* Its scratch volume does not fit the budget, and spills to disk. */
     {"in.npy", "minimum radius=1,0,0 | threshold", "out.npy", "256,64,20", OPTIONS("type", "float32"),
      OPTIONS("type", "uint8"), "1400K", NULL},
+    /* Tables, seams and an iteration. */
+    {"in.npy", "voronoi-otsu spot-sigma=1 | fill-holes", "out.npy", "24,20,8", OPTIONS("type", "uint16"),
+     OPTIONS("type", "uint8"), NULL, "24,10,8"},
 };
 
 static char message[4096];

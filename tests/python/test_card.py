@@ -153,6 +153,18 @@ def test_any_call_may_fail(on_card, fault):
     assert n > 8
 
 
+@pytest.mark.parametrize("memory", [32 * MIB, MIB])
+def test_labels_survive_a_fault_in_any_pass(on_card, memory):
+    """The next try has other tiles, or is on the CPU, and must not trust what the old tiles left."""
+    chain = "voronoi-otsu spot-sigma=1 outline-sigma=1 | filter-labels min-size=40"
+    task = {"chain": chain, "image": STACK[:3, :120]}
+    launches = on_card(f"memory={memory}", **task).log["launches"]
+    for index, launch in enumerate(np.linspace(1, launches * 0.95, 10).astype(int)):
+        outcome = on_card(f"memory={memory} lose_at={launch} dead={index % 2}", **task)
+        assert outcome.log["lose_at"]
+        assert outcome.report["recoveries"] >= 1
+
+
 def test_auto_prefers_a_discrete_gpu_to_an_integrated_one_listed_first(voxmill):
     layer = {"OPENCL_LAYERS": str(BUILD / "tests" / "libcard.so"), "CARD": "gpu=1 integrated=1"}
     two_devices = {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd", "POCL_DEVICES": "basic pthread"}

@@ -23,8 +23,6 @@ typedef struct reading {
     vxm_box covered; /* `wanted`, widened to start on a chunk */
     int64_t piece[VXM_AXES];
     int64_t pieces; /* in each page */
-    int64_t tasks;
-    atomic_int_fast64_t claimed;
     char *to;
 } reading;
 
@@ -172,24 +170,18 @@ static vxm_status decode_part(const reading *job, decoder *own, const vxm_box *p
     return VXM_OK;
 }
 
-/* One task for each decoder, since their number is limited by memory and not by threads. */
-static vxm_status run_decoder(void *state, int64_t index, int worker)
+static vxm_status decode_piece(void *state, int64_t task, int lane)
 {
-    (void)worker;
-    reading *job = state;
-    decoder *own = &job->image->decoders[index];
-    for (int64_t task = job->claimed++; task < job->tasks; task = job->claimed++) {
-        const vxm_tiff_page *page = page_of(job, task / job->pieces);
-        if (page->data)
-            continue;
-        vxm_box part = vxm_box_piece(&job->covered, job->piece, task % job->pieces);
-        for (int axis = 0; axis < 2; axis++)
-            part.first[axis] = VXM_MAX(part.first[axis], job->wanted.first[axis]);
-        VXM_TRY(vxm_checkpoint(job->array->host));
-        VXM_TRY(turn_to(job->image, own, page));
-        VXM_TRY(decode_part(job, own, &part, place_of(job, task / job->pieces)));
-    }
-    return VXM_OK;
+    const reading *job = state;
+    decoder *own = &job->image->decoders[lane];
+    const vxm_tiff_page *page = page_of(job, task / job->pieces);
+    if (page->data)
+        return VXM_OK;
+    vxm_box part = vxm_box_piece(&job->covered, job->piece, task % job->pieces);
+    for (int axis = 0; axis < 2; axis++)
+        part.first[axis] = VXM_MAX(part.first[axis], job->wanted.first[axis]);
+    VXM_TRY(turn_to(job->image, own, page));
+    return decode_part(job, own, &part, place_of(job, task / job->pieces));
 }
 
 static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
@@ -215,8 +207,7 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
         for (int axis = 0; axis < 2; axis++)
             job.covered.first[axis] -= job.covered.first[axis] % job.piece[axis];
         job.pieces = vxm_box_pieces(&job.covered, job.piece);
-        job.tasks = pages * job.pieces;
-        VXM_TRY(vxm_parallel(array->host, VXM_MIN(image->decoder_count, job.tasks), run_decoder, &job));
+        VXM_TRY(vxm_parallel_lanes(array->host, image->decoder_count, pages * job.pieces, decode_piece, &job));
     }
     for (int64_t i = image->offset_by_half ? vxm_slab_values(slab, array->rank) : 0; i-- > 0;)
         ((uint16_t *)to)[i] ^= 0x8000;

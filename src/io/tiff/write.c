@@ -136,7 +136,6 @@ typedef struct encoding {
     const vxm_writer *writer;
     const vxm_box *box;
     const char *from;
-    atomic_int_fast64_t claimed;
 } encoding;
 
 static vxm_status encode_chunk(const encoding *job, const encoder *own, const vxm_box *part)
@@ -168,16 +167,12 @@ static vxm_status encode_chunk(const encoding *job, const encoder *own, const vx
     return vxm_file_write(out->file, (int64_t)out->offsets[index], bytes, data);
 }
 
-static vxm_status run_encoder(void *state, int64_t index, int worker)
+static vxm_status encode_piece(void *state, int64_t index, int lane)
 {
-    (void)worker;
-    encoding *job = state;
+    const encoding *job = state;
     const tiff_output *out = job->writer->state;
-    for (int64_t i = job->claimed++; i < vxm_box_pieces(job->box, out->chunk); i = job->claimed++) {
-        const vxm_box part = vxm_box_piece(job->box, out->chunk, i);
-        VXM_TRY(encode_chunk(job, &out->encoders[index], &part));
-    }
-    return VXM_OK;
+    const vxm_box part = vxm_box_piece(job->box, out->chunk, index);
+    return encode_chunk(job, &out->encoders[lane], &part);
 }
 
 static vxm_status write_box(vxm_writer *writer, const vxm_box *box, const void *from)
@@ -186,7 +181,8 @@ static vxm_status write_box(vxm_writer *writer, const vxm_box *box, const void *
     if (out->chunked) {
         const int64_t end_before = out->data_end;
         encoding job = {.writer = writer, .box = box, .from = from};
-        const vxm_status status = vxm_parallel(writer->host, out->encoder_count, run_encoder, &job);
+        const vxm_status status =
+            vxm_parallel_lanes(writer->host, out->encoder_count, vxm_box_pieces(box, out->chunk), encode_piece, &job);
         if (status != VXM_OK)
             out->data_end = end_before;
         return status;
