@@ -7,7 +7,7 @@
 #include <float.h>
 #include <math.h>
 
-static bool patch_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
+bool vxm_patch_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
 {
     (void)params;
     const vxm_window *box = &tile->out;
@@ -25,9 +25,9 @@ static vxm_cpu_needs histogram_cpu_needs(const void *params)
 
 VXM_DECLARE_KERNEL(summary);
 VXM_DECLARE_KERNEL(histogram);
-static const vxm_kernel summary_kernel = {VXM_KERNEL(summary, vxm_no_params), NULL, "summary_patches", patch_grid};
+static const vxm_kernel summary_kernel = {VXM_KERNEL(summary, vxm_no_params), NULL, "summary_patches", vxm_patch_grid};
 static const vxm_kernel histogram_kernel = {VXM_KERNEL(histogram, histogram_params), histogram_cpu_needs,
-                                            "histogram_patches", patch_grid};
+                                            "histogram_patches", vxm_patch_grid};
 
 int64_t vxm_scope_groups(const vxm_scope *scope)
 {
