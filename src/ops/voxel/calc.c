@@ -1,0 +1,146 @@
+/* The operation calc: an expression's terms become the steps that its kernel interprets. */
+#include "ops/voxel/calc.h"
+
+#include "ops/voxel/terms.h"
+
+#include <string.h>
+
+static vxm_cpu_needs cpu_needs(const void *params)
+{
+    (void)params;
+    return (vxm_cpu_needs){{16384, 64, 1}, (int64_t)sizeof(uint32_t) * (CALC_REGISTERS + 1) * CALC_BLOCK};
+}
+
+VXM_DECLARE_KERNEL(calc);
+static const vxm_kernel calc_kernel = {VXM_KERNEL(calc, calc_params), cpu_needs};
+
+typedef struct program {
+    calc_step *steps;
+    calc_params params;
+    double cost;
+    bool reads[VXM_MAX_INPUTS]; /* by the kernel's numbers */
+    bool rounds_labels;
+} program;
+
+/* Leaves the term's value in register `to`, and uses none below it. No deeper than VXM_MOST_STEPS. */
+static void emit(program *made, const vxm_term *term, uint8_t to) /* NOLINT(misc-no-recursion) */
+{
+    calc_step step = {term->code, term->word, to, {to, to, to}};
+    bool done[3] = {false};
+    for (int held = 0; held < term->count; held++) {
+        int next = -1;
+        for (int i = 0; i < term->count; i++)
+            next = !done[i] && (next < 0 || term->of[i]->registers > term->of[next]->registers) ? i : next;
+        done[next] = true;
+        step.of[next] = (uint8_t)(to + held);
+        emit(made, term->of[next], step.of[next]);
+    }
+    if (term->code == CALC_INPUT)
+        made->reads[term->word] = true;
+    made->cost += term->code >= CALC_EXP ? 60 : 6;
+    made->steps[made->params.steps++] = step;
+}
+
+/* The kernel's inputs are those that are present, in their order. */
+static vxm_status compile(vxm_graph *graph, vxm_owner *owner, const char *formula, vxm_node *const *inputs,
+                          vxm_info *info, program *made)
+{
+    const int64_t length = (int64_t)strlen(formula);
+    if (length > VXM_LONGEST_EXPRESSION)
+        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+                        "expr has %lld characters, but the limit is %d. Split it into two steps", (long long)length,
+                        VXM_LONGEST_EXPRESSION);
+    vxm_terms terms = {0};
+    VXM_NEW(owner, terms.next, VXM_TERMS_PER_CHARACTER * (length + 1));
+    const vxm_term *leaves[VXM_MAX_INPUTS] = {0};
+    for (int input = 0, count = 0; input < VXM_MAX_INPUTS; input++)
+        leaves[input] = inputs[input] ? vxm_input_term(&terms, count++, &inputs[input]->info) : NULL;
+    const vxm_term *root;
+    VXM_TRY(vxm_parse_expression(graph->host, &terms, formula, leaves, &root));
+    root = vxm_result_term(&terms, root, info);
+    if (root->steps > VXM_MOST_STEPS)
+        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+                        "expr takes more than the limit of %d operations. Split it into two steps", VXM_MOST_STEPS);
+    VXM_NEW(&graph->owner, made->steps, root->steps);
+    emit(made, root, 0);
+    made->rounds_labels = terms.rounds_labels;
+    return VXM_OK;
+}
+
+vxm_status vxm_calc(vxm_graph *graph, const char *name, const char *formula, vxm_node *const inputs[VXM_MAX_INPUTS],
+                    vxm_node **result)
+{
+    vxm_node *present[VXM_MAX_INPUTS + 1] = {inputs[0]};
+    vxm_info info = inputs[0]->info;
+    for (int input = 1, count = 1; input < VXM_MAX_INPUTS; input++) {
+        if (!inputs[input])
+            continue;
+        VXM_TRY(vxm_match_size(inputs[0], inputs[input], vxm_phrase_of("%c", 'a' + input).text, &info));
+        info.time_step = info.time_step ? info.time_step : inputs[input]->info.time_step;
+        present[count++] = inputs[input];
+    }
+    program *made;
+    VXM_NEW(&graph->owner, made, 1);
+    vxm_owner owner = {.host = graph->host};
+    const vxm_status status = compile(graph, &owner, formula, inputs, &info, made);
+    vxm_empty(&owner);
+    VXM_TRY(status);
+    const vxm_work work = {name,
+                           &calc_kernel,
+                           &made->params,
+                           made->cost,
+                           .state = made,
+                           .table = made->steps,
+                           .table_bytes = made->params.steps * (int64_t)sizeof *made->steps};
+    return vxm_add_map(graph, &work, present, &info, result);
+}
+
+static vxm_status build_calc(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    vxm_node *inputs[VXM_MAX_INPUTS] = {image};
+    for (int input = 1; input < VXM_MAX_INPUTS; input++)
+        inputs[input] = vxm_arg_of(args, vxm_phrase_of("%c", 'a' + input).text)->node;
+    VXM_TRY(vxm_calc(graph, "calc", vxm_arg_of(args, "expr")->text, inputs, result));
+    const program *made = (*result)->work.state;
+    for (int input = 1, count = 1; input < VXM_MAX_INPUTS; input++) {
+        if (inputs[input] && !made->reads[count++])
+            VXM_WARN(graph->host, "expr does not use the input %c (%s)", 'a' + input, vxm_node_origin(inputs[input]));
+    }
+    if (made->rounds_labels)
+        VXM_WARN(graph->host,
+                 "expr turns labels into float32, which changes any above 16777216. Comparisons, min, max and "
+                 "where keep them exact, as in where(b > 0, a, 0)");
+    return VXM_OK;
+}
+
+#define FURTHER_INPUT(name)                                                                                            \
+    {                                                                                                                  \
+        name, VXM_VOLUME, .help = "The input that expr calls " name                                                    \
+    }
+
+const vxm_operation vxm_op_calc = {
+    .name = "calc",
+    .summary = "Compute a formula of one or more images, voxel by voxel",
+    .details =
+        "The input is a, and further ones are b to f; one channel or time point serves many. Operators, loosest first: "
+        "or || |; and && &; not; < <= > >= == != (1 < a < 5 means both); + -; * / // %; unary - ! ~; **. Logic takes "
+        "anything but 0 as true, and never works on bits; // and % are Python's. Functions: abs, sqrt, exp, log, log2, "
+        "log10, pow, floor, ceil, round (ties to even), min, max, clip(a, low, high), isnan, isinf, isfinite and "
+        "where(condition, then, otherwise). Constants: numbers, pi, nan, inf. Arithmetic is in float32, and NaN "
+        "spreads "
+        "through it and through min and max. Comparisons, min, max, clip and where are exact for all integers. A "
+        "comparison or logic gives a uint8 mask; where gives the smallest type that holds both choices (float32 if "
+        "none does), and labels stay "
+        "labels. Anything else gives float32, except that labels and 32-bit integers that only pass through min, max "
+        "and "
+        "clip stay integers. The limits are 2048 characters, 4096 operations and 32 levels of nesting.",
+    .example = "calc in.tif out.tif --expr 'where(b > 0, a, 0)' --b mask.tif",
+    .params = (const vxm_param[]){{"expr", VXM_TEXT, "The formula", .required = true},
+                                  FURTHER_INPUT("b"),
+                                  FURTHER_INPUT("c"),
+                                  FURTHER_INPUT("d"),
+                                  FURTHER_INPUT("e"),
+                                  FURTHER_INPUT("f"),
+                                  {0}},
+    .build = build_calc,
+};
