@@ -1,0 +1,68 @@
+/* Radix selection on the CPU: bins are found a block at a time in a vectorised loop, and a short run in which no voxel
+ * counts is passed over. Limited by one increment for each voxel in the first round, and later by bandwidth. */
+#include "device/simd.h"
+#include "ops/voxel/digits.cl"
+
+enum { BLOCK = 256, RUN = 16 };
+
+INLINE void find_bins(uint32_t *restrict bins, uint32_t *restrict beyond, digits_table table, const void *restrict row,
+                      int type, int count)
+{
+    uint32_t low = beyond[0];
+    uint32_t high = beyond[1];
+    for (int x = 0; x < count; x++) {
+        const uint32_t key = vxm_word_key(vxm_load_word(row, type, x), type);
+        bins[x] = digits_bin(&table, key);
+        low = digits_beyond(low, key, table.last[0]);
+        high = digits_beyond(high, key, table.last[1]);
+    }
+    beyond[0] = low;
+    beyond[1] = high;
+}
+
+/* Each place in a run has its own word for voxels that do not count, so that those increments need not queue. */
+INLINE void count_bins(uint32_t *restrict counts, uint32_t *restrict bins, int count)
+{
+    for (int x = count; x % RUN; x++)
+        bins[x] = DIGITS_BEYOND;
+    for (uint32_t *run = bins; run < bins + count; run += RUN) {
+        uint32_t shared_bits = DIGITS_BEYOND;
+        _Pragma("GCC unroll 1") for (uint32_t i = 0; i < RUN; i++)
+        {
+            shared_bits &= run[i];
+            run[i] += run[i] == DIGITS_BEYOND ? i : 0;
+        }
+        if (shared_bits)
+            continue;
+        for (int i = 0; i < RUN; i++)
+            counts[run[i]]++;
+    }
+}
+
+static void digits_tuned(const vxm_call *call, const void *params, void *workspace)
+{
+    (void)params, (void)workspace;
+    const vxm_window *box = &call->tile.out;
+    const digits_table *table = call->table;
+    uint32_t counts[DIGITS_BEYOND + RUN] = {0};
+    uint32_t bins[BLOCK] = {0};
+    uint32_t beyond[2] = {0};
+    for (int z = box->first[2]; z < box->end[2]; z++) {
+        for (int y = box->first[1]; y < box->end[1]; y++) {
+            for (int x = box->first[0]; x < box->end[0]; x += BLOCK) {
+                const void *row = vxm_row(call->in[0], &call->tile.in[0], x, y, z);
+                const int count = vxm_least(box->end[0] - x, BLOCK);
+                VXM_WITH_TYPE(call->tile.in[0].type, TYPE, find_bins(bins, beyond, *table, row, TYPE, count))
+                count_bins(counts, bins, count);
+            }
+        }
+    }
+    for (int bin = 0; bin < DIGITS_BEYOND; bin++) {
+        if (counts[bin])
+            vxm_atomic_add(&call->partial[bin], counts[bin]);
+    }
+    for (int range = 0; range < 2; range++)
+        vxm_atomic_max(&call->partial[DIGITS_BEYOND + range], beyond[range]);
+}
+
+VXM_CPU_FORMS(digits);
