@@ -14,6 +14,9 @@ typedef struct digits_table {
 /* The words of the partial result: both ranges' counts, and the keys beyond, flipped so that they start as 0. */
 enum { DIGITS_BEYOND = 2 * DIGITS_BINS, DIGITS_WORDS = DIGITS_BEYOND + 2 };
 
+/* A CPU thread's workspace holds several copies of the counts, which do not start in the same set of the cache. */
+enum { DIGITS_COPIES = 8, DIGITS_PITCH = DIGITS_BEYOND + 80 };
+
 /* DIGITS_BEYOND for a key in neither range. */
 INLINE uint32_t digits_bin(const digits_table *table, uint32_t key)
 {

@@ -20,31 +20,32 @@ INLINE void find_bins(uint32_t *restrict bins, uint32_t *restrict beyond, digits
     beyond[1] = high;
 }
 
-/* Each place in a run has its own word for voxels that do not count, so that those increments need not queue. */
-INLINE void count_bins(uint32_t *restrict counts, uint32_t *restrict bins, int count)
+/* Neighbours tend to share a bin, so they count in different copies of it, and their increments need not queue. */
+static void count_bins(uint32_t *restrict counts, uint32_t *restrict bins, int count)
 {
     for (int x = count; x % RUN; x++)
         bins[x] = DIGITS_BEYOND;
-    for (uint32_t *run = bins; run < bins + count; run += RUN) {
-        uint32_t shared_bits = DIGITS_BEYOND;
-        _Pragma("GCC unroll 1") for (uint32_t i = 0; i < RUN; i++)
-        {
-            shared_bits &= run[i];
-            run[i] += run[i] == DIGITS_BEYOND ? i : 0;
-        }
-        if (shared_bits)
+    for (const uint32_t *run = bins; run < bins + count; run += RUN) {
+        vxm_words shared = *(const vxm_words *)run;
+        for (int i = VXM_LANES; i < RUN; i += VXM_LANES)
+            shared &= *(const vxm_words *)(run + i);
+        uint32_t none = DIGITS_BEYOND;
+        for (int lane = 0; lane < VXM_LANES; lane++)
+            none &= shared[lane];
+        if (none)
             continue;
+        UNROLL
         for (int i = 0; i < RUN; i++)
-            counts[run[i]]++;
+            counts[i % DIGITS_COPIES * DIGITS_PITCH + run[i]]++;
     }
 }
 
 static void digits_tuned(const vxm_call *call, const void *params, void *workspace)
 {
-    (void)params, (void)workspace;
+    (void)params;
     const vxm_window *box = &call->tile.out;
     const digits_table *table = call->table;
-    uint32_t counts[DIGITS_BEYOND + RUN] = {0};
+    uint32_t *counts = memset(workspace, 0, sizeof *counts * DIGITS_COPIES * DIGITS_PITCH);
     uint32_t bins[BLOCK] = {0};
     uint32_t beyond[2] = {0};
     for (int z = box->first[2]; z < box->end[2]; z++) {
@@ -58,6 +59,8 @@ static void digits_tuned(const vxm_call *call, const void *params, void *workspa
         }
     }
     for (int bin = 0; bin < DIGITS_BEYOND; bin++) {
+        for (int copy = 1; copy < DIGITS_COPIES; copy++)
+            counts[bin] += counts[copy * DIGITS_PITCH + bin];
         if (counts[bin])
             vxm_atomic_add(&call->partial[bin], counts[bin]);
     }

@@ -113,21 +113,28 @@ INLINE float vxm_pow(float x, float y)
     return odd ? vxm_with_sign(magnitude, x) : ((x < 0) & usual & !whole) ? VXM_NAN : magnitude;
 }
 
-/* Python's %, which has the divisor's sign. Each round takes up to 20 bits off the quotient, exactly. */
+/* The remainder of positive numbers, which is exact if their quotient is at most 2^20. */
+INLINE float vxm_near_remainder(float x, float y)
+{
+    const float rest = vxm_fma(-vxm_rint(x / y), y, x);
+    return rest + vxm_bits_float(vxm_float_bits(y) & (0U - (uint32_t)(rest < 0)));
+}
+
+/* Python's %, which has the divisor's sign. A huge quotient first loses 20 bits at a time. */
 INLINE float vxm_remainder(float x, float y)
 {
     const float divisor = vxm_abs(y);
     float rest = vxm_abs(x);
     if (!(rest < VXM_INFINITY && divisor > 0))
         return VXM_NAN;
-    while (rest >= divisor) {
-        float step = divisor;
-        while (rest > step * 0x1p20F)
-            step *= 0x1p20F;
-        rest = vxm_fma(-vxm_rint(rest / step), step, rest);
-        rest += rest < 0 ? step : 0;
+    while (rest > divisor * 0x1p20F) {
+        float multiple = divisor;
+        while (rest > multiple * 0x1p20F)
+            multiple *= 0x1p20F;
+        rest = vxm_near_remainder(rest, multiple);
     }
-    return vxm_with_sign(rest != 0 && (x < 0) != (y < 0) ? divisor - rest : rest, y);
+    rest = rest < divisor ? rest : vxm_near_remainder(rest, divisor);
+    return vxm_with_sign((x < 0) != (y < 0) && rest != 0 ? divisor - rest : rest, y);
 }
 
 /* Python's //, which agrees with that remainder. */
@@ -135,7 +142,7 @@ INLINE float vxm_quotient(float x, float y)
 {
     const float rest = vxm_remainder(vxm_abs(x), vxm_abs(y));
     const float toward_zero = vxm_with_sign(vxm_rint((vxm_abs(x) - rest) / vxm_abs(y)), x / y);
-    return y == 0 ? x / y : rest != 0 && (x < 0) != (y < 0) ? toward_zero - 1 : toward_zero;
+    return y == 0 ? x / y : (x < 0) != (y < 0) && rest != 0 ? toward_zero - 1 : toward_zero;
 }
 
 #endif

@@ -8,7 +8,7 @@
 static vxm_cpu_needs cpu_needs(const void *params)
 {
     (void)params;
-    return (vxm_cpu_needs){{4096, 256, 4}, 0};
+    return (vxm_cpu_needs){{4096, 256, 4}, (int64_t)sizeof(uint32_t) * DIGITS_COPIES * DIGITS_PITCH};
 }
 
 VXM_DECLARE_KERNEL(digits);
