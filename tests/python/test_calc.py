@@ -123,7 +123,7 @@ def test_labels_stay_labels_and_arithmetic_on_them_warns(cpu):
     assert len(cpu.notices) == 2 and "16777216" in cpu.notices[1]
 
 
-def test_exp_log_and_pow_are_within_one_unit_in_the_last_place(cpu):
+def test_exp_and_logarithms_are_within_one_unit_in_the_last_place_and_pow_within_four(cpu):
     rng = np.random.default_rng(1)
     x = np.concatenate([floats_of_any_size(rng), rng.uniform(0.5, 2, 100_000).astype(np.float32)])
     logarithm = rng.uniform(-103, 88, len(x)).astype(np.float32)

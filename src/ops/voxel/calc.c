@@ -8,7 +8,8 @@
 static vxm_cpu_needs cpu_needs(const void *params)
 {
     (void)params;
-    return (vxm_cpu_needs){{16384, 64, 1}, (int64_t)sizeof(uint32_t) * (CALC_REGISTERS + 1) * CALC_BLOCK};
+    return (vxm_cpu_needs){{4096, 256, 1},
+                           (int64_t)sizeof(uint32_t) * (1 + CALC_REGISTERS + CALC_KEPT_CONSTANTS) * CALC_BLOCK};
 }
 
 VXM_DECLARE_KERNEL(calc);

@@ -6,7 +6,8 @@
 #include "ops/voxel/elementary.cl"
 
 #define CALC_REGISTERS 16
-#define CALC_BLOCK 256 /* voxels that take each step together on the CPU */
+#define CALC_BLOCK 256        /* voxels that take each step together on the CPU */
+#define CALC_KEPT_CONSTANTS 8 /* that have a block of their own there */
 
 /* Each gives a float from the operands as floats, x and y; or a word from the operands as words, a, b and c. */
 /* clang-format off */
@@ -44,7 +45,7 @@
     WORD(CALC_MIN_WORD, calc_order(a, b, types) < 0 ? a : b) \
     WORD(CALC_MAX_WORD, calc_order(a, b, types) > 0 ? a : b) \
     FLOAT(CALC_EXP, vxm_exp(x)) \
-    FLOAT(CALC_LOG, vxm_log_times(x, 1, 0)) \
+    FLOAT(CALC_LOG, vxm_log(x)) \
     FLOAT(CALC_LOG2, vxm_log_times(x, 1.44269502F, 1.92596299e-8F)) \
     FLOAT(CALC_LOG10, vxm_log_times(x, 0.434294492F, -1.01030501e-8F)) \
     FLOAT(CALC_POWER, vxm_pow(x, y)) \

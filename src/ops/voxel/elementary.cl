@@ -69,24 +69,51 @@ INLINE float vxm_exp(float x)
     return vxm_exp_of_pair(x, 0);
 }
 
-/* log(2^n m) = n ln 2 + 2 atanh(s), with m within a factor sqrt 2 of 1 and s = (m - 1) / (m + 1). For finite x > 0. */
-INLINE vxm_pair vxm_log_pair(float x)
+/* For finite x > 0: returns f and sets n, where x = 2^n (1 + f) and 1 + f is within a factor sqrt 2 of 1. Then
+ * log x = n ln 2 + 2 atanh s, with s = f / (2 + f). */
+INLINE float vxm_log_reduce(float x, float *n)
 {
     const bool tiny = x < 0x1p-126F;
     const uint32_t root_half = 0x3f3504f3U;
-    const uint32_t bits = vxm_float_bits(x * (tiny ? 0x1p24F : 1)) + (0x3f800000U - root_half);
-    const float n = (float)((int)(bits >> 23) - (tiny ? 151 : 127));
-    const float f = vxm_bits_float((bits & 0x7fffffU) + root_half) - 1;
+    const uint32_t bits = vxm_float_bits(tiny ? x * 0x1p24F : x) + (0x3f800000U - root_half);
+    *n = (float)((int)(bits >> 23) - (tiny ? 151 : 127));
+    return vxm_bits_float((bits & 0x7fffffU) + root_half) - 1;
+}
+
+/* (2 atanh s - 2 s) / s^3 */
+INLINE float vxm_log_series(float square)
+{
+    const float last = vxm_fma(square, vxm_fma(square, 2.0F / 11, 2.0F / 9), 2.0F / 7);
+    return vxm_fma(square, vxm_fma(square, last, 2.0F / 5), 2.0F / 3);
+}
+
+INLINE float vxm_log_or_special(float x, float logarithm)
+{
+    return ((x > 0) & (x < VXM_INFINITY)) ? logarithm : x == 0 ? -VXM_INFINITY : x < 0 ? VXM_NAN : x;
+}
+
+/* With h = f^2 / 2, 2 s = f - h + s h, so the rounding of s touches only the smallest term. */
+INLINE float vxm_log(float x)
+{
+    float n;
+    const float f = vxm_log_reduce(x, &n);
+    const float s = f / (2 + f);
+    const float h = 0.5F * f * f;
+    const float rest = vxm_fma(s, vxm_fma(s * s, vxm_log_series(s * s), h), n * VXM_LN2_LOW) - h;
+    return vxm_log_or_special(x, vxm_fma(n, VXM_LN2_HIGH, f + rest));
+}
+
+/* The logarithm to about 29 bits. */
+INLINE vxm_pair vxm_log_pair(float x)
+{
+    float n;
+    const float f = vxm_log_reduce(x, &n);
     const vxm_pair below = vxm_pair_sum(2, f);
     const float inverse = 1 / below.high;
     const float s = f * inverse;
     const float s_low = vxm_fma(-s, below.low, vxm_fma(-s, below.high, f)) * inverse;
     const float square = s * s;
-    float series = vxm_fma(square, 2.0F / 11, 2.0F / 9);
-    series = vxm_fma(square, series, 2.0F / 7);
-    series = vxm_fma(square, series, 2.0F / 5);
-    series = vxm_fma(square, series, 2.0F / 3);
-    const float rest = vxm_fma(square * s, series, s_low * vxm_fma(2.0F, square, 2.0F));
+    const float rest = vxm_fma(square * s, vxm_log_series(square), s_low * vxm_fma(2.0F, square, 2.0F));
     const vxm_pair most = vxm_pair_sum(n * VXM_LN2_HIGH, 2 * s);
     return vxm_pair_sum(most.high, vxm_fma(n, VXM_LN2_LOW, most.low) + rest);
 }
@@ -95,8 +122,7 @@ INLINE vxm_pair vxm_log_pair(float x)
 INLINE float vxm_log_times(float x, float high, float low)
 {
     const vxm_pair natural = vxm_log_pair(x);
-    const float result = vxm_fma(natural.high, high, vxm_fma(natural.high, low, natural.low * high));
-    return ((x > 0) & (x < VXM_INFINITY)) ? result : x == 0 ? -VXM_INFINITY : x < 0 ? VXM_NAN : x;
+    return vxm_log_or_special(x, vxm_fma(natural.high, high, vxm_fma(natural.high, low, natural.low * high)));
 }
 
 /* With the special cases of C's pow. */

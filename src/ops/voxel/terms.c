@@ -66,7 +66,8 @@ const vxm_term *vxm_input_term(vxm_terms *terms, int input, const vxm_info *info
     return term;
 }
 
-static const vxm_term *as_truth(vxm_terms *terms, const vxm_term *term)
+/* As a float, where rounding does no harm. */
+static const vxm_term *rounded(vxm_terms *terms, const vxm_term *term)
 {
     if (!term || term->form == VXM_FLOAT32)
         return term;
@@ -78,7 +79,7 @@ static const vxm_term *as_truth(vxm_terms *terms, const vxm_term *term)
 static const vxm_term *as_float(vxm_terms *terms, const vxm_term *term)
 {
     terms->rounds_labels |= term && term->form != VXM_FLOAT32 && term->kind == VXM_LABELS;
-    return as_truth(terms, term);
+    return rounded(terms, term);
 }
 
 /* The term must be whole. */
@@ -114,6 +115,12 @@ static const vxm_term *bound_for_integers(vxm_terms *terms, const vxm_term *term
     return vxm_constant_term(terms, fits_a_word(bound, bound) ? bound : bound * INFINITY);
 }
 
+/* No other integer is rounded to it or past it. */
+static bool is_small_integer(const vxm_term *term)
+{
+    return term->whole && term->least > -0x1p24 && term->most < 0x1p24;
+}
+
 static const vxm_term *compare(vxm_terms *terms, int code, const vxm_term *a, const vxm_term *b)
 {
     /* As NumPy compares: a constant beside a float32 is rounded to one. */
@@ -125,8 +132,10 @@ static const vxm_term *compare(vxm_terms *terms, int code, const vxm_term *a, co
         a = bound_for_integers(terms, a, code, false);
     else if (is_constant(a) && !is_constant(b))
         a = as_float(terms, a);
-    if (a->form == VXM_FLOAT32 && b->form == VXM_FLOAT32)
-        return truth(terms, code, a, b);
+    if ((a->form == VXM_FLOAT32 && b->form == VXM_FLOAT32) || is_small_integer(a) || is_small_integer(b)) {
+        a = rounded(terms, a);
+        return truth(terms, code, a, rounded(terms, b));
+    }
     vxm_term *order = new_term(terms, CALC_ORDER, a, b, NULL);
     order->word = a->form | b->form << 8;
     return truth(terms, code, order, vxm_constant_term(terms, 0));
@@ -176,7 +185,7 @@ static const vxm_term *choose(vxm_terms *terms, int code, const vxm_term *condit
 
 const vxm_term *vxm_where_term(vxm_terms *terms, const vxm_term *condition, const vxm_term *a, const vxm_term *b)
 {
-    return choose(terms, CALC_WHERE, as_truth(terms, condition), a, b);
+    return choose(terms, CALC_WHERE, rounded(terms, condition), a, b);
 }
 
 /* Arithmetic among constants is done here, in doubles, so that 2**24 + 1 is what it says. */
@@ -218,8 +227,8 @@ const vxm_term *vxm_combine_terms(vxm_terms *terms, int code, const vxm_term *a,
         return compare(terms, code, a, b);
     if (code < CALC_AND || code > CALC_IS_FINITE)
         return calculate(terms, code, a, b);
-    const vxm_term *first = as_truth(terms, a);
-    return truth(terms, code, first, as_truth(terms, b));
+    const vxm_term *first = rounded(terms, a);
+    return truth(terms, code, first, rounded(terms, b));
 }
 
 const vxm_term *vxm_result_term(vxm_terms *terms, const vxm_term *term, vxm_info *info)
