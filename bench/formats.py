@@ -18,8 +18,19 @@ PACKED_REPEATS, PLAIN_REPEATS = 3, 5
 
 # A format, its compression, the reference library, and how many times faster voxmill must be.
 Format = tuple[str, str, str, float]
-PLAIN = (("ome.tif", "", "tifffile", 1), ("nii", "", "nibabel", 1), ("mrc", "", "mrcfile", 1), ("h5", "", "h5py", 1), ("npy", "", "NumPy", 1))
-PACKED = (("tif", "deflate", "tifffile", 1), ("nii.gz", "", "nibabel", 1.5), ("h5", "deflate", "h5py", 1), ("zarr", "", "zarr", 1))
+PLAIN = (
+    ("ome.tif", "", "tifffile", 1),
+    ("nii", "", "nibabel", 1),
+    ("mrc", "", "mrcfile", 1),
+    ("h5", "", "h5py", 1),
+    ("npy", "", "NumPy", 1),
+)
+PACKED = (
+    ("tif", "deflate", "tifffile", 1),
+    ("nii.gz", "", "nibabel", 1.5),
+    ("h5", "deflate", "h5py", 1),
+    ("zarr", "", "zarr", 1),
+)
 
 
 def _remove(path: Path) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+import time
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -18,7 +20,7 @@ VORONOI = "voronoi-otsu spot-sigma=4 outline-sigma=1"
 
 
 def _phantom(context: Context, size: str) -> tuple[NDArray[Any], dict[str, NDArray[Any]]]:
-    """The image; a mask of its nuclei; and a sponge of blurred noise, half full, with one huge object and many small."""
+    """The image; a mask of its nuclei; and a sponge of blurred noise, half full, that is nearly all one object."""
     image = context.apply("phantom", size=size)
     noise = context.apply("phantom", size=size, kind="noise")
     nuclei = image.apply("gaussian sigma=1 | threshold").read()
@@ -39,28 +41,36 @@ def _finished(function: Any, *arguments: object) -> Any:
     return result
 
 
-def _beside_pyclesperanto(image: NDArray[Any], mask: NDArray[Any], seconds: dict[str, float], objects: int) -> None:
+def _once_warm(work: Callable[[NDArray[Any]], Any], array: NDArray[Any]) -> tuple[float, Any]:
+    """pyclesperanto takes seconds, so it compiles its kernels on a corner, and is timed once."""
     import pyclesperanto as cle
 
     cle.select_device(device_type="gpu")
     cle.wait_for_kernel_to_finish(True)
-    pushed = cle.push(mask)
-    show_speed(
-        "  label, nuclei",
-        seconds["label nuclei"],
-        "pyclesperanto",
-        median_seconds(partial(cle.connected_component_labeling, pushed, connectivity="box"), 1),
-    )
-    pushed = cle.push(image)
-    counts = []
+    work(cle.push(array[:64, :64, :64].copy()))
+    pushed = cle.push(array)
+    start = time.perf_counter()
+    result = work(pushed)
+    return time.perf_counter() - start, result
 
-    def peer() -> None:
+
+def voronoi_on_card(bench: Bench) -> None:
+    context = bench.context(device="gpu")
+    image = context.apply("phantom", size="1024,1024,512").keep()
+    seconds = median_seconds(partial(_segment_and_measure, image))
+    show("on the card, Voronoi-Otsu and measure", f"{seconds * 1e3:9.2f} ms")
+    if not is_installed("pyclesperanto"):
+        return
+    import pyclesperanto as cle
+
+    def peer(pushed: Any) -> Any:
         labels = cle.voronoi_otsu_labeling(pushed, spot_sigma=4, outline_sigma=1)
-        counts.append(len(cle.statistics_of_labelled_pixels(pushed, labels)["area"]))
+        return cle.statistics_of_labelled_pixels(pushed, labels)["area"]
 
-    peer_seconds = median_seconds(peer, 1)
-    np.testing.assert_allclose(counts[0], objects, rtol=0.01)
-    show_speed("on the card, Voronoi-Otsu and measure", seconds["voronoi"], "pyclesperanto", peer_seconds, 3)
+    peer_seconds, sizes = _once_warm(peer, image.read())
+    table = _segment_and_measure(image)
+    np.testing.assert_allclose([len(table), table["voxels"].sum()], [len(sizes), np.sum(sizes)], rtol=0.01)
+    show_speed("on the card, Voronoi-Otsu and measure", seconds, "pyclesperanto", peer_seconds, 3)
 
 
 def labels_on_card(bench: Bench) -> None:
@@ -68,7 +78,7 @@ def labels_on_card(bench: Bench) -> None:
     from cupyx.scipy import ndimage as peer
 
     context = bench.context(device="gpu")
-    image, masks = _phantom(context, "1024,1024,512")
+    _, masks = _phantom(context, "1024,1024,512")
     seconds = {}
     tasks = {
         "label": (lambda mask: peer.label(mask, twins.ALL_AROUND)[0], 3),
@@ -77,7 +87,8 @@ def labels_on_card(bench: Bench) -> None:
     for name, mask in masks.items():
         ours, theirs = context.wrap(mask).keep(), cupy.asarray(mask)
         for chain, (function, target) in tasks.items():
-            check_agreement(ours.apply(chain).read(), function(theirs).get(), 1e-4 if chain == "distance" else 0)
+            if not cupy.allclose(cupy.asarray(ours.apply(chain).read()), function(theirs), 0, 1e-4):
+                raise RuntimeError(f"{chain} differs from CuPy's")
             seconds[f"{chain} {name}"] = median_seconds(partial(_keep, ours, chain), 10)
             show_speed(
                 f"on the card, 1024x1024x512, {chain}, {name}",
@@ -86,11 +97,11 @@ def labels_on_card(bench: Bench) -> None:
                 median_seconds(partial(_finished, function, theirs)),
                 target,
             )
-    ours = context.wrap(image).keep()
-    seconds["voronoi"] = median_seconds(partial(_segment_and_measure, ours))
-    show("on the card, Voronoi-Otsu and measure", f"{seconds['voronoi'] * 1e3:9.2f} ms")
     if is_installed("pyclesperanto"):
-        _beside_pyclesperanto(image, masks["nuclei"], seconds, len(_segment_and_measure(ours)))
+        import pyclesperanto as cle
+
+        peer_seconds, _ = _once_warm(partial(cle.connected_component_labeling, connectivity="box"), masks["nuclei"])
+        show_speed("on the card, 1024x1024x512, label, nuclei", seconds["label nuclei"], "pyclesperanto", peer_seconds)
 
 
 def _read_anew(volume: Volume) -> NDArray[Any]:
@@ -153,4 +164,4 @@ def ten_million_objects(bench: Bench) -> None:
 
 
 CPU_CASES = (ten_million_objects, labels_on_cpu)
-GPU_CASES = (labels_on_card,)
+GPU_CASES = (labels_on_card, voronoi_on_card)

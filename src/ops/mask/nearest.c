@@ -61,7 +61,7 @@ static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
     const vxm_box need = vxm_node_need(node, 0, box, true);
     const int64_t columns = gives_pairs(node) ? vxm_side(box, VXM_X) / 2 + 1 : vxm_side(box, VXM_X);
     return axis == VXM_X ? 3 * vxm_grid_words(&rows)
-                         : 1 + 2 * columns * vxm_side(&need, VXM_Y) * vxm_side(&need, VXM_Z);
+                         : 1 + columns * vxm_side(&need, 3 - axis) * (2 * vxm_side(&need, axis) + 1);
 }
 
 static vxm_status along_rows(const vxm_turn *turn, nearest_params *params, const vxm_box *voxels)
@@ -76,6 +76,20 @@ static vxm_status along_rows(const vxm_turn *turn, nearest_params *params, const
     return vxm_launch_items(turn, params, (int64_t[]){vxm_side(voxels, VXM_X), side[VXM_Y], side[VXM_Z]}, 40);
 }
 
+/* The marks follow the stacks. */
+static vxm_status search(const vxm_turn *turn, nearest_params *params)
+{
+    const int32_t *side = params->grid.side;
+    const int64_t lines = (int64_t)side[VXM_X] * side[3 - params->axis];
+    const int64_t strips[] = {side[VXM_X], vxm_divide_up(side[params->axis], NEAREST_STRIP), side[3 - params->axis]};
+    params->marks = 1 + 2 * lines * params->size;
+    params->phase = NEAREST_SEARCH;
+    VXM_TRY(vxm_clear(turn, params->marks, lines));
+    VXM_TRY(vxm_launch_items(turn, params, strips, 100 * NEAREST_STRIP));
+    params->phase = NEAREST_LINES;
+    return VXM_OK;
+}
+
 static vxm_status compute(vxm_turn *turn)
 {
     nearest_params params = *(const nearest_params *)turn->node->work.params;
@@ -88,6 +102,8 @@ static vxm_status compute(vxm_turn *turn)
     if (params.axis == VXM_X)
         return along_rows(turn, &params, &voxels);
     params.grid = vxm_grid_of(&voxels);
+    if (turn->on_gpu && !params.labelled && params.weight)
+        VXM_TRY(search(turn, &params));
     if (no_zeros)
         VXM_TRY(vxm_send(turn, 0, 1, &lacking));
     VXM_TRY(vxm_launch_items(turn, &params,

@@ -6,20 +6,32 @@
  * lowest among equals. Otherwise sources are zeros. */
 #include "ops/label/bits.cl"
 
+#ifdef __OPENCL_VERSION__
+#define vxm_fmin fmin
+#define vxm_fmax fmax
+#else
+#define vxm_fmin __builtin_fminf
+#define vxm_fmax __builtin_fmaxf
+#endif
+
 #define NEAREST_NONE 0x7f800000U /* infinity */
 #define NEAREST_COLUMNS 64
+#define NEAREST_STRIP 8
+#define NEAREST_FURTHEST 64 /* that a search goes */
 
 enum {
-    NEAREST_PACK,  /* for each word */
-    NEAREST_LINK,  /* for each row: the nearest source on either side of each word */
-    NEAREST_ROWS,  /* for each voxel */
-    NEAREST_LINES, /* for each line along `axis`: x, then the other axis */
+    NEAREST_PACK,   /* for each word */
+    NEAREST_LINK,   /* for each row: the nearest source on either side of each word */
+    NEAREST_ROWS,   /* for each voxel */
+    NEAREST_SEARCH, /* for each strip of voxels along `axis`: a short cut to the lines, where sources are near */
+    NEAREST_LINES,  /* for each line along `axis`: x, then the other axis */
 };
 
 typedef struct nearest_params {
-    vxm_bit_grid grid;            /* along x, the input's rows; otherwise the voxels of the result */
-    int64_t weight;               /* of a step squared, and exact as a float; 0 allows none */
-    int64_t limit;                /* sources further than this do not count */
+    vxm_bit_grid grid; /* along x, the input's rows; otherwise the voxels of the result */
+    int64_t weight;    /* of a step squared, and exact as a float; 0 allows none */
+    int64_t limit;     /* sources further than this do not count */
+    int64_t marks; /* the place of a word for each line, which is set where the search gave up; 0 without a search */
     int32_t first_word, end_word; /* of the result's rows, where those are pairs */
     int32_t phase, axis;
     int32_t size; /* of a line */
@@ -194,6 +206,50 @@ INLINE nearest_line line_at(const vxm_call *call, const nearest_params *params, 
     return line;
 }
 
+/* Looks outwards from a strip, whose voxels share each load, until nothing nearer can come. The weight is a float, so
+ * one fma rounds each sum as the envelope does. False if some voxel is too far from its source. */
+INLINE bool search_strip(const nearest_line *line, const nearest_params *params, int first)
+{
+    const float weight = (float)params->weight;
+    float own[NEAREST_STRIP], least[NEAREST_STRIP];
+    float worst = 0;
+    UNROLL
+    for (int i = 0; i < NEAREST_STRIP; i++) {
+        least[i] = own[i] = vxm_bits_float(line->in[vxm_least(first + i, line->length - 1) * line->in_stride]);
+        worst = vxm_fmax(worst, own[i]);
+    }
+    if (worst > 0) {
+        UNROLL
+        for (int i = 0; i < NEAREST_STRIP; i++) {
+            UNROLL
+            for (int j = 0; j < NEAREST_STRIP; j++)
+                least[i] = vxm_fmin(least[i], vxm_fma(weight, (float)((i - j) * (i - j)), own[j]));
+        }
+    }
+    for (int step = 1; worst > 0; step++) {
+        const float below = vxm_bits_float(line->in[vxm_most(first - step, 0) * line->in_stride]);
+        const float above =
+            vxm_bits_float(line->in[vxm_least(first + NEAREST_STRIP - 1 + step, line->length - 1) * line->in_stride]);
+        worst = 0;
+        UNROLL
+        for (int i = 0; i < NEAREST_STRIP; i++) {
+            const float back = (float)step + (float)i, on = (float)step + (float)(NEAREST_STRIP - 1 - i);
+            least[i] =
+                vxm_fmin(least[i], vxm_fmin(vxm_fma(weight, back * back, below), vxm_fma(weight, on * on, above)));
+            worst = vxm_fmax(worst, least[i] - weight * (2 * i < NEAREST_STRIP ? back * back : on * on));
+        }
+        if (step > NEAREST_FURTHEST)
+            return false;
+    }
+    UNROLL
+    for (int i = 0; i < NEAREST_STRIP; i++) {
+        if (first + i < line->end)
+            line->out[(first + i - line->first) * line->out_stride] =
+                vxm_float_bits(params->last && least[i] > 0 ? vxm_sqrt(least[i]) * params->unit : least[i]);
+    }
+    return true;
+}
+
 INLINE void nearest_voxel(const vxm_call *call, const nearest_params *params, int x, int y, int z)
 {
     const vxm_bit_grid *grid = &params->grid;
@@ -205,7 +261,12 @@ INLINE void nearest_voxel(const vxm_call *call, const nearest_params *params, in
     } else if (params->phase == NEAREST_ROWS) {
         nearest_in_row(call, params, (params->first_word >> params->labelled) + x, grid->first[1] + y,
                        grid->first[2] + z);
-    } else if (params->phase == NEAREST_LINES) {
+    } else if (params->phase == NEAREST_SEARCH) {
+        const nearest_line line = line_at(call, params, x, z);
+        GLOBAL uint32_t *mark = call->partial + params->marks + (int64_t)z * grid->side[0] + x;
+        if (!vxm_peek(mark) && !search_strip(&line, params, line.first + y * NEAREST_STRIP))
+            vxm_poke(mark, 1U);
+    } else if (!params->marks || call->partial[params->marks + (int64_t)y * grid->side[0] + x]) {
         const nearest_line line = line_at(call, params, x, y);
         if (!sweep_line(&line, params) && !vxm_peek(call->partial))
             vxm_poke(call->partial, 1U);

@@ -62,18 +62,16 @@ INLINE bool any_above(vxm_words words, uint32_t bound)
 #endif
 }
 
-/* The weight is a float, so one fma rounds each sum as the envelope does; and floats that are not negative order as
- * their words. False if some voxel is too far from its source. */
+/* As search_strip, a row at a time. Floats that are not negative order as their words. */
 static bool search_block(const nearest_line *line, const nearest_params *params)
 {
-    enum { FURTHEST = 64 };
     const float weight = (float)params->weight, unit = params->unit;
     for (int at = line->first; at < line->end; at++) {
         for (int lane = 0; lane < line->in_stride; lane += VXM_LANES) {
             const uint32_t *column = line->in + lane;
             vxm_words least = *(const vxm_words *)(column + at * line->in_stride);
             for (int step = 1; any_above(least, vxm_float_bits(weight * (float)(step * step - step))); step++) {
-                if (step > FURTHEST)
+                if (step > NEAREST_FURTHEST)
                     return false;
                 const vxm_words near = vxm_min_lanes(
                     *(const vxm_words *)(column + vxm_most(at - step, 0) * line->in_stride),
@@ -152,7 +150,7 @@ static void nearest_tuned(const vxm_call *call, const void *untyped, void *works
     else if (params->phase == NEAREST_ROWS && !params->labelled && params->size <= 4096)
         distance_rows(call, params);
     else
-        VXM_EACH_PHASE(nearest, nearest_params, NEAREST_LINES, call, params);
+        VXM_EACH_PHASE(nearest, nearest_params, NEAREST_SEARCH, call, params);
 }
 
 VXM_CPU_FORMS(nearest);
