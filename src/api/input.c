@@ -1,6 +1,7 @@
 /* Volumes from files and from the caller's memory, and the options that pick a part of them. */
 #include "api/context.h"
 #include "api/operations.h"
+#include "ops/geometry/grid.h"
 
 #include <math.h>
 #include <string.h>
@@ -35,46 +36,6 @@ vxm_status vxm_set_voxel_size(vxm_host *host, const char *text, vxm_info *info)
     return VXM_OK;
 }
 
-/* "A:B", with either end left out, or one index. */
-static vxm_status parse_range(vxm_host *host, const char *what, const char *text, int length, int axis, vxm_box *box)
-{
-    const int64_t size = box->end[axis];
-    const char *colon = memchr(text, ':', (size_t)length);
-    const int first_length = colon ? (int)(colon - text) : length;
-    const vxm_phrase name = vxm_phrase_of("%s along %c", what, "xyzct"[axis]);
-    if (first_length || !colon)
-        VXM_TRY(vxm_parse_integer(host, axis <= VXM_Z ? name.text : what,
-                                  vxm_phrase_of("%.*s", first_length, text).text, 0, size - 1, &box->first[axis]));
-    if (!colon)
-        box->end[axis] = box->first[axis] + 1;
-    else if (first_length + 1 < length)
-        VXM_TRY(vxm_parse_integer(host, vxm_phrase_of("the end of %s", axis <= VXM_Z ? name.text : what).text,
-                                  vxm_phrase_of("%.*s", length - first_length - 1, colon + 1).text,
-                                  box->first[axis] + 1, size, &box->end[axis]));
-    return VXM_OK;
-}
-
-static vxm_status parse_part(vxm_host *host, const char *const *options, vxm_box *box)
-{
-    const char *region = vxm_option(options, "region");
-    const char *at = region;
-    for (int axis = VXM_X; at; axis++) {
-        const int length = (int)strcspn(at, ",");
-        if (axis > VXM_Z || (axis == VXM_X && !at[length]))
-            return VXM_FAIL(host, VXM_ERROR_USAGE, "region is '%s', but must be X0:X1,Y0:Y1,Z0:Z1", region);
-        VXM_TRY(parse_range(host, "region", at, length, axis, box));
-        at = at[length] ? at + length + 1 : NULL;
-    }
-    for (int axis = VXM_C; axis <= VXM_T; axis++) {
-        const char *name = axis == VXM_C ? "channel" : "time";
-        const char *text = vxm_option(options, name);
-        if (text)
-            VXM_TRY(parse_range(host, name, text, (int)strlen(text), axis, box));
-    }
-    return VXM_OK;
-}
-
-/* A part keeps its place in the world. */
 static vxm_status add_part(vxm_graph *graph, vxm_info info, vxm_store store, const char *const *options,
                            vxm_volume **volume)
 {
@@ -82,15 +43,11 @@ static vxm_status add_part(vxm_graph *graph, vxm_info info, vxm_store store, con
     int64_t back[VXM_AXES];
     if (vxm_option(options, "voxel-size"))
         VXM_TRY(vxm_set_voxel_size(graph->host, vxm_option(options, "voxel-size"), &info));
-    VXM_TRY(parse_part(graph->host, options, &part));
-    for (int axis = 0; axis < VXM_AXES; axis++) {
-        info.size[axis] = vxm_side(&part, axis);
+    VXM_TRY(vxm_parse_part(graph->host, vxm_option(options, "region"), vxm_option(options, "channel"),
+                           vxm_option(options, "time"), &part));
+    info = vxm_info_of_part(&info, &part);
+    for (int axis = 0; axis < VXM_AXES; axis++)
         back[axis] = -part.first[axis];
-    }
-    for (vxm_placement *form = info.placement; form < info.placement + 2; form++) {
-        for (int entry = 0; entry < 9; entry++)
-            form->matrix[entry / 3][3] += form->matrix[entry / 3][entry % 3] * (double)part.first[entry % 3];
-    }
     store.box = vxm_box_shift(&store.box, back);
     VXM_TRY(vxm_keep_recipe(graph, options, NULL));
     return vxm_add_source(graph, &info, &store, volume);

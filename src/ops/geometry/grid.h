@@ -1,0 +1,28 @@
+/* Grids of voxels, and how one lies in another and in the world. */
+#ifndef VXM_OPS_GEOMETRY_GRID_H
+#define VXM_OPS_GEOMETRY_GRID_H
+
+#include "ops/operation.h"
+
+/* Takes (x, y, z, 1) to (x, y, z). */
+typedef struct vxm_affine {
+    double m[3][4];
+} vxm_affine;
+
+#define VXM_IDENTITY ((vxm_affine){{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}})
+
+/* `inner` applies first. */
+vxm_affine vxm_compose(const vxm_affine *outer, const vxm_affine *inner);
+/* False if it is singular. */
+bool vxm_invert(const vxm_affine *map, vxm_affine *inverse);
+
+/* Gives `info` the voxel size and placement of a grid whose indices `to_old` takes to the present ones, so that the
+ * contents stay where they are in the world. */
+void vxm_regrid(vxm_info *info, const vxm_affine *to_old);
+
+/* Narrows `box`, which starts as the whole volume, to the ranges that the user typed. Any of them may be NULL. */
+vxm_status vxm_parse_part(vxm_host *host, const char *region, const char *channel, const char *time, vxm_box *box);
+/* A part keeps its place in the world. */
+vxm_info vxm_info_of_part(const vxm_info *whole, const vxm_box *part);
+
+#endif

@@ -1,0 +1,107 @@
+/* Projections along an axis. */
+#include "ops/geometry/project.cl"
+#include "engine/turn.h"
+#include "ops/geometry/rearrange.h"
+
+enum { STRETCH = 4096 }; /* of a line in one launch, which keeps a work item short */
+
+static vxm_cpu_needs cpu_needs(const void *params)
+{
+    return (vxm_cpu_needs){.piece = {1024, ((const project_params *)params)->axis == VXM_X ? 256 : 8, 4}};
+}
+
+VXM_DECLARE_KERNEL(project);
+static const vxm_kernel project_kernel = {VXM_KERNEL(project, project_params), cpu_needs};
+
+static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
+{
+    const project_params *params = node->work.params;
+    vxm_box lines = *box;
+    lines.end[params->axis] = node->inputs[input]->info.size[params->axis];
+    return lines;
+}
+
+static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
+{
+    const project_params *params = node->work.params;
+    const int64_t lines = vxm_side(box, VXM_X) * vxm_side(box, VXM_Y) * vxm_side(box, VXM_Z);
+    return params->end > STRETCH ? lines * (int64_t)(sizeof(project_tally) / sizeof(uint32_t)) : 0;
+}
+
+static vxm_status compute(vxm_turn *turn)
+{
+    const project_params *whole = turn->node->work.params;
+    const vxm_box *box = &turn->box;
+    project_params params = *whole;
+    params.row = vxm_side(box, VXM_X);
+    params.plane = params.row * vxm_side(box, VXM_Y);
+    params.origin = -(box->first[VXM_X] + box->first[VXM_Y] * params.row + box->first[VXM_Z] * params.plane);
+    for (; params.first < whole->end; params.first = params.end) {
+        params.end = VXM_MIN(params.first + STRETCH, whole->end);
+        VXM_TRY(vxm_launch_voxels(turn, &params, turn->node->work.cost * (params.end - params.first) / whole->end));
+    }
+    return VXM_OK;
+}
+
+static vxm_type type_of(int method, vxm_type type, int64_t length)
+{
+    if (method == PROJECT_MAX || method == PROJECT_MIN)
+        return type;
+    if (method == PROJECT_ARGMAX)
+        return VXM_UINT32;
+    if (method != PROJECT_SUM || type == VXM_FLOAT32)
+        return VXM_FLOAT32;
+    if (vxm_type_is_signed(type))
+        return vxm_smallest_integer(type) * length >= INT32_MIN ? VXM_INT32 : VXM_FLOAT32;
+    return vxm_largest_integer(type) * length <= UINT32_MAX ? VXM_UINT32 : VXM_FLOAT32;
+}
+
+static vxm_status build_project(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    const int axis = vxm_arg_choice(args, "axis");
+    const int method = vxm_arg_choice(args, "method");
+    const int64_t length = image->info.size[axis];
+    project_params *params;
+    VXM_NEW(&graph->owner, params, 1);
+    *params = (project_params){axis, method, .end = (int32_t)length};
+    if (length == 1 && axis == VXM_Z && vxm_info_frames(&image->info) > 1)
+        VXM_WARN(graph->host,
+                 "%s is %s, so there is only one plane to project. If its planes were read as time points or channels, "
+                 "add --axes z,y,x",
+                 vxm_node_origin(image), vxm_size_text(image->info.size).text);
+
+    vxm_info info = image->info;
+    vxm_affine to_old = VXM_IDENTITY;
+    to_old.m[axis][axis] = (double)length;
+    to_old.m[axis][3] = (double)(length - 1) / 2;
+    vxm_regrid(&info, &to_old);
+    info.size[axis] = 1;
+    info.type = type_of(method, info.type, length);
+    info.kind = method == PROJECT_MAX || method == PROJECT_MIN ? info.kind : VXM_INTENSITIES;
+    const vxm_work work = {"project",
+                           &project_kernel,
+                           params,
+                           .cost = (double)length * (method == PROJECT_STD ? 32 : 12),
+                           .need = need,
+                           .compute = compute,
+                           .workspace_words = workspace_words};
+    return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
+}
+
+const vxm_operation vxm_op_project = {
+    .name = "project",
+    .summary = "Reduce each line along an axis to one value, as in a maximum intensity projection",
+    .details =
+        "The axis is left with one voxel, which spans it. Max and min keep the type. Argmax is the index of the "
+        "first maximum, as uint32. Integers are summed exactly, into uint32 or int32 where that cannot overflow, "
+        "as for 16-bit data of up to 65536 planes, and otherwise rounded once to float32. All else is float32, "
+        "summed in twice its precision; std divides by the count. NaN is ignored, and a line of nothing else "
+        "gives NaN, or 0 for sum and argmax.",
+    .example = "project in.tif mip.tif --method max",
+    .params =
+        (const vxm_param[]){{"axis", VXM_CHOICE, "The axis to project along", "z", .choices = vxm_axis_names},
+                            {"method", VXM_CHOICE, "What to keep of each line", "max",
+                             .choices = (const char *const[]){"max", "min", "sum", "mean", "std", "argmax", NULL}},
+                            {0}},
+    .build = build_project,
+};

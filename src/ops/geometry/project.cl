@@ -1,0 +1,168 @@
+/* Folds each line along an axis, from its first voxel to its last. A launch does one stretch of every line, and the
+ * tallies wait in the workspace for the next. NaN is passed over.
+ *
+ * Integers are summed in 64 bits. Floats are summed in pairs, whose second keeps what the first rounded off. */
+#ifndef VXM_OPS_GEOMETRY_PROJECT_CL
+#define VXM_OPS_GEOMETRY_PROJECT_CL
+
+#include "device/kernel.cl"
+
+enum { PROJECT_MAX, PROJECT_MIN, PROJECT_SUM, PROJECT_MEAN, PROJECT_STD, PROJECT_ARGMAX };
+
+typedef struct project_params {
+    int32_t axis, method;
+    int32_t first, end;         /* of the stretch */
+    int64_t origin, row, plane; /* of the tallies in the workspace, as in a window */
+} project_params;
+
+typedef struct project_pair {
+    float high, low;
+} project_pair;
+
+/* Starts as zeros. */
+typedef struct project_tally {
+    uint32_t word;  /* the best key; the low half of an integer sum; or the first value, which std subtracts */
+    uint32_t count; /* the place of the best key; the high half of that sum; or the number of values */
+    project_pair sum, squares;
+} project_tally;
+
+/* Knuth's two-sum. */
+INLINE project_pair project_add(project_pair pair, float value)
+{
+    const float high = pair.high + value;
+    const float taken = high - pair.high;
+    const project_pair sum = {high, pair.low + ((pair.high - (high - taken)) + (value - taken))};
+    return sum;
+}
+
+/* Moves what it can into the high part. An infinity has made the low part NaN. */
+INLINE project_pair project_settle(project_pair pair)
+{
+    const project_pair high = {pair.high, 0};
+    return pair.low == pair.low ? project_add(high, pair.low) : high;
+}
+
+INLINE project_pair project_divide(project_pair pair, uint32_t count)
+{
+    const float n = (float)count;
+    const float high = pair.high / n;
+    const float lost = (float)(int32_t)(count - (uint32_t)n);
+    const project_pair share = {high, vxm_fma(-high, lost, vxm_fma(-high, n, pair.high) + pair.low) / n};
+    return project_settle(share);
+}
+
+/* a - b, rounded once. */
+INLINE float project_difference(uint32_t a, uint32_t b, int type)
+{
+    if (type == VXM_FLOAT32)
+        return vxm_bits_float(a) - vxm_bits_float(b);
+    if (vxm_voxel_bytes(type) < 4)
+        return (float)(int32_t)(a - b);
+    const bool below = vxm_word_key(a, type) < vxm_word_key(b, type);
+    const float size = (float)(below ? b - a : a - b);
+    return below ? -size : size;
+}
+
+INLINE project_tally project_take(project_tally tally, int method, int type, uint32_t word, int at)
+{
+    const bool counts = !vxm_word_is_nan(word, type);
+    if (method == PROJECT_MAX || method == PROJECT_MIN || method == PROJECT_ARGMAX) {
+        const bool minus_zero = method == PROJECT_ARGMAX && type == VXM_FLOAT32 && word == VXM_SIGN_BIT;
+        const uint32_t key = vxm_word_key(minus_zero ? 0 : word, type) ^ (method == PROJECT_MIN ? ~0U : 0);
+        const uint32_t offer = counts ? key : 0;
+        if (method == PROJECT_ARGMAX)
+            tally.count = offer > tally.word ? (uint32_t)at : tally.count;
+        tally.word = offer > tally.word ? offer : tally.word;
+    } else if (method == PROJECT_STD) {
+        tally.word = tally.count ? tally.word : word;
+        const float difference = project_difference(word, tally.word, type);
+        const float offset = counts ? difference : 0;
+        tally.count += counts;
+        tally.sum = project_add(tally.sum, offset);
+        tally.squares = project_add(tally.squares, offset * offset);
+        tally.squares.low += vxm_fma(offset, offset, -(offset * offset));
+    } else if (type == VXM_FLOAT32) {
+        tally.count += counts;
+        tally.sum = project_add(tally.sum, vxm_bits_float(counts ? word : 0));
+    } else {
+        tally.word += word;
+        tally.count += (uint32_t)(tally.word < word) - (vxm_is_signed_integer(type) ? word >> 31 : 0);
+    }
+    return tally;
+}
+
+INLINE float project_deviation(project_tally tally)
+{
+    const project_pair mean = project_divide(tally.sum, tally.count);
+    const project_pair square = project_divide(tally.squares, tally.count);
+    const float variance = vxm_fma(-mean.high, mean.high, square.high) + vxm_fma(-2 * mean.high, mean.low, square.low);
+    return vxm_sqrt(variance < 0 ? 0 : variance);
+}
+
+/* The sums of the tally are settled. */
+INLINE uint32_t project_result(project_tally tally, int method, int type, int out_type, int length)
+{
+    if (method == PROJECT_MAX || method == PROJECT_MIN) {
+        const uint32_t word = vxm_key_word(tally.word ^ (method == PROJECT_MIN ? ~0U : 0), type);
+        return vxm_word_is_nan(word, type) ? VXM_NAN_BITS : word;
+    }
+    if (method == PROJECT_ARGMAX)
+        return tally.count;
+    if (method == PROJECT_STD)
+        return vxm_float_word(project_deviation(tally));
+    if (out_type != VXM_FLOAT32)
+        return tally.word;
+    if (type != VXM_FLOAT32) {
+        const int64_t sum = (int64_t)((uint64_t)tally.count << 32 | tally.word);
+        tally.sum.high = (float)sum;
+        tally.sum.low = (float)(sum - (int64_t)tally.sum.high);
+        tally.count = (uint32_t)length;
+    }
+    return vxm_float_word(method == PROJECT_SUM ? tally.sum.high : project_divide(tally.sum, tally.count).high);
+}
+
+INLINE GLOBAL project_tally *project_kept(const vxm_call *call, const project_params *params, int x, int y, int z)
+{
+    return (GLOBAL project_tally *)call->partial + (params->origin + x + y * params->row + z * params->plane);
+}
+
+INLINE project_tally project_begin(const vxm_call *call, const project_params *params, int x, int y, int z)
+{
+    const project_tally none = {0, 0, {0, 0}, {0, 0}};
+    if (params->first == 0)
+        return none;
+    return *project_kept(call, params, x, y, z);
+}
+
+INLINE void project_end(const vxm_call *call, const project_params *params, project_tally tally, int x, int y, int z)
+{
+    const vxm_window *in = &call->tile.in[0];
+    const int length = params->axis == 0 ? in->size[0] : params->axis == 1 ? in->size[1] : in->size[2];
+    tally.sum = project_settle(tally.sum);
+    tally.squares = project_settle(tally.squares);
+    if (params->end < length)
+        *project_kept(call, params, x, y, z) = tally;
+    else
+        vxm_output(call, x, y, z, project_result(tally, params->method, in->type, call->tile.out.type, length));
+}
+
+INLINE int64_t project_stride(const vxm_window *in, int axis)
+{
+    return axis == 0 ? 1 : axis == 1 ? in->row : in->plane;
+}
+
+INLINE void project_voxel(const vxm_call *call, const project_params *params, int x, int y, int z)
+{
+    const vxm_window *in = &call->tile.in[0];
+    const int64_t line = vxm_index(in, x, y, z);
+    const int64_t stride = project_stride(in, params->axis);
+    project_tally tally = project_begin(call, params, x, y, z);
+    for (int at = params->first; at < params->end; at++)
+        tally =
+            project_take(tally, params->method, in->type, vxm_load_word(call->in[0], in->type, line + at * stride), at);
+    project_end(call, params, tally, x, y, z);
+}
+
+VXM_PLAIN_KERNEL(project, project_params)
+
+#endif

@@ -1,0 +1,21 @@
+/* Steps that move whole voxels and change no value. */
+#ifndef VXM_OPS_GEOMETRY_REARRANGE_H
+#define VXM_OPS_GEOMETRY_REARRANGE_H
+
+#include "ops/geometry/grid.h"
+#include "ops/geometry/rearrange.cl"
+
+extern const char *const vxm_axis_names[]; /* x, y and z */
+extern const vxm_kernel vxm_rearrange_kernel;
+/* Leaves every voxel where it is. */
+#define VXM_IN_PLACE                                                                                                   \
+    {                                                                                                                  \
+        .axis = {0, 1, 2}, .sign = { 1, 1, 1 }                                                                         \
+    }
+
+/* A box of the image, which must lie within it. A source may have any type, and then needs no kernel. */
+vxm_status vxm_crop(vxm_graph *graph, vxm_node *image, const vxm_box *part, vxm_node **result);
+vxm_status vxm_pad(vxm_graph *graph, vxm_node *image, const int before[3], const int after[3], int border,
+                   vxm_node **result);
+
+#endif

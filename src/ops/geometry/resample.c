@@ -1,0 +1,194 @@
+/* resample and affine: onto a finer or coarser grid, or onto another image's by way of the world. */
+#include "ops/geometry/matrix.h"
+#include "ops/geometry/warp.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool knows_voxel_size(const vxm_info *info)
+{
+    return info->voxel_size[VXM_X] > 0 && info->voxel_size[VXM_Y] > 0 &&
+           (info->voxel_size[VXM_Z] > 0 || info->size[VXM_Z] == 1);
+}
+
+/* An image with no placement has its first voxel at the origin; an unknown voxel size is 1. */
+static vxm_affine world_of(const vxm_info *info)
+{
+    vxm_affine world = VXM_IDENTITY;
+    for (int axis = 0; axis < 3; axis++)
+        world.m[axis][axis] = info->voxel_size[axis] > 0 ? info->voxel_size[axis] : 1;
+    if (vxm_info_placement(info))
+        memcpy(world.m, vxm_info_placement(info)->matrix, sizeof world.m);
+    return world;
+}
+
+static vxm_info in_unit_of(vxm_graph *graph, const vxm_node *like, const vxm_node *image)
+{
+    vxm_info info = like->info;
+    const vxm_node *with = info.unit ? like : image;
+    if (!info.unit != !image->info.unit)
+        VXM_WARN(graph->host, "%s states no unit of length; taking it to be %s, as in %s",
+                 vxm_node_origin(with == like ? image : like), vxm_unit_names[with->info.unit], vxm_node_origin(with));
+    else
+        vxm_info_set_unit(&info, image->info.unit);
+    return info;
+}
+
+/* `transform` takes the world of `like` to that of the image. */
+static vxm_status through_world(vxm_graph *graph, const vxm_node *image, const vxm_node *like,
+                                const vxm_affine *transform, vxm_affine *to_input)
+{
+    const vxm_info grid = in_unit_of(graph, like, image);
+    const vxm_affine to_world = world_of(&grid);
+    vxm_affine from_world = world_of(&image->info);
+    if (!vxm_invert(&from_world, &from_world))
+        return VXM_FAIL(
+            graph->host, VXM_ERROR_INPUT,
+            "the voxel-to-world matrix of %s is singular, so it has no place in the world. Repair its header",
+            vxm_node_origin(image));
+    *to_input = vxm_compose(transform, &to_world);
+    *to_input = vxm_compose(&from_world, to_input);
+    return VXM_OK;
+}
+
+/* The two grids share the outer corner of their first voxels. */
+static void set_step(vxm_affine *to_input, int axis, double step)
+{
+    to_input->m[axis][axis] = step;
+    to_input->m[axis][3] = (step - 1) / 2;
+}
+
+static vxm_status match_grid(vxm_graph *graph, const vxm_node *image, const vxm_node *like, vxm_warp *warp)
+{
+    const vxm_info *own = &image->info;
+    warp->grid = like->info;
+    if (vxm_info_placement(own) && vxm_info_placement(&like->info))
+        return through_world(graph, image, like, &VXM_IDENTITY, &warp->to_input);
+    const bool sized = knows_voxel_size(own) && knows_voxel_size(&like->info);
+    const vxm_info grid = sized ? in_unit_of(graph, like, image) : like->info;
+    if (sized)
+        VXM_WARN(graph->host,
+                 "%s states no place in the world; taking both images to start at one corner, with the same axes",
+                 vxm_node_origin(vxm_info_placement(own) ? like : image));
+    else
+        VXM_WARN(graph->host, "%s states no voxel size; taking both images to cover the same field",
+                 vxm_node_origin(knows_voxel_size(own) ? like : image));
+    for (int axis = 0; axis < 3; axis++) {
+        const bool known = sized && grid.voxel_size[axis] > 0 && own->voxel_size[axis] > 0;
+        set_step(&warp->to_input, axis,
+                 known ? grid.voxel_size[axis] / own->voxel_size[axis]
+                       : (double)own->size[axis] / (double)grid.size[axis]);
+    }
+    return VXM_OK;
+}
+
+static vxm_status scale_grid(vxm_graph *graph, const vxm_node *image, const vxm_arg *scale, vxm_warp *warp)
+{
+    const vxm_info *own = &image->info;
+    const int axes = own->size[VXM_Z] == 1 ? 2 : 3;
+    const double finest = fmin(fmin(own->voxel_size[VXM_X], own->voxel_size[VXM_Y]), own->voxel_size[axes - 1]);
+    if (!scale->given && !knows_voxel_size(own))
+        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+                        "isotropic needs the voxel size, which %s does not state. State it, as in --voxel-size "
+                        "0.2,0.2,1um, or use scale",
+                        vxm_node_origin(image));
+    for (int axis = 0; axis < axes; axis++) {
+        const double factor = scale->given ? scale->value[axis] : own->voxel_size[axis] / finest;
+        const double side = fmin(fmax(rint((double)own->size[axis] * factor), 1), 0x1p62);
+        warp->grid.size[axis] = (int64_t)side;
+        set_step(&warp->to_input, axis, scale->given ? (double)own->size[axis] / side : 1 / factor);
+    }
+    vxm_regrid(&warp->grid, &warp->to_input);
+    for (int axis = 0; axis < axes && !scale->given; axis++)
+        warp->grid.voxel_size[axis] = finest;
+    return VXM_OK;
+}
+
+static vxm_status build_resample(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    const vxm_arg *scale = vxm_arg_of(args, "scale");
+    const vxm_node *like = vxm_arg_of(args, "like")->node;
+    if (scale->given + vxm_arg_choice(args, "isotropic") + (like != NULL) != 1)
+        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+                        "resample needs just one of scale, isotropic and like, as in: voxmill %s",
+                        args->operation->example);
+    vxm_warp warp = vxm_warp_of(args, image);
+    warp.antialias = vxm_arg_choice(args, "antialias");
+    if (vxm_arg_of(args, "border")->given)
+        warp.border = vxm_arg_choice(args, "border");
+    else if (!like)
+        warp.border = VXM_BORDER_NEAREST;
+    VXM_TRY(like ? match_grid(graph, image, like, &warp) : scale_grid(graph, image, scale, &warp));
+    return vxm_add_warp(graph, warp, image, result);
+}
+
+const vxm_operation vxm_op_resample = {
+    .name = "resample",
+    .summary = "Change the voxel size, or take another image's grid",
+    .details =
+        "With scale, an axis of n voxels gets round(n scale) that cover the same field. With like, the images are "
+        "matched by their voxel-to-world matrices and units; if one has no matrix, by their first corners; if one has "
+        "no voxel size, by their fields. Nearest keeps the type. Linear and cubic give float32, as "
+        "scipy.ndimage.affine_transform of order 1 and 3 does; a border of zero is its grid-constant. Before shrinking "
+        "s times they blur by sigma (s - 1) / 2, as scikit-image does. A NaN spoils its neighbours: with cubic, those "
+        "within 16 voxels. An image of one plane is scaled in x and y only.",
+    .example = "resample in.tif out.tif --scale 0.5,0.5,1",
+    .params =
+        (const vxm_param[]){{"scale", VXM_NUMBERS, "How many times as many voxels", .least = 1e-6, .most = 1e6},
+                            {"isotropic", VXM_SWITCH, .help = "Make the voxels cubes of their shortest side"},
+                            {"like", VXM_GRID, .help = "The image whose grid the result takes"},
+                            VXM_PARAM_INTERPOLATION,
+                            VXM_PARAM_ANTIALIAS,
+                            {"border", VXM_CHOICE, "What lies beyond the edge; by default nearest, but zero with like",
+                             .choices = vxm_border_names},
+                            {0}},
+    .build = build_resample,
+};
+
+static vxm_status build_affine(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    const char *path = vxm_arg_of(args, "transform")->text;
+    const vxm_node *like = vxm_arg_of(args, "like")->node ? vxm_arg_of(args, "like")->node : image;
+    vxm_owner owner = {.host = graph->host};
+    vxm_affine transform;
+    const vxm_status status = vxm_read_matrix(&owner, path, &transform);
+    vxm_empty(&owner);
+    VXM_TRY(status);
+    if (vxm_arg_choice(args, "invert") && !vxm_invert(&transform, &transform))
+        return VXM_FAIL(graph->host, VXM_ERROR_INPUT,
+                        "the matrix in %s is singular: it flattens space, so it has no inverse. Check it, or leave out "
+                        "invert",
+                        path);
+    if (!vxm_info_placement(&image->info) != !vxm_info_placement(&like->info))
+        VXM_WARN(graph->host, "%s states no place in the world; taking its first voxel to be at the origin",
+                 vxm_node_origin(vxm_info_placement(&image->info) ? like : image));
+    vxm_warp warp = vxm_warp_of(args, image);
+    warp.grid = like->info;
+    warp.antialias = vxm_arg_choice(args, "antialias");
+    warp.border = vxm_arg_choice(args, "border");
+    VXM_TRY(through_world(graph, image, like, &transform, &warp.to_input));
+    return vxm_add_warp(graph, warp, image, result);
+}
+
+const vxm_operation vxm_op_affine = {
+    .name = "affine",
+    .summary = "Move, turn, scale or shear an image by a matrix",
+    .details =
+        "The matrix takes a point (x, y, z, 1) of the result to the point of the input that it shows, both in world "
+        "coordinates and the input's unit. An image with no voxel-to-world matrix has the centre of its first voxel at "
+        "the origin, and an unknown voxel size is 1. FSL's and ITK's matrices use other coordinates and must be "
+        "converted. The file has four lines of four numbers, of which 0 0 0 1 may be left out; blanks, commas or "
+        "semicolons part them, and # starts a comment. Between images of one plane, z is ignored. Interpolation, "
+        "types and NaN are as in resample.",
+    .example = "affine moving.nii moved.nii --transform matrix.txt --like fixed.nii",
+    .params =
+        (const vxm_param[]){
+            {"transform", VXM_TEXT, "A text file with the 4x4 matrix, from output to input", .required = true},
+            {"like", VXM_GRID, .help = "The image whose grid the result takes, instead of the input's"},
+            {"invert", VXM_SWITCH, .help = "The matrix goes from input to output"},
+            VXM_PARAM_INTERPOLATION,
+            VXM_PARAM_ANTIALIAS,
+            VXM_PARAM_ZERO_BORDER,
+            {0}},
+    .build = build_affine,
+};

@@ -1,0 +1,207 @@
+/* From an affine map to steps: a blur against aliasing, a spline's prefilter, and the sampling itself. */
+#include "ops/geometry/warp.h"
+
+#include "engine/cast.h"
+#include "ops/filter/gaussian.h"
+#include "ops/geometry/rearrange.h"
+#include "ops/geometry/warp.cl"
+#include "ops/geometry/watch.h"
+
+#include <math.h>
+
+/* Positions, and the distances between them, then fit 32 bits. */
+#define FURTHEST 7e8
+/* What the spline's prefilter weighs beyond this radius adds up to less than a float's rounding. */
+enum { SPLINE_RADIUS = 14 };
+
+const char *const vxm_interpolation_names[] = {"nearest", "linear", "cubic", NULL};
+
+static vxm_cpu_needs cpu_needs(const void *params)
+{
+    (void)params;
+    return (vxm_cpu_needs){.piece = {512, 32, 8}};
+}
+
+VXM_DECLARE_KERNEL(warp);
+static const vxm_kernel warp_kernel = {VXM_KERNEL(warp, warp_params), cpu_needs};
+
+vxm_warp vxm_warp_of(const vxm_args *args, const vxm_node *image)
+{
+    const int usual = image->info.kind == VXM_INTENSITIES ? WARP_LINEAR : WARP_NEAREST;
+    return (vxm_warp){image->info, VXM_IDENTITY,
+                      vxm_arg_of(args, "interpolation")->given ? vxm_arg_choice(args, "interpolation") : usual,
+                      VXM_BORDER_ZERO, false};
+}
+
+static warp_span reach_of(const warp_params *params, int axis, const vxm_box *box)
+{
+    return warp_reach(params, axis, (int32_t[]){(int32_t)box->first[0], (int32_t)box->first[1], (int32_t)box->first[2]},
+                      (int32_t[]){(int32_t)box->end[0], (int32_t)box->end[1], (int32_t)box->end[2]});
+}
+
+static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
+{
+    const warp_params *params = node->work.params;
+    vxm_box from = *box;
+    for (int axis = 0; axis < 3; axis++) {
+        const warp_span span = reach_of(params, axis, box);
+        from.first[axis] =
+            vxm_folded_start(span.first, span.count, (int)node->inputs[input]->info.size[axis], params->border);
+        from.end[axis] = from.first[axis] + span.count;
+    }
+    return from;
+}
+
+/* Whether all positions along an axis are whole but for rounding, which is then removed. */
+static bool snap(double row[4], const int64_t size[3])
+{
+    double error = fabs(row[3] - round(row[3]));
+    for (int along = 0; along < 3; along++)
+        error += fabs(row[along] - round(row[along])) * (double)size[along];
+    for (int column = 0; column < 4 && error < 1e-6; column++)
+        row[column] = round(row[column]);
+    return error < 1e-6;
+}
+
+/* The least and the greatest position along one axis, out to `beyond` steps past the last voxel. */
+static void find_extremes(const double row[4], const int64_t size[3], int beyond, double extremes[2])
+{
+    extremes[0] = extremes[1] = row[3];
+    for (int along = 0; along < 3; along++)
+        extremes[row[along] > 0] += row[along] * (double)(size[along] - 1 + beyond);
+}
+
+static vxm_status check_reach(vxm_graph *graph, const vxm_warp *warp, const vxm_node *image, double *furthest)
+{
+    bool apart = false;
+    *furthest = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        double ends[2];
+        find_extremes(warp->to_input.m[axis], warp->grid.size, 1, ends);
+        if (!(ends[0] > -FURTHEST && ends[1] < FURTHEST))
+            return VXM_FAIL(graph->host, VXM_ERROR_INPUT,
+                            "%s would sample %s from %g to %g along %c, past the limit of %g voxels either way. Check "
+                            "the units of the images and of any matrix",
+                            graph->operation, vxm_node_origin(image), ends[0], ends[1], "xyz"[axis], FURTHEST);
+        *furthest = fmax(*furthest, fmax(-ends[0], ends[1]));
+        find_extremes(warp->to_input.m[axis], warp->grid.size, 0, ends);
+        apart |= ends[1] < -0.5 || ends[0] >= (double)image->info.size[axis] - 0.5;
+    }
+    if (apart)
+        VXM_WARN(graph->host,
+                 "the result of %s lies wholly outside %s, so it shows only the border. Check the places and units of "
+                 "the images, and the direction of any matrix",
+                 graph->operation, vxm_node_origin(image));
+    return VXM_OK;
+}
+
+/* As scikit-image: sigma = (s - 1) / 2, where a step of the output covers s voxels of the input. */
+static vxm_status find_blur(vxm_graph *graph, const vxm_warp *warp, const vxm_node *image, double sigma[3], bool *blurs)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        const double *row = warp->to_input.m[axis];
+        const double step = hypot(hypot(row[0], row[1]), row[2]);
+        sigma[axis] = fmax((step - 1) / 2, 0);
+        if (sigma[axis] > VXM_LARGEST_SIGMA)
+            return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+                            "%s would shrink %s by %g along %c, but the limit is %g. Check the units, or set antialias "
+                            "to no",
+                            graph->operation, vxm_node_origin(image), step, "xyz"[axis], 2 * VXM_LARGEST_SIGMA + 1);
+        *blurs |= vxm_gaussian_radius(image, sigma, axis) > 0;
+    }
+    return VXM_OK;
+}
+
+/* The inverse of the cubic B-spline's weights (1 4 1) / 6 is sqrt(3) (sqrt(3) - 2)^|k|. The coefficients of a constant
+ * border are not constant near the edge, so that is padded. */
+static vxm_status add_prefilter(vxm_graph *graph, vxm_warp *warp, const int32_t taps[3], vxm_node **image)
+{
+    const bool constant = warp->border == VXM_BORDER_NEAREST || warp->border == VXM_BORDER_ZERO;
+    float inverse[2 * SPLINE_RADIUS + 1];
+    vxm_weights weights[3] = {{0}};
+    int margin[3] = {0};
+    for (int k = 0; k < VXM_COUNT(inverse); k++)
+        inverse[k] = (float)(sqrt(3) * pow(sqrt(3) - 2, fabs((double)k - SPLINE_RADIUS)));
+    for (int axis = 0; axis < 3; axis++) {
+        if (taps[axis] == 1)
+            continue;
+        weights[axis] = (vxm_weights){VXM_COUNT(inverse), inverse};
+        margin[axis] = constant ? SPLINE_RADIUS : 0;
+        warp->to_input.m[axis][3] += margin[axis];
+    }
+    if (constant)
+        VXM_TRY(vxm_pad(graph, *image, margin, margin, warp->border, image));
+    return vxm_correlate(graph, "spline", *image, weights, warp->border, image);
+}
+
+/* Half of the fraction's last bit is added, so that a position that is whole or half but for rounding counts as such.
+ */
+static void fix_point(const vxm_warp *warp, double furthest, warp_params *params)
+{
+    params->shift = VXM_MIN(61 - ilogb(furthest + 2 * SPLINE_RADIUS), 52);
+    for (int axis = 0; axis < 3; axis++) {
+        const double lead = warp->interpolation == WARP_NEAREST ? 0.5 : params->taps[axis] == 4 ? -1 : 0;
+        for (int column = 0; column < 4; column++)
+            params->matrix[axis][column] =
+                llround(ldexp(warp->to_input.m[axis][column] + (column == 3 ? lead : 0), params->shift));
+        params->matrix[axis][3] += (int64_t)1 << (params->shift - WARP_FRACTION_BITS - 1);
+    }
+}
+
+/* Adds what comes before the sampling, and has the first step of all watch the image's values. */
+static vxm_status prepare(vxm_graph *graph, vxm_warp *warp, warp_params *params, vxm_work *work, vxm_node **image)
+{
+    const bool between = params->taps[0] * params->taps[1] * params->taps[2] > 1;
+    const bool spline = between && warp->interpolation == WARP_CUBIC;
+    const vxm_kind kind = (*image)->info.kind;
+    double sigma[3] = {0};
+    bool blurs = false;
+    params->interpolation = spline ? WARP_CUBIC : WARP_LINEAR;
+    if (warp->antialias)
+        VXM_TRY(find_blur(graph, warp, *image, sigma, &blurs));
+    if (!between && !blurs)
+        return VXM_OK;
+    if (kind != VXM_INTENSITIES) {
+        VXM_WARN(graph->host, "%s holds %s, and %s makes values between them. Interpolation nearest keeps them",
+                 vxm_node_origin(*image), kind == VXM_MASK ? "a mask of two values" : "labels", graph->operation);
+    } else if (blurs || spline) {
+        vxm_work copy = vxm_copy_work;
+        copy.name = graph->operation;
+        VXM_TRY(vxm_watch_for_mask(graph, &copy));
+        VXM_TRY(vxm_add_map(graph, &copy, (vxm_node *[]){*image, NULL}, &(*image)->info, image));
+    } else {
+        VXM_TRY(vxm_watch_for_mask(graph, work));
+    }
+    if (blurs)
+        VXM_TRY(vxm_gaussian(graph, *image, sigma, NULL,
+                             warp->border == VXM_BORDER_ZERO ? VXM_BORDER_NEAREST : warp->border, image));
+    return spline ? add_prefilter(graph, warp, params->taps, image) : VXM_OK;
+}
+
+vxm_status vxm_add_warp(vxm_graph *graph, vxm_warp warp, vxm_node *image, vxm_node **result)
+{
+    const bool nearest = warp.interpolation == WARP_NEAREST;
+    vxm_info info = warp.grid;
+    info.size[VXM_C] = image->info.size[VXM_C];
+    info.size[VXM_T] = image->info.size[VXM_T];
+    info.time_step = image->info.time_step;
+    info.type = nearest ? image->info.type : VXM_FLOAT32;
+    info.kind = nearest ? image->info.kind : VXM_INTENSITIES;
+    VXM_TRY(vxm_check_size(graph->host, VXM_ERROR_USAGE, "the result", info.size));
+    for (int i = 0; i < 4 && info.size[VXM_Z] == 1 && image->info.size[VXM_Z] == 1; i++)
+        warp.to_input.m[VXM_Z][i] = warp.to_input.m[i % 3][VXM_Z] = 0;
+    double furthest;
+    VXM_TRY(check_reach(graph, &warp, image, &furthest));
+
+    warp_params *params;
+    VXM_NEW(&graph->owner, params, 1);
+    params->border = warp.border;
+    for (int axis = 0; axis < 3; axis++)
+        params->taps[axis] = snap(warp.to_input.m[axis], info.size) ? 1 : 1 << warp.interpolation;
+    vxm_work work = {graph->operation, &warp_kernel, params,
+                     .cost = 40 + 12 * params->taps[0] * params->taps[1] * params->taps[2], .need = need};
+    if (!nearest)
+        VXM_TRY(prepare(graph, &warp, params, &work, &image));
+    fix_point(&warp, furthest, params);
+    return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
+}
