@@ -33,6 +33,11 @@ static vxm_status parse_row(vxm_host *host, const char *at, double row[4], int *
     return VXM_OK;
 }
 
+static bool is_last_row(const double row[4])
+{
+    return fabs(row[0]) + fabs(row[1]) + fabs(row[2]) + fabs(row[3] - 1) <= 1e-6;
+}
+
 static vxm_status take_line(vxm_host *host, const char *at, vxm_affine *matrix, int *rows)
 {
     double row[4] = {0};
@@ -42,7 +47,7 @@ static vxm_status take_line(vxm_host *host, const char *at, vxm_affine *matrix, 
         return VXM_OK;
     if (*rows == 4)
         return VXM_FAIL(host, VXM_ERROR_INPUT, "it is a fifth row. " SHAPE);
-    if (*rows == 3 && fabs(row[0]) + fabs(row[1]) + fabs(row[2]) + fabs(row[3] - 1) > 1e-6)
+    if (*rows == 3 && !is_last_row(row))
         return VXM_FAIL(host, VXM_ERROR_INPUT,
                         "the last row is %g %g %g %g, but must be 0 0 0 1. If it holds the shift, transpose the matrix",
                         row[0], row[1], row[2], row[3]);
@@ -75,5 +80,7 @@ vxm_status vxm_read_matrix(vxm_owner *owner, const char *path, vxm_affine *matri
     }
     if (rows < 3)
         return VXM_FAIL(host, VXM_ERROR_INPUT, "%s has %d row%s of numbers. " SHAPE, path, rows, rows == 1 ? "" : "s");
+    if (rows == 3 && is_last_row(matrix->m[2]))
+        return VXM_FAIL(host, VXM_ERROR_INPUT, "%s has only two rows before 0 0 0 1, so one is missing. " SHAPE, path);
     return VXM_OK;
 }

@@ -39,7 +39,9 @@ INLINE project_pair project_add(project_pair pair, float value)
 INLINE project_pair project_settle(project_pair pair)
 {
     const project_pair high = {pair.high, 0};
-    return pair.low == pair.low ? project_add(high, pair.low) : high;
+    const project_pair both = project_add(high, pair.low);
+    const project_pair settled = {pair.low == pair.low ? both.high : pair.high, pair.low == pair.low ? both.low : 0};
+    return settled;
 }
 
 INLINE project_pair project_divide(project_pair pair, uint32_t count)
@@ -69,7 +71,7 @@ INLINE project_tally project_take(project_tally tally, int method, int type, uin
     if (method == PROJECT_MAX || method == PROJECT_MIN || method == PROJECT_ARGMAX) {
         const bool minus_zero = method == PROJECT_ARGMAX && type == VXM_FLOAT32 && word == VXM_SIGN_BIT;
         const uint32_t key = vxm_word_key(minus_zero ? 0 : word, type) ^ (method == PROJECT_MIN ? ~0U : 0);
-        const uint32_t offer = counts ? key : 0;
+        const uint32_t offer = key & (0U - (uint32_t)counts);
         if (method == PROJECT_ARGMAX)
             tally.count = offer > tally.word ? (uint32_t)at : tally.count;
         tally.word = offer > tally.word ? offer : tally.word;
@@ -99,7 +101,14 @@ INLINE float project_deviation(project_tally tally)
     return vxm_sqrt(variance < 0 ? 0 : variance);
 }
 
-/* The sums of the tally are settled. */
+INLINE project_tally project_settled(project_tally tally)
+{
+    tally.sum = project_settle(tally.sum);
+    tally.squares = project_settle(tally.squares);
+    return tally;
+}
+
+/* Of a settled tally. */
 INLINE uint32_t project_result(project_tally tally, int method, int type, int out_type, int length)
 {
     if (method == PROJECT_MAX || method == PROJECT_MIN) {
@@ -138,8 +147,7 @@ INLINE void project_end(const vxm_call *call, const project_params *params, proj
 {
     const vxm_window *in = &call->tile.in[0];
     const int length = params->axis == 0 ? in->size[0] : params->axis == 1 ? in->size[1] : in->size[2];
-    tally.sum = project_settle(tally.sum);
-    tally.squares = project_settle(tally.squares);
+    tally = project_settled(tally);
     if (params->end < length)
         *project_kept(call, params, x, y, z) = tally;
     else

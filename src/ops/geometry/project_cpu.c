@@ -2,8 +2,9 @@
  * bandwidth. Lines along x are folded one by one where the order is free, and otherwise turned in blocks first. */
 #include "device/simd.h"
 #include "ops/geometry/project.cl"
+#include "ops/geometry/turn_cpu.h"
 
-enum { LINES = 1024, TURNED = 32 };
+enum { LINES = 1024, AHEAD = 2, CACHE_LINE = 64 };
 
 typedef struct tallies {
     _Alignas(64) uint32_t word[LINES + 16], count[LINES + 16]; /* the extra keeps the arrays in different cache sets */
@@ -16,14 +17,22 @@ INLINE project_tally get(const tallies *all, int i)
         all->word[i], all->count[i], {all->sum[0][i], all->sum[1][i]}, {all->squares[0][i], all->squares[1][i]}};
 }
 
-INLINE void put(tallies *all, int i, project_tally tally)
+/* Stores only what the method uses. */
+INLINE void put(tallies *all, int i, project_tally tally, int method, int type)
 {
-    all->word[i] = tally.word;
-    all->count[i] = tally.count;
-    all->sum[0][i] = tally.sum.high;
-    all->sum[1][i] = tally.sum.low;
-    all->squares[0][i] = tally.squares.high;
-    all->squares[1][i] = tally.squares.low;
+    const bool adds_floats = method == PROJECT_STD || (method == PROJECT_SUM && type == VXM_FLOAT32);
+    if (method != PROJECT_SUM || type != VXM_FLOAT32)
+        all->word[i] = tally.word;
+    if (method > PROJECT_MIN)
+        all->count[i] = tally.count;
+    if (adds_floats) {
+        all->sum[0][i] = tally.sum.high;
+        all->sum[1][i] = tally.sum.low;
+    }
+    if (method == PROJECT_STD) {
+        all->squares[0][i] = tally.squares.high;
+        all->squares[1][i] = tally.squares.low;
+    }
 }
 
 /* Positions `first` to `end` of `count` lines, which start side by side at `voxels`. */
@@ -37,8 +46,11 @@ INLINE void fold_as(tallies *restrict all, sheet s, int method, int type)
 {
     for (int at = s.first; at < s.end; at++) {
         const char *restrict row = (const char *)s.voxels + (at - s.first) * s.stride * vxm_voxel_bytes(type);
+        for (int i = 0; i < s.count * vxm_voxel_bytes(type) && at + AHEAD < s.end && s.stride > VXM_BLOCK;
+             i += CACHE_LINE)
+            __builtin_prefetch(row + AHEAD * s.stride * vxm_voxel_bytes(type) + i);
         for (int i = 0; i < s.count; i++)
-            put(all, i, project_take(get(all, i), method, type, vxm_load_word(row, type, i), at));
+            put(all, i, project_take(get(all, i), method, type, vxm_load_word(row, type, i), at), method, type);
     }
 }
 
@@ -75,42 +87,84 @@ INLINE void add_row(tallies *all, int i, const void *row, int type, int count)
     all->count[i] = (uint32_t)((uint64_t)sum >> 32);
 }
 
-static void fold_row(tallies *all, int i, const void *row, int method, int type, int count)
+INLINE int first_with(const void *row, int type, int count, uint32_t key)
 {
-    uint32_t key = 0;
-    if (method == PROJECT_MAX)
-        VXM_WITH_TYPE(type, TYPE, key = best_key(row, PROJECT_MAX, TYPE, count))
-    else if (method == PROJECT_MIN)
-        VXM_WITH_TYPE(type, TYPE, key = best_key(row, PROJECT_MIN, TYPE, count))
-    else
-        VXM_WITH_TYPE(type, TYPE, add_row(all, i, row, TYPE, count))
-    all->word[i] = key > all->word[i] ? key : all->word[i];
+    const project_tally none = {0};
+    int first = count;
+    for (int i = 0; i < count; i++)
+        first = vxm_least(
+            first, project_take(none, PROJECT_ARGMAX, type, vxm_load_word(row, type, i), 0).word == key ? i : count);
+    return first;
 }
 
-INLINE void turn(const void *rows, int64_t stride, int type, const sheet *s, uint32_t block[][TURNED])
+static void fold_row(tallies *all, int i, const void *row, const project_params *params, int type)
 {
-    for (int i = 0; i < s->count; i++) {
-        for (int x = 0; x < s->end - s->first; x++)
-            block[x][i] = vxm_load_word(rows, type, i * stride + s->first + x);
-    }
+    const int count = params->end - params->first;
+    uint32_t key = 0;
+    if (params->method == PROJECT_MAX)
+        VXM_WITH_TYPE(type, TYPE, key = best_key(row, PROJECT_MAX, TYPE, count))
+    else if (params->method == PROJECT_MIN)
+        VXM_WITH_TYPE(type, TYPE, key = best_key(row, PROJECT_MIN, TYPE, count))
+    else if (params->method == PROJECT_ARGMAX)
+        VXM_WITH_TYPE(type, TYPE, key = best_key(row, PROJECT_ARGMAX, TYPE, count))
+    else
+        VXM_WITH_TYPE(type, TYPE, add_row(all, i, row, TYPE, count))
+    if (key <= all->word[i])
+        return;
+    all->word[i] = key;
+    if (params->method == PROJECT_ARGMAX)
+        VXM_WITH_TYPE(type, TYPE, all->count[i] = (uint32_t)(params->first + first_with(row, TYPE, count, key)))
+}
+
+/* The type whose words are the same. */
+static int wide_type(int type)
+{
+    return type == VXM_FLOAT32 ? VXM_FLOAT32 : vxm_is_signed_integer(type) ? VXM_INT32 : VXM_UINT32;
 }
 
 static void fold_rows(tallies *all, const vxm_call *call, const project_params *params, int y, int z, int count)
 {
     const vxm_window *in = &call->tile.in[0];
     const int method = params->method;
-    if (method <= PROJECT_MIN || (method <= PROJECT_MEAN && in->type != VXM_FLOAT32)) {
+    const bool adds = method == PROJECT_SUM || method == PROJECT_MEAN;
+    if (method != PROJECT_STD && !(adds && in->type == VXM_FLOAT32)) {
         for (int i = 0; i < count; i++)
-            fold_row(all, i, vxm_row(call->in[0], in, params->first, y + i, z), method, in->type,
-                     params->end - params->first);
+            fold_row(all, i, vxm_row(call->in[0], in, params->first, y + i, z), params, in->type);
         return;
     }
-    const int wide = in->type == VXM_FLOAT32 ? VXM_FLOAT32 : vxm_is_signed_integer(in->type) ? VXM_INT32 : VXM_UINT32;
-    _Alignas(64) uint32_t block[2 * TURNED][TURNED];
-    for (int first = params->first; first < params->end; first += 2 * TURNED) {
-        const sheet s = {block, TURNED, first, vxm_least(first + 2 * TURNED, params->end), count};
-        VXM_WITH_TYPE(in->type, TYPE, turn(vxm_row(call->in[0], in, 0, y, z), in->row, TYPE, &s, block))
-        fold(all, s, method, wide);
+    vxm_block block;
+    for (int first = params->first; first < params->end; first += VXM_BLOCK) {
+        const sheet s = {&block, VXM_BLOCK, first, vxm_least(first + VXM_BLOCK, params->end), count};
+        vxm_turn_block(vxm_row(call->in[0], in, first, y, z), in->row, in->type, count, s.end - first, &block);
+        fold(all, s, method, wide_type(in->type));
+    }
+}
+
+INLINE void conclude_as(tallies *all, int method, int type, int out_type, int length, int count)
+{
+    for (int i = 0; i < count; i++)
+        all->word[i] = project_result(project_settled(get(all, i)), method, type, out_type, length);
+}
+
+#define CONCLUDE(value)                                                                                                \
+    case value:                                                                                                        \
+        if (type == VXM_FLOAT32)                                                                                       \
+            conclude_as(all, value, VXM_FLOAT32, VXM_FLOAT32, length, count);                                          \
+        else                                                                                                           \
+            conclude_as(all, value, type == VXM_INT32 ? VXM_INT32 : VXM_UINT32, out_type, length, count);              \
+        break;
+
+/* Leaves the results in `word`. */
+static void conclude(tallies *all, int method, int type, int out_type, int length, int count)
+{
+    switch (method) {
+        CONCLUDE(PROJECT_MAX)
+        CONCLUDE(PROJECT_MIN)
+        CONCLUDE(PROJECT_SUM)
+        CONCLUDE(PROJECT_MEAN)
+        CONCLUDE(PROJECT_STD)
+    default:
+        CONCLUDE(PROJECT_ARGMAX)
     }
 }
 
@@ -123,7 +177,9 @@ static void project_lines(const vxm_call *call, const project_params *params, in
     const char *start = vxm_row(call->in[0], in, x, y, z);
     tallies all;
     for (int i = 0; i < count; i++)
-        put(&all, i, project_begin(call, params, x + i * !down, y + i * down, z));
+        put(&all, i, (project_tally){0}, PROJECT_STD, VXM_FLOAT32);
+    for (int i = 0; i < count && params->first > 0; i++)
+        put(&all, i, *project_kept(call, params, x + i * !down, y + i * down, z), PROJECT_STD, VXM_FLOAT32);
     if (down)
         fold_rows(&all, call, params, y, z, count);
     else
@@ -131,8 +187,16 @@ static void project_lines(const vxm_call *call, const project_params *params, in
              (sheet){start + params->first * stride * vxm_voxel_bytes(in->type), stride, params->first, params->end,
                      count},
              params->method, in->type);
-    for (int i = 0; i < count; i++)
-        project_end(call, params, get(&all, i), x + i * !down, y + i * down, z);
+    if (params->end < in->size[params->axis]) {
+        for (int i = 0; i < count; i++)
+            project_end(call, params, get(&all, i), x + i * !down, y + i * down, z);
+        return;
+    }
+    const vxm_window *box = &call->tile.out;
+    void *restrict out = vxm_row(call->out, box, x, y, z);
+    const int64_t step = down ? box->row : 1;
+    conclude(&all, params->method, wide_type(in->type), box->type, params->end, count);
+    VXM_WITH_TYPE(box->type, TYPE, for (int i = 0; i < count; i++) vxm_store_word(out, TYPE, i * step, all.word[i]))
 }
 
 static void project_tuned(const vxm_call *call, const void *untyped, void *workspace)
@@ -142,10 +206,10 @@ static void project_tuned(const vxm_call *call, const void *untyped, void *works
     const vxm_window *box = &call->tile.out;
     const bool down = params->axis == 0;
     for (int z = box->first[2]; z < box->end[2]; z++) {
-        for (int y = box->first[1]; y < box->end[1]; y += down ? TURNED : 1) {
+        for (int y = box->first[1]; y < box->end[1]; y += down ? VXM_BLOCK : 1) {
             for (int x = box->first[0]; x < box->end[0]; x += LINES)
                 project_lines(call, params, x, y, z,
-                              down ? vxm_least(box->end[1] - y, TURNED) : vxm_least(box->end[0] - x, LINES));
+                              down ? vxm_least(box->end[1] - y, VXM_BLOCK) : vxm_least(box->end[0] - x, LINES));
         }
     }
 }

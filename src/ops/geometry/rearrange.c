@@ -11,8 +11,8 @@ static vxm_cpu_needs cpu_needs(const void *params)
 {
     const int across = ((const rearrange_params *)params)->axis[VXM_X];
     if (across == VXM_X)
-        return (vxm_cpu_needs){.piece = {8192, 64, 4}};
-    return (vxm_cpu_needs){.piece = {256, across == VXM_Y ? 128 : 4, across == VXM_Z ? 128 : 4}};
+        return (vxm_cpu_needs){.piece = {8192, 256, 1}};
+    return (vxm_cpu_needs){.piece = {256, across == VXM_Y ? 256 : 4, across == VXM_Z ? 256 : 4}};
 }
 
 VXM_DECLARE_KERNEL(rearrange);

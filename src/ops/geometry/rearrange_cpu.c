@@ -2,8 +2,9 @@
  * cache; limited by bandwidth. */
 #include "device/simd.h"
 #include "ops/geometry/rearrange.cl"
+#include "ops/geometry/turn_cpu.h"
 
-enum { BLOCK = 32, RUN = 256 };
+enum { RUN = 256 };
 
 static void widen_row(const char *in, int from, int step, char *out, int to, int count)
 {
@@ -23,6 +24,16 @@ INLINE void reverse_row(const void *restrict in, void *restrict out, int type, i
         vxm_store_word(out, type, i, vxm_load_word(in, type, -i));
 }
 
+/* Only a step that keeps the type reaches past the input. */
+INLINE void fill_edge(const void *restrict row, const vxm_window *in, const rearrange_params *params,
+                      void *restrict out, int type, const int edge[2])
+{
+    for (int x = edge[0]; x < edge[1]; x++) {
+        const int i = vxm_border(params->offset[0] + params->sign[0] * x, in->size[0], params->border);
+        vxm_store_word(out, type, x - edge[0], i < 0 ? 0 : vxm_load_word(row, type, i - in->first[0]));
+    }
+}
+
 static void move_row(const vxm_call *call, const rearrange_params *params, int y, int z)
 {
     const vxm_window *in = &call->tile.in[0];
@@ -38,10 +49,11 @@ static void move_row(const vxm_call *call, const rearrange_params *params, int y
     const int inside = step > 0 ? -params->offset[0] : params->offset[0] - in->size[0] + 1;
     const int first = vxm_least(vxm_most(inside, box->first[0]), box->end[0]);
     const int end = vxm_most(vxm_least(inside + in->size[0], box->end[0]), first);
-    for (int x = box->first[0]; x < first; x++)
-        rearrange_voxel(call, params, x, y, z);
-    for (int x = end; x < box->end[0]; x++)
-        rearrange_voxel(call, params, x, y, z);
+    const int edges[][2] = {{box->first[0], first}, {end, box->end[0]}};
+    for (int side = 0; side < 2 && end - first < box->end[0] - box->first[0]; side++)
+        VXM_WITH_TYPE(box->type, TYPE,
+                      fill_edge(vxm_row(call->in[0], in, in->first[0], j, k), in, params,
+                                vxm_row(call->out, box, edges[side][0], y, z), TYPE, edges[side]))
     if (first == end)
         return;
     const void *from = vxm_row(call->in[0], in, params->offset[0] + step * first, j, k);
@@ -54,18 +66,13 @@ static void move_row(const vxm_call *call, const rearrange_params *params, int y
         VXM_WITH_TYPE(box->type, TYPE, reverse_row(from, to, TYPE, end - first))
 }
 
-/* The input's rows, `in_step` apart, become the columns of the output's, which are `out_step` apart. */
-INLINE void turn_block(const void *in, int64_t in_step, int sign, void *out, int64_t out_step, int type, int width,
-                       int height)
+INLINE void store_block(const vxm_block *block, int sign, void *restrict out, int64_t stride, int type, int width,
+                        int height)
 {
-    uint32_t block[BLOCK][BLOCK];
-    for (int x = 0; x < width; x++) {
-        for (int row = 0; row < height; row++)
-            block[row][x] = vxm_load_word(in, type, x * in_step + sign * row);
-    }
     for (int row = 0; row < height; row++) {
+        const uint32_t *words = block->words[sign > 0 ? row : height - 1 - row];
         for (int x = 0; x < width; x++)
-            vxm_store_word(out, type, row * out_step + x, block[row][x]);
+            vxm_store_word(out, type, row * stride + x, words[x]);
     }
 }
 
@@ -78,11 +85,26 @@ static void turn_at(const vxm_call *call, const rearrange_params *params, const 
     for (int axis = 0; axis < 3; axis++)
         source[axis] = rearrange_source(call, params, axis, at[0], at[1], at[2]);
     const int64_t in_step = params->axis[1] == 0 ? params->sign[1] * in->row : params->sign[2] * in->plane;
-    const void *from = vxm_row(call->in[0], in, source[0], source[1], source[2]);
+    const int width = vxm_least(box->end[0] - at[0], VXM_BLOCK);
+    const int height = vxm_least(box->end[across] - at[across], VXM_BLOCK);
+    const int lowest = params->sign[0] > 0 ? source[0] : source[0] - height + 1;
     void *to = vxm_row(call->out, box, at[0], at[1], at[2]);
+    vxm_block block;
+    vxm_turn_block(vxm_row(call->in[0], in, lowest, source[1], source[2]), in_step, in->type, width, height, &block);
     VXM_WITH_TYPE(box->type, TYPE,
-                  turn_block(from, in_step, params->sign[0], to, across == 1 ? box->row : box->plane, TYPE,
-                             vxm_least(box->end[0] - at[0], BLOCK), vxm_least(box->end[across] - at[across], BLOCK)))
+                  store_block(&block, params->sign[0], to, across == 1 ? box->row : box->plane, TYPE, width, height))
+}
+
+/* Whether the piece's rows follow each other in memory on both sides, as they are. */
+static bool is_one_run(const vxm_call *call, const rearrange_params *params)
+{
+    const vxm_window *in = &call->tile.in[0];
+    const vxm_window *box = &call->tile.out;
+    bool run = in->type == box->type && in->row == box->row && box->row == box->end[0] - box->first[0];
+    for (int axis = 0; axis < 3; axis++)
+        run &= params->axis[axis] == axis && params->sign[axis] > 0 && box->first[axis] + params->offset[axis] >= 0 &&
+               box->end[axis] + params->offset[axis] <= in->size[axis];
+    return run;
 }
 
 static void rearrange_tuned(const vxm_call *call, const void *untyped, void *workspace)
@@ -91,11 +113,19 @@ static void rearrange_tuned(const vxm_call *call, const void *untyped, void *wor
     const rearrange_params *params = untyped;
     const vxm_window *box = &call->tile.out;
     const int across = params->axis[0];
-    for (int z = box->first[2]; z < box->end[2]; z += across == 2 ? BLOCK : 1) {
-        for (int y = box->first[1]; y < box->end[1]; y += across == 1 ? BLOCK : 1) {
+    if (is_one_run(call, params)) {
+        const int32_t *by = params->offset;
+        for (int z = box->first[2]; z < box->end[2]; z++)
+            memcpy(vxm_row(call->out, box, box->first[0], box->first[1], z),
+                   vxm_row(call->in[0], &call->tile.in[0], box->first[0] + by[0], box->first[1] + by[1], z + by[2]),
+                   (size_t)(box->row * (box->end[1] - box->first[1]) * vxm_voxel_bytes(box->type)));
+        return;
+    }
+    for (int z = box->first[2]; z < box->end[2]; z += across == 2 ? VXM_BLOCK : 1) {
+        for (int y = box->first[1]; y < box->end[1]; y += across == 1 ? VXM_BLOCK : 1) {
             if (across == 0)
                 move_row(call, params, y, z);
-            for (int x = box->first[0]; across != 0 && x < box->end[0]; x += BLOCK)
+            for (int x = box->first[0]; across != 0 && x < box->end[0]; x += VXM_BLOCK)
                 turn_at(call, params, (int[]){x, y, z});
         }
     }
