@@ -137,9 +137,10 @@ def test_nan_does_not_spread_from_whole_positions_or_far_with_a_cubic(cpu):
 
 CHAINS = [
     "flip axis=x | gaussian sigma=1.5 | rotate angle=20 axis=y",
-    "gaussian sigma=1 | crop region=5:40,3:,2:17 | pad width=30,2,1 border=mirror | transpose order=z,y,x | maximum radius=1",
+    "gaussian sigma=1 | crop region=5:40,3:,2:17 | pad width=30,2,1 border=mirror | transpose | maximum radius=1",
     "resample scale=0.6 interpolation=cubic | deskew angle=30 rotate=yes | project method=std | threshold",
     "minimum radius=1 | select channel=1 time=1:3 | project axis=x method=argmax",
+    "threshold | select time=2 | flip axis=z",
 ]
 
 
@@ -169,6 +170,14 @@ def test_selected_frames_are_stacked_in_another_order(request, tmp_path, device,
         for budget in (None, "48K"):
             context.configure(device_memory=budget)
             assert_same_bits(stacked.read(), image.take([3, 0, 1, 2], along), budget)
+
+
+def test_time_points_are_reordered_after_a_reduction_in_small_batches(cpu):
+    mask = cpu.wrap(noise(6, 1, 9, 20, 30)).apply("gaussian sigma=1 | threshold")
+    expected = np.roll(mask.read(), 2, 0)
+    cpu.configure(device_memory="64K")
+    rolled = cpu.apply("stack", mask.apply("select time=4:"), mask.apply("select time=:4"), axis="t")
+    assert_same_bits(rolled.read(), expected, "rolled")
 
 
 def test_stack_reads_each_input_once(cpu, tmp_path):
