@@ -7,7 +7,7 @@ enum { STRETCH = 4096 }; /* of a line in one launch, which keeps a work item sho
 
 static vxm_cpu_needs cpu_needs(const void *params)
 {
-    return (vxm_cpu_needs){.piece = {1024, ((const project_params *)params)->axis == VXM_X ? 256 : 8, 4}};
+    return (vxm_cpu_needs){.piece = {4096, ((const project_params *)params)->axis == VXM_X ? 256 : 32, 4}};
 }
 
 VXM_DECLARE_KERNEL(project);

@@ -4,7 +4,7 @@
 #include "ops/geometry/project.cl"
 #include "ops/geometry/turn_cpu.h"
 
-enum { LINES = 1024, AHEAD = 2, CACHE_LINE = 64 };
+enum { LINES = 2048 };
 
 typedef struct tallies {
     _Alignas(64) uint32_t word[LINES + 16], count[LINES + 16]; /* the extra keeps the arrays in different cache sets */
@@ -46,9 +46,6 @@ INLINE void fold_as(tallies *restrict all, sheet s, int method, int type)
 {
     for (int at = s.first; at < s.end; at++) {
         const char *restrict row = (const char *)s.voxels + (at - s.first) * s.stride * vxm_voxel_bytes(type);
-        for (int i = 0; i < s.count * vxm_voxel_bytes(type) && at + AHEAD < s.end && s.stride > VXM_BLOCK;
-             i += CACHE_LINE)
-            __builtin_prefetch(row + AHEAD * s.stride * vxm_voxel_bytes(type) + i);
         for (int i = 0; i < s.count; i++)
             put(all, i, project_take(get(all, i), method, type, vxm_load_word(row, type, i), at), method, type);
     }
@@ -205,11 +202,16 @@ static void project_tuned(const vxm_call *call, const void *untyped, void *works
     const project_params *params = untyped;
     const vxm_window *box = &call->tile.out;
     const bool down = params->axis == 0;
+    const int width = box->end[0] - box->first[0];
+    const int height = box->end[1] - box->first[1];
+    /* Rows that follow each other in every buffer are one long row, which memory delivers faster. */
+    const bool joined = params->axis == 2 && call->tile.in[0].row == width && box->row == width && params->row == width;
+    const int length = joined ? width * height : width;
     for (int z = box->first[2]; z < box->end[2]; z++) {
-        for (int y = box->first[1]; y < box->end[1]; y += down ? VXM_BLOCK : 1) {
-            for (int x = box->first[0]; x < box->end[0]; x += LINES)
-                project_lines(call, params, x, y, z,
-                              down ? vxm_least(box->end[1] - y, VXM_BLOCK) : vxm_least(box->end[0] - x, LINES));
+        for (int y = box->first[1]; y < box->end[1]; y += down ? VXM_BLOCK : joined ? height : 1) {
+            for (int x = 0; x < length; x += LINES)
+                project_lines(call, params, box->first[0] + x, y, z,
+                              down ? vxm_least(box->end[1] - y, VXM_BLOCK) : vxm_least(length - x, LINES));
         }
     }
 }

@@ -11,12 +11,12 @@ typedef struct vxm_block {
 
 typedef uint32_t vxm_four __attribute__((vector_size(16), aligned(4), may_alias));
 
-INLINE void vxm_turn_four(const uint32_t *from, uint32_t *to)
+INLINE void vxm_turn_four(const uint32_t *from, int64_t stride, uint32_t *to)
 {
     const vxm_four a = *(const vxm_four *)from;
-    const vxm_four b = *(const vxm_four *)(from + VXM_BLOCK);
-    const vxm_four c = *(const vxm_four *)(from + 2 * VXM_BLOCK);
-    const vxm_four d = *(const vxm_four *)(from + 3 * VXM_BLOCK);
+    const vxm_four b = *(const vxm_four *)(from + stride);
+    const vxm_four c = *(const vxm_four *)(from + 2 * stride);
+    const vxm_four d = *(const vxm_four *)(from + 3 * stride);
     const vxm_four low[] = {{a[0], b[0], a[1], b[1]}, {c[0], d[0], c[1], d[1]}};
     const vxm_four high[] = {{a[2], b[2], a[3], b[3]}, {c[2], d[2], c[3], d[3]}};
     *(vxm_four *)to = (vxm_four){low[0][0], low[0][1], low[1][0], low[1][1]};
@@ -36,16 +36,20 @@ INLINE void vxm_copy_block(const void *restrict voxels, int64_t stride, int type
 /* Voxel x of row r goes to words[x][r]. */
 static void vxm_turn_block(const void *voxels, int64_t stride, int type, int rows, int length, vxm_block *turned)
 {
+    const bool full = rows == VXM_BLOCK && length == VXM_BLOCK;
     vxm_block straight;
-    if (rows == VXM_BLOCK && length == VXM_BLOCK) {
-        VXM_WITH_TYPE(type, TYPE, vxm_copy_block(voxels, stride, TYPE, VXM_BLOCK, VXM_BLOCK, &straight))
-    } else {
+    if (!full) {
         straight = (vxm_block){0};
         VXM_WITH_TYPE(type, TYPE, vxm_copy_block(voxels, stride, TYPE, rows, length, &straight))
+    } else if (vxm_voxel_bytes(type) < 4) {
+        VXM_WITH_TYPE(type, TYPE, vxm_copy_block(voxels, stride, TYPE, VXM_BLOCK, VXM_BLOCK, &straight))
     }
+    const bool copied = !full || vxm_voxel_bytes(type) < 4;
+    const uint32_t *words = copied ? (const void *)&straight : voxels;
+    const int64_t pitch = copied ? VXM_BLOCK : stride;
     for (int row = 0; row < rows; row += 4) {
         for (int x = 0; x < length; x += 4)
-            vxm_turn_four((const uint32_t *)&straight + row * VXM_BLOCK + x, (uint32_t *)turned + x * VXM_BLOCK + row);
+            vxm_turn_four(words + row * pitch + x, pitch, (uint32_t *)turned + x * VXM_BLOCK + row);
     }
 }
 
