@@ -92,7 +92,7 @@ const vxm_operation vxm_op_select = {
     .summary = "Keep some of the channels or time points",
     .details = "Indices start at 0. A range leaves out its end, and either end may be left open. The values and their "
                "type stay as they are.",
-    .example = "select in.tif nuclei.tif --channel 0 --time 10:20",
+    .example = "select in.tif nuclei.tif --channel 0",
     .any_type = true,
     .params = (const vxm_param[]){{"channel", VXM_TEXT, .help = "One channel, or a range C0:C1"},
                                   {"time", VXM_TEXT, .help = "One time point, or a range T0:T1"},
@@ -113,7 +113,7 @@ const vxm_operation vxm_op_crop = {
     .details = "Indices start at 0. A range leaves out its end, and either end may be left open; z may be left out. "
                "The values, their type and their place in the world stay as they are. In a chain, earlier filters "
                "still see the voxels around the box.",
-    .example = "crop in.tif out.tif --region 100:356,:,10:",
+    .example = "crop in.tif out.tif --region 8:24,:,2:",
     .any_type = true,
     .params = (const vxm_param[]){{"region", VXM_TEXT, "X0:X1,Y0:Y1,Z0:Z1", .required = true}, {0}},
     .build = build_crop,

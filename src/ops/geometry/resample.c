@@ -180,7 +180,7 @@ const vxm_operation vxm_op_affine = {
         "converted. The file has four lines of four numbers, of which 0 0 0 1 may be left out; blanks, commas or "
         "semicolons part them, and # starts a comment. Between images of one plane, z is ignored. Interpolation, "
         "types and NaN are as in resample.",
-    .example = "affine moving.nii moved.nii --transform matrix.txt --like fixed.nii",
+    .example = "affine in.tif out.tif --transform matrix.txt",
     .params =
         (const vxm_param[]){
             {"transform", VXM_TEXT, "A text file with the 4x4 matrix, from output to input", .required = true},

@@ -150,7 +150,7 @@ const vxm_operation vxm_op_deskew = {
                "apart along z. For a scan that runs the other way, give 180 minus the angle. The result holds the "
                "whole stack with zeros around it, and keeps the input's origin and axes in the world. Interpolation, "
                "types and NaN are as in resample, with no blur.",
-    .example = "deskew raw.tif out.tif --angle 30 --voxel-size 0.145,0.145,0.3um --rotate",
+    .example = "deskew in.tif out.tif --angle 30 --voxel-size 0.145,0.145,0.3um --rotate",
     .params = (const vxm_param[]){{"angle", VXM_NUMBER, "Between the sheet and the scan, in degrees", .required = true,
                                    .least = 1, .most = 179},
                                   {"direction", VXM_CHOICE, "The axis along which the planes are shifted", "y",

@@ -142,7 +142,7 @@ const vxm_operation vxm_op_stack = {
     .details = "The inputs must agree along the other axes, but one of a single channel or time point is repeated to "
                "match. The result has the narrowest type that holds all their types; uint32 with a signed type, and "
                "32-bit integers with floats, are refused. It has the first input's voxel size and place in the world.",
-    .example = "stack dapi.tif gfp.tif both.tif --axis c",
+    .example = "stack in.tif in.tif twice.tif --axis c",
     .usage = "A B OUT",
     .two_inputs = true,
     .params = (const vxm_param[]){{"axis", VXM_CHOICE, "The axis that grows", "c",

@@ -16,8 +16,8 @@ static vxm_status compute(vxm_turn *turn)
     vxm_turn search = *turn;
     search.launch.kernel = &novel_kernel;
     while (seen->count <= 2) {
-        uint32_t words[NOVEL_WORDS] = {0};
-        VXM_TRY(vxm_send(turn, 0, NOVEL_WORDS, words));
+        uint32_t words[NOVEL_WORDS];
+        VXM_TRY(vxm_clear(turn, 0, NOVEL_WORDS));
         VXM_TRY(vxm_launch_items(&search, seen, extent, 4));
         VXM_TRY(vxm_fetch(turn, 0, NOVEL_WORDS, words));
         if (!words[NOVEL_FOUND])
