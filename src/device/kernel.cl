@@ -234,7 +234,9 @@ INLINE uint32_t vxm_key_word(uint32_t key, int type)
     vxm_call call = {tile, {in0, in1, in2, in3, in4, in5}, table, out, partial};                                       \
     call.tile.in[0].type = IN_TYPE;                                                                                    \
     call.tile.out.type = OUT_TYPE
+#define VXM_ENTRY(name) FORM
 #else
+#define VXM_ENTRY(name) name
 #define VXM_GATHER_CALL vxm_call call = {tile, {in0, in1, in2, in3, in4, in5}, table, out, partial}
 #endif
 
@@ -246,7 +248,7 @@ INLINE int vxm_group(uint axis)
 }
 
 #define VXM_PLAIN_KERNEL(name, params_type)                                                                            \
-    __kernel void name(VXM_KERNEL_ARGUMENTS(params_type))                                                              \
+    __kernel void VXM_ENTRY(name)(VXM_KERNEL_ARGUMENTS(params_type))                                                   \
     {                                                                                                                  \
         VXM_GATHER_CALL;                                                                                               \
         const int x = tile.out.first[0] + (int)get_global_id(0);                                                       \

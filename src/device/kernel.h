@@ -35,7 +35,8 @@ typedef struct vxm_kernel {
     vxm_cpu_needs (*cpu_needs)(const void *params); /* NULL: whole rows, no workspace */
     /* The tuned GPU form, or NULL. It is compiled with FORM defined as its name, and with FORM_<its name>, IN_TYPE and
      * OUT_TYPE. `grid` is given the most work items that a group may have, a power of two from 32 to 256, and may
-     * decline. */
+     * decline. Without a `grid`, the form is the plain kernel, which gains from knowing the types if it has many loads.
+     */
     const char *gpu_name;
     bool (*gpu_grid)(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
 } vxm_kernel;

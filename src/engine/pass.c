@@ -17,6 +17,10 @@ void vxm_pass_arrange(vxm_pass *pass)
         vxm_step *step = &pass->steps[i];
         const vxm_store *store = step->from ? step->from : step->to;
         step->in_place = pass->device && store && store->place == reachable && store->type == step->node->info.type;
+        step->direct = !pass->device && step->from && step->to && step->from->place == VXM_IN_RAM &&
+                       step->to->place == VXM_IN_RAM && step->from->type == step->node->info.type &&
+                       step->to->type == step->from->type;
+        step->in_place |= step->direct;
         step->temporary = -1;
         step->last_use = i;
         for (int input = 0; input < step->input_count; input++)

@@ -17,6 +17,7 @@ typedef struct vxm_step {
     int inputs[VXM_MAX_INPUTS]; /* earlier steps */
     const vxm_store *from;      /* of a leaf */
     const vxm_store *to;        /* where the result leaves the pass; or NULL */
+    bool direct;                /* it is copied from RAM to RAM with no buffer between */
     bool in_place;              /* kernels use that store directly */
     int temporary;              /* which of the pass's temporaries holds a result that stays inside; or -1 */
     int last_use;

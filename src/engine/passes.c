@@ -107,14 +107,18 @@ static vxm_status run_pass(const vxm_run *run, const vxm_pass *pass, double from
     vxm_engine *engine = run->engine;
     vxm_owner owner = {.host = run->host};
     vxm_flow flow = {.engine = engine, .pass = pass, .device = pass->device ? engine->device : engine->cpu};
+    vxm_cache_attend(engine->tables, from);
     VXM_TRY(prepare_results(run, pass));
+    vxm_cache_attend(engine->tables, -1);
     const vxm_status status = run_tiles(&owner, &flow, from, to);
     vxm_empty(&owner);
     VXM_TRY(status);
     if (pass->stored)
         pass->stored->ready = true;
+    vxm_cache_attend(engine->tables, to);
     if (pass->reduced && pass->reduced->work.end)
         VXM_TRY(pass->reduced->work.end(pass->reduced));
+    vxm_cache_attend(engine->tables, -1);
     if (pass->reduced)
         pass->reduced->ready = true;
     return VXM_OK;
@@ -125,7 +129,7 @@ static vxm_status row_values(void *node, int64_t row, double *values)
     return vxm_node_row(node, row, values);
 }
 
-static vxm_status write_rows(vxm_engine *engine, vxm_target *target, const vxm_times *round)
+static vxm_status write_rows(vxm_engine *engine, vxm_target *target, const vxm_times *round, double done)
 {
     vxm_box *pending = &target->pending[0];
     const int64_t room = engine->record.table_memory_bytes;
@@ -133,7 +137,8 @@ static vxm_status write_rows(vxm_engine *engine, vxm_target *target, const vxm_t
         vxm_device_release_idle(engine->cpu);
         vxm_device_release_idle(engine->device);
     }
-    VXM_TRY(vxm_csv_append(target->csv, vxm_table_rows(target->roots[0]->rows), room, row_values, target->roots[0]));
+    VXM_TRY(
+        vxm_csv_append(target->csv, vxm_table_rows(target->roots[0]->rows), room, done, row_values, target->roots[0]));
     pending->first[VXM_T] = round->end;
     target->pending_count = pending->first[VXM_T] < pending->end[VXM_T];
     return VXM_OK;
@@ -156,7 +161,7 @@ vxm_status vxm_run_passes(vxm_run *run, const vxm_plan *plan, const vxm_times *r
     }
     for (vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
         if (target->csv && vxm_target_is_due(target, round))
-            VXM_TRY(write_rows(run->engine, target, round));
+            VXM_TRY(write_rows(run->engine, target, round, from));
     }
     return VXM_OK;
 }

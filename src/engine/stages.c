@@ -56,7 +56,7 @@ vxm_status vxm_flow_prepare(vxm_owner *owner, vxm_flow *flow)
 static bool step_has_stage(const vxm_pass *pass, const vxm_step *step, vxm_stage stage)
 {
     const bool enters = step->from && !step->in_place;
-    const bool leaves = (step->to && !step->in_place) || (step->work && step->work->partial_bytes);
+    const bool leaves = (step->to && !step->in_place) || step->direct || (step->work && step->work->partial_bytes);
     const bool has[VXM_STAGES] = {enters, enters && vxm_pass_transfers(pass), step->work,
                                   leaves && vxm_pass_transfers(pass), leaves};
     return has[stage];
@@ -235,7 +235,11 @@ static vxm_status merge_partial(const duty *t)
 
 static vxm_status write_step(const duty *t)
 {
-    if (t->step->to && !t->step->in_place && t->step->to->place != VXM_TO_VISITOR)
+    const vxm_store *from = t->step->from, *to = t->step->to;
+    if (t->step->direct)
+        return vxm_box_copy(t->host, t->region, vxm_type_size(to->type), from->buffer->data, &from->box,
+                            to->buffer->data, &to->box);
+    if (to && !t->step->in_place && to->place != VXM_TO_VISITOR)
         VXM_TRY(store_values(t));
     return t->step->work && t->step->work->partial_bytes ? merge_partial(t) : VXM_OK;
 }

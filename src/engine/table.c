@@ -3,11 +3,12 @@
 #include "engine/table.h"
 
 #include "base/file.h"
+#include "base/os.h"
 #include "base/text.h"
 
 #include <string.h>
 
-enum { SMALLEST_PAGE = 2 << 10, LARGEST_PAGE = 64 << 10, PAGE_OVERHEAD = 256, NONE = -1 };
+enum { SMALLEST_PAGE = 2 << 10, LARGEST_PAGE = 64 << 10, PAGE_OVERHEAD = 256, MOVES_BETWEEN_LOOKS = 4096, NONE = -1 };
 
 typedef struct page {
     vxm_table *table; /* NULL if the page is free */
@@ -21,7 +22,8 @@ struct vxm_cache {
     vxm_owner owner;
     vxm_mutex lock;
     const char *folder;
-    int64_t limit, on_disk, most_on_disk;
+    int64_t limit, on_disk, most_on_disk, moves;
+    double done, shown; /* progress, and when it was last shown */
     int page_shift;
     int32_t room, made, hand, first_free;
     page *pages;
@@ -49,7 +51,7 @@ vxm_status vxm_cache_create(vxm_owner *owner, int64_t limit, const char *folder,
 {
     vxm_cache *made;
     VXM_NEW(owner, made, 1);
-    *made = (vxm_cache){.owner.host = owner->host, .folder = folder, .limit = limit, .first_free = NONE};
+    *made = (vxm_cache){.owner.host = owner->host, .folder = folder, .limit = limit, .done = -1, .first_free = NONE};
     vxm_mutex_init(&made->lock);
     VXM_TRY(vxm_defer(owner, destroy_cache, made));
     while (1 << made->page_shift < VXM_MIN(VXM_MAX(limit / 512, SMALLEST_PAGE), LARGEST_PAGE))
@@ -64,6 +66,12 @@ vxm_status vxm_cache_create(vxm_owner *owner, int64_t limit, const char *folder,
 int64_t vxm_cache_spilled(const vxm_cache *cache)
 {
     return cache->most_on_disk;
+}
+
+void vxm_cache_attend(vxm_cache *cache, double done)
+{
+    if (cache)
+        cache->done = done;
 }
 
 int vxm_cache_streams(const vxm_cache *cache)
@@ -175,6 +183,10 @@ static vxm_status move_rows(vxm_table *table, int64_t first, int64_t count, char
         done += bytes;
     }
     vxm_unlock(&cache->lock);
+    if (cache->done >= 0 && ++cache->moves % MOVES_BETWEEN_LOOKS == 0 && vxm_os_seconds() > cache->shown + 0.05) {
+        cache->shown = vxm_os_seconds();
+        VXM_TRY(vxm_show_progress(cache->owner.host, cache->done));
+    }
     return status;
 }
 

@@ -15,6 +15,9 @@ typedef struct vxm_table vxm_table;
 vxm_status vxm_cache_create(vxm_owner *owner, int64_t limit, const char *folder, vxm_cache **cache);
 /* The most that its tables had on disk at once. */
 int64_t vxm_cache_spilled(const vxm_cache *cache);
+/* While only the library's caller uses tables, they repeat this progress now and then, so that it can cancel. Negative
+ * ends that. NULL is allowed. */
+void vxm_cache_attend(vxm_cache *cache, double done);
 /* How many places of its tables can be read in turn without evicting each other. */
 int vxm_cache_streams(const vxm_cache *cache);
 

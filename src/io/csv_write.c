@@ -86,11 +86,12 @@ static vxm_status format_block(void *state, int64_t block, int worker)
     return VXM_OK;
 }
 
-static vxm_status append(vxm_owner *owner, vxm_csv_writer *writer, formatting *f)
+static vxm_status append(vxm_owner *owner, vxm_csv_writer *writer, formatting *f, double done)
 {
     VXM_NEW(owner, f->text, f->most_blocks * f->block_bytes);
     for (; f->first < f->end; f->first += f->most_blocks * f->block_rows) {
         const int64_t blocks = VXM_MIN(f->most_blocks, vxm_divide_up(f->end - f->first, f->block_rows));
+        VXM_TRY(vxm_show_progress(owner->host, done));
         VXM_TRY(vxm_parallel(owner->host, blocks, format_block, f));
         for (int64_t block = 0; block < blocks; block++)
             VXM_TRY(put(writer, f->text + block * f->block_bytes, f->lengths[block]));
@@ -98,14 +99,15 @@ static vxm_status append(vxm_owner *owner, vxm_csv_writer *writer, formatting *f
     return VXM_OK;
 }
 
-vxm_status vxm_csv_append(vxm_csv_writer *writer, int64_t count, int64_t room, vxm_row_source values, void *state)
+vxm_status vxm_csv_append(vxm_csv_writer *writer, int64_t count, int64_t room, double done, vxm_row_source values,
+                          void *state)
 {
     vxm_owner owner = {.host = writer->owner->host};
     const int64_t row_bytes = (int64_t)writer->columns * LONGEST_FIELD;
     const int64_t blocks = VXM_MIN(owner.host->threads * BLOCKS_FOR_EACH_THREAD, MOST_BLOCKS);
     const int64_t rows = VXM_MAX(VXM_MIN(VXM_MIN(room / row_bytes, count) / blocks, MOST_BLOCK_ROWS), 1);
     formatting f = {writer->columns, values, state, 0, count, blocks, rows, .block_bytes = rows * row_bytes};
-    const vxm_status status = append(&owner, writer, &f);
+    const vxm_status status = append(&owner, writer, &f, done);
     vxm_empty(&owner);
     return status;
 }

@@ -22,10 +22,11 @@ typedef struct vxm_csv_writer {
 vxm_status vxm_csv_prepare(vxm_owner *owner, const char *path, bool force, const char *const *names,
                            vxm_csv_writer **writer);
 vxm_status vxm_csv_start(vxm_csv_writer *writer);
-/* Appends `count` rows, taking about `room` bytes at most. `values` fills one, and is called from several threads at
- * once. */
+/* Appends `count` rows, taking about `room` bytes at most and showing `done` as progress. `values` fills one, and is
+ * called from several threads at once. */
 typedef vxm_status (*vxm_row_source)(void *state, int64_t row, double *values);
-vxm_status vxm_csv_append(vxm_csv_writer *writer, int64_t count, int64_t room, vxm_row_source values, void *state);
+vxm_status vxm_csv_append(vxm_csv_writer *writer, int64_t count, int64_t room, double done, vxm_row_source values,
+                          void *state);
 vxm_status vxm_csv_finish(const vxm_csv_writer *writer);
 
 #endif

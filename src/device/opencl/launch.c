@@ -43,6 +43,10 @@ static vxm_status choose_form(vxm_device *device, const vxm_launch *launch, vxm_
     if (kernel->gpu_name && !device->forms.plain) {
         VXM_TRY(vxm_cl_build(device, launch, true, built));
         vxm_cl_kernel *tuned = *built;
+        if (tuned->group_limit && !kernel->gpu_grid) {
+            *grid = plain_grid(&launch->tile.out, tuned->group_limit);
+            return VXM_OK;
+        }
         if (tuned->group_limit >= SMALLEST_TUNED_GROUP &&
             kernel->gpu_grid(&launch->tile, launch->params, tuned->group_limit, grid))
             return VXM_OK;

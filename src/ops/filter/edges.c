@@ -10,7 +10,8 @@ static vxm_cpu_needs stencil_cpu_needs(const void *params)
 }
 
 VXM_DECLARE_KERNEL(stencil);
-static const vxm_kernel stencil_kernel = {VXM_KERNEL(stencil, stencil_params), stencil_cpu_needs};
+static const vxm_kernel stencil_kernel = {VXM_KERNEL(stencil, stencil_params), stencil_cpu_needs,
+                                          .gpu_name = "stencil_typed"};
 
 static vxm_status add_stencil(vxm_graph *graph, const vxm_args *args, int filter, vxm_node *image, vxm_node **result)
 {

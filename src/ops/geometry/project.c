@@ -11,7 +11,7 @@ static vxm_cpu_needs cpu_needs(const void *params)
 }
 
 VXM_DECLARE_KERNEL(project);
-static const vxm_kernel project_kernel = {VXM_KERNEL(project, project_params), cpu_needs};
+static const vxm_kernel project_kernel = {VXM_KERNEL(project, project_params), cpu_needs, .gpu_name = "project_typed"};
 
 static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
 {

@@ -23,7 +23,7 @@ static vxm_cpu_needs cpu_needs(const void *params)
 }
 
 VXM_DECLARE_KERNEL(warp);
-static const vxm_kernel warp_kernel = {VXM_KERNEL(warp, warp_params), cpu_needs};
+static const vxm_kernel warp_kernel = {VXM_KERNEL(warp, warp_params), cpu_needs, .gpu_name = "warp_typed"};
 
 vxm_warp vxm_warp_of(const vxm_args *args, const vxm_node *image)
 {

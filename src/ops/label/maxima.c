@@ -11,7 +11,7 @@
 #include <math.h>
 
 VXM_DECLARE_KERNEL(peaks);
-static const vxm_kernel kernel = {VXM_KERNEL(peaks, peaks_params)};
+static const vxm_kernel kernel = {VXM_KERNEL(peaks, peaks_params), .gpu_name = "peaks_typed"};
 
 static vxm_status add_peaks(vxm_graph *graph, const peaks_params *params, vxm_node *image, vxm_node *second,
                             vxm_node **result)

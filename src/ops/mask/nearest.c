@@ -131,7 +131,7 @@ typedef struct metric {
 } metric;
 
 /* Whole weights in the ratios of the squared steps: exactly, if small numbers have them. Returns the length whose
- * square weighs 1. */
+ * square weighs 1; or 0 if no weights are both precise and small enough. */
 static double choose_weights(const metric *m, const int64_t size[3], int64_t weights[3])
 {
     double least = INFINITY, most = INFINITY;
@@ -142,13 +142,16 @@ static double choose_weights(const metric *m, const int64_t size[3], int64_t wei
         ratios[axis] = m->step[axis] / least * (m->step[axis] / least);
         most = fmin(most, MOST_SQUARED / (ratios[axis] * (double)size[axis] * (double)size[axis]));
     }
-    double scale = fmin(most, 0x1p40);
-    for (int multiple = (int)fmin(most, MOST_MULTIPLES); multiple > 0; multiple--) {
+    double scale = 0;
+    for (int multiple = 1; multiple <= fmin(most, MOST_MULTIPLES) && scale == 0; multiple++) {
         bool whole = true;
         for (int axis = 0; axis < 3; axis++)
             whole &= fabs(ratios[axis] * multiple - round(ratios[axis] * multiple)) <= 1e-12 * ratios[axis] * multiple;
-        scale = whole ? multiple : scale;
+        scale = whole ? multiple : 0;
     }
+    if (scale == 0 && most < 0x1p20)
+        return 0;
+    scale = scale ? scale : fmin(most, 0x1p40);
     for (int axis = 0; axis < 3; axis++)
         weights[axis] = ratios[axis] > 0 ? (int64_t)(float)fmax(round(ratios[axis] * scale), 1) : 0;
     return least / sqrt(scale);
@@ -159,6 +162,10 @@ static vxm_status add_nearest(vxm_graph *graph, const metric *m, vxm_node *image
     const int last = image->info.size[VXM_Z] > 1 && m->step[VXM_Z] > 0 ? VXM_Z : VXM_Y;
     int64_t weights[3];
     const double unit = choose_weights(m, image->info.size, weights);
+    if (unit == 0)
+        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+                        "%s cannot weigh axes this unequal on an image of %s. Resample it, or work on a part", m->name,
+                        vxm_size_text(image->info.size).text);
     /* A voxel exactly at the limit counts, though weights and distances may be rounded. */
     const double squared = m->limit / unit * (m->limit / unit);
     const double limit = fmin(squared * (squared < 0x1p24 ? 1 + 1e-12 : 1 + 0x1p-22), 0x1p62);

@@ -9,7 +9,7 @@
 #include <string.h>
 
 VXM_DECLARE_KERNEL(pairs);
-const vxm_kernel vxm_pairs_kernel = {VXM_KERNEL(pairs, pairs_params)};
+const vxm_kernel vxm_pairs_kernel = {VXM_KERNEL(pairs, pairs_params), .gpu_name = "pairs_typed"};
 
 typedef struct pairing {
     vxm_tally tally;

@@ -5,7 +5,7 @@
 #include "ops/measure/tally.h"
 
 VXM_DECLARE_KERNEL(regions);
-const vxm_kernel vxm_regions_kernel = {VXM_KERNEL(regions, regions_params)};
+const vxm_kernel vxm_regions_kernel = {VXM_KERNEL(regions, regions_params), .gpu_name = "regions_typed"};
 
 typedef struct extents_state {
     vxm_tally tally;

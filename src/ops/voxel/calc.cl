@@ -122,17 +122,20 @@ INLINE uint32_t calc_apply(int code, uint32_t a, uint32_t b, uint32_t c, uint32_
 INLINE void calc_voxel(const vxm_call *call, const calc_params *params, int x, int y, int z)
 {
     uint32_t registers[CALC_REGISTERS];
+    uint32_t inputs[VXM_MAX_INPUTS];
     registers[0] = 0;
+    /* Beforehand, or a GPU picks among the call's windows by address, and so copies them all for every voxel. */
+    UNROLL
+    for (int input = 0; input < VXM_MAX_INPUTS; input++)
+        inputs[input] = call->in[input] ? calc_register(vxm_input(call, input, x, y, z), call->tile.in[input].type) : 0;
     for (int i = 0; i < params->steps; i++) {
         const calc_step step = ((GLOBAL const calc_step *)call->table)[i];
         uint32_t word = step.word;
         if (step.code == CALC_INPUT) {
-            /* With a constant index, a GPU leaves the call's windows where they are instead of copying them. */
+            word = inputs[0];
             UNROLL
-            for (int input = 0; input < VXM_MAX_INPUTS; input++) {
-                if (step.word == (uint32_t)input)
-                    word = calc_register(vxm_input(call, input, x, y, z), call->tile.in[input].type);
-            }
+            for (int input = 1; input < VXM_MAX_INPUTS; input++)
+                word = step.word == (uint32_t)input ? inputs[input] : word;
         } else if (step.code != CALC_CONSTANT) {
             word = calc_apply(step.code, registers[step.of[0]], registers[step.of[1]], registers[step.of[2]], word);
         }
