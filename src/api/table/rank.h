@@ -1,5 +1,12 @@
 /* clang-format off */
 #define RANK_OPERATIONS(X) \
+    X(mean) \
+    X(variance) \
+    X(median) \
+    X(mode) \
     X(minimum) \
     X(maximum) \
-    X(top_hat)
+    X(open) \
+    X(close) \
+    X(top_hat) \
+    X(bottom_hat)

@@ -1,20 +1,17 @@
 /* The minimum or maximum over a sphere, which the table lists as chords along x, the longest first. Of the
  * parameters, `taps` is the number of chords and `x_taps` the length of the longest. */
 #include "ops/morphology/keys.cl"
+#include "ops/morphology/params.h"
 #include "ops/sweep/border.cl"
 
 #define SPHERE_PIECE 1024 /* outputs at a time on the CPU */
-
-typedef struct sphere_chord {
-    int32_t dy, dz, reach;
-} sphere_chord;
 
 INLINE void sphere_voxel(const vxm_call *call, const vxm_sweep_params *params, int x, int y, int z)
 {
     const vxm_window *in = &call->tile.in[0];
     value least = FOLD_START;
     for (int i = 0; i < params->taps; i++) {
-        const sphere_chord chord = ((GLOBAL const sphere_chord *)call->table)[i];
+        const vxm_chord chord = ((GLOBAL const vxm_chord *)call->table)[i];
         const int row = vxm_border(y + chord.dy, in->size[1], params->border);
         const int plane = vxm_border(z + chord.dz, in->size[2], params->border);
         for (int dx = -chord.reach; dx <= chord.reach; dx++) {

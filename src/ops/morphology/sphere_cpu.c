@@ -16,12 +16,12 @@ static void widen(value *row, int count)
 static void sphere_row(const vxm_call *call, const vxm_sweep_params *params, int y, int z, value *workspace)
 {
     const vxm_window *box = &call->tile.out;
-    const sphere_chord *chords = call->table;
+    const vxm_chord *chords = call->table;
     const int width = box->end[0] - box->first[0];
     value *merged = workspace;
     value *next = workspace + SPHERE_PIECE + params->x_taps + 32;
     int reach = chords[0].reach;
-    for (const sphere_chord *chord = chords; chord < chords + params->taps; chord++) {
+    for (const vxm_chord *chord = chords; chord < chords + params->taps; chord++) {
         for (; reach > chord->reach; reach--)
             widen(merged, width + 2 * reach - 2);
         load_row(chord == chords ? merged : next, call, params, box->first[0] - reach, width + 2 * reach,

@@ -1,4 +1,4 @@
-/* White top-hat: what an opening removes, which is bright detail smaller than the radius. */
+/* Opening and closing, and the top-hats: what each of them changes. */
 #include "ops/morphology/extreme.h"
 
 VXM_DECLARE_KERNEL(subtract);
@@ -6,22 +6,71 @@ static const vxm_kernel subtract_kernel = {VXM_KERNEL(subtract, vxm_no_params)};
 static const vxm_no_params no_params;
 static const vxm_work subtract = {.name = "subtract", .kernel = &subtract_kernel, .params = &no_params, .cost = 8};
 
-static vxm_status build_top_hat(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+static vxm_status build_open(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
     vxm_node *eroded;
-    vxm_node *background;
     VXM_TRY(vxm_minimum(graph, image, vxm_arg_neighbourhood(args), &eroded));
-    VXM_TRY(vxm_maximum(graph, eroded, vxm_arg_neighbourhood(args), &background));
+    return vxm_maximum(graph, eroded, vxm_arg_neighbourhood(args), result);
+}
+
+static vxm_status build_close(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    vxm_node *dilated;
+    VXM_TRY(vxm_maximum(graph, image, vxm_arg_neighbourhood(args), &dilated));
+    return vxm_minimum(graph, dilated, vxm_arg_neighbourhood(args), result);
+}
+
+static vxm_status build_top_hat(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    vxm_node *background;
+    VXM_TRY(build_open(graph, args, image, &background));
     return vxm_add_map(graph, &subtract, (vxm_node *[]){image, background, NULL}, &image->info, result);
 }
+
+static vxm_status build_bottom_hat(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    vxm_node *background;
+    VXM_TRY(build_close(graph, args, image, &background));
+    return vxm_add_map(graph, &subtract, (vxm_node *[]){background, image, NULL}, &image->info, result);
+}
+
+const vxm_operation vxm_op_open = {
+    .name = "open",
+    .summary = "Remove bright detail smaller than the radius",
+    .details = "The maximum of the minimum. The result has the input's type and exact values. Both steps pass over "
+               "NaN. " VXM_SPHERE_LIMIT,
+    .example = "open in.tif out.tif --radius 2 --shape sphere",
+    .params = vxm_neighbourhood_params,
+    .build = build_open,
+};
+
+const vxm_operation vxm_op_close = {
+    .name = "close",
+    .summary = "Fill dark gaps smaller than the radius",
+    .details = "The minimum of the maximum. The result has the input's type and exact values. Both steps pass over "
+               "NaN. " VXM_SPHERE_LIMIT,
+    .example = "close in.tif out.tif --radius 2 --shape sphere",
+    .params = vxm_neighbourhood_params,
+    .build = build_close,
+};
 
 const vxm_operation vxm_op_top_hat = {
     .name = "top-hat",
     .summary = "Remove uneven background, keeping bright detail smaller than the radius",
     .details =
         "The image minus its opening, that is minus the maximum of its minimum. The result has the input's type; "
-        "a difference too large for a signed type saturates.",
+        "a difference too large for a signed type saturates. A NaN stays where it is. " VXM_SPHERE_LIMIT,
     .example = "top-hat in.tif out.tif --radius 15,15,0",
-    .params = (const vxm_param[]){VXM_PARAM_RADIUS, VXM_PARAM_SHAPE, VXM_PARAM_BORDER, {0}},
+    .params = vxm_neighbourhood_params,
     .build = build_top_hat,
+};
+
+const vxm_operation vxm_op_bottom_hat = {
+    .name = "bottom-hat",
+    .summary = "Remove uneven background, turning dark detail smaller than the radius bright",
+    .details = "The image's closing, that is the minimum of its maximum, minus the image. The result has the input's "
+               "type; a difference that the type cannot hold saturates. A NaN stays where it is. " VXM_SPHERE_LIMIT,
+    .example = "bottom-hat in.tif out.tif --radius 15,15,0",
+    .params = vxm_neighbourhood_params,
+    .build = build_bottom_hat,
 };

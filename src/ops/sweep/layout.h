@@ -8,6 +8,9 @@ enum {
     VXM_SWEEP_COLUMNS = 512,    /* in a piece */
     VXM_SWEEP_PITCH = 560,      /* room for a fused halo; an odd number of cache lines, so rows do not collide */
     VXM_SWEEP_ROW_PIECE = 4096, /* outputs at a time when sweeping along x alone */
+    VXM_BLOCK_ROWS = 18,        /* a block's 16 values, its total, and the total of its head */
+    VXM_BLOCK_LINES = 16,       /* the most rows that are folded along x at once, one to a lane */
+    VXM_BLOCK_ROW_PIECE = 1024, /* outputs at a time in each of them */
 };
 
 #endif

@@ -11,6 +11,8 @@ enum { VXM_BORDER_NEAREST, VXM_BORDER_REFLECT, VXM_BORDER_MIRROR, VXM_BORDER_ZER
 #define VXM_STRIP 16
 /* Up to this many taps along x, one kernel does that axis and the one before. */
 #define VXM_MOST_FUSED_TAPS 33
+/* Up to this many taps, a fold that takes no weights goes tap by tap; beyond, in blocks (ops/sweep/blocks.cl). */
+#define VXM_MOST_DIRECT_TAPS (VXM_STRIP + 1)
 
 /* A sweep folds a window along y or z, and then one along x. No taps skips that axis. */
 typedef struct vxm_sweep_params {
@@ -20,6 +22,7 @@ typedef struct vxm_sweep_params {
     int32_t x_weights; /* where they start in the table */
     int32_t border;
     uint32_t flip; /* all ones turns a minimum into a maximum */
+    float divisor; /* of a sum; 0 for none */
 } vxm_sweep_params;
 
 #endif

@@ -40,17 +40,56 @@ bool vxm_sweep_grid(const vxm_tile *tile, const void *untyped, int group_limit, 
     return true;
 }
 
+vxm_cpu_needs vxm_blocks_cpu_needs(const void *untyped)
+{
+    const vxm_sweep_params *params = untyped;
+    const int64_t word = sizeof(uint32_t);
+    if (params->taps == 0) {
+        const int64_t blocks = (VXM_BLOCK_ROW_PIECE + params->x_taps) / VXM_STRIP + 5;
+        return (vxm_cpu_needs){{VXM_BLOCK_ROW_PIECE, 64, 1},
+                               word * VXM_BLOCK_LINES * blocks * (VXM_STRIP + VXM_BLOCK_ROWS)};
+    }
+    const int64_t length = 2048;
+    const int64_t rows = VXM_STRIP + VXM_BLOCK_ROWS * (params->taps / VXM_STRIP + 2);
+    return (vxm_cpu_needs){{VXM_SWEEP_COLUMNS, params->axis == VXM_Y ? length : 4, params->axis == VXM_Z ? length : 1},
+                           word * rows * VXM_SWEEP_PITCH};
+}
+
+/* Along the folded axis, strips start at multiples of 16 of the volume's coordinate. */
+bool vxm_blocks_grid(const vxm_tile *tile, const void *untyped, int group_limit, vxm_grid *grid)
+{
+    const vxm_sweep_params *params = untyped;
+    const vxm_window *box = &tile->out;
+    const int axis = params->axis;
+    const int width = params->taps ? 32 : group_limit;
+    const int height = group_limit / width;
+    const int x = params->taps ? box->first[0] : box->first[0] / VXM_STRIP * VXM_STRIP;
+    const int at = params->taps ? box->first[axis] / VXM_STRIP * VXM_STRIP : box->first[axis];
+    *grid = (vxm_grid){{vxm_divide_up(box->end[0] - x, width),
+                        vxm_divide_up(box->end[axis] - at, (int64_t)VXM_STRIP * height),
+                        box->end[3 - axis] - box->first[3 - axis]},
+                       {width, height, 1}};
+    return (axis == VXM_Y ? tile->in[0].row : tile->in[0].plane) <= INT32_MAX / 4;
+}
+
+static bool in_blocks(const vxm_sweep *sweep, int axis)
+{
+    return sweep->block_kernels && sweep->taps[axis] > VXM_MOST_DIRECT_TAPS;
+}
+
 /* Sweeps along `axis` (y or z) if `columns`, and then along x if `rows`. */
 static vxm_status add_sweep(vxm_graph *graph, const vxm_sweep *sweep, int axis, bool columns, bool rows,
                             const vxm_info *info, vxm_node **image)
 {
     vxm_sweep_params *params;
     VXM_NEW(&graph->owner, params, 1);
+    const bool last = rows || (!sweep->taps[VXM_X] && (axis == VXM_Y || !sweep->taps[VXM_Y]));
     *params = (vxm_sweep_params){.axis = axis,
                                  .taps = columns ? sweep->taps[axis] : 0,
                                  .x_taps = rows ? sweep->taps[VXM_X] : 0,
                                  .border = sweep->border,
-                                 .flip = sweep->flip};
+                                 .flip = sweep->flip,
+.divisor = last ? sweep->divisor : 0};
     params->x_weights = (int32_t)vxm_round_up(params->taps, VXM_STRIP);
     enum { COLUMNS, ROWS, BOTH, SHORT };
     const bool few_taps = VXM_MAX(params->taps, params->x_taps) <= VXM_STRIP + 1;
@@ -61,6 +100,10 @@ static vxm_status add_sweep(vxm_graph *graph, const vxm_sweep *sweep, int axis, 
                      .cost = 8 + params->taps + params->x_taps,
                      .halo = {params->x_taps / 2}};
     work.halo[axis] = params->taps / 2;
+    if (in_blocks(sweep, columns ? axis : VXM_X)) {
+        work.kernel = &sweep->block_kernels[rows];
+        work.cost = 24 + (params->taps + params->x_taps) / 32.0;
+    }
     if (sweep->weights[columns ? axis : VXM_X]) {
         float *table;
         const int64_t count = params->x_weights + vxm_round_up(params->x_taps, VXM_STRIP);
@@ -86,7 +129,7 @@ vxm_status vxm_add_sweeps(vxm_graph *graph, const vxm_sweep *sweep, vxm_node *im
     }
     /* z goes first: a slab's halo along z is then read, but never computed. */
     const int last = own.taps[VXM_Y] ? VXM_Y : VXM_Z;
-    const bool fused = own.taps[last] && own.taps[VXM_X] && own.taps[VXM_X] <= VXM_MOST_FUSED_TAPS;
+    const bool fused = own.taps[last] && own.taps[VXM_X] && own.taps[VXM_X] <= VXM_MOST_FUSED_TAPS && !in_blocks(&own, last) && !in_blocks(&own, VXM_X);
     *result = image;
     for (int axis = VXM_Z; axis >= VXM_Y; axis--) {
         if (own.taps[axis])

@@ -24,6 +24,15 @@ bool vxm_sweep_grid(const vxm_tile *tile, const void *params, int group_limit, v
                                     VXM_SWEEP_KERNEL(name, "sweep_both"), VXM_SWEEP_KERNEL(name, "sweep_short")}
 /* clang-format on */
 
+/* A fold that takes no weights may have two more, for long windows: along y or z, and along x. */
+enum { VXM_BLOCK_KERNELS = 2 };
+vxm_cpu_needs vxm_blocks_cpu_needs(const void *params);
+bool vxm_blocks_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
+/* clang-format off */
+#define VXM_BLOCK_KERNEL(name, form) {VXM_KERNEL(name, vxm_sweep_params), vxm_blocks_cpu_needs, form, vxm_blocks_grid}
+#define VXM_BLOCK_KERNELS_OF(name) {VXM_BLOCK_KERNEL(name, "blocks_columns"), VXM_BLOCK_KERNEL(name, "blocks_rows")}
+/* clang-format on */
+
 typedef struct vxm_sweep {
     const char *name;
     const vxm_kernel *kernels;
@@ -31,6 +40,8 @@ typedef struct vxm_sweep {
     const float *weights[3]; /* copied; NULL if the fold takes none */
     int border;
     uint32_t flip;
+    const vxm_kernel *block_kernels; /* or NULL */
+    float divisor;                   /* given to the last map */
 } vxm_sweep;
 
 /* Adds a map for each axis, or pair of axes. The result has the given info, even if no axis is swept. */

@@ -1,9 +1,16 @@
-"""Rank filters."""
+"""Rank filters, and the mean and variance."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from cases import PADDING, Case, any_border, in_array_order, pick
+from cases import PADDING, Case, any_border, any_image, any_shape, in_array_order, pick
+
+
+def footprint(radius, shape):
+    offsets = np.ogrid[tuple(slice(-r, r + 1) for r in radius)]
+    distance = sum((d / max(r, 1)) ** 2 for d, r in zip(offsets, radius, strict=True))
+    return distance <= (1 + 1e-12 if shape == "sphere" else np.inf)
 
 
 def _rank(function, frame, radius, border, shape):
@@ -15,8 +22,7 @@ def _rank(function, frame, radius, border, shape):
             size = [2 * r + 1 if a == axis else 1 for a in range(3)]
             frame = function(padded, size).take(range(r, r + frame.shape[axis]), axis)
         return frame
-    offsets = np.ogrid[tuple(slice(-r, r + 1) for r in radius)]
-    sphere = sum((d / max(r, 1)) ** 2 for d, r in zip(offsets, radius, strict=True)) <= 1 + 1e-12
+    sphere = footprint(radius, shape)
     padded = np.pad(frame, [(r, r) for r in radius], PADDING[border])
     return function(padded, footprint=sphere)[tuple(slice(r, r + n) for r, n in zip(radius, frame.shape, strict=True))]
 
@@ -29,27 +35,130 @@ def maximum(frame, radius, border, shape="box"):
     return _rank(ndimage.maximum_filter, frame, radius, border, shape)
 
 
+def opening(frame, **parameters):
+    return maximum(minimum(frame, **parameters), **parameters)
+
+
+def closing(frame, **parameters):
+    return minimum(maximum(frame, **parameters), **parameters)
+
+
+def _subtract(a, b):
+    if a.dtype.kind == "f":
+        return a - b
+    limits = np.iinfo(a.dtype)
+    return np.clip(a.astype(np.int64) - b, limits.min, limits.max).astype(a.dtype)
+
+
 def top_hat(frame, **parameters):
-    opened = maximum(minimum(frame, **parameters), **parameters)
-    if frame.dtype.kind == "f":
-        return frame - opened
-    limits = np.iinfo(frame.dtype)
-    return np.clip(frame.astype(np.int64) - opened, limits.min, limits.max).astype(frame.dtype)
+    return _subtract(frame, opening(frame, **parameters))
+
+
+def bottom_hat(frame, **parameters):
+    return _subtract(closing(frame, **parameters), frame)
+
+
+def neighbours(frame, radius, border, shape="box"):
+    """Each voxel's neighbourhood, along a fourth axis."""
+    radius = in_array_order(frame, radius)
+    inside = footprint(radius, shape)
+    return sliding_window_view(np.pad(frame, [(r, r) for r in radius], PADDING[border]), inside.shape)[..., inside]
+
+
+def median(frame, **parameters):
+    values = np.sort(neighbours(frame, **parameters))
+    return values[..., values.shape[-1] // 2]
+
+
+def mode(frame, **parameters):
+    """The end of the first of the longest runs among the sorted values."""
+    values = np.sort(neighbours(frame, **parameters))
+    place = np.arange(values.shape[-1])
+    start = np.maximum.accumulate(place * (values != np.roll(values, 1, -1)), -1)
+    return np.take_along_axis(values, (place - start).argmax(-1)[..., None], -1)[..., 0]
+
+
+def mean(frame, radius, border, shape="box"):
+    if shape == "box":
+        return _rank(ndimage.uniform_filter, frame.astype(float), radius, border, shape)
+    return neighbours(frame, radius, border, shape).mean(-1, float)
+
+
+def variance(frame, **parameters):
+    return neighbours(frame, **parameters).var(-1, float)
+
+
+def _each_within_rounding(result, expected, sample):
+    """Relative to each voxel's own variance. Wide integers that are all alike may leave a trace."""
+    assert result.dtype == np.float32
+    trace = 1e-8 if sample.images[0].dtype in (np.uint32, np.int32) else 0
+    np.testing.assert_allclose(result, expected, rtol=1e-5, atol=trace, err_msg=str(sample))
+
+
+def _at_most(voxels):
+    def images(rng, dtype, awkward):
+        shape = list(any_shape(rng))
+        while np.prod(shape) > voxels:
+            shape[2 + np.argmax(np.multiply(shape[2:], (4, 2, 1)))] //= 2
+        return any_image(rng, dtype, awkward, tuple(shape))
+
+    return images
+
+
+def _patches(rng, dtype, awkward):
+    """Noise, or a few values in patches with specks, like labels."""
+    image = _at_most(3000)(rng, dtype, awkward)
+    if rng.random() < 0.3:
+        return image
+    field = ndimage.uniform_filter(rng.random(image.shape), (1, 1, 5, 5, 5)) + (rng.random(image.shape) < 0.1) / 8
+    return np.where(np.isfinite(image), rng.choice(image.ravel(), 40)[(field * 32).astype(int)], image)
 
 
 def _box(rng):
     return {"radius": [pick(rng, 0, 1, 2, 8, 9, 16, 17, 70) for _ in range(3)], "border": any_border(rng)}
 
 
+def _long(rng):
+    radius = [pick(rng, 0, 0, 1, 12) for _ in range(3)]
+    radius[rng.integers(3)] = pick(rng, 9, 15, 24, 50, 64, 135, 300)
+    return {"radius": radius, "border": any_border(rng)}
+
+
 def _sphere(rng):
     return {"radius": [pick(rng, 0, 1, 2, 3, 5) for _ in range(3)], "shape": "sphere", "border": any_border(rng)}
+
+
+def _either(rng):
+    radius = [pick(rng, 0, 1, 2, 4) for _ in range(3)]
+    radius[rng.integers(3)] = pick(rng, 0, 1, 2, 3, 5, 10)
+    return {"radius": radius, "shape": pick(rng, "box", "sphere"), "border": any_border(rng)}
+
+
+def _small_box(rng):
+    return {"radius": pick(rng, [1, 1, 0], [1, 1, 1], [2, 2, 0], [2, 2, 1], [2, 2, 2]), "border": any_border(rng)}
+
+
+def _few(rng):
+    return {"radius": [pick(rng, 0, 1, 1, 2, 2) for _ in range(3)], "shape": "sphere", "border": any_border(rng)}
 
 
 CASES = [
     Case("minimum", _box, minimum),
     Case("minimum", _sphere, minimum),
     Case("maximum", _box, maximum),
+    Case("maximum", _long, maximum),
     Case("maximum", _sphere, maximum),
+    Case("open", _either, opening, images=_at_most(10_000)),
+    Case("close", _either, closing, images=_at_most(10_000)),
     Case("top-hat", _box, top_hat),
     Case("top-hat", _sphere, top_hat),
+    Case("bottom-hat", _either, bottom_hat, images=_at_most(10_000)),
+    Case("median", _small_box, median, images=_at_most(10_000)),
+    Case("median", _few, median, images=_at_most(10_000)),
+    Case("median", _either, median, images=_at_most(3000)),
+    Case("mode", _either, mode, images=_patches),
+    Case("mean", _box, mean, 1e-6),
+    Case("mean", _long, mean, 1e-6),
+    Case("mean", _sphere, mean, 1e-6, images=_at_most(10_000)),
+    Case("variance", _either, variance, images=_at_most(10_000), check=_each_within_rounding),
 ]

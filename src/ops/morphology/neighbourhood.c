@@ -1,0 +1,73 @@
+/* From the parameters radius, shape and border to a list of chords. */
+#include "ops/morphology/neighbourhood.h"
+
+#include <stdlib.h>
+
+/* So that one voxel stays a short launch. */
+#define LARGEST_BOX 0x1p23
+
+const char *const vxm_shape_names[] = {"box", "sphere", NULL};
+const vxm_param vxm_neighbourhood_params[] = {VXM_PARAM_RADIUS, VXM_PARAM_SHAPE, VXM_PARAM_BORDER, {0}};
+
+vxm_neighbourhood vxm_arg_neighbourhood(const vxm_args *args)
+{
+    const double *radius = vxm_arg_of(args, "radius")->value;
+    return (vxm_neighbourhood){{(int)radius[0], (int)radius[1], (int)radius[2]},
+                               vxm_arg_choice(args, "shape") == 1,
+                               vxm_arg_choice(args, "border")};
+}
+
+vxm_neighbourhood vxm_neighbourhood_in(const vxm_node *image, vxm_neighbourhood around)
+{
+    int *radius = around.radius;
+    radius[VXM_Z] = image->info.size[VXM_Z] == 1 ? 0 : radius[VXM_Z];
+    around.sphere &= (radius[VXM_X] > 0) + (radius[VXM_Y] > 0) + (radius[VXM_Z] > 0) > 1;
+    return around;
+}
+
+/* In integers, so that offsets exactly on the surface are inside. */
+static bool in_sphere(const int radius[3], int64_t dx, int64_t dy, int64_t dz)
+{
+    const int64_t a = VXM_MAX(radius[0], 1);
+    const int64_t b = VXM_MAX(radius[1], 1);
+    const int64_t c = VXM_MAX(radius[2], 1);
+    return dx * dx * b * b * c * c + dy * dy * a * a * c * c + dz * dz * a * a * b * b <= a * a * b * b * c * c;
+}
+
+/* Without ties, since sums follow this order. */
+static int longest_first(const void *first, const void *second)
+{
+    const vxm_chord *a = first;
+    const vxm_chord *b = second;
+    if (a->reach != b->reach)
+        return b->reach - a->reach;
+    return a->dz != b->dz ? a->dz - b->dz : a->dx + a->dy - b->dx - b->dy;
+}
+
+vxm_status vxm_list_chords(vxm_graph *graph, vxm_neighbourhood around, int axis, vxm_chord_list *list)
+{
+    const int *radius = around.radius;
+    const int across = VXM_Y - axis;
+    if ((2.0 * radius[0] + 1) * (2.0 * radius[1] + 1) * (2.0 * radius[2] + 1) > LARGEST_BOX)
+        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+                        "a %s of radius %d,%d,%d is past the limit of 2^23 voxels in its box (radius 101 in 3D, 1447 "
+                        "in 2D). Use a smaller radius; or the shape box, which has no such limit but in median and mode",
+                        vxm_shape_names[around.sphere], radius[0], radius[1], radius[2]);
+    *list = (vxm_chord_list){0};
+    VXM_NEW(&graph->owner, list->chords, (int64_t)(2 * radius[across] + 1) * (2 * radius[VXM_Z] + 1));
+    for (int dz = -radius[VXM_Z]; dz <= radius[VXM_Z]; dz++) {
+        for (int offset = -radius[across]; offset <= radius[across]; offset++) {
+            int end[2];
+            end[across] = offset;
+            end[axis] = radius[axis];
+            while (around.sphere && end[axis] >= 0 && !in_sphere(radius, end[VXM_X], end[VXM_Y], dz))
+                end[axis]--;
+            if (end[axis] < 0)
+                continue;
+            list->chords[list->count++] = (vxm_chord){axis == VXM_X ? 0 : offset, axis == VXM_X ? offset : 0, dz, end[axis]};
+            list->voxels += 2 * end[axis] + 1;
+        }
+    }
+    qsort(list->chords, (size_t)list->count, sizeof *list->chords, longest_first);
+    return VXM_OK;
+}

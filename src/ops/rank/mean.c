@@ -1,0 +1,116 @@
+/* The operations mean and variance. */
+#include "ops/rank/visit.h"
+
+static bool moments_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
+{
+    (void)params;
+    const vxm_window *box = &tile->out;
+    const int height = group_limit / 32;
+    *grid = (vxm_grid){{vxm_divide_up(box->end[0] - box->first[0], 32), vxm_divide_up(box->end[1] - box->first[1], height),
+                        box->end[2] - box->first[2]},
+                       {32, height, 1}};
+    return true;
+}
+
+VXM_DECLARE_KERNEL(box_sum);
+VXM_DECLARE_KERNEL(moments);
+static const vxm_kernel box_kernels[VXM_SWEEP_KERNELS] = VXM_SWEEP_KERNELS_OF(box_sum);
+static const vxm_kernel block_kernels[VXM_BLOCK_KERNELS] = VXM_BLOCK_KERNELS_OF(box_sum);
+static const vxm_kernel moments_kernel = {VXM_KERNEL(moments, vxm_rank_params), vxm_visit_cpu_needs, "moments_typed", moments_grid};
+
+static vxm_info float_info(const vxm_node *image)
+{
+    vxm_info info = image->info;
+    info.type = VXM_FLOAT32;
+    info.kind = VXM_INTENSITIES;
+    return info;
+}
+
+/* `groups` is the image, and may go on with its offsets and variances (ops/rank/moments.cl). It ends with NULL. */
+static vxm_status add_moment(vxm_graph *graph, int moment, vxm_neighbourhood around, vxm_node *const *groups, vxm_node **result)
+{
+    const vxm_info info = float_info(groups[0]);
+    const vxm_type type = groups[0]->info.type;
+    vxm_visit visit;
+    VXM_TRY(vxm_start_visit(graph, moment == VXM_MOMENT_MEAN ? "mean" : "variance", around, &visit));
+    vxm_rank_params *params = visit.params;
+    while (groups[params->inputs])
+        params->inputs++;
+    params->method = moment;
+    params->blocks = VXM_MAX(params->inputs, type == VXM_UINT32 || type == VXM_INT32 ? 2 : 1);
+    params->own_words = 2 * params->chords;
+    const bool deep = around.radius[VXM_Z];
+    vxm_set_visit_piece(params, 256, around.radius[VXM_Y] ? (deep ? 32 : 128) : deep ? 2 : 16, !deep ? 1 : around.radius[VXM_Y] ? 8 : 64);
+    visit.work.kernel = &moments_kernel;
+    visit.work.cost = 16 + (moment == VXM_MOMENT_VARIANCE ? 12.0 : 4.0) * params->voxels;
+    return vxm_add_map(graph, &visit.work, groups, &info, result);
+}
+
+static void warn_of_labels(vxm_graph *graph, const vxm_args *args, const vxm_node *image)
+{
+    if (image->info.kind == VXM_LABELS)
+        VXM_WARN(graph->host, "%s holds labels, whose %s is a meaningless number; mode smooths labels",
+                 vxm_node_origin(image), args->operation->name);
+}
+
+static vxm_status build_mean(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    const vxm_neighbourhood around = vxm_neighbourhood_in(image, vxm_arg_neighbourhood(args));
+    warn_of_labels(graph, args, image);
+    if (around.sphere)
+        return add_moment(graph, VXM_MOMENT_MEAN, around, (vxm_node *[]){image, NULL}, result);
+    vxm_sweep sweep = {.name = "mean", .kernels = box_kernels, .block_kernels = block_kernels, .border = around.border};
+    double voxels = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        sweep.taps[axis] = around.radius[axis] ? 2 * around.radius[axis] + 1 : 0;
+        voxels *= 2 * around.radius[axis] + 1;
+    }
+    sweep.divisor = (float)voxels;
+    const vxm_info info = float_info(image);
+    return vxm_add_sweeps(graph, &sweep, image, &info, result);
+}
+
+/* A box goes one axis at a time, unless it is so small that one visit to each voxel is quicker. */
+static vxm_status build_variance(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    vxm_neighbourhood rest = vxm_neighbourhood_in(image, vxm_arg_neighbourhood(args));
+    int *radius = rest.radius;
+    vxm_node *groups[] = {image, NULL, NULL, NULL};
+    warn_of_labels(graph, args, image);
+    for (int axis = VXM_Z; axis > VXM_X && !rest.sphere; axis--) {
+        const double voxels = (2.0 * radius[0] + 1) * (2.0 * radius[1] + 1) * (2.0 * radius[2] + 1);
+        if (!radius[axis] || voxels <= VXM_MAX(27, 2 * radius[axis] + 1))
+            continue;
+        vxm_neighbourhood line = {.border = rest.border};
+        vxm_node *offsets;
+        line.radius[axis] = radius[axis];
+        radius[axis] = 0;
+        VXM_TRY(add_moment(graph, VXM_MOMENT_OFFSET, line, (vxm_node *[]){image, groups[1], NULL}, &offsets));
+        VXM_TRY(add_moment(graph, VXM_MOMENT_VARIANCE, line, groups, &groups[2]));
+        groups[1] = offsets;
+    }
+    return add_moment(graph, VXM_MOMENT_VARIANCE, rest, groups, result);
+}
+
+const vxm_operation vxm_op_mean = {
+    .name = "mean",
+    .summary = "Replace each voxel by the mean around it",
+    .details = "The sum over the neighbourhood, in float32, divided by its number of voxels. The result is float32. A "
+               "NaN or an infinity reaches just the neighbourhoods that hold it. An image of one plane is filtered in "
+               "x and y only. A box takes about the same time at any radius up to a few hundred. " VXM_SPHERE_LIMIT,
+    .example = "mean in.tif out.tif --radius 2,2,1",
+    .params = vxm_neighbourhood_params,
+    .build = build_mean,
+};
+
+const vxm_operation vxm_op_variance = {
+    .name = "variance",
+    .summary = "Replace each voxel by the variance around it, showing texture and edges",
+    .details = "The mean squared distance from the neighbourhood's mean: divided by n, not n - 1. The result is float32, "
+               "never negative, and as accurate on a large offset as without one. It is NaN where the neighbourhood "
+               "holds a NaN or an infinity. An image of one plane is filtered in x and y only. The time for a box "
+               "grows with its sides, not its volume. " VXM_SPHERE_LIMIT,
+    .example = "variance in.tif out.tif --radius 2,2,1",
+    .params = vxm_neighbourhood_params,
+    .build = build_variance,
+};

@@ -1,0 +1,45 @@
+/* What the host tells the kernels that visit every voxel of a neighbourhood. Their table lists it as chords along y.
+ * Compiled as C11 and as OpenCL C. */
+#ifndef VXM_OPS_RANK_PARAMS_H
+#define VXM_OPS_RANK_PARAMS_H
+
+#include "ops/morphology/params.h"
+#include "ops/sweep/params.h"
+
+/* How tuned forms find a median. */
+enum {
+    VXM_MEDIAN_MERGE,  /* small boxes, from sorted sections that neighbours share */
+    VXM_MEDIAN_SORT,   /* few voxels, listed one to a chord */
+    VXM_MEDIAN_BISECT, /* by counting what lies below a guess */
+    VXM_MEDIAN_SLIDE,  /* from a histogram that slides along y */
+};
+
+/* What the kernel `moments` gives: the mean, the mean less the middle voxel, or the variance. */
+enum { VXM_MOMENT_MEAN, VXM_MOMENT_OFFSET, VXM_MOMENT_VARIANCE };
+
+enum {
+    VXM_MOST_SORTED = 33,
+    VXM_MOST_STAGED_RADIUS = 4, /* up to this, a GPU group holds its neighbourhoods in local memory */
+    VXM_STAGED_X = 32,          /* and makes this many outputs */
+    VXM_STAGED_Y = 8,
+    VXM_STAGED_Z = 4,
+    VXM_LONGEST_RUN = 256,
+};
+
+typedef struct vxm_rank_params {
+    vxm_sweep_params rows; /* only the border counts */
+    int32_t radius[3];
+    int32_t chords;
+    int32_t voxels;
+    int32_t method;   /* VXM_MEDIAN_ or VXM_MOMENT_ */
+    int32_t inputs;   /* how many the kernel has */
+    int32_t run;      /* outputs along y for one GPU work item */
+    int32_t slot_bits; /* of the hash table of a mode on the CPU */
+    int32_t piece[3]; /* on the CPU */
+    /* The CPU's workspace holds one plane of results, `blocks` copies of a piece with its halo, and then `own_words`. */
+    int32_t pitch;
+    int32_t blocks;
+    int32_t own_words;
+} vxm_rank_params;
+
+#endif

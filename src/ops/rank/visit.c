@@ -1,0 +1,40 @@
+/* What the median, the mode and the moments share on the host. */
+#include "ops/rank/visit.h"
+
+vxm_status vxm_start_visit(vxm_graph *graph, const char *name, vxm_neighbourhood around, vxm_visit *visit)
+{
+    const int *radius = around.radius;
+    vxm_chord_list list;
+    VXM_TRY(vxm_list_chords(graph, around, VXM_Y, &list));
+    VXM_NEW(&graph->owner, visit->params, 1);
+    *visit->params = (vxm_rank_params){.rows = {.border = around.border},
+                                       .radius = {radius[0], radius[1], radius[2]},
+                                       .chords = list.count,
+                                       .voxels = list.voxels,
+                                       .inputs = 1,
+                                       .blocks = 1};
+    visit->work = (vxm_work){.name = name,
+                             .params = visit->params,
+                             .halo = {radius[0], radius[1], radius[2]},
+                             .table = list.chords,
+                             .table_bytes = list.count * (int64_t)sizeof *list.chords};
+    return VXM_OK;
+}
+
+void vxm_set_visit_piece(vxm_rank_params *params, int x, int y, int z)
+{
+    params->piece[VXM_X] = x;
+    params->piece[VXM_Y] = y;
+    params->piece[VXM_Z] = z;
+    /* An odd number of cache lines, so that rows do not collide. */
+    params->pitch = (int32_t)(vxm_divide_up(x + 2 * params->radius[VXM_X], 16) | 1) * 16;
+}
+
+vxm_cpu_needs vxm_visit_cpu_needs(const void *untyped)
+{
+    const vxm_rank_params *params = untyped;
+    const int32_t *piece = params->piece;
+    const int64_t rows = (int64_t)(piece[1] + 2 * params->radius[1] + 1) * (piece[2] + 2 * params->radius[2]);
+    const int64_t words = (int64_t)piece[0] * piece[1] + params->blocks * rows * params->pitch + params->own_words;
+    return (vxm_cpu_needs){{piece[0], piece[1], piece[2]}, words * (int64_t)sizeof(uint32_t)};
+}
