@@ -23,9 +23,14 @@ static vxm_status add_sphere(vxm_graph *graph, const vxm_sweep *sweep, vxm_neigh
     vxm_sweep_params *params;
     VXM_TRY(vxm_list_chords(graph, around, VXM_X, &list));
     VXM_NEW(&graph->owner, params, 1);
-    *params = (vxm_sweep_params){.taps = list.count, .x_taps = 2 * radius[0] + 1, .border = sweep->border, .flip = sweep->flip};
-    const vxm_work work = {sweep->name, &sphere_kernel, params, .cost = 12.0 * list.count + 4.0 * list.voxels,
-                           .halo = {radius[0], radius[1], radius[2]}, .table = list.chords,
+    *params = (vxm_sweep_params){
+        .taps = list.count, .x_taps = 2 * radius[0] + 1, .border = sweep->border, .flip = sweep->flip};
+    const vxm_work work = {sweep->name,
+                           &sphere_kernel,
+                           params,
+                           .cost = 12.0 * list.count + 4.0 * list.voxels,
+                           .halo = {radius[0], radius[1], radius[2]},
+                           .table = list.chords,
                            .table_bytes = list.count * (int64_t)sizeof *list.chords};
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &image->info, result);
 }
@@ -68,7 +73,8 @@ static vxm_status build_maximum(vxm_graph *graph, const vxm_args *args, vxm_node
 }
 
 static const char details[] = "The result has the input's type and exact values. NaN is passed over, unless the whole "
-                              "neighbourhood is NaN. An image of one plane is filtered in x and y only. A box takes about the same time at any radius up to a few hundred. " VXM_SPHERE_LIMIT;
+                              "neighbourhood is NaN. An image of one plane is filtered in x and y only. A box takes "
+                              "about the same time at any radius up to a few hundred. " VXM_SPHERE_LIMIT;
 
 const vxm_operation vxm_op_minimum = {
     .name = "minimum",

@@ -1,14 +1,12 @@
 /* The operations mean and variance. */
 #include "ops/rank/visit.h"
 
+/* A group spans several planes if they share voxels. */
 static bool moments_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
 {
-    (void)params;
-    const vxm_window *box = &tile->out;
-    const int height = group_limit / 32;
-    *grid = (vxm_grid){{vxm_divide_up(box->end[0] - box->first[0], 32), vxm_divide_up(box->end[1] - box->first[1], height),
-                        box->end[2] - box->first[2]},
-                       {32, height, 1}};
+    const int width = ((const vxm_rank_params *)params)->radius[VXM_Z] ? 32 : VXM_MIN(group_limit, 128);
+    const int depth = width == 32 ? group_limit / width : 1;
+    *grid = vxm_visit_grid(tile, (int[]){width, VXM_MOMENT_RUN, depth}, width, depth);
     return true;
 }
 
@@ -16,7 +14,8 @@ VXM_DECLARE_KERNEL(box_sum);
 VXM_DECLARE_KERNEL(moments);
 static const vxm_kernel box_kernels[VXM_SWEEP_KERNELS] = VXM_SWEEP_KERNELS_OF(box_sum);
 static const vxm_kernel block_kernels[VXM_BLOCK_KERNELS] = VXM_BLOCK_KERNELS_OF(box_sum);
-static const vxm_kernel moments_kernel = {VXM_KERNEL(moments, vxm_rank_params), vxm_visit_cpu_needs, "moments_typed", moments_grid};
+static const vxm_kernel moments_kernel = {VXM_KERNEL(moments, vxm_rank_params), vxm_visit_cpu_needs, "moments_of_runs",
+                                          moments_grid};
 
 static vxm_info float_info(const vxm_node *image)
 {
@@ -27,7 +26,8 @@ static vxm_info float_info(const vxm_node *image)
 }
 
 /* `groups` is the image, and may go on with its offsets and variances (ops/rank/moments.cl). It ends with NULL. */
-static vxm_status add_moment(vxm_graph *graph, int moment, vxm_neighbourhood around, vxm_node *const *groups, vxm_node **result)
+static vxm_status add_moment(vxm_graph *graph, int moment, vxm_neighbourhood around, vxm_node *const *groups,
+                             vxm_node **result)
 {
     const vxm_info info = float_info(groups[0]);
     const vxm_type type = groups[0]->info.type;
@@ -40,7 +40,13 @@ static vxm_status add_moment(vxm_graph *graph, int moment, vxm_neighbourhood aro
     params->blocks = VXM_MAX(params->inputs, type == VXM_UINT32 || type == VXM_INT32 ? 2 : 1);
     params->own_words = 2 * params->chords;
     const bool deep = around.radius[VXM_Z];
-    vxm_set_visit_piece(params, 256, around.radius[VXM_Y] ? (deep ? 32 : 128) : deep ? 2 : 16, !deep ? 1 : around.radius[VXM_Y] ? 8 : 64);
+    vxm_set_visit_piece(params, 256,
+                        around.radius[VXM_Y] ? (deep ? 32 : 128)
+                        : deep               ? 2
+                                             : 16,
+                        !deep                  ? 1
+                        : around.radius[VXM_Y] ? 8
+                                               : 64);
     visit.work.kernel = &moments_kernel;
     visit.work.cost = 16 + (moment == VXM_MOMENT_VARIANCE ? 12.0 : 4.0) * params->voxels;
     return vxm_add_map(graph, &visit.work, groups, &info, result);
@@ -106,10 +112,11 @@ const vxm_operation vxm_op_mean = {
 const vxm_operation vxm_op_variance = {
     .name = "variance",
     .summary = "Replace each voxel by the variance around it, showing texture and edges",
-    .details = "The mean squared distance from the neighbourhood's mean: divided by n, not n - 1. The result is float32, "
-               "never negative, and as accurate on a large offset as without one. It is NaN where the neighbourhood "
-               "holds a NaN or an infinity. An image of one plane is filtered in x and y only. The time for a box "
-               "grows with its sides, not its volume. " VXM_SPHERE_LIMIT,
+    .details =
+        "The mean squared distance from the neighbourhood's mean: divided by n, not n - 1. The result is float32, "
+        "never negative, and as accurate on a large offset as without one. It is NaN where the neighbourhood "
+        "holds a NaN or an infinity. An image of one plane is filtered in x and y only. The time for a box "
+        "grows with its sides, not its volume. " VXM_SPHERE_LIMIT,
     .example = "variance in.tif out.tif --radius 2,2,1",
     .params = vxm_neighbourhood_params,
     .build = build_variance,

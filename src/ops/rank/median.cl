@@ -19,7 +19,8 @@ INLINE void median_voxel(const vxm_call *call, const vxm_rank_params *params, in
         for (int i = 0; i < params->chords; i++) {
             const vxm_chord chord = chord_at(call, i);
             for (int dy = chord.dy - chord.reach; dy <= chord.dy + chord.reach; dy++) {
-                const value key = to_value(word_near(call, params, 0, x + chord.dx, y + dy, z + chord.dz), type, &params->rows);
+                const value key =
+                    to_value(word_near(call, params, 0, x + chord.dx, y + dy, z + chord.dz), type, &params->rows);
                 count += key <= guess;
                 under = key <= guess && key > under ? key : under;
                 over = key > guess && key < over ? key : over;

@@ -32,7 +32,8 @@ INLINE void load_section(lanes *keys, const sections *from, int y, int width, in
     for (int k = 0; k < depth; k++) {
         UNROLL
         for (int i = 0; i < width; i++)
-            keys[k * width + i] = *(const lanes *)(from->first + (k - depth / 2) * from->plane + y * from->row + i - width / 2);
+            keys[k * width + i] =
+                *(const lanes *)(from->first + (k - depth / 2) * from->plane + y * from->row + i - width / 2);
     }
 }
 
@@ -113,7 +114,8 @@ static lanes bisect(const value *middle, int64_t row, const int32_t *faces, cons
     }
 }
 
-static void find_columns(const sections *from, int length, const int32_t *faces, const vxm_rank_params *params, int used)
+static void find_columns(const sections *from, int length, const int32_t *faces, const vxm_rank_params *params,
+                         int used)
 {
     if (params->method == VXM_MEDIAN_MERGE) {
         merge_columns(from, length, params);
@@ -156,7 +158,8 @@ INLINE value find_rank(histogram *own, int32_t rank)
     }
     while (own->below + own->bins[own->at] <= rank) {
         own->below += own->bins[own->at++];
-        for (int32_t sum; own->at % LEAP == 0 && own->below + (sum = sum_leap(own->bins + own->at)) <= rank; own->at += LEAP)
+        for (int32_t sum; own->at % LEAP == 0 && own->below + (sum = sum_leap(own->bins + own->at)) <= rank;
+             own->at += LEAP)
             own->below += sum;
     }
     return own->lowest + own->at;
@@ -168,7 +171,8 @@ INLINE void tally(histogram *own, value key, int32_t weight)
     own->below += key - own->lowest < own->at ? weight : 0;
 }
 
-INLINE void tally_all(histogram *own, const value *middle, int64_t row, const int32_t *faces, const int32_t *end, int weight)
+INLINE void tally_all(histogram *own, const value *middle, int64_t row, const int32_t *faces, const int32_t *end,
+                      int weight)
 {
     for (const int32_t *face = faces; face < end; face += 2) {
         for (int64_t offset = face[0]; offset > face[1]; offset -= row)
@@ -177,7 +181,8 @@ INLINE void tally_all(histogram *own, const value *middle, int64_t row, const in
 }
 
 /* One column. Leaves the histogram empty, as it found it. */
-static histogram slide_column(histogram own, const sections *from, int length, const int32_t *faces, const vxm_rank_params *params)
+static histogram slide_column(histogram own, const sections *from, int length, const int32_t *faces,
+                              const vxm_rank_params *params)
 {
     const int32_t *end = faces + 2 * (int64_t)params->chords;
     const value *middle = from->first;

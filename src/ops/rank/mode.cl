@@ -29,7 +29,21 @@ typedef struct candidate {
     int count;
 } candidate;
 
-INLINE void count_candidates(candidate *classes, int bits, const vxm_call *call, const vxm_rank_params *params, int x, int y, int z)
+/* Weighs a counted candidate against the best, and gives its class's start for the next round. */
+INLINE candidate close_round(candidate own, candidate *best, int *counted)
+{
+    if (own.count > best->count || (own.count == best->count && own.key < best->key))
+        *best = own;
+    *counted += vxm_most(own.count, 0);
+    return (candidate){own.key + 1, FOLD_START, own.key == FOLD_START ? -1 : 0};
+}
+
+#ifdef FORM
+#include "ops/rank/mode_gpu.cl"
+#else
+
+INLINE void count_candidates(candidate *classes, int bits, const vxm_call *call, const vxm_rank_params *params, int x,
+                             int y, int z)
 {
     for (int i = 0; i < params->chords; i++) {
         const vxm_chord chord = chord_at(call, i);
@@ -53,15 +67,10 @@ INLINE value commonest(const vxm_call *call, const vxm_rank_params *params, int 
     for (int i = 0; i < 1 << bits; i++)
         classes[i] = (candidate){0, FOLD_START, 0};
     candidate best = {0, 0, 0};
-    for (int left = params->voxels; left >= best.count;) {
+    for (int counted = 0; params->voxels - counted >= best.count;) {
         count_candidates(classes, bits, call, params, x, y, z);
-        for (int i = 0; i < 1 << bits; i++) {
-            const candidate own = classes[i];
-            if (own.count > best.count || (own.count == best.count && own.key < best.key))
-                best = own;
-            left -= vxm_most(own.count, 0);
-            classes[i] = (candidate){own.key + 1, FOLD_START, own.key == FOLD_START ? -1 : 0};
-        }
+        for (int i = 0; i < 1 << bits; i++)
+            classes[i] = close_round(classes[i], &best, &counted);
     }
     return best.key;
 }
@@ -81,3 +90,5 @@ INLINE void mode_voxel(const vxm_call *call, const vxm_rank_params *params, int 
 }
 
 VXM_PLAIN_KERNEL(mode, vxm_rank_params)
+
+#endif

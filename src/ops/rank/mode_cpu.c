@@ -28,7 +28,8 @@ INLINE void count_key(tally *own, value key, int32_t weight)
     own->counts[own->slots[slot] - 1] += weight;
 }
 
-INLINE void start_afresh(tally *own, const value *middle, int64_t row, const int32_t *faces, const vxm_rank_params *params)
+INLINE void start_afresh(tally *own, const value *middle, int64_t row, const int32_t *faces,
+                         const vxm_rank_params *params)
 {
     while (own->entries)
         own->slots[own->places[--own->entries]] = 0;
@@ -50,8 +51,8 @@ INLINE value commonest_entry(const tally *own)
     return lowest;
 }
 
-static tally slide_column(tally own, value *results, const value *middle, const packed_piece *piece, const int32_t *faces,
-                          const vxm_rank_params *params)
+static tally slide_column(tally own, value *results, const value *middle, const packed_piece *piece,
+                          const int32_t *faces, const vxm_rank_params *params)
 {
     const int32_t *end = faces + 2 * (int64_t)params->chords;
     value mode = 0;

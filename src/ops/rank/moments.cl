@@ -18,8 +18,8 @@ INLINE float rounding_offset(uint32_t word, int type)
 }
 
 /* The mean over the groups of their distance from `pivot`; or with `squares`, of their mean square about `mean`. */
-INLINE float mean_moment(const vxm_call *call, const vxm_rank_params *params, int x, int y, int z, float pivot, float mean,
-                         bool squares)
+INLINE float mean_moment(const vxm_call *call, const vxm_rank_params *params, int x, int y, int z, float pivot,
+                         float mean, bool squares)
 {
     const int type = call->tile.in[0].type;
     const vxm_window *in = &call->tile.in[0];
@@ -34,7 +34,8 @@ INLINE float mean_moment(const vxm_call *call, const vxm_rank_params *params, in
             const bool zero = column < 0 || row < 0 || plane < 0;
             const bool grouped = params->inputs > 1 && !zero;
             const uint32_t word = zero ? 0U : vxm_input(call, 0, column, row, plane);
-            const float offset = grouped ? vxm_bits_float(vxm_input(call, 1, column, row, plane)) : rounding_offset(word, type);
+            const float offset =
+                grouped ? vxm_bits_float(vxm_input(call, 1, column, row, plane)) : rounding_offset(word, type);
             const float distance = vxm_word_float(word, type) - pivot + offset;
             const float within = grouped && squares ? vxm_bits_float(vxm_input(call, 2, column, row, plane)) : 0;
             sum += squares ? (distance - mean) * (distance - mean) + within : distance;
@@ -44,9 +45,14 @@ INLINE float mean_moment(const vxm_call *call, const vxm_rank_params *params, in
     return total / (float)params->voxels;
 }
 
+INLINE float pivot_at(const vxm_call *call, const vxm_rank_params *params, int x, int y, int z)
+{
+    return params->method == VXM_MOMENT_MEAN ? 0 : vxm_word_float(vxm_input(call, 0, x, y, z), call->tile.in[0].type);
+}
+
 INLINE void moments_voxel(const vxm_call *call, const vxm_rank_params *params, int x, int y, int z)
 {
-    const float pivot = params->method == VXM_MOMENT_MEAN ? 0 : vxm_word_float(vxm_input(call, 0, x, y, z), call->tile.in[0].type);
+    const float pivot = pivot_at(call, params, x, y, z);
     float moment = mean_moment(call, params, x, y, z, pivot, 0, false);
     if (params->method == VXM_MOMENT_VARIANCE)
         moment = mean_moment(call, params, x, y, z, pivot, moment, true);
@@ -54,20 +60,7 @@ INLINE void moments_voxel(const vxm_call *call, const vxm_rank_params *params, i
 }
 
 #ifndef FORM
-
 VXM_PLAIN_KERNEL(moments, vxm_rank_params)
-
 #else
-
-/* The plain form, with the types of all inputs known to the compiler. */
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
-{
-    VXM_GATHER_CALL;
-    call.tile.in[1].type = call.tile.in[2].type = VXM_FLOAT32;
-    const int x = tile.out.first[0] + (int)get_global_id(0);
-    const int y = tile.out.first[1] + (int)get_global_id(1);
-    if (x < tile.out.end[0] && y < tile.out.end[1])
-        moments_voxel(&call, &params, x, y, tile.out.first[2] + (int)get_global_id(2));
-}
-
+#include "ops/rank/moments_gpu.cl"
 #endif

@@ -11,7 +11,7 @@ enum {
     VXM_MEDIAN_MERGE,  /* small boxes, from sorted sections that neighbours share */
     VXM_MEDIAN_SORT,   /* few voxels, listed one to a chord */
     VXM_MEDIAN_BISECT, /* by counting what lies below a guess */
-    VXM_MEDIAN_SLIDE,  /* from a histogram that slides along y */
+    VXM_MEDIAN_SLIDE,  /* from a histogram that slides */
 };
 
 /* What the kernel `moments` gives: the mean, the mean less the middle voxel, or the variance. */
@@ -23,7 +23,9 @@ enum {
     VXM_STAGED_X = 32,          /* and makes this many outputs */
     VXM_STAGED_Y = 8,
     VXM_STAGED_Z = 4,
-    VXM_LONGEST_RUN = 256,
+    VXM_MERGE_RUN = 64, /* outputs along y for a GPU work item */
+    VXM_MOMENT_RUN = 8,
+    VXM_SLIDE_RUN = 30, /* outputs along x for a GPU group, whose histograms fill the local memory */
 };
 
 typedef struct vxm_rank_params {
@@ -31,12 +33,13 @@ typedef struct vxm_rank_params {
     int32_t radius[3];
     int32_t chords;
     int32_t voxels;
-    int32_t method;   /* VXM_MEDIAN_ or VXM_MOMENT_ */
-    int32_t inputs;   /* how many the kernel has */
-    int32_t run;      /* outputs along y for one GPU work item */
-    int32_t slot_bits; /* of the hash table of a mode on the CPU */
-    int32_t piece[3]; /* on the CPU */
-    /* The CPU's workspace holds one plane of results, `blocks` copies of a piece with its halo, and then `own_words`. */
+    int32_t method;     /* VXM_MEDIAN_ or VXM_MOMENT_ */
+    int32_t inputs;     /* how many the kernel has */
+    int32_t row_chords; /* along x, after the others in the table, where the GPU slides */
+    int32_t slot_bits;  /* of the hash table of a mode on the CPU */
+    int32_t piece[3];   /* on the CPU */
+    /* The CPU's workspace holds one plane of results, `blocks` copies of a piece with its halo, and then `own_words`.
+     */
     int32_t pitch;
     int32_t blocks;
     int32_t own_words;

@@ -1,19 +1,28 @@
-/* Medians of large neighbourhoods on the GPU, a byte at a time from the highest. A work item has a run of outputs along
- * y and a histogram of the next byte, which slides over all outputs that agree in the bytes found so far. Medians of 8
- * and 16 bits mostly do, so their cost follows the radius squared. Limited by the latency of loads. */
+/* Medians of large neighbourhoods on the GPU, a byte at a time from the highest. A group makes a run of outputs along
+ * x, each with a histogram of its next byte, and shares out the chords along x that follow the others in the table.
+ *
+ * Outputs that agree in the bytes found so far, as medians of 8 and 16 bits mostly do, are counted together: the first
+ * in full, and each other by how it differs from the one before. Limited by the rate of instructions. */
 
-#define ITEMS 32 /* in a group: their histograms fill the local memory */
-#define BATCH 8  /* loads in flight */
+#define LANES 32
+#define RUN VXM_SLIDE_RUN
+#define SHELVES 8 /* of 32 bins, summed side by side */
 
-typedef struct histogram {
-    __local int *bins; /* ITEMS apart */
-    value base;        /* the bytes found so far */
-    int shift;         /* of the byte in hand */
-    int digit;         /* the bin of the last median */
-    int below;         /* keys before that bin, those before `base` included */
-    int x, z;
-    bool clamps; /* clamping a coordinate gives its border */
-} histogram;
+typedef struct histograms {
+    int bins[256][RUN];
+    int shelves[SHELVES][RUN];
+    value bases[RUN]; /* the bytes found so far */
+    int leads[RUN];   /* whether no earlier output has that base */
+} histograms;
+
+/* One work item in one round of counting. */
+typedef struct counter {
+    __local histograms *all;
+    int lane, team, teams;
+    int x, y, z, length; /* of the run */
+    value base;
+    int shift;
+} counter;
 
 /* Narrow keys count from 0. */
 INLINE value lowest_key(void)
@@ -21,113 +30,171 @@ INLINE value lowest_key(void)
     return vxm_voxel_bytes(IN_TYPE) == 4 ? 0U : vxm_word_key((uint32_t)vxm_smallest_integer(IN_TYPE), IN_TYPE);
 }
 
-/* Adds `weight` for one voxel of each chord around `y`: the one `step` from its low end, or with `side` 1, its high. */
-INLINE void tally(histogram *own, const vxm_call *call, const vxm_rank_params *params, int y, int side, int step,
-                  int weight, bool clamps)
+/* A row of the input, or of the zero border. */
+typedef struct line {
+    GLOBAL const uchar *origin;
+    bool zero;
+} line;
+
+INLINE line line_at(const vxm_call *call, const vxm_rank_params *params, int y, int z)
 {
     const vxm_window *in = &call->tile.in[0];
-    const value edge = own->base + ((value)own->digit << own->shift);
-    const int batch = clamps ? BATCH : 1;
-    for (int first = 0; first < params->chords && step <= 2 * chord_at(call, first).reach; first += batch) {
-        uint32_t words[BATCH];
-        bool counts[BATCH];
+    y = vxm_border(y, in->size[1], params->rows.border);
+    z = vxm_border(z, in->size[2], params->rows.border);
+    const line row = {(GLOBAL const uchar *)call->in[0] + vxm_index(in, 0, y, z) * vxm_voxel_bytes(IN_TYPE),
+                      (y | z) < 0};
+    return row;
+}
+
+/* Past 255 for a voxel that has another base. With `clamps`, clamping gives the border. */
+INLINE value bin_at(const counter *own, const vxm_call *call, const vxm_rank_params *params, line row, int x,
+                    bool clamps)
+{
+    const int size = call->tile.in[0].size[0];
+    x = clamps ? clamp(x, 0, size - 1) : vxm_border(x, size, params->rows.border);
+    const uint32_t word = !clamps && (row.zero || x < 0) ? 0U : vxm_load_word(row.origin, IN_TYPE, x);
+    const vxm_sweep_params unflipped = {0};
+    return (to_value(word, IN_TYPE, &unflipped) - lowest_key() - own->base) >> own->shift;
+}
+
+INLINE void count_together(const counter *own, const vxm_call *call, const vxm_rank_params *params, line row, int reach,
+                           bool clamps)
+{
+    const int step = min(own->lane, own->length - 1);
+    const value enters = bin_at(own, call, params, row, own->x + step + reach, clamps);
+    const value leaves = bin_at(own, call, params, row, own->x + max(step - 1, 0) - reach, clamps);
+    for (int dx = own->lane - reach; dx <= reach; dx += LANES) {
+        const value bin = bin_at(own, call, params, row, own->x + dx, clamps);
+        if (bin < 256)
+            atomic_inc(&own->all->bins[bin][0]);
+    }
+    if (step == 0 || step != own->lane || enters == leaves)
+        return;
+    if (enters < 256)
+        atomic_inc(&own->all->bins[enters][step]);
+    if (leaves < 256)
+        atomic_dec(&own->all->bins[leaves][step]);
+}
+
+INLINE void count_apart(const counter *own, const vxm_call *call, const vxm_rank_params *params, line row, int reach,
+                        bool clamps)
+{
+    const int batch = clamps ? 4 : 1; /* loads in flight */
+    for (int dx = -reach; dx <= reach && own->lane < own->length; dx += batch) {
+        value bins[4];
+        UNROLL
+        for (int i = 0; i < batch; i++)
+            bins[i] = bin_at(own, call, params, row, own->x + own->lane + min(dx + i, reach), clamps);
         UNROLL
         for (int i = 0; i < batch; i++) {
-            const int4 chord = ((GLOBAL const int4 *)call->table)[min(first + i, params->chords - 1)];
-            const int3 at = (int3)(own->x + chord.x, y + side * chord.w + step, own->z + chord.z);
-            counts[i] = first + i < params->chords && step <= 2 * chord.w;
-            words[i] = clamps ? vxm_input(call, 0, clamp(at.x, in->first[0], in->end[0] - 1),
-                                          clamp(at.y, in->first[1], in->end[1] - 1),
-                                          clamp(at.z, in->first[2], in->end[2] - 1))
-                              : word_near(call, params, 0, at.x, at.y, at.z);
-        }
-        UNROLL
-        for (int i = 0; i < batch; i++) {
-            const value key = to_value(words[i], IN_TYPE, &params->rows) - lowest_key();
-            const value bin = (key - own->base) >> own->shift;
-            own->below += counts[i] && key < edge ? weight : 0;
-            if (counts[i] && bin < 256)
-                own->bins[bin * ITEMS] += weight;
+            if (dx + i <= reach && bins[i] < 256)
+                atomic_inc(&own->all->bins[bins[i]][own->lane]);
         }
     }
 }
 
-/* Brings the histogram to `y`: from the row before, or from nothing. */
-INLINE void move_to(histogram *own, const vxm_call *call, const vxm_rank_params *params, int y, bool afresh)
+INLINE void count_chords(const counter *own, const vxm_call *call, const vxm_rank_params *params, bool together)
 {
-    for (int face = 0; face < (afresh ? 2 * params->radius[1] + 1 : 2); face++) {
-        const bool leaves = !afresh && face == 0;
-        const int side = afresh || leaves ? -1 : 1;
-        if (own->clamps)
-            tally(own, call, params, y - leaves, side, afresh ? face : 0, leaves ? -1 : 1, true);
+    const bool clamps =
+        params->rows.border == VXM_BORDER_NEAREST ||
+        (own->x >= params->radius[0] && own->x + own->length <= call->tile.in[0].size[0] - params->radius[0]);
+    for (int i = own->team; i < params->row_chords; i += own->teams) {
+        const int4 chord = ((GLOBAL const int4 *)call->table)[params->chords + i];
+        const line row = line_at(call, params, own->y + chord.y, own->z + chord.z);
+        if (together)
+            count_together(own, call, params, row, chord.w, clamps && !row.zero);
+        else if (clamps && !row.zero)
+            count_apart(own, call, params, row, chord.w, true);
         else
-            tally(own, call, params, y - leaves, side, afresh ? face : 0, leaves ? -1 : 1, false);
+            count_apart(own, call, params, row, chord.w, false);
     }
 }
 
-INLINE value find_digit(histogram *own, int rank)
+/* Fills the bins and the shelves. */
+INLINE void count_round(const counter *own, const vxm_call *call, const vxm_rank_params *params, bool together)
 {
-    while (own->below > rank)
-        own->below -= own->bins[--own->digit * ITEMS];
-    while (own->below + own->bins[own->digit * ITEMS] <= rank)
-        own->below += own->bins[own->digit++ * ITEMS];
-    return (value)own->digit << own->shift;
-}
-
-/* Finds the byte in hand for output `first`, and for later ones with the same higher bytes while sliding on to them is
- * cheaper than starting afresh. `shifts` says which byte each output had last. */
-INLINE void slide(histogram *own, const vxm_call *call, const vxm_rank_params *params, value *found, uchar *shifts,
-                  int y, int first, int length)
-{
-    own->base = found[first];
-    own->digit = own->below = 0;
-    for (int bin = 0; bin < 256; bin++)
-        own->bins[bin * ITEMS] = 0;
-    int last = first;
-    for (int i = first + 1; i < length && i <= last + params->radius[1]; i++)
-        last = shifts[i] != own->shift && found[i] == own->base ? i : last;
-    for (int i = first; i <= last; i++) {
-        move_to(own, call, params, y + i, i == first);
-        if (shifts[i] != own->shift && found[i] == own->base) {
-            found[i] |= find_digit(own, params->voxels / 2);
-            shifts[i] = (uchar)own->shift;
-        }
+    __local histograms *all = own->all;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int i = (int)get_local_id(0); i < 256 * RUN; i += (int)get_local_size(0))
+        ((__local int *)all->bins)[i] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    count_chords(own, call, params, together);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int bin = (int)get_local_id(0); bin < 256 && together; bin += (int)get_local_size(0)) {
+        int sum = 0;
+        for (int step = 0; step < RUN; step++)
+            all->bins[bin][step] = sum += all->bins[bin][step];
     }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int shelf = own->team; shelf < SHELVES && own->lane < RUN; shelf += own->teams) {
+        int sum = 0;
+        for (int bin = 0; bin < 256 / SHELVES; bin++)
+            sum += all->bins[shelf * (256 / SHELVES) + bin][own->lane];
+        all->shelves[shelf][own->lane] = sum;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-INLINE bool is_inside(const vxm_window *in, const vxm_rank_params *params, int axis, int first, int length)
+/* The bin that holds `rank`, which becomes the rank within that bin. */
+INLINE value find_bin(const counter *own, int *rank)
 {
-    return first >= params->radius[axis] && first + length <= in->size[axis] - params->radius[axis];
+    int bin = 0;
+    for (; own->all->shelves[bin][own->lane] <= *rank; bin++)
+        *rank -= own->all->shelves[bin][own->lane];
+    for (bin *= 256 / SHELVES; own->all->bins[bin][own->lane] <= *rank; bin++)
+        *rank -= own->all->bins[bin][own->lane];
+    return (value)bin;
+}
+
+/* Publishes the first team's `found`. The result has a bit for the first output of each base. */
+INLINE uint32_t share_bases(const counter *own, value found)
+{
+    const bool keeps = own->team == 0 && own->lane < own->length;
+    if (keeps)
+        own->all->bases[own->lane] = found;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (keeps) {
+        int first = 0;
+        while (own->all->bases[first] != found)
+            first++;
+        own->all->leads[own->lane] = first == own->lane;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    uint32_t leaders = 0;
+    for (int lane = 0; lane < own->length; lane++)
+        leaders |= (uint32_t)own->all->leads[lane] << lane;
+    return leaders;
 }
 
 __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
 {
-    __local int bins[256 * ITEMS];
+    __local histograms all;
     VXM_GATHER_CALL;
-    const vxm_window *in = &call.tile.in[0];
-    const int y = tile.out.first[1] + (int)get_global_id(1) * params.run;
-    const int length = min(params.run, tile.out.end[1] - y);
-    histogram own = {bins + get_local_id(0)};
-    own.x = tile.out.first[0] + (int)get_global_id(0);
-    own.z = tile.out.first[2] + (int)get_global_id(2);
-    own.clamps = params.rows.border == VXM_BORDER_NEAREST ||
-                 (is_inside(in, &params, 0, own.x - (int)get_local_id(0), ITEMS) && is_inside(in, &params, 1, y, length) &&
-                  is_inside(in, &params, 2, own.z, 1));
-    if (own.x >= tile.out.end[0])
-        return;
-    value found[VXM_LONGEST_RUN];
-    uchar shifts[VXM_LONGEST_RUN];
-    for (int i = 0; i < length; i++) {
-        found[i] = 0;
-        shifts[i] = 32;
+    const int item = (int)get_local_id(0);
+    counter own = {&all,
+                   item % LANES,
+                   item / LANES,
+                   (int)get_local_size(0) / LANES,
+                   tile.out.first[0] + vxm_group(0) * RUN,
+                   tile.out.first[1] + vxm_group(1),
+                   tile.out.first[2] + vxm_group(2)};
+    own.length = min(RUN, tile.out.end[0] - own.x);
+    own.shift = 8 * vxm_voxel_bytes(IN_TYPE);
+    value found = 0;
+    int rank = params.voxels / 2;
+    while (own.shift > 0) {
+        own.shift -= 8;
+        uint32_t leaders = share_bases(&own, found);
+        const bool together = (int)popcount(leaders) * (params.voxels / LANES + 6 * params.row_chords) < params.voxels;
+        do {
+            const int leader = 31 - (int)clz(leaders);
+            own.base = all.bases[together ? leader : min(own.lane, own.length - 1)];
+            leaders = together ? leaders ^ 1U << leader : 0U;
+            count_round(&own, &call, &params, together);
+            if (item < own.length && all.bases[item] == own.base)
+                found |= find_bin(&own, &rank) << own.shift;
+        } while (leaders);
     }
-    for (own.shift = 8 * vxm_voxel_bytes(IN_TYPE) - 8; own.shift >= 0; own.shift -= 8) {
-        for (int first = 0; first < length;) {
-            slide(&own, &call, &params, found, shifts, y, first, length);
-            while (first < length && shifts[first] == own.shift)
-                first++;
-        }
-    }
-    for (int i = 0; i < length; i++)
-        vxm_output(&call, own.x, y + i, own.z, to_word(found[i] + lowest_key(), OUT_TYPE, &params.rows));
+    if (item < own.length)
+        vxm_output(&call, own.x + item, own.y, own.z, to_word(found + lowest_key(), OUT_TYPE, &params.rows));
 }

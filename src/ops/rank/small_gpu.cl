@@ -75,7 +75,8 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
 {
     VXM_GATHER_CALL;
     sections from = {&call, &params, tile.out.first[0] + (int)get_global_id(0),
-                     tile.out.first[1] + (int)get_global_id(1) * params.run, tile.out.first[2] + (int)get_global_id(2)};
+                     tile.out.first[1] + (int)get_global_id(1) * VXM_MERGE_RUN,
+                     tile.out.first[2] + (int)get_global_id(2)};
     if (from.x >= tile.out.end[0] || from.z >= tile.out.end[2])
         return;
     UNROLL
@@ -83,7 +84,7 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
         from.columns[i] = place_within(&call.tile.in[0], &params, 0, from.x + i - WIDTH / 2);
         from.planes[i] = place_within(&call.tile.in[0], &params, 2, from.z + i - DEPTH / 2);
     }
-    medians_by_merging(&from, min(params.run, tile.out.end[1] - from.y), WIDTH, DEPTH);
+    medians_by_merging(&from, min(VXM_MERGE_RUN, tile.out.end[1] - from.y), WIDTH, DEPTH);
 }
 
 #else
@@ -92,7 +93,8 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
 #define PLANE (ROW * (VXM_STAGED_Y + 2 * VXM_MOST_STAGED_RADIUS))
 
 /* The keys of `sides` voxels from `first`. */
-INLINE void stage_block(__local value *block, const vxm_call *call, const vxm_rank_params *params, int3 first, int3 sides)
+INLINE void stage_block(__local value *block, const vxm_call *call, const vxm_rank_params *params, int3 first,
+                        int3 sides)
 {
     const vxm_window *in = &call->tile.in[0];
     for (int i = (int)get_local_id(0); i < ROW * sides.y; i += (int)get_local_size(0)) {

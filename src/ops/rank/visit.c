@@ -38,3 +38,11 @@ vxm_cpu_needs vxm_visit_cpu_needs(const void *untyped)
     const int64_t words = (int64_t)piece[0] * piece[1] + params->blocks * rows * params->pitch + params->own_words;
     return (vxm_cpu_needs){{piece[0], piece[1], piece[2]}, words * (int64_t)sizeof(uint32_t)};
 }
+
+vxm_grid vxm_visit_grid(const vxm_tile *tile, const int sides[3], int width, int depth)
+{
+    vxm_grid grid = {.group = {width, 1, depth}};
+    for (int axis = 0; axis < 3; axis++)
+        grid.groups[axis] = vxm_divide_up(tile->out.end[axis] - tile->out.first[axis], sides[axis]);
+    return grid;
+}

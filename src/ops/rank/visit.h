@@ -16,4 +16,7 @@ vxm_status vxm_start_visit(vxm_graph *graph, const char *name, vxm_neighbourhood
 void vxm_set_visit_piece(vxm_rank_params *params, int x, int y, int z);
 vxm_cpu_needs vxm_visit_cpu_needs(const void *params);
 
+/* Groups of `width` by 1 by `depth` work items, each for a block of outputs of the given sides. */
+vxm_grid vxm_visit_grid(const vxm_tile *tile, const int sides[3], int width, int depth);
+
 #endif

@@ -18,7 +18,8 @@ INLINE packed_piece lay_out(const vxm_call *call, const vxm_rank_params *params,
 {
     const vxm_window *box = &call->tile.out;
     const int32_t *radius = params->radius;
-    packed_piece piece = {box->end[0] - box->first[0], box->end[1] - box->first[1], params->pitch, .results = workspace};
+    packed_piece piece = {box->end[0] - box->first[0], box->end[1] - box->first[1], params->pitch,
+                          .results = workspace};
     piece.plane = piece.row * (piece.height + 2 * radius[1] + 1);
     piece.size = piece.plane * (box->end[2] - box->first[2] + 2 * radius[2]);
     piece.block = piece.results + (int64_t)params->piece[0] * params->piece[1];
@@ -40,7 +41,8 @@ static void pack_input(const packed_piece *piece, const vxm_call *call, const vx
         value *row = plane;
         for (int y = box->first[1] - radius[1]; y < box->end[1] + radius[1]; y++, row += piece->row)
             load_row(row, &own, &params->rows, box->first[0] - radius[0], piece->width + 2 * radius[0],
-                     vxm_border(y, box->size[1], params->rows.border), vxm_border(z, box->size[2], params->rows.border));
+                     vxm_border(y, box->size[1], params->rows.border),
+                     vxm_border(z, box->size[2], params->rows.border));
     }
 }
 

@@ -39,8 +39,9 @@ INLINE value fold_run(value sum, const vxm_call *call, const vxm_sweep_params *p
     const int size = axis == 0 ? in->size[0] : axis == 1 ? in->size[1] : in->size[2];
     for (int i = 0; i < count; i++) {
         const int from = vxm_border(at + i * step, size, params->border);
-        sum = fold(sum, 0, sweep_read(call, params, axis == 0 ? from : place[0], axis == 1 ? from : place[1],
-                                      axis == 2 ? from : place[2]));
+        sum = fold(sum, 0,
+                   sweep_read(call, params, axis == 0 ? from : place[0], axis == 1 ? from : place[1],
+                              axis == 2 ? from : place[2]));
     }
     return sum;
 }
@@ -58,7 +59,8 @@ INLINE void blocks_voxel(const vxm_call *call, const vxm_sweep_params *params, i
     const int first = at - in_strip - span / 2;
     value sum = FOLD_START;
     for (int block = VXM_STRIP; block <= span; block += VXM_STRIP)
-        sum = fold(sum, 0, fold_run(FOLD_START, call, params, place, first + block, vxm_least(span - block, VXM_STRIP), 1));
+        sum = fold(sum, 0,
+                   fold_run(FOLD_START, call, params, place, first + block, vxm_least(span - block, VXM_STRIP), 1));
     sum = fold_run(sum, call, params, place, first + span, in_strip + 1, 1);
     sum = fold(sum, 0, fold_run(FOLD_START, call, params, place, first + VXM_STRIP - 1, VXM_STRIP - in_strip, -1));
     vxm_output(call, x, y, z, to_word(sum, call->tile.out.type, params));

@@ -48,7 +48,8 @@ INLINE void fold_strip(value *to, value *ring, int64_t pitch, int count, int own
 }
 
 /* Rows that lie far apart are fetched this many ahead. The address may lie outside the buffer. */
-INLINE void prefetch_row(const void *voxels, const vxm_window *window, const vxm_window *box, int axis, int at, int across)
+INLINE void prefetch_row(const void *voxels, const vxm_window *window, const vxm_window *box, int axis, int at,
+                         int across)
 {
     const ahead row = rows_ahead(voxels, window, axis, box->first[0], at + 2, across);
     for (int byte = 0; byte < (box->end[0] - box->first[0]) * row.voxel_bytes; byte += 64)

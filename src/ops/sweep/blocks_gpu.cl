@@ -86,7 +86,8 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
     turn_strips(sums, rows);
     for (int first = strips; first * VXM_STRIP < length + span; first += strips) {
         value further[VXM_STRIP] = {0};
-        load_strips(further, &call, &params, across, at - span / 2 + first * VXM_STRIP, length + span - first * VXM_STRIP);
+        load_strips(further, &call, &params, across, at - span / 2 + first * VXM_STRIP,
+                    length + span - first * VXM_STRIP);
         turn_strips(further, rows);
         middle = share_totals(middle, further, totals, span, first, strips);
     }

@@ -7,7 +7,8 @@ INLINE void load_values(value *restrict to, const void *restrict from, int type,
 {
     int i = 0;
     /* In blocks, or the compiler turns the floats into a call of memmove, which is slower on rows this short. */
-    for (; i + VXM_LANES <= count && type == VXM_FLOAT32; i += VXM_LANES) {
+    const bool copies = type == VXM_FLOAT32 && _Generic(*to, float : true, default : false);
+    for (; i + VXM_LANES <= count && copies; i += VXM_LANES) {
         __asm__("" : "+r"(i));
         for (int lane = 0; lane < VXM_LANES; lane++)
             (to + i)[lane] = to_value(vxm_load_word((const float *)from + i, type, lane), type, &params);
@@ -22,21 +23,33 @@ INLINE void store_values(void *restrict to, const value *restrict from, int type
         vxm_store_word(to, type, i, to_word(from[i], type, &params));
 }
 
-/* `count` values from `x`, borders included. A negative y or z is a row of the zero border. */
+/* `count` values from `x`, all beyond one end of a row. A negative y or z is a row of the zero border. */
+static void load_border(value *to, const vxm_call *call, const vxm_sweep_params *params, int x, int count, int y, int z)
+{
+    const vxm_window *in = &call->tile.in[0];
+    const bool zero = y < 0 || z < 0 || params->border == VXM_BORDER_ZERO;
+    const int distinct = zero || params->border == VXM_BORDER_NEAREST ? 1 : count;
+    for (int i = 0; i < distinct; i++)
+        to[i] = to_value(zero ? 0U : vxm_input(call, 0, vxm_border(x + i, in->size[0], params->border), y, z), in->type,
+                         params);
+    for (int i = distinct; i < count; i++)
+        to[i] = to[0];
+}
+
+/* `count` values from `x`, borders included. */
 static void load_row(value *to, const vxm_call *call, const vxm_sweep_params *params, int x, int count, int y, int z)
 {
     const vxm_window *in = &call->tile.in[0];
-    const bool zero = y < 0 || z < 0;
-    const int before = zero ? count : vxm_least(vxm_most(-x, 0), count);
+    const int before = y < 0 || z < 0 ? count : vxm_least(vxm_most(-x, 0), count);
     const int inside = vxm_most(vxm_least(in->size[0] - x, count) - before, 0);
     if (inside) {
         const void *from = vxm_row(call->in[0], in, x + before, y, z);
         VXM_WITH_TYPE(in->type, TYPE, load_values(to + before, from, TYPE, inside, *params))
     }
-    for (int i = before ? 0 : inside; i < count; i += i + 1 == before ? inside + 1 : 1) {
-        const int at = zero ? -1 : vxm_border(x + i, in->size[0], params->border);
-        to[i] = to_value(at < 0 ? 0U : vxm_input(call, 0, at, y, z), in->type, params);
-    }
+    if (before)
+        load_border(to, call, params, x, before, y, z);
+    if (before + inside < count)
+        load_border(to + before + inside, call, params, x + before + inside, count - before - inside, y, z);
 }
 
 /* One row of the piece. */

@@ -89,7 +89,7 @@ static vxm_status add_sweep(vxm_graph *graph, const vxm_sweep *sweep, int axis, 
                                  .x_taps = rows ? sweep->taps[VXM_X] : 0,
                                  .border = sweep->border,
                                  .flip = sweep->flip,
-.divisor = last ? sweep->divisor : 0};
+                                 .divisor = last ? sweep->divisor : 0};
     params->x_weights = (int32_t)vxm_round_up(params->taps, VXM_STRIP);
     enum { COLUMNS, ROWS, BOTH, SHORT };
     const bool few_taps = VXM_MAX(params->taps, params->x_taps) <= VXM_STRIP + 1;
@@ -129,7 +129,8 @@ vxm_status vxm_add_sweeps(vxm_graph *graph, const vxm_sweep *sweep, vxm_node *im
     }
     /* z goes first: a slab's halo along z is then read, but never computed. */
     const int last = own.taps[VXM_Y] ? VXM_Y : VXM_Z;
-    const bool fused = own.taps[last] && own.taps[VXM_X] && own.taps[VXM_X] <= VXM_MOST_FUSED_TAPS && !in_blocks(&own, last) && !in_blocks(&own, VXM_X);
+    const bool fused = own.taps[last] && own.taps[VXM_X] && own.taps[VXM_X] <= VXM_MOST_FUSED_TAPS &&
+                       !in_blocks(&own, last) && !in_blocks(&own, VXM_X);
     *result = image;
     for (int axis = VXM_Z; axis >= VXM_Y; axis--) {
         if (own.taps[axis])

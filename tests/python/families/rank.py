@@ -1,5 +1,7 @@
 """Rank filters, and the mean and variance."""
 
+from functools import partial
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
@@ -105,9 +107,9 @@ def _at_most(voxels):
     return images
 
 
-def _patches(rng, dtype, awkward):
+def _patches(voxels, rng, dtype, awkward):
     """Noise, or a few values in patches with specks, like labels."""
-    image = _at_most(3000)(rng, dtype, awkward)
+    image = _at_most(voxels)(rng, dtype, awkward)
     if rng.random() < 0.3:
         return image
     field = ndimage.uniform_filter(rng.random(image.shape), (1, 1, 5, 5, 5)) + (rng.random(image.shape) < 0.1) / 8
@@ -142,6 +144,10 @@ def _few(rng):
     return {"radius": [pick(rng, 0, 1, 1, 2, 2) for _ in range(3)], "shape": "sphere", "border": any_border(rng)}
 
 
+def _large(rng):
+    return {"radius": [pick(rng, 5, 7), 6, pick(rng, 5, 6)], "shape": pick(rng, "box", "sphere"), "border": any_border(rng)}
+
+
 CASES = [
     Case("minimum", _box, minimum),
     Case("minimum", _sphere, minimum),
@@ -156,7 +162,9 @@ CASES = [
     Case("median", _small_box, median, images=_at_most(10_000)),
     Case("median", _few, median, images=_at_most(10_000)),
     Case("median", _either, median, images=_at_most(3000)),
-    Case("mode", _either, mode, images=_patches),
+    Case("median", _large, median, images=_at_most(600)),
+    Case("mode", _either, mode, images=partial(_patches, 3000)),
+    Case("mode", _large, mode, images=partial(_patches, 400)),
     Case("mean", _box, mean, 1e-6),
     Case("mean", _long, mean, 1e-6),
     Case("mean", _sphere, mean, 1e-6, images=_at_most(10_000)),
