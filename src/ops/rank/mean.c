@@ -39,14 +39,13 @@ static vxm_status add_moment(vxm_graph *graph, int moment, vxm_neighbourhood aro
     params->method = moment;
     params->blocks = VXM_MAX(params->inputs, type == VXM_UINT32 || type == VXM_INT32 ? 2 : 1);
     params->own_words = 2 * params->chords;
-    const bool deep = around.radius[VXM_Z];
-    vxm_set_visit_piece(params, 256,
-                        around.radius[VXM_Y] ? (deep ? 32 : 128)
-                        : deep               ? 2
-                                             : 16,
-                        !deep                  ? 1
-                        : around.radius[VXM_Y] ? 8
-                                               : 64);
+    /* Pieces are long where the halo is, and narrow if it is on every side. */
+    if (!around.radius[VXM_Z])
+        vxm_set_visit_piece(params, 256, around.radius[VXM_Y] ? 128 : 16, 1);
+    else if (!around.radius[VXM_Y])
+        vxm_set_visit_piece(params, 256, 2, 64);
+    else
+        vxm_set_visit_piece(params, params->voxels > 1000 ? 64 : 256, 32, 8);
     visit.work.kernel = &moments_kernel;
     visit.work.cost = 16 + (moment == VXM_MOMENT_VARIANCE ? 12.0 : 4.0) * params->voxels;
     return vxm_add_map(graph, &visit.work, groups, &info, result);
