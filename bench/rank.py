@@ -21,7 +21,11 @@ from harness import ENVIRONMENT, Bench, check_agreement, is_installed, median_se
 
 TYPES = (np.float32, np.uint16)
 # The operation, its radius, its name in ndimage, and the targets on the card and on the CPU.
-RACES = (("median", 1, "median_filter", 6, 20), ("maximum", 5, "maximum_filter", 5, 10), ("mean", 5, "uniform_filter", 5, 10))
+RACES = (
+    ("median", 1, "median_filter", 6, 20),
+    ("maximum", 5, "maximum_filter", 5, 10),
+    ("mean", 5, "uniform_filter", 5, 10),
+)
 
 
 def _noise(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:

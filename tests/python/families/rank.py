@@ -145,7 +145,11 @@ def _few(rng):
 
 
 def _large(rng):
-    return {"radius": [pick(rng, 5, 7), 6, pick(rng, 5, 6)], "shape": pick(rng, "box", "sphere"), "border": any_border(rng)}
+    return {
+        "radius": [pick(rng, 5, 7), 6, pick(rng, 5, 6)],
+        "shape": pick(rng, "box", "sphere"),
+        "border": any_border(rng),
+    }
 
 
 CASES = [
