@@ -2,6 +2,7 @@
 #include "ops/morphology/keys.cl"
 
 #ifdef FORM
+typedef uint2 value2;
 typedef uint4 value4;
 #endif
 

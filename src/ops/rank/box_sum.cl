@@ -24,6 +24,7 @@ INLINE uint32_t to_word(value sum, int type, const vxm_sweep_params *params)
 }
 
 #ifdef FORM
+typedef float2 value2;
 typedef float4 value4;
 #endif
 

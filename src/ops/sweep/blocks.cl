@@ -5,7 +5,8 @@
  * window adds the end of the strip's own block before that, and up to 16 values after it. Nothing is ever subtracted,
  * and only values within the window take part, so sums are accurate and the same under every tiling.
  *
- * The including file defines what ops/sweep/sweep.cl asks for, but for the weights; and `value4` for a tuned form. */
+ * The including file defines what ops/sweep/sweep.cl asks for, but for the weights; and `value2` and `value4` for a
+ * GPU. */
 
 INLINE float weight_at(GLOBAL const void *table, int index)
 {

@@ -1,11 +1,13 @@
 /* Long windows on the GPU (ops/sweep/blocks.cl). A work item makes one strip, and the items of a line share the totals
- * of their blocks through local memory. About three loads for each output, two of them from the cache; limited by
+ * of their blocks through local memory. Up to three loads for each output, two of them from the cache; limited by
  * bandwidth. */
 #include "ops/sweep/strips_gpu.cl"
 
 #ifdef FORM_blocks_rows
+#define ALONG_ROWS true
 #define LINES VXM_STRIP
 #else
+#define ALONG_ROWS false
 #define LINES 32
 #endif
 
@@ -24,14 +26,25 @@ INLINE void load_strips(value *block, const vxm_call *call, const vxm_sweep_para
 #endif
 }
 
-/* Along x, work items load columns and fold stretches of rows. */
-INLINE void turn_strips(value *block, __local value4 *rows)
+/* Along x, work items load columns and fold stretches of rows. Those of the values after an item's middle that the
+ * group now holds, `distance` on from the item's own stretch, go into `after`. Either way, it is a barrier. */
+INLINE void turn_strips(value *block, value *after, __local value4 *rows, int distance)
 {
 #ifdef FORM_blocks_rows
-    barrier(CLK_LOCAL_MEM_FENCE);
     put_column(rows, (int)get_local_id(0), block);
     barrier(CLK_LOCAL_MEM_FENCE);
     load_stretch(block, own_stretch(rows));
+    const uint first = (uint)((int)get_local_id(0) / VXM_STRIP * VXM_STRIP + distance);
+    UNROLL
+    for (int i = 0; i < VXM_STRIP; i += 2) {
+        if (first + i < (uint)get_local_size(0)) {
+            const value2 two = ((__local const value2 *)own_stretch(rows) + distance / 2)[i / 2];
+            after[i] = two.x;
+            after[i + 1] = two.y;
+        }
+    }
+#else
+    barrier(CLK_LOCAL_MEM_FENCE);
 #endif
 }
 
@@ -46,7 +59,6 @@ INLINE value share_totals(value middle, const value *block, __local value *total
         head = i % 2 == 0 && i == span % VXM_STRIP ? total : head;
         total = fold(total, 0, block[i]);
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
     totals[item] = total;
     totals[256 + item] = head;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -79,17 +91,20 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
     const int length = vxm_least(end - at, strips * VXM_STRIP);
     value own[VXM_STRIP] = {0};
     value sums[VXM_STRIP] = {0};
+    value further[VXM_STRIP] = {0};
+    const int step = strips * VXM_STRIP;
     load_strips(own, &call, &params, across, at - span / 2, length + span);
-    load_strips(sums, &call, &params, across, at + span / 2, length);
-    turn_strips(own, rows);
+    if (ALONG_ROWS)
+        load_strips(further, &call, &params, across, at - span / 2 + step, length + span - step);
+    else
+        load_strips(sums, &call, &params, across, at + span / 2, length);
+    turn_strips(own, sums, rows, span);
     value middle = share_totals(FOLD_START, own, totals, span, 0, strips);
-    turn_strips(sums, rows);
-    for (int first = strips; first * VXM_STRIP < length + span; first += strips) {
-        value further[VXM_STRIP] = {0};
-        load_strips(further, &call, &params, across, at - span / 2 + first * VXM_STRIP,
-                    length + span - first * VXM_STRIP);
-        turn_strips(further, rows);
-        middle = share_totals(middle, further, totals, span, first, strips);
+    for (int done = step; done < length + span; done += step) {
+        if (!ALONG_ROWS || done > step)
+            load_strips(further, &call, &params, across, at - span / 2 + done, length + span - done);
+        turn_strips(further, sums, rows, span - done);
+        middle = share_totals(middle, further, totals, span, done / VXM_STRIP, strips);
     }
     UNROLL
     for (int i = 0; i < VXM_STRIP; i++)

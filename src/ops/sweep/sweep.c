@@ -61,8 +61,8 @@ bool vxm_blocks_grid(const vxm_tile *tile, const void *untyped, int group_limit,
     const vxm_sweep_params *params = untyped;
     const vxm_window *box = &tile->out;
     const int axis = params->axis;
-    const int width = params->taps ? 32 : group_limit;
-    const int height = group_limit / width;
+    const int width = params->taps ? 32 : VXM_MIN(group_limit, 128);
+    const int height = params->taps ? group_limit / width : 1;
     const int x = params->taps ? box->first[0] : box->first[0] / VXM_STRIP * VXM_STRIP;
     const int at = params->taps ? box->first[axis] / VXM_STRIP * VXM_STRIP : box->first[axis];
     *grid = (vxm_grid){{vxm_divide_up(box->end[0] - x, width),
