@@ -49,11 +49,11 @@ vxm_status vxm_list_chords(vxm_graph *graph, vxm_neighbourhood around, int axis,
     const int *radius = around.radius;
     const int across = VXM_Y - axis;
     if ((2.0 * radius[0] + 1) * (2.0 * radius[1] + 1) * (2.0 * radius[2] + 1) > LARGEST_BOX)
-        return VXM_FAIL(
-            graph->host, VXM_ERROR_USAGE,
-            "a %s of radius %d,%d,%d is past the limit of 2^23 voxels in its box (radius 101 in 3D, 1447 "
-            "in 2D). Use a smaller radius; or the shape box, which has no such limit but in median and mode",
-            vxm_shape_names[around.sphere], radius[0], radius[1], radius[2]);
+        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+                        "a %s of radius %d,%d,%d is past the limit of 2^23 voxels in its box (radius 101 in 3D, 1447 "
+                        "in 2D). Use a smaller radius%s",
+                        vxm_shape_names[around.sphere], radius[0], radius[1], radius[2],
+                        around.sphere ? ", or the shape box, which only median and mode limit" : "");
     *list = (vxm_chord_list){0};
     VXM_NEW(&graph->owner, list->chords, (int64_t)(2 * radius[across] + 1) * (2 * radius[VXM_Z] + 1));
     for (int dz = -radius[VXM_Z]; dz <= radius[VXM_Z]; dz++) {

@@ -11,11 +11,11 @@ static bool moments_grid(const vxm_tile *tile, const void *params, int group_lim
 }
 
 VXM_DECLARE_KERNEL(box_sum);
-VXM_DECLARE_KERNEL(moments);
+VXM_DECLARE_KERNEL(local_moments);
 static const vxm_kernel box_kernels[VXM_SWEEP_KERNELS] = VXM_SWEEP_KERNELS_OF(box_sum);
 static const vxm_kernel block_kernels[VXM_BLOCK_KERNELS] = VXM_BLOCK_KERNELS_OF(box_sum);
-static const vxm_kernel moments_kernel = {VXM_KERNEL(moments, vxm_rank_params), vxm_visit_cpu_needs, "moments_of_runs",
-                                          moments_grid};
+static const vxm_kernel moments_kernel = {VXM_KERNEL(local_moments, vxm_rank_params), vxm_visit_cpu_needs,
+                                          "moments_of_runs", moments_grid};
 
 static vxm_info float_info(const vxm_node *image)
 {
@@ -25,7 +25,8 @@ static vxm_info float_info(const vxm_node *image)
     return info;
 }
 
-/* `groups` is the image, and may go on with its offsets and variances (ops/rank/moments.cl). It ends with NULL. */
+/* `groups` is the image, and may go on with its offsets and variances (ops/rank/local_moments.cl). It ends with NULL.
+ */
 static vxm_status add_moment(vxm_graph *graph, int moment, vxm_neighbourhood around, vxm_node *const *groups,
                              vxm_node **result)
 {

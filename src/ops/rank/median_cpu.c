@@ -66,7 +66,7 @@ INLINE void sort_columns(const sections *from, int length, const int32_t *offset
 {
     for (int y = 0; y < length; y++) {
         lanes keys[VXM_MOST_SORTED];
-        UNROLL_ALL
+        UNROLL_NETWORK
         for (int i = 0; i < places; i++) {
             keys[i] = (lanes){0} + (i % 2 ? 0U : FOLD_START);
             if (i < voxels)

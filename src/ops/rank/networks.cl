@@ -5,9 +5,9 @@
  * with load_section(keys, sections, y, width, depth) and store_median(sections, y, median). */
 
 #ifdef __OPENCL_VERSION__
-#define UNROLL_ALL UNROLL
+#define UNROLL_NETWORK UNROLL
 #else
-#define UNROLL_ALL _Pragma("GCC unroll 128")
+#define UNROLL_NETWORK _Pragma("GCC unroll 128")
 #endif
 
 #define LARGEST_SECTION 25
@@ -23,7 +23,7 @@ INLINE void order_pair(lanes *keys, int low, int high)
  * the first run; those missing before and after count as the least and the greatest, and so never move. */
 INLINE void merge_round(lanes *keys, int count, int skipped, int run, int distance)
 {
-    UNROLL_ALL
+    UNROLL_NETWORK
     for (int i = 0; i < count; i++) {
         const int place = (i + skipped) & (2 * run - 1);
         const bool paired = distance == run ? place < run : (place & distance) && place + distance < 2 * run;
@@ -36,7 +36,7 @@ INLINE void merge_round(lanes *keys, int count, int skipped, int run, int distan
 INLINE void merge_halves(lanes *keys, int each)
 {
     const int run = each > 32 ? 64 : each > 16 ? 32 : each > 8 ? 16 : each > 4 ? 8 : 4;
-    UNROLL_ALL
+    UNROLL_NETWORK
     for (int round = 0; round < 7; round++)
         merge_round(keys, 2 * each, run - each, run, 64 >> round);
 }
@@ -44,7 +44,7 @@ INLINE void merge_halves(lanes *keys, int each)
 /* Up to 32 keys. */
 INLINE void sort_keys(lanes *keys, int count)
 {
-    UNROLL_ALL
+    UNROLL_NETWORK
     for (int round = 0; round < 15; round++) {
         const int level = (round >= 1) + (round >= 3) + (round >= 6) + (round >= 10);
         if (1 << level < count)
@@ -54,7 +54,7 @@ INLINE void sort_keys(lanes *keys, int count)
 
 INLINE void copy_keys(lanes *to, const lanes *from, int count)
 {
-    UNROLL_ALL
+    UNROLL_NETWORK
     for (int i = 0; i < count; i++)
         to[i] = from[i];
 }
@@ -63,7 +63,7 @@ INLINE void copy_keys(lanes *to, const lanes *from, int count)
 INLINE lanes rank_in_both(const lanes *many, const lanes *few, int count, int rank)
 {
     lanes found = many[rank];
-    UNROLL_ALL
+    UNROLL_NETWORK
     for (int i = 0; i < count; i++)
         found = lesser(found, greater(few[i], many[rank - 1 - i]));
     return found;
@@ -84,7 +84,7 @@ INLINE void medians_by_merging(const sections *from, int length, int width, int 
     lanes sorted[6][LARGEST_SECTION] = {0};
     lanes older[2 * LARGEST_SECTION] = {0};
     for (int y = 1 - width; y < length; y += 2) {
-        UNROLL_ALL
+        UNROLL_NETWORK
         for (int i = width - 1; i <= width; i++) {
             load_section(sorted[i], from, y + i - width / 2, width, depth);
             sort_keys(sorted[i], count);
@@ -104,7 +104,7 @@ INLINE void medians_by_merging(const sections *from, int length, int width, int 
             if (y + 1 < length)
                 store_median(from, y + 1, rank_in_both(shared, sorted[width], count, width * count / 2));
         }
-        UNROLL_ALL
+        UNROLL_NETWORK
         for (int i = 0; i < width - 1; i++)
             copy_keys(sorted[i], sorted[i + 2], count);
     }

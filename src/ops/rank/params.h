@@ -14,7 +14,7 @@ enum {
     VXM_MEDIAN_SLIDE,  /* from a histogram that slides */
 };
 
-/* What the kernel `moments` gives: the mean, the mean less the middle voxel, or the variance. */
+/* What the kernel `local_moments` gives: the mean, the mean less the middle voxel, or the variance. */
 enum { VXM_MOMENT_MEAN, VXM_MOMENT_OFFSET, VXM_MOMENT_VARIANCE };
 
 enum {

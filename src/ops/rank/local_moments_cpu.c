@@ -1,6 +1,6 @@
 /* Moments on the CPU, four vectors of outputs at a time. Limited by one load for each input and voxel visited. */
 #include "device/simd.h"
-#include "ops/rank/moments.cl"
+#include "ops/rank/local_moments.cl"
 
 /* The bits of a float; but a wide integer stays as it is until split_integers. */
 typedef uint32_t value;
@@ -80,7 +80,7 @@ INLINE void plane_moments(const packed_piece *piece, const value *first, const v
     }
 }
 
-static void moments_tuned(const vxm_call *call, const void *untyped, void *workspace)
+static void local_moments_tuned(const vxm_call *call, const void *untyped, void *workspace)
 {
     const vxm_rank_params *params = untyped;
     const vxm_window *box = &call->tile.out;
@@ -104,4 +104,4 @@ static void moments_tuned(const vxm_call *call, const void *untyped, void *works
     }
 }
 
-VXM_CPU_FORMS(moments);
+VXM_CPU_FORMS(local_moments);

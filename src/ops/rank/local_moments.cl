@@ -50,7 +50,7 @@ INLINE float pivot_at(const vxm_call *call, const vxm_rank_params *params, int x
     return params->method == VXM_MOMENT_MEAN ? 0 : vxm_word_float(vxm_input(call, 0, x, y, z), call->tile.in[0].type);
 }
 
-INLINE void moments_voxel(const vxm_call *call, const vxm_rank_params *params, int x, int y, int z)
+INLINE void local_moments_voxel(const vxm_call *call, const vxm_rank_params *params, int x, int y, int z)
 {
     const float pivot = pivot_at(call, params, x, y, z);
     float moment = mean_moment(call, params, x, y, z, pivot, 0, false);
@@ -60,7 +60,7 @@ INLINE void moments_voxel(const vxm_call *call, const vxm_rank_params *params, i
 }
 
 #ifndef FORM
-VXM_PLAIN_KERNEL(moments, vxm_rank_params)
+VXM_PLAIN_KERNEL(local_moments, vxm_rank_params)
 #else
-#include "ops/rank/moments_gpu.cl"
+#include "ops/rank/local_moments_gpu.cl"
 #endif

@@ -77,7 +77,7 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
     const int3 size = (int3)(tile.out.size[0], tile.out.size[1], tile.out.size[2]);
     if (params.rows.border != VXM_BORDER_NEAREST && any(at < radius || at + (int3)(1, length, 1) > size - radius)) {
         for (int i = 0; i < length; i++)
-            moments_voxel(&call, &params, at.x, at.y + i, at.z);
+            local_moments_voxel(&call, &params, at.x, at.y + i, at.z);
     } else if (params.inputs > 1) {
         moments_of_run(&call, &params, at, length, true);
     } else {
