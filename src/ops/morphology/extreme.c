@@ -73,8 +73,8 @@ static vxm_status build_maximum(vxm_graph *graph, const vxm_args *args, vxm_node
 }
 
 static const char details[] = "The result has the input's type and exact values. NaN is passed over, unless the whole "
-                              "neighbourhood is NaN. An image of one plane is filtered in x and y only. A box takes "
-                              "about the same time at any radius up to a few hundred. " VXM_SPHERE_LIMIT;
+                              "neighbourhood is NaN. An image of one plane is filtered in x and y only. The time for a "
+                              "box grows little with its radius. " VXM_SPHERE_LIMIT;
 
 const vxm_operation vxm_op_minimum = {
     .name = "minimum",

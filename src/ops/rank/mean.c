@@ -103,7 +103,7 @@ const vxm_operation vxm_op_mean = {
     .summary = "Replace each voxel by the mean around it",
     .details = "The sum over the neighbourhood, in float32, divided by its number of voxels. The result is float32. A "
                "NaN or an infinity reaches just the neighbourhoods that hold it. An image of one plane is filtered in "
-               "x and y only. A box takes about the same time at any radius up to a few hundred. " VXM_SPHERE_LIMIT,
+               "x and y only. The time for a box grows little with its radius. " VXM_SPHERE_LIMIT,
     .example = "mean in.tif out.tif --radius 2,2,1",
     .params = vxm_neighbourhood_params,
     .build = build_mean,

@@ -49,7 +49,7 @@ const vxm_operation vxm_op_mode = {
         "type and exact values. All NaNs count as one value, which loses every tie. An image of one plane is "
         "filtered in x and y only. The neighbourhood may hold up to 2^17 voxels: a box of radius 24 in 3D, 180 "
         "in 2D.",
-    .example = "mode labels.tif out.tif --radius 2 --shape sphere",
+    .example = "mode in.tif out.tif --radius 2 --shape sphere",
     .params = vxm_neighbourhood_params,
     .build = build_mode,
 };

@@ -82,12 +82,13 @@ static void blocks_along_columns(const vxm_call *call, const vxm_sweep_params *p
     const int first = box->first[axis] / VXM_STRIP * VXM_STRIP;
     value *ring = workspace + (int64_t)VXM_STRIP * VXM_SWEEP_PITCH;
     int packed = 0;
+    int oldest = 0; /* in the ring */
     for (int strip = 0, at = first; at < box->end[axis]; strip++, at += VXM_STRIP) {
-        for (; packed < strip + count; packed++)
-            pack_block(ring + (int64_t)(packed % count) * VXM_BLOCK_ROWS * VXM_SWEEP_PITCH, call, params,
+        for (; packed < strip + count; packed++, oldest = oldest + 1 == count ? 0 : oldest + 1)
+            pack_block(ring + (int64_t)oldest * VXM_BLOCK_ROWS * VXM_SWEEP_PITCH, call, params,
                        first - span / 2 + packed * VXM_STRIP, across);
         for (int x = 0; x < box->end[0] - box->first[0]; x += VXM_LANES)
-            fold_strip(workspace + x, ring + x, VXM_SWEEP_PITCH, count, strip % count, span);
+            fold_strip(workspace + x, ring + x, VXM_SWEEP_PITCH, count, oldest, span);
         for (int to = vxm_most(at, box->first[axis]); to < vxm_least(at + VXM_STRIP, box->end[axis]); to++) {
             prefetch_row(call->out, box, box, axis, to, across);
             store_row(workspace + (int64_t)(to - at) * VXM_SWEEP_PITCH, call, params, axis == 1 ? to : across,
