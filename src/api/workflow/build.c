@@ -1,0 +1,203 @@
+/* From a bound workflow to the volumes of its outputs. Nothing is computed here. */
+#include "api/context.h"
+#include "api/workflow/workflow.h"
+
+#include <string.h>
+
+static const char *const layout_options[] = {"raw", "stored-type", "axes", NULL};
+static const char *const grid_options[] = {"voxel-size", "region", NULL};
+static const char *const frame_options[][2] = {[VXM_C] = {"channel"}, [VXM_T] = {"time"}};
+static const char *const job_options[] = {"force", "dry-run", NULL};
+
+typedef struct option_list {
+    int count;
+    const char *pairs[2 * 8 + 1];
+} option_list;
+
+/* Adds those that have one of the names, unless the list has them already. */
+static void add_options(option_list *list, const char *const *options, const char *const *names)
+{
+    for (; *names; names++) {
+        if (!vxm_option(options, *names) || vxm_option(list->pairs, *names))
+            continue;
+        list->pairs[list->count++] = *names;
+        list->pairs[list->count++] = vxm_option(options, *names);
+    }
+}
+
+static void release_volume(void *volume)
+{
+    vxm_release(volume);
+}
+
+static bool is_image_file(const vxm_binding *b, const vxm_step *step)
+{
+    return b->uses[step->index].as_image && b->uses[step->index].path;
+}
+
+/* What describes this file alone. */
+static option_list own_options(const vxm_binding *b, const vxm_step *step)
+{
+    option_list list = {0};
+    add_options(&list, step->name ? step->name->options : NULL, vxm_read_line_options);
+    if (step == b->lead)
+        add_options(&list, b->request.options, layout_options);
+    return list;
+}
+
+static vxm_status open_file(const vxm_binding *b, const vxm_step *step, const option_list *options, vxm_volume **volume)
+{
+    if (vxm_open(b->request.context, b->uses[step->index].path, options->pairs, volume) == VXM_OK)
+        return VXM_OK;
+    return vxm_blame(b->flow, step->name ? step->name->options_place : step->place);
+}
+
+/* Which common options suit a file depends on the others' sizes. Its warnings come when it is opened for good. */
+static vxm_status survey(const vxm_binding *b)
+{
+    vxm_host *host = b->owner->host;
+    const vxm_notice_callback notice = host->notice;
+    for (const vxm_step *step = b->flow->first; step; step = step->next) {
+        const option_list options = own_options(b, step);
+        vxm_volume *volume;
+        if (!is_image_file(b, step))
+            continue;
+        host->notice = NULL;
+        const vxm_status status = open_file(b, step, &options, &volume);
+        host->notice = notice;
+        VXM_TRY(status);
+        memcpy(b->uses[step->index].size, volume->info.size, sizeof volume->info.size);
+        vxm_release(volume);
+    }
+    return VXM_OK;
+}
+
+static bool needs_survey(const vxm_binding *b)
+{
+    option_list common = {0};
+    int files = 0;
+    add_options(&common, b->request.options, grid_options);
+    add_options(&common, b->request.options, frame_options[VXM_C]);
+    add_options(&common, b->request.options, frame_options[VXM_T]);
+    for (const vxm_step *step = b->flow->first; step; step = step->next)
+        files += is_image_file(b, step);
+    return files > 1 && common.count;
+}
+
+/* One channel or time point serves all those of another file. If no file has several, the lead takes the option, and
+ * refuses any index but 0. */
+static bool takes_frames(const vxm_binding *b, const vxm_step *step, int axis)
+{
+    bool several = false;
+    for (int i = 0; i < b->flow->step_count; i++)
+        several |= b->uses[i].size[axis] > 1;
+    return several ? b->uses[step->index].size[axis] > 1 : step == b->lead;
+}
+
+static void add_common_options(const vxm_binding *b, const vxm_step *step, option_list *list)
+{
+    const vxm_use *use = &b->uses[step->index], *lead = &b->uses[b->lead->index];
+    if (memcmp(use->size, lead->size, 3 * sizeof *use->size) == 0)
+        add_options(list, b->request.options, grid_options);
+    else if (vxm_option(b->request.options, "region") || vxm_option(b->request.options, "voxel-size"))
+        VXM_WARN(b->owner->host, "%s is not of the size of %s, so --region and --voxel-size leave it as it is",
+                 use->path, lead->path);
+    for (int axis = VXM_C; axis <= VXM_T; axis++) {
+        if (takes_frames(b, step, axis))
+            add_options(list, b->request.options, frame_options[axis]);
+    }
+}
+
+static vxm_status open_input(const vxm_binding *b, const vxm_step *step)
+{
+    vxm_use *use = &b->uses[step->index];
+    option_list options = own_options(b, step);
+    if (use->as_image)
+        add_common_options(b, step, &options);
+    VXM_TRY(open_file(b, step, &options, &use->volume));
+    return vxm_defer(b->owner, release_volume, use->volume);
+}
+
+/* The report shows inputs as the user wrote them, and not as "@N". */
+static vxm_status name_inputs(const vxm_binding *b, const vxm_step *step, vxm_graph *graph)
+{
+    const char **pair = (const char **)graph->recipe;
+    for (int i = vxm_input_count(step->operation); i < step->count; i++, pair += 2) {
+        const vxm_argument *argument = &step->arguments[i];
+        const char *path = argument->from ? b->uses[argument->from->index].path : NULL;
+        if (argument->from)
+            VXM_TRY(vxm_own_text(&graph->owner, (char **)&pair[1], "%s", path ? path : argument->text));
+    }
+    return VXM_OK;
+}
+
+static vxm_status apply_step(const vxm_binding *b, const vxm_step *step)
+{
+    vxm_volume *inputs[2 + 2 * VXM_MAX_PARAMS];
+    char references[VXM_COUNT(inputs)][8] = {{0}};
+    const char *parameters[2 * VXM_COUNT(inputs) + 1] = {0};
+    const char **pair = parameters;
+    int count = 0;
+    for (const vxm_argument *argument = step->arguments; argument < step->arguments + step->count; argument++) {
+        const vxm_use *from = argument->from ? &b->uses[argument->from->index] : NULL;
+        const char *text = from ? from->path : NULL;
+        if (!from) {
+            VXM_TRY(vxm_fill_in(b, argument->text, &text));
+        } else if (from->volume) {
+            vxm_append(references[count], sizeof *references, "@%d", count);
+            text = references[count];
+            inputs[count++] = from->volume;
+        }
+        if (argument->name) {
+            *pair++ = argument->name;
+            *pair++ = text;
+        }
+    }
+    vxm_volume **made = &b->uses[step->index].volume;
+    const char *voxel_size = vxm_option(b->request.options, "voxel-size");
+    if (vxm_apply(b->request.context, step->operation->name, inputs, count, parameters, made) != VXM_OK)
+        return vxm_blame(b->flow, step->place);
+    VXM_TRY(vxm_defer(b->owner, release_volume, *made));
+    if (step->operation->generates && voxel_size)
+        VXM_TRY(vxm_set_voxel_size(b->owner->host, voxel_size, &(*made)->info));
+    return name_inputs(b, step, (*made)->graph);
+}
+
+/* Common options are for the images. If there are none they go to the tables, which refuse them. */
+static vxm_status choose_options(vxm_binding *b, int output, bool any_image)
+{
+    const vxm_name *name = b->names[output];
+    option_list *list;
+    vxm_output_file file;
+    bool dry_run;
+    VXM_NEW(b->owner, list, 1);
+    add_options(list, name->options, vxm_write_line_options);
+    if (vxm_describe_output(b->volumes[output], b->paths[output], list->pairs, &file, &dry_run) != VXM_OK)
+        return vxm_blame(b->flow, name->options_place);
+    if (!any_image || !vxm_is_table(b->volumes[output]))
+        add_options(list, b->request.options, vxm_write_line_options);
+    add_options(list, b->request.options, job_options);
+    b->options[output] = list->pairs;
+    return VXM_OK;
+}
+
+vxm_status vxm_build(vxm_binding *b)
+{
+    bool any_image = false;
+    if (needs_survey(b))
+        VXM_TRY(survey(b));
+    for (const vxm_step *step = b->flow->first; step; step = step->next) {
+        const vxm_use *use = &b->uses[step->index];
+        if (step->operation && use->needed)
+            VXM_TRY(apply_step(b, step));
+        else if (use->path && (use->as_image || use->as_grid))
+            VXM_TRY(open_input(b, step));
+    }
+    for (int i = 0; i < b->count; i++) {
+        b->volumes[i] = b->uses[b->names[i]->step->index].volume;
+        any_image |= !vxm_is_table(b->volumes[i]);
+    }
+    for (int i = 0; i < b->count; i++)
+        VXM_TRY(choose_options(b, i, any_image));
+    return VXM_OK;
+}

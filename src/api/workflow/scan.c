@@ -1,0 +1,127 @@
+/* Cutting the text of a workflow into words. */
+#include "api/workflow/scan.h"
+
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#define NO_BREAK_SPACE "\xC2\xA0"
+
+vxm_status vxm_start_scanner(vxm_owner *owner, const char *text, size_t length, bool by_lines, vxm_scanner *scanner)
+{
+    char *plain;
+    VXM_NEW(owner, plain, (int64_t)length + 1);
+    *scanner = (vxm_scanner){owner->host, plain, .by_lines = by_lines, .place = 1, .word_place = 1};
+    VXM_NEW(owner, scanner->words, 2 * (int64_t)length + 2);
+    for (size_t i = length >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0; i < length; i++) {
+        if (text[i] != '\r')
+            *plain++ = text[i];
+        else if (i + 1 == length || text[i + 1] != '\n')
+            *plain++ = '\n';
+    }
+    vxm_skip_lines(scanner);
+    return VXM_OK;
+}
+
+static const char *past_blanks(const char *at)
+{
+    for (at += strspn(at, " \t"); strncmp(at, NO_BREAK_SPACE, 2) == 0; at += strspn(at, " \t"))
+        at += 2;
+    return at;
+}
+
+static const char *past_comment(const char *at)
+{
+    at = past_blanks(at);
+    return *at == '#' ? at + strcspn(at, "\n") : at;
+}
+
+/* A backslash anywhere else is part of a Windows path. */
+static bool continues_line(const char *at)
+{
+    return *at == '\\' && strchr("\n", *past_comment(at + 1));
+}
+
+static void skip_within_line(vxm_scanner *s)
+{
+    for (s->at = past_comment(s->at); continues_line(s->at); s->at = past_comment(s->at)) {
+        s->at = past_comment(s->at + 1);
+        s->place += s->by_lines && *s->at;
+        s->at += *s->at == '\n';
+    }
+}
+
+void vxm_skip_lines(vxm_scanner *s)
+{
+    for (skip_within_line(s); *s->at == '\n'; skip_within_line(s)) {
+        s->at++;
+        s->place += s->by_lines;
+    }
+}
+
+void vxm_skip_blanks(vxm_scanner *s)
+{
+    skip_within_line(s);
+    vxm_scanner ahead = *s;
+    vxm_skip_lines(&ahead);
+    if (!s->by_lines || s->depth || *ahead.at == '|')
+        *s = ahead;
+}
+
+bool vxm_take_sign(vxm_scanner *s, char sign)
+{
+    if (*s->at != sign)
+        return false;
+    s->at++;
+    vxm_skip_blanks(s);
+    return true;
+}
+
+bool vxm_step_is_over(const vxm_scanner *s)
+{
+    return strchr("|\n", *s->at) || (s->depth && *s->at == ')');
+}
+
+/* U+2018 to U+201F; or the same in Windows-1252, where no UTF-8 letter is being continued. */
+static bool is_curly_quote(const char *at, bool follows_ascii)
+{
+    const unsigned char *bytes = (const unsigned char *)at;
+    return (bytes[0] == 0xE2 && bytes[1] == 0x80 && bytes[2] >= 0x98 && bytes[2] <= 0x9F) ||
+           (follows_ascii && bytes[0] >= 0x91 && bytes[0] <= 0x94);
+}
+
+static vxm_status take_quoted(vxm_scanner *s)
+{
+    const char quote = *s->at++;
+    const size_t length = strcspn(s->at, (char[]){quote, s->by_lines ? '\n' : quote, '\0'});
+    if (s->at[length] != quote)
+        return VXM_FAIL(s->host, VXM_ERROR_USAGE, "a quote (%c) is not closed", quote);
+    memcpy(s->words, s->at, length);
+    s->words += length;
+    s->at += length + 1;
+    return VXM_OK;
+}
+
+vxm_status vxm_take_word(vxm_scanner *s, bool value, const char **word)
+{
+    *word = s->words;
+    s->word_place = s->place;
+    for (int open = 0; !strchr(value ? "|\n" : "|\n=", *s->at) && past_blanks(s->at) == s->at;) {
+        const char letter = *s->at;
+        open += (letter == '(') - (letter == ')');
+        if ((open < 0 && s->depth) || continues_line(s->at))
+            break;
+        if (is_curly_quote(s->at, s->words == *word || !(s->words[-1] & 0x80)))
+            return VXM_FAIL(s->host, VXM_ERROR_USAGE,
+                            "there is a curly quote, as word processors make. Type a straight one, ' or \"");
+        if (letter == '"' || letter == '\'') {
+            VXM_TRY(take_quoted(s));
+            continue;
+        }
+        *s->words++ = *s->at++;
+        if (letter == ',')
+            vxm_skip_blanks(s);
+    }
+    *s->words++ = '\0';
+    vxm_skip_blanks(s);
+    return VXM_OK;
+}

@@ -1,0 +1,77 @@
+/* Writing one or several results in one job. */
+#include "api/context.h"
+#include "api/workflow/workflow.h"
+#include "io/formats.h"
+
+#include <string.h>
+
+/* Files that an operation reads by itself, such as a table or a matrix, are known only by its parameters. */
+static vxm_status claim_parameters(vxm_claims *claims, vxm_volume *const *volumes, int count)
+{
+    vxm_node_list list;
+    VXM_TRY(vxm_list_nodes(volumes, count, false, &list));
+    for (int i = 0; i < list.count; i++) {
+        const vxm_graph *graph = list.nodes[i]->graph;
+        if (!graph->operation || (i > 0 && graph == list.nodes[i - 1]->graph))
+            continue;
+        for (const char *const *pair = graph->recipe; *pair; pair += 2) {
+            const vxm_param *param = vxm_param_of(vxm_find_operation(graph->operation), pair[0]);
+            if (param->kind >= VXM_TEXT && vxm_path_look(pair[1]).exists)
+                VXM_TRY(vxm_claim(claims, pair[1], NULL));
+        }
+    }
+    return VXM_OK;
+}
+
+/* The length of FILE in "FILE.h5:MEMBER"; 0 if the path is not of that form. */
+static int container_length(const char *path)
+{
+    for (const char *const *extension = vxm_format_hdf5.extensions; *extension; extension++) {
+        const char *found = strstr(path, vxm_phrase_of("%s:", *extension).text);
+        if (found)
+            return (int)(found + strlen(*extension) - path);
+    }
+    return 0;
+}
+
+static vxm_status check_apart(vxm_claims *claims, vxm_volume *const *volumes, const char *const *paths, int count)
+{
+    for (int i = 0; i < count; i++) {
+        const int length = count > 1 ? container_length(paths[i]) : 0;
+        char *file;
+        VXM_TRY(vxm_own_text(&claims->owner, &file, "%.*s", length ? length : (int)strlen(paths[i]), paths[i]));
+        VXM_TRY(vxm_claim(claims, file, length ? paths[i] : vxm_phrase_of("result %d", i + 1).text));
+    }
+    VXM_TRY(claim_parameters(claims, volumes, count));
+    return vxm_check_claims(claims);
+}
+
+vxm_status vxm_write_all(vxm_volume *const *volumes, const char *const *paths, const char *const *const *options,
+                         int count)
+{
+    vxm_output_file files[VXM_MAX_TARGETS];
+    bool any_dry = false;
+    if (count < 1)
+        return VXM_OK;
+    vxm_host *host = vxm_begin_call(vxm_context_of(volumes[0]));
+    if (count > VXM_MAX_TARGETS)
+        return VXM_FAIL(host, VXM_ERROR_USAGE, "there are %d outputs, but the limit is %d", count, VXM_MAX_TARGETS);
+    for (int i = 0; i < count; i++) {
+        bool dry_run;
+        if (!volumes[i] || volumes[i]->graph->host != host)
+            return VXM_FAIL(host, VXM_ERROR_USAGE, "result %d is NULL, or belongs to another context", i + 1);
+        VXM_TRY(vxm_describe_output(volumes[i], paths[i], options ? options[i] : NULL, &files[i], &dry_run));
+        any_dry |= dry_run;
+    }
+    vxm_claims claims = {.owner.host = host};
+    const vxm_status status = check_apart(&claims, volumes, paths, count);
+    vxm_empty(&claims.owner);
+    VXM_TRY(status);
+    VXM_TRY(vxm_remember_steps(volumes, count));
+    return vxm_job_write(files, count, any_dry);
+}
+
+vxm_status vxm_write(vxm_volume *volume, const char *path, const char *const *options)
+{
+    return vxm_write_all(&volume, &path, &options, 1);
+}
