@@ -125,7 +125,8 @@ VXM_API const vxm_info *vxm_describe(const vxm_volume *volume);
 VXM_API int vxm_is_table(const vxm_volume *volume);
 
 /* Applies an operation by name, or a chain such as "gaussian sigma=2 | threshold method=otsu". The positional inputs
- * come first. A named input is the path of a file, or "@N" for inputs[N]: (const char *[]){"image", "@1", NULL}. */
+ * come first. A named input is the path of a file, or "@N" for inputs[N]: (const char *[]){"image", "@1", NULL}. In a
+ * chain, a further input is a file, the word input for the chain's own, or a chain in brackets. */
 VXM_API vxm_status vxm_apply(vxm_context *context, const char *operation, vxm_volume *const *inputs, int input_count,
                              const char *const *parameters, vxm_volume **result);
 VXM_API vxm_status vxm_apply_chain(vxm_context *context, const char *chain, vxm_volume *input, vxm_volume **result);
@@ -135,6 +136,14 @@ VXM_API vxm_status vxm_apply_chain(vxm_context *context, const char *chain, vxm_
 /* Writes a file, whole or not at all. Options: type, compression, chunk, pyramid, and force and dry-run ("yes" or
  * "no"). */
 VXM_API vxm_status vxm_write(vxm_volume *volume, const char *path, const char *const *options);
+/* Writes up to 64 results of one context in one job, so that a step that several need is computed once. `options` is
+ * NULL, or has a list for each. No file appears before all are computed, and dry-run for one holds for all. */
+VXM_API vxm_status vxm_write_all(vxm_volume *const *volumes, const char *const *paths,
+                                 const char *const *const *options, int count);
+/* Runs a script file, as `voxmill run --script` does. `files` lists names of the script, each with the path to read or
+ * write. Options: those of vxm_open and vxm_write. */
+VXM_API vxm_status vxm_run_script(vxm_context *context, const char *path, const char *const *files,
+                                  const char *const *options);
 /* Fills the caller's dense array of exactly `bytes`, converting to `type`. It must not overlap a wrapped input. */
 VXM_API vxm_status vxm_read(vxm_volume *volume, void *data, vxm_type type, size_t bytes);
 /* Computes the volume now and holds it until it is released: on the device, in RAM or on disk, whichever fits. */

@@ -28,5 +28,7 @@ vxm_status vxm_describe_output(vxm_volume *volume, const char *path, const char 
 vxm_status vxm_hand_out(vxm_context *context, json_t *json, const char **text);
 /* Bytes that are not UTF-8, as in some file names, become question marks. */
 json_t *vxm_json_text(const char *text);
+/* Takes over both. Gives the array; or NULL if either is NULL, or memory runs out. */
+json_t *vxm_json_append(json_t *array, json_t *item);
 
 #endif

@@ -39,16 +39,6 @@ vxm_status vxm_describe_output(vxm_volume *volume, const char *path, const char 
     return VXM_OK;
 }
 
-vxm_status vxm_write(vxm_volume *volume, const char *path, const char *const *options)
-{
-    vxm_output_file file;
-    bool dry_run;
-    vxm_begin_call(vxm_context_of(volume));
-    VXM_TRY(vxm_describe_output(volume, path, options, &file, &dry_run));
-    VXM_TRY(vxm_remember_steps(&volume, 1));
-    return vxm_job_write(&file, 1, dry_run);
-}
-
 int vxm_is_table(const vxm_volume *volume)
 {
     return volume->work.columns != NULL;

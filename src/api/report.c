@@ -30,7 +30,7 @@ vxm_status vxm_hand_out(vxm_context *context, json_t *json, const char **text)
 }
 
 /* Passes on NULL, so that a failure anywhere inside shows at the top. */
-static json_t *with_item(json_t *array, json_t *item)
+json_t *vxm_json_append(json_t *array, json_t *item)
 {
     if (json_array_append_new(array, item) == 0)
         return array;
@@ -70,7 +70,7 @@ vxm_status vxm_devices(vxm_context *context, const char **json)
     VXM_TRY(vxm_choose_device(host, list, "auto", 0, &best));
     json_t *devices = json_array();
     for (int i = 0; i < list->count; i++)
-        devices = with_item(devices, describe_device(&context->engine, &list->devices[i], i));
+        devices = vxm_json_append(devices, describe_device(&context->engine, &list->devices[i], i));
     return vxm_hand_out(context,
                         json_pack("{so si ss ss?}", "devices", devices, "auto", best, "reason",
                                   reasons[list->devices[best].class], "advice",
@@ -98,7 +98,7 @@ vxm_status vxm_remember_steps(vxm_volume *const *volumes, int count)
     for (int i = 0; i < list.count; i++) {
         const vxm_graph *graph = list.nodes[i]->graph;
         if (graph->recipe && (i == 0 || graph != list.nodes[i - 1]->graph))
-            context->steps = with_item(context->steps, describe_step(list.nodes[i]));
+            context->steps = vxm_json_append(context->steps, describe_step(list.nodes[i]));
     }
     return context->steps ? VXM_OK : out_of_memory(context);
 }
@@ -108,7 +108,7 @@ static json_t *describe_passes(const vxm_record *record)
     json_t *passes = json_array();
     for (const vxm_pass_record *pass = record->passes;
          pass < record->passes + VXM_MIN(record->pass_count, VXM_RECORDED); pass++)
-        passes = with_item(passes, json_pack("{ss ss? s[III] sI}", "steps", pass->steps.text, "result", pass->result,
+        passes = vxm_json_append(passes, json_pack("{ss ss? s[III] sI}", "steps", pass->steps.text, "result", pass->result,
                                              "tile", (json_int_t)pass->tile[0], (json_int_t)pass->tile[1],
                                              (json_int_t)pass->tile[2], "tiles", (json_int_t)pass->tiles));
     return passes;
@@ -140,7 +140,7 @@ vxm_status vxm_report(vxm_context *context, const char **json)
         report = with_field(report, counts[i].key, json_integer(counts[i].value));
     json_t *log = json_array();
     for (int i = 0; i < VXM_MIN(record->recovery_count, VXM_RECORDED); i++)
-        log = with_item(log, vxm_json_text(record->recoveries[i].text));
+        log = vxm_json_append(log, vxm_json_text(record->recoveries[i].text));
     json_t *seconds = json_pack("{sf sf}", "total", record->seconds, "open", record->open_seconds);
     for (int stage = 0; stage < VXM_STAGES; stage++)
         seconds = with_field(seconds, vxm_stage_names[stage], json_real(record->stage_seconds[stage]));

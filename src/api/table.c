@@ -1,6 +1,9 @@
 /* The table of operations. Each is one line here. */
 #include "api/operations.h"
 
+#include "api/clij2.h"
+
+#include <string.h>
 #include <strings.h>
 
 #include "api/table/filters.h"
@@ -30,7 +33,11 @@ const vxm_operation *vxm_find_operation(const char *name)
 vxm_phrase vxm_suggest_operation(const char *typed, const char *const *others)
 {
     const char *names[3 * VXM_MAX_OPERATIONS] = {0};
+    const vxm_counterpart *counterpart = vxm_find_counterpart(typed);
     int count = 0;
+    if (counterpart)
+        return vxm_phrase_of(" Did you mean %.*s? In a chain, that command of CLIJ2 or clEsperanto is: %s",
+                             (int)strcspn(counterpart->chain, " "), counterpart->chain, counterpart->chain);
     for (; others && others[count]; count++)
         names[count] = others[count];
     for (const vxm_operation *const *entry = vxm_operations; *entry; entry++) {

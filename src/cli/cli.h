@@ -3,7 +3,7 @@
 #define VXM_CLI_CLI_H
 
 #include "api/context.h"
-#include "api/operations.h"
+#include "api/workflow/workflow.h"
 
 /* Which commands take an option, and where it goes. */
 enum {
@@ -17,6 +17,7 @@ enum {
     CLI_TOLERANCE = 1 << 7,
     CLI_LABELS = 1 << 8,
     CLI_PARAMETER = 1 << 9, /* the operation's own */
+    CLI_MODE = 1 << 10,     /* of run */
     CLI_READS = CLI_SETTING | CLI_INPUT,
     CLI_CONVERTS = CLI_READS | CLI_OUTPUT | CLI_WRITES,
 };
@@ -29,19 +30,19 @@ typedef struct cli_option {
 } cli_option;
 extern const cli_option cli_options[];
 
-enum { CLI_MOST_OPTIONS = 64, CLI_MOST_WORDS = 8 };
+enum { CLI_MOST_OPTIONS = 80 };
 
 typedef struct cli {
     vxm_context *context;
     vxm_host *host;
     vxm_owner owner; /* releases the volumes */
     const struct cli_command *command;
-    const vxm_operation *operation;    /* or NULL */
-    const char *words[CLI_MOST_WORDS]; /* positional, with -o in the output's place */
+    const vxm_operation *operation; /* or NULL */
+    const char **words;             /* positional, with -o in the output's place if that is fixed */
     int word_count;
     const char *given[2 * CLI_MOST_OPTIONS + 1]; /* names and values; a switch has "yes" */
     int groups[CLI_MOST_OPTIONS];
-    bool differs; /* compare's verdict */
+    int verdict; /* the exit status of a command that has said all itself: compare, or a batch with failures */
 } cli;
 
 typedef struct cli_command {
@@ -54,7 +55,7 @@ typedef struct cli_command {
     vxm_status (*run)(cli *call);
 } cli_command;
 extern const cli_command cli_commands[];
-extern const cli_command cli_filter_command, cli_pair_command, cli_generator_command;
+extern const cli_command cli_filter_command, cli_pair_command, cli_generator_command, cli_batch_command;
 
 /* Finds the command or operation with this name. */
 vxm_status cli_find(cli *call, const char *name);
@@ -67,21 +68,38 @@ cli_list cli_given(const cli *call, int groups);
 
 /* The volume belongs to the call. */
 vxm_status cli_open(cli *call, const char *path, const char *const *options, vxm_volume **volume);
-vxm_status cli_own(cli *call, vxm_volume *volume);
+
+/* The files of a workflow's names, and the common options. The request points into `options`. */
+vxm_request cli_request(const cli *call, const char *const *files, cli_list *options);
+/* Claims the file of --report before the work, so that a bad place for it costs none. NULL for no path. */
+vxm_status cli_start_report(vxm_owner *owner, const char *path, vxm_file **file);
+/* Takes over `report`; NULL is that of the last job. Only warns if it fails: the outputs are whole by then, and a failing exit would say that they are not. */
+void cli_finish_report(cli *call, vxm_file *file, json_t *report);
+/* Builds and writes the outputs, and tells of them. `report` is a path, or NULL. */
+vxm_status cli_write(cli *call, vxm_binding *binding, const char *report);
+vxm_status cli_run_each(cli *call, const vxm_workflow *flow, const char *const *files, const char *const *inputs,
+                        int count);
 
 vxm_status cli_help(cli *call);
 vxm_status cli_list_operations(cli *call);
 void cli_print_help(const cli_command *command, const vxm_operation *operation);
+/* "IMAGE SEEDS OUT", "X,Y,Z" and "In voxels, ...": as help and the reference show them. */
+const char *cli_usage_of(const vxm_operation *operation);
+const char *cli_form_of(const vxm_param *param);
+void cli_explain(const vxm_param *param, char *text, size_t size);
+vxm_status cli_describe_operations(cli *call);
 vxm_status cli_devices(cli *call);
 vxm_status cli_info(cli *call);
 vxm_status cli_compare(cli *call);
 vxm_status cli_preview(cli *call);
-vxm_status cli_convert(cli *call);
 vxm_status cli_run(cli *call);
+/* Without an operation, it converts. */
 vxm_status cli_operate(cli *call);
 
 /* Messages and the progress bar on stderr, and signals. */
 void cli_attach_terminal(vxm_context *context, bool quiet);
+/* The file that notices are about, in a batch; or NULL. */
+void cli_set_subject(const char *path);
 void cli_clear_progress(void);
 /* The signal that cancelled the work, or 0. */
 int cli_signal(void);

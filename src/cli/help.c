@@ -21,48 +21,102 @@ static void print_wrapped(const char *text, int column)
 
 static void print_entry(const char *term, const char *meaning)
 {
-    printf("  %-*s ", MARGIN - 3, term);
+    if (printf("  %-*s ", MARGIN - 3, term) > MARGIN)
+        printf("\n%*s", MARGIN, "");
     print_wrapped(meaning, MARGIN);
 }
 
-static void print_param(const vxm_param *param)
+const char *cli_usage_of(const vxm_operation *operation)
+{
+    if (operation->usage)
+        return operation->usage;
+    return operation->generates    ? cli_generator_command.usage
+           : operation->two_inputs ? cli_pair_command.usage
+                                   : cli_filter_command.usage;
+}
+
+const char *cli_form_of(const vxm_param *param)
 {
     static const char *const forms[] = {"NUMBER", "N",    "NAME", "LOW,HIGH", "X,Y,Z", "X,Y,Z",   "X,Y,Z",
                                         "X,Y,Z",  "TEXT", "",     "FILE",     "FILE",  "FILE.csv"};
-    char text[1024] = "";
-    vxm_append(text, sizeof text, "%s", param->help);
+    return forms[param->kind];
+}
+
+void cli_explain(const vxm_param *param, char *text, size_t size)
+{
+    *text = '\0';
+    vxm_append(text, size, "%s", param->help);
     if (param->choices)
-        vxm_append(text, sizeof text, ": %s", vxm_choices_text(param->choices).text);
+        vxm_append(text, size, ": %s", vxm_choices_text(param->choices).text);
     if (param->kind == VXM_LENGTHS || param->kind == VXM_WHOLE_LENGTHS)
-        vxm_append(text, sizeof text, ". In voxels, up to %g, or with a unit: 0.5um", param->most);
-    if (param->fallback || param->required)
-        vxm_append(text, sizeof text, " [%s]", param->required ? "required" : param->fallback);
-    print_entry(vxm_phrase_of("--%s %s", param->name, forms[param->kind]).text, text);
+        vxm_append(text, size, ". In voxels, up to %.15g, or with a unit: 0.5um", param->most);
+    if (param->alias)
+        vxm_append(text, size, ". Also called %s", param->alias);
+}
+
+static void print_params(const vxm_param *params)
+{
+    bool triples = false;
+    for (const vxm_param *param = params; param->name; param++)
+        triples |= param->kind >= VXM_LENGTHS && param->kind <= VXM_NUMBERS;
+    if (params->name)
+        printf("\nParameters%s:\n", triples ? " (one number serves all three axes)" : "");
+    for (const vxm_param *param = params; param->name; param++) {
+        char text[1024];
+        cli_explain(param, text, sizeof text);
+        if (param->required || (param->fallback && (param->kind != VXM_SWITCH || strcmp(param->fallback, "no") != 0)))
+            vxm_append(text, sizeof text, " [%s]", param->required ? "required" : param->fallback);
+        print_entry(vxm_phrase_of("--%s %s", param->name, cli_form_of(param)).text, text);
+    }
+}
+
+/* A parameter of the same name hides an option, and a table has no type or chunks. */
+static bool suits(const cli_option *option, const vxm_operation *operation)
+{
+    const bool packs_voxels = vxm_find_name(option->name, vxm_write_line_options) >= 0;
+    return !operation ||
+           (!vxm_param_of(operation, option->name) && !(packs_voxels && vxm_ends_with(cli_usage_of(operation), ".csv")));
+}
+
+static void print_workflow_help(void)
+{
+    puts("\n"
+         "  voxmill run raw.tif nuclei.csv 'voronoi-otsu | measure image=input'\n"
+         "  voxmill run --each *.tif -o 'out/{name}.tif' 'gaussian sigma=2 | threshold | label'\n"
+         "  voxmill run --script nuclei.vxm raw=movie.tif nuclei=labels.tif table=nuclei.csv\n"
+         "  voxmill run --script nuclei.vxm --each *.tif table='out/{name}.csv'\n\n"
+         "In a chain, a further input is a file, the word input, or a chain in brackets. A script names its\n"
+         "results, and a name that it never assigns is an input:\n\n"
+         "  nuclei = raw | select channel=0 | voronoi-otsu\n"
+         "  table = nuclei | measure image=(raw | select channel=1)\n"
+         "  write nuclei type=uint16");
 }
 
 void cli_print_help(const cli_command *command, const vxm_operation *operation)
 {
-    printf("voxmill %s %s\n\n%s.\n", operation ? operation->name : command->name, command->usage,
-           operation ? operation->summary : command->summary);
+    printf("voxmill %s %s\n\n%s.\n", operation ? operation->name : command->name,
+           operation ? cli_usage_of(operation) : command->usage, operation ? operation->summary : command->summary);
     if (operation) {
         print_wrapped(operation->details, 0);
         if (operation->alias)
             printf("Also called %s.\n", operation->alias);
-        printf("\n  voxmill %s\n\nParameters (one number serves all three axes):\n", operation->example);
-        for (const vxm_param *param = operation->params; param->name; param++)
-            print_param(param);
+        printf("\n  voxmill %s\n", operation->example);
+        print_params(operation->params);
     }
+    if (command->groups & CLI_MODE)
+        print_workflow_help();
     if (command->groups)
         puts("\nOptions:");
     for (const cli_option *option = cli_options; option->name && command->groups; option++) {
-        if (option->group & (command->groups | CLI_ANY))
+        if (option->group & (command->groups | CLI_ANY) && suits(option, operation))
             print_entry(vxm_phrase_of("--%s %s", option->name, option->value ? option->value : "").text, option->help);
     }
 }
 
 vxm_status cli_list_operations(cli *call)
 {
-    (void)call;
+    if (vxm_option(call->given, "json"))
+        return cli_describe_operations(call);
     for (const vxm_operation *const *entry = vxm_operations; *entry; entry++) {
         const char *alias = (*entry)->alias;
         print_entry(vxm_phrase_of("%s%s%s", (*entry)->name, alias ? ", " : "", alias ? alias : "").text,

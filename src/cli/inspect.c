@@ -152,8 +152,8 @@ vxm_status cli_compare(cli *call)
                         text);
     VXM_TRY(cli_open(call, call->words[0], cli_given(call, CLI_INPUT).pairs, &a));
     VXM_TRY(cli_open(call, call->words[1], cli_given(call, CLI_INPUT).pairs, &b));
-    call->differs = memcmp(a->info.size, b->info.size, sizeof a->info.size) != 0;
-    if (call->differs) {
+    call->verdict = memcmp(a->info.size, b->info.size, sizeof a->info.size) != 0;
+    if (call->verdict) {
         printf("different sizes: %s and %s\n", vxm_size_text(a->info.size).text, vxm_size_text(b->info.size).text);
         return VXM_OK;
     }
@@ -161,13 +161,13 @@ vxm_status cli_compare(cli *call)
         VXM_WARN(call->host, "the two differ in voxel size or orientation; comparing them voxel by voxel");
     VXM_TRY(vxm_take_difference(a, b, &found));
     cli_clear_progress();
-    call->differs = found.count && !(tolerance.value[0] > 0 && found.relative <= tolerance.value[0]);
+    call->verdict = found.count && !(tolerance.value[0] > 0 && found.relative <= tolerance.value[0]);
     if (found.count == 0)
         puts("identical");
     else
         printf("%s: %" PRId64 " of %" PRId64 " voxels differ, by at most %.6g; relative L2 %.3g; first at x=%" PRId64
                " y=%" PRId64 " z=%" PRId64 " c=%" PRId64 " t=%" PRId64 "\n",
-               call->differs ? "different" : "within tolerance", found.count, vxm_info_voxels(&a->info), found.largest,
+               call->verdict ? "different" : "within tolerance", found.count, vxm_info_voxels(&a->info), found.largest,
                found.relative, found.first[0], found.first[1], found.first[2], found.first[3], found.first[4]);
     return VXM_OK;
 }

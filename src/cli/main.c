@@ -1,14 +1,15 @@
 /* The command's entry, and its list of commands. */
 #include "cli/cli.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
 const cli_command cli_commands[] = {
-    {"run", "IN OUT 'CHAIN'", "Run a chain of operations, such as 'gaussian sigma=2 | threshold'", 3, 3, 1,
-     CLI_CONVERTS, cli_run},
+    {"run", "IN OUT 'CHAIN'", "Run a chain of operations, such as 'gaussian sigma=2 | threshold', or a script", 3, 3, 1,
+     CLI_CONVERTS | CLI_MODE, cli_run},
     {"convert", "IN OUT", "Copy an image, or a part of it, to another format or type", 2, 2, 1, CLI_CONVERTS,
-     cli_convert},
+     cli_operate},
     {"info", "FILE", "Show size, type, voxel size and orientation", 1, 1, -1, CLI_READS | CLI_JSON | CLI_STATS,
      cli_info},
     {"compare", "A B", "Exit with 1 if the values of two images differ", 2, 2, -1, CLI_READS | CLI_TOLERANCE,
@@ -16,13 +17,14 @@ const cli_command cli_commands[] = {
     {"preview", "IN OUT.png", "Draw three orthogonal views with true aspect and a scale bar", 2, 2, 1,
      CLI_READS | CLI_WRITES | CLI_LABELS, cli_preview},
     {"devices", "", "List the devices and their limits, and say which one auto picks", 0, 0, -1, CLI_JSON, cli_devices},
-    {"operations", "", "List the operations", 0, 0, -1, 0, cli_list_operations},
+    {"operations", "", "List the operations", 0, 0, -1, CLI_JSON, cli_list_operations},
     {"help", "[NAME]", "Explain a command or an operation", 0, 1, -1, 0, cli_help},
     {0},
 };
 const cli_command cli_filter_command = {"", "IN OUT", "", 2, 2, 1, CLI_CONVERTS, cli_operate};
 const cli_command cli_pair_command = {"", "A B OUT", "", 3, 3, 2, CLI_CONVERTS, cli_operate};
 const cli_command cli_generator_command = {"", "OUT", "", 1, 1, 0, CLI_CONVERTS & ~CLI_INPUT, cli_operate};
+const cli_command cli_batch_command = {"run", "", "", 0, INT_MAX, -1, CLI_CONVERTS | CLI_MODE, cli_run};
 
 vxm_status cli_find(cli *call, const char *name)
 {
@@ -89,5 +91,5 @@ int main(int argc, char **argv)
         fprintf(stderr, "voxmill: %s\n", vxm_message(call.context));
     vxm_empty(&call.owner);
     vxm_context_destroy(call.context);
-    return status == VXM_CANCELLED ? 128 + cli_signal() : status == VXM_OK ? call.differs : (int)status;
+    return status == VXM_CANCELLED ? 128 + cli_signal() : status == VXM_OK ? call.verdict : (int)status;
 }

@@ -5,6 +5,8 @@
 #include <string.h>
 
 const cli_option cli_options[] = {
+    {"script", "FILE", CLI_MODE, "Run a script. NAME=FILE then reads an input of it, or writes a result"},
+    {"each", NULL, CLI_MODE, "Run on each of many files; {name} in a path stands for the file's name"},
     {"output", "FILE", CLI_WRITES, "The output, instead of giving it by position; also -o"},
     {"force", NULL, CLI_WRITES, "Replace an output that exists"},
     {"type", "TYPE", CLI_OUTPUT, "Output type, such as uint16 or float32; rounds to nearest and saturates"},
@@ -46,9 +48,10 @@ static vxm_status find_option(const cli *call, const char *typed, cli_option *op
     const char *names[VXM_COUNT(cli_options) + 2 * VXM_MAX_PARAMS] = {0};
     int count = 0;
     for (const vxm_param *param = call->operation ? call->operation->params : NULL; param && param->name; param++) {
-        known[count++] = (cli_option){param->name, param->kind == VXM_SWITCH ? NULL : "VALUE", CLI_PARAMETER, NULL};
+        const char *value = param->kind == VXM_SWITCH ? NULL : "VALUE";
+        known[count++] = (cli_option){param->name, value, CLI_PARAMETER, NULL};
         if (param->alias)
-            known[count++] = (cli_option){param->alias, "VALUE", CLI_PARAMETER, NULL};
+            known[count++] = (cli_option){param->alias, value, CLI_PARAMETER, NULL};
     }
     for (const cli_option *common = cli_options; common->name; common++) {
         const bool sizes_a_phantom = call->command == &cli_generator_command && strcmp(common->name, "voxel-size") == 0;
@@ -72,9 +75,12 @@ static vxm_status take_option(cli *call, int count, char *const *arguments, int 
     const char *value = strchr(typed, '=') ? strchr(typed, '=') + 1 : NULL;
     cli_option option;
     VXM_TRY(find_option(call, vxm_phrase_of("%.*s", (int)strcspn(typed, "="), typed).text, &option));
-    if (!option.value && value)
+    if (!option.value && value && option.group != CLI_PARAMETER)
         return VXM_FAIL(call->host, VXM_ERROR_USAGE, "--%s takes no value", option.name);
     if (option.value && !value && *at + 1 < count && strncmp(arguments[*at + 1], "--", 2) != 0)
+        value = arguments[++*at];
+    if (!option.value && !value && option.group == CLI_PARAMETER && *at + 1 < count &&
+        vxm_find_name(arguments[*at + 1], (const char *const[]){"yes", "no", NULL}) >= 0)
         value = arguments[++*at];
     if (option.value && (!value || !*value))
         return VXM_FAIL(call->host, VXM_ERROR_USAGE, "--%s needs a value", option.name);
@@ -91,23 +97,27 @@ static vxm_status take_option(cli *call, int count, char *const *arguments, int 
 
 vxm_status cli_parse(cli *call, int count, char *const *arguments)
 {
-    const cli_command *command = call->command;
     bool only_words = false;
     int words = 0;
+    VXM_NEW(&call->owner, call->words, count + 1);
     for (int at = 0; at < count; at++) {
         const char *argument = arguments[at];
         if (!only_words && strcmp(argument, "--") == 0)
             only_words = true;
         else if (!only_words && argument[0] == '-' && (argument[1] == '-' || isalpha((unsigned char)argument[1])))
             VXM_TRY(take_option(call, count, arguments, &at));
-        else if (words++ < CLI_MOST_WORDS - 1)
-            call->words[words - 1] = argument;
+        else
+            call->words[words++] = argument;
     }
-    const char *output = vxm_option(call->given, "output");
+    if (*cli_given(call, CLI_MODE).pairs)
+        call->command = &cli_batch_command;
+    const cli_command *command = call->command;
+    const char *output = command->output_word < 0 ? NULL : vxm_option(call->given, "output");
     call->word_count = words + (output != NULL);
     if (call->word_count < command->least_words || call->word_count > command->most_words)
         return VXM_FAIL(call->host, VXM_ERROR_USAGE, "too %s arguments. Write: voxmill %s %s [--option value ...]",
-                        call->word_count < command->least_words ? "few" : "many", command_name(call), command->usage);
+                        call->word_count < command->least_words ? "few" : "many", command_name(call),
+ call->operation ? cli_usage_of(call->operation) : command->usage);
     for (int i = words; output && i >= command->output_word; i--)
         call->words[i] = i == command->output_word ? output : call->words[i - 1];
     return VXM_OK;

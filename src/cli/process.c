@@ -1,4 +1,4 @@
-/* The commands that write a volume: convert, run, and every operation. */
+/* The commands that write a volume: convert, run, and every operation. Each is a workflow. */
 #include "cli/cli.h"
 #include "engine/job.h"
 
@@ -11,18 +11,13 @@ static void release_volume(void *volume)
     vxm_release(volume);
 }
 
-vxm_status cli_own(cli *call, vxm_volume *volume)
-{
-    return vxm_defer(&call->owner, release_volume, volume);
-}
-
 vxm_status cli_open(cli *call, const char *path, const char *const *options, vxm_volume **volume)
 {
     VXM_TRY(vxm_open(call->context, path, options, volume));
-    return cli_own(call, *volume);
+    return vxm_defer(&call->owner, release_volume, *volume);
 }
 
-static void print_plan(const vxm_record *plan, const char *path)
+static void print_plan(const vxm_record *plan, const vxm_binding *binding)
 {
     printf("device:        %s\n", plan->device);
     printf("passes:        %d", plan->pass_count);
@@ -44,85 +39,160 @@ static void print_plan(const vxm_record *plan, const char *path)
     if (plan->table_memory_bytes)
         printf("tables:        up to %s of that memory; what outgrows it adds to the scratch disk\n",
                vxm_bytes_text((double)plan->table_memory_bytes).text);
-    printf("output:        %s%s%s\n", path, plan->output_bytes ? ", at most " : "",
-           plan->output_bytes ? vxm_bytes_text((double)plan->output_bytes).text : "");
+    printf("output:       ");
+    for (int i = 0; i < binding->count; i++)
+        printf(" %s%s", binding->paths[i], i + 1 < binding->count || plan->output_bytes ? "," : "");
+    printf(plan->output_bytes ? " at most %s\n" : "\n", vxm_bytes_text((double)plan->output_bytes).text);
 }
 
-/* The report's file is claimed before the work, so that a bad place for it costs none. It replaces an earlier report,
- * and its name must end in .json so that it cannot be an image. */
-static vxm_status start_report(cli *call, vxm_volume *volume, vxm_file **file)
+/* It replaces an earlier report, and its name must end in .json so that it cannot be an image. */
+vxm_status cli_start_report(vxm_owner *owner, const char *path, vxm_file **file)
 {
-    const char *path = vxm_option(call->given, "report");
     *file = NULL;
-    if (!path)
-        return VXM_OK;
-    if (!vxm_ends_with(path, ".json"))
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "the report is %s, but its name must end in .json", path);
-    VXM_TRY(vxm_check_not_input(volume, path));
-    return vxm_file_create(&call->owner, path, file);
+    if (path && !vxm_ends_with(path, ".json"))
+        return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "the report is %s, but its name must end in .json", path);
+    return path ? vxm_file_create(owner, path, file) : VXM_OK;
 }
 
-static vxm_status finish_report(cli *call, vxm_file *file)
+static vxm_status save_report(cli *call, vxm_file *file, json_t *report)
 {
     const char *json;
-    VXM_TRY(vxm_report(call->context, &json));
+    VXM_TRY(report ? vxm_hand_out(call->context, report, &json) : vxm_report(call->context, &json));
     VXM_TRY(vxm_file_write(file, 0, (int64_t)strlen(json), json));
     VXM_TRY(vxm_file_write(file, (int64_t)strlen(json), 1, "\n"));
     return vxm_file_commit(file);
 }
 
-static vxm_status write_result(cli *call, vxm_volume *volume)
+void cli_finish_report(cli *call, vxm_file *file, json_t *report)
 {
-    const char *path = call->words[call->command->output_word];
-    const vxm_record *record = &call->context->engine.record;
-    vxm_file *report;
-    VXM_TRY(start_report(call, volume, &report));
-    VXM_TRY(vxm_write(volume, path, cli_given(call, CLI_OUTPUT | CLI_WRITES).pairs));
-    if (record->dry_run)
-        print_plan(record, path);
-    else
-        vxm_notify(call->host, VXM_NOTE, "wrote %s (%s) on %s in %.2f s", path, vxm_size_text(volume->info.size).text,
-                   record->device, record->seconds);
-    /* The output is whole by now, and a failing exit would say that it is not. */
-    if (report && finish_report(call, report) != VXM_OK)
+    if (save_report(call, file, report) != VXM_OK)
         VXM_WARN(call->host, "the report is missing: %s", vxm_message(call->context));
+    vxm_clear_error(call->host);
+}
+
+static void tell_of_outputs(vxm_host *host, const vxm_record *record, const vxm_binding *binding)
+{
+    for (int i = 0; i < binding->count; i++) {
+        const int64_t rows = record->table_rows[i];
+        const vxm_phrase size = vxm_is_table(binding->volumes[i])
+                                    ? vxm_phrase_of("%" PRId64 " row%s", rows, rows == 1 ? "" : "s")
+                                    : vxm_size_text(binding->volumes[i]->info.size);
+        const vxm_phrase ending = vxm_phrase_of(" on %s in %.2f s", record->device, record->seconds);
+        vxm_notify(host, VXM_NOTE, "wrote %s (%s)%s", binding->paths[i], size.text,
+                   i + 1 == binding->count ? ending.text : "");
+    }
+}
+
+vxm_status cli_write(cli *call, vxm_binding *binding, const char *report)
+{
+    const vxm_record *record = &call->context->engine.record;
+    vxm_file *file;
+    VXM_TRY(vxm_build(binding));
+    for (int i = 0; i < binding->count && report && vxm_ends_with(report, ".json"); i++)
+        VXM_TRY(vxm_check_not_input(binding->volumes[i], report));
+    VXM_TRY(cli_start_report(binding->owner, report, &file));
+    VXM_TRY(vxm_write_all(binding->volumes, binding->paths, binding->options, binding->count));
+    if (record->dry_run && binding->request.each)
+        printf("\ninput:         %s\n", binding->request.each);
+    if (record->dry_run)
+        print_plan(record, binding);
+    else
+        tell_of_outputs(call->host, record, binding);
+    if (file)
+        cli_finish_report(call, file, NULL);
     return VXM_OK;
 }
 
-static vxm_status open_input(cli *call, vxm_volume **volume)
+vxm_request cli_request(const cli *call, const char *const *files, cli_list *options)
 {
-    return cli_open(call, call->words[0], cli_given(call, CLI_INPUT).pairs, volume);
+    *options = cli_given(call, CLI_INPUT | CLI_OUTPUT | CLI_WRITES);
+    return (vxm_request){call->context, files, .options = options->pairs};
 }
 
-vxm_status cli_convert(cli *call)
+static vxm_status run_once(cli *call, const vxm_workflow *flow, const char *const *files)
 {
-    vxm_volume *input;
-    VXM_TRY(open_input(call, &input));
-    return write_result(call, input);
+    cli_list options;
+    const vxm_request request = cli_request(call, files, &options);
+    vxm_binding *binding;
+    VXM_TRY(vxm_bind(&call->owner, flow, &request, &binding));
+    VXM_TRY(vxm_check_paths(binding));
+    vxm_note_skipped(binding);
+    return cli_write(call, binding, vxm_option(call->given, "report"));
 }
 
-vxm_status cli_run(cli *call)
+static vxm_status run_on_words(cli *call, const vxm_workflow *flow)
 {
-    vxm_volume *input;
-    vxm_volume *result;
-    VXM_TRY(open_input(call, &input));
-    VXM_TRY(vxm_apply_chain(call->context, call->words[2], input, &result));
-    VXM_TRY(cli_own(call, result));
-    return write_result(call, result);
+    const int output = call->command->output_word;
+    const char *const files[] = {VXM_CHAIN_OUTPUT, call->words[output], output ? VXM_CHAIN_INPUT : NULL, call->words[0],
+                                 NULL};
+    return run_once(call, flow, files);
 }
 
 vxm_status cli_operate(cli *call)
 {
-    const char *voxel_size = vxm_option(call->given, "voxel-size");
-    const int count = vxm_input_count(call->operation);
-    vxm_volume *inputs[2];
-    vxm_volume *result;
-    for (int i = 0; i < count; i++)
-        VXM_TRY(cli_open(call, call->words[i], cli_given(call, CLI_INPUT).pairs, &inputs[i]));
-    VXM_TRY(
-        vxm_apply(call->context, call->operation->name, inputs, count, cli_given(call, CLI_PARAMETER).pairs, &result));
-    VXM_TRY(cli_own(call, result));
-    if (!count && voxel_size)
-        VXM_TRY(vxm_set_voxel_size(call->host, voxel_size, &result->info));
-    return write_result(call, result);
+    vxm_workflow *flow;
+    VXM_TRY(vxm_single_step(&call->owner, call->operation, call->words[1], cli_given(call, CLI_PARAMETER).pairs, &flow));
+    return run_on_words(call, flow);
+}
+
+/* With --each, a file may have = in its name. */
+static bool binds_a_name(const char *word, bool each)
+{
+    return strchr(word, '=') && vxm_is_name(word, strcspn(word, "=")) && !(each && vxm_path_look(word).exists);
+}
+
+static vxm_status run_script(cli *call, const char *path, bool each)
+{
+    const char *output = vxm_option(call->given, "output");
+    vxm_workflow *flow;
+    const char **files;
+    int count = 0;
+    VXM_TRY(vxm_load_script(&call->owner, path, &flow));
+    VXM_NEW(&call->owner, files, 2 * call->word_count + 3);
+    const char **pair = files;
+    for (int i = 0; i < call->word_count; i++) {
+        const char *word = call->words[i];
+        const int length = (int)strcspn(word, "=");
+        if (binds_a_name(word, each)) {
+            VXM_TRY(vxm_own_text(&call->owner, (char **)pair++, "%.*s", length, word));
+            *pair++ = word + length + 1;
+        } else if (each) {
+            call->words[count++] = word;
+        } else {
+            return VXM_FAIL(call->host, VXM_ERROR_USAGE,
+                            "'%s' is not NAME=FILE. Say which name of %s it is for, with no blank beside the =", word, path);
+        }
+    }
+    if (output) {
+        pair[0] = flow->result->text;
+        pair[1] = output;
+    }
+    return each ? cli_run_each(call, flow, files, call->words, count) : run_once(call, flow, files);
+}
+
+/* The chain comes after the files, or before them. */
+static vxm_status run_chain_on_each(cli *call)
+{
+    const char *output = vxm_option(call->given, "output");
+    const int count = call->word_count - 1;
+    vxm_workflow *flow;
+    if (!output || count < 1)
+        return VXM_FAIL(call->host, VXM_ERROR_USAGE,
+                        "--each needs files, an output and a chain. Write: voxmill run --each FILE... -o "
+                        "'out/{name}.tif' 'CHAIN'");
+    const bool chain_first = vxm_path_look(call->words[count]).exists && !vxm_path_look(call->words[0]).exists;
+    VXM_TRY(vxm_parse_chain(&call->owner, call->words[chain_first ? 0 : count], true, &flow));
+    return cli_run_each(call, flow, (const char *const[]){VXM_CHAIN_OUTPUT, output, NULL}, call->words + chain_first,
+                        count);
+}
+
+vxm_status cli_run(cli *call)
+{
+    const char *script = vxm_option(call->given, "script");
+    const bool each = vxm_option(call->given, "each");
+    vxm_workflow *flow;
+    if (script || each)
+        return script ? run_script(call, script, each) : run_chain_on_each(call);
+    VXM_TRY(vxm_parse_chain(&call->owner, call->words[2], true, &flow));
+    return run_on_words(call, flow);
 }

@@ -11,6 +11,7 @@ enum { BAR = 30 };
 static atomic_int caught;
 static atomic_bool bar_shown;
 static bool quiet_mode, show_bar;
+static const char *subject;
 static double started, last_drawn, last_done;
 
 static void catch_signal(int number)
@@ -21,6 +22,11 @@ static void catch_signal(int number)
 int cli_signal(void)
 {
     return caught;
+}
+
+void cli_set_subject(const char *path)
+{
+    subject = path;
 }
 
 void cli_clear_progress(void)
@@ -35,7 +41,7 @@ static void print_notice(void *user, vxm_level level, const char *text)
     if (level == VXM_NOTE && quiet_mode)
         return;
     cli_clear_progress();
-    fprintf(stderr, "voxmill: %s%s\n", level == VXM_WARNING ? "warning: " : "", text);
+    fprintf(stderr, "voxmill: %s%s%s%s\n", level == VXM_WARNING ? "warning: " : "", subject ? subject : "", subject ? ": " : "", text);
 }
 
 static int draw_progress(void *user, double done)

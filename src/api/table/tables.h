@@ -1,2 +1,3 @@
 /* clang-format off */
-#define TABLE_OPERATIONS(X)
+#define TABLE_OPERATIONS(X) \
+    X(paint)

@@ -45,15 +45,16 @@ static option_list own_options(const vxm_binding *b, const vxm_step *step)
     return list;
 }
 
-static vxm_status open_file(const vxm_binding *b, const vxm_step *step, const option_list *options, vxm_volume **volume)
+static vxm_status open_file(vxm_binding *b, const vxm_step *step, const option_list *options, vxm_volume **volume)
 {
     if (vxm_open(b->request.context, b->uses[step->index].path, options->pairs, volume) == VXM_OK)
         return VXM_OK;
+    b->unreadable = b->uses[step->index].path;
     return vxm_blame(b->flow, step->name ? step->name->options_place : step->place);
 }
 
 /* Which common options suit a file depends on the others' sizes. Its warnings come when it is opened for good. */
-static vxm_status survey(const vxm_binding *b)
+static vxm_status survey(vxm_binding *b)
 {
     vxm_host *host = b->owner->host;
     const vxm_notice_callback notice = host->notice;
@@ -108,7 +109,7 @@ static void add_common_options(const vxm_binding *b, const vxm_step *step, optio
     }
 }
 
-static vxm_status open_input(const vxm_binding *b, const vxm_step *step)
+static vxm_status open_input(vxm_binding *b, const vxm_step *step)
 {
     vxm_use *use = &b->uses[step->index];
     option_list options = own_options(b, step);

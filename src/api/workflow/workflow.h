@@ -97,6 +97,7 @@ typedef struct vxm_binding {
     char *stem;           /* what {name} stands for; or NULL */
     vxm_use *uses;        /* for each step */
     const vxm_step *lead; /* the first image input; or NULL */
+    const char *unreadable; /* the file that could not be opened; or NULL */
 
     int count; /* of outputs */
     const vxm_name *names[VXM_MAX_TARGETS];

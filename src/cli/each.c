@@ -1,0 +1,232 @@
+/* One workflow over many files, in one context. What is wrong for all files is refused first; a file that fails later
+ * is noted, and the next one is taken. */
+#include "base/folder.h"
+#include "cli/cli.h"
+
+#include <stdio.h>
+#include <string.h>
+
+typedef struct outcome {
+    vxm_status status;
+    char *message; /* of a failure */
+} outcome;
+
+typedef struct batch {
+    cli *call;
+    const vxm_workflow *flow;
+    vxm_request request;
+    const char *const *inputs;
+    int count;
+    const char *own_report; /* the path of each file's, with {name}; or NULL */
+    outcome *outcomes;
+    int done, failed;
+    json_t *entries; /* of the one report for all files; or NULL */
+} batch;
+
+static vxm_status bind_file(const batch *b, vxm_owner *owner, int index, vxm_binding **binding, const char **report)
+{
+    vxm_request request = b->request;
+    request.each = b->inputs[index];
+    *report = NULL;
+    VXM_TRY(vxm_bind(owner, b->flow, &request, binding));
+    return b->own_report ? vxm_fill_in(*binding, b->own_report, report) : VXM_OK;
+}
+
+static vxm_status claim_file(const batch *b, vxm_owner *owner, int index, vxm_claims *claims)
+{
+    vxm_binding *binding;
+    const char *report;
+    VXM_TRY(bind_file(b, owner, index, &binding, &report));
+    if (index == 0)
+        vxm_note_skipped(binding);
+    for (const char *const *pair = b->request.files; *pair && b->count > 1; pair += 2) {
+        if (vxm_name_in(b->flow, pair[0])->assigned && !strstr(pair[1], "{name}"))
+            return VXM_FAIL(owner->host, VXM_ERROR_USAGE,
+                            "every file's result would be written to %s. Put {name} in it, as in 'out/{name}.tif'",
+                            pair[1]);
+    }
+    if (report)
+        VXM_TRY(vxm_claim(claims, report, vxm_phrase_of("the report of %s", b->inputs[index]).text));
+    return vxm_claim_all(claims, binding);
+}
+
+static vxm_status check_paths(const batch *b)
+{
+    vxm_claims claims = {.owner.host = b->call->host};
+    vxm_status status = VXM_OK;
+    for (int i = 0; i < b->count && status == VXM_OK; i++) {
+        vxm_owner owner = {.host = b->call->host};
+        status = claim_file(b, &owner, i, &claims);
+        vxm_empty(&owner);
+    }
+    status = status == VXM_OK ? vxm_check_claims(&claims) : status;
+    vxm_empty(&claims.owner);
+    return status;
+}
+
+static void remove_if_empty(void *folder)
+{
+    (void)remove(folder);
+}
+
+/* Those that are still empty go with the owner, so that a dry run or a failure leaves none. */
+static vxm_status make_folders_above(vxm_owner *owner, const char *path)
+{
+    for (const char *slash = strchr(path + 1, '/'); slash && slash[1] && slash[-1] != ':';
+         slash = strchr(slash + 1, '/')) {
+        char *folder;
+        VXM_TRY(vxm_own_text(owner, &folder, "%.*s", (int)(slash - path), path));
+        if (!vxm_path_is_absent(folder))
+            continue;
+        if (!vxm_make_folders(folder))
+            return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "cannot make the folder %s. Choose another place", folder);
+        VXM_TRY(vxm_defer(owner, remove_if_empty, folder));
+    }
+    return VXM_OK;
+}
+
+static vxm_status prepare_file(const batch *b, vxm_owner *owner, int index, vxm_binding **binding, const char **report)
+{
+    VXM_TRY(bind_file(b, owner, index, binding, report));
+    for (int i = 0; i < (*binding)->count; i++)
+        VXM_TRY(make_folders_above(owner, (*binding)->paths[i]));
+    return *report ? make_folders_above(owner, *report) : VXM_OK;
+}
+
+/* `opened` tells a bad file from a workflow that does not suit it. */
+static vxm_status plan_file(const batch *b, vxm_owner *owner, int index, bool *opened)
+{
+    vxm_binding *binding;
+    const char *report;
+    VXM_TRY(prepare_file(b, owner, index, &binding, &report));
+    const vxm_status status = vxm_build(binding);
+    *opened = !binding->unreadable || strcmp(binding->unreadable, b->inputs[index]) != 0;
+    VXM_TRY(status);
+    return vxm_write_all(binding->volumes, binding->paths, binding->options, binding->count);
+}
+
+/* Some mistakes show only beside an image. The workflow is sound if it can be planned for any one file. */
+static vxm_status rehearse(batch b)
+{
+    vxm_host *host = b.call->host;
+    const vxm_notice_callback notice = host->notice;
+    const char *options[4 + 2 * CLI_MOST_OPTIONS + 1] = {"force", "yes", "dry-run", "yes"};
+    char message[2 * VXM_MESSAGE_SIZE] = "";
+    vxm_status mistake = VXM_OK, status = VXM_ERROR_INPUT;
+    for (int i = 0; b.request.options[i]; i++)
+        options[4 + i] = b.request.options[i];
+    b.request.options = options;
+    host->notice = NULL;
+    for (int i = 0; i < b.count && status != VXM_OK && !cli_signal(); i++) {
+        vxm_owner owner = {.host = host};
+        bool opened = true;
+        status = plan_file(&b, &owner, i, &opened);
+        if (status != VXM_OK && !mistake && (opened || status == VXM_ERROR_USAGE)) {
+            mistake = status;
+            vxm_append(message, sizeof message, "the workflow suits none of the files. For %s: %s", b.inputs[i],
+                       host->message);
+        }
+        vxm_empty(&owner);
+        vxm_clear_error(host);
+    }
+    host->notice = notice;
+    return status != VXM_OK && mistake && !cli_signal() ? VXM_FAIL(host, mistake, "%s", message) : VXM_OK;
+}
+
+static vxm_status write_file(const batch *b, vxm_owner *owner, int index)
+{
+    vxm_binding *binding;
+    const char *report;
+    VXM_TRY(prepare_file(b, owner, index, &binding, &report));
+    return cli_write(b->call, binding, report);
+}
+
+static json_t *describe_outcome(const batch *b, int index)
+{
+    const outcome *result = &b->outcomes[index];
+    const char *text = NULL;
+    if (result->status == VXM_OK)
+        vxm_report(b->call->context, &text);
+    return json_pack("{so si so? so?}", "input", vxm_json_text(b->inputs[index]), "status", (int)result->status, "error",
+                     result->message ? vxm_json_text(result->message) : NULL, "report",
+                     text ? json_loads(text, 0, NULL) : NULL);
+}
+
+static vxm_status take_file(batch *b, int index)
+{
+    cli *call = b->call;
+    vxm_owner owner = {.host = call->host};
+    outcome *result = &b->outcomes[index];
+    cli_set_subject(b->inputs[index]);
+    result->status = write_file(b, &owner, index);
+    result->status = vxm_first_error(call->host, result->status);
+    cli_set_subject(NULL);
+    vxm_empty(&owner);
+    if (result->status == VXM_CANCELLED)
+        return VXM_CANCELLED;
+    b->done++;
+    if (result->status != VXM_OK) {
+        cli_clear_progress();
+        fprintf(stderr, "voxmill: %s failed: %s\n", b->inputs[index], call->host->message);
+        VXM_TRY(vxm_own_text(&call->owner, &result->message, "%s", call->host->message));
+        call->verdict = b->failed++ ? call->verdict : (int)result->status;
+        vxm_clear_error(call->host);
+    }
+    if (b->entries)
+        b->entries = vxm_json_append(b->entries, describe_outcome(b, index));
+    return VXM_OK;
+}
+
+static void sum_up(const batch *b)
+{
+    cli_clear_progress();
+    if (!b->failed && b->done == b->count && !vxm_option(b->request.options, "dry-run"))
+        vxm_notify(b->call->host, VXM_NOTE, "%d of %d files done", b->done, b->count);
+    if (b->failed)
+        fprintf(stderr, "voxmill: %d of %d files failed:\n", b->failed, b->count);
+    for (int i = 0; i < b->done; i++) {
+        if (b->outcomes[i].message)
+            fprintf(stderr, "  %s: %s\n", b->inputs[i], b->outcomes[i].message);
+    }
+}
+
+static vxm_status take_files(batch *b, vxm_file *report)
+{
+    cli *call = b->call;
+    vxm_status status = VXM_OK;
+    b->entries = report ? json_array() : NULL;
+    for (int i = 0; i < b->count && status == VXM_OK; i++)
+        status = cli_signal() ? VXM_CANCELLED : take_file(b, i);
+    vxm_clear_error(call->host);
+    sum_up(b);
+    json_t *all = report ? json_pack("{ss si so}", "version", VXM_VERSION, "failed", b->failed, "files", b->entries) : NULL;
+    if (all)
+        cli_finish_report(call, report, all);
+    else if (report)
+        VXM_WARN(call->host, "the report is missing: out of memory");
+    if (status != VXM_OK)
+        return VXM_FAIL(call->host, status, "%s after %d of %d files; nothing was written for the others",
+                        status == VXM_CANCELLED ? "cancelled" : "out of memory", b->done, b->count);
+    return VXM_OK;
+}
+
+vxm_status cli_run_each(cli *call, const vxm_workflow *flow, const char *const *files, const char *const *inputs,
+                        int count)
+{
+    const char *report = vxm_option(call->given, "report");
+    cli_list options;
+    vxm_file *report_file = NULL;
+    batch b = {call, flow, cli_request(call, files, &options), inputs, count,
+               .own_report = report && strstr(report, "{name}") ? report : NULL};
+    if (count == 0)
+        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "--each needs files to run on, as in --each *.tif");
+    VXM_NEW(&call->owner, b.outcomes, count);
+    VXM_TRY(check_paths(&b));
+    VXM_TRY(vxm_engine_choose(&call->context->engine, 0));
+    VXM_TRY(rehearse(b));
+    if (report && !b.own_report)
+        VXM_TRY(make_folders_above(&call->owner, report));
+    if (!b.own_report || !vxm_ends_with(report, ".json"))
+        VXM_TRY(cli_start_report(&call->owner, report, &report_file));
+    return take_files(&b, report_file);
+}

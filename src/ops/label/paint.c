@@ -1,0 +1,267 @@
+/* The operation paint: a table's column as a map. The table is a CSV file, or the rows of an earlier step. */
+#include "device/kernel.cl"
+#include "io/csv_read.h"
+#include "io/csv_write.h"
+#include "ops/label/labels.h"
+#include "ops/label/lookup.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { CHANNEL, TIME, LABEL, VALUE, ROLES };
+enum { BLOCK_ROWS = 2048 };
+
+typedef struct painting {
+    vxm_host *host;
+    const char *table; /* for messages */
+    vxm_csv_reader *file;
+    const vxm_node *step; /* if there is no file */
+    const char *const *names;
+    int columns[ROLES]; /* -1 for a channel or time that the table does not state */
+    int64_t size[2];    /* the result's channels and time points */
+    int64_t row;        /* of the step, from 1; or the line of the file */
+    bool rounded;       /* a whole number did not fit float32 */
+    vxm_lookup_row repeated[2];
+} painting;
+
+static vxm_status find_column(painting *p, int role, const char *name)
+{
+    int exact = 0, alike = 0;
+    p->columns[role] = -1;
+    for (int i = 0; p->names[i]; i++) {
+        const bool same = strcmp(p->names[i], name) == 0;
+        if (same || (!exact && strcasecmp(p->names[i], name) == 0))
+            p->columns[role] = i;
+        exact += same;
+        alike += strcasecmp(p->names[i], name) == 0;
+    }
+    if ((exact ? exact : alike) > 1)
+        return VXM_FAIL(p->host, VXM_ERROR_INPUT, "%s has %d columns called '%s'. Rename all but one", p->table, alike,
+                        name);
+    if (!alike && role >= LABEL)
+        return VXM_FAIL(p->host, VXM_ERROR_USAGE, "%s has no column '%s'.%s Choose from %s", p->table, name,
+                        vxm_suggestion(name, p->names).text, vxm_choices_text(p->names).text);
+    return VXM_OK;
+}
+
+static vxm_status read_row(painting *p, double values[ROLES], bool *found)
+{
+    double all[VXM_MAX_COLUMNS];
+    if (p->file) {
+        VXM_TRY(vxm_csv_next(p->file, p->columns, ROLES, values, found));
+        p->row = p->file->line;
+        return VXM_OK;
+    }
+    *found = p->row < vxm_table_rows(p->step->rows);
+    if (*found)
+        VXM_TRY(vxm_node_row(p->step, p->row++, all));
+    for (int role = 0; role < ROLES && *found; role++)
+        values[role] = p->columns[role] < 0 ? 0 : all[p->columns[role]];
+    return VXM_OK;
+}
+
+/* Its channel and time point are within `size`, and 0 if the table does not state them. */
+static vxm_status next_row(painting *p, double values[ROLES], bool *found)
+{
+    values[CHANNEL] = values[TIME] = 0;
+    VXM_TRY(read_row(p, values, found));
+    for (int role = 0; role <= LABEL && *found; role++) {
+        const double value = values[role], most = role == LABEL ? UINT32_MAX : (double)p->size[role] - 1;
+        if (!(value >= 0 && value <= most && value == floor(value)))
+            return VXM_FAIL(p->host, VXM_ERROR_INPUT,
+                            "%s, line %" PRId64 ": %s is %s, but for these labels must be a whole number from 0 to %.0f",
+                            p->table, p->row, p->names[p->columns[role]],
+                            isnan(value) ? "empty" : vxm_phrase_of("%.15g", value).text, most);
+    }
+    return vxm_checkpoint(p->host);
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+    const vxm_lookup_row *a = first, *b = second;
+    if (a->frame != b->frame)
+        return a->frame < b->frame ? -1 : 1;
+    return (a->label > b->label) - (a->label < b->label);
+}
+
+/* Each block is put in order, so that a table sorted by another column needs few merges. `high` holds the line. */
+static vxm_status load_rows(painting *p, vxm_table *table)
+{
+    vxm_lookup_row block[BLOCK_ROWS];
+    p->row = 0;
+    if (p->file)
+        vxm_csv_rewind(p->file);
+    for (bool found = true; found;) {
+        bool in_order = true;
+        int count = 0;
+        while (found && count < BLOCK_ROWS) {
+            double values[ROLES];
+            VXM_TRY(next_row(p, values, &found));
+            if (!found || values[LABEL] == 0)
+                continue;
+            const float value = (float)values[VALUE];
+            p->rounded |= value != values[VALUE] && values[VALUE] == floor(values[VALUE]);
+            block[count] = (vxm_lookup_row){(uint32_t)(values[TIME] * (double)p->size[CHANNEL] + values[CHANNEL]),
+                                            (uint32_t)values[LABEL], vxm_float_word(value), (uint32_t)p->row};
+            in_order &= count == 0 || compare_rows(&block[count - 1], &block[count]) < 0;
+            count++;
+        }
+        if (!in_order)
+            qsort(block, (size_t)count, sizeof *block, compare_rows);
+        VXM_TRY(vxm_table_append(table, count, block));
+    }
+    return VXM_OK;
+}
+
+static void note_repeat(const void *state, void *row, const void *other)
+{
+    vxm_lookup_row *repeated = ((painting *)state)->repeated;
+    if (!repeated[0].label) {
+        repeated[0] = *(const vxm_lookup_row *)row;
+        repeated[1] = *(const vxm_lookup_row *)other;
+    }
+}
+
+/* A table that states no channel, or no time, serves them all. */
+static vxm_status spread_rows(const painting *p, vxm_node *result)
+{
+    vxm_lookup_row block[BLOCK_ROWS];
+    vxm_table *stated = result->rows;
+    VXM_TRY(vxm_new_table(result, sizeof *block, &result->rows));
+    for (int64_t frame = 0; frame < p->size[CHANNEL] * p->size[TIME]; frame++) {
+        const int64_t channel = frame % p->size[CHANNEL];
+        const int64_t source = (p->columns[TIME] < 0 ? 0 : frame - channel) + (p->columns[CHANNEL] < 0 ? 0 : channel);
+        int64_t first, end;
+        VXM_TRY(vxm_table_find(stated, (uint32_t[]){(uint32_t)source}, 1, &first));
+        VXM_TRY(vxm_table_find(stated, (uint32_t[]){(uint32_t)source + 1}, 1, &end));
+        for (; first < end; first += BLOCK_ROWS) {
+            const int64_t count = VXM_MIN(end - first, BLOCK_ROWS);
+            VXM_TRY(vxm_table_get(stated, first, count, block));
+            for (int i = 0; i < count; i++)
+                block[i].frame = (uint32_t)frame;
+            VXM_TRY(vxm_table_append(result->rows, count, block));
+        }
+    }
+    vxm_table_clear(stated);
+    return VXM_OK;
+}
+
+static bool serves_all(const painting *p, int role)
+{
+    return p->columns[role] < 0 && p->size[role] > 1;
+}
+
+static vxm_status fill(vxm_node *result, void *state)
+{
+    painting *p = state;
+    const vxm_lookup_row *twice = p->repeated;
+    memset(p->repeated, 0, sizeof p->repeated);
+    VXM_TRY(load_rows(p, result->rows));
+    VXM_TRY(vxm_sort_table(result, &(vxm_order){2, note_repeat, p}, &result->rows));
+    if (twice->label)
+        return VXM_FAIL(p->host, VXM_ERROR_INPUT,
+                        "%s, line %" PRIu32 ": label %" PRIu32 " is on line %" PRIu32
+                        " too. Keep one row for each label, or tell frames apart by columns t and c",
+                        p->table, VXM_MAX(twice[0].high, twice[1].high), twice->label,
+                        VXM_MIN(twice[0].high, twice[1].high));
+    return serves_all(p, CHANNEL) || serves_all(p, TIME) ? spread_rows(p, result) : VXM_OK;
+}
+
+static void conclude(const vxm_node *result, void *state)
+{
+    const painting *p = state;
+    if (p->rounded)
+        VXM_WARN(result->graph->host, "whole numbers of %s above 16777216 are rounded to float32",
+                 p->names[p->columns[VALUE]]);
+}
+
+/* Only where the labels have one channel or time point can the file add more, and only then is it read twice. */
+static vxm_status count_frames_in_file(painting *p, int64_t stated[2])
+{
+    bool more = false;
+    for (int role = CHANNEL; role <= TIME; role++) {
+        stated[role] = p->size[role];
+        if (p->size[role] == 1 && p->columns[role] >= 0) {
+            p->size[role] = VXM_MAX_FRAMES;
+            more = true;
+        }
+    }
+    while (more) {
+        double values[ROLES];
+        VXM_TRY(next_row(p, values, &more));
+        for (int role = CHANNEL; role <= TIME && more; role++)
+            stated[role] = VXM_MAX(stated[role], (int64_t)values[role] + 1);
+    }
+    return VXM_OK;
+}
+
+static vxm_status choose_frames(painting *p, const vxm_node *labels, vxm_info *info)
+{
+    static const char *const words[] = {"channel", "time point"};
+    const vxm_reader *whole = labels->source.reader;
+    int64_t stated[2];
+    memcpy(p->size, &info->size[VXM_C], sizeof p->size);
+    if (p->file)
+        VXM_TRY(count_frames_in_file(p, stated));
+    else
+        memcpy(stated, &p->step->info.size[VXM_C], sizeof stated);
+    for (int role = CHANNEL; role <= TIME; role++) {
+        const int64_t own = info->size[VXM_C + role];
+        const bool picked = p->file && whole && whole->info.size[VXM_C + role] > own;
+        if (stated[role] > 1 && stated[role] != own && (own > 1 || picked))
+            return VXM_FAIL(p->host, VXM_ERROR_INPUT,
+                            "%s has %" PRId64 " %ss, but the labels have %" PRId64
+                            ". Paint the labels that were measured, and select afterwards",
+                            p->table, stated[role], words[role], own);
+        p->size[role] = info->size[VXM_C + role] = VXM_MAX(own, stated[role]);
+        if (serves_all(p, role))
+            vxm_notify(p->host, VXM_NOTE, "%s has no column %c, so its rows serve every %s", p->table, "ct"[role],
+                       words[role]);
+    }
+    return vxm_check_size(p->host, VXM_ERROR_INPUT, "the painted map", info->size);
+}
+
+static vxm_status build_paint(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
+{
+    const vxm_arg *table = vxm_arg_of(args, "table");
+    const char *const wanted[ROLES] = {"c", "t", "label", vxm_arg_of(args, "column")->text};
+    vxm_info info = labels->info;
+    painting *p;
+    VXM_NEW(&graph->owner, p, 1);
+    *p = (painting){graph->host, .step = table->node};
+    if (!p->step)
+        VXM_TRY(vxm_csv_open(&graph->owner, table->text, wanted[LABEL], &p->file));
+    p->names = p->step ? p->step->work.columns->names : p->file->names;
+    VXM_TRY(vxm_own_text(&graph->owner, (char **)&p->table, p->step ? "the table of %s" : "%s",
+                         p->step ? p->step->graph->operation : table->text));
+    for (int role = 0; role < ROLES; role++)
+        VXM_TRY(find_column(p, role, wanted[role]));
+    VXM_TRY(choose_frames(p, labels, &info));
+    const vxm_lookup lookup = {"paint", VXM_FLOAT32, VXM_INTENSITIES, .missing = VXM_NAN_BITS,
+                               .after = table->node, .fill = fill, .state = p, .conclude = conclude};
+    VXM_TRY(vxm_as_labels(graph, labels, &labels));
+    VXM_TRY(vxm_add_lookup(graph, &lookup, labels, &info, result));
+    /* Rows that do not come batch by batch would be loaded again for each batch of time points. */
+    (*result)->work.series = p->file || serves_all(p, TIME);
+    return VXM_OK;
+}
+
+const vxm_operation vxm_op_paint = {
+    .name = "paint",
+    .summary = "Turn a table's column into a map: each label gets its row's value",
+    .details = "The table has a column label, and t and c where it has several time points or channels, as measure "
+               "writes it; without them its rows serve every frame. Rows may be in any order, with further columns, "
+               "quotes, and commas, semicolons or tabs between cells; decimals may take a comma. The result is float32: "
+               "0 for the background, and NaN for an empty cell or a label without a row. A label may have only one "
+               "row in each frame.",
+    .example = "paint labels.tif sizes.tif --table nuclei.csv --column voxels",
+    .usage = "LABELS OUT",
+    .params = (const vxm_param[]){{"table", VXM_TABLE_INPUT, "A CSV file, or in a script a step that makes a table",
+                                   .required = true},
+                                  {"column", VXM_TEXT, "The name of the column to paint", .required = true},
+                                  {0}},
+    .build = build_paint,
+};
