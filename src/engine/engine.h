@@ -3,7 +3,7 @@
 #define VXM_ENGINE_ENGINE_H
 
 #include "device/choice.h"
-#include "engine/graph.h"
+#include "engine/target.h"
 
 /* 0 or empty leaves a choice to the engine. */
 typedef struct vxm_settings {
@@ -34,6 +34,7 @@ typedef struct vxm_record {
     int64_t device_budget, host_budget;
     int64_t peak_device_bytes, peak_host_bytes, scratch_disk_bytes, output_bytes;
     int64_t table_memory_bytes; /* the most that tables may take before they spill */
+    int64_t table_rows[VXM_MAX_TARGETS]; /* of each output that is a table */
     int64_t rounds;             /* batches of time points, each of which takes all passes */
     int64_t tiles;
     int pass_count;

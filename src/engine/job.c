@@ -91,8 +91,10 @@ static vxm_status write_files(vxm_run *run, const vxm_output_file *files)
         VXM_TRY(prepare_file(run, &files[i], &run->targets[i]));
     }
     VXM_TRY(vxm_run_to_end(run));
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         VXM_TRY(vxm_judge_losses(run->host, &run->targets[i].losses, &files[i].node->info, files[i].type));
+        run->engine->record.table_rows[i] = run->targets[i].csv ? run->targets[i].csv->rows : 0;
+    }
     for (const vxm_target *target = run->targets; target < run->targets + count && !run->dry_run; target++)
         VXM_TRY(target->csv ? vxm_csv_finish(target->csv) : target->stores[0].writer->finish(target->stores[0].writer));
     return VXM_OK;

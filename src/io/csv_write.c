@@ -109,6 +109,7 @@ vxm_status vxm_csv_append(vxm_csv_writer *writer, int64_t count, int64_t room, d
     formatting f = {writer->columns, values, state, 0, count, blocks, rows, .block_bytes = rows * row_bytes};
     const vxm_status status = append(&owner, writer, &f, done);
     vxm_empty(&owner);
+    writer->rows += count;
     return status;
 }
 

@@ -15,7 +15,7 @@ typedef struct vxm_csv_writer {
     const char *const *names; /* ended by NULL; none needs quotes */
     int columns;
     vxm_file *file;
-    int64_t bytes;
+    int64_t bytes, rows;
 } vxm_csv_writer;
 
 /* Checks the name and the place. Does not touch the disk. */
