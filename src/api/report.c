@@ -108,9 +108,10 @@ static json_t *describe_passes(const vxm_record *record)
     json_t *passes = json_array();
     for (const vxm_pass_record *pass = record->passes;
          pass < record->passes + VXM_MIN(record->pass_count, VXM_RECORDED); pass++)
-        passes = vxm_json_append(passes, json_pack("{ss ss? s[III] sI}", "steps", pass->steps.text, "result", pass->result,
-                                             "tile", (json_int_t)pass->tile[0], (json_int_t)pass->tile[1],
-                                             (json_int_t)pass->tile[2], "tiles", (json_int_t)pass->tiles));
+        passes =
+            vxm_json_append(passes, json_pack("{ss ss? s[III] sI}", "steps", pass->steps.text, "result", pass->result,
+                                              "tile", (json_int_t)pass->tile[0], (json_int_t)pass->tile[1],
+                                              (json_int_t)pass->tile[2], "tiles", (json_int_t)pass->tiles));
     return passes;
 }
 

@@ -73,7 +73,8 @@ vxm_status cli_open(cli *call, const char *path, const char *const *options, vxm
 vxm_request cli_request(const cli *call, const char *const *files, cli_list *options);
 /* Claims the file of --report before the work, so that a bad place for it costs none. NULL for no path. */
 vxm_status cli_start_report(vxm_owner *owner, const char *path, vxm_file **file);
-/* Takes over `report`; NULL is that of the last job. Only warns if it fails: the outputs are whole by then, and a failing exit would say that they are not. */
+/* Takes over `report`; NULL is that of the last job. Only warns if it fails: the outputs are whole by then, and a
+ * failing exit would say that they are not. */
 void cli_finish_report(cli *call, vxm_file *file, json_t *report);
 /* Builds and writes the outputs, and tells of them. `report` is a path, or NULL. */
 vxm_status cli_write(cli *call, vxm_binding *binding, const char *report);

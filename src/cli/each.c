@@ -147,8 +147,8 @@ static json_t *describe_outcome(const batch *b, int index)
     const char *text = NULL;
     if (result->status == VXM_OK)
         vxm_report(b->call->context, &text);
-    return json_pack("{so si so? so?}", "input", vxm_json_text(b->inputs[index]), "status", (int)result->status, "error",
-                     result->message ? vxm_json_text(result->message) : NULL, "report",
+    return json_pack("{so si so? so?}", "input", vxm_json_text(b->inputs[index]), "status", (int)result->status,
+                     "error", result->message ? vxm_json_text(result->message) : NULL, "report",
                      text ? json_loads(text, 0, NULL) : NULL);
 }
 
@@ -199,7 +199,8 @@ static vxm_status take_files(batch *b, vxm_file *report)
         status = cli_signal() ? VXM_CANCELLED : take_file(b, i);
     vxm_clear_error(call->host);
     sum_up(b);
-    json_t *all = report ? json_pack("{ss si so}", "version", VXM_VERSION, "failed", b->failed, "files", b->entries) : NULL;
+    json_t *all =
+        report ? json_pack("{ss si so}", "version", VXM_VERSION, "failed", b->failed, "files", b->entries) : NULL;
     if (all)
         cli_finish_report(call, report, all);
     else if (report)
@@ -216,8 +217,8 @@ vxm_status cli_run_each(cli *call, const vxm_workflow *flow, const char *const *
     const char *report = vxm_option(call->given, "report");
     cli_list options;
     vxm_file *report_file = NULL;
-    batch b = {call, flow, cli_request(call, files, &options), inputs, count,
-               .own_report = report && strstr(report, "{name}") ? report : NULL};
+    batch b = {call,   flow,  cli_request(call, files, &options),
+               inputs, count, .own_report = report && strstr(report, "{name}") ? report : NULL};
     if (count == 0)
         return VXM_FAIL(call->host, VXM_ERROR_USAGE, "--each needs files to run on, as in --each *.tif");
     VXM_NEW(&call->owner, b.outcomes, count);

@@ -74,8 +74,8 @@ static void print_params(const vxm_param *params)
 static bool suits(const cli_option *option, const vxm_operation *operation)
 {
     const bool packs_voxels = vxm_find_name(option->name, vxm_write_line_options) >= 0;
-    return !operation ||
-           (!vxm_param_of(operation, option->name) && !(packs_voxels && vxm_ends_with(cli_usage_of(operation), ".csv")));
+    return !operation || (!vxm_param_of(operation, option->name) &&
+                          !(packs_voxels && vxm_ends_with(cli_usage_of(operation), ".csv")));
 }
 
 static void print_workflow_help(void)

@@ -117,7 +117,7 @@ vxm_status cli_parse(cli *call, int count, char *const *arguments)
     if (call->word_count < command->least_words || call->word_count > command->most_words)
         return VXM_FAIL(call->host, VXM_ERROR_USAGE, "too %s arguments. Write: voxmill %s %s [--option value ...]",
                         call->word_count < command->least_words ? "few" : "many", command_name(call),
- call->operation ? cli_usage_of(call->operation) : command->usage);
+                        call->operation ? cli_usage_of(call->operation) : command->usage);
     for (int i = words; output && i >= command->output_word; i--)
         call->words[i] = i == command->output_word ? output : call->words[i - 1];
     return VXM_OK;

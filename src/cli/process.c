@@ -131,7 +131,8 @@ static vxm_status run_on_words(cli *call, const vxm_workflow *flow)
 vxm_status cli_operate(cli *call)
 {
     vxm_workflow *flow;
-    VXM_TRY(vxm_single_step(&call->owner, call->operation, call->words[1], cli_given(call, CLI_PARAMETER).pairs, &flow));
+    VXM_TRY(
+        vxm_single_step(&call->owner, call->operation, call->words[1], cli_given(call, CLI_PARAMETER).pairs, &flow));
     return run_on_words(call, flow);
 }
 
@@ -160,7 +161,8 @@ static vxm_status run_script(cli *call, const char *path, bool each)
             call->words[count++] = word;
         } else {
             return VXM_FAIL(call->host, VXM_ERROR_USAGE,
-                            "'%s' is not NAME=FILE. Say which name of %s it is for, with no blank beside the =", word, path);
+                            "'%s' is not NAME=FILE. Say which name of %s it is for, with no blank beside the =", word,
+                            path);
         }
     }
     if (output) {

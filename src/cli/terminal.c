@@ -41,7 +41,8 @@ static void print_notice(void *user, vxm_level level, const char *text)
     if (level == VXM_NOTE && quiet_mode)
         return;
     cli_clear_progress();
-    fprintf(stderr, "voxmill: %s%s%s%s\n", level == VXM_WARNING ? "warning: " : "", subject ? subject : "", subject ? ": " : "", text);
+    fprintf(stderr, "voxmill: %s%s%s%s\n", level == VXM_WARNING ? "warning: " : "", subject ? subject : "",
+            subject ? ": " : "", text);
 }
 
 static int draw_progress(void *user, double done)

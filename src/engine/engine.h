@@ -33,9 +33,9 @@ typedef struct vxm_record {
     char device[128];
     int64_t device_budget, host_budget;
     int64_t peak_device_bytes, peak_host_bytes, scratch_disk_bytes, output_bytes;
-    int64_t table_memory_bytes; /* the most that tables may take before they spill */
+    int64_t table_memory_bytes;          /* the most that tables may take before they spill */
     int64_t table_rows[VXM_MAX_TARGETS]; /* of each output that is a table */
-    int64_t rounds;             /* batches of time points, each of which takes all passes */
+    int64_t rounds;                      /* batches of time points, each of which takes all passes */
     int64_t tiles;
     int pass_count;
     vxm_pass_record passes[VXM_RECORDED];

@@ -114,8 +114,8 @@ static void take_field(scanner *s)
     s->ends_row = letter != s->separator;
 }
 
-/* The point or comma of a field that is digits around one such mark; else 0. `doubtful` is for the likes of 1,234, where
- * it may part thousands. */
+/* The point or comma of a field that is digits around one such mark; else 0. `doubtful` is for the likes of 1,234,
+ * where it may part thousands. */
 static char mark_of(const char *field, bool *doubtful)
 {
     field += *field == '-' || *field == '+';
@@ -176,7 +176,8 @@ static vxm_status find_header(scanner *s, const char *key, int64_t *columns)
     }
     return VXM_FAIL(s->file->host, VXM_ERROR_INPUT,
                     "%s %s. Its first line must name a column '%s' and others, with commas, semicolons or tabs between",
-                    s->file->path, s->file->size ? vxm_phrase_of("has no header with '%s'", key).text : "is empty", key);
+                    s->file->path, s->file->size ? vxm_phrase_of("has no header with '%s'", key).text : "is empty",
+                    key);
 }
 
 static vxm_status check_is_text(scanner *s)
@@ -186,8 +187,8 @@ static vxm_status check_is_text(scanner *s)
     if (s->filled >= 4 && (memcmp(s->buffer, "PK\3\4", 4) == 0 || memcmp(s->buffer, "\xD0\xCF\x11\xE0", 4) == 0))
         return VXM_FAIL(s->file->host, VXM_ERROR_INPUT, "%s is a workbook. Save its sheet as CSV", s->file->path);
     if (memchr(s->buffer, 0, (size_t)s->filled))
-        return VXM_FAIL(s->file->host, VXM_ERROR_INPUT, "%s is UTF-16 (\"Unicode\") or not text. Save it as CSV in UTF-8",
-                        s->file->path);
+        return VXM_FAIL(s->file->host, VXM_ERROR_INPUT,
+                        "%s is UTF-16 (\"Unicode\") or not text. Save it as CSV in UTF-8", s->file->path);
     s->at = s->filled >= 3 && memcmp(s->buffer, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
     return VXM_OK;
 }

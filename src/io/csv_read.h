@@ -1,5 +1,5 @@
-/* Reading columns of numbers from CSV, as voxmill, spreadsheets and pandas write it. It streams, so a file may be of any
- * size. */
+/* Reading columns of numbers from CSV, as voxmill, spreadsheets and pandas write it. It streams, so a file may be of
+ * any size. */
 #ifndef VXM_IO_CSV_READ_H
 #define VXM_IO_CSV_READ_H
 
@@ -20,8 +20,8 @@ typedef struct vxm_csv_reader {
 vxm_status vxm_csv_open(vxm_owner *owner, const char *path, const char *key, vxm_csv_reader **reader);
 /* Goes back to the row after the header. */
 void vxm_csv_rewind(vxm_csv_reader *reader);
-/* Reads some columns of the next row that is not empty; column -1 leaves its value alone. An empty cell, NA and the like
- * are NaN. `found` is false at the end. */
+/* Reads some columns of the next row that is not empty; column -1 leaves its value alone. An empty cell, NA and the
+ * like are NaN. `found` is false at the end. */
 vxm_status vxm_csv_next(vxm_csv_reader *reader, const int *columns, int count, double *values, bool *found);
 
 #endif

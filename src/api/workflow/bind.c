@@ -57,8 +57,9 @@ static vxm_phrase list_names(const vxm_workflow *flow, bool assigned, const vxm_
 static vxm_status refuse_stray(const vxm_workflow *flow, const char *stray)
 {
     const vxm_phrase inputs = list_names(flow, false, NULL);
-    return VXM_FAIL(flow->owner->host, VXM_ERROR_USAGE, "%s has no name '%s'. Its inputs are: %s. Its results are: %s.%s",
-                    flow->script, stray, *inputs.text ? inputs.text : "none", list_names(flow, true, NULL).text,
+    return VXM_FAIL(flow->owner->host, VXM_ERROR_USAGE,
+                    "%s has no name '%s'. Its inputs are: %s. Its results are: %s.%s", flow->script, stray,
+                    *inputs.text ? inputs.text : "none", list_names(flow, true, NULL).text,
                     vxm_suggest_name(flow, stray).text);
 }
 
@@ -81,7 +82,7 @@ static vxm_status bind_name(vxm_binding *b, const vxm_name *name, const char *pa
 
 static void mark_needed(const vxm_binding *b)
 {
-    for (const vxm_step *step = b->flow->last; step; step = step->previous) {
+    for (const vxm_flow_step *step = b->flow->last; step; step = step->previous) {
         for (int i = 0; i < step->count && b->uses[step->index].needed; i++) {
             const vxm_argument *argument = &step->arguments[i];
             if (!argument->from)
@@ -99,15 +100,16 @@ static vxm_status refuse_unbound(const vxm_workflow *flow, const vxm_name *name,
 {
     const vxm_phrase hint = stray ? vxm_phrase_of(" A file is given for %s, which the script does not use.", stray)
                                   : vxm_suggest_name(flow, name->text);
-    vxm_record_error(flow->owner->host, VXM_ERROR_USAGE, "%s is neither assigned above nor given a file, as in %s=in.tif.%s",
-                     name->text, name->text, hint.text);
+    vxm_record_error(flow->owner->host, VXM_ERROR_USAGE,
+                     "%s is neither assigned above nor given a file, as in %s=in.tif.%s", name->text, name->text,
+                     hint.text);
     return vxm_blame(flow, name->place);
 }
 
 static vxm_status bind_inputs(vxm_binding *b, const char *stray)
 {
     const char *each = b->request.each;
-    for (const vxm_step *step = b->flow->first; step; step = step->next) {
+    for (const vxm_flow_step *step = b->flow->first; step; step = step->next) {
         vxm_use *use = &b->uses[step->index];
         if (step->path)
             VXM_TRY(vxm_fill_in(b, step->path, &use->path));
@@ -128,7 +130,8 @@ static vxm_status bind_inputs(vxm_binding *b, const char *stray)
                         b->flow->result->text, b->flow->script, list_names(b->flow, true, NULL).text);
     if (each)
         return VXM_FAIL(b->owner->host, VXM_ERROR_USAGE,
-                        "%s has no input left for the files of --each. Leave one input without a file", b->flow->script);
+                        "%s has no input left for the files of --each. Leave one input without a file",
+                        b->flow->script);
     return VXM_OK;
 }
 
@@ -139,7 +142,7 @@ static void choose_lead(vxm_binding *b)
         if (!name->assigned && b->uses[name->step->index].as_image)
             b->lead = name->step;
     }
-    for (const vxm_step *step = b->flow->first; step && !b->lead; step = step->next) {
+    for (const vxm_flow_step *step = b->flow->first; step && !b->lead; step = step->next) {
         if (!step->operation && b->uses[step->index].as_image)
             b->lead = step;
     }

@@ -30,13 +30,13 @@ static void release_volume(void *volume)
     vxm_release(volume);
 }
 
-static bool is_image_file(const vxm_binding *b, const vxm_step *step)
+static bool is_image_file(const vxm_binding *b, const vxm_flow_step *step)
 {
     return b->uses[step->index].as_image && b->uses[step->index].path;
 }
 
 /* What describes this file alone. */
-static option_list own_options(const vxm_binding *b, const vxm_step *step)
+static option_list own_options(const vxm_binding *b, const vxm_flow_step *step)
 {
     option_list list = {0};
     add_options(&list, step->name ? step->name->options : NULL, vxm_read_line_options);
@@ -45,7 +45,7 @@ static option_list own_options(const vxm_binding *b, const vxm_step *step)
     return list;
 }
 
-static vxm_status open_file(vxm_binding *b, const vxm_step *step, const option_list *options, vxm_volume **volume)
+static vxm_status open_file(vxm_binding *b, const vxm_flow_step *step, const option_list *options, vxm_volume **volume)
 {
     if (vxm_open(b->request.context, b->uses[step->index].path, options->pairs, volume) == VXM_OK)
         return VXM_OK;
@@ -58,7 +58,7 @@ static vxm_status survey(vxm_binding *b)
 {
     vxm_host *host = b->owner->host;
     const vxm_notice_callback notice = host->notice;
-    for (const vxm_step *step = b->flow->first; step; step = step->next) {
+    for (const vxm_flow_step *step = b->flow->first; step; step = step->next) {
         const option_list options = own_options(b, step);
         vxm_volume *volume;
         if (!is_image_file(b, step))
@@ -80,14 +80,14 @@ static bool needs_survey(const vxm_binding *b)
     add_options(&common, b->request.options, grid_options);
     add_options(&common, b->request.options, frame_options[VXM_C]);
     add_options(&common, b->request.options, frame_options[VXM_T]);
-    for (const vxm_step *step = b->flow->first; step; step = step->next)
+    for (const vxm_flow_step *step = b->flow->first; step; step = step->next)
         files += is_image_file(b, step);
     return files > 1 && common.count;
 }
 
 /* One channel or time point serves all those of another file. If no file has several, the lead takes the option, and
  * refuses any index but 0. */
-static bool takes_frames(const vxm_binding *b, const vxm_step *step, int axis)
+static bool takes_frames(const vxm_binding *b, const vxm_flow_step *step, int axis)
 {
     bool several = false;
     for (int i = 0; i < b->flow->step_count; i++)
@@ -95,7 +95,7 @@ static bool takes_frames(const vxm_binding *b, const vxm_step *step, int axis)
     return several ? b->uses[step->index].size[axis] > 1 : step == b->lead;
 }
 
-static void add_common_options(const vxm_binding *b, const vxm_step *step, option_list *list)
+static void add_common_options(const vxm_binding *b, const vxm_flow_step *step, option_list *list)
 {
     const vxm_use *use = &b->uses[step->index], *lead = &b->uses[b->lead->index];
     if (memcmp(use->size, lead->size, 3 * sizeof *use->size) == 0)
@@ -109,7 +109,7 @@ static void add_common_options(const vxm_binding *b, const vxm_step *step, optio
     }
 }
 
-static vxm_status open_input(vxm_binding *b, const vxm_step *step)
+static vxm_status open_input(vxm_binding *b, const vxm_flow_step *step)
 {
     vxm_use *use = &b->uses[step->index];
     option_list options = own_options(b, step);
@@ -120,7 +120,7 @@ static vxm_status open_input(vxm_binding *b, const vxm_step *step)
 }
 
 /* The report shows inputs as the user wrote them, and not as "@N". */
-static vxm_status name_inputs(const vxm_binding *b, const vxm_step *step, vxm_graph *graph)
+static vxm_status name_inputs(const vxm_binding *b, const vxm_flow_step *step, vxm_graph *graph)
 {
     const char **pair = (const char **)graph->recipe;
     for (int i = vxm_input_count(step->operation); i < step->count; i++, pair += 2) {
@@ -132,7 +132,7 @@ static vxm_status name_inputs(const vxm_binding *b, const vxm_step *step, vxm_gr
     return VXM_OK;
 }
 
-static vxm_status apply_step(const vxm_binding *b, const vxm_step *step)
+static vxm_status apply_step(const vxm_binding *b, const vxm_flow_step *step)
 {
     vxm_volume *inputs[2 + 2 * VXM_MAX_PARAMS];
     char references[VXM_COUNT(inputs)][8] = {{0}};
@@ -187,7 +187,7 @@ vxm_status vxm_build(vxm_binding *b)
     bool any_image = false;
     if (needs_survey(b))
         VXM_TRY(survey(b));
-    for (const vxm_step *step = b->flow->first; step; step = step->next) {
+    for (const vxm_flow_step *step = b->flow->first; step; step = step->next) {
         const vxm_use *use = &b->uses[step->index];
         if (step->operation && use->needed)
             VXM_TRY(apply_step(b, step));

@@ -12,14 +12,15 @@
 
 #define MISTAKE(s, ...) VXM_FAIL((s)->host, VXM_ERROR_USAGE, __VA_ARGS__)
 
-static vxm_status find_input(vxm_workflow *flow, const vxm_scanner *s, const char *word, const vxm_step **step)
+static vxm_status find_input(vxm_workflow *flow, const vxm_scanner *s, const char *word, const vxm_flow_step **step)
 {
     if (!*word)
         return MISTAKE(s, "an input is missing; write a name or a file there");
     if (flow->script ? vxm_is_name(word, strlen(word)) : strcmp(word, VXM_CHAIN_INPUT) == 0)
         return vxm_step_of_name(flow, word, s->word_place, step);
     if (flow->script && (!strpbrk(word, "./") || !word[strspn(word, "0123456789.,")]))
-        return MISTAKE(s, "'%s' is neither a name (of a-z, A-Z, digits, _ and -) nor a file (which has a . or /)", word);
+        return MISTAKE(s, "'%s' is neither a name (of a-z, A-Z, digits, _ and -) nor a file (which has a . or /)",
+                       word);
     return vxm_step_of_file(flow, word, s->word_place, step);
 }
 
@@ -58,7 +59,7 @@ static vxm_status refuse_word(const vxm_scanner *s, const vxm_operation *operati
                    operation->name, vxm_suggestion(word, names).text);
 }
 
-static vxm_status parse_named(vxm_workflow *flow, vxm_scanner *s, vxm_step *step, const char *name)
+static vxm_status parse_named(vxm_workflow *flow, vxm_scanner *s, vxm_flow_step *step, const char *name)
 {
     if (step->count == vxm_input_count(step->operation) + VXM_MAX_PARAMS)
         return MISTAKE(s, "it has more than %d parameters", VXM_MAX_PARAMS);
@@ -70,7 +71,7 @@ static vxm_status parse_named(vxm_workflow *flow, vxm_scanner *s, vxm_step *step
 }
 
 /* `inputs` counts the positional ones. */
-static vxm_status parse_argument(vxm_workflow *flow, vxm_scanner *s, vxm_step *step, int *inputs)
+static vxm_status parse_argument(vxm_workflow *flow, vxm_scanner *s, vxm_flow_step *step, int *inputs)
 {
     const bool wants_input = *inputs < vxm_input_count(step->operation);
     const char *word;
@@ -85,7 +86,7 @@ static vxm_status parse_argument(vxm_workflow *flow, vxm_scanner *s, vxm_step *s
 }
 
 /* A length with a unit can be judged only beside an image, so the longest allowed stands in for it. */
-static vxm_status check_parameters(vxm_host *host, const vxm_step *step)
+static vxm_status check_parameters(vxm_host *host, const vxm_flow_step *step)
 {
     const char *given[2 * VXM_MAX_PARAMS + 1] = {0};
     const char **next = given;
@@ -127,15 +128,18 @@ static vxm_status refuse_inputs(const vxm_scanner *s, const vxm_operation *opera
         return MISTAKE(s, "%s needs an input; write as in 'raw | %s'", name, name);
     return MISTAKE(s, "%s needs two inputs (%s); write as in '%s%s %s'", name,
                    operation->usage ? operation->usage : "A B OUT", piped ? "... | " : "", name,
-                   !piped ? "first second" : s->by_lines ? "second" : "second.tif");
+                   !piped        ? "first second"
+                   : s->by_lines ? "second"
+                                 : "second.tif");
 }
 
-static vxm_status parse_step(vxm_workflow *flow, vxm_scanner *s, const vxm_step *input, const vxm_step **result)
+static vxm_status parse_step(vxm_workflow *flow, vxm_scanner *s, const vxm_flow_step *input,
+                             const vxm_flow_step **result)
 {
     vxm_argument arguments[2 + VXM_MAX_PARAMS] = {{.kind = VXM_VOLUME, .from = input}, {.kind = VXM_VOLUME}};
     const char *word;
     VXM_TRY(vxm_take_word(s, false, &word));
-    vxm_step step = {vxm_find_operation(word), .place = s->word_place, .arguments = arguments};
+    vxm_flow_step step = {vxm_find_operation(word), .place = s->word_place, .arguments = arguments};
     if (!step.operation || *s->at == '=')
         return refuse_operation(s, word, !input);
     int inputs = input != NULL;
@@ -152,7 +156,8 @@ static vxm_status parse_step(vxm_workflow *flow, vxm_scanner *s, const vxm_step 
 }
 
 /* A word alone is a name or a file, so that a result may be called "stack" or "distance". */
-static vxm_status parse_start(vxm_workflow *flow, vxm_scanner *s, const vxm_step *input, const vxm_step **result)
+static vxm_status parse_start(vxm_workflow *flow, vxm_scanner *s, const vxm_flow_step *input,
+                              const vxm_flow_step **result)
 {
     vxm_scanner ahead = *s;
     vxm_argument start = {0};
@@ -170,7 +175,7 @@ static vxm_status parse_start(vxm_workflow *flow, vxm_scanner *s, const vxm_step
     return vxm_step_is_over(s) ? VXM_OK : MISTAKE(s, "a | is missing after the bracket");
 }
 
-vxm_status vxm_parse_steps(vxm_workflow *flow, vxm_scanner *s, const vxm_step *input, const vxm_step **result)
+vxm_status vxm_parse_steps(vxm_workflow *flow, vxm_scanner *s, const vxm_flow_step *input, const vxm_flow_step **result)
 {
     VXM_TRY(parse_start(flow, s, input, result));
     while (*s->at == '|') {
@@ -189,7 +194,7 @@ vxm_status vxm_parse_steps(vxm_workflow *flow, vxm_scanner *s, const vxm_step *i
 vxm_status vxm_parse_chain(vxm_owner *owner, const char *text, bool has_input, vxm_workflow **flow)
 {
     vxm_scanner s;
-    const vxm_step *input = NULL, *result;
+    const vxm_flow_step *input = NULL, *result;
     if (strlen(text) > VXM_LONGEST_WORKFLOW)
         return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "the chain is longer than the limit of %d bytes",
                         VXM_LONGEST_WORKFLOW);

@@ -23,8 +23,8 @@ void vxm_skip_lines(vxm_scanner *scanner);
 bool vxm_take_sign(vxm_scanner *scanner, char sign);
 bool vxm_step_is_over(const vxm_scanner *scanner);
 
-/* A word ends at a blank or |, unless that is in quotes or the blank follows a comma. Unless it is a `value`, it ends at
- * = too. It may be empty. */
+/* A word ends at a blank or |, unless that is in quotes or the blank follows a comma. Unless it is a `value`, it ends
+ * at = too. It may be empty. */
 vxm_status vxm_take_word(vxm_scanner *scanner, bool value, const char **word);
 
 #endif

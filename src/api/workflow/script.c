@@ -84,7 +84,7 @@ static vxm_status attach_file_line(const vxm_workflow *flow, const file_line *li
 static vxm_status parse_assignment(vxm_workflow *flow, vxm_scanner *s, const char *name)
 {
     const int place = s->word_place;
-    const vxm_step *result;
+    const vxm_flow_step *result;
     if (!vxm_take_sign(s, '='))
         return VXM_FAIL(s->host, VXM_ERROR_USAGE,
                         "a line must name a result, as in 'mask = raw | threshold', or start with read, write or #. To "
@@ -122,8 +122,8 @@ static vxm_status read_text(vxm_owner *owner, const char *path, vxm_scanner *sca
     char *text;
     VXM_TRY(vxm_file_open(owner, path, &file));
     if (file->size > VXM_LONGEST_WORKFLOW)
-        return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "%s has %" PRId64 " bytes, but the limit for a script is %d", path,
-                        file->size, VXM_LONGEST_WORKFLOW);
+        return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "%s has %" PRId64 " bytes, but the limit for a script is %d",
+                        path, file->size, VXM_LONGEST_WORKFLOW);
     VXM_NEW(owner, text, file->size + 1);
     VXM_TRY(vxm_file_read(file, 0, file->size, text));
     if ((int64_t)strlen(text) < file->size || strncmp(text, "{\\rtf", 5) == 0)

@@ -11,9 +11,9 @@ vxm_status vxm_new_workflow(vxm_owner *owner, const char *script, vxm_workflow *
     return VXM_OK;
 }
 
-vxm_status vxm_add_step(vxm_workflow *flow, const vxm_step *step, const vxm_step **added)
+vxm_status vxm_add_step(vxm_workflow *flow, const vxm_flow_step *step, const vxm_flow_step **added)
 {
-    vxm_step *made;
+    vxm_flow_step *made;
     if (flow->step_count == VXM_MAX_STEPS)
         return VXM_FAIL(flow->owner->host, VXM_ERROR_USAGE,
                         "there are more than the limit of %d steps and inputs. Split the work in two", VXM_MAX_STEPS);
@@ -66,7 +66,7 @@ static vxm_status add_name(vxm_workflow *flow, const char *text, int place, vxm_
     return VXM_OK;
 }
 
-vxm_status vxm_assign(vxm_workflow *flow, const char *text, const vxm_step *step, int place)
+vxm_status vxm_assign(vxm_workflow *flow, const char *text, const vxm_flow_step *step, int place)
 {
     vxm_name *name = vxm_name_in(flow, text);
     if (name && name->assigned)
@@ -84,24 +84,24 @@ vxm_status vxm_assign(vxm_workflow *flow, const char *text, const vxm_step *step
     return VXM_OK;
 }
 
-vxm_status vxm_step_of_name(vxm_workflow *flow, const char *text, int place, const vxm_step **step)
+vxm_status vxm_step_of_name(vxm_workflow *flow, const char *text, int place, const vxm_flow_step **step)
 {
     vxm_name *name = vxm_name_in(flow, text);
     if (!name) {
         VXM_TRY(add_name(flow, text, place, &name));
-        VXM_TRY(vxm_add_step(flow, &(vxm_step){.name = name, .place = place}, &name->step));
+        VXM_TRY(vxm_add_step(flow, &(vxm_flow_step){.name = name, .place = place}, &name->step));
     }
     *step = name->step;
     return VXM_OK;
 }
 
-vxm_status vxm_step_of_file(vxm_workflow *flow, const char *path, int place, const vxm_step **step)
+vxm_status vxm_step_of_file(vxm_workflow *flow, const char *path, int place, const vxm_flow_step **step)
 {
     for (*step = flow->first; *step; *step = (*step)->next) {
         if ((*step)->path && strcmp((*step)->path, path) == 0)
             return VXM_OK;
     }
-    return vxm_add_step(flow, &(vxm_step){.path = path, .place = place}, step);
+    return vxm_add_step(flow, &(vxm_flow_step){.path = path, .place = place}, step);
 }
 
 const vxm_param *vxm_param_of(const vxm_operation *operation, const char *name)
@@ -132,13 +132,13 @@ vxm_status vxm_single_step(vxm_owner *owner, const vxm_operation *operation, con
                            const char *const *parameters, vxm_workflow **flow)
 {
     vxm_argument arguments[2 + 2 * VXM_MAX_PARAMS] = {{.kind = VXM_VOLUME}, {.kind = VXM_VOLUME}};
-    vxm_step step = {operation, .count = operation ? vxm_input_count(operation) : 1, .arguments = arguments};
+    vxm_flow_step step = {operation, .count = operation ? vxm_input_count(operation) : 1, .arguments = arguments};
     VXM_TRY(vxm_new_workflow(owner, NULL, flow));
     if (step.count > 0)
         VXM_TRY(vxm_step_of_name(*flow, VXM_CHAIN_INPUT, 0, &arguments[0].from));
     if (step.count > 1)
         VXM_TRY(vxm_step_of_file(*flow, second, 0, &arguments[1].from));
-    const vxm_step *result = arguments[0].from;
+    const vxm_flow_step *result = arguments[0].from;
     for (; operation && *parameters; parameters += 2) {
         vxm_argument *argument = &arguments[step.count++];
         *argument = (vxm_argument){parameters[0], parameters[1], .kind = vxm_kind_of(operation, parameters[0])};

@@ -15,11 +15,11 @@ enum { VXM_SCRIPT_VERSION = 1, VXM_LONGEST_WORKFLOW = 1 << 16, VXM_MAX_STEPS = 1
 typedef struct vxm_argument {
     const char *name, *text;
     vxm_param_kind kind;
-    const struct vxm_step *from; /* NULL unless it is an input */
+    const struct vxm_flow_step *from; /* NULL unless it is an input */
 } vxm_argument;
 
 /* An operation, a file that the text names, or an input that is bound later. */
-typedef struct vxm_step {
+typedef struct vxm_flow_step {
     const vxm_operation *operation;
     const char *path;
     const struct vxm_name *name;
@@ -27,12 +27,12 @@ typedef struct vxm_step {
     int index;
     int count;
     vxm_argument *arguments; /* the positional inputs first */
-    struct vxm_step *next, *previous;
-} vxm_step;
+    struct vxm_flow_step *next, *previous;
+} vxm_flow_step;
 
 typedef struct vxm_name {
     const char *text;
-    const vxm_step *step;
+    const vxm_flow_step *step;
     bool assigned;
     int place;                  /* of its assignment, or else its first use */
     const char *const *options; /* from its read or write line; or NULL */
@@ -45,7 +45,7 @@ typedef struct vxm_workflow {
     vxm_owner *owner;
     const char *script; /* its path; or NULL */
     int step_count, name_count;
-    vxm_step *first, *last;
+    vxm_flow_step *first, *last;
     vxm_name *names, *last_name;
     const vxm_name *result; /* the last one assigned */
 } vxm_workflow;
@@ -77,8 +77,8 @@ typedef struct vxm_request {
     vxm_context *context;
     const char *const *files;   /* names and paths */
     const char *const *options; /* of vxm_open and vxm_write, for all the files that they suit */
-    const char *each;           /* a file for the input that `files` leaves out, which {name} then stands for; or NULL */
-    vxm_volume *input;          /* a chain's, instead of a file; or NULL */
+    const char *each;  /* a file for the input that `files` leaves out, which {name} then stands for; or NULL */
+    vxm_volume *input; /* a chain's, instead of a file; or NULL */
 } vxm_request;
 
 typedef struct vxm_use {
@@ -94,10 +94,10 @@ typedef struct vxm_binding {
     vxm_owner *owner;
     const vxm_workflow *flow;
     vxm_request request;
-    char *stem;           /* what {name} stands for; or NULL */
-    vxm_use *uses;        /* for each step */
-    const vxm_step *lead; /* the first image input; or NULL */
-    const char *unreadable; /* the file that could not be opened; or NULL */
+    char *stem;                /* what {name} stands for; or NULL */
+    vxm_use *uses;             /* for each step */
+    const vxm_flow_step *lead; /* the first image input; or NULL */
+    const char *unreadable;    /* the file that could not be opened; or NULL */
 
     int count; /* of outputs */
     const vxm_name *names[VXM_MAX_TARGETS];

@@ -71,10 +71,10 @@ static vxm_status next_row(painting *p, double values[ROLES], bool *found)
     for (int role = 0; role <= LABEL && *found; role++) {
         const double value = values[role], most = role == LABEL ? UINT32_MAX : (double)p->size[role] - 1;
         if (!(value >= 0 && value <= most && value == floor(value)))
-            return VXM_FAIL(p->host, VXM_ERROR_INPUT,
-                            "%s, line %" PRId64 ": %s is %s, but for these labels must be a whole number from 0 to %.0f",
-                            p->table, p->row, p->names[p->columns[role]],
-                            isnan(value) ? "empty" : vxm_phrase_of("%.15g", value).text, most);
+            return VXM_FAIL(
+                p->host, VXM_ERROR_INPUT,
+                "%s, line %" PRId64 ": %s is %s, but for these labels must be a whole number from 0 to %.0f", p->table,
+                p->row, p->names[p->columns[role]], isnan(value) ? "empty" : vxm_phrase_of("%.15g", value).text, most);
     }
     return vxm_checkpoint(p->host);
 }
@@ -240,8 +240,9 @@ static vxm_status build_paint(vxm_graph *graph, const vxm_args *args, vxm_node *
     for (int role = 0; role < ROLES; role++)
         VXM_TRY(find_column(p, role, wanted[role]));
     VXM_TRY(choose_frames(p, labels, &info));
-    const vxm_lookup lookup = {"paint", VXM_FLOAT32, VXM_INTENSITIES, .missing = VXM_NAN_BITS,
-                               .after = table->node, .fill = fill, .state = p, .conclude = conclude};
+    const vxm_lookup lookup = {
+        "paint",      VXM_FLOAT32, VXM_INTENSITIES,     .missing = VXM_NAN_BITS, .after = table->node,
+        .fill = fill, .state = p,  .conclude = conclude};
     VXM_TRY(vxm_as_labels(graph, labels, &labels));
     VXM_TRY(vxm_add_lookup(graph, &lookup, labels, &info, result));
     /* Rows that do not come batch by batch would be loaded again for each batch of time points. */
@@ -252,11 +253,12 @@ static vxm_status build_paint(vxm_graph *graph, const vxm_args *args, vxm_node *
 const vxm_operation vxm_op_paint = {
     .name = "paint",
     .summary = "Turn a table's column into a map: each label gets its row's value",
-    .details = "The table has a column label, and t and c where it has several time points or channels, as measure "
-               "writes it; without them its rows serve every frame. Rows may be in any order, with further columns, "
-               "quotes, and commas, semicolons or tabs between cells; decimals may take a comma. The result is float32: "
-               "0 for the background, and NaN for an empty cell or a label without a row. A label may have only one "
-               "row in each frame.",
+    .details =
+        "The table has a column label, and t and c where it has several time points or channels, as measure "
+        "writes it; without them its rows serve every frame. Rows may be in any order, with further columns, "
+        "quotes, and commas, semicolons or tabs between cells; decimals may take a comma. The result is float32: "
+        "0 for the background, and NaN for an empty cell or a label without a row. A label may have only one "
+        "row in each frame.",
     .example = "paint labels.tif sizes.tif --table nuclei.csv --column voxels",
     .usage = "LABELS OUT",
     .params = (const vxm_param[]){{"table", VXM_TABLE_INPUT, "A CSV file, or in a script a step that makes a table",
