@@ -3,7 +3,7 @@ BUILD ?= build
 JOBS ?= $(shell nproc)
 PYTHON = build/venv/bin/python
 
-.PHONY: all demo test test-large sanitize lint bench bundle clean
+.PHONY: all demo docs test test-large sanitize lint bench bundle clean
 
 all:
 	@scripts/setup.sh --check
@@ -14,6 +14,9 @@ demo:
 	@scripts/setup.sh build
 	@$(MAKE) --no-print-directory all
 	@scripts/demo.sh $(BUILD)/voxmill $(BUILD)/demo
+
+docs: all
+	@python3 scripts/reference.py $(BUILD)/voxmill docs
 
 test:
 	@scripts/setup.sh test

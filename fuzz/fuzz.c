@@ -1,6 +1,8 @@
 /* libFuzzer's entry for each parser, chosen with --target=NAME. An input is cut at each line "@@" into the files of
- * its target, which is then opened and read at two corners. Any failure must come with a message. */
+ * its target, which is then opened and read: an image at two corners. Any failure must come with a message. */
+#include "api/workflow/workflow.h"
 #include "base/folder.h"
+#include "io/csv_read.h"
 #include "io/reader.h"
 
 #include <stdio.h>
@@ -16,18 +18,46 @@ typedef struct target {
     const char *name;
     const char *path; /* that is opened; NULL takes the path, --axes and --raw from the input itself */
     const char *files[MOST_PARTS];
+    vxm_status (*parse)(vxm_owner *owner, const char *path, const vxm_phrase *words); /* NULL for an image */
 } target;
 
+/* The second part is a chain, and the third a file for --each. */
+static vxm_status parse_workflows(vxm_owner *owner, const char *path, const vxm_phrase *words)
+{
+    const vxm_request request = {.files = (const char *const[]){"x", "{name}/x.tif", NULL}, .each = words[2].text};
+    vxm_workflow *flow;
+    vxm_binding *binding;
+    if (*words[1].text)
+        return vxm_parse_chain(owner, words[1].text, *words[0].text, &flow);
+    VXM_TRY(vxm_load_script(owner, path, &flow));
+    VXM_TRY(vxm_bind(owner, flow, &request, &binding));
+    vxm_note_skipped(binding);
+    return vxm_check_paths(binding);
+}
+
+static vxm_status parse_table(vxm_owner *owner, const char *path, const vxm_phrase *words)
+{
+    (void)words;
+    vxm_csv_reader *reader;
+    double values[3];
+    VXM_TRY(vxm_csv_open(owner, path, "label", &reader));
+    for (bool found = true; found;)
+        VXM_TRY(vxm_csv_next(reader, (int[]){-1, 1, reader->columns - 1}, 3, values, &found));
+    return VXM_OK;
+}
+
 static const target targets[] = {
-    {"tiff", "a.tif", {"a.tif"}},
-    {"ome", "a.ome", {"a.ome", "a.tif", "b.tif"}},
-    {"nifti", "a.hdr", {"a.hdr", "a.img"}},
-    {"mrc", "a.mrc", {"a.mrc"}},
-    {"npy", "a.npy", {"a.npy"}},
-    {"png", "a.png", {"a.png"}},
-    {"zarr2", ".", {".zgroup", ".zattrs", "0/.zarray", "0/0.0.0"}},
-    {"zarr3", ".", {"zarr.json", "0/zarr.json", "0/c.0.0.0"}},
-    {"names", NULL, {"t1_z1.raw", "t1_z2.raw", "t2_z1.raw", "t2_z2.raw", "0/7.raw"}},
+    {"tiff", "a.tif", .files = {"a.tif"}},
+    {"ome", "a.ome", .files = {"a.ome", "a.tif", "b.tif"}},
+    {"nifti", "a.hdr", .files = {"a.hdr", "a.img"}},
+    {"mrc", "a.mrc", .files = {"a.mrc"}},
+    {"npy", "a.npy", .files = {"a.npy"}},
+    {"png", "a.png", .files = {"a.png"}},
+    {"zarr2", ".", .files = {".zgroup", ".zattrs", "0/.zarray", "0/0.0.0"}},
+    {"zarr3", ".", .files = {"zarr.json", "0/zarr.json", "0/c.0.0.0"}},
+    {"names", NULL, .files = {"t1_z1.raw", "t1_z2.raw", "t2_z1.raw", "t2_z2.raw", "0/7.raw"}},
+    {"workflow", "a.vxm", {"a.vxm", "chain", "each"}, parse_workflows},
+    {"csv", "a.csv", {"a.csv"}, parse_table},
 };
 static const target *chosen;
 static const char *folder; /* an empty one, from --folder=PATH */
@@ -77,6 +107,8 @@ static vxm_status run(vxm_owner *owner, const char *data, size_t size)
         data += length + (mark ? 4 : 0);
         size -= length + (mark ? 4 : 0);
     }
+    if (chosen->parse)
+        return chosen->parse(owner, vxm_phrase_of("%s/%s", folder, chosen->path).text, words);
     vxm_read_options options = {.workspace_limit = VXM_MIB};
     if (chosen->path)
         return read_corners(owner, chosen->path, &options);

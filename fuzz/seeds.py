@@ -101,7 +101,19 @@ def names(_work):
     yield [b"{c}/*", b"cxy", b"3,1,1,float32"]
 
 
-for target in (tiff, ome, nifti, mrc, npy, png, zarr2, zarr3, names):
+def workflow(_work):
+    steps = b"filter sigma=1, 2,3um switch expr='a | b' \\\n | join (make n=2) image=input like=a.tif table=t.csv"
+    script = b"version 1\r\nread input channel=0\ny = input | " + steps + b"\nx = join y y # z\nwrite x type=uint8"
+    yield [script, b"", b"day/a.ome.tif"]
+    yield [b"input", steps]
+
+
+def csv(_work):
+    yield [b"label,mean\n1,2.5\n2,NaN\n"]
+    yield [b'\xef\xbb\xbftitle\r\nnote;Label;mean\r\n"a ""b""\n";1;1,234\r\n;;\r\n;2;-2,5e3;\r\n']
+
+
+for target in (tiff, ome, nifti, mrc, npy, png, zarr2, zarr3, names, workflow, csv):
     folder = Path(sys.argv[1], target.__name__)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:

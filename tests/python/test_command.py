@@ -5,6 +5,7 @@ import math
 import os
 import pty
 import resource
+import shlex
 import shutil
 import signal
 import subprocess
@@ -76,16 +77,31 @@ def test_the_ways_to_say_one_thing_agree(voxmill):
         assert voxmill("compare", "a.tif", other).stdout == "identical\n"
 
 
-def test_help_covers_every_operation_with_an_example_that_runs(voxmill):
-    voxmill("convert", "in.npy", "in.tif")
+def test_help_covers_every_operation_with_an_example_that_runs(voxmill, tmp_path):
+    np.save(tmp_path / "movie.npy", np.broadcast_to(STACK[:2] // 1000, (20, 1, 2, 20, 30)))
+    np.save(tmp_path / "wide.npy", np.resize(STACK // 1000, (12, 20, 360)))
     names = [line.split()[0].strip(",") for line in voxmill("operations").stdout.splitlines() if line[2] != " "]
     assert "gaussian" in names
     for name in names:
         text = voxmill("help", name).stdout
         assert text == voxmill(name, "--help").stdout
-        (example,) = [line.split()[1:] for line in text.splitlines() if line.startswith("  voxmill ")]
+        (example,) = [shlex.split(line)[1:] for line in text.splitlines() if line.startswith("  voxmill ")]
+        np.savetxt(tmp_path / "matrix.txt", np.eye(4))
+        (tmp_path / "nuclei.csv").write_text("label,voxels\n1,5\n")
+        source = "movie.npy" if "--time" in example else "wide.npy"
+        for image in {word for word in example if word.endswith((".tif", ".nii", ".nii.gz"))}:
+            voxmill("convert", source, image, "--voxel-size", "1um", "--force")
         voxmill(*example, "--force")
     assert voxmill("--version").stdout.startswith("voxmill 0.")
+
+
+def test_help_shows_inputs_switches_other_names_and_units(voxmill):
+    assert voxmill("help", "watershed").stdout.startswith("voxmill watershed IMAGE SEEDS OUT\n")
+    assert "watershed IMAGE SEEDS OUT" in voxmill("watershed", "in.npy", "out.tif", status=2).stderr
+    assert "  --drop-border   " in voxmill("help", "filter-labels").stdout
+    text = " ".join(voxmill("help", "expand-labels").stdout.split())
+    assert "In voxels, up to 1000000, or with a unit: 0.5um. Also called distance [required]" in text
+    assert "--type" not in voxmill("help", "measure").stdout
 
 
 def test_an_output_is_replaced_only_by_force(voxmill, tmp_path):
@@ -260,12 +276,6 @@ def test_the_preview_shows_a_ball_round_in_all_three_views(voxmill, tmp_path):
     voxmill("preview", "ball.npy", "tinted.png", "--labels", "ball.npy")
     assert np.ptp(np.array(Image.open(tmp_path / "tinted.png")), axis=2).max() > 100
     assert "30x20x6" in voxmill("preview", "ball.npy", "bad.png", "--labels", "in.npy", status=3).stderr
-
-
-def test_the_demo_ends_with_a_picture(tmp_path):
-    line = [ROOT / "scripts" / "demo.sh", BUILD / "voxmill", tmp_path]
-    subprocess.run(line, check=True, env=command_environment(VOXMILL_DEVICE="cpu"), capture_output=True)
-    assert Image.open(tmp_path / "preview.png").width > 600
 
 
 @pytest.mark.skipif(not shutil.which("patchelf"), reason="bundles are made with patchelf")

@@ -1,0 +1,93 @@
+"""The manual is true: its generated pages are current, and its commands run."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from binding import read_table
+from conftest import BUILD, ROOT, command_environment
+
+DOCS = ROOT / "docs"
+
+
+def follow(page, folder):
+    """Saves the page's script under the name that the text gives it, and runs its commands. Returns what they print."""
+    text = (DOCS / page).read_text()
+    for name, script in re.findall(r"`(\w+\.vxm)`:\n\n```vxm\n(.*?)```", text, re.DOTALL):
+        (folder / name).write_text(script)
+    commands = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
+    environment = command_environment(VOXMILL_DEVICE="cpu", PATH=f"{BUILD}:{os.environ['PATH']}")
+    done = subprocess.run(["bash", "-ec", f"exec 2>&1\n{commands}"], cwd=folder, env=environment, capture_output=True)
+    assert done.returncode == 0, done.stdout.decode()
+    return done.stdout.decode()
+
+
+def test_the_generated_pages_are_current(tmp_path):
+    pages = ("operations.md", "clij2.md")
+    for page in pages:
+        shutil.copy(DOCS / page, tmp_path)
+    line = [sys.executable, ROOT / "scripts" / "reference.py", BUILD / "voxmill", tmp_path]
+    subprocess.run(line, check=True, env=command_environment())
+    for page in pages:
+        assert (tmp_path / page).read_text() == (DOCS / page).read_text(), "run: make docs"
+
+
+def test_the_tutorial_gives_the_output_and_the_pictures_that_it_shows(tmp_path):
+    printed = follow("tutorial.md", tmp_path)
+    text = (DOCS / "tutorial.md").read_text()
+    for line in "".join(re.findall(r"```text\n(.*?)```", text, re.DOTALL)).splitlines():
+        assert line.split(" on cpu")[0] in printed
+    pictures = re.findall(r"\(images/(.*?)\)", text)
+    assert pictures
+    for name in pictures:
+        made, shown = (Image.open(folder / name).convert("RGB") for folder in (tmp_path, DOCS / "images"))
+        np.testing.assert_array_equal(made, shown, name)
+
+
+def test_the_commands_of_the_other_pages_run(voxmill, tmp_path):
+    voxmill("phantom", "raw.tif", "--size", "96,96,32")
+    voxmill("stack", "raw.tif", "raw.tif", "movie.tif")
+    follow("clij2.md", tmp_path)
+    (tmp_path / "nuclei.csv").unlink()
+    follow("workflows.md", tmp_path)
+    assert len(read_table(tmp_path / "signal.csv")) == len(read_table(tmp_path / "tables" / "movie.csv")) > 0
+
+
+@pytest.mark.parametrize(
+    ("typed", "ours"),
+    [
+        ("gaussianBlur3D", "gaussian sigma="),
+        ("Ext.CLIJ2_voronoiOtsuLabeling", "voronoi-otsu spot-sigma="),
+        ("connected_components_labeling_box", "label connectivity=26"),
+        ("clij2.median3DSphere(a,b,1,1,1);", "median radius=1 shape=sphere"),
+        ("cle.maximum_z_projection", "project axis=z method=max"),
+    ],
+)
+def test_a_name_from_clij2_suggests_ours(voxmill, typed, ours):
+    assert ours in voxmill(typed, "in.tif", "out.tif", status=2).stderr
+
+
+def test_every_counterpart_is_a_chain_that_can_be_planned(voxmill, tmp_path):
+    voxmill("phantom", "in.tif", "--size", "100,100,10", "--kind", "nuclei-labels", "--voxel-size", "1,1,2um")
+    for name in ("raw.tif", "seeds.tif", "mask.tif", "other.tif"):
+        shutil.copy(tmp_path / "in.tif", tmp_path / name)
+    (tmp_path / "table.csv").write_text("label,mean\n")
+    np.savetxt(tmp_path / "matrix.txt", np.eye(4))
+    for entry in json.loads(voxmill("operations", "--json").stdout)["clij2"]:
+        output = "out.csv" if entry["chain"].startswith(("measure", "touching", "overlap")) else "out.tif"
+        voxmill("run", "in.tif", output, entry["chain"], "--dry-run")
+
+
+def test_the_demo_counts_the_nuclei_and_shows_them(tmp_path):
+    line = [ROOT / "scripts" / "demo.sh", BUILD / "voxmill", tmp_path]
+    options = {"check": True, "env": command_environment(VOXMILL_DEVICE="cpu"), "capture_output": True, "text": True}
+    found, true = re.search(r"Found (\d+) nuclei; the phantom has (\d+)", subprocess.run(line, **options).stdout).groups()
+    assert int(found) == int(true) == len(read_table(tmp_path / "nuclei.csv"))
+    assert np.ptp(np.array(Image.open(tmp_path / "preview.png").convert("RGB")), axis=2).max() > 100
