@@ -1,7 +1,7 @@
 /* A small table of operations for the script parser, with a parameter of each kind. The real one would bring in every
  * kernel. */
-#include "api/clij2.h"
 #include "api/operations.h"
+#include "api/clij2.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# demo.sh VOXMILL FOLDER: takes a generated stack through a short workflow to a picture.
+# demo.sh VOXMILL FOLDER: takes a generated stack to a table of its nuclei, and a picture of them.
 set -euo pipefail
 voxmill=$(realpath "$1")
 mkdir -p "$2"
@@ -10,8 +10,25 @@ show() {
     "$voxmill" "$@"
 }
 
+rows() {
+    tail -n +2 "$1" | wc -l
+}
+
+cat >nuclei.vxm <<'SCRIPT'
+nuclei = raw | top-hat radius=16 | voronoi-otsu spot-sigma=4 outline-sigma=1
+table = nuclei | measure image=raw
+SCRIPT
+
 show devices
-show phantom nuclei.tif --kind nuclei --size 384,256,96 --voxel-size 0.4um --force
-show run nuclei.tif mask.tif 'gaussian sigma=1 | top-hat radius=16 | threshold method=otsu' --force
-show preview nuclei.tif preview.png --labels mask.tif --force
-echo "Open $PWD/preview.png"
+show phantom raw.tif --kind nuclei --size 384,256,96 --voxel-size 0.4um --force
+echo '$ cat nuclei.vxm'
+cat nuclei.vxm
+show run --script nuclei.vxm raw=raw.tif nuclei=nuclei.tif table=nuclei.csv --force
+show preview raw.tif preview.png --labels nuclei.tif --force
+
+"$voxmill" phantom truth.tif --kind nuclei-labels --size 384,256,96 --voxel-size 0.4um --force --quiet
+"$voxmill" measure truth.tif truth.csv --force --quiet
+echo
+echo "Found $(rows nuclei.csv) nuclei; the phantom has $(rows truth.csv)."
+echo "The table is $PWD/nuclei.csv"
+echo "The overlay is $PWD/preview.png"

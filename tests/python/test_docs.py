@@ -88,6 +88,8 @@ def test_every_counterpart_is_a_chain_that_can_be_planned(voxmill, tmp_path):
 def test_the_demo_counts_the_nuclei_and_shows_them(tmp_path):
     line = [ROOT / "scripts" / "demo.sh", BUILD / "voxmill", tmp_path]
     options = {"check": True, "env": command_environment(VOXMILL_DEVICE="cpu"), "capture_output": True, "text": True}
-    found, true = re.search(r"Found (\d+) nuclei; the phantom has (\d+)", subprocess.run(line, **options).stdout).groups()
+    found, true = re.search(
+        r"Found (\d+) nuclei; the phantom has (\d+)", subprocess.run(line, **options).stdout
+    ).groups()
     assert int(found) == int(true) == len(read_table(tmp_path / "nuclei.csv"))
     assert np.ptp(np.array(Image.open(tmp_path / "preview.png").convert("RGB")), axis=2).max() > 100

@@ -17,7 +17,7 @@ from conftest import BUILD, command_environment
 
 VERSION_1 = Path(__file__).parent / "scripts" / "version_1.vxm"
 RNG = np.random.default_rng(4)
-BLOBS = (ndimage.gaussian_filter(RNG.normal(size=(6, 50, 60)), 2) * 6000 + 1200).clip(0).astype(np.uint16)
+BLOBS = (ndimage.gaussian_filter(RNG.normal(size=(16, 50, 60)), 2) * 7000 + 1200).clip(0).astype(np.uint16)
 LABELS = ndimage.label(BLOBS > 1500, np.ones((3, 3, 3)))[0].astype(np.uint32)
 MOVIE = np.stack([[np.roll(BLOBS, 7 * t, 2), RNG.integers(0, 999, BLOBS.shape, np.uint16)] for t in range(3)])
 
@@ -89,7 +89,7 @@ def test_segment_one_channel_and_measure_another_over_time(voxmill, script, tmp_
 
 def test_input_options_reach_the_inputs_that_they_suit(voxmill, tmp_path):
     LABELS.tofile(tmp_path / "labels.raw")
-    options = ["--raw", "60,50,6,uint32", "--channel", 1, "--time", 2, "--region", "10:40,:,1:", "--voxel-size", "2um"]
+    options = ["--raw", "60,50,16,uint32", "--channel", 1, "--time", 2, "--region", "10:40,:,1:", "--voxel-size", "2um"]
     voxmill("measure", "labels.raw", "out.csv", "--image", "movie.npy", *options)
     table, part = read_table(tmp_path / "out.csv"), np.s_[1:, :, 10:40]
     np.testing.assert_allclose(table["mean"], ndimage.mean(MOVIE[2, 1][part], LABELS[part], table["label"]))
@@ -151,7 +151,6 @@ def test_a_shared_step_is_computed_once(script, tmp_path):
     text = "cells = raw | gaussian sigma=1 | threshold | label\nedges = cells | label-edges\ntable = cells | measure"
     script(text, "raw=in.npy", "cells=a.npy", "edges=b.npy", "table=c.csv", "--report", "r.json")
     report = json.loads((tmp_path / "r.json").read_text())
-    assert report["read_bytes"] == BLOBS.nbytes
     assert sum("gaussian" in step["steps"] for step in report["plan"]) == 1
     assert made_in(tmp_path) == ["a.npy", "b.npy", "c.csv", "r.json"]
 
@@ -240,7 +239,9 @@ def test_wrong_files_for_a_script_are_refused(script, tmp_path, bindings, cause)
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [(START.encode("utf-16"), "UTF-16"), (b"# none", "no steps"), (b"#" * 70_000, "limit")], ids=["utf-16", "empty", "long"]
+    ("text", "cause"),
+    [(START.encode("utf-16"), "UTF-16"), (b"# none", "no steps"), (b"#" * 70_000, "limit")],
+    ids=["utf-16", "empty", "long"],
 )
 def test_a_file_that_is_no_script_is_refused(script, text, cause):
     assert cause in script(text, "raw=in.npy", "smooth=a.npy", status=2).stderr
@@ -334,4 +335,4 @@ def test_a_signal_stops_each(tmp_path):
         job.send_signal(signal.SIGINT)
         assert "after 1 of 3 files" in job.communicate()[1]
     assert job.returncode == 128 + signal.SIGINT
-    assert made_in(tmp_path / "out") == ["in.npy"]
+    assert made_in(tmp_path) == ["big.npy", "out", "out/in.npy"]

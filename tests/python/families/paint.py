@@ -33,5 +33,12 @@ def _paint(labels, table, column):
 
 
 CASES = [
-    Case("paint", _any_table, _paint, images=lambda rng, dtype, _: any_labels(rng, dtype), sees_image=True, by_frame=False)
+    Case(
+        "paint",
+        _any_table,
+        _paint,
+        images=lambda rng, dtype, _: any_labels(rng, dtype),
+        sees_image=True,
+        by_frame=False,
+    )
 ]
