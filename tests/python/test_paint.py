@@ -76,7 +76,9 @@ def test_frames_follow_the_table_or_share_it(paint, cpu):
         paint("t,label,mean\n3,1,1\n", movie)
 
 
-def test_rounding_an_identifier_is_said(paint, cpu):
+def test_an_empty_table_and_a_rounded_identifier_are_warned_of(paint, cpu):
+    paint("label,mean\n")
+    assert "no rows" in cpu.notices[-1]
     paint("label,track\n1,16777217\n", column="track")
     assert "rounded" in cpu.notices[-1]
 

@@ -183,6 +183,8 @@ START = "# first\n\nsmooth = raw | gaussian sigma=1\n"
         (START + "x = smooth | gaussianBlur3D", 4, "gaussian sigma="),
         (START + "x = smooth | gaussian --sigma 2", 4, "write sigma=VALUE"),
         (START + "x = smooth | gaussian\n  sigma=2", 5, "end that with \\"),
+        (START + "x = gaussian(smooth, sigma=2)", 4, "without brackets"),
+        (START + "x = smooth | gaussian 2", 4, "It takes sigma"),
         (START + "x = smooth | threshold label", 4, "put | before it"),
         (START + "x = smooth threshold", 4, "put | after it"),
         (START + "x = threshold method=li", 4, "needs an input"),

@@ -55,8 +55,9 @@ static vxm_status refuse_word(const vxm_scanner *s, const vxm_operation *operati
                        vxm_kind_of(operation, bare) == VXM_SWITCH ? "" : "=VALUE");
     if (vxm_find_operation(word))
         return MISTAKE(s, "'%s' is not name=value; if it is the next step, put | before it", word);
-    return MISTAKE(s, "'%s' is not name=value, and %s takes no further input. Quote a value that holds blanks.%s", word,
-                   operation->name, vxm_suggestion(word, names).text);
+    return MISTAKE(
+        s, "'%s' is not name=value, and %s takes no further input. It takes %s; quote a value with blanks.%s", word,
+        operation->name, *names ? vxm_choices_text(names).text : "no parameters", vxm_suggestion(word, names).text);
 }
 
 static vxm_status parse_named(vxm_workflow *flow, vxm_scanner *s, vxm_flow_step *step, const char *name)
@@ -112,6 +113,8 @@ static vxm_status refuse_operation(const vxm_scanner *s, const char *word, bool 
 {
     vxm_scanner ahead = *s;
     const char *next;
+    if (strchr(word, '(') && vxm_find_operation(vxm_phrase_of("%.*s", (int)strcspn(word, "("), word).text))
+        return MISTAKE(s, "inputs and parameters follow an operation without brackets, as in 'gaussian sigma=2'");
     if (!*word || *s->at == '=')
         return MISTAKE(s, "a step must start with an operation, as in 'gaussian sigma=2 | threshold'");
     VXM_TRY(vxm_take_word(&ahead, false, &next));
@@ -177,6 +180,7 @@ static vxm_status parse_start(vxm_workflow *flow, vxm_scanner *s, const vxm_flow
 
 vxm_status vxm_parse_steps(vxm_workflow *flow, vxm_scanner *s, const vxm_flow_step *input, const vxm_flow_step **result)
 {
+    *result = NULL;
     VXM_TRY(parse_start(flow, s, input, result));
     while (*s->at == '|') {
         s->word_place = s->place += !s->by_lines && !s->depth;

@@ -92,7 +92,7 @@ static bool is_curly_quote(const char *at, bool follows_ascii)
 static vxm_status take_quoted(vxm_scanner *s)
 {
     const char quote = *s->at++;
-    const size_t length = strcspn(s->at, (char[]){quote, s->by_lines ? '\n' : quote, '\0'});
+    const size_t length = strcspn(s->at, (char[]){quote, (char)(s->by_lines ? '\n' : '\0'), '\0'});
     if (s->at[length] != quote)
         return VXM_FAIL(s->host, VXM_ERROR_USAGE, "a quote (%c) is not closed", quote);
     memcpy(s->words, s->at, length);

@@ -23,9 +23,19 @@ typedef struct painting {
     int columns[ROLES]; /* -1 for a channel or time that the table does not state */
     int64_t size[2];    /* the result's channels and time points */
     int64_t row;        /* of the step, from 1; or the line of the file */
-    bool rounded;       /* a whole number did not fit float32 */
+    bool any_rows;
+    bool rounded; /* a whole number did not fit float32 */
     vxm_lookup_row repeated[2];
 } painting;
+
+static vxm_status refuse_column(const painting *p, const char *name)
+{
+    char list[VXM_MESSAGE_SIZE] = "";
+    for (int i = 0; p->names[i]; i++)
+        vxm_append(list, sizeof list, "%s%s", *list ? ", " : "", p->names[i]);
+    return VXM_FAIL(p->host, VXM_ERROR_USAGE, "%s has no column '%s'.%s Its columns are: %s", p->table, name,
+                    vxm_suggestion(name, p->names).text, list);
+}
 
 static vxm_status find_column(painting *p, int role, const char *name)
 {
@@ -41,10 +51,7 @@ static vxm_status find_column(painting *p, int role, const char *name)
     if ((exact ? exact : alike) > 1)
         return VXM_FAIL(p->host, VXM_ERROR_INPUT, "%s has %d columns called '%s'. Rename all but one", p->table, alike,
                         name);
-    if (!alike && role >= LABEL)
-        return VXM_FAIL(p->host, VXM_ERROR_USAGE, "%s has no column '%s'.%s Choose from %s", p->table, name,
-                        vxm_suggestion(name, p->names).text, vxm_choices_text(p->names).text);
-    return VXM_OK;
+    return !alike && role >= LABEL ? refuse_column(p, name) : VXM_OK;
 }
 
 static vxm_status read_row(painting *p, double values[ROLES], bool *found)
@@ -108,6 +115,7 @@ static vxm_status load_rows(painting *p, vxm_table *table)
                                             (uint32_t)values[LABEL], vxm_float_word(value), (uint32_t)p->row};
             in_order &= count == 0 || compare_rows(&block[count - 1], &block[count]) < 0;
             count++;
+            p->any_rows = true;
         }
         if (!in_order)
             qsort(block, (size_t)count, sizeof *block, compare_rows);
@@ -173,6 +181,8 @@ static vxm_status fill(vxm_node *result, void *state)
 static void conclude(const vxm_node *result, void *state)
 {
     const painting *p = state;
+    if (p->file && !p->any_rows)
+        VXM_WARN(result->graph->host, "%s has no rows for labels, so every label is painted NaN", p->table);
     if (p->rounded)
         VXM_WARN(result->graph->host, "whole numbers of %s above 16777216 are rounded to float32",
                  p->names[p->columns[VALUE]]);
