@@ -46,6 +46,11 @@ static void release_volume(void *volume)
     vxm_release(volume);
 }
 
+vxm_status vxm_own_volume(vxm_owner *owner, vxm_volume *volume)
+{
+    return vxm_defer(owner, release_volume, volume);
+}
+
 /* One call of an operation. */
 typedef struct application {
     vxm_graph *graph;
@@ -80,7 +85,7 @@ static vxm_status find_named_input(application *call, const vxm_param *param, vx
     if (param->kind == VXM_TABLE_INPUT)
         return VXM_OK;
     VXM_TRY(vxm_open(vxm_context_of(call->inputs[0]), arg->text, NULL, &opened));
-    VXM_TRY(vxm_defer(&graph->owner, release_volume, opened));
+    VXM_TRY(vxm_own_volume(&graph->owner, opened));
     return admit(call, opened, param->kind, &arg->node);
 }
 

@@ -16,6 +16,8 @@ vxm_phrase vxm_suggest_operation(const char *typed, const char *const *others);
 /* The graph's one reference goes to the volume on success, and is dropped on failure. */
 vxm_status vxm_begin_graph(vxm_context *context, vxm_graph **graph, vxm_volume **volume);
 vxm_status vxm_end_graph(vxm_graph *graph, vxm_status status, vxm_volume **volume);
+/* The owner will release it. */
+vxm_status vxm_own_volume(vxm_owner *owner, vxm_volume *volume);
 /* Copies what was given, and the defaults of `params` (which may be NULL), for the report. */
 vxm_status vxm_keep_recipe(vxm_graph *graph, const char *const *given, const vxm_param *params);
 

@@ -6,15 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
-static void release_volume(void *volume)
-{
-    vxm_release(volume);
-}
-
 vxm_status cli_open(cli *call, const char *path, const char *const *options, vxm_volume **volume)
 {
     VXM_TRY(vxm_open(call->context, path, options, volume));
-    return vxm_defer(&call->owner, release_volume, *volume);
+    return vxm_own_volume(&call->owner, *volume);
 }
 
 static void print_plan(const vxm_record *plan, const vxm_binding *binding)

@@ -25,11 +25,6 @@ static void add_options(option_list *list, const char *const *options, const cha
     }
 }
 
-static void release_volume(void *volume)
-{
-    vxm_release(volume);
-}
-
 static bool is_image_file(const vxm_binding *b, const vxm_flow_step *step)
 {
     return b->uses[step->index].as_image && b->uses[step->index].path;
@@ -116,7 +111,7 @@ static vxm_status open_input(vxm_binding *b, const vxm_flow_step *step)
     if (use->as_image)
         add_common_options(b, step, &options);
     VXM_TRY(open_file(b, step, &options, &use->volume));
-    return vxm_defer(b->owner, release_volume, use->volume);
+    return vxm_own_volume(b->owner, use->volume);
 }
 
 /* The report shows inputs as the user wrote them, and not as "@N". */
@@ -158,7 +153,7 @@ static vxm_status apply_step(const vxm_binding *b, const vxm_flow_step *step)
     const char *voxel_size = vxm_option(b->request.options, "voxel-size");
     if (vxm_apply(b->request.context, step->operation->name, inputs, count, parameters, made) != VXM_OK)
         return vxm_blame(b->flow, step->place);
-    VXM_TRY(vxm_defer(b->owner, release_volume, *made));
+    VXM_TRY(vxm_own_volume(b->owner, *made));
     if (step->operation->generates && voxel_size)
         VXM_TRY(vxm_set_voxel_size(b->owner->host, voxel_size, &(*made)->info));
     return name_inputs(b, step, (*made)->graph);
