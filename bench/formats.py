@@ -46,7 +46,7 @@ def _stack(bench: Bench) -> Path:
 
 
 def _race(bench: Bench, case: str, source: Path, out: Path, compression: str, peer: str, target: float) -> None:
-    """The two take turns, since the price of new pages in the system's cache drifts. Leaves voxmill's result at `out`."""
+    """The two take turns, since the price of new pages in the cache drifts. Leaves voxmill's result at `out`."""
     options = ("--compression", compression) if compression else ()
     theirs, ours = [], []
     for turn in range(PACKED_REPEATS if compression or ".gz" in case or ".zarr" in case else PLAIN_REPEATS):

@@ -80,7 +80,7 @@ def labels_on_card(bench: Bench) -> None:
     context = bench.context(device="gpu")
     _, masks = _phantom(context, "1024,1024,512")
     seconds = {}
-    tasks = {
+    tasks: dict[str, tuple[Callable[..., Any], int]] = {
         "label": (lambda mask: peer.label(mask, twins.ALL_AROUND)[0], 3),
         "distance": (partial(peer.distance_transform_edt, float64_distances=False), 2),
     }
@@ -115,7 +115,7 @@ def labels_on_cpu(bench: Bench) -> None:
     image, masks = _phantom(context, "512,512,128")
     for name, mask in masks.items():
         wrapped, inverted = sitk.GetImageFromArray(mask), sitk.GetImageFromArray(1 - mask)
-        tasks = {
+        tasks: dict[str, tuple[Callable[[], Any], Callable[[], Any], int]] = {
             "label": (
                 partial(ndimage.label, mask, twins.ALL_AROUND),
                 partial(sitk.ConnectedComponent, wrapped, True),

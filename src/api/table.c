@@ -6,14 +6,61 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/table/filters.h"
-#include "api/table/geometry.h"
-#include "api/table/labels.h"
-#include "api/table/rank.h"
-#include "api/table/tables.h"
-
-#define OPERATIONS(X)                                                                                                  \
-    FILTER_OPERATIONS(X) RANK_OPERATIONS(X) LABEL_OPERATIONS(X) TABLE_OPERATIONS(X) GEOMETRY_OPERATIONS(X) X(phantom)
+/* clang-format off */
+#define OPERATIONS(X) \
+    X(calc) \
+    X(normalize) \
+    X(gaussian) \
+    X(dog) \
+    X(laplacian_of_gaussian) \
+    X(laplace) \
+    X(sobel) \
+    X(gradient_magnitude) \
+    X(subtract_background) \
+    X(divide_background) \
+    X(hessian) \
+    X(structure_tensor) \
+    X(frangi) \
+    X(mean) \
+    X(variance) \
+    X(median) \
+    X(mode) \
+    X(minimum) \
+    X(maximum) \
+    X(open) \
+    X(close) \
+    X(top_hat) \
+    X(bottom_hat) \
+    X(local_maxima) \
+    X(threshold) \
+    X(fill_holes) \
+    X(distance) \
+    X(label) \
+    X(watershed) \
+    X(voronoi_otsu) \
+    X(expand_labels) \
+    X(erode_labels) \
+    X(label_edges) \
+    X(filter_labels) \
+    X(relabel) \
+    X(measure) \
+    X(histogram) \
+    X(touching) \
+    X(overlap) \
+    X(paint) \
+    X(select) \
+    X(stack) \
+    X(crop) \
+    X(pad) \
+    X(flip) \
+    X(transpose) \
+    X(resample) \
+    X(affine) \
+    X(rotate) \
+    X(deskew) \
+    X(project) \
+    X(phantom)
+/* clang-format on */
 
 #define DECLARE(name) extern const vxm_operation vxm_op_##name;
 #define LIST(name) &vxm_op_##name,

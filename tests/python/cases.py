@@ -60,7 +60,7 @@ class Case:
     sees_image: bool = False
     by_frame: bool = True
     check: Callable | None = None  # (result, expected, sample), instead of the tolerance
-    rounds_by_device: bool = False  # uses transcendental functions, so devices agree to rounding only
+    needs_buffers: bool = True  # on the CPU, so that a budget forces tiles
 
     @property
     def name(self):

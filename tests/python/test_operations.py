@@ -53,11 +53,7 @@ def test_both_opencl_forms_equal_the_cpu(case, cpu, opencl):
         for plain, tile in ((0, None), (0, any_tile(sample, volume, 3)), (1, None)):
             opencl.library.probe_set_forms(opencl.handle, plain, 0)
             opencl.configure(tile=tile)
-            result, what = volume.read(), f"{sample}, plain {plain}, tile {tile}"
-            if case.rounds_by_device:
-                np.testing.assert_allclose(result, expected, rtol=1e-5, atol=1e-30, err_msg=what)
-            else:
-                assert_same_bits(result, expected, what)
+            assert_same_bits(volume.read(), expected, f"{sample}, plain {plain}, tile {tile}")
     assert not [notice for notice in opencl.notices if "plain form" in notice or "failed" in notice]
 
 
@@ -84,4 +80,4 @@ def test_any_tiling_budget_and_thread_count_equal_none(case, cpu):
             result = volume.read(np.float64)
         assert_same_bits(result, wide, f"{sample} within a budget")
         tiled_by_budget += cpu.report()["tiles"] > tiles
-    assert tiled_by_budget >= 3
+    assert tiled_by_budget >= 3 or not case.needs_buffers

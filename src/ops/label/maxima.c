@@ -7,6 +7,7 @@
 #include "ops/measure/regions.h"
 #include "ops/measure/statistics.h"
 #include "ops/morphology/extreme.h"
+#include "ops/voxel/calc.h"
 
 #include <math.h>
 
@@ -50,14 +51,18 @@ static vxm_status build_local_maxima(vxm_graph *graph, const vxm_args *args, vxm
         params->reach[axis] = around.radius[axis] > 0;
         plateaus.apart[axis] = !params->reach[axis];
     }
-    vxm_node *greatest;
+    vxm_node *greatest, *verdicts, *marks;
     vxm_extents extents = {.decide = is_maximum};
     vxm_lookup lookup = {"local-maxima", VXM_UINT8, VXM_MASK, .marks = true};
     VXM_TRY(vxm_maximum(graph, image, around, &greatest));
-    VXM_TRY(add_peaks(graph, params, image, greatest, &extents.flags));
+    VXM_TRY(add_peaks(graph, params, image, greatest, &verdicts));
+    VXM_TRY(vxm_calc(graph, "plateaus", vxm_phrase_of("where(a == %d, 0, a)", PLATEAU_ALONE).text,
+                     (vxm_node *[VXM_MAX_INPUTS]){verdicts}, &extents.flags));
     VXM_TRY(vxm_label(graph, extents.flags, &plateaus, &extents.labels));
     VXM_TRY(vxm_add_extents(graph, &extents, &lookup.after));
-    return vxm_add_lookup(graph, &lookup, extents.labels, NULL, result);
+    VXM_TRY(vxm_add_lookup(graph, &lookup, extents.labels, NULL, &marks));
+    return vxm_calc(graph, lookup.name, vxm_phrase_of("a == %d or b", PLATEAU_ALONE).text,
+                    (vxm_node *[VXM_MAX_INPUTS]){verdicts, marks}, result);
 }
 
 const vxm_operation vxm_op_local_maxima = {

@@ -5,12 +5,8 @@ enum {
     PEAKS_STRICT,   /* 1 where the second input is set and the voxel is above all 26 */
     PEAKS_PLATEAUS, /* the second input is the maximum around each voxel; the result is one of the following */
 };
-enum {
-    PLATEAU_NONE,
-    PLATEAU_INSIDE,
-    PLATEAU_ABOVE,
-    PLATEAU_SPOILT
-}; /* a whole plateau is what its greatest voxel is */
+/* A whole plateau is what its greatest voxel is. A voxel that is alone on its peak needs no such look. */
+enum { PLATEAU_NONE, PLATEAU_INSIDE, PLATEAU_ABOVE, PLATEAU_SPOILT, PLATEAU_ALONE };
 
 typedef struct peaks_params {
     int32_t phase;
@@ -30,6 +26,7 @@ INLINE uint32_t judge_peak(const vxm_call *call, const peaks_params *params, uin
 {
     const int32_t *size = call->tile.in[0].size, *reach = params->reach;
     uint32_t verdict = PLATEAU_INSIDE;
+    int equals = 0;
     for (int k = vxm_most(z - reach[2], 0); k <= vxm_least(z + reach[2], size[2] - 1); k++) {
         for (int j = vxm_most(y - reach[1], 0); j <= vxm_least(y + reach[1], size[1] - 1); j++) {
             for (int i = vxm_most(x - reach[0], 0); i <= vxm_least(x + reach[0], size[0] - 1); i++) {
@@ -39,10 +36,11 @@ INLINE uint32_t judge_peak(const vxm_call *call, const peaks_params *params, uin
                 if (params->phase == PEAKS_PLATEAUS && near == key && peak_key(call, 1, i, j, k) != key)
                     return PLATEAU_SPOILT;
                 verdict = params->phase == PEAKS_PLATEAUS && near < key ? PLATEAU_ABOVE : verdict;
+                equals += near == key;
             }
         }
     }
-    return verdict;
+    return verdict == PLATEAU_ABOVE && equals == 1 ? PLATEAU_ALONE : verdict;
 }
 
 /* Cheap, and false for nearly every voxel. */

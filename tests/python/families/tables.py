@@ -105,5 +105,5 @@ CASES = [
     _table("measure", _intensities, measure, images=_labels_and_image, named=("image",)),
     _table("touching", _plain, touching, images=any_labels),
     _table("overlap", _plain, overlap, images=_two_labellings),
-    _table("histogram", _bins, histogram),
+    _table("histogram", _bins, histogram, needs_buffers=False),
 ]

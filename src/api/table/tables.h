@@ -1,3 +1,0 @@
-/* clang-format off */
-#define TABLE_OPERATIONS(X) \
-    X(paint)
