@@ -1,4 +1,5 @@
 /* Running the passes of a round, one after another. */
+#include "device/cpu.h"
 #include "engine/pipeline.h"
 #include "engine/run.h"
 
@@ -74,12 +75,25 @@ static vxm_status run_tiles(vxm_owner *owner, vxm_flow *flow, double from, doubl
                                                        : run_box(flow, &pass->box, from, to);
 }
 
+/* What earlier passes left for reuse is in no plan, so it goes if these bytes would not fit beside it. */
+static void make_room(vxm_engine *engine, int64_t bytes)
+{
+    if (engine->host.bytes + bytes + engine->record.table_memory_bytes <= engine->record.host_budget)
+        return;
+    vxm_cpu_release_workspace(engine->cpu);
+    vxm_device_release_idle(engine->cpu);
+    if (engine->device)
+        vxm_device_release_idle(engine->device);
+}
+
 static vxm_status prepare_results(const vxm_run *run, const vxm_pass *pass)
 {
     vxm_engine *engine = run->engine;
+    const bool in_ram = pass->stored && pass->stored->scratch.place == VXM_IN_RAM;
+    make_room(engine, pass->footprint.host_bytes + (in_ram ? vxm_store_bytes(&pass->stored->scratch) : 0));
     /* Each device reuses its own idle buffers, but knows nothing of the other's. */
     if (engine->device && engine->device != engine->cpu) {
-        if (!pass->device || (pass->stored && pass->stored->scratch.place == VXM_IN_RAM))
+        if (!pass->device || in_ram)
             vxm_device_release_idle(engine->device);
         vxm_device_release_idle(engine->cpu);
     }
@@ -133,10 +147,7 @@ static vxm_status write_rows(vxm_engine *engine, vxm_target *target, const vxm_t
 {
     vxm_box *pending = &target->pending[0];
     const int64_t room = engine->record.table_memory_bytes;
-    if (engine->host.bytes + room > engine->record.host_budget) { /* the text takes the place of the tiles */
-        vxm_device_release_idle(engine->cpu);
-        vxm_device_release_idle(engine->device);
-    }
+    make_room(engine, room); /* the text takes the place of the tiles */
     VXM_TRY(
         vxm_csv_append(target->csv, vxm_table_rows(target->roots[0]->rows), room, done, row_values, target->roots[0]));
     pending->first[VXM_T] = round->end;

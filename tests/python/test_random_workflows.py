@@ -1,0 +1,75 @@
+"""Seeded random graphs of operations, with branches, give one answer under every budget, tiling and back end."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from binding import VoxmillError
+from cases import assert_same_bits, pick
+
+# Each step takes volumes of some kinds, and gives one.
+STEPS = [
+    ("gaussian sigma=1.5", ["image"], "image"),
+    ("median radius=1", ["image"], "image"),
+    ("top-hat radius=9,2,1", ["image"], "image"),
+    ("flip axis=x", ["image"], "image"),
+    ("flip axis=z", ["labels"], "labels"),
+    ("rotate angle=20", ["image"], "image"),
+    ("normalize scope=series", ["image"], "image"),
+    ("calc expr=a-b b=@1", ["image", "image"], "image"),
+    ("calc expr=where(b,a,0) b=@1", ["labels", "mask"], "labels"),
+    ("threshold", ["image"], "mask"),
+    ("local-maxima", ["image"], "mask"),
+    ("fill-holes", ["mask"], "mask"),
+    ("distance", ["mask"], "image"),
+    ("label", ["mask"], "labels"),
+    ("voronoi-otsu spot-sigma=1", ["image"], "labels"),
+    ("watershed mask=@2", ["image", "labels", "mask"], "labels"),
+    ("expand-labels radius=2", ["labels"], "labels"),
+    ("expand-labels radius=50", ["labels"], "labels"),
+    ("filter-labels min-size=4", ["labels"], "labels"),
+    ("relabel", ["labels"], "labels"),
+]
+
+
+def workflow(context, seed):
+    """Its inputs have one time point or several, so that batches meet volumes that serve them all."""
+    rng = np.random.default_rng(seed)
+    shape = (pick(rng, 1, 3), pick(rng, 1, 2), pick(rng, 1, 9, 20), 41, 53)
+    series = ndimage.gaussian_filter(rng.random(shape, np.float32), (0, 0, 1, 1, 1))
+    made = {"image": [context.wrap(series[:1, :1] ** 2), context.wrap(series)]}
+    made["mask"] = [made["image"][1].apply("threshold")]
+    made["labels"] = [made["mask"][0].apply("label connectivity=6")]
+    for _ in range(7):
+        text, kinds, kind = pick(rng, *STEPS)
+        name, *words = text.split()
+        inputs = [pick(rng, made[wanted][-1], *made[wanted]) for wanted in kinds]
+        made[kind].append(context.apply(name, *inputs, **dict(word.split("=") for word in words)))
+    inside = context.apply("calc", made["image"][-1], made["mask"][-1], expr="a + b", b="@1")
+    if seed % 2:
+        return rng, context.apply("measure", made["labels"][-1], inside, image="@1")
+    return rng, context.apply("calc", made["labels"][-1], inside, expr="a + b", b="@1")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_any_budget_and_tiling(cpu, tmp_path, seed):
+    rng, result = workflow(cpu, seed)
+    whole = result.read()
+    cpu.configure(tile=",".join(map(str, rng.integers(5, 40, 3))))
+    assert_same_bits(result.read(), whole, "in tiles")
+    cpu.configure(tile=None, threads=2, scratch=tmp_path, memory="300K")
+    try:
+        tight = result.read()
+    except VoxmillError as refusal:
+        cpu.configure(memory=str(refusal).split("--memory ")[1].split(";")[0])
+        tight = result.read()
+    assert_same_bits(tight, whole, "within a budget")
+    report = cpu.report()
+    assert report["peak_host_bytes"] <= report["host_budget_bytes"]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_opencl_with_little_device_memory(cpu, opencl, seed):
+    opencl.configure(device_memory="700K")
+    assert_same_bits(workflow(opencl, seed)[1].read(), workflow(cpu, seed)[1].read(), "on OpenCL")
+    assert opencl.report()["peak_device_bytes"] <= 700 << 10
