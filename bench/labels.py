@@ -1,8 +1,13 @@
-"""Labelling, distances, and Voronoi-Otsu with its measurements, beside their peers; and ten million objects."""
+"""Labelling, distances, and Voronoi-Otsu with its measurements, beside their peers; and ten million objects.
+
+labels.py IN.npy OUT.npy CHAIN    prints pyclesperanto's seconds for data that is on the card
+"""
 
 from __future__ import annotations
 
 import importlib
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -12,8 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+import peers
 from binding import Context, Volume
-from harness import Bench, check_agreement, is_installed, median_seconds, show, show_speed
+from harness import ENVIRONMENT, Bench, check_agreement, is_installed, median_seconds, show, show_speed
 from twins import labels as twins
 
 VORONOI = "voronoi-otsu spot-sigma=4 outline-sigma=1"
@@ -41,36 +47,43 @@ def _finished(function: Any, *arguments: object) -> Any:
     return result
 
 
-def _once_warm(work: Callable[[NDArray[Any]], Any], array: NDArray[Any]) -> tuple[float, Any]:
-    """pyclesperanto takes seconds, so it compiles its kernels on a corner, and is timed once."""
-    import pyclesperanto as cle
-
-    cle.select_device(device_type="gpu")
+def _time_pyclesperanto(source: str, out: str, task: str) -> float:
+    """It takes seconds, so it compiles its kernels on a corner, and is timed once."""
+    cle = peers.pyclesperanto_on("gpu")
     cle.wait_for_kernel_to_finish(True)
+
+    def work(pushed: Any) -> Any:
+        if task == "label":
+            return cle.connected_component_labeling(pushed, connectivity="box")
+        labels = cle.voronoi_otsu_labeling(pushed, spot_sigma=4, outline_sigma=1)
+        cle.statistics_of_labelled_pixels(pushed, labels)
+        return labels
+
+    array = np.load(source)
     work(cle.push(array[:64, :64, :64].copy()))
     pushed = cle.push(array)
     start = time.perf_counter()
-    result = work(pushed)
-    return time.perf_counter() - start, result
+    labels = work(pushed)
+    seconds = time.perf_counter() - start
+    np.save(out, cle.pull(labels))
+    return seconds
+
+
+def _beside_pyclesperanto(bench: Bench, case: str, seconds: float, volume: Volume, chain: str, target: float) -> None:
+    if is_installed("pyclesperanto"):
+        source, out = bench.folder / "peer_in.npy", bench.folder / "peer_out.npy"
+        np.save(source, volume.read())
+        line = [sys.executable, __file__, str(source), str(out), chain]
+        peer_seconds = float(subprocess.run(line, check=True, stdout=subprocess.PIPE, env=ENVIRONMENT).stdout)
+        twins.same_count(volume.apply(chain).read(), np.load(out))
+        show_speed(case, seconds, "pyclesperanto", peer_seconds, target)
 
 
 def voronoi_on_card(bench: Bench) -> None:
-    context = bench.context(device="gpu")
-    image = context.apply("phantom", size="1024,1024,512").keep()
-    seconds = median_seconds(partial(_segment_and_measure, image))
-    show("on the card, Voronoi-Otsu and measure", f"{seconds * 1e3:9.2f} ms")
-    if not is_installed("pyclesperanto"):
-        return
-    import pyclesperanto as cle
-
-    def peer(pushed: Any) -> Any:
-        labels = cle.voronoi_otsu_labeling(pushed, spot_sigma=4, outline_sigma=1)
-        return cle.statistics_of_labelled_pixels(pushed, labels)["area"]
-
-    peer_seconds, sizes = _once_warm(peer, image.read())
-    table = _segment_and_measure(image)
-    np.testing.assert_allclose([len(table), table["voxels"].sum()], [len(sizes), np.sum(sizes)], rtol=0.01)
-    show_speed("on the card, Voronoi-Otsu and measure", seconds, "pyclesperanto", peer_seconds, 3)
+    image = bench.context(device="gpu").apply("phantom", size="1024,1024,512").keep()
+    case, seconds = "on the card, Voronoi-Otsu and measure", median_seconds(partial(_segment_and_measure, image))
+    show(case, f"{seconds * 1e3:9.2f} ms")
+    _beside_pyclesperanto(bench, case, seconds, image, VORONOI, 3)
 
 
 def labels_on_card(bench: Bench) -> None:
@@ -97,11 +110,9 @@ def labels_on_card(bench: Bench) -> None:
                 median_seconds(partial(_finished, function, theirs)),
                 target,
             )
-    if is_installed("pyclesperanto"):
-        import pyclesperanto as cle
-
-        peer_seconds, _ = _once_warm(partial(cle.connected_component_labeling, connectivity="box"), masks["nuclei"])
-        show_speed("on the card, 1024x1024x512, label, nuclei", seconds["label nuclei"], "pyclesperanto", peer_seconds)
+    _beside_pyclesperanto(
+        bench, "on the card, label, nuclei", seconds["label nuclei"], context.wrap(masks["nuclei"]), "label", 1
+    )
 
 
 def _read_anew(volume: Volume) -> NDArray[Any]:
@@ -164,7 +175,7 @@ def ten_million_objects(bench: Bench) -> None:
 
 
 def stack_to_table(bench: Bench) -> None:
-    """A stack of four times the host's budget, on a card with as little. Needs 30 GB in $TMPDIR or the working folder."""
+    """A stack of four times the host's budget, on a card with as little. Needs 40 GB on a real disk."""
     stack, roomy, tight = (bench.folder / name for name in ("stack.tif", "roomy.csv", "tight.csv"))
     bench.run("phantom", stack, "--size", "2048,2048,512")
     chain = f"{VORONOI} | measure image=input"
@@ -183,3 +194,6 @@ def stack_to_table(bench: Bench) -> None:
 
 CPU_CASES = (ten_million_objects, labels_on_cpu)
 GPU_CASES = (stack_to_table, labels_on_card, voronoi_on_card)
+
+if __name__ == "__main__":
+    print(_time_pyclesperanto(*sys.argv[1:]))

@@ -8,9 +8,6 @@
 
 #define BATCH_BYTES (256 * VXM_MIB)
 
-#define EACH_TARGET(target, run)                                                                                       \
-    for (vxm_target *target = (run)->targets; (target) < (run)->targets + (run)->target_count; (target)++)
-
 static vxm_writer *writer_of(const vxm_target *target)
 {
     return target->stores[0].writer;
@@ -64,8 +61,7 @@ static void choose_batch(vxm_run *run)
     int64_t each = 1;
     bool together = false;
     run->times = (vxm_times){run->targets[0].box.first[VXM_T], 0, 0};
-    EACH_TARGET(target, run)
-    {
+    for (vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
         run->times.end = VXM_MAX(run->times.end, target->box.end[VXM_T]);
         run->times.all = VXM_MAX(run->times.all, target->roots[0]->info.size[VXM_T]);
         together |= target->keep || (writer_of(target) && writer_of(target)->channels_slowest);
@@ -98,8 +94,7 @@ static vxm_status set_up(vxm_run *run)
 {
     vxm_engine *engine = run->engine;
     VXM_NEW(&run->owner, run->all, 1);
-    EACH_TARGET(target, run)
-    {
+    for (vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
         VXM_TRY(vxm_list_more_nodes(target->roots, target->root_count, false, run->all));
         VXM_TRY(list_pending(&run->owner, target));
         run->needs_device |= target->keep;
@@ -200,8 +195,7 @@ static void warn_of_smaller_tiles(const vxm_run *run, const vxm_plan *plan)
 
 static vxm_status start_files(const vxm_run *run)
 {
-    EACH_TARGET(target, run)
-    {
+    for (vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
         if (folder_of(target))
             VXM_TRY(target->csv ? vxm_csv_start(target->csv) : writer_of(target)->start(writer_of(target)));
     }

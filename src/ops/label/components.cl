@@ -53,6 +53,7 @@ INLINE uint32_t run_at(const vxm_call *call, const components_params *params, co
 }
 
 /* Halves the path as it goes. A stale parent is still an ancestor. */
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
 INLINE uint32_t find_root(GLOBAL uint32_t *parents, uint32_t run)
 {
     for (uint32_t parent = vxm_peek(&parents[run]); parent != run;) {
@@ -103,6 +104,7 @@ INLINE void join_rows(const vxm_call *call, const components_params *params, int
 }
 
 /* Each run writes only its own parent, and at every step, so that runs on one path shorten it for each other. */
+/* NOLINTNEXTLINE(readability-non-const-parameter) */
 INLINE void flatten(GLOBAL uint32_t *parents, int run)
 {
     uint32_t parent = vxm_peek(&parents[run]);

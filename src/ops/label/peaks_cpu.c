@@ -11,7 +11,8 @@ INLINE void peaks_row(const vxm_call *call, const peaks_params *params, int y, i
         out[i] = may_be_peak(call, params, first + i, y, z);
     for (int i = 1; i < count - 1 && params->phase == PEAKS_STRICT; i++) {
         const uint32_t key = peak_key(call, 0, first + i, y, z);
-        out[i] &= (key > peak_key(call, 0, first + i - 1, y, z)) & (key > peak_key(call, 0, first + i + 1, y, z));
+        const uint32_t before = peak_key(call, 0, first + i - 1, y, z), after = peak_key(call, 0, first + i + 1, y, z);
+        out[i] &= (key > before) & (key > after);
     }
     for (uint8_t *next = out; (next = memchr(next, 1, (size_t)(out + count - next))); next++) {
         const int x = first + (int)(next - out);

@@ -63,7 +63,7 @@ static vxm_wide sum_of(const reading *r, int sum)
 /* From the sums of u, v and uv. Centring on whole numbers near the means is exact, and leaves nothing to cancel. */
 static double covariance(const reading *r, int count, int u, int v, int uv)
 {
-    const vxm_wide n = sum_of(r, count);
+    const vxm_wide n = vxm_tally_sum(&r->own->tally, r->row, count);
     const vxm_wide near_u = sum_of(r, u) / n, rest_u = sum_of(r, u) - near_u * n;
     const vxm_wide near_v = sum_of(r, v) / n, rest_v = sum_of(r, v) - near_v * n;
     const vxm_wide centred = sum_of(r, uv) - near_u * sum_of(r, v) - near_v * rest_u;
@@ -104,7 +104,7 @@ static void put_axes(reading *r)
     diagonalise(spread, off);
     const double low = fmin(spread[0], spread[1]), high = fmax(spread[0], spread[1]);
     const double sorted[] = {fmax(high, spread[2]), fmax(low, fmin(high, spread[2])), fmin(low, spread[2])};
-    for (int i = 0; i < scale->dimensions; i++)
+    for (int i = 0; i < VXM_MIN(scale->dimensions, 3); i++)
         *r->next++ = sorted[i] > 0x1p-48 * sorted[0] ? sqrt(4 * (scale->dimensions + 2) * sorted[i]) : 0;
 }
 
@@ -123,7 +123,7 @@ static void put_shape(reading *r)
     for (int i = 0; i < 6; i++)
         *r->next++ = i < REGION_HIGH ? (uint32_t)~r->row[TALLY_MAXIMA + i] : r->row[TALLY_MAXIMA + i];
     put_axes(r);
-    for (int axis = 0; axis < scale->dimensions; axis++)
+    for (int axis = 0; axis < VXM_MIN(scale->dimensions, 3); axis++)
         surface += (double)sum_of(r, REGION_FACES + axis) * scale->side[(axis + 1) % 3] * scale->side[(axis + 2) % 3];
     *r->next++ = surface;
 }
