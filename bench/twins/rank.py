@@ -58,5 +58,6 @@ TWINS = [
     _sphere("mean", 2, _mean, agreement=1e-6),
     _box("variance", 2, partial(_variance, ndimage.uniform_filter), agreement=1e-5),
     _box("variance", 20, partial(_variance, ndimage.uniform_filter), agreement=1e-5),
+    _box("variance", 50, partial(_variance, ndimage.uniform_filter), agreement=1e-5),
     _sphere("variance", 2, partial(_variance, _mean), agreement=1e-5),
 ]

@@ -20,7 +20,7 @@ static vxm_status add_stencil(vxm_graph *graph, const vxm_args *args, int filter
     *params = (stencil_params){filter, vxm_arg_choice(args, "border")};
     const vxm_work work = {args->operation->name, &stencil_kernel, params, filter == STENCIL_SOBEL ? 90 : 30,
                            .halo = {1, 1, 1}};
-    const vxm_info info = vxm_float_info(image);
+    const vxm_info info = vxm_info_as(image, VXM_FLOAT32, VXM_INTENSITIES);
     vxm_warn_of_labels(graph, image);
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
 }

@@ -8,14 +8,6 @@
 VXM_DECLARE_KERNEL(correlate);
 static const vxm_kernel kernels[VXM_SWEEP_KERNELS] = VXM_SWEEP_KERNELS_OF(correlate);
 
-vxm_info vxm_float_info(const vxm_node *image)
-{
-    vxm_info info = image->info;
-    info.type = VXM_FLOAT32;
-    info.kind = VXM_INTENSITIES;
-    return info;
-}
-
 void vxm_warn_of_labels(vxm_graph *graph, const vxm_node *image)
 {
     if (image->info.kind == VXM_LABELS)
@@ -31,7 +23,7 @@ vxm_status vxm_correlate(vxm_graph *graph, const char *name, vxm_node *image, co
         sweep.taps[axis] = weights[axis].taps;
         sweep.weights[axis] = weights[axis].of;
     }
-    const vxm_info info = vxm_float_info(image);
+    const vxm_info info = vxm_info_as(image, VXM_FLOAT32, VXM_INTENSITIES);
     return vxm_add_sweeps(graph, &sweep, image, &info, result);
 }
 

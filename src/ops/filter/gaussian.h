@@ -23,8 +23,6 @@ vxm_status vxm_gaussian_weights(vxm_graph *graph, double sigma, int radius, int 
 vxm_status vxm_correlate(vxm_graph *graph, const char *name, vxm_node *image, const vxm_weights weights[3], int border,
                          vxm_node **result);
 
-/* The info of a float32 result on the image's grid. */
-vxm_info vxm_float_info(const vxm_node *image);
 /* For operations that mix the values of voxels. */
 void vxm_warn_of_labels(vxm_graph *graph, const vxm_node *image);
 

@@ -17,20 +17,12 @@ static const vxm_kernel block_kernels[VXM_BLOCK_KERNELS] = VXM_BLOCK_KERNELS_OF(
 static const vxm_kernel moments_kernel = {VXM_KERNEL(local_moments, vxm_rank_params), vxm_visit_cpu_needs,
                                           "moments_of_runs", moments_grid};
 
-static vxm_info float_info(const vxm_node *image)
-{
-    vxm_info info = image->info;
-    info.type = VXM_FLOAT32;
-    info.kind = VXM_INTENSITIES;
-    return info;
-}
-
 /* `groups` is the image, and may go on with its offsets and variances (ops/rank/local_moments.cl). It ends with NULL.
  */
 static vxm_status add_moment(vxm_graph *graph, int moment, vxm_neighbourhood around, vxm_node *const *groups,
                              vxm_node **result)
 {
-    const vxm_info info = float_info(groups[0]);
+    const vxm_info info = vxm_info_as(groups[0], VXM_FLOAT32, VXM_INTENSITIES);
     const vxm_type type = groups[0]->info.type;
     vxm_visit visit;
     VXM_TRY(vxm_start_visit(graph, moment == VXM_MOMENT_MEAN ? "mean" : "variance", around, &visit));
@@ -72,7 +64,7 @@ static vxm_status build_mean(vxm_graph *graph, const vxm_args *args, vxm_node *i
         voxels *= 2 * around.radius[axis] + 1;
     }
     sweep.divisor = (float)voxels;
-    const vxm_info info = float_info(image);
+    const vxm_info info = vxm_info_as(image, VXM_FLOAT32, VXM_INTENSITIES);
     return vxm_add_sweeps(graph, &sweep, image, &info, result);
 }
 

@@ -90,7 +90,7 @@ static vxm_status build_normalize(vxm_graph *graph, const vxm_args *args, vxm_no
                 ? vxm_add_moments(graph, &own->scope, own->levels, &work.after)
                 : vxm_add_percentiles(graph, &own->scope, percentiles->value, own->levels, &work.after));
     vxm_warn_of_labels(graph, image);
-    const vxm_info info = vxm_float_info(image);
+    const vxm_info info = vxm_info_as(image, VXM_FLOAT32, VXM_INTENSITIES);
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
 }
 
