@@ -92,6 +92,7 @@ def labels_on_card(bench: Bench) -> None:
 
     context = bench.context(device="gpu")
     _, masks = _phantom(context, "1024,1024,512")
+    masks["few zeros"] = context.apply("phantom", size="1024,1024,512", kind="noise").apply("calc expr=a<1480").read()
     seconds = {}
     tasks: dict[str, tuple[Callable[..., Any], int]] = {
         "label": (lambda mask: peer.label(mask, twins.ALL_AROUND)[0], 3),

@@ -112,7 +112,6 @@ vxm_status vxm_cl_launch(vxm_device *device, const vxm_launch *launch)
     VXM_TRY(set_arguments(device, launch, built));
 
     const double restraint = ldexp(1, -3 * device->caution);
-    const double fewest = device->caution ? 1 : device->info.compute_units; /* take no longer than one group */
     const int64_t groups = grid.groups[0] * grid.groups[1] * grid.groups[2];
     double group_cost = launch->cost / (double)groups;
     for (int axis = 0; axis < 3; axis++)
@@ -123,7 +122,7 @@ vxm_status vxm_cl_launch(vxm_device *device, const vxm_launch *launch)
     for (int64_t done = 0; done < groups;) {
         size_t offset[3];
         size_t items[3];
-        const int64_t most = (int64_t)fmin(fmax(built->launch_cost / group_cost, fewest), (double)groups);
+        const int64_t most = (int64_t)fmin(built->launch_cost / group_cost, (double)groups);
         const int64_t count = next_slice(&grid, done, most, offset, items);
         const double cost = (double)count * group_cost;
         const double share = cost / built->launch_cost;

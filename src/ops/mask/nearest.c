@@ -60,8 +60,9 @@ static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
     const vxm_bit_grid rows = rows_of(node, *box);
     const vxm_box need = vxm_node_need(node, 0, box, true);
     const int64_t columns = gives_pairs(node) ? vxm_side(box, VXM_X) / 2 + 1 : vxm_side(box, VXM_X);
-    return axis == VXM_X ? 3 * vxm_grid_words(&rows)
-                         : 1 + columns * vxm_side(&need, 3 - axis) * (2 * vxm_side(&need, axis) + 1);
+    const int64_t height = vxm_side(&need, VXM_Y), depth = vxm_side(&need, VXM_Z);
+    /* As many marks along y as along z, so that the second pass can take over the buffer of the first. */
+    return axis == VXM_X ? 3 * vxm_grid_words(&rows) : 1 + columns * (2 * height * depth + VXM_MAX(height, depth));
 }
 
 static vxm_status along_rows(const vxm_turn *turn, nearest_params *params, const vxm_box *voxels)

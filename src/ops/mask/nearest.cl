@@ -212,12 +212,15 @@ INLINE bool search_strip(const nearest_line *line, const nearest_params *params,
 {
     const float weight = (float)params->weight;
     float own[NEAREST_STRIP], least[NEAREST_STRIP];
-    float worst = 0;
+    float worst = 0, best = vxm_bits_float(NEAREST_NONE);
     UNROLL
     for (int i = 0; i < NEAREST_STRIP; i++) {
         least[i] = own[i] = vxm_bits_float(line->in[vxm_least(first + i, line->length - 1) * line->in_stride]);
         worst = vxm_fmax(worst, own[i]);
+        best = vxm_fmin(best, own[i]);
     }
+    if (best > weight * (4 * NEAREST_FURTHEST * NEAREST_FURTHEST)) /* sources are few, and the envelope is then quick */
+        return false;
     if (worst > 0) {
         UNROLL
         for (int i = 0; i < NEAREST_STRIP; i++) {
