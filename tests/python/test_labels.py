@@ -178,6 +178,7 @@ def test_islands_without_a_seed_are_counted(cpu):
     ("image", "chain", "status", "words"),
     [
         (np.full((1, 2, 2), 1.5, np.float32), "measure", 3, "holds 1.5"),
+        (np.full((1, 2, 2), 2.0**24 + 1), "measure", 3, "--type uint32"),
         (np.full((1, 2, 2), -3, np.int16), "relabel", 3, "holds -3"),
         (np.ones((1, 2, 2), np.uint8), "measure | label", 2, "a table where it needs an image"),
         (np.ones((1, 2, 2), np.uint8), "distance units=physical", 2, "--voxel-size"),

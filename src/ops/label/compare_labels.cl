@@ -10,13 +10,14 @@ enum {
 
 typedef struct labels_params {
     int32_t phase;
+    float beyond; /* the least float that is no label */
 } labels_params;
 
-INLINE uint32_t checked_label(const vxm_call *call, uint32_t word)
+INLINE uint32_t checked_label(const vxm_call *call, const labels_params *params, uint32_t word)
 {
     const float value = vxm_bits_float(word);
     const bool is_float = call->tile.in[0].type == VXM_FLOAT32;
-    if (is_float ? value >= 0 && value < 0x1p32F && value == vxm_rint(value) : (int32_t)word >= 0)
+    if (is_float ? value >= 0 && value < params->beyond && value == vxm_rint(value) : (int32_t)word >= 0)
         return is_float ? (uint32_t)value : word;
     if (word > vxm_peek(call->partial))
         vxm_atomic_max(call->partial, word);
@@ -38,7 +39,7 @@ INLINE void compare_labels_voxel(const vxm_call *call, const labels_params *para
 {
     uint32_t word = vxm_input(call, 0, x, y, z);
     if (params->phase == LABELS_CHECK)
-        word = checked_label(call, word);
+        word = checked_label(call, params, word);
     else if (params->phase == LABELS_INTERIOR)
         word = word == vxm_input(call, 1, x, y, z) ? word : 0;
     else if (params->phase == LABELS_EDGES)

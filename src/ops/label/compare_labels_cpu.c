@@ -4,7 +4,7 @@
 
 INLINE void run_as(const vxm_call *call, int phase, int in_type, int second_type, int out_type)
 {
-    const labels_params params = {phase};
+    const labels_params params = {.phase = phase};
     vxm_call typed = vxm_typed_call(call, in_type, out_type);
     typed.tile.in[1].type = second_type;
     compare_labels_voxels(&typed, &params);

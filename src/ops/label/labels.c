@@ -7,7 +7,8 @@
 
 VXM_DECLARE_KERNEL(compare_labels);
 static const vxm_kernel kernel = {VXM_KERNEL(compare_labels, labels_params)};
-static const labels_params phases[] = {{LABELS_CHECK}, {LABELS_INTERIOR}, {LABELS_EDGES}, {LABELS_UNLABELLED}};
+static const labels_params interior = {.phase = LABELS_INTERIOR}, edges = {.phase = LABELS_EDGES},
+                           unlabelled = {.phase = LABELS_UNLABELLED};
 
 static int64_t one_word(const vxm_node *node, const vxm_box *box)
 {
@@ -18,10 +19,17 @@ static int64_t one_word(const vxm_node *node, const vxm_box *box)
 static vxm_status check_labels(vxm_turn *turn)
 {
     const vxm_node *image = turn->node->inputs[0];
+    const bool narrowed = image->source.type == VXM_FLOAT64;
+    const labels_params params = {LABELS_CHECK, narrowed ? 0x1p24F : 0x1p32F};
     uint32_t bad = 0;
     VXM_TRY(vxm_send(turn, 0, 1, &bad));
-    VXM_TRY(vxm_launch_voxels(turn, &phases[LABELS_CHECK], 10));
+    VXM_TRY(vxm_launch_voxels(turn, &params, 10));
     VXM_TRY(vxm_fetch(turn, 0, 1, &bad));
+    if (narrowed && vxm_bits_float(bad) >= params.beyond)
+        return VXM_FAIL(
+            turn->host, VXM_ERROR_INPUT,
+            "%s holds float64 labels from 16777216 on, which float32 would merge. Convert it with --type uint32 first",
+            vxm_node_origin(image));
     if (bad)
         return VXM_FAIL(
             turn->host, VXM_ERROR_INPUT,
@@ -45,13 +53,13 @@ vxm_status vxm_as_labels(vxm_graph *graph, vxm_node *image, vxm_node **labels)
 
 vxm_status vxm_unlabelled(vxm_graph *graph, vxm_node *mask, vxm_node *labels, vxm_node **result)
 {
-    static const vxm_work work = {"unlabelled", &kernel, &phases[LABELS_UNLABELLED], .cost = 6};
+    static const vxm_work work = {"unlabelled", &kernel, &unlabelled, .cost = 6};
     return vxm_add_map(graph, &work, (vxm_node *[]){mask, labels, NULL}, &mask->info, result);
 }
 
 static vxm_status build_erode_labels(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    static const vxm_work work = {"erode-labels", &kernel, &phases[LABELS_INTERIOR], .cost = 6};
+    static const vxm_work work = {"erode-labels", &kernel, &interior, .cost = 6};
     const vxm_info info = vxm_info_as(image, VXM_UINT32, VXM_LABELS);
     vxm_node *labels, *least, *greatest;
     VXM_TRY(vxm_as_labels(graph, image, &labels));
@@ -75,7 +83,7 @@ const vxm_operation vxm_op_erode_labels = {
 static vxm_status build_label_edges(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
     (void)args;
-    static const vxm_work work = {"label-edges", &kernel, &phases[LABELS_EDGES], .cost = 30, .halo = {1, 1, 1}};
+    static const vxm_work work = {"label-edges", &kernel, &edges, .cost = 30, .halo = {1, 1, 1}};
     const vxm_info info = vxm_info_as(image, VXM_UINT32, VXM_LABELS);
     vxm_node *labels;
     VXM_TRY(vxm_as_labels(graph, image, &labels));
