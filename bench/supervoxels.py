@@ -72,12 +72,17 @@ def slic_on_cpu(bench: Bench) -> None:
 
 def slic_on_card(bench: Bench) -> None:
     context = bench.context(device="gpu")
-    for name, image in phantoms(context, "500,500,500").items():
+    images = phantoms(context, "500,500,500")
+    for name, image in images.items():
         seconds = _our_seconds(context, image)
         show(f"host to host, 500^3, SLIC, {name}", f"{seconds * 1e3:9.2f} ms", seconds <= 0.5, "500 ms")
         corner = image[:PART, :PART, :PART].copy()
         scaled = (f"{peer} {part * image.size / corner.size:.0f} s" for peer, part in _peer_seconds(corner).items())
         show(f"  peers, timed on {PART}^3 and scaled by voxels", ", ".join(scaled))
+    if is_installed("SimpleITK"):
+        start = time.perf_counter()
+        by_simpleitk(images["nuclei"])
+        show("SimpleITK on all of the nuclei, with all cores", f"{time.perf_counter() - start:9.2f} s")
 
 
 def qualities(labels: NDArray[Any], image: NDArray[Any], truth: NDArray[Any]) -> NDArray[Any]:

@@ -201,6 +201,13 @@ def test_report_4_in_small(on_card, cell, sigma):  # noqa: F811
     assert 0 < outcome.log["longest_ms"] < 150
 
 
+def test_a_costly_phase_does_not_lengthen_the_launches_of_a_cheap_one(on_card):  # noqa: F811
+    """Merging pieces takes strips, and painting them takes single voxels, for 0.67 s in one launch."""
+    image = np.broadcast_to(np.uint8(7), (64, 256, 256))
+    outcome = on_card("item_ns=160 watchdog_ms=500", chain="supervoxels iterations=1", image=image, device="gpu")
+    assert outcome.report["recoveries"] == 0
+
+
 @pytest.mark.parametrize("memory", [MIB, 64 * MIB])
 def test_a_context_may_be_lost_in_any_step(on_card, memory):  # noqa: F811
     job = {"chain": "supervoxels iterations=2", "image": NOISE[:24], "device": "gpu"}

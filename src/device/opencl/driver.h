@@ -36,7 +36,7 @@ typedef struct vxm_cl_kernel {
     cl_program program;
     cl_kernel kernel; /* NULL for a tuned form that did not build */
     int group_limit;
-    double launch_cost; /* the most that one launch may do */
+    double most_cost, most_items; /* in one launch */
     bool passed_over;   /* whether the user has been told that it cannot run */
 } vxm_cl_kernel;
 

@@ -1,7 +1,8 @@
 /* Launching kernels: the choice of form and group, and slicing by measured time.
  *
- * A card that drives a display kills any launch that runs for about two seconds. So each kernel has a limit on the
- * work in one launch. It starts small, and grows only after a launch near the limit has been timed. */
+ * A card that drives a display kills any launch that runs for about two seconds. So each kernel has limits on the
+ * cost and on the work items of one launch. Each starts small, and grows only after a launch near it has been timed.
+ * Costs are estimates, so without the second, a kernel's costly phase would vouch for any number of cheap items. */
 #include "base/box.h"
 #include "base/os.h"
 #include "device/opencl/driver.h"
@@ -10,7 +11,9 @@
 
 #define LAUNCH_SECONDS 0.1
 #define FIRST_COST 0x1p24 /* about 10 ms on the slowest integrated GPU */
+#define FIRST_ITEMS 0x1p20
 #define MOST_GROWTH 8.0
+#define TIMED_SHARE (1.0 / 3) /* of a limit */
 enum { MOST_GROUPS = 65535, SMALLEST_TUNED_GROUP = 32 };
 
 vxm_status vxm_cl_finish(vxm_device *device)
@@ -103,23 +106,31 @@ static vxm_status enqueue(vxm_device *device, const vxm_cl_kernel *built, const 
     return vxm_cl_check(device, code, "launching a kernel");
 }
 
+static void adapt(double *limit, double timed, double speed_up)
+{
+    if (timed > TIMED_SHARE * *limit)
+        *limit = timed * fmax(fmin(speed_up, MOST_GROWTH), 1 / MOST_GROWTH);
+}
+
 vxm_status vxm_cl_launch_grid(vxm_device *device, vxm_cl_kernel *built, const vxm_grid *grid, double whole_cost)
 {
     vxm_cl_device *state = device->state;
     const double restraint = ldexp(1, -3 * device->caution);
     const int64_t groups = grid->groups[0] * grid->groups[1] * grid->groups[2];
     const double group_cost = whole_cost / (double)groups;
-    if (built->launch_cost == 0)
-        built->launch_cost = FIRST_COST * restraint;
+    const double group_items = (double)grid->group[0] * grid->group[1] * grid->group[2];
+    if (built->most_cost == 0) {
+        built->most_cost = FIRST_COST * restraint;
+        built->most_items = FIRST_ITEMS * restraint;
+    }
 
     for (int64_t done = 0; done < groups;) {
         size_t offset[3];
         size_t items[3];
-        const int64_t most = (int64_t)fmin(built->launch_cost / group_cost, (double)groups);
-        const int64_t count = next_slice(grid, done, most, offset, items);
-        const double cost = (double)count * group_cost;
-        const double share = cost / built->launch_cost;
-        const bool timed = share > 1.0 / 3;
+        const double most = fmin(built->most_cost / group_cost, built->most_items / group_items);
+        const int64_t count = next_slice(grid, done, (int64_t)fmin(most, (double)groups), offset, items);
+        const double share = (double)count / most;
+        const bool timed = share > TIMED_SHARE;
         /* Some drivers submit queued launches as one, so the limit holds for their sum too. */
         if (timed || state->pending_count == VXM_CL_PENDING || state->pending_share + share > 1)
             VXM_TRY(vxm_cl_finish(device));
@@ -130,7 +141,8 @@ vxm_status vxm_cl_launch_grid(vxm_device *device, vxm_cl_kernel *built, const vx
         if (timed) {
             VXM_TRY(vxm_cl_finish(device));
             const double speed_up = LAUNCH_SECONDS * restraint / (vxm_os_seconds() - start);
-            built->launch_cost = cost * fmax(fmin(speed_up, MOST_GROWTH), 1 / MOST_GROWTH);
+            adapt(&built->most_cost, (double)count * group_cost, speed_up);
+            adapt(&built->most_items, (double)count * group_items, speed_up);
         }
         done += count;
     }
