@@ -1,8 +1,9 @@
 /* Decoding and encoding chunks, through the libraries that define each codec. */
 #include "io/codec.h"
 
+#include "base/checksum.h"
+
 #include <blosc.h>
-#include <isa-l/crc.h>
 #include <libdeflate.h>
 #include <lzf.h>
 #include <string.h>
@@ -81,7 +82,7 @@ static int64_t check_crc32c(const char *from, int64_t bytes, char *to, int64_t r
         return -1;
     memcpy(&stated, from + bytes, sizeof stated);
     memcpy(to, from, (size_t)bytes);
-    return ~crc32_iscsi((unsigned char *)to, (int)bytes, UINT32_MAX) == stated ? bytes : -1;
+    return vxm_crc32c(to, bytes) == stated ? bytes : -1;
 }
 
 int64_t vxm_decode_step(vxm_coder *coder, vxm_codec codec, const char *from, int64_t bytes, char *to, int64_t room)

@@ -1,6 +1,8 @@
 /* Inflating a gzip file of any number of members, with its checksums checked. */
 #include "io/gzip.h"
 
+#include "base/checksum.h"
+
 #include <inttypes.h>
 #include <isa-l/igzip_lib.h>
 
@@ -113,6 +115,7 @@ static vxm_status step(vxm_gzip_reader *reader, uint8_t *to, int64_t bytes)
     inflater->next_out = to;
     inflater->avail_out = (uint32_t)VXM_MIN(bytes, STEP_BYTES);
     const int result = isal_inflate(inflater);
+    vxm_clear_vectors();
     if (result != ISAL_DECOMP_OK)
         return VXM_FAIL(reader->file->host, VXM_ERROR_INPUT, "%s is damaged: %s. Copy or export it again",
                         reader->file->path,

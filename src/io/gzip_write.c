@@ -3,7 +3,8 @@
 #include "base/pool.h"
 #include "io/gzip.h"
 
-#include <isa-l/crc.h>
+#include "base/checksum.h"
+
 #include <isa-l/igzip_lib.h>
 #include <string.h>
 
@@ -73,8 +74,10 @@ static vxm_status deflate_block(void *state, int64_t index, int worker)
     deflater->avail_in = part->bytes - lead;
     deflater->next_out = part->packed + sizeof stored + lead;
     deflater->avail_out = BLOCK_ROOM - sizeof stored - lead;
-    if (isal_deflate_set_dict(deflater, (uint8_t *)part->from, lead) != COMP_OK || isal_deflate(deflater) != COMP_OK ||
-        deflater->avail_in || !deflater->avail_out)
+    const bool packed =
+        isal_deflate_set_dict(deflater, (uint8_t *)part->from, lead) == COMP_OK && isal_deflate(deflater) == COMP_OK;
+    vxm_clear_vectors();
+    if (!packed || deflater->avail_in || !deflater->avail_out)
         return VXM_FAIL(writer->file->host, VXM_ERROR_SPACE, "cannot compress %s", writer->file->path);
     return VXM_OK;
 }
@@ -108,7 +111,7 @@ vxm_status vxm_gzip_append(vxm_gzip_writer *writer, const void *from, int64_t by
     }
     if (whole)
         memcpy(writer->held, data + (whole * BLOCK - held), (size_t)((held + bytes) % BLOCK));
-    writer->check = crc32_gzip_refl(writer->check, data, (uint64_t)bytes);
+    writer->check = vxm_crc32(writer->check, data, bytes);
     writer->total += bytes;
     writer->file_bytes = file_bytes;
     return VXM_OK;

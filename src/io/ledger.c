@@ -1,9 +1,9 @@
 /* Keeping a job's description on disk, and comparing a later run's with it. */
 #include "io/ledger.h"
 
+#include "base/checksum.h"
 #include "base/text.h"
 
-#include <isa-l/crc.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,7 +50,7 @@ vxm_status vxm_ledger_create(vxm_owner *owner, const char *path, vxm_share share
 
 static vxm_phrase sum_of(const char *text, int64_t bytes)
 {
-    return vxm_phrase_of("%08x", crc32_gzip_refl(0, (const unsigned char *)text, (uint64_t)bytes));
+    return vxm_phrase_of("%08x", vxm_crc32(0, text, bytes));
 }
 
 static vxm_status save_job(const vxm_ledger *ledger, const char *path)

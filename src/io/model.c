@@ -2,10 +2,10 @@
 #include "io/model.h"
 
 #include "base/box.h"
+#include "base/checksum.h"
 #include "base/info.h"
 
 #include <inttypes.h>
-#include <isa-l/crc.h>
 #include <math.h>
 #include <string.h>
 
@@ -130,7 +130,7 @@ vxm_status vxm_model_read(vxm_owner *owner, const vxm_file *file, vxm_model *mod
     VXM_TRY(read_settings(&c, model));
     for (uint32_t i = 0; i < model->head.trees; i++)
         VXM_TRY(read_tree(&c, &model->head, &model->trees[i]));
-    const uint32_t checksum = crc32_gzip_refl(0, (const unsigned char *)bytes, (uint64_t)(c.at - bytes));
+    const uint32_t checksum = vxm_crc32(0, bytes, c.at - bytes);
     VXM_TRY(take(&c, WORD, &stored));
     if (*(const uint32_t *)stored != checksum)
         return damaged(file, "its checksum is wrong");
@@ -139,7 +139,7 @@ vxm_status vxm_model_read(vxm_owner *owner, const vxm_file *file, vxm_model *mod
 
 static vxm_status put(vxm_model_writer *writer, const void *data, size_t bytes)
 {
-    writer->checksum = crc32_gzip_refl(writer->checksum, data, bytes);
+    writer->checksum = vxm_crc32(writer->checksum, data, bytes);
     return writer->put(writer->state, (int64_t)(bytes / WORD), data);
 }
 

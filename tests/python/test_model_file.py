@@ -30,6 +30,14 @@ def predict(cpu, tmp_path):
     return run
 
 
+def test_its_checksum_leaves_the_vector_registers_clean(cpu, predict):
+    """Otherwise the work on the host that follows is many times slower on some processors."""
+    if cpu.library.probe_vectors_in_use():
+        pytest.skip("the processor does not show them clean beforehand")
+    predict(MODEL)
+    assert cpu.library.probe_vectors_in_use() == 0
+
+
 def refusal(predict, data, status=3):
     with pytest.raises(VoxmillError, match=r"m\.vxmodel") as error:
         predict(data)

@@ -4,8 +4,9 @@
 #include "api/parts/parts.h"
 #include "api/workflow/workflow.h"
 
+#include "base/checksum.h"
+
 #include <inttypes.h>
-#include <isa-l/crc64.h>
 #include <string.h>
 
 static const char *last_name(const char *path)
@@ -35,7 +36,7 @@ static vxm_status enter_source(vxm_ledger *ledger, const vxm_node *node, const c
     const vxm_store *store = &node->source;
     uint64_t stamp = 0;
     if (!store->reader) {
-        stamp = crc64_ecma_refl(0, store->buffer->data, (uint64_t)vxm_store_bytes(store));
+        stamp = vxm_crc64(0, store->buffer->data, vxm_store_bytes(store));
         return vxm_ledger_add(ledger, name,
                               vxm_phrase_of("an array of %s %s (version %016" PRIx64 ")",
                                             vxm_size_text(node->info.size).text, vxm_type_names[store->type], stamp)
@@ -47,7 +48,7 @@ static vxm_status enter_source(vxm_ledger *ledger, const vxm_node *node, const c
             VXM_TRY(vxm_folder_stamp(ledger->owner->host, link->chunks, &chunks));
         stamp += link->stamp + chunks;
         if (link->member)
-            stamp += crc64_ecma_refl(0, (const unsigned char *)link->member, strlen(link->member));
+            stamp += vxm_crc64(0, link->member, (int64_t)strlen(link->member));
     }
     return vxm_ledger_add(ledger, name, file_text(node->graph->path, stamp).text);
 }

@@ -1,8 +1,9 @@
 /* A study's ledger. Finishing runs the study again with no shuffles left, so the ledger also says how to open it. */
 #include "api/permute/permute.h"
 
+#include "base/checksum.h"
+
 #include <inttypes.h>
-#include <isa-l/crc64.h>
 #include <string.h>
 
 #define OPTION ".option "
@@ -54,8 +55,7 @@ static uint64_t sum_of_shuffles(const vxm_study *study)
     uint64_t sum = 0;
     for (const vxm_test *test = study->tests; test < study->tests + study->test_count; test++) {
         if (test == study->tests || test->shuffles != test[-1].shuffles)
-            sum = crc64_ecma_refl(sum, (const unsigned char *)test->shuffles->rows,
-                                  (uint64_t)(test->shuffles->count * study->subjects) * sizeof(int32_t));
+            sum = vxm_crc64(sum, test->shuffles->rows, (test->shuffles->count * study->subjects) * sizeof(int32_t));
     }
     return sum;
 }

@@ -4,8 +4,9 @@
 #include "api/permute/permute.h"
 #include "base/os.h"
 
+#include "base/checksum.h"
+
 #include <inttypes.h>
-#include <isa-l/crc.h>
 #include <string.h>
 
 #define LEAST_INTERVAL 0.25 /* seconds */
@@ -25,7 +26,7 @@ static int64_t first_shuffle(const vxm_test *test, int part, int parts)
 
 static vxm_status put(tally *t, const void *data, int64_t bytes)
 {
-    t->sum = crc32_gzip_refl(t->sum, data, (uint64_t)bytes);
+    t->sum = vxm_crc32(t->sum, data, bytes);
     t->at += bytes;
     return vxm_file_write(t->file, t->at - bytes, bytes, data);
 }
@@ -36,7 +37,7 @@ static vxm_status get(tally *t, void *data, int64_t bytes)
     if (t->damaged)
         return VXM_OK;
     VXM_TRY(vxm_file_read(t->file, t->at, bytes, data));
-    t->sum = crc32_gzip_refl(t->sum, data, (uint64_t)bytes);
+    t->sum = vxm_crc32(t->sum, data, bytes);
     t->at += bytes;
     return VXM_OK;
 }

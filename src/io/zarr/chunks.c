@@ -3,8 +3,9 @@
 #include "base/convert.h"
 #include "io/zarr/zarr.h"
 
+#include "base/checksum.h"
+
 #include <inttypes.h>
-#include <isa-l/crc.h>
 #include <string.h>
 
 typedef struct store {
@@ -42,8 +43,8 @@ static vxm_status read_index(const vxm_zarr_layout *layout, const holder *held)
     if (held->file->size < bytes)
         return damaged(held->file, "it is shorter than its index");
     VXM_TRY(vxm_file_read(held->file, layout->index_first ? 0 : held->file->size - bytes, bytes, held->index));
-    if (layout->index_checked && ~crc32_iscsi((unsigned char *)held->index, (int)layout->index_bytes, UINT32_MAX) !=
-                                     (uint32_t)held->index[layout->index_bytes / 8])
+    if (layout->index_checked &&
+        vxm_crc32c(held->index, layout->index_bytes) != (uint32_t)held->index[layout->index_bytes / 8])
         return damaged(held->file, "the checksum of its index is wrong");
     if (layout->index_big_endian)
         vxm_swap_bytes(layout->index_bytes / 8, 8, held->index);
