@@ -37,7 +37,7 @@ typedef struct vxm_cl_kernel {
     cl_kernel kernel; /* NULL for a tuned form that did not build */
     int group_limit;
     double most_cost, most_items; /* in one launch */
-    bool passed_over;   /* whether the user has been told that it cannot run */
+    bool passed_over;             /* whether the user has been told that it cannot run */
 } vxm_cl_kernel;
 
 enum { VXM_CL_UPLOAD, VXM_CL_COMPUTE, VXM_CL_DOWNLOAD, VXM_CL_QUEUES };

@@ -9,15 +9,18 @@
 #ifdef __OPENCL_VERSION__
 #define vxm_fmin fmin
 #define vxm_fmax fmax
+#define NEAREST_AHEAD 8 /* loads in flight along a line */
 #else
 #define vxm_fmin __builtin_fminf
 #define vxm_fmax __builtin_fmaxf
+#define NEAREST_AHEAD 1
 #endif
 
 #define NEAREST_NONE 0x7f800000U /* infinity */
 #define NEAREST_COLUMNS 64
 #define NEAREST_STRIP 8
 #define NEAREST_FURTHEST 64 /* that a search goes */
+#define NEAREST_SPARSE 96   /* a distance which shows that sources are few, and so that the envelope is quicker */
 
 enum {
     NEAREST_PACK,   /* for each word */
@@ -101,6 +104,21 @@ typedef struct nearest_line {
     int x;
 } nearest_line;
 
+/* The distance at `at`, or 0 beyond the line, for a walk that has taken `taken` and goes on by `step`. */
+INLINE uint32_t take_word(const nearest_line *line, uint32_t ahead[NEAREST_AHEAD], int taken, int at, int step)
+{
+    if (taken % NEAREST_AHEAD == 0) {
+        UNROLL
+        for (int i = 0; i < NEAREST_AHEAD; i++, at += step)
+            ahead[i] = at >= 0 && at < line->length ? line->in[at * line->in_stride] : 0;
+    }
+    const uint32_t word = ahead[0];
+    UNROLL
+    for (int i = 1; i < NEAREST_AHEAD; i++)
+        ahead[i - 1] = ahead[i];
+    return word;
+}
+
 typedef struct parabola {
     int at, from; /* it is the lowest from there on */
     int64_t height;
@@ -125,9 +143,9 @@ INLINE parabola stacked(const nearest_line *line, const nearest_params *params, 
 INLINE int build_envelope(const nearest_line *line, const nearest_params *params, parabola *top)
 {
     int count = 0;
-    uint32_t before = 0, own = line->in[0];
+    uint32_t before = 0, own = line->in[0], ahead[NEAREST_AHEAD] = {0};
     for (int at = 0; at < line->length; at++) {
-        const uint32_t after = at + 1 < line->length ? line->in[(at + 1) * line->in_stride] : 0;
+        const uint32_t after = take_word(line, ahead, at, at + 1, 1);
         const bool counts = own != NEAREST_NONE && (before | own | after);
         before = own;
         own = after;
@@ -159,10 +177,11 @@ INLINE bool sweep_line(const nearest_line *line, const nearest_params *params)
     parabola top = {0, 0, 0, 0};
     int count = params->weight ? build_envelope(line, params, &top) : 0;
     bool found = true;
+    uint32_t ahead[NEAREST_AHEAD] = {0};
     for (int at = line->end - 1; at >= line->first; at--) {
-        GLOBAL const uint32_t *in = line->in + at * line->in_stride;
         GLOBAL uint32_t *out = line->out + (at - line->first) * line->out_stride;
-        uint32_t distance = in[0], label = params->labelled ? in[1] : 0;
+        uint32_t distance = take_word(line, ahead, line->end - 1 - at, at, -1);
+        uint32_t label = params->labelled ? line->in[at * line->in_stride + 1] : 0;
         if (distance && count) {
             while (top.from > at)
                 top = stacked(line, params, --count - 1);
@@ -212,14 +231,13 @@ INLINE bool search_strip(const nearest_line *line, const nearest_params *params,
 {
     const float weight = (float)params->weight;
     float own[NEAREST_STRIP], least[NEAREST_STRIP];
-    float worst = 0, best = vxm_bits_float(NEAREST_NONE);
+    float worst = 0;
     UNROLL
     for (int i = 0; i < NEAREST_STRIP; i++) {
         least[i] = own[i] = vxm_bits_float(line->in[vxm_least(first + i, line->length - 1) * line->in_stride]);
         worst = vxm_fmax(worst, own[i]);
-        best = vxm_fmin(best, own[i]);
     }
-    if (best > weight * (4 * NEAREST_FURTHEST * NEAREST_FURTHEST)) /* sources are few, and the envelope is then quick */
+    if (worst > weight * (NEAREST_SPARSE * NEAREST_SPARSE))
         return false;
     if (worst > 0) {
         UNROLL
