@@ -4,7 +4,8 @@
 #include "ops/geometry/project.cl"
 #include "ops/geometry/turn_cpu.h"
 
-enum { LINES = 2048 };
+enum { LINES = 2048, DEPTH = 4 };
+enum { ROWS = 16 }; /* lines along x at once; memory delivers twice as many a quarter slower */
 
 typedef struct tallies {
     _Alignas(64) uint32_t word[LINES + 16], count[LINES + 16]; /* the extra keeps the arrays in different cache sets */
@@ -42,13 +43,26 @@ typedef struct sheet {
     int first, end, count;
 } sheet;
 
+/* Takes `depth` positions from `at` between loading a tally and storing it. */
+INLINE void fold_positions(tallies *restrict all, sheet s, int at, int depth, int method, int type)
+{
+    const char *restrict row = (const char *)s.voxels + (at - s.first) * s.stride * vxm_voxel_bytes(type);
+    for (int i = 0; i < s.count; i++) {
+        project_tally tally = get(all, i);
+        UNROLL
+        for (int k = 0; k < depth; k++)
+            tally = project_take(tally, method, type, vxm_load_word(row, type, i + k * s.stride), at + k);
+        put(all, i, tally, method, type);
+    }
+}
+
 INLINE void fold_as(tallies *restrict all, sheet s, int method, int type)
 {
-    for (int at = s.first; at < s.end; at++) {
-        const char *restrict row = (const char *)s.voxels + (at - s.first) * s.stride * vxm_voxel_bytes(type);
-        for (int i = 0; i < s.count; i++)
-            put(all, i, project_take(get(all, i), method, type, vxm_load_word(row, type, i), at), method, type);
-    }
+    int at = s.first;
+    for (; at + DEPTH <= s.end; at += DEPTH)
+        fold_positions(all, s, at, DEPTH, method, type);
+    for (; at < s.end; at++)
+        fold_positions(all, s, at, 1, method, type);
 }
 
 static void fold(tallies *all, sheet s, int method, int type)
@@ -208,10 +222,10 @@ static void project_tuned(const vxm_call *call, const void *untyped, void *works
     const bool joined = params->axis == 2 && call->tile.in[0].row == width && box->row == width && params->row == width;
     const int length = joined ? width * height : width;
     for (int z = box->first[2]; z < box->end[2]; z++) {
-        for (int y = box->first[1]; y < box->end[1]; y += down ? VXM_BLOCK : joined ? height : 1) {
+        for (int y = box->first[1]; y < box->end[1]; y += down ? ROWS : joined ? height : 1) {
             for (int x = 0; x < length; x += LINES)
                 project_lines(call, params, box->first[0] + x, y, z,
-                              down ? vxm_least(box->end[1] - y, VXM_BLOCK) : vxm_least(length - x, LINES));
+                              down ? vxm_least(box->end[1] - y, ROWS) : vxm_least(length - x, LINES));
         }
     }
 }

@@ -2,6 +2,7 @@
  * are transposed on the way in and out. Four folds for each output; limited by bandwidth.
  *
  * The including file defines what ops/sweep/sweep_cpu.h asks for. */
+#include "device/transpose.h"
 #include "ops/sweep/sweep_cpu.h"
 
 enum { TOTAL_ROW = VXM_STRIP, HEAD_ROW };
@@ -97,43 +98,6 @@ static void blocks_along_columns(const vxm_call *call, const vxm_sweep_params *p
     }
 }
 
-/* The lanes of the low or the high halves of a and b, in turns. */
-INLINE vxm_words interleave(vxm_words a, vxm_words b, int high)
-{
-#if defined(__AVX512F__)
-    const vxm_words order = (vxm_words){0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23} + (high ? 8U : 0U);
-    return (vxm_words)_mm512_permutex2var_epi32((__m512i)a, (__m512i)order, (__m512i)b);
-#elif defined(__AVX2__)
-    const __m256i even = _mm256_unpacklo_epi32((__m256i)a, (__m256i)b);
-    const __m256i odd = _mm256_unpackhi_epi32((__m256i)a, (__m256i)b);
-    return (vxm_words)(high ? _mm256_permute2x128_si256(even, odd, 0x31) : _mm256_permute2x128_si256(even, odd, 0x20));
-#else
-    return high ? (vxm_words){a[2], b[2], a[3], b[3]} : (vxm_words){a[0], b[0], a[1], b[1]};
-#endif
-}
-
-/* A square of as many rows as there are lanes. */
-static void transpose(value *to, int64_t to_pitch, const value *from, int64_t from_pitch)
-{
-    vxm_words rows[VXM_LANES];
-    UNROLL
-    for (int i = 0; i < VXM_LANES; i++)
-        rows[i] = *(const vxm_words *)(from + i * from_pitch);
-    UNROLL
-    for (int round = 1; round < VXM_LANES; round *= 2) {
-        vxm_words mixed[VXM_LANES];
-        UNROLL
-        for (int i = 0; i < VXM_LANES; i++)
-            mixed[i] = interleave(rows[i / 2], rows[i / 2 + VXM_LANES / 2], i % 2);
-        UNROLL
-        for (int i = 0; i < VXM_LANES; i++)
-            rows[i] = mixed[i];
-    }
-    UNROLL
-    for (int i = 0; i < VXM_LANES; i++)
-        *(vxm_words *)(to + i * to_pitch) = rows[i];
-}
-
 /* As many rows from `y` as there are lanes, or those that remain. */
 static void blocks_along_rows(const vxm_call *call, const vxm_sweep_params *params, int y, int z, value *workspace)
 {
@@ -151,14 +115,14 @@ static void blocks_along_rows(const vxm_call *call, const vxm_sweep_params *para
     for (int64_t number = 0; number < count; number++) {
         value *block = blocks + number * VXM_BLOCK_ROWS * VXM_LANES;
         for (int64_t i = 0; i < VXM_STRIP; i += VXM_LANES)
-            transpose(block + i * VXM_LANES, VXM_LANES, workspace + number * VXM_STRIP + i, pitch);
+            vxm_transpose(block + i * VXM_LANES, VXM_LANES, workspace + number * VXM_STRIP + i, pitch);
         total_block(block, VXM_LANES, span);
     }
     for (int strip = 0; strip < strips; strip++) {
         value *block = blocks + (int64_t)strip * VXM_BLOCK_ROWS * VXM_LANES;
         fold_strip(block, blocks, VXM_LANES, count, strip, span);
         for (int64_t i = 0; i < VXM_STRIP; i += VXM_LANES)
-            transpose(workspace + (int64_t)strip * VXM_STRIP + i, pitch, block + i * VXM_LANES, VXM_LANES);
+            vxm_transpose(workspace + (int64_t)strip * VXM_STRIP + i, pitch, block + i * VXM_LANES, VXM_LANES);
     }
     for (int line = 0; line < lines; line++)
         store_row(workspace + line * pitch + skipped, call, params, y + line, z);
