@@ -55,7 +55,8 @@ static uint64_t sum_of_shuffles(const vxm_study *study)
     uint64_t sum = 0;
     for (const vxm_test *test = study->tests; test < study->tests + study->test_count; test++) {
         if (test == study->tests || test->shuffles != test[-1].shuffles)
-            sum = vxm_crc64(sum, test->shuffles->rows, (test->shuffles->count * study->subjects) * sizeof(int32_t));
+            sum = vxm_crc64(sum, test->shuffles->rows,
+                            test->shuffles->count * study->subjects * (int64_t)sizeof(int32_t));
     }
     return sum;
 }

@@ -29,15 +29,33 @@ INLINE void split_integers(const packed_piece *piece, int type, bool offsets)
         piece->block[i] = vxm_float_bits(vxm_word_float(piece->block[i], type));
 }
 
+/* Each chord is the offset of its last voxel, and of the one a step before its first. */
+typedef struct chord_faces {
+    const int32_t *faces;
+    int64_t count, step;
+} chord_faces;
+
+/* A line along x or z is listed as single voxels, which sum in the same order as one chord along it. */
+static chord_faces faces_of(const packed_piece *piece, const vxm_chord *chords, const vxm_rank_params *params)
+{
+    const int32_t *radius = params->radius;
+    int32_t *faces = list_faces(piece, chords, params->chords);
+    if (radius[1] || (radius[0] && radius[2]))
+        return (chord_faces){faces, params->chords, piece->row};
+    const int64_t step = radius[0] ? 1 : piece->plane;
+    faces[0] = (int32_t)((radius[0] + radius[2]) * step);
+    faces[1] = (int32_t)(-faces[0] - step);
+    return (chord_faces){faces, 1, step};
+}
+
 /* As mean_moment, into `means`, from the first `blocks` blocks. Adding the zeros of the others would change nothing. */
 INLINE void mean_moments(vxm_floats *means, const vxm_floats *pivots, const value *middle, const packed_piece *piece,
-                         const vxm_rank_params *params, int blocks, bool squares)
+                         chord_faces chords, const vxm_rank_params *params, int blocks, bool squares)
 {
-    const int32_t *faces = (const int32_t *)piece->own;
     vxm_floats totals[VECTORS] = {0};
-    for (const int32_t *face = faces; face < faces + 2 * (int64_t)params->chords; face += 2) {
+    for (const int32_t *face = chords.faces; face < chords.faces + 2 * chords.count; face += 2) {
         vxm_floats sums[VECTORS] = {0};
-        for (int64_t offset = face[1] + piece->row; offset <= face[0]; offset += piece->row) {
+        for (int64_t offset = face[1] + chords.step; offset <= face[0]; offset += chords.step) {
             UNROLL
             for (int64_t i = 0; i < VECTORS; i++) {
                 const value *at = middle + offset + i * VXM_LANES;
@@ -60,7 +78,8 @@ INLINE void mean_moments(vxm_floats *means, const vxm_floats *pivots, const valu
         means[i] = totals[i] / (float)params->voxels;
 }
 
-INLINE void plane_moments(const packed_piece *piece, const value *first, const vxm_rank_params *params, int blocks)
+INLINE void plane_moments(const packed_piece *piece, const value *first, chord_faces chords,
+                          const vxm_rank_params *params, int blocks)
 {
     for (int y = 0; y < piece->height; y++) {
         for (int x = 0; x < piece->width; x += VECTORS * VXM_LANES) {
@@ -70,9 +89,9 @@ INLINE void plane_moments(const packed_piece *piece, const value *first, const v
             UNROLL
             for (int i = 0; i < VECTORS; i++)
                 pivots[i] = params->method == VXM_MOMENT_MEAN ? (vxm_floats){0} : ((const vxm_floats *)middle)[i];
-            mean_moments(moments, pivots, middle, piece, params, blocks, false);
+            mean_moments(moments, pivots, middle, piece, chords, params, blocks, false);
             if (params->method == VXM_MOMENT_VARIANCE)
-                mean_moments(moments, pivots, middle, piece, params, blocks, true);
+                mean_moments(moments, pivots, middle, piece, chords, params, blocks, true);
             UNROLL
             for (int i = 0; i < VECTORS; i++)
                 ((vxm_floats *)(piece->results + (int64_t)y * params->piece[0] + x))[i] = moments[i];
@@ -85,7 +104,7 @@ static void local_moments_tuned(const vxm_call *call, const void *untyped, void 
     const vxm_rank_params *params = untyped;
     const vxm_window *box = &call->tile.out;
     const packed_piece piece = lay_out(call, params, workspace);
-    list_faces(&piece, call->table, params->chords);
+    const chord_faces chords = faces_of(&piece, call->table, params);
     for (int input = 0; input < params->inputs; input++)
         pack_input(&piece, call, params, input);
     if (call->tile.in[0].type == VXM_UINT32)
@@ -95,11 +114,11 @@ static void local_moments_tuned(const vxm_call *call, const void *untyped, void 
     for (int z = box->first[2]; z < box->end[2]; z++) {
         const value *first = piece.first + (z - box->first[2]) * piece.plane;
         if (params->blocks == 1)
-            plane_moments(&piece, first, params, 1);
+            plane_moments(&piece, first, chords, params, 1);
         else if (params->blocks == 2)
-            plane_moments(&piece, first, params, 2);
+            plane_moments(&piece, first, chords, params, 2);
         else
-            plane_moments(&piece, first, params, 3);
+            plane_moments(&piece, first, chords, params, 3);
         store_results(&piece, call, params, z);
     }
 }
