@@ -147,6 +147,15 @@ def test_physical_distances_match_scipy(context, size):
     assert "not cubes" in context.notices[0]
 
 
+@pytest.mark.parametrize("zeros", [1, 5, 60])
+def test_distances_to_few_zeros_match_scipy(context, zeros):
+    """Some lines are searched, and others take their envelope."""
+    mask = np.ones((141, 203, 110), np.uint8)
+    mask.flat[np.random.default_rng(zeros).integers(mask.size, size=zeros)] = 0
+    expected = ndimage.distance_transform_edt(mask)
+    np.testing.assert_allclose(context.wrap(mask).apply("distance").read(), expected, rtol=2e-7)
+
+
 def test_distances_past_65535_voxels_are_right(cpu):
     mask = np.ones((1, 100_000, 3), np.uint8)
     mask[0, 0, 0] = 0

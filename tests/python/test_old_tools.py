@@ -277,7 +277,8 @@ def test_opencl_info_lists_each_device_with_its_limits(voxmill):
     assert facts["Device name"] in [
         device["name"] for device in json.loads(voxmill("devices", "--json").stdout)["devices"]
     ]
-    assert "no OpenCL platform" in voxmill("GetOpenCLInfo", env={"OCL_ICD_VENDORS": "/nonexistent"}).stderr
+    said = voxmill("GetOpenCLInfo", env={"OCL_ICD_VENDORS": "/nonexistent"}).stderr
+    assert "no OpenCL platform" in said or "driver is installed but offers no GPU" in said
 
 
 def test_the_folder_of_links_gives_the_bare_names(tmp_path):

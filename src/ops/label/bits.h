@@ -33,4 +33,16 @@ static inline bool vxm_is_whole_frame(const vxm_node *node, const vxm_box *box)
            vxm_side(box, VXM_Z) == size[VXM_Z];
 }
 
+static inline bool vxm_unpacking_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
+{
+    (void)params;
+    const vxm_window *box = &tile->out;
+    const int width = VXM_MIN(group_limit, 64), height = group_limit / width;
+    *grid = (vxm_grid){{vxm_divide_up(box->end[0] - box->first[0], width),
+                        vxm_divide_up(box->end[1] - box->first[1], (int64_t)height * VXM_UNPACKED_ROWS),
+                        box->end[2] - box->first[2]},
+                       {width, height, 1}};
+    return true;
+}
+
 #endif

@@ -10,6 +10,8 @@ enum { MOST_LEVELS = 8, FETCHED_FIRSTS = 4096 };
 
 VXM_DECLARE_KERNEL(components);
 static const vxm_kernel kernel = {VXM_KERNEL(components, components_params)};
+static const vxm_kernel paint_kernel = {VXM_KERNEL(components, components_params), .gpu_name = "components_paint",
+                                        .gpu_grid = vxm_unpacking_grid};
 
 /* Counts, and the levels of their sums. */
 static int64_t with_sums(int64_t counts)
@@ -142,7 +144,9 @@ static vxm_status compute(vxm_turn *turn)
         return VXM_OK;
     VXM_TRY(for_items(turn, &params, COMPONENTS_NUMBER, runs, 1));
     params.phase = COMPONENTS_PAINT;
-    VXM_TRY(vxm_launch_voxels(turn, &params, 20));
+    vxm_turn painting = *turn;
+    painting.launch.kernel = &paint_kernel;
+    VXM_TRY(vxm_launch_voxels(&painting, &params, 20));
     return parts->final ? VXM_OK : record_parts(turn, &params, count);
 }
 

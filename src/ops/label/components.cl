@@ -191,4 +191,8 @@ INLINE void components_voxel(const vxm_call *call, const components_params *para
     }
 }
 
+#ifdef FORM
+VXM_UNPACKING_KERNEL(paint_voxel, components_params)
+#else
 VXM_PLAIN_KERNEL(components, components_params)
+#endif

@@ -20,6 +20,8 @@ static vxm_cpu_needs cpu_needs(const void *untyped)
 
 VXM_DECLARE_KERNEL(nearest);
 static const vxm_kernel kernel = {VXM_KERNEL(nearest, nearest_params), .cpu_needs = cpu_needs};
+static const vxm_kernel rows_kernel = {VXM_KERNEL(nearest, nearest_params), cpu_needs, "nearest_rows",
+                                       vxm_unpacking_grid};
 
 static bool gives_pairs(const vxm_node *node)
 {
@@ -74,7 +76,9 @@ static vxm_status along_rows(const vxm_turn *turn, nearest_params *params, const
     params->phase = NEAREST_LINK;
     VXM_TRY(vxm_launch_items(turn, params, (int64_t[]){side[VXM_Y], side[VXM_Z], 1}, 40.0 * params->grid.words));
     params->phase = NEAREST_ROWS;
-    return vxm_launch_items(turn, params, (int64_t[]){vxm_side(voxels, VXM_X), side[VXM_Y], side[VXM_Z]}, 40);
+    vxm_turn unpacking = *turn;
+    unpacking.launch.kernel = &rows_kernel;
+    return vxm_launch_items(&unpacking, params, (int64_t[]){vxm_side(voxels, VXM_X), side[VXM_Y], side[VXM_Z]}, 40);
 }
 
 /* The marks follow the stacks. */

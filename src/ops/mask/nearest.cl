@@ -70,12 +70,12 @@ INLINE void put_pair(GLOBAL uint32_t *pair, const nearest_params *params, int x,
         pair[1] = label;
 }
 
-/* Coordinates are the volume's. */
-INLINE void nearest_in_row(const vxm_call *call, const nearest_params *params, int x, int y, int z)
+INLINE void nearest_in_row(const vxm_call *call, const nearest_params *params, int i, int j, int k)
 {
     const vxm_bit_grid *grid = &params->grid;
+    const int x = (params->first_word >> params->labelled) + i, y = grid->first[1] + j, z = grid->first[2] + k;
     const int64_t words = vxm_word_at(grid, 0, 0, grid->side[2]);
-    GLOBAL const uint32_t *bits = call->partial + vxm_word_at(grid, x >> 5, y - grid->first[1], z - grid->first[2]);
+    GLOBAL const uint32_t *bits = call->partial + vxm_word_at(grid, x >> 5, j, k);
     const uint32_t behind = *bits << (31 - (x & 31)), ahead = *bits >> (x & 31);
     const int left = behind ? x - 31 + vxm_highest_bit(behind) : (int)bits[words];
     const int right = ahead ? x + vxm_lowest_bit(ahead) : (int)bits[2 * words];
@@ -280,8 +280,7 @@ INLINE void nearest_voxel(const vxm_call *call, const nearest_params *params, in
     } else if (params->phase == NEAREST_LINK) {
         link_row(call, grid, x, y);
     } else if (params->phase == NEAREST_ROWS) {
-        nearest_in_row(call, params, (params->first_word >> params->labelled) + x, grid->first[1] + y,
-                       grid->first[2] + z);
+        nearest_in_row(call, params, x, y, z);
     } else if (params->phase == NEAREST_SEARCH) {
         const nearest_line line = line_at(call, params, x, z);
         GLOBAL uint32_t *mark = call->partial + params->marks + (int64_t)z * grid->side[0] + x;
@@ -300,4 +299,8 @@ INLINE int nearest_columns(const nearest_params *params)
     return vxm_most(vxm_least((1 << 17) / params->size, NEAREST_COLUMNS) / 16 * 16, 1);
 }
 
+#ifdef FORM
+VXM_UNPACKING_KERNEL(nearest_in_row, nearest_params)
+#else
 VXM_PLAIN_KERNEL(nearest, nearest_params)
+#endif
