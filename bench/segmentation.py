@@ -51,8 +51,6 @@ def predict_on_card(bench: Bench) -> None:
     classes = np.zeros(image.shape, np.uint8)
     seconds = median_seconds(lambda: context.apply("predict", context.wrap(image), model=model).read(out=classes), 3)
     show("predict 500^3, host memory to host memory", f"{seconds:9.2f} s", seconds <= 5, "5 s")
-    stages = context.report()["seconds"]
-    show("  its last run", ", ".join(f"{stage} {seconds:.2f} s" for stage, seconds in stages.items()))
     np.save(bench.folder / "tomogram.npy", image)
     files = bench.folder / "tomogram.npy", model, bench.folder / "classes.npy"
     seconds = bench.run("predict", *files, "--device", "gpu", "--force").seconds

@@ -22,7 +22,7 @@ from harness import Bench, is_installed, median_seconds, show, show_speed
 from twins import supervoxels as twins
 
 CELL = 10
-PART = 128  # the side of the corner on which the peers are timed, where the whole would take minutes
+PART = 128  # the side of the corner on which scikit-image is timed, where the whole would take minutes
 
 
 def phantoms(context: Context, size: str) -> dict[str, NDArray[Any]]:
@@ -44,16 +44,17 @@ def by_simpleitk(image: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(sitk.GetArrayFromImage(labels))
 
 
+def _once(peer: Callable[[NDArray[Any]], Any], image: NDArray[Any]) -> float:
+    start = time.perf_counter()
+    peer(image)
+    return time.perf_counter() - start
+
+
 def _peer_seconds(image: NDArray[Any]) -> dict[str, float]:
     peers: dict[str, Callable[[NDArray[Any]], Any]] = {"scikit-image": twins.slic}
     if is_installed("SimpleITK"):
         peers["SimpleITK"] = by_simpleitk
-    seconds = {}
-    for name, peer in peers.items():
-        start = time.perf_counter()
-        peer(image)
-        seconds[name] = time.perf_counter() - start
-    return seconds
+    return {name: _once(peer, image) for name, peer in peers.items()}
 
 
 def _our_seconds(context: Context, image: NDArray[Any]) -> float:
@@ -77,12 +78,10 @@ def slic_on_card(bench: Bench) -> None:
         seconds = _our_seconds(context, image)
         show(f"host to host, 500^3, SLIC, {name}", f"{seconds * 1e3:9.2f} ms", seconds <= 0.5, "500 ms")
         corner = image[:PART, :PART, :PART].copy()
-        scaled = (f"{peer} {part * image.size / corner.size:.0f} s" for peer, part in _peer_seconds(corner).items())
-        show(f"  peers, timed on {PART}^3 and scaled by voxels", ", ".join(scaled))
+        scaled = _once(twins.slic, corner) * image.size / corner.size
+        show(f"  scikit-image, timed on {PART}^3 and scaled by voxels", f"{scaled:9.2f} s")
     if is_installed("SimpleITK"):
-        start = time.perf_counter()
-        by_simpleitk(images["nuclei"])
-        show("SimpleITK on all of the nuclei, with all cores", f"{time.perf_counter() - start:9.2f} s")
+        show("SimpleITK on all of the nuclei, with all cores", f"{_once(by_simpleitk, images['nuclei']):9.2f} s")
 
 
 def qualities(labels: NDArray[Any], image: NDArray[Any], truth: NDArray[Any]) -> NDArray[Any]:
