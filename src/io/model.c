@@ -139,7 +139,7 @@ vxm_status vxm_model_read(vxm_owner *owner, const vxm_file *file, vxm_model *mod
 
 static vxm_status put(vxm_model_writer *writer, const void *data, size_t bytes)
 {
-    writer->checksum = vxm_crc32(writer->checksum, data, bytes);
+    writer->checksum = vxm_crc32(writer->checksum, data, (int64_t)bytes);
     return writer->put(writer->state, (int64_t)(bytes / WORD), data);
 }
 
