@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ import tifffile
 from numpy.typing import NDArray
 
 from binding import Context, Volume
-from harness import Bench, finished, median_seconds, show, show_speed
+from harness import Bench, finished, median_seconds, show, show_speed, timed
 
 METHODS = ("rl", "rl-fast", "rl-tv", "rl-wb", "wiener", "gold", "van-cittert")
 
@@ -168,9 +167,7 @@ def lucy_within_a_budget(bench: Bench) -> None:
         )
     difference = _difference(cupy.asarray(out), exact)
     _require(difference, 1e-4)
-    start = time.perf_counter()
-    blocks = _by_blocks(stack, psf, 20, 384, 32)
-    seconds = time.perf_counter() - start
+    seconds, blocks = timed(_by_blocks, stack, psf, 20, 384, 32)
     show(
         "  off the untiled result",
         f"{difference:.1e}; CuPy by blocks {_difference(cupy.asarray(blocks), exact):.1e}, in {seconds:.2f} s",

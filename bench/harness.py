@@ -57,6 +57,13 @@ def run_process(arguments: Sequence[object], environment: dict[str, str] | None 
     return Usage(time.perf_counter() - start, usage.ru_maxrss * 1024)
 
 
+def timed(work: Callable[..., Any], *arguments: object) -> tuple[float, Any]:
+    """The seconds of one call, and its result."""
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result
+
+
 def median_seconds(work: Callable[[], object], repeats: int = 5, before: Callable[[], object] = lambda: None) -> float:
     """After one run that is not counted."""
     times = []

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -18,7 +17,7 @@ from scipy import ndimage
 
 import peers
 from binding import Context, Volume
-from harness import ENVIRONMENT, Bench, check_agreement, finished, is_installed, median_seconds, show, show_speed
+from harness import ENVIRONMENT, Bench, check_agreement, finished, is_installed, median_seconds, show, show_speed, timed
 from twins import labels as twins
 
 VORONOI = "voronoi-otsu spot-sigma=4 outline-sigma=1"
@@ -60,9 +59,7 @@ def _time_pyclesperanto(source: str, out: str, task: str, kind: str) -> float:
     array = np.load(source)
     work(cle.push(array[:64, :64, :64].copy()))
     pushed = cle.push(array)
-    start = time.perf_counter()
-    labels = work(pushed)
-    seconds = time.perf_counter() - start
+    seconds, labels = timed(work, pushed)
     np.save(out, cle.pull(labels))
     return seconds
 

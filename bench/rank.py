@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,7 +16,7 @@ from numpy.typing import NDArray
 
 import peers
 from binding import Context, Volume
-from harness import ENVIRONMENT, Bench, check_agreement, is_installed, median_seconds, show, show_speed
+from harness import ENVIRONMENT, Bench, check_agreement, is_installed, median_seconds, show, show_speed, timed
 
 TYPES = (np.float32, np.uint16)
 # The operation, its radius, its name in ndimage, and the targets on the card and on the CPU.
@@ -110,12 +109,6 @@ def _simpleitk(operation: str, radius: int, image: NDArray[Any]) -> Callable[[],
     return partial(SimpleITK.Median if operation == "median" else SimpleITK.BoxMean, theirs, [radius] * 3)
 
 
-def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
-
-
 def rank_on_cpu(bench: Bench) -> None:
     """The peers take seconds, and run once."""
     from scipy import ndimage
@@ -128,7 +121,7 @@ def rank_on_cpu(bench: Bench) -> None:
             case, chain = f"2 CPU cores, {image.dtype}, {operation} radius {radius}", f"{operation} radius={radius}"
             result = context.wrap(image).apply(chain).read()
             out = np.ones_like(result)
-            peer_seconds, _ = _timed(partial(getattr(ndimage, name), image, 2 * radius + 1, output=out, mode="nearest"))
+            peer_seconds, _ = timed(partial(getattr(ndimage, name), image, 2 * radius + 1, output=out, mode="nearest"))
             check_agreement(result, out, _tolerance(operation, image))
             seconds = _on_cpu_seconds(context, image, chain)
             show_speed(case, seconds, "scipy", peer_seconds, target)
@@ -136,7 +129,7 @@ def rank_on_cpu(bench: Bench) -> None:
             if is_installed("SimpleITK"):
                 from SimpleITK import GetArrayViewFromImage
 
-                peer_seconds, theirs = _timed(_simpleitk(operation, radius, image))
+                peer_seconds, theirs = timed(_simpleitk(operation, radius, image))
                 inner = (slice(radius, -radius),) * 3  # its mean leaves out what lies beyond the edge
                 tolerance = max(_tolerance(operation, image), 1e-6)  # its maximum of floats is a few roundings off
                 check_agreement(result[inner], GetArrayViewFromImage(theirs)[inner], tolerance)

@@ -6,7 +6,6 @@ EM_DATA in the environment names a folder with image.h5 and its true segmentatio
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -18,7 +17,7 @@ from scipy import ndimage, sparse
 from skimage import segmentation
 
 from binding import Context
-from harness import Bench, is_installed, median_seconds, show, show_speed
+from harness import Bench, is_installed, median_seconds, show, show_speed, timed
 from twins import supervoxels as twins
 
 CELL = 10
@@ -44,17 +43,11 @@ def by_simpleitk(image: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(sitk.GetArrayFromImage(labels))
 
 
-def _once(peer: Callable[[NDArray[Any]], Any], image: NDArray[Any]) -> float:
-    start = time.perf_counter()
-    peer(image)
-    return time.perf_counter() - start
-
-
 def _peer_seconds(image: NDArray[Any]) -> dict[str, float]:
     peers: dict[str, Callable[[NDArray[Any]], Any]] = {"scikit-image": twins.slic}
     if is_installed("SimpleITK"):
         peers["SimpleITK"] = by_simpleitk
-    return {name: _once(peer, image) for name, peer in peers.items()}
+    return {name: timed(peer, image)[0] for name, peer in peers.items()}
 
 
 def _our_seconds(context: Context, image: NDArray[Any]) -> float:
@@ -78,10 +71,10 @@ def slic_on_card(bench: Bench) -> None:
         seconds = _our_seconds(context, image)
         show(f"host to host, 500^3, SLIC, {name}", f"{seconds * 1e3:9.2f} ms", seconds <= 0.5, "500 ms")
         corner = image[:PART, :PART, :PART].copy()
-        scaled = _once(twins.slic, corner) * image.size / corner.size
+        scaled = timed(twins.slic, corner)[0] * image.size / corner.size
         show(f"  scikit-image, timed on {PART}^3 and scaled by voxels", f"{scaled:9.2f} s")
     if is_installed("SimpleITK"):
-        show("SimpleITK on all of the nuclei, with all cores", f"{_once(by_simpleitk, images['nuclei']):9.2f} s")
+        show("SimpleITK on all of the nuclei, with all cores", f"{timed(by_simpleitk, images['nuclei'])[0]:9.2f} s")
 
 
 def qualities(labels: NDArray[Any], image: NDArray[Any], truth: NDArray[Any]) -> NDArray[Any]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import os
 import pkgutil
-import time
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from binding import Context
-from harness import Bench, check_agreement, median_seconds, show_speed
+from harness import Bench, check_agreement, median_seconds, show_speed, timed
 from twins.twin import Twin
 
 SIZE = "256,256,64"
@@ -39,9 +38,7 @@ def _race(context: Context, twin: Twin, arrays: list[NDArray[Any]]) -> None:
         volume = context.apply(twin.operation, *map(context.wrap, arrays), **twin.parameters)
         return volume.read() if volume.is_table else volume.read(out=np.empty(volume.shape, volume.dtype))
 
-    start = time.perf_counter()
-    theirs = twin.peer(*arrays)
-    seconds = time.perf_counter() - start
+    seconds, theirs = timed(twin.peer, *arrays)
     if seconds < 0.5:
         seconds = median_seconds(lambda: twin.peer(*arrays), 3)
     result = ours()
