@@ -277,8 +277,9 @@ def test_opencl_info_lists_each_device_with_its_limits(voxmill):
     assert facts["Device name"] in [
         device["name"] for device in json.loads(voxmill("devices", "--json").stdout)["devices"]
     ]
-    said = voxmill("GetOpenCLInfo", env={"OCL_ICD_VENDORS": "/nonexistent"}).stderr
-    assert "no OpenCL platform" in said or "driver is installed but offers no GPU" in said
+    hidden = {"OCL_ICD_VENDORS": "/nonexistent"}
+    advice = json.loads(voxmill("devices", "--json", env=hidden).stdout)["advice"]  # if a GPU's driver is installed
+    assert (advice or "no OpenCL platform") in voxmill("GetOpenCLInfo", env=hidden).stderr
 
 
 def test_the_folder_of_links_gives_the_bare_names(tmp_path):
