@@ -1,9 +1,8 @@
 /* Deflating in parallel. The stream is cut at fixed offsets into blocks that are compressed apart and end on a byte
  * boundary, so that together they are one valid deflate stream. */
+#include "base/checksum.h"
 #include "base/pool.h"
 #include "io/gzip.h"
-
-#include "base/checksum.h"
 
 #include <isa-l/igzip_lib.h>
 #include <string.h>

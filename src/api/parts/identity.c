@@ -3,7 +3,6 @@
 #include "api/operations.h"
 #include "api/parts/parts.h"
 #include "api/workflow/workflow.h"
-
 #include "base/checksum.h"
 
 #include <inttypes.h>

@@ -2,9 +2,8 @@
  * holds the next shuffle as int64, the maxima of the part's shuffles before that, and any counts; then a CRC-32 of all.
  */
 #include "api/permute/permute.h"
-#include "base/os.h"
-
 #include "base/checksum.h"
+#include "base/os.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,9 +1,8 @@
 /* Fetching the chunks of a Zarr array from their files or shards. One that is absent is the fill value, so care is
  * taken that a wrong layout or a broken copy does not read as a blank image. */
+#include "base/checksum.h"
 #include "base/convert.h"
 #include "io/zarr/zarr.h"
-
-#include "base/checksum.h"
 
 #include <inttypes.h>
 #include <string.h>

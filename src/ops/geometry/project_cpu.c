@@ -5,7 +5,7 @@
 #include "ops/geometry/turn_cpu.h"
 
 enum { LINES = 2048, DEPTH = 4 };
-enum { ROWS = 16 }; /* lines along x at once; memory delivers twice as many a quarter slower */
+enum { ROWS = 16 }; /* lines along x at once; with 32, their loads from memory take a quarter longer */
 
 typedef struct tallies {
     _Alignas(64) uint32_t word[LINES + 16], count[LINES + 16]; /* the extra keeps the arrays in different cache sets */

@@ -39,10 +39,10 @@ typedef struct chord_faces {
 static chord_faces faces_of(const packed_piece *piece, const vxm_chord *chords, const vxm_rank_params *params)
 {
     const int32_t *radius = params->radius;
-    int32_t *faces = list_faces(piece, chords, params->chords);
     if (radius[1] || (radius[0] && radius[2]))
-        return (chord_faces){faces, params->chords, piece->row};
+        return (chord_faces){list_faces(piece, chords, params->chords), params->chords, piece->row};
     const int64_t step = radius[0] ? 1 : piece->plane;
+    int32_t *faces = (int32_t *)piece->own;
     faces[0] = (int32_t)((radius[0] + radius[2]) * step);
     faces[1] = (int32_t)(-faces[0] - step);
     return (chord_faces){faces, 1, step};
