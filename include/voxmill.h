@@ -79,6 +79,8 @@ typedef struct vxm_info {
     vxm_unit unit;
     double time_step;           /* seconds; 0 if unknown */
     vxm_placement placement[2]; /* the first one present applies; NIfTI's sform and qform */
+    int origin_only;            /* the placement says where the grid starts, but not which way its axes point */
+    const struct vxm_metadata *metadata; /* the library's own: channel names and the like */
 } vxm_info;
 
 typedef struct vxm_context vxm_context;

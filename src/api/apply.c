@@ -109,6 +109,32 @@ static vxm_status check_inputs(const application *call)
     return VXM_OK;
 }
 
+static unsigned changes_by(const vxm_operation *operation, const vxm_info *from, const vxm_info *to)
+{
+    unsigned changes = VXM_NEW_VALUES;
+    if (operation->effect == VXM_DERIVES || to->kind != from->kind)
+        changes |= VXM_NEW_QUANTITY;
+    if (operation->effect == VXM_RESAMPLES || memcmp(to->size, from->size, 3 * sizeof *to->size) != 0)
+        changes |= VXM_NEW_GRID;
+    if (to->size[VXM_Z] != from->size[VXM_Z])
+        changes |= VXM_NEW_PLANES;
+    if (to->size[VXM_C] != from->size[VXM_C])
+        changes |= VXM_NEW_CHANNELS;
+    if (to->size[VXM_T] != from->size[VXM_T])
+        changes |= VXM_NEW_TIMES;
+    return changes;
+}
+
+/* A result has as much of its first input's metadata as is still true. */
+static vxm_status pass_on_metadata(const application *call, vxm_info *info)
+{
+    if (call->operation->generates || call->operation->effect == VXM_REARRANGES)
+        return VXM_OK;
+    const vxm_info *from = &call->inputs[0]->info;
+    info->metadata = from->metadata;
+    return vxm_void_metadata(&call->graph->owner, info, changes_by(call->operation, from, info));
+}
+
 static vxm_status apply(vxm_graph *graph, const char *name, vxm_volume *const *inputs, int input_count,
                         const char *const *parameters, vxm_volume **result)
 {
@@ -136,7 +162,9 @@ static vxm_status apply(vxm_graph *graph, const char *name, vxm_volume *const *i
     VXM_TRY(vxm_keep_recipe(graph, parameters, operation->params));
     VXM_TRY(operation->build(graph, &args, image, result));
     /* The caller's reference is to this graph, so the result must be a node of it. */
-    return (*result)->graph == graph ? VXM_OK : vxm_add_copy(graph, *result, &(*result)->info, result);
+    if ((*result)->graph != graph)
+        VXM_TRY(vxm_add_copy(graph, *result, &(*result)->info, result));
+    return pass_on_metadata(&call, &(*result)->info);
 }
 
 vxm_status vxm_apply(vxm_context *context, const char *operation, vxm_volume *const *inputs, int input_count,

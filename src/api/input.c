@@ -25,14 +25,8 @@ vxm_status vxm_set_voxel_size(vxm_host *host, const char *text, vxm_info *info)
     } else {
         VXM_WARN(host, "the voxel size has no unit; state one as in --voxel-size %sum", text);
     }
-    for (int axis = 0; axis < 3; axis++) {
-        info->voxel_size[axis] = unit ? vxm_length_in(sizes.value[axis], sizes.unit[axis], unit) : sizes.value[axis];
-        for (vxm_placement *form = info->placement; form < info->placement + 2; form++) {
-            const double step = hypot(hypot(form->matrix[0][axis], form->matrix[1][axis]), form->matrix[2][axis]);
-            for (int row = 0; row < 3 && step > 0; row++)
-                form->matrix[row][axis] *= info->voxel_size[axis] / step;
-        }
-    }
+    for (int axis = 0; axis < 3; axis++)
+        vxm_set_step(info, axis, unit ? vxm_length_in(sizes.value[axis], sizes.unit[axis], unit) : sizes.value[axis]);
     return VXM_OK;
 }
 
@@ -49,7 +43,7 @@ static vxm_status add_part(vxm_graph *graph, vxm_info info, vxm_store store, con
     info.kind = (vxm_kind)kind;
     VXM_TRY(vxm_parse_part(graph->host, vxm_option(options, "region"), vxm_option(options, "channel"),
                            vxm_option(options, "time"), &part));
-    info = vxm_info_of_part(&info, &part);
+    VXM_TRY(vxm_info_of_part(&graph->owner, &part, &info));
     for (int axis = 0; axis < VXM_AXES; axis++)
         back[axis] = -part.first[axis];
     store.box = vxm_box_shift(&store.box, back);

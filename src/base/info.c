@@ -2,6 +2,8 @@
 #include "base/info.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <string.h>
 #include <strings.h>
 
 const char *const vxm_type_names[] = {"uint8",   "int8",   "uint16", "int16",   "uint32",  "int32",
@@ -51,14 +53,15 @@ vxm_type vxm_kernel_type(vxm_type type)
 vxm_unit vxm_unit_named(const char *name)
 {
     /* ImageJ writes letters outside ASCII as escapes, and older files hold them as Latin-1. */
-    static const char *const spellings[][13] = {
-        [VXM_ANGSTROM] = {"angstrom", "angstroms", "A", "\u00c5", "\u212b", "\\u00C5", "\\u212B"},
-        [VXM_NANOMETRE] = {"nm", "nanometer", "nanometre", "nanometers"},
-        [VXM_MICROMETRE] = {"um", "micron", "microns", "micrometer", "micrometre", "micrometers", "\u00b5m", "\u03bcm",
-                            "\\u00B5m", "\\u03BCm", "\xb5m"},
-        [VXM_MILLIMETRE] = {"mm", "millimeter", "millimetre", "millimeters"},
-        [VXM_CENTIMETRE] = {"cm", "centimeter", "centimetre", "centimeters"},
-        [VXM_METRE] = {"m", "meter", "metre", "meters"},
+    static const char *const spellings[][14] = {
+        [VXM_ANGSTROM] = {"angstrom", "angstroms", "A", "\u00c5", "\u212b", "\\u00C5", "\\u212B", "\xc5",
+                          "\u00e5ngstr\u00f6m", "\u00c5ngstr\u00f6m"},
+        [VXM_NANOMETRE] = {"nm", "nanometer", "nanometre", "nanometers", "nanometres"},
+        [VXM_MICROMETRE] = {"um", "micron", "microns", "micrometer", "micrometre", "micrometers", "micrometres",
+                            "\u00b5m", "\u03bcm", "\\u00B5m", "\\u03BCm", "\xb5m"},
+        [VXM_MILLIMETRE] = {"mm", "millimeter", "millimetre", "millimeters", "millimetres"},
+        [VXM_CENTIMETRE] = {"cm", "centimeter", "centimetre", "centimeters", "centimetres"},
+        [VXM_METRE] = {"m", "meter", "metre", "meters", "metres"},
         [VXM_INCH] = {"inch", "inches", "in"},
     };
     for (int unit = 1; unit < VXM_COUNT(spellings); unit++) {
@@ -66,6 +69,73 @@ vxm_unit vxm_unit_named(const char *name)
             return (vxm_unit)unit;
     }
     return VXM_UNIT_UNKNOWN;
+}
+
+/* The power of ten of an SI prefix before "m", "meter" or "metre". Case matters only in symbols. */
+static bool parse_si_length(const char *name, int *power)
+{
+    static const struct {
+        const char *symbol, *prefix;
+        int power;
+    } prefixes[] = {{"ym", "yocto", -24}, {"zm", "zepto", -21}, {"am", "atto", -18}, {"fm", "femto", -15},
+                    {"pm", "pico", -12},  {"dm", "deci", -1},   {"dam", "deca", 1},  {"hm", "hecto", 2},
+                    {"km", "kilo", 3},    {"Mm", "mega", 6},    {"Gm", "giga", 9},   {"Tm", "tera", 12},
+                    {"Pm", "peta", 15},   {"Em", "exa", 18},    {"Zm", "zetta", 21}, {"Ym", "yotta", 24}};
+    for (int i = 0; i < VXM_COUNT(prefixes); i++) {
+        const size_t length = strlen(prefixes[i].prefix);
+        const bool spelt_out = strncasecmp(name, prefixes[i].prefix, length) == 0 && strlen(name + length) > 1 &&
+                               vxm_unit_named(name + length) == VXM_METRE;
+        *power = prefixes[i].power;
+        if (spelt_out || strcmp(name, prefixes[i].symbol) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool vxm_length_unit(const char *name, vxm_unit *unit, double *factor)
+{
+    static const struct {
+        double inches;
+        const char *names[4];
+    } imperial[] = {{1e-3, {"thou"}}, {12, {"ft", "foot", "feet"}}, {36, {"yd", "yard"}}, {63360, {"mi", "mile"}}};
+    int power;
+    *unit = vxm_unit_named(name);
+    *factor = 1;
+    if (parse_si_length(name, &power)) {
+        *unit = power < -10 ? VXM_ANGSTROM : VXM_METRE;
+        *factor = pow(10, power < -10 ? power + 10 : power);
+    }
+    for (int i = 0; i < VXM_COUNT(imperial); i++) {
+        if (vxm_find_name(name, imperial[i].names) >= 0) {
+            *unit = VXM_INCH;
+            *factor = imperial[i].inches;
+        }
+    }
+    return *unit != VXM_UNIT_UNKNOWN;
+}
+
+double vxm_seconds_in(const char *unit)
+{
+    static const struct {
+        double seconds;
+        const char *names[7];
+    } units[] = {{1e-15, {"fs", "femtosecond", "femtoseconds"}},
+                 {1e-12, {"ps", "picosecond", "picoseconds"}},
+                 {1e-9, {"ns", "nanosecond", "nanoseconds"}},
+                 {1e-6, {"us", "\u00b5s", "\u03bcs", "usec", "microsecond", "microseconds"}},
+                 {1e-3, {"ms", "msec", "millisecond", "milliseconds"}},
+                 {1e-2, {"cs", "centisecond"}},
+                 {1e-1, {"ds", "decisecond"}},
+                 {1, {"s", "sec", "second", "seconds"}},
+                 {60, {"min", "minute", "minutes"}},
+                 {1e3, {"ks", "kilosecond"}},
+                 {3600, {"h", "hr", "hour", "hours"}},
+                 {86400, {"d", "day", "days"}}};
+    for (int i = 0; i < VXM_COUNT(units); i++) {
+        if (vxm_find_name(unit, units[i].names) >= 0)
+            return units[i].seconds;
+    }
+    return 0;
 }
 
 double vxm_length_in(double length, vxm_unit from, vxm_unit to)

@@ -24,6 +24,11 @@ vxm_type vxm_kernel_type(vxm_type type);
 
 /* Knows the spellings that files use. VXM_UNIT_UNKNOWN for anything else. */
 vxm_unit vxm_unit_named(const char *name);
+/* Any unit of length that a file may name, SI prefixes included: the nearest one that voxmill has, and how many of
+ * those it is. False, with no unit and a factor of 1, for any other name. */
+bool vxm_length_unit(const char *name, vxm_unit *unit, double *factor);
+/* Seconds in a unit of time, as files spell it; 0 if it is unknown. */
+double vxm_seconds_in(const char *unit);
 /* A length in one known unit, stated in another. */
 double vxm_length_in(double length, vxm_unit from, vxm_unit to);
 /* Restates the voxel size and the placements in another unit. Does nothing if the present unit is unknown. */

@@ -3,6 +3,60 @@
 
 #include <math.h>
 
+double vxm_step_along(const vxm_placement *placement, int axis)
+{
+    return hypot(hypot(placement->matrix[0][axis], placement->matrix[1][axis]), placement->matrix[2][axis]);
+}
+
+void vxm_set_step(vxm_info *info, int axis, double step)
+{
+    info->voxel_size[axis] = step;
+    for (vxm_placement *form = info->placement; form < info->placement + 2; form++) {
+        const double old = vxm_step_along(form, axis);
+        for (int row = 0; row < 3 && old > 0; row++)
+            form->matrix[row][axis] *= step / old;
+    }
+}
+
+double vxm_voxel_volume(const vxm_info *info)
+{
+    const vxm_placement *placement = vxm_info_placement(info);
+    const double box = info->voxel_size[0] * info->voxel_size[1] * info->voxel_size[2];
+    if (!placement || box == 0)
+        return box;
+    const double(*m)[4] = placement->matrix;
+    double determinant = 0;
+    for (int i = 0; i < 3; i++)
+        determinant += m[0][i] * (m[1][(i + 1) % 3] * m[2][(i + 2) % 3] - m[1][(i + 2) % 3] * m[2][(i + 1) % 3]);
+    /* A matrix that is only turned has the rounding of float32 in it, and the stated sides have not. */
+    return fabs(fabs(determinant) - box) > 1e-5 * box ? fabs(determinant) : box;
+}
+
+void vxm_place_at(vxm_info *info, const double origin[3])
+{
+    if (!isfinite(origin[0] + origin[1] + origin[2]))
+        return;
+    info->origin_only = true;
+    info->placement[0] = (vxm_placement){.space = 1};
+    for (int axis = 0; axis < 3; axis++) {
+        info->placement[0].matrix[axis][axis] = info->voxel_size[axis] > 0 ? info->voxel_size[axis] : 1;
+        info->placement[0].matrix[axis][3] = origin[axis];
+    }
+}
+
+bool vxm_origin_of(const vxm_info *info, double origin[3])
+{
+    const vxm_placement *placement = vxm_info_placement(info);
+    bool upright = true;
+    for (int row = 0; placement && row < 3; row++) {
+        const double *m = placement->matrix[row];
+        upright = upright && fabs(m[(row + 1) % 3]) + fabs(m[(row + 2) % 3]) < 1e-6 * m[row];
+    }
+    for (int row = 0; row < 3; row++)
+        origin[row] = placement && upright ? placement->matrix[row][3] : 0;
+    return upright;
+}
+
 vxm_phrase vxm_orientation_text(const vxm_placement *placement)
 {
     vxm_phrase letters = {"???"};

@@ -40,6 +40,11 @@ vxm_status vxm_array_open_file(vxm_array *array, const char *path, vxm_file **fi
     return vxm_array_note_input(array, path, NULL);
 }
 
+vxm_status vxm_array_note_extra(vxm_array *array, vxm_extra extra, const char *text)
+{
+    return *text ? vxm_own_text(array->owner, (char **)&array->extras.text[extra], "%s", text) : VXM_OK;
+}
+
 void vxm_array_add_dimension(vxm_array *array, char axis, int64_t size, int64_t chunk)
 {
     array->axes[array->rank] = axis;

@@ -2,6 +2,8 @@
 #ifndef VXM_IO_ARRAY_H
 #define VXM_IO_ARRAY_H
 
+#include "base/world.h"
+#include "io/extras.h"
 #include "io/reader.h"
 
 enum { VXM_MAX_RANK = 8 };
@@ -33,6 +35,7 @@ typedef struct vxm_array {
     bool axes_guessed;           /* the user should be told, unless --axes is given */
     bool column_major;           /* --axes names the dimensions in the reverse of their stored order */
     vxm_info info;               /* all but the size */
+    vxm_extras extras;           /* as found; they are applied once the axes are known */
     vxm_access access;           /* all but the chunk */
     /* Fills a dense array in stored order, with values of info.type in the host's byte order. */
     vxm_status (*read)(struct vxm_array *array, const vxm_slab *slab, void *to);
@@ -49,6 +52,8 @@ void vxm_array_complain(const vxm_array *array, const char *format, ...) VXM_PRI
 vxm_status vxm_array_note_input(vxm_array *array, const char *path, const char *member);
 /* Opens a file and notes it as an input. */
 vxm_status vxm_array_open_file(vxm_array *array, const char *path, vxm_file **file);
+/* Keeps a copy of an extra, unless the text is empty. */
+vxm_status vxm_array_note_extra(vxm_array *array, vxm_extra extra, const char *text);
 void vxm_array_add_dimension(vxm_array *array, char axis, int64_t size, int64_t chunk);
 /* For formats that name no axes: the last `rank` of t, c, z, y, x. */
 vxm_status vxm_array_guess_axes(vxm_array *array);

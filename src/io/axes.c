@@ -277,5 +277,7 @@ vxm_status vxm_array_as_reader(vxm_array *array, vxm_reader **reader)
     }
     made->access.box_copies += v->transposed;
     *reader = made;
-    return vxm_check_size(array->host, VXM_ERROR_INPUT, array->path, made->info.size);
+    VXM_TRY(vxm_check_size(array->host, VXM_ERROR_INPUT, array->path, made->info.size));
+    VXM_TRY(vxm_apply_extras(array->owner, &array->extras, &made->info));
+    return vxm_void_metadata(array->owner, &made->info, 0);
 }

@@ -1,86 +1,117 @@
-/* The kind and the placements as text. A placement is "SPACE,m00,m01,...": thirteen numbers. */
+/* The kind, the placements and what is unknown, as text. A placement is "SPACE,m00,m01,...": thirteen numbers. */
 #include "io/extras.h"
 
 #include "base/os.h"
+#include "base/world.h"
 
 #include <math.h>
 #include <string.h>
 
-const char *const vxm_extra_names[VXM_EXTRAS + 1] = {"voxmill_kind", "voxmill_sform", "voxmill_qform", NULL};
+const char *const vxm_extra_names[VXM_EXTRAS + 1] = {"voxmill_kind",    "voxmill_sform",    "voxmill_qform",
+                                                     "voxmill_unknown", "voxmill_metadata", NULL};
 
-vxm_phrase vxm_extra_text(const vxm_info *info, vxm_extra extra)
+static vxm_phrase placement_text(const vxm_placement *placement)
 {
-    if (extra == VXM_EXTRA_KIND)
-        return vxm_phrase_of("%s", info->kind == VXM_INTENSITIES ? "" : vxm_kind_names[info->kind]);
-    const vxm_placement *placement = &info->placement[extra - VXM_EXTRA_SFORM];
-    if (!placement->space)
-        return (vxm_phrase){{0}};
     vxm_phrase text = vxm_phrase_of("%d", placement->space);
     for (int i = 0; i < 12; i++)
         vxm_append(text.text, sizeof text.text, ",%.17g", placement->matrix[i / 4][i % 4]);
     return text;
 }
 
-void vxm_extra_parse(vxm_info *info, vxm_extra extra, const char *text)
+static vxm_phrase unknown_text(const vxm_info *info, unsigned says, bool with_placement)
 {
-    if (extra == VXM_EXTRA_KIND) {
-        const int kind = vxm_find_name(text, vxm_kind_names);
-        info->kind = kind < 0 ? info->kind : (vxm_kind)kind;
-        return;
+    vxm_phrase text = {{0}};
+    const double *sizes = info->voxel_size;
+    const bool calibrated = sizes[0] > 0 || sizes[1] > 0 || sizes[2] > 0 || vxm_info_placement(info);
+    for (int axis = 0; axis < 3; axis++) {
+        if (calibrated && sizes[axis] == 0 && !(says & VXM_SAYS_UNKNOWN_SIZE))
+            vxm_append(text.text, sizeof text.text, ",%c", "xyz"[axis]);
     }
+    if (with_placement && info->origin_only)
+        vxm_append(text.text, sizeof text.text, ",orientation");
+    return vxm_phrase_of("%s", text.text + (*text.text == ','));
+}
+
+vxm_status vxm_make_extras(vxm_owner *owner, const vxm_info *info, unsigned says, vxm_extras *extras)
+{
+    const bool with_placement = !(says & VXM_SAYS_MATRIX) && !(info->origin_only && says & VXM_SAYS_ORIGIN);
+    vxm_phrase texts[VXM_EXTRA_METADATA] = {[VXM_EXTRA_UNKNOWN] = unknown_text(info, says, with_placement)};
+    if (info->kind != VXM_INTENSITIES && !(says & VXM_SAYS_KIND))
+        texts[VXM_EXTRA_KIND] = vxm_phrase_of("%s", vxm_kind_names[info->kind]);
+    for (int form = 0; form < 2 && with_placement; form++) {
+        if (info->placement[form].space)
+            texts[VXM_EXTRA_SFORM + form] = placement_text(&info->placement[form]);
+    }
+    *extras = (vxm_extras){{0}};
+    for (int extra = 0; extra < VXM_EXTRA_METADATA; extra++) {
+        if (*texts[extra].text)
+            VXM_TRY(vxm_own_text(owner, (char **)&extras->text[extra], "%s", texts[extra].text));
+    }
+    return vxm_metadata_text(owner, info, says, &extras->text[VXM_EXTRA_METADATA]);
+}
+
+static vxm_placement parse_placement(const char *text)
+{
     double numbers[13];
     for (int i = 0; i < 13; i++) {
-        const char *end;
-        numbers[i] = vxm_os_parse_number(text, &end);
+        const char *end = text;
+        numbers[i] = text ? vxm_os_parse_number(text, &end) : 0;
         if (end == text || !isfinite(numbers[i]))
-            return;
+            return (vxm_placement){0};
         text = end + (*end == ',');
     }
-    vxm_placement *placement = &info->placement[extra - VXM_EXTRA_SFORM];
-    placement->space = (int)fmax(fmin(numbers[0], INT16_MAX), 0);
-    memcpy(placement->matrix, numbers + 1, sizeof placement->matrix);
+    vxm_placement placement = {.space = (int)fmax(fmin(numbers[0], INT16_MAX), 0)};
+    memcpy(placement.matrix, numbers + 1, sizeof placement.matrix);
+    return placement;
 }
 
-void vxm_place_at(vxm_info *info, const double origin[3])
+static bool lists(const char *list, const char *word)
 {
-    const double distance = fabs(origin[0]) + fabs(origin[1]) + fabs(origin[2]);
-    if (distance == 0 || !isfinite(distance))
+    return list && strstr(vxm_phrase_of(",%s,", list).text, vxm_phrase_of(",%s,", word).text);
+}
+
+/* A writer states the origin of a grid that is upright, and 0 for any other. */
+static bool origin_was_changed(const vxm_info *standard, const vxm_info *own)
+{
+    double stated[3], written[3];
+    bool changed = false;
+    vxm_origin_of(standard, stated);
+    vxm_origin_of(own, written);
+    for (int axis = 0; axis < 3 && vxm_info_placement(standard); axis++) {
+        const double step = standard->voxel_size[axis] > 0 ? standard->voxel_size[axis] : 1;
+        changed |= fabs(stated[axis] - written[axis]) > 1e-3 * step + 1e-6 * fabs(stated[axis]);
+    }
+    return changed;
+}
+
+static void apply_placements(const vxm_extras *extras, vxm_info *info)
+{
+    vxm_info own = *info;
+    own.origin_only = lists(extras->text[VXM_EXTRA_UNKNOWN], "orientation");
+    for (int form = 0; form < 2; form++)
+        own.placement[form] = parse_placement(extras->text[VXM_EXTRA_SFORM + form]);
+    if (!vxm_info_placement(&own) || origin_was_changed(info, &own))
         return;
-    info->placement[0] = (vxm_placement){.space = 1};
     for (int axis = 0; axis < 3; axis++) {
-        info->placement[0].matrix[axis][axis] = info->voxel_size[axis] > 0 ? info->voxel_size[axis] : 1;
-        info->placement[0].matrix[axis][3] = origin[axis];
+        const double step = vxm_step_along(vxm_info_placement(&own), axis);
+        if (info->voxel_size[axis] > 0 && fabs(info->voxel_size[axis] - step) > 1e-4 * step)
+            vxm_set_step(&own, axis, info->voxel_size[axis]);
     }
+    *info = own;
 }
 
-bool vxm_origin_of(const vxm_info *info, double origin[3])
+vxm_status vxm_apply_extras(vxm_owner *owner, const vxm_extras *extras, vxm_info *info)
 {
-    const vxm_placement *placement = vxm_info_placement(info);
-    bool upright = true;
-    for (int row = 0; placement && row < 3; row++) {
-        const double *m = placement->matrix[row];
-        upright = upright && fabs(m[(row + 1) % 3]) + fabs(m[(row + 2) % 3]) < 1e-6 * m[row];
+    const char *const *text = extras->text;
+    const int kind = text[VXM_EXTRA_KIND] ? vxm_find_name(text[VXM_EXTRA_KIND], vxm_kind_names) : -1;
+    if (kind >= 0)
+        info->kind = (vxm_kind)kind;
+    for (int axis = 0; axis < 3; axis++) {
+        if (info->voxel_size[axis] == 1 && lists(text[VXM_EXTRA_UNKNOWN], (char[]){"xyz"[axis], '\0'}))
+            info->voxel_size[axis] = 0;
     }
-    for (int row = 0; row < 3; row++)
-        origin[row] = placement && upright ? placement->matrix[row][3] : 0;
-    return upright;
-}
-
-double vxm_seconds_in(const char *unit)
-{
-    static const struct {
-        double seconds;
-        const char *names[5];
-    } units[] = {{1e-9, {"ns", "nanosecond"}},
-                 {1e-6, {"us", "\u00b5s", "microsecond"}},
-                 {1e-3, {"ms", "msec", "millisecond"}},
-                 {1, {"s", "sec", "second", "seconds"}},
-                 {60, {"min", "minute"}},
-                 {3600, {"h", "hr", "hour"}},
-                 {86400, {"d", "day"}}};
-    for (int i = 0; i < VXM_COUNT(units); i++) {
-        if (vxm_find_name(unit, units[i].names) >= 0)
-            return units[i].seconds;
-    }
-    return 0;
+    if (lists(text[VXM_EXTRA_UNKNOWN], "unit"))
+        info->unit = VXM_UNIT_UNKNOWN;
+    apply_placements(extras, info);
+    return text[VXM_EXTRA_METADATA] ? vxm_parse_metadata(owner, text[VXM_EXTRA_METADATA], info) : VXM_OK;
 }

@@ -1,23 +1,47 @@
-/* What a volume has and most formats have no word for, as named texts that other programs pass over. */
+/* What a volume has and a format has no word for, as named texts that other programs pass over. */
 #ifndef VXM_IO_EXTRAS_H
 #define VXM_IO_EXTRAS_H
 
-#include "base/info.h"
+#include "base/metadata.h"
 
-typedef enum vxm_extra { VXM_EXTRA_KIND, VXM_EXTRA_SFORM, VXM_EXTRA_QFORM, VXM_EXTRAS } vxm_extra;
+typedef enum vxm_extra {
+    VXM_EXTRA_KIND,
+    VXM_EXTRA_SFORM,
+    VXM_EXTRA_QFORM,
+    VXM_EXTRA_UNKNOWN,  /* what the standard fields state only because they must: x, y, z, unit, orientation */
+    VXM_EXTRA_METADATA, /* JSON */
+    VXM_EXTRAS
+} vxm_extra;
 extern const char *const vxm_extra_names[VXM_EXTRAS + 1];
 
-/* Empty if there is nothing to say. Holds only letters, digits and ",.+-", so it needs no escaping. */
-vxm_phrase vxm_extra_text(const vxm_info *info, vxm_extra extra);
-/* Ignores text that makes no sense. */
-void vxm_extra_parse(vxm_info *info, vxm_extra extra, const char *text);
+/* Each is NULL if there is nothing to say, or else one line of ASCII. */
+typedef struct vxm_extras {
+    const char *text[VXM_EXTRAS];
+} vxm_extras;
 
-/* For formats that state only an origin: places the volume there, unless it is zero. */
-void vxm_place_at(vxm_info *info, const double origin[3]);
-/* False if the volume is placed with its axes turned or flipped. */
-bool vxm_origin_of(const vxm_info *info, double origin[3]);
+/* What a format can say in its own words, and so needs no extra for. */
+enum {
+    VXM_SAYS_UNKNOWN_SIZE = 1, /* otherwise it states 1 */
+    VXM_SAYS_ORIGIN = 2,
+    VXM_SAYS_MATRIX = 4,
+    VXM_SAYS_KIND = 8,
+    VXM_SAYS_DESCRIPTION = 16,
+    VXM_SAYS_CHANNELS = 32,
+    VXM_SAYS_STAGE_POSITION = 64,
+    VXM_SAYS_TIME_OFFSET = 128,
+    VXM_SAYS_MRI_AXES = 256,
+    VXM_SAYS_SLICE_TIMES = 512,
+    VXM_SAYS_INTENT = 1024,
+    VXM_SAYS_IMAGE_STACK = 2048,
+    VXM_CARRIES_ATTACHMENTS = 4096, /* the reverse: the extras take those of any format along */
+};
+vxm_status vxm_make_extras(vxm_owner *owner, const vxm_info *info, unsigned says, vxm_extras *extras);
+/* After the standard fields and the size are in `info`. Where they disagree, the standard fields win, since another
+ * program may have corrected them. Ignores text that makes no sense. */
+vxm_status vxm_apply_extras(vxm_owner *owner, const vxm_extras *extras, vxm_info *info);
 
-/* Seconds in a unit of time, as files spell it; 0 if it is unknown. */
-double vxm_seconds_in(const char *unit);
+/* The metadata as JSON, or NULL if there is none; and the reverse, which fills only what `info` lacks. */
+vxm_status vxm_metadata_text(vxm_owner *owner, const vxm_info *info, unsigned says, const char **text);
+vxm_status vxm_parse_metadata(vxm_owner *owner, const char *text, vxm_info *info);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef VXM_OPS_OPERATION_H
 #define VXM_OPS_OPERATION_H
 
+#include "base/metadata.h"
+#include "base/world.h"
 #include "engine/graph.h"
 
 typedef enum vxm_param_kind {
@@ -47,6 +49,14 @@ typedef struct vxm_args {
     vxm_node *second; /* the second positional input, if the operation takes one */
 } vxm_args;
 
+/* What an operation does to an image, which decides the metadata that stays true and how grids are matched. */
+typedef enum vxm_effect {
+    VXM_FILTERS,    /* new values of the same quantity; or a mask or labels */
+    VXM_DERIVES,    /* another quantity, such as a distance or a gradient */
+    VXM_RESAMPLES,  /* takes the values from other positions */
+    VXM_REARRANGES, /* moves whole voxels, and itself keeps the metadata true */
+} vxm_effect;
+
 typedef struct vxm_operation {
     const char *name;
     const char *alias; /* or NULL */
@@ -57,6 +67,7 @@ typedef struct vxm_operation {
     const char *usage; /* "IMAGE SEEDS OUT"; NULL for "IN OUT" */
     bool two_inputs;
     bool second_is_pattern;
+    vxm_effect effect;
     bool any_type;           /* its inputs come as they are; it calls vxm_narrow on those that a kernel will see */
     const vxm_param *params; /* ended by {0} */
     /* Adds nodes to the graph. The image has a type that kernels take. */

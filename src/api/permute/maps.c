@@ -94,6 +94,7 @@ vxm_status vxm_write_map(vxm_owner *owner, const vxm_analysis *a, const vxm_prod
         VXM_TRY(vxm_find_discovery_rates(owner, &a->study, &a->study.tests[product->test], product->inference,
                                          a->wishes.across_contrasts, a->wishes.fdr == VXM_FDR_BY, (double **)&p.rates));
     info.size[VXM_T] = product->volumes;
+    info.metadata = NULL;
     VXM_NEW(owner, p.slab, voxels);
     VXM_TRY(vxm_writer_prepare(owner, product->path, &info, &options, &writer));
     VXM_TRY(writer->start(writer));

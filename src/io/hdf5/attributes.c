@@ -153,7 +153,7 @@ void vxm_hdf5_describe(vxm_array *array, const vxm_hdf5_image *image, hid_t data
     if (read_sizes(owner, dataset, TIME_STEP, 1, &step))
         info->time_step = step;
     for (int extra = 0; extra < VXM_EXTRAS; extra++)
-        vxm_extra_parse(info, (vxm_extra)extra, vxm_hdf5_text(owner, dataset, vxm_extra_names[extra]));
+        vxm_array_note_extra(array, (vxm_extra)extra, vxm_hdf5_text(owner, dataset, vxm_extra_names[extra]));
 }
 
 /* With `count` 0, a single value. */
@@ -188,10 +188,11 @@ bool vxm_hdf5_put_attributes(vxm_owner *owner, hid_t dataset, const vxm_info *in
         done = done && put(owner, dataset, UNIT, text, 0, &vxm_unit_names[info->unit]);
     if (info->time_step > 0)
         done = done && put(owner, dataset, TIME_STEP, number, 0, &info->time_step);
-    for (int extra = 0; extra < VXM_EXTRAS; extra++) {
-        const vxm_phrase value = vxm_extra_text(info, (vxm_extra)extra);
-        if (*value.text)
-            done = done && put(owner, dataset, vxm_extra_names[extra], text, 0, &(const char *){value.text});
+    vxm_extras extras;
+    done = done && vxm_make_extras(owner, info, VXM_SAYS_UNKNOWN_SIZE, &extras) == VXM_OK;
+    for (int extra = 0; done && extra < VXM_EXTRAS; extra++) {
+        if (extras.text[extra])
+            done = put(owner, dataset, vxm_extra_names[extra], text, 0, &extras.text[extra]);
     }
     return done;
 }

@@ -175,7 +175,7 @@ static vxm_status open_mrc(vxm_array *array, vxm_stream stream, const vxm_head *
         const vxm_phrase key = vxm_phrase_of("%s=", vxm_extra_names[VXM_EXTRA_KIND]);
         /* Programs keep the labels of a file whose values they change, and then add their own. */
         if (i == header.label_count - (int64_t)1 && strncmp(label.text, key.text, strlen(key.text)) == 0)
-            vxm_extra_parse(&array->info, VXM_EXTRA_KIND, label.text + strlen(key.text));
+            VXM_TRY(vxm_array_note_extra(array, VXM_EXTRA_KIND, label.text + strlen(key.text)));
     }
 
     int64_t *columns = &array->shape[array->rank - 1];

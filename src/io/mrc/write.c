@@ -198,7 +198,7 @@ vxm_status vxm_mrc_prepare(vxm_writer *writer)
     set_geometry(writer, &out->header);
     if (info->kind != VXM_INTENSITIES)
         vxm_append(out->header.labels[out->header.label_count++], sizeof out->header.labels[0], "%s=%s",
-                   vxm_extra_names[VXM_EXTRA_KIND], vxm_extra_text(info, VXM_EXTRA_KIND).text);
+                   vxm_extra_names[VXM_EXTRA_KIND], vxm_kind_names[info->kind]);
     out->info = info;
     out->raw = vxm_raw_of_volume(info, "tczyx");
     out->raw.offset = sizeof out->header;

@@ -209,6 +209,7 @@ vxm_status vxm_series_open(vxm_array *array)
     all->lane_count = vxm_lane_count(array->host, array->options->workspace_limit, each);
     array->format = text;
     array->info = all->first.info;
+    array->extras = all->first.extras;
     array->access = all->first.access;
     array->access.concurrent = false;
     array->access.workspace_bytes = all->lane_count * each;

@@ -90,7 +90,7 @@ vxm_status vxm_imagej_read(vxm_array *array, const char *description, vxm_tiff_r
     read_voxel_size(array, description, resolution);
     read_time_step(info, description);
     for (int extra = 0; extra < VXM_EXTRAS; extra++)
-        vxm_extra_parse(info, (vxm_extra)extra, value_of(description, vxm_extra_names[extra]).text);
+        VXM_TRY(vxm_array_note_extra(array, (vxm_extra)extra, value_of(description, vxm_extra_names[extra]).text));
 
     const double function = number_of(description, "cf", -1);
     image->offset_by_half = function == 0 && image->layout.type == VXM_UINT16 &&
@@ -124,10 +124,11 @@ vxm_status vxm_imagej_describe(const vxm_writer *writer, char **description)
         ADD("finterval=%.15g\n", info->time_step);
     if (info->kind == VXM_MASK)
         ADD("min=0\nmax=1\n"); /* or it opens black */
-    for (int extra = 0; extra < VXM_EXTRAS; extra++) {
-        const vxm_phrase text = vxm_extra_text(info, (vxm_extra)extra);
-        if (*text.text)
-            ADD("%s=%s\n", vxm_extra_names[extra], text.text);
+    vxm_extras extras;
+    VXM_TRY(vxm_make_extras(writer->owner, info, 0, &extras));
+    for (int extra = 0; extra < VXM_EXTRA_METADATA; extra++) {
+        if (extras.text[extra])
+            ADD("%s=%s\n", vxm_extra_names[extra], extras.text[extra]);
     }
     ADD("loop=false\n");
     return VXM_OK;

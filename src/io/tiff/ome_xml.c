@@ -148,7 +148,7 @@ static void on_end(void *state, const char *name)
         strstr(p->text.text, p->own_id.text))
         p->run->file = NULL;
     if (p->extra >= 0 && p->ome->image_count == 1)
-        vxm_extra_parse(&p->ome->info, (vxm_extra)p->extra, p->text.text);
+        vxm_array_note_extra((vxm_array *)p->array, (vxm_extra)p->extra, p->text.text);
     p->extra = -1;
     p->depth--;
 }
@@ -232,10 +232,11 @@ vxm_status vxm_ome_describe(const vxm_writer *writer, char **description)
     ADD(extras ? "<AnnotationRef ID=\"Annotation:0\"/></Image><StructuredAnnotations>"
                  "<MapAnnotation ID=\"Annotation:0\" Namespace=\"voxmill\"><Value>"
                : "</Image>");
-    for (int extra = 0; extra < VXM_EXTRAS; extra++) {
-        const vxm_phrase text = vxm_extra_text(info, (vxm_extra)extra);
-        if (*text.text)
-            ADD("<M K=\"%s\">%s</M>", vxm_extra_names[extra], text.text);
+    vxm_extras found;
+    VXM_TRY(vxm_make_extras(writer->owner, info, VXM_SAYS_UNKNOWN_SIZE, &found));
+    for (int extra = 0; extra < VXM_EXTRA_METADATA; extra++) {
+        if (found.text[extra])
+            ADD("<M K=\"%s\">%s</M>", vxm_extra_names[extra], found.text[extra]);
     }
     ADD("%s</OME>", extras ? "</Value></MapAnnotation></StructuredAnnotations>" : "");
     *description = xml;

@@ -71,7 +71,8 @@ static void read_calibration(vxm_array *array, const json_t *image, const json_t
     if (!info->unit && info->voxel_size[VXM_X] == 1 && info->voxel_size[VXM_Y] == 1 &&
         (info->voxel_size[VXM_Z] == 1 || info->voxel_size[VXM_Z] == 0))
         memset(info->voxel_size, 0, sizeof info->voxel_size);
-    vxm_place_at(info, origins);
+    if (origins[0] != 0 || origins[1] != 0 || origins[2] != 0)
+        vxm_place_at(info, origins);
 }
 
 bool vxm_ngff_read(vxm_array *array, const vxm_zarr_node *group, const char *level_path)
@@ -89,10 +90,8 @@ bool vxm_ngff_read(vxm_array *array, const vxm_zarr_node *group, const char *lev
     read_calibration(array, image, json_array_get(levels, level));
     if (json_object_get(ome_attributes(group), "image-label"))
         array->info.kind = VXM_LABELS;
-    if (level == 0 && json_object_get(group->attributes, vxm_extra_names[VXM_EXTRA_QFORM]))
-        array->info.placement[0] = (vxm_placement){0};
     for (int extra = 0; extra < (level == 0 ? VXM_EXTRAS : VXM_EXTRA_SFORM); extra++)
-        vxm_extra_parse(&array->info, (vxm_extra)extra, vxm_zarr_text(group->attributes, vxm_extra_names[extra]));
+        vxm_array_note_extra(array, (vxm_extra)extra, vxm_zarr_text(group->attributes, vxm_extra_names[extra]));
     return true;
 }
 
@@ -149,14 +148,16 @@ json_t *vxm_ngff_describe(const vxm_writer *writer)
     json_t *levels = json_array();
     for (int level = 0; level < out->level_count; level++)
         levels = appended(levels, describe_level(info, &out->levels[level], level));
-    vxm_phrase texts[VXM_EXTRAS];
-    const char *extras[VXM_EXTRAS];
-    for (int extra = 0; extra < VXM_EXTRAS; extra++) {
-        texts[extra] = vxm_extra_text(info, (vxm_extra)extra);
-        extras[extra] = *texts[extra].text ? texts[extra].text : NULL;
-    }
-    return json_pack("{s[{ss ss ss so so}] ss* ss* ss*}", "multiscales", "version", "0.4", "name", "image", "type",
-                     info->kind == VXM_INTENSITIES ? "mean" : "nearest", "axes", describe_axes(info), "datasets",
-                     levels, vxm_extra_names[0], extras[0], vxm_extra_names[1], extras[1], vxm_extra_names[2],
-                     extras[2]);
+    vxm_extras extras;
+    json_t *all =
+        json_pack("{s[{ss ss ss so so}]}", "multiscales", "version", "0.4", "name", "image", "type",
+                  info->kind == VXM_INTENSITIES ? "mean" : "nearest", "axes", describe_axes(info), "datasets", levels);
+    bool done =
+        all && vxm_make_extras(writer->owner, info, writer->staged ? VXM_CARRIES_ATTACHMENTS : 0, &extras) == VXM_OK;
+    for (int extra = 0; done && extra < VXM_EXTRAS; extra++)
+        done = !extras.text[extra] ||
+               json_object_set_new(all, vxm_extra_names[extra], json_string(extras.text[extra])) == 0;
+    if (!done)
+        json_decref(all);
+    return done ? all : NULL;
 }

@@ -63,6 +63,7 @@ const vxm_operation vxm_op_laplace = {
         "neighbours.",
     .example = "laplace in.tif out.tif",
     .params = (const vxm_param[]){VXM_PARAM_BORDER, {0}},
+    .effect = VXM_DERIVES,
     .build = build_laplace,
 };
 
@@ -93,6 +94,7 @@ const vxm_operation vxm_op_sobel = {
                              "all", .choices = (const char *const[]){"x", "y", "z", "all", NULL}},
                             VXM_PARAM_BORDER,
                             {0}},
+    .effect = VXM_DERIVES,
     .build = build_sobel,
 };
 
@@ -118,6 +120,7 @@ const vxm_operation vxm_op_gradient_magnitude = {
                                    .most = VXM_LARGEST_SIGMA},
                                   VXM_PARAM_BORDER,
                                   {0}},
+    .effect = VXM_DERIVES,
     .build = build_gradient_magnitude,
 };
 
@@ -139,5 +142,6 @@ const vxm_operation vxm_op_laplacian_of_gaussian = {
                                    .most = VXM_LARGEST_SIGMA},
                                   VXM_PARAM_BORDER,
                                   {0}},
+    .effect = VXM_DERIVES,
     .build = build_laplacian_of_gaussian,
 };

@@ -46,6 +46,22 @@ bool vxm_invert(const vxm_affine *map, vxm_affine *inverse)
     return true;
 }
 
+/* A grid that states no orientation gets none from a flip: it keeps its box, with the axes pointing up again. */
+static void set_upright(vxm_info *info)
+{
+    double origin[3];
+    if (!info->origin_only || vxm_origin_of(info, origin))
+        return;
+    const vxm_placement turned = *vxm_info_placement(info);
+    for (int axis = 0; axis < 3; axis++) {
+        int row = 0;
+        for (int other = 1; other < 3; other++)
+            row = fabs(turned.matrix[other][axis]) > fabs(turned.matrix[row][axis]) ? other : row;
+        origin[axis] = turned.matrix[row][3] + fmin(turned.matrix[row][axis], 0) * (double)(info->size[axis] - 1);
+    }
+    vxm_place_at(info, origin);
+}
+
 void vxm_regrid(vxm_info *info, const vxm_affine *to_old)
 {
     double sizes[3] = {0};
@@ -60,6 +76,7 @@ void vxm_regrid(vxm_info *info, const vxm_affine *to_old)
         world = vxm_compose(&world, to_old);
         memcpy(form->matrix, world.m, sizeof world.m);
     }
+    set_upright(info);
 }
 
 /* "A:B", with either end left out, or one index. */
@@ -96,16 +113,32 @@ vxm_status vxm_parse_part(vxm_host *host, const char *region, const char *channe
     return time ? parse_range(host, "time", time, (int)strlen(time), VXM_T, box) : VXM_OK;
 }
 
-vxm_info vxm_info_of_part(const vxm_info *whole, const vxm_box *part)
+vxm_status vxm_move_grid(vxm_owner *owner, const vxm_index_map *map, const int64_t size[VXM_AXES], vxm_info *info)
 {
-    vxm_info info = *whole;
-    vxm_affine shift = VXM_IDENTITY;
-    for (int axis = 0; axis < VXM_AXES; axis++)
-        info.size[axis] = vxm_side(part, axis);
-    for (int axis = 0; axis < 3; axis++)
-        shift.m[axis][3] = (double)part->first[axis];
-    vxm_regrid(&info, &shift);
-    return info;
+    const vxm_info old = *info;
+    vxm_affine to_old = {0};
+    bool shifted = false;
+    for (int axis = 0; axis < 3; axis++) {
+        to_old.m[axis][map->axis[axis]] = map->sign[axis];
+        to_old.m[axis][3] = (double)map->offset[axis];
+        shifted |= map->sign[axis] > 0 && map->offset[axis] != 0;
+    }
+    if (shifted && !vxm_info_placement(info) && info->voxel_size[VXM_X] > 0)
+        vxm_place_at(info, (double[3]){0});
+    memcpy(info->size, size, sizeof info->size);
+    vxm_regrid(info, &to_old);
+    return vxm_move_metadata(owner, &old, map, info);
+}
+
+vxm_status vxm_info_of_part(vxm_owner *owner, const vxm_box *part, vxm_info *info)
+{
+    vxm_index_map map = {{0, 1, 2}, {1, 1, 1}, {0}};
+    int64_t size[VXM_AXES];
+    for (int axis = 0; axis < VXM_AXES; axis++) {
+        size[axis] = vxm_side(part, axis);
+        map.offset[axis] = part->first[axis];
+    }
+    return vxm_move_grid(owner, &map, size, info);
 }
 
 vxm_affine vxm_world_of(const vxm_info *info)

@@ -27,7 +27,10 @@ void vxm_regrid(vxm_info *info, const vxm_affine *to_old);
 
 /* Narrows `box`, which starts as the whole volume, to the ranges that the user typed. Any of them may be NULL. */
 vxm_status vxm_parse_part(vxm_host *host, const char *region, const char *channel, const char *time, vxm_box *box);
-/* A part keeps its place in the world. */
-vxm_info vxm_info_of_part(const vxm_info *whole, const vxm_box *part);
+/* Makes `info` that of a volume of this size, whose voxels come from the present ones by `map` and keep their place in
+ * the world. A calibrated image that states no place is taken to start at the origin. */
+vxm_status vxm_move_grid(vxm_owner *owner, const vxm_index_map *map, const int64_t size[VXM_AXES], vxm_info *info);
+/* The same for a part of it. */
+vxm_status vxm_info_of_part(vxm_owner *owner, const vxm_box *part, vxm_info *info);
 
 #endif

@@ -37,23 +37,23 @@ static vxm_status rearrange(vxm_graph *graph, const char *name, vxm_node *image,
 {
     rearrange_params *params;
     vxm_info info = image->info;
-    vxm_affine to_old = {0};
+    vxm_index_map map;
     VXM_TRY(vxm_check_size(graph->host, VXM_ERROR_USAGE, "the result", size));
     VXM_NEW(&graph->owner, params, 1);
     *params = *moves;
-    for (int axis = 0; axis < 3; axis++) {
-        to_old.m[axis][moves->axis[axis]] = moves->sign[axis];
-        to_old.m[axis][3] = moves->offset[axis];
-    }
-    memcpy(info.size, size, sizeof info.size);
-    vxm_regrid(&info, &to_old);
+    for (int axis = 0; axis < VXM_AXES; axis++)
+        map.offset[axis] = moves->offset[axis];
+    memcpy(map.axis, moves->axis, sizeof map.axis);
+    memcpy(map.sign, moves->sign, sizeof map.sign);
+    VXM_TRY(vxm_move_grid(&graph->owner, &map, size, &info));
     const vxm_work work = {name, &vxm_rearrange_kernel, params, .cost = moves->axis[VXM_X] ? 16 : 8, .need = need};
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
 }
 
 vxm_status vxm_crop(vxm_graph *graph, vxm_node *image, const vxm_box *part, vxm_node **result)
 {
-    const vxm_info info = vxm_info_of_part(&image->info, part);
+    vxm_info info = image->info;
+    VXM_TRY(vxm_info_of_part(&graph->owner, part, &info));
     if (!image->work.kernel)
         return vxm_add_part(graph, image, part->first, &info, result);
     rearrange_params moves = VXM_IN_PLACE;
@@ -97,6 +97,7 @@ const vxm_operation vxm_op_select = {
     .params = (const vxm_param[]){{"channel", VXM_TEXT, .help = "One channel, or a range C0:C1"},
                                   {"time", VXM_TEXT, .help = "One time point, or a range T0:T1"},
                                   {0}},
+    .effect = VXM_REARRANGES,
     .build = build_select,
 };
 
@@ -116,6 +117,7 @@ const vxm_operation vxm_op_crop = {
     .example = "crop in.tif out.tif --region 8:24,:,2:",
     .any_type = true,
     .params = (const vxm_param[]){{"region", VXM_TEXT, "X0:X1,Y0:Y1,Z0:Z1", .required = true}, {0}},
+    .effect = VXM_REARRANGES,
     .build = build_crop,
 };
 
@@ -150,6 +152,7 @@ const vxm_operation vxm_op_pad = {
             {"after", VXM_WHOLE_LENGTHS, "How much after the last voxel, instead of width", .most = VXM_MAX_SIDE},
             {"border", VXM_CHOICE, "What to fill with, as in scipy.ndimage", "zero", .choices = vxm_border_names},
             {0}},
+    .effect = VXM_REARRANGES,
     .build = build_pad,
 };
 
@@ -193,6 +196,7 @@ const vxm_operation vxm_op_flip = {
                "left in a viewer that honours it; to mirror an image in the world, use affine.",
     .example = "flip in.tif out.tif --axis z",
     .params = (const vxm_param[]){{"axis", VXM_TEXT, "x, y or z, or several as in x,z", .required = true}, {0}},
+    .effect = VXM_REARRANGES,
     .build = build_flip,
 };
 
@@ -219,5 +223,6 @@ const vxm_operation vxm_op_transpose = {
     .example = "transpose in.tif side.tif --order x,z,y",
     .params =
         (const vxm_param[]){{"order", VXM_TEXT, "The input's axes that become x, y and z", .fallback = "y,x,z"}, {0}},
+    .effect = VXM_REARRANGES,
     .build = build_transpose,
 };

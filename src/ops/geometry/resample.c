@@ -118,6 +118,7 @@ const vxm_operation vxm_op_resample = {
                             {"border", VXM_CHOICE, "What lies beyond the edge; by default nearest, but zero with like",
                              .choices = vxm_border_names},
                             {0}},
+    .effect = VXM_RESAMPLES,
     .build = build_resample,
 };
 
@@ -165,5 +166,6 @@ const vxm_operation vxm_op_affine = {
             VXM_PARAM_ANTIALIAS,
             VXM_PARAM_ZERO_BORDER,
             {0}},
+    .effect = VXM_RESAMPLES,
     .build = build_affine,
 };

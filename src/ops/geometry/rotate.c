@@ -92,6 +92,7 @@ const vxm_operation vxm_op_rotate = {
                                   VXM_PARAM_ANTIALIAS,
                                   VXM_PARAM_ZERO_BORDER,
                                   {0}},
+    .effect = VXM_RESAMPLES,
     .build = build_rotate,
 };
 
@@ -158,5 +159,6 @@ const vxm_operation vxm_op_deskew = {
                                   {"rotate", VXM_SWITCH, .help = "Also turn the result to lie flat on the coverslip"},
                                   VXM_PARAM_INTERPOLATION,
                                   {0}},
+    .effect = VXM_RESAMPLES,
     .build = build_deskew,
 };

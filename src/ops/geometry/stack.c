@@ -116,17 +116,20 @@ vxm_status vxm_stack(vxm_graph *graph, vxm_node *const *volumes, int count, int 
     static const rearrange_params in_place = VXM_IN_PLACE;
     vxm_node *inputs[VXM_MAX_INPUTS + 1] = {0};
     vxm_info info = volumes[0]->info;
+    const vxm_info *parts[VXM_MAX_INPUTS];
     stacking *own;
     VXM_NEW(&graph->owner, own, 1);
     own->axis = axis;
     for (int i = 0; i < count; i++) {
         inputs[i] = volumes[i];
+        parts[i] = &volumes[i]->info;
         VXM_TRY(admit(volumes[0], inputs[i], axis, &info));
         own->start[i + 1] = own->start[i] + inputs[i]->info.size[own->axis];
     }
     info.size[own->axis] = own->start[count];
     VXM_TRY(choose_type(graph->host, inputs, &info.type));
     VXM_TRY(vxm_check_size(graph->host, VXM_ERROR_INPUT, "the stack", info.size));
+    VXM_TRY(vxm_join_metadata(&graph->owner, parts, count, axis, &info));
     const vxm_work work = {"stack",      &vxm_rearrange_kernel, &in_place,          .cost = 8,
                            .state = own, .need = need,          .ignores = ignores, .compute = compute};
     return vxm_add_map(graph, &work, inputs, &info, result);
@@ -159,5 +162,6 @@ const vxm_operation vxm_op_stack = {
                                   {"e", VXM_VOLUME, .help = "A fifth input"},
                                   {"f", VXM_VOLUME, .help = "A sixth input"},
                                   {0}},
+    .effect = VXM_REARRANGES,
     .build = build_stack,
 };

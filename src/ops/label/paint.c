@@ -275,5 +275,6 @@ const vxm_operation vxm_op_paint = {
                                    .required = true},
                                   {"column", VXM_TEXT, "The name of the column to paint", .required = true},
                                   {0}},
+    .effect = VXM_DERIVES,
     .build = build_paint,
 };

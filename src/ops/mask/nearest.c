@@ -246,6 +246,7 @@ const vxm_operation vxm_op_distance = {
     .example = "distance mask.tif depth.tif --units physical",
     .usage = "MASK OUT",
     .params = (const vxm_param[]){VXM_PARAM_UNITS("Count voxels, or use the voxel size and its unit"), {0}},
+    .effect = VXM_DERIVES,
     .build = build_distance,
 };
 

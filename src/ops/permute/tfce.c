@@ -46,5 +46,6 @@ const vxm_operation vxm_op_tfce = {
             {"two-sided", VXM_SWITCH, "Also enhance negative values, in clusters of their own and with their sign",
              .fallback = "no"},
             {0}},
+    .effect = VXM_DERIVES,
     .build = build_tfce,
 };

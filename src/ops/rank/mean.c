@@ -105,5 +105,6 @@ const vxm_operation vxm_op_variance = {
         "grows with its sides, not its volume. " VXM_SPHERE_LIMIT,
     .example = "variance in.tif out.tif --radius 2,2,1",
     .params = vxm_neighbourhood_params,
+    .effect = VXM_DERIVES,
     .build = build_variance,
 };

@@ -50,6 +50,7 @@ const vxm_operation vxm_op_register = {
                             {"search", VXM_CHOICE, "Try other starts than the headers'", "yes", .choices = vxm_no_yes},
                             VXM_PARAM_INTERPOLATION,
                             {0}},
+    .effect = VXM_RESAMPLES,
     .build = build_register,
 };
 

@@ -283,5 +283,6 @@ const vxm_operation vxm_op_confidence = {
     .example = "run tomogram.tif confidence.tif 'predict model=cells.vxmodel | confidence'",
     .usage = "CLASSES OUT",
     .params = (const vxm_param[]){{0}},
+    .effect = VXM_DERIVES,
     .build = build_confidence,
 };

@@ -177,5 +177,6 @@ const vxm_operation vxm_op_frangi = {
              .least = 1e-30, .most = 1e30},
             VXM_PARAM_BORDER,
             {0}},
+    .effect = VXM_DERIVES,
     .build = build_frangi,
 };

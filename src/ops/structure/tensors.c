@@ -123,6 +123,7 @@ const vxm_operation vxm_op_hessian = {
                                   PARAM_EIGENVALUE,
                                   VXM_PARAM_BORDER,
                                   {0}},
+    .effect = VXM_DERIVES,
     .build = build_hessian,
 };
 
@@ -162,5 +163,6 @@ const vxm_operation vxm_op_structure_tensor = {
                                   PARAM_EIGENVALUE,
                                   VXM_PARAM_BORDER,
                                   {0}},
+    .effect = VXM_DERIVES,
     .build = build_structure_tensor,
 };

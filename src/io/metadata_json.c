@@ -1,0 +1,236 @@
+/* Metadata as one line of JSON, for formats that have no word for it. Keys that say nothing are left out. */
+#include "io/extras.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void release_json(void *json)
+{
+    json_decref(json);
+}
+
+static vxm_status out_of_memory(vxm_host *host)
+{
+    return VXM_FAIL(host, VXM_ERROR_SPACE, "there is no memory for the image's metadata. Close other programs");
+}
+
+/* Each of these takes over its arguments, and gives NULL if one is NULL or memory runs out. */
+static json_t *appended(json_t *list, json_t *item)
+{
+    if (json_array_append_new(list, item) == 0)
+        return list;
+    json_decref(list);
+    return NULL;
+}
+
+static json_t *with(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new(object, key, value) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+static json_t *with_text(json_t *object, const char *key, const char *text)
+{
+    return text && *text ? with(object, key, json_string_nocheck(text)) : object;
+}
+
+static json_t *with_number(json_t *object, const char *key, double value)
+{
+    return value != 0 && isfinite(value) ? with(object, key, json_real(value)) : object;
+}
+
+static json_t *numbers_json(const double *values, int64_t count)
+{
+    json_t *list = json_array();
+    for (int64_t i = 0; i < count; i++)
+        list = appended(list, isfinite(values[i]) ? json_real(values[i]) : json_null());
+    return list;
+}
+
+static json_t *channels_json(const vxm_metadata *metadata)
+{
+    json_t *list = json_array();
+    for (const vxm_channel *at = metadata->channels; at < metadata->channels + metadata->channel_count; at++) {
+        json_t *channel = with_text(json_object(), "name", at->name);
+        channel = with_number(channel, "excitation", at->excitation);
+        channel = with_number(channel, "emission", at->emission);
+        list = appended(list, with_number(channel, "colour", at->colour));
+    }
+    return list;
+}
+
+static json_t *attachments_json(vxm_owner *owner, const vxm_attachment *at)
+{
+    json_t *list = json_array();
+    for (; at; at = at->next) {
+        const unsigned char *bytes = at->bytes;
+        char *hex = vxm_allocate(owner, 2 * at->size + 1, 1);
+        for (int64_t i = 0; hex && i < 2 * at->size; i++)
+            hex[i] = "0123456789abcdef"[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+        json_t *item = json_pack("{ss si ss}", "format", at->format, "voided_by", (int)at->voided_by, "bytes", hex);
+        list = appended(list, with_text(item, "name", at->name));
+    }
+    return list;
+}
+
+static json_t *metadata_json(vxm_owner *owner, const vxm_metadata *m, unsigned says)
+{
+    json_t *json = json_object();
+    if (!(says & VXM_SAYS_DESCRIPTION))
+        json = with_text(json, "description", m->description);
+    if (!(says & VXM_SAYS_CHANNELS) && m->channel_count)
+        json = with(json, "channels", channels_json(m));
+    if (!(says & VXM_SAYS_TIME_OFFSET))
+        json = with_number(json, "time_offset", m->time_offset);
+    if (!(says & VXM_SAYS_STAGE_POSITION) && m->has_stage_position)
+        json = with(json, "stage_position", numbers_json(m->stage_position, 3));
+    if (!(says & VXM_SAYS_IMAGE_STACK) && m->image_stack)
+        json = with(json, "image_stack", json_true());
+    if (!(says & VXM_SAYS_MRI_AXES)) {
+        json = with_number(json, "frequency_axis", m->frequency_axis);
+        json = with_number(json, "phase_axis", m->phase_axis);
+        json = with_number(json, "slice_axis", m->slice_axis);
+    }
+    if (!(says & VXM_SAYS_SLICE_TIMES) && m->slice_count)
+        json = with(json, "slice_times", numbers_json(m->slice_times, m->slice_count));
+    if (!(says & VXM_SAYS_INTENT) && m->intent) {
+        json = with_text(with_number(json, "intent", m->intent), "intent_name", m->intent_name);
+        json = with(json, "intent_parameters", numbers_json(m->intent_parameters, 3));
+    }
+    if (says & VXM_CARRIES_ATTACHMENTS && m->attachments)
+        json = with(json, "attachments", attachments_json(owner, m->attachments));
+    return json;
+}
+
+vxm_status vxm_metadata_text(vxm_owner *owner, const vxm_info *info, unsigned says, const char **text)
+{
+    enum { FLAGS = JSON_COMPACT | JSON_ENSURE_ASCII };
+    char *made;
+    *text = NULL;
+    if (!info->metadata)
+        return VXM_OK;
+    json_t *json = metadata_json(owner, info->metadata, says);
+    if (!json)
+        return out_of_memory(owner->host);
+    VXM_TRY(vxm_defer(owner, release_json, json));
+    if (json_object_size(json) == 0)
+        return VXM_OK;
+    const size_t length = json_dumpb(json, NULL, 0, FLAGS);
+    VXM_NEW(owner, made, (int64_t)length + 1);
+    *text = made;
+    return length && json_dumpb(json, made, length, FLAGS) == length ? VXM_OK : out_of_memory(owner->host);
+}
+
+static double number_at(const json_t *object, const char *key, double least, double most)
+{
+    const double value = json_number_value(json_object_get(object, key));
+    return value >= least && value <= most ? value : 0;
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static void parse_numbers(const json_t *list, int64_t count, double absent, double *values)
+{
+    for (int64_t i = 0; i < count; i++) {
+        const json_t *item = json_array_get(list, (size_t)i);
+        values[i] = json_is_number(item) ? json_number_value(item) : absent;
+    }
+}
+
+/* A format's own words may cover only some fields of a channel. */
+static vxm_status parse_channels(vxm_owner *owner, const json_t *list, int64_t count, vxm_metadata *m)
+{
+    vxm_channel *channels;
+    if ((int64_t)json_array_size(list) != count)
+        return VXM_OK;
+    VXM_NEW(owner, channels, count);
+    for (int64_t i = 0; i < count; i++) {
+        const json_t *item = json_array_get(list, (size_t)i);
+        vxm_channel channel = m->channel_count == count ? m->channels[i] : (vxm_channel){0};
+        if (!channel.name)
+            channel.name = text_at(item, "name");
+        if (channel.excitation == 0)
+            channel.excitation = number_at(item, "excitation", 0, 1e9);
+        if (channel.emission == 0)
+            channel.emission = number_at(item, "emission", 0, 1e9);
+        if (!channel.colour)
+            channel.colour = (uint32_t)number_at(item, "colour", 0, 0xffffff);
+        channels[i] = channel;
+    }
+    m->channels = channels;
+    m->channel_count = count;
+    return VXM_OK;
+}
+
+static vxm_status parse_attachments(vxm_owner *owner, const json_t *list, vxm_metadata *m)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        const char *hex = text_at(item, "bytes");
+        const char *name = text_at(item, "name");
+        unsigned char *bytes;
+        if (!hex || !text_at(item, "format"))
+            continue;
+        const int64_t size = (int64_t)strlen(hex) / 2;
+        VXM_NEW(owner, bytes, size);
+        for (int64_t k = 0; k < size; k++)
+            bytes[k] = (unsigned char)strtoul((char[]){hex[2 * k], hex[2 * k + 1], '\0'}, NULL, 16);
+        VXM_TRY(vxm_attach(owner, m,
+                           &(vxm_attachment){text_at(item, "format"), name ? name : "", bytes, size,
+                                             .voided_by = (unsigned)number_at(item, "voided_by", 0, 255)}));
+    }
+    return VXM_OK;
+}
+
+static vxm_status parse_mri(vxm_owner *owner, const json_t *json, vxm_metadata *m)
+{
+    const json_t *list = json_object_get(json, "slice_times");
+    double *times;
+    if (!m->frequency_axis && !m->phase_axis && !m->slice_axis) {
+        m->frequency_axis = (int)number_at(json, "frequency_axis", 0, 3);
+        m->phase_axis = (int)number_at(json, "phase_axis", 0, 3);
+        m->slice_axis = (int)number_at(json, "slice_axis", 0, 3);
+    }
+    if (!m->intent && json_object_get(json, "intent")) {
+        m->intent = (int)number_at(json, "intent", 0, INT16_MAX);
+        m->intent_name = text_at(json, "intent_name");
+        parse_numbers(json_object_get(json, "intent_parameters"), 3, 0, m->intent_parameters);
+    }
+    if (m->slice_count || !json_array_size(list))
+        return VXM_OK;
+    m->slice_count = (int64_t)json_array_size(list);
+    VXM_NEW(owner, times, m->slice_count);
+    parse_numbers(list, m->slice_count, NAN, times);
+    m->slice_times = times;
+    return VXM_OK;
+}
+
+vxm_status vxm_parse_metadata(vxm_owner *owner, const char *text, vxm_info *info)
+{
+    vxm_metadata *m;
+    json_error_t error;
+    json_t *json = json_loads(text, 0, &error);
+    if (!json)
+        return json_error_code(&error) == json_error_out_of_memory ? out_of_memory(owner->host) : VXM_OK;
+    VXM_TRY(vxm_defer(owner, release_json, json)); /* which holds the texts */
+    VXM_TRY(vxm_edit_metadata(owner, info, &m));
+    if (!m->description)
+        m->description = text_at(json, "description");
+    if (m->time_offset == 0)
+        m->time_offset = number_at(json, "time_offset", -1e300, 1e300);
+    if (!m->has_stage_position && json_object_get(json, "stage_position")) {
+        m->has_stage_position = true;
+        parse_numbers(json_object_get(json, "stage_position"), 3, 0, m->stage_position);
+    }
+    m->image_stack |= json_is_true(json_object_get(json, "image_stack"));
+    VXM_TRY(parse_channels(owner, json_object_get(json, "channels"), info->size[VXM_C], m));
+    VXM_TRY(parse_mri(owner, json, m));
+    return m->attachments ? VXM_OK : parse_attachments(owner, json_object_get(json, "attachments"), m);
+}
