@@ -1,12 +1,13 @@
 /* From the user's volumes to the scans and masks of a scene. Each frame of an input is a scan. */
 #include "api/reconstruct/reconstruct.h"
+#include "api/reconstruct/sidecar.h"
 #include "ops/segment/supervoxels.h"
 
 #include <inttypes.h>
 
 #define THICKEST 100.0 /* mm */
 #define THINNEST 1e-4
-enum { LONGEST_SIDE = 1 << 15, LARGEST_SIDECAR = 1 << 24 };
+enum { LONGEST_SIDE = 1 << 15 };
 
 static vxm_status place_in_world(vxm_host *host, const vxm_volume *volume, vxm_affine *world)
 {
@@ -46,40 +47,14 @@ static vxm_status check_sizes(const vxm_reconstruction *r)
     return vxm_check_room(r->graph, "the set of stacks and masks", held + passing);
 }
 
-static vxm_status read_sidecar(vxm_owner *owner, const char *image, double *thickness)
-{
-    const size_t ending = vxm_ends_with(image, ".nii.gz") ? 7 : vxm_ends_with(image, ".nii") ? 4 : 0;
-    char *path, *text;
-    vxm_file *file;
-    json_error_t error;
-    VXM_TRY(vxm_own_text(owner, &path, "%.*s.json", (int)(strlen(image) - ending), image));
-    if (!ending || !vxm_path_look(path).exists)
-        return VXM_OK;
-    VXM_TRY(vxm_file_open(owner, path, &file));
-    VXM_NEW(owner, text, VXM_MIN(file->size, LARGEST_SIDECAR) + 1);
-    VXM_TRY(vxm_file_read(file, 0, VXM_MIN(file->size, LARGEST_SIDECAR), text));
-    json_t *json = json_loads(text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), 0, &error);
-    const json_t *field = json_object_get(json, "SliceThickness");
-    const bool readable = json, stated = field;
-    *thickness = json_number_value(field);
-    json_decref(json);
-    if (!readable)
-        return VXM_FAIL(owner->host, VXM_ERROR_INPUT, "%s, line %d: %s. Repair it, or give --thickness", path,
-                        error.line, error.text);
-    if (stated && !(*thickness >= THINNEST && *thickness <= THICKEST))
-        return VXM_FAIL(owner->host, VXM_ERROR_INPUT,
-                        "SliceThickness in %s is not a number from %g to %g. Repair it, or give --thickness", path,
-                        THINNEST, THICKEST);
-    return VXM_OK;
-}
-
 /* `given` is negative for a multiple of the spacing, and 0 if the user gave none. */
 static vxm_status settle_thickness(vxm_host *host, vxm_scan *scan, double given)
 {
     vxm_owner owner = {.host = host};
     const double spacing = vxm_plane_spacing(&scan->world);
     double stated = 0;
-    const vxm_status status = given == 0 ? read_sidecar(&owner, scan->name, &stated) : VXM_OK;
+    const vxm_status status =
+        given == 0 ? vxm_sidecar_thickness(&owner, scan->name, THINNEST, THICKEST, &stated) : VXM_OK;
     vxm_empty(&owner);
     VXM_TRY(status);
     scan->thickness = given > 0 ? given : given < 0 ? -given * spacing : stated > 0 ? stated : spacing;
