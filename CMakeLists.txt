@@ -58,6 +58,8 @@ endfunction()
 load_when_needed(hdf5 src/io/hdf5/library.c VXM_HDF5_LIBRARY)
 load_when_needed(lapacke src/base/algebra.c VXM_LAPACKE_LIBRARY)
 
+find_package(Iconv REQUIRED)
+include(cmake/libcsv.cmake)
 include(cmake/vkfft.cmake)
 # VkFFT only writes the text of kernels, and takes minutes to optimise.
 set_source_files_properties(src/device/opencl/vkfft.c PROPERTIES COMPILE_OPTIONS -O0)
@@ -67,7 +69,7 @@ add_library(voxmill_uses INTERFACE)
 target_include_directories(voxmill_uses INTERFACE include src)
 target_include_directories(voxmill_uses SYSTEM INTERFACE ${OPENCL_HEADERS} ${CMAKE_BINARY_DIR}/vkfft ${hdf5_headers}
                            ${lapacke_headers})
-target_link_libraries(voxmill_uses INTERFACE PkgConfig::PACKAGES Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(voxmill_uses INTERFACE PkgConfig::PACKAGES csv Iconv::Iconv Threads::Threads ${CMAKE_DL_LIBS} m)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS src/cli/*.c)

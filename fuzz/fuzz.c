@@ -2,10 +2,10 @@
  * its target, which is then opened and read: an image at two corners. Any failure must come with a message. */
 #include "api/workflow/workflow.h"
 #include "base/folder.h"
-#include "io/csv_read.h"
 #include "io/design/design.h"
 #include "io/model.h"
 #include "io/reader.h"
+#include "io/text/columns.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -25,6 +25,7 @@ need liblzf-dev pkg-config liblzf
 need libhdf5-dev pkg-config hdf5
 need libfftw3-dev pkg-config fftw3f
 [[ $goal == --check ]] || need libvkfft-dev test -e /usr/include/vkFFT.h # else the build downloads it
+[[ $goal == --check ]] || need libcsv-dev has_header csv.h               # likewise
 need liblapacke-dev pkg-config lapacke
 need opencl-c-headers has_header CL/cl.h
 if [[ $goal == bundle || $goal == test ]]; then

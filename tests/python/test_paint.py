@@ -32,7 +32,8 @@ def paint(cpu, tmp_path):
         "sep=,\nNuclei, day 3\n,\n" + PLAIN + ",\n\n",
         '"Label","Mean"\n"1","1,5"\n"2","-2000"\n"7","1,125"\n',
         ",label,mean\n0,7.0,1.125\n1,1.0,1.5\n2,3.0,\n3,2.0,-2000.0\n4,0.0,9\n5,99.0,9\n",
-        'note;mean;label;\n"a ""b""; c\nd";1,5;1;\ngroß;-2,00E+03;2;\n5" wide;#N/A;3;\n;1,125;7;;\n'.encode("cp1252"),
+        'note;mean;label;\n"a ""b""; c\nd";1,5;1;\ngroß;-2,00E+03;2;\n5" wide;#N/A;3;\n;1,125;7;;\n',
+        PLAIN.replace(",", "\t").encode("utf-16"),
     ],
 )
 def test_a_table_means_the_same_however_it_is_saved(paint, text):
@@ -43,7 +44,7 @@ def test_a_table_means_the_same_however_it_is_saved(paint, text):
     ("text", "cause"),
     [
         (PLAIN + "\n2,5\n", "line 7: label 2 is on line 3 too"),
-        ("label;mean\n1;2\n2;1.234\n", "line 3: mean is '1.234', where '.' may part decimals or thousands"),
+        ("label;mean\n1;2\n2;1.234\n", "line 3: the point in '1.234' may separate decimals or thousands"),
         ("label;mean\n1;2,5\n2;1.234\n", "line 3: .* thousands"),
         ('label,mean\n1,2.5\n2,"1,234"\n', "line 3: .* thousands"),
         ('label,mean\n1,"1,234.5"\n', "line 2: .* not a plain number"),
@@ -57,7 +58,7 @@ def test_a_table_means_the_same_however_it_is_saved(paint, text):
         ("label,maen\n1,2\n", "Did you mean maen?"),
         ("id,mean\n1,2\n", "no header with 'label'"),
         ("", "is empty"),
-        (PLAIN.encode("utf-16"), "UTF-16"),
+        (PLAIN.encode("utf-16-le"), "UTF-16 without a byte-order mark"),
         (b"PK\x03\x04\x00\x00", "workbook"),
     ],
 )
@@ -76,10 +77,10 @@ def test_frames_follow_the_table_or_share_it(paint, cpu):
         paint("t,label,mean\n3,1,1\n", movie)
 
 
-def test_an_empty_table_and_a_rounded_identifier_are_warned_of(paint, cpu):
+def test_an_empty_table_and_an_identifier_past_32_bits_are_warned_of(paint, cpu):
     paint("label,mean\n")
     assert "no rows" in cpu.notices[-1]
-    paint("label,track\n1,16777217\n", column="track")
+    paint("label,track\n1,4294967297\n", column="track")
     assert "rounded" in cpu.notices[-1]
 
 

@@ -238,7 +238,6 @@ FORMS = {
     "pandas' index": table(",", header=["", *HEADER], rows=[[str(i), *row] for i, row in enumerate(ROWS)]),
     "UTF-16": table("\t", "\r\n", HEADER).encode("utf-16"),
     "UTF-16, big-endian": ("\ufeff" + VEST).encode("utf-16-be"),
-    "Latin-1": table(";", header=["größe", "b", "c"]).encode("latin-1"),
 }
 
 
@@ -270,11 +269,11 @@ def test_a_design_reads_the_same_however_it_was_saved(with_design, tmp_path, for
         (table(",", "\r\n\r\n").replace("3.5", ""), "line 7: column 3 is empty"),
         (table().replace("0 1 3.5", "#N/A 1 3.5"), "line 4: column 1 is '#N/A'"),
         (table(",").replace("0,1,3.5", "0,,3.5"), "line 4: column 2 is empty"),
-        (table(",", header=HEADER).replace("3.5", "NaN"), "line 5: column 3 is 'NaN', which is not a number"),
+        (table(",", header=HEADER).replace("3.5", "NaN"), "line 5: column 3 is 'NaN', which is not a plain number"),
         (table().replace("1 0 0.5", "1 O 0.5"), "line 1: column 2 is 'O'"),
         (table(",", header=["sex", *HEADER], rows=[["F", *row] for row in ROWS]), "line 2: column 1 is 'F'"),
         (table(";").replace("3.5", "3,5"), "line 4: a number has a comma, but one in line 1 has a point"),
-        (table(";").replace("3.5", "3,500"), "line 4: a number has a comma that may part decimals or thousands"),
+        (table(";").replace("3.5", "3,500"), "line 4: the comma in '3,500' may separate decimals or thousands"),
         (table().replace("3.5", "1e999"), "line 4: column 3 is 1e999, but the limit"),
         (VEST.replace("Points 6", "Points 7"), "line 5: the header states 7 rows of 3 numbers, but 18 numbers follow"),
         (VEST.replace("Waves\t3", "Waves 2"), "the header states 6 rows of 2 numbers, but 18"),
@@ -290,8 +289,8 @@ def test_a_bad_design_is_refused_with_its_line_and_cause(with_design, text, mess
     assert message in with_design(text, status=3)
 
 
-def test_further_rows_of_a_vest_file_are_passed_over_with_a_warning(with_design):
-    assert "the 1 more from line 12 on are not used" in with_design(VEST + "1 1 1\n")
+def test_further_rows_of_a_vest_file_are_refused(with_design):
+    assert "states 6 rows of 3 numbers, but 21 numbers follow" in with_design(VEST + "1 1 1\n", status=3)
 
 
 @pytest.mark.parametrize(

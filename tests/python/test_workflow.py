@@ -150,9 +150,9 @@ def test_a_script_of_version_1_equals_its_single_commands(voxmill, tmp_path):
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.replace(" ", "\t").strip().encode(),
         lambda text: text.replace(" ", "\N{NO-BREAK SPACE}").replace("\n", "  \n").encode(),
-        lambda text: f"# Größe\n{text}".encode("cp1252"),
+        lambda text: f"# Größe\n{text}".encode("utf-16"),
     ],
-    ids=["windows", "old-mac", "tabs", "pasted", "ansi"],
+    ids=["windows", "old-mac", "tabs", "pasted", "utf-16"],
 )
 def test_a_script_means_the_same_however_it_is_saved(voxmill, script, save):
     voxmill("run", "--script", VERSION_1, "raw=in.npy", "-o", "a.npy")
@@ -255,8 +255,8 @@ def test_wrong_files_for_a_script_are_refused(script, tmp_path, bindings, cause)
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [(START.encode("utf-16"), "UTF-16"), (b"# none", "no steps"), (b"#" * 70_000, "limit")],
-    ids=["utf-16", "empty", "long"],
+    [("\n# Größe".encode("cp1252"), "line 2: the byte 0xF6 is not valid UTF-8"), (b"# none", "no steps"), (b"#" * 70_000, "limit")],
+    ids=["ansi", "empty", "long"],
 )
 def test_a_file_that_is_no_script_is_refused(script, text, cause):
     assert cause in script(text, "raw=in.npy", "smooth=a.npy", status=2).stderr

@@ -1,9 +1,10 @@
 /* Cutting the text of a workflow into words. */
 #include "api/workflow/scan.h"
 
+#include "io/text/number.h"
+
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 #define NO_BREAK_SPACE "\xC2\xA0"
 
 vxm_status vxm_start_scanner(vxm_owner *owner, const char *text, size_t length, bool by_lines, vxm_scanner *scanner)
@@ -12,7 +13,7 @@ vxm_status vxm_start_scanner(vxm_owner *owner, const char *text, size_t length, 
     VXM_NEW(owner, plain, (int64_t)length + 1);
     *scanner = (vxm_scanner){owner->host, plain, .by_lines = by_lines, .place = 1, .word_place = 1};
     VXM_NEW(owner, scanner->words, 2 * (int64_t)length + 2);
-    for (size_t i = length >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0; i < length; i++) {
+    for (size_t i = 0; i < length; i++) { /* a chain comes from no file, and may still hold \r */
         if (text[i] != '\r')
             *plain++ = text[i];
         else if (i + 1 == length || text[i + 1] != '\n')
@@ -82,12 +83,10 @@ bool vxm_step_is_over(const vxm_scanner *s)
     return strchr("|\n", *s->at) || (s->depth && *s->at == ')');
 }
 
-/* U+2018 to U+201F; or the same in Windows-1252, where no UTF-8 letter is being continued. */
-static bool is_curly_quote(const char *at, bool follows_ascii)
+/* U+2018 to U+201F. */
+static bool is_curly_quote(const char *at)
 {
-    const unsigned char *bytes = (const unsigned char *)at;
-    return (bytes[0] == 0xE2 && bytes[1] == 0x80 && bytes[2] >= 0x98 && bytes[2] <= 0x9F) ||
-           (follows_ascii && bytes[0] >= 0x91 && bytes[0] <= 0x94);
+    return at[0] == '\xE2' && at[1] == '\x80' && (at[2] & 0xF8) == 0x98;
 }
 
 static vxm_status take_quoted(vxm_scanner *s)
@@ -111,14 +110,17 @@ vxm_status vxm_take_word(vxm_scanner *s, bool value, const char **word)
         open += (letter == '(') - (letter == ')');
         if ((open < 0 && s->depth) || continues_line(s->at))
             break;
-        if (is_curly_quote(s->at, s->words == *word || !(s->words[-1] & 0x80)))
+        if (is_curly_quote(s->at))
             return VXM_FAIL(s->host, VXM_ERROR_USAGE,
                             "there is a curly quote, as word processors make. Type a straight one, ' or \"");
         if (letter == '"' || letter == '\'') {
             VXM_TRY(take_quoted(s));
             continue;
         }
-        *s->words++ = *s->at++;
+        const int minus = s->words == *word || s->words[-1] == ',' ? vxm_minus_length(s->at) : 0;
+        const bool negative = minus && strspn(s->at + minus, "0123456789.");
+        *s->words++ = (char)(negative ? '-' : letter);
+        s->at += negative ? minus : 1;
         if (letter == ',')
             skip_blanks(s);
     }

@@ -6,6 +6,7 @@
  */
 #include "api/option_names.h"
 #include "api/workflow/parse.h"
+#include "io/text/decode.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -118,19 +119,12 @@ static vxm_status parse_statement(vxm_workflow *flow, vxm_scanner *s, bool first
 
 static vxm_status read_text(vxm_owner *owner, const char *path, vxm_scanner *scanner)
 {
-    vxm_file *file;
+    static const vxm_text_kind kind = {"a script", VXM_LONGEST_WORKFLOW, VXM_ERROR_USAGE};
     char *text;
-    VXM_TRY(vxm_file_open(owner, path, &file));
-    if (file->size > VXM_LONGEST_WORKFLOW)
-        return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "%s has %" PRId64 " bytes, but the limit for a script is %d",
-                        path, file->size, VXM_LONGEST_WORKFLOW);
-    VXM_NEW(owner, text, file->size + 1);
-    VXM_TRY(vxm_file_read(file, 0, file->size, text));
-    if ((int64_t)strlen(text) < file->size || strncmp(text, "{\\rtf", 5) == 0)
-        return VXM_FAIL(owner->host, VXM_ERROR_USAGE,
-                        "%s is UTF-16 (\"Unicode\"), a word processor's file or not text. Save it as plain UTF-8 text",
-                        path);
-    return vxm_start_scanner(owner, text, (size_t)file->size, true, scanner);
+    VXM_TRY(vxm_load_text(owner, path, &kind, &text));
+    if (strncmp(text, "{\\rtf", 5) == 0)
+        return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "%s is a word processor's file (RTF). Save it as plain text", path);
+    return vxm_start_scanner(owner, text, strlen(text), true, scanner);
 }
 
 vxm_status vxm_load_script(vxm_owner *owner, const char *path, vxm_workflow **flow)

@@ -1,10 +1,11 @@
 /* The operation paint: a table's column as a map. The table is a CSV file, or the rows of an earlier step. */
 #include "device/kernel.cl"
-#include "io/csv_read.h"
 #include "io/csv_write.h"
+#include "io/text/columns.h"
 #include "ops/label/labels.h"
 #include "ops/label/lookup.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -23,8 +24,9 @@ typedef struct painting {
     int columns[ROLES]; /* -1 for a channel or time that the table does not state */
     int64_t size[2];    /* the result's channels and time points */
     int64_t row;        /* of the step, from 1; or the line of the file */
+    vxm_type type;      /* of the result */
     bool any_rows;
-    bool rounded; /* a whole number did not fit float32 */
+    bool fractions, rounded; /* a value was no whole number; a value did not fit float32 */
     vxm_lookup_row repeated[2];
 } painting;
 
@@ -59,7 +61,7 @@ static vxm_status read_row(painting *p, double values[ROLES], bool *found)
     double all[VXM_MAX_COLUMNS];
     if (p->file) {
         VXM_TRY(vxm_csv_next(p->file, p->columns, ROLES, values, found));
-        p->row = p->file->line;
+        p->row = p->file->rows.line;
         return VXM_OK;
     }
     *found = p->row < vxm_table_rows(p->step->rows);
@@ -94,13 +96,29 @@ static int compare_rows(const void *first, const void *second)
     return (a->label > b->label) - (a->label < b->label);
 }
 
+static vxm_status word_of(painting *p, double value, uint32_t *word)
+{
+    if (p->type != VXM_FLOAT32) {
+        *word = fabs(value) <= UINT32_MAX ? (uint32_t)(int64_t)value : 0;
+        return VXM_OK;
+    }
+    if (fabs(value) > FLT_MAX && !isinf(value))
+        return VXM_FAIL(p->host, VXM_ERROR_INPUT,
+                        "%s, line %" PRId64 ": %s is %g, but float32 ends at %g. Scale the column down", p->table,
+                        p->row, p->names[p->columns[VALUE]], value, FLT_MAX);
+    *word = vxm_float_word((float)value);
+    p->fractions |= !isnan(value) && value != floor(value);
+    p->rounded |= !isnan(value) && (float)value != value;
+    return VXM_OK;
+}
+
 /* Each block is put in order, so that a table sorted by another column needs few merges. `high` holds the line. */
 static vxm_status load_rows(painting *p, vxm_table *table)
 {
     vxm_lookup_row block[BLOCK_ROWS];
     p->row = 0;
     if (p->file)
-        vxm_csv_rewind(p->file);
+        VXM_TRY(vxm_csv_rewind(p->file));
     for (bool found = true; found;) {
         bool in_order = true;
         int count = 0;
@@ -109,10 +127,10 @@ static vxm_status load_rows(painting *p, vxm_table *table)
             VXM_TRY(next_row(p, values, &found));
             if (!found || values[LABEL] == 0)
                 continue;
-            const float value = (float)values[VALUE];
-            p->rounded |= value != values[VALUE] && values[VALUE] == floor(values[VALUE]);
+            uint32_t word;
+            VXM_TRY(word_of(p, values[VALUE], &word));
             block[count] = (vxm_lookup_row){(uint32_t)(values[TIME] * (double)p->size[CHANNEL] + values[CHANNEL]),
-                                            (uint32_t)values[LABEL], vxm_float_word(value), (uint32_t)p->row};
+                                            (uint32_t)values[LABEL], word, (uint32_t)p->row};
             in_order &= count == 0 || compare_rows(&block[count - 1], &block[count]) < 0;
             count++;
             p->any_rows = true;
@@ -183,27 +201,58 @@ static void conclude(const vxm_node *result, void *state)
     const painting *p = state;
     if (p->file && !p->any_rows)
         VXM_WARN(result->graph->host, "%s has no rows for labels, so every label is painted NaN", p->table);
-    if (p->rounded)
-        VXM_WARN(result->graph->host, "whole numbers of %s above 16777216 are rounded to float32",
-                 p->names[p->columns[VALUE]]);
+    if (p->rounded && !p->fractions)
+        VXM_WARN(result->graph->host, "whole numbers of %s above 16777216 are rounded to float32%s",
+                 p->names[p->columns[VALUE]],
+                 p->file ? ", since the column fits no 32-bit integer"
+                         : ". To keep them exact, write the table to a file and paint from that");
 }
 
-/* Only where the labels have one channel or time point can the file add more, and only then is it read twice. */
-static vxm_status count_frames_in_file(painting *p, int64_t stated[2])
+/* The values of a column so far. */
+typedef struct range {
+    double least, most;
+    bool integers; /* all fit uint32, or all int32 */
+    bool too_fine; /* for float32 */
+} range;
+
+static void widen_range(range *r, double value)
 {
-    bool more = false;
+    if (isnan(value) || !r->integers)
+        return;
+    r->least = VXM_MIN(r->least, value);
+    r->most = VXM_MAX(r->most, value);
+    r->integers = value == floor(value) && r->least >= INT32_MIN && r->most <= (r->least < 0 ? INT32_MAX : UINT32_MAX);
+    r->too_fine |= r->integers && (float)value != value;
+}
+
+/* Finds the result's type, and the frames that a file adds where the labels have one channel or time point. Reads only
+ * as far as these are in doubt. */
+static vxm_status read_ahead(painting *p, int64_t stated[2])
+{
+    range r = {.integers = true};
+    bool adds_frames = false;
     for (int role = CHANNEL; role <= TIME; role++) {
         stated[role] = p->size[role];
         if (p->size[role] == 1 && p->columns[role] >= 0) {
             p->size[role] = VXM_MAX_FRAMES;
-            more = true;
+            adds_frames = true;
         }
     }
-    while (more) {
+    while (adds_frames || r.integers) {
         double values[ROLES];
-        VXM_TRY(next_row(p, values, &more));
-        for (int role = CHANNEL; role <= TIME && more; role++)
+        bool found;
+        VXM_TRY(next_row(p, values, &found));
+        if (!found)
+            break;
+        for (int role = CHANNEL; role <= TIME; role++)
             stated[role] = VXM_MAX(stated[role], (int64_t)values[role] + 1);
+        if (values[LABEL] != 0)
+            widen_range(&r, values[VALUE]);
+    }
+    if (r.integers && r.too_fine) {
+        p->type = r.least < 0 ? VXM_INT32 : VXM_UINT32;
+        vxm_notify(p->host, VXM_NOTE, "painting %s as %s, which keeps it exact; a label without a value gets 0",
+                   p->names[p->columns[VALUE]], vxm_type_names[p->type]);
     }
     return VXM_OK;
 }
@@ -215,7 +264,7 @@ static vxm_status choose_frames(painting *p, const vxm_node *labels, vxm_info *i
     int64_t stated[2];
     memcpy(p->size, &info->size[VXM_C], sizeof p->size);
     if (p->file)
-        VXM_TRY(count_frames_in_file(p, stated));
+        VXM_TRY(read_ahead(p, stated));
     else
         memcpy(stated, &p->step->info.size[VXM_C], sizeof stated);
     for (int role = CHANNEL; role <= TIME; role++) {
@@ -241,7 +290,7 @@ static vxm_status build_paint(vxm_graph *graph, const vxm_args *args, vxm_node *
     vxm_info info = labels->info;
     painting *p;
     VXM_NEW(&graph->owner, p, 1);
-    *p = (painting){graph->host, .step = table->node};
+    *p = (painting){graph->host, .step = table->node, .type = VXM_FLOAT32};
     if (!p->step)
         VXM_TRY(vxm_csv_open(&graph->owner, table->text, wanted[LABEL], &p->file));
     p->names = p->step ? p->step->work.columns->names : p->file->names;
@@ -250,8 +299,9 @@ static vxm_status build_paint(vxm_graph *graph, const vxm_args *args, vxm_node *
     for (int role = 0; role < ROLES; role++)
         VXM_TRY(find_column(p, role, wanted[role]));
     VXM_TRY(choose_frames(p, labels, &info));
+    const uint32_t missing = p->type == VXM_FLOAT32 ? VXM_NAN_BITS : 0;
     const vxm_lookup lookup = {
-        "paint",      VXM_FLOAT32, VXM_INTENSITIES,     .missing = VXM_NAN_BITS, .after = table->node,
+        "paint",      p->type, VXM_INTENSITIES,     .missing = missing, .after = table->node,
         .fill = fill, .state = p,  .conclude = conclude};
     VXM_TRY(vxm_as_labels(graph, labels, &labels));
     VXM_TRY(vxm_add_lookup(graph, &lookup, labels, &info, result));
@@ -267,8 +317,9 @@ const vxm_operation vxm_op_paint = {
         "The table has a column label, and t and c where it has several time points or channels, as measure "
         "writes it; without them its rows serve every frame. Rows may be in any order, with further columns, "
         "quotes, and commas, semicolons or tabs between cells; decimals may take a comma. The result is float32: "
-        "0 for the background, and NaN for an empty cell or a label without a row. A label may have only one "
-        "row in each frame.",
+        "0 for the background, and NaN for an empty cell or a label without a row. A file's column of "
+        "whole numbers that float32 would round, such as identifiers, is painted as uint32 or int32, with 0 for NaN. "
+        "A label may have only one row in each frame.",
     .example = "paint labels.tif sizes.tif --table nuclei.csv --column voxels",
     .usage = "LABELS OUT",
     .params = (const vxm_param[]){{"table", VXM_TABLE_INPUT, "A CSV file, or in a script a step that makes a table",

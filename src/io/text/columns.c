@@ -1,0 +1,108 @@
+/* Finding a table's header, and holding its rows to it. */
+#include "io/text/columns.h"
+
+#include "io/text/dialect.h"
+#include "io/text/number.h"
+
+#include <math.h>
+
+/* A comment is the header only if no later row is, before the numbers start. */
+static vxm_status find_header(vxm_csv_reader *reader, const char *key)
+{
+    vxm_rows *rows = &reader->rows;
+    for (int titles = 0; titles <= VXM_CSV_MOST_TITLE_ROWS; titles += !rows->comment) {
+        VXM_TRY(vxm_cut_row(rows));
+        if (!rows->lines.text)
+            break;
+        if (vxm_find_in_header(rows, key) < 0)
+            continue;
+        reader->header_line = rows->line;
+        if (!rows->comment)
+            break;
+    }
+    if (reader->header_line)
+        return VXM_OK;
+    return VXM_FAIL(rows->lines.host, VXM_ERROR_INPUT,
+                    "%s %s. Its first line must name a column '%s' and others, with commas, semicolons or tabs between",
+                    rows->lines.path, rows->line ? vxm_phrase_of("has no header with '%s'", key).text : "is empty", key);
+}
+
+vxm_status vxm_csv_rewind(vxm_csv_reader *reader)
+{
+    vxm_rows *rows = &reader->rows;
+    vxm_rewind_rows(rows);
+    while (rows->lines.number + 1 < reader->header_line) {
+        VXM_TRY(vxm_next_line(&rows->lines));
+        if (!rows->lines.text)
+            break;
+    }
+    return vxm_next_row_or_comment(rows);
+}
+
+vxm_status vxm_csv_open(vxm_owner *owner, const char *path, const char *key, vxm_csv_reader **reader)
+{
+    static const vxm_text_kind kind = {"a table", INT64_MAX, VXM_ERROR_INPUT};
+    vxm_csv_reader *r;
+    VXM_NEW(owner, r, 1);
+    *reader = r;
+    VXM_TRY(vxm_open_rows(owner, path, &kind, &r->rows));
+    VXM_TRY(vxm_find_dialect(&r->rows, VXM_ANY_SEPARATOR, key));
+    VXM_TRY(find_header(r, key));
+    VXM_TRY(vxm_csv_rewind(r));
+    r->columns = r->rows.all_cells;
+    r->named = r->rows.count;
+    r->key = vxm_find_in_header(&r->rows, key);
+    if (r->columns > VXM_CSV_MOST_COLUMNS)
+        return VXM_BAD_ROW(&r->rows, "there are more than the limit of %d columns", VXM_CSV_MOST_COLUMNS);
+    VXM_NEW(owner, r->names, r->columns + 1);
+    for (int i = 0; i < r->columns; i++)
+        VXM_TRY(vxm_own_text(owner, (char **)&r->names[i], "%s", vxm_header_cell(&r->rows, i)));
+    return VXM_OK;
+}
+
+static vxm_status read_cell(vxm_csv_reader *reader, int column, double *value)
+{
+    static const char *const absent[] = {"", "NaN", "NA", "N/A", "#N/A", "<NA>", "null", "None", NULL};
+    static const char *const infinite[] = {"inf", "infinity", NULL};
+    bool found;
+    VXM_TRY(vxm_cell_number(&reader->rows, column, value, &found));
+    if (found)
+        return VXM_OK;
+    const char *cell = vxm_cell(&reader->rows, column);
+    const int minus = vxm_minus_length(cell);
+    const char *word = cell + (*cell == '+' ? 1 : minus);
+    if (vxm_find_name(word, infinite) >= 0)
+        *value = minus ? -INFINITY : INFINITY;
+    else if (vxm_find_name(*word ? word : cell, absent) >= 0)
+        *value = NAN;
+    else
+        return VXM_BAD_ROW(&reader->rows, "%s %s", reader->names[column],
+                           vxm_why_no_number(cell, "Leave out units, notes and rows of totals").text);
+    return VXM_OK;
+}
+
+static bool fits_header(const vxm_csv_reader *reader)
+{
+    const vxm_rows *rows = &reader->rows;
+    return rows->all_cells == reader->columns || (rows->all_cells >= reader->named && rows->count <= reader->named);
+}
+
+vxm_status vxm_csv_next(vxm_csv_reader *reader, const int *columns, int count, double *values, bool *found)
+{
+    vxm_rows *rows = &reader->rows;
+    do /* a row that fits may start with text such as #ff0000 */
+        VXM_TRY(vxm_next_row_or_comment(rows));
+    while (rows->comment && (reader->key == 0 || !fits_header(reader)));
+    *found = rows->count;
+    if (*found && !fits_header(reader))
+        return VXM_BAD_ROW(rows, "this row has %d cell%s, but the header has %d. %s", rows->all_cells,
+                           rows->all_cells == 1 ? "" : "s", reader->columns,
+                           rows->all_cells < reader->columns
+                               ? "The file may be cut short; or if this is a note, start it with #"
+                               : "Text or decimals that hold the separator need quotes");
+    for (int i = 0; i < count && *found; i++) {
+        if (columns[i] >= 0)
+            VXM_TRY(read_cell(reader, columns[i], &values[i]));
+    }
+    return VXM_OK;
+}

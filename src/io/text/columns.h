@@ -1,0 +1,27 @@
+/* Columns of numbers, by name, from a table with a header. It streams, so a file may be of any size. */
+#ifndef VXM_IO_TEXT_COLUMNS_H
+#define VXM_IO_TEXT_COLUMNS_H
+
+#include "io/text/rows.h"
+
+enum { VXM_CSV_MOST_COLUMNS = 16384, VXM_CSV_MOST_TITLE_ROWS = 32 };
+
+/* Belongs to its owner, and keeps the file open. */
+typedef struct vxm_csv_reader {
+    vxm_rows rows;
+    const char **names; /* ended by NULL */
+    int columns;
+    int named; /* the columns up to the last that has a name */
+    int key;   /* its column */
+    int64_t header_line;
+} vxm_csv_reader;
+
+/* The header is the first row that has a cell `key`, in any case. */
+vxm_status vxm_csv_open(vxm_owner *owner, const char *path, const char *key, vxm_csv_reader **reader);
+/* Goes back to the row after the header. */
+vxm_status vxm_csv_rewind(vxm_csv_reader *reader);
+/* Reads some columns of the next row that is not empty; column -1 leaves its value alone. An empty cell, NA and the
+ * like are NaN. `found` is false at the end. */
+vxm_status vxm_csv_next(vxm_csv_reader *reader, const int *columns, int count, double *values, bool *found);
+
+#endif

@@ -1,0 +1,123 @@
+/* Choosing a table's separator and decimal mark, and reading its numbers by them. */
+#include "io/text/dialect.h"
+
+#include "io/text/number.h"
+
+#include <string.h>
+
+#define DIGITS "0123456789"
+#define PLAIN_DECIMALS "Save the table with commas between columns, decimal points and no thousands separators"
+enum { SAMPLED_ROWS = 1000, SAMPLED_CELLS = 1 << 18 };
+
+typedef struct sample {
+    int64_t numbers;
+    bool splits, has_key;
+    bool points, commas; /* that can only be decimal */
+} sample;
+
+static void count_numbers(const vxm_rows *rows, sample *s)
+{
+    for (int column = 0; column < rows->count; column++) {
+        vxm_number number;
+        if (!vxm_scan_number(vxm_cell(rows, column), &number))
+            continue;
+        s->numbers++;
+        s->points |= number.mark == '.' && !number.doubtful;
+        s->commas |= number.mark == ',' && !number.doubtful;
+    }
+}
+
+static vxm_status take_sample(vxm_rows *rows, const char *key, sample *s)
+{
+    *s = (sample){.splits = rows->separator == ' ', .has_key = !key};
+    vxm_rewind_rows(rows);
+    for (int row = 0, cells = 0; row <= SAMPLED_ROWS && cells < SAMPLED_CELLS; cells += rows->all_cells) {
+        VXM_TRY(vxm_cut_row(rows));
+        if (!rows->lines.text || rows->unclosed)
+            break;
+        s->has_key = s->has_key || vxm_find_in_header(rows, key) >= 0;
+        s->splits |= rows->all_cells > 1 && (key || !rows->comment);
+        if (!rows->comment)
+            count_numbers(rows, s);
+        row += !rows->comment;
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_find_dialect(vxm_rows *rows, const char *separators, const char *key)
+{
+    sample best = {.numbers = -1};
+    char chosen = *separators;
+    for (; *separators; separators++) {
+        sample s;
+        rows->separator = *separators;
+        VXM_TRY(take_sample(rows, key, &s));
+        if (s.splits && s.has_key && s.numbers > best.numbers) {
+            best = s;
+            chosen = *separators;
+        }
+    }
+    rows->separator = chosen;
+    if (best.points != best.commas)
+        rows->decimal_mark = best.points ? '.' : ',';
+    else
+        rows->decimal_mark = chosen == ',' || chosen == ' ' ? '.' : 0;
+    vxm_rewind_rows(rows);
+    return VXM_OK;
+}
+
+static vxm_status check_mark(vxm_rows *rows, const char *cell, const vxm_number *number)
+{
+    if (number->doubtful && number->mark != rows->decimal_mark)
+        return VXM_BAD_ROW(rows, "the %s in '%s' may separate decimals or thousands. " PLAIN_DECIMALS,
+                           number->mark == '.' ? "point" : "comma", cell);
+    int64_t *first = number->mark == '.' ? &rows->point_line : &rows->comma_line;
+    *first = *first ? *first : rows->line;
+    if (rows->point_line && rows->comma_line)
+        return VXM_BAD_ROW(
+            rows, "a number has a %s, but one in line %" PRId64 " has a %s. Write '%.60s' and all others alike",
+            number->mark == '.' ? "point" : "comma", number->mark == '.' ? rows->comma_line : rows->point_line,
+            number->mark == '.' ? "comma" : "point", cell);
+    return VXM_OK;
+}
+
+vxm_status vxm_cell_number(vxm_rows *rows, int column, double *value, bool *found)
+{
+    static const char *const truths[] = {"false", "true", NULL};
+    const char *cell = vxm_cell(rows, column);
+    vxm_number number;
+    *found = vxm_scan_number(cell, &number);
+    if (*found) {
+        *value = number.value;
+        return number.mark ? check_mark(rows, cell, &number) : VXM_OK;
+    }
+    *value = vxm_find_name(cell, truths);
+    *found = *value >= 0;
+    return VXM_OK;
+}
+
+/* Digits in groups of three, as in 1,234.5 or 1'234'567, or with spaces of any width between them. */
+static bool is_grouped(const char *cell)
+{
+    cell += vxm_minus_length(cell);
+    const size_t first = strspn(cell, DIGITS), gap = strspn(cell + first, ".,' \xC2\xA0\xE2\x80\xAF\x89\x99");
+    const char *group = cell + first + gap;
+    return first >= 1 && first <= 3 && gap && strspn(group, DIGITS) == 3 && strchr(".,' \xC2\xE2", group[3]);
+}
+
+vxm_phrase vxm_why_no_number(const char *cell, const char *advice)
+{
+    const size_t length = strlen(cell);
+    int shown = (int)VXM_MIN(length, 60);
+    while ((cell[shown] & 0xC0) == 0x80) /* not within a character */
+        shown--;
+    if (!length)
+        return vxm_phrase_of("is empty. Fill it in, or leave the row out");
+    if (is_grouped(cell))
+        advice = "Leave out thousands separators";
+    else if (strpbrk(cell, DIGITS) && (cell[length - 1] == '-' || (*cell == '(' && cell[length - 1] == ')')))
+        advice = "Write a negative number with a minus sign before it";
+    else if (strncmp(cell, "\xEF\xBC", 2) == 0)
+        advice = "Type it with the digits 0 to 9, and not their full-width forms";
+    return vxm_phrase_of("is '%.*s', which is not a plain number. %s", shown, cell, advice);
+}
