@@ -16,6 +16,7 @@ const char *vxm_version(void)
 
 vxm_status vxm_context_create(vxm_context **context)
 {
+    vxm_guard_standard_streams();
     *context = calloc(1, sizeof **context);
     if (!*context)
         return VXM_ERROR_SPACE;

@@ -33,6 +33,9 @@ vxm_status vxm_parse_switch(vxm_host *host, const char *const *options, const ch
 /* Checks the options of vxm_write. */
 vxm_status vxm_describe_output(vxm_volume *volume, const char *path, const char *const *options, vxm_output_file *file,
                                bool *dry_run);
+/* As vxm_write_all, but the outputs then wait in the commit. */
+vxm_status vxm_write_into(vxm_commit *commit, vxm_volume *const *volumes, const char *const *paths,
+                          const char *const *const *options, int count);
 /* Takes over `json`, which is NULL if making it ran out of memory. */
 vxm_status vxm_hand_out(vxm_context *context, json_t *json, const char **text);
 /* Bytes that are not UTF-8, as in some file names, become question marks. */

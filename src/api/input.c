@@ -1,6 +1,7 @@
 /* Volumes from files and from the caller's memory, and the options that pick a part of them. */
 #include "api/context.h"
 #include "api/operations.h"
+#include "base/os.h"
 #include "ops/geometry/grid.h"
 
 #include <math.h>
@@ -30,32 +31,79 @@ vxm_status vxm_set_voxel_size(vxm_host *host, const char *text, vxm_info *info)
     return VXM_OK;
 }
 
+static vxm_status set_placement(vxm_host *host, const char *text, vxm_info *info)
+{
+    double numbers[13];
+    vxm_affine world, inverse;
+    const char *at = text;
+    for (int i = 0; i < VXM_COUNT(numbers) && at; i++) {
+        const char *end;
+        numbers[i] = vxm_os_parse_number(at, &end);
+        at = end != at && isfinite(numbers[i]) && *end == (i < 12 ? ',' : '\0') ? end + 1 : NULL;
+    }
+    if (at)
+        memcpy(world.m, numbers + 1, sizeof world.m);
+    if (!at || numbers[0] < 1 || numbers[0] > 5 || !vxm_invert(&world, &inverse))
+        return VXM_FAIL(host, VXM_ERROR_USAGE,
+                        "placement is '%s', but must be a space from 1 to 5 and then the 12 numbers of a "
+                        "voxel-to-world matrix that can be inverted, by rows and with commas between",
+                        text);
+    info->origin_only = false;
+    info->placement[1] = (vxm_placement){0};
+    info->placement[0].space = (int)numbers[0];
+    memcpy(info->placement[0].matrix, world.m, sizeof world.m);
+    for (int axis = 0; axis < 3; axis++)
+        info->voxel_size[axis] = vxm_step_along(info->placement, axis);
+    return VXM_OK;
+}
+
+static vxm_status set_time_step(vxm_host *host, const char *text, vxm_info *info)
+{
+    const char *end;
+    info->time_step = vxm_os_parse_number(text, &end);
+    if (*end || !(info->time_step > 0) || !isfinite(info->time_step))
+        return VXM_FAIL(host, VXM_ERROR_USAGE, "time-step is '%s', but must be a number of seconds above zero", text);
+    return VXM_OK;
+}
+
+/* What the caller knows better than the file. */
+static vxm_status restate(vxm_host *host, const char *const *options, vxm_info *info)
+{
+    int kind = (int)info->kind, unit = (int)info->unit;
+    if (vxm_option(options, "unit"))
+        VXM_TRY(vxm_parse_choice(host, "unit", vxm_option(options, "unit"), vxm_unit_names, &unit));
+    if (vxm_option(options, "kind"))
+        VXM_TRY(vxm_parse_choice(host, "kind", vxm_option(options, "kind"), vxm_kind_names, &kind));
+    info->unit = (vxm_unit)unit;
+    info->kind = (vxm_kind)kind;
+    if (vxm_option(options, "placement"))
+        VXM_TRY(set_placement(host, vxm_option(options, "placement"), info));
+    if (vxm_option(options, "time-step"))
+        VXM_TRY(set_time_step(host, vxm_option(options, "time-step"), info));
+    const char *voxel_size = vxm_option(options, "voxel-size");
+    return voxel_size ? vxm_set_voxel_size(host, voxel_size, info) : VXM_OK;
+}
+
 static vxm_status add_part(vxm_graph *graph, vxm_info info, vxm_store store, const char *const *options,
                            vxm_volume **volume)
 {
     vxm_box part = store.box;
-    int64_t back[VXM_AXES];
-    int kind = (int)info.kind;
-    if (vxm_option(options, "voxel-size"))
-        VXM_TRY(vxm_set_voxel_size(graph->host, vxm_option(options, "voxel-size"), &info));
-    if (vxm_option(options, "kind"))
-        VXM_TRY(vxm_parse_choice(graph->host, "kind", vxm_option(options, "kind"), vxm_kind_names, &kind));
-    info.kind = (vxm_kind)kind;
+    vxm_node *whole;
+    VXM_TRY(restate(graph->host, options, &info));
     VXM_TRY(vxm_parse_part(graph->host, vxm_option(options, "region"), vxm_option(options, "channel"),
                            vxm_option(options, "time"), &part));
-    VXM_TRY(vxm_info_of_part(&graph->owner, &part, &info));
-    for (int axis = 0; axis < VXM_AXES; axis++)
-        back[axis] = -part.first[axis];
-    store.box = vxm_box_shift(&store.box, back);
     VXM_TRY(vxm_keep_recipe(graph, options, NULL));
-    VXM_TRY(vxm_add_source(graph, &info, &store, volume));
+    VXM_TRY(vxm_add_source(graph, &info, &store, &whole));
+    VXM_TRY(vxm_info_of_part(&graph->owner, &part, &info));
+    VXM_TRY(vxm_add_part(graph, whole, part.first, &info, volume));
     graph->origin = *volume;
+    graph->as_read = &whole->info;
     graph->from_files = store.reader;
     return VXM_OK;
 }
 
 enum { FILE_OPTIONS = 3 }; /* the first ones, which an array in memory does not take */
-static const char *const input_options[] = {VXM_READ_OPTIONS, "kind", NULL};
+static const char *const input_options[] = {VXM_READ_OPTIONS, "kind", "placement", "unit", "time-step", NULL};
 
 static vxm_status open_file(vxm_graph *graph, vxm_opener opener, const char *path, const char *const *options,
                             vxm_volume **volume)

@@ -34,9 +34,10 @@ static vxm_status check_apart(vxm_claims *claims, vxm_volume *const *volumes, co
 }
 
 /* A resumed job is its only part, and its report is that of the part. */
-static vxm_status write_files(vxm_owner *owner, vxm_output_file *files, const char *const *const *options, int count,
+static vxm_status write_files(vxm_commit *commit, vxm_output_file *files, const char *const *const *options, int count,
                               bool dry_run)
 {
+    vxm_owner *owner = commit->owner;
     vxm_context *context = vxm_context_of(files[0].node);
     vxm_share share = {VXM_FRESH, .parts = 1};
     for (int i = 0; i < count && options; i++)
@@ -44,21 +45,19 @@ static vxm_status write_files(vxm_owner *owner, vxm_output_file *files, const ch
     owner->host->done = 0;
     for (int i = 0; i < count; i++)
         VXM_TRY(vxm_enter_output(owner, share, options ? options[i] : NULL, &files[i]));
-    vxm_status status = vxm_job_write(files, count, dry_run);
+    vxm_status status = vxm_job_write(commit, files, count, dry_run);
     const vxm_record record = context->engine.record;
     for (int i = 0; i < count && share.tenure == VXM_RESUMED && !dry_run && status == VXM_OK; i++)
-        status = vxm_finish_output(context, files[i].options.ledger, files[i].options.force);
+        status = vxm_finish_output(context, commit, files[i].options.ledger, files[i].options.force);
     context->engine.record = record;
     return vxm_tell_of_kept_work(files[0].options.ledger, status);
 }
 
-vxm_status vxm_write_all(vxm_volume *const *volumes, const char *const *paths, const char *const *const *options,
-                         int count)
+vxm_status vxm_write_into(vxm_commit *commit, vxm_volume *const *volumes, const char *const *paths,
+                          const char *const *const *options, int count)
 {
     vxm_output_file files[VXM_MAX_TARGETS];
     bool any_dry = false;
-    if (count < 1)
-        return VXM_OK;
     vxm_host *host = vxm_begin_call(vxm_context_of(volumes[0]));
     if (count > VXM_MAX_TARGETS)
         return VXM_FAIL(host, VXM_ERROR_USAGE, "there are %d outputs, but the limit is %d", count, VXM_MAX_TARGETS);
@@ -74,11 +73,22 @@ vxm_status vxm_write_all(vxm_volume *const *volumes, const char *const *paths, c
     vxm_empty(&claims.owner);
     VXM_TRY(status);
     VXM_TRY(vxm_remember_steps(volumes, count));
-    vxm_owner owner = {.host = host};
-    const vxm_status written = write_files(&owner, files, options, count, any_dry);
-    vxm_empty(&owner);
-    VXM_TRY(written);
+    VXM_TRY(write_files(commit, files, options, count, any_dry));
     return vxm_remember_fits(volumes, count);
+}
+
+vxm_status vxm_write_all(vxm_volume *const *volumes, const char *const *paths, const char *const *const *options,
+                         int count)
+{
+    if (count < 1)
+        return VXM_OK;
+    vxm_owner owner = {.host = volumes[0]->graph->host};
+    vxm_commit commit = {.owner = &owner};
+    vxm_status status = vxm_write_into(&commit, volumes, paths, options, count);
+    if (status == VXM_OK)
+        status = vxm_commit_run(&commit);
+    vxm_empty(&owner);
+    return status;
 }
 
 vxm_status vxm_write(vxm_volume *volume, const char *path, const char *const *options)

@@ -17,6 +17,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+/* An output's bytes start on their way to the disk in steps of this, so that its commit has little to wait for. */
+enum { WRITE_BACK_BYTES = 16 << 20 };
+
 vxm_status vxm_fail_to_write(vxm_host *host, const char *path, int cause)
 {
     if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
@@ -33,13 +36,44 @@ static vxm_status fail_to_write(vxm_host *host, const char *path)
     return vxm_fail_to_write(host, path, errno);
 }
 
-static void close_file(void *object)
+vxm_status vxm_fail_taken_over(vxm_host *host, const char *partial, const char *path)
 {
-    const vxm_file *file = object;
-    if (file->partial_path)
-        unlink(file->partial_path);
+    return VXM_FAIL(host, VXM_ERROR_SPACE,
+                    "%s was deleted, or taken over by another run, before %s was whole. Run this again, and leave that "
+                    "alone meanwhile",
+                    partial, path);
+}
+
+/* For reading only, so that printing to one still fails. */
+void vxm_guard_standard_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+    }
+}
+
+bool vxm_file_is_at(const vxm_file *file, const char *path)
+{
+    struct stat held;
+    struct stat named;
+    return fstat(file->descriptor, &held) == 0 && lstat(path, &named) == 0 && named.st_ino == held.st_ino &&
+           named.st_dev == held.st_dev;
+}
+
+void vxm_file_close(vxm_file *file)
+{
     if (file->descriptor >= 0)
         close(file->descriptor);
+    file->descriptor = -1;
+}
+
+static void close_file(void *object)
+{
+    vxm_file *file = object;
+    if (file->partial_path && !file->waits && vxm_file_is_at(file, file->partial_path))
+        unlink(file->partial_path);
+    vxm_file_close(file);
 }
 
 static vxm_status new_file(vxm_owner *owner, const char *path, vxm_file **file)
@@ -78,29 +112,69 @@ vxm_status vxm_file_create_scratch(vxm_owner *owner, const char *folder, vxm_fil
     return VXM_OK;
 }
 
-vxm_status vxm_lock_partial(vxm_host *host, int descriptor, bool shared, const char *partial, const char *path)
+/* Some cluster file systems have no locks. There, only a run that made the file can be sure that no other has it. */
+static vxm_status open_locked(vxm_file *file, const char *path, bool shared, const char *what)
 {
-    struct stat held;
-    struct stat named;
-    const bool locked_out = flock(descriptor, (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    if (locked_out || fstat(descriptor, &held) != 0 || stat(partial, &named) != 0 || named.st_ino != held.st_ino)
-        return VXM_FAIL(host, VXM_ERROR_USAGE, "another run is writing %s. Wait for it, or choose another output",
-                        path);
+    const bool existed = !vxm_path_is_absent(path);
+    file->descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
+    if (file->descriptor < 0)
+        return fail_to_write(file->host, file->path);
+    const int cause = flock(file->descriptor, (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0 ? 0 : errno;
+    if (cause == EWOULDBLOCK || !vxm_file_is_at(file, path))
+        return VXM_FAIL(file->host, VXM_ERROR_USAGE, "another run is writing %s. Wait for it, or choose another output",
+                        what);
+    file->unproven = cause && existed;
+    file->size = vxm_path_look(path).size;
     return VXM_OK;
 }
 
+vxm_status vxm_file_lock(vxm_owner *owner, const char *path, bool shared, const char *what, vxm_file **file)
+{
+    VXM_TRY(new_file(owner, path, file));
+    return open_locked(*file, path, shared, what);
+}
+
+vxm_status vxm_fail_unproven(vxm_host *host, const char *partial)
+{
+    return VXM_FAIL(host, VXM_ERROR_USAGE,
+                    "%s exists, and its disk has no locks to tell whether a run is still writing it. If none is, "
+                    "delete it",
+                    partial);
+}
+
+vxm_status vxm_file_share(vxm_owner *owner, const vxm_file *file, vxm_file **copy)
+{
+    VXM_TRY(new_file(owner, file->path, copy));
+    (*copy)->descriptor = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0);
+    return (*copy)->descriptor < 0 ? fail_to_write(owner->host, file->path) : VXM_OK;
+}
+
+/* A leftover is unlinked, never emptied: it may have another name too. */
 static vxm_status claim_partial(vxm_file *file, char *partial)
 {
-    struct stat held;
-    file->descriptor = open(partial, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if (file->descriptor < 0 || fstat(file->descriptor, &held) != 0)
-        return fail_to_write(file->host, file->path);
-    VXM_TRY(vxm_lock_partial(file->host, file->descriptor, false, partial, file->path));
+    VXM_TRY(open_locked(file, partial, false, file->path));
+    if (file->unproven)
+        return vxm_fail_unproven(file->host, partial);
+    if (file->size > 0) {
+        VXM_WARN(file->host, "discarding %s, left by a run that was killed", partial);
+        if (unlink(partial) != 0)
+            return fail_to_write(file->host, file->path);
+        vxm_file_close(file);
+        VXM_TRY(open_locked(file, partial, false, file->path));
+    }
     file->partial_path = partial;
-    if (held.st_size == 0)
+    return VXM_OK;
+}
+
+/* A kill in the middle of a commit leaves an earlier file aside. It goes back, unless its successor is in place. */
+static vxm_status recover_aside(vxm_owner *owner, const char *final_path)
+{
+    char *aside;
+    VXM_TRY(vxm_own_text(owner, &aside, "%s" VXM_ASIDE_ENDING, final_path));
+    if (vxm_path_is_absent(aside))
         return VXM_OK;
-    VXM_WARN(file->host, "discarding %s, left by a run that was killed", partial);
-    return vxm_file_resize(file, 0);
+    const int cause = vxm_path_is_absent(final_path) ? vxm_path_move(aside, final_path) : vxm_path_remove(aside);
+    return cause ? vxm_fail_to_write(owner->host, final_path, cause) : VXM_OK;
 }
 
 vxm_status vxm_file_create(vxm_owner *owner, const char *path, vxm_file **file)
@@ -120,14 +194,48 @@ vxm_status vxm_file_create(vxm_owner *owner, const char *path, vxm_file **file)
     VXM_TRY(vxm_own_text(owner, &partial, "%s.partial", final_path));
     VXM_TRY(new_file(owner, name, file));
     (*file)->final_path = final_path;
+    VXM_NEW(owner, (*file)->unsynced, 1);
     VXM_TRY(claim_partial(*file, partial));
+    VXM_TRY(recover_aside(owner, final_path));
     if (exists)
         fchmod((*file)->descriptor, earlier.st_mode & 0777); /* a private file stays private */
     return VXM_OK;
 }
 
-vxm_status vxm_file_commit(vxm_file *file)
+/* Some network and user-space disks cannot be asked to. */
+static int cause_of_failed_sync(void)
 {
+    return errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP ? 0 : errno;
+}
+
+int vxm_file_sync(const vxm_file *file)
+{
+    return fsync(file->descriptor) == 0 ? 0 : cause_of_failed_sync();
+}
+
+int vxm_disk_sync(const vxm_file *file)
+{
+    return syncfs(file->descriptor) == 0 ? 0 : cause_of_failed_sync();
+}
+
+static void start_write_back(const vxm_file *file)
+{
+    sync_file_range(file->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+static void count_written(const vxm_file *file, int64_t bytes)
+{
+    const int64_t before = file->unsynced ? atomic_fetch_add(file->unsynced, bytes) : -1;
+    if (before >= 0 && (before + bytes) / WRITE_BACK_BYTES > before / WRITE_BACK_BYTES)
+        start_write_back(file);
+}
+
+static vxm_status save(vxm_owner *owner, const char *path, const void *data, int64_t bytes)
+{
+    vxm_file *file;
+    VXM_TRY(vxm_file_create(owner, path, &file));
+    VXM_TRY(vxm_file_write(file, 0, bytes, data));
+    start_write_back(file);
     /* Network disks report a failed write only on close. Closing a duplicate hears that and keeps the lock. */
     const int duplicate = dup(file->descriptor);
     if (duplicate < 0 || close(duplicate) != 0 || rename(file->partial_path, file->final_path) != 0)
@@ -139,12 +247,7 @@ vxm_status vxm_file_commit(vxm_file *file)
 vxm_status vxm_file_save(vxm_host *host, const char *path, const void *data, int64_t bytes)
 {
     vxm_owner owner = {.host = host};
-    vxm_file *file = NULL;
-    vxm_status status = vxm_file_create(&owner, path, &file);
-    if (status == VXM_OK)
-        status = vxm_file_write(file, 0, bytes, data);
-    if (status == VXM_OK)
-        status = vxm_file_commit(file);
+    const vxm_status status = save(&owner, path, data, bytes);
     vxm_empty(&owner);
     return status;
 }
@@ -180,16 +283,7 @@ vxm_status vxm_file_save_first(vxm_host *host, const char *path, const void *dat
 
 vxm_status vxm_file_continue(vxm_owner *owner, const char *path, const char *what, vxm_file **file)
 {
-    struct stat facts;
-    VXM_TRY(new_file(owner, path, file));
-    (*file)->descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-    if ((*file)->descriptor < 0)
-        return fail_to_write(owner->host, path);
-    VXM_TRY(vxm_lock_partial(owner->host, (*file)->descriptor, false, path, what));
-    if (fstat((*file)->descriptor, &facts) != 0)
-        return fail_to_write(owner->host, path);
-    (*file)->size = facts.st_size;
-    return VXM_OK;
+    return vxm_file_lock(owner, path, false, what, file);
 }
 
 vxm_status vxm_file_read(const vxm_file *file, int64_t offset, int64_t bytes, void *data)
@@ -215,6 +309,7 @@ vxm_status vxm_file_write(const vxm_file *file, int64_t offset, int64_t bytes, c
             return fail_to_write(file->host, file->path);
         done += VXM_MAX(put, 0);
     }
+    count_written(file, bytes);
     return VXM_OK;
 }
 
@@ -258,6 +353,7 @@ vxm_status vxm_mapping_write(const vxm_mapping *mapping, int64_t offset, int64_t
         return vxm_file_write(mapping->file, offset, bytes, data);
     memcpy(mapping->pages + (offset - mapping->first), data, (size_t)bytes);
     madvise(pages, length, MADV_DONTNEED);
+    count_written(mapping->file, bytes);
     return VXM_OK;
 }
 

@@ -10,18 +10,23 @@ typedef struct vxm_file {
     const char *path; /* as messages name it */
     int64_t size;     /* when it was opened */
     int descriptor;
-    char *partial_path; /* of an output that is not yet committed */
+    char *partial_path; /* of an output */
     char *final_path;
-    bool mappable; /* its space is reserved, on a disk that writes in place */
+    bool waits;                    /* for a commit, which now answers for the partial file */
+    atomic_int_fast64_t *unsynced; /* bytes of an output that the system has not yet been asked to store */
+    bool unproven;                 /* it was there already, and could not be locked */
+    bool mappable;                 /* its space is reserved, on a disk that writes in place */
 } vxm_file;
+
+/* Fills the places of standard streams that are closed, so that no file takes one and is then printed into. */
+void vxm_guard_standard_streams(void);
 
 vxm_status vxm_file_open(vxm_owner *owner, const char *path, vxm_file **file);
 /* Has no name on disk, so it vanishes even if the process is killed. */
 vxm_status vxm_file_create_scratch(vxm_owner *owner, const char *folder, vxm_file **file);
-/* Writes go to PATH.partial, which replaces PATH on commit and is removed otherwise. */
+/* Writes go to PATH.partial, which its owner removes unless it joins a commit (base/commit.h). */
 vxm_status vxm_file_create(vxm_owner *owner, const char *path, vxm_file **file);
-vxm_status vxm_file_commit(vxm_file *file);
-/* Writes a small file whole. */
+/* Writes a small file whole, for notes and caches: a loss of power may still cut it short. */
 vxm_status vxm_file_save(vxm_host *host, const char *path, const void *data, int64_t bytes);
 /* The same, unless it exists. Any number of processes, on any machines, may try at once. */
 vxm_status vxm_file_save_first(vxm_host *host, const char *path, const void *data, int64_t bytes);

@@ -2,10 +2,11 @@
 #include "base/folder.h"
 
 #include "base/partial.h"
+#include "base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <ftw.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -14,6 +15,7 @@
 
 #define NEW_NAME "voxmill-new"
 #define ASIDE_NAME "voxmill-old"
+#define LOCK_NAME "voxmill-lock"
 
 static vxm_status fail_to_write(const vxm_new_folder *folder, int cause)
 {
@@ -58,40 +60,52 @@ static bool make_folder(const char *path)
     return mkdir(path, 0777) == 0 || errno == EEXIST;
 }
 
+/* The lock is closed before the folder goes, since NFS keeps a hidden copy of an open file that is deleted. */
 static void close_folder(void *object)
 {
     const vxm_new_folder *folder = object;
-    if (folder->claimed && !folder->lasting && (!clear_partial(folder) || rmdir(folder->partial_path) != 0))
+    if (!folder->claimed || folder->lasting || !vxm_file_is_at(folder->lock, folder->lock->path))
+        return;
+    const bool cleared = clear_partial(folder);
+    unlink(folder->lock->path);
+    vxm_file_close(folder->lock);
+    if (!cleared || rmdir(folder->partial_path) != 0)
         VXM_WARN(folder->host, "cannot remove all of %s", folder->partial_path);
-    if (folder->descriptor >= 0)
-        close(folder->descriptor);
 }
 
 static vxm_status check_leftover(void *state, const char *name, bool *stop) // NOLINT(readability-non-const-parameter)
 {
     (void)stop;
     const vxm_new_folder *folder = state;
-    if (strcmp(name, NEW_NAME) != 0 && strcmp(name, VXM_NOTES_NAME) != 0 && strcmp(name, ASIDE_NAME) != 0)
+    if (vxm_find_name(name, (const char *const[]){NEW_NAME, VXM_NOTES_NAME, ASIDE_NAME, LOCK_NAME, NULL}) < 0)
         return VXM_FAIL(folder->host, VXM_ERROR_USAGE,
                         "%s is in the way, and voxmill did not make it. Move it, or choose another output",
                         folder->partial_path);
     return VXM_OK;
 }
 
-static vxm_status claim_partial(vxm_new_folder *folder, vxm_tenure tenure)
+static vxm_status lock_partial(vxm_owner *owner, vxm_new_folder *folder, vxm_tenure tenure, bool *fresh)
 {
-    const bool fresh = mkdir(folder->partial_path, 0777) == 0;
-    if (!fresh && errno != EEXIST)
+    char *path;
+    struct stat facts;
+    VXM_TRY(vxm_own_text(owner, &path, "%s/" LOCK_NAME, folder->partial_path));
+    *fresh = mkdir(folder->partial_path, 0777) == 0;
+    if (!*fresh && errno != EEXIST)
         return fail_to_write(folder, errno);
-    folder->descriptor = open(folder->partial_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
-    if (folder->descriptor < 0) {
-        folder->claimed = fresh;
-        return fail_to_write(folder, errno);
-    }
-    VXM_TRY(vxm_lock_partial(folder->host, folder->descriptor, tenure == VXM_SHARED, folder->partial_path,
-                             folder->final_path));
-    if (!fresh)
+    if (!*fresh && (lstat(folder->partial_path, &facts) != 0 || !S_ISDIR(facts.st_mode)))
+        return fail_to_write(folder, ENOTDIR);
+    if (!*fresh)
         VXM_TRY(vxm_folder_visit(folder->host, folder->partial_path, check_leftover, folder));
+    const vxm_status status = vxm_file_lock(owner, path, tenure == VXM_SHARED, folder->final_path, &folder->lock);
+    if (status != VXM_OK && *fresh)
+        rmdir(folder->partial_path);
+    return status;
+}
+
+static vxm_status claim_partial(vxm_new_folder *folder, vxm_tenure tenure, bool fresh)
+{
+    if (!fresh && tenure == VXM_FRESH && folder->lock->unproven)
+        return vxm_fail_unproven(folder->host, folder->partial_path);
     if (!fresh && tenure == VXM_FRESH)
         VXM_WARN(folder->host, "discarding %s, left by a run that was killed", folder->partial_path);
     folder->claimed = true;
@@ -115,24 +129,30 @@ vxm_status vxm_folder_create(vxm_owner *owner, const char *path, vxm_tenure tenu
 {
     vxm_new_folder *made;
     struct stat earlier;
+    bool fresh;
     VXM_NEW(owner, made, 1);
-    *made = (vxm_new_folder){.host = owner->host, .descriptor = -1, .lasting = tenure != VXM_FRESH};
+    *made = (vxm_new_folder){.host = owner->host, .counts = tenure == VXM_FRESH};
     VXM_TRY(vxm_path_resolve(owner, path, &made->final_path));
     VXM_TRY(vxm_folder_place(owner, path, tenure, &made->partial_path));
     VXM_TRY(vxm_own_text(owner, &made->path, "%s/" NEW_NAME, made->partial_path));
     VXM_TRY(vxm_own_text(owner, &made->notes, "%s/" VXM_NOTES_NAME, made->partial_path));
     VXM_TRY(vxm_own_text(owner, &made->aside, "%s/" ASIDE_NAME, made->partial_path));
+    VXM_TRY(lock_partial(owner, made, tenure, &fresh));
+    made->claimed = fresh;
+    made->lasting = tenure == VXM_SHARED || (tenure == VXM_RESUMED && !fresh);
     VXM_TRY(vxm_defer(owner, close_folder, made));
-    VXM_TRY(claim_partial(made, tenure));
+    VXM_TRY(claim_partial(made, tenure, fresh));
+    made->lasting = tenure != VXM_FRESH;
     if (stat(path, &earlier) == 0 && S_ISDIR(earlier.st_mode))
         chmod(made->path, (earlier.st_mode & 07777) | S_IRWXU); /* a private folder stays private */
     *folder = made;
     return VXM_OK;
 }
 
-vxm_status vxm_folder_put(const vxm_new_folder *folder, const char *name, const void *data, int64_t bytes)
+vxm_status vxm_folder_put(vxm_new_folder *folder, const char *name, const void *data, int64_t bytes)
 {
     char path[PATH_MAX];
+    VXM_TRY(vxm_folder_check_ours(folder));
     if ((size_t)snprintf(path, sizeof path, "%s/%s.partial", folder->path, name) >= sizeof path)
         return fail_to_write(folder, ENAMETOOLONG);
     if (folder->lasting) /* what a kill left here is expected, and needs no warning */
@@ -144,14 +164,54 @@ vxm_status vxm_folder_put(const vxm_new_folder *folder, const char *name, const 
             return fail_to_write(folder, errno);
         *slash = '/';
     }
-    return vxm_file_save(folder->host, path, data, bytes);
+    const vxm_path_facts earlier = vxm_path_look(path); /* a box is written again after a recovery */
+    VXM_TRY(vxm_file_save(folder->host, path, data, bytes));
+    folder->files += !earlier.exists;
+    folder->bytes += bytes - earlier.size;
+    return VXM_OK;
 }
 
-vxm_status vxm_folder_commit(vxm_new_folder *folder)
+void vxm_folder_drop(const vxm_new_folder *folder, const char *name)
 {
-    if ((rename(folder->final_path, folder->aside) != 0 && errno != ENOENT) ||
-        rename(folder->path, folder->final_path) != 0)
-        return fail_to_write(folder, errno);
-    folder->lasting = false;
+    char path[PATH_MAX];
+    if (!folder->counts && (size_t)snprintf(path, sizeof path, "%s/%s", folder->path, name) < sizeof path)
+        unlink(path);
+}
+
+vxm_status vxm_folder_check_ours(const vxm_new_folder *folder)
+{
+    if (!vxm_file_is_at(folder->lock, folder->lock->path))
+        return vxm_fail_taken_over(folder->host, folder->partial_path, folder->final_path);
     return VXM_OK;
+}
+
+static vxm_status count_file(void *state, const char *path, const vxm_path_facts *facts)
+{
+    (void)path;
+    int64_t *files_and_bytes = state;
+    files_and_bytes[0]++;
+    files_and_bytes[1] += facts->size;
+    return VXM_OK;
+}
+
+vxm_status vxm_folder_check_whole(const vxm_new_folder *folder)
+{
+    int64_t found[2] = {0};
+    VXM_TRY(vxm_folder_check_ours(folder));
+    if (!folder->counts)
+        return VXM_OK;
+    VXM_TRY(vxm_folder_walk(folder->host, folder->path, count_file, found));
+    if (found[0] != folder->files || found[1] != folder->bytes)
+        return VXM_FAIL(folder->host, VXM_ERROR_SPACE,
+                        "another program changed %s: it has %" PRId64 " files of %" PRId64 " bytes, where %" PRId64
+                        " of %" PRId64 " were written. Run this again, and leave that alone meanwhile",
+                        folder->partial_path, found[0], found[1], (int64_t)folder->files, (int64_t)folder->bytes);
+    return VXM_OK;
+}
+
+/* One call for the whole disk costs far less than one for each of a million chunks. */
+vxm_status vxm_folder_sync(const vxm_new_folder *folder)
+{
+    const int cause = vxm_disk_sync(folder->lock);
+    return cause ? fail_to_write(folder, cause) : VXM_OK;
 }

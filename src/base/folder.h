@@ -15,12 +15,14 @@ typedef enum vxm_tenure {
 typedef struct vxm_new_folder {
     vxm_host *host;
     char *final_path;
-    char *partial_path; /* holds the next three */
+    char *partial_path; /* holds the next four */
     char *path;         /* where the files go */
     char *notes;        /* for what is no part of the result */
     char *aside;        /* where an earlier folder waits to be removed */
-    int descriptor;
+    vxm_file *lock;     /* a file, since a lock on a folder does not reach other clients of NFS */
     bool claimed;
+    bool counts;                      /* this run alone fills it */
+    atomic_int_fast64_t files, bytes; /* that it then put there */
     atomic_bool
         lasting; /* else its owner removes it. It starts so unless it is fresh, and ends when it is committed. */
 } vxm_new_folder;
@@ -29,8 +31,13 @@ typedef struct vxm_new_folder {
 vxm_status vxm_folder_place(vxm_owner *owner, const char *path, vxm_tenure tenure, char **partial_path);
 vxm_status vxm_folder_create(vxm_owner *owner, const char *path, vxm_tenure tenure, vxm_new_folder **folder);
 /* Writes a file whole, making the folders in its name. Any thread may call it. */
-vxm_status vxm_folder_put(const vxm_new_folder *folder, const char *name, const void *data, int64_t bytes);
-/* Replaces whatever is at the path. */
-vxm_status vxm_folder_commit(vxm_new_folder *folder);
+vxm_status vxm_folder_put(vxm_new_folder *folder, const char *name, const void *data, int64_t bytes);
+/* Removes a file that an earlier run may have put. */
+void vxm_folder_drop(const vxm_new_folder *folder, const char *name);
+/* Refuses a folder that was deleted, or taken over by another run; and the same for one that lacks what was put. */
+vxm_status vxm_folder_check_ours(const vxm_new_folder *folder);
+vxm_status vxm_folder_check_whole(const vxm_new_folder *folder);
+/* Waits until all that was put would outlast a loss of power. */
+vxm_status vxm_folder_sync(const vxm_new_folder *folder);
 
 #endif

@@ -1,12 +1,34 @@
-/* What files and folders that are being written have in common. For src/base only. */
+/* The calls to the system that commits are made of. For src/base only. */
 #ifndef VXM_BASE_PARTIAL_H
 #define VXM_BASE_PARTIAL_H
 
-#include "base/host.h"
+#include "base/file.h"
+
+/* Where an earlier file waits while several outputs take their places. */
+#define VXM_ASIDE_ENDING ".earlier.partial"
 
 /* Records why `path` cannot be written, given an errno. */
 vxm_status vxm_fail_to_write(vxm_host *host, const char *path, int cause);
-/* Locks the open partial form of `path`. The lock tells a live run's from one that a kill left behind. */
-vxm_status vxm_lock_partial(vxm_host *host, int descriptor, bool shared, const char *partial, const char *path);
+vxm_status vxm_fail_unproven(vxm_host *host, const char *partial);
+vxm_status vxm_fail_taken_over(vxm_host *host, const char *partial, const char *path);
+
+/* Opens or creates a file and locks it, which tells a live run's from one that a kill left behind. `what` is what
+ * another run would be writing. */
+vxm_status vxm_file_lock(vxm_owner *owner, const char *path, bool shared, const char *what, vxm_file **file);
+/* A second handle, with the same lock. */
+vxm_status vxm_file_share(vxm_owner *owner, const vxm_file *file, vxm_file **copy);
+void vxm_file_close(vxm_file *file);
+/* Whether the path still leads to this open file. */
+bool vxm_file_is_at(const vxm_file *file, const char *path);
+
+/* These give 0 or an errno. */
+int vxm_file_sync(const vxm_file *file);
+/* All that was written to the disk that holds this file. */
+int vxm_disk_sync(const vxm_file *file);
+/* Replaces a file at `to`. */
+int vxm_path_move(const char *from, const char *to);
+int vxm_path_remove(const char *path);
+/* Makes the renames in the folder that holds `path` last, where the disk can. */
+void vxm_path_sync_parent(const char *path);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
@@ -14,6 +15,8 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
+
+enum { DEEPEST = 16 }; /* of folders that are walked, since links may go round */
 
 vxm_path_facts vxm_path_look(const char *path)
 {
@@ -71,6 +74,28 @@ bool vxm_make_folders(const char *path)
     return vxm_path_look(path).folder;
 }
 
+int vxm_path_move(const char *from, const char *to)
+{
+    return rename(from, to) == 0 ? 0 : errno;
+}
+
+int vxm_path_remove(const char *path)
+{
+    return remove(path) == 0 ? 0 : errno;
+}
+
+void vxm_path_sync_parent(const char *path)
+{
+    char folder[PATH_MAX];
+    const char *slash = strrchr(path, '/');
+    snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+    const int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    fsync(descriptor);
+    close(descriptor);
+}
+
 static vxm_status fail_to_list(vxm_host *host, const char *path)
 {
     return VXM_FAIL(host, VXM_ERROR_INPUT, "cannot list %s: %s", path, strerror(errno));
@@ -121,6 +146,33 @@ vxm_status vxm_path_absolute(vxm_owner *owner, const char *path, char **absolute
     return vxm_own_text(owner, absolute, "%s/%s", here, path);
 }
 
+typedef struct walk {
+    vxm_host *host;
+    const char *folder;
+    int depth;
+    vxm_file_visitor visit;
+    void *state;
+} walk;
+
+static vxm_status walk_entry(void *state, const char *name, bool *stop) // NOLINT(misc-no-recursion)
+{
+    const walk *job = state;
+    char path[VXM_PATH_SIZE];
+    snprintf(path, sizeof path, "%s/%s", job->folder, name);
+    const vxm_path_facts facts = vxm_path_look(path);
+    walk inner = {job->host, path, job->depth + 1, job->visit, job->state};
+    *stop = false;
+    if (facts.folder)
+        return job->depth < DEEPEST ? vxm_folder_visit(job->host, path, walk_entry, &inner) : VXM_OK;
+    VXM_TRY(job->visit(job->state, path, &facts));
+    return vxm_repeat_progress(job->host);
+}
+
+vxm_status vxm_folder_walk(vxm_host *host, const char *path, vxm_file_visitor visit, void *state)
+{
+    return vxm_folder_visit(host, path, walk_entry, &(walk){host, path, 0, visit, state});
+}
+
 typedef struct stamping {
     vxm_host *host;
     const char *folder;
@@ -130,7 +182,6 @@ typedef struct stamping {
 
 static vxm_status stamp_entry(void *state, const char *name, bool *stop) // NOLINT(misc-no-recursion)
 {
-    enum { DEEPEST = 16 }; /* links may go round */
     stamping *job = state;
     char path[VXM_PATH_SIZE];
     snprintf(path, sizeof path, "%s/%s", job->folder, name);

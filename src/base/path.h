@@ -38,6 +38,10 @@ enum { VXM_PATH_SIZE = 4096 + 16 };
 typedef vxm_status (*vxm_name_visitor)(void *state, const char *name, bool *stop);
 vxm_status vxm_folder_visit(vxm_host *host, const char *path, vxm_name_visitor visit, void *state);
 
+/* Gets each file below a folder, in no order. For the thread that shows progress. */
+typedef vxm_status (*vxm_file_visitor)(void *state, const char *path, const vxm_path_facts *facts);
+vxm_status vxm_folder_walk(vxm_host *host, const char *path, vxm_file_visitor visit, void *state);
+
 /* True only for "no such file": not for a broken link, nor for a place that may not be looked at. */
 bool vxm_path_is_absent(const char *path);
 /* A number that changes when the file is written or replaced; 0 if there is no file. */

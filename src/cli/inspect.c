@@ -162,5 +162,7 @@ vxm_status cli_preview(cli *call)
         VXM_TRY(open_labels(call, vxm_option(call->given, "labels"), image, &labels));
     if (vxm_info_frames(&image->info) > 1)
         vxm_notify(call->host, VXM_NOTE, "showing the first channel and time point; choose with --channel and --time");
-    return vxm_write_preview(image, labels, path);
+    vxm_commit commit = {.owner = &call->owner};
+    VXM_TRY(vxm_write_preview(&commit, image, labels, path, vxm_option(call->given, "force")));
+    return vxm_commit_run(&commit);
 }

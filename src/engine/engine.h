@@ -14,6 +14,7 @@ typedef struct vxm_settings {
     int64_t tile[3];
     char scratch[4096];
     vxm_forms forms;
+    bool pair_by_index; /* whatever the inputs say of their place */
 } vxm_settings;
 
 typedef enum vxm_stage { VXM_READ, VXM_UPLOAD, VXM_COMPUTE, VXM_DOWNLOAD, VXM_WRITE, VXM_STAGES } vxm_stage;

@@ -74,7 +74,14 @@ vxm_status vxm_add_part(vxm_graph *graph, vxm_node *source, const int64_t corner
         store.box.end[axis] -= corner[axis];
     }
     VXM_TRY(hold(graph, source));
-    return vxm_add_source(graph, info, &store, node);
+    VXM_TRY(vxm_add_source(graph, info, &store, node));
+    (*node)->work.consulted = source->work.consulted;
+    (*node)->whole = source->whole;
+    if (!source->whole && memcmp(info->size, source->info.size, sizeof info->size) != 0)
+        (*node)->whole = source;
+    for (int axis = 0; axis < VXM_AXES; axis++)
+        (*node)->corner[axis] = source->corner[axis] + corner[axis];
+    return VXM_OK;
 }
 
 static bool follows_a_state(const vxm_node *node, const vxm_loop *loop)

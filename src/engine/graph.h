@@ -143,7 +143,10 @@ typedef struct vxm_graph {
     const vxm_node *origin;    /* the source that holds its values, if it takes none; else NULL */
     const vxm_node **taken;    /* the volumes that the operation was given, in the order of its parameters */
     int taken_count;
-    bool from_files; /* alone: no array of the caller's leads to it */
+    bool from_files;         /* alone: no array of the caller's leads to it */
+    bool copies_values;      /* its result has no values but those of the first volume that it took */
+    bool moved;              /* a step has moved its voxels on purpose since they were read */
+    const vxm_info *as_read; /* the grid of the input that its own comes from */
     const char *curve_name;
     vxm_curve *curves;
     int64_t curve_count;
@@ -157,6 +160,8 @@ struct vxm_volume {
     vxm_work work; /* has no kernel in a source */
     bool reduces;
     vxm_store source;
+    vxm_node *whole;          /* the source that this one is a part of; or NULL */
+    int64_t corner[VXM_AXES]; /* where it starts in that */
     int depth;
     vxm_loop *loop; /* of which it is a state or in the body; or NULL */
     bool in_body;

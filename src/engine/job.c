@@ -51,17 +51,24 @@ static vxm_status convert_result(vxm_run *run, vxm_target *target, vxm_type type
 vxm_status vxm_check_not_input(vxm_node *node, const char *path)
 {
     vxm_node_list list;
-    const vxm_path_facts output = vxm_path_look(path);
+    char partial[VXM_PATH_SIZE] = "";
+    vxm_append(partial, sizeof partial, "%s.partial", path);
+    const vxm_path_facts output = vxm_path_look(path), leftover = vxm_path_look(partial);
     VXM_TRY(vxm_list_nodes(&node, 1, false, &list));
     for (int i = 0; i < list.count; i++) {
         const vxm_reader *reader = list.nodes[i]->source.reader;
         if (!reader)
             continue;
         VXM_TRY(vxm_check_member_not_input(node->graph->host, reader, path));
-        for (const vxm_file_link *file = reader->files; file && output.exists; file = file->next) {
-            if (vxm_same_file(file->id, output.id))
+        for (const vxm_file_link *file = reader->files; file; file = file->next) {
+            if (output.exists && vxm_same_file(file->id, output.id))
                 return VXM_FAIL(node->graph->host, VXM_ERROR_USAGE,
                                 "%s is both an input and the output. Choose another name for the output", path);
+            if (leftover.exists && vxm_same_file(file->id, leftover.id))
+                return VXM_FAIL(node->graph->host, VXM_ERROR_USAGE,
+                                "%s is an input, and is also where %s would be written until it is whole. Choose "
+                                "another name for the output",
+                                partial, path);
         }
     }
     return VXM_OK;
@@ -85,6 +92,7 @@ static vxm_status prepare_file(vxm_run *run, const vxm_output_file *file, vxm_ta
                         "%s would be a table, but the result is an image. End with an operation such as measure",
                         file->path);
     info.type = file->type;
+    options.commit = run->commit;
     options.workspace_limit = vxm_engine_workspace_limit(run->engine) / run->target_count;
     VXM_TRY(vxm_writer_prepare(&run->owner, file->path, &info, &options, &writer));
     target->stores[0] = vxm_store_of_writer(writer);
@@ -106,7 +114,7 @@ static vxm_status fill_files(vxm_run *run, const vxm_output_file *const *files, 
     for (int i = 0; i < count && !run->dry_run; i++) {
         vxm_writer *writer = vxm_writer_of(&run->targets[i]);
         if (!writer || !vxm_ledger_lasts(writer->options.ledger))
-            VXM_TRY(writer ? writer->finish(writer) : vxm_csv_finish(run->targets[i].csv));
+            VXM_TRY(writer ? writer->finish(writer) : vxm_csv_finish(run->targets[i].csv, run->commit));
     }
     return VXM_OK;
 }
@@ -117,6 +125,10 @@ static vxm_status write_files(vxm_run *run, const vxm_output_file *files)
     const bool shared = vxm_ledger_lasts(files[0].options.ledger);
     const vxm_output_file *due[VXM_MAX_TARGETS];
     vxm_ledger *ledgers[VXM_MAX_TARGETS];
+    if (shared) { /* a part's rows are notes, which wait for no other output */
+        VXM_NEW(&run->owner, run->commit, 1);
+        run->commit->owner = &run->owner;
+    }
     VXM_NEW(&run->owner, run->targets, count);
     for (int i = 0; i < count; i++) {
         for (int other = 0; other < count; other++)
@@ -134,14 +146,17 @@ static vxm_status write_files(vxm_run *run, const vxm_output_file *files)
     }
     if (run->target_count)
         VXM_TRY(fill_files(run, due, files));
+    if (shared)
+        VXM_TRY(vxm_commit_run(run->commit));
     for (int i = 0; i < count && shared && !run->dry_run; i++)
         VXM_TRY(vxm_ledger_mark_done(ledgers[i]));
     return VXM_OK;
 }
 
-vxm_status vxm_job_write(const vxm_output_file *files, int count, bool dry_run)
+vxm_status vxm_job_write(vxm_commit *commit, const vxm_output_file *files, int count, bool dry_run)
 {
     vxm_run run = new_run(files[0].node, NULL, count, dry_run);
+    run.commit = commit;
     return end_run(&run, write_files(&run, files));
 }
 

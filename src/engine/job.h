@@ -12,9 +12,9 @@ typedef struct vxm_output_file {
     vxm_write_options options;
 } vxm_output_file;
 
-/* Up to VXM_MAX_TARGETS files. A step that several need is computed once, and none appears before all are computed.
- * If they have ledgers that last, it does what their share still lacks and marks that as done, and none appears. */
-vxm_status vxm_job_write(const vxm_output_file *files, int count, bool dry_run);
+/* Up to VXM_MAX_TARGETS files, which then wait in the commit. A step that several need is computed once. If they have
+ * ledgers that last, it does what their share still lacks and marks that as done, and the commit gets nothing. */
+vxm_status vxm_job_write(vxm_commit *commit, const vxm_output_file *files, int count, bool dry_run);
 vxm_status vxm_job_read(vxm_node *node, const vxm_box *box, void *data, vxm_type type);
 vxm_status vxm_job_read_rows(vxm_node *node, vxm_rows_callback taker, void *user);
 vxm_status vxm_job_keep(vxm_node *node);

@@ -16,6 +16,7 @@ typedef struct vxm_run {
     /* What is asked. */
     int target_count;
     vxm_target *targets;
+    vxm_commit *commit; /* takes the targets that are files */
     bool dry_run;
     bool narrowed; /* to a share or a box; only then are the next two set */
     vxm_span channels;

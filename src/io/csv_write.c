@@ -127,8 +127,7 @@ vxm_status vxm_csv_append(vxm_csv_writer *writer, int64_t count, int64_t room, d
     return status;
 }
 
-vxm_status vxm_csv_finish(const vxm_csv_writer *writer)
+vxm_status vxm_csv_finish(const vxm_csv_writer *writer, vxm_commit *commit)
 {
-    VXM_TRY(vxm_check_output(writer->owner->host, writer->path, writer->force));
-    return vxm_file_commit(writer->file);
+    return vxm_commit_add_file(commit, writer->file, vxm_replacing(writer->force));
 }

@@ -2,7 +2,7 @@
 #ifndef VXM_IO_CSV_WRITE_H
 #define VXM_IO_CSV_WRITE_H
 
-#include "base/file.h"
+#include "base/commit.h"
 
 enum { VXM_MAX_COLUMNS = 128 };
 
@@ -30,6 +30,6 @@ vxm_status vxm_csv_start(vxm_csv_writer *writer);
 typedef vxm_status (*vxm_row_source)(void *state, int64_t row, double *values);
 vxm_status vxm_csv_append(vxm_csv_writer *writer, int64_t count, int64_t room, double done, vxm_row_source values,
                           void *state);
-vxm_status vxm_csv_finish(const vxm_csv_writer *writer);
+vxm_status vxm_csv_finish(const vxm_csv_writer *writer, vxm_commit *commit);
 
 #endif

@@ -175,6 +175,8 @@ vxm_status vxm_ledger_mark_done(const vxm_ledger *ledger)
 {
     char *path;
     vxm_ledger_hold(ledger);
+    VXM_TRY(vxm_folder_check_ours(ledger->folder));
+    VXM_TRY(vxm_folder_sync(ledger->folder));
     VXM_TRY(vxm_ledger_note(ledger->owner, ledger, ledger->share.part, "done", &path));
     return vxm_file_save(ledger->owner->host, path, "", 0);
 }

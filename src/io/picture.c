@@ -102,11 +102,3 @@ vxm_status vxm_picture_encode(vxm_owner *owner, const vxm_picture *picture, cons
     *bytes = (int64_t)room;
     return VXM_OK;
 }
-
-vxm_status vxm_picture_save(vxm_owner *owner, const vxm_picture *picture, const char *path)
-{
-    char *packed;
-    int64_t bytes;
-    VXM_TRY(vxm_picture_encode(owner, picture, path, &packed, &bytes));
-    return vxm_file_save(owner->host, path, packed, bytes);
-}

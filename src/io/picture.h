@@ -2,7 +2,7 @@
 #ifndef VXM_IO_PICTURE_H
 #define VXM_IO_PICTURE_H
 
-#include "base/file.h"
+#include "base/commit.h"
 #include "base/info.h"
 
 typedef struct vxm_picture {
@@ -24,7 +24,5 @@ void vxm_picture_scale_bar(const vxm_picture *picture, int left, int top, double
 /* The bytes of a PNG file, which messages call `path`. */
 vxm_status vxm_picture_encode(vxm_owner *owner, const vxm_picture *picture, const char *path, char **packed,
                               int64_t *bytes);
-/* Whole or not at all. */
-vxm_status vxm_picture_save(vxm_owner *owner, const vxm_picture *picture, const char *path);
 
 #endif

@@ -3,13 +3,6 @@
 
 #include <string.h>
 
-vxm_status vxm_check_output(vxm_host *host, const char *path, bool force)
-{
-    if (!force && vxm_path_look(path).exists)
-        return VXM_FAIL(host, VXM_ERROR_USAGE, "%s exists. Add --force to replace it, or choose another name", path);
-    return VXM_OK;
-}
-
 vxm_status vxm_split_output(vxm_owner *owner, const char *path, char **file, const char **member)
 {
     *member = NULL;
@@ -103,8 +96,7 @@ vxm_status vxm_writer_refuse_packing(const vxm_writer *writer)
 
 vxm_status vxm_writer_commit(const vxm_writer *writer, vxm_file *file)
 {
-    VXM_TRY(vxm_check_output(writer->host, writer->path, writer->options.force));
-    return writer->options.set ? vxm_file_set_add(writer->options.set, file) : vxm_file_commit(file);
+    return vxm_commit_add_file(writer->options.commit, file, vxm_replacing(writer->options.force));
 }
 
 typedef struct flat {

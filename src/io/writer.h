@@ -2,7 +2,7 @@
 #ifndef VXM_IO_WRITER_H
 #define VXM_IO_WRITER_H
 
-#include "base/file_set.h"
+#include "base/commit.h"
 #include "io/ledger.h"
 #include "io/reader.h"
 
@@ -12,13 +12,14 @@ typedef struct vxm_write_options {
     int64_t chunk[3];        /* 0 leaves it to the format */
     int64_t workspace_limit; /* a wish */
     const char *pyramid;     /* as --pyramid; or NULL */
-    vxm_file_set *set;       /* takes the whole file instead of its path, in formats that are one file; or NULL */
+    bool sampled;            /* a pyramid's levels take the nearest value, as those of labels do */
+    vxm_commit *commit;      /* takes the output when it is finished; NULL if it is never started */
     /* Zarr notes each chunk in it, unless it is NULL. With one that lasts, any other format is `staged`: written as
      * Zarr within the ledger's folder, from where it can be converted. */
     vxm_ledger *ledger;
 } vxm_write_options;
 
-/* Belongs to its owner, and leaves nothing on disk unless it is finished. One thread at a time calls it. */
+/* Belongs to its owner, and leaves nothing on disk unless it is committed. One thread at a time calls it. */
 typedef struct vxm_writer {
     vxm_owner *owner;
     vxm_host *host;
@@ -49,8 +50,6 @@ vxm_status vxm_writer_prepare(vxm_owner *owner, const char *path, const vxm_info
                               const vxm_write_options *options, vxm_writer **writer);
 /* Whether the format notes its progress in a ledger, even in a plain run. */
 bool vxm_output_has_ledger(const char *file);
-/* Refuses a path that exists, unless `force`. */
-vxm_status vxm_check_output(vxm_host *host, const char *path, bool force);
 
 /* Refuses a dataset, named as FILE:MEMBER, that is among a reader's inputs. */
 vxm_status vxm_check_member_not_input(vxm_host *host, const vxm_reader *reader, const char *path);
@@ -73,7 +72,7 @@ static inline bool vxm_stores_axis(const vxm_info *info, int axis)
 
 /* For formats that offer no compression or chunks. */
 vxm_status vxm_writer_refuse_packing(const vxm_writer *writer);
-/* For formats: commits the file, unless another program has taken the path meanwhile. */
+/* For formats: hands the whole file to the commit. */
 vxm_status vxm_writer_commit(const vxm_writer *writer, vxm_file *file);
 /* For formats that are a header and then the frames, in a plain file or, if `gzip`, a compressed one. */
 vxm_status vxm_writer_use_flat(vxm_writer *writer, const void *header, int64_t header_bytes, bool gzip);

@@ -3,11 +3,15 @@
 #include "api/parts/parts.h"
 #include "api/workflow/workflow.h"
 #include "base/os.h"
+#include "io/extras.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #define GRID_ENTRY "the result's grid"
+#define METADATA_ENTRY ".metadata"
+#define ORIGIN_ONLY_ENTRY ".origin-only"
+#define SAMPLED_ENTRY ".sampled"
 enum { INFO_NUMBERS = VXM_AXES + 7 + 2 * 13 };
 
 vxm_status vxm_parse_share(vxm_host *host, const char *const *options, vxm_share *share)
@@ -63,6 +67,12 @@ static vxm_status enter_info(vxm_ledger *ledger, vxm_info info)
 {
     double numbers[INFO_NUMBERS];
     char text[32 * INFO_NUMBERS] = "";
+    const char *metadata;
+    VXM_TRY(vxm_metadata_text(ledger->owner, &info, VXM_CARRIES_ATTACHMENTS, &metadata));
+    if (metadata)
+        VXM_TRY(vxm_ledger_add(ledger, METADATA_ENTRY, metadata));
+    if (info.origin_only)
+        VXM_TRY(vxm_ledger_add(ledger, ORIGIN_ONLY_ENTRY, "yes"));
     exchange(&info, numbers, false);
     for (int i = 0; i < INFO_NUMBERS; i++)
         vxm_append(text, sizeof text, "%s%.17g", i ? " " : "", numbers[i]);
@@ -73,7 +83,7 @@ static vxm_info stored_info(const vxm_ledger *ledger)
 {
     const char *text = vxm_option(ledger->job, GRID_ENTRY);
     double numbers[INFO_NUMBERS];
-    vxm_info info = {0};
+    vxm_info info = {.origin_only = vxm_option(ledger->job, ORIGIN_ONLY_ENTRY) != NULL};
     for (int i = 0; i < INFO_NUMBERS; i++)
         numbers[i] = vxm_os_parse_number(text, &text);
     exchange(&info, numbers, true);
@@ -95,6 +105,8 @@ vxm_status vxm_enter_output(vxm_owner *owner, vxm_share share, const char *const
     VXM_TRY(vxm_ledger_add(ledger, VXM_RESULT_ENTRY, vxm_is_table(file->node) ? "rows" : "an image"));
     if (file->options.force)
         VXM_TRY(vxm_ledger_add(ledger, VXM_FORCE_ENTRY, "yes"));
+    if (file->options.sampled)
+        VXM_TRY(vxm_ledger_add(ledger, SAMPLED_ENTRY, "yes"));
     if (member)
         VXM_TRY(vxm_ledger_add(ledger, "dataset", member));
     for (const char *const *name = vxm_write_line_options; *name; name++) {
@@ -129,7 +141,7 @@ static vxm_status append_rows(vxm_owner *owner, const vxm_ledger *ledger, int pa
     return VXM_OK;
 }
 
-static vxm_status join_rows(vxm_owner *owner, const vxm_ledger *ledger, bool force)
+static vxm_status join_rows(vxm_owner *owner, vxm_commit *commit, const vxm_ledger *ledger, bool force)
 {
     vxm_file *out;
     VXM_TRY(vxm_check_output(owner->host, ledger->path, force));
@@ -140,7 +152,7 @@ static vxm_status join_rows(vxm_owner *owner, const vxm_ledger *ledger, bool for
         vxm_empty(&own);
         VXM_TRY(status);
     }
-    return vxm_file_commit(out);
+    return vxm_commit_add_file(commit, out, vxm_replacing(force));
 }
 
 static vxm_status check_chunks(vxm_owner *owner, const vxm_writer *writer, const vxm_ledger *ledger)
@@ -163,16 +175,24 @@ static vxm_status check_chunks(vxm_owner *owner, const vxm_writer *writer, const
     return VXM_OK;
 }
 
-static vxm_status finish_image(vxm_context *context, vxm_owner *owner, vxm_ledger *ledger, bool force)
+static vxm_status finish_image(vxm_context *context, vxm_owner *owner, vxm_commit *commit, vxm_ledger *ledger,
+                               bool force)
 {
     const char *const *job = ledger->job, *member = vxm_option(job, "dataset");
     const char *options[2 * 4 + 1] = {"force", vxm_no_yes[force]}, **next = options + 2;
-    const vxm_info info = stored_info(ledger);
-    vxm_write_options wishes = {force, vxm_option(job, "compression"), .pyramid = vxm_option(job, "pyramid"),
-                                .workspace_limit = vxm_engine_workspace_limit(&context->engine), .ledger = ledger};
+    vxm_info info = stored_info(ledger);
+    vxm_write_options wishes = {force,
+                                vxm_option(job, "compression"),
+                                .pyramid = vxm_option(job, "pyramid"),
+                                .workspace_limit = vxm_engine_workspace_limit(&context->engine),
+                                .sampled = vxm_option(job, SAMPLED_ENTRY),
+                                .commit = commit,
+                                .ledger = ledger};
     vxm_writer *writer;
     vxm_volume *staged;
     char *path;
+    if (vxm_option(job, METADATA_ENTRY))
+        VXM_TRY(vxm_parse_metadata(owner, vxm_option(job, METADATA_ENTRY), &info));
     VXM_TRY(vxm_own_text(owner, &path, "%s%s%s", ledger->path, member ? ":/" : "", member ? member : ""));
     VXM_TRY(vxm_writer_prepare(owner, path, &info, &wishes, &writer));
     VXM_TRY(check_chunks(owner, writer, ledger));
@@ -192,20 +212,21 @@ static vxm_status finish_image(vxm_context *context, vxm_owner *owner, vxm_ledge
     vxm_output_file file;
     bool dry_run;
     VXM_TRY(vxm_describe_output(staged, path, options, &file, &dry_run));
-    return vxm_job_write(&file, 1, false);
+    return vxm_job_write(commit, &file, 1, false);
 }
 
-vxm_status vxm_finish_output(vxm_context *context, vxm_ledger *ledger, bool force)
+vxm_status vxm_finish_output(vxm_context *context, vxm_commit *commit, vxm_ledger *ledger, bool force)
 {
     vxm_owner owner = {.host = ledger->owner->host};
     const bool is_image = strcmp(vxm_option(ledger->job, VXM_RESULT_ENTRY), "an image") == 0;
     VXM_TRY(vxm_ledger_open(ledger));
     VXM_TRY(vxm_ledger_check_done(ledger));
     const vxm_status status =
-        is_image ? finish_image(context, &owner, ledger, force) : join_rows(&owner, ledger, force);
+        is_image ? finish_image(context, &owner, commit, ledger, force) : join_rows(&owner, commit, ledger, force);
     vxm_empty(&owner);
-    ledger->folder->lasting = status != VXM_OK;
-    return status;
+    ledger->folder->lasting = true;
+    VXM_TRY(status);
+    return vxm_commit_retire(commit, ledger->folder);
 }
 
 static vxm_status finish(vxm_context *context, vxm_owner *owner, const char *path, const char *const *options)
@@ -223,7 +244,9 @@ static vxm_status finish(vxm_context *context, vxm_owner *owner, const char *pat
     json_decref(context->steps);
     context->steps = NULL;
     context->engine.record = (vxm_record){0};
-    return vxm_finish_output(context, ledger, force);
+    vxm_commit commit = {.owner = owner};
+    VXM_TRY(vxm_finish_output(context, &commit, ledger, force));
+    return vxm_commit_run(&commit);
 }
 
 vxm_status vxm_finish(vxm_context *context, const char *path, const char *const *options)

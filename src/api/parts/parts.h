@@ -15,7 +15,8 @@ vxm_status vxm_enter_value(vxm_ledger *ledger, const char *name, const char *val
 
 /* Gives the file a ledger with all that vxm_finish_output needs, unless a plain run has no use for one. */
 vxm_status vxm_enter_output(vxm_owner *owner, vxm_share share, const char *const *options, vxm_output_file *file);
-vxm_status vxm_finish_output(vxm_context *context, vxm_ledger *ledger, bool force);
+/* The output then waits in the commit. */
+vxm_status vxm_finish_output(vxm_context *context, vxm_commit *commit, vxm_ledger *ledger, bool force);
 vxm_status vxm_finish_study(vxm_context *context, const vxm_ledger *ledger, bool force);
 
 /* Corrects the message of a run that was cancelled, if its work stays. Passes on the status. The ledger may be NULL. */

@@ -83,7 +83,7 @@ vxm_status vxm_write_map(vxm_owner *owner, const vxm_analysis *a, const vxm_prod
     vxm_engine *engine = &a->context->engine;
     const int64_t room = VXM_MAX(vxm_engine_host_budget(engine) - vxm_engine_host_in_use(engine), 0);
     const int64_t most = VXM_MIN(VXM_MAX(room / 4 / (int64_t)sizeof(float), PIECE), LARGEST_SLAB);
-    const vxm_write_options options = {.force = a->wishes.force, .workspace_limit = room / 4, .set = a->files};
+    const vxm_write_options options = {.force = a->wishes.force, .workspace_limit = room / 4, .commit = a->commit};
     painter p = {a, product, .rates = NULL};
     vxm_info info = a->grid;
     vxm_writer *writer;

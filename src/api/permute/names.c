@@ -144,12 +144,15 @@ vxm_status vxm_plan_products(vxm_analysis *a)
     lister list = {a, &a->products};
     vxm_claims claims = {.owner.host = a->host};
     char *lock;
+    vxm_file *held;
     VXM_TRY(a->wishes.broccoli ? list_as_broccoli(&list) : list_as_randomise(&list));
     const vxm_status status = check_places(&claims, a);
     vxm_empty(&claims.owner);
     VXM_TRY(status);
     a->study.output = a->products->path;
     VXM_TRY(vxm_own_text(&a->owner, &lock, "%s.lock", a->root));
-    return a->wishes.dry_run || a->wishes.share.tenure == VXM_SHARED ? VXM_OK
-                                                                     : vxm_file_set_create(&a->owner, lock, &a->files);
+    VXM_NEW(&a->owner, a->commit, 1);
+    a->commit->owner = &a->owner;
+    /* The lock shows at once whether the folder can be written in, and keeps a second run out. */
+    return a->wishes.dry_run || a->wishes.share.tenure == VXM_SHARED ? VXM_OK : vxm_file_create(&a->owner, lock, &held);
 }

@@ -103,7 +103,7 @@ static vxm_status analyse(vxm_analysis *a, vxm_volume *const *subjects, int coun
     record->stage_seconds[VXM_WRITE] += vxm_os_seconds() - before;
     record->peak_host_bytes = VXM_MAX(record->peak_host_bytes, a->host->peak_bytes);
     VXM_TRY(vxm_remember_analysis(a));
-    VXM_TRY(vxm_file_set_commit(a->files));
+    VXM_TRY(vxm_commit_run(a->commit));
     if (a->ledger)
         a->ledger->folder->lasting = false;
     return VXM_OK;

@@ -99,7 +99,7 @@ typedef struct vxm_analysis {
     double next_save;
 
     vxm_product *products;
-    vxm_file_set *files;
+    vxm_commit *commit;
     int64_t output_bytes;
 } vxm_analysis;
 
@@ -146,7 +146,7 @@ int64_t vxm_product_workspace(const vxm_analysis *analysis);
 /* After vxm_begin_study: narrows the shuffles to this run's share, and takes up what earlier runs have done. */
 vxm_status vxm_take_up_tallies(vxm_analysis *analysis);
 vxm_status vxm_save_tally(vxm_analysis *analysis);
-/* After the study. The files then wait for vxm_file_set_commit. */
+/* After the study. The files then wait for the commit. */
 vxm_status vxm_write_products(vxm_analysis *analysis);
 vxm_status vxm_write_map(vxm_owner *owner, const vxm_analysis *analysis, const vxm_product *product);
 /* All stages. */

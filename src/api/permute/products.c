@@ -52,7 +52,7 @@ static vxm_status write_list(vxm_owner *owner, const vxm_analysis *a, const vxm_
         VXM_TRY(put(out, format, moves ? shuffles->rows[i] : copysign(1, shuffles->rows[i]),
                     (i + 1) % subjects ? ' ' : '\n'));
     VXM_TRY(flush(out));
-    return vxm_file_set_add(a->files, out->file);
+    return vxm_commit_add_file(a->commit, out->file, vxm_replacing(a->wishes.force));
 }
 
 typedef struct table {
@@ -101,7 +101,7 @@ static vxm_status write_table(vxm_owner *owner, const vxm_analysis *a, const cha
     VXM_TRY(vxm_csv_prepare(owner, path, a->wishes.force, columns, &csv));
     VXM_TRY(vxm_csv_start(csv));
     VXM_TRY(vxm_csv_append(csv, findings->count, 64 * VXM_KIB, 0, fill_row, &rows));
-    return vxm_file_set_add(a->files, csv->file);
+    return vxm_csv_finish(csv, a->commit);
 }
 
 static vxm_status write_summary(vxm_owner *owner, const vxm_analysis *a, const vxm_product *product)
@@ -125,7 +125,7 @@ static vxm_status write_summary(vxm_owner *owner, const vxm_analysis *a, const v
     VXM_TRY(vxm_picture_encode(owner, &picture, product->path, &packed, &bytes));
     VXM_TRY(vxm_file_create(owner, product->path, &file));
     VXM_TRY(vxm_file_write(file, 0, bytes, packed));
-    return vxm_file_set_add(a->files, file);
+    return vxm_commit_add_file(a->commit, file, vxm_replacing(a->wishes.force));
 }
 
 /* A picture and its PNG; or a slab, and one block of a compressor. */

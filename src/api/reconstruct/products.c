@@ -55,8 +55,9 @@ vxm_status vxm_check_products(vxm_reconstruction *r)
     return status;
 }
 
-static vxm_status write_volumes(const vxm_reconstruction *r, bool dry_run)
+static vxm_status write_volumes(const vxm_reconstruction *r, vxm_commit *commit)
 {
+    const bool dry_run = !commit;
     const char *options[2][VXM_COUNT(r->write_options) + 2] = {
         {"dry-run", dry_run ? "yes" : "no"}, {"force", r->force ? "yes" : "no", "dry-run", dry_run ? "yes" : "no"}};
     const char **end = options[0] + 2;
@@ -66,7 +67,10 @@ static vxm_status write_volumes(const vxm_reconstruction *r, bool dry_run)
     }
     vxm_volume *const volumes[] = {r->volume, r->coverage};
     const char *const paths[] = {r->path, path_of(r, "coverage")}, *const *const lists[] = {options[0], options[1]};
-    return vxm_write_all(volumes + !r->path, paths + !r->path, lists + !r->path, !!paths[0] + !!paths[1]);
+    const int first = !r->path, count = !!paths[0] + !!paths[1];
+    if (dry_run || count == 0)
+        return vxm_write_all(volumes + first, paths + first, lists + first, count);
+    return vxm_write_into(commit, volumes + first, paths + first, lists + first, count);
 }
 
 vxm_status vxm_plan_volumes(vxm_reconstruction *r)
@@ -88,7 +92,7 @@ vxm_status vxm_plan_volumes(vxm_reconstruction *r)
         VXM_TRY(vxm_add_source(r->graph, &info, &store, i ? &r->coverage : &r->volume));
         r->graph->origin = r->volume;
     }
-    return write_volumes(r, true);
+    return write_volumes(r, NULL);
 }
 
 static vxm_status move_to_reference(vxm_reconstruction *r)
@@ -132,7 +136,8 @@ static vxm_status describe_slice(void *state, int64_t row, double *values)
 
 vxm_status vxm_write_reconstruction(vxm_reconstruction *r)
 {
-    vxm_csv_writer *poses = NULL;
+    vxm_commit commit = {.owner = &r->owner};
+    vxm_csv_writer *poses;
     r->buffers[0].data = r->scene.volume;
     r->buffers[1].data = r->scene.coverage;
     r->to_output = VXM_IDENTITY;
@@ -141,10 +146,12 @@ vxm_status vxm_write_reconstruction(vxm_reconstruction *r)
         VXM_TRY(vxm_csv_prepare(&r->owner, path_of(r, "poses"), r->force, columns, &poses));
         VXM_TRY(vxm_csv_start(poses));
         VXM_TRY(vxm_csv_append(poses, r->scene.slice_count, VXM_MIB, 0, describe_slice, r));
+        VXM_TRY(vxm_csv_finish(poses, &commit));
     }
-    VXM_TRY(write_volumes(r, false));
-    VXM_TRY(poses ? vxm_csv_finish(poses) : VXM_OK);
-    return path_of(r, "picture") ? vxm_write_preview(r->volume, NULL, path_of(r, "picture")) : VXM_OK;
+    VXM_TRY(write_volumes(r, &commit));
+    if (path_of(r, "picture"))
+        VXM_TRY(vxm_write_preview(&commit, r->volume, NULL, path_of(r, "picture"), r->force));
+    return vxm_commit_run(&commit);
 }
 
 static json_t *describe_scan(const vxm_scene *scene, int index, bool ran)

@@ -73,6 +73,27 @@ static int compare_claims(const void *first, const void *second)
     return by_path ? by_path : !a->writer != !b->writer ? !b->writer - !a->writer : a->order - b->order;
 }
 
+static int compare_paths(const void *path, const void *one)
+{
+    return strcmp(path, ((const claim *)one)->real);
+}
+
+/* A folder that is an output is replaced with all that lies in it. */
+static vxm_status check_not_nested(vxm_claims *claims, const claim *sorted, const claim *inner)
+{
+    char folder[VXM_PATH_SIZE] = "";
+    vxm_append(folder, sizeof folder, "%s", inner->real);
+    for (char *slash = strrchr(folder, '/'); slash; slash = strrchr(folder, '/')) {
+        *slash = '\0';
+        const claim *outer = bsearch(folder, sorted, (size_t)claims->count, sizeof *sorted, compare_paths);
+        if (outer && outer->writer)
+            return VXM_FAIL(claims->owner.host, VXM_ERROR_USAGE,
+                            "%s lies inside the output %s, and would be lost with it. Choose another place for one",
+                            inner->path, outer->path);
+    }
+    return VXM_OK;
+}
+
 vxm_status vxm_check_claims(vxm_claims *claims)
 {
     claim *sorted;
@@ -90,6 +111,10 @@ vxm_status vxm_check_claims(vxm_claims *claims)
         return VXM_FAIL(claims->owner.host, VXM_ERROR_USAGE,
                         "%s and %s would both be written to %s. Give each a name of its own", earlier->writer,
                         later->writer, later->path);
+    }
+    for (int i = 0; i < claims->count; i++) {
+        if (sorted[i].writer)
+            VXM_TRY(check_not_nested(claims, sorted, &sorted[i]));
     }
     return VXM_OK;
 }

@@ -172,10 +172,14 @@ static vxm_status start(vxm_writer *writer)
 {
     hdf5_output *out = writer->state;
     vxm_owner owner = {.host = writer->host};
-    VXM_TRY(vxm_file_create(writer->owner, writer->path, &out->file));
+    if (writer->member)
+        VXM_TRY(vxm_commit_reopen(writer->options.commit, writer->path, &out->file));
+    const bool reopened = out->file; /* it has the datasets of earlier jobs that share the commit */
+    if (!reopened)
+        VXM_TRY(vxm_file_create(writer->owner, writer->path, &out->file));
     out->version = vxm_path_version(writer->path);
-    const bool adding = writer->member && vxm_path_look(writer->path).exists;
-    vxm_status status = adding ? copy_earlier_file(writer, &owner) : VXM_OK;
+    const bool adding = reopened || (writer->member && out->version);
+    vxm_status status = adding && !reopened ? copy_earlier_file(writer, &owner) : VXM_OK;
     vxm_empty(&owner);
     VXM_TRY(status);
     VXM_TRY(vxm_defer(writer->owner, abandon, out));
@@ -215,11 +219,7 @@ static vxm_status finish(vxm_writer *writer)
     VXM_TRY(status);
     if (!writer->member)
         return vxm_writer_commit(writer, out->file);
-    if (vxm_path_version(writer->path) != out->version)
-        return VXM_FAIL(writer->host, VXM_ERROR_USAGE,
-                        "another program changed %s meanwhile, and its changes would be lost. Run this again",
-                        writer->path);
-    return vxm_file_commit(out->file);
+    return vxm_commit_add_file(writer->options.commit, out->file, out->version);
 }
 
 vxm_status vxm_hdf5_prepare(vxm_writer *writer)

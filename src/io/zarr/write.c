@@ -21,8 +21,11 @@ vxm_phrase vxm_zarr_output_key(const vxm_writer *writer, int level, const int64_
 static vxm_status put_chunk(vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes)
 {
     const vxm_zarr_output *out = writer->state;
+    const vxm_phrase key = vxm_zarr_output_key(writer, out->level, first);
     if (bytes)
-        VXM_TRY(vxm_folder_put(out->folder, vxm_zarr_output_key(writer, out->level, first).text, data, bytes));
+        VXM_TRY(vxm_folder_put(out->folder, key.text, data, bytes));
+    else
+        vxm_folder_drop(out->folder, key.text);
     return out->level == 0 && writer->options.ledger ? vxm_zarr_log_chunk(writer, first, bytes) : VXM_OK;
 }
 
@@ -57,18 +60,61 @@ static vxm_status put_array(const vxm_writer *writer, int level)
 
 static vxm_status put_group(const vxm_writer *writer)
 {
-    enum { ROOM = 64 << 10 }; /* well above what the most levels take */
+    enum { FLAGS = JSON_INDENT(2) | JSON_REAL_PRECISION(15) };
     static const char group[] = "{\"zarr_format\": 2}\n";
     const vxm_zarr_output *out = writer->state;
-    char *text;
-    VXM_NEW(writer->owner, text, ROOM);
     json_t *json = vxm_ngff_describe(writer);
-    const size_t bytes = json_dumpb(json, text, ROOM, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    const size_t bytes = json_dumpb(json, NULL, 0, FLAGS);
+    char *text = vxm_allocate(writer->owner, (int64_t)bytes, 1);
+    const bool made = text && bytes && json_dumpb(json, text, bytes, FLAGS) == bytes;
     json_decref(json);
-    if (bytes == 0 || bytes > ROOM)
+    if (!made)
         return VXM_FAIL(writer->host, VXM_ERROR_SPACE, "cannot make the metadata of %s", writer->path);
     VXM_TRY(vxm_folder_put(out->folder, ".zattrs", text, (int64_t)bytes));
     return vxm_folder_put(out->folder, ".zgroup", group, sizeof group - 1);
+}
+
+typedef struct earlier_store {
+    const vxm_writer *writer;
+    vxm_zarr_node node;
+} earlier_store;
+
+static bool is_part_of_image(const vxm_zarr_node *node, const char *name)
+{
+    const json_t *levels = json_object_get(vxm_ngff_image(node), "datasets");
+    if (*name == '.' || strcmp(name, "zarr.json") == 0)
+        return true;
+    if (node->is_array) /* the keys of chunks */
+        return !name[(*name == 'c') + strspn(name + (*name == 'c'), "0123456789.")];
+    for (size_t i = 0; i < json_array_size(levels); i++) {
+        const char *path = vxm_zarr_text(json_array_get(levels, i), "path");
+        if (strlen(name) == strcspn(path, "/") && strncmp(name, path, strlen(name)) == 0)
+            return true;
+    }
+    return false;
+}
+
+static vxm_status check_member(void *state, const char *name, bool *stop)
+{
+    const earlier_store *store = state;
+    *stop = !is_part_of_image(&store->node, name);
+    if (*stop)
+        return VXM_FAIL(store->writer->host, VXM_ERROR_USAGE,
+                        "%s exists and holds more than one image: %s would be lost with it, so not even --force "
+                        "replaces it. Move that out, or choose another name",
+                        store->writer->path, name);
+    return VXM_OK;
+}
+
+static vxm_status check_only_an_image(const vxm_writer *writer)
+{
+    vxm_owner owner = {.host = writer->host};
+    earlier_store store = {.writer = writer};
+    vxm_status status = vxm_zarr_load_node(&owner, writer->path, &store.node);
+    if (status == VXM_OK)
+        status = vxm_folder_visit(writer->host, writer->path, check_member, &store);
+    vxm_empty(&owner);
+    return status;
 }
 
 static vxm_status check_place(const vxm_writer *writer)
@@ -78,6 +124,8 @@ static vxm_status check_place(const vxm_writer *writer)
         return VXM_FAIL(writer->host, VXM_ERROR_USAGE,
                         "%s exists and is not a Zarr store, so not even --force replaces it. Choose another name",
                         writer->path);
+    if (earlier.exists)
+        VXM_TRY(check_only_an_image(writer));
     return vxm_check_output(writer->host, writer->path, writer->options.force);
 }
 
@@ -85,7 +133,8 @@ static vxm_status start(vxm_writer *writer)
 {
     vxm_zarr_output *out = writer->state;
     vxm_ledger *ledger = writer->options.ledger;
-    VXM_TRY(ledger ? vxm_ledger_open(ledger) : vxm_folder_create(writer->owner, writer->path, VXM_FRESH, &out->folder));
+    VXM_TRY(ledger ? vxm_ledger_open(ledger)
+                   : vxm_folder_create(writer->options.commit->owner, writer->path, VXM_FRESH, &out->folder));
     if (ledger) {
         out->folder = ledger->folder;
         vxm_zarr_start_log(writer);
@@ -108,7 +157,7 @@ static vxm_status finish(vxm_writer *writer)
     if (writer->staged)
         return VXM_OK;
     VXM_TRY(check_place(writer));
-    return vxm_folder_commit(out->folder);
+    return vxm_commit_add_folder(writer->options.commit, out->folder, writer->options.force);
 }
 
 /* A ledger that was loaded has its chunks already. */

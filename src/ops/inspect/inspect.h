@@ -22,6 +22,6 @@ typedef struct vxm_difference {
 vxm_status vxm_take_difference(vxm_node *a, vxm_node *b, vxm_difference *difference);
 
 /* Three orthogonal views through the middle of the first frame, as a PNG. `labels` may be NULL. */
-vxm_status vxm_write_preview(vxm_node *image, vxm_node *labels, const char *path);
+vxm_status vxm_write_preview(vxm_commit *commit, vxm_node *image, vxm_node *labels, const char *path, bool force);
 
 #endif

@@ -119,7 +119,8 @@ static void draw_view(const vxm_picture *picture, const view *v, const double wi
     }
 }
 
-static vxm_status make_preview(vxm_owner *owner, vxm_node *image, vxm_node *labels, const char *path)
+static vxm_status make_preview(vxm_owner *owner, vxm_node *image, vxm_node *labels, const char *path, char **packed,
+                               int64_t *bytes)
 {
     const vxm_info *info = &image->info;
     const bool flat = info->size[VXM_Z] == 1;
@@ -146,13 +147,17 @@ static vxm_status make_preview(vxm_owner *owner, vxm_node *image, vxm_node *labe
     for (int i = 0; i < count; i++)
         draw_view(&picture, &views[i], window);
     vxm_picture_scale_bar(&picture, GAP, picture.height - FOOTER + 10, scale, info);
-    return vxm_picture_save(owner, &picture, path);
+    return vxm_picture_encode(owner, &picture, path, packed, bytes);
 }
 
-vxm_status vxm_write_preview(vxm_node *image, vxm_node *labels, const char *path)
+vxm_status vxm_write_preview(vxm_commit *commit, vxm_node *image, vxm_node *labels, const char *path, bool force)
 {
     vxm_owner owner = {.host = image->graph->host};
-    const vxm_status status = make_preview(&owner, image, labels, path);
+    char *packed = NULL;
+    int64_t bytes = 0;
+    vxm_status status = make_preview(&owner, image, labels, path, &packed, &bytes);
+    if (status == VXM_OK)
+        status = vxm_commit_add_bytes(commit, path, packed, bytes, force);
     vxm_empty(&owner);
     return status;
 }
