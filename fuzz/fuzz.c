@@ -6,6 +6,7 @@
 #include "io/model.h"
 #include "io/reader.h"
 #include "io/text/columns.h"
+#include "ops/geometry/matrix.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -43,6 +44,8 @@ static vxm_status parse_table(vxm_owner *owner, const char *path, const vxm_phra
     vxm_csv_reader *reader;
     double values[3];
     VXM_TRY(vxm_csv_open(owner, path, "label", &reader));
+    bool large;
+    VXM_TRY(vxm_csv_may_exceed(reader, 1 << 24, &large));
     for (bool found = true; found;)
         VXM_TRY(vxm_csv_next(reader, (int[]){-1, 1, reader->columns - 1}, 3, values, &found));
     return VXM_OK;
@@ -56,6 +59,13 @@ static vxm_status parse_design(vxm_owner *owner, const char *path, const vxm_phr
     if (design.rows < 1 || design.columns < 1 || design.lines[design.rows - 1] < 1)
         abort();
     return VXM_OK;
+}
+
+static vxm_status parse_matrix(vxm_owner *owner, const char *path, const vxm_phrase *words)
+{
+    (void)words;
+    vxm_affine matrix;
+    return vxm_read_matrix(owner, path, &matrix);
 }
 
 static vxm_status parse_model(vxm_owner *owner, const char *path, const vxm_phrase *words)
@@ -85,6 +95,7 @@ static const target targets[] = {
     {"workflow", "a.vxm", {"a.vxm", "chain", "each"}, parse_workflows},
     {"csv", "a.csv", {"a.csv"}, parse_table},
     {"design", "a.mat", {"a.mat"}, parse_design},
+    {"matrix", "a.txt", {"a.txt"}, parse_matrix},
     {"model", "a.vxmodel", {"a.vxmodel"}, parse_model},
 };
 static const target *chosen;

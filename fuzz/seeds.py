@@ -119,7 +119,13 @@ def design(_work):
     yield [b"/ContrastName1\ta > b\n/NumWaves 2\n/NumContrasts 1\n/PPheights 1\n\n/Matrix\n1e0 -1\n0 1\n"]
     yield [b"NumRegressors 2\rNumSubjects 2\r1 0,5 1 2\r"]
     yield [b'\xef\xbb\xbftitle\r\n;file;age\r\n0;"a ""b"".nii";1,234\r\n;;\r\n1;c.nii;-2,5e3;\r\n']
-    yield ["a\tb\n1\t2\n".encode("utf-16")]
+    yield ["a\tb\n1\t\u22122e\u22121\n".encode("utf-16")]
+    yield [b'"a" "file"\n"1" TRUE x\n"2" 0 "y\nz"\n"3" 1 Total\n']
+
+
+def matrix(_work):
+    yield [b"# shift\n[[1, 0, 0, 2.5],\n [0, 1, 0, -1e1], // y\n [0, 0, 1, 0]]\n"]
+    yield ["1;0;0;2,5\r\n0;1;0;0\r\n0;0;1;0\r\n0;0;0;1".encode("utf-16")]
 
 
 def model(_work):
@@ -129,7 +135,7 @@ def model(_work):
     yield [head + settings + tree + struct.pack("<I", zlib.crc32(head + settings + tree))]
 
 
-for target in (tiff, ome, nifti, mrc, npy, png, zarr2, zarr3, names, workflow, csv, design, model):
+for target in (tiff, ome, nifti, mrc, npy, png, zarr2, zarr3, names, workflow, csv, design, matrix, model):
     folder = Path(sys.argv[1], target.__name__)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:

@@ -106,3 +106,35 @@ vxm_status vxm_csv_next(vxm_csv_reader *reader, const int *columns, int count, d
     }
     return VXM_OK;
 }
+
+/* Digits after a point are decimals. An exponent may make anything large, unless it is negative. */
+static bool has_large_number(const char *line, int64_t limit)
+{
+    for (const char *at = line; *at;) {
+        const char *const first = at;
+        int64_t value = 0;
+        for (; *at >= '0' && *at <= '9'; at++)
+            value = VXM_MIN(10 * value + (*at - '0'), limit + 1);
+        if (*at == '.') {
+            do
+                at++;
+            while (*at >= '0' && *at <= '9');
+        }
+        if (value > limit || (at > first && (*at == 'e' || *at == 'E') && at[1] != '-'))
+            return true;
+        at += *at != '\0';
+    }
+    return false;
+}
+
+vxm_status vxm_csv_may_exceed(vxm_csv_reader *reader, int32_t limit, bool *possible)
+{
+    vxm_lines *lines = &reader->rows.lines;
+    VXM_TRY(vxm_csv_rewind(reader));
+    do {
+        VXM_TRY(vxm_next_line(lines));
+        VXM_TRY(vxm_checkpoint(lines->host));
+        *possible = lines->text && has_large_number(lines->text, limit);
+    } while (lines->text && !*possible);
+    return vxm_csv_rewind(reader);
+}

@@ -23,5 +23,7 @@ vxm_status vxm_csv_rewind(vxm_csv_reader *reader);
 /* Reads some columns of the next row that is not empty; column -1 leaves its value alone. An empty cell, NA and the
  * like are NaN. `found` is false at the end. */
 vxm_status vxm_csv_next(vxm_csv_reader *reader, const int *columns, int count, double *values, bool *found);
+/* Whether any cell may hold a number further than `limit` from 0. Several times quicker than reading, and rewinds. */
+vxm_status vxm_csv_may_exceed(vxm_csv_reader *reader, int32_t limit, bool *possible);
 
 #endif

@@ -70,14 +70,12 @@ static char *unify_line_ends(decoder *d, char *text, char *end)
     return to;
 }
 
-static vxm_status refuse_bytes(const decoder *d, int64_t line, unsigned char byte)
+static int64_t count_lines(const decoder *d)
 {
-    for (int64_t i = d->first; i < d->end; i++)
-        line += d->text[i] == '\n';
-    return VXM_FAIL(d->owner->host, d->refusal,
-                    "%s, line %" PRId64 ": the byte 0x%02X is not valid %s. Save the file with the encoding UTF-8; in "
-                    "Excel, as \"CSV UTF-8\"",
-                    d->file->path, line, byte, d->encoding);
+    int64_t count = 0;
+    for (int64_t i = d->first; i < d->end && d->text[i]; i++)
+        count += d->text[i] == '\n';
+    return count;
 }
 
 /* Appends the next block to the text, whose first line is `line`. A character that the block cuts is read again. */
@@ -90,16 +88,22 @@ static vxm_status decode_block(decoder *d, int64_t line)
     VXM_TRY(vxm_file_read(d->file, d->offset, (int64_t)left, block));
     const bool stopped = iconv(d->converter, &from, &left, &to, &room) == (size_t)-1;
     const bool invalid = stopped && (errno == EILSEQ || from == block);
-    if (memchr(start, 0, (size_t)(to - start)) || (invalid && memchr(from, 0, left) && !strcmp(d->encoding, "UTF-8")))
-        return VXM_FAIL(d->owner->host, d->refusal,
-                        "%s is not text: it may be a workbook, a MATLAB file, or UTF-16 without a byte-order mark. "
-                        "Save it as plain text or CSV, in UTF-8",
-                        d->file->path);
+    const bool binary = memchr(start, 0, (size_t)(to - start));
     if (d->offset == 0 && to - start >= 3 && memcmp(start, BYTE_ORDER_MARK, 3) == 0)
         d->first = 3;
     d->offset += from - block;
     d->end = unify_line_ends(d, start, to) - d->text;
-    return invalid ? refuse_bytes(d, line, (unsigned char)*from) : VXM_OK;
+    if (binary)
+        return VXM_FAIL(d->owner->host, d->refusal,
+                        "%s is not text: line %" PRId64 " holds a NUL byte. If it is a workbook, a MATLAB file or "
+                        "UTF-16 without a byte-order mark, save it as plain text or CSV, in UTF-8",
+                        d->file->path, line + count_lines(d));
+    if (invalid)
+        return VXM_FAIL(d->owner->host, d->refusal,
+                        "%s, line %" PRId64 ": the byte 0x%02X is not valid %s. Save the file as plain text with the "
+                        "encoding UTF-8; a workbook, as \"CSV UTF-8\"",
+                        d->file->path, line + count_lines(d), (unsigned char)*from, d->encoding);
+    return VXM_OK;
 }
 
 vxm_status vxm_load_text(vxm_owner *owner, const char *path, const vxm_text_kind *kind, char **text)

@@ -62,8 +62,9 @@ bool vxm_scan_number(const char *text, vxm_number *number)
 {
     static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
     uint64_t digits = 0;
-    bool negative;
-    text = take_sign(text, &negative);
+    bool negative = false;
+    if (!is_digit(*text))
+        text = take_sign(text, &negative);
     const size_t before = take_digits(text, &digits);
     const char mark = (char)(text[before] == '.' || text[before] == ',' ? text[before] : 0);
     const size_t after = mark ? take_digits(text + before + 1, &digits) : 0;
@@ -72,7 +73,7 @@ bool vxm_scan_number(const char *text, vxm_number *number)
     if (before + after == 0 || (mark == ',' && (!before || !after)) || (next && next != 'e' && next != 'E'))
         return false;
     if (!next && before + after <= EXACT_DIGITS)
-        number->value = (double)(int64_t)digits / powers[after];
+        number->value = after ? (double)(int64_t)digits / powers[after] : (double)(int64_t)digits;
     else if (!convert(text, length, &number->value))
         return false;
     number->value = negative ? -number->value : number->value;

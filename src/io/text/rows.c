@@ -113,15 +113,22 @@ static void unify_blanks(char *line)
 }
 
 /* Errors are named in the spreadsheet's language: #N/A, #NV, #DIV/0!, #NAME?, #WERT! */
+bool vxm_starts_comment(const char *text)
+{
+    if (*text != '#')
+        return false;
+    const size_t length = strspn(text + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+    const bool absent = strncmp(text, "#N/", 3) == 0 || (length == 2 && strncmp(text, "#NV", 3) == 0);
+    return !absent && !(length >= 3 && (text[1 + length] == '!' || text[1 + length] == '?'));
+}
+
+/* Also Excel's hint of the separator, and Markdown's fence around pasted text. */
 static bool is_comment(const char *line)
 {
     while (*line == ' ')
         line++;
-    if (*line != '#')
-        return false;
-    const size_t length = strspn(line + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
-    const bool absent = strncmp(line, "#N/", 3) == 0 || (length == 2 && strncmp(line, "#NV", 3) == 0);
-    return !absent && !(length >= 3 && (line[1 + length] == '!' || line[1 + length] == '?'));
+    return vxm_starts_comment(line) || (*line == 's' && strncmp(line, "sep=", 4) == 0) ||
+           (*line == '`' && strncmp(line, "```", 3) == 0);
 }
 
 /* Parses the current line. `bytes` counts those of the row. */

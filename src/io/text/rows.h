@@ -15,7 +15,7 @@ typedef struct vxm_rows {
     int64_t line;  /* where the current row begins */
     int count;     /* of its cells up to the last that is not empty; 0 after the last row */
     int all_cells; /* with the empty ones at its end */
-    bool comment;  /* it starts with #, and not with a spreadsheet's error such as #N/A */
+    bool comment;  /* it starts with #, sep= or ``` */
     bool unclosed; /* it has a quote that does not end; only vxm_cut_row leaves this set */
     char *text;    /* of the cells, each at its `starts` */
     int32_t *starts;
@@ -48,7 +48,9 @@ static inline const char *vxm_cell(const vxm_rows *rows, int column)
     return column < rows->count ? rows->text + rows->starts[column] : "";
 }
 
-/* The same for a header, which NumPy starts with "# ". */
+/* Whether the text starts with #, but not with a spreadsheet's error such as #N/A. */
+bool vxm_starts_comment(const char *text);
+/* As vxm_cell for a header, which NumPy starts with "# ". */
 const char *vxm_header_cell(const vxm_rows *rows, int column);
 /* The first column with this name, in any case, in a row of several cells; else -1. */
 int vxm_find_in_header(const vxm_rows *rows, const char *name);

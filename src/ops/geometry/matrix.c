@@ -12,6 +12,8 @@
 static void strip_code(char *line)
 {
     char *end = line + strcspn(line, "#%");
+    if (*end == '#' && !vxm_starts_comment(end))
+        end += strlen(end);
     *end = '\0';
     end = strstr(line, "//") ? strstr(line, "//") : end;
     while (end > line && strchr(" \t,;]", end[-1]))

@@ -13,7 +13,7 @@
 #include <strings.h>
 
 enum { CHANNEL, TIME, LABEL, VALUE, ROLES };
-enum { BLOCK_ROWS = 2048 };
+enum { BLOCK_ROWS = 2048, FLOAT32_WHOLE = 1 << 24 };
 
 typedef struct painting {
     vxm_host *host;
@@ -238,11 +238,14 @@ static vxm_status read_ahead(painting *p, int64_t stated[2])
             adds_frames = true;
         }
     }
-    while (adds_frames || r.integers) {
+    for (int64_t row = 0; adds_frames || r.integers; row++) {
         double values[ROLES];
-        bool found;
-        VXM_TRY(next_row(p, values, &found));
-        if (!found)
+        bool more = true;
+        if (row == BLOCK_ROWS && !adds_frames && !r.too_fine)
+            VXM_TRY(vxm_csv_may_exceed(p->file, FLOAT32_WHOLE, &more));
+        if (more)
+            VXM_TRY(next_row(p, values, &more));
+        if (!more)
             break;
         for (int role = CHANNEL; role <= TIME; role++)
             stated[role] = VXM_MAX(stated[role], (int64_t)values[role] + 1);
