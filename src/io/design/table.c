@@ -220,7 +220,7 @@ vxm_status vxm_read_design_table(vxm_owner *owner, vxm_owner *passing, vxm_rows 
     table t = {rows, .advice = {"Code groups as columns of 0 and 1, and leave out units, totals and missing values"}};
     if (text_column)
         vxm_append(t.advice.text, sizeof t.advice.text, "; only a column headed '%s' may hold text", text_column);
-    VXM_TRY(vxm_find_dialect(rows, VXM_ANY_SEPARATOR, NULL));
+    VXM_TRY(vxm_find_dialect(rows, VXM_ANY_SEPARATOR, text_column));
     VXM_TRY(pass_headings(&t));
     VXM_TRY(count_rows(&t, design));
     VXM_TRY(settle_header(&t, design));

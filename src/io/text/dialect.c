@@ -11,7 +11,7 @@ enum { SAMPLED_ROWS = 1000, SAMPLED_CELLS = 1 << 18 };
 
 typedef struct sample {
     int64_t numbers;
-    bool splits, has_key;
+    bool splits, has_key, comment_has_key;
     bool points, commas; /* that can only be decimal */
 } sample;
 
@@ -19,6 +19,7 @@ static void count_numbers(const vxm_rows *rows, sample *s)
 {
     for (int column = 0; column < rows->count; column++) {
         vxm_number number;
+        s->numbers -= strcmp(vxm_cell(rows, column), ",") == 0; /* "1 , 2" is not between blanks */
         if (!vxm_scan_number(vxm_cell(rows, column), &number))
             continue;
         s->numbers++;
@@ -29,30 +30,43 @@ static void count_numbers(const vxm_rows *rows, sample *s)
 
 static vxm_status take_sample(vxm_rows *rows, const char *key, sample *s)
 {
-    *s = (sample){.splits = rows->separator == ' ', .has_key = !key};
+    *s = (sample){.splits = rows->separator == ' '};
     vxm_rewind_rows(rows);
     for (int row = 0, cells = 0; row <= SAMPLED_ROWS && cells < SAMPLED_CELLS; cells += rows->all_cells) {
         VXM_TRY(vxm_cut_row(rows));
         if (!rows->lines.text || rows->unclosed)
             break;
-        s->has_key = s->has_key || vxm_find_in_header(rows, key) >= 0;
-        s->splits |= rows->all_cells > 1 && (key || !rows->comment);
-        if (!rows->comment)
-            count_numbers(rows, s);
-        row += !rows->comment;
+        const bool has_key = key && vxm_find_in_header(rows, key) >= 0;
+        if (rows->comment) {
+            s->comment_has_key |= has_key;
+            continue;
+        }
+        s->has_key |= has_key;
+        s->splits |= rows->all_cells > 1;
+        count_numbers(rows, s);
+        row++;
     }
     return VXM_OK;
 }
 
+/* Text may hold numbers between blanks, as "group 1 vs 2" does, so a header outranks them. */
+static int rank_of(const sample *s, char separator)
+{
+    if (s->has_key || (s->comment_has_key && s->splits))
+        return separator == ' ' ? 2 : 3;
+    return s->splits;
+}
+
 vxm_status vxm_find_dialect(vxm_rows *rows, const char *separators, const char *key)
 {
-    sample best = {.numbers = -1};
+    sample best = {.numbers = INT64_MIN};
     char chosen = *separators;
     for (; *separators; separators++) {
         sample s;
         rows->separator = *separators;
         VXM_TRY(take_sample(rows, key, &s));
-        if (s.splits && s.has_key && s.numbers > best.numbers) {
+        const int lead = rank_of(&s, *separators) - rank_of(&best, chosen);
+        if (lead > 0 || (lead == 0 && s.numbers > best.numbers)) {
             best = s;
             chosen = *separators;
         }

@@ -1,6 +1,6 @@
 /* The two rules that all tables share. Both look at the first 1000 rows.
  *
- * Separator: of semicolons, tabs, blanks and commas, the one that gives most numbers; the earlier of two that tie.
+ * Separator: of semicolons, tabs, blanks and commas, the one that gives the expected header, or else most numbers.
  *
  * Decimals: a point or a comma, but not both. A number such as 1,234 or 1.234 is refused unless other numbers show its
  * mark to be the decimal one. Where none does, that is the point between commas or blanks. */
@@ -12,8 +12,8 @@
 
 #define VXM_ANY_SEPARATOR ";\t ,"
 
-/* Sets the separator, which is one of `separators`, and the decimal mark; and rewinds. Unless `key` is NULL, a
- * separator counts only if it gives a header with that name. */
+/* Sets the separator, which is one of `separators`, and the decimal mark; and rewinds. `key` is a name that the
+ * header may have, or NULL. */
 vxm_status vxm_find_dialect(vxm_rows *rows, const char *separators, const char *key);
 
 /* Sets `found` to whether the cell is a number, or true or false. Fails if it breaks the rule for decimals. */
