@@ -200,6 +200,7 @@ def test_designs_as_pandas_and_r_write_them(permute, tmp_path, design):
         ("name;a;b;c\nx;1;-1;0\ny;-1;1;0\nSumme:;0;0;0\n", "line 4: the row 'Summe:' holds the totals"),
         ("name,a,b,c\nx,1,-1,0\ny,0,0,1\n,1,-1,1\n", "line 4: the row without a name holds the totals"),
         ("1,-1,0\n0,0,1\nTotal,-1,1\n", "line 3: column 1 is 'Total'"),
+        ("1e0,-1e0,0\n0 0 1\n0 1 0\n", "line 1: column 1 is '1e0,-1e0,0'"),
         ("#REF!,#REF!,#REF!\n1,-1,0\n", "line 1: column 1 is '#REF!'"),
         ("\uff11,\uff10,\uff10\n1,-1,0\n", "full-width"),
         ("b,a,c\n(mm),(mm),(y)\n1,-1,0\n", "line 2: this row and the one above both name the columns"),
@@ -208,6 +209,12 @@ def test_designs_as_pandas_and_r_write_them(permute, tmp_path, design):
 )
 def test_no_contrast_is_added_or_lost_unseen(permute, contrasts, cause):
     assert cause in permute(text_of(DESIGN, "a,b,c\n"), contrasts, status=3)
+
+
+def test_a_design_may_hold_only_true_and_false(permute, tmp_path):
+    permute("a,b\n" + 3 * "True,False\n" + 3 * "False,True\n", "1,-1\n")
+    expected = statistic(in_a_row(A), DESIGN[:, :2], [1, -1])
+    np.testing.assert_allclose(load(tmp_path / "out_tstat1.nii.gz"), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("separator", ",\t")

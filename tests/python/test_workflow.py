@@ -255,7 +255,11 @@ def test_wrong_files_for_a_script_are_refused(script, tmp_path, bindings, cause)
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("\n# Größe".encode("cp1252"), "line 2: the byte 0xF6 is not valid UTF-8"), (b"# none", "no steps"), (b"#" * 70_000, "limit")],
+    [
+        ("\n# Größe".encode("cp1252"), "line 2: the byte 0xF6 is not valid UTF-8"),
+        (b"# none", "no steps"),
+        (b"#" * 70_000, "limit"),
+    ],
     ids=["ansi", "empty", "long"],
 )
 def test_a_file_that_is_no_script_is_refused(script, text, cause):

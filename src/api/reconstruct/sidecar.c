@@ -76,7 +76,8 @@ vxm_status vxm_sidecar_thickness(vxm_owner *owner, const char *image, double lea
         return VXM_OK;
     *thickness = millimetres_of(field);
     if (!(*thickness >= least && *thickness <= most))
-        return VXM_FAIL(owner->host, VXM_ERROR_INPUT, KEY " in %s is %s, but must be a number of mm from %g to %g. " CURE,
-                        path, text_of(field).text, least, most);
+        return VXM_FAIL(owner->host, VXM_ERROR_INPUT,
+                        KEY " in %s is %s, but must be a number of mm from %g to %g. " CURE, path, text_of(field).text,
+                        least, most);
     return VXM_OK;
 }

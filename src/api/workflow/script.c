@@ -123,7 +123,8 @@ static vxm_status read_text(vxm_owner *owner, const char *path, vxm_scanner *sca
     char *text;
     VXM_TRY(vxm_load_text(owner, path, &kind, &text));
     if (strncmp(text, "{\\rtf", 5) == 0)
-        return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "%s is a word processor's file (RTF). Save it as plain text", path);
+        return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "%s is a word processor's file (RTF). Save it as plain text",
+                        path);
     return vxm_start_scanner(owner, text, strlen(text), true, scanner);
 }
 

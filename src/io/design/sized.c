@@ -79,7 +79,8 @@ static vxm_status read_numbers(vxm_owner *owner, words *w, vxm_design *design)
         VXM_TRY(next_word(w));
         if (!w->word)
             break;
-        VXM_TRY(vxm_design_number(w->rows, w->column, "Put blanks or tabs between numbers, and # before a note", &value));
+        VXM_TRY(
+            vxm_design_number(w->rows, w->column, "Put blanks or tabs between numbers, and # before a note", &value));
         if (design->values && found < wanted) {
             design->values[found] = value;
             if (found % design->columns == 0)

@@ -26,11 +26,13 @@ typedef struct table {
     vxm_phrase advice;
 } table;
 
-/* Letters of any script; 0xE2 and 0xEF start signs and full-width digits. */
+/* Letters of any script, but for an exponent's; 0xE2 and 0xEF start signs and full-width digits. */
 static bool has_letter(const char *text)
 {
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-        if (((*at | 0x20) >= 'a' && (*at | 0x20) <= 'z') || (*at >= 0xC3 && *at != 0xE2 && *at != 0xEF))
+    for (size_t i = 0; text[i]; i++) {
+        const int byte = (unsigned char)text[i], lower = byte | 0x20;
+        const bool exponent = lower == 'e' && i > 0 && strchr("0123456789.", text[i - 1]);
+        if ((lower >= 'a' && lower <= 'z' && !exponent) || (byte >= 0xC3 && byte != 0xE2 && byte != 0xEF))
             return true;
     }
     return false;
@@ -44,7 +46,7 @@ static bool starts_numbers(const vxm_rows *rows)
     for (int i = 0; i < rows->count; i++) {
         const char *cell = vxm_cell(rows, i);
         vxm_number number;
-        if (vxm_scan_number(cell, &number))
+        if (vxm_scan_cell(cell, &number))
             return true;
         named |= has_letter(cell) && *cell != '#' && vxm_find_name(cell, absent) < 0;
     }
@@ -79,7 +81,8 @@ static vxm_status count_rows(table *t, vxm_design *design)
     t->width = rows->count;
     for (t->numbered = true; rows->count; design->rows++) {
         const double before = number.value;
-        t->numbered = t->numbered && vxm_scan_number(vxm_cell(rows, 0), &number) && !number.mark && number.value > before;
+        t->numbered =
+            t->numbered && vxm_scan_number(vxm_cell(rows, 0), &number) && !number.mark && number.value > before;
         VXM_TRY(vxm_next_row(rows));
     }
     return VXM_OK;
@@ -187,7 +190,7 @@ static bool sums_rows_above(const vxm_design *design, int row)
 
 static bool is_called_total(const char *name)
 {
-    static const char *const words[] = {"total", "sum",    "grandtotal", "subtotal", "totals", "summe",
+    static const char *const words[] = {"total",  "sum",      "grandtotal", "subtotal", "totals", "summe",
                                         "gesamt", "ergebnis", "somme",      "totale",   "totaal", NULL};
     char letters[16] = "";
     for (size_t length = 0; *name && length < sizeof letters - 1; name++) {

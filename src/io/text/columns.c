@@ -24,7 +24,8 @@ static vxm_status find_header(vxm_csv_reader *reader, const char *key)
         return VXM_OK;
     return VXM_FAIL(rows->lines.host, VXM_ERROR_INPUT,
                     "%s %s. Its first line must name a column '%s' and others, with commas, semicolons or tabs between",
-                    rows->lines.path, rows->line ? vxm_phrase_of("has no header with '%s'", key).text : "is empty", key);
+                    rows->lines.path, rows->line ? vxm_phrase_of("has no header with '%s'", key).text : "is empty",
+                    key);
 }
 
 vxm_status vxm_csv_rewind(vxm_csv_reader *reader)

@@ -1,8 +1,6 @@
 /* Choosing a table's separator and decimal mark, and reading its numbers by them. */
 #include "io/text/dialect.h"
 
-#include "io/text/number.h"
-
 #include <string.h>
 
 #define DIGITS "0123456789"
@@ -15,12 +13,21 @@ typedef struct sample {
     bool points, commas; /* that can only be decimal */
 } sample;
 
+bool vxm_scan_cell(const char *cell, vxm_number *number)
+{
+    static const char *const truths[] = {"false", "true", NULL};
+    if (vxm_scan_number(cell, number))
+        return true;
+    *number = (vxm_number){.value = vxm_find_name(cell, truths)};
+    return number->value >= 0;
+}
+
 static void count_numbers(const vxm_rows *rows, sample *s)
 {
     for (int column = 0; column < rows->count; column++) {
         vxm_number number;
         s->numbers -= strcmp(vxm_cell(rows, column), ",") == 0; /* "1 , 2" is not between blanks */
-        if (!vxm_scan_number(vxm_cell(rows, column), &number))
+        if (!vxm_scan_cell(vxm_cell(rows, column), &number))
             continue;
         s->numbers++;
         s->points |= number.mark == '.' && !number.doubtful;
@@ -97,17 +104,11 @@ static vxm_status check_mark(vxm_rows *rows, const char *cell, const vxm_number 
 
 vxm_status vxm_cell_number(vxm_rows *rows, int column, double *value, bool *found)
 {
-    static const char *const truths[] = {"false", "true", NULL};
     const char *cell = vxm_cell(rows, column);
     vxm_number number;
-    *found = vxm_scan_number(cell, &number);
-    if (*found) {
-        *value = number.value;
-        return number.mark ? check_mark(rows, cell, &number) : VXM_OK;
-    }
-    *value = vxm_find_name(cell, truths);
-    *found = *value >= 0;
-    return VXM_OK;
+    *found = vxm_scan_cell(cell, &number);
+    *value = number.value;
+    return number.mark ? check_mark(rows, cell, &number) : VXM_OK;
 }
 
 /* Digits in groups of three, as in 1,234.5 or 1'234'567, or with spaces of any width between them. */

@@ -8,6 +8,7 @@
 #define VXM_IO_TEXT_DIALECT_H
 
 #include "base/text.h"
+#include "io/text/number.h"
 #include "io/text/rows.h"
 
 #define VXM_ANY_SEPARATOR ";\t ,"
@@ -16,7 +17,9 @@
  * header may have, or NULL. */
 vxm_status vxm_find_dialect(vxm_rows *rows, const char *separators, const char *key);
 
-/* Sets `found` to whether the cell is a number, or true or false. Fails if it breaks the rule for decimals. */
+/* A number, or true or false, which are 1 and 0. */
+bool vxm_scan_cell(const char *cell, vxm_number *number);
+/* The same for a cell of the current row, with the answer in `found`. Fails if it breaks the rule for decimals. */
 vxm_status vxm_cell_number(vxm_rows *rows, int column, double *value, bool *found);
 /* Completes "line 3: mean " for a cell that is no number: what it is and, where that shows, the cure; else `advice`. */
 vxm_phrase vxm_why_no_number(const char *cell, const char *advice);

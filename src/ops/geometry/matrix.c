@@ -56,9 +56,9 @@ static vxm_status take_row(vxm_rows *rows, int index, vxm_affine *matrix)
     if (index == 4)
         return VXM_BAD_ROW(rows, "%s", "it is a fifth row. " SHAPE);
     if (index == 3 && !is_last_row(row))
-        return VXM_BAD_ROW(rows,
-                           "the last row is %g %g %g %g, but must be 0 0 0 1. If it holds the shift, transpose the matrix",
-                           row[0], row[1], row[2], row[3]);
+        return VXM_BAD_ROW(
+            rows, "the last row is %g %g %g %g, but must be 0 0 0 1. If it holds the shift, transpose the matrix",
+            row[0], row[1], row[2], row[3]);
     if (index < 3)
         memcpy(matrix->m[index], row, sizeof row);
     return VXM_OK;
@@ -82,7 +82,8 @@ vxm_status vxm_read_matrix(vxm_owner *owner, const char *path, vxm_affine *matri
         VXM_TRY(take_row(&rows, count, matrix));
     }
     if (count < 3)
-        return VXM_FAIL(host, VXM_ERROR_INPUT, "%s has %d row%s of numbers. " SHAPE, path, count, count == 1 ? "" : "s");
+        return VXM_FAIL(host, VXM_ERROR_INPUT, "%s has %d row%s of numbers. " SHAPE, path, count,
+                        count == 1 ? "" : "s");
     if (count == 3 && is_last_row(matrix->m[2]))
         return VXM_FAIL(host, VXM_ERROR_INPUT, "%s has only two rows before 0 0 0 1, so one is missing. " SHAPE, path);
     return VXM_OK;

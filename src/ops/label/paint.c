@@ -303,9 +303,8 @@ static vxm_status build_paint(vxm_graph *graph, const vxm_args *args, vxm_node *
         VXM_TRY(find_column(p, role, wanted[role]));
     VXM_TRY(choose_frames(p, labels, &info));
     const uint32_t missing = p->type == VXM_FLOAT32 ? VXM_NAN_BITS : 0;
-    const vxm_lookup lookup = {
-        "paint",      p->type, VXM_INTENSITIES,     .missing = missing, .after = table->node,
-        .fill = fill, .state = p,  .conclude = conclude};
+    const vxm_lookup lookup = {"paint",      p->type,    VXM_INTENSITIES,     .missing = missing, .after = table->node,
+                               .fill = fill, .state = p, .conclude = conclude};
     VXM_TRY(vxm_as_labels(graph, labels, &labels));
     VXM_TRY(vxm_add_lookup(graph, &lookup, labels, &info, result));
     /* Rows that do not come batch by batch would be loaded again for each batch of time points. */
