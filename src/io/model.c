@@ -21,6 +21,7 @@ typedef struct preamble {
 
 static const preamble current = {"VXMODEL", VXM_MODEL_VERSION};
 _Static_assert(sizeof(preamble) == 12 && sizeof(vxm_model_head) == 64 && sizeof(vxm_tree_node) == 12, "as stored");
+_Static_assert(sizeof(vxm_model_channels) == 128, "as stored");
 
 static vxm_status damaged(const vxm_file *file, const char *how)
 {
@@ -61,7 +62,6 @@ static vxm_status take(cursor *c, int64_t bytes, const void **part)
 static vxm_status read_head(cursor *c, vxm_model_head *head)
 {
     const void *part;
-    VXM_TRY(take(c, sizeof(preamble), &part));
     VXM_TRY(take(c, sizeof *head, &part));
     memcpy(head, part, sizeof *head);
     bool sound = head->unit <= VXM_INCH && (head->dimensions == 2 || head->dimensions == 3) && head->features > 0 &&
@@ -71,6 +71,17 @@ static vxm_status read_head(cursor *c, vxm_model_head *head)
     for (int axis = 0; axis < 3; axis++)
         sound = sound && isfinite(head->voxel_size[axis]) && head->voxel_size[axis] >= 0;
     return sound ? VXM_OK : damaged(c->file, "its header is impossible");
+}
+
+static vxm_status read_channels(cursor *c, vxm_model_channels *channels)
+{
+    const void *part;
+    VXM_TRY(take(c, sizeof *channels, &part));
+    memcpy(channels, part, sizeof *channels);
+    const bool sound = channels->count > 0 && channels->count < channels->among &&
+                       channels->first <= channels->among - channels->count &&
+                       !channels->name[sizeof channels->name - 1] && (channels->count == 1 || !*channels->name);
+    return sound ? VXM_OK : damaged(c->file, "its channels are impossible");
 }
 
 static vxm_status read_classes(cursor *c, vxm_model *model)
@@ -125,7 +136,10 @@ vxm_status vxm_model_read(vxm_owner *owner, const vxm_file *file, vxm_model *mod
     VXM_NEW(owner, bytes, file->size);
     VXM_TRY(vxm_file_read(file, 0, file->size, bytes));
     cursor c = {file, bytes, bytes + file->size};
+    VXM_TRY(take(&c, sizeof(preamble), &stored));
     VXM_TRY(read_head(&c, &model->head));
+    if (((const preamble *)stored)->version > 1)
+        VXM_TRY(read_channels(&c, &model->channels));
     VXM_TRY(read_classes(&c, model));
     VXM_TRY(read_settings(&c, model));
     for (uint32_t i = 0; i < model->head.trees; i++)
@@ -154,8 +168,12 @@ vxm_status vxm_model_begin(vxm_model_writer *writer, const vxm_model *model)
     }
     head.settings_bytes = (uint32_t)vxm_round_up((int64_t)used + 1, WORD);
     writer->checksum = 0;
-    VXM_TRY(put(writer, &current, sizeof current));
+    preamble start = current;
+    start.version = model->channels.among ? 2 : 1; /* the earliest that holds it */
+    VXM_TRY(put(writer, &start, sizeof start));
     VXM_TRY(put(writer, &head, sizeof head));
+    if (start.version > 1)
+        VXM_TRY(put(writer, &model->channels, sizeof model->channels));
     VXM_TRY(put(writer, model->classes, (size_t)head.classes * WORD));
     return put(writer, settings, head.settings_bytes);
 }

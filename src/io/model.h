@@ -7,7 +7,7 @@
 
 #define VXM_MODEL_EXTENSION ".vxmodel"
 #define VXM_LEAF UINT32_MAX
-enum { VXM_MODEL_VERSION = 1, VXM_MOST_CLASSES = 100, VXM_MOST_TREES = 255 };
+enum { VXM_MODEL_VERSION = 2, VXM_MOST_CLASSES = 100, VXM_MOST_TREES = 255 };
 enum { VXM_MOST_MODEL_SETTINGS = 24, VXM_LONGEST_MODEL_SETTING = 255 };
 
 /* A value up to the threshold goes to the node `next`, and any other to the one after that. Both come later in the
@@ -27,8 +27,16 @@ typedef struct vxm_model_head {
     uint32_t settings_bytes; /* the writer fills it in */
 } vxm_model_head;
 
+/* As it is stored from version 2 on. All zeros if the model was trained on all channels, and is of version 1. */
+typedef struct vxm_model_channels {
+    uint32_t first, count;
+    uint32_t among; /* the channels of the training image */
+    char name[116]; /* of a single one; or empty */
+} vxm_model_channels;
+
 typedef struct vxm_model {
     vxm_model_head head;
+    vxm_model_channels channels;
     const uint32_t *classes;                               /* their painted values, rising */
     const char *settings[2 * VXM_MOST_MODEL_SETTINGS + 1]; /* names and values, ended by NULL */
     const vxm_tree_node *trees[VXM_MOST_TREES];

@@ -230,11 +230,11 @@ def test_a_range_keeps_the_scale_where_the_contents_differ(cpu, train):
     assert (predict(cpu, bright, train(image, strokes_on(truth, 0.1), range=levels)) == 2).all()
 
 
-def test_lengths_with_units_follow_the_voxel_size_and_others_get_a_warning(cpu, train):
+def test_lengths_with_units_follow_the_voxel_size_and_others_get_a_note(cpu, train):
     finer = IMAGE.repeat(2, 0).repeat(2, 1).repeat(2, 2)
     apply = f"predict model={train(voxel_size='4nm')}"
     cpu.wrap(IMAGE, voxel_size="0.004um").apply(apply)
-    assert not any("Resample" in notice for notice in cpu.notices)
+    assert not any("keep their lengths" in notice for notice in cpu.notices)
     cpu.wrap(finer, voxel_size="2nm").apply(apply)
     assert "are 2 nm along x" in cpu.notices[-1]
 
@@ -243,8 +243,7 @@ def test_lengths_with_units_follow_the_voxel_size_and_others_get_a_warning(cpu, 
     cpu.notices.clear()
     assert np.mean(cpu.wrap(finer, voxel_size="2nm").apply(apply).read()[::2, ::2, ::2] == expected) > 0.85
     assert len(cpu.notices) == 1
-    with pytest.raises(VoxmillError, match=r"with the settings of .* voxel size .* is unknown"):
-        predict(cpu, IMAGE, model)
+    assert_same_bits(predict(cpu, IMAGE, model), expected, "with the model's voxel size")
 
 
 def one_voxel_of_class_two():

@@ -60,7 +60,7 @@ def test_a_model_of_version_1_opens_and_predicts_as_it_did(cpu):
 
 
 def test_a_newer_model_is_refused_by_its_version(predict):
-    assert "format version 2, but voxmill" in refusal(predict, with_word(8, 2))
+    assert "format version 3, but voxmill" in refusal(predict, with_word(8, 3))
 
 
 def test_a_cut_lengthened_or_altered_model_is_refused(predict):

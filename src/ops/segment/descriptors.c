@@ -69,7 +69,7 @@ vxm_phrase vxm_descriptor_name(int index)
 
 void vxm_description_levels(const vxm_description *description, int64_t frame, double levels[2])
 {
-    const vxm_levels *found = description->levels ? &description->levels[frame] : NULL;
+    const vxm_levels *found = description->bank.has_range ? NULL : vxm_scaling_of(&description->scaling, frame);
     levels[0] = found ? found->origin : description->bank.range[0];
     levels[1] = found ? found->origin + found->span : description->bank.range[1];
 }
@@ -223,12 +223,7 @@ static vxm_status add_scale(vxm_graph *graph, vxm_description *d, vxm_node *perc
 
 vxm_status vxm_add_descriptors(vxm_graph *graph, vxm_description *description, vxm_node **node)
 {
-    const vxm_scope scope = {description->image, false, {-INFINITY, INFINITY}};
-    vxm_node *inputs[] = {description->labels, NULL, NULL, NULL}, *percentiles = NULL;
-    if (!description->bank.has_range) {
-        VXM_NEW(&graph->owner, description->levels, vxm_scope_groups(&scope));
-        VXM_TRY(vxm_add_percentiles(graph, &scope, (const double[]){0.1, 99.9}, description->levels, &percentiles));
-    }
+    vxm_node *inputs[] = {description->labels, NULL, NULL, NULL}, *percentiles = description->scaling.node;
     VXM_TRY(add_levelled(graph, description, percentiles, false, &inputs[1]));
     VXM_TRY(vxm_tv_denoise(graph, inputs[1], description->bank.tv_weight, TV_ITERATIONS, &inputs[2]));
     *node = description->after;

@@ -3,8 +3,8 @@
 #ifndef VXM_OPS_SEGMENT_DESCRIPTORS_H
 #define VXM_OPS_SEGMENT_DESCRIPTORS_H
 
+#include "ops/segment/scaling.h"
 #include "ops/structure/tensors.h"
-#include "ops/voxel/levels.h"
 
 enum { VXM_OF_INTENSITY, VXM_OF_SPREAD, VXM_OF_DENOISED, VXM_OF_SCALES };
 enum { VXM_MOST_FEATURE_SCALES = 8, VXM_DESCRIPTORS_A_SCALE = 14 };
@@ -34,7 +34,7 @@ typedef struct vxm_description {
     vxm_status (*end)(vxm_node *node, void *state);
     void *state;
 
-    vxm_levels *levels; /* of each frame, once it has run; NULL with a range */
+    vxm_scaling scaling; /* has no node with a range */
 } vxm_description;
 
 static inline int vxm_descriptor_count(const vxm_feature_bank *bank)

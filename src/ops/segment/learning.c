@@ -26,6 +26,11 @@ vxm_status vxm_begin_description(vxm_graph *graph, const vxm_args *args, vxm_nod
     for_supervoxels.of[range - args->of].given &= vxm_arg_choice(args, "method") == VXM_SLIC;
     VXM_TRY(vxm_arg_supervoxels(graph->host, &for_supervoxels, &settings));
     description->image = image;
+    VXM_TRY(vxm_whole_frames(graph, image, &settings.whole));
+    if (!bank->has_range) {
+        settings.deciding = description->scaling.deciding = &description->scaling;
+        VXM_TRY(vxm_add_scaling(graph, image, settings.whole, &description->scaling));
+    }
     VXM_TRY(vxm_supervoxels(graph, image, mask, &settings, &description->labels));
     if (vxm_info_frames(&description->labels->info) == vxm_info_frames(&image->info))
         return VXM_OK;

@@ -19,7 +19,8 @@
 /* Those parameters alone, ended by {0}. */
 extern const vxm_param vxm_model_params[];
 
-/* From args that have those parameters, fills in the description's bank, image and labels. `mask` may be NULL. */
+/* From args that have those parameters, fills in the description's bank, image, scaling and labels. `mask` may be
+ * NULL. */
 vxm_status vxm_begin_description(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node *mask,
                                  vxm_description *description);
 

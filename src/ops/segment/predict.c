@@ -1,14 +1,13 @@
 /* The operations predict and confidence. */
 #include "ops/label/lookup.h"
+#include "ops/segment/adapt.h"
 #include "ops/segment/classify.h"
-#include "ops/segment/learning.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#define LIKE_VOXELS 1.1 /* the ratio of sides, and the share of the range, within which images pass as alike */
-#define LIKE_LEVELS 0.25
+#define LIKE_LEVELS 0.25 /* the share of the range within which images pass as alike */
 
 typedef struct prediction {
     vxm_description description;
@@ -29,11 +28,13 @@ static vxm_status read_model(vxm_graph *graph, vxm_owner *files, prediction *p)
 }
 
 /* The settings are parsed as the user's were, so lengths with a unit follow this image's voxel size. */
-static vxm_status follow_settings(vxm_graph *graph, const vxm_args *args, vxm_node *image, prediction *p)
+static vxm_status follow_settings(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node *mask,
+                                  prediction *p)
 {
     static const vxm_operation stored = {.name = "a model", .example = "train", .params = vxm_model_params};
     const vxm_arg *range = vxm_arg_of(args, "range");
     vxm_args settings;
+    vxm_phrase scales;
     VXM_TRY(vxm_parse_args(graph->host, &stored, p->classifier.model.settings, &image->info, &settings));
     for (int i = 0; vxm_model_params[i].name; i++) {
         if (strcmp(vxm_model_params[i].name, "range") != 0)
@@ -41,47 +42,19 @@ static vxm_status follow_settings(vxm_graph *graph, const vxm_args *args, vxm_no
         else if (range->given)
             settings.of[i] = *range;
     }
-    return vxm_begin_description(graph, &settings, image, vxm_arg_of(args, "mask")->node, &p->description);
-}
-
-static bool has_unit(vxm_host *host, const char *text)
-{
-    vxm_numbers last = {0};
-    if (text &&
-        vxm_parse_numbers(host, "a length", strrchr(text, ',') ? strrchr(text, ',') + 1 : text, &last) != VXM_OK)
-        vxm_clear_error(host);
-    return last.unit[0];
-}
-
-static void warn_of_voxel_size(vxm_host *host, const prediction *p, const vxm_node *image)
-{
-    const vxm_model *model = &p->classifier.model;
-    const vxm_info *info = &image->info;
-    const bool by_cells = vxm_option(model->settings, "method") &&
-                          vxm_find_name(vxm_option(model->settings, "method"), vxm_supervoxel_method_names) == VXM_SLIC;
-    if (!info->unit || !model->head.unit ||
-        (has_unit(host, vxm_option(model->settings, "scales")) &&
-         has_unit(host, vxm_option(model->settings, by_cells ? "cell-size" : "sigma"))))
-        return;
-    for (uint32_t axis = 0; axis < model->head.dimensions; axis++) {
-        const double now = info->voxel_size[axis];
-        const double then = vxm_length_in(model->head.voxel_size[axis], (vxm_unit)model->head.unit, info->unit);
-        if (fmin(now, then) > 0 && fmax(now, then) > LIKE_VOXELS * fmin(now, then)) {
-            VXM_WARN(host,
-                     "the voxels of %s are %.4g %s along %c, but %s was trained on %.4g, with lengths in voxels. "
-                     "Resample the image, or train with a unit on scales, sigma and cell-size",
-                     vxm_node_origin(image), now, vxm_unit_names[info->unit], "xyz"[axis], p -> path, then);
-            return;
-        }
-    }
+    VXM_TRY(vxm_follow_lengths(graph->host, &p->classifier.model, p->path, image, &settings, &scales));
+    p->description.scaling.trained = p->classifier.model.head.levels;
+    return vxm_begin_description(graph, &settings, image, mask, &p->description);
 }
 
 static void warn_of_levels(vxm_host *host, const prediction *p)
 {
     const vxm_description *d = &p->description;
     const double *then = p->classifier.model.head.levels;
-    for (int64_t frame = 0; d->levels && frame < vxm_info_frames(&d->image->info); frame++) {
+    for (int64_t frame = 0; !d->bank.has_range && frame < vxm_info_frames(&d->image->info); frame++) {
         double now[2];
+        if (!vxm_frame_was_run(p->classified, frame))
+            continue;
         vxm_description_levels(d, frame, now);
         if (fmax(fabs(now[0] - then[0]), fabs(now[1] - then[1])) > LIKE_LEVELS * (then[1] - then[0])) {
             VXM_WARN(host,
@@ -184,13 +157,22 @@ static vxm_status open_model(vxm_graph *graph, const vxm_args *args, vxm_node *i
                         p->path, head->dimensions == 3 ? "a volume" : "one plane", vxm_node_origin(image),
                         vxm_size_text(image->info.size).text);
     VXM_TRY(check_class(graph->host, p));
-    if (follow_settings(graph, args, image, p) != VXM_OK)
+    vxm_node *mask = vxm_arg_of(args, "mask")->node;
+    VXM_TRY(vxm_follow_channels(graph, &p->classifier.model, p->path, &image, &mask));
+    VXM_TRY(vxm_follow_voxel_size(graph, &p->classifier.model, p->path, &image));
+    if (follow_settings(graph, args, image, mask, p) != VXM_OK)
         return vxm_prefix_error(graph->host, "with the settings of %s: ", p->path);
     if (head->features != (uint32_t)vxm_descriptor_count(&p->description.bank))
         return VXM_FAIL(graph->host, VXM_ERROR_INPUT,
                         "the model %s is damaged: its trees are not for its features. Train it anew", p->path);
-    warn_of_voxel_size(graph->host, p, image);
     return VXM_OK;
+}
+
+/* A voxel size that was taken from the model is not the image's to state. */
+static void restore_voxel_size(const vxm_node *image, vxm_node *result)
+{
+    memcpy(result->info.voxel_size, image->info.voxel_size, sizeof image->info.voxel_size);
+    result->info.unit = image->info.unit;
 }
 
 static vxm_status build_predict(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
@@ -218,7 +200,9 @@ static vxm_status build_predict(vxm_graph *graph, const vxm_args *args, vxm_node
     const uint32_t highest = classifier->only ? 1 : classifier->model.classes[classifier->model.head.classes - 1];
     const vxm_type type = highest <= UINT8_MAX ? VXM_UINT8 : highest <= UINT16_MAX ? VXM_UINT16 : VXM_UINT32;
     const vxm_lookup lookup = {"classes", type, classifier->only ? VXM_MASK : VXM_LABELS, .after = p->classified};
-    return vxm_add_lookup(graph, &lookup, d->labels, NULL, result);
+    VXM_TRY(vxm_add_lookup(graph, &lookup, d->labels, NULL, result));
+    restore_voxel_size(image, *result);
+    return VXM_OK;
 }
 
 const vxm_operation vxm_op_predict = {
@@ -230,7 +214,8 @@ const vxm_operation vxm_op_predict = {
         "its area. With contrast, that cost falls where the intensity steps. Two classes get the least sum by "
         "min-cut, and more an alpha-expansion. The result has the painted values, in the smallest unsigned type that "
         "holds them, and 0 at NaN and outside the mask. Intensities are scaled by each frame's own percentiles, unless "
-        "the model or this step has a range. In a chain, write predict model=FILE.",
+        "the model or this step has a range; a region is scaled as its whole frame is. The model's channel is "
+        "taken, and its voxel size where the image states none. In a chain, write predict model=FILE.",
     .example = "predict tomogram.tif cells.vxmodel classes.tif --confidence confidence.tif",
     .usage = "IMAGE MODEL OUT",
     .params =
@@ -270,7 +255,9 @@ static vxm_status build_confidence(vxm_graph *graph, const vxm_args *args, vxm_n
                         "command predict also takes --confidence FILE");
     const vxm_lookup lookup = {"confidence", VXM_FLOAT32, VXM_INTENSITIES, .after = classified,
                                .fill = fill_confidence};
-    return vxm_add_lookup(graph, &lookup, classes->inputs[0], NULL, result);
+    VXM_TRY(vxm_add_lookup(graph, &lookup, classes->inputs[0], NULL, result));
+    restore_voxel_size(classes, *result);
+    return VXM_OK;
 }
 
 const vxm_operation vxm_op_confidence = {

@@ -4,8 +4,10 @@
 
 #include "ops/segment/supervoxels.h"
 
-/* uint16, with the highest value for NaN. Without a `range`, each frame's percentiles give it. */
-vxm_status vxm_quantise(vxm_graph *graph, vxm_node *image, const double *range, vxm_node **levels);
+/* uint16, with the highest value for NaN. Without a range in the settings, the percentiles of each frame give it, or of
+ * `whole` unless that is NULL. */
+vxm_status vxm_quantise(vxm_graph *graph, vxm_node *image, vxm_node *whole, const vxm_supervoxel_settings *settings,
+                        vxm_node **levels);
 /* uint8: 0 at NaN, and otherwise equal in two neighbours only if they have the same centre. */
 vxm_status vxm_cluster(vxm_graph *graph, vxm_node *levels, const vxm_supervoxel_settings *settings,
                        vxm_node **clusters);

@@ -9,6 +9,7 @@
 #include "ops/voxel/calc.h"
 
 #include <math.h>
+#include <string.h>
 
 #define GRID_COMPACTNESS 3.0 /* from which even the whole range hardly moves a boundary */
 
@@ -74,14 +75,36 @@ static vxm_status steepness(vxm_graph *graph, vxm_node **image)
                     image);
 }
 
-static vxm_status add_slic(vxm_graph *graph, vxm_node *image, const vxm_supervoxel_settings *settings,
+static vxm_status apply_mask(vxm_graph *graph, vxm_node *mask, vxm_node **image)
+{
+    return mask ? calc(graph, "where(b < 0 or b > 0, a, nan)", *image, mask, image) : VXM_OK;
+}
+
+/* The whole frames are smoothed as the region is, and masked if the mask is a region of their size too. */
+static vxm_status prepare_whole(vxm_graph *graph, vxm_node *mask, const vxm_supervoxel_settings *settings,
+                                vxm_node **whole)
+{
+    *whole = settings->has_range ? NULL : settings->whole;
+    if (!*whole)
+        return VXM_OK;
+    VXM_TRY(smooth(graph, settings->sigma, whole));
+    VXM_TRY(mask ? vxm_whole_frames(graph, mask, &mask) : VXM_OK);
+    return mask && memcmp(mask->info.size, (*whole)->info.size, 3 * sizeof *mask->info.size) == 0
+               ? apply_mask(graph, mask, whole)
+               : VXM_OK;
+}
+
+static vxm_status add_slic(vxm_graph *graph, vxm_node *image, vxm_node *mask, const vxm_supervoxel_settings *settings,
                            vxm_node **labels)
 {
-    vxm_node *levels, *clusters;
+    vxm_node *whole, *levels, *clusters;
     int64_t cell_voxels = 1;
     for (int axis = 0; axis < 3; axis++)
         cell_voxels *= VXM_MIN(settings->cell[axis], image->info.size[axis]);
-    VXM_TRY(vxm_quantise(graph, image, settings->has_range ? settings->range : NULL, &levels));
+    VXM_TRY(prepare_whole(graph, mask, settings, &whole));
+    if (whole && vxm_info_frames(&whole->info) != vxm_info_frames(&image->info))
+        whole = NULL; /* a mask of the region alone has added frames */
+    VXM_TRY(vxm_quantise(graph, image, whole, settings, &levels));
     VXM_TRY(vxm_cluster(graph, levels, settings, &clusters));
     return vxm_merge_pieces(graph, clusters, levels, cell_voxels, labels);
 }
@@ -108,10 +131,9 @@ vxm_status vxm_supervoxels(vxm_graph *graph, vxm_node *image, vxm_node *mask, co
     VXM_TRY(smooth(graph, settings->sigma, &image));
     if (settings->method == VXM_WATERSHED && settings->boundaries == VXM_EDGE_BOUNDARIES)
         VXM_TRY(steepness(graph, &image));
-    if (mask)
-        VXM_TRY(calc(graph, "where(b < 0 or b > 0, a, nan)", image, mask, &image));
+    VXM_TRY(apply_mask(graph, mask, &image));
     return settings->method == VXM_SLIC
-               ? add_slic(graph, image, settings, labels)
+               ? add_slic(graph, image, mask, settings, labels)
                : add_watershed(graph, image, settings->boundaries == VXM_DARK_BOUNDARIES, labels);
 }
 
@@ -119,6 +141,7 @@ static vxm_status build_supervoxels(vxm_graph *graph, const vxm_args *args, vxm_
 {
     vxm_supervoxel_settings settings;
     VXM_TRY(vxm_arg_supervoxels(graph->host, args, &settings));
+    VXM_TRY(vxm_whole_frames(graph, image, &settings.whole));
     return vxm_supervoxels(graph, image, vxm_arg_of(args, "mask")->node, &settings, result);
 }
 

@@ -3,6 +3,7 @@
 #define VXM_OPS_SEGMENT_SUPERVOXELS_H
 
 #include "ops/filter/gaussian.h"
+#include "ops/segment/scaling.h"
 
 enum { VXM_SLIC, VXM_WATERSHED, VXM_SUPERVOXEL_METHODS };
 enum { VXM_DARK_BOUNDARIES, VXM_BRIGHT_BOUNDARIES, VXM_EDGE_BOUNDARIES };
@@ -20,6 +21,8 @@ typedef struct vxm_supervoxel_settings {
     int iterations;
     bool has_range; /* else each frame's percentiles give it */
     double range[2];
+    vxm_node *whole;             /* the frames that the image is a region of, for those percentiles; or NULL */
+    const vxm_scaling *deciding; /* as in a vxm_scaling */
 
     /* The watershed's. */
     int boundaries;

@@ -1,6 +1,6 @@
 /* The operation train: from the descriptors of the painted supervoxels to the words of a model file. */
+#include "ops/segment/adapt.h"
 #include "ops/segment/forest.h"
-#include "ops/segment/learning.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -239,6 +239,7 @@ static vxm_status build_train(vxm_graph *graph, const vxm_args *args, vxm_node *
                             .trees = TREES},
                            .classes = t->learnt.values};
     memcpy(t->model.head.voxel_size, image->info.voxel_size, sizeof image->info.voxel_size);
+    vxm_keep_channels(image, &t->model.channels);
     (*result)->work.series = true;
     (*result)->work.columns = &file;
     (*result)->work.conclude = conclude;
@@ -256,7 +257,8 @@ const vxm_operation vxm_op_train = {
         "unpainted. The image is divided as by supervoxels and described as by descriptors; a range holds for the "
         "features too. Each painted supervoxel, of any frame, takes its commonest value, and a random forest of 100 "
         "trees learns them. The out-of-bag score is the share of them that the trees which never saw them get right. "
-        "The model's name ends in .vxmodel, and it holds the settings too. It is the same on every device.",
+        "The model's name ends in .vxmodel, and it holds the settings, the voxel size and a channel that was picked. "
+        "It is the same on every device.",
     .example = "train tomogram.tif strokes.tif cells.vxmodel --cell-size 6",
     .usage = "IMAGE ANNOTATION MODEL",
     .two_inputs = true,

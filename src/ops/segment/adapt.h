@@ -1,0 +1,21 @@
+/* What a model keeps of its training image, and how another image is brought into line with that. */
+#ifndef VXM_OPS_SEGMENT_ADAPT_H
+#define VXM_OPS_SEGMENT_ADAPT_H
+
+#include "io/model.h"
+#include "ops/segment/learning.h"
+
+/* Notes which channels of its source the image was made from, if not from all. */
+void vxm_keep_channels(vxm_node *image, vxm_model_channels *channels);
+/* Cuts the image and the mask, which may be NULL, down to the channels that the model in `path` was trained on. */
+vxm_status vxm_follow_channels(vxm_graph *graph, const vxm_model *model, const char *path, vxm_node **image,
+                               vxm_node **mask);
+
+/* The image with the voxel size that it is described by: the model's where it states none, and none where the model
+ * knows none. */
+vxm_status vxm_follow_voxel_size(vxm_graph *graph, const vxm_model *model, const char *path, vxm_node **image);
+/* Where the voxels have another size, these keep the lengths that settings in voxels had in the training image. */
+vxm_status vxm_follow_lengths(vxm_host *host, const vxm_model *model, const char *path, const vxm_node *image,
+                              vxm_args *settings, vxm_phrase *scales);
+
+#endif
