@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from numpy import void
     from numpy.typing import ArrayLike, NDArray
 
+    from ._arrays import Foreign
     from ._text import Lengths, Path, Region
     from ._volume import Image, Table, Volume
 '''
@@ -168,7 +169,7 @@ class Operation:
         if self.is_file:
             return f"{self.define(f'{self.inputs[0]}: Image', more, 'None')}\n{text}"
         if self.inputs:
-            forms = [(f"{self.inputs[0]}: Volume", []), (f"{self.inputs[0]}: ArrayLike | Path", more)]
+            forms = [(f"{self.inputs[0]}: Volume", []), (f"{self.inputs[0]}: ArrayLike | Path | Foreign", more)]
         else:
             lazy, eager = (
                 Argument("lazy", "Literal[True]", "", True),
@@ -193,8 +194,9 @@ def permute_function(flags: list[dict[str, Any]]) -> tuple[str, str]:
     arguments += IN_MEMORY[1:] + RUNNING
     text = (
         "Test a group of subjects by permutation, and write files whose names start with root.\n"
-        "The subjects are a 4D image, with its subjects first if it is an array, or a list of images; or None, if the "
-        "design has a column 'file'. A design and its contrasts are files or arrays. Images of p-values hold 1-p.\n"
+        "The subjects are a 4D image, with its subjects first if it is a plain array, or a list of images; or None, "
+        "if the design has a column 'file'. A design and its contrasts are files or arrays. Images of p-values hold "
+        "1-p.\n"
         'Returns the account of the study: its "tests" with their thresholds and least p, and its "outputs".'
     )
     head = signature("permute", ["subjects: Image | Sequence[Image] | None", "root: Path"], arguments, "dict[str, Any]")
@@ -211,7 +213,9 @@ def reconstruct_function(parameters: list[dict[str, Any]]) -> tuple[str, str]:
         "There is no mask, one, or one for each stack. The result is computed now, and written if there is a path. It "
         "is a Volume, so that it keeps its place in the scanner."
     )
-    images = "Path | Volume | Sequence[Path | Volume]"
+    images = "Image | Sequence[Image]"
+    for one in arguments:
+        one.annotation = "Image" if one.name == "reference" else one.annotation
     leading = [f"stacks: {images}", f"masks: {images} | None = None", "path: Path | None = None"]
     head = signature("reconstruct", leading, arguments, "Volume")
     return (

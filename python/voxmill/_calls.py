@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _volume
-from ._errors import UsageError
+from ._arrays import dimension_names, stated_axes
+from ._errors import UsageError, UsageTypeError
 from ._library import session
 from ._recipes import Recipe, applied, painted
 from ._table import KINDS
@@ -24,12 +26,34 @@ def as_volume(image: Any, **options: Any) -> _volume.Volume:
     return image
 
 
+def own_axes(image: Any) -> str | None:
+    return image.axes if isinstance(image, _volume.Volume) else stated_axes(image)
+
+
+def as_first(image: Any, others: Sequence[Any], options: dict[str, Any]) -> _volume.Volume:
+    """A plain array takes the axes of another input of its shape, as labels do of the image that they came from."""
+    if options.get("axes") or is_path(image) or isinstance(image, _volume.Lazy) or stated_axes(image):
+        return as_volume(image, **options)
+    alike = (own_axes(one) for one in others if getattr(one, "shape", ()) == getattr(image, "shape", None))
+    return as_volume(image, **options | {"axes": next(filter(None, alike), None)})
+
+
 def as_further(image: Any, first: _volume.Volume, options: dict[str, Any]) -> _volume.Volume:
-    """An array takes the first input's axes, or its spatial ones, and the voxel size that was given with it."""
+    """An array takes the voxel size that was given with the first input. Unless it names its axes, it takes the first
+    input's, or its spatial ones."""
     if is_path(image) or isinstance(image, _volume.Lazy):
         return as_volume(image)
-    axes = next((axes for axes in (first.axes, spatial(first.axes)) if len(axes) == np.ndim(image)), None)
-    return as_volume(image, **options | {"axes": axes}) if axes else as_volume(image)
+    own = None if options.get("axes") and is_named_like(image, first) else stated_axes(image)
+    axes = own or next((axes for axes in (first.axes, spatial(first.axes)) if len(axes) == np.ndim(image)), None)
+    if not axes or options.get("voxel_size") is None:
+        return as_volume(image, axes=axes, unit=options.get("unit") if own else None)
+    sides = tuple(first._spacing[axis] for axis in spatial(axes))
+    return as_volume(image, axes=axes, voxel_size=sides, unit=first.unit)
+
+
+def is_named_like(image: Any, first: _volume.Volume) -> bool:
+    """Whether it has the names that `axes` has replaced in the first input."""
+    return first._names is not None and dimension_names(image) == first._names
 
 
 def order_text(order: Any, axes: str) -> str:
@@ -46,7 +70,7 @@ def parameter_text(operation: str, name: str, value: Any, axes: str) -> str:
         return triple_text(name, value, axes, int(kind == "extent"))
     if kind == "table" or (operation, name) in FILES:
         if not is_path(value):
-            raise UsageError(f"{name} must be the path of a file")
+            raise UsageTypeError(f"{name} must be the path of a file")
         return path_text(value)
     if name == "region":
         return region_text(value, axes)
@@ -55,6 +79,18 @@ def parameter_text(operation: str, name: str, value: Any, axes: str) -> str:
     if name == "order" and operation == "transpose" and is_list(value):
         return order_text(value, axes)
     return plain_text(value)
+
+
+def rows_of(table: Any) -> Any:
+    """A copy, so that a lazy result and its pickle have the rows as they were. A named index is a column."""
+    if np.ma.isMaskedArray(table):
+        raise UsageTypeError("a MaskedArray would lose its mask. Give its filled(value)")
+    if hasattr(table, "reset_index"):
+        columns = getattr(table, "columns", ())
+        return table.reset_index(drop=not any(name and name not in columns for name in table.index.names)).copy()
+    if not getattr(getattr(table, "dtype", None), "names", None):
+        raise UsageTypeError("table must be a structured array, a DataFrame, a Table or the path of a CSV file")
+    return np.array(table)
 
 
 def axes_after(operation: str, texts: dict[str, str], axes: str) -> str:
@@ -66,10 +102,11 @@ def axes_after(operation: str, texts: dict[str, str], axes: str) -> str:
 
 
 def apply(operation: str, inputs: tuple[Any, ...], parameters: dict[str, Any], options: dict[str, Any]) -> Any:
-    volumes: list[Any] = [as_volume(inputs[0], **options)] if inputs else []
+    named = [value for name, value in parameters.items() if KINDS[operation][name] == "image"]
+    volumes: list[Any] = [as_first(inputs[0], [*inputs[1:], *named], options)] if inputs else []
     volumes += [as_further(image, volumes[0], options) for image in inputs[1:]]
     axes = volumes[0].axes if volumes else "yx" if np.shape(parameters.get("size", ())) == (2,) else "zyx"
-    texts, rows = {}, None
+    texts, rows, files = {}, None, []
     for name, value in parameters.items():
         kind = KINDS[operation][name]
         if value is None:
@@ -78,12 +115,19 @@ def apply(operation: str, inputs: tuple[Any, ...], parameters: dict[str, Any], o
             texts[name] = f"@{len(volumes)}"
             volumes.append(value if kind == "table" else as_further(value, volumes[0], options))
         elif kind == "table" and not is_path(value):
-            rows = value
+            rows = rows_of(value)
         else:
             texts[name] = parameter_text(operation, name, value, axes)
+            files += [texts[name]] * (kind == "table" or (operation, name) in FILES)
     recipes = [volume._recipe for volume in volumes]
-    recipe = Recipe(applied, operation, recipes, texts) if rows is None else Recipe(painted, rows, recipes, texts)
-    return _volume.Volume._of(recipe, axes_after(operation, texts, axes))
+    if rows is None:
+        recipe = Recipe(applied, operation, recipes, texts, files=" or ".join(files))
+    else:
+        recipe = Recipe(painted, rows, recipes, texts)
+    result = _volume.Volume._of(recipe, axes_after(operation, texts, axes))
+    if operation == "predict" and isinstance(result, _volume.Volume) and result._sizes["c"] < volumes[0]._sizes["c"]:
+        return _volume.Volume._of(recipe, axes.replace("c", ""))  # the model has picked its channel
+    return result
 
 
 def call(

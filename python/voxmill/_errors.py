@@ -13,6 +13,10 @@ class UsageError(Error, ValueError):
     __module__ = "voxmill"
 
 
+class UsageTypeError(UsageError, TypeError):
+    """An object of a kind that cannot be taken."""
+
+
 class InputError(Error):
     """An input that is missing, damaged or does not suit the others."""
 

@@ -11,7 +11,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ._errors import BY_STATUS, Error, SpaceError, UsageError
+from ._text import is_list, path_text, triple_text
 from ._watch import Watch
 
 c = ctypes.CDLL(str(Path(__file__).with_name("libvoxmill.so")))
@@ -127,6 +130,11 @@ class Session:
         self.check(function(self.context, *arguments, ctypes.byref(pointer)))
         return Handle(self, pointer, holds)
 
+    def stamp(self, handle: Handle) -> int:
+        stamp = ctypes.c_uint64()
+        self.check(c.vxm_stamp_files(handle.pointer, ctypes.byref(stamp)))
+        return stamp.value
+
     def json(self, function: Any) -> dict[str, Any]:
         text = ctypes.c_char_p()
         self.check(function(self.context, ctypes.byref(text)))
@@ -183,13 +191,16 @@ def configure(**changes: str | int | Sequence[int] | os.PathLike[str] | None) ->
     progress : whether work that takes over a second shows a bar
     """
     with session() as s:
+        value: Any
         for key, value in changes.items():
             name = key.replace("_", "-")
             text = None if value is None else str(value)
-            if isinstance(value, tuple | list):
-                text = ",".join(map(str, value[::-1]))
+            if is_list(value):
+                text = triple_text(key, value, "zyx"[-np.size(value) :], 1)
+            if name == "scratch" and value is not None:
+                text = path_text(value)
             if name == "progress":
-                text = "no" if value is False else None
+                text = None if value is None or value else "no"
             elif name not in settings or settings[name] != text:  # naming the device closes it
                 s.configure(name, text)
             settings[name] = text

@@ -11,26 +11,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import UsageError
+from ._arrays import AXES
+from ._errors import InputError
 from ._library import Handle, Session, c, encode, pairs, pointers, session
 
 TYPES = [np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4", "f4", "u8", "i8", "f2", "f8")]
 KERNEL_TYPES = TYPES[:7]
-AXES = "tczyx"
 
 
 class Recipe:
-    def __init__(self, function: Callable[..., Handle], *arguments: object) -> None:
+    """`files` names the step for a message, if it reads any. Made again, it must find them as they first were."""
+
+    def __init__(self, function: Callable[..., Handle], *arguments: object, files: str | None = None) -> None:
         self.make = partial(function, *arguments)
         self.made: Handle | None = None
+        self.files = files
+        self.stamp: int | None = None
 
     def __getstate__(self) -> dict[str, object]:
-        return {"make": self.make, "made": None}
+        return self.__dict__ | {"made": None}
 
     def handle(self) -> Handle:
         with session() as s:
             if self.made is None or self.made.session is not s:
-                self.made = self.make(s)
+                made = self.make(s)
+                stamp = s.stamp(made) if self.files else None
+                if self.stamp not in (None, stamp):
+                    raise InputError(f"{self.files} has changed since the volume was made. Make the volume again")
+                self.made, self.stamp = made, stamp
             return self.made
 
 
@@ -79,13 +87,11 @@ def wrapped(array: NDArray[Any], axes: str, options: dict[str, str], s: Session)
     """An array in Fortran's order is read as it lies, and transposed tile by tile."""
     if array.dtype == bool:
         array, options = array.view(np.uint8), {"kind": "mask"} | options
-    if array.dtype.newbyteorder("=") not in TYPES:
-        raise UsageError(f"an image cannot be of {array.dtype}. Convert it to integers or floats")
     full = axes + "".join(axis for axis in AXES if axis not in axes)
     array = array.reshape(array.shape + (1,) * (5 - len(axes))).transpose([full.index(axis) for axis in AXES])
     turned = array.swapaxes(2, 4)
-    has_part = options.keys() - {"kind", "voxel-size"}
-    if array.flags.c_contiguous or not turned.flags.c_contiguous or array.dtype not in KERNEL_TYPES or has_part:
+    is_placed = options.keys() - {"kind", "voxel-size", "time-step"}
+    if array.flags.c_contiguous or not turned.flags.c_contiguous or array.dtype not in KERNEL_TYPES or is_placed:
         return dense(array, options, s)
     if "voxel-size" in options:
         options = options | {"voxel-size": ",".join(options["voxel-size"].split(",")[::-1])}

@@ -11,11 +11,11 @@ import numpy as np
 
 from ._calls import as_volume
 from ._errors import UsageError
+from ._groups import as_file, as_placed, as_subjects, computed
 from ._jobs import finish, run_job
 from ._library import Handle, Session, c, encode, pairs, pointers, report, session, texts
 from ._recipes import Recipe, saved
 from ._text import is_list, is_path, option_texts, path_text
-from ._volume import Volume
 
 MATRICES = ("design", "contrasts", "f_tests", "blocks", "effective_design", "shuffle_file")
 SIDE_OUTPUTS = ("poses", "coverage", "picture")
@@ -47,13 +47,6 @@ def finish_study(root: str) -> dict[str, Any]:
         return account()
 
 
-def as_subjects(image: Any, options: dict[str, Any]) -> Recipe:
-    """An array of four dimensions has its subjects first."""
-    if is_path(image) or isinstance(image, Volume):
-        return as_volume(image)._recipe
-    return Volume(image, axes="tzyx" if np.ndim(image) == 4 else None, **options)._recipe
-
-
 def permute(subjects: Any, root: Any, options: dict[str, Any]) -> dict[str, Any]:
     client, parts, mask = options.pop("client"), options.pop("parts"), options.pop("mask")
     grid = {name: options.pop(name) for name in ("voxel_size", "unit")}
@@ -68,8 +61,8 @@ def permute(subjects: Any, root: Any, options: dict[str, Any]) -> dict[str, Any]
             files.append(saved(np.atleast_2d(value) if name in ("contrasts", "f_tests") else value))
             value = files[-1].name
         options[name] = value and path_text(value)
-    sources = [path_text(one) if all(map(is_path, images)) else as_subjects(one, grid) for one in images]
-    job = partial(run_study, sources, None if mask is None else as_subjects(mask, grid), path_text(root))
+    sources = [path_text(one) if all(map(is_path, images)) else as_subjects(one, grid, [mask]) for one in images]
+    job = partial(run_study, sources, None if mask is None else as_subjects(mask, grid, images), path_text(root))
     return run_job(job, partial(finish_study, path_text(root)), option_texts(options), client, parts)
 
 
@@ -82,16 +75,11 @@ def reconstructed(
 
 
 def reconstruct(stacks: Any, masks: Any, path: Any, options: dict[str, Any]) -> Any:
-    if not all(is_path(one) or isinstance(one, Volume) for one in listed(stacks)):
-        raise UsageError("an array has no place in the scanner. Give the stacks as paths, or as Volumes of files")
-    for name in ("reference", *SIDE_OUTPUTS):
+    for name in SIDE_OUTPUTS:
         options[name] = options[name] and path_text(options[name])
     for name in ("patch_size", "patch_stride"):
         options[name] = options[name][::-1] if is_list(options[name]) else options[name]
-    inputs = [[as_volume(one)._recipe for one in listed(images)] for images in (stacks, masks)]
-    given = option_texts(options)
-    again = {name: text for name, text in given.items() if name not in (*SIDE_OUTPUTS, "force")}
-    recipe = Recipe(reconstructed, *inputs, None, again)
-    with session() as s:
-        recipe.made = reconstructed(inputs[0], inputs[1], path and path_text(path), given, s)
-        return Volume._of(recipe, "zyx")
+    inputs = [as_placed(one)._recipe for one in listed(stacks)], [as_volume(one)._recipe for one in listed(masks)]
+    with session() as s, as_file(options["reference"]) as reference:
+        given = option_texts(options | {"reference": reference})
+        return computed(reconstructed(*inputs, path and path_text(path), given, s))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ._errors import UsageError
+from ._errors import UsageError, UsageTypeError
 
 Path: TypeAlias = str | os.PathLike[str]
 Lengths: TypeAlias = float | str | Sequence[float | str]
@@ -20,7 +20,7 @@ def is_path(value: object) -> bool:
 
 
 def is_list(value: object) -> bool:
-    return isinstance(value, tuple | list | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
+    return isinstance(value, tuple | list | range) or getattr(value, "ndim", 0) > 0
 
 
 def path_text(path: Path) -> str:
@@ -29,6 +29,10 @@ def path_text(path: Path) -> str:
 
 
 def plain_text(value: Any) -> str:
+    if isinstance(value, Set | Mapping | Iterator | bytes) or np.ma.is_masked(value):
+        raise UsageTypeError(f"{value!r} cannot be a parameter. Give a number, a text, or a tuple of them")
+    if getattr(value, "ndim", None) == 0 and not isinstance(value, np.generic) and not hasattr(value, "unit"):
+        value = value.item() if hasattr(value, "item") else np.asarray(value).item()
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if isinstance(value, os.PathLike):
@@ -46,8 +50,15 @@ def spatial(axes: str) -> str:
     return "".join(axis for axis in axes if axis in "xyz")
 
 
+def in_order(value: Any, axes: str) -> Any:
+    """A dict or a pandas Series that has a value for each spatial axis goes by name."""
+    names = set(value.keys()) if hasattr(value, "keys") else set()
+    return [value[axis] for axis in spatial(axes)] if set(spatial(axes)) <= names <= set("xyz") and names else value
+
+
 def triple_text(name: str, value: Any, axes: str, otherwise: object) -> str:
     """`otherwise` goes to an axis that the image lacks."""
+    value = in_order(value, axes)
     if not is_list(value):
         if "," in plain_text(value):
             raise UsageError(f"{name} is {value!r}, whose order is unclear. Give a tuple, in the order of the axes")
@@ -62,6 +73,9 @@ def triple_text(name: str, value: Any, axes: str, otherwise: object) -> str:
 
 
 def voxel_size_text(value: Lengths, unit: str | None, axes: str) -> str:
+    value = in_order(value, axes)
+    if isinstance(value, str) and "," in value:
+        raise UsageError(f"voxel_size is {value!r}, whose order is unclear. Give a tuple, in the order of the axes")
     values: Any = value if is_list(value) else [value] * 3
     words = [plain_text(one) + (unit or "") for one in values]
     return triple_text("voxel_size", words, axes, words[-1])
@@ -71,6 +85,10 @@ def region_text(value: Any, axes: str) -> str:
     parts = list(value) if is_list(value) else [value]
     if not all(isinstance(part, slice) for part in parts):
         raise UsageError(f"region is {value!r}, but must be slices in the order of the axes, as in np.s_[2:, :, 8:24]")
+    if len(parts) < len(spatial(axes)) and set(axes[: len(parts)]) & set("ct"):
+        raise UsageError(
+            f"region has slices for {', '.join(spatial(axes))}. Give each, and use channel or time for the rest"
+        )
     return triple_text("region", parts + [slice(None)] * (len(spatial(axes)) - len(parts)), axes, slice(None))
 
 
@@ -78,7 +96,7 @@ def option_texts(options: Mapping[str, Any], axes: str = "zyx") -> dict[str, str
     """For the options of inputs, outputs and studies. None is no option."""
     texts = {}
     for key, value in options.items():
-        if value is None or (value is False and key in ("force", "dry_run", "resume")):
+        if value is None or (key in ("force", "dry_run", "resume") and not value):
             continue
         if key == "dtype":
             key, value = "type", np.dtype(value).name

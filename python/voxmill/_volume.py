@@ -4,22 +4,26 @@ from __future__ import annotations
 
 import ctypes
 import operator
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _calls, _jobs
-from ._errors import UsageError
+from ._arrays import AXES, Foreign, dimension_names, options_of, source_of, unit_named
+from ._errors import UsageError, UsageTypeError
 from ._library import RowsCallback, c, session
+from ._marks import mark
 from ._methods import Operations
-from ._recipes import AXES, TYPES, Recipe, chained, opened, wrapped
+from ._operators import Operators
+from ._recipes import TYPES, Recipe, applied, chained, opened, wrapped
 from ._text import Lengths, Path, Region, is_path, option_texts, path_text, spatial, voxel_size_text
 
 if TYPE_CHECKING:
     from distributed import Client
 
-Image: TypeAlias = "ArrayLike | Path | Volume"
+Image: TypeAlias = "ArrayLike | Path | Foreign | Volume"
 KINDS = ("intensities", "mask", "labels")
 UNITS = (None, "angstrom", "nm", "um", "mm", "cm", "m", "inch")
 WHOLE_COLUMNS = {"t", "c", "label", "label_a", "label_b", "count", "faces", "painted"}
@@ -86,23 +90,21 @@ class Table(Lazy):
         return table.astype([(name, "i8" if name in WHOLE_COLUMNS else "f8") for name in self.columns])
 
 
-def axes_of(array: NDArray[Any], axes: str | None) -> str:
-    if axes is None and not 1 <= array.ndim <= 3:
-        raise UsageError(f'the array has {array.ndim} dimensions. An image has up to three, or names them: axes="czyx"')
-    axes = "zyx"[-array.ndim :] if axes is None else axes.lower().replace(",", "")
-    if len(axes) != array.ndim or len(set(axes) & set(AXES)) != len(axes):
-        raise UsageError(f"axes is {axes!r}, but must name each of the {array.ndim} dimensions once, out of {AXES!r}")
-    return axes
+def voxel_size_option(voxel_size: Lengths | None, unit: str | None, axes: str) -> dict[str, str]:
+    if voxel_size is None and unit:
+        raise UsageError("a unit needs a voxel_size")
+    return {} if voxel_size is None else {"voxel-size": voxel_size_text(voxel_size, unit, axes)}
 
 
-class Volume(Lazy, Operations):
+class Volume(Lazy, Operations, Operators):
     """An image in a file or an array, or one that is yet to be computed. Each operation is a method.
 
-    Slicing it, or `read`, gives an array, and computes only what that needs.
+    Slicing it, or `read`, gives an array, and computes only what that needs. Operators give volumes.
 
     Parameters
     ----------
-    source : a path, or an array, which must not change while the volume is in use
+    source : a path; or an array, which must not change while the volume is in use. An image of xarray, nibabel or
+        SimpleITK brings its axes and geometry.
     axes : of an array of more than three dimensions, or in another order than "zyx"; of a file, as --axes
     voxel_size, unit : where the source states none or a wrong one: (1, 0.2, 0.2) and "um"
     kind : "mask" or "labels", which are never interpolated by default. An array of bool is a mask.
@@ -111,10 +113,11 @@ class Volume(Lazy, Operations):
     """
 
     __module__ = "voxmill"
+    _names: Sequence[Any] | None = None  # of its source's dimensions
 
     def __init__(
         self,
-        source: ArrayLike | Path,
+        source: ArrayLike | Path | Foreign,
         *,
         axes: str | None = None,
         voxel_size: Lengths | None = None,
@@ -126,24 +129,33 @@ class Volume(Lazy, Operations):
         raw: str | None = None,
         stored_type: str | None = None,
     ) -> None:
+        if isinstance(source, Lazy):
+            raise UsageTypeError(f"a volume cannot be made of a {type(source).__name__}. Give an array or a path")
         given: Any = source
-        if isinstance(source, np.ma.MaskedArray | Lazy):
-            raise UsageError(f"a volume cannot be made of a {type(source).__name__}. Give a plain array or a path")
-        array = None if is_path(source) else np.asarray(source)
-        order = "zyx" if array is None else axes_of(array, axes)
         parts = {"region": region, "channel": channel, "time": time}
-        options = option_texts(parts | {"kind": kind, "raw": raw, "stored_type": stored_type}, order)
-        if voxel_size is not None:
-            plane = array is None and np.shape(voxel_size) == (2,)
-            options["voxel-size"] = voxel_size_text(voxel_size, unit, "yx" if plane else order)
-        elif unit:
-            raise UsageError("a unit needs a voxel_size")
-        if array is not None:
-            self._describe(Recipe(wrapped, array, order, options), order)
+        stated = parts | {"kind": kind, "raw": raw, "stored_type": stored_type}
+        if is_path(source):
+            self._open(path_text(given), axes, stated, voxel_size, unit)
             return
-        if axes:
-            options["axes"] = ",".join(axes) if axes.isalpha() else axes
-        self._describe(Recipe(opened, path_text(given), options), "yx")
+        held = source_of(source, axes)
+        self._names = dimension_names(source)
+        if held.steps and voxel_size is None:
+            held.unit, unit = unit_named(unit) if unit else held.unit, None
+        options = options_of(held) | option_texts(stated, held.axes) | voxel_size_option(voxel_size, unit, held.axes)
+        self._describe(Recipe(wrapped, held.array, held.axes, options), held.axes)
+
+    def _open(self, path: str, axes: str | None, stated: dict[str, Any], voxel_size: Any, unit: str | None) -> None:
+        layout = {"axes": ",".join(axes) if axes.isalpha() else axes} if axes else {}
+        layout |= option_texts({name: stated[name] for name in ("raw", "stored_type")})
+        order = "zyx"
+        with session() as s:
+            if stated["region"] is not None and np.size(stated["region"]) < 3:  # its axes are the file's
+                self._describe(Recipe(opened, path, layout), "yx")
+                order = spatial(self._axes)
+                s.watch.notices.clear()
+            options = layout | option_texts(stated, order)
+            options |= voxel_size_option(voxel_size, unit, "yx" if np.shape(voxel_size) == (2,) else "zyx")
+            self._describe(Recipe(opened, path, options, files=path), "yx")
 
     def _describe(self, recipe: Recipe, axes: str) -> None:
         """An axis that has grown past 1 joins `axes`, before those that are faster."""
@@ -174,6 +186,11 @@ class Volume(Lazy, Operations):
 
     def _call(self, operation: str, inputs: tuple[Any, ...], parameters: dict[str, Any], **more: Any) -> Any:
         return _calls.call(operation, (self, *inputs), parameters, **more)
+
+    def _step(self, operation: str, others: tuple[Volume, ...], texts: dict[str, str], axes: str) -> Volume:
+        volume = Volume.__new__(Volume)
+        volume._describe(Recipe(applied, operation, [one._recipe for one in (self, *others)], texts), axes)
+        return volume
 
     @property
     def axes(self) -> str:
@@ -226,6 +243,8 @@ class Volume(Lazy, Operations):
                 s.check(c.vxm_read_box(self._recipe.handle().pointer, *box, *data))
         if dtype is None and self.dtype == bool:
             out = np.not_equal(out, 0, out=out.view(bool)) if out.size and out.max() > 1 else out.view(bool)
+        elif self.kind != "intensities":
+            mark(out, self.kind)
         return out.transpose([order.index(axis) for axis in self._axes])
 
     def read(self, dtype: DTypeLike | None = None) -> NDArray[Any]:
@@ -254,10 +273,11 @@ class Volume(Lazy, Operations):
 
     def run(self, chain: str) -> Any:
         """Applies a chain as the command takes it, with triples as x,y,z: "gaussian sigma=2,2,1 | threshold"."""
-        return Volume._of(Recipe(chained, chain, self._recipe), self._axes)
+        return Volume._of(Recipe(chained, chain, self._recipe, files=f"a file of {chain!r}"), self._axes)
 
     def keep(self) -> Volume:
         """Computes it now, and holds it for later steps: on the device, in RAM or on disk, whichever fits."""
         with session() as s:
             s.check(c.vxm_keep(self._recipe.handle().pointer))
+        self._formula = None
         return self

@@ -84,3 +84,12 @@ def test_tables_of_a_time_lapse_and_the_workers_warnings_and_errors(vx, client, 
         assert contents(tmp_path / f"out.{name}") == contents(tmp_path / f"whole.{name}")
     with pytest.raises(vx.UsageError, match="threshold needs whole frames"):
         vx.Volume(movie[0, 0].astype("f4")).threshold().write(tmp_path / "no.zarr", client=client, parts=2)
+
+
+def test_workers_refuse_a_file_that_was_replaced_after_the_volume_was_made(vx, client, tmp_path):
+    (tmp_path / "shift.txt").write_text("1 0 0 1\n0 1 0 0\n0 0 1 0\n0 0 0 1\n")
+    volume = vx.phantom(size=(8, 16, 16), lazy=True).affine(transform=tmp_path / "shift.txt")
+    (tmp_path / "shift.txt").write_text("1 0 0 2\n0 1 0 0\n0 0 1 0\n0 0 0 1\n")
+    with pytest.raises(vx.InputError, match=r"shift\.txt has changed"):
+        volume.write(tmp_path / "out.zarr", client=client)
+    assert not list(tmp_path.glob("out.*"))
