@@ -46,7 +46,7 @@ def as_further(image: Any, first: _volume.Volume, options: dict[str, Any]) -> _v
     own = None if options.get("axes") and is_named_like(image, first) else stated_axes(image)
     axes = own or next((axes for axes in (first.axes, spatial(first.axes)) if len(axes) == np.ndim(image)), None)
     if not axes or options.get("voxel_size") is None:
-        return as_volume(image, axes=axes, unit=options.get("unit") if own else None)
+        return as_volume(image, axes=axes)
     sides = tuple(first._spacing[axis] for axis in spatial(axes))
     return as_volume(image, axes=axes, voxel_size=sides, unit=first.unit)
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ._errors import BY_STATUS, Error, SpaceError, UsageError
-from ._text import is_list, path_text, triple_text
+from ._text import is_list, path_text, plain_text, triple_text
 from ._watch import Watch
 
 c = ctypes.CDLL(str(Path(__file__).with_name("libvoxmill.so")))
@@ -194,9 +194,11 @@ def configure(**changes: str | int | Sequence[int] | os.PathLike[str] | None) ->
         value: Any
         for key, value in changes.items():
             name = key.replace("_", "-")
-            text = None if value is None else str(value)
             if is_list(value):
-                text = triple_text(key, value, "zyx"[-np.size(value) :], 1)
+                value = triple_text(key, value, "zyx"[-np.size(value) :], 1)
+            elif isinstance(value, float | np.floating) and value % 1 == 0:
+                value = int(value)
+            text = None if value is None else plain_text(value)
             if name == "scratch" and value is not None:
                 text = path_text(value)
             if name == "progress":

@@ -87,7 +87,7 @@ def formula_of(operand: Any) -> Formula:
         depths = itertools.accumulate((letter == "(") - (letter == ")") for letter in own.text)
         if max(depths) <= DEEPEST_SHARED:
             return own
-    return Formula("{0}", (operand,))
+    return Formula("{0} != 0" if operand.dtype == bool else "{0}", (operand,))  # a file may store True as 255
 
 
 def joined(name: str, operands: list[Any], leading: int) -> Formula:

@@ -261,7 +261,7 @@ def test_parameters_may_be_numpy_s_and_pandas_s(vx):
     for radius in ({0, 1, 2}, iter((0, 1, 2)), {"x": 1}, np.ma.masked):
         with pytest.raises(TypeError, match="cannot be a parameter"):
             vx.maximum(STACK, radius)
-    vx.configure(tile=np.array([1, 12, 17]), progress=np.False_)
+    vx.configure(tile=np.array([1, 12, 17]), progress=np.False_, memory=1e9)
     vx.gaussian(STACK, (0, 1, 1))
     assert vx.report()["tiles"] == 5
 

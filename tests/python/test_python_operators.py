@@ -57,6 +57,8 @@ def test_logic_is_of_masks_and_never_of_bits(vx):
             np.testing.assert_array_equal(read(vx, function(other, volume > 3)), expected, strict=True)
         with pytest.raises(TypeError, match="masks"):
             function(volume, 1)
+    stored = vx.Volume(np.uint8(255) * (B > 4), kind="mask")
+    np.testing.assert_array_equal(read(vx, volume * stored + (stored == 1)), (A + 1) * (B > 4))
     np.testing.assert_array_equal(read(vx, ~(volume == 1)), A != 1, strict=True)
     np.testing.assert_array_equal(read(vx, abs(-(+volume - 4))), abs(A - 4.0))
 
