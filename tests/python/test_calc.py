@@ -114,13 +114,78 @@ def test_labels_past_two_to_the_24_stay_exact(request, device):
     assert calc(context, "a == 2**24 + 1", labels).tolist() == [0, 0, 1, 1, 0]
 
 
-def test_labels_stay_labels_and_arithmetic_on_them_warns(cpu):
+def test_labels_stay_labels_through_choices_and_whole_arithmetic(cpu):
     labels = cpu.apply("phantom", size="32,32,8", kind="nuclei-labels")
-    cpu.notices.clear()
-    apply(cpu, "where(b > 0, a, 0)", labels, labels).apply("gaussian sigma=1")
-    assert len(cpu.notices) == 1 and "holds labels" in cpu.notices[0]
-    apply(cpu, "a * (a > 2)", labels).apply("gaussian sigma=1")
-    assert len(cpu.notices) == 2 and "16777216" in cpu.notices[1]
+    for expr in ("where(b > 0, a, 0)", "a * (b > 2)", "where(a, a + 100, 0)"):
+        cpu.notices.clear()
+        apply(cpu, expr, labels, labels).apply("gaussian sigma=1")
+        assert "holds labels" in cpu.notices[-1]
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl"])
+@pytest.mark.parametrize(
+    "expr",
+    [
+        "a % 2",
+        "a % -7",
+        "a // 3",
+        "a // -65536",
+        "abs(a)",
+        "a * (b > 0)",
+        "(a + b) // 2 % 65536",
+        "(a - b) % 1000",
+        "(a * 3 + b) % 1000000007",
+        "(a + 2**40) // 2**30",
+        "a + 1 > b",
+        "a - b == 1",
+        "16777216.5 < a + 0",
+        "-a < b",
+        "a % 256 + a // 256 % 256",
+    ],
+)
+def test_arithmetic_on_integers_of_32_bits_is_python_s(request, device, expr):
+    context = request.getfixturevalue(device)
+    for code in ("u4", "i4"):
+        a, b = np.meshgrid(edge_values(code), edge_values(code))
+        expected = eval(expr, {"a": a.astype(object), "b": b.astype(object)})
+        assert (calc(context, expr, a, b).astype(object) == expected).all(), code
+
+
+def test_products_of_small_integers_are_exact_under_a_remainder_or_a_comparison(cpu):
+    a, b = np.meshgrid(*[np.array([0, 4097, 65533, 65535], np.uint16)] * 2)
+    exact = a.astype(np.int64) * b
+    np.testing.assert_array_equal(calc(cpu, "a * b % 10", a, b), exact % 10)
+    np.testing.assert_array_equal(calc(cpu, "a * b == 65533 * 65535 + 1", a, b), 0)
+    assert_same_bits(calc(cpu, "a * b + 1", a, b), a.astype("f4") * b + 1, "intensities stay float32")
+
+
+def test_dividing_wide_integers_by_zero_gives_what_floats_give(cpu):
+    a, b = np.int32([2**24 + 1, -5, 0, 2**24 + 1]), np.int32([0, 0, 0, 2])
+    np.testing.assert_array_equal(calc(cpu, "a % b", a, b), [np.nan, np.nan, np.nan, 1])
+    np.testing.assert_array_equal(calc(cpu, "a // b", a, b), [np.inf, -np.inf, np.nan, 2**23])
+
+
+def test_a_whole_result_that_float32_rounds_is_said_and_can_be_bounded(cpu):
+    assert calc(cpu, "a + 2", np.int32([5])).tolist() == [7]
+    assert calc(cpu, "clip(a + 2, 0, 2e9)", np.int32([2**24 + 1])).tolist() == [2**24 + 3]
+    assert not cpu.notices
+    calc(cpu, "a + 2", np.int32([2**24 + 1]))
+    assert "rounded to float32" in cpu.notices[0]
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl"])
+def test_arithmetic_on_labels_is_exact_or_fails(request, device):
+    context = request.getfixturevalue(device)
+    values = np.array([0, 7, 2**24 + 1, 2**30 + 1], np.uint32)
+    labels = context.wrap(values).apply("filter-labels min-size=1")
+    for expr in ("a + 2", "a - 1", "a * 3", "-a"):
+        assert apply(context, expr, labels).read().ravel().tolist() == eval(expr, {"a": values.astype(int)}).tolist()
+    for expr, words in (("a * 4", "do not fit uint32"), ("a * 0.5", "merges them"), ("where(a, a, nan)", "merges")):
+        with pytest.raises(VoxmillError, match=words):
+            apply(context, expr, labels).read()
+    small = context.wrap(values[:2]).apply("filter-labels min-size=1")
+    assert apply(context, "a / 2", small).read().ravel().tolist() == [0, 3.5]
+    assert not context.notices
 
 
 def test_exp_and_logarithms_are_within_one_unit_in_the_last_place_and_pow_within_four(cpu):

@@ -100,7 +100,7 @@ const vxm_operation vxm_op_sobel = {
 
 static vxm_status build_gradient_magnitude(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    static const char *const lengths[] = {"abs(a)", "sqrt(a**2 + b**2)", "sqrt(a**2 + b**2 + c**2)"};
+    static const char *const lengths[] = {"abs(a)", "hypot(a, b)", "hypot(a, b, c)"};
     const double *sigma = vxm_arg_of(args, "sigma")->value;
     if (sigma[VXM_X] == 0 && sigma[VXM_Y] == 0 && sigma[VXM_Z] == 0)
         return add_stencil(graph, args, STENCIL_GRADIENT, image, result);

@@ -1,5 +1,6 @@
 /* Filters of the 3x3x3 neighbourhood. In an image of one plane, that plane is its own neighbour along z. */
 #include "ops/sweep/border.cl"
+#include "ops/voxel/elementary.cl"
 
 #define STENCIL_PIECE 1024 /* outputs along x at a time on the CPU */
 #define STENCIL_PITCH (STENCIL_PIECE + 16)
@@ -19,7 +20,7 @@ INLINE float stencil_smooth(float before, float centre, float after)
 }
 
 /* Differences come first: they are exact where neighbours are alike, however bright. */
-INLINE float stencil_sobel_squared(const float *const *rows, int x)
+INLINE float stencil_sobel(const float *const *rows, int x)
 {
     float along[3][3];
     UNROLL
@@ -37,18 +38,18 @@ INLINE float stencil_sobel_squared(const float *const *rows, int x)
     const float dx = stencil_smooth(along[0][0], along[0][1], along[0][2]);
     const float dy = stencil_smooth(along[1][0], along[1][1], along[1][2]);
     const float dz = stencil_smooth(along[2][0], along[2][1], along[2][2]);
-    return dx * dx + dy * dy + dz * dz;
+    return vxm_length(dx, dy, dz);
 }
 
 INLINE uint32_t stencil_word(int filter, bool flat, const float *const *rows, int x)
 {
     if (filter == STENCIL_SOBEL) /* smoothing a plane with itself made it four times as large */
-        return vxm_float_word(vxm_sqrt(stencil_sobel_squared(rows, x)) * (flat ? 0.25F : 1));
+        return vxm_float_word(stencil_sobel(rows, x) * (flat ? 0.25F : 1));
     if (filter == STENCIL_GRADIENT) {
         const float dx = STENCIL_AT(1, 0, 0) - STENCIL_AT(-1, 0, 0);
         const float dy = STENCIL_AT(0, 1, 0) - STENCIL_AT(0, -1, 0);
         const float dz = STENCIL_AT(0, 0, 1) - STENCIL_AT(0, 0, -1);
-        return vxm_float_word(0.5F * vxm_sqrt(dx * dx + dy * dy + dz * dz));
+        return vxm_float_word(0.5F * vxm_length(dx, dy, dz));
     }
     const float centre = STENCIL_AT(0, 0, 0);
     return vxm_float_word(((STENCIL_AT(-1, 0, 0) - centre) + (STENCIL_AT(1, 0, 0) - centre)) +

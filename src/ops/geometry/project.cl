@@ -5,7 +5,7 @@
 #ifndef VXM_OPS_GEOMETRY_PROJECT_CL
 #define VXM_OPS_GEOMETRY_PROJECT_CL
 
-#include "device/kernel.cl"
+#include "ops/voxel/elementary.cl"
 
 enum { PROJECT_MAX, PROJECT_MIN, PROJECT_SUM, PROJECT_MEAN, PROJECT_STD, PROJECT_ARGMAX };
 
@@ -24,6 +24,7 @@ typedef struct project_tally {
     uint32_t word;  /* the best key; the low half of an integer sum; or the first value, which std subtracts */
     uint32_t count; /* the place of the best key; the high half of that sum; or the number of values */
     project_pair sum, squares;
+    uint32_t widest; /* for std of floats: the bits of the largest distance from the first value */
 } project_tally;
 
 /* Knuth's two-sum. */
@@ -79,6 +80,8 @@ INLINE project_tally project_take(project_tally tally, int method, int type, uin
         tally.word = tally.count ? tally.word : word;
         const float difference = project_difference(word, tally.word, type);
         const float offset = counts ? difference : 0;
+        const uint32_t size = type == VXM_FLOAT32 ? vxm_float_bits(offset) & ~VXM_SIGN_BIT : 0;
+        tally.widest = size > tally.widest ? size : tally.widest;
         tally.count += counts;
         tally.sum = project_add(tally.sum, offset);
         tally.squares = project_add(tally.squares, offset * offset);
@@ -137,10 +140,36 @@ INLINE GLOBAL project_tally *project_kept(const vxm_call *call, const project_pa
 
 INLINE project_tally project_begin(const vxm_call *call, const project_params *params, int x, int y, int z)
 {
-    const project_tally none = {0, 0, {0, 0}, {0, 0}};
+    const project_tally none = {0, 0, {0, 0}, {0, 0}, 0};
     if (params->first == 0)
         return none;
     return *project_kept(call, params, x, y, z);
+}
+
+INLINE int64_t project_stride(const vxm_window *in, int axis)
+{
+    return axis == 0 ? 1 : axis == 1 ? in->row : in->plane;
+}
+
+/* Whether the squares of a line's floats have overflowed or underflowed. */
+INLINE bool project_needs_scaling(uint32_t widest)
+{
+    return (widest > vxm_float_bits(0x1p45F)) | (widest - 1 < vxm_float_bits(0x1p-40F));
+}
+
+/* The deviation of such a line, which is read again and scaled by a power of two. */
+INLINE uint32_t project_scaled_deviation(const vxm_call *call, const project_params *params, uint32_t widest, int x,
+                                         int y, int z)
+{
+    const vxm_window *in = &call->tile.in[0];
+    GLOBAL const float *line = (GLOBAL const float *)call->in[0] + vxm_index(in, x, y, z);
+    const int64_t stride = project_stride(in, params->axis);
+    const int power = vxm_most(vxm_least((int)(widest >> 23) - 127, 126), -126);
+    const float down = vxm_power_of_two(-power);
+    project_tally tally = {0, 0, {0, 0}, {0, 0}, 0};
+    for (int at = 0; at < params->end; at++)
+        tally = project_take(tally, PROJECT_STD, VXM_FLOAT32, vxm_float_bits(line[at * stride] * down), at);
+    return vxm_float_word(project_deviation(project_settled(tally)) * vxm_power_of_two(power));
 }
 
 INLINE void project_end(const vxm_call *call, const project_params *params, project_tally tally, int x, int y, int z)
@@ -150,13 +179,10 @@ INLINE void project_end(const vxm_call *call, const project_params *params, proj
     tally = project_settled(tally);
     if (params->end < length)
         *project_kept(call, params, x, y, z) = tally;
+    else if (in->type == VXM_FLOAT32 && project_needs_scaling(tally.widest))
+        vxm_output(call, x, y, z, project_scaled_deviation(call, params, tally.widest, x, y, z));
     else
         vxm_output(call, x, y, z, project_result(tally, params->method, in->type, call->tile.out.type, length));
-}
-
-INLINE int64_t project_stride(const vxm_window *in, int axis)
-{
-    return axis == 0 ? 1 : axis == 1 ? in->row : in->plane;
 }
 
 INLINE void project_voxel(const vxm_call *call, const project_params *params, int x, int y, int z)

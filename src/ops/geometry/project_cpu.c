@@ -10,12 +10,16 @@ enum { ROWS = 16 }; /* lines along x at once; with 32, their loads from memory t
 typedef struct tallies {
     _Alignas(64) uint32_t word[LINES + 16], count[LINES + 16]; /* the extra keeps the arrays in different cache sets */
     float sum[2][LINES + 16], squares[2][LINES + 16];
+    uint32_t widest[LINES + 16];
 } tallies;
 
 INLINE project_tally get(const tallies *all, int i)
 {
-    return (project_tally){
-        all->word[i], all->count[i], {all->sum[0][i], all->sum[1][i]}, {all->squares[0][i], all->squares[1][i]}};
+    return (project_tally){all->word[i],
+                           all->count[i],
+                           {all->sum[0][i], all->sum[1][i]},
+                           {all->squares[0][i], all->squares[1][i]},
+                           all->widest[i]};
 }
 
 /* Stores only what the method uses. */
@@ -34,6 +38,8 @@ INLINE void put(tallies *all, int i, project_tally tally, int method, int type)
         all->squares[0][i] = tally.squares.high;
         all->squares[1][i] = tally.squares.low;
     }
+    if (method == PROJECT_STD && type == VXM_FLOAT32)
+        all->widest[i] = tally.widest;
 }
 
 /* Positions `first` to `end` of `count` lines, which start side by side at `voxels`. */
@@ -207,6 +213,10 @@ static void project_lines(const vxm_call *call, const project_params *params, in
     void *restrict out = vxm_row(call->out, box, x, y, z);
     const int64_t step = down ? box->row : 1;
     conclude(&all, params->method, wide_type(in->type), box->type, params->end, count);
+    for (int i = 0; i < count && params->method == PROJECT_STD && in->type == VXM_FLOAT32; i++) {
+        if (project_needs_scaling(all.widest[i]))
+            all.word[i] = project_scaled_deviation(call, params, all.widest[i], x + i * !down, y + i * down, z);
+    }
     VXM_WITH_TYPE(box->type, TYPE, for (int i = 0; i < count; i++) vxm_store_word(out, TYPE, i * step, all.word[i]))
 }
 

@@ -106,8 +106,7 @@ static vxm_status add_gamma(vxm_graph *graph, vxm_node *image, const vxm_filter_
     VXM_TRY(vxm_add_summary(graph, &scope, NULL, &own->range));
     VXM_TRY(hessian_at(graph, image, first, border, &hessian));
     VXM_TRY(vxm_calc(graph, "norm",
-                     hessian.count == 3 ? "sqrt(a**2 + c**2 + 2 * b**2)"
-                                        : "sqrt(a**2 + c**2 + f**2 + 2 * (b**2 + d**2 + e**2))",
+                     hessian.count == 3 ? "hypot(a, c, 2**0.5 * b)" : "hypot(hypot(a, c, f), 2**0.5 * hypot(b, d, e))",
                      hessian.entries, &scope.image));
     scope.image->work.after = own->range; /* the tables need both summaries, and can wait for only one */
     return vxm_add_summary(graph, &scope, NULL, &own->norms);

@@ -1,6 +1,7 @@
 /* The operation calc: an expression's terms become the steps that its kernel interprets. */
 #include "ops/voxel/calc.h"
 
+#include "engine/turn.h"
 #include "ops/voxel/terms.h"
 
 #include <string.h>
@@ -12,7 +13,15 @@ static vxm_cpu_needs cpu_needs(const void *params)
                            (int64_t)sizeof(uint32_t) * (1 + CALC_REGISTERS + CALC_KEPT_CONSTANTS) * CALC_BLOCK};
 }
 
+static vxm_cpu_needs exact_cpu_needs(const void *params)
+{
+    (void)params;
+    return (vxm_cpu_needs){{4096, 256, 1}, (int64_t)sizeof(int64_t) * (1 + CALC_REGISTERS) * CALC_BLOCK};
+}
+
 VXM_DECLARE_KERNEL(calc);
+VXM_DECLARE_KERNEL(exact);
+static const vxm_kernel exact_kernel = {VXM_KERNEL(exact, calc_params), exact_cpu_needs};
 static const vxm_kernel calc_kernel = {VXM_KERNEL(calc, calc_params), cpu_needs};
 
 typedef struct program {
@@ -20,7 +29,8 @@ typedef struct program {
     calc_params params;
     double cost;
     bool reads[VXM_MAX_INPUTS]; /* by the kernel's numbers */
-    bool rounds_labels;
+    bool has_longs;
+    uint32_t found; /* by the kernel `exact` */
 } program;
 
 /* Leaves the term's value in register `to`, and uses none below it. No deeper than VXM_MOST_STEPS. */
@@ -38,7 +48,9 @@ static void emit(program *made, const vxm_term *term, uint8_t to) /* NOLINT(misc
     }
     if (term->code == CALC_INPUT)
         made->reads[term->word] = true;
-    made->cost += term->code >= CALC_EXP ? 60 : 6;
+    const bool is_long = term->code >= CALC_LONG_OF_SIGNED;
+    made->has_longs |= is_long;
+    made->cost += is_long ? 20 : term->code >= CALC_EXP ? 60 : 6;
     made->steps[made->params.steps++] = step;
 }
 
@@ -64,7 +76,34 @@ static vxm_status compile(vxm_graph *graph, vxm_owner *owner, const char *formul
                         "expr takes more than the limit of %d operations. Split it into two steps", VXM_MOST_STEPS);
     VXM_NEW(&graph->owner, made->steps, root->steps);
     emit(made, root, 0);
-    made->rounds_labels = terms.rounds_labels;
+    return VXM_OK;
+}
+
+static int64_t one_word(const vxm_node *node, const vxm_box *box)
+{
+    (void)node, (void)box;
+    return 1;
+}
+
+static vxm_status compute_exactly(vxm_turn *turn)
+{
+    const vxm_node *node = turn->node;
+    program *made = node->work.state;
+    uint32_t found = 0;
+    VXM_TRY(vxm_send(turn, 0, 1, &found));
+    VXM_TRY(vxm_launch_voxels(turn, &made->params, made->cost));
+    VXM_TRY(vxm_fetch(turn, 0, 1, &found));
+    made->found |= found;
+    if (found & CALC_ROUNDED_LABEL)
+        return VXM_FAIL(turn->host, VXM_ERROR_INPUT,
+                        "%s would turn labels of %s above 16777216 into float32, which merges them. Use only whole "
+                        "numbers, as in a // 2 or where(b > 0, a, 0); or put relabel first",
+                        node->work.name, vxm_node_origin(node));
+    if (found & CALC_OVERFLOW)
+        return VXM_FAIL(turn->host, VXM_ERROR_INPUT,
+                        "%s makes labels from %s that do not fit %s. Put relabel first; or for float32, divide the "
+                        "result by 1",
+                        node->work.name, vxm_node_origin(node), vxm_type_names[node->info.type]);
     return VXM_OK;
 }
 
@@ -86,14 +125,28 @@ vxm_status vxm_calc(vxm_graph *graph, const char *name, const char *formula, vxm
     const vxm_status status = compile(graph, &owner, formula, inputs, &info, made);
     vxm_empty(&owner);
     VXM_TRY(status);
-    const vxm_work work = {name,
-                           &calc_kernel,
-                           &made->params,
-                           made->cost,
-                           .state = made,
-                           .table = made->steps,
-                           .table_bytes = made->params.steps * (int64_t)sizeof *made->steps};
+    vxm_work work = {name,
+                     &calc_kernel,
+                     &made->params,
+                     made->cost,
+                     .state = made,
+                     .table = made->steps,
+                     .table_bytes = made->params.steps * (int64_t)sizeof *made->steps};
+    if (made->has_longs) {
+        work.kernel = &exact_kernel;
+        work.compute = compute_exactly;
+        work.workspace_words = one_word;
+    }
     return vxm_add_map(graph, &work, present, &info, result);
+}
+
+static void warn_if_rounded(const vxm_node *node)
+{
+    if (((const program *)node->work.state)->found & CALC_ROUNDED_RESULT)
+        VXM_WARN(
+            node->graph->host,
+            "expr gave whole numbers above 16777216, which were rounded to float32 because no integer type holds all "
+            "that it might give. To keep them exact, bound it, as in clip(a + b, 0, 2e9), or say --kind labels");
 }
 
 static vxm_status build_calc(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
@@ -107,10 +160,7 @@ static vxm_status build_calc(vxm_graph *graph, const vxm_args *args, vxm_node *i
         if (inputs[input] && !made->reads[count++])
             VXM_WARN(graph->host, "expr does not use the input %c (%s)", 'a' + input, vxm_node_origin(inputs[input]));
     }
-    if (made->rounds_labels)
-        VXM_WARN(graph->host,
-                 "expr turns labels into float32, which changes any above 16777216. Comparisons, min, max and "
-                 "where keep them exact, as in where(b > 0, a, 0)");
+    (*result)->work.conclude = warn_if_rounded;
     return VXM_OK;
 }
 
@@ -122,16 +172,19 @@ static vxm_status build_calc(vxm_graph *graph, const vxm_args *args, vxm_node *i
 const vxm_operation vxm_op_calc = {
     .name = "calc",
     .summary = "Compute a formula of one or more images, voxel by voxel",
-    .details = "The input is a, and further ones are b to f; one channel or time point serves many. Operators, loosest "
-               "first: or || |; and && &; not; < <= > >= == != (1 < a < 5 means both); + -; * / // %; unary - ! ~; **. "
-               "Logic takes anything but 0 as true, and never works on bits; // and % are Python's. Functions: abs, "
-               "sqrt, exp, log, log2, log10, pow, floor, ceil, round (ties to even), min, max, clip(a, low, high), "
-               "isnan, isinf, isfinite and where(condition, then, otherwise). Constants: numbers, pi, nan, inf. "
-               "Arithmetic is in float32, and NaN spreads through it and through min and max. Comparisons, min, max, "
-               "clip and where are exact for all integers. A comparison or logic gives a uint8 mask; where gives the "
-               "smallest type that holds both choices (float32 if none does), and labels stay labels. Anything else "
-               "gives float32, except that labels and 32-bit integers that only pass through min, max and clip stay "
-               "integers. The limits are 2048 characters, 4096 operations and 32 levels of nesting.",
+    .details =
+        "The input is a, and further ones are b to f; one channel or time point serves many. Operators, loosest "
+        "first: or || |; and && &; not; < <= > >= == != (1 < a < 5 means both); + -; * / // %; unary - ! ~; **. "
+        "Logic takes anything but 0 as true, and never works on bits; // and % are Python's. Functions: abs, "
+        "sqrt, hypot, exp, log, log2, log10, pow, floor, ceil, round (ties to even), min, max, clip(a, low, high), "
+        "isnan, isinf, isfinite and where(condition, then, otherwise). Constants: numbers, pi, nan, inf. "
+        "Arithmetic is in float32, and NaN spreads through it and through min and max. But on integers, comparisons, "
+        "min, max, clip, where, % and // are exact, with the sums, differences, products and squares within them; on "
+        "labels and 32-bit integers those are exact everywhere. A comparison or logic gives a uint8 mask, and where "
+        "the smallest type that holds both choices. Whole results of labels stay labels, and the run fails if one "
+        "would be rounded or overflow. Whole results of 32-bit integers get an integer type if float32 might round "
+        "them and one holds all that the formula can give. Anything else gives float32. The limits are 2048 "
+        "characters, 4096 operations and 32 levels of nesting.",
     .example = "calc in.tif out.tif --expr 'where(b > 0, a, 0)' --b mask.tif",
     .params = (const vxm_param[]){{"expr", VXM_TEXT, "The formula", .required = true},
                                   FURTHER_INPUT("b"),

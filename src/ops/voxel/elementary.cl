@@ -37,6 +37,17 @@ INLINE float vxm_power_of_two(int exponent)
     return vxm_bits_float((uint32_t)(exponent + 127) << 23);
 }
 
+/* sqrt(x^2 + y^2 + z^2). Where the squares would leave the floats, all three are first scaled by a power of two. */
+INLINE float vxm_length(float x, float y, float z)
+{
+    const float wider = vxm_abs(x) > vxm_abs(y) ? vxm_abs(x) : vxm_abs(y);
+    const float largest = wider > vxm_abs(z) ? wider : vxm_abs(z);
+    const float scale = largest > 0x1p60F ? 0x1p-70F : largest < 0x1p-40F ? 0x1p90F : 1;
+    const float back = vxm_bits_float(0x7f000000U - vxm_float_bits(scale));
+    const float a = x * scale, b = y * scale, c = z * scale;
+    return vxm_sqrt(a * a + b * b + c * c) * back;
+}
+
 /* Exact if the exponent of a is not below that of b. */
 INLINE vxm_pair vxm_pair_sum(float a, float b)
 {

@@ -38,7 +38,7 @@ static const binary binaries[] = {{"or", EITHER, CALC_OR},
                                   {"/", PRODUCT, CALC_DIVIDE},
                                   {"%", PRODUCT, CALC_REMAINDER}};
 
-enum { CLIP = -1, TWO_OR_MORE = -1 };
+enum { CLIP = -1, TWO_OR_MORE = -1, TWO_OR_THREE = -2 };
 
 typedef struct named {
     const char *name;
@@ -49,6 +49,7 @@ typedef struct named {
 static const named names[] = {
     {"abs", CALC_ABS, 1, 0},
     {"sqrt", CALC_SQRT, 1, 0},
+    {"hypot", CALC_LENGTH, TWO_OR_THREE, 0},
     {"exp", CALC_EXP, 1, 0},
     {"log", CALC_LOG, 1, 0},
     {"log2", CALC_LOG2, 1, 0},
@@ -147,7 +148,8 @@ static vxm_status parse_nested(parser *p, int precedence, const vxm_term **resul
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static vxm_status parse_call(parser *p, const named *function, const char *start, const vxm_term **result)
 {
-    static const char *const counts[] = {"two or more values", "", "one value", "two values", "three values"};
+    static const char *const counts[] = {"two or three values", "two or more values", "",
+                                         "one value",           "two values",         "three values"};
     const vxm_term *of[3] = {0};
     const bool many = function->arguments == TWO_OR_MORE;
     int count = 0;
@@ -161,10 +163,14 @@ static vxm_status parse_call(parser *p, const named *function, const char *start
     } while (takes(p, ","));
     if (!takes(p, ")"))
         return refuse_next(p, "an operator, a comma or )");
-    if (count != (many ? 2 : function->arguments))
-        return REFUSE(p, start, "%s takes %s, but has %d", function->name, counts[function->arguments + 1], count);
+    const int fewest = function->arguments < 0 ? 2 : function->arguments;
+    if (count < fewest || count > fewest + (function->arguments == TWO_OR_THREE))
+        return REFUSE(p, start, "%s takes %s, but has %d", function->name, counts[function->arguments - TWO_OR_THREE],
+                      count);
     if (function->code == CLIP)
         *result = vxm_combine_terms(p->terms, CALC_MIN, vxm_combine_terms(p->terms, CALC_MAX, of[0], of[1]), of[2]);
+    else if (function->code == CALC_LENGTH)
+        *result = vxm_length_term(p->terms, of[0], of[1], of[2]);
     else if (function->code == CALC_WHERE)
         *result = vxm_where_term(p->terms, of[0], of[1], of[2]);
     else

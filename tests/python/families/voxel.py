@@ -2,6 +2,8 @@
 
 import ast
 import functools
+import itertools
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,45 +29,107 @@ COMPARISONS = {
 INTEGERS = [np.dtype(code) for code in ALL_TYPES[:-1]]
 
 
+@dataclass
+class Whole:
+    """Exact integers, and what the formula alone says of them."""
+
+    values: np.ndarray
+    least: int
+    most: int
+    wide: bool = False  # from an input of 32 bits
+    computed: bool = False
+    chosen: bool = False  # by where, or as a truth
+    floats: np.ndarray | None = None  # in float32 arithmetic, which serves small types until exactness is needed
+
+    @property
+    def fits_a_float(self):
+        return max(-self.least, self.most) <= 2**24
+
+    @property
+    def holding_type(self):
+        return next((t for t in INTEGERS if np.iinfo(t).min <= self.least and self.most <= np.iinfo(t).max), None)
+
+
 def is_constant(value):
-    return np.ndim(value) == 0
+    return isinstance(value, np.float64)
 
 
-def integer_range(value):
+def as_whole(value):
     """None for a float."""
-    if is_constant(value):
-        return (value, value) if value == np.floor(value) and -(2**31) <= value < 2**32 else None
-    if value.dtype == bool:
-        return 0, 1
-    return None if value.dtype.kind == "f" else (np.iinfo(value.dtype).min, np.iinfo(value.dtype).max)
+    if is_constant(value) and value == np.floor(value) and abs(value) <= 2**53:
+        return Whole(np.array([int(value)]), int(value), int(value), computed=not -(2**31) <= value < 2**32)
+    return value if isinstance(value, Whole) else None
 
 
-def holding_type(*values):
-    ranges = [integer_range(value) for value in values]
-    fitting = [t for t in INTEGERS if all(r and np.iinfo(t).min <= r[0] and r[1] <= np.iinfo(t).max for r in ranges)]
-    return fitting[0] if fitting else np.dtype(np.float32)
+def exactly(value):
+    return value.values if isinstance(value, Whole) else value
+
+
+def as_float(value):
+    if isinstance(value, Whole) and value.floats is not None:
+        return value.floats
+    return np.atleast_1d(exactly(value)).astype(np.float32)
+
+
+def truth(values):
+    return Whole(np.atleast_1d(values).astype(np.int64), 0, 1, chosen=True)
 
 
 def compare(function, a, b):
     """Exactly, but that a constant beside a float32 is rounded to one."""
-    weak = any(is_constant(x) and not is_constant(y) and y.dtype.kind == "f" for x, y in ((a, b), (b, a)))
-    return np.atleast_1d(function(*(np.asarray(x).astype(np.float32 if weak else float) for x in (a, b))))
+    weak = any(is_constant(x) and isinstance(y, np.ndarray) for x, y in ((a, b), (b, a)))
+    return function(*(np.atleast_1d(exactly(x)).astype(np.float32 if weak else object) for x in (a, b)))
+
+
+def bounds(function, a, b=None):
+    if function is np.mod:
+        return min(b.least + 1, 0), min(max(b.most - 1, 0), a.most if a.least >= 0 else np.inf)
+    ends = [[x.least, x.most] + [0] * (x.least < 0 < x.most) for x in (a, b) if x]
+    corners = [function(*(np.array([x], object) for x in corner))[0] for corner in itertools.product(*ends)]
+    return min(corners), max(corners)
 
 
 def calculate(function, *values):
-    return function(*(values if all(map(is_constant, values)) else (np.float32(value) for value in values)))
+    if all(map(is_constant, values)) and function is not np.abs:
+        return function(*values)
+    if function is np.power and is_constant(values[1]) and values[1] == 2:
+        function, values = np.square, values[:1]
+    wholes, floats = [as_whole(value) for value in values], function(*map(as_float, values))
+    if not all(wholes) or function in (np.divide, np.power):
+        return floats
+    divides = function in (np.mod, np.floor_divide)
+    exact = function(*(whole.values for whole in wholes))
+    if divides and wholes[1].least <= 0 <= wholes[1].most:
+        return np.where(wholes[1].values != 0, exact.astype(np.float32), function(wholes[0].values.astype("f4"), 0))
+    result = Whole(exact, *bounds(function, *wholes), wide=any(whole.wide for whole in wholes), computed=True)
+    small = all(whole.fits_a_float for whole in (*wholes, result))
+    result.floats = floats if small or not (divides or result.wide or result.fits_a_float) else None
+    return result if max(-result.least, result.most) <= 2**62 else floats
+
+
+def choose(function, a, b, chosen=False):
+    floats, a, b = function(as_float(a), as_float(b)), as_whole(a), as_whole(b)
+    if not a or not b:
+        return floats
+    least, most = min(a.least, b.least), max(a.most, b.most)
+    result = Whole(function(a.values, b.values), least, most, a.wide or b.wide, a.computed or b.computed, chosen)
+    if not chosen and result.holding_type is None:
+        result.least, result.most = function(a.least, b.least), function(a.most, b.most)
+    result.floats = floats if result.fits_a_float or not result.wide else None
+    return result
 
 
 def call(name, values):
     if name == "where":
-        kept = holding_type(*values[1:])
-        return np.atleast_1d(np.where(values[0] != 0, *(np.asarray(value).astype(kept) for value in values[1:])))
+        return choose(functools.partial(np.where, exactly(values[0]) != 0), *values[1:], chosen=True)
     if name in ("min", "max"):
-        extreme = np.minimum if name == "min" else np.maximum
-        return functools.reduce(
-            lambda a, b: np.atleast_1d(extreme(np.float64(a), np.float64(b))).astype(holding_type(a, b)), values
-        )
-    return getattr(np, name)(*(np.atleast_1d(np.float32(value)) for value in values))
+        return functools.reduce(functools.partial(choose, np.minimum if name == "min" else np.maximum), values)
+    if name in ("abs", "pow"):
+        return calculate(np.abs if name == "abs" else np.power, *values)
+    if name in ("floor", "ceil", "round") and as_whole(values[0]):
+        return calculate(np.multiply, as_whole(values[0]), np.float64(1))
+    result = getattr(np, name)(*map(as_float, values))
+    return truth(result) if result.dtype == bool else result
 
 
 def evaluate(node, inputs):
@@ -78,28 +142,38 @@ def evaluate(node, inputs):
         case ast.Name():
             return inputs[node.id] if node.id in inputs else np.float64(getattr(np, node.id))
         case ast.UnaryOp(op=ast.Not()):
-            return np.atleast_1d(evaluate(node.operand, inputs) == 0)
+            return truth(exactly(evaluate(node.operand, inputs)) == 0)
         case ast.UnaryOp():
             return calculate(np.negative, evaluate(node.operand, inputs))
         case ast.BinOp():
             return calculate(ARITHMETIC[type(node.op)], *each([node.left, node.right]))
         case ast.BoolOp():
             join = np.logical_and if isinstance(node.op, ast.And) else np.logical_or
-            return np.atleast_1d(functools.reduce(join, each(node.values)))
+            return truth(functools.reduce(join, map(exactly, each(node.values))))
         case ast.Compare():
             values = each([node.left, *node.comparators])
             tests = [compare(COMPARISONS[type(op)], *values[i : i + 2]) for i, op in enumerate(node.ops)]
-            return functools.reduce(np.logical_and, tests)
+            return truth(functools.reduce(np.logical_and, tests))
     return call(node.func.id, each(node.args))
 
 
+def as_input(image):
+    if image.dtype.kind == "f":
+        return image
+    return Whole(image.astype(np.int64), np.iinfo(image.dtype).min, np.iinfo(image.dtype).max, image.itemsize == 4)
+
+
+def as_stored(value):
+    if not isinstance(value, Whole) or value.holding_type is None:
+        return as_float(value)
+    integer = value.wide and not value.fits_a_float if value.computed else value.chosen or not value.fits_a_float
+    return value.values.astype(value.holding_type) if integer else as_float(value)
+
+
 def calc(*images, expr):
-    tree = ast.parse(expr, mode="eval").body
+    inputs = dict(zip("abcdef", map(as_input, images), strict=False))
     with np.errstate(all="ignore"):
-        values = np.asarray(evaluate(tree, dict(zip("abcdef", images, strict=False))))
-        chosen = isinstance(tree, ast.Call) and tree.func.id == "where"
-        kept = values.dtype == bool or chosen or (values.dtype.itemsize == 4 and values.ndim)
-        stored = values.astype(np.uint8 if values.dtype == bool else values.dtype if kept else np.float32)
+        stored = as_stored(evaluate(ast.parse(expr, mode="eval").body, inputs))
     return np.broadcast_to(stored, np.broadcast_shapes(*(image.shape for image in images)))
 
 
@@ -145,6 +219,8 @@ def _exact(rng):
         "min(a, c) <= b != 59",
         "sqrt(abs(a)) + floor(b / 7) - ceil(c / 3) * round(a / 2)",
         "a % b + c % -7.5",
+        "(a * b - c) % 1000 + a // 7",
+        "where(a + c > b * 3, abs(a) // 2, (b > 60) * c)",
         "where(isnan(a) or isinf(b) or not isfinite(c), -1, min(a, 100))",
     )
     return {"expr": pick(rng, *formulas)}
