@@ -4,6 +4,29 @@
 #include <math.h>
 #include <string.h>
 
+/* The least sigma at which a Gaussian reaches a neighbour. */
+#define SHORTEST_SIGMA 0.125
+
+/* Refuses lengths, already in voxels, that were given with a unit and have no effect along any axis. */
+static vxm_status check_effect(vxm_host *host, const vxm_param *param, const char *text, const vxm_info *input,
+                               const vxm_numbers *numbers)
+{
+    const double *value = numbers->value;
+    const bool flat = input->size[VXM_Z] == 1 && (value[VXM_X] != 0 || value[VXM_Y] != 0);
+    const double shortest = param->kind == VXM_WHOLE_LENGTHS ? 0.5 : param->shortest ? param->shortest : SHORTEST_SIGMA;
+    int longest = VXM_X;
+    for (int axis = VXM_Y; axis <= (flat ? VXM_Y : VXM_Z); axis++)
+        longest = value[axis] > value[longest] ? axis : longest;
+    if (!numbers->unit[longest] || value[longest] <= 0 || value[longest] >= shortest)
+        return VXM_OK;
+    const double side = input->voxel_size[longest];
+    return VXM_FAIL(host, VXM_ERROR_USAGE,
+                    "%s is %s, which is at most %.3g voxels of %g %s and rounds to nothing. Check the unit and the "
+                    "voxel size, and give at least %.3g%s, or 0",
+                    param->name, text, value[longest], side, vxm_unit_names[input->unit], shortest * side,
+                    vxm_unit_names[input->unit]);
+}
+
 static vxm_status to_voxels(vxm_host *host, const vxm_param *param, const char *text, const vxm_info *input,
                             vxm_numbers *numbers)
 {
@@ -18,8 +41,10 @@ static vxm_status to_voxels(vxm_host *host, const vxm_param *param, const char *
                             "--voxel-size 0.2,0.2,1um, or give %s in voxels",
                             param->name, text, "xyz"[axis], param -> name);
         *value = known ? vxm_length_in(*value, numbers->unit[axis], input->unit) / input->voxel_size[axis] : 0;
-        *value = param->kind == VXM_WHOLE_LENGTHS ? round(*value) : *value;
     }
+    VXM_TRY(check_effect(host, param, text, input, numbers));
+    for (int axis = 0; axis < 3 && param->kind == VXM_WHOLE_LENGTHS; axis++)
+        numbers->value[axis] = numbers->unit[axis] ? round(numbers->value[axis]) : numbers->value[axis];
     memset(numbers->unit, 0, sizeof numbers->unit);
     return VXM_OK;
 }

@@ -32,6 +32,7 @@ typedef struct vxm_param {
     double least, most;         /* both 0 for no limits */
     const char *const *choices; /* ended by NULL */
     const char *alias;          /* or NULL */
+    double shortest;            /* of VXM_LENGTHS: fewer voxels have no effect; 0 for a Gaussian's sigma */
 } vxm_param;
 
 enum { VXM_MAX_PARAMS = 24 };

@@ -93,11 +93,11 @@ const vxm_operation vxm_op_gaussian = {
                "float32. Derivatives are per voxel. An image of one plane is filtered in x and y only.",
     .example = "gaussian in.tif out.tif --sigma 2,2,1",
     .params =
-        (const vxm_param[]){
-            {"sigma", VXM_LENGTHS, "Standard deviation; 0 skips the axis", .most = VXM_LARGEST_SIGMA},
-            {"fwhm", VXM_LENGTHS, "Full width at half maximum, instead of sigma", .most = 2 * VXM_LARGEST_SIGMA},
-            {"order", VXM_INTEGERS, "Order of the derivative", "0", .most = 3},
-            VXM_PARAM_BORDER,
-            {0}},
+        (const vxm_param[]){{"sigma", VXM_LENGTHS, "Standard deviation; 0 skips the axis", .most = VXM_LARGEST_SIGMA},
+                            {"fwhm", VXM_LENGTHS, "Full width at half maximum, instead of sigma",
+                             .most = 2 * VXM_LARGEST_SIGMA, .shortest = FWHM_PER_SIGMA / 8},
+                            {"order", VXM_INTEGERS, "Order of the derivative", "0", .most = 3},
+                            VXM_PARAM_BORDER,
+                            {0}},
     .build = build_gaussian,
 };
