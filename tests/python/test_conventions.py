@@ -64,7 +64,7 @@ def test_a_hot_voxel_gets_a_warning_and_range_cures_it(cpu):
     assert any("outliers" in notice for notice in cpu.notices)
     cpu.notices.clear()
     mask = run(cpu, image, f"threshold range={STACK.min()},{STACK.max()}")
-    np.testing.assert_array_equal(mask, image > thresholds.threshold_value(STACK, "otsu"))
+    np.testing.assert_array_equal(mask, image > thresholds.threshold_value(STACK.astype(np.float32), "otsu"))
     assert not any("outliers" in notice for notice in cpu.notices)
 
 

@@ -142,9 +142,11 @@ def test_physical_distances_match_scipy(context, size):
     volume = context.wrap(mask, voxel_size=f"{size}um")
     expected = ndimage.distance_transform_edt(mask, [float(side) for side in size.split(",")][::-1])
     np.testing.assert_allclose(volume.apply("distance units=physical").read(), expected, rtol=3e-7)
+    finest = min(map(float, size.split(",")))
+    np.testing.assert_allclose(volume.apply("distance").read(), expected / finest, rtol=3e-7)
+    counted = volume.apply("distance units=voxels").read()
+    np.testing.assert_allclose(counted, ndimage.distance_transform_edt(mask), rtol=2e-7)
     assert not context.notices
-    volume.apply("distance")
-    assert "not cubes" in context.notices[0]
 
 
 @pytest.mark.parametrize("zeros", [1, 5, 60])

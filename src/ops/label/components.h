@@ -9,12 +9,14 @@ extern const char *const vxm_connectivity_names[];
 #define VXM_PARAM_CONNECTIVITY(fallback)                                                                               \
     {                                                                                                                  \
         "connectivity", VXM_CHOICE,                                                                                    \
-            "Neighbours across faces, also edges, or also corners; in one plane, 4 and 8 will do", fallback,           \
+            "Neighbours across faces, also edges, or also corners; 4 and 8 work plane by plane", fallback,             \
             .choices = vxm_connectivity_names                                                                          \
     }
 
 /* Along how many axes a neighbour may be offset: 1, 2 or 3. */
 int vxm_arg_reach(const vxm_args *args);
+/* Whether it is 4 or 8, so that no neighbour is offset along z. */
+bool vxm_arg_by_plane(const vxm_args *args);
 
 typedef struct vxm_labelling {
     int reach;

@@ -10,9 +10,16 @@ int vxm_arg_reach(const vxm_args *args)
     return reaches[vxm_arg_choice(args, "connectivity")];
 }
 
+bool vxm_arg_by_plane(const vxm_args *args)
+{
+    static const bool by_plane[] = {false, false, false, true, true};
+    return by_plane[vxm_arg_choice(args, "connectivity")];
+}
+
 static vxm_status build_label(vxm_graph *graph, const vxm_args *args, vxm_node *mask, vxm_node **result)
 {
-    return vxm_label(graph, mask, &(vxm_labelling){.reach = vxm_arg_reach(args)}, result);
+    const vxm_labelling how = {vxm_arg_reach(args), .apart[VXM_Z] = vxm_arg_by_plane(args)};
+    return vxm_label(graph, mask, &how, result);
 }
 
 const vxm_operation vxm_op_label = {
@@ -20,7 +27,8 @@ const vxm_operation vxm_op_label = {
     .summary = "Give each connected object a number",
     .details =
         "Every voxel that is neither 0 nor NaN is foreground. The result is uint32, numbered from 1 in the order "
-        "of the objects' first voxels, x fastest, as in scipy.ndimage.",
+        "of the objects' first voxels, x fastest, as in scipy.ndimage. With connectivity 4 or 8, no object spans two "
+        "planes, and the numbers run on from plane to plane.",
     .example = "label mask.tif labels.tif",
     .usage = "MASK OUT",
     .params = (const vxm_param[]){VXM_PARAM_CONNECTIVITY("26"), {0}},
@@ -35,9 +43,11 @@ static bool is_outside(void *state, const vxm_extent *extent, vxm_lookup_row *ro
 
 static vxm_status build_fill_holes(vxm_graph *graph, const vxm_args *args, vxm_node *mask, vxm_node **result)
 {
-    vxm_extents gaps = {.decide = is_outside};
+    const bool by_plane = vxm_arg_by_plane(args);
+    const vxm_labelling how = {vxm_arg_reach(args), .apart[VXM_Z] = by_plane, .background = true};
+    vxm_extents gaps = {.decide = is_outside, .by_plane = by_plane};
     vxm_lookup fill = {"fill-holes", VXM_UINT8, VXM_MASK, .background = 1, .missing = 1};
-    VXM_TRY(vxm_label(graph, mask, &(vxm_labelling){vxm_arg_reach(args), .background = true}, &gaps.labels));
+    VXM_TRY(vxm_label(graph, mask, &how, &gaps.labels));
     VXM_TRY(vxm_add_extents(graph, &gaps, &fill.after));
     return vxm_add_lookup(graph, &fill, gaps.labels, NULL, result);
 }
@@ -47,7 +57,8 @@ const vxm_operation vxm_op_fill_holes = {
     .summary = "Fill the background that is enclosed by a mask",
     .details =
         "A hole is background that is not connected to the edge of the image; the connectivity is the background's. "
-        "An image of one plane is filled in 2D. The result is a uint8 mask.",
+        "An image of one plane is filled in 2D, and so is each plane of a stack with connectivity 4 or 8. The result "
+        "is a uint8 mask.",
     .example = "fill-holes mask.tif filled.tif",
     .usage = "MASK OUT",
     .params = (const vxm_param[]){VXM_PARAM_CONNECTIVITY("6"), {0}},

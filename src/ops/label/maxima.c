@@ -34,6 +34,30 @@ static bool is_maximum(void *state, const vxm_extent *extent, vxm_lookup_row *ro
     return extent->flag == PLATEAU_ABOVE && vxm_keep_first_voxel(state, extent, row);
 }
 
+/* Two marks within each other's radius are equally high, and the later one is dropped. The part of a box that comes
+ * before its middle is half a row, half a plane of whole rows, and half a stack of whole planes. */
+static vxm_status drop_ties(vxm_graph *graph, const int radius[3], vxm_node **marks)
+{
+    vxm_node *spread = *marks;
+    int last = -1;
+    for (int axis = 0; axis < 3; axis++) {
+        if (radius[axis] == 0 || spread->info.size[axis] == 1)
+            continue;
+        if (last >= 0) {
+            vxm_neighbourhood line = {.border = VXM_BORDER_NEAREST};
+            line.radius[last] = radius[last];
+            VXM_TRY(vxm_maximum(graph, spread, line, &spread));
+        }
+        peaks_params *params;
+        VXM_NEW(&graph->owner, params, 1);
+        params->phase = PEAKS_EARLIEST;
+        params->reach[axis] = radius[axis];
+        VXM_TRY(add_peaks(graph, params, spread, *marks, marks));
+        last = axis;
+    }
+    return VXM_OK;
+}
+
 vxm_status vxm_local_maxima(vxm_graph *graph, vxm_node *image, const int radius[3], double height, vxm_node **result)
 {
     const vxm_type type = image->info.type;
@@ -59,8 +83,10 @@ vxm_status vxm_local_maxima(vxm_graph *graph, vxm_node *image, const int radius[
     VXM_TRY(vxm_label(graph, extents.flags, &plateaus, &extents.labels));
     VXM_TRY(vxm_add_extents(graph, &extents, &lookup.after));
     VXM_TRY(vxm_add_lookup(graph, &lookup, extents.labels, NULL, &marks));
-    return vxm_calc(graph, lookup.name, vxm_phrase_of("a == %d or b", PLATEAU_ALONE).text,
-                    (vxm_node *[VXM_MAX_INPUTS]){verdicts, marks}, result);
+    VXM_TRY(vxm_calc(graph, lookup.name, vxm_phrase_of("a == %d or b", PLATEAU_ALONE).text,
+                     (vxm_node *[VXM_MAX_INPUTS]){verdicts, marks}, result));
+    /* Equal neighbours are one plateau already. */
+    return radius[VXM_X] > 1 || radius[VXM_Y] > 1 || radius[VXM_Z] > 1 ? drop_ties(graph, radius, result) : VXM_OK;
 }
 
 static vxm_status build_local_maxima(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
@@ -75,7 +101,8 @@ const vxm_operation vxm_op_local_maxima = {
     .summary = "Mark one voxel of each peak",
     .details =
         "A peak is a voxel, or a connected plateau of equal ones, that is above all its neighbours and has nothing "
-        "higher within the radius. Its first voxel is marked, in a uint8 mask. Voxels on the edge qualify; a flat "
+        "higher within the radius. Its first voxel is marked, in a uint8 mask, unless that of an equal peak comes "
+        "before it within the radius. So no two marks are that near. Voxels on the edge qualify; a flat "
         "image has no peaks. NaN is passed over.",
     .example = "local-maxima blurred.tif spots.tif --radius 3 --min-height 200",
     .params =

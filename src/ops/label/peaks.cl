@@ -3,6 +3,7 @@
 
 enum {
     PEAKS_STRICT,   /* 1 where the second input is set and the voxel is above all 26 */
+    PEAKS_EARLIEST, /* 1 where the second input is set, and the first is not within reach before the voxel */
     PEAKS_PLATEAUS, /* the second input is the maximum around each voxel; the result is one of the following */
 };
 /* A whole plateau is what its greatest voxel is. A voxel that is alone on its peak needs no such look. */
@@ -10,7 +11,7 @@ enum { PLATEAU_NONE, PLATEAU_INSIDE, PLATEAU_ABOVE, PLATEAU_SPOILT, PLATEAU_ALON
 
 typedef struct peaks_params {
     int32_t phase;
-    int32_t reach[3];     /* 0 or 1 */
+    int32_t reach[3];     /* 0 or 1; for PEAKS_EARLIEST any length, along one axis */
     uint32_t least, most; /* the keys that a plateau may have */
 } peaks_params;
 
@@ -43,6 +44,27 @@ INLINE uint32_t judge_peak(const vxm_call *call, const peaks_params *params, uin
     return verdict == PLATEAU_ABOVE && equals == 1 ? PLATEAU_ALONE : verdict;
 }
 
+INLINE uint32_t is_earliest(const vxm_call *call, const peaks_params *params, int x, int y, int z)
+{
+    const vxm_window *in = &call->tile.in[0];
+    const int32_t *reach = params->reach;
+    const int64_t stride = reach[0] ? 1 : reach[1] ? in->row : in->plane;
+    const int steps = vxm_least(reach[0], x) + vxm_least(reach[1], y) + vxm_least(reach[2], z);
+    GLOBAL const uint8_t *own = (GLOBAL const uint8_t *)call->in[0] + vxm_index(in, x, y, z);
+    for (int step = 1; step <= steps; step++) {
+        if (own[-step * stride])
+            return 0;
+    }
+    return 1;
+}
+
+INLINE uint32_t judge_candidate(const vxm_call *call, const peaks_params *params, int x, int y, int z)
+{
+    if (params->phase == PEAKS_EARLIEST)
+        return is_earliest(call, params, x, y, z);
+    return judge_peak(call, params, peak_key(call, 0, x, y, z), x, y, z);
+}
+
 /* Cheap, and false for nearly every voxel. */
 INLINE bool may_be_peak(const vxm_call *call, const peaks_params *params, int x, int y, int z)
 {
@@ -55,7 +77,7 @@ INLINE bool may_be_peak(const vxm_call *call, const peaks_params *params, int x,
 INLINE void peaks_voxel(const vxm_call *call, const peaks_params *params, int x, int y, int z)
 {
     ((GLOBAL uint8_t *)call->out)[vxm_index(&call->tile.out, x, y, z)] =
-        may_be_peak(call, params, x, y, z) ? (uint8_t)judge_peak(call, params, peak_key(call, 0, x, y, z), x, y, z) : 0;
+        may_be_peak(call, params, x, y, z) ? (uint8_t)judge_candidate(call, params, x, y, z) : 0;
 }
 
 VXM_PLAIN_KERNEL(peaks, peaks_params)

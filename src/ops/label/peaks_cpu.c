@@ -16,7 +16,7 @@ INLINE void peaks_row(const vxm_call *call, const peaks_params *params, int y, i
     }
     for (uint8_t *next = out; (next = memchr(next, 1, (size_t)(out + count - next))); next++) {
         const int x = first + (int)(next - out);
-        *next = (uint8_t)judge_peak(call, params, peak_key(call, 0, x, y, z), x, y, z);
+        *next = (uint8_t)judge_candidate(call, params, x, y, z);
     }
 }
 
@@ -36,6 +36,8 @@ static void peaks_tuned(const vxm_call *call, const void *untyped, void *workspa
     const peaks_params *params = untyped;
     if (params->phase == PEAKS_STRICT)
         peaks_piece(call, *params, PEAKS_STRICT, VXM_FLOAT32);
+    else if (params->phase == PEAKS_EARLIEST)
+        peaks_piece(call, *params, PEAKS_EARLIEST, VXM_UINT8);
     else
         VXM_WITH_TYPE(call->tile.in[0].type, TYPE, peaks_piece(call, *params, PEAKS_PLATEAUS, TYPE))
 }

@@ -1,4 +1,5 @@
 /* The operations relabel and filter-labels. */
+#include "ops/label/components.h"
 #include "ops/label/labels.h"
 #include "ops/measure/columns.h"
 #include "ops/measure/regions.h"
@@ -86,6 +87,7 @@ const vxm_operation vxm_op_relabel = {
 typedef struct filter {
     double least, most; /* voxels */
     bool drop_border;
+    bool of_mask; /* the labels are its objects, and each becomes 1 again */
     bool saw_any, kept_any;
 } filter;
 
@@ -93,7 +95,8 @@ static bool passes(void *state, const vxm_extent *extent, vxm_lookup_row *row)
 {
     filter *own = state;
     const double voxels = (double)extent->voxels;
-    row->value = voxels >= own->least && voxels <= own->most && !(own->drop_border && extent->flag) ? extent->label : 0;
+    if (voxels >= own->least && voxels <= own->most && !(own->drop_border && extent->flag))
+        row->value = own->of_mask ? 1 : extent->label;
     own->saw_any = true;
     own->kept_any |= row->value != 0;
     return true;
@@ -111,11 +114,13 @@ static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vx
     const vxm_arg *least = vxm_arg_of(args, "min-size"), *most = vxm_arg_of(args, "max-size");
     const vxm_scale scale = vxm_scale_of(&labels->info);
     const bool physical = vxm_arg_choice(args, "units") == 1;
-    const double voxel = physical ? scale.side[0] * scale.side[1] * scale.side[2] : 1;
+    const double voxel = physical ? scale.volume : 1;
+    const double slack = physical ? 1e-11 : 0; /* a label exactly at a limit is kept, though the quotient is rounded */
     filter *own;
     VXM_NEW(&graph->owner, own, 1);
-    *own = (filter){least->value[0] / voxel, most->given ? most->value[0] / voxel : INFINITY,
-                    .drop_border = vxm_arg_choice(args, "drop-border")};
+    *own =
+        (filter){least->value[0] / voxel * (1 - slack), most->given ? most->value[0] / voxel * (1 + slack) : INFINITY,
+                 .drop_border = vxm_arg_choice(args, "drop-border"), .of_mask = labels->info.kind == VXM_MASK};
     if (!least->given && !most->given && !own->drop_border)
         return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
                         "filter-labels needs min-size, max-size or drop-border, as in: voxmill %s",
@@ -125,10 +130,11 @@ static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vx
                         most->text);
     if (physical && !scale.unit)
         return vxm_refuse_physical(labels);
-    if (labels->info.kind == VXM_MASK)
-        VXM_WARN(graph->host, "filter-labels was given a mask, which is one label; put label before it");
+    if (own->of_mask)
+        VXM_TRY(vxm_label(graph, labels, &(vxm_labelling){.reach = 3}, &labels));
     vxm_extents extents = {.decide = passes, .state = own};
-    vxm_lookup lookup = {"filter-labels", VXM_UINT32, VXM_LABELS, .state = own, .conclude = warn_if_empty};
+    vxm_lookup lookup = {"filter-labels", VXM_UINT32, own->of_mask ? VXM_MASK : VXM_LABELS, .state = own,
+                         .conclude = warn_if_empty};
     VXM_TRY(vxm_as_labels(graph, labels, &extents.labels));
     VXM_TRY(vxm_add_extents(graph, &extents, &lookup.after));
     return vxm_add_lookup(graph, &lookup, extents.labels, NULL, result);
@@ -137,9 +143,9 @@ static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vx
 const vxm_operation vxm_op_filter_labels = {
     .name = "filter-labels",
     .summary = "Drop labels that are too small, too large or on the edge of the image",
-    .details =
-        "The others keep their numbers; relabel closes the gaps. In one plane, only the edges in x and y count. The "
-        "result is uint32.",
+    .details = "The others keep their numbers; relabel closes the gaps. Of a mask, each object is judged alone, with "
+               "connectivity 26, and stays 1. In one plane, only the edges in x and y count. The "
+               "result is uint32.",
     .example = "filter-labels labels.tif kept.tif --min-size 50 --drop-border",
     .usage = "LABELS OUT",
     .params =

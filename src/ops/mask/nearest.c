@@ -1,13 +1,13 @@
-/* The operations distance and expand-labels: a map for each axis. */
-#include "ops/mask/nearest.cl"
+/* The nearest zero or label of each voxel: a map for each axis. */
+#include "ops/mask/nearest.h"
+
 #include "ops/label/bits.h"
-#include "ops/label/labels.h"
-#include "ops/measure/columns.h"
+#include "ops/mask/nearest.cl"
 
 #include <math.h>
 
 #define MOST_SQUARED 0x1p59 /* along one axis, so that the kernel's sums fit 64 bits */
-enum { LONGEST_HALO = 32, MOST_MULTIPLES = 10000 };
+enum { LONGEST_HALO = 32, MOST_MULTIPLES = 10000, LONG_LINE = 1 << 16 };
 
 static vxm_cpu_needs cpu_needs(const void *untyped)
 {
@@ -128,16 +128,9 @@ static void conclude(const vxm_node *node)
                  vxm_node_origin(node));
 }
 
-typedef struct metric {
-    const char *name;
-    bool labelled;
-    double step[3]; /* the length of one along each axis; 0 allows none */
-    double limit;
-} metric;
-
 /* Whole weights in the ratios of the squared steps: exactly, if small numbers have them. Returns the length whose
  * square weighs 1; or 0 if no weights are both precise and small enough. */
-static double choose_weights(const metric *m, const int64_t size[3], int64_t weights[3])
+static double choose_weights(const vxm_metric *m, const int64_t size[3], int64_t weights[3])
 {
     double least = INFINITY, most = INFINITY;
     for (int axis = 0; axis < 3; axis++)
@@ -162,7 +155,7 @@ static double choose_weights(const metric *m, const int64_t size[3], int64_t wei
     return least / sqrt(scale);
 }
 
-static vxm_status add_nearest(vxm_graph *graph, const metric *m, vxm_node *image, vxm_node **result)
+static vxm_status add_passes(vxm_graph *graph, const vxm_metric *m, vxm_node *image, vxm_node **result)
 {
     const int last = image->info.size[VXM_Z] > 1 && m->step[VXM_Z] > 0 ? VXM_Z : VXM_Y;
     int64_t weights[3];
@@ -210,69 +203,34 @@ static vxm_status add_nearest(vxm_graph *graph, const metric *m, vxm_node *image
     return VXM_OK;
 }
 
-static bool has_cubes(const vxm_info *info)
+static vxm_status exchange_with_x(vxm_graph *graph, int axis, vxm_node *image, vxm_node **result)
 {
-    const double *side = info->voxel_size;
-    for (int axis = VXM_Y; axis <= VXM_Z; axis++) {
-        if (info->size[axis] > 1 && side[axis] > 0 && side[VXM_X] > 0 && fabs(side[axis] / side[VXM_X] - 1) > 1e-3)
-            return false;
-    }
-    return true;
+    extern const vxm_operation vxm_op_transpose;
+    const char *const order[] = {"order", axis == VXM_Y ? "y,x,z" : "z,y,x", NULL};
+    vxm_args args;
+    VXM_TRY(vxm_parse_args(graph->host, &vxm_op_transpose, order, &image->info, &args));
+    return vxm_op_transpose.build(graph, &args, image, result);
 }
 
-static vxm_status build_distance(vxm_graph *graph, const vxm_args *args, vxm_node *mask, vxm_node **result)
+/* A line along x takes a few bits for each voxel, and one along y or z many words. So a very long axis becomes x. */
+vxm_status vxm_add_nearest(vxm_graph *graph, const vxm_metric *metric, vxm_node *image, vxm_node **result)
 {
-    const vxm_scale scale = vxm_scale_of(&mask->info);
-    const double *side = mask->info.voxel_size;
-    const bool physical = vxm_arg_choice(args, "units") == 1;
-    metric m = {"distance", .limit = INFINITY};
-    if (physical && !scale.unit)
-        return vxm_refuse_physical(mask);
-    if (!physical && !has_cubes(&mask->info))
-        VXM_WARN(graph->host,
-                 "distances are in voxels, but those are %g x %g x %g, not cubes; units=physical gives true lengths",
-                 side[VXM_X], side[VXM_Y], side[VXM_Z]);
-    for (int axis = 0; axis < scale.dimensions; axis++)
-        m.step[axis] = physical ? scale.side[axis] : 1;
-    return add_nearest(graph, &m, mask, result);
+    const int64_t *size = image->info.size;
+    vxm_metric m = *metric;
+    int longest = VXM_X;
+    for (int axis = VXM_Y; axis <= VXM_Z; axis++)
+        longest = size[axis] > size[longest] ? axis : longest;
+    /* No step is taken along an axis of one voxel, so its length need not be weighed against the others'. */
+    for (int axis = 0; axis < 3 && m.step[longest] > 0; axis++)
+        m.step[axis] = size[axis] > 1 || axis == longest ? m.step[axis] : 0;
+    const double step = m.step[longest];
+    if (longest == VXM_X || size[longest] <= LONG_LINE || step == 0 || m.limit / step < LONGEST_HALO)
+        return add_passes(graph, &m, image, result);
+    m.step[longest] = m.step[VXM_X];
+    m.step[VXM_X] = step;
+    VXM_TRY(exchange_with_x(graph, longest, image, result));
+    VXM_TRY(add_passes(graph, &m, *result, result));
+    VXM_TRY(exchange_with_x(graph, longest, *result, result));
+    (*result)->info = vxm_info_as(image, (*result)->info.type, (*result)->info.kind);
+    return VXM_OK;
 }
-
-const vxm_operation vxm_op_distance = {
-    .name = "distance",
-    .summary = "Give each voxel of a mask its distance to the background",
-    .details =
-        "The exact Euclidean distance to the nearest voxel that is 0 or NaN, as float32. The edge of the image is no "
-        "background, so a frame without any is infinite.",
-    .example = "distance mask.tif depth.tif --units physical",
-    .usage = "MASK OUT",
-    .params = (const vxm_param[]){VXM_PARAM_UNITS("Count voxels, or use the voxel size and its unit"), {0}},
-    .effect = VXM_DERIVES,
-    .build = build_distance,
-};
-
-static vxm_status build_expand_labels(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
-{
-    const vxm_arg *radius = vxm_arg_of(args, "radius");
-    metric m = {"expand-labels", true, .limit = 1};
-    for (int axis = 0; axis < 3; axis++)
-        m.step[axis] = radius->value[axis] >= 1 - 1e-9 ? 1 / radius->value[axis] : 0;
-    if (m.step[VXM_X] + m.step[VXM_Y] + m.step[VXM_Z] == 0)
-        m = (metric){m.name, true, {1, 1, 1}, 0};
-    VXM_TRY(vxm_as_labels(graph, labels, &labels));
-    return add_nearest(graph, &m, labels, result);
-}
-
-const vxm_operation vxm_op_expand_labels = {
-    .name = "expand-labels",
-    .summary = "Grow labels into the background, without overlap",
-    .details =
-        "Each background voxel takes the nearest label within the radius, by Euclidean distance; a tie goes to the "
-        "lowest label. Unequal radii make an ellipsoid and weigh the axes alike, so a radius with a unit gives true "
-        "distances on any voxels. The result is uint32.",
-    .example = "expand-labels nuclei.tif cells.tif --radius 3um",
-    .usage = "LABELS OUT",
-    .params = (const vxm_param[]){{"radius", VXM_LENGTHS, "How far to grow; 0 skips the axis", .required = true,
-                                   .most = 1e6, .alias = "distance"},
-                                  {0}},
-    .build = build_expand_labels,
-};

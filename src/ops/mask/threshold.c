@@ -11,7 +11,7 @@ enum { OTSU, YEN, LI, TRIANGLE, ISODATA, MEAN };
 static const char *const method_names[] = {"otsu", "yen", "li", "triangle", "isodata", "mean", NULL};
 static double (*const methods[])(vxm_counts) = {vxm_otsu, vxm_yen, vxm_li, vxm_triangle, vxm_isodata};
 
-enum { COARSE_BINS = 256, FINE_BINS = 65536, MOST_NOTES = 4 };
+enum { COARSE_BINS = 256, FINE_BINS = 65536, SQUEEZED_BINS = 8, SQUEEZED_PARTS = 16, MOST_NOTES = 4 };
 
 VXM_DECLARE_KERNEL(above);
 static const vxm_kernel above_kernel = {VXM_KERNEL(above, vxm_no_params)};
@@ -29,25 +29,30 @@ typedef struct thresholding {
     choice *choices;
 } thresholding;
 
-/* Otsu's bins are clEsperanto's; the other methods' are scikit-image's. */
+/* Otsu's bins are clEsperanto's, unless each value can have its own; the other methods' are scikit-image's. */
 static vxm_bins choose_bins(void *state, int64_t group)
 {
     const thresholding *own = state;
-    const bool stated = isfinite(own->scope.range[0]);
-    const double least = stated ? own->scope.range[0] : own->summaries[group].least;
-    const double greatest = stated ? own->scope.range[1] : own->summaries[group].greatest;
-    const double span = greatest - least;
-    if (own->method == OTSU)
-        return (vxm_bins){COARSE_BINS, least, span, .divisions = COARSE_BINS - 1};
     const vxm_summary *found = &own->summaries[group];
-    if (!vxm_type_is_float(own->scope.image->info.type) && found->greatest - found->least < FINE_BINS)
+    const bool stated = isfinite(own->scope.range[0]);
+    const double least = stated ? own->scope.range[0] : found->least;
+    const double greatest = stated ? own->scope.range[1] : found->greatest;
+    const double span = greatest - least;
+    const bool floats = vxm_type_is_float(own->scope.image->info.type);
+    if (!floats && found->greatest - found->least < (own->method == OTSU ? COARSE_BINS : FINE_BINS))
         return (vxm_bins){(int)(found->greatest - found->least) + 1, found->least, 1, .divisions = 1};
     if (own->method == LI)
         return (vxm_bins){FINE_BINS, least, span, .divisions = FINE_BINS - 1};
-    return (vxm_bins){COARSE_BINS, least + span / (2 * COARSE_BINS), span, .divisions = COARSE_BINS};
+    int parts = floats ? 2 : 1;
+    /* The mean shows whether outliers may have squeezed the rest against one end. */
+    if (!floats && fmin(found->mean - least, greatest - found->mean) < span * SQUEEZED_BINS / COARSE_BINS)
+        parts = SQUEEZED_PARTS;
+    if (own->method == OTSU)
+        return (vxm_bins){COARSE_BINS, least, span, .divisions = COARSE_BINS - 1, .parts = parts};
+    return (vxm_bins){COARSE_BINS, least + span / (2 * COARSE_BINS), span, .divisions = COARSE_BINS, .parts = parts};
 }
 
-/* Whether all but a thousandth of the voxels lie within eight coarse bins, and the rest are spread beyond. */
+/* Whether all but a thousandth of the voxels lie within a few bins, and the rest are spread beyond. */
 static bool is_squeezed(vxm_counts counts, int64_t total)
 {
     int64_t outside = 0;
@@ -57,24 +62,55 @@ static bool is_squeezed(vxm_counts counts, int64_t total)
         outside += counts.of[first++];
     while (outside + counts.of[last] <= total / 1000)
         outside += counts.of[last--];
-    return last - first < 8 && counts.last - counts.first > COARSE_BINS / 2;
+    return last - first < SQUEEZED_BINS && counts.last - counts.first > COARSE_BINS / 2;
 }
 
-static vxm_status take_histogram(void *state, int64_t group, const vxm_bins *bins, const int64_t *of)
+/* These methods put all of the bin `k` in the background. Integers keep to that. For floats the convention is the bin's
+ * centre, which holds unless it would turn nearly the whole bin into foreground, as it does with quantised values. */
+static double threshold_after_bin(const vxm_bins *bins, const int64_t *of, int k, vxm_type type)
 {
-    const thresholding *own = state;
-    const vxm_summary *summary = &own->summaries[group];
-    vxm_counts counts = {of, 0, bins->count - 1};
+    enum { LOPSIDED = 10 };
+    const double centre = vxm_bin_centre(bins, k);
+    const int64_t *halves = bins->parts == 2 ? of + 2 * (int64_t)k : NULL;
+    if (halves && halves[1] < LOPSIDED * (halves[0] + 1))
+        return centre;
+    const int64_t next = vxm_first_key(vxm_bin_edge(bins, k + 1), true, type);
+    return fmax(centre, vxm_key_value((uint32_t)(next - 1), type));
+}
+
+static vxm_counts occupied(const int64_t *of, int bins)
+{
+    vxm_counts counts = {of, 0, bins - 1};
     while (counts.first < counts.last && of[counts.first] == 0)
         counts.first++;
     while (counts.last > counts.first && of[counts.last] == 0)
         counts.last--;
-    if (counts.first == counts.last) {
-        own->choices[group] = (choice){summary->greatest, false};
-        return VXM_OK;
+    return counts;
+}
+
+static vxm_status take_histogram(void *state, int64_t group, const vxm_bins *asked, const int64_t *of)
+{
+    const thresholding *own = state;
+    const vxm_summary *summary = &own->summaries[group];
+    vxm_bins bins = *asked;
+    int64_t joined[COARSE_BINS] = {0};
+    for (int part = 0; part < bins.parts * COARSE_BINS; part++)
+        joined[part / bins.parts] += of[part];
+    vxm_counts counts = occupied(bins.parts ? joined : of, bins.count);
+    if (bins.parts == SQUEEZED_PARTS && (counts.first == counts.last || is_squeezed(counts, summary->count))) {
+        bins = (vxm_bins){COARSE_BINS * SQUEEZED_PARTS, vxm_bin_centre(asked, 0.5 / SQUEEZED_PARTS - 0.5), asked->span,
+                          .divisions = asked->divisions * SQUEEZED_PARTS};
+        counts = occupied(of, bins.count);
     }
-    own->choices[group] = (choice){vxm_bin_centre(bins, methods[own->method](counts)),
-                                   bins->span / bins->divisions != 1 && is_squeezed(counts, summary->count)};
+    choice *chosen = &own->choices[group];
+    *chosen = (choice){summary->greatest, false};
+    if (counts.first == counts.last)
+        return VXM_OK;
+    const double position = methods[own->method](counts);
+    chosen->threshold = own->method == LI ? vxm_bin_centre(&bins, position)
+                                          : threshold_after_bin(&bins, of, (int)position, own->scope.image->info.type);
+    const bool by_value = !vxm_type_is_float(own->scope.image->info.type) && bins.span <= bins.divisions;
+    chosen->squeezed = !by_value && is_squeezed(counts, summary->count);
     return VXM_OK;
 }
 
@@ -139,6 +175,16 @@ static void conclude(const vxm_node *node)
                  "out with range, as in range=0,4095");
 }
 
+/* That choose_bins may ask for. */
+static int most_counts(int method, vxm_type type)
+{
+    if (vxm_type_size(type) == 1)
+        return COARSE_BINS;
+    if (type == VXM_FLOAT32)
+        return method == LI ? FINE_BINS : 2 * COARSE_BINS;
+    return method == OTSU ? SQUEEZED_PARTS * COARSE_BINS : FINE_BINS;
+}
+
 static vxm_status add_reductions(vxm_graph *graph, thresholding *own, vxm_node **last)
 {
     const vxm_type type = own->scope.image->info.type;
@@ -149,8 +195,7 @@ static vxm_status add_reductions(vxm_graph *graph, thresholding *own, vxm_node *
     own->summaries = vxm_summaries_of(*last);
     if (own->method == MEAN)
         return VXM_OK;
-    const bool coarse = own->method == OTSU || vxm_type_size(type) == 1 || (type == VXM_FLOAT32 && own->method != LI);
-    const vxm_histogram histogram = {own->scope,    coarse ? COARSE_BINS : FINE_BINS, *last, own, choose_bins,
+    const vxm_histogram histogram = {own->scope,    most_counts(own->method, type), *last, own, choose_bins,
                                      take_histogram};
     return vxm_add_histogram(graph, &histogram, last);
 }
@@ -200,9 +245,12 @@ const vxm_operation vxm_op_threshold = {
     .name = "threshold",
     .summary = "Make a mask of the voxels above a given or an automatic threshold",
     .details =
-        "The result is uint8: 1 where the value is above the threshold, else 0. Otsu uses 256 bins centred from the "
-        "least to the greatest value, as clEsperanto does. The other methods follow scikit-image, with one bin for "
-        "each value of integers that span under 65536, and otherwise 256 bins (65536 for li). NaN is background.",
+        "The result is uint8: 1 where the value is above the threshold, else 0. Otsu has one bin for each value of "
+        "integers that span under 256, and otherwise 256 bins centred from the least to the greatest value, as "
+        "clEsperanto does. The other methods follow scikit-image, with one bin for each value of integers that span "
+        "under 65536, and otherwise 256 bins (65536 for li). Integers that outliers squeeze into a few of 256 bins get "
+        "4096. The threshold is the top of the background's last bin for integers. For floats it is that bin's centre, "
+        "unless nearly all of the bin's values lie above that, as quantised ones may. NaN is background.",
     .example = "threshold in.tif mask.tif --method otsu",
     .params = (const vxm_param[]){{"value", VXM_NUMBER, .help = "A fixed threshold, instead of a method"},
                                   {"method", VXM_CHOICE, "How to find the threshold", "otsu", .choices = method_names},

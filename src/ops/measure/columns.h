@@ -5,14 +5,20 @@
 #include "io/csv_write.h"
 #include "ops/operation.h"
 
-/* The sides of a voxel in the info's unit, or all 1 if that or they are unknown. In 2D the third is 1. */
+/* The shape of a voxel in the info's unit; a unit cube if that or a side is unknown. In 2D it is 1 deep, so that its
+ * volume is an area and its faces are lengths. */
 typedef struct vxm_scale {
     int dimensions;
     const char *unit; /* NULL for voxels */
     double side[3];
+    double edge[3][3]; /* a vector for each axis; they are at right angles unless the grid is sheared */
+    double face[3];    /* the area of the face across each axis */
+    double volume;
 } vxm_scale;
 
 vxm_scale vxm_scale_of(const vxm_info *info);
+/* The greatest cosine of an angle between two axes of the image: 0 unless its placement is sheared. */
+double vxm_shear_of(const vxm_info *info);
 
 extern const char *const vxm_units_names[];
 #define VXM_PARAM_UNITS(help)                                                                                          \

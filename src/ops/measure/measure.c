@@ -14,8 +14,9 @@ typedef struct measuring {
     vxm_tally tally;
     vxm_header header;
     int phase;
-    vxm_node *image; /* or NULL */
-    vxm_node *range; /* of a float image; or NULL */
+    vxm_node *image;     /* or NULL */
+    vxm_node *range;     /* of a float image; or NULL */
+    vxm_placement world; /* without a space if there are no columns for it */
     bool found_any;
 } measuring;
 
@@ -93,13 +94,19 @@ static void diagonalise(double diagonal[3], double off[3])
 static void put_axes(reading *r)
 {
     const vxm_scale *scale = &r->own->header.scale;
-    double spread[3], off[3];
+    double in_voxels[3][3], spread[3] = {0}, off[3] = {0};
     for (int axis = 0; axis < 3; axis++) {
         const int next = (axis + 1) % 3;
-        const double side = scale->side[axis];
-        spread[axis] = side * side * covariance(r, REGION_VOXELS, REGION_X + axis, REGION_X + axis, REGION_XX + axis);
-        off[axis] =
-            side * scale->side[next] * covariance(r, REGION_VOXELS, REGION_X + axis, REGION_X + next, REGION_XY + axis);
+        in_voxels[axis][axis] = covariance(r, REGION_VOXELS, REGION_X + axis, REGION_X + axis, REGION_XX + axis);
+        in_voxels[axis][next] = covariance(r, REGION_VOXELS, REGION_X + axis, REGION_X + next, REGION_XY + axis);
+        in_voxels[next][axis] = in_voxels[axis][next];
+    }
+    for (int row = 0; row < 3; row++) {
+        for (int pair = 0; pair < 9; pair++) {
+            const int a = pair / 3, b = pair % 3;
+            spread[row] += scale->edge[a][row] * scale->edge[b][row] * in_voxels[a][b];
+            off[row] += scale->edge[a][row] * scale->edge[b][(row + 1) % 3] * in_voxels[a][b];
+        }
     }
     diagonalise(spread, off);
     const double low = fmin(spread[0], spread[1]), high = fmax(spread[0], spread[1]);
@@ -115,7 +122,7 @@ static void put_shape(reading *r)
     double surface = 0;
     *r->next++ = r->row[TALLY_A];
     *r->next++ = voxels;
-    *r->next++ = voxels * scale->side[0] * scale->side[1] * scale->side[2];
+    *r->next++ = voxels * scale->volume;
     for (int axis = 0; axis < 3; axis++)
         *r->next++ = (double)sum_of(r, REGION_X + axis) / voxels;
     for (int axis = 0; axis < 3 && scale->unit; axis++)
@@ -124,7 +131,7 @@ static void put_shape(reading *r)
         *r->next++ = i < REGION_HIGH ? (uint32_t)~r->row[TALLY_MAXIMA + i] : r->row[TALLY_MAXIMA + i];
     put_axes(r);
     for (int axis = 0; axis < VXM_MIN(scale->dimensions, 3); axis++)
-        surface += (double)sum_of(r, REGION_FACES + axis) * scale->side[(axis + 1) % 3] * scale->side[(axis + 2) % 3];
+        surface += (double)sum_of(r, REGION_FACES + axis) * scale->face[axis];
     *r->next++ = surface;
 }
 
@@ -152,6 +159,18 @@ static void put_intensity(reading *r, int exponent)
         *r->next++ = sum != 0 ? both_limbs(r, REGION_AX + axis, REGION_BX + axis) / sum : NAN;
 }
 
+static void put_world_centroid(reading *r)
+{
+    const double voxels = (double)sum_of(r, REGION_VOXELS);
+    for (int row = 0; row < 3; row++) {
+        const double *matrix = r->own->world.matrix[row];
+        double position = matrix[3];
+        for (int axis = 0; axis < 3; axis++)
+            position += matrix[axis] * ((double)sum_of(r, REGION_X + axis) / voxels);
+        *r->next++ = position;
+    }
+}
+
 static void row_values(const vxm_node *node, const void *row, double *values)
 {
     const int64_t frame = ((const uint32_t *)row)[TALLY_FRAME];
@@ -159,6 +178,8 @@ static void row_values(const vxm_node *node, const void *row, double *values)
     put_shape(&r);
     if (r.own->image)
         put_intensity(&r, exponent_of(node, frame));
+    if (r.own->world.space)
+        put_world_centroid(&r);
 }
 
 static void name_columns(measuring *own, const vxm_info *info)
@@ -175,6 +196,27 @@ static void name_columns(measuring *own, const vxm_info *info)
     vxm_header_add(header, "surface_area", dimensions - 1);
     if (own->image)
         vxm_header_add(header, "mean std min max sum centre_of_mass_x centre_of_mass_y centre_of_mass_z", 0);
+    const double *side = info->voxel_size;
+    if (vxm_info_placement(info) && side[VXM_X] > 0 && side[VXM_Y] > 0 && side[dimensions - 1] > 0) {
+        own->world = *vxm_info_placement(info);
+        vxm_header_add(header, "centroid_world_x centroid_world_y centroid_world_z", 1);
+    }
+}
+
+/* Labels that state less of their grid than the image does take the image's. */
+static void borrow_grid(const vxm_info *image, vxm_info *labels)
+{
+    vxm_info lent = *image;
+    if (!vxm_scale_of(labels).unit) {
+        if (!vxm_scale_of(image).unit && vxm_info_placement(labels))
+            return;
+        labels->unit = lent.unit;
+        memcpy(labels->voxel_size, lent.voxel_size, sizeof lent.voxel_size);
+    } else if (vxm_info_placement(labels) || !lent.unit || !vxm_same_grid(*labels, lent, 0)) {
+        return;
+    }
+    vxm_info_set_unit(&lent, labels->unit);
+    memcpy(labels->placement, lent.placement, sizeof lent.placement);
 }
 
 static void conclude(const vxm_node *node)
@@ -202,10 +244,8 @@ static vxm_status build_measure(vxm_graph *graph, const vxm_args *args, vxm_node
     own->tally = (vxm_tally){.maxima = REGION_MAXIMA, .sums = sums[own->phase]};
     if (image)
         VXM_TRY(vxm_match_size(labels, image, "the image", &info));
-    if (image && !vxm_scale_of(&info).unit) {
-        info.unit = image->info.unit;
-        memcpy(info.voxel_size, image->info.voxel_size, sizeof info.voxel_size);
-    }
+    if (image)
+        borrow_grid(&image->info, &info);
     if (image && image->info.type == VXM_FLOAT32)
         VXM_TRY(vxm_add_summary(graph, &(vxm_scope){image, false, {-INFINITY, INFINITY}}, NULL, &own->range));
     name_columns(own, &info);
@@ -227,8 +267,10 @@ const vxm_operation vxm_op_measure = {
                "That is the area of the exposed voxel faces, which for a smooth object is about 1.5 times its true "
                "area. In one plane, volume is an area and surface_area a perimeter. If the voxel size is known, "
                "physical columns end with their unit, as in volume_um3; all others are in voxels, with centres at "
-               "whole numbers. An image adds mean, std (over n), min, max, sum and centre_of_mass, which leave out NaN "
-               "and infinities. Sums are exact; floats count to 2^-52 of their frame's largest magnitude.",
+               "whole numbers. Volumes, areas and axes follow the placement's matrix, so shear counts. An image adds "
+               "mean, std (over n), min, max, sum and centre_of_mass, which leave out NaN "
+               "and infinities. Sums are exact; floats count to 2^-52 of their frame's largest magnitude. Where the "
+               "image has a placement, the last columns are centroid_world_x, y and z.",
     .example = "measure labels.tif nuclei.csv --image raw.tif",
     .usage = "LABELS OUT.csv",
     .params =

@@ -26,7 +26,6 @@ static vxm_status compute(vxm_turn *turn)
 static void touching_values(const vxm_node *node, const void *untyped, double *values)
 {
     const pairing *own = node->work.state;
-    const double *side = own->header.scale.side;
     const uint32_t *row = untyped;
     values = vxm_frame_values(&node->info, row[TALLY_FRAME], values);
     values[0] = row[TALLY_A];
@@ -35,7 +34,7 @@ static void touching_values(const vxm_node *node, const void *untyped, double *v
     for (int axis = 0; axis < 3; axis++) {
         const double faces = (double)vxm_tally_sum(&own->tally, row, axis);
         values[2] += faces;
-        values[3] += faces * side[(axis + 1) % 3] * side[(axis + 2) % 3];
+        values[3] += faces * own->header.scale.face[axis];
     }
 }
 

@@ -14,7 +14,9 @@ typedef struct extents_state {
 
 static vxm_status compute(vxm_turn *turn)
 {
-    regions_params params = {.phase = turn->node->input_count > 1 ? REGIONS_FLAGS : REGIONS_EXTENT};
+    const extents_state *own = turn->node->work.state;
+    regions_params params = {.phase = turn->node->input_count > 1 ? REGIONS_FLAGS : REGIONS_EXTENT,
+                             .border_axes = own->asked.by_plane || turn->node->info.size[VXM_Z] == 1 ? 2 : 3};
     return vxm_tally_tile(turn, &params.layout, turn->node->work.cost);
 }
 

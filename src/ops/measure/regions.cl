@@ -36,7 +36,8 @@ enum {
 typedef struct regions_params {
     tally_layout layout;
     int32_t phase;
-    float scale[2]; /* takes floats below 2^26; two factors, since their product may not be a float */
+    int32_t border_axes; /* for the extent: 2 if only the ends of x and y are the border, else 3 */
+    float scale[2];      /* takes floats below 2^26; two factors, since their product may not be a float */
 } regions_params;
 
 /* Voxels of one label, in a row along the strip. */
@@ -68,7 +69,7 @@ INLINE void add_extent(const vxm_call *call, const regions_params *params, const
         for (int axis = 0; axis < 3; axis++) {
             const int size = call->tile.in[0].size[axis];
             const int last = run->at[axis] + (run->length - 1) * run->step[axis];
-            flag |= (axis < 2 || size > 1) && (run->at[axis] == 0 || last == size - 1);
+            flag |= axis < params->border_axes && (run->at[axis] == 0 || last == size - 1);
         }
     }
     tally_raise(&run->row[TALLY_MAXIMA + REGION_FLAG], flag);

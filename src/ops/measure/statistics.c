@@ -159,11 +159,14 @@ static void fill_histogram_table(const vxm_node *node, int64_t frame, void *unty
     uint32_t *edges = (uint32_t *)(table + 1);
     keys_in_scope(&histogram->scope, &table->lowest, &table->highest);
     table->origin = (float)fmax(vxm_bin_edge(&bins, 0), -FLT_MAX);
-    table->scale = (float)fmin(bins.divisions / bins.span, FLT_MAX);
+    const int parts = VXM_MAX(bins.parts, 1);
+    table->scale = (float)fmin(parts * bins.divisions / bins.span, FLT_MAX);
     table->bins = 1;
     edges[0] = 0;
-    for (; table->bins < bins.count; table->bins++) {
-        const int64_t key = vxm_first_key(vxm_bin_edge(&bins, table->bins), true, node->info.type);
+    for (; table->bins < parts * bins.count; table->bins++) {
+        const int bin = table->bins / parts, part = table->bins % parts;
+        const double edge = part ? vxm_bin_centre(&bins, bin - 0.5 + (double)part / parts) : vxm_bin_edge(&bins, bin);
+        const int64_t key = vxm_first_key(edge, !(parts == 2 && part), node->info.type);
         if (key > UINT32_MAX)
             break;
         edges[table->bins] = (uint32_t)key;

@@ -26,11 +26,13 @@ vxm_status vxm_add_summary(vxm_graph *graph, const vxm_scope *scope, vxm_node *s
 const vxm_summary *vxm_summaries_of(const vxm_node *summary);
 
 /* Bin k holds the values nearest to its centre, first + k * span / divisions; a tie goes to the upper bin. With
- * `by_edges`, that is where the bin starts instead. */
+ * `by_edges`, that is where the bin starts instead. Each bin may be counted in several equal `parts`; of two, the
+ * first holds the centre. */
 typedef struct vxm_bins {
     int count;
     double first, span, divisions;
     bool by_edges;
+    int parts; /* 0 for one */
 } vxm_bins;
 
 static inline double vxm_bin_centre(const vxm_bins *bins, double k)

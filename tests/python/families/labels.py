@@ -9,7 +9,7 @@ from cases import Case, any_border, any_image, any_shape, in_array_order, pick
 from conftest import PROBE
 from families import rank, thresholds
 
-REACH = {6: 1, 18: 2, 26: 3}
+REACH = {6: 1, 18: 2, 26: 3, 4: 1, 8: 2}
 
 
 def smooth_noise(rng, shape):
@@ -35,7 +35,13 @@ def any_labels(rng, dtype, awkward=False, shape=None):
 
 
 def _structure(connectivity):
-    return ndimage.generate_binary_structure(3, REACH[connectivity])
+    structure = ndimage.generate_binary_structure(3, REACH[connectivity])
+    structure[::2] &= connectivity not in (4, 8)
+    return structure
+
+
+def _also_by_plane(rng):
+    return {"connectivity": pick(rng, 6, 18, 26, 4, 8)}
 
 
 def _connected(rng):
@@ -51,8 +57,8 @@ def label(frame, connectivity):
 
 
 def fill_holes(frame, connectivity):
-    if len(frame) == 1:
-        return ndimage.binary_fill_holes(frame[0], _structure(connectivity)[1])[None].astype(np.uint8)
+    if len(frame) == 1 or connectivity in (4, 8):
+        return np.array([ndimage.binary_fill_holes(plane, _structure(connectivity)[1]) for plane in frame], np.uint8)
     return ndimage.binary_fill_holes(frame, _structure(connectivity)).astype(np.uint8)
 
 
@@ -137,7 +143,10 @@ def _terraces(rng, dtype, awkward):
 
 
 def _peaks(rng):
-    return {"radius": pick(rng, [1, 1, 1], [1, 1, 1], [3, 2, 1], [1, 1, 0], [0, 2, 1]), "min_height": pick(rng, -1, 2)}
+    return {
+        "radius": pick(rng, [1, 1, 1], [1, 1, 1], [3, 2, 1], [1, 1, 0], [0, 2, 1], [4, 0, 5]),
+        "min_height": pick(rng, -1, 2),
+    }
 
 
 def local_maxima(frame, radius, min_height):
@@ -153,7 +162,9 @@ def local_maxima(frame, radius, min_height):
     kept &= np.isin(numbers, plateaus[ndimage.minimum_filter(frame, footprint=around, mode="nearest") < frame])
     result = np.zeros(frame.shape, np.uint8)
     result.flat[first[kept]] = 1
-    return result
+    before = np.zeros(2 * radius + 1, bool)
+    before.flat[: before.size // 2] = True
+    return result & (ndimage.correlate(result.astype(int), before, mode="constant") == 0)
 
 
 def _seeds(rng, shape):
@@ -238,8 +249,8 @@ def _check_growth(result, expected, sample):
 
 
 CASES = [
-    Case("label", _connected, label, images=any_mask),
-    Case("fill-holes", _connected, fill_holes, images=any_mask),
+    Case("label", _also_by_plane, label, images=any_mask),
+    Case("fill-holes", _also_by_plane, fill_holes, images=any_mask),
     Case("distance", _plain, distance, images=any_mask),
     Case("expand-labels", _expansion, expand_labels, images=_few_labels),
     Case("erode-labels", _erosion, erode_labels, images=any_labels),
