@@ -18,7 +18,7 @@ static vxm_phrase placement_text(const vxm_placement *placement)
     return text;
 }
 
-static vxm_phrase unknown_text(const vxm_info *info, unsigned says, bool with_placement)
+static vxm_phrase unknown_text(const vxm_info *info, unsigned says)
 {
     vxm_phrase text = {{0}};
     const double *sizes = info->voxel_size;
@@ -27,7 +27,7 @@ static vxm_phrase unknown_text(const vxm_info *info, unsigned says, bool with_pl
         if (calibrated && sizes[axis] == 0 && !(says & VXM_SAYS_UNKNOWN_SIZE))
             vxm_append(text.text, sizeof text.text, ",%c", "xyz"[axis]);
     }
-    if (with_placement && info->origin_only)
+    if (info->origin_only && vxm_info_placement(info) && !(says & VXM_SAYS_ORIGIN))
         vxm_append(text.text, sizeof text.text, ",orientation");
     return vxm_phrase_of("%s", text.text + (*text.text == ','));
 }
@@ -35,7 +35,7 @@ static vxm_phrase unknown_text(const vxm_info *info, unsigned says, bool with_pl
 vxm_status vxm_make_extras(vxm_owner *owner, const vxm_info *info, unsigned says, vxm_extras *extras)
 {
     const bool with_placement = !(says & VXM_SAYS_MATRIX) && !(info->origin_only && says & VXM_SAYS_ORIGIN);
-    vxm_phrase texts[VXM_EXTRA_METADATA] = {[VXM_EXTRA_UNKNOWN] = unknown_text(info, says, with_placement)};
+    vxm_phrase texts[VXM_EXTRA_METADATA] = {[VXM_EXTRA_UNKNOWN] = unknown_text(info, says)};
     if (info->kind != VXM_INTENSITIES && !(says & VXM_SAYS_KIND))
         texts[VXM_EXTRA_KIND] = vxm_phrase_of("%s", vxm_kind_names[info->kind]);
     for (int form = 0; form < 2 && with_placement; form++) {
@@ -90,6 +90,8 @@ static void apply_placements(const vxm_extras *extras, vxm_info *info)
     own.origin_only = lists(extras->text[VXM_EXTRA_UNKNOWN], "orientation");
     for (int form = 0; form < 2; form++)
         own.placement[form] = parse_placement(extras->text[VXM_EXTRA_SFORM + form]);
+    if (own.origin_only && !vxm_info_placement(&own) && vxm_info_placement(info))
+        info->origin_only |= vxm_origin_of(info, (double[3]){0});
     if (!vxm_info_placement(&own) || origin_was_changed(info, &own))
         return;
     for (int axis = 0; axis < 3; axis++) {
@@ -114,4 +116,32 @@ vxm_status vxm_apply_extras(vxm_owner *owner, const vxm_extras *extras, vxm_info
         info->unit = VXM_UNIT_UNKNOWN;
     apply_placements(extras, info);
     return text[VXM_EXTRA_METADATA] ? vxm_parse_metadata(owner, text[VXM_EXTRA_METADATA], info) : VXM_OK;
+}
+
+int vxm_extra_in(const char *text, const char **value)
+{
+    for (int extra = 0; extra < VXM_EXTRAS; extra++) {
+        const size_t length = strlen(vxm_extra_names[extra]);
+        if (strncmp(text, vxm_extra_names[extra], length) == 0 && text[length] == '=') {
+            *value = text + length + 1;
+            return extra;
+        }
+    }
+    return -1;
+}
+
+void vxm_restate_in(vxm_info *info, vxm_unit unit)
+{
+    vxm_info_set_unit(info, unit);
+    const bool upright = vxm_origin_of(info, (double[3]){0});
+    for (int axis = 0; axis < 3; axis++) {
+        if (info->voxel_size[axis] > 0)
+            continue;
+        for (vxm_placement *form = info->placement; upright && form < info->placement + 2; form++) {
+            if (vxm_step_along(form, axis) > 0)
+                form->matrix[axis][3] /= vxm_step_along(form, axis);
+        }
+        vxm_set_step(info, axis, 1);
+        info->voxel_size[axis] = 0;
+    }
 }

@@ -39,6 +39,10 @@ vxm_status vxm_make_extras(vxm_owner *owner, const vxm_info *info, unsigned says
 /* After the standard fields and the size are in `info`. Where they disagree, the standard fields win, since another
  * program may have corrected them. Ignores text that makes no sense. */
 vxm_status vxm_apply_extras(vxm_owner *owner, const vxm_extras *extras, vxm_info *info);
+/* The extra that a text such as "voxmill_kind=mask" names, and its value; -1 for any other text. */
+int vxm_extra_in(const char *text, const char **value);
+/* Restates the geometry in a format's unit. Along an axis of unknown size, the placement still counts voxels. */
+void vxm_restate_in(vxm_info *info, vxm_unit unit);
 
 /* The metadata as JSON, or NULL if there is none; and the reverse, which fills only what `info` lacks. */
 vxm_status vxm_metadata_text(vxm_owner *owner, const vxm_info *info, unsigned says, const char **text);

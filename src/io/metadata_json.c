@@ -221,8 +221,10 @@ vxm_status vxm_parse_metadata(vxm_owner *owner, const char *text, vxm_info *info
         return json_error_code(&error) == json_error_out_of_memory ? out_of_memory(owner->host) : VXM_OK;
     VXM_TRY(vxm_defer(owner, release_json, json)); /* which holds the texts */
     VXM_TRY(vxm_edit_metadata(owner, info, &m));
-    if (!m->description)
-        m->description = text_at(json, "description");
+    /* A format's own field may hold only the start of it. */
+    const char *description = text_at(json, "description");
+    if (description && (!m->description || strncmp(description, m->description, strlen(m->description)) == 0))
+        m->description = description;
     if (m->time_offset == 0)
         m->time_offset = number_at(json, "time_offset", -1e300, 1e300);
     if (!m->has_stage_position && json_object_get(json, "stage_position")) {

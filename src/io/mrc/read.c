@@ -1,12 +1,12 @@
 /* Reading MRC, CCP4 and IMOD files, plain or gzipped, with their order of axes applied. */
 #include "base/convert.h"
-#include "io/extras.h"
 #include "io/mrc/header.h"
 
-#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { IMOD_STAMP = 1146047817, MODE_RGB = 16, MODE_NIBBLES = 101, DELTAVISION = 0xc0a0 };
+enum { IMOD_SIGNED_BYTES = 1, IMOD_STANDARD_ORIGIN = 4, IMOD_PACKED_BYTES = 16 };
 
 static bool orders_axes(const vxm_mrc *header)
 {
@@ -34,6 +34,11 @@ static bool recognise(const vxm_head *head)
     return sanity(head, false, &header) == 3 || sanity(head, true, &header) == 3 || memcmp(header.tag, "MAP", 3) == 0;
 }
 
+static bool is_standard(const vxm_mrc *header)
+{
+    return header->version / 10 >= 2014 && header->version / 10 < 2100;
+}
+
 static vxm_status read_type(vxm_array *array, const vxm_mrc *header)
 {
     static const struct {
@@ -49,72 +54,90 @@ static vxm_status read_type(vxm_array *array, const vxm_mrc *header)
     if (header->mode != VXM_MRC_INT8)
         return VXM_BAD_FILE(array, "has MRC mode %d, which is not a plain real number. Export it as float32",
                             header->mode);
-    const bool imod = header->imod_stamp == IMOD_STAMP;
-    const bool standard = header->version / 10 >= 2014 && header->version / 10 < 2100;
-    const bool high = !standard && header->least >= 0 && header->greatest > 127;
-    const bool has_sign = imod ? header->imod_flags & 1 : !high;
+    /* Files from before the standard have either sign, which only their stated range can tell. */
+    const bool stated_range = header->least < header->greatest;
+    bool has_sign = true;
+    bool sure = true;
+    const char *witness = "the MRC2014 standard";
+    if (header->imod_stamp == IMOD_STAMP) {
+        has_sign = header->imod_flags & IMOD_SIGNED_BYTES;
+        witness = "IMOD's flag";
+    } else if (!is_standard(header) && header->least >= 0 && header->greatest > 127) {
+        has_sign = false;
+        witness = "its stated maximum";
+    } else if (!is_standard(header)) {
+        sure = stated_range && header->least < 0 && header->greatest <= 127;
+    }
     array->info.type = has_sign ? VXM_INT8 : VXM_UINT8;
     if (!array->options->stored_type)
-        VXM_FILE_NOTICE(array, imod || standard ? VXM_NOTE : VXM_WARNING,
+        VXM_FILE_NOTICE(array, sure ? VXM_NOTE : VXM_WARNING,
                         "%s: taking its bytes as %s, as %s says; otherwise add --stored-type %s", array->path,
-                        has_sign ? "signed" : "unsigned",
-                        imod   ? "IMOD's flag"
-                        : high ? "its stated maximum"
-                               : "the MRC2014 standard",
-                        has_sign ? "uint8" : "int8");
+                        has_sign ? "signed" : "unsigned", witness, has_sign ? "uint8" : "int8");
     return VXM_OK;
 }
 
-/* The cell's first edge lies along x and its second in the plane of x and y. False if it has right angles, or none. */
-static bool skew_of(const vxm_mrc *header, double directions[3][3])
+/* Before the tag came in, its place and the next two held the origin as z, x and y. Later writers that only lack the
+ * tag put their machine stamp and the deviation there. */
+static bool has_oldest_layout(const vxm_mrc *header)
 {
-    double cosine[3];
-    bool skewed = false;
-    for (int i = 0; i < 3; i++) {
-        if (!(header->angles[i] > 1 && header->angles[i] < 179))
-            return false;
-        skewed |= fabsf(header->angles[i] - 90) > 1e-3;
-        cosine[i] = header->angles[i] == 90 ? 0 : cos(header->angles[i] * VXM_DEGREE);
-    }
-    const double sine = sqrt(1 - cosine[2] * cosine[2]);
-    const double lean = (cosine[0] - cosine[1] * cosine[2]) / sine;
-    const double height = 1 - cosine[1] * cosine[1] - lean * lean;
-    const double found[3][3] = {{1, cosine[2], cosine[1]}, {0, sine, lean}, {0, 0, sqrt(fmax(height, 0))}};
-    if (skewed && height > 0)
-        memcpy(directions, found, sizeof found);
-    return skewed && height > 0;
+    static const unsigned char zeros[8];
+    const bool stamped = (header->machine[0] == 0x44 || header->machine[0] == 0x11) && !header->machine[2] &&
+                         !header->machine[3];
+    return memcmp(header->tag, "MAP", 3) != 0 && header->imod_stamp != IMOD_STAMP && !is_standard(header) && !stamped &&
+           memcmp((const char *)header + offsetof(vxm_mrc, tag), zeros, sizeof zeros) != 0;
 }
 
-static void read_geometry(vxm_array *array, const vxm_mrc *header)
+/* IMOD stated the origin with the opposite sign, until it took up the standard's and set a flag to say so. */
+static void mend_origin(vxm_mrc *header, bool big_endian)
 {
-    vxm_info *info = &array->info;
-    for (int axis = 0; axis < 3; axis++) {
-        const double size = header->sampling[axis] > 0 ? (double)header->cell[axis] / header->sampling[axis] : 0;
-        info->voxel_size[axis] = isfinite(size) && size > 0 && (axis == 0 || info->voxel_size[0] > 0) ? size : 0;
+    const bool oldest = has_oldest_layout(header);
+    if (oldest) {
+        float zxy[3];
+        memcpy(zxy, (const char *)header + offsetof(vxm_mrc, tag), sizeof zxy);
+        if (big_endian)
+            vxm_swap_bytes(3, 4, zxy);
+        memcpy(header->origin, (float[]){zxy[1], zxy[2], zxy[0]}, sizeof header->origin);
     }
-    if (info->voxel_size[VXM_X] == 0)
-        return;
-    info->unit = VXM_ANGSTROM;
-    double directions[3][3] = {{1, 0, 0}, {0, 1, 0}, {0, 0, 1}};
-    const bool skewed = skew_of(header, directions);
-    /* Microscopy programs state an origin, and crystallographic ones the index of the first voxel. */
-    const float distance = fabsf(header->origin[0]) + fabsf(header->origin[1]) + fabsf(header->origin[2]);
-    vxm_placement placement = {.space = skewed};
-    for (int row = 0; row < 3; row++) {
-        double *m = placement.matrix[row];
-        for (int i = 0; i < 3; i++) {
-            const int axis = header->axis[i] - 1;
-            m[axis] = directions[row][axis] * (info->voxel_size[axis] > 0 ? info->voxel_size[axis] : 1);
-            m[3] += m[axis] * header->start[i];
-        }
-        m[3] = isnormal(distance) ? header->origin[row] : m[3];
-        placement.space |= m[3] != 0;
+    const bool opposite =
+        header->imod_stamp == IMOD_STAMP && !(header->imod_flags & IMOD_STANDARD_ORIGIN) && !is_standard(header);
+    for (int axis = 0; axis < 3 && (oldest || opposite); axis++)
+        header->origin[axis] = 0 - header->origin[axis];
+}
+
+/* Early SerialEM set no flag, and IMOD knows its frames by their label and the sizes of the K2 and K3 cameras. */
+static bool has_packed_bytes(const vxm_mrc *header)
+{
+    static const int frames[][2] = {{7676, 7420}, {7680, 7424}, {11520, 8184}};
+    bool camera = false;
+    for (int i = 0; i < 2 * VXM_COUNT(frames); i++)
+        camera |= llabs(header->count[0] - (int64_t)frames[i / 2][i % 2] / 2) <= 2 &&
+                  llabs(header->count[1] - (int64_t)frames[i / 2][1 - i % 2]) <= 2;
+    const bool labelled =
+        header->label_count == 1 && strstr(vxm_phrase_of("%.80s", header->labels[0]).text, VXM_MRC_PACKED);
+    const bool flagged = header->imod_stamp == IMOD_STAMP && header->imod_flags & IMOD_PACKED_BYTES;
+    return header->mode == VXM_MRC_INT8 && (flagged || (camera && labelled));
+}
+
+/* Restates the header as the standard would have it. */
+static vxm_status mend_header(const vxm_array *array, vxm_mrc *header, bool big_endian)
+{
+    if (big_endian) {
+        vxm_swap_bytes(1, 4, &header->label_count);
+        vxm_swap_bytes(1, 4, header->extended_type); /* which is text */
     }
-    if (placement.space)
-        info->placement[0] = placement;
-    if (skewed)
-        VXM_FILE_NOTICE(array, VXM_WARNING, "%s has a cell with angles of %g, %g and %g; filters take them as 90",
-                        array->path, header->angles[0], header->angles[1], header->angles[2]);
+    if (header->extended_bytes < 0)
+        return VXM_BAD_FILE(array, "is damaged: its header has a negative length. Export it again");
+    if (!orders_axes(header)) {
+        if (header->axis[0] || header->axis[1] || header->axis[2])
+            VXM_FILE_NOTICE(array, VXM_WARNING, "%s states no valid order of axes; taking x, y, z", array->path);
+        memcpy(header->axis, (int32_t[]){1, 2, 3}, sizeof header->axis);
+    }
+    mend_origin(header, big_endian);
+    if (has_packed_bytes(header) && header->count[0] > 0 && header->count[0] <= VXM_MAX_SIDE) {
+        header->mode = MODE_NIBBLES;
+        header->count[0] *= 2;
+    }
+    return VXM_OK;
 }
 
 static void read_shape(vxm_array *array, const vxm_mrc *header)
@@ -161,22 +184,12 @@ static vxm_status open_mrc(vxm_array *array, vxm_stream stream, const vxm_head *
     if (memcmp(header.tag, "MAP", 3) != 0 &&
         (head->bytes[96 + big_endian] | head->bytes[97 - big_endian] << 8) == DELTAVISION)
         return vxm_refuse_vendor(array, "DeltaVision");
-    if (!orders_axes(&header)) {
-        VXM_FILE_NOTICE(array, VXM_WARNING, "%s states no valid order of axes; taking x, y, z", array->path);
-        memcpy(header.axis, (int32_t[]){1, 2, 3}, sizeof header.axis);
-    }
-    if (header.extended_bytes < 0)
-        return VXM_BAD_FILE(array, "is damaged: its header has a negative length. Export it again");
+    VXM_TRY(mend_header(array, &header, big_endian));
     VXM_TRY(read_type(array, &header));
     read_shape(array, &header);
-    read_geometry(array, &header);
-    for (int i = 0; i < VXM_COUNT(header.labels); i++) {
-        const vxm_phrase label = vxm_phrase_of("%.80s", header.labels[i]);
-        const vxm_phrase key = vxm_phrase_of("%s=", vxm_extra_names[VXM_EXTRA_KIND]);
-        /* Programs keep the labels of a file whose values they change, and then add their own. */
-        if (i == header.label_count - (int64_t)1 && strncmp(label.text, key.text, strlen(key.text)) == 0)
-            VXM_TRY(vxm_array_note_extra(array, VXM_EXTRA_KIND, label.text + strlen(key.text)));
-    }
+    vxm_mrc_read_voxel_size(&array->info, &header);
+    VXM_TRY(vxm_mrc_read_labels(array, &header));
+    VXM_TRY(vxm_mrc_read_placement(array, &header));
 
     int64_t *columns = &array->shape[array->rank - 1];
     const int64_t width = *columns;
@@ -185,7 +198,7 @@ static vxm_status open_mrc(vxm_array *array, vxm_stream stream, const vxm_head *
     *columns = width;
     if (header.mode == MODE_NIBBLES)
         array->read = read_nibbles;
-    return VXM_OK;
+    return vxm_mrc_read_extended(array, stream, &header, big_endian);
 }
 
 const vxm_format vxm_format_mrc = {.name = "MRC",

@@ -2,11 +2,9 @@
  * they then do not depend on the tiles. */
 #include "base/convert.h"
 #include "base/pool.h"
-#include "io/extras.h"
 #include "io/mrc/header.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { PIECE = 4096, BLOCK = 64 * PIECE, BLOCKS_AT_ONCE = 256, WAYS = 4 };
 
@@ -18,6 +16,7 @@ typedef struct totals {
 typedef struct mrc_output {
     const vxm_info *info;
     vxm_mrc header;
+    const void *extended;
     vxm_file *file;
     vxm_raw raw;
     double shift;
@@ -93,6 +92,7 @@ static vxm_status finish(vxm_writer *writer)
     out->header.mean = known ? (float)(mean + out->shift) : -2;
     out->header.deviation = known ? (float)sqrt(fmax(all.squares / (double)voxels - mean * mean, 0)) : -1;
     VXM_TRY(vxm_file_write(out->file, 0, sizeof out->header, &out->header));
+    VXM_TRY(vxm_file_write(out->file, sizeof out->header, out->header.extended_bytes, out->extended));
     return vxm_writer_commit(writer, out->file);
 }
 
@@ -110,58 +110,22 @@ static vxm_status write_box(vxm_writer *writer, const vxm_box *box, const void *
     return vxm_raw_write(&((const mrc_output *)writer->state)->raw, &slab, from);
 }
 
-/* A skewed cell has its first edge along x and its second in the plane of x and y, and starts on its own grid. */
-static bool set_skewed_cell(vxm_mrc *header, const vxm_placement *placement)
-{
-    const double(*m)[4] = placement->matrix;
-    if (m[1][0] != 0 || m[2][0] != 0 || m[2][1] != 0 || m[0][0] <= 0 || m[1][1] <= 0 || m[2][2] <= 0)
-        return false;
-    double start[3];
-    bool on_grid = true;
-    for (int row = 2; row >= 0; row--) {
-        const int a = (row + 1) % 3;
-        const int b = (row + 2) % 3;
-        const double lengths = hypot(hypot(m[0][a], m[1][a]), m[2][a]) * hypot(hypot(m[0][b], m[1][b]), m[2][b]);
-        header->angles[row] =
-            (float)(acos((m[0][a] * m[0][b] + m[1][a] * m[1][b] + m[2][a] * m[2][b]) / lengths) / VXM_DEGREE);
-        start[row] = m[row][3];
-        for (int column = row + 1; column < 3; column++)
-            start[row] -= m[row][column] * start[column];
-        start[row] /= m[row][row];
-        on_grid = on_grid && fabs(start[row] - round(start[row])) < 1e-3 && fabs(start[row]) < INT32_MAX;
-    }
-    for (int row = 0; row < 3; row++) {
-        header->start[row] = on_grid ? (int32_t)round(start[row]) : 0;
-        header->origin[row] = on_grid ? 0 : (float)m[row][3];
-    }
-    return true;
-}
-
-static void set_geometry(const vxm_writer *writer, vxm_mrc *header)
+static vxm_status describe(const vxm_writer *writer, mrc_output *out)
 {
     vxm_info info = writer->info;
-    double origin[3];
+    vxm_restate_in(&info, VXM_ANGSTROM);
+    const bool image_stack = vxm_ends_with(writer->path, ".mrcs") || vxm_metadata_of(&info)->image_stack;
+    const unsigned says = vxm_mrc_set_geometry(&out->header, &info, image_stack);
     if (!info.unit && info.voxel_size[VXM_X] > 0)
-        VXM_WARN(writer->host, "the voxel size has no unit, and %s will state it as angstroms", writer->path);
-    vxm_info_set_unit(&info, VXM_ANGSTROM);
-    const bool upright = vxm_origin_of(&info, origin);
-    for (int axis = 0; axis < 3; axis++) {
-        header->count[axis] = header->sampling[axis] = (int32_t)info.size[axis];
-        header->cell[axis] = (float)(info.voxel_size[axis] * (double)info.size[axis]);
-        header->angles[axis] = 90;
-        header->axis[axis] = axis + 1;
-        header->origin[axis] = (float)origin[axis];
-    }
-    header->count[VXM_Z] *= (int32_t)info.size[VXM_T];
-    header->space_group = info.size[VXM_T] > 1 ? VXM_MRC_VOLUMES : info.size[VXM_Z] > 1;
-    if (vxm_ends_with(writer->path, ".mrcs") && info.size[VXM_T] == 1) {
-        header->space_group = VXM_MRC_IMAGES;
-        header->sampling[VXM_Z] = 1;
-        header->cell[VXM_Z] = (float)info.voxel_size[VXM_Z];
-    }
-    if (!upright && !set_skewed_cell(header, vxm_info_placement(&info)))
-        VXM_WARN(writer->host, "%s has no place for turned or flipped axes, so the orientation is lost; .nii keeps it",
-                 writer->path);
+        vxm_notify(writer->host, VXM_NOTE,
+                   "the voxel size has no unit, so other programs will find none in %s; --voxel-size can state one",
+                   writer->path);
+    else if (vxm_info_placement(&info) && !(says & (VXM_SAYS_ORIGIN | VXM_SAYS_MATRIX)))
+        vxm_notify(writer->host, VXM_NOTE,
+                   "MRC has no word for turned or flipped axes, so %s keeps them in labels that only voxmill reads",
+                   writer->path);
+    out->extended = vxm_mrc_set_extended(&out->header, &info);
+    return vxm_mrc_set_labels(writer, &info, says, &out->header);
 }
 
 static vxm_status choose_mode(vxm_writer *writer, int32_t *mode)
@@ -195,13 +159,10 @@ vxm_status vxm_mrc_prepare(vxm_writer *writer)
     VXM_NEW(writer->owner, out, 1);
     out->header = (vxm_mrc){.version = 20141, .tag = {'M', 'A', 'P', ' '}, .machine = {0x44, 0x44}};
     VXM_TRY(choose_mode(writer, &out->header.mode));
-    set_geometry(writer, &out->header);
-    if (info->kind != VXM_INTENSITIES)
-        vxm_append(out->header.labels[out->header.label_count++], sizeof out->header.labels[0], "%s=%s",
-                   vxm_extra_names[VXM_EXTRA_KIND], vxm_kind_names[info->kind]);
+    VXM_TRY(describe(writer, out));
     out->info = info;
     out->raw = vxm_raw_of_volume(info, "tczyx");
-    out->raw.offset = sizeof out->header;
+    out->raw.offset = (int64_t)sizeof out->header + out->header.extended_bytes;
     writer->disk_bytes = out->raw.offset + vxm_info_bytes(info);
     writer->access.by_rows = true;
     writer->state = out;

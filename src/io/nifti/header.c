@@ -31,9 +31,20 @@ static const field fields[] = {
     {AT(quatern), 3, {{256, VXM_FLOAT32}, {352, VXM_FLOAT64}}},
     {AT(qoffset), 3, {{268, VXM_FLOAT32}, {376, VXM_FLOAT64}}},
     {AT(srow), 12, {{280, VXM_FLOAT32}, {400, VXM_FLOAT64}}},
+    {AT(dim_info), 1, {{39, VXM_UINT8}, {524, VXM_UINT8}}},
+    {AT(intent_p), 3, {{56, VXM_FLOAT32}, {80, VXM_FLOAT64}}},
+    {AT(toffset), 1, {{136, VXM_FLOAT32}, {216, VXM_FLOAT64}}},
+    {AT(cal_range), 2, {{124, VXM_FLOAT32}, {192, VXM_FLOAT64}}},
+    {AT(slices.code), 1, {{122, VXM_UINT8}, {496, VXM_INT32}}},
+    {AT(slices.start), 1, {{74, VXM_INT16}, {224, VXM_INT64}}},
+    {AT(slices.end), 1, {{120, VXM_INT16}, {232, VXM_INT64}}},
+    {AT(slices.duration), 1, {{132, VXM_FLOAT32}, {208, VXM_FLOAT64}}},
 };
+static const struct {
+    size_t member, size;
+    int offset[2];
+} texts[] = {{AT(intent_name), 16, {328, 508}}, {AT(descrip), 80, {148, 240}}, {AT(aux_file), 24, {228, 320}}};
 static const int magic_offset[] = {344, 4};
-static const int intent_name_offset[] = {328, 508};
 
 bool vxm_nifti_decode(const unsigned char *bytes, vxm_nifti *header)
 {
@@ -46,7 +57,8 @@ bool vxm_nifti_decode(const unsigned char *bytes, vxm_nifti *header)
     const int layout = size == VXM_NIFTI2_BYTES;
     header->version = layout + 1;
     memcpy(header->magic, bytes + magic_offset[layout], 3);
-    memcpy(header->intent_name, bytes + intent_name_offset[layout], 16);
+    for (int i = 0; i < VXM_COUNT(texts); i++)
+        memcpy((char *)header + texts[i].member, bytes + texts[i].offset[layout], texts[i].size);
     for (const field *f = fields; f < fields + VXM_COUNT(fields); f++) {
         const vxm_type type = f->stored[layout].type;
         _Alignas(8) unsigned char aligned[12 * 8];
@@ -66,14 +78,15 @@ void vxm_nifti_encode(const vxm_nifti *header, unsigned char *bytes)
     memcpy(bytes + magic_offset[layout], header->magic, 4);
     if (layout)
         memcpy(bytes + 8, (const char[]){'\r', '\n', 26, '\n'}, 4);
-    memcpy(bytes + intent_name_offset[layout], header->intent_name, 16);
+    for (int i = 0; i < VXM_COUNT(texts); i++)
+        memcpy(bytes + texts[i].offset[layout], (const char *)header + texts[i].member, texts[i].size);
     for (const field *f = fields; f < fields + VXM_COUNT(fields); f++) {
         const vxm_type type = f->stored[layout].type;
         const size_t width = (size_t)vxm_type_size(type);
         for (int i = 0; i < f->count; i++) {
             const double value = ((const double *)((const char *)header + f->member))[i];
             const float narrow = (float)value;
-            const int64_t whole = vxm_type_is_float(type) ? 0 : (int64_t)value;
+            const int64_t whole = fabs(value) < 0x1p62 ? (int64_t)value : 0;
             const void *from = type == VXM_FLOAT64   ? (const void *)&value
                                : type == VXM_FLOAT32 ? (const void *)&narrow
                                                      : (const void *)&whole;

@@ -37,15 +37,34 @@ static vxm_status read_shape(vxm_array *array, const vxm_nifti *header)
                         header->datatype);
 }
 
+static void cross_product(const vxm_placement *placement, double normal[3])
+{
+    const double(*m)[4] = placement->matrix;
+    for (int row = 0; row < 3; row++)
+        normal[row] = m[(row + 1) % 3][0] * m[(row + 2) % 3][1] - m[(row + 2) % 3][0] * m[(row + 1) % 3][1];
+}
+
+/* The sform of a single plane may leave out the step across it. */
+static void complete_plane(vxm_placement *placement, double step)
+{
+    double normal[3];
+    cross_product(placement, normal);
+    const double length = hypot(hypot(normal[0], normal[1]), normal[2]);
+    for (int row = 0; row < 3 && length > 0; row++)
+        placement->matrix[row][VXM_Z] = normal[row] / length * (step > 0 ? step : 1);
+}
+
 static bool is_usable(const vxm_placement *placement)
 {
-    for (int column = 0; column < 4; column++) {
-        const double size = fabs(placement->matrix[0][column]) + fabs(placement->matrix[1][column]) +
-                            fabs(placement->matrix[2][column]);
-        if (!isfinite(size) || (size == 0 && column < 3))
-            return false;
+    double normal[3];
+    double volume = 0;
+    double origin = 0;
+    cross_product(placement, normal);
+    for (int row = 0; row < 3; row++) {
+        volume += normal[row] * placement->matrix[row][VXM_Z];
+        origin += placement->matrix[row][3];
     }
-    return true;
+    return isfinite(volume + origin) && volume != 0;
 }
 
 /* The furthest apart that the two forms put any voxel, as a bound. */
@@ -67,6 +86,8 @@ static void read_placements(vxm_array *array, const vxm_nifti *header)
     const double codes[2] = {header->sform_code, header->qform_code};
     memcpy(forms[0].matrix, header->srow, sizeof forms[0].matrix);
     vxm_nifti_get_qform(header, &forms[1]);
+    if ((header->dim[0] < 3 || header->dim[3] == 1) && vxm_step_along(&forms[0], VXM_Z) == 0)
+        complete_plane(&forms[0], array->info.voxel_size[VXM_Z]);
     for (int i = 0; i < 2; i++) {
         if (codes[i] > 0 && !is_usable(&forms[i]))
             VXM_FILE_NOTICE(array, VXM_WARNING, "%s has an invalid %cform, which is ignored", array->path, "sq"[i]);
@@ -85,18 +106,19 @@ static void read_placements(vxm_array *array, const vxm_nifti *header)
 static void read_geometry(vxm_array *array, const vxm_nifti *header)
 {
     static const vxm_unit lengths[8] = {VXM_UNIT_UNKNOWN, VXM_METRE, VXM_MILLIMETRE, VXM_MICROMETRE};
-    static const double seconds[8] = {1, 1, 1e-3, 1e-6};
     vxm_info *info = &array->info;
     const uint32_t units = (uint32_t)(int32_t)header->xyzt_units;
     info->unit = lengths[units & 7];
     for (int axis = 0; axis < 3; axis++)
         info->voxel_size[axis] = isfinite(header->pixdim[axis + 1]) ? fabs(header->pixdim[axis + 1]) : 0;
-    /* Without a unit, a time step of 1 is what writers put for "unknown". */
-    const bool stated = (units >> 3 & 7) || header->pixdim[4] != 1;
-    if (header->dim[0] >= 4 && isfinite(header->pixdim[4]) && header->pixdim[4] > 0 && stated)
-        info->time_step = header->pixdim[4] * seconds[units >> 3 & 7];
     read_placements(array, header);
-    /* So are voxels of 1 with no unit and no place. */
+    /* The sform has its own steps, whatever pixdim says. Where they agree, pixdim has less rounding in it. */
+    for (int axis = 0; axis < 3 && info->placement[0].space; axis++) {
+        const double step = vxm_step_along(&info->placement[0], axis);
+        if (fabs(step - info->voxel_size[axis]) > 1e-4 * step)
+            info->voxel_size[axis] = step;
+    }
+    /* Voxels of 1 with no unit and no place are what writers put for "unknown". */
     if (!info->unit && !vxm_info_placement(info) && info->voxel_size[0] == 1 && info->voxel_size[1] == 1 &&
         info->voxel_size[2] == 1)
         memset(info->voxel_size, 0, sizeof info->voxel_size);
@@ -144,38 +166,31 @@ static vxm_status open_voxel_file(vxm_array *array, const char *header_path, vxm
     return VXM_OK;
 }
 
-/* Analyze has other things where NIfTI has these. SPM's scale factor lies where NIfTI's slope does. */
-static void keep_analyze_fields(const vxm_array *array, vxm_nifti *header)
-{
-    enum { MILLIMETRES = 2 };
-    header->qform_code = header->sform_code = header->intent_code = 0;
-    header->xyzt_units = MILLIMETRES;
-    VXM_FILE_NOTICE(
-        array, VXM_WARNING,
-        "%s is Analyze 7.5, which does not tell left from right; taking its unit as mm and its orientation as unknown",
-        array->path);
-}
-
 static vxm_status open_nifti(vxm_array *array, vxm_stream stream, const vxm_head *head)
 {
     vxm_nifti header;
     vxm_nifti_decode(head->bytes, &header);
-    const int header_bytes = header.version == 1 ? VXM_NIFTI1_BYTES : VXM_NIFTI2_BYTES;
+    const int header_bytes = vxm_nifti_bytes(&header);
     if (head->count < header_bytes)
         return VXM_BAD_FILE(array, "is truncated: it ends inside its header. Copy or export it again");
     const bool single = strcmp(header.magic, header.version == 1 ? "n+1" : "n+2") == 0;
     const bool analyze = !single && strcmp(header.magic, header.version == 1 ? "ni1" : "ni2") != 0;
+    const vxm_stream header_stream = stream;
     if (!single)
         VXM_TRY(open_voxel_file(array, stream.file->path, &stream));
-    if (analyze)
-        keep_analyze_fields(array, &header);
+    if (analyze) {
+        const char *mat_path;
+        VXM_TRY(find_twin(array, header_stream.file->path, ".hdr", ".mat", &mat_path));
+        VXM_TRY(vxm_nifti_from_analyze(array, head, mat_path, &header));
+    }
     if (!(header.vox_offset >= 0 && header.vox_offset < 0x1p53))
         return VXM_BAD_FILE(array, "is damaged: its voxels start at byte %g. Export it again", header.vox_offset);
     array->format = analyze ? "Analyze 7.5" : header.version == 1 ? "NIfTI-1" : "NIfTI-2";
     VXM_TRY(read_shape(array, &header));
     read_geometry(array, &header);
-    if (header.intent_code == VXM_NIFTI_LABEL_INTENT)
-        array->info.kind = strcmp(header.intent_name, "mask") == 0 ? VXM_MASK : VXM_LABELS;
+    VXM_TRY(vxm_nifti_get_metadata(array, &header));
+    if (!analyze)
+        VXM_TRY(vxm_nifti_read_extensions(array, header_stream, &header, single ? (int64_t)header.vox_offset : INT64_MAX));
 
     /* Old writers leave the offset at 0; the standard then means the first possible byte. */
     const double offset = fmax(header.vox_offset, single ? header_bytes + 4 : 0);

@@ -1,24 +1,58 @@
 /* Writing NIfTI: version 1 unless an axis is too long for it. Channels go to the fifth dimension. */
 #include "io/nifti/header.h"
 
+#include <math.h>
 #include <string.h>
+
+static bool is_sheared(const vxm_placement *placement)
+{
+    const double(*m)[4] = placement->matrix;
+    bool sheared = false;
+    for (int a = 0; a < 3; a++) {
+        const int b = (a + 1) % 3;
+        const double product = m[0][a] * m[0][b] + m[1][a] * m[1][b] + m[2][a] * m[2][b];
+        sheared |= fabs(product) > 1e-5 * vxm_step_along(placement, a) * vxm_step_along(placement, b);
+    }
+    return sheared;
+}
 
 static void set_geometry(vxm_nifti *header, vxm_info info)
 {
-    enum { METRES = 1, MILLIMETRES = 2, MICROMETRES = 3, SECONDS = 8 };
-    if (info.unit != VXM_METRE)
-        vxm_info_set_unit(&info, info.unit < VXM_MILLIMETRE ? VXM_MICROMETRE : VXM_MILLIMETRE);
-    const int length = info.unit == VXM_METRE ? METRES : info.unit == VXM_MILLIMETRE ? MILLIMETRES : MICROMETRES;
-    header->xyzt_units = (info.unit ? length : 0) + (info.time_step > 0 ? SECONDS : 0);
+    static const int codes[] = {[VXM_MICROMETRE] = VXM_NIFTI_MICROMETRES,
+                                [VXM_MILLIMETRE] = VXM_NIFTI_MILLIMETRES,
+                                [VXM_METRE] = VXM_NIFTI_METRES};
+    const vxm_unit unit = info.unit < VXM_MILLIMETRE ? VXM_MICROMETRE : VXM_MILLIMETRE;
+    vxm_restate_in(&info, info.unit == VXM_METRE ? VXM_METRE : unit);
+    if (info.voxel_size[VXM_X] + info.voxel_size[VXM_Y] + info.voxel_size[VXM_Z] > 0 || vxm_info_placement(&info))
+        header->xyzt_units = codes[info.unit];
     for (int i = 0; i < 8; i++)
         header->pixdim[i] = i >= 1 && i <= 3 && info.voxel_size[i - 1] > 0 ? info.voxel_size[i - 1] : 1;
-    if (info.time_step > 0)
-        header->pixdim[4] = info.time_step;
+    /* A quaternion has no shear, so only the sform can state such a grid. */
+    if (info.placement[1].space && is_sheared(&info.placement[1])) {
+        info.placement[0] = *vxm_info_placement(&info);
+        info.placement[1].space = 0;
+    }
     header->sform_code = info.placement[0].space;
     header->qform_code = info.placement[1].space;
     memcpy(header->srow, info.placement[0].matrix, sizeof header->srow);
     if (info.placement[1].space)
         vxm_nifti_set_qform(header, &info.placement[1]);
+}
+
+/* The header, four bytes that say whether extensions follow, and the extensions. */
+static vxm_status use_header(vxm_writer *writer, vxm_nifti *header, unsigned says)
+{
+    vxm_extras extras;
+    unsigned char *bytes;
+    VXM_TRY(vxm_make_extras(writer->owner, &writer->info, says, &extras));
+    const int start = vxm_nifti_bytes(header) + 4;
+    const int64_t size = start + vxm_nifti_put_extensions(&writer->info, &extras, NULL);
+    VXM_NEW(writer->owner, bytes, size);
+    header->vox_offset = (double)size;
+    vxm_nifti_encode(header, bytes);
+    bytes[start - 4] = size > start;
+    vxm_nifti_put_extensions(&writer->info, &extras, bytes + start);
+    return vxm_writer_use_flat(writer, bytes, size, vxm_ends_with(writer->path, ".gz"));
 }
 
 vxm_status vxm_nifti_prepare(vxm_writer *writer)
@@ -45,17 +79,7 @@ vxm_status vxm_nifti_prepare(vxm_writer *writer)
         header.version = dim[i] > INT16_MAX ? 2 : header.version;
     }
     memcpy(header.magic, header.version == 1 ? "n+1" : "n+2", 4);
-    header.vox_offset = (header.version == 1 ? VXM_NIFTI1_BYTES : VXM_NIFTI2_BYTES) + 4;
-    if (info->kind != VXM_INTENSITIES) {
-        header.intent_code = VXM_NIFTI_LABEL_INTENT;
-        vxm_append(header.intent_name, sizeof header.intent_name, "%s", vxm_kind_names[info->kind]);
-    } else if (size[VXM_C] > 1) {
-        header.intent_code = VXM_NIFTI_VECTOR_INTENT;
-    }
     set_geometry(&header, *info);
-
-    unsigned char bytes[VXM_NIFTI2_BYTES + 4] = {0};
-    vxm_nifti_encode(&header, bytes);
     writer->channels_slowest = size[VXM_C] > 1 && size[VXM_T] > 1;
-    return vxm_writer_use_flat(writer, bytes, (int64_t)header.vox_offset, vxm_ends_with(writer->path, ".gz"));
+    return use_header(writer, &header, VXM_SAYS_MATRIX | vxm_nifti_set_metadata(&header, info));
 }
