@@ -2,6 +2,8 @@
 #include "io/codec.h"
 
 #include "base/checksum.h"
+#include "base/convert.h"
+#include "base/info.h"
 
 #include <blosc.h>
 #include <libdeflate.h>
@@ -63,6 +65,11 @@ static int64_t shuffle(const char *from, int64_t bytes, char *to, int width, boo
     return bytes;
 }
 
+static int shuffled_width(const vxm_codecs *codecs)
+{
+    return codecs->shuffled_bytes ? codecs->shuffled_bytes : codecs->value_bytes;
+}
+
 static int64_t inflate(vxm_coder *coder, vxm_codec codec, const char *from, size_t bytes, char *to, size_t room)
 {
     size_t made;
@@ -74,15 +81,63 @@ static int64_t inflate(vxm_coder *coder, vxm_codec codec, const char *from, size
     return (int64_t)made;
 }
 
-static int64_t check_crc32c(const char *from, int64_t bytes, char *to, int64_t room)
+static int64_t check_sum(vxm_codec codec, const char *from, int64_t bytes, char *to, int64_t room)
 {
     uint32_t stated;
     bytes -= (int64_t)sizeof stated;
     if (bytes < 0 || bytes > VXM_MIN(room, INT32_MAX))
         return -1;
-    memcpy(&stated, from + bytes, sizeof stated);
-    memcpy(to, from, (size_t)bytes);
-    return vxm_crc32c(to, bytes) == stated ? bytes : -1;
+    memcpy(&stated, codec == VXM_CRC32C ? from + bytes : from, sizeof stated);
+    memcpy(to, codec == VXM_CRC32C ? from : from + sizeof stated, (size_t)bytes);
+    if (codec == VXM_ADLER32)
+        return libdeflate_adler32(1, to, (size_t)bytes) == stated ? bytes : -1;
+    return (codec == VXM_CRC32C ? vxm_crc32c(to, bytes) : vxm_crc32(0, to, bytes)) == stated ? bytes : -1;
+}
+
+/* The block follows the size of its result. */
+static int64_t decode_lz4(const char *from, int64_t bytes, char *to, int64_t room)
+{
+    uint32_t stated;
+    if (bytes < (int64_t)sizeof stated)
+        return -1;
+    memcpy(&stated, from, sizeof stated);
+    const int64_t made = vxm_lz4_decode(from + sizeof stated, bytes - (int64_t)sizeof stated, to, room);
+    return made == stated ? made : -1;
+}
+
+#define ADD_UP(type)                                                                                                   \
+    for (int64_t i = 1; i < count; i++)                                                                                \
+        ((type *)values)[i] += ((type *)values)[i - 1];                                                                \
+    break
+
+/* Each value but the first is stored as its difference from the one before. Integers wrap around. */
+static int64_t undo_delta(const vxm_codecs *codecs, const char *from, int64_t bytes, void *values)
+{
+    const int width = vxm_type_size(codecs->delta_type);
+    const int64_t count = bytes / width;
+    memcpy(values, from, (size_t)bytes);
+    if (codecs->delta_big_endian)
+        vxm_swap_bytes(count, width, values);
+    switch (codecs->delta_type) {
+    case VXM_FLOAT32:
+        ADD_UP(float);
+    case VXM_FLOAT64:
+        ADD_UP(double);
+    case VXM_UINT8:
+    case VXM_INT8:
+        ADD_UP(uint8_t);
+    case VXM_UINT16:
+    case VXM_INT16:
+        ADD_UP(uint16_t);
+    case VXM_UINT32:
+    case VXM_INT32:
+        ADD_UP(uint32_t);
+    default:
+        ADD_UP(uint64_t);
+    }
+    if (codecs->delta_big_endian)
+        vxm_swap_bytes(count, width, values);
+    return count * width;
 }
 
 int64_t vxm_decode_step(vxm_coder *coder, vxm_codec codec, const char *from, int64_t bytes, char *to, int64_t room)
@@ -107,9 +162,13 @@ int64_t vxm_decode_step(vxm_coder *coder, vxm_codec codec, const char *from, int
         made = bytes ? lzf_decompress(from, (unsigned)bytes, to, (unsigned)room) : 0;
         return made ? (int64_t)made : -1;
     case VXM_SHUFFLE:
-        return bytes <= room ? shuffle(from, bytes, to, coder->codecs->value_bytes, false) : -1;
+        return bytes <= room ? shuffle(from, bytes, to, shuffled_width(coder->codecs), false) : -1;
+    case VXM_LZ4:
+        return decode_lz4(from, bytes, to, room);
+    case VXM_DELTA:
+        return bytes <= room ? undo_delta(coder->codecs, from, bytes, to) : -1;
     default:
-        return check_crc32c(from, bytes, to, room);
+        return check_sum(codec, from, bytes, to, room);
     }
 }
 
@@ -127,6 +186,19 @@ bool vxm_decode(vxm_coder *coder, int64_t packed_bytes, void *to, int64_t chunk_
     return bytes == chunk_bytes;
 }
 
+/* With a checksum, so that damage shows. */
+static size_t encode_zstd(vxm_coder *coder, const char *from, size_t bytes, char *to)
+{
+    if (!coder->zstd_encoder)
+        coder->zstd_encoder = ZSTD_createCCtx();
+    if (!coder->zstd_encoder)
+        return 0;
+    ZSTD_CCtx_setParameter(coder->zstd_encoder, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(coder->zstd_encoder, ZSTD_c_checksumFlag, 1);
+    const size_t made = ZSTD_compress2(coder->zstd_encoder, to, (size_t)coder->room, from, bytes);
+    return ZSTD_isError(made) ? 0 : made;
+}
+
 /* Returns 0 on failure. Fast settings, since image noise leaves little for slow ones to gain. */
 static size_t encode_step(vxm_coder *coder, vxm_codec codec, const char *from, size_t bytes, char *to)
 {
@@ -138,12 +210,8 @@ static size_t encode_step(vxm_coder *coder, vxm_codec codec, const char *from, s
         const int made = blosc_compress_ctx(5, BLOSC_SHUFFLE, (size_t)width, bytes, from, to, room, "lz4", 0, 1);
         return (size_t)VXM_MAX(made, 0);
     }
-    if (codec == VXM_ZSTD) {
-        if (!coder->zstd_encoder)
-            coder->zstd_encoder = ZSTD_createCCtx();
-        const size_t made = coder->zstd_encoder ? ZSTD_compressCCtx(coder->zstd_encoder, to, room, from, bytes, 1) : 0;
-        return ZSTD_isError(made) ? 0 : made;
-    }
+    if (codec == VXM_ZSTD)
+        return encode_zstd(coder, from, bytes, to);
     if (!coder->deflater)
         coder->deflater = libdeflate_alloc_compressor(1);
     return coder->deflater ? libdeflate_zlib_compress(coder->deflater, from, bytes, to, room) : 0;

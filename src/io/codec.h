@@ -4,13 +4,18 @@
 
 #include "base/memory.h"
 
-typedef enum vxm_codec { VXM_ZLIB, VXM_GZIP, VXM_ZSTD, VXM_BLOSC, VXM_LZF, VXM_SHUFFLE, VXM_CRC32C } vxm_codec;
+typedef enum vxm_codec { VXM_ZLIB, VXM_GZIP, VXM_ZSTD, VXM_BLOSC, VXM_LZF, VXM_SHUFFLE, VXM_CRC32C,
+    /* These are as numcodecs defines them. Its two checksums come before the data. */
+    VXM_LZ4, VXM_DELTA, VXM_CRC32, VXM_ADLER32 } vxm_codec;
 enum { VXM_MOST_CODECS = 8 };
 
 typedef struct vxm_codecs {
     int count;
     vxm_codec step[VXM_MOST_CODECS]; /* in the order of encoding */
     int value_bytes;
+    int shuffled_bytes;   /* if the shuffle takes another width than the values'; otherwise 0 */
+    vxm_type delta_type;  /* any but float16 */
+    int delta_big_endian;
 } vxm_codecs;
 
 /* The buffers and compressors of one thread. */
@@ -34,6 +39,8 @@ void vxm_coder_stop(void *coder);
 
 /* One step. Returns how many bytes it made, or -1 if the data is damaged or does not fit. */
 int64_t vxm_decode_step(vxm_coder *coder, vxm_codec codec, const char *from, int64_t bytes, char *to, int64_t room);
+/* The same for a bare block of LZ4. */
+int64_t vxm_lz4_decode(const char *packed, int64_t bytes, char *to, int64_t room);
 /* Decodes coder->packed. False unless that gives exactly `chunk_bytes`. */
 bool vxm_decode(vxm_coder *coder, int64_t packed_bytes, void *to, int64_t chunk_bytes);
 /* Encodes with zlib, zstd, Blosc and shuffling, replacing `*bytes`. NULL if memory ran out. */

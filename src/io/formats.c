@@ -29,6 +29,11 @@ static vxm_status open_by_content(vxm_array *array)
                                 array->format);
         return formats[i]->open(array, stream, &head);
     }
+    bool is_hdf5;
+    VXM_TRY(vxm_hdf5_past_head(stream.file, &is_hdf5));
+    array->format = vxm_format_hdf5.name;
+    if (is_hdf5)
+        return vxm_format_hdf5.open(array, stream, &head);
     VXM_TRY(vxm_refuse_by_name(array));
     return VXM_BAD_FILE(array, "is not a TIFF, PNG, NIfTI, NumPy, HDF5 or MRC file. Export it as one of those; or, if "
                                "it holds only voxels, describe it as in --raw 512,512,100,uint16");

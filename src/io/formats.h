@@ -38,6 +38,9 @@ vxm_status vxm_nifti_header_path(vxm_array *array, const char **path);
 vxm_status vxm_numpy_type(vxm_array *array, const char *text, bool *big_endian);
 vxm_phrase vxm_numpy_type_text(vxm_type type);
 
+/* Whether a file is HDF5 with a user block that is longer than the head. */
+vxm_status vxm_hdf5_past_head(const vxm_file *file, bool *found);
+
 bool vxm_is_zarr(const char *path);
 vxm_status vxm_zarr_open(vxm_array *array);
 

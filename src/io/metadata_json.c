@@ -1,7 +1,6 @@
 /* Metadata as one line of JSON, for formats that have no word for it. Keys that say nothing are left out. */
-#include "io/extras.h"
+#include "io/attributes.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,38 +15,21 @@ static vxm_status out_of_memory(vxm_host *host)
     return VXM_FAIL(host, VXM_ERROR_SPACE, "there is no memory for the image's metadata. Close other programs");
 }
 
-/* Each of these takes over its arguments, and gives NULL if one is NULL or memory runs out. */
-static json_t *appended(json_t *list, json_t *item)
-{
-    if (json_array_append_new(list, item) == 0)
-        return list;
-    json_decref(list);
-    return NULL;
-}
-
-static json_t *with(json_t *object, const char *key, json_t *value)
-{
-    if (json_object_set_new(object, key, value) == 0)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
 static json_t *with_text(json_t *object, const char *key, const char *text)
 {
-    return text && *text ? with(object, key, json_string_nocheck(text)) : object;
+    return text && *text ? vxm_json_with(object, key, json_string_nocheck(text)) : object;
 }
 
 static json_t *with_number(json_t *object, const char *key, double value)
 {
-    return value != 0 && isfinite(value) ? with(object, key, json_real(value)) : object;
+    return value != 0 && isfinite(value) ? vxm_json_with(object, key, json_real(value)) : object;
 }
 
 static json_t *numbers_json(const double *values, int64_t count)
 {
     json_t *list = json_array();
     for (int64_t i = 0; i < count; i++)
-        list = appended(list, isfinite(values[i]) ? json_real(values[i]) : json_null());
+        list = vxm_json_appended(list, isfinite(values[i]) ? json_real(values[i]) : json_null());
     return list;
 }
 
@@ -58,7 +40,7 @@ static json_t *channels_json(const vxm_metadata *metadata)
         json_t *channel = with_text(json_object(), "name", at->name);
         channel = with_number(channel, "excitation", at->excitation);
         channel = with_number(channel, "emission", at->emission);
-        list = appended(list, with_number(channel, "colour", at->colour));
+        list = vxm_json_appended(list, with_number(channel, "colour", at->colour));
     }
     return list;
 }
@@ -72,7 +54,7 @@ static json_t *attachments_json(vxm_owner *owner, const vxm_attachment *at)
         for (int64_t i = 0; hex && i < 2 * at->size; i++)
             hex[i] = "0123456789abcdef"[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
         json_t *item = json_pack("{ss si ss}", "format", at->format, "voided_by", (int)at->voided_by, "bytes", hex);
-        list = appended(list, with_text(item, "name", at->name));
+        list = vxm_json_appended(list, with_text(item, "name", at->name));
     }
     return list;
 }
@@ -83,33 +65,31 @@ static json_t *metadata_json(vxm_owner *owner, const vxm_metadata *m, unsigned s
     if (!(says & VXM_SAYS_DESCRIPTION))
         json = with_text(json, "description", m->description);
     if (!(says & VXM_SAYS_CHANNELS) && m->channel_count)
-        json = with(json, "channels", channels_json(m));
+        json = vxm_json_with(json, "channels", channels_json(m));
     if (!(says & VXM_SAYS_TIME_OFFSET))
         json = with_number(json, "time_offset", m->time_offset);
     if (!(says & VXM_SAYS_STAGE_POSITION) && m->has_stage_position)
-        json = with(json, "stage_position", numbers_json(m->stage_position, 3));
+        json = vxm_json_with(json, "stage_position", numbers_json(m->stage_position, 3));
     if (!(says & VXM_SAYS_IMAGE_STACK) && m->image_stack)
-        json = with(json, "image_stack", json_true());
+        json = vxm_json_with(json, "image_stack", json_true());
     if (!(says & VXM_SAYS_MRI_AXES)) {
         json = with_number(json, "frequency_axis", m->frequency_axis);
         json = with_number(json, "phase_axis", m->phase_axis);
         json = with_number(json, "slice_axis", m->slice_axis);
     }
     if (!(says & VXM_SAYS_SLICE_TIMES) && m->slice_count)
-        json = with(json, "slice_times", numbers_json(m->slice_times, m->slice_count));
+        json = vxm_json_with(json, "slice_times", numbers_json(m->slice_times, m->slice_count));
     if (!(says & VXM_SAYS_INTENT) && m->intent) {
         json = with_text(with_number(json, "intent", m->intent), "intent_name", m->intent_name);
-        json = with(json, "intent_parameters", numbers_json(m->intent_parameters, 3));
+        json = vxm_json_with(json, "intent_parameters", numbers_json(m->intent_parameters, 3));
     }
     if (says & VXM_CARRIES_ATTACHMENTS && m->attachments)
-        json = with(json, "attachments", attachments_json(owner, m->attachments));
+        json = vxm_json_with(json, "attachments", attachments_json(owner, m->attachments));
     return json;
 }
 
 vxm_status vxm_metadata_text(vxm_owner *owner, const vxm_info *info, unsigned says, const char **text)
 {
-    enum { FLAGS = JSON_COMPACT | JSON_ENSURE_ASCII };
-    char *made;
     *text = NULL;
     if (!info->metadata)
         return VXM_OK;
@@ -117,12 +97,7 @@ vxm_status vxm_metadata_text(vxm_owner *owner, const vxm_info *info, unsigned sa
     if (!json)
         return out_of_memory(owner->host);
     VXM_TRY(vxm_defer(owner, release_json, json));
-    if (json_object_size(json) == 0)
-        return VXM_OK;
-    const size_t length = json_dumpb(json, NULL, 0, FLAGS);
-    VXM_NEW(owner, made, (int64_t)length + 1);
-    *text = made;
-    return length && json_dumpb(json, made, length, FLAGS) == length ? VXM_OK : out_of_memory(owner->host);
+    return json_object_size(json) ? vxm_json_line(owner, json, text) : VXM_OK;
 }
 
 static double number_at(const json_t *object, const char *key, double least, double most)

@@ -1,14 +1,10 @@
-/* Axes and calibration in HDF5, which has no standard for them: the conventions of Fiji's HDF5 plugin, ilastik,
- * dimension labels and NeXus. */
-#include "io/extras.h"
+/* Reading the attributes of a dataset, for its axes and calibration and to keep them; and NeXus's axes. */
+#include "io/attributes.h"
 #include "io/hdf5/hdf5.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
 
-#define UNIT "voxmill_unit"
-#define TIME_STEP "voxmill_time_step"
 enum { MOST_STRINGS = 1024 };
 
 static hssize_t open_attribute(vxm_owner *owner, hid_t object, const char *name, hid_t *attribute)
@@ -42,17 +38,6 @@ const char *vxm_hdf5_text(vxm_owner *owner, hid_t object, const char *name)
     return text;
 }
 
-/* Reads up to `most` numbers, and returns how many there are; 0 if they are not all above zero. */
-static int read_sizes(vxm_owner *owner, hid_t object, const char *name, int most, double *values)
-{
-    hid_t attribute;
-    const hssize_t count = open_attribute(owner, object, name, &attribute);
-    bool valid = count > 0 && count <= most && vxm_h5->H5Aread(attribute, vxm_h5->types[VXM_FLOAT64], values) >= 0;
-    for (hssize_t i = 0; valid && i < count; i++)
-        valid = isfinite(values[i]) && values[i] > 0;
-    return valid ? (int)count : 0;
-}
-
 /* Takes the next name from a list with commas or, in old NeXus files, colons. */
 static vxm_phrase next_name(const char **list)
 {
@@ -62,137 +47,172 @@ static vxm_phrase next_name(const char **list)
     return name;
 }
 
-static void name_from_list(vxm_array *array, const char *list)
+static json_t *names_json(const char *list)
 {
-    char axes[VXM_MAX_RANK + 1] = {0};
-    for (int d = 0; *list && d < VXM_MAX_RANK; d++)
-        axes[d] = vxm_axis_named(next_name(&list).text);
-    vxm_array_name_axes(array, axes);
+    json_t *names = json_array();
+    while (*list)
+        names = vxm_json_appended(names, json_string_nocheck(next_name(&list).text));
+    return names;
 }
 
-static void name_from_tags(vxm_array *array, const char *text)
+/* Text or numbers, alone or as a list; NULL for anything else. Of a long list, only the start. */
+static json_t *value_json(vxm_owner *owner, hid_t object, const char *name)
 {
-    char axes[VXM_MAX_RANK + 1] = {0};
-    json_t *json = json_loads(text, 0, NULL);
-    const json_t *tags = json_object_get(json, "axes");
-    for (size_t d = 0; d < json_array_size(tags) && d < VXM_MAX_RANK; d++) {
-        const char *key = json_string_value(json_object_get(json_array_get(tags, d), "key"));
-        axes[d] = vxm_axis_named(key ? key : "");
+    hid_t attribute;
+    const hssize_t count = open_attribute(owner, object, name, &attribute);
+    const hid_t type = vxm_hdf5_own(owner, vxm_h5->H5Aget_type(attribute));
+    if (vxm_h5->H5Tget_class(type) == H5T_STRING) {
+        const char *text = vxm_hdf5_text(owner, object, name);
+        return count > 1 && vxm_h5->H5Tget_size(type) > 1 ? names_json(text) : json_string_nocheck(text);
     }
-    json_decref(json);
-    vxm_array_name_axes(array, axes);
+    double *values = count > 0 && count <= VXM_HDF5_MOST_TEXT ? vxm_allocate(owner, count, sizeof *values) : NULL;
+    if (!values || vxm_h5->H5Aread(attribute, vxm_h5->types[VXM_FLOAT64], values) < 0)
+        return NULL;
+    if (count == 1)
+        return json_real(values[0]);
+    json_t *list = json_array();
+    for (hssize_t i = 0; i < VXM_MIN(count, VXM_MAX_RANK + 1); i++)
+        list = vxm_json_appended(list, json_real(values[i]));
+    return list;
 }
 
-/* The step between the first two values of a NeXus axis, or 0. */
-static double axis_step(vxm_owner *owner, hid_t axis)
+typedef struct collection {
+    vxm_array *array;
+    const char *prefix; /* of the attachments; NULL to keep none */
+    json_t *values;
+} collection;
+
+static vxm_status collect(const collection *job, vxm_owner *owner, hid_t object, const char *name)
 {
-    vxm_hdf5_dataset dataset;
-    double values[2];
-    const hsize_t first = 0;
-    const hsize_t count = 2;
-    if (!vxm_hdf5_look(owner, axis, &dataset) || dataset.rank != 1 || dataset.shape[0] < 2)
-        return 0;
-    const hid_t stored = vxm_hdf5_own(owner, vxm_h5->H5Dget_space(axis));
-    const hid_t memory = vxm_hdf5_own(owner, vxm_h5->H5Screate_simple(1, &count, NULL));
-    if (vxm_h5->H5Sselect_hyperslab(stored, H5S_SELECT_SET, &first, NULL, &count, NULL) < 0 ||
-        vxm_h5->H5Dread(axis, vxm_h5->types[VXM_FLOAT64], memory, stored, H5P_DEFAULT, values) < 0)
-        return 0;
-    return isfinite(values[1] - values[0]) ? fabs(values[1] - values[0]) : 0;
+    /* These describe how the file is laid out, which an output does not follow. */
+    static const char *const of_the_layout[] = {"CLASS",         "NX_class",       "signal",
+                                                "default",       "target",         "file_name",
+                                                "MATLAB_class",  "_NCProperties",  "_Netcdf4Coordinates",
+                                                "_Netcdf4Dimid", "IMAGE_SUBCLASS", "INTERLACE_MODE",
+                                                "PYTABLES_FORMAT_VERSION", NULL};
+    json_t *value = value_json(owner, object, name);
+    if (value && json_object_set_new_nocheck(job->values, name, value) != 0)
+        return VXM_FAIL(owner->host, VXM_ERROR_SPACE, "there is no memory for the attributes of %s", job->array->path);
+    if (!job->prefix || vxm_find_name(name, of_the_layout) >= 0)
+        return vxm_checkpoint(owner->host);
+    vxm_attachment packed = {vxm_format_hdf5.name, .name = name};
+    const hid_t attribute = vxm_hdf5_own(owner, vxm_h5->H5Aopen(object, name, H5P_DEFAULT));
+    VXM_TRY(vxm_hdf5_pack_attribute(job->array, owner, attribute, &packed));
+    return packed.size ? vxm_keep_attribute(job->array, job->prefix, packed, value) : vxm_checkpoint(owner->host);
 }
 
-static void read_nexus_axes(vxm_array *array, vxm_owner *owner, hid_t group)
+static herr_t visit_attribute(hid_t object, const char *name, const H5A_info_t *about, void *state)
+{
+    (void)about;
+    const collection *job = state;
+    vxm_owner owner = {.host = job->array->host};
+    const vxm_status status = collect(job, &owner, object, name);
+    vxm_empty(&owner);
+    return status == VXM_OK ? 0 : -1;
+}
+
+static void release_json(void *json)
+{
+    json_decref(json);
+}
+
+/* An attribute that libhdf5 cannot open ends the list, and does not stop the voxels from being read. */
+static vxm_status collect_all(vxm_array *array, vxm_owner *owner, hid_t object, const char *prefix, json_t **values)
+{
+    collection job = {array, prefix, *values = json_object()};
+    VXM_TRY(vxm_defer(owner, release_json, job.values));
+    if (vxm_h5->H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, NULL, visit_attribute, &job) < 0 &&
+        vxm_checkpoint(array->host) == VXM_OK)
+        VXM_FILE_NOTICE(array, VXM_WARNING, "some attributes of %s cannot be read: %s", array->path,
+                        vxm_hdf5_complaint().text);
+    return vxm_checkpoint(array->host);
+}
+
+static bool read_value(vxm_owner *owner, hid_t dataset, hsize_t index, double *value)
+{
+    const hsize_t one = 1;
+    const hid_t stored = vxm_hdf5_own(owner, vxm_h5->H5Dget_space(dataset));
+    const hid_t memory = vxm_hdf5_own(owner, vxm_h5->H5Screate_simple(1, &one, NULL));
+    return vxm_h5->H5Sselect_hyperslab(stored, H5S_SELECT_SET, &index, NULL, &one, NULL) >= 0 &&
+           vxm_h5->H5Dread(dataset, vxm_h5->types[VXM_FLOAT64], memory, stored, H5P_DEFAULT, value) >= 0;
+}
+
+/* A NeXus axis lists the place of each voxel or, with one value more, of their edges. The mean step has the least
+ * rounding in it; if the first is far from that, the axis has no one step. */
+static vxm_axis_scale read_nexus_axis(vxm_owner *owner, hid_t axis, int64_t voxels)
+{
+    vxm_axis_scale scale = {.unit = vxm_phrase_of("%s", vxm_hdf5_text(owner, axis, "units"))};
+    vxm_hdf5_dataset list;
+    double first, second, last;
+    if (!vxm_hdf5_look(owner, axis, &list) || list.rank != 1 || list.shape[0] < 2 ||
+        !read_value(owner, axis, 0, &first) || !read_value(owner, axis, 1, &second) ||
+        !read_value(owner, axis, (hsize_t)list.shape[0] - 1, &last))
+        return scale;
+    const double step = (last - first) / (double)(list.shape[0] - 1);
+    if (fabs(second - first - step) <= 0.1 * fabs(step)) {
+        scale.step = step;
+        scale.origin = first + (list.shape[0] == voxels + 1 ? step / 2 : 0);
+    }
+    return scale;
+}
+
+static vxm_status read_nexus_axes(vxm_array *array, vxm_owner *owner, hid_t group)
 {
     const char *list = vxm_hdf5_text(owner, group, "axes");
-    double steps[3] = {0};
-    vxm_unit units[3] = {0};
-    name_from_list(array, list);
+    vxm_axis_scale scales[VXM_AXES] = {0};
+    vxm_unit unit;
+    json_t *names = names_json(list);
+    vxm_name_axes_by_list(array, names);
+    json_decref(names);
     for (int d = 0; d < array->rank && *list; d++) {
         const hid_t values = vxm_hdf5_own(owner, vxm_h5->H5Oopen(group, next_name(&list).text, H5P_DEFAULT));
-        const int axis = array->axes[d] - 'x';
-        if (axis >= 0) {
-            steps[axis] = axis_step(owner, values);
-            units[axis] = vxm_unit_named(vxm_hdf5_text(owner, values, "units"));
+        for (int axis = 0; axis < VXM_AXES; axis++) {
+            if (vxm_array_dimension(array, axis) == d)
+                scales[axis] = read_nexus_axis(owner, values, array->shape[d]);
         }
     }
-    for (int axis = 0; axis < 3 && units[VXM_X] && steps[VXM_X] > 0; axis++) {
-        array->info.unit = units[VXM_X];
-        array->info.voxel_size[axis] = units[axis] ? vxm_length_in(steps[axis], units[axis], units[VXM_X]) : 0;
-    }
+    const bool in_space = scales[VXM_X].step != 0 && vxm_length_unit(scales[VXM_X].unit.text, &unit, &(double){0});
+    return in_space ? vxm_calibrate(array, scales, true) : VXM_OK;
 }
 
-/* Sizes are listed slowest first. */
-static void read_voxel_size(vxm_info *info, vxm_owner *owner, hid_t object)
+static vxm_status read_own(vxm_array *array, const json_t *values)
 {
-    double sizes[3];
-    const int in_micrometres = read_sizes(owner, object, "element_size_um", 3, sizes);
-    const int count = in_micrometres ? in_micrometres : read_sizes(owner, object, "voxel_size", 3, sizes);
-    if (count < 2)
-        return;
-    info->unit = in_micrometres ? VXM_MICROMETRE : vxm_unit_named(vxm_hdf5_text(owner, object, "unit"));
-    for (int axis = 0; axis < 3; axis++)
-        info->voxel_size[axis] = axis < count ? sizes[count - 1 - axis] : 0;
+    const char *unit_name = json_string_value(json_object_get(values, VXM_HDF5_UNIT));
+    const double step = json_number_value(json_object_get(values, VXM_HDF5_TIME_STEP));
+    if (unit_name && vxm_unit_named(unit_name))
+        vxm_info_set_unit(&array->info, vxm_unit_named(unit_name));
+    if (step > 0 && array->info.time_step == 0)
+        array->info.time_step = step;
+    for (int extra = 0; extra < VXM_EXTRAS; extra++) {
+        const char *text = json_string_value(json_object_get(values, vxm_extra_names[extra]));
+        VXM_TRY(vxm_array_note_extra(array, (vxm_extra)extra, text ? text : ""));
+    }
+    vxm_metadata *metadata;
+    if (!json_object_get(values, "axistags"))
+        return VXM_OK;
+    VXM_TRY(vxm_edit_metadata(array->owner, &array->info, &metadata));
+    return vxm_attach(array->owner, metadata, &(vxm_attachment){vxm_format_hdf5.name, .name = VXM_HDF5_FOR_ILASTIK});
 }
 
-void vxm_hdf5_describe(vxm_array *array, const vxm_hdf5_image *image, hid_t dataset)
+vxm_status vxm_hdf5_describe(vxm_array *array, const vxm_hdf5_image *image, hid_t dataset)
 {
     vxm_owner *owner = image->owner;
-    vxm_info *info = &array->info;
+    json_t *values;
     char *parent;
-    if (vxm_path_folder(owner, image->name, &parent) != VXM_OK)
-        return;
+    VXM_TRY(vxm_path_folder(owner, image->name, &parent));
     const hid_t group = vxm_hdf5_own(owner, vxm_h5->H5Oopen(image->file, parent, H5P_DEFAULT));
     if (strcmp(vxm_hdf5_text(owner, group, "NX_class"), "NXdata") == 0)
-        read_nexus_axes(array, owner, group);
-    name_from_list(array, vxm_hdf5_text(owner, dataset, "DIMENSION_LABELS"));
-    name_from_tags(array, vxm_hdf5_text(owner, dataset, "axistags"));
-    read_voxel_size(info, owner, dataset);
-    const vxm_unit unit = vxm_unit_named(vxm_hdf5_text(owner, dataset, UNIT));
-    if (unit)
-        vxm_info_set_unit(info, unit);
-    double step;
-    if (read_sizes(owner, dataset, TIME_STEP, 1, &step))
-        info->time_step = step;
-    for (int extra = 0; extra < VXM_EXTRAS; extra++)
-        vxm_array_note_extra(array, (vxm_extra)extra, vxm_hdf5_text(owner, dataset, vxm_extra_names[extra]));
-}
-
-/* With `count` 0, a single value. */
-static bool put(vxm_owner *owner, hid_t object, const char *name, hid_t type, hsize_t count, const void *values)
-{
-    const hid_t space = vxm_hdf5_own(owner, vxm_h5->H5Screate_simple(count > 0, &count, NULL));
-    const hid_t attribute =
-        vxm_hdf5_own(owner, vxm_h5->H5Acreate2(object, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
-    return attribute >= 0 && vxm_h5->H5Awrite(attribute, type, values) >= 0;
-}
-
-bool vxm_hdf5_put_attributes(vxm_owner *owner, hid_t dataset, const vxm_info *info)
-{
-    static const char *const names[] = {"x", "y", "z", "c", "t"};
-    const hid_t number = vxm_h5->types[VXM_FLOAT64];
-    const hid_t text = vxm_hdf5_own(owner, vxm_h5->H5Tcopy(vxm_h5->text));
-    const char *labels[VXM_AXES];
-    double sizes[3];
-    hsize_t rank = 0;
-    hsize_t known = 0;
-    for (int axis = VXM_T; axis >= VXM_X; axis--) {
-        if (vxm_stores_axis(info, axis))
-            labels[rank++] = names[axis];
-        if (axis <= VXM_Z && info->voxel_size[axis] > 0)
-            sizes[known++] = vxm_length_in(info->voxel_size[axis], info->unit, info->unit ? VXM_MICROMETRE : 0);
+        VXM_TRY(read_nexus_axes(array, owner, group));
+    if (vxm_h5->H5Aexists(group, "EMAN.apix_x") > 0) {
+        VXM_TRY(collect_all(array, owner, group, NULL, &values));
+        VXM_TRY(vxm_follow_conventions(array, values));
     }
-    bool done =
-        vxm_h5->H5Tset_size(text, H5T_VARIABLE) >= 0 && put(owner, dataset, "DIMENSION_LABELS", text, rank, labels);
-    if (known > 1)
-        done = done && put(owner, dataset, info->unit ? "element_size_um" : "voxel_size", number, known, sizes);
-    if (info->unit && info->unit != VXM_MICROMETRE)
-        done = done && put(owner, dataset, UNIT, text, 0, &vxm_unit_names[info->unit]);
-    if (info->time_step > 0)
-        done = done && put(owner, dataset, TIME_STEP, number, 0, &info->time_step);
-    vxm_extras extras;
-    done = done && vxm_make_extras(owner, info, VXM_SAYS_UNKNOWN_SIZE, &extras) == VXM_OK;
-    for (int extra = 0; done && extra < VXM_EXTRAS; extra++) {
-        if (extras.text[extra])
-            done = put(owner, dataset, vxm_extra_names[extra], text, 0, &extras.text[extra]);
-    }
-    return done;
+    VXM_TRY(collect_all(array, owner, dataset, image->pattern ? NULL : VXM_HDF5_OF_DATASET, &values));
+    VXM_TRY(vxm_follow_conventions(array, values));
+    VXM_TRY(read_own(array, values));
+    if (image->pattern)
+        return VXM_OK;
+    const hid_t root = vxm_hdf5_own(owner, vxm_h5->H5Oopen(image->file, "/", H5P_DEFAULT));
+    VXM_TRY(collect_all(array, owner, root, VXM_HDF5_OF_FILE, &values));
+    return vxm_close_attributes(array, 0);
 }

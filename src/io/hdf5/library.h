@@ -25,6 +25,10 @@ _Static_assert(H5_VERSION_GE(1, 10, 7), "voxmill needs HDF5 1.10.7 or later");
     F(H5Pget_virtual_count) F(H5Pget_virtual_filename) F(H5Pget_virtual_dsetname) F(H5Pget_external_count) \
     F(H5Pset_chunk) F(H5Pset_shuffle) F(H5Pset_deflate) F(H5Pset_alloc_time) F(H5Pset_fill_time) F(H5Pset_cache) \
     F(H5Pset_file_locking) F(H5Pset_create_intermediate_group) F(H5Pset_char_encoding) F(H5Pset_obj_track_times) \
+    F(H5Aiterate2) F(H5Aexists) F(H5Gget_info) F(H5Tget_super) F(H5Tget_nmembers) F(H5Tget_member_index) \
+    F(H5Tget_cset) F(H5Tset_strpad) F(H5Tenum_create) F(H5Tenum_insert) F(H5Pget_external) \
+    F(H5Pget_virtual_vspace) F(H5Pget_virtual_srcspace) F(H5Sget_select_type) F(H5Sget_select_npoints) \
+    F(H5Sget_select_bounds) \
     F(H5Zregister) F(H5Zfilter_avail)
 /* clang-format on */
 

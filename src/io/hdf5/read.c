@@ -1,52 +1,36 @@
 /* Opening an HDF5 file: finding the image in it, by its name, by a known layout, or as the only one there is. */
-#include "base/os.h"
 #include "io/hdf5/hdf5.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #define IMARIS "/DataSet/ResolutionLevel 0/TimePoint %d/Channel %d/Data"
 #define BIG_DATA_VIEWER "/t%05d/s%02d/0/cells"
 enum { MOST_LISTED = 24 };
 
-/* The signature follows a user block, if there is one, as in MATLAB's files. */
+static const char signature[] = {'\x89', 'H', 'D', 'F', '\r', '\n', '\x1a', '\n'};
+
+/* The signature follows a user block, if there is one, as in MATLAB's files. Its size is 512 times a power of two. */
 static bool recognise(const vxm_head *head)
 {
-    static const char signature[] = "\x89HDF\r\n\x1a\n";
-    return memcmp(head->bytes, signature, 8) == 0 || memcmp(head->bytes + 512, signature, 8) == 0;
+    return memcmp(head->bytes, signature, sizeof signature) == 0 ||
+           memcmp(head->bytes + 512, signature, sizeof signature) == 0;
+}
+
+vxm_status vxm_hdf5_past_head(const vxm_file *file, bool *found)
+{
+    *found = false;
+    for (int64_t offset = 1024; !*found && offset + (int64_t)sizeof signature <= file->size; offset *= 2) {
+        char bytes[sizeof signature];
+        VXM_TRY(vxm_file_read(file, offset, sizeof bytes, bytes));
+        *found = memcmp(bytes, signature, sizeof signature) == 0;
+    }
+    return VXM_OK;
 }
 
 static bool exists(hid_t file, const char *name)
 {
     return vxm_h5->H5Lexists(file, name, H5P_DEFAULT) > 0;
-}
-
-static double imaris_number(vxm_owner *owner, hid_t group, const char *name)
-{
-    const char *end;
-    const double value = vxm_os_parse_number(vxm_hdf5_text(owner, group, name), &end);
-    return isfinite(value) ? value : 0;
-}
-
-/* Imaris pads its datasets to whole chunks, and states the true size and the extent in the world apart. */
-static void read_imaris(vxm_array *array, vxm_hdf5_image *image)
-{
-    vxm_owner *owner = image->owner;
-    const hid_t about = vxm_hdf5_own(owner, vxm_h5->H5Oopen(image->file, "/DataSetInfo/Image", H5P_DEFAULT));
-    const hid_t channel = vxm_hdf5_own(
-        owner, vxm_h5->H5Oopen(image->file, "/DataSet/ResolutionLevel 0/TimePoint 0/Channel 0", H5P_DEFAULT));
-    for (int axis = 0; axis < 3; axis++) {
-        double size = imaris_number(owner, channel, vxm_phrase_of("ImageSize%c", "XYZ"[axis]).text);
-        size = size >= 1 ? size : imaris_number(owner, about, vxm_phrase_of("%c", "XYZ"[axis]).text);
-        const double extent = imaris_number(owner, about, vxm_phrase_of("ExtMax%d", axis).text) -
-                              imaris_number(owner, about, vxm_phrase_of("ExtMin%d", axis).text);
-        image->true_size[axis] = (int64_t)fmin(fmax(size, 0), VXM_MAX_SIDE);
-        array->info.voxel_size[axis] = size >= 1 && isfinite(extent) ? fabs(extent) / size : 0;
-    }
-    const char *unit = vxm_hdf5_text(owner, about, "Unit");
-    if (array->info.voxel_size[VXM_X] > 0)
-        array->info.unit = vxm_unit_named(*unit ? unit : "um");
 }
 
 static vxm_status use_layout(vxm_array *array, vxm_hdf5_image *image, const char *pattern, const char *format)
@@ -163,8 +147,8 @@ static vxm_status find_image(vxm_array *array, vxm_hdf5_image *image)
     const char *member = array->member ? array->member + strspn(array->member, "/") : "";
     array->member_found = true;
     if (!*member && exists(image->file, vxm_phrase_of(IMARIS, 0, 0).text)) {
-        read_imaris(array, image);
-        return use_layout(array, image, IMARIS, "Imaris");
+        VXM_TRY(use_layout(array, image, IMARIS, "Imaris"));
+        return vxm_hdf5_read_imaris(array, image);
     }
     const bool viewer = exists(image->file, "/s00/resolutions");
     if (viewer && !*member && exists(image->file, vxm_phrase_of(BIG_DATA_VIEWER, 0, 0).text)) {
@@ -181,7 +165,7 @@ static vxm_status check_frame(vxm_array *array, const vxm_hdf5_image *image, con
                               const char *name, vxm_owner *owner)
 {
     vxm_hdf5_dataset other;
-    VXM_TRY(vxm_hdf5_open_dataset(array, owner, image->file, name, &other));
+    VXM_TRY(vxm_hdf5_open_dataset(array, owner, image->file, name, 0, &other));
     if (other.rank != 3 || other.type != first->type || memcmp(other.shape, first->shape, sizeof other.shape) != 0)
         return VXM_BAD_FILE(array, "holds datasets of different sizes or types. Name one, as in '%s:%s'", array->path,
                             name);
@@ -215,11 +199,11 @@ static vxm_status open_image(vxm_array *array, vxm_stream stream, vxm_owner *own
     vxm_hdf5_dataset first;
     VXM_TRY(vxm_hdf5_open_file(array, array->owner, array->path, &image.file));
     VXM_TRY(find_image(array, &image));
-    VXM_TRY(vxm_hdf5_open_dataset(array, array->owner, image.file, image.name, &first));
+    VXM_TRY(vxm_hdf5_open_dataset(array, array->owner, image.file, image.name, 0, &first));
     VXM_TRY(add_dimensions(array, &image, &first));
     array->info.type = image.is_unsigned && first.type == VXM_INT16 ? VXM_UINT16 : first.type;
-    array->info.kind = first.is_mask ? VXM_MASK : VXM_INTENSITIES;
-    vxm_hdf5_describe(array, &image, first.id);
+    array->info.kind = first.kind;
+    VXM_TRY(vxm_hdf5_describe(array, &image, first.id));
     VXM_TRY(vxm_checkpoint(array->host));
     return vxm_hdf5_serve(array, &image, &first, stream);
 }

@@ -3,6 +3,7 @@
 #include "base/convert.h"
 #include "io/hdf5/hdf5.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* For libhdf5's metadata and conversion buffers. */
@@ -21,6 +22,7 @@ typedef struct source {
     int64_t frame; /* whose dataset is open; -1 if none is */
     hid_t dataset;
     bool direct; /* its chunks are as `chunks` says */
+    int64_t loaded, absent; /* chunks */
 } source;
 
 /* False unless voxmill can decode the chunks itself. */
@@ -96,7 +98,7 @@ static vxm_status read_through(source *all, const vxm_slab *slab, const int64_t 
 }
 
 /* Returns 0 for a chunk that is left to libhdf5: one that is absent, or was stored without some of its filters. */
-static int64_t fetch_packed(source *all, const vxm_slab *slab, const vxm_coder *coder)
+static int64_t fetch_packed(source *all, const vxm_slab *slab, const vxm_coder *coder, bool *absent)
 {
     hsize_t first[VXM_MAX_RANK];
     hsize_t bytes = 0;
@@ -104,9 +106,11 @@ static int64_t fetch_packed(source *all, const vxm_slab *slab, const vxm_coder *
     for (int d = 0; d < all->first.rank; d++)
         first[d] = (hsize_t)slab->first[all->outer + d];
     vxm_hdf5_enter();
-    const bool fetched = turn_to(all, slab->first) == VXM_OK && all->direct &&
-                         vxm_h5->H5Dget_chunk_storage_size(all->dataset, first, &bytes) >= 0 && bytes > 0 &&
-                         bytes <= (hsize_t)coder->room &&
+    const bool chunked = turn_to(all, slab->first) == VXM_OK && all->first.layout == H5D_CHUNKED;
+    *absent = chunked && (vxm_h5->H5Dget_chunk_storage_size(all->dataset, first, &bytes) < 0 || bytes == 0);
+    all->loaded++;
+    all->absent += *absent;
+    const bool fetched = chunked && !*absent && all->direct && bytes <= (hsize_t)coder->room &&
                          vxm_h5->H5Dread_chunk(all->dataset, H5P_DEFAULT, first, &skipped, coder->packed) >= 0;
     vxm_hdf5_leave();
     return fetched && !skipped ? (int64_t)bytes : 0;
@@ -121,7 +125,11 @@ static vxm_status load_chunk(const vxm_chunk_source *chunks, vxm_lane *lane, con
         slab.first[d] = place[d] * array->chunk[d];
         slab.count[d] = VXM_MIN(array->chunk[d], array->shape[d] - slab.first[d]);
     }
-    const int64_t bytes = fetch_packed(all, &slab, &lane->coder);
+    bool absent;
+    const int64_t bytes = fetch_packed(all, &slab, &lane->coder, &absent);
+    /* If the dataset says never to fill, libhdf5 leaves what was not written as it finds it. */
+    if (absent || all->first.layout == H5D_VIRTUAL)
+        memset(to, 0, (size_t)chunks->chunk_bytes);
     if (!bytes)
         return read_through(all, &slab, array->chunk, to);
     if (!vxm_decode(&lane->coder, bytes, to, chunks->chunk_bytes))
@@ -136,12 +144,24 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
     source *all = array->state;
     const int64_t frames = vxm_slab_values(slab, all->outer);
     const int64_t bytes = vxm_slab_values(slab, array->rank) / frames * vxm_type_size(array->info.type);
+    memset(to, 0, (size_t)(frames * bytes));
     for (int64_t i = 0; i < frames; i++) {
         vxm_slab part = *slab;
         part.first[0] += all->outer ? i / slab->count[1] : 0;
         part.first[1] += all->outer ? i % slab->count[1] : 0;
         VXM_TRY(read_through(all, &part, slab->count, (char *)to + i * bytes));
     }
+    return VXM_OK;
+}
+
+static vxm_status report_absent(vxm_array *array)
+{
+    source *all = vxm_chunk_source_of(array)->state;
+    if (all->absent)
+        vxm_notify(array->host, VXM_NOTE,
+                   "%" PRId64 " of %" PRId64 " chunks read from %s were never written, and so hold the fill value",
+                   all->absent, all->loaded, array->path);
+    all->absent = all->loaded = 0;
     return VXM_OK;
 }
 
@@ -169,6 +189,10 @@ vxm_status vxm_hdf5_serve(vxm_array *array, const vxm_hdf5_image *image, const v
     VXM_TRY(vxm_defer(array->owner, close_source, all));
     array->access.workspace_bytes = VXM_MIN(LIBRARY_BYTES, array->options->workspace_limit / 4);
     if (!first->chunk[0]) {
+        if (first->layout == H5D_CONTIGUOUS && vxm_h5->H5Pget_external_count(first->settings) == 0 &&
+            vxm_h5->H5Dget_storage_size(first->id) == 0)
+            VXM_FILE_NOTICE(array, VXM_WARNING, "%s:%s was never written, so every voxel is the fill value", array->path,
+                            image->name);
         array->access.by_rows = true;
         array->read = read_slab;
         array->state = all;
@@ -178,6 +202,7 @@ vxm_status vxm_hdf5_serve(vxm_array *array, const vxm_hdf5_image *image, const v
     if (!direct)
         all->chunks.codecs = (vxm_codecs){0};
     VXM_TRY(vxm_array_use_chunks(array, &all->chunks));
+    array->verify = report_absent;
     if (!direct) {
         array->access.seconds_per_byte = 4e-9 * array->host->threads;
         array->access.workspace_bytes += 2 * all->chunks.chunk_bytes;

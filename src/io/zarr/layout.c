@@ -82,13 +82,67 @@ static vxm_status read_fill(const vxm_array *array, const json_t *fill, vxm_zarr
     return VXM_OK;
 }
 
+static const char *without_package(const char *name)
+{
+    return name + (strncmp(name, "numcodecs.", 10) == 0 ? 10 : 0);
+}
+
+static bool changes_type(const json_t *settings)
+{
+    const char *stored = vxm_zarr_text(settings, "astype");
+    return *stored && strcmp(stored, vxm_zarr_text(settings, "dtype")) != 0;
+}
+
+/* In version 3 a type may go by its name, and has the byte order that the codec "bytes" states. */
+static bool read_delta(const json_t *settings, vxm_codecs *codecs)
+{
+    const char *text = vxm_zarr_text(settings, "dtype");
+    const int named = vxm_find_name(text, vxm_type_names);
+    const char *sort = text + strspn(text, "<>|=");
+    codecs->delta_type = (vxm_type)VXM_MAX(named, 0);
+    codecs->delta_big_endian = *text == '>';
+    const bool known = named >= 0 || (strlen(sort) == 2 && vxm_type_of(sort[0], sort[1] - '0', &codecs->delta_type));
+    return known && codecs->delta_type != VXM_FLOAT16 && !changes_type(settings);
+}
+
+static bool has_step(const vxm_codecs *codecs, vxm_codec codec)
+{
+    for (int i = 0; i < codecs->count; i++) {
+        if (codecs->step[i] == codec)
+            return true;
+    }
+    return false;
+}
+
+/* False for settings that voxmill cannot decode. */
+static bool read_settings(vxm_codec codec, const json_t *settings, vxm_codecs *codecs)
+{
+    const char *location = vxm_zarr_text(settings, "location");
+    if (codec == VXM_DELTA)
+        return !has_step(codecs, codec) && read_delta(settings, codecs);
+    if (codec == VXM_SHUFFLE) {
+        const json_t *width = json_object_get(settings, "elementsize");
+        codecs->shuffled_bytes = width ? (int)VXM_MIN(VXM_MAX(json_integer_value(width), 1), INT32_MAX) : 4;
+        return !has_step(codecs, codec);
+    }
+    return !*location || strcmp(location, codec == VXM_CRC32C ? "end" : "start") == 0;
+}
+
+/* These only round the values as they are written. */
+static bool needs_no_decoding(const char *name, const json_t *settings)
+{
+    name = without_package(name);
+    return strcmp(name, "bitround") == 0 || (strcmp(name, "quantize") == 0 && !changes_type(settings));
+}
+
 static vxm_status add_codec(const vxm_array *array, const char *name, const json_t *settings, vxm_codecs *codecs)
 {
-    static const char *const names[] = {"zlib", "gzip", "zstd", "blosc", "lzf", "shuffle", "crc32c", NULL};
-    const int codec = vxm_find_name(name + (strncmp(name, "numcodecs.", 10) == 0 ? 10 : 0), names);
-    if (codec < 0 || codecs->count == VXM_MOST_CODECS ||
-        (codec == VXM_SHUFFLE &&
-         json_integer_value(json_object_get(settings, "elementsize")) != vxm_type_size(array->info.type)))
+    static const char *const names[] = {"zlib",   "gzip", "zstd",  "blosc", "lzf",     "shuffle",
+                                        "crc32c", "lz4",  "delta", "crc32", "adler32", NULL};
+    const int codec = vxm_find_name(without_package(name), names);
+    if (needs_no_decoding(name, settings))
+        return VXM_OK;
+    if (codec < 0 || codecs->count == VXM_MOST_CODECS || !read_settings((vxm_codec)codec, settings, codecs))
         return unknown(array, "codec", name);
     codecs->step[codecs->count++] = (vxm_codec)codec;
     return VXM_OK;
@@ -136,14 +190,17 @@ static bool is_big_endian(const json_t *codec)
 static vxm_status read_codecs(const vxm_array *array, const json_t *codecs, vxm_zarr_layout *layout)
 {
     bool bytes = false;
+    bool transposed = false;
     for (size_t i = 0; i < json_array_size(codecs); i++) {
         const json_t *codec = json_array_get(codecs, i);
-        if (bytes) {
+        const bool delta = strcmp(name_of(codec), "numcodecs.delta") == 0 && !transposed;
+        if (bytes || delta || needs_no_decoding(name_of(codec), settings_of(codec))) {
             VXM_TRY(add_codec(array, name_of(codec), settings_of(codec), &layout->source.codecs));
-        } else if (strcmp(name_of(codec), "transpose") == 0) {
+        } else if (strcmp(name_of(codec), "transpose") == 0 && layout->source.codecs.count == 0) {
+            transposed = true;
             VXM_TRY(add_transposition(array, settings_of(codec), layout->source.order));
         } else if (strcmp(name_of(codec), "bytes") == 0) {
-            layout->big_endian = is_big_endian(codec);
+            layout->source.codecs.delta_big_endian = layout->big_endian = is_big_endian(codec);
             bytes = true;
         } else {
             return unknown(array, strcmp(name_of(codec), "sharding_indexed") ? "codec" : "nested codec",
@@ -180,12 +237,32 @@ static vxm_status read_sharding(vxm_array *array, const json_t *settings, vxm_za
     return read_codecs(array, json_object_get(settings, "codecs"), layout);
 }
 
+/* The standard lets a reader pass over a field that it does not know only if the field says so. */
+static vxm_status check_fields(const vxm_array *array, const json_t *metadata)
+{
+    static const char *const known[] = {"zarr_format", "node_type",  "shape",           "data_type",
+                                        "chunk_grid",  "fill_value", "codecs",          "chunk_key_encoding",
+                                        "attributes",  "dimension_names", "storage_transformers", NULL};
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)metadata, key, value)
+    {
+        if (vxm_find_name(key, known) < 0 && !json_is_false(json_object_get(value, "must_understand")))
+            return VXM_BAD_FILE(array,
+                                "has the field '%.60s', which a reader must understand and voxmill does not. Save it "
+                                "again without that extension",
+                                key);
+    }
+    return VXM_OK;
+}
+
 static vxm_status read_version_3(vxm_array *array, const json_t *metadata, vxm_zarr_layout *layout)
 {
     const json_t *grid = json_object_get(metadata, "chunk_grid");
     const json_t *keys = json_object_get(metadata, "chunk_key_encoding");
     const json_t *codecs = json_object_get(metadata, "codecs");
     const json_t *transformer = json_array_get(json_object_get(metadata, "storage_transformers"), 0);
+    VXM_TRY(check_fields(array, metadata));
     if (strcmp(name_of(grid), "regular") != 0)
         return unknown(array, "grid", name_of(grid));
     if (transformer)
@@ -204,6 +281,9 @@ static vxm_status read_version_3(vxm_array *array, const json_t *metadata, vxm_z
 
 vxm_status vxm_zarr_read_layout(vxm_array *array, const vxm_zarr_node *node, vxm_zarr_layout *layout)
 {
+    const json_t *version = json_object_get(node->metadata, "zarr_format");
+    if (json_integer_value(version) > node->version)
+        return VXM_BAD_FILE(array, "is of a later version of Zarr than voxmill reads. Save it as version 2 or 3");
     array->rank = layout->rank = (int)json_array_size(json_object_get(node->metadata, "shape"));
     VXM_TRY(vxm_array_guess_axes(array));
     for (int d = 0; d < array->rank; d++) {

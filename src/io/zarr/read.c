@@ -1,4 +1,5 @@
 /* Opening a Zarr store: finding the one array that is meant, and the OME group that describes it. */
+#include "io/attributes.h"
 #include "io/zarr/zarr.h"
 
 #include <string.h>
@@ -67,22 +68,35 @@ static vxm_status enter_first_level(vxm_array *array, vxm_owner *owner, vxm_zarr
 }
 
 /* A level that was named directly is described by a group just above it. */
-static vxm_status describe_from_above(vxm_array *array, vxm_owner *owner, const char *path)
+static vxm_status describe_from_above(vxm_array *array, vxm_owner *owner, const char *path, bool *found)
 {
     char *whole;
     char *above;
     VXM_TRY(vxm_path_resolve(owner, path, &whole));
     VXM_TRY(vxm_own_text(owner, &above, "%s", whole));
-    for (int up = 0; up < 3 && strrchr(above, '/'); up++) {
+    for (int up = 0; up < 3 && !*found && strrchr(above, '/'); up++) {
         vxm_zarr_node group;
         *strrchr(above, '/') = '\0';
         if (!vxm_is_zarr(above))
             continue;
         VXM_TRY(vxm_zarr_load_node(owner, above, &group));
-        if (vxm_ngff_read(array, &group, whole + strlen(above) + 1))
-            break;
+        VXM_TRY(vxm_ngff_read(array, owner, &group, whole + strlen(above) + 1, found));
     }
     return VXM_OK;
+}
+
+/* `group` is the array itself, unless an OME image was named. */
+static vxm_status describe(vxm_array *array, vxm_owner *owner, const vxm_zarr_node *group, const vxm_zarr_node *node)
+{
+    bool found = false;
+    vxm_name_axes_by_list(array, json_object_get(node->attributes, "_ARRAY_DIMENSIONS"));
+    vxm_name_axes_by_list(array, json_object_get(node->metadata, "dimension_names"));
+    VXM_TRY(group->is_array ? describe_from_above(array, owner, node->path, &found)
+                            : vxm_ngff_read(array, owner, group, node->path + strlen(group->path) + 1, &found));
+    if (found)
+        return VXM_OK;
+    VXM_TRY(vxm_follow_conventions(array, node->attributes));
+    return vxm_zarr_keep_attributes(array, owner, node, 0);
 }
 
 static vxm_status open_store(vxm_array *array, vxm_owner *owner)
@@ -108,12 +122,7 @@ static vxm_status open_store(vxm_array *array, vxm_owner *owner)
     vxm_zarr_layout layout = {.path = node.path};
     array->format = node.version == 2 ? "Zarr 2" : "Zarr 3";
     VXM_TRY(vxm_zarr_read_layout(array, &node, &layout));
-    vxm_zarr_name_axes(array, json_object_get(node.attributes, "_ARRAY_DIMENSIONS"));
-    vxm_zarr_name_axes(array, json_object_get(node.metadata, "dimension_names"));
-    if (group.is_array)
-        VXM_TRY(describe_from_above(array, owner, node.path));
-    else
-        vxm_ngff_read(array, &group, node.path + strlen(group.path) + 1);
+    VXM_TRY(describe(array, owner, &group, &node));
     return vxm_zarr_serve(array, &layout);
 }
 

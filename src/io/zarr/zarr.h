@@ -45,10 +45,13 @@ vxm_status vxm_zarr_serve(vxm_array *array, const vxm_zarr_layout *layout);
 
 /* The first of a group's OME multiscale images, or NULL. */
 const json_t *vxm_ngff_image(const vxm_zarr_node *group);
-/* Takes axes and calibration from the group, if one of its levels has this path; false if none has. */
-bool vxm_ngff_read(vxm_array *array, const vxm_zarr_node *group, const char *level_path);
-/* Takes the axes from a list of names, if it names them all. */
-void vxm_zarr_name_axes(vxm_array *array, const json_t *names);
+/* Takes axes, calibration and metadata from the group, if one of its levels has this path. `owner` is for what is
+ * needed only while opening. */
+vxm_status vxm_ngff_read(vxm_array *array, vxm_owner *owner, const vxm_zarr_node *group, const char *level_path,
+                         bool *found);
+/* Attaches each of a node's other attributes as JSON, under this prefix, unless `changes` make it untrue. */
+#define VXM_ZARR_ATTRIBUTE "attribute "
+vxm_status vxm_zarr_keep_attributes(vxm_array *array, vxm_owner *owner, const vxm_zarr_node *node, unsigned changes);
 
 enum { VXM_ZARR_MOST_LEVELS = 32 };
 
