@@ -1,5 +1,6 @@
 """Properties that hold for every format, on seeded shapes, types, chunks, tiles and budgets."""
 
+import h5py
 import numpy as np
 import pytest
 
@@ -81,3 +82,42 @@ def test_a_filter_over_chunks_in_a_small_budget_has_no_seams(cpu, tmp_path, endi
 def test_what_a_format_cannot_hold_is_refused(voxmill, tmp_path, name, options, words):
     assert words in voxmill("phantom", name, "--size", 8, *options, status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("unit", ["nanometer", "millimeter", None])
+@pytest.mark.parametrize("ending", [".nii", ".mrc", ".h5", ".zarr"])
+def test_what_is_unknown_stays_unknown(voxmill, tmp_path, ending, unit):
+    attributes = {"voxel_size": [0.5, 0.25]} | ({"unit": unit} if unit else {})
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("data", data=volume((4, 5, 6))).attrs.update(attributes)
+    voxmill("convert", "a.h5", f"b{ending}", "--region", "2:,1:,3:")
+    facts = describe(voxmill, f"b{ending}")
+    metres = {"angstrom": 1e-10, "nm": 1e-9, "nanometer": 1e-9, "um": 1e-6, "mm": 1e-3, "millimeter": 1e-3}
+    factor = metres[unit] / metres[facts["unit"]] if unit else 1
+    assert bool(facts["unit"]) == bool(unit)
+    assert [size or 0 for size in facts["voxel_size"]] == pytest.approx([0.25 * factor, 0.5 * factor, 0])
+    assert [row[3] for row in facts["matrix"]] == pytest.approx([0.5 * factor, 0.5 * factor, 3])
+
+
+@pytest.mark.parametrize("ending", [".nii", ".mrc", ".h5", ".zarr"])
+def test_an_image_gains_no_placement_and_an_origin_no_orientation(voxmill, tmp_path, ending):
+    np.save(tmp_path / "a.npy", volume((4, 5, 6)))
+    voxmill("convert", "a.npy", f"whole{ending}", "--voxel-size", "1,2,3um")
+    assert describe(voxmill, f"whole{ending}")["matrix"] is None
+    voxmill("convert", f"whole{ending}", f"part{ending}", "--region", "2:,:,:")
+    voxmill("run", f"part{ending}", "flipped.h5", "flip axes=x")
+    np.testing.assert_allclose(describe(voxmill, "flipped.h5")["matrix"], describe(voxmill, f"part{ending}")["matrix"])
+
+
+def test_an_oblique_scan_comes_back_from_mrc(voxmill, tmp_path):
+    nibabel = pytest.importorskip("nibabel")
+    matrix = np.r_[np.random.default_rng(0).standard_normal((3, 4)), [[0, 0, 0, 1]]]
+    image = nibabel.Nifti1Image(volume((5, 6, 7, 2), "i2"), matrix)
+    image.header.set_xyzt_units("mm", "sec")
+    image.header["pixdim"][4] = 2.5
+    image.to_filename(tmp_path / "a.nii")
+    voxmill("convert", "a.nii", "b.mrc")
+    voxmill("convert", "b.mrc", "c.nii")
+    result = nibabel.load(tmp_path / "c.nii")
+    np.testing.assert_allclose(result.affine, matrix, rtol=1e-6)
+    assert result.header.get_zooms() == pytest.approx(image.header.get_zooms())

@@ -49,6 +49,8 @@ LAYOUTS = {
         "compressors": numcodecs.Blosc(),
         "chunk_key_encoding": {"name": "v2", "separator": "/"},
     },
+    "lz4": {"zarr_format": 2, "compressors": numcodecs.LZ4(), "filters": [numcodecs.Shuffle(), numcodecs.CRC32()]},
+    "delta": {"zarr_format": 2, "filters": [numcodecs.Delta("u2"), numcodecs.Adler32()], "order": "F"},
     "plain": {"compressors": None, "serializer": codecs.BytesCodec(endian="big")},
     "dots": {"chunk_key_encoding": {"name": "default", "separator": "."}},
     "old keys": {"chunk_key_encoding": {"name": "v2"}, "compressors": [codecs.GzipCodec(), codecs.Crc32cCodec()]},
@@ -65,6 +67,41 @@ def test_reads_every_layout_with_absent_chunks(cpu, tmp_path, layout):
     save(tmp_path / "a.zarr", data, fill_value=7, **LAYOUTS[layout])
     assert_reads(cpu, tmp_path / "a.zarr", data)
     assert "are absent" in cpu.notices[0]
+
+
+@pytest.mark.parametrize("dtype", ["i1", ">i2", "<u4", "<i8", ">f4", "<f8"])
+def test_reads_differences_packed_with_lz4(cpu, tmp_path, dtype):
+    data = np.tile(volume((3, 40, 7), dtype), (1, 1, 50))
+    data[1], data[2, :20] = data[1, 0, 0], volume((20, 350), dtype)
+    layout = {"zarr_format": 2, "filters": numcodecs.Delta(dtype), "compressors": numcodecs.LZ4()}
+    stored = save(tmp_path / "a.zarr", data, chunks=data.shape, **layout)
+    assert_reads(cpu, tmp_path / "a.zarr", stored[...])
+    truncate(tmp_path / "a.zarr/0.0.0", -1)
+    assert_refused(cpu, tmp_path / "a.zarr", "damaged")
+
+
+@pytest.mark.filterwarnings("ignore:Numcodecs")
+def test_reads_numcodecs_in_version_3(cpu, tmp_path):
+    wrapped, data = pytest.importorskip("zarr.codecs.numcodecs"), volume((5, 7, 9))
+    save(tmp_path / "a.zarr", data, filters=wrapped.Delta(dtype="uint16"), compressors=wrapped.LZ4())
+    assert_reads(cpu, tmp_path / "a.zarr", data)
+
+
+def test_an_unknown_field_is_passed_over_only_if_it_says_so(cpu, tmp_path):
+    save(tmp_path / "a.zarr", volume((5, 7, 9)))
+    edit(tmp_path / "a.zarr/zarr.json", future={"must_understand": False})
+    assert_reads(cpu, tmp_path / "a.zarr", volume((5, 7, 9)))
+    edit(tmp_path / "a.zarr/zarr.json", future={"name": "offset"})
+    assert_refused(cpu, tmp_path / "a.zarr", "'future'")
+
+
+@pytest.mark.parametrize("compression", ["deflate", "zstd"])
+def test_one_wrong_bit_shows_even_where_a_chunk_does_not_shrink(cpu, tmp_path, compression):
+    cpu.wrap(volume((8, 32, 32))).write(tmp_path / "a.zarr", compression=compression)
+    content = bytearray((tmp_path / "a.zarr/0/0/0/0").read_bytes())
+    content[5000] ^= 1
+    (tmp_path / "a.zarr/0/0/0/0").write_bytes(content)
+    assert_refused(cpu, tmp_path / "a.zarr", "damaged")
 
 
 @pytest.mark.parametrize(
@@ -89,7 +126,8 @@ def test_fill_values(cpu, tmp_path, dtype, stated, value):
     ("changes", "words"),
     [
         ({"compressor": {"id": "bz2"}}, "codec 'bz2'"),
-        ({"filters": [{"id": "delta"}]}, "codec 'delta'"),
+        ({"filters": [{"id": "delta", "dtype": "<u2", "astype": "|u1"}]}, "codec 'delta'"),
+        ({"zarr_format": 4}, "later version"),
         ({"dimension_separator": "/"}, "separator"),
         ({"chunks": [4, 5, 7]}, "does not decode"),
         ({"chunks": [4, 5]}, "chunks"),
