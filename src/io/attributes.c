@@ -39,7 +39,7 @@ static unsigned changes_that_void(const char *name, const json_t *value)
     static const char *const of_times[] = {"frames", "times", "timestamps", "interval", "dt", NULL};
     const json_t *first = json_is_array(value) ? json_array_get(value, 0) : value;
     vxm_unit unit;
-    if (json_is_string(first) && vxm_length_unit(json_string_value(first), &unit, &(double){0}))
+    if (has_word(name, (const char *const[]){"unit", "units", NULL}) && json_is_string(first) && vxm_length_unit(json_string_value(first), &unit, &(double){0}))
         return VXM_NEW_GRID;
     if (vxm_find_name(name, of_meaning) >= 0)
         return VXM_NEW_QUANTITY;

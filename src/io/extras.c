@@ -70,6 +70,11 @@ static bool lists(const char *list, const char *word)
     return list && strstr(vxm_phrase_of(",%s,", list).text, vxm_phrase_of(",%s,", word).text);
 }
 
+bool vxm_size_is_unknown(const vxm_extras *extras, int axis)
+{
+    return lists(extras->text[VXM_EXTRA_UNKNOWN], (char[]){"xyz"[axis], '\0'});
+}
+
 /* A writer states the origin of a grid that is upright, and 0 for any other. */
 static bool origin_was_changed(const vxm_info *standard, const vxm_info *own)
 {
@@ -109,7 +114,7 @@ vxm_status vxm_apply_extras(vxm_owner *owner, const vxm_extras *extras, vxm_info
     if (kind >= 0)
         info->kind = (vxm_kind)kind;
     for (int axis = 0; axis < 3; axis++) {
-        if (info->voxel_size[axis] == 1 && lists(text[VXM_EXTRA_UNKNOWN], (char[]){"xyz"[axis], '\0'}))
+        if (info->voxel_size[axis] == 1 && vxm_size_is_unknown(extras, axis))
             info->voxel_size[axis] = 0;
     }
     if (lists(text[VXM_EXTRA_UNKNOWN], "unit"))
@@ -132,16 +137,15 @@ int vxm_extra_in(const char *text, const char **value)
 
 void vxm_restate_in(vxm_info *info, vxm_unit unit)
 {
-    vxm_info_set_unit(info, unit);
+    const vxm_info before = *info;
     const bool upright = vxm_origin_of(info, (double[3]){0});
+    vxm_info_set_unit(info, unit);
     for (int axis = 0; axis < 3; axis++) {
-        if (info->voxel_size[axis] > 0)
-            continue;
-        for (vxm_placement *form = info->placement; upright && form < info->placement + 2; form++) {
-            if (vxm_step_along(form, axis) > 0)
-                form->matrix[axis][3] /= vxm_step_along(form, axis);
+        for (int form = 0; form < 2 && info->voxel_size[axis] == 0; form++) {
+            for (int row = 0; row < 3; row++)
+                info->placement[form].matrix[row][axis] = before.placement[form].matrix[row][axis];
+            if (upright)
+                info->placement[form].matrix[axis][3] = before.placement[form].matrix[axis][3];
         }
-        vxm_set_step(info, axis, 1);
-        info->voxel_size[axis] = 0;
     }
 }

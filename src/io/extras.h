@@ -39,6 +39,8 @@ vxm_status vxm_make_extras(vxm_owner *owner, const vxm_info *info, unsigned says
 /* After the standard fields and the size are in `info`. Where they disagree, the standard fields win, since another
  * program may have corrected them. Ignores text that makes no sense. */
 vxm_status vxm_apply_extras(vxm_owner *owner, const vxm_extras *extras, vxm_info *info);
+/* Whether the extras say that a voxel size of 1 along this axis is stated only because one must be. */
+bool vxm_size_is_unknown(const vxm_extras *extras, int axis);
 /* The extra that a text such as "voxmill_kind=mask" names, and its value; -1 for any other text. */
 int vxm_extra_in(const char *text, const char **value);
 /* Restates the geometry in a format's unit. Along an axis of unknown size, the placement still counts voxels. */

@@ -3,6 +3,7 @@
 import gzip
 import json
 
+import h5py
 import numpy as np
 import pytest
 from scipy.io import savemat
@@ -165,7 +166,7 @@ def test_a_filter_keeps_the_timing_but_is_no_statistic(voxmill, tmp_path):
 @pytest.mark.parametrize("code", range(1, 7))
 def test_slice_times_follow_a_flip_through_another_format(voxmill, tmp_path, code, slices):
     image = scan(code=code, slices=slices)
-    header = convert(voxmill, tmp_path, image, "flip axes=z", via=[".h5", ".zarr"][code % 2]).header
+    header = convert(voxmill, tmp_path, image, "flip axis=z", via=[".h5", ".zarr"][code % 2]).header
     np.testing.assert_allclose(seconds_of_slices(header), seconds_of_slices(image.header)[::-1], rtol=1e-6)
     assert (header.get_dim_info(), header["toffset"]) == ((1, 0, 2), 0.75)
 
@@ -219,16 +220,16 @@ def test_the_sform_of_a_plane_needs_no_third_step(voxmill, tmp_path):
     np.testing.assert_allclose(matrix[:, [0, 1, 3]], OBLIQUE[:3, [0, 1, 3]], atol=1e-5)
 
 
-@pytest.mark.parametrize("sform_code", [0, 2])
-def test_a_sheared_grid_is_stated_by_the_sform_alone(cpu, tmp_path, sform_code):
-    image = nibabel.Nifti1Image(volume((6, 7, 8), "f4"), None)
-    image.set_qform(OBLIQUE, 1)
-    image.set_sform(OBLIQUE, sform_code)
-    image.to_filename(tmp_path / "a.nii")
-    turned = cpu.open(tmp_path / "a.nii").apply("affine matrix=1,0.5,0,0,0,1,0,0,0,0,1,0")
-    turned.write(tmp_path / "b.nii")
+@pytest.mark.parametrize("forms", [["qform"], ["sform", "qform"]], ids=str)
+def test_a_sheared_grid_is_stated_by_the_sform_alone(voxmill, tmp_path, forms):
+    sheared = np.array([[2, 0, 0, 5], [0, 2, 1, 6], [0, 0, 2, 7]])
+    text = ",".join(map(str, [1, *sheared.flat]))
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("data", data=volume((3, 4, 5))).attrs.update({f"voxmill_{form}": text for form in forms})
+    voxmill("convert", "a.h5", "b.nii")
     header = nibabel.load(tmp_path / "b.nii").header
-    assert header["qform_code"] == 0 or np.allclose(header.get_qform(), header.get_best_affine(), atol=1e-4)
+    assert (header["sform_code"], header["qform_code"]) == (1, 0)
+    np.testing.assert_array_equal(header.get_sform()[:3], sheared)
 
 
 def save_analyze(path, origin=(0, 0, 0), order="<"):

@@ -105,7 +105,7 @@ def test_an_image_gains_no_placement_and_an_origin_no_orientation(voxmill, tmp_p
     voxmill("convert", "a.npy", f"whole{ending}", "--voxel-size", "1,2,3um")
     assert describe(voxmill, f"whole{ending}")["matrix"] is None
     voxmill("convert", f"whole{ending}", f"part{ending}", "--region", "2:,:,:")
-    voxmill("run", f"part{ending}", "flipped.h5", "flip axes=x")
+    voxmill("run", f"part{ending}", "flipped.h5", "flip axis=x")
     np.testing.assert_allclose(describe(voxmill, "flipped.h5")["matrix"], describe(voxmill, f"part{ending}")["matrix"])
 
 

@@ -115,7 +115,8 @@ static void read_geometry(vxm_array *array, const vxm_nifti *header)
     /* The sform has its own steps, whatever pixdim says. Where they agree, pixdim has less rounding in it. */
     for (int axis = 0; axis < 3 && info->placement[0].space; axis++) {
         const double step = vxm_step_along(&info->placement[0], axis);
-        if (fabs(step - info->voxel_size[axis]) > 1e-4 * step)
+        const bool unknown = info->voxel_size[axis] == 1 && vxm_size_is_unknown(&array->extras, axis);
+        if (!unknown && fabs(step - info->voxel_size[axis]) > 1e-4 * step)
             info->voxel_size[axis] = step;
     }
     /* Voxels of 1 with no unit and no place are what writers put for "unknown". */
@@ -187,10 +188,10 @@ static vxm_status open_nifti(vxm_array *array, vxm_stream stream, const vxm_head
         return VXM_BAD_FILE(array, "is damaged: its voxels start at byte %g. Export it again", header.vox_offset);
     array->format = analyze ? "Analyze 7.5" : header.version == 1 ? "NIfTI-1" : "NIfTI-2";
     VXM_TRY(read_shape(array, &header));
-    read_geometry(array, &header);
     VXM_TRY(vxm_nifti_get_metadata(array, &header));
     if (!analyze)
         VXM_TRY(vxm_nifti_read_extensions(array, header_stream, &header, single ? (int64_t)header.vox_offset : INT64_MAX));
+    read_geometry(array, &header);
 
     /* Old writers leave the offset at 0; the standard then means the first possible byte. */
     const double offset = fmax(header.vox_offset, single ? header_bytes + 4 : 0);

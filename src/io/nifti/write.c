@@ -16,13 +16,22 @@ static bool is_sheared(const vxm_placement *placement)
     return sheared;
 }
 
+/* MRC states everything in angstroms, scans too, and most programs take NIfTI's unit as mm whatever it says. */
+static vxm_unit nearest_unit(const vxm_info *info)
+{
+    if (info->unit == VXM_ANGSTROM && vxm_length_in(info->voxel_size[VXM_X], info->unit, VXM_MILLIMETRE) >= 0.01)
+        return VXM_MILLIMETRE;
+    if (info->unit == VXM_METRE)
+        return VXM_METRE;
+    return info->unit < VXM_MILLIMETRE ? VXM_MICROMETRE : VXM_MILLIMETRE;
+}
+
 static void set_geometry(vxm_nifti *header, vxm_info info)
 {
     static const int codes[] = {[VXM_MICROMETRE] = VXM_NIFTI_MICROMETRES,
                                 [VXM_MILLIMETRE] = VXM_NIFTI_MILLIMETRES,
                                 [VXM_METRE] = VXM_NIFTI_METRES};
-    const vxm_unit unit = info.unit < VXM_MILLIMETRE ? VXM_MICROMETRE : VXM_MILLIMETRE;
-    vxm_restate_in(&info, info.unit == VXM_METRE ? VXM_METRE : unit);
+    vxm_restate_in(&info, nearest_unit(&info));
     if (info.voxel_size[VXM_X] + info.voxel_size[VXM_Y] + info.voxel_size[VXM_Z] > 0 || vxm_info_placement(&info))
         header->xyzt_units = codes[info.unit];
     for (int i = 0; i < 8; i++)

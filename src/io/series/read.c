@@ -113,6 +113,18 @@ static vxm_status verify(vxm_array *array)
     return VXM_OK;
 }
 
+/* What the first file says must outlast it. */
+static vxm_status keep_first(stack *all, const vxm_array *part)
+{
+    vxm_owner *owner = all->array->owner;
+    all->first = *part;
+    for (int extra = 0; extra < VXM_EXTRAS; extra++) {
+        if (part->extras.text[extra])
+            VXM_TRY(vxm_own_text(owner, (char **)&all->first.extras.text[extra], "%s", part->extras.text[extra]));
+    }
+    return vxm_own_metadata(owner, &all->first.info);
+}
+
 /* Opens every file once, so that a bad one is found before any work. */
 static vxm_status check_files(stack *all, int64_t *workspace)
 {
@@ -120,7 +132,7 @@ static vxm_status check_files(stack *all, int64_t *workspace)
     for (int64_t file = 0; file < all->series.count; file++) {
         VXM_TRY(open_part(all, own, file));
         if (file == 0)
-            all->first = own->part;
+            VXM_TRY(keep_first(all, &own->part));
         *workspace = VXM_MAX(*workspace, own->part.access.workspace_bytes + FILE_OVERHEAD);
         for (const vxm_file_link *link = own->part.files; link; link = link->next)
             VXM_TRY(vxm_copy_link(all->array->owner, link, &all->array->files));
