@@ -48,11 +48,14 @@ vxm_status vxm_csv_start(vxm_csv_writer *writer)
 /* Most fields are counts and coordinates, and printf would take most of the time of a large table. */
 static char *format_number(char *text, double value)
 {
-    if (!(value >= 0 && value <= 0x1p63 && value == floor(value))) {
+    if (!(fabs(value) <= 0x1p63 && value == floor(value))) {
         *text = '\0';
         vxm_append(text, LONGEST_FIELD, isnan(value) ? "NaN" : "%.12g", value);
         return text + strlen(text);
     }
+    if (value < 0)
+        *text++ = '-';
+    value = fabs(value);
     int digits = 1;
     for (uint64_t rest = (uint64_t)value; rest >= 10; rest /= 10)
         digits++;

@@ -245,3 +245,11 @@ def test_a_script_may_hold_a_unicode_minus(voxmill, save, tmp_path):
     script = save("s.vxm", f"mask = raw | threshold value={MINUS}0.5")
     voxmill("run", "--script", script, "raw=in.npy", "mask=out.npy")
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy") != 0, IMAGE - 1 > -0.5)
+
+
+def test_a_negative_whole_number_is_written_in_full(voxmill, tmp_path):
+    image = np.full((1, 11, 101), -2_000_000_001, np.int32)
+    np.save(tmp_path / "image.npy", image)
+    np.save(tmp_path / "labels.npy", np.ones(image.shape, np.uint8))
+    voxmill("measure", "labels.npy", "t.csv", "--image", "image.npy")
+    assert str(image.sum(dtype=np.int64)) in (tmp_path / "t.csv").read_text().replace("\n", ",").split(",")
