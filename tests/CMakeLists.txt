@@ -5,10 +5,10 @@ file(GLOB probes CONFIGURE_DEPENDS c/probe*.c)
 add_library(probe MODULE ${probes} ${objects})
 target_link_libraries(probe PRIVATE voxmill_uses)
 
-foreach(layer card serial)
+foreach(layer card serial control_groups)
   add_library(${layer} MODULE layer/${layer}.c)
   target_include_directories(${layer} SYSTEM PRIVATE ${OPENCL_HEADERS})
-  target_link_libraries(${layer} PRIVATE Threads::Threads)
+  target_link_libraries(${layer} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 
 file(GLOB programs CONFIGURE_DEPENDS c/test_*.c)

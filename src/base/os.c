@@ -1,6 +1,8 @@
 /* base/os.h on Linux. */
 #include "base/os.h"
 
+#include "base/control_group.h"
+
 #include <dlfcn.h>
 #include <locale.h>
 #include <math.h>
@@ -16,110 +18,37 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LINE = 1024 };
-
-/* The rest of the first line of folder/name that starts with `key`. */
-static bool find_line(const char *folder, const char *name, const char *key, char rest[LINE])
-{
-    char path[2 * LINE];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return false;
-    char line[LINE];
-    bool found = false;
-    while (!found && fgets(line, sizeof line, file))
-        found = strncmp(line, key, strlen(key)) == 0;
-    fclose(file);
-    if (found)
-        snprintf(rest, LINE, "%.*s", (int)strcspn(line + strlen(key), "\n"), line + strlen(key));
-    return found;
-}
-
-static double find_number(const char *folder, const char *name, const char *key, double absent)
-{
-    char rest[LINE];
-    const char *end;
-    if (!find_line(folder, name, key, rest))
-        return absent;
-    const double value = vxm_os_parse_number(rest, &end);
-    return end == rest ? absent : value;
-}
-
-/* The folder of this process's control group: version 2's, or version 1's for the given controller. */
-static bool group_folder(const char *controller, char folder[LINE])
-{
-    FILE *file = fopen("/proc/self/cgroup", "re");
-    if (!file)
-        return false;
-    char key[32];
-    char line[LINE / 2];
-    const char *found = NULL;
-    snprintf(key, sizeof key, ":%s:", controller);
-    while (!found && fgets(line, sizeof line, file))
-        found = strstr(line, key);
-    fclose(file);
-    if (found) {
-        found += strlen(key);
-        snprintf(folder, LINE, "/sys/fs/cgroup/%s%.*s", controller, (int)strcspn(found, "\n"), found);
-    }
-    return found;
-}
-
-/* Any ancestor of a group may hold the limit: Slurm puts it on the job, not on the task. */
-static double tightest_limit(const char *controller, double (*limit_of)(const char *folder))
-{
-    char folder[LINE];
-    double least = INFINITY;
-    if (!group_folder(controller, folder))
-        return least;
-    while (strlen(folder) >= strlen("/sys/fs/cgroup")) {
-        least = fmin(least, limit_of(folder));
-        *strrchr(folder, '/') = '\0';
-    }
-    return least;
-}
-
-/* Cached files count as used, but are dropped when memory is wanted. */
-static double room_in_group(const char *folder)
-{
-    const double limit =
-        find_number(folder, "memory.max", "", find_number(folder, "memory.limit_in_bytes", "", INFINITY));
-    if (isinf(limit))
-        return limit;
-    const double used = find_number(folder, "memory.current", "", find_number(folder, "memory.usage_in_bytes", "", 0));
-    const double cached =
-        find_number(folder, "memory.stat", "inactive_file ", 0) + find_number(folder, "memory.stat", "active_file ", 0);
-    return limit - fmax(0, used - cached);
-}
-
-static double processors_in_group(const char *folder)
-{
-    char rest[LINE];
-    const char *end;
-    if (!find_line(folder, "cpu.max", "", rest))
-        return INFINITY;
-    const double quota = vxm_os_parse_number(rest, &end);
-    return end == rest ? INFINITY : ceil(quota / vxm_os_parse_number(end, &end));
-}
-
 int vxm_os_processors(void)
 {
     cpu_set_t allowed;
     const long count =
         sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)fmax(1, fmin((double)count, tightest_limit("", processors_in_group)));
+    return (int)fmax(1, fmin((double)count, vxm_control_group_processors()));
+}
+
+/* What a limit of setrlimit leaves. `key` names the line of the process's status that counts against it, in KiB. */
+static double free_within_limit(int resource, const char *key)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return INFINITY;
+    return (double)limit.rlim_cur - 1024 * vxm_system_number("/proc/self", "status", key, 0);
+}
+
+static double memory_fact(const char *key, double absent)
+{
+    return 1024 * vxm_system_number("/proc", "meminfo", key, absent / 1024);
 }
 
 int64_t vxm_os_free_memory(void)
 {
-    const double page = (double)sysconf(_SC_PAGESIZE);
-    const double unused = (double)sysconf(_SC_AVPHYS_PAGES) * page;
-    double room = 1024 * find_number("/proc", "meminfo", "MemAvailable:", unused / 1024);
-    room = fmin(room, fmin(tightest_limit("", room_in_group), tightest_limit("memory", room_in_group)));
-    struct rlimit space;
-    if (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
-        room = fmin(room, (double)space.rlim_cur - page * find_number("/proc/self", "statm", "", 0));
+    enum { NEVER_OVERCOMMIT = 2 };
+    double room = memory_fact("MemAvailable:", (double)sysconf(_SC_AVPHYS_PAGES) * (double)sysconf(_SC_PAGESIZE));
+    if (vxm_system_number("/proc/sys/vm", "overcommit_memory", "", 0) == NEVER_OVERCOMMIT)
+        room = fmin(room, memory_fact("CommitLimit:", INFINITY) - memory_fact("Committed_AS:", 0));
+    room = fmin(room, vxm_control_group_free_memory());
+    room = fmin(room, free_within_limit(RLIMIT_AS, "VmSize:"));
+    room = fmin(room, free_within_limit(RLIMIT_DATA, "VmData:"));
     return (int64_t)fmax(0, room);
 }
 
