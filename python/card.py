@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
+import functools
+import subprocess
 from pathlib import Path
+
+
+@functools.cache
+def _run_self_tests(build: Path) -> None:
+    """Caches their results, so that the calls which the card counts and fails are a job's own."""
+    subprocess.run([build / "voxmill", "devices"], capture_output=True, check=True)
 
 
 def card_environment(build: Path, settings: str, log: Path | None = None) -> dict[str, str]:
     """The variables that put a process on the card. The log starts empty."""
+    _run_self_tests(build)
     variables = {"OPENCL_LAYERS": str(build / "tests" / "libcard.so"), "CARD": settings}
     if log:
         log.write_text("")

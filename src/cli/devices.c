@@ -18,6 +18,14 @@ static vxm_phrase bytes_of(const json_t *object, const char *key)
     return vxm_bytes_text(json_number_value(json_object_get(object, key)));
 }
 
+static void print_self_test(const json_t *device)
+{
+    if (text_of(device, "caveat"))
+        printf("   used only when named: %s\n", text_of(device, "caveat"));
+    else
+        printf("   self-test %s\n", json_is_true(json_object_get(device, "tested")) ? "passed" : "not yet run");
+}
+
 static void print_device(const json_t *device)
 {
     printf("%d: %s (%s)\n   %s\n", number_of(device, "number"), text_of(device, "name"), text_of(device, "class"),
@@ -34,6 +42,8 @@ static void print_device(const json_t *device)
                bytes_of(device, "budget_bytes").text, bytes_of(device, "largest_buffer_bytes").text,
                number_of(device, "compute_units"), number_of(device, "work_group_limit"),
                bytes_of(device, "local_memory_bytes").text);
+    if (number_of(device, "work_group_limit") && !text_of(device, "refusal"))
+        print_self_test(device);
 }
 
 vxm_status cli_devices(cli *call)

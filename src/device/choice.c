@@ -3,6 +3,7 @@
 
 #include "device/cpu.h"
 #include "device/opencl/opencl.h"
+#include "device/self_test.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,6 +29,9 @@ void vxm_list_devices(const vxm_host *host, vxm_device_list *list)
             list->devices[j - 1] = moved;
         }
     }
+    /* After ranking, so that a device keeps its number once it has been tested. */
+    for (int i = 0; i < list->count; i++)
+        vxm_recall_self_test(&list->devices[i]);
     list->advice = vxm_opencl_advice(list->devices, list->count);
 }
 
@@ -36,11 +40,18 @@ bool vxm_device_word_is_open(const char *word)
     return vxm_find_name(word, words) == WORD_AUTO;
 }
 
+const char *vxm_device_objection(const vxm_device_info *device, const char *word)
+{
+    if (device->refusal)
+        return device->refusal;
+    return vxm_device_word_is_open(word) ? device->caveat : NULL;
+}
+
 static bool answers_to(const vxm_device_info *device, int number, const char *word)
 {
     switch (vxm_find_name(word, words)) {
     case WORD_AUTO:
-        return !device->refusal && device->class != VXM_OPENCL_CPU;
+        return device->class <= VXM_NATIVE_CPU;
     case WORD_GPU:
         return device->class <= VXM_INTEGRATED_GPU;
     case WORD_CPU:
@@ -55,17 +66,34 @@ static bool answers_to(const vxm_device_info *device, int number, const char *wo
     }
 }
 
+void vxm_warn_of_devices_passed_over(vxm_host *host, const vxm_device_list *list, const char *word, int from,
+                                     int chosen)
+{
+    for (int i = from; i < list->count; i++) {
+        const vxm_device_info *device = &list->devices[i];
+        const char *objection = vxm_device_objection(device, word);
+        const bool better = i < chosen || (from == 0 && device->class < list->devices[chosen].class);
+        if (objection && better && answers_to(device, i, word))
+            VXM_WARN(host, "passing over %s: %s", device->name, objection);
+    }
+}
+
 vxm_status vxm_choose_device(vxm_host *host, const vxm_device_list *list, const char *word, int from, int *number)
 {
-    for (*number = from; *number < list->count; ++*number) {
-        const vxm_device_info *device = &list->devices[*number];
-        if (!answers_to(device, *number, word))
+    const vxm_device_info *refused = NULL;
+    for (int i = from; i < list->count; i++) {
+        const vxm_device_info *device = &list->devices[i];
+        if (!answers_to(device, i, word))
             continue;
-        if (device->refusal)
-            return VXM_FAIL(host, VXM_ERROR_DEVICE, "%s cannot be used: %s. Choose another with --device", device->name,
-                            device->refusal);
-        return VXM_OK;
+        if (!vxm_device_objection(device, word)) {
+            *number = i;
+            return VXM_OK;
+        }
+        refused = refused ? refused : device;
     }
+    if (refused)
+        return VXM_FAIL(host, VXM_ERROR_DEVICE, "%s cannot be used: %s. Choose another with --device", refused->name,
+                        vxm_device_objection(refused, word));
     const int known = vxm_find_name(word, words);
     if (known >= 0)
         return VXM_FAIL(host, VXM_ERROR_DEVICE, "no %s was found. %s, or use --device cpu",

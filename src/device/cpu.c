@@ -6,6 +6,7 @@
 #include "device/fft.h"
 #include "device/kernel.cl"
 
+#include <fenv.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -40,7 +41,8 @@ void vxm_cpu_describe(const vxm_host *host, vxm_device_info *info)
                               .memory = INT64_MAX / 4,
                               .largest_buffer = INT64_MAX / 4,
                               .compute_units = host->threads,
-                              .shares_host_memory = true};
+                              .shares_host_memory = true,
+                              .tested = true};
     snprintf(info->driver, sizeof info->driver, "%s", sets[vxm_cpu_isa()]);
 }
 
@@ -83,6 +85,15 @@ static vxm_status download(const vxm_buffer *from, int64_t offset, void *to, int
     return VXM_OK;
 }
 
+void vxm_cpu_call(vxm_cpu_function function, const vxm_call *call, const void *params, void *workspace)
+{
+    fenv_t callers;
+    fegetenv(&callers);
+    fesetenv(FE_DFL_ENV);
+    function(call, params, workspace);
+    fesetenv(&callers);
+}
+
 typedef struct running {
     vxm_cpu_function function;
     vxm_call call;
@@ -102,7 +113,7 @@ static vxm_status run_piece(void *state, int64_t index, int worker)
         call.tile.out.first[axis] = (int32_t)piece.first[axis];
         call.tile.out.end[axis] = (int32_t)piece.end[axis];
     }
-    run->function(&call, run->params, run->workspace + worker * run->workspace_bytes);
+    vxm_cpu_call(run->function, &call, run->params, run->workspace + worker * run->workspace_bytes);
     return VXM_OK;
 }
 

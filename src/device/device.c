@@ -5,7 +5,8 @@
 #include "device/fft.h"
 #include "device/opencl/opencl.h"
 
-const char *const vxm_device_class_names[] = {"discrete GPU", "integrated GPU", "native CPU", "OpenCL CPU", NULL};
+const char *const vxm_device_class_names[] = {"discrete GPU", "integrated GPU", "native CPU",
+                                              "OpenCL CPU",   "accelerator",    NULL};
 
 vxm_status vxm_device_open(vxm_host *host, const vxm_device_info *info, int caution, vxm_device **device)
 {

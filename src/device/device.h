@@ -9,8 +9,14 @@
 #include "base/memory.h"
 #include "device/kernel.h"
 
-/* In the order that `auto` prefers. */
-typedef enum vxm_device_class { VXM_DISCRETE_GPU, VXM_INTEGRATED_GPU, VXM_NATIVE_CPU, VXM_OPENCL_CPU } vxm_device_class;
+/* In the order that `auto` prefers. It takes none after the native CPU. */
+typedef enum vxm_device_class {
+    VXM_DISCRETE_GPU,
+    VXM_INTEGRATED_GPU,
+    VXM_NATIVE_CPU,
+    VXM_OPENCL_CPU,
+    VXM_ACCELERATOR
+} vxm_device_class;
 extern const char *const vxm_device_class_names[];
 
 typedef struct vxm_device_info {
@@ -25,7 +31,10 @@ typedef struct vxm_device_info {
     int group_limit;
     bool shares_host_memory;
     bool matrix_units;   /* it has the PTX instruction mma.sync.m16n8k16 */
+    bool exact_division; /* its driver offers correctly rounded division and square roots */
+    bool tested;         /* the next two include the result of the self-test */
     const char *refusal; /* why voxmill cannot use it, or NULL */
+    const char *caveat;  /* why it is used only when named, or NULL */
     void *platform, *id; /* the back end's */
 } vxm_device_info;
 

@@ -3,6 +3,7 @@
 
 #include "base/os.h"
 #include "device/cpu.h"
+#include "device/self_test.h"
 
 #include <strings.h>
 
@@ -35,6 +36,40 @@ const vxm_device_list *vxm_engine_devices(vxm_engine *engine)
     return &engine->devices;
 }
 
+static vxm_status open_and_test(vxm_host *host, vxm_device_info *info)
+{
+    vxm_device *device;
+    VXM_TRY(vxm_device_open(host, info, 0, &device));
+    const vxm_status status = vxm_run_self_test(device, info);
+    vxm_device_close(device);
+    return status;
+}
+
+vxm_status vxm_engine_test_devices(vxm_engine *engine)
+{
+    vxm_host *host = &engine->host;
+    const int count = vxm_engine_devices(engine)->count;
+    for (vxm_device_info *info = engine->devices.devices; info < engine->devices.devices + count; info++) {
+        vxm_recall_self_test(info); /* a twin may just have been tested */
+        const vxm_status status = info->tested || info->refusal ? VXM_OK : open_and_test(host, info);
+        if (status == VXM_ERROR_DEVICE) {
+            const vxm_phrase cause = vxm_phrase_of("%s", host->message);
+            vxm_clear_error(host);
+            VXM_WARN(host, "%s; its self-test will be tried again when it is used", cause.text);
+        } else {
+            VXM_TRY(status);
+        }
+    }
+    return VXM_OK;
+}
+
+static void warn_of_caveat(vxm_engine *engine)
+{
+    if (engine->chosen.caveat)
+        VXM_WARN(&engine->host, "using %s because it was named, although %s", engine->chosen.name,
+                 engine->chosen.caveat);
+}
+
 vxm_status vxm_engine_choose(vxm_engine *engine, int from)
 {
     const char *word = vxm_engine_device_word(engine);
@@ -49,17 +84,15 @@ vxm_status vxm_engine_choose(vxm_engine *engine, int from)
     engine->chosen = list->devices[engine->chosen_number];
     if (*list->advice.text && vxm_device_word_is_open(word))
         VXM_WARN(&engine->host, "running on the CPU. %s", list->advice.text);
-    for (int i = 0; i < list->count && from == 0 && vxm_device_word_is_open(word); i++) {
-        if (list->devices[i].refusal && list->devices[i].class < engine->chosen.class)
-            VXM_WARN(&engine->host, "passing over %s: %s", list->devices[i].name, list->devices[i].refusal);
-    }
+    vxm_warn_of_devices_passed_over(&engine->host, list, word, from, engine->chosen_number);
+    warn_of_caveat(engine);
     if (engine->chosen.class != VXM_NATIVE_CPU && engine->settings.device_memory > engine->chosen.memory)
         VXM_WARN(&engine->host, "%s has only %s, less than --device-memory; keeping within that", engine->chosen.name,
                  vxm_bytes_text((double)engine->chosen.memory).text);
     return VXM_OK;
 }
 
-/* Without shared seats, as in containers, the part's number still spreads them. */
+/* If processes cannot see each other's GPU locks, as in containers, part i takes GPU i mod n. */
 vxm_status vxm_engine_spread(vxm_engine *engine, int part)
 {
     enum { MOST_SEATS = 64 }; /* at each */
@@ -67,16 +100,20 @@ vxm_status vxm_engine_spread(vxm_engine *engine, int part)
     if (engine->seat.taken || !(vxm_device_word_is_open(word) || strcasecmp(word, "gpu") == 0))
         return VXM_OK;
     const vxm_device_list *list = vxm_engine_devices(engine);
-    int count = 0, seat = 0;
-    while (count < list->count && list->devices[count].class == list->devices[0].class &&
-           list->devices[count].class <= VXM_INTEGRATED_GPU && !list->devices[count].refusal)
-        count++;
+    int equals[VXM_MAX_DEVICES], count = 0, seat = 0;
+    for (int i = 0; i < list->count; i++) {
+        const vxm_device_info *device = &list->devices[i];
+        if (device->class <= VXM_INTEGRATED_GPU && !vxm_device_objection(device, word) &&
+            (count == 0 || device->class == list->devices[equals[0]].class))
+            equals[count++] = i;
+    }
     if (count < 2)
         return VXM_OK;
-    while (seat < MOST_SEATS * count &&
-           !vxm_os_take_seat(vxm_phrase_of("gpu-%d-%d", (part + seat) % count, seat / count).text, &engine->seat))
+    while (
+        seat < MOST_SEATS * count &&
+        !vxm_os_take_seat(vxm_phrase_of("gpu-%d-%d", equals[(part + seat) % count], seat / count).text, &engine->seat))
         seat++;
-    const int number = (part + seat) % count;
+    const int number = equals[(part + seat) % count];
     if (number != engine->chosen_number)
         vxm_engine_close(engine);
     vxm_notify(&engine->host, VXM_NOTE, "taking device %d, of %d GPUs", number, count);
@@ -90,6 +127,23 @@ vxm_status vxm_engine_open_cpu(vxm_engine *engine)
     return engine->cpu ? VXM_OK : vxm_device_open(&engine->host, &info, 0, &engine->cpu);
 }
 
+const char *vxm_engine_objection(const vxm_engine *engine)
+{
+    return vxm_device_objection(&engine->chosen, vxm_engine_device_word(engine));
+}
+
+/* On the job's own context, so that a first start pays for no second one, and a fault meets the usual recovery. */
+static vxm_status test_chosen(vxm_engine *engine)
+{
+    vxm_device_info *listed = &engine->devices.devices[engine->chosen_number];
+    if (!listed->tested)
+        VXM_TRY(vxm_run_self_test(engine->device, listed));
+    engine->chosen = *listed;
+    if (!vxm_engine_objection(engine))
+        warn_of_caveat(engine);
+    return VXM_OK;
+}
+
 vxm_status vxm_engine_open(vxm_engine *engine)
 {
     if (engine->chosen.class == VXM_NATIVE_CPU)
@@ -98,6 +152,11 @@ vxm_status vxm_engine_open(vxm_engine *engine)
         VXM_TRY(vxm_device_open(&engine->host, &engine->chosen, engine->caution, &engine->device));
     engine->device->forms = engine->settings.forms;
     engine->device->out_of_memory = false;
+    if (!engine->chosen.tested)
+        VXM_TRY(test_chosen(engine));
+    if (vxm_engine_objection(engine))
+        return VXM_FAIL(&engine->host, VXM_ERROR_DEVICE, "%s cannot be used: %s", engine->chosen.name,
+                        vxm_engine_objection(engine));
     return VXM_OK;
 }
 

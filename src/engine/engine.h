@@ -73,13 +73,17 @@ void vxm_engine_destroy(vxm_engine *engine);
 /* The word that picks the device: the setting, else VOXMILL_DEVICE, else auto. */
 const char *vxm_engine_device_word(const vxm_engine *engine);
 const vxm_device_list *vxm_engine_devices(vxm_engine *engine);
+/* Runs the self-test on each device that has no result yet. One that cannot run it now stays untested. */
+vxm_status vxm_engine_test_devices(vxm_engine *engine);
 /* Fills `chosen`, from device number `from` on. Opens nothing. */
 vxm_status vxm_engine_choose(vxm_engine *engine, int from);
 /* For one part of a job: of several GPUs that would do, chooses the one that the fewest other parts on this machine
  * use. */
 vxm_status vxm_engine_spread(vxm_engine *engine, int part);
 vxm_status vxm_engine_open_cpu(vxm_engine *engine);
+/* A device that has not had its self-test has it here. If it fails, so does this, and the objection says why. */
 vxm_status vxm_engine_open(vxm_engine *engine);
+const char *vxm_engine_objection(const vxm_engine *engine);
 /* Opens the chosen device on another thread, unless that is needless or there is none; the end must then follow. It has
  * a host of its own, so that a failure cannot disturb the caller; vxm_engine_open will meet it again and report it. */
 typedef struct vxm_early_open {

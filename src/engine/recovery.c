@@ -30,6 +30,22 @@ static vxm_status give_up(vxm_run *run, vxm_status status, const char *cure)
     return VXM_FAIL(run->host, status, "%s. %s", cause, cure);
 }
 
+static vxm_status take_next_device(vxm_run *run, int from)
+{
+    VXM_TRY(vxm_engine_choose(run->engine, from));
+    run->device_budget = vxm_engine_device_budget(run->engine);
+    run->halvings = run->losses_of_device = 0;
+    return VXM_OK;
+}
+
+/* The device has failed its self-test, before any work. The choice is made again as if that had been known. */
+static vxm_status choose_again(vxm_run *run)
+{
+    vxm_clear_error(run->host);
+    vxm_engine_close(run->engine);
+    return take_next_device(run, run->engine->chosen_number);
+}
+
 static vxm_status leave_device(vxm_run *run, bool for_memory)
 {
     vxm_engine *engine = run->engine;
@@ -41,9 +57,7 @@ static vxm_status leave_device(vxm_run *run, bool for_memory)
                          run, VXM_ERROR_DEVICE,
                          "It did not recover: use --device auto, which moves on to the next device, or --device cpu");
     /* The native CPU is always further down the list, and never fails in these ways. */
-    VXM_TRY(vxm_engine_choose(engine, engine->chosen_number + 1));
-    run->device_budget = vxm_engine_device_budget(engine);
-    run->halvings = run->losses_of_device = 0;
+    VXM_TRY(take_next_device(run, engine->chosen_number + 1));
     const vxm_phrase remedy = vxm_phrase_of("finishing on %s", engine->chosen.name);
     announce(run, &remedy);
     return VXM_OK;
@@ -66,6 +80,8 @@ vxm_status vxm_recover(vxm_run *run, vxm_status status, bool while_planning)
     }
     if (status != VXM_ERROR_DEVICE || while_planning || engine->record.recovery_count == VXM_MOST_RECOVERIES)
         return status;
+    if (vxm_engine_objection(engine))
+        return choose_again(run);
 
     vxm_phrase remedy;
     if (engine->device && engine->device->out_of_memory) {

@@ -2,7 +2,8 @@
  * its settings as name=number with blanks between, and what happens is appended to the file that CARD_LOG names.
  *
  *   gpu=1          CPU devices say that they are discrete GPUs
- *   integrated=1   and the first of them asked about says that it is an integrated GPU
+ *   accelerator=1  or rather that they are accelerators
+ *   integrated=1   or the first of them asked about says that it is an integrated GPU
  *   memory=B       bytes of memory; one buffer may take a quarter
  *   held=B         of which others hold this much, which shows only when a buffer is first used
  *   group=N        every kernel allows N work items, though the device allows more
@@ -12,8 +13,10 @@
  *   lose_at=N      the N-th launch loses the context: it is accepted, and fails only in its event and in later calls
  *   dead=1         once a context is lost, no other can be made on that device
  *   fail_allocation=N, fail_launch=N, fail_transfer=N, fail_build=N: that call returns an error
- *   spoil_transfer=N: that transfer is accepted and does nothing, and its event reports an error */
-#include "layer.h"
+ *   spoil_transfer=N: that transfer is accepted and does nothing, and its event reports an error
+ *
+ * disguise.h has the ways to make it compute wrongly. */
+#include "disguise.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -98,13 +101,15 @@ static void *counted(void *object)
 
 static cl_int get_device_info(cl_device_id device, cl_device_info what, size_t size, void *value, size_t *given)
 {
+    if (disguised_text(what))
+        return answer_text(disguised_text(what), size, value, given);
     const cl_int code = real.clGetDeviceInfo(device, what, size, value, given);
     cl_device_type type = 0;
     real.clGetDeviceInfo(device, CL_DEVICE_TYPE, sizeof type, &type, NULL);
     const bool poses = setting("gpu") && (type & CL_DEVICE_TYPE_CPU);
     first_device = poses && !first_device ? device : first_device;
     if (what == CL_DEVICE_TYPE && poses)
-        return answer(CL_DEVICE_TYPE_GPU, size, value);
+        return answer(setting("accelerator") ? CL_DEVICE_TYPE_ACCELERATOR : CL_DEVICE_TYPE_GPU, size, value);
     if (what == CL_DEVICE_HOST_UNIFIED_MEMORY && poses)
         return answer(setting("integrated") && device == first_device, sizeof(cl_bool), value);
     if ((what == CL_DEVICE_GLOBAL_MEM_SIZE || what == CL_DEVICE_MAX_MEM_ALLOC_SIZE) && setting("memory"))
@@ -287,7 +292,7 @@ static cl_int build_program(cl_program program, cl_uint count, const cl_device_i
         note("fail_build", number); /* twice: from the cache, and then from the text */
         return CL_BUILD_PROGRAM_FAILURE;
     }
-    return real.clBuildProgram(program, count, devices, options, notify, user);
+    return build_with_more_options(program, count, devices, options, notify, user);
 }
 
 static cl_int get_group_info(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info what, size_t size,
@@ -368,6 +373,7 @@ static void replace_calls(void)
     layered.clEnqueueWriteBufferRect = write_box;
     layered.clEnqueueReadBufferRect = read_box;
     layered.clGetExtensionFunctionAddressForPlatform = find_extension;
+    layered.clCreateProgramWithSource = create_program;
     layered.clBuildProgram = build_program;
     layered.clGetKernelWorkGroupInfo = get_group_info;
     layered.clSetKernelArg = set_argument;

@@ -186,10 +186,11 @@ def test_a_damaged_kernel_cache_is_rebuilt(on_card, tmp_path):
     cache = {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     small = {"chain": "threshold value=9", "image": STACK[:1], "env": cache}
     on_card("", **small)
-    (entry,) = (tmp_path / "cache" / "voxmill").iterdir()
-    entry.write_bytes(entry.read_bytes()[:100])
+    entries = list((tmp_path / "cache" / "voxmill").glob("*.kernel"))
+    for entry in entries:
+        entry.write_bytes(entry.read_bytes()[:100])
     assert on_card("", **small).report["recoveries"] == 0
-    assert entry.stat().st_size > 100
+    assert sum(entry.stat().st_size > 100 for entry in entries) == 1  # the other is the self-test
 
 
 @pytest.mark.parametrize("output", ["out.zarr", "out.h5", "out.ome.tif"])

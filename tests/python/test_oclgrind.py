@@ -41,17 +41,21 @@ def complaints(said):
 
 
 @pytest.fixture
-def grind(cpu, capfd, monkeypatch):
+def grind(cpu, capfd, monkeypatch, tmp_path_factory):
     """Runs a job on the CPU and in both forms of the kernels, and compares what it returns. The loader reads its
-    variables once, so these tests need a process to themselves. Cached kernels would lack their source."""
+    variables once, so these tests need a process to themselves. Cached kernels would lack their source, so only the
+    result of the self-test is kept."""
+    cache = tmp_path_factory.getbasetemp() / "simulator-cache"
     monkeypatch.setenv("OCL_ICD_VENDORS", SIMULATOR)
     monkeypatch.setenv("OPENCL_LAYERS", str(BUILD / "tests" / "libserial.so"))
-    monkeypatch.setenv("XDG_CACHE_HOME", os.devnull)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
     for name, value in SETTINGS.items():
         monkeypatch.setenv(f"OCLGRIND_{name}", os.environ.get(f"OCLGRIND_{name}", str(value)))
 
     def simulate(job, plain, options):
         monkeypatch.setenv("OCLGRIND_BUILD_OPTIONS", options)
+        for kernel in cache.glob("voxmill/*.kernel"):
+            kernel.unlink()
         with closing(Context(PROBE, device="Oclgrind")) as simulator:
             simulator.library.probe_set_forms(simulator.handle, plain, 0)
             result = job(simulator)

@@ -51,13 +51,7 @@ static vxm_status open_context(vxm_device *device)
     state->context = cl->CreateContext(properties, 1, &id, NULL, NULL, &code);
     for (int i = 0; i < VXM_CL_QUEUES && code == CL_SUCCESS; i++)
         state->queues[i] = cl->CreateCommandQueue(state->context, id, 0, &code);
-    if (code == CL_SUCCESS)
-        code = cl->GetDeviceInfo(id, CL_DEVICE_SINGLE_FP_CONFIG, sizeof state->floats, &state->floats, NULL);
-    VXM_TRY(vxm_cl_check(device, code, "starting"));
-    if (!(state->floats & CL_FP_DENORM))
-        VXM_WARN(device->host, "%s treats numbers below 1e-38 as zero; results that small can differ from the CPU's",
-                 device->info.name);
-    return VXM_OK;
+    return vxm_cl_check(device, code, "starting");
 }
 
 static int64_t host_bytes(const vxm_buffer *buffer)

@@ -101,20 +101,41 @@ static bool has_matrix_units(const vxm_cl *cl, cl_device_id id)
     return number(cl, id, CL_DEVICE_VENDOR_ID) == NVIDIA && number(cl, id, COMPUTE_CAPABILITY) >= 8;
 }
 
+/* Software renderers and emulators run on the CPU, whatever type they report. */
+static bool is_emulated(const char *name)
+{
+    static const char *const signs[] = {"llvmpipe", "softpipe", "SwiftShader", "Basic Render Driver", "Emulation"};
+    for (int i = 0; i < VXM_COUNT(signs); i++) {
+        if (strstr(name, signs[i]))
+            return true;
+    }
+    return false;
+}
+
+static vxm_device_class classify(const vxm_cl *cl, cl_device_id id)
+{
+    const int64_t type = number(cl, id, CL_DEVICE_TYPE);
+    if ((type & CL_DEVICE_TYPE_CPU) || is_emulated(words(cl, id, CL_DEVICE_NAME).text))
+        return VXM_OPENCL_CPU;
+    if (!(type & CL_DEVICE_TYPE_GPU))
+        return VXM_ACCELERATOR;
+    return number(cl, id, CL_DEVICE_HOST_UNIFIED_MEMORY) ? VXM_INTEGRATED_GPU : VXM_DISCRETE_GPU;
+}
+
 static void describe(const vxm_cl *cl, cl_platform_id platform, cl_device_id id, vxm_device_info *info)
 {
-    const bool gpu = !(number(cl, id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU);
+    const vxm_device_class class = classify(cl, id);
     const bool unified = number(cl, id, CL_DEVICE_HOST_UNIFIED_MEMORY);
-    *info = (vxm_device_info){.class = !gpu      ? VXM_OPENCL_CPU
-                                       : unified ? VXM_INTEGRATED_GPU
-                                                 : VXM_DISCRETE_GPU,
+    const int64_t floats = number(cl, id, CL_DEVICE_SINGLE_FP_CONFIG);
+    *info = (vxm_device_info){.class = class,
                               .memory = number(cl, id, CL_DEVICE_GLOBAL_MEM_SIZE),
                               .largest_buffer = number(cl, id, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
                               .local_memory = number(cl, id, CL_DEVICE_LOCAL_MEM_SIZE),
                               .compute_units = (int)number(cl, id, CL_DEVICE_MAX_COMPUTE_UNITS),
                               .group_limit = (int)number(cl, id, CL_DEVICE_MAX_WORK_GROUP_SIZE),
-                              .shares_host_memory = unified || !gpu,
+                              .shares_host_memory = unified || class == VXM_OPENCL_CPU,
                               .matrix_units = has_matrix_units(cl, id),
+                              .exact_division = floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
                               .refusal = refusal(cl, id),
                               .platform = platform,
                               .id = id};

@@ -47,7 +47,6 @@ typedef struct vxm_cl_device {
     const vxm_cl *cl;
     cl_context context;
     cl_command_queue queues[VXM_CL_QUEUES];
-    cl_device_fp_config floats;
     vxm_cl_kernel *kernels;
     cl_event pending[VXM_CL_PENDING]; /* launches not yet confirmed */
     int pending_count;

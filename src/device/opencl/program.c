@@ -1,81 +1,33 @@
 /* Building kernels, through a cache on disk that is keyed by device, driver, options and text. */
-#include "base/file.h"
-#include "base/os.h"
+#include "device/disk_cache.h"
 #include "device/opencl/driver.h"
 
-#include <inttypes.h>
 #include <string.h>
 
-enum { LARGEST_BINARY = 256 << 20 };
-
-/* FNV-1a. */
-static uint64_t hash(uint64_t state, const void *data, size_t bytes)
-{
-    for (size_t i = 0; i < bytes; i++)
-        state = (state ^ ((const unsigned char *)data)[i]) * 0x100000001b3U;
-    return state;
-}
-
-/* A cache file is a binary followed by its hash, since drivers crash on damaged binaries. The cache has its own host:
- * its failures cost only time, and must not stop the job. */
-typedef struct cache_entry {
-    vxm_host host;
-    vxm_owner owner;
-    uint64_t key;
-    char *folder, *path;
-} cache_entry;
-
-static vxm_status locate(cache_entry *entry, const vxm_device_info *info, const char *options, const char *text)
-{
-    char folder[4096];
-    const char *const parts[] = {info->name, info->driver, options, text};
-    entry->key = 0xcbf29ce484222325U;
-    for (int i = 0; i < VXM_COUNT(parts); i++)
-        entry->key = hash(entry->key, parts[i], strlen(parts[i]) + 1);
-    if (!vxm_os_cache_folder(folder, sizeof folder))
-        return VXM_ERROR_INPUT;
-    VXM_TRY(vxm_own_text(&entry->owner, &entry->folder, "%s", folder));
-    return vxm_own_text(&entry->owner, &entry->path, "%s/%016" PRIx64 ".kernel", folder, entry->key);
-}
-
-static vxm_status load(cache_entry *entry, const vxm_device *device, const char *options, cl_program *program)
+/* NULL if the cache has no binary that the driver accepts. */
+static cl_program load(vxm_cache_entry *entry, const vxm_device *device, const char *options)
 {
     const vxm_cl_device *state = device->state;
-    vxm_file *file;
-    unsigned char *binary;
-    VXM_TRY(vxm_file_open(&entry->owner, entry->path, &file));
-    if (file->size <= (int64_t)sizeof(uint64_t) || file->size > LARGEST_BINARY)
-        return VXM_ERROR_INPUT;
-    VXM_NEW(&entry->owner, binary, file->size);
-    VXM_TRY(vxm_file_read(file, 0, file->size, binary));
-    const size_t bytes = (size_t)file->size - sizeof(uint64_t);
-    const uint64_t expected = hash(entry->key, binary, bytes);
-    if (memcmp(binary + bytes, &expected, sizeof expected) != 0)
-        return VXM_ERROR_INPUT;
-
+    size_t bytes;
+    const unsigned char *binary = vxm_cache_entry_load(entry, &bytes);
+    if (!binary)
+        return NULL;
     cl_device_id id = device->info.id;
-    const unsigned char *binaries[] = {binary};
-    cl_program made = state->cl->CreateProgramWithBinary(state->context, 1, &id, &bytes, binaries, NULL, NULL);
-    if (made && state->cl->BuildProgram(made, 1, &id, options, NULL, NULL) == CL_SUCCESS)
-        *program = made;
-    else if (made)
-        state->cl->ReleaseProgram(made);
-    return VXM_OK;
+    cl_program made = state->cl->CreateProgramWithBinary(state->context, 1, &id, &bytes, &binary, NULL, NULL);
+    if (!made || state->cl->BuildProgram(made, 1, &id, options, NULL, NULL) == CL_SUCCESS)
+        return made;
+    state->cl->ReleaseProgram(made);
+    return NULL;
 }
 
-static vxm_status save(cache_entry *entry, const vxm_cl *cl, cl_program program)
+static void save(vxm_cache_entry *entry, const vxm_cl *cl, cl_program program)
 {
     size_t bytes = 0;
-    unsigned char *binary;
     if (cl->GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL) != CL_SUCCESS || !bytes)
-        return VXM_ERROR_DEVICE;
-    VXM_NEW(&entry->owner, binary, (int64_t)(bytes + sizeof(uint64_t)));
-    if (cl->GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) != CL_SUCCESS)
-        return VXM_ERROR_DEVICE;
-    const uint64_t check = hash(entry->key, binary, bytes);
-    memcpy(binary + bytes, &check, sizeof check);
-    vxm_make_folders(entry->folder);
-    return vxm_file_save(&entry->host, entry->path, binary, (int64_t)(bytes + sizeof check));
+        return;
+    unsigned char *binary = vxm_allocate(&entry->owner, (int64_t)bytes, 1);
+    if (binary && cl->GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == CL_SUCCESS)
+        vxm_cache_entry_save(entry, binary, bytes);
 }
 
 static cl_int compile(const vxm_device *device, const char *text, const char *options, cl_program *program)
@@ -90,19 +42,16 @@ static cl_int compile(const vxm_device *device, const char *text, const char *op
 cl_int vxm_cl_build_program(const vxm_device *device, const char *text, const char *options, cl_program *program)
 {
     const vxm_cl_device *state = device->state;
-    cache_entry entry = {.owner = {.host = &entry.host}};
-    vxm_host_init(&entry.host);
-    const bool cached = locate(&entry, &device->info, options, text) == VXM_OK;
+    vxm_cache_entry entry;
+    vxm_cache_entry_open(&entry, &device->info, "kernel", options, text);
     cl_int code = CL_SUCCESS;
-    if (cached)
-        load(&entry, device, options, program);
+    *program = load(&entry, device, options);
     if (!*program) {
         code = compile(device, text, options, program);
-        if (code == CL_SUCCESS && cached)
+        if (code == CL_SUCCESS && entry.path)
             save(&entry, state->cl, *program);
     }
-    vxm_empty(&entry.owner);
-    vxm_host_destroy(&entry.host);
+    vxm_cache_entry_close(&entry);
     return code;
 }
 
@@ -138,9 +87,8 @@ static vxm_status build(vxm_device *device, vxm_cl_kernel *built)
 {
     const vxm_cl_device *state = device->state;
     const bool tuned = built->in_type >= 0;
-    const bool exact_division = state->floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-    vxm_phrase options =
-        vxm_phrase_of("-cl-std=CL1.2 -w%s", exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+    vxm_phrase options = vxm_phrase_of("-cl-std=CL1.2 -w%s",
+                                       device->info.exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
     if (tuned)
         vxm_append(options.text, sizeof options.text, " -DFORM=%s -DFORM_%s -DIN_TYPE=%d -DOUT_TYPE=%d", built->name,
                    built->name, built->in_type, built->out_type);

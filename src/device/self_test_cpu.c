@@ -1,0 +1,7 @@
+/* The self-test's expected results. It needs no tuned form. */
+#include "device/self_test.cl"
+#include "device/simd.h"
+
+#define self_test_tuned self_test_plain
+
+VXM_CPU_FORMS(self_test);
