@@ -38,9 +38,15 @@ FORMULAS = {
     "negative": "-{}",
     "absolute": "abs({})",
 }
+# calc gives floats where a divisor may be 0. These divide by max(abs(b), 1), in a form that it knows to be positive,
+# and so stay integers. They give 0 for a divisor of 0, as NumPy does.
+OF_INTEGERS = {
+    "floor_divide": "({1} != 0) * (where({1} < 0, -{0}, {0}) // (abs(abs({1}) - ({1} != 0)) + 1))",
+    "remainder": "where({1} < 0, -1, 1) * (where({1} < 0, -{0}, {0}) % (abs(abs({1}) - ({1} != 0)) + 1))",
+}
 LOGIC = ("bitwise_and", "bitwise_or", "bitwise_xor", "invert")
 NAMES = "abcdef"
-LONGEST_SHARED = 400  # the characters, and the brackets, of a formula that may become part of another
+LONGEST_SHARED = 300  # the characters, and the brackets, of a formula that may become part of another
 DEEPEST_SHARED = 10
 
 
@@ -78,6 +84,10 @@ def is_truth(operand: Any) -> bool:
     return operand.kind == "mask" if isinstance(operand, _volume.Volume) else isinstance(operand, bool | np.bool_)
 
 
+def is_integer(operand: Any) -> bool:
+    return isinstance(operand, int) or (not isinstance(operand, float) and operand.dtype.kind in "biu")
+
+
 def formula_of(operand: Any) -> Formula:
     """Two of them have no more inputs than calc takes."""
     if not isinstance(operand, _volume.Volume):
@@ -96,7 +106,8 @@ def joined(name: str, operands: list[Any], leading: int) -> Formula:
     inputs = {id(one): one for part in (parts[leading], *parts) for one in part.inputs}
     places = {key: f"{{{place}}}" for place, key in enumerate(inputs)}
     words = [f"({part.text.format(*(places[id(one)] for one in part.inputs))})" for part in parts]
-    return Formula(FORMULAS[name].format(*words), tuple(inputs.values()))
+    by_image = name in OF_INTEGERS and isinstance(operands[1], _volume.Volume) and all(map(is_integer, operands))
+    return Formula((OF_INTEGERS if by_image else FORMULAS)[name].format(*words), tuple(inputs.values()))
 
 
 def operate(name: str, *values: Any) -> Volume:

@@ -34,9 +34,18 @@ def test_wide_integers_are_exact(vx, dtype):
     wide = (2**30 + A.astype("i8")).astype(dtype)
     volume, other = vx.Volume(wide.astype(dtype.replace("8", "4"))), wide[::-1]
     for operand in (2**30 + 3, np.dtype(dtype).type(3), other - 2**30 + 1):
-        for function in (*COMPARISONS, operator.floordiv, operator.mod):
+        for function in (*COMPARISONS, operator.mod):
             np.testing.assert_array_equal(read(vx, function(volume, operand)), function(wide.astype("i8"), operand))
+        assert read(vx, volume // operand == wide // operand).all()
         np.testing.assert_array_equal(read(vx, (volume * 3 - operand) % 7), (wide.astype("i8") * 3 - operand) % 7)
+
+
+def test_integers_divide_as_numpy_s(vx):
+    a, b = RNG.integers(-9, 9, (2, 40, 40), np.int16)
+    with np.errstate(divide="ignore"):
+        for function in (operator.floordiv, operator.mod):
+            np.testing.assert_array_equal(read(vx, function(vx.Volume(a), b)), function(a, b))
+            np.testing.assert_array_equal(read(vx, function(-7, vx.Volume(b))), function(-7, b))
 
 
 def test_long_formulas_and_many_inputs(vx):
