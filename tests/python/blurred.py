@@ -82,4 +82,4 @@ def agard(image, psf, iterations, method, wiener_start=False):
         fits.append(np.abs(y - model).sum() / y.sum())
         x = (x * y / model if method == "gold" else x + y - model).clip(0)
         x *= y.sum() / x.sum()
-    return x, fits
+    return ndimage.gaussian_filter(x, 1) if method == "gold" else x, fits

@@ -1,5 +1,6 @@
 /* Gold's and van Cittert's steps in the scheme of Agard (1984). They compare voxel with voxel, so the estimate has the
- * image's size and is mirrored at its edges. Each turn rescales, and every fifth blurs, what the last one left. */
+ * image's size and is mirrored at its edges. Each iteration rescales what the one before left. Every fifth estimate
+ * is blurred, and so is Gold's last, whose ratios turn noise into speckle. */
 #include "ops/deconvolve/restoration.h"
 #include "ops/filter/gaussian.h"
 
@@ -88,5 +89,7 @@ vxm_status vxm_agard(vxm_restoration *r, vxm_node **result)
     VXM_TRY(vxm_add_rule(r, refresh, (vxm_rule_inputs){.estimate = loop->states[0], blurred}, &r->info, &estimate));
     VXM_TRY(vxm_add_rule(r, update, (vxm_rule_inputs){&forth, estimate, r->image, estimate, NULL}, &r->info, &next));
     VXM_TRY(vxm_close_loop(r->graph, loop, next));
+    if (r->recipe->method == VXM_GOLD)
+        VXM_TRY(blur(r, next, &next));
     return vxm_add_rule(r, rescale, (vxm_rule_inputs){.estimate = next}, &r->info, result);
 }

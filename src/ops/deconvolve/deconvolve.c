@@ -171,7 +171,8 @@ const vxm_operation vxm_op_deconvolve = {
     .name = "deconvolve",
     .summary = "Undo a microscope's blur, with a measured PSF or one computed from the optics",
     .details =
-        "Give psf, or else na, wavelength and ni. A measured PSF is scaled to a sum of 1, centred on its brightest "
+        "Give psf, or else na, wavelength and ni. A measured PSF is scaled to a sum of 1, unwrapped if its peak "
+        "lies in the corner as for an FFT, freed of a camera's offset, centred on its brightest "
         "voxel, and resampled if its voxel size is known to differ from the image's. NaN and saturated voxels count "
         "as not measured, and negative ones as 0. The result is float32; tilings and devices agree to about 1e-5. "
         "The page deconvolution.md of the manual compares the methods.",

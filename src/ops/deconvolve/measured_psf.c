@@ -7,6 +7,7 @@
 
 #define SAME_STEP 0.01 /* voxel sizes that differ by less are equal */
 #define MOST_STEP_RATIO 20.0
+enum { FEWEST_WITH_OFFSET = 200 }; /* voxels; a smaller PSF has no surroundings that could show an offset */
 
 typedef struct tidying {
     vxm_graph *graph;
@@ -18,12 +19,11 @@ typedef struct tidying {
 static vxm_status drop_negatives(tidying *t)
 {
     int64_t negative = 0;
-    double sum = 0, least = INFINITY;
+    double sum = 0;
     for (float *value = t->psf.values; value < t->psf.values + vxm_pattern_voxels(&t->psf); value++) {
         negative += *value < 0;
         *value = fmaxf(*value, 0);
         sum += *value;
-        least = fmin(least, *value);
     }
     if (sum == 0)
         return VXM_FAIL(
@@ -32,12 +32,6 @@ static vxm_status drop_negatives(tidying *t)
             t->name.text);
     if (negative)
         VXM_WARN(t->graph->host, "%s has %" PRId64 " negative voxels, which count as 0", t->name.text, negative);
-    const double floor_share = least * (double)vxm_pattern_voxels(&t->psf) / sum;
-    if (floor_share > 0.5 && vxm_pattern_voxels(&t->psf) > 1000)
-        VXM_WARN(
-            t->graph->host,
-            "%s is nowhere under %g, which makes %.0f%% of its sum. If that is the camera's offset, subtract it first",
-            t->name.text, least, 100 * floor_share);
     return VXM_OK;
 }
 
@@ -67,11 +61,117 @@ static void find_peak(vxm_pattern *psf)
     }
 }
 
-static void recentre(tidying *t)
+static int64_t stride_of(const vxm_pattern *psf, int axis)
+{
+    return axis == 0 ? 1 : axis == 1 ? psf->size[0] : psf->size[0] * psf->size[1];
+}
+
+/* The maximum of one plane across the axis. Sums would not do: a widefield PSF has the same sum in every plane. */
+static float plane_maximum(const vxm_pattern *psf, int axis, int64_t plane)
+{
+    const int64_t run = stride_of(psf, axis);
+    float most = 0;
+    for (int64_t first = plane * run; first < vxm_pattern_voxels(psf); first += run * psf->size[axis]) {
+        for (int64_t i = 0; i < run; i++)
+            most = fmaxf(most, psf->values[first + i]);
+    }
+    return most;
+}
+
+/* A PSF made for an FFT has its peak near one end, and goes on at the far end about as brightly as it does at the same
+ * distance on the peak's other side. One that was cropped near its peak is dark at the far end. */
+static bool is_wrapped(const vxm_pattern *psf, int axis)
+{
+    const int64_t size = psf->size[axis], peak = psf->centre[axis], margin = VXM_MIN(peak, size - 1 - peak);
+    if (size < 3 || 4 * margin >= size)
+        return false;
+    const bool at_start = peak == margin;
+    float dimmest = INFINITY;
+    for (int64_t plane = 0; plane < size; plane++)
+        dimmest = fminf(dimmest, plane_maximum(psf, axis, plane));
+    const float far_end = plane_maximum(psf, axis, at_start ? size - 1 : 0) - dimmest;
+    const float opposite = plane_maximum(psf, axis, at_start ? peak + margin + 1 : peak - margin - 1) - dimmest;
+    const bool above_noise = far_end > 0.01 * (plane_maximum(psf, axis, peak) - dimmest);
+    return far_end >= 0.2 * opposite && (margin == 0 || above_noise);
+}
+
+static void reverse(float *values, int64_t count)
+{
+    for (int64_t i = 0; i < count / 2; i++) {
+        const float held = values[i];
+        values[i] = values[count - 1 - i];
+        values[count - 1 - i] = held;
+    }
+}
+
+/* As numpy.roll, in place, by three reversals. */
+static void roll(const vxm_pattern *psf, int axis, int64_t planes)
+{
+    const int64_t length = stride_of(psf, axis) * psf->size[axis], shift = stride_of(psf, axis) * planes;
+    for (float *block = psf->values; block < psf->values + vxm_pattern_voxels(psf); block += length) {
+        reverse(block, length);
+        reverse(block, shift);
+        reverse(block + shift, length - shift);
+    }
+}
+
+/* Undoes ifftshift; or fftshift, which leaves the peak of an odd size in the last plane. */
+static void unwrap(tidying *t)
+{
+    vxm_pattern *psf = &t->psf;
+    char axes[16] = "";
+    for (int axis = 0; axis < 3; axis++) {
+        if (!is_wrapped(psf, axis))
+            continue;
+        const int64_t size = psf->size[axis];
+        roll(psf, axis, psf->centre[axis] == size - 1 ? (size + 1) / 2 : size / 2);
+        vxm_append(axes, sizeof axes, "%s%c", *axes ? ", " : "", "xyz"[axis]);
+    }
+    if (!*axes)
+        return;
+    find_peak(psf);
+    vxm_notify(t->graph->host, VXM_NOTE, "%s is wrapped round its edges along %s; unwrapping it", t->name.text, axes);
+}
+
+/* The mean along the border of the plane in focus, where there is least haze. */
+static double border_mean(const vxm_pattern *psf)
+{
+    const int64_t *size = psf->size;
+    double sum = 0, count = 0;
+    for (int64_t y = 0; y < size[1]; y++)
+        for (int64_t x = 0; x < size[0]; x++) {
+            if ((size[0] > 1 && (x == 0 || x == size[0] - 1)) || (size[1] > 1 && (y == 0 || y == size[1] - 1))) {
+                sum += *vxm_pattern_at(psf, x, y, psf->centre[VXM_Z]);
+                count++;
+            }
+        }
+    return count > 0 ? sum / count : 0;
+}
+
+/* A camera's offset is a flat floor that holds most of the sum, with the peak far above its noise. A box has no such
+ * peak, and a broad PSF that was cropped has no flat floor. */
+static void subtract_offset(tidying *t)
+{
+    const vxm_pattern *psf = &t->psf;
+    const int64_t count = vxm_pattern_voxels(psf);
+    const double offset = border_mean(psf), peak = *vxm_pattern_at(psf, psf->centre[0], psf->centre[1], psf->centre[2]);
+    double sum = 0, least = INFINITY;
+    for (int64_t i = 0; i < count; i++) {
+        sum += psf->values[i];
+        least = fmin(least, psf->values[i]);
+    }
+    const bool is_flat = least > offset / 2 && peak - offset > 8 * (offset - least);
+    if (count < FEWEST_WITH_OFFSET || !is_flat || offset * (double)count <= sum / 2)
+        return;
+    VXM_WARN(t->graph->host, "%s lies on a floor of %g; subtracting that as the camera's offset", t->name.text, offset);
+    for (int64_t i = 0; i < count; i++)
+        psf->values[i] = (float)fmax(psf->values[i] - offset, 0);
+}
+
+static void note_centre(tidying *t)
 {
     const int64_t *at = t->psf.centre, *size = t->psf.size;
     bool off_centre = false;
-    find_peak(&t->psf);
     for (int axis = 0; axis < 3; axis++)
         off_centre |= at[axis] != size[axis] / 2 && at[axis] != (size[axis] - 1) / 2;
     if (off_centre)
@@ -91,7 +191,7 @@ static double cubic(double away)
 static void add_plane(const vxm_pattern *from, int64_t source, double weight, int axis, const vxm_pattern *to,
                       int64_t target)
 {
-    const int64_t run = axis == 0 ? 1 : axis == 1 ? to->size[0] : to->size[0] * to->size[1];
+    const int64_t run = stride_of(to, axis);
     for (int64_t outer = 0; outer < vxm_pattern_voxels(to) / run / to->size[axis]; outer++) {
         for (int64_t i = 0; i < run; i++)
             to->values[(outer * to->size[axis] + target) * run + i] +=
@@ -163,7 +263,10 @@ static vxm_status tidy(tidying *t, vxm_node *measured, int64_t channel, const vx
 {
     VXM_TRY(vxm_read_pattern(t->graph, &t->owner, "the PSF", measured, channel, &t->psf));
     VXM_TRY(drop_negatives(t));
-    recentre(t);
+    find_peak(&t->psf);
+    unwrap(t);
+    note_centre(t);
+    subtract_offset(t);
     match_planes(t, image);
     VXM_TRY(match_steps(t, &measured->info, &image->info));
     VXM_TRY(vxm_copy_pattern(t->graph, "the PSF", &t->psf, psf));

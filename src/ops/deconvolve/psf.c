@@ -31,8 +31,27 @@ static vxm_status parse_wavelengths(vxm_host *host, const char *text, vxm_wavele
     return VXM_OK;
 }
 
-/* A light microscope's voxels are between 10 nm and 10 um, so a bare number shows its unit. */
-static vxm_status take_voxel_size(vxm_host *host, const vxm_info *info, vxm_optics *optics)
+/* Only one unit can put a pixel within a factor of 30 of the objective's resolution. A size of exactly 1 is what
+ * programs write when they know none. */
+static vxm_status infer_unit(vxm_host *host, const double size[3], double resolution, vxm_unit *unit)
+{
+    static const vxm_unit units[] = {VXM_NANOMETRE, VXM_MICROMETRE, VXM_MILLIMETRE, VXM_METRE};
+    for (int i = 0; i < VXM_COUNT(units) && size[0] != 1; i++) {
+        const double pixel = vxm_length_in(size[0], units[i], VXM_NANOMETRE);
+        if (pixel < resolution / 30 || pixel > resolution * 30)
+            continue;
+        *unit = units[i];
+        VXM_WARN(host, "the voxel size has no unit; taking it to be in %s, since no other suits these optics",
+                 vxm_unit_names[*unit]);
+        return VXM_OK;
+    }
+    return VXM_FAIL(host, VXM_ERROR_INPUT,
+                    "a PSF cannot be computed, since the pixel size of %g has no unit. State both, as in "
+                    "--voxel-size 130,130,300nm",
+                    size[0]);
+}
+
+static vxm_status take_voxel_size(vxm_host *host, const vxm_info *info, double wavelength, vxm_optics *optics)
 {
     const double *size = info->voxel_size;
     vxm_unit unit = info->unit;
@@ -40,10 +59,8 @@ static vxm_status take_voxel_size(vxm_host *host, const vxm_info *info, vxm_opti
         return VXM_FAIL(host, VXM_ERROR_INPUT,
                         "a PSF cannot be computed, since the image's voxel size is unknown. State it, as in "
                         "--voxel-size 130,130,300nm");
-    if (!unit) {
-        unit = size[0] < 10 ? VXM_MICROMETRE : VXM_NANOMETRE;
-        VXM_WARN(host, "the voxel size has no unit; taking it to be in %s", vxm_unit_names[unit]);
-    }
+    if (!unit)
+        VXM_TRY(infer_unit(host, size, wavelength / (2 * optics->aperture), &unit));
     for (int axis = 0; axis < 3; axis++) {
         optics->voxel_size[axis] = vxm_length_in(size[size[axis] > 0 ? axis : 0], unit, VXM_NANOMETRE);
         if (optics->voxel_size[axis] < 1 || (optics->voxel_size[axis] > 5e4 && info->size[axis] > 1))
@@ -77,7 +94,7 @@ vxm_status vxm_parse_optics(vxm_host *host, const vxm_args *args, const vxm_info
                         optics->aperture, immersion);
     VXM_TRY(refuse_layers(host, args, (const char *const[]){"ns", "depth", NULL}));
     VXM_TRY(parse_wavelengths(host, vxm_arg_of(args, "wavelength")->text, wavelengths));
-    return take_voxel_size(host, info, optics);
+    return take_voxel_size(host, info, wavelengths->of[0], optics);
 }
 
 static vxm_status parse_design(vxm_host *host, const vxm_args *args, vxm_optics *optics)
