@@ -53,8 +53,8 @@ def operations_page(facts: dict[str, Any]) -> list[str]:
 
 
 def clij2_page(facts: dict[str, Any]) -> list[str]:
-    rows = [[one["names"].replace(" ", ", "), code(one["chain"])] for one in facts["clij2"]]
-    return [table(["CLIJ2 or clEsperanto", "voxmill, as a chain"], rows)]
+    rows = [[one["names"].replace(" ", ", "), code(one["chain"]), one["note"] or ""] for one in facts["clij2"]]
+    return [table(["CLIJ2 or clEsperanto", "voxmill, as a chain", "Note"], rows)]
 
 
 def main(command: str, folder: str) -> None:

@@ -96,8 +96,7 @@ vxm_phrase vxm_suggest_operation(const char *typed, const char *const *others)
     const vxm_counterpart *counterpart = vxm_find_counterpart(typed);
     int count = 0;
     if (counterpart)
-        return vxm_phrase_of(" Did you mean %.*s? In a chain, that command of CLIJ2 or clEsperanto is: %s",
-                             (int)strcspn(counterpart->chain, " "), counterpart->chain, counterpart->chain);
+        return vxm_counterpart_hint(counterpart);
     for (; others && others[count]; count++)
         names[count] = others[count];
     for (const vxm_operation *const *entry = vxm_operations; *entry; entry++) {

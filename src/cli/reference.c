@@ -39,7 +39,8 @@ vxm_status cli_describe_operations(cli *call)
                                                            one->example, "parameters", describe_params(one->params)));
     }
     for (const vxm_counterpart *one = vxm_counterparts; one->theirs; one++)
-        counterparts = vxm_json_append(counterparts, json_pack("{ss ss}", "names", one->theirs, "chain", one->chain));
+        counterparts = vxm_json_append(
+            counterparts, json_pack("{ss ss ss?}", "names", one->theirs, "chain", one->chain, "note", one->note));
     VXM_TRY(vxm_hand_out(call->context,
                          json_pack("{so so so so}", "operations", operations, "clij2", counterparts, "permute",
                                    cli_describe_permute_flags(), "reconstruct",
