@@ -13,7 +13,7 @@ void cli_print_reconstruct_flags(void)
     cli_print_entry("-o, --output FILE", "The volume");
     cli_print_entry("-i, --input FILE...", "The stacks; each volume of a 4D file is one");
     cli_print_entry("-m, --mask FILE...",
-                    "One on any grid, or one for each stack; by default, where the stacks overlap");
+                    "One on any grid, or one for each stack; by default, where two stacks overlap");
     cli_print_params(vxm_reconstruction_options.params);
 }
 

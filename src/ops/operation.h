@@ -35,7 +35,7 @@ typedef struct vxm_param {
     double shortest;            /* of VXM_LENGTHS: fewer voxels have no effect; 0 for a Gaussian's sigma */
 } vxm_param;
 
-enum { VXM_MAX_PARAMS = 24 };
+enum { VXM_MAX_PARAMS = 28 };
 
 typedef struct vxm_arg {
     bool given;       /* by the user */

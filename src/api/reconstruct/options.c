@@ -27,6 +27,8 @@ const vxm_operation vxm_reconstruction_options = {
          .most = VXM_MOST_STACKS},
         {"reference", VXM_TEXT, .help = "An atlas, whose pose and grid the result takes"},
         {"dilate", VXM_NUMBER, "Keep this many mm beyond the mask", "2", .most = 50},
+        {"overlap", VXM_INTEGER, "Without masks, keep what this many stacks cover, or all if there are fewer", "2",
+         .least = 2, .most = VXM_MOST_STACKS},
         {"motion", VXM_CHOICE, "What may move", "slices",
          .choices = (const char *const[]){"none", "stacks", "slices", NULL}},
         {"iterations", VXM_INTEGER, "Rounds of registration at each level of detail", "4", .least = 1, .most = 100},
@@ -170,6 +172,7 @@ vxm_status vxm_read_reconstruction_options(vxm_reconstruction *r)
     VXM_TRY(vxm_parse_args(r->host, &vxm_reconstruction_options, own, NULL, &r->args));
     r->scene = (vxm_scene){r->graph,
                            &r->owner,
+                           .least_scans = (int)vxm_arg_or(args, "overlap", 0),
                            .template_scan = (int)vxm_arg_or(args, "template", 0) - 1,
                            .resolution = vxm_arg_or(args, "resolution", 0),
                            .dilation = vxm_arg_or(args, "dilate", 0),

@@ -1,9 +1,7 @@
 /* What a reconstruction writes: the volume, and on request the coverage, the poses and a picture. */
 #include "api/reconstruct/reconstruct.h"
 #include "api/workflow/workflow.h"
-#include "ops/geometry/warp.h"
 #include "ops/inspect/inspect.h"
-#include "ops/reconstruct/align.h"
 
 enum { FIRST_OF_MATRIX = 7 };
 static const char *const columns[] = {"stack", "slice", "package", "pixels", "weight", "correlation", "gain",
@@ -95,23 +93,6 @@ vxm_status vxm_plan_volumes(vxm_reconstruction *r)
     return write_volumes(r, NULL);
 }
 
-static vxm_status move_to_reference(vxm_reconstruction *r)
-{
-    vxm_alignment alignment = {.searches = true};
-    vxm_warp warp = {.border = VXM_BORDER_ZERO, .antialias = true};
-    vxm_node *fixed;
-    VXM_TRY(vxm_narrow(r->graph, r->reference, &fixed));
-    VXM_TRY(vxm_align(r->graph, r->volume, fixed, &alignment));
-    vxm_notify(r->host, VXM_NOTE, "the volume correlates with %s by %.3f", path_of(r, "reference"),
-               alignment.correlation);
-    vxm_invert(&alignment.transform, &r->to_output);
-    VXM_TRY(vxm_warp_through_world(r->graph, r->volume, fixed, &alignment.transform, &warp));
-    warp.interpolation = vxm_find_name("cubic", vxm_interpolation_names);
-    VXM_TRY(vxm_add_warp(r->graph, warp, r->volume, &r->volume));
-    warp.interpolation = vxm_find_name("linear", vxm_interpolation_names);
-    return vxm_add_warp(r->graph, warp, r->coverage, &r->coverage);
-}
-
 static vxm_status describe_slice(void *state, int64_t row, double *values)
 {
     const vxm_reconstruction *r = state;
@@ -141,7 +122,7 @@ vxm_status vxm_write_reconstruction(vxm_reconstruction *r)
     r->buffers[0].data = r->scene.volume;
     r->buffers[1].data = r->scene.coverage;
     r->to_output = VXM_IDENTITY;
-    VXM_TRY(r->reference ? move_to_reference(r) : VXM_OK);
+    VXM_TRY(r->reference ? vxm_move_to_reference(r) : VXM_OK);
     if (path_of(r, "poses")) {
         VXM_TRY(vxm_csv_prepare(&r->owner, path_of(r, "poses"), r->force, columns, &poses));
         VXM_TRY(vxm_csv_start(poses));

@@ -39,6 +39,15 @@ vxm_status vxm_exclude_slices(vxm_reconstruction *r);
 
 /* stacks.c */
 vxm_status vxm_read_stacks(vxm_reconstruction *r);
+/* The voxel-to-world matrix, in mm. */
+vxm_status vxm_place_in_world(vxm_host *host, const vxm_volume *volume, vxm_affine *world);
+int64_t vxm_count_frames(vxm_volume *const *volumes, int count);
+
+/* masks.c: after the scans are read. */
+vxm_status vxm_read_masks(vxm_reconstruction *r);
+
+/* reference.c: replaces the finished volume and coverage, and sets `to_output`. */
+vxm_status vxm_move_to_reference(vxm_reconstruction *r);
 
 /* products.c: before anything is read; once the grid is known; and after the run. */
 vxm_status vxm_check_products(vxm_reconstruction *r);

@@ -1,4 +1,4 @@
-/* From the user's volumes to the scans and masks of a scene. Each frame of an input is a scan. */
+/* From the user's volumes to the scans of a scene. Each frame of an input is a scan. */
 #include "api/reconstruct/reconstruct.h"
 #include "api/reconstruct/sidecar.h"
 #include "ops/segment/supervoxels.h"
@@ -9,7 +9,7 @@
 #define THINNEST 1e-4
 enum { LONGEST_SIDE = 1 << 15 };
 
-static vxm_status place_in_world(vxm_host *host, const vxm_volume *volume, vxm_affine *world)
+vxm_status vxm_place_in_world(vxm_host *host, const vxm_volume *volume, vxm_affine *world)
 {
     vxm_info info = volume->info;
     vxm_affine inverse;
@@ -106,7 +106,7 @@ static vxm_status read_stack(vxm_reconstruction *r, vxm_volume *stack, double th
     vxm_scan scan = {vxm_node_origin(stack), .packages = packages};
     vxm_affine world;
     float *pixels;
-    VXM_TRY(place_in_world(r->host, stack, &world));
+    VXM_TRY(vxm_place_in_world(r->host, stack, &world));
     const int across = slice_axis(&world, stack->info.size);
     scan.world = world;
     for (int axis = 0; axis < 3; axis++) {
@@ -131,52 +131,6 @@ static vxm_status read_stack(vxm_reconstruction *r, vxm_volume *stack, double th
     return VXM_OK;
 }
 
-/* Fills one mask for each frame. */
-static vxm_status read_mask(vxm_reconstruction *r, vxm_owner *scratch, vxm_volume *volume, vxm_mask *masks)
-{
-    const int64_t *size = volume->info.size, count = vxm_info_voxels(&volume->info);
-    vxm_affine world;
-    uint8_t *voxels;
-    float *values;
-    VXM_TRY(place_in_world(r->host, volume, &world));
-    vxm_invert(&world, &world);
-    VXM_NEW(&r->owner, voxels, count);
-    VXM_NEW(scratch, values, count);
-    VXM_TRY(vxm_job_read(volume, NULL, values, VXM_FLOAT32));
-    for (int64_t i = 0; i < count; i++)
-        voxels[i] = values[i] > 0;
-    for (int64_t frame = 0; frame < vxm_info_frames(&volume->info); frame++)
-        masks[frame] = (vxm_mask){{size[0], size[1], size[2]}, world, voxels + frame * size[0] * size[1] * size[2]};
-    return VXM_OK;
-}
-
-static int64_t count_frames(vxm_volume *const *volumes, int count)
-{
-    int64_t frames = 0;
-    for (int i = 0; i < count; i++)
-        frames += vxm_info_frames(&volumes[i]->info);
-    return frames;
-}
-
-static vxm_status read_masks(vxm_reconstruction *r)
-{
-    vxm_scene *scene = &r->scene;
-    const int64_t count = count_frames(r->masks, r->mask_count);
-    vxm_mask *masks;
-    VXM_NEW(&r->owner, masks, count);
-    for (int i = 0; i < r->mask_count; i++) {
-        vxm_owner scratch = {.host = r->host};
-        const vxm_status status = read_mask(r, &scratch, r->masks[i], masks + count_frames(r->masks, i));
-        vxm_empty(&scratch);
-        VXM_TRY(status);
-    }
-    scene->mask = count == 1 ? masks : NULL;
-    for (int i = 0, scan = 0; i < r->count && count > 1; i++)
-        for (int64_t frame = 0; frame < vxm_info_frames(&r->stacks[i]->info); frame++, scan++)
-            scene->scans[scan].mask = &masks[count == scene->scan_count ? scan : i];
-    return VXM_OK;
-}
-
 /* As time points, the slices are divided each by itself. */
 static vxm_status find_cells(vxm_reconstruction *r, vxm_owner *scratch, vxm_scan *scan)
 {
@@ -198,9 +152,17 @@ static vxm_status find_cells(vxm_reconstruction *r, vxm_owner *scratch, vxm_scan
     return vxm_job_read(labels, NULL, cells, VXM_UINT32);
 }
 
+int64_t vxm_count_frames(vxm_volume *const *volumes, int count)
+{
+    int64_t frames = 0;
+    for (int i = 0; i < count; i++)
+        frames += vxm_info_frames(&volumes[i]->info);
+    return frames;
+}
+
 static vxm_status check_counts(const vxm_reconstruction *r)
 {
-    const int64_t scans = count_frames(r->stacks, r->count), masks = count_frames(r->masks, r->mask_count);
+    const int64_t scans = vxm_count_frames(r->stacks, r->count), masks = vxm_count_frames(r->masks, r->mask_count);
     if (scans > VXM_MOST_STACKS)
         return VXM_FAIL(r->host, VXM_ERROR_INPUT, "there are %" PRId64 " stacks, but the limit is %d", scans,
                         VXM_MOST_STACKS);
@@ -221,7 +183,7 @@ vxm_status vxm_read_stacks(vxm_reconstruction *r)
     VXM_TRY(vxm_read_list(r, "thickness", true, THINNEST, THICKEST, thicknesses));
     VXM_TRY(vxm_read_list(r, "packages", false, 1, LONGEST_SIDE, packages));
     VXM_TRY(check_sizes(r));
-    VXM_NEW(&r->owner, r->scene.scans, count_frames(r->stacks, r->count));
+    VXM_NEW(&r->owner, r->scene.scans, vxm_count_frames(r->stacks, r->count));
     for (int i = 0; i < r->count; i++)
         VXM_TRY(read_stack(r, r->stacks[i], thicknesses[i], (int)packages[i]));
     for (int i = 0; i < r->scene.scan_count && vxm_arg_choice(&r->args, "superpixels"); i++) {
@@ -230,5 +192,5 @@ vxm_status vxm_read_stacks(vxm_reconstruction *r)
         vxm_empty(&scratch);
         VXM_TRY(status);
     }
-    return read_masks(r);
+    return vxm_read_masks(r);
 }

@@ -45,7 +45,7 @@ static const flag flags[] = {
     {SVR, NULL, "--lastIterLambda", "L", "Smoothing of the result, in proportion to [0.01]"},
     {SVR, NULL, "--delta", "D", "What counts as an edge, in proportion to [150]"},
     {SVR, NULL, "--average", "A", "The mean that delta is meant for [700]"},
-    {SVR, NULL, "--force_exclude", "N SLICE...", "A count, and then that many slices to leave out"},
+    {SVR, NULL, "--force_exclude", "SLICE...", "Slices to leave out, from 0; every number is one, as in the original"},
     {SVR, NULL, "--no_intensity_matching", "0|1", "Either value turns it off: the original meant 1, and obeyed 0"},
     {SVR, NULL, "--referenceVolume", "FILE", "A volume whose pose and grid the result takes"},
     {SVR, NULL, "--useAutoTemplate", NULL, "Take the stack that moved least as the template"},

@@ -1,5 +1,5 @@
 /* What fetalReconstruction's flags mean to vxm_reconstruct. */
-#include "api/operations.h"
+#include "api/reconstruct/reconstruct.h"
 #include "base/os.h"
 #include "cli/compat/compat.h"
 
@@ -68,6 +68,7 @@ static vxm_status name_device(cli *call)
                     "there is no GPU %d. Without --devices, voxmill picks the best GPU, or the CPU", (int)wanted);
 }
 
+/* The original's help asks for a count first, but its source takes every number as a slice. */
 static vxm_status translate_exclusions(cli *call)
 {
     const char *text = vxm_option(call->given, "--force_exclude"), *end;
@@ -76,12 +77,10 @@ static vxm_status translate_exclusions(cli *call)
         return VXM_OK;
     for (const char *letter = text; *letter; letter++)
         commas += *letter == ',';
-    if (vxm_os_parse_number(text, &end) != commas)
-        return VXM_FAIL(
-            call->host, VXM_ERROR_USAGE,
-            "--force_exclude takes a count, and then that many slices. For these, write: --force_exclude %d %s",
-            commas + 1, text);
-    return give(call, "exclude", commas ? strchr(text, ',') + 1 : NULL);
+    if (commas && vxm_os_parse_number(text, &end) == commas)
+        vxm_notify(call->host, VXM_NOTE, "--force_exclude takes no count: slice %d is left out too, as in the original",
+                   commas);
+    return give(call, "exclude", text);
 }
 
 static vxm_status translate_smoothing(cli *call)
@@ -128,6 +127,7 @@ static vxm_status translate_pvr(cli *call)
     const bool whole = vxm_option(given, "--useFullSlices"), cells = !whole && vxm_option(given, "--superpixel");
     VXM_TRY(give(call, "steps", cli_flag_or(call, "--sr_iterations", "7")));
     VXM_TRY(give(call, "bias", "0"));
+    VXM_TRY(give_number(call, "overlap", VXM_MOST_STACKS));
     VXM_TRY(give(call, "match-intensity", vxm_option(given, "--noMatchIntensities") ? "no" : NULL));
     VXM_TRY(give(call, "reference", vxm_option(given, "--existingReconTarget")));
     if ((whole || cells) && (vxm_option(given, "--patchSize") || vxm_option(given, "--patchStride")))

@@ -13,6 +13,10 @@ enum { FINALISTS = 6, FLAT_TURNS = 12, SEARCH_STEPS = 12, MOST_STEPS = 40 };
 #define FINEST_VOXELS 0x1p23
 #define CLEARLY 0.8       /* another start must have this share of the headers' misfit */
 #define LEAST_OVERLAP 0.3 /* of the smaller image */
+#define MOST_SCALE 2.5    /* between a subject and an atlas */
+#define SAME_POSE 0.966   /* the cosine of 15 degrees */
+#define POOR 0.5          /* a correlation */
+#define ONLY_NOISY 0.8    /* the correlation on the coarsest level that excuses a poor one on the finest */
 
 typedef struct trial {
     vxm_affine pose; /* from the fixed image's world to the moving one's frame */
@@ -31,6 +35,7 @@ typedef struct aligner {
     slice_block *blocks;
     block_sums *sums;
     float *staged;
+    double coarse_correlation; /* at the final pose */
 } aligner;
 
 static int64_t blocks_of(const vxm_lattice *lattice)
@@ -129,12 +134,19 @@ static vxm_affine affine_of(const vxm_pivot *pivot, const double step[12])
     return map;
 }
 
+/* Keeps the pose's scale within its limits. */
+static vxm_affine grown(const vxm_pivot *pivot, double factor, const vxm_affine *pose)
+{
+    const double scale = vxm_step_length(pose, 0);
+    return vxm_scale_about(pivot, fmin(fmax(scale * factor, 1 / MOST_SCALE), MOST_SCALE) / scale, pose);
+}
+
 /* `moved` is in voxels. */
-static vxm_status take_step(const aligner *a, vxm_owner *owner, bool affine, vxm_affine *pose, double *moved)
+static vxm_status take_step(const aligner *a, vxm_owner *owner, vxm_alignment_model model, vxm_affine *pose,
+                            double *moved)
 {
     const vxm_pivot pivot = pivot_of(a, pose);
     const double voxel = a->lattice.step;
-    const int size = affine ? 12 : 6;
     vxm_fit fit = {.terms = 4};
     vxm_network network;
     for (int block = 0; block < a->block_count; block++) {
@@ -145,8 +157,11 @@ static vxm_status take_step(const aligner *a, vxm_owner *owner, bool affine, vxm
     const double damper =
         1e-6 * (fit.curvature[0][0] + fit.curvature[1][1] + fit.curvature[2][2]) + 1e-3 / (voxel * voxel);
     vxm_free_intensity(&fit, 1e-3, 1e-3);
-    if (!affine)
+    if (model == VXM_RIGID)
         vxm_make_rigid(&fit);
+    if (model == VXM_RIGID_TO_ATLAS)
+        vxm_make_similarity(&fit);
+    const int size = 3 * fit.terms;
     VXM_TRY(vxm_new_network(owner, fit.terms, 1, 0, &network));
     vxm_add_fit(&network, 0, &fit, 1);
     for (int64_t i = 0; i < size; i++)
@@ -155,12 +170,14 @@ static vxm_status take_step(const aligner *a, vxm_owner *owner, bool affine, vxm
     *moved = fmin(vxm_make_unit(size, network.steps) / voxel, 1.5);
     for (int i = 0; i < size; i++)
         network.steps[i] *= *moved * voxel;
-    const vxm_affine step = (affine ? affine_of : vxm_pose_of)(&pivot, network.steps);
+    if (model == VXM_RIGID_TO_ATLAS)
+        *pose = grown(&pivot, exp(network.steps[6] / pivot.radius), pose);
+    const vxm_affine step = (model == VXM_AFFINE ? affine_of : vxm_pose_of)(&pivot, network.steps);
     *pose = vxm_compose(&step, pose);
     return VXM_OK;
 }
 
-static vxm_status refine(const aligner *a, bool affine, int most_steps, trial *t)
+static vxm_status refine(const aligner *a, vxm_alignment_model model, int most_steps, trial *t)
 {
     double gain = 1, offset = 0, moved = INFINITY;
     for (int step = 0;; step++) {
@@ -172,7 +189,7 @@ static vxm_status refine(const aligner *a, bool affine, int most_steps, trial *t
         t->misfit = all.count < a->least_overlap ? 2 : 1 - vxm_correlation(&all, 0);
         if (step == most_steps || moved < 2e-3 || !(all.count > 0))
             return VXM_OK;
-        const vxm_status status = take_step(a, &owner, affine, &t->pose, &moved);
+        const vxm_status status = take_step(a, &owner, model, &t->pose, &moved);
         vxm_empty(&owner);
         VXM_TRY(status);
         const double slope = (all.rz - all.r * all.z / all.count) / fmax(all.zz - all.z * all.z / all.count, 1e-9);
@@ -182,7 +199,8 @@ static vxm_status refine(const aligner *a, bool affine, int most_steps, trial *t
     }
 }
 
-/* Start 0 is the headers'. The others put the middles together, and turn about them. */
+/* Start 0 is the headers'. The others put the middles together, and rotate about them. For an atlas they match
+ * the sizes of the bright parts too. */
 static vxm_affine start_of(const aligner *a, int start)
 {
     vxm_affine pose;
@@ -196,6 +214,8 @@ static vxm_affine start_of(const aligner *a, int start)
         pose.m[axis][3] += middle[axis] - pivot.centre[axis];
         pivot.centre[axis] = middle[axis];
     }
+    if (a->alignment->model == VXM_RIGID_TO_ATLAS)
+        pose = grown(&pivot, a->moving.radius / a->fixed.radius, &pose);
     const vxm_affine turn =
         a->flat ? vxm_pose_of(&pivot, (double[6]){[5] = 2 * M_PI * (start - 1) / FLAT_TURNS * pivot.radius})
                 : vxm_trial_turn(&pivot, start - 1);
@@ -217,11 +237,60 @@ static vxm_status search(aligner *a, trial *best)
     for (int round = 0; round < 2; round++) {
         VXM_TRY(enter(a, VXM_MAX(a->fixed.count - 1 - round, 0)));
         for (int i = 0; i < count; i++)
-            VXM_TRY(refine(a, false, i == 0 || round ? MOST_STEPS : SEARCH_STEPS, &trials[i]));
+            VXM_TRY(refine(a, VXM_RIGID, i == 0 || round ? MOST_STEPS : SEARCH_STEPS, &trials[i]));
         qsort(trials + 1, (size_t)count - 1, sizeof *trials, compare_trials);
         count = VXM_MIN(count, 1 + FINALISTS);
     }
     *best = trials[count > 1 && trials[1].misfit < CLEARLY * trials[0].misfit - 1e-3];
+    return VXM_OK;
+}
+
+/* Of the angle between the rotations of two poses, which may be scaled. */
+static double cosine_between(const vxm_affine *a, const vxm_affine *b)
+{
+    double trace = 0;
+    for (int row = 0; row < 3; row++)
+        trace += vxm_dot(3, a->m[row], b->m[row]);
+    return (trace / (vxm_step_length(a, 0) * vxm_step_length(b, 0)) - 1) / 2;
+}
+
+/* Refines the trials, sorts them, and keeps the best that differ from each other. */
+static vxm_status keep_distinct(const aligner *a, int steps, int most, trial *trials, int *count)
+{
+    int kept = 0;
+    for (int i = 0; i < *count; i++)
+        VXM_TRY(refine(a, VXM_RIGID_TO_ATLAS, steps, &trials[i]));
+    qsort(trials, (size_t)*count, sizeof *trials, compare_trials);
+    for (int i = 0; i < *count && kept < most; i++) {
+        bool is_new = true;
+        for (int earlier = 0; earlier < kept; earlier++)
+            is_new &= cosine_between(&trials[i].pose, &trials[earlier].pose) < SAME_POSE;
+        if (is_new)
+            trials[kept++] = trials[i];
+    }
+    *count = kept;
+    return VXM_OK;
+}
+
+/* The header says nothing of an atlas's pose, so it is not preferred. A brain's outline fits about as well at any small
+ * rotation, and decides on the coarsest level; so on the next, the best pose is tried 30 degrees to each side too. */
+static vxm_status search_atlas(aligner *a, trial *best)
+{
+    trial trials[1 + VXM_ALL_TURNS];
+    int count = VXM_COUNT(trials);
+    for (int i = 0; i < count; i++)
+        trials[i].pose = start_of(a, i);
+    VXM_TRY(enter(a, a->fixed.count - 1));
+    VXM_TRY(keep_distinct(a, SEARCH_STEPS, FINALISTS, trials, &count));
+    VXM_TRY(enter(a, VXM_MAX(a->fixed.count - 2, 0)));
+    VXM_TRY(keep_distinct(a, MOST_STEPS / 2, 1, trials, &count));
+    const vxm_pivot pivot = pivot_of(a, &trials[0].pose);
+    for (; count <= 6; count++) {
+        const vxm_affine rotation = vxm_trial_turn(&pivot, count);
+        trials[count].pose = vxm_compose(&rotation, &trials[0].pose);
+    }
+    VXM_TRY(keep_distinct(a, MOST_STEPS / 2, 1, trials, &count));
+    *best = trials[0];
     return VXM_OK;
 }
 
@@ -231,13 +300,24 @@ static vxm_status work(vxm_desk *desk, void *state)
     trial best;
     a->desk = desk;
     VXM_TRY(vxm_desk_send(desk, desk->arrays[VXM_TAPS], 0, &(slice_tap){.weight = 1}, sizeof(slice_tap)));
-    VXM_TRY(search(a, &best));
+    VXM_TRY(a->alignment->model == VXM_RIGID_TO_ATLAS ? search_atlas(a, &best) : search(a, &best));
     for (int storey = VXM_MAX(a->fixed.count - 2, 0); storey >= 0; storey--) {
         VXM_TRY(enter(a, storey));
-        VXM_TRY(refine(a, a->alignment->affine, storey ? MOST_STEPS : MOST_STEPS / 2, &best));
+        VXM_TRY(refine(a, a->alignment->model, storey ? MOST_STEPS : MOST_STEPS / 2, &best));
+    }
+    a->alignment->correlation = 1 - best.misfit;
+    if (a->alignment->correlation < POOR) {
+        VXM_TRY(enter(a, a->fixed.count - 1));
+        VXM_TRY(refine(a, VXM_RIGID, 0, &best));
+        a->coarse_correlation = 1 - best.misfit;
+    }
+    a->alignment->scale = 1;
+    if (a->alignment->model == VXM_RIGID_TO_ATLAS) {
+        const vxm_pivot pivot = pivot_of(a, &best.pose);
+        a->alignment->scale = vxm_step_length(&best.pose, 0);
+        best.pose = vxm_scale_about(&pivot, 1 / a->alignment->scale, &best.pose);
     }
     a->alignment->transform = vxm_compose(&a->moving.frame, &best.pose);
-    a->alignment->correlation = 1 - best.misfit;
     return VXM_OK;
 }
 
@@ -300,14 +380,15 @@ vxm_status vxm_align(vxm_graph *graph, vxm_node *moving, vxm_node *fixed, vxm_al
     vxm_end_relay(graph->host, &relay);
     vxm_empty(&owner);
     VXM_TRY(status);
-    if (alignment->correlation <= 0)
-        return VXM_FAIL(
-            graph->host, VXM_ERROR_INPUT,
-            "no pose was found in which %s overlaps and resembles %s. Check their voxel sizes and units, and "
-            "that what is bright in one is bright in the other",
-            vxm_node_origin(moving), vxm_node_origin(fixed));
-    if (alignment->correlation < 0.5)
-        VXM_WARN(graph->host, "%s and %s correlate by only %.2f after registration; look at the result before using it",
-                 vxm_node_origin(moving), vxm_node_origin(fixed), alignment->correlation);
+    if (alignment->correlation < POOR && a.coarse_correlation < ONLY_NOISY)
+        return VXM_FAIL(graph->host, VXM_ERROR_INPUT,
+                        "no pose was found in which %s overlaps and resembles %s: the best correlation is %.2f. Check "
+                        "their voxel sizes and units, and "
+                        "that what is bright in one is bright in the other",
+                        vxm_node_origin(moving), vxm_node_origin(fixed), fmax(alignment->correlation, 0));
+    if (alignment->correlation < POOR)
+        VXM_WARN(graph->host,
+                 "%s and %s correlate by %.2f when blurred, but by only %.2f in detail, as noisy images do",
+                 vxm_node_origin(moving), vxm_node_origin(fixed), a.coarse_correlation, alignment->correlation);
     return VXM_OK;
 }

@@ -4,10 +4,17 @@
 
 #include "ops/reconstruct/model.h"
 
+typedef enum vxm_alignment_model {
+    VXM_RIGID,
+    VXM_AFFINE,
+    VXM_RIGID_TO_ATLAS /* a scale is fitted too, and then taken out about the fixed image's middle */
+} vxm_alignment_model;
+
 typedef struct vxm_alignment {
-    bool affine;
+    vxm_alignment_model model;
     bool searches;        /* from all orientations, besides the headers' */
     vxm_affine transform; /* the result: from the fixed image's world to the moving one's, in the moving one's unit */
+    double scale;         /* that was taken out: the moving subject's size over the fixed one's */
     double correlation;
 } vxm_alignment;
 

@@ -78,25 +78,38 @@ void vxm_free_intensity(vxm_fit *fit, double gain_spring, double offset_spring)
     eliminate(fit, VXM_FIT_GAIN, gain_spring);
 }
 
-/* A turn about one axis moves the next towards the last, and the last away from the next. */
-static double rigid_part(const double affine[VXM_FIT_SIZE], int unknown)
+/* Three shifts, three rotations and a growth. A rotation about one axis moves the next towards the last, and the last
+ * away from the next. */
+static double part_of(const double affine[VXM_FIT_SIZE], int unknown)
 {
     const int next = (unknown + 1) % 3, last = (unknown + 2) % 3;
+    if (unknown == 6)
+        return affine[3] + affine[7] + affine[11];
     return unknown < 3 ? affine[unknown] : affine[3 * (1 + next) + last] - affine[3 * (1 + last) + next];
+}
+
+static void restrict_fit(vxm_fit *fit, int unknowns)
+{
+    vxm_fit fewer = {.terms = (unknowns + 2) / 3};
+    for (int row = 0; row < unknowns; row++) {
+        double half[VXM_FIT_SIZE];
+        for (int column = 0; column < VXM_FIT_SIZE; column++)
+            half[column] = part_of(fit->curvature[column], row);
+        for (int column = 0; column < unknowns; column++)
+            fewer.curvature[row][column] = part_of(half, column);
+        fewer.pull[row] = part_of(fit->pull, row);
+    }
+    *fit = fewer;
 }
 
 void vxm_make_rigid(vxm_fit *fit)
 {
-    vxm_fit rigid = {.terms = 2};
-    for (int row = 0; row < 6; row++) {
-        double half[VXM_FIT_SIZE];
-        for (int column = 0; column < VXM_FIT_SIZE; column++)
-            half[column] = rigid_part(fit->curvature[column], row);
-        for (int column = 0; column < 6; column++)
-            rigid.curvature[row][column] = rigid_part(half, column);
-        rigid.pull[row] = rigid_part(fit->pull, row);
-    }
-    *fit = rigid;
+    restrict_fit(fit, 6);
+}
+
+void vxm_make_similarity(vxm_fit *fit)
+{
+    restrict_fit(fit, 7);
 }
 
 void vxm_add_fit(vxm_network *network, int node, const vxm_fit *fit, double weight)

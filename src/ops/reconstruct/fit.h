@@ -28,6 +28,8 @@ void vxm_fit_block(vxm_fit *fit, const block_sums *sums, const vxm_basis *basis,
 void vxm_free_intensity(vxm_fit *fit, double gain_spring, double offset_spring);
 /* From the affine basis to the two terms of a twist. */
 void vxm_make_rigid(vxm_fit *fit);
+/* To those and a third, whose first unknown is a growth along all axes; its other two are unused. */
+void vxm_make_similarity(vxm_fit *fit);
 void vxm_add_fit(vxm_network *network, int node, const vxm_fit *fit, double weight);
 
 /* As the kernel's, over many blocks. */

@@ -31,6 +31,17 @@ void vxm_twist_of(const vxm_pivot *pivot, const vxm_affine *pose, double twist[6
     }
 }
 
+vxm_affine vxm_scale_about(const vxm_pivot *pivot, double factor, const vxm_affine *map)
+{
+    vxm_affine scaled;
+    for (int row = 0; row < 3; row++) {
+        for (int column = 0; column < 4; column++)
+            scaled.m[row][column] = factor * map->m[row][column];
+        scaled.m[row][3] += (1 - factor) * pivot->centre[row];
+    }
+    return scaled;
+}
+
 void vxm_twist_between(const vxm_pivot *pivot, const vxm_affine *from, const vxm_affine *to, double twist[6])
 {
     vxm_affine motion;

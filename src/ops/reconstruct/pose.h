@@ -11,6 +11,8 @@ typedef struct vxm_pivot {
 
 vxm_affine vxm_pose_of(const vxm_pivot *pivot, const double twist[6]);
 void vxm_twist_of(const vxm_pivot *pivot, const vxm_affine *pose, double twist[6]);
+/* The map, and then a scaling about the pivot's centre. */
+vxm_affine vxm_scale_about(const vxm_pivot *pivot, double factor, const vxm_affine *map);
 /* The twist of the motion that leads from one pose to the other. */
 void vxm_twist_between(const vxm_pivot *pivot, const vxm_affine *from, const vxm_affine *to, double twist[6]);
 /* Turn 0 is none, and the first 13 are of 30 or 60 degrees about an axis. All together come within about 35 degrees of

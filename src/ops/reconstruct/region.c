@@ -1,5 +1,5 @@
 /* Where the subject is: which pixels are used, and the grid and region of the result. Masks count by their place in the
- * world alone. Without one, the region is where all scans overlap. */
+ * world alone. Without one, the region is where enough scans overlap. */
 #include "base/algebra.h"
 #include "base/pool.h"
 #include "ops/reconstruct/scene.h"
@@ -9,8 +9,9 @@
 
 #define MOST_VOXELS 1e9 /* kernels index with 32 bits */
 
-/* Keeps in `zones` only the points that fall into the mask, or into its grid if it has no voxels. `to_world` places the
- * points. They are nudged, so that one on the border of two voxels goes the same way however the mask is stored. */
+/* Keeps in `zones` only the points that fall into the mask. If it has no voxels, each point outside its grid is counted
+ * down by one instead. `to_world` places the points. They are nudged, so that one on the border of two voxels goes the
+ * same way however the mask is stored. */
 static void keep_within(const vxm_mask *mask, vxm_affine to_world, const int64_t size[3], int64_t z, uint8_t *zones)
 {
     for (int axis = 0; axis < 3; axis++)
@@ -26,21 +27,29 @@ static void keep_within(const vxm_mask *mask, vxm_affine to_world, const int64_t
             const double i = at[0] + 0.5, j = at[1] + 0.5, k = at[2] + 0.5;
             if (!(i >= 0 && j >= 0 && k >= 0 && i < sides[0] && j < sides[1] && k < sides[2]) ||
                 (mask->voxels && !mask->voxels[((int64_t)k * mask->size[1] + (int64_t)j) * mask->size[0] + (int64_t)i]))
-                *zones = VXM_FAR;
+                *zones = mask->voxels ? VXM_FAR : (uint8_t)(*zones - 1);
         }
 }
 
 static void keep_in_region(const vxm_scene *scene, const vxm_affine *to_world, const int64_t size[3], int64_t z,
                            uint8_t *zones)
 {
-    if (scene->mask)
+    if (scene->mask) {
         keep_within(scene->mask, *to_world, size, z, zones);
-    for (int i = 0; i < scene->scan_count && !scene->mask; i++) {
+        return;
+    }
+    const int64_t count = size[0] * size[1];
+    const uint8_t fatal_misses = (uint8_t)(VXM_MAX(scene->scan_count - scene->least_scans, 0) + 1);
+    for (int64_t i = 0; i < count; i++)
+        zones[i] = zones[i] ? fatal_misses : 0;
+    for (int i = 0; i < scene->scan_count; i++) {
         const vxm_scan *scan = &scene->scans[i];
         vxm_mask field = {.size = {scan->size[0], scan->size[1], scan->size[2]}};
         vxm_invert(&scan->world, &field.from_world);
         keep_within(&field, *to_world, size, z, zones);
     }
+    for (int64_t i = 0; i < count; i++)
+        zones[i] = zones[i] ? VXM_INSIDE : VXM_FAR;
 }
 
 static uint8_t *mark_finite(const vxm_scan *scan, int64_t z)

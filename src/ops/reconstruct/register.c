@@ -16,7 +16,8 @@ static vxm_status build_register(vxm_graph *graph, const vxm_args *args, vxm_nod
     vxm_node *fixed = args->second;
     vxm_alignment *alignment;
     VXM_NEW(&graph->owner, alignment, 1);
-    *alignment = (vxm_alignment){vxm_arg_choice(args, "model"), .searches = vxm_arg_choice(args, "search")};
+    *alignment =
+        (vxm_alignment){(vxm_alignment_model)vxm_arg_choice(args, "model"), .searches = vxm_arg_choice(args, "search")};
     if (vxm_info_frames(&moving->info) > 1 || vxm_info_frames(&fixed->info) > 1)
         VXM_WARN(graph->host,
                  "register finds one transform, from the first channel and time point, and applies it to all");

@@ -81,6 +81,7 @@ typedef struct vxm_scene {
     vxm_scan *scans;
     int scan_count;
     const vxm_mask *mask; /* for all scans; or NULL */
+    int least_scans;      /* without masks, the region is where so many scans overlap, or all if there are fewer */
     int template_scan;    /* -1 lets the survey choose */
     double resolution;    /* 0 for the template's finest spacing */
     double dilation;

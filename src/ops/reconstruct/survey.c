@@ -99,15 +99,19 @@ static double volume_inside(const vxm_scan *scan)
     return scan->scale > 0 ? (double)scan->inside * scan->spacing[0] * scan->spacing[1] * scan->spacing[2] : 0;
 }
 
-/* A mask that has the axes of a scan was most likely drawn on it, and is right for no other if the subject moved. */
+/* A mask that has the axes of a scan, in any order, and is coarsest across its slices, was most likely drawn on it. It
+ * is right for no other if the subject moved. */
 static bool shares_axes(const vxm_scan *scan, const vxm_mask *mask)
 {
     const vxm_affine between = vxm_compose(&mask->from_world, &scan->world);
+    double mask_steps[3];
     for (int axis = 0; axis < 3; axis++) {
-        if (fabs(between.m[axis][axis]) < 0.9999 * vxm_step_length(&between, axis))
+        const double along = fmax(fmax(fabs(between.m[0][axis]), fabs(between.m[1][axis])), fabs(between.m[2][axis]));
+        if (along < 0.9999 * vxm_step_length(&between, axis))
             return false;
+        mask_steps[axis] = vxm_step_length(&scan->world, axis) / along;
     }
-    return true;
+    return mask_steps[2] > 0.99 * fmax(mask_steps[0], mask_steps[1]);
 }
 
 /* The steadiest of those that show nearly as much as any. Close calls go to the first, so rounding cannot decide. */
@@ -127,6 +131,29 @@ static int choose_template(const vxm_scene *scene, double most_volume)
     return best;
 }
 
+static bool has_usable_pixel(const vxm_scene *scene, const vxm_scan *scan)
+{
+    const int64_t plane = vxm_slice_pixels(scan);
+    for (int64_t i = 0; i < plane * scan->size[2]; i++) {
+        if (isfinite(scan->pixels[i]) && !scene->slices[scan->first_slice + i / plane].excluded)
+            return true;
+    }
+    return false;
+}
+
+/* Without masks, only the headers say where a scan belongs. */
+static vxm_status check_overlap(const vxm_scene *scene)
+{
+    for (const vxm_scan *scan = scene->scans; scan < scene->scans + scene->scan_count; scan++) {
+        if (!scan->inside && has_usable_pixel(scene, scan))
+            return VXM_FAIL(scene->owner->host, VXM_ERROR_INPUT,
+                            "%s and the other stacks have no place in common, by their headers. Leave out any that "
+                            "shows something else, or give a mask for each",
+                            scan->name);
+    }
+    return VXM_OK;
+}
+
 static vxm_status settle_template(vxm_scene *scene)
 {
     vxm_host *host = scene->owner->host;
@@ -137,12 +164,12 @@ static vxm_status settle_template(vxm_scene *scene)
     int64_t inside = 0;
     for (int i = 0; i < scene->scan_count; i++)
         inside += scene->scans[i].inside;
+    VXM_TRY(masked ? VXM_OK : check_overlap(scene));
     if (!inside)
         return VXM_FAIL(host, VXM_ERROR_INPUT,
                         masked ? "no pixel of any stack is inside its mask. A mask is matched to the stacks by its "
                                  "place in the world; compare them with 'voxmill info'"
-                               : "the stacks have no place in common, by their headers. Leave out any that shows "
-                                 "something else, or give a mask for each");
+                               : "every pixel of the stacks is NaN or excluded, so there is nothing to reconstruct");
     if (most_volume == 0)
         return VXM_FAIL(host, VXM_ERROR_INPUT, "the stacks are 0 all over %s, so there is nothing to reconstruct",
                         masked ? "the mask" : "their overlap");
