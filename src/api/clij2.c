@@ -4,7 +4,8 @@
 #include <ctype.h>
 #include <string.h>
 
-/* CLIJ2's binary commands give 0 or 1, and its thresholds are chosen among 256 bins. */
+/* CLIJ2's binary commands give 0 or 1, and its thresholds are chosen among 256 bins. A stated range centres
+ * our bins on their numbers. */
 #define BINARY "calc expr='a != 0' | "
 #define BINS "normalize percentiles=0,100 | calc expr='floor(255 * a)' | "
 #define BINS_NOTE "For 8 bits, take only the last step."
@@ -69,11 +70,11 @@ const vxm_counterpart vxm_counterparts[] = {
 
     {"thresholdOtsu automaticThreshold", BINS "threshold method=otsu",
      "For 8 bits, or for clEsperanto's, take only the last step."},
-    {"thresholdYen", BINS "threshold method=yen", BINS_NOTE},
+    {"thresholdYen", BINS "threshold method=yen range=-0.5,255.5", BINS_NOTE},
     {"thresholdLi", BINS "threshold method=li", NEAR_BIN_NOTE},
-    {"thresholdTriangle", BINS "threshold method=triangle", NEAR_BIN_NOTE},
-    {"thresholdIsoData", BINS "threshold method=isodata", NEAR_BIN_NOTE},
-    {"thresholdDefault", BINS "threshold method=isodata",
+    {"thresholdTriangle", BINS "threshold method=triangle range=-0.5,255.5", NEAR_BIN_NOTE},
+    {"thresholdIsoData", BINS "threshold method=isodata range=-0.5,255.5", NEAR_BIN_NOTE},
+    {"thresholdDefault", BINS "threshold method=isodata range=-0.5,255.5",
      "No method equals it: Default trims the histogram first, so masks can differ widely."},
     {"thresholdMean", BINS "threshold method=mean", BINS_NOTE},
     {"greaterConstant", "threshold value=100", NULL},
