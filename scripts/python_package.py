@@ -40,7 +40,7 @@ TYPES = {
     "image": "Image",
     "table": "Path | Table | NDArray[void]",
 }
-PERMUTE_TYPES = {"": "bool", "yes|no": "bool", "FILE": "Path | ArrayLike", "N": "int", "EXT": "str"}
+PERMUTE_TYPES = {"": "bool", "yes|no": "bool", "FILE": "Path | ArrayLike", "N": "int", "EXT": "str", "RULE": "str"}
 PYTHON_HELP = {
     ("crop", "region"): "Slices in the order of the axes, as in np.s_[2:, :, 8:24]",
     ("transpose", "order"): "As numpy.transpose takes it, for the spatial axes; by default x and y change places",
@@ -195,8 +195,8 @@ def permute_function(flags: list[dict[str, Any]]) -> tuple[str, str]:
     text = (
         "Test a group of subjects by permutation, and write files whose names start with root.\n"
         "The subjects are a 4D image, with its subjects first if it is a plain array, or a list of images; or None, "
-        "if the design has a column 'file'. A design and its contrasts are files or arrays. Images of p-values hold "
-        "1-p.\n"
+        "if the design has a column 'file'. A design and its contrasts are files, arrays, DataFrames or dicts, and "
+        "columns with names are matched by them. Images of p-values hold 1-p.\n"
         'Returns the account of the study: its "tests" with their thresholds and least p, and its "outputs".'
     )
     head = signature("permute", ["subjects: Image | Sequence[Image] | None", "root: Path"], arguments, "dict[str, Any]")

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ._calls import as_volume
 from ._errors import UsageError
 from ._groups import as_file, as_placed, as_subjects, computed
 from ._jobs import finish, run_job
 from ._library import Handle, Session, c, encode, pairs, pointers, report, session, texts
-from ._recipes import Recipe, saved
+from ._matrices import saved_matrices
+from ._recipes import Recipe
 from ._text import is_list, is_path, option_texts, path_text
 
 MATRICES = ("design", "contrasts", "f_tests", "blocks", "effective_design", "shuffle_file")
@@ -53,14 +52,12 @@ def permute(subjects: Any, root: Any, options: dict[str, Any]) -> dict[str, Any]
     images, files = listed(subjects), []
     if all(map(is_path, images)) and grid["voxel_size"] is not None:
         raise UsageError("voxel_size is for arrays. Give it to a Volume of each file instead")
-    for name in MATRICES:
-        value = options[name]
-        if value is not None and not is_path(value):
-            if client or options["part"] or options["resume"]:
-                raise UsageError(f"{name} must be a file where a study takes several runs. Save it, and give its path")
-            files.append(saved(np.atleast_2d(value) if name in ("contrasts", "f_tests") else value))
-            value = files[-1].name
-        options[name] = value and path_text(value)
+    in_memory = {name: options[name] for name in MATRICES if options[name] is not None and not is_path(options[name])}
+    if in_memory and (client or options["part"] or options["resume"]):
+        name = next(iter(in_memory))
+        raise UsageError(f"{name} must be a file where a study takes several runs. Save it, and give its path")
+    options |= {name: path_text(options[name]) for name in MATRICES if is_path(options[name])}
+    files += saved_matrices(in_memory, options)
     sources = [path_text(one) if all(map(is_path, images)) else as_subjects(one, grid, [mask]) for one in images]
     job = partial(run_study, sources, None if mask is None else as_subjects(mask, grid, images), path_text(root))
     return run_job(job, partial(finish_study, path_text(root)), option_texts(options), client, parts)

@@ -301,7 +301,7 @@ def test_further_rows_of_a_vest_file_are_refused(with_design):
             "line 7: contrast 2 (a > b) is all zeros",
         ),
         ("name,young group,old,dose\nnothing,0,0,0\n", "line 2: contrast 1 (nothing) is all zeros"),
-        ("old,young group,dose\n1,-1,0\n", "'old' is column 1 of contrasts, but column 2 of design"),
+        ("old,young,dose\n1,-1,0\n", "column 2 of contrasts is 'young', but design has no column of that name"),
     ],
 )
 def test_a_bad_contrast_is_refused_by_name(with_design, contrasts, message):
@@ -337,10 +337,20 @@ def test_rows_are_paired_with_their_images_and_the_report_says_how(voxmill, tmp_
     assert [(entry["row"], entry["file"]) for entry in pairing] == list(enumerate(subjects, 1))
 
 
-def test_names_sorted_as_text_and_a_repeated_file_get_warnings(voxmill, subjects):
-    said = voxmill("permute", "-i", *sorted(subjects)[:5], subjects[0], "-d", "design.txt", *REST).stderr
-    assert "study/sub 12.nii.gz comes before study/sub 2.nii.gz" in said
-    assert "used twice, as image 1 and image 6" in said
+def test_names_sorted_as_text_are_refused_where_the_order_matters(voxmill, tmp_path, subjects):
+    study = "permute", "-i", *sorted(subjects), "-d", "design.txt", *REST, "--force"
+    assert "study/sub 12.nii.gz comes before study/sub 2.nii.gz" in voxmill(*study, status=2).stderr
+    voxmill(*study, "--as-given")
+    voxmill("permute", "-i", *sorted(subjects), "-1", "-o", "mean")
+    voxmill("permute", "-i", *(subjects[i] for i in (3, 2, 1, 0, 4, 5)), *study[8:])
+    save_study(tmp_path, in_a_row(A), np.ones(6), [1])
+    voxmill(*study)
+
+
+def test_an_image_that_comes_twice_is_refused_under_any_name(voxmill, subjects):
+    study = "permute", "-i", *subjects[:5], f"./{subjects[0]}", "-d", "design.txt", *REST
+    assert "used twice, as image 1 and image 6" in voxmill(*study, status=2).stderr
+    voxmill(*study, "--as-given")
 
 
 def test_a_named_image_that_is_missing_is_refused_with_its_line(voxmill, tmp_path, subjects):
@@ -409,7 +419,7 @@ def test_mistakes_are_refused(run, design, contrasts, tables, flags, status, mes
 @pytest.mark.parametrize(
     ("design", "contrasts", "flags", "message"),
     [
-        (A[::-1], [1], [], "has no intercept"),
+        (A[::-1] ** 2, [1], [], "has no intercept"),
         (GROUPS, [[1, 0]], [], "Sign flips (-1) test it fully"),
         (GROUPS, [[1, -1]], ["-n", 10], "no p-value of tstat1 can be as low as 0.05"),
         (GROUPS, [[1, -1]], ["--tfce_H=3"], "--tfce_H has no effect without -T"),

@@ -59,10 +59,11 @@ vxm_status vxm_remember_analysis(const vxm_analysis *a)
         tests = vxm_json_append(tests, describe_test(a, i));
     for (const vxm_product *product = a->products; product; product = product->next)
         outputs = vxm_json_append(outputs, vxm_json_text(product->path));
-    json_t *voxels = json_pack(
-        "{sI sI sI sI sI}", "in_mask", (json_int_t)a->study.support.count, "tested",
-        (json_int_t)a->verdicts[VXM_TESTED], "not_finite", (json_int_t)a->verdicts[VXM_NOT_FINITE], "constant",
-        (json_int_t)a->verdicts[VXM_CONSTANT], "perfect_fit", (json_int_t)a->verdicts[VXM_PERFECT_FIT]);
+    json_t *voxels =
+        json_pack("{sI sI sI sI sI sI}", "in_mask", (json_int_t)a->study.support.count, "tested",
+                  (json_int_t)a->verdicts[VXM_TESTED], "not_finite", (json_int_t)a->verdicts[VXM_NOT_FINITE],
+                  "constant", (json_int_t)a->verdicts[VXM_CONSTANT], "perfect_fit",
+                  (json_int_t)a->verdicts[VXM_PERFECT_FIT], "not_covered", (json_int_t)a->verdicts[VXM_NOT_COVERED]);
     json_decref(a->context->steps);
     a->context->steps =
         json_pack("[{ss so sI sf so so si so so so}]", "operation", "permute", "options", given, "seed",

@@ -1,6 +1,7 @@
 /* A study's ledger. Finishing runs the study again with no shuffles left, so the ledger also says how to open it. */
 #include "api/permute/permute.h"
 
+#include "api/permute/relocate.h"
 #include "base/checksum.h"
 
 #include <inttypes.h>
@@ -10,11 +11,12 @@
 #define SUBJECT ".subject"
 #define MASK ".mask"
 #define OPEN ".open " /* an option of the file before */
+#define SHUFFLES "the set of shuffles"
 
 static const char *const read_files[] = {"design",           "contrasts",    "f-tests", "blocks",
                                          "effective-design", "shuffle-file", NULL};
 static const char *const written_files[] = {"shuffles-path", "maxima-path", NULL};
-static const char *const of_this_run[] = {VXM_RUN_OPTIONS, NULL};
+static const char *const of_this_run[] = {VXM_RUN_OPTIONS, "as-given", "randomise", NULL};
 
 static vxm_status enter_path(vxm_ledger *ledger, const char *name, const char *path)
 {
@@ -61,6 +63,23 @@ static uint64_t sum_of_shuffles(const vxm_study *study)
     return sum;
 }
 
+/* Under a revised rule the stored checksum may be that of version 1's shuffles. It then stands, and each tally says
+ * which shuffles it has. */
+static vxm_status enter_shuffles(vxm_analysis *a)
+{
+    char *folder, *job;
+    vxm_ledger *stored;
+    a->shuffle_sum = sum_of_shuffles(&a->study);
+    VXM_TRY(vxm_folder_place(&a->owner, a->root, VXM_SHARED, &folder));
+    VXM_TRY(vxm_own_text(&a->owner, &job, "%s/" VXM_NOTES_NAME "/job", folder));
+    if (a->revised && vxm_ledger_lasts(a->ledger) && !vxm_path_is_absent(job)) {
+        VXM_TRY(vxm_ledger_load(&a->owner, a->root, &stored));
+        if (vxm_option(stored->job, SHUFFLES))
+            return vxm_ledger_add(a->ledger, SHUFFLES, vxm_option(stored->job, SHUFFLES));
+    }
+    return vxm_ledger_add(a->ledger, SHUFFLES, vxm_phrase_of("%016" PRIx64, a->shuffle_sum).text);
+}
+
 vxm_status vxm_enter_study(vxm_analysis *a)
 {
     const vxm_study *study = &a->study;
@@ -80,12 +99,63 @@ vxm_status vxm_enter_study(vxm_analysis *a)
         VXM_TRY(enter_input(a->ledger, a->mask, "the mask's ", MASK));
     for (int i = 0; i < study->source_count; i++)
         VXM_TRY(enter_input(a->ledger, study->sources[i], vxm_phrase_of("image %d's ", i + 1).text, SUBJECT));
-    return vxm_ledger_add(a->ledger, "the set of shuffles", vxm_phrase_of("%016" PRIx64, sum_of_shuffles(study)).text);
+    VXM_TRY(vxm_ledger_add(a->ledger, OPTION "randomise", vxm_no_yes[a->wishes.randomise]));
+    return enter_shuffles(a);
 }
 
 static bool starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* What an entry with an input's path is called in a part's note; empty for other entries. Counts the subjects. */
+static vxm_phrase role_of(const char *name, int *subjects)
+{
+    if (strcmp(name, SUBJECT) == 0)
+        return vxm_phrase_of("image %d", ++*subjects);
+    if (starts_with(name, OPTION) && vxm_find_name(name + strlen(OPTION), read_files) >= 0)
+        return vxm_phrase_of("%s", name + strlen(OPTION));
+    return vxm_phrase_of("%s", strcmp(name, MASK) == 0 ? "mask" : "");
+}
+
+vxm_status vxm_open_study_ledger(vxm_analysis *a)
+{
+    vxm_ledger paths = {.owner = &a->owner};
+    int subjects = 0;
+    VXM_TRY(vxm_ledger_open(a->ledger));
+    if (a->ledger->share.tenure != VXM_SHARED)
+        return VXM_OK;
+    for (const char *const *entry = a->ledger->job; *entry; entry += 2) {
+        const vxm_phrase role = role_of(*entry, &subjects);
+        if (*role.text)
+            VXM_TRY(vxm_ledger_add(&paths, role.text, entry[1]));
+    }
+    return vxm_note_paths(a->ledger, &paths);
+}
+
+/* What the ledger says of a file comes before its path: under the option's name, or as the input of a step. */
+static vxm_status relocate_inputs(vxm_relocation *relocation)
+{
+    const char *identity = NULL;
+    int subjects = 0;
+    for (const char **entry = relocation->ledger->job; *entry; entry += 2) {
+        const vxm_phrase role = role_of(*entry, &subjects);
+        if (starts_with(*entry, "the input at ") || vxm_find_name(*entry, read_files) >= 0)
+            identity = entry[1];
+        if (*role.text)
+            VXM_TRY(vxm_relocate(relocation, role.text, identity, &entry[1]));
+    }
+    return VXM_OK;
+}
+
+/* Where the ledger does not say, the command randomise shows in the options that it always gives. */
+static bool began_as_randomise(const vxm_ledger *ledger)
+{
+    const char *stated = vxm_option(ledger->job, OPTION "randomise"), *summary = vxm_option(ledger->job, "summary");
+    if (stated)
+        return strcmp(stated, "yes") == 0;
+    return summary && strcmp(summary, "no") == 0 && vxm_option(ledger->job, "extension") &&
+           vxm_option(ledger->job, VXM_FORCE_ENTRY);
 }
 
 static vxm_status reopen(vxm_subject_files *files, const char *const *entry, vxm_volume **volume)
@@ -106,17 +176,22 @@ vxm_status vxm_finish_study(vxm_context *context, const vxm_ledger *ledger, bool
     vxm_owner *owner = ledger->owner;
     vxm_subject_files files = {owner, .context = context};
     vxm_volume **subjects, *mask = NULL;
+    const char *const ours[] = {"force", vxm_no_yes[force], "as-given",
+                                "yes",   "randomise",       vxm_no_yes[began_as_randomise(ledger)]};
     const char **options;
     int count = 0;
+    vxm_relocation relocation = {{.host = owner->host}, .ledger = ledger};
+    const vxm_status status = relocate_inputs(&relocation);
+    vxm_empty(&relocation.owner);
+    VXM_TRY(status);
     for (const char *const *entry = ledger->job; *entry; entry += 2)
         files.count += strcmp(*entry, SUBJECT) == 0 || strcmp(*entry, MASK) == 0;
     VXM_NEW(owner, subjects, files.count); /* NOLINT(bugprone-sizeof-expression) */
-    VXM_NEW(owner, options, ledger->count + 3);
-    const char **next = options;
-    *next++ = "force";
-    *next++ = vxm_no_yes[force];
+    VXM_NEW(owner, options, ledger->count + VXM_COUNT(ours) + 1);
+    memcpy(options, ours, sizeof ours);
+    const char **next = options + VXM_COUNT(ours);
     for (const char *const *entry = ledger->job; *entry; entry += 2) {
-        if (starts_with(*entry, OPTION)) {
+        if (starts_with(*entry, OPTION) && strcmp(*entry, OPTION "randomise") != 0) {
             *next++ = entry[0] + strlen(OPTION);
             *next++ = entry[1];
         } else if (strcmp(*entry, SUBJECT) == 0 || strcmp(*entry, MASK) == 0) {

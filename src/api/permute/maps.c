@@ -1,5 +1,7 @@
 /* Writing maps over the support as images: a slab at a time, with all threads filling and packing it. */
+#include "ops/permute/maps.h"
 #include "api/permute/permute.h"
+#include "base/metadata.h"
 #include "base/pool.h"
 
 #include <math.h>
@@ -78,6 +80,31 @@ static vxm_status paint_piece(void *state, int64_t index, int worker)
     return VXM_OK;
 }
 
+/* NIfTI has no intent for 1-p, nor for a t whose variance is smoothed, so those have only a name. */
+static vxm_status describe(vxm_owner *owner, const vxm_analysis *a, const vxm_product *product, vxm_info *info)
+{
+    enum { T_TEST = 3, F_TEST = 4, ESTIMATE = 1001 };
+    static const char *const scores[VXM_INFERENCES] = {NULL, "cluster extent", "cluster mass", "TFCE"};
+    static const char *const estimates[] = {"parameter", "contrast", "contrast var", "residual var"};
+    const vxm_test *test = &a->study.tests[product->test];
+    const int freedom = a->study.subjects - a->study.rank;
+    vxm_metadata *metadata;
+    info->metadata = NULL;
+    VXM_TRY(vxm_edit_metadata(owner, info, &metadata));
+    if (product->kind >= VXM_PARAMETER_MAP)
+        *metadata = (vxm_metadata){.intent = ESTIMATE, .intent_name = estimates[product->kind - VXM_PARAMETER_MAP]};
+    else if (product->kind != VXM_STATISTIC_MAP)
+        metadata->intent_name = product->kind == VXM_SCORE_MAP ? scores[product->inference] : "1-p";
+    else if (test->is_f)
+        *metadata = (vxm_metadata){.intent = F_TEST, .intent_parameters = {test->rank, freedom}};
+    else if (vxm_is_smoothed(&a->study, test))
+        metadata->intent_name = "pseudo-t";
+    else
+        *metadata = (vxm_metadata){.intent = T_TEST, .intent_parameters = {freedom}};
+    const char *name = product->path + strlen(a->root) + 1;
+    return vxm_own_text(owner, (char **)&metadata->description, VXM_MAP_MARK "%.*s", (int)strcspn(name, "."), name);
+}
+
 vxm_status vxm_write_map(vxm_owner *owner, const vxm_analysis *a, const vxm_product *product)
 {
     vxm_engine *engine = &a->context->engine;
@@ -94,7 +121,7 @@ vxm_status vxm_write_map(vxm_owner *owner, const vxm_analysis *a, const vxm_prod
         VXM_TRY(vxm_find_discovery_rates(owner, &a->study, &a->study.tests[product->test], product->inference,
                                          a->wishes.across_contrasts, a->wishes.fdr == VXM_FDR_BY, (double **)&p.rates));
     info.size[VXM_T] = product->volumes;
-    info.metadata = NULL;
+    VXM_TRY(describe(owner, a, product, &info));
     VXM_NEW(owner, p.slab, voxels);
     VXM_TRY(vxm_writer_prepare(owner, product->path, &info, &options, &writer));
     VXM_TRY(writer->start(writer));

@@ -1,5 +1,6 @@
 /* From the mask to the list of its voxels. */
 #include "api/permute/permute.h"
+#include "base/os.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -53,7 +54,8 @@ static vxm_status list_voxels(vxm_owner *passing, vxm_analysis *a)
     if (!support->count)
         return VXM_FAIL(a->host, VXM_ERROR_INPUT, "the mask %s has no voxel that is not 0. Check how it was made",
                         vxm_node_origin(a->mask));
-    VXM_TRY(vxm_check_holding(a, support->count * (int64_t)sizeof *voxels, "the places of the voxels"));
+    VXM_TRY(vxm_check_holding(a, support->count * (int64_t)sizeof *voxels, vxm_os_free_memory() / 2,
+                              "the places of the voxels"));
     VXM_NEW(&a->owner, voxels, support->count);
     support->voxels = voxels;
     for (uint32_t voxel = 0; voxel < all; voxel++) {

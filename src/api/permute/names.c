@@ -149,6 +149,7 @@ vxm_status vxm_plan_products(vxm_analysis *a)
     const vxm_status status = check_places(&claims, a);
     vxm_empty(&claims.owner);
     VXM_TRY(status);
+    VXM_TRY(vxm_check_stale_files(a));
     a->study.output = a->products->path;
     VXM_TRY(vxm_own_text(&a->owner, &lock, "%s.lock", a->root));
     VXM_NEW(&a->owner, a->commit, 1);

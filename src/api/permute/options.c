@@ -40,6 +40,12 @@ static const char *const names[] = {"design",
                                     "extension",
                                     "count",
                                     VXM_RUN_OPTIONS,
+                                    "zeros",
+                                    "intercept",
+                                    "as-given",
+                                    "contrasts-by-name",
+                                    "f-tests-by-name",
+                                    "randomise",
                                     "broccoli",
                                     "shuffles-path",
                                     "maxima-path",
@@ -94,10 +100,28 @@ static vxm_status take_switches(const parser *p, vxm_wishes *w)
                     {"count", &w->count_only},
                     {"force", &w->force},
                     {"dry-run", &w->dry_run},
+                    {"as-given", &w->as_given},
+                    {"contrasts-by-name", &w->contrasts_by_name},
+                    {"f-tests-by-name", &w->f_tests_by_name},
+                    {"randomise", &w->randomise},
                     {"broccoli", &w->broccoli}};
     for (int i = 0; i < VXM_COUNT(switches); i++)
         VXM_TRY(vxm_parse_switch(p->host, p->options, switches[i].name, switches[i].on));
     return VXM_OK;
+}
+
+static vxm_status take_defaults(const parser *p, vxm_wishes *w)
+{
+    static const char *const meanings[] = {"data", "auto", "missing", NULL};
+    const char *zeros = vxm_option(p->options, "zeros");
+    w->old_command = w->randomise || w->broccoli;
+    w->intercept = !w->old_command;
+    w->voxel_by_default = !w->old_command && !vxm_option(p->options, "voxel");
+    int meaning = w->old_command ? VXM_ZEROS_DATA : VXM_ZEROS_AUTO;
+    if (zeros)
+        VXM_TRY(vxm_parse_choice(p->host, "zeros", zeros, meanings, &meaning));
+    w->zeros = (vxm_zeros)meaning;
+    return vxm_parse_switch(p->host, p->options, "intercept", &w->intercept);
 }
 
 static vxm_status take_thresholds(const parser *p, vxm_wishes *w)
@@ -108,8 +132,8 @@ static vxm_status take_thresholds(const parser *p, vxm_wishes *w)
         const vxm_inference kind = i % 2 ? VXM_BY_MASS : VXM_BY_EXTENT;
         vxm_scoring *scoring = &w->scoring[i / 2][kind];
         *scoring = (vxm_scoring){kind, .neighbours = 26, .inclusive = !w->broccoli};
-        w->infers[i / 2][kind] = vxm_option(p->options, name);
-        VXM_TRY(take_number(p, name, 0, !w->broccoli, 1e30, &scoring->threshold));
+        VXM_TRY(take_number(p, name, w->randomise ? -1e30 : 0, !w->old_command, 1e30, &scoring->threshold));
+        w->infers[i / 2][kind] = vxm_option(p->options, name) && (scoring->threshold > 0 || !w->randomise);
     }
     return VXM_OK;
 }
@@ -197,6 +221,7 @@ vxm_status vxm_read_wishes(vxm_host *host, const char *const *options, vxm_wishe
                       .shuffles_path = vxm_option(options, "shuffles-path"),
                       .maxima_path = vxm_option(options, "maxima-path")};
     VXM_TRY(take_switches(&p, w));
+    VXM_TRY(take_defaults(&p, w));
     VXM_TRY(vxm_parse_share(host, options, &w->share));
     VXM_TRY(take_integer(&p, "shuffles", 0, VXM_MOST_SHUFFLES, &w->shuffles));
     VXM_TRY(take_integer(&p, "seed", INT32_MIN, (int64_t)1 << 53, &w->seed));

@@ -2,20 +2,42 @@
 #include "api/permute/permute.h"
 
 #include "base/os.h"
+#include "ops/permute/coverage.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #define STUDY_SHARE 0.97 /* of the progress */
 
-vxm_status vxm_check_holding(const vxm_analysis *a, int64_t bytes, const char *what)
+vxm_status vxm_check_holding(const vxm_analysis *a, int64_t bytes, int64_t slack, const char *what)
 {
     vxm_engine *engine = &a->context->engine;
     const int64_t needed = vxm_engine_host_in_use(engine) + bytes, budget = vxm_engine_host_budget(engine);
-    if (needed > budget && bytes > vxm_os_free_memory() / 2)
+    if (needed > budget && bytes > slack)
         return VXM_FAIL(a->host, VXM_ERROR_SPACE,
                         "%s alone take %s of memory, but the budget is %s. Allow more than --memory %s", what,
                         vxm_bytes_text((double)bytes).text, vxm_bytes_text((double)budget).text,
                         vxm_budget_text(needed).text);
+    return VXM_OK;
+}
+
+static vxm_status tell_of_coverage(const vxm_analysis *a)
+{
+    const vxm_study *study = &a->study;
+    const int64_t lacking = a->verdicts[VXM_NOT_COVERED];
+    vxm_phrase subject = vxm_phrase_of("subject %d", study->coverage.narrowest + 1);
+    if (study->source_count == study->subjects)
+        vxm_append(subject.text, sizeof subject.text, " (%s)",
+                   vxm_node_origin(study->sources[study->coverage.narrowest]));
+    const vxm_phrase cause = vxm_phrase_of(
+        "exactly 0 in some subject, as outside its field of view; %s covers least, %.0f%%. If such zeros are values, "
+        "add --zeros data",
+        subject.text, floor(100 * study->coverage.narrowest_share));
+    if (!a->verdicts[VXM_TESTED])
+        return VXM_FAIL(a->host, VXM_ERROR_INPUT, "no voxel is left to test, since %" PRId64 " are %s", lacking,
+                        cause.text);
+    VXM_WARN(a->host, "%" PRId64 " of %" PRId64 " voxels %s left out: %s", lacking, study->support.count,
+             lacking == 1 ? "is" : "are", cause.text);
     return VXM_OK;
 }
 
@@ -31,6 +53,8 @@ static vxm_status count_verdicts(vxm_analysis *a)
             VXM_WARN(a->host, "%" PRId64 " of %" PRId64 " voxels %s left out: %s", a->verdicts[verdict], all,
                      a->verdicts[verdict] == 1 ? "is" : "are", reasons[verdict]);
     }
+    if (a->verdicts[VXM_NOT_COVERED])
+        return tell_of_coverage(a);
     if (!a->verdicts[VXM_TESTED])
         return VXM_FAIL(a->host, VXM_ERROR_INPUT,
                         "no voxel is left to test: each is NaN in some subject, or has no variance. Check the images "
@@ -53,18 +77,40 @@ static vxm_status find_nulls(vxm_analysis *a)
     return VXM_OK;
 }
 
-/* What the outputs will need counts as held meanwhile, so that a budget which the study accepts serves them too. */
+/* What is needed before, between and after the jobs counts as held, so that a budget which they accept serves it too.
+ */
+static vxm_status run_with_reserve(vxm_analysis *a, bool dry_run)
+{
+    vxm_study *study = &a->study;
+    study->reserve = VXM_MAX(vxm_product_workspace(a), vxm_coverage_workspace(study));
+    for (int i = 0; i < study->test_count; i++)
+        study->reserve = VXM_MAX(study->reserve, study->tests[i].shuffles->count * VXM_DRAWING_BYTES);
+    vxm_count_memory(a->host, study->reserve);
+    const vxm_status status = vxm_run_study(study, dry_run);
+    vxm_count_memory(a->host, -study->reserve);
+    return status;
+}
+
+/* Shuffles that the budget has no room for are only reserved, so that planning can name the whole need. */
+static vxm_status refuse_unmade_shuffles(vxm_analysis *a)
+{
+    for (int i = 0; i < a->study.test_count; i++) {
+        if (!a->study.tests[i].shuffles->unmade)
+            continue;
+        VXM_TRY(run_with_reserve(a, true));
+        return VXM_FAIL(a->host, VXM_ERROR_SPACE, "the shuffles do not fit in memory. Allow more with --memory");
+    }
+    return VXM_OK;
+}
+
 static vxm_status run_study(vxm_analysis *a)
 {
     vxm_engine *engine = &a->context->engine;
-    const int64_t reserve = vxm_product_workspace(a);
     VXM_TRY(vxm_begin_study(&a->owner, &a->study));
+    VXM_TRY(refuse_unmade_shuffles(a));
     VXM_TRY(vxm_enter_study(a));
     VXM_TRY(vxm_take_up_tallies(a));
-    vxm_count_memory(a->host, reserve);
-    const vxm_status status = vxm_run_study(&a->study, a->wishes.dry_run);
-    vxm_count_memory(a->host, -reserve);
-    VXM_TRY(status);
+    VXM_TRY(run_with_reserve(a, a->wishes.dry_run));
     if (vxm_ledger_lasts(a->ledger) && !a->wishes.dry_run && !a->parts_to_join) {
         VXM_TRY(vxm_save_tally(a));
         VXM_TRY(vxm_ledger_mark_done(a->ledger));
@@ -82,6 +128,7 @@ static vxm_status analyse(vxm_analysis *a, vxm_volume *const *subjects, int coun
     if (!a->root || !*a->root || vxm_ends_with(a->root, "/"))
         return VXM_FAIL(a->host, VXM_ERROR_USAGE, "the outputs need a name to start with, as in: -o results/study");
     VXM_TRY(vxm_gather_subjects(a, subjects, count));
+    VXM_TRY(vxm_fit_model(a));
     VXM_TRY(vxm_pose_tests(a));
     if (!a->wishes.count_only)
         VXM_TRY(vxm_read_support(a));
@@ -100,6 +147,7 @@ static vxm_status analyse(vxm_analysis *a, vxm_volume *const *subjects, int coun
     VXM_TRY(find_nulls(a));
     const double before = vxm_os_seconds();
     VXM_TRY(vxm_write_products(a));
+    VXM_TRY(vxm_remove_stale_files(a));
     record->stage_seconds[VXM_WRITE] += vxm_os_seconds() - before;
     record->peak_host_bytes = VXM_MAX(record->peak_host_bytes, a->host->peak_bytes);
     VXM_TRY(vxm_remember_analysis(a));

@@ -16,12 +16,17 @@ typedef enum vxm_fdr { VXM_NO_FDR, VXM_FDR_BH, VXM_FDR_BY } vxm_fdr;
 typedef struct vxm_wishes {
     const char *design, *contrasts, *f_tests, *blocks, *effective_design, *shuffle_file;
     bool one_sample, demean, f_only, whole_blocks;
+    bool intercept;                          /* is added to a design that spans none */
+    bool as_given;                           /* the list of images is not checked for repeats or for its order */
+    bool contrasts_by_name, f_tests_by_name; /* their columns have no order, as in a dict */
+    vxm_zeros zeros;
     int64_t shuffles; /* 0 for all */
     int64_t seed;
     double variance_smoothing; /* sigma in mm */
 
     bool infers[2][VXM_INFERENCES]; /* for t contrasts, and for F-tests */
     vxm_scoring scoring[2][VXM_INFERENCES];
+    bool voxel_by_default; /* for tests that get no other inference */
     double tfce_step;
     bool two_sided, across_contrasts, uncorrected;
     vxm_fdr fdr;
@@ -32,6 +37,10 @@ typedef struct vxm_wishes {
     bool count_only, force, dry_run;
     vxm_share share;
 
+    /* FSL's conventions: a cluster threshold of 0 or less is off, and block 0 is not shuffled. */
+    bool randomise;
+    /* Either old command, which does as its original does where permute corrects or refuses a doubtful study. */
+    bool old_command;
     /* BROCCOLI's conventions: a strict cluster threshold, one F-test of all contrasts, and a volume for each test in
      * two images. */
     bool broccoli;
@@ -77,6 +86,9 @@ typedef struct vxm_product {
     struct vxm_product *next;
 } vxm_product;
 
+/* A map's description is this, and its name between the root's underscore and the extension. */
+#define VXM_MAP_MARK "voxmill permute: "
+
 typedef struct vxm_analysis {
     vxm_owner owner;
     vxm_context *context;
@@ -92,11 +104,14 @@ typedef struct vxm_analysis {
     double *weights; /* of each contrast, as vxm_model_weigh gives them */
     vxm_study study;
     vxm_question *questions;
-    int64_t verdicts[VXM_PERFECT_FIT + 1]; /* voxels */
+    int64_t verdicts[VXM_VERDICTS]; /* voxels */
 
     vxm_ledger *ledger; /* or NULL */
     int parts_to_join;  /* for vxm_finish; else 0 */
     double next_save;
+    uint64_t shuffle_sum; /* a checksum of all shuffles */
+    bool revised;         /* a rule applies that tallies of version 1 did not follow, so those cannot be used */
+    int told_of_tally;    /* what tally.c last said of the stored ones */
 
     vxm_product *products;
     vxm_commit *commit;
@@ -128,20 +143,43 @@ vxm_status vxm_open_subject(vxm_subject_files *files, const char *path, vxm_volu
 vxm_status vxm_check_grid(const vxm_node *volume, const vxm_node *first, bool is_mask);
 /* The first dot in the name of a file, whatever its folders are called; else the end. */
 const char *vxm_first_dot(const char *path);
-/* Refuses memory that neither the budget nor the machine has room for. Less than that is left to the study, whose
+/* Refuses memory that the budget has no room for, unless it is within `slack`. That is left to the study, whose
  * refusal names the whole need. `what` completes "... alone take". */
-vxm_status vxm_check_holding(const vxm_analysis *analysis, int64_t bytes, const char *what);
+enum { VXM_SLACK_BYTES = 8 << 20 };
+vxm_status vxm_check_holding(const vxm_analysis *analysis, int64_t bytes, int64_t slack, const char *what);
+
+vxm_status vxm_design_of_ones(vxm_owner *owner, const char *name, int rows, int columns, vxm_design *design);
+
+/* The names of a design's columns, or of the contrasts. */
+typedef struct vxm_names {
+    const char *path, *noun; /* for messages */
+    char *const *names;      /* or NULL; any of them may be NULL */
+    int count;
+} vxm_names;
+/* If both have names, gives the table a column for each that is wanted, in their order, with zeros for those that it
+ * lacks. With `by_name` the wanted must have names. Sets `moved` if a column changes its place. */
+vxm_status vxm_match_columns(vxm_owner *owner, vxm_design *table, const vxm_names *wanted, bool by_name, bool *moved);
+/* For the study's sources: refuse an order such as 1, 10, 2 where it matters, and an image that comes twice. */
+vxm_status vxm_check_order(const vxm_analysis *analysis);
+vxm_status vxm_check_repeats(const vxm_analysis *analysis);
+/* Gives all tests the shuffles of the file. */
+vxm_status vxm_read_shuffles(vxm_analysis *analysis);
 
 /* The stages, in order. */
 vxm_status vxm_read_wishes(vxm_host *host, const char *const *options, vxm_wishes *wishes);
 /* Reads the design, and pairs its rows with images on one grid. */
 vxm_status vxm_gather_subjects(vxm_analysis *analysis, vxm_volume *const *volumes, int count);
+vxm_status vxm_fit_model(vxm_analysis *analysis);
 vxm_status vxm_pose_tests(vxm_analysis *analysis);
 vxm_status vxm_read_support(vxm_analysis *analysis);
 vxm_status vxm_choose_shuffles(vxm_analysis *analysis);
 /* Lists the outputs and checks their places. */
 vxm_status vxm_plan_products(vxm_analysis *analysis);
-/* The least memory that writing them takes. */
+/* An earlier study's files that this one would not replace: refuses unless they may and can be removed, and adds their
+ * removal to the commit. The old commands leave them, as their originals do. */
+vxm_status vxm_check_stale_files(vxm_analysis *analysis);
+vxm_status vxm_remove_stale_files(vxm_analysis *analysis);
+/* The least memory that finding the p-values and writing them takes. */
 int64_t vxm_product_workspace(const vxm_analysis *analysis);
 /* After vxm_begin_study: narrows the shuffles to this run's share, and takes up what earlier runs have done. */
 vxm_status vxm_take_up_tallies(vxm_analysis *analysis);
@@ -153,6 +191,7 @@ vxm_status vxm_write_map(vxm_owner *owner, const vxm_analysis *analysis, const v
 vxm_status vxm_analyse(vxm_analysis *analysis, vxm_volume *const *subjects, int count);
 /* Starts the study's ledger, unless a plain run has no use for one. Leaves the disk as it is. */
 vxm_status vxm_enter_study(vxm_analysis *analysis);
+vxm_status vxm_open_study_ledger(vxm_analysis *analysis);
 /* Leaves the account that vxm_report gives. */
 vxm_status vxm_remember_analysis(const vxm_analysis *analysis);
 

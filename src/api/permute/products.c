@@ -128,10 +128,18 @@ static vxm_status write_summary(vxm_owner *owner, const vxm_analysis *a, const v
     return vxm_commit_add_file(a->commit, file, vxm_replacing(a->wishes.force));
 }
 
-/* A picture and its PNG; or a slab, and one block of a compressor. */
+/* Each null distribution twice, and a table of FDR or room to sort. Then a picture and its PNG; or a slab, and one
+ * block of a compressor. */
 int64_t vxm_product_workspace(const vxm_analysis *a)
 {
-    return a->wishes.summary ? 3 * VXM_MIB : 3 * VXM_MIB / 2;
+    int64_t maxima = 0, most = 0;
+    for (const vxm_test *test = a->study.tests; test < a->study.tests + a->study.test_count; test++) {
+        most = VXM_MAX(most, test->shuffles->count);
+        for (int kind = 0; kind < VXM_INFERENCES; kind++)
+            maxima += test->infers[kind] * test->shuffles->count;
+    }
+    const int64_t nulls = 2 * maxima * (int64_t)sizeof(float) + most * (int64_t)sizeof(double);
+    return nulls + (a->wishes.summary ? 3 * VXM_MIB : 3 * VXM_MIB / 2);
 }
 
 vxm_status vxm_write_products(vxm_analysis *a)

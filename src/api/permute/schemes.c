@@ -1,10 +1,12 @@
 /* How each test is shuffled, and which tests share their shuffles. */
 #include "api/permute/permute.h"
+#include "base/os.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
+
+#define LEAST_SHARE_OF_MEAN 0.3
 
 static bool infers_any(const vxm_test *test)
 {
@@ -18,117 +20,108 @@ static bool all_alike(const int *labels, int count)
     return !count;
 }
 
-/* Labels the subjects by their rows in a file. `labels` stay zeros if there is no path. */
-static vxm_status read_labels(vxm_analysis *a, const char *path, bool blocks, int **labels)
+/* Labels the subjects by their rows in a file. `labels` stay zeros, and the table empty, if there is no path. */
+static vxm_status read_labels(vxm_analysis *a, const char *path, bool blocks, vxm_design *table, int **labels)
 {
-    vxm_design table;
+    *table = (vxm_design){0};
     VXM_NEW(&a->owner, *labels, a->study.subjects);
     if (!path)
         return VXM_OK;
-    VXM_TRY(vxm_design_read(&a->owner, path, NULL, &table));
-    if (table.rows != a->study.subjects || (blocks && table.columns != 1))
+    VXM_TRY(vxm_design_read(&a->owner, path, NULL, table));
+    if (table->rows != a->study.subjects || (blocks && table->columns != 1))
         return VXM_FAIL(a->host, VXM_ERROR_INPUT, "%s has %d rows of %d, but there are %d subjects. Give %s for each",
-                        path, table.rows, table.columns, a->study.subjects,
+                        path, table->rows, table->columns, a->study.subjects,
                         blocks ? "a row with one block number" : "a row");
-    for (int row = 0; row < table.rows && blocks; row++) {
+    for (int column = 0; column < table->columns; column++)
+        VXM_TRY(vxm_split_labels(a->host, table->rows, table->values + column, table->columns, 0, *labels));
+    return VXM_OK;
+}
+
+static vxm_status read_blocks(vxm_analysis *a, vxm_scheme *scheme)
+{
+    vxm_design table;
+    int *blocks;
+    bool *fixed;
+    VXM_TRY(read_labels(a, a->wishes.blocks, true, &table, &blocks));
+    VXM_NEW(&a->owner, fixed, table.rows);
+    scheme->blocks = blocks;
+    for (int row = 0; row < table.rows; row++) {
         if (table.values[row] != floor(table.values[row]) || table.values[row] < 0)
             return VXM_FAIL(a->host, VXM_ERROR_INPUT,
-                            "%s, line %d: %g is no block number. Number the blocks 1, 2, 3 and so on", path,
+                            "%s, line %d: %g is no block number. Number the blocks 1, 2, 3 and so on", table.path,
                             table.lines[row], table.values[row]);
+        fixed[row] = a->wishes.randomise && table.values[row] == 0;
+        if (fixed[row]) {
+            scheme->fixed = fixed;
+            a->revised = true;
+        }
     }
-    for (int column = 0; column < table.columns; column++)
-        VXM_TRY(vxm_split_labels(a->host, table.rows, table.values + column, table.columns, 0, *labels));
     return VXM_OK;
 }
 
-static vxm_status check_block_sizes(vxm_analysis *a, const int *blocks)
+static bool is_fixed(const vxm_scheme *scheme, int subject)
 {
-    int *sizes;
-    VXM_NEW(&a->owner, sizes, a->study.subjects);
-    for (int i = 0; i < a->study.subjects; i++)
-        sizes[blocks[i]]++;
-    for (int i = 0; i < a->study.subjects; i++) {
-        if (sizes[i] && sizes[i] != sizes[0])
+    return scheme->fixed && scheme->fixed[subject];
+}
+
+/* Of those that are shuffled. */
+static int count_blocks(const vxm_scheme *scheme)
+{
+    int count = 0;
+    for (int i = 0; i < scheme->subjects; i++)
+        count += scheme->blocks[i] == i && !is_fixed(scheme, i);
+    return count;
+}
+
+/* Subjects of a block may depend on each other, so their signs flip together. FEAT writes one block for a study that
+ * has none, and scripts pass that to randomise. */
+static vxm_scheme scheme_for(const vxm_analysis *a, const vxm_question *question, vxm_scheme scheme)
+{
+    scheme.flips = question->flips;
+    scheme.labels = question->labels;
+    if (scheme.flips && a->wishes.blocks && !(a->wishes.randomise && count_blocks(&scheme) == 1))
+        scheme.whole_blocks = true;
+    return scheme;
+}
+
+static vxm_status check_block_sizes(vxm_analysis *a, const vxm_scheme *scheme)
+{
+    int *sizes, first = 0;
+    VXM_NEW(&a->owner, sizes, scheme->subjects);
+    for (int i = 0; i < scheme->subjects; i++)
+        sizes[scheme->blocks[i]] += !is_fixed(scheme, i);
+    for (int i = 0; i < scheme->subjects; i++) {
+        first = sizes[first] ? first : i;
+        if (sizes[i] && sizes[i] != sizes[first])
             return VXM_FAIL(a->host, VXM_ERROR_INPUT,
-                            "--permuteBlocks needs blocks of one size, but in %s that of subject 1 has %d and that of "
+                            "--permuteBlocks needs blocks of one size, but in %s that of subject %d has %d and that of "
                             "subject %d has %d. Make them equal, or shuffle within them",
-                            a->wishes.blocks, sizes[0], i + 1, sizes[i]);
+                            a->wishes.blocks, first + 1, sizes[first], i + 1, sizes[i]);
     }
     return VXM_OK;
 }
 
-/* ---- Shuffles from a file ---- */
-
-/* Signs alone, or each subject's number once. `seen` holds the last row, from 1, that had each number. */
-static bool take_row(const vxm_design *table, int row, int *seen, int32_t *to)
+/* Flipping all signs leaves the size of t, and F, as they are, so that shuffle always ties with the identity. */
+static double least_p(const vxm_test *test, const vxm_question *question)
 {
-    const double *values = vxm_design_row(table, row);
-    bool signs = true;
-    for (int i = 0; i < table->columns; i++)
-        signs &= fabs(values[i]) == 1;
-    for (int i = 0; i < table->columns; i++) {
-        if (values[i] != floor(values[i]) || fabs(values[i]) < 1 || fabs(values[i]) > table->columns)
-            return false;
-        to[i] = (int32_t)values[i] * (signs ? i + 1 : 1);
-        if (seen[abs(to[i]) - 1] == row + 1)
-            return false;
-        seen[abs(to[i]) - 1] = row + 1;
-    }
-    return true;
+    return (question->flips && (test->two_sided || test->is_f) ? 2 : 1) / question->supply.count;
 }
 
-static vxm_status load_shuffles(vxm_owner *passing, vxm_analysis *a, vxm_shuffles *shuffles)
+/* --permuteBlocks asks for exactly these flips, and gets a warning instead. */
+static vxm_status check_block_count(const vxm_analysis *a, int index, const vxm_scheme *scheme)
 {
-    const char *path = a->wishes.shuffle_file;
-    const int subjects = a->study.subjects;
-    vxm_design table;
-    int32_t *rows;
-    int *seen;
-    VXM_TRY(vxm_design_read(passing, path, NULL, &table));
-    const int64_t count = a->wishes.shuffles ? a->wishes.shuffles : VXM_MIN(table.rows, VXM_MOST_SHUFFLES - 1);
-    if (table.columns != subjects || table.rows < count)
-        return VXM_FAIL(a->host, VXM_ERROR_INPUT,
-                        "%s has %d rows of %d numbers, but %" PRId64 " shuffles of %d subjects are wanted", path,
-                        table.rows, table.columns, count, subjects);
-    VXM_NEW(passing, seen, subjects);
-    VXM_NEW(&a->owner, rows, (count + 1) * subjects);
-    for (int row = 0; row < count; row++) {
-        if (!take_row(&table, row, seen, rows + (row + (int64_t)1) * subjects))
-            return VXM_FAIL(a->host, VXM_ERROR_INPUT,
-                            "%s, line %d: a shuffle must hold each of 1 to %d once, or only 1 and -1", path,
-                            table.lines[row], subjects);
-    }
-    for (int i = 0; i < subjects; i++)
-        rows[i] = i + 1;
-    const bool starts_right = memcmp(rows, rows + subjects, (size_t)subjects * sizeof *rows) == 0;
-    if (!starts_right)
-        VXM_WARN(a->host, "%s does not start with the unshuffled order, so that is added before it", path);
-    *shuffles = (vxm_shuffles){count + !starts_right, rows + (starts_right ? subjects : 0)};
-    return VXM_OK;
+    const vxm_question *question = &a->questions[index];
+    const double least = least_p(&a->study.tests[index], question);
+    const int count = count_blocks(scheme);
+    if (!scheme->whole_blocks || a->wishes.whole_blocks || least <= a->wishes.alpha * (1 + 1e-7))
+        return VXM_OK;
+    return VXM_FAIL(a->host, VXM_ERROR_INPUT,
+                    "%s flips the signs of whole blocks, and with the %d block%s of %s no p-value can be below %g, "
+                    "while alpha is %g. That takes %d blocks or more. If the subjects of a block are independent, "
+                    "leave out -e",
+                    question->name, count, count == 1 ? "" : "s", a->wishes.blocks, fmin(least, 1), a->wishes.alpha,
+                    count + (int)ceil(log2(least / a->wishes.alpha)));
 }
-
-static vxm_status use_file(vxm_analysis *a)
-{
-    vxm_owner passing = {.host = a->host};
-    vxm_shuffles *shuffles;
-    bool flips = false;
-    VXM_NEW(&a->owner, shuffles, 1);
-    const vxm_status status = load_shuffles(&passing, a, shuffles);
-    vxm_empty(&passing);
-    VXM_TRY(status);
-    for (int64_t i = 0; i < shuffles->count * a->study.subjects; i++)
-        flips |= shuffles->rows[i] < 0;
-    for (int i = 0; i < a->study.test_count; i++) {
-        if (a->questions[i].flips && !flips)
-            return VXM_FAIL(a->host, VXM_ERROR_INPUT, "%s tests a mean, but %s flips no signs. Give rows of 1 and -1",
-                            a->questions[i].name, a->wishes.shuffle_file);
-        a->questions[i].flips = flips;
-        a->study.tests[i].shuffles = shuffles;
-    }
-    return VXM_OK;
-}
-
-/* ---- Our own ---- */
 
 /* A draw that is new to two tests together may repeat one for either alone. With the square of the wanted number to
  * choose from, less than one such repeat is expected. */
@@ -145,6 +138,18 @@ static bool may_share(const vxm_analysis *a, const vxm_question *first, const vx
 static vxm_phrase supply_text(vxm_supply supply)
 {
     return supply.digits < 12 ? vxm_phrase_of("%.0f", supply.count) : vxm_phrase_of("about 10^%.0f", supply.digits);
+}
+
+/* Past the budget, a sample is enough to plan the study, whose refusal then names the whole need. */
+static vxm_status make_shuffles(vxm_analysis *a, const vxm_scheme *scheme, int64_t count, vxm_shuffles *shuffles)
+{
+    enum { SAMPLE = 32 };
+    vxm_engine *engine = &a->context->engine;
+    const int64_t bytes = count * (scheme->subjects * (int64_t)sizeof *shuffles->rows + VXM_DRAWING_BYTES);
+    const bool fit = vxm_engine_host_in_use(engine) + bytes <= vxm_engine_host_budget(engine);
+    VXM_TRY(vxm_check_holding(a, bytes, vxm_os_free_memory() / 2, "the shuffles"));
+    return vxm_make_shuffles(&a->owner, scheme, count, fit ? count : VXM_MIN(count, SAMPLE), (uint64_t)a->wishes.seed,
+                             shuffles);
 }
 
 static vxm_status make_set(vxm_analysis *a, int set, vxm_scheme scheme)
@@ -166,7 +171,7 @@ static vxm_status make_set(vxm_analysis *a, int set, vxm_scheme scheme)
         VXM_TRY(vxm_split_labels(a->host, scheme.subjects, values, 1, 0, labels));
         used |= infers_any(&a->study.tests[i]);
     }
-    scheme.flips = a->questions[set].flips;
+    scheme = scheme_for(a, &a->questions[set], scheme);
     scheme.labels = labels;
     VXM_TRY(vxm_count_shuffles(a->host, &scheme, &supply));
     if (used && !w->shuffles && supply.count > VXM_MOST_SHUFFLES)
@@ -174,25 +179,31 @@ static vxm_status make_set(vxm_analysis *a, int set, vxm_scheme scheme)
                         "%s has %s shuffles, but the limit is %d. Give a number, as in -n 5000", a->questions[set].name,
                         supply_text(supply).text, VXM_MOST_SHUFFLES);
     const int64_t count = !used ? 1 : (int64_t)fmin(supply.count, w->shuffles ? (double)w->shuffles : supply.count);
-    VXM_TRY(vxm_check_holding(a, count * scheme.subjects * (int64_t)sizeof *shuffles->rows, "the shuffles"));
     for (int i = set; i < a->study.test_count; i++) {
         if (a->questions[i].set == set) {
             a->study.tests[i].shuffles = shuffles;
             a->questions[i].exhaustive = supply.count == (double)count;
         }
     }
-    return vxm_make_shuffles(&a->owner, &scheme, count, (uint64_t)w->seed, shuffles);
+    return make_shuffles(a, &scheme, count, shuffles);
 }
 
 static vxm_status assign_set(vxm_analysis *a, int index, vxm_scheme scheme)
 {
     vxm_question *question = &a->questions[index];
-    scheme.flips = question->flips;
-    scheme.labels = question->labels;
+    const bool infers = infers_any(&a->study.tests[index]) && !a->wishes.count_only;
+    scheme = scheme_for(a, question, scheme);
+    a->revised |= scheme.whole_blocks != a->wishes.whole_blocks;
     if (scheme.whole_blocks && !scheme.flips)
-        VXM_TRY(check_block_sizes(a, scheme.blocks));
+        VXM_TRY(check_block_sizes(a, &scheme));
     VXM_TRY(vxm_count_shuffles(a->host, &scheme, &question->supply));
-    if (question->supply.count == 1 && infers_any(&a->study.tests[index]) && !a->wishes.count_only)
+    if (infers && scheme.fixed && !count_blocks(&scheme))
+        return VXM_FAIL(a->host, VXM_ERROR_INPUT,
+                        "%s puts every subject in block 0, which is not shuffled. Number the blocks from 1",
+                        a->wishes.blocks);
+    if (infers)
+        VXM_TRY(check_block_count(a, index, &scheme));
+    if (infers && question->supply.count == 1)
         return VXM_FAIL(a->host, VXM_ERROR_INPUT,
                         "no shuffle changes %s, since what it tests is the same %s. %s, or flip signs with -1",
                         question->name, scheme.whole_blocks ? "in every block" : "throughout each block",
@@ -209,20 +220,34 @@ static vxm_status assign_set(vxm_analysis *a, int index, vxm_scheme scheme)
     return VXM_OK;
 }
 
-/* Permuting leaves the data's mean where it is, and so cannot test that part of an effect. */
-static void warn_of_weak_tests(const vxm_analysis *a)
+/* Permuting leaves the data's mean where it is, and so cannot test that part of an effect. For one group's mean, the
+ * share is that group's of all subjects. Below the limit, permutations have as much power as flips, or more. */
+static bool rests_on_mean(const vxm_analysis *a, const vxm_test *test)
 {
-    for (int i = 0; i < a->study.test_count; i++) {
-        const vxm_test *test = &a->study.tests[i];
-        double share = 0;
-        for (int64_t k = 0; k < test->rank && a->model.has_intercept; k++)
-            share += pow(vxm_dot(a->study.subjects, a->study.basis, test->effect + k * a->study.subjects), 2);
-        if (share > 1e-6 && !a->questions[i].flips && infers_any(test))
-            VXM_WARN(a->host,
-                     "%s rests in part on the mean of all subjects, which permutations leave as it is, so its "
-                     "p-values will be too large. Sign flips (-1) test it fully",
-                     a->questions[i].name);
-    }
+    double share = 0;
+    for (int64_t k = 0; k < test->rank && a->model.has_intercept; k++)
+        share += pow(vxm_dot(a->study.subjects, a->study.basis, test->effect + k * a->study.subjects), 2);
+    return share > LEAST_SHARE_OF_MEAN;
+}
+
+/* Such a test flips signs, unless the options say how to permute. */
+static void choose_flips(vxm_analysis *a, int index)
+{
+    const vxm_wishes *w = &a->wishes;
+    const vxm_test *test = &a->study.tests[index];
+    vxm_question *question = &a->questions[index];
+    question->flips = w->one_sample || all_alike(question->labels, a->study.subjects);
+    if (question->flips || !rests_on_mean(a, test))
+        return;
+    question->flips = !w->old_command && !w->blocks && !w->effective_design && !w->shuffle_file && !w->across_contrasts;
+    a->revised |= question->flips;
+    if (infers_any(test))
+        VXM_WARN(a->host,
+                 "%s rests in part on the mean of all subjects, which permutations leave as it is. Sign flips (-1) "
+                 "test it fully%s",
+                 question->name,
+                 question->flips ? ", so it gets those; they assume symmetric errors"
+                                 : "; without them its p-values are too large");
 }
 
 static void tell_of_shuffles(const vxm_analysis *a)
@@ -274,14 +299,15 @@ static vxm_status check_common_scale(const vxm_analysis *a)
 vxm_status vxm_choose_shuffles(vxm_analysis *a)
 {
     const vxm_wishes *w = &a->wishes;
-    int *blocks, *effective;
-    VXM_TRY(read_labels(a, w->blocks, true, &blocks));
-    VXM_TRY(read_labels(a, w->effective_design, false, &effective));
-    const vxm_scheme scheme = {a->study.subjects, .blocks = blocks, .whole_blocks = w->whole_blocks};
+    vxm_scheme scheme = {a->study.subjects, .whole_blocks = w->whole_blocks};
+    vxm_design table;
+    int *effective;
+    VXM_TRY(read_blocks(a, &scheme));
+    VXM_TRY(read_labels(a, w->effective_design, false, &table, &effective));
     for (int i = 0; i < a->study.test_count; i++) {
         vxm_question *question = &a->questions[i];
         question->labels = w->effective_design ? effective : question->labels;
-        question->flips = w->one_sample || all_alike(question->labels, scheme.subjects);
+        choose_flips(a, i);
         if (!w->shuffle_file)
             VXM_TRY(assign_set(a, i, scheme));
     }
@@ -290,12 +316,11 @@ vxm_status vxm_choose_shuffles(vxm_analysis *a)
     if (w->across_contrasts)
         VXM_TRY(check_common_scale(a));
     if (w->shuffle_file)
-        VXM_TRY(use_file(a));
+        VXM_TRY(vxm_read_shuffles(a));
     for (int i = 0; i < a->study.test_count; i++) {
         if (!a->study.tests[i].shuffles)
             VXM_TRY(make_set(a, i, scheme));
     }
     tell_of_shuffles(a);
-    warn_of_weak_tests(a);
     return VXM_OK;
 }

@@ -2,7 +2,6 @@
 #include "api/permute/permute.h"
 #include "base/world.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -82,32 +81,7 @@ static vxm_status pair_named(vxm_analysis *a, vxm_volume *const *volumes, vxm_no
     return VXM_OK;
 }
 
-/* ---- The order of the inputs ---- */
-
-/* Whether the names first differ in a number, and that of the earlier has more digits: 10 and then 2. */
-static bool sorted_as_text(const char *earlier, const char *later)
-{
-    size_t same = 0;
-    while (earlier[same] && earlier[same] == later[same])
-        same++;
-    const size_t digits = strspn(later + same, "0123456789");
-    return strspn(earlier + same, "0123456789") > digits &&
-           (digits || (same && isdigit((unsigned char)later[same - 1])));
-}
-
-static void warn_of_order(const vxm_analysis *a, vxm_volume *const *volumes, int count)
-{
-    for (int i = 1; i < count && a->wishes.design; i++) {
-        const char *earlier = vxm_node_origin(volumes[i - 1]), *later = vxm_node_origin(volumes[i]);
-        if (sorted_as_text(earlier, later)) {
-            VXM_WARN(a->host,
-                     "%s comes before %s, and the rows of %s are paired with the images in that order. If that is "
-                     "wrong, name each row's image in a column 'file'",
-                     earlier, later, a->design.path);
-            return;
-        }
-    }
-}
+/* ---- All images together ---- */
 
 vxm_status vxm_check_grid(const vxm_node *volume, const vxm_node *first, bool is_mask)
 {
@@ -121,29 +95,16 @@ vxm_status vxm_check_grid(const vxm_node *volume, const vxm_node *first, bool is
                     is_mask ? "mask" : "image", name, model, is_mask ? " --interpolation nearest" : "");
 }
 
-static void warn_of_repeat(const vxm_analysis *a, int index)
-{
-    const vxm_node *source = a->study.sources[index];
-    if (!source->source.reader || vxm_option(source->graph->recipe, "time") ||
-        vxm_option(source->graph->recipe, "channel"))
-        return;
-    int first = 0;
-    while (strcmp(vxm_node_origin(source), vxm_node_origin(a->study.sources[first])) != 0)
-        first++;
-    if (first < index)
-        VXM_WARN(a->host, "%s is used twice, as image %d and image %d", vxm_node_origin(source), first + 1, index + 1);
-}
-
 static vxm_status check_sources(vxm_analysis *a)
 {
     const vxm_study *study = &a->study;
     const vxm_node *first = study->sources[0];
+    VXM_TRY(vxm_check_repeats(a));
     for (int i = 0; i < study->source_count && !vxm_info_placement(&first->info); i++)
         first = vxm_info_placement(&study->sources[i]->info) ? study->sources[i] : first;
     for (int i = 0; i < study->source_count; i++) {
         const vxm_node *source = study->sources[i];
         VXM_TRY(vxm_check_grid(source, first, false));
-        warn_of_repeat(a, i);
     }
     if (a->mask && vxm_info_frames(&a->mask->info) > 1)
         return VXM_FAIL(a->host, VXM_ERROR_INPUT,
@@ -212,6 +173,6 @@ vxm_status vxm_gather_subjects(vxm_analysis *a, vxm_volume *const *volumes, int 
                  a->design.path);
     for (int i = 0; i < count; i++)
         sources[i] = volumes[i];
-    warn_of_order(a, volumes, count);
+    VXM_TRY(vxm_check_order(a));
     return check_sources(a);
 }

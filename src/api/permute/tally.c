@@ -1,6 +1,6 @@
-/* What one part of a study has found so far, as a file in its ledger. For each test and each kind that it infers, it
- * holds the next shuffle as int64, the maxima of the part's shuffles before that, and any counts; then a CRC-32 of all.
- */
+/* What one part of a study has found so far, as a file in its ledger. After a header, for each test and each kind that
+ * it infers, it holds the next shuffle as int64, the maxima of the part's shuffles before that, and any counts; then a
+ * CRC-32 of all. Version 1 has no header. */
 #include "api/permute/permute.h"
 #include "base/checksum.h"
 #include "base/os.h"
@@ -10,6 +10,17 @@
 
 #define LEAST_INTERVAL 0.25 /* seconds */
 #define WORK_TO_SAVING 50   /* the least ratio of their times */
+
+enum { VERSION = 2 };
+
+typedef struct header {
+    int64_t minus_version; /* version 1 starts with a positive number */
+    uint64_t shuffle_sum;
+    int64_t old_command; /* whose defaults differ, though the ledger's options are the same */
+} header;
+
+/* A tally is outdated if it was made under other rules or with other shuffles. */
+typedef enum condition { WHOLE, ABSENT, DAMAGED, OUTDATED } condition;
 
 typedef struct tally {
     vxm_file *file;
@@ -41,6 +52,11 @@ static vxm_status get(tally *t, void *data, int64_t bytes)
     return VXM_OK;
 }
 
+static header header_of(const vxm_analysis *a)
+{
+    return (header){-VERSION, a->shuffle_sum, a->wishes.old_command};
+}
+
 static vxm_status save(vxm_owner *owner, const vxm_analysis *a)
 {
     const vxm_share share = a->ledger->share;
@@ -48,6 +64,8 @@ static vxm_status save(vxm_owner *owner, const vxm_analysis *a)
     char *path;
     VXM_TRY(vxm_ledger_note(owner, a->ledger, share.part, "tally", &path));
     VXM_TRY(vxm_file_create(owner, path, &t.file));
+    const header head = header_of(a);
+    VXM_TRY(put(&t, &head, sizeof head));
     for (const vxm_test *test = a->study.tests; test < a->study.tests + a->study.test_count; test++) {
         const int64_t first = first_shuffle(test, share.part, share.parts);
         for (int kind = 0; kind < VXM_INFERENCES; kind++) {
@@ -110,33 +128,60 @@ static vxm_status load_test(tally *t, const vxm_analysis *a, vxm_test *test, int
     return VXM_OK;
 }
 
-static vxm_status load_in(vxm_owner *owner, const vxm_analysis *a, int part, bool *whole)
+/* Leaves the tally at its first test. */
+static vxm_status read_header(tally *t, const vxm_analysis *a, bool *outdated)
+{
+    const header ours = header_of(a);
+    header head = {0};
+    VXM_TRY(get(t, &head.minus_version, sizeof head.minus_version));
+    *t = (tally){.file = t->file};
+    *outdated = a->revised || a->study.coverage.lacking;
+    if (head.minus_version > 0)
+        return VXM_OK;
+    VXM_TRY(get(t, &head, sizeof head));
+    t->damaged |= head.minus_version != -VERSION;
+    *outdated = !t->damaged && memcmp(&head, &ours, sizeof head) != 0;
+    return VXM_OK;
+}
+
+static vxm_status load_in(vxm_owner *owner, const vxm_analysis *a, int part, condition *found)
 {
     tally t = {0};
     char *path;
+    bool outdated;
     uint32_t stored = 0;
     VXM_TRY(vxm_ledger_note(owner, a->ledger, part, "tally", &path));
+    *found = ABSENT;
     if (vxm_path_is_absent(path))
         return VXM_OK;
     VXM_TRY(vxm_file_open(owner, path, &t.file));
+    VXM_TRY(read_header(&t, a, &outdated));
+    *found = OUTDATED;
+    if (outdated)
+        return VXM_OK;
     for (int i = 0; i < a->study.test_count; i++)
         VXM_TRY(load_test(&t, a, &a->study.tests[i], part));
     const uint32_t sum = t.sum;
     VXM_TRY(get(&t, &stored, sizeof stored));
-    *whole = !t.damaged && stored == sum;
-    if (!*whole && !a->parts_to_join)
+    *found = !t.damaged && stored == sum ? WHOLE : DAMAGED;
+    if (*found == DAMAGED && !a->parts_to_join && a->told_of_tally != DAMAGED)
         VXM_WARN(a->host, "%s is damaged; doing its shuffles again, same result", path);
     return VXM_OK;
 }
 
-/* Adds a part's tally to the tests. Unless it is `whole`, they then hold nonsense. */
-static vxm_status load(const vxm_analysis *a, int part, bool *whole)
+/* Adds a whole tally to the tests. After a damaged one they hold nonsense; any other leaves them as they are. */
+static vxm_status load(vxm_analysis *a, int part, condition *found)
 {
     vxm_owner owner = {.host = a->host};
-    *whole = false;
-    const vxm_status status = load_in(&owner, a, part, whole);
+    const vxm_status status = load_in(&owner, a, part, found);
     vxm_empty(&owner);
-    return status;
+    VXM_TRY(status);
+    if (*found == OUTDATED && a->told_of_tally != OUTDATED)
+        VXM_WARN(a->host, "part %d of %s was done under other rules, as by an earlier voxmill; doing %s again", part,
+                 a->root, a->parts_to_join ? "its shuffles and those of later parts" : "its shuffles");
+    if (*found != WHOLE)
+        a->told_of_tally = (int)*found;
+    return VXM_OK;
 }
 
 static void start_share(const vxm_analysis *a)
@@ -168,37 +213,50 @@ static void tell_of_start(const vxm_analysis *a)
                    a->root, done, all);
 }
 
-static vxm_status join_parts(const vxm_analysis *a)
+/* The shuffles from an outdated tally on are left to do. */
+static vxm_status join_parts(void *state)
 {
-    VXM_TRY(vxm_ledger_check_done(a->ledger));
-    for (int part = 0; part < a->parts_to_join; part++) {
-        bool whole;
-        VXM_TRY(load(a, part, &whole));
-        if (!whole)
+    vxm_analysis *a = state;
+    condition found = WHOLE;
+    for (int part = 0; part < a->parts_to_join && found == WHOLE; part++) {
+        VXM_TRY(load(a, part, &found));
+        if (found == ABSENT || found == DAMAGED)
             return vxm_ledger_refuse_damaged(a->ledger, part, "a tally");
     }
     return VXM_OK;
 }
 
+static vxm_status resume_share(void *state)
+{
+    vxm_analysis *a = state;
+    condition found;
+    start_share(a);
+    VXM_TRY(load(a, a->ledger->share.part, &found));
+    if (found == DAMAGED)
+        start_share(a);
+    return VXM_OK;
+}
+
 vxm_status vxm_take_up_tallies(vxm_analysis *a)
 {
-    bool whole;
     if (!a->ledger)
         return VXM_OK;
-    if (!a->wishes.dry_run)
-        VXM_TRY(vxm_ledger_open(a->ledger));
-    if (a->parts_to_join)
-        return join_parts(a);
-    start_share(a);
-    a->study.resumable = a->ledger->share.tenure == VXM_RESUMED;
-    if (a->wishes.dry_run)
-        return VXM_OK;
-    VXM_TRY(load(a, a->ledger->share.part, &whole));
-    if (!whole)
-        start_share(a);
-    tell_of_start(a);
-    a->study.after_batch = save_if_due;
     a->study.state = a;
+    a->study.resumable = a->ledger->share.tenure == VXM_RESUMED && !a->parts_to_join;
+    if (a->wishes.dry_run) {
+        start_share(a);
+        return VXM_OK;
+    }
+    VXM_TRY(vxm_open_study_ledger(a));
+    if (a->parts_to_join) {
+        a->study.after_restart = join_parts;
+        VXM_TRY(vxm_ledger_check_done(a->ledger));
+        return join_parts(a);
+    }
+    VXM_TRY(resume_share(a));
+    tell_of_start(a);
+    a->study.after_restart = resume_share;
+    a->study.after_batch = save_if_due;
     a->next_save = vxm_os_seconds() + LEAST_INTERVAL;
     return a->ledger->share.tenure == VXM_SHARED ? vxm_engine_spread(&a->context->engine, a->ledger->share.part)
                                                  : VXM_OK;

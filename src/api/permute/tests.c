@@ -1,99 +1,22 @@
-/* From the design, the contrasts and the F-tests to the study's model and tests. */
+/* From the contrasts and the F-tests to the study's tests. */
 #include "api/permute/permute.h"
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #define ROUNDING 1e-12 /* of the largest value in a column */
+#define LARGEST_P 0.1  /* a cluster threshold up to this is taken to be a p-value */
 
-static vxm_status fill_ones(vxm_owner *owner, const char *name, int rows, int columns, vxm_design *design)
-{
-    *design = (vxm_design){name, rows, columns, .values = NULL};
-    VXM_NEW(owner, design->values, (int64_t)rows * columns);
-    VXM_NEW(owner, design->lines, rows);
-    for (int64_t i = 0; i < (int64_t)rows * columns; i++)
-        design->values[i] = 1;
-    return VXM_OK;
-}
-
-/* Removing the mean from the data and the design is fitting an intercept beside the centred columns. */
-static vxm_status demean(vxm_analysis *a, double **values)
-{
-    const int rows = a->design.rows, columns = a->design.columns;
-    bool moved = false;
-    VXM_NEW(&a->owner, *values, (int64_t)rows * (columns + 1));
-    for (int j = 0; j <= columns; j++) {
-        double sum = 0, least = INFINITY, most = -INFINITY;
-        for (int i = 0; i < rows && j < columns; i++) {
-            const double value = vxm_design_row(&a->design, i)[j];
-            sum += value;
-            least = fmin(least, value);
-            most = fmax(most, value);
-        }
-        moved |= fabs(sum) > 1e-4;
-        for (int64_t i = 0; i < rows; i++)
-            (*values)[i * (columns + 1) + j] = j == columns    ? 1
-                                               : least == most ? 0
-                                                               : vxm_design_row(&a->design, i)[j] - sum / rows;
-    }
-    if (moved)
-        VXM_WARN(a->host, "-D removes the mean from the columns of %s as well as from the data", a->design.path);
-    return VXM_OK;
-}
-
-static vxm_status fit_model(vxm_analysis *a)
-{
-    const vxm_design *design = &a->design;
-    const vxm_model *model = &a->model;
-    if (!a->wishes.design)
-        VXM_TRY(fill_ones(&a->owner, "the design of -1", a->study.subjects, 1, &a->design));
-    double *values = design->values;
-    if (design->columns > VXM_MOST_REGRESSORS)
-        return VXM_FAIL(a->host, VXM_ERROR_INPUT, "%s has %d columns, but the limit is %d", design->path,
-                        design->columns, VXM_MOST_REGRESSORS);
-    if (a->wishes.demean)
-        VXM_TRY(demean(a, &values));
-    VXM_TRY(vxm_model_create(&a->owner, values, design->rows, design->columns + a->wishes.demean, &a->model));
-    if (model->rank >= design->rows)
-        return VXM_FAIL(
-            a->host, VXM_ERROR_INPUT,
-            "%s has rank %d%s, which leaves no degrees of freedom to %d subject%s. Add subjects, or drop columns",
-            design->path, model->rank, a->wishes.demean ? " with the mean" : "", design->rows,
-            design->rows == 1 ? "" : "s");
-    if (model->rank < model->columns)
-        vxm_notify(a->host, VXM_NOTE, "the columns of %s depend on each other, so there are %d degrees of freedom",
-                   design->path, design->rows - model->rank);
-    if (model->condition > 1e6)
-        VXM_WARN(a->host,
-                 "the columns of %s nearly depend on each other (condition %.1e), so results may hang on their "
-                 "last digits. Drop a column, or centre them",
-                 design->path, model->condition);
-    if (!model->has_intercept)
-        VXM_WARN(a->host, "%s has no intercept, so the data's mean is taken to be 0. Add a column of ones, or -D",
-                 design->path);
-    a->study.rank = model->rank;
-    a->study.basis = model->basis;
-    return VXM_OK;
-}
-
-static vxm_status check_contrast_columns(const vxm_analysis *a)
+static vxm_status match_contrast_columns(vxm_analysis *a)
 {
     const vxm_design *design = &a->design, *contrasts = &a->contrasts;
+    const vxm_names columns = {design->path, "column", design->column_names, design->columns};
+    VXM_TRY(vxm_match_columns(&a->owner, &a->contrasts, &columns, a->wishes.contrasts_by_name, &a->revised));
     if (contrasts->columns != design->columns)
         return VXM_FAIL(a->host, VXM_ERROR_INPUT,
                         "%s, line %d: a contrast has %d number%s, but %s has %d column%s. Give one for each",
                         contrasts->path, contrasts->lines[0], contrasts->columns, contrasts->columns == 1 ? "" : "s",
                         design->path, design->columns, design->columns == 1 ? "" : "s");
-    for (int i = 0; i < design->columns && design->column_names && contrasts->column_names; i++) {
-        const char *name = contrasts->column_names[i];
-        for (int j = 0; j < design->columns && *name && strcasecmp(name, design->column_names[i]) != 0; j++) {
-            if (strcasecmp(name, design->column_names[j]) == 0)
-                return VXM_FAIL(a->host, VXM_ERROR_INPUT,
-                                "'%s' is column %d of %s, but column %d of %s. Put them in one order", name, i + 1,
-                                contrasts->path, j + 1, design->path);
-        }
-    }
     return VXM_OK;
 }
 
@@ -121,8 +44,8 @@ static vxm_status read_contrasts(vxm_analysis *a)
     const vxm_design *contrasts = &a->contrasts;
     double *padded;
     VXM_TRY(a->wishes.contrasts ? vxm_design_read(&a->owner, a->wishes.contrasts, "name", &a->contrasts)
-                                : fill_ones(&a->owner, "-1", 1, 1, &a->contrasts));
-    VXM_TRY(check_contrast_columns(a));
+                                : vxm_design_of_ones(&a->owner, "-1", 1, 1, &a->contrasts));
+    VXM_TRY(match_contrast_columns(a));
     VXM_NEW(&a->owner, padded, a->model.columns);
     VXM_NEW(&a->owner, a->weights, (int64_t)contrasts->rows * a->model.rank);
     for (int row = 0; row < contrasts->rows; row++) {
@@ -141,8 +64,10 @@ static vxm_status read_contrasts(vxm_analysis *a)
 static vxm_status read_f_tests(vxm_analysis *a, vxm_design *choices)
 {
     if (!a->wishes.f_tests)
-        return a->wishes.f_only ? fill_ones(&a->owner, "", 1, a->contrasts.rows, choices) : VXM_OK;
+        return a->wishes.f_only ? vxm_design_of_ones(&a->owner, "", 1, a->contrasts.rows, choices) : VXM_OK;
     VXM_TRY(vxm_design_read(&a->owner, a->wishes.f_tests, "name", choices));
+    const vxm_names contrasts = {a->contrasts.path, "contrast", a->contrasts.row_names, a->contrasts.rows};
+    VXM_TRY(vxm_match_columns(&a->owner, choices, &contrasts, a->wishes.f_tests_by_name, &a->revised));
     if (choices->columns != a->contrasts.rows)
         return VXM_FAIL(a->host, VXM_ERROR_INPUT,
                         "%s, line %d: an F-test has %d numbers, but %s has %d contrasts. Give a 0 or 1 for each",
@@ -198,7 +123,43 @@ static vxm_status add_test(vxm_analysis *a, int number, const vxm_design *choice
         test->scoring[kind] = a->wishes.scoring[test->is_f][kind];
         test->scoring[kind].two_sided = test->two_sided;
     }
+    if (a->wishes.voxel_by_default && !memchr(test->infers, true, sizeof test->infers))
+        test->infers[VXM_BY_VOXEL] = a->revised = true;
     return vxm_model_effect(&a->owner, &a->model, spare, (int)count, &test->effect, &test->rank);
+}
+
+/* SPM and nilearn take the cluster-forming threshold as a p-value. No t or F that low makes sense. */
+static vxm_status check_thresholds(const vxm_analysis *a, int index)
+{
+    const vxm_test *test = &a->study.tests[index];
+    for (vxm_inference kind = VXM_BY_EXTENT; kind <= VXM_BY_MASS && !a->wishes.old_command; kind++) {
+        const double given = test->scoring[kind].threshold;
+        if (!test->infers[kind] || given > LARGEST_P)
+            continue;
+        const char flag = (test->is_f ? "FS" : "cC")[kind == VXM_BY_MASS], letter = test->is_f ? 'F' : 't';
+        const double meant = vxm_statistic_of_tail(&a->study, test, log(given));
+        const vxm_phrase rank = test->is_f ? vxm_phrase_of("%d and ", test->rank) : (vxm_phrase){""};
+        return VXM_FAIL(
+            a->host, VXM_ERROR_USAGE,
+            "-%c %g looks like a p-value, but must be a value of %c. With %s%d degrees of freedom, p = %g%s "
+            "is %c = %.3f, so write -%c %.3f",
+            flag, given, letter, rank.text, a->study.subjects - a->study.rank, given,
+            test->two_sided ? " on two sides" : "", letter, meant, flag, meant);
+    }
+    return VXM_OK;
+}
+
+/* Each test holds its labels, and a column for each contrast that it takes, up to the design's rank. */
+static vxm_status check_room_for_tests(const vxm_analysis *a, const vxm_design *choices)
+{
+    int64_t columns = a->wishes.f_only ? 0 : a->contrasts.rows;
+    const int64_t tests = columns + choices->rows;
+    for (int row = 0; row < choices->rows; row++) {
+        const double *chosen = vxm_design_row(choices, row);
+        columns += VXM_MIN((int64_t)vxm_dot(choices->columns, chosen, chosen), a->model.rank);
+    }
+    const int64_t bytes = (columns * (int64_t)sizeof(double) + tests * (int64_t)sizeof(int)) * a->design.rows;
+    return vxm_check_holding(a, bytes, VXM_SLACK_BYTES, "the contrasts");
 }
 
 static vxm_status set_smoothing(vxm_analysis *a)
@@ -223,12 +184,12 @@ vxm_status vxm_pose_tests(vxm_analysis *a)
 {
     vxm_design choices = {0};
     double *spare;
-    VXM_TRY(fit_model(a));
     VXM_TRY(read_contrasts(a));
     VXM_TRY(read_f_tests(a, &choices));
     if (a->contrasts.rows + choices.rows > VXM_MOST_TESTS)
         return VXM_FAIL(a->host, VXM_ERROR_INPUT, "there are %d contrasts and F-tests, but the limit is %d",
                         a->contrasts.rows + choices.rows, VXM_MOST_TESTS);
+    VXM_TRY(check_room_for_tests(a, &choices));
     VXM_NEW(&a->owner, a->study.tests, a->contrasts.rows + choices.rows);
     VXM_NEW(&a->owner, a->questions, a->contrasts.rows + choices.rows);
     VXM_NEW(&a->owner, spare, (int64_t)a->contrasts.rows * a->model.rank + a->design.rows);
@@ -236,6 +197,9 @@ vxm_status vxm_pose_tests(vxm_analysis *a)
         VXM_TRY(add_test(a, row, NULL, spare));
     for (int row = 0; row < choices.rows; row++)
         VXM_TRY(add_test(a, row, &choices, spare));
+    for (int i = 0; i < a->study.test_count; i++)
+        VXM_TRY(check_thresholds(a, i));
+    a->study.zeros = a->wishes.zeros;
     a->study.uncorrected = a->wishes.uncorrected || a->wishes.fdr;
     a->study.wants_fit = a->wishes.save_fit;
     return set_smoothing(a);

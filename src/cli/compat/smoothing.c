@@ -1,5 +1,6 @@
 /* BROCCOLI's Smoothing, as a normalised convolution made of the operations calc and gaussian. */
 #include "api/permute/permute.h"
+#include "base/metadata.h"
 #include "cli/compat/compat.h"
 #include "ops/inspect/inspect.h"
 
@@ -95,6 +96,13 @@ static vxm_status find_inside(cli *call, vxm_volume *image, vxm_volume **inside)
     return calc(call, "abs(a) > 0", mask, NULL, NULL, inside);
 }
 
+/* The formulas on the way may drop some, but the result is the image filtered. */
+static vxm_status keep_metadata(const vxm_volume *image, vxm_volume *result)
+{
+    result->info.metadata = image->info.metadata;
+    return vxm_void_metadata(&result->graph->owner, &result->info, VXM_NEW_VALUES);
+}
+
 static vxm_status name_output(cli *call, const char *path, const char *suffix, const char **output)
 {
     char *stem, *ending;
@@ -120,6 +128,7 @@ static vxm_status run(cli *call)
         VXM_WARN(call->host, "%s states no voxel size; taking it to be 1 mm", input);
     VXM_TRY(find_inside(call, image, &files.volumes[1]));
     VXM_TRY(smooth(call, image, files.volumes[1], fwhm.value[0], &files.volumes[0]));
+    VXM_TRY(keep_metadata(image, files.volumes[0]));
     files.paths[0] = output;
     if (!output || !*vxm_first_dot(output))
         VXM_TRY(name_output(call, output ? output : input, output ? "" : "_sm", &files.paths[0]));

@@ -22,6 +22,7 @@ static vxm_status parse_randomise(cli *call, int count, char *const *arguments)
     if (type && !vxm_option(call->given, "extension"))
         VXM_TRY(vxm_parse_choice(call->host, "FSLOUTPUTTYPE", type, types, &packed));
     VXM_TRY(give_default(call, "extension", packed ? ".nii.gz" : ".nii", CLI_PARAMETER));
+    VXM_TRY(cli_give(call, "randomise", "yes", CLI_PARAMETER));
     VXM_TRY(give_default(call, "summary", "no", CLI_PARAMETER));
     return give_default(call, "force", "yes", CLI_WRITES);
 }

@@ -48,7 +48,8 @@ static void find_orbits(const vxm_shuffles *shuffles, int subjects, uint32_t *pa
 {
     for (int i = 0; i <= subjects; i++)
         parents[i] = (uint32_t)i;
-    for (const int32_t *rows = shuffles->rows; rows < shuffles->rows + shuffles->count * subjects; rows += subjects) {
+    const int32_t *end = shuffles->rows + (shuffles->count - shuffles->unmade) * subjects;
+    for (const int32_t *rows = shuffles->rows; rows < end; rows += subjects) {
         for (int i = 1; i <= subjects; i++) {
             unite(parents, (uint32_t)i, (uint32_t)abs(rows[i - 1]));
             if (rows[i - 1] < 0)

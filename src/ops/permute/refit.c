@@ -219,6 +219,8 @@ static vxm_status compute(vxm_turn *turn)
     if (makes_maps(all))
         return run_strips(turn, false);
     uint32_t *maxima = all->maxima + turn->frame * all->slots;
+    for (int64_t i = 0; i < all->slots && !all->scouted[turn->frame]; i++)
+        maxima[i] = LOWEST_KEY;
     VXM_TRY(vxm_send(turn, 0, all->slots, maxima));
     VXM_TRY(vxm_launch_voxels(turn, &all->params, 4));
     VXM_TRY(run_strips(turn, turn->on_gpu && !all->scouted[turn->frame]));
@@ -257,8 +259,6 @@ static vxm_status prepare_maxima(vxm_owner *owner, refitting *all, vxm_work *wor
 {
     VXM_NEW(owner, all->maxima, all->refit.batches * all->slots);
     VXM_NEW(owner, all->scouted, all->refit.batches);
-    for (int64_t i = 0; i < all->refit.batches * all->slots; i++)
-        all->maxima[i] = LOWEST_KEY;
     work->whole[VXM_Y] = work->mirrored = true;
     work->mirror_words = mirror_words;
     all->refit.hand_out = hand_out_maxima;
@@ -287,7 +287,8 @@ vxm_status vxm_add_refit(vxm_graph *graph, const vxm_refit *refit, refit_result 
                      .compute = compute,
                      .workspace_words = gpu_words,
                      .cpu_workspace_words = cpu_words,
-                     .fill_table = fill_table};
+                     .fill_table = fill_table,
+                     .matrix_units = true};
     work.whole[VXM_X] = smoothed; /* which can be made only as whole maps */
     int64_t maps = 0, tests = 0, rows = 0;
     for (const vxm_family *family = refit->families; family < refit->families + refit->family_count; family++) {

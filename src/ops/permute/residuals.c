@@ -27,7 +27,8 @@ typedef struct block {
     int count;
     block_row *rows; /* as the matrix's */
     block_row *projections;
-    block_row squares, residual_squares, differences;
+    block_row squares, residual_squares, differences, zeros;
+    bool not_covered[BLOCK];
 } block;
 
 static int64_t workspace_rows(const vxm_residuals *all)
@@ -51,6 +52,7 @@ static void load(const fitting *job, block *b)
         for (int x = 0; x < BLOCK; x++) {
             b->squares[x] += row[x] * row[x];
             b->differences[x] += fabs(row[x] - b->rows[0][x]);
+            b->zeros[x] += row[x] == 0 ? 1.0 : 0.0;
         }
     }
 }
@@ -94,7 +96,22 @@ static vxm_verdict verdict_of(const block *b, int x)
         return VXM_NOT_FINITE;
     if (b->differences[x] == 0)
         return VXM_CONSTANT;
+    if (b->not_covered[x])
+        return VXM_NOT_COVERED;
     return b->residual_squares[x] > PERFECT_SHARE * b->squares[x] ? VXM_TESTED : VXM_PERFECT_FIT;
+}
+
+static vxm_status check_coverage(vxm_residuals *all, block *b)
+{
+    const vxm_study *study = all->study;
+    for (int x = 0; x < b->count && study->zeros != VXM_ZEROS_DATA; x++) {
+        b->not_covered[x] = study->verdicts[b->first + x] == VXM_NOT_COVERED;
+        if (!study->coverage.known && b->zeros[x] > 0 && b->differences[x] != 0) {
+            vxm_atomic_max(&all->met_zeros, 1);
+            return VXM_FAIL(all->matrix->graph->host, VXM_ERROR_INPUT, "a voxel is 0 in some subjects only");
+        }
+    }
+    return VXM_OK;
 }
 
 static void normalise(const vxm_residuals *all, block *b)
@@ -156,6 +173,7 @@ static vxm_status fit_block(void *state, int64_t index, int worker)
     b.count = (int)VXM_MIN(job->strip.end[VXM_X] - b.first, BLOCK);
     b.projections = b.rows + all->reader.info.size[VXM_Y];
     load(job, &b);
+    VXM_TRY(check_coverage(all, &b));
     fit(all, &b);
     normalise(all, &b);
     if (!all->observed)

@@ -18,6 +18,9 @@ typedef struct vxm_residuals {
     bool observed;
     uint32_t largest_deviation; /* the bits of a float */
 
+    /* Reading fails with this set at a voxel that some subject may lack, while the study's coverage is not known. */
+    uint32_t met_zeros;
+
     /* Its own. */
     const vxm_store *subjects;
     vxm_reader reader;

@@ -44,7 +44,7 @@ vxm_status vxm_split_labels(vxm_host *host, int count, const double *values, int
 typedef struct deck {
     const vxm_scheme *scheme;
     int units;
-    item *members; /* the subjects, block after block */
+    item *members; /* the subjects that are not fixed, block after block */
     int *starts;   /* of each unit among the members, and then their end */
     int *groups;   /* a label for each unit; a group's units are consecutive */
     int *labels;   /* of the units; no label is in two groups */
@@ -58,7 +58,7 @@ static vxm_status label_units(vxm_owner *owner, deck *d)
     const int size = d->starts[1];
     double *values;
     VXM_NEW(owner, values, d->scheme->subjects);
-    for (int i = 0; i < d->scheme->subjects; i++)
+    for (int i = 0; i < d->starts[d->units]; i++)
         values[i] = d->scheme->labels[d->members[i].index];
     memcpy(d->labels, d->groups, (size_t)d->units * sizeof *d->labels);
     for (int place = 0; place < size; place++)
@@ -68,14 +68,16 @@ static vxm_status label_units(vxm_owner *owner, deck *d)
 
 static vxm_status make_deck(vxm_owner *owner, const vxm_scheme *scheme, deck *d)
 {
-    const int count = scheme->subjects;
+    int count = 0;
     int **const lists[] = {&d->starts, &d->groups, &d->labels, &d->sources, &d->marks, &d->turns, &d->spare};
     *d = (deck){scheme, .units = 0};
-    VXM_NEW(owner, d->members, count);
+    VXM_NEW(owner, d->members, scheme->subjects);
     for (int i = 0; i < VXM_COUNT(lists); i++)
-        VXM_NEW(owner, *lists[i], count + 1);
-    for (int i = 0; i < count; i++)
-        d->members[i] = (item){scheme->blocks[i], 0, i};
+        VXM_NEW(owner, *lists[i], scheme->subjects + 1);
+    for (int i = 0; i < scheme->subjects; i++) {
+        if (!scheme->fixed || !scheme->fixed[i])
+            d->members[count++] = (item){scheme->blocks[i], 0, i};
+    }
     qsort(d->members, (size_t)count, sizeof *d->members, compare_items);
     for (int i = 0; i < count; i++) {
         const bool new_block = i == 0 || d->members[i].label != d->members[i - 1].label;
@@ -119,6 +121,8 @@ vxm_status vxm_count_shuffles(vxm_host *host, const vxm_scheme *scheme, vxm_supp
 
 static void write_row(const deck *d, int32_t *row)
 {
+    for (int i = 0; i < d->scheme->subjects && d->scheme->fixed; i++)
+        row[i] = i + 1;
     for (int unit = 0; unit < d->units; unit++) {
         const item *from = d->members + d->starts[d->sources[unit]];
         const int sign = d->scheme->flips && d->marks[unit] ? -1 : 1;
@@ -238,14 +242,14 @@ static vxm_status fill_rows(vxm_owner *owner, const vxm_scheme *scheme, int64_t 
     return VXM_OK;
 }
 
-vxm_status vxm_make_shuffles(vxm_owner *owner, const vxm_scheme *scheme, int64_t count, uint64_t seed,
+vxm_status vxm_make_shuffles(vxm_owner *owner, const vxm_scheme *scheme, int64_t count, int64_t made, uint64_t seed,
                              vxm_shuffles *shuffles)
 {
     vxm_owner passing = {.host = owner->host};
     int32_t *rows;
     VXM_NEW(owner, rows, count * scheme->subjects);
-    *shuffles = (vxm_shuffles){count, rows};
-    const vxm_status status = fill_rows(&passing, scheme, count, seed, rows);
+    *shuffles = (vxm_shuffles){count, rows, count - made};
+    const vxm_status status = fill_rows(&passing, scheme, made, seed, rows);
     vxm_empty(&passing);
     return status;
 }

@@ -14,6 +14,7 @@ typedef struct vxm_scheme {
     const int *labels; /* permutations that give every subject the same label count as one */
     const int *blocks; /* labels too. Subjects are exchanged within their block, but flipped one by one. */
     bool whole_blocks; /* blocks are exchanged or flipped as wholes; to be exchanged they must be of one size */
+    const bool *fixed; /* subjects that no shuffle moves or flips, in whole blocks; or NULL */
 } vxm_scheme;
 
 /* How many distinct shuffles there are. */
@@ -23,8 +24,10 @@ typedef struct vxm_supply {
 } vxm_supply;
 vxm_status vxm_count_shuffles(vxm_host *host, const vxm_scheme *scheme, vxm_supply *supply);
 
-/* The identity, and then all others if `count` is their number; else others drawn without repeats. */
-vxm_status vxm_make_shuffles(vxm_owner *owner, const vxm_scheme *scheme, int64_t count, uint64_t seed,
+/* The identity, and then all others if `count` is their number; else others drawn without repeats. Only the first
+ * `made` are filled in. Drawing takes VXM_DRAWING_BYTES for each, until this returns. */
+enum { VXM_DRAWING_BYTES = 2 * sizeof(uint64_t) };
+vxm_status vxm_make_shuffles(vxm_owner *owner, const vxm_scheme *scheme, int64_t count, int64_t made, uint64_t seed,
                              vxm_shuffles *shuffles);
 
 #endif

@@ -22,14 +22,13 @@ static double log_tail(const vxm_study *study, const vxm_test *test, double scor
     return vxm_log_t_tail(score, freedom) + (test->two_sided ? log(2) : 0);
 }
 
-/* The score of `test` that is as improbable as this one of `other`, by bisection. */
-static float translate(const vxm_study *study, const vxm_test *test, const vxm_test *other, float score)
+/* By bisection. */
+float vxm_statistic_of_tail(const vxm_study *study, const vxm_test *test, double log_p)
 {
-    const double tail = log_tail(study, other, score);
     double high = asinh((double)FLT_MAX), low = test->is_f || test->two_sided ? 0 : -high;
     while (high - low > 1e-8) {
         const double middle = (low + high) / 2;
-        *(log_tail(study, test, sinh(middle)) > tail ? &low : &high) = middle;
+        *(log_tail(study, test, sinh(middle)) > log_p ? &low : &high) = middle;
     }
     return (float)fmin(sinh(low), FLT_MAX);
 }
@@ -43,7 +42,7 @@ static void include(const vxm_study *study, const vxm_test *test, const vxm_test
         if (one_scale)
             null->maxima[i] = fmaxf(null->maxima[i], score);
         else if (log_tail(study, other, score) < log_tail(study, test, null->maxima[i]))
-            null->maxima[i] = fmaxf(null->maxima[i], translate(study, test, other, score));
+            null->maxima[i] = fmaxf(null->maxima[i], vxm_statistic_of_tail(study, test, log_tail(study, other, score)));
     }
 }
 

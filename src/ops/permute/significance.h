@@ -19,6 +19,9 @@ int64_t vxm_null_reaching(const vxm_null *null, float score);
 /* The maximum of rank ceil((1 - alpha) count). A score is significant if this does not reach it. */
 float vxm_null_threshold(const vxm_null *null, double alpha);
 
+/* The least t or F of a test whose parametric p is at most exp(log_p). */
+float vxm_statistic_of_tail(const vxm_study *study, const vxm_test *test, double log_p);
+
 /* The adjusted p for each value that the test's `counts` can hold, by Benjamini and Hochberg; or with `dependent` by
  * Benjamini and Yekutieli. */
 vxm_status vxm_find_discovery_rates(vxm_owner *owner, const vxm_study *study, const vxm_test *test, vxm_inference kind,

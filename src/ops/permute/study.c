@@ -1,5 +1,6 @@
 /* A study as a sequence of jobs. The subjects are gathered and fitted as they are read. Voxelwise inference takes that
  * matrix once, in tiles; maps need it for every batch, so for them it is kept. */
+#include "ops/permute/coverage.h"
 #include "ops/permute/maps.h"
 #include "ops/permute/reach.h"
 #include "ops/permute/refit.h"
@@ -7,6 +8,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum { MOST_SUBJECTS = 1 << 20, MOST_EFFECTS = 1 << 20 };
 
@@ -136,15 +138,17 @@ static bool uses_matrix_for_maps(const vxm_study *study, const vxm_test *test)
     return pending || vxm_is_smoothed(study, test);
 }
 
-static vxm_status run_in_graph(vxm_graph *graph, vxm_sequence *sequence, vxm_study *study)
+static const vxm_store *values_of(const vxm_node *gathered)
 {
-    vxm_refit by_voxel = {0};
-    vxm_node *gathered, *counts;
+    return gathered->kept ? &gathered->scratch : &gathered->source;
+}
+
+static vxm_status run_tests(vxm_graph *graph, vxm_sequence *sequence, vxm_residuals *residuals, vxm_node *gathered)
+{
+    const vxm_study *study = residuals->study;
+    vxm_refit by_voxel = {.residuals = residuals};
+    vxm_node *counts;
     bool maps = false;
-    VXM_TRY(vxm_add_gathered(graph, sequence, study, &gathered));
-    VXM_TRY(
-        vxm_add_residuals(graph, study, gathered->kept ? &gathered->scratch : &gathered->source, &by_voxel.residuals));
-    vxm_residuals *residuals = by_voxel.residuals;
     VXM_TRY(list_families(&graph->owner, &by_voxel));
     vxm_choose_batches(&by_voxel, least_batches(sequence, &by_voxel), sequence->budget);
     for (int t = 0; t < study->test_count; t++)
@@ -161,6 +165,53 @@ static vxm_status run_in_graph(vxm_graph *graph, vxm_sequence *sequence, vxm_stu
     residuals->observed = true;
     residuals->matrix->source.access.seconds_per_byte = 0; /* unless it is kept, there is no room to store it */
     return vxm_infer_from_maps(sequence, residuals);
+}
+
+/* In a graph of their own, so that nothing is left of an attempt that met zeros. */
+static vxm_status attempt_tests(vxm_sequence *sequence, vxm_study *study, vxm_node *gathered, bool *met_zeros)
+{
+    vxm_graph *graph;
+    vxm_residuals *residuals;
+    VXM_TRY(vxm_graph_create(sequence->engine, &graph));
+    vxm_status status = vxm_add_residuals(graph, study, values_of(gathered), &residuals);
+    if (status == VXM_OK) {
+        status = run_tests(graph, sequence, residuals, gathered);
+        *met_zeros = status == VXM_ERROR_INPUT && residuals->met_zeros;
+    }
+    vxm_graph_release(graph);
+    return status;
+}
+
+static void clear_results(const vxm_study *study)
+{
+    const size_t voxels = (size_t)study->support.count;
+    memset(study->verdicts, VXM_TESTED, voxels);
+    for (vxm_test *test = study->tests; test < study->tests + study->test_count; test++) {
+        memset(test->statistic, 0, voxels * sizeof *test->statistic);
+        for (vxm_inference kind = 0; kind < VXM_INFERENCES; kind++) {
+            test->next[kind] = test->infers[kind];
+            if (test->counts[kind])
+                memset(test->counts[kind], 0, voxels * sizeof(uint32_t));
+        }
+    }
+}
+
+/* The coverage costs a pass over the subjects, which only studies with zeros pay. Every voxel is fitted before any
+ * batch ends, so an attempt that meets zeros has saved nothing. */
+static vxm_status run_in_graph(vxm_graph *graph, vxm_sequence *sequence, vxm_study *study)
+{
+    vxm_node *gathered;
+    bool met_zeros = false;
+    VXM_TRY(vxm_add_gathered(graph, sequence, study, &gathered));
+    const vxm_status status = attempt_tests(sequence, study, gathered, &met_zeros);
+    if (!met_zeros)
+        return status;
+    vxm_clear_error(graph->host);
+    clear_results(study);
+    VXM_TRY(vxm_find_coverage(sequence->engine, study, values_of(gathered)));
+    if (study->after_restart)
+        VXM_TRY(study->after_restart(study->state));
+    return attempt_tests(sequence, study, gathered, &met_zeros);
 }
 
 static vxm_status run_jobs(vxm_sequence *sequence, void *study)

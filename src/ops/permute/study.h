@@ -9,6 +9,7 @@
 typedef struct vxm_shuffles {
     int64_t count;
     const int32_t *rows;
+    int64_t unmade; /* the last rows, if they are only reserved. Such shuffles serve for a dry run alone. */
 } vxm_shuffles;
 
 /* A t contrast or an F-test, by Freedman-Lane. All of the design's span but `effect` is its nuisance. */
@@ -35,7 +36,25 @@ typedef struct vxm_test {
     double step;                 /* that TFCE took */
 } vxm_test;
 
-typedef enum vxm_verdict { VXM_TESTED, VXM_NOT_FINITE, VXM_CONSTANT, VXM_PERFECT_FIT } vxm_verdict;
+typedef enum vxm_verdict {
+    VXM_TESTED,
+    VXM_NOT_FINITE,
+    VXM_CONSTANT,
+    VXM_PERFECT_FIT,
+    VXM_NOT_COVERED, /* outside some subject's field of view */
+    VXM_VERDICTS
+} vxm_verdict;
+
+/* What an exact 0 in a subject is: a value; missing if it lies in a region of zeros (coverage.c); always missing. */
+typedef enum vxm_zeros { VXM_ZEROS_DATA, VXM_ZEROS_AUTO, VXM_ZEROS_MISSING } vxm_zeros;
+
+/* It is looked for only in studies where some voxel is 0 in some subjects and not in others. */
+typedef struct vxm_coverage {
+    bool known;
+    int64_t lacking;        /* voxels that are left out */
+    int narrowest;          /* the subject with the fewest voxels that are not 0 */
+    double narrowest_share; /* of the voxels that any subject covers */
+} vxm_coverage;
 
 /* A score reaches another unless it is lower by more than 1e-5 of it, so that rounding does not break true ties. Below
  * 1 the margin stays at 1e-5, since a t near zero is no more precise. */
@@ -54,15 +73,20 @@ typedef struct vxm_study {
     double variance_sigma[3]; /* in voxels; zeros for no smoothing. Only t contrasts are smoothed. */
     bool uncorrected;
     bool wants_fit;
+    vxm_zeros zeros;
+    int64_t reserve;    /* bytes that count as held during the jobs, and that work between them may use */
     const char *output; /* a path beside which scratch files may go */
 
     /* Called on any thread after each batch, while the tests' `next`, maxima and counts agree; or NULL. With
      * `resumable`, there are several batches even where that costs time. */
     vxm_status (*after_batch)(void *state);
+    /* Called once the coverage is known and all shuffles are to do again, to restore earlier runs' results; or NULL. */
+    vxm_status (*after_restart)(void *state);
     void *state;
     bool resumable;
 
     /* Results. */
+    vxm_coverage coverage;
     uint8_t *verdicts;  /* a vxm_verdict for each voxel; any but VXM_TESTED is left out */
     float *projections; /* with `wants_fit`: the data on each column of the basis, a map each */
     float *variance;    /* with `wants_fit`: of the residuals */

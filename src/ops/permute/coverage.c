@@ -1,0 +1,292 @@
+/* A subject lacks a voxel that lies in a flat square of zeros too large to be chance: a morphological opening of its
+ * zeros, on one bit for each voxel of the grid. If the subjects share little of what they cover, as lesion maps and
+ * thresholded maps do, their zeros are values and nothing is left out. */
+#include "ops/permute/coverage.h"
+
+#include "base/pool.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { PIECE = 1 << 14, RUN = 256, LEAST_SIDE = 3, LARGEST_SIDE = 16, FEWEST_TIES = 3, GROWTH = 2 };
+#define CHANCE 1e-3        /* that a study has any square of zeros by accident */
+#define RARE_TIES 1e-3     /* of a subject's values; with fewer at its smallest magnitude, its scale is continuous */
+#define FAINT 0.05         /* of a subject's mean magnitude */
+#define WIDE_COVERAGE 0.8  /* of the voxels that any subject covers */
+#define WIDE_SUBJECTS 0.25 /* of all subjects */
+
+/* One subject. Its filled voxels are those that are neither 0 nor NaN. */
+typedef struct lane {
+    uint64_t *filled, *gaps, *spare; /* bits over the grid */
+    int64_t count, ties;             /* filled voxels, and those of the smallest magnitude */
+    int64_t negative;
+    double smallest, sum; /* of the magnitudes */
+} lane;
+
+typedef struct search {
+    vxm_study *study;
+    vxm_type type;
+    int64_t words, strides[3];
+    uint64_t *inside, *covered, *lacking; /* the support; filled in some subject; in a gap of some subject */
+    int64_t *counts;                      /* each subject's filled voxels */
+    int lane_count;
+    lane *lanes;
+    vxm_box box; /* of `values` */
+    char *values;
+} search;
+
+static bool has_bit(const uint64_t *bits, int64_t index)
+{
+    return bits[index / 64] >> index % 64 & 1;
+}
+
+static int64_t count_bits(const search *s, const uint64_t *bits)
+{
+    int64_t count = 0;
+    for (int64_t i = 0; i < s->words; i++)
+        count += __builtin_popcountll(bits[i]);
+    return count;
+}
+
+static vxm_status take_values(void *state, int64_t index, int worker)
+{
+    (void)worker;
+    const search *s = state;
+    const int64_t width = vxm_side(&s->box, VXM_X), bytes = vxm_type_size(s->type);
+    const uint32_t *voxels = s->study->support.voxels + s->box.first[VXM_X];
+    lane own = s->lanes[index];
+    double run[RUN];
+    for (int64_t first = 0; first < width; first += RUN) {
+        const int64_t count = VXM_MIN(width - first, RUN);
+        vxm_to_doubles(count, s->type, s->values + (index * width + first) * bytes, run);
+        for (int64_t i = 0; i < count; i++) {
+            const double size = fabs(run[i]);
+            if (!(size > 0))
+                continue;
+            own.filled[voxels[first + i] / 64] |= (uint64_t)1 << voxels[first + i] % 64;
+            own.count++;
+            own.negative += run[i] < 0;
+            own.sum += size;
+            if (size <= own.smallest) {
+                own.ties = size < own.smallest ? 1 : own.ties + 1;
+                own.smallest = size;
+            }
+        }
+    }
+    s->lanes[index] = own;
+    return VXM_OK;
+}
+
+static void clear_bits(uint64_t *bits, int64_t first, int64_t end)
+{
+    for (int64_t count; first < end; first += count) {
+        count = VXM_MIN(end - first, 64 - first % 64);
+        bits[first / 64] &= ~(~(uint64_t)0 >> (64 - count) << first % 64);
+    }
+}
+
+/* Keeps a bit if the next `side` along the axis, its own included, are all set and within the grid. */
+static void erode(const search *s, uint64_t *bits, int axis, int64_t side)
+{
+    const int64_t *size = s->study->support.size;
+    const int64_t stride = s->strides[axis], line = stride * size[axis];
+    for (int64_t done = 1; done < side; done *= 2) {
+        const int64_t step = VXM_MIN(done, side - done) * stride, skip = step / 64, shift = step % 64;
+        for (int64_t i = 0; i < s->words; i++) {
+            const uint64_t low = i + skip < s->words ? bits[i + skip] : 0;
+            const uint64_t high = i + skip + 1 < s->words ? bits[i + skip + 1] : 0;
+            bits[i] &= low >> shift | high << 1 << (63 - shift);
+        }
+    }
+    for (int64_t end = line; end <= size[0] * size[1] * size[2]; end += line)
+        clear_bits(bits, end - VXM_MIN(side - 1, size[axis]) * stride, end);
+}
+
+/* The reverse: each bit sets the next `side`. */
+static void dilate(const search *s, uint64_t *bits, int axis, int64_t side)
+{
+    for (int64_t done = 1; done < side; done *= 2) {
+        const int64_t step = VXM_MIN(done, side - done) * s->strides[axis], skip = step / 64, shift = step % 64;
+        for (int64_t i = s->words - 1; i >= skip; i--)
+            bits[i] |= bits[i - skip] << shift | (i > skip ? bits[i - skip - 1] : 0) >> 1 >> (63 - shift);
+    }
+}
+
+/* A gap takes in the zeros that touch it, which fills the pockets of a ragged edge. */
+static void grow_gaps(const search *s, const lane *own)
+{
+    const int64_t *size = s->study->support.size;
+    memcpy(own->spare, own->gaps, (size_t)s->words * sizeof *own->gaps);
+    for (int64_t i = 0; i < s->words; i++) {
+        for (uint64_t left = s->inside[i] & ~own->filled[i] & ~own->spare[i]; left; left &= left - 1) {
+            const int64_t voxel = i * 64 + __builtin_ctzll(left);
+            bool touches = false;
+            for (int axis = 0; axis < 3; axis++) {
+                const int64_t at = voxel / s->strides[axis] % size[axis];
+                touches |= at > 0 && has_bit(own->spare, voxel - s->strides[axis]);
+                touches |= at + 1 < size[axis] && has_bit(own->spare, voxel + s->strides[axis]);
+            }
+            own->gaps[i] |= (uint64_t)touches << voxel % 64;
+        }
+    }
+}
+
+/* The least patch of zeros that is no part of a subject's values. */
+typedef struct patch {
+    int64_t sides[3]; /* it is flat, and takes two of them; zeros if no patch is large enough */
+    bool leaves_mask; /* it may reach outside, which finds gaps in a thin mask such as a skeleton */
+    bool grows;
+} patch;
+
+/* Values of one sign that come down to 0, as a tissue's probability does, have true zeros in patches of any shape, so a
+ * gap must cut across the image. Otherwise a value is 0 by chance about as often as it has the smallest other
+ * magnitude: always in a binary image, often in small integers, and never on a continuous scale. */
+static patch least_patch(const vxm_study *study, const lane *own)
+{
+    const double share = (double)own->ties / (double)VXM_MAX(own->count, 1);
+    const bool one_sign = own->negative == 0 || own->negative == own->count;
+    if (one_sign && own->count && own->smallest < FAINT * own->sum / (double)own->count) {
+        patch across = {.leaves_mask = true};
+        for (int axis = 0; axis < 3; axis++)
+            across.sides[axis] = VXM_MAX(study->support.size[axis] / 2, LEAST_SIDE);
+        return across;
+    }
+    if (own->ties < FEWEST_TIES || share < RARE_TIES)
+        return (patch){{LEAST_SIDE, LEAST_SIDE, LEAST_SIDE}, .leaves_mask = true, .grows = true};
+    for (int64_t side = LEAST_SIDE; side <= LARGEST_SIDE; side++) {
+        if ((double)study->support.count * study->subjects * pow(share, (double)(side * side)) <= CHANCE)
+            return (patch){.sides = {side, side, side}};
+    }
+    return (patch){0};
+}
+
+static vxm_status find_gaps(void *state, int64_t index, int worker)
+{
+    (void)worker;
+    const search *s = state;
+    const lane *own = &s->lanes[index];
+    const patch least = least_patch(s->study, own);
+    for (int64_t i = 0; i < s->words; i++)
+        own->gaps[i] = s->study->zeros == VXM_ZEROS_MISSING ? ~own->filled[i] : 0;
+    if (s->study->zeros == VXM_ZEROS_MISSING || !least.sides[0] || own->count == s->study->support.count)
+        return VXM_OK;
+    for (int axis = 0; axis < 3; axis++) {
+        const int next = (axis + 1) % 3;
+        for (int64_t i = 0; i < s->words; i++)
+            own->spare[i] = least.leaves_mask ? ~own->filled[i] : s->inside[i] & ~own->filled[i];
+        erode(s, own->spare, axis, least.sides[axis]);
+        erode(s, own->spare, next, least.sides[next]);
+        dilate(s, own->spare, axis, least.sides[axis]);
+        dilate(s, own->spare, next, least.sides[next]);
+        for (int64_t i = 0; i < s->words; i++)
+            own->gaps[i] |= own->spare[i];
+    }
+    for (int round = 0; round < GROWTH && least.grows; round++)
+        grow_gaps(s, own);
+    return VXM_OK;
+}
+
+/* As many as there are lanes, from `first` on. */
+static vxm_status search_subjects(vxm_host *host, search *s, const vxm_store *subjects, int first)
+{
+    const int count = VXM_MIN(s->study->subjects - first, s->lane_count);
+    const int64_t voxels = s->study->support.count;
+    for (lane *own = s->lanes; own < s->lanes + count; own++) {
+        *own = (lane){own->filled, own->gaps, own->spare, .smallest = INFINITY};
+        memset(own->filled, 0, (size_t)s->words * sizeof *own->filled);
+    }
+    for (int64_t x = 0; x < voxels; x += PIECE) {
+        s->box = (vxm_box){{x, first}, {VXM_MIN(x + PIECE, voxels), first + count, 1, 1, 1}};
+        VXM_TRY(vxm_checkpoint(host));
+        VXM_TRY(vxm_store_read(host, subjects, &s->box, s->values));
+        VXM_TRY(vxm_parallel(host, count, take_values, s));
+    }
+    VXM_TRY(vxm_parallel(host, count, find_gaps, s));
+    for (int k = 0; k < count; k++) {
+        s->counts[first + k] = s->lanes[k].count;
+        for (int64_t i = 0; i < s->words; i++) {
+            s->covered[i] |= s->lanes[k].filled[i];
+            s->lacking[i] |= s->lanes[k].gaps[i];
+        }
+    }
+    return VXM_OK;
+}
+
+/* Fields of view overlap. Either most voxels are in all of them; or many hold nearly all voxels, and one narrow field
+ * explains much of what is lacking. */
+static bool are_fields_of_view(const search *s, int64_t covered, int64_t lacking)
+{
+    const int subjects = s->study->subjects;
+    int64_t filled = 0, wide = 0, narrowest = covered;
+    for (int i = 0; i < subjects; i++) {
+        filled += s->counts[i];
+        narrowest = VXM_MIN(narrowest, s->counts[i]);
+        wide += (double)s->counts[i] >= WIDE_COVERAGE * (double)covered;
+    }
+    if (2 * filled <= covered * subjects)
+        return false;
+    return 2 * lacking <= covered || ((double)wide >= WIDE_SUBJECTS * subjects && 3 * (covered - narrowest) >= lacking);
+}
+
+static void conclude(const search *s)
+{
+    vxm_study *study = s->study;
+    vxm_coverage *coverage = &study->coverage;
+    for (int64_t i = 0; i < s->words; i++)
+        s->lacking[i] &= s->covered[i];
+    const int64_t covered = count_bits(s, s->covered), lacking = count_bits(s, s->lacking);
+    *coverage = (vxm_coverage){.known = true};
+    if (!lacking || (study->zeros == VXM_ZEROS_AUTO && !are_fields_of_view(s, covered, lacking)))
+        return;
+    coverage->lacking = lacking;
+    for (int i = 0; i < study->subjects; i++)
+        coverage->narrowest = s->counts[i] < s->counts[coverage->narrowest] ? i : coverage->narrowest;
+    coverage->narrowest_share = (double)s->counts[coverage->narrowest] / (double)covered;
+    for (int64_t place = 0; place < study->support.count; place++)
+        study->verdicts[place] = has_bit(s->lacking, study->support.voxels[place]) ? VXM_NOT_COVERED : VXM_TESTED;
+}
+
+static vxm_status run_search(vxm_owner *owner, search *s, const vxm_store *subjects, int64_t room)
+{
+    const vxm_study *study = s->study;
+    const int64_t piece_bytes = PIECE * (int64_t)vxm_type_size(s->type);
+    const int64_t each = 3 * s->words * (int64_t)sizeof(uint64_t) + piece_bytes;
+    s->lane_count = (int)VXM_MAX(VXM_MIN(VXM_MIN(owner->host->threads, study->subjects), room / each), 1);
+    VXM_NEW(owner, s->inside, (3 + 3 * (int64_t)s->lane_count) * s->words);
+    VXM_NEW(owner, s->counts, study->subjects);
+    VXM_NEW(owner, s->lanes, s->lane_count);
+    VXM_NEW(owner, s->values, s->lane_count * piece_bytes);
+    s->covered = s->inside + s->words;
+    s->lacking = s->covered + s->words;
+    for (int64_t k = 0; k < s->lane_count; k++) {
+        uint64_t *bits = s->inside + 3 * (k + 1) * s->words;
+        s->lanes[k] = (lane){bits, bits + s->words, .spare = bits + 2 * s->words};
+    }
+    for (int64_t place = 0; place < study->support.count; place++)
+        s->inside[study->support.voxels[place] / 64] |= (uint64_t)1 << study->support.voxels[place] % 64;
+    for (int first = 0; first < study->subjects; first += s->lane_count)
+        VXM_TRY(search_subjects(owner->host, s, subjects, first));
+    conclude(s);
+    return VXM_OK;
+}
+
+vxm_status vxm_find_coverage(vxm_engine *engine, vxm_study *study, const vxm_store *subjects)
+{
+    const int64_t *size = study->support.size;
+    vxm_owner owner = {.host = &engine->host};
+    search s = {study, subjects->type, vxm_divide_up(size[0] * size[1] * size[2], 64),
+                .strides = {1, size[0], size[0] * size[1]}};
+    vxm_count_memory(owner.host, -study->reserve);
+    const int64_t room = vxm_engine_host_budget(engine) - vxm_engine_host_in_use(engine);
+    const vxm_status status = run_search(&owner, &s, subjects, (room - subjects->access.workspace_bytes) / 2);
+    vxm_empty(&owner);
+    vxm_count_memory(owner.host, study->reserve);
+    return status;
+}
+
+int64_t vxm_coverage_workspace(const vxm_study *study)
+{
+    const int64_t *size = study->support.size;
+    const int64_t words = 6 * vxm_divide_up(size[0] * size[1] * size[2], 64) + PIECE + study->subjects;
+    return study->zeros == VXM_ZEROS_DATA ? 0 : words * (int64_t)sizeof(uint64_t);
+}
