@@ -111,7 +111,11 @@ static vxm_status open_file(vxm_graph *graph, vxm_opener opener, const char *pat
     const vxm_read_options wishes = {.axes = vxm_option(options, "axes"),
                                      .workspace_limit = vxm_engine_workspace_limit(graph->engine),
                                      .raw = vxm_option(options, "raw"),
-                                     .stored_type = vxm_option(options, "stored-type")};
+                                     .stored_type = vxm_option(options, "stored-type"),
+                                     .picks_time = vxm_option(options, "time"),
+                                     .picks_part = vxm_option(options, "time") || vxm_option(options, "channel") ||
+                                                   vxm_option(options, "region"),
+                                     .states_voxel_size = vxm_option(options, "voxel-size")};
     vxm_reader *reader;
     VXM_TRY(vxm_check_options(graph->host, "an input file", options, input_options));
     VXM_TRY(vxm_own_text(&graph->owner, (char **)&graph->path, "%s", path));

@@ -15,6 +15,7 @@ typedef struct view {
     int64_t size[VXM_MAX_RANK]; /* 0 until known */
     int pages, stored_pages;
     bool transposed;
+    int64_t samples; /* where channels are stored along two dimensions: the size of the faster; else 1 */
 } view;
 
 static const char letters[] = "xyzct";
@@ -114,8 +115,13 @@ static vxm_status name_as_asked(view *v, const char *text)
 {
     const vxm_array *array = v->array;
     VXM_TRY(parse_axes(v, text));
-    if (array->axes[array->rank - 1] == 'c' && dimension_of(v, VXM_C) < 0 && v->rank < array->rank)
-        v->axis[v->rank++] = VXM_C; /* the samples of an RGB image need no mention */
+    /* The samples of an RGB image need no mention, unless every stored dimension is merely renamed. */
+    view renamed = *v;
+    const bool renames = v->rank == array->rank && fit_sizes(&renamed, 0);
+    const bool ends_in_plane = v->rank > 1 && v->axis[v->rank - 1] == VXM_X && v->axis[v->rank - 2] == VXM_Y;
+    if (array->axes[array->rank - 1] == 'c' && !renames &&
+        (vxm_ends_with(array->axes, "yxc") ? ends_in_plane : dimension_of(v, VXM_C) < 0 && v->rank < array->rank))
+        v->axis[v->rank++] = VXM_C;
     int pages = 0;
     while (pages < v->rank && v->axis[pages] > VXM_Y)
         pages++;
@@ -130,12 +136,12 @@ static vxm_status name_as_asked(view *v, const char *text)
 static vxm_status name_as_stored(view *v)
 {
     const vxm_array *array = v->array;
-    for (int d = 0; d < array->rank; d++) {
+    for (int d = 0, repeats = 0; d < array->rank; d++) {
         const int axis = axis_of(array->axes[d]);
-        if (array->shape[d] > 1 && (axis < 0 || dimension_of(v, axis) >= 0))
+        if (array->shape[d] > 1 && (axis < 0 || (dimension_of(v, axis) >= 0 && (axis != VXM_C || ++repeats > 1))))
             return VXM_BAD_FILE(array,
-                                "is stored as %s, which does not fit x, y, z, c and t. Name its axes with --axes",
-                                stored_text(array).text);
+                                "(%s) is stored as %s, which does not fit x, y, z, c and t. Name its axes with --axes",
+                                array->format, stored_text(array).text);
         v->axis[v->rank] = array->shape[d] > 1 ? axis : -1;
         v->size[v->rank++] = array->shape[d];
     }
@@ -150,7 +156,9 @@ static vxm_slab slab_of(const view *v, const vxm_box *box)
     vxm_slab slab = {0};
     int64_t page = 0;
     for (int d = 0; d < v->rank; d++) {
-        const int64_t first = v->axis[d] < 0 ? 0 : box->first[v->axis[d]];
+        int64_t first = v->axis[d] < 0 ? 0 : box->first[v->axis[d]];
+        if (v->axis[d] == VXM_C)
+            first = d == dimension_of(v, VXM_C) ? first / v->samples : first % v->samples;
         if (d < v->pages) {
             page = page * v->size[d] + first;
             continue;
@@ -260,6 +268,9 @@ vxm_status vxm_array_as_reader(vxm_array *array, vxm_reader **reader)
     VXM_NEW(array->owner, made, 1);
     v->array = array;
     VXM_TRY(array->options->axes ? name_as_asked(v, array->options->axes) : name_as_stored(v));
+    v->samples = 1;
+    for (int d = dimension_of(v, VXM_C) + 1; d < v->rank; d++)
+        v->samples *= v->axis[d] == VXM_C ? v->size[d] : 1;
 
     *made = (vxm_reader){array->info, array->path, array->format, array->access, array->files, read_box, verify, v};
     for (int axis = 0; axis < VXM_AXES; axis++) {
@@ -268,6 +279,7 @@ vxm_status vxm_array_as_reader(vxm_array *array, vxm_reader **reader)
         if (axis <= VXM_Z)
             made->access.chunk[axis] = d < v->pages ? 1 : VXM_MAX(array->chunk[v->stored_pages + d - v->pages], 1);
     }
+    made->info.size[VXM_C] *= v->samples;
     int slower = VXM_AXES;
     for (int d = v->pages; d < v->rank; d++) {
         if (v->axis[d] <= VXM_Z && v->size[d] > 1) {

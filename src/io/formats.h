@@ -6,6 +6,9 @@
 #include "io/raw.h"
 #include "io/writer.h"
 
+/* Up to a printer's resolution, what a picture states is a program's default and not a measurement. */
+enum { VXM_MOST_PRINT_DPI = 601 };
+
 /* The start of a file, after any gzip wrapper, filled up with zeros. */
 typedef struct vxm_head {
     unsigned char bytes[1024];

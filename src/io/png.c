@@ -12,6 +12,7 @@ typedef struct picture {
     int64_t next_row;
     int64_t row_bytes;
     int passes; /* more than 1 if interlaced, and then all rows are held */
+    bool ended;
     unsigned char *rows;
 } picture;
 
@@ -59,7 +60,9 @@ static vxm_status restart(picture *in)
         return vxm_checkpoint(in->file->host);
     in->position = 0;
     png_set_read_fn(in->png, in, read_bytes);
+    png_set_keep_unknown_chunks(in->png, PNG_HANDLE_CHUNK_ALWAYS, (png_const_bytep) "acTL", 1);
     png_read_info(in->png, in->info);
+    png_set_benign_errors(in->png, 0); /* among the pixels, they are a wrong checksum or a wrong length */
     const int64_t stored_row = (int64_t)png_get_rowbytes(in->png, in->info);
     if (stored_row * png_get_image_height(in->png, in->info) / VXM_GZIP_BEST_RATIO > in->file->size)
         png_error(in->png, "its header promises more than it holds");
@@ -71,6 +74,7 @@ static vxm_status restart(picture *in)
         png_error(in->png, "it changed while it was being read");
     in->row_bytes = (int64_t)png_get_rowbytes(in->png, in->info);
     in->next_row = 0;
+    in->ended = false;
     return VXM_OK;
 }
 
@@ -83,6 +87,11 @@ static vxm_status advance(picture *in, int64_t row, int64_t height)
     }
     for (; in->next_row < (in->passes > 1 ? in->passes * height : row + 1); in->next_row++)
         png_read_row(in->png, in->rows + (in->passes > 1 ? in->next_row % height * in->row_bytes : 0), NULL);
+    if (!in->ended && in->next_row == in->passes * height) {
+        png_set_benign_errors(in->png, 1);
+        png_read_end(in->png, NULL);
+        in->ended = true;
+    }
     return VXM_OK;
 }
 
@@ -109,6 +118,33 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
     return VXM_OK;
 }
 
+/* The checksums come after the last row. */
+static vxm_status verify(vxm_array *array)
+{
+    picture *in = array->state;
+    return in->png && in->next_row > 0 ? advance(in, array->shape[0] - 1, array->shape[0]) : VXM_OK;
+}
+
+static vxm_status refuse_animation(const vxm_array *array, const picture *in)
+{
+    png_unknown_chunkp chunks;
+    if (png_get_unknown_chunks(in->png, in->info, &chunks) && chunks[0].size >= 4 &&
+        png_get_uint_32(chunks[0].data) > 1)
+        return VXM_BAD_FILE(array, "is an animated PNG, whose frames voxmill does not read. Save them as a TIFF stack");
+    return VXM_OK;
+}
+
+static void read_voxel_size(vxm_info *info, const picture *in)
+{
+    const double per_metre[] = {png_get_x_pixels_per_meter(in->png, in->info),
+                                png_get_y_pixels_per_meter(in->png, in->info)};
+    if (per_metre[0] * 0.0254 <= VXM_MOST_PRINT_DPI || per_metre[1] == 0)
+        return;
+    info->unit = VXM_MICROMETRE;
+    for (int axis = VXM_X; axis <= VXM_Y; axis++)
+        info->voxel_size[axis] = 1e6 / per_metre[axis];
+}
+
 static vxm_status open_png(vxm_array *array, vxm_stream stream, const vxm_head *head)
 {
     (void)head;
@@ -117,6 +153,8 @@ static vxm_status open_png(vxm_array *array, vxm_stream stream, const vxm_head *
     in->file = stream.file;
     VXM_TRY(vxm_defer(array->owner, close_picture, in));
     VXM_TRY(restart(in));
+    VXM_TRY(refuse_animation(array, in));
+    read_voxel_size(&array->info, in);
     const int64_t height = png_get_image_height(in->png, in->info);
     const int64_t width = png_get_image_width(in->png, in->info);
     const int channels = png_get_channels(in->png, in->info);
@@ -128,6 +166,7 @@ static vxm_status open_png(vxm_array *array, vxm_stream stream, const vxm_head *
     array->access.seconds_per_byte = 8e-9;
     array->access.workspace_bytes = in->row_bytes * (in->passes > 1 ? height : 1);
     array->read = read_slab;
+    array->verify = verify;
     array->state = in;
     return VXM_OK;
 }

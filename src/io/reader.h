@@ -46,6 +46,10 @@ typedef struct vxm_read_options {
     int64_t workspace_limit; /* a wish: a single chunk may be larger */
     const char *raw;         /* as --raw; or NULL */
     const char *stored_type; /* as --stored-type; or NULL */
+    bool picks_time;         /* the user has asked for some time points, so those that were never taken may go */
+    bool picks_part;         /* or for any part, so a missing plane is an error only if it is read */
+    bool states_voxel_size;  /* so the files of a series need not agree on it */
+    bool pairs_by_index;     /* nor on anything else but their size */
 } vxm_read_options;
 
 /* Recognises the format by content. The path may be a folder or a pattern, and may end in ":MEMBER". */

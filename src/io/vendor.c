@@ -34,6 +34,7 @@ static const struct {
     {"Zeiss Xradia TXM", ".txm", 0, 0, NULL, "Export it as TIFF"},
     {"DICOM", ".dcm", MARK(128, "DICM"), "Convert it to NIfTI with dcm2niix, or to OME-Zarr with bioformats2raw"},
     {"JPEG", ".jpg", MARK(0, "\xff\xd8\xff\xe0"), "Save it as TIFF or PNG"},
+    {"JPEG", ".jpeg", MARK(0, "\xff\xd8\xff\xe1"), "Save it as TIFF or PNG"},
     {"ZIP", ".zip", MARK(0, "PK\3\4"), "Unpack it first"},
 };
 

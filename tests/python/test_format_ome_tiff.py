@@ -97,3 +97,32 @@ def test_writes_what_tifffile_reads(cpu, tmp_path, dtype):
         pixels = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]["Pixels"]
     np.testing.assert_array_equal([pixels[f"PhysicalSize{axis}"] for axis in "XYZ"], [0.1, 0.2, 0.5])
     assert (pixels["PhysicalSizeZUnit"], len(pixels["Channel"])) == ("µm", 3)
+
+
+@pytest.mark.parametrize("known_by", ["identifier", "name", "companion"])
+def test_a_file_for_each_position_gives_its_own_image(cpu, tmp_path, known_by):
+    data = volume((3, 2, 5, 7))
+    pixels = '<Pixels DimensionOrder="XYZCT" SizeX="7" SizeY="5" SizeZ="2" SizeC="1" SizeT="1">{}</Pixels>'
+    planes = '<TiffData PlaneCount="2"><UUID FileName="{0}.ome.tif">urn:{0}</UUID></TiffData>'
+    images = "".join(f"<Image>{pixels.format(planes.format(p))}</Image>" for p in range(3))
+    (tmp_path / "all.companion.ome").write_text(f"<OME>{images}</OME>")
+    for p in range(3):
+        content = '<BinaryOnly MetadataFile="all.companion.ome"/>' if known_by == "companion" else images
+        root = "OME" if known_by == "name" else f'OME UUID="urn:{p}"'
+        save(tmp_path / f"{p}.ome.tif", data[p], f"<{root}>{content}</OME>")
+    assert_reads(cpu, tmp_path / "1.ome.tif", data[1])
+    assert_reads(cpu, tmp_path / "1.ome.tif:2", data[2])
+    (tmp_path / "2.ome.tif").rename(tmp_path / "new.ome.tif")
+    if known_by == "name":
+        assert_refused(cpu, tmp_path / "new.ome.tif", "3 images: 0 is 7x5x2")
+    else:
+        assert_reads(cpu, tmp_path / "new.ome.tif", data[2])
+
+
+@pytest.mark.parametrize("axes", ["CZYXS", "CZSYX"])
+def test_the_samples_of_several_rgb_channels_follow_each_other(cpu, tmp_path, axes):
+    data = volume((2, 3, 4, 5, 6), "u1")
+    stored = data.transpose(["CSZYX".index(axis) for axis in axes])
+    planar = "contig" if axes.endswith("S") else "separate"
+    tifffile.imwrite(tmp_path / "a.ome.tif", stored, photometric="rgb", planarconfig=planar, metadata={"axes": axes})
+    assert_reads(cpu, tmp_path / "a.ome.tif", data.reshape(6, 4, 5, 6))

@@ -140,3 +140,35 @@ def test_a_folder_of_slices_with_no_header(cpu, tmp_path):
 def test_other_formats_are_named(cpu, tmp_path, name, start, words):
     (tmp_path / name).write_bytes(start + bytes(2000))
     assert_refused(cpu, tmp_path / name, words)
+
+
+def test_a_folder_of_dicom_slices_is_named(cpu, tmp_path):
+    (tmp_path / "IM0001").write_bytes(bytes(128) + b"DICM" + bytes(200))
+    assert_refused(cpu, tmp_path, "DICOM.*dcm2niix")
+
+
+def test_time_points_stored_mirrored_or_transposed_are_brought_to_the_first(cpu, tmp_path):
+    nibabel = pytest.importorskip("nibabel")
+    data, matrix = volume((3, 4, 5, 6)), np.diag([1, 2, 3, 1.0])
+    turns = [[(0, 1), (1, 1), (2, 1)], [(0, -1), (1, 1), (2, 1)], [(2, 1), (0, -1), (1, -1)]]
+    for t, turn in enumerate(turns):
+        nibabel.Nifti1Image(data[t].T, matrix).as_reoriented(np.array(turn)).to_filename(tmp_path / f"v{t}.nii")
+    assert_reads(cpu, tmp_path / "v{t}.nii", five(data, "tzyx"))
+    matrix[0, 3] = 0.5
+    nibabel.Nifti1Image(data[0].T, matrix).to_filename(tmp_path / "v3.nii")
+    assert_refused(cpu, tmp_path / "v{t}.nii", "not on one grid.*v3.nii.*resample")
+
+
+def test_slices_that_disagree_in_pixel_size_are_refused_unless_it_is_stated(cpu, tmp_path):
+    data = volume((2, 5, 6))
+    for z, plane in enumerate(data):
+        tifffile.imwrite(tmp_path / f"{z}.tif", plane, imagej=True, resolution=(z + 2, z + 2), metadata={"unit": "um"})
+    assert_refused(cpu, tmp_path, "not on one grid")
+    assert_reads(cpu, tmp_path, data, voxel_size="1um")
+
+
+def test_each_channels_file_names_it(cpu, tmp_path):
+    for c, name in enumerate(["DAPI", "GFP"]):
+        tifffile.imwrite(tmp_path / f"w{c}.ome.tif", volume((5, 6)), metadata={"Channel": {"Name": name}})
+    cpu.open(tmp_path / "w{c}.ome.tif").write(tmp_path / "both.tif")
+    assert tifffile.TiffFile(tmp_path / "both.tif").imagej_metadata["Labels"] == ["DAPI", "GFP"]

@@ -126,7 +126,7 @@ def test_takes_the_axes_that_tifffile_notes(cpu, tmp_path, one_directory):
     tifffile.imwrite(tmp_path / "a.tif", data, metadata={"axes": "ZCYX"}, truncate=one_directory)
     assert_reads(cpu, tmp_path / "a.tif", five(data, "zcyx"))
     tifffile.imwrite(tmp_path / "b.tif", data)
-    assert_reads(cpu, tmp_path / "b.tif", data.reshape(10, 6, 7))
+    assert_reads(cpu, tmp_path / "b.tif", five(data, "czyx"))
     assert "--axes" in cpu.notices[-1]
 
 

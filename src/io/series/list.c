@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_FILES_TRIED = 64 };
+
 /* Matching one folder's names against one part of the pattern. */
 typedef struct search {
     vxm_array *array;
@@ -120,12 +122,38 @@ static vxm_status list_matches(vxm_array *array, vxm_series *series)
     return VXM_OK;
 }
 
+/* Fails if a file of the folder is in a format that is known not to be read, as the slices of DICOM are. */
+static vxm_status refuse_known(void *state, const char *name, bool *stop)
+{
+    search *job = state;
+    vxm_owner owner = {.host = job->array->host};
+    vxm_head head = {0};
+    vxm_file *file;
+    char *path;
+    VXM_TRY(vxm_own_text(job->array->owner, &path, "%s%s", job->parent->path, name));
+    *stop = ++job->found->count == MOST_FILES_TRIED;
+    if (name[0] == '.' || vxm_path_look(path).folder || vxm_path_look(path).size == 0)
+        return VXM_OK;
+    vxm_status status = vxm_file_open(&owner, path, &file);
+    if (status == VXM_OK)
+        status = vxm_file_read(file, 0, VXM_MIN(file->size, (int64_t)sizeof head.bytes), head.bytes);
+    vxm_empty(&owner);
+    VXM_TRY(status);
+    const vxm_array named = {.host = job->array->host, .path = path};
+    if (vxm_refuse_by_content(&named, &head) == VXM_OK && vxm_refuse_by_name(&named) == VXM_OK)
+        return VXM_OK;
+    return vxm_prefix_error(job->array->host, "%s has no TIFF or PNG files, and ", job->array->path);
+}
+
 static vxm_status list_folder(vxm_array *array, vxm_series *series)
 {
     vxm_series_file start = {0};
     VXM_TRY(vxm_own_text(array->owner, &start.path, "%s%s", array->path, vxm_ends_with(array->path, "/") ? "" : "/"));
     VXM_TRY(add_file(array, series, start));
     VXM_TRY(descend(array, series, NULL, true));
+    if (series->count == 0)
+        VXM_TRY(vxm_folder_visit(array->host, array->path, refuse_known,
+                                 &(search){array, &start, .found = &(vxm_series){0}}));
     if (series->count == 0)
         return VXM_BAD_FILE(array,
                             "is a folder with no TIFF or PNG files, and no Zarr store. Name a file, or give a "

@@ -7,10 +7,13 @@
 #include <string.h>
 
 enum { FILE_OVERHEAD = 300 << 10 };
+enum { T, C, Z };
 
 typedef struct lane {
     vxm_owner owner;
     vxm_array part;
+    vxm_info grid; /* the part's, with its size and extras */
+    vxm_series_turn turn;
     int64_t file; /* the one that is open, or -1 */
 } lane;
 
@@ -18,8 +21,11 @@ typedef struct stack {
     vxm_array *array;
     vxm_series series;
     vxm_read_options options;
-    int outer;       /* dimensions that count the files */
-    vxm_array first; /* closed: only its description is of use */
+    int outer;             /* dimensions that count the files */
+    vxm_array first;       /* closed: only its description is of use */
+    vxm_info grid;         /* the first's */
+    int64_t turned;        /* files */
+    vxm_channel *channels; /* of all files; or NULL */
     int lane_count;
     lane *lanes;
     const vxm_slab *slab; /* these two: of the read in hand */
@@ -48,10 +54,51 @@ static vxm_phrase shape_text(const vxm_array *part)
     return text;
 }
 
-static vxm_status open_part(const stack *all, lane *own, int64_t file)
+static bool has_axis(const vxm_array *part, char axis)
+{
+    const char *found = strchr(part->axes, axis);
+    return found && part->shape[found - part->axes] > 1;
+}
+
+static vxm_status read_grid(lane *own)
+{
+    own->grid = own->part.info;
+    for (int axis = 0; axis < VXM_AXES; axis++) {
+        own->grid.size[axis] = 1;
+        for (int d = 0; d < own->part.rank; d++)
+            own->grid.size[axis] *= own->part.axes[d] == "xyzct"[axis] ? own->part.shape[d] : 1;
+    }
+    return vxm_apply_extras(&own->owner, &own->part.extras, &own->grid);
+}
+
+static vxm_status compare_with_first(const stack *all, lane *own)
 {
     const vxm_array *first = &all->first;
     const vxm_array *part = &own->part;
+    const bool *named = all->series.named;
+    const bool slices = named[Z] || (!named[T] && !named[C] && !has_axis(first, 'z'));
+    const bool matched = vxm_series_match(&all->grid, own->grid, slices, &own->turn);
+    bool alike = part->info.type == first->info.type && part->rank == first->rank;
+    for (int d = 0; alike && d < first->rank; d++) {
+        const int dimension = vxm_series_dimension(first, d, part, &own->turn);
+        alike = dimension >= 0 && part->shape[dimension] == first->shape[d];
+    }
+    if (!alike)
+        return VXM_BAD_FILE(all->array, "is not one stack: %s is %s, but %s is %s. Move the files that do not belong",
+                            first->path, shape_text(first).text, part->path, shape_text(part).text);
+    const bool oriented = vxm_info_placement(&all->grid) && !all->grid.origin_only;
+    if (matched || all->options.pairs_by_index || (all->options.states_voxel_size && !oriented))
+        return VXM_OK;
+    return VXM_BAD_FILE(all->array,
+                        "is not on one grid: %s is %s, but %s is %s. Resample it: voxmill resample %s NEW --like %s. "
+                        "Or, if they do match voxel for voxel, %s",
+                        part->path, vxm_grid_text(&own->grid).text, first->path, vxm_grid_text(&all->grid).text,
+                        part->path, first->path, oriented ? "add --pair-by index" : "state their --voxel-size");
+}
+
+static vxm_status open_part(const stack *all, lane *own, int64_t file)
+{
+    const vxm_array *first = &all->first;
     close_lane(own);
     own->part = (vxm_array){.owner = &own->owner,
                             .host = own->owner.host,
@@ -61,10 +108,9 @@ static vxm_status open_part(const stack *all, lane *own, int64_t file)
                             .in_series = true,
                             .quiet = first->rank > 0};
     VXM_TRY(vxm_array_open(&own->part));
-    if (first->rank && (part->info.type != first->info.type || strcmp(part->axes, first->axes) != 0 ||
-                        memcmp(part->shape, first->shape, sizeof first->shape) != 0))
-        return VXM_BAD_FILE(all->array, "is not one stack: %s is %s, but %s is %s. Move the files that do not belong",
-                            first->path, shape_text(first).text, part->path, shape_text(part).text);
+    VXM_TRY(read_grid(own));
+    if (first->rank)
+        VXM_TRY(compare_with_first(all, own));
     own->file = file;
     return VXM_OK;
 }
@@ -92,7 +138,13 @@ static vxm_status run_lane(void *state, int64_t index, int worker)
             VXM_TRY(verify_lane(own));
             VXM_TRY(open_part(all, own, file));
         }
-        VXM_TRY(own->part.read(&own->part, &within, all->to + i * bytes));
+        vxm_owner owner = {.host = all->array->host};
+        char *to = all->to + i * bytes;
+        const vxm_status status = own->turn.moved
+                                      ? vxm_series_read_turned(&all->first, &own->part, &own->turn, &within, &owner, to)
+                                      : own->part.read(&own->part, &within, to);
+        vxm_empty(&owner);
+        VXM_TRY(status);
     }
     return VXM_OK;
 }
@@ -113,16 +165,45 @@ static vxm_status verify(vxm_array *array)
     return VXM_OK;
 }
 
-/* What the first file says must outlast it. */
-static vxm_status keep_first(stack *all, const vxm_array *part)
+/* The first file of each channel says what that is. */
+static vxm_status keep_channels(stack *all, int64_t file, const vxm_info *part)
 {
-    vxm_owner *owner = all->array->owner;
-    all->first = *part;
-    for (int extra = 0; extra < VXM_EXTRAS; extra++) {
-        if (part->extras.text[extra])
-            VXM_TRY(vxm_own_text(owner, (char **)&all->first.extras.text[extra], "%s", part->extras.text[extra]));
+    const int64_t *size = all->series.size;
+    const vxm_metadata *own = vxm_metadata_of(part);
+    const int64_t count = part->size[VXM_C];
+    if (size[C] == 1 || file % size[Z] || file >= size[C] * size[Z] || own->channel_count != count)
+        return VXM_OK;
+    if (!all->channels)
+        VXM_NEW(all->array->owner, all->channels, size[C] * count);
+    for (int64_t c = 0; c < count; c++) {
+        vxm_channel *channel = &all->channels[file / size[Z] * count + c];
+        *channel = own->channels[c];
+        if (channel->name)
+            VXM_TRY(vxm_own_text(all->array->owner, (char **)&channel->name, "%s", channel->name));
     }
-    return vxm_own_metadata(owner, &all->first.info);
+    return VXM_OK;
+}
+
+/* The first file's metadata, as far as it is true of them all. */
+static vxm_status keep_metadata(stack *all)
+{
+    vxm_array *array = all->array;
+    vxm_metadata *metadata;
+    unsigned changes = 0;
+    array->info = all->grid;
+    for (int d = 0; d < all->outer; d++) {
+        if (array->shape[d] > 1 && array->axes[d] == 'z')
+            changes |= VXM_NEW_GRID | VXM_NEW_PLANES;
+        else if (array->shape[d] > 1)
+            changes |= array->axes[d] == 'c' ? VXM_NEW_CHANNELS : VXM_NEW_TIMES;
+    }
+    VXM_TRY(vxm_void_metadata(array->owner, &array->info, changes));
+    if (!all->channels)
+        return VXM_OK;
+    VXM_TRY(vxm_edit_metadata(array->owner, &array->info, &metadata));
+    metadata->channels = all->channels;
+    metadata->channel_count = all->series.size[C] * all->grid.size[VXM_C];
+    return VXM_OK;
 }
 
 /* Opens every file once, so that a bad one is found before any work. */
@@ -131,20 +212,24 @@ static vxm_status check_files(stack *all, int64_t *workspace)
     lane *own = &all->lanes[0];
     for (int64_t file = 0; file < all->series.count; file++) {
         VXM_TRY(open_part(all, own, file));
-        if (file == 0)
-            VXM_TRY(keep_first(all, &own->part));
+        if (file == 0) {
+            all->first = own->part;
+            all->grid = own->grid;
+            VXM_TRY(vxm_own_text(all->array->owner, (char **)&all->first.format, "%s", own->part.format));
+            VXM_TRY(vxm_own_metadata(all->array->owner, &all->grid));
+        }
+        VXM_TRY(keep_channels(all, file, &own->grid));
+        all->turned += own->turn.moved;
         *workspace = VXM_MAX(*workspace, own->part.access.workspace_bytes + FILE_OVERHEAD);
         for (const vxm_file_link *link = own->part.files; link; link = link->next)
             VXM_TRY(vxm_copy_link(all->array->owner, link, &all->array->files));
     }
     close_lane(own);
+    if (all->turned)
+        vxm_notify(all->array->host, VXM_NOTE,
+                   "%" PRId64 " files of %s are stored otherwise than the first; taking them as %s too", all->turned,
+                   all->array->path, vxm_orientation_text(vxm_info_placement(&all->grid)).text);
     return VXM_OK;
-}
-
-static bool has_axis(const vxm_array *part, char axis)
-{
-    const char *found = strchr(part->axes, axis);
-    return found && part->shape[found - part->axes] > 1;
 }
 
 static vxm_status add_dimensions(stack *all)
@@ -190,6 +275,18 @@ static vxm_status try_as_one_image(stack *all, bool *whole)
     return vxm_array_open(array);
 }
 
+static vxm_status keep_options(stack *all)
+{
+    const char **texts[] = {&all->options.axes, &all->options.raw, &all->options.stored_type};
+    all->options = *all->array->options;
+    all->options.workspace_limit /= all->array->host->threads;
+    for (int i = 0; i < VXM_COUNT(texts); i++) {
+        if (*texts[i])
+            VXM_TRY(vxm_own_text(all->array->owner, (char **)texts[i], "%s", *texts[i]));
+    }
+    return VXM_OK;
+}
+
 vxm_status vxm_series_open(vxm_array *array)
 {
     stack *all;
@@ -198,11 +295,7 @@ vxm_status vxm_series_open(vxm_array *array)
     VXM_NEW(array->owner, all, 1);
     VXM_NEW(array->owner, all->lanes, threads);
     all->array = array;
-    all->options.workspace_limit = array->options->workspace_limit / threads;
-    if (array->options->raw) {
-        VXM_TRY(vxm_own_text(array->owner, &text, "%s", array->options->raw));
-        all->options.raw = text;
-    }
+    VXM_TRY(keep_options(all));
     for (; all->lane_count < threads; all->lane_count++)
         all->lanes[all->lane_count] = (lane){.owner.host = array->host, .file = -1};
     VXM_TRY(vxm_defer(array->owner, close_lanes, all));
@@ -220,9 +313,9 @@ vxm_status vxm_series_open(vxm_array *array)
     VXM_TRY(vxm_own_text(array->owner, &text, "%" PRId64 " files of %s", all->series.count, all->first.format));
     all->lane_count = vxm_lane_count(array->host, array->options->workspace_limit, each);
     array->format = text;
-    array->info = all->first.info;
-    array->extras = all->first.extras;
+    VXM_TRY(keep_metadata(all));
     array->access = all->first.access;
+    array->access.box_copies += all->turned > 0;
     array->access.concurrent = false;
     array->access.workspace_bytes = all->lane_count * each;
     array->read = read_slab;

@@ -24,4 +24,19 @@ vxm_status vxm_series_list(vxm_array *array, vxm_series *series);
 /* Sorts the files by number and sets the sizes, refusing gaps. Where no axis is named, the number that varies is z. */
 vxm_status vxm_series_arrange(vxm_array *array, vxm_series *series);
 
+/* For each of the first file's x, y and z: the axis of another file that runs along it, and whether backwards. */
+typedef struct vxm_series_turn {
+    bool moved;
+    int axis[3];
+    bool flipped[3];
+} vxm_series_turn;
+
+/* False if the two state different grids, other than by flips and the order of axes. */
+bool vxm_series_match(const vxm_info *first, vxm_info other, bool any_origin, vxm_series_turn *turn);
+/* The part's dimension for one of the first file's; -1 if it has none. */
+int vxm_series_dimension(const vxm_array *first, int dimension, const vxm_array *part, const vxm_series_turn *turn);
+/* Reads a slab of the first file's dimensions from a part. Its buffer belongs to `owner`. */
+vxm_status vxm_series_read_turned(const vxm_array *first, vxm_array *part, const vxm_series_turn *turn,
+                                  const vxm_slab *slab, vxm_owner *owner, char *to);
+
 #endif

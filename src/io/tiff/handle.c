@@ -3,6 +3,7 @@
 #include "io/tiff/tiff.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static tmsize_t read_bytes(thandle_t user, void *to, tmsize_t wanted)
 {
@@ -49,9 +50,23 @@ static int keep_complaint(TIFF *tiff, void *user, const char *module, const char
     return 1;
 }
 
-static int ignore_warning(TIFF *tiff, void *user, const char *module, const char *format, va_list arguments)
+/* Decoders that meet damage only warn, and make up the pixels. */
+static int keep_damage(TIFF *tiff, void *user, const char *module, const char *format, va_list arguments)
 {
-    (void)tiff, (void)user, (void)module, (void)format, (void)arguments;
+    (void)tiff, (void)module;
+    static const char *const signs[] = {"Corrupt JPEG",
+                                        "Premature",
+                                        "Improper JPEG strip",
+                                        "Line length mismatch",
+                                        "to avoid buffer overrun",
+                                        "lack of data",
+                                        "Inconsistent progression"};
+    vxm_phrase warning;
+    vxm_os_format(warning.text, sizeof warning.text, format, arguments);
+    for (int i = 0; i < VXM_COUNT(signs); i++) {
+        if (strstr(warning.text, signs[i]))
+            ((vxm_tiff_handle *)user)->complaint = warning;
+    }
     return 1;
 }
 
@@ -62,7 +77,7 @@ vxm_status vxm_tiff_open(const vxm_file *file, vxm_tiff_handle *handle)
     if (!options)
         return VXM_FAIL(file->host, VXM_ERROR_SPACE, "out of memory while opening %s", file->path);
     TIFFOpenOptionsSetErrorHandlerExtR(options, keep_complaint, handle);
-    TIFFOpenOptionsSetWarningHandlerExtR(options, ignore_warning, handle);
+    TIFFOpenOptionsSetWarningHandlerExtR(options, keep_damage, handle);
     handle->tiff = TIFFClientOpenExt(file->path, "rm", handle, read_bytes, write_nothing, seek, close_nothing,
                                      file_size, NULL, NULL, options);
     TIFFOpenOptionsFree(options);
@@ -103,6 +118,16 @@ vxm_status vxm_tiff_go_to(vxm_tiff_handle *handle, int64_t number, bool *found)
     }
     *found = handle->number == number;
     return VXM_OK;
+}
+
+uint32_t vxm_tiff_field(const vxm_tiff_handle *handle, uint32_t tag)
+{
+    const TIFFField *field = TIFFFindField(handle->tiff, tag, TIFF_ANY);
+    uint16_t narrow = 0;
+    uint32_t wide = 0;
+    if (field && !TIFFFieldPassCount(field))
+        TIFFGetFieldDefaulted(handle->tiff, tag, TIFFFieldSetGetSize(field) == 2 ? (void *)&narrow : (void *)&wide);
+    return narrow | wide;
 }
 
 vxm_status vxm_tiff_failure(const vxm_tiff_handle *handle)

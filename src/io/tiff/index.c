@@ -1,60 +1,84 @@
-/* Walking a TIFF's pages once, to check them and note where each lies. */
-#include "io/tiff/tiff.h"
+/* Checking a TIFF's pages, and noting where each lies. */
+#include "io/tiff/tags.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-static uint16_t short_field(TIFF *tiff, uint32_t tag)
+vxm_status vxm_tiff_read_layout(const vxm_array *array, const vxm_tiff_handle *handle, vxm_tiff_layout *layout)
 {
-    uint16_t value = 0;
-    TIFFGetFieldDefaulted(tiff, tag, &value);
-    return value;
-}
-
-static uint32_t long_field(TIFF *tiff, uint32_t tag)
-{
-    uint32_t value = 0;
-    TIFFGetFieldDefaulted(tiff, tag, &value);
-    return value;
-}
-
-static vxm_status read_layout(const vxm_array *array, TIFF *tiff, vxm_tiff_layout *layout)
-{
-    const uint16_t samples = short_field(tiff, TIFFTAG_SAMPLESPERPIXEL);
-    const uint16_t bits = short_field(tiff, TIFFTAG_BITSPERSAMPLE);
-    const uint16_t format = short_field(tiff, TIFFTAG_SAMPLEFORMAT);
-    const uint16_t compression = short_field(tiff, TIFFTAG_COMPRESSION);
-    *layout = (vxm_tiff_layout){long_field(tiff, TIFFTAG_IMAGEWIDTH),
-                                long_field(tiff, TIFFTAG_IMAGELENGTH),
+    const uint16_t samples = (uint16_t)vxm_tiff_field(handle, TIFFTAG_SAMPLESPERPIXEL);
+    const uint16_t bits = (uint16_t)vxm_tiff_field(handle, TIFFTAG_BITSPERSAMPLE);
+    const uint16_t format = (uint16_t)vxm_tiff_field(handle, TIFFTAG_SAMPLEFORMAT);
+    const uint16_t compression = (uint16_t)vxm_tiff_field(handle, TIFFTAG_COMPRESSION);
+    *layout = (vxm_tiff_layout){vxm_tiff_field(handle, TIFFTAG_IMAGEWIDTH),
+                                vxm_tiff_field(handle, TIFFTAG_IMAGELENGTH),
                                 samples,
                                 bits,
-                                samples > 1 && short_field(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE,
+                                samples > 1 && vxm_tiff_field(handle, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE,
                                 VXM_UINT8};
     const char sort = "?uifu?"[VXM_MIN(format, 5)];
     const bool packed = sort == 'u' && bits >= 1 && bits < 16;
     if ((bits % 8 && !packed) || !vxm_type_of(sort, (bits + 7) / 8, &layout->type))
         return VXM_BAD_FILE(array, "has %d-bit samples of format %d, which voxmill does not read. Export it as float32",
                             bits, format);
+    if (compression >= 65000 && compression <= 65002)
+        return VXM_BAD_FILE(array, "holds electron events (EER), which voxmill does not read. Render them to TIFF or "
+                                   "MRC first, as relion_convert_to_tiff does");
     if (!TIFFIsCODECConfigured(compression) || compression == COMPRESSION_OJPEG)
         return VXM_BAD_FILE(array, "uses TIFF compression %d, which libtiff cannot decode here. Export it uncompressed",
                             compression);
-    if (short_field(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR && compression != COMPRESSION_JPEG)
+    if (vxm_tiff_field(handle, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR && compression != COMPRESSION_JPEG)
         return VXM_BAD_FILE(array, "holds YCbCr colour. Export it as RGB or grey");
-    if (long_field(tiff, TIFFTAG_IMAGEDEPTH) > 1)
+    if (vxm_tiff_field(handle, TIFFTAG_IMAGEDEPTH) > 1)
         return VXM_BAD_FILE(array, "has three-dimensional pages. Export it with one plane to a page");
     return VXM_OK;
 }
 
-static vxm_phrase layout_text(const vxm_tiff_layout *layout)
+bool vxm_tiff_same_layout(const vxm_tiff_layout *a, const vxm_tiff_layout *b)
 {
-    return vxm_phrase_of("%" PRIu32 "x%" PRIu32 " with %d %s%s sample%s", layout->width, layout->height,
-                         layout->samples, layout->planar ? "planar " : "", vxm_type_names[layout->type],
-                         layout->samples > 1 ? "s" : "");
+    return a->width == b->width && a->height == b->height && a->samples == b->samples && a->bits == b->bits &&
+           a->planar == b->planar && a->type == b->type;
 }
 
-static double page_bytes(const vxm_tiff_layout *layout)
+vxm_phrase vxm_tiff_layout_text(const vxm_tiff_layout *layout)
+{
+    vxm_phrase text =
+        vxm_phrase_of("%" PRIu32 "x%" PRIu32 " %s", layout->width, layout->height, vxm_type_names[layout->type]);
+    if (layout->samples > 1)
+        vxm_append(text.text, sizeof text.text, " in %d%s samples", layout->samples, layout->planar ? " planar" : "");
+    return text;
+}
+
+double vxm_tiff_page_bytes(const vxm_tiff_layout *layout)
 {
     return (double)layout->width * layout->height * layout->samples * vxm_type_size(layout->type);
+}
+
+/* libtiff knows the tag only beside some codecs. Those made for pictures predict in ways of their own. */
+static vxm_status read_predictor(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image, vxm_tiff_page *page)
+{
+    const uint32_t compression = vxm_tiff_field(handle, TIFFTAG_COMPRESSION);
+    const bool hidden = compression == COMPRESSION_NONE || compression == COMPRESSION_PACKBITS;
+    const bool known = compression == COMPRESSION_LZW || compression == COMPRESSION_DEFLATE ||
+                       compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_ZSTD ||
+                       compression == COMPRESSION_LZMA;
+    page->predictor = known ? (uint16_t)vxm_tiff_field(handle, TIFFTAG_PREDICTOR) : 0;
+    if (hidden && (image->predicted || !image->pages || page == image->pages)) {
+        vxm_owner owner = {.host = array->host};
+        vxm_tiff_tags tags;
+        vxm_tiff_bytes value = {0};
+        vxm_status status = vxm_tiff_read_tags(&owner, handle, 0, &tags);
+        if (status == VXM_OK)
+            status = vxm_tiff_load_tag(&tags, TIFFTAG_PREDICTOR, 0, &value);
+        page->predictor = (uint16_t)vxm_tiff_integer(&value, 0, (int)VXM_MIN(value.size, 4));
+        image->predicted |= page->predictor > PREDICTOR_NONE;
+        vxm_empty(&owner);
+        VXM_TRY(status);
+    }
+    if (page->predictor > (image->layout.bits % 8 ? PREDICTOR_HORIZONTAL : PREDICTOR_FLOATINGPOINT))
+        return VXM_BAD_FILE(array, "uses TIFF predictor %d, which voxmill does not undo. Export it without one",
+                            page->predictor);
+    return VXM_OK;
 }
 
 /* Checks that the page's chunks lie within the file, and finds whether they can be read without libtiff. */
@@ -65,8 +89,9 @@ static vxm_status locate_data(vxm_tiff_handle *handle, vxm_tiff_image *image, vx
     const uint32_t count = tiled ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
     const uint64_t file_size = (uint64_t)handle->file->size;
     const uint64_t start = TIFFGetStrileOffset(tiff, 0);
-    bool plain = !tiled && short_field(tiff, TIFFTAG_COMPRESSION) == COMPRESSION_NONE && image->layout.bits % 8 == 0 &&
-                 short_field(tiff, TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB;
+    bool plain = !tiled && vxm_tiff_field(handle, TIFFTAG_COMPRESSION) == COMPRESSION_NONE &&
+                 image->layout.bits % 8 == 0 && vxm_tiff_field(handle, TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB &&
+                 page->predictor <= PREDICTOR_NONE;
     uint64_t next = start;
     uint64_t largest = 0;
     for (uint32_t chunk = 0; chunk < count; chunk++) {
@@ -81,20 +106,22 @@ static vxm_status locate_data(vxm_tiff_handle *handle, vxm_tiff_image *image, vx
         next = offset + bytes;
         largest = VXM_MAX(largest, bytes);
     }
-    if (plain && (double)(next - start) == page_bytes(&image->layout)) {
+    if (plain && (double)(next - start) == vxm_tiff_page_bytes(&image->layout)) {
         page->data = (int64_t)start;
         return VXM_OK;
     }
-    if (short_field(tiff, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR)
+    if (vxm_tiff_field(handle, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR)
         TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
     const uint64_t decoded = tiled ? TIFFTileSize64(tiff) : TIFFStripSize64(tiff);
     if (decoded == 0 || decoded > (uint64_t)1 << 40)
         return vxm_tiff_failure(handle);
-    image->chunk_bytes = VXM_MAX(image->chunk_bytes, (int64_t)(decoded + largest));
+    const uint64_t row = tiled ? TIFFTileRowSize64(tiff) : TIFFScanlineSize64(tiff);
+    image->decoded_bytes = VXM_MAX(image->decoded_bytes, (int64_t)decoded);
+    image->stored_bytes = VXM_MAX(image->stored_bytes, (int64_t)VXM_MAX(largest, row));
     if (!image->chunk_width) {
-        image->chunk_width = tiled ? long_field(tiff, TIFFTAG_TILEWIDTH) : image->layout.width;
+        image->chunk_width = tiled ? vxm_tiff_field(handle, TIFFTAG_TILEWIDTH) : image->layout.width;
         image->chunk_height =
-            VXM_MIN(long_field(tiff, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP), image->layout.height);
+            VXM_MIN(vxm_tiff_field(handle, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP), image->layout.height);
     }
     return VXM_OK;
 }
@@ -106,7 +133,7 @@ static vxm_status make_room(vxm_array *array, vxm_tiff_image *image, int64_t cou
     if (count <= image->page_room)
         return VXM_OK;
     const vxm_tiff_page *before = image->pages;
-    image->page_room = VXM_MAX(count, 2 * image->page_room + 64);
+    image->page_room = VXM_MAX(count, 2 * image->page_room + 4);
     VXM_NEW(array->owner, image->pages, image->page_room);
     if (before)
         memcpy(image->pages, before, (size_t)image->page_count * sizeof *before);
@@ -116,49 +143,40 @@ static vxm_status make_room(vxm_array *array, vxm_tiff_image *image, int64_t cou
 vxm_status vxm_tiff_read_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image, vxm_tiff_page *page)
 {
     vxm_tiff_layout layout;
-    VXM_TRY(read_layout(array, handle->tiff, &layout));
+    VXM_TRY(vxm_tiff_read_layout(array, handle, &layout));
     if (image->layout.samples == 0)
         image->layout = layout;
     const vxm_tiff_layout *first = &image->layout;
-    if (layout.width != first->width || layout.height != first->height || layout.samples != first->samples ||
-        layout.bits != first->bits || layout.planar != first->planar || layout.type != first->type)
+    if (!vxm_tiff_same_layout(&layout, first))
         return VXM_BAD_FILE(
             array, "is not one stack: it starts with %s, but page %" PRId64 " of %s is %s. Save its images apart",
-            layout_text(first).text, handle->number, handle->file->path, layout_text(&layout).text);
+            vxm_tiff_layout_text(first).text, handle->number, handle->file->path, vxm_tiff_layout_text(&layout).text);
     *page = (vxm_tiff_page){.big_endian = TIFFIsBigEndian(handle->tiff),
                             .directory = (int64_t)TIFFCurrentDirOffset(handle->tiff)};
+    VXM_TRY(read_predictor(array, handle, image, page));
     return locate_data(handle, image, page);
 }
 
-/* Some writers mark every page as reduced, so one is passed over only if it is smaller too. */
-static bool is_thumbnail(TIFF *tiff, const vxm_tiff_image *image)
+vxm_status vxm_tiff_add_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image)
 {
-    return image->page_count && (long_field(tiff, TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) &&
-           long_field(tiff, TIFFTAG_IMAGEWIDTH) < image->layout.width;
+    VXM_TRY(make_room(array, image, image->page_count + 1));
+    return vxm_tiff_read_page(array, handle, image, &image->pages[image->page_count++]);
 }
 
-vxm_status vxm_tiff_index(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image)
+bool vxm_tiff_is_lone_plane(const vxm_tiff_image *image)
 {
-    int64_t thumbnails = 0;
-    for (bool found = true; found;) {
-        if (is_thumbnail(handle->tiff, image)) {
-            thumbnails++;
-        } else {
-            VXM_TRY(make_room(array, image, image->page_count + 1));
-            VXM_TRY(vxm_tiff_read_page(array, handle, image, &image->pages[image->page_count++]));
-        }
-        VXM_TRY(vxm_tiff_go_to(handle, handle->number + 1, &found));
-    }
-    if (thumbnails)
-        VXM_FILE_NOTICE(array, VXM_NOTE, "%s: passing over %" PRId64 " reduced copies of the image", array->path,
-                        thumbnails);
-    return VXM_OK;
+    enum { PADDING = 8 };
+    const vxm_tiff_page *page = &image->pages[0];
+    const double bytes = vxm_tiff_page_bytes(&image->layout);
+    if (page->directory > page->data)
+        return !page->data || (double)(page->directory - page->data) < 2 * bytes;
+    return (double)(image->file->size - page->data) < bytes + VXM_MIN(bytes, PADDING);
 }
 
 vxm_status vxm_tiff_extend(vxm_array *array, vxm_tiff_image *image, int64_t count)
 {
     const vxm_tiff_page first = image->pages[0];
-    const double bytes = page_bytes(&image->layout);
+    const double bytes = vxm_tiff_page_bytes(&image->layout);
     if (image->page_count > 1 || !first.data || (double)first.data + (double)count * bytes > (double)image->file->size)
         return VXM_BAD_FILE(
             array, "is truncated: it states %" PRId64 " images but holds fewer. Copy or export it again", count);

@@ -34,13 +34,13 @@ static bool recognise(const vxm_head *head)
 /* Names come from other systems too, so only their last part counts. */
 static vxm_status path_beside(const assembly *job, vxm_owner *owner, const char *name, char **path)
 {
-    while (strpbrk(name, "/\\"))
-        name = strpbrk(name, "/\\") + 1;
-    VXM_TRY(vxm_own_text(owner, path, "%s/%s", job->folder, name));
-    if (vxm_path_is_absent(*path))
-        return VXM_BAD_FILE(job->array, "is part of an OME-TIFF set whose file %s is missing. Put it back beside it",
-                            name);
-    return VXM_OK;
+    return vxm_own_text(owner, path, "%s/%s", job->folder, vxm_ome_file_name(name));
+}
+
+static vxm_status refuse_missing(const assembly *job, const char *name, const char *more)
+{
+    return VXM_BAD_FILE(job->array, "is part of an OME-TIFF set whose file %s is missing. Put it back beside it%s",
+                        vxm_ome_file_name(name), more);
 }
 
 /* From a TIFF's description, or from a companion file that is all XML. */
@@ -48,6 +48,8 @@ static vxm_status load_xml(assembly *job, const char *path, char **xml)
 {
     vxm_file *file;
     vxm_head head = {0};
+    if (path != job->array->path && !vxm_same_file(vxm_path_look(path).id, vxm_path_look(job->array->path).id))
+        VXM_TRY(vxm_array_note_input(job->array, path, NULL));
     VXM_TRY(vxm_file_open(&job->owner, path, &file));
     VXM_TRY(vxm_file_read(file, 0, VXM_MIN(file->size, 4), head.bytes));
     job->xml_path = path;
@@ -67,6 +69,8 @@ static vxm_status load_xml(assembly *job, const char *path, char **xml)
 
 static int by_file(const vxm_ome_run *a, const vxm_ome_run *b)
 {
+    if (a->own || b->own)
+        return b->own - a->own;
     return strcmp(a->file ? a->file : "", b->file ? b->file : "");
 }
 
@@ -163,10 +167,18 @@ static vxm_status read_file(assembly *job, vxm_owner *owner, int64_t *next)
     char *path;
     vxm_file *file;
     vxm_tiff_handle *handle;
-    VXM_TRY(own ? vxm_own_text(array->owner, &path, "%s", job->xml_path)
-                : path_beside(job, array->owner, first->file, &path));
+    VXM_TRY(own || first->own ? vxm_own_text(array->owner, &path, "%s", first->own ? array->path : job->xml_path)
+                              : path_beside(job, array->owner, first->file, &path));
+    if (vxm_path_is_absent(path)) {
+        while (*next < job->run_count && !by_file(first, job->runs[*next]))
+            ++*next;
+        return array->options->picks_time ? VXM_OK
+                                          : refuse_missing(job, path,
+                                                           "; or, if the acquisition was stopped early, "
+                                                           "read the time points that exist with --time");
+    }
     const bool is_open = job->image->file && vxm_same_file(vxm_path_look(path).id, vxm_path_look(array->path).id);
-    if (!is_open)
+    if (!is_open && strcmp(path, job->xml_path) != 0)
         VXM_TRY(vxm_array_note_input(array, path, NULL));
     VXM_TRY(vxm_file_open(owner, path, &file));
     VXM_TRY(vxm_tiff_open_owned(owner, file, &handle));
@@ -175,52 +187,99 @@ static vxm_status read_file(assembly *job, vxm_owner *owner, int64_t *next)
     return VXM_OK;
 }
 
-static vxm_status check_complete(const assembly *job)
+/* Without a number, a file gives the image whose planes it holds. */
+static vxm_status choose_image(const assembly *job, int64_t *wanted)
 {
-    const vxm_tiff_image *image = job->image;
-    if (!image->pages)
-        return VXM_BAD_FILE(job->array, "lacks all the planes that its OME-XML states. Copy or export it again");
-    for (int64_t plane = 0; plane < image->page_count; plane++) {
-        const char *order = job->ome.order;
-        if (!image->pages[plane].directory)
-            return VXM_BAD_FILE(job->array,
-                                "lacks the plane %c=%" PRId64 ", %c=%" PRId64 ", %c=%" PRId64
-                                " that its OME-XML states; it may be truncated. Copy or export it again",
-                                order[0], plane % job->size[0], order[1], plane / job->size[0] % job->size[1], order[2],
-                                plane / job->size[0] / job->size[1]);
-    }
+    vxm_array *array = job->array;
+    const vxm_ome *ome = &job->ome;
+    const vxm_ome_share own =
+        ome->by_id.count > ome->by_name.count || ome->by_id.count == 1 ? ome->by_id : ome->by_name;
+    VXM_TRY(vxm_tiff_named_image(array, ome->image_count, wanted));
+    if (*wanted >= 0)
+        return VXM_OK;
+    *wanted = own.first;
+    if (ome->image_count > 1 && own.count == 1)
+        VXM_FILE_NOTICE(array, VXM_NOTE, "%s holds image %" PRId64 " of the %" PRId64 " that its OME-XML describes",
+                        array->path, own.first, ome->image_count);
+    else if (ome->image_count > 1 && own.count == 0 && job->image->file && ome->runs)
+        return vxm_tiff_refuse_images(array, ome->image_count, ome->list.text);
+    else if (ome->image_count > 1)
+        VXM_FILE_NOTICE(array, VXM_WARNING,
+                        "%s holds %" PRId64 " images: %s%s. Taking image %" PRId64
+                        "; choose by number, as in %s:%" PRId64,
+                        array->path, ome->image_count, ome->list.text,
+                        ome->image_count > VXM_TIFF_LISTED ? "; ..." : "", own.first, array->path, own.first);
     return VXM_OK;
 }
 
 static vxm_status parse(assembly *job, const char *xml)
 {
     vxm_array *array = job->array;
-    char *text;
-    int64_t wanted = 0;
-    if (array->member)
-        VXM_TRY(vxm_parse_integer(array->host, "the number of the image", array->member + strspn(array->member, "/"), 0,
-                                  INT32_MAX, &wanted));
-    if (!xml) {
-        VXM_TRY(load_xml(job, array->path, &text));
-        xml = text;
-    }
-    VXM_TRY(vxm_ome_parse(array, &job->owner, xml, wanted, &job->ome));
-    if (job->ome.metadata_file && !job->ome.image_count && !array->in_series) {
+    int64_t wanted;
+    if (!xml)
+        VXM_TRY(load_xml(job, array->path, (char **)&xml));
+    VXM_TRY(vxm_ome_parse(array, &job->owner, xml, NULL, 0, &job->ome));
+    const vxm_phrase id = job->ome.id;
+    const bool elsewhere = job->ome.metadata_file && !job->ome.image_count && !array->in_series;
+    if (elsewhere) {
         char *path;
         VXM_TRY(path_beside(job, &job->owner, job->ome.metadata_file, &path));
-        if (!vxm_ends_with(path, ".tif") && !vxm_ends_with(path, ".tiff"))
-            VXM_TRY(vxm_array_note_input(array, path, NULL));
-        VXM_TRY(load_xml(job, path, &text));
-        VXM_TRY(vxm_ome_parse(array, &job->owner, text, wanted, &job->ome));
+        if (vxm_path_is_absent(path))
+            return refuse_missing(job, path, "");
+        VXM_TRY(load_xml(job, path, (char **)&xml));
+        VXM_TRY(vxm_ome_parse(array, &job->owner, xml, id.text, 0, &job->ome));
     }
-    if (array->member && wanted >= job->ome.image_count)
-        return VXM_BAD_FILE(array, "holds %" PRId64 " images, numbered from 0, and no image %" PRId64,
-                            job->ome.image_count, wanted);
-    array->member_found = true;
-    if (job->ome.image_count > 1 && !array->member)
-        VXM_FILE_NOTICE(array, VXM_WARNING, "%s holds %" PRId64 " images; taking the first. Name another as in %s:1",
-                        array->path, job->ome.image_count, array->path);
+    VXM_TRY(choose_image(job, &wanted));
+    return wanted ? vxm_ome_parse(array, &job->owner, xml, elsewhere ? id.text : NULL, wanted, &job->ome) : VXM_OK;
+}
+
+/* Angles, phases, tiles or lifetimes that are folded into z or t are neither, so the user must say what to do. */
+static vxm_status add_dimensions(const assembly *job)
+{
+    vxm_array *array = job->array;
+    for (int place = 2; place >= 0; place--) {
+        const vxm_ome_modulo *modulo = &job->ome.modulo[axis_at(job, place)];
+        const char axis = job->ome.order[place];
+        if (modulo->size > 1 && job->size[place] > 1 && !array->options->axes)
+            return VXM_BAD_FILE(
+                array,
+                "(OME-TIFF) folds %" PRId64 " steps of '%s' into each of its %" PRId64 " along %c. Say "
+                "what its %" PRId64 " pages are with --axes, in the order %c, %c, %c, as in %c,c=%" PRId64 ",y,x",
+                modulo->size, modulo->type.text, job->size[place] / modulo->size, axis, job->image->page_count,
+                job->ome.order[2], job->ome.order[1], job->ome.order[0], axis, modulo->size);
+        if (job->size[place] > 1)
+            vxm_array_add_dimension(array, axis, job->size[place], 1);
+    }
     return VXM_OK;
+}
+
+/* Each channel of the XML may stand for several samples. */
+static vxm_status keep_metadata(vxm_array *array, const vxm_ome *ome, int samples)
+{
+    vxm_metadata *metadata;
+    vxm_channel *channels;
+    int64_t count = 0;
+    bool described = false;
+    array->info = ome->info;
+    for (int extra = 0; extra < VXM_EXTRAS; extra++)
+        VXM_TRY(vxm_array_note_extra(array, (vxm_extra)extra, ome->extras.text[extra] ? ome->extras.text[extra] : ""));
+    VXM_TRY(vxm_tiff_set_description(array, ome->description ? ome->description : ""));
+    VXM_TRY(vxm_tiff_set_stage_position(array, ome->stage_position));
+    if (ome->time_offset != 0) {
+        VXM_TRY(vxm_edit_metadata(array->owner, &array->info, &metadata));
+        metadata->time_offset = ome->time_offset;
+    }
+    for (const vxm_ome_channel *at = ome->channels; at; at = at->next, count++)
+        described |= at->channel.name || at->channel.excitation > 0 || at->channel.emission > 0 || at->channel.colour;
+    const int repeats = count == ome->info.size[VXM_C] ? 1 : samples;
+    if (!described || count * repeats != ome->info.size[VXM_C])
+        return VXM_OK;
+    VXM_TRY(vxm_tiff_new_channels(array, count * repeats, &channels));
+    for (const vxm_ome_channel *at = ome->channels; at; at = at->next) {
+        for (int sample = 0; sample < repeats; sample++)
+            *channels++ = at->channel;
+    }
+    return vxm_own_metadata(array->owner, &array->info);
 }
 
 static vxm_status assemble(assembly *job, const char *xml)
@@ -231,23 +290,20 @@ static vxm_status assemble(assembly *job, const char *xml)
     VXM_TRY(list_runs(job));
     if (!job->ome.order[0])
         return VXM_OK;
-    array->info = job->ome.info;
     /* Where the user's pattern arranges the files, each stands for its own pages only. */
     if (array->in_series && by_file(job->runs[0], job->runs[job->run_count - 1]))
-        return VXM_OK;
+        return keep_metadata(array, &job->ome, 1);
     for (int64_t next = 0; next < job->run_count;) {
         vxm_owner owner = {.host = array->host};
         const vxm_status status = read_file(job, &owner, &next);
         vxm_empty(&owner);
         VXM_TRY(status);
     }
-    VXM_TRY(check_complete(job));
+    if (!job->image->pages)
+        return VXM_BAD_FILE(array, "lacks all the planes that its OME-XML states. Copy or export it again");
     array->format = "OME-TIFF";
-    for (int place = 2; place >= 0; place--) {
-        if (job->size[place] > 1)
-            vxm_array_add_dimension(array, job->ome.order[place], job->size[place], 1);
-    }
-    return VXM_OK;
+    VXM_TRY(keep_metadata(array, &job->ome, job->image->layout.samples));
+    return add_dimensions(job);
 }
 
 vxm_status vxm_ome_read(vxm_array *array, const char *xml, vxm_tiff_image *image)

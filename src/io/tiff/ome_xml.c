@@ -1,6 +1,5 @@
-/* OME-XML: parsing the parts that say where planes lie and how large voxels are, and writing them. */
+/* Parsing OME-XML: where an image's planes lie, how large its voxels are, and its metadata. */
 #include "base/os.h"
-#include "io/extras.h"
 #include "io/tiff/ome.h"
 
 #include <expat.h>
@@ -8,18 +7,38 @@
 #include <math.h>
 #include <string.h>
 
+typedef struct reference {
+    struct reference *next;
+    char *id;
+} reference;
+
 typedef struct parsing {
     const vxm_array *array;
     vxm_owner *owner;
     XML_Parser parser;
     vxm_ome *ome;
+    const char *own_id;
     int64_t wanted;
     int depth;
-    bool in_image;
+    bool in_image, in_wanted;
+    bool names_file;  /* the open TiffData does */
     vxm_ome_run *run; /* the last */
-    int extra;        /* that the open element holds, or -1 */
-    vxm_phrase own_id, text;
+    vxm_ome_channel **next_channel;
+    reference *references;  /* from the wanted image to its annotations */
+    bool annotates;         /* the open annotation is one of those */
+    vxm_ome_modulo *modulo; /* that is open, and counts its labels; or NULL */
+    const char **keeps;     /* where the open element's text goes; or NULL */
+    const char *file_id;
+    char *text;
+    int64_t length, room;
 } parsing;
+
+const char *vxm_ome_file_name(const char *path)
+{
+    while (strpbrk(path, "/\\"))
+        path = strpbrk(path, "/\\") + 1;
+    return path;
+}
 
 bool vxm_is_ome(const char *text)
 {
@@ -32,12 +51,29 @@ static const char *attribute(const char **attributes, const char *name, const ch
     return value ? value : absent;
 }
 
-/* 0 unless it is a number above 0. */
-static double measure(const char **attributes, const char *name)
+static double number(const char **attributes, const char *name, double absent)
 {
-    const char *end;
-    const double value = vxm_os_parse_number(attribute(attributes, name, ""), &end);
-    return isfinite(value) && value > 0 ? value : 0;
+    return vxm_tiff_number(vxm_option(attributes, name), absent);
+}
+
+static const char *unit_of(const char **attributes, const char *name, const char *absent)
+{
+    return attribute(attributes, vxm_phrase_of("%sUnit", name).text, absent);
+}
+
+/* NaN if it is absent, or in an unknown unit. Without a unit of its own it has the one asked for. */
+static double length_in(const char **attributes, const char *name, vxm_unit wanted)
+{
+    vxm_unit unit;
+    double factor;
+    if (!vxm_length_unit(unit_of(attributes, name, vxm_unit_names[wanted]), &unit, &factor))
+        return NAN;
+    return vxm_length_in(number(attributes, name, NAN) * factor, unit, wanted);
+}
+
+static double seconds(const char **attributes, const char *name)
+{
+    return number(attributes, name, 0) * vxm_seconds_in(unit_of(attributes, name, "s"));
 }
 
 static vxm_status read_count(const parsing *p, const char **attributes, const char *name, int64_t least, int64_t *count)
@@ -63,15 +99,9 @@ static vxm_status read_pixels(const parsing *p, const char **attributes)
         VXM_TRY(read_count(p, attributes, vxm_phrase_of("Size%c", "XYZCT"[axis]).text, 1, &info->size[axis]));
     for (int axis = 0; axis < 3; axis++) {
         const vxm_phrase name = vxm_phrase_of("PhysicalSize%c", "XYZ"[axis]);
-        const double size = measure(attributes, name.text);
-        const vxm_unit unit = vxm_unit_named(attribute(attributes, vxm_phrase_of("%sUnit", name.text).text, "um"));
-        if (axis == VXM_X && size > 0)
-            info->unit = unit;
-        if ((axis == VXM_X || info->voxel_size[VXM_X] > 0) && !unit == !info->unit)
-            info->voxel_size[axis] = vxm_length_in(size, unit, info->unit);
+        vxm_tiff_set_side(info, axis, number(attributes, name.text, 0), unit_of(attributes, name.text, "um"));
     }
-    info->time_step =
-        measure(attributes, "TimeIncrement") * vxm_seconds_in(attribute(attributes, "TimeIncrementUnit", "s"));
+    info->time_step = fmax(seconds(attributes, "TimeIncrement"), 0);
     return VXM_OK;
 }
 
@@ -105,25 +135,120 @@ static const char *local_name(const char *name)
     return strchr(name, ':') ? strchr(name, ':') + 1 : name;
 }
 
+static vxm_status read_channel(parsing *p, const char **attributes)
+{
+    VXM_NEW(p->owner, *p->next_channel, 1);
+    vxm_channel *channel = &(*p->next_channel)->channel;
+    p->next_channel = &(*p->next_channel)->next;
+    channel->excitation = fmax(length_in(attributes, "ExcitationWavelength", VXM_NANOMETRE), 0);
+    channel->emission = fmax(length_in(attributes, "EmissionWavelength", VXM_NANOMETRE), 0);
+    channel->colour = (uint32_t)(int64_t)fmod(number(attributes, "Color", 0), 0x1p32) >> 8;
+    return keep_name(p, attribute(attributes, "Name", vxm_option(attributes, "Fluor")), &channel->name);
+}
+
+/* A plane's position follows the image's stage label, and replaces it. */
+static void read_position(vxm_ome *ome, const char **attributes, const char *prefix)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        const double place = length_in(attributes, vxm_phrase_of("%s%c", prefix, "XYZ"[axis]).text, VXM_MICROMETRE);
+        if (!isnan(place))
+            ome->stage_position[axis] = place;
+    }
+}
+
+static vxm_status read_in_wanted(parsing *p, const char *name, const char **attributes)
+{
+    vxm_ome *ome = p->ome;
+    if (p->depth == 3 && strcmp(name, "Pixels") == 0)
+        return read_pixels(p, attributes);
+    if (p->depth == 4 && strcmp(name, "TiffData") == 0)
+        return read_run(p, attributes);
+    if (p->depth == 4 && strcmp(name, "Channel") == 0)
+        return read_channel(p, attributes);
+    if (p->run && strcmp(name, "UUID") == 0)
+        return keep_name(p, vxm_option(attributes, "FileName"), &p->run->file);
+    if (p->depth == 3 && strcmp(name, "Description") == 0)
+        p->keeps = &ome->description;
+    if (strcmp(name, "StageLabel") == 0)
+        read_position(ome, attributes, "");
+    if (strcmp(name, "Plane") == 0 && number(attributes, "TheZ", 0) == 0 && number(attributes, "TheC", 0) == 0 &&
+        number(attributes, "TheT", 0) == 0) {
+        read_position(ome, attributes, "Position");
+        ome->time_offset = seconds(attributes, "DeltaT");
+    }
+    if (strcmp(name, "AnnotationRef") != 0 || p->depth > 4)
+        return VXM_OK;
+    reference *made;
+    VXM_NEW(p->owner, made, 1);
+    made->next = p->references;
+    p->references = made;
+    return vxm_own_text(p->owner, &made->id, "%s", attribute(attributes, "ID", ""));
+}
+
+static void read_annotation(parsing *p, const char *name, const char **attributes)
+{
+    if (p->depth == 3) {
+        p->annotates = false;
+        for (const reference *at = p->references; at; at = at->next)
+            p->annotates |= strcmp(at->id, attribute(attributes, "ID", "")) == 0;
+    }
+    const int extra = strcmp(name, "M") == 0 ? vxm_find_name(attribute(attributes, "K", ""), vxm_extra_names) : -1;
+    if (extra >= 0 && p->annotates)
+        p->keeps = &p->ome->extras.text[extra];
+    if (p->modulo && strcmp(name, "Label") == 0)
+        p->modulo->size++;
+    if (!p->annotates || (strcmp(name, "ModuloAlongZ") != 0 && strcmp(name, "ModuloAlongT") != 0))
+        return;
+    vxm_ome_modulo *modulo = &p->ome->modulo[name[strlen(name) - 1] == 'Z' ? VXM_Z : VXM_T];
+    const double steps =
+        (number(attributes, "End", NAN) - number(attributes, "Start", 0)) / number(attributes, "Step", 1);
+    modulo->type = vxm_phrase_of("%.40s", attribute(attributes, "Type", "other"));
+    modulo->size = steps >= 0 && steps < VXM_MAX_SIDE ? (int64_t)(steps + 1.001) : 0;
+    p->modulo = modulo->size ? NULL : modulo;
+}
+
+static void count_share(const parsing *p, vxm_ome_share *share)
+{
+    const int64_t image = p->ome->image_count - 1;
+    if (share->count && share->last == image)
+        return;
+    share->last = image;
+    if (share->count++ == 0)
+        share->first = image;
+}
+
+/* Of every image: its place in the list, and whether the array's file holds planes of it. */
+static void survey_image(parsing *p, const char *name, const char **attributes)
+{
+    vxm_ome *ome = p->ome;
+    if (p->depth == 3 && strcmp(name, "Pixels") == 0 && ome->image_count <= VXM_TIFF_LISTED)
+        vxm_append(ome->list.text, sizeof ome->list.text, "%s%" PRId64 " is %.0fx%.0fx%.0f",
+                   ome->image_count > 1 ? "; " : "", ome->image_count - 1, number(attributes, "SizeX", 0),
+                   number(attributes, "SizeY", 0), number(attributes, "SizeZ", 0));
+    if (strcmp(name, "UUID") != 0)
+        return;
+    p->names_file = true;
+    p->keeps = &p->file_id;
+    if (strcmp(vxm_ome_file_name(attribute(attributes, "FileName", "")), vxm_ome_file_name(p->array->path)) == 0)
+        count_share(p, &ome->by_name);
+}
+
 static vxm_status read_element(parsing *p, const char *name, const char **attributes)
 {
-    p->text.text[0] = '\0';
-    p->extra = strcmp(name, "M") == 0 ? vxm_find_name(attribute(attributes, "K", ""), vxm_extra_names) : -1;
+    p->keeps = NULL;
+    p->length = 0;
     if (++p->depth > VXM_OME_MOST_DEPTH)
         return VXM_BAD_FILE(p->array, "has XML nested past the limit of %d levels", VXM_OME_MOST_DEPTH);
     if (p->depth == 1)
-        p->own_id = vxm_phrase_of("%s", attribute(attributes, "UUID", ""));
-    if (p->depth == 2)
-        p->in_image = strcmp(name, "Image") == 0 && p->ome->image_count++ == p->wanted;
+        p->ome->id = vxm_phrase_of("%s", attribute(attributes, "UUID", ""));
+    if (p->depth == 2) {
+        p->in_image = strcmp(name, "Image") == 0;
+        p->in_wanted = p->in_image && p->ome->image_count++ == p->wanted;
+    }
     if (p->depth == 2 && strcmp(name, "BinaryOnly") == 0)
         return keep_name(p, vxm_option(attributes, "MetadataFile"), &p->ome->metadata_file);
-    if (p->in_image && p->depth == 3 && strcmp(name, "Pixels") == 0)
-        return read_pixels(p, attributes);
-    if (p->in_image && p->depth == 4 && strcmp(name, "TiffData") == 0)
-        return read_run(p, attributes);
-    if (p->in_image && p->run && strcmp(name, "UUID") == 0)
-        return keep_name(p, vxm_option(attributes, "FileName"), &p->run->file);
-    return VXM_OK;
+    (p->in_image ? survey_image : read_annotation)(p, name, attributes);
+    return p->in_wanted ? read_in_wanted(p, name, attributes) : VXM_OK;
 }
 
 static void on_start(void *state, const char *name, const char **attributes)
@@ -133,23 +258,54 @@ static void on_start(void *state, const char *name, const char **attributes)
         XML_StopParser(p->parser, XML_FALSE);
 }
 
+static vxm_status add_text(parsing *p, const char *text, int length)
+{
+    if (p->length + length >= p->room) {
+        const char *before = p->text;
+        p->room = 2 * (p->length + length) + 64;
+        VXM_NEW(p->owner, p->text, p->room);
+        if (before)
+            memcpy(p->text, before, (size_t)p->length);
+    }
+    memcpy(p->text + p->length, text, (size_t)length);
+    p->length += length;
+    p->text[p->length] = '\0';
+    return VXM_OK;
+}
+
 static void on_text(void *state, const char *text, int length)
 {
     parsing *p = state;
-    if (p->in_image || p->extra >= 0)
-        vxm_append(p->text.text, sizeof p->text.text, "%.*s", length, text);
+    if (p->keeps && add_text(p, text, length) != VXM_OK)
+        XML_StopParser(p->parser, XML_FALSE);
+}
+
+/* A file that has been renamed still knows itself by its identifier. */
+static void end_file_id(parsing *p)
+{
+    const char *own_id = p->own_id ? p->own_id : p->ome->id.text;
+    if (!*own_id || !strstr(p->text, own_id))
+        return;
+    count_share(p, &p->ome->by_id);
+    if (p->in_wanted && p->run)
+        p->run->own = true;
 }
 
 static void on_end(void *state, const char *name)
 {
     parsing *p = state;
-    /* A file that has been renamed still knows itself by its identifier. */
-    if (p->in_image && p->run && strcmp(local_name(name), "UUID") == 0 && *p->own_id.text &&
-        strstr(p->text.text, p->own_id.text))
-        p->run->file = NULL;
-    if (p->extra >= 0 && p->ome->image_count == 1)
-        vxm_array_note_extra((vxm_array *)p->array, (vxm_extra)p->extra, p->text.text);
-    p->extra = -1;
+    if (p->keeps == &p->file_id && p->length)
+        end_file_id(p);
+    else if (p->keeps && p->length && keep_name(p, p->text, p->keeps) != VXM_OK)
+        XML_StopParser(p->parser, XML_FALSE);
+    if (p->in_image && strcmp(local_name(name), "TiffData") == 0) {
+        if (!p->names_file && !p->own_id)
+            count_share(p, &p->ome->by_name);
+        p->names_file = false;
+    }
+    if (strncmp(local_name(name), "ModuloAlong", 11) == 0)
+        p->modulo = NULL;
+    p->keeps = NULL;
     p->depth--;
 }
 
@@ -166,13 +322,13 @@ static void free_parser(void *parser)
     XML_ParserFree(parser);
 }
 
-vxm_status vxm_ome_parse(const vxm_array *array, vxm_owner *owner, const char *xml, int64_t image, vxm_ome *ome)
+vxm_status vxm_ome_parse(const vxm_array *array, vxm_owner *owner, const char *xml, const char *own_id, int64_t image,
+                         vxm_ome *ome)
 {
-    *ome = (vxm_ome){0};
+    *ome = (vxm_ome){.stage_position = {NAN, NAN, NAN}};
     if (strlen(xml) > VXM_OME_MOST_BYTES)
         return VXM_BAD_FILE(array, "has more than the limit of %s of XML", vxm_bytes_text(VXM_OME_MOST_BYTES).text);
-    parsing p = {
-        .array = array, .owner = owner, .parser = XML_ParserCreate(NULL), .ome = ome, .wanted = image, .extra = -1};
+    parsing p = {array, owner, XML_ParserCreate(NULL), ome, own_id, image, .next_channel = &ome->channels};
     if (!p.parser)
         return VXM_FAIL(array->host, VXM_ERROR_SPACE, "out of memory while opening %s", array->path);
     VXM_TRY(vxm_defer(owner, free_parser, p.parser));
@@ -186,59 +342,4 @@ vxm_status vxm_ome_parse(const vxm_array *array, vxm_owner *owner, const char *x
     VXM_TRY(vxm_checkpoint(array->host));
     return VXM_BAD_FILE(array, "is damaged: its OME-XML is not valid (%s). Export it again",
                         XML_ErrorString(XML_GetErrorCode(p.parser)));
-}
-
-#define ADD(...) vxm_append(xml, size, __VA_ARGS__)
-
-static void add_pixels(const vxm_info *info, const char *type, char *xml, size_t size)
-{
-    static const char *const units[] = {"reference frame", "&#197;", "nm", "&#181;m", "mm", "cm", "m", "in"};
-    ADD("<Pixels ID=\"Pixels:0\" DimensionOrder=\"XYCZT\" Type=\"%s\" BigEndian=\"false\"", type);
-    for (int axis = 0; axis < VXM_AXES; axis++) {
-        const char letter = "XYZCT"[axis];
-        ADD(" Size%c=\"%" PRId64 "\"", letter, info->size[axis]);
-        if (axis <= VXM_Z && info->voxel_size[axis] > 0)
-            ADD(" PhysicalSize%c=\"%.15g\" PhysicalSize%cUnit=\"%s\"", letter, info->voxel_size[axis], letter,
-                units[info->unit]);
-    }
-    if (info->time_step > 0)
-        ADD(" TimeIncrement=\"%.15g\" TimeIncrementUnit=\"s\"", info->time_step);
-    ADD(">");
-    for (int64_t channel = 0; channel < info->size[VXM_C]; channel++) {
-        size -= strlen(xml);
-        xml += strlen(xml);
-        ADD("<Channel ID=\"Channel:0:%" PRId64 "\" SamplesPerPixel=\"1\"/>", channel);
-    }
-    ADD("<TiffData IFD=\"0\" PlaneCount=\"%" PRId64 "\"/></Pixels>", info->size[VXM_Z] * vxm_info_frames(info));
-}
-
-vxm_status vxm_ome_describe(const vxm_writer *writer, char **description)
-{
-    const vxm_info *info = &writer->info;
-    if (info->type > VXM_FLOAT32 && info->type != VXM_FLOAT64)
-        return VXM_FAIL(writer->host, VXM_ERROR_USAGE, "OME-TIFF cannot hold %s. Add --type %s, or write a .zarr",
-                        vxm_type_names[info->type], vxm_type_names[vxm_kernel_type(info->type)]);
-    char *xml;
-    const size_t size = 4096 + 64 * (size_t)info->size[VXM_C];
-    VXM_NEW(writer->owner, xml, (int64_t)size);
-    ADD("<?xml version=\"1.0\" encoding=\"UTF-8\"?><OME xmlns=\"http://www.openmicroscopy.org/Schemas/OME/2016-06\" "
-        "Creator=\"voxmill " VXM_VERSION "\"><Image ID=\"Image:0\">");
-    add_pixels(info,
-               info->type == VXM_FLOAT32   ? "float"
-               : info->type == VXM_FLOAT64 ? "double"
-                                           : vxm_type_names[info->type],
-               xml, size);
-    const bool extras = info->kind != VXM_INTENSITIES || vxm_info_placement(info);
-    ADD(extras ? "<AnnotationRef ID=\"Annotation:0\"/></Image><StructuredAnnotations>"
-                 "<MapAnnotation ID=\"Annotation:0\" Namespace=\"voxmill\"><Value>"
-               : "</Image>");
-    vxm_extras found;
-    VXM_TRY(vxm_make_extras(writer->owner, info, VXM_SAYS_UNKNOWN_SIZE, &found));
-    for (int extra = 0; extra < VXM_EXTRA_METADATA; extra++) {
-        if (found.text[extra])
-            ADD("<M K=\"%s\">%s</M>", vxm_extra_names[extra], found.text[extra]);
-    }
-    ADD("%s</OME>", extras ? "</Value></MapAnnotation></StructuredAnnotations>" : "");
-    *description = xml;
-    return VXM_OK;
 }

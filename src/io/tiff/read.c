@@ -1,11 +1,10 @@
-/* Opening a TIFF: telling its flavour, and what its pages and resolution mean. */
+/* Opening a TIFF: telling which program wrote it, and so what its pages mean. */
 #include "io/tiff/ome.h"
 
-#include <jansson.h>
-#include <math.h>
 #include <string.h>
 
-enum { TAG_STK_PLANES = 33629, TAG_LSM = 34412, TAG_NDPI = 65420 };
+enum { TAG_STK_PLANES = 33629, TAG_FLUOVIEW = 34362, TAG_LSM = 34412, TAG_AGILENT = 37701 };
+enum { TAG_ARGOS = 65000, TAG_NDPI = 65420 };
 
 static bool recognise(const vxm_head *head)
 {
@@ -14,106 +13,193 @@ static bool recognise(const vxm_head *head)
            (b[0] == 'M' && b[1] == 'M' && b[2] == 0 && (b[3] == 42 || b[3] == 43));
 }
 
-/* Private tags give away the formats that look like TIFF but store their planes otherwise. */
-static const char *vendor_of(TIFF *tiff)
+static bool has_tag(const vxm_tiff_tags *tags, int code)
 {
-    uint32_t planes = 0;
-    void *values;
-    /* MetaMorph tags its single planes too, and those are ordinary. */
-    if (TIFFFindField(tiff, TAG_STK_PLANES, TIFF_ANY) &&
-        (!TIFFGetField(tiff, TAG_STK_PLANES, &planes, &values) || planes != 1))
-        return "MetaMorph STK";
-    if (TIFFFindField(tiff, TAG_LSM, TIFF_ANY))
-        return "Zeiss LSM";
-    return TIFFFindField(tiff, TAG_NDPI, TIFF_ANY) ? "Hamamatsu NDPI" : NULL;
+    return vxm_tiff_find_tag(tags, code, 0).type != 0;
 }
 
-static vxm_tiff_resolution read_resolution(TIFF *tiff)
+static bool starts_with(const char *text, const char *start)
 {
-    float x = 0;
-    float y = 0;
-    uint16_t unit = RESUNIT_NONE;
-    TIFFGetField(tiff, TIFFTAG_XRESOLUTION, &x);
-    TIFFGetField(tiff, TIFFTAG_YRESOLUTION, &y);
-    TIFFGetFieldDefaulted(tiff, TIFFTAG_RESOLUTIONUNIT, &unit);
-    return (vxm_tiff_resolution){isnormal(x) ? x : 0, isnormal(y) ? y : 0, unit};
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
-/* Up to a printer's resolution, the tags are a program's default and not a measurement. */
-void vxm_tiff_plain_voxel_size(vxm_info *info, vxm_tiff_resolution resolution)
+static vxm_status read_fraction(const vxm_tiff_tags *tags, int code, double *value)
 {
-    const double per_inch = resolution.unit == RESUNIT_INCH ? 1 : resolution.unit == RESUNIT_CENTIMETER ? 2.54 : 0;
-    if (resolution.x * per_inch <= 601 || resolution.y <= 0)
-        return;
-    info->unit = VXM_MICROMETRE;
-    info->voxel_size[VXM_X] = 25400 / (resolution.x * per_inch);
-    info->voxel_size[VXM_Y] = 25400 / (resolution.y * per_inch);
-}
-
-/* tifffile notes an array's shape, and perhaps its axes, as JSON. Takes the dimensions that count pages if they are
- * all named; otherwise tells the user of them. */
-static vxm_status read_shaped(vxm_array *array, const json_t *json, vxm_tiff_image *image)
-{
-    const json_t *shape = json_object_get(json, "shape");
-    const char *axes = json_string_value(json_object_get(json, "axes"));
-    const int rank = (int)VXM_MIN(json_array_size(shape), VXM_MAX_RANK) - (image->layout.samples > 1 ? 3 : 2);
-    bool named = axes && strlen(axes) == json_array_size(shape);
-    double pages = 1;
-    int dimensions = 0;
-    for (int d = 0; d < rank; d++) {
-        const json_int_t size = json_integer_value(json_array_get(shape, (size_t)d));
-        pages *= (double)VXM_MAX(size, 0);
-        dimensions += size > 1;
-        named = named && (size == 1 || strchr("TCZ", axes[d]));
-    }
-    if (json_is_true(json_object_get(json, "truncated")) && pages > (double)image->page_count)
-        VXM_TRY(vxm_tiff_extend(array, image, (int64_t)fmin(pages, 0x1p53)));
-    if (pages != (double)image->page_count)
-        return VXM_OK;
-    for (int d = 0; named && d < rank; d++) {
-        const json_int_t size = json_integer_value(json_array_get(shape, (size_t)d));
-        if (size > 1)
-            vxm_array_add_dimension(array, (char)(axes[d] - 'A' + 'a'), size, 1);
-    }
-    array->axes_guessed = !named && dimensions > 1;
+    const int type = vxm_tiff_find_tag(tags, code, 0).type;
+    vxm_tiff_bytes bytes;
+    VXM_TRY(vxm_tiff_load_tag(tags, code, 0, &bytes));
+    const int width = (int)VXM_MIN(bytes.size, type == TIFF_DOUBLE ? 8 : 4);
+    const int64_t denominator = type == TIFF_RATIONAL || type == TIFF_SRATIONAL ? vxm_tiff_integer(&bytes, 4, 4) : 1;
+    if (type == TIFF_FLOAT || type == TIFF_DOUBLE)
+        *value = vxm_tiff_real(&bytes, 0, width);
+    else
+        *value = denominator ? (double)vxm_tiff_integer(&bytes, 0, width) / (double)denominator : 0;
     return VXM_OK;
 }
 
-static vxm_status read_plain(vxm_array *array, const char *description, vxm_tiff_image *image)
+vxm_status vxm_tiff_read_header(vxm_owner *owner, const vxm_tiff_handle *handle, int64_t offset,
+                                vxm_tiff_header *header)
 {
-    json_t *json = description[0] == '{' ? json_loads(description, 0, NULL) : NULL;
-    const vxm_status status = json ? read_shaped(array, json, image) : VXM_OK;
-    json_decref(json);
-    if (array->rank == 0 && image->page_count > 1)
+    vxm_tiff_bytes first, second, software;
+    double unit;
+    VXM_TRY(vxm_tiff_read_tags(owner, handle, offset, &header->tags));
+    VXM_TRY(vxm_tiff_load_tag(&header->tags, TIFFTAG_IMAGEDESCRIPTION, 0, &first));
+    VXM_TRY(vxm_tiff_load_tag(&header->tags, TIFFTAG_IMAGEDESCRIPTION, 1, &second));
+    VXM_TRY(vxm_tiff_load_tag(&header->tags, TIFFTAG_SOFTWARE, 0, &software));
+    VXM_TRY(read_fraction(&header->tags, TIFFTAG_XRESOLUTION, &header->resolution.x));
+    VXM_TRY(read_fraction(&header->tags, TIFFTAG_YRESOLUTION, &header->resolution.y));
+    VXM_TRY(read_fraction(&header->tags, TIFFTAG_RESOLUTIONUNIT, &unit));
+    header->resolution.unit = unit == RESUNIT_INCH || unit == RESUNIT_CENTIMETER ? (int)unit : unit != 0;
+    header->description = first.data;
+    header->software = software.data;
+    header->statement = vxm_is_imagej(second.data) || vxm_is_shaped(second.data) ? second.data : "";
+    if (vxm_is_imagej(first.data) || vxm_is_shaped(first.data))
+        header->statement = first.data;
+    return VXM_OK;
+}
+
+/* The formats that look like TIFF but store their planes otherwise. */
+static const char *vendor_of(const vxm_tiff_header *header)
+{
+    if (vxm_tiff_find_tag(&header->tags, TAG_STK_PLANES, 0).count > 1) /* its single planes are ordinary */
+        return "MetaMorph STK";
+    if (has_tag(&header->tags, TAG_LSM))
+        return "Zeiss LSM";
+    if (has_tag(&header->tags, TIFFTAG_XMLPACKET) &&
+        (strstr(header->software, "Ventana") || starts_with(header->software, "ScanOutputManager") ||
+         starts_with(header->description, "Label_Image") || starts_with(header->description, "Label Image")))
+        return "Ventana BIF"; /* its tiles overlap */
+    if (has_tag(&header->tags, TIFFTAG_DNGVERSION))
+        return "DNG";
+    return has_tag(&header->tags, TAG_NDPI) ? "Hamamatsu NDPI" : NULL;
+}
+
+static vxm_status read_slices(vxm_array *array, const vxm_tiff_header *header, vxm_tiff_image *image)
+{
+    (void)header;
+    if (image->page_count > 1)
         vxm_array_add_dimension(array, 'z', image->page_count, 1);
-    return status;
+    return VXM_OK;
+}
+
+static vxm_status read_channels(vxm_array *array, const vxm_tiff_header *header, vxm_tiff_image *image)
+{
+    if (strstr(header->description, " z=\"1\"")) /* as Leica's list of pages has it */
+        return vxm_tiff_unexplained(array, image, "they may be channels as well as slices");
+    if (image->page_count > 1)
+        vxm_array_add_dimension(array, 'c', image->page_count, 1);
+    return VXM_OK;
+}
+
+static vxm_status read_unindexed(vxm_array *array, const vxm_tiff_header *header, vxm_tiff_image *image)
+{
+    (void)header;
+    return vxm_tiff_unexplained(array, image, "no index that tells time, channel and depth apart");
+}
+
+typedef struct flavour {
+    const char *name;
+    vxm_tiff_flavour read;
+    vxm_tiff_grouping grouping;
+} flavour;
+
+/* `unindexed` names the flavour of a file whose index was missing; or is NULL. */
+static flavour flavour_of(const char *unindexed, const vxm_tiff_header *header, const vxm_tiff_bytes *argos)
+{
+    const char *description = header->description;
+    const vxm_tiff_tags *tags = &header->tags;
+    if (vxm_is_shaped(header->statement))
+        return (flavour){"TIFF", vxm_shaped_read, VXM_BY_SHAPE};
+    if (vxm_is_imagej(header->statement))
+        return (flavour){"ImageJ TIFF", vxm_imagej_read, VXM_BY_LAYOUT};
+    if (unindexed)
+        return (flavour){unindexed, read_unindexed, VXM_BY_LAYOUT};
+    if (has_tag(tags, TAG_FLUOVIEW))
+        return (flavour){"FluoView TIFF", vxm_fluoview_read, VXM_BY_LAYOUT};
+    if (has_tag(tags, VXM_TAG_SIS_SETTINGS) || has_tag(tags, VXM_TAG_SIS_RECORD))
+        return (flavour){"Olympus SIS TIFF", vxm_sis_read, VXM_FIRST_SIZE};
+    if (starts_with(description, "Aperio "))
+        return (flavour){"Aperio SVS", read_slices, VXM_FIRST_SIZE};
+    if (description[0] == '<' && strstr(description, "</scn>"))
+        return (flavour){"Leica SCN", read_channels, VXM_BY_LAYOUT};
+    if (starts_with(header->software, "PerkinElmer-QPI"))
+        return (flavour){"PerkinElmer QPTIFF", read_channels, VXM_FIRST_SIZE};
+    if (starts_with(header->software, "IndicaLabsImageWriter"))
+        return (flavour){"Indica Labs TIFF", read_channels, VXM_FIRST_SIZE};
+    if (starts_with(argos->data, "<Argos"))
+        return (flavour){"Argos AVS", read_slices, VXM_FIRST_SIZE};
+    if (starts_with(header->software, "Philips DP"))
+        return (flavour){"Philips TIFF", read_slices, VXM_FIRST_SIZE};
+    if (starts_with(header->software, "SI.") || starts_with(description, "state.") ||
+        strstr(description, "scanimage.SI"))
+        return (flavour){"ScanImage TIFF", vxm_scanimage_read, VXM_BY_LAYOUT};
+    if (has_tag(tags, VXM_TAG_NIH))
+        return (flavour){"NIH Image TIFF", vxm_nih_read, VXM_BY_LAYOUT};
+    if (has_tag(tags, TAG_AGILENT))
+        return (flavour){"Agilent TIFF", read_channels, VXM_BY_LAYOUT};
+    return (flavour){starts_with(description, "<MetaData>") ? "MetaSeries TIFF" : "TIFF", read_slices, VXM_BY_LAYOUT};
+}
+
+/* The voxels keep their stored order, as in tifffile and ImageJ; viewers that obey the tag must find it again. */
+static vxm_status keep_orientation(vxm_array *array, const vxm_tiff_tags *tags)
+{
+    vxm_metadata *metadata;
+    double stated;
+    VXM_TRY(read_fraction(tags, TIFFTAG_ORIENTATION, &stated));
+    if (stated <= ORIENTATION_TOPLEFT || stated > ORIENTATION_LEFTBOT)
+        return VXM_OK;
+    VXM_TRY(vxm_edit_metadata(array->owner, &array->info, &metadata));
+    return vxm_attach(
+        array->owner, metadata,
+        &(vxm_attachment){vxm_format_tiff.name, VXM_TIFF_ORIENTATION, &(uint8_t){(uint8_t)stated}, .size = 1});
+}
+
+static vxm_status read_flavour(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_header *header,
+                               vxm_tiff_image *image)
+{
+    vxm_tiff_bytes argos;
+    vxm_tiff_tags gel = header->tags; /* a gel scanner's may be in a second directory, which has no image */
+    VXM_TRY(vxm_tiff_load_tag(&header->tags, TAG_ARGOS, 0, &argos));
+    if (!has_tag(&gel, VXM_TAG_GEL_FORM) && gel.next)
+        VXM_TRY(vxm_tiff_read_tags(gel.owner, handle, gel.next, &gel));
+    const bool is_gel = has_tag(&gel, VXM_TAG_GEL_FORM) && !has_tag(&gel, TAG_AGILENT);
+    const char *unindexed = strcmp(array->format, vxm_format_tiff.name) != 0 ? array->format : NULL;
+    const flavour found =
+        is_gel ? (flavour){"MD Gel TIFF", read_slices, VXM_FIRST_PAGE} : flavour_of(unindexed, header, &argos);
+    const int64_t first = (int64_t)TIFFCurrentDirOffset(handle->tiff);
+    array->format = found.name;
+    VXM_TRY(vxm_tiff_choose_image(array, handle, found.grouping, image));
+    const bool own_header = found.read != read_channels && image->pages[0].directory != first;
+    if (own_header)
+        VXM_TRY(vxm_tiff_read_header(gel.owner, handle, image->pages[0].directory, header));
+    /* A flavour's statement of its axes is about the first image only. */
+    VXM_TRY((own_header ? flavour_of(unindexed, header, &argos) : found).read(array, header, image));
+    if (is_gel)
+        VXM_TRY(vxm_gel_read(array, &gel, image));
+    const bool is_comment = strcmp(found.name, "TIFF") == 0 && header->description != header->statement;
+    if (is_comment && !vxm_is_ome(header->description))
+        VXM_TRY(vxm_tiff_set_description(array, header->description));
+    return found.read == vxm_imagej_read || found.read == vxm_shaped_read ? VXM_OK
+                                                                          : vxm_tiff_read_calibration(array, header);
 }
 
 static vxm_status describe(vxm_array *array, vxm_owner *owner, vxm_tiff_image *image)
 {
     vxm_tiff_handle *handle;
-    const char *tag = "";
-    char *description;
+    vxm_tiff_header header;
     VXM_TRY(vxm_tiff_open_owned(owner, image->file, &handle));
-    TIFFGetField(handle->tiff, TIFFTAG_IMAGEDESCRIPTION, &tag);
-    VXM_TRY(vxm_own_text(owner, &description, "%s", tag));
-    if (vxm_is_ome(description))
-        VXM_TRY(vxm_ome_read(array, description, image));
-    if (image->pages)
-        return VXM_OK;
-    if (vendor_of(handle->tiff))
-        return vxm_refuse_vendor(array, vendor_of(handle->tiff));
-    if (vxm_ends_with(array->path, ".vsi"))
+    VXM_TRY(vxm_tiff_read_header(owner, handle, 0, &header));
+    if (vxm_is_ome(header.description))
+        VXM_TRY(vxm_ome_read(array, header.description, image));
+    if (!image->pages && vendor_of(&header))
+        return vxm_refuse_vendor(array, vendor_of(&header));
+    if (!image->pages && vxm_ends_with(array->path, ".vsi"))
         return vxm_refuse_by_name(array);
-    const vxm_tiff_resolution resolution = read_resolution(handle->tiff);
-    VXM_TRY(vxm_tiff_index(array, handle, image));
-    if (strncmp(description, "ImageJ=", 7) == 0 || strncmp(description, "SCIFIO=", 7) == 0) {
-        array->format = "ImageJ TIFF";
-        return vxm_imagej_read(array, description, resolution, image);
-    }
-    if (array->info.voxel_size[VXM_X] == 0)
-        vxm_tiff_plain_voxel_size(&array->info, resolution);
-    return read_plain(array, description, image);
+    if (!image->pages)
+        VXM_TRY(vxm_micromanager_read(array, handle, &header, image));
+    if (!image->pages)
+        VXM_TRY(read_flavour(array, handle, &header, image));
+    return keep_orientation(array, &header.tags);
 }
 
 static vxm_status open_tiff(vxm_array *array, vxm_stream stream, const vxm_head *head)

@@ -1,12 +1,13 @@
 /* Serving slabs of a TIFF. Plain pages are read by offset; others are decoded chunk by chunk, with a libtiff handle
  * for each thread. */
 #include "base/pool.h"
-#include "io/tiff/tiff.h"
+#include "io/tiff/decode.h"
 
 #include <string.h>
 
 typedef struct vxm_tiff_decoder {
     vxm_tiff_handle handle;
+    vxm_coder coder;
     vxm_owner owner, file_owner;
     const char *path; /* as in the page */
     unsigned char *chunk;
@@ -67,20 +68,13 @@ static vxm_status read_plain_page(void *state, int64_t index, int worker)
 {
     (void)worker;
     const reading *job = state;
+    const vxm_tiff_page *page = page_of(job, index);
+    if (!page->directory)
+        return vxm_tiff_refuse_plane(job->array, job->page_rank, page - job->image->pages, "Pick planes that it has");
     vxm_owner owner = {.host = job->array->host};
-    const vxm_status status = page_of(job, index)->data ? read_by_offset(job, index, &owner) : VXM_OK;
+    const vxm_status status = page->data ? read_by_offset(job, index, &owner) : VXM_OK;
     vxm_empty(&owner);
     return status;
-}
-
-/* Samples of 1 to 15 bits, the most significant first. */
-static uint16_t unpack(const unsigned char *row, int64_t index, int bits)
-{
-    const int64_t end = (index + 1) * bits;
-    uint32_t gathered = 0;
-    for (int64_t byte = index * bits / 8; byte * 8 < end; byte++)
-        gathered = gathered << 8 | row[byte];
-    return (uint16_t)(gathered >> (-end & 7) & ((1U << bits) - 1));
 }
 
 /* Copies what `part` wants of one decoded chunk, which holds `chunk`. */
@@ -107,7 +101,7 @@ static void copy_chunk(const reading *job, const unsigned char *from, const vxm_
         }
         for (int64_t x = 0; x < width; x++) {
             for (int64_t at = first + x * held; at < first + x * held + taken; at++, out += bytes) {
-                const uint16_t packed = layout->bits % 8 ? unpack(row, at, layout->bits) : 0;
+                const uint16_t packed = layout->bits % 8 ? vxm_tiff_unpack(row, at, layout->bits) : 0;
                 memcpy(out, layout->bits % 8 ? (const void *)&packed : row + at * bytes, (size_t)bytes);
             }
         }
@@ -117,7 +111,7 @@ static void copy_chunk(const reading *job, const unsigned char *from, const vxm_
 static vxm_status turn_to(const vxm_tiff_image *image, decoder *own, const vxm_tiff_page *page)
 {
     if (!own->chunk)
-        VXM_NEW(&own->owner, own->chunk, image->chunk_bytes);
+        VXM_NEW(&own->owner, own->chunk, image->decoded_bytes + image->stored_bytes);
     if (own->path == page->path && own->directory == page->directory)
         return VXM_OK;
     if (own->path != page->path || !own->directory) {
@@ -130,17 +124,18 @@ static vxm_status turn_to(const vxm_tiff_image *image, decoder *own, const vxm_t
         own->path = page->path;
     }
     own->directory = 0;
-    uint16_t photometric = 0;
     if (!TIFFSetSubDirectory(own->handle.tiff, (uint64_t)page->directory) || vxm_checkpoint(own->owner.host) != VXM_OK)
         return vxm_tiff_failure(&own->handle);
-    if (TIFFGetField(own->handle.tiff, TIFFTAG_PHOTOMETRIC, &photometric) && photometric == PHOTOMETRIC_YCBCR)
+    if (vxm_tiff_field(&own->handle, TIFFTAG_PHOTOMETRIC) == PHOTOMETRIC_YCBCR)
         TIFFSetField(own->handle.tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+    if (page->predictor > PREDICTOR_NONE && vxm_tiff_field(&own->handle, TIFFTAG_PREDICTOR) > PREDICTOR_NONE)
+        TIFFSetField(own->handle.tiff, TIFFTAG_PREDICTOR, PREDICTOR_NONE);
     own->directory = page->directory;
     return VXM_OK;
 }
 
 /* Pages may be chunked differently from the first, so a part can take more than one chunk. */
-static vxm_status decode_part(const reading *job, decoder *own, const vxm_box *part, char *to)
+static vxm_status decode_part(const reading *job, decoder *own, int predictor, const vxm_box *part, char *to)
 {
     TIFF *tiff = own->handle.tiff;
     const vxm_tiff_layout *layout = &job->image->layout;
@@ -157,13 +152,11 @@ static vxm_status decode_part(const reading *job, decoder *own, const vxm_box *p
     for (int64_t y = part->first[1] / height * height; y < part->end[1]; y += height) {
         for (int64_t x = part->first[0] / width * width; x < part->end[0]; x += width) {
             const vxm_box chunk = {{x, y, sample}, {x + width, VXM_MIN(y + height, layout->height), sample + held}};
-            const tmsize_t room = job->image->chunk_bytes;
-            const tmsize_t got =
-                tiled ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, (uint32_t)x, (uint32_t)y, 0, sample),
-                                            own->chunk, room)
-                      : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, (uint32_t)y, sample), own->chunk, room);
-            if (got < (width * held * layout->bits + 7) / 8 * vxm_side(&chunk, 1))
-                return vxm_tiff_failure(&own->handle);
+            const uint32_t number = tiled ? TIFFComputeTile(tiff, (uint32_t)x, (uint32_t)y, 0, sample)
+                                          : TIFFComputeStrip(tiff, (uint32_t)y, sample);
+            VXM_TRY(vxm_tiff_decode(&own->handle, &own->coder,
+                                    &(vxm_tiff_chunk){layout, number, width, vxm_side(&chunk, 1), predictor, own->chunk,
+                                                      job->image->decoded_bytes, job->image->stored_bytes}));
             copy_chunk(job, own->chunk, &chunk, part, to);
         }
     }
@@ -181,7 +174,19 @@ static vxm_status decode_piece(void *state, int64_t task, int lane)
     for (int axis = 0; axis < 2; axis++)
         part.first[axis] = VXM_MAX(part.first[axis], job->wanted.first[axis]);
     VXM_TRY(turn_to(job->image, own, page));
-    return decode_part(job, own, &part, place_of(job, task / job->pieces));
+    return decode_part(job, own, page->predictor, &part, place_of(job, task / job->pieces));
+}
+
+/* In place and from the end, since the floats take more room. */
+static void look_up(const vxm_tiff_image *image, int64_t count, void *data)
+{
+    const int bytes = vxm_type_size(image->layout.type);
+    for (int64_t i = count; i-- > 0;) {
+        uint16_t stored = ((const uint8_t *)data)[i * bytes];
+        if (bytes == 2)
+            memcpy(&stored, (const char *)data + 2 * i, 2);
+        memcpy((char *)data + 4 * i, &image->values[stored], 4);
+    }
 }
 
 static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
@@ -211,6 +216,8 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
     }
     for (int64_t i = image->offset_by_half ? vxm_slab_values(slab, array->rank) : 0; i-- > 0;)
         ((uint16_t *)to)[i] ^= 0x8000;
+    if (image->values)
+        look_up(image, vxm_slab_values(slab, array->rank), to);
     return VXM_OK;
 }
 
@@ -219,6 +226,7 @@ static void close_decoders(void *object)
     const vxm_tiff_image *image = object;
     for (int i = 0; i < image->decoder_count; i++) {
         vxm_tiff_close(&image->decoders[i].handle);
+        vxm_coder_stop(&image->decoders[i].coder);
         vxm_empty(&image->decoders[i].file_owner);
         vxm_empty(&image->decoders[i].owner);
     }
@@ -227,24 +235,30 @@ static void close_decoders(void *object)
 vxm_status vxm_tiff_serve(vxm_array *array, vxm_tiff_image *image)
 {
     const vxm_tiff_layout *layout = &image->layout;
+    const int64_t chunk_bytes = image->decoded_bytes + image->stored_bytes;
+    VXM_TRY(vxm_tiff_match_pages(array, image));
+    const int page_rank = array->rank;
     if (layout->planar)
         vxm_array_add_dimension(array, 'c', layout->samples, 1);
     vxm_array_add_dimension(array, 'y', layout->height, image->chunk_height);
     vxm_array_add_dimension(array, 'x', layout->width, image->chunk_width);
     if (layout->samples > 1 && !layout->planar)
         vxm_array_add_dimension(array, 'c', layout->samples, layout->samples);
+    memcpy(array->axes + page_rank, image->page_axes, strlen(image->page_axes));
     array->info.type = image->offset_by_half ? VXM_INT16 : layout->type;
+    if (image->values)
+        array->info.type = VXM_FLOAT32;
     array->read = read_slab;
     array->state = image;
-    array->access.by_rows = !image->chunk_bytes;
-    if (!image->chunk_bytes)
+    array->access.by_rows = !chunk_bytes;
+    if (!chunk_bytes)
         return VXM_OK;
 
-    const int count = vxm_lane_count(array->host, array->options->workspace_limit, image->chunk_bytes);
+    const int count = vxm_lane_count(array->host, array->options->workspace_limit, chunk_bytes);
     VXM_NEW(array->owner, image->decoders, count);
     for (; image->decoder_count < count; image->decoder_count++)
         image->decoders[image->decoder_count] = (decoder){.owner.host = array->host, .file_owner.host = array->host};
     array->access.seconds_per_byte = 3e-9;
-    array->access.workspace_bytes = count * image->chunk_bytes;
+    array->access.workspace_bytes = count * chunk_bytes;
     return vxm_defer(array->owner, close_decoders, image);
 }

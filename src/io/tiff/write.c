@@ -1,13 +1,14 @@
-/* Writing TIFF with ImageJ's description or OME's: the header and first directory, the voxels, then the other
- * directories. Plain pages have fixed places; compressed or tiled chunks are appended as they come. */
+/* Writing TIFF with ImageJ's description, tifffile's or OME's: the header and first directory, the voxels, then the
+ * other directories. Plain pages have fixed places; compressed or tiled chunks are appended as they come. */
 #include "base/pool.h"
-#include "io/tiff/ome.h"
+#include "io/field.h"
+#include "io/tiff/describe.h"
 
 #include <libdeflate.h>
 #include <math.h>
 #include <string.h>
 
-enum { ENTRIES = 16, STRIP_BYTES = 256 << 10 };
+enum { ENTRIES = 19, STRIP_BYTES = 256 << 10 };
 
 typedef struct encoder {
     struct libdeflate_compressor *compressor;
@@ -17,6 +18,9 @@ typedef struct encoder {
 typedef struct tiff_output {
     vxm_file *file;
     char *description;
+    vxm_tiff_notes notes;
+    uint8_t orientation; /* 0 for the usual one */
+    int64_t metadata_bytes;
     bool big, tiled, chunked;
     int64_t pages;
     int64_t directories; /* 1 in ImageJ's layout for large stacks */
@@ -88,6 +92,8 @@ static void add_entries(const vxm_writer *writer, int64_t page, directory *d)
         add_entry(d, TIFFTAG_IMAGEDESCRIPTION, TIFF_ASCII, strlen(out->description) + 1, out->description, 1);
     if (!out->tiled)
         add_entry(d, TIFFTAG_STRIPOFFSETS, wide, (uint64_t)out->chunks, offsets, sizeof *offsets);
+    if (out->orientation)
+        add_number(d, TIFFTAG_ORIENTATION, TIFF_SHORT, out->orientation);
     add_number(d, TIFFTAG_SAMPLESPERPIXEL, TIFF_SHORT, 1);
     if (!out->tiled) {
         add_number(d, TIFFTAG_ROWSPERSTRIP, TIFF_LONG, out->chunk[VXM_Y]);
@@ -106,6 +112,10 @@ static void add_entries(const vxm_writer *writer, int64_t page, directory *d)
                vxm_type_is_float(info->type)    ? SAMPLEFORMAT_IEEEFP
                : vxm_type_is_signed(info->type) ? SAMPLEFORMAT_INT
                                                 : SAMPLEFORMAT_UINT);
+    if (page == 0 && out->notes.count) {
+        add_entry(d, VXM_TAG_IMAGEJ_LENGTHS, TIFF_LONG, (uint64_t)out->notes.count, out->notes.lengths, 4);
+        add_entry(d, VXM_TAG_IMAGEJ_BLOCKS, TIFF_BYTE, (uint64_t)out->notes.size, out->notes.blocks, 1);
+    }
 }
 
 static vxm_status finish(vxm_writer *writer)
@@ -115,7 +125,7 @@ static vxm_status finish(vxm_writer *writer)
     const size_t count_bytes = out->big ? 8 : 2;
     const unsigned char headers[2][16] = {{'I', 'I', 42, 0, 16}, {'I', 'I', 43, 0, 8, 0, 0, 0, 16}};
     unsigned char *bytes;
-    VXM_NEW(writer->owner, bytes, out->directory_room + (int64_t)strlen(out->description) + 2);
+    VXM_NEW(writer->owner, bytes, out->directory_room + out->metadata_bytes);
     VXM_TRY(vxm_file_write(out->file, 0, sizeof headers[0], headers[out->big]));
     int64_t place = sizeof headers[0];
     for (int64_t page = 0; page < out->directories; page++) {
@@ -255,6 +265,26 @@ static vxm_status choose_chunks(vxm_writer *writer, tiff_output *out)
     return VXM_OK;
 }
 
+static vxm_status describe(vxm_writer *writer, tiff_output *out, bool *for_imagej)
+{
+    vxm_info *info = &writer->info;
+    const bool ome = vxm_ends_with(writer->path, ".ome.tif") || vxm_ends_with(writer->path, ".ome.tiff") ||
+                     vxm_ends_with(writer->path, ".ome.btf");
+    const double side = fmin(info->voxel_size[VXM_X], info->voxel_size[VXM_Y]);
+    if (!ome && side > 0 && side < 1e-8) /* too small for the fraction of a resolution tag */
+        vxm_info_set_unit(info, VXM_ANGSTROM);
+    *for_imagej = !ome && vxm_imagej_reads(info);
+    if (*for_imagej) {
+        VXM_TRY(vxm_imagej_make_notes(writer, &out->notes));
+        VXM_TRY(vxm_imagej_describe(writer, &out->notes, &out->description));
+    } else {
+        VXM_TRY((ome ? vxm_ome_describe : vxm_shaped_describe)(writer, &out->description));
+    }
+    vxm_copy_attachment(info, vxm_format_tiff.name, VXM_TIFF_ORIENTATION, &out->orientation, 1);
+    out->metadata_bytes = (int64_t)strlen(out->description) + 4 * out->notes.count + out->notes.size + 4;
+    return VXM_OK;
+}
+
 vxm_status vxm_tiff_prepare(vxm_writer *writer)
 {
     tiff_output *out;
@@ -264,17 +294,15 @@ vxm_status vxm_tiff_prepare(vxm_writer *writer)
         return VXM_FAIL(writer->host, VXM_ERROR_USAGE, "%s would have more than the limit of %d pages. Write a .nii",
                         writer->path, VXM_TIFF_MOST_DIRECTORIES);
     VXM_TRY(choose_chunks(writer, out));
-    const bool ome = vxm_ends_with(writer->path, ".ome.tif") || vxm_ends_with(writer->path, ".ome.tiff") ||
-                     vxm_ends_with(writer->path, ".ome.btf");
-    VXM_TRY((ome ? vxm_ome_describe : vxm_imagej_describe)(writer, &out->description));
+    bool for_imagej;
+    VXM_TRY(describe(writer, out, &for_imagej));
     out->directory_room = 64 + ENTRIES * 20 + 16 * out->chunks;
-    out->data_start = vxm_round_up(16 + out->directory_room + (int64_t)strlen(out->description) + 2, 256);
+    out->data_start = vxm_round_up(16 + out->directory_room + out->metadata_bytes, 256);
     const int64_t data_bytes = out->pages * out->chunks * VXM_MAX(out->chunk_bytes, out->packed_room);
     out->data_end = out->data_start + (out->chunked ? 0 : data_bytes);
     writer->disk_bytes = out->data_start + data_bytes + out->pages * out->directory_room;
 
-    const bool imagej_reads_it =
-        !ome && !out->chunked && out->chunk_bytes <= INT32_MAX && writer->info.type <= VXM_FLOAT32;
+    const bool imagej_reads_it = for_imagej && !out->chunked && out->chunk_bytes <= INT32_MAX;
     out->big = vxm_ends_with(writer->path, ".btf") || (writer->disk_bytes > UINT32_MAX && !imagej_reads_it);
     if (writer->disk_bytes > UINT32_MAX && !out->big) {
         out->directories = 1;
