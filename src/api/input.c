@@ -115,7 +115,8 @@ static vxm_status open_file(vxm_graph *graph, vxm_opener opener, const char *pat
                                      .picks_time = vxm_option(options, "time"),
                                      .picks_part = vxm_option(options, "time") || vxm_option(options, "channel") ||
                                                    vxm_option(options, "region"),
-                                     .states_voxel_size = vxm_option(options, "voxel-size")};
+                                     .states_voxel_size = vxm_option(options, "voxel-size"),
+                                     .pairs_by_index = graph->engine->settings.pair_by_index};
     vxm_reader *reader;
     VXM_TRY(vxm_check_options(graph->host, "an input file", options, input_options));
     VXM_TRY(vxm_own_text(&graph->owner, (char **)&graph->path, "%s", path));

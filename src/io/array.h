@@ -28,6 +28,7 @@ typedef struct vxm_array {
     /* Filled by the format. */
     const char *format;
     bool member_found;
+    bool one_of_several; /* images that its metadata describes */
     int rank;
     int64_t shape[VXM_MAX_RANK];
     int64_t chunk[VXM_MAX_RANK]; /* 0 is as 1 */

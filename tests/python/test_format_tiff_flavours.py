@@ -90,6 +90,7 @@ def test_micromanager_positions_are_images_and_may_span_files(cpu, tmp_path):
         save_mmstack(tmp_path / f"run_MMStack_{name}.tif", summary, planes)
     assert_reads(cpu, tmp_path / "run_MMStack_Pos1.tif", five(data[1], "tyx"))
     assert_reads(cpu, tmp_path / "run_MMStack_Pos1.tif:0", five(data[0], "tyx"))
+    assert_refused(cpu, tmp_path, "named differently")
     save_mmstack(tmp_path / "both.tif", summary, {(0, 0, t, p): data[p, t] for t, p in np.ndindex(4, 2)})
     assert_refused(cpu, tmp_path / "both.tif", "2 images: 0 is position 0; 1 is position 1")
     assert_reads(cpu, tmp_path / "both.tif:1", five(data[1], "tyx"))

@@ -268,7 +268,7 @@ static vxm_status try_as_one_image(stack *all, bool *whole)
     for (const vxm_file_link *link = own->part.files; link; link = link->next)
         used++;
     close_lane(own);
-    *whole = used >= all->series.count;
+    *whole = used >= all->series.count && (!own->part.one_of_several || array->member || all->series.count == 1);
     if (!*whole)
         return VXM_OK;
     array->path = all->series.files[0].path;

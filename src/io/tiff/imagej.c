@@ -60,11 +60,13 @@ static vxm_status read_dimensions(vxm_array *array, const char *const *keys, vxm
 {
     const double frames = number_of(keys, "frames", 1);
     double channels = number_of(keys, "channels", 1);
-    const double images = number_of(keys, "images", (double)image->page_count);
+    double images = number_of(keys, "images", (double)image->page_count);
     const double planes = frames * number_of(keys, "slices", 1);
     if (image->layout.samples == channels && (planes == images || planes == (double)image->page_count))
         channels = 1; /* some writers count the samples of an RGB page as channels */
-    if (images > 1 && image->page_count == 1 && !vxm_tiff_is_lone_plane(image))
+    if (vxm_option(keys, "slices"))
+        images = planes * channels; /* its own count may be stale */
+    if (images > 1 && image->page_count == 1 && !vxm_tiff_is_lone_plane(array, image))
         VXM_TRY(vxm_tiff_extend(array, image, (int64_t)fmin(images, 0x1p53)));
     const double pages = (double)image->page_count;
     const double slices = number_of(keys, "slices", fmax(floor(fmax(images, pages) / (channels * frames)), 1));
@@ -105,8 +107,10 @@ static void read_voxel_size(vxm_array *array, const char *const *keys, const vxm
                        fabs(number_of(keys, "spacing", implied))};
     vxm_unit known;
     double factor;
-    if (!*unit &&
-        (resolution.unit > RESUNIT_NONE || (!vxm_is_imagej(header->statement) && !vxm_option(keys, "spacing"))))
+    /* In tifffile's JSON, a unit alone may be that of the values. */
+    const bool stated = vxm_is_imagej(header->statement) || vxm_option(keys, "spacing") ||
+                        vxm_option(keys, vxm_extra_names[VXM_EXTRA_UNKNOWN]) || (*unit && sizes[0] != 1);
+    if (!stated || (!*unit && resolution.unit > RESUNIT_NONE))
         return; /* the tags speak for themselves */
     if (!vxm_length_unit(unit, &known, &factor) && sizes[0] == 1 && sizes[1] == 1 && (sizes[2] == 1 || sizes[2] == 0))
         return;

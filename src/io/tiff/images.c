@@ -130,6 +130,7 @@ static void pass_over_copies(walk *job)
 vxm_status vxm_tiff_named_image(vxm_array *array, int64_t count, int64_t *number)
 {
     *number = -1;
+    array->one_of_several = count > 1;
     if (!array->member)
         return VXM_OK;
     array->member_found = true;

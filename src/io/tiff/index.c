@@ -2,6 +2,7 @@
 #include "io/tiff/tags.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 vxm_status vxm_tiff_read_layout(const vxm_array *array, const vxm_tiff_handle *handle, vxm_tiff_layout *layout)
@@ -163,11 +164,14 @@ vxm_status vxm_tiff_add_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff
     return vxm_tiff_read_page(array, handle, image, &image->pages[image->page_count++]);
 }
 
-bool vxm_tiff_is_lone_plane(const vxm_tiff_image *image)
+bool vxm_tiff_is_lone_plane(const vxm_array *array, const vxm_tiff_image *image)
 {
     enum { PADDING = 8 };
     const vxm_tiff_page *page = &image->pages[0];
     const double bytes = vxm_tiff_page_bytes(&image->layout);
+    if (array->options->axes && !strpbrk(array->options->axes, "zctZCT") &&
+        (double)(image->file->size - page->data) < 2 * bytes)
+        return true;
     if (page->directory > page->data)
         return !page->data || (double)(page->directory - page->data) < 2 * bytes;
     return (double)(image->file->size - page->data) < bytes + VXM_MIN(bytes, PADDING);
@@ -177,6 +181,10 @@ vxm_status vxm_tiff_extend(vxm_array *array, vxm_tiff_image *image, int64_t coun
 {
     const vxm_tiff_page first = image->pages[0];
     const double bytes = vxm_tiff_page_bytes(&image->layout);
+    const double held = (double)(image->file->size - first.data) / bytes;
+    /* An acquisition that was stopped ends with a plane, and a copy that was cut short seldom does. */
+    if ((array->options->picks_time || array->options->axes) && held == floor(held) && held < (double)count)
+        count = (int64_t)held;
     if (image->page_count > 1 || !first.data || (double)first.data + (double)count * bytes > (double)image->file->size)
         return VXM_BAD_FILE(
             array, "is truncated: it states %" PRId64 " images but holds fewer. Copy or export it again", count);

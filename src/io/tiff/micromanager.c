@@ -1,42 +1,21 @@
 /* Micro-Manager's stacks and NDTiff. Both store planes in the order of their arrival, in one file or several, with an
  * index of each plane's coordinates. Time, channel and depth are axes; all other coordinates number the images. */
+#include "io/tiff/micromanager.h"
 #include "base/path.h"
 #include "io/field.h"
-#include "io/tiff/flavours.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
 
-enum { STACK_MARK = 54773648, NDTIFF_MARK = 483729, SUMMARY_MARK = 2355492, INDEX_MARK = 3453623, TAG_PLANE = 51123 };
-enum { T, Z, C, IMAGE, COORDINATES };
-
-typedef struct plane {
-    struct plane *next;
-    int64_t at[COORDINATES];
-    vxm_tiff_page page;
-} plane;
-
-typedef struct dataset {
-    vxm_array *array;
-    vxm_tiff_image *image;
-    const vxm_tiff_tags *tags;
-    char *folder;
-    vxm_tiff_page first_page;
-    json_t *summary;
-    json_t *names[COORDINATES]; /* the numbers of coordinates that are not numbers themselves, by their text */
-    plane *planes, **end;
-    vxm_phrase prefix;
-} dataset;
-
+enum { STACK_MARK = 54773648, NDTIFF_MARK = 483729, SUMMARY_MARK = 2355492, TAG_PLANE = 51123 };
 static void release_json(void *json)
 {
     json_decref(json);
 }
 
 /* NULL if it is not JSON. */
-static vxm_status parse(const dataset *set, const char *text, int64_t size, json_t **json)
+static vxm_status parse(const vxm_mm_dataset *set, const char *text, int64_t size, json_t **json)
 {
     *json = json_loadb(text, (size_t)size, JSON_DISABLE_EOF_CHECK, NULL);
     return vxm_defer(set->tags->owner, release_json, *json);
@@ -49,151 +28,25 @@ static double number_of(const json_t *object, const char *key, double absent)
     return json_is_number(value) ? json_number_value(value) : vxm_tiff_number(json_string_value(value), absent);
 }
 
-static vxm_status number_for(dataset *set, int coordinate, const char *name, int64_t *number)
-{
-    json_t *names = set->names[coordinate];
-    const json_t *known = json_object_get(names, name);
-    *number = known ? json_integer_value(known) : (int64_t)json_object_size(names);
-    if (!known && json_object_set_new_nocheck(names, name, json_integer(*number)) != 0)
-        return VXM_FAIL(set->array->host, VXM_ERROR_SPACE, "out of memory while opening %s", set->array->path);
-    return VXM_OK;
-}
-
-static vxm_status add_plane(dataset *set, plane found)
-{
-    VXM_NEW(set->tags->owner, *set->end, 1);
-    **set->end = found;
-    set->end = &(*set->end)->next;
-    return VXM_OK;
-}
-
-/* NULL for the array's own file. */
-static vxm_status path_of(const dataset *set, const char *name, const char **path)
-{
-    VXM_TRY(vxm_own_text(set->array->owner, (char **)path, "%s/%s", set->folder, name));
-    if (!vxm_same_file(vxm_path_look(*path).id, vxm_path_look(set->array->path).id))
-        return vxm_array_note_input(set->array, *path, NULL);
-    *path = NULL;
-    return VXM_OK;
-}
-
-/* Five numbers for each plane: its channel, slice, frame and position, and where its directory lies. */
-static vxm_status read_stack_index(dataset *set, const vxm_tiff_tags *tags, const char *path)
-{
-    vxm_tiff_bytes start, head, index;
-    VXM_TRY(vxm_tiff_load(tags, 8, 8, &start));
-    VXM_TRY(vxm_tiff_load(tags, vxm_tiff_integer(&start, 4, 4), 8, &head));
-    const int64_t count = vxm_tiff_integer(&head, 0, 4) == INDEX_MARK ? vxm_tiff_integer(&head, 4, 4) : 0;
-    VXM_TRY(vxm_tiff_load(tags, vxm_tiff_integer(&start, 4, 4) + 8, 20 * count, &index));
-    for (int64_t at = 0; vxm_tiff_integer(&index, at + 16, 4); at += 20) {
-        plane found = {.page = {path, .directory = vxm_tiff_integer(&index, at + 16, 4)}};
-        for (int field = 0; field < 4; field++)
-            found.at[(int[]){C, Z, T, IMAGE}[field]] = vxm_tiff_integer(&index, at + 4 * (int64_t)field, 4);
-        VXM_TRY(add_plane(set, found));
-    }
-    return VXM_OK;
-}
-
-static vxm_status read_sibling(void *state, const char *name, bool *stop) // NOLINT(readability-non-const-parameter)
-{
-    (void)stop;
-    dataset *set = state;
-    const char *path = NULL;
-    vxm_file *file;
-    if (strncmp(name, set->prefix.text, strlen(set->prefix.text)) == 0 && vxm_ends_with(name, ".tif"))
-        VXM_TRY(path_of(set, name, &path));
-    if (!path)
-        return VXM_OK;
-    vxm_owner owner = {.host = set->array->host};
-    vxm_tiff_tags tags = {&owner, .entries.big_endian = set->tags->entries.big_endian};
-    vxm_status status = vxm_file_open(&owner, path, &file);
-    tags.file = file;
-    if (status == VXM_OK)
-        status = read_stack_index(set, &tags, path);
-    vxm_empty(&owner);
-    return status;
-}
-
-static vxm_status read_coordinates(dataset *set, json_t *axes, plane *found)
-{
-    static const char *const letters[] = {"time", "z", "channel", NULL};
-    vxm_phrase others = {{0}};
-    const char *key;
-    const json_t *value;
-    json_object_foreach(axes, key, value)
-    {
-        const int axis = vxm_find_name(key, letters);
-        const int64_t number = (int32_t)json_integer_value(value);
-        const vxm_phrase text =
-            json_is_string(value) ? vxm_phrase_of("%s", json_string_value(value)) : vxm_phrase_of("%" PRId64, number);
-        if (axis >= 0 && json_is_string(value))
-            VXM_TRY(number_for(set, axis, text.text, &found->at[axis]));
-        else if (axis >= 0)
-            found->at[axis] = number;
-        else if (strcmp(key, others.text) < 0) /* keys come in any order */
-            others = vxm_phrase_of("%s=%s %s", key, text.text, others.text);
-        else
-            others = vxm_phrase_of("%s%s=%s ", others.text, key, text.text);
-    }
-    return number_for(set, IMAGE, others.text, &found->at[IMAGE]);
-}
-
-/* For each plane: its coordinates as JSON and its file's name, each after its length, then eight numbers. The first
- * five are where its pixels lie, their width, height and type, and their compression. */
-static vxm_status read_ndtiff_index(dataset *set, const char *path)
-{
-    vxm_tiff_tags source = {.owner = set->tags->owner};
-    vxm_tiff_bytes index;
-    vxm_phrase last_name = {{0}};
-    const char *last_path = NULL;
-    VXM_TRY(vxm_array_note_input(set->array, path, NULL));
-    VXM_TRY(vxm_file_open(source.owner, path, (vxm_file **)&source.file));
-    VXM_TRY(vxm_tiff_load(&source, 0, source.file->size, &index));
-    for (int64_t at = 0; vxm_tiff_integer(&index, at, 4);) {
-        const int64_t name = at + 8 + vxm_tiff_integer(&index, at, 4);
-        const int64_t numbers = name + vxm_tiff_integer(&index, name - 4, 4);
-        json_t *axes =
-            numbers + 32 <= index.size ? json_loadb(index.data + at + 4, (size_t)(name - at - 8), 0, NULL) : NULL;
-        plane found = {.page = set->first_page};
-        const vxm_status status = axes ? read_coordinates(set, axes, &found) : VXM_OK;
-        json_decref(axes);
-        VXM_TRY(status);
-        const vxm_phrase file =
-            axes ? vxm_phrase_of("%.*s", (int)VXM_MIN(numbers - name, 300), index.data + name) : last_name;
-        if (!axes || strpbrk(file.text, "/\\") || vxm_tiff_integer(&index, numbers + 16, 4) ||
-            vxm_tiff_integer(&index, numbers + 4, 4) != set->image->layout.width ||
-            vxm_tiff_integer(&index, numbers + 8, 4) != set->image->layout.height)
-            return VXM_BAD_FILE(set->array, "has an NDTiff.index that is damaged, or lists planes of another size. "
-                                            "Copy it again, or move it away and name the pages with --axes");
-        if (strcmp(file.text, last_name.text) != 0)
-            VXM_TRY(path_of(set, file.text, &last_path));
-        last_name = file;
-        found.page.path = last_path;
-        found.page.data = vxm_tiff_integer(&index, numbers, 4);
-        VXM_TRY(add_plane(set, found));
-        at = numbers + 32;
-    }
-    return VXM_OK;
-}
-
 /* The image that the user has named, or else the only one that has planes in the array's own file. */
-static vxm_status choose_image(dataset *set, int64_t *number)
+static vxm_status choose_image(vxm_mm_dataset *set, int64_t *number)
 {
     int64_t count = 0, own = -1;
     bool several = false;
     vxm_phrase list = {{0}};
-    for (const plane *at = set->planes; at; at = at->next) {
-        count = VXM_MAX(count, at->at[IMAGE] + 1);
-        several |= !at->page.path && own >= 0 && own != at->at[IMAGE];
-        own = at->page.path ? own : at->at[IMAGE];
+    for (const vxm_mm_plane *at = set->planes; at; at = at->next) {
+        count = VXM_MAX(count, at->at[VXM_MM_IMAGE] + 1);
+        several |= !at->page.path && own >= 0 && own != at->at[VXM_MM_IMAGE];
+        own = at->page.path ? own : at->at[VXM_MM_IMAGE];
     }
     VXM_TRY(vxm_tiff_named_image(set->array, count, number));
     if (*number >= 0 || (own >= 0 && !several) || count == 1) {
         *number = *number >= 0 ? *number : VXM_MAX(own, 0);
         return VXM_OK;
     }
-    void *name = json_object_iter(set->names[IMAGE]);
-    for (int i = 0; i < VXM_MIN(count, VXM_TIFF_LISTED); i++, name = json_object_iter_next(set->names[IMAGE], name)) {
+    void *name = json_object_iter(set->names[VXM_MM_IMAGE]);
+    for (int i = 0; i < VXM_MIN(count, VXM_TIFF_LISTED);
+         i++, name = json_object_iter_next(set->names[VXM_MM_IMAGE], name)) {
         const vxm_phrase text =
             name ? vxm_phrase_of("%s", json_object_iter_key(name)) : vxm_phrase_of("position %d ", i);
         vxm_append(list.text, sizeof list.text, "%s%d is %.*s", i ? "; " : "", i, (int)strlen(text.text) - 1,
@@ -209,7 +62,7 @@ typedef struct source {
 } source;
 
 /* NDTiff's index says where the pixels lie; a stack's leads to their directory. */
-static vxm_status find_pixels(dataset *set, source *open, vxm_tiff_page *page)
+static vxm_status find_pixels(vxm_mm_dataset *set, source *open, vxm_tiff_page *page)
 {
     const char *path = page->path;
     if (!open->handle || open->path != path) {
@@ -231,36 +84,37 @@ static vxm_status find_pixels(dataset *set, source *open, vxm_tiff_page *page)
     return VXM_OK;
 }
 
-static vxm_status place_planes(dataset *set, int64_t number, const int64_t first[3], const int64_t size[3])
+static vxm_status place_planes(vxm_mm_dataset *set, int64_t number, const int64_t first[3], const int64_t size[3])
 {
     vxm_tiff_image *image = set->image;
     source open = {.owner.host = set->array->host};
     vxm_status status = VXM_OK;
-    VXM_NEW(set->array->owner, image->pages, size[T] * size[Z] * size[C]);
-    image->page_count = image->page_room = size[T] * size[Z] * size[C];
-    for (plane *at = set->planes; at && status == VXM_OK; at = at->next) {
-        if (at->at[IMAGE] != number)
+    VXM_NEW(set->array->owner, image->pages, size[VXM_MM_T] * size[VXM_MM_Z] * size[VXM_MM_C]);
+    image->page_count = image->page_room = size[VXM_MM_T] * size[VXM_MM_Z] * size[VXM_MM_C];
+    for (vxm_mm_plane *at = set->planes; at && status == VXM_OK; at = at->next) {
+        if (at->at[VXM_MM_IMAGE] != number)
             continue;
         status = find_pixels(set, &open, &at->page);
-        image->pages[((at->at[T] - first[T]) * size[Z] + at->at[Z] - first[Z]) * size[C] + at->at[C] - first[C]] =
-            at->page;
+        image->pages[((at->at[VXM_MM_T] - first[VXM_MM_T]) * size[VXM_MM_Z] + at->at[VXM_MM_Z] - first[VXM_MM_Z]) *
+                         size[VXM_MM_C] +
+                     at->at[VXM_MM_C] - first[VXM_MM_C]] = at->page;
     }
     vxm_empty(&open.owner);
     return status;
 }
 
-static vxm_status read_channels(dataset *set, int64_t first, int64_t count)
+static vxm_status read_channels(vxm_mm_dataset *set, int64_t first, int64_t count)
 {
     const json_t *names = json_object_get(set->summary, "ChNames");
     const json_t *colours = json_object_get(set->summary, "ChColors");
-    void *named = json_object_iter(set->names[C]);
+    void *named = json_object_iter(set->names[VXM_MM_C]);
     vxm_channel *channels;
     if (!names && !named)
         return VXM_OK;
     VXM_TRY(vxm_tiff_new_channels(set->array, count, &channels));
     for (int64_t c = 0; c < first && named; c++)
-        named = json_object_iter_next(set->names[C], named);
-    for (int64_t c = 0; c < count; c++, named = json_object_iter_next(set->names[C], named)) {
+        named = json_object_iter_next(set->names[VXM_MM_C], named);
+    for (int64_t c = 0; c < count; c++, named = json_object_iter_next(set->names[VXM_MM_C], named)) {
         const size_t place = (size_t)(first + c);
         const char *name = named ? json_object_iter_key(named) : json_string_value(json_array_get(names, place));
         if (name)
@@ -270,19 +124,19 @@ static vxm_status read_channels(dataset *set, int64_t first, int64_t count)
     return VXM_OK;
 }
 
-static vxm_status arrange(dataset *set, bool is_stack)
+static vxm_status arrange(vxm_mm_dataset *set, bool is_stack)
 {
     static const char *const planned[] = {"Frames", "Slices", "Channels"};
     int64_t number, first[3] = {INT64_MAX, INT64_MAX, INT64_MAX}, last[3] = {INT32_MIN, INT32_MIN, INT32_MIN}, size[3];
     double planes = 1;
     VXM_TRY(choose_image(set, &number));
-    for (const plane *at = set->planes; at; at = at->next) {
-        for (int axis = 0; axis < 3 && at->at[IMAGE] == number; axis++) {
+    for (const vxm_mm_plane *at = set->planes; at; at = at->next) {
+        for (int axis = 0; axis < 3 && at->at[VXM_MM_IMAGE] == number; axis++) {
             first[axis] = is_stack ? 0 : VXM_MIN(first[axis], at->at[axis]);
             last[axis] = VXM_MAX(last[axis], at->at[axis]);
         }
     }
-    if (first[T] == INT64_MAX)
+    if (first[VXM_MM_T] == INT64_MAX)
         return VXM_BAD_FILE(set->array, "has no planes of position %" PRId64 ". Put their files beside it", number);
     for (int axis = 0; axis < 3; axis++) {
         const double stated = is_stack ? fmin(number_of(set->summary, planned[axis], 1), VXM_MAX_SIDE) : 1;
@@ -294,10 +148,10 @@ static vxm_status arrange(dataset *set, bool is_stack)
     if (planes > VXM_TIFF_MOST_PAGES)
         return VXM_BAD_FILE(set->array, "states %.0f planes, past the limit of %d", planes, VXM_TIFF_MOST_PAGES);
     VXM_TRY(place_planes(set, number, first, size));
-    return read_channels(set, first[C], size[C]);
+    return read_channels(set, first[VXM_MM_C], size[VXM_MM_C]);
 }
 
-static vxm_status read_calibration(dataset *set, const vxm_tiff_header *header)
+static vxm_status read_calibration(vxm_mm_dataset *set, const vxm_tiff_header *header)
 {
     vxm_info *info = &set->array->info;
     vxm_tiff_bytes text;
@@ -318,21 +172,10 @@ static vxm_status read_calibration(dataset *set, const vxm_tiff_header *header)
                                                               number_of(first, "ZPositionUm", NAN)});
 }
 
-static vxm_status read_stack(dataset *set)
-{
-    const char *name = strrchr(set->array->path, '/') ? strrchr(set->array->path, '/') + 1 : set->array->path;
-    const char *mark = strstr(name, "_MMStack");
-    VXM_TRY(read_stack_index(set, set->tags, NULL));
-    if (!mark || !set->planes || set->array->in_series)
-        return VXM_OK;
-    set->prefix = vxm_phrase_of("%.*s_MMStack", (int)(mark - name), name);
-    return vxm_folder_visit(set->array->host, set->folder, read_sibling, set);
-}
-
 vxm_status vxm_micromanager_read(vxm_array *array, vxm_tiff_handle *handle, const vxm_tiff_header *header,
                                  vxm_tiff_image *image)
 {
-    dataset set = {array, image, &header->tags, .end = &set.planes};
+    vxm_mm_dataset set = {array, image, &header->tags, .end = &set.planes};
     vxm_owner *owner = header->tags.owner;
     vxm_tiff_bytes start, summary;
     char *index;
@@ -345,15 +188,15 @@ vxm_status vxm_micromanager_read(vxm_array *array, vxm_tiff_handle *handle, cons
     array->format = is_stack && vxm_tiff_integer(&start, 16, 4) != NDTIFF_MARK ? "Micro-Manager TIFF" : "NDTiff";
     VXM_TRY(vxm_tiff_load(set.tags, 16 + at, vxm_tiff_integer(&start, at + 4, 4), &summary));
     VXM_TRY(parse(&set, summary.data, summary.size, &set.summary));
-    for (int coordinate = 0; coordinate < COORDINATES; coordinate++)
+    for (int coordinate = 0; coordinate < VXM_MM_COORDINATES; coordinate++)
         VXM_TRY(parse(&set, "{}", 2, &set.names[coordinate]));
     VXM_TRY(vxm_path_folder(owner, array->path, &set.folder));
     VXM_TRY(vxm_own_text(owner, &index, "%s/NDTiff.index", set.folder));
     VXM_TRY(vxm_tiff_read_page(array, handle, image, &set.first_page));
     if (set.first_page.data && is_stack && json_object_get(set.summary, "Frames"))
-        VXM_TRY(read_stack(&set));
+        VXM_TRY(vxm_mm_index_stack(&set));
     if (set.first_page.data && !is_stack && vxm_path_look(index).exists)
-        VXM_TRY(read_ndtiff_index(&set, index));
+        VXM_TRY(vxm_mm_index_ndtiff(&set, index));
     if (!set.planes)
         return VXM_OK;
     VXM_TRY(arrange(&set, is_stack));

@@ -158,7 +158,7 @@ vxm_status vxm_nih_read(vxm_array *array, const vxm_tiff_header *header, vxm_tif
     const int64_t slices = vxm_tiff_integer(&record, SLICES, 2);
     const double scale = vxm_tiff_real(&record, SCALE, 8);
     const double aspect = version > 140 ? vxm_tiff_real(&record, ASPECT, 4) : 0;
-    if (slices > 1 && image->page_count == 1 && !vxm_tiff_is_lone_plane(image))
+    if (slices > 1 && image->page_count == 1 && !vxm_tiff_is_lone_plane(array, image))
         VXM_TRY(vxm_tiff_extend(array, image, slices));
     add_dimension(array, 'z', (double)image->page_count);
     if (version <= 106 || scale <= 0 || unit < 0 || unit >= VXM_COUNT(units))

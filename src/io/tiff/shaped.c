@@ -123,7 +123,7 @@ static void add_dimensions(vxm_array *array, shape *stated, const vxm_tiff_image
 
 static vxm_status read_dimensions(vxm_array *array, shape stated, vxm_tiff_image *image)
 {
-    if (stated.pages > 1 && image->page_count == 1 && (stated.truncated || !vxm_tiff_is_lone_plane(image)))
+    if (stated.pages > 1 && image->page_count == 1 && (stated.truncated || !vxm_tiff_is_lone_plane(array, image)))
         VXM_TRY(vxm_tiff_extend(array, image, (int64_t)stated.pages));
     const bool fits = name_page_axes(&stated, image) && stated.rank <= VXM_MAX_RANK - 3;
     const bool counted = stated.pages == (double)image->page_count;

@@ -75,8 +75,9 @@ double vxm_tiff_page_bytes(const vxm_tiff_layout *layout);
 vxm_status vxm_tiff_read_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image, vxm_tiff_page *page);
 /* The same, adding it to the image's pages. */
 vxm_status vxm_tiff_add_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image);
-/* Whether the file is whole with the image's one page, and shows no trace of more planes behind it. */
-bool vxm_tiff_is_lone_plane(const vxm_tiff_image *image);
+/* Whether the file is whole with the image's one page, and shows no trace of more planes behind it; or
+ * --axes says that there is only one. */
+bool vxm_tiff_is_lone_plane(const vxm_array *array, const vxm_tiff_image *image);
 /* Makes the image `count` pages that follow each other from its first, as ImageJ stores large stacks. */
 vxm_status vxm_tiff_extend(vxm_array *array, vxm_tiff_image *image, int64_t count);
 
