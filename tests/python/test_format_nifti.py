@@ -199,6 +199,7 @@ def test_a_fourth_axis_keeps_its_unit(voxmill, tmp_path, unit):
 def test_text_that_is_not_utf8_harms_no_output(voxmill, tmp_path):
     image = nibabel.Nifti1Image(volume((3, 4, 5)), np.eye(4))
     image.header["descrip"] = b'"caf\xe9" \xed\xa0\x80 \xf0\x9f'
+    assert convert(voxmill, tmp_path, image).header["descrip"] == image.header["descrip"]
     assert convert(voxmill, tmp_path, image, via=".zarr").header["descrip"] == b'"caf?" ??? ??'
 
 

@@ -10,6 +10,7 @@
 #define SLICE_ORDER "slice order"
 #define DISPLAY_RANGE "display range"
 #define AUXILIARY_FILE "auxiliary file"
+#define DESCRIPTION "description"
 #define NO_INTENT "no intent"
 
 enum { LABEL_INTENT = 1002, NEURONAME_INTENT = 1003, VECTOR_INTENT = 1007 };
@@ -118,6 +119,9 @@ vxm_status vxm_nifti_get_metadata(vxm_array *array, const vxm_nifti *header)
                        VXM_NEW_VALUES | VXM_NEW_QUANTITY));
     if (*header->aux_file)
         VXM_TRY(attach(owner, metadata, AUXILIARY_FILE, header->aux_file, sizeof header->aux_file, VXM_NEW_QUANTITY));
+    /* As it is stored, since it may be in any encoding. */
+    if (*header->descrip)
+        VXM_TRY(attach(owner, metadata, DESCRIPTION, header->descrip, sizeof header->descrip, VXM_NEW_QUANTITY));
     return vxm_field_text(owner, header->descrip, sizeof header->descrip, &metadata->description);
 }
 
@@ -182,6 +186,8 @@ unsigned vxm_nifti_set_metadata(vxm_nifti *header, const vxm_info *info)
         says |= VXM_SAYS_SLICE_TIMES;
     if (vxm_fill_field(header->descrip, sizeof header->descrip, vxm_metadata_of(info)->description))
         says |= VXM_SAYS_DESCRIPTION;
+    if (vxm_metadata_of(info)->description && says & VXM_SAYS_DESCRIPTION)
+        fetch(info, DESCRIPTION, header->descrip, sizeof header->descrip);
     fetch(info, DISPLAY_RANGE, header->cal_range, sizeof header->cal_range);
     fetch(info, AUXILIARY_FILE, header->aux_file, sizeof header->aux_file);
     return says;
