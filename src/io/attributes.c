@@ -25,21 +25,24 @@ static bool has_word(const char *name, const char *const *words)
 
 static unsigned changes_that_void(const char *name, const json_t *value)
 {
-    static const char *const of_meaning[] = {"scale_factor", "add_offset", "unit",  "units",          "long_name",
+    static const char *const of_meaning[] = {"scale_factor",  "add_offset",  "unit",  "units",          "long_name",
                                              "standard_name", "description", "title", "interpretation", NULL};
-    static const char *const of_values[] = {"min",  "max",   "minimum",   "maximum", "mean", "median", "std",
-                                            "sum",  "range", "histogram", "fill",    "hash", "md",     "sha",
-                                            "dtype", "checksum", "drange", NULL};
+    static const char *const of_values[] = {"min", "max", "minimum", "maximum",   "mean",   "median",
+                                            "std", "sum", "range",   "histogram", "fill",   "hash",
+                                            "md",  "sha", "dtype",   "checksum",  "drange", NULL};
     static const char *const of_grid[] = {
-        "resolution", "offset", "origin", "spacing",     "voxel",     "pixel",  "size",  "shape", "scale", "step",
-        "translation", "transform", "affine", "matrix",   "dim",       "dims",   "dimensions", "axis", "axes", "extent",
-        "bbox", "bounds", "roi", "position", "factors", "apix", "width", "height", "depth", "chunks", "thickness",
-        "orientation", "direction", "center", "centre", "dx", "dy", "dz", "x", "y", "z", NULL};
+        "resolution", "offset", "origin",     "spacing",     "voxel",     "pixel",  "size",
+        "shape",      "scale",  "step",       "translation", "transform", "affine", "matrix",
+        "dim",        "dims",   "dimensions", "axis",        "axes",      "extent", "bbox",
+        "bounds",     "roi",    "position",   "factors",     "apix",      "width",  "height",
+        "depth",      "chunks", "thickness",  "orientation", "direction", "center", "centre",
+        "dx",         "dy",     "dz",         "x",           "y",         "z",      NULL};
     static const char *const of_channels[] = {"channel", "channels", "wavelength", "wavelengths", NULL};
     static const char *const of_times[] = {"frames", "times", "timestamps", "interval", "dt", NULL};
     const json_t *first = json_is_array(value) ? json_array_get(value, 0) : value;
     vxm_unit unit;
-    if (has_word(name, (const char *const[]){"unit", "units", NULL}) && json_is_string(first) && vxm_length_unit(json_string_value(first), &unit, &(double){0}))
+    if (has_word(name, (const char *const[]){"unit", "units", NULL}) && json_is_string(first) &&
+        vxm_length_unit(json_string_value(first), &unit, &(double){0}))
         return VXM_NEW_GRID;
     if (vxm_find_name(name, of_meaning) >= 0)
         return VXM_NEW_QUANTITY;

@@ -4,17 +4,28 @@
 
 #include "base/memory.h"
 
-typedef enum vxm_codec { VXM_ZLIB, VXM_GZIP, VXM_ZSTD, VXM_BLOSC, VXM_LZF, VXM_SHUFFLE, VXM_CRC32C,
+typedef enum vxm_codec {
+    VXM_ZLIB,
+    VXM_GZIP,
+    VXM_ZSTD,
+    VXM_BLOSC,
+    VXM_LZF,
+    VXM_SHUFFLE,
+    VXM_CRC32C,
     /* These are as numcodecs defines them. Its two checksums come before the data. */
-    VXM_LZ4, VXM_DELTA, VXM_CRC32, VXM_ADLER32 } vxm_codec;
+    VXM_LZ4,
+    VXM_DELTA,
+    VXM_CRC32,
+    VXM_ADLER32
+} vxm_codec;
 enum { VXM_MOST_CODECS = 8 };
 
 typedef struct vxm_codecs {
     int count;
     vxm_codec step[VXM_MOST_CODECS]; /* in the order of encoding */
     int value_bytes;
-    int shuffled_bytes;   /* if the shuffle takes another width than the values'; otherwise 0 */
-    vxm_type delta_type;  /* any but float16 */
+    int shuffled_bytes;  /* if the shuffle takes another width than the values'; otherwise 0 */
+    vxm_type delta_type; /* any but float16 */
     int delta_big_endian;
 } vxm_codecs;
 

@@ -57,8 +57,8 @@ vxm_status vxm_calibrate(vxm_array *array, const vxm_axis_scale scales[VXM_AXES]
         const bool usable = isnormal(step) && (info->unit ? known : strcasecmp(scale->unit.text, unit_of_x) == 0);
         info->voxel_size[axis] = usable ? step : 0;
         if (isnormal(scale->step))
-            origin[axis] = usable ? vxm_length_in(scale->origin * factor, unit, info->unit)
-                                  : scale->origin / fabs(scale->step);
+            origin[axis] =
+                usable ? vxm_length_in(scale->origin * factor, unit, info->unit) : scale->origin / fabs(scale->step);
     }
     /* Where a size must be stated, 1 with no unit is what writers put for "unknown". */
     if (!info->unit && info->voxel_size[VXM_X] == 1 && info->voxel_size[VXM_Y] == 1 &&
@@ -197,12 +197,11 @@ vxm_status vxm_follow_conventions(vxm_array *array, const json_t *attributes)
         vxm_name_axes_by_list(array, json_object_get(attributes, axis_lists[i]));
     VXM_TRY(follow_ilastik(array, attributes));
     VXM_TRY(follow_eman(array, attributes));
-    const lists conventions[] = {
-        {json_object_get(attributes, "resolution"), origins, .units = units},
-        {json_object_get(transform, "scale"), json_object_get(transform, "translate"),
-         .units = json_object_get(transform, "units")},
-        {json_object_get(attributes, "voxel_size"), origins, units, .zyx = true},
-        {json_object_get(attributes, "element_size_um"), .unit = "um", .zyx = true}};
+    const lists conventions[] = {{json_object_get(attributes, "resolution"), origins, .units = units},
+                                 {json_object_get(transform, "scale"), json_object_get(transform, "translate"),
+                                  .units = json_object_get(transform, "units")},
+                                 {json_object_get(attributes, "voxel_size"), origins, units, .zyx = true},
+                                 {json_object_get(attributes, "element_size_um"), .unit = "um", .zyx = true}};
     for (int i = 0; i < VXM_COUNT(conventions); i++)
         VXM_TRY(calibrate_by_lists(array, conventions[i]));
     return VXM_OK;

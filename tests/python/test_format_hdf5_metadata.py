@@ -48,6 +48,41 @@ def test_origins_of_cremi_and_nexus(voxmill, tmp_path):
         assert describe(voxmill, name)["matrix"] == [[1, 0, 0, 10], [0, 2, 0, 20], [0, 0, 3, 30]]
 
 
+def test_dimension_scales_name_and_place_the_axes(cpu, voxmill, tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["data"] = DATA
+        for step, (axis, dimension) in enumerate(zip("xyz", file["data"].dims, strict=True), 1):
+            scale = file.create_dataset(axis, data=step * (10 + np.arange(DATA.shape[step - 1])))
+            scale.attrs["units"] = "microns"
+            scale.make_scale()
+            dimension.attach_scale(scale)
+    assert_reads(cpu, tmp_path / "a.h5", DATA.T)
+    assert describe(voxmill, "a.h5")["matrix"] == [[1, 0, 0, 10], [0, 2, 0, 20], [0, 0, 3, 30]]
+
+
+def test_big_data_viewer_states_its_voxel_size_in_xml(voxmill, tmp_path):
+    save(tmp_path / "a.h5", np.ones((1, 3)), name="s00/resolutions")
+    save(tmp_path / "a.h5", name="t00000/s00/0/cells")
+    setup = "<ViewSetup><size>4 5 6</size><voxelSize><unit>µm</unit><size>0.4 0.5 2.0</size></voxelSize></ViewSetup>"
+    (tmp_path / "a.xml").write_text(f"<SpimData><ViewSetups>{setup * 2}</ViewSetups></SpimData>", "utf-8")
+    assert_voxel_size(voxmill, "a.h5", [0.4, 0.5, 2], "um")
+
+
+def test_minc_is_not_taken_for_its_stored_values(cpu, tmp_path):
+    save(tmp_path / "a.mnc", name="minc-2.0/image/0/image")
+    assert_refused(cpu, tmp_path / "a.mnc", "mnc2nii")
+    assert_reads(cpu, tmp_path / "a.mnc:/minc-2.0/image/0/image", DATA)
+
+
+def test_a_shared_job_keeps_the_attributes_as_a_single_run_does(voxmill, tmp_path):
+    save(tmp_path / "a.h5", attributes=LASTING | {"resolution": [3, 2, 1], "log": "text\n" * 20000})
+    voxmill("convert", "a.h5", "single.h5")
+    for part in ("0/2", "1/2"):
+        voxmill("convert", "a.h5", "shared.h5", "--part", part)
+    voxmill("finish", "shared.h5")
+    assert (tmp_path / "shared.h5").read_bytes() == (tmp_path / "single.h5").read_bytes()
+
+
 def test_eman_states_its_pixel_size_on_the_group(voxmill, tmp_path):
     save(tmp_path / "a.hdf", name="MDF/images/0/image")
     with h5py.File(tmp_path / "a.hdf", "a") as file:

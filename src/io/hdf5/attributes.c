@@ -1,8 +1,7 @@
-/* Reading the attributes of a dataset, for its axes and calibration and to keep them; and NeXus's axes. */
+/* Reading the attributes of a dataset, for its axes and calibration and to keep them. */
 #include "io/attributes.h"
 #include "io/hdf5/hdf5.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { MOST_STRINGS = 1024 };
@@ -38,20 +37,13 @@ const char *vxm_hdf5_text(vxm_owner *owner, hid_t object, const char *name)
     return text;
 }
 
-/* Takes the next name from a list with commas or, in old NeXus files, colons. */
-static vxm_phrase next_name(const char **list)
-{
-    const size_t length = strcspn(*list, ",:");
-    const vxm_phrase name = vxm_phrase_of("%.*s", (int)length, *list);
-    *list += length + ((*list)[length] != '\0');
-    return name;
-}
-
 static json_t *names_json(const char *list)
 {
     json_t *names = json_array();
-    while (*list)
-        names = vxm_json_appended(names, json_string_nocheck(next_name(&list).text));
+    for (size_t length; *list; list += length + (list[length] != '\0')) {
+        length = strcspn(list, ",");
+        names = vxm_json_appended(names, json_stringn_nocheck(list, length));
+    }
     return names;
 }
 
@@ -85,11 +77,20 @@ typedef struct collection {
 static vxm_status collect(const collection *job, vxm_owner *owner, hid_t object, const char *name)
 {
     /* These describe how the file is laid out, which an output does not follow. */
-    static const char *const of_the_layout[] = {"CLASS",         "NX_class",       "signal",
-                                                "default",       "target",         "file_name",
-                                                "MATLAB_class",  "_NCProperties",  "_Netcdf4Coordinates",
-                                                "_Netcdf4Dimid", "IMAGE_SUBCLASS", "INTERLACE_MODE",
-                                                "PYTABLES_FORMAT_VERSION", NULL};
+    static const char *const of_the_layout[] = {"CLASS",
+                                                "NX_class",
+                                                "signal",
+                                                "default",
+                                                "target",
+                                                "file_name",
+                                                "MATLAB_class",
+                                                "_NCProperties",
+                                                "_Netcdf4Coordinates",
+                                                "_Netcdf4Dimid",
+                                                "IMAGE_SUBCLASS",
+                                                "INTERLACE_MODE",
+                                                "PYTABLES_FORMAT_VERSION",
+                                                NULL};
     json_t *value = value_json(owner, object, name);
     if (value && json_object_set_new_nocheck(job->values, name, value) != 0)
         return VXM_FAIL(owner->host, VXM_ERROR_SPACE, "there is no memory for the attributes of %s", job->array->path);
@@ -128,53 +129,6 @@ static vxm_status collect_all(vxm_array *array, vxm_owner *owner, hid_t object, 
     return vxm_checkpoint(array->host);
 }
 
-static bool read_value(vxm_owner *owner, hid_t dataset, hsize_t index, double *value)
-{
-    const hsize_t one = 1;
-    const hid_t stored = vxm_hdf5_own(owner, vxm_h5->H5Dget_space(dataset));
-    const hid_t memory = vxm_hdf5_own(owner, vxm_h5->H5Screate_simple(1, &one, NULL));
-    return vxm_h5->H5Sselect_hyperslab(stored, H5S_SELECT_SET, &index, NULL, &one, NULL) >= 0 &&
-           vxm_h5->H5Dread(dataset, vxm_h5->types[VXM_FLOAT64], memory, stored, H5P_DEFAULT, value) >= 0;
-}
-
-/* A NeXus axis lists the place of each voxel or, with one value more, of their edges. The mean step has the least
- * rounding in it; if the first is far from that, the axis has no one step. */
-static vxm_axis_scale read_nexus_axis(vxm_owner *owner, hid_t axis, int64_t voxels)
-{
-    vxm_axis_scale scale = {.unit = vxm_phrase_of("%s", vxm_hdf5_text(owner, axis, "units"))};
-    vxm_hdf5_dataset list;
-    double first, second, last;
-    if (!vxm_hdf5_look(owner, axis, &list) || list.rank != 1 || list.shape[0] < 2 ||
-        !read_value(owner, axis, 0, &first) || !read_value(owner, axis, 1, &second) ||
-        !read_value(owner, axis, (hsize_t)list.shape[0] - 1, &last))
-        return scale;
-    const double step = (last - first) / (double)(list.shape[0] - 1);
-    if (fabs(second - first - step) <= 0.1 * fabs(step)) {
-        scale.step = step;
-        scale.origin = first + (list.shape[0] == voxels + 1 ? step / 2 : 0);
-    }
-    return scale;
-}
-
-static vxm_status read_nexus_axes(vxm_array *array, vxm_owner *owner, hid_t group)
-{
-    const char *list = vxm_hdf5_text(owner, group, "axes");
-    vxm_axis_scale scales[VXM_AXES] = {0};
-    vxm_unit unit;
-    json_t *names = names_json(list);
-    vxm_name_axes_by_list(array, names);
-    json_decref(names);
-    for (int d = 0; d < array->rank && *list; d++) {
-        const hid_t values = vxm_hdf5_own(owner, vxm_h5->H5Oopen(group, next_name(&list).text, H5P_DEFAULT));
-        for (int axis = 0; axis < VXM_AXES; axis++) {
-            if (vxm_array_dimension(array, axis) == d)
-                scales[axis] = read_nexus_axis(owner, values, array->shape[d]);
-        }
-    }
-    const bool in_space = scales[VXM_X].step != 0 && vxm_length_unit(scales[VXM_X].unit.text, &unit, &(double){0});
-    return in_space ? vxm_calibrate(array, scales, true) : VXM_OK;
-}
-
 static vxm_status read_own(vxm_array *array, const json_t *values)
 {
     const char *unit_name = json_string_value(json_object_get(values, VXM_HDF5_UNIT));
@@ -202,12 +156,14 @@ vxm_status vxm_hdf5_describe(vxm_array *array, const vxm_hdf5_image *image, hid_
     VXM_TRY(vxm_path_folder(owner, image->name, &parent));
     const hid_t group = vxm_hdf5_own(owner, vxm_h5->H5Oopen(image->file, parent, H5P_DEFAULT));
     if (strcmp(vxm_hdf5_text(owner, group, "NX_class"), "NXdata") == 0)
-        VXM_TRY(read_nexus_axes(array, owner, group));
+        VXM_TRY(vxm_hdf5_read_nexus_axes(array, owner, group));
     if (vxm_h5->H5Aexists(group, "EMAN.apix_x") > 0) {
         VXM_TRY(collect_all(array, owner, group, NULL, &values));
         VXM_TRY(vxm_follow_conventions(array, values));
     }
     VXM_TRY(collect_all(array, owner, dataset, image->pattern ? NULL : VXM_HDF5_OF_DATASET, &values));
+    vxm_name_axes_by_list(array, json_object_get(values, "DIMENSION_LABELS"));
+    VXM_TRY(vxm_hdf5_read_scales(array, owner, dataset));
     VXM_TRY(vxm_follow_conventions(array, values));
     VXM_TRY(read_own(array, values));
     if (image->pattern)

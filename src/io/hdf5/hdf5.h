@@ -60,7 +60,8 @@ vxm_status vxm_hdf5_open_dataset(vxm_array *array, vxm_owner *owner, hid_t file,
                                  vxm_hdf5_dataset *dataset);
 /* `holder` is the file that the dataset is in. The other files are noted as inputs. */
 vxm_status vxm_hdf5_check_virtual(vxm_array *array, const char *holder, int depth, vxm_hdf5_dataset *dataset);
-vxm_status vxm_hdf5_check_external(vxm_array *array, vxm_owner *owner, const char *holder, const vxm_hdf5_dataset *dataset);
+vxm_status vxm_hdf5_check_external(vxm_array *array, vxm_owner *owner, const char *holder,
+                                   const vxm_hdf5_dataset *dataset);
 vxm_status vxm_hdf5_serve(vxm_array *array, const vxm_hdf5_image *image, const vxm_hdf5_dataset *first,
                           vxm_stream stream);
 
@@ -68,6 +69,9 @@ vxm_status vxm_hdf5_serve(vxm_array *array, const vxm_hdf5_image *image, const v
 const char *vxm_hdf5_text(vxm_owner *owner, hid_t object, const char *name);
 /* Takes the axes and the calibration from whichever conventions the file follows, and keeps the other attributes. */
 vxm_status vxm_hdf5_describe(vxm_array *array, const vxm_hdf5_image *image, hid_t dataset);
+vxm_status vxm_hdf5_read_nexus_axes(vxm_array *array, vxm_owner *owner, hid_t group);
+vxm_status vxm_hdf5_read_scales(vxm_array *array, vxm_owner *owner, hid_t dataset);
+vxm_status vxm_hdf5_read_viewer(vxm_array *array, vxm_owner *owner);
 /* Once the image's channels are counted. */
 vxm_status vxm_hdf5_read_imaris(vxm_array *array, vxm_hdf5_image *image);
 /* Sets the bytes and the size of a named attachment. The size is 0 if the attribute cannot be kept. */

@@ -35,6 +35,7 @@ static void load_constants(void *library)
     loaded.H5Tset_size(half, 2);
     loaded.H5Tset_ebias(half, 15);
     loaded.text = constant(library, "H5T_C_S1_g");
+    loaded.reference = constant(library, "H5T_STD_REF_OBJ_g");
     loaded.file_access = constant(library, "H5P_CLS_FILE_ACCESS_ID_g");
     loaded.dataset_creation = constant(library, "H5P_CLS_DATASET_CREATE_ID_g");
     loaded.link_creation = constant(library, "H5P_CLS_LINK_CREATE_ID_g");

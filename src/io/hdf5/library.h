@@ -28,7 +28,7 @@ _Static_assert(H5_VERSION_GE(1, 10, 7), "voxmill needs HDF5 1.10.7 or later");
     F(H5Aiterate2) F(H5Aexists) F(H5Gget_info) F(H5Tget_super) F(H5Tget_nmembers) F(H5Tget_member_index) \
     F(H5Tget_cset) F(H5Tset_strpad) F(H5Tenum_create) F(H5Tenum_insert) F(H5Pget_external) \
     F(H5Pget_virtual_vspace) F(H5Pget_virtual_srcspace) F(H5Sget_select_type) F(H5Sget_select_npoints) \
-    F(H5Sget_select_bounds) \
+    F(H5Sget_select_bounds) F(H5Tvlen_create) F(H5Rdereference2) \
     F(H5Zregister) F(H5Zfilter_avail)
 /* clang-format on */
 
@@ -36,7 +36,7 @@ typedef struct vxm_hdf5 {
 #define VXM_HDF5_MEMBER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
     VXM_HDF5_FUNCTIONS(VXM_HDF5_MEMBER)
     hid_t types[VXM_FLOAT64 + 1]; /* little-endian, by vxm_type */
-    hid_t text;
+    hid_t text, reference;
     hid_t file_access, dataset_creation, link_creation; /* classes of property lists */
 } vxm_hdf5;
 

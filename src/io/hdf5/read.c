@@ -150,9 +150,14 @@ static vxm_status find_image(vxm_array *array, vxm_hdf5_image *image)
         VXM_TRY(use_layout(array, image, IMARIS, "Imaris"));
         return vxm_hdf5_read_imaris(array, image);
     }
+    if (!*member && exists(image->file, "/minc-2.0"))
+        return VXM_BAD_FILE(array,
+                            "is in the MINC format, whose scaling and placement voxmill does not read. Convert it "
+                            "with mnc2nii, or name /minc-2.0/image/0/image for the stored values");
     const bool viewer = exists(image->file, "/s00/resolutions");
     if (viewer && !*member && exists(image->file, vxm_phrase_of(BIG_DATA_VIEWER, 0, 0).text)) {
         VXM_TRY(use_layout(array, image, BIG_DATA_VIEWER, "BigDataViewer"));
+        VXM_TRY(vxm_hdf5_read_viewer(array, image->owner));
     } else {
         VXM_TRY(vxm_own_text(image->owner, &image->name, "/%s", member));
         VXM_TRY(find_from_name(array, image));

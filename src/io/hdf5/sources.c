@@ -13,7 +13,7 @@ enum { MOST_VIRTUAL_DEPTH = 4 };
 static vxm_status add_prefix(vxm_owner *owner, const char *prefix, const char *folder, const char *name, char **path)
 {
     if (strncmp(prefix, ORIGIN, strlen(ORIGIN)) == 0)
-        return vxm_own_text(owner, path, "%s/%s/%s", folder, prefix + strlen(ORIGIN), name);
+        return vxm_own_text(owner, path, "%s%s/%s", folder, prefix + strlen(ORIGIN), name);
     return vxm_own_text(owner, path, "%s/%s", prefix, name);
 }
 

@@ -21,7 +21,7 @@ typedef struct source {
     vxm_owner owner;
     int64_t frame; /* whose dataset is open; -1 if none is */
     hid_t dataset;
-    bool direct; /* its chunks are as `chunks` says */
+    bool direct;            /* its chunks are as `chunks` says */
     int64_t loaded, absent; /* chunks */
 } source;
 
@@ -191,8 +191,8 @@ vxm_status vxm_hdf5_serve(vxm_array *array, const vxm_hdf5_image *image, const v
     if (!first->chunk[0]) {
         if (first->layout == H5D_CONTIGUOUS && vxm_h5->H5Pget_external_count(first->settings) == 0 &&
             vxm_h5->H5Dget_storage_size(first->id) == 0)
-            VXM_FILE_NOTICE(array, VXM_WARNING, "%s:%s was never written, so every voxel is the fill value", array->path,
-                            image->name);
+            VXM_FILE_NOTICE(array, VXM_WARNING, "%s:%s was never written, so every voxel is the fill value",
+                            array->path, image->name);
         array->access.by_rows = true;
         array->read = read_slab;
         array->state = all;

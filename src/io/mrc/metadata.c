@@ -157,7 +157,8 @@ static vxm_status make_entries(vxm_owner *owner, const vxm_info *info, unsigned 
             VXM_TRY(vxm_own_text(owner, &entries[extra], "%s=%s", vxm_extra_names[extra], extras.text[extra]));
     }
     if (!info->unit && sizes[VXM_X] > 0)
-        VXM_TRY(vxm_own_text(owner, &entries[SIZE_ENTRY], VOXEL_SIZE "%.13g,%.13g,%.13g", sizes[0], sizes[1], sizes[2]));
+        VXM_TRY(
+            vxm_own_text(owner, &entries[SIZE_ENTRY], VOXEL_SIZE "%.13g,%.13g,%.13g", sizes[0], sizes[1], sizes[2]));
     if (info->time_step > 0 && info->size[VXM_T] > 1)
         VXM_TRY(vxm_own_text(owner, &entries[TIME_ENTRY], TIME_STEP "%.17g", info->time_step));
     return VXM_OK;

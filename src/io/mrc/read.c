@@ -81,8 +81,8 @@ static vxm_status read_type(vxm_array *array, const vxm_mrc *header)
 static bool has_oldest_layout(const vxm_mrc *header)
 {
     static const unsigned char zeros[8];
-    const bool stamped = (header->machine[0] == 0x44 || header->machine[0] == 0x11) && !header->machine[2] &&
-                         !header->machine[3];
+    const bool stamped =
+        (header->machine[0] == 0x44 || header->machine[0] == 0x11) && !header->machine[2] && !header->machine[3];
     return memcmp(header->tag, "MAP", 3) != 0 && header->imod_stamp != IMOD_STAMP && !is_standard(header) && !stamped &&
            memcmp((const char *)header + offsetof(vxm_mrc, tag), zeros, sizeof zeros) != 0;
 }

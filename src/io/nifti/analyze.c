@@ -80,9 +80,8 @@ vxm_status vxm_nifti_from_analyze(vxm_array *array, const vxm_head *head, const 
     if (header->sform_code == 0)
         place_by_origin(head, header);
     if (!has_sides)
-        VXM_FILE_NOTICE(array, VXM_WARNING, "%s is Analyze 7.5, which does not tell left from right; taking %s",
-                        array->path,
-                        header->sform_code != 0 ? "x as running from right to left, as SPM does"
-                                                : "its orientation as unknown");
+        VXM_FILE_NOTICE(
+            array, VXM_WARNING, "%s is Analyze 7.5, which does not tell left from right; taking %s", array->path,
+            header->sform_code != 0 ? "x as running from right to left, as SPM does" : "its orientation as unknown");
     return VXM_OK;
 }

@@ -190,7 +190,8 @@ static vxm_status open_nifti(vxm_array *array, vxm_stream stream, const vxm_head
     VXM_TRY(read_shape(array, &header));
     VXM_TRY(vxm_nifti_get_metadata(array, &header));
     if (!analyze)
-        VXM_TRY(vxm_nifti_read_extensions(array, header_stream, &header, single ? (int64_t)header.vox_offset : INT64_MAX));
+        VXM_TRY(
+            vxm_nifti_read_extensions(array, header_stream, &header, single ? (int64_t)header.vox_offset : INT64_MAX));
     read_geometry(array, &header);
 
     /* Old writers leave the offset at 0; the standard then means the first possible byte. */

@@ -240,9 +240,9 @@ static vxm_status read_sharding(vxm_array *array, const json_t *settings, vxm_za
 /* The standard lets a reader pass over a field that it does not know only if the field says so. */
 static vxm_status check_fields(const vxm_array *array, const json_t *metadata)
 {
-    static const char *const known[] = {"zarr_format", "node_type",  "shape",           "data_type",
-                                        "chunk_grid",  "fill_value", "codecs",          "chunk_key_encoding",
-                                        "attributes",  "dimension_names", "storage_transformers", NULL};
+    static const char *const known[] = {
+        "zarr_format", "node_type",          "shape",      "data_type",       "chunk_grid",           "fill_value",
+        "codecs",      "chunk_key_encoding", "attributes", "dimension_names", "storage_transformers", NULL};
     const char *key;
     json_t *value;
     json_object_foreach((json_t *)metadata, key, value)

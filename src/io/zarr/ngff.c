@@ -17,7 +17,8 @@ static json_t *describe_axes(const vxm_info *info)
                            : axis == VXM_T && info->time_step > 0      ? "second"
                                                                        : NULL;
         if (vxm_stores_axis(info, axis))
-            axes = vxm_json_appended(axes, json_pack("{ss# ss ss*}", "name", &letters[axis], 1, "type", type, "unit", unit));
+            axes = vxm_json_appended(axes,
+                                     json_pack("{ss# ss ss*}", "name", &letters[axis], 1, "type", type, "unit", unit));
     }
     return axes;
 }
@@ -144,10 +145,10 @@ json_t *vxm_ngff_describe(const vxm_writer *writer)
     for (int level = 0; level < out->level_count; level++)
         levels = vxm_json_appended(levels, describe_level(info, &out->levels[level], level));
     json_t *name = writer->staged ? NULL : value_of(vxm_find_attachment(info, vxm_format_zarr.name, "name"));
-    json_t *all = json_pack("{s[{ss so ss s{ss} so so}]}", "multiscales", "version", "0.4", "name",
-                            name ? name : json_string("image"), "type",
-                            info->kind == VXM_INTENSITIES ? "mean" : "nearest", "metadata", "method", "voxmill", "axes",
-                            describe_axes(info), "datasets", levels);
+    json_t *all =
+        json_pack("{s[{ss so ss s{ss} so so}]}", "multiscales", "version", "0.4", "name",
+                  name ? name : json_string("image"), "type", info->kind == VXM_INTENSITIES ? "mean" : "nearest",
+                  "metadata", "method", "voxmill", "axes", describe_axes(info), "datasets", levels);
     if (!writer->staged)
         all = with_metadata(all, info);
     for (int extra = 0; extra < VXM_EXTRAS; extra++) {

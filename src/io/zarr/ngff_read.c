@@ -111,8 +111,9 @@ static vxm_status attach_value(vxm_array *array, vxm_owner *owner, const json_t 
     if (!vxm_may_attach(array, (int64_t)strlen(text), key))
         return VXM_OK;
     VXM_TRY(vxm_edit_metadata(array->owner, &array->info, &metadata));
-    return vxm_attach(array->owner, metadata,
-                      &(vxm_attachment){vxm_format_zarr.name, key, text, (int64_t)strlen(text), .voided_by = voided_by});
+    return vxm_attach(
+        array->owner, metadata,
+        &(vxm_attachment){vxm_format_zarr.name, key, text, (int64_t)strlen(text), .voided_by = voided_by});
 }
 
 vxm_status vxm_zarr_keep_attributes(vxm_array *array, vxm_owner *owner, const vxm_zarr_node *node, unsigned changes)
