@@ -244,9 +244,10 @@ def test_force_replaces_only_a_store_that_is_no_input(voxmill, tmp_path):
     voxmill("convert", "in.npy", "a.zarr", "--pyramid", 2)
     voxmill("convert", "in.npy", "a.zarr", status=2)
     shutil.copy(tmp_path / "in.npy", tmp_path / "a.zarr")
-    (tmp_path / "a.zarr" / "link").symlink_to(tmp_path / "notes.zarr")
+    (tmp_path / "a.zarr/1/link").symlink_to(tmp_path / "notes.zarr")
     for inside in ("a.zarr", "a.zarr/1", "a.zarr/in.npy"):
         assert "both an input" in voxmill("convert", inside, "a.zarr/", "--force", status=2).stderr
+    (tmp_path / "a.zarr/in.npy").unlink()
     voxmill("convert", "in.npy", "a.zarr/", "--force")
     assert sorted(path.name for path in (tmp_path / "a.zarr").iterdir()) == [".zattrs", ".zgroup", "0"]
     assert (tmp_path / "notes.zarr" / "thesis.txt").exists()
