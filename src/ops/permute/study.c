@@ -143,6 +143,22 @@ static const vxm_store *values_of(const vxm_node *gathered)
     return gathered->kept ? &gathered->scratch : &gathered->source;
 }
 
+/* Zeros in the last planes would otherwise be met only after most of a batch's work. */
+static vxm_status sample_for_zeros(vxm_owner *owner, const vxm_sequence *sequence, const vxm_node *matrix)
+{
+    const int64_t samples = 8, width = 32;
+    const int64_t voxels = matrix->info.size[VXM_X], rows = matrix->info.size[VXM_Y];
+    float *values;
+    VXM_NEW(owner, values, width * rows);
+    for (int i = 0; i < samples && !sequence->rehearsal; i++) {
+        const int64_t end = voxels - 1 - (voxels * i * i) / (2 * samples * samples);
+        if (end > width)
+            VXM_TRY(
+                vxm_store_read(owner->host, &matrix->source, &(vxm_box){{end - width}, {end, rows, 1, 1, 1}}, values));
+    }
+    return VXM_OK;
+}
+
 static vxm_status run_tests(vxm_graph *graph, vxm_sequence *sequence, vxm_residuals *residuals, vxm_node *gathered)
 {
     const vxm_study *study = residuals->study;
@@ -156,6 +172,8 @@ static vxm_status run_tests(vxm_graph *graph, vxm_sequence *sequence, vxm_residu
 
     if ((maps || by_voxel.batches > 1) && !sequence->frugal)
         VXM_TRY(keep_matrix(sequence, residuals, gathered));
+    else if (study->zeros != VXM_ZEROS_DATA && !study->coverage.known)
+        VXM_TRY(sample_for_zeros(&graph->owner, sequence, residuals->matrix));
     if (by_voxel.family_count) {
         VXM_TRY(vxm_add_refit(graph, &by_voxel, study->uncorrected ? REFIT_COUNTS : REFIT_MAXIMA, NULL, &counts));
         VXM_TRY(vxm_count_reaches(sequence, VXM_BY_VOXEL, counts));
