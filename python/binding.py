@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 
 TYPES = [np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4", "f4", "u8", "i8", "f2", "f8")]
 NOTICE = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p)
+PROGRESS = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_double)
 
 
 class Info(ctypes.Structure):
@@ -90,6 +91,17 @@ class Context:
         handles = (ctypes.c_void_p * len(subjects))(*(volume.handle for volume in subjects))
         arguments = handles, len(subjects), mask.handle if mask else None, bytes(root), _pairs(options)
         self.check(self.library.vxm_permute(self.handle, *arguments))
+
+    def on_progress(self, callback: Callable[[float], object] | None) -> None:
+        self._on_progress = PROGRESS(lambda _user, done: callback(done) is True) if callback else None
+        self.library.vxm_on_progress(self.handle, self._on_progress, None)
+
+    def write_all(self, outputs: Mapping[Path, Volume], **options: object) -> None:
+        count, pairs = len(outputs), _pairs(options)
+        volumes = (ctypes.c_void_p * count)(*(volume.handle for volume in outputs.values()))
+        paths = (ctypes.c_char_p * count)(*map(bytes, outputs))
+        lists = (ctypes.c_void_p * count)(*[ctypes.addressof(pairs)] * count)
+        self.check(self.library.vxm_write_all(volumes, paths, lists, count))
 
     def finish(self, path: Path) -> None:
         self.check(self.library.vxm_finish(self.handle, bytes(path), None))

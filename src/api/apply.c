@@ -2,6 +2,7 @@
 #include "api/context.h"
 #include "api/operations.h"
 #include "engine/cast.h"
+#include "ops/geometry/match.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -57,17 +58,25 @@ typedef struct application {
     const vxm_operation *operation;
     vxm_volume *const *inputs;
     int input_count;
-    uint32_t used; /* a bit for each input */
+    uint32_t used;          /* a bit for each input */
+    const vxm_node *placed; /* of the volumes so far, the one that says most of its grid */
 } application;
 
-static vxm_status admit(const application *call, vxm_node *given, vxm_param_kind kind, vxm_node **node)
+static vxm_status admit(application *call, vxm_node *given, vxm_param_kind kind, vxm_node **node)
 {
     if ((kind == VXM_TABLE_INPUT) != vxm_is_table(given))
         return VXM_FAIL(call->graph->host, VXM_ERROR_USAGE, "%s was given %s", call->operation->name,
                         vxm_is_table(given) ? "a table where it needs an image" : "an image where it needs a table");
     *node = given;
     VXM_TRY(vxm_graph_take(call->graph, given));
-    return kind == VXM_VOLUME && !call->operation->any_type ? vxm_narrow(call->graph, given, node) : VXM_OK;
+    if (kind != VXM_VOLUME)
+        return VXM_OK;
+    vxm_node *matched = given;
+    if (call->placed && !call->operation->own_grids)
+        VXM_TRY(vxm_match_grid(call->graph, call->placed, false, &matched));
+    call->placed = vxm_better_placed(call->placed, matched == given ? given : NULL);
+    *node = matched;
+    return call->operation->any_type ? VXM_OK : vxm_narrow(call->graph, matched, node);
 }
 
 /* "@N" is the caller's input N; anything else is a file. */
@@ -135,6 +144,21 @@ static vxm_status pass_on_metadata(const application *call, vxm_info *info)
     return vxm_void_metadata(&call->graph->owner, info, changes_by(call->operation, from, info));
 }
 
+/* For matching grids, and for telling labels that are not marked. */
+static void pass_on_history(const application *call, const vxm_node *result)
+{
+    vxm_graph *graph = call->graph;
+    if (call->operation->generates)
+        return;
+    const vxm_node *first = call->inputs[0];
+    const vxm_effect effect = call->operation->effect;
+    const bool regridded = memcmp(result->info.size, first->info.size, 3 * sizeof *first->info.size) != 0;
+    graph->stated_kind = first->graph->stated_kind;
+    graph->as_read = first->graph->as_read;
+    graph->moved |= first->graph->moved || regridded || effect == VXM_RESAMPLES;
+    graph->copies_values |= effect == VXM_REARRANGES || !vxm_type_is_float(result->info.type);
+}
+
 static vxm_status apply(vxm_graph *graph, const char *name, vxm_volume *const *inputs, int input_count,
                         const char *const *parameters, vxm_volume **result)
 {
@@ -143,7 +167,7 @@ static vxm_status apply(vxm_graph *graph, const char *name, vxm_volume *const *i
         return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "there is no operation '%s'; 'voxmill operations' lists them.%s",
                         name, vxm_suggest_operation(name, NULL).text);
     const int positional = vxm_input_count(operation);
-    application call = {graph, operation, inputs, input_count, (1U << positional) - 1};
+    application call = {graph, operation, inputs, input_count, .used = (1U << positional) - 1};
     vxm_node *image = NULL;
     vxm_args args;
     VXM_TRY(check_inputs(&call));
@@ -164,6 +188,7 @@ static vxm_status apply(vxm_graph *graph, const char *name, vxm_volume *const *i
     /* The caller's reference is to this graph, so the result must be a node of it. */
     if ((*result)->graph != graph)
         VXM_TRY(vxm_add_copy(graph, *result, &(*result)->info, result));
+    pass_on_history(&call, *result);
     return pass_on_metadata(&call, &(*result)->info);
 }
 

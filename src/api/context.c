@@ -80,10 +80,20 @@ static vxm_status set_bytes(vxm_host *host, const char *name, const char *value,
     return VXM_OK;
 }
 
+static vxm_status set_pairing(vxm_host *host, const char *name, const char *value, bool *by_index)
+{
+    int choice = 0;
+    if (value)
+        VXM_TRY(vxm_parse_choice(host, name, value, (const char *const[]){"position", "index", NULL}, &choice));
+    *by_index = choice;
+    return VXM_OK;
+}
+
 vxm_status vxm_configure(vxm_context *context, const char *name, const char *value)
 {
-    enum { DEVICE, DEVICE_MEMORY, MEMORY, TILE, THREADS, SCRATCH };
-    static const char *const names[] = {"device", "device-memory", "memory", "tile", "threads", "scratch", NULL};
+    enum { DEVICE, DEVICE_MEMORY, MEMORY, TILE, THREADS, PAIR_BY, SCRATCH };
+    static const char *const names[] = {"device",  "device-memory", "memory",  "tile",
+                                        "threads", "pair-by",       "scratch", NULL};
     vxm_host *host = vxm_begin_call(context);
     vxm_settings *settings = &context->engine.settings;
     int64_t numbers[3] = {0};
@@ -108,8 +118,10 @@ vxm_status vxm_configure(vxm_context *context, const char *name, const char *val
         if (value)
             VXM_TRY(vxm_parse_integer(host, name, value, 1, MOST_THREADS, numbers));
         vxm_pool_stop(host);
-        host->threads = value ? (int)numbers[0] : vxm_os_processors();
+        host->threads = vxm_threads_that_fit(value ? (int)numbers[0] : vxm_os_processors());
         return VXM_OK;
+    case PAIR_BY:
+        return set_pairing(host, name, value, &settings->pair_by_index);
     default:
         return set_text(host, name, value, settings->scratch, sizeof settings->scratch);
     }

@@ -23,6 +23,10 @@ typedef vxm_status (*vxm_opener)(vxm_owner *owner, const char *path, const vxm_r
                                  vxm_reader **reader);
 vxm_status vxm_open_with(vxm_context *context, vxm_opener opener, const char *path, const char *const *options,
                          vxm_volume **volume);
+/* As vxm_open. If the file has the grid of `like` but for flips and the order of axes, it is brought to that before the
+ * options apply. `like` may be NULL. */
+vxm_status vxm_open_like(vxm_context *context, const char *path, const vxm_info *like, const char *const *options,
+                         vxm_volume **volume);
 /* Applies a voxel-size option to an info. */
 vxm_status vxm_set_voxel_size(vxm_host *host, const char *text, vxm_info *info);
 

@@ -2,7 +2,7 @@
 #include "api/context.h"
 #include "api/operations.h"
 #include "base/os.h"
-#include "ops/geometry/grid.h"
+#include "ops/geometry/match.h"
 
 #include <math.h>
 #include <string.h>
@@ -84,29 +84,42 @@ static vxm_status restate(vxm_host *host, const char *const *options, vxm_info *
     return voxel_size ? vxm_set_voxel_size(host, voxel_size, info) : VXM_OK;
 }
 
-static vxm_status add_part(vxm_graph *graph, vxm_info info, vxm_store store, const char *const *options,
-                           vxm_volume **volume)
+/* A region or a voxel size that is meant for another file applies once this one has that file's orientation. */
+static vxm_status orient_like(vxm_graph *graph, const vxm_info *like, vxm_node **whole)
 {
-    vxm_box part = store.box;
-    vxm_node *whole;
-    VXM_TRY(restate(graph->host, options, &info));
+    rearrange_params moves;
+    if (!like || graph->engine->settings.pair_by_index || !vxm_is_reoriented(like, &(*whole)->info, &moves))
+        return VXM_OK;
+    return vxm_reorient(graph, &moves, true, whole);
+}
+
+static vxm_status add_part(vxm_graph *graph, const vxm_info *stated, const vxm_store *store, const vxm_info *like,
+                           const char *const *options, vxm_volume **volume)
+{
+    vxm_node *stored;
+    VXM_TRY(vxm_add_source(graph, stated, store, &stored));
+    vxm_node *whole = stored;
+    VXM_TRY(orient_like(graph, like, &whole));
+    VXM_TRY(restate(graph->host, options, &whole->info));
+    vxm_info info = whole->info;
+    vxm_box part = vxm_box_of(info.size);
     VXM_TRY(vxm_parse_part(graph->host, vxm_option(options, "region"), vxm_option(options, "channel"),
                            vxm_option(options, "time"), &part));
     VXM_TRY(vxm_keep_recipe(graph, options, NULL));
-    VXM_TRY(vxm_add_source(graph, &info, &store, &whole));
     VXM_TRY(vxm_info_of_part(&graph->owner, &part, &info));
     VXM_TRY(vxm_add_part(graph, whole, part.first, &info, volume));
-    graph->origin = *volume;
-    graph->as_read = &whole->info;
-    graph->from_files = store.reader;
+    graph->origin = whole == stored ? *volume : stored;
+    graph->as_read = &stored->info;
+    graph->stated_kind = vxm_option(options, "kind");
+    graph->from_files = store->reader;
     return VXM_OK;
 }
 
 enum { FILE_OPTIONS = 3 }; /* the first ones, which an array in memory does not take */
-static const char *const input_options[] = {VXM_READ_OPTIONS, "kind", "placement", "unit", "time-step", NULL};
+static const char *const input_options[] = {VXM_READ_OPTIONS, "placement", "unit", "time-step", NULL};
 
-static vxm_status open_file(vxm_graph *graph, vxm_opener opener, const char *path, const char *const *options,
-                            vxm_volume **volume)
+static vxm_status open_file(vxm_graph *graph, vxm_opener opener, const char *path, const vxm_info *like,
+                            const char *const *options, vxm_volume **volume)
 {
     const vxm_read_options wishes = {.axes = vxm_option(options, "axes"),
                                      .workspace_limit = vxm_engine_workspace_limit(graph->engine),
@@ -121,7 +134,8 @@ static vxm_status open_file(vxm_graph *graph, vxm_opener opener, const char *pat
     VXM_TRY(vxm_check_options(graph->host, "an input file", options, input_options));
     VXM_TRY(vxm_own_text(&graph->owner, (char **)&graph->path, "%s", path));
     VXM_TRY(opener(&graph->owner, path, &wishes, &reader));
-    return add_part(graph, reader->info, vxm_store_of_reader(reader), options, volume);
+    const vxm_store store = vxm_store_of_reader(reader);
+    return add_part(graph, &reader->info, &store, like, options, volume);
 }
 
 vxm_status vxm_open_with(vxm_context *context, vxm_opener opener, const char *path, const char *const *options,
@@ -129,7 +143,15 @@ vxm_status vxm_open_with(vxm_context *context, vxm_opener opener, const char *pa
 {
     vxm_graph *graph;
     VXM_TRY(vxm_begin_graph(context, &graph, volume));
-    return vxm_end_graph(graph, open_file(graph, opener, path, options, volume), volume);
+    return vxm_end_graph(graph, open_file(graph, opener, path, NULL, options, volume), volume);
+}
+
+vxm_status vxm_open_like(vxm_context *context, const char *path, const vxm_info *like, const char *const *options,
+                         vxm_volume **volume)
+{
+    vxm_graph *graph;
+    VXM_TRY(vxm_begin_graph(context, &graph, volume));
+    return vxm_end_graph(graph, open_file(graph, vxm_reader_open, path, like, options, volume), volume);
 }
 
 vxm_status vxm_open(vxm_context *context, const char *path, const char *const *options, vxm_volume **volume)
@@ -149,7 +171,8 @@ static vxm_status wrap_array(vxm_graph *graph, const void *data, vxm_info info, 
     VXM_NEW(&graph->owner, buffer, 1);
     buffer->data = (void *)data;
     const vxm_box whole = vxm_box_of(info.size);
-    return add_part(graph, info, vxm_store_of_memory(buffer, info.type, &whole), options, volume);
+    const vxm_store store = vxm_store_of_memory(buffer, info.type, &whole);
+    return add_part(graph, &info, &store, NULL, options, volume);
 }
 
 vxm_status vxm_wrap(vxm_context *context, const void *data, vxm_type type, const int64_t size[VXM_AXES],

@@ -2,7 +2,7 @@
 #ifndef VXM_API_OPTION_NAMES_H
 #define VXM_API_OPTION_NAMES_H
 
-#define VXM_LAYOUT_OPTIONS "raw", "stored-type", "axes"
+#define VXM_LAYOUT_OPTIONS "raw", "stored-type", "axes", "kind"
 #define VXM_GRID_OPTIONS "voxel-size", "region"
 #define VXM_READ_OPTIONS VXM_LAYOUT_OPTIONS, VXM_GRID_OPTIONS, "channel", "time"
 #define VXM_PACKING_OPTIONS "type", "compression", "chunk", "pyramid"

@@ -1,6 +1,7 @@
 /* Writing one or several results in one job. */
 #include "api/parts/parts.h"
 #include "api/workflow/workflow.h"
+#include "engine/sample.h"
 
 /* Files that an operation reads by itself, such as a table or a matrix, are known only by its parameters. */
 static vxm_status claim_parameters(vxm_claims *claims, vxm_volume *const *volumes, int count)
@@ -33,6 +34,20 @@ static vxm_status check_apart(vxm_claims *claims, vxm_volume *const *volumes, co
     return vxm_check_claims(claims);
 }
 
+static vxm_status choose_sampling(vxm_output_file *file)
+{
+    if (!file->options.pyramid)
+        return VXM_OK;
+    VXM_TRY(vxm_looks_like_labels(file->node, &file->options.sampled));
+    if (file->options.sampled)
+        vxm_notify(
+            file->node->graph->host, VXM_NOTE,
+            "%s has whole numbers that are constant in patches, as labels have, so the pyramid takes the nearest "
+            "value. If they are intensities, add --kind intensities",
+            vxm_node_origin(file->node));
+    return VXM_OK;
+}
+
 /* A resumed job is its only part, and its report is that of the part. */
 static vxm_status write_files(vxm_commit *commit, vxm_output_file *files, const char *const *const *options, int count,
                               bool dry_run)
@@ -43,8 +58,10 @@ static vxm_status write_files(vxm_commit *commit, vxm_output_file *files, const 
     for (int i = 0; i < count && options; i++)
         VXM_TRY(vxm_parse_share(owner->host, options[i], &share));
     owner->host->done = 0;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
+        VXM_TRY(choose_sampling(&files[i]));
         VXM_TRY(vxm_enter_output(owner, share, options ? options[i] : NULL, &files[i]));
+    }
     vxm_status status = vxm_job_write(commit, files, count, dry_run);
     const vxm_record record = context->engine.record;
     for (int i = 0; i < count && share.tenure == VXM_RESUMED && !dry_run && status == VXM_OK; i++)

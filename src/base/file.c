@@ -281,6 +281,11 @@ vxm_status vxm_file_save_first(vxm_host *host, const char *path, const void *dat
     return status;
 }
 
+vxm_status vxm_file_remove(vxm_host *host, const char *path)
+{
+    return unlink(path) == 0 || errno == ENOENT ? VXM_OK : fail_to_write(host, path);
+}
+
 vxm_status vxm_file_continue(vxm_owner *owner, const char *path, const char *what, vxm_file **file)
 {
     return vxm_file_lock(owner, path, false, what, file);

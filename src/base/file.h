@@ -30,6 +30,8 @@ vxm_status vxm_file_create(vxm_owner *owner, const char *path, vxm_file **file);
 vxm_status vxm_file_save(vxm_host *host, const char *path, const void *data, int64_t bytes);
 /* The same, unless it exists. Any number of processes, on any machines, may try at once. */
 vxm_status vxm_file_save_first(vxm_host *host, const char *path, const void *data, int64_t bytes);
+/* It need not exist. */
+vxm_status vxm_file_remove(vxm_host *host, const char *path);
 /* Opens or creates a file that keeps its contents, for this run alone. `what` is what another run would be writing. */
 vxm_status vxm_file_continue(vxm_owner *owner, const char *path, const char *what, vxm_file **file);
 

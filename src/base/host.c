@@ -10,7 +10,7 @@
 
 void vxm_host_init(vxm_host *host)
 {
-    *host = (vxm_host){.threads = vxm_os_processors()};
+    *host = (vxm_host){.threads = vxm_threads_that_fit(vxm_os_processors())};
     vxm_mutex_init(&host->lock);
 }
 

@@ -126,6 +126,12 @@ bool vxm_path_is_absent(const char *path)
     return lstat(path, &facts) != 0 && errno == ENOENT;
 }
 
+bool vxm_path_is_link(const char *path)
+{
+    struct stat facts;
+    return lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode);
+}
+
 uint64_t vxm_path_version(const char *path)
 {
     const vxm_path_facts facts = vxm_path_look(path);

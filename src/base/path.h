@@ -44,6 +44,7 @@ vxm_status vxm_folder_walk(vxm_host *host, const char *path, vxm_file_visitor vi
 
 /* True only for "no such file": not for a broken link, nor for a place that may not be looked at. */
 bool vxm_path_is_absent(const char *path);
+bool vxm_path_is_link(const char *path);
 /* A number that changes when the file is written or replaced; 0 if there is no file. */
 uint64_t vxm_path_version(const char *path);
 /* The absolute path without links; the path as it is if it does not exist. */

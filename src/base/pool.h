@@ -14,6 +14,9 @@ vxm_status vxm_parallel(vxm_host *host, int64_t count, vxm_task task, void *stat
 /* As vxm_parallel, but with `worker` below `lanes`, where memory allows fewer workspaces than there are threads. */
 vxm_status vxm_parallel_lanes(vxm_host *host, int lanes, int64_t count, vxm_task task, void *state);
 
+/* No more than leave most of a limited address space, as ulimit -v sets, to the data. */
+int vxm_threads_that_fit(int wanted);
+
 void vxm_pool_stop(vxm_host *host);
 
 #endif

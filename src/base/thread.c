@@ -1,7 +1,11 @@
 /* base/thread.h on POSIX threads. */
 #include "base/thread.h"
 
+#include "base/pool.h"
+
+#include <malloc.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <time.h>
 
 void vxm_mutex_init(vxm_mutex *mutex)
@@ -74,6 +78,23 @@ bool vxm_thread_start(vxm_thread *thread, void *(*function)(void *), void *argum
     const bool started = pthread_create(thread, NULL, function, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
+}
+
+/* Each takes a stack, and glibc would reserve 64 MiB more for each one's heap. The pipeline has five of its own. */
+int vxm_threads_that_fit(int wanted)
+{
+    enum { SHARE = 8, PIPELINE_THREADS = 5 };
+    struct rlimit space;
+    pthread_attr_t usual;
+    size_t stack;
+    if (getrlimit(RLIMIT_AS, &space) != 0 || space.rlim_cur == RLIM_INFINITY)
+        return wanted;
+    mallopt(M_ARENA_MAX, 1);
+    pthread_attr_init(&usual);
+    pthread_attr_getstacksize(&usual, &stack);
+    pthread_attr_destroy(&usual);
+    const int64_t room = (int64_t)(space.rlim_cur / SHARE / stack) - PIPELINE_THREADS;
+    return (int)VXM_MAX(VXM_MIN(wanted, room), 1);
 }
 
 void vxm_thread_join(vxm_thread thread)

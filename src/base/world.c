@@ -81,22 +81,6 @@ vxm_phrase vxm_orientation_text(const vxm_placement *placement)
     return letters;
 }
 
-bool vxm_same_grid(vxm_info a, vxm_info b, double slack)
-{
-    if (a.unit)
-        vxm_info_set_unit(&b, a.unit);
-    const vxm_placement *p = vxm_info_placement(&a);
-    const vxm_placement *q = vxm_info_placement(&b);
-    bool same = true;
-    for (int row = 0; row < 3; row++) {
-        const double step = fmin(a.voxel_size[row], b.voxel_size[row]);
-        same = same && (step == 0 || fabs(a.voxel_size[row] - b.voxel_size[row]) < 1e-4 * step);
-        for (int column = 0; column < 4 && p && q; column++)
-            same = same && fabs(p->matrix[row][column] - q->matrix[row][column]) <= (column == 3 ? slack : 1e-3) * step;
-    }
-    return same;
-}
-
 vxm_phrase vxm_grid_text(const vxm_info *info)
 {
     const vxm_placement *placement = vxm_info_placement(info);

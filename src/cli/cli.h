@@ -86,15 +86,18 @@ vxm_status cli_open(cli *call, const char *path, const char *const *options, vxm
 
 /* The files of a workflow's names, and the common options. The request points into `options`. */
 vxm_request cli_request(const cli *call, const char *const *files, cli_list *options);
-/* Claims the file of --report before the work, so that a bad place for it costs none. NULL for no path. */
+/* Claims the file of --report before the work, so that a bad place for it costs none. It replaces an earlier report,
+ * and nothing else. NULL for no path. */
 vxm_status cli_start_report(vxm_owner *owner, const char *path, vxm_file **file);
-/* Takes over `report`; NULL is that of the last job. Only warns if it fails: the outputs are whole by then, and a
+vxm_status cli_append_to_report(vxm_file *file, const char *text);
+/* Appends `rest`, or the last job's report for NULL. Only warns if it fails: the outputs are whole by then, and a
  * failing exit would say that they are not. */
-void cli_finish_report(cli *call, vxm_file *file, json_t *report);
+void cli_finish_report(cli *call, vxm_file *file, const char *rest);
 /* `batched` names what the rounds take in turn. */
 void cli_print_plan(const vxm_record *plan, const char *batched, const char *const *outputs, int count);
-/* Builds and writes the outputs, and tells of them. `report` is a path, or NULL. */
-vxm_status cli_write(cli *call, vxm_binding *binding, const char *report);
+/* Builds and writes the outputs, and tells of them. They wait in `commit`, unless that is NULL. `report` is a path, or
+ * NULL. */
+vxm_status cli_write(cli *call, vxm_commit *commit, vxm_binding *binding, const char *report);
 /* The same for volumes that are made already. */
 vxm_status cli_write_built(cli *call, vxm_binding *binding, const char *report);
 vxm_status cli_run_once(cli *call, const vxm_workflow *flow, const char *const *files);

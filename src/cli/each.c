@@ -20,7 +20,8 @@ typedef struct batch {
     const char *own_report; /* the path of each file's, with {name}; or NULL */
     outcome *outcomes;
     int done, failed;
-    json_t *entries; /* of the one report for all files; or NULL */
+    bool adds_to_one_file; /* an output of each is a dataset of the same HDF5 file */
+    vxm_file *report;      /* for all files; or NULL */
 } batch;
 
 static vxm_status bind_file(const batch *b, vxm_owner *owner, int index, vxm_binding **binding, const char **report)
@@ -30,6 +31,17 @@ static vxm_status bind_file(const batch *b, vxm_owner *owner, int index, vxm_bin
     *report = NULL;
     VXM_TRY(vxm_bind(owner, b->flow, &request, binding));
     return b->own_report ? vxm_fill_in(*binding, b->own_report, report) : VXM_OK;
+}
+
+static vxm_status find_shared_file(batch *b, vxm_owner *owner)
+{
+    for (const char *const *pair = b->request.files; *pair; pair += 2) {
+        char *file;
+        const char *member;
+        VXM_TRY(vxm_split_output(owner, pair[1], &file, &member));
+        b->adds_to_one_file |= vxm_name_in(b->flow, pair[0])->assigned && member && !strstr(file, "{name}");
+    }
+    return VXM_OK;
 }
 
 static vxm_status claim_file(const batch *b, vxm_owner *owner, int index, vxm_claims *claims)
@@ -85,12 +97,13 @@ static vxm_status make_folders_above(vxm_owner *owner, const char *path)
     return VXM_OK;
 }
 
-static vxm_status prepare_file(const batch *b, vxm_owner *owner, int index, vxm_binding **binding, const char **report)
+static vxm_status prepare_file(const batch *b, vxm_owner *owner, vxm_owner *folders, int index, vxm_binding **binding,
+                               const char **report)
 {
     VXM_TRY(bind_file(b, owner, index, binding, report));
     for (int i = 0; i < (*binding)->count; i++)
-        VXM_TRY(make_folders_above(owner, (*binding)->paths[i]));
-    return *report ? make_folders_above(owner, *report) : VXM_OK;
+        VXM_TRY(make_folders_above(folders, (*binding)->paths[i]));
+    return *report ? make_folders_above(folders, *report) : VXM_OK;
 }
 
 /* `opened` tells a bad file from a workflow that does not suit it. */
@@ -98,7 +111,7 @@ static vxm_status plan_file(const batch *b, vxm_owner *owner, int index, bool *o
 {
     vxm_binding *binding;
     const char *report;
-    VXM_TRY(prepare_file(b, owner, index, &binding, &report));
+    VXM_TRY(prepare_file(b, owner, owner, index, &binding, &report));
     const vxm_status status = vxm_build(binding);
     *opened = !binding->unreadable || strcmp(binding->unreadable, b->inputs[index]) != 0;
     VXM_TRY(status);
@@ -133,35 +146,54 @@ static vxm_status rehearse(batch b)
     return status != VXM_OK && mistake && !cli_signal() ? VXM_FAIL(host, mistake, "%s", message) : VXM_OK;
 }
 
-static vxm_status write_file(const batch *b, vxm_owner *owner, int index)
+/* With a commit, the folders that it makes must last as long as that does. */
+static vxm_status write_file(const batch *b, vxm_owner *owner, vxm_commit *commit, int index)
 {
     vxm_binding *binding;
     const char *report;
-    VXM_TRY(prepare_file(b, owner, index, &binding, &report));
-    return cli_write(b->call, binding, report);
+    VXM_TRY(prepare_file(b, owner, commit ? commit->owner : owner, index, &binding, &report));
+    return cli_write(b->call, commit, binding, report);
 }
 
-static json_t *describe_outcome(const batch *b, int index)
+static vxm_status try_file(const batch *b, vxm_commit *commit, int index)
+{
+    vxm_owner owner = {.host = b->call->host};
+    cli_set_subject(b->inputs[index]);
+    const vxm_status status = write_file(b, &owner, commit, index);
+    cli_set_subject(NULL);
+    vxm_empty(&owner);
+    return vxm_first_error(b->call->host, status);
+}
+
+static vxm_status append_outcome(const batch *b, int index)
 {
     const outcome *result = &b->outcomes[index];
     const char *text = NULL;
     if (result->status == VXM_OK)
-        vxm_report(b->call->context, &text);
-    return json_pack("{so si so? so?}", "input", vxm_json_text(b->inputs[index]), "status", (int)result->status,
-                     "error", result->message ? vxm_json_text(result->message) : NULL, "report",
-                     text ? json_loads(text, 0, NULL) : NULL);
+        VXM_TRY(vxm_report(b->call->context, &text));
+    json_t *entry = json_pack("{so si so? so?}", "input", vxm_json_text(b->inputs[index]), "status",
+                              (int)result->status, "error", result->message ? vxm_json_text(result->message) : NULL,
+                              "report", text ? json_loads(text, 0, NULL) : NULL);
+    VXM_TRY(vxm_hand_out(b->call->context, entry, &text));
+    VXM_TRY(cli_append_to_report(b->report, index ? ",\n" : "\n"));
+    return cli_append_to_report(b->report, text);
 }
 
-static vxm_status take_file(batch *b, int index)
+/* Each entry goes to the file at once, so that the report takes no memory. */
+static void report_outcome(batch *b, int index)
+{
+    if (!b->report || append_outcome(b, index) == VXM_OK)
+        return;
+    VXM_WARN(b->call->host, "the report is missing: %s", vxm_message(b->call->context));
+    vxm_clear_error(b->call->host);
+    b->report = NULL;
+}
+
+static vxm_status take_file(batch *b, vxm_commit *commit, int index)
 {
     cli *call = b->call;
-    vxm_owner owner = {.host = call->host};
     outcome *result = &b->outcomes[index];
-    cli_set_subject(b->inputs[index]);
-    result->status = write_file(b, &owner, index);
-    result->status = vxm_first_error(call->host, result->status);
-    cli_set_subject(NULL);
-    vxm_empty(&owner);
+    result->status = cli_signal() ? VXM_CANCELLED : try_file(b, commit, index);
     if (result->status == VXM_CANCELLED)
         return VXM_CANCELLED;
     b->done++;
@@ -172,9 +204,54 @@ static vxm_status take_file(batch *b, int index)
         call->verdict = b->failed++ ? call->verdict : (int)result->status;
         vxm_clear_error(call->host);
     }
-    if (b->entries)
-        b->entries = vxm_json_append(b->entries, describe_outcome(b, index));
+    report_outcome(b, index);
     return VXM_OK;
+}
+
+/* A file that failed after it had touched the commit may have left half a dataset in it. */
+static vxm_status redo_group(const batch *b, vxm_commit *commit, int first)
+{
+    vxm_host *host = b->call->host;
+    const vxm_notice_callback notice = host->notice;
+    vxm_status status = VXM_OK;
+    vxm_empty(commit->owner);
+    *commit = (vxm_commit){.owner = commit->owner};
+    host->notice = NULL;
+    for (int i = first; i < b->done && status == VXM_OK; i++)
+        status = b->outcomes[i].status == VXM_OK ? try_file(b, commit, i) : VXM_OK;
+    host->notice = notice;
+    return status;
+}
+
+static vxm_status fill_group(batch *b, vxm_commit *commit)
+{
+    const int first = b->done, end = first + VXM_MIN(VXM_MAX(first, 1), b->count - first);
+    while (b->done < end) {
+        const int64_t changes = commit->changes;
+        VXM_TRY(take_file(b, commit, b->done));
+        if (b->outcomes[b->done - 1].status != VXM_OK && commit->changes != changes)
+            return redo_group(b, commit, first);
+    }
+    return VXM_OK;
+}
+
+/* Adding to an HDF5 file copies it. So as many files as are done already share one commit, and the copies take no
+ * longer in all than the datasets. If the group is lost, its files count as not done. */
+static vxm_status take_group(batch *b)
+{
+    vxm_owner owner = {.host = b->call->host};
+    vxm_commit commit = {.owner = &owner};
+    const int first = b->done;
+    const int64_t reported = b->report ? b->report->size : 0;
+    vxm_status status = fill_group(b, &commit);
+    if (status == VXM_OK)
+        status = vxm_commit_run(&commit);
+    vxm_empty(&owner);
+    for (; status != VXM_OK && b->done > first; b->done--)
+        b->failed -= b->outcomes[b->done - 1].status != VXM_OK;
+    if (status != VXM_OK && b->report)
+        vxm_file_resize(b->report, b->report->size = reported);
+    return status;
 }
 
 static void sum_up(const batch *b)
@@ -190,24 +267,23 @@ static void sum_up(const batch *b)
     }
 }
 
-static vxm_status take_files(batch *b, vxm_file *report)
+static vxm_status take_files(batch *b)
 {
     cli *call = b->call;
+    char cause[VXM_MESSAGE_SIZE] = "";
     vxm_status status = VXM_OK;
-    b->entries = report ? json_array() : NULL;
-    for (int i = 0; i < b->count && status == VXM_OK; i++)
-        status = cli_signal() ? VXM_CANCELLED : take_file(b, i);
+    if (b->report)
+        VXM_TRY(cli_append_to_report(b->report, "{\"version\": \"" VXM_VERSION "\", \"files\": ["));
+    while (b->done < b->count && status == VXM_OK)
+        status = b->adds_to_one_file ? take_group(b) : take_file(b, NULL, b->done);
+    vxm_append(cause, sizeof cause, "%s", status == VXM_CANCELLED ? "cancelled" : call->host->message);
     vxm_clear_error(call->host);
     sum_up(b);
-    json_t *all =
-        report ? json_pack("{ss si so}", "version", VXM_VERSION, "failed", b->failed, "files", b->entries) : NULL;
-    if (all)
-        cli_finish_report(call, report, all);
-    else if (report)
-        VXM_WARN(call->host, "the report is missing: out of memory");
+    if (b->report)
+        cli_finish_report(call, b->report, vxm_phrase_of("\n], \"failed\": %d}", b->failed).text);
     if (status != VXM_OK)
-        return VXM_FAIL(call->host, status, "%s after %d of %d files; nothing was written for the others",
-                        status == VXM_CANCELLED ? "cancelled" : "out of memory", b->done, b->count);
+        return VXM_FAIL(call->host, status, "%s%s after %d of %d files; nothing was written for the others", cause,
+                        status == VXM_CANCELLED ? "" : ". Stopped", b->done, b->count);
     return VXM_OK;
 }
 
@@ -216,18 +292,18 @@ vxm_status cli_run_each(cli *call, const vxm_workflow *flow, const char *const *
 {
     const char *report = vxm_option(call->given, "report");
     cli_list options;
-    vxm_file *report_file = NULL;
     batch b = {call,   flow,  cli_request(call, files, &options),
                inputs, count, .own_report = report && strstr(report, "{name}") ? report : NULL};
     if (count == 0)
         return VXM_FAIL(call->host, VXM_ERROR_USAGE, "--each needs files to run on, as in --each *.tif");
     VXM_NEW(&call->owner, b.outcomes, count);
     VXM_TRY(check_paths(&b));
+    VXM_TRY(find_shared_file(&b, &call->owner));
     VXM_TRY(vxm_engine_choose(&call->context->engine, 0));
     VXM_TRY(rehearse(b));
     if (report && !b.own_report)
         VXM_TRY(make_folders_above(&call->owner, report));
     if (!b.own_report || !vxm_ends_with(report, ".json"))
-        VXM_TRY(cli_start_report(&call->owner, report, &report_file));
-    return take_files(&b, report_file);
+        VXM_TRY(cli_start_report(&call->owner, report, &b.report));
+    return take_files(&b);
 }

@@ -3,6 +3,7 @@
 
 #include "base/world.h"
 #include "cli/cli.h"
+#include "ops/geometry/match.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -92,6 +93,37 @@ vxm_status cli_info(cli *call)
     return VXM_OK;
 }
 
+/* The whole grid of a file, for another that takes the same region. */
+static const vxm_info *grid_for_options(const cli *call, const vxm_volume *first)
+{
+    return vxm_option(call->given, "region") && !vxm_option(call->given, "voxel-size") ? first->graph->as_read : NULL;
+}
+
+static vxm_status open_like(cli *call, const char *path, const vxm_volume *first, const char *const *options,
+                            vxm_volume **volume)
+{
+    VXM_TRY(vxm_open_like(call->context, path, grid_for_options(call, first), options, volume));
+    return vxm_own_volume(&call->owner, *volume);
+}
+
+/* Grids that do not match are a difference, and no error. */
+static vxm_status match_for_comparing(cli *call, const vxm_volume *a, vxm_volume **b)
+{
+    const vxm_status status = vxm_match_volume(&call->owner, a, b);
+    if (status != VXM_OK && status != VXM_ERROR_INPUT)
+        return status;
+    vxm_clear_error(call->host);
+    if (memcmp(a->info.size, (*b)->info.size, sizeof a->info.size) != 0)
+        printf("different sizes: %s and %s\n", vxm_size_text(a->info.size).text, vxm_size_text((*b)->info.size).text);
+    else if (status != VXM_OK)
+        printf("different grids: %s and %s. To compare the values alone, add --pair-by index\n",
+               vxm_grid_text(&a->info).text, vxm_grid_text(&(*b)->info).text);
+    else
+        return VXM_OK;
+    call->verdict = 1;
+    return VXM_OK;
+}
+
 vxm_status cli_compare(cli *call)
 {
     const char *text = vxm_option(call->given, "tolerance");
@@ -105,14 +137,10 @@ vxm_status cli_compare(cli *call)
         return VXM_FAIL(call->host, VXM_ERROR_USAGE, "tolerance is '%s', but must be one number from 0, such as 1e-5",
                         text);
     VXM_TRY(cli_open(call, call->words[0], cli_given(call, CLI_INPUT).pairs, &a));
-    VXM_TRY(cli_open(call, call->words[1], cli_given(call, CLI_INPUT).pairs, &b));
-    call->verdict = memcmp(a->info.size, b->info.size, sizeof a->info.size) != 0;
-    if (call->verdict) {
-        printf("different sizes: %s and %s\n", vxm_size_text(a->info.size).text, vxm_size_text(b->info.size).text);
+    VXM_TRY(open_like(call, call->words[1], a, cli_given(call, CLI_INPUT).pairs, &b));
+    VXM_TRY(match_for_comparing(call, a, &b));
+    if (call->verdict)
         return VXM_OK;
-    }
-    if (!vxm_same_grid(a->info, b->info, 1e-3))
-        VXM_WARN(call->host, "the two differ in voxel size or orientation; comparing them voxel by voxel");
     VXM_TRY(vxm_take_difference(a, b, &found));
     cli_clear_progress();
     call->verdict = found.count && !(tolerance.value[0] > 0 && found.relative <= tolerance.value[0]);
@@ -134,17 +162,16 @@ static vxm_status open_labels(cli *call, const char *path, const vxm_volume *ima
     int count = 0;
     VXM_TRY(cli_open(call, path, NULL, labels));
     for (const char *const *pair = given.pairs; *pair; pair += 2) {
-        if (strcmp(*pair, "region") == 0 || (strcmp(*pair, "channel") == 0 && (*labels)->info.size[VXM_C] > 1) ||
+        if (strcmp(*pair, "region") == 0 || strcmp(*pair, "voxel-size") == 0 ||
+            (strcmp(*pair, "channel") == 0 && (*labels)->info.size[VXM_C] > 1) ||
             (strcmp(*pair, "time") == 0 && (*labels)->info.size[VXM_T] > 1)) {
             options.pairs[count++] = pair[0];
             options.pairs[count++] = pair[1];
         }
     }
     if (count)
-        VXM_TRY(cli_open(call, path, options.pairs, labels));
-    if (memcmp(image->info.size, (*labels)->info.size, 3 * sizeof(int64_t)) != 0)
-        return VXM_FAIL(call->host, VXM_ERROR_INPUT, "%s is %s, but %s is %s. Give the labels of this image", path,
-                        vxm_size_text((*labels)->info.size).text, call->words[0], vxm_size_text(image->info.size).text);
+        VXM_TRY(open_like(call, path, image, options.pairs, labels));
+    VXM_TRY(vxm_match_volume(&call->owner, image, labels));
     return vxm_check_not_input(*labels, call->words[1]);
 }
 

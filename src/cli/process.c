@@ -40,31 +40,6 @@ void cli_print_plan(const vxm_record *plan, const char *batched, const char *con
     printf(plan->output_bytes ? " at most %s\n" : "\n", vxm_bytes_text((double)plan->output_bytes).text);
 }
 
-/* It replaces an earlier report, and its name must end in .json so that it cannot be an image. */
-vxm_status cli_start_report(vxm_owner *owner, const char *path, vxm_file **file)
-{
-    *file = NULL;
-    if (path && !vxm_ends_with(path, ".json"))
-        return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "the report is %s, but its name must end in .json", path);
-    return path ? vxm_file_create(owner, path, file) : VXM_OK;
-}
-
-static vxm_status save_report(cli *call, vxm_file *file, json_t *report)
-{
-    const char *json;
-    VXM_TRY(report ? vxm_hand_out(call->context, report, &json) : vxm_report(call->context, &json));
-    VXM_TRY(vxm_file_write(file, 0, (int64_t)strlen(json), json));
-    VXM_TRY(vxm_file_write(file, (int64_t)strlen(json), 1, "\n"));
-    return vxm_file_commit(file);
-}
-
-void cli_finish_report(cli *call, vxm_file *file, json_t *report)
-{
-    if (save_report(call, file, report) != VXM_OK)
-        VXM_WARN(call->host, "the report is missing: %s", vxm_message(call->context));
-    vxm_clear_error(call->host);
-}
-
 static void tell_of_outputs(vxm_host *host, const vxm_record *record, const vxm_binding *binding)
 {
     const char *part = vxm_option(binding->request.options, "part");
@@ -83,14 +58,17 @@ static void tell_of_outputs(vxm_host *host, const vxm_record *record, const vxm_
     }
 }
 
-vxm_status cli_write_built(cli *call, vxm_binding *binding, const char *report)
+static vxm_status write_built(cli *call, vxm_commit *commit, vxm_binding *binding, const char *report)
 {
     const vxm_record *record = &call->context->engine.record;
     vxm_file *file;
     for (int i = 0; i < binding->count && report && vxm_ends_with(report, ".json"); i++)
         VXM_TRY(vxm_check_not_input(binding->volumes[i], report));
     VXM_TRY(cli_start_report(binding->owner, report, &file));
-    VXM_TRY(vxm_write_all(binding->volumes, binding->paths, binding->options, binding->count));
+    if (commit)
+        VXM_TRY(vxm_write_into(commit, binding->volumes, binding->paths, binding->options, binding->count));
+    else
+        VXM_TRY(vxm_write_all(binding->volumes, binding->paths, binding->options, binding->count));
     if (record->dry_run && binding->request.each)
         printf("\ninput:         %s\n", binding->request.each);
     if (record->dry_run)
@@ -102,10 +80,15 @@ vxm_status cli_write_built(cli *call, vxm_binding *binding, const char *report)
     return VXM_OK;
 }
 
-vxm_status cli_write(cli *call, vxm_binding *binding, const char *report)
+vxm_status cli_write_built(cli *call, vxm_binding *binding, const char *report)
+{
+    return write_built(call, NULL, binding, report);
+}
+
+vxm_status cli_write(cli *call, vxm_commit *commit, vxm_binding *binding, const char *report)
 {
     VXM_TRY(vxm_build(binding));
-    return cli_write_built(call, binding, report);
+    return write_built(call, commit, binding, report);
 }
 
 vxm_request cli_request(const cli *call, const char *const *files, cli_list *options)
@@ -122,7 +105,7 @@ vxm_status cli_run_once(cli *call, const vxm_workflow *flow, const char *const *
     VXM_TRY(vxm_bind(&call->owner, flow, &request, &binding));
     VXM_TRY(vxm_check_paths(binding));
     vxm_note_skipped(binding);
-    return cli_write(call, binding, vxm_option(call->given, "report"));
+    return cli_write(call, NULL, binding, vxm_option(call->given, "report"));
 }
 
 static vxm_status run_on_words(cli *call, const vxm_workflow *flow)

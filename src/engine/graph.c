@@ -3,6 +3,7 @@
 
 #include "device/cpu.h"
 #include "engine/engine.h"
+#include "engine/sample.h"
 
 #include <string.h>
 
@@ -231,6 +232,11 @@ vxm_status vxm_narrow(vxm_graph *graph, vxm_node *node, vxm_node **narrow)
     *narrow = node;
     if (info.type == node->info.type)
         return VXM_OK;
+    bool is_unsigned = false;
+    if (node->info.type == VXM_INT64)
+        VXM_TRY(vxm_looks_unsigned(node, &is_unsigned));
+    if (is_unsigned)
+        info.type = VXM_UINT32;
     if (vxm_type_size(node->info.type) == 8)
         VXM_WARN(graph->host, "%s holds %s; operations work on it as %s", vxm_node_origin(node),
                  vxm_type_names[node->info.type], vxm_type_names[info.type]);

@@ -146,6 +146,8 @@ typedef struct vxm_graph {
     bool from_files;         /* alone: no array of the caller's leads to it */
     bool copies_values;      /* its result has no values but those of the first volume that it took */
     bool moved;              /* a step has moved its voxels on purpose since they were read */
+    bool stated_kind;        /* the user said what its input holds */
+    bool revised;            /* release 0.1.0 gave another result, so work that it left unfinished is done again */
     const vxm_info *as_read; /* the grid of the input that its own comes from */
     const char *curve_name;
     vxm_curve *curves;
@@ -213,7 +215,8 @@ bool vxm_frame_was_run(const vxm_node *node, int64_t frame);
 /* A row of a node that has columns and is ready. */
 vxm_status vxm_node_row(const vxm_node *node, int64_t index, double *values);
 
-/* The node itself if kernels take its type; else its source read as the nearest type that they do, with a warning. */
+/* The node itself if kernels take its type; else its source read as the nearest type that they do, with a warning.
+ * int64 becomes uint32 if it holds labels, or values that only that can take. */
 vxm_status vxm_narrow(vxm_graph *graph, vxm_node *node, vxm_node **narrow);
 
 /* Refuses `other`, which messages call `what`, unless it has the size of `info`, or one channel or time point where

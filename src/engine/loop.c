@@ -6,34 +6,57 @@
 #include "engine/pipeline.h"
 #include "engine/run.h"
 
-#include <string.h>
+#include <stdlib.h>
 
-/* Spreads the flags to the tiles within `reach` along an axis of `count` tiles that lie `stride` apart. */
-static void spread(bool *to, const bool *from, int64_t tiles, int64_t stride, int64_t count, int64_t reach)
+/* The tiles of an iteration, and which of them are listed for its next turn. */
+typedef struct tile_grid {
+    int64_t count[3], radius[3]; /* in tiles */
+    bool *listed;
+    int64_t *next, next_count;
+} tile_grid;
+
+static void wake_around(tile_grid *grid, int64_t tile)
 {
-    memset(to, 0, (size_t)tiles * sizeof *to);
-    for (int64_t tile = 0; tile < tiles; tile++) {
-        const int64_t at = tile / stride % count;
-        for (int64_t near = VXM_MAX(at - reach, 0); from[tile] && near <= VXM_MIN(at + reach, count - 1); near++)
-            to[tile + (near - at) * stride] = true;
+    const int64_t *count = grid->count;
+    const int64_t at[3] = {tile % count[0], tile / count[0] % count[1], tile / count[0] / count[1] % count[2]};
+    int64_t low[3], high[3];
+    for (int axis = 0; axis < 3; axis++) {
+        low[axis] = VXM_MAX(-grid->radius[axis], -at[axis]);
+        high[axis] = VXM_MIN(grid->radius[axis], count[axis] - 1 - at[axis]);
+    }
+    for (int64_t z = low[2]; z <= high[2]; z++) {
+        for (int64_t y = low[1]; y <= high[1]; y++) {
+            for (int64_t x = low[0]; x <= high[0]; x++) {
+                const int64_t near = tile + (z * count[1] + y) * count[0] + x;
+                if (!grid->listed[near])
+                    grid->next[grid->next_count++] = near;
+                grid->listed[near] = true;
+            }
+        }
     }
 }
 
-/* False if no tile changed. */
-static bool wake_neighbours(const vxm_flow *flow)
+static int ascending(const void *a, const void *b)
 {
-    const vxm_pass *pass = flow->pass;
-    const size_t bytes = (size_t)pass->tiles * sizeof(bool);
-    int64_t stride = 1;
-    for (int axis = 0; axis < 3; axis++) {
-        const int64_t count = vxm_divide_up(vxm_side(&pass->box, axis), pass->tile[axis]);
-        const int64_t reach = vxm_divide_up(pass->stored->work.halo[axis], pass->tile[axis]);
-        spread(flow->awake, flow->changed, pass->tiles, stride, count, reach);
-        memcpy(flow->changed, flow->awake, bytes);
-        stride *= count;
+    const int64_t one = *(const int64_t *)a, other = *(const int64_t *)b;
+    return (one > other) - (one < other);
+}
+
+/* Takes time as the tiles that ran, and not as all: a path through a maze takes a turn for each tile that it enters. */
+static void wake_neighbours(vxm_flow *flow, tile_grid *grid)
+{
+    grid->next_count = 0;
+    for (int64_t i = 0; i < flow->awake_count; i++) {
+        if (flow->changed[i])
+            wake_around(grid, flow->awake[i]);
+        flow->changed[i] = false;
     }
-    memset(flow->changed, 0, bytes);
-    return memchr(flow->awake, true, bytes);
+    qsort(grid->next, (size_t)grid->next_count, sizeof *grid->next, ascending);
+    for (int64_t i = 0; i < grid->next_count; i++) {
+        grid->listed[grid->next[i]] = false;
+        flow->awake[i] = grid->next[i];
+    }
+    flow->awake_count = grid->next_count;
 }
 
 /* The states stay whole and ready throughout, so a job that recovers goes on from those that the host holds. */
@@ -54,8 +77,7 @@ static vxm_status run_turn(const vxm_flow *flows, int count, double from, double
         int64_t finished = 0;
         VXM_TRY(vxm_run_pipeline(flow, &flow->pass->box, from + (to - from) * i / count,
                                  from + (to - from) * (i + 1) / count, &finished));
-        for (int64_t tile = 0; tile < finished; tile++)
-            flow->engine->record.tiles += !flow->awake || flow->awake[tile];
+        flow->engine->record.tiles += finished;
     }
     return VXM_OK;
 }
@@ -63,13 +85,22 @@ static vxm_status run_turn(const vxm_flow *flows, int count, double from, double
 static vxm_status run_until_still(vxm_owner *owner, vxm_flow *flow, double from, double to)
 {
     const vxm_pass *pass = flow->pass;
+    tile_grid grid;
     VXM_NEW(owner, flow->awake, pass->tiles);
     VXM_NEW(owner, flow->changed, pass->tiles);
-    memset(flow->awake, true, (size_t)pass->tiles * sizeof(bool));
+    VXM_NEW(owner, grid.listed, pass->tiles);
+    VXM_NEW(owner, grid.next, pass->tiles);
+    for (int axis = 0; axis < 3; axis++) {
+        grid.count[axis] = vxm_divide_up(vxm_side(&pass->box, axis), pass->tile[axis]);
+        grid.radius[axis] = vxm_divide_up(pass->stored->work.halo[axis], pass->tile[axis]);
+    }
+    for (flow->awake_count = 0; flow->awake_count < pass->tiles; flow->awake_count++)
+        flow->awake[flow->awake_count] = flow->awake_count;
     for (;;) {
         const double until = (from + to) / 2; /* nobody knows how many turns are left */
         VXM_TRY(run_turn(flow, 1, from, until));
-        if (!wake_neighbours(flow))
+        wake_neighbours(flow, &grid);
+        if (flow->awake_count == 0)
             return VXM_OK;
         rotate(pass->stored->loop);
         from = until;

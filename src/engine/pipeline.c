@@ -3,6 +3,7 @@
 #include "engine/pipeline.h"
 
 #define BRIEF_SECONDS 0.1 /* one tile that is done by then needs no progress, and so no threads */
+#define FEW_SECONDS 5e-4  /* the awake tiles of an iteration, if they take less than threads do to start */
 #define PROGRESS_INTERVAL 0.05
 
 typedef struct pipeline pipeline;
@@ -16,7 +17,7 @@ typedef struct lane {
 } lane;
 
 struct pipeline {
-    const vxm_flow *flow;
+    vxm_flow flow;
     vxm_host *host;
     const vxm_box *box;
     int64_t tiles;
@@ -31,9 +32,11 @@ struct pipeline {
 static vxm_status run_tile(lane *own)
 {
     const pipeline *line = own->line;
-    const vxm_box tile = vxm_box_piece(line->box, line->flow->pass->tile, own->done / line->flow->pass->parts);
+    const vxm_flow *flow = &line->flow;
+    const int64_t index = flow->awake ? flow->awake[own->done] : own->done / flow->pass->parts;
+    const vxm_box tile = vxm_box_piece(line->box, flow->pass->tile, index);
     VXM_TRY(vxm_checkpoint(line->host));
-    return vxm_flow_run_stage(line->flow, own->stage, &tile, own->done);
+    return vxm_flow_run_stage(flow, own->stage, &tile, own->done);
 }
 
 static vxm_status show_progress(const pipeline *line, int64_t done)
@@ -43,6 +46,7 @@ static vxm_status show_progress(const pipeline *line, int64_t done)
 
 static vxm_status run_in_turn(pipeline *line)
 {
+    line->flow.on_callers_thread = true;
     for (int64_t tile = 0; tile < line->tiles; tile++) {
         VXM_TRY(show_progress(line, tile));
         for (lane *own = line->lanes; own < line->lanes + line->lane_count; own++) {
@@ -117,8 +121,8 @@ static bool run_together(pipeline *line)
 vxm_status vxm_run_pipeline(const vxm_flow *flow, const vxm_box *box, double from, double to, int64_t *finished)
 {
     const vxm_pass *pass = flow->pass;
-    pipeline line = {flow, &flow->engine->host, box, vxm_box_pieces(box, pass->tile) * pass->parts, from,
-                     to,   .state = WAITING};
+    const int64_t tiles = flow->awake ? flow->awake_count : vxm_box_pieces(box, pass->tile) * pass->parts;
+    pipeline line = {*flow, &flow->engine->host, box, tiles, from, to, .state = WAITING};
     vxm_mutex_init(&line.lock);
     vxm_condition_init(&line.ended);
     for (vxm_stage stage = 0; stage < VXM_STAGES; stage++) {
@@ -129,7 +133,9 @@ vxm_status vxm_run_pipeline(const vxm_flow *flow, const vxm_box *box, double fro
     }
     const bool one_core = line.host->threads == 1 && !vxm_pass_transfers(pass);
     const bool brief = pass->tiles == 1 && pass->seconds < BRIEF_SECONDS * vxm_pass_turns(pass);
-    if (one_core || brief || !run_together(&line))
+    const bool few =
+        flow->awake && pass->seconds * (double)tiles < FEW_SECONDS * (double)pass->tiles * vxm_pass_turns(pass);
+    if (one_core || brief || few || !run_together(&line))
         run_in_turn(&line);
     *finished = line.lanes[line.lane_count - 1].done / pass->parts;
     for (int i = 0; i < line.lane_count; i++)

@@ -3,6 +3,8 @@
 #include "engine/run.h"
 
 #include "base/os.h"
+#include "base/pool.h"
+#include "engine/inputs.h"
 
 #include <string.h>
 
@@ -258,23 +260,75 @@ static bool is_any_due(const vxm_run *run, const vxm_span *round)
     return due;
 }
 
+static bool was_refused(const vxm_run *run, vxm_status status)
+{
+    return status == VXM_ERROR_SPACE && !run->started;
+}
+
+static bool fits(vxm_run *run, const vxm_span *round)
+{
+    vxm_owner owner = {.host = run->host};
+    vxm_plan *plan;
+    const bool fit = plan_round(run, &owner, round, &plan) == VXM_OK;
+    vxm_empty(&owner);
+    if (run->host->status == VXM_ERROR_SPACE)
+        vxm_clear_error(run->host);
+    return fit;
+}
+
+static void use_threads(vxm_engine *engine, int threads)
+{
+    vxm_pool_stop(&engine->host);
+    engine->host.threads = engine->cpu->info.compute_units = threads;
+    if (engine->chosen.class == VXM_NATIVE_CPU)
+        engine->chosen.compute_units = threads;
+}
+
+/* Each thread has a workspace. Leaves one thread if even that is too many. */
+static void shed_threads(vxm_run *run, const vxm_span *round)
+{
+    const int asked = run->host->threads;
+    use_threads(run->engine, 1);
+    if (!fits(run, round))
+        return;
+    int threads = asked;
+    do
+        use_threads(run->engine, threads /= 2);
+    while (threads > 1 && !fits(run, round));
+    vxm_notify(run->host, VXM_NOTE, "the memory has room for %d of %d threads; running on those", threads, asked);
+}
+
+/* The batch grew with the budget. The least budget that a refusal names is for one time point, on one thread. */
+static vxm_status run_or_shrink(vxm_run *run, vxm_span *round)
+{
+    vxm_status status = run_round(run, round);
+    if (was_refused(run, status) && round->all && round->end > round->first + 1) {
+        vxm_clear_error(run->host);
+        run->batch = 1;
+        round->end = round->first + 1;
+        status = run_round(run, round);
+    }
+    if (was_refused(run, status) && run->host->threads > 1) {
+        vxm_clear_error(run->host);
+        shed_threads(run, round);
+        status = run_round(run, round);
+    }
+    return status;
+}
+
 static vxm_status run_rounds(vxm_run *run)
 {
     bool has_gaps = false; /* which an earlier run filled, so that there is nothing to tell of them */
+    vxm_input_watch inputs = {.owner = &run->owner};
+    for (vxm_target *target = run->targets; target < run->targets + run->target_count && !run->dry_run; target++)
+        VXM_TRY(vxm_watch_inputs(&inputs, target->roots, target->root_count, run->narrowed));
     VXM_TRY(set_up(run));
     for (vxm_span round = run->times; round.first < run->times.end; round.first = round.end) {
         round.end = VXM_MIN(round.first + run->batch, run->times.end);
         drop_scratch(run, true);
         has_gaps |= !is_any_due(run, &round);
-        vxm_status status = is_any_due(run, &round) ? run_round(run, &round) : VXM_OK;
-        /* The batch grew with the budget; the least budget that a refusal names is for one time point at a time. */
-        if (status == VXM_ERROR_SPACE && !run->started && round.all && round.end > round.first + 1) {
-            vxm_clear_error(run->host);
-            run->batch = 1;
-            round.end = round.first + 1;
-            status = run_round(run, &round);
-        }
-        VXM_TRY(status);
+        if (is_any_due(run, &round))
+            VXM_TRY(run_or_shrink(run, &round));
         if (run->dry_run)
             return VXM_OK;
     }
@@ -283,6 +337,7 @@ static vxm_status run_rounds(vxm_run *run)
         if (node->source.reader && node->source.reader->verify)
             VXM_TRY(node->source.reader->verify(node->source.reader));
     }
+    VXM_TRY(vxm_check_inputs(&inputs));
     VXM_TRY(vxm_show_progress(run->host, 1));
     for (int i = 0; i < run->all->count && !has_gaps; i++) {
         if (run->all->nodes[i]->work.conclude)
@@ -294,7 +349,10 @@ static vxm_status run_rounds(vxm_run *run)
 vxm_status vxm_run_to_end(vxm_run *run)
 {
     vxm_engine *engine = run->engine;
+    const int threads = run->host->threads;
     const vxm_status status = run_rounds(run);
+    if (run->host->threads != threads)
+        use_threads(engine, threads);
     if (status == VXM_OK && run->targets[0].keep) {
         vxm_node *root = run->targets[0].roots[0];
         root->kept = root->ready = true;

@@ -82,9 +82,11 @@ static vxm_status read_step(const duty *t)
     VXM_TRY(vxm_convert(t->host, t->voxels, from->type, stored, type, values, &losses));
     if (losses.clipped)
         return VXM_FAIL(t->host, VXM_ERROR_INPUT,
-                        "%s holds values as large as %g, but operations work in %s. If they are not labels, convert it "
-                        "with --type float32 first",
-                        vxm_node_origin(t->step->node), losses.largest, vxm_type_names[type]);
+                        "%s holds values outside %s, which operations work in; the largest is %g in size. %s",
+                        vxm_node_origin(t->step->node), vxm_type_names[type], losses.largest,
+                        type == VXM_INT32 && losses.largest <= UINT32_MAX
+                            ? "If they are labels, add --kind labels; if not, convert it with --type float32 first"
+                            : "If they are not labels, convert it with --type float32 first");
     return VXM_OK;
 }
 
@@ -161,6 +163,7 @@ static vxm_status hand_over(const duty *t, const vxm_launch *launch, const vxm_b
                       .root = t->flow->pass->stored,
                       .tile = *t->tile,
                       .device = t->flow->device,
+                      .on_callers_thread = t->flow->on_callers_thread,
                       .workspace = shared[VXM_WORKSPACE][0]};
     given.launch.partial = given.workspace;
     if (t->step->work->taps)
@@ -269,7 +272,7 @@ vxm_status vxm_flow_run_stage(const vxm_flow *flow, vxm_stage stage, const vxm_b
     const double start = vxm_os_seconds();
     const int64_t part = number % pass->parts;
     vxm_status status = VXM_OK;
-    if ((flow->awake && !flow->awake[number]) || (stage > VXM_COMPUTE && part < pass->parts - 1))
+    if (stage > VXM_COMPUTE && part < pass->parts - 1)
         return VXM_OK;
     vxm_pass_regions(pass, tile, part, regions);
     for (int i = 0; i < pass->step_count && status == VXM_OK; i++) {

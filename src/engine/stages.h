@@ -18,7 +18,10 @@ typedef struct vxm_flow {
     vxm_engine *engine;
     const vxm_pass *pass;
     vxm_device *device;
-    bool *awake, *changed; /* for each tile of an iteration; or NULL */
+    /* In an iteration, the tiles that are to run, and for each of those whether it changed; else NULL. */
+    int64_t *awake, awake_count;
+    bool *changed;
+    bool on_callers_thread; /* all its stages, so that only they can notice a cancellation */
     vxm_step_buffers *buffers;
     vxm_box *regions[VXM_STAGES];
 } vxm_flow;

@@ -25,6 +25,25 @@ vxm_status vxm_launch_items(const vxm_turn *turn, const void *params, const int6
     return vxm_launch_voxels(&over, params, cost);
 }
 
+vxm_status vxm_check_cancelled(const vxm_turn *turn)
+{
+    return turn->on_callers_thread ? vxm_repeat_progress(turn->host) : vxm_checkpoint(turn->host);
+}
+
+bool vxm_runs_on_host(const vxm_turn *turn)
+{
+    return turn->device->info.class == VXM_NATIVE_CPU;
+}
+
+vxm_call vxm_call_on_host(const vxm_turn *turn)
+{
+    const vxm_launch *launch = &turn->launch;
+    vxm_call call = {launch->tile, .out = launch->out->data, .partial = launch->partial->data};
+    for (int input = 0; input < turn->node->input_count; input++)
+        call.in[input] = launch->in[input]->data;
+    return call;
+}
+
 VXM_DECLARE_KERNEL(clear);
 
 vxm_status vxm_clear(const vxm_turn *turn, int64_t first, int64_t count)
@@ -42,6 +61,7 @@ vxm_status vxm_clear(const vxm_turn *turn, int64_t first, int64_t count)
 vxm_status vxm_fetch(const vxm_turn *turn, int64_t first, int64_t count, void *to)
 {
     VXM_TRY(vxm_device_finish(turn->device));
+    VXM_TRY(vxm_check_cancelled(turn));
     return count ? vxm_download(turn->workspace, first * WORD, to, count * WORD) : VXM_OK;
 }
 

@@ -4,6 +4,7 @@
 #ifndef VXM_ENGINE_TURN_H
 #define VXM_ENGINE_TURN_H
 
+#include "device/kernel.cl"
 #include "engine/graph.h"
 
 typedef struct vxm_turn {
@@ -27,6 +28,7 @@ typedef struct vxm_turn {
 
     /* The engine's. */
     vxm_device *device;
+    bool on_callers_thread;
     vxm_buffer *workspace, *spectrum;
 } vxm_turn;
 
@@ -38,6 +40,13 @@ vxm_status vxm_launch_items(const vxm_turn *turn, const void *params, const int6
 
 /* Replaces each float of the grid by the sum of the part's weights times the floats from there on, cyclically. */
 vxm_status vxm_sum_taps(const vxm_turn *turn);
+
+/* For work that may take long. vxm_fetch asks too. */
+vxm_status vxm_check_cancelled(const vxm_turn *turn);
+
+/* On the native CPU, `compute` may itself work on the tile, as a kernel would. */
+bool vxm_runs_on_host(const vxm_turn *turn);
+vxm_call vxm_call_on_host(const vxm_turn *turn);
 
 /* Places and counts are in words. */
 vxm_status vxm_clear(const vxm_turn *turn, int64_t first, int64_t count);

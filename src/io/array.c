@@ -23,6 +23,9 @@ vxm_status vxm_copy_link(vxm_owner *owner, const vxm_file_link *link, const vxm_
     *copy = *link;
     copy->next = *list;
     *list = copy;
+    if (link->path || link->chunks)
+        VXM_TRY(vxm_own_text(owner, (char **)&copy->path, "%s", link->path ? link->path : link->chunks));
+    copy->held = false;
     if (link->member)
         VXM_TRY(vxm_own_text(owner, (char **)&copy->member, "%s", link->member));
     return link->chunks ? vxm_own_text(owner, (char **)&copy->chunks, "%s", link->chunks) : VXM_OK;
@@ -31,7 +34,10 @@ vxm_status vxm_copy_link(vxm_owner *owner, const vxm_file_link *link, const vxm_
 vxm_status vxm_array_note_input(vxm_array *array, const char *path, const char *member)
 {
     const vxm_path_facts facts = vxm_path_look(path);
-    return vxm_copy_link(array->owner, &(vxm_file_link){facts.id, member, .stamp = facts.stamp}, &array->files);
+    return vxm_copy_link(
+        array->owner,
+        &(vxm_file_link){facts.id, member, .stamp = facts.stamp, .path = facts.exists && !facts.folder ? path : NULL},
+        &array->files);
 }
 
 vxm_status vxm_array_open_file(vxm_array *array, const char *path, vxm_file **file)

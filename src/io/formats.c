@@ -80,6 +80,13 @@ static vxm_status note_folders_above(vxm_array *array)
     return VXM_OK;
 }
 
+/* The file that names a single image stays open. Others that it refers to may be opened as they are needed. */
+static void note_held(const vxm_array *array, vxm_file_id file)
+{
+    for (const vxm_file_link *link = array->files; link; link = link->next)
+        ((vxm_file_link *)link)->held = vxm_same_file(link->id, file);
+}
+
 static vxm_status retype(vxm_array *array, const char *text)
 {
     int type;
@@ -105,6 +112,8 @@ vxm_status vxm_reader_open(vxm_owner *owner, const char *path, const vxm_read_op
     const vxm_path_facts facts = vxm_path_look(name);
     const bool series = facts.exists ? facts.folder && !vxm_is_zarr(name) : strpbrk(name, "{*") != NULL;
     VXM_TRY(series ? vxm_series_open(array) : vxm_array_open(array));
+    if (facts.exists && !facts.folder)
+        note_held(array, facts.id);
     VXM_TRY(note_folders_above(array));
     if (options->stored_type)
         VXM_TRY(retype(array, options->stored_type));

@@ -10,6 +10,7 @@
 
 #define TITLE "voxmill ledger"
 #define PARTS "the number of parts"
+#define RELEASE ".release" /* which 0.1.0 did not state */
 enum { SUM_DIGITS = 8 };
 
 static vxm_status append(vxm_ledger *ledger, const char *text)
@@ -45,7 +46,8 @@ vxm_status vxm_ledger_create(vxm_owner *owner, const char *path, vxm_share share
 {
     VXM_TRY(allocate(owner, path, share, ledger));
     VXM_TRY(vxm_ledger_add(*ledger, TITLE, vxm_phrase_of("%d", VXM_LEDGER_VERSION).text));
-    return vxm_ledger_add(*ledger, PARTS, vxm_phrase_of("%d", share.parts).text);
+    VXM_TRY(vxm_ledger_add(*ledger, PARTS, vxm_phrase_of("%d", share.parts).text));
+    return vxm_ledger_add(*ledger, RELEASE, VXM_VERSION);
 }
 
 static vxm_phrase sum_of(const char *text, int64_t bytes)
@@ -122,14 +124,52 @@ static int first_difference(const vxm_ledger *one, const vxm_ledger *other)
     return INT_MAX;
 }
 
-static vxm_status compare_jobs(const vxm_ledger *ledger, const char *path)
+static bool is_content(const char *name)
+{
+    return strncmp(name, VXM_CONTENT_ENTRY, strlen(VXM_CONTENT_ENTRY)) == 0;
+}
+
+static vxm_status compare_contents(const vxm_ledger *ledger, const vxm_ledger *stored)
+{
+    const char *const *was = stored->job;
+    for (const char *const *is = ledger->job; *is; is += 2) {
+        if (!is_content(*is))
+            continue;
+        while (*was && !is_content(*was))
+            was += 2;
+        if (*was && strcmp(was[1], is[1]) != 0)
+            return VXM_FAIL(ledger->owner->host, VXM_ERROR_INPUT,
+                            "%s has the name, size and date that it had when %s was begun, but holds other data. Put "
+                            "the earlier one back, or delete that folder to start over",
+                            *is + strlen(VXM_CONTENT_ENTRY), ledger->folder->partial_path);
+        was += *was ? 2 : 0;
+    }
+    return VXM_OK;
+}
+
+/* A grid is the size, the type, and then the geometry, which 0.1.0 read less well. */
+static void adopt_geometry(const vxm_ledger *ledger, vxm_ledger *stored)
+{
+    const char *grid = vxm_option(ledger->job, VXM_GRID_ENTRY), *end = grid;
+    for (int i = 0; i < VXM_AXES + 1 && end; i++)
+        end = strchr(end + 1, ' ');
+    for (const char **entry = stored->job; *entry && end; entry += 2) {
+        if (strcmp(*entry, VXM_GRID_ENTRY) == 0 && strncmp(entry[1], grid, (size_t)(end + 1 - grid)) == 0)
+            entry[1] = grid;
+    }
+}
+
+static vxm_status compare_jobs(const vxm_ledger *ledger, const char *path, bool *outdated)
 {
     const char *folder = ledger->folder->partial_path;
     vxm_ledger stored = {.owner = ledger->owner};
     VXM_TRY(read_job(&stored, path, folder));
+    *outdated = ledger->revised && !vxm_option(stored.job, RELEASE);
+    if (!vxm_option(stored.job, RELEASE))
+        adopt_geometry(ledger, &stored);
     const int before = first_difference(&stored, ledger), now = first_difference(ledger, &stored);
     if (before == INT_MAX && now == INT_MAX)
-        return VXM_OK;
+        return compare_contents(ledger, &stored);
     const char *name = before < now ? stored.job[before] : ledger->job[now];
     const char *was = vxm_option(stored.job, name), *is = vxm_option(ledger->job, name);
     return VXM_FAIL(
@@ -144,11 +184,40 @@ vxm_status vxm_ledger_note(vxm_owner *owner, const vxm_ledger *ledger, int part,
     return vxm_own_text(owner, path, "%s/%d.%s", ledger->folder->notes, part, kind);
 }
 
+static bool has_note(const vxm_ledger *ledger, int part, const char *kind)
+{
+    char path[VXM_PATH_SIZE] = "";
+    vxm_append(path, sizeof path, "%s/%d.%s", ledger->folder->notes, part, kind);
+    return vxm_path_look(path).exists;
+}
+
+/* Forgets what this part did under 0.1.0, so that the output is no mixture of two results. */
+static vxm_status start_part_over(vxm_ledger *ledger)
+{
+    const int part = ledger->share.part;
+    char *path;
+    if (has_note(ledger, part, "redone"))
+        return VXM_OK;
+    if (ledger->log->size > 0 || has_note(ledger, part, "done"))
+        VXM_WARN(ledger->owner->host,
+                 "%s was begun by voxmill 0.1.0, whose result for it has been corrected since; "
+                 "doing that work again",
+                 ledger->folder->partial_path);
+    VXM_TRY(vxm_file_resize(ledger->log, ledger->log->size = 0));
+    for (const char *const *kind = (const char *const[]){"done", "rows", NULL}; *kind; kind++) {
+        VXM_TRY(vxm_ledger_note(ledger->owner, ledger, part, *kind, &path));
+        VXM_TRY(vxm_file_remove(ledger->owner->host, path));
+    }
+    VXM_TRY(vxm_ledger_note(ledger->owner, ledger, part, "redone", &path));
+    return vxm_file_save(ledger->owner->host, path, "", 0);
+}
+
 vxm_status vxm_ledger_open(vxm_ledger *ledger)
 {
     vxm_owner *owner = ledger->owner;
     const vxm_share share = ledger->share;
     char *job, *log, *what = ledger->path;
+    bool outdated = false;
     if (ledger->folder)
         return VXM_OK;
     VXM_TRY(vxm_folder_create(owner, ledger->path, share.tenure, &ledger->folder));
@@ -159,11 +228,12 @@ vxm_status vxm_ledger_open(vxm_ledger *ledger)
     if (begins)
         VXM_TRY(save_job(ledger, job));
     if (!begins || share.tenure == VXM_SHARED)
-        VXM_TRY(compare_jobs(ledger, job));
+        VXM_TRY(compare_jobs(ledger, job, &outdated));
     if (share.tenure == VXM_SHARED)
         VXM_TRY(vxm_own_text(owner, &what, "part %d of %s", share.part, ledger->path));
     VXM_TRY(vxm_ledger_note(owner, ledger, share.part, "log", &log));
-    return vxm_file_continue(owner, log, what, &ledger->log);
+    VXM_TRY(vxm_file_continue(owner, log, what, &ledger->log));
+    return outdated ? start_part_over(ledger) : VXM_OK;
 }
 
 void vxm_ledger_hold(const vxm_ledger *ledger)
@@ -181,11 +251,12 @@ vxm_status vxm_ledger_mark_done(const vxm_ledger *ledger)
     return vxm_file_save(ledger->owner->host, path, "", 0);
 }
 
-static bool is_done(const vxm_ledger *ledger, int part)
+/* Once any part has started over, all must. */
+static bool is_done(const vxm_ledger *ledger, int part, bool any_redone)
 {
-    char path[VXM_PATH_SIZE] = "";
-    vxm_append(path, sizeof path, "%s/%d.done", ledger->folder->notes, part);
-    return part == ledger->share.parts || vxm_path_look(path).exists;
+    if (part == ledger->share.parts)
+        return true;
+    return has_note(ledger, part, "done") && (!any_redone || has_note(ledger, part, "redone"));
 }
 
 /* They are listed as Slurm's --array takes them. */
@@ -195,8 +266,11 @@ vxm_status vxm_ledger_check_done(const vxm_ledger *ledger)
     const int parts = ledger->share.parts;
     vxm_phrase list = {{0}};
     int missing = 0;
+    bool any_redone = false;
+    for (int part = 0; part < parts; part++)
+        any_redone |= has_note(ledger, part, "redone");
     for (int first = 0, end; first < parts; first = end + 1) {
-        for (end = first; !is_done(ledger, end);)
+        for (end = first; !is_done(ledger, end, any_redone);)
             end++;
         if (end > first && strlen(list.text) < LONGEST_LIST)
             vxm_append(list.text, sizeof list.text, end > first + 1 ? "%s%d-%d" : "%s%d", missing ? "," : "", first,

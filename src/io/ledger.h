@@ -7,6 +7,9 @@
 
 enum { VXM_LEDGER_VERSION = 1, VXM_MOST_PARTS = 100000 };
 
+#define VXM_CONTENT_ENTRY ".the content of "
+#define VXM_GRID_ENTRY "the result's grid"
+
 /* A job that is not shared is part 0 of 1. */
 typedef struct vxm_share {
     vxm_tenure tenure;
@@ -18,9 +21,11 @@ typedef struct vxm_ledger {
     vxm_owner *owner;
     vxm_share share;
     char *path; /* of the output */
-    const char *
-        *job; /* names and values. One that starts with a dot may differ between runs; the first run's stands. */
+    /* Names and values. One that starts with a dot may differ between runs, and the first run's stands; but those that
+     * start with VXM_CONTENT_ENTRY must agree if both runs have them. */
+    const char **job;
     int count, room;
+    bool revised; /* release 0.1.0 gave another result for this job, so what it did is done again */
 
     /* Once it is open. */
     vxm_new_folder *folder;

@@ -22,9 +22,11 @@ typedef struct vxm_file_link {
     const char *member; /* the dataset within it; or NULL */
     uint64_t stamp;     /* as it was opened */
     const char *chunks; /* a folder of files that are read, too many to list; or NULL */
+    const char *path;   /* NULL if it is not watched for changes */
+    bool held;          /* open for as long as the reader is */
     const struct vxm_file_link *next;
 } vxm_file_link;
-/* Puts a copy at the head of a list. */
+/* Puts a copy, which is not held, at the head of a list. */
 vxm_status vxm_copy_link(vxm_owner *owner, const vxm_file_link *link, const vxm_file_link **list);
 
 /* Belongs to the owner that it was opened with. One thread at a time calls it, unless it is `concurrent`. */

@@ -66,6 +66,7 @@ vxm_status vxm_writer_prepare(vxm_owner *owner, const char *path, const vxm_info
     VXM_NEW(owner, made, 1);
     *made = (vxm_writer){
         .owner = owner, .host = owner->host, .info = *info, .options = *options, .access.chunk = {1, 1, 1}};
+    made->options.sampled |= info->kind != VXM_INTENSITIES;
     VXM_TRY(vxm_split_output(owner, path, &file, &made->member));
     made->path = file;
     VXM_TRY(vxm_format_for_output(owner->host, file, &format));

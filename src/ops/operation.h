@@ -68,6 +68,7 @@ typedef struct vxm_operation {
     const char *usage; /* "IMAGE SEEDS OUT"; NULL for "IN OUT" */
     bool two_inputs;
     bool second_is_pattern;
+    bool own_grids; /* its inputs are not paired voxel by voxel, or it matches their grids itself */
     vxm_effect effect;
     bool any_type;           /* its inputs come as they are; it calls vxm_narrow on those that a kernel will see */
     const vxm_param *params; /* ended by {0} */

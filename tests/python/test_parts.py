@@ -310,6 +310,27 @@ def test_a_ledger_of_version_1_is_resumed(voxmill, tmp_path):
     assert zarr.open(tmp_path / "out.zarr", mode="r")["0"][:].ravel().tolist() == [1, 0, 3, 2, 9, 9, 9, 9]
 
 
+def test_parts_that_the_first_release_did_are_redone_where_their_result_was_corrected(voxmill, tmp_path):
+    np.save(tmp_path / "in.npy", np.arange(8, dtype="u1").reshape(2, 2, 2))
+    line = ("calc", "in.npy", "out.zarr", "--expr", "a*(a>3)", "--chunk", "2,2,1", "--compression", "none", "--part")
+    for part in ("0/2", "1/2"):
+        voxmill(*line, part)
+    folder = tmp_path / "out.zarr.parts"
+    words = (folder / "voxmill-notes/job").read_bytes()[:-9].decode().split("\0")
+    (folder / "voxmill-notes").rename(tmp_path / "notes")
+    write_ledger(folder, {name: value for name, value in zip(words[::2], words[1::2], strict=True) if name[0] != "."})
+    for note in (tmp_path / "notes").glob("[01].*"):
+        note.rename(folder / "voxmill-notes" / note.name)
+    for plane in (0, 1):  # as another rule would have left them
+        (folder / f"voxmill-new/0/{plane}/0").mkdir(parents=True, exist_ok=True)
+        (folder / f"voxmill-new/0/{plane}/0/0").write_bytes(np.full(4, 9, "f4").tobytes())
+    assert "doing that work again" in voxmill(*line, "0/2").stderr
+    assert "lacks 1 of its 2 parts: 1" in voxmill("finish", "out.zarr", status=3).stderr
+    voxmill(*line, "1/2")
+    voxmill("finish", "out.zarr")
+    assert zarr.open(tmp_path / "out.zarr", mode="r")["0"][:].ravel().tolist() == [0, 0, 0, 0, 4, 5, 6, 7]
+
+
 def test_parts_on_one_machine_take_different_gpus(tmp_path, stack):
     environment = command_environment(**layer(), POCL_DEVICES="pthread pthread")
     line = [BUILD / "voxmill", "gaussian", "in.tif", "out.zarr", "--sigma", "1", *SMALL, "--part"]

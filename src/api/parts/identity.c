@@ -1,9 +1,11 @@
-/* What tells one job from another: its inputs' sizes and dates, and its steps as the user gave them. Nothing depends on
- * the nodes that a step makes, or on where the files lie, so another release or machine comes to the same. */
+/* What tells one job from another: its inputs' sizes, dates and contents, and its steps as the user gave them. Nothing
+ * depends on the nodes that a step makes, or on where the files lie, so another release or machine comes to the same.
+ */
 #include "api/operations.h"
 #include "api/parts/parts.h"
 #include "api/workflow/workflow.h"
 #include "base/checksum.h"
+#include "base/fingerprint.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -24,10 +26,35 @@ static vxm_phrase file_text(const char *path, uint64_t stamp)
     return vxm_phrase_of("%.*s (version %016" PRIx64 ")", (int)VXM_MIN(strcspn(name, "/"), 255), name, stamp);
 }
 
+/* The first few inputs are read further than the hundreds of subjects that may follow. */
+static vxm_status add_content(vxm_ledger *ledger, vxm_owner *owner, const vxm_file_link *links, const char *name)
+{
+    vxm_fingerprint files = {.owner = owner};
+    uint64_t sum;
+    for (const vxm_file_link *link = links; link; link = link->next) {
+        if (link->path)
+            VXM_TRY(vxm_fingerprint_add(&files, link->path));
+    }
+    VXM_TRY(vxm_fingerprint_take(&files, ledger->count < 100 ? 32 * VXM_MIB : VXM_MIB, &sum));
+    return vxm_ledger_add(ledger, vxm_phrase_of(VXM_CONTENT_ENTRY "%s", name).text,
+                          vxm_phrase_of("%016" PRIx64, sum).text);
+}
+
+static vxm_status enter_content(vxm_ledger *ledger, const vxm_file_link *links, const char *name)
+{
+    vxm_owner owner = {.host = ledger->owner->host};
+    const vxm_status status = add_content(ledger, &owner, links, name);
+    vxm_empty(&owner);
+    return status;
+}
+
 vxm_status vxm_enter_value(vxm_ledger *ledger, const char *name, const char *value)
 {
     const vxm_path_facts facts = vxm_path_look(value);
-    return vxm_ledger_add(ledger, name, facts.exists && !facts.folder ? file_text(value, facts.stamp).text : value);
+    if (!facts.exists || facts.folder)
+        return vxm_ledger_add(ledger, name, value);
+    VXM_TRY(enter_content(ledger, &(vxm_file_link){.path = value}, value));
+    return vxm_ledger_add(ledger, name, file_text(value, facts.stamp).text);
 }
 
 static vxm_status enter_source(vxm_ledger *ledger, const vxm_node *node, const char *name)
@@ -49,6 +76,7 @@ static vxm_status enter_source(vxm_ledger *ledger, const vxm_node *node, const c
         if (link->member)
             stamp += vxm_crc64(0, link->member, (int64_t)strlen(link->member));
     }
+    VXM_TRY(enter_content(ledger, store->reader->files, node->graph->path));
     return vxm_ledger_add(ledger, name, file_text(node->graph->path, stamp).text);
 }
 
@@ -83,6 +111,22 @@ static int number_of(const listing *list, const vxm_graph *graph)
     return 0;
 }
 
+/* Whether release 0.1.0 may have given another result for this step. */
+static bool is_revised(const vxm_graph *graph)
+{
+    static const char *const corrected[] = {
+        "calc",         "confidence", "deconvolve",         "distance", "expand-labels",
+        "fill-holes",   "frangi",     "gradient-magnitude", "hessian",  "label",
+        "local-maxima", "measure",    "normalize",          "paint",    "predict",
+        "project",      "sobel",      "structure-tensor",   "variance", "voronoi-otsu",
+        "watershed",    NULL};
+    if (graph->revised || !graph->operation)
+        return graph->revised;
+    if (strcmp(graph->operation, "threshold") == 0)
+        return !vxm_option(graph->recipe, "value");
+    return vxm_find_name(graph->operation, corrected) >= 0;
+}
+
 static vxm_status enter_graph(listing *list, const vxm_graph *graph) /* NOLINT(misc-no-recursion) */
 {
     vxm_phrase from = {{0}};
@@ -96,6 +140,7 @@ static vxm_status enter_graph(listing *list, const vxm_graph *graph) /* NOLINT(m
     if (list->count == VXM_COUNT(list->graphs))
         return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "the workflow has more than the limit of %d steps", list->count);
     list->graphs[list->count++] = graph;
+    list->ledger->revised |= is_revised(graph);
     const vxm_phrase step = vxm_phrase_of("%sstep %d", list->role, list->count);
     if (graph->origin)
         VXM_TRY(enter_source(list->ledger, graph->origin, vxm_phrase_of("the input at %s", step.text).text));

@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define GRID_ENTRY "the result's grid"
 #define METADATA_ENTRY ".metadata"
 #define ORIGIN_ONLY_ENTRY ".origin-only"
 #define SAMPLED_ENTRY ".sampled"
@@ -76,12 +75,12 @@ static vxm_status enter_info(vxm_ledger *ledger, vxm_info info)
     exchange(&info, numbers, false);
     for (int i = 0; i < INFO_NUMBERS; i++)
         vxm_append(text, sizeof text, "%s%.17g", i ? " " : "", numbers[i]);
-    return vxm_ledger_add(ledger, GRID_ENTRY, text);
+    return vxm_ledger_add(ledger, VXM_GRID_ENTRY, text);
 }
 
 static vxm_info stored_info(const vxm_ledger *ledger)
 {
-    const char *text = vxm_option(ledger->job, GRID_ENTRY);
+    const char *text = vxm_option(ledger->job, VXM_GRID_ENTRY);
     double numbers[INFO_NUMBERS];
     vxm_info info = {.origin_only = vxm_option(ledger->job, ORIGIN_ONLY_ENTRY) != NULL};
     for (int i = 0; i < INFO_NUMBERS; i++)
@@ -105,6 +104,7 @@ vxm_status vxm_enter_output(vxm_owner *owner, vxm_share share, const char *const
     VXM_TRY(vxm_ledger_add(ledger, VXM_RESULT_ENTRY, vxm_is_table(file->node) ? "rows" : "an image"));
     if (file->options.force)
         VXM_TRY(vxm_ledger_add(ledger, VXM_FORCE_ENTRY, "yes"));
+    ledger->revised |= file->options.sampled;
     if (file->options.sampled)
         VXM_TRY(vxm_ledger_add(ledger, SAMPLED_ENTRY, "yes"));
     if (member)
@@ -239,7 +239,7 @@ static vxm_status finish(vxm_context *context, vxm_owner *owner, const char *pat
     VXM_TRY(vxm_ledger_load(owner, file, &ledger));
     bool force = vxm_option(ledger->job, VXM_FORCE_ENTRY);
     VXM_TRY(vxm_parse_switch(owner->host, options, "force", &force));
-    if (!vxm_option(ledger->job, GRID_ENTRY))
+    if (!vxm_option(ledger->job, VXM_GRID_ENTRY))
         return vxm_finish_study(context, ledger, force);
     json_decref(context->steps);
     context->steps = NULL;

@@ -3,6 +3,7 @@
 
 #include "api/permute/relocate.h"
 #include "base/checksum.h"
+#include "ops/geometry/match.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -39,6 +40,8 @@ static vxm_status enter_input(vxm_ledger *ledger, vxm_node *volume, const char *
 {
     const vxm_graph *graph = volume->graph;
     VXM_TRY(vxm_enter_volume(ledger, volume, role));
+    if (graph->operation && strcmp(graph->operation, VXM_REORIENT) == 0) /* which finishing does again */
+        graph = graph->taken[0]->graph;
     if (ledger->share.tenure != VXM_SHARED)
         return VXM_OK;
     if (!graph->path)

@@ -2,6 +2,7 @@
 #include "api/permute/permute.h"
 
 #include "base/os.h"
+#include "engine/inputs.h"
 #include "ops/permute/coverage.h"
 
 #include <inttypes.h>
@@ -120,6 +121,13 @@ static vxm_status run_study(vxm_analysis *a)
     return VXM_OK;
 }
 
+static vxm_status watch_images(const vxm_analysis *a, vxm_input_watch *inputs)
+{
+    for (int i = 0; i < a->study.source_count; i++)
+        VXM_TRY(vxm_watch_inputs(inputs, &a->study.sources[i], 1, false));
+    return VXM_OK;
+}
+
 static vxm_status analyse(vxm_analysis *a, vxm_volume *const *subjects, int count, vxm_relay *progress)
 {
     vxm_record *record = &a->context->engine.record;
@@ -127,7 +135,9 @@ static vxm_status analyse(vxm_analysis *a, vxm_volume *const *subjects, int coun
     VXM_TRY(vxm_read_wishes(a->host, a->options, &a->wishes));
     if (!a->root || !*a->root || vxm_ends_with(a->root, "/"))
         return VXM_FAIL(a->host, VXM_ERROR_USAGE, "the outputs need a name to start with, as in: -o results/study");
+    vxm_input_watch inputs = {.owner = &a->owner};
     VXM_TRY(vxm_gather_subjects(a, subjects, count));
+    VXM_TRY(watch_images(a, &inputs));
     VXM_TRY(vxm_fit_model(a));
     VXM_TRY(vxm_pose_tests(a));
     if (!a->wishes.count_only)
@@ -138,6 +148,7 @@ static vxm_status analyse(vxm_analysis *a, vxm_volume *const *subjects, int coun
     VXM_TRY(vxm_plan_products(a));
     progress->end = STUDY_SHARE;
     VXM_TRY(run_study(a));
+    VXM_TRY(vxm_check_inputs(&inputs));
     if (a->wishes.dry_run || a->wishes.share.tenure == VXM_SHARED)
         return vxm_remember_analysis(a);
     vxm_end_study(&a->study);

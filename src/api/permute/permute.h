@@ -139,8 +139,6 @@ typedef struct vxm_subject_files {
 /* As vxm_open, for each of the files in turn. */
 vxm_status vxm_open_subject(vxm_subject_files *files, const char *path, vxm_volume **volume);
 
-/* Refuses a volume that is not on the grid of the first, showing both. */
-vxm_status vxm_check_grid(const vxm_node *volume, const vxm_node *first, bool is_mask);
 /* The first dot in the name of a file, whatever its folders are called; else the end. */
 const char *vxm_first_dot(const char *path);
 /* Refuses memory that the budget has no room for, unless it is within `slack`. That is left to the study, whose

@@ -1,11 +1,9 @@
 /* Which image goes with which row of the design, and whether all lie on one grid. */
 #include "api/permute/permute.h"
-#include "base/world.h"
+#include "ops/geometry/match.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-#define ORIGIN_SLACK 0.02 /* voxels; headers hold single precision, and some tools round further */
 
 /* ---- The column "file" ---- */
 
@@ -83,35 +81,21 @@ static vxm_status pair_named(vxm_analysis *a, vxm_volume *const *volumes, vxm_no
 
 /* ---- All images together ---- */
 
-vxm_status vxm_check_grid(const vxm_node *volume, const vxm_node *first, bool is_mask)
-{
-    if (memcmp(volume->info.size, first->info.size, 3 * sizeof(int64_t)) == 0 &&
-        vxm_same_grid(first->info, volume->info, ORIGIN_SLACK))
-        return VXM_OK;
-    const char *name = vxm_node_origin(volume), *model = vxm_node_origin(first);
-    return VXM_FAIL(volume->graph->host, VXM_ERROR_INPUT,
-                    "%s is %s, but %s is %s. Resample the %s: voxmill resample %s new.nii --like %s%s", name,
-                    vxm_grid_text(&volume->info).text, model, vxm_grid_text(&first->info).text,
-                    is_mask ? "mask" : "image", name, model, is_mask ? " --interpolation nearest" : "");
-}
-
-static vxm_status check_sources(vxm_analysis *a)
+static vxm_status check_sources(vxm_analysis *a, vxm_node **sources)
 {
     const vxm_study *study = &a->study;
     const vxm_node *first = study->sources[0];
     VXM_TRY(vxm_check_repeats(a));
-    for (int i = 0; i < study->source_count && !vxm_info_placement(&first->info); i++)
-        first = vxm_info_placement(&study->sources[i]->info) ? study->sources[i] : first;
-    for (int i = 0; i < study->source_count; i++) {
-        const vxm_node *source = study->sources[i];
-        VXM_TRY(vxm_check_grid(source, first, false));
-    }
+    for (int i = 0; i < study->source_count; i++)
+        first = vxm_better_placed(first, sources[i]);
+    for (int i = 0; i < study->source_count; i++)
+        VXM_TRY(vxm_match_volume(&a->owner, first, &sources[i]));
     if (a->mask && vxm_info_frames(&a->mask->info) > 1)
         return VXM_FAIL(a->host, VXM_ERROR_INPUT,
                         "the mask %s is %s, but must be one volume. Take one with: voxmill select",
                         vxm_node_origin(a->mask), vxm_size_text(a->mask->info.size).text);
     if (a->mask)
-        VXM_TRY(vxm_check_grid(a->mask, first, true));
+        VXM_TRY(vxm_match_volume(&a->owner, first, &a->mask));
     a->grid = first->info;
     a->grid.size[VXM_C] = a->grid.size[VXM_T] = 1;
     a->grid.type = VXM_FLOAT32;
@@ -164,7 +148,7 @@ vxm_status vxm_gather_subjects(vxm_analysis *a, vxm_volume *const *volumes, int 
     a->study.sources = sources;
     if (named && a->study.source_count == a->design.rows) {
         VXM_TRY(count ? pair_named(a, volumes, sources) : open_named(a, sources));
-        return check_sources(a);
+        return check_sources(a, sources);
     }
     if (named)
         VXM_WARN(a->host,
@@ -174,5 +158,5 @@ vxm_status vxm_gather_subjects(vxm_analysis *a, vxm_volume *const *volumes, int 
     for (int i = 0; i < count; i++)
         sources[i] = volumes[i];
     VXM_TRY(vxm_check_order(a));
-    return check_sources(a);
+    return check_sources(a, sources);
 }

@@ -1,6 +1,7 @@
 /* From a bound workflow to the volumes of its outputs. Nothing is computed here. */
 #include "api/context.h"
 #include "api/workflow/workflow.h"
+#include "ops/geometry/match.h"
 
 #include <string.h>
 
@@ -11,7 +12,7 @@ static const char *const job_options[] = {VXM_RUN_OPTIONS, NULL};
 
 typedef struct option_list {
     int count;
-    const char *pairs[2 * 8 + 1];
+    const char *pairs[2 * 10 + 1];
 } option_list;
 
 /* Adds those that have one of the names, unless the list has them already. */
@@ -41,9 +42,10 @@ static option_list own_options(const vxm_binding *b, const vxm_flow_step *step)
     return list;
 }
 
-static vxm_status open_file(vxm_binding *b, const vxm_flow_step *step, const option_list *options, vxm_volume **volume)
+static vxm_status open_file(vxm_binding *b, const vxm_flow_step *step, const vxm_info *like, const option_list *options,
+                            vxm_volume **volume)
 {
-    if (vxm_open(b->request.context, b->uses[step->index].path, options->pairs, volume) == VXM_OK)
+    if (vxm_open_like(b->request.context, b->uses[step->index].path, like, options->pairs, volume) == VXM_OK)
         return VXM_OK;
     b->unreadable = b->uses[step->index].path;
     return vxm_blame(b->flow, step->name ? step->name->options_place : step->place);
@@ -60,10 +62,11 @@ static vxm_status survey(vxm_binding *b)
         if (!is_image_file(b, step))
             continue;
         host->notice = NULL;
-        const vxm_status status = open_file(b, step, &options, &volume);
+        const vxm_status status = open_file(b, step, NULL, &options, &volume);
         host->notice = notice;
         VXM_TRY(status);
-        memcpy(b->uses[step->index].size, volume->info.size, sizeof volume->info.size);
+        b->uses[step->index].whole = volume->info;
+        b->uses[step->index].whole.metadata = NULL;
         vxm_release(volume);
     }
     return VXM_OK;
@@ -87,33 +90,40 @@ static bool takes_frames(const vxm_binding *b, const vxm_flow_step *step, int ax
 {
     bool several = false;
     for (int i = 0; i < b->flow->step_count; i++)
-        several |= b->uses[i].size[axis] > 1;
-    return several ? b->uses[step->index].size[axis] > 1 : step == b->lead;
+        several |= b->uses[i].whole.size[axis] > 1;
+    return several ? b->uses[step->index].whole.size[axis] > 1 : step == b->lead;
 }
 
-static void add_common_options(const vxm_binding *b, const vxm_flow_step *step, option_list *list)
+/* Gives the grid that the file must take before they apply, or NULL. */
+static const vxm_info *add_common_options(const vxm_binding *b, const vxm_flow_step *step, option_list *list)
 {
     const vxm_use *use = &b->uses[step->index], *lead = &b->uses[b->lead->index];
-    if (memcmp(use->size, lead->size, 3 * sizeof *use->size) == 0)
+    const bool any = vxm_option(b->request.options, "region") || vxm_option(b->request.options, "voxel-size");
+    const bool own = vxm_option(list->pairs, "region") || vxm_option(list->pairs, "voxel-size");
+    rearrange_params moves;
+    const bool reoriented = any && !own && vxm_is_reoriented(&lead->whole, &use->whole, &moves);
+    if (reoriented || memcmp(use->whole.size, lead->whole.size, 3 * sizeof *use->whole.size) == 0)
         add_options(list, b->request.options, grid_options);
-    else if (vxm_option(b->request.options, "region") || vxm_option(b->request.options, "voxel-size"))
+    else if (any)
         VXM_WARN(b->owner->host, "%s is not of the size of %s, so --region and --voxel-size leave it as it is",
                  use->path, lead->path);
     for (int axis = VXM_C; axis <= VXM_T; axis++) {
         if (takes_frames(b, step, axis))
             add_options(list, b->request.options, frame_options[axis]);
     }
+    return reoriented ? &lead->whole : NULL;
 }
 
 static vxm_status open_input(vxm_binding *b, const vxm_flow_step *step)
 {
     vxm_use *use = &b->uses[step->index];
     option_list options = own_options(b, step);
+    const vxm_info *like = NULL;
     if (use->as_image)
-        add_common_options(b, step, &options);
-    else if (use->as_pattern && use->size[VXM_C] > 1)
+        like = add_common_options(b, step, &options);
+    else if (use->as_pattern && use->whole.size[VXM_C] > 1)
         add_options(&options, b->request.options, frame_options[VXM_C]);
-    VXM_TRY(open_file(b, step, &options, &use->volume));
+    VXM_TRY(open_file(b, step, like, &options, &use->volume));
     return vxm_own_volume(b->owner, use->volume);
 }
 

@@ -85,7 +85,7 @@ typedef struct vxm_use {
     bool needed;
     bool as_image, as_pattern, as_grid; /* an input that is none of these is a table's file */
     const char *path;
-    int64_t size[VXM_AXES]; /* before the common options cut it */
+    vxm_info whole; /* before the common options cut it; its metadata is gone */
     vxm_volume *volume;
 } vxm_use;
 

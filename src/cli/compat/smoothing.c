@@ -2,6 +2,7 @@
 #include "api/permute/permute.h"
 #include "base/metadata.h"
 #include "cli/compat/compat.h"
+#include "ops/geometry/match.h"
 #include "ops/inspect/inspect.h"
 
 #include <math.h>
@@ -92,7 +93,7 @@ static vxm_status find_inside(cli *call, vxm_volume *image, vxm_volume **inside)
         return vxm_option(call->given, "-automask") ? make_automask(call, first, *inside, inside) : VXM_OK;
     }
     VXM_TRY(cli_open(call, path, NULL, &mask));
-    VXM_TRY(vxm_check_grid(mask, image, true));
+    VXM_TRY(vxm_match_volume(&call->owner, image, &mask));
     return calc(call, "abs(a) > 0", mask, NULL, NULL, inside);
 }
 

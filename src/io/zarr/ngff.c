@@ -24,8 +24,9 @@ static json_t *describe_axes(const vxm_info *info)
 }
 
 /* A mean lies at the centre of the voxels that it comes from, and a label at the first of them. */
-static json_t *describe_level(const vxm_info *info, const vxm_zarr_level *level, int number)
+static json_t *describe_level(const vxm_writer *writer, const vxm_zarr_level *level, int number)
 {
+    const vxm_info *info = &writer->info;
     double origin[3];
     json_t *scale = json_array();
     json_t *translation = json_array();
@@ -34,7 +35,7 @@ static json_t *describe_level(const vxm_info *info, const vxm_zarr_level *level,
         const double stated = axis <= VXM_Z ? info->voxel_size[axis] : axis == VXM_T ? info->time_step : 0;
         const double step = stated > 0 ? stated : 1;
         const double factor = axis <= VXM_Z ? (double)level->factor[axis] : 1;
-        const double shift = info->kind == VXM_INTENSITIES ? (factor - 1) / 2 * step : 0;
+        const double shift = writer->options.sampled ? 0 : (factor - 1) / 2 * step;
         const double start = axis == VXM_T && stated > 0 ? vxm_metadata_of(info)->time_offset : 0;
         translated |= shift != 0;
         if (vxm_stores_axis(info, axis)) {
@@ -143,12 +144,11 @@ json_t *vxm_ngff_describe(const vxm_writer *writer)
         return NULL;
     json_t *levels = json_array();
     for (int level = 0; level < out->level_count; level++)
-        levels = vxm_json_appended(levels, describe_level(info, &out->levels[level], level));
+        levels = vxm_json_appended(levels, describe_level(writer, &out->levels[level], level));
     json_t *name = writer->staged ? NULL : value_of(vxm_find_attachment(info, vxm_format_zarr.name, "name"));
-    json_t *all =
-        json_pack("{s[{ss so ss s{ss} so so}]}", "multiscales", "version", "0.4", "name",
-                  name ? name : json_string("image"), "type", info->kind == VXM_INTENSITIES ? "mean" : "nearest",
-                  "metadata", "method", "voxmill", "axes", describe_axes(info), "datasets", levels);
+    json_t *all = json_pack("{s[{ss so ss s{ss} so so}]}", "multiscales", "version", "0.4", "name",
+                            name ? name : json_string("image"), "type", writer->options.sampled ? "nearest" : "mean",
+                            "metadata", "method", "voxmill", "axes", describe_axes(info), "datasets", levels);
     if (!writer->staged)
         all = with_metadata(all, info);
     for (int extra = 0; extra < VXM_EXTRAS; extra++) {

@@ -1,4 +1,5 @@
 /* Loading the JSON that makes a folder a Zarr array or group. */
+#include "io/text/decode.h"
 #include "io/zarr/zarr.h"
 
 #include <string.h>
@@ -34,18 +35,13 @@ static void quote_odd_numbers(const char *from, char *to)
 
 static vxm_status parse_file(vxm_owner *owner, const char *path, json_t **json)
 {
-    vxm_file *file;
+    static const vxm_text_kind kind = {"JSON", VXM_ZARR_MOST_JSON_BYTES, VXM_ERROR_INPUT};
     char *text;
     char *quoted;
     json_error_t error;
-    VXM_TRY(vxm_file_open(owner, path, &file));
-    if (file->size > VXM_ZARR_MOST_JSON_BYTES)
-        return VXM_FAIL(owner->host, VXM_ERROR_INPUT, "%s is past the limit of %s of JSON", path,
-                        vxm_bytes_text(VXM_ZARR_MOST_JSON_BYTES).text);
-    VXM_NEW(owner, text, file->size + 1);
-    VXM_NEW(owner, quoted, 2 * file->size + 2);
-    VXM_TRY(vxm_file_read(file, 0, file->size, text));
-    quote_odd_numbers(text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), quoted);
+    VXM_TRY(vxm_load_text(owner, path, &kind, &text));
+    VXM_NEW(owner, quoted, 2 * (int64_t)strlen(text) + 2);
+    quote_odd_numbers(text, quoted);
     *json = json_loads(quoted, JSON_ALLOW_NUL, &error);
     if (!*json)
         return VXM_FAIL(owner->host, VXM_ERROR_INPUT, "%s is damaged: %s, on line %d. Copy or export it again", path,

@@ -85,7 +85,7 @@ static void add_row(const reduction *job, const char *from, int64_t x, int64_t c
     const vxm_info *info = &job->writer->info;
     const int64_t value_bytes = vxm_type_size(info->type);
     const int shift = job->shift[VXM_X];
-    if (info->kind != VXM_INTENSITIES) {
+    if (job->writer->options.sampled) {
         for (int64_t i = x & shift; i < count; i += 1 + shift)
             memcpy(to + ((x + i) >> shift) * value_bytes, from + i * value_bytes, (size_t)value_bytes);
         return;
@@ -104,7 +104,7 @@ static void add_chunk(const reduction *job, const vxm_box *block, const vxm_box 
 {
     const int64_t *side = job->out->sink.chunk;
     const int64_t value_bytes = job->out->sink.codecs.value_bytes;
-    const bool averaged = job->writer->info.kind == VXM_INTENSITIES;
+    const bool averaged = !job->writer->options.sampled;
     for (int64_t z = 0; z < vxm_side(chunk, VXM_Z); z++) {
         for (int64_t y = 0; y < vxm_side(chunk, VXM_Y); y++) {
             const int64_t block_z = z + chunk->first[VXM_Z] - block->first[VXM_Z];
@@ -158,7 +158,7 @@ static vxm_status reduce_chunk(void *state, int64_t index, int lane)
         if (present)
             add_chunk(job, &block, &chunk, sink->lanes[lane].plain, (char *)sums);
     }
-    if (job->writer->info.kind == VXM_INTENSITIES) {
+    if (!job->writer->options.sampled) {
         average(job, &block, sums);
         VXM_TRY(vxm_convert(job->writer->host, voxels, VXM_FLOAT64, sums, job->writer->info.type,
                             sink->lanes[lane].plain, &(vxm_losses){0}));

@@ -82,7 +82,7 @@ typedef struct earlier_store {
 static bool is_part_of_image(const vxm_zarr_node *node, const char *name)
 {
     const json_t *levels = json_object_get(vxm_ngff_image(node), "datasets");
-    if (*name == '.' || strcmp(name, "zarr.json") == 0)
+    if (*name == '.')
         return true;
     if (node->is_array) /* the keys of chunks */
         return !name[(*name == 'c') + strspn(name + (*name == 'c'), "0123456789.")];
@@ -97,7 +97,9 @@ static bool is_part_of_image(const vxm_zarr_node *node, const char *name)
 static vxm_status check_member(void *state, const char *name, bool *stop)
 {
     const earlier_store *store = state;
-    *stop = !is_part_of_image(&store->node, name);
+    char path[VXM_PATH_SIZE] = "";
+    vxm_append(path, sizeof path, "%s/%s", store->writer->path, name);
+    *stop = !is_part_of_image(&store->node, name) && vxm_path_look(path).folder && !vxm_path_is_link(path);
     if (*stop)
         return VXM_FAIL(store->writer->host, VXM_ERROR_USAGE,
                         "%s exists and holds more than one image: %s would be lost with it, so not even --force "

@@ -1,6 +1,7 @@
 /* select, crop, pad, flip and transpose. */
 #include "ops/geometry/rearrange.h"
 
+#include "ops/geometry/wide.h"
 #include "ops/sweep/sweep.h"
 
 #include <ctype.h>
@@ -18,22 +19,25 @@ static vxm_cpu_needs cpu_needs(const void *params)
 VXM_DECLARE_KERNEL(rearrange);
 const vxm_kernel vxm_rearrange_kernel = {VXM_KERNEL(rearrange, rearrange_params), cpu_needs};
 
-static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
+vxm_box vxm_rearranged_from(const rearrange_params *params, const int64_t size[VXM_AXES], const vxm_box *box)
 {
-    const rearrange_params *params = node->work.params;
     vxm_box from = vxm_box_shift(box, (int64_t[]){0, 0, 0, params->offset[VXM_C], params->offset[VXM_T]});
     for (int axis = 0; axis < 3; axis++) {
         const int along = params->axis[axis];
         const int64_t first = params->offset[axis] + (params->sign[axis] > 0 ? box->first[along] : 1 - box->end[along]);
-        from.first[axis] = vxm_folded_start((int)first, (int)vxm_side(box, along),
-                                            (int)node->inputs[input]->info.size[axis], params->border);
+        from.first[axis] = vxm_folded_start((int)first, (int)vxm_side(box, along), (int)size[axis], params->border);
         from.end[axis] = from.first[axis] + vxm_side(box, along);
     }
     return from;
 }
 
-static vxm_status rearrange(vxm_graph *graph, const char *name, vxm_node *image, const rearrange_params *moves,
-                            const int64_t size[VXM_AXES], vxm_node **result)
+static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
+{
+    return vxm_rearranged_from(node->work.params, node->inputs[input]->info.size, box);
+}
+
+vxm_status vxm_rearrange(vxm_graph *graph, const char *name, vxm_node *image, const rearrange_params *moves,
+                         const int64_t size[VXM_AXES], bool on_host, vxm_node **result)
 {
     rearrange_params *params;
     vxm_info info = image->info;
@@ -46,6 +50,11 @@ static vxm_status rearrange(vxm_graph *graph, const char *name, vxm_node *image,
     memcpy(map.axis, moves->axis, sizeof map.axis);
     memcpy(map.sign, moves->sign, sizeof map.sign);
     VXM_TRY(vxm_move_grid(&graph->owner, &map, size, &info));
+    graph->revised |= vxm_is_wide(image);
+    if (on_host || vxm_is_wide(image))
+        return vxm_rearrange_source(graph, image, moves, &info, result);
+    VXM_TRY(vxm_narrow(graph, image, &image));
+    info.type = image->info.type;
     const vxm_work work = {name, &vxm_rearrange_kernel, params, .cost = moves->axis[VXM_X] ? 16 : 8, .need = need};
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
 }
@@ -59,7 +68,7 @@ vxm_status vxm_crop(vxm_graph *graph, vxm_node *image, const vxm_box *part, vxm_
     rearrange_params moves = VXM_IN_PLACE;
     for (int axis = 0; axis < VXM_AXES; axis++)
         moves.offset[axis] = (int32_t)part->first[axis];
-    return rearrange(graph, graph->operation, image, &moves, info.size, result);
+    return vxm_rearrange(graph, graph->operation, image, &moves, info.size, false, result);
 }
 
 vxm_status vxm_pad(vxm_graph *graph, vxm_node *image, const int before[3], const int after[3], int border,
@@ -72,7 +81,7 @@ vxm_status vxm_pad(vxm_graph *graph, vxm_node *image, const int before[3], const
         moves.offset[axis] = -before[axis];
         padded.end[axis] += (int64_t)before[axis] + after[axis];
     }
-    return rearrange(graph, "pad", image, &moves, padded.end, result);
+    return vxm_rearrange(graph, "pad", image, &moves, padded.end, false, result);
 }
 
 static vxm_status build_select(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
@@ -152,6 +161,7 @@ const vxm_operation vxm_op_pad = {
             {"after", VXM_WHOLE_LENGTHS, "How much after the last voxel, instead of width", .most = VXM_MAX_SIDE},
             {"border", VXM_CHOICE, "What to fill with, as in scipy.ndimage", "zero", .choices = vxm_border_names},
             {0}},
+    .any_type = true,
     .effect = VXM_REARRANGES,
     .build = build_pad,
 };
@@ -186,7 +196,8 @@ static vxm_status build_flip(vxm_graph *graph, const vxm_args *args, vxm_node *i
         moves.sign[axes[i]] = -1;
         moves.offset[axes[i]] = (int32_t)image->info.size[axes[i]] - 1;
     }
-    return rearrange(graph, "flip", image, &moves, image->info.size, result);
+    graph->moved = true;
+    return vxm_rearrange(graph, "flip", image, &moves, image->info.size, false, result);
 }
 
 const vxm_operation vxm_op_flip = {
@@ -196,6 +207,7 @@ const vxm_operation vxm_op_flip = {
                "left in a viewer that honours it; to mirror an image in the world, use affine.",
     .example = "flip in.tif out.tif --axis z",
     .params = (const vxm_param[]){{"axis", VXM_TEXT, "x, y or z, or several as in x,z", .required = true}, {0}},
+    .any_type = true,
     .effect = VXM_REARRANGES,
     .build = build_flip,
 };
@@ -213,7 +225,8 @@ static vxm_status build_transpose(vxm_graph *graph, const vxm_args *args, vxm_no
         moves.axis[axes[axis]] = axis;
         turned.end[axis] = image->info.size[axes[axis]];
     }
-    return rearrange(graph, "transpose", image, &moves, turned.end, result);
+    graph->moved = true;
+    return vxm_rearrange(graph, "transpose", image, &moves, turned.end, false, result);
 }
 
 const vxm_operation vxm_op_transpose = {
@@ -223,6 +236,7 @@ const vxm_operation vxm_op_transpose = {
     .example = "transpose in.tif side.tif --order x,z,y",
     .params =
         (const vxm_param[]){{"order", VXM_TEXT, "The input's axes that become x, y and z", .fallback = "y,x,z"}, {0}},
+    .any_type = true,
     .effect = VXM_REARRANGES,
     .build = build_transpose,
 };

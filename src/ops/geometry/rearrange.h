@@ -13,6 +13,11 @@ extern const vxm_kernel vxm_rearrange_kernel;
         .axis = {0, 1, 2}, .sign = { 1, 1, 1 }                                                                         \
     }
 
+/* The box of an input of this size that a box of the result comes from, before it is clipped. */
+vxm_box vxm_rearranged_from(const rearrange_params *moves, const int64_t size[VXM_AXES], const vxm_box *box);
+/* The image may have any type. With `on_host` it must be a source, and so is the result. */
+vxm_status vxm_rearrange(vxm_graph *graph, const char *name, vxm_node *image, const rearrange_params *moves,
+                         const int64_t size[VXM_AXES], bool on_host, vxm_node **result);
 /* A box of the image, which must lie within it. A source may have any type, and then needs no kernel. */
 vxm_status vxm_crop(vxm_graph *graph, vxm_node *image, const vxm_box *part, vxm_node **result);
 /* Up to VXM_MAX_INPUTS volumes, along any axis. */

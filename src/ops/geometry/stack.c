@@ -1,8 +1,7 @@
 /* Joining volumes along an axis. Each input is copied to its own stretch of the result. */
 #include "engine/turn.h"
-#include "ops/geometry/rearrange.h"
-
-#include <math.h>
+#include "ops/geometry/match.h"
+#include "ops/geometry/wide.h"
 
 typedef struct stacking {
     int axis;
@@ -46,16 +45,17 @@ static vxm_status compute(vxm_turn *turn)
 
 static bool holds(vxm_type wide, vxm_type type)
 {
-    if (wide == VXM_FLOAT32 || type == VXM_FLOAT32)
-        return wide == type || (wide == VXM_FLOAT32 && vxm_type_size(type) < 4);
-    return vxm_smallest_integer(wide) <= vxm_smallest_integer(type) &&
-           vxm_largest_integer(wide) >= vxm_largest_integer(type);
+    const int room = vxm_type_size(wide), bytes = vxm_type_size(type);
+    if (vxm_type_is_float(wide) == vxm_type_is_float(type) && vxm_type_is_signed(wide) == vxm_type_is_signed(type))
+        return room >= bytes;
+    return !vxm_type_is_float(type) && vxm_type_is_signed(wide) && room > bytes;
 }
 
-static vxm_status choose_type(vxm_host *host, vxm_node *const *inputs, vxm_type *type)
+/* The narrowest that holds all, of those that kernels take unless an input is wider already. */
+static vxm_status choose_type(vxm_host *host, vxm_node *const *inputs, bool wide, vxm_type *type)
 {
     vxm_phrase types = {{0}};
-    for (*type = VXM_UINT8; *type <= VXM_FLOAT32; ++*type) {
+    for (*type = VXM_UINT8; *type <= (wide ? VXM_FLOAT64 : VXM_FLOAT32); ++*type) {
         vxm_node *const *input = inputs;
         while (*input && holds(*type, (*input)->info.type))
             input++;
@@ -65,27 +65,9 @@ static vxm_status choose_type(vxm_host *host, vxm_node *const *inputs, vxm_type 
     for (int i = 0; inputs[i]; i++)
         vxm_append(types.text, sizeof types.text, "%s%s", i ? ", " : "", vxm_type_names[inputs[i]->info.type]);
     return VXM_FAIL(host, VXM_ERROR_INPUT,
-                    "the inputs of stack are %s, and no type of 32 bits holds all their values. Convert them to one "
+                    "the inputs of stack are %s, and no type of %d bits holds all their values. Convert them to one "
                     "type first, as in: voxmill convert in.tif out.tif --type float32",
-                    types.text);
-}
-
-/* Stacks that are joined along x, y or z are expected to lie side by side, so only the others' origins count. */
-static bool on_one_grid(const vxm_info *first, vxm_info other, int axis)
-{
-    if (first->unit)
-        vxm_info_set_unit(&other, first->unit);
-    const vxm_placement *a = vxm_info_placement(first);
-    const vxm_placement *b = vxm_info_placement(&other);
-    bool same = true;
-    for (int row = 0; row < 3; row++) {
-        const double sizes[] = {first->voxel_size[row], other.voxel_size[row]};
-        const double slack = 1e-3 * fmin(sizes[0], sizes[1]);
-        same &= slack == 0 || fabs(sizes[0] - sizes[1]) <= slack;
-        for (int column = 0; a && b && slack > 0 && column < 3 + (axis > VXM_Z); column++)
-            same &= fabs(a->matrix[row][column] - b->matrix[row][column]) <= (column == 3 ? 100 * slack : slack);
-    }
-    return same;
+                    types.text, wide ? 64 : 32);
 }
 
 static vxm_status admit(vxm_node *first, vxm_node *other, int axis, vxm_info *info)
@@ -104,10 +86,26 @@ static vxm_status admit(vxm_node *first, vxm_node *other, int axis, vxm_info *in
                             across <= VXM_Z ? "crop, pad or resample" : "select");
         info->size[across] = VXM_MAX(info->size[across], side);
     }
-    if (!on_one_grid(&first->info, other->info, axis))
-        VXM_WARN(host, "%s and %s differ in voxel size or place in the world; the stack has those of the first",
-                 vxm_node_origin(first), vxm_node_origin(other));
     info->kind = other->info.kind == info->kind ? info->kind : VXM_INTENSITIES;
+    return VXM_OK;
+}
+
+/* Brings the volumes to one orientation, and to types that kernels take unless all can be joined as they are read. */
+static vxm_status prepare_inputs(vxm_graph *graph, vxm_node **inputs, int count, int axis, bool *wide)
+{
+    const vxm_node *placed = NULL;
+    bool all_sources = true;
+    *wide = false;
+    for (int i = 0; i < count; i++) {
+        if (placed)
+            VXM_TRY(vxm_match_grid(graph, placed, axis <= VXM_Z, &inputs[i]));
+        placed = vxm_better_placed(placed, inputs[i]);
+        all_sources &= !inputs[i]->work.kernel;
+        *wide |= vxm_is_wide(inputs[i]);
+    }
+    *wide &= all_sources;
+    for (int i = 0; i < count && !*wide; i++)
+        VXM_TRY(vxm_narrow(graph, inputs[i], &inputs[i]));
     return VXM_OK;
 }
 
@@ -115,21 +113,26 @@ vxm_status vxm_stack(vxm_graph *graph, vxm_node *const *volumes, int count, int 
 {
     static const rearrange_params in_place = VXM_IN_PLACE;
     vxm_node *inputs[VXM_MAX_INPUTS + 1] = {0};
-    vxm_info info = volumes[0]->info;
     const vxm_info *parts[VXM_MAX_INPUTS];
+    vxm_info info = volumes[0]->info;
     stacking *own;
+    bool wide;
+    for (int i = 0; i < count; i++)
+        inputs[i] = volumes[i];
+    VXM_TRY(prepare_inputs(graph, inputs, count, axis, &wide));
     VXM_NEW(&graph->owner, own, 1);
     own->axis = axis;
     for (int i = 0; i < count; i++) {
-        inputs[i] = volumes[i];
-        parts[i] = &volumes[i]->info;
+        parts[i] = &inputs[i]->info;
         VXM_TRY(admit(volumes[0], inputs[i], axis, &info));
         own->start[i + 1] = own->start[i] + inputs[i]->info.size[own->axis];
     }
     info.size[own->axis] = own->start[count];
-    VXM_TRY(choose_type(graph->host, inputs, &info.type));
+    VXM_TRY(choose_type(graph->host, inputs, wide, &info.type));
     VXM_TRY(vxm_check_size(graph->host, VXM_ERROR_INPUT, "the stack", info.size));
     VXM_TRY(vxm_join_metadata(&graph->owner, parts, count, axis, &info));
+    if (wide)
+        return vxm_join_sources(graph, inputs, count, axis, &info, result);
     const vxm_work work = {"stack",      &vxm_rearrange_kernel, &in_place,          .cost = 8,
                            .state = own, .need = need,          .ignores = ignores, .compute = compute};
     return vxm_add_map(graph, &work, inputs, &info, result);
@@ -155,6 +158,8 @@ const vxm_operation vxm_op_stack = {
     .example = "stack in.tif in.tif twice.tif --axis c",
     .usage = "A B OUT",
     .two_inputs = true,
+    .any_type = true,
+    .own_grids = true,
     .params = (const vxm_param[]){{"axis", VXM_CHOICE, "The axis that grows", "c",
                                    .choices = (const char *const[]){"x", "y", "z", "c", "t", NULL}},
                                   {"c", VXM_VOLUME, .help = "A third input"},

@@ -2,6 +2,7 @@
 #include "ops/geometry/warp.h"
 
 #include "engine/cast.h"
+#include "engine/sample.h"
 #include "ops/filter/gaussian.h"
 #include "ops/geometry/rearrange.h"
 #include "ops/geometry/warp.cl"
@@ -27,10 +28,10 @@ static const vxm_kernel warp_kernel = {VXM_KERNEL(warp, warp_params), cpu_needs,
 
 vxm_warp vxm_warp_of(const vxm_args *args, const vxm_node *image)
 {
+    const bool given = vxm_arg_of(args, "interpolation")->given;
     const int usual = image->info.kind == VXM_INTENSITIES ? WARP_LINEAR : WARP_NEAREST;
-    return (vxm_warp){image->info, VXM_IDENTITY,
-                      vxm_arg_of(args, "interpolation")->given ? vxm_arg_choice(args, "interpolation") : usual,
-                      VXM_BORDER_ZERO, false};
+    return (vxm_warp){image->info, VXM_IDENTITY, given ? vxm_arg_choice(args, "interpolation") : usual, VXM_BORDER_ZERO,
+                      .by_default = !given};
 }
 
 static warp_span reach_of(const warp_params *params, int axis, const vxm_box *box)
@@ -178,9 +179,27 @@ static vxm_status prepare(vxm_graph *graph, vxm_warp *warp, warp_params *params,
     return spline ? add_prefilter(graph, warp, params->taps, image) : VXM_OK;
 }
 
+static vxm_status keep_unmarked_labels(vxm_graph *graph, const vxm_node *image, vxm_warp *warp)
+{
+    bool labels;
+    VXM_TRY(vxm_looks_like_labels(image, &labels));
+    if (!labels)
+        return VXM_OK;
+    warp->interpolation = WARP_NEAREST;
+    graph->revised = true;
+    vxm_notify(graph->host, VXM_NOTE,
+               "%s has whole numbers that are constant in patches, as labels have, so %s takes the nearest value. If "
+               "they are intensities, set interpolation to linear",
+               vxm_node_origin(image), graph->operation);
+    return VXM_OK;
+}
+
 vxm_status vxm_add_warp(vxm_graph *graph, vxm_warp warp, vxm_node *image, vxm_node **result)
 {
+    if (warp.by_default)
+        VXM_TRY(keep_unmarked_labels(graph, image, &warp));
     const bool nearest = warp.interpolation == WARP_NEAREST;
+    graph->copies_values = nearest;
     vxm_info info = warp.grid;
     info.size[VXM_C] = image->info.size[VXM_C];
     info.size[VXM_T] = image->info.size[VXM_T];

@@ -7,7 +7,8 @@
 
 extern const char *const vxm_interpolation_names[];
 /* clang-format off */
-#define VXM_PARAM_INTERPOLATION {"interpolation", VXM_CHOICE, "By default linear, but nearest for masks and labels", \
+#define VXM_PARAM_INTERPOLATION {"interpolation", VXM_CHOICE, \
+                                 "By default linear, but nearest for masks and labels, marked or not", \
                                  .choices = vxm_interpolation_names}
 #define VXM_PARAM_ANTIALIAS {"antialias", VXM_CHOICE, "Blur before shrinking, unless nearest", "yes", \
                              .choices = vxm_no_yes}
@@ -20,7 +21,8 @@ typedef struct vxm_warp {
     vxm_affine to_input; /* from the result's indices to the image's; between single planes, z is left out */
     int interpolation;   /* an index of vxm_interpolation_names */
     int border;
-    bool antialias; /* unless it is nearest */
+    bool antialias;  /* unless it is nearest */
+    bool by_default; /* the interpolation is not the user's choice, and yields to labels that are not marked */
 } vxm_warp;
 
 /* The image on its own grid, with the interpolation that the user or the kind of image asks for, and zeros around. */

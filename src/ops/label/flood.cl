@@ -17,29 +17,31 @@ typedef struct flood_params {
     int32_t reach;
 } flood_params;
 
-INLINE void make_offer(const vxm_call *call, const flood_params *params, uint32_t state, uint32_t own_terms, int near,
+/* Whether the neighbour took it. */
+INLINE bool make_offer(const vxm_call *call, const flood_params *params, uint32_t state, uint32_t own_terms, int near,
                        int x, int y, int z)
 {
     const vxm_field *field = &params->field;
     const vxm_bit_grid *grid = &field->grid;
     if ((uint32_t)x >= (uint32_t)grid->side[0] || (uint32_t)y >= (uint32_t)grid->side[1] ||
         (uint32_t)z >= (uint32_t)grid->side[2])
-        return;
+        return false;
     GLOBAL uint32_t *theirs = vxm_field_at(call, field, x, y, z);
     const uint32_t seen = vxm_peek(theirs);
     if (seen <= state)
-        return;
+        return false;
     const uint32_t terms = ((GLOBAL const uint32_t *)call->in[0])[vxm_field_index(field, &call->tile.in[0], x, y, z)];
     uint32_t offer = terms > state ? terms : state;
     if (params->phase == FLOOD_STEPS)
         offer = terms == own_terms ? state + 1 : FLOOD_UNREACHED;
     if (params->phase == FLOOD_LABELS)
         offer = terms >> (26 - near) & 1 ? state : FLOOD_UNREACHED;
-    if (offer < seen && offer < vxm_atomic_min(theirs, offer)) {
-        GLOBAL uint32_t *flags = &call->partial[FIELD_HEADER_WORDS + vxm_word_at(grid, x / 32, y, z)];
-        vxm_atomic_or(flags, 1U << x % 32);
-        vxm_field_is_busy(call, field);
-    }
+    if (offer >= seen || offer >= vxm_atomic_min(theirs, offer))
+        return false;
+    GLOBAL uint32_t *flags = &call->partial[FIELD_HEADER_WORDS + vxm_word_at(grid, x / 32, y, z)];
+    vxm_atomic_or(flags, 1U << x % 32);
+    vxm_field_is_busy(call, field);
+    return true;
 }
 
 /* Every other launch goes backwards. On the CPU a launch then carries offers far along its own direction. */

@@ -1,50 +1,13 @@
 /* Voronoi-Otsu labelling: the maxima of one blur are grown within the Otsu mask of another. */
 #include "ops/filter/gaussian.h"
 #include "ops/label/components.h"
-#include "ops/label/field.h"
-#include "ops/label/grow.cl"
+#include "ops/label/growth.h"
 #include "ops/label/labels.h"
 #include "ops/label/maxima.h"
 #include "ops/mask/threshold.h"
 #include "ops/sweep/sweep.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-/* A tile takes this many steps in a sweep. It is even, so that each sweep starts with 26 neighbours. */
-enum { STEPS = 12 };
-
-VXM_DECLARE_KERNEL(grow);
-static const vxm_kernel kernel = {VXM_KERNEL(grow, grow_params)};
-
-static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
-{
-    return vxm_field_words(node, box, GROW_PLANES);
-}
-
-static vxm_status take_step(const vxm_turn *turn, grow_params *params, int phase)
-{
-    const int64_t words = vxm_grid_words(&params->field.grid);
-    const uint32_t step = params->field.step += phase != GROW_START;
-    params->phase = phase;
-    params->after = FIELD_HEADER_WORDS + (1 + step % 2) * words;
-    params->before = FIELD_HEADER_WORDS + (2 - step % 2) * words;
-    return vxm_launch_words(turn, params, &params->field.grid, 400);
-}
-
-static vxm_status grow_tile(vxm_turn *turn)
-{
-    grow_params params = {0};
-    VXM_TRY(vxm_field_open(turn, GROW_PLANES, &params.field));
-    VXM_TRY(take_step(turn, &params, GROW_START));
-    /* When a step with 26 neighbours reaches nothing, no later one will. */
-    for (uint32_t busy = 0; busy + 1 >= params.field.step && (params.field.in_result || params.field.step < STEPS);) {
-        VXM_TRY(take_step(turn, &params, GROW_ALL_AROUND));
-        VXM_TRY(take_step(turn, &params, GROW_BY_FACES));
-        VXM_TRY(vxm_field_last_busy(turn, &busy));
-    }
-    return vxm_field_close(turn, &params.field);
-}
 
 static void tell_of_islands(const vxm_node *node)
 {
@@ -76,18 +39,12 @@ static vxm_status find_seeds(vxm_graph *graph, const vxm_args *args, vxm_node *i
 
 static vxm_status build_voronoi_otsu(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    vxm_work work = {"grow",
-                     &kernel,
-                     .cost = 100,
-                     .halo = {STEPS, STEPS, STEPS},
-                     .compute = grow_tile,
-                     .workspace_words = workspace_words,
-                     .iterates = true,
-                     .conclude = tell_of_islands};
+    vxm_work work = vxm_growth_work;
     vxm_node *mask, *seeds, *grown, *islands;
     int64_t *counts;
     VXM_NEW(&graph->owner, counts, vxm_info_frames(&image->info));
     work.state = counts;
+    work.conclude = tell_of_islands;
     VXM_TRY(find_seeds(graph, args, image, &mask, &seeds));
     VXM_TRY(vxm_add_map(graph, &work, (vxm_node *[]){mask, seeds, NULL}, &seeds->info, &grown));
     VXM_TRY(vxm_unlabelled(graph, mask, grown, &islands));

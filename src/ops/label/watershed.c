@@ -5,8 +5,8 @@
 
 #include "ops/label/basins.cl"
 #include "ops/label/components.h"
-#include "ops/label/field.h"
 #include "ops/label/flood.cl"
+#include "ops/label/frontier.h"
 #include "ops/label/labels.h"
 
 /* One would do; more lets a path wander over a seam and back within one sweep. */
@@ -22,6 +22,50 @@ static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
     return vxm_field_words(node, box, 1);
 }
 
+/* The frontier's queue has room to grow. */
+static int64_t queue_length(const vxm_node *node, const vxm_box *box)
+{
+    const vxm_box around = vxm_node_need(node, 1, box, false);
+    const vxm_bit_grid grid = vxm_grid_of(&around);
+    return 4 * vxm_thin_frontier(&grid);
+}
+
+static int64_t cpu_workspace_words(const vxm_node *node, const vxm_box *box)
+{
+    return workspace_words(node, box) + 3 * queue_length(node, box);
+}
+
+/* The flags say which voxels are still to make offers, so the queue may be dropped whenever it is full. */
+static vxm_status follow_frontier(const vxm_turn *turn, const flood_params *params)
+{
+    const vxm_field *field = &params->field;
+    const vxm_call call = vxm_call_on_host(turn);
+    uint32_t *flags = call.partial + FIELD_HEADER_WORDS;
+    vxm_frontier queue = {(vxm_voxel *)(call.partial + workspace_words(turn->node, &turn->box)), 0,
+                          queue_length(turn->node, &turn->box)};
+    if (!vxm_list_bits(&field->grid, flags, NULL, vxm_thin_frontier(&field->grid), &queue))
+        return VXM_OK;
+    for (int64_t taken = 0; taken < queue.count && queue.count - taken + 26 <= queue.room; taken++) {
+        const vxm_voxel own = queue.voxels[taken % queue.room];
+        uint32_t *word = &flags[vxm_word_at(&field->grid, own.x / 32, own.y, own.z)];
+        if (!(*word >> own.x % 32 & 1))
+            continue;
+        *word &= ~(1U << own.x % 32);
+        const uint32_t state = *vxm_field_at(&call, field, own.x, own.y, own.z);
+        const uint32_t terms =
+            ((const uint32_t *)call.in[0])[vxm_field_index(field, call.tile.in, own.x, own.y, own.z)];
+        for (int near = 0; near < 27; near++) {
+            vxm_voxel next;
+            if (flood_is_neighbour(near, params->reach) && vxm_neighbour(&field->grid, own, near, &next) &&
+                make_offer(&call, params, state, terms, near, next.x, next.y, next.z))
+                queue.voxels[queue.count++ % queue.room] = next;
+        }
+        if (taken % 65536 == 0)
+            VXM_TRY(vxm_check_cancelled(turn));
+    }
+    return VXM_OK;
+}
+
 static vxm_status flood_tile(vxm_turn *turn)
 {
     const flood_params *asked = turn->node->work.params;
@@ -35,6 +79,8 @@ static vxm_status flood_tile(vxm_turn *turn)
             field->step++;
             VXM_TRY(vxm_launch_words(turn, &params, &field->grid, 2000));
         }
+        if (vxm_runs_on_host(turn) && field->step % VXM_FRONTIER_INTERVAL == 0)
+            VXM_TRY(follow_frontier(turn, &params));
         VXM_TRY(vxm_field_last_busy(turn, &busy));
     }
     return vxm_field_close(turn, field);
@@ -73,6 +119,7 @@ static vxm_status add_flood(const watershed *w, int phase, vxm_node *terms, int 
                            .halo = {HALO, HALO, HALO},
                            .compute = flood_tile,
                            .workspace_words = workspace_words,
+                           .cpu_workspace_words = cpu_workspace_words,
                            .iterates = true};
     VXM_TRY(add_basins(w, start_phase, from, &start));
     return vxm_add_map(w->graph, &work, (vxm_node *[]){terms, start, NULL}, &w->info, node);

@@ -118,7 +118,7 @@ vxm_status vxm_read_pyramid(vxm_graph *graph, vxm_owner *owner, vxm_node *image,
                            vxm_compose(&from_world, &to_frame),
                            vxm_find_name("linear", vxm_interpolation_names),
                            VXM_BORDER_NEAREST,
-                           true};
+                           .antialias = true};
     VXM_TRY(vxm_check_room(graph, "an image to register", 6.0 * (double)size[0] * (double)size[1] * (double)size[2]));
     VXM_TRY(vxm_crop(graph, image, &(vxm_box){.end = {info->size[0], info->size[1], info->size[2], 1, 1}}, &sampled));
     VXM_TRY(vxm_add_warp(graph, warp, sampled, &sampled));

@@ -45,6 +45,7 @@ const vxm_operation vxm_op_register = {
     .example = "register moving.nii fixed.nii out.nii --save-transform matrix.txt",
     .usage = "MOVING FIXED OUT",
     .two_inputs = true,
+    .own_grids = true,
     .params =
         (const vxm_param[]){{"model", VXM_CHOICE, "Shift and turn only, or scale and shear too", "rigid",
                              .choices = (const char *const[]){"rigid", "affine", NULL}},

@@ -1,6 +1,7 @@
 /* Turning a separable filter into maps, and the shapes of their work on each kind of device. */
 #include "ops/sweep/sweep.h"
 
+#include "engine/turn.h"
 #include "ops/sweep/layout.h"
 
 #include <string.h>
@@ -77,6 +78,35 @@ static bool in_blocks(const vxm_sweep *sweep, int axis)
     return sweep->block_kernels && sweep->taps[axis] > VXM_MOST_DIRECT_TAPS;
 }
 
+/* The axis of a volume that is a single line along y or z; else x. */
+static int line_axis(const vxm_info *info)
+{
+    const int64_t *size = info->size;
+    if (size[VXM_X] > 1 || (size[VXM_Y] > 1) == (size[VXM_Z] > 1))
+        return VXM_X;
+    return size[VXM_Y] > 1 ? VXM_Y : VXM_Z;
+}
+
+static void lay_along_x(vxm_window *window, int axis)
+{
+    int32_t *fields[] = {window->first, window->end, window->size};
+    for (int i = 0; i < VXM_COUNT(fields); i++) {
+        const int32_t along_x = fields[i][VXM_X];
+        fields[i][VXM_X] = fields[i][axis];
+        fields[i][axis] = along_x;
+    }
+    window->row = window->plane = window->size[VXM_X];
+}
+
+/* Such a line lies in memory as one along x does, for which the kernels are made. */
+static vxm_status sweep_as_row(vxm_turn *turn)
+{
+    const int axis = line_axis(&turn->node->info);
+    lay_along_x(&turn->launch.tile.in[0], axis);
+    lay_along_x(&turn->launch.tile.out, axis);
+    return vxm_launch_voxels(turn, turn->node->work.params, turn->node->work.cost);
+}
+
 /* Sweeps along `axis` (y or z) if `columns`, and then along x if `rows`. */
 static vxm_status add_sweep(vxm_graph *graph, const vxm_sweep *sweep, int axis, bool columns, bool rows,
                             const vxm_info *info, vxm_node **image)
@@ -118,6 +148,29 @@ static vxm_status add_sweep(vxm_graph *graph, const vxm_sweep *sweep, int axis, 
     return vxm_add_map(graph, &work, (vxm_node *[]){*image, NULL}, info, image);
 }
 
+/* One map for each axis, in the usual order. Kernels see the line as x, and either other axis as y. */
+static vxm_status add_line_sweeps(vxm_graph *graph, const vxm_sweep *sweep, const vxm_info *info, vxm_node **image)
+{
+    const int line = line_axis(info);
+    for (int axis = VXM_Z; axis >= VXM_X; axis--) {
+        const int seen_as = axis == line ? VXM_X : VXM_Y;
+        vxm_sweep one = *sweep;
+        if (!sweep->taps[axis])
+            continue;
+        memset(one.taps, 0, sizeof one.taps);
+        one.taps[seen_as] = sweep->taps[axis];
+        one.weights[seen_as] = sweep->weights[axis];
+        for (int later = 0; later < axis; later++)
+            one.divisor = sweep->taps[later] ? 0 : one.divisor;
+        VXM_TRY(add_sweep(graph, &one, VXM_Y, axis != line, axis == line, info, image));
+        vxm_work *work = &(*image)->work;
+        memset(work->halo, 0, sizeof work->halo);
+        work->halo[axis] = sweep->taps[axis] / 2;
+        work->compute = sweep_as_row;
+    }
+    return VXM_OK;
+}
+
 vxm_status vxm_add_sweeps(vxm_graph *graph, const vxm_sweep *sweep, vxm_node *image, const vxm_info *info,
                           vxm_node **result)
 {
@@ -132,6 +185,8 @@ vxm_status vxm_add_sweeps(vxm_graph *graph, const vxm_sweep *sweep, vxm_node *im
     const bool fused = own.taps[last] && own.taps[VXM_X] && own.taps[VXM_X] <= VXM_MOST_FUSED_TAPS &&
                        !in_blocks(&own, last) && !in_blocks(&own, VXM_X);
     *result = image;
+    if (line_axis(info) != VXM_X)
+        return add_line_sweeps(graph, &own, info, result);
     for (int axis = VXM_Z; axis >= VXM_Y; axis--) {
         if (own.taps[axis])
             VXM_TRY(add_sweep(graph, &own, axis, true, fused && axis == last, info, result));
