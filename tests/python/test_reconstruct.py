@@ -213,7 +213,7 @@ def test_the_library_hands_out_what_the_command_writes(reconstruct, restless, cp
     np.testing.assert_array_equal(volume.apply("calc expr='a * 2'").read().T, written * 2)
 
 
-@pytest.mark.parametrize("method", [(), ("--method", "pvr")])
+@pytest.mark.parametrize("method", [(), ("--method", "pvr", "--overlap", 3)])
 def test_the_real_stacks_come_to_agree(voxmill, shared_data, tmp_path, method):
     stacks, masks = (sorted((shared_data / "fetal").glob(f"{kind}_?.nii.gz")) for kind in ("stack", "mask"))
     options = method or ("-m", *masks)

@@ -55,7 +55,7 @@ def test_constant_stacks_in_any_order_give_that_constant(run, flat, method):
     for order in itertools.permutations(stacks):
         voxels = run("-i", *order, "--method", method, "--iterations", 2).voxels
         assert run.step["uncovered_voxels"] == 0
-        assert (voxels > 0).sum() * 0.75**3 == pytest.approx(15**3, 0.1)
+        assert (voxels > 0).sum() * 0.75**3 == pytest.approx(15 * 15 * (17 + 19 + 17 - 2 * 15), 0.1)
         np.testing.assert_allclose(voxels[voxels != 0], 100, rtol=2e-3)
 
 

@@ -7,6 +7,7 @@
 #include <math.h>
 #include <string.h>
 
+#define MANY_VOXELS 2e7
 #define MOST_VOXELS 1e9 /* kernels index with 32 bits */
 
 /* Keeps in `zones` only the points that fall into the mask. If it has no voxels, each point outside its grid is counted
@@ -152,6 +153,11 @@ vxm_status vxm_lay_grid(vxm_scene *scene)
         scene->grid.size[axis] = (int64_t)sides[axis];
         scene->grid.origin[axis] = (low[axis] + high[axis] - (sides[axis] - 1) * step) / 2;
     }
+    if (voxels > MANY_VOXELS && !scene->mask && !scene->scans->mask && scene->least_scans < scene->scan_count)
+        vxm_notify(scene->owner->host, VXM_NOTE,
+                   "without masks, the volume holds all that %d stacks cover, in %.0fx%.0fx%.0f voxels. A mask or a "
+                   "larger --overlap makes it smaller and faster",
+                   scene->least_scans, sides[0], sides[1], sides[2]);
     scene->wide = vxm_pad_lattice(scene->grid, (int64_t)rim);
     return VXM_OK;
 }

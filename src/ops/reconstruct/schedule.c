@@ -300,7 +300,9 @@ static vxm_status size_job(course *c, vxm_desk_job *job)
 vxm_status vxm_run_scene(vxm_scene *scene, bool dry_run)
 {
     course c = {.bench.scene = scene};
-    vxm_desk_job job = {"reconstruct", .or_else = "; or choose a coarser --resolution, or a smaller mask", work, &c};
+    vxm_desk_job job = {
+        "reconstruct",
+        .or_else = "; or choose a coarser --resolution, a smaller mask, or without masks a larger --overlap", work, &c};
     const int64_t voxels = vxm_lattice_voxels(&scene->grid);
     const int64_t before = 2 * voxels * (int64_t)sizeof(float) + vxm_lattice_voxels(&scene->wide);
     VXM_TRY(plan_levels(scene, &c));
