@@ -26,6 +26,8 @@ static const vxm_volume *stack_with(const vxm_reconstruction *r, int64_t frame)
 static const vxm_volume *stack_under(const vxm_reconstruction *r, const vxm_volume *mask)
 {
     const vxm_volume *found = NULL;
+    if (!is_placed(r->stacks[0])) /* then mask and stacks all start at the origin */
+        return r->stacks[0];
     if (r->scene.template_scan >= 0 && has_size_of(stack_with(r, r->scene.template_scan), mask))
         return stack_with(r, r->scene.template_scan);
     for (int i = 0; i < r->count; i++) {
@@ -42,7 +44,7 @@ static const vxm_volume *stack_under(const vxm_reconstruction *r, const vxm_volu
 static vxm_status place_mask(const vxm_reconstruction *r, const vxm_volume *mask, const vxm_volume *stack,
                              vxm_affine *world)
 {
-    if (is_placed(mask) || !is_placed(stack ? stack : r->stacks[0]))
+    if (is_placed(mask) || (stack && !is_placed(stack)))
         return vxm_place_in_world(r->host, mask, world);
     if (!stack || !has_size_of(stack, mask))
         return VXM_FAIL(r->host, VXM_ERROR_INPUT, "%s states no place in the world, and its size, %s, %s",

@@ -13,7 +13,7 @@ const char *const vxm_psf_model_names[] = {"born-wolf", "gibson-lanni", "gaussia
 static vxm_status parse_wavelengths(vxm_host *host, const char *text, vxm_wavelengths *list)
 {
     vxm_numbers items[VXM_MOST_PATTERNS];
-    list->count = 0;
+    *list = (vxm_wavelengths){0};
     for (const char *item = text; item; item = strchr(item, ',') ? strchr(item, ',') + 1 : NULL) {
         if (list->count == VXM_MOST_PATTERNS)
             return VXM_FAIL(host, VXM_ERROR_USAGE, "there are more than the limit of %d wavelengths",

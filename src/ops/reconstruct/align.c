@@ -3,40 +3,16 @@
 #include "ops/reconstruct/align.h"
 
 #include "base/algebra.h"
+#include "ops/reconstruct/aligner.h"
 #include "ops/reconstruct/fit.h"
-#include "ops/reconstruct/pyramid.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-enum { FINALISTS = 6, FLAT_TURNS = 12, SEARCH_STEPS = 12, MOST_STEPS = 40 };
 #define FINEST_VOXELS 0x1p23
-#define CLEARLY 0.8       /* another start must have this share of the headers' misfit */
 #define LEAST_OVERLAP 0.3 /* of the smaller image */
 #define MOST_SCALE 2.5    /* between a subject and an atlas */
-#define SAME_POSE 0.966   /* the cosine of 15 degrees */
 #define POOR 0.5          /* a correlation */
 #define ONLY_NOISY 0.8    /* the correlation on the coarsest level that excuses a poor one on the finest */
-
-typedef struct trial {
-    vxm_affine pose; /* from the fixed image's world to the moving one's frame */
-    double misfit;   /* 1 less the correlation */
-} trial;
-
-typedef struct aligner {
-    vxm_alignment *alignment;
-    vxm_pyramid moving, fixed;
-    bool flat;
-    vxm_desk *desk;
-    const vxm_storey *storey; /* of the fixed image */
-    vxm_lattice lattice;      /* of the moving one, with its outermost voxels repeated */
-    double least_overlap;
-    int block_count;
-    slice_block *blocks;
-    block_sums *sums;
-    float *staged;
-    double coarse_correlation; /* at the final pose */
-} aligner;
 
 static int64_t blocks_of(const vxm_lattice *lattice)
 {
@@ -44,7 +20,7 @@ static int64_t blocks_of(const vxm_lattice *lattice)
 }
 
 /* With `known`, 1 where the image is finite instead of its values. */
-static vxm_status send_storey(const aligner *a, const vxm_storey *storey, int64_t pad, bool known, int array)
+static vxm_status send_storey(const vxm_aligner *a, const vxm_storey *storey, int64_t pad, bool known, int array)
 {
     const int64_t *size = storey->lattice.size;
     float *to = a->staged;
@@ -63,7 +39,7 @@ static vxm_status send_storey(const aligner *a, const vxm_storey *storey, int64_
                          (to - a->staged + BLOCK_SIDE) * (int64_t)sizeof *to);
 }
 
-static vxm_status enter(aligner *a, int storey)
+vxm_status vxm_enter_level(vxm_aligner *a, int storey)
 {
     const vxm_storey *moving = &a->moving.storeys[storey];
     a->storey = &a->fixed.storeys[storey];
@@ -86,7 +62,7 @@ static vxm_status enter(aligner *a, int storey)
     return send_storey(a, moving, 1, true, VXM_COVERAGE);
 }
 
-static vxm_status compare(const aligner *a, const vxm_affine *pose, double gain, double offset)
+static vxm_status compare(const vxm_aligner *a, const vxm_affine *pose, double gain, double offset)
 {
     const int64_t *size = a->storey->lattice.size;
     vxm_affine map = vxm_lattice_map(&a->storey->lattice), to_voxels = vxm_lattice_map(&a->lattice);
@@ -114,7 +90,7 @@ static vxm_status compare(const aligner *a, const vxm_affine *pose, double gain,
     return vxm_compare_blocks(a->desk, params, 1, 0, a->block_count, a->sums);
 }
 
-static vxm_pivot pivot_of(const aligner *a, const vxm_affine *pose)
+vxm_pivot vxm_trial_pivot(const vxm_aligner *a, const vxm_affine *pose)
 {
     vxm_pivot pivot = {.radius = a->fixed.radius};
     vxm_move_point(pose, a->fixed.middle[0], a->fixed.middle[1], a->fixed.middle[2], pivot.centre);
@@ -134,18 +110,17 @@ static vxm_affine affine_of(const vxm_pivot *pivot, const double step[12])
     return map;
 }
 
-/* Keeps the pose's scale within its limits. */
-static vxm_affine grown(const vxm_pivot *pivot, double factor, const vxm_affine *pose)
+vxm_affine vxm_grow_pose(const vxm_pivot *pivot, double factor, const vxm_affine *pose)
 {
     const double scale = vxm_step_length(pose, 0);
     return vxm_scale_about(pivot, fmin(fmax(scale * factor, 1 / MOST_SCALE), MOST_SCALE) / scale, pose);
 }
 
 /* `moved` is in voxels. */
-static vxm_status take_step(const aligner *a, vxm_owner *owner, vxm_alignment_model model, vxm_affine *pose,
+static vxm_status take_step(const vxm_aligner *a, vxm_owner *owner, vxm_alignment_model model, vxm_affine *pose,
                             double *moved)
 {
-    const vxm_pivot pivot = pivot_of(a, pose);
+    const vxm_pivot pivot = vxm_trial_pivot(a, pose);
     const double voxel = a->lattice.step;
     vxm_fit fit = {.terms = 4};
     vxm_network network;
@@ -171,13 +146,13 @@ static vxm_status take_step(const aligner *a, vxm_owner *owner, vxm_alignment_mo
     for (int i = 0; i < size; i++)
         network.steps[i] *= *moved * voxel;
     if (model == VXM_RIGID_TO_ATLAS)
-        *pose = grown(&pivot, exp(network.steps[6] / pivot.radius), pose);
+        *pose = vxm_grow_pose(&pivot, exp(network.steps[6] / pivot.radius), pose);
     const vxm_affine step = (model == VXM_AFFINE ? affine_of : vxm_pose_of)(&pivot, network.steps);
     *pose = vxm_compose(&step, pose);
     return VXM_OK;
 }
 
-static vxm_status refine(const aligner *a, vxm_alignment_model model, int most_steps, trial *t)
+vxm_status vxm_refine_trial(const vxm_aligner *a, vxm_alignment_model model, int most_steps, vxm_trial *t)
 {
     double gain = 1, offset = 0, moved = INFINITY;
     for (int step = 0;; step++) {
@@ -199,121 +174,27 @@ static vxm_status refine(const aligner *a, vxm_alignment_model model, int most_s
     }
 }
 
-/* Start 0 is the headers'. The others put the middles together, and rotate about them. For an atlas they match
- * the sizes of the bright parts too. */
-static vxm_affine start_of(const aligner *a, int start)
-{
-    vxm_affine pose;
-    double middle[3];
-    vxm_invert(&a->moving.frame, &pose);
-    if (start == 0)
-        return pose;
-    vxm_pivot pivot = pivot_of(a, &pose);
-    vxm_move_point(&pose, a->moving.middle[0], a->moving.middle[1], a->moving.middle[2], middle);
-    for (int axis = 0; axis < 3 - a->flat; axis++) {
-        pose.m[axis][3] += middle[axis] - pivot.centre[axis];
-        pivot.centre[axis] = middle[axis];
-    }
-    if (a->alignment->model == VXM_RIGID_TO_ATLAS)
-        pose = grown(&pivot, a->moving.radius / a->fixed.radius, &pose);
-    const vxm_affine turn =
-        a->flat ? vxm_pose_of(&pivot, (double[6]){[5] = 2 * M_PI * (start - 1) / FLAT_TURNS * pivot.radius})
-                : vxm_trial_turn(&pivot, start - 1);
-    return vxm_compose(&turn, &pose);
-}
-
-static int compare_trials(const void *first, const void *second)
-{
-    const double a = ((const trial *)first)->misfit, b = ((const trial *)second)->misfit;
-    return (a > b) - (a < b);
-}
-
-static vxm_status search(aligner *a, trial *best)
-{
-    trial trials[1 + VXM_ALL_TURNS];
-    int count = 1 + (!a->alignment->searches ? 0 : a->flat ? FLAT_TURNS : VXM_ALL_TURNS);
-    for (int i = 0; i < count; i++)
-        trials[i].pose = start_of(a, i);
-    for (int round = 0; round < 2; round++) {
-        VXM_TRY(enter(a, VXM_MAX(a->fixed.count - 1 - round, 0)));
-        for (int i = 0; i < count; i++)
-            VXM_TRY(refine(a, VXM_RIGID, i == 0 || round ? MOST_STEPS : SEARCH_STEPS, &trials[i]));
-        qsort(trials + 1, (size_t)count - 1, sizeof *trials, compare_trials);
-        count = VXM_MIN(count, 1 + FINALISTS);
-    }
-    *best = trials[count > 1 && trials[1].misfit < CLEARLY * trials[0].misfit - 1e-3];
-    return VXM_OK;
-}
-
-/* Of the angle between the rotations of two poses, which may be scaled. */
-static double cosine_between(const vxm_affine *a, const vxm_affine *b)
-{
-    double trace = 0;
-    for (int row = 0; row < 3; row++)
-        trace += vxm_dot(3, a->m[row], b->m[row]);
-    return (trace / (vxm_step_length(a, 0) * vxm_step_length(b, 0)) - 1) / 2;
-}
-
-/* Refines the trials, sorts them, and keeps the best that differ from each other. */
-static vxm_status keep_distinct(const aligner *a, int steps, int most, trial *trials, int *count)
-{
-    int kept = 0;
-    for (int i = 0; i < *count; i++)
-        VXM_TRY(refine(a, VXM_RIGID_TO_ATLAS, steps, &trials[i]));
-    qsort(trials, (size_t)*count, sizeof *trials, compare_trials);
-    for (int i = 0; i < *count && kept < most; i++) {
-        bool is_new = true;
-        for (int earlier = 0; earlier < kept; earlier++)
-            is_new &= cosine_between(&trials[i].pose, &trials[earlier].pose) < SAME_POSE;
-        if (is_new)
-            trials[kept++] = trials[i];
-    }
-    *count = kept;
-    return VXM_OK;
-}
-
-/* The header says nothing of an atlas's pose, so it is not preferred. A brain's outline fits about as well at any small
- * rotation, and decides on the coarsest level; so on the next, the best pose is tried 30 degrees to each side too. */
-static vxm_status search_atlas(aligner *a, trial *best)
-{
-    trial trials[1 + VXM_ALL_TURNS];
-    int count = VXM_COUNT(trials);
-    for (int i = 0; i < count; i++)
-        trials[i].pose = start_of(a, i);
-    VXM_TRY(enter(a, a->fixed.count - 1));
-    VXM_TRY(keep_distinct(a, SEARCH_STEPS, FINALISTS, trials, &count));
-    VXM_TRY(enter(a, VXM_MAX(a->fixed.count - 2, 0)));
-    VXM_TRY(keep_distinct(a, MOST_STEPS / 2, 1, trials, &count));
-    const vxm_pivot pivot = pivot_of(a, &trials[0].pose);
-    for (; count <= 6; count++) {
-        const vxm_affine rotation = vxm_trial_turn(&pivot, count);
-        trials[count].pose = vxm_compose(&rotation, &trials[0].pose);
-    }
-    VXM_TRY(keep_distinct(a, MOST_STEPS / 2, 1, trials, &count));
-    *best = trials[0];
-    return VXM_OK;
-}
-
 static vxm_status work(vxm_desk *desk, void *state)
 {
-    aligner *a = state;
-    trial best;
+    vxm_aligner *a = state;
+    vxm_trial best;
     a->desk = desk;
     VXM_TRY(vxm_desk_send(desk, desk->arrays[VXM_TAPS], 0, &(slice_tap){.weight = 1}, sizeof(slice_tap)));
-    VXM_TRY(a->alignment->model == VXM_RIGID_TO_ATLAS ? search_atlas(a, &best) : search(a, &best));
+    VXM_TRY(a->alignment->model == VXM_RIGID_TO_ATLAS ? vxm_search_atlas_poses(a, &best) : vxm_search_poses(a, &best));
     for (int storey = VXM_MAX(a->fixed.count - 2, 0); storey >= 0; storey--) {
-        VXM_TRY(enter(a, storey));
-        VXM_TRY(refine(a, a->alignment->model, storey ? MOST_STEPS : MOST_STEPS / 2, &best));
+        VXM_TRY(vxm_enter_level(a, storey));
+        VXM_TRY(
+            vxm_refine_trial(a, a->alignment->model, storey ? VXM_MOST_ALIGN_STEPS : VXM_MOST_ALIGN_STEPS / 2, &best));
     }
     a->alignment->correlation = 1 - best.misfit;
     if (a->alignment->correlation < POOR) {
-        VXM_TRY(enter(a, a->fixed.count - 1));
-        VXM_TRY(refine(a, VXM_RIGID, 0, &best));
+        VXM_TRY(vxm_enter_level(a, a->fixed.count - 1));
+        VXM_TRY(vxm_refine_trial(a, VXM_RIGID, 0, &best));
         a->coarse_correlation = 1 - best.misfit;
     }
     a->alignment->scale = 1;
     if (a->alignment->model == VXM_RIGID_TO_ATLAS) {
-        const vxm_pivot pivot = pivot_of(a, &best.pose);
+        const vxm_pivot pivot = vxm_trial_pivot(a, &best.pose);
         a->alignment->scale = vxm_step_length(&best.pose, 0);
         best.pose = vxm_scale_about(&pivot, 1 / a->alignment->scale, &best.pose);
     }
@@ -346,7 +227,7 @@ static vxm_status check_geometry(vxm_host *host, const vxm_node *moving, const v
     return VXM_OK;
 }
 
-static vxm_status align(vxm_graph *graph, vxm_owner *owner, vxm_node *moving, vxm_node *fixed, aligner *a)
+static vxm_status align(vxm_graph *graph, vxm_owner *owner, vxm_node *moving, vxm_node *fixed, vxm_aligner *a)
 {
     const vxm_info grid = vxm_in_unit_of(graph, fixed, moving);
     const double step = fmax(vxm_finest_step(&moving->info, FINEST_VOXELS), vxm_finest_step(&grid, FINEST_VOXELS));
@@ -372,7 +253,7 @@ static vxm_status align(vxm_graph *graph, vxm_owner *owner, vxm_node *moving, vx
 vxm_status vxm_align(vxm_graph *graph, vxm_node *moving, vxm_node *fixed, vxm_alignment *alignment)
 {
     vxm_owner owner = {.host = graph->host};
-    aligner a = {alignment, .flat = moving->info.size[VXM_Z] == 1};
+    vxm_aligner a = {alignment, .flat = moving->info.size[VXM_Z] == 1};
     vxm_relay relay;
     VXM_TRY(check_geometry(graph->host, moving, fixed));
     vxm_begin_relay(graph->host, &relay);
