@@ -148,6 +148,7 @@ class Handle:
         self.session = owner
         self.pointer = pointer
         self.holds = holds
+        self.tables: dict[str, os.stat_result] = {}  # open files whose rows are read when the work is done
 
     def __del__(self) -> None:
         if self.pointer:

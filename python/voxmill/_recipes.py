@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -17,6 +18,16 @@ from ._library import Handle, Session, c, encode, pairs, pointers, session
 
 TYPES = [np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4", "f4", "u8", "i8", "f2", "f8")]
 KERNEL_TYPES = TYPES[:7]
+
+
+def changed(files: str | None) -> InputError:
+    return InputError(f"{files} has changed since the volume was made. Make the volume again")
+
+
+def is_rewritten(path: str, then: os.stat_result) -> bool:
+    """An open file that is removed or replaced is still read as it was."""
+    now = os.stat(path) if os.path.exists(path) else then
+    return os.path.samestat(now, then) and (now.st_size, now.st_mtime_ns) != (then.st_size, then.st_mtime_ns)
 
 
 class Recipe:
@@ -37,8 +48,11 @@ class Recipe:
                 made = self.make(s)
                 stamp = s.stamp(made) if self.files else None
                 if self.stamp not in (None, stamp):
-                    raise InputError(f"{self.files} has changed since the volume was made. Make the volume again")
+                    raise changed(self.files)
                 self.made, self.stamp = made, stamp
+            for path, then in self.made.tables.items():
+                if is_rewritten(path, then):
+                    raise changed(path)
             return self.made
 
 
@@ -49,12 +63,18 @@ def opened(path: str, options: dict[str, str], s: Session) -> Handle:
 def applied(operation: str, inputs: Sequence[Recipe], parameters: dict[str, str], s: Session) -> Handle:
     handles = [recipe.handle() for recipe in inputs]
     holds = [handle.holds for handle in handles]
-    return s.make(c.vxm_apply, encode(operation), pointers(handles), len(handles), pairs(parameters), holds=holds)
+    made = s.make(c.vxm_apply, encode(operation), pointers(handles), len(handles), pairs(parameters), holds=holds)
+    made.tables = {path: then for handle in handles for path, then in handle.tables.items()}
+    if os.path.isabs(parameters.get("table", "")):
+        made.tables.setdefault(parameters["table"], os.stat(parameters["table"]))
+    return made
 
 
 def chained(chain: str, image: Recipe, s: Session) -> Handle:
     handle = image.handle()
-    return s.make(c.vxm_apply_chain, encode(chain), handle.pointer, holds=handle.holds)
+    made = s.make(c.vxm_apply_chain, encode(chain), handle.pointer, holds=handle.holds)
+    made.tables = dict(handle.tables)
+    return made
 
 
 def saved(values: Any) -> Any:

@@ -279,5 +279,6 @@ class Volume(Lazy, Operations, Operators):
         """Computes it now, and holds it for later steps: on the device, in RAM or on disk, whichever fits."""
         with session() as s:
             s.check(c.vxm_keep(self._recipe.handle().pointer))
+            self._recipe.handle().tables.clear()
         self._formula = None
         return self
