@@ -100,7 +100,7 @@ static vxm_status read_metamorph(vxm_array *array, const vxm_tiff_tags *tags)
 {
     enum { CALIBRATED = 3, WIDTH, HEIGHT, UNIT };
     const vxm_tiff_tag tag = vxm_tiff_find_tag(tags, TAG_METAMORPH, 0);
-    vxm_tiff_bytes pairs, fields[UNIT + 1] = {[UNIT] = {""}};
+    vxm_tiff_bytes pairs, fields[UNIT + 1] = {[UNIT] = {.data = ""}};
     bool calibrated = false;
     VXM_TRY(vxm_tiff_load(tags, tag.pointer, 8 * VXM_MIN(tag.count, 256), &pairs));
     for (int64_t at = 0; at < pairs.size; at += 8) {

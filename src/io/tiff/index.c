@@ -141,6 +141,14 @@ static vxm_status make_room(vxm_array *array, vxm_tiff_image *image, int64_t cou
     return VXM_OK;
 }
 
+static vxm_status locate_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image, vxm_tiff_page *page)
+{
+    *page = (vxm_tiff_page){.big_endian = TIFFIsBigEndian(handle->tiff),
+                            .directory = (int64_t)TIFFCurrentDirOffset(handle->tiff)};
+    VXM_TRY(read_predictor(array, handle, image, page));
+    return locate_data(handle, image, page);
+}
+
 vxm_status vxm_tiff_read_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image, vxm_tiff_page *page)
 {
     vxm_tiff_layout layout;
@@ -152,16 +160,13 @@ vxm_status vxm_tiff_read_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tif
         return VXM_BAD_FILE(
             array, "is not one stack: it starts with %s, but page %" PRId64 " of %s is %s. Save its images apart",
             vxm_tiff_layout_text(first).text, handle->number, handle->file->path, vxm_tiff_layout_text(&layout).text);
-    *page = (vxm_tiff_page){.big_endian = TIFFIsBigEndian(handle->tiff),
-                            .directory = (int64_t)TIFFCurrentDirOffset(handle->tiff)};
-    VXM_TRY(read_predictor(array, handle, image, page));
-    return locate_data(handle, image, page);
+    return locate_page(array, handle, image, page);
 }
 
 vxm_status vxm_tiff_add_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image)
 {
     VXM_TRY(make_room(array, image, image->page_count + 1));
-    return vxm_tiff_read_page(array, handle, image, &image->pages[image->page_count++]);
+    return locate_page(array, handle, image, &image->pages[image->page_count++]);
 }
 
 bool vxm_tiff_is_lone_plane(const vxm_array *array, const vxm_tiff_image *image)

@@ -130,7 +130,7 @@ vxm_status vxm_tiff_match_pages(vxm_array *array, vxm_tiff_image *image)
         return vxm_tiff_unexplained(array, image, vxm_phrase_of("its metadata states %.0f", stated).text);
     const char *time = strchr(array->axes, 't');
     planes all = {array, image, time ? (int)(time - array->axes) : 0, (int64_t)stated, .inner = 1};
-    all.size = array->shape[all.dimension];
+    all.size = VXM_MAX(array->shape[all.dimension], 1);
     for (int d = all.dimension + 1; d < array->rank; d++)
         all.inner *= array->shape[d];
     for (int64_t plane = 0; plane < all.count; plane++) {

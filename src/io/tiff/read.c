@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { TAG_STK_PLANES = 33629, TAG_FLUOVIEW = 34362, TAG_LSM = 34412, TAG_AGILENT = 37701 };
+enum { TAG_STK_PLANES = 33629, TAG_FLUOVIEW = 34362, TAG_LSM = 34412, TAG_CAMERA_RAW = 37398, TAG_AGILENT = 37701 };
 enum { TAG_ARGOS = 65000, TAG_NDPI = 65420 };
 
 static bool recognise(const vxm_head *head)
@@ -69,8 +69,8 @@ static const char *vendor_of(const vxm_tiff_header *header)
         (strstr(header->software, "Ventana") || starts_with(header->software, "ScanOutputManager") ||
          starts_with(header->description, "Label_Image") || starts_with(header->description, "Label Image")))
         return "Ventana BIF"; /* its tiles overlap */
-    if (has_tag(&header->tags, TIFFTAG_DNGVERSION))
-        return "DNG";
+    if (has_tag(&header->tags, TIFFTAG_DNGVERSION) || has_tag(&header->tags, TAG_CAMERA_RAW))
+        return "DNG or TIFF/EP"; /* its first page is a preview */
     return has_tag(&header->tags, TAG_NDPI) ? "Hamamatsu NDPI" : NULL;
 }
 

@@ -73,7 +73,7 @@ double vxm_tiff_page_bytes(const vxm_tiff_layout *layout);
 
 /* Checks the handle's present directory against the image's layout, and finds its data. */
 vxm_status vxm_tiff_read_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image, vxm_tiff_page *page);
-/* The same, adding it to the image's pages. */
+/* Adds the present directory, which is known to have the image's layout, to its pages. */
 vxm_status vxm_tiff_add_page(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_image *image);
 /* Whether the file is whole with the image's one page, and shows no trace of more planes behind it; or
  * --axes says that there is only one. */
