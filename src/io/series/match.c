@@ -84,7 +84,7 @@ vxm_status vxm_series_read_turned(const vxm_array *first, vxm_array *part, const
 {
     const int64_t bytes = vxm_type_size(part->info.type);
     const int rank = first->rank;
-    int64_t steps[VXM_MAX_RANK], at[VXM_MAX_RANK] = {0}, from = 0;
+    int64_t steps[VXM_MAX_RANK] = {0}, at[VXM_MAX_RANK] = {0}, from = 0;
     vxm_slab stored = {0};
     char *values;
     for (int d = 0; d < rank; d++)
