@@ -154,7 +154,7 @@ INLINE int64_t project_stride(const vxm_window *in, int axis)
 /* Whether the squares of a line's floats have overflowed or underflowed. */
 INLINE bool project_needs_scaling(uint32_t widest)
 {
-    return (widest > vxm_float_bits(0x1p45F)) | (widest - 1 < vxm_float_bits(0x1p-40F));
+    return widest > vxm_float_bits(0x1p45F) || widest - 1 < vxm_float_bits(0x1p-40F);
 }
 
 /* The deviation of such a line, which is read again and scaled by a power of two. */

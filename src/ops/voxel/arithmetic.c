@@ -92,6 +92,18 @@ static vxm_term *in_longs(vxm_terms *terms, int code, const vxm_term *a, const v
     return term;
 }
 
+/* A product that fits a word, as that of labels and a mask does, needs no longer registers. */
+static vxm_term *in_words_or_longs(vxm_terms *terms, int code, range values, const vxm_term *a, const vxm_term *b)
+{
+    if (code != CALC_MULTIPLY || !b || !vxm_fits_a_word(values.least, values.most) || !(a->wide || b->wide) ||
+        !a->whole || !b->whole || a->form == VXM_INT64 || b->form == VXM_INT64)
+        return in_longs(terms, code, a, b);
+    const vxm_term *first = vxm_word_term(terms, a);
+    vxm_term *term = vxm_new_term(terms, CALC_MULTIPLY_WORD, first, vxm_word_term(terms, b), NULL);
+    term->form = values.least < 0 ? VXM_INT32 : VXM_UINT32;
+    return term;
+}
+
 static bool is_exact_float(const vxm_term *term)
 {
     return !term || (term->whole && term->form == VXM_FLOAT32);
@@ -99,7 +111,7 @@ static bool is_exact_float(const vxm_term *term)
 
 static const vxm_term *on_integers(vxm_terms *terms, int code, const vxm_term *a, const vxm_term *b)
 {
-    const range values = range_of(code, a, b);
+    const range values = range_of(code, a, b ? b : a);
     const bool small = vxm_fits_a_float(values.least, values.most);
     const bool floats_do = small && is_exact_float(a) && is_exact_float(b);
     const bool divides = code == CALC_REMAINDER || code == CALC_QUOTIENT;
@@ -107,7 +119,7 @@ static const vxm_term *on_integers(vxm_terms *terms, int code, const vxm_term *a
     const bool wide = a->wide || (b && b->wide);
     if (values.least < -VXM_LARGEST_LONG || values.most > VXM_LARGEST_LONG)
         return in_floats(terms, code, a, b);
-    vxm_term *term = floats_do ? in_floats(terms, code, a, b) : in_longs(terms, code, a, b);
+    vxm_term *term = floats_do ? in_floats(terms, code, a, b) : in_words_or_longs(terms, code, values, a, b);
     if (divides && b && may_be_zero(b)) /* only a float holds what that gives */
         return floats_do ? term
                          : vxm_watched_float_term(terms, term, labels ? CALC_ROUNDED_LABEL : CALC_ROUNDED_RESULT);

@@ -45,6 +45,7 @@
     FLOAT(CALC_ORDER, calc_order(a, b, types)) \
     WORD(CALC_MIN_WORD, calc_order(a, b, types) < 0 ? a : b) \
     WORD(CALC_MAX_WORD, calc_order(a, b, types) > 0 ? a : b) \
+    WORD(CALC_MULTIPLY_WORD, a * b) \
     FLOAT(CALC_EXP, vxm_exp(x)) \
     FLOAT(CALC_LOG, vxm_log(x)) \
     FLOAT(CALC_LOG2, vxm_log_times(x, 1.44269502F, 1.92596299e-8F)) \
