@@ -1,7 +1,10 @@
 /* Derivatives as separable filters. */
 #include "ops/filter/derivatives.h"
 
+#include <math.h>
+
 #define SMALL_SIGMA 0.7
+#define LEAST_SIGMA 0.2 /* at which corrected weights are central differences; narrower ones would underflow */
 
 static vxm_differencing along_every_axis(const vxm_node *image, vxm_weights smooth, vxm_weights derive, int border)
 {
@@ -45,12 +48,50 @@ vxm_status vxm_derivatives(vxm_graph *graph, vxm_node *image, const vxm_differen
     return VXM_OK;
 }
 
+vxm_status vxm_narrow_axes(vxm_graph *graph, const vxm_node *image, const vxm_arg *sigma, bool narrow[3])
+{
+    vxm_numbers typed;
+    VXM_TRY(vxm_parse_triple(graph->host, "sigma", sigma->text, &typed));
+    double uncorrected[3];
+    for (int axis = 0; axis < 3; axis++) {
+        const double voxels = axis < VXM_Z || image->info.size[VXM_Z] > 1 ? sigma->value[axis] : 0;
+        narrow[axis] = typed.unit[axis] && voxels > 0 && voxels < SMALL_SIGMA;
+        uncorrected[axis] = narrow[axis] ? 0 : voxels;
+    }
+    vxm_warn_of_small_sigma(graph, image, uncorrected);
+    return VXM_OK;
+}
+
+/* The continuous Gaussian's moments in the weights are replaced by those of its samples. */
+vxm_status vxm_narrow_weights(vxm_graph *graph, double sigma, int order, vxm_weights *smooth, vxm_weights *derive)
+{
+    const double width = fmax(sigma, LEAST_SIGMA);
+    const int radius = (int)(4 * width + 0.5);
+    float *of;
+    VXM_TRY(vxm_gaussian_weights(graph, width, radius, 0, smooth));
+    VXM_NEW(&graph->owner, of, smooth->taps);
+    double total = 0, second = 0, fourth = 0;
+    for (int x = -radius; x <= radius; x++) {
+        total += smooth->of[x + radius];
+        second += smooth->of[x + radius] * pow(x, 2);
+        fourth += smooth->of[x + radius] * pow(x, 4);
+    }
+    for (int x = -radius; x <= radius; x++) {
+        const double factor =
+            order == 1 ? x / second : 2 * (x * x * total - second) / (fourth * total - second * second);
+        of[x + radius] = (float)(smooth->of[x + radius] * factor);
+    }
+    *derive = (vxm_weights){smooth->taps, of};
+    return VXM_OK;
+}
+
 void vxm_warn_of_small_sigma(vxm_graph *graph, const vxm_node *image, const double sigma[3])
 {
     for (int axis = 0; axis < (image->info.size[VXM_Z] > 1 ? 3 : 2); axis++) {
         if (sigma[axis] > 0 && sigma[axis] < SMALL_SIGMA) {
             VXM_WARN(graph->host,
-                     "sigma is %.3g voxels along %c, too narrow to sample a derivative well; %s is accurate from %g",
+                     "sigma is %.3g voxels along %c, too narrow to sample a derivative well; %s is accurate from %g, "
+                     "or if sigma has a unit",
                      sigma[axis], "xyz"[axis], graph -> operation, SMALL_SIGMA);
             return;
         }

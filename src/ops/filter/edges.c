@@ -31,10 +31,14 @@ static vxm_status join_derivatives(vxm_graph *graph, const vxm_args *args, int o
 {
     const double *sigma = vxm_arg_of(args, "sigma")->value;
     vxm_differencing how = {.border = vxm_arg_choice(args, "border")};
+    bool narrow[3];
+    VXM_TRY(vxm_narrow_axes(graph, image, vxm_arg_of(args, "sigma"), narrow));
     for (int axis = 0; axis < 3; axis++) {
         const int radius = vxm_gaussian_radius(image, sigma, axis);
         VXM_TRY(vxm_gaussian_weights(graph, sigma[axis], radius, 0, &how.smooth[axis]));
         VXM_TRY(vxm_gaussian_weights(graph, sigma[axis], radius, order, &how.derive[axis]));
+        if (narrow[axis])
+            VXM_TRY(vxm_narrow_weights(graph, sigma[axis], order, &how.smooth[axis], &how.derive[axis]));
     }
     vxm_node *derivatives[VXM_MAX_INPUTS] = {0};
     int count = 0;
@@ -44,7 +48,6 @@ static vxm_status join_derivatives(vxm_graph *graph, const vxm_args *args, int o
                         "sigma is under 0.125 voxels along every axis of the image, which leaves %s nothing to do. For "
                         "differences of neighbouring voxels use %s",
                         args->operation->name, order == 2 ? "laplace" : "sigma 0");
-    vxm_warn_of_small_sigma(graph, image, sigma);
     vxm_warn_of_labels(graph, image);
     return vxm_calc(graph, args->operation->name, formulas[count - 1], derivatives, result);
 }
@@ -113,7 +116,8 @@ const vxm_operation vxm_op_gradient_magnitude = {
     .details =
         "The length of the gradient, per voxel. Without a sigma the derivatives are central differences, (next - "
         "previous) / 2. With one they are the Gaussian's, as in scipy.ndimage.gaussian_gradient_magnitude, and an axis "
-        "of sigma 0 is left out, so 2,2,0 works plane by plane. The result is float32; NaN spreads as far as the "
+        "of sigma 0 is left out, so 2,2,0 works plane by plane. " VXM_NARROW_SIGMAS
+        " The result is float32; NaN spreads as far as the "
         "filter reaches.",
     .example = "gradient-magnitude in.tif out.tif --sigma 2",
     .params = (const vxm_param[]){{"sigma", VXM_LENGTHS, "Standard deviation of the Gaussian", "0",
@@ -136,7 +140,8 @@ const vxm_operation vxm_op_laplacian_of_gaussian = {
     .summary = "Find blobs of one size by the curvature of a blurred image",
     .details = "The sum of the Gaussian's second derivatives, per voxel, as scipy.ndimage.gaussian_laplace: a bright "
                "blob is negative, and the result is not multiplied by sigma squared. An axis of sigma 0 is left out, "
-               "so 2,2,0 works plane by plane. The result is float32; NaN spreads as far as the filter reaches.",
+               "so 2,2,0 works plane by plane. " VXM_NARROW_SIGMAS
+               " The result is float32; NaN spreads as far as the filter reaches.",
     .example = "laplacian-of-gaussian in.tif out.tif --sigma 3",
     .params = (const vxm_param[]){{"sigma", VXM_LENGTHS, "Standard deviation of the Gaussian", .required = true,
                                    .most = VXM_LARGEST_SIGMA},

@@ -41,6 +41,10 @@ static vxm_status calibrate(vxm_graph *graph, double spacing, vxm_weights *weigh
 static vxm_status half_differencing(vxm_graph *graph, const vxm_node *image, const double sigma[3],
                                     const double spacing[3], vxm_differencing *how)
 {
+    if (sigma[VXM_X] == 0 && sigma[VXM_Y] == 0 && sigma[VXM_Z] == 0) {
+        *how = vxm_central_differencing(image, how->border);
+        return VXM_OK;
+    }
     for (int axis = 0; axis < (image->info.size[VXM_Z] > 1 ? 3 : 2); axis++) {
         /* Below a fifth of a voxel, calibrated weights are central differences; narrower ones would underflow. */
         const double half = spacing ? fmax(sigma[axis] * M_SQRT1_2, 0.2) : sigma[axis] * M_SQRT1_2;
@@ -53,14 +57,9 @@ static vxm_status half_differencing(vxm_graph *graph, const vxm_node *image, con
     return VXM_OK;
 }
 
-vxm_status vxm_hessian(vxm_graph *graph, vxm_node *image, const double sigma[3], const double spacing[3], int border,
-                       vxm_tensor *hessian)
+static vxm_status differentiate_twice(vxm_graph *graph, vxm_node *image, const double sigma[3], vxm_differencing how,
+                                      vxm_tensor *hessian)
 {
-    vxm_differencing how = {.border = border};
-    if (sigma[VXM_X] == 0 && sigma[VXM_Y] == 0 && sigma[VXM_Z] == 0)
-        how = vxm_central_differencing(image, border);
-    else
-        VXM_TRY(half_differencing(graph, image, sigma, spacing, &how));
     vxm_node *gradient[3];
     int dimensions = 0;
     VXM_TRY(vxm_derivatives(graph, image, &how, VXM_Z, gradient, &dimensions));
@@ -75,6 +74,14 @@ vxm_status vxm_hessian(vxm_graph *graph, vxm_node *image, const double sigma[3],
             VXM_TRY(vxm_derivatives(graph, gradient[done++], &how, axis, hessian->entries, &hessian->count));
     }
     return VXM_OK;
+}
+
+vxm_status vxm_hessian(vxm_graph *graph, vxm_node *image, const double sigma[3], const double spacing[3], int border,
+                       vxm_tensor *hessian)
+{
+    vxm_differencing how = {.border = border};
+    VXM_TRY(half_differencing(graph, image, sigma, spacing, &how));
+    return differentiate_twice(graph, image, sigma, how, hessian);
 }
 
 static const char *const eigenvalue_names[] = {"largest", "middle", "smallest", "1", "2", "3", NULL};
@@ -99,8 +106,15 @@ static vxm_status build_hessian(vxm_graph *graph, const vxm_args *args, vxm_node
 {
     const double *sigma = vxm_arg_of(args, "sigma")->value;
     vxm_tensor hessian;
-    VXM_TRY(vxm_hessian(graph, image, sigma, NULL, vxm_arg_choice(args, "border"), &hessian));
-    vxm_warn_of_small_sigma(graph, image, sigma);
+    vxm_differencing how = {.border = vxm_arg_choice(args, "border")};
+    bool narrow[3];
+    VXM_TRY(vxm_narrow_axes(graph, image, vxm_arg_of(args, "sigma"), narrow));
+    VXM_TRY(half_differencing(graph, image, sigma, NULL, &how));
+    for (int axis = 0; axis < 3; axis++) {
+        if (narrow[axis])
+            VXM_TRY(vxm_narrow_weights(graph, sigma[axis] * M_SQRT1_2, 1, &how.smooth[axis], &how.derive[axis]));
+    }
+    VXM_TRY(differentiate_twice(graph, image, sigma, how, &hessian));
     vxm_warn_of_labels(graph, image);
     return add_eigenvalue(graph, args, &hessian, result);
 }
@@ -115,7 +129,7 @@ const vxm_operation vxm_op_hessian = {
                "negative, across a tube the middle one too, and in a blob all three. An image of one plane has two "
                "eigenvalues, and "
                "so has a stack with sigma 0 along one axis. With sigma 0 along all, the derivatives are central "
-               "differences. The "
+               "differences. " VXM_NARROW_SIGMAS " The "
                "result is float32; NaN spreads as far as the filters reach.",
     .example = "hessian in.tif out.tif --sigma 2 --eigenvalue smallest",
     .params = (const vxm_param[]){{"sigma", VXM_LENGTHS, "Standard deviation of the Gaussian", "1",
