@@ -1,4 +1,4 @@
-"""Values at the edges: sheared and unequal voxels, extreme floats, dim images, ties, and lengths that come to nothing."""
+"""Values at the edges: sheared and unequal voxels, extreme floats, dim images, ties, and lengths too short to act."""
 
 import nibabel
 import numpy as np
@@ -129,7 +129,7 @@ def test_a_length_may_round_to_nothing_along_some_axes_or_be_zero(cpu):
 
 @pytest.mark.parametrize("method", ["otsu", "yen", "li", "triangle", "isodata", "mean"])
 def test_a_dim_image_has_one_mask_however_it_is_stored(cpu, method):
-    expected = DIM > getattr(filters, f"threshold_{method}")(DIM)
+    expected = getattr(filters, f"threshold_{method}")(DIM) < DIM
     stored = DIM.astype("u1"), DIM.astype("u2"), (DIM - 5).astype("i2"), (DIM * 100_000).astype("i4")
     floats = DIM.astype("f4"), (DIM / 255).astype("f4")
     # The triangle depends on the bins, and only the integers of small span have one for each value.
@@ -201,3 +201,20 @@ def test_equal_peaks_further_apart_than_the_radius_each_have_a_seed(cpu):
     image = np.zeros((9, 9, 9), np.uint8)
     image[1, 5, 5] = image[5, 1, 1] = 7
     assert [cpu.wrap(image).apply(f"local-maxima radius={radius}").read().sum() for radius in (3, 4)] == [2, 1]
+
+
+@pytest.mark.parametrize("depth", [2, 4, 20])
+def test_derivatives_are_right_where_a_sigma_with_a_unit_is_narrow(cpu, depth):
+    z = np.arange(21, dtype=np.float32)[:, None, None] + np.zeros((30, 30), np.float32)
+    parabola = cpu.wrap(50 + z**2, voxel_size=f"0.1,0.1,{depth / 2}um")
+    for step, expected in (("laplacian-of-gaussian", 2), ("hessian", 2), ("gradient-magnitude", 20)):
+        np.testing.assert_allclose(parabola.apply(f"{step} sigma=0.5um").read()[10, 15, 15], expected, rtol=0.01)
+    assert not cpu.notices
+
+
+def test_labels_that_an_extreme_voxel_drowns_are_counted(cpu):
+    image = np.ones(two_boxes().shape, np.float32)
+    for extreme, warned in ((1e6, False), (-3e38, True)):
+        image[0, 0, 0] = extreme
+        cpu.apply("measure", cpu.wrap(two_boxes()), cpu.wrap(image), image="@1").read()
+        assert any("values of 2 labels" in notice for notice in cpu.notices) == warned

@@ -19,6 +19,7 @@ typedef struct measuring {
     vxm_node *range;     /* of a float image; or NULL */
     vxm_placement world; /* without a space if there are no columns for it */
     bool found_any;
+    int64_t drowned; /* rows whose values are too small beside their frame's largest to be summed precisely */
 } measuring;
 
 /* A value is (a + b / 2^26) times 2 to this. */
@@ -45,9 +46,19 @@ static vxm_status compute(vxm_turn *turn)
 
 static vxm_status end(vxm_node *node)
 {
+    enum { FLOAT_BITS = 24 };
     measuring *own = node->work.state;
     own->found_any |= vxm_table_rows(node->rows) > 0;
-    return vxm_tally_merge(node);
+    VXM_TRY(vxm_tally_merge(node));
+    for (int64_t i = 0; own->range && i < vxm_table_rows(node->rows); i++) {
+        uint32_t row[VXM_LONGEST_ROW / sizeof(uint32_t)];
+        VXM_TRY(vxm_table_get(node->rows, i, 1, row));
+        const double largest = fmax(-vxm_key_value(~row[TALLY_MAXIMA + REGION_LEAST], VXM_FLOAT32),
+                                    vxm_key_value(row[TALLY_MAXIMA + REGION_GREATEST], VXM_FLOAT32));
+        own->drowned +=
+            largest > 0 && largest < ldexp(1, exponent_of(node, row[TALLY_FRAME]) - REGION_LIMB + FLOAT_BITS);
+    }
+    return VXM_OK;
 }
 
 /* One row, as it is read. */
@@ -229,6 +240,12 @@ static void conclude(const vxm_node *node)
     if (not_finite)
         VXM_WARN(node->graph->host,
                  "%" PRId64 " voxels of the image are NaN or infinite, and count in no intensity column", not_finite);
+    if (own->drowned)
+        VXM_WARN(node->graph->host,
+                 "the values of %" PRId64 " labels are under 2^-28 of the image's largest, so their mean, std, sum and "
+                 "centre_of_mass have lost digits. Make the extreme voxels NaN, as with calc expr='where(abs(a) < 1e9, "
+                 "a, nan)'",
+                 own->drowned);
     if (!own->found_any)
         VXM_WARN(node->graph->host, "there are no labels to measure, so the table has no rows");
 }
