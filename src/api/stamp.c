@@ -5,9 +5,9 @@
 #include "api/operations.h"
 #include "api/workflow/workflow.h"
 #include "base/checksum.h"
-#include "base/file.h"
+#include "base/fingerprint.h"
 
-enum { BLOCK_BYTES = 1 << 16 };
+enum { BLOCK_BYTES = 1 << 16, SAMPLE_BYTES = 1 << 18 /* of an image, which opening it must not wait for */ };
 
 static vxm_status add_contents(vxm_owner *owner, const char *path, uint64_t *stamp)
 {
@@ -42,11 +42,26 @@ static vxm_status add_parameters(const vxm_graph *graph, uint64_t *stamp)
     return VXM_OK;
 }
 
-static void add_source(const vxm_node *source, uint64_t *stamp)
+static vxm_status add_images(vxm_owner *owner, const vxm_file_link *links, uint64_t *stamp)
 {
-    const vxm_reader *reader = source->source.reader;
-    for (const vxm_file_link *link = reader ? reader->files : NULL; link; link = link->next)
+    vxm_fingerprint files = {.owner = owner};
+    uint64_t sum;
+    for (const vxm_file_link *link = links; link; link = link->next) {
         *stamp = vxm_crc64(*stamp, &link->stamp, sizeof link->stamp);
+        if (link->path && !link->chunks)
+            VXM_TRY(vxm_fingerprint_add(&files, link->path));
+    }
+    VXM_TRY(vxm_fingerprint_take(&files, SAMPLE_BYTES, &sum));
+    *stamp = vxm_crc64(*stamp, &sum, sizeof sum);
+    return VXM_OK;
+}
+
+static vxm_status add_source(const vxm_node *source, uint64_t *stamp)
+{
+    vxm_owner owner = {.host = source->graph->host};
+    const vxm_status status = source->source.reader ? add_images(&owner, source->source.reader->files, stamp) : VXM_OK;
+    vxm_empty(&owner);
+    return status;
 }
 
 /* The steps that users made, each listed once. They are followed even where a step has been computed and kept. */
@@ -73,7 +88,7 @@ vxm_status vxm_stamp_files(vxm_volume *volume, uint64_t *stamp)
     for (int i = 0; i < list.count; i++) {
         const vxm_graph *graph = list.graphs[i];
         if (graph->origin)
-            add_source(graph->origin, stamp);
+            VXM_TRY(add_source(graph->origin, stamp));
         VXM_TRY(add_parameters(graph, stamp));
         for (int input = 0; input < graph->taken_count; input++)
             list_graph(&list, graph->taken[input]->graph);

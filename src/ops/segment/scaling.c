@@ -40,6 +40,7 @@ vxm_status vxm_whole_frames(vxm_graph *graph, vxm_node *node, vxm_node **whole)
     *whole = NULL;
     if (memcmp(all->info.size, node->info.size, 3 * sizeof *corner) == 0)
         return VXM_OK;
+    graph->revised = true;
     vxm_box frames = vxm_box_of(all->info.size);
     for (int axis = VXM_C; axis < VXM_AXES; axis++) {
         frames.first[axis] = corner[axis];
