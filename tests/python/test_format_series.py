@@ -157,6 +157,8 @@ def test_time_points_stored_mirrored_or_transposed_are_brought_to_the_first(cpu,
     matrix[0, 3] = 0.5
     nibabel.Nifti1Image(data[0].T, matrix).to_filename(tmp_path / "v3.nii")
     assert_refused(cpu, tmp_path / "v{t}.nii", "not on one grid.*v3.nii.*resample")
+    cpu.configure(pair_by="index")
+    assert_reads(cpu, tmp_path / "v{t}.nii", five(data[[0, 1, 2, 0]], "tzyx"))
 
 
 def test_slices_that_disagree_in_pixel_size_are_refused_unless_it_is_stated(cpu, tmp_path):
