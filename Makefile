@@ -27,6 +27,7 @@ test-large:
 	@$(MAKE) --no-print-directory test PYTEST_FLAGS="-m large"
 
 test-install:
+	@scripts/setup.sh install
 	@$(MAKE) --no-print-directory test PYTEST_FLAGS="-m install"
 
 test-oclgrind:
@@ -57,8 +58,8 @@ bundle:
 	@scripts/bundle.sh $(BUILD) $(BUILD)/bundle
 
 wheel:
-	@scripts/setup.sh test
-	@scripts/wheel.sh $(PYTHON) . $(BUILD)/wheel
+	@scripts/setup.sh wheel
+	@scripts/wheel.sh build/wheel-tools/bin/python . $(BUILD)/wheel
 
 install: all
 	@cmake --install $(BUILD) $(if $(PREFIX),--prefix "$(PREFIX)")

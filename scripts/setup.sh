@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what a goal (build, bundle, container, test, oclgrind, lint or fuzz) needs, on Debian and Ubuntu; elsewhere
-# it lists what is missing. With --check it installs nothing, and only fails if a build would.
+# Installs what a goal (build, bundle, wheel, container, test, install, oclgrind, lint or fuzz) needs, on Debian and
+# Ubuntu; elsewhere it lists what is missing. With --check it installs nothing, and only fails if a build would.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 goal=${1:-build}
@@ -46,6 +46,16 @@ if [[ $goal == test ]]; then
     need groff-base command -v groff
     need git command -v git
 fi
+if [[ $goal == wheel ]]; then
+    need python3-venv python3 -c 'import ensurepip'
+fi
+if [[ $goal == install ]]; then
+    need ccache command -v ccache
+    need libij-java test -e /usr/share/java/ij.jar
+    need default-jre compgen -G '/usr/lib/jvm/*/lib/libawt_xawt.so'
+    need xvfb command -v xvfb-run
+    need xauth command -v xauth
+fi
 if [[ $goal == oclgrind ]]; then
     need oclgrind command -v oclgrind
 fi
@@ -77,4 +87,9 @@ if [[ $goal =~ test|lint|fuzz ]] && ! cmp -s requirements-dev.txt build/venv/ins
     python3 -m venv build/venv
     build/venv/bin/python -m pip install --quiet --requirement requirements-dev.txt
     cp requirements-dev.txt build/venv/installed.txt
+fi
+
+if [[ $goal == wheel ]]; then
+    python3 -m venv build/wheel-tools
+    grep -E '^(auditwheel|patchelf)\b' requirements-dev.txt | xargs -d '\n' build/wheel-tools/bin/python -m pip install --quiet
 fi

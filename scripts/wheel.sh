@@ -2,7 +2,8 @@
 # wheel.sh PYTHON SOURCE OUT: a wheel in OUT that brings all libraries with it. OUT/plain keeps the one that pip builds,
 # which uses this machine's. SOURCE is a folder or a git URL.
 set -euo pipefail
-python=$1
+# auditwheel changes folder, and finds patchelf beside Python. Python's own link must stay, or it leaves its environment.
+python=$(realpath --no-symlinks "$(command -v "$1")")
 out=$3
 
 rm -rf "$out"

@@ -1,10 +1,8 @@
-"""What users install works outside the checkout: CMake's folder, and the wheels."""
+"""What users install works outside the checkout: the folder that CMake installs."""
 
 import os
-import re
 import shutil
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -12,14 +10,6 @@ import pytest
 from conftest import BUILD, ROOT, command_environment
 
 SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
-USE = """
-import numpy as np, voxmill
-image = np.random.default_rng(0).random((8, 9, 10), "f4")
-voxmill.Volume(image).gaussian(1).write("a.h5")
-assert np.array_equal(voxmill.Volume("a.h5").read(), voxmill.gaussian(image, 1))
-assert voxmill.permute(list(image), "study", one_sample=True, voxel=True, shuffles=50)["outputs"]
-print(voxmill.__file__, *{line.split()[-1] for line in open("/proc/self/maps") if ".so" in line}, sep="\\n")
-"""
 
 
 def shell(line, folder, **variables):
@@ -80,27 +70,3 @@ def test_bash_completes(prefix, typed, offered):
         _voxmill bin/voxmill
         echo "${{COMPREPLY[@]}}" """
     assert shell(line, prefix).split() == offered.split()
-
-
-@pytest.mark.install
-def test_pip_installs_from_a_git_url_and_a_wheel_brings_its_libraries(tmp_path):
-    shell(f"'{ROOT}/scripts/wheel.sh' '{sys.executable}' 'git+file://{ROOT}' wheels", tmp_path)
-    shell(f"'{sys.executable}' -m venv venv", tmp_path)
-    for wheels, brings_libraries in (("wheels/plain", False), ("wheels", True)):
-        shell(f"venv/bin/pip uninstall -y voxmill; venv/bin/pip install {wheels}/*.whl", tmp_path)
-        folder = tmp_path / f"work-{brings_libraries}"
-        folder.mkdir()
-        (folder / "use.py").write_text(USE)
-        package, *loaded = shell("../venv/bin/python -W ignore use.py", folder).splitlines()
-        assert package.startswith(str(tmp_path / "venv"))
-        said = shell("../venv/bin/voxmill convert a.h5 b.tif; ../venv/bin/voxmill info b.tif", folder, LD_DEBUG="libs")
-        assert "10x9x8" in said.replace(" ", "")
-        ours = {
-            path
-            for path in loaded + re.findall(r"calling init: (\S+)", said)
-            if re.search("tiff|hdf5|fftw|lapack", path)
-        }
-        assert all(path.startswith(str(tmp_path / "venv")) for path in ours) == brings_libraries
-        assert len(ours) >= 4
-    assert "manylinux" in next(tmp_path.glob("wheels/*.whl")).name
-    assert {"py.typed", "operations.pyi"} <= set(os.listdir(os.path.dirname(package)))

@@ -94,7 +94,11 @@ def quota(microseconds):
 
 
 PROCESSORS = {
-    "version 1": ([f"3:cpu,cpuacct:/{STEP}"], {f"cpu,cpuacct/{JOB}": quota(50000), f"cpu,cpuacct/{STEP}": quota(-1)}, 1),
+    "version 1": (
+        [f"3:cpu,cpuacct:/{STEP}"],
+        {f"cpu,cpuacct/{JOB}": quota(50000), f"cpu,cpuacct/{STEP}": quota(-1)},
+        1,
+    ),
     "version 1, by its link": (["3:cpuacct,cpu:/a"], {"cpu/a": quota(20000)}, 1),
     "version 1, rounded up": (["3:cpu:/a"], {"cpu/a": quota(75000)}, 2),
     "version 1, of another group": (["5:cpuset:/a", "3:cpu:/"], {"cpu/a": quota(50000), "cpu": quota(-1)}, np.inf),
