@@ -30,7 +30,7 @@ def sample_of(owner: NDArray[Any]) -> NDArray[Any]:
     if owner.size <= SAMPLES:
         return owner.flatten()
     places: NDArray[np.intp] = (SHARES * owner.size).astype(np.intp)
-    return owner.reshape(-1)[places]
+    return np.asarray(owner.flat[places])
 
 
 def mark(owner: NDArray[Any], kind: str) -> None:
@@ -39,12 +39,27 @@ def mark(owner: NDArray[Any], kind: str) -> None:
     marks[key] = Mark(weakref.ref(owner, lambda _: forget(key, None)), kind, sample_of(owner))
 
 
+def kind_of_copy(array: NDArray[Any]) -> str | None:
+    """Integers that equal a marked array in every voxel, as after `copy` or `astype`, are of its kind."""
+    sample = None
+    for noted in marks.copy().values() if array.dtype.kind in "iu" else ():
+        original = noted.owner()
+        if original is None or original.shape != array.shape:
+            continue
+        sample = sample_of(array) if sample is None else sample
+        if np.array_equal(sample, sample_of(original)) and np.array_equal(array, original) and array.any():
+            return kind_of(original)
+    return None
+
+
 def kind_of(array: NDArray[Any]) -> str | None:
     owner = array
     while isinstance(owner.base, np.ndarray):
         owner = owner.base
     noted = marks.get(id(owner))
-    if noted is None or array.dtype != noted.sample.dtype:
+    if noted is None:
+        return kind_of_copy(array)
+    if array.dtype != noted.sample.dtype:
         return None
     now = sample_of(owner)
     changed = now != noted.sample

@@ -37,12 +37,13 @@ def maximum(array, radii):
 def test_labels_stay_labels_when_they_are_passed_on(vx):
     labels = vx.label(SPECKS, connectivity=6)
     assert type(labels) is np.ndarray
-    for array in (labels, labels[2:, ::-1], labels.T, np.asarray(labels), xarray.DataArray(labels)):
+    for array in (labels, labels[2:, ::-1], labels.T, labels.copy(), xarray.DataArray(labels)):
         result = vx.resample(array, 2)
         np.testing.assert_array_equal(result, np.kron(array, np.ones((2, 2, 2), "u4")), strict=True)
         assert vx.Volume(result).kind == "labels"
     assert vx.Volume(vx.Volume(labels)[3]).kind == vx.Volume(vx.Volume(labels).read("f4")).kind == "labels"
     assert vx.Volume(vx.Volume(SPECKS).read("u2")).kind == "mask"
+    assert (vx.Volume(labels.astype("i2")).kind, vx.Volume(labels.astype("f4")).kind) == ("labels", "intensities")
     assert vx.Volume(labels, kind="intensities").kind == "intensities"
     with warnings.catch_warnings(action="error"):
         np.save(io.BytesIO(), labels)
