@@ -32,7 +32,7 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libdeflate libisal jansson>=2.13
-                  expat blosc>=1.16 libzstd liblzf fftw3f>=3.3.9)
+                  expat blosc>=1.16 libzstd liblz4 liblzf fftw3f>=3.3.9)
 
 # Some libraries are loaded only when a job needs them, by the names that they have here. SOURCE is told it as MACRO.
 file(WRITE "${CMAKE_BINARY_DIR}/loaded_libraries.txt" "")

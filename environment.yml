@@ -17,6 +17,7 @@ dependencies:
   - blosc
   - zlib
   - zstd
+  - lz4-c
   - liblzf
   - hdf5=1.14
   - fftw

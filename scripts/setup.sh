@@ -21,6 +21,7 @@ need libjansson-dev pkg-config jansson
 need libexpat1-dev pkg-config expat
 need libblosc-dev pkg-config blosc
 need libzstd-dev pkg-config libzstd
+need liblz4-dev pkg-config liblz4
 need liblzf-dev pkg-config liblzf
 need libhdf5-dev pkg-config hdf5
 need libfftw3-dev pkg-config fftw3f

@@ -10,6 +10,17 @@
 #include <stdio.h>
 #include <string.h>
 
+static void print_channels(const vxm_metadata *metadata)
+{
+    for (int64_t i = 0; i < metadata->channel_count; i++) {
+        const vxm_channel *channel = &metadata->channels[i];
+        if (!channel->name && channel->emission == 0)
+            continue;
+        printf("%-13s%s", vxm_phrase_of("channel %" PRId64 ":", i).text, channel->name ? channel->name : "no name");
+        printf(channel->emission > 0 ? ", emission at %g nm\n" : "\n", channel->emission);
+    }
+}
+
 static void print_info(const vxm_reader *reader, const vxm_info *info, const vxm_totals *totals)
 {
     const vxm_placement *placement = vxm_info_placement(info);
@@ -25,7 +36,9 @@ static void print_info(const vxm_reader *reader, const vxm_info *info, const vxm
                                       : " (no unit)");
     if (info->time_step > 0)
         printf("time step:   %.6g s\n", info->time_step);
-    printf("orientation: %s\n", placement ? vxm_orientation_text(placement).text : "unknown");
+    print_channels(vxm_metadata_of(info));
+    printf("orientation: %s%s\n", placement ? vxm_orientation_text(placement).text : "unknown",
+           placement && info->origin_only ? " (assumed; the file states only an origin)" : "");
     for (int row = 0; placement && row < 3; row++) {
         const double *m = placement->matrix[row];
         printf("             %10.4f %10.4f %10.4f %10.4f\n", m[0] + 0.0, m[1] + 0.0, m[2] + 0.0, m[3] + 0.0);

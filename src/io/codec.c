@@ -7,6 +7,7 @@
 
 #include <blosc.h>
 #include <libdeflate.h>
+#include <lz4.h>
 #include <lzf.h>
 #include <string.h>
 #include <zstd.h>
@@ -98,10 +99,10 @@ static int64_t check_sum(vxm_codec codec, const char *from, int64_t bytes, char 
 static int64_t decode_lz4(const char *from, int64_t bytes, char *to, int64_t room)
 {
     uint32_t stated;
-    if (bytes < (int64_t)sizeof stated)
+    if (bytes < (int64_t)sizeof stated || bytes > INT32_MAX)
         return -1;
     memcpy(&stated, from, sizeof stated);
-    const int64_t made = vxm_lz4_decode(from + sizeof stated, bytes - (int64_t)sizeof stated, to, room);
+    const int64_t made = LZ4_decompress_safe(from + sizeof stated, to, (int)(bytes - (int64_t)sizeof stated), (int)VXM_MIN(room, INT32_MAX));
     return made == stated ? made : -1;
 }
 

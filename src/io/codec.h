@@ -50,8 +50,6 @@ void vxm_coder_stop(void *coder);
 
 /* One step. Returns how many bytes it made, or -1 if the data is damaged or does not fit. */
 int64_t vxm_decode_step(vxm_coder *coder, vxm_codec codec, const char *from, int64_t bytes, char *to, int64_t room);
-/* The same for a bare block of LZ4. */
-int64_t vxm_lz4_decode(const char *packed, int64_t bytes, char *to, int64_t room);
 /* Decodes coder->packed. False unless that gives exactly `chunk_bytes`. */
 bool vxm_decode(vxm_coder *coder, int64_t packed_bytes, void *to, int64_t chunk_bytes);
 /* Encodes with zlib, zstd, Blosc and shuffling, replacing `*bytes`. NULL if memory ran out. */

@@ -91,3 +91,15 @@ def test_a_limited_address_space_runs_on_fewer_threads(voxmill, tmp_path, megaby
     done = voxmill("label", "in.npy", "out.npy", "--threads", threads, "--connectivity", 6, preexec_fn=limit)
     assert "warning" not in done.stderr
     assert np.load(tmp_path / "out.npy").max() == ndimage.label(mask)[1]
+
+
+@pytest.mark.parametrize(("connectivity", "in_one_plane"), [(4, 6), (8, 26)])
+def test_watershed_with_connectivity_4_or_8_floods_each_plane_alone(cpu, connectivity, in_one_plane):
+    rng = np.random.default_rng(0)
+    heights, seeds = rng.integers(0, 9, (3, 12, 14), "u1"), rng.integers(1, 99, (3, 12, 14), "u1")
+    seeds[rng.random(seeds.shape) > 0.03] = 0
+
+    def flood(index, neighbours):
+        return cpu.apply("watershed", cpu.wrap(heights[index]), cpu.wrap(seeds[index]), connectivity=neighbours).read()
+
+    assert np.array_equal(flood(..., connectivity), np.concatenate([flood(z, in_one_plane) for z in range(3)]))
