@@ -189,6 +189,7 @@ def configure(**changes: str | int | Sequence[int] | os.PathLike[str] | None) ->
     tile : (z, y, x), instead of the planner's choice
     threads : on the host
     scratch : the folder where scratch volumes spill
+    pair_by : how several inputs are paired: by "position" in the world, or by "index"
     progress : whether work that takes over a second shows a bar
     """
     with session() as s:

@@ -6,8 +6,8 @@
 #include <errno.h>
 #include <string.h>
 
-/* A waiting file stays open, and so locked, unless there are more than this. */
-enum { MOST_OPEN_FILES = 128 };
+/* The first few files stay open while they wait, and so locked. A study may write thousands. */
+enum { MOST_OPEN_FILES = 8 };
 
 typedef enum action { PLACE_FILE, PLACE_FOLDER, REMOVE_FILE, RETIRE_FOLDER } action;
 
@@ -74,7 +74,7 @@ vxm_status vxm_commit_add_file(vxm_commit *commit, vxm_file *file, uint64_t repl
     VXM_TRY(vxm_own_text(commit->owner, (char **)&made->new_path, "%s", file->partial_path));
     made->replaces = replaces;
     made->new_version = vxm_path_version(file->partial_path);
-    if (commit->open_files < MOST_OPEN_FILES) {
+    if (commit->open_files < MOST_OPEN_FILES || file->may_be_reopened) {
         VXM_TRY(vxm_file_share(commit->owner, file, &made->file));
         made->file->path = made->name;
         made->file->partial_path = (char *)made->new_path;

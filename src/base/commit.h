@@ -33,7 +33,7 @@ vxm_status vxm_commit_add_folder(vxm_commit *commit, vxm_new_folder *folder, boo
 vxm_status vxm_commit_remove(vxm_commit *commit, const char *path);
 /* A folder of unfinished work that its owner may remove once the commit has succeeded. */
 vxm_status vxm_commit_retire(vxm_commit *commit, vxm_new_folder *folder);
-/* The file that waits for this path, to write more into; NULL if there is none. */
+/* The file that waits for this path and `may_be_reopened`, to write more into; NULL if there is none. */
 vxm_status vxm_commit_reopen(vxm_commit *commit, const char *path, vxm_file **file);
 
 /* If any output cannot take its place, the earlier ones get theirs back. */

@@ -177,6 +177,7 @@ static vxm_status start(vxm_writer *writer)
     const bool reopened = out->file; /* it has the datasets of earlier jobs that share the commit */
     if (!reopened)
         VXM_TRY(vxm_file_create(writer->owner, writer->path, &out->file));
+    out->file->may_be_reopened = writer->member;
     out->version = vxm_path_version(writer->path);
     const bool adding = reopened || (writer->member && out->version);
     vxm_status status = adding && !reopened ? copy_earlier_file(writer, &owner) : VXM_OK;
