@@ -87,8 +87,8 @@ static vxm_status restate(vxm_host *host, const char *const *options, vxm_info *
 /* A region or a voxel size that is meant for another file applies once this one has that file's orientation. */
 static vxm_status orient_like(vxm_graph *graph, const vxm_info *like, vxm_node **whole)
 {
-    rearrange_params moves;
-    if (!like || graph->engine->settings.pair_by_index || !vxm_is_reoriented(like, &(*whole)->info, &moves))
+    vxm_index_map moves;
+    if (!like || graph->engine->settings.pair_by_index || !vxm_is_reoriented(like, &(*whole)->info, false, &moves))
         return VXM_OK;
     return vxm_reorient(graph, &moves, true, whole);
 }

@@ -194,9 +194,8 @@ static vxm_status join_channels(vxm_owner *owner, const vxm_info *const *parts, 
 
 vxm_status vxm_join_metadata(vxm_owner *owner, const vxm_info *const *parts, int count, int axis, vxm_info *info)
 {
-    const vxm_index_map in_place = {{0, 1, 2}, {1, 1, 1}, {0}};
     const vxm_metadata *first = vxm_metadata_of(parts[0]);
-    unsigned changes = changes_of(parts[0], &in_place, info);
+    unsigned changes = changes_of(parts[0], &VXM_UNMOVED, info);
     bool any_channels = false;
     for (int i = 0; i < count; i++) {
         const vxm_metadata *part = vxm_metadata_of(parts[i]);

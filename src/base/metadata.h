@@ -2,8 +2,8 @@
 #ifndef VXM_BASE_METADATA_H
 #define VXM_BASE_METADATA_H
 
+#include "base/affine.h"
 #include "base/box.h"
-#include "base/info.h"
 #include "base/memory.h"
 
 typedef struct vxm_channel {
@@ -69,12 +69,6 @@ vxm_status vxm_own_metadata(vxm_owner *owner, vxm_info *info);
 /* Drops what these changes make untrue, and lists that do not fit the info's size. */
 vxm_status vxm_void_metadata(vxm_owner *owner, vxm_info *info, unsigned changes);
 
-/* Along the old axis a, a new voxel comes from offset[a] + sign[a] * (its position along axis[a]). Channels and time
- * points only shift. */
-typedef struct vxm_index_map {
-    int axis[3], sign[3];
-    int64_t offset[VXM_AXES];
-} vxm_index_map;
 /* Gives `info`, which has its new size, the metadata of `old` as it stands after whole voxels have moved. */
 vxm_status vxm_move_metadata(vxm_owner *owner, const vxm_info *old, const vxm_index_map *map, vxm_info *info);
 /* The same for volumes that are joined along an axis. */

@@ -82,8 +82,8 @@ static vxm_status read_step(const duty *t)
     VXM_TRY(vxm_convert(t->host, t->voxels, from->type, stored, type, values, &losses));
     if (losses.clipped)
         return VXM_FAIL(t->host, VXM_ERROR_INPUT,
-                        "%s holds values outside %s, which operations work in; the largest is %g in size. %s",
-                        vxm_node_origin(t->step->node), vxm_type_names[type], losses.largest,
+                        "%s holds values as large as %g, or else below the range of %s, which operations work in. %s",
+                        vxm_node_origin(t->step->node), losses.largest, vxm_type_names[type],
                         type == VXM_INT32 && losses.largest <= UINT32_MAX
                             ? "If they are labels, add --kind labels; if not, convert it with --type float32 first"
                             : "If they are not labels, convert it with --type float32 first");

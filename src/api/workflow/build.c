@@ -1,7 +1,7 @@
 /* From a bound workflow to the volumes of its outputs. Nothing is computed here. */
 #include "api/context.h"
 #include "api/workflow/workflow.h"
-#include "ops/geometry/match.h"
+#include "base/grids.h"
 
 #include <string.h>
 
@@ -100,8 +100,8 @@ static const vxm_info *add_common_options(const vxm_binding *b, const vxm_flow_s
     const vxm_use *use = &b->uses[step->index], *lead = &b->uses[b->lead->index];
     const bool any = vxm_option(b->request.options, "region") || vxm_option(b->request.options, "voxel-size");
     const bool own = vxm_option(list->pairs, "region") || vxm_option(list->pairs, "voxel-size");
-    rearrange_params moves;
-    const bool reoriented = any && !own && vxm_is_reoriented(&lead->whole, &use->whole, &moves);
+    vxm_index_map moves;
+    const bool reoriented = any && !own && vxm_is_reoriented(&lead->whole, &use->whole, false, &moves);
     if (reoriented || memcmp(use->whole.size, lead->whole.size, 3 * sizeof *use->whole.size) == 0)
         add_options(list, b->request.options, grid_options);
     else if (any)

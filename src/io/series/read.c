@@ -77,7 +77,7 @@ static vxm_status compare_with_first(const stack *all, lane *own)
     const vxm_array *part = &own->part;
     const bool *named = all->series.named;
     const bool slices = named[Z] || (!named[T] && !named[C] && !has_axis(first, 'z'));
-    const bool matched = vxm_series_match(&all->grid, own->grid, slices, &own->turn);
+    const bool matched = vxm_series_match(&all->grid, &own->grid, slices, &own->turn);
     bool alike = part->info.type == first->info.type && part->rank == first->rank;
     for (int d = 0; alike && d < first->rank; d++) {
         const int dimension = vxm_series_dimension(first, d, part, &own->turn);

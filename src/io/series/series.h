@@ -32,7 +32,7 @@ typedef struct vxm_series_turn {
 } vxm_series_turn;
 
 /* False if the two state different grids, other than by flips and the order of axes. */
-bool vxm_series_match(const vxm_info *first, vxm_info other, bool any_origin, vxm_series_turn *turn);
+bool vxm_series_match(const vxm_info *first, const vxm_info *other, bool side_by_side, vxm_series_turn *turn);
 /* The part's dimension for one of the first file's; -1 if it has none. */
 int vxm_series_dimension(const vxm_array *first, int dimension, const vxm_array *part, const vxm_series_turn *turn);
 /* Reads a slab of the first file's dimensions from a part. Its buffer belongs to `owner`. */

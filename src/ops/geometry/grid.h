@@ -4,26 +4,8 @@
 
 #include "ops/operation.h"
 
-/* Takes (x, y, z, 1) to (x, y, z). */
-typedef struct vxm_affine {
-    double m[3][4];
-} vxm_affine;
-
-#define VXM_IDENTITY ((vxm_affine){{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}})
-
-/* `inner` applies first. */
-vxm_affine vxm_compose(const vxm_affine *outer, const vxm_affine *inner);
-/* False if it is singular. */
-bool vxm_invert(const vxm_affine *map, vxm_affine *inverse);
-
-/* An image with no placement has its first voxel at the origin; an unknown voxel size is 1. */
-vxm_affine vxm_world_of(const vxm_info *info);
 /* The info of `like`, in the image's unit. Warns if only one of them states a unit. */
 vxm_info vxm_in_unit_of(vxm_graph *graph, const vxm_node *like, const vxm_node *image);
-
-/* Gives `info` the voxel size and placement of a grid whose indices `to_old` takes to the present ones, so that the
- * contents stay where they are in the world. */
-void vxm_regrid(vxm_info *info, const vxm_affine *to_old);
 
 /* Narrows `box`, which starts as the whole volume, to the ranges that the user typed. Any of them may be NULL. */
 vxm_status vxm_parse_part(vxm_host *host, const char *region, const char *channel, const char *time, vxm_box *box);

@@ -6,6 +6,7 @@
 #ifndef VXM_OPS_GEOMETRY_MATCH_H
 #define VXM_OPS_GEOMETRY_MATCH_H
 
+#include "base/grids.h"
 #include "ops/geometry/rearrange.h"
 
 #define VXM_REORIENT "reorient" /* the name of that step */
@@ -13,17 +14,12 @@
 /* Of two volumes, the one that says more of its grid; the first, if they say as much. Either may be NULL. */
 const vxm_node *vxm_better_placed(const vxm_node *first, const vxm_node *other);
 
-/* Replaces `other` by a node of the graph, if it must be reoriented. With `side_by_side`, they are to be joined along
- * x, y or z, so that their origins and sizes may differ. */
+/* Replaces `other` by a node of the graph, if it must be reoriented. */
 vxm_status vxm_match_grid(vxm_graph *graph, const vxm_node *first, bool side_by_side, vxm_node **other);
 /* The same for work that has no graph, and sizes must agree too. The owner releases what this makes. */
 vxm_status vxm_match_volume(vxm_owner *owner, const vxm_node *first, vxm_node **other);
 
-/* Whether voxel size and placement agree, as far as both state them. */
-bool vxm_same_grid(const vxm_info *a, const vxm_info *b);
-/* Whether a grid is that of `like` with its axes flipped or exchanged, and not left as they are; and how. */
-bool vxm_is_reoriented(const vxm_info *like, const vxm_info *info, rearrange_params *moves);
 /* Tells the user, and moves the voxels. */
-vxm_status vxm_reorient(vxm_graph *graph, const rearrange_params *moves, bool on_host, vxm_node **volume);
+vxm_status vxm_reorient(vxm_graph *graph, const vxm_index_map *moves, bool on_host, vxm_node **volume);
 
 #endif

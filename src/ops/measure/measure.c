@@ -1,5 +1,5 @@
 /* The operation measure: from each label's exact integer sums to its size, position, shape and intensity. */
-#include "ops/geometry/match.h"
+#include "base/grids.h"
 #include "ops/label/labels.h"
 #include "ops/measure/columns.h"
 #include "ops/measure/regions.cl"
@@ -224,7 +224,7 @@ static void borrow_grid(const vxm_info *image, vxm_info *labels)
             return;
         labels->unit = lent.unit;
         memcpy(labels->voxel_size, lent.voxel_size, sizeof lent.voxel_size);
-    } else if (vxm_info_placement(labels) || !lent.unit || !vxm_same_grid(labels, &lent)) {
+    } else if (vxm_info_placement(labels) || !lent.unit || !vxm_same_grid(labels, &lent, false)) {
         return;
     }
     vxm_info_set_unit(&lent, labels->unit);
