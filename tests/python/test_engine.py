@@ -134,7 +134,7 @@ def test_a_refusal_names_a_budget_that_does(voxmill, tmp_path, option):
 def test_scratch_in_tmpfs_counts_as_memory(voxmill, tmp_path):
     np.save(tmp_path / "in.npy", STACK)
     refusal = voxmill(
-        "run", "in.npy", "out.tif", CHAIN, "--memory", "3M", "--threads", 2, "--scratch", "/dev/shm", status=4
+        "run", "in.npy", "out.tif", CHAIN, "--memory", "2M", "--threads", 2, "--scratch", "/dev/shm", status=4
     )
     assert "real disk" in refusal.stderr
 

@@ -194,8 +194,8 @@ def test_stack_repeats_a_single_frame_and_widens(cpu):
         cpu.apply("stack", cpu.wrap(series), cpu.wrap(still.astype("u4")))
     with pytest.raises(VoxmillError, match="agree along y"):
         cpu.apply("stack", cpu.wrap(series), cpu.wrap(still[:, 1:]))
-    cpu.apply("stack", cpu.wrap(still, voxel_size="1um"), cpu.wrap(still, voxel_size="1mm"))
-    assert "differ in voxel size" in cpu.notices[-1]
+    with pytest.raises(VoxmillError, match="at 1 mm, but the array is 5x4x2 at 1 um"):
+        cpu.apply("stack", cpu.wrap(still, voxel_size="1um"), cpu.wrap(still, voxel_size="1mm"))
 
 
 @pytest.mark.parametrize("device", ["cpu", "opencl"])
@@ -229,7 +229,14 @@ def test_masks_are_not_interpolated_unasked(cpu):
 
 
 @pytest.mark.parametrize("device", ["cpu", "opencl"])
-@pytest.mark.parametrize("chain", ["rotate angle=10", "resample scale=0.5", "resample scale=2 interpolation=cubic"])
+@pytest.mark.parametrize(
+    "chain",
+    [
+        "rotate angle=10 interpolation=linear",
+        "resample scale=0.5 interpolation=linear",
+        "resample scale=2 interpolation=cubic",
+    ],
+)
 def test_interpolating_two_values_is_warned_of(request, device, chain):
     context = request.getfixturevalue(device)
     context.configure(tile="8,8,2")

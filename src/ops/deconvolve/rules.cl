@@ -45,6 +45,7 @@ typedef struct rules_params {
     float least; /* of a value */
     float guard; /* the least divisor */
     float fill, a, b;
+    int32_t unused; /* some drivers leave padding at the end out of the size */
 } rules_params;
 
 typedef struct rules_outcome {

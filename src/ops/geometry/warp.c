@@ -143,9 +143,9 @@ static void fix_point(const vxm_warp *warp, double furthest, warp_params *params
     for (int axis = 0; axis < 3; axis++) {
         const double lead = warp->interpolation == WARP_NEAREST ? 0.5 : params->taps[axis] == 4 ? -1 : 0;
         for (int column = 0; column < 4; column++)
-            params->matrix[axis][column] =
+            params->matrix[4 * axis + column] =
                 llround(ldexp(warp->to_input.m[axis][column] + (column == 3 ? lead : 0), params->shift));
-        params->matrix[axis][3] += (int64_t)1 << (params->shift - WARP_FRACTION_BITS - 1);
+        params->matrix[4 * axis + 3] += (int64_t)1 << (params->shift - WARP_FRACTION_BITS - 1);
     }
 }
 

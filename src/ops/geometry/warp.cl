@@ -9,17 +9,17 @@ enum { WARP_NEAREST, WARP_LINEAR, WARP_CUBIC };
 enum { WARP_FRACTION_BITS = 24 };
 
 typedef struct warp_params {
-    int64_t matrix[3][4]; /* a position's whole part is its first tap, and its fraction gives the weights */
-    int32_t shift;        /* bits after the point; at least 32 */
-    int32_t taps[3];      /* 1, 2 or 4; 1 also along an axis where all positions are whole */
+    int64_t matrix[3 * 4]; /* a position's whole part is its first tap, and its fraction gives the weights */
+    int32_t shift;         /* bits after the point; at least 32 */
+    int32_t taps[3];       /* 1, 2 or 4; 1 also along an axis where all positions are whole */
     int32_t interpolation;
     int32_t border;
 } warp_params;
 
 INLINE int64_t warp_position(const warp_params *params, int axis, int x, int y, int z)
 {
-    return params->matrix[axis][3] + params->matrix[axis][0] * x + params->matrix[axis][1] * y +
-           params->matrix[axis][2] * z;
+    return params->matrix[4 * axis + 3] + params->matrix[4 * axis] * x + params->matrix[4 * axis + 1] * y +
+           params->matrix[4 * axis + 2] * z;
 }
 
 INLINE float warp_fraction(int64_t position, int shift)
@@ -121,7 +121,7 @@ INLINE warp_span warp_reach(const warp_params *params, int axis, const int32_t f
     int64_t lowest = warp_position(params, axis, first[0], first[1], first[2]);
     int64_t spread = 0;
     for (int along = 0; along < 3; along++) {
-        const int64_t travel = params->matrix[axis][along] * (end[along] - first[along] - 1);
+        const int64_t travel = params->matrix[4 * axis + along] * (end[along] - first[along] - 1);
         lowest += travel < 0 ? travel : 0;
         spread += travel < 0 ? -travel : travel;
     }

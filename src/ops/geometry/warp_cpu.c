@@ -60,7 +60,7 @@ INLINE void find_weights(axis_taps *own, int taps, const float *restrict fractio
 static void find_taps(piece *p, int axis, int64_t start, int count)
 {
     axis_taps *own = &p->axes[axis];
-    const int64_t step = p->params->matrix[axis][0];
+    const int64_t step = p->params->matrix[4 * axis];
     const int shift = p->params->shift;
     const int taps = p->params->taps[axis];
     int32_t at[RUN];
@@ -202,7 +202,7 @@ static void sample_rows(piece *p)
     }
     blend(p, 1, true, along_y, p->row, x->end - x->first);
     for (int i = 0; i < taps[0]; i++) {
-        if (x->inside && p->params->matrix[0][0] == (int64_t)1 << p->params->shift) {
+        if (x->inside && p->params->matrix[0] == (int64_t)1 << p->params->shift) {
             memcpy(p->values[0][i], p->row + x->offset[i][0], (size_t)count * sizeof(float));
             continue;
         }
@@ -218,7 +218,7 @@ static void warp_run(piece *p, const vxm_call *call, int y, int z)
     const warp_params *params = p->params;
     const vxm_window *box = &call->tile.out;
     const int count = p->count;
-    const bool by_rows = params->interpolation != WARP_NEAREST && !params->matrix[1][0] && !params->matrix[2][0] &&
+    const bool by_rows = params->interpolation != WARP_NEAREST && !params->matrix[4] && !params->matrix[8] &&
                          p->axes[0].end - p->axes[0].first <= LONGEST_ROW;
     void *restrict out = vxm_row(call->out, box, box->first[0], y, z);
     for (int axis = 0; axis < 3; axis++)
