@@ -123,7 +123,7 @@ def operate(name: str, *values: Any) -> Volume:
         formula = joined(name, operands, leading)
         first, *others = formula.inputs
         named = {NAMES[place]: f"@{place}" for place in range(1, len(formula.inputs))}
-        result = first._step("calc", tuple(others), {"expr": formula.text.format(*NAMES)} | named, axes)
+        result = first._step("calc", tuple(others), {"expr": f"exact({formula.text.format(*NAMES)})"} | named, axes)
         result._formula = formula
         return result
 

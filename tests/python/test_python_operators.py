@@ -34,7 +34,7 @@ def test_wide_integers_are_exact(vx, dtype):
     wide = (2**30 + A.astype("i8")).astype(dtype)
     volume, other = vx.Volume(wide.astype(dtype.replace("8", "4"))), wide[::-1]
     for operand in (2**30 + 3, np.dtype(dtype).type(3), other - 2**30 + 1):
-        for function in (*COMPARISONS, operator.mod):
+        for function in (*COMPARISONS, operator.sub, operator.floordiv, operator.mod):
             np.testing.assert_array_equal(read(vx, function(volume, operand)), function(wide.astype("i8"), operand))
         assert read(vx, volume // operand == wide // operand).all()
         np.testing.assert_array_equal(read(vx, (volume * 3 - operand) % 7), (wide.astype("i8") * 3 - operand) % 7)
@@ -46,6 +46,14 @@ def test_integers_divide_as_numpy_s(vx):
         for function in (operator.floordiv, operator.mod):
             np.testing.assert_array_equal(read(vx, function(vx.Volume(a), b)), function(a, b))
             np.testing.assert_array_equal(read(vx, function(-7, vx.Volume(b))), function(-7, b))
+
+
+def test_whole_results_are_integers_or_an_error(vx):
+    large = np.uint16(65_000) + A
+    np.testing.assert_array_equal(read(vx, vx.Volume(large) * large), large.astype("u4") * large, strict=True)
+    np.testing.assert_array_equal(read(vx, vx.Volume(np.int32([2**24 + 1, -5])) + 2), [2**24 + 3, -3])
+    with pytest.raises(vx.InputError, match="do not fit int32"):
+        (vx.Volume(np.int32([2**31 - 1])) + 1).read()
 
 
 def test_long_formulas_and_many_inputs(vx):

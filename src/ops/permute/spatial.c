@@ -91,11 +91,11 @@ static vxm_status check_scoring(vxm_host *host, const vxm_scoring *scoring)
 }
 
 /* Neighbouring rows share a border, as do planes. The CPU reads and writes up to a vector past the end. */
-static vxm_status shape_grid(vxm_host *host, const vxm_box *box, int64_t voxels, tree_params *shape)
+static vxm_status shape_grid(vxm_host *host, const vxm_box *box, int64_t voxels, int spacing, tree_params *shape)
 {
     const int64_t width = vxm_side(box, VXM_X), height = vxm_side(box, VXM_Y), depth = vxm_side(box, VXM_Z);
     const double row = (double)width + 1, plane = row * ((double)height + 1);
-    const double cells = plane * ((double)depth + 2) + row + 64;
+    const double cells = plane * ((double)depth * spacing + 2) + row + 64;
     if (voxels > MOST_VOXELS || cells > INT32_MAX - 64)
         return VXM_FAIL(host, VXM_ERROR_INPUT,
                         "a map of %" PRId64 " voxels within %" PRId64 "x%" PRId64 "x%" PRId64
@@ -108,6 +108,7 @@ static vxm_status shape_grid(vxm_host *host, const vxm_box *box, int64_t voxels,
                            .height = (int32_t)height,
                            .row = (int32_t)row,
                            .plane = (int32_t)plane,
+                           .z_stride = (int32_t)plane * spacing,
                            .grid = (int32_t)vxm_round_up((int64_t)cells, 32)};
     return VXM_OK;
 }
@@ -165,7 +166,8 @@ static vxm_status add_scorer(vxm_graph *graph, const vxm_support *support, const
     vxm_scorer *scorer;
     int64_t words = 0;
     VXM_TRY(
-        shape_grid(graph->host, &box, support ? support->count : vxm_box_voxels(&box) / vxm_box_frames(&box), &shape));
+        shape_grid(graph->host, &box, support ? support->count : vxm_box_voxels(&box) / vxm_box_frames(&box),
+                   scorings->by_plane ? 2 : 1, &shape));
     VXM_NEW(&graph->owner, scorer, 1);
     VXM_NEW(&graph->owner, scorer->rules, count);
     scorer->count = count;

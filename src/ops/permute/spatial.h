@@ -17,6 +17,7 @@ typedef struct vxm_scoring {
     vxm_inference kind; /* not VXM_BY_VOXEL */
     bool two_sided;     /* negative values form clusters of their own, and are scored by their size */
     int neighbours;     /* 6, 18 or 26 */
+    bool by_plane;      /* none along z; only for vxm_add_image_scores */
 
     /* Extent and mass: a voxel above the threshold, or at it if `inclusive`, scores its cluster's count or sum. */
     double threshold;

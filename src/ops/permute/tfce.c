@@ -17,6 +17,7 @@ static vxm_status build_tfce(vxm_graph *graph, const vxm_args *args, vxm_node *i
     const vxm_scoring scoring = {VXM_BY_TFCE,
                                  .two_sided = vxm_arg_choice(args, "two-sided"),
                                  .neighbours = neighbours[vxm_arg_reach(args) - 1],
+                                 .by_plane = vxm_arg_by_plane(args),
                                  .height_power = vxm_arg_of(args, "height-power")->value[0],
                                  .extent_power = vxm_arg_of(args, "extent-power")->value[0],
                                  .step_count = step->given ? 1

@@ -34,6 +34,7 @@ typedef struct tree_params {
     int32_t voxels, room;       /* of a map; and that rounded up, which is the length of its arrays */
     int32_t width, height;      /* of the box around the voxels */
     int32_t row, plane, grid;   /* cells of that box, with a border that stays empty */
+    int32_t z_stride;           /* `plane`; or twice that, which keeps the planes apart */
     int32_t kind, corners, two_sided, keeps_sign, step_count;
     uint32_t neighbours; /* bit 9 z + 3 y + x for those in a cube of 27 */
     float extent_power;
@@ -94,7 +95,7 @@ INLINE void tree_raise(const tree_slot *tree, GLOBAL uint32_t *word, uint32_t va
 
 INLINE int tree_cell_at(const tree_params *params, int x, int y, int z)
 {
-    return (z + 1) * params->plane + (y + 1) * params->row + x + 1;
+    return params->plane + z * params->z_stride + (y + 1) * params->row + x + 1;
 }
 
 INLINE int tree_cell(const tree_slot *tree, const tree_params *params, int voxel)

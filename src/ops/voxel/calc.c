@@ -101,8 +101,8 @@ static vxm_status compute_exactly(vxm_turn *turn)
                         node->work.name, vxm_node_origin(node));
     if (found & CALC_OVERFLOW)
         return VXM_FAIL(turn->host, VXM_ERROR_INPUT,
-                        "%s makes labels from %s that do not fit %s. Put relabel first; or for float32, divide the "
-                        "result by 1",
+                        "%s makes integers from %s that do not fit %s. For labels, put relabel first; or for float32, "
+                        "divide the result by 1",
                         node->work.name, vxm_node_origin(node), vxm_type_names[node->info.type]);
     return VXM_OK;
 }
@@ -146,7 +146,7 @@ static void warn_if_rounded(const vxm_node *node)
         VXM_WARN(
             node->graph->host,
             "expr gave whole numbers above 16777216, which were rounded to float32 because no integer type holds all "
-            "that it might give. To keep them exact, bound it, as in clip(a + b, 0, 2e9), or say --kind labels");
+            "that it might give. To keep them exact, write exact(a + b)");
 }
 
 static vxm_status build_calc(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
@@ -182,7 +182,8 @@ const vxm_operation vxm_op_calc = {
         "min, max, clip, where, % and // are exact, with the sums, differences, products and squares within them; on "
         "labels and 32-bit integers those are exact everywhere. A comparison or logic gives a uint8 mask, and where "
         "the smallest type that holds both choices. Whole results of labels stay labels, and the run fails if one "
-        "would be rounded or overflow. Whole results of 32-bit integers get an integer type if float32 might round "
+        "would be rounded or overflow; exact(x) stores any whole result so. "
+        "Whole results of 32-bit integers get an integer type if float32 might round "
         "them and one holds all that the formula can give. Anything else gives float32. The limits are 2048 "
         "characters, 4096 operations and 32 levels of nesting.",
     .example = "calc in.tif out.tif --expr 'where(b > 0, a, 0)' --b mask.tif",

@@ -119,9 +119,17 @@ const vxm_term *vxm_word_term(vxm_terms *terms, const vxm_term *term)
     return word;
 }
 
+const vxm_term *vxm_exact_term(vxm_terms *terms, const vxm_term *term)
+{
+    vxm_term *marked = terms->next++;
+    *marked = *term;
+    marked->exact = true;
+    return marked;
+}
+
 static bool is_stored_as_integer(const vxm_term *term)
 {
-    if (!term->whole || term->kind == VXM_LABELS)
+    if (!term->whole || term->kind == VXM_LABELS || term->exact)
         return term->whole;
     if (!vxm_fits_a_word(term->least, term->most))
         return false;

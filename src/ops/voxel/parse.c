@@ -38,7 +38,7 @@ static const binary binaries[] = {{"or", EITHER, CALC_OR},
                                   {"/", PRODUCT, CALC_DIVIDE},
                                   {"%", PRODUCT, CALC_REMAINDER}};
 
-enum { CLIP = -1, TWO_OR_MORE = -1, TWO_OR_THREE = -2 };
+enum { CLIP = -1, EXACT = -2, TWO_OR_MORE = -1, TWO_OR_THREE = -2 };
 
 typedef struct named {
     const char *name;
@@ -67,6 +67,7 @@ static const named names[] = {
     {"max", CALC_MAX, TWO_OR_MORE, 0},
     {"maximum", CALC_MAX, TWO_OR_MORE, 0},
     {"clip", CLIP, 3, 0},
+    {"exact", EXACT, 1, 0},
     {"where", CALC_WHERE, 3, 0},
     {"pi", CALC_CONSTANT, 0, M_PI},
     {"nan", CALC_CONSTANT, 0, NAN},
@@ -169,6 +170,8 @@ static vxm_status parse_call(parser *p, const named *function, const char *start
                       count);
     if (function->code == CLIP)
         *result = vxm_combine_terms(p->terms, CALC_MIN, vxm_combine_terms(p->terms, CALC_MAX, of[0], of[1]), of[2]);
+    else if (function->code == EXACT)
+        *result = vxm_exact_term(p->terms, of[0]);
     else if (function->code == CALC_LENGTH)
         *result = vxm_length_term(p->terms, of[0], of[1], of[2]);
     else if (function->code == CALC_WHERE)

@@ -21,6 +21,7 @@ typedef struct vxm_term {
     vxm_kind kind;
     bool keeps_type; /* as a result, it is stored as an integer if it is one */
     bool computed;   /* an integer that has been through arithmetic */
+    bool exact;      /* as a result, it is stored as an integer if it is one, or the run fails */
     bool wide;       /* an integer that comes from an input of 32 bits */
     /* Of an int64 that comes from small intensities: the same in float32 arithmetic, which is quicker. Or NULL. */
     const struct vxm_term *in_floats;
@@ -36,6 +37,7 @@ const vxm_term *vxm_input_term(vxm_terms *terms, int input, const vxm_info *info
 /* Applies a function or an operator, converting the operands as it needs. `b` is NULL if it takes one. */
 const vxm_term *vxm_combine_terms(vxm_terms *terms, int code, const vxm_term *a, const vxm_term *b);
 const vxm_term *vxm_where_term(vxm_terms *terms, const vxm_term *condition, const vxm_term *a, const vxm_term *b);
+const vxm_term *vxm_exact_term(vxm_terms *terms, const vxm_term *term);
 /* hypot. `c` may be NULL. */
 const vxm_term *vxm_length_term(vxm_terms *terms, const vxm_term *a, const vxm_term *b, const vxm_term *c);
 /* The term as it is stored. Sets the type and the kind in `info`. */

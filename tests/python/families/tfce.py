@@ -5,11 +5,12 @@ from scipy import ndimage
 
 from cases import Case, any_image, pick
 
-REACH = {6: 1, 18: 2, 26: 3}
+REACH = {6: 1, 18: 2, 26: 3, 4: 1, 8: 2}
 
 
 def one_sided(values, heights, weights, connectivity, extent_power, strict):
     structure = ndimage.generate_binary_structure(3, REACH[connectivity])
+    structure[::2] &= connectivity not in (4, 8)
     scores = np.zeros(values.shape)
     for height, weight in zip(heights, weights, strict=True):
         labels, _ = ndimage.label(values > height if strict else values >= height, structure)
@@ -62,7 +63,7 @@ def _any_exact(rng):
     powers = pick(rng, (2, 0.5), (2, 0.5), (2, 1), (0, 0), (1.5, 2 / 3), (3, 2))
     return {
         "exact": "yes",
-        "connectivity": pick(rng, 6, 6, 18, 26),
+        "connectivity": pick(rng, 6, 6, 18, 26, 4, 8),
         "two_sided": pick(rng, "no", "yes"),
         "height_power": powers[0],
         "extent_power": powers[1],
