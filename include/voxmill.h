@@ -95,7 +95,7 @@ VXM_API vxm_status vxm_context_create(vxm_context **context);
 VXM_API void vxm_context_destroy(vxm_context *context);
 /* Why the last call failed. Valid until the next call on the context. */
 VXM_API const char *vxm_message(const vxm_context *context);
-/* Settings: device, device-memory, memory, tile, threads, scratch. A NULL value restores the default. */
+/* Settings: device, device-memory, memory, tile, threads, scratch, pair-by. A NULL value restores the default. */
 VXM_API vxm_status vxm_configure(vxm_context *context, const char *name, const char *value);
 
 /* Warnings tell of recoveries, assumptions and suspect results; notes tell of values that were chosen. The callback
@@ -114,11 +114,12 @@ VXM_API vxm_status vxm_report(vxm_context *context, const char **json);
 
 /* ---- Volumes ---- */
 
-/* Reads the header of a file. Options: axes, voxel-size, region, channel, time, raw, stored-type; and kind
- * (intensities, mask or labels), for one that is not marked as what it is. */
+/* Reads the header of a file. Options: axes, voxel-size, region, channel, time, raw, stored-type; kind
+ * (intensities, mask or labels), for one that is not marked as what it is; time-step, in seconds; unit; and placement,
+ * which is a space and then the 12 numbers of its matrix by rows, with commas between. */
 VXM_API vxm_status vxm_open(vxm_context *context, const char *path, const char *const *options, vxm_volume **volume);
 /* Uses the caller's dense array, x fastest, without a copy. It must stay valid and unchanged while this volume or any
- * made from it exists. Options: voxel-size, region, channel, time, kind. */
+ * made from it exists. Options: those of vxm_open but axes, raw and stored-type. */
 VXM_API vxm_status vxm_wrap(vxm_context *context, const void *data, vxm_type type, const int64_t size[VXM_AXES],
                             const char *const *options, vxm_volume **volume);
 /* Volumes made from this one stay valid. NULL is allowed. */
@@ -128,6 +129,10 @@ VXM_API const vxm_info *vxm_describe(const vxm_volume *volume);
 VXM_API int vxm_is_table(const vxm_volume *volume);
 /* Ended by NULL. NULL for an image, and for a result that is a file of its own kind, such as a model. */
 VXM_API const char *const *vxm_column_names(const vxm_volume *table);
+
+/* A number that changes with any file that the volume is made from, by which another process can tell that it has made
+ * the same volume. */
+VXM_API vxm_status vxm_stamp_files(vxm_volume *volume, uint64_t *stamp);
 
 /* Applies an operation by name, or a chain such as "gaussian sigma=2 | threshold method=otsu". The positional inputs
  * come first. A named input is the path of a file, or "@N" for inputs[N]: (const char *[]){"image", "@1", NULL}. In a
@@ -143,8 +148,8 @@ VXM_API vxm_status vxm_apply_chain(vxm_context *context, const char *chain, vxm_
  * ("I/N") it does one share, and the file appears only with vxm_finish. */
 VXM_API vxm_status vxm_write(vxm_volume *volume, const char *path, const char *const *options);
 /* Writes up to 64 results of one context in one job, so that a step that several need is computed once. `options` is
- * NULL, or has a list for each. No file appears before all are computed, and dry-run, resume or part for one holds for
- * all. */
+ * NULL, or has a list for each. The files appear together or not at all, and dry-run, resume or part for one holds
+ * for all. */
 VXM_API vxm_status vxm_write_all(vxm_volume *const *volumes, const char *const *paths,
                                  const char *const *const *options, int count);
 /* Runs a script file, as `voxmill run --script` does. `files` lists names of the script, each with the path to read or

@@ -79,9 +79,10 @@ def chained(chain: str, image: Recipe, s: Session) -> Handle:
 
 def saved(values: Any) -> Any:
     """A temporary CSV file of an array, or of a table with its header."""
-    file = tempfile.NamedTemporaryFile("w", suffix=".csv")  # noqa: SIM115 (it lives as long as its reader)
+    file = tempfile.NamedTemporaryFile("w", suffix=".csv", encoding="utf-8")  # noqa: SIM115 (it lives as long as its reader)
     if hasattr(values, "to_csv"):
-        values.to_csv(file, index=False, na_rep="NaN")
+        named = not all(isinstance(name, int) for name in getattr(values, "columns", ["a series"]))
+        values.to_csv(file, header=named, index=False, na_rep="NaN")
     else:
         values = np.asarray(values)
         np.savetxt(file, values, "%.17g", ",", header=",".join(values.dtype.names or ()), comments="")

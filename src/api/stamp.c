@@ -1,6 +1,4 @@
 /* Telling whether a volume that is made again reads the same files. */
-#include "api/stamp.h"
-
 #include "api/context.h"
 #include "api/operations.h"
 #include "api/workflow/workflow.h"

@@ -14,7 +14,7 @@ typedef struct vxm_file {
     char *final_path;
     bool waits;                    /* for a commit, which now answers for the partial file */
     atomic_int_fast64_t *unsynced; /* bytes of an output that the system has not yet been asked to store */
-    bool may_be_reopened; /* while it waits */
+    bool may_be_reopened;          /* while it waits */
     bool unproven;                 /* it was there already, and could not be locked */
     bool mappable;                 /* its space is reserved, on a disk that writes in place */
 } vxm_file;

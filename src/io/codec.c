@@ -102,7 +102,8 @@ static int64_t decode_lz4(const char *from, int64_t bytes, char *to, int64_t roo
     if (bytes < (int64_t)sizeof stated || bytes > INT32_MAX)
         return -1;
     memcpy(&stated, from, sizeof stated);
-    const int64_t made = LZ4_decompress_safe(from + sizeof stated, to, (int)(bytes - (int64_t)sizeof stated), (int)VXM_MIN(room, INT32_MAX));
+    const int64_t made = LZ4_decompress_safe(from + sizeof stated, to, (int)(bytes - (int64_t)sizeof stated),
+                                             (int)VXM_MIN(room, INT32_MAX));
     return made == stated ? made : -1;
 }
 

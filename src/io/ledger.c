@@ -148,14 +148,16 @@ static vxm_status compare_contents(const vxm_ledger *ledger, const vxm_ledger *s
 }
 
 /* A grid is the size, the type, and then the geometry, which 0.1.0 read less well. */
-static void adopt_geometry(const vxm_ledger *ledger, vxm_ledger *stored)
+static void adopt_corrections(const vxm_ledger *ledger, vxm_ledger *stored)
 {
     const char *grid = vxm_option(ledger->job, VXM_GRID_ENTRY), *end = grid;
     for (int i = 0; i < VXM_AXES + 1 && end; i++)
         end = strchr(end + 1, ' ');
-    for (const char **entry = stored->job; *entry && end; entry += 2) {
-        if (strcmp(*entry, VXM_GRID_ENTRY) == 0 && strncmp(entry[1], grid, (size_t)(end + 1 - grid)) == 0)
+    for (const char **entry = stored->job; *entry; entry += 2) {
+        if (end && strcmp(*entry, VXM_GRID_ENTRY) == 0 && strncmp(entry[1], grid, (size_t)(end + 1 - grid)) == 0)
             entry[1] = grid;
+        if (ledger->corrected && strcmp(*entry, ledger->corrected) == 0)
+            entry[1] = vxm_option(ledger->job, *entry);
     }
 }
 
@@ -166,7 +168,7 @@ static vxm_status compare_jobs(const vxm_ledger *ledger, const char *path, bool 
     VXM_TRY(read_job(&stored, path, folder));
     *outdated = ledger->revised && !vxm_option(stored.job, RELEASE);
     if (!vxm_option(stored.job, RELEASE))
-        adopt_geometry(ledger, &stored);
+        adopt_corrections(ledger, &stored);
     const int before = first_difference(&stored, ledger), now = first_difference(ledger, &stored);
     if (before == INT_MAX && now == INT_MAX)
         return compare_contents(ledger, &stored);

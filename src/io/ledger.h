@@ -25,7 +25,8 @@ typedef struct vxm_ledger {
      * start with VXM_CONTENT_ENTRY must agree if both runs have them. */
     const char **job;
     int count, room;
-    bool revised; /* release 0.1.0 gave another result for this job, so what it did is done again */
+    bool revised;          /* release 0.1.0 gave another result for this job, so what it did is done again */
+    const char *corrected; /* an entry for which 0.1.0 may have had another value */
 
     /* Once it is open. */
     vxm_new_folder *folder;

@@ -114,12 +114,19 @@ static int number_of(const listing *list, const vxm_graph *graph)
 /* Whether release 0.1.0 may have given another result for this step. */
 static bool is_revised(const vxm_graph *graph)
 {
-    static const char *const corrected[] = {
-        "calc",         "confidence", "deconvolve",         "distance", "expand-labels",
-        "fill-holes",   "frangi",     "gradient-magnitude", "hessian",  "label",
-        "local-maxima", "measure",    "normalize",          "paint",    "predict",
-        "project",      "sobel",      "structure-tensor",   "variance", "voronoi-otsu",
-        "watershed",    NULL};
+    static const char *const corrected[] = {"calc",          "confidence",
+                                            "deconvolve",    "distance",
+                                            "expand-labels", "fill-holes",
+                                            "frangi",        "gradient-magnitude",
+                                            "hessian",       "label",
+                                            "local-maxima",  "measure",
+                                            "normalize",     "paint",
+                                            "predict",       "project",
+                                            "sobel",         "structure-tensor",
+                                            "variance",      "voronoi-otsu",
+                                            "watershed",     "tfce",
+                                            "filter-labels", "laplacian-of-gaussian",
+                                            "touching",      NULL};
     if (graph->revised || !graph->operation)
         return graph->revised;
     if (strcmp(graph->operation, "threshold") == 0)

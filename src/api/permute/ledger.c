@@ -66,20 +66,11 @@ static uint64_t sum_of_shuffles(const vxm_study *study)
     return sum;
 }
 
-/* Under a revised rule the stored checksum may be that of version 1's shuffles. It then stands, and each tally says
- * which shuffles it has. */
+/* Under a revised rule, 0.1.0 drew other shuffles. Each tally says which it has. */
 static vxm_status enter_shuffles(vxm_analysis *a)
 {
-    char *folder, *job;
-    vxm_ledger *stored;
     a->shuffle_sum = sum_of_shuffles(&a->study);
-    VXM_TRY(vxm_folder_place(&a->owner, a->root, VXM_SHARED, &folder));
-    VXM_TRY(vxm_own_text(&a->owner, &job, "%s/" VXM_NOTES_NAME "/job", folder));
-    if (a->revised && vxm_ledger_lasts(a->ledger) && !vxm_path_is_absent(job)) {
-        VXM_TRY(vxm_ledger_load(&a->owner, a->root, &stored));
-        if (vxm_option(stored->job, SHUFFLES))
-            return vxm_ledger_add(a->ledger, SHUFFLES, vxm_option(stored->job, SHUFFLES));
-    }
+    a->ledger->corrected = a->revised ? SHUFFLES : NULL;
     return vxm_ledger_add(a->ledger, SHUFFLES, vxm_phrase_of("%016" PRIx64, a->shuffle_sum).text);
 }
 

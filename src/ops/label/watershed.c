@@ -147,7 +147,8 @@ vxm_status vxm_watershed(vxm_graph *graph, vxm_node *image, vxm_node *seeds, vxm
 
 static vxm_status build_watershed(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    const int reach = vxm_arg_reach(args) + (vxm_arg_by_plane(args) && image->info.size[VXM_Z] > 1 ? FLOOD_BY_PLANE : 0);
+    const int reach =
+        vxm_arg_reach(args) + (vxm_arg_by_plane(args) && image->info.size[VXM_Z] > 1 ? FLOOD_BY_PLANE : 0);
     return vxm_watershed(graph, image, args->second, vxm_arg_of(args, "mask")->node, reach, result);
 }
 

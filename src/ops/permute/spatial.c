@@ -165,9 +165,8 @@ static vxm_status add_scorer(vxm_graph *graph, const vxm_support *support, const
     tree_params shape;
     vxm_scorer *scorer;
     int64_t words = 0;
-    VXM_TRY(
-        shape_grid(graph->host, &box, support ? support->count : vxm_box_voxels(&box) / vxm_box_frames(&box),
-                   scorings->by_plane ? 2 : 1, &shape));
+    VXM_TRY(shape_grid(graph->host, &box, support ? support->count : vxm_box_voxels(&box) / vxm_box_frames(&box),
+                       scorings->by_plane ? 2 : 1, &shape));
     VXM_NEW(&graph->owner, scorer, 1);
     VXM_NEW(&graph->owner, scorer->rules, count);
     scorer->count = count;
