@@ -121,7 +121,7 @@ LASTING = {
         (["run", "gaussian sigma=1"], {"resolution", "units"}),
         (["run", "threshold"], {"resolution"}),
     ],
-    ids=str,
+    ids=lambda value: " ".join(sorted(value) if isinstance(value, set) else value),
 )
 def test_attributes_are_kept_while_they_are_true(voxmill, tmp_path, words, kept):
     passing = {"maxValue": 65000, "resolution": [3, 2, 1], "units": "counts"}
