@@ -93,3 +93,16 @@ def test_mistakes_are_named_and_lose_nothing(voxmill, pair, tmp_path):
     ):
         assert message in voxmill(*line.split(), status=status).stderr
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+@pytest.mark.parametrize("masked", ["fixed", "moving"])
+def test_a_masked_organ_is_found_in_a_whole_body(voxmill, tmp_path, masked):
+    body = ndimage.gaussian_filter(np.random.default_rng(3).normal(size=(64, 64, 64)), 2.5)
+    body = Volume(10 + body / body.std(), centred(body.shape, (1, 1, 1), np.eye(4)))
+    matrix = motion((5, -8, 6), (2, -1, 2))
+    grid = Volume(np.empty((44, 44, 44)), centred((44, 44, 44), (1, 1, 1), np.eye(4)))
+    organ = body.at(moved(matrix, grid.points())) * (np.linalg.norm(grid.points(), axis=-1) < 18)
+    save(tmp_path / f"{masked}.nii", organ, grid.world)
+    save(tmp_path / ("moving.nii" if masked == "fixed" else "fixed.nii"), body.voxels, body.world)
+    voxmill("register", "moving.nii", "fixed.nii", "out.nii", "--save-transform", "matrix.txt")
+    assert error_of(tmp_path / "matrix.txt", matrix if masked == "fixed" else np.linalg.inv(matrix)) < 0.5

@@ -12,7 +12,9 @@
 #define LEAST_OVERLAP 0.3 /* of the smaller image */
 #define MOST_SCALE 2.5    /* between a subject and an atlas */
 #define POOR 0.5          /* a correlation */
-#define ONLY_NOISY 0.8    /* the correlation on the coarsest level that excuses a poor one on the finest */
+#define GOOD 0.9
+#define CLEARLY 0.9    /* a fit within a mask must have this share of the misfit that the whole images' has there */
+#define ONLY_NOISY 0.8 /* the correlation on the coarsest level that excuses a poor one on the finest */
 
 static int64_t blocks_of(const vxm_lattice *lattice)
 {
@@ -44,8 +46,8 @@ vxm_status vxm_enter_level(vxm_aligner *a, int storey)
     const vxm_storey *moving = &a->moving.storeys[storey];
     a->storey = &a->fixed.storeys[storey];
     a->lattice = vxm_pad_lattice(moving->lattice, 1);
-    a->least_overlap =
-        LEAST_OVERLAP * (double)VXM_MIN(vxm_lattice_voxels(&moving->lattice), vxm_lattice_voxels(&a->storey->lattice));
+    const int64_t smaller = VXM_MIN(vxm_known_voxels(moving), vxm_known_voxels(a->storey));
+    a->least_overlap = fmax(LEAST_OVERLAP * (double)smaller, 1);
     a->block_count = 0;
     const int64_t *size = a->storey->lattice.size;
     for (int64_t z = 0; z < size[2]; z++)
@@ -174,18 +176,25 @@ vxm_status vxm_refine_trial(const vxm_aligner *a, vxm_alignment_model model, int
     }
 }
 
-static vxm_status work(vxm_desk *desk, void *state)
+/* Ends on the finest level. */
+static vxm_status find_pose(vxm_aligner *a, vxm_desk *desk, vxm_trial *best)
 {
-    vxm_aligner *a = state;
-    vxm_trial best;
     a->desk = desk;
     VXM_TRY(vxm_desk_send(desk, desk->arrays[VXM_TAPS], 0, &(slice_tap){.weight = 1}, sizeof(slice_tap)));
-    VXM_TRY(a->alignment->model == VXM_RIGID_TO_ATLAS ? vxm_search_atlas_poses(a, &best) : vxm_search_poses(a, &best));
+    VXM_TRY(a->alignment->model == VXM_RIGID_TO_ATLAS ? vxm_search_atlas_poses(a, best) : vxm_search_poses(a, best));
     for (int storey = VXM_MAX(a->fixed.count - 2, 0); storey >= 0; storey--) {
         VXM_TRY(vxm_enter_level(a, storey));
         VXM_TRY(
-            vxm_refine_trial(a, a->alignment->model, storey ? VXM_MOST_ALIGN_STEPS : VXM_MOST_ALIGN_STEPS / 2, &best));
+            vxm_refine_trial(a, a->alignment->model, storey ? VXM_MOST_ALIGN_STEPS : VXM_MOST_ALIGN_STEPS / 2, best));
     }
+    return VXM_OK;
+}
+
+static vxm_status work(vxm_desk *desk, void *state)
+{
+    vxm_aligner *a = state;
+    VXM_TRY(find_pose(a, desk, &a->whole));
+    vxm_trial best = a->whole;
     a->alignment->correlation = 1 - best.misfit;
     if (a->alignment->correlation < POOR) {
         VXM_TRY(vxm_enter_level(a, a->fixed.count - 1));
@@ -199,6 +208,23 @@ static vxm_status work(vxm_desk *desk, void *state)
         best.pose = vxm_scale_about(&pivot, 1 / a->alignment->scale, &best.pose);
     }
     a->alignment->transform = vxm_compose(&a->moving.frame, &best.pose);
+    return VXM_OK;
+}
+
+/* A mask's outline helps where the other image has it too, and misleads where that shows the surroundings. So both fits
+ * are judged within the mask. */
+static vxm_status work_within_mask(vxm_desk *desk, void *state)
+{
+    vxm_aligner *a = state;
+    vxm_trial best, whole = a->whole;
+    VXM_TRY(find_pose(a, desk, &best));
+    VXM_TRY(vxm_refine_trial(a, VXM_RIGID, 0, &whole));
+    if (!(best.misfit < CLEARLY * whole.misfit))
+        best = whole;
+    if (1 - best.misfit >= POOR && best.misfit < a->whole.misfit) {
+        a->alignment->correlation = 1 - best.misfit;
+        a->alignment->transform = vxm_compose(&a->moving.frame, &best.pose);
+    }
     return VXM_OK;
 }
 
@@ -247,6 +273,10 @@ static vxm_status align(vxm_graph *graph, vxm_owner *owner, vxm_node *moving, vx
     VXM_NEW(owner, a->blocks, blocks);
     VXM_NEW(owner, a->sums, blocks);
     VXM_NEW(owner, a->staged, staged);
+    VXM_TRY(vxm_work_at_desk(graph->engine, &job));
+    if (a->alignment->model == VXM_RIGID_TO_ATLAS || a->alignment->correlation >= GOOD || !vxm_leave_out_surround(a))
+        return VXM_OK;
+    job.work = work_within_mask;
     return vxm_work_at_desk(graph->engine, &job);
 }
 
@@ -263,9 +293,9 @@ vxm_status vxm_align(vxm_graph *graph, vxm_node *moving, vxm_node *fixed, vxm_al
     VXM_TRY(status);
     if (alignment->correlation < POOR && a.coarse_correlation < ONLY_NOISY)
         return VXM_FAIL(graph->host, VXM_ERROR_INPUT,
-                        "no pose was found in which %s overlaps and resembles %s: the best correlation is %.2f. Check "
-                        "their voxel sizes and units, and "
-                        "that what is bright in one is bright in the other",
+                        "no pose was found in which %s overlaps and resembles %s: the best correlation is %.2f. If "
+                        "one shows much more than the other, crop or mask it to the same part. Check their voxel sizes "
+                        "and units, and that what is bright in one is bright in the other",
                         vxm_node_origin(moving), vxm_node_origin(fixed), fmax(alignment->correlation, 0));
     if (alignment->correlation < POOR)
         VXM_WARN(graph->host,

@@ -1,4 +1,4 @@
-/* What the two files of vxm_align share: refining one pose, and searching among many. */
+/* What the files of vxm_align share: refining one pose, and searching among many. */
 #ifndef VXM_OPS_RECONSTRUCT_ALIGNER_H
 #define VXM_OPS_RECONSTRUCT_ALIGNER_H
 
@@ -25,6 +25,7 @@ typedef struct vxm_aligner {
     slice_block *blocks;
     block_sums *sums;
     float *staged;
+    vxm_trial whole;           /* the best for the whole images */
     double coarse_correlation; /* at the final pose */
 } vxm_aligner;
 
@@ -39,5 +40,10 @@ vxm_affine vxm_grow_pose(const vxm_pivot *pivot, double factor, const vxm_affine
 /* align_search.c: the best of many starts, on the two coarsest levels. */
 vxm_status vxm_search_poses(vxm_aligner *a, vxm_trial *best);
 vxm_status vxm_search_atlas_poses(vxm_aligner *a, vxm_trial *best);
+
+/* align_masked.c: if an image has one value all around a part, makes that NaN; of two, in that with the smaller part.
+ */
+bool vxm_leave_out_surround(vxm_aligner *a);
+int64_t vxm_known_voxels(const vxm_storey *storey);
 
 #endif

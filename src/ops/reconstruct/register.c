@@ -40,7 +40,8 @@ const vxm_operation vxm_op_register = {
                "one must be bright in the other. It starts from where the headers put them, and from all orientations "
                "about their bright parts; another start must do clearly better than the headers' to be taken. The "
                "transform is found on copies of at most 8 million cubic voxels, which are held whole, and is applied "
-               "to the full image as affine does it. NaN is left out. Two single planes are registered in their plane. "
+               "to the full image as affine does it. NaN is left out, and so is the one value around a masked image, "
+               "if the rest then fits better. Two single planes are registered in their plane. "
                "It is found as the step is set up, in a dry run too.",
     .example = "register moving.nii fixed.nii out.nii --save-transform matrix.txt",
     .usage = "MOVING FIXED OUT",
