@@ -11,6 +11,8 @@
 #define TITLE "voxmill ledger"
 #define PARTS "the number of parts"
 #define RELEASE ".release" /* which 0.1.0 did not state */
+#define REVISED ".revised"
+#define RESTATED "job-restated" /* the job as a later release describes it */
 enum { SUM_DIGITS = 8 };
 
 static vxm_status append(vxm_ledger *ledger, const char *text)
@@ -94,7 +96,7 @@ static vxm_status read_job(vxm_ledger *ledger, const char *path, const char *fol
 
 vxm_status vxm_ledger_load(vxm_owner *owner, const char *path, vxm_ledger **ledger)
 {
-    char *folder, *job;
+    char *folder, *job, *restated;
     int64_t parts;
     VXM_TRY(allocate(owner, path, (vxm_share){VXM_RESUMED, .parts = 1}, ledger));
     VXM_TRY(vxm_folder_place(owner, path, VXM_SHARED, &folder));
@@ -103,7 +105,9 @@ vxm_status vxm_ledger_load(vxm_owner *owner, const char *path, vxm_ledger **ledg
         return VXM_FAIL(owner->host, VXM_ERROR_INPUT, "there is nothing to finish, since %s holds no parts. %s", folder,
                         vxm_path_look(path).exists ? "The output exists, and may be finished already"
                                                    : "Run them with --part, and name the output here as you did there");
-    VXM_TRY(read_job(*ledger, job, folder));
+    VXM_TRY(vxm_own_text(owner, &restated, "%s/" VXM_NOTES_NAME "/" RESTATED, folder));
+    VXM_TRY(read_job(*ledger, vxm_path_is_absent(restated) ? job : restated, folder));
+    (*ledger)->revised = vxm_option((*ledger)->job, REVISED);
     VXM_TRY(vxm_parse_integer(owner->host, PARTS, vxm_option((*ledger)->job, PARTS), 1, VXM_MOST_PARTS, &parts));
     (*ledger)->share.parts = (int)parts;
     return VXM_OK;
@@ -124,18 +128,18 @@ static int first_difference(const vxm_ledger *one, const vxm_ledger *other)
     return INT_MAX;
 }
 
-static bool is_content(const char *name)
+static bool starts_with(const char *text, const char *start)
 {
-    return strncmp(name, VXM_CONTENT_ENTRY, strlen(VXM_CONTENT_ENTRY)) == 0;
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
 static vxm_status compare_contents(const vxm_ledger *ledger, const vxm_ledger *stored)
 {
     const char *const *was = stored->job;
     for (const char *const *is = ledger->job; *is; is += 2) {
-        if (!is_content(*is))
+        if (!starts_with(*is, VXM_CONTENT_ENTRY))
             continue;
-        while (*was && !is_content(*was))
+        while (*was && !starts_with(*was, VXM_CONTENT_ENTRY))
             was += 2;
         if (*was && strcmp(was[1], is[1]) != 0)
             return VXM_FAIL(ledger->owner->host, VXM_ERROR_INPUT,
@@ -147,38 +151,70 @@ static vxm_status compare_contents(const vxm_ledger *ledger, const vxm_ledger *s
     return VXM_OK;
 }
 
-/* A grid is the size, the type, and then the geometry, which 0.1.0 read less well. */
-static void adopt_corrections(const vxm_ledger *ledger, vxm_ledger *stored)
+/* Whether 0.1.0 may have had another value for the same command. A grid is the size, the type, and then the geometry,
+ * which it read less well. Work that is done again may also have another type, and with it other chunks. */
+static bool is_corrected(const vxm_ledger *ledger, const char *name, const char *was, const char *is)
 {
-    const char *grid = vxm_option(ledger->job, VXM_GRID_ENTRY), *end = grid;
-    for (int i = 0; i < VXM_AXES + 1 && end; i++)
-        end = strchr(end + 1, ' ');
-    for (const char **entry = stored->job; *entry; entry += 2) {
-        if (end && strcmp(*entry, VXM_GRID_ENTRY) == 0 && strncmp(entry[1], grid, (size_t)(end + 1 - grid)) == 0)
-            entry[1] = grid;
-        if (ledger->corrected && strcmp(*entry, ledger->corrected) == 0)
-            entry[1] = vxm_option(ledger->job, *entry);
+    if (strcmp(name, VXM_GRID_ENTRY) == 0) {
+        const char *end = is;
+        for (int i = 0; i < VXM_AXES + !ledger->revised && end; i++)
+            end = strchr(end + 1, ' ');
+        return end && strncmp(was, is, (size_t)(end + 1 - is)) == 0;
     }
+    if (ledger->corrected && strcmp(name, ledger->corrected) == 0)
+        return true;
+    return ledger->revised && (strcmp(name, VXM_CHUNKS_ENTRY) == 0 || starts_with(name, "units of "));
 }
 
-static vxm_status compare_jobs(const vxm_ledger *ledger, const char *path, bool *outdated)
+static vxm_status refuse_change(const vxm_ledger *ledger, const vxm_ledger *stored, const char *name)
 {
-    const char *folder = ledger->folder->partial_path;
+    const char *was = vxm_option(stored->job, name), *is = vxm_option(ledger->job, name);
+    char change[VXM_MESSAGE_SIZE] = "";
+    if (strcmp(name, VXM_GRID_ENTRY) == 0)
+        vxm_append(change, sizeof change, "the result has another size, type or geometry");
+    else
+        vxm_append(change, sizeof change, "%s was %s, and is now %s", name, was ? was : "absent", is ? is : "absent");
+    return VXM_FAIL(ledger->owner->host, VXM_ERROR_USAGE,
+                    "the job has changed since %s was begun: %s. Run it as it was, or delete that folder to start over",
+                    ledger->folder->partial_path, change);
+}
+
+static vxm_status compare_jobs(const vxm_ledger *ledger, const char *path, bool *first_release)
+{
     vxm_ledger stored = {.owner = ledger->owner};
-    VXM_TRY(read_job(&stored, path, folder));
-    *outdated = ledger->revised && !vxm_option(stored.job, RELEASE);
-    if (!vxm_option(stored.job, RELEASE))
-        adopt_corrections(ledger, &stored);
+    VXM_TRY(read_job(&stored, path, ledger->folder->partial_path));
+    *first_release = vxm_ledger_is_of_first_release(&stored);
+    for (const char **entry = stored.job; *entry && *first_release; entry += 2) {
+        const char *is = vxm_option(ledger->job, *entry);
+        if (is && is_corrected(ledger, *entry, entry[1], is))
+            entry[1] = is;
+    }
+    for (const char **entry = ledger->job; *entry && *first_release; entry += 2) {
+        if (!vxm_option(stored.job, *entry) && is_corrected(ledger, *entry, "", entry[1]))
+            VXM_TRY(vxm_ledger_add(&stored, *entry, entry[1]));
+    }
     const int before = first_difference(&stored, ledger), now = first_difference(ledger, &stored);
     if (before == INT_MAX && now == INT_MAX)
         return compare_contents(ledger, &stored);
-    const char *name = before < now ? stored.job[before] : ledger->job[now];
-    const char *was = vxm_option(stored.job, name), *is = vxm_option(ledger->job, name);
-    return VXM_FAIL(
-        ledger->owner->host, VXM_ERROR_USAGE,
-        "the job has changed since %s was begun: %s was %s, and is now %s. Run it as it was, or delete that "
-        "folder to start over",
-        folder, name, was ? was : "absent", is ? is : "absent");
+    return refuse_change(ledger, &stored, before < now ? stored.job[before] : ledger->job[now]);
+}
+
+/* The first run to go on from 0.1.0 describes the job anew, for `finish` and for the other parts. */
+static vxm_status restate_job(vxm_ledger *ledger)
+{
+    char *path;
+    bool first_release;
+    VXM_TRY(vxm_own_text(ledger->owner, &path, "%s/" RESTATED, ledger->folder->notes));
+    if (ledger->revised)
+        VXM_TRY(vxm_ledger_add(ledger, REVISED, "yes"));
+    if (vxm_path_is_absent(path))
+        VXM_TRY(save_job(ledger, path));
+    return compare_jobs(ledger, path, &first_release);
+}
+
+bool vxm_ledger_is_of_first_release(const vxm_ledger *ledger)
+{
+    return !vxm_option(ledger->job, RELEASE);
 }
 
 vxm_status vxm_ledger_note(vxm_owner *owner, const vxm_ledger *ledger, int part, const char *kind, char **path)
@@ -219,7 +255,7 @@ vxm_status vxm_ledger_open(vxm_ledger *ledger)
     vxm_owner *owner = ledger->owner;
     const vxm_share share = ledger->share;
     char *job, *log, *what = ledger->path;
-    bool outdated = false;
+    bool first_release = false;
     if (ledger->folder)
         return VXM_OK;
     VXM_TRY(vxm_folder_create(owner, ledger->path, share.tenure, &ledger->folder));
@@ -230,12 +266,14 @@ vxm_status vxm_ledger_open(vxm_ledger *ledger)
     if (begins)
         VXM_TRY(save_job(ledger, job));
     if (!begins || share.tenure == VXM_SHARED)
-        VXM_TRY(compare_jobs(ledger, job, &outdated));
+        VXM_TRY(compare_jobs(ledger, job, &first_release));
+    if (first_release && !vxm_ledger_is_of_first_release(ledger))
+        VXM_TRY(restate_job(ledger));
     if (share.tenure == VXM_SHARED)
         VXM_TRY(vxm_own_text(owner, &what, "part %d of %s", share.part, ledger->path));
     VXM_TRY(vxm_ledger_note(owner, ledger, share.part, "log", &log));
     VXM_TRY(vxm_file_continue(owner, log, what, &ledger->log));
-    return outdated ? start_part_over(ledger) : VXM_OK;
+    return first_release && ledger->revised ? start_part_over(ledger) : VXM_OK;
 }
 
 void vxm_ledger_hold(const vxm_ledger *ledger)

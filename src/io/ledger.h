@@ -9,6 +9,7 @@ enum { VXM_LEDGER_VERSION = 1, VXM_MOST_PARTS = 100000 };
 
 #define VXM_CONTENT_ENTRY ".the content of "
 #define VXM_GRID_ENTRY "the result's grid"
+#define VXM_CHUNKS_ENTRY "the grid of chunks"
 
 /* A job that is not shared is part 0 of 1. */
 typedef struct vxm_share {
@@ -40,6 +41,9 @@ vxm_status vxm_ledger_load(vxm_owner *owner, const char *path, vxm_ledger **ledg
 vxm_status vxm_ledger_add(vxm_ledger *ledger, const char *name, const char *value);
 /* Starts the ledger on disk, or refuses one that is there for another job. Does nothing if it is open. */
 vxm_status vxm_ledger_open(vxm_ledger *ledger);
+
+/* Of one that was loaded: whether no later release than 0.1.0 has worked on it. */
+bool vxm_ledger_is_of_first_release(const vxm_ledger *ledger);
 
 static inline bool vxm_ledger_lasts(const vxm_ledger *ledger)
 {

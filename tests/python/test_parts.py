@@ -310,17 +310,53 @@ def test_a_ledger_of_version_1_is_resumed(voxmill, tmp_path):
     assert zarr.open(tmp_path / "out.zarr", mode="r")["0"][:].ravel().tolist() == [1, 0, 3, 2, 9, 9, 9, 9]
 
 
+def as_of_the_first_release(folder, changes=()):
+    """It had no entries with a dot. A change to None drops an entry."""
+    notes = folder / "voxmill-notes"
+    words = (notes / "job").read_bytes()[:-9].decode().split("\0")
+    entries = dict(zip(words[::2], words[1::2], strict=True))
+    entries |= {name: change and change(entries[name]) for name, change in dict(changes).items()}
+    text = "".join(f"{name}\0{value}\0" for name, value in entries.items() if name[0] != "." and value).encode()
+    (notes / "job").write_bytes(text + b"%08x" % zlib.crc32(text))
+
+
+def as_float32(grid):
+    return " ".join([*grid.split()[:5], "6", *grid.split()[6:]])
+
+
+@pytest.mark.parametrize(
+    ("words", "changes"),
+    [
+        (["distance"], {"units of step 2": lambda _: "voxels"}),
+        (["expand-labels radius=2"], {"units of step 2": None}),
+        (["rotate angle=20"], {"the result's grid": as_float32}),
+        (["flip axis=x", "--pyramid", 2], {}),
+    ],
+    ids=["a new default", "a new parameter", "another type", "a pyramid of labels"],
+)
+def test_a_job_of_the_first_release_ends_as_a_new_one_does(voxmill, tmp_path, words, changes):
+    labels = np.kron(np.random.default_rng(0).integers(0, 9, (2, 2, 4, 4)) * 7, np.ones((1, 7, 7, 7))).astype("u2")
+    tifffile.imwrite(tmp_path / "in.tif", labels, imagej=True, metadata={"axes": "TZYX"})
+    line = (*words, "--chunk", "16,16,4")
+    voxmill("run", "in.tif", "new.zarr", *line)
+    voxmill("run", "in.tif", "out.zarr", *line, "--part", "0/2")
+    as_of_the_first_release(tmp_path / "out.zarr.parts", changes)
+    voxmill("run", "in.tif", "out.zarr", *line, "--part", "1/2")
+    assert "lacks 1 of its 2 parts: 0" in voxmill("finish", "out.zarr", status=3).stderr
+    voxmill("run", "in.tif", "out.zarr", *line, "--part", "0/2")
+    voxmill("finish", "out.zarr")
+    new, out = (zarr.open(tmp_path / name, mode="r") for name in ("new.zarr", "out.zarr"))
+    assert json.dumps(dict(out.attrs)).replace("out", "new") == json.dumps(dict(new.attrs))
+    assert all(np.array_equal(out[level][:], new[level][:]) for level in new)
+
+
 def test_parts_that_the_first_release_did_are_redone_where_their_result_was_corrected(voxmill, tmp_path):
     np.save(tmp_path / "in.npy", np.arange(8, dtype="u1").reshape(2, 2, 2))
     line = ("calc", "in.npy", "out.zarr", "--expr", "a*(a>3)", "--chunk", "2,2,1", "--compression", "none", "--part")
     for part in ("0/2", "1/2"):
         voxmill(*line, part)
     folder = tmp_path / "out.zarr.parts"
-    words = (folder / "voxmill-notes/job").read_bytes()[:-9].decode().split("\0")
-    (folder / "voxmill-notes").rename(tmp_path / "notes")
-    write_ledger(folder, {name: value for name, value in zip(words[::2], words[1::2], strict=True) if name[0] != "."})
-    for note in (tmp_path / "notes").glob("[01].*"):
-        note.rename(folder / "voxmill-notes" / note.name)
+    as_of_the_first_release(folder)
     for plane in (0, 1):  # as another rule would have left them
         (folder / f"voxmill-new/0/{plane}/0").mkdir(parents=True, exist_ok=True)
         (folder / f"voxmill-new/0/{plane}/0/0").write_bytes(np.full(4, 9, "f4").tobytes())

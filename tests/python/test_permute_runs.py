@@ -91,8 +91,9 @@ def as_version_1(notes, shuffles=None):
     """Rewrites the notes as version 1 had them, with every maximum of a tally replaced by 77."""
     words = (notes / "job").read_bytes()[:-9].split(b"\0")
     entries = zip(words[::2], words[1::2], strict=True)
+    later = b".option randomise", b".release"
     other = {b"the set of shuffles": shuffles} if shuffles else {}
-    text = b"".join(b"%s\0%s\0" % (key, other.get(key, value)) for key, value in entries if key != b".option randomise")
+    text = b"".join(b"%s\0%s\0" % (key, other.get(key, value)) for key, value in entries if key not in later)
     (notes / "job").write_bytes(text + b"%08x" % zlib.crc32(text))
     for path in notes.glob("*.paths"):
         path.unlink()

@@ -241,6 +241,11 @@ static vxm_status finish(vxm_context *context, vxm_owner *owner, const char *pat
     VXM_TRY(vxm_parse_switch(owner->host, options, "force", &force));
     if (!vxm_option(ledger->job, VXM_GRID_ENTRY))
         return vxm_finish_study(context, ledger, force);
+    if (vxm_ledger_is_of_first_release(ledger))
+        vxm_notify(owner->host, VXM_NOTE,
+                   "voxmill 0.1.0 computed all of %s. If the changelog says that its result has changed, run the job "
+                   "again",
+                   path);
     json_decref(context->steps);
     context->steps = NULL;
     context->engine.record = (vxm_record){0};

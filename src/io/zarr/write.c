@@ -165,7 +165,7 @@ static vxm_status finish(vxm_writer *writer)
 /* A ledger that was loaded has its chunks already. */
 static vxm_status prepare_chunks(vxm_writer *writer, vxm_chunk_sink *sink)
 {
-    static const char name[] = "the grid of chunks";
+    static const char name[] = VXM_CHUNKS_ENTRY;
     vxm_ledger *ledger = writer->options.ledger;
     const char *stored = ledger ? vxm_option(ledger->job, name) : NULL;
     if (stored)
