@@ -144,18 +144,26 @@ static vxm_status pass_on_metadata(const application *call, vxm_info *info)
     return vxm_void_metadata(&call->graph->owner, info, changes_by(call->operation, from, info));
 }
 
-/* For matching grids, and for telling labels that are not marked. */
+static bool lies_on_grid_of(const vxm_node *result, const vxm_node *input)
+{
+    return vxm_same_size(&result->info, &input->info) && vxm_same_grid(&result->info, &input->info, false);
+}
+
+/* For matching grids, and for telling labels that are not marked. A result that was resampled onto another input's
+ * grid is paired as that input would be. */
 static void pass_on_history(const application *call, const vxm_node *result)
 {
     vxm_graph *graph = call->graph;
     if (call->operation->generates)
         return;
-    const vxm_node *first = call->inputs[0];
+    const vxm_node *first = call->inputs[0], *model = first;
     const vxm_effect effect = call->operation->effect;
-    const bool regridded = memcmp(result->info.size, first->info.size, 3 * sizeof *first->info.size) != 0;
+    for (int i = 1; i < graph->taken_count && effect == VXM_RESAMPLES; i++)
+        model = lies_on_grid_of(result, graph->taken[i]) ? graph->taken[i] : model;
     graph->stated_kind = first->graph->stated_kind;
-    graph->as_read = first->graph->as_read;
-    graph->moved |= first->graph->moved || regridded || effect == VXM_RESAMPLES;
+    graph->as_read = model->graph->as_read;
+    graph->moved |= model->graph->moved || !vxm_same_size(&result->info, &model->info) ||
+                    (effect == VXM_RESAMPLES && !lies_on_grid_of(result, model));
     graph->copies_values |= effect == VXM_REARRANGES || !vxm_type_is_float(result->info.type);
 }
 

@@ -86,10 +86,9 @@ vxm_phrase vxm_grid_text(const vxm_info *info)
     const vxm_placement *placement = vxm_info_placement(info);
     const double *sizes = info->voxel_size;
     vxm_phrase grid = vxm_size_text((int64_t[]){info->size[VXM_X], info->size[VXM_Y], info->size[VXM_Z], 1, 1});
-    if (sizes[0] > 0)
-        vxm_append(grid.text, sizeof grid.text,
-                   sizes[0] == sizes[1] && sizes[0] == sizes[2] ? " at %g" : " at %gx%gx%g", sizes[0], sizes[1],
-                   sizes[2]);
+    const bool cubes = sizes[0] == sizes[1] && sizes[0] == sizes[2];
+    for (int axis = 0; axis < (cubes ? 1 : 3) && sizes[0] > 0; axis++)
+        vxm_append(grid.text, sizeof grid.text, sizes[axis] > 0 ? "%s%g" : "%s?", axis ? "x" : " at ", sizes[axis]);
     if (sizes[0] > 0 && info->unit)
         vxm_append(grid.text, sizeof grid.text, " %s", vxm_unit_names[info->unit]);
     if (!placement)

@@ -272,7 +272,8 @@ vxm_status vxm_array_as_reader(vxm_array *array, vxm_reader **reader)
     for (int d = dimension_of(v, VXM_C) + 1; d < v->rank; d++)
         v->samples *= v->axis[d] == VXM_C ? v->size[d] : 1;
 
-    *made = (vxm_reader){array->info, array->path, array->format, array->access, array->files, read_box, verify, v};
+    *made = (vxm_reader){array->info, array->path, array->format,      array->access, array->files, read_box,
+                         verify,      v,           array->axes_guessed};
     for (int axis = 0; axis < VXM_AXES; axis++) {
         const int d = dimension_of(v, axis);
         made->info.size[axis] = d < 0 ? 1 : v->size[d];

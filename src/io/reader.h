@@ -41,6 +41,7 @@ typedef struct vxm_reader {
     /* Called after a job's last read, for checks that only the end of a stream allows. May be NULL. */
     vxm_status (*verify)(struct vxm_reader *reader);
     void *state;
+    bool axes_guessed; /* the file does not name them */
 } vxm_reader;
 
 typedef struct vxm_read_options {

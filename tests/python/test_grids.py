@@ -163,3 +163,75 @@ def test_a_crop_of_a_calibrated_image_has_an_origin_and_a_flip_gives_it_no_orien
     voxmill("calc", "part.zarr", "out.npy", "--expr", "a-b", "--b", "flipped.zarr")
     part = IMAGE[3:, 2:6, 1:4].astype(int)
     assert np.array_equal(np.load(tmp_path / "out.npy"), part - part[..., ::-1])
+
+
+@pytest.mark.parametrize("step", ["resample like=labels.nii", "affine transform=same.txt like=labels.nii"])
+def test_a_result_on_another_grid_pairs_as_that_grid_does(voxmill, pair, step):
+    np.savetxt(pair / "same.txt", np.eye(4))
+    save(pair / "labels.nii", LABELS, orientation=MIRRORED)
+    voxmill("run", "image.nii", "out.nii", f"{step} interpolation=nearest | calc expr=a-b b=image.nii")
+    assert not load(pair / "out.nii").any()
+
+
+@pytest.fixture
+def whole(tmp_path):
+    image = np.random.default_rng(2).integers(1, 999, (4, 20, 30)).astype("u2")
+    tifffile.imwrite(
+        tmp_path / "whole.tif", image, imagej=True, resolution=(5, 5), metadata={"axes": "ZYX", "unit": "um"}
+    )
+    return image
+
+
+def test_a_part_is_resampled_from_and_into_its_place_in_the_whole(voxmill, tmp_path, whole):
+    voxmill("convert", "whole.tif", "part.tif", "--region", "15:30,4:12,:")
+    voxmill("resample", "whole.tif", "cut.npy", "--like", "part.tif", "--interpolation", "nearest")
+    assert np.array_equal(np.load(tmp_path / "cut.npy"), whole[:, 4:12, 15:])
+    voxmill("resample", "part.tif", "back.npy", "--like", "whole.tif", "--interpolation", "nearest")
+    assert np.array_equal(np.load(tmp_path / "back.npy"), np.pad(whole[:, 4:12, 15:], ((0, 0), (4, 8), (15, 0))))
+
+
+@pytest.mark.usefixtures("whole")
+def test_a_rotated_part_still_pairs_with_that_part(voxmill):
+    voxmill("convert", "whole.tif", "part.tif", "--region", "15:30,4:12,:")
+    voxmill("rotate", "part.tif", "turned.tif", "--angle", 3)
+    assert not voxmill("calc", "part.tif", "out.tif", "--b", "turned.tif", "--expr", "a-b", "--quiet").stderr
+
+
+def save_slices(folder, heights):
+    for z, height in enumerate(heights):
+        save(folder / f"s{z}.nii", IMAGE[..., z : z + 1], RAS + np.pad([[height]], ((2, 1), (3, 0))))
+
+
+@pytest.mark.parametrize(("step", "stated"), [(-4, -4), (4, 4), (6.5, 6.5), (0, 4)])
+def test_slices_of_a_series_lie_where_their_files_say(voxmill, tmp_path, step, stated):
+    save_slices(tmp_path, step * np.arange(5))
+    voxmill("convert", "s{z}.nii", "out.nii")
+    assert np.allclose(nib.load(tmp_path / "out.nii").affine, RAS + np.diag([0, 0, stated - 4, 0]))
+    assert np.array_equal(load(tmp_path / "out.nii"), IMAGE)
+
+
+def test_slices_at_uneven_places_are_refused(voxmill, tmp_path):
+    save_slices(tmp_path, [0, 4, 8, 16, 20])
+    assert "evenly along z, up to s3.nii" in voxmill("convert", "s{z}.nii", "out.nii", status=3).stderr
+    voxmill("convert", "s{z}.nii", "out.nii", "--pair-by", "index")
+
+
+def test_axes_are_for_every_input_of_that_shape_that_names_none(voxmill, tmp_path):
+    series = np.arange(120, dtype="u1").reshape(2, 3, 4, 5)
+    for name in "ab":
+        np.save(tmp_path / f"{name}.npy", series)
+    voxmill("calc", "a.npy", "out.npy", "--b", "b.npy", "--expr", "a+b", "--axes", "t,z,y,x")
+    assert np.array_equal(np.load(tmp_path / "out.npy").squeeze(), 2.0 * series)
+    np.save(tmp_path / "b.npy", series[0])
+    voxmill("calc", "a.npy", "one.npy", "--b", "b.npy", "--expr", "a+b", "--axes", "t,z,y,x")
+    assert np.array_equal(np.load(tmp_path / "one.npy").squeeze(), 1.0 * series + series[0])
+
+
+def test_series_of_different_time_steps_stack_without_one(voxmill, tmp_path):
+    for name, step in {"a.nii": 2, "b.nii": 0.8}.items():
+        image = nib.Nifti1Image(np.stack([IMAGE, IMAGE], -1), RAS)
+        image.header.set_xyzt_units("mm", "sec")
+        image.header["pixdim"][4] = step
+        nib.save(image, tmp_path / name)
+    assert "states none" in voxmill("stack", "a.nii", "b.nii", "out.nii", "--axis", "t").stderr
+    assert nib.load(tmp_path / "out.nii").header.get_xyzt_units()[1] == "unknown"

@@ -370,10 +370,11 @@ def test_a_warning_about_every_file_is_given_once(voxmill, tmp_path):
 
 
 def test_every_subjects_grid_is_checked(voxmill, tmp_path, subjects):
-    save_image(tmp_path / subjects[5], [[[3]]], AFFINE * [-1, 1, 1, 1])
+    for number, name in enumerate(subjects):
+        save_image(tmp_path / name, [[[number]], [[3]]], AFFINE * [1 + (number == 5), 1, 1, 1])
     said = voxmill("permute", "-i", *subjects, "-d", "design.txt", *REST, status=3).stderr
-    assert "sub 12.nii.gz is 1x1x1 at 2 mm, RAS" in said
-    assert "sub 1.nii.gz is 1x1x1 at 2 mm, LAS" in said
+    assert "sub 12.nii.gz is 2x1x1 at 4x2x2 mm" in said
+    assert "sub 1.nii.gz is 2x1x1 at 2 mm" in said
 
 
 # ---- Mistakes ----

@@ -31,12 +31,12 @@ def permute(voxmill, tmp_path):
         folder, log, report = tmp_path / "results", tmp_path / "card.log", tmp_path / "report.json"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        report.write_text("null")
+        report.unlink(missing_ok=True)
         environment = layer(card, log) if card is not None else {}
         voxmill("permute", *arguments, "-o", folder / "out", "--report", report, env=environment, status=status)
         events = card_events(log) if card is not None else {}
         assert card is None or events["live_objects"] == 0
-        return outputs(folder), json.loads(report.read_text()), events
+        return outputs(folder), json.loads(report.read_text()) if report.exists() else None, events
 
     return run
 

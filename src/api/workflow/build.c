@@ -39,6 +39,8 @@ static option_list own_options(const vxm_binding *b, const vxm_flow_step *step)
     add_options(&list, step->name ? step->name->options : NULL, vxm_read_line_options);
     if (step == b->lead)
         add_options(&list, b->request.options, layout_options);
+    else if (b->uses[step->index].shares_axes)
+        add_options(&list, b->request.options, (const char *const[]){"axes", NULL});
     return list;
 }
 
@@ -51,23 +53,55 @@ static vxm_status open_file(vxm_binding *b, const vxm_flow_step *step, const vxm
     return vxm_blame(b->flow, step->name ? step->name->options_place : step->place);
 }
 
-/* Which common options suit a file depends on the others' sizes. Its warnings come when it is opened for good. */
-static vxm_status survey(vxm_binding *b)
+/* What a file holds. Its warnings come when it is opened for good. */
+static vxm_status look_at(vxm_binding *b, const vxm_flow_step *step, const option_list *options, vxm_info *info,
+                          bool *axes_guessed)
 {
     vxm_host *host = b->owner->host;
     const vxm_notice_callback notice = host->notice;
+    vxm_volume *volume;
+    host->notice = NULL;
+    const vxm_status status = open_file(b, step, NULL, options, &volume);
+    host->notice = notice;
+    VXM_TRY(status);
+    *info = volume->info;
+    info->metadata = NULL;
+    *axes_guessed = volume->graph->origin->source.reader->axes_guessed;
+    vxm_release(volume);
+    return VXM_OK;
+}
+
+/* --axes is for the first input, and for others that name no axes and are stored in its shape. */
+static vxm_status share_axes(vxm_binding *b)
+{
+    for (const vxm_flow_step *step = b->flow->first; step; step = step->next) {
+        option_list options = own_options(b, step);
+        vxm_info guess, lead, stated;
+        bool guessed;
+        if (step == b->lead || !b->uses[step->index].as_image || !is_image_file(b, step))
+            continue;
+        VXM_TRY(look_at(b, step, &options, &guess, &guessed));
+        if (!guessed || vxm_option(options.pairs, "axes"))
+            continue;
+        const option_list lead_options = own_options(b, b->lead);
+        VXM_TRY(look_at(b, b->lead, &lead_options, &lead, &guessed));
+        add_options(&options, b->request.options, (const char *const[]){"axes", NULL});
+        b->uses[step->index].shares_axes = look_at(b, step, &options, &stated, &guessed) == VXM_OK &&
+                                           memcmp(stated.size, lead.size, sizeof lead.size) == 0;
+        vxm_clear_error(b->owner->host);
+        b->unreadable = NULL;
+    }
+    return VXM_OK;
+}
+
+/* Which common options suit a file depends on the others' sizes. */
+static vxm_status survey(vxm_binding *b)
+{
     for (const vxm_flow_step *step = b->flow->first; step; step = step->next) {
         const option_list options = own_options(b, step);
-        vxm_volume *volume;
-        if (!is_image_file(b, step))
-            continue;
-        host->notice = NULL;
-        const vxm_status status = open_file(b, step, NULL, &options, &volume);
-        host->notice = notice;
-        VXM_TRY(status);
-        b->uses[step->index].whole = volume->info;
-        b->uses[step->index].whole.metadata = NULL;
-        vxm_release(volume);
+        bool guessed;
+        if (is_image_file(b, step))
+            VXM_TRY(look_at(b, step, &options, &b->uses[step->index].whole, &guessed));
     }
     return VXM_OK;
 }
@@ -193,6 +227,8 @@ static vxm_status choose_options(vxm_binding *b, int output, bool any_image)
 vxm_status vxm_build(vxm_binding *b)
 {
     bool any_image = false;
+    if (b->lead && vxm_option(b->request.options, "axes"))
+        VXM_TRY(share_axes(b));
     if (needs_survey(b))
         VXM_TRY(survey(b));
     for (const vxm_flow_step *step = b->flow->first; step; step = step->next) {

@@ -85,7 +85,8 @@ typedef struct vxm_use {
     bool needed;
     bool as_image, as_pattern, as_grid; /* an input that is none of these is a table's file */
     const char *path;
-    vxm_info whole; /* before the common options cut it; its metadata is gone */
+    bool shares_axes; /* it is stored like the first input, so that --axes is for it too */
+    vxm_info whole;   /* before the common options cut it; its metadata is gone */
     vxm_volume *volume;
 } vxm_use;
 

@@ -21,10 +21,11 @@ typedef struct stack {
     vxm_array *array;
     vxm_series series;
     vxm_read_options options;
-    int outer;             /* dimensions that count the files */
-    vxm_array first;       /* closed: only its description is of use */
-    vxm_info grid;         /* the first's */
-    int64_t turned;        /* files */
+    int outer;       /* dimensions that count the files */
+    vxm_array first; /* closed: only its description is of use */
+    vxm_info grid;   /* the first's */
+    int64_t turned;  /* files */
+    vxm_series_track track;
     vxm_channel *channels; /* of all files; or NULL */
     int lane_count;
     lane *lanes;
@@ -71,13 +72,17 @@ static vxm_status read_grid(lane *own)
     return vxm_apply_extras(&own->owner, &own->part.extras, &own->grid);
 }
 
+static bool runs_along_z(const stack *all)
+{
+    const bool *named = all->series.named;
+    return named[Z] || (!named[T] && !named[C] && !has_axis(&all->first, 'z'));
+}
+
 static vxm_status compare_with_first(const stack *all, lane *own)
 {
     const vxm_array *first = &all->first;
     const vxm_array *part = &own->part;
-    const bool *named = all->series.named;
-    const bool slices = named[Z] || (!named[T] && !named[C] && !has_axis(first, 'z'));
-    const bool matched = vxm_series_match(&all->grid, &own->grid, slices, &own->turn);
+    const bool matched = vxm_series_match(&all->grid, &own->grid, runs_along_z(all), &own->turn);
     bool alike = part->info.type == first->info.type && part->rank == first->rank;
     for (int d = 0; alike && d < first->rank; d++) {
         const int dimension = vxm_series_dimension(first, d, part, &own->turn);
@@ -184,6 +189,14 @@ static vxm_status keep_channels(stack *all, int64_t file, const vxm_info *part)
     return VXM_OK;
 }
 
+static vxm_status refuse_places(const stack *all, const char *path)
+{
+    return VXM_BAD_FILE(all->array,
+                        "is not one stack: by their headers, its files do not follow each other evenly along z, up to "
+                        "%s. Check for a missing or misnumbered one; or, to join them as numbered, add --pair-by index",
+                        path);
+}
+
 /* The first file's metadata, as far as it is true of them all. */
 static vxm_status keep_metadata(stack *all)
 {
@@ -191,6 +204,8 @@ static vxm_status keep_metadata(stack *all)
     vxm_metadata *metadata;
     unsigned changes = 0;
     array->info = all->grid;
+    if (!vxm_series_place(&all->track, &array->info))
+        return refuse_places(all, all->series.files[all->series.size[Z] - 1].path);
     for (int d = 0; d < all->outer; d++) {
         if (array->shape[d] > 1 && array->axes[d] == 'z')
             changes |= VXM_NEW_GRID | VXM_NEW_PLANES;
@@ -219,6 +234,9 @@ static vxm_status check_files(stack *all, int64_t *workspace)
             VXM_TRY(vxm_own_metadata(all->array->owner, &all->grid));
         }
         VXM_TRY(keep_channels(all, file, &own->grid));
+        if (file > 0 && file < all->series.size[Z] && runs_along_z(all) && !all->options.pairs_by_index &&
+            !vxm_series_follow(&all->track, &all->grid, &own->grid))
+            return refuse_places(all, all->series.files[file].path);
         all->turned += own->turn.moved;
         *workspace = VXM_MAX(*workspace, own->part.access.workspace_bytes + FILE_OVERHEAD);
         for (const vxm_file_link *link = own->part.files; link; link = link->next)

@@ -31,6 +31,17 @@ typedef struct vxm_series_turn {
     bool flipped[3];
 } vxm_series_turn;
 
+/* Where the slices or slabs of one volume lie, in the indices of the first. It starts as zeros. */
+typedef struct vxm_series_track {
+    int64_t count;
+    double last[3], step[3]; /* the last one's shift, and the mean step */
+} vxm_series_track;
+
+/* Adds the next file along z. False if it is not one more step of the same length and direction. */
+bool vxm_series_follow(vxm_series_track *track, const vxm_info *first, const vxm_info *next);
+/* Gives the first file's grid the step along z that the files' places show. False if they make no stack. */
+bool vxm_series_place(const vxm_series_track *track, vxm_info *first);
+
 /* False if the two state different grids, other than by flips and the order of axes. */
 bool vxm_series_match(const vxm_info *first, const vxm_info *other, bool side_by_side, vxm_series_turn *turn);
 /* The part's dimension for one of the first file's; -1 if it has none. */

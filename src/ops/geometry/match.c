@@ -4,6 +4,9 @@
 #include "engine/engine.h"
 #include "ops/geometry/wide.h"
 
+#include <stdio.h>
+#include <string.h>
+
 static int detail_of(const vxm_node *node)
 {
     if (!node)
@@ -34,15 +37,26 @@ vxm_status vxm_reorient(vxm_graph *graph, const vxm_index_map *moves, bool on_ho
     return vxm_rearrange(graph, VXM_REORIENT, *volume, &params, turned.size, on_host, volume);
 }
 
+/* As when a mask has the voxel size that its program gives by default. */
+static bool differ_in_voxel_size_alone(const vxm_info *a, const vxm_info *b)
+{
+    return vxm_same_size(a, b) && !(vxm_is_oriented(a) && vxm_is_oriented(b)) && !vxm_same_grid(a, b, true);
+}
+
 static vxm_status refuse(const vxm_node *first, const vxm_node *other, bool could_pair)
 {
     const char *name = vxm_node_origin(other), *model = vxm_node_origin(first);
-    char cure[VXM_MESSAGE_SIZE] = "Resample it like the first";
-    if (other->graph->from_files && first->graph->from_files) {
-        *cure = '\0';
-        vxm_append(cure, sizeof cure, "Resample it: voxmill resample %s new.nii --like %s%s", name, model,
+    char cure[VXM_MESSAGE_SIZE] = "";
+    if (differ_in_voxel_size_alone(&first->info, &other->info))
+        vxm_append(cure, sizeof cure, "If one of these voxel sizes is wrong, state the right one with --voxel-size. ");
+    if (other->graph->from_files && first->graph->from_files)
+        vxm_append(cure, sizeof cure, "To resample it: voxmill resample %s NEW --like %s%s", name, model,
                    other->info.kind == VXM_INTENSITIES ? "" : " --interpolation nearest");
-    }
+    else
+        vxm_append(cure, sizeof cure, "Resample it like the first");
+    if ((first->info.size[VXM_Z] == 1) != (other->info.size[VXM_Z] == 1) &&
+        memcmp(first->info.size, other->info.size, 2 * sizeof *first->info.size) == 0)
+        snprintf(cure, sizeof cure, "Take one plane of the stack with crop, or all its planes in one with project");
     return VXM_FAIL(first->graph->host, VXM_ERROR_INPUT, "%s is %s, but %s is %s. %s%s", name,
                     vxm_grid_text(&other->info).text, model, vxm_grid_text(&first->info).text, cure,
                     could_pair ? ". Or, if they do match voxel for voxel, add --pair-by index" : "");
@@ -58,7 +72,12 @@ vxm_status vxm_match_grid(vxm_graph *graph, const vxm_node *first, bool side_by_
     const vxm_info *a = &first->info, *b = &(*other)->info;
     const bool moved = first->graph->moved || (*other)->graph->moved;
     vxm_index_map moves;
-    if (graph->engine->settings.pair_by_index || vxm_same_grid(a, b, side_by_side))
+    const bool by_index = graph->engine->settings.pair_by_index;
+    if (by_index && differ_in_voxel_size_alone(a, b))
+        vxm_notify(graph->host, VXM_NOTE,
+                   "the voxel size of %s applies, and not that of %s; --voxel-size states another",
+                   vxm_node_origin(first), vxm_node_origin(*other));
+    if (by_index || vxm_same_grid(a, b, side_by_side))
         return VXM_OK;
     /* What a step did was meant; but it does not excuse files that were mirrored to begin with. */
     if (moved && (!vxm_find_reorientation(grid_as_read(first), grid_as_read(*other), &moves) ||

@@ -1,4 +1,5 @@
 /* resample and affine: onto a finer or coarser grid, or onto another image's by way of the world. */
+#include "base/world.h"
 #include "ops/geometry/matrix.h"
 #include "ops/geometry/warp.h"
 
@@ -34,6 +35,30 @@ static void set_step(vxm_affine *to_input, int axis, double step)
     to_input->m[axis][3] = (step - 1) / 2;
 }
 
+/* Whether the field of one holds that of the other, to half a voxel. */
+static bool holds_field(const vxm_info *outer, const vxm_info *inner)
+{
+    const vxm_affine a = vxm_world_of(outer), b = vxm_world_of(inner);
+    bool holds = true;
+    for (int axis = 0; axis < 3; axis++) {
+        const double first = (b.m[axis][3] - a.m[axis][3]) / a.m[axis][axis];
+        const double last = first + (double)(inner->size[axis] - 1) * b.m[axis][axis] / a.m[axis][axis];
+        holds &= first > -1 && last < (double)outer->size[axis];
+    }
+    return holds;
+}
+
+/* A part of an image without a place, or a padded one, has its origin as seen from that image's first voxel. */
+static bool is_part_or_padded(const vxm_info *placed, const vxm_info *whole)
+{
+    vxm_info part = *placed;
+    double origin[3];
+    if (whole->unit)
+        vxm_info_set_unit(&part, whole->unit);
+    return part.origin_only && vxm_origin_of(&part, origin) && (origin[0] != 0 || origin[1] != 0 || origin[2] != 0) &&
+           (holds_field(whole, &part) || holds_field(&part, whole));
+}
+
 static vxm_status match_grid(vxm_graph *graph, const vxm_node *image, const vxm_node *like, vxm_warp *warp)
 {
     const vxm_info *own = &image->info;
@@ -41,6 +66,11 @@ static vxm_status match_grid(vxm_graph *graph, const vxm_node *image, const vxm_
     if (vxm_info_placement(own) && vxm_info_placement(&like->info))
         return vxm_warp_through_world(graph, image, like, &VXM_IDENTITY, warp);
     const bool sized = knows_voxel_size(own) && knows_voxel_size(&like->info);
+    if (own->voxel_size[VXM_X] > 0 && like->info.voxel_size[VXM_X] > 0 &&
+        (is_part_or_padded(own, &like->info) || is_part_or_padded(&like->info, own))) {
+        graph->revised = true;
+        return vxm_warp_through_world(graph, image, like, &VXM_IDENTITY, warp);
+    }
     const vxm_info grid = sized ? vxm_in_unit_of(graph, like, image) : like->info;
     if (sized)
         VXM_WARN(graph->host,
@@ -103,7 +133,8 @@ const vxm_operation vxm_op_resample = {
     .summary = "Change the voxel size, or take another image's grid",
     .details =
         "With scale, an axis of n voxels gets round(n scale) that cover the same field. With like, the images are "
-        "matched by their voxel-to-world matrices and units; if one has no matrix, by their first corners; if one has "
+        "matched by their voxel-to-world matrices and units; if one has no matrix, by their first corners, unless the "
+        "other's origin shows it to be a part of that one, or that one padded; if one has "
         "no voxel size, by their fields. Nearest keeps the type. Linear and cubic give float32, as "
         "scipy.ndimage.affine_transform of order 1 and 3 does; a border of zero is its grid-constant. Before shrinking "
         "s times they blur by sigma (s - 1) / 2, as scikit-image does. A NaN spoils its neighbours: with cubic, those "

@@ -69,7 +69,10 @@ static vxm_status build_rotate(vxm_graph *graph, const vxm_args *args, vxm_node 
                 whole_side(fabs(m[i][i]) * (double)own->size[i] + fabs(m[i][other]) * (double)own->size[other] + 0.5);
     }
     align_centres(&warp, own);
-    vxm_regrid(&warp.grid, &warp.to_input);
+    vxm_warp unturned = {.grid = warp.grid, .to_input = VXM_IDENTITY};
+    align_centres(&unturned, own);
+    /* An origin alone cannot tell of a turn, so it keeps the centre in its place. */
+    vxm_regrid(&warp.grid, own->origin_only ? &unturned.to_input : &warp.to_input);
     memcpy(warp.grid.voxel_size, own->voxel_size, sizeof own->voxel_size);
     warp.border = vxm_arg_choice(args, "border");
     warp.antialias = vxm_arg_choice(args, "antialias");

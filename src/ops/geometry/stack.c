@@ -3,6 +3,8 @@
 #include "ops/geometry/match.h"
 #include "ops/geometry/wide.h"
 
+#include <math.h>
+
 typedef struct stacking {
     int axis;
     int64_t start[VXM_MAX_INPUTS + 1];
@@ -85,6 +87,12 @@ static vxm_status admit(vxm_node *first, vxm_node *other, int axis, vxm_info *in
                             vxm_size_text(other->info.size).text, "xyzct"[axis], "xyzct"[across],
                             across <= VXM_Z ? "crop, pad or resample" : "select");
         info->size[across] = VXM_MAX(info->size[across], side);
+    }
+    const double step = other->info.time_step;
+    if (info->time_step > 0 && step > 0 && fabs(step - info->time_step) > 1e-4 * step) {
+        VXM_WARN(host, "%s has a time step of %g s and %s of %g s, so the stack states none", vxm_node_origin(first),
+                 info->time_step, vxm_node_origin(other), step);
+        info->time_step = 0;
     }
     info->kind = other->info.kind == info->kind ? info->kind : VXM_INTENSITIES;
     return VXM_OK;

@@ -69,7 +69,8 @@ static vxm_status describe(vxm_owner *owner, dormant *file, const char *path)
     access.sequential = true;
     access.concurrent = false;
     file->path = path;
-    file->reader = (vxm_reader){open->info, open->name, open->format, access, NULL, read_awake, verify_and_close, file};
+    file->reader =
+        (vxm_reader){open->info, open->name, open->format, access, .read = read_awake, verify_and_close, file};
     VXM_TRY(vxm_own_metadata(owner, &file->reader.info));
     const char **texts[] = {&file->path,         &file->reader.name, &file->reader.format,
                             &file->options.axes, &file->options.raw, &file->options.stored_type};
