@@ -111,15 +111,20 @@ def test_sign_flips_of_blocks_keep_the_error_rate(run, tmp_path):
     assert 0.035 < np.mean(load(tmp_path / "out_vox_p_tstat1.nii.gz") > 0.95 - 1e-6) < 0.065
 
 
-@pytest.mark.parametrize(("count", "flags", "needed"), [(1, [], 5), (4, [], 5), (5, ["--two-sided"], 6)])
+@pytest.mark.parametrize(("count", "flags", "needed"), [(2, [], 5), (4, [], 5), (5, ["--two-sided"], 6)])
 def test_too_few_blocks_to_reach_alpha_are_refused(run, count, flags, needed):
     said = run(DATA, None, None, "-1x", *flags, blocks=np.arange(12) % count, status=3)
     assert f"That takes {needed} blocks or more" in said
     run(DATA, None, None, "-1x", *flags, blocks=np.arange(12) % needed)
 
 
-def test_randomise_takes_one_block_as_none(run):
-    assert "all 4096 sign flips" in run(DATA, None, None, "-1x", blocks=np.ones(12), command="randomise")
+@pytest.mark.parametrize("command", ["permute", "randomise"])
+def test_one_block_is_the_same_as_none(run, command):
+    assert "all 4096 sign flips" in run(DATA, None, None, "-1x", blocks=np.ones(12), command=command)
+
+
+def test_one_block_does_not_keep_a_group_s_mean_from_sign_flips(run):
+    assert "all 4096 sign flips" in run(DATA, TWO_GROUPS, [[1, 0]], "-x", blocks=np.ones(12))
 
 
 @pytest.mark.parametrize(("flags", "count"), [([], 2**5), (["-1"], 2**5), (["--permuteBlocks"], 120)])
@@ -179,6 +184,52 @@ def test_a_cut_through_a_thin_skeleton_is_found(run, tmp_path, flags):
     np.testing.assert_array_equal(load(tmp_path / "out_tstat1.nii.gz") != 0, skeleton & covered)
 
 
+GRID = (26, 30, 24)
+OFFSETS = np.moveaxis(np.indices(GRID), 0, -1) - np.array(GRID) / 2
+BRAIN = np.linalg.norm(OFFSETS / GRID, axis=-1) < 0.48
+
+
+@pytest.mark.parametrize("normal", [(0, 0.4, -1), (0.23, -1, 0.61), (1, 0.9, 0.8)])
+def test_a_tilted_cut_through_clipped_values_is_found(run, tmp_path, normal):
+    save_image(tmp_path / "mask.nii", BRAIN)
+    beyond = OFFSETS @ normal > 5.3 * np.linalg.norm(normal)
+    data, covered = cut(np.maximum(smooth_noise(4, 12, GRID) + 2, 0) * BRAIN, *[beyond] * 6)
+    run(data, TWO_GROUPS, [[1, -1]], "-n", 20, "-m", "mask.nii")
+    tested = load(tmp_path / "out_tstat1.nii.gz") != 0
+    assert not tested[~covered].any()
+    assert tested[BRAIN & covered & (data == 0).any(0)].mean() > 0.98
+
+
+@pytest.mark.parametrize("flags", [[], ["-m", "mask.nii"]])
+@pytest.mark.parametrize("tilt", [0, 0.3])
+def test_slabs_in_most_subjects_are_not_taken_for_sparse_images(run, tmp_path, flags, tilt):
+    save_image(tmp_path / "mask.nii", BRAIN)
+    data, covered = cut(smooth_noise(4, 12, GRID) * BRAIN, *[abs(OFFSETS @ (0, tilt, 1)) > 2.5] * 10)
+    run(data, TWO_GROUPS, [[1, -1]], "-n", 20, *flags)
+    np.testing.assert_array_equal(load(tmp_path / "out_tstat1.nii.gz") != 0, BRAIN & covered)
+
+
+@pytest.mark.parametrize("flags", [[], ["-m", "mask.nii"]])
+def test_zeros_that_scaling_has_rounded_are_found(voxmill, tmp_path, flags):
+    save_image(tmp_path / "mask.nii", BRAIN)
+    data, covered = cut(smooth_noise(4, 6, GRID) * BRAIN, *[np.s_[:, :, 15:]] * 3)
+    names = [f"s{i}.nii" for i in range(6)]
+    for name, volume in zip(names, data, strict=True):
+        image = nibabel.Nifti1Image(volume, nibabel.load(tmp_path / "mask.nii").affine, dtype="i2")
+        image.to_filename(tmp_path / name)
+        assert load(tmp_path / name).all()
+    voxmill("permute", "-i", *names, "-1", "-o", "out", *flags)
+    tested = load(tmp_path / "out_tstat1.nii.gz") != 0
+    assert not tested[~(BRAIN & covered)].any()
+    assert tested[BRAIN & covered & (abs(data) > 1e-3).all(0)].all()
+
+
+def test_a_floor_under_the_values_is_not_taken_for_a_rounded_zero(run):
+    data = np.maximum(smooth_noise(4, 12, GRID) / 5 + 0.3, 0.01)
+    data[0, :, :, 15:] = 0.01
+    assert "left out" not in run(data, TWO_GROUPS, [[1, -1]], "-n", 20)
+
+
 def lesions(radii, spread):
     centres = np.random.default_rng(6).normal(4.5, spread, (12, 3, 1, 1, 1))
     return np.linalg.norm(np.indices(SHAPE) - centres, axis=1) < np.linspace(*radii, 12).reshape(12, 1, 1, 1)
@@ -190,6 +241,7 @@ def lesions(radii, spread):
         (lesions((4, 6), 0.5), [], "permute"),
         (ndimage.gaussian_filter(lesions((1, 2), 2) * 1.0, (0, 0.4, 0.4, 0.4)), [], "permute"),
         (lesions((2, 4), 0.5) * smooth_noise(7, 12, SHAPE), [], "permute"),
+        (smooth_noise(8, 12, GRID) * (abs(smooth_noise(8, 12, GRID)) > 1) * BRAIN, [], "permute"),
         (np.maximum(smooth_noise(8, 12, SHAPE) + 1.3, 0), [], "permute"),
         (np.random.default_rng(8).poisson(1, (12, *SHAPE)), [], "permute"),
         (cut(smooth_noise(9, 12, SHAPE), np.s_[5, 5, 5], np.s_[2:4, 3, 3])[0], [], "permute"),

@@ -70,6 +70,13 @@ def test_force_removes_nothing_else(study, tmp_path):
     ]
 
 
+def test_force_leaves_a_converted_copy(voxmill, study, tmp_path):
+    study("out", 1, "-T")
+    voxmill("convert", "out_tfce_corrp_tstat1.nii.gz", "out_tfce_corrp_tstat1.nii")
+    study("out", 1, "-c", 2, "--force")
+    assert [path.name for path in tmp_path.glob("out_tfce*")] == ["out_tfce_corrp_tstat1.nii"]
+
+
 def test_maps_without_a_mark_are_neither_removed_nor_mixed_with_new_ones(study, tmp_path):
     for name in ("tstat1", "tstat2"):
         save_image(tmp_path / f"out_{name}.nii.gz", DATA[0])
@@ -162,6 +169,19 @@ def test_tallies_of_version_1_are_redone_where_a_rule_differs(
     for part in [*again, 2]:
         voxmill(*job, "-o", "out", "--part", f"{part}/3")
     assert f"part {len(again)} of out was done under other rules" in voxmill("finish", "out").stderr
+    assert files(tmp_path, "out") == files(tmp_path, "whole")
+
+
+def test_tallies_of_version_1_without_inference_are_redone(voxmill, tmp_path):
+    job = "permute", *save_study(tmp_path, DATA), "-1", "-n", 31
+    voxmill(*job, "-o", "whole")
+    for part in range(2):
+        voxmill(*job, "-o", "out", "--part", f"{part}/2")
+    notes = tmp_path / "out.parts" / "voxmill-notes"
+    as_version_1(notes)
+    for path in notes.glob("*.tally"):
+        path.write_bytes(np.uint32(zlib.crc32(b"")).tobytes())
+    assert "other rules" in voxmill("finish", "out").stderr
     assert files(tmp_path, "out") == files(tmp_path, "whole")
 
 

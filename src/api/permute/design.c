@@ -78,8 +78,6 @@ vxm_status vxm_fit_model(vxm_analysis *a)
 {
     const vxm_design *design = &a->design;
     const vxm_model *model = &a->model;
-    if (!a->wishes.design)
-        VXM_TRY(vxm_design_of_ones(&a->owner, "the design of -1", a->study.subjects, 1, &a->design));
     VXM_TRY(create_model(a));
     if (model->rank >= design->rows)
         return VXM_FAIL(

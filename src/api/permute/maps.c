@@ -102,7 +102,7 @@ static vxm_status describe(vxm_owner *owner, const vxm_analysis *a, const vxm_pr
     else
         *metadata = (vxm_metadata){.intent = T_TEST, .intent_parameters = {freedom}};
     const char *name = product->path + strlen(a->root) + 1;
-    return vxm_own_text(owner, (char **)&metadata->description, VXM_MAP_MARK "%.*s", (int)strcspn(name, "."), name);
+    return vxm_own_text(owner, (char **)&metadata->description, VXM_MAP_MARK "%s", name);
 }
 
 vxm_status vxm_write_map(vxm_owner *owner, const vxm_analysis *a, const vxm_product *product)

@@ -138,6 +138,7 @@ static vxm_status analyse(vxm_analysis *a, vxm_volume *const *subjects, int coun
     vxm_input_watch inputs = {.owner = &a->owner};
     VXM_TRY(vxm_gather_subjects(a, subjects, count));
     VXM_TRY(watch_images(a, &inputs));
+    VXM_TRY(vxm_read_contrasts(a));
     VXM_TRY(vxm_fit_model(a));
     VXM_TRY(vxm_pose_tests(a));
     if (!a->wishes.count_only)

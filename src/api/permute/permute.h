@@ -86,7 +86,7 @@ typedef struct vxm_product {
     struct vxm_product *next;
 } vxm_product;
 
-/* A map's description is this, and its name between the root's underscore and the extension. */
+/* A map's description is this, and its name after the root's underscore. A copy in another format has another. */
 #define VXM_MAP_MARK "voxmill permute: "
 
 typedef struct vxm_analysis {
@@ -100,6 +100,7 @@ typedef struct vxm_analysis {
     vxm_node *mask; /* or NULL */
     vxm_info grid;
     vxm_design design, contrasts;
+    bool numbered_design; /* its header was 0, 1, 2 */
     vxm_model model;
     double *weights; /* of each contrast, as vxm_model_weigh gives them */
     vxm_study study;
@@ -157,6 +158,11 @@ typedef struct vxm_names {
 /* If both have names, gives the table a column for each that is wanted, in their order, with zeros for those that it
  * lacks. With `by_name` the wanted must have names. Sets `moved` if a column changes its place. */
 vxm_status vxm_match_columns(vxm_owner *owner, vxm_design *table, const vxm_names *wanted, bool by_name, bool *moved);
+/* Before the contrasts are matched: removes the design's columns that only number the subjects, and refuses those that
+ * might, unless the contrasts name them. */
+vxm_status vxm_drop_index_columns(vxm_analysis *analysis);
+/* Removes a first row 0, 1, 2 of contrasts or F-tests if it is pandas' header, and refuses it if it might be. */
+vxm_status vxm_settle_numbered_header(const vxm_analysis *analysis, vxm_design *tests);
 /* For the study's sources: refuse an order such as 1, 10, 2 where it matters, and an image that comes twice. */
 vxm_status vxm_check_order(const vxm_analysis *analysis);
 vxm_status vxm_check_repeats(const vxm_analysis *analysis);
@@ -167,6 +173,8 @@ vxm_status vxm_read_shuffles(vxm_analysis *analysis);
 vxm_status vxm_read_wishes(vxm_host *host, const char *const *options, vxm_wishes *wishes);
 /* Reads the design, and pairs its rows with images on one grid. */
 vxm_status vxm_gather_subjects(vxm_analysis *analysis, vxm_volume *const *volumes, int count);
+/* Gives them the design's columns, of which it may remove those that only number the rows. */
+vxm_status vxm_read_contrasts(vxm_analysis *analysis);
 vxm_status vxm_fit_model(vxm_analysis *analysis);
 vxm_status vxm_pose_tests(vxm_analysis *analysis);
 vxm_status vxm_read_support(vxm_analysis *analysis);

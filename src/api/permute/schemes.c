@@ -29,9 +29,10 @@ static vxm_status read_labels(vxm_analysis *a, const char *path, bool blocks, vx
         return VXM_OK;
     VXM_TRY(vxm_design_read(&a->owner, path, NULL, table));
     if (table->rows != a->study.subjects || (blocks && table->columns != 1))
-        return VXM_FAIL(a->host, VXM_ERROR_INPUT, "%s has %d rows of %d, but there are %d subjects. Give %s for each",
+        return VXM_FAIL(a->host, VXM_ERROR_INPUT, "%s has %d rows of %d, but there are %d subjects. Give %s for each%s",
                         path, table->rows, table->columns, a->study.subjects,
-                        blocks ? "a row with one block number" : "a row");
+                        blocks ? "a row with one block number" : "a row",
+                        table->counts_columns ? ", and no header of numbers" : "");
     for (int column = 0; column < table->columns; column++)
         VXM_TRY(vxm_split_labels(a->host, table->rows, table->values + column, table->columns, 0, *labels));
     return VXM_OK;
@@ -74,12 +75,12 @@ static int count_blocks(const vxm_scheme *scheme)
 }
 
 /* Subjects of a block may depend on each other, so their signs flip together. FEAT writes one block for a study that
- * has none, and scripts pass that to randomise. */
-static vxm_scheme scheme_for(const vxm_analysis *a, const vxm_question *question, vxm_scheme scheme)
+ * has none. */
+static vxm_scheme scheme_for(const vxm_question *question, vxm_scheme scheme)
 {
     scheme.flips = question->flips;
     scheme.labels = question->labels;
-    if (scheme.flips && a->wishes.blocks && !(a->wishes.randomise && count_blocks(&scheme) == 1))
+    if (scheme.flips && count_blocks(&scheme) > 1)
         scheme.whole_blocks = true;
     return scheme;
 }
@@ -171,7 +172,7 @@ static vxm_status make_set(vxm_analysis *a, int set, vxm_scheme scheme)
         VXM_TRY(vxm_split_labels(a->host, scheme.subjects, values, 1, 0, labels));
         used |= infers_any(&a->study.tests[i]);
     }
-    scheme = scheme_for(a, &a->questions[set], scheme);
+    scheme = scheme_for(&a->questions[set], scheme);
     scheme.labels = labels;
     VXM_TRY(vxm_count_shuffles(a->host, &scheme, &supply));
     if (used && !w->shuffles && supply.count > VXM_MOST_SHUFFLES)
@@ -192,7 +193,7 @@ static vxm_status assign_set(vxm_analysis *a, int index, vxm_scheme scheme)
 {
     vxm_question *question = &a->questions[index];
     const bool infers = infers_any(&a->study.tests[index]) && !a->wishes.count_only;
-    scheme = scheme_for(a, question, scheme);
+    scheme = scheme_for(question, scheme);
     a->revised |= scheme.whole_blocks != a->wishes.whole_blocks;
     if (scheme.whole_blocks && !scheme.flips)
         VXM_TRY(check_block_sizes(a, &scheme));
@@ -231,7 +232,7 @@ static bool rests_on_mean(const vxm_analysis *a, const vxm_test *test)
 }
 
 /* Such a test flips signs, unless the options say how to permute. */
-static void choose_flips(vxm_analysis *a, int index)
+static void choose_flips(vxm_analysis *a, int index, bool blocks)
 {
     const vxm_wishes *w = &a->wishes;
     const vxm_test *test = &a->study.tests[index];
@@ -239,7 +240,7 @@ static void choose_flips(vxm_analysis *a, int index)
     question->flips = w->one_sample || all_alike(question->labels, a->study.subjects);
     if (question->flips || !rests_on_mean(a, test))
         return;
-    question->flips = !w->old_command && !w->blocks && !w->effective_design && !w->shuffle_file && !w->across_contrasts;
+    question->flips = !w->old_command && !blocks && !w->effective_design && !w->shuffle_file && !w->across_contrasts;
     a->revised |= question->flips;
     if (infers_any(test))
         VXM_WARN(a->host,
@@ -307,7 +308,7 @@ vxm_status vxm_choose_shuffles(vxm_analysis *a)
     for (int i = 0; i < a->study.test_count; i++) {
         vxm_question *question = &a->questions[i];
         question->labels = w->effective_design ? effective : question->labels;
-        choose_flips(a, i);
+        choose_flips(a, i, count_blocks(&scheme) > 1);
         if (!w->shuffle_file)
             VXM_TRY(assign_set(a, i, scheme));
     }

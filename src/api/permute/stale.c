@@ -1,6 +1,6 @@
 /* What an earlier study left under the same root, and this one would not replace. A map is known by the mark in its
- * header, which tells study_tfce_tstat1 of the root study from that of the root study_tfce. A table, picture or list is
- * known by the map that it goes with, and by how it starts. */
+ * header, which tells study_tfce_tstat1 of the root study from that of the root study_tfce, and from a copy that was
+ * converted or unpacked. A table, picture or list is known by the map that it goes with, and by how it starts. */
 #include "api/permute/permute.h"
 #include "api/workflow/workflow.h"
 #include "base/metadata.h"
@@ -53,7 +53,7 @@ static bool is_output_name(const char *name)
     return is_map(name) || (corrected && vxm_find_name(name, (const char *const[]){".txt", ".csv", ".png", NULL}) >= 0);
 }
 
-/* `name` lies between the root's underscore and the extension. A file that is no image has no mark. */
+/* `name` follows the root's underscore. A file that is no image has no mark. */
 static vxm_status read_mark(vxm_owner *owner, const char *path, const char *name, origin *found)
 {
     vxm_host *host = owner->host;
@@ -93,13 +93,13 @@ static vxm_status find_origin(vxm_owner *owner, const char *root, const char *pa
     skip(&name, "perm_");
     const vxm_phrase stem = vxm_phrase_of("%.*s", (int)(extension - name), name);
     if (is_map(extension))
-        return read_mark(owner, path, stem.text, found);
+        return read_mark(owner, path, name, found);
     *found = UNMARKED;
-    for (int packed = 0; packed < 2 && *found == UNMARKED; packed++) {
+    for (int packed = 0; packed < 2 && *found != THIS_ROOT; packed++) {
         char *map;
         VXM_TRY(vxm_own_text(owner, &map, "%s_%s.nii%s", root, stem.text, packed ? ".gz" : ""));
         if (vxm_path_look(map).exists)
-            VXM_TRY(read_mark(owner, map, stem.text, found));
+            VXM_TRY(read_mark(owner, map, map + strlen(root) + 1, found));
     }
     return *found == THIS_ROOT ? check_start(owner, path, found) : VXM_OK;
 }

@@ -124,11 +124,17 @@ static vxm_status count_subjects(vxm_analysis *a, vxm_volume *const *volumes, in
     if (subjects > VXM_MOST_SUBJECTS)
         return VXM_FAIL(a->host, VXM_ERROR_INPUT, "there are %" PRId64 " subjects, but the limit is %d", subjects,
                         VXM_MOST_SUBJECTS);
+    /* A first row 0, 1 is more likely a subject whose image is missing. */
+    a->numbered_design = a->design.counts_columns && a->design.rows == subjects + 1 &&
+                         (a->design.columns > 2 || a->design.writes_point_zero);
+    if (a->numbered_design)
+        vxm_drop_numbered_header(a->host, &a->design);
     if (a->wishes.design && subjects != a->design.rows)
-        return VXM_FAIL(a->host, VXM_ERROR_INPUT, "%s has %d rows, but %s %" PRId64 " subject%s. Give one row for each",
-                        a->design.path, a->design.rows,
-                        count == 1 ? vxm_phrase_of("%s holds", vxm_node_origin(volumes[0])).text : "the images hold",
-                        subjects, subjects == 1 ? "" : "s");
+        return VXM_FAIL(
+            a->host, VXM_ERROR_INPUT, "%s has %d rows, but %s %" PRId64 " subject%s. Give one row for each%s",
+            a->design.path, a->design.rows,
+            count == 1 ? vxm_phrase_of("%s holds", vxm_node_origin(volumes[0])).text : "the images hold", subjects,
+            subjects == 1 ? "" : "s", a->design.counts_columns ? ", and no header of numbers" : "");
     a->study.subjects = (int)subjects;
     return VXM_OK;
 }
@@ -143,6 +149,8 @@ vxm_status vxm_gather_subjects(vxm_analysis *a, vxm_volume *const *volumes, int 
         return VXM_FAIL(a->host, VXM_ERROR_USAGE,
                         "give the images with -i, or name them in a column 'file' of the design");
     VXM_TRY(count_subjects(a, volumes, count));
+    if (!a->wishes.design)
+        VXM_TRY(vxm_design_of_ones(&a->owner, "the design of -1", a->study.subjects, 1, &a->design));
     a->study.source_count = count ? count : a->design.rows;
     VXM_NEW(&a->owner, sources, a->study.source_count); /* NOLINT(bugprone-sizeof-expression) */
     a->study.sources = sources;

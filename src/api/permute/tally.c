@@ -136,7 +136,7 @@ static vxm_status read_header(tally *t, const vxm_analysis *a, bool *outdated)
     VXM_TRY(get(t, &head.minus_version, sizeof head.minus_version));
     *t = (tally){.file = t->file};
     *outdated = a->revised || a->study.coverage.lacking;
-    if (head.minus_version > 0)
+    if (head.minus_version > 0 || t->file->size == sizeof t->sum) /* with no inference, version 1 is a bare CRC */
         return VXM_OK;
     VXM_TRY(get(t, &head, sizeof head));
     t->damaged |= head.minus_version != -VERSION;

@@ -7,9 +7,13 @@
 #define ROUNDING 1e-12 /* of the largest value in a column */
 #define LARGEST_P 0.1  /* a cluster threshold up to this is taken to be a p-value */
 
-static vxm_status match_contrast_columns(vxm_analysis *a)
+vxm_status vxm_read_contrasts(vxm_analysis *a)
 {
     const vxm_design *design = &a->design, *contrasts = &a->contrasts;
+    VXM_TRY(a->wishes.contrasts ? vxm_design_read(&a->owner, a->wishes.contrasts, "name", &a->contrasts)
+                                : vxm_design_of_ones(&a->owner, "-1", 1, 1, &a->contrasts));
+    VXM_TRY(vxm_settle_numbered_header(a, &a->contrasts));
+    VXM_TRY(vxm_drop_index_columns(a));
     const vxm_names columns = {design->path, "column", design->column_names, design->columns};
     VXM_TRY(vxm_match_columns(&a->owner, &a->contrasts, &columns, a->wishes.contrasts_by_name, &a->revised));
     if (contrasts->columns != design->columns)
@@ -39,13 +43,10 @@ static vxm_status refuse_contrast(const vxm_analysis *a, int row, bool empty)
                     name.text, a->design.path, a->wishes.demean ? " once -D has removed the means" : "");
 }
 
-static vxm_status read_contrasts(vxm_analysis *a)
+static vxm_status weigh_contrasts(vxm_analysis *a)
 {
     const vxm_design *contrasts = &a->contrasts;
     double *padded;
-    VXM_TRY(a->wishes.contrasts ? vxm_design_read(&a->owner, a->wishes.contrasts, "name", &a->contrasts)
-                                : vxm_design_of_ones(&a->owner, "-1", 1, 1, &a->contrasts));
-    VXM_TRY(match_contrast_columns(a));
     VXM_NEW(&a->owner, padded, a->model.columns);
     VXM_NEW(&a->owner, a->weights, (int64_t)contrasts->rows * a->model.rank);
     for (int row = 0; row < contrasts->rows; row++) {
@@ -66,6 +67,7 @@ static vxm_status read_f_tests(vxm_analysis *a, vxm_design *choices)
     if (!a->wishes.f_tests)
         return a->wishes.f_only ? vxm_design_of_ones(&a->owner, "", 1, a->contrasts.rows, choices) : VXM_OK;
     VXM_TRY(vxm_design_read(&a->owner, a->wishes.f_tests, "name", choices));
+    VXM_TRY(vxm_settle_numbered_header(a, choices));
     const vxm_names contrasts = {a->contrasts.path, "contrast", a->contrasts.row_names, a->contrasts.rows};
     VXM_TRY(vxm_match_columns(&a->owner, choices, &contrasts, a->wishes.f_tests_by_name, &a->revised));
     if (choices->columns != a->contrasts.rows)
@@ -184,7 +186,7 @@ vxm_status vxm_pose_tests(vxm_analysis *a)
 {
     vxm_design choices = {0};
     double *spare;
-    VXM_TRY(read_contrasts(a));
+    VXM_TRY(weigh_contrasts(a));
     VXM_TRY(read_f_tests(a, &choices));
     if (a->contrasts.rows + choices.rows > VXM_MOST_TESTS)
         return VXM_FAIL(a->host, VXM_ERROR_INPUT, "there are %d contrasts and F-tests, but the limit is %d",

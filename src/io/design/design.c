@@ -56,3 +56,13 @@ vxm_status vxm_design_read(vxm_owner *owner, const char *path, const char *text_
     vxm_empty(&passing);
     return status;
 }
+
+void vxm_drop_numbered_header(vxm_host *host, vxm_design *design)
+{
+    vxm_notify(host, VXM_NOTE, "line %d of %s only numbers the columns, so it is left out", design->lines[0],
+               design->path);
+    design->values += design->columns;
+    design->lines++;
+    design->rows--;
+    design->counts_columns = false;
+}

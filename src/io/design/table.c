@@ -6,13 +6,15 @@
 #include <string.h>
 #include <strings.h>
 
-typedef enum role { NUMBERS, TEXT, NOTHING, ROW_NUMBERS } role;
+typedef enum role { NUMBERS, TEXT, NOTHING, ROW_NAMES } role;
 
 /* A row above the numbers. */
 typedef struct heading {
     int64_t line; /* 0 if there is none */
     int count;
-    bool full; /* no cell is empty */
+    bool full;     /* no cell is empty */
+    bool quoted;   /* its first cell is */
+    bool numbered; /* it is pandas' ,0,1,2 */
 } heading;
 
 typedef struct table {
@@ -21,6 +23,7 @@ typedef struct table {
     int64_t first_line; /* of the numbers */
     int width;
     bool numbered; /* the first column holds rising whole numbers */
+    bool quoted;   /* its first cell is */
     int unnamed;   /* 1 if the header starts at the second column, as R's does */
     role *roles;
     vxm_phrase advice;
@@ -53,6 +56,15 @@ static bool starts_numbers(const vxm_rows *rows)
     return !named;
 }
 
+/* Whether the cells from `first` on are 0, 1, 2 and so on. */
+static bool counts_from(const vxm_rows *rows, int first)
+{
+    bool counts = rows->count > first;
+    for (int i = first; i < rows->count && counts; i++)
+        counts = strcmp(vxm_cell(rows, i), vxm_phrase_of("%d", i - first).text) == 0;
+    return counts;
+}
+
 /* Stops at the first row of numbers. */
 static vxm_status pass_headings(table *t)
 {
@@ -64,10 +76,11 @@ static vxm_status pass_headings(table *t)
         if (!rows->count)
             return VXM_BAD_LINE(rows, t->header.line, "%s",
                                 "this row holds no plain number, nor does any before it. Save a table of numbers");
-        if (starts_numbers(rows))
+        const bool numbered = !t->header.line && !*vxm_cell(rows, 0) && counts_from(rows, 1);
+        if (!numbered && starts_numbers(rows))
             return VXM_OK;
         t->title = t->header;
-        t->header = (heading){rows->line, rows->count, true};
+        t->header = (heading){rows->line, rows->count, true, vxm_starts_quoted(rows), numbered};
         for (int i = 0; i < rows->count; i++)
             t->header.full &= *vxm_cell(rows, i) != '\0';
     }
@@ -79,12 +92,17 @@ static vxm_status count_rows(table *t, vxm_design *design)
     vxm_number number = {.value = -1};
     t->first_line = rows->line;
     t->width = rows->count;
+    t->quoted = vxm_starts_quoted(rows);
+    design->counts_columns = !t->header.line && counts_from(rows, 0);
     for (t->numbered = true; rows->count; design->rows++) {
         const double before = number.value;
         t->numbered =
             t->numbered && vxm_scan_number(vxm_cell(rows, 0), &number) && !number.mark && number.value > before;
+        for (int i = 0; i < rows->count && design->counts_columns; i++)
+            design->writes_point_zero |= vxm_ends_with(vxm_cell(rows, i), ".0");
         VXM_TRY(vxm_next_row(rows));
     }
+    design->counts_columns &= design->rows > 1;
     return VXM_OK;
 }
 
@@ -93,7 +111,8 @@ static vxm_status settle_header(table *t, const vxm_design *design)
 {
     const heading *header = &t->header, *title = &t->title;
     const bool blanks = t->rows->separator == ' ';
-    t->unnamed = header->line && header->count == t->width - 1 && t->numbered && design->rows >= 3;
+    const bool row_names = (t->numbered && design->rows >= 3) || (header->quoted && t->quoted);
+    t->unnamed = header->line && header->count == t->width - 1 && row_names;
     if (!t->unnamed && header->count != t->width && (blanks || header->count < 2)) {
         t->header.line = 0;
         return VXM_OK;
@@ -119,7 +138,41 @@ static vxm_status read_names(vxm_owner *owner, const table *t, char **names)
 {
     VXM_TRY(seek_row(t->rows, t->header.line));
     for (int i = 0; i < t->width; i++)
-        VXM_TRY(vxm_own_text(owner, &names[i], "%s", i < t->unnamed ? "" : vxm_cell(t->rows, i - t->unnamed)));
+        VXM_TRY(vxm_own_text(owner, &names[i], "%s",
+                             i < t->unnamed || t->header.numbered ? "" : vxm_cell(t->rows, i - t->unnamed)));
+    return VXM_OK;
+}
+
+/* What pandas and readr call row names that they have read back. */
+static bool is_placeholder(const char *name)
+{
+    return strcmp(name, "Unnamed: 0") == 0 || strncmp(name, "Unnamed: 0.", 11) == 0 || strcmp(name, "...1") == 0;
+}
+
+/* A header may also name nothing but the titles that follow the weights. */
+static bool starts_with_row_names(const table *t, char *const *names)
+{
+    bool others_named = t->header.numbered || t->unnamed;
+    for (int i = 1; i < t->width; i++)
+        others_named |= *names[i] && strcasecmp(names[i], "name") != 0;
+    return !*names[0] && others_named;
+}
+
+/* Row names are the titles of tests that have no others, unless they only count the rows. */
+static vxm_status use_row_names(vxm_owner *owner, table *t, const char *text_column, vxm_design *design)
+{
+    vxm_number number;
+    const char *first = vxm_cell(t->rows, 0);
+    if (t->roles[0] != ROW_NAMES)
+        return VXM_OK;
+    if (text_column && strcmp(text_column, "name") == 0 && !design->row_names && !vxm_scan_number(first, &number)) {
+        t->roles[0] = TEXT;
+        VXM_NEW(owner, design->row_names, design->rows);
+    } else {
+        vxm_notify(owner->host, VXM_NOTE,
+                   "the first column of %s only names the rows, so it is left out and does not sort them",
+                   design->path);
+    }
     return VXM_OK;
 }
 
@@ -139,10 +192,8 @@ static vxm_status assign_roles(vxm_owner *owner, table *t, const char *text_colu
             VXM_NEW(owner, design->row_names, design->rows);
         } else if (!named && !*vxm_cell(t->rows, i)) {
             t->roles[i] = NOTHING;
-        } else if (i == 0 && names && !named && t->numbered) {
-            t->roles[i] = ROW_NUMBERS;
-            vxm_notify(owner->host, VXM_NOTE,
-                       "the first column of %s has no name and only numbers the rows, so it is left out", design->path);
+        } else if (names && (is_placeholder(names[i]) || (i == 0 && starts_with_row_names(t, names)))) {
+            t->roles[i] = ROW_NAMES;
         } else if (names) {
             names[design->columns] = names[i];
         }
@@ -151,7 +202,7 @@ static vxm_status assign_roles(vxm_owner *owner, table *t, const char *text_colu
     design->column_names = names;
     if (!design->columns)
         return VXM_BAD_ROW(t->rows, "%s", "there is no column of numbers. Add one");
-    return VXM_OK;
+    return use_row_names(owner, t, text_column, design);
 }
 
 static vxm_status read_row(vxm_owner *owner, const table *t, int row, vxm_design *design)

@@ -40,24 +40,40 @@ vxm_status vxm_csv_rewind(vxm_csv_reader *reader)
     return vxm_next_row_or_comment(rows);
 }
 
+/* R's write.table gives the row names no cell in the header. Stops at the header. */
+static vxm_status count_unnamed(vxm_csv_reader *reader, int *unnamed)
+{
+    vxm_rows *rows = &reader->rows;
+    VXM_TRY(vxm_csv_rewind(reader));
+    const int cells = rows->all_cells;
+    *unnamed = 0;
+    if (!vxm_starts_quoted(rows))
+        return VXM_OK;
+    VXM_TRY(vxm_next_row(rows));
+    *unnamed = vxm_starts_quoted(rows) && rows->count == cells + 1;
+    return vxm_csv_rewind(reader);
+}
+
 vxm_status vxm_csv_open(vxm_owner *owner, const char *path, const char *key, vxm_csv_reader **reader)
 {
     static const vxm_text_kind kind = {"a table", INT64_MAX, VXM_ERROR_INPUT};
     vxm_csv_reader *r;
+    int unnamed;
     VXM_NEW(owner, r, 1);
     *reader = r;
     VXM_TRY(vxm_open_rows(owner, path, &kind, &r->rows));
     VXM_TRY(vxm_find_dialect(&r->rows, VXM_ANY_SEPARATOR, key));
     VXM_TRY(find_header(r, key));
-    VXM_TRY(vxm_csv_rewind(r));
-    r->columns = r->rows.all_cells;
-    r->named = r->rows.count;
-    r->key = vxm_find_in_header(&r->rows, key);
+    VXM_TRY(count_unnamed(r, &unnamed));
+    r->columns = unnamed + r->rows.all_cells;
+    r->named = unnamed + r->rows.count;
+    r->key = unnamed + vxm_find_in_header(&r->rows, key);
     if (r->columns > VXM_CSV_MOST_COLUMNS)
         return VXM_BAD_ROW(&r->rows, "there are more than the limit of %d columns", VXM_CSV_MOST_COLUMNS);
     VXM_NEW(owner, r->names, r->columns + 1);
     for (int i = 0; i < r->columns; i++)
-        VXM_TRY(vxm_own_text(owner, (char **)&r->names[i], "%s", vxm_header_cell(&r->rows, i)));
+        VXM_TRY(vxm_own_text(owner, (char **)&r->names[i], "%s",
+                             i < unnamed ? "" : vxm_header_cell(&r->rows, i - unnamed)));
     return VXM_OK;
 }
 
@@ -96,11 +112,12 @@ vxm_status vxm_csv_next(vxm_csv_reader *reader, const int *columns, int count, d
     while (rows->comment && (reader->key == 0 || !fits_header(reader)));
     *found = rows->count;
     if (*found && !fits_header(reader))
-        return VXM_BAD_ROW(rows, "this row has %d cell%s, but the header has %d. %s", rows->all_cells,
-                           rows->all_cells == 1 ? "" : "s", reader->columns,
-                           rows->all_cells < reader->columns
-                               ? "The file may be cut short; or if this is a note, start it with #"
-                               : "Text or decimals that hold the separator need quotes");
+        return VXM_BAD_ROW(
+            rows, "this row has %d cell%s, but the header has %d. %s", rows->all_cells, rows->all_cells == 1 ? "" : "s",
+            reader->columns,
+            rows->all_cells < reader->columns
+                ? "The file may be cut short; or if this is a note, start it with #"
+                : "Name every column, even one of row names; text or decimals that hold the separator need quotes");
     for (int i = 0; i < count && *found; i++) {
         if (columns[i] >= 0)
             VXM_TRY(read_cell(reader, columns[i], &values[i]));

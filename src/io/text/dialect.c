@@ -1,6 +1,7 @@
 /* Choosing a table's separator and decimal mark, and reading its numbers by them. */
 #include "io/text/dialect.h"
 
+#include <math.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
@@ -11,6 +12,8 @@ typedef struct sample {
     int64_t numbers;
     bool splits, has_key, comment_has_key;
     bool points, commas; /* that can only be decimal */
+    /* A bit for each column, modulo 64, that has a number such as 1.234; such as 987; such as 1234. */
+    uint64_t doubtful, small, large;
 } sample;
 
 bool vxm_scan_cell(const char *cell, vxm_number *number)
@@ -32,6 +35,11 @@ static void count_numbers(const vxm_rows *rows, sample *s)
         s->numbers++;
         s->points |= number.mark == '.' && !number.doubtful;
         s->commas |= number.mark == ',' && !number.doubtful;
+        const uint64_t bit = (uint64_t)1 << column % 64;
+        if (number.mark == '.' && number.doubtful)
+            s->doubtful |= bit;
+        else if (!number.mark && number.value != 0)
+            *(fabs(number.value) < 1000 ? &s->small : &s->large) |= bit;
     }
 }
 
@@ -64,6 +72,18 @@ static int rank_of(const sample *s, char separator)
     return s->splits;
 }
 
+/* A column that groups thousands has no 1234, and its numbers below 1000 have no point. Scripts put tabs between
+ * numbers with three decimals, while semicolons come from places that have the decimal comma. */
+static char decimal_mark_of(const sample *s, char separator)
+{
+    if (s->points != s->commas)
+        return s->points ? '.' : ',';
+    if (separator == ',' || separator == ' ')
+        return '.';
+    const bool ungrouped = s->doubtful & s->large, mixed = s->doubtful & s->small;
+    return !s->commas && (ungrouped || (separator == '\t' && !mixed)) ? '.' : 0;
+}
+
 vxm_status vxm_find_dialect(vxm_rows *rows, const char *separators, const char *key)
 {
     sample best = {.numbers = INT64_MIN};
@@ -79,10 +99,7 @@ vxm_status vxm_find_dialect(vxm_rows *rows, const char *separators, const char *
         }
     }
     rows->separator = chosen;
-    if (best.points != best.commas)
-        rows->decimal_mark = best.points ? '.' : ',';
-    else
-        rows->decimal_mark = chosen == ',' || chosen == ' ' ? '.' : 0;
+    rows->decimal_mark = decimal_mark_of(&best, chosen);
     vxm_rewind_rows(rows);
     return VXM_OK;
 }

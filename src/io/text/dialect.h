@@ -3,7 +3,8 @@
  * Separator: of semicolons, tabs, blanks and commas, the one that gives the expected header, or else most numbers.
  *
  * Decimals: a point or a comma, but not both. A number such as 1,234 or 1.234 is refused unless other numbers show its
- * mark to be the decimal one. Where none does, that is the point between commas or blanks. */
+ * mark to be the decimal one. Where none does, that is the point between commas or blanks; and between tabs too,
+ * unless a column mixes 1.234 with whole numbers such as 987. */
 #ifndef VXM_IO_TEXT_DIALECT_H
 #define VXM_IO_TEXT_DIALECT_H
 

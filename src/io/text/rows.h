@@ -48,6 +48,12 @@ static inline const char *vxm_cell(const vxm_rows *rows, int column)
     return column < rows->count ? rows->text + rows->starts[column] : "";
 }
 
+/* Whether the row's first cell has quotes, as R gives the names of rows and columns. */
+static inline bool vxm_starts_quoted(const vxm_rows *rows)
+{
+    return rows->count && *rows->lines.text == '"';
+}
+
 /* Whether the text starts with #, but not with a spreadsheet's error such as #N/A. */
 bool vxm_starts_comment(const char *text);
 /* As vxm_cell for a header, which NumPy starts with "# ". */

@@ -101,12 +101,25 @@ static vxm_verdict verdict_of(const block *b, int x)
     return b->residual_squares[x] > PERFECT_SHARE * b->squares[x] ? VXM_TESTED : VXM_PERFECT_FIT;
 }
 
+/* Zeros that were stored as scaled integers may read as another value, and show as runs of one fraction. */
+static bool has_flat_run(const block *b, int subjects)
+{
+    for (int i = 0; i < subjects; i++) {
+        for (const double *at = b->rows[i]; at + 2 < b->rows[i] + b->count; at += 2) {
+            if (at[0] == at[1] && at[0] == at[2] && at[0] != floor(at[0]))
+                return true;
+        }
+    }
+    return false;
+}
+
 static vxm_status check_coverage(vxm_residuals *all, block *b)
 {
     const vxm_study *study = all->study;
+    const bool flat = study->zeros != VXM_ZEROS_DATA && !study->coverage.known && has_flat_run(b, study->subjects);
     for (int x = 0; x < b->count && study->zeros != VXM_ZEROS_DATA; x++) {
         b->not_covered[x] = study->verdicts[b->first + x] == VXM_NOT_COVERED;
-        if (!study->coverage.known && b->zeros[x] > 0 && b->differences[x] != 0) {
+        if (!study->coverage.known && (flat || b->zeros[x] > 0) && b->differences[x] != 0) {
             vxm_atomic_max(&all->met_zeros, 1);
             return VXM_FAIL(all->matrix->graph->host, VXM_ERROR_INPUT, "a voxel is 0 in some subjects only");
         }
