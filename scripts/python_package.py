@@ -40,7 +40,7 @@ TYPES = {
     "image": "Image",
     "table": "Path | Table | NDArray[void]",
 }
-PERMUTE_TYPES = {"": "bool", "yes|no": "bool", "FILE": "Path | ArrayLike", "N": "int", "EXT": "str", "RULE": "str"}
+PERMUTE_TYPES = {"": "bool", "yes|no": "bool", "FILE": "Any", "N": "int", "EXT": "str", "RULE": "str"}
 PYTHON_HELP = {
     ("crop", "region"): "Slices in the order of the axes, as in np.s_[2:, :, 8:24]",
     ("transpose", "order"): "As numpy.transpose takes it, for the spatial axes; by default x and y change places",
@@ -90,6 +90,7 @@ def argument_of(operation: str, parameter: dict[str, Any]) -> Argument:
     if parameter["choices"]:
         words = [word if word.isdigit() else repr(word) for word in parameter["choices"]]
         annotation = "bool" if parameter["choices"] == ["no", "yes"] else f"Literal[{', '.join(words)}]"
+        annotation += " | int" * (parameter["name"] in ("axis", "direction"))
     text = PYTHON_HELP.get((operation, parameter["name"]))
     default = parameter["default"] and parameter["default"].split(",")
     if text is None:

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from ._errors import UsageError, UsageTypeError
 from ._marks import kind_of
-from ._text import plain_text, voxel_size_text
+from ._places import History, Place, place_of
+from ._text import plain_text, spatial, voxel_size_text
 
 AXES = "tczyx"
 NAMES = {
@@ -67,6 +68,7 @@ class Source:
     space: int = 0  # 0 if only the steps' lengths are known
     unit: str | None = None
     time_step: float = 0.0
+    history: History = field(default_factory=History)
 
 
 def is_a(value: object, module: str, name: str) -> bool:
@@ -112,6 +114,8 @@ def dimension_names(image: Any) -> Sequence[Any] | None:
 
 def stated_axes(image: Any) -> str | None:
     """The axes that an image names. None for a plain array."""
+    if place := place_of(image):
+        return place.axes if place.history.named else None
     if is_a(image, "nibabel.spatialimages", "SpatialImage") or is_a(image, "nibabel.arrayproxy", "ArrayProxy"):
         return "xyztc"[: image.ndim]
     if is_a(image, "SimpleITK", "Image"):
@@ -203,6 +207,20 @@ def from_xarray(image: Any, axes: str) -> Source:
     return source
 
 
+def from_result(array: NDArray[Any], place: Place, axes: str) -> Source:
+    """Axes that nothing stated may be renamed, and keep their lengths. Otherwise other axes make it a plain array."""
+    source = Source(plain_array(array))
+    if axes != place.axes and (place.history.named or spatial(axes) != axes or spatial(place.axes) != place.axes):
+        return source
+    columns = np.diag([place.spacing[axis] for axis in "xyz"])
+    if place.world is not None and axes == place.axes:
+        columns, source.origin, source.space = place.world[:3, :3].T, place.world[:3, 3], place.space
+    names = place.axes + "z" * ("z" not in place.axes)
+    source.steps = {names.index(axis): step for axis, step in zip("xyz", columns, strict=True) if step.any()}
+    source.unit, source.time_step, source.history = place.unit, place.time_step, place.history
+    return source
+
+
 def checked_axes(axes: str | None, rank: int) -> str:
     if axes is None and not 1 <= rank <= 3:
         raise UsageError(f'the array has {rank} dimensions. An image has up to three, or names them: axes="czyx"')
@@ -218,7 +236,11 @@ def source_of(image: Any, axes: str | None) -> Source:
     if is_a(image, "PIL.Image", "Image") and getattr(image, "n_frames", 1) > 1:
         raise UsageTypeError(f"Pillow gives only one of the image's {image.n_frames} planes. Give the file's path")
     axes = axes or stated_axes(image)
-    if is_a(image, "nibabel.spatialimages", "SpatialImage"):
+    named = bool(axes)
+    if place := place_of(image):
+        axes = checked_axes(axes or place.axes, image.ndim)
+        source = from_result(image, place, axes)
+    elif is_a(image, "nibabel.spatialimages", "SpatialImage"):
         source = from_nibabel(image)
     elif is_a(image, "SimpleITK", "Image"):
         source = from_simpleitk(image)
@@ -229,6 +251,7 @@ def source_of(image: Any, axes: str | None) -> Source:
     else:
         source = Source(plain_array(image))
     source.axes = checked_axes(axes, source.array.ndim)
+    source.history = source.history._replace(named=named)
     source.kind = source.kind or kind_of(source.array)
     return source
 

@@ -11,6 +11,7 @@ from . import _volume
 from ._arrays import dimension_names, stated_axes
 from ._errors import UsageError, UsageTypeError
 from ._library import session
+from ._places import place_of
 from ._recipes import Recipe, applied, painted
 from ._table import KINDS
 from ._text import is_list, is_path, path_text, plain_text, region_text, spatial, triple_text, voxel_size_text
@@ -38,17 +39,26 @@ def as_first(image: Any, others: Sequence[Any], options: dict[str, Any]) -> _vol
     return as_volume(image, **options | {"axes": next(filter(None, alike), None)})
 
 
+def axes_beside(image: Any, first: _volume.Volume) -> str | None:
+    """A result goes by its names only where the first input has names too."""
+    return None if place_of(image) and not first._history.named else stated_axes(image)
+
+
 def as_further(image: Any, first: _volume.Volume, options: dict[str, Any]) -> _volume.Volume:
     """An array takes the voxel size that was given with the first input. Unless it names its axes, it takes the first
     input's, or its spatial ones."""
     if is_path(image) or isinstance(image, _volume.Lazy):
         return as_volume(image)
-    own = None if options.get("axes") and is_named_like(image, first) else stated_axes(image)
+    is_renamed = options.get("axes") and (place_of(image) or is_named_like(image, first))
+    own = None if is_renamed else axes_beside(image, first)
     axes = own or next((axes for axes in (first.axes, spatial(first.axes)) if len(axes) == np.ndim(image)), None)
     if not axes or options.get("voxel_size") is None:
-        return as_volume(image, axes=axes)
-    sides = tuple(first._spacing[axis] for axis in spatial(axes))
-    return as_volume(image, axes=axes, voxel_size=sides, unit=first.unit)
+        volume = as_volume(image, axes=axes)
+    else:
+        sides = tuple(first._spacing[axis] for axis in spatial(axes))
+        volume = as_volume(image, axes=axes, voxel_size=sides, unit=first.unit)
+    volume._history = volume._history._replace(named=bool(own))
+    return volume
 
 
 def is_named_like(image: Any, first: _volume.Volume) -> bool:
@@ -64,6 +74,17 @@ def order_text(order: Any, axes: str) -> str:
     return ",".join(names[order[names.index(axis)]] if axis in names else axis for axis in "xyz")
 
 
+def axis_text(name: str, value: Any, axes: str) -> str:
+    """Numbers count the array's dimensions, as in NumPy."""
+    if is_list(value):
+        return ",".join(axis_text(name, one, axes) for one in value)
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        return plain_text(value)
+    if not -len(axes) <= value < len(axes):
+        raise UsageError(f"{name} is {value}, but the image has {len(axes)} dimensions: {', '.join(axes)}")
+    return axes[int(value)]
+
+
 def parameter_text(operation: str, name: str, value: Any, axes: str) -> str:
     kind = KINDS[operation][name]
     if kind in ("triple", "extent"):
@@ -72,6 +93,8 @@ def parameter_text(operation: str, name: str, value: Any, axes: str) -> str:
         if not is_path(value):
             raise UsageTypeError(f"{name} must be the path of a file")
         return path_text(value)
+    if name in ("axis", "direction"):
+        return axis_text(name, value, axes)
     if name == "region":
         return region_text(value, axes)
     if name == "voxel-size":
@@ -120,13 +143,15 @@ def apply(operation: str, inputs: tuple[Any, ...], parameters: dict[str, Any], o
             texts[name] = parameter_text(operation, name, value, axes)
             files += [texts[name]] * (kind == "table" or (operation, name) in FILES)
     recipes = [volume._recipe for volume in volumes]
+    if len(volumes) == 1 and volumes[0] is not inputs[0]:
+        recipes = [volumes[0]._unpaired or recipes[0]]
     if rows is None:
         recipe = Recipe(applied, operation, recipes, texts, files=" or ".join(files))
     else:
         recipe = Recipe(painted, rows, recipes, texts)
-    result = _volume.Volume._of(recipe, axes_after(operation, texts, axes))
+    result = _volume.Volume._of(recipe, axes_after(operation, texts, axes), volumes, operation)
     if operation == "predict" and isinstance(result, _volume.Volume) and result._sizes["c"] < volumes[0]._sizes["c"]:
-        return _volume.Volume._of(recipe, axes.replace("c", ""))  # the model has picked its channel
+        return _volume.Volume._of(recipe, axes.replace("c", ""), volumes, operation)  # the model has picked its channel
     return result
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import BY_STATUS, Error, SpaceError, UsageError
+from ._errors import BY_STATUS, Error, SpaceError, UsageError, message_text
 from ._text import is_list, path_text, plain_text, triple_text
 from ._watch import Watch
 
@@ -33,6 +33,7 @@ class Info(ctypes.Structure):
         ("unit", ctypes.c_int),
         ("time_step", ctypes.c_double),
         ("placement", Placement * 2),
+        ("origin_only", ctypes.c_int),
     )
 
 
@@ -120,7 +121,7 @@ class Session:
 
     def check(self, status: int) -> None:
         if status:
-            raise BY_STATUS.get(status, Error)(c.vxm_message(self.context).decode(errors="replace"))
+            raise BY_STATUS.get(status, Error)(message_text(c.vxm_message(self.context)))
 
     def configure(self, name: str, value: str | None) -> None:
         self.check(c.vxm_configure(self.context, encode(name), None if value is None else encode(value)))

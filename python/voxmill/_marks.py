@@ -52,10 +52,14 @@ def kind_of_copy(array: NDArray[Any]) -> str | None:
     return None
 
 
+def owner_of(array: NDArray[Any]) -> NDArray[Any]:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
 def kind_of(array: NDArray[Any]) -> str | None:
-    owner = array
-    while isinstance(owner.base, np.ndarray):
-        owner = owner.base
+    owner = owner_of(array)
     noted = marks.get(id(owner))
     if noted is None:
         return kind_of_copy(array)

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import csv
 import numbers
+import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from ._errors import UsageError
+from ._errors import UsageError, arguments
+from ._text import is_path, path_text
 
 TESTS = ("contrasts", "f_tests")  # a row for each test; the other matrices have one for each subject
+LABELS = ("blocks", "effective_design")  # only which rows are equal counts
 
 
 @dataclass
@@ -44,14 +48,69 @@ def of_records(records: list[Any], titles: list[Any] | None) -> Matrix:
     return Matrix([[one.get(name, 0) for name in columns] for one in weights], columns, titles, by_name)
 
 
+def of_subjects(name: str, records: list[Any]) -> Matrix:
+    for number, record in enumerate(records):
+        if odd := set(record.keys()) ^ set(records[0].keys()):
+            raise UsageError(f"{odd.pop()!r} is in only one of {name}[0] and {name}[{number}]. Give each every column")
+    matrix = of_records(records, None)
+    matrix.by_name = False
+    return matrix
+
+
+def shared_index(name: str, columns: list[tuple[Any, Any]]) -> list[Any] | None:
+    """Rows pair with the subjects by position, so of two orders neither can be preferred."""
+    indexes = [(title, list(column.keys())) for title, column in columns if is_record(column)]
+    for title, index in indexes:
+        if index != indexes[0][1]:
+            raise UsageError(
+                f"the columns {indexes[0][0]!r} and {title!r} of {name} differ in their index, or in its order. Put "
+                f"them in the subjects' order, as with pandas.DataFrame({name}).loc[subjects]; or give their "
+                "to_numpy() to pair the rows by position"
+            )
+    return indexes[0][1] if indexes else None
+
+
 def of_columns(name: str, columns: list[tuple[Any, Any]], index: list[Any] | None = None) -> Matrix:
-    values = [list(column) if np.ndim(column) else [column] for _, column in columns]
+    index = index or shared_index(name, columns)
+    lists = (list(column.values()) if isinstance(column, Mapping) else column for _, column in columns)
+    values = [list(column) if np.ndim(column) else [column] for column in lists]
     if len({len(column) for column in values}) != 1:
         raise UsageError(f"{name} must have columns of one length")
     return Matrix([list(row) for row in zip(*values, strict=True)], [title for title, _ in columns], index)
 
 
-def of_tests(name: str, value: Any) -> Matrix | None:
+def weighed(name: str, source: Matrix | str | None) -> tuple[set[str], int | None]:
+    """The names that tests may weigh, and how many things there are. Of a file, any word may be a name."""
+    if not isinstance(source, Matrix):
+        text = Path(source).read_text("utf-8-sig", "replace").lower() if source and Path(source).is_file() else ""
+        return {word.strip(' "') for between in (r"[,;\t\n]", r"\s") for word in re.split(between, text)}, None
+    titles = [str(title).lower() for title in source.columns or ()]
+    if name == "contrasts":
+        return set(titles), len(source.rows[0]) - titles.count("file")
+    names = [row[titles.index("name")] for row in source.rows] if "name" in titles else source.index
+    return {str(title).lower() for title in names or ()}, len(source.rows)
+
+
+def of_lists(name: str, items: list[tuple[Any, Any]], source: Matrix | str | None) -> Matrix:
+    """A dict of lists names either the columns or the tests."""
+    columns = of_columns(name, items)
+    columns.by_name = True
+    names, count = weighed(name, source)
+    if any(isinstance(weight, str) for row in columns.rows for weight in row):
+        return columns
+    if all(str(title).lower() in names for title, _ in items) and all(map(any, columns.rows)):
+        if len(columns.rows) != count and (count or len(columns.rows) == 1):
+            return columns
+        raise UsageError(
+            f"the keys of {name} could name the tests or what they weigh. Give a dict for each test, as in "
+            '{"test": {"patient": 1, "control": -1}}, or a DataFrame'
+        )
+    if count not in (None, len(columns.rows)) and any(str(title).lower() in names for title, _ in items):
+        return columns
+    return Matrix([list(row) for row in zip(*columns.rows, strict=True)], None, columns.columns)
+
+
+def of_tests(name: str, value: Any, source: Matrix | str | None) -> Matrix | None:
     if isinstance(value, list | tuple) and value and all(map(is_record, value)):
         return of_records(list(value), None)
     if not is_record(value):
@@ -61,15 +120,16 @@ def of_tests(name: str, value: Any) -> Matrix | None:
         return of_records([weights for _, weights in items], [title for title, _ in items])
     if all(np.ndim(weight) == 0 for _, weight in items):
         return of_records([value], None)
-    matrix = of_columns(name, items)
-    matrix.by_name = True
-    return matrix
+    return of_lists(name, items, source)
 
 
-def as_matrix(name: str, value: Any) -> Matrix:
+def as_matrix(name: str, value: Any, source: Matrix | str | None) -> Matrix:
+    """`source` has what tests weigh: the design for contrasts, and those for F-tests."""
     index = list(value.index) if hasattr(value, "iloc") else None
-    if name in TESTS and (tests := of_tests(name, value)):
+    if name in TESTS and (tests := of_tests(name, value, source)):
         return tests
+    if isinstance(value, list | tuple) and value and all(isinstance(row, Mapping) for row in value):
+        return of_subjects(name, list(value))
     if hasattr(value, "columns"):
         pairs = value.items() if hasattr(value, "items") else ((title, value[title]) for title in value.columns)
         matrix = of_columns(name, list(pairs), index)
@@ -78,7 +138,7 @@ def as_matrix(name: str, value: Any) -> Matrix:
         return matrix
     if isinstance(value, Mapping):
         return of_columns(name, list(value.items()))
-    array = np.asarray(value)
+    array = np.asarray(value, object if name in LABELS and isinstance(value, list | tuple) else None)
     if array.dtype.names:
         return of_columns(name, [(title, array[title]) for title in array.dtype.names])
     if array.ndim > 2 or not array.size:
@@ -103,6 +163,18 @@ def share_numbering(contrasts: Matrix, design: Matrix) -> None:
     if contrasts.columns and design.columns and all(isinstance(label, numbers.Integral) for label in labels):
         for matrix in (contrasts, design):
             matrix.columns = [title_text(label) for label in matrix.columns or ()]
+
+
+def number_labels(matrix: Matrix) -> None:
+    """A column of texts becomes 1, 2, 3 and so on."""
+    for column, labels in enumerate(zip(*matrix.rows, strict=True)):
+        if all(isinstance(label, str) and label for label in labels):
+            codes = {label: code for code, label in enumerate(dict.fromkeys(labels), 1)}
+            for row in matrix.rows:
+                row[column] = codes[row[column]]
+        elif any(isinstance(label, str) for label in labels):
+            odd = next(label for label in labels if not isinstance(label, str) or not label)
+            raise UsageError(f"blocks and effective_design take names or numbers, but {odd!r} is among names")
 
 
 def title_text(title: Any) -> str:
@@ -132,19 +204,28 @@ def save(name: str, matrix: Matrix) -> IO[str]:
     file = tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="", prefix=f"{name}-", suffix=".csv")  # noqa: SIM115
     csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows([header, *rows] if header else rows)
     file.flush()
+    arguments[file] = name, int(bool(header))
     return file
 
 
 def saved_matrices(values: dict[str, Any], options: dict[str, Any]) -> list[IO[str]]:
     """Puts their paths among the options, and returns the files."""
-    matrices = {name: as_matrix(name, value) for name, value in values.items()}
+    matrices: dict[str, Matrix] = {}
+    for name, value in values.items():
+        source = "design" if name == "contrasts" else "contrasts"
+        matrices[name] = as_matrix(name, value, matrices.get(source) or options[source])
     files = []
     if "contrasts" in matrices and "design" in matrices:
         share_numbering(matrices["contrasts"], matrices["design"])
     for name, matrix in matrices.items():
-        if name in ("blocks", "effective_design") and "design" in matrices:
-            check_rows(name, matrix, matrices["design"])
-        if matrix.by_name:
+        if name in LABELS:
+            number_labels(matrix)
+            check_rows(name, matrix, matrices.get("design", matrix))
+        if name == "design" and matrix.columns and "file" in matrix.columns:
+            place = matrix.columns.index("file")
+            for row in matrix.rows:
+                row[place] = path_text(row[place]) if is_path(row[place]) and row[place] else row[place]
+        if name in TESTS and (matrix.by_name or not is_numbering(matrix.columns or [])):
             options[f"{name}_by_name"] = True
         files.append(save(name, matrix))
         options[name] = files[-1].name

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 
 from . import _calls, _volume
-from ._arrays import plain_array, stated_axes, type_name
+from ._arrays import plain_array, type_name
 from ._errors import UsageError, UsageTypeError
 from ._library import session
 from ._text import is_path, plain_text, spatial
@@ -61,14 +61,16 @@ def as_operand(value: Any, volume: Volume) -> Volume | np.generic | int | float:
         return value
     if isinstance(value, str | _volume.Table):
         raise UsageTypeError(f"a Volume cannot be combined with a {type_name(value)}. Give a number or an image")
-    if is_path(value) or isinstance(value, _volume.Volume) or stated_axes(value):
+    if is_path(value) or isinstance(value, _volume.Volume) or _calls.axes_beside(value, volume):
         return _calls.as_volume(value)
     array = plain_array(value)
     if array.ndim == 0:
         return cast("np.generic", array[()])
     if array.ndim > volume.ndim:
         raise UsageError(f"an array of shape {array.shape} has more dimensions than the volume, of {volume.shape}")
-    return _volume.Volume(array, axes=volume.axes[-array.ndim :])
+    operand = _volume.Volume(array, axes=volume.axes[-array.ndim :])
+    operand._history = operand._history._replace(named=False)
+    return operand
 
 
 def stretched(volume: Volume, other: Volume) -> Volume:

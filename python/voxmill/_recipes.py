@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import AXES
-from ._errors import InputError
+from ._errors import InputError, arguments
 from ._library import Handle, Session, c, encode, pairs, pointers, session
 
 TYPES = [np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4", "f4", "u8", "i8", "f2", "f8")]
@@ -33,8 +33,8 @@ def is_rewritten(path: str, then: os.stat_result) -> bool:
 class Recipe:
     """`files` names the step for a message, if it reads any. Made again, it must find them as they first were."""
 
-    def __init__(self, function: Callable[..., Handle], *arguments: object, files: str | None = None) -> None:
-        self.make = partial(function, *arguments)
+    def __init__(self, function: Callable[..., Handle], *values: object, files: str | None = None) -> None:
+        self.make = partial(function, *values)
         self.made: Handle | None = None
         self.files = files
         self.stamp: int | None = None
@@ -92,6 +92,7 @@ def saved(values: Any) -> Any:
 
 def painted(rows: Any, inputs: Sequence[Recipe], parameters: dict[str, str], s: Session) -> Handle:
     file = saved(rows)
+    arguments[file] = "table", 1
     handle = applied("paint", inputs, parameters | {"table": file.name}, s)
     handle.holds = handle.holds, file
     return handle

@@ -64,6 +64,10 @@ def triple_text(name: str, value: Any, axes: str, otherwise: object) -> str:
             raise UsageError(f"{name} is {value!r}, whose order is unclear. Give a tuple, in the order of the axes")
         return plain_text(value)
     order = "zyx" if len(value) == 3 and len(spatial(axes)) < 3 else spatial(axes)
+    if len(value) == len(axes) == 3 and not axes.endswith("yx"):
+        order = axes
+        if any(axis in "ct" and one not in (0, otherwise) for axis, one in zip(axes, value, strict=True)):
+            raise UsageError(f"{name} is {value!r}, but needs one value, or one for each of {', '.join(spatial(axes))}")
     if len(value) != len(order):
         raise UsageError(f"{name} has {len(value)} values, but needs one, or one for each of {', '.join(order)}")
     words = [plain_text(dict(zip(order, value, strict=True)).get(axis, otherwise)) for axis in "xyz"]
@@ -76,7 +80,7 @@ def voxel_size_text(value: Lengths, unit: str | None, axes: str) -> str:
     value = in_order(value, axes)
     if isinstance(value, str) and "," in value:
         raise UsageError(f"voxel_size is {value!r}, whose order is unclear. Give a tuple, in the order of the axes")
-    values: Any = value if is_list(value) else [value] * 3
+    values: Any = value if is_list(value) else [value] * (len(spatial(axes)) or 3)
     words = [plain_text(one) + (unit or "") for one in values]
     return triple_text("voxel_size", words, axes, words[-1])
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import operator
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -17,6 +18,7 @@ from ._library import RowsCallback, c, session
 from ._marks import mark
 from ._methods import Operations
 from ._operators import Operators
+from ._places import History, Place, note_place, place_of
 from ._recipes import TYPES, Recipe, applied, chained, opened, wrapped
 from ._text import Lengths, Path, Region, is_path, option_texts, path_text, spatial, voxel_size_text
 
@@ -96,6 +98,11 @@ def voxel_size_option(voxel_size: Lengths | None, unit: str | None, axes: str) -
     return {} if voxel_size is None else {"voxel-size": voxel_size_text(voxel_size, unit, axes)}
 
 
+def is_two_valued(array: NDArray[Any]) -> bool:
+    """Another program may have put labels into a file that is marked as a mask."""
+    return bool(np.count_nonzero(array) <= np.count_nonzero(array == array.max(initial=0)))
+
+
 class Volume(Lazy, Operations, Operators):
     """An image in a file or an array, or one that is yet to be computed. Each operation is a method.
 
@@ -114,6 +121,8 @@ class Volume(Lazy, Operations, Operators):
 
     __module__ = "voxmill"
     _names: Sequence[Any] | None = None  # of its source's dimensions
+    _history = History(named=True)
+    _unpaired: Recipe | None = None  # a quicker one, for where it meets no other input
 
     def __init__(
         self,
@@ -142,7 +151,14 @@ class Volume(Lazy, Operations, Operators):
         if held.steps and voxel_size is None:
             held.unit, unit = unit_named(unit) if unit else held.unit, None
         options = options_of(held) | option_texts(stated, held.axes) | voxel_size_option(voxel_size, unit, held.axes)
-        self._describe(Recipe(wrapped, held.array, held.axes, options), held.axes)
+        recipe, self._history = Recipe(wrapped, held.array, held.axes, options), held.history
+        if held.history.moved and held.steps:  # this step tells the library that the grid was changed on purpose
+            self._unpaired, recipe = recipe, Recipe(applied, "transpose", [recipe], {"order": "x,y,z"})
+        with session() as s:
+            told = len(s.watch.notices)
+            self._describe(recipe, held.axes)
+            while place_of(source) and voxel_size is None and len(s.watch.notices) > told:
+                s.watch.notices.pop()  # what there is to say of its voxel size was said of the first input
 
     def _open(self, path: str, axes: str | None, stated: dict[str, Any], voxel_size: Any, unit: str | None) -> None:
         layout = {"axes": ",".join(axes) if axes.isalpha() else axes} if axes else {}
@@ -169,19 +185,37 @@ class Volume(Lazy, Operations, Operators):
             self.unit: str | None = UNITS[info.unit]
             forms = [form for form in info.placement if form.space]
             self._matrix = [list(row) for row in forms[0].matrix] if forms else None
+            self._space: int = forms[0].space if forms and not info.origin_only else 0
+            self._time_step: float = info.time_step
         for axis in AXES[::-1]:
             if self._sizes[axis] > 1 and axis not in axes:
                 place = min((axes.index(one) for one in AXES[AXES.index(axis) :] if one in axes), default=len(axes))
                 axes = axes[:place] + axis + axes[place:]
         self._axes = axes
 
+    def _descend(self, inputs: Sequence[Lazy], steps: str) -> None:
+        volumes = [one for one in inputs if isinstance(one, Volume)]
+        past = volumes[0]._history if volumes else History()
+        mirrored = past.mirrored or bool(re.search(r"(^|\|)\s*(flip|transpose)\b", steps))
+        moved = past.moved or mirrored or any(first._grid() != self._grid() for first in volumes[:1])
+        self._history = History(any(one._history.named for one in volumes), moved, mirrored)
+
+    def _grid(self) -> object:
+        return [self._sizes[axis] for axis in "xyz"], self._spacing, self._matrix
+
+    def _place(self, first: dict[str, int], sizes: dict[str, int]) -> Place:
+        world = self.world if self._space and not self._history.mirrored else None
+        place = Place(self._axes, self._history, self._spacing, self.unit, self._time_step, self._space, world)
+        return place if all(sizes[axis] == self._sizes[axis] for axis in "xyz") else place.cut(first)
+
     @staticmethod
-    def _of(recipe: Recipe, axes: str) -> Volume | Table:
+    def _of(recipe: Recipe, axes: str, inputs: Sequence[Lazy], steps: str) -> Volume | Table:
         with session():
             if c.vxm_is_table(recipe.handle().pointer):
                 return Table(recipe)
             volume = Volume.__new__(Volume)
             volume._describe(recipe, axes)
+            volume._descend(inputs, steps)
             return volume
 
     def _call(self, operation: str, inputs: tuple[Any, ...], parameters: dict[str, Any], **more: Any) -> Any:
@@ -190,6 +224,7 @@ class Volume(Lazy, Operations, Operators):
     def _step(self, operation: str, others: tuple[Volume, ...], texts: dict[str, str], axes: str) -> Volume:
         volume = Volume.__new__(Volume)
         volume._describe(Recipe(applied, operation, [one._recipe for one in (self, *others)], texts), axes)
+        volume._descend((self, *others), operation)
         return volume
 
     @property
@@ -241,9 +276,10 @@ class Volume(Lazy, Operations, Operators):
         if out.size:
             with session() as s:
                 s.check(c.vxm_read_box(self._recipe.handle().pointer, *box, *data))
-        if dtype is None and self.dtype == bool:
-            out = np.not_equal(out, 0, out=out.view(bool)) if out.size and out.max() > 1 else out.view(bool)
-        elif self.kind != "intensities":
+        note_place(out, order, self._place(first, sizes))
+        if dtype is None and self.dtype == bool and out.max(initial=0) <= 1:
+            out = out.view(bool)
+        elif self.kind == "labels" or (self.kind == "mask" and is_two_valued(out)):
             mark(out, self.kind)
         return out.transpose([order.index(axis) for axis in self._axes])
 
@@ -273,7 +309,7 @@ class Volume(Lazy, Operations, Operators):
 
     def run(self, chain: str) -> Any:
         """Applies a chain as the command takes it, with triples as x,y,z: "gaussian sigma=2,2,1 | threshold"."""
-        return Volume._of(Recipe(chained, chain, self._recipe, files=f"a file of {chain!r}"), self._axes)
+        return Volume._of(Recipe(chained, chain, self._recipe, files=f"a file of {chain!r}"), self._axes, [self], chain)
 
     def keep(self) -> Volume:
         """Computes it now, and holds it for later steps: on the device, in RAM or on disk, whichever fits."""

@@ -14,7 +14,7 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-from ._errors import VoxmillWarning
+from ._errors import VoxmillWarning, message_text
 
 SILENT_SECONDS = 1.0  # shorter work shows no bar
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
@@ -81,7 +81,7 @@ class Watch:
     def tell(self) -> None:
         while self.notices:
             is_warning, text = self.notices.popleft()
-            (warn if is_warning else logger.info)(text.decode(errors="replace"))
+            (warn if is_warning else logger.info)(message_text(text))
 
     def end(self) -> None:
         if self.bar is not None:

@@ -65,6 +65,12 @@ ODD_NAMES = {"control": 'C(g, "a")[T.1]', "patient": "# größe; b", "age": 7}
         (DESIGN, {"patient": 1, "control": -1}),
         (DESIGN, [{"patient": 1, "control": -1}, {"age": 1}]),
         (DESIGN, {"more": WEIGHTS}),
+        (DESIGN, {"more": [-1, 1, 0], "age": [0, 0, 1]}),
+        (DESIGN, {"patient": [-1, 1, 0]}),
+        (DESIGN.to_numpy(), {"more": [-1, 1, 0]}),
+        (DESIGN.to_dict("records"), WEIGHTS),
+        (DESIGN.to_dict("series"), WEIGHTS),
+        (DESIGN.to_dict(), WEIGHTS),
         (DESIGN.astype({"control": bool, "patient": bool}), pandas.DataFrame([[-1, 1, 0]], index=["more"])),
         (DESIGN.to_dict("list"), {name: [weight] for name, weight in WEIGHTS.items()}),
         (DESIGN.to_records(index=False), pandas.DataFrame([WEIGHTS]).to_records(index=False)),
@@ -89,6 +95,14 @@ def test_python_s_f_tests_are_matched_by_name(vx, tmp_path):
     [
         ({"contrasts": {"patients": 1, "control": -1}}, "has no column of that name"),
         ({"design": DESIGN.to_numpy()}, "have no names"),
+        ({"design": DESIGN.to_numpy(), "contrasts": pandas.DataFrame([WEIGHTS])}, "^contrasts gives .* of design have"),
+        ({"design": DESIGN.to_numpy(), "contrasts": pandas.Series(WEIGHTS)}, "have no names"),
+        ({"design": DESIGN.to_dict("series") | {"age": DESIGN["age"].sort_values()}}, "differ in their index"),
+        ({"design": DESIGN.to_dict("series"), "blocks": DESIGN["age"][::-1]}, "same index in different orders"),
+        ({"design": [*DESIGN.to_dict("records")[1:], {"control": 1, "patient": 0}]}, "'age' is in only one"),
+        ({"design": DESIGN.assign(age=[1, 2, np.nan] * 4)}, "^design, row 3 "),
+        ({"contrasts": {"control": [-1, 1, 1], "patient": [1, 0, 2]}}, "could name the tests or"),
+        ({"blocks": ["a", "b", None] * 4}, "None is among names"),
         ({"design": DESIGN.set_axis(["control", "patient", "patient"], axis=1), "contrasts": {"patient": 1}}, "more"),
         ({"blocks": DESIGN["age"][::-1]}, "same index in different orders"),
     ],
@@ -99,6 +113,17 @@ def test_names_that_do_not_match_are_refused(vx, tmp_path, given, message):
 
 
 # ---- Blocks ----
+
+
+def test_python_s_blocks_may_be_names(vx, tmp_path):
+    names = ["siemens", "ge", "philips"] * 4
+    for root, blocks in {
+        "numbers": [1, 2, 3] * 4,
+        "list": names,
+        "series": pandas.Series(pandas.Categorical(names)),
+    }.items():
+        vx.permute(DATA, tmp_path / root, design=DESIGN, contrasts=WEIGHTS, blocks=blocks, voxel=True, shuffles=20)
+        np.testing.assert_array_equal(*(load(tmp_path / f"{one}_vox_corrp_tstat1.nii.gz") for one in (root, "numbers")))
 
 
 def test_sign_flips_of_blocks_keep_the_error_rate(run, tmp_path):
