@@ -2,6 +2,7 @@
 #include "api/context.h"
 #include "api/operations.h"
 #include "engine/cast.h"
+#include "engine/sample.h"
 #include "ops/geometry/match.h"
 
 #include <ctype.h>
@@ -71,6 +72,7 @@ static vxm_status admit(application *call, vxm_node *given, vxm_param_kind kind,
     VXM_TRY(vxm_graph_take(call->graph, given));
     if (kind != VXM_VOLUME)
         return VXM_OK;
+    VXM_TRY(vxm_check_mask_mark(given));
     vxm_node *matched = given;
     if (call->placed && !call->operation->own_grids)
         VXM_TRY(vxm_match_grid(call->graph, call->placed, false, &matched));

@@ -82,6 +82,7 @@ vxm_status vxm_write_into(vxm_commit *commit, vxm_volume *const *volumes, const 
         bool dry_run;
         if (!volumes[i] || volumes[i]->graph->host != host)
             return VXM_FAIL(host, VXM_ERROR_USAGE, "result %d is NULL, or belongs to another context", i + 1);
+        VXM_TRY(vxm_check_mask_mark(volumes[i]));
         VXM_TRY(vxm_describe_output(volumes[i], paths[i], options ? options[i] : NULL, &files[i], &dry_run));
         any_dry |= dry_run;
     }

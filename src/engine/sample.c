@@ -1,91 +1,69 @@
-/* Reads small boxes that are spread evenly through a source, and counts the edges between its values. */
+/* Reads small boxes that are spread evenly through a source. */
 #include "engine/sample.h"
+
+#include "engine/patches.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { BOX_VOXELS = 1 << 16, ENOUGH_SIDES = 2000, MOST_BOXES = 512, FEW_LEVELS = 8 };
+enum { BOX_VOXELS = 1 << 16, SCAN_VOXELS = 1 << 20, FIRST_BOXES = 8, MOST_BOXES = 512, ENOUGH_EDGES = 2000 };
 
-/* An edge lies between two neighbours that differ. Each of its sides that is not 0 is wide if the next voxel on has the
- * same value: most are in labels, and few in an image with any noise. */
-typedef struct edges {
-    int64_t count;
-    int64_t slight; /* of 1 or 2, as in a smooth image of few levels */
-    int64_t sides, wide_sides;
-} edges;
-
-typedef struct sample {
-    edges within_planes, between_planes;
-    int distinct; /* up to 3 */
+typedef struct value_range {
+    int distinct; /* up to 3, without NaN */
     double seen[2];
     double least, greatest;
-    bool fractions;
+    bool fractions, missing; /* infinity counts as a fraction; NaN is missing */
+} value_range;
+
+typedef struct sample {
+    value_range range;
+    vxm_patches *patches; /* or NULL, if they are not wanted */
+    bool along_z;         /* planes are constant, so one column of each box is counted */
+    bool complete;        /* it is all of the first time point */
 } sample;
 
-static void count_line(edges *found, const double *line, int64_t count, int64_t stride)
-{
-    for (int64_t i = 1; i < count; i++) {
-        const double before = line[(i - 1) * stride], after = line[i * stride];
-        if (before == after)
-            continue;
-        found->count++;
-        found->slight += fabs(after - before) <= 2;
-        if (before != 0 && i >= 2) {
-            found->sides++;
-            found->wide_sides += line[(i - 2) * stride] == before;
-        }
-        if (after != 0 && i + 1 < count) {
-            found->sides++;
-            found->wide_sides += line[(i + 1) * stride] == after;
-        }
-    }
-}
+static const value_range no_values = {.least = INFINITY, .greatest = -INFINITY};
 
-static void count_values(sample *s, const double *values, int64_t count)
+static void count_values(value_range *r, const double *values, int64_t count)
 {
-    for (int64_t i = 0; i < count && !s->fractions; i++) {
+    for (int64_t i = 0; i < count && !r->fractions; i++) {
         const double value = values[i];
-        s->fractions = !isfinite(value) || value != floor(value);
-        s->least = value < s->least ? value : s->least;
-        s->greatest = value > s->greatest ? value : s->greatest;
-        if (s->distinct > 2 || (s->distinct > 0 && value == s->seen[0]) || (s->distinct > 1 && value == s->seen[1]))
+        if ((r->distinct > 0 && value == r->seen[0]) || (r->distinct > 1 && value == r->seen[1]))
             continue;
-        if (s->distinct < 2)
-            s->seen[s->distinct] = value;
-        s->distinct++;
+        if (isnan(value)) {
+            r->missing = true;
+            continue;
+        }
+        r->fractions = isinf(value) || value != floor(value);
+        r->least = value < r->least ? value : r->least;
+        r->greatest = value > r->greatest ? value : r->greatest;
+        if (r->distinct < 2)
+            r->seen[r->distinct] = value;
+        r->distinct = VXM_MIN(r->distinct + 1, 3);
     }
 }
 
-static void count_box(sample *s, const double *values, const vxm_box *box)
+/* Whether the values are others than 0 and one more. */
+static bool is_beyond_a_mask(const value_range *r)
 {
-    const int64_t width = vxm_side(box, VXM_X), height = vxm_side(box, VXM_Y), depth = vxm_side(box, VXM_Z);
-    count_values(s, values, width * height * depth);
-    for (int64_t z = 0; z < depth && !s->fractions; z++) {
-        for (int64_t y = 0; y < height; y++)
-            count_line(&s->within_planes, values + (z * height + y) * width, width, 1);
-        for (int64_t x = 0; x < width; x++)
-            count_line(&s->within_planes, values + z * height * width + x, height, width);
-    }
-    for (int64_t at = 0; at < width * height && !s->fractions && s->within_planes.count == 0; at++)
-        count_line(&s->between_planes, values + at, depth, width * height);
-}
-
-static bool is_patchy(const sample *s, vxm_type type)
-{
-    const edges *found = s->within_planes.count ? &s->within_planes : &s->between_planes;
-    if (s->fractions || s->distinct < 2)
-        return false;
-    if (found->count == 0 || (s->distinct == 2 && !vxm_type_is_float(type)))
-        return true;
-    const bool smooth = s->greatest - s->least > FEW_LEVELS && 10 * found->slight >= 8 * found->count;
-    return !smooth && found->sides > 0 && 10 * found->wide_sides >= 6 * found->sides;
+    return r->fractions || r->missing || r->distinct > 2 || (r->distinct == 2 && r->seen[0] != 0 && r->seen[1] != 0);
 }
 
 static bool is_plainly_an_image(const sample *s)
 {
-    const edges *found = &s->within_planes;
-    return s->fractions ||
-           (s->distinct > 2 && found->sides >= ENOUGH_SIDES && 10 * found->wide_sides < 3 * found->sides);
+    return s->range.fractions || (s->patches && s->range.distinct > 2 && vxm_patches_are_noise(s->patches));
+}
+
+static void count_patches(sample *s, double *values, const vxm_box *box)
+{
+    const int64_t width = vxm_side(box, VXM_X), height = vxm_side(box, VXM_Y), depth = vxm_side(box, VXM_Z);
+    if (!s->along_z) {
+        vxm_count_patches(s->patches, values, width, height, depth);
+        return;
+    }
+    for (int64_t z = 0; z < depth; z++)
+        values[z] = values[z * width * height];
+    vxm_count_patches(s->patches, values, 1, depth, 1);
 }
 
 /* One box from each of `count` equal stretches, in the order of the voxels, which is the one that a stream can follow.
@@ -98,18 +76,23 @@ static vxm_status read_boxes(vxm_owner *owner, const vxm_node *source, const vxm
     double *values;
     VXM_NEW(owner, stored, most * vxm_type_size(source->source.type));
     VXM_NEW(owner, values, most);
-    *s = (sample){.least = INFINITY, .greatest = -INFINITY};
+    s->range = no_values;
+    s->complete = count == all;
+    if (s->patches)
+        memset(s->patches, 0, sizeof *s->patches);
     for (int64_t i = 0; i < count && !is_plainly_an_image(s); i++) {
         const double place = ((double)i + fmod(0.5 + 0.6180339887 * (double)i, 1)) * (double)all / (double)count;
         const vxm_box box = vxm_box_piece(whole, shape, VXM_MIN((int64_t)place, all - 1));
         VXM_TRY(vxm_store_read(owner->host, &source->source, &box, stored));
         vxm_to_doubles(vxm_box_voxels(&box), source->source.type, stored, values);
-        count_box(s, values, &box);
+        count_values(&s->range, values, vxm_box_voxels(&box));
+        if (s->patches && !s->range.fractions)
+            count_patches(s, values, &box);
     }
     return VXM_OK;
 }
 
-/* Starts with `count` boxes of the first time point, and takes more while they show too few edges. */
+/* Takes `count` boxes of the first time point; and with patches, more while they show too few edges. */
 static vxm_status take_sample(const vxm_node *source, int64_t count, sample *s)
 {
     const int64_t *size = source->info.size;
@@ -121,14 +104,32 @@ static vxm_status take_sample(const vxm_node *source, int64_t count, sample *s)
         vxm_owner owner = {.host = source->graph->host};
         const vxm_status status = read_boxes(&owner, source, &whole, shape, VXM_MIN(count, most), s);
         vxm_empty(&owner);
-        if (status != VXM_OK || count >= most || s->fractions || s->within_planes.sides >= ENOUGH_SIDES)
+        if (status != VXM_OK || count >= most || s->range.fractions || !s->patches || s->patches->edges >= ENOUGH_EDGES)
             return status;
     }
 }
 
+static vxm_status judge(vxm_owner *owner, const vxm_node *source, vxm_look *look)
+{
+    sample s = {0};
+    VXM_NEW(owner, s.patches, 1);
+    VXM_TRY(take_sample(source, FIRST_BOXES, &s));
+    s.along_z = s.range.distinct > 1 && !s.range.fractions && s.patches->edges == 0;
+    if (s.along_z)
+        VXM_TRY(take_sample(source, MOST_BOXES, &s));
+    if (s.range.fractions)
+        *look = VXM_LOOKS_LIKE_INTENSITIES;
+    else if (s.range.distinct < 2)
+        *look = s.complete ? VXM_LOOKS_LIKE_INTENSITIES : VXM_LOOKS_UNCLEAR;
+    else if (s.patches->edges == 0 || (s.range.distinct == 2 && !vxm_type_is_float(source->source.type)))
+        *look = VXM_LOOKS_LIKE_LABELS;
+    else
+        *look = vxm_judge_patches(s.patches);
+    return VXM_OK;
+}
+
 vxm_status vxm_looks_like_labels(const vxm_node *node, bool *answer)
 {
-    sample s;
     *answer = false;
     if (node->info.kind != VXM_INTENSITIES || node->graph->stated_kind)
         return VXM_OK;
@@ -138,18 +139,97 @@ vxm_status vxm_looks_like_labels(const vxm_node *node, bool *answer)
         *answer = node->info.kind != VXM_INTENSITIES;
         return VXM_OK;
     }
-    VXM_TRY(take_sample(node, 8, &s));
-    *answer = is_patchy(&s, node->source.type);
-    return VXM_OK;
+    vxm_owner owner = {.host = node->graph->host};
+    vxm_look look = VXM_LOOKS_LIKE_INTENSITIES;
+    const vxm_status status = judge(&owner, node, &look);
+    vxm_empty(&owner);
+    if (look == VXM_LOOKS_UNCLEAR)
+        vxm_notify(node->graph->host, VXM_NOTE,
+                   "%s has whole numbers that could be labels or intensities, and is interpolated as intensities. If "
+                   "they are labels, add --kind labels",
+                   vxm_node_origin(node));
+    *answer = look == VXM_LOOKS_LIKE_LABELS;
+    return status;
 }
 
 vxm_status vxm_looks_unsigned(const vxm_node *source, bool *answer)
 {
-    sample s;
+    sample s = {0};
     *answer = source->info.kind == VXM_LABELS;
     if (*answer)
         return VXM_OK;
     VXM_TRY(take_sample(source, MOST_BOXES, &s));
-    *answer = s.least >= 0 && s.greatest > INT32_MAX;
+    *answer = s.range.least >= 0 && s.range.greatest > INT32_MAX;
     return VXM_OK;
+}
+
+vxm_status vxm_check_mask_mark(vxm_node *node)
+{
+    sample s = {0};
+    if (node->info.kind != VXM_MASK || node->work.kernel || !node->source.reader || node->graph->stated_kind)
+        return VXM_OK;
+    VXM_TRY(take_sample(node, FIRST_BOXES, &s));
+    if (s.range.distinct <= 2 && !s.range.fractions)
+        return VXM_OK;
+    /* Only the values can say whether labels or an image took the mask's place. */
+    vxm_owner owner = {.host = node->graph->host};
+    vxm_look look = VXM_LOOKS_LIKE_INTENSITIES;
+    const vxm_status status = judge(&owner, node, &look);
+    vxm_empty(&owner);
+    VXM_TRY(status);
+    node->info.kind = look == VXM_LOOKS_LIKE_LABELS ? VXM_LABELS : VXM_INTENSITIES;
+    vxm_notify(node->graph->host, VXM_NOTE,
+               "%s is marked as a mask but holds more than two values, so the mark is ignored", vxm_node_origin(node));
+    return VXM_OK;
+}
+
+/* Boxes of whole chunks, as far as SCAN_VOXELS allows. */
+static void choose_scan_shape(const vxm_node *source, int64_t *shape)
+{
+    int64_t room = SCAN_VOXELS;
+    for (int axis = 0; axis < 3; axis++) {
+        shape[axis] = VXM_MAX(1, VXM_MIN(VXM_MIN(source->source.access.chunk[axis], source->info.size[axis]), room));
+        room /= shape[axis];
+    }
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t chunks = VXM_MIN(vxm_divide_up(source->info.size[axis], shape[axis]), room);
+        shape[axis] = VXM_MIN(shape[axis] * chunks, source->info.size[axis]);
+        room /= chunks;
+    }
+}
+
+/* Adds all values to the range, or stops once they are no mask's. */
+static vxm_status scan(vxm_owner *owner, const vxm_node *source, value_range *range)
+{
+    const vxm_box whole = vxm_box_of(source->info.size);
+    const int bytes = vxm_type_size(source->source.type);
+    int64_t shape[VXM_AXES] = {1, 1, 1, 1, 1};
+    char *stored;
+    double values[512];
+    choose_scan_shape(source, shape);
+    VXM_NEW(owner, stored, shape[VXM_X] * shape[VXM_Y] * shape[VXM_Z] * bytes);
+    for (int64_t i = 0; i < vxm_box_pieces(&whole, shape) && !is_beyond_a_mask(range); i++) {
+        const vxm_box box = vxm_box_piece(&whole, shape, i);
+        const int64_t voxels = vxm_box_voxels(&box);
+        VXM_TRY(vxm_checkpoint(owner->host));
+        VXM_TRY(vxm_store_read(owner->host, &source->source, &box, stored));
+        for (int64_t at = 0; at < voxels; at += VXM_COUNT(values)) {
+            const int64_t count = VXM_MIN(voxels - at, VXM_COUNT(values));
+            vxm_to_doubles(count, source->source.type, stored + at * bytes, values);
+            count_values(range, values, count);
+        }
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_find_mask_value(const vxm_node *source, double *value)
+{
+    sample s = {.range = no_values};
+    vxm_owner owner = {.host = source->graph->host};
+    if (source->whole)
+        VXM_TRY(take_sample(source->whole, MOST_BOXES, &s));
+    const vxm_status status = scan(&owner, source, &s.range);
+    vxm_empty(&owner);
+    *value = is_beyond_a_mask(&s.range) ? NAN : s.range.seen[0] + s.range.seen[1];
+    return status;
 }

@@ -183,8 +183,8 @@ def test_arithmetic_on_labels_is_exact_or_fails(request, device):
     for expr, words in (("a * 4", "do not fit uint32"), ("a * 0.5", "merges them"), ("where(a, a, nan)", "merges")):
         with pytest.raises(VoxmillError, match=words):
             apply(context, expr, labels).read()
-    small = context.wrap(values[:2]).apply("filter-labels min-size=1")
-    assert apply(context, "a / 2", small).read().ravel().tolist() == [0, 3.5]
+    small = context.wrap(np.uint32([0, 7, 8])).apply("filter-labels min-size=1")
+    assert apply(context, "a / 2", small).read().ravel().tolist() == [0, 3.5, 4]
     assert not context.notices
 
 

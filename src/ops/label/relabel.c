@@ -1,4 +1,5 @@
 /* The operations relabel and filter-labels. */
+#include "engine/sample.h"
 #include "ops/label/components.h"
 #include "ops/label/labels.h"
 #include "ops/measure/columns.h"
@@ -6,6 +7,7 @@
 #include "ops/measure/tally.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A lookup's row, with the label's first voxel as its key. */
 typedef struct placed {
@@ -87,7 +89,7 @@ const vxm_operation vxm_op_relabel = {
 typedef struct filter {
     double least, most; /* voxels */
     bool drop_border;
-    bool of_mask; /* the labels are its objects, and each becomes 1 again */
+    uint32_t mask_value; /* if not 0, the labels are a mask's objects, and each gets this value again */
     bool saw_any, kept_any;
 } filter;
 
@@ -96,7 +98,7 @@ static bool passes(void *state, const vxm_extent *extent, vxm_lookup_row *row)
     filter *own = state;
     const double voxels = (double)extent->voxels;
     if (voxels >= own->least && voxels <= own->most && !(own->drop_border && extent->flag))
-        row->value = own->of_mask ? 1 : extent->label;
+        row->value = own->mask_value ? own->mask_value : extent->label;
     own->saw_any = true;
     own->kept_any |= row->value != 0;
     return true;
@@ -107,6 +109,48 @@ static void warn_if_empty(const vxm_node *node, void *state)
     const filter *own = state;
     if (own->saw_any && !own->kept_any)
         VXM_WARN(node->graph->host, "filter-labels dropped every label; 'measure' shows their sizes");
+}
+
+/* Whether a step's result has only values of its input, and 0. */
+static bool keeps_values(const vxm_node *node)
+{
+    static const char *const names[] = {"flip",     "transpose", "crop",    "select", "open",
+                                        "close",    "minimum",   "maximum", "median", "mode",
+                                        "resample", "rotate",    "affine",  "deskew", "filter-labels"};
+    const vxm_graph *graph = node->graph;
+    if (!graph->operation || !graph->copies_values)
+        return false;
+    bool keeps = node->info.kind == VXM_MASK && strcmp(graph->operation, "pad") == 0;
+    for (int i = 0; i < VXM_COUNT(names); i++)
+        keeps |= strcmp(graph->operation, names[i]) == 0;
+    return keeps;
+}
+
+/* The value of a mask's objects, or 0 for labels. A file's values decide, since its mark may be missing or stale. */
+static vxm_status find_mask_value(const vxm_node *image, uint32_t *mask_value)
+{
+    const bool marked = image->info.kind == VXM_MASK, stated = image->graph->stated_kind;
+    *mask_value = marked;
+    if (image->info.kind == VXM_LABELS)
+        return VXM_OK;
+    while (image->work.kernel && keeps_values(image))
+        image = image->graph->taken[0];
+    while (image->work.kernel && !image->graph->operation) /* reoriented as it was read */
+        image = image->inputs[0];
+    if (image->work.kernel)
+        return VXM_OK;
+    double value;
+    VXM_TRY(vxm_find_mask_value(image, &value));
+    if (value >= 1 && value <= UINT32_MAX)
+        *mask_value = (uint32_t)value;
+    else if (value != 0 && !stated)
+        *mask_value = 0;
+    if (*mask_value && !marked)
+        vxm_notify(image->graph->host, VXM_NOTE,
+                   "%s holds only 0 and %.0f, as a mask does, so filter-labels judges each object alone. If it is one "
+                   "label, add --kind labels",
+                   vxm_node_origin(image), value);
+    return VXM_OK;
 }
 
 static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
@@ -120,7 +164,7 @@ static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vx
     VXM_NEW(&graph->owner, own, 1);
     *own =
         (filter){least->value[0] / voxel * (1 - slack), most->given ? most->value[0] / voxel * (1 + slack) : INFINITY,
-                 .drop_border = vxm_arg_choice(args, "drop-border"), .of_mask = labels->info.kind == VXM_MASK};
+                 .drop_border = vxm_arg_choice(args, "drop-border")};
     if (!least->given && !most->given && !own->drop_border)
         return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
                         "filter-labels needs min-size, max-size or drop-border, as in: voxmill %s",
@@ -130,11 +174,14 @@ static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vx
                         most->text);
     if (physical && !scale.unit)
         return vxm_refuse_physical(labels);
-    if (own->of_mask)
+    VXM_TRY(find_mask_value(labels, &own->mask_value));
+    vxm_kind kind = VXM_LABELS;
+    if (own->mask_value) {
+        kind = own->mask_value == 1 ? VXM_MASK : VXM_INTENSITIES;
         VXM_TRY(vxm_label(graph, labels, &(vxm_labelling){.reach = 3}, &labels));
+    }
     vxm_extents extents = {.decide = passes, .state = own};
-    vxm_lookup lookup = {"filter-labels", VXM_UINT32, own->of_mask ? VXM_MASK : VXM_LABELS, .state = own,
-                         .conclude = warn_if_empty};
+    vxm_lookup lookup = {"filter-labels", VXM_UINT32, kind, .state = own, .conclude = warn_if_empty};
     VXM_TRY(vxm_as_labels(graph, labels, &extents.labels));
     VXM_TRY(vxm_add_extents(graph, &extents, &lookup.after));
     return vxm_add_lookup(graph, &lookup, extents.labels, NULL, result);
@@ -144,7 +191,8 @@ const vxm_operation vxm_op_filter_labels = {
     .name = "filter-labels",
     .summary = "Drop labels that are too small, too large or on the edge of the image",
     .details = "The others keep their numbers; relabel closes the gaps. Of a mask, each object is judged alone, with "
-               "connectivity 26, and stays 1. In one plane, only the edges in x and y count. The "
+               "connectivity 26, and keeps its value. An unmarked image of 0 and one other value is a mask. In one "
+               "plane, only the edges in x and y count. The "
                "result is uint32.",
     .example = "filter-labels labels.tif kept.tif --min-size 50 --drop-border",
     .usage = "LABELS OUT",

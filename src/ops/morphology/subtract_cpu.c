@@ -2,5 +2,5 @@
 #include "device/simd.h"
 #include "ops/morphology/subtract.cl"
 
-VXM_SPECIALISED_KERNEL(subtract, TYPE)
+VXM_SPECIALISED_KERNEL(subtract, difference_type(TYPE))
 VXM_CPU_FORMS(subtract);

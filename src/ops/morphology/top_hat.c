@@ -1,5 +1,6 @@
 /* Opening and closing, and the top-hats: what each of them changes. */
 #include "ops/morphology/extreme.h"
+#include "ops/morphology/subtract.cl"
 
 VXM_DECLARE_KERNEL(subtract);
 static const vxm_kernel subtract_kernel = {VXM_KERNEL(subtract, vxm_no_params)};
@@ -20,18 +21,26 @@ static vxm_status build_close(vxm_graph *graph, const vxm_args *args, vxm_node *
     return vxm_minimum(graph, dilated, vxm_arg_neighbourhood(args), result);
 }
 
+static vxm_status add_difference(vxm_graph *graph, vxm_node *image, vxm_node *larger, vxm_node *smaller,
+                                 vxm_node **result)
+{
+    const vxm_info info = vxm_info_as(image, (vxm_type)difference_type(image->info.type), image->info.kind);
+    graph->revised = info.type != image->info.type;
+    return vxm_add_map(graph, &subtract, (vxm_node *[]){larger, smaller, NULL}, &info, result);
+}
+
 static vxm_status build_top_hat(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
     vxm_node *background;
     VXM_TRY(build_open(graph, args, image, &background));
-    return vxm_add_map(graph, &subtract, (vxm_node *[]){image, background, NULL}, &image->info, result);
+    return add_difference(graph, image, image, background, result);
 }
 
 static vxm_status build_bottom_hat(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
     vxm_node *background;
     VXM_TRY(build_close(graph, args, image, &background));
-    return vxm_add_map(graph, &subtract, (vxm_node *[]){background, image, NULL}, &image->info, result);
+    return add_difference(graph, image, background, image, result);
 }
 
 const vxm_operation vxm_op_open = {
@@ -58,8 +67,9 @@ const vxm_operation vxm_op_top_hat = {
     .name = "top-hat",
     .summary = "Remove uneven background, keeping bright detail smaller than the radius",
     .details =
-        "The image minus its opening, that is minus the maximum of its minimum. The result has the input's type; "
-        "a difference too large for a signed type saturates. A NaN stays where it is. " VXM_SPHERE_LIMIT,
+        "The image minus its opening, that is minus the maximum of its minimum. The result has the input's type, "
+        "or for signed integers the unsigned type of that width, which holds every difference. A NaN stays where it "
+        "is. " VXM_SPHERE_LIMIT,
     .example = "top-hat in.tif out.tif --radius 15,15,0",
     .params = vxm_neighbourhood_params,
     .build = build_top_hat,
@@ -69,7 +79,8 @@ const vxm_operation vxm_op_bottom_hat = {
     .name = "bottom-hat",
     .summary = "Remove uneven background, turning dark detail smaller than the radius bright",
     .details = "The image's closing, that is the minimum of its maximum, minus the image. The result has the input's "
-               "type; a difference that the type cannot hold saturates. A NaN stays where it is. " VXM_SPHERE_LIMIT,
+               "type, or for signed integers the unsigned type of that width, which holds every difference. A NaN "
+               "stays where it is. " VXM_SPHERE_LIMIT,
     .example = "bottom-hat in.tif out.tif --radius 15,15,0",
     .params = vxm_neighbourhood_params,
     .build = build_bottom_hat,

@@ -48,8 +48,7 @@ def closing(frame, **parameters):
 def _subtract(a, b):
     if a.dtype.kind == "f":
         return a - b
-    limits = np.iinfo(a.dtype)
-    return np.clip(a.astype(np.int64) - b, limits.min, limits.max).astype(a.dtype)
+    return np.maximum(a.astype(np.int64) - b, 0).astype(f"u{a.itemsize}")
 
 
 def top_hat(frame, **parameters):
