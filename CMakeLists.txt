@@ -25,7 +25,7 @@ if(VOXMILL_WERROR)
   add_compile_options(-Werror)
 endif()
 if(VOXMILL_SANITIZE)
-  add_compile_options(-O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

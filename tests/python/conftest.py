@@ -13,6 +13,7 @@ from card import card_environment
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("VOXMILL_TEST_BUILD", ROOT / "build"))
+SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 PROBE = BUILD / "tests" / "libprobe.so"
 sys.path.insert(0, str(BUILD / "python"))  # the package, with its generated parts
 
@@ -20,6 +21,11 @@ sys.path.insert(0, str(BUILD / "python"))  # the package, with its generated par
 os.environ["XDG_CACHE_HOME"] = str(ROOT / "build" / "cache")
 os.environ.pop("VOXMILL_DEVICE", None)
 os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"  # or PoCL compiles each kernel again for each shape of group
+
+
+def pytest_runtest_setup(item):
+    if SANITIZED and item.get_closest_marker("unsanitized"):
+        pytest.skip("shorter tests show the sanitizers the same code")
 
 
 def command_environment(**variables):

@@ -67,6 +67,7 @@ def test_the_page_on_deconvolution_gives_the_pictures_that_it_shows(tmp_path):
         np.testing.assert_allclose(made, shown, atol=1, err_msg=name)
 
 
+@pytest.mark.unsanitized
 def test_the_page_on_reconstruction_gives_the_output_and_the_pictures_that_it_shows(tmp_path):
     subprocess.run([sys.executable, ROOT / "python" / "moving.py", tmp_path], check=True)
     printed = follow("reconstruction.md", tmp_path)

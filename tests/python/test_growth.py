@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from conftest import BUILD
+from conftest import SANITIZED
 
 
 def maze(side, seed):
@@ -79,7 +79,7 @@ def test_a_budget_too_small_for_all_threads_runs_on_fewer(voxmill, tmp_path):
     assert np.allclose(np.load(tmp_path / "out.npy"), ndimage.gaussian_filter(data, 3, mode="nearest"), atol=1e-5)
 
 
-@pytest.mark.skipif(BUILD.name == "sanitize", reason="AddressSanitizer reserves terabytes of addresses")
+@pytest.mark.skipif(SANITIZED, reason="AddressSanitizer reserves terabytes of addresses")
 @pytest.mark.parametrize(("megabytes", "threads"), [(300, 2), (600, 128)])
 def test_a_limited_address_space_runs_on_fewer_threads(voxmill, tmp_path, megabytes, threads):
     mask = np.random.default_rng(0).random((128, 256, 256)) > 0.9

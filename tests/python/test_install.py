@@ -1,15 +1,12 @@
 """What users install works outside the checkout: the folder that CMake installs."""
 
-import os
 import shutil
 import subprocess
 
 import numpy as np
 import pytest
 
-from conftest import BUILD, ROOT, command_environment
-
-SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
+from conftest import BUILD, ROOT, SANITIZED, command_environment
 
 
 def shell(line, folder, **variables):

@@ -305,6 +305,7 @@ def test_tfce_inference_agrees_with_mrtrix(voxmill, tmp_path):
 
 
 @pytest.mark.parametrize(("enumerated", "subjects", "shuffles"), [(False, 20, 40), (True, 10, 120)])
+@pytest.mark.unsanitized
 def test_the_family_wise_error_rate_is_the_level(cpu, tmp_path, enumerated, subjects, shuffles):
     """The covariate has a strong effect, and goes with the tested regressor. The small study is sorted by both."""
     random = np.random.default_rng(11)

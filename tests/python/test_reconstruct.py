@@ -101,6 +101,7 @@ def test_the_template_is_the_stack_that_moved_least(reconstruct, restless):
 @pytest.mark.parametrize(
     "patches", [("--method", "pvr", "--patch-size", "20,20"), ("--superpixels", "--patch-size", 10)]
 )
+@pytest.mark.unsanitized
 def test_patches_follow_a_subject_that_bends(reconstruct, patches):
     stacks = examine(HEAD, Protocol(unrest=0.3, bending=2.5), 6)
     rigid, bent = reconstruct(stacks, *QUICK), reconstruct(stacks, *QUICK, *patches)
@@ -214,6 +215,7 @@ def test_the_library_hands_out_what_the_command_writes(reconstruct, restless, cp
 
 
 @pytest.mark.parametrize("method", [(), ("--method", "pvr", "--overlap", 3)])
+@pytest.mark.unsanitized
 def test_the_real_stacks_come_to_agree(voxmill, shared_data, tmp_path, method):
     stacks, masks = (sorted((shared_data / "fetal").glob(f"{kind}_?.nii.gz")) for kind in ("stack", "mask"))
     options = method or ("-m", *masks)

@@ -7,13 +7,12 @@ import resource
 import numpy as np
 import pytest
 
-from conftest import BUILD
+from conftest import BUILD, SANITIZED
 
 MIB = 1 << 20
 UNLIMITED = 2**63 - 4096  # as version 1 states it
 JOB = "slurm/uid_1000/job_42"
 STEP = f"{JOB}/step_batch/task_0"
-unsanitized = pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan reserves terabytes")
 
 
 def native_cpu(voxmill, tmp_path, env=None, **options):
@@ -111,7 +110,7 @@ def test_threads_keep_to_the_cpu_quota(in_groups, membership, folders, allowed):
     assert in_groups(membership, folders)["compute_units"] == min(allowed, len(os.sched_getaffinity(0)))
 
 
-@unsanitized
+@pytest.mark.skipif(SANITIZED, reason="AddressSanitizer reserves terabytes of addresses")
 @pytest.mark.parametrize("limit", [resource.RLIMIT_AS, resource.RLIMIT_DATA], ids=["ulimit -v", "ulimit -d"])
 def test_the_budget_keeps_within_ulimit(voxmill, tmp_path, limit):
     def budget(mebibytes):
