@@ -235,3 +235,9 @@ def test_series_of_different_time_steps_stack_without_one(voxmill, tmp_path):
         nib.save(image, tmp_path / name)
     assert "states none" in voxmill("stack", "a.nii", "b.nii", "out.nii", "--axis", "t").stderr
     assert nib.load(tmp_path / "out.nii").header.get_xyzt_units()[1] == "unknown"
+
+
+def test_a_template_without_a_unit_leaves_the_subject_its_own(voxmill, pair):
+    nib.save(nib.Nifti1Image(IMAGE, shifted(1)), pair / "template.nii")
+    assert "taking it to be mm" in voxmill("resample", "image.nii", "out.nii", "--like", "template.nii").stderr
+    assert nib.load(pair / "out.nii").header.get_xyzt_units()[0] == "mm"

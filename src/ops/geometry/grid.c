@@ -65,8 +65,8 @@ vxm_info vxm_in_unit_of(vxm_graph *graph, const vxm_node *like, const vxm_node *
     vxm_info info = like->info;
     const vxm_node *with = info.unit ? like : image;
     if (!info.unit != !image->info.unit)
-        VXM_WARN(graph->host, "%s states no unit of length; taking it to be %s, as in %s",
-                 vxm_node_origin(with == like ? image : like), vxm_unit_names[with->info.unit], vxm_node_origin(with));
+        VXM_WARN(graph->host, "%s states no unit of length; taking it to be %s, as in the other image",
+                 vxm_node_origin(with == like ? image : like), vxm_unit_names[with->info.unit]);
     else
         vxm_info_set_unit(&info, image->info.unit);
     return info;

@@ -23,6 +23,7 @@ vxm_status vxm_warp_through_world(vxm_graph *graph, const vxm_node *image, const
             "the voxel-to-world matrix of %s is singular, so it has no place in the world. Repair its header",
             vxm_node_origin(image));
     warp->grid = like->info;
+    warp->grid.unit = like->info.unit ? like->info.unit : image->info.unit;
     warp->to_input = vxm_compose(transform, &to_world);
     warp->to_input = vxm_compose(&from_world, &warp->to_input);
     return VXM_OK;
@@ -72,6 +73,8 @@ static vxm_status match_grid(vxm_graph *graph, const vxm_node *image, const vxm_
         return vxm_warp_through_world(graph, image, like, &VXM_IDENTITY, warp);
     }
     const vxm_info grid = sized ? vxm_in_unit_of(graph, like, image) : like->info;
+    if (sized && !like->info.unit)
+        warp->grid.unit = own->unit;
     if (sized)
         VXM_WARN(graph->host,
                  "%s states no place in the world; taking both images to start at one corner, with the same axes",

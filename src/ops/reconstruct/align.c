@@ -255,7 +255,9 @@ static vxm_status check_geometry(vxm_host *host, const vxm_node *moving, const v
 
 static vxm_status align(vxm_graph *graph, vxm_owner *owner, vxm_node *moving, vxm_node *fixed, vxm_aligner *a)
 {
-    const vxm_info grid = vxm_in_unit_of(graph, fixed, moving);
+    vxm_info grid = fixed->info;
+    if (moving->info.unit)
+        vxm_info_set_unit(&grid, moving->info.unit);
     const double step = fmax(vxm_finest_step(&moving->info, FINEST_VOXELS), vxm_finest_step(&grid, FINEST_VOXELS));
     const int count = count_storeys(&moving->info, &grid, step);
     vxm_desk_job job = {"register", .or_else = "; or register smaller copies, and apply the transform with affine",
