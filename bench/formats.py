@@ -92,4 +92,22 @@ def folder_of_slices(bench: Bench) -> None:
         _remove(path)
 
 
-CPU_CASES = (plain_formats, packed_formats, folder_of_slices)
+def syncing(bench: Bench) -> None:
+    """What it costs that outputs are on the disk before they take their names, beside a copy with and without that."""
+    stack, out = _stack(bench), bench.folder / "synced.npy"
+    lines: dict[str, list[object]] = {
+        "convert": [bench.command, "convert", stack, out, "--quiet"],
+        "cp": ["cp", stack, out],
+        "cp and sync": ["sh", "-c", 'cp "$0" "$1" && sync "$1"', stack, out],
+    }
+    times: dict[str, list[float]] = {name: [] for name in lines}
+    for _ in range(PLAIN_REPEATS):
+        for name, line in lines.items():
+            times[name].append(run_process(line).seconds)
+            _remove(out)
+    for name, seconds in times.items():
+        show(f"2 GB by {name}", f"{statistics.median(seconds):.2f} s")
+    _remove(stack)
+
+
+CPU_CASES = (plain_formats, packed_formats, folder_of_slices, syncing)

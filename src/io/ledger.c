@@ -116,11 +116,11 @@ vxm_status vxm_ledger_load(vxm_owner *owner, const char *path, vxm_ledger **ledg
 /* The place of the first name of `one` that `other` lacks, or has another value for. Most stand in the same place. */
 static int first_difference(const vxm_ledger *one, const vxm_ledger *other)
 {
-    for (int i = 2; i < one->count; i += 2) {
+    for (int i = 2; one->job[i]; i += 2) {
         const char *name = one->job[i];
         if (*name == '.')
             continue;
-        const bool in_step = i < other->count && strcmp(other->job[i], name) == 0;
+        const bool in_step = i < other->count && other->job[i] && strcmp(other->job[i], name) == 0;
         const char *value = in_step ? other->job[i + 1] : vxm_option(other->job, name);
         if (!value || strcmp(value, one->job[i + 1]) != 0)
             return i;

@@ -1,10 +1,13 @@
-/* Fails the n-th allocation, open, read, write or rename of each method beyond the filters, for every n. Each must end
- * with all its outputs right, or with an error and the folder as it was; and must leave no memory or descriptor. A job
- * in parts keeps its work instead, and must come right when it is run again. */
+/* Fails the n-th allocation, open, read, write, sync or rename of each method beyond the filters. Of calls that have
+ * the same stack, as in a loop, it takes the first two and the last. Each run must end with all its outputs right, or
+ * with an error and the folder as it was; and must leave no memory or descriptor. A job in parts keeps its work
+ * instead, and must come right when it is run again. */
 #include "api/context.h"
+#include "base/checksum.h"
 #include "base/folder.h"
 
 #include <errno.h>
+#include <execinfo.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,14 +18,37 @@
 
 #include <cmocka.h>
 
-static atomic_long countdown;
-static int cause; /* which also tells what kind of call fails */
+enum { MOST_CALLS = 1 << 16 };
+static atomic_long calls;
+static long failing; /* the call that fails, from 1; or 0 to note each call's stack */
+static int cause;    /* which also tells what kind of call fails */
+static uint64_t stacks[MOST_CALLS];
+
+static bool is_to_fail(void)
+{
+    const long call = ++calls;
+    void *frames[64];
+    if (failing || call >= MOST_CALLS)
+        return call == failing;
+    stacks[call] = vxm_crc64(0, frames, backtrace(frames, VXM_COUNT(frames)) * (int64_t)sizeof *frames);
+    return false;
+}
+
+static bool is_worth_failing(long call, long count)
+{
+    int before = 0, after = 0;
+    for (long other = 1; other <= count; other++) {
+        before += other < call && stacks[other] == stacks[call];
+        after += other > call && stacks[other] == stacks[call];
+    }
+    return before < 2 || !after;
+}
 
 #define FAILING(number, type, name, failure, parameters, ...)                                                          \
     type __real_##name parameters;                                                                                     \
     type __wrap_##name parameters                                                                                      \
     {                                                                                                                  \
-        if (cause != (number) || --countdown != 0)                                                                     \
+        if (cause != (number) || !is_to_fail())                                                                        \
             return __real_##name(__VA_ARGS__);                                                                         \
         errno = number;                                                                                                \
         return failure;                                                                                                \
@@ -34,6 +60,17 @@ FAILING(EMFILE, int, open, -1, (const char *path, int flags, mode_t mode), path,
 FAILING(EIO, ssize_t, pread, -1, (int file, void *to, size_t size, off_t at), file, to, size, at)
 FAILING(ENOSPC, ssize_t, pwrite, -1, (int file, const void *from, size_t size, off_t at), file, from, size, at)
 FAILING(ENOSPC, int, rename, -1, (const char *from, const char *to), from, to)
+
+/* A sync may fail too, but nothing here needs to wait for the disk. */
+#define SYNCING(name)                                                                                                  \
+    int __wrap_##name(int file)                                                                                        \
+    {                                                                                                                  \
+        (void)file;                                                                                                    \
+        errno = ENOSPC;                                                                                                \
+        return cause == ENOSPC && is_to_fail() ? -1 : 0;                                                               \
+    }
+SYNCING(fsync)
+SYNCING(syncfs)
 
 static void save(const char *path, const char *text)
 {
@@ -170,28 +207,35 @@ static long sweep(method how, int error)
     char message[VXM_MESSAGE_SIZE];
     const int free_descriptor = dup(0);
     close(free_descriptor);
+    renew_context();
     put_earlier_outputs();
+    calls = failing = 0;
+    cause = error;
     if (run(how, message) != VXM_OK)
         fail_msg("%s", message);
+    cause = 0;
+    const long count = calls;
+    assert_in_range(count, 1, MOST_CALLS - 1);
     const uint64_t right = folder_hash();
     put_earlier_outputs();
     const uint64_t earlier = folder_hash();
     long failures = 0;
-    for (long n = 1, left = 0; left <= 0; n++) {
+    for (failing = 1; failing <= count; failing++) {
+        if (!is_worth_failing(failing, count))
+            continue;
         renew_context();
         put_earlier_outputs();
-        countdown = n;
+        calls = 0;
         cause = error;
         const vxm_status status = run(how, message);
         const char *reason = cause == ENOMEM ? "memory" : strerror(cause);
         cause = 0;
-        left = countdown;
         failures += status != VXM_OK;
         if (status != VXM_OK && !strstr(message, reason))
             fail_msg("the message does not name the cause: %s", message);
         const bool again = status != VXM_OK && (how == run_study_in_parts || how == run_filter_in_parts);
         if (again && run(how, message) != VXM_OK)
-            fail_msg("after call %ld failed: %s", n, message);
+            fail_msg("after call %ld failed: %s", failing, message);
         assert_int_equal(folder_hash(), status == VXM_OK || again ? right : earlier);
         assert_int_equal(dup(0), free_descriptor);
         close(free_descriptor);

@@ -227,7 +227,7 @@ static vxm_status choose_options(vxm_binding *b, int output, bool any_image)
 vxm_status vxm_build(vxm_binding *b)
 {
     bool any_image = false;
-    if (b->lead && vxm_option(b->request.options, "axes"))
+    if (vxm_option(b->request.options, "axes"))
         VXM_TRY(share_axes(b));
     if (needs_survey(b))
         VXM_TRY(survey(b));
