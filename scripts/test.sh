@@ -10,4 +10,5 @@ runtime=$(ldd "$build/voxmill" | awk '/libasan/ { print $3 }')
 if [[ $runtime ]]; then
     export LD_PRELOAD="$runtime libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0
 fi
+export OPENBLAS_NUM_THREADS=1 # the workers have a core each
 VOXMILL_TEST_BUILD=$build exec "$python" -m pytest --numprocesses auto --maxprocesses 8 "${@:3}"

@@ -1,9 +1,12 @@
 """What the tests share: the command, contexts on each back end, and the simulated card."""
 
 import os
+import random
+import re
 import subprocess
 import sys
 import textwrap
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -13,6 +16,7 @@ from card import card_environment
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("VOXMILL_TEST_BUILD", ROOT / "build"))
+WHOLE = "c_programs|format|text_files|design_tables|model_file|mishaps|kinds|operations"
 SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 PROBE = BUILD / "tests" / "libprobe.so"
 sys.path.insert(0, str(BUILD / "python"))  # the package, with its generated parts
@@ -21,6 +25,22 @@ sys.path.insert(0, str(BUILD / "python"))  # the package, with its generated par
 os.environ["XDG_CACHE_HOME"] = str(ROOT / "build" / "cache")
 os.environ.pop("VOXMILL_DEVICE", None)
 os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"  # or PoCL compiles each kernel again for each shape of group
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thin", action="store_true", help="run a third of the cases of each test of arithmetic")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The cases of one test mostly differ in values, which sanitizers do not see. The choice is always the same. Tests
+    that parse input or inject faults on the host stay whole, as do those of each operation on the CPU."""
+    cases = defaultdict(list)
+    for item in items if config.getoption("thin") else ():
+        if "opencl" in item.fixturenames or not re.search(WHOLE, item.path.stem):
+            cases[item.path.stem + item.originalname].append(item)
+    dropped = {item for name, all_ in cases.items() for item in random.Random(name).sample(all_, 2 * len(all_) // 3)}
+    config.hook.pytest_deselected(items=list(dropped))
+    items[:] = [item for item in items if item not in dropped]
 
 
 def pytest_runtest_setup(item):
