@@ -73,6 +73,7 @@ def test_it_is_sharper_than_the_mean_of_the_stacks(reconstruct):
 
 
 @pytest.mark.parametrize("turn", [(50, 0, 20), (0, 170, 30)])
+@pytest.mark.unsanitized
 def test_a_stack_is_found_far_from_its_header(reconstruct, turn):
     protocol = Protocol(size=(64, 64, 28))
     far = np.repeat(motion(turn, (4, -5, 3))[None], 28, 0)
@@ -123,6 +124,7 @@ def test_spoilt_slices_are_rejected_and_good_ones_kept(reconstruct, restless):
     assert result.judged(stacks)[1] > 0.92
 
 
+@pytest.mark.unsanitized
 def test_the_scale_of_the_intensities_does_not_matter(reconstruct, restless):
     plain = reconstruct(restless, *QUICK).volume.voxels
     exact = reconstruct([replace(stack, voxels=stack.voxels * 2.0**-40) for stack in restless], *QUICK)
@@ -145,12 +147,14 @@ def test_a_lost_stack_is_a_loud_warning(reconstruct, restless):
     assert "shows nothing in the region" in empty.said
 
 
+@pytest.mark.unsanitized
 def test_losing_most_slices_of_a_stack_is_a_warning(reconstruct, restless):
     voxels = np.where(np.arange(24) % 3 > 0, noise_like(restless[0], 0).voxels, restless[0].voxels)
     said = reconstruct([*restless, replace(restless[0], voxels=voxels)], *QUICK).said
     assert "most slices of" in said or "STACK IS LOST" in said
 
 
+@pytest.mark.unsanitized
 def test_losing_most_of_all_slices_is_a_loud_warning(reconstruct, restless):
     result = reconstruct(
         [*restless[:2], *(noise_like(restless[0], seed) for seed in range(3))], *QUICK, "--template", 1

@@ -74,6 +74,7 @@ def test_a_mask_that_states_no_place_lies_on_its_stack(voxmill, run, stacks, tmp
     assert "--template" in voxmill("reconstruct", "-o", "new.nii", "-i", *images, "-m", plain[1], status=3).stderr
 
 
+@pytest.mark.unsanitized
 def test_an_older_atlas_gives_its_pose_but_not_its_size(run, stacks, tmp_path):
     growth = 1.3
     images, masks = save_all(tmp_path, stacks)
