@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Installs what a goal (build, bundle, wheel, container, test, install, oclgrind, lint or fuzz) needs, on Debian and
+# Installs what the goals (build, bundle, wheel, container, test, install, oclgrind, lint or fuzz) need, on Debian and
 # Ubuntu; elsewhere it lists what is missing. With --check it installs nothing, and only fails if a build would.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-goal=${1:-build}
+goal=${*:-build}
 missing=()
 
 # need PACKAGE COMMAND...: the Debian package is missing if the command fails.
@@ -29,10 +29,10 @@ need libfftw3-dev pkg-config fftw3f
 [[ $goal == --check ]] || need libcsv-dev has_header csv.h               # likewise
 need liblapacke-dev pkg-config lapacke
 need opencl-c-headers has_header CL/cl.h
-if [[ $goal == bundle || $goal == test ]]; then
+if [[ $goal =~ bundle|test ]]; then
     need patchelf command -v patchelf
 fi
-if [[ $goal == container ]]; then
+if [[ $goal =~ container ]]; then
     need ocl-icd-libopencl1 grep -q libOpenCL.so.1 /etc/ld.so.cache
     need python3-venv python3 -c 'import ensurepip'
 fi
@@ -41,30 +41,34 @@ if [[ $goal =~ test|lint|fuzz ]]; then
     need pocl-opencl-icd test -e /etc/OpenCL/vendors/pocl.icd
     need ocl-icd-libopencl1 grep -q libOpenCL.so.1 /etc/ld.so.cache
     need python3-venv python3 -c 'import ensurepip'
+    if command -v apt-get >/dev/null; then # these only save time, so other systems may do without
+        need ccache command -v ccache
+        need ninja-build command -v ninja
+    fi
 fi
-if [[ $goal == test ]]; then
+if [[ $goal =~ test ]]; then
     need mrtrix3 command -v mrclusterstats
     need groff-base command -v groff
     need git command -v git
 fi
-if [[ $goal == wheel ]]; then
+if [[ $goal =~ wheel ]]; then
     need python3-venv python3 -c 'import ensurepip'
 fi
-if [[ $goal == install ]]; then
+if [[ $goal =~ install ]]; then
     need ccache command -v ccache
     need libij-java test -e /usr/share/java/ij.jar
     need default-jre compgen -G '/usr/lib/jvm/*/lib/libawt_xawt.so'
     need xvfb command -v xvfb-run
     need xauth command -v xauth
 fi
-if [[ $goal == oclgrind ]]; then
+if [[ $goal =~ oclgrind ]]; then
     need oclgrind command -v oclgrind
 fi
-if [[ $goal == fuzz ]]; then
+if [[ $goal =~ fuzz ]]; then
     need clang command -v clang
     need libclang-rt-dev compgen -G "$(clang -print-runtime-dir 2>/dev/null)/libclang_rt.fuzzer*"
 fi
-if [[ $goal == lint ]]; then
+if [[ $goal =~ lint ]]; then
     need git command -v git
     need clang-format command -v clang-format
     need clang-tidy command -v clang-tidy
@@ -86,11 +90,11 @@ fi
 if [[ $goal =~ test|lint|fuzz ]] && ! cmp -s requirements-dev.txt build/venv/installed.txt; then
     echo "Installing the Python packages of requirements-dev.txt into build/venv"
     python3 -m venv build/venv
-    build/venv/bin/python -m pip install --quiet --requirement requirements-dev.txt
+    build/venv/bin/python -m pip install --quiet --no-compile --requirement requirements-dev.txt
     cp requirements-dev.txt build/venv/installed.txt
 fi
 
-if [[ $goal == wheel ]]; then
+if [[ $goal =~ wheel ]]; then
     python3 -m venv build/wheel-tools
     grep -E '^(auditwheel|patchelf)\b' requirements-dev.txt | xargs -d '\n' build/wheel-tools/bin/python -m pip install --quiet
 fi
