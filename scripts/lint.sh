@@ -9,13 +9,4 @@ scripts/format.sh --dry-run --Werror
 "$python" -m ruff format --check
 "$python" -m ruff check
 "$python" -m mypy
-
-# Kernels are compiled three times; checking the portable form is enough.
-mkdir -p "$build/lint"
-"$python" - "$build" <<'PYTHON'
-import json, sys
-commands = json.load(open(f"{sys.argv[1]}/compile_commands.json"))
-json.dump([c for c in commands if "VXM_ISA=avx" not in c["command"]], open(f"{sys.argv[1]}/lint/compile_commands.json", "w"))
-PYTHON
-git ls-files -z --cached --others --exclude-standard '*.c' |
-    xargs -0 -n 4 -P "$(nproc)" clang-tidy -p "$build/lint" --quiet 2> >(grep -v 'warnings\? generated' >&2)
+"$python" scripts/tidy.py "$build"
