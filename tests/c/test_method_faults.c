@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <execinfo.h>
+#include <png.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -71,6 +72,15 @@ FAILING(ENOSPC, int, rename, -1, (const char *from, const char *to), from, to)
     }
 SYNCING(fsync)
 SYNCING(syncfs)
+
+/* Thousands of runs draw a figure, and compressing it well would take most of their time. */
+__typeof__(png_image_write_to_memory) __real_png_image_write_to_memory;
+int __wrap_png_image_write_to_memory(png_image *image, void *to, png_alloc_size_t *bytes, int to_8_bits,
+                                     const void *pixels, png_int_32 stride, const void *colours)
+{
+    image->flags |= PNG_IMAGE_FLAG_FAST;
+    return __real_png_image_write_to_memory(image, to, bytes, to_8_bits, pixels, stride, colours);
+}
 
 static void save(const char *path, const char *text)
 {
@@ -281,7 +291,7 @@ static int set_up(void **state)
 
 int main(void)
 {
-    char folder[] = "/var/tmp/voxmill-test-XXXXXX";
+    char folder[] = "/dev/shm/voxmill-test-XXXXXX"; /* replacing a file on a disk waits for its data */
     if (!mkdtemp(folder) || chdir(folder) != 0)
         return 1;
     const struct CMUnitTest tests[] = {

@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("VOXMILL_TEST_BUILD", ROOT / "build"))
 WHOLE = "c_programs|format|text_files|design_tables|model_file|mishaps|kinds|operations"
 SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
+ASAN_OPTIONS = "verify_asan_link_order=0"  # libno_sync.so comes before the runtime
 PROBE = BUILD / "tests" / "libprobe.so"
 sys.path.insert(0, str(BUILD / "python"))  # the package, with its generated parts
 
@@ -50,13 +51,18 @@ def pytest_runtest_setup(item):
 
 def command_environment(**variables):
     """A sanitized command brings its own runtime, and checks for leaks unless a driver's would drown them."""
-    environment = {name: value for name, value in os.environ.items() if name not in ("LD_PRELOAD", "ASAN_OPTIONS")}
-    return environment | {"LSAN_OPTIONS": f"suppressions={ROOT}/tests/leaks.txt:print_suppressions=0"} | variables
+    ours = {
+        "LD_PRELOAD": " ".join(name for name in os.environ.get("LD_PRELOAD", "").split() if "no_sync" in name),
+        "ASAN_OPTIONS": ASAN_OPTIONS,
+        "LSAN_OPTIONS": f"suppressions={ROOT}/tests/leaks.txt:print_suppressions=0",
+    }
+    return os.environ | ours | variables
 
 
 def layer(settings="", log=None):
     """A simulated GPU, for the command. Naming the driver's own leaks would take a second a run."""
-    return card_environment(BUILD, f"gpu=1 {settings}", log) | {"VOXMILL_DEVICE": "auto", "ASAN_OPTIONS": "symbolize=0"}
+    ours = {"VOXMILL_DEVICE": "auto", "ASAN_OPTIONS": f"{ASAN_OPTIONS}:symbolize=0"}
+    return card_environment(BUILD, f"gpu=1 {settings}", log) | ours
 
 
 @pytest.fixture

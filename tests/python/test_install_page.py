@@ -63,7 +63,7 @@ class Checkout:
             CCACHE_BASEDIR=str(folder),
             SKBUILD_BUILD_DIR="build-by-pip",
         )
-        for inherited in ("PYTHONPATH", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "BUILD"):
+        for inherited in ("LD_PRELOAD", "PYTHONPATH", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "BUILD"):
             self.environment.pop(inherited, None)
         self.shell("git init -q && git add -A && git -c user.name=test -c user.email=test@example.org commit -qm all")
 
