@@ -103,8 +103,10 @@ foreach(isa base avx2 avx512)
   target_compile_definitions(voxmill_${isa} PRIVATE VXM_ISA=${isa})
   target_compile_options(voxmill_${isa} PRIVATE ${flags_${isa}})
   if(VOXMILL_SANITIZE AND NOT isa STREQUAL "base") # these checks triple a kernel's time; its portable build keeps them
-    target_compile_options(voxmill_${isa} PRIVATE -O2 -fno-sanitize-address-use-after-scope
+    target_compile_options(voxmill_${isa} PRIVATE -fno-sanitize-address-use-after-scope
                                                   -fno-sanitize=null,alignment,object-size,pointer-overflow)
+  elseif(VOXMILL_SANITIZE AND flags_avx2) # few tests run the portable build there, so compiling it is the larger cost
+    target_compile_options(voxmill_base PRIVATE -Og)
   endif()
   target_link_libraries(voxmill_${isa} PRIVATE voxmill_uses)
   list(APPEND objects $<TARGET_OBJECTS:voxmill_${isa}>)
