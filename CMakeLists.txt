@@ -55,8 +55,8 @@ function(load_when_needed library source macro)
 endfunction()
 
 # libhdf5 brings some thirty libraries with it, and a BLAS may start threads as it loads.
-load_when_needed(hdf5 src/io/hdf5/library.c VXM_HDF5_LIBRARY)
-load_when_needed(lapacke src/base/algebra.c VXM_LAPACKE_LIBRARY)
+load_when_needed(hdf5 src/io/formats/hdf5/library.c VXM_HDF5_LIBRARY)
+load_when_needed(lapacke src/math/algebra.c VXM_LAPACKE_LIBRARY)
 
 find_package(Iconv REQUIRED)
 include(cmake/libcsv.cmake)

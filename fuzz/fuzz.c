@@ -1,12 +1,12 @@
 /* libFuzzer's entry for each parser, chosen with --target=NAME. An input is cut at each line "@@" into the files of
  * its target, which is then opened and read: an image at two corners. Any failure must come with a message. */
-#include "api/workflow/workflow.h"
 #include "base/folder.h"
-#include "io/design/design.h"
 #include "io/model.h"
 #include "io/reader.h"
 #include "io/text/columns.h"
+#include "io/text/design/design.h"
 #include "ops/geometry/matrix.h"
+#include "workflow/workflow.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -140,7 +140,7 @@ static vxm_status run(vxm_owner *owner, const char *data, size_t size)
     for (int i = 0; i < MOST_PARTS && chosen->files[i]; i++) {
         const char *mark = memmem(data, size, "\n@@\n", 4);
         const size_t length = mark ? (size_t)(mark - data) : size;
-        VXM_TRY(vxm_file_save(owner->host, vxm_phrase_of("%s/%s", folder, chosen->files[i]).text,
+        VXM_TRY(vxm_file_save(owner->runtime, vxm_phrase_of("%s/%s", folder, chosen->files[i]).text,
                               chosen->path ? data : "twelve bytes", chosen->path ? (int64_t)length : 12));
         memcpy(words[i].text, data, VXM_MIN(length, sizeof words[i].text - 1));
         data += length + (mark ? 4 : 0);
@@ -163,15 +163,15 @@ static void ignore_notice(void *user, vxm_level level, const char *text)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    vxm_host host;
-    vxm_host_init(&host);
-    host.threads = 1;
-    host.notice = ignore_notice;
-    vxm_owner owner = {.host = &host};
+    vxm_runtime runtime;
+    vxm_runtime_init(&runtime);
+    runtime.threads = 1;
+    runtime.notice = ignore_notice;
+    vxm_owner owner = {.runtime = &runtime};
     const vxm_status status = run(&owner, (const char *)data, size);
     vxm_empty(&owner);
-    if (status != host.status || (status != VXM_OK && !*host.message) || host.bytes != 0)
+    if (status != runtime.status || (status != VXM_OK && !*runtime.message) || runtime.bytes != 0)
         abort();
-    vxm_host_destroy(&host);
+    vxm_runtime_destroy(&runtime);
     return 0;
 }

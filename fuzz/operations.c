@@ -6,7 +6,7 @@
 #include <string.h>
 
 static const vxm_param params[] = {{"number", VXM_NUMBER, .least = -1, .most = 9, .alias = "n"},
-                                   {"count", VXM_INTEGER, .fallback = "1"},
+                                   {"count", VXM_INTEGER, .default_value = "1"},
                                    {"method", VXM_CHOICE, .choices = (const char *const[]){"a", "b", NULL}},
                                    {"range", .kind = VXM_INTERVAL},
                                    {"sigma", VXM_LENGTHS, .most = 9},

@@ -1,8 +1,8 @@
 /* Applying an operation by name. */
 #include "api/context.h"
 #include "api/operations.h"
-#include "engine/cast.h"
-#include "engine/sample.h"
+#include "engine/graph/cast.h"
+#include "engine/graph/sample.h"
 #include "ops/geometry/match.h"
 
 #include <ctype.h>
@@ -17,7 +17,7 @@ vxm_status vxm_begin_graph(vxm_context *context, vxm_graph **graph, vxm_volume *
 
 vxm_status vxm_end_graph(vxm_graph *graph, vxm_status status, vxm_volume **volume)
 {
-    const vxm_status first = vxm_first_error(graph->host, status);
+    const vxm_status first = vxm_first_error(graph->runtime, status);
     if (first != VXM_OK) {
         vxm_graph_release(graph);
         *volume = NULL;
@@ -33,10 +33,10 @@ vxm_status vxm_keep_recipe(vxm_graph *graph, const char *const *given, const vxm
     for (; given && given[count]; count++)
         VXM_TRY(vxm_own_text(&graph->owner, &recipe[count], "%s", given[count]));
     for (; params && params->name; params++) {
-        if (params->fallback && !vxm_option(given, params->name) &&
+        if (params->default_value && !vxm_option(given, params->name) &&
             !(params->alias && vxm_option(given, params->alias))) {
             recipe[count++] = (char *)params->name;
-            recipe[count++] = (char *)params->fallback;
+            recipe[count++] = (char *)params->default_value;
         }
     }
     graph->recipe = (const char *const *)recipe;
@@ -66,7 +66,7 @@ typedef struct application {
 static vxm_status admit(application *call, vxm_node *given, vxm_param_kind kind, vxm_node **node)
 {
     if ((kind == VXM_TABLE_INPUT) != vxm_is_table(given))
-        return VXM_FAIL(call->graph->host, VXM_ERROR_USAGE, "%s was given %s", call->operation->name,
+        return VXM_FAIL(call->graph->runtime, VXM_ERROR_USAGE, "%s was given %s", call->operation->name,
                         vxm_is_table(given) ? "a table where it needs an image" : "an image where it needs a table");
     *node = given;
     VXM_TRY(vxm_graph_take(call->graph, given));
@@ -89,7 +89,7 @@ static vxm_status find_named_input(application *call, const vxm_param *param, vx
     if (arg->text[0] == '@' && isdigit((unsigned char)arg->text[1]) &&
         !arg->text[1 + strspn(arg->text + 1, "0123456789")]) {
         int64_t index;
-        VXM_TRY(vxm_parse_integer(graph->host, vxm_phrase_of("the input that %s names", param->name).text,
+        VXM_TRY(vxm_parse_integer(graph->runtime, vxm_phrase_of("the input that %s names", param->name).text,
                                   arg->text + 1, 0, call->input_count - 1, &index));
         call->used |= 1U << index;
         return admit(call, call->inputs[index], param->kind, &arg->node);
@@ -104,7 +104,7 @@ static vxm_status find_named_input(application *call, const vxm_param *param, vx
 static vxm_status wrong_count(const application *call)
 {
     static const char *const counts[] = {"no input", "one input", "two inputs"};
-    return VXM_FAIL(call->graph->host, VXM_ERROR_USAGE, "%s takes %s, but was given %d", call->operation->name,
+    return VXM_FAIL(call->graph->runtime, VXM_ERROR_USAGE, "%s takes %s, but was given %d", call->operation->name,
                     counts[vxm_input_count(call->operation)], call->input_count);
 }
 
@@ -114,8 +114,8 @@ static vxm_status check_inputs(const application *call)
         return wrong_count(call);
     for (int i = 0; i < call->input_count; i++) {
         if (!call->inputs[i] || call->inputs[i]->graph->engine != call->graph->engine)
-            return VXM_FAIL(call->graph->host, VXM_ERROR_USAGE, "an input of %s is NULL, or belongs to another context",
-                            call->operation->name);
+            return VXM_FAIL(call->graph->runtime, VXM_ERROR_USAGE,
+                            "an input of %s is NULL, or belongs to another context", call->operation->name);
     }
     return VXM_OK;
 }
@@ -174,8 +174,9 @@ static vxm_status apply(vxm_graph *graph, const char *name, vxm_volume *const *i
 {
     const vxm_operation *operation = vxm_find_operation(name);
     if (!operation)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "there is no operation '%s'; 'voxmill operations' lists them.%s",
-                        name, vxm_suggest_operation(name, NULL).text);
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
+                        "there is no operation '%s'; 'voxmill operations' lists them.%s", name,
+                        vxm_suggest_operation(name, NULL).text);
     const int positional = vxm_input_count(operation);
     application call = {graph, operation, inputs, input_count, .used = (1U << positional) - 1};
     vxm_node *image = NULL;
@@ -183,7 +184,7 @@ static vxm_status apply(vxm_graph *graph, const char *name, vxm_volume *const *i
     VXM_TRY(check_inputs(&call));
     VXM_NEW(&graph->owner, graph->taken, positional + VXM_MAX_PARAMS); /* NOLINT(bugprone-sizeof-expression) */
     graph->from_files = true;
-    VXM_TRY(vxm_parse_args(graph->host, operation, parameters, positional ? &inputs[0]->info : NULL, &args));
+    VXM_TRY(vxm_parse_args(graph->runtime, operation, parameters, positional ? &inputs[0]->info : NULL, &args));
     for (int i = 0; i < positional; i++)
         VXM_TRY(admit(&call, inputs[i], i ? vxm_second_kind(operation) : VXM_VOLUME, i ? &args.second : &image));
     for (int i = 0; operation->params[i].name; i++) {

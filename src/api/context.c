@@ -34,10 +34,10 @@ void vxm_context_destroy(vxm_context *context)
     free(context);
 }
 
-vxm_host *vxm_begin_call(vxm_context *context)
+vxm_runtime *vxm_begin_call(vxm_context *context)
 {
-    vxm_clear_error(&context->engine.host);
-    return &context->engine.host;
+    vxm_clear_error(&context->engine.runtime);
+    return &context->engine.runtime;
 }
 
 vxm_context *vxm_context_of(const vxm_volume *volume)
@@ -47,44 +47,44 @@ vxm_context *vxm_context_of(const vxm_volume *volume)
 
 const char *vxm_message(const vxm_context *context)
 {
-    return context ? context->engine.host.message : "out of memory";
+    return context ? context->engine.runtime.message : "out of memory";
 }
 
 void vxm_on_notice(vxm_context *context, vxm_notice_callback callback, void *user)
 {
-    context->engine.host.notice = callback;
-    context->engine.host.notice_user = user;
+    context->engine.runtime.notice = callback;
+    context->engine.runtime.notice_user = user;
 }
 
 void vxm_on_progress(vxm_context *context, vxm_progress_callback callback, void *user)
 {
-    context->engine.host.progress = callback;
-    context->engine.host.progress_user = user;
+    context->engine.runtime.progress = callback;
+    context->engine.runtime.progress_user = user;
 }
 
-static vxm_status set_text(vxm_host *host, const char *name, const char *value, char *setting, size_t size)
+static vxm_status set_text(vxm_runtime *runtime, const char *name, const char *value, char *setting, size_t size)
 {
     if (value && strlen(value) >= size)
-        return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is longer than the limit of %zu bytes", name, size - 1);
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s is longer than the limit of %zu bytes", name, size - 1);
     setting[0] = '\0';
     vxm_append(setting, size, "%s", value ? value : "");
     return VXM_OK;
 }
 
-static vxm_status set_bytes(vxm_host *host, const char *name, const char *value, int64_t *setting)
+static vxm_status set_bytes(vxm_runtime *runtime, const char *name, const char *value, int64_t *setting)
 {
     int64_t bytes = 0;
     if (value)
-        VXM_TRY(vxm_parse_bytes(host, name, value, &bytes));
+        VXM_TRY(vxm_parse_bytes(runtime, name, value, &bytes));
     *setting = bytes;
     return VXM_OK;
 }
 
-static vxm_status set_pairing(vxm_host *host, const char *name, const char *value, bool *by_index)
+static vxm_status set_pairing(vxm_runtime *runtime, const char *name, const char *value, bool *by_index)
 {
     int choice = 0;
     if (value)
-        VXM_TRY(vxm_parse_choice(host, name, value, (const char *const[]){"position", "index", NULL}, &choice));
+        VXM_TRY(vxm_parse_choice(runtime, name, value, (const char *const[]){"position", "index", NULL}, &choice));
     *by_index = choice;
     return VXM_OK;
 }
@@ -94,35 +94,35 @@ vxm_status vxm_configure(vxm_context *context, const char *name, const char *val
     enum { DEVICE, DEVICE_MEMORY, MEMORY, TILE, THREADS, PAIR_BY, SCRATCH };
     static const char *const names[] = {"device",  "device-memory", "memory",  "tile",
                                         "threads", "pair-by",       "scratch", NULL};
-    vxm_host *host = vxm_begin_call(context);
+    vxm_runtime *runtime = vxm_begin_call(context);
     vxm_settings *settings = &context->engine.settings;
     int64_t numbers[3] = {0};
     int setting;
-    VXM_TRY(vxm_parse_choice(host, "the setting", name, names, &setting));
+    VXM_TRY(vxm_parse_choice(runtime, "the setting", name, names, &setting));
     switch (setting) {
     case DEVICE:
         vxm_engine_close(&context->engine);
-        vxm_os_leave_seat(&context->engine.seat);
+        vxm_os_unlock_gpu(&context->engine.gpu_lock);
         context->engine.chosen.name[0] = '\0';
-        return set_text(host, name, value, settings->device, sizeof settings->device);
+        return set_text(runtime, name, value, settings->device, sizeof settings->device);
     case DEVICE_MEMORY:
-        return set_bytes(host, name, value, &settings->device_memory);
+        return set_bytes(runtime, name, value, &settings->device_memory);
     case MEMORY:
-        return set_bytes(host, name, value, &settings->memory);
+        return set_bytes(runtime, name, value, &settings->memory);
     case TILE:
         if (value)
-            VXM_TRY(vxm_parse_extent(host, name, value, numbers));
+            VXM_TRY(vxm_parse_extent(runtime, name, value, numbers));
         memcpy(settings->tile, numbers, sizeof numbers);
         return VXM_OK;
     case THREADS:
         if (value)
-            VXM_TRY(vxm_parse_integer(host, name, value, 1, MOST_THREADS, numbers));
-        vxm_pool_stop(host);
-        host->threads = vxm_threads_that_fit(value ? (int)numbers[0] : vxm_os_processors());
+            VXM_TRY(vxm_parse_integer(runtime, name, value, 1, MOST_THREADS, numbers));
+        vxm_pool_stop(runtime);
+        runtime->threads = vxm_threads_that_fit(value ? (int)numbers[0] : vxm_os_processors());
         return VXM_OK;
     case PAIR_BY:
-        return set_pairing(host, name, value, &settings->pair_by_index);
+        return set_pairing(runtime, name, value, &settings->pair_by_index);
     default:
-        return set_text(host, name, value, settings->scratch, sizeof settings->scratch);
+        return set_text(runtime, name, value, settings->scratch, sizeof settings->scratch);
     }
 }

@@ -3,7 +3,7 @@
 #define VXM_API_CONTEXT_H
 
 #include "api/option_names.h"
-#include "engine/job.h"
+#include "engine/exec/job.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -15,7 +15,7 @@ struct vxm_context {
 };
 
 /* Every public call starts here, which forgets the last one's error. */
-vxm_host *vxm_begin_call(vxm_context *context);
+vxm_runtime *vxm_begin_call(vxm_context *context);
 vxm_context *vxm_context_of(const vxm_volume *volume);
 
 /* As vxm_open, with another function in place of vxm_reader_open. */
@@ -28,12 +28,12 @@ vxm_status vxm_open_with(vxm_context *context, vxm_opener opener, const char *pa
 vxm_status vxm_open_like(vxm_context *context, const char *path, const vxm_info *like, const char *const *options,
                          vxm_volume **volume);
 /* Applies a voxel-size option to an info. */
-vxm_status vxm_set_voxel_size(vxm_host *host, const char *text, vxm_info *info);
+vxm_status vxm_set_voxel_size(vxm_runtime *runtime, const char *text, vxm_info *info);
 
 /* Notes the inputs and operations behind some volumes, for the next report. */
 vxm_status vxm_remember_steps(vxm_volume *const *volumes, int count);
 /* An option that is yes or no. Leaves `on` alone if it is absent. */
-vxm_status vxm_parse_switch(vxm_host *host, const char *const *options, const char *name, bool *on);
+vxm_status vxm_parse_switch(vxm_runtime *runtime, const char *const *options, const char *name, bool *on);
 /* Checks the options of vxm_write. */
 vxm_status vxm_describe_output(vxm_volume *volume, const char *path, const char *const *options, vxm_output_file *file,
                                bool *dry_run);

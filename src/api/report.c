@@ -18,7 +18,7 @@ json_t *vxm_json_text(const char *text)
 
 static vxm_status out_of_memory(vxm_context *context)
 {
-    return VXM_FAIL(&context->engine.host, VXM_ERROR_SPACE, "out of memory while writing a report");
+    return VXM_FAIL(&context->engine.runtime, VXM_ERROR_SPACE, "out of memory while writing a report");
 }
 
 vxm_status vxm_hand_out(vxm_context *context, json_t *json, const char **text)
@@ -57,11 +57,11 @@ vxm_status vxm_devices(vxm_context *context, const char **json)
     static const char *const reasons[] = {"a discrete GPU comes first, and it has the most memory of the usable ones",
                                           "there is no usable discrete GPU, and an integrated one comes next",
                                           "there is no usable GPU; any other OpenCL device is used only when named"};
-    vxm_host *host = vxm_begin_call(context);
+    vxm_runtime *runtime = vxm_begin_call(context);
     const vxm_device_list *list = vxm_engine_devices(&context->engine);
     int best;
     VXM_TRY(vxm_engine_test_devices(&context->engine));
-    VXM_TRY(vxm_choose_device(host, list, "auto", 0, &best));
+    VXM_TRY(vxm_choose_device(runtime, list, "auto", 0, &best));
     json_t *devices = json_array();
     for (int i = 0; i < list->count; i++)
         devices = vxm_json_append(devices, describe_device(&context->engine, &list->devices[i], i));
@@ -144,7 +144,7 @@ vxm_status vxm_report(vxm_context *context, const char **json)
     const struct {
         const char *key;
         int64_t value;
-    } counts[] = {{"threads", context->engine.host.threads},
+    } counts[] = {{"threads", context->engine.runtime.threads},
                   {"tiles", record->tiles},
                   {"passes", record->pass_count},
                   {"rounds", record->rounds},

@@ -1,9 +1,9 @@
 /* Telling whether a volume that is made again reads the same files. */
 #include "api/context.h"
 #include "api/operations.h"
-#include "api/workflow/workflow.h"
 #include "base/checksum.h"
 #include "base/fingerprint.h"
+#include "workflow/workflow.h"
 
 enum { BLOCK_BYTES = 1 << 16, SAMPLE_BYTES = 1 << 18 /* of an image, which opening it must not wait for */ };
 
@@ -32,7 +32,7 @@ static vxm_status add_parameters(const vxm_graph *graph, uint64_t *stamp)
         const vxm_path_facts facts = vxm_path_look(pair[1]);
         if (!facts.exists || facts.folder)
             continue;
-        vxm_owner owner = {.host = graph->host};
+        vxm_owner owner = {.runtime = graph->runtime};
         const vxm_status status = add_contents(&owner, pair[1], stamp);
         vxm_empty(&owner);
         VXM_TRY(status);
@@ -56,7 +56,7 @@ static vxm_status add_images(vxm_owner *owner, const vxm_file_link *links, uint6
 
 static vxm_status add_source(const vxm_node *source, uint64_t *stamp)
 {
-    vxm_owner owner = {.host = source->graph->host};
+    vxm_owner owner = {.runtime = source->graph->runtime};
     const vxm_status status = source->source.reader ? add_images(&owner, source->source.reader->files, stamp) : VXM_OK;
     vxm_empty(&owner);
     return status;

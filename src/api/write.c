@@ -1,7 +1,7 @@
 /* Writing one or several results in one job. */
 #include "api/parts/parts.h"
-#include "api/workflow/workflow.h"
-#include "engine/sample.h"
+#include "engine/graph/sample.h"
+#include "workflow/workflow.h"
 
 /* Files that an operation reads by itself, such as a table or a matrix, are known only by its parameters. */
 static vxm_status claim_parameters(vxm_claims *claims, vxm_volume *const *volumes, int count)
@@ -41,7 +41,7 @@ static vxm_status choose_sampling(vxm_output_file *file)
     VXM_TRY(vxm_looks_like_labels(file->node, &file->options.sampled));
     if (file->options.sampled)
         vxm_notify(
-            file->node->graph->host, VXM_NOTE,
+            file->node->graph->runtime, VXM_NOTE,
             "%s has whole numbers that are constant in patches, as labels have, so the pyramid takes the nearest "
             "value. If they are intensities, add --kind intensities",
             vxm_node_origin(file->node));
@@ -56,18 +56,18 @@ static vxm_status write_files(vxm_commit *commit, vxm_output_file *files, const 
     vxm_context *context = vxm_context_of(files[0].node);
     vxm_share share = {VXM_FRESH, .parts = 1};
     for (int i = 0; i < count && options; i++)
-        VXM_TRY(vxm_parse_share(owner->host, options[i], &share));
-    owner->host->done = 0;
+        VXM_TRY(vxm_parse_share(owner->runtime, options[i], &share));
+    owner->runtime->done = 0;
     for (int i = 0; i < count; i++) {
         VXM_TRY(choose_sampling(&files[i]));
         VXM_TRY(vxm_enter_output(owner, share, options ? options[i] : NULL, &files[i]));
     }
     vxm_status status = vxm_job_write(commit, files, count, dry_run);
     const vxm_record record = context->engine.record;
-    for (int i = 0; i < count && share.tenure == VXM_RESUMED && !dry_run && status == VXM_OK; i++)
-        status = vxm_finish_output(context, commit, files[i].options.ledger, files[i].options.force);
+    for (int i = 0; i < count && share.mode == VXM_RESUMED && !dry_run && status == VXM_OK; i++)
+        status = vxm_finish_output(context, commit, files[i].options.journal, files[i].options.force);
     context->engine.record = record;
-    return vxm_tell_of_kept_work(files[0].options.ledger, status);
+    return vxm_tell_of_kept_work(files[0].options.journal, status);
 }
 
 vxm_status vxm_write_into(vxm_commit *commit, vxm_volume *const *volumes, const char *const *paths,
@@ -75,18 +75,18 @@ vxm_status vxm_write_into(vxm_commit *commit, vxm_volume *const *volumes, const 
 {
     vxm_output_file files[VXM_MAX_TARGETS];
     bool any_dry = false;
-    vxm_host *host = vxm_begin_call(vxm_context_of(volumes[0]));
+    vxm_runtime *runtime = vxm_begin_call(vxm_context_of(volumes[0]));
     if (count > VXM_MAX_TARGETS)
-        return VXM_FAIL(host, VXM_ERROR_USAGE, "there are %d outputs, but the limit is %d", count, VXM_MAX_TARGETS);
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "there are %d outputs, but the limit is %d", count, VXM_MAX_TARGETS);
     for (int i = 0; i < count; i++) {
         bool dry_run;
-        if (!volumes[i] || volumes[i]->graph->host != host)
-            return VXM_FAIL(host, VXM_ERROR_USAGE, "result %d is NULL, or belongs to another context", i + 1);
+        if (!volumes[i] || volumes[i]->graph->runtime != runtime)
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE, "result %d is NULL, or belongs to another context", i + 1);
         VXM_TRY(vxm_check_mask_mark(volumes[i]));
         VXM_TRY(vxm_describe_output(volumes[i], paths[i], options ? options[i] : NULL, &files[i], &dry_run));
         any_dry |= dry_run;
     }
-    vxm_claims claims = {.owner.host = host};
+    vxm_claims claims = {.owner.runtime = runtime};
     const vxm_status status = check_apart(&claims, volumes, paths, count);
     vxm_empty(&claims.owner);
     VXM_TRY(status);
@@ -100,7 +100,7 @@ vxm_status vxm_write_all(vxm_volume *const *volumes, const char *const *paths, c
 {
     if (count < 1)
         return VXM_OK;
-    vxm_owner owner = {.host = volumes[0]->graph->host};
+    vxm_owner owner = {.runtime = volumes[0]->graph->runtime};
     vxm_commit commit = {.owner = &owner};
     vxm_status status = vxm_write_into(&commit, volumes, paths, options, count);
     if (status == VXM_OK)

@@ -116,8 +116,8 @@ static vxm_status copy_piece(void *state, int64_t index, int worker)
     return VXM_OK;
 }
 
-vxm_status vxm_box_copy(vxm_host *host, const vxm_box *box, int voxel_bytes, const void *from, const vxm_box *from_box,
-                        void *to, const vxm_box *to_box)
+vxm_status vxm_box_copy(vxm_runtime *runtime, const vxm_box *box, int voxel_bytes, const void *from,
+                        const vxm_box *from_box, void *to, const vxm_box *to_box)
 {
     copy job = {box,
                 from_box,
@@ -133,5 +133,5 @@ vxm_status vxm_box_copy(vxm_host *host, const vxm_box *box, int voxel_bytes, con
         job.shape[axis] = VXM_MAX(VXM_MIN(vxm_side(box, axis), room), 1);
         room /= job.shape[axis];
     }
-    return vxm_parallel(host, vxm_box_pieces(box, job.shape), copy_piece, &job);
+    return vxm_parallel(runtime, vxm_box_pieces(box, job.shape), copy_piece, &job);
 }

@@ -2,7 +2,7 @@
 #ifndef VXM_BASE_BOX_H
 #define VXM_BASE_BOX_H
 
-#include "base/host.h"
+#include "base/runtime.h"
 
 typedef struct vxm_box {
     int64_t first[VXM_AXES];
@@ -40,7 +40,7 @@ vxm_box vxm_box_frame(const vxm_box *box, int64_t index);
 /* In a dense array that holds `whole`: the index of a box's first voxel. */
 int64_t vxm_box_offset(const vxm_box *whole, const vxm_box *box);
 /* Copies `box` between dense arrays that hold `from_box` and `to_box`, in parallel. */
-vxm_status vxm_box_copy(vxm_host *host, const vxm_box *box, int voxel_bytes, const void *from, const vxm_box *from_box,
-                        void *to, const vxm_box *to_box);
+vxm_status vxm_box_copy(vxm_runtime *runtime, const vxm_box *box, int voxel_bytes, const void *from,
+                        const vxm_box *from_box, void *to, const vxm_box *to_box);
 
 #endif

@@ -23,10 +23,10 @@ typedef struct vxm_commit_entry {
     struct vxm_commit_entry *previous;
 } entry;
 
-vxm_status vxm_check_output(vxm_host *host, const char *path, bool force)
+vxm_status vxm_check_output(vxm_runtime *runtime, const char *path, bool force)
 {
     if (!force && vxm_path_look(path).exists)
-        return VXM_FAIL(host, VXM_ERROR_USAGE, "%s exists. Add --force to replace it, or choose another name", path);
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s exists. Add --force to replace it, or choose another name", path);
     return VXM_OK;
 }
 
@@ -65,9 +65,9 @@ vxm_status vxm_commit_add_file(vxm_commit *commit, vxm_file *file, uint64_t repl
     entry *made;
     const int cause = vxm_file_sync(file);
     if (cause)
-        return vxm_fail_to_write(file->host, file->path, cause);
+        return vxm_fail_to_write(file->runtime, file->path, cause);
     if (!vxm_file_is_at(file, file->partial_path))
-        return vxm_fail_taken_over(file->host, file->partial_path, file->path);
+        return vxm_fail_taken_over(file->runtime, file->partial_path, file->path);
     if (file->waits)
         return VXM_OK;
     VXM_TRY(new_entry(commit, PLACE_FILE, file->path, file->final_path, &made));
@@ -98,7 +98,7 @@ static vxm_status add_bytes(vxm_commit *commit, vxm_owner *owner, const char *pa
 
 vxm_status vxm_commit_add_bytes(vxm_commit *commit, const char *path, const void *data, int64_t bytes, bool force)
 {
-    vxm_owner owner = {.host = commit->owner->host};
+    vxm_owner owner = {.runtime = commit->owner->runtime};
     const vxm_status status = add_bytes(commit, &owner, path, data, bytes, force);
     vxm_empty(&owner);
     return status;
@@ -141,25 +141,25 @@ vxm_status vxm_commit_reopen(vxm_commit *commit, const char *path, vxm_file **fi
     *file = one ? one->file : NULL;
     commit->changes += one != NULL;
     if (one && !is_still_ours(one))
-        return vxm_fail_taken_over(commit->owner->host, one->new_path, one->name);
+        return vxm_fail_taken_over(commit->owner->runtime, one->new_path, one->name);
     return VXM_OK;
 }
 
-static vxm_status check_entry(vxm_host *host, const entry *one)
+static vxm_status check_entry(vxm_runtime *runtime, const entry *one)
 {
     if (one->action == RETIRE_FOLDER)
         return VXM_OK;
     if (one->action == PLACE_FOLDER)
         VXM_TRY(vxm_folder_check_ours(one->folder));
     else if (vxm_path_look(one->final_path).folder)
-        return vxm_fail_to_write(host, one->name, EISDIR);
+        return vxm_fail_to_write(runtime, one->name, EISDIR);
     if (one->action == PLACE_FILE && !is_still_ours(one))
-        return vxm_fail_taken_over(host, one->new_path, one->name);
+        return vxm_fail_taken_over(runtime, one->new_path, one->name);
     if (one->replaces == VXM_REPLACE_ANY || one->replaces == vxm_path_version(one->final_path))
         return VXM_OK;
     if (one->replaces == VXM_REPLACE_NOTHING)
-        return vxm_check_output(host, one->final_path, false);
-    return VXM_FAIL(host, VXM_ERROR_USAGE,
+        return vxm_check_output(runtime, one->final_path, false);
+    return VXM_FAIL(runtime, VXM_ERROR_USAGE,
                     "another program changed %s meanwhile, and its changes would be lost. Run this again", one->name);
 }
 
@@ -179,14 +179,14 @@ static int place(entry *one)
     return cause;
 }
 
-static void take_back(vxm_host *host, entry *one)
+static void take_back(vxm_runtime *runtime, entry *one)
 {
     if (one->placed && one->new_path)
         one->placed = vxm_path_move(one->final_path, one->new_path) != 0;
     if (one->placed && one->action == PLACE_FILE && !one->set_aside)
         vxm_path_remove(one->final_path);
     if (one->set_aside && vxm_path_move(one->aside, one->final_path) != 0)
-        VXM_WARN(host, "the earlier %s could not be put back, and is now %s", one->name, one->aside);
+        VXM_WARN(runtime, "the earlier %s could not be put back, and is now %s", one->name, one->aside);
 }
 
 static bool in_one_folder(const char *a, const char *b)
@@ -214,16 +214,16 @@ static void settle(const vxm_commit *commit)
 
 vxm_status vxm_commit_run(vxm_commit *commit)
 {
-    vxm_host *host = commit->owner->host;
+    vxm_runtime *runtime = commit->owner->runtime;
     for (const entry *one = commit->last; one; one = one->previous)
-        VXM_TRY(check_entry(host, one));
+        VXM_TRY(check_entry(runtime, one));
     for (entry *one = commit->last; one; one = one->previous) {
         const int cause = place(one);
         if (!cause)
             continue;
         for (entry *done = commit->last; done != one->previous; done = done->previous)
-            take_back(host, done);
-        return vxm_fail_to_write(host, one->name, cause);
+            take_back(runtime, done);
+        return vxm_fail_to_write(runtime, one->name, cause);
     }
     settle(commit);
     commit->last = NULL;
@@ -232,7 +232,7 @@ vxm_status vxm_commit_run(vxm_commit *commit)
 
 vxm_status vxm_file_commit(vxm_file *file)
 {
-    vxm_owner owner = {.host = file->host};
+    vxm_owner owner = {.runtime = file->runtime};
     vxm_commit commit = {.owner = &owner};
     vxm_status status = vxm_commit_add_file(&commit, file, VXM_REPLACE_ANY);
     if (status == VXM_OK)

@@ -22,7 +22,7 @@ static inline uint64_t vxm_replacing(bool force)
 }
 
 /* Refuses a path that exists, unless `force`. */
-vxm_status vxm_check_output(vxm_host *host, const char *path, bool force);
+vxm_status vxm_check_output(vxm_runtime *runtime, const char *path, bool force);
 
 /* A file of vxm_file_create, which may then be closed. */
 vxm_status vxm_commit_add_file(vxm_commit *commit, vxm_file *file, uint64_t replaces);

@@ -141,7 +141,7 @@ void vxm_add_losses(vxm_losses *total, const vxm_losses *more)
 }
 
 typedef struct conversion {
-    vxm_host *host;
+    vxm_runtime *runtime;
     int64_t count;
     vxm_type from_type, to_type;
     const char *from;
@@ -173,17 +173,17 @@ static vxm_status convert_part(void *state, int64_t index, int worker)
         else
             from_doubles(count, values, job->to_type, to, &losses);
     }
-    vxm_lock(&job->host->lock);
+    vxm_lock(&job->runtime->lock);
     vxm_add_losses(job->losses, &losses);
-    vxm_unlock(&job->host->lock);
+    vxm_unlock(&job->runtime->lock);
     return VXM_OK;
 }
 
-vxm_status vxm_convert(vxm_host *host, int64_t count, vxm_type from_type, const void *from, vxm_type to_type, void *to,
-                       vxm_losses *losses)
+vxm_status vxm_convert(vxm_runtime *runtime, int64_t count, vxm_type from_type, const void *from, vxm_type to_type,
+                       void *to, vxm_losses *losses)
 {
-    conversion job = {host, count, from_type, to_type, from, to, losses};
-    return vxm_parallel(host, vxm_divide_up(count, TASK), convert_part, &job);
+    conversion job = {runtime, count, from_type, to_type, from, to, losses};
+    return vxm_parallel(runtime, vxm_divide_up(count, TASK), convert_part, &job);
 }
 
 #define SWAP(type, reverse)                                                                                            \

@@ -2,7 +2,7 @@
 #ifndef VXM_BASE_CONVERT_H
 #define VXM_BASE_CONVERT_H
 
-#include "base/host.h"
+#include "base/runtime.h"
 
 /* What a conversion did to the values. */
 typedef struct vxm_losses {
@@ -15,8 +15,8 @@ typedef struct vxm_losses {
 void vxm_add_losses(vxm_losses *total, const vxm_losses *more);
 
 /* Rounds to nearest, ties to even, and saturates. Adds to `losses`. Runs in parallel. */
-vxm_status vxm_convert(vxm_host *host, int64_t count, vxm_type from_type, const void *from, vxm_type to_type, void *to,
-                       vxm_losses *losses);
+vxm_status vxm_convert(vxm_runtime *runtime, int64_t count, vxm_type from_type, const void *from, vxm_type to_type,
+                       void *to, vxm_losses *losses);
 /* Exact, but for 64-bit integers past 2^53. */
 void vxm_to_doubles(int64_t count, vxm_type type, const void *from, double *to);
 void vxm_swap_bytes(int64_t count, int value_bytes, void *values);

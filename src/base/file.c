@@ -20,25 +20,25 @@
 /* An output's bytes start on their way to the disk in steps of this, so that its commit has little to wait for. */
 enum { WRITE_BACK_BYTES = 16 << 20 };
 
-vxm_status vxm_fail_to_write(vxm_host *host, const char *path, int cause)
+vxm_status vxm_fail_to_write(vxm_runtime *runtime, const char *path, int cause)
 {
     if (cause == ENOSPC || cause == EDQUOT || cause == EFBIG)
-        return VXM_FAIL(host, VXM_ERROR_SPACE, "cannot write %s: %s. Free some space, or write to another disk", path,
-                        strerror(cause));
+        return VXM_FAIL(runtime, VXM_ERROR_SPACE, "cannot write %s: %s. Free some space, or write to another disk",
+                        path, strerror(cause));
     const bool bad_place = cause == ENOENT || cause == ENOTDIR || cause == EACCES || cause == EROFS ||
                            cause == EISDIR || cause == ENAMETOOLONG || cause == EPERM || cause == ELOOP;
-    return VXM_FAIL(host, bad_place ? VXM_ERROR_USAGE : VXM_ERROR_SPACE, "cannot write %s: %s. Choose another place",
+    return VXM_FAIL(runtime, bad_place ? VXM_ERROR_USAGE : VXM_ERROR_SPACE, "cannot write %s: %s. Choose another place",
                     path, strerror(cause));
 }
 
-static vxm_status fail_to_write(vxm_host *host, const char *path)
+static vxm_status fail_to_write(vxm_runtime *runtime, const char *path)
 {
-    return vxm_fail_to_write(host, path, errno);
+    return vxm_fail_to_write(runtime, path, errno);
 }
 
-vxm_status vxm_fail_taken_over(vxm_host *host, const char *partial, const char *path)
+vxm_status vxm_fail_taken_over(vxm_runtime *runtime, const char *partial, const char *path)
 {
-    return VXM_FAIL(host, VXM_ERROR_SPACE,
+    return VXM_FAIL(runtime, VXM_ERROR_SPACE,
                     "%s was deleted, or taken over by another run, before %s was whole. Run this again, and leave that "
                     "alone meanwhile",
                     partial, path);
@@ -79,7 +79,7 @@ static void close_file(void *object)
 static vxm_status new_file(vxm_owner *owner, const char *path, vxm_file **file)
 {
     VXM_NEW(owner, *file, 1);
-    **file = (vxm_file){.host = owner->host, .path = path, .descriptor = -1};
+    **file = (vxm_file){.runtime = owner->runtime, .path = path, .descriptor = -1};
     return vxm_defer(owner, close_file, *file);
 }
 
@@ -91,9 +91,9 @@ vxm_status vxm_file_open(vxm_owner *owner, const char *path, vxm_file **file)
     VXM_TRY(new_file(owner, name, file));
     (*file)->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe must not block the open */
     if ((*file)->descriptor < 0 || fstat((*file)->descriptor, &facts) != 0)
-        return VXM_FAIL(owner->host, VXM_ERROR_INPUT, "cannot open %s: %s", path, strerror(errno));
+        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "cannot open %s: %s", path, strerror(errno));
     if (!S_ISREG(facts.st_mode))
-        return VXM_FAIL(owner->host, VXM_ERROR_INPUT, "%s is %s, not a file", path,
+        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "%s is %s, not a file", path,
                         S_ISDIR(facts.st_mode) ? "a folder" : "a pipe or a device");
     (*file)->size = facts.st_size;
     return VXM_OK;
@@ -108,7 +108,7 @@ vxm_status vxm_file_create_scratch(vxm_owner *owner, const char *folder, vxm_fil
     VXM_TRY(new_file(owner, name, file));
     (*file)->descriptor = mkostemp(pattern, O_CLOEXEC);
     if ((*file)->descriptor < 0 || unlink(pattern) != 0)
-        return fail_to_write(owner->host, name);
+        return fail_to_write(owner->runtime, name);
     return VXM_OK;
 }
 
@@ -118,11 +118,11 @@ static vxm_status open_locked(vxm_file *file, const char *path, bool shared, con
     const bool existed = !vxm_path_is_absent(path);
     file->descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
     if (file->descriptor < 0)
-        return fail_to_write(file->host, file->path);
+        return fail_to_write(file->runtime, file->path);
     const int cause = flock(file->descriptor, (shared ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0 ? 0 : errno;
     if (cause == EWOULDBLOCK || !vxm_file_is_at(file, path))
-        return VXM_FAIL(file->host, VXM_ERROR_USAGE, "another run is writing %s. Wait for it, or choose another output",
-                        what);
+        return VXM_FAIL(file->runtime, VXM_ERROR_USAGE,
+                        "another run is writing %s. Wait for it, or choose another output", what);
     file->unproven = cause && existed;
     file->size = vxm_path_look(path).size;
     return VXM_OK;
@@ -134,9 +134,9 @@ vxm_status vxm_file_lock(vxm_owner *owner, const char *path, bool shared, const 
     return open_locked(*file, path, shared, what);
 }
 
-vxm_status vxm_fail_unproven(vxm_host *host, const char *partial)
+vxm_status vxm_fail_unproven(vxm_runtime *runtime, const char *partial)
 {
-    return VXM_FAIL(host, VXM_ERROR_USAGE,
+    return VXM_FAIL(runtime, VXM_ERROR_USAGE,
                     "%s exists, and its disk has no locks to tell whether a run is still writing it. If none is, "
                     "delete it",
                     partial);
@@ -146,7 +146,7 @@ vxm_status vxm_file_share(vxm_owner *owner, const vxm_file *file, vxm_file **cop
 {
     VXM_TRY(new_file(owner, file->path, copy));
     (*copy)->descriptor = fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0);
-    return (*copy)->descriptor < 0 ? fail_to_write(owner->host, file->path) : VXM_OK;
+    return (*copy)->descriptor < 0 ? fail_to_write(owner->runtime, file->path) : VXM_OK;
 }
 
 /* A leftover is unlinked, never emptied: it may have another name too. */
@@ -154,11 +154,11 @@ static vxm_status claim_partial(vxm_file *file, char *partial)
 {
     VXM_TRY(open_locked(file, partial, false, file->path));
     if (file->unproven)
-        return vxm_fail_unproven(file->host, partial);
+        return vxm_fail_unproven(file->runtime, partial);
     if (file->size > 0) {
-        VXM_WARN(file->host, "discarding %s, left by a run that was killed", partial);
+        VXM_WARN(file->runtime, "discarding %s, left by a run that was killed", partial);
         if (unlink(partial) != 0)
-            return fail_to_write(file->host, file->path);
+            return fail_to_write(file->runtime, file->path);
         vxm_file_close(file);
         VXM_TRY(open_locked(file, partial, false, file->path));
     }
@@ -174,7 +174,7 @@ static vxm_status recover_aside(vxm_owner *owner, const char *final_path)
     if (vxm_path_is_absent(aside))
         return VXM_OK;
     const int cause = vxm_path_is_absent(final_path) ? vxm_path_move(aside, final_path) : vxm_path_remove(aside);
-    return cause ? vxm_fail_to_write(owner->host, final_path, cause) : VXM_OK;
+    return cause ? vxm_fail_to_write(owner->runtime, final_path, cause) : VXM_OK;
 }
 
 vxm_status vxm_file_create(vxm_owner *owner, const char *path, vxm_file **file)
@@ -186,7 +186,7 @@ vxm_status vxm_file_create(vxm_owner *owner, const char *path, vxm_file **file)
     struct stat earlier;
     const bool exists = stat(path, &earlier) == 0;
     if (exists && !S_ISREG(earlier.st_mode))
-        return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "%s is %s; name a file to write", path,
+        return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE, "%s is %s; name a file to write", path,
                         S_ISDIR(earlier.st_mode) ? "a folder" : "a pipe or a device");
     /* A link is written through, so that the data lands on the disk that the link names. */
     VXM_TRY(vxm_own_text(owner, &final_path, "%s", exists && realpath(path, resolved) ? resolved : path));
@@ -239,14 +239,14 @@ static vxm_status save(vxm_owner *owner, const char *path, const void *data, int
     /* Network disks report a failed write only on close. Closing a duplicate hears that and keeps the lock. */
     const int duplicate = dup(file->descriptor);
     if (duplicate < 0 || close(duplicate) != 0 || rename(file->partial_path, file->final_path) != 0)
-        return fail_to_write(file->host, file->path);
+        return fail_to_write(file->runtime, file->path);
     file->partial_path = NULL;
     return VXM_OK;
 }
 
-vxm_status vxm_file_save(vxm_host *host, const char *path, const void *data, int64_t bytes)
+vxm_status vxm_file_save(vxm_runtime *runtime, const char *path, const void *data, int64_t bytes)
 {
-    vxm_owner owner = {.host = host};
+    vxm_owner owner = {.runtime = runtime};
     const vxm_status status = save(&owner, path, data, bytes);
     vxm_empty(&owner);
     return status;
@@ -264,26 +264,26 @@ static vxm_status save_first(vxm_owner *owner, const char *path, const void *dat
     VXM_TRY(new_file(owner, path, &file));
     file->descriptor = mkostemp(name, O_CLOEXEC);
     if (file->descriptor < 0)
-        return fail_to_write(owner->host, path);
+        return fail_to_write(owner->runtime, path);
     file->partial_path = name;
     fchmod(file->descriptor, mode);
     VXM_TRY(vxm_file_write(file, 0, bytes, data));
     return fsync(file->descriptor) == 0 && (link(name, path) == 0 || errno == EEXIST)
                ? VXM_OK
-               : fail_to_write(owner->host, path);
+               : fail_to_write(owner->runtime, path);
 }
 
-vxm_status vxm_file_save_first(vxm_host *host, const char *path, const void *data, int64_t bytes)
+vxm_status vxm_file_save_first(vxm_runtime *runtime, const char *path, const void *data, int64_t bytes)
 {
-    vxm_owner owner = {.host = host};
+    vxm_owner owner = {.runtime = runtime};
     const vxm_status status = save_first(&owner, path, data, bytes);
     vxm_empty(&owner);
     return status;
 }
 
-vxm_status vxm_file_remove(vxm_host *host, const char *path)
+vxm_status vxm_file_remove(vxm_runtime *runtime, const char *path)
 {
-    return unlink(path) == 0 || errno == ENOENT ? VXM_OK : fail_to_write(host, path);
+    return unlink(path) == 0 || errno == ENOENT ? VXM_OK : fail_to_write(runtime, path);
 }
 
 vxm_status vxm_file_continue(vxm_owner *owner, const char *path, const char *what, vxm_file **file)
@@ -296,11 +296,11 @@ vxm_status vxm_file_read(const vxm_file *file, int64_t offset, int64_t bytes, vo
     for (int64_t done = 0; done < bytes;) {
         const ssize_t got = pread(file->descriptor, (char *)data + done, (size_t)(bytes - done), offset + done);
         if (got == 0)
-            return VXM_FAIL(file->host, VXM_ERROR_INPUT,
+            return VXM_FAIL(file->runtime, VXM_ERROR_INPUT,
                             "%s is truncated: it ends before byte %" PRId64 ". Copy or export it again", file->path,
                             offset + bytes);
         if (got < 0 && errno != EINTR)
-            return VXM_FAIL(file->host, VXM_ERROR_INPUT, "cannot read %s: %s", file->path, strerror(errno));
+            return VXM_FAIL(file->runtime, VXM_ERROR_INPUT, "cannot read %s: %s", file->path, strerror(errno));
         done += VXM_MAX(got, 0);
     }
     return VXM_OK;
@@ -311,7 +311,7 @@ vxm_status vxm_file_write(const vxm_file *file, int64_t offset, int64_t bytes, c
     for (int64_t done = 0; done < bytes;) {
         const ssize_t put = pwrite(file->descriptor, (const char *)data + done, (size_t)(bytes - done), offset + done);
         if (put < 0 && errno != EINTR)
-            return fail_to_write(file->host, file->path);
+            return fail_to_write(file->runtime, file->path);
         done += VXM_MAX(put, 0);
     }
     count_written(file, bytes);
@@ -320,7 +320,7 @@ vxm_status vxm_file_write(const vxm_file *file, int64_t offset, int64_t bytes, c
 
 vxm_status vxm_file_resize(const vxm_file *file, int64_t bytes)
 {
-    return ftruncate(file->descriptor, bytes) == 0 ? VXM_OK : fail_to_write(file->host, file->path);
+    return ftruncate(file->descriptor, bytes) == 0 ? VXM_OK : fail_to_write(file->runtime, file->path);
 }
 
 vxm_status vxm_file_reserve(vxm_file *file, int64_t bytes)
@@ -330,7 +330,7 @@ vxm_status vxm_file_reserve(vxm_file *file, int64_t bytes)
         (disk.f_type != TMPFS_MAGIC && disk.f_type != EXT4_SUPER_MAGIC && disk.f_type != XFS_SUPER_MAGIC))
         return VXM_OK;
     file->mappable = fallocate(file->descriptor, 0, 0, bytes) == 0;
-    return file->mappable || errno == EOPNOTSUPP || errno == EINTR ? VXM_OK : fail_to_write(file->host, file->path);
+    return file->mappable || errno == EOPNOTSUPP || errno == EINTR ? VXM_OK : fail_to_write(file->runtime, file->path);
 }
 
 static int64_t page_start(int64_t offset)

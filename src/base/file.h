@@ -6,7 +6,7 @@
 
 /* Closed by its owner. */
 typedef struct vxm_file {
-    vxm_host *host;
+    vxm_runtime *runtime;
     const char *path; /* as messages name it */
     int64_t size;     /* when it was opened */
     int descriptor;
@@ -28,11 +28,11 @@ vxm_status vxm_file_create_scratch(vxm_owner *owner, const char *folder, vxm_fil
 /* Writes go to PATH.partial, which its owner removes unless it joins a commit (base/commit.h). */
 vxm_status vxm_file_create(vxm_owner *owner, const char *path, vxm_file **file);
 /* Writes a small file whole, for notes and caches: a loss of power may still cut it short. */
-vxm_status vxm_file_save(vxm_host *host, const char *path, const void *data, int64_t bytes);
+vxm_status vxm_file_save(vxm_runtime *runtime, const char *path, const void *data, int64_t bytes);
 /* The same, unless it exists. Any number of processes, on any machines, may try at once. */
-vxm_status vxm_file_save_first(vxm_host *host, const char *path, const void *data, int64_t bytes);
+vxm_status vxm_file_save_first(vxm_runtime *runtime, const char *path, const void *data, int64_t bytes);
 /* It need not exist. */
-vxm_status vxm_file_remove(vxm_host *host, const char *path);
+vxm_status vxm_file_remove(vxm_runtime *runtime, const char *path);
 /* Opens or creates a file that keeps its contents, for this run alone. `what` is what another run would be writing. */
 vxm_status vxm_file_continue(vxm_owner *owner, const char *path, const char *what, vxm_file **file);
 

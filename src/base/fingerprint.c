@@ -41,7 +41,7 @@ vxm_status vxm_fingerprint_add(vxm_fingerprint *files, const char *path)
 {
     const vxm_path_facts facts = vxm_path_look(path);
     if (facts.folder)
-        return vxm_folder_walk(files->owner->host, path, consider_below, &(below){files, strlen(path)});
+        return vxm_folder_walk(files->owner->runtime, path, consider_below, &(below){files, strlen(path)});
     return facts.exists ? consider(files, path, strrchr(path, '/') ? strrchr(path, '/') + 1 : path) : VXM_OK;
 }
 
@@ -64,7 +64,7 @@ vxm_status vxm_fingerprint_take(const vxm_fingerprint *files, int64_t bytes, uin
 {
     *sum = 0;
     for (int i = 0; i < files->count; i++) {
-        vxm_owner owner = {.host = files->owner->host};
+        vxm_owner owner = {.runtime = files->owner->runtime};
         uint64_t own = files->hashes[i];
         const vxm_status status = sum_file(&owner, files->paths[i], bytes / files->count, &own);
         vxm_empty(&owner);

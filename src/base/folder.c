@@ -19,7 +19,7 @@
 
 static vxm_status fail_to_write(const vxm_new_folder *folder, int cause)
 {
-    return vxm_fail_to_write(folder->host, folder->final_path, cause);
+    return vxm_fail_to_write(folder->runtime, folder->final_path, cause);
 }
 
 static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
@@ -70,7 +70,7 @@ static void close_folder(void *object)
     unlink(folder->lock->path);
     vxm_file_close(folder->lock);
     if (!cleared || rmdir(folder->partial_path) != 0)
-        VXM_WARN(folder->host, "cannot remove all of %s", folder->partial_path);
+        VXM_WARN(folder->runtime, "cannot remove all of %s", folder->partial_path);
 }
 
 static vxm_status check_leftover(void *state, const char *name, bool *stop) // NOLINT(readability-non-const-parameter)
@@ -78,13 +78,13 @@ static vxm_status check_leftover(void *state, const char *name, bool *stop) // N
     (void)stop;
     const vxm_new_folder *folder = state;
     if (vxm_find_name(name, (const char *const[]){NEW_NAME, VXM_NOTES_NAME, ASIDE_NAME, LOCK_NAME, NULL}) < 0)
-        return VXM_FAIL(folder->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(folder->runtime, VXM_ERROR_USAGE,
                         "%s is in the way, and voxmill did not make it. Move it, or choose another output",
                         folder->partial_path);
     return VXM_OK;
 }
 
-static vxm_status lock_partial(vxm_owner *owner, vxm_new_folder *folder, vxm_tenure tenure, bool *fresh)
+static vxm_status lock_partial(vxm_owner *owner, vxm_new_folder *folder, vxm_open_mode mode, bool *fresh)
 {
     char *path;
     struct stat facts;
@@ -95,54 +95,53 @@ static vxm_status lock_partial(vxm_owner *owner, vxm_new_folder *folder, vxm_ten
     if (!*fresh && (lstat(folder->partial_path, &facts) != 0 || !S_ISDIR(facts.st_mode)))
         return fail_to_write(folder, ENOTDIR);
     if (!*fresh)
-        VXM_TRY(vxm_folder_visit(folder->host, folder->partial_path, check_leftover, folder));
-    const vxm_status status = vxm_file_lock(owner, path, tenure == VXM_SHARED, folder->final_path, &folder->lock);
+        VXM_TRY(vxm_folder_visit(folder->runtime, folder->partial_path, check_leftover, folder));
+    const vxm_status status = vxm_file_lock(owner, path, mode == VXM_SHARED, folder->final_path, &folder->lock);
     if (status != VXM_OK && *fresh)
         rmdir(folder->partial_path);
     return status;
 }
 
-static vxm_status claim_partial(vxm_new_folder *folder, vxm_tenure tenure, bool fresh)
+static vxm_status claim_partial(vxm_new_folder *folder, vxm_open_mode mode, bool fresh)
 {
-    if (!fresh && tenure == VXM_FRESH && folder->lock->unproven)
-        return vxm_fail_unproven(folder->host, folder->partial_path);
-    if (!fresh && tenure == VXM_FRESH)
-        VXM_WARN(folder->host, "discarding %s, left by a run that was killed", folder->partial_path);
+    if (!fresh && mode == VXM_FRESH && folder->lock->unproven)
+        return vxm_fail_unproven(folder->runtime, folder->partial_path);
+    if (!fresh && mode == VXM_FRESH)
+        VXM_WARN(folder->runtime, "discarding %s, left by a run that was killed", folder->partial_path);
     folder->claimed = true;
-    const bool cleared = tenure == VXM_FRESH ? clear_partial(folder) : tenure == VXM_SHARED || clear_aside(folder);
+    const bool cleared = mode == VXM_FRESH ? clear_partial(folder) : mode == VXM_SHARED || clear_aside(folder);
     return cleared && make_folder(folder->path) && make_folder(folder->notes) ? VXM_OK : fail_to_write(folder, errno);
 }
 
-vxm_status vxm_folder_place(vxm_owner *owner, const char *path, vxm_tenure tenure, char **partial_path)
+vxm_status vxm_folder_place(vxm_owner *owner, const char *path, vxm_open_mode mode, char **partial_path)
 {
     char *real, *notes;
     VXM_TRY(vxm_path_resolve(owner, path, &real));
     VXM_TRY(vxm_own_text(owner, &notes, "%s.partial/" VXM_NOTES_NAME, real));
     VXM_TRY(vxm_own_text(owner, partial_path, "%s.parts", real));
-    if (tenure == VXM_FRESH ||
-        (tenure == VXM_RESUMED && vxm_path_is_absent(*partial_path) && vxm_path_look(notes).exists))
+    if (mode == VXM_FRESH || (mode == VXM_RESUMED && vxm_path_is_absent(*partial_path) && vxm_path_look(notes).exists))
         return vxm_own_text(owner, partial_path, "%s.partial", real);
     return VXM_OK;
 }
 
-vxm_status vxm_folder_create(vxm_owner *owner, const char *path, vxm_tenure tenure, vxm_new_folder **folder)
+vxm_status vxm_folder_create(vxm_owner *owner, const char *path, vxm_open_mode mode, vxm_new_folder **folder)
 {
     vxm_new_folder *made;
     struct stat earlier;
     bool fresh;
     VXM_NEW(owner, made, 1);
-    *made = (vxm_new_folder){.host = owner->host, .counts = tenure == VXM_FRESH};
+    *made = (vxm_new_folder){.runtime = owner->runtime, .counts = mode == VXM_FRESH};
     VXM_TRY(vxm_path_resolve(owner, path, &made->final_path));
-    VXM_TRY(vxm_folder_place(owner, path, tenure, &made->partial_path));
+    VXM_TRY(vxm_folder_place(owner, path, mode, &made->partial_path));
     VXM_TRY(vxm_own_text(owner, &made->path, "%s/" NEW_NAME, made->partial_path));
     VXM_TRY(vxm_own_text(owner, &made->notes, "%s/" VXM_NOTES_NAME, made->partial_path));
     VXM_TRY(vxm_own_text(owner, &made->aside, "%s/" ASIDE_NAME, made->partial_path));
-    VXM_TRY(lock_partial(owner, made, tenure, &fresh));
+    VXM_TRY(lock_partial(owner, made, mode, &fresh));
     made->claimed = fresh;
-    made->lasting = tenure == VXM_SHARED || (tenure == VXM_RESUMED && !fresh);
+    made->lasting = mode == VXM_SHARED || (mode == VXM_RESUMED && !fresh);
     VXM_TRY(vxm_defer(owner, close_folder, made));
-    VXM_TRY(claim_partial(made, tenure, fresh));
-    made->lasting = tenure != VXM_FRESH;
+    VXM_TRY(claim_partial(made, mode, fresh));
+    made->lasting = mode != VXM_FRESH;
     if (stat(path, &earlier) == 0 && S_ISDIR(earlier.st_mode))
         chmod(made->path, (earlier.st_mode & 07777) | S_IRWXU); /* a private folder stays private */
     *folder = made;
@@ -165,7 +164,7 @@ vxm_status vxm_folder_put(vxm_new_folder *folder, const char *name, const void *
         *slash = '/';
     }
     const vxm_path_facts earlier = vxm_path_look(path); /* a box is written again after a recovery */
-    VXM_TRY(vxm_file_save(folder->host, path, data, bytes));
+    VXM_TRY(vxm_file_save(folder->runtime, path, data, bytes));
     folder->files += !earlier.exists;
     folder->bytes += bytes - earlier.size;
     return VXM_OK;
@@ -181,7 +180,7 @@ void vxm_folder_drop(const vxm_new_folder *folder, const char *name)
 vxm_status vxm_folder_check_ours(const vxm_new_folder *folder)
 {
     if (!vxm_file_is_at(folder->lock, folder->lock->path))
-        return vxm_fail_taken_over(folder->host, folder->partial_path, folder->final_path);
+        return vxm_fail_taken_over(folder->runtime, folder->partial_path, folder->final_path);
     return VXM_OK;
 }
 
@@ -200,9 +199,9 @@ vxm_status vxm_folder_check_whole(const vxm_new_folder *folder)
     VXM_TRY(vxm_folder_check_ours(folder));
     if (!folder->counts)
         return VXM_OK;
-    VXM_TRY(vxm_folder_walk(folder->host, folder->path, count_file, found));
+    VXM_TRY(vxm_folder_walk(folder->runtime, folder->path, count_file, found));
     if (found[0] != folder->files || found[1] != folder->bytes)
-        return VXM_FAIL(folder->host, VXM_ERROR_SPACE,
+        return VXM_FAIL(folder->runtime, VXM_ERROR_SPACE,
                         "another program changed %s: it has %" PRId64 " files of %" PRId64 " bytes, where %" PRId64
                         " of %" PRId64 " were written. Run this again, and leave that alone meanwhile",
                         folder->partial_path, found[0], found[1], (int64_t)folder->files, (int64_t)folder->bytes);

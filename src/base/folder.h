@@ -6,14 +6,14 @@
 
 #define VXM_NOTES_NAME "voxmill-notes"
 
-typedef enum vxm_tenure {
+typedef enum vxm_open_mode {
     VXM_FRESH,   /* in PATH.partial, discarding what is there */
     VXM_RESUMED, /* in a PATH.partial that has notes, or else in PATH.parts, keeping what is there */
     VXM_SHARED,  /* in PATH.parts, beside other runs */
-} vxm_tenure;
+} vxm_open_mode;
 
 typedef struct vxm_new_folder {
-    vxm_host *host;
+    vxm_runtime *runtime;
     char *final_path;
     char *partial_path; /* holds the next four */
     char *path;         /* where the files go */
@@ -28,8 +28,8 @@ typedef struct vxm_new_folder {
 } vxm_new_folder;
 
 /* Where that would be, without touching the disk. */
-vxm_status vxm_folder_place(vxm_owner *owner, const char *path, vxm_tenure tenure, char **partial_path);
-vxm_status vxm_folder_create(vxm_owner *owner, const char *path, vxm_tenure tenure, vxm_new_folder **folder);
+vxm_status vxm_folder_place(vxm_owner *owner, const char *path, vxm_open_mode mode, char **partial_path);
+vxm_status vxm_folder_create(vxm_owner *owner, const char *path, vxm_open_mode mode, vxm_new_folder **folder);
 /* Writes a file whole, making the folders in its name. Any thread may call it. */
 vxm_status vxm_folder_put(vxm_new_folder *folder, const char *name, const void *data, int64_t bytes);
 /* Removes a file that an earlier run may have put. */

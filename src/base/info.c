@@ -159,18 +159,18 @@ void vxm_info_set_unit(vxm_info *info, vxm_unit unit)
     info->unit = unit;
 }
 
-vxm_status vxm_check_size(vxm_host *host, vxm_status status, const char *what, const int64_t size[VXM_AXES])
+vxm_status vxm_check_size(vxm_runtime *runtime, vxm_status status, const char *what, const int64_t size[VXM_AXES])
 {
     double voxels = 1;
     for (int axis = 0; axis < VXM_AXES; axis++) {
         if (size[axis] < 1 || size[axis] > VXM_MAX_SIDE)
-            return VXM_FAIL(host, status, "%s has %" PRId64 " voxels along %c, but an axis must have 1 to %d", what,
+            return VXM_FAIL(runtime, status, "%s has %" PRId64 " voxels along %c, but an axis must have 1 to %d", what,
                             size[axis], "xyzct"[axis], VXM_MAX_SIDE);
         voxels *= (double)size[axis];
     }
     if (size[VXM_C] * size[VXM_T] > VXM_MAX_FRAMES || voxels > VXM_MAX_VOXELS)
-        return VXM_FAIL(host, status, "%s is %s, past the limit of 2^53 voxels, or %d channels times time points", what,
-                        vxm_size_text(size).text, VXM_MAX_FRAMES);
+        return VXM_FAIL(runtime, status, "%s is %s, past the limit of 2^53 voxels, or %d channels times time points",
+                        what, vxm_size_text(size).text, VXM_MAX_FRAMES);
     return VXM_OK;
 }
 

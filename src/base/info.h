@@ -35,7 +35,7 @@ double vxm_length_in(double length, vxm_unit from, vxm_unit to);
 void vxm_info_set_unit(vxm_info *info, vxm_unit unit);
 
 /* Refuses sizes past the limits with the given status, naming `what`. */
-vxm_status vxm_check_size(vxm_host *host, vxm_status status, const char *what, const int64_t size[VXM_AXES]);
+vxm_status vxm_check_size(vxm_runtime *runtime, vxm_status status, const char *what, const int64_t size[VXM_AXES]);
 int64_t vxm_info_voxels(const vxm_info *info);
 int64_t vxm_info_bytes(const vxm_info *info);
 /* A frame is one channel of one time point. Frames are numbered with the channel fastest. */

@@ -16,11 +16,11 @@ typedef struct vxm_owned {
     void *object;
 } vxm_owned;
 
-void vxm_count_memory(vxm_host *host, int64_t bytes)
+void vxm_count_memory(vxm_runtime *runtime, int64_t bytes)
 {
-    const int_fast64_t now = atomic_fetch_add(&host->bytes, bytes) + bytes;
-    int_fast64_t peak = host->peak_bytes;
-    while (now > peak && !atomic_compare_exchange_weak(&host->peak_bytes, &peak, now))
+    const int_fast64_t now = atomic_fetch_add(&runtime->bytes, bytes) + bytes;
+    int_fast64_t peak = runtime->peak_bytes;
+    while (now > peak && !atomic_compare_exchange_weak(&runtime->peak_bytes, &peak, now))
         continue;
 }
 
@@ -33,14 +33,14 @@ void *vxm_allocate(vxm_owner *owner, int64_t count, size_t size)
         block = bytes >= PAGED_FROM ? vxm_os_take_pages(bytes) : calloc(1, bytes);
     }
     if (!block) {
-        vxm_record_error(owner->host, VXM_ERROR_SPACE,
+        vxm_record_error(owner->runtime, VXM_ERROR_SPACE,
                          "the system refused %s of memory. Close other programs, or set a lower budget with --memory",
                          vxm_bytes_text((double)count * (double)size).text);
         return NULL;
     }
     *block = (vxm_owned){.previous = owner->last, .bytes = bytes};
     owner->last = block;
-    vxm_count_memory(owner->host, (int64_t)bytes);
+    vxm_count_memory(owner->runtime, (int64_t)bytes);
     char *start = (char *)(block + 1);
     return start + (ALIGNMENT - (uintptr_t)start % ALIGNMENT) % ALIGNMENT;
 }
@@ -73,14 +73,14 @@ vxm_status vxm_own_text(vxm_owner *owner, char **text, const char *format, ...)
 
 void vxm_empty(vxm_owner *owner)
 {
-    vxm_host *host = owner->host;
+    vxm_runtime *runtime = owner->runtime;
     vxm_owned *block = owner->last;
     owner->last = NULL;
     while (block) {
         vxm_owned *previous = block->previous;
         if (block->release)
             block->release(block->object);
-        vxm_count_memory(host, -(int64_t)block->bytes);
+        vxm_count_memory(runtime, -(int64_t)block->bytes);
         if (block->bytes >= PAGED_FROM)
             vxm_os_give_pages(block, block->bytes);
         else

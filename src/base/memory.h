@@ -2,7 +2,7 @@
 #ifndef VXM_BASE_MEMORY_H
 #define VXM_BASE_MEMORY_H
 
-#include "base/host.h"
+#include "base/runtime.h"
 
 #define VXM_KIB ((int64_t)1 << 10)
 #define VXM_MIB ((int64_t)1 << 20)
@@ -10,7 +10,7 @@
 
 /* Start one as {.host = host}. One thread at a time may add to it. */
 typedef struct vxm_owner {
-    vxm_host *host;
+    vxm_runtime *runtime;
     struct vxm_owned *last;
 } vxm_owner;
 
@@ -33,6 +33,6 @@ vxm_status vxm_own_text(vxm_owner *owner, char **text, const char *format, ...) 
 void vxm_empty(vxm_owner *owner);
 
 /* Counts memory that was obtained elsewhere; negative gives it back. */
-void vxm_count_memory(vxm_host *host, int64_t bytes);
+void vxm_count_memory(vxm_runtime *runtime, int64_t bytes);
 
 #endif

@@ -100,22 +100,23 @@ void vxm_os_prepare_pages(void *memory, size_t bytes)
 }
 
 /* An abstract socket's name leaves no file behind. Nothing listens on it. */
-bool vxm_os_take_seat(const char *name, vxm_seat *seat)
+bool vxm_os_lock_gpu(const char *name, vxm_gpu_lock *gpu_lock)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "voxmill-%s", name);
-    seat->descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    seat->taken = seat->descriptor >= 0 && bind(seat->descriptor, (struct sockaddr *)&address, sizeof address) == 0;
-    if (!seat->taken && seat->descriptor >= 0)
-        close(seat->descriptor);
-    return seat->taken;
+    gpu_lock->descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    gpu_lock->taken =
+        gpu_lock->descriptor >= 0 && bind(gpu_lock->descriptor, (struct sockaddr *)&address, sizeof address) == 0;
+    if (!gpu_lock->taken && gpu_lock->descriptor >= 0)
+        close(gpu_lock->descriptor);
+    return gpu_lock->taken;
 }
 
-void vxm_os_leave_seat(vxm_seat *seat)
+void vxm_os_unlock_gpu(vxm_gpu_lock *gpu_lock)
 {
-    if (seat->taken)
-        close(seat->descriptor);
-    seat->taken = false;
+    if (gpu_lock->taken)
+        close(gpu_lock->descriptor);
+    gpu_lock->taken = false;
 }
 
 void *vxm_os_load_library(const char *name)

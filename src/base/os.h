@@ -35,12 +35,12 @@ double vxm_os_parse_number(const char *text, const char **end);
 void vxm_os_in_plain_locale(void (*function)(void *), void *state);
 
 /* A name that one holder on this machine has at a time, until it leaves or its process ends. Start one as zeros. */
-typedef struct vxm_seat {
+typedef struct vxm_gpu_lock {
     bool taken;
     int descriptor;
-} vxm_seat;
-bool vxm_os_take_seat(const char *name, vxm_seat *seat);
-void vxm_os_leave_seat(vxm_seat *seat);
+} vxm_gpu_lock;
+bool vxm_os_lock_gpu(const char *name, vxm_gpu_lock *gpu_lock);
+void vxm_os_unlock_gpu(vxm_gpu_lock *gpu_lock);
 
 bool vxm_os_errors_go_to_terminal(void);
 /* For programs, not the library: calls the handler on interrupt, termination and hang-up, once for each. */

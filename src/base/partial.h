@@ -8,9 +8,9 @@
 #define VXM_ASIDE_ENDING ".earlier.partial"
 
 /* Records why `path` cannot be written, given an errno. */
-vxm_status vxm_fail_to_write(vxm_host *host, const char *path, int cause);
-vxm_status vxm_fail_unproven(vxm_host *host, const char *partial);
-vxm_status vxm_fail_taken_over(vxm_host *host, const char *partial, const char *path);
+vxm_status vxm_fail_to_write(vxm_runtime *runtime, const char *path, int cause);
+vxm_status vxm_fail_unproven(vxm_runtime *runtime, const char *partial);
+vxm_status vxm_fail_taken_over(vxm_runtime *runtime, const char *partial, const char *path);
 
 /* Opens or creates a file and locks it, which tells a live run's from one that a kill left behind. `what` is what
  * another run would be writing. */

@@ -37,14 +37,14 @@ bool vxm_same_file(vxm_file_id a, vxm_file_id b)
     return a.disk == b.disk && a.number == b.number;
 }
 
-vxm_status vxm_disk_of(vxm_host *host, const char *folder, vxm_disk *disk)
+vxm_status vxm_disk_of(vxm_runtime *runtime, const char *folder, vxm_disk *disk)
 {
     struct statfs facts;
     const vxm_path_facts place = vxm_path_look(folder);
     if (!place.folder)
-        return VXM_FAIL(host, VXM_ERROR_USAGE, "there is no folder %s. Create it, or choose another place", folder);
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "there is no folder %s. Create it, or choose another place", folder);
     if (access(folder, W_OK) != 0 || statfs(folder, &facts) != 0)
-        return vxm_fail_to_write(host, folder, errno);
+        return vxm_fail_to_write(runtime, folder, errno);
     /* Some network and user-space disks state no size at all. */
     const double free_bytes = facts.f_blocks ? (double)facts.f_bavail * (double)facts.f_bsize : 0x1p62;
     *disk = (vxm_disk){.id = place.id.disk,
@@ -96,23 +96,23 @@ void vxm_path_sync_parent(const char *path)
     close(descriptor);
 }
 
-static vxm_status fail_to_list(vxm_host *host, const char *path)
+static vxm_status fail_to_list(vxm_runtime *runtime, const char *path)
 {
-    return VXM_FAIL(host, VXM_ERROR_INPUT, "cannot list %s: %s", path, strerror(errno));
+    return VXM_FAIL(runtime, VXM_ERROR_INPUT, "cannot list %s: %s", path, strerror(errno));
 }
 
-vxm_status vxm_folder_visit(vxm_host *host, const char *path, vxm_name_visitor visit, void *state)
+vxm_status vxm_folder_visit(vxm_runtime *runtime, const char *path, vxm_name_visitor visit, void *state)
 {
     DIR *listing = opendir(path);
     if (!listing)
-        return fail_to_list(host, path);
+        return fail_to_list(runtime, path);
     vxm_status status = VXM_OK;
     for (bool stop = false; !stop && status == VXM_OK;) {
         errno = 0;
         const struct dirent *entry = readdir(listing);
         stop = !entry;
         if (!entry && errno)
-            status = fail_to_list(host, path);
+            status = fail_to_list(runtime, path);
         else if (entry && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             status = visit(state, entry->d_name, &stop);
     }
@@ -153,7 +153,7 @@ vxm_status vxm_path_absolute(vxm_owner *owner, const char *path, char **absolute
 }
 
 typedef struct walk {
-    vxm_host *host;
+    vxm_runtime *runtime;
     const char *folder;
     int depth;
     vxm_file_visitor visit;
@@ -166,21 +166,21 @@ static vxm_status walk_entry(void *state, const char *name, bool *stop) // NOLIN
     char path[VXM_PATH_SIZE];
     snprintf(path, sizeof path, "%s/%s", job->folder, name);
     const vxm_path_facts facts = vxm_path_look(path);
-    walk inner = {job->host, path, job->depth + 1, job->visit, job->state};
+    walk inner = {job->runtime, path, job->depth + 1, job->visit, job->state};
     *stop = false;
     if (facts.folder)
-        return job->depth < DEEPEST ? vxm_folder_visit(job->host, path, walk_entry, &inner) : VXM_OK;
+        return job->depth < DEEPEST ? vxm_folder_visit(job->runtime, path, walk_entry, &inner) : VXM_OK;
     VXM_TRY(job->visit(job->state, path, &facts));
-    return vxm_repeat_progress(job->host);
+    return vxm_repeat_progress(job->runtime);
 }
 
-vxm_status vxm_folder_walk(vxm_host *host, const char *path, vxm_file_visitor visit, void *state)
+vxm_status vxm_folder_walk(vxm_runtime *runtime, const char *path, vxm_file_visitor visit, void *state)
 {
-    return vxm_folder_visit(host, path, walk_entry, &(walk){host, path, 0, visit, state});
+    return vxm_folder_visit(runtime, path, walk_entry, &(walk){runtime, path, 0, visit, state});
 }
 
 typedef struct stamping {
-    vxm_host *host;
+    vxm_runtime *runtime;
     const char *folder;
     int depth;
     uint64_t stamp;
@@ -192,20 +192,20 @@ static vxm_status stamp_entry(void *state, const char *name, bool *stop) // NOLI
     char path[VXM_PATH_SIZE];
     snprintf(path, sizeof path, "%s/%s", job->folder, name);
     const vxm_path_facts facts = vxm_path_look(path);
-    stamping inner = {job->host, path, job->depth + 1, facts.stamp};
+    stamping inner = {job->runtime, path, job->depth + 1, facts.stamp};
     if (facts.folder && job->depth < DEEPEST)
-        VXM_TRY(vxm_folder_visit(job->host, path, stamp_entry, &inner));
+        VXM_TRY(vxm_folder_visit(job->runtime, path, stamp_entry, &inner));
     for (; *name; name++)
         inner.stamp = vxm_scramble(inner.stamp + (unsigned char)*name);
     job->stamp += inner.stamp;
     *stop = false;
-    return vxm_repeat_progress(job->host);
+    return vxm_repeat_progress(job->runtime);
 }
 
-vxm_status vxm_folder_stamp(vxm_host *host, const char *path, uint64_t *stamp)
+vxm_status vxm_folder_stamp(vxm_runtime *runtime, const char *path, uint64_t *stamp)
 {
-    stamping job = {host, .folder = path};
-    VXM_TRY(vxm_folder_visit(host, path, stamp_entry, &job));
+    stamping job = {runtime, .folder = path};
+    VXM_TRY(vxm_folder_visit(runtime, path, stamp_entry, &job));
     *stamp = job.stamp;
     return VXM_OK;
 }

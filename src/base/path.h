@@ -26,7 +26,7 @@ typedef struct vxm_disk {
     bool in_memory; /* tmpfs */
 } vxm_disk;
 /* Fails unless `folder` is one that the user may write in. */
-vxm_status vxm_disk_of(vxm_host *host, const char *folder, vxm_disk *disk);
+vxm_status vxm_disk_of(vxm_runtime *runtime, const char *folder, vxm_disk *disk);
 
 vxm_status vxm_path_folder(vxm_owner *owner, const char *path, char **folder);
 bool vxm_make_folders(const char *path);
@@ -36,11 +36,11 @@ enum { VXM_PATH_SIZE = 4096 + 16 };
 
 /* Gets each name but "." and "..", in no order. Sets `stop` to hear no more. */
 typedef vxm_status (*vxm_name_visitor)(void *state, const char *name, bool *stop);
-vxm_status vxm_folder_visit(vxm_host *host, const char *path, vxm_name_visitor visit, void *state);
+vxm_status vxm_folder_visit(vxm_runtime *runtime, const char *path, vxm_name_visitor visit, void *state);
 
 /* Gets each file below a folder, in no order. For the thread that shows progress. */
 typedef vxm_status (*vxm_file_visitor)(void *state, const char *path, const vxm_path_facts *facts);
-vxm_status vxm_folder_walk(vxm_host *host, const char *path, vxm_file_visitor visit, void *state);
+vxm_status vxm_folder_walk(vxm_runtime *runtime, const char *path, vxm_file_visitor visit, void *state);
 
 /* True only for "no such file": not for a broken link, nor for a place that may not be looked at. */
 bool vxm_path_is_absent(const char *path);
@@ -52,6 +52,6 @@ vxm_status vxm_path_resolve(vxm_owner *owner, const char *path, char **resolved)
 /* The same path from any working folder, whether it exists or not. */
 vxm_status vxm_path_absolute(vxm_owner *owner, const char *path, char **absolute);
 /* As a file's stamp, for all that lies below a folder. For the thread that shows progress. */
-vxm_status vxm_folder_stamp(vxm_host *host, const char *path, uint64_t *stamp);
+vxm_status vxm_folder_stamp(vxm_runtime *runtime, const char *path, uint64_t *stamp);
 
 #endif

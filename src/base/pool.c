@@ -16,7 +16,7 @@ typedef struct loop {
 } loop;
 
 typedef struct vxm_pool {
-    vxm_host *host;
+    vxm_runtime *runtime;
     long process;
     vxm_mutex lock;
     vxm_condition work;
@@ -27,10 +27,10 @@ typedef struct vxm_pool {
     vxm_thread threads[];
 } vxm_pool;
 
-static void take_part(vxm_host *host, loop *job, int worker)
+static void take_part(vxm_runtime *runtime, loop *job, int worker)
 {
     for (int64_t index = job->claimed++; index < job->count; index = job->claimed++) {
-        if (vxm_checkpoint(host) != VXM_OK || job->task(job->state, index, worker) != VXM_OK)
+        if (vxm_check_cancelled(runtime) != VXM_OK || job->task(job->state, index, worker) != VXM_OK)
             job->claimed = job->count;
     }
 }
@@ -58,7 +58,7 @@ static void *serve(void *argument)
         const int worker = job->joined++;
         job->busy++;
         vxm_unlock(&pool->lock);
-        take_part(pool->host, job, worker);
+        take_part(pool->runtime, job, worker);
         vxm_lock(&pool->lock);
         if (--job->busy == 0)
             vxm_wake_all(&pool->left);
@@ -67,24 +67,25 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static vxm_pool *start_pool(vxm_host *host)
+static vxm_pool *start_pool(vxm_runtime *runtime)
 {
-    vxm_pool *pool = calloc(1, sizeof *pool + (size_t)host->threads * sizeof(vxm_thread));
+    vxm_pool *pool = calloc(1, sizeof *pool + (size_t)runtime->threads * sizeof(vxm_thread));
     if (!pool)
         return NULL;
-    pool->host = host;
+    pool->runtime = runtime;
     pool->process = vxm_os_process();
     vxm_mutex_init(&pool->lock);
     vxm_condition_init(&pool->work);
     vxm_condition_init(&pool->left);
-    while (pool->thread_count < host->threads - 1 && vxm_thread_start(&pool->threads[pool->thread_count], serve, pool))
+    while (pool->thread_count < runtime->threads - 1 &&
+           vxm_thread_start(&pool->threads[pool->thread_count], serve, pool))
         pool->thread_count++;
     return pool;
 }
 
-void vxm_pool_stop(vxm_host *host)
+void vxm_pool_stop(vxm_runtime *runtime)
 {
-    vxm_pool *pool = host->pool;
+    vxm_pool *pool = runtime->pool;
     /* A forked child has the memory of the pool but none of its threads. */
     if (pool && pool->process == vxm_os_process()) {
         vxm_lock(&pool->lock);
@@ -98,37 +99,37 @@ void vxm_pool_stop(vxm_host *host)
         vxm_mutex_destroy(&pool->lock);
     }
     free(pool);
-    host->pool = NULL;
+    runtime->pool = NULL;
 }
 
-static vxm_pool *running_pool(vxm_host *host)
+static vxm_pool *running_pool(vxm_runtime *runtime)
 {
     int short_by = 0;
-    vxm_lock(&host->lock);
-    if (host->pool && host->pool->process != vxm_os_process())
-        vxm_pool_stop(host);
-    if (!host->pool) {
-        host->pool = start_pool(host);
-        short_by = host->pool ? host->threads - 1 - host->pool->thread_count : 0;
+    vxm_lock(&runtime->lock);
+    if (runtime->pool && runtime->pool->process != vxm_os_process())
+        vxm_pool_stop(runtime);
+    if (!runtime->pool) {
+        runtime->pool = start_pool(runtime);
+        short_by = runtime->pool ? runtime->threads - 1 - runtime->pool->thread_count : 0;
     }
-    vxm_pool *pool = host->pool;
-    vxm_unlock(&host->lock);
+    vxm_pool *pool = runtime->pool;
+    vxm_unlock(&runtime->lock);
     if (short_by)
-        VXM_WARN(host, "the system refused %d of %d threads; continuing with the rest, same result", short_by,
-                 host->threads);
+        VXM_WARN(runtime, "the system refused %d of %d threads; continuing with the rest, same result", short_by,
+                 runtime->threads);
     return pool;
 }
 
-vxm_status vxm_parallel(vxm_host *host, int64_t count, vxm_task task, void *state)
+vxm_status vxm_parallel(vxm_runtime *runtime, int64_t count, vxm_task task, void *state)
 {
     loop job = {.task = task, .state = state, .count = count, .joined = 1};
-    if (count < 2 || host->threads < 2) {
-        take_part(host, &job, 0);
-        return vxm_checkpoint(host);
+    if (count < 2 || runtime->threads < 2) {
+        take_part(runtime, &job, 0);
+        return vxm_check_cancelled(runtime);
     }
-    vxm_pool *pool = running_pool(host);
+    vxm_pool *pool = running_pool(runtime);
     if (!pool)
-        return VXM_FAIL(host, VXM_ERROR_SPACE, "out of memory while starting threads");
+        return VXM_FAIL(runtime, VXM_ERROR_SPACE, "out of memory while starting threads");
 
     vxm_lock(&pool->lock);
     job.next = pool->loops;
@@ -140,7 +141,7 @@ vxm_status vxm_parallel(vxm_host *host, int64_t count, vxm_task task, void *stat
         for (int64_t i = 1; i < count; i++)
             vxm_wake_one(&pool->work);
 
-    take_part(host, &job, 0);
+    take_part(runtime, &job, 0);
 
     vxm_lock(&pool->lock);
     loop **link = &pool->loops;
@@ -150,11 +151,11 @@ vxm_status vxm_parallel(vxm_host *host, int64_t count, vxm_task task, void *stat
     while (job.busy)
         vxm_wait(&pool->left, &pool->lock);
     vxm_unlock(&pool->lock);
-    return vxm_checkpoint(host);
+    return vxm_check_cancelled(runtime);
 }
 
 typedef struct lanes_job {
-    vxm_host *host;
+    vxm_runtime *runtime;
     int64_t count;
     vxm_task task;
     void *state;
@@ -166,14 +167,14 @@ static vxm_status run_lane(void *state, int64_t lane, int worker)
     (void)worker;
     lanes_job *job = state;
     for (int64_t index = job->claimed++; index < job->count; index = job->claimed++) {
-        VXM_TRY(vxm_checkpoint(job->host));
+        VXM_TRY(vxm_check_cancelled(job->runtime));
         VXM_TRY(job->task(job->state, index, (int)lane));
     }
     return VXM_OK;
 }
 
-vxm_status vxm_parallel_lanes(vxm_host *host, int lanes, int64_t count, vxm_task task, void *state)
+vxm_status vxm_parallel_lanes(vxm_runtime *runtime, int lanes, int64_t count, vxm_task task, void *state)
 {
-    lanes_job job = {.host = host, .count = count, .task = task, .state = state};
-    return vxm_parallel(host, VXM_MIN(lanes, count), run_lane, &job);
+    lanes_job job = {.runtime = runtime, .count = count, .task = task, .state = state};
+    return vxm_parallel(runtime, VXM_MIN(lanes, count), run_lane, &job);
 }

@@ -107,16 +107,17 @@ bool vxm_ends_with(const char *text, const char *ending)
     return strlen(text) >= strlen(ending) && strcasecmp(text + strlen(text) - strlen(ending), ending) == 0;
 }
 
-vxm_status vxm_parse_choice(vxm_host *host, const char *what, const char *text, const char *const *names, int *index)
+vxm_status vxm_parse_choice(vxm_runtime *runtime, const char *what, const char *text, const char *const *names,
+                            int *index)
 {
     *index = vxm_find_name(text, names);
     if (*index < 0)
-        return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is '%s', but must be %s.%s", what, text,
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s is '%s', but must be %s.%s", what, text,
                         vxm_choices_text(names).text, vxm_suggestion(text, names).text);
     return VXM_OK;
 }
 
-vxm_status vxm_parse_bytes(vxm_host *host, const char *what, const char *text, int64_t *bytes)
+vxm_status vxm_parse_bytes(vxm_runtime *runtime, const char *what, const char *text, int64_t *bytes)
 {
     static const char prefixes[] = "KMGT";
     const char *rest;
@@ -128,24 +129,24 @@ vxm_status vxm_parse_bytes(vxm_host *host, const char *what, const char *text, i
         rest++;
     }
     if (!(value >= 1 && value <= 0x1p60) || vxm_find_name(rest, (const char *const[]){"", "B", "iB", NULL}) < 0)
-        return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is '%s', but must be a size such as 256M or 6G", what, text);
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s is '%s', but must be a size such as 256M or 6G", what, text);
     *bytes = (int64_t)value;
     return VXM_OK;
 }
 
-vxm_status vxm_parse_integer(vxm_host *host, const char *what, const char *text, int64_t least, int64_t most,
+vxm_status vxm_parse_integer(vxm_runtime *runtime, const char *what, const char *text, int64_t least, int64_t most,
                              int64_t *value)
 {
     const char *rest;
     const double number = vxm_os_parse_number(text, &rest);
     if (rest == text || *rest || number != floor(number) || number < (double)least || number > (double)most)
-        return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is '%s', but must be a whole number from %" PRId64 " to %" PRId64,
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s is '%s', but must be a whole number from %" PRId64 " to %" PRId64,
                         what, text, least, most);
     *value = (int64_t)number;
     return VXM_OK;
 }
 
-vxm_status vxm_parse_numbers(vxm_host *host, const char *what, const char *text, vxm_numbers *numbers)
+vxm_status vxm_parse_numbers(vxm_runtime *runtime, const char *what, const char *text, vxm_numbers *numbers)
 {
     *numbers = (vxm_numbers){0};
     for (const char *next = text; numbers->count < 3; next++) {
@@ -163,16 +164,16 @@ vxm_status vxm_parse_numbers(vxm_host *host, const char *what, const char *text,
         if (!*next)
             return VXM_OK;
     }
-    return VXM_FAIL(host, VXM_ERROR_USAGE,
+    return VXM_FAIL(runtime, VXM_ERROR_USAGE,
                     "%s is '%s', which is not a number or a short list of numbers. Write 2.5, or 2,2,0.5 for x,y,z",
                     what, text);
 }
 
-vxm_status vxm_parse_triple(vxm_host *host, const char *what, const char *text, vxm_numbers *numbers)
+vxm_status vxm_parse_triple(vxm_runtime *runtime, const char *what, const char *text, vxm_numbers *numbers)
 {
-    VXM_TRY(vxm_parse_numbers(host, what, text, numbers));
+    VXM_TRY(vxm_parse_numbers(runtime, what, text, numbers));
     if (numbers->count == 2)
-        return VXM_FAIL(host, VXM_ERROR_USAGE,
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE,
                         "%s is '%s', but takes one number for all axes or three for x,y,z; decimals take a point", what,
                         text);
     for (int axis = numbers->count; axis < 3; axis++) {
@@ -184,15 +185,15 @@ vxm_status vxm_parse_triple(vxm_host *host, const char *what, const char *text, 
     return VXM_OK;
 }
 
-vxm_status vxm_parse_extent(vxm_host *host, const char *what, const char *text, int64_t extent[3])
+vxm_status vxm_parse_extent(vxm_runtime *runtime, const char *what, const char *text, int64_t extent[3])
 {
     vxm_numbers numbers;
-    VXM_TRY(vxm_parse_triple(host, what, text, &numbers));
+    VXM_TRY(vxm_parse_triple(runtime, what, text, &numbers));
     for (int axis = 0; axis < 3; axis++) {
         const double value = numbers.value[axis];
         if (numbers.unit[axis] || value != floor(value) || value < 1 || value > VXM_MAX_SIDE)
-            return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is '%s', but must be whole numbers of voxels from 1 to %d", what,
-                            text, VXM_MAX_SIDE);
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s is '%s', but must be whole numbers of voxels from 1 to %d",
+                            what, text, VXM_MAX_SIDE);
         extent[axis] = (int64_t)value;
     }
     return VXM_OK;
@@ -207,16 +208,17 @@ const char *vxm_option(const char *const *options, const char *name)
     return NULL;
 }
 
-vxm_status vxm_check_options(vxm_host *host, const char *whose, const char *const *options, const char *const *names)
+vxm_status vxm_check_options(vxm_runtime *runtime, const char *whose, const char *const *options,
+                             const char *const *names)
 {
     for (const char *const *option = options; option && *option; option += 2) {
         if (vxm_find_name(*option, names) < 0)
-            return VXM_FAIL(host, VXM_ERROR_USAGE, "%s has no option '%s'; it takes %s.%s", whose, *option,
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s has no option '%s'; it takes %s.%s", whose, *option,
                             *names ? vxm_choices_text(names).text : "none", vxm_suggestion(*option, names).text);
         if (!option[1])
-            return VXM_FAIL(host, VXM_ERROR_USAGE, "%s needs a value", *option);
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s needs a value", *option);
         if (vxm_option(option + 2, *option))
-            return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is given twice; keep one", *option);
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s is given twice; keep one", *option);
     }
     return VXM_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef VXM_BASE_TEXT_H
 #define VXM_BASE_TEXT_H
 
-#include "base/host.h"
+#include "base/runtime.h"
 
 /* Short text returned by value, for use inside a call: VXM_FAIL(..., "%s", vxm_bytes_text(n).text). */
 typedef struct vxm_phrase {
@@ -28,12 +28,13 @@ int vxm_find_name(const char *name, const char *const *names);
 bool vxm_ends_with(const char *text, const char *ending);
 
 /* Each parses all of `text`, or fails with a usage error about `what`. */
-vxm_status vxm_parse_choice(vxm_host *host, const char *what, const char *text, const char *const *names, int *index);
-vxm_status vxm_parse_bytes(vxm_host *host, const char *what, const char *text, int64_t *bytes);
-vxm_status vxm_parse_integer(vxm_host *host, const char *what, const char *text, int64_t least, int64_t most,
+vxm_status vxm_parse_choice(vxm_runtime *runtime, const char *what, const char *text, const char *const *names,
+                            int *index);
+vxm_status vxm_parse_bytes(vxm_runtime *runtime, const char *what, const char *text, int64_t *bytes);
+vxm_status vxm_parse_integer(vxm_runtime *runtime, const char *what, const char *text, int64_t least, int64_t most,
                              int64_t *value);
 /* Three counts from 1, or one for all axes. */
-vxm_status vxm_parse_extent(vxm_host *host, const char *what, const char *text, int64_t extent[3]);
+vxm_status vxm_parse_extent(vxm_runtime *runtime, const char *what, const char *text, int64_t extent[3]);
 
 /* Up to three numbers with commas between, each with a unit or none: "0.5,0.5,2um". */
 typedef struct vxm_numbers {
@@ -41,13 +42,14 @@ typedef struct vxm_numbers {
     double value[3];
     vxm_unit unit[3];
 } vxm_numbers;
-vxm_status vxm_parse_numbers(vxm_host *host, const char *what, const char *text, vxm_numbers *numbers);
+vxm_status vxm_parse_numbers(vxm_runtime *runtime, const char *what, const char *text, vxm_numbers *numbers);
 /* The same, but three numbers, or one that is repeated. A unit after only the last one applies to all. */
-vxm_status vxm_parse_triple(vxm_host *host, const char *what, const char *text, vxm_numbers *numbers);
+vxm_status vxm_parse_triple(vxm_runtime *runtime, const char *what, const char *text, vxm_numbers *numbers);
 
 /* In a list of names and values: the value of `name`, or NULL. */
 const char *vxm_option(const char *const *options, const char *name);
 /* Refuses a name that is unknown, repeated or has no value. `whose` completes "... has no option". */
-vxm_status vxm_check_options(vxm_host *host, const char *whose, const char *const *options, const char *const *names);
+vxm_status vxm_check_options(vxm_runtime *runtime, const char *whose, const char *const *options,
+                             const char *const *names);
 
 #endif

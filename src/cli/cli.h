@@ -3,7 +3,7 @@
 #define VXM_CLI_CLI_H
 
 #include "api/context.h"
-#include "api/workflow/workflow.h"
+#include "workflow/workflow.h"
 
 /* Which commands take an option, and where it goes. */
 enum {
@@ -39,7 +39,7 @@ enum { CLI_MOST_OPTIONS = 80 };
 
 typedef struct cli {
     vxm_context *context;
-    vxm_host *host;
+    vxm_runtime *runtime;
     vxm_owner owner; /* releases the volumes */
     const struct cli_command *command;
     const vxm_operation *operation; /* or NULL */

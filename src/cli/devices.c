@@ -56,7 +56,7 @@ vxm_status cli_devices(cli *call)
     }
     json_t *all = json_loads(text, 0, NULL);
     if (!all)
-        return VXM_FAIL(call->host, VXM_ERROR_SPACE, "out of memory while listing the devices");
+        return VXM_FAIL(call->runtime, VXM_ERROR_SPACE, "out of memory while listing the devices");
     const json_t *devices = json_object_get(all, "devices");
     for (size_t i = 0; i < json_array_size(devices); i++)
         print_device(json_array_get(devices, i));

@@ -53,7 +53,7 @@ static vxm_status claim_file(const batch *b, vxm_owner *owner, int index, vxm_cl
         vxm_note_skipped(binding);
     for (const char *const *pair = b->request.files; *pair && b->count > 1; pair += 2) {
         if (vxm_name_in(b->flow, pair[0])->assigned && !strstr(pair[1], "{name}"))
-            return VXM_FAIL(owner->host, VXM_ERROR_USAGE,
+            return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE,
                             "every file's result would be written to %s. Put {name} in it, as in 'out/{name}.tif'",
                             pair[1]);
     }
@@ -64,10 +64,10 @@ static vxm_status claim_file(const batch *b, vxm_owner *owner, int index, vxm_cl
 
 static vxm_status check_paths(const batch *b)
 {
-    vxm_claims claims = {.owner.host = b->call->host};
+    vxm_claims claims = {.owner.runtime = b->call->runtime};
     vxm_status status = VXM_OK;
     for (int i = 0; i < b->count && status == VXM_OK; i++) {
-        vxm_owner owner = {.host = b->call->host};
+        vxm_owner owner = {.runtime = b->call->runtime};
         status = claim_file(b, &owner, i, &claims);
         vxm_empty(&owner);
     }
@@ -91,7 +91,7 @@ static vxm_status make_folders_above(vxm_owner *owner, const char *path)
         if (!vxm_path_is_absent(folder))
             continue;
         if (!vxm_make_folders(folder))
-            return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "cannot make the folder %s. Choose another place", folder);
+            return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE, "cannot make the folder %s. Choose another place", folder);
         VXM_TRY(vxm_defer(owner, remove_if_empty, folder));
     }
     return VXM_OK;
@@ -119,31 +119,31 @@ static vxm_status plan_file(const batch *b, vxm_owner *owner, int index, bool *o
 }
 
 /* Some mistakes show only beside an image. The workflow is sound if it can be planned for any one file. */
-static vxm_status rehearse(batch b)
+static vxm_status plan_first(batch b)
 {
-    vxm_host *host = b.call->host;
-    const vxm_notice_callback notice = host->notice;
+    vxm_runtime *runtime = b.call->runtime;
+    const vxm_notice_callback notice = runtime->notice;
     const char *options[4 + 2 * CLI_MOST_OPTIONS + 1] = {"force", "yes", "dry-run", "yes"};
     char message[2 * VXM_MESSAGE_SIZE] = "";
     vxm_status mistake = VXM_OK, status = VXM_ERROR_INPUT;
     for (int i = 0; b.request.options[i]; i++)
         options[4 + i] = b.request.options[i];
     b.request.options = options;
-    host->notice = NULL;
+    runtime->notice = NULL;
     for (int i = 0; i < b.count && status != VXM_OK && !cli_signal(); i++) {
-        vxm_owner owner = {.host = host};
+        vxm_owner owner = {.runtime = runtime};
         bool opened = true;
         status = plan_file(&b, &owner, i, &opened);
         if (status != VXM_OK && !mistake && (opened || status == VXM_ERROR_USAGE)) {
             mistake = status;
             vxm_append(message, sizeof message, "the workflow suits none of the files. For %s: %s", b.inputs[i],
-                       host->message);
+                       runtime->message);
         }
         vxm_empty(&owner);
-        vxm_clear_error(host);
+        vxm_clear_error(runtime);
     }
-    host->notice = notice;
-    return status != VXM_OK && mistake && !cli_signal() ? VXM_FAIL(host, mistake, "%s", message) : VXM_OK;
+    runtime->notice = notice;
+    return status != VXM_OK && mistake && !cli_signal() ? VXM_FAIL(runtime, mistake, "%s", message) : VXM_OK;
 }
 
 /* With a commit, the folders that it makes must last as long as that does. */
@@ -157,12 +157,12 @@ static vxm_status write_file(const batch *b, vxm_owner *owner, vxm_commit *commi
 
 static vxm_status try_file(const batch *b, vxm_commit *commit, int index)
 {
-    vxm_owner owner = {.host = b->call->host};
+    vxm_owner owner = {.runtime = b->call->runtime};
     cli_set_subject(b->inputs[index]);
     const vxm_status status = write_file(b, &owner, commit, index);
     cli_set_subject(NULL);
     vxm_empty(&owner);
-    return vxm_first_error(b->call->host, status);
+    return vxm_first_error(b->call->runtime, status);
 }
 
 static vxm_status append_outcome(const batch *b, int index)
@@ -184,8 +184,8 @@ static void report_outcome(batch *b, int index)
 {
     if (!b->report || append_outcome(b, index) == VXM_OK)
         return;
-    VXM_WARN(b->call->host, "the report is missing: %s", vxm_message(b->call->context));
-    vxm_clear_error(b->call->host);
+    VXM_WARN(b->call->runtime, "the report is missing: %s", vxm_message(b->call->context));
+    vxm_clear_error(b->call->runtime);
     b->report = NULL;
 }
 
@@ -199,10 +199,10 @@ static vxm_status take_file(batch *b, vxm_commit *commit, int index)
     b->done++;
     if (result->status != VXM_OK) {
         cli_clear_progress();
-        fprintf(stderr, "voxmill: %s failed: %s\n", b->inputs[index], call->host->message);
-        VXM_TRY(vxm_own_text(&call->owner, &result->message, "%s", call->host->message));
+        fprintf(stderr, "voxmill: %s failed: %s\n", b->inputs[index], call->runtime->message);
+        VXM_TRY(vxm_own_text(&call->owner, &result->message, "%s", call->runtime->message));
         call->verdict = b->failed++ ? call->verdict : (int)result->status;
-        vxm_clear_error(call->host);
+        vxm_clear_error(call->runtime);
     }
     report_outcome(b, index);
     return VXM_OK;
@@ -211,15 +211,15 @@ static vxm_status take_file(batch *b, vxm_commit *commit, int index)
 /* A file that failed after it had touched the commit may have left half a dataset in it. */
 static vxm_status redo_group(const batch *b, vxm_commit *commit, int first)
 {
-    vxm_host *host = b->call->host;
-    const vxm_notice_callback notice = host->notice;
+    vxm_runtime *runtime = b->call->runtime;
+    const vxm_notice_callback notice = runtime->notice;
     vxm_status status = VXM_OK;
     vxm_empty(commit->owner);
     *commit = (vxm_commit){.owner = commit->owner};
-    host->notice = NULL;
+    runtime->notice = NULL;
     for (int i = first; i < b->done && status == VXM_OK; i++)
         status = b->outcomes[i].status == VXM_OK ? try_file(b, commit, i) : VXM_OK;
-    host->notice = notice;
+    runtime->notice = notice;
     return status;
 }
 
@@ -239,7 +239,7 @@ static vxm_status fill_group(batch *b, vxm_commit *commit)
  * longer in all than the datasets. If the group is lost, its files count as not done. */
 static vxm_status take_group(batch *b)
 {
-    vxm_owner owner = {.host = b->call->host};
+    vxm_owner owner = {.runtime = b->call->runtime};
     vxm_commit commit = {.owner = &owner};
     const int first = b->done;
     const int64_t reported = b->report ? b->report->size : 0;
@@ -258,7 +258,7 @@ static void sum_up(const batch *b)
 {
     cli_clear_progress();
     if (!b->failed && b->done == b->count && !vxm_option(b->request.options, "dry-run"))
-        vxm_notify(b->call->host, VXM_NOTE, "%d of %d files done", b->done, b->count);
+        vxm_notify(b->call->runtime, VXM_NOTE, "%d of %d files done", b->done, b->count);
     if (b->failed)
         fprintf(stderr, "voxmill: %d of %d files failed:\n", b->failed, b->count);
     for (int i = 0; i < b->done; i++) {
@@ -276,13 +276,13 @@ static vxm_status take_files(batch *b)
         VXM_TRY(cli_append_to_report(b->report, "{\"version\": \"" VXM_VERSION "\", \"files\": ["));
     while (b->done < b->count && status == VXM_OK)
         status = b->adds_to_one_file ? take_group(b) : take_file(b, NULL, b->done);
-    vxm_append(cause, sizeof cause, "%s", status == VXM_CANCELLED ? "cancelled" : call->host->message);
-    vxm_clear_error(call->host);
+    vxm_append(cause, sizeof cause, "%s", status == VXM_CANCELLED ? "cancelled" : call->runtime->message);
+    vxm_clear_error(call->runtime);
     sum_up(b);
     if (b->report)
         cli_finish_report(call, b->report, vxm_phrase_of("\n], \"failed\": %d}", b->failed).text);
     if (status != VXM_OK)
-        return VXM_FAIL(call->host, status, "%s%s after %d of %d files; nothing was written for the others", cause,
+        return VXM_FAIL(call->runtime, status, "%s%s after %d of %d files; nothing was written for the others", cause,
                         status == VXM_CANCELLED ? "" : ". Stopped", b->done, b->count);
     return VXM_OK;
 }
@@ -295,12 +295,12 @@ vxm_status cli_run_each(cli *call, const vxm_workflow *flow, const char *const *
     batch b = {call,   flow,  cli_request(call, files, &options),
                inputs, count, .own_report = report && strstr(report, "{name}") ? report : NULL};
     if (count == 0)
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "--each needs files to run on, as in --each *.tif");
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "--each needs files to run on, as in --each *.tif");
     VXM_NEW(&call->owner, b.outcomes, count);
     VXM_TRY(check_paths(&b));
     VXM_TRY(find_shared_file(&b, &call->owner));
     VXM_TRY(vxm_engine_choose(&call->context->engine, 0));
-    VXM_TRY(rehearse(b));
+    VXM_TRY(plan_first(b));
     if (report && !b.own_report)
         VXM_TRY(make_folders_above(&call->owner, report));
     if (!b.own_report || !vxm_ends_with(report, ".json"))

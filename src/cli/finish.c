@@ -8,7 +8,7 @@ vxm_status cli_finish(cli *call)
         if (call->context->steps)
             cli_tell_of_analysis(call, call->words[i]);
         else
-            vxm_notify(call->host, VXM_NOTE, "wrote %s", call->words[i]);
+            vxm_notify(call->runtime, VXM_NOTE, "wrote %s", call->words[i]);
     }
     return VXM_OK;
 }

@@ -68,8 +68,9 @@ void cli_print_params(const vxm_param *params)
     for (const vxm_param *param = params; param->name; param++) {
         char text[1024];
         cli_explain(param, text, sizeof text);
-        if (param->required || (param->fallback && (param->kind != VXM_SWITCH || strcmp(param->fallback, "no") != 0)))
-            vxm_append(text, sizeof text, " [%s]", param->required ? "required" : param->fallback);
+        if (param->required ||
+            (param->default_value && (param->kind != VXM_SWITCH || strcmp(param->default_value, "no") != 0)))
+            vxm_append(text, sizeof text, " [%s]", param->required ? "required" : param->default_value);
         cli_print_entry(vxm_phrase_of("--%s %s", param->name, cli_form_of(param)).text, text);
     }
 }

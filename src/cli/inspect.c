@@ -94,7 +94,7 @@ vxm_status cli_info(cli *call)
     if (totals)
         VXM_TRY(vxm_take_totals(volume, &found));
     if (totals && totals->not_a_number)
-        VXM_WARN(call->host, "%" PRId64 " voxels are NaN, and are left out of the statistics", totals->not_a_number);
+        VXM_WARN(call->runtime, "%" PRId64 " voxels are NaN, and are left out of the statistics", totals->not_a_number);
     cli_clear_progress();
     if (!vxm_option(call->given, "json")) {
         print_info(volume->source.reader, &volume->info, totals);
@@ -125,7 +125,7 @@ static vxm_status match_for_comparing(cli *call, const vxm_volume *a, vxm_volume
     const vxm_status status = vxm_match_volume(&call->owner, a, b);
     if (status != VXM_OK && status != VXM_ERROR_INPUT)
         return status;
-    vxm_clear_error(call->host);
+    vxm_clear_error(call->runtime);
     if (memcmp(a->info.size, (*b)->info.size, sizeof a->info.size) != 0)
         printf("different sizes: %s and %s\n", vxm_size_text(a->info.size).text, vxm_size_text((*b)->info.size).text);
     else if (status != VXM_OK)
@@ -145,10 +145,10 @@ vxm_status cli_compare(cli *call)
     vxm_volume *b;
     vxm_difference found;
     if (text)
-        VXM_TRY(vxm_parse_numbers(call->host, "tolerance", text, &tolerance));
+        VXM_TRY(vxm_parse_numbers(call->runtime, "tolerance", text, &tolerance));
     if (tolerance.count != 1 || tolerance.value[0] < 0 || tolerance.unit[0])
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "tolerance is '%s', but must be one number from 0, such as 1e-5",
-                        text);
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
+                        "tolerance is '%s', but must be one number from 0, such as 1e-5", text);
     VXM_TRY(cli_open(call, call->words[0], cli_given(call, CLI_INPUT).pairs, &a));
     VXM_TRY(open_like(call, call->words[1], a, cli_given(call, CLI_INPUT).pairs, &b));
     VXM_TRY(match_for_comparing(call, a, &b));
@@ -194,14 +194,15 @@ vxm_status cli_preview(cli *call)
     vxm_volume *image;
     vxm_volume *labels = NULL;
     if (!vxm_ends_with(path, ".png"))
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "the preview is %s, but its name must end in .png", path);
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "the preview is %s, but its name must end in .png", path);
     VXM_TRY(cli_open(call, call->words[0], cli_given(call, CLI_INPUT).pairs, &image));
     VXM_TRY(vxm_check_not_input(image, path));
-    VXM_TRY(vxm_check_output(call->host, path, vxm_option(call->given, "force")));
+    VXM_TRY(vxm_check_output(call->runtime, path, vxm_option(call->given, "force")));
     if (vxm_option(call->given, "labels"))
         VXM_TRY(open_labels(call, vxm_option(call->given, "labels"), image, &labels));
     if (vxm_info_frames(&image->info) > 1)
-        vxm_notify(call->host, VXM_NOTE, "showing the first channel and time point; choose with --channel and --time");
+        vxm_notify(call->runtime, VXM_NOTE,
+                   "showing the first channel and time point; choose with --channel and --time");
     vxm_commit commit = {.owner = &call->owner};
     VXM_TRY(vxm_write_preview(&commit, image, labels, path, vxm_option(call->given, "force")));
     return vxm_commit_run(&commit);

@@ -74,9 +74,11 @@ vxm_status cli_find(cli *call, const char *name)
     if (index >= 0 || call->operation)
         return VXM_OK;
     if (name[0] == '-')
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "the command comes first, and options such as %s after it", name);
-    return VXM_FAIL(call->host, VXM_ERROR_USAGE, "there is no command or operation '%s'; 'voxmill help' lists them.%s",
-                    name, vxm_suggest_operation(name, names).text);
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "the command comes first, and options such as %s after it",
+                        name);
+    return VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
+                    "there is no command or operation '%s'; 'voxmill help' lists them.%s", name,
+                    vxm_suggest_operation(name, names).text);
 }
 
 static bool asks_for_help(const char *argument)
@@ -87,7 +89,7 @@ static bool asks_for_help(const char *argument)
 static vxm_status dispatch(cli *call, int count, char *const *arguments)
 {
     if (count <= 0)
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
                         "say what to do, as in: voxmill gaussian in.tif out.tif --sigma 2. 'voxmill help' tells more");
     if (strcmp(arguments[0], "--version") == 0) {
         printf("voxmill %s\n", vxm_version());
@@ -121,11 +123,11 @@ int main(int argc, char **argv)
     const bool linked = argc > 0 && find_old_tool(argv[0]); /* a link's name is the command */
     vxm_status status = vxm_context_create(&call.context);
     if (status == VXM_OK) {
-        call.owner.host = call.host = &call.context->engine.host;
+        call.owner.runtime = call.runtime = &call.context->engine.runtime;
         status = dispatch(&call, argc - !linked, argv + !linked);
     }
     if (status == VXM_OK && (fflush(stdout) != 0 || ferror(stdout)))
-        status = VXM_FAIL(call.host, VXM_ERROR_SPACE, "cannot write to the standard output");
+        status = VXM_FAIL(call.runtime, VXM_ERROR_SPACE, "cannot write to the standard output");
     cli_clear_progress();
     if (status != VXM_OK)
         fprintf(stderr, "voxmill: %s\n", vxm_message(call.context));

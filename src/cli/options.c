@@ -58,7 +58,8 @@ bool cli_takes(const cli_command *command, const cli_option *option)
 vxm_status cli_give(cli *call, const char *name, const char *value, int group)
 {
     if (vxm_option(call->given, name))
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s%s is given twice; keep one", *name == '-' ? "" : "--", name);
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s%s is given twice; keep one", *name == '-' ? "" : "--",
+                        name);
     size_t used = 0;
     while (call->given[2 * used])
         used++;
@@ -88,7 +89,7 @@ static vxm_status find_option(const cli *call, const char *typed, cli_option *op
         names[i] = known[i].name;
     const int index = vxm_find_name(strcmp(typed, "o") == 0 ? "output" : typed, names);
     if (index < 0)
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s has no option '%s'; 'voxmill help %s' lists them.%s",
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s has no option '%s'; 'voxmill help %s' lists them.%s",
                         command_name(call), typed, command_name(call), vxm_suggestion(typed, names).text);
     *option = known[index];
     return VXM_OK;
@@ -101,14 +102,14 @@ vxm_status cli_take_option(cli *call, int count, char *const *arguments, int *at
     cli_option option;
     VXM_TRY(find_option(call, vxm_phrase_of("%.*s", (int)strcspn(typed, "="), typed).text, &option));
     if (!option.value && value && option.group != CLI_PARAMETER)
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "--%s takes no value", option.name);
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "--%s takes no value", option.name);
     if (option.value && !value && *at + 1 < count && strncmp(arguments[*at + 1], "--", 2) != 0)
         value = arguments[++*at];
     if (!option.value && !value && option.group == CLI_PARAMETER && *at + 1 < count &&
         vxm_find_name(arguments[*at + 1], vxm_no_yes) >= 0)
         value = arguments[++*at];
     if (option.value && (!value || !*value))
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "--%s needs a value", option.name);
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "--%s needs a value", option.name);
     return cli_give(call, option.name, value ? value : "yes", option.group);
 }
 
@@ -132,7 +133,7 @@ vxm_status cli_parse(cli *call, int count, char *const *arguments)
     const char *output = command->output_word < 0 ? NULL : vxm_option(call->given, "output");
     call->word_count = words + (output != NULL);
     if (call->word_count < command->least_words || call->word_count > command->most_words)
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "too %s arguments. Write: voxmill %s %s [--option value ...]",
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "too %s arguments. Write: voxmill %s %s [--option value ...]",
                         call->word_count < command->least_words ? "few" : "many", command_name(call),
                         call->operation ? cli_usage_of(call->operation) : command->usage);
     for (int i = words; output && i >= command->output_word; i--)

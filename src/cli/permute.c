@@ -1,5 +1,5 @@
 /* The command permute. */
-#include "api/permute/permute.h"
+#include "ops/stats/permute/permute.h"
 
 #include "cli/cli.h"
 
@@ -16,7 +16,8 @@ static vxm_status complete_name(cli *call, const char **path)
         char *name;
         VXM_TRY(vxm_own_text(&call->owner, &name, "%s%s", given, extensions[i]));
         if (vxm_path_look(name).exists && *path != given)
-            return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s could be %s or %s. Name one in full", given, *path, name);
+            return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s could be %s or %s. Name one in full", given, *path,
+                            name);
         *path = vxm_path_look(name).exists ? name : *path;
     }
     return VXM_OK;
@@ -51,7 +52,7 @@ static void tell_of_test(cli *call, const json_t *test)
         const json_t *result = json_object_get(json_object_get(test, "inference"), vxm_inference_names[kind]);
         const json_t *voxels = json_object_get(result, "significant_voxels");
         if (result)
-            vxm_notify(call->host, VXM_NOTE, "%s, %s: least corrected p %g%s", name, vxm_inference_names[kind],
+            vxm_notify(call->runtime, VXM_NOTE, "%s, %s: least corrected p %g%s", name, vxm_inference_names[kind],
                        json_number_value(json_object_get(result, "least_p")),
                        voxels ? vxm_phrase_of("; significant voxels %.0f, clusters %.0f", json_number_value(voxels),
                                               json_number_value(json_object_get(result, "clusters")))
@@ -74,10 +75,10 @@ void cli_tell_of_analysis(cli *call, const char *root)
     if (record->dry_run)
         cli_print_plan(record, "shuffles", (const char *const[]){files.text}, 1);
     else if (part && json_array_size(outputs))
-        vxm_notify(call->host, VXM_NOTE, "did part %s of %s on %s in %.2f s", part, root, record->device,
+        vxm_notify(call->runtime, VXM_NOTE, "did part %s of %s on %s in %.2f s", part, root, record->device,
                    record->seconds);
     else if (json_array_size(outputs))
-        vxm_notify(call->host, VXM_NOTE, "wrote %s on %s in %.2f s", files.text, record->device, record->seconds);
+        vxm_notify(call->runtime, VXM_NOTE, "wrote %s on %s in %.2f s", files.text, record->device, record->seconds);
 }
 
 vxm_status cli_permute(cli *call)
@@ -99,7 +100,7 @@ vxm_status cli_permute(cli *call)
     for (const char *const *pair = given.pairs; *pair; pair += 2) {
         const vxm_path_facts facts = vxm_path_look(pair[1]);
         if (report && facts.exists && vxm_same_file(facts.id, vxm_path_look(report).id))
-            return VXM_FAIL(call->host, VXM_ERROR_USAGE,
+            return VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
                             "%s is both an input and the report. Choose another name for the report", report);
         if (strcmp(*pair, "mask") == 0) {
             VXM_TRY(open_mask(call, pair[1], &mask));

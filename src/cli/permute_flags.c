@@ -115,10 +115,10 @@ static vxm_status find_flag(const cli *call, const char *typed, cli_option *opti
     }
     for (int i = 0; i < VXM_COUNT(refused); i++) {
         if (strcmp(typed, refused[i].flag) == 0)
-            return VXM_FAIL(call->host, VXM_ERROR_USAGE, "randomise's %s is not implemented: %s", typed,
+            return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "randomise's %s is not implemented: %s", typed,
                             refused[i].advice);
     }
-    return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s has no flag %s; 'voxmill help permute' lists them.%s",
+    return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s has no flag %s; 'voxmill help permute' lists them.%s",
                     call->command->name, typed, typed[1] == '-' ? vxm_suggestion(typed + 2, names).text : "");
 }
 
@@ -150,13 +150,13 @@ static vxm_status take_flag(cli *call, line *rest, const char *typed, const char
     if (option.value && !value && may_read_on && rest->next < rest->end && is_value(*rest->next, option.value))
         value = *rest->next++;
     if (option.value && (!value || !*value))
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s needs a value, after a blank", typed);
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s needs a value, after a blank", typed);
     if (!option.value && value && option.group != CLI_PARAMETER)
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s takes no value", typed);
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s takes no value", typed);
     if (method)
         return strcmp(value, "1") == 0
                    ? VXM_OK
-                   : VXM_FAIL(call->host, VXM_ERROR_USAGE,
+                   : VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
                               "randomise's -U %s is not implemented: the method is always 1, Freedman-Lane", value);
     if (strcmp(option.name, "input") != 0) {
         const char *earlier = vxm_option(call->given, option.name);
@@ -178,7 +178,7 @@ vxm_status cli_parse_permute(cli *call, int count, char *const *arguments)
         const char *argument = *rest.next++, *equals = strchr(argument, '=');
         const int length = (int)strcspn(argument, "=");
         if (!is_flag(argument) || length < 2)
-            return VXM_FAIL(call->host, VXM_ERROR_USAGE,
+            return VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
                             "'%s' belongs to no flag. Images come after -i, and the outputs' name after -o", argument);
         if (argument[1] == '-')
             VXM_TRY(
@@ -188,12 +188,12 @@ vxm_status cli_parse_permute(cli *call, int count, char *const *arguments)
             if (take_flag(call, &rest, (char[]){'-', argument[at], '\0'}, last && equals ? equals + 1 : NULL, last) !=
                 VXM_OK)
                 return length > 2
-                           ? vxm_prefix_error(call->host, "%s is read as flags of one letter each, and ", argument)
-                           : vxm_checkpoint(call->host);
+                           ? vxm_prefix_error(call->runtime, "%s is read as flags of one letter each, and ", argument)
+                           : vxm_check_cancelled(call->runtime);
         }
     }
     if (!vxm_option(call->given, "output"))
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "-o is missing. Write: voxmill %s %s", call->command->name,
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "-o is missing. Write: voxmill %s %s", call->command->name,
                         call->command->usage);
     return VXM_OK;
 }

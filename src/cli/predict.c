@@ -1,6 +1,6 @@
 /* The command line of predict, which takes its model by position and may have a second output. */
-#include "api/workflow/parse.h"
 #include "cli/cli.h"
+#include "workflow/parse.h"
 
 /* The common --type is meant for the classes. */
 static vxm_status add_confidence(vxm_workflow *flow)

@@ -1,6 +1,6 @@
 /* The commands that write a volume: convert, run, and every operation. Each is a workflow. */
 #include "cli/cli.h"
-#include "engine/job.h"
+#include "engine/exec/job.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -40,7 +40,7 @@ void cli_print_plan(const vxm_record *plan, const char *batched, const char *con
     printf(plan->output_bytes ? " at most %s\n" : "\n", vxm_bytes_text((double)plan->output_bytes).text);
 }
 
-static void tell_of_outputs(vxm_host *host, const vxm_record *record, const vxm_binding *binding)
+static void tell_of_outputs(vxm_runtime *runtime, const vxm_record *record, const vxm_binding *binding)
 {
     const char *part = vxm_option(binding->request.options, "part");
     for (int i = 0; i < binding->count; i++) {
@@ -52,7 +52,7 @@ static void tell_of_outputs(vxm_host *host, const vxm_record *record, const vxm_
                                     : vxm_phrase_of(" (%" PRId64 " row%s)", rows, rows == 1 ? "" : "s");
         const vxm_phrase ending = vxm_phrase_of(" on %s in %.2f s", record->device, record->seconds);
         const bool counted = !columns || rows || !vxm_option(binding->request.options, "resume");
-        vxm_notify(host, VXM_NOTE, "wrote %s%s%s%s", part ? vxm_phrase_of("part %s of ", part).text : "",
+        vxm_notify(runtime, VXM_NOTE, "wrote %s%s%s%s", part ? vxm_phrase_of("part %s of ", part).text : "",
                    binding->paths[i], counted && !part ? size.text : "",
                    i + 1 == binding->count && *record->device ? ending.text : "");
     }
@@ -74,7 +74,7 @@ static vxm_status write_built(cli *call, vxm_commit *commit, vxm_binding *bindin
     if (record->dry_run)
         cli_print_plan(record, "time points", binding->paths, binding->count);
     else
-        tell_of_outputs(call->host, record, binding);
+        tell_of_outputs(call->runtime, record, binding);
     if (file)
         cli_finish_report(call, file, NULL);
     return VXM_OK;
@@ -148,7 +148,7 @@ static vxm_status run_script(cli *call, const char *path, bool each)
         } else if (each) {
             call->words[count++] = word;
         } else {
-            return VXM_FAIL(call->host, VXM_ERROR_USAGE,
+            return VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
                             "'%s' is not NAME=FILE. Say which name of %s it is for, with no blank beside the =", word,
                             path);
         }
@@ -167,7 +167,7 @@ static vxm_status run_chain_on_each(cli *call)
     const int count = call->word_count - 1;
     vxm_workflow *flow;
     if (!output || count < 1)
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
                         "--each needs files, an output and a chain. Write: voxmill run --each FILE... -o "
                         "'out/{name}.tif' 'CHAIN'");
     const bool chain_first = vxm_path_look(call->words[count]).exists && !vxm_path_look(call->words[0]).exists;

@@ -1,5 +1,5 @@
 /* The command reconstruct. */
-#include "api/reconstruct/reconstruct.h"
+#include "ops/reconstruct/reconstruct.h"
 
 #include "cli/cli.h"
 
@@ -44,7 +44,7 @@ static vxm_status take_files(cli *call, int count, char *const *arguments, int *
     const char *typed = arguments[*at], *equals = strchr(typed, '=');
     const int values = cli_count_values(count, arguments, *at);
     if (!values && !(equals && equals[1]))
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s needs one or more files", typed);
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s needs one or more files", typed);
     if (equals && equals[1])
         files[(*file_count)++] = equals + 1;
     for (int i = 0; i < values; i++)
@@ -79,7 +79,7 @@ vxm_status cli_parse_reconstruct(cli *call, int count, char *const *arguments)
     call->operation = &vxm_reconstruction_options;
     for (int at = 0; at < count; at++) {
         if (!is_flag(arguments[at]))
-            return VXM_FAIL(call->host, VXM_ERROR_USAGE,
+            return VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
                             "'%s' belongs to no flag. Stacks come after -i, masks after -m, and the output after -o",
                             arguments[at]);
         VXM_TRY(take_flag(call, count, arguments, &at));
@@ -123,19 +123,19 @@ static void tell(cli *call, const char *output)
     if (record->dry_run)
         cli_print_plan(record, "stacks", &output, 1);
     else
-        vxm_notify(call->host, VXM_NOTE, "wrote %s from %.0f slices, and rejected %.0f more, on %s in %.2f s", output,
-                   used - rejected, rejected, record->device, record->seconds);
+        vxm_notify(call->runtime, VXM_NOTE, "wrote %s from %.0f slices, and rejected %.0f more, on %s in %.2f s",
+                   output, used - rejected, rejected, record->device, record->seconds);
 }
 
 vxm_status cli_reconstruct_with(cli *call, vxm_volume *mask)
 {
     const char *output = vxm_option(call->given, "output");
     const cli_list options = cli_given(call, CLI_PARAMETER | CLI_OUTPUT | CLI_WRITES);
-    vxm_claims claims = {.owner.host = call->host};
+    vxm_claims claims = {.owner.runtime = call->runtime};
     vxm_volume **stacks, **masks = &mask;
     vxm_file *file;
     if (!output || !call->word_count)
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s is missing. Write: voxmill %s %s", output ? "-i" : "-o",
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s is missing. Write: voxmill %s %s", output ? "-i" : "-o",
                         call->command->name, call->command->usage);
     const vxm_status status = check_report(call, &claims);
     vxm_empty(&claims.owner);

@@ -1,8 +1,8 @@
 /* The table of operations, and their counterparts in CLIJ2, as JSON. The reference pages and the Python package are
  * made from it. */
 #include "api/clij2.h"
-#include "api/reconstruct/reconstruct.h"
 #include "cli/cli.h"
+#include "ops/reconstruct/reconstruct.h"
 
 #include <stdio.h>
 
@@ -20,8 +20,8 @@ static json_t *describe_params(const vxm_param *param)
         cli_explain(param, text, sizeof text);
         list = vxm_json_append(list, json_pack("{ss ss? ss ss ss ss? sb so sf}", "name", param->name, "alias",
                                                param->alias, "form", cli_form_of(param), "kind", kinds[param->kind],
-                                               "help", text, "default", param->fallback, "required", param->required,
-                                               "choices", choices, "least", param->least));
+                                               "help", text, "default", param->default_value, "required",
+                                               param->required, "choices", choices, "least", param->least));
     }
     return list;
 }

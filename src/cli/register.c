@@ -1,6 +1,6 @@
 /* The command line of register, which may have a second output. */
-#include "api/workflow/parse.h"
 #include "cli/cli.h"
+#include "workflow/parse.h"
 
 vxm_status cli_register(cli *call)
 {

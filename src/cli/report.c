@@ -31,7 +31,7 @@ static vxm_status check_earlier(vxm_owner *owner, const char *path)
     VXM_TRY(vxm_file_open(owner, path, &earlier));
     VXM_TRY(vxm_file_read(earlier, 0, VXM_MIN(earlier->size, (int64_t)sizeof head - 1), head));
     if (!starts_as_report(head))
-        return VXM_FAIL(owner->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE,
                         "%s exists and is no report of voxmill's, so not even --force replaces it. Choose another name",
                         path);
     return VXM_OK;
@@ -43,8 +43,8 @@ vxm_status cli_start_report(vxm_owner *owner, const char *path, vxm_file **file)
     if (!path)
         return VXM_OK;
     if (!vxm_ends_with(path, ".json"))
-        return VXM_FAIL(owner->host, VXM_ERROR_USAGE, "the report is %s, but its name must end in .json", path);
-    vxm_owner passing = {.host = owner->host};
+        return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE, "the report is %s, but its name must end in .json", path);
+    vxm_owner passing = {.runtime = owner->runtime};
     const vxm_status status = check_earlier(&passing, path);
     vxm_empty(&passing);
     VXM_TRY(status);
@@ -70,6 +70,6 @@ static vxm_status save_report(cli *call, vxm_file *file, const char *rest)
 void cli_finish_report(cli *call, vxm_file *file, const char *rest)
 {
     if (save_report(call, file, rest) != VXM_OK)
-        VXM_WARN(call->host, "the report is missing: %s", vxm_message(call->context));
-    vxm_clear_error(call->host);
+        VXM_WARN(call->runtime, "the report is missing: %s", vxm_message(call->context));
+    vxm_clear_error(call->runtime);
 }

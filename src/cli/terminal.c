@@ -47,7 +47,7 @@ static void print_notice(void *user, vxm_level level, const char *text)
 
 static int draw_progress(void *user, double done)
 {
-    const vxm_host *host = user;
+    const vxm_runtime *runtime = user;
     const double now = vxm_os_seconds();
     started = done < last_done ? now : started;
     last_done = done;
@@ -56,7 +56,7 @@ static int draw_progress(void *user, double done)
         const long left = lround(fmin((now - started) * fmax(1 - done, 0) / done, 1e8));
         fprintf(stderr, "\r[%.*s%*s] %3.0f%%  %ld:%02ld left  %s\033[K", filled,
                 "==============================", BAR - filled, "", 100 * fmin(done, 1), left / 60, left % 60,
-                host->activity);
+                runtime->activity);
         bar_shown = true;
         last_drawn = now;
     }
@@ -69,6 +69,6 @@ void cli_attach_terminal(vxm_context *context, bool quiet)
     show_bar = !quiet && vxm_os_errors_go_to_terminal();
     started = vxm_os_seconds();
     vxm_on_notice(context, print_notice, NULL);
-    vxm_on_progress(context, draw_progress, &context->engine.host);
+    vxm_on_progress(context, draw_progress, &context->engine.runtime);
     vxm_os_catch_signals(catch_signal);
 }

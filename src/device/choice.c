@@ -18,9 +18,9 @@ static bool is_better(const vxm_device_info *a, const vxm_device_info *b)
     return a->class != b->class ? a->class < b->class : a->memory > b->memory;
 }
 
-void vxm_list_devices(const vxm_host *host, vxm_device_list *list)
+void vxm_list_devices(const vxm_runtime *runtime, vxm_device_list *list)
 {
-    vxm_cpu_describe(host, &list->devices[0]);
+    vxm_cpu_describe(runtime, &list->devices[0]);
     list->count = 1 + vxm_opencl_list(list->devices + 1, VXM_MAX_DEVICES - 1);
     for (int i = 1; i < list->count; i++) {
         for (int j = i; j > 0 && is_better(&list->devices[j], &list->devices[j - 1]); j--) {
@@ -66,7 +66,7 @@ static bool answers_to(const vxm_device_info *device, int number, const char *wo
     }
 }
 
-void vxm_warn_of_devices_passed_over(vxm_host *host, const vxm_device_list *list, const char *word, int from,
+void vxm_warn_of_devices_passed_over(vxm_runtime *runtime, const vxm_device_list *list, const char *word, int from,
                                      int chosen)
 {
     for (int i = from; i < list->count; i++) {
@@ -74,11 +74,11 @@ void vxm_warn_of_devices_passed_over(vxm_host *host, const vxm_device_list *list
         const char *objection = vxm_device_objection(device, word);
         const bool better = i < chosen || (from == 0 && device->class < list->devices[chosen].class);
         if (objection && better && answers_to(device, i, word))
-            VXM_WARN(host, "passing over %s: %s", device->name, objection);
+            VXM_WARN(runtime, "passing over %s: %s", device->name, objection);
     }
 }
 
-vxm_status vxm_choose_device(vxm_host *host, const vxm_device_list *list, const char *word, int from, int *number)
+vxm_status vxm_choose_device(vxm_runtime *runtime, const vxm_device_list *list, const char *word, int from, int *number)
 {
     const vxm_device_info *refused = NULL;
     for (int i = from; i < list->count; i++) {
@@ -92,14 +92,14 @@ vxm_status vxm_choose_device(vxm_host *host, const vxm_device_list *list, const 
         refused = refused ? refused : device;
     }
     if (refused)
-        return VXM_FAIL(host, VXM_ERROR_DEVICE, "%s cannot be used: %s. Choose another with --device", refused->name,
+        return VXM_FAIL(runtime, VXM_ERROR_DEVICE, "%s cannot be used: %s. Choose another with --device", refused->name,
                         vxm_device_objection(refused, word));
     const int known = vxm_find_name(word, words);
     if (known >= 0)
-        return VXM_FAIL(host, VXM_ERROR_DEVICE, "no %s was found. %s, or use --device cpu",
+        return VXM_FAIL(runtime, VXM_ERROR_DEVICE, "no %s was found. %s, or use --device cpu",
                         known == WORD_GPU ? "GPU" : "OpenCL device",
                         *list->advice.text ? list->advice.text : "Install your card's OpenCL driver");
-    return VXM_FAIL(host, VXM_ERROR_USAGE,
+    return VXM_FAIL(runtime, VXM_ERROR_USAGE,
                     "no device answers to '%s'. Use auto, gpu, cpu, opencl, or a number or name from "
                     "'voxmill devices'.%s",
                     word, vxm_suggestion(word, words).text);

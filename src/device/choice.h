@@ -15,15 +15,16 @@ typedef struct vxm_device_list {
 } vxm_device_list;
 
 /* Loads OpenCL if it is there, and the cached results of self-tests. Always holds the native CPU. */
-void vxm_list_devices(const vxm_host *host, vxm_device_list *list);
+void vxm_list_devices(const vxm_runtime *runtime, vxm_device_list *list);
 
 /* Whether the word leaves the choice to voxmill, which may then move on from a device that fails. */
 bool vxm_device_word_is_open(const char *word);
 /* Why the word may not choose the device, or NULL. */
 const char *vxm_device_objection(const vxm_device_info *device, const char *word);
 /* `word` is auto, gpu, cpu, opencl, a number or part of a name. Devices before `from` are passed over. */
-vxm_status vxm_choose_device(vxm_host *host, const vxm_device_list *list, const char *word, int from, int *number);
-void vxm_warn_of_devices_passed_over(vxm_host *host, const vxm_device_list *list, const char *word, int from,
+vxm_status vxm_choose_device(vxm_runtime *runtime, const vxm_device_list *list, const char *word, int from,
+                             int *number);
+void vxm_warn_of_devices_passed_over(vxm_runtime *runtime, const vxm_device_list *list, const char *word, int from,
                                      int chosen);
 
 #endif

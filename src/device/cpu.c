@@ -33,14 +33,14 @@ vxm_isa vxm_cpu_isa(void)
 #endif
 }
 
-void vxm_cpu_describe(const vxm_host *host, vxm_device_info *info)
+void vxm_cpu_describe(const vxm_runtime *runtime, vxm_device_info *info)
 {
     static const char *const sets[] = {"portable vectors", "AVX2", "AVX-512"};
     *info = (vxm_device_info){.name = "cpu",
                               .class = VXM_NATIVE_CPU,
                               .memory = INT64_MAX / 4,
                               .largest_buffer = INT64_MAX / 4,
-                              .compute_units = host->threads,
+                              .compute_units = runtime->threads,
                               .shares_host_memory = true,
                               .tested = true};
     snprintf(info->driver, sizeof info->driver, "%s", sets[vxm_cpu_isa()]);
@@ -62,7 +62,7 @@ static vxm_status open_cpu(vxm_device *device)
 {
     cpu_state *state;
     VXM_NEW(&device->owner, state, 1);
-    state->workspace_owner.host = device->host;
+    state->workspace_owner.runtime = device->runtime;
     device->state = state;
     return vxm_defer(&device->owner, vxm_cpu_release_workspace, device);
 }
@@ -130,7 +130,7 @@ static void choose_piece(const vxm_device *device, const vxm_launch *launch, run
         const int64_t least = axis == 0 ? 64 : 1;
         while (run->piece[axis] > least) {
             const double operations = launch->cost * (double)(run->piece[0] * run->piece[1] * run->piece[2]);
-            const bool idle_threads = vxm_box_pieces(&run->box, run->piece) < device->host->threads;
+            const bool idle_threads = vxm_box_pieces(&run->box, run->piece) < device->runtime->threads;
             if (operations < (idle_threads ? 1e6 : MOST_OPERATIONS))
                 break;
             run->piece[axis] = vxm_divide_up(run->piece[axis], 2);
@@ -145,7 +145,7 @@ static void *data_of(const vxm_buffer *buffer)
 
 static vxm_status launch_on_cpu(vxm_device *device, const vxm_launch *launch)
 {
-    const vxm_cpu_forms *forms = launch->kernel->cpu[device->forms.isa];
+    const vxm_cpu_variants *forms = launch->kernel->cpu[device->forms.isa];
     running run = {.function = device->forms.plain ? forms->plain : forms->tuned,
                    .call = {launch->tile, {0}, data_of(launch->table), data_of(launch->out), data_of(launch->partial)},
                    .params = launch->params,
@@ -161,14 +161,14 @@ static vxm_status launch_on_cpu(vxm_device *device, const vxm_launch *launch)
     choose_piece(device, launch, &run);
 
     cpu_state *state = device->state;
-    const int64_t wanted = VXM_MAX(run.workspace_bytes * device->host->threads, 1);
+    const int64_t wanted = VXM_MAX(run.workspace_bytes * device->runtime->threads, 1);
     if (state->workspace_bytes < wanted) {
         vxm_cpu_release_workspace(device);
         VXM_NEW(&state->workspace_owner, state->workspace, wanted);
         state->workspace_bytes = wanted;
     }
     run.workspace = state->workspace;
-    return vxm_parallel(device->host, vxm_box_pieces(&run.box, run.piece), run_piece, &run);
+    return vxm_parallel(device->runtime, vxm_box_pieces(&run.box, run.piece), run_piece, &run);
 }
 
 static vxm_status finish(vxm_device *device)

@@ -8,7 +8,7 @@ extern const vxm_backend vxm_cpu_backend;
 
 /* The widest instruction set that this processor runs. */
 vxm_isa vxm_cpu_isa(void);
-void vxm_cpu_describe(const vxm_host *host, vxm_device_info *info);
+void vxm_cpu_describe(const vxm_runtime *runtime, vxm_device_info *info);
 /* What each thread needs to run the kernel. */
 int64_t vxm_cpu_workspace_bytes(const vxm_kernel *kernel, const void *params);
 /* The device keeps that from launch to launch, until this is called. */

@@ -8,14 +8,14 @@
 const char *const vxm_device_class_names[] = {"discrete GPU", "integrated GPU", "native CPU",
                                               "OpenCL CPU",   "accelerator",    NULL};
 
-vxm_status vxm_device_open(vxm_host *host, const vxm_device_info *info, int caution, vxm_device **device)
+vxm_status vxm_device_open(vxm_runtime *runtime, const vxm_device_info *info, int caution, vxm_device **device)
 {
-    vxm_owner owner = {.host = host};
+    vxm_owner owner = {.runtime = runtime};
     vxm_device *made;
     VXM_NEW(&owner, made, 1);
     made->backend = info->class == VXM_NATIVE_CPU ? &vxm_cpu_backend : &vxm_opencl_backend;
     made->owner = owner;
-    made->host = host;
+    made->runtime = runtime;
     made->info = *info;
     made->forms.isa = vxm_cpu_isa();
     made->caution = caution;
@@ -70,7 +70,7 @@ static void make_room(vxm_device *device, int64_t bytes)
 
 static vxm_status allocate(vxm_device *device, vxm_memory memory, int64_t bytes, vxm_buffer **buffer)
 {
-    vxm_owner owner = {.host = device->host};
+    vxm_owner owner = {.runtime = device->runtime};
     vxm_buffer *made;
     VXM_NEW(&owner, made, 1);
     *made = (vxm_buffer){.device = device, .memory = memory, .bytes = bytes, .owner = owner};

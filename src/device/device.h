@@ -61,17 +61,17 @@ typedef struct vxm_launch {
 } vxm_launch;
 
 /* Which forms of the kernels to run. All give the same bits. */
-typedef struct vxm_forms {
+typedef struct vxm_variants {
     bool plain;
     vxm_isa isa;
-} vxm_forms;
+} vxm_variants;
 
 typedef struct vxm_device {
     const struct vxm_backend *backend;
     vxm_owner owner;
-    vxm_host *host;
+    vxm_runtime *runtime;
     vxm_device_info info;
-    vxm_forms forms;
+    vxm_variants forms;
     int caution;               /* each step shortens launches; above 1, groups shrink too */
     atomic_bool out_of_memory; /* the last VXM_ERROR_DEVICE was for want of memory; otherwise the device is lost */
     int64_t in_use[2];         /* bytes by vxm_memory */
@@ -105,7 +105,7 @@ typedef struct vxm_backend {
     vxm_status (*move_box)(const vxm_buffer *buffer, const vxm_host_box *box, bool up);
 } vxm_backend;
 
-vxm_status vxm_device_open(vxm_host *host, const vxm_device_info *info, int caution, vxm_device **device);
+vxm_status vxm_device_open(vxm_runtime *runtime, const vxm_device_info *info, int caution, vxm_device **device);
 /* Give back its buffers first. NULL is allowed. */
 void vxm_device_close(vxm_device *device);
 

@@ -23,8 +23,8 @@ void vxm_cache_entry_open(vxm_cache_entry *entry, const vxm_device_info *device,
 {
     char folder[4096];
     const char *const parts[] = {device->name, device->driver, options, text};
-    *entry = (vxm_cache_entry){.owner = {.host = &entry->host}, .key = 0xcbf29ce484222325U};
-    vxm_host_init(&entry->host);
+    *entry = (vxm_cache_entry){.owner = {.runtime = &entry->runtime}, .key = 0xcbf29ce484222325U};
+    vxm_runtime_init(&entry->runtime);
     for (int i = 0; i < VXM_COUNT(parts); i++)
         entry->key = hash(entry->key, parts[i], strlen(parts[i]) + 1);
     if (vxm_os_cache_folder(folder, sizeof folder) &&
@@ -35,7 +35,7 @@ void vxm_cache_entry_open(vxm_cache_entry *entry, const vxm_device_info *device,
 void vxm_cache_entry_close(vxm_cache_entry *entry)
 {
     vxm_empty(&entry->owner);
-    vxm_host_destroy(&entry->host);
+    vxm_runtime_destroy(&entry->runtime);
 }
 
 const void *vxm_cache_entry_load(vxm_cache_entry *entry, size_t *bytes)
@@ -61,7 +61,7 @@ void vxm_cache_entry_save(vxm_cache_entry *entry, const void *contents, size_t b
         return;
     memcpy(whole, contents, bytes);
     memcpy(whole + bytes, &check, sizeof check);
-    vxm_clear_error(&entry->host); /* of a miss */
+    vxm_clear_error(&entry->runtime); /* of a miss */
     vxm_make_folders(entry->folder);
-    vxm_file_save(&entry->host, entry->path, whole, size);
+    vxm_file_save(&entry->runtime, entry->path, whole, size);
 }

@@ -7,7 +7,7 @@
 
 /* It has a host of its own, so that its failures do not stop the job. */
 typedef struct vxm_cache_entry {
-    vxm_host host;
+    vxm_runtime runtime;
     vxm_owner owner;
     uint64_t key;
     char *folder, *path; /* NULL where there is no cache */

@@ -62,7 +62,7 @@ static vxm_status run(const vxm_fft_shape *shape, const vxm_fft_task *task)
     if (plan) {
         *link = plan->next;
     } else {
-        vxm_owner owner = {.host = device->host};
+        vxm_owner owner = {.runtime = device->runtime};
         VXM_NEW(&owner, plan, 1);
         *plan = (vxm_fft_plan){device, *shape, .owner = owner};
     }

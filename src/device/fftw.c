@@ -63,7 +63,7 @@ static vxm_status make_plans(vxm_fft_plan *plan, void *from, void *to)
     VXM_TRY(vxm_defer(&plan->owner, destroy_plans, plans));
     void *headroom = vxm_os_take_pages(PLANNING_BYTES); /* FFTW aborts if it cannot allocate */
     if (!headroom)
-        return VXM_FAIL(plan->device->host, VXM_ERROR_SPACE, "out of memory while planning an FFT. Lower --memory");
+        return VXM_FAIL(plan->device->runtime, VXM_ERROR_SPACE, "out of memory while planning an FFT. Lower --memory");
     vxm_os_give_pages(headroom, PLANNING_BYTES);
     const int64_t *size = plan->shape.size;
     lock_planner();
@@ -227,15 +227,15 @@ static vxm_status do_plane(void *state, int64_t index, int worker)
 }
 
 /* Where there are too few planes to go round, threads share each. */
-static vxm_status take_trip(vxm_host *host, sweep *s)
+static vxm_status take_trip(vxm_runtime *runtime, sweep *s)
 {
     const int64_t *size = s->shape->size, planes = size[3 - s->axis];
     const int64_t row_tasks = s->axis == VXM_Y ? vxm_divide_up(size[1] * size[2], ROWS) : 0;
-    if (planes >= 8 * host->threads)
-        return vxm_parallel(host, planes, do_plane, s);
-    VXM_TRY(vxm_parallel(host, s->way == FORTH ? row_tasks : 0, do_rows, s));
-    VXM_TRY(vxm_parallel(host, s->blocks * planes, do_block, s));
-    return vxm_parallel(host, s->way == BACK ? row_tasks : 0, do_rows, s);
+    if (planes >= 8 * runtime->threads)
+        return vxm_parallel(runtime, planes, do_plane, s);
+    VXM_TRY(vxm_parallel(runtime, s->way == FORTH ? row_tasks : 0, do_rows, s));
+    VXM_TRY(vxm_parallel(runtime, s->blocks * planes, do_block, s));
+    return vxm_parallel(runtime, s->way == BACK ? row_tasks : 0, do_rows, s);
 }
 
 static vxm_status run_sweeps(vxm_owner *owner, vxm_fft_plan *plan, const vxm_fft_task *task)
@@ -244,21 +244,21 @@ static vxm_status run_sweeps(vxm_owner *owner, vxm_fft_plan *plan, const vxm_fft
     sweep s = {&plan->shape, task, .blocks = vxm_divide_up(size[0] / 2 + 1, BLOCK)};
     s.pitch = vxm_round_up(VXM_MAX(size[1], size[2]), 16) + 8; /* so that the lines fall into different cache sets */
     s.each = VXM_MAX(s.pitch * 2 * BLOCK, vxm_round_up(plan->shape.row / 2, 8));
-    VXM_NEW(owner, s.lines, s.each * owner->host->threads);
+    VXM_NEW(owner, s.lines, s.each * owner->runtime->threads);
     if (!plan->state)
         VXM_TRY(make_plans(plan, s.lines, task->grid->data));
     s.plans = plan->state;
     for (int trip = 0; trip < (task->spectrum || task->change ? 3 : 2); trip++) {
         s.axis = trip == 1 ? VXM_Z : VXM_Y;
         s.way = trip == 2 ? BACK : FORTH;
-        VXM_TRY(take_trip(owner->host, &s));
+        VXM_TRY(take_trip(owner->runtime, &s));
     }
     return VXM_OK;
 }
 
 vxm_status vxm_cpu_fft(vxm_fft_plan *plan, const vxm_fft_task *task)
 {
-    vxm_owner owner = {.host = plan->device->host};
+    vxm_owner owner = {.runtime = plan->device->runtime};
     const vxm_status status = task->proves ? VXM_OK : run_sweeps(&owner, plan, task);
     vxm_empty(&owner);
     return status;

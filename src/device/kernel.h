@@ -11,9 +11,9 @@ typedef enum vxm_isa { VXM_ISA_BASE, VXM_ISA_AVX2, VXM_ISA_AVX512, VXM_ISA_COUNT
 
 struct vxm_call;
 typedef void (*vxm_cpu_function)(const struct vxm_call *call, const void *params, void *workspace);
-typedef struct vxm_cpu_forms {
+typedef struct vxm_cpu_variants {
     vxm_cpu_function plain, tuned;
-} vxm_cpu_forms;
+} vxm_cpu_variants;
 
 /* How the tuned CPU form likes its work: a thread takes at most `piece` voxels at a time. */
 typedef struct vxm_cpu_needs {
@@ -30,7 +30,7 @@ typedef struct vxm_grid {
 typedef struct vxm_kernel {
     const char *name;
     const char *program; /* OpenCL text */
-    const vxm_cpu_forms *cpu[VXM_ISA_COUNT];
+    const vxm_cpu_variants *cpu[VXM_ISA_COUNT];
     size_t params_bytes;
     vxm_cpu_needs (*cpu_needs)(const void *params); /* NULL: whole rows, no workspace */
     /* The tuned GPU form, or NULL. It is compiled with FORM defined as its name, and with FORM_<its name>, IN_TYPE and
@@ -44,7 +44,7 @@ typedef struct vxm_kernel {
 /* For a kernel NAME in NAME.cl and NAME_cpu.c: declares what the build makes of them, and fills the first fields. */
 #define VXM_DECLARE_KERNEL(name)                                                                                       \
     extern const char vxm_##name##_program[];                                                                          \
-    extern const vxm_cpu_forms vxm_##name##_base, vxm_##name##_avx2, vxm_##name##_avx512
+    extern const vxm_cpu_variants vxm_##name##_base, vxm_##name##_avx2, vxm_##name##_avx512
 #define VXM_KERNEL(kernel, params_type)                                                                                \
     .name = #kernel, .program = vxm_##kernel##_program,                                                                \
     .cpu = {&vxm_##kernel##_base, &vxm_##kernel##_avx2, &vxm_##kernel##_avx512}, .params_bytes = sizeof(params_type)

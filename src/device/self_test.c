@@ -105,7 +105,7 @@ static vxm_status compare_with_host(vxm_owner *owner, vxm_device *device, uint8_
 
 vxm_status vxm_run_self_test(vxm_device *device, vxm_device_info *info)
 {
-    vxm_owner owner = {.host = device->host};
+    vxm_owner owner = {.runtime = device->runtime};
     uint8_t result = 0;
     const vxm_status status = compare_with_host(&owner, device, &result);
     vxm_empty(&owner);

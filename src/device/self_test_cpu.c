@@ -4,4 +4,4 @@
 
 #define self_test_tuned self_test_plain
 
-VXM_CPU_FORMS(self_test);
+VXM_CPU_VARIANTS(self_test);

@@ -109,6 +109,7 @@ INLINE vxm_call vxm_typed_call(const vxm_call *call, int in_type, int out_type)
 #define VXM_JOIN(a, b) a##b
 #define VXM_FORMS_FOR(prefix, isa) VXM_JOIN(prefix, isa)
 /* Exports NAME_plain and NAME_tuned for this instruction set. */
-#define VXM_CPU_FORMS(name) const vxm_cpu_forms VXM_FORMS_FOR(vxm_##name##_, VXM_ISA) = {name##_plain, name##_tuned}
+#define VXM_CPU_VARIANTS(name)                                                                                         \
+    const vxm_cpu_variants VXM_FORMS_FOR(vxm_##name##_, VXM_ISA) = {name##_plain, name##_tuned}
 
 #endif

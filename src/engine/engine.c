@@ -11,7 +11,7 @@ const char *const vxm_stage_names[] = {"read", "upload", "compute", "download", 
 
 void vxm_engine_init(vxm_engine *engine)
 {
-    vxm_host_init(&engine->host);
+    vxm_runtime_init(&engine->runtime);
     engine->settings.forms.isa = vxm_cpu_isa();
 }
 
@@ -19,8 +19,8 @@ void vxm_engine_destroy(vxm_engine *engine)
 {
     vxm_engine_close(engine);
     vxm_device_close(engine->cpu);
-    vxm_os_leave_seat(&engine->seat);
-    vxm_host_destroy(&engine->host);
+    vxm_os_unlock_gpu(&engine->gpu_lock);
+    vxm_runtime_destroy(&engine->runtime);
 }
 
 const char *vxm_engine_device_word(const vxm_engine *engine)
@@ -32,14 +32,14 @@ const char *vxm_engine_device_word(const vxm_engine *engine)
 const vxm_device_list *vxm_engine_devices(vxm_engine *engine)
 {
     if (engine->devices.count == 0)
-        vxm_list_devices(&engine->host, &engine->devices);
+        vxm_list_devices(&engine->runtime, &engine->devices);
     return &engine->devices;
 }
 
-static vxm_status open_and_test(vxm_host *host, vxm_device_info *info)
+static vxm_status open_and_test(vxm_runtime *runtime, vxm_device_info *info)
 {
     vxm_device *device;
-    VXM_TRY(vxm_device_open(host, info, 0, &device));
+    VXM_TRY(vxm_device_open(runtime, info, 0, &device));
     const vxm_status status = vxm_run_self_test(device, info);
     vxm_device_close(device);
     return status;
@@ -47,15 +47,15 @@ static vxm_status open_and_test(vxm_host *host, vxm_device_info *info)
 
 vxm_status vxm_engine_test_devices(vxm_engine *engine)
 {
-    vxm_host *host = &engine->host;
+    vxm_runtime *runtime = &engine->runtime;
     const int count = vxm_engine_devices(engine)->count;
     for (vxm_device_info *info = engine->devices.devices; info < engine->devices.devices + count; info++) {
         vxm_recall_self_test(info); /* a twin may just have been tested */
-        const vxm_status status = info->tested || info->refusal ? VXM_OK : open_and_test(host, info);
+        const vxm_status status = info->tested || info->refusal ? VXM_OK : open_and_test(runtime, info);
         if (status == VXM_ERROR_DEVICE) {
-            const vxm_phrase cause = vxm_phrase_of("%s", host->message);
-            vxm_clear_error(host);
-            VXM_WARN(host, "%s; its self-test will be tried again when it is used", cause.text);
+            const vxm_phrase cause = vxm_phrase_of("%s", runtime->message);
+            vxm_clear_error(runtime);
+            VXM_WARN(runtime, "%s; its self-test will be tried again when it is used", cause.text);
         } else {
             VXM_TRY(status);
         }
@@ -66,7 +66,7 @@ vxm_status vxm_engine_test_devices(vxm_engine *engine)
 static void warn_of_caveat(vxm_engine *engine)
 {
     if (engine->chosen.caveat)
-        VXM_WARN(&engine->host, "using %s because it was named, although %s", engine->chosen.name,
+        VXM_WARN(&engine->runtime, "using %s because it was named, although %s", engine->chosen.name,
                  engine->chosen.caveat);
 }
 
@@ -76,31 +76,31 @@ vxm_status vxm_engine_choose(vxm_engine *engine, int from)
     engine->caution = 0;
     /* Asking for the CPU must not load a driver: a broken one may be the reason for asking. */
     if (strcasecmp(word, "cpu") == 0) {
-        vxm_cpu_describe(&engine->host, &engine->chosen);
+        vxm_cpu_describe(&engine->runtime, &engine->chosen);
         return VXM_OK;
     }
     const vxm_device_list *list = vxm_engine_devices(engine);
-    VXM_TRY(vxm_choose_device(&engine->host, list, word, from, &engine->chosen_number));
+    VXM_TRY(vxm_choose_device(&engine->runtime, list, word, from, &engine->chosen_number));
     engine->chosen = list->devices[engine->chosen_number];
     if (*list->advice.text && vxm_device_word_is_open(word))
-        VXM_WARN(&engine->host, "running on the CPU. %s", list->advice.text);
-    vxm_warn_of_devices_passed_over(&engine->host, list, word, from, engine->chosen_number);
+        VXM_WARN(&engine->runtime, "running on the CPU. %s", list->advice.text);
+    vxm_warn_of_devices_passed_over(&engine->runtime, list, word, from, engine->chosen_number);
     warn_of_caveat(engine);
     if (engine->chosen.class != VXM_NATIVE_CPU && engine->settings.device_memory > engine->chosen.memory)
-        VXM_WARN(&engine->host, "%s has only %s, less than --device-memory; keeping within that", engine->chosen.name,
-                 vxm_bytes_text((double)engine->chosen.memory).text);
+        VXM_WARN(&engine->runtime, "%s has only %s, less than --device-memory; keeping within that",
+                 engine->chosen.name, vxm_bytes_text((double)engine->chosen.memory).text);
     return VXM_OK;
 }
 
 /* If processes cannot see each other's GPU locks, as in containers, part i takes GPU i mod n. */
 vxm_status vxm_engine_spread(vxm_engine *engine, int part)
 {
-    enum { MOST_SEATS = 64 }; /* at each */
+    enum { MOST_GPU_LOCKS = 64 }; /* at each */
     const char *word = vxm_engine_device_word(engine);
-    if (engine->seat.taken || !(vxm_device_word_is_open(word) || strcasecmp(word, "gpu") == 0))
+    if (engine->gpu_lock.taken || !(vxm_device_word_is_open(word) || strcasecmp(word, "gpu") == 0))
         return VXM_OK;
     const vxm_device_list *list = vxm_engine_devices(engine);
-    int equals[VXM_MAX_DEVICES], count = 0, seat = 0;
+    int equals[VXM_MAX_DEVICES], count = 0, gpu_lock = 0;
     for (int i = 0; i < list->count; i++) {
         const vxm_device_info *device = &list->devices[i];
         if (device->class <= VXM_INTEGRATED_GPU && !vxm_device_objection(device, word) &&
@@ -109,22 +109,22 @@ vxm_status vxm_engine_spread(vxm_engine *engine, int part)
     }
     if (count < 2)
         return VXM_OK;
-    while (
-        seat < MOST_SEATS * count &&
-        !vxm_os_take_seat(vxm_phrase_of("gpu-%d-%d", equals[(part + seat) % count], seat / count).text, &engine->seat))
-        seat++;
-    const int number = equals[(part + seat) % count];
+    while (gpu_lock < MOST_GPU_LOCKS * count &&
+           !vxm_os_lock_gpu(vxm_phrase_of("gpu-%d-%d", equals[(part + gpu_lock) % count], gpu_lock / count).text,
+                            &engine->gpu_lock))
+        gpu_lock++;
+    const int number = equals[(part + gpu_lock) % count];
     if (number != engine->chosen_number)
         vxm_engine_close(engine);
-    vxm_notify(&engine->host, VXM_NOTE, "taking device %d, of %d GPUs", number, count);
+    vxm_notify(&engine->runtime, VXM_NOTE, "taking device %d, of %d GPUs", number, count);
     return vxm_engine_choose(engine, number);
 }
 
 vxm_status vxm_engine_open_cpu(vxm_engine *engine)
 {
     vxm_device_info info;
-    vxm_cpu_describe(&engine->host, &info);
-    return engine->cpu ? VXM_OK : vxm_device_open(&engine->host, &info, 0, &engine->cpu);
+    vxm_cpu_describe(&engine->runtime, &info);
+    return engine->cpu ? VXM_OK : vxm_device_open(&engine->runtime, &info, 0, &engine->cpu);
 }
 
 const char *vxm_engine_objection(const vxm_engine *engine)
@@ -149,26 +149,26 @@ vxm_status vxm_engine_open(vxm_engine *engine)
     if (engine->chosen.class == VXM_NATIVE_CPU)
         engine->device = engine->cpu;
     else if (!engine->device)
-        VXM_TRY(vxm_device_open(&engine->host, &engine->chosen, engine->caution, &engine->device));
+        VXM_TRY(vxm_device_open(&engine->runtime, &engine->chosen, engine->caution, &engine->device));
     engine->device->forms = engine->settings.forms;
     engine->device->out_of_memory = false;
     if (!engine->chosen.tested)
         VXM_TRY(test_chosen(engine));
     if (vxm_engine_objection(engine))
-        return VXM_FAIL(&engine->host, VXM_ERROR_DEVICE, "%s cannot be used: %s", engine->chosen.name,
+        return VXM_FAIL(&engine->runtime, VXM_ERROR_DEVICE, "%s cannot be used: %s", engine->chosen.name,
                         vxm_engine_objection(engine));
     return VXM_OK;
 }
 
-static void pass_on_notice(void *host, vxm_level level, const char *text)
+static void pass_on_notice(void *runtime, vxm_level level, const char *text)
 {
-    vxm_notify(host, level, "%s", text);
+    vxm_notify(runtime, level, "%s", text);
 }
 
 static void *open_early(void *state)
 {
     vxm_early_open *early = state;
-    vxm_device_open(&early->host, &early->engine->chosen, early->engine->caution, &early->device);
+    vxm_device_open(&early->runtime, &early->engine->chosen, early->engine->caution, &early->device);
     return NULL;
 }
 
@@ -177,12 +177,12 @@ bool vxm_engine_begin_open(vxm_engine *engine, vxm_early_open *early)
     if (engine->device || engine->chosen.class == VXM_NATIVE_CPU)
         return false;
     *early = (vxm_early_open){.engine = engine};
-    vxm_host_init(&early->host);
-    early->host.notice = pass_on_notice;
-    early->host.notice_user = &engine->host;
+    vxm_runtime_init(&early->runtime);
+    early->runtime.notice = pass_on_notice;
+    early->runtime.notice_user = &engine->runtime;
     if (vxm_thread_start(&early->thread, open_early, early))
         return true;
-    vxm_host_destroy(&early->host);
+    vxm_runtime_destroy(&early->runtime);
     return false;
 }
 
@@ -191,9 +191,9 @@ void vxm_engine_end_open(vxm_engine *engine, vxm_early_open *early)
     vxm_thread_join(early->thread);
     engine->device = early->device;
     if (engine->device)
-        engine->device->host = engine->device->owner.host = &engine->host;
-    vxm_count_memory(&engine->host, early->host.bytes);
-    vxm_host_destroy(&early->host);
+        engine->device->runtime = engine->device->owner.runtime = &engine->runtime;
+    vxm_count_memory(&engine->runtime, early->runtime.bytes);
+    vxm_runtime_destroy(&early->runtime);
 }
 
 void vxm_drop_tables(vxm_node *node)
@@ -249,20 +249,20 @@ int64_t vxm_engine_device_budget(const vxm_engine *engine)
 void vxm_engine_trim(vxm_engine *engine, int64_t host_budget, int64_t device_budget)
 {
     vxm_device *device = engine->device;
-    if (engine->host.bytes > host_budget / 8 || (device && device->held_bytes > device_budget)) {
+    if (engine->runtime.bytes > host_budget / 8 || (device && device->held_bytes > device_budget)) {
         vxm_device_release_idle(engine->cpu);
         vxm_cpu_release_workspace(engine->cpu);
         if (device)
             vxm_device_release_idle(device);
     }
-    engine->host.peak_bytes = engine->host.bytes;
+    engine->runtime.peak_bytes = engine->runtime.bytes;
     if (device)
         device->peak_bytes = device->in_use[VXM_DEVICE_MEMORY];
 }
 
 int64_t vxm_engine_host_in_use(const vxm_engine *engine)
 {
-    int64_t bytes = engine->host.bytes;
+    int64_t bytes = engine->runtime.bytes;
     const vxm_device *const devices[] = {engine->cpu, engine->device == engine->cpu ? NULL : engine->device};
     for (int i = 0; i < VXM_COUNT(devices); i++) {
         for (const vxm_buffer *idle = devices[i] ? devices[i]->idle : NULL; idle; idle = idle->next_idle)
@@ -277,7 +277,7 @@ int64_t vxm_engine_host_budget(vxm_engine *engine)
         return engine->settings.memory;
     /* Asking the system takes longer than a small job. */
     if (engine->free_memory_time == 0 || vxm_os_seconds() > engine->free_memory_time + 1) {
-        engine->free_memory = vxm_os_free_memory() + engine->host.bytes;
+        engine->free_memory = vxm_os_free_memory() + engine->runtime.bytes;
         engine->free_memory_time = vxm_os_seconds();
     }
     return engine->free_memory / 4 * 3;

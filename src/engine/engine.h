@@ -4,7 +4,7 @@
 
 #include "base/os.h"
 #include "device/choice.h"
-#include "engine/target.h"
+#include "engine/plan/target.h"
 
 /* 0 or empty leaves a choice to the engine. */
 typedef struct vxm_settings {
@@ -13,7 +13,7 @@ typedef struct vxm_settings {
     int64_t memory;
     int64_t tile[3];
     char scratch[4096];
-    vxm_forms forms;
+    vxm_variants forms;
     bool pair_by_index; /* whatever the inputs say of their place */
 } vxm_settings;
 
@@ -50,7 +50,7 @@ typedef struct vxm_record {
 } vxm_record;
 
 typedef struct vxm_engine {
-    vxm_host host;
+    vxm_runtime runtime;
     vxm_settings settings;
     vxm_device_list devices; /* empty until needed */
     vxm_device_info chosen;  /* has no name until needed */
@@ -59,9 +59,9 @@ typedef struct vxm_engine {
     vxm_device *device; /* `chosen`, once open; may be `cpu` */
     vxm_device *cpu;    /* for host memory, and passes that only copy */
     vxm_node *kept;
-    vxm_cache *tables;        /* while a job that has any runs */
+    vxm_page_pool *tables;    /* while a job that has any runs */
     vxm_span times, channels; /* that the last job had in hand */
-    vxm_seat seat;            /* at the chosen GPU, once it has run a part */
+    vxm_gpu_lock gpu_lock;    /* at the chosen GPU, once it has run a part */
     int64_t free_memory;
     double free_memory_time;
     vxm_record record;
@@ -87,7 +87,7 @@ const char *vxm_engine_objection(const vxm_engine *engine);
 /* Opens the chosen device on another thread, unless that is needless or there is none; the end must then follow. It has
  * a host of its own, so that a failure cannot disturb the caller; vxm_engine_open will meet it again and report it. */
 typedef struct vxm_early_open {
-    vxm_host host;
+    vxm_runtime runtime;
     const vxm_engine *engine;
     vxm_device *device;
     vxm_thread thread;

@@ -13,7 +13,7 @@ void vxm_array_complain(const vxm_array *array, const char *format, ...)
     va_start(arguments, format);
     vxm_os_format(text, sizeof text, format, arguments);
     va_end(arguments);
-    vxm_record_error(array->host, VXM_ERROR_INPUT, "%s %s", array->path, text);
+    vxm_record_error(array->runtime, VXM_ERROR_INPUT, "%s %s", array->path, text);
 }
 
 vxm_status vxm_copy_link(vxm_owner *owner, const vxm_file_link *link, const vxm_file_link **list)
@@ -120,7 +120,7 @@ int64_t vxm_slab_position(const vxm_slab *slab, const int64_t *shape, int rank, 
     return position;
 }
 
-int vxm_lane_count(const vxm_host *host, int64_t workspace_limit, int64_t bytes)
+int vxm_lane_count(const vxm_runtime *runtime, int64_t workspace_limit, int64_t bytes)
 {
-    return (int)VXM_MAX(VXM_MIN(workspace_limit / bytes, host->threads), 1);
+    return (int)VXM_MAX(VXM_MIN(workspace_limit / bytes, runtime->threads), 1);
 }

@@ -17,7 +17,7 @@ typedef struct vxm_slab {
 typedef struct vxm_array {
     /* Given to the format. */
     vxm_owner *owner;
-    vxm_host *host;
+    vxm_runtime *runtime;
     const char *path;
     const char *member; /* what the user named after a colon; or NULL */
     const vxm_read_options *options;
@@ -47,7 +47,7 @@ typedef struct vxm_array {
 /* Fails with "PATH " and the rest of a sentence. */
 #define VXM_BAD_FILE(array, ...) (vxm_array_complain(array, __VA_ARGS__), VXM_ERROR_INPUT)
 void vxm_array_complain(const vxm_array *array, const char *format, ...) VXM_PRINTF(2, 3);
-#define VXM_FILE_NOTICE(array, level, ...) ((array)->quiet ? (void)0 : vxm_notify((array)->host, level, __VA_ARGS__))
+#define VXM_FILE_NOTICE(array, level, ...) ((array)->quiet ? (void)0 : vxm_notify((array)->runtime, level, __VA_ARGS__))
 
 /* Notes a file, a folder or a dataset as an input, which no output may replace. */
 vxm_status vxm_array_note_input(vxm_array *array, const char *path, const char *member);
@@ -68,7 +68,7 @@ int64_t vxm_slab_values(const vxm_slab *slab, int rank);
 /* Where the slab's value `index` lies among those of the whole array, going by their first `rank` dimensions. */
 int64_t vxm_slab_position(const vxm_slab *slab, const int64_t *shape, int rank, int64_t index);
 /* How many threads may each hold `bytes` of workspace: at least one. */
-int vxm_lane_count(const vxm_host *host, int64_t workspace_limit, int64_t bytes);
+int vxm_lane_count(const vxm_runtime *runtime, int64_t workspace_limit, int64_t bytes);
 
 vxm_status vxm_array_as_reader(vxm_array *array, vxm_reader **reader);
 

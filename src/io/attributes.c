@@ -134,7 +134,7 @@ vxm_status vxm_json_line(vxm_owner *owner, const json_t *json, const char **text
     VXM_NEW(owner, made, (int64_t)length + 1);
     *text = made;
     if (length == 0 || json_dumpb(json, made, length, FLAGS) != length)
-        return VXM_FAIL(owner->host, VXM_ERROR_SPACE,
+        return VXM_FAIL(owner->runtime, VXM_ERROR_SPACE,
                         "there is no memory for the image's metadata. Close other programs");
     return VXM_OK;
 }

@@ -48,18 +48,18 @@ static int dimension_of(const view *v, int axis)
 /* "t,z,c=2,y,x", or "tzyx". */
 static vxm_status parse_axes(view *v, const char *text)
 {
-    vxm_host *host = v->array->host;
+    vxm_runtime *runtime = v->array->runtime;
     for (const char *at = text + strspn(text, ", "); *at; at += strspn(at, ", ")) {
         const int axis = axis_of(*at++);
         if (axis < 0 || dimension_of(v, axis) >= 0)
-            return VXM_FAIL(host, VXM_ERROR_USAGE,
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE,
                             "axes is '%s', but must name each of t, c, z, y and x at most once, slowest first, as in "
                             "t,z,c=2,y,x",
                             text);
         if (*at == '=') {
             const int length = (int)strcspn(++at, ",");
-            VXM_TRY(vxm_parse_integer(host, "a size in axes", vxm_phrase_of("%.*s", length, at).text, 1, VXM_MAX_SIDE,
-                                      &v->size[v->rank]));
+            VXM_TRY(vxm_parse_integer(runtime, "a size in axes", vxm_phrase_of("%.*s", length, at).text, 1,
+                                      VXM_MAX_SIDE, &v->size[v->rank]));
             at += length;
         }
         v->axis[v->rank++] = axis;
@@ -127,7 +127,7 @@ static vxm_status name_as_asked(view *v, const char *text)
         pages++;
     if ((v->rank == array->rank && fit_sizes(v, 0)) || (pages < v->rank && fit_sizes(v, pages)))
         return VXM_OK;
-    return VXM_FAIL(array->host, VXM_ERROR_USAGE,
+    return VXM_FAIL(array->runtime, VXM_ERROR_USAGE,
                     "axes '%s' do not fit %s, which is stored as %s. Name every axis, slowest first; where pages are "
                     "split, give sizes that divide their number for all but one, as in t,z=10,c=2,y,x",
                     text, array->path, stored_text(array).text);
@@ -146,7 +146,7 @@ static vxm_status name_as_stored(view *v)
         v->size[v->rank++] = array->shape[d];
     }
     if (array->axes_guessed)
-        VXM_WARN(array->host, "%s does not name its axes; taking them as %s. Say otherwise with --axes", array->path,
+        VXM_WARN(array->runtime, "%s does not name its axes; taking them as %s. Say otherwise with --axes", array->path,
                  stored_text(array).text);
     return VXM_OK;
 }
@@ -230,7 +230,7 @@ static vxm_status read_transposed(const view *v, const vxm_box *box, vxm_owner *
     VXM_NEW(owner, stored, stride * job.value_bytes);
     VXM_TRY(v->array->read(v->array, &slab, stored));
     job.from = stored;
-    return vxm_parallel(owner->host, vxm_box_pieces(&job.box, cube), transpose_cube, &job);
+    return vxm_parallel(owner->runtime, vxm_box_pieces(&job.box, cube), transpose_cube, &job);
 }
 
 static vxm_status read_box(vxm_reader *reader, const vxm_box *box, void *to)
@@ -243,7 +243,7 @@ static vxm_status read_box(vxm_reader *reader, const vxm_box *box, void *to)
         const vxm_box part = vxm_box_piece(box, shape, i);
         const vxm_slab slab = slab_of(v, &part);
         void *place = (char *)to + vxm_box_offset(box, &part) * vxm_type_size(reader->info.type);
-        vxm_owner owner = {.host = v->array->host};
+        vxm_owner owner = {.runtime = v->array->runtime};
         const vxm_status status =
             v->transposed ? read_transposed(v, &part, &owner, place) : v->array->read(v->array, &slab, place);
         vxm_empty(&owner);
@@ -290,7 +290,7 @@ vxm_status vxm_array_as_reader(vxm_array *array, vxm_reader **reader)
     }
     made->access.box_copies += v->transposed;
     *reader = made;
-    VXM_TRY(vxm_check_size(array->host, VXM_ERROR_INPUT, array->path, made->info.size));
+    VXM_TRY(vxm_check_size(array->runtime, VXM_ERROR_INPUT, array->path, made->info.size));
     VXM_TRY(vxm_apply_extras(array->owner, &array->extras, &made->info));
     return vxm_void_metadata(array->owner, &made->info, 0);
 }

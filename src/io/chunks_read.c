@@ -146,7 +146,7 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
         g->touched.first[d] = slab->first[d] / array->chunk[d];
         g->touched.count[d] = vxm_divide_up(slab->first[d] + slab->count[d], array->chunk[d]) - g->touched.first[d];
     }
-    return vxm_parallel_lanes(array->host, g->lane_count, vxm_slab_values(&g->touched, array->rank), read_chunk, g);
+    return vxm_parallel_lanes(array->runtime, g->lane_count, vxm_slab_values(&g->touched, array->rank), read_chunk, g);
 }
 
 const vxm_chunk_source *vxm_chunk_source_of(const vxm_array *array)
@@ -185,13 +185,13 @@ vxm_status vxm_array_use_chunks(vxm_array *array, vxm_chunk_source *source)
         source->chunk_bytes + vxm_coder_bytes(&source->codecs, source->chunk_bytes) + source->lane_bytes;
     g->source = source;
     /* Each lane needs a slot too, or they would wait for each other. */
-    g->lane_count = (int)VXM_MIN(vxm_lane_count(array->host, limit, each + source->chunk_bytes), chunks);
+    g->lane_count = (int)VXM_MIN(vxm_lane_count(array->runtime, limit, each + source->chunk_bytes), chunks);
     const int64_t spare = VXM_MIN(limit - g->lane_count * each, MOST_CACHE_BYTES) / source->chunk_bytes;
     g->slot_count = VXM_MIN(VXM_MAX(VXM_MIN((spare - 1) | 1, MOST_SLOTS), g->lane_count), chunks);
     VXM_NEW(array->owner, g->lanes, g->lane_count);
     VXM_NEW(array->owner, g->slots, g->slot_count);
     for (int i = 0; i < g->lane_count; i++)
-        g->lanes[i].owner.host = array->host;
+        g->lanes[i].owner.runtime = array->runtime;
     for (int64_t i = 0; i < g->slot_count; i++) {
         vxm_mutex_init(&g->slots[i].lock);
         g->slots[i].chunk = -1;

@@ -39,11 +39,11 @@ vxm_status vxm_sink_prepare(vxm_writer *writer, vxm_chunk_sink *sink, int lane_b
     sink->codecs.value_bytes = value_bytes;
     sink->chunk_bytes = voxels * value_bytes;
     if (sink->chunk_bytes > VXM_MOST_CHUNK_BYTES)
-        return VXM_FAIL(writer->host, VXM_ERROR_USAGE, "chunks of %s are past the limit of %s; try --chunk 128",
+        return VXM_FAIL(writer->runtime, VXM_ERROR_USAGE, "chunks of %s are past the limit of %s; try --chunk 128",
                         vxm_size_text(sink->chunk).text, vxm_bytes_text(VXM_MOST_CHUNK_BYTES).text);
     const int64_t each =
         sink->chunk_bytes + vxm_coder_bytes(&sink->codecs, sink->chunk_bytes) + voxels * lane_bytes_per_voxel;
-    sink->lane_count = (int)VXM_MIN(vxm_lane_count(writer->host, writer->options.workspace_limit, each), chunks);
+    sink->lane_count = (int)VXM_MIN(vxm_lane_count(writer->runtime, writer->options.workspace_limit, each), chunks);
     memcpy(writer->access.chunk, sink->chunk, sizeof writer->access.chunk);
     writer->access.seconds_per_byte = sink->codecs.count ? 3e-9 : 3e-10;
     writer->access.workspace_bytes = sink->lane_count * each;
@@ -70,7 +70,7 @@ vxm_status vxm_sink_flush(vxm_writer *writer, const vxm_chunk_sink *sink, int la
         return sink->put(writer, first, NULL, 0);
     const void *packed = vxm_encode(&sink->lanes[lane].coder, plain, &bytes);
     if (!packed)
-        return VXM_FAIL(writer->host, VXM_ERROR_SPACE, "out of memory while compressing %s", writer->path);
+        return VXM_FAIL(writer->runtime, VXM_ERROR_SPACE, "out of memory while compressing %s", writer->path);
     return sink->put(writer, first, packed, bytes);
 }
 
@@ -96,5 +96,5 @@ static vxm_status write_chunk(void *state, int64_t index, int lane)
 vxm_status vxm_sink_write(vxm_writer *writer, const vxm_chunk_sink *sink, const vxm_box *box, const void *from)
 {
     writing job = {writer, sink, box, from};
-    return vxm_parallel_lanes(writer->host, sink->lane_count, vxm_box_pieces(box, sink->chunk), write_chunk, &job);
+    return vxm_parallel_lanes(writer->runtime, sink->lane_count, vxm_box_pieces(box, sink->chunk), write_chunk, &job);
 }

@@ -19,7 +19,7 @@ vxm_status vxm_gzip_verify(vxm_gzip_reader *reader);
 /* The file is a single member. Its bytes follow from the contents, whatever the threads and the pieces. */
 typedef struct vxm_gzip_writer vxm_gzip_writer;
 
-int64_t vxm_gzip_workspace_bytes(const vxm_host *host, int64_t workspace_limit);
+int64_t vxm_gzip_workspace_bytes(const vxm_runtime *runtime, int64_t workspace_limit);
 vxm_status vxm_gzip_start(vxm_owner *owner, const vxm_file *file, int64_t workspace_limit, vxm_gzip_writer **writer);
 /* Appends all or nothing. */
 vxm_status vxm_gzip_append(vxm_gzip_writer *writer, const void *from, int64_t bytes);

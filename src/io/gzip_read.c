@@ -90,7 +90,7 @@ static vxm_status refill(vxm_gzip_reader *reader, uint32_t wanted)
 
 static vxm_status truncated(const vxm_gzip_reader *reader)
 {
-    return VXM_FAIL(reader->file->host, VXM_ERROR_INPUT,
+    return VXM_FAIL(reader->file->runtime, VXM_ERROR_INPUT,
                     "%s is truncated: its compressed data ends after %" PRId64 " bytes. Copy or export it again",
                     reader->file->path, reader->now.produced);
 }
@@ -100,7 +100,7 @@ static vxm_status step(vxm_gzip_reader *reader, uint8_t *to, int64_t bytes)
 {
     position *now = &reader->now;
     struct inflate_state *inflater = &now->inflater;
-    VXM_TRY(vxm_checkpoint(reader->file->host));
+    VXM_TRY(vxm_check_cancelled(reader->file->runtime));
     if (inflater->block_state == ISAL_BLOCK_FINISH) {
         VXM_TRY(refill(reader, INPUT_BYTES * 3 / 4));
         /* Like gzip itself, ignore padding after the last member. */
@@ -117,7 +117,7 @@ static vxm_status step(vxm_gzip_reader *reader, uint8_t *to, int64_t bytes)
     const int result = isal_inflate(inflater);
     vxm_clear_vectors();
     if (result != ISAL_DECOMP_OK)
-        return VXM_FAIL(reader->file->host, VXM_ERROR_INPUT, "%s is damaged: %s. Copy or export it again",
+        return VXM_FAIL(reader->file->runtime, VXM_ERROR_INPUT, "%s is damaged: %s. Copy or export it again",
                         reader->file->path,
                         result == ISAL_INCORRECT_CHECKSUM ? "its checksum is wrong" : "it is not valid gzip data");
     now->produced += inflater->next_out - to;

@@ -28,14 +28,14 @@ struct vxm_gzip_writer {
     uint8_t held[BLOCK];
 };
 
-static int block_count(const vxm_host *host, int64_t workspace_limit)
+static int block_count(const vxm_runtime *runtime, int64_t workspace_limit)
 {
-    return (int)VXM_MAX(VXM_MIN(workspace_limit / (int64_t)sizeof(block), 4 * (int64_t)host->threads), 1);
+    return (int)VXM_MAX(VXM_MIN(workspace_limit / (int64_t)sizeof(block), 4 * (int64_t)runtime->threads), 1);
 }
 
-int64_t vxm_gzip_workspace_bytes(const vxm_host *host, int64_t workspace_limit)
+int64_t vxm_gzip_workspace_bytes(const vxm_runtime *runtime, int64_t workspace_limit)
 {
-    return (int64_t)(sizeof(vxm_gzip_writer) + (size_t)block_count(host, workspace_limit) * sizeof(block));
+    return (int64_t)(sizeof(vxm_gzip_writer) + (size_t)block_count(runtime, workspace_limit) * sizeof(block));
 }
 
 vxm_status vxm_gzip_start(vxm_owner *owner, const vxm_file *file, int64_t workspace_limit, vxm_gzip_writer **writer)
@@ -45,7 +45,7 @@ vxm_status vxm_gzip_start(vxm_owner *owner, const vxm_file *file, int64_t worksp
     VXM_NEW(owner, made, 1);
     made->file = file;
     made->file_bytes = sizeof header;
-    made->block_count = block_count(owner->host, workspace_limit);
+    made->block_count = block_count(owner->runtime, workspace_limit);
     VXM_NEW(owner, made->blocks, made->block_count);
     *writer = made;
     return vxm_file_write(file, 0, sizeof header, header);
@@ -77,13 +77,13 @@ static vxm_status deflate_block(void *state, int64_t index, int worker)
         isal_deflate_set_dict(deflater, (uint8_t *)part->from, lead) == COMP_OK && isal_deflate(deflater) == COMP_OK;
     vxm_clear_vectors();
     if (!packed || deflater->avail_in || !deflater->avail_out)
-        return VXM_FAIL(writer->file->host, VXM_ERROR_SPACE, "cannot compress %s", writer->file->path);
+        return VXM_FAIL(writer->file->runtime, VXM_ERROR_SPACE, "cannot compress %s", writer->file->path);
     return VXM_OK;
 }
 
 static vxm_status write_blocks(vxm_gzip_writer *writer, int count, int64_t *file_bytes)
 {
-    VXM_TRY(vxm_parallel(writer->file->host, count, deflate_block, writer));
+    VXM_TRY(vxm_parallel(writer->file->runtime, count, deflate_block, writer));
     for (const block *part = writer->blocks; part < writer->blocks + count; part++) {
         const int64_t bytes = part->deflater.next_out - part->packed;
         VXM_TRY(vxm_file_write(writer->file, *file_bytes, bytes, part->packed));

@@ -10,9 +10,9 @@ static void release_json(void *json)
     json_decref(json);
 }
 
-static vxm_status out_of_memory(vxm_host *host)
+static vxm_status out_of_memory(vxm_runtime *runtime)
 {
-    return VXM_FAIL(host, VXM_ERROR_SPACE, "there is no memory for the image's metadata. Close other programs");
+    return VXM_FAIL(runtime, VXM_ERROR_SPACE, "there is no memory for the image's metadata. Close other programs");
 }
 
 static json_t *with_text(json_t *object, const char *key, const char *text)
@@ -95,7 +95,7 @@ vxm_status vxm_metadata_text(vxm_owner *owner, const vxm_info *info, unsigned sa
         return VXM_OK;
     json_t *json = metadata_json(owner, info->metadata, says);
     if (!json)
-        return out_of_memory(owner->host);
+        return out_of_memory(owner->runtime);
     VXM_TRY(vxm_defer(owner, release_json, json));
     return json_object_size(json) ? vxm_json_line(owner, json, text) : VXM_OK;
 }
@@ -193,7 +193,7 @@ vxm_status vxm_parse_metadata(vxm_owner *owner, const char *text, vxm_info *info
     json_error_t error;
     json_t *json = json_loads(text, 0, &error);
     if (!json)
-        return json_error_code(&error) == json_error_out_of_memory ? out_of_memory(owner->host) : VXM_OK;
+        return json_error_code(&error) == json_error_out_of_memory ? out_of_memory(owner->runtime) : VXM_OK;
     VXM_TRY(vxm_defer(owner, release_json, json)); /* which holds the texts */
     VXM_TRY(vxm_edit_metadata(owner, info, &m));
     /* A format's own field may hold only the start of it. */

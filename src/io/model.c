@@ -25,7 +25,7 @@ _Static_assert(sizeof(vxm_model_channels) == 128, "as stored");
 
 static vxm_status damaged(const vxm_file *file, const char *how)
 {
-    return VXM_FAIL(file->host, VXM_ERROR_INPUT, "the model %s is damaged: %s. Copy it again, or train it anew",
+    return VXM_FAIL(file->runtime, VXM_ERROR_INPUT, "the model %s is damaged: %s. Copy it again, or train it anew",
                     file->path, how);
 }
 
@@ -35,10 +35,10 @@ vxm_status vxm_model_open(vxm_owner *owner, const char *path, vxm_file **file)
     VXM_TRY(vxm_file_open(owner, path, file));
     VXM_TRY(vxm_file_read(*file, 0, VXM_MIN((*file)->size, (int64_t)sizeof found), &found));
     if (memcmp(found.magic, current.magic, sizeof found.magic) != 0)
-        return VXM_FAIL(owner->host, VXM_ERROR_INPUT, "%s is not a model. Name a %s file that train wrote", path,
+        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "%s is not a model. Name a %s file that train wrote", path,
                         VXM_MODEL_EXTENSION);
     if (found.version > VXM_MODEL_VERSION)
-        return VXM_FAIL(owner->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT,
                         "the model %s has format version %" PRIu32 ", but voxmill %s reads up to version %d. Use a "
                         "newer voxmill, or train it anew",
                         path, found.version, VXM_VERSION, VXM_MODEL_VERSION);

@@ -116,7 +116,7 @@ vxm_status vxm_raw_read(const vxm_raw *raw, const vxm_slab *slab, void *to)
     all.memory = to;
     const int64_t parts = vxm_divide_up(all.total_bytes, TASK_BYTES);
     if (!raw->stream.gzip)
-        return vxm_parallel(raw->stream.file->host, parts, read_part, &all);
+        return vxm_parallel(raw->stream.file->runtime, parts, read_part, &all);
     for (int64_t part = 0; part < parts; part++)
         VXM_TRY(read_part(&all, part, 0));
     return VXM_OK;
@@ -146,11 +146,11 @@ vxm_status vxm_raw_write(const vxm_raw *raw, const vxm_slab *slab, const void *f
     const vxm_file *file = raw->stream.file;
     writing job = {.all = runs_of(raw, slab), .from = from};
     const runs *all = &job.all;
-    if (file->host->threads >= 4 && all->bytes >= MAPPED_TASK_BYTES)
+    if (file->runtime->threads >= 4 && all->bytes >= MAPPED_TASK_BYTES)
         job.mapping = vxm_file_map(file, all->start, offset_of(all, all->total_bytes - 1) + 1);
     if (job.mapping.pages) {
         const vxm_status status =
-            vxm_parallel(file->host, vxm_divide_up(all->total_bytes, MAPPED_TASK_BYTES), write_part, &job);
+            vxm_parallel(file->runtime, vxm_divide_up(all->total_bytes, MAPPED_TASK_BYTES), write_part, &job);
         vxm_file_unmap(&job.mapping);
         return status;
     }
@@ -201,7 +201,7 @@ vxm_status vxm_array_use_raw(vxm_array *array, vxm_stream stream, int64_t offset
     VXM_TRY(vxm_array_bytes(array, raw->value_bytes, &bytes));
     const int64_t room = stream.gzip ? stream.file->size * VXM_GZIP_BEST_RATIO : stream.file->size;
     if (offset < 0 || offset > room || bytes > room - offset)
-        return VXM_FAIL(array->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(array->runtime, VXM_ERROR_INPUT,
                         "%s is truncated: its header promises %" PRId64 " bytes of voxels from byte %" PRId64
                         ", but the file has %" PRId64 " bytes. Copy or export it again",
                         stream.file->path, bytes, offset, stream.file->size);

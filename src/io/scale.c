@@ -39,13 +39,13 @@ static vxm_status read_through(scaled *job, const vxm_slab *slab, vxm_owner *own
     job->count = vxm_slab_values(slab, job->stored.rank);
     VXM_NEW(owner, job->from, job->count * vxm_type_size(job->stored.info.type));
     VXM_TRY(job->stored.read(&job->stored, slab, job->from));
-    return vxm_parallel(owner->host, vxm_divide_up(job->count, TASK), scale_part, job);
+    return vxm_parallel(owner->runtime, vxm_divide_up(job->count, TASK), scale_part, job);
 }
 
 static vxm_status read_scaled(vxm_array *array, const vxm_slab *slab, void *to)
 {
     scaled *job = array->state;
-    vxm_owner owner = {.host = array->host};
+    vxm_owner owner = {.runtime = array->runtime};
     job->to = to;
     const vxm_status status = read_through(job, slab, &owner);
     vxm_empty(&owner);

@@ -1,5 +1,5 @@
 /* Preparing an output, and writing those that are a header followed by the voxels. */
-#include "io/formats.h"
+#include "io/formats/formats.h"
 
 #include <string.h>
 
@@ -20,9 +20,9 @@ vxm_status vxm_split_output(vxm_owner *owner, const char *path, char **file, con
     return VXM_OK;
 }
 
-vxm_status vxm_check_member_not_input(vxm_host *host, const vxm_reader *reader, const char *path)
+vxm_status vxm_check_member_not_input(vxm_runtime *runtime, const vxm_reader *reader, const char *path)
 {
-    vxm_owner owner = {.host = host};
+    vxm_owner owner = {.runtime = runtime};
     char *file;
     const char *member;
     vxm_status status = vxm_split_output(&owner, path, &file, &member);
@@ -30,14 +30,14 @@ vxm_status vxm_check_member_not_input(vxm_host *host, const vxm_reader *reader, 
     for (const vxm_file_link *link = reader->files; link && output.exists; link = link->next) {
         if (link->member && vxm_same_file(link->id, output.id) &&
             strcmp(link->member + strspn(link->member, "/"), member) == 0)
-            status = VXM_FAIL(host, VXM_ERROR_USAGE,
+            status = VXM_FAIL(runtime, VXM_ERROR_USAGE,
                               "%s is both an input and the output. Choose another name for the output", path);
     }
     vxm_empty(&owner);
     return status;
 }
 
-bool vxm_output_has_ledger(const char *file)
+bool vxm_output_has_journal(const char *file)
 {
     return vxm_ends_with(file, vxm_format_zarr.extensions[0]);
 }
@@ -45,7 +45,7 @@ bool vxm_output_has_ledger(const char *file)
 /* The final format is tried out first, so that what it would refuse costs no work. */
 static vxm_status prepare_staged(vxm_writer *writer, const vxm_format *format)
 {
-    vxm_owner owner = {.host = writer->host};
+    vxm_owner owner = {.runtime = writer->runtime};
     vxm_writer trial = *writer;
     trial.owner = &owner;
     const vxm_status status = format->prepare(&trial);
@@ -53,7 +53,7 @@ static vxm_status prepare_staged(vxm_writer *writer, const vxm_format *format)
     VXM_TRY(status);
     writer->staged = true;
     writer->options =
-        (vxm_write_options){.workspace_limit = trial.options.workspace_limit, .ledger = trial.options.ledger};
+        (vxm_write_options){.workspace_limit = trial.options.workspace_limit, .journal = trial.options.journal};
     return vxm_format_zarr.prepare(writer);
 }
 
@@ -65,31 +65,31 @@ vxm_status vxm_writer_prepare(vxm_owner *owner, const char *path, const vxm_info
     char *file;
     VXM_NEW(owner, made, 1);
     *made = (vxm_writer){
-        .owner = owner, .host = owner->host, .info = *info, .options = *options, .access.chunk = {1, 1, 1}};
+        .owner = owner, .runtime = owner->runtime, .info = *info, .options = *options, .access.chunk = {1, 1, 1}};
     made->options.sampled |= info->kind != VXM_INTENSITIES;
     VXM_TRY(vxm_split_output(owner, path, &file, &made->member));
     made->path = file;
-    VXM_TRY(vxm_format_for_output(owner->host, file, &format));
+    VXM_TRY(vxm_format_for_output(owner->runtime, file, &format));
     if (format == &vxm_format_hdf5 && !made->member && !options->force && vxm_path_look(file).exists)
-        return VXM_FAIL(owner->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE,
                         "%s exists. Add a dataset to it as in %s:/name, or add --force to replace the whole file", file,
                         file);
     if (!made->member)
-        VXM_TRY(vxm_check_output(owner->host, file, options->force));
+        VXM_TRY(vxm_check_output(owner->runtime, file, options->force));
     if (options->pyramid && format != &vxm_format_zarr)
-        return VXM_FAIL(owner->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE,
                         "%s cannot hold a pyramid. Leave that option out, or write a .zarr", path);
     VXM_TRY(vxm_path_folder(owner, file, &made->folder));
     *writer = made;
-    return vxm_ledger_lasts(options->ledger) && format != &vxm_format_zarr ? prepare_staged(made, format)
-                                                                           : format->prepare(made);
+    return vxm_journal_lasts(options->journal) && format != &vxm_format_zarr ? prepare_staged(made, format)
+                                                                             : format->prepare(made);
 }
 
 vxm_status vxm_writer_refuse_packing(const vxm_writer *writer)
 {
     if (writer->options.compression || writer->options.chunk[0])
         return VXM_FAIL(
-            writer->host, VXM_ERROR_USAGE,
+            writer->runtime, VXM_ERROR_USAGE,
             "%s has no choice of compression or chunks. Leave those options out, or write a .tif, .h5 or .zarr",
             writer->path);
     return VXM_OK;
@@ -152,7 +152,7 @@ vxm_status vxm_writer_use_flat(vxm_writer *writer, const void *header, int64_t h
     writer->access.by_rows = !gzip;
     if (gzip) {
         writer->access.seconds_per_byte = 3e-9;
-        writer->access.workspace_bytes = vxm_gzip_workspace_bytes(writer->host, writer->options.workspace_limit);
+        writer->access.workspace_bytes = vxm_gzip_workspace_bytes(writer->runtime, writer->options.workspace_limit);
     }
     writer->start = start_flat;
     writer->write = write_flat;

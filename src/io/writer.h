@@ -3,7 +3,7 @@
 #define VXM_IO_WRITER_H
 
 #include "base/commit.h"
-#include "io/ledger.h"
+#include "io/journal.h"
 #include "io/reader.h"
 
 typedef struct vxm_write_options {
@@ -16,13 +16,13 @@ typedef struct vxm_write_options {
     vxm_commit *commit;      /* takes the output when it is finished; NULL if it is never started */
     /* Zarr notes each chunk in it, unless it is NULL. With one that lasts, any other format is `staged`: written as
      * Zarr within the ledger's folder, from where it can be converted. */
-    vxm_ledger *ledger;
+    vxm_journal *journal;
 } vxm_write_options;
 
 /* Belongs to its owner, and leaves nothing on disk unless it is committed. One thread at a time calls it. */
 typedef struct vxm_writer {
     vxm_owner *owner;
-    vxm_host *host;
+    vxm_runtime *runtime;
     const char *path;
     const char *member; /* the dataset that was named after a colon; or NULL */
     char *folder;
@@ -49,10 +49,10 @@ typedef struct vxm_writer {
 vxm_status vxm_writer_prepare(vxm_owner *owner, const char *path, const vxm_info *info,
                               const vxm_write_options *options, vxm_writer **writer);
 /* Whether the format notes its progress in a ledger, even in a plain run. */
-bool vxm_output_has_ledger(const char *file);
+bool vxm_output_has_journal(const char *file);
 
 /* Refuses a dataset, named as FILE:MEMBER, that is among a reader's inputs. */
-vxm_status vxm_check_member_not_input(vxm_host *host, const vxm_reader *reader, const char *path);
+vxm_status vxm_check_member_not_input(vxm_runtime *runtime, const vxm_reader *reader, const char *path);
 
 static inline void vxm_set_bit(uint8_t *bits, int64_t index)
 {

@@ -4,7 +4,7 @@
 
 #include "base/metadata.h"
 #include "base/world.h"
-#include "engine/graph.h"
+#include "engine/graph/graph.h"
 
 typedef enum vxm_param_kind {
     VXM_NUMBER,
@@ -27,7 +27,7 @@ typedef struct vxm_param {
     const char *name;
     vxm_param_kind kind;
     const char *help;
-    const char *fallback; /* the default, as a user would type it; or NULL */
+    const char *default_value; /* the default, as a user would type it; or NULL */
     bool required;
     double least, most;         /* both 0 for no limits */
     const char *const *choices; /* ended by NULL */
@@ -76,14 +76,6 @@ typedef struct vxm_operation {
     vxm_status (*build)(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result);
 } vxm_operation;
 
-static inline vxm_info vxm_info_as(const vxm_node *node, vxm_type type, vxm_kind kind)
-{
-    vxm_info info = node->info;
-    info.type = type;
-    info.kind = kind;
-    return info;
-}
-
 static inline int vxm_input_count(const vxm_operation *operation)
 {
     return operation->generates ? 0 : 1 + operation->two_inputs;
@@ -96,7 +88,7 @@ static inline vxm_param_kind vxm_second_kind(const vxm_operation *operation)
 
 /* Checks and converts what the user gave, for an input with this info (NULL if there is none). Named inputs are left as
  * text. */
-vxm_status vxm_parse_args(vxm_host *host, const vxm_operation *operation, const char *const *given,
+vxm_status vxm_parse_args(vxm_runtime *runtime, const vxm_operation *operation, const char *const *given,
                           const vxm_info *input, vxm_args *args);
 /* The name must be one of the operation's parameters. */
 const vxm_arg *vxm_arg_of(const vxm_args *args, const char *name);

@@ -13,7 +13,7 @@ VXM_API int probe_widest_isa(void)
 
 VXM_API void probe_set_forms(vxm_context *context, int plain, int isa)
 {
-    context->engine.settings.forms = (vxm_forms){plain, (vxm_isa)isa};
+    context->engine.settings.forms = (vxm_variants){plain, (vxm_isa)isa};
 }
 
 /* Whether this thread has the upper halves of its vector registers in use; -1 if the processor cannot tell. */

@@ -1,6 +1,6 @@
 /* Lets the harness minimise a Potts field of its own, which users reach only through predict. */
 #include "api/context.h"
-#include "ops/segment/potts.h"
+#include "math/potts.h"
 
 #include <string.h>
 
@@ -28,7 +28,7 @@ static vxm_status minimise(vxm_owner *owner, const int32_t sizes[3], const uint8
 VXM_API vxm_status probe_potts(vxm_context *context, const int32_t sizes[3], const uint8_t *costs, const int32_t *edges,
                                uint8_t *labels, int64_t *energy)
 {
-    vxm_owner owner = {.host = vxm_begin_call(context)};
+    vxm_owner owner = {.runtime = vxm_begin_call(context)};
     const vxm_status status = minimise(&owner, sizes, costs, edges, labels, energy);
     vxm_empty(&owner);
     return status;

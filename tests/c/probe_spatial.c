@@ -1,6 +1,6 @@
 /* Lets the harness score and smooth maps over a support, which users reach only through a permutation test. */
 #include "api/operations.h"
-#include "ops/permute/spatial.h"
+#include "ops/stats/cluster/spatial.h"
 
 /* With a `count` of 0, the scores under one scoring; else the peaks. */
 VXM_API vxm_status probe_score(vxm_context *context, const vxm_support *support, const vxm_scoring *scorings, int count,

@@ -1,8 +1,8 @@
 /* <A x, y> = <x, A' y> for the linear operators inside deconvolution, whole and in tiles. */
 #include "api/context.h"
 #include "api/operations.h"
+#include "kernels/sweep/params.h"
 #include "ops/deconvolve/restoration.h"
-#include "ops/sweep/params.h"
 
 #include <math.h>
 #include <setjmp.h>

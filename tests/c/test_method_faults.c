@@ -203,7 +203,7 @@ static void renew_context(void)
         vxm_engine_close(&context->engine);
         vxm_device_close(context->engine.cpu);
         context->engine.cpu = NULL;
-        assert_int_equal(context->engine.host.bytes, 0);
+        assert_int_equal(context->engine.runtime.bytes, 0);
     }
     vxm_context_destroy(context);
     assert_int_equal(vxm_context_create(&context), VXM_OK);

@@ -1,6 +1,6 @@
 /* <A x, y> = <x, A' y> for the slice model, with oblique blocks, several taps, gains, windows and missing pixels. */
 #include "api/context.h"
-#include "ops/reconstruct/model.h"
+#include "ops/reconstruct/solver/model.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -22,11 +22,11 @@ static float between(float low, float high)
     return low + (high - low) * (float)(seed >> 8) / (1 << 24);
 }
 
-static void send_values(const vxm_desk *desk, int array, float *values, int count, float low, float high)
+static void send_values(const vxm_in_core *core, int array, float *values, int count, float low, float high)
 {
     for (int i = 0; i < count; i++)
         values[i] = between(low, high);
-    OK(vxm_desk_send(desk, desk->arrays[array], 0, values, count * (int64_t)sizeof *values));
+    OK(vxm_in_core_send(core, core->arrays[array], 0, values, count * (int64_t)sizeof *values));
 }
 
 /* Some of its pixels fall outside the volume. */
@@ -49,7 +49,7 @@ static slice_block random_block(int index)
     return block;
 }
 
-static vxm_status compare_products(vxm_desk *desk, void *state)
+static vxm_status compare_products(vxm_in_core *core, void *state)
 {
     static const slice_tap taps[TAPS] = {{0.3F, 0, -1.4F, 0.3F}, {0, 0, 0, 0.5F}, {-0.1F, 0.4F, 1.1F, 0.2F}};
     static float x[VOXELS], y[PIXELS + BLOCK_SIDE], flat[VOXELS];
@@ -63,20 +63,20 @@ static vxm_status compare_products(vxm_desk *desk, void *state)
     params.unit = UNIT;
     for (int i = 0; i < BLOCKS; i++)
         blocks[i] = random_block(i);
-    OK(vxm_send_blocks(desk, blocks, 0, BLOCKS));
-    OK(vxm_desk_send(desk, desk->arrays[VXM_TAPS], 0, taps, sizeof taps));
-    send_values(desk, VXM_PIXELS, y, VXM_COUNT(y), -0.7F, 1);
-    send_values(desk, VXM_COVERAGE, flat, VOXELS, 1, 1);
+    OK(vxm_send_blocks(core, blocks, 0, BLOCKS));
+    OK(vxm_in_core_send(core, core->arrays[VXM_TAPS], 0, taps, sizeof taps));
+    send_values(core, VXM_PIXELS, y, VXM_COUNT(y), -0.7F, 1);
+    send_values(core, VXM_COVERAGE, flat, VOXELS, 1, 1);
 
-    send_values(desk, VXM_BLURRED, x, VOXELS, -0.7F, 1);
-    OK(vxm_compare_blocks(desk, params, TAPS, 0, BLOCKS, sums));
+    send_values(core, VXM_BLURRED, x, VOXELS, -0.7F, 1);
+    OK(vxm_compare_blocks(core, params, TAPS, 0, BLOCKS, sums));
     for (int i = 0; i < BLOCKS; i++) /* y is the residual plus the prediction */
         forth += blocks[i].weight * ((double)sums[i].all.rz + sums[i].all.zz);
 
-    send_values(desk, VXM_BLURRED, flat, VOXELS, 0, 0); /* so the residuals are y */
-    send_values(desk, VXM_SPREAD, flat, VOXELS, 0, 0);
-    OK(vxm_spread_blocks(desk, params, TAPS, 0, BLOCKS, true));
-    OK(vxm_desk_fetch(desk, desk->arrays[VXM_SPREAD], 0, spread, sizeof spread));
+    send_values(core, VXM_BLURRED, flat, VOXELS, 0, 0); /* so the residuals are y */
+    send_values(core, VXM_SPREAD, flat, VOXELS, 0, 0);
+    OK(vxm_spread_blocks(core, params, TAPS, 0, BLOCKS, true));
+    OK(vxm_in_core_fetch(core, core->arrays[VXM_SPREAD], 0, spread, sizeof spread));
     for (int i = 0; i < VOXELS; i++)
         back += (double)x[i] * spread[i] / UNIT;
 
@@ -88,7 +88,7 @@ static vxm_status compare_products(vxm_desk *desk, void *state)
 static void spreading_is_the_adjoint_of_predicting(void **state)
 {
     vxm_context *context;
-    vxm_desk_job job = {"adjoint", .or_else = "", compare_products};
+    vxm_in_core_job job = {"adjoint", .or_else = "", compare_products};
     (void)state;
     vxm_size_model(&job, PIXELS, BLOCKS, TAPS);
     job.bytes[VXM_COVERAGE] = job.bytes[VXM_BLURRED] = job.bytes[VXM_SPREAD] = VOXELS * sizeof(float);
@@ -96,8 +96,8 @@ static void spreading_is_the_adjoint_of_predicting(void **state)
     OK(vxm_configure(context, "device", "cpu"));
     for (uint32_t trial = 1; trial <= 5; trial++) {
         seed = trial;
-        OK(vxm_plan_desk(&context->engine, &job));
-        OK(vxm_work_at_desk(&context->engine, &job));
+        OK(vxm_plan_in_core(&context->engine, &job));
+        OK(vxm_run_in_core(&context->engine, &job));
     }
     vxm_context_destroy(context);
 }

@@ -1,9 +1,9 @@
 /* An output's ledger, and making the output from it once all parts are done. */
 #include "api/operations.h"
 #include "api/parts/parts.h"
-#include "api/workflow/workflow.h"
 #include "base/os.h"
 #include "io/extras.h"
+#include "workflow/workflow.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -13,34 +13,34 @@
 #define SAMPLED_ENTRY ".sampled"
 enum { INFO_NUMBERS = VXM_AXES + 7 + 2 * 13 };
 
-vxm_status vxm_parse_share(vxm_host *host, const char *const *options, vxm_share *share)
+vxm_status vxm_parse_share(vxm_runtime *runtime, const char *const *options, vxm_share *share)
 {
     const char *text = vxm_option(options, "part");
     const size_t length = text ? strspn(text, "0123456789") : 0;
     bool resume = false;
     int64_t part, parts;
-    VXM_TRY(vxm_parse_switch(host, options, "resume", &resume));
-    if (resume && share->tenure == VXM_FRESH)
-        share->tenure = VXM_RESUMED;
+    VXM_TRY(vxm_parse_switch(runtime, options, "resume", &resume));
+    if (resume && share->mode == VXM_FRESH)
+        share->mode = VXM_RESUMED;
     if (!text)
         return VXM_OK;
     if (!length || text[length] != '/')
-        return VXM_FAIL(host, VXM_ERROR_USAGE, "part is '%s', but must be I/N with I from 0, as in 0/8", text);
-    VXM_TRY(vxm_parse_integer(host, "the number of parts", text + length + 1, 1, VXM_MOST_PARTS, &parts));
-    VXM_TRY(vxm_parse_integer(host, "the part, which counts from 0,", vxm_phrase_of("%.*s", (int)length, text).text, 0,
-                              parts - 1, &part));
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "part is '%s', but must be I/N with I from 0, as in 0/8", text);
+    VXM_TRY(vxm_parse_integer(runtime, "the number of parts", text + length + 1, 1, VXM_MOST_PARTS, &parts));
+    VXM_TRY(vxm_parse_integer(runtime, "the part, which counts from 0,", vxm_phrase_of("%.*s", (int)length, text).text,
+                              0, parts - 1, &part));
     *share = (vxm_share){VXM_SHARED, (int)part, (int)parts};
     return VXM_OK;
 }
 
-vxm_status vxm_tell_of_kept_work(const vxm_ledger *ledger, vxm_status status)
+vxm_status vxm_tell_of_kept_work(const vxm_journal *journal, vxm_status status)
 {
-    if (status != VXM_CANCELLED || !ledger || !ledger->folder || !ledger->folder->lasting)
+    if (status != VXM_CANCELLED || !journal || !journal->folder || !journal->folder->lasting)
         return status;
-    vxm_clear_error(ledger->owner->host);
-    return VXM_FAIL(ledger->owner->host, status,
+    vxm_clear_error(journal->owner->runtime);
+    return VXM_FAIL(journal->owner->runtime, status,
                     "cancelled; what is done stays in %s, and the same run will continue it",
-                    ledger->folder->partial_path);
+                    journal->folder->partial_path);
 }
 
 /* From the info to its numbers, or `back`. */
@@ -62,27 +62,27 @@ static void exchange(vxm_info *info, double numbers[INFO_NUMBERS], bool back)
     }
 }
 
-static vxm_status enter_info(vxm_ledger *ledger, vxm_info info)
+static vxm_status enter_info(vxm_journal *journal, vxm_info info)
 {
     double numbers[INFO_NUMBERS];
     char text[32 * INFO_NUMBERS] = "";
     const char *metadata;
-    VXM_TRY(vxm_metadata_text(ledger->owner, &info, VXM_CARRIES_ATTACHMENTS, &metadata));
+    VXM_TRY(vxm_metadata_text(journal->owner, &info, VXM_CARRIES_ATTACHMENTS, &metadata));
     if (metadata)
-        VXM_TRY(vxm_ledger_add(ledger, METADATA_ENTRY, metadata));
+        VXM_TRY(vxm_journal_add(journal, METADATA_ENTRY, metadata));
     if (info.origin_only)
-        VXM_TRY(vxm_ledger_add(ledger, ORIGIN_ONLY_ENTRY, "yes"));
+        VXM_TRY(vxm_journal_add(journal, ORIGIN_ONLY_ENTRY, "yes"));
     exchange(&info, numbers, false);
     for (int i = 0; i < INFO_NUMBERS; i++)
         vxm_append(text, sizeof text, "%s%.17g", i ? " " : "", numbers[i]);
-    return vxm_ledger_add(ledger, VXM_GRID_ENTRY, text);
+    return vxm_journal_add(journal, VXM_GRID_ENTRY, text);
 }
 
-static vxm_info stored_info(const vxm_ledger *ledger)
+static vxm_info stored_info(const vxm_journal *journal)
 {
-    const char *text = vxm_option(ledger->job, VXM_GRID_ENTRY);
+    const char *text = vxm_option(journal->job, VXM_GRID_ENTRY);
     double numbers[INFO_NUMBERS];
-    vxm_info info = {.origin_only = vxm_option(ledger->job, ORIGIN_ONLY_ENTRY) != NULL};
+    vxm_info info = {.origin_only = vxm_option(journal->job, ORIGIN_ONLY_ENTRY) != NULL};
     for (int i = 0; i < INFO_NUMBERS; i++)
         numbers[i] = vxm_os_parse_number(text, &text);
     exchange(&info, numbers, true);
@@ -92,45 +92,45 @@ static vxm_info stored_info(const vxm_ledger *ledger)
 vxm_status vxm_enter_output(vxm_owner *owner, vxm_share share, const char *const *options, vxm_output_file *file)
 {
     vxm_info info = file->node->info;
-    vxm_ledger *ledger;
+    vxm_journal *journal;
     char *path;
     const char *member;
     VXM_TRY(vxm_split_output(owner, file->path, &path, &member));
-    if (share.tenure == VXM_FRESH && !(vxm_output_has_ledger(path) && file->node->graph->from_files))
+    if (share.mode == VXM_FRESH && !(vxm_output_has_journal(path) && file->node->graph->from_files))
         return VXM_OK;
-    VXM_TRY(vxm_ledger_create(owner, path, share, &ledger));
-    file->options.ledger = ledger;
-    VXM_TRY(vxm_enter_volume(ledger, file->node, ""));
-    VXM_TRY(vxm_ledger_add(ledger, VXM_RESULT_ENTRY, vxm_is_table(file->node) ? "rows" : "an image"));
+    VXM_TRY(vxm_journal_create(owner, path, share, &journal));
+    file->options.journal = journal;
+    VXM_TRY(vxm_enter_volume(journal, file->node, ""));
+    VXM_TRY(vxm_journal_add(journal, VXM_RESULT_ENTRY, vxm_is_table(file->node) ? "rows" : "an image"));
     if (file->options.force)
-        VXM_TRY(vxm_ledger_add(ledger, VXM_FORCE_ENTRY, "yes"));
-    ledger->revised |= file->options.sampled;
+        VXM_TRY(vxm_journal_add(journal, VXM_FORCE_ENTRY, "yes"));
+    journal->revised |= file->options.sampled;
     if (file->options.sampled)
-        VXM_TRY(vxm_ledger_add(ledger, SAMPLED_ENTRY, "yes"));
+        VXM_TRY(vxm_journal_add(journal, SAMPLED_ENTRY, "yes"));
     if (member)
-        VXM_TRY(vxm_ledger_add(ledger, "dataset", member));
+        VXM_TRY(vxm_journal_add(journal, "dataset", member));
     for (const char *const *name = vxm_write_line_options; *name; name++) {
         if (vxm_option(options, *name))
-            VXM_TRY(vxm_ledger_add(ledger, *name, vxm_option(options, *name)));
+            VXM_TRY(vxm_journal_add(journal, *name, vxm_option(options, *name)));
     }
     info.type = file->type;
-    return enter_info(ledger, info);
+    return enter_info(journal, info);
 }
 
 /* Each part's rows follow a header, which only the first keeps. */
-static vxm_status append_rows(vxm_owner *owner, const vxm_ledger *ledger, int part, vxm_file *out)
+static vxm_status append_rows(vxm_owner *owner, const vxm_journal *journal, int part, vxm_file *out)
 {
     char bytes[64 << 10];
     vxm_file *rows;
     char *path;
     bool in_header = part > 0;
-    VXM_TRY(vxm_ledger_note(owner, ledger, part, "rows", &path));
+    VXM_TRY(vxm_journal_note(owner, journal, part, "rows", &path));
     if (vxm_path_look(path).size == 0)
-        return vxm_ledger_refuse_damaged(ledger, part, "a file of rows");
+        return vxm_journal_refuse_damaged(journal, part, "a file of rows");
     VXM_TRY(vxm_file_open(owner, path, &rows));
     for (int64_t first = 0; first < rows->size; first += (int64_t)sizeof bytes) {
         const int64_t count = VXM_MIN(rows->size - first, (int64_t)sizeof bytes);
-        VXM_TRY(vxm_repeat_progress(owner->host));
+        VXM_TRY(vxm_repeat_progress(owner->runtime));
         VXM_TRY(vxm_file_read(rows, first, count, bytes));
         int64_t start = 0;
         while (in_header && start < count)
@@ -141,21 +141,21 @@ static vxm_status append_rows(vxm_owner *owner, const vxm_ledger *ledger, int pa
     return VXM_OK;
 }
 
-static vxm_status join_rows(vxm_owner *owner, vxm_commit *commit, const vxm_ledger *ledger, bool force)
+static vxm_status join_rows(vxm_owner *owner, vxm_commit *commit, const vxm_journal *journal, bool force)
 {
     vxm_file *out;
-    VXM_TRY(vxm_check_output(owner->host, ledger->path, force));
-    VXM_TRY(vxm_file_create(owner, ledger->path, &out));
-    for (int part = 0; part < ledger->share.parts; part++) {
-        vxm_owner own = {.host = owner->host};
-        const vxm_status status = append_rows(&own, ledger, part, out);
+    VXM_TRY(vxm_check_output(owner->runtime, journal->path, force));
+    VXM_TRY(vxm_file_create(owner, journal->path, &out));
+    for (int part = 0; part < journal->share.parts; part++) {
+        vxm_owner own = {.runtime = owner->runtime};
+        const vxm_status status = append_rows(&own, journal, part, out);
         vxm_empty(&own);
         VXM_TRY(status);
     }
     return vxm_commit_add_file(commit, out, vxm_replacing(force));
 }
 
-static vxm_status check_chunks(vxm_owner *owner, const vxm_writer *writer, const vxm_ledger *ledger)
+static vxm_status check_chunks(vxm_owner *owner, const vxm_writer *writer, const vxm_journal *journal)
 {
     const vxm_box whole = vxm_box_of(writer->info.size);
     const int64_t *side = writer->access.chunk,
@@ -163,44 +163,44 @@ static vxm_status check_chunks(vxm_owner *owner, const vxm_writer *writer, const
     int64_t missing = count;
     uint8_t *bits;
     VXM_NEW(owner, bits, count / 8 + 1);
-    for (int part = 0; part < ledger->share.parts; part++)
+    for (int part = 0; part < journal->share.parts; part++)
         VXM_TRY(writer->mark_written(writer, part, bits));
     for (int64_t index = 0; index < count; index++)
         missing -= vxm_has_bit(bits, index);
     if (missing)
-        return VXM_FAIL(owner->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT,
                         "%" PRId64 " of the %" PRId64 " chunks in %s are missing or damaged. Run the parts again; each "
                         "redoes only what it lacks",
-                        missing, count, ledger->folder->partial_path);
+                        missing, count, journal->folder->partial_path);
     return VXM_OK;
 }
 
-static vxm_status finish_image(vxm_context *context, vxm_owner *owner, vxm_commit *commit, vxm_ledger *ledger,
+static vxm_status finish_image(vxm_context *context, vxm_owner *owner, vxm_commit *commit, vxm_journal *journal,
                                bool force)
 {
-    const char *const *job = ledger->job, *member = vxm_option(job, "dataset");
+    const char *const *job = journal->job, *member = vxm_option(job, "dataset");
     const char *options[2 * 4 + 1] = {"force", vxm_no_yes[force]}, **next = options + 2;
-    vxm_info info = stored_info(ledger);
-    vxm_write_options wishes = {force,
-                                vxm_option(job, "compression"),
-                                .pyramid = vxm_option(job, "pyramid"),
-                                .workspace_limit = vxm_engine_workspace_limit(&context->engine),
-                                .sampled = vxm_option(job, SAMPLED_ENTRY),
-                                .commit = commit,
-                                .ledger = ledger};
+    vxm_info info = stored_info(journal);
+    vxm_write_options settings = {force,
+                                  vxm_option(job, "compression"),
+                                  .pyramid = vxm_option(job, "pyramid"),
+                                  .workspace_limit = vxm_engine_workspace_limit(&context->engine),
+                                  .sampled = vxm_option(job, SAMPLED_ENTRY),
+                                  .commit = commit,
+                                  .journal = journal};
     vxm_writer *writer;
     vxm_volume *staged;
     char *path;
     if (vxm_option(job, METADATA_ENTRY))
         VXM_TRY(vxm_parse_metadata(owner, vxm_option(job, METADATA_ENTRY), &info));
-    VXM_TRY(vxm_own_text(owner, &path, "%s%s%s", ledger->path, member ? ":/" : "", member ? member : ""));
-    VXM_TRY(vxm_writer_prepare(owner, path, &info, &wishes, &writer));
-    VXM_TRY(check_chunks(owner, writer, ledger));
+    VXM_TRY(vxm_own_text(owner, &path, "%s%s%s", journal->path, member ? ":/" : "", member ? member : ""));
+    VXM_TRY(vxm_writer_prepare(owner, path, &info, &settings, &writer));
+    VXM_TRY(check_chunks(owner, writer, journal));
     VXM_TRY(writer->start(writer));
     VXM_TRY(writer->finish(writer));
     if (!writer->staged)
         return VXM_OK;
-    VXM_TRY(vxm_open(context, ledger->folder->path, NULL, &staged));
+    VXM_TRY(vxm_open(context, journal->folder->path, NULL, &staged));
     VXM_TRY(vxm_own_volume(owner, staged));
     staged->info = info;
     for (const char *const *name = (const char *const[]){"compression", "chunk", NULL}; *name; name++) {
@@ -215,34 +215,34 @@ static vxm_status finish_image(vxm_context *context, vxm_owner *owner, vxm_commi
     return vxm_job_write(commit, &file, 1, false);
 }
 
-vxm_status vxm_finish_output(vxm_context *context, vxm_commit *commit, vxm_ledger *ledger, bool force)
+vxm_status vxm_finish_output(vxm_context *context, vxm_commit *commit, vxm_journal *journal, bool force)
 {
-    vxm_owner owner = {.host = ledger->owner->host};
-    const bool is_image = strcmp(vxm_option(ledger->job, VXM_RESULT_ENTRY), "an image") == 0;
-    VXM_TRY(vxm_ledger_open(ledger));
-    VXM_TRY(vxm_ledger_check_done(ledger));
+    vxm_owner owner = {.runtime = journal->owner->runtime};
+    const bool is_image = strcmp(vxm_option(journal->job, VXM_RESULT_ENTRY), "an image") == 0;
+    VXM_TRY(vxm_journal_open(journal));
+    VXM_TRY(vxm_journal_check_done(journal));
     const vxm_status status =
-        is_image ? finish_image(context, &owner, commit, ledger, force) : join_rows(&owner, commit, ledger, force);
+        is_image ? finish_image(context, &owner, commit, journal, force) : join_rows(&owner, commit, journal, force);
     vxm_empty(&owner);
-    ledger->folder->lasting = true;
+    journal->folder->lasting = true;
     VXM_TRY(status);
-    return vxm_commit_retire(commit, ledger->folder);
+    return vxm_commit_retire(commit, journal->folder);
 }
 
 static vxm_status finish(vxm_context *context, vxm_owner *owner, const char *path, const char *const *options)
 {
-    vxm_ledger *ledger;
+    vxm_journal *journal;
     char *file;
     const char *member;
-    VXM_TRY(vxm_check_options(owner->host, "finish", options, (const char *const[]){"force", NULL}));
+    VXM_TRY(vxm_check_options(owner->runtime, "finish", options, (const char *const[]){"force", NULL}));
     VXM_TRY(vxm_split_output(owner, path, &file, &member));
-    VXM_TRY(vxm_ledger_load(owner, file, &ledger));
-    bool force = vxm_option(ledger->job, VXM_FORCE_ENTRY);
-    VXM_TRY(vxm_parse_switch(owner->host, options, "force", &force));
-    if (!vxm_option(ledger->job, VXM_GRID_ENTRY))
-        return vxm_finish_study(context, ledger, force);
-    if (vxm_ledger_is_of_first_release(ledger))
-        vxm_notify(owner->host, VXM_NOTE,
+    VXM_TRY(vxm_journal_load(owner, file, &journal));
+    bool force = vxm_option(journal->job, VXM_FORCE_ENTRY);
+    VXM_TRY(vxm_parse_switch(owner->runtime, options, "force", &force));
+    if (!vxm_option(journal->job, VXM_GRID_ENTRY))
+        return vxm_finish_study(context, journal, force);
+    if (vxm_journal_is_of_first_release(journal))
+        vxm_notify(owner->runtime, VXM_NOTE,
                    "voxmill 0.1.0 computed all of %s. If the changelog says that its result has changed, run the job "
                    "again",
                    path);
@@ -250,14 +250,14 @@ static vxm_status finish(vxm_context *context, vxm_owner *owner, const char *pat
     context->steps = NULL;
     context->engine.record = (vxm_record){0};
     vxm_commit commit = {.owner = owner};
-    VXM_TRY(vxm_finish_output(context, &commit, ledger, force));
+    VXM_TRY(vxm_finish_output(context, &commit, journal, force));
     return vxm_commit_run(&commit);
 }
 
 vxm_status vxm_finish(vxm_context *context, const char *path, const char *const *options)
 {
-    vxm_owner owner = {.host = vxm_begin_call(context)};
+    vxm_owner owner = {.runtime = vxm_begin_call(context)};
     const vxm_status status = finish(context, &owner, path, options);
     vxm_empty(&owner);
-    return vxm_first_error(&context->engine.host, status);
+    return vxm_first_error(&context->engine.runtime, status);
 }

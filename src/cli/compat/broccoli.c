@@ -1,7 +1,7 @@
 /* BROCCOLI's command lines: the input first, and then flags with one dash. */
-#include "api/permute/permute.h"
 #include "cli/compat/compat.h"
 #include "device/opencl/facts.h"
+#include "ops/stats/permute/permute.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -24,9 +24,9 @@ void cli_print_broccoli_flags(const cli_option *flags)
     }
 }
 
-const char *cli_flag_or(const cli *call, const char *name, const char *fallback)
+const char *cli_flag_or(const cli *call, const char *name, const char *default_value)
 {
-    return vxm_option(call->given, name) ? vxm_option(call->given, name) : fallback;
+    return vxm_option(call->given, name) ? vxm_option(call->given, name) : default_value;
 }
 
 static vxm_status take_flag(cli *call, const cli_option *flags, int count, char *const *arguments, int *at)
@@ -39,19 +39,19 @@ static vxm_status take_flag(cli *call, const cli_option *flags, int count, char 
             if (strcmp(typed, flag->name) != 0)
                 continue;
             if (flag->value && (*at + 1 == count || !*arguments[*at + 1]))
-                return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s needs a value", typed);
+                return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s needs a value", typed);
             return cli_give(call, flag->name, flag->value ? arguments[++*at] : "yes", 0);
         }
     }
-    return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s has no flag '%s'; 'voxmill help %s' lists them.%s",
+    return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s has no flag '%s'; 'voxmill help %s' lists them.%s",
                     call->command->name, typed, call->command->name, vxm_suggestion(typed, names).text);
 }
 
 static vxm_status name_device(cli *call)
 {
     int64_t platform, device;
-    VXM_TRY(vxm_parse_integer(call->host, "-platform", cli_flag_or(call, "-platform", "0"), 0, 999, &platform));
-    VXM_TRY(vxm_parse_integer(call->host, "-device", cli_flag_or(call, "-device", "0"), 0, 999, &device));
+    VXM_TRY(vxm_parse_integer(call->runtime, "-platform", cli_flag_or(call, "-platform", "0"), 0, 999, &platform));
+    VXM_TRY(vxm_parse_integer(call->runtime, "-device", cli_flag_or(call, "-device", "0"), 0, 999, &device));
     const void *id = vxm_opencl_device_at((int)platform, (int)device);
     const vxm_device_list *list = vxm_engine_devices(&call->context->engine);
     for (int i = 0; i < list->count && id; i++) {
@@ -61,7 +61,7 @@ static vxm_status name_device(cli *call)
         VXM_TRY(vxm_own_text(&call->owner, &number, "%d", i));
         return cli_give(call, "device", number, CLI_SETTING);
     }
-    return VXM_FAIL(call->host, VXM_ERROR_DEVICE,
+    return VXM_FAIL(call->runtime, VXM_ERROR_DEVICE,
                     "there is no OpenCL device %d on platform %d; GetOpenCLInfo lists them. Without -platform and "
                     "-device, voxmill picks the best GPU, or the CPU",
                     (int)device, (int)platform);
@@ -70,7 +70,7 @@ static vxm_status name_device(cli *call)
 vxm_status cli_parse_broccoli(cli *call, const cli_option *flags, int count, char *const *arguments)
 {
     if (count == 0 || arguments[0][0] == '-')
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "the image comes first. Write: %s %s", call->command->name,
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "the image comes first. Write: %s %s", call->command->name,
                         call->command->usage);
     VXM_NEW(&call->owner, call->words, 1);
     call->words[call->word_count++] = arguments[0];

@@ -16,7 +16,7 @@ extern const cli_command cli_randomise, cli_group_level, cli_smoothing, cli_open
 vxm_status cli_parse_broccoli(cli *call, const cli_option *flags, int count, char *const *arguments);
 void cli_print_broccoli_flags(const cli_option *flags);
 /* The value of a flag, or its default. */
-const char *cli_flag_or(const cli *call, const char *name, const char *fallback);
+const char *cli_flag_or(const cli *call, const char *name, const char *default_value);
 /* Cuts a path at the first dot of its file's name. The ending is made one of a NIfTI file. */
 vxm_status cli_split_image_name(cli *call, const char *path, char **stem, char **ending);
 /* After the work: prints the report for -debug. */

@@ -119,7 +119,7 @@ static vxm_status take_values(cli *call, const flag *f, char *const *values, int
     const bool many = f->value && strpbrk(f->value, ". ");
     char *joined = "yes";
     if (f->value ? count == 0 || (count > 1 && !many) : count > 0)
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s takes %s, but was given %d", f->name,
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s takes %s, but was given %d", f->name,
                         !f->value ? "no value"
                         : many    ? "one or more values"
                                   : "one value",
@@ -159,15 +159,15 @@ static vxm_status take_flag(cli *call, int count, char *const *arguments, int *a
         *at += following;
         if (value_count == 1 && refused[i].harmless && strcmp(values[0], refused[i].harmless) == 0)
             return VXM_OK;
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s's %s is not implemented: %s", call->command->name, typed.text,
-                        refused[i].advice);
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s's %s is not implemented: %s", call->command->name,
+                        typed.text, refused[i].advice);
     }
     for (const cli_option *common = cli_options; common->name; common++) {
         if (strncmp(typed.text, "--", 2) == 0 && strcmp(typed.text + 2, common->name) == 0 &&
             cli_takes(call->command, common))
             return cli_take_option(call, count, arguments, at);
     }
-    return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s has no flag '%s'; 'voxmill help %s' lists them.%s",
+    return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s has no flag '%s'; 'voxmill help %s' lists them.%s",
                     call->command->name, typed.text, call->command->name, vxm_suggestion(typed.text, names).text);
 }
 

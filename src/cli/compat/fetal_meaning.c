@@ -1,7 +1,7 @@
 /* What fetalReconstruction's flags mean to vxm_reconstruct. */
-#include "api/reconstruct/reconstruct.h"
 #include "base/os.h"
 #include "cli/compat/compat.h"
+#include "ops/reconstruct/reconstruct.h"
 
 #include <string.h>
 
@@ -17,12 +17,12 @@ static vxm_status give_number(cli *call, const char *name, double value)
     return give(call, name, text);
 }
 
-static vxm_status number_of(cli *call, const char *flag, const char *fallback, double least, double *value)
+static vxm_status number_of(cli *call, const char *flag, const char *default_value, double least, double *value)
 {
-    const char *text = cli_flag_or(call, flag, fallback), *end;
+    const char *text = cli_flag_or(call, flag, default_value), *end;
     *value = vxm_os_parse_number(text, &end);
     if (end == text || *end || !(*value >= least && *value <= 1e6))
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s is '%s', but must be a number from %g to 1e6", flag, text,
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s is '%s', but must be a number from %g to 1e6", flag, text,
                         least);
     return VXM_OK;
 }
@@ -33,13 +33,13 @@ static vxm_status check_transformations(cli *call)
     int count = 0;
     for (; rest && *rest; rest += 2 + (rest[2] == ','), count++) {
         if (strncmp(rest, "id", 2) != 0 || (rest[2] && rest[2] != ','))
-            return VXM_FAIL(call->host, VXM_ERROR_USAGE,
+            return VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
                             "--transformation with IRTK's dof files is not implemented. Leave it out: stacks are "
                             "registered from many starts");
     }
     if (count > 1 && count != call->word_count)
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "--transformation has %d values, but there are %d inputs", count,
-                        call->word_count);
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "--transformation has %d values, but there are %d inputs",
+                        count, call->word_count);
     return VXM_OK;
 }
 
@@ -52,10 +52,10 @@ static vxm_status name_device(cli *call)
         return cli_give(call, "device", "cpu", CLI_SETTING);
     if (!text)
         return VXM_OK;
-    VXM_TRY(vxm_parse_integer(call->host, "--devices", vxm_phrase_of("%.*s", (int)strcspn(text, ","), text).text, 0,
+    VXM_TRY(vxm_parse_integer(call->runtime, "--devices", vxm_phrase_of("%.*s", (int)strcspn(text, ","), text).text, 0,
                               999, &wanted));
     if (strchr(text, ','))
-        VXM_WARN(call->host, "only the first of --devices is used");
+        VXM_WARN(call->runtime, "only the first of --devices is used");
     const vxm_device_list *list = vxm_engine_devices(&call->context->engine);
     for (int i = 0, seen = 0; i < list->count; i++) {
         char *number;
@@ -64,7 +64,7 @@ static vxm_status name_device(cli *call)
         VXM_TRY(vxm_own_text(&call->owner, &number, "%d", i));
         return cli_give(call, "device", number, CLI_SETTING);
     }
-    return VXM_FAIL(call->host, VXM_ERROR_DEVICE,
+    return VXM_FAIL(call->runtime, VXM_ERROR_DEVICE,
                     "there is no GPU %d. Without --devices, voxmill picks the best GPU, or the CPU", (int)wanted);
 }
 
@@ -78,8 +78,8 @@ static vxm_status translate_exclusions(cli *call)
     for (const char *letter = text; *letter; letter++)
         commas += *letter == ',';
     if (commas && vxm_os_parse_number(text, &end) == commas)
-        vxm_notify(call->host, VXM_NOTE, "--force_exclude takes no count: slice %d is left out too, as in the original",
-                   commas);
+        vxm_notify(call->runtime, VXM_NOTE,
+                   "--force_exclude takes no count: slice %d is left out too, as in the original", commas);
     return give(call, "exclude", text);
 }
 
@@ -108,10 +108,10 @@ static vxm_status translate_svr(cli *call, const char *output)
         VXM_TRY(give(call, "patch-size", cli_flag_or(call, "--patchSize", "64")));
         VXM_TRY(give(call, "patch-stride", cli_flag_or(call, "--patchStride", "32")));
     } else if (vxm_option(given, "--patchSize") || vxm_option(given, "--patchStride")) {
-        VXM_WARN(call->host, "--patchSize and --patchStride have no effect without --patchBased");
+        VXM_WARN(call->runtime, "--patchSize and --patchStride have no effect without --patchBased");
     }
     if (vxm_option(given, "--sigma") && vxm_option(given, "--disableBiasCorrection"))
-        VXM_WARN(call->host, "--sigma has no effect with --disableBiasCorrection");
+        VXM_WARN(call->runtime, "--sigma has no effect with --disableBiasCorrection");
     if (output && vxm_option(given, "--saveSliceTransformations")) {
         VXM_TRY(cli_split_image_name(call, output, &stem, &ending));
         VXM_TRY(vxm_own_text(&call->owner, &poses, "%s_poses.csv", stem));
@@ -131,11 +131,11 @@ static vxm_status translate_pvr(cli *call)
     VXM_TRY(give(call, "match-intensity", vxm_option(given, "--noMatchIntensities") ? "no" : NULL));
     VXM_TRY(give(call, "reference", vxm_option(given, "--existingReconTarget")));
     if ((whole || cells) && (vxm_option(given, "--patchSize") || vxm_option(given, "--patchStride")))
-        VXM_WARN(call->host, "--patchSize and --patchStride have no effect with %s",
+        VXM_WARN(call->runtime, "--patchSize and --patchStride have no effect with %s",
                  whole ? "--useFullSlices" : "--superpixel");
     if (!cells &&
         (vxm_option(given, "--spxSize") || vxm_option(given, "--spxExtend") || vxm_option(given, "--superpixel")))
-        VXM_WARN(call->host, "the flags of superpixels have no effect %s",
+        VXM_WARN(call->runtime, "the flags of superpixels have no effect %s",
                  whole ? "with --useFullSlices" : "without --superpixel");
     if (whole)
         return VXM_OK;
@@ -151,8 +151,8 @@ vxm_status cli_translate_fetal(cli *call, bool svr)
     const char *output = vxm_option(call->given, "--output");
     double resolution;
     int64_t rounds;
-    VXM_TRY(vxm_parse_integer(call->host, "--iterations", cli_flag_or(call, "--iterations", svr ? "4" : "7"), svr, 100,
-                              &rounds));
+    VXM_TRY(vxm_parse_integer(call->runtime, "--iterations", cli_flag_or(call, "--iterations", svr ? "4" : "7"), svr,
+                              100, &rounds));
     VXM_TRY(number_of(call, "--resolution", "0.75", -1e6, &resolution));
     VXM_TRY(check_transformations(call));
     VXM_TRY(name_device(call));
@@ -190,7 +190,7 @@ vxm_status cli_run_fetal(cli *call, bool svr)
     VXM_TRY(number_of(call, "--smooth_mask", svr ? "4" : "0", 0, &blur));
     VXM_TRY(number_of(call, "--dilateMask", "0", 0, &dilation));
     if (!path && dilation > 0)
-        VXM_WARN(call->host, "--dilateMask has no effect without --mask");
+        VXM_WARN(call->runtime, "--dilateMask has no effect without --mask");
     if (path) {
         VXM_TRY(cli_open(call, path, (const char *const[]){"time", "0", "channel", "0", NULL}, &mask));
         VXM_TRY(vxm_apply_chain(call->context, mask_chain(&mask->info, blur, dilation).text, mask, &mask));

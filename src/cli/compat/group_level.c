@@ -35,19 +35,19 @@ static vxm_status translate_inference(cli *call)
                                             {"voxel", "f-extent", "f-mass", "tfce"}};
     const bool mean = vxm_option(call->given, "-groupmean");
     int64_t f, mode, count;
-    VXM_TRY(vxm_parse_integer(call->host, "-teststatistics", cli_flag_or(call, "-teststatistics", "0"), 0, 1, &f));
-    VXM_TRY(vxm_parse_integer(call->host, "-inferencemode", cli_flag_or(call, "-inferencemode", "1"), 0, 3, &mode));
-    VXM_TRY(
-        vxm_parse_integer(call->host, "-permutations", cli_flag_or(call, "-permutations", "1"), 1, INT32_MAX, &count));
+    VXM_TRY(vxm_parse_integer(call->runtime, "-teststatistics", cli_flag_or(call, "-teststatistics", "0"), 0, 1, &f));
+    VXM_TRY(vxm_parse_integer(call->runtime, "-inferencemode", cli_flag_or(call, "-inferencemode", "1"), 0, 3, &mode));
+    VXM_TRY(vxm_parse_integer(call->runtime, "-permutations", cli_flag_or(call, "-permutations", "1"), 1, INT32_MAX,
+                              &count));
     if (mean ? f || vxm_option(call->given, "-design") || vxm_option(call->given, "-contrasts")
              : !vxm_option(call->given, "-design") || !vxm_option(call->given, "-contrasts"))
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
                         "give either -design and -contrasts, or -groupmean, which is a t-test");
     if (f)
         VXM_TRY(cli_give(call, "f-only", "yes", CLI_PARAMETER));
     const bool clusters = mode == 1 || mode == 2;
     if (!clusters && vxm_option(call->given, "-cdt"))
-        VXM_WARN(call->host, "-cdt has no effect with -inferencemode %d", (int)mode);
+        VXM_WARN(call->runtime, "-cdt has no effect with -inferencemode %d", (int)mode);
     return cli_give(call, modes[f][mode], clusters ? cli_flag_or(call, "-cdt", "2.5") : "yes", CLI_PARAMETER);
 }
 
@@ -88,7 +88,7 @@ static vxm_status run(cli *call)
             VXM_TRY(cli_give(call, same[i][1], vxm_option(call->given, same[i][0]), CLI_PARAMETER));
     }
     if (!vxm_option(call->given, "-mask"))
-        VXM_WARN(call->host, "there is no -mask, so all voxels are tested");
+        VXM_WARN(call->runtime, "there is no -mask, so all voxels are tested");
     VXM_TRY(cli_permute(call));
     print_thresholds(call, json_array_get(call->context->steps, 0));
     cli_finish_broccoli(call);

@@ -1,9 +1,9 @@
 /* BROCCOLI's Smoothing, as a normalised convolution made of the operations calc and gaussian. */
-#include "api/permute/permute.h"
 #include "base/metadata.h"
 #include "cli/compat/compat.h"
 #include "ops/geometry/match.h"
 #include "ops/inspect/inspect.h"
+#include "ops/stats/permute/permute.h"
 
 #include <math.h>
 
@@ -76,7 +76,7 @@ static vxm_status make_automask(cli *call, vxm_volume *first, vxm_volume *ones, 
     if (!vxm_option(call->given, "dry-run"))
         VXM_TRY(vxm_take_totals(smoothed, &totals));
     if (!isfinite(totals.mean))
-        return VXM_FAIL(call->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(call->runtime, VXM_ERROR_INPUT,
                         "the first volume of %s has no finite mean for -automask. Give a -mask", call->words[0]);
     return calc(call, vxm_phrase_of("a > %.9g", AUTOMASK_SHARE * totals.mean).text, smoothed, NULL, NULL, inside);
 }
@@ -86,7 +86,7 @@ static vxm_status find_inside(cli *call, vxm_volume *image, vxm_volume **inside)
     const char *path = vxm_option(call->given, "-mask");
     vxm_volume *first, *mask;
     if (path && vxm_option(call->given, "-automask"))
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "-mask and -automask each give the mask. Keep one");
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "-mask and -automask each give the mask. Keep one");
     if (!path) {
         VXM_TRY(cli_open(call, call->words[0], (const char *const[]){"time", "0", "channel", "0", NULL}, &first));
         VXM_TRY(calc(call, "isnan(a) or not isnan(a)", first, NULL, NULL, inside));
@@ -121,12 +121,12 @@ static vxm_status run(cli *call)
                          .options = {options, options}};
     vxm_numbers fwhm;
     vxm_volume *image;
-    VXM_TRY(vxm_parse_numbers(call->host, "-fwhm", text, &fwhm));
+    VXM_TRY(vxm_parse_numbers(call->runtime, "-fwhm", text, &fwhm));
     if (fwhm.count != 1 || fwhm.unit[0] || fwhm.value[0] <= 0)
-        return VXM_FAIL(call->host, VXM_ERROR_USAGE, "-fwhm is '%s', but must be one number of mm above 0", text);
+        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "-fwhm is '%s', but must be one number of mm above 0", text);
     VXM_TRY(cli_open(call, input, NULL, &image));
     if (image->info.voxel_size[VXM_X] <= 0)
-        VXM_WARN(call->host, "%s states no voxel size; taking it to be 1 mm", input);
+        VXM_WARN(call->runtime, "%s states no voxel size; taking it to be 1 mm", input);
     VXM_TRY(find_inside(call, image, &files.volumes[1]));
     VXM_TRY(smooth(call, image, files.volumes[1], fwhm.value[0], &files.volumes[0]));
     VXM_TRY(keep_metadata(image, files.volumes[0]));

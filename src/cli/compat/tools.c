@@ -20,7 +20,7 @@ static vxm_status parse_randomise(cli *call, int count, char *const *arguments)
     int packed = 1;
     VXM_TRY(cli_parse_permute(call, count, arguments));
     if (type && !vxm_option(call->given, "extension"))
-        VXM_TRY(vxm_parse_choice(call->host, "FSLOUTPUTTYPE", type, types, &packed));
+        VXM_TRY(vxm_parse_choice(call->runtime, "FSLOUTPUTTYPE", type, types, &packed));
     VXM_TRY(give_default(call, "extension", packed ? ".nii.gz" : ".nii", CLI_PARAMETER));
     VXM_TRY(cli_give(call, "randomise", "yes", CLI_PARAMETER));
     VXM_TRY(give_default(call, "summary", "no", CLI_PARAMETER));
@@ -43,7 +43,7 @@ static void print_fact(const char *label, const char *value, bool starts)
 
 static vxm_status parse_nothing(cli *call, int count, char *const *arguments)
 {
-    return count ? VXM_FAIL(call->host, VXM_ERROR_USAGE, "%s takes no arguments, but was given '%s'",
+    return count ? VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s takes no arguments, but was given '%s'",
                             call->command->name, *arguments)
                  : VXM_OK;
 }
@@ -55,7 +55,7 @@ static vxm_status print_opencl_info(cli *call)
     VXM_TRY(vxm_opencl_visit_facts(&call->owner, print_fact, &platforms));
     const vxm_phrase *advice = &vxm_engine_devices(&call->context->engine)->advice;
     if (*advice->text || !platforms)
-        VXM_WARN(call->host, "%s",
+        VXM_WARN(call->runtime, "%s",
                  *advice->text ? advice->text : "there is no OpenCL platform, so voxmill will run on the CPU");
     return VXM_OK;
 }

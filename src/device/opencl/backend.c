@@ -11,8 +11,8 @@ vxm_status vxm_cl_check(vxm_device *device, cl_int code, const char *doing)
         return VXM_OK;
     if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY || code == CL_INVALID_BUFFER_SIZE)
         device->out_of_memory = true;
-    return VXM_FAIL(device->host, VXM_ERROR_DEVICE, "%s failed while %s (%s, OpenCL code %d)", device->info.name, doing,
-                    vxm_cl_error_name(code), code);
+    return VXM_FAIL(device->runtime, VXM_ERROR_DEVICE, "%s failed while %s (%s, OpenCL code %d)", device->info.name,
+                    doing, vxm_cl_error_name(code), code);
 }
 
 cl_int vxm_cl_settle(const vxm_cl *cl, cl_event event)
@@ -68,7 +68,7 @@ static void release_buffer(void *object)
         state->cl->Finish(state->queues[VXM_CL_UPLOAD]);
     }
     state->cl->ReleaseMemObject(buffer->handle);
-    vxm_count_memory(buffer->device->host, -host_bytes(buffer));
+    vxm_count_memory(buffer->device->runtime, -host_bytes(buffer));
 }
 
 /* Staging memory is a buffer that the driver allocates on the host, and so pins, and that stays mapped. */
@@ -81,7 +81,7 @@ static vxm_status allocate(vxm_buffer *buffer)
     buffer->handle = state->cl->CreateBuffer(state->context, CL_MEM_READ_WRITE | (staging ? CL_MEM_ALLOC_HOST_PTR : 0),
                                              bytes, NULL, &code);
     VXM_TRY(vxm_cl_check(buffer->device, code, "allocating memory"));
-    vxm_count_memory(buffer->device->host, host_bytes(buffer));
+    vxm_count_memory(buffer->device->runtime, host_bytes(buffer));
     VXM_TRY(vxm_defer(&buffer->owner, release_buffer, buffer));
     if (staging)
         buffer->data = state->cl->EnqueueMapBuffer(state->queues[VXM_CL_UPLOAD], buffer->handle, CL_TRUE,

@@ -70,7 +70,8 @@ static vxm_status prove(vxm_fft_plan *plan, const vxm_fft_task *task)
             return VXM_OK;
     }
     return VXM_FAIL(
-        device->host, VXM_ERROR_DEVICE, "%s failed while trying an FFT of %s (it gave wrong sums)", device->info.name,
+        device->runtime, VXM_ERROR_DEVICE, "%s failed while trying an FFT of %s (it gave wrong sums)",
+        device->info.name,
         vxm_size_text((int64_t[]){plan->shape.size[0], plan->shape.size[1], plan->shape.size[2], 1, 1}).text);
 }
 

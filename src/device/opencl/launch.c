@@ -54,7 +54,8 @@ static vxm_status choose_form(vxm_device *device, const vxm_launch *launch, vxm_
             kernel->gpu_grid(&launch->tile, launch->params, tuned->group_limit, grid))
             return VXM_OK;
         if (!tuned->passed_over)
-            VXM_WARN(device->host, "%s cannot run the tuned kernel %s here; using the slower plain form, same result",
+            VXM_WARN(device->runtime,
+                     "%s cannot run the tuned kernel %s here; using the slower plain form, same result",
                      device->info.name, tuned->name);
         tuned->passed_over = true;
     }
@@ -134,7 +135,7 @@ vxm_status vxm_cl_launch_grid(vxm_device *device, vxm_cl_kernel *built, const vx
         /* Some drivers submit queued launches as one, so the limit holds for their sum too. */
         if (timed || state->pending_count == VXM_CL_PENDING || state->pending_share + share > 1)
             VXM_TRY(vxm_cl_finish(device));
-        VXM_TRY(vxm_checkpoint(device->host));
+        VXM_TRY(vxm_check_cancelled(device->runtime));
         const double start = vxm_os_seconds();
         VXM_TRY(enqueue(device, built, grid, offset, items));
         state->pending_share += share;

@@ -94,10 +94,10 @@ static vxm_status build(vxm_device *device, vxm_cl_kernel *built)
                    built->name, built->in_type, built->out_type);
     cl_int code = vxm_cl_build_program(device, built->text, options.text, &built->program);
     if (code == CL_BUILD_PROGRAM_FAILURE && !tuned)
-        return VXM_FAIL(device->host, VXM_ERROR_DEVICE, "%s could not compile the kernel %s (%s)", device->info.name,
+        return VXM_FAIL(device->runtime, VXM_ERROR_DEVICE, "%s could not compile the kernel %s (%s)", device->info.name,
                         built->name, build_log(device, built).text);
     if (code == CL_BUILD_PROGRAM_FAILURE) {
-        VXM_WARN(device->host, "%s could not compile the kernel %s (%s); using the slower plain form, same result",
+        VXM_WARN(device->runtime, "%s could not compile the kernel %s (%s); using the slower plain form, same result",
                  device->info.name, built->name, build_log(device, built).text);
         built->passed_over = true;
         return VXM_OK;

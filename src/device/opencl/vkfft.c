@@ -58,7 +58,7 @@ static cl_program make_program(hooks *own, const char *text, cl_int *code)
     static const char sliced[] =
         "#define get_group_id(axis) "
         "((uint)get_group_id(axis) + (uint)get_global_offset(axis) / (uint)get_local_size(axis))";
-    vxm_owner owner = {.host = own->device->host};
+    vxm_owner owner = {.runtime = own->device->runtime};
     cl_program program = NULL;
     char *whole;
     *code = CL_OUT_OF_HOST_MEMORY;
@@ -136,11 +136,11 @@ static hooks *hooks_of(void *app)
 static vxm_status check(transform *t)
 {
     vxm_device *device = t->hooks.device;
-    VXM_TRY(vxm_checkpoint(device->host));
+    VXM_TRY(vxm_check_cancelled(device->runtime));
     VXM_TRY(vxm_cl_check(device, t->hooks.code, "preparing an FFT"));
     if (t->result == VKFFT_SUCCESS)
         return VXM_OK;
-    return VXM_FAIL(device->host, t->result == VKFFT_ERROR_MALLOC_FAILED ? VXM_ERROR_SPACE : VXM_ERROR_DEVICE,
+    return VXM_FAIL(device->runtime, t->result == VKFFT_ERROR_MALLOC_FAILED ? VXM_ERROR_SPACE : VXM_ERROR_DEVICE,
                     "%s failed while preparing an FFT (VkFFT code %d)", device->info.name, (int)t->result);
 }
 

@@ -22,7 +22,7 @@ static vxm_status find_header(vxm_csv_reader *reader, const char *key)
     }
     if (reader->header_line)
         return VXM_OK;
-    return VXM_FAIL(rows->lines.host, VXM_ERROR_INPUT,
+    return VXM_FAIL(rows->lines.runtime, VXM_ERROR_INPUT,
                     "%s %s. Its first line must name a column '%s' and others, with commas, semicolons or tabs between",
                     rows->lines.path, rows->line ? vxm_phrase_of("has no header with '%s'", key).text : "is empty",
                     key);
@@ -151,7 +151,7 @@ vxm_status vxm_csv_may_exceed(vxm_csv_reader *reader, int32_t limit, bool *possi
     VXM_TRY(vxm_csv_rewind(reader));
     do {
         VXM_TRY(vxm_next_line(lines));
-        VXM_TRY(vxm_checkpoint(lines->host));
+        VXM_TRY(vxm_check_cancelled(lines->runtime));
         *possible = lines->text && has_large_number(lines->text, limit);
     } while (lines->text && !*possible);
     return vxm_csv_rewind(reader);

@@ -38,8 +38,8 @@ static vxm_status open_decoder(vxm_owner *owner, const char *path, const vxm_tex
     *d = (decoder){owner, .refusal = kind->refusal, .encoding = "UTF-8"};
     VXM_TRY(vxm_file_open(owner, path, &d->file));
     if (d->file->size > kind->most_bytes)
-        return VXM_FAIL(owner->host, d->refusal, "%s has %s, but the limit for %s is %s. Is it the right file?", path,
-                        vxm_bytes_text((double)d->file->size).text, kind->name,
+        return VXM_FAIL(owner->runtime, d->refusal, "%s has %s, but the limit for %s is %s. Is it the right file?",
+                        path, vxm_bytes_text((double)d->file->size).text, kind->name,
                         vxm_bytes_text((double)kind->most_bytes).text);
     VXM_TRY(vxm_file_read(d->file, 0, VXM_MIN(d->file->size, 2), mark));
     if (strcmp(mark, "\xFF\xFE") == 0)
@@ -48,7 +48,7 @@ static vxm_status open_decoder(vxm_owner *owner, const char *path, const vxm_tex
         d->encoding = "UTF-16BE";
     d->converter = iconv_open("UTF-8", d->encoding);
     if ((intptr_t)d->converter == -1)
-        return VXM_FAIL(owner->host, d->refusal, "cannot read %s: this system does not decode %s. Save it as UTF-8",
+        return VXM_FAIL(owner->runtime, d->refusal, "cannot read %s: this system does not decode %s. Save it as UTF-8",
                         path, d->encoding);
     return vxm_defer(owner, close_converter, d->converter);
 }
@@ -94,12 +94,12 @@ static vxm_status decode_block(decoder *d, int64_t line)
     d->offset += from - block;
     d->end = unify_line_ends(d, start, to) - d->text;
     if (binary)
-        return VXM_FAIL(d->owner->host, d->refusal,
+        return VXM_FAIL(d->owner->runtime, d->refusal,
                         "%s is not text: line %" PRId64 " holds a NUL byte. If it is a workbook, a MATLAB file or "
                         "UTF-16 without a byte-order mark, save it as plain text or CSV, in UTF-8",
                         d->file->path, line + count_lines(d));
     if (invalid)
-        return VXM_FAIL(d->owner->host, d->refusal,
+        return VXM_FAIL(d->owner->runtime, d->refusal,
                         "%s, line %" PRId64 ": the byte 0x%02X is not valid %s. Save the file as plain text with the "
                         "encoding UTF-8; a workbook, as \"CSV UTF-8\"",
                         d->file->path, line + count_lines(d), (unsigned char)*from, d->encoding);
@@ -126,7 +126,7 @@ vxm_status vxm_open_lines(vxm_owner *owner, const char *path, const vxm_text_kin
     VXM_TRY(open_decoder(owner, path, kind, d));
     d->room = LINE_ROOM;
     VXM_NEW(owner, d->text, d->room);
-    *lines = (vxm_lines){owner->host, d->file->path, d->file->size, .decoder = d};
+    *lines = (vxm_lines){owner->runtime, d->file->path, d->file->size, .decoder = d};
     return VXM_OK;
 }
 
@@ -137,7 +137,7 @@ static vxm_status make_room(decoder *d, int64_t line)
     d->end -= d->first;
     d->first = 0;
     if (d->end > LONGEST_LINE)
-        return VXM_FAIL(d->owner->host, d->refusal, "%s, line %" PRId64 ": the limit for a line is %s. Break it up",
+        return VXM_FAIL(d->owner->runtime, d->refusal, "%s, line %" PRId64 ": the limit for a line is %s. Break it up",
                         d->file->path, line, vxm_bytes_text(LONGEST_LINE).text);
     if (d->end > d->room - LINE_ROOM / 2) {
         VXM_NEW(d->owner, d->text, 2 * d->room);

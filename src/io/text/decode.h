@@ -15,7 +15,7 @@ vxm_status vxm_load_text(vxm_owner *owner, const char *path, const vxm_text_kind
 
 /* A file of any size, line by line. Belongs to its owner, and keeps the file open. */
 typedef struct vxm_lines {
-    vxm_host *host;
+    vxm_runtime *runtime;
     const char *path;
     int64_t file_bytes;
     char *text; /* of the current line, without its ending; NULL after the last. It may be changed in place. */

@@ -150,7 +150,7 @@ static vxm_status parse_line(vxm_rows *rows, int64_t *bytes)
     rows->unclosed = !whole;
     if (whole || csv_error(&t->parser) == CSV_EPARSE)
         return VXM_OK;
-    return VXM_FAIL(rows->lines.host, VXM_ERROR_SPACE, "there is no memory for a row of %s. Free some",
+    return VXM_FAIL(rows->lines.runtime, VXM_ERROR_SPACE, "there is no memory for a row of %s. Free some",
                     rows->lines.path);
 }
 

@@ -28,7 +28,7 @@ typedef struct vxm_rows {
 } vxm_rows;
 
 #define VXM_BAD_LINE(rows, line, format, ...)                                                                          \
-    VXM_FAIL((rows)->lines.host, VXM_ERROR_INPUT, "%s, line %" PRId64 ": " format, (rows)->lines.path,                 \
+    VXM_FAIL((rows)->lines.runtime, VXM_ERROR_INPUT, "%s, line %" PRId64 ": " format, (rows)->lines.path,              \
              (int64_t)(line), __VA_ARGS__)
 #define VXM_BAD_ROW(rows, format, ...) VXM_BAD_LINE(rows, (rows)->line, format, __VA_ARGS__)
 

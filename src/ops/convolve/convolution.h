@@ -2,7 +2,7 @@
 #ifndef VXM_OPS_CONVOLVE_CONVOLUTION_H
 #define VXM_OPS_CONVOLVE_CONVOLUTION_H
 
-#include "engine/turn.h"
+#include "engine/graph/tile_context.h"
 #include "ops/convolve/pattern.h"
 
 /* Voxel v of the result is the sum over d of weight d times voxel v + d + offset of the first input. */
@@ -34,6 +34,6 @@ vxm_status vxm_sum_by_fft(vxm_graph *graph, const vxm_convolution *how, vxm_node
  * result is. Its `compute` starts with vxm_sum_into_grid, and after the last part finds the sums at the grid's corner.
  */
 vxm_status vxm_give_taps(vxm_graph *graph, const vxm_convolution *how, vxm_work *work);
-vxm_status vxm_sum_into_grid(const vxm_turn *turn);
+vxm_status vxm_sum_into_grid(const vxm_tile_context *context);
 
 #endif

@@ -1,6 +1,7 @@
 /* convolve and correlate. */
 #include "ops/convolve/convolution.h"
 #include "ops/filter/gaussian.h"
+#include "ops/operation.h"
 
 typedef struct request {
     vxm_graph *graph;
@@ -19,7 +20,7 @@ static vxm_status build_channel(void *state, int64_t channel, vxm_node *image, v
     for (int64_t i = 0; i < vxm_pattern_voxels(&kernel); i++)
         any |= kernel.values[i] != 0;
     if (!any)
-        VXM_WARN(graph->host, "the kernel (from %s) is all zeros, and so is the result",
+        VXM_WARN(graph->runtime, "the kernel (from %s) is all zeros, and so is the result",
                  vxm_node_origin(asked->kernel));
     if (asked->flips)
         vxm_flip_pattern(&kernel);
@@ -35,7 +36,7 @@ static vxm_status build(vxm_graph *graph, const vxm_args *args, bool flips, vxm_
     VXM_TRY(vxm_check_patterns(image, "channels in the kernel", kernels, true));
     vxm_warn_of_labels(graph, image);
     if (image->info.size[VXM_Z] == 1 && args->second->info.size[VXM_Z] > 1)
-        VXM_WARN(graph->host, "%s has one plane and the kernel several; the border stands in for the others",
+        VXM_WARN(graph->runtime, "%s has one plane and the kernel several; the border stands in for the others",
                  vxm_node_origin(image));
     return vxm_each_channel(graph, image, (int)kernels, build_channel, &asked, result);
 }

@@ -1,5 +1,5 @@
 /* A sum over a few taps, in their order. */
-#include "ops/sweep/border.cl"
+#include "kernels/sweep/border.cl"
 
 #define DIRECT_ROWS 8     /* of a work item on a GPU */
 #define DIRECT_PIECE 1024 /* outputs along x at a time on the CPU */

@@ -77,14 +77,14 @@ static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
     return 1;
 }
 
-static vxm_status launch(const vxm_turn *turn, int phase, int along)
+static vxm_status launch(const vxm_tile_context *context, int phase, int along)
 {
-    const vxm_convolution *how = convolution_of(turn->node);
-    const vxm_fft_shape *shape = &turn->shape;
+    const vxm_convolution *how = convolution_of(context->node);
+    const vxm_fft_shape *shape = &context->shape;
     overlap_params params = {phase,
                              how->border,
                              along,
-                             (int32_t)vxm_side(&turn->part, along),
+                             (int32_t)vxm_side(&context->part, along),
                              .rows = (int32_t)shape->size[VXM_Y],
                              shape->row,
                              shape->plane,
@@ -92,9 +92,9 @@ static vxm_status launch(const vxm_turn *turn, int phase, int along)
     const bool with_halo = phase <= OVERLAP_SPREAD;
     int64_t items[3];
     for (int axis = 0; axis < 3; axis++) {
-        const int64_t side = vxm_side(&turn->box, axis) + (with_halo ? vxm_side(&turn->part, axis) - 1 : 0);
+        const int64_t side = vxm_side(&context->box, axis) + (with_halo ? vxm_side(&context->part, axis) - 1 : 0);
         params.corner[axis] =
-            (int32_t)(turn->box.first[axis] + (with_halo ? turn->part.first[axis] + how->offset[axis] : 0));
+            (int32_t)(context->box.first[axis] + (with_halo ? context->part.first[axis] + how->offset[axis] : 0));
         params.extent[axis] = (int32_t)VXM_MIN(side, shape->size[axis]);
         items[axis] = phase <= OVERLAP_MARK ? shape->size[axis] : params.extent[axis];
     }
@@ -102,44 +102,44 @@ static vxm_status launch(const vxm_turn *turn, int phase, int along)
         items[along] = 1;
     else
         items[VXM_Y] = vxm_divide_up(items[VXM_Y], OVERLAP_ROWS);
-    vxm_turn own = *turn;
+    vxm_tile_context own = *context;
     own.launch.kernel = &kernel;
     return vxm_launch_items(&own, &params, items,
                             16.0 * (phase == OVERLAP_SPREAD ? params.extent[along] : OVERLAP_ROWS));
 }
 
-static vxm_status sum_part(const vxm_turn *turn)
+static vxm_status sum_part(const vxm_tile_context *context)
 {
-    VXM_TRY(launch(turn, OVERLAP_LOAD, 0));
-    return vxm_sum_taps(turn);
+    VXM_TRY(launch(context, OVERLAP_LOAD, 0));
+    return vxm_sum_taps(context);
 }
 
-static vxm_status store_part(const vxm_turn *turn)
+static vxm_status store_part(const vxm_tile_context *context)
 {
-    return launch(turn, turn->first_part ? OVERLAP_STORE : OVERLAP_ADD, 0);
+    return launch(context, context->first_part ? OVERLAP_STORE : OVERLAP_ADD, 0);
 }
 
-vxm_status vxm_sum_into_grid(const vxm_turn *turn)
+vxm_status vxm_sum_into_grid(const vxm_tile_context *context)
 {
-    VXM_TRY(sum_part(turn));
-    if (!turn->last_part)
-        return store_part(turn);
-    return turn->first_part ? VXM_OK : launch(turn, OVERLAP_GATHER, 0);
+    VXM_TRY(sum_part(context));
+    if (!context->last_part)
+        return store_part(context);
+    return context->first_part ? VXM_OK : launch(context, OVERLAP_GATHER, 0);
 }
 
-static vxm_status compute(vxm_turn *turn)
+static vxm_status compute(vxm_tile_context *context)
 {
     uint32_t unusable;
-    VXM_TRY(vxm_clear(turn, turn->shape.floats, 1));
-    VXM_TRY(sum_part(turn));
-    VXM_TRY(store_part(turn));
-    VXM_TRY(vxm_fetch(turn, turn->shape.floats, 1, &unusable));
+    VXM_TRY(vxm_clear(context, context->shape.floats, 1));
+    VXM_TRY(sum_part(context));
+    VXM_TRY(store_part(context));
+    VXM_TRY(vxm_fetch(context, context->shape.floats, 1, &unusable));
     if (!unusable)
         return VXM_OK;
-    VXM_TRY(launch(turn, OVERLAP_MARK, 0));
+    VXM_TRY(launch(context, OVERLAP_MARK, 0));
     for (int axis = 0; axis < 3; axis++)
-        VXM_TRY(launch(turn, OVERLAP_SPREAD, axis));
-    return launch(turn, OVERLAP_SPOIL, 0);
+        VXM_TRY(launch(context, OVERLAP_SPREAD, axis));
+    return launch(context, OVERLAP_SPOIL, 0);
 }
 
 vxm_status vxm_give_taps(vxm_graph *graph, const vxm_convolution *how, vxm_work *work)

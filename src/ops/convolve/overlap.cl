@@ -3,7 +3,7 @@
 #ifndef VXM_OPS_CONVOLVE_OVERLAP_CL
 #define VXM_OPS_CONVOLVE_OVERLAP_CL
 
-#include "ops/sweep/border.cl"
+#include "kernels/sweep/border.cl"
 
 #define OVERLAP_ROWS 8
 #define OVERLAP_LARGEST 0x1p80F /* sums of anything larger could overflow */

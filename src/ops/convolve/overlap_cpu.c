@@ -1,8 +1,8 @@
 /* Overlap-save on the CPU, a row at a time; limited by bandwidth. */
 #include "device/simd.h"
+#include "kernels/sweep/rows_cpu.h"
 #include "ops/convolve/overlap.cl"
 #include "ops/filter/correlate.cl"
-#include "ops/sweep/rows_cpu.h"
 
 static void load(const vxm_call *call, const overlap_params *params, float *row, int y, int z)
 {
@@ -52,4 +52,4 @@ static void overlap_tuned(const vxm_call *call, const void *untyped, void *works
     }
 }
 
-VXM_CPU_FORMS(overlap);
+VXM_CPU_VARIANTS(overlap);

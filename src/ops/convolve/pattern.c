@@ -1,7 +1,7 @@
 /* Reading kernels and PSFs, and giving each channel its own. */
 #include "ops/convolve/pattern.h"
 
-#include "engine/job.h"
+#include "engine/exec/job.h"
 #include "ops/geometry/rearrange.h"
 
 #include <inttypes.h>
@@ -24,7 +24,7 @@ vxm_status vxm_read_pattern(vxm_graph *graph, vxm_owner *owner, const char *what
     vxm_node *one = volume;
     if (volume->info.size[VXM_T] > 1)
         return VXM_FAIL(
-            graph->host, VXM_ERROR_INPUT,
+            graph->runtime, VXM_ERROR_INPUT,
             "%s (from %s) is %s, but must have one time point. If those are its planes, save it again with: "
             "voxmill convert IN OUT --axes z,y,x",
             what, vxm_node_origin(volume), vxm_size_text(volume->info.size).text);
@@ -37,7 +37,7 @@ vxm_status vxm_read_pattern(vxm_graph *graph, vxm_owner *owner, const char *what
     pattern->origin = volume;
     for (int64_t i = 0; i < vxm_pattern_voxels(pattern); i++) {
         if (!isfinite(pattern->values[i]))
-            return VXM_FAIL(graph->host, VXM_ERROR_INPUT,
+            return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
                             "%s (from %s) holds %g at x %" PRId64 ", y %" PRId64 ", z %" PRId64
                             ". Replace such values, as in: voxmill calc IN OUT --expr 'where(abs(a) < 1e30, a, 0)'",
                             what, vxm_node_origin(volume), fabsf(pattern->values[i]), i % pattern->size[0],
@@ -79,12 +79,12 @@ vxm_status vxm_check_patterns(const vxm_node *image, const char *what, int64_t c
 {
     const int64_t channels = image->info.size[VXM_C];
     if (count > 1 && count != channels && !(may_repeat && channels == 1))
-        return VXM_FAIL(image->graph->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(image->graph->runtime, VXM_ERROR_INPUT,
                         "there are %" PRId64 " %s, but %s has %" PRId64
                         " channel%s. Give one for each channel, or one for all",
                         count, what, vxm_node_origin(image), channels, channels > 1 ? "s" : "");
     if (count > VXM_MOST_PATTERNS)
-        return VXM_FAIL(image->graph->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(image->graph->runtime, VXM_ERROR_INPUT,
                         "there are %" PRId64
                         " %s, more than the limit of %d. Take a range of channels at a time with --channel",
                         count, what, VXM_MOST_PATTERNS);

@@ -2,7 +2,7 @@
 #ifndef VXM_OPS_CONVOLVE_PATTERN_H
 #define VXM_OPS_CONVOLVE_PATTERN_H
 
-#include "engine/graph.h"
+#include "engine/graph/graph.h"
 
 /* With more channels than this, all must share one pattern. */
 enum { VXM_MOST_PATTERNS = 36 };

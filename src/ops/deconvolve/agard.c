@@ -13,57 +13,58 @@ static vxm_status blur(vxm_restoration *r, vxm_node *volume, vxm_node **result)
                         result);
 }
 
-static vxm_status mix(const vxm_turn *turn, double a, double b)
+static vxm_status mix(const vxm_tile_context *context, double a, double b)
 {
-    rules_params params = vxm_rule(turn, RULE_MIX);
+    rules_params params = vxm_rule(context, RULE_MIX);
     params.a = (float)a;
     params.b = (float)b;
     params.least = 0;
-    return vxm_apply_rule(turn, params, NULL);
+    return vxm_apply_rule(context, params, NULL);
 }
 
-static vxm_status add_up(vxm_turn *turn)
+static vxm_status add_up(vxm_tile_context *context)
 {
-    return mix(turn, 1, 1);
+    return mix(context, 1, 1);
 }
 
-static vxm_status copy(vxm_turn *turn)
+static vxm_status copy(vxm_tile_context *context)
 {
-    return vxm_pass_on(turn);
+    return vxm_pass_on(context);
 }
 
-static vxm_status rescale(vxm_turn *turn)
+static vxm_status rescale(vxm_tile_context *context)
 {
-    return mix(turn, vxm_frame_of(turn)->scale, 0);
+    return mix(context, vxm_frame_of(context)->scale, 0);
 }
 
-static vxm_status refresh(vxm_turn *turn)
+static vxm_status refresh(vxm_tile_context *context)
 {
-    const int k = vxm_restoration_of(turn)->loop.turn;
-    if (k == 0 || vxm_has_stopped(turn))
-        return vxm_pass_on(turn);
-    return k % BLUR_EVERY ? rescale(turn) : mix(turn, 0, vxm_frame_of(turn)->scale);
+    const int k = vxm_restoration_of(context)->loop.iteration;
+    if (k == 0 || vxm_has_stopped(context))
+        return vxm_pass_on(context);
+    return k % BLUR_EVERY ? rescale(context) : mix(context, 0, vxm_frame_of(context)->scale);
 }
 
-static vxm_status subtract_model(vxm_turn *turn)
+static vxm_status subtract_model(vxm_tile_context *context)
 {
-    VXM_TRY(vxm_sum_into_grid(turn));
-    return turn->last_part ? vxm_apply_rule(turn, vxm_rule(turn, RULE_MISFIT), NULL) : VXM_OK;
+    VXM_TRY(vxm_sum_into_grid(context));
+    return context->last_part ? vxm_apply_rule(context, vxm_rule(context, RULE_MISFIT), NULL) : VXM_OK;
 }
 
-static vxm_status update(vxm_turn *turn)
+static vxm_status update(vxm_tile_context *context)
 {
-    rules_params misfit = vxm_rule(turn, RULE_MISFIT);
-    rules_params step = vxm_rule(turn, vxm_restoration_of(turn)->recipe->method == VXM_GOLD ? RULE_GOLD : RULE_CITTERT);
-    if (vxm_has_stopped(turn))
-        return vxm_pass_on(turn);
-    VXM_TRY(vxm_sum_into_grid(turn));
-    if (!turn->last_part)
+    rules_params misfit = vxm_rule(context, RULE_MISFIT);
+    rules_params step =
+        vxm_rule(context, vxm_restoration_of(context)->recipe->method == VXM_GOLD ? RULE_GOLD : RULE_CITTERT);
+    if (vxm_has_stopped(context))
+        return vxm_pass_on(context);
+    VXM_TRY(vxm_sum_into_grid(context));
+    if (!context->last_part)
         return VXM_OK;
     misfit.does = READS_DATA | READS_GRID;
     step.least = 0;
-    VXM_TRY(vxm_apply_rule(turn, misfit, &vxm_frame_of(turn)->misfit));
-    return vxm_apply_rule(turn, step, &vxm_frame_of(turn)->sum);
+    VXM_TRY(vxm_apply_rule(context, misfit, &vxm_frame_of(context)->misfit));
+    return vxm_apply_rule(context, step, &vxm_frame_of(context)->sum);
 }
 
 static vxm_status add_start(vxm_restoration *r, const vxm_convolution *forth, vxm_node **start)

@@ -2,6 +2,7 @@
 #include "ops/deconvolve/psf.h"
 #include "ops/deconvolve/restoration.h"
 #include "ops/filter/gaussian.h"
+#include "ops/operation.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -23,7 +24,7 @@ typedef struct request {
     int64_t curves_each;
 } request;
 
-static vxm_status refuse_unused(vxm_host *host, const vxm_args *args, const vxm_recipe *recipe)
+static vxm_status refuse_unused(vxm_runtime *runtime, const vxm_args *args, const vxm_recipe *recipe)
 {
     const vxm_method method = recipe->method;
     const struct {
@@ -38,13 +39,14 @@ static vxm_status refuse_unused(vxm_host *host, const vxm_args *args, const vxm_
                   {"wiener-start", method >= VXM_GOLD}};
     for (int i = 0; i < VXM_COUNT(params); i++) {
         if (!params[i].used && vxm_arg_of(args, params[i].name)->given)
-            return VXM_FAIL(host, VXM_ERROR_USAGE, "the method %s takes no %s; 'voxmill help deconvolve' says which do",
-                            method_names[method], params[i].name);
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE,
+                            "the method %s takes no %s; 'voxmill help deconvolve' says which do", method_names[method],
+                            params[i].name);
     }
     return VXM_OK;
 }
 
-static vxm_status parse_recipe(vxm_host *host, const vxm_args *args, vxm_recipe *recipe)
+static vxm_status parse_recipe(vxm_runtime *runtime, const vxm_args *args, vxm_recipe *recipe)
 {
     static const int iterations[] = {[VXM_RL] = 100,   [VXM_RL_FAST] = 25, [VXM_RL_TV] = 100,     [VXM_RL_WB] = 2,
                                      [VXM_WIENER] = 0, [VXM_GOLD] = 10,    [VXM_VAN_CITTERT] = 10};
@@ -59,29 +61,29 @@ static vxm_status parse_recipe(vxm_host *host, const vxm_args *args, vxm_recipe 
                            vxm_arg_or(args, "beta", 0),
                            vxm_arg_or(args, "order", 0),
                            vxm_arg_choice(args, "wiener-start")};
-    return refuse_unused(host, args, recipe);
+    return refuse_unused(runtime, args, recipe);
 }
 
 static vxm_status choose_psf(request *asked, const vxm_node *image)
 {
-    vxm_host *host = asked->graph->host;
+    vxm_runtime *runtime = asked->graph->runtime;
     const vxm_node *measured = vxm_arg_of(asked->args, "psf")->node;
     for (int i = 0; optics_names[i]; i++) {
         const bool given = vxm_arg_of(asked->args, optics_names[i])->given;
         if (measured && given)
-            return VXM_FAIL(host, VXM_ERROR_USAGE,
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE,
                             "%s is for a PSF that is computed, but psf gives one; keep one of them", optics_names[i]);
         if (!measured && !given && i < NEEDED_OPTICS)
-            return VXM_FAIL(host, VXM_ERROR_USAGE,
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE,
                             "deconvolve needs psf, or else na, wavelength and ni, and has no %s. For example: --na 1.4 "
                             "--wavelength 520 --ni 1.515",
                             optics_names[i]);
     }
     if (measured)
         return vxm_check_patterns(image, "channels in the PSF", measured->info.size[VXM_C], false);
-    VXM_TRY(vxm_parse_optics(host, asked->args, &image->info, &asked->optics, &asked->wavelengths));
+    VXM_TRY(vxm_parse_optics(runtime, asked->args, &image->info, &asked->optics, &asked->wavelengths));
     if (asked->wavelengths.count == 1 && image->info.size[VXM_C] > 1)
-        VXM_WARN(host,
+        VXM_WARN(runtime,
                  "%s has %" PRId64 " channels, and all take the one wavelength; give one for each, with commas between",
                  vxm_node_origin(image), image->info.size[VXM_C]);
     return vxm_check_patterns(image, "wavelengths", asked->wavelengths.count, false);
@@ -97,11 +99,11 @@ static vxm_status compute_psf(request *asked, int64_t channel, const vxm_node *i
     for (int axis = 0; axis < 3 && wanted->given; axis++)
         size[axis] = image->info.size[axis] > 1 ? (int64_t)wanted->value[axis] : 1;
     VXM_TRY(vxm_new_pattern(asked->graph, &asked->graph->owner, "the PSF", size, &asked->psf));
-    vxm_notify(asked->graph->host, VXM_NOTE, "using a %s%s PSF of %s for %g nm, on voxels of %g,%g,%g nm",
+    vxm_notify(asked->graph->runtime, VXM_NOTE, "using a %s%s PSF of %s for %g nm, on voxels of %g,%g,%g nm",
                optics->model == VXM_GAUSSIAN_PSF ? "" : "widefield ", vxm_psf_model_names[optics->model],
                vxm_size_text(size).text, optics->wavelength, optics->voxel_size[0], optics->voxel_size[1],
                optics->voxel_size[2]);
-    return vxm_compute_psf(asked->graph->host, optics, &asked->psf);
+    return vxm_compute_psf(asked->graph->runtime, optics, &asked->psf);
 }
 
 static vxm_status find_psf(request *asked, int64_t channel, const vxm_node *image)
@@ -157,7 +159,7 @@ static vxm_status build_deconvolve(vxm_graph *graph, const vxm_args *args, vxm_n
     const int64_t channels = image->info.size[VXM_C];
     request asked = {graph, args, .several_channels = channels > 1};
     VXM_NEW(&graph->owner, asked.recipe, 1);
-    VXM_TRY(parse_recipe(graph->host, args, asked.recipe));
+    VXM_TRY(parse_recipe(graph->runtime, args, asked.recipe));
     VXM_TRY(choose_psf(&asked, image));
     vxm_warn_of_labels(graph, image);
     if (asked.recipe->iterations)
@@ -198,7 +200,8 @@ const vxm_operation vxm_op_deconvolve = {
              .most = 1},
             {"beta", VXM_NUMBER, "For rl-wb: its gain at the cut-off", "0.005", .least = 1e-12, .most = 1},
             {"order", VXM_INTEGER, "For rl-wb: the steepness of its Butterworth filter", "10", .least = 1, .most = 50},
-            {"wiener-start", VXM_SWITCH, "For gold and van-cittert: begin with a Wiener correction", .fallback = "no"},
+            {"wiener-start", VXM_SWITCH, "For gold and van-cittert: begin with a Wiener correction",
+             .default_value = "no"},
             VXM_PARAMS_OPTICS(false),
             {"psf-size", VXM_INTEGERS, "Voxels of a computed PSF along each axis; else enough to hold the haze",
              .least = 1, .most = 4096},

@@ -16,64 +16,64 @@ static int lead(const vxm_restoration *r, int axis)
     return (int)r->flipped.centre[axis];
 }
 
-static vxm_status start_flat(vxm_turn *turn)
+static vxm_status start_flat(vxm_tile_context *context)
 {
-    rules_params params = vxm_rule(turn, RULE_MIX);
+    rules_params params = vxm_rule(context, RULE_MIX);
     params.least = params.fill;
-    return vxm_apply_rule(turn, params, NULL);
+    return vxm_apply_rule(context, params, NULL);
 }
 
-static vxm_status mark_measured(vxm_turn *turn)
+static vxm_status mark_measured(vxm_tile_context *context)
 {
-    return vxm_apply_rule(turn, vxm_rule(turn, RULE_COUNT), NULL);
+    return vxm_apply_rule(context, vxm_rule(context, RULE_COUNT), NULL);
 }
 
-static vxm_status invert_share(vxm_turn *turn)
+static vxm_status invert_share(vxm_tile_context *context)
 {
-    rules_params params = vxm_rule(turn, RULE_INVERSE);
+    rules_params params = vxm_rule(context, RULE_INVERSE);
     params.guard = LEAST_SHARE;
-    VXM_TRY(vxm_sum_into_grid(turn));
-    return turn->last_part ? vxm_apply_rule(turn, params, NULL) : VXM_OK;
+    VXM_TRY(vxm_sum_into_grid(context));
+    return context->last_part ? vxm_apply_rule(context, params, NULL) : VXM_OK;
 }
 
-static vxm_status extrapolate(vxm_turn *turn)
+static vxm_status extrapolate(vxm_tile_context *context)
 {
-    const int k = vxm_restoration_of(turn)->loop.turn;
-    rules_params params = vxm_rule(turn, RULE_MIX);
+    const int k = vxm_restoration_of(context)->loop.iteration;
+    rules_params params = vxm_rule(context, RULE_MIX);
     params.b = -(float)fmax((k - 1.0) / (k + 2.0), 0);
     params.a = 1 - params.b;
-    return vxm_has_stopped(turn) ? vxm_pass_on(turn) : vxm_apply_rule(turn, params, NULL);
+    return vxm_has_stopped(context) ? vxm_pass_on(context) : vxm_apply_rule(context, params, NULL);
 }
 
 /* rl-wb has no w, and takes the ratio to be 1 where nothing was measured: so it sums the ratio less 1. */
-static float neutral_ratio(const vxm_turn *turn)
+static float neutral_ratio(const vxm_tile_context *context)
 {
-    return vxm_restoration_of(turn)->recipe->method == VXM_RL_WB ? 1 : 0;
+    return vxm_restoration_of(context)->recipe->method == VXM_RL_WB ? 1 : 0;
 }
 
-static vxm_status compare(vxm_turn *turn)
+static vxm_status compare(vxm_tile_context *context)
 {
-    rules_params params = vxm_rule(turn, RULE_RATIO);
-    if (vxm_has_stopped(turn))
+    rules_params params = vxm_rule(context, RULE_RATIO);
+    if (vxm_has_stopped(context))
         return VXM_OK;
-    params.a = neutral_ratio(turn);
+    params.a = neutral_ratio(context);
     /* Within the pass of the update, neighbouring tiles repeat some voxels; each counts those under its own. */
-    for (int axis = 0; axis < 3 && turn->root != turn->node; axis++) {
-        params.counted_first[axis] = (int32_t)turn->tile.first[axis] - lead(vxm_restoration_of(turn), axis);
-        params.counted_end[axis] = (int32_t)turn->tile.end[axis] - lead(vxm_restoration_of(turn), axis);
+    for (int axis = 0; axis < 3 && context->root != context->node; axis++) {
+        params.counted_first[axis] = (int32_t)context->tile.first[axis] - lead(vxm_restoration_of(context), axis);
+        params.counted_end[axis] = (int32_t)context->tile.end[axis] - lead(vxm_restoration_of(context), axis);
     }
-    VXM_TRY(vxm_sum_into_grid(turn));
-    return turn->last_part ? vxm_apply_rule(turn, params, &vxm_frame_of(turn)->misfit) : VXM_OK;
+    VXM_TRY(vxm_sum_into_grid(context));
+    return context->last_part ? vxm_apply_rule(context, params, &vxm_frame_of(context)->misfit) : VXM_OK;
 }
 
-static vxm_status update(vxm_turn *turn)
+static vxm_status update(vxm_tile_context *context)
 {
-    rules_params params = vxm_rule(turn, RULE_UPDATE);
-    if (vxm_has_stopped(turn))
-        return vxm_pass_on(turn);
-    params.a = neutral_ratio(turn);
-    VXM_TRY(vxm_sum_into_grid(turn));
-    return turn->last_part ? vxm_apply_rule(turn, params, NULL) : VXM_OK;
+    rules_params params = vxm_rule(context, RULE_UPDATE);
+    if (vxm_has_stopped(context))
+        return vxm_pass_on(context);
+    params.a = neutral_ratio(context);
+    VXM_TRY(vxm_sum_into_grid(context));
+    return context->last_part ? vxm_apply_rule(context, params, NULL) : VXM_OK;
 }
 
 VXM_DECLARE_KERNEL(variation);
@@ -89,7 +89,7 @@ static vxm_status add_variation(vxm_restoration *r, vxm_node *estimate, vxm_node
     for (int axis = 0; axis < axes; axis++)
         finest = fmin(finest, spacing[axis]);
     if (finest == 0 && r->channel <= 0)
-        VXM_WARN(r->graph->host, "the voxel size of %s is unknown, so rl-tv takes its voxels to be cubes",
+        VXM_WARN(r->graph->runtime, "the voxel size of %s is unknown, so rl-tv takes its voxels to be cubes",
                  vxm_node_origin(r->image));
     for (int axis = 0; axis < axes; axis++) {
         params->closeness[axis] = finest > 0 ? (float)(finest / spacing[axis]) : 1;
@@ -142,7 +142,7 @@ vxm_status vxm_lucy(vxm_restoration *r, vxm_node **result)
         inner.first[axis] += lead(r, axis);
         inner.end[axis] += lead(r, axis);
     }
-    VXM_TRY(vxm_check_size(r->graph->host, VXM_ERROR_INPUT, "the image with the PSF's margins", wide.size));
+    VXM_TRY(vxm_check_size(r->graph->runtime, VXM_ERROR_INPUT, "the image with the PSF's margins", wide.size));
     VXM_TRY(r->recipe->method == VXM_RL_WB ? design_way_back(r, &back) : add_gain(r, &back, &wide, &gain));
     loop->state_count = r->recipe->method == VXM_RL_FAST ? 2 : 1;
     for (int i = 0; i < loop->state_count; i++)

@@ -27,11 +27,11 @@ static vxm_status drop_negatives(tidying *t)
     }
     if (sum == 0)
         return VXM_FAIL(
-            t->graph->host, VXM_ERROR_INPUT,
+            t->graph->runtime, VXM_ERROR_INPUT,
             "%s has no value above zero. Give another, or have one computed with --na, --wavelength and --ni",
             t->name.text);
     if (negative)
-        VXM_WARN(t->graph->host, "%s has %" PRId64 " negative voxels, which count as 0", t->name.text, negative);
+        VXM_WARN(t->graph->runtime, "%s has %" PRId64 " negative voxels, which count as 0", t->name.text, negative);
     return VXM_OK;
 }
 
@@ -130,7 +130,8 @@ static void unwrap(tidying *t)
     if (!*axes)
         return;
     find_peak(psf);
-    vxm_notify(t->graph->host, VXM_NOTE, "%s is wrapped round its edges along %s; unwrapping it", t->name.text, axes);
+    vxm_notify(t->graph->runtime, VXM_NOTE, "%s is wrapped round its edges along %s; unwrapping it", t->name.text,
+               axes);
 }
 
 /* The mean along the border of the plane in focus, where there is least haze. */
@@ -163,7 +164,8 @@ static void subtract_offset(tidying *t)
     const bool is_flat = least > offset / 2 && peak - offset > 8 * (offset - least);
     if (count < FEWEST_WITH_OFFSET || !is_flat || offset * (double)count <= sum / 2)
         return;
-    VXM_WARN(t->graph->host, "%s lies on a floor of %g; subtracting that as the camera's offset", t->name.text, offset);
+    VXM_WARN(t->graph->runtime, "%s lies on a floor of %g; subtracting that as the camera's offset", t->name.text,
+             offset);
     for (int64_t i = 0; i < count; i++)
         psf->values[i] = (float)fmax(psf->values[i] - offset, 0);
 }
@@ -175,7 +177,7 @@ static void note_centre(tidying *t)
     for (int axis = 0; axis < 3; axis++)
         off_centre |= at[axis] != size[axis] / 2 && at[axis] != (size[axis] - 1) / 2;
     if (off_centre)
-        vxm_notify(t->graph->host, VXM_NOTE,
+        vxm_notify(t->graph->runtime, VXM_NOTE,
                    "%s is %s with its peak at %" PRId64 ",%" PRId64 ",%" PRId64 "; centring it there", t->name.text,
                    vxm_size_text((int64_t[]){size[0], size[1], size[2], 1, 1}).text, at[0], at[1], at[2]);
 }
@@ -234,10 +236,10 @@ static vxm_status match_steps(tidying *t, const vxm_info *own, const vxm_info *i
                                                vxm_unit_names[image->unit], "xyz"[axis], to);
         if (fmax(to / from, from / to) > MOST_STEP_RATIO)
             return VXM_FAIL(
-                t->graph->host, VXM_ERROR_INPUT,
+                t->graph->runtime, VXM_ERROR_INPUT,
                 "%s %s, so one of them must be wrong. Correct it with: voxmill convert IN OUT --voxel-size X,Y,Z",
                 t->name.text, steps.text);
-        VXM_WARN(t->graph->host, "%s %s; resampling the PSF", t->name.text, steps.text);
+        VXM_WARN(t->graph->runtime, "%s %s; resampling the PSF", t->name.text, steps.text);
         VXM_TRY(resample(t, axis, to / from));
     }
     return VXM_OK;
@@ -247,12 +249,12 @@ static void match_planes(tidying *t, const vxm_node *image)
 {
     vxm_pattern *psf = &t->psf;
     if (psf->size[VXM_Z] == 1 && image->info.size[VXM_Z] > 1)
-        VXM_WARN(t->graph->host,
+        VXM_WARN(t->graph->runtime,
                  "%s has one plane, so each plane of %s is deconvolved by itself, and light from the others stays",
                  t->name.text, vxm_node_origin(image));
     if (psf->size[VXM_Z] == 1 || image->info.size[VXM_Z] > 1)
         return;
-    VXM_WARN(t->graph->host, "%s has one plane, so only the brightest plane of %s is used", vxm_node_origin(image),
+    VXM_WARN(t->graph->runtime, "%s has one plane, so only the brightest plane of %s is used", vxm_node_origin(image),
              t->name.text);
     psf->values = vxm_pattern_at(psf, 0, 0, psf->centre[VXM_Z]);
     psf->size[VXM_Z] = 1;
@@ -281,7 +283,7 @@ vxm_status vxm_prepare_psf(vxm_graph *graph, vxm_node *measured, int64_t channel
                            vxm_pattern *psf)
 {
     tidying t = {graph,
-                 {.host = graph->host},
+                 {.runtime = graph->runtime},
                  .name = measured->info.size[VXM_C] > 1
                              ? vxm_phrase_of("channel %" PRId64 " of the PSF %s", channel, vxm_node_origin(measured))
                              : vxm_phrase_of("the PSF %s", vxm_node_origin(measured))};

@@ -205,16 +205,16 @@ static vxm_status fill_pixel(void *state, int64_t index, int worker)
 }
 
 /* In turns, between which the user can cancel. */
-static vxm_status run_tasks(vxm_host *host, diffraction *d, int64_t count, vxm_task task)
+static vxm_status run_tasks(vxm_runtime *runtime, diffraction *d, int64_t count, vxm_task task)
 {
     for (d->first = 0; d->first < count; d->first += TASKS_AT_ONCE) {
-        VXM_TRY(vxm_show_progress(host, 0));
-        VXM_TRY(vxm_parallel(host, VXM_MIN(count - d->first, TASKS_AT_ONCE), task, d));
+        VXM_TRY(vxm_show_progress(runtime, 0));
+        VXM_TRY(vxm_parallel(runtime, VXM_MIN(count - d->first, TASKS_AT_ONCE), task, d));
     }
     return VXM_OK;
 }
 
-static vxm_status size_up(vxm_host *host, double focus, diffraction *d)
+static vxm_status size_up(vxm_runtime *runtime, double focus, diffraction *d)
 {
     const vxm_optics *o = d->optics;
     const double *voxel = o->voxel_size;
@@ -228,7 +228,7 @@ static vxm_status size_up(vxm_host *host, double focus, diffraction *d)
     const double work = ((double)d->planes + 50) *
                         (2 * points * radii + samples[0] * samples[1] * (double)(d->psf->size[0] * d->psf->size[1]));
     if (work > MOST_OPERATIONS || points * (double)d->planes > 1e7)
-        return VXM_FAIL(host, VXM_ERROR_USAGE,
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE,
                         "a PSF that spans %.0f um across and %.0f um along z is past the limit for light of %g nm at "
                         "NA %g. Check the "
                         "voxel size and its unit, or ask for a smaller PSF",
@@ -242,17 +242,17 @@ static vxm_status size_up(vxm_host *host, double focus, diffraction *d)
 
 static vxm_status fill_diffraction(vxm_owner *owner, const vxm_optics *o, const vxm_pattern *psf)
 {
-    vxm_host *host = owner->host;
+    vxm_runtime *runtime = owner->runtime;
     diffraction d = {o, psf, psf->size[VXM_Z], .step = o->wavelength / o->aperture / RADIAL_STEPS};
     const double focus = best_focus(o);
-    VXM_TRY(size_up(host, focus, &d));
+    VXM_TRY(size_up(runtime, focus, &d));
     if (focus != 0)
-        vxm_notify(host, VXM_NOTE, "the PSF for %g nm is centred on its best focus, %.2f um from the nominal one",
+        vxm_notify(runtime, VXM_NOTE, "the PSF for %g nm is centred on its best focus, %.2f um from the nominal one",
                    o->wavelength, focus / 1e3);
     VXM_NEW(owner, d.pupil, d.points);
     VXM_NEW(owner, d.waves, 2 * d.points * d.planes);
     VXM_NEW(owner, d.profiles, d.radii * d.planes);
-    VXM_NEW(owner, d.sums, 2 * d.planes * host->threads);
+    VXM_NEW(owner, d.sums, 2 * d.planes * runtime->threads);
     for (int64_t i = 0; i < d.points; i++) {
         const gauss_point point = pupil_point(o, i, d.points);
         d.pupil[i] = point.at;
@@ -263,13 +263,13 @@ static vxm_status fill_diffraction(vxm_owner *owner, const vxm_optics *o, const 
             d.waves[(i * 2 + 1) * d.planes + z] = (float)cimag(value);
         }
     }
-    VXM_TRY(run_tasks(host, &d, d.radii, fill_radius));
-    return run_tasks(host, &d, (psf->centre[0] + 1) * (psf->centre[1] + 1), fill_pixel);
+    VXM_TRY(run_tasks(runtime, &d, d.radii, fill_radius));
+    return run_tasks(runtime, &d, (psf->centre[0] + 1) * (psf->centre[1] + 1), fill_pixel);
 }
 
-vxm_status vxm_compute_psf(vxm_host *host, const vxm_optics *optics, const vxm_pattern *psf)
+vxm_status vxm_compute_psf(vxm_runtime *runtime, const vxm_optics *optics, const vxm_pattern *psf)
 {
-    vxm_owner owner = {.host = host};
+    vxm_owner owner = {.runtime = runtime};
     vxm_status status = VXM_OK;
     if (optics->model == VXM_GAUSSIAN_PSF)
         fill_gaussian(optics, psf);

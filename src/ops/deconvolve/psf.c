@@ -1,5 +1,6 @@
 /* The optics as users state them, and the operation psf. */
 #include "ops/deconvolve/psf.h"
+#include "ops/operation.h"
 
 #include <math.h>
 #include <string.h>
@@ -10,22 +11,22 @@ enum { LARGEST_SIDE = 4096 };
 const char *const vxm_psf_model_names[] = {"born-wolf", "gibson-lanni", "gaussian", NULL};
 
 /* A unit after only the last one applies to all. */
-static vxm_status parse_wavelengths(vxm_host *host, const char *text, vxm_wavelengths *list)
+static vxm_status parse_wavelengths(vxm_runtime *runtime, const char *text, vxm_wavelengths *list)
 {
     vxm_numbers items[VXM_MOST_PATTERNS];
     *list = (vxm_wavelengths){0};
     for (const char *item = text; item; item = strchr(item, ',') ? strchr(item, ',') + 1 : NULL) {
         if (list->count == VXM_MOST_PATTERNS)
-            return VXM_FAIL(host, VXM_ERROR_USAGE, "there are more than the limit of %d wavelengths",
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE, "there are more than the limit of %d wavelengths",
                             VXM_MOST_PATTERNS);
-        VXM_TRY(vxm_parse_numbers(host, "wavelength", vxm_phrase_of("%.*s", (int)strcspn(item, ","), item).text,
+        VXM_TRY(vxm_parse_numbers(runtime, "wavelength", vxm_phrase_of("%.*s", (int)strcspn(item, ","), item).text,
                                   &items[list->count++]));
     }
     for (int i = 0; i < list->count; i++) {
         const vxm_unit unit = items[i].unit[0] ? items[i].unit[0] : items[list->count - 1].unit[0];
         list->of[i] = unit ? vxm_length_in(items[i].value[0], unit, VXM_NANOMETRE) : items[i].value[0];
         if (!(list->of[i] >= 100 && list->of[i] <= 5000))
-            return VXM_FAIL(host, VXM_ERROR_USAGE,
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE,
                             "wavelength is '%s', but each must be from 100 to 5000 nm, as in 461,520", text);
     }
     return VXM_OK;
@@ -33,7 +34,7 @@ static vxm_status parse_wavelengths(vxm_host *host, const char *text, vxm_wavele
 
 /* Only one unit can put a pixel within a factor of 30 of the objective's resolution. A size of exactly 1 is what
  * programs write when they know none. */
-static vxm_status infer_unit(vxm_host *host, const double size[3], double resolution, vxm_unit *unit)
+static vxm_status infer_unit(vxm_runtime *runtime, const double size[3], double resolution, vxm_unit *unit)
 {
     static const vxm_unit units[] = {VXM_NANOMETRE, VXM_MICROMETRE, VXM_MILLIMETRE, VXM_METRE};
     for (int i = 0; i < VXM_COUNT(units) && size[0] != 1; i++) {
@@ -41,30 +42,30 @@ static vxm_status infer_unit(vxm_host *host, const double size[3], double resolu
         if (pixel < resolution / 30 || pixel > resolution * 30)
             continue;
         *unit = units[i];
-        VXM_WARN(host, "the voxel size has no unit; taking it to be in %s, since no other suits these optics",
+        VXM_WARN(runtime, "the voxel size has no unit; taking it to be in %s, since no other suits these optics",
                  vxm_unit_names[*unit]);
         return VXM_OK;
     }
-    return VXM_FAIL(host, VXM_ERROR_INPUT,
+    return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                     "a PSF cannot be computed, since the pixel size of %g has no unit. State both, as in "
                     "--voxel-size 130,130,300nm",
                     size[0]);
 }
 
-static vxm_status take_voxel_size(vxm_host *host, const vxm_info *info, double wavelength, vxm_optics *optics)
+static vxm_status take_voxel_size(vxm_runtime *runtime, const vxm_info *info, double wavelength, vxm_optics *optics)
 {
     const double *size = info->voxel_size;
     vxm_unit unit = info->unit;
     if (size[0] <= 0 || size[1] <= 0 || (size[2] <= 0 && info->size[VXM_Z] > 1))
-        return VXM_FAIL(host, VXM_ERROR_INPUT,
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                         "a PSF cannot be computed, since the image's voxel size is unknown. State it, as in "
                         "--voxel-size 130,130,300nm");
     if (!unit)
-        VXM_TRY(infer_unit(host, size, wavelength / (2 * optics->aperture), &unit));
+        VXM_TRY(infer_unit(runtime, size, wavelength / (2 * optics->aperture), &unit));
     for (int axis = 0; axis < 3; axis++) {
         optics->voxel_size[axis] = vxm_length_in(size[size[axis] > 0 ? axis : 0], unit, VXM_NANOMETRE);
         if (optics->voxel_size[axis] < 1 || (optics->voxel_size[axis] > 5e4 && info->size[axis] > 1))
-            return VXM_FAIL(host, VXM_ERROR_INPUT,
+            return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                             "the voxel size along %c is %g %s, but must be from 1 nm to 50 um for a PSF to be "
                             "computed. Correct it, as in --voxel-size 130,130,300nm",
                             "xyz"[axis], size[axis], vxm_unit_names[unit]);
@@ -72,17 +73,17 @@ static vxm_status take_voxel_size(vxm_host *host, const vxm_info *info, double w
     return VXM_OK;
 }
 
-static vxm_status refuse_layers(vxm_host *host, const vxm_args *args, const char *const *names)
+static vxm_status refuse_layers(vxm_runtime *runtime, const vxm_args *args, const char *const *names)
 {
     for (; *names && vxm_arg_choice(args, "model") != VXM_GIBSON_LANNI; names++) {
         if (vxm_arg_of(args, *names)->given)
-            return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is only for the model gibson-lanni; add that, or leave it out",
-                            *names);
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE,
+                            "%s is only for the model gibson-lanni; add that, or leave it out", *names);
     }
     return VXM_OK;
 }
 
-vxm_status vxm_parse_optics(vxm_host *host, const vxm_args *args, const vxm_info *info, vxm_optics *optics,
+vxm_status vxm_parse_optics(vxm_runtime *runtime, const vxm_args *args, const vxm_info *info, vxm_optics *optics,
                             vxm_wavelengths *wavelengths)
 {
     const double immersion = vxm_arg_of(args, "ni")->value[0];
@@ -90,16 +91,16 @@ vxm_status vxm_parse_optics(vxm_host *host, const vxm_args *args, const vxm_info
                            .index = {vxm_arg_or(args, "ns", immersion), immersion, immersion, immersion, immersion},
                            .thickness[VXM_SAMPLE] = vxm_arg_of(args, "depth")->value[0] * NM_IN_UM};
     if (optics->aperture > immersion)
-        return VXM_FAIL(host, VXM_ERROR_USAGE, "na is %g, but cannot exceed ni, which is %g. Oil has about 1.515",
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "na is %g, but cannot exceed ni, which is %g. Oil has about 1.515",
                         optics->aperture, immersion);
-    VXM_TRY(refuse_layers(host, args, (const char *const[]){"ns", "depth", NULL}));
-    VXM_TRY(parse_wavelengths(host, vxm_arg_of(args, "wavelength")->text, wavelengths));
-    return take_voxel_size(host, info, wavelengths->of[0], optics);
+    VXM_TRY(refuse_layers(runtime, args, (const char *const[]){"ns", "depth", NULL}));
+    VXM_TRY(parse_wavelengths(runtime, vxm_arg_of(args, "wavelength")->text, wavelengths));
+    return take_voxel_size(runtime, info, wavelengths->of[0], optics);
 }
 
-static vxm_status parse_design(vxm_host *host, const vxm_args *args, vxm_optics *optics)
+static vxm_status parse_design(vxm_runtime *runtime, const vxm_args *args, vxm_optics *optics)
 {
-    VXM_TRY(refuse_layers(host, args, (const char *const[]){"ni0", "ng", "ng0", "tg", "tg0", "ti0", NULL}));
+    VXM_TRY(refuse_layers(runtime, args, (const char *const[]){"ni0", "ng", "ng0", "tg", "tg0", "ti0", NULL}));
     optics->index[VXM_DESIGN_IMMERSION] = vxm_arg_or(args, "ni0", optics->index[VXM_IMMERSION]);
     optics->index[VXM_DESIGN_COVER] = vxm_arg_of(args, "ng0")->value[0];
     optics->index[VXM_COVER] = vxm_arg_or(args, "ng", optics->index[VXM_DESIGN_COVER]);
@@ -110,15 +111,15 @@ static vxm_status parse_design(vxm_host *host, const vxm_args *args, vxm_optics 
     return VXM_OK;
 }
 
-static vxm_status parse_grid(vxm_host *host, const vxm_args *args, vxm_info *info)
+static vxm_status parse_grid(vxm_runtime *runtime, const vxm_args *args, vxm_info *info)
 {
     const vxm_arg *size = vxm_arg_of(args, "size");
     vxm_numbers voxel;
-    VXM_TRY(vxm_parse_triple(host, "voxel-size", vxm_arg_of(args, "voxel-size")->text, &voxel));
+    VXM_TRY(vxm_parse_triple(runtime, "voxel-size", vxm_arg_of(args, "voxel-size")->text, &voxel));
     *info = (vxm_info){.type = VXM_FLOAT32, .unit = voxel.unit[0], .size = {[VXM_C] = 1, 1}};
     for (int axis = 0; axis < 3; axis++) {
         if (voxel.value[axis] <= 0 || !voxel.unit[axis] != !info->unit)
-            return VXM_FAIL(host, VXM_ERROR_USAGE, "voxel-size is '%s', but must be above zero, as in 130,130,300nm",
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE, "voxel-size is '%s', but must be above zero, as in 130,130,300nm",
                             vxm_arg_of(args, "voxel-size")->text);
         info->size[axis] = size->given ? (int64_t)size->value[axis] : LARGEST_SIDE / 8;
         info->voxel_size[axis] =
@@ -135,9 +136,9 @@ static vxm_status build_psf(vxm_graph *graph, const vxm_args *args, vxm_node *im
     vxm_wavelengths wavelengths;
     vxm_pattern all;
     vxm_buffer *buffer;
-    VXM_TRY(parse_grid(graph->host, args, &info));
-    VXM_TRY(vxm_parse_optics(graph->host, args, &info, &optics, &wavelengths));
-    VXM_TRY(parse_design(graph->host, args, &optics));
+    VXM_TRY(parse_grid(graph->runtime, args, &info));
+    VXM_TRY(vxm_parse_optics(graph->runtime, args, &info, &optics, &wavelengths));
+    VXM_TRY(parse_design(graph->runtime, args, &optics));
     for (int i = 0; i < wavelengths.count; i++)
         optics.wavelength = fmax(optics.wavelength, wavelengths.of[i]);
     if (!vxm_arg_of(args, "size")->given)
@@ -156,7 +157,7 @@ static vxm_status build_psf(vxm_graph *graph, const vxm_args *args, vxm_node *im
                                  vxm_pattern_at(&all, 0, 0, i * size[2]),
                                  NULL};
         optics.wavelength = wavelengths.of[i];
-        VXM_TRY(vxm_compute_psf(graph->host, &optics, &one));
+        VXM_TRY(vxm_compute_psf(graph->runtime, &optics, &one));
     }
     VXM_NEW(&graph->owner, buffer, 1);
     buffer->data = all.values;

@@ -22,15 +22,15 @@ typedef struct vxm_optics {
 /* A size that holds the cone of light some way from the focus, but no more than an image of this size can show. */
 void vxm_psf_size(const vxm_optics *optics, const int64_t image[3], int64_t size[3]);
 /* Fills a pattern about its centre, which is the best focus, to a sum of 1. */
-vxm_status vxm_compute_psf(vxm_host *host, const vxm_optics *optics, const vxm_pattern *psf);
+vxm_status vxm_compute_psf(vxm_runtime *runtime, const vxm_optics *optics, const vxm_pattern *psf);
 
-#define VXM_PARAM_INDEX(name, help, fallback)                                                                          \
+#define VXM_PARAM_INDEX(name, help, default_value)                                                                     \
     {                                                                                                                  \
-        name, VXM_NUMBER, help, fallback, .least = 1, .most = 3                                                        \
+        name, VXM_NUMBER, help, default_value, .least = 1, .most = 3                                                   \
     }
-#define VXM_PARAM_THICKNESS(name, help, fallback)                                                                      \
+#define VXM_PARAM_THICKNESS(name, help, default_value)                                                                 \
     {                                                                                                                  \
-        name, VXM_NUMBER, help, fallback, .most = 1e4                                                                  \
+        name, VXM_NUMBER, help, default_value, .most = 1e4                                                             \
     }
 #define VXM_PARAMS_OPTICS(needed)                                                                                      \
     {"model", VXM_CHOICE, "The model of the PSF; the first two are for widefield microscopes", "born-wolf",            \
@@ -52,7 +52,7 @@ typedef struct vxm_wavelengths {
 } vxm_wavelengths;
 
 /* Takes VXM_PARAMS_OPTICS, and the voxel size of `info`. The coverslip and the immersion are as designed. */
-vxm_status vxm_parse_optics(vxm_host *host, const vxm_args *args, const vxm_info *info, vxm_optics *optics,
+vxm_status vxm_parse_optics(vxm_runtime *runtime, const vxm_args *args, const vxm_info *info, vxm_optics *optics,
                             vxm_wavelengths *wavelengths);
 
 /* Reads one channel of a measured PSF, and fits it to an image: on its grid, centred on its peak, and of sum 1. */

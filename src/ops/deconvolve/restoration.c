@@ -4,25 +4,25 @@
 #include <inttypes.h>
 #include <math.h>
 
-static vxm_status count_between(const vxm_turn *turn, float low, float high, double *count)
+static vxm_status count_between(const vxm_tile_context *context, float low, float high, double *count)
 {
-    rules_params params = vxm_rule(turn, RULE_COUNT);
+    rules_params params = vxm_rule(context, RULE_COUNT);
     params.low = fmaxf(low, params.low);
     params.high = high;
-    return vxm_apply_rule(turn, params, count);
+    return vxm_apply_rule(context, params, count);
 }
 
-static vxm_status survey(vxm_turn *turn)
+static vxm_status survey(vxm_tile_context *context)
 {
-    const int type = (int)turn->node->info.type;
-    vxm_frame_state *frame = vxm_frame_of(turn);
+    const int type = (int)context->node->info.type;
+    vxm_frame_state *frame = vxm_frame_of(context);
     frame->surveyed = true;
-    VXM_TRY(vxm_apply_rule(turn, vxm_rule(turn, RULE_DATA), &frame->total));
-    VXM_TRY(vxm_apply_rule(turn, vxm_rule(turn, RULE_COUNT), &frame->measured));
+    VXM_TRY(vxm_apply_rule(context, vxm_rule(context, RULE_DATA), &frame->total));
+    VXM_TRY(vxm_apply_rule(context, vxm_rule(context, RULE_COUNT), &frame->measured));
     if (vxm_type_is_signed(type) || type == VXM_FLOAT32)
-        VXM_TRY(count_between(turn, -INFINITY, 0, &frame->negative));
-    if (type != VXM_FLOAT32 && isinf(vxm_restoration_of(turn)->recipe->saturation))
-        VXM_TRY(count_between(turn, (float)vxm_largest_integer(type), INFINITY, &frame->at_limit));
+        VXM_TRY(count_between(context, -INFINITY, 0, &frame->negative));
+    if (type != VXM_FLOAT32 && isinf(vxm_restoration_of(context)->recipe->saturation))
+        VXM_TRY(count_between(context, (float)vxm_largest_integer(type), INFINITY, &frame->at_limit));
     return VXM_OK;
 }
 
@@ -39,21 +39,22 @@ static vxm_phrase subject(const vxm_restoration *r)
 
 static void warn_of_data(const vxm_restoration *r, const vxm_frame_state *all, int64_t dark_frames)
 {
-    vxm_host *host = r->graph->host;
+    vxm_runtime *runtime = r->graph->runtime;
     const double missing = (double)vxm_info_voxels(&r->info) - all->measured;
     if (missing > 0)
         VXM_WARN(
-            host,
+            runtime,
             "%s has %.0f voxels that are NaN, infinite or saturated; they count as not measured, and are filled in",
             subject(r).text, missing);
     if (all->negative > 0 && r->recipe->method != VXM_WIENER && r->recipe->background >= 0)
-        VXM_WARN(host, "%s has %.0f negative voxels, which count as 0, since light cannot be negative", subject(r).text,
-                 all->negative);
+        VXM_WARN(runtime, "%s has %.0f negative voxels, which count as 0, since light cannot be negative",
+                 subject(r).text, all->negative);
     if (all->at_limit > 1)
-        VXM_WARN(host, "%s has %.0f voxels at the limit of its type. If they are saturated, add --saturation %" PRId64,
+        VXM_WARN(runtime,
+                 "%s has %.0f voxels at the limit of its type. If they are saturated, add --saturation %" PRId64,
                  subject(r).text, all->at_limit, vxm_largest_integer((int)r->image->info.type));
     if (dark_frames)
-        VXM_WARN(host,
+        VXM_WARN(runtime,
                  "%s has no light above a background of %g in %" PRId64 " of %" PRId64
                  " frames, whose result is all zeros",
                  subject(r).text, r->recipe->background, dark_frames, vxm_info_frames(&r->info));
@@ -77,13 +78,13 @@ static void conclude(const vxm_node *node)
     }
     warn_of_data(r, &all, dark_frames);
     if (worse_frames)
-        VXM_WARN(r->graph->host,
+        VXM_WARN(r->graph->runtime,
                  "the fit to %s grew worse again, so the result is likely poor. Take fewer iterations, or the method "
                  "rl-fast",
                  subject(r).text);
     if (all.turns)
-        vxm_notify(r->graph->host, VXM_NOTE, "%s: %d iteration%s, the last at a relative %s of %.3g", subject(r).text,
-                   all.turns, all.turns > 1 ? "s" : "", fit_name(r), all.fit);
+        vxm_notify(r->graph->runtime, VXM_NOTE, "%s: %d iteration%s, the last at a relative %s of %.3g",
+                   subject(r).text, all.turns, all.turns > 1 ? "s" : "", fit_name(r), all.fit);
 }
 
 static void follow(vxm_restoration *r, int64_t index, int turn)
@@ -105,20 +106,20 @@ static void follow(vxm_restoration *r, int64_t index, int turn)
 static bool goes_on(const vxm_loop *loop, const vxm_box *frames)
 {
     vxm_restoration *r = loop->state;
-    vxm_host *host = r->graph->host;
+    vxm_runtime *runtime = r->graph->runtime;
     const int64_t channels = r->info.size[VXM_C];
     double worst = 0;
     bool more = false;
     for (int64_t index = frames->first[VXM_T] * channels; index < frames->end[VXM_T] * channels; index++) {
         const vxm_frame_state *frame = &r->frames[index];
-        if (!frame->stopped || loop->turn < frame->turns)
-            follow(r, index, loop->turn);
+        if (!frame->stopped || loop->iteration < frame->turns)
+            follow(r, index, loop->iteration);
         more |= !frame->stopped;
         worst = fmax(worst, frame->fit);
     }
-    host->activity[0] = '\0';
-    vxm_append(host->activity, sizeof host->activity, "iteration %d of %d, fit %.3g", loop->turn + 1, loop->most_turns,
-               worst);
+    runtime->activity[0] = '\0';
+    vxm_append(runtime->activity, sizeof runtime->activity, "iteration %d of %d, fit %.3g", loop->iteration + 1,
+               loop->most_iterations, worst);
     return more;
 }
 
@@ -129,7 +130,7 @@ vxm_status vxm_begin_restoration(vxm_restoration *r)
     VXM_NEW(&graph->owner, r->frames, vxm_info_frames(&r->info));
     VXM_NEW(&graph->owner, step, 1);
     *step = (vxm_rule_step){r, {1}};
-    r->loop = (vxm_loop){.most_turns = r->recipe->iterations, goes_on, r};
+    r->loop = (vxm_loop){.most_iterations = r->recipe->iterations, goes_on, r};
     graph->curve_name = fit_name(r);
     const vxm_work work = {"survey",
                            &vxm_rules_kernel,

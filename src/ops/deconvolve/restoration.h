@@ -61,20 +61,20 @@ typedef struct vxm_rule_inputs {
     const vxm_convolution *sum;
     vxm_node *summed, *data, *estimate, *other;
 } vxm_rule_inputs;
-vxm_status vxm_add_rule(vxm_restoration *r, vxm_status (*compute)(vxm_turn *), vxm_rule_inputs inputs,
+vxm_status vxm_add_rule(vxm_restoration *r, vxm_status (*compute)(vxm_tile_context *), vxm_rule_inputs inputs,
                         const vxm_info *info, vxm_node **node);
 
 /* For `compute`. */
-vxm_restoration *vxm_restoration_of(const vxm_turn *turn);
-vxm_frame_state *vxm_frame_of(const vxm_turn *turn);
+vxm_restoration *vxm_restoration_of(const vxm_tile_context *context);
+vxm_frame_state *vxm_frame_of(const vxm_tile_context *context);
 /* Whether the frame has stopped, while others of the loop go on. */
-bool vxm_has_stopped(const vxm_turn *turn);
+bool vxm_has_stopped(const vxm_tile_context *context);
 /* A rule that reads all the node's inputs and writes its values, with the frame's limits. */
-rules_params vxm_rule(const vxm_turn *turn, int rule);
+rules_params vxm_rule(const vxm_tile_context *context, int rule);
 /* With `sum`, adds the terms of the pass's tile to it; a frame's first tile sets it. */
-vxm_status vxm_apply_rule(const vxm_turn *turn, rules_params params, double *sum);
+vxm_status vxm_apply_rule(const vxm_tile_context *context, rules_params params, double *sum);
 /* Gives the estimate as it is. */
-vxm_status vxm_pass_on(const vxm_turn *turn);
+vxm_status vxm_pass_on(const vxm_tile_context *context);
 
 /* The data less their background, with the mean where nothing was measured. */
 vxm_status vxm_add_filled_data(vxm_restoration *r, vxm_node **node);

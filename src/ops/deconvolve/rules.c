@@ -49,7 +49,7 @@ static vxm_box need_nothing(const vxm_node *node, int input, const vxm_box *box)
     return (vxm_box){{0, 0, 0, box->first[VXM_C], box->first[VXM_T]}, {1, 1, 1, box->end[VXM_C], box->end[VXM_T]}};
 }
 
-vxm_status vxm_add_rule(vxm_restoration *r, vxm_status (*compute)(vxm_turn *), vxm_rule_inputs inputs,
+vxm_status vxm_add_rule(vxm_restoration *r, vxm_status (*compute)(vxm_tile_context *), vxm_rule_inputs inputs,
                         const vxm_info *info, vxm_node **node)
 {
     vxm_node *const named[] = {inputs.data, inputs.estimate, inputs.other};
@@ -78,32 +78,33 @@ vxm_status vxm_add_rule(vxm_restoration *r, vxm_status (*compute)(vxm_turn *), v
     return vxm_add_map(r->graph, &work, all, info, node);
 }
 
-vxm_restoration *vxm_restoration_of(const vxm_turn *turn)
+vxm_restoration *vxm_restoration_of(const vxm_tile_context *context)
 {
-    return ((const vxm_rule_step *)turn->node->work.state)->of;
+    return ((const vxm_rule_step *)context->node->work.state)->of;
 }
 
-vxm_frame_state *vxm_frame_of(const vxm_turn *turn)
+vxm_frame_state *vxm_frame_of(const vxm_tile_context *context)
 {
-    return &vxm_restoration_of(turn)->frames[turn->frame];
+    return &vxm_restoration_of(context)->frames[context->frame];
 }
 
-bool vxm_has_stopped(const vxm_turn *turn)
+bool vxm_has_stopped(const vxm_tile_context *context)
 {
-    return vxm_frame_of(turn)->stopped && vxm_restoration_of(turn)->loop.turn >= vxm_frame_of(turn)->turns;
+    return vxm_frame_of(context)->stopped &&
+           vxm_restoration_of(context)->loop.iteration >= vxm_frame_of(context)->turns;
 }
 
-rules_params vxm_rule(const vxm_turn *turn, int rule)
+rules_params vxm_rule(const vxm_tile_context *context, int rule)
 {
-    const vxm_rule_step *step = turn->node->work.state;
+    const vxm_rule_step *step = context->node->work.state;
     const vxm_recipe *recipe = step->of->recipe;
-    const vxm_frame_state *frame = vxm_frame_of(turn);
+    const vxm_frame_state *frame = vxm_frame_of(context);
     const double mean = frame->total / fmax(frame->measured, 1);
     rules_params params = {rule,
-                           (turn->node->reduces ? 0 : WRITES_VALUES) | (turn->node->work.taps ? READS_GRID : 0),
-                           .row = turn->shape.row,
-                           .plane = turn->shape.plane,
-                           .terms = turn->shape.floats,
+                           (context->node->reduces ? 0 : WRITES_VALUES) | (context->node->work.taps ? READS_GRID : 0),
+                           .row = context->shape.row,
+                           .plane = context->shape.plane,
+                           .terms = context->shape.floats,
                            .low = nextafterf(-OVERLAP_LARGEST, 0),
                            .high = (float)fmin(recipe->saturation, OVERLAP_LARGEST),
                            .background = (float)recipe->background,
@@ -114,40 +115,40 @@ rules_params vxm_rule(const vxm_turn *turn, int rule)
     for (int i = 0; i < VXM_COUNT(step->inputs); i++)
         params.does |= step->inputs[i] ? 1 << i : 0;
     for (int axis = 0; axis < 3; axis++) {
-        params.first[axis] = params.counted_first[axis] = (int32_t)turn->box.first[axis];
-        params.counted_end[axis] = (int32_t)turn->box.end[axis];
-        params.extent[axis] = (int32_t)vxm_side(&turn->box, axis);
+        params.first[axis] = params.counted_first[axis] = (int32_t)context->box.first[axis];
+        params.counted_end[axis] = (int32_t)context->box.end[axis];
+        params.extent[axis] = (int32_t)vxm_side(&context->box, axis);
     }
     return params;
 }
 
-static vxm_status add_terms(const vxm_turn *turn, rules_params params, double *sum)
+static vxm_status add_terms(const vxm_tile_context *context, rules_params params, double *sum)
 {
     float terms[FETCHED_TERMS];
     params.rule = RULE_FOLD;
-    params.term_count = vxm_term_count(turn->node, &turn->box);
+    params.term_count = vxm_term_count(context->node, &context->box);
     while (params.term_count > FETCHED_TERMS) {
         const int64_t left = vxm_divide_up(params.term_count, RULES_FOLD);
-        VXM_TRY(vxm_launch_items(turn, &params, (int64_t[]){left, 1, 1}, 8.0 * RULES_FOLD));
+        VXM_TRY(vxm_launch_items(context, &params, (int64_t[]){left, 1, 1}, 8.0 * RULES_FOLD));
         params.term_count = left;
     }
-    VXM_TRY(vxm_fetch(turn, params.terms, params.term_count, terms));
-    if ((turn->tile.first[VXM_X] | turn->tile.first[VXM_Y] | turn->tile.first[VXM_Z]) == 0)
+    VXM_TRY(vxm_fetch(context, params.terms, params.term_count, terms));
+    if ((context->tile.first[VXM_X] | context->tile.first[VXM_Y] | context->tile.first[VXM_Z]) == 0)
         *sum = 0;
     for (int64_t i = 0; i < params.term_count; i++)
         *sum += terms[i];
     return VXM_OK;
 }
 
-vxm_status vxm_apply_rule(const vxm_turn *turn, rules_params params, double *sum)
+vxm_status vxm_apply_rule(const vxm_tile_context *context, rules_params params, double *sum)
 {
-    const vxm_rule_step *step = turn->node->work.state;
+    const vxm_rule_step *step = context->node->work.state;
     const int64_t items[] = {params.extent[0], vxm_divide_up(params.extent[1], RULES_ROWS), params.extent[2]};
-    vxm_turn own = *turn;
+    vxm_tile_context own = *context;
     for (int i = 0; i < VXM_COUNT(step->inputs); i++) {
         const int from = VXM_MAX(step->inputs[i] - 1, 0);
-        own.launch.in[i] = turn->launch.in[from];
-        own.launch.tile.in[i] = turn->launch.tile.in[from];
+        own.launch.in[i] = context->launch.in[from];
+        own.launch.tile.in[i] = context->launch.tile.in[from];
     }
     own.launch.tile.in[0].type = (int32_t)step->of->image->info.type; /* so that one compiled form serves all rules */
     own.launch.tile.out.type = VXM_FLOAT32;
@@ -158,18 +159,18 @@ vxm_status vxm_apply_rule(const vxm_turn *turn, rules_params params, double *sum
     return sum ? add_terms(&own, params, sum) : VXM_OK;
 }
 
-vxm_status vxm_pass_on(const vxm_turn *turn)
+vxm_status vxm_pass_on(const vxm_tile_context *context)
 {
-    rules_params params = vxm_rule(turn, RULE_MIX);
+    rules_params params = vxm_rule(context, RULE_MIX);
     params.does = READS_ESTIMATE | WRITES_VALUES;
     params.a = 1;
     params.least = 0;
-    return vxm_apply_rule(turn, params, NULL);
+    return vxm_apply_rule(context, params, NULL);
 }
 
-static vxm_status fill_data(vxm_turn *turn)
+static vxm_status fill_data(vxm_tile_context *context)
 {
-    return vxm_apply_rule(turn, vxm_rule(turn, RULE_DATA), NULL);
+    return vxm_apply_rule(context, vxm_rule(context, RULE_DATA), NULL);
 }
 
 vxm_status vxm_add_filled_data(vxm_restoration *r, vxm_node **node)

@@ -4,7 +4,7 @@
 #ifndef VXM_OPS_DECONVOLVE_RULES_CL
 #define VXM_OPS_DECONVOLVE_RULES_CL
 
-#include "ops/voxel/elementary.cl"
+#include "kernels/elementary.cl"
 
 #define RULES_ROWS 8
 #define RULES_PIECE 1024 /* voxels along x at a time on the CPU */

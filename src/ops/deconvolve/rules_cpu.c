@@ -112,4 +112,4 @@ static void rules_tuned(const vxm_call *call, const void *untyped, void *workspa
     }
 }
 
-VXM_CPU_FORMS(rules);
+VXM_CPU_VARIANTS(rules);

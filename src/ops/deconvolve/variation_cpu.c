@@ -27,4 +27,4 @@ static void variation_tuned(const vxm_call *call, const void *params, void *work
     }
 }
 
-VXM_CPU_FORMS(variation);
+VXM_CPU_VARIANTS(variation);

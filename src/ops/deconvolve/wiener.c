@@ -1,7 +1,7 @@
 /* Wiener-type filters as finite kernels. On an FFT's own grid they would differ from tile to tile, so each is designed
  * once, on a grid that follows from the PSF alone, and tapered to nothing at its rim. */
+#include "kernels/sweep/params.h"
 #include "ops/deconvolve/restoration.h"
-#include "ops/sweep/params.h"
 
 #include <complex.h>
 #include <math.h>
@@ -94,7 +94,7 @@ static vxm_status make_taps(vxm_restoration *r, vxm_owner *owner, design *d, dou
 
 static vxm_status design_taps(vxm_restoration *r, design *d, double gain, vxm_pattern *taps)
 {
-    vxm_owner owner = {.host = r->graph->host};
+    vxm_owner owner = {.runtime = r->graph->runtime};
     const vxm_status status = make_taps(r, &owner, d, gain, taps);
     vxm_empty(&owner);
     return status;

@@ -1,5 +1,6 @@
 /* The operations that set an image against a blurred copy: dog, subtract-background and divide-background. */
 #include "ops/filter/gaussian.h"
+#include "ops/operation.h"
 #include "ops/voxel/calc.h"
 
 #define PARAM_SIGMA(name, help)                                                                                        \
@@ -22,7 +23,7 @@ static vxm_status compare_blurs(vxm_graph *graph, const vxm_args *args, const ch
                   (vxm_gaussian_radius(image, first, axis) || vxm_gaussian_radius(image, second, axis));
     }
     if (!differ)
-        VXM_WARN(graph->host, "%s, so %s leaves nothing of the image",
+        VXM_WARN(graph->runtime, "%s, so %s leaves nothing of the image",
                  fine ? "sigma1 and sigma2 blur alike" : "sigma blurs along no axis", args->operation->name);
     vxm_warn_of_labels(graph, image);
     vxm_node *inputs[VXM_MAX_INPUTS] = {image};

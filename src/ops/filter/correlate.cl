@@ -1,6 +1,6 @@
 /* A sweep that sums values times weights, as floats. */
 #include "device/kernel.cl"
-#include "ops/sweep/params.h"
+#include "kernels/sweep/params.h"
 
 typedef float value;
 #define FOLD_START 0.0F
@@ -29,7 +29,7 @@ INLINE uint32_t to_word(value sum, int type, const vxm_sweep_params *params)
 
 #ifndef FORM
 
-#include "ops/sweep/sweep.cl"
+#include "kernels/sweep/sweep.cl"
 #define correlate_voxel sweep_voxel
 VXM_PLAIN_KERNEL(correlate, vxm_sweep_params)
 
@@ -42,6 +42,6 @@ INLINE float4 weights_at(GLOBAL const void *table, int index)
     return *(GLOBAL const float4 *)((GLOBAL const float *)table + index);
 }
 
-#include "ops/sweep/sweep_gpu.cl"
+#include "kernels/sweep/sweep_gpu.cl"
 
 #endif

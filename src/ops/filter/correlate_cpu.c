@@ -9,11 +9,11 @@ INLINE values fold_lanes(values sums, float weight, values next)
     return vxm_fma_lanes(weight, next, sums);
 }
 
-#include "ops/sweep/sweep_cpu.h"
+#include "kernels/sweep/sweep_cpu.h"
 
 static void correlate_tuned(const vxm_call *call, const void *params, void *workspace)
 {
     sweep_tuned(call, params, workspace);
 }
 
-VXM_CPU_FORMS(correlate);
+VXM_CPU_VARIANTS(correlate);

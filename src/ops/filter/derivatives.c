@@ -51,7 +51,7 @@ vxm_status vxm_derivatives(vxm_graph *graph, vxm_node *image, const vxm_differen
 vxm_status vxm_narrow_axes(vxm_graph *graph, const vxm_node *image, const vxm_arg *sigma, bool narrow[3])
 {
     vxm_numbers typed;
-    VXM_TRY(vxm_parse_triple(graph->host, "sigma", sigma->text, &typed));
+    VXM_TRY(vxm_parse_triple(graph->runtime, "sigma", sigma->text, &typed));
     double uncorrected[3];
     for (int axis = 0; axis < 3; axis++) {
         const double voxels = axis < VXM_Z || image->info.size[VXM_Z] > 1 ? sigma->value[axis] : 0;
@@ -89,7 +89,7 @@ void vxm_warn_of_small_sigma(vxm_graph *graph, const vxm_node *image, const doub
 {
     for (int axis = 0; axis < (image->info.size[VXM_Z] > 1 ? 3 : 2); axis++) {
         if (sigma[axis] > 0 && sigma[axis] < SMALL_SIGMA) {
-            VXM_WARN(graph->host,
+            VXM_WARN(graph->runtime,
                      "sigma is %.3g voxels along %c, too narrow to sample a derivative well; %s is accurate from %g, "
                      "or if sigma has a unit",
                      sigma[axis], "xyz"[axis], graph -> operation, SMALL_SIGMA);

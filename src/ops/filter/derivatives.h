@@ -3,6 +3,7 @@
 #define VXM_OPS_FILTER_DERIVATIVES_H
 
 #include "ops/filter/gaussian.h"
+#include "ops/operation.h"
 
 /* How to smooth along each axis, and how to differentiate along it. */
 typedef struct vxm_differencing {

@@ -1,6 +1,7 @@
 /* The operations that measure slope and curvature: laplace, sobel, gradient-magnitude and laplacian-of-gaussian. */
 #include "ops/filter/derivatives.h"
 #include "ops/filter/stencil.cl"
+#include "ops/operation.h"
 #include "ops/voxel/calc.h"
 
 static vxm_cpu_needs stencil_cpu_needs(const void *params)
@@ -44,7 +45,7 @@ static vxm_status join_derivatives(vxm_graph *graph, const vxm_args *args, int o
     int count = 0;
     VXM_TRY(vxm_derivatives(graph, image, &how, VXM_Z, derivatives, &count));
     if (count == 0)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "sigma is under 0.125 voxels along every axis of the image, which leaves %s nothing to do. For "
                         "differences of neighbouring voxels use %s",
                         args->operation->name, order == 2 ? "laplace" : "sigma 0");
@@ -77,7 +78,7 @@ static vxm_status build_sobel(vxm_graph *graph, const vxm_args *args, vxm_node *
         return add_stencil(graph, args, STENCIL_SOBEL, image, result);
     vxm_differencing how = vxm_sobel_differencing(image, vxm_arg_choice(args, "border"));
     if (!how.derive[axis].taps)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "sobel cannot take a derivative along z, because the image has one plane. Choose x, y or all");
     how.smooth[axis] = how.derive[axis];
     vxm_warn_of_labels(graph, image);

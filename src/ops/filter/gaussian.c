@@ -1,5 +1,6 @@
 /* The Gaussian filter and its derivatives, sampled and normalised as in scipy.ndimage. */
 #include "ops/filter/gaussian.h"
+#include "ops/operation.h"
 
 #include <math.h>
 
@@ -11,7 +12,7 @@ static const vxm_kernel kernels[VXM_SWEEP_KERNELS] = VXM_SWEEP_KERNELS_OF(correl
 void vxm_warn_of_labels(vxm_graph *graph, const vxm_node *image)
 {
     if (image->info.kind == VXM_LABELS)
-        VXM_WARN(graph->host, "%s holds labels, which %s mixes into meaningless numbers; mode smooths labels",
+        VXM_WARN(graph->runtime, "%s holds labels, which %s mixes into meaningless numbers; mode smooths labels",
                  vxm_node_origin(image), graph->operation);
 }
 
@@ -68,7 +69,7 @@ static vxm_status build_gaussian(vxm_graph *graph, const vxm_args *args, vxm_nod
     const vxm_arg *widths = vxm_arg_of(args, "fwhm");
     const double *orders = vxm_arg_of(args, "order")->value;
     if (sigmas->given == widths->given)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "gaussian needs either sigma or fwhm, as in: voxmill %s",
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "gaussian needs either sigma or fwhm, as in: voxmill %s",
                         args->operation->example);
     const bool one_order = orders[VXM_X] == orders[VXM_Y] && orders[VXM_Y] == orders[VXM_Z];
     double sigma[3];
@@ -78,7 +79,7 @@ static vxm_status build_gaussian(vxm_graph *graph, const vxm_args *args, vxm_nod
         order[axis] = (int)orders[axis];
         const bool wide = sigma[axis] >= 0.125;
         if (!vxm_gaussian_radius(image, sigma, axis) && order[axis] > 0 && !(one_order && (sigma[axis] == 0 || wide)))
-            return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+            return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                             "gaussian cannot take a derivative along %c, because %s. Give that axis order 0",
                             "xyz"[axis], wide ? "the image has one plane" : "its sigma is under 0.125 voxels");
     }

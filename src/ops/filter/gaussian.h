@@ -2,7 +2,7 @@
 #ifndef VXM_OPS_FILTER_GAUSSIAN_H
 #define VXM_OPS_FILTER_GAUSSIAN_H
 
-#include "ops/sweep/sweep.h"
+#include "kernels/sweep/sweep.h"
 
 #define VXM_LARGEST_SIGMA (VXM_MAX_RADIUS / 4.0)
 

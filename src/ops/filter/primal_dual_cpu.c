@@ -106,4 +106,4 @@ static void primal_dual_tuned(const vxm_call *call, const void *untyped, void *w
         (params->phase == STEP_LAST ? finish_plane : step_plane)(call, params, params->first[2] + k, workspace);
 }
 
-VXM_CPU_FORMS(primal_dual);
+VXM_CPU_VARIANTS(primal_dual);

@@ -1,6 +1,6 @@
 /* Filters of the 3x3x3 neighbourhood. In an image of one plane, that plane is its own neighbour along z. */
-#include "ops/sweep/border.cl"
-#include "ops/voxel/elementary.cl"
+#include "kernels/elementary.cl"
+#include "kernels/sweep/border.cl"
 
 #define STENCIL_PIECE 1024 /* outputs along x at a time on the CPU */
 #define STENCIL_PITCH (STENCIL_PIECE + 16)

@@ -1,9 +1,9 @@
 /* The 3x3x3 filters on the CPU: nine rows are kept as floats with their borders, and each step along y replaces three.
  * Limited by bandwidth, or for Sobel by its 27 loads. */
 #include "device/simd.h"
+#include "kernels/sweep/rows_cpu.h"
 #include "ops/filter/correlate.cl"
 #include "ops/filter/stencil.cl"
-#include "ops/sweep/rows_cpu.h"
 
 INLINE void filter_row(float *restrict to, int filter, bool flat, const float *const *rows, int count)
 {
@@ -49,4 +49,4 @@ static void stencil_tuned(const vxm_call *call, const void *params, void *worksp
         filter_plane(call, params, z, workspace);
 }
 
-VXM_CPU_FORMS(stencil);
+VXM_CPU_VARIANTS(stencil);

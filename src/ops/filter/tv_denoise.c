@@ -3,8 +3,9 @@
  * Each iteration is a map, so the planner weighs their halos against storing the state. Many become a loop, each turn
  * of which takes several. */
 #include "ops/filter/tv_denoise.h"
+#include "ops/operation.h"
 
-#include "engine/turn.h"
+#include "engine/graph/tile_context.h"
 #include "ops/filter/gaussian.h"
 #include "ops/filter/primal_dual.cl"
 
@@ -66,14 +67,14 @@ static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
     return needed;
 }
 
-static vxm_status compute(vxm_turn *turn)
+static vxm_status compute(vxm_tile_context *context)
 {
-    const step *own = turn->node->work.state;
+    const step *own = context->node->work.state;
     const denoising *d = own->of;
-    const int number = own->number + (turn->node->in_body ? STEPS_A_TURN * d->loop.turn : 0);
+    const int number = own->number + (context->node->in_body ? STEPS_A_TURN * d->loop.iteration : 0);
     const double tau = d->tau[VXM_MAX(number - 1, 0)], *close = d->closeness;
     const double sigma = 1 / (d->tau[number] * 4 * (close[0] * close[0] + close[1] * close[1] + close[2] * close[2]));
-    const vxm_box box = voxels_of(turn->node, &turn->box);
+    const vxm_box box = voxels_of(context->node, &context->box);
     primal_dual_params params = {number == 0              ? STEP_FIRST
                                  : number < d->iterations ? STEP_BETWEEN
                                                           : STEP_LAST,
@@ -85,7 +86,7 @@ static vxm_status compute(vxm_turn *turn)
         params.dual_step[axis] = (float)(sigma * close[axis] / d->weight);
         sides[axis] = vxm_side(&box, axis);
     }
-    return vxm_launch_items(turn, &params, sides, 100);
+    return vxm_launch_items(context, &params, sides, 100);
 }
 
 static vxm_status add_steps(vxm_graph *graph, const denoising *d, int first, int end, vxm_node **state)
@@ -122,8 +123,9 @@ vxm_status vxm_tv_denoise(vxm_graph *graph, vxm_node *image, double weight, int 
     const int before = iterations - turns * STEPS_A_TURN;
     denoising *d;
     if (image->info.size[VXM_Y] > VXM_MAX_SIDE / STATE_ROWS)
-        return VXM_FAIL(graph->host, VXM_ERROR_INPUT, "%s takes at most %d voxels along y. Transpose the image first",
-                        graph->operation, VXM_MAX_SIDE / STATE_ROWS);
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                        "%s takes at most %d voxels along y. Transpose the image first", graph->operation,
+                        VXM_MAX_SIDE / STATE_ROWS);
     VXM_NEW(&graph->owner, d, 1);
     *d = (denoising){image, weight, .iterations = iterations};
     vxm_closeness(&image->info, d->closeness);
@@ -134,7 +136,7 @@ vxm_status vxm_tv_denoise(vxm_graph *graph, vxm_node *image, double weight, int 
     *result = NULL;
     VXM_TRY(add_steps(graph, d, 0, before, result));
     if (turns) {
-        d->loop = (vxm_loop){1, {*result}, .most_turns = turns, .goes_on = to_the_end};
+        d->loop = (vxm_loop){1, {*result}, .most_iterations = turns, .goes_on = to_the_end};
         VXM_TRY(add_steps(graph, d, before, before + STEPS_A_TURN, result));
         VXM_TRY(vxm_close_loop(graph, &d->loop, *result));
     }

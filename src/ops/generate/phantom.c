@@ -15,7 +15,7 @@ static const char *const kind_names[] = {"noise", "nuclei", "nuclei-labels", NUL
 enum { CELL = 32, MARGIN = 2, THINNEST = 12 };
 
 typedef struct phantom {
-    vxm_host *host;
+    vxm_runtime *runtime;
     int kind;
     uint64_t seed;
     int64_t size[VXM_AXES], cells[3], origin[3];
@@ -118,7 +118,7 @@ static vxm_status read_phantom(vxm_reader *reader, const vxm_box *box, void *to)
     phantom *p = reader->state;
     p->box = box;
     p->to = to;
-    return vxm_parallel(p->host, vxm_box_pieces(box, p->piece), fill_piece, p);
+    return vxm_parallel(p->runtime, vxm_box_pieces(box, p->piece), fill_piece, p);
 }
 
 static vxm_status build_phantom(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
@@ -129,12 +129,12 @@ static vxm_status build_phantom(vxm_graph *graph, const vxm_args *args, vxm_node
     VXM_NEW(&graph->owner, p, 1);
     VXM_NEW(&graph->owner, reader, 1);
     const double *size = vxm_arg_of(args, "size")->value;
-    *p = (phantom){graph->host,
+    *p = (phantom){graph->runtime,
                    vxm_arg_choice(args, "kind"),
                    vxm_scramble((uint64_t)vxm_arg_of(args, "seed")->value[0]),
                    {(int64_t)size[0], (int64_t)size[1], (int64_t)size[2], 1, 1},
                    .piece = {4096, 32, 1, 1, 1}};
-    VXM_TRY(vxm_check_size(graph->host, VXM_ERROR_USAGE, "the phantom", p->size));
+    VXM_TRY(vxm_check_size(graph->runtime, VXM_ERROR_USAGE, "the phantom", p->size));
     for (int axis = 0; axis < 3; axis++) {
         const int64_t before = VXM_MAX(p->size[axis] - CELL, 0) / 2 % CELL;
         p->origin[axis] = before < THINNEST ? before : before - CELL;
@@ -142,10 +142,10 @@ static vxm_status build_phantom(vxm_graph *graph, const vxm_args *args, vxm_node
     }
     const int64_t count = p->cells[0] * p->cells[1] * p->cells[2];
     if (p->kind == NUCLEI_LABELS && count > UINT32_MAX)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "the phantom would have %" PRId64 " nuclei, too many for uint32 labels", count);
     if (p->kind != NOISE)
-        vxm_notify(graph->host, VXM_NOTE, "the phantom has %" PRId64 " nuclei", count);
+        vxm_notify(graph->runtime, VXM_NOTE, "the phantom has %" PRId64 " nuclei", count);
 
     *reader = (vxm_reader){.name = "the phantom", .access.chunk = {1, 1, 1}, .read = read_phantom, .state = p};
     memcpy(reader->info.size, p->size, sizeof p->size);

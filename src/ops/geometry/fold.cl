@@ -2,7 +2,7 @@
 #ifndef VXM_OPS_GEOMETRY_FOLD_CL
 #define VXM_OPS_GEOMETRY_FOLD_CL
 
-#include "ops/sweep/border.cl"
+#include "kernels/sweep/border.cl"
 
 /* The first of `count` positions that, clipped to the axis, hold all that the `count` from `first` on stand for. */
 INLINE int vxm_folded_start(int first, int count, int size, int border)

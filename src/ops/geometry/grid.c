@@ -4,37 +4,38 @@
 #include <string.h>
 
 /* "A:B", with either end left out, or one index. */
-static vxm_status parse_range(vxm_host *host, const char *what, const char *text, int length, int axis, vxm_box *box)
+static vxm_status parse_range(vxm_runtime *runtime, const char *what, const char *text, int length, int axis,
+                              vxm_box *box)
 {
     const int64_t size = box->end[axis];
     const char *colon = memchr(text, ':', (size_t)length);
     const int first_length = colon ? (int)(colon - text) : length;
     const vxm_phrase name = vxm_phrase_of("%s along %c", what, "xyzct"[axis]);
     if (first_length || !colon)
-        VXM_TRY(vxm_parse_integer(host, axis <= VXM_Z ? name.text : what,
+        VXM_TRY(vxm_parse_integer(runtime, axis <= VXM_Z ? name.text : what,
                                   vxm_phrase_of("%.*s", first_length, text).text, 0, size - 1, &box->first[axis]));
     if (!colon)
         box->end[axis] = box->first[axis] + 1;
     else if (first_length + 1 < length)
-        VXM_TRY(vxm_parse_integer(host, vxm_phrase_of("the end of %s", axis <= VXM_Z ? name.text : what).text,
+        VXM_TRY(vxm_parse_integer(runtime, vxm_phrase_of("the end of %s", axis <= VXM_Z ? name.text : what).text,
                                   vxm_phrase_of("%.*s", length - first_length - 1, colon + 1).text,
                                   box->first[axis] + 1, size, &box->end[axis]));
     return VXM_OK;
 }
 
-vxm_status vxm_parse_part(vxm_host *host, const char *region, const char *channel, const char *time, vxm_box *box)
+vxm_status vxm_parse_part(vxm_runtime *runtime, const char *region, const char *channel, const char *time, vxm_box *box)
 {
     const char *at = region;
     for (int axis = VXM_X; at; axis++) {
         const int length = (int)strcspn(at, ",");
         if (axis > VXM_Z || (axis == VXM_X && !at[length]))
-            return VXM_FAIL(host, VXM_ERROR_USAGE, "region is '%s', but must be X0:X1,Y0:Y1,Z0:Z1", region);
-        VXM_TRY(parse_range(host, "region", at, length, axis, box));
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE, "region is '%s', but must be X0:X1,Y0:Y1,Z0:Z1", region);
+        VXM_TRY(parse_range(runtime, "region", at, length, axis, box));
         at = at[length] ? at + length + 1 : NULL;
     }
     if (channel)
-        VXM_TRY(parse_range(host, "channel", channel, (int)strlen(channel), VXM_C, box));
-    return time ? parse_range(host, "time", time, (int)strlen(time), VXM_T, box) : VXM_OK;
+        VXM_TRY(parse_range(runtime, "channel", channel, (int)strlen(channel), VXM_C, box));
+    return time ? parse_range(runtime, "time", time, (int)strlen(time), VXM_T, box) : VXM_OK;
 }
 
 vxm_status vxm_move_grid(vxm_owner *owner, const vxm_index_map *map, const int64_t size[VXM_AXES], vxm_info *info)
@@ -65,7 +66,7 @@ vxm_info vxm_in_unit_of(vxm_graph *graph, const vxm_node *like, const vxm_node *
     vxm_info info = like->info;
     const vxm_node *with = info.unit ? like : image;
     if (!info.unit != !image->info.unit)
-        VXM_WARN(graph->host, "%s states no unit of length; taking it to be %s, as in the other image",
+        VXM_WARN(graph->runtime, "%s states no unit of length; taking it to be %s, as in the other image",
                  vxm_node_origin(with == like ? image : like), vxm_unit_names[with->info.unit]);
     else
         vxm_info_set_unit(&info, image->info.unit);

@@ -25,7 +25,7 @@ vxm_status vxm_reorient(vxm_graph *graph, const vxm_index_map *moves, bool on_ho
     const vxm_node *stored = *volume;
     const vxm_info turned = vxm_reoriented(&stored->info, moves);
     graph->revised = true;
-    vxm_notify(graph->host, VXM_NOTE, "%s is stored as %s; taking it as %s, like the first input",
+    vxm_notify(graph->runtime, VXM_NOTE, "%s is stored as %s; taking it as %s, like the first input",
                vxm_node_origin(stored), vxm_orientation_text(vxm_info_placement(&stored->info)).text,
                vxm_orientation_text(vxm_info_placement(&turned)).text);
     rearrange_params params = VXM_IN_PLACE;
@@ -57,7 +57,7 @@ static vxm_status refuse(const vxm_node *first, const vxm_node *other, bool coul
     if ((first->info.size[VXM_Z] == 1) != (other->info.size[VXM_Z] == 1) &&
         memcmp(first->info.size, other->info.size, 2 * sizeof *first->info.size) == 0)
         snprintf(cure, sizeof cure, "Take one plane of the stack with crop, or all its planes in one with project");
-    return VXM_FAIL(first->graph->host, VXM_ERROR_INPUT, "%s is %s, but %s is %s. %s%s", name,
+    return VXM_FAIL(first->graph->runtime, VXM_ERROR_INPUT, "%s is %s, but %s is %s. %s%s", name,
                     vxm_grid_text(&other->info).text, model, vxm_grid_text(&first->info).text, cure,
                     could_pair ? ". Or, if they do match voxel for voxel, add --pair-by index" : "");
 }
@@ -74,7 +74,7 @@ vxm_status vxm_match_grid(vxm_graph *graph, const vxm_node *first, bool side_by_
     vxm_index_map moves;
     const bool by_index = graph->engine->settings.pair_by_index;
     if (by_index && differ_in_voxel_size_alone(a, b))
-        vxm_notify(graph->host, VXM_NOTE,
+        vxm_notify(graph->runtime, VXM_NOTE,
                    "the voxel size of %s applies, and not that of %s; --voxel-size states another",
                    vxm_node_origin(first), vxm_node_origin(*other));
     if (by_index || vxm_same_grid(a, b, side_by_side))

@@ -67,7 +67,7 @@ static vxm_status take_row(vxm_rows *rows, int index, vxm_affine *matrix)
 vxm_status vxm_read_matrix(vxm_owner *owner, const char *path, vxm_affine *matrix)
 {
     static const vxm_text_kind kind = {"a transform", 64 * VXM_KIB, VXM_ERROR_INPUT};
-    vxm_host *host = owner->host;
+    vxm_runtime *runtime = owner->runtime;
     vxm_rows rows;
     int count = 0;
     VXM_TRY(vxm_open_rows(owner, path, &kind, &rows));
@@ -82,9 +82,10 @@ vxm_status vxm_read_matrix(vxm_owner *owner, const char *path, vxm_affine *matri
         VXM_TRY(take_row(&rows, count, matrix));
     }
     if (count < 3)
-        return VXM_FAIL(host, VXM_ERROR_INPUT, "%s has %d row%s of numbers. " SHAPE, path, count,
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s has %d row%s of numbers. " SHAPE, path, count,
                         count == 1 ? "" : "s");
     if (count == 3 && is_last_row(matrix->m[2]))
-        return VXM_FAIL(host, VXM_ERROR_INPUT, "%s has only two rows before 0 0 0 1, so one is missing. " SHAPE, path);
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s has only two rows before 0 0 0 1, so one is missing. " SHAPE,
+                        path);
     return VXM_OK;
 }

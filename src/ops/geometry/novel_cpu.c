@@ -30,4 +30,4 @@ static void novel_tuned(const vxm_call *call, const void *untyped, void *workspa
     }
 }
 
-VXM_CPU_FORMS(novel);
+VXM_CPU_VARIANTS(novel);

@@ -1,7 +1,8 @@
 /* Projections along an axis. */
 #include "ops/geometry/project.cl"
-#include "engine/turn.h"
+#include "engine/graph/tile_context.h"
 #include "ops/geometry/rearrange.h"
+#include "ops/operation.h"
 
 enum { STRETCH = 4096 }; /* of a line in one launch, which keeps a work item short */
 
@@ -28,17 +29,18 @@ static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
     return params->end > STRETCH ? lines * (int64_t)(sizeof(project_tally) / sizeof(uint32_t)) : 0;
 }
 
-static vxm_status compute(vxm_turn *turn)
+static vxm_status compute(vxm_tile_context *context)
 {
-    const project_params *whole = turn->node->work.params;
-    const vxm_box *box = &turn->box;
+    const project_params *whole = context->node->work.params;
+    const vxm_box *box = &context->box;
     project_params params = *whole;
     params.row = vxm_side(box, VXM_X);
     params.plane = params.row * vxm_side(box, VXM_Y);
     params.origin = -(box->first[VXM_X] + box->first[VXM_Y] * params.row + box->first[VXM_Z] * params.plane);
     for (; params.first < whole->end; params.first = params.end) {
         params.end = VXM_MIN(params.first + STRETCH, whole->end);
-        VXM_TRY(vxm_launch_voxels(turn, &params, turn->node->work.cost * (params.end - params.first) / whole->end));
+        VXM_TRY(
+            vxm_launch_voxels(context, &params, context->node->work.cost * (params.end - params.first) / whole->end));
     }
     return VXM_OK;
 }
@@ -65,7 +67,7 @@ static vxm_status build_project(vxm_graph *graph, const vxm_args *args, vxm_node
     VXM_NEW(&graph->owner, params, 1);
     *params = (project_params){axis, method, .end = (int32_t)length};
     if (length == 1 && axis == VXM_Z && vxm_info_frames(&image->info) > 1)
-        VXM_WARN(graph->host,
+        VXM_WARN(graph->runtime,
                  "%s is %s, so there is only one plane to project. If its planes were read as time points or channels, "
                  "add --axes z,y,x",
                  vxm_node_origin(image), vxm_size_text(image->info.size).text);

@@ -5,7 +5,7 @@
 #ifndef VXM_OPS_GEOMETRY_PROJECT_CL
 #define VXM_OPS_GEOMETRY_PROJECT_CL
 
-#include "ops/voxel/elementary.cl"
+#include "kernels/elementary.cl"
 
 enum { PROJECT_MAX, PROJECT_MIN, PROJECT_SUM, PROJECT_MEAN, PROJECT_STD, PROJECT_ARGMAX };
 

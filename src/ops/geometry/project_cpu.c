@@ -240,4 +240,4 @@ static void project_tuned(const vxm_call *call, const void *untyped, void *works
     }
 }
 
-VXM_CPU_FORMS(project);
+VXM_CPU_VARIANTS(project);

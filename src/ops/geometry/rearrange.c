@@ -1,8 +1,9 @@
 /* select, crop, pad, flip and transpose. */
 #include "ops/geometry/rearrange.h"
+#include "ops/operation.h"
 
+#include "kernels/sweep/sweep.h"
 #include "ops/geometry/wide.h"
-#include "ops/sweep/sweep.h"
 
 #include <ctype.h>
 
@@ -42,7 +43,7 @@ vxm_status vxm_rearrange(vxm_graph *graph, const char *name, vxm_node *image, co
     rearrange_params *params;
     vxm_info info = image->info;
     vxm_index_map map;
-    VXM_TRY(vxm_check_size(graph->host, VXM_ERROR_USAGE, "the result", size));
+    VXM_TRY(vxm_check_size(graph->runtime, VXM_ERROR_USAGE, "the result", size));
     VXM_NEW(&graph->owner, params, 1);
     *params = *moves;
     for (int axis = 0; axis < VXM_AXES; axis++)
@@ -90,9 +91,9 @@ static vxm_status build_select(vxm_graph *graph, const vxm_args *args, vxm_node 
     const char *time = vxm_arg_of(args, "time")->text;
     vxm_box part = vxm_box_of(image->info.size);
     if (!channel && !time)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "select needs channel or time, as in: voxmill %s",
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "select needs channel or time, as in: voxmill %s",
                         args->operation->example);
-    VXM_TRY(vxm_parse_part(graph->host, NULL, channel, time, &part));
+    VXM_TRY(vxm_parse_part(graph->runtime, NULL, channel, time, &part));
     return vxm_crop(graph, image, &part, result);
 }
 
@@ -113,7 +114,7 @@ const vxm_operation vxm_op_select = {
 static vxm_status build_crop(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
     vxm_box part = vxm_box_of(image->info.size);
-    VXM_TRY(vxm_parse_part(graph->host, vxm_arg_of(args, "region")->text, NULL, NULL, &part));
+    VXM_TRY(vxm_parse_part(graph->runtime, vxm_arg_of(args, "region")->text, NULL, NULL, &part));
     return vxm_crop(graph, image, &part, result);
 }
 
@@ -136,7 +137,7 @@ static vxm_status build_pad(vxm_graph *graph, const vxm_args *args, vxm_node *im
     const vxm_arg *sides[] = {vxm_arg_of(args, "before"), vxm_arg_of(args, "after")};
     int added[2][3];
     if (!width->given && !sides[0]->given && !sides[1]->given)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "pad needs width, before or after, as in: voxmill %s",
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "pad needs width, before or after, as in: voxmill %s",
                         args->operation->example);
     for (int side = 0; side < 2; side++) {
         const vxm_arg *arg = sides[side]->given ? sides[side] : width;
@@ -190,7 +191,7 @@ static vxm_status build_flip(vxm_graph *graph, const vxm_args *args, vxm_node *i
     int axes[3];
     const int count = parse_axes(text, axes);
     if (!count)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "axis is '%s', but must be x, y or z, or several as in x,z",
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "axis is '%s', but must be x, y or z, or several as in x,z",
                         text);
     for (int i = 0; i < count; i++) {
         moves.sign[axes[i]] = -1;
@@ -219,8 +220,8 @@ static vxm_status build_transpose(vxm_graph *graph, const vxm_args *args, vxm_no
     vxm_box turned = vxm_box_of(image->info.size);
     int axes[3];
     if (parse_axes(text, axes) != 3)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "order is '%s', but must name x, y and z once each, as in x,z,y",
-                        text);
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
+                        "order is '%s', but must name x, y and z once each, as in x,z,y", text);
     for (int axis = 0; axis < 3; axis++) {
         moves.axis[axes[axis]] = axis;
         turned.end[axis] = image->info.size[axes[axis]];
@@ -235,7 +236,8 @@ const vxm_operation vxm_op_transpose = {
     .details = "The result has the input's type. The voxel size and a voxel-to-world matrix follow the axes.",
     .example = "transpose in.tif side.tif --order x,z,y",
     .params =
-        (const vxm_param[]){{"order", VXM_TEXT, "The input's axes that become x, y and z", .fallback = "y,x,z"}, {0}},
+        (const vxm_param[]){{"order", VXM_TEXT, "The input's axes that become x, y and z", .default_value = "y,x,z"},
+                            {0}},
     .any_type = true,
     .effect = VXM_REARRANGES,
     .build = build_transpose,

@@ -131,4 +131,4 @@ static void rearrange_tuned(const vxm_call *call, const void *untyped, void *wor
     }
 }
 
-VXM_CPU_FORMS(rearrange);
+VXM_CPU_VARIANTS(rearrange);

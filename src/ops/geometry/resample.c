@@ -2,6 +2,7 @@
 #include "base/world.h"
 #include "ops/geometry/matrix.h"
 #include "ops/geometry/warp.h"
+#include "ops/operation.h"
 
 #include <math.h>
 
@@ -19,7 +20,7 @@ vxm_status vxm_warp_through_world(vxm_graph *graph, const vxm_node *image, const
     vxm_affine from_world = vxm_world_of(&image->info);
     if (!vxm_invert(&from_world, &from_world))
         return VXM_FAIL(
-            graph->host, VXM_ERROR_INPUT,
+            graph->runtime, VXM_ERROR_INPUT,
             "the voxel-to-world matrix of %s is singular, so it has no place in the world. Repair its header",
             vxm_node_origin(image));
     warp->grid = like->info;
@@ -76,11 +77,11 @@ static vxm_status match_grid(vxm_graph *graph, const vxm_node *image, const vxm_
     if (sized && !like->info.unit)
         warp->grid.unit = own->unit;
     if (sized)
-        VXM_WARN(graph->host,
+        VXM_WARN(graph->runtime,
                  "%s states no place in the world; taking both images to start at one corner, with the same axes",
                  vxm_node_origin(vxm_info_placement(own) ? like : image));
     else
-        VXM_WARN(graph->host, "%s states no voxel size; taking both images to cover the same field",
+        VXM_WARN(graph->runtime, "%s states no voxel size; taking both images to cover the same field",
                  vxm_node_origin(knows_voxel_size(own) ? like : image));
     for (int axis = 0; axis < 3; axis++) {
         const bool known = sized && grid.voxel_size[axis] > 0 && own->voxel_size[axis] > 0;
@@ -97,7 +98,7 @@ static vxm_status scale_grid(vxm_graph *graph, const vxm_node *image, const vxm_
     const int axes = own->size[VXM_Z] == 1 ? 2 : 3;
     const double finest = fmin(fmin(own->voxel_size[VXM_X], own->voxel_size[VXM_Y]), own->voxel_size[axes - 1]);
     if (!scale->given && !knows_voxel_size(own))
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "isotropic needs the voxel size, which %s does not state. State it, as in --voxel-size "
                         "0.2,0.2,1um, or use scale",
                         vxm_node_origin(image));
@@ -118,7 +119,7 @@ static vxm_status build_resample(vxm_graph *graph, const vxm_args *args, vxm_nod
     const vxm_arg *scale = vxm_arg_of(args, "scale");
     const vxm_node *like = vxm_arg_of(args, "like")->node;
     if (scale->given + vxm_arg_choice(args, "isotropic") + (like != NULL) != 1)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "resample needs just one of scale, isotropic and like, as in: voxmill %s",
                         args->operation->example);
     vxm_warp warp = vxm_warp_of(args, image);
@@ -160,18 +161,18 @@ static vxm_status build_affine(vxm_graph *graph, const vxm_args *args, vxm_node 
 {
     const char *path = vxm_arg_of(args, "transform")->text;
     const vxm_node *like = vxm_arg_of(args, "like")->node ? vxm_arg_of(args, "like")->node : image;
-    vxm_owner owner = {.host = graph->host};
+    vxm_owner owner = {.runtime = graph->runtime};
     vxm_affine transform;
     const vxm_status status = vxm_read_matrix(&owner, path, &transform);
     vxm_empty(&owner);
     VXM_TRY(status);
     if (vxm_arg_choice(args, "invert") && !vxm_invert(&transform, &transform))
-        return VXM_FAIL(graph->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
                         "the matrix in %s is singular: it flattens space, so it has no inverse. Check it, or leave out "
                         "invert",
                         path);
     if (!vxm_info_placement(&image->info) != !vxm_info_placement(&like->info))
-        VXM_WARN(graph->host, "%s states no place in the world; taking its first voxel to be at the origin",
+        VXM_WARN(graph->runtime, "%s states no place in the world; taking its first voxel to be at the origin",
                  vxm_node_origin(vxm_info_placement(&image->info) ? like : image));
     vxm_warp warp = vxm_warp_of(args, image);
     warp.antialias = vxm_arg_choice(args, "antialias");

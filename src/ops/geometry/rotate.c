@@ -1,6 +1,7 @@
 /* rotate and deskew: maps within the plane of two axes, worked out in physical lengths. */
 #include "ops/geometry/rearrange.h"
 #include "ops/geometry/warp.h"
+#include "ops/operation.h"
 
 #include <math.h>
 
@@ -29,7 +30,7 @@ static double aspect_of(vxm_graph *graph, const vxm_node *image, int u, int v)
     if (sizes[u] > 0 && sizes[v] > 0)
         return sizes[v] / sizes[u];
     if (u == VXM_Z || v == VXM_Z)
-        VXM_WARN(graph->host,
+        VXM_WARN(graph->runtime,
                  "the voxel size of %s is unknown, so %s takes its voxels as cubes. If they are not, state it, as in "
                  "--voxel-size 0.2,0.2,1um",
                  vxm_node_origin(image), graph->operation);
@@ -54,7 +55,7 @@ static vxm_status build_rotate(vxm_graph *graph, const vxm_args *args, vxm_node 
     const int u = (axis + 1) % 3;
     const int v = (axis + 2) % 3;
     if (axis != VXM_Z && own->size[VXM_Z] == 1)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "%s has one plane, so it can be rotated about z only",
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "%s has one plane, so it can be rotated about z only",
                         vxm_node_origin(image));
     const double aspect = aspect_of(graph, image, u, v);
     vxm_warp warp = vxm_warp_of(args, image);
@@ -128,7 +129,7 @@ static vxm_status build_deskew(vxm_graph *graph, const vxm_args *args, vxm_node 
     const vxm_info *raw = &image->info;
     const int direction = vxm_arg_choice(args, "direction");
     if (raw->size[VXM_Z] == 1)
-        return VXM_FAIL(graph->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
                         "%s has one plane, but deskew needs a stack. If its planes were read as time points, add "
                         "--axes z,y,x",
                         vxm_node_origin(image));

@@ -1,7 +1,8 @@
 /* Joining volumes along an axis. Each input is copied to its own stretch of the result. */
-#include "engine/turn.h"
+#include "engine/graph/tile_context.h"
 #include "ops/geometry/match.h"
 #include "ops/geometry/wide.h"
+#include "ops/operation.h"
 
 #include <math.h>
 
@@ -24,23 +25,23 @@ static bool ignores(const vxm_node *node, int input, const vxm_box *box)
     return box->end[own->axis] <= own->start[input] || box->first[own->axis] >= own->start[input + 1];
 }
 
-static vxm_status compute(vxm_turn *turn)
+static vxm_status compute(vxm_tile_context *context)
 {
-    const stacking *own = turn->node->work.state;
+    const stacking *own = context->node->work.state;
     const int axis = own->axis;
-    for (int input = 0; input < turn->node->input_count; input++) {
-        if (ignores(turn->node, input, &turn->box))
+    for (int input = 0; input < context->node->input_count; input++) {
+        if (ignores(context->node, input, &context->box))
             continue;
-        vxm_turn part = *turn;
+        vxm_tile_context part = *context;
         rearrange_params moves = VXM_IN_PLACE;
-        part.launch.in[0] = turn->launch.in[input];
-        part.launch.tile.in[0] = turn->launch.tile.in[input];
+        part.launch.in[0] = context->launch.in[input];
+        part.launch.tile.in[0] = context->launch.tile.in[input];
         if (axis <= VXM_Z) {
             moves.offset[axis] = (int32_t)-own->start[input];
-            part.launch.tile.out.first[axis] = (int32_t)VXM_MAX(turn->box.first[axis], own->start[input]);
-            part.launch.tile.out.end[axis] = (int32_t)VXM_MIN(turn->box.end[axis], own->start[input + 1]);
+            part.launch.tile.out.first[axis] = (int32_t)VXM_MAX(context->box.first[axis], own->start[input]);
+            part.launch.tile.out.end[axis] = (int32_t)VXM_MIN(context->box.end[axis], own->start[input + 1]);
         }
-        VXM_TRY(vxm_launch_voxels(&part, &moves, turn->node->work.cost));
+        VXM_TRY(vxm_launch_voxels(&part, &moves, context->node->work.cost));
     }
     return VXM_OK;
 }
@@ -54,7 +55,7 @@ static bool holds(vxm_type wide, vxm_type type)
 }
 
 /* The narrowest that holds all, of those that kernels take unless an input is wider already. */
-static vxm_status choose_type(vxm_host *host, vxm_node *const *inputs, bool wide, vxm_type *type)
+static vxm_status choose_type(vxm_runtime *runtime, vxm_node *const *inputs, bool wide, vxm_type *type)
 {
     vxm_phrase types = {{0}};
     for (*type = VXM_UINT8; *type <= (wide ? VXM_FLOAT64 : VXM_FLOAT32); ++*type) {
@@ -66,7 +67,7 @@ static vxm_status choose_type(vxm_host *host, vxm_node *const *inputs, bool wide
     }
     for (int i = 0; inputs[i]; i++)
         vxm_append(types.text, sizeof types.text, "%s%s", i ? ", " : "", vxm_type_names[inputs[i]->info.type]);
-    return VXM_FAIL(host, VXM_ERROR_INPUT,
+    return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                     "the inputs of stack are %s, and no type of %d bits holds all their values. Convert them to one "
                     "type first, as in: voxmill convert in.tif out.tif --type float32",
                     types.text, wide ? 64 : 32);
@@ -74,13 +75,13 @@ static vxm_status choose_type(vxm_host *host, vxm_node *const *inputs, bool wide
 
 static vxm_status admit(vxm_node *first, vxm_node *other, int axis, vxm_info *info)
 {
-    vxm_host *host = first->graph->host;
+    vxm_runtime *runtime = first->graph->runtime;
     for (int across = 0; across < VXM_AXES; across++) {
         const int64_t side = other->info.size[across];
         if (across == axis)
             continue;
         if (side != info->size[across] && (across <= VXM_Z || (side > 1 && info->size[across] > 1)))
-            return VXM_FAIL(host, VXM_ERROR_INPUT,
+            return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                             "%s is %s and %s is %s, but to be stacked along %c they must agree along %c. Make them "
                             "agree with %s",
                             vxm_node_origin(first), vxm_size_text(first->info.size).text, vxm_node_origin(other),
@@ -90,7 +91,7 @@ static vxm_status admit(vxm_node *first, vxm_node *other, int axis, vxm_info *in
     }
     const double step = other->info.time_step;
     if (info->time_step > 0 && step > 0 && fabs(step - info->time_step) > 1e-4 * step) {
-        VXM_WARN(host, "%s has a time step of %g s and %s of %g s, so the stack states none", vxm_node_origin(first),
+        VXM_WARN(runtime, "%s has a time step of %g s and %s of %g s, so the stack states none", vxm_node_origin(first),
                  info->time_step, vxm_node_origin(other), step);
         info->time_step = 0;
     }
@@ -136,8 +137,8 @@ vxm_status vxm_stack(vxm_graph *graph, vxm_node *const *volumes, int count, int 
         own->start[i + 1] = own->start[i] + inputs[i]->info.size[own->axis];
     }
     info.size[own->axis] = own->start[count];
-    VXM_TRY(choose_type(graph->host, inputs, wide, &info.type));
-    VXM_TRY(vxm_check_size(graph->host, VXM_ERROR_INPUT, "the stack", info.size));
+    VXM_TRY(choose_type(graph->runtime, inputs, wide, &info.type));
+    VXM_TRY(vxm_check_size(graph->runtime, VXM_ERROR_INPUT, "the stack", info.size));
     VXM_TRY(vxm_join_metadata(&graph->owner, parts, count, axis, &info));
     if (wide)
         return vxm_join_sources(graph, inputs, count, axis, &info, result);

@@ -1,8 +1,8 @@
 /* From an affine map to steps: a blur against aliasing, a spline's prefilter, and the sampling itself. */
 #include "ops/geometry/warp.h"
 
-#include "engine/cast.h"
-#include "engine/sample.h"
+#include "engine/graph/cast.h"
+#include "engine/graph/sample.h"
 #include "ops/filter/gaussian.h"
 #include "ops/geometry/rearrange.h"
 #include "ops/geometry/warp.cl"
@@ -80,7 +80,7 @@ static vxm_status check_reach(vxm_graph *graph, const vxm_warp *warp, const vxm_
         double ends[2];
         find_extremes(warp->to_input.m[axis], warp->grid.size, 1, ends);
         if (!(ends[0] > -FURTHEST && ends[1] < FURTHEST))
-            return VXM_FAIL(graph->host, VXM_ERROR_INPUT,
+            return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
                             "%s would sample %s from %g to %g along %c, past the limit of %g voxels either way. Check "
                             "the units of the images and of any matrix",
                             graph->operation, vxm_node_origin(image), ends[0], ends[1], "xyz"[axis], FURTHEST);
@@ -89,7 +89,7 @@ static vxm_status check_reach(vxm_graph *graph, const vxm_warp *warp, const vxm_
         apart |= ends[1] < -0.5 || ends[0] >= (double)image->info.size[axis] - 0.5;
     }
     if (apart)
-        VXM_WARN(graph->host,
+        VXM_WARN(graph->runtime,
                  "the result of %s lies wholly outside %s, so it shows only the border. Check the places and units of "
                  "the images, and the direction of any matrix",
                  graph->operation, vxm_node_origin(image));
@@ -104,7 +104,7 @@ static vxm_status find_blur(vxm_graph *graph, const vxm_warp *warp, const vxm_no
         const double step = hypot(hypot(row[0], row[1]), row[2]);
         sigma[axis] = fmax((step - 1) / 2, 0);
         if (sigma[axis] > VXM_LARGEST_SIGMA)
-            return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+            return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                             "%s would shrink %s by %g along %c, but the limit is %g. Check the units, or set antialias "
                             "to no",
                             graph->operation, vxm_node_origin(image), step, "xyz"[axis], 2 * VXM_LARGEST_SIGMA + 1);
@@ -163,7 +163,7 @@ static vxm_status prepare(vxm_graph *graph, vxm_warp *warp, warp_params *params,
     if (!between && !blurs)
         return VXM_OK;
     if (kind != VXM_INTENSITIES) {
-        VXM_WARN(graph->host, "%s holds %s, and %s makes values between them. Interpolation nearest keeps them",
+        VXM_WARN(graph->runtime, "%s holds %s, and %s makes values between them. Interpolation nearest keeps them",
                  vxm_node_origin(*image), kind == VXM_MASK ? "a mask of two values" : "labels", graph->operation);
     } else if (blurs || spline) {
         vxm_work copy = vxm_copy_work;
@@ -187,7 +187,7 @@ static vxm_status keep_unmarked_labels(vxm_graph *graph, const vxm_node *image, 
         return VXM_OK;
     warp->interpolation = WARP_NEAREST;
     graph->revised = true;
-    vxm_notify(graph->host, VXM_NOTE,
+    vxm_notify(graph->runtime, VXM_NOTE,
                "%s has whole numbers that are constant in patches, as labels have, so %s takes the nearest value. If "
                "they are intensities, set interpolation to linear",
                vxm_node_origin(image), graph->operation);
@@ -206,7 +206,7 @@ vxm_status vxm_add_warp(vxm_graph *graph, vxm_warp warp, vxm_node *image, vxm_no
     info.time_step = image->info.time_step;
     info.type = nearest ? image->info.type : VXM_FLOAT32;
     info.kind = nearest ? image->info.kind : VXM_INTENSITIES;
-    VXM_TRY(vxm_check_size(graph->host, VXM_ERROR_USAGE, "the result", info.size));
+    VXM_TRY(vxm_check_size(graph->runtime, VXM_ERROR_USAGE, "the result", info.size));
     for (int i = 0; i < 4 && info.size[VXM_Z] == 1 && image->info.size[VXM_Z] == 1; i++)
         warp.to_input.m[VXM_Z][i] = warp.to_input.m[i % 3][VXM_Z] = 0;
     double furthest;

@@ -2,8 +2,9 @@
 #ifndef VXM_OPS_GEOMETRY_WARP_H
 #define VXM_OPS_GEOMETRY_WARP_H
 
+#include "kernels/sweep/sweep.h"
 #include "ops/geometry/grid.h"
-#include "ops/sweep/sweep.h"
+#include "ops/operation.h"
 
 extern const char *const vxm_interpolation_names[];
 /* clang-format off */

@@ -298,4 +298,4 @@ static void warp_tuned(const vxm_call *call, const void *params, void *workspace
     }
 }
 
-VXM_CPU_FORMS(warp);
+VXM_CPU_VARIANTS(warp);

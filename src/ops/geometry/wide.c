@@ -7,7 +7,7 @@
 
 typedef struct view {
     vxm_reader reader;
-    vxm_host *host;
+    vxm_runtime *runtime;
     int count;
     const vxm_node *sources[VXM_MAX_INPUTS];
     rearrange_params moves;            /* of a single source */
@@ -62,9 +62,9 @@ static vxm_status read_moved(vxm_owner *owner, const view *v, const vxm_box *box
         job.read.end[axis] = VXM_MAX(VXM_MIN(job.read.end[axis], source->info.size[axis]), job.read.first[axis] + 1);
     }
     VXM_NEW(owner, values, vxm_box_voxels(&job.read) * vxm_type_size(source->info.type));
-    VXM_TRY(vxm_store_read(v->host, &source->source, &job.read, values));
+    VXM_TRY(vxm_store_read(v->runtime, &source->source, &job.read, values));
     job.values = values;
-    return vxm_parallel(v->host, vxm_side(box, VXM_Y) * vxm_side(box, VXM_Z), gather_row, &job);
+    return vxm_parallel(v->runtime, vxm_side(box, VXM_Y) * vxm_side(box, VXM_Z), gather_row, &job);
 }
 
 static vxm_status read_joined(vxm_owner *owner, const view *v, int index, const vxm_box *box, void *to)
@@ -84,13 +84,13 @@ static vxm_status read_joined(vxm_owner *owner, const view *v, int index, const 
     const vxm_box own = vxm_box_shift(&part, back);
     const int64_t count = vxm_box_voxels(&own);
     VXM_NEW(owner, values, count * vxm_type_size(source->source.type));
-    VXM_TRY(vxm_store_read(v->host, &source->source, &own, values));
+    VXM_TRY(vxm_store_read(v->runtime, &source->source, &own, values));
     widened = values;
     if (source->source.type != type) {
         VXM_NEW(owner, widened, count * vxm_type_size(type));
-        VXM_TRY(vxm_convert(v->host, count, source->source.type, values, type, widened, &(vxm_losses){0}));
+        VXM_TRY(vxm_convert(v->runtime, count, source->source.type, values, type, widened, &(vxm_losses){0}));
     }
-    return vxm_box_copy(v->host, &part, vxm_type_size(type), widened, &part, to, box);
+    return vxm_box_copy(v->runtime, &part, vxm_type_size(type), widened, &part, to, box);
 }
 
 static vxm_status read_view(vxm_reader *reader, const vxm_box *box, void *to)
@@ -98,7 +98,7 @@ static vxm_status read_view(vxm_reader *reader, const vxm_box *box, void *to)
     const view *v = reader->state;
     vxm_status status = VXM_OK;
     for (int i = 0; i < v->count && status == VXM_OK; i++) {
-        vxm_owner owner = {.host = v->host};
+        vxm_owner owner = {.runtime = v->runtime};
         status = v->count == 1 ? read_moved(&owner, v, box, to) : read_joined(&owner, v, i, box, to);
         vxm_empty(&owner);
     }
@@ -129,7 +129,7 @@ static void add_access(view *v, const vxm_node *source)
 static vxm_status add_view(vxm_graph *graph, view *v, vxm_node *const *sources, const vxm_info *info, vxm_node **result)
 {
     vxm_node *consulted = NULL;
-    v->host = graph->host;
+    v->runtime = graph->runtime;
     v->reader = (vxm_reader){*info, vxm_node_origin(sources[0]), "", .read = read_view, .state = v};
     for (int i = 0; i < v->count; i++) {
         v->sources[i] = sources[i];

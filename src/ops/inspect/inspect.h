@@ -2,7 +2,7 @@
 #ifndef VXM_OPS_INSPECT_INSPECT_H
 #define VXM_OPS_INSPECT_INSPECT_H
 
-#include "engine/job.h"
+#include "engine/exec/job.h"
 
 /* NaN is left out and counted. The sum is exact before its one rounding, so it does not depend on the tiles. */
 typedef struct vxm_totals {

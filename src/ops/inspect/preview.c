@@ -1,5 +1,5 @@
 /* The preview: the xy view, with zy to its right and xz below, all at one scale, and a scale bar. */
-#include "io/picture.h"
+#include "io/picture/picture.h"
 #include "ops/inspect/inspect.h"
 
 #include <math.h>
@@ -152,7 +152,7 @@ static vxm_status make_preview(vxm_owner *owner, vxm_node *image, vxm_node *labe
 
 vxm_status vxm_write_preview(vxm_commit *commit, vxm_node *image, vxm_node *labels, const char *path, bool force)
 {
-    vxm_owner owner = {.host = image->graph->host};
+    vxm_owner owner = {.runtime = image->graph->runtime};
     char *packed = NULL;
     int64_t bytes = 0;
     vxm_status status = make_preview(&owner, image, labels, path, &packed, &bytes);

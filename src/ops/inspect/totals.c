@@ -39,16 +39,16 @@ static vxm_status scan_part(void *state, int64_t index, int worker)
 static vxm_status scan_tile(void *state, const vxm_box *tile, const void *const *values)
 {
     scan *s = state;
-    vxm_host *host = s->nodes[0]->graph->host;
+    vxm_runtime *runtime = s->nodes[0]->graph->runtime;
     s->tile = tile;
     s->values = values;
-    return vxm_parallel(host, vxm_divide_up(vxm_box_voxels(tile), TASK), scan_part, s);
+    return vxm_parallel(runtime, vxm_divide_up(vxm_box_voxels(tile), TASK), scan_part, s);
 }
 
 /* Leaves everything in the first findings. */
 static vxm_status scan_all(vxm_owner *owner, scan *s)
 {
-    const int threads = owner->host->threads;
+    const int threads = owner->runtime->threads;
     VXM_NEW(owner, s->found, threads);
     for (int i = 0; i < threads; i++) {
         s->found[i].first = INT64_MAX;
@@ -94,7 +94,7 @@ static void look_at_values(const scan *s, int64_t first, int count, findings *fo
 
 vxm_status vxm_take_totals(vxm_node *node, vxm_totals *totals)
 {
-    vxm_owner owner = {.host = node->graph->host};
+    vxm_owner owner = {.runtime = node->graph->runtime};
     scan s = {.nodes = {node}, .node_count = 1, .look = look_at_values};
     const vxm_status status = scan_all(&owner, &s);
     if (status == VXM_OK) {
@@ -155,7 +155,7 @@ static void look_at_pairs(const scan *s, int64_t first, int count, findings *fou
 
 vxm_status vxm_take_difference(vxm_node *a, vxm_node *b, vxm_difference *difference)
 {
-    vxm_owner owner = {.host = a->graph->host};
+    vxm_owner owner = {.runtime = a->graph->runtime};
     scan s = {.nodes = {a, b}, .node_count = 2, .look = look_at_pairs};
     const vxm_status status = scan_all(&owner, &s);
     *difference = (vxm_difference){0};

@@ -13,4 +13,4 @@ static void basins_tuned(const vxm_call *call, const void *untyped, void *worksp
     VXM_EACH_PHASE(basins, basins_params, BASINS_LABELS + 1, call, &params);
 }
 
-VXM_CPU_FORMS(basins);
+VXM_CPU_VARIANTS(basins);

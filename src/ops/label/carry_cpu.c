@@ -26,4 +26,4 @@ static void carry_tuned(const vxm_call *call, const void *untyped, void *workspa
     }
 }
 
-VXM_CPU_FORMS(carry);
+VXM_CPU_VARIANTS(carry);

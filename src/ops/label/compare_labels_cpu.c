@@ -23,4 +23,4 @@ static void compare_labels_tuned(const vxm_call *call, const void *params, void 
         compare_labels_plain(call, params, workspace);
 }
 
-VXM_CPU_FORMS(compare_labels);
+VXM_CPU_VARIANTS(compare_labels);

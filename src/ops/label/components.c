@@ -1,7 +1,7 @@
 /* The launches that label one tile, and the record of its components. */
 #include "ops/label/components.h"
 
-#include "ops/label/bits.h"
+#include "kernels/bits.h"
 #include "ops/label/components.cl"
 
 #include <inttypes.h>
@@ -43,21 +43,22 @@ static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
     return lay_out(node->work.state, box, &params);
 }
 
-static vxm_status for_words(const vxm_turn *turn, components_params *params, int phase, double cost)
+static vxm_status for_words(const vxm_tile_context *context, components_params *params, int phase, double cost)
 {
     params->phase = phase;
-    return vxm_launch_words(turn, params, &params->grid, cost);
+    return vxm_launch_words(context, params, &params->grid, cost);
 }
 
-static vxm_status for_items(const vxm_turn *turn, components_params *params, int phase, int64_t items, int each)
+static vxm_status for_items(const vxm_tile_context *context, components_params *params, int phase, int64_t items,
+                            int each)
 {
     params->phase = phase;
     params->items = (int32_t)items;
-    return vxm_launch_items(turn, params, (int64_t[]){vxm_divide_up(items, each), 1, 1}, 20 + 8 * each);
+    return vxm_launch_items(context, params, (int64_t[]){vxm_divide_up(items, each), 1, 1}, 20 + 8 * each);
 }
 
 /* Makes each count the sum of those before it. */
-static vxm_status accumulate(const vxm_turn *turn, components_params *params, int64_t at, int64_t count,
+static vxm_status accumulate(const vxm_tile_context *context, components_params *params, int64_t at, int64_t count,
                              uint32_t *total)
 {
     int64_t places[MOST_LEVELS + 1] = {at}, counts[MOST_LEVELS + 1] = {count};
@@ -69,85 +70,86 @@ static vxm_status accumulate(const vxm_turn *turn, components_params *params, in
         params->level = places[top];
         params->upper = places[top + 1] = places[top] + counts[top];
         counts[top + 1] = vxm_divide_up(counts[top], 32);
-        VXM_TRY(for_items(turn, params, COMPONENTS_SUM, counts[top], 32));
+        VXM_TRY(for_items(context, params, COMPONENTS_SUM, counts[top], 32));
     } while (counts[++top] > 1);
     for (int level = top - 1; level >= 0; level--) {
         params->level = places[level];
         params->upper = places[level + 1];
-        VXM_TRY(for_items(turn, params, COMPONENTS_SPREAD, counts[level], 32));
+        VXM_TRY(for_items(context, params, COMPONENTS_SPREAD, counts[level], 32));
     }
-    return vxm_fetch(turn, places[top], 1, total);
+    return vxm_fetch(context, places[top], 1, total);
 }
 
-static vxm_status find_components(const vxm_turn *turn, components_params *params, uint32_t *runs, uint32_t *count)
+static vxm_status find_components(const vxm_tile_context *context, components_params *params, uint32_t *runs,
+                                  uint32_t *count)
 {
-    VXM_TRY(for_words(turn, params, COMPONENTS_PACK, 200));
-    VXM_TRY(for_words(turn, params, COMPONENTS_COUNT, 20));
-    VXM_TRY(accumulate(turn, params, params->run_counts, vxm_grid_words(&params->grid), runs));
-    VXM_TRY(for_items(turn, params, COMPONENTS_START, *runs, 1));
-    VXM_TRY(for_words(turn, params, COMPONENTS_JOIN, 1000));
-    VXM_TRY(for_items(turn, params, COMPONENTS_FLATTEN, *runs, 1));
-    VXM_TRY(for_items(turn, params, COMPONENTS_ROOTS, *runs, 32));
-    return accumulate(turn, params, params->root_counts, vxm_divide_up(*runs, 32), count);
+    VXM_TRY(for_words(context, params, COMPONENTS_PACK, 200));
+    VXM_TRY(for_words(context, params, COMPONENTS_COUNT, 20));
+    VXM_TRY(accumulate(context, params, params->run_counts, vxm_grid_words(&params->grid), runs));
+    VXM_TRY(for_items(context, params, COMPONENTS_START, *runs, 1));
+    VXM_TRY(for_words(context, params, COMPONENTS_JOIN, 1000));
+    VXM_TRY(for_items(context, params, COMPONENTS_FLATTEN, *runs, 1));
+    VXM_TRY(for_items(context, params, COMPONENTS_ROOTS, *runs, 32));
+    return accumulate(context, params, params->root_counts, vxm_divide_up(*runs, 32), count);
 }
 
-static vxm_status record_parts(const vxm_turn *turn, components_params *params, uint32_t count)
+static vxm_status record_parts(const vxm_tile_context *context, components_params *params, uint32_t count)
 {
-    const vxm_parts *parts = turn->node->work.state;
-    const int64_t *size = turn->node->info.size;
+    const vxm_parts *parts = context->node->work.state;
+    const int64_t *size = context->node->info.size;
     const vxm_bit_grid *grid = &params->grid;
     uint32_t firsts[FETCHED_FIRSTS];
-    VXM_TRY(for_words(turn, params, COMPONENTS_FIRSTS, 100));
+    VXM_TRY(for_words(context, params, COMPONENTS_FIRSTS, 100));
     for (uint32_t i = 0; i < count; i++) {
         if (i % FETCHED_FIRSTS == 0)
-            VXM_TRY(vxm_fetch(turn, params->parents + i, VXM_MIN(count - i, FETCHED_FIRSTS), firsts));
+            VXM_TRY(vxm_fetch(context, params->parents + i, VXM_MIN(count - i, FETCHED_FIRSTS), firsts));
         const int first = (int)firsts[i % FETCHED_FIRSTS];
         const int64_t x = grid->first[VXM_X] + first % grid->side[VXM_X];
         const int64_t y = grid->first[VXM_Y] + first / grid->side[VXM_X] % grid->side[VXM_Y];
         const int64_t z = grid->first[VXM_Z] + first / grid->side[VXM_X] / grid->side[VXM_Y];
         const int64_t order =
             parts->how.x_slowest ? (x * size[VXM_Y] + y) * size[VXM_Z] + z : (z * size[VXM_Y] + y) * size[VXM_X] + x;
-        const vxm_part part = {(uint32_t)turn->frame, (uint32_t)(order >> 32), (uint32_t)order, params->base + i + 1,
+        const vxm_part part = {(uint32_t)context->frame, (uint32_t)(order >> 32), (uint32_t)order, params->base + i + 1,
                                0};
-        VXM_TRY(vxm_table_append(turn->node->rows, 1, &part));
+        VXM_TRY(vxm_table_append(context->node->rows, 1, &part));
     }
     return VXM_OK;
 }
 
 /* Tiles come in order, so the one at the origin starts a frame. */
-static void start_frame(const vxm_turn *turn, vxm_parts *parts)
+static void start_frame(const vxm_tile_context *context, vxm_parts *parts)
 {
     for (int axis = 0; axis < 3; axis++)
-        parts->tile[axis] = turn->box.end[axis];
-    parts->final = vxm_is_whole_frame(turn->node, &turn->box) && !parts->how.x_slowest;
-    parts->first_rows[turn->frame] = vxm_table_rows(turn->node->rows);
-    parts->counts[turn->frame] = 0;
+        parts->tile[axis] = context->box.end[axis];
+    parts->final = vxm_is_whole_frame(context->node, &context->box) && !parts->how.x_slowest;
+    parts->first_rows[context->frame] = vxm_table_rows(context->node->rows);
+    parts->counts[context->frame] = 0;
 }
 
-static vxm_status compute(vxm_turn *turn)
+static vxm_status compute(vxm_tile_context *context)
 {
-    vxm_parts *parts = turn->node->work.state;
+    vxm_parts *parts = context->node->work.state;
     components_params params;
     uint32_t runs, count;
-    if (!turn->box.first[VXM_X] && !turn->box.first[VXM_Y] && !turn->box.first[VXM_Z])
-        start_frame(turn, parts);
-    lay_out(parts, &turn->box, &params);
-    VXM_TRY(find_components(turn, &params, &runs, &count));
-    params.base = (uint32_t)parts->counts[turn->frame];
-    parts->counts[turn->frame] += count;
-    if (parts->counts[turn->frame] > UINT32_MAX)
-        return VXM_FAIL(turn->host, VXM_ERROR_INPUT,
+    if (!context->box.first[VXM_X] && !context->box.first[VXM_Y] && !context->box.first[VXM_Z])
+        start_frame(context, parts);
+    lay_out(parts, &context->box, &params);
+    VXM_TRY(find_components(context, &params, &runs, &count));
+    params.base = (uint32_t)parts->counts[context->frame];
+    parts->counts[context->frame] += count;
+    if (parts->counts[context->frame] > UINT32_MAX)
+        return VXM_FAIL(context->runtime, VXM_ERROR_INPUT,
                         "%s has more objects, counting each tile's share of one, than the limit of %" PRIu32
                         ". Remove noise first, or label it in parts",
-                        vxm_node_origin(turn->node), UINT32_MAX);
+                        vxm_node_origin(context->node), UINT32_MAX);
     if (parts->final && parts->only_counting)
         return VXM_OK;
-    VXM_TRY(for_items(turn, &params, COMPONENTS_NUMBER, runs, 1));
+    VXM_TRY(for_items(context, &params, COMPONENTS_NUMBER, runs, 1));
     params.phase = COMPONENTS_PAINT;
-    vxm_turn painting = *turn;
+    vxm_tile_context painting = *context;
     painting.launch.kernel = &paint_kernel;
     VXM_TRY(vxm_launch_voxels(&painting, &params, 20));
-    return parts->final ? VXM_OK : record_parts(turn, &params, count);
+    return parts->final ? VXM_OK : record_parts(context, &params, count);
 }
 
 vxm_status vxm_label_tiles(vxm_graph *graph, vxm_node *mask, vxm_parts *parts, vxm_node **node)

@@ -2,8 +2,8 @@
  * their first voxels, and a root is its component's lowest run, so the labels come out in that order too.
  *
  * The tile is read once, as bits, and written once; limited by that write, or in noise by the unions. */
-#include "ops/label/bits.cl"
-#include "ops/label/union_find.cl"
+#include "kernels/bits.cl"
+#include "kernels/union_find.cl"
 
 enum {
     COMPONENTS_PACK,    /* for each word */

@@ -6,10 +6,10 @@
 #include "ops/operation.h"
 
 extern const char *const vxm_connectivity_names[];
-#define VXM_PARAM_CONNECTIVITY(fallback)                                                                               \
+#define VXM_PARAM_CONNECTIVITY(default_value)                                                                          \
     {                                                                                                                  \
         "connectivity", VXM_CHOICE,                                                                                    \
-            "Neighbours across faces, also edges, or also corners; 4 and 8 work plane by plane", fallback,             \
+            "Neighbours across faces, also edges, or also corners; 4 and 8 work plane by plane", default_value,        \
             .choices = vxm_connectivity_names                                                                          \
     }
 

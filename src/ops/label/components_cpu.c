@@ -57,4 +57,4 @@ static void components_tuned(const vxm_call *call, const void *params, void *wor
     }
 }
 
-VXM_CPU_FORMS(components);
+VXM_CPU_VARIANTS(components);

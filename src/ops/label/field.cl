@@ -3,7 +3,7 @@
 #ifndef VXM_OPS_LABEL_FIELD_CL
 #define VXM_OPS_LABEL_FIELD_CL
 
-#include "ops/label/bits.cl"
+#include "kernels/bits.cl"
 
 /* The workspace's first words. */
 enum { FIELD_BUSY, FIELD_CHANGED, FIELD_HEADER_WORDS }; /* the last step that did anything; whether the tile changed */

@@ -13,4 +13,4 @@ static void flood_tuned(const vxm_call *call, const void *untyped, void *workspa
     VXM_EACH_PHASE(flood, flood_params, FLOOD_START + 1, call, &params);
 }
 
-VXM_CPU_FORMS(flood);
+VXM_CPU_VARIANTS(flood);

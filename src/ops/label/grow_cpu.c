@@ -8,4 +8,4 @@ static void grow_tuned(const vxm_call *call, const void *params, void *workspace
     VXM_EACH_PHASE(grow, grow_params, GROW_BY_FACES + 1, call, params);
 }
 
-VXM_CPU_FORMS(grow);
+VXM_CPU_VARIANTS(grow);

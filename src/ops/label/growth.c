@@ -26,14 +26,14 @@ static int64_t cpu_workspace_words(const vxm_node *node, const vxm_box *box)
            (vxm_is_whole_frame(node, box) ? 3 * LISTS * FACES * vxm_thin_frontier(&grid) : 0);
 }
 
-static vxm_status take_step(const vxm_turn *turn, grow_params *params, int phase)
+static vxm_status take_step(const vxm_tile_context *context, grow_params *params, int phase)
 {
     const int64_t words = vxm_grid_words(&params->field.grid);
     const uint32_t step = params->field.step += phase != GROW_START;
     params->phase = phase;
     params->after = FIELD_HEADER_WORDS + (1 + step % 2) * words;
     params->before = FIELD_HEADER_WORDS + (2 - step % 2) * words;
-    return vxm_launch_words(turn, params, &params->field.grid, 400);
+    return vxm_launch_words(context, params, &params->field.grid, 400);
 }
 
 /* `labelled` has the voxels of earlier steps, and `reached` those of the current one too. */
@@ -80,14 +80,14 @@ static void end_step(const walk *w, const vxm_frontier *reached)
 }
 
 /* Starts and ends after a step with 26 neighbours, when only the voxels that it reached have any that are open. */
-static vxm_status follow_frontier(const vxm_turn *turn, const grow_params *params)
+static vxm_status follow_frontier(const vxm_tile_context *context, const grow_params *params)
 {
     const vxm_bit_grid *grid = &params->field.grid;
     const int64_t thin = vxm_thin_frontier(grid), room = FACES * thin;
-    const vxm_call call = vxm_call_on_host(turn);
+    const vxm_call call = vxm_call_on_host(context);
     const walk w = {call, &params->field, call.partial + FIELD_HEADER_WORDS, call.partial + params->after,
                     call.partial + params->before};
-    vxm_voxel *lists = (vxm_voxel *)(call.partial + workspace_words(turn->node, &turn->box));
+    vxm_voxel *lists = (vxm_voxel *)(call.partial + workspace_words(context->node, &context->box));
     vxm_frontier last = {lists, 0, room}, by_faces = {lists + room, 0, room}, next = {lists + 2 * room, 0, room};
     if (!vxm_list_bits(grid, w.labelled, w.reached, thin, &last))
         return VXM_OK;
@@ -103,26 +103,26 @@ static vxm_status follow_frontier(const vxm_turn *turn, const grow_params *param
         last = next;
         next = spare;
         if (pairs % 64 == 0)
-            VXM_TRY(vxm_check_cancelled(turn));
+            VXM_TRY(vxm_check_tile_cancelled(context));
     }
     return VXM_OK;
 }
 
-static vxm_status grow_tile(vxm_turn *turn)
+static vxm_status grow_tile(vxm_tile_context *context)
 {
     grow_params params = {0};
     const vxm_field *field = &params.field;
-    VXM_TRY(vxm_field_open(turn, GROW_PLANES, &params.field));
-    VXM_TRY(take_step(turn, &params, GROW_START));
+    VXM_TRY(vxm_field_open(context, GROW_PLANES, &params.field));
+    VXM_TRY(take_step(context, &params, GROW_START));
     /* When a step with 26 neighbours reaches nothing, no later one will. */
     for (uint32_t busy = 0; busy + 1 >= field->step && (field->in_result || field->step < STEPS);) {
-        VXM_TRY(take_step(turn, &params, GROW_ALL_AROUND));
-        if (vxm_runs_on_host(turn) && field->step > 1 && field->step % VXM_FRONTIER_INTERVAL == 1)
-            VXM_TRY(follow_frontier(turn, &params));
-        VXM_TRY(take_step(turn, &params, GROW_BY_FACES));
-        VXM_TRY(vxm_field_last_busy(turn, &busy));
+        VXM_TRY(take_step(context, &params, GROW_ALL_AROUND));
+        if (vxm_runs_on_host(context) && field->step > 1 && field->step % VXM_FRONTIER_INTERVAL == 1)
+            VXM_TRY(follow_frontier(context, &params));
+        VXM_TRY(take_step(context, &params, GROW_BY_FACES));
+        VXM_TRY(vxm_field_last_busy(context, &busy));
     }
-    return vxm_field_close(turn, field);
+    return vxm_field_close(context, field);
 }
 
 _Static_assert((int)STEPS < (int)VXM_FRONTIER_INTERVAL, "only a whole frame has room for lists");

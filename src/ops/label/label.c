@@ -1,6 +1,7 @@
 /* The operations label and fill-holes. */
 #include "ops/label/components.h"
 #include "ops/measure/regions.h"
+#include "ops/operation.h"
 
 const char *const vxm_connectivity_names[] = {"6", "18", "26", "4", "8", NULL};
 

@@ -1,7 +1,8 @@
 /* Taking an image as labels, and the operations that compare labels with their neighbours. */
 #include "ops/label/labels.h"
+#include "ops/operation.h"
 
-#include "engine/turn.h"
+#include "engine/graph/tile_context.h"
 #include "ops/label/compare_labels.cl"
 #include "ops/morphology/extreme.h"
 
@@ -16,26 +17,26 @@ static int64_t one_word(const vxm_node *node, const vxm_box *box)
     return 1;
 }
 
-static vxm_status check_labels(vxm_turn *turn)
+static vxm_status check_labels(vxm_tile_context *context)
 {
-    const vxm_node *image = turn->node->inputs[0];
+    const vxm_node *image = context->node->inputs[0];
     const bool narrowed = image->source.type == VXM_FLOAT64;
     const labels_params params = {LABELS_CHECK, narrowed ? 0x1p24F : 0x1p32F};
     uint32_t bad = 0;
-    VXM_TRY(vxm_send(turn, 0, 1, &bad));
-    VXM_TRY(vxm_launch_voxels(turn, &params, 10));
-    VXM_TRY(vxm_fetch(turn, 0, 1, &bad));
+    VXM_TRY(vxm_send(context, 0, 1, &bad));
+    VXM_TRY(vxm_launch_voxels(context, &params, 10));
+    VXM_TRY(vxm_fetch(context, 0, 1, &bad));
     if (narrowed && vxm_bits_float(bad) >= params.beyond)
         return VXM_FAIL(
-            turn->host, VXM_ERROR_INPUT,
+            context->runtime, VXM_ERROR_INPUT,
             "%s holds float64 labels from 16777216 on, which float32 would merge. Convert it with --type uint32 first",
             vxm_node_origin(image));
     if (bad)
         return VXM_FAIL(
-            turn->host, VXM_ERROR_INPUT,
+            context->runtime, VXM_ERROR_INPUT,
             "%s needs labels, which are whole numbers from 0, but its input (from %s) holds %.9g. Make labels "
             "first, as in 'threshold | label'",
-            turn->node->graph->operation, vxm_node_origin(image),
+            context->node->graph->operation, vxm_node_origin(image),
             image->info.type == VXM_FLOAT32 ? (double)vxm_bits_float(bad) : (double)(int32_t)bad);
     return VXM_OK;
 }

@@ -1,5 +1,6 @@
 /* Local maxima. A plateau may be of any size, so its candidates are labelled and then judged as one. */
 #include "ops/label/maxima.h"
+#include "ops/operation.h"
 
 #include "ops/label/components.h"
 #include "ops/label/peaks.cl"

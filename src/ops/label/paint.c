@@ -1,9 +1,10 @@
 /* The operation paint: a table's column as a map. The table is a CSV file, or the rows of an earlier step. */
 #include "device/kernel.cl"
-#include "io/csv_write.h"
 #include "io/text/columns.h"
+#include "io/text/csv_write.h"
+#include "kernels/lookup.h"
 #include "ops/label/labels.h"
-#include "ops/label/lookup.h"
+#include "ops/operation.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -16,7 +17,7 @@ enum { CHANNEL, TIME, LABEL, VALUE, ROLES };
 enum { BLOCK_ROWS = 2048, FLOAT32_WHOLE = 1 << 24 };
 
 typedef struct painting {
-    vxm_host *host;
+    vxm_runtime *runtime;
     const char *table; /* for messages */
     vxm_csv_reader *file;
     const vxm_node *step; /* if there is no file */
@@ -35,7 +36,7 @@ static vxm_status refuse_column(const painting *p, const char *name)
     char list[VXM_MESSAGE_SIZE] = "";
     for (int i = 0; p->names[i]; i++)
         vxm_append(list, sizeof list, "%s%s", *list ? ", " : "", p->names[i]);
-    return VXM_FAIL(p->host, VXM_ERROR_USAGE, "%s has no column '%s'.%s Its columns are: %s", p->table, name,
+    return VXM_FAIL(p->runtime, VXM_ERROR_USAGE, "%s has no column '%s'.%s Its columns are: %s", p->table, name,
                     vxm_suggestion(name, p->names).text, list);
 }
 
@@ -51,8 +52,8 @@ static vxm_status find_column(painting *p, int role, const char *name)
         alike += strcasecmp(p->names[i], name) == 0;
     }
     if ((exact ? exact : alike) > 1)
-        return VXM_FAIL(p->host, VXM_ERROR_INPUT, "%s has %d columns called '%s'. Rename all but one", p->table, alike,
-                        name);
+        return VXM_FAIL(p->runtime, VXM_ERROR_INPUT, "%s has %d columns called '%s'. Rename all but one", p->table,
+                        alike, name);
     return !alike && role >= LABEL ? refuse_column(p, name) : VXM_OK;
 }
 
@@ -81,11 +82,11 @@ static vxm_status next_row(painting *p, double values[ROLES], bool *found)
         const double value = values[role], most = role == LABEL ? UINT32_MAX : (double)p->size[role] - 1;
         if (!(value >= 0 && value <= most && value == floor(value)))
             return VXM_FAIL(
-                p->host, VXM_ERROR_INPUT,
+                p->runtime, VXM_ERROR_INPUT,
                 "%s, line %" PRId64 ": %s is %s, but for these labels must be a whole number from 0 to %.0f", p->table,
                 p->row, p->names[p->columns[role]], isnan(value) ? "empty" : vxm_phrase_of("%.15g", value).text, most);
     }
-    return vxm_checkpoint(p->host);
+    return vxm_check_cancelled(p->runtime);
 }
 
 static int compare_rows(const void *first, const void *second)
@@ -103,7 +104,7 @@ static vxm_status word_of(painting *p, double value, uint32_t *word)
         return VXM_OK;
     }
     if (fabs(value) > FLT_MAX && !isinf(value))
-        return VXM_FAIL(p->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(p->runtime, VXM_ERROR_INPUT,
                         "%s, line %" PRId64 ": %s is %g, but float32 ends at %g. Scale the column down", p->table,
                         p->row, p->names[p->columns[VALUE]], value, FLT_MAX);
     *word = vxm_float_word((float)value);
@@ -188,7 +189,7 @@ static vxm_status fill(vxm_node *result, void *state)
     VXM_TRY(load_rows(p, result->rows));
     VXM_TRY(vxm_sort_table(result, &(vxm_order){2, note_repeat, p}, &result->rows));
     if (twice->label)
-        return VXM_FAIL(p->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(p->runtime, VXM_ERROR_INPUT,
                         "%s, line %" PRIu32 ": label %" PRIu32 " is on line %" PRIu32
                         " too. Keep one row for each label, or tell frames apart by columns t and c",
                         p->table, VXM_MAX(twice[0].high, twice[1].high), twice->label,
@@ -200,9 +201,9 @@ static void conclude(const vxm_node *result, void *state)
 {
     const painting *p = state;
     if (p->file && !p->any_rows)
-        VXM_WARN(result->graph->host, "%s has no rows for labels, so every label is painted NaN", p->table);
+        VXM_WARN(result->graph->runtime, "%s has no rows for labels, so every label is painted NaN", p->table);
     if (p->rounded && !p->fractions)
-        VXM_WARN(result->graph->host, "whole numbers of %s above 16777216 are rounded to float32%s",
+        VXM_WARN(result->graph->runtime, "whole numbers of %s above 16777216 are rounded to float32%s",
                  p->names[p->columns[VALUE]],
                  p->file ? ", since the column fits no 32-bit integer"
                          : ". To keep them exact, write the table to a file and paint from that");
@@ -254,7 +255,7 @@ static vxm_status read_ahead(painting *p, int64_t stated[2])
     }
     if (r.integers && r.too_fine) {
         p->type = r.least < 0 ? VXM_INT32 : VXM_UINT32;
-        vxm_notify(p->host, VXM_NOTE, "painting %s as %s, which keeps it exact; a label without a value gets 0",
+        vxm_notify(p->runtime, VXM_NOTE, "painting %s as %s, which keeps it exact; a label without a value gets 0",
                    p->names[p->columns[VALUE]], vxm_type_names[p->type]);
     }
     return VXM_OK;
@@ -274,16 +275,16 @@ static vxm_status choose_frames(painting *p, const vxm_node *labels, vxm_info *i
         const int64_t own = info->size[VXM_C + role];
         const bool picked = p->file && whole && whole->info.size[VXM_C + role] > own;
         if (stated[role] > 1 && stated[role] != own && (own > 1 || picked))
-            return VXM_FAIL(p->host, VXM_ERROR_INPUT,
+            return VXM_FAIL(p->runtime, VXM_ERROR_INPUT,
                             "%s has %" PRId64 " %ss, but the labels have %" PRId64
                             ". Paint the labels that were measured, and select afterwards",
                             p->table, stated[role], words[role], own);
         p->size[role] = info->size[VXM_C + role] = VXM_MAX(own, stated[role]);
         if (serves_all(p, role))
-            vxm_notify(p->host, VXM_NOTE, "%s has no column %c, so its rows serve every %s", p->table, "ct"[role],
+            vxm_notify(p->runtime, VXM_NOTE, "%s has no column %c, so its rows serve every %s", p->table, "ct"[role],
                        words[role]);
     }
-    return vxm_check_size(p->host, VXM_ERROR_INPUT, "the painted map", info->size);
+    return vxm_check_size(p->runtime, VXM_ERROR_INPUT, "the painted map", info->size);
 }
 
 static vxm_status build_paint(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
@@ -293,7 +294,7 @@ static vxm_status build_paint(vxm_graph *graph, const vxm_args *args, vxm_node *
     vxm_info info = labels->info;
     painting *p;
     VXM_NEW(&graph->owner, p, 1);
-    *p = (painting){graph->host, .step = table->node, .type = VXM_FLOAT32};
+    *p = (painting){graph->runtime, .step = table->node, .type = VXM_FLOAT32};
     if (!p->step)
         VXM_TRY(vxm_csv_open(&graph->owner, table->text, wanted[LABEL], &p->file));
     p->names = p->step ? p->step->work.columns->names : p->file->names;

@@ -42,4 +42,4 @@ static void peaks_tuned(const vxm_call *call, const void *untyped, void *workspa
         VXM_WITH_TYPE(call->tile.in[0].type, TYPE, peaks_piece(call, *params, PEAKS_PLATEAUS, TYPE))
 }
 
-VXM_CPU_FORMS(peaks);
+VXM_CPU_VARIANTS(peaks);

@@ -1,10 +1,11 @@
 /* The operations relabel and filter-labels. */
-#include "engine/sample.h"
+#include "engine/graph/sample.h"
+#include "kernels/per_label.h"
 #include "ops/label/components.h"
 #include "ops/label/labels.h"
 #include "ops/measure/columns.h"
 #include "ops/measure/regions.h"
-#include "ops/measure/tally.h"
+#include "ops/operation.h"
 
 #include <math.h>
 #include <string.h>
@@ -108,7 +109,7 @@ static void warn_if_empty(const vxm_node *node, void *state)
 {
     const filter *own = state;
     if (own->saw_any && !own->kept_any)
-        VXM_WARN(node->graph->host, "filter-labels dropped every label; 'measure' shows their sizes");
+        VXM_WARN(node->graph->runtime, "filter-labels dropped every label; 'measure' shows their sizes");
 }
 
 /* Whether a step's result has only values of its input, and 0. */
@@ -146,7 +147,7 @@ static vxm_status find_mask_value(const vxm_node *image, uint32_t *mask_value)
     else if (value != 0 && !stated)
         *mask_value = 0;
     if (*mask_value && !marked)
-        vxm_notify(image->graph->host, VXM_NOTE,
+        vxm_notify(image->graph->runtime, VXM_NOTE,
                    "%s holds only 0 and %.0f, as a mask does, so filter-labels judges each object alone. If it is one "
                    "label, add --kind labels",
                    vxm_node_origin(image), value);
@@ -166,11 +167,11 @@ static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vx
         (filter){least->value[0] / voxel * (1 - slack), most->given ? most->value[0] / voxel * (1 + slack) : INFINITY,
                  .drop_border = vxm_arg_choice(args, "drop-border")};
     if (!least->given && !most->given && !own->drop_border)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "filter-labels needs min-size, max-size or drop-border, as in: voxmill %s",
                         args->operation->example);
     if (own->least > own->most)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE, "min-size is %s, more than max-size, %s", least->text,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "min-size is %s, more than max-size, %s", least->text,
                         most->text);
     if (physical && !scale.unit)
         return vxm_refuse_physical(labels);
@@ -200,7 +201,7 @@ const vxm_operation vxm_op_filter_labels = {
         (const vxm_param[]){
             {"min-size", VXM_NUMBER, "The smallest volume to keep", .most = VXM_MAX_VOXELS},
             {"max-size", VXM_NUMBER, "The largest volume to keep", .most = VXM_MAX_VOXELS},
-            {"drop-border", VXM_SWITCH, "Drop labels that touch the edge of the image", .fallback = "no"},
+            {"drop-border", VXM_SWITCH, "Drop labels that touch the edge of the image", .default_value = "no"},
             VXM_PARAM_UNITS("Sizes are counts of voxels, or volumes in the unit of the voxel size"),
             {0}},
     .build = build_filter_labels,

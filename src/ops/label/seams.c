@@ -1,11 +1,11 @@
 /* Joining the tiles' components. Only the planes at the seams are read; the pairs of labels that meet there go through
  * a union-find in a table, whose roots are then numbered in the order of their first voxels. */
+#include "kernels/lookup.h"
 #include "ops/label/components.h"
-#include "ops/label/lookup.h"
 #include "ops/measure/pairs.h"
 
 typedef struct seams {
-    vxm_tally tally;
+    vxm_per_label tally;
     vxm_parts parts;
     int axis; /* of the seam in hand */
 } seams;
@@ -26,13 +26,13 @@ static bool next_seam(const vxm_node *node, int64_t index, vxm_box *box)
     return false;
 }
 
-static vxm_status compute(vxm_turn *turn)
+static vxm_status compute(vxm_tile_context *context)
 {
-    const seams *own = turn->node->work.state;
+    const seams *own = context->node->work.state;
     const vxm_labelling *how = &own->parts.how;
     pairs_params params = {
         .phase = PAIRS_SEAM, own->axis, how->reach, {!how->apart[0], !how->apart[1], !how->apart[2]}, how->by_value};
-    return vxm_tally_tile(turn, &params.layout, 200);
+    return vxm_per_label_tile(context, &params.layout, 200);
 }
 
 /* The parts of one frame. */
@@ -74,9 +74,9 @@ static vxm_status join_pairs(const vxm_node *node)
         uint32_t pair[VXM_LONGEST_ROW / sizeof(uint32_t)];
         vxm_part a, b;
         VXM_TRY(vxm_table_get(node->rows, i, 1, pair));
-        const forest f = forest_of(node, pair[TALLY_FRAME]);
-        VXM_TRY(find_root(f, pair[TALLY_A], &a));
-        VXM_TRY(find_root(f, pair[TALLY_B], &b));
+        const forest f = forest_of(node, pair[PER_LABEL_FRAME]);
+        VXM_TRY(find_root(f, pair[PER_LABEL_A], &a));
+        VXM_TRY(find_root(f, pair[PER_LABEL_B], &b));
         vxm_part *later = order_of(&a) > order_of(&b) ? &a : &b;
         const uint32_t label = later->parent;
         later->parent = later == &a ? b.parent : a.parent;
@@ -138,7 +138,7 @@ static vxm_status add_seams(vxm_graph *graph, vxm_node *mask, const vxm_labellin
     VXM_TRY(vxm_label_tiles(graph, mask, &own->parts, &tiles));
     vxm_work work = {"join seams",       &vxm_pairs_kernel, .cost = 20,           .halo = {1, 1, 1},
                      .compute = compute, .end = end,        .next_box = next_seam};
-    vxm_tally_describe(&own->tally, &work);
+    vxm_per_label_describe(&own->tally, &work);
     return vxm_add_reduction(graph, &work, (vxm_node *[]){tiles, how->by_value ? mask : NULL, NULL}, node);
 }
 

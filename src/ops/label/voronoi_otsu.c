@@ -1,11 +1,12 @@
 /* Voronoi-Otsu labelling: the maxima of one blur are grown within the Otsu mask of another. */
+#include "kernels/sweep/sweep.h"
 #include "ops/filter/gaussian.h"
 #include "ops/label/components.h"
 #include "ops/label/growth.h"
 #include "ops/label/labels.h"
 #include "ops/label/maxima.h"
 #include "ops/mask/threshold.h"
-#include "ops/sweep/sweep.h"
+#include "ops/operation.h"
 
 #include <inttypes.h>
 
@@ -16,7 +17,7 @@ static void tell_of_islands(const vxm_node *node)
     for (int64_t frame = 0; frame < vxm_info_frames(&node->info); frame++)
         islands += counts[frame];
     if (islands)
-        VXM_WARN(node->graph->host,
+        VXM_WARN(node->graph->runtime,
                  "%" PRId64 " island%s of the mask had no seed, and stayed 0; a smaller spot-sigma finds more seeds",
                  islands, islands > 1 ? "s" : "");
 }

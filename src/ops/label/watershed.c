@@ -2,6 +2,7 @@
  * cross; the steps across each plateau of that cost; and the lowest label among the neighbours that were flooded first.
  */
 #include "ops/label/watershed.h"
+#include "ops/operation.h"
 
 #include "ops/label/basins.cl"
 #include "ops/label/components.h"
@@ -36,13 +37,13 @@ static int64_t cpu_workspace_words(const vxm_node *node, const vxm_box *box)
 }
 
 /* The flags say which voxels are still to make offers, so the queue may be dropped whenever it is full. */
-static vxm_status follow_frontier(const vxm_turn *turn, const flood_params *params)
+static vxm_status follow_frontier(const vxm_tile_context *context, const flood_params *params)
 {
     const vxm_field *field = &params->field;
-    const vxm_call call = vxm_call_on_host(turn);
+    const vxm_call call = vxm_call_on_host(context);
     uint32_t *flags = call.partial + FIELD_HEADER_WORDS;
-    vxm_frontier queue = {(vxm_voxel *)(call.partial + workspace_words(turn->node, &turn->box)), 0,
-                          queue_length(turn->node, &turn->box)};
+    vxm_frontier queue = {(vxm_voxel *)(call.partial + workspace_words(context->node, &context->box)), 0,
+                          queue_length(context->node, &context->box)};
     if (!vxm_list_bits(&field->grid, flags, NULL, vxm_thin_frontier(&field->grid), &queue))
         return VXM_OK;
     for (int64_t taken = 0; taken < queue.count && queue.count - taken + 26 <= queue.room; taken++) {
@@ -61,29 +62,29 @@ static vxm_status follow_frontier(const vxm_turn *turn, const flood_params *para
                 queue.voxels[queue.count++ % queue.room] = next;
         }
         if (taken % 65536 == 0)
-            VXM_TRY(vxm_check_cancelled(turn));
+            VXM_TRY(vxm_check_tile_cancelled(context));
     }
     return VXM_OK;
 }
 
-static vxm_status flood_tile(vxm_turn *turn)
+static vxm_status flood_tile(vxm_tile_context *context)
 {
-    const flood_params *asked = turn->node->work.params;
+    const flood_params *asked = context->node->work.params;
     flood_params params = {.phase = FLOOD_START, .reach = asked->reach};
     vxm_field *field = &params.field;
-    VXM_TRY(vxm_field_open(turn, 1, field));
-    VXM_TRY(vxm_launch_words(turn, &params, &field->grid, 200));
+    VXM_TRY(vxm_field_open(context, 1, field));
+    VXM_TRY(vxm_launch_words(context, &params, &field->grid, 200));
     params.phase = asked->phase;
     for (uint32_t busy = 0; busy == field->step;) {
-        for (int i = 0; i < (turn->on_gpu ? GPU_LAUNCHES_BETWEEN_LOOKS : 1); i++) {
+        for (int i = 0; i < (context->on_gpu ? GPU_LAUNCHES_BETWEEN_LOOKS : 1); i++) {
             field->step++;
-            VXM_TRY(vxm_launch_words(turn, &params, &field->grid, 2000));
+            VXM_TRY(vxm_launch_words(context, &params, &field->grid, 2000));
         }
-        if (vxm_runs_on_host(turn) && field->step % VXM_FRONTIER_INTERVAL == 0)
-            VXM_TRY(follow_frontier(turn, &params));
-        VXM_TRY(vxm_field_last_busy(turn, &busy));
+        if (vxm_runs_on_host(context) && field->step % VXM_FRONTIER_INTERVAL == 0)
+            VXM_TRY(follow_frontier(context, &params));
+        VXM_TRY(vxm_field_last_busy(context, &busy));
     }
-    return vxm_field_close(turn, field);
+    return vxm_field_close(context, field);
 }
 
 typedef struct watershed {
@@ -134,7 +135,7 @@ vxm_status vxm_watershed(vxm_graph *graph, vxm_node *image, vxm_node *seeds, vxm
     if (mask)
         VXM_TRY(vxm_match_size(image, mask, "the mask", &w.info));
     if (seeds->info.kind == VXM_MASK)
-        VXM_WARN(graph->host,
+        VXM_WARN(graph->runtime,
                  "the seeds of watershed are a mask, so every basin gets label 1; put them through label first");
     VXM_TRY(vxm_as_labels(graph, seeds, &seeds));
     VXM_TRY(add_basins(&w, BASINS_HEIGHTS, (vxm_node *[]){image, mask, NULL}, &heights));

@@ -3,4 +3,4 @@
 #include "ops/mask/above.cl"
 
 VXM_SPECIALISED_KERNEL(above, VXM_UINT8)
-VXM_CPU_FORMS(above);
+VXM_CPU_VARIANTS(above);

@@ -2,6 +2,7 @@
 #include "ops/label/labels.h"
 #include "ops/mask/nearest.h"
 #include "ops/measure/columns.h"
+#include "ops/operation.h"
 
 #include <math.h>
 #include <string.h>
@@ -28,7 +29,7 @@ static vxm_status check_angles(vxm_graph *graph, const vxm_node *image, const ch
     const double shear = vxm_shear_of(&image->info);
     if (shear <= MOST_SHEAR)
         return VXM_OK;
-    return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+    return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                     "the axes of %s are sheared by %.1f degrees, and %s needs right angles for true lengths. Resample "
                     "it to an upright grid first, or %s",
                     vxm_node_origin(image), asin(fmin(shear, 1)) * 180 / M_PI, graph->operation, to_count);
@@ -71,7 +72,7 @@ static vxm_status build_expand_labels(vxm_graph *graph, const vxm_args *args, vx
 {
     const vxm_arg *radius = vxm_arg_of(args, "radius");
     vxm_numbers typed;
-    VXM_TRY(vxm_parse_numbers(graph->host, "radius", radius->text, &typed));
+    VXM_TRY(vxm_parse_numbers(graph->runtime, "radius", radius->text, &typed));
     const bool physical = typed.unit[0] || typed.unit[typed.count - 1];
     const bool finest = !physical && typed.count == 1 && vxm_arg_choice(args, "units") == FINEST;
     double sides[3] = {1, 1, 1};

@@ -1,7 +1,8 @@
 /* The nearest zero or label of each voxel: a map for each axis. */
 #include "ops/mask/nearest.h"
+#include "ops/operation.h"
 
-#include "ops/label/bits.h"
+#include "kernels/bits.h"
 #include "ops/mask/nearest.cl"
 
 #include <math.h>
@@ -67,55 +68,55 @@ static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
     return axis == VXM_X ? 3 * vxm_grid_words(&rows) : 1 + columns * (2 * height * depth + VXM_MAX(height, depth));
 }
 
-static vxm_status along_rows(const vxm_turn *turn, nearest_params *params, const vxm_box *voxels)
+static vxm_status along_rows(const vxm_tile_context *context, nearest_params *params, const vxm_box *voxels)
 {
     const int32_t *side = params->grid.side;
-    params->grid = rows_of(turn->node, turn->box);
+    params->grid = rows_of(context->node, context->box);
     params->phase = NEAREST_PACK;
-    VXM_TRY(vxm_launch_words(turn, params, &params->grid, 200));
+    VXM_TRY(vxm_launch_words(context, params, &params->grid, 200));
     params->phase = NEAREST_LINK;
-    VXM_TRY(vxm_launch_items(turn, params, (int64_t[]){side[VXM_Y], side[VXM_Z], 1}, 40.0 * params->grid.words));
+    VXM_TRY(vxm_launch_items(context, params, (int64_t[]){side[VXM_Y], side[VXM_Z], 1}, 40.0 * params->grid.words));
     params->phase = NEAREST_ROWS;
-    vxm_turn unpacking = *turn;
+    vxm_tile_context unpacking = *context;
     unpacking.launch.kernel = &rows_kernel;
     return vxm_launch_items(&unpacking, params, (int64_t[]){vxm_side(voxels, VXM_X), side[VXM_Y], side[VXM_Z]}, 40);
 }
 
 /* The marks follow the stacks. */
-static vxm_status search(const vxm_turn *turn, nearest_params *params)
+static vxm_status search(const vxm_tile_context *context, nearest_params *params)
 {
     const int32_t *side = params->grid.side;
     const int64_t lines = (int64_t)side[VXM_X] * side[3 - params->axis];
     const int64_t strips[] = {side[VXM_X], vxm_divide_up(side[params->axis], NEAREST_STRIP), side[3 - params->axis]};
     params->marks = 1 + 2 * lines * params->size;
     params->phase = NEAREST_SEARCH;
-    VXM_TRY(vxm_clear(turn, params->marks, lines));
-    VXM_TRY(vxm_launch_items(turn, params, strips, 100 * NEAREST_STRIP));
+    VXM_TRY(vxm_clear(context, params->marks, lines));
+    VXM_TRY(vxm_launch_items(context, params, strips, 100 * NEAREST_STRIP));
     params->phase = NEAREST_LINES;
     return VXM_OK;
 }
 
-static vxm_status compute(vxm_turn *turn)
+static vxm_status compute(vxm_tile_context *context)
 {
-    nearest_params params = *(const nearest_params *)turn->node->work.params;
-    const vxm_box voxels = voxels_of(turn->node, turn->box);
-    const vxm_window *in = &turn->launch.tile.in[0];
-    bool *no_zeros = turn->node->work.state;
+    nearest_params params = *(const nearest_params *)context->node->work.params;
+    const vxm_box voxels = voxels_of(context->node, context->box);
+    const vxm_window *in = &context->launch.tile.in[0];
+    bool *no_zeros = context->node->work.state;
     uint32_t lacking = 0;
-    params.first_word = (int32_t)turn->box.first[VXM_X];
-    params.end_word = (int32_t)turn->box.end[VXM_X];
+    params.first_word = (int32_t)context->box.first[VXM_X];
+    params.end_word = (int32_t)context->box.end[VXM_X];
     if (params.axis == VXM_X)
-        return along_rows(turn, &params, &voxels);
+        return along_rows(context, &params, &voxels);
     params.grid = vxm_grid_of(&voxels);
-    if (turn->on_gpu && !params.labelled && params.weight)
-        VXM_TRY(search(turn, &params));
+    if (context->on_gpu && !params.labelled && params.weight)
+        VXM_TRY(search(context, &params));
     if (no_zeros)
-        VXM_TRY(vxm_send(turn, 0, 1, &lacking));
-    VXM_TRY(vxm_launch_items(turn, &params,
+        VXM_TRY(vxm_send(context, 0, 1, &lacking));
+    VXM_TRY(vxm_launch_items(context, &params,
                              (int64_t[]){vxm_side(&voxels, VXM_X), vxm_side(&voxels, 3 - params.axis), 1},
                              100.0 * (in->end[params.axis] - in->first[params.axis])));
     if (no_zeros) {
-        VXM_TRY(vxm_fetch(turn, 0, 1, &lacking));
+        VXM_TRY(vxm_fetch(context, 0, 1, &lacking));
         *no_zeros |= lacking;
     }
     return VXM_OK;
@@ -124,7 +125,7 @@ static vxm_status compute(vxm_turn *turn)
 static void conclude(const vxm_node *node)
 {
     if (node->work.state && *(const bool *)node->work.state)
-        VXM_WARN(node->graph->host, "a frame of %s has no zeros, so its distances are infinite. Threshold it first",
+        VXM_WARN(node->graph->runtime, "a frame of %s has no zeros, so its distances are infinite. Threshold it first",
                  vxm_node_origin(node));
 }
 
@@ -161,7 +162,7 @@ static vxm_status add_passes(vxm_graph *graph, const vxm_metric *m, vxm_node *im
     int64_t weights[3];
     const double unit = choose_weights(m, image->info.size, weights);
     if (unit == 0)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "%s cannot weigh axes this unequal on an image of %s. Resample it, or work on a part", m->name,
                         vxm_size_text(image->info.size).text);
     /* A voxel exactly at the limit counts, though weights and distances may be rounded. */
@@ -208,7 +209,7 @@ static vxm_status exchange_with_x(vxm_graph *graph, int axis, vxm_node *image, v
     extern const vxm_operation vxm_op_transpose;
     const char *const order[] = {"order", axis == VXM_Y ? "y,x,z" : "z,y,x", NULL};
     vxm_args args;
-    VXM_TRY(vxm_parse_args(graph->host, &vxm_op_transpose, order, &image->info, &args));
+    VXM_TRY(vxm_parse_args(graph->runtime, &vxm_op_transpose, order, &image->info, &args));
     return vxm_op_transpose.build(graph, &args, image, result);
 }
 

@@ -4,7 +4,7 @@
  *
  * With `labelled`, sources are labels, and between axes each voxel is two words: its distance and that label, the
  * lowest among equals. Otherwise sources are zeros. */
-#include "ops/label/bits.cl"
+#include "kernels/bits.cl"
 
 #ifdef __OPENCL_VERSION__
 #define vxm_fmin fmin

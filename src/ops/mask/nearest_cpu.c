@@ -153,4 +153,4 @@ static void nearest_tuned(const vxm_call *call, const void *untyped, void *works
         VXM_EACH_PHASE(nearest, nearest_params, NEAREST_SEARCH, call, params);
 }
 
-VXM_CPU_FORMS(nearest);
+VXM_CPU_VARIANTS(nearest);

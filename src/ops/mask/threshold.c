@@ -1,5 +1,6 @@
 /* The operation threshold: a summary, then a histogram, then a comparison. */
 #include "ops/mask/threshold.h"
+#include "ops/operation.h"
 
 #include "ops/mask/methods.h"
 #include "ops/measure/statistics.h"
@@ -138,7 +139,7 @@ static void fill_range(const vxm_node *node, int64_t frame, void *table)
 static void conclude(const vxm_node *node)
 {
     const thresholding *own = node->work.state;
-    vxm_host *host = node->graph->host;
+    vxm_runtime *runtime = node->graph->runtime;
     const int64_t groups = vxm_scope_groups(&own->scope);
     int64_t not_finite = 0;
     int64_t featureless = 0;
@@ -160,17 +161,17 @@ static void conclude(const vxm_node *node)
     }
     if (groups > MOST_NOTES)
         values = vxm_phrase_of("%.9g to %.9g in %" PRId64 " frames", least, greatest, groups);
-    vxm_notify(host, VXM_NOTE, "%s threshold: %s", method_names[own->method], values.text);
+    vxm_notify(runtime, VXM_NOTE, "%s threshold: %s", method_names[own->method], values.text);
     if (not_finite)
-        VXM_WARN(host, "%" PRId64 " voxels are NaN or infinite and had no say in the threshold; NaN is background",
+        VXM_WARN(runtime, "%" PRId64 " voxels are NaN or infinite and had no say in the threshold; NaN is background",
                  not_finite);
     if (featureless)
-        VXM_WARN(host,
+        VXM_WARN(runtime,
                  "%" PRId64 " of %" PRId64
                  " frames have no contrast within the range, so the threshold finds nothing in it",
                  featureless, groups);
     if (squeezed)
-        VXM_WARN(host,
+        VXM_WARN(runtime,
                  "a few outliers squeeze the histogram into a few bins, so the threshold is unreliable. Leave them "
                  "out with range, as in range=0,4095");
 }
@@ -231,7 +232,7 @@ static vxm_status build_threshold(vxm_graph *graph, const vxm_args *args, vxm_no
     const vxm_arg *value = vxm_arg_of(args, "value");
     const vxm_arg *range = vxm_arg_of(args, "range");
     if (value->given && (range->given || vxm_arg_of(args, "method")->given))
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "threshold takes either a value, or a method with its range; not both");
     const vxm_scope scope = {image,
                              vxm_arg_choice(args, "scope") == 1,

@@ -69,7 +69,7 @@ const char *const vxm_units_names[] = {"voxels", "physical", NULL};
 vxm_status vxm_refuse_physical(const vxm_node *image)
 {
     return VXM_FAIL(
-        image->graph->host, VXM_ERROR_USAGE,
+        image->graph->runtime, VXM_ERROR_USAGE,
         "units is physical, but the voxel size of %s, or its unit, is unknown. State it, as in --voxel-size "
         "0.2,0.2,1um",
         vxm_node_origin(image));

@@ -2,7 +2,7 @@
 #ifndef VXM_OPS_MEASURE_COLUMNS_H
 #define VXM_OPS_MEASURE_COLUMNS_H
 
-#include "io/csv_write.h"
+#include "io/text/csv_write.h"
 #include "ops/operation.h"
 
 /* The shape of a voxel in the info's unit; a unit cube if that or a side is unknown. In 2D it is 1 deep, so that its

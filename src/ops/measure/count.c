@@ -1,6 +1,7 @@
 /* The operation histogram, as a table. */
 #include "ops/measure/columns.h"
 #include "ops/measure/statistics.h"
+#include "ops/operation.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -57,7 +58,7 @@ static void conclude(const vxm_node *node)
     for (int64_t frame = 0; frame < vxm_info_frames(&node->info); frame++)
         not_finite += vxm_summaries_of(node->work.after)[frame].not_finite;
     if (not_finite)
-        VXM_WARN(node->graph->host, "%" PRId64 " voxels are NaN or infinite, and are in no bin", not_finite);
+        VXM_WARN(node->graph->runtime, "%" PRId64 " voxels are NaN or infinite, and are in no bin", not_finite);
 }
 
 static vxm_status build_histogram(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)

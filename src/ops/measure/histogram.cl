@@ -1,6 +1,6 @@
 /* Counts voxels into bins. The host gives the bins' edges as keys, so no rounding decides where a voxel goes; float
  * arithmetic only guesses the bin, and a wrong guess is searched for. */
-#include "ops/measure/gather.cl"
+#include "kernels/gather.cl"
 
 #define HISTOGRAM_NEAR_BINS 4096 /* counted close to the processor by the tuned forms */
 

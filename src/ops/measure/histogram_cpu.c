@@ -42,4 +42,4 @@ static void histogram_tuned(const vxm_call *call, const void *params, void *work
     }
 }
 
-VXM_CPU_FORMS(histogram);
+VXM_CPU_VARIANTS(histogram);

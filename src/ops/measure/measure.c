@@ -1,18 +1,19 @@
 /* The operation measure: from each label's exact integer sums to its size, position, shape and intensity. */
 #include "base/grids.h"
+#include "kernels/per_label.h"
 #include "ops/label/labels.h"
 #include "ops/measure/columns.h"
 #include "ops/measure/regions.cl"
 #include "ops/measure/regions.h"
 #include "ops/measure/statistics.h"
-#include "ops/measure/tally.h"
+#include "ops/operation.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 typedef struct measuring {
-    vxm_tally tally;
+    vxm_per_label tally;
     vxm_header header;
     int phase;
     vxm_node *image;     /* or NULL */
@@ -36,12 +37,12 @@ static int exponent_of(const vxm_node *node, int64_t frame)
     return largest > 0 ? ilogb(largest) + 1 - REGION_LIMB : 0;
 }
 
-static vxm_status compute(vxm_turn *turn)
+static vxm_status compute(vxm_tile_context *context)
 {
-    const measuring *own = turn->node->work.state;
-    const int shift = -exponent_of(turn->node, turn->frame);
+    const measuring *own = context->node->work.state;
+    const int shift = -exponent_of(context->node, context->frame);
     regions_params params = {.phase = own->phase, .scale = {ldexpf(1, shift / 2), ldexpf(1, shift - shift / 2)}};
-    return vxm_tally_tile(turn, &params.layout, turn->node->work.cost);
+    return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 
 static vxm_status end(vxm_node *node)
@@ -49,14 +50,14 @@ static vxm_status end(vxm_node *node)
     enum { FLOAT_BITS = 24 };
     measuring *own = node->work.state;
     own->found_any |= vxm_table_rows(node->rows) > 0;
-    VXM_TRY(vxm_tally_merge(node));
+    VXM_TRY(vxm_per_label_merge(node));
     for (int64_t i = 0; own->range && i < vxm_table_rows(node->rows); i++) {
         uint32_t row[VXM_LONGEST_ROW / sizeof(uint32_t)];
         VXM_TRY(vxm_table_get(node->rows, i, 1, row));
-        const double largest = fmax(-vxm_key_value(~row[TALLY_MAXIMA + REGION_LEAST], VXM_FLOAT32),
-                                    vxm_key_value(row[TALLY_MAXIMA + REGION_GREATEST], VXM_FLOAT32));
+        const double largest = fmax(-vxm_key_value(~row[PER_LABEL_MAXIMA + REGION_LEAST], VXM_FLOAT32),
+                                    vxm_key_value(row[PER_LABEL_MAXIMA + REGION_GREATEST], VXM_FLOAT32));
         own->drowned +=
-            largest > 0 && largest < ldexp(1, exponent_of(node, row[TALLY_FRAME]) - REGION_LIMB + FLOAT_BITS);
+            largest > 0 && largest < ldexp(1, exponent_of(node, row[PER_LABEL_FRAME]) - REGION_LIMB + FLOAT_BITS);
     }
     return VXM_OK;
 }
@@ -70,13 +71,13 @@ typedef struct reading {
 
 static vxm_wide sum_of(const reading *r, int sum)
 {
-    return sum < r->own->tally.sums ? vxm_tally_sum(&r->own->tally, r->row, sum) : 0;
+    return sum < r->own->tally.sums ? vxm_per_label_sum(&r->own->tally, r->row, sum) : 0;
 }
 
 /* From the sums of u, v and uv. Centring on whole numbers near the means is exact, and leaves nothing to cancel. */
 static double covariance(const reading *r, int count, int u, int v, int uv)
 {
-    const vxm_wide n = vxm_tally_sum(&r->own->tally, r->row, count);
+    const vxm_wide n = vxm_per_label_sum(&r->own->tally, r->row, count);
     const vxm_wide near_u = sum_of(r, u) / n, rest_u = sum_of(r, u) - near_u * n;
     const vxm_wide near_v = sum_of(r, v) / n, rest_v = sum_of(r, v) - near_v * n;
     const vxm_wide centred = sum_of(r, uv) - near_u * sum_of(r, v) - near_v * rest_u;
@@ -132,7 +133,7 @@ static void put_shape(reading *r)
     const vxm_scale *scale = &r->own->header.scale;
     const double voxels = (double)sum_of(r, REGION_VOXELS);
     double surface = 0;
-    *r->next++ = r->row[TALLY_A];
+    *r->next++ = r->row[PER_LABEL_A];
     *r->next++ = voxels;
     *r->next++ = voxels * scale->volume;
     for (int axis = 0; axis < 3; axis++)
@@ -140,7 +141,7 @@ static void put_shape(reading *r)
     for (int axis = 0; axis < 3 && scale->unit; axis++)
         *r->next++ = (double)sum_of(r, REGION_X + axis) / voxels * scale->side[axis];
     for (int i = 0; i < 6; i++)
-        *r->next++ = i < REGION_HIGH ? (uint32_t)~r->row[TALLY_MAXIMA + i] : r->row[TALLY_MAXIMA + i];
+        *r->next++ = i < REGION_HIGH ? (uint32_t)~r->row[PER_LABEL_MAXIMA + i] : r->row[PER_LABEL_MAXIMA + i];
     put_axes(r);
     for (int axis = 0; axis < VXM_MIN(scale->dimensions, 3); axis++)
         surface += (double)sum_of(r, REGION_FACES + axis) * scale->face[axis];
@@ -164,8 +165,8 @@ static void put_intensity(reading *r, int exponent)
                    ldexp(covariance(r, REGION_VALUES, REGION_B, REGION_B, REGION_BB), -2 * REGION_LIMB);
     *r->next++ = count > 0 ? ldexp(sum / count, exponent) : NAN;
     *r->next++ = variance < 0 ? 0 : ldexp(sqrt(variance), exponent);
-    *r->next++ = count > 0 ? vxm_key_value(~r->row[TALLY_MAXIMA + REGION_LEAST], type) : NAN;
-    *r->next++ = count > 0 ? vxm_key_value(r->row[TALLY_MAXIMA + REGION_GREATEST], type) : NAN;
+    *r->next++ = count > 0 ? vxm_key_value(~r->row[PER_LABEL_MAXIMA + REGION_LEAST], type) : NAN;
+    *r->next++ = count > 0 ? vxm_key_value(r->row[PER_LABEL_MAXIMA + REGION_GREATEST], type) : NAN;
     *r->next++ = ldexp(sum, exponent);
     for (int axis = 0; axis < 3; axis++)
         *r->next++ = sum != 0 ? both_limbs(r, REGION_AX + axis, REGION_BX + axis) / sum : NAN;
@@ -185,7 +186,7 @@ static void put_world_centroid(reading *r)
 
 static void row_values(const vxm_node *node, const void *row, double *values)
 {
-    const int64_t frame = ((const uint32_t *)row)[TALLY_FRAME];
+    const int64_t frame = ((const uint32_t *)row)[PER_LABEL_FRAME];
     reading r = {node->work.state, row, vxm_frame_values(&node->info, frame, values)};
     put_shape(&r);
     if (r.own->image)
@@ -238,16 +239,16 @@ static void conclude(const vxm_node *node)
     for (int64_t frame = 0; own->range && frame < vxm_info_frames(&own->image->info); frame++)
         not_finite += vxm_summaries_of(own->range)[frame].not_finite;
     if (not_finite)
-        VXM_WARN(node->graph->host,
+        VXM_WARN(node->graph->runtime,
                  "%" PRId64 " voxels of the image are NaN or infinite, and count in no intensity column", not_finite);
     if (own->drowned)
-        VXM_WARN(node->graph->host,
+        VXM_WARN(node->graph->runtime,
                  "the values of %" PRId64 " labels are under 2^-28 of the image's largest, so their mean, std, sum and "
                  "centre_of_mass have lost digits. Make the extreme voxels NaN, as with calc expr='where(abs(a) < 1e9, "
                  "a, nan)'",
                  own->drowned);
     if (!own->found_any)
-        VXM_WARN(node->graph->host, "there are no labels to measure, so the table has no rows");
+        VXM_WARN(node->graph->runtime, "there are no labels to measure, so the table has no rows");
 }
 
 static vxm_status build_measure(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
@@ -259,7 +260,7 @@ static vxm_status build_measure(vxm_graph *graph, const vxm_args *args, vxm_node
     VXM_NEW(&graph->owner, own, 1);
     own->image = image;
     own->phase = !image ? REGIONS_SHAPE : vxm_type_size(image->info.type) < 4 ? REGIONS_NARROW : REGIONS_WIDE;
-    own->tally = (vxm_tally){.maxima = REGION_MAXIMA, .sums = sums[own->phase]};
+    own->tally = (vxm_per_label){.maxima = REGION_MAXIMA, .sums = sums[own->phase]};
     if (image)
         VXM_TRY(vxm_match_size(labels, image, "the image", &info));
     if (image)
@@ -268,11 +269,11 @@ static vxm_status build_measure(vxm_graph *graph, const vxm_args *args, vxm_node
         VXM_TRY(vxm_add_summary(graph, &(vxm_scope){image, false, {-INFINITY, INFINITY}}, NULL, &own->range));
     name_columns(own, &info);
     if (!own->header.scale.unit)
-        vxm_notify(graph->host, VXM_NOTE, "the voxel size or its unit is unknown, so measurements are in voxels");
+        vxm_notify(graph->runtime, VXM_NOTE, "the voxel size or its unit is unknown, so measurements are in voxels");
     vxm_work work = {"measure",           &vxm_regions_kernel, .cost = 200, .halo = {1, 1, 1},
                      .compute = compute,  .after = own->range, .end = end,  .columns = &own->header.columns,
                      .conclude = conclude};
-    vxm_tally_describe(&own->tally, &work);
+    vxm_per_label_describe(&own->tally, &work);
     VXM_TRY(vxm_as_labels(graph, labels, &labels));
     return vxm_add_reduction(graph, &work, (vxm_node *[]){labels, image, NULL}, result);
 }

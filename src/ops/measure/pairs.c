@@ -1,7 +1,8 @@
 /* The operations touching and overlap. */
 #include "ops/measure/pairs.h"
+#include "ops/operation.h"
 
-#include "engine/cast.h"
+#include "engine/graph/cast.h"
 #include "ops/label/labels.h"
 #include "ops/measure/columns.h"
 #include "ops/measure/regions.h"
@@ -12,27 +13,27 @@ VXM_DECLARE_KERNEL(pairs);
 const vxm_kernel vxm_pairs_kernel = {VXM_KERNEL(pairs, pairs_params), .gpu_name = "pairs_typed"};
 
 typedef struct pairing {
-    vxm_tally tally;
+    vxm_per_label tally;
     vxm_header header;
     vxm_node *sizes[2]; /* of an overlap's inputs */
 } pairing;
 
-static vxm_status compute(vxm_turn *turn)
+static vxm_status compute(vxm_tile_context *context)
 {
-    pairs_params params = {.phase = turn->node->input_count > 1 ? PAIRS_OVERLAP : PAIRS_TOUCHING};
-    return vxm_tally_tile(turn, &params.layout, turn->node->work.cost);
+    pairs_params params = {.phase = context->node->input_count > 1 ? PAIRS_OVERLAP : PAIRS_TOUCHING};
+    return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 
 static void touching_values(const vxm_node *node, const void *untyped, double *values)
 {
     const pairing *own = node->work.state;
     const uint32_t *row = untyped;
-    values = vxm_frame_values(&node->info, row[TALLY_FRAME], values);
-    values[0] = row[TALLY_A];
-    values[1] = row[TALLY_B];
+    values = vxm_frame_values(&node->info, row[PER_LABEL_FRAME], values);
+    values[0] = row[PER_LABEL_A];
+    values[1] = row[PER_LABEL_B];
     values[2] = values[3] = 0;
     for (int axis = 0; axis < 3; axis++) {
-        const double faces = (double)vxm_tally_sum(&own->tally, row, axis);
+        const double faces = (double)vxm_per_label_sum(&own->tally, row, axis);
         values[2] += faces;
         values[3] += faces * own->header.scale.face[axis];
     }
@@ -52,9 +53,9 @@ static vxm_status build_touching(vxm_graph *graph, const vxm_args *args, vxm_nod
                      .cost = 80,
                      .halo = {1, 1, 1},
                      .compute = compute,
-                     .end = vxm_tally_merge,
+                     .end = vxm_per_label_merge,
                      .columns = &own->header.columns};
-    vxm_tally_describe(&own->tally, &work);
+    vxm_per_label_describe(&own->tally, &work);
     VXM_TRY(vxm_as_labels(graph, labels, &labels));
     return vxm_add_reduction(graph, &work, (vxm_node *[]){labels, NULL}, result);
 }
@@ -85,8 +86,9 @@ static bool keep_size(void *state, const vxm_extent *extent, vxm_lookup_row *row
 
 static bool take_pair(void *state, const uint32_t *row, void *converted)
 {
-    const int64_t shared = (int64_t)vxm_tally_sum(state, row, 0);
-    *(overlap_row *)converted = (overlap_row){row[TALLY_FRAME], {row[TALLY_A], row[TALLY_B]}, .shared = shared};
+    const int64_t shared = (int64_t)vxm_per_label_sum(state, row, 0);
+    *(overlap_row *)converted =
+        (overlap_row){row[PER_LABEL_FRAME], {row[PER_LABEL_A], row[PER_LABEL_B]}, .shared = shared};
     return true;
 }
 
@@ -132,7 +134,7 @@ static vxm_status join_sizes(vxm_node *node, vxm_table *sizes)
 static vxm_status end_overlap(vxm_node *node)
 {
     pairing *own = node->work.state;
-    VXM_TRY(vxm_tally_merge(node));
+    VXM_TRY(vxm_per_label_merge(node));
     VXM_TRY(vxm_convert_rows(node, sizeof(overlap_row), take_pair, &own->tally));
     VXM_TRY(join_sizes(node, own->sizes[0]->rows));
     return join_sizes(node, own->sizes[1]->rows);
@@ -173,7 +175,7 @@ static vxm_status build_overlap(vxm_graph *graph, const vxm_args *args, vxm_node
                      .after = own->sizes[1],
                      .end = end_overlap,
                      .columns = &own->header.columns};
-    vxm_tally_describe(&own->tally, &work);
+    vxm_per_label_describe(&own->tally, &work);
     return vxm_add_reduction(graph, &work, labels, result);
 }
 

@@ -1,5 +1,5 @@
 /* Tallies pairs of labels. */
-#include "ops/measure/tally.cl"
+#include "kernels/per_label.cl"
 
 enum {
     PAIRS_TOUCHING, /* across a face; a sum for each axis */
@@ -9,7 +9,7 @@ enum {
 };
 
 typedef struct pairs_params {
-    tally_layout layout;
+    per_label_layout layout;
     int32_t phase;
     int32_t axis;
     int32_t reach;    /* along how many axes a neighbour may be offset */
@@ -25,14 +25,14 @@ typedef struct pair_run {
 
 INLINE void report_pair(const vxm_call *call, const pairs_params *params, const pair_run *run, int sum)
 {
-    GLOBAL uint32_t *row = run->count ? tally_row(call, &params->layout, run->a, run->b) : 0;
+    GLOBAL uint32_t *row = run->count ? per_label_row(call, &params->layout, run->a, run->b) : 0;
     if (row && params->phase < PAIRS_CONTACT)
-        tally_add(row, &params->layout, sum, 0, 0, run->count);
+        per_label_add(row, &params->layout, sum, 0, 0, run->count);
 }
 
 /* Pairs each voxel of the strip with the one at an offset from it. */
-INLINE void walk_pairs(const vxm_call *call, const pairs_params *params, const tally_strip *strip, const int offset[3],
-                       int sum)
+INLINE void walk_pairs(const vxm_call *call, const pairs_params *params, const per_label_strip *strip,
+                       const int offset[3], int sum)
 {
     const bool overlap = params->phase == PAIRS_OVERLAP;
     const int along_x = params->layout.axis == 0;
@@ -63,7 +63,7 @@ INLINE void walk_pairs(const vxm_call *call, const pairs_params *params, const t
 
 INLINE void pairs_voxel(const vxm_call *call, const pairs_params *params, int x, int y, int z)
 {
-    const tally_strip strip = tally_strip_of(call, &params->layout, x, y, z);
+    const per_label_strip strip = per_label_strip_of(call, &params->layout, x, y, z);
     for (int near = 0; near < 27; near++) {
         const int offset[3] = {near % 3 - 1, near / 3 % 3 - 1, near / 9 - 1};
         const int reach = offset[0] * offset[0] + offset[1] * offset[1] + offset[2] * offset[2];

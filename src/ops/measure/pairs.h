@@ -2,8 +2,8 @@
 #ifndef VXM_OPS_MEASURE_PAIRS_H
 #define VXM_OPS_MEASURE_PAIRS_H
 
+#include "kernels/per_label.h"
 #include "ops/measure/pairs.cl"
-#include "ops/measure/tally.h"
 
 extern const vxm_kernel vxm_pairs_kernel;
 

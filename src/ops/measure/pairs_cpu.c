@@ -16,4 +16,4 @@ static void pairs_tuned(const vxm_call *call, const void *params, void *workspac
     pairs_voxels(&typed, &along_x);
 }
 
-VXM_CPU_FORMS(pairs);
+VXM_CPU_VARIANTS(pairs);

@@ -1,30 +1,30 @@
 /* From the tally of each label's extent to the rows of a lookup. */
 #include "ops/measure/regions.h"
 
+#include "kernels/per_label.h"
 #include "ops/measure/regions.cl"
-#include "ops/measure/tally.h"
 
 VXM_DECLARE_KERNEL(regions);
 const vxm_kernel vxm_regions_kernel = {VXM_KERNEL(regions, regions_params), .gpu_name = "regions_typed"};
 
 typedef struct extents_state {
-    vxm_tally tally;
+    vxm_per_label tally;
     vxm_extents asked;
 } extents_state;
 
-static vxm_status compute(vxm_turn *turn)
+static vxm_status compute(vxm_tile_context *context)
 {
-    const extents_state *own = turn->node->work.state;
-    regions_params params = {.phase = turn->node->input_count > 1 ? REGIONS_FLAGS : REGIONS_EXTENT,
-                             .border_axes = own->asked.by_plane || turn->node->info.size[VXM_Z] == 1 ? 2 : 3};
-    return vxm_tally_tile(turn, &params.layout, turn->node->work.cost);
+    const extents_state *own = context->node->work.state;
+    regions_params params = {.phase = context->node->input_count > 1 ? REGIONS_FLAGS : REGIONS_EXTENT,
+                             .border_axes = own->asked.by_plane || context->node->info.size[VXM_Z] == 1 ? 2 : 3};
+    return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 
 static bool decide(void *state, const uint32_t *row, void *converted)
 {
     const extents_state *own = state;
-    const vxm_extent extent = {row[TALLY_FRAME], row[TALLY_A], row[TALLY_MAXIMA + REGION_FLAG],
-                               (int64_t)vxm_tally_sum(&own->tally, row, REGION_VOXELS), vxm_tally_first(row)};
+    const vxm_extent extent = {row[PER_LABEL_FRAME], row[PER_LABEL_A], row[PER_LABEL_MAXIMA + REGION_FLAG],
+                               (int64_t)vxm_per_label_sum(&own->tally, row, REGION_VOXELS), vxm_per_label_first(row)};
     *(vxm_lookup_row *)converted = (vxm_lookup_row){.frame = extent.frame, .label = extent.label};
     return own->asked.decide(own->asked.state, &extent, converted);
 }
@@ -32,7 +32,7 @@ static bool decide(void *state, const uint32_t *row, void *converted)
 static vxm_status end(vxm_node *node)
 {
     extents_state *own = node->work.state;
-    VXM_TRY(vxm_tally_merge(node));
+    VXM_TRY(vxm_per_label_merge(node));
     VXM_TRY(vxm_convert_rows(node, sizeof(vxm_lookup_row), decide, own));
     return own->asked.end ? own->asked.end(node) : VXM_OK;
 }
@@ -52,6 +52,6 @@ vxm_status vxm_add_extents(vxm_graph *graph, const vxm_extents *extents, vxm_nod
     *own = (extents_state){{.maxima = 1, .sums = 1}, *extents};
     vxm_work work = {"extents",          &vxm_regions_kernel,     .cost = 40,
                      .compute = compute, .after = extents->after, .end = end};
-    vxm_tally_describe(&own->tally, &work);
+    vxm_per_label_describe(&own->tally, &work);
     return vxm_add_reduction(graph, &work, (vxm_node *[]){extents->labels, extents->flags, NULL}, node);
 }

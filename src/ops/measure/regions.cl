@@ -1,5 +1,5 @@
 /* Tallies each label: its extent, or its moments with those of an image under it. */
-#include "ops/measure/tally.cl"
+#include "kernels/per_label.cl"
 
 enum {
     REGIONS_EXTENT, /* voxels and the first one; the maximum says whether it touches the border */
@@ -34,7 +34,7 @@ enum {
 };
 
 typedef struct regions_params {
-    tally_layout layout;
+    per_label_layout layout;
     int32_t phase;
     int32_t border_axes; /* for the extent: 2 if only the ends of x and y are the border, else 3 */
     float scale[2];      /* takes floats below 2^26; two factors, since their product may not be a float */
@@ -53,11 +53,11 @@ typedef struct limb_sums {
 
 INLINE void add_extent(const vxm_call *call, const regions_params *params, const region_run *run)
 {
-    const tally_layout *box = &params->layout;
+    const per_label_layout *box = &params->layout;
     const int line = (run->at[2] - box->first[2]) * (box->end[1] - box->first[1]) + run->at[1] - box->first[1];
     uint32_t flag = 0;
-    tally_raise(&run->row[TALLY_FIRST_IN_BOX],
-                ~(uint32_t)(line * (box->end[0] - box->first[0]) + run->at[0] - box->first[0]));
+    per_label_raise(&run->row[PER_LABEL_FIRST_IN_BOX],
+                    ~(uint32_t)(line * (box->end[0] - box->first[0]) + run->at[0] - box->first[0]));
     if (params->phase == REGIONS_FLAGS) {
         for (int i = 0; i < run->length; i++) {
             const uint32_t word =
@@ -72,7 +72,7 @@ INLINE void add_extent(const vxm_call *call, const regions_params *params, const
             flag |= axis < params->border_axes && (run->at[axis] == 0 || last == size - 1);
         }
     }
-    tally_raise(&run->row[TALLY_MAXIMA + REGION_FLAG], flag);
+    per_label_raise(&run->row[PER_LABEL_MAXIMA + REGION_FLAG], flag);
 }
 
 /* The faces across one axis behind which lies another label, or the outside. */
@@ -92,7 +92,7 @@ INLINE int exposed_faces(const vxm_call *call, const region_run *run, uint32_t l
     return faces;
 }
 
-INLINE void add_shape(const vxm_call *call, const tally_layout *layout, const region_run *run, uint32_t label)
+INLINE void add_shape(const vxm_call *call, const per_label_layout *layout, const region_run *run, uint32_t label)
 {
     const int n = run->length;
     const int64_t steps = n * (n - 1) / 2;
@@ -103,23 +103,23 @@ INLINE void add_shape(const vxm_call *call, const tally_layout *layout, const re
         const int64_t sum = n * at + run->step[axis] * steps;
         const int64_t moment = at * steps + run->step[axis] * squares;
         const int next = (axis + 1) % 3;
-        tally_raise(&run->row[TALLY_MAXIMA + REGION_LOW + axis], ~(uint32_t)at);
-        tally_raise(&run->row[TALLY_MAXIMA + REGION_HIGH + axis],
-                    (uint32_t)(run->at[axis] + (n - 1) * run->step[axis]));
-        tally_add(run->row, layout, REGION_X + axis, 0, 0, sum);
-        tally_add(run->row, layout, REGION_XX + axis, at, sum, run->step[axis] * moment);
-        tally_add(run->row, layout, REGION_XY + axis, run->at[next], sum, run->step[next] * moment);
-        tally_add(run->row, layout, REGION_FACES + axis, 0, 0, exposed_faces(call, run, label, axis));
+        per_label_raise(&run->row[PER_LABEL_MAXIMA + REGION_LOW + axis], ~(uint32_t)at);
+        per_label_raise(&run->row[PER_LABEL_MAXIMA + REGION_HIGH + axis],
+                        (uint32_t)(run->at[axis] + (n - 1) * run->step[axis]));
+        per_label_add(run->row, layout, REGION_X + axis, 0, 0, sum);
+        per_label_add(run->row, layout, REGION_XX + axis, at, sum, run->step[axis] * moment);
+        per_label_add(run->row, layout, REGION_XY + axis, run->at[next], sum, run->step[next] * moment);
+        per_label_add(run->row, layout, REGION_FACES + axis, 0, 0, exposed_faces(call, run, label, axis));
     }
 }
 
-INLINE void add_limb(const tally_layout *layout, const region_run *run, int first, const limb_sums *limb)
+INLINE void add_limb(const per_label_layout *layout, const region_run *run, int first, const limb_sums *limb)
 {
-    tally_add(run->row, layout, first, 0, 0, limb->sum);
-    tally_add(run->row, layout, first + 1, 0, 0, limb->squares);
+    per_label_add(run->row, layout, first, 0, 0, limb->sum);
+    per_label_add(run->row, layout, first + 1, 0, 0, limb->squares);
     UNROLL
     for (int axis = 0; axis < 3; axis++)
-        tally_add(run->row, layout, first + 2 + axis, run->at[axis], limb->sum, run->step[axis] * limb->moment);
+        per_label_add(run->row, layout, first + 2 + axis, run->at[axis], limb->sum, run->step[axis] * limb->moment);
 }
 
 INLINE void take_limb(limb_sums *limb, int64_t value, int step)
@@ -157,20 +157,20 @@ INLINE void add_values(const vxm_call *call, const regions_params *params, const
         greatest = key > greatest ? key : greatest;
         count++;
     }
-    tally_raise(&run->row[TALLY_MAXIMA + REGION_LEAST], least);
-    tally_raise(&run->row[TALLY_MAXIMA + REGION_GREATEST], greatest);
-    tally_add(run->row, &params->layout, REGION_VALUES, 0, 0, count);
+    per_label_raise(&run->row[PER_LABEL_MAXIMA + REGION_LEAST], least);
+    per_label_raise(&run->row[PER_LABEL_MAXIMA + REGION_GREATEST], greatest);
+    per_label_add(run->row, &params->layout, REGION_VALUES, 0, 0, count);
     add_limb(&params->layout, run, REGION_A, &a);
     if (params->phase == REGIONS_WIDE) {
         add_limb(&params->layout, run, REGION_B, &b);
-        tally_add(run->row, &params->layout, REGION_AB, 0, 0, products);
+        per_label_add(run->row, &params->layout, REGION_AB, 0, 0, products);
     }
 }
 
 INLINE void regions_voxel(const vxm_call *call, const regions_params *params, int x, int y, int z)
 {
     const vxm_window *in = &call->tile.in[0];
-    const tally_strip strip = tally_strip_of(call, &params->layout, x, y, z);
+    const per_label_strip strip = per_label_strip_of(call, &params->layout, x, y, z);
     const int along_x = params->layout.axis == 0;
     const int64_t start = vxm_index(in, strip.at[0], strip.at[1], strip.at[2]);
     const int64_t stride = along_x ? 1 : in->row;
@@ -184,13 +184,13 @@ INLINE void regions_voxel(const vxm_call *call, const regions_params *params, in
         for (end = first + 1;
              end < strip.length && vxm_load_word(call->in[0], in->type, start + end * stride) == label;)
             end++;
-        const region_run run = {tally_row(call, &params->layout, label, 0),
+        const region_run run = {per_label_row(call, &params->layout, label, 0),
                                 {strip.at[0] + first * along_x, strip.at[1] + first * !along_x, strip.at[2]},
                                 {along_x, !along_x, 0},
                                 end - first};
         if (!run.row)
             return;
-        tally_add(run.row, &params->layout, REGION_VOXELS, 0, 0, run.length);
+        per_label_add(run.row, &params->layout, REGION_VOXELS, 0, 0, run.length);
         if (params->phase < REGIONS_SHAPE)
             add_extent(call, params, &run);
         else

@@ -2,7 +2,7 @@
 #ifndef VXM_OPS_MEASURE_REGIONS_H
 #define VXM_OPS_MEASURE_REGIONS_H
 
-#include "ops/label/lookup.h"
+#include "kernels/lookup.h"
 
 extern const vxm_kernel vxm_regions_kernel;
 

@@ -16,4 +16,4 @@ static void regions_tuned(const vxm_call *call, const void *params, void *worksp
     regions_voxels(&typed, &along_x);
 }
 
-VXM_CPU_FORMS(regions);
+VXM_CPU_VARIANTS(regions);

@@ -1,6 +1,6 @@
 /* The extremes, count and sum of the voxels whose keys lie in a range. The sum is of integers, so it is free of order:
  * an integer's key, or a float scaled to 31 bits. */
-#include "ops/measure/gather.cl"
+#include "kernels/gather.cl"
 
 typedef struct summary_table {
     uint32_t lowest, highest; /* keys */

@@ -26,4 +26,4 @@ static void summary_tuned(const vxm_call *call, const void *params, void *worksp
     SUMMARY_REPORT(call->partial, tally);
 }
 
-VXM_CPU_FORMS(summary);
+VXM_CPU_VARIANTS(summary);

@@ -1,5 +1,6 @@
 /* The operations minimum and maximum. */
 #include "ops/morphology/extreme.h"
+#include "ops/operation.h"
 
 #include "ops/morphology/sphere.cl"
 

@@ -6,7 +6,7 @@ typedef uint2 value2;
 typedef uint4 value4;
 #endif
 
-#include "ops/sweep/blocks.cl"
+#include "kernels/sweep/blocks.cl"
 
 #ifndef FORM
 #define extreme_voxel blocks_voxel

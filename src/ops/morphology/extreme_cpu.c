@@ -10,11 +10,11 @@ INLINE values fold_lanes(values least, float weight, values next)
     return vxm_min_lanes(least, next);
 }
 
-#include "ops/sweep/blocks_cpu.h"
+#include "kernels/sweep/blocks_cpu.h"
 
 static void extreme_tuned(const vxm_call *call, const void *params, void *workspace)
 {
     blocks_tuned(call, params, workspace);
 }
 
-VXM_CPU_FORMS(extreme);
+VXM_CPU_VARIANTS(extreme);

@@ -1,7 +1,7 @@
 /* Minima and maxima are taken of keys, which keeps them exact for every type and free of any order. A maximum is the
  * minimum of flipped keys. A NaN is the largest key, so it wins only where there is nothing else. */
 #include "device/kernel.cl"
-#include "ops/sweep/params.h"
+#include "kernels/sweep/params.h"
 
 typedef uint32_t value;
 #define FOLD_START 0xffffffffU

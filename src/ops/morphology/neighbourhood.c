@@ -49,7 +49,7 @@ vxm_status vxm_list_chords(vxm_graph *graph, vxm_neighbourhood around, int axis,
     const int *radius = around.radius;
     const int across = VXM_Y - axis;
     if ((2.0 * radius[0] + 1) * (2.0 * radius[1] + 1) * (2.0 * radius[2] + 1) > LARGEST_BOX)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "a %s of radius %d,%d,%d is past the limit of 2^23 voxels in its box (radius 101 in 3D, 1447 "
                         "in 2D). Use a smaller radius%s",
                         vxm_shape_names[around.sphere], radius[0], radius[1], radius[2],

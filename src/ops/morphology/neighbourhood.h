@@ -2,8 +2,9 @@
 #ifndef VXM_OPS_MORPHOLOGY_NEIGHBOURHOOD_H
 #define VXM_OPS_MORPHOLOGY_NEIGHBOURHOOD_H
 
+#include "kernels/sweep/sweep.h"
 #include "ops/morphology/params.h"
-#include "ops/sweep/sweep.h"
+#include "ops/operation.h"
 
 extern const char *const vxm_shape_names[];
 #define VXM_PARAM_RADIUS                                                                                               \

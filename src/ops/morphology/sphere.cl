@@ -1,8 +1,8 @@
 /* The minimum or maximum over a sphere, which the table lists as chords along x, the longest first. Of the
  * parameters, `taps` is the number of chords and `x_taps` the length of the longest. */
+#include "kernels/sweep/border.cl"
 #include "ops/morphology/keys.cl"
 #include "ops/morphology/params.h"
-#include "ops/sweep/border.cl"
 
 #define SPHERE_PIECE 1024 /* outputs at a time on the CPU */
 

@@ -1,8 +1,8 @@
 /* Spheres on the CPU, by Horner's rule: chords of one length are merged voxel by voxel, and the merged row is widened
  * by one before the next shorter chords join it. The work grows with the radius squared, not cubed. */
 #include "device/simd.h"
+#include "kernels/sweep/rows_cpu.h"
 #include "ops/morphology/sphere.cl"
-#include "ops/sweep/rows_cpu.h"
 
 /* In place: each value becomes the least of itself and the two after it. */
 static void widen(value *row, int count)
@@ -44,4 +44,4 @@ static void sphere_tuned(const vxm_call *call, const void *params, void *workspa
     }
 }
 
-VXM_CPU_FORMS(sphere);
+VXM_CPU_VARIANTS(sphere);

@@ -3,4 +3,4 @@
 #include "ops/morphology/subtract.cl"
 
 VXM_SPECIALISED_KERNEL(subtract, difference_type(TYPE))
-VXM_CPU_FORMS(subtract);
+VXM_CPU_VARIANTS(subtract);

@@ -1,6 +1,7 @@
 /* Opening and closing, and the top-hats: what each of them changes. */
 #include "ops/morphology/extreme.h"
 #include "ops/morphology/subtract.cl"
+#include "ops/operation.h"
 
 VXM_DECLARE_KERNEL(subtract);
 static const vxm_kernel subtract_kernel = {VXM_KERNEL(subtract, vxm_no_params)};

@@ -1,6 +1,6 @@
 /* A sweep that sums values as floats, and may divide the sum: the mean over a box. */
 #include "device/kernel.cl"
-#include "ops/sweep/params.h"
+#include "kernels/sweep/params.h"
 
 typedef float value;
 #define FOLD_START 0.0F
@@ -28,7 +28,7 @@ typedef float2 value2;
 typedef float4 value4;
 #endif
 
-#include "ops/sweep/blocks.cl"
+#include "kernels/sweep/blocks.cl"
 
 #ifndef FORM
 #define box_sum_voxel blocks_voxel

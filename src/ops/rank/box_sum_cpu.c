@@ -10,11 +10,11 @@ INLINE values fold_lanes(values sums, float weight, values next)
     return sums + next;
 }
 
-#include "ops/sweep/blocks_cpu.h"
+#include "kernels/sweep/blocks_cpu.h"
 
 static void box_sum_tuned(const vxm_call *call, const void *params, void *workspace)
 {
     blocks_tuned(call, params, workspace);
 }
 
-VXM_CPU_FORMS(box_sum);
+VXM_CPU_VARIANTS(box_sum);

@@ -123,4 +123,4 @@ static void local_moments_tuned(const vxm_call *call, const void *untyped, void 
     }
 }
 
-VXM_CPU_FORMS(local_moments);
+VXM_CPU_VARIANTS(local_moments);

@@ -1,5 +1,6 @@
 /* The operations mean and variance. */
 #include "ops/filter/gaussian.h"
+#include "ops/operation.h"
 #include "ops/rank/visit.h"
 
 /* A group spans several planes if they share voxels. */

@@ -1,4 +1,5 @@
 /* The median filter: the choice of method, and the shapes of its work on each kind of device. */
+#include "ops/operation.h"
 #include "ops/rank/visit.h"
 
 #include <string.h>

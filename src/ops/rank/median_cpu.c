@@ -226,4 +226,4 @@ static void median_tuned(const vxm_call *call, const void *untyped, void *worksp
     }
 }
 
-VXM_CPU_FORMS(median);
+VXM_CPU_VARIANTS(median);

@@ -1,4 +1,5 @@
 /* The mode filter. */
+#include "ops/operation.h"
 #include "ops/rank/visit.h"
 
 /* The GPU's time for one voxel grows with the neighbourhood times the different values in it. */
@@ -26,7 +27,7 @@ static vxm_status build_mode(vxm_graph *graph, const vxm_args *args, vxm_node *i
     VXM_TRY(vxm_start_visit(graph, "mode", around, &visit));
     vxm_rank_params *params = visit.params;
     if (params->voxels > MOST_VOXELS)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "a %s of radius %d,%d,%d holds %d voxels, past mode's limit of %d (a box of radius 24 in 3D, "
                         "180 in 2D). Use a smaller radius",
                         vxm_shape_names[around.sphere], around.radius[0], around.radius[1], around.radius[2],

@@ -98,4 +98,4 @@ static void mode_tuned(const vxm_call *call, const void *untyped, void *workspac
     }
 }
 
-VXM_CPU_FORMS(mode);
+VXM_CPU_VARIANTS(mode);

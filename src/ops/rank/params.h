@@ -3,8 +3,8 @@
 #ifndef VXM_OPS_RANK_PARAMS_H
 #define VXM_OPS_RANK_PARAMS_H
 
+#include "kernels/sweep/params.h"
 #include "ops/morphology/params.h"
-#include "ops/sweep/params.h"
 
 /* How tuned forms find a median. */
 enum {

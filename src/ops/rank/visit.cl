@@ -1,6 +1,6 @@
 /* Reading a neighbourhood voxel by voxel, as plain kernels do. */
+#include "kernels/sweep/border.cl"
 #include "ops/rank/params.h"
-#include "ops/sweep/border.cl"
 
 INLINE vxm_chord chord_at(const vxm_call *call, int index)
 {

@@ -1,8 +1,8 @@
 /* A piece on the CPU is packed with its halo and borders, so that a neighbour is a fixed distance away.
  *
- * The including file defines what ops/sweep/rows_cpu.h asks for, with values of 32 bits. */
+ * The including file defines what kernels/sweep/rows_cpu.h asks for, with values of 32 bits. */
+#include "kernels/sweep/rows_cpu.h"
 #include "ops/rank/params.h"
-#include "ops/sweep/rows_cpu.h"
 
 typedef struct packed_piece {
     int width, height;

@@ -1,7 +1,7 @@
 /* A model's channels, voxel size and lengths, for another image. */
 #include "ops/segment/adapt.h"
 
-#include "engine/cast.h"
+#include "engine/graph/cast.h"
 #include "ops/geometry/rearrange.h"
 
 #include <inttypes.h>
@@ -88,12 +88,12 @@ vxm_status vxm_follow_channels(vxm_graph *graph, const vxm_model *model, const c
         return VXM_OK;
     const int64_t first = place_of_channels(channels, *image);
     if (first < 0)
-        return VXM_FAIL(graph->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
                         "%s was trained on %s of %" PRIu32 ", but %s has %" PRId64 " here. Pick with --channel", path,
                         channels_text(channels->first, channels->count).text, channels->among, vxm_node_origin(*image),
                         present);
-    vxm_notify(graph->host, VXM_NOTE, "taking %s of %s, as %s was trained", channels_text(first, channels->count).text,
-               vxm_node_origin(*image), path);
+    vxm_notify(graph->runtime, VXM_NOTE, "taking %s of %s, as %s was trained",
+               channels_text(first, channels->count).text, vxm_node_origin(*image), path);
     if (*mask && (*mask)->info.size[VXM_C] == present)
         VXM_TRY(select_channels(graph, first, channels->count, mask));
     return select_channels(graph, first, channels->count, image);
@@ -149,7 +149,7 @@ vxm_status vxm_follow_voxel_size(vxm_graph *graph, const vxm_model *model, const
     if (!states_size(head->voxel_size, head->unit, head->dimensions))
         memset(info.voxel_size, 0, sizeof info.voxel_size);
     else if (complete_voxel_size(head, &info))
-        vxm_notify(graph->host, VXM_NOTE, "%s lacks a voxel size, so that of %s applies", vxm_node_origin(*image),
+        vxm_notify(graph->runtime, VXM_NOTE, "%s lacks a voxel size, so that of %s applies", vxm_node_origin(*image),
                    path);
     bool same = info.unit == own->unit;
     for (int axis = 0; axis < 3; axis++)
@@ -157,20 +157,20 @@ vxm_status vxm_follow_voxel_size(vxm_graph *graph, const vxm_model *model, const
     return same ? VXM_OK : vxm_add_copy(graph, *image, &info, image);
 }
 
-static bool has_unit(vxm_host *host, const char *text)
+static bool has_unit(vxm_runtime *runtime, const char *text)
 {
     vxm_numbers last = {0};
-    if (vxm_parse_numbers(host, "a length", strrchr(text, ',') ? strrchr(text, ',') + 1 : text, &last) != VXM_OK)
-        vxm_clear_error(host);
+    if (vxm_parse_numbers(runtime, "a length", strrchr(text, ',') ? strrchr(text, ',') + 1 : text, &last) != VXM_OK)
+        vxm_clear_error(runtime);
     return last.unit[0];
 }
 
 /* False if it would pass its limit. */
-static bool stretch(vxm_host *host, vxm_args *settings, const char *name, const double factor[3], double most)
+static bool stretch(vxm_runtime *runtime, vxm_args *settings, const char *name, const double factor[3], double most)
 {
     vxm_arg *arg = &settings->of[vxm_arg_of(settings, name) - settings->of];
     bool fits = true;
-    for (int axis = 0; axis < 3 && !has_unit(host, arg->text); axis++) {
+    for (int axis = 0; axis < 3 && !has_unit(runtime, arg->text); axis++) {
         arg->value[axis] *= factor[axis];
         fits &= arg->value[axis] <= most;
     }
@@ -178,16 +178,16 @@ static bool stretch(vxm_host *host, vxm_args *settings, const char *name, const 
 }
 
 /* Scales without a unit count a voxel's finest side, and so get that as their unit. */
-static vxm_status give_unit(vxm_host *host, const vxm_model_head *head, vxm_args *settings, vxm_phrase *text)
+static vxm_status give_unit(vxm_runtime *runtime, const vxm_model_head *head, vxm_args *settings, vxm_phrase *text)
 {
     vxm_arg *arg = &settings->of[vxm_arg_of(settings, "scales") - settings->of];
     const double *side = head->voxel_size;
     const double finest = fmin(fmin(side[VXM_X], side[VXM_Y]), side[head->dimensions - 1]);
     vxm_filter_scale scales[VXM_MOST_FEATURE_SCALES];
     int count;
-    if (finest == 0 || has_unit(host, arg->text))
+    if (finest == 0 || has_unit(runtime, arg->text))
         return VXM_OK;
-    VXM_TRY(vxm_parse_scales(host, "scales", arg->text, NULL, VXM_MOST_FEATURE_SCALES, scales, &count));
+    VXM_TRY(vxm_parse_scales(runtime, "scales", arg->text, NULL, VXM_MOST_FEATURE_SCALES, scales, &count));
     *text = (vxm_phrase){{0}};
     for (int i = 0; i < count; i++)
         vxm_append(text->text, sizeof text->text, "%s%.12g%s", i ? "," : "", scales[i].sigma[VXM_X] * finest,
@@ -196,7 +196,7 @@ static vxm_status give_unit(vxm_host *host, const vxm_model_head *head, vxm_args
     return VXM_OK;
 }
 
-vxm_status vxm_follow_lengths(vxm_host *host, const vxm_model *model, const char *path, const vxm_node *image,
+vxm_status vxm_follow_lengths(vxm_runtime *runtime, const vxm_model *model, const char *path, const vxm_node *image,
                               vxm_args *settings, vxm_phrase *scales)
 {
     const vxm_info *info = &image->info;
@@ -208,23 +208,23 @@ vxm_status vxm_follow_lengths(vxm_host *host, const vxm_model *model, const char
         factor[axis] = then > 0 && info->voxel_size[axis] > 0 ? then / info->voxel_size[axis] : 1;
         unlike = are_alike(factor[axis], 1) ? unlike : axis;
     }
-    if (unlike < 0 ||
-        (has_unit(host, vxm_arg_of(settings, "scales")->text) && has_unit(host, vxm_arg_of(settings, "sigma")->text) &&
-         (!by_cells || has_unit(host, vxm_arg_of(settings, "cell-size")->text))))
+    if (unlike < 0 || (has_unit(runtime, vxm_arg_of(settings, "scales")->text) &&
+                       has_unit(runtime, vxm_arg_of(settings, "sigma")->text) &&
+                       (!by_cells || has_unit(runtime, vxm_arg_of(settings, "cell-size")->text))))
         return VXM_OK;
     const vxm_phrase how = vxm_phrase_of("the voxels of %s are %.4g %s along %c, but %s was trained on %.4g",
                                          vxm_node_origin(image), info->voxel_size[unlike], vxm_unit_names[info->unit],
                                          "xyz"[unlike], path, trained_side(&model->head, unlike, info->unit));
-    bool fits = stretch(host, settings, "sigma", factor, VXM_LARGEST_SIGMA);
-    fits &= !by_cells || stretch(host, settings, "cell-size", factor, VXM_LARGEST_CELL);
+    bool fits = stretch(runtime, settings, "sigma", factor, VXM_LARGEST_SIGMA);
+    fits &= !by_cells || stretch(runtime, settings, "cell-size", factor, VXM_LARGEST_CELL);
     double *cell = settings->of[vxm_arg_of(settings, "cell-size") - settings->of].value;
     if (!fits || (by_cells && fmax(cell[VXM_X], cell[VXM_Y]) < 1))
-        return VXM_FAIL(host, VXM_ERROR_INPUT,
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                         "%s, which is too far for its supervoxels. Train on an image like it; or if its voxel size is "
                         "wrong, give --voxel-size",
                         how.text);
     for (int axis = 0; axis < 3; axis++)
         cell[axis] = fmax(round(cell[axis]), 1);
-    vxm_notify(host, VXM_NOTE, "%s; its settings keep their lengths", how.text);
-    return give_unit(host, &model->head, settings, scales);
+    vxm_notify(runtime, VXM_NOTE, "%s; its settings keep their lengths", how.text);
+    return give_unit(runtime, &model->head, settings, scales);
 }

@@ -3,6 +3,7 @@
 #define VXM_OPS_SEGMENT_ADAPT_H
 
 #include "io/model.h"
+#include "ops/operation.h"
 #include "ops/segment/learning.h"
 
 /* Notes which channels of its source the image was made from, if not from all. */
@@ -15,7 +16,7 @@ vxm_status vxm_follow_channels(vxm_graph *graph, const vxm_model *model, const c
  * knows none. */
 vxm_status vxm_follow_voxel_size(vxm_graph *graph, const vxm_model *model, const char *path, vxm_node **image);
 /* Where the voxels have another size, these keep the lengths that settings in voxels had in the training image. */
-vxm_status vxm_follow_lengths(vxm_host *host, const vxm_model *model, const char *path, const vxm_node *image,
+vxm_status vxm_follow_lengths(vxm_runtime *runtime, const vxm_model *model, const char *path, const vxm_node *image,
                               vxm_args *settings, vxm_phrase *scales);
 
 #endif

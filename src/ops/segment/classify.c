@@ -3,11 +3,11 @@
 #include "ops/segment/classify.h"
 
 #include "base/pool.h"
-#include "ops/label/lookup.h"
+#include "kernels/elementary.cl"
+#include "kernels/lookup.h"
+#include "math/potts.h"
 #include "ops/segment/descriptors.h"
 #include "ops/segment/forest.h"
-#include "ops/segment/potts.h"
-#include "ops/voxel/elementary.cl"
 
 #include <inttypes.h>
 #include <math.h>
@@ -47,7 +47,7 @@ static vxm_status claim_room(vxm_node *node, const vxm_classifier *classifier, i
     const vxm_phrase what =
         vxm_phrase_of("refining %" PRId64 " supervoxels with %" PRId64 " contacts", supervoxels, contacts);
     if (classifier->contacts && VXM_MAX(supervoxels, contacts) > VXM_MOST_CUT_EDGES)
-        return VXM_FAIL(node->graph->host, VXM_ERROR_INPUT, "%s is past the limit of %d contacts in a frame; %s",
+        return VXM_FAIL(node->graph->runtime, VXM_ERROR_INPUT, "%s is past the limit of %d contacts in a frame; %s",
                         what.text, VXM_MOST_CUT_EDGES, cure);
     return vxm_claim_room(node, what.text,
                           graph_bytes(classifier, supervoxels, contacts) + batch_rows * BATCH_ROW_BYTES, cure);
@@ -92,7 +92,7 @@ static vxm_status vote(frame_work *f, vxm_table *descriptors, int64_t first, int
         f->batch_rows = VXM_MIN(most_rows, f->supervoxels - done);
         for (int64_t i = 0; i < f->batch_rows; i++)
             VXM_TRY(vxm_table_get(descriptors, first + done + i, 1, &f->batch[i]));
-        VXM_TRY(vxm_parallel(f->owner.host, vxm_divide_up(f->batch_rows, BLOCK_ROWS), vote_on_block, f));
+        VXM_TRY(vxm_parallel(f->owner.runtime, vxm_divide_up(f->batch_rows, BLOCK_ROWS), vote_on_block, f));
         for (int64_t i = 0; i < f->batch_rows; i++) {
             const uint8_t *votes = f->votes + i * classes;
             if (!f->tones) {
@@ -142,8 +142,8 @@ static vxm_status weigh(frame_work *f)
     const double per_step = f->of->refinement == VXM_BY_CONTRAST && steps > 0 ? (double)f->contacts / (2 * steps) : 0;
     for (int64_t edge = 0; edge < f->contacts; edge++) {
         const double area = vxm_bits_float((uint32_t)f->field.weights[edge]);
-        const float likeness = per_step > 0 ? vxm_exp((float)(-per_step * squared_step(f, edge))) : 1;
-        f->field.weights[edge] = (int32_t)fmin(rint(per_area * area * likeness), VXM_MOST_CAPACITY);
+        const float similarity = per_step > 0 ? vxm_exp((float)(-per_step * squared_step(f, edge))) : 1;
+        f->field.weights[edge] = (int32_t)fmin(rint(per_area * area * similarity), VXM_MOST_CAPACITY);
     }
     for (uint32_t votes = 0; votes <= head->trees; votes++) {
         const float share = (float)(2 * votes + 1) / (float)(2 * head->trees + head->classes);
@@ -191,7 +191,7 @@ static vxm_status classify(frame_work *f, vxm_table *descriptors, vxm_verdict *v
 vxm_status vxm_classify_frame(vxm_node *node, const vxm_classifier *classifier, vxm_table *descriptors, uint32_t frame,
                               vxm_verdict *verdict)
 {
-    frame_work f = {{.host = node->graph->host}, node, classifier, .frame = frame};
+    frame_work f = {{.runtime = node->graph->runtime}, node, classifier, .frame = frame};
     const vxm_status status = classify(&f, descriptors, verdict);
     vxm_empty(&f.owner);
     return status;

@@ -2,8 +2,8 @@
  * by tile, and adds its columns to the rows of the pass before. */
 #include "ops/segment/descriptors.h"
 
+#include "kernels/per_label.h"
 #include "ops/filter/tv_denoise.h"
-#include "ops/measure/tally.h"
 #include "ops/segment/features.cl"
 #include "ops/segment/levelled.cl"
 
@@ -38,7 +38,7 @@ static const vxm_kernel features_kernel = {VXM_KERNEL(features, features_params)
 static const vxm_kernel levelled_kernel = {VXM_KERNEL(levelled, levelled_params)};
 
 typedef struct feature_pass {
-    vxm_tally tally;
+    vxm_per_label tally;
     const vxm_description *of;
     int scale; /* -1 for intensity */
     features_params params;
@@ -79,14 +79,14 @@ void *vxm_description_state(const vxm_node *node)
     return ((const feature_pass *)node->work.state)->of->state;
 }
 
-static vxm_status level_tile(vxm_turn *turn)
+static vxm_status level_tile(vxm_tile_context *context)
 {
-    levelled_params params = *(const levelled_params *)turn->node->work.params;
+    levelled_params params = *(const levelled_params *)context->node->work.params;
     double levels[2];
-    vxm_description_levels(turn->node->work.state, turn->frame, levels);
+    vxm_description_levels(context->node->work.state, context->frame, levels);
     params.origin = (float)fmax(fmin(levels[0], FLT_MAX), -FLT_MAX);
     params.span = levels[1] > levels[0] ? (float)fmax(fmin(levels[1] - levels[0], FLT_MAX), FLT_MIN) : 1;
-    return vxm_launch_voxels(turn, &params, turn->node->work.cost);
+    return vxm_launch_voxels(context, &params, context->node->work.cost);
 }
 
 /* A node that two passes shared would be stored whole, so each has its own. */
@@ -103,13 +103,13 @@ static vxm_status add_levelled(vxm_graph *graph, vxm_description *d, vxm_node *p
 static double mean_of(const feature_pass *pass, const uint32_t *sums, int sum, int64_t voxels)
 {
     const vxm_wide offset = (vxm_wide)voxels * FEATURE_BOUND * FEATURE_UNIT;
-    return (double)(vxm_tally_sum(&pass->tally, sums, sum) - offset) / FEATURE_UNIT / (double)voxels;
+    return (double)(vxm_per_label_sum(&pass->tally, sums, sum) - offset) / FEATURE_UNIT / (double)voxels;
 }
 
 static void describe_intensity(const feature_pass *pass, const uint32_t *sums, vxm_descriptor_row *row)
 {
-    *row = (vxm_descriptor_row){sums[TALLY_FRAME], sums[TALLY_A],
-                                .voxels = (int64_t)vxm_tally_sum(&pass->tally, sums, SUM_VOXELS)};
+    *row = (vxm_descriptor_row){sums[PER_LABEL_FRAME], sums[PER_LABEL_A],
+                                .voxels = (int64_t)vxm_per_label_sum(&pass->tally, sums, SUM_VOXELS)};
     const double mean = mean_of(pass, sums, SUM_INTENSITY, row->voxels);
     row->values[VXM_OF_INTENSITY] = (float)mean;
     row->values[VXM_OF_SPREAD] = (float)sqrt(fmax(mean_of(pass, sums, SUM_SQUARE, row->voxels) - mean * mean, 0));
@@ -133,10 +133,10 @@ static void describe_scale(const feature_pass *pass, const uint32_t *sums, vxm_d
     own[OF_LOG] = own[OF_HESSIAN] + own[OF_HESSIAN + 1] + own[OF_HESSIAN + 2];
 }
 
-static vxm_status tally_tile(vxm_turn *turn)
+static vxm_status tally_tile(vxm_tile_context *context)
 {
-    features_params params = ((const feature_pass *)turn->node->work.state)->params;
-    return vxm_tally_tile(turn, &params.layout, turn->node->work.cost);
+    features_params params = ((const feature_pass *)context->node->work.state)->params;
+    return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 
 /* Every pass finds the same supervoxels, so their rows are in step. */
@@ -145,7 +145,7 @@ static vxm_status end_pass(vxm_node *node)
     const feature_pass *pass = node->work.state;
     const vxm_description *d = pass->of;
     const int filled = VXM_OF_SCALES + (pass->scale + 1) * VXM_DESCRIPTORS_A_SCALE;
-    VXM_TRY(vxm_tally_merge(node));
+    VXM_TRY(vxm_per_label_merge(node));
     vxm_table *tallied = node->rows, *earlier = pass->scale < 0 ? NULL : node->work.after->rows;
     VXM_TRY(vxm_new_table(node, (int)offsetof(vxm_descriptor_row, values) + filled * (int)sizeof(float), &node->rows));
     for (int64_t i = 0; i < vxm_table_rows(tallied); i++) {
@@ -185,7 +185,7 @@ static vxm_status add_pass(vxm_graph *graph, const feature_pass *asked, vxm_node
     vxm_work work = {"features",     &features_kernel, .cost = pass->scale < 0 ? 80 : 600,
                      .need = need,   .nearby = true,   .compute = tally_tile,
                      .after = *node, .end = end_pass};
-    vxm_tally_describe(&pass->tally, &work);
+    vxm_per_label_describe(&pass->tally, &work);
     return vxm_add_reduction(graph, &work, inputs, node);
 }
 

@@ -3,7 +3,7 @@
  *
  * For intensity the others are the levelled image and its total-variation denoising. For a scale they are its Gaussian,
  * whose central differences give the derivatives, and its local mean and mean square. */
-#include "ops/measure/tally.cl"
+#include "kernels/per_label.cl"
 #include "ops/structure/eigen.cl"
 
 /* A sum's terms are (feature + BOUND) * UNIT, which is never negative and so needs one atomic addition. */
@@ -25,7 +25,7 @@ enum {
 };
 
 typedef struct features_params {
-    tally_layout layout;
+    per_label_layout layout;
     int32_t sums; /* INTENSITY_SUMS or SCALE_SUMS */
     int32_t dimensions;
     float sigma[3]; /* derivatives are per this many voxels */
@@ -119,17 +119,17 @@ INLINE void terms_at(const vxm_call *call, const features_params *params, int x,
 /* Leaves the sums at 0. */
 INLINE void report_sums(const vxm_call *call, const features_params *params, uint32_t label, int64_t *sums)
 {
-    GLOBAL uint32_t *row = label ? tally_row(call, &params->layout, label, 0) : 0;
+    GLOBAL uint32_t *row = label ? per_label_row(call, &params->layout, label, 0) : 0;
     for (int sum = 0; sum < params->sums; sum++) {
         if (row)
-            tally_add(row, &params->layout, sum, 0, 0, sums[sum]);
+            per_label_add(row, &params->layout, sum, 0, 0, sums[sum]);
         sums[sum] = 0;
     }
 }
 
 INLINE void features_voxel(const vxm_call *call, const features_params *params, int i, int j, int k)
 {
-    const tally_strip strip = tally_strip_of(call, &params->layout, i, j, k);
+    const per_label_strip strip = per_label_strip_of(call, &params->layout, i, j, k);
     const int along_x = params->layout.axis == 0;
     int64_t sums[SCALE_SUMS] = {0};
     uint32_t terms[SCALE_SUMS] = {0}, run = 0;

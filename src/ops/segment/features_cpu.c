@@ -3,7 +3,7 @@
 #include "device/simd.h"
 #include "ops/segment/features.cl"
 
-enum { PITCH = TALLY_LONGEST_STRIP + 16, FEATURE_CACHE = 512 };
+enum { PITCH = PER_LABEL_LONGEST_STRIP + 16, FEATURE_CACHE = 512 };
 
 typedef struct held_sums {
     int64_t sums[SCALE_SUMS];
@@ -25,7 +25,7 @@ INLINE void scale_row(const features_params params, int dimensions, feature_step
         scale_terms(params.sigma, dimensions, at + i, &steps, means[i], squares[i], terms + i, PITCH);
 }
 
-static void fill_terms(const vxm_call *call, const features_params *params, const tally_strip *strip,
+static void fill_terms(const vxm_call *call, const features_params *params, const per_label_strip *strip,
                        uint32_t *restrict terms)
 {
     const int x = strip->at[0], y = strip->at[1], z = strip->at[2], last = strip->length - 1;
@@ -50,7 +50,7 @@ static __attribute__((noinline)) void evict(const vxm_call *call, const features
     held->label = 0;
 }
 
-INLINE void gather(const vxm_call *call, const features_params *params, const tally_strip *strip, int sums,
+INLINE void gather(const vxm_call *call, const features_params *params, const per_label_strip *strip, int sums,
                    gathering *g)
 {
     const uint32_t *labels = vxm_row(call->in[0], call->tile.in, strip->at[0], strip->at[1], strip->at[2]);
@@ -75,7 +75,7 @@ static void features_tuned(const vxm_call *call, const void *untyped, void *work
     memset(g->cache, 0, sizeof g->cache);
     for (int k = items->first[2]; k < items->end[2]; k++) {
         for (int j = items->first[1]; j < items->end[1]; j++) {
-            const tally_strip strip = tally_strip_of(call, &params->layout, items->first[0], j, k);
+            const per_label_strip strip = per_label_strip_of(call, &params->layout, items->first[0], j, k);
             fill_terms(call, params, &strip, g->terms);
             if (params->sums == INTENSITY_SUMS)
                 gather(call, params, &strip, INTENSITY_SUMS, g);
@@ -89,4 +89,4 @@ static void features_tuned(const vxm_call *call, const void *untyped, void *work
     }
 }
 
-VXM_CPU_FORMS(features);
+VXM_CPU_VARIANTS(features);

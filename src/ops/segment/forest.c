@@ -208,8 +208,8 @@ vxm_status vxm_forest_grow(vxm_owner *owner, const vxm_forest *forest, vxm_model
         const int count = VXM_MIN(forest->lanes, forest->trees - first);
         for (int lane = 0; lane < count; lane++)
             saplings[lane].random = vxm_next_random(&seeds);
-        VXM_TRY(vxm_repeat_progress(owner->host));
-        VXM_TRY(vxm_parallel(owner->host, count, grow_tree, saplings));
+        VXM_TRY(vxm_repeat_progress(owner->runtime));
+        VXM_TRY(vxm_parallel(owner->runtime, count, grow_tree, saplings));
         for (const sapling *s = saplings; s < saplings + count; s++) {
             VXM_TRY(vxm_model_add_tree(writer, s->nodes, s->count));
             for (int64_t i = 0; i < forest->samples; i++) {

@@ -1,5 +1,6 @@
 /* The steps that learning starts with, and the operation descriptors, which ends there. */
 #include "ops/segment/learning.h"
+#include "ops/operation.h"
 
 #include "ops/label/labels.h"
 #include "ops/measure/columns.h"
@@ -17,14 +18,14 @@ vxm_status vxm_begin_description(vxm_graph *graph, const vxm_args *args, vxm_nod
     *bank = (vxm_feature_bank){.tv_weight = vxm_arg_of(args, "tv-weight")->value[0],
                                .has_range = range->given,
                                .range = {range->value[0], range->value[1]}};
-    VXM_TRY(vxm_parse_scales(graph->host, "scales", vxm_arg_of(args, "scales")->text, &image->info,
+    VXM_TRY(vxm_parse_scales(graph->runtime, "scales", vxm_arg_of(args, "scales")->text, &image->info,
                              VXM_MOST_FEATURE_SCALES, bank->scales, &bank->scale_count));
 
     /* Features take a range even where the supervoxels do not. */
     vxm_args for_supervoxels = *args;
     vxm_supervoxel_settings settings;
     for_supervoxels.of[range - args->of].given &= vxm_arg_choice(args, "method") == VXM_SLIC;
-    VXM_TRY(vxm_arg_supervoxels(graph->host, &for_supervoxels, &settings));
+    VXM_TRY(vxm_arg_supervoxels(graph->runtime, &for_supervoxels, &settings));
     description->image = image;
     VXM_TRY(vxm_whole_frames(graph, image, &settings.whole));
     if (!bank->has_range) {
@@ -34,7 +35,7 @@ vxm_status vxm_begin_description(vxm_graph *graph, const vxm_args *args, vxm_nod
     VXM_TRY(vxm_supervoxels(graph, image, mask, &settings, &description->labels));
     if (vxm_info_frames(&description->labels->info) == vxm_info_frames(&image->info))
         return VXM_OK;
-    return VXM_FAIL(graph->host, VXM_ERROR_INPUT,
+    return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
                     "the mask has more channels or time points than the image. Pick one with select");
 }
 
@@ -44,7 +45,7 @@ vxm_status vxm_add_strokes(vxm_graph *graph, vxm_node *annotation, vxm_status (*
     const vxm_node *image = description->image;
     const int64_t *size = annotation->info.size;
     if (memcmp(size, image->info.size, sizeof image->info.size) != 0)
-        return VXM_FAIL(graph->host, VXM_ERROR_INPUT, "the annotation (%s) is %s, but the image (%s) is %s. %s",
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT, "the annotation (%s) is %s, but the image (%s) is %s. %s",
                         vxm_node_origin(annotation), vxm_size_text(size).text, vxm_node_origin(image),
                         vxm_size_text(image->info.size).text,
                         memcmp(size, image->info.size, 3 * sizeof *size) != 0

@@ -3,6 +3,7 @@
 #define VXM_OPS_SEGMENT_LEARNING_H
 
 #include "ops/filter/tv_denoise.h"
+#include "ops/operation.h"
 #include "ops/segment/descriptors.h"
 #include "ops/segment/pairing.h"
 #include "ops/segment/supervoxels.h"
@@ -11,7 +12,7 @@
 #define VXM_PARAMS_OF_MODELS                                                                                           \
     VXM_PARAMS_OF_SUPERVOXELS("1"),                                                                                    \
     {"scales", VXM_TEXT, "Up to 8 sigmas for the features, in a voxel's finest side or with a unit: 5,10,20nm",        \
-     .fallback = "1,2,4"},                                                                                             \
+     .default_value = "1,2,4"},                                                                                             \
     {"tv-weight", VXM_NUMBER, "Of the feature tv, as a share of the range", "0.1", .least = 1e-6, .most = 100}
 #define VXM_PARAM_LEARNING_MASK {"mask", VXM_VOLUME, .help = "Work only where this is not 0"}
 /* clang-format on */

@@ -3,4 +3,4 @@
 #include "ops/segment/levelled.cl"
 
 VXM_SPECIALISED_KERNEL(levelled, VXM_FLOAT32)
-VXM_CPU_FORMS(levelled);
+VXM_CPU_VARIANTS(levelled);

@@ -5,15 +5,15 @@
 #include "ops/measure/pairs.h"
 
 typedef struct pairing_state {
-    vxm_tally tally;
+    vxm_per_label tally;
     vxm_pairing asked;
     double worth[3]; /* of each sum */
 } pairing_state;
 
-static vxm_status compute(vxm_turn *turn)
+static vxm_status compute(vxm_tile_context *context)
 {
-    pairs_params params = {.phase = turn->node->input_count > 1 ? PAIRS_OVERLAP : PAIRS_TOUCHING};
-    return vxm_tally_tile(turn, &params.layout, turn->node->work.cost);
+    pairs_params params = {.phase = context->node->input_count > 1 ? PAIRS_OVERLAP : PAIRS_TOUCHING};
+    return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 
 static bool take_pair(void *state, const uint32_t *row, void *converted)
@@ -21,15 +21,15 @@ static bool take_pair(void *state, const uint32_t *row, void *converted)
     const pairing_state *own = state;
     double amount = 0;
     for (int sum = 0; sum < own->tally.sums; sum++)
-        amount += own->worth[sum] * (double)(int64_t)vxm_tally_sum(&own->tally, row, sum);
-    *(vxm_meeting *)converted = (vxm_meeting){row[TALLY_FRAME], row[TALLY_A], row[TALLY_B], (float)amount};
+        amount += own->worth[sum] * (double)(int64_t)vxm_per_label_sum(&own->tally, row, sum);
+    *(vxm_meeting *)converted = (vxm_meeting){row[PER_LABEL_FRAME], row[PER_LABEL_A], row[PER_LABEL_B], (float)amount};
     return true;
 }
 
 static vxm_status end(vxm_node *node)
 {
     pairing_state *own = node->work.state;
-    VXM_TRY(vxm_tally_merge(node));
+    VXM_TRY(vxm_per_label_merge(node));
     VXM_TRY(vxm_convert_rows(node, sizeof(vxm_meeting), take_pair, own));
     return own->asked.end ? own->asked.end(node, own->asked.state) : VXM_OK;
 }
@@ -44,7 +44,7 @@ vxm_status vxm_add_meetings(vxm_graph *graph, const vxm_pairing *pairing, vxm_no
         vxm_closeness(&pairing->labels->info, own->worth);
     vxm_work work = {touching ? "touching" : "strokes",      &vxm_pairs_kernel,  .cost = touching ? 80 : 40,
                      .halo = {touching, touching, touching}, .compute = compute, .end = end};
-    vxm_tally_describe(&own->tally, &work);
+    vxm_per_label_describe(&own->tally, &work);
     return vxm_add_reduction(graph, &work, (vxm_node *[]){pairing->labels, pairing->annotation, NULL}, node);
 }
 

@@ -1,6 +1,6 @@
 /* Merging the pieces of a frame that is cut into tiles. One pass sums the pieces into a table, and another finds those
  * that touch, which is the first round. Later rounds go through the contacts between pieces that both still wait. */
-#include "ops/label/lookup.h"
+#include "kernels/lookup.h"
 #include "ops/measure/pairs.h"
 #include "ops/segment/pieces.h"
 #include "ops/segment/slic.h"
@@ -32,7 +32,7 @@ typedef struct piece_table {
 } piece_table;
 
 typedef struct tallying {
-    vxm_tally tally;
+    vxm_per_label tally;
     piece_table *table;
 } tallying;
 
@@ -57,23 +57,23 @@ static vxm_status begin_sums(vxm_node *node)
 static vxm_status take_sums(vxm_node *node, const uint32_t *row)
 {
     const piece_table *table = table_of(node);
-    const int64_t index = table->before[row[TALLY_FRAME]] + row[TALLY_A];
+    const int64_t index = table->before[row[PER_LABEL_FRAME]] + row[PER_LABEL_A];
     piece_row piece;
     VXM_TRY(vxm_table_get(table->rows, index, 1, &piece));
-    piece.sums.voxels += (uint64_t)vxm_tally_sum(node->work.state, row, 0);
-    piece.sums.levels += (uint64_t)vxm_tally_sum(node->work.state, row, 1);
+    piece.sums.voxels += (uint64_t)vxm_per_label_sum(node->work.state, row, 0);
+    piece.sums.levels += (uint64_t)vxm_per_label_sum(node->work.state, row, 1);
     return vxm_table_set(table->rows, index, 1, &piece);
 }
 
-static vxm_status sum_tile(vxm_turn *turn)
+static vxm_status sum_tile(vxm_tile_context *context)
 {
-    const piece_table *table = table_of(turn->node);
+    const piece_table *table = table_of(context->node);
     pieces_params params = {.phase = PIECES_TALLY};
-    if (!turn->box.first[VXM_X] && !turn->box.first[VXM_Y] && !turn->box.first[VXM_Z]) {
-        table->before[turn->frame] = vxm_table_rows(table->rows) - 1;
-        VXM_TRY(vxm_append_zeros(table->rows, table->pieces->counts[turn->frame]));
+    if (!context->box.first[VXM_X] && !context->box.first[VXM_Y] && !context->box.first[VXM_Z]) {
+        table->before[context->frame] = vxm_table_rows(table->rows) - 1;
+        VXM_TRY(vxm_append_zeros(table->rows, table->pieces->counts[context->frame]));
     }
-    return vxm_tally_tile(turn, &params.layout, turn->node->work.cost);
+    return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 
 /* Whether it still waits. */
@@ -144,13 +144,14 @@ static vxm_status begin_contacts(vxm_node *node)
 
 static vxm_status take_contact(vxm_node *node, const uint32_t *row)
 {
-    return make_offer(table_of(node), &(contact){row[TALLY_FRAME], {row[TALLY_A], row[TALLY_B]}}, node->rows);
+    return make_offer(table_of(node), &(contact){row[PER_LABEL_FRAME], {row[PER_LABEL_A], row[PER_LABEL_B]}},
+                      node->rows);
 }
 
-static vxm_status touch_tile(vxm_turn *turn)
+static vxm_status touch_tile(vxm_tile_context *context)
 {
     pairs_params params = {.phase = PAIRS_CONTACT};
-    return vxm_tally_tile(turn, &params.layout, turn->node->work.cost);
+    return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 
 static vxm_status next_round(vxm_node *node)
@@ -219,8 +220,8 @@ vxm_status vxm_merge_in_tables(vxm_graph *graph, const vxm_pieces *pieces, vxm_n
     vxm_work contacts = {
         "touch pieces",        &vxm_pairs_kernel,       .cost = 80,          .halo = {1, 1, 1},
         .compute = touch_tile, .begin = begin_contacts, .end = end_contacts, .next_box = all_unless_merged};
-    vxm_tally_describe(&passes[0].tally, &sums);
-    vxm_tally_describe(&passes[1].tally, &contacts);
+    vxm_per_label_describe(&passes[0].tally, &sums);
+    vxm_per_label_describe(&passes[1].tally, &contacts);
     VXM_TRY(vxm_add_reduction(graph, &sums, (vxm_node *[]){labels, levels, NULL}, &contacts.after));
     return vxm_add_reduction(graph, &contacts, (vxm_node *[]){labels, NULL}, node);
 }

@@ -4,7 +4,7 @@
 #ifndef VXM_OPS_SEGMENT_PIECES_CL
 #define VXM_OPS_SEGMENT_PIECES_CL
 
-#include "ops/measure/tally.cl"
+#include "kernels/per_label.cl"
 #include "ops/segment/levels.cl"
 
 enum {
@@ -26,7 +26,7 @@ enum { PIECES_STRIP = 32, PIECES_GROUP = 128 };
 #define PIECES_NONE 0xffffffffU
 
 typedef struct pieces_params {
-    tally_layout layout;
+    per_label_layout layout;
     int64_t cell_voxels;
     int64_t regions, strips; /* places in the workspace; the groups' counts follow the strips' bits in time */
     int32_t count;
@@ -72,7 +72,7 @@ typedef struct piece_words {
 
 INLINE piece_words words_of_pieces(const vxm_call *call, const pieces_params *params)
 {
-    const piece_words words = {call->partial + TALLY_HEADER_WORDS, call->partial + params->regions,
+    const piece_words words = {call->partial + PER_LABEL_HEADER_WORDS, call->partial + params->regions,
                                (GLOBAL uint32_t *)call->out + call->tile.out.origin};
     return words;
 }
@@ -84,7 +84,7 @@ INLINE GLOBAL const uint32_t *labels_at(const vxm_call *call, const int at[3])
 
 INLINE GLOBAL uint32_t *bits_of_strip(const vxm_call *call, const pieces_params *params, int x, int y, int z)
 {
-    const tally_layout *layout = &params->layout;
+    const per_label_layout *layout = &params->layout;
     const int wide = layout->axis == 0 ? (layout->end[0] + PIECES_STRIP - 1) / PIECES_STRIP : layout->end[0];
     const int high = layout->axis == 0 ? layout->end[1] : (layout->end[1] + PIECES_STRIP - 1) / PIECES_STRIP;
     return call->partial + params->strips + ((int64_t)z * high + y) * wide + x;
@@ -98,16 +98,16 @@ INLINE void add_run(const vxm_call *call, const pieces_params *params, uint32_t 
         add_with_carry(&words.regions[label - 1], &words.gaps[label - 1], levels);
         return;
     }
-    GLOBAL uint32_t *row = tally_row(call, &params->layout, label, 0);
+    GLOBAL uint32_t *row = per_label_row(call, &params->layout, label, 0);
     if (row) {
-        tally_add(row, &params->layout, 0, 0, 0, voxels);
-        tally_add(row, &params->layout, 1, 0, 0, levels);
+        per_label_add(row, &params->layout, 0, 0, 0, voxels);
+        per_label_add(row, &params->layout, 1, 0, 0, levels);
     }
 }
 
 INLINE void sum_strip(const vxm_call *call, const pieces_params *params, int x, int y, int z)
 {
-    const tally_strip strip = tally_strip_of(call, &params->layout, x, y, z);
+    const per_label_strip strip = per_label_strip_of(call, &params->layout, x, y, z);
     const bool along_x = params->layout.axis == 0;
     const int64_t label_stride = along_x ? 1 : call->tile.in[0].row, level_stride = along_x ? 1 : call->tile.in[1].row;
     GLOBAL const uint32_t *labels = labels_at(call, strip.at);

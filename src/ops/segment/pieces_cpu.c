@@ -80,4 +80,4 @@ static void pieces_tuned(const vxm_call *call, const void *untyped, void *worksp
     }
 }
 
-VXM_CPU_FORMS(pieces);
+VXM_CPU_VARIANTS(pieces);

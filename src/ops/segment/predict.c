@@ -1,5 +1,6 @@
 /* The operations predict and confidence. */
-#include "ops/label/lookup.h"
+#include "kernels/lookup.h"
+#include "ops/operation.h"
 #include "ops/segment/adapt.h"
 #include "ops/segment/classify.h"
 
@@ -35,19 +36,19 @@ static vxm_status follow_settings(vxm_graph *graph, const vxm_args *args, vxm_no
     const vxm_arg *range = vxm_arg_of(args, "range");
     vxm_args settings;
     vxm_phrase scales;
-    VXM_TRY(vxm_parse_args(graph->host, &stored, p->classifier.model.settings, &image->info, &settings));
+    VXM_TRY(vxm_parse_args(graph->runtime, &stored, p->classifier.model.settings, &image->info, &settings));
     for (int i = 0; vxm_model_params[i].name; i++) {
         if (strcmp(vxm_model_params[i].name, "range") != 0)
             settings.of[i].given = false; /* it keeps those of the other method too */
         else if (range->given)
             settings.of[i] = *range;
     }
-    VXM_TRY(vxm_follow_lengths(graph->host, &p->classifier.model, p->path, image, &settings, &scales));
+    VXM_TRY(vxm_follow_lengths(graph->runtime, &p->classifier.model, p->path, image, &settings, &scales));
     p->description.scaling.trained = p->classifier.model.head.levels;
     return vxm_begin_description(graph, &settings, image, mask, &p->description);
 }
 
-static void warn_of_levels(vxm_host *host, const prediction *p)
+static void warn_of_levels(vxm_runtime *runtime, const prediction *p)
 {
     const vxm_description *d = &p->description;
     const double *then = p->classifier.model.head.levels;
@@ -57,7 +58,7 @@ static void warn_of_levels(vxm_host *host, const prediction *p)
             continue;
         vxm_description_levels(d, frame, now);
         if (fmax(fabs(now[0] - then[0]), fabs(now[1] - then[1])) > LIKE_LEVELS * (then[1] - then[0])) {
-            VXM_WARN(host,
+            VXM_WARN(runtime,
                      "the intensities of %s span %.6g to %.6g, but %s was trained on %.6g to %.6g. They are rescaled, "
                      "which suits another gain or offset; if it is the contents that differ, give --range %.6g,%.6g",
                      vxm_node_origin(d->image), now[0], now[1], p->path, then[0], then[1], then[0], then[1]);
@@ -81,17 +82,17 @@ static vxm_verdict total_of(const prediction *p)
 static void conclude(const vxm_node *node)
 {
     prediction *p = vxm_description_state(node);
-    vxm_host *host = node->graph->host;
+    vxm_runtime *runtime = node->graph->runtime;
     const vxm_verdict total = total_of(p);
-    warn_of_levels(host, p);
+    warn_of_levels(runtime, p);
     if (!total.supervoxels)
-        VXM_WARN(host, "the image has no voxel that is a number and inside the mask, so the result is all zeros");
+        VXM_WARN(runtime, "the image has no voxel that is a number and inside the mask, so the result is all zeros");
     if (!p->classifier.contacts)
         return;
     p->curve = (vxm_curve){.count = 2, .values = p->energy};
     for (int i = 0; i < 2; i++)
         p->energy[i] = (float)total.energy[i];
-    vxm_notify(host, VXM_NOTE,
+    vxm_notify(runtime, VXM_NOTE,
                "refinement changed %" PRId64 " of %" PRId64 " supervoxels, and the energy from %.1f to %.1f",
                total.changed, total.supervoxels, total.energy[0], total.energy[1]);
 }
@@ -132,7 +133,7 @@ static vxm_status end_descriptors(vxm_node *node, void *state)
     return VXM_OK;
 }
 
-static vxm_status check_class(vxm_host *host, const prediction *p)
+static vxm_status check_class(vxm_runtime *runtime, const prediction *p)
 {
     const vxm_model *model = &p->classifier.model;
     vxm_phrase known = {{0}};
@@ -141,29 +142,30 @@ static vxm_status check_class(vxm_host *host, const prediction *p)
             return VXM_OK;
         vxm_append(known.text, sizeof known.text, "%s%" PRIu32, i ? ", " : "", model->classes[i]);
     }
-    return VXM_FAIL(host, VXM_ERROR_USAGE, "class is %" PRIu32 ", but the classes of %s are %s", p->classifier.only,
+    return VXM_FAIL(runtime, VXM_ERROR_USAGE, "class is %" PRIu32 ", but the classes of %s are %s", p->classifier.only,
                     p->path, known.text);
 }
 
 static vxm_status open_model(vxm_graph *graph, const vxm_args *args, vxm_node *image, prediction *p)
 {
     const vxm_model_head *head = &p->classifier.model.head;
-    vxm_owner files = {.host = graph->host};
+    vxm_owner files = {.runtime = graph->runtime};
     const vxm_status status = read_model(graph, &files, p);
     vxm_empty(&files);
     VXM_TRY(status);
     if ((head->dimensions == 3) != (image->info.size[VXM_Z] > 1))
-        return VXM_FAIL(graph->host, VXM_ERROR_INPUT, "%s was trained on %s, but %s is %s. Train on an image like it",
-                        p->path, head->dimensions == 3 ? "a volume" : "one plane", vxm_node_origin(image),
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                        "%s was trained on %s, but %s is %s. Train on an image like it", p->path,
+                        head->dimensions == 3 ? "a volume" : "one plane", vxm_node_origin(image),
                         vxm_size_text(image->info.size).text);
-    VXM_TRY(check_class(graph->host, p));
+    VXM_TRY(check_class(graph->runtime, p));
     vxm_node *mask = vxm_arg_of(args, "mask")->node;
     VXM_TRY(vxm_follow_channels(graph, &p->classifier.model, p->path, &image, &mask));
     VXM_TRY(vxm_follow_voxel_size(graph, &p->classifier.model, p->path, &image));
     if (follow_settings(graph, args, image, mask, p) != VXM_OK)
-        return vxm_prefix_error(graph->host, "with the settings of %s: ", p->path);
+        return vxm_prefix_error(graph->runtime, "with the settings of %s: ", p->path);
     if (head->features != (uint32_t)vxm_descriptor_count(&p->description.bank))
-        return VXM_FAIL(graph->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
                         "the model %s is damaged: its trees are not for its features. Train it anew", p->path);
     return VXM_OK;
 }
@@ -250,7 +252,7 @@ static vxm_status build_confidence(vxm_graph *graph, const vxm_args *args, vxm_n
     (void)args;
     vxm_node *classified = classes->work.after;
     if (!classified || classified->work.conclude != conclude || classified->graph != classes->graph)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "confidence must follow predict in one run, as in 'predict model=FILE | confidence'. The "
                         "command predict also takes --confidence FILE");
     const vxm_lookup lookup = {"confidence", VXM_FLOAT32, VXM_INTENSITIES, .after = classified,

@@ -3,4 +3,4 @@
 #include "ops/segment/quantise.cl"
 
 VXM_SPECIALISED_KERNEL(quantise, VXM_UINT16)
-VXM_CPU_FORMS(quantise);
+VXM_CPU_VARIANTS(quantise);

@@ -1,7 +1,7 @@
 /* The levels of each frame, and the whole frames behind a region. */
 #include "ops/segment/scaling.h"
 
-#include "engine/cast.h"
+#include "engine/graph/cast.h"
 #include "ops/geometry/rearrange.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
  * sums, and after each pass the sums become the next table. */
 #include "ops/segment/slic.h"
 
-#include "engine/turn.h"
+#include "engine/graph/tile_context.h"
 #include "ops/segment/slic.cl"
 
 #include <math.h>
@@ -51,17 +51,18 @@ static int32_t block_number(const slic_params *params, int axis, int32_t at)
 }
 
 /* The items of a GPU take columns along y, so that they read side by side. */
-static slic_params tile_params(const vxm_turn *turn, int phase)
+static slic_params tile_params(const vxm_tile_context *context, int phase)
 {
-    slic_params params = ((const grid *)turn->node->work.state)->params;
+    slic_params params = ((const grid *)context->node->work.state)->params;
     params.phase = phase;
     params.sums = POINT_WORDS;
     for (int axis = 0; axis < 3; axis++) {
         const int cell = params.cell[axis];
-        params.blocks[axis] = turn->on_gpu && axis != VXM_Y ? cell : (int32_t)vxm_divide_up(cell, SLIC_LONGEST_BLOCK);
+        params.blocks[axis] =
+            context->on_gpu && axis != VXM_Y ? cell : (int32_t)vxm_divide_up(cell, SLIC_LONGEST_BLOCK);
         params.block[axis] = (int32_t)vxm_divide_up(cell, params.blocks[axis]);
-        params.first[axis] = (int32_t)turn->box.first[axis];
-        params.end[axis] = (int32_t)turn->box.end[axis];
+        params.first[axis] = (int32_t)context->box.first[axis];
+        params.end[axis] = (int32_t)context->box.end[axis];
         params.first_block[axis] = block_number(&params, axis, params.first[axis]);
         params.corner[axis] = params.first[axis] / cell - 1;
         params.cells[axis] = (params.end[axis] - 1) / cell + 2 - params.corner[axis];
@@ -70,7 +71,7 @@ static slic_params tile_params(const vxm_turn *turn, int phase)
     return params;
 }
 
-static vxm_status launch_blocks(const vxm_turn *turn, const slic_params *params)
+static vxm_status launch_blocks(const vxm_tile_context *context, const slic_params *params)
 {
     int64_t blocks[3];
     double cost = params->phase == SLIC_SEED ? 20 : VOXEL_COST;
@@ -78,15 +79,15 @@ static vxm_status launch_blocks(const vxm_turn *turn, const slic_params *params)
         blocks[axis] = block_number(params, axis, params->end[axis] - 1) + 1 - params->first_block[axis];
         cost *= params->block[axis];
     }
-    return vxm_launch_items(turn, params, blocks, 100 + cost);
+    return vxm_launch_items(context, params, blocks, 100 + cost);
 }
 
 /* Cells that follow each other both in a table and in the workspace. */
-typedef vxm_status (*cell_mover)(const vxm_turn *turn, int64_t row, int64_t place, int64_t count);
+typedef vxm_status (*cell_mover)(const vxm_tile_context *context, int64_t row, int64_t place, int64_t count);
 
-static vxm_status move_cells(const vxm_turn *turn, const slic_params *params, cell_mover move)
+static vxm_status move_cells(const vxm_tile_context *context, const slic_params *params, cell_mover move)
 {
-    const grid *g = turn->node->work.state;
+    const grid *g = context->node->work.state;
     const int32_t *corner = params->corner, *cells = params->cells;
     int64_t first[3], end[3];
     for (int axis = 0; axis < 3; axis++) {
@@ -95,67 +96,67 @@ static vxm_status move_cells(const vxm_turn *turn, const slic_params *params, ce
     }
     for (int64_t z = first[2]; z < end[2]; z++) {
         for (int64_t y = first[1]; y < end[1]; y++) {
-            const int64_t row = (((turn->frame - g->first_frame) * g->cells[2] + z) * g->cells[1] + y) * g->cells[0];
+            const int64_t row = (((context->frame - g->first_frame) * g->cells[2] + z) * g->cells[1] + y) * g->cells[0];
             const int64_t place = ((z - corner[2]) * cells[1] + y - corner[1]) * cells[0] - corner[0];
             for (int64_t x = first[0]; x < end[0]; x += ROWS_AT_ONCE)
-                VXM_TRY(move(turn, row + x, place + x, VXM_MIN(end[0] - x, ROWS_AT_ONCE)));
+                VXM_TRY(move(context, row + x, place + x, VXM_MIN(end[0] - x, ROWS_AT_ONCE)));
         }
     }
     return VXM_OK;
 }
 
-static vxm_status get_centres(const vxm_turn *turn, int64_t row, int64_t place, int64_t count)
+static vxm_status get_centres(const vxm_tile_context *context, int64_t row, int64_t place, int64_t count)
 {
-    return vxm_table_get(turn->node->work.after->rows, row, count, turn->mirror + place * POINT_WORDS);
+    return vxm_table_get(context->node->work.after->rows, row, count, context->mirror + place * POINT_WORDS);
 }
 
-static vxm_status send_centres(const vxm_turn *turn, const slic_params *params)
+static vxm_status send_centres(const vxm_tile_context *context, const slic_params *params)
 {
-    memset(turn->mirror, 0xff, (size_t)params->sums * sizeof *turn->mirror);
-    VXM_TRY(move_cells(turn, params, get_centres));
-    return vxm_send(turn, 0, params->sums, turn->mirror);
+    memset(context->mirror, 0xff, (size_t)params->sums * sizeof *context->mirror);
+    VXM_TRY(move_cells(context, params, get_centres));
+    return vxm_send(context, 0, params->sums, context->mirror);
 }
 
-static vxm_status add_sums(const vxm_turn *turn, int64_t row, int64_t place, int64_t count)
+static vxm_status add_sums(const vxm_tile_context *context, int64_t row, int64_t place, int64_t count)
 {
     cell_sums totals[ROWS_AT_ONCE], tile[ROWS_AT_ONCE];
-    memcpy(tile, turn->mirror + place * 2 * SLIC_SUMS, (size_t)count * sizeof *tile);
-    VXM_TRY(vxm_table_get(turn->node->rows, row, count, totals));
+    memcpy(tile, context->mirror + place * 2 * SLIC_SUMS, (size_t)count * sizeof *tile);
+    VXM_TRY(vxm_table_get(context->node->rows, row, count, totals));
     for (int64_t i = 0; i < count; i++) {
         for (int sum = 0; sum < SLIC_SUMS; sum++)
             totals[i].of[sum] += tile[i].of[sum];
     }
-    return vxm_table_set(turn->node->rows, row, count, totals);
+    return vxm_table_set(context->node->rows, row, count, totals);
 }
 
 /* Frames come in order, and each gets its rows at its first tile. */
-static vxm_status start_frame(const vxm_turn *turn)
+static vxm_status start_frame(const vxm_tile_context *context)
 {
-    grid *g = turn->node->work.state;
-    vxm_table *sums = turn->node->rows;
+    grid *g = context->node->work.state;
+    vxm_table *sums = context->node->rows;
     if (vxm_table_rows(sums) == 0)
-        g->first_frame = turn->frame;
-    return vxm_append_zeros(sums, (turn->frame + 1 - g->first_frame) * frame_rows(g) - vxm_table_rows(sums));
+        g->first_frame = context->frame;
+    return vxm_append_zeros(sums, (context->frame + 1 - g->first_frame) * frame_rows(g) - vxm_table_rows(sums));
 }
 
-static vxm_status sum_tile(vxm_turn *turn)
+static vxm_status sum_tile(vxm_tile_context *context)
 {
-    const slic_params params = tile_params(turn, turn->node->work.after ? SLIC_SUM : SLIC_SEED);
+    const slic_params params = tile_params(context, context->node->work.after ? SLIC_SUM : SLIC_SEED);
     const int64_t words = params.sums / POINT_WORDS * 2 * SLIC_SUMS;
-    VXM_TRY(start_frame(turn));
+    VXM_TRY(start_frame(context));
     if (params.phase == SLIC_SUM)
-        VXM_TRY(send_centres(turn, &params));
-    VXM_TRY(vxm_clear(turn, params.sums, words));
-    VXM_TRY(launch_blocks(turn, &params));
-    VXM_TRY(vxm_fetch(turn, params.sums, words, turn->mirror));
-    return move_cells(turn, &params, add_sums);
+        VXM_TRY(send_centres(context, &params));
+    VXM_TRY(vxm_clear(context, params.sums, words));
+    VXM_TRY(launch_blocks(context, &params));
+    VXM_TRY(vxm_fetch(context, params.sums, words, context->mirror));
+    return move_cells(context, &params, add_sums);
 }
 
-static vxm_status assign_tile(vxm_turn *turn)
+static vxm_status assign_tile(vxm_tile_context *context)
 {
-    const slic_params params = tile_params(turn, SLIC_ASSIGN);
-    VXM_TRY(send_centres(turn, &params));
-    return launch_blocks(turn, &params);
+    const slic_params params = tile_params(context, SLIC_ASSIGN);
+    VXM_TRY(send_centres(context, &params));
+    return launch_blocks(context, &params);
 }
 
 /* Means are taken to a 256th, and then scaled as the voxels are. */

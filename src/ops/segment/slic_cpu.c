@@ -158,4 +158,4 @@ static void slic_tuned(const vxm_call *call, const void *untyped, void *workspac
     }
 }
 
-VXM_CPU_FORMS(slic);
+VXM_CPU_VARIANTS(slic);

@@ -1,5 +1,6 @@
 /* The operation supervoxels: SLIC, or a watershed from every basin. */
 #include "ops/segment/supervoxels.h"
+#include "ops/operation.h"
 
 #include "ops/filter/derivatives.h"
 #include "ops/label/components.h"
@@ -16,24 +17,24 @@
 const char *const vxm_supervoxel_method_names[] = {"slic", "watershed", NULL};
 const char *const vxm_boundary_names[] = {"dark", "bright", "edges", NULL};
 
-static void warn_of_settings(vxm_host *host, const vxm_args *args, const vxm_supervoxel_settings *settings)
+static void warn_of_settings(vxm_runtime *runtime, const vxm_args *args, const vxm_supervoxel_settings *settings)
 {
     static const char *const used_by[VXM_SUPERVOXEL_METHODS][5] = {{"cell-size", "compactness", "iterations", "range"},
                                                                    {"boundaries"}};
     const int other = settings->method == VXM_SLIC ? VXM_WATERSHED : VXM_SLIC;
     for (const char *const *name = used_by[other]; *name; name++) {
         if (vxm_arg_of(args, *name)->given)
-            VXM_WARN(host, "%s has no effect on the method %s; it is for %s", *name,
+            VXM_WARN(runtime, "%s has no effect on the method %s; it is for %s", *name,
                      vxm_supervoxel_method_names[settings->method], vxm_supervoxel_method_names[other]);
     }
     if (settings->method == VXM_SLIC && settings->compactness >= GRID_COMPACTNESS)
-        VXM_WARN(host,
+        VXM_WARN(runtime,
                  "a compactness of %g gives a plain grid, since intensities are scaled from 0 to 1. SuRVoS's values, "
                  "such as 15 or 20, are on another scale: try 0.05 to 0.5",
                  settings->compactness);
 }
 
-vxm_status vxm_arg_supervoxels(vxm_host *host, const vxm_args *args, vxm_supervoxel_settings *settings)
+vxm_status vxm_arg_supervoxels(vxm_runtime *runtime, const vxm_args *args, vxm_supervoxel_settings *settings)
 {
     const vxm_arg *range = vxm_arg_of(args, "range");
     *settings = (vxm_supervoxel_settings){.method = vxm_arg_choice(args, "method"),
@@ -46,7 +47,7 @@ vxm_status vxm_arg_supervoxels(vxm_host *host, const vxm_args *args, vxm_supervo
         settings->sigma[axis] = vxm_arg_of(args, "sigma")->value[axis];
         settings->cell[axis] = (int)vxm_arg_of(args, "cell-size")->value[axis];
     }
-    warn_of_settings(host, args, settings);
+    warn_of_settings(runtime, args, settings);
     return VXM_OK;
 }
 
@@ -140,7 +141,7 @@ vxm_status vxm_supervoxels(vxm_graph *graph, vxm_node *image, vxm_node *mask, co
 static vxm_status build_supervoxels(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
     vxm_supervoxel_settings settings;
-    VXM_TRY(vxm_arg_supervoxels(graph->host, args, &settings));
+    VXM_TRY(vxm_arg_supervoxels(graph->runtime, args, &settings));
     VXM_TRY(vxm_whole_frames(graph, image, &settings.whole));
     return vxm_supervoxels(graph, image, vxm_arg_of(args, "mask")->node, &settings, result);
 }

@@ -3,6 +3,7 @@
 #define VXM_OPS_SEGMENT_SUPERVOXELS_H
 
 #include "ops/filter/gaussian.h"
+#include "ops/operation.h"
 #include "ops/segment/scaling.h"
 
 enum { VXM_SLIC, VXM_WATERSHED, VXM_SUPERVOXEL_METHODS };
@@ -52,7 +53,7 @@ extern const char *const vxm_supervoxel_method_names[], *const vxm_boundary_name
     }
 
 /* Warns of parameters that the method does not use, and of a compactness that is meant for another scale. */
-vxm_status vxm_arg_supervoxels(vxm_host *host, const vxm_args *args, vxm_supervoxel_settings *settings);
+vxm_status vxm_arg_supervoxels(vxm_runtime *runtime, const vxm_args *args, vxm_supervoxel_settings *settings);
 
 /* uint32 labels for each frame, each one 6-connected piece, numbered from 1 by first voxel without gaps. Voxels that
  * are NaN or outside the mask, which may be NULL, get 0; smoothing spreads NaN. The settings must be within the

@@ -1,4 +1,5 @@
 /* The operation train: from the descriptors of the painted supervoxels to the words of a model file. */
+#include "ops/operation.h"
 #include "ops/segment/adapt.h"
 #include "ops/segment/forest.h"
 
@@ -74,24 +75,24 @@ static vxm_status count_sample(training *t, const vxm_meeting *sample, void *sta
 
 static vxm_status find_classes(vxm_node *node, training *t)
 {
-    vxm_host *host = node->graph->host;
+    vxm_runtime *runtime = node->graph->runtime;
     t->painted = (class_list){0};
     for (int64_t i = 0; i < vxm_table_rows(node->rows); i++) {
         vxm_meeting row;
         VXM_TRY(vxm_table_get(node->rows, i, 1, &row));
         if (!note_class(&t->painted, row.other))
-            return VXM_FAIL(host, VXM_ERROR_INPUT,
+            return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                             "the annotation (%s) has more than the limit of %d classes. Paint all objects of one kind "
                             "with one value, and name the image before the annotation",
                             t->annotation, VXM_MOST_CLASSES);
     }
     if (t->painted.count == 0)
-        return VXM_FAIL(host, VXM_ERROR_INPUT,
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                         "the annotation (%s) has no strokes: it is 0 wherever the image has supervoxels. Paint at "
                         "least two classes, with values from 1, inside any mask",
                         t->annotation);
     if (t->painted.count == 1)
-        return VXM_FAIL(host, VXM_ERROR_INPUT,
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                         "the annotation (%s) has only one class, %" PRIu32 ", and 0 means unpainted. Paint the "
                         "background too, with a value of its own",
                         t->annotation, t->painted.values[0]);
@@ -108,7 +109,7 @@ static vxm_status claim_room(vxm_node *node, const training *t)
 static vxm_status end_strokes(vxm_node *node, void *state)
 {
     training *t = state;
-    vxm_host *host = node->graph->host;
+    vxm_runtime *runtime = node->graph->runtime;
     vxm_forest *forest = &t->forest;
     VXM_TRY(find_classes(node, t));
     forest->samples = forest->classes = 0;
@@ -120,14 +121,14 @@ static vxm_status end_strokes(vxm_node *node, void *state)
     }
     t->learnt.count = forest->classes;
     if (forest->classes < 2)
-        return VXM_FAIL(host, VXM_ERROR_INPUT,
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                         "class %" PRIu32 " is the commonest in every supervoxel that %s paints, which leaves one class "
                         "to learn. Paint the others more widely, or make the supervoxels smaller",
                         t->learnt.values[0], t->annotation);
     if (forest->samples > VXM_MOST_SAMPLES)
-        return VXM_FAIL(host, VXM_ERROR_INPUT, "%s paints %" PRId64 " supervoxels, but the limit is %d. Paint less",
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s paints %" PRId64 " supervoxels, but the limit is %d. Paint less",
                         t->annotation, forest->samples, VXM_MOST_SAMPLES);
-    forest->lanes = VXM_MIN(host->threads, TREES);
+    forest->lanes = VXM_MIN(runtime->threads, TREES);
     while (forest->lanes > 1 && vxm_forest_bytes(forest, forest->lanes) > vxm_room_to_claim(node))
         forest->lanes--;
     return claim_room(node, t);
@@ -177,7 +178,7 @@ static vxm_status learn(vxm_owner *owner, vxm_node *node, training *t)
 
 static vxm_status end_descriptors(vxm_node *node, void *state)
 {
-    vxm_owner owner = {.host = node->graph->host};
+    vxm_owner owner = {.runtime = node->graph->runtime};
     const vxm_status status = learn(&owner, node, state);
     vxm_empty(&owner);
     return status;
@@ -186,20 +187,20 @@ static vxm_status end_descriptors(vxm_node *node, void *state)
 static void conclude(const vxm_node *node)
 {
     const training *t = vxm_description_state(node);
-    vxm_host *host = node->graph->host;
+    vxm_runtime *runtime = node->graph->runtime;
     char counts[VXM_MESSAGE_SIZE] = "";
     for (int i = 0; i < t->painted.count; i++) {
         vxm_append(counts, sizeof counts, "%s%" PRId64 " of class %" PRIu32, i ? ", " : "", t->painted.samples[i],
                    t->painted.values[i]);
         if (!t->painted.samples[i])
-            VXM_WARN(host,
+            VXM_WARN(runtime,
                      "class %" PRIu32
                      " is the commonest in no supervoxel, so the model lacks it. Paint it more widely, "
                      "or make the supervoxels smaller",
                      t->painted.values[i]);
     }
-    vxm_notify(host, VXM_NOTE, "painted supervoxels: %s", counts);
-    vxm_notify(host, VXM_NOTE, "out-of-bag score: %.3f", t->score);
+    vxm_notify(runtime, VXM_NOTE, "painted supervoxels: %s", counts);
+    vxm_notify(runtime, VXM_NOTE, "out-of-bag score: %.3f", t->score);
 }
 
 /* Defaults are kept too, so that a model outlives a change in them. */
@@ -211,7 +212,7 @@ static vxm_status keep_settings(vxm_graph *graph, const vxm_args *args, vxm_mode
         if (!text)
             continue;
         if (strlen(text) > VXM_LONGEST_MODEL_SETTING)
-            return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+            return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                             "%s has more than the limit of %d characters. Use fewer digits", param->name,
                             VXM_LONGEST_MODEL_SETTING);
         *pair++ = param->name;

@@ -1,6 +1,6 @@
 /* The eigenvalues of a symmetric matrix in each voxel, and Frangi's vesselness from them. The inputs are its floats xx,
  * xy, yy, and in three dimensions xz, yz, zz. Free of branches, so that a compiler can vectorise it. */
-#include "ops/voxel/elementary.cl"
+#include "kernels/elementary.cl"
 
 enum { EIGEN_LARGEST, EIGEN_MIDDLE, EIGEN_SMALLEST, EIGEN_VESSELNESS };
 

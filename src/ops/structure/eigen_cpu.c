@@ -42,4 +42,4 @@ static void eigen_tuned(const vxm_call *call, const void *untyped, void *workspa
     }
 }
 
-VXM_CPU_FORMS(eigen);
+VXM_CPU_VARIANTS(eigen);

@@ -1,5 +1,6 @@
 /* The operation frangi: the greatest vesselness over several scales, as in scikit-image. */
 #include "ops/measure/statistics.h"
+#include "ops/operation.h"
 #include "ops/structure/eigen.cl"
 #include "ops/structure/tensors.h"
 #include "ops/voxel/calc.h"
@@ -17,26 +18,26 @@ typedef struct vessels {
     vxm_node *range, *norms; /* summaries of the image and of its first Hessian's norm; NULL if gamma is given */
 } vessels;
 
-vxm_status vxm_parse_scales(vxm_host *host, const char *name, const char *text, const vxm_info *info, int most,
+vxm_status vxm_parse_scales(vxm_runtime *runtime, const char *name, const char *text, const vxm_info *info, int most,
                             vxm_filter_scale *scales, int *count)
 {
     const vxm_param one[] = {{name, VXM_LENGTHS, .least = 0, .most = VXM_LARGEST_SIGMA}, {0}};
     const vxm_operation entry = {.name = name, .params = one};
     vxm_numbers last;
-    VXM_TRY(vxm_parse_numbers(host, name, strrchr(text, ',') ? strrchr(text, ',') + 1 : text, &last));
+    VXM_TRY(vxm_parse_numbers(runtime, name, strrchr(text, ',') ? strrchr(text, ',') + 1 : text, &last));
     *count = 0;
     for (const char *next = text;; next++) {
         const size_t length = strcspn(next, ",");
         vxm_phrase word = vxm_phrase_of("%.*s", (int)VXM_MIN(length, 100), next);
         vxm_numbers typed;
         vxm_args args;
-        VXM_TRY(vxm_parse_numbers(host, name, word.text, &typed));
+        VXM_TRY(vxm_parse_numbers(runtime, name, word.text, &typed));
         if (*count == most || typed.value[0] <= 0 || length > 100)
-            return VXM_FAIL(host, VXM_ERROR_USAGE, "%s is '%s', but must list 1 to %d numbers above 0, as in 1,2,4",
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s is '%s', but must list 1 to %d numbers above 0, as in 1,2,4",
                             name, text, most);
         if (!typed.unit[0] && last.unit[0])
             vxm_append(word.text, sizeof word.text, "%s", vxm_unit_names[last.unit[0]]);
-        VXM_TRY(vxm_parse_args(host, &entry, (const char *const[]){name, word.text, NULL}, info, &args));
+        VXM_TRY(vxm_parse_args(runtime, &entry, (const char *const[]){name, word.text, NULL}, info, &args));
         memcpy(scales[*count].sigma, args.of[0].value, sizeof scales->sigma);
         scales[(*count)++].physical = typed.unit[0] || last.unit[0];
         next += length;
@@ -88,12 +89,12 @@ static void conclude(const vxm_node *node)
         least = fmin(least, gamma_of(own, frame));
         greatest = fmax(greatest, gamma_of(own, frame));
     }
-    vxm_notify(node->graph->host, VXM_NOTE, "frangi's gamma: %.9g%s", least,
+    vxm_notify(node->graph->runtime, VXM_NOTE, "frangi's gamma: %.9g%s", least,
                frames > 1 ? vxm_phrase_of(" to %.9g in %" PRId64 " frames", greatest, frames).text : "");
     if (not_finite)
-        VXM_WARN(node->graph->host, "%" PRId64 " voxels are NaN or infinite; frangi is NaN around them", not_finite);
+        VXM_WARN(node->graph->runtime, "%" PRId64 " voxels are NaN or infinite; frangi is NaN around them", not_finite);
     if (featureless)
-        VXM_WARN(node->graph->host,
+        VXM_WARN(node->graph->runtime,
                  "%" PRId64 " of %" PRId64 " frames have no contrast, so frangi finds nothing in them", featureless,
                  frames);
 }
@@ -119,8 +120,8 @@ static vxm_status build_frangi(vxm_graph *graph, const vxm_args *args, vxm_node 
     vxm_filter_scale scales[MOST_SCALES];
     int count;
     vessels *own;
-    VXM_TRY(vxm_parse_scales(graph->host, "sigmas", vxm_arg_of(args, "sigmas")->text, &image->info, MOST_SCALES, scales,
-                             &count));
+    VXM_TRY(vxm_parse_scales(graph->runtime, "sigmas", vxm_arg_of(args, "sigmas")->text, &image->info, MOST_SCALES,
+                             scales, &count));
     VXM_NEW(&graph->owner, own, 1);
     own->table = (eigen_table){
         vxm_arg_choice(args, "ridges") == DARK ? 1.0F : -1.0F, (float)(1 / vxm_arg_of(args, "alpha")->value[0]),
@@ -165,7 +166,7 @@ const vxm_operation vxm_op_frangi = {
         (const vxm_param[]){
             {"sigmas", VXM_TEXT,
              "Up to 16 scales, each for all axes, near the tubes' radii. In voxels, or with a unit: 0.5,1um",
-             .fallback = "1,3,5,7,9"},
+             .default_value = "1,3,5,7,9"},
             {"ridges", VXM_CHOICE, "Whether tubes are brighter or darker than their surroundings", "bright",
              .choices = (const char *const[]){"bright", "dark", NULL}},
             {"alpha", VXM_NUMBER, "Higher rejects sheets more strongly", "0.5", .least = 1e-6, .most = 1e6},

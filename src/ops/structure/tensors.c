@@ -1,5 +1,6 @@
 /* The operations hessian and structure-tensor, with scikit-image's matrices. */
 #include "ops/structure/tensors.h"
+#include "ops/operation.h"
 
 #include "ops/structure/eigen.cl"
 #include "ops/voxel/calc.h"
@@ -65,7 +66,7 @@ static vxm_status differentiate_twice(vxm_graph *graph, vxm_node *image, const d
     VXM_TRY(vxm_derivatives(graph, image, &how, VXM_Z, gradient, &dimensions));
     if (dimensions < 2)
         return VXM_FAIL(
-            graph->host, VXM_ERROR_USAGE,
+            graph->runtime, VXM_ERROR_USAGE,
             "%s needs a sigma of at least 0.125 voxels along two axes of the image or more, but has %g,%g,%g",
             graph->operation, sigma[VXM_X], sigma[VXM_Y], sigma[VXM_Z]);
     *hessian = (vxm_tensor){0};
@@ -96,7 +97,7 @@ static vxm_status add_eigenvalue(vxm_graph *graph, const vxm_args *args, const v
     const int choice = vxm_arg_choice(args, "eigenvalue");
     const int what = tensor->count == 3 ? in_a_plane[choice] : choice % 3;
     if (what < 0)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "eigenvalue is %s, but in two dimensions there are only largest (1) and smallest (2)",
                         eigenvalue_names[choice]);
     return vxm_add_eigen(graph, (vxm_work){.name = "eigenvalue"}, tensor, what, result);

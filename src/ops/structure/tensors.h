@@ -21,7 +21,7 @@ typedef struct vxm_filter_scale {
 } vxm_filter_scale;
 
 /* A list of up to `most`. Each is parsed as any length is, so it may carry a unit; one after the last serves all. */
-vxm_status vxm_parse_scales(vxm_host *host, const char *name, const char *text, const vxm_info *info, int most,
+vxm_status vxm_parse_scales(vxm_runtime *runtime, const char *name, const char *text, const vxm_info *info, int most,
                             vxm_filter_scale *scales, int *count);
 
 /* A map of the eigen kernel, which gives `what` (ops/structure/eigen.cl). `work` has its name and any table. */

@@ -1,7 +1,8 @@
 /* The operation calc: an expression's terms become the steps that its kernel interprets. */
 #include "ops/voxel/calc.h"
+#include "ops/operation.h"
 
-#include "engine/turn.h"
+#include "engine/graph/tile_context.h"
 #include "ops/voxel/terms.h"
 
 #include <string.h>
@@ -60,7 +61,7 @@ static vxm_status compile(vxm_graph *graph, vxm_owner *owner, const char *formul
 {
     const int64_t length = (int64_t)strlen(formula);
     if (length > VXM_LONGEST_EXPRESSION)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "expr has %lld characters, but the limit is %d. Split it into two steps", (long long)length,
                         VXM_LONGEST_EXPRESSION);
     vxm_terms terms = {0};
@@ -69,10 +70,10 @@ static vxm_status compile(vxm_graph *graph, vxm_owner *owner, const char *formul
     for (int input = 0, count = 0; input < VXM_MAX_INPUTS; input++)
         leaves[input] = inputs[input] ? vxm_input_term(&terms, count++, &inputs[input]->info) : NULL;
     const vxm_term *root;
-    VXM_TRY(vxm_parse_expression(graph->host, &terms, formula, leaves, &root));
+    VXM_TRY(vxm_parse_expression(graph->runtime, &terms, formula, leaves, &root));
     root = vxm_result_term(&terms, root, info);
     if (root->steps > VXM_MOST_STEPS)
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "expr takes more than the limit of %d operations. Split it into two steps", VXM_MOST_STEPS);
     VXM_NEW(&graph->owner, made->steps, root->steps);
     emit(made, root, 0);
@@ -85,22 +86,22 @@ static int64_t one_word(const vxm_node *node, const vxm_box *box)
     return 1;
 }
 
-static vxm_status compute_exactly(vxm_turn *turn)
+static vxm_status compute_exactly(vxm_tile_context *context)
 {
-    const vxm_node *node = turn->node;
+    const vxm_node *node = context->node;
     program *made = node->work.state;
     uint32_t found = 0;
-    VXM_TRY(vxm_send(turn, 0, 1, &found));
-    VXM_TRY(vxm_launch_voxels(turn, &made->params, made->cost));
-    VXM_TRY(vxm_fetch(turn, 0, 1, &found));
+    VXM_TRY(vxm_send(context, 0, 1, &found));
+    VXM_TRY(vxm_launch_voxels(context, &made->params, made->cost));
+    VXM_TRY(vxm_fetch(context, 0, 1, &found));
     made->found |= found;
     if (found & CALC_ROUNDED_LABEL)
-        return VXM_FAIL(turn->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(context->runtime, VXM_ERROR_INPUT,
                         "%s would turn labels of %s above 16777216 into float32, which merges them. Use only whole "
                         "numbers, as in a // 2 or where(b > 0, a, 0); or put relabel first",
                         node->work.name, vxm_node_origin(node));
     if (found & CALC_OVERFLOW)
-        return VXM_FAIL(turn->host, VXM_ERROR_INPUT,
+        return VXM_FAIL(context->runtime, VXM_ERROR_INPUT,
                         "%s makes integers from %s that do not fit %s. For labels, put relabel first; or for float32, "
                         "divide the result by 1",
                         node->work.name, vxm_node_origin(node), vxm_type_names[node->info.type]);
@@ -121,7 +122,7 @@ vxm_status vxm_calc(vxm_graph *graph, const char *name, const char *formula, vxm
     }
     program *made;
     VXM_NEW(&graph->owner, made, 1);
-    vxm_owner owner = {.host = graph->host};
+    vxm_owner owner = {.runtime = graph->runtime};
     const vxm_status status = compile(graph, &owner, formula, inputs, &info, made);
     vxm_empty(&owner);
     VXM_TRY(status);
@@ -144,7 +145,7 @@ static void warn_if_rounded(const vxm_node *node)
 {
     if (((const program *)node->work.state)->found & CALC_ROUNDED_RESULT)
         VXM_WARN(
-            node->graph->host,
+            node->graph->runtime,
             "expr gave whole numbers above 16777216, which were rounded to float32 because no integer type holds all "
             "that it might give. To keep them exact, write exact(a + b)");
 }
@@ -158,7 +159,8 @@ static vxm_status build_calc(vxm_graph *graph, const vxm_args *args, vxm_node *i
     const program *made = (*result)->work.state;
     for (int input = 1, count = 1; input < VXM_MAX_INPUTS; input++) {
         if (inputs[input] && !made->reads[count++])
-            VXM_WARN(graph->host, "expr does not use the input %c (%s)", 'a' + input, vxm_node_origin(inputs[input]));
+            VXM_WARN(graph->runtime, "expr does not use the input %c (%s)", 'a' + input,
+                     vxm_node_origin(inputs[input]));
     }
     (*result)->work.conclude = warn_if_rounded;
     return VXM_OK;

@@ -125,4 +125,4 @@ static void calc_tuned(const vxm_call *call, const void *params, void *workspace
     }
 }
 
-VXM_CPU_FORMS(calc);
+VXM_CPU_VARIANTS(calc);

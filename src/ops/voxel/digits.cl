@@ -1,6 +1,6 @@
 /* One round of a radix selection of two ranks. Each has a range of keys, whose voxels are counted by their leading
  * digit within it. The least key beyond each range is found too, for it may be the next rank's. */
-#include "ops/measure/gather.cl"
+#include "kernels/gather.cl"
 
 #define DIGITS_BITS 11
 #define DIGITS_BINS (1 << DIGITS_BITS)

@@ -68,4 +68,4 @@ static void digits_tuned(const vxm_call *call, const void *params, void *workspa
         vxm_atomic_max(&call->partial[DIGITS_BEYOND + range], beyond[range]);
 }
 
-VXM_CPU_FORMS(digits);
+VXM_CPU_VARIANTS(digits);

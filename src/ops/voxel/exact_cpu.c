@@ -84,4 +84,4 @@ static void exact_tuned(const vxm_call *call, const void *params, void *workspac
     }
 }
 
-VXM_CPU_FORMS(exact);
+VXM_CPU_VARIANTS(exact);

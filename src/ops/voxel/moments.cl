@@ -1,6 +1,6 @@
 /* The count, sum and sum of squares of the finite voxels, as integers and so free of order. A term is an integer's key,
  * or a float scaled to 32 bits. */
-#include "ops/measure/gather.cl"
+#include "kernels/gather.cl"
 
 typedef struct moments_table {
     float scale[2]; /* two factors, since their product may not be a float */

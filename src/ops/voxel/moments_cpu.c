@@ -24,4 +24,4 @@ static void moments_tuned(const vxm_call *call, const void *params, void *worksp
     MOMENTS_REPORT(call->partial, sums)
 }
 
-VXM_CPU_FORMS(moments);
+VXM_CPU_VARIANTS(moments);

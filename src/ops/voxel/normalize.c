@@ -1,5 +1,6 @@
 /* The operation normalize: reductions find two levels, which then become 0 and 1. */
 #include "ops/filter/gaussian.h"
+#include "ops/operation.h"
 #include "ops/voxel/levels.h"
 #include "ops/voxel/rescale.cl"
 
@@ -41,7 +42,7 @@ static void fill_table(const vxm_node *node, int64_t frame, void *table)
 static void conclude(const vxm_node *node)
 {
     const normalizing *own = node->work.state;
-    vxm_host *host = node->graph->host;
+    vxm_runtime *runtime = node->graph->runtime;
     const int64_t groups = vxm_scope_groups(&own->scope);
     const bool z_score = own->method == Z_SCORE;
     int64_t not_finite = 0;
@@ -57,11 +58,11 @@ static void conclude(const vxm_node *node)
                        levels->span + (z_score ? 0 : levels->origin));
     }
     if (groups <= MOST_NOTES)
-        vxm_notify(host, VXM_NOTE, "%s: %s", z_score ? "mean and standard deviation" : "percentiles", values.text);
+        vxm_notify(runtime, VXM_NOTE, "%s: %s", z_score ? "mean and standard deviation" : "percentiles", values.text);
     if (not_finite)
-        VXM_WARN(host, "%" PRId64 " voxels are NaN or infinite and had no say in normalize", not_finite);
+        VXM_WARN(runtime, "%" PRId64 " voxels are NaN or infinite and had no say in normalize", not_finite);
     if (featureless)
-        VXM_WARN(host, "%" PRId64 " of %" PRId64 " %s have no contrast%s, so normalize only shifted them to 0%s",
+        VXM_WARN(runtime, "%" PRId64 " of %" PRId64 " %s have no contrast%s, so normalize only shifted them to 0%s",
                  featureless, groups, own->scope.series ? "channels" : "frames",
                  z_score ? "" : " between the percentiles", z_score ? "" : ". For sparse images try percentiles=0,100");
 }
@@ -76,7 +77,7 @@ static vxm_status build_normalize(vxm_graph *graph, const vxm_args *args, vxm_no
     own->method = vxm_arg_choice(args, "method");
     own->clip = vxm_arg_choice(args, "clip");
     if (own->method == Z_SCORE && (percentiles->given || own->clip))
-        return VXM_FAIL(graph->host, VXM_ERROR_USAGE,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "percentiles and clip do not go with z-score. To limit z-scores, follow it with calc "
                         "expr='clip(a, -3, 3)'");
     VXM_NEW(&graph->owner, own->levels, vxm_scope_groups(&own->scope));
@@ -113,7 +114,7 @@ const vxm_operation vxm_op_normalize = {
             {"method", VXM_CHOICE, "What to rescale by", "percentiles",
              .choices = (const char *const[]){"percentiles", "z-score", NULL}},
             {"percentiles", VXM_INTERVAL, "Those that become 0 and 1; 0,100 is the whole range", "1,99.8", .most = 100},
-            {"clip", VXM_SWITCH, "Limit the result to 0 and 1", .fallback = "no"},
+            {"clip", VXM_SWITCH, "Limit the result to 0 and 1", .default_value = "no"},
             {"scope", VXM_CHOICE, "One scale for each channel and time point, or one for each channel", "frame",
              .choices = (const char *const[]){"frame", "series", NULL}},
             {0}},

@@ -77,7 +77,7 @@ static const named names[] = {
 };
 
 typedef struct parser {
-    vxm_host *host;
+    vxm_runtime *runtime;
     vxm_terms *terms;
     const vxm_term *const *inputs;
     const char *text, *at;
@@ -92,7 +92,7 @@ static void describe(const parser *p, const char *at, const char *problem)
         length--;
     const vxm_phrase place =
         vxm_phrase_of("character %d ('%.*s%s')", (int)(at - p->text) + 1, length, at, at[length] ? "..." : "");
-    vxm_record_error(p->host, VXM_ERROR_USAGE, "expr, at %s: %s", *at ? place.text : "its end", problem);
+    vxm_record_error(p->runtime, VXM_ERROR_USAGE, "expr, at %s: %s", *at ? place.text : "its end", problem);
 }
 #define REFUSE(p, at, ...) (describe(p, at, vxm_phrase_of(__VA_ARGS__).text), VXM_ERROR_USAGE)
 
@@ -268,10 +268,10 @@ static vxm_status parse_from(parser *p, int precedence, const vxm_term **result)
     return VXM_OK;
 }
 
-vxm_status vxm_parse_expression(vxm_host *host, vxm_terms *terms, const char *text,
+vxm_status vxm_parse_expression(vxm_runtime *runtime, vxm_terms *terms, const char *text,
                                 const vxm_term *const inputs[VXM_MAX_INPUTS], const vxm_term **result)
 {
-    parser p = {.host = host, .terms = terms, .inputs = inputs, .text = text, .at = text};
+    parser p = {.runtime = runtime, .terms = terms, .inputs = inputs, .text = text, .at = text};
     advance(&p, 0);
     VXM_TRY(parse_from(&p, EITHER, result));
     if (*p.at == ')')

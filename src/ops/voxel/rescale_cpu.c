@@ -3,4 +3,4 @@
 #include "ops/voxel/rescale.cl"
 
 VXM_SPECIALISED_KERNEL(rescale, VXM_FLOAT32)
-VXM_CPU_FORMS(rescale);
+VXM_CPU_VARIANTS(rescale);

@@ -3,7 +3,7 @@
 #ifndef VXM_OPS_VOXEL_STEPS_CL
 #define VXM_OPS_VOXEL_STEPS_CL
 
-#include "ops/voxel/elementary.cl"
+#include "kernels/elementary.cl"
 
 #define CALC_REGISTERS 16
 #define CALC_BLOCK 256        /* voxels that take each step together on the CPU */

@@ -44,7 +44,7 @@ const vxm_term *vxm_length_term(vxm_terms *terms, const vxm_term *a, const vxm_t
 const vxm_term *vxm_result_term(vxm_terms *terms, const vxm_term *term, vxm_info *info);
 
 /* The text must be within the limit of length. `inputs` has the terms of a to f, NULL where there is none. */
-vxm_status vxm_parse_expression(vxm_host *host, vxm_terms *terms, const char *text,
+vxm_status vxm_parse_expression(vxm_runtime *runtime, vxm_terms *terms, const char *text,
                                 const vxm_term *const inputs[VXM_MAX_INPUTS], const vxm_term **result);
 
 #endif

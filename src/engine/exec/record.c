@@ -1,0 +1,54 @@
+/* A plan as the user is told of it. */
+#include "engine/exec/run.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+vxm_phrase vxm_pass_steps(const vxm_pass *pass)
+{
+    vxm_phrase names = {{0}};
+    const char *last = "";
+    for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
+        if (step->work == &step->node->work && strcmp(step->work->name, last) != 0) {
+            vxm_append(names.text, sizeof names.text, "%s%s", *last ? " | " : "", step->work->name);
+            last = step->work->name;
+        }
+    }
+    return *last ? names : vxm_phrase_of("copy");
+}
+
+static void record_pass(const vxm_pass *pass, vxm_pass_record *entry)
+{
+    *entry = (vxm_pass_record){vxm_pass_steps(pass), .tiles = pass->tiles};
+    if (pass->parts > 1)
+        vxm_append(entry->steps.text, sizeof entry->steps.text, ", its kernel in %" PRId64 " parts", pass->parts);
+    if (vxm_pass_iterations(pass) > 1)
+        vxm_append(entry->steps.text, sizeof entry->steps.text, ", %d times", vxm_pass_iterations(pass));
+    memcpy(entry->tile, pass->tile, sizeof entry->tile);
+    for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
+        if (step->to)
+            entry->result = vxm_place_names[step->to->place];
+    }
+}
+
+void vxm_record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footprint *held)
+{
+    vxm_record *record = &run->engine->record;
+    const int64_t times = run->times.end - run->times.first;
+    record->rounds = vxm_divide_up(times, run->batch);
+    record->planned_seconds = plan->seconds * (double)record->rounds;
+    record->pass_count = plan->pass_count;
+    record->scratch_disk_bytes = VXM_MAX(record->scratch_disk_bytes, plan->disk_bytes);
+    record->table_memory_bytes = plan->table_bytes;
+    for (int i = 0; i < VXM_MIN(plan->pass_count, VXM_RECORDED); i++)
+        record_pass(&plan->passes[i], &record->passes[i]);
+    if (!run->dry_run)
+        return;
+    record->peak_device_bytes = held->device_bytes + plan->peak.device_bytes;
+    record->peak_host_bytes = held->host_bytes + plan->peak.host_bytes;
+    for (const vxm_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++) {
+        const int64_t extent = vxm_side(&pass->box, VXM_T);
+        record->tiles +=
+            vxm_pass_iterations(pass) * pass->tiles / extent * (extent < pass->size[VXM_T] ? times : extent);
+    }
+}

@@ -1,0 +1,366 @@
+/* Running a job in rounds. A round plans a batch of time points and runs its passes; after a recovery the next round
+ * plans whatever is not yet held on the host. */
+#include "engine/exec/run.h"
+
+#include "base/os.h"
+#include "base/pool.h"
+#include "engine/exec/inputs.h"
+
+#include <string.h>
+
+#define BATCH_BYTES (256 * VXM_MIB)
+#define FFT_TABLE_BYTES (4 * VXM_MIB) /* at most; they come after the buffers, and displace no idle one */
+
+/* Every volume must have all of them, or one that serves all. */
+bool vxm_mixes_frames(const vxm_node *node, int axis, int64_t all)
+{
+    const int64_t own = node->info.size[axis];
+    bool mixes = (axis == VXM_T && node->work.series) || (own != 1 && own != all);
+    for (int i = 0; i < node->input_count; i++)
+        mixes |= node->inputs[i]->info.size[axis] != 1 && node->inputs[i]->info.size[axis] != own;
+    return mixes;
+}
+
+static void choose_batch(vxm_run *run)
+{
+    const int64_t budget = VXM_MIN(run->engine->record.host_budget, run->device_budget);
+    int64_t each = 1;
+    bool together = false;
+    run->times = (vxm_span){run->targets[0].box.first[VXM_T], 0, 0};
+    for (vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
+        run->times.first = VXM_MIN(run->times.first, target->box.first[VXM_T]);
+        run->times.end = VXM_MAX(run->times.end, target->box.end[VXM_T]);
+        run->times.all = VXM_MAX(run->times.all, target->roots[0]->info.size[VXM_T]);
+        together |= target->keep || (vxm_writer_of(target) && vxm_writer_of(target)->channels_slowest);
+    }
+    for (int i = 0; i < run->all->count; i++) {
+        const vxm_info *info = &run->all->nodes[i]->info;
+        together |= vxm_mixes_frames(run->all->nodes[i], VXM_T, run->times.all);
+        each = VXM_MAX(each, vxm_info_voxels(info) / info->size[VXM_T] * (int64_t)sizeof(float));
+    }
+    run->batch = together ? run->times.all : VXM_MAX(VXM_MIN(BATCH_BYTES, budget / 8) / each, 1);
+    run->times.all = together ? 0 : run->times.all;
+}
+
+static vxm_status list_pending(vxm_owner *owner, vxm_target *target)
+{
+    const bool by_channel = vxm_writer_of(target) && vxm_writer_of(target)->channels_slowest;
+    const vxm_box *given = target->pending;
+    const int count = given ? target->pending_count : by_channel ? (int)vxm_side(&target->box, VXM_C) : 1;
+    target->pending_count = count;
+    VXM_NEW(owner, target->pending, count + 1 + VXM_AXES * (VXM_MOST_RECOVERIES + 1));
+    for (int i = 0; i < count; i++) {
+        target->pending[i] = given ? given[i] : target->box;
+        if (by_channel) {
+            target->pending[i].first[VXM_C] = count - 1 - i;
+            target->pending[i].end[VXM_C] = count - i;
+        }
+    }
+    return VXM_OK;
+}
+
+static vxm_status set_up(vxm_run *run)
+{
+    vxm_engine *engine = run->engine;
+    VXM_NEW(&run->owner, run->all, 1);
+    for (vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
+        VXM_TRY(vxm_list_more_nodes(target->roots, target->root_count, false, run->all));
+        VXM_TRY(list_pending(&run->owner, target));
+        run->needs_device |= target->keep && target->nearest == VXM_ON_DEVICE;
+    }
+    for (int i = 0; i < run->all->count; i++) {
+        run->needs_device |= run->all->nodes[i]->work.kernel || run->all->nodes[i]->kept;
+        run->inexact |= run->all->nodes[i]->work.taps != NULL;
+        run->inexact |= run->all->nodes[i]->work.matrix_units && engine->chosen.matrix_units;
+    }
+    const double start = vxm_os_seconds();
+    /* A device that is named must exist, even if the job only copies. */
+    if (!*engine->chosen.name && (run->needs_device || !vxm_device_word_is_open(vxm_engine_device_word(engine))))
+        VXM_TRY(vxm_engine_choose(engine, 0));
+    engine->record.open_seconds = vxm_os_seconds() - start;
+    run->device_budget = run->needs_device ? vxm_engine_device_budget(engine) : INT64_MAX / 4;
+    engine->record.host_budget = vxm_engine_host_budget(engine);
+    VXM_TRY(vxm_engine_open_cpu(engine));
+    vxm_engine_trim(engine, engine->record.host_budget, run->device_budget);
+    VXM_TRY(vxm_choose_scratch_folder(run));
+    choose_batch(run);
+    engine->times = run->times;
+    engine->channels = run->channels;
+    run->host_bytes_before = vxm_engine_host_in_use(engine);
+    return VXM_OK;
+}
+
+/* What earlier dry runs would have kept. */
+static void add_promised(const vxm_engine *engine, vxm_footprint *held)
+{
+    for (const vxm_node *node = engine->kept; node; node = node->next_kept) {
+        const vxm_store *store = &node->scratch;
+        const int64_t bytes = store->buffer || store->place == VXM_ON_DISK ? 0 : vxm_store_bytes(store);
+        held->device_bytes += store->place == VXM_ON_DEVICE ? bytes : 0;
+        held->host_bytes += store->place == VXM_IN_RAM || engine->chosen.shares_host_memory ? bytes : 0;
+    }
+}
+
+static vxm_status plan_round(vxm_run *run, vxm_owner *owner, const vxm_span *round, vxm_plan **plan)
+{
+    vxm_engine *engine = run->engine;
+    vxm_record *record = &engine->record;
+    const vxm_device_info *device = run->needs_device ? &engine->chosen : NULL;
+    const bool apart = run->needs_device && engine->device && engine->device != engine->cpu;
+    vxm_footprint held = {apart ? engine->device->in_use[VXM_DEVICE_MEMORY] : 0, run->host_bytes_before, 0};
+    for (int i = 0; i < run->all->count; i++) {
+        const vxm_node *node = run->all->nodes[i];
+        if (node->ready && !node->kept && !node->reduces && node->scratch.place == VXM_IN_RAM)
+            held.host_bytes += vxm_store_bytes(&node->scratch);
+    }
+    add_promised(engine, &held);
+    const bool on_host = !run->needs_device || engine->chosen.shares_host_memory;
+    record->device_budget = VXM_MIN(run->device_budget, on_host ? record->host_budget : INT64_MAX);
+    memcpy(record->device, run->needs_device ? engine->chosen.name : "cpu",
+           run->needs_device ? sizeof record->device : sizeof "cpu");
+    const vxm_goal goal = {.target_count = run->target_count,
+                           .targets = run->targets,
+                           .round = *round,
+                           .channels = run->channels,
+                           .by_boxes = run->by_boxes,
+                           .device = device,
+                           .cpu = &engine->cpu->info,
+                           .limits = {run->device_budget - held.device_bytes, record->host_budget - held.host_bytes,
+                                      engine->chosen.largest_buffer},
+                           .tile = engine->settings.tile,
+                           .threads = run->runtime->threads,
+                           .has_disk = !run->scratch_disk.in_memory};
+    VXM_TRY(vxm_plan_goal(owner, &goal, &held, plan));
+    run->planned_device_bytes = held.device_bytes + (*plan)->peak.device_bytes;
+    if (round->first == run->times.first)
+        vxm_record_plan(run, *plan, &held);
+    return run->started ? VXM_OK : vxm_check_disks(run, *plan);
+}
+
+static void warn_of_smaller_tiles(const vxm_run *run, const vxm_plan *plan)
+{
+    const int64_t *asked = run->engine->settings.tile;
+    for (const vxm_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++) {
+        for (int axis = 0; axis < 3 && pass->device; axis++) {
+            if (pass->tile[axis] >= VXM_MIN(asked[axis], vxm_side(&pass->box, axis)))
+                continue;
+            VXM_WARN(run->runtime, "tiles of %s do not suit the budget or the format; using %s, %s",
+                     vxm_size_text((int64_t[]){asked[0], asked[1], asked[2], 1, 1}).text,
+                     vxm_size_text(pass->tile).text, vxm_sameness(run));
+            return;
+        }
+    }
+}
+
+static void warn_of_batches_on_host(vxm_run *run, const vxm_plan *plan)
+{
+    const vxm_device_info *device = &run->engine->chosen;
+    for (const vxm_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++) {
+        if (!pass->device || pass->device == device || run->warned_of_host)
+            continue;
+        VXM_WARN(run->runtime,
+                 "%s needs more at once than %s has within its budget of %s; that runs on the CPU, same result",
+                 vxm_pass_steps(pass).text, device->name, vxm_bytes_text((double)run->device_budget).text);
+        run->warned_of_host = true;
+    }
+}
+
+static void warn_of_repeated_work(const vxm_run *run, const vxm_plan *plan)
+{
+    const vxm_target *target = run->targets;
+    const vxm_writer *writer = vxm_writer_of(target);
+    if (!run->by_boxes || !writer || writer->options.journal->share.parts == 1 ||
+        4 * vxm_box_voxels(&target->box) > vxm_info_voxels(&writer->info) / vxm_info_frames(&writer->info))
+        return;
+    for (const vxm_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++) {
+        if (pass->stored && pass->seconds > plan->seconds / 4 &&
+            vxm_box_voxels(&pass->box) >= pass->size[VXM_X] * pass->size[VXM_Y] * pass->size[VXM_Z]) {
+            VXM_WARN(run->runtime,
+                     "every part needs whole frames of %s, so parts save little. Write that as a job of its own",
+                     vxm_pass_steps(pass).text);
+            return;
+        }
+    }
+}
+
+static vxm_status start(vxm_run *run, const vxm_plan *plan)
+{
+    const double before = vxm_os_seconds();
+    const bool first = !run->started;
+    run->started = true;
+    if (first) {
+        warn_of_smaller_tiles(run, plan);
+        warn_of_repeated_work(run, plan);
+    }
+    warn_of_batches_on_host(run, plan);
+    if (first && !run->dry_run)
+        VXM_TRY(vxm_start_outputs(run));
+    if (plan->table_bytes && !run->engine->tables && !run->dry_run)
+        VXM_TRY(vxm_page_pool_create(&run->owner, plan->table_bytes,
+                                     run->scratch_disk.in_memory ? NULL : run->scratch_folder, &run->engine->tables));
+    if (run->needs_device && !run->dry_run) {
+        VXM_TRY(vxm_engine_open(run->engine));
+        run->engine->device->idle_limit = run->planned_device_bytes - FFT_TABLE_BYTES;
+    }
+    run->engine->record.open_seconds += vxm_os_seconds() - before;
+    return VXM_OK;
+}
+
+/* With `all` false, what the host holds whole stays for the next try. Tables go, since they may speak of the tiles of a
+ * volume that is lost. */
+static void drop_scratch(const vxm_run *run, bool all)
+{
+    for (int i = 0; run->all && i < run->all->count; i++) {
+        vxm_node *node = run->all->nodes[i];
+        const bool lost = node->work.row_bytes || (!node->reduces && node->scratch.place == VXM_ON_DEVICE);
+        if (!node->kept && (all || !node->ready || lost))
+            vxm_drop_values(node);
+        vxm_drop_tables(node);
+    }
+}
+
+static void note_peaks(vxm_engine *engine)
+{
+    vxm_record *record = &engine->record;
+    if (record->dry_run)
+        return;
+    record->peak_host_bytes = engine->runtime.peak_bytes;
+    if (engine->device)
+        record->peak_device_bytes = VXM_MAX(record->peak_device_bytes, engine->device->peak_bytes);
+}
+
+static vxm_status run_round(vxm_run *run, const vxm_span *round)
+{
+    for (;;) {
+        vxm_owner owner = {.runtime = run->runtime};
+        vxm_plan *plan = NULL;
+        vxm_status status = plan_round(run, &owner, round, &plan);
+        const bool while_planning = status != VXM_OK;
+        if (status == VXM_OK)
+            status = start(run, plan);
+        if (status == VXM_OK && !run->dry_run)
+            status = vxm_run_passes(run, plan, round);
+        vxm_empty(&owner);
+        note_peaks(run->engine);
+        if (status == VXM_OK)
+            return VXM_OK;
+        const int device = run->engine->chosen_number;
+        drop_scratch(run, false);
+        VXM_TRY(vxm_recover(run, vxm_check_cancelled(run->runtime), while_planning));
+        if (run->inexact && run->engine->chosen_number != device)
+            drop_scratch(run, true);
+    }
+}
+
+static bool is_any_due(const vxm_run *run, const vxm_span *round)
+{
+    bool due = false;
+    for (int i = 0; i < run->target_count; i++)
+        due |= vxm_target_is_due(&run->targets[i], round);
+    return due;
+}
+
+static bool was_refused(const vxm_run *run, vxm_status status)
+{
+    return status == VXM_ERROR_SPACE && !run->started;
+}
+
+static bool fits(vxm_run *run, const vxm_span *round)
+{
+    vxm_owner owner = {.runtime = run->runtime};
+    vxm_plan *plan;
+    const bool fit = plan_round(run, &owner, round, &plan) == VXM_OK;
+    vxm_empty(&owner);
+    if (run->runtime->status == VXM_ERROR_SPACE)
+        vxm_clear_error(run->runtime);
+    return fit;
+}
+
+static void use_threads(vxm_engine *engine, int threads)
+{
+    vxm_pool_stop(&engine->runtime);
+    engine->runtime.threads = engine->cpu->info.compute_units = threads;
+    if (engine->chosen.class == VXM_NATIVE_CPU)
+        engine->chosen.compute_units = threads;
+}
+
+/* Each thread has a workspace. Leaves one thread if even that is too many. */
+static void shed_threads(vxm_run *run, const vxm_span *round)
+{
+    const int asked = run->runtime->threads;
+    use_threads(run->engine, 1);
+    if (!fits(run, round))
+        return;
+    int threads = asked;
+    do
+        use_threads(run->engine, threads /= 2);
+    while (threads > 1 && !fits(run, round));
+    vxm_notify(run->runtime, VXM_NOTE, "the memory has room for %d of %d threads; running on those", threads, asked);
+}
+
+/* The batch grew with the budget. The least budget that a refusal names is for one time point, on one thread. */
+static vxm_status run_or_shrink(vxm_run *run, vxm_span *round)
+{
+    vxm_status status = run_round(run, round);
+    if (was_refused(run, status) && round->all && round->end > round->first + 1) {
+        vxm_clear_error(run->runtime);
+        run->batch = 1;
+        round->end = round->first + 1;
+        status = run_round(run, round);
+    }
+    if (was_refused(run, status) && run->runtime->threads > 1) {
+        vxm_clear_error(run->runtime);
+        shed_threads(run, round);
+        status = run_round(run, round);
+    }
+    return status;
+}
+
+static vxm_status run_rounds(vxm_run *run)
+{
+    bool has_gaps = false; /* which an earlier run filled, so that there is nothing to tell of them */
+    vxm_input_watch inputs = {.owner = &run->owner};
+    for (vxm_target *target = run->targets; target < run->targets + run->target_count && !run->dry_run; target++)
+        VXM_TRY(vxm_watch_inputs(&inputs, target->roots, target->root_count, run->narrowed));
+    VXM_TRY(set_up(run));
+    for (vxm_span round = run->times; round.first < run->times.end; round.first = round.end) {
+        round.end = VXM_MIN(round.first + run->batch, run->times.end);
+        drop_scratch(run, true);
+        has_gaps |= !is_any_due(run, &round);
+        if (is_any_due(run, &round))
+            VXM_TRY(run_or_shrink(run, &round));
+        if (run->dry_run)
+            return VXM_OK;
+    }
+    for (int i = 0; i < run->all->count; i++) {
+        const vxm_node *node = run->all->nodes[i];
+        if (node->source.reader && node->source.reader->verify)
+            VXM_TRY(node->source.reader->verify(node->source.reader));
+    }
+    VXM_TRY(vxm_check_inputs(&inputs));
+    VXM_TRY(vxm_show_progress(run->runtime, 1));
+    for (int i = 0; i < run->all->count && !has_gaps; i++) {
+        if (run->all->nodes[i]->work.conclude)
+            run->all->nodes[i]->work.conclude(run->all->nodes[i]);
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_run_to_end(vxm_run *run)
+{
+    vxm_engine *engine = run->engine;
+    const int threads = run->runtime->threads;
+    const vxm_status status = run_rounds(run);
+    if (run->runtime->threads != threads)
+        use_threads(engine, threads);
+    if (status == VXM_OK && run->targets[0].keep) {
+        vxm_node *root = run->targets[0].roots[0];
+        root->kept = root->ready = true;
+        root->next_kept = engine->kept;
+        engine->kept = root;
+    }
+    drop_scratch(run, true);
+    engine->record.scratch_disk_bytes += engine->tables ? vxm_page_pool_spilled(engine->tables) : 0;
+    engine->tables = NULL;
+    return status;
+}

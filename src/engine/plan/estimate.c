@@ -1,0 +1,153 @@
+/* The time that a pass takes with its tile size. The rates are round figures for ordinary hardware: they only have to
+ * rank the planner's choices, and no result depends on them. */
+#include "engine/exec/spectrum.h"
+
+#include <math.h>
+
+#define BUS_RATE 2e10
+#define PINNING_RATE 2e9
+#define PAGING_RATE 2e9 /* of new memory, for each of up to two threads */
+#define TILE_SECONDS 1e-4
+#define LONG_TILE_SECONDS 0.3
+#define LAUNCH_SECONDS 2e-5
+#define FFT_COST 250 /* operations for each point of a convolution */
+#define FFT_LAUNCHES 10
+
+/* Stretches of consecutive voxels in a box of the store. */
+static double rows_of(const vxm_box *box, const vxm_store *store)
+{
+    if (vxm_side(box, VXM_X) < vxm_side(&store->box, VXM_X))
+        return (double)vxm_side(box, VXM_Y) * (double)vxm_side(box, VXM_Z);
+    return vxm_side(box, VXM_Y) < vxm_side(&store->box, VXM_Y) ? (double)vxm_side(box, VXM_Z) : 1;
+}
+
+/* How many times over the voxels of a step are decoded, because chunks are decoded whole. */
+static double overreach(const vxm_pass *pass, const vxm_step *step, const vxm_store *store)
+{
+    double ratio = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t chunk = store->access.chunk[axis];
+        const int64_t side = vxm_side(&step->region, axis);
+        const bool aligned = side == pass->tile[axis] && (side % chunk == 0 || chunk % side == 0);
+        const int64_t decoded = aligned ? vxm_round_up(side, chunk) : side + chunk - 1;
+        ratio *= (double)VXM_MIN(decoded, vxm_side(&store->box, axis)) / (double)side;
+    }
+    return ratio;
+}
+
+static double store_seconds(const vxm_pass *pass, const vxm_step *step, const vxm_store *store, int threads)
+{
+    if (!store || step->in_place)
+        return 0;
+    const bool writing = store == step->to;
+    const bool in_memory = store->place == VXM_IN_RAM || store->place == VXM_TO_VISITOR;
+    const double lanes = writing && !in_memory ? 1 : VXM_MIN(threads, 4);
+    const double bytes = (double)step->voxels * vxm_type_size(store->type);
+    const double rate = in_memory ? 8e9 : store->place == VXM_ON_DISK ? 1e9 : writing ? 2e9 : 4e9;
+    const double row_seconds = !store->access.by_rows ? 3e-8 : writing ? 4e-6 : 1e-6;
+    const double coders = store->access.sequential && !writing ? 1 : threads;
+    return (bytes / rate + rows_of(&step->region, store) * row_seconds) / lanes +
+           bytes * overreach(pass, step, store) * store->access.seconds_per_byte / coders;
+}
+
+/* Of a kernel's reading or writing the step's values. On the CPU, the buffers of a small tile stay in cache. */
+static double memory_seconds(const vxm_pass *pass, const vxm_step *step, double units)
+{
+    const double bytes = (double)step->voxels * vxm_type_size(step->node->info.type);
+    if (pass->device->class < VXM_NATIVE_CPU)
+        return bytes / (1.5e10 * units);
+    const bool cached = !step->in_place && (double)pass->footprint.device_bytes <= (double)VXM_MIB * (12 + 2 * units);
+    return bytes / (cached ? 1.2e10 * units : 6e9 * fmin(units, 8));
+}
+
+static double kernel_seconds(const vxm_pass *pass, const vxm_step *step, int threads)
+{
+    const vxm_device_info *device = pass->device;
+    const double units = device->class == VXM_NATIVE_CPU ? threads : VXM_MAX(device->compute_units, 1);
+    const double operations = (device->class < VXM_NATIVE_CPU ? 1e11 : 2e10) * units;
+    double seconds = (double)step->voxels * step->work->cost / operations + memory_seconds(pass, step, units);
+    for (int input = 0; input < step->input_count; input++)
+        seconds += memory_seconds(pass, &pass->steps[step->inputs[input]], units);
+    if (vxm_has_taps(step)) { /* each part needs its spectrum anew */
+        const vxm_fft_shape shape = vxm_step_shape(step);
+        return seconds + (pass->parts > 1 ? 2 : 1) *
+                             (FFT_LAUNCHES * LAUNCH_SECONDS + vxm_fft_points(&shape) * FFT_COST / operations);
+    }
+    if (step->work->thread_each && device->class == VXM_NATIVE_CPU) { /* threads wait for the last item */
+        double items = 1;
+        for (int axis = 0; axis < 3; axis++)
+            items *= step->work->whole[axis] ? 1 : (double)vxm_side(&step->region, axis);
+        return seconds * (1 + (units - 1) / items);
+    }
+    /* A short row leaves most of a vector or a group idle. */
+    const double idle = step->work->thread_each ? 0 : 32 / (double)vxm_side(&step->region, VXM_X);
+    return LAUNCH_SECONDS * VXM_MAX(step->work->launches, 1) + seconds * (1 + idle);
+}
+
+/* A stream takes only boxes that follow each other, without halos. */
+static bool keeps_order(const vxm_pass *pass, const vxm_step *step, const vxm_store *store)
+{
+    if (!store || !store->access.sequential)
+        return true;
+    if (step->space)
+        return pass->tiles == 1;
+    bool whole = true;
+    for (int axis = 0; axis < 3; axis++) {
+        if (vxm_side(&step->region, axis) != pass->tile[axis] || (!whole && pass->tile[axis] > 1))
+            return false;
+        whole = whole && pass->tile[axis] == vxm_side(&pass->box, axis);
+    }
+    return true;
+}
+
+/* Cutting a frame makes an iteration sweep again, and leaves seams to mend where values depend on the tiles. */
+static double seam_factor(const vxm_pass *pass)
+{
+    if (!pass->stored || !(pass->stored->work.once || pass->stored->work.iterates))
+        return 1;
+    double on_faces = 0;
+    for (int axis = 0; axis < 3; axis++)
+        on_faces += pass->tile[axis] < vxm_side(&pass->box, axis) ? 1 / (double)pass->tile[axis] : 0;
+    return on_faces == 0 ? 1 : (pass->stored->work.iterates ? 4 : 2) + 16 * on_faces;
+}
+
+void vxm_pass_estimate(vxm_pass *pass, int threads)
+{
+    double stages[VXM_STAGES] = {0};
+    double allocation = 0;
+    const double tile_voxels = (double)(pass->tile[0] * pass->tile[1] * pass->tile[2]);
+    pass->waste = 1;
+    for (int i = 0; i < pass->step_count; i++) {
+        const vxm_step *step = &pass->steps[i];
+        const vxm_need staged = vxm_pass_need(pass, i, VXM_STAGED);
+        const bool in_order = keeps_order(pass, step, step->from) && keeps_order(pass, step, step->to);
+        stages[VXM_READ] += store_seconds(pass, step, step->from, threads);
+        stages[VXM_WRITE] += in_order ? store_seconds(pass, step, step->to, threads) : INFINITY;
+        stages[VXM_COMPUTE] += step->work ? kernel_seconds(pass, step, threads) : 0;
+        stages[step->from ? VXM_UPLOAD : VXM_DOWNLOAD] += staged.copies ? (double)staged.bytes / BUS_RATE : 0;
+        allocation += (double)staged.bytes * staged.copies / PINNING_RATE;
+        pass->waste = fmax(pass->waste,
+                           (double)step->voxels / tile_voxels * (step->from ? overreach(pass, step, step->from) : 1));
+    }
+    double sum = 0;
+    double slowest = 0;
+    for (int stage = 0; stage < VXM_STAGES; stage++) {
+        sum += stages[stage];
+        slowest = fmax(slowest, stages[stage]);
+    }
+    /* Stages overlap, but not perfectly, and not for the first tile. */
+    const double overlap = vxm_pass_transfers(pass) ? 0.75 : 0.25;
+    const double steady = isinf(sum) ? sum : sum - overlap * (sum - slowest);
+    const double trips = (double)pass->tiles * (double)pass->parts;
+    const double whole_tiles = vxm_fft_steps(pass) ? trips : (double)vxm_box_voxels(&pass->box) / tile_voxels;
+    const double seams = seam_factor(pass);
+    pass->work = whole_tiles * sum * seams;
+    pass->seconds = isinf(sum)
+                        ? sum
+                        : (sum + (whole_tiles - 1) * steady + trips * TILE_SECONDS) * vxm_pass_iterations(pass) +
+                              allocation + (double)pass->footprint.host_bytes / (PAGING_RATE * VXM_MIN(threads, 2));
+    pass->seconds *= seams;
+    pass->seconds += seams > 1 ? pass->stored->work.seam_seconds * (double)vxm_box_voxels(&pass->box) : 0;
+    /* Progress and recovery go by tiles, which is worth a little time. */
+    pass->seconds *= 1 + 0.02 * log2(fmax(sum / LONG_TILE_SECONDS, 1));
+}

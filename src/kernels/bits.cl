@@ -1,0 +1,103 @@
+/* A box of voxels as bits, 32 to a word along x. Kernels that work on these take one word for each work item. */
+#ifndef VXM_KERNELS_BITS_CL
+#define VXM_KERNELS_BITS_CL
+
+#include "device/kernel.cl"
+
+typedef struct vxm_bit_grid {
+    int32_t first[3], side[3];
+    int32_t words; /* in a row */
+    int32_t unused;
+} vxm_bit_grid;
+
+INLINE int64_t vxm_word_at(const vxm_bit_grid *grid, int w, int y, int z)
+{
+    return ((int64_t)z * grid->side[1] + y) * grid->words + w;
+}
+
+/* The bits of word `w` that lie within the row. */
+INLINE uint32_t vxm_bits_within(const vxm_bit_grid *grid, int w)
+{
+    const int count = grid->side[0] - 32 * w;
+    return count >= 32 ? 0xffffffffU : (1U << count) - 1;
+}
+
+/* Whether a voxel is foreground; or with `compare`, equal to the one that is `back` before it. */
+INLINE bool vxm_bit_of(GLOBAL const void *voxels, int type, int64_t index, bool compare, int64_t back)
+{
+    const uint32_t word = vxm_load_word(voxels, type, index);
+    return compare ? word == vxm_load_word(voxels, type, index - back) : vxm_word_is_set(word, type);
+}
+
+INLINE uint32_t vxm_pack_typed(GLOBAL const void *voxels, int type, int64_t index, int count, bool compare,
+                               int64_t back)
+{
+    uint32_t bits = 0;
+    if (count < 32) {
+        for (int i = 0; i < count; i++)
+            bits |= (uint32_t)vxm_bit_of(voxels, type, index + i, compare, back) << i;
+        return bits;
+    }
+#ifdef __OPENCL_VERSION__
+    UNROLL
+    for (int i = 0; i < 32; i++)
+        bits |= (uint32_t)vxm_bit_of(voxels, type, index + i, compare, back) << i;
+#else
+    /* The comparisons vectorise, and one product gathers eight of them. */
+    uint8_t flags[32];
+    uint64_t eights[4];
+    for (int i = 0; i < 32; i++)
+        flags[i] = vxm_bit_of(voxels, type, index + i, compare, back);
+    memcpy(eights, flags, sizeof eights);
+    for (int i = 0; i < 4; i++)
+        bits |= (uint32_t)(eights[i] * 0x0102040810204080U >> 56) << (8 * i);
+#endif
+    return bits;
+}
+
+/* Which voxels of an input are foreground. */
+INLINE uint32_t vxm_pack(const vxm_call *call, int input, const vxm_bit_grid *grid, int w, int y, int z)
+{
+    const vxm_window *in = &call->tile.in[input];
+    const int64_t index = vxm_index(in, grid->first[0] + 32 * w, grid->first[1] + y, grid->first[2] + z);
+    const int count = grid->side[0] - 32 * w;
+    if (in->type <= VXM_INT8)
+        return vxm_pack_typed(call->in[input], VXM_UINT8, index, count, false, 0);
+    if (in->type <= VXM_INT16)
+        return vxm_pack_typed(call->in[input], VXM_UINT16, index, count, false, 0);
+    if (in->type == VXM_FLOAT32)
+        return vxm_pack_typed(call->in[input], VXM_FLOAT32, index, count, false, 0);
+    return vxm_pack_typed(call->in[input], VXM_UINT32, index, count, false, 0);
+}
+
+/* Which voxels of a uint8 or uint32 input equal the one before them along an axis, within the grid. Along y and z there
+ * must be one. */
+INLINE uint32_t vxm_pack_equal(const vxm_call *call, const vxm_bit_grid *grid, int axis, int w, int y, int z)
+{
+    const vxm_window *in = &call->tile.in[0];
+    const int skip = axis == 0 && w == 0;
+    const int64_t index = vxm_index(in, grid->first[0] + 32 * w + skip, grid->first[1] + y, grid->first[2] + z);
+    const int64_t back = axis == 0 ? 1 : axis == 1 ? in->row : in->plane;
+    const int count = grid->side[0] - 32 * w - skip;
+    if (in->type == VXM_UINT8)
+        return vxm_pack_typed(call->in[0], VXM_UINT8, index, count, true, back) << skip;
+    return vxm_pack_typed(call->in[0], VXM_UINT32, index, count, true, back) << skip;
+}
+
+/* The tuned GPU form of a phase that turns bits into voxels, by `function`. That is so little work that it is compiled
+ * without the other phases, and a work item takes several rows. Its grid is vxm_unpacking_grid. */
+#define VXM_UNPACKED_ROWS 8
+#define VXM_UNPACKING_KERNEL(function, params_type)                                                                    \
+    __kernel void FORM(VXM_KERNEL_ARGUMENTS(params_type))                                                              \
+    {                                                                                                                  \
+        VXM_GATHER_CALL;                                                                                               \
+        const int x = tile.out.first[0] + (int)get_global_id(0), z = tile.out.first[2] + (int)get_global_id(2);        \
+        const int y = tile.out.first[1] + (int)get_global_id(1) * VXM_UNPACKED_ROWS;                                   \
+        if (x >= tile.out.end[0] || y >= tile.out.end[1])                                                              \
+            return;                                                                                                    \
+        UNROLL                                                                                                         \
+        for (int row = 0; row < VXM_UNPACKED_ROWS; row++)                                                              \
+            function(&call, &params, x, min(y + row, tile.out.end[1] - 1), z);                                         \
+    }
+
+#endif

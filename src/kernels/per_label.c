@@ -1,0 +1,178 @@
+/* The host's side of a tally. The hash table starts small; when it is too full it grows, and at its largest the box is
+ * halved. Each box's rows are sorted and appended to the node's table, which is merged at the end. */
+#include "kernels/per_label.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { FEWEST_SLOT_BITS = 4, FIRST_SLOT_BITS = 10, GPU_STRIP = 32, MOST_HALVINGS = 96 };
+#define MOST_WORDS (16 << 20)
+
+typedef struct entry {
+    uint32_t a, b, slot;
+} entry;
+
+static int sums_at(const vxm_per_label *tally)
+{
+    return (int)vxm_round_up(PER_LABEL_MAXIMA + tally->maxima, PER_LABEL_SUM_WORDS);
+}
+
+static int row_words(const vxm_per_label *tally)
+{
+    return sums_at(tally) + tally->sums * PER_LABEL_SUM_WORDS;
+}
+
+/* The mirror has an entry for each slot after the rows, to sort them by. */
+static int64_t words_for(const vxm_per_label *tally, int slot_bits)
+{
+    return PER_LABEL_HEADER_WORDS + ((int64_t)(row_words(tally) + sizeof(entry) / sizeof(uint32_t)) << slot_bits);
+}
+
+/* At most two bytes for each voxel. */
+static int most_slot_bits(const vxm_per_label *tally, const vxm_box *box)
+{
+    int bits = FEWEST_SLOT_BITS;
+    while (words_for(tally, bits + 1) <= VXM_MIN(vxm_box_voxels(box) / 2, MOST_WORDS))
+        bits++;
+    return bits;
+}
+
+static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
+{
+    return words_for(node->work.state, most_slot_bits(node->work.state, box));
+}
+
+void vxm_per_label_describe(vxm_per_label *tally, vxm_work *work)
+{
+    tally->slot_bits = FIRST_SLOT_BITS;
+    work->state = tally;
+    work->workspace_words = workspace_words;
+    work->mirrored = true;
+    work->row_bytes = row_words(tally) * (int)sizeof(uint32_t);
+}
+
+static int by_key(const void *first, const void *second)
+{
+    const entry *one = first;
+    const entry *other = second;
+    return one->a != other->a ? (one->a > other->a) - (one->a < other->a) : (one->b > other->b) - (one->b < other->b);
+}
+
+static void place_in_frame(const vxm_tile_context *context, const vxm_box *box, uint32_t *row)
+{
+    const int64_t *size = context->node->info.size;
+    const int64_t index = (uint32_t)~row[PER_LABEL_FIRST_IN_BOX];
+    const int64_t line = index / vxm_side(box, VXM_X);
+    const int64_t y = box->first[VXM_Y] + line % vxm_side(box, VXM_Y);
+    const int64_t z = box->first[VXM_Z] + line / vxm_side(box, VXM_Y);
+    const int64_t first = (z * size[VXM_Y] + y) * size[VXM_X] + box->first[VXM_X] + index % vxm_side(box, VXM_X);
+    row[PER_LABEL_FRAME] = (uint32_t)context->frame;
+    row[PER_LABEL_FIRST_HIGH] = (uint32_t)(first >> 32);
+    row[PER_LABEL_FIRST_LOW] = (uint32_t)first;
+}
+
+static vxm_status collect(const vxm_tile_context *context, const per_label_layout *layout, const vxm_box *box)
+{
+    const vxm_per_label *tally = context->node->work.state;
+    const uint32_t slots = 1U << layout->slot_bits;
+    const size_t words = (size_t)layout->row_words;
+    uint32_t *rows = context->mirror;
+    entry *entries = (entry *)(rows + slots * words);
+    size_t count = 0;
+    VXM_TRY(vxm_fetch(context, PER_LABEL_HEADER_WORDS, (int64_t)(slots * words), rows));
+    for (uint32_t slot = 0; slot < slots; slot++) {
+        if (rows[slot * words + PER_LABEL_A])
+            entries[count++] = (entry){rows[slot * words + PER_LABEL_A], rows[slot * words + PER_LABEL_B], slot};
+    }
+    qsort(entries, count, sizeof *entries, by_key);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t *row = rows + entries[i].slot * words;
+        place_in_frame(context, box, row);
+        VXM_TRY(tally->take ? tally->take(context->node, row) : vxm_table_append(context->node->rows, 1, row));
+    }
+    return VXM_OK;
+}
+
+static vxm_status try_box(const vxm_tile_context *context, per_label_layout *layout, const vxm_box *box, double cost,
+                          uint32_t *full)
+{
+    int64_t strips[3];
+    for (int axis = 0; axis < 3; axis++) {
+        layout->first[axis] = (int32_t)box->first[axis];
+        layout->end[axis] = (int32_t)box->end[axis];
+        strips[axis] = vxm_divide_up(vxm_side(box, axis), axis == layout->axis ? layout->strip : 1);
+    }
+    VXM_TRY(vxm_clear(context, 0, PER_LABEL_HEADER_WORDS + ((int64_t)layout->row_words << layout->slot_bits)));
+    VXM_TRY(
+        vxm_launch_items(context, layout, strips, cost * (double)VXM_MIN(layout->strip, vxm_side(box, layout->axis))));
+    VXM_TRY(vxm_fetch(context, 0, 1, full));
+    return *full ? VXM_OK : collect(context, layout, box);
+}
+
+vxm_status vxm_per_label_tile(vxm_tile_context *context, per_label_layout *layout, double cost)
+{
+    vxm_per_label *tally = context->node->work.state;
+    const int most_bits = most_slot_bits(tally, &context->box);
+    vxm_box waiting[MOST_HALVINGS] = {context->box};
+    *layout = (per_label_layout){.axis = context->on_gpu ? VXM_Y : VXM_X,
+                                 .strip = context->on_gpu ? GPU_STRIP : PER_LABEL_LONGEST_STRIP,
+                                 .row_words = row_words(tally),
+                                 .sums_at = sums_at(tally)};
+    for (int count = 1; count > 0;) {
+        vxm_box *box = &waiting[count - 1];
+        uint32_t full;
+        layout->slot_bits = VXM_MIN(tally->slot_bits, most_bits);
+        VXM_TRY(try_box(context, layout, box, cost, &full));
+        if (!full) {
+            count--;
+        } else if (layout->slot_bits < most_bits) {
+            tally->slot_bits = VXM_MIN(layout->slot_bits + 2, most_bits);
+        } else { /* this ends, since one voxel has at most nine keys */
+            const int axis = vxm_side(box, VXM_Z) > 1 ? VXM_Z : vxm_side(box, VXM_Y) > 1 ? VXM_Y : VXM_X;
+            waiting[count] = *box;
+            box->first[axis] = waiting[count++].end[axis] = (box->first[axis] + box->end[axis]) / 2;
+        }
+    }
+    return VXM_OK;
+}
+
+vxm_wide vxm_per_label_sum(const vxm_per_label *tally, const uint32_t *row, int sum)
+{
+    vxm_wide value;
+    memcpy(&value, row + sums_at(tally) + (ptrdiff_t)sum * PER_LABEL_SUM_WORDS, sizeof value);
+    return value;
+}
+
+static void combine(const void *state, void *into, const void *from)
+{
+    const vxm_per_label *tally = state;
+    uint32_t *row = into;
+    const uint32_t *other = from;
+    if (vxm_per_label_first(other) < vxm_per_label_first(row))
+        memcpy(row + PER_LABEL_FIRST_HIGH, other + PER_LABEL_FIRST_HIGH, 2 * sizeof *row);
+    for (int i = PER_LABEL_MAXIMA; i < PER_LABEL_MAXIMA + tally->maxima; i++)
+        row[i] = VXM_MAX(row[i], other[i]);
+    for (int sum = 0; sum < tally->sums; sum++) {
+        const vxm_wide total = vxm_per_label_sum(tally, row, sum) + vxm_per_label_sum(tally, other, sum);
+        memcpy(row + sums_at(tally) + (ptrdiff_t)sum * PER_LABEL_SUM_WORDS, &total, sizeof total);
+    }
+}
+
+vxm_status vxm_per_label_merge(vxm_node *node)
+{
+    return vxm_sort_table(node, &(vxm_order){PER_LABEL_B + 1, combine, node->work.state}, &node->rows);
+}
+
+vxm_status vxm_convert_rows(vxm_node *node, int row_bytes, vxm_row_converter convert, void *state)
+{
+    vxm_table *old = node->rows;
+    VXM_TRY(vxm_new_table(node, row_bytes, &node->rows));
+    for (int64_t i = 0; i < vxm_table_rows(old); i++) {
+        _Alignas(max_align_t) uint32_t rows[2][VXM_LONGEST_ROW / sizeof(uint32_t)];
+        VXM_TRY(vxm_table_get(old, i, 1, rows[0]));
+        if (convert(state, rows[0], rows[1]))
+            VXM_TRY(vxm_table_append(node->rows, 1, rows[1]));
+    }
+    vxm_table_clear(old);
+    return VXM_OK;
+}

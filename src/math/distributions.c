@@ -1,0 +1,85 @@
+/* Tail probabilities through the incomplete beta function. Formulas are numbered as in NIST's DLMF. */
+#include "math/distributions.h"
+
+#include <math.h>
+
+#define LOG_ROOT_TWO_PI 0.91893853320467274
+enum { MOST_TERMS = 100000, MOST_NEWTON_STEPS = 50 };
+
+static double log_gamma(double x)
+{
+    int sign;
+    return lgamma_r(x, &sign);
+}
+
+static double away_from_zero(double x)
+{
+    return fabs(x) < 1e-300 ? 1e-300 : x;
+}
+
+/* log I_x(a, b) for x = 1 / (1 + odds), by the continued fraction 8.17.22 and Lentz's method. */
+static double log_beta_fraction(double odds, double a, double b)
+{
+    const double x = 1 / (1 + odds);
+    double fraction = 1, above = 1, below = 0;
+    for (int term = 1; term < MOST_TERMS; term++) {
+        const int m = term / 2;
+        const double d = (term % 2 ? -(a + m) * (a + b + m) : m * (b - m)) * x / ((a + term - 1) * (a + term));
+        above = away_from_zero(1 + d / above);
+        below = 1 / away_from_zero(1 + d * below);
+        fraction *= above * below;
+        if (fabs(above * below - 1) < 1e-15)
+            break;
+    }
+    return log_gamma(a + b) - log_gamma(a) - log_gamma(b) - a * log1p(odds) - b * log1p(1 / odds) - log(a * fraction);
+}
+
+/* The fraction converges quickly only below the mean. */
+static double log_beta(double odds, double a, double b)
+{
+    if (odds > (b + 1) / (a + 1))
+        return log_beta_fraction(odds, a, b);
+    return odds > 0 ? log1p(-exp(log_beta_fraction(1 / odds, b, a))) : 0;
+}
+
+double vxm_log_f_tail(double f, double rank, double freedom)
+{
+    return log_beta(f * rank / freedom, freedom / 2, rank / 2);
+}
+
+double vxm_log_t_tail(double t, double freedom)
+{
+    const double beyond = vxm_log_f_tail(t * t, 1, freedom) - M_LN2;
+    return t >= 0 ? beyond : log1p(-exp(beyond));
+}
+
+/* The logarithm of the normal tail over the density. Past 30, erfc nears underflow and the series 7.12.1 takes over. */
+static double log_mills_ratio(double z)
+{
+    if (z < 30)
+        return log(erfc(z * M_SQRT1_2) / 2) + z * z / 2 + LOG_ROOT_TWO_PI;
+    const double w = 1 / (z * z);
+    return log((1 - w * (1 - 3 * w * (1 - 5 * w * (1 - 7 * w)))) / z);
+}
+
+/* For tails of at most a half. The logarithm of the tail is concave, so Newton's method descends to the root. */
+static double z_of_log_tail(double log_tail)
+{
+    double z = sqrt(-2 * log_tail);
+    for (int i = 0; i < MOST_NEWTON_STEPS; i++) {
+        const double ratio = log_mills_ratio(z);
+        const double step = (ratio - z * z / 2 - LOG_ROOT_TWO_PI - log_tail) * exp(ratio);
+        z += step;
+        if (fabs(step) < 1e-13 * (1 + z))
+            break;
+    }
+    return z;
+}
+
+double vxm_f_to_z(double f, double rank, double freedom)
+{
+    if (f <= 0)
+        return -INFINITY;
+    const double upper = vxm_log_f_tail(f, rank, freedom);
+    return upper < -M_LN2 ? z_of_log_tail(upper) : -z_of_log_tail(vxm_log_f_tail(1 / f, freedom, rank));
+}

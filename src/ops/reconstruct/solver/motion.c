@@ -1,0 +1,147 @@
+/* Rigid registration of stacks, packages and slices, by Gauss-Newton steps through the slice model.
+ *
+ * Slices that follow each other in time are tied by springs, so that one which shows little goes with its neighbours.
+ * The springs weaken as they stretch, so that a sudden movement stays sudden. */
+#include "base/pool.h"
+#include "math/algebra.h"
+#include "ops/reconstruct/solver/level.h"
+
+#include <math.h>
+
+#define DRIFT 0.25      /* the usual movement from one slice to the next */
+#define DEPENDENCE 10   /* neighbouring residuals are alike, so this many count as one */
+#define GAIN_SPREAD 0.1 /* how far a piece's intensity may plausibly be off, as it is registered */
+#define OFFSET_SPREAD 0.02
+#define SETTLED 0.01 /* a mean step, in voxels */
+enum { GUESSED_INTERLEAVES = 4 };
+
+double vxm_settle_fit(const vxm_solver *solver, vxm_fit *fit, int first_block, int end_block)
+{
+    const vxm_agreement own = vxm_agreement_of(solver, first_block, end_block, true);
+    const double variance = DEPENDENCE * fmax(own.count > 0 ? own.rr / own.count : 0, pow(solver->sigma, 2));
+    vxm_free_intensity(fit, variance / pow(GAIN_SPREAD, 2), variance / pow(OFFSET_SPREAD, 2));
+    return 1 / variance;
+}
+
+static void add_slice(const vxm_solver *solver, int slice, vxm_network *network, int node)
+{
+    const vxm_piece *piece = &solver->pieces->of[slice];
+    const vxm_lattice *lattice = &solver->level->lattice;
+    vxm_fit fit = {.terms = 4};
+    for (int block = piece->first_block; block < piece->end_block; block++) {
+        const vxm_basis basis = vxm_affine_basis(&solver->blocks[block], lattice, &solver->scene->pivot);
+        vxm_fit_block(&fit, &solver->sums[block], &basis, lattice->step);
+    }
+    const double weight = vxm_settle_fit(solver, &fit, piece->first_block, piece->end_block);
+    vxm_make_rigid(&fit);
+    vxm_add_fit(network, node, &fit, weight);
+}
+
+static void tie(const vxm_scene *scene, const vxm_slice *slices, int a, int b, double share, vxm_network *network)
+{
+    vxm_link *link = &network->links[network->link_count++];
+    *link = (vxm_link){a, .b = b};
+    vxm_twist_between(&scene->pivot, &slices[b].pose, &slices[a].pose, link->gap);
+    link->stiffness[0][0] = link->stiffness[1][1] = share / (DRIFT * DRIFT + vxm_dot(6, link->gap, link->gap) / 6);
+}
+
+static void tie_slices(const vxm_scene *scene, const vxm_scan *scan, vxm_network *network)
+{
+    const int first = scan->interleave ? scan->interleave : 1, last = scan->interleave ? first : GUESSED_INTERLEAVES;
+    for (int apart = first; apart <= last; apart++)
+        for (int z = 0; z + apart < scan->size[2]; z++)
+            tie(scene, scene->slices + scan->first_slice, z, z + apart, scan->interleave ? 1 : 0.4, network);
+}
+
+/* Nothing in a lone stack tells how its slices moved out of their planes, which are the scene's. */
+static void restrain(const vxm_solver *solver, vxm_network *network, int node, bool fixed)
+{
+    double *curvature = network->curvatures + (int64_t)node * 36;
+    for (int64_t i = 0; i < 6; i++) {
+        const bool held = fixed || (solver->scene->scan_count == 1 && i >= 2 && i <= 4);
+        curvature[7 * i] = 1.01 * curvature[7 * i] + (held ? VXM_HELD : pow(2 * solver->level->lattice.step, -2));
+    }
+}
+
+vxm_status vxm_step_slices(const vxm_solver *solver, const vxm_movers *movers, int index, vxm_owner *owner,
+                           double *moved)
+{
+    const vxm_scene *scene = solver->scene;
+    const vxm_scan *scan = &scene->scans[index];
+    vxm_slice *slices = scene->slices + scan->first_slice;
+    const int count = (int)scan->size[2], packages = VXM_MIN(scan->packages ? scan->packages : 2, count);
+    const int bodies = movers->bodies == VXM_STACKS ? 1 : movers->bodies == VXM_PACKAGES ? packages : count;
+    vxm_network network;
+    VXM_TRY(vxm_new_network(owner, 2, bodies, GUESSED_INTERLEAVES * bodies, &network));
+    for (int z = 0; z < count; z++)
+        add_slice(solver, scan->first_slice + z, &network, z % bodies);
+    for (int body = 0; body < bodies; body++)
+        restrain(solver, &network, body, movers->fold >= 0 && slices[body].fold != movers->fold);
+    if (movers->bodies == VXM_SLICES)
+        tie_slices(scene, scan, &network);
+    VXM_TRY(vxm_solve_network(owner, &network));
+    for (int z = 0; z < count; z++) {
+        double twist[6];
+        memcpy(twist, network.steps + (int64_t)(z % bodies) * 6, sizeof twist);
+        const double length = fmin(vxm_make_unit(6, twist), solver->level->lattice.step);
+        for (int i = 0; i < 6; i++)
+            twist[i] *= length;
+        const vxm_affine step = vxm_pose_of(&scene->pivot, twist);
+        slices[z].pose = vxm_compose(&step, &slices[z].pose);
+        *moved += length / count;
+    }
+    return VXM_OK;
+}
+
+typedef struct stepping {
+    const vxm_solver *solver;
+    vxm_movers movers;
+} stepping;
+
+static vxm_status step_scan(void *state, int64_t index, int worker)
+{
+    (void)worker;
+    const stepping *s = state;
+    const int scan = s->movers.first_scan + (int)index;
+    vxm_owner owner = {.runtime = s->solver->core->runtime};
+    double *moved = &s->solver->scene->scans[scan].moved;
+    *moved = 0;
+    const vxm_status status = (s->movers.bodies == VXM_PATCHES ? vxm_step_patches : vxm_step_slices)(
+        s->solver, &s->movers, scan, &owner, moved);
+    vxm_empty(&owner);
+    return status;
+}
+
+vxm_status vxm_register_bodies(const vxm_solver *solver, vxm_movers movers, int most_steps)
+{
+    stepping s = {solver, movers};
+    double moved = INFINITY;
+    VXM_TRY(vxm_compare_scans(solver, movers.first_scan, movers.end_scan));
+    for (int step = 0; step < most_steps && moved > SETTLED * solver->level->lattice.step; step++) {
+        VXM_TRY(vxm_parallel(solver->core->runtime, movers.end_scan - movers.first_scan, step_scan, &s));
+        VXM_TRY(vxm_move_scans(solver, movers.first_scan, movers.end_scan));
+        VXM_TRY(vxm_compare_scans(solver, movers.first_scan, movers.end_scan));
+        moved = 0;
+        for (int scan = movers.first_scan; scan < movers.end_scan; scan++)
+            moved = fmax(moved, solver->scene->scans[scan].moved);
+    }
+    return VXM_OK;
+}
+
+void vxm_anchor(vxm_scene *scene)
+{
+    const vxm_scan *scan = &scene->scans[scene->template_scan];
+    const vxm_slice *slices = scene->slices + scan->first_slice;
+    double mean[6] = {0}, twist[6], weights = 0;
+    for (const vxm_slice *slice = slices; slice < slices + scan->size[2]; slice++) {
+        const double weight = slice->pixels * slice->weight;
+        vxm_twist_of(&scene->pivot, &slice->pose, twist);
+        weights += weight;
+        for (int i = 0; i < 6 && weight > 0; i++)
+            mean[i] += (twist[i] - mean[i]) * weight / weights;
+    }
+    vxm_affine back = vxm_pose_of(&scene->pivot, mean);
+    vxm_invert(&back, &back);
+    for (int i = 0; i < scene->slice_count; i++)
+        scene->slices[i].pose = vxm_compose(&back, &scene->slices[i].pose);
+}

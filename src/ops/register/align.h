@@ -1,0 +1,24 @@
+/* Rigid and affine registration of two images by their correlation. */
+#ifndef VXM_OPS_REGISTER_ALIGN_H
+#define VXM_OPS_REGISTER_ALIGN_H
+
+#include "ops/reconstruct/solver/model.h"
+
+typedef enum vxm_alignment_model {
+    VXM_RIGID,
+    VXM_AFFINE,
+    VXM_RIGID_TO_ATLAS /* a scale is fitted too, and then taken out about the fixed image's middle */
+} vxm_alignment_model;
+
+typedef struct vxm_alignment {
+    vxm_alignment_model model;
+    bool searches;        /* from all orientations, besides the headers' */
+    vxm_affine transform; /* the result: from the fixed image's world to the moving one's, in the moving one's unit */
+    double scale;         /* that was taken out: the moving subject's size over the fixed one's */
+    double correlation;
+} vxm_alignment;
+
+/* Runs while a graph is built, on the first frame of each. Both have types that kernels take. */
+vxm_status vxm_align(vxm_graph *graph, vxm_node *moving, vxm_node *fixed, vxm_alignment *alignment);
+
+#endif

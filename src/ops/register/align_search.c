@@ -1,0 +1,105 @@
+/* The start of a registration. Many poses are tried on the coarsest level, and the best few on the next. */
+#include "math/algebra.h"
+#include "ops/register/aligner.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { FINALISTS = 6, FLAT_TURNS = 12, SEARCH_STEPS = 12 };
+#define CLEARLY 0.8     /* another start must have this share of the headers' misfit */
+#define SAME_POSE 0.966 /* the cosine of 15 degrees */
+
+/* Start 0 is the headers'. The others put the middles together, and rotate about them. For an atlas they match
+ * the sizes of the bright parts too. */
+static vxm_affine start_of(const vxm_aligner *a, int start)
+{
+    vxm_affine pose;
+    double middle[3];
+    vxm_invert(&a->moving.frame, &pose);
+    if (start == 0)
+        return pose;
+    vxm_pivot pivot = vxm_trial_pivot(a, &pose);
+    vxm_move_point(&pose, a->moving.middle[0], a->moving.middle[1], a->moving.middle[2], middle);
+    for (int axis = 0; axis < (a->flat ? 2 : 3); axis++) {
+        pose.m[axis][3] += middle[axis] - pivot.centre[axis];
+        pivot.centre[axis] = middle[axis];
+    }
+    if (a->alignment->model == VXM_RIGID_TO_ATLAS)
+        pose = vxm_grow_pose(&pivot, a->moving.radius / a->fixed.radius, &pose);
+    const vxm_affine turn =
+        a->flat ? vxm_pose_of(&pivot, (double[6]){[5] = 2 * M_PI * (start - 1) / FLAT_TURNS * pivot.radius})
+                : vxm_trial_turn(&pivot, start - 1);
+    return vxm_compose(&turn, &pose);
+}
+
+static int compare_trials(const void *first, const void *second)
+{
+    const double a = ((const vxm_trial *)first)->misfit, b = ((const vxm_trial *)second)->misfit;
+    return (a > b) - (a < b);
+}
+
+vxm_status vxm_search_poses(vxm_aligner *a, vxm_trial *best)
+{
+    vxm_trial trials[1 + VXM_ALL_TURNS];
+    int count = 1 + (!a->alignment->searches ? 0 : a->flat ? FLAT_TURNS : VXM_ALL_TURNS);
+    for (int i = 0; i < count; i++)
+        trials[i].pose = start_of(a, i);
+    for (int round = 0; round < 2; round++) {
+        VXM_TRY(vxm_enter_level(a, VXM_MAX(a->fixed.count - 1 - round, 0)));
+        for (int i = 0; i < count; i++)
+            VXM_TRY(vxm_refine_trial(a, VXM_RIGID, i == 0 || round ? VXM_MOST_ALIGN_STEPS : SEARCH_STEPS, &trials[i]));
+        qsort(trials + 1, (size_t)count - 1, sizeof *trials, compare_trials);
+        count = VXM_MIN(count, 1 + FINALISTS);
+    }
+    *best = trials[count > 1 && trials[1].misfit < CLEARLY * trials[0].misfit - 1e-3];
+    return VXM_OK;
+}
+
+/* Of the angle between the rotations of two poses, which may be scaled. */
+static double cosine_between(const vxm_affine *a, const vxm_affine *b)
+{
+    double trace = 0;
+    for (int row = 0; row < 3; row++)
+        trace += vxm_dot(3, a->m[row], b->m[row]);
+    return (trace / (vxm_step_length(a, 0) * vxm_step_length(b, 0)) - 1) / 2;
+}
+
+/* Refines the trials, sorts them, and keeps the best that differ from each other. */
+static vxm_status keep_distinct(const vxm_aligner *a, int steps, int most, vxm_trial *trials, int *count)
+{
+    int kept = 0;
+    for (int i = 0; i < *count; i++)
+        VXM_TRY(vxm_refine_trial(a, VXM_RIGID_TO_ATLAS, steps, &trials[i]));
+    qsort(trials, (size_t)*count, sizeof *trials, compare_trials);
+    for (int i = 0; i < *count && kept < most; i++) {
+        bool is_new = true;
+        for (int earlier = 0; earlier < kept; earlier++)
+            is_new &= cosine_between(&trials[i].pose, &trials[earlier].pose) < SAME_POSE;
+        if (is_new)
+            trials[kept++] = trials[i];
+    }
+    *count = kept;
+    return VXM_OK;
+}
+
+/* The header says nothing of an atlas's pose, so it is not preferred. A brain's outline fits about as well at any small
+ * rotation, and decides on the coarsest level; so on the next, the best pose is tried 30 degrees to each side too. */
+vxm_status vxm_search_atlas_poses(vxm_aligner *a, vxm_trial *best)
+{
+    vxm_trial trials[1 + VXM_ALL_TURNS];
+    int count = VXM_COUNT(trials);
+    for (int i = 0; i < count; i++)
+        trials[i].pose = start_of(a, i);
+    VXM_TRY(vxm_enter_level(a, a->fixed.count - 1));
+    VXM_TRY(keep_distinct(a, SEARCH_STEPS, FINALISTS, trials, &count));
+    VXM_TRY(vxm_enter_level(a, VXM_MAX(a->fixed.count - 2, 0)));
+    VXM_TRY(keep_distinct(a, VXM_MOST_ALIGN_STEPS / 2, 1, trials, &count));
+    const vxm_pivot pivot = vxm_trial_pivot(a, &trials[0].pose);
+    for (; count <= 6; count++) {
+        const vxm_affine rotation = vxm_trial_turn(&pivot, count);
+        trials[count].pose = vxm_compose(&rotation, &trials[0].pose);
+    }
+    VXM_TRY(keep_distinct(a, VXM_MOST_ALIGN_STEPS / 2, 1, trials, &count));
+    *best = trials[0];
+    return VXM_OK;
+}

@@ -1,0 +1,49 @@
+/* What the files of vxm_align share: refining one pose, and searching among many. */
+#ifndef VXM_OPS_REGISTER_ALIGNER_H
+#define VXM_OPS_REGISTER_ALIGNER_H
+
+#include "math/pose.h"
+#include "ops/register/align.h"
+#include "ops/register/pyramid.h"
+
+enum { VXM_MOST_ALIGN_STEPS = 40 };
+
+typedef struct vxm_trial {
+    vxm_affine pose; /* from the fixed image's world to the moving one's frame */
+    double misfit;   /* 1 less the correlation */
+} vxm_trial;
+
+typedef struct vxm_aligner {
+    vxm_alignment *alignment;
+    vxm_pyramid moving, fixed;
+    bool flat;
+    vxm_in_core *core;
+    const vxm_storey *storey; /* of the fixed image */
+    vxm_lattice lattice;      /* of the moving one, with its outermost voxels repeated */
+    double least_overlap;
+    int block_count;
+    slice_block *blocks;
+    block_sums *sums;
+    float *staged;
+    vxm_trial whole;           /* the best for the whole images */
+    double coarse_correlation; /* at the final pose */
+} vxm_aligner;
+
+/* align.c: sends one level of both pyramids to the device; then trials are refined on it. */
+vxm_status vxm_enter_level(vxm_aligner *a, int storey);
+vxm_status vxm_refine_trial(const vxm_aligner *a, vxm_alignment_model model, int most_steps, vxm_trial *t);
+/* The fixed image's middle, where the pose puts it. */
+vxm_pivot vxm_trial_pivot(const vxm_aligner *a, const vxm_affine *pose);
+/* Scales a pose about the pivot, within the limits for an atlas. */
+vxm_affine vxm_grow_pose(const vxm_pivot *pivot, double factor, const vxm_affine *pose);
+
+/* align_search.c: the best of many starts, on the two coarsest levels. */
+vxm_status vxm_search_poses(vxm_aligner *a, vxm_trial *best);
+vxm_status vxm_search_atlas_poses(vxm_aligner *a, vxm_trial *best);
+
+/* align_masked.c: if an image has one value all around a part, makes that NaN; of two, in that with the smaller part.
+ */
+bool vxm_leave_out_surround(vxm_aligner *a);
+int64_t vxm_known_voxels(const vxm_storey *storey);
+
+#endif

@@ -1,0 +1,13 @@
+/* Nodes that take the residuals through shuffles, with a time point for each batch. */
+#ifndef VXM_OPS_STATS_INFERENCE_REFIT_H
+#define VXM_OPS_STATS_INFERENCE_REFIT_H
+
+#include "ops/stats/inference/batches.h"
+#include "ops/stats/inference/refit_params.cl"
+
+/* `smoothed` is for REFIT_SMOOTHED. The last batch of maps is filled up with the last shuffle's. A node for maxima or
+ * counts is run by vxm_count_exceedances; without counts, its own values mean nothing. */
+vxm_status vxm_add_refit(vxm_graph *graph, const vxm_refit *refit, refit_result result, vxm_node *smoothed,
+                         vxm_node **node);
+
+#endif

@@ -1,0 +1,30 @@
+/* From a finished study to p-values: corrected for the family-wise error, or for the false discovery rate. With
+ * `across`, the family is all tests that infer the kind, and they must share their shuffles. */
+#ifndef VXM_OPS_STATS_INFERENCE_SIGNIFICANCE_H
+#define VXM_OPS_STATS_INFERENCE_SIGNIFICANCE_H
+
+#include "ops/stats/inference/study.h"
+
+/* The family's highest score in each shuffle, on the scale of one test. */
+typedef struct vxm_null {
+    int64_t count;
+    float *maxima;
+    float *sorted; /* ascending */
+} vxm_null;
+
+vxm_status vxm_find_null(vxm_owner *owner, const vxm_study *study, const vxm_test *test, vxm_inference kind,
+                         bool across, vxm_null *null);
+/* How many maxima reach a score: its corrected p, times the number of shuffles. */
+int64_t vxm_null_exceedances(const vxm_null *null, float score);
+/* The maximum of rank ceil((1 - alpha) count). A score is significant if this does not reach it. */
+float vxm_null_threshold(const vxm_null *null, double alpha);
+
+/* The least t or F of a test whose parametric p is at most exp(log_p). */
+float vxm_statistic_of_tail(const vxm_study *study, const vxm_test *test, double log_p);
+
+/* The adjusted p for each value that the test's `counts` can hold, by Benjamini and Hochberg; or with `dependent` by
+ * Benjamini and Yekutieli. */
+vxm_status vxm_find_discovery_rates(vxm_owner *owner, const vxm_study *study, const vxm_test *test, vxm_inference kind,
+                                    bool across, bool dependent, double **rates);
+
+#endif

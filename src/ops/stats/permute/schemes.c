@@ -1,0 +1,328 @@
+/* How each test is shuffled, and which tests share their shuffles. */
+#include "base/os.h"
+#include "ops/stats/permute/permute.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#define LEAST_SHARE_OF_MEAN 0.3
+
+static bool infers_any(const vxm_test *test)
+{
+    return memchr(test->infers, true, sizeof test->infers);
+}
+
+static bool all_alike(const int *labels, int count)
+{
+    while (count && labels[count - 1] == 0)
+        count--;
+    return !count;
+}
+
+/* Labels the subjects by their rows in a file. `labels` stay zeros, and the table empty, if there is no path. */
+static vxm_status read_labels(vxm_analysis *a, const char *path, bool blocks, vxm_design *table, int **labels)
+{
+    *table = (vxm_design){0};
+    VXM_NEW(&a->owner, *labels, a->study.subjects);
+    if (!path)
+        return VXM_OK;
+    VXM_TRY(vxm_design_read(&a->owner, path, NULL, table));
+    if (table->rows != a->study.subjects || (blocks && table->columns != 1))
+        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                        "%s has %d rows of %d, but there are %d subjects. Give %s for each%s", path, table->rows,
+                        table->columns, a->study.subjects, blocks ? "a row with one block number" : "a row",
+                        table->counts_columns ? ", and no header of numbers" : "");
+    for (int column = 0; column < table->columns; column++)
+        VXM_TRY(vxm_split_labels(a->runtime, table->rows, table->values + column, table->columns, 0, *labels));
+    return VXM_OK;
+}
+
+static vxm_status read_blocks(vxm_analysis *a, vxm_scheme *scheme)
+{
+    vxm_design table;
+    int *blocks;
+    bool *fixed;
+    VXM_TRY(read_labels(a, a->options.blocks, true, &table, &blocks));
+    VXM_NEW(&a->owner, fixed, table.rows);
+    scheme->blocks = blocks;
+    for (int row = 0; row < table.rows; row++) {
+        if (table.values[row] != floor(table.values[row]) || table.values[row] < 0)
+            return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                            "%s, line %d: %g is no block number. Number the blocks 1, 2, 3 and so on", table.path,
+                            table.lines[row], table.values[row]);
+        fixed[row] = a->options.randomise && table.values[row] == 0;
+        if (fixed[row]) {
+            scheme->fixed = fixed;
+            a->revised = true;
+        }
+    }
+    return VXM_OK;
+}
+
+static bool is_fixed(const vxm_scheme *scheme, int subject)
+{
+    return scheme->fixed && scheme->fixed[subject];
+}
+
+/* Of those that are shuffled. */
+static int count_blocks(const vxm_scheme *scheme)
+{
+    int count = 0;
+    for (int i = 0; i < scheme->subjects; i++)
+        count += scheme->blocks[i] == i && !is_fixed(scheme, i);
+    return count;
+}
+
+/* Subjects of a block may depend on each other, so their signs flip together. FEAT writes one block for a study that
+ * has none. */
+static vxm_scheme scheme_for(const vxm_named_test *named, vxm_scheme scheme)
+{
+    scheme.flips = named->flips;
+    scheme.labels = named->labels;
+    if (scheme.flips && count_blocks(&scheme) > 1)
+        scheme.whole_blocks = true;
+    return scheme;
+}
+
+static vxm_status check_block_sizes(vxm_analysis *a, const vxm_scheme *scheme)
+{
+    int *sizes, first = 0;
+    VXM_NEW(&a->owner, sizes, scheme->subjects);
+    for (int i = 0; i < scheme->subjects; i++)
+        sizes[scheme->blocks[i]] += !is_fixed(scheme, i);
+    for (int i = 0; i < scheme->subjects; i++) {
+        first = sizes[first] ? first : i;
+        if (sizes[i] && sizes[i] != sizes[first])
+            return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                            "--permuteBlocks needs blocks of one size, but in %s that of subject %d has %d and that of "
+                            "subject %d has %d. Make them equal, or shuffle within them",
+                            a->options.blocks, first + 1, sizes[first], i + 1, sizes[i]);
+    }
+    return VXM_OK;
+}
+
+/* Flipping all signs leaves the size of t, and F, as they are, so that shuffle always ties with the identity. */
+static double least_p(const vxm_test *test, const vxm_named_test *named)
+{
+    return (named->flips && (test->two_sided || test->is_f) ? 2 : 1) / named->possible.count;
+}
+
+/* --permuteBlocks asks for exactly these flips, and gets a warning instead. */
+static vxm_status check_block_count(const vxm_analysis *a, int index, const vxm_scheme *scheme)
+{
+    const vxm_named_test *named = &a->named_tests[index];
+    const double least = least_p(&a->study.tests[index], named);
+    const int count = count_blocks(scheme);
+    if (!scheme->whole_blocks || a->options.whole_blocks || least <= a->options.alpha * (1 + 1e-7))
+        return VXM_OK;
+    return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                    "%s flips the signs of whole blocks, and with the %d block%s of %s no p-value can be below %g, "
+                    "while alpha is %g. That takes %d blocks or more. If the subjects of a block are independent, "
+                    "leave out -e",
+                    named->name, count, count == 1 ? "" : "s", a->options.blocks, fmin(least, 1), a->options.alpha,
+                    count + (int)ceil(log2(least / a->options.alpha)));
+}
+
+/* A draw that is new to two tests together may repeat one for either alone. With the square of the wanted number to
+ * choose from, less than one such repeat is expected. */
+static bool may_share(const vxm_analysis *a, const vxm_named_test *first, const vxm_named_test *second)
+{
+    const double wanted = (double)a->options.shuffles;
+    if (first->flips != second->flips)
+        return false;
+    return first->flips || a->options.across_contrasts ||
+           (wanted > 0 && fmin(first->possible.count, second->possible.count) >= wanted * wanted) ||
+           memcmp(first->labels, second->labels, (size_t)a->study.subjects * sizeof *first->labels) == 0;
+}
+
+static vxm_phrase count_text(vxm_permutation_count possible)
+{
+    return possible.digits < 12 ? vxm_phrase_of("%.0f", possible.count)
+                                : vxm_phrase_of("about 10^%.0f", possible.digits);
+}
+
+/* Past the budget, a sample is enough to plan the study, whose refusal then names the whole need. */
+static vxm_status make_shuffles(vxm_analysis *a, const vxm_scheme *scheme, int64_t count, vxm_shuffles *shuffles)
+{
+    enum { SAMPLE = 32 };
+    vxm_engine *engine = &a->context->engine;
+    const int64_t bytes = count * (scheme->subjects * (int64_t)sizeof *shuffles->rows + VXM_DRAWING_BYTES);
+    const bool fit = vxm_engine_host_in_use(engine) + bytes <= vxm_engine_host_budget(engine);
+    VXM_TRY(vxm_check_holding(a, bytes, vxm_os_free_memory() / 2, "the shuffles"));
+    return vxm_make_shuffles(&a->owner, scheme, count, fit ? count : VXM_MIN(count, SAMPLE), (uint64_t)a->options.seed,
+                             shuffles);
+}
+
+static vxm_status make_set(vxm_analysis *a, int set, vxm_scheme scheme)
+{
+    const vxm_permute_options *w = &a->options;
+    vxm_shuffles *shuffles;
+    vxm_permutation_count possible;
+    double *values;
+    int *labels;
+    bool used = w->save_shuffles;
+    VXM_NEW(&a->owner, shuffles, 1);
+    VXM_NEW(&a->owner, values, scheme.subjects);
+    VXM_NEW(&a->owner, labels, scheme.subjects);
+    for (int i = set; i < a->study.test_count; i++) {
+        if (a->named_tests[i].set != set)
+            continue;
+        for (int subject = 0; subject < scheme.subjects; subject++)
+            values[subject] = a->named_tests[i].labels[subject];
+        VXM_TRY(vxm_split_labels(a->runtime, scheme.subjects, values, 1, 0, labels));
+        used |= infers_any(&a->study.tests[i]);
+    }
+    scheme = scheme_for(&a->named_tests[set], scheme);
+    scheme.labels = labels;
+    VXM_TRY(vxm_count_shuffles(a->runtime, &scheme, &possible));
+    if (used && !w->shuffles && possible.count > VXM_MOST_SHUFFLES)
+        return VXM_FAIL(a->runtime, VXM_ERROR_USAGE,
+                        "%s has %s shuffles, but the limit is %d. Give a number, as in -n 5000",
+                        a->named_tests[set].name, count_text(possible).text, VXM_MOST_SHUFFLES);
+    const int64_t count = !used ? 1 : (int64_t)fmin(possible.count, w->shuffles ? (double)w->shuffles : possible.count);
+    for (int i = set; i < a->study.test_count; i++) {
+        if (a->named_tests[i].set == set) {
+            a->study.tests[i].shuffles = shuffles;
+            a->named_tests[i].exhaustive = possible.count == (double)count;
+        }
+    }
+    return make_shuffles(a, &scheme, count, shuffles);
+}
+
+static vxm_status assign_set(vxm_analysis *a, int index, vxm_scheme scheme)
+{
+    vxm_named_test *named = &a->named_tests[index];
+    const bool infers = infers_any(&a->study.tests[index]) && !a->options.count_only;
+    scheme = scheme_for(named, scheme);
+    a->revised |= scheme.whole_blocks != a->options.whole_blocks;
+    if (scheme.whole_blocks && !scheme.flips)
+        VXM_TRY(check_block_sizes(a, &scheme));
+    VXM_TRY(vxm_count_shuffles(a->runtime, &scheme, &named->possible));
+    if (infers && scheme.fixed && !count_blocks(&scheme))
+        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                        "%s puts every subject in block 0, which is not shuffled. Number the blocks from 1",
+                        a->options.blocks);
+    if (infers)
+        VXM_TRY(check_block_count(a, index, &scheme));
+    if (infers && named->possible.count == 1)
+        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                        "no shuffle changes %s, since what it tests is the same %s. %s, or flip signs with -1",
+                        named->name, scheme.whole_blocks ? "in every block" : "throughout each block",
+                        scheme.whole_blocks ? "Leave out --permuteBlocks"
+                                            : "Exchange whole blocks with --permuteBlocks");
+    while (!may_share(a, &a->named_tests[named->set], named))
+        named->set++;
+    named->set = named->set == index ? index : a->named_tests[named->set].set;
+    if (named->set && a->options.across_contrasts)
+        return VXM_FAIL(a->runtime, VXM_ERROR_USAGE,
+                        "--across-contrasts needs one set of shuffles, but of %s and %s one flips signs and the other "
+                        "permutes. Flip signs for all with -1, or run them apart",
+                        a->named_tests[0].name, named->name);
+    return VXM_OK;
+}
+
+/* Permuting leaves the data's mean where it is, and so cannot test that part of an effect. For one group's mean, the
+ * share is that group's of all subjects. Below the limit, permutations have as much power as flips, or more. */
+static bool rests_on_mean(const vxm_analysis *a, const vxm_test *test)
+{
+    double share = 0;
+    for (int64_t k = 0; k < test->rank && a->model.has_intercept; k++)
+        share += pow(vxm_dot(a->study.subjects, a->study.basis, test->effect + k * a->study.subjects), 2);
+    return share > LEAST_SHARE_OF_MEAN;
+}
+
+/* Such a test flips signs, unless the options say how to permute. */
+static void choose_flips(vxm_analysis *a, int index, bool blocks)
+{
+    const vxm_permute_options *w = &a->options;
+    const vxm_test *test = &a->study.tests[index];
+    vxm_named_test *named = &a->named_tests[index];
+    named->flips = w->one_sample || all_alike(named->labels, a->study.subjects);
+    if (named->flips || !rests_on_mean(a, test))
+        return;
+    named->flips = !w->old_command && !blocks && !w->effective_design && !w->shuffle_file && !w->across_contrasts;
+    a->revised |= named->flips;
+    if (infers_any(test))
+        VXM_WARN(a->runtime,
+                 "%s rests in part on the mean of all subjects, which permutations leave as it is. Sign flips (-1) "
+                 "test it fully%s",
+                 named->name,
+                 named->flips ? ", so it gets those; they assume symmetric errors"
+                              : "; without them its p-values are too large");
+}
+
+static void tell_of_shuffles(const vxm_analysis *a)
+{
+    int inferring = 0;
+    for (int i = 0; i < a->study.test_count; i++) {
+        const vxm_named_test *named = &a->named_tests[i];
+        const int64_t count = a->study.tests[i].shuffles->count;
+        const char *what = named->flips ? "sign flips" : "permutations";
+        if (!infers_any(&a->study.tests[i]))
+            continue;
+        inferring++;
+        if (a->options.shuffle_file)
+            vxm_notify(a->runtime, VXM_NOTE, "%s: %" PRId64 " %s from %s", named->name, count, what,
+                       a->options.shuffle_file);
+        else if (named->exhaustive)
+            vxm_notify(a->runtime, VXM_NOTE, "%s: all %" PRId64 " %s", named->name, count, what);
+        else
+            vxm_notify(a->runtime, VXM_NOTE, "%s: %" PRId64 " of %s %s", named->name, count,
+                       count_text(named->possible).text, what);
+        if (a->options.alpha * (double)count < 1 - 1e-7)
+            VXM_WARN(a->runtime, "with %" PRId64 " %s, no p-value of %s can be as low as %g", count, what, named->name,
+                     a->options.alpha);
+    }
+    for (int i = 0; i < a->study.test_count && inferring; i++) {
+        if (!infers_any(&a->study.tests[i]))
+            VXM_WARN(a->runtime, "%s gets no p-values. Add %s", a->named_tests[i].name,
+                     a->study.tests[i].is_f ? "-x, -T, -F or -S" : "-x, -T, -c or -C");
+    }
+    if (!inferring)
+        VXM_WARN(a->runtime,
+                 "no inference was asked for, so there will be statistics but no p-values. Add -x, -T, -c or -C");
+}
+
+static vxm_status check_common_scale(const vxm_analysis *a)
+{
+    const vxm_test *first = NULL;
+    for (const vxm_test *test = a->study.tests; test < a->study.tests + a->study.test_count; test++) {
+        first = first || !test->infers[VXM_BY_MASS] ? first : test;
+        if (test->infers[VXM_BY_MASS] && (test->is_f != first->is_f || test->rank != first->rank))
+            return VXM_FAIL(a->runtime, VXM_ERROR_USAGE,
+                            "--across-contrasts finds no common scale for the cluster masses of %s and %s. Use -T, or "
+                            "run them apart",
+                            a->named_tests[first - a->study.tests].name, a->named_tests[test - a->study.tests].name);
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_choose_shuffles(vxm_analysis *a)
+{
+    const vxm_permute_options *w = &a->options;
+    vxm_scheme scheme = {a->study.subjects, .whole_blocks = w->whole_blocks};
+    vxm_design table;
+    int *effective;
+    VXM_TRY(read_blocks(a, &scheme));
+    VXM_TRY(read_labels(a, w->effective_design, false, &table, &effective));
+    for (int i = 0; i < a->study.test_count; i++) {
+        vxm_named_test *named = &a->named_tests[i];
+        named->labels = w->effective_design ? effective : named->labels;
+        choose_flips(a, i, count_blocks(&scheme) > 1);
+        if (!w->shuffle_file)
+            VXM_TRY(assign_set(a, i, scheme));
+    }
+    if (w->count_only)
+        return VXM_OK;
+    if (w->across_contrasts)
+        VXM_TRY(check_common_scale(a));
+    if (w->shuffle_file)
+        VXM_TRY(vxm_read_shuffles(a));
+    for (int i = 0; i < a->study.test_count; i++) {
+        if (!a->study.tests[i].shuffles)
+            VXM_TRY(make_set(a, i, scheme));
+    }
+    tell_of_shuffles(a);
+    return VXM_OK;
+}
