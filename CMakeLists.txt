@@ -118,11 +118,13 @@ if(NOT SKBUILD)
   set_target_properties(voxmill PROPERTIES SOVERSION 0)
 endif()
 
-# The command and the tests also use what the shared library hides.
+# The old tools' command lines and the tests also use what the shared library hides.
 add_library(voxmill_static STATIC ${objects})
 target_link_libraries(voxmill_static PUBLIC voxmill_uses)
 
-add_executable(voxmill_command ${command_sources})
+add_library(voxmill_command_objects OBJECT ${command_sources})
+target_link_libraries(voxmill_command_objects PRIVATE voxmill_uses)
+add_executable(voxmill_command $<TARGET_OBJECTS:voxmill_command_objects>)
 target_link_libraries(voxmill_command PRIVATE voxmill_static)
 set_target_properties(voxmill_command PROPERTIES OUTPUT_NAME voxmill)
 

@@ -53,12 +53,12 @@ lint:
 reports:
 	@scripts/setup.sh test
 	@$(MAKE) all CMAKE_FLAGS="-DVOXMILL_TESTS=ON $(CMAKE_FLAGS)"
-	@XDG_CACHE_HOME=$(CURDIR)/build/cache PYTHONPATH=python $(PYTHON) bench/reports.py --build $(BUILD) $(REPORTS)
+	@XDG_CACHE_HOME=$(CURDIR)/build/cache PYTHONPATH=tests/support $(PYTHON) bench/reports.py --build $(BUILD) $(REPORTS)
 
 bench:
 	@scripts/setup.sh test
 	@$(MAKE) all CMAKE_FLAGS="-DVOXMILL_PYTHON=ON $(CMAKE_FLAGS)"
-	@PYTHONPATH=python $(PYTHON) bench/run.py --build $(BUILD) $(CASES)
+	@PYTHONPATH=tests/support $(PYTHON) bench/run.py --build $(BUILD) $(CASES)
 
 bundle:
 	@scripts/setup.sh bundle

@@ -1,4 +1,4 @@
-"""The Python package: what a call costs, and what a second Dask worker gains."""
+"""The Python package: what a call and a second plane cost, and what a second Dask worker gains."""
 
 from __future__ import annotations
 
@@ -43,6 +43,28 @@ def python_call(bench: Bench) -> None:
         show(f"{name} from Python, beyond the library's job", f"{cost * 1e3:.3f} ms", cost < 1e-3, "1 ms")
 
 
+def second_plane(bench: Bench) -> None:
+    """Each run has a file of its own, so that its first plane finds nothing in the cache."""
+    vx = _package(bench)
+    times = []
+    for seed in range(3):
+        path = bench.folder / f"stack{seed}.tif"
+        vx.phantom(size=(256, 1024, 1024), seed=seed, lazy=True).write(path)
+        labels, seconds, planes = vx.Volume(path).voronoi_otsu(spot_sigma=4), [], {}
+        for z in (100, 101, 102):
+            start = time.perf_counter()
+            planes[z] = (labels if z < 102 else vx.Volume(path).voronoi_otsu(spot_sigma=4))[z]
+            seconds.append(time.perf_counter() - start)
+        whole = vx.voronoi_otsu(vx.Volume(path).read(), spot_sigma=4)
+        assert all(np.array_equal(plane, whole[z]) for z, plane in planes.items())
+        times.append(seconds)
+        path.unlink()
+    first, second, rebuilt = np.median(times, axis=0)
+    for name, later in (("a second plane", second), ("a plane of the chain built again", rebuilt)):
+        figure = f"{later * 1e3:.1f} ms; the first {first:.2f} s, {first / later:.0f}x"
+        show(f"{name}, voronoi-otsu of 1024x1024x256", figure, first / later >= 50, "50x")
+
+
 def _race(name: str, job: Callable[..., object], output: Path, client: Any) -> None:
     """The three take turns, and each writes a new output. One part keeps one worker busy."""
     ways: list[dict[str, Any]] = [{}, {"client": client, "parts": 1}, {"client": client, "parts": 2}]
@@ -77,4 +99,4 @@ def two_workers(bench: Bench) -> None:
     vx.configure(threads=None)
 
 
-CPU_CASES = (python_call, two_workers)
+CPU_CASES = (python_call, second_plane, two_workers)

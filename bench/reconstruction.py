@@ -58,7 +58,7 @@ def patches_on_small_card(bench: Bench) -> None:
     facts = json.loads(report.read_text())
     figure = f"{usage.seconds:9.2f} s on {facts['device']}, {facts['peak_device_bytes'] / 2**20:.0f} MiB of it"
     show("eight stacks of 288x288x84 by patches", figure, usage.seconds <= 60, "60 s")
-    similarity = moving.likeness(moving.Volume.load(volume), subject, np.eye(4))
+    similarity = moving.similarity(moving.Volume.load(volume), subject, np.eye(4))
     _require("correlation with the phantom", similarity, similarity > 0.6)
 
 

@@ -155,8 +155,8 @@ def report_5(replay: Replay) -> Iterator[Job]:
     subject, line = moving.report_5(replay.folder, replay.shrink)
 
     def check() -> None:
-        likeness = moving.likeness(moving.Volume.load(replay.folder / "PVR1.nii"), subject, np.eye(4))
-        require(likeness > 0.6, f"its correlation with the phantom is {likeness:.2f}")
+        similarity = moving.similarity(moving.Volume.load(replay.folder / "PVR1.nii"), subject, np.eye(4))
+        require(similarity > 0.6, f"its correlation with the phantom is {similarity:.2f}")
 
     name = f"8 stacks of {text(replay.size(288, 288, 84))} by patches"
     yield Job(name, (*line, "--output", "PVR1.nii"), check, 2 * GIB // replay.shrink, "group=64")

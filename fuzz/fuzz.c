@@ -27,7 +27,7 @@ typedef struct target {
 /* The second part is a chain, and the third a file for --each. */
 static vxm_status parse_workflows(vxm_owner *owner, const char *path, const vxm_phrase *words)
 {
-    const vxm_request request = {.files = (const char *const[]){"x", "{name}/x.tif", NULL}, .each = words[2].text};
+    const vxm_invocation request = {.files = (const char *const[]){"x", "{name}/x.tif", NULL}, .each = words[2].text};
     vxm_workflow *flow;
     vxm_binding *binding;
     if (*words[1].text)
@@ -35,7 +35,12 @@ static vxm_status parse_workflows(vxm_owner *owner, const char *path, const vxm_
     VXM_TRY(vxm_load_script(owner, path, &flow));
     VXM_TRY(vxm_bind(owner, flow, &request, &binding));
     vxm_note_skipped(binding);
-    return vxm_check_paths(binding);
+    vxm_claims claims = {.owner.runtime = owner->runtime};
+    vxm_status status = vxm_claim_all(&claims, binding);
+    if (status == VXM_OK)
+        status = vxm_check_claims(&claims);
+    vxm_empty(&claims.owner);
+    return status;
 }
 
 static vxm_status parse_table(vxm_owner *owner, const char *path, const vxm_phrase *words)
@@ -43,7 +48,7 @@ static vxm_status parse_table(vxm_owner *owner, const char *path, const vxm_phra
     (void)words;
     vxm_csv_reader *reader;
     double values[3];
-    VXM_TRY(vxm_csv_open(owner, path, "label", &reader));
+    VXM_TRY(vxm_csv_open(owner, VXM_ON_PATH(path), "label", &reader));
     bool large;
     VXM_TRY(vxm_csv_may_exceed(reader, 1 << 24, &large));
     for (bool found = true; found;)
@@ -55,7 +60,7 @@ static vxm_status parse_design(vxm_owner *owner, const char *path, const vxm_phr
 {
     (void)words;
     vxm_design design;
-    VXM_TRY(vxm_design_read(owner, path, "file", &design));
+    VXM_TRY(vxm_design_read(owner, VXM_ON_PATH(path), "file", &design));
     if (design.rows < 1 || design.columns < 1 || design.lines[design.rows - 1] < 1)
         abort();
     return VXM_OK;
@@ -65,7 +70,7 @@ static vxm_status parse_matrix(vxm_owner *owner, const char *path, const vxm_phr
 {
     (void)words;
     vxm_affine matrix;
-    return vxm_read_matrix(owner, path, &matrix);
+    return vxm_load_matrix(owner, path, &matrix);
 }
 
 static vxm_status parse_model(vxm_owner *owner, const char *path, const vxm_phrase *words)
@@ -73,7 +78,7 @@ static vxm_status parse_model(vxm_owner *owner, const char *path, const vxm_phra
     (void)words;
     vxm_file *file;
     vxm_model model;
-    VXM_TRY(vxm_model_open(owner, path, &file));
+    VXM_TRY(vxm_model_open(owner, VXM_ON_PATH(path), &file));
     VXM_TRY(vxm_model_read(owner, file, &model));
     for (uint32_t tree = 0; tree < model.head.trees; tree++) {
         if (vxm_tree_class(model.trees[tree], &(float){0.5F}, 0) >= model.head.classes)

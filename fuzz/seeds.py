@@ -104,8 +104,8 @@ def names(_work):
 
 
 def workflow(_work):
-    steps = b"filter sigma=1, 2,3um switch expr='a | b' \\\n | join (make n=2) image=input like=a.tif table=t.csv"
-    script = b"version 1\r\nread input channel=0\ny = input | " + steps + b"\nx = join y y # z\nwrite x type=uint8"
+    steps = b"gaussian sigma=1, 2,3um | calc expr='a | b' b=(phantom size=8) \\\n | measure image=input"
+    script = b"version 1\r\nread input channel=0\ny = input | " + steps + b"\nx = add y y # z\nwrite x type=uint8"
     yield [script, b"", b"day/a.ome.tif"]
     yield [b"input", steps]
 

@@ -83,6 +83,17 @@ typedef struct vxm_info {
     const struct vxm_metadata *metadata; /* the library's own: channel names and the like */
 } vxm_info;
 
+/* What a vxm_volume holds. Most hold an image, and labels are images of the kind VXM_LABELS. */
+typedef enum vxm_value_type {
+    VXM_IMAGE,
+    VXM_TABLE,
+    VXM_TRANSFORM,
+    VXM_MODEL,
+    VXM_PICTURE, /* a PNG file */
+    VXM_LIST,    /* a text file of numbers */
+    VXM_RESULTS, /* a set of outputs, such as the maps of a study */
+} vxm_value_type;
+
 typedef struct vxm_context vxm_context;
 typedef struct vxm_volume vxm_volume;
 
@@ -91,11 +102,14 @@ VXM_API const char *vxm_version(void);
 /* ---- Contexts ---- */
 
 VXM_API vxm_status vxm_context_create(vxm_context **context);
+/* Another context that shares this one's cache and budgets, for a thread that must not wait for its jobs. The call may
+ * be made while the other is in use. The new one has default settings. */
+VXM_API vxm_status vxm_context_create_beside(const vxm_context *other, vxm_context **context);
 /* Release the context's volumes first. NULL is allowed. */
 VXM_API void vxm_context_destroy(vxm_context *context);
 /* Why the last call failed. Valid until the next call on the context. */
 VXM_API const char *vxm_message(const vxm_context *context);
-/* Settings: device, device-memory, memory, tile, threads, scratch, pair-by. A NULL value restores the default. */
+/* The settings are those of the schema, such as device and memory. A NULL value restores the default. */
 VXM_API vxm_status vxm_configure(vxm_context *context, const char *name, const char *value);
 
 /* Warnings tell of recoveries, assumptions and suspect results; notes tell of values that were chosen. The callback
@@ -107,10 +121,24 @@ VXM_API void vxm_on_notice(vxm_context *context, vxm_notice_callback callback, v
 /* Called on the caller's thread, about 20 times a second, with the share done. Return non-zero to cancel. */
 typedef int (*vxm_progress_callback)(void *user, double done);
 VXM_API void vxm_on_progress(vxm_context *context, vxm_progress_callback callback, void *user);
+/* For the progress callback: what the work is at, such as an iteration; often empty. */
+VXM_API const char *vxm_activity(const vxm_context *context);
+
+/* Writes an option as the caller's users would type it, for messages and notices. `value` is NULL if the message gives
+ * none. It must not call the library. Without one, an option is spelt as in a chain: name=value. */
+typedef void (*vxm_spelling_callback)(void *user, const char *name, const char *value, int is_switch, char *text,
+                                      size_t size);
+VXM_API void vxm_on_spelling(vxm_context *context, vxm_spelling_callback callback, void *user);
+/* " Did you mean NAME?" for the nearest of some names, which end with NULL; or empty. With `operations`, those and
+ * their counterparts in other tools count too. Valid until the next call on the context. */
+VXM_API const char *vxm_suggest(vxm_context *context, const char *typed, const char *const *names, int operations);
 
 /* JSON text, valid until the next call on the context: every device and the choice among them; the last run. */
 VXM_API vxm_status vxm_devices(vxm_context *context, const char **json);
 VXM_API vxm_status vxm_report(vxm_context *context, const char **json);
+/* Likewise, the schema: the operations with their inputs, outputs and parameters, and the options that all jobs share.
+ * `operation` picks one by name, "" none, and NULL all. docs/library.md lists the fields. */
+VXM_API vxm_status vxm_schema(vxm_context *context, const char *operation, const char **json);
 
 /* ---- Volumes ---- */
 
@@ -118,16 +146,38 @@ VXM_API vxm_status vxm_report(vxm_context *context, const char **json);
  * (intensities, mask or labels), for one that is not marked as what it is; time-step, in seconds; unit; and placement,
  * which is a space and then the 12 numbers of its matrix by rows, with commas between. */
 VXM_API vxm_status vxm_open(vxm_context *context, const char *path, const char *const *options, vxm_volume **volume);
+/* The same for a file that will be paired with another. If it is stored in another orientation, a region means the same
+ * voxels of both. */
+VXM_API vxm_status vxm_open_like(const vxm_volume *other, const char *path, const char *const *options,
+                                 vxm_volume **volume);
 /* Uses the caller's dense array, x fastest, without a copy. It must stay valid and unchanged while this volume or any
  * made from it exists. Options: those of vxm_open but axes, raw and stored-type. */
 VXM_API vxm_status vxm_wrap(vxm_context *context, const void *data, vxm_type type, const int64_t size[VXM_AXES],
                             const char *const *options, vxm_volume **volume);
+/* The same for values that a callback supplies. It fills a dense array with a box of one channel and time point, and
+ * returns non-zero if it fails. It comes from any thread, one call at a time, and must not call the library. */
+typedef int (*vxm_box_callback)(void *user, const int64_t first[VXM_AXES], const int64_t size[VXM_AXES], void *data);
+VXM_API vxm_status vxm_wrap_callback(vxm_context *context, vxm_box_callback callback, void *user, vxm_type type,
+                                     const int64_t size[VXM_AXES], const char *const *options, vxm_volume **volume);
+/* These three copy what they are given, and messages call it by `name`. A table has a row of numbers after another, and
+ * its columns end with NULL. A table or a model may also come as the bytes of its file. */
+VXM_API vxm_status vxm_wrap_table(vxm_context *context, const char *name, const char *const *columns,
+                                  const double *values, int64_t rows, vxm_volume **table);
+VXM_API vxm_status vxm_wrap_transform(vxm_context *context, const char *name, const double matrix[12],
+                                      vxm_volume **transform);
+VXM_API vxm_status vxm_wrap_bytes(vxm_context *context, const char *name, vxm_value_type type, const void *data,
+                                  size_t bytes, vxm_volume **value);
 /* Volumes made from this one stay valid. NULL is allowed. */
 VXM_API void vxm_release(vxm_volume *volume);
 VXM_API const vxm_info *vxm_describe(const vxm_volume *volume);
+/* JSON text, valid until the next call on the context, as `voxmill info --json` prints it. */
+VXM_API vxm_status vxm_inspect(vxm_volume *image, const char **json);
+VXM_API vxm_value_type vxm_type_of_value(const vxm_volume *volume);
+/* The further outputs of the step that made it, ended by NULL. Applying one's name to the volume selects it. */
+VXM_API const char *const *vxm_output_names(const vxm_volume *volume);
 /* Operations such as measure give a table, which vxm_write saves as CSV. Its info is that of what was measured. */
 VXM_API int vxm_is_table(const vxm_volume *volume);
-/* Ended by NULL. NULL for an image, and for a result that is a file of its own kind, such as a model. */
+/* Ended by NULL. NULL for anything but a table of numbers. */
 VXM_API const char *const *vxm_column_names(const vxm_volume *table);
 
 /* A number that changes with any file that the volume is made from, by which another process can tell that it has made
@@ -135,7 +185,8 @@ VXM_API const char *const *vxm_column_names(const vxm_volume *table);
 VXM_API vxm_status vxm_stamp_files(vxm_volume *volume, uint64_t *stamp);
 
 /* Applies an operation by name, or a chain such as "gaussian sigma=2 | threshold method=otsu". The positional inputs
- * come first. A named input is the path of a file, or "@N" for inputs[N]: (const char *[]){"image", "@1", NULL}. In a
+ * come first. A named input is the path of a file, or "@N" for inputs[N]: (const char *[]){"image", "@1", NULL}. The
+ * name of an input that is a list may be repeated, and a first input that is one takes all that have no name. In a
  * chain, a further input is a file, the word input for the chain's own, or a chain in brackets. */
 VXM_API vxm_status vxm_apply(vxm_context *context, const char *operation, vxm_volume *const *inputs, int input_count,
                              const char *const *parameters, vxm_volume **result);
@@ -145,7 +196,8 @@ VXM_API vxm_status vxm_apply_chain(vxm_context *context, const char *chain, vxm_
 
 /* Writes a file, whole or not at all. Options: type, compression, chunk, pyramid, and force and dry-run ("yes" or
  * "no"). With resume ("yes") it continues an earlier run that was cut short, and keeps its work if it fails. With part
- * ("I/N") it does one share, and the file appears only with vxm_finish. */
+ * ("I/N") it does one share, and the file appears only with vxm_finish. For a set of results, the path is what their
+ * names start with. */
 VXM_API vxm_status vxm_write(vxm_volume *volume, const char *path, const char *const *options);
 /* Writes up to 64 results of one context in one job, so that a step that several need is computed once. `options` is
  * NULL, or has a list for each. The files appear together or not at all, and dry-run, resume or part for one holds
@@ -156,6 +208,23 @@ VXM_API vxm_status vxm_write_all(vxm_volume *const *volumes, const char *const *
  * write. Options: those of vxm_open and vxm_write. */
 VXM_API vxm_status vxm_run_script(vxm_context *context, const char *path, const char *const *files,
                                   const char *const *options);
+
+/* A job from files to files, as the command runs it. Leave what is not needed as zeros. */
+typedef struct vxm_request {
+    const char *operation, *chain, *script; /* one at most; with none, the input is copied */
+    const char *input, *output;             /* a script has no input, and its output is its last result */
+    /* Of an operation: its parameters, and the files of its further inputs and outputs. Of a script: its files. */
+    const char *const *arguments;
+    const char *const *options; /* of vxm_open and vxm_write, and report */
+    /* Files that stand in for the input in turn, ended by NULL. One that fails does not stop the rest, and the first
+     * failure is returned. */
+    const char *const *each;
+    /* Called after each job, with its file of `each` or NULL. It may call vxm_report and vxm_message. */
+    void (*on_job)(void *user, const char *input, vxm_status status);
+    void *user;
+} vxm_request;
+VXM_API vxm_status vxm_execute(vxm_context *context, const vxm_request *request);
+
 /* Fills the caller's dense array of exactly `bytes`, converting to `type`. It must not overlap a wrapped input. */
 VXM_API vxm_status vxm_read(vxm_volume *volume, void *data, vxm_type type, size_t bytes);
 /* The same for a box of the volume. Only what that needs is computed, which for steps such as label is whole frames. */
@@ -165,14 +234,39 @@ VXM_API vxm_status vxm_read_box(vxm_volume *volume, const int64_t first[VXM_AXES
  * callback must not call the library, and returns non-zero to cancel. */
 typedef int (*vxm_rows_callback)(void *user, const double *values, int64_t rows);
 VXM_API vxm_status vxm_read_table(vxm_volume *table, vxm_rows_callback callback, void *user);
+/* The first three rows of its matrix, one after another. */
+VXM_API vxm_status vxm_read_transform(vxm_volume *transform, double matrix[12]);
+/* Hands out the file of a table, transform, model, picture or list, in order. The callback is like that for rows. */
+typedef int (*vxm_bytes_callback)(void *user, const void *data, size_t bytes);
+VXM_API vxm_status vxm_read_bytes(vxm_volume *value, vxm_bytes_callback callback, void *user);
 /* Completes an output, or a study by its root, once all of its parts have run. Options: force. */
 VXM_API vxm_status vxm_finish(vxm_context *context, const char *path, const char *const *options);
-/* Computes the volume now and holds it until it is released: on the device, in RAM or on disk, whichever fits. */
+/* Computes the volume now and holds it until it is released: on the device, in RAM or on disk, whichever fits. Once it
+ * is on the host, it needs the arrays that it was made from no more. */
 VXM_API vxm_status vxm_keep(vxm_volume *volume);
+/* The dense array of a volume that is kept in RAM, for reading until it is released; otherwise NULL. */
+VXM_API const void *vxm_kept_values(const vxm_volume *volume);
 
 /* ---- Statistics ---- */
 
-/* Permutation inference, as `voxmill permute` does it. The frames of the volumes, in order, are the subjects; with no
+/* NaN is left out and counted. The sum is exact before its one rounding, so it does not depend on the tiles. */
+typedef struct vxm_totals {
+    int64_t count, not_a_number;
+    double least, greatest, sum, mean;
+} vxm_totals;
+VXM_API vxm_status vxm_statistics(vxm_volume *image, vxm_totals *totals);
+
+/* Values are compared, whatever their types, and NaN equals NaN. Images on different grids are a difference too. */
+typedef struct vxm_difference {
+    const char *grids; /* how the sizes or grids differ, until the next call on the context; else NULL */
+    int64_t count;
+    int64_t first[VXM_AXES]; /* the differing voxel with the lowest index */
+    double largest;
+    double relative; /* L2 norm of a - b over that of b; infinite if they differ in NaN or infinities */
+} vxm_difference;
+VXM_API vxm_status vxm_compare(vxm_volume *a, vxm_volume *b, vxm_difference *difference);
+
+/* Applies permute and writes its results. The frames of the volumes, in order, are the subjects; with no
  * volumes, the design's column `file` names them. `mask` may be NULL. The outputs' paths start with `root`, and they
  * appear together or not at all; vxm_report lists them. Options: the other long names in `voxmill help permute`,
  * switches being "yes" or "no"; force, dry-run, resume and part; and those of vxm_open, for files that the design
@@ -185,7 +279,7 @@ VXM_API vxm_status vxm_permute_files(vxm_context *context, const char *const *pa
 
 /* ---- Reconstruction ---- */
 
-/* One volume from stacks of a moving subject, as `voxmill reconstruct` makes it. There is no mask, one, or one for each
+/* Applies reconstruct and runs it. There is no mask, one, or one for each
  * stack. The volume is written to `path` and handed out as `result`; either may be NULL, and a dry run hands out NULL.
  * Options: the other long names in `voxmill help reconstruct`, and those of vxm_write. */
 VXM_API vxm_status vxm_reconstruct(vxm_context *context, vxm_volume *const *stacks, int count, vxm_volume *const *masks,

@@ -9,4 +9,5 @@ scripts/format.sh --dry-run --Werror
 "$python" -m ruff format --check
 "$python" -m ruff check
 "$python" -m mypy
+"$python" scripts/layers.py "$build"
 "$python" scripts/tidy.py "$build"

@@ -1,10 +1,9 @@
-"""python_package.py VOXMILL FOLDER: writes the package's functions, methods and stubs from the table of operations."""
+"""python_package.py VOXMILL FOLDER: writes the package's functions, methods and stubs from the schema."""
 
 from __future__ import annotations
 
 import json
 import keyword
-import re
 import subprocess
 import sys
 import textwrap
@@ -12,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-HEAD = '''"""{} Generated from the table of operations."""
+HEAD = '''"""{} Generated from the schema."""
 
 from __future__ import annotations
 
@@ -26,28 +25,41 @@ if TYPE_CHECKING:
 
     from ._arrays import Foreign
     from ._text import Lengths, Path, Region
-    from ._volume import Image, Table, Volume
+    from ._values import File, Model, Results, Table, Transform
+    from ._volume import Image, Volume
 '''
 TYPES = {
     "number": "float",
     "integer": "int",
     "interval": "Sequence[float]",
     "lengths": "Lengths",
+    "whole-lengths": "Lengths",
     "integers": "int | Sequence[int]",
     "numbers": "float | Sequence[float]",
     "text": "Path | float | slice | Sequence[Any]",
     "switch": "bool",
     "image": "Image",
+    "labels": "Image",
     "table": "Path | Table | NDArray[void]",
+    "transform": "Path | Transform | ArrayLike",
+    "model": "Path | Model",
 }
-PERMUTE_TYPES = {"": "bool", "yes|no": "bool", "FILE": "Any", "N": "int", "EXT": "str", "RULE": "str"}
-PYTHON_HELP = {
-    ("crop", "region"): "Slices in the order of the axes, as in np.s_[2:, :, 8:24]",
-    ("transpose", "order"): "As numpy.transpose takes it, for the spatial axes; by default x and y change places",
-    ("psf", "voxel-size"): 'Of the image that it is for, with units: ("300nm", "130nm", "130nm")',
-    ("paint", "table"): "What measure gave, or a CSV file",
-    ("predict", "model"): "The file that train wrote",
+# For each type of result: when it is lazy, and when it is computed.
+RESULTS = {
+    "image": ("Volume", "NDArray[Any]"),
+    "labels": ("Volume", "NDArray[Any]"),
+    "table": ("Table", "NDArray[void]"),
+    "transform": ("Transform", "NDArray[Any]"),
+    "model": ("Model", "Model"),
+    "picture": ("File", "bytes"),
 }
+HELP_BY_ROLE = {
+    "region": "Slices in the order of the axes, as in np.s_[2:, :, 8:24]",
+    "axis-order": "As numpy.transpose takes it, for the spatial axes; by default x and y change places",
+    "voxel-size": 'Of the image that it is for, with units: ("300nm", "130nm", "130nm")',
+}
+MATRIX_ROLES = ("design", "tests", "groups", "matrix")
+Facts = dict[str, Any]  # an entry of the schema
 
 
 @dataclass
@@ -85,20 +97,25 @@ RUNNING = [
 ]
 
 
-def argument_of(operation: str, parameter: dict[str, Any]) -> Argument:
-    annotation = "Region" if parameter["name"] == "region" else TYPES.get(parameter["kind"], "")
-    if parameter["choices"]:
-        words = [word if word.isdigit() else repr(word) for word in parameter["choices"]]
-        annotation = "bool" if parameter["choices"] == ["no", "yes"] else f"Literal[{', '.join(words)}]"
-        annotation += " | int" * (parameter["name"] in ("axis", "direction"))
-    text = PYTHON_HELP.get((operation, parameter["name"]))
-    default = parameter["default"] and parameter["default"].split(",")
-    if text is None:
-        text = re.sub(r"\. Also called .*", "", parameter["help"]).replace("as X,Y", "as (y, x)")
-        if default:
-            shown = ", ".join(default[::-1] if parameter["form"] == "X,Y,Z" else default)
-            text += f". By default {dict(no='False', yes='True').get(shown, shown)}"
-    return Argument(parameter["name"], annotation, text, parameter["required"])
+def annotation_of(facts: Facts) -> str:
+    choices = [word if word.isdigit() else repr(word) for word in facts["choices"] if word not in ("no", "yes")]
+    if facts["choices"]:
+        kinds = ["bool"] * ("yes" in facts["choices"]) + [f"Literal[{', '.join(choices)}]"] * bool(choices)
+        return " | ".join(kinds + ["int"] * (facts["role"] in ("axis", "reduced-axis")))
+    if facts["role"] in MATRIX_ROLES:
+        return "Any"
+    if facts["list"] and facts["type"] == "image":
+        return "Image | Sequence[Image]"
+    return "Region" if facts["role"] == "region" else TYPES[facts["type"]]
+
+
+def argument_of(facts: Facts) -> Argument:
+    text = facts["help"].replace("as X,Y", "as (y, x)")
+    if facts["default"]:
+        default = facts["default"].split(",")
+        shown = ", ".join(default[::-1] if facts["form"] == "X,Y,Z" else default)
+        text += f". By default {dict(no='False', yes='True').get(shown, shown)}"
+    return Argument(facts["name"], annotation_of(facts), HELP_BY_ROLE.get(facts["role"], text), facts["required"])
 
 
 def docstring(text: str, arguments: list[Argument], indent: str) -> str:
@@ -119,45 +136,41 @@ def passed(arguments: list[Argument]) -> str:
 
 
 class Operation:
-    def __init__(self, facts: dict[str, Any]) -> None:
+    def __init__(self, facts: Facts) -> None:
         self.name: str = facts["name"]
         self.word = self.name.replace("-", "_")
         self.alias: str | None = facts["alias"] and facts["alias"].replace("-", "_")
         self.text = f"{facts['summary']}.\n{facts['details']}"
-        self.parameters = [argument_of(self.name, one) for one in facts["parameters"]]
-        *inputs, output = facts["usage"].lower().split()
-        names = {one.word for one in self.parameters}
-        self.inputs = ["image" if word == "in" else word for word in inputs if word not in names]
-        self.is_table = output == "out.csv"
-        self.is_file = output in ("model", "out.txt")
+        self.inputs = [argument_of(one) for one in facts["inputs"] if one["positional"]]
+        named = [one for one in facts["inputs"] if not one["positional"]]
+        usual = [one for one in named if one["required"] or one["usual"]]
+        ordered = [*usual, *facts["parameters"], *(one for one in named if one not in usual)]
+        self.parameters = [argument_of(one) for one in ordered]
+        kind = facts["outputs"][0]["type"]
+        self.results = RESULTS[kind]
+        self.is_file = kind in ("transform", "model", "picture")
 
         # Those that most calls give may come by position.
-        count = next((i for i, one in enumerate(self.parameters) if not one.required), len(self.parameters))
-        if facts["parameters"] and not count and not self.is_file:
-            first = facts["parameters"][0]
-            count = int(not first["default"] and first["kind"] != "switch")
+        count = next((i for i, one in enumerate(ordered) if not one["required"] and one not in usual), len(ordered))
+        if ordered and not count and not self.is_file:
+            count = int(not ordered[0]["default"] and ordered[0]["type"] != "switch")
         self.leading, self.keywords = self.parameters[:count], self.parameters[count:]
-        self.path = [Argument("path", "Path", "The file to write", required=True)] * self.is_file
+        self.path = [Argument("path", "Path", "A file to write it to, instead of returning it")] * self.is_file
         self.own = [FORCE] * self.is_file + [LAZY] * (not self.inputs)
 
     def define(self, first: str | None, keywords: list[Argument], result: str) -> str:
-        inputs = [first] * bool(first) + [f"{word}: Image" for word in self.inputs[1:]]
-        leading = [*filter(None, inputs), *map(str, self.path + self.leading)]
-        return signature(self.word, leading, self.keywords + keywords, "None" if self.is_file else result)
+        leading = [*filter(None, [first]), *map(str, self.inputs[1:] + self.path + self.leading)]
+        return signature(self.word, leading, self.keywords + keywords, "Any" if self.is_file else result)
 
-    def body(self, callee: str, inputs: list[str], more: list[Argument], indent: str) -> str:
+    def body(self, callee: str, inputs: list[Argument], more: list[Argument], indent: str) -> str:
         values = ", ".join(f"{one.name!r}: {one.word}" for one in self.parameters)
-        images = "".join(f"{word}, " for word in inputs)
+        images = "".join(f"{one.word}, " for one in inputs)
         call = f"{callee}({self.name!r}, ({images}), {{{values}}}{passed(self.path + more)})"
-        return f"{docstring(self.text, self.path + self.parameters + more, indent)}\n{indent}return {call}"
-
-    @property
-    def results(self) -> tuple[str, str]:
-        return ("Table", "NDArray[void]") if self.is_table else ("Volume", "NDArray[Any]")
+        return f"{docstring(self.text, inputs + self.path + self.parameters + more, indent)}\n{indent}return {call}"
 
     def function(self) -> str:
         more = self.own + IN_MEMORY * bool(self.inputs)
-        head = self.define(f"{self.inputs[0]}: Image" if self.inputs else None, more, "Any")
+        head = self.define(f"{self.inputs[0].word}: Image" if self.inputs else None, more, "Any")
         return f"{head}\n{self.body('_call', self.inputs, more, ' ' * 4)}"
 
     def method(self) -> str:
@@ -166,11 +179,12 @@ class Operation:
 
     def stub(self) -> str:
         more = self.own + IN_MEMORY * bool(self.inputs)
-        text = docstring(self.text, self.path + self.parameters + more, " " * 4)
+        text = docstring(self.text, self.inputs + self.path + self.parameters + more, " " * 4)
         if self.is_file:
-            return f"{self.define(f'{self.inputs[0]}: Image', more, 'None')}\n{text}"
+            return f"{self.define(f'{self.inputs[0].word}: Image', more, 'Any')}\n{text}"
         if self.inputs:
-            forms = [(f"{self.inputs[0]}: Volume", []), (f"{self.inputs[0]}: ArrayLike | Path | Foreign", more)]
+            first = self.inputs[0].word
+            forms = [(f"{first}: Volume", []), (f"{first}: ArrayLike | Path | Foreign", more)]
         else:
             lazy, eager = (
                 Argument("lazy", "Literal[True]", "", True),
@@ -181,75 +195,82 @@ class Operation:
         return "\n".join(f"@overload\n{head}\n{text}" for head in heads)
 
 
-def permute_function(flags: list[dict[str, Any]]) -> tuple[str, str]:
-    arguments = [
-        Argument(
-            one["name"], "Image" if one["name"] == "mask" else PERMUTE_TYPES.get(one["form"], "float"), one["help"]
-        )
-        for one in flags
-        if one["name"] not in ("input", "output")
+def selector(maker: Facts, output: Facts) -> Operation:
+    """A further output is the function of the lazy result that it belongs to."""
+    result = maker["outputs"][0] | {
+        "positional": True,
+        "required": True,
+        "help": f"The Volume that {maker['name']} gave",
+    }
+    summary = f"The output {output['name']} of {maker['name']}"
+    facts = {
+        "summary": summary,
+        "details": output["help"] + ".",
+        "inputs": [result],
+        "parameters": [],
+        "outputs": [output],
+    }
+    return Operation(output | facts)
+
+
+def list_function(facts: Facts) -> tuple[str, str]:
+    """For an operation whose first input is a list: its head and its call."""
+    is_set = facts["outputs"][0]["type"] == "results"
+    lists = [argument_of(one) for one in facts["inputs"] if one["list"]]
+    values = [
+        argument_of(one)
+        for one in (*facts["inputs"], *facts["parameters"])
+        if one.get("positional") is None or not one["list"]
     ]
-    for one in arguments:
-        if one.name == "fdr":
-            one.annotation, one.help = "bool | Literal['bh', 'by']", one.help.replace("--fdr=by", '"by"')
-    arguments += IN_MEMORY[1:] + RUNNING
-    text = (
-        "Test a group of subjects by permutation, and write files whose names start with root.\n"
-        "The subjects are a 4D image, with its subjects first if it is a plain array, or a list of images; or None, "
-        "if the design has a column 'file'. A design and its contrasts are files, arrays, DataFrames or dicts, and "
-        "columns with names are matched by them. Images of p-values hold 1-p.\n"
-        'Returns the account of the study: its "tests" with their thresholds and least p, and its "outputs".'
+    values += [Argument(one["name"], "Path", f"A file for this output: {one['help']}") for one in facts["outputs"][1:]]
+    if is_set:
+        path = Argument("root", "Path", "What the names of the files start with")
+        text = "With a root, it writes the files and returns the study's entry in the report. Without, it returns lazy Results."
+    else:
+        path = Argument("path", "Path", "A file to write it to")
+        text = "The result is computed now. It is a Volume, so that it keeps its place in the world."
+    options = IN_MEMORY[1:] + RUNNING if is_set else [FORCE]
+    first = f"{lists[0].word}: {lists[0].annotation}{'' if lists[0].required else ' | None'}"
+    head = signature(
+        facts["name"], [first, *map(str, [*lists[1:], path])], values + options, "Any" if is_set else "Volume"
     )
-    head = signature("permute", ["subjects: Image | Sequence[Image] | None", "root: Path"], arguments, "dict[str, Any]")
-    return (
-        f"{head}\n{docstring(text, arguments, '    ')}",
-        f"_studies.permute(subjects, root, dict({passed(arguments)[2:]}))",
-    )
+    text = docstring(f"{facts['summary']}.\n{facts['details']}\n{text}", [*lists, path, *values, *options], "    ")
+    given = ", ".join(f"{one.name!r}: {one.word}" for one in lists + values)
+    return f"{head}\n{text}", f"_lists.call({facts['name']!r}, {path.word}, {{{given}}}{passed(options)})"
 
 
-def reconstruct_function(parameters: list[dict[str, Any]]) -> tuple[str, str]:
-    arguments = [*(argument_of("reconstruct", one) for one in parameters), FORCE]
-    text = (
-        "Make one sharp volume from stacks of thick slices of a moving subject.\n"
-        "There is no mask, one, or one for each stack. The result is computed now, and written if there is a path. It "
-        "is a Volume, so that it keeps its place in the scanner."
-    )
-    images = "Image | Sequence[Image]"
-    for one in arguments:
-        one.annotation = "Image" if one.name == "reference" else one.annotation
-    leading = [f"stacks: {images}", f"masks: {images} | None = None", "path: Path | None = None"]
-    head = signature("reconstruct", leading, arguments, "Volume")
-    return (
-        f"{head}\n{docstring(text, arguments, '    ')}",
-        f"_studies.reconstruct(stacks, masks, path, dict({passed(arguments)[2:]}))",
-    )
-
-
-def kind_of(parameter: dict[str, Any]) -> str:
-    """An axis that an image lacks takes 0 of a triple, and 1 of an extent."""
-    return str(parameter["kind"] if parameter["form"] != "X,Y,Z" else "extent" if parameter["least"] > 0 else "triple")
+def abridged(facts: Facts) -> Facts:
+    """What the package needs of an operation while it runs."""
+    keys = ("name", "type", "role", "list", "positional", "default", "minimum")
+    lists = {
+        part: {one["name"]: {key: one[key] for key in keys if key in one} for one in facts[part]}
+        for part in ("inputs", "outputs", "parameters")
+    }
+    return {"name": facts["name"], "reorients": facts["reorients"]} | lists
 
 
 def main(command: str, folder: str) -> None:
-    facts = json.loads(subprocess.run([command, "operations", "--json"], check=True, stdout=subprocess.PIPE).stdout)
-    operations = [Operation(one) for one in facts["operations"]]
-    studies = [permute_function(facts["permute"]), reconstruct_function(facts["reconstruct"])]
+    schema = json.loads(subprocess.run([command, "operations", "--json"], check=True, stdout=subprocess.PIPE).stdout)[
+        "operations"
+    ]
+    with_lists = [one for one in schema if any(first["list"] for first in one["inputs"][:1])]
+    operations = [Operation(one) for one in schema if one not in with_lists]
+    operations += [selector(one, output) for one in schema for output in one["outputs"][1:]]
+    list_functions = [list_function(one) for one in with_lists]
     aliases = [f"{one.alias} = {one.word}" for one in operations if one.alias]
-    names = [word for one in operations for word in (one.word, one.alias) if word] + ["permute", "reconstruct"]
+    names = [word for one in operations for word in (one.word, one.alias) if word] + [one["name"] for one in with_lists]
     ending = [*aliases, f"__all__ = {sorted(names)}"]
-    kinds = {one["name"]: {p["name"]: kind_of(p) for p in one["parameters"]} for one in facts["operations"]}
     files = {
         "operations.py": [
-            HEAD.format("Every operation as a function.")
-            + "\nfrom . import _studies\nfrom ._calls import call as _call",
+            HEAD.format("Every operation as a function.") + "\nfrom . import _lists\nfrom ._calls import call as _call",
             *(one.function() for one in operations),
-            *(f"{head}\n    return {call}" for head, call in studies),
+            *(f"{head}\n    return {call}" for head, call in list_functions),
             *ending,
         ],
         "operations.pyi": [
             "# mypy: disable-error-code=overload-overlap\n" + HEAD.format("Every operation as a function."),
             *(one.stub() for one in operations),
-            *(head for head, _ in studies),
+            *(head for head, _ in list_functions),
             *ending,
         ],
         "_methods.py": [
@@ -258,9 +279,10 @@ def main(command: str, folder: str) -> None:
             *(one.method() for one in operations if one.inputs),
             *(f"    {alias}" for alias in aliases),
         ],
-        "_table.py": [
-            '"""The kind of each parameter. Generated from the table of operations."""',
-            f"KINDS: dict[str, dict[str, str]] = {kinds}",
+        "_schema.py": [
+            '"""The inputs, outputs and parameters of each operation. Generated from the schema."""',
+            "from typing import Any",
+            f"SCHEMA: dict[str, dict[str, Any]] = { ({one['name']: abridged(one) for one in schema}) }",
         ],
     }
     for name, parts in files.items():

@@ -1,4 +1,4 @@
-"""reference.py VOXMILL FOLDER: rewrites the generated parts of the pages in FOLDER from the table of operations."""
+"""reference.py VOXMILL FOLDER: rewrites the generated parts of the pages in FOLDER from the schema."""
 
 from __future__ import annotations
 
@@ -27,29 +27,43 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
 
 
-def parameter_row(parameter: dict[str, Any]) -> list[str]:
-    default = "required" if parameter["required"] else parameter["default"] or ""
-    return [code(f"--{parameter['name']} {parameter['form']}".strip()), default, prose(parameter["help"])]
+def default_of(facts: dict[str, Any]) -> str:
+    return "required" if facts["required"] else facts["default"] or ""
+
+
+def option_row(facts: dict[str, Any], lead: str = "") -> list[str]:
+    spellings = [facts["flag"], f"--{facts['name']} {facts['form']}".strip()]
+    alias = f". Also called `{facts['alias']}`" if facts["alias"] else ""
+    return [", ".join(map(code, filter(None, spellings))), default_of(facts), lead + prose(facts["help"]) + alias]
 
 
 def section(operation: dict[str, Any]) -> list[str]:
     alias = f" Also called `{operation['alias']}`." if operation["alias"] else ""
     text = prose(f"{operation['summary']}. {operation['details']}") + alias
-    rows = [parameter_row(parameter) for parameter in operation["parameters"]]
+    rows = [option_row(one) for one in (*operation["inputs"], *operation["parameters"]) if not one.get("positional")]
+    rows += [option_row(one, f"A further output ({one['type']}). ") for one in operation["outputs"][1:]]
     return [
-        f"## {operation['name']}",
+        f"### {operation['name']}",
         f"`voxmill {operation['name']} {operation['usage']}`",
         # A line that began with a sign or a number could become a list.
         textwrap.fill(re.sub(r" (?=[-+>#=]|\d+[.)])", "\0", text), 120, break_on_hyphens=False).replace("\0", " "),
         f"```\nvoxmill {operation['example']}\n```",
-        *([table(["Parameter", "Default", "Meaning"], rows)] if rows else []),
+        *([table(["Option", "Default", "Meaning"], rows)] if rows else []),
     ]
 
 
 def operations_page(facts: dict[str, Any]) -> list[str]:
-    operations = facts["operations"]
-    rows = [[f"[{one['name']}](#{one['name']})", prose(one["summary"])] for one in operations]
-    return [table(["Operation", "What it does"], rows), *(part for one in operations for part in section(one))]
+    categories: dict[str, list[dict[str, Any]]] = {}
+    for one in facts["operations"]:
+        categories.setdefault(one["category"], []).append(one)
+    rows = [
+        [name, ", ".join(f"[{one['name']}](#{one['name']})" for one in members)] for name, members in categories.items()
+    ]
+    parts = [table(["Category", "Operations"], rows)]
+    for name, members in categories.items():
+        parts += [f"## {name}", *(part for one in members for part in section(one))]
+    common = [option_row(one) for group, options in facts["options"].items() if group != "command" for one in options]
+    return [*parts, "## Common options", table(["Option", "Default", "Meaning"], common)]
 
 
 def clij2_page(facts: dict[str, Any]) -> list[str]:

@@ -8,19 +8,26 @@ Every operation is a function of an array or a path, and a method of a lazy Volu
 Tuples are in the order of the array's axes, usually (z, y, x).
 """
 
+from ._background import Job, start
 from ._errors import DeviceError, Error, InputError, SpaceError, UsageError, VoxmillWarning
 from ._jobs import finish, run, run_script, write
 from ._library import __version__, configure, devices, report
-from ._volume import Table, Volume
+from ._values import File, Model, Results, Table, Transform
+from ._volume import Volume
 from .operations import *  # noqa: F403
 from .operations import __all__ as _operations
 
 __all__ = [
     "DeviceError",
     "Error",
+    "File",
     "InputError",
+    "Job",
+    "Model",
+    "Results",
     "SpaceError",
     "Table",
+    "Transform",
     "UsageError",
     "Volume",
     "VoxmillWarning",
@@ -31,6 +38,7 @@ __all__ = [
     "report",
     "run",
     "run_script",
+    "start",
     "write",
 ]
 __all__ += _operations

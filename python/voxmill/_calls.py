@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from . import _volume
+from . import _values, _volume
 from ._arrays import dimension_names, stated_axes
 from ._errors import UsageError, UsageTypeError
 from ._library import session
 from ._places import place_of
-from ._recipes import Recipe, applied, painted
-from ._table import KINDS
+from ._recipes import Recipe, applied, from_matrix, table_recipe
+from ._schema import SCHEMA
 from ._text import is_list, is_path, path_text, plain_text, region_text, spatial, triple_text, voxel_size_text
 
-FILES = {("predict", "model"), ("affine", "transform")}  # parameters that the table knows only as text
+Facts = dict[str, Any]  # an entry of the schema
+IMAGES = ("image", "labels")
+TRIPLES = ("lengths", "whole-lengths", "integers", "numbers")
 
 
 def as_volume(image: Any, **options: Any) -> _volume.Volume:
@@ -33,7 +35,7 @@ def own_axes(image: Any) -> str | None:
 
 def as_first(image: Any, others: Sequence[Any], options: dict[str, Any]) -> _volume.Volume:
     """A plain array takes the axes of another input of its shape, as labels do of the image that they came from."""
-    if options.get("axes") or is_path(image) or isinstance(image, _volume.Lazy) or stated_axes(image):
+    if options.get("axes") or is_path(image) or isinstance(image, _values.Lazy) or stated_axes(image):
         return as_volume(image, **options)
     alike = (own_axes(one) for one in others if getattr(one, "shape", ()) == getattr(image, "shape", None))
     return as_volume(image, **options | {"axes": next(filter(None, alike), None)})
@@ -47,7 +49,7 @@ def axes_beside(image: Any, first: _volume.Volume) -> str | None:
 def as_further(image: Any, first: _volume.Volume, options: dict[str, Any]) -> _volume.Volume:
     """An array takes the voxel size that was given with the first input. Unless it names its axes, it takes the first
     input's, or its spatial ones."""
-    if is_path(image) or isinstance(image, _volume.Lazy):
+    if is_path(image) or isinstance(image, _values.Lazy):
         return as_volume(image)
     is_renamed = options.get("axes") and (place_of(image) or is_named_like(image, first))
     own = None if is_renamed else axes_beside(image, first)
@@ -85,78 +87,113 @@ def axis_text(name: str, value: Any, axes: str) -> str:
     return axes[int(value)]
 
 
-def parameter_text(operation: str, name: str, value: Any, axes: str) -> str:
-    kind = KINDS[operation][name]
-    if kind in ("triple", "extent"):
-        return triple_text(name, value, axes, int(kind == "extent"))
-    if kind == "table" or (operation, name) in FILES:
-        if not is_path(value):
-            raise UsageTypeError(f"{name} must be the path of a file")
-        return path_text(value)
-    if name in ("axis", "direction"):
+def parameter_text(facts: Facts, value: Any, axes: str) -> str:
+    """An axis that an image lacks takes 0 of a triple; or 1, where the numbers must be above 0."""
+    name, role = facts["name"], facts["role"]
+    if facts["type"] in TRIPLES:
+        return triple_text(name.replace("-", "_"), value, axes, int((facts["minimum"] or 0) > 0))
+    if role in ("axis", "reduced-axis"):
         return axis_text(name, value, axes)
-    if name == "region":
+    if role == "region":
         return region_text(value, axes)
-    if name == "voxel-size":
+    if role == "voxel-size":
         return voxel_size_text(value, None, axes)
-    if name == "order" and operation == "transpose" and is_list(value):
+    if role == "axis-order" and is_list(value):
         return order_text(value, axes)
-    return plain_text(value)
+    return plain_text(value[::-1] if role == "pixel-pair" and is_list(value) else value)
 
 
 def rows_of(table: Any) -> Any:
-    """A copy, so that a lazy result and its pickle have the rows as they were. A named index is a column."""
+    """A named index is a column."""
     if np.ma.isMaskedArray(table):
         raise UsageTypeError("a MaskedArray would lose its mask. Give its filled(value)")
     if hasattr(table, "reset_index"):
         columns = getattr(table, "columns", ())
-        return table.reset_index(drop=not any(name and name not in columns for name in table.index.names)).copy()
+        return table.reset_index(drop=not any(name and name not in columns for name in table.index.names))
     if not getattr(getattr(table, "dtype", None), "names", None):
         raise UsageTypeError("table must be a structured array, a DataFrame, a Table or the path of a CSV file")
-    return np.array(table)
+    return np.asarray(table)
 
 
-def axes_after(operation: str, texts: dict[str, str], axes: str) -> str:
+def matrix_of(transform: Any) -> tuple[float, ...]:
+    matrix = np.asarray(transform)
+    if matrix.dtype.kind not in "uif" or matrix.shape not in ((3, 4), (4, 4)):
+        raise UsageTypeError("transform must be a 4x4 matrix, a Transform or the path of a text file")
+    if len(matrix) == 4 and not np.allclose(matrix[3], (0, 0, 0, 1), rtol=0, atol=1e-6):
+        raise UsageError(
+            f"the transform's last row is {matrix[3]}, but must be 0 0 0 1. If it holds the shift, transpose the matrix"
+        )
+    return tuple(map(float, matrix[:3].ravel()))
+
+
+def value_recipe(facts: Facts, value: Any) -> Recipe:
+    """Of an input that is no image and no file."""
+    if isinstance(value, _values.Lazy):
+        return value._recipe
+    if facts["type"] == "table":
+        return table_recipe(facts["name"], rows_of(value))
+    if facts["type"] == "transform":
+        return Recipe(from_matrix, "the transform", matrix_of(value))
+    raise UsageTypeError(f"{facts['name']} must be a Model, or the path of a file")
+
+
+def axes_after(operation: Facts, texts: dict[str, str], axes: str) -> str:
     """An axis goes where NumPy would drop it."""
-    gone = texts.get("axis", "z") if operation == "project" else ""
-    if operation == "select":
-        gone = "".join(name[0] for name, text in texts.items() if ":" not in text)
+    gone = ""
+    for name, facts in operation["parameters"].items():
+        if facts["role"] == "reduced-axis":
+            gone += texts.get(name, facts["default"])
+        elif facts["role"] == "frame-index" and ":" not in texts.get(name, ":"):
+            gone += name[0]
     return "".join(axis for axis in axes if axis not in gone) or "x"
 
 
-def apply(operation: str, inputs: tuple[Any, ...], parameters: dict[str, Any], options: dict[str, Any]) -> Any:
-    named = [value for name, value in parameters.items() if KINDS[operation][name] == "image"]
-    volumes: list[Any] = [as_first(inputs[0], [*inputs[1:], *named], options)] if inputs else []
-    volumes += [as_further(image, volumes[0], options) for image in inputs[1:]]
-    axes = volumes[0].axes if volumes else "yx" if np.shape(parameters.get("size", ())) == (2,) else "zyx"
-    texts, rows, files = {}, None, []
-    for name, value in parameters.items():
-        kind = KINDS[operation][name]
-        if value is None:
-            continue
-        if kind == "image" or (kind == "table" and isinstance(value, _volume.Table)):
-            texts[name] = f"@{len(volumes)}"
-            volumes.append(value if kind == "table" else as_further(value, volumes[0], options))
-        elif kind == "table" and not is_path(value):
-            rows = rows_of(value)
+def axes_of_generated(operation: Facts, parameters: dict[str, Any]) -> str:
+    sizes = (parameters.get(name) for name, facts in operation["parameters"].items() if facts["role"] == "result-size")
+    return "yx" if np.shape(next(sizes, None)) == (2,) else "zyx"
+
+
+def select(recipe: Recipe, output: str, axes: str, volumes: Sequence[_values.Lazy]) -> Any:
+    return _volume.Volume._of(Recipe(applied, output, [recipe], {}, ()), axes, volumes, output)
+
+
+def apply(name: str, inputs: tuple[Any, ...], parameters: dict[str, Any], options: dict[str, Any]) -> Any:
+    """`inputs` are the first of the operation's, and `parameters` have the others."""
+    operation = SCHEMA[name]
+    given = dict(zip(operation["inputs"], inputs, strict=False)) | parameters
+    further = [(facts, given.get(key)) for key, facts in operation["inputs"].items()][1:]
+    further = [(facts, value) for facts, value in further if value is not None or facts["positional"]]
+    images = [value for facts, value in further if facts["type"] in IMAGES]
+    volumes = [as_first(inputs[0], images, options)] if inputs else []
+    recipes, texts, files, tables = [volume._recipe for volume in volumes], {}, [], []
+    for facts, value in further:
+        if facts["type"] in IMAGES:
+            volumes.append(as_further(value, volumes[0], options))
+            recipes.append(volumes[-1]._recipe)
+            texts |= {} if facts["positional"] else {facts["name"]: f"@{len(recipes) - 1}"}
+        elif is_path(value):
+            texts[facts["name"]] = path = path_text(value)
+            files.append(path)
+            tables += [path] * (facts["type"] == "table")
         else:
-            texts[name] = parameter_text(operation, name, value, axes)
-            files += [texts[name]] * (kind == "table" or (operation, name) in FILES)
-    recipes = [volume._recipe for volume in volumes]
+            recipes.append(value_recipe(facts, value))
+            texts[facts["name"]] = f"@{len(recipes) - 1}"
+    axes = volumes[0].axes if volumes else axes_of_generated(operation, parameters)
+    for key, facts in operation["parameters"].items():
+        if parameters.get(key) is not None:
+            texts[key] = parameter_text(facts, parameters[key], axes)
     if len(volumes) == 1 and volumes[0] is not inputs[0]:
-        recipes = [volumes[0]._unpaired or recipes[0]]
-    if rows is None:
-        recipe = Recipe(applied, operation, recipes, texts, files=" or ".join(files))
-    else:
-        recipe = Recipe(painted, rows, recipes, texts)
-    result = _volume.Volume._of(recipe, axes_after(operation, texts, axes), volumes, operation)
-    if operation == "predict" and isinstance(result, _volume.Volume) and result._sizes["c"] < volumes[0]._sizes["c"]:
-        return _volume.Volume._of(recipe, axes.replace("c", ""), volumes, operation)  # the model has picked its channel
+        recipes[0] = volumes[0]._unpaired or recipes[0]
+    recipe = Recipe(applied, name, recipes, texts, tables, files=" or ".join(files))
+    result = _volume.Volume._of(recipe, axes_after(operation, texts, axes), volumes, name)
+    has_model = any(facts["type"] == "model" for facts, _ in further)
+    if has_model and result._sizes["c"] < volumes[0]._sizes["c"]:  # it has picked its channel
+        return _volume.Volume._of(recipe, axes.replace("c", ""), volumes, name)
     return result
 
 
 def call(
-    operation: str,
+    name: str,
     inputs: tuple[Any, ...],
     parameters: dict[str, Any],
     *,
@@ -165,9 +202,14 @@ def call(
     force: bool = False,
     **options: Any,
 ) -> Any:
-    """With a `path`, the result is a file of its own kind. Else it is lazy if its first input is."""
-    with session():
-        result = apply(operation, inputs, parameters, options)
+    """Applies an operation, or selects an output. Without a `path`, the result is lazy if its first input is."""
+    lazy = path is None and (lazy or any(isinstance(first, _volume.Volume) for first in inputs[:1]))
+    with session(job=not lazy):
+        if name in SCHEMA:
+            result = apply(name, inputs, parameters, options)
+        else:
+            volume = as_volume(inputs[0], **options)
+            result = select(volume._recipe, name, volume.axes, [volume])
         if path is not None:
             return result.write(path, force=force)
-        return result if lazy or (inputs and isinstance(inputs[0], _volume.Volume)) else result.read()
+        return result if lazy else result.read()

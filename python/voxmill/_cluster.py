@@ -23,7 +23,7 @@ def on_worker(task: Callable[[], Result]) -> tuple[Result, list[str]]:
     worker = get_worker()
     limit = worker.memory_manager.memory_limit
     defaults = {"threads": worker.state.nthreads, "memory": int(MEMORY_SHARE * limit) if limit else None}
-    with session() as s:
+    with session(job=True) as s:
         lacking = {name: value for name, value in defaults.items() if settings.get(name) is None}
         s.watch.shows_bar, s.watch.speaks = False, False
         configure(**lacking)

@@ -1,25 +1,44 @@
 """The exceptions, one for each of the command's exit statuses, and their messages."""
 
 import re
-import weakref
-from typing import IO
 
-# For each temporary file, the argument that it holds and the lines of its header.
-arguments: weakref.WeakKeyDictionary[IO[str], tuple[str, int]] = weakref.WeakKeyDictionary()
+# For each table that was given in memory, by its argument's name: the lines of its header.
+header_lines: dict[str, int] = {}
+NUMBER = r"-?[0-9.]+(?:e[-+]?[0-9]+)?"
+
+
+def row_text(found: re.Match[str]) -> str:
+    name, line = found[1], int(found[2])
+    if name not in header_lines:
+        return found[0]
+    return f"{name}, " + (
+        f"row {line - header_lines[name]} (counted from 1)" if line > header_lines[name] else "its names"
+    )
 
 
 def message_text(message: bytes) -> str:
-    """With arguments and their rows in the place of temporary files and their lines."""
-    text = message.decode(errors="replace")
-    for reference in arguments.keyrefs():
-        if (file := reference()) is None:
-            continue
-        name, header = arguments[file]
-        for line in re.findall(re.escape(file.name) + r", line (\d+)", text):
-            row = f"row {int(line) - header} (counted from 1)" if int(line) > header else "its names"
-            text = text.replace(f"{file.name}, line {line}", f"{name}, {row}", 1)
-        text = text.replace(file.name, name)
-    return text
+    """A table in memory has rows, and no lines."""
+    return re.sub(r"(?<![^ ])(\w+), line (\d+)", row_text, message.decode(errors="replace"))
+
+
+def value_text(value: str) -> str:
+    """Three numbers are x,y,z, and a unit after the last is that of all."""
+    if re.fullmatch(NUMBER, value):
+        return value
+    if value in ("yes", "no"):
+        return str(value == "yes")
+    if found := re.fullmatch(f"({NUMBER}),({NUMBER}),({NUMBER})([a-z]*)", value):
+        return f"({', '.join(value_text(found[i] + found[4]) for i in (3, 2, 1))})"
+    if re.fullmatch(f"{NUMBER}(,{NUMBER})+", value):
+        return f"({value.replace(',', ', ')})"
+    return f'"{value}"'
+
+
+def spell(name: str, value: str | None, is_switch: bool) -> str:
+    """An option as a keyword argument."""
+    word = {"type": "dtype", "class": "class_"}.get(name, name.replace("-", "_"))
+    value = value or ("yes" if is_switch else None)
+    return word if value is None else f"{word}={value_text(value)}"
 
 
 class Error(Exception):

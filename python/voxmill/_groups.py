@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import os
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +10,8 @@ import numpy as np
 from ._arrays import SCANNER, stated_axes
 from ._calls import as_volume, own_axes
 from ._errors import UsageTypeError
-from ._library import Handle
 from ._recipes import Recipe, wrapped
-from ._text import is_path, path_text, plain_text, spatial
+from ._text import is_path, plain_text, spatial
 from ._volume import Volume
 from ._watch import warn
 
@@ -48,25 +44,10 @@ def as_placed(image: Any) -> Volume:
     return volume
 
 
-@contextmanager
-def as_file(image: Any) -> Iterator[str | None]:
-    """For an option that the library takes only as a path."""
-    if image is None or is_path(image):
-        yield None if image is None else path_text(image)
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        path = os.path.join(folder, "reference.nii")
-        as_placed(image).write(path)
-        yield path
-
-
-def computed(handle: Handle) -> Volume:
-    """A placed volume that is in memory already. Its pickle holds the voxels, and so depends on no file."""
-    recipe = Recipe(wrapped)
-    recipe.made = handle
-    volume = Volume.__new__(Volume)
-    volume._describe(recipe, "zyx")
+def computed(volume: Volume) -> Volume:
+    """Computes a placed volume. Its pickle then holds the voxels, and so depends on no file."""
     options = {"placement": plain_text([SCANNER, *np.ravel(volume._matrix or [])]), "unit": volume.unit or "mm"}
+    made = volume._recipe.made
     volume._recipe = Recipe(wrapped, volume.read(), volume.axes, options)
-    volume._recipe.made = handle
+    volume._recipe.made = made
     return volume

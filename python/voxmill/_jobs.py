@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from . import _calls, _volume
+from . import _calls, _values, _volume
 from ._errors import UsageError
-from ._library import c, encode, pairs, pointers, session
+from ._library import c, encode, pairs, pointers, report, session
 from ._recipes import Recipe
 from ._text import Lengths, Path, option_texts, path_text
 
@@ -21,8 +21,8 @@ Result = TypeVar("Result")
 
 def finish(path: Path, *, force: bool = False) -> None:
     """Completes an output, or a permutation test by its root, once all of its parts have run."""
-    with session() as s:
-        s.check(c.vxm_finish(s.context, encode(path_text(path)), pairs(option_texts({"force": force}))))
+    with session(job=True) as s:
+        s.run(c.vxm_finish, s.context, encode(path_text(path)), pairs(option_texts({"force": force})))
 
 
 def run_job(
@@ -46,10 +46,10 @@ def run_job(
 def write_files(outputs: Sequence[tuple[Recipe, str, dict[str, str]]], options: dict[str, str]) -> None:
     lists = [pairs(own | options) for _, _, own in outputs]
     paths = (ctypes.c_char_p * len(outputs))(*(encode(path) for _, path, _ in outputs))
-    with session() as s:
+    with session(job=True) as s:
         volumes = pointers([recipe.handle() for recipe, _, _ in outputs])
-        s.check(
-            c.vxm_write_all(volumes, paths, (ctypes.c_void_p * len(lists))(*map(ctypes.addressof, lists)), len(lists))
+        s.run(
+            c.vxm_write_all, volumes, paths, (ctypes.c_void_p * len(lists))(*map(ctypes.addressof, lists)), len(lists)
         )
 
 
@@ -59,7 +59,7 @@ def finish_files(paths: Sequence[str]) -> None:
 
 
 def write_all(
-    outputs: Sequence[tuple[_volume.Lazy, Path, dict[str, Any]]],
+    outputs: Sequence[tuple[_values.Lazy | _values.Results, Path, dict[str, Any]]],
     options: dict[str, Any],
     client: Client | None,
     parts: int | None,
@@ -69,8 +69,21 @@ def write_all(
     run_job(partial(write_files, files), finishing, option_texts(options), client, parts)
 
 
+def with_entry(job: Callable[..., None], *arguments: Any) -> dict[str, Any]:
+    with session(job=True):
+        job(*arguments)
+        return dict(report()["parameters"][0])
+
+
+def write_set(
+    recipe: Recipe, root: str, options: dict[str, str], client: Client | None, parts: int | None
+) -> dict[str, Any]:
+    job = partial(with_entry, write_files, [(recipe, root, {})])
+    return run_job(job, partial(with_entry, finish, root), options, client, parts)
+
+
 def write(
-    outputs: Mapping[Path, _volume.Image | _volume.Table],
+    outputs: Mapping[Path, _volume.Image | _values.Lazy | _values.Results],
     *,
     force: bool = False,
     dry_run: bool = False,
@@ -85,7 +98,9 @@ def write(
     The options are those of `Volume.write`; dtype, compression, chunk and pyramid go to the images alone.
     """
     files = [
-        (one, path, {}) if isinstance(one, _volume.Table) else (_calls.as_volume(one), path, packing)
+        (one, path, {})
+        if isinstance(one, _values.Lazy | _values.Results) and not isinstance(one, _volume.Volume)
+        else (_calls.as_volume(one), path, packing)
         for path, one in outputs.items()
     ]
     write_all(files, {"force": force, "dry_run": dry_run, "resume": resume, "part": part}, client, parts)
@@ -100,7 +115,7 @@ def run(
     unit: str | None = None,
 ) -> Any:
     """Applies a chain as the command takes it, with triples as x,y,z. The result is lazy if the image is a Volume."""
-    with session():
+    with session(job=not isinstance(image, _volume.Volume)):
         result = _calls.as_volume(image, axes=axes, voxel_size=voxel_size, unit=unit).run(chain)
         return result if isinstance(image, _volume.Volume) else result.read()
 
@@ -108,5 +123,5 @@ def run(
 def run_script(script: Path, files: Mapping[str, Path], **options: Any) -> None:
     """Runs a script file, reading and writing its names as `files` says. The options are the command's."""
     paths = pairs({name: path_text(path) for name, path in files.items()})
-    with session() as s:
-        s.check(c.vxm_run_script(s.context, encode(path_text(script)), paths, pairs(option_texts(options))))
+    with session(job=True) as s:
+        s.run(c.vxm_run_script, s.context, encode(path_text(script)), paths, pairs(option_texts(options)))

@@ -1,4 +1,8 @@
-"""The C interface, and the one context that a process has. Threads take turns at it, so the budgets hold for all."""
+"""The C interface, and the contexts of a process.
+
+Jobs take turns at the main context. While one runs, other threads make lazy results and read boxes of them in a second
+context, which shares its cache and budgets.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import BY_STATUS, Error, SpaceError, UsageError, message_text
+from ._errors import BY_STATUS, Error, SpaceError, UsageError, message_text, spell
 from ._text import is_list, path_text, plain_text, triple_text
 from ._watch import Watch
 
@@ -39,10 +43,19 @@ class Info(ctypes.Structure):
 
 c.vxm_version.restype = c.vxm_message.restype = ctypes.c_char_p
 c.vxm_describe.restype = ctypes.POINTER(Info)
-c.vxm_column_names.restype = ctypes.POINTER(ctypes.c_char_p)
+c.vxm_column_names.restype = c.vxm_output_names.restype = ctypes.POINTER(ctypes.c_char_p)
+c.vxm_kept_values.restype = ctypes.c_void_p
 NoticeCallback = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p)
 ProgressCallback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_double)
 RowsCallback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
+BytesCallback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+Sizes = ctypes.POINTER(ctypes.c_int64)
+BoxCallback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, Sizes, Sizes, ctypes.c_void_p)
+SpellingCallback = ctypes.CFUNCTYPE(
+    None, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t
+)
+VALUE_TYPES = ("image", "table", "transform", "model", "picture", "list", "results")
+PATIENCE = 0.05  # seconds that a call which is no job waits for the main context
 
 __version__: str = c.vxm_version().decode()
 settings: dict[str, str | None] = {}
@@ -58,47 +71,66 @@ def texts(words: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
     return (ctypes.c_char_p * (len(words) + 1))(*map(encode, words))
 
 
-def pairs(options: Mapping[str, str]) -> ctypes.Array[ctypes.c_char_p]:
-    return texts([word for pair in options.items() for word in pair])
+Options = Mapping[str, str] | Sequence[tuple[str, str]]  # the second may repeat a name
+
+
+def pairs(options: Options) -> ctypes.Array[ctypes.c_char_p]:
+    return texts([word for pair in (options.items() if isinstance(options, Mapping) else options) for word in pair])
+
+
+def names_at(pointer: Any) -> list[str]:
+    names: list[str] = []
+    while pointer and pointer[len(names)]:
+        names.append(pointer[len(names)].decode())
+    return names
+
+
+@SpellingCallback
+def on_spelling(_user: int, name: bytes, value: bytes | None, is_switch: int, text: int, size: int) -> None:
+    spelt = spell(name.decode(), (value and value.decode(errors="replace")) or None, bool(is_switch)).encode()
+    ctypes.memmove(text, spelt[: size - 1] + b"\0", min(len(spelt) + 1, size))
 
 
 class Session:
-    """Everything that calls the library does so within `with session():`, which may be nested."""
+    """A context, and the call that is using it."""
 
-    def __init__(self) -> None:
+    def __init__(self, beside: Session | None = None) -> None:
         self.lock = threading.RLock()
         self.depth = 0
         self.watch = Watch(False)
+        self.settings: dict[str, str | None] = {}
         self.dropped: deque[tuple[ctypes.c_void_p, object]] = deque()
         self.context = ctypes.c_void_p()
-        if c.vxm_context_create(ctypes.byref(self.context)):
+        made = ctypes.byref(self.context)
+        if c.vxm_context_create_beside(beside.context, made) if beside else c.vxm_context_create(made):
             raise SpaceError("out of memory")
         self.on_notice = NoticeCallback(lambda _user, level, text: self.watch.notices.append((level, text)))
         self.on_progress = ProgressCallback(lambda _user, done: self.watch.on_progress(done))
         c.vxm_on_notice(self.context, self.on_notice, None)
         c.vxm_on_progress(self.context, self.on_progress, None)
-        for name, value in settings.items():
-            if name != "progress":
-                self.configure(name, value)
+        c.vxm_on_spelling(self.context, on_spelling, None)
 
-    def __enter__(self) -> Session:
-        self.lock.acquire()
+    def begin(self) -> None:
+        """With the lock held, which it releases if it fails."""
         try:
             if self.depth == 0:
                 self.watch = Watch(settings.get("progress") != "no")
                 self.watch.hold_signals()
+                for name, value in list(settings.items()) if self.settings != settings else ():
+                    self.configure(name, value)
         except BaseException:
             self.watch.release_signals()
             self.lock.release()
             raise
         self.depth += 1
-        return self
+        this_thread.session = self
 
-    def __exit__(self, *_exception: object) -> None:
+    def end(self) -> None:
         watch = self.watch
         outermost = self.depth == 1
         if outermost:
             self.release_dropped()
+            this_thread.session = None
         self.depth -= 1
         self.lock.release()
         if outermost:
@@ -112,7 +144,7 @@ class Session:
     def drop(self, pointer: ctypes.c_void_p, holds: object) -> None:
         """The collector calls this on any thread at any time, even from within a job."""
         self.dropped.append((pointer, holds))
-        if self is current and self.lock.acquire(blocking=False):
+        if self in sessions and self.lock.acquire(blocking=False):
             try:
                 if self.depth == 0:
                     self.release_dropped()
@@ -124,7 +156,15 @@ class Session:
             raise BY_STATUS.get(status, Error)(message_text(c.vxm_message(self.context)))
 
     def configure(self, name: str, value: str | None) -> None:
-        self.check(c.vxm_configure(self.context, encode(name), None if value is None else encode(value)))
+        is_new = name not in self.settings or self.settings[name] != value  # naming the device closes it
+        if is_new and name != "progress":
+            self.check(c.vxm_configure(self.context, encode(name), None if value is None else encode(value)))
+        self.settings[name] = value
+
+    def run(self, function: Any, *arguments: object) -> None:
+        """For the calls that leave a report."""
+        this_thread.last = self
+        self.check(function(*arguments))
 
     def make(self, function: Any, *arguments: object, holds: object = None) -> Handle:
         pointer = ctypes.c_void_p()
@@ -160,21 +200,48 @@ def pointers(handles: Sequence[Handle]) -> ctypes.Array[ctypes.c_void_p]:
     return (ctypes.c_void_p * len(handles))(*(handle.pointer for handle in handles))
 
 
-current = Session()
+class ThreadState(threading.local):
+    session: Session | None = None  # that it is within
+    last: Session | None = None  # that ran its last job
+
+
+this_thread = ThreadState()
+sessions = [Session()]  # the main one, and the second once it is needed
 forsaken: list[Session] = []
 
 
-def session() -> Session:
-    return current
+def second_session() -> Session:
+    if len(sessions) == 1:
+        sessions.append(Session(beside=sessions[0]))  # of two that threads make at once, the first serves
+    return sessions[1]
+
+
+class session:
+    """Everything that calls the library does so within `with session():`, which may be nested."""
+
+    def __init__(self, job: bool = False) -> None:
+        self.job = job
+
+    def __enter__(self) -> Session:
+        within = this_thread.session
+        self.chosen = within or sessions[0]
+        if not self.chosen.lock.acquire(timeout=-1 if within or self.job else PATIENCE):
+            self.chosen = second_session()
+            self.chosen.lock.acquire()
+        self.chosen.begin()
+        return self.chosen
+
+    def __exit__(self, *_exception: object) -> None:
+        self.chosen.end()
 
 
 def start_anew() -> None:
-    """A forked child has the parent's context in any state, and none of its threads, so it never uses it."""
-    global current
-    forsaken.append(current)
-    if current.depth:
-        current.watch.release_signals()
-    current = Session()
+    """A forked child has the parent's contexts in any state, and none of its threads, so it never uses them."""
+    if sessions[0].depth:
+        sessions[0].watch.release_signals()
+    forsaken.extend(sessions)
+    sessions[:] = [Session()]
+    this_thread.session = this_thread.last = None
 
 
 os.register_at_fork(after_in_child=start_anew)
@@ -193,7 +260,7 @@ def configure(**changes: str | int | Sequence[int] | os.PathLike[str] | None) ->
     pair_by : how several inputs are paired: by "position" in the world, or by "index"
     progress : whether work that takes over a second shows a bar
     """
-    with session() as s:
+    with session(job=True) as s:
         value: Any
         for key, value in changes.items():
             name = key.replace("_", "-")
@@ -206,8 +273,7 @@ def configure(**changes: str | int | Sequence[int] | os.PathLike[str] | None) ->
                 text = path_text(value)
             if name == "progress":
                 text = None if value is None or value else "no"
-            elif name not in settings or settings[name] != text:  # naming the device closes it
-                s.configure(name, text)
+            s.configure(name, text)
             settings[name] = text
 
 
@@ -218,6 +284,7 @@ def devices() -> dict[str, Any]:
 
 
 def report() -> dict[str, Any]:
-    """What the last job of this process did: parameters, device, tiles, peak memory, recoveries and times."""
-    with session() as s:
-        return s.json(c.vxm_report)
+    """What the last job did: parameters, device, tiles, peak memory, recoveries and times."""
+    last = this_thread.last or sessions[0]
+    with last.lock:
+        return last.json(c.vxm_report)

@@ -1,23 +1,21 @@
-"""Designs, contrasts and blocks that are given as arrays or tables, saved with their names for the library to match."""
+"""Designs, contrasts and blocks that are given as arrays or tables, as CSV with their names for the library to match."""
 
 from __future__ import annotations
 
 import csv
+import io
 import numbers
 import re
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
-from ._errors import UsageError, arguments
+from ._errors import UsageError
+from ._recipes import Recipe, from_csv
 from ._text import is_path, path_text
-
-TESTS = ("contrasts", "f_tests")  # a row for each test; the other matrices have one for each subject
-LABELS = ("blocks", "effective_design")  # only which rows are equal counts
 
 
 @dataclass
@@ -26,6 +24,7 @@ class Matrix:
     columns: list[Any] | None = None
     index: list[Any] | None = None
     by_name: bool = False  # the order of the columns means nothing
+    role: str | None = None  # as the schema has it
 
 
 def is_record(value: Any) -> bool:
@@ -79,13 +78,13 @@ def of_columns(name: str, columns: list[tuple[Any, Any]], index: list[Any] | Non
     return Matrix([list(row) for row in zip(*values, strict=True)], [title for title, _ in columns], index)
 
 
-def weighed(name: str, source: Matrix | str | None) -> tuple[set[str], int | None]:
+def weighed(source: Matrix | str | None) -> tuple[set[str], int | None]:
     """The names that tests may weigh, and how many things there are. Of a file, any word may be a name."""
     if not isinstance(source, Matrix):
         text = Path(source).read_text("utf-8-sig", "replace").lower() if source and Path(source).is_file() else ""
         return {word.strip(' "') for between in (r"[,;\t\n]", r"\s") for word in re.split(between, text)}, None
     titles = [str(title).lower() for title in source.columns or ()]
-    if name == "contrasts":
+    if source.role == "design":
         return set(titles), len(source.rows[0]) - titles.count("file")
     names = [row[titles.index("name")] for row in source.rows] if "name" in titles else source.index
     return {str(title).lower() for title in names or ()}, len(source.rows)
@@ -95,7 +94,7 @@ def of_lists(name: str, items: list[tuple[Any, Any]], source: Matrix | str | Non
     """A dict of lists names either the columns or the tests."""
     columns = of_columns(name, items)
     columns.by_name = True
-    names, count = weighed(name, source)
+    names, count = weighed(source)
     if any(isinstance(weight, str) for row in columns.rows for weight in row):
         return columns
     if all(str(title).lower() in names for title, _ in items) and all(map(any, columns.rows)):
@@ -123,27 +122,27 @@ def of_tests(name: str, value: Any, source: Matrix | str | None) -> Matrix | Non
     return of_lists(name, items, source)
 
 
-def as_matrix(name: str, value: Any, source: Matrix | str | None) -> Matrix:
+def as_matrix(name: str, role: str, value: Any, source: Matrix | str | None) -> Matrix:
     """`source` has what tests weigh: the design for contrasts, and those for F-tests."""
     index = list(value.index) if hasattr(value, "iloc") else None
-    if name in TESTS and (tests := of_tests(name, value, source)):
+    if role == "tests" and (tests := of_tests(name, value, source)):
         return tests
     if isinstance(value, list | tuple) and value and all(isinstance(row, Mapping) for row in value):
         return of_subjects(name, list(value))
     if hasattr(value, "columns"):
         pairs = value.items() if hasattr(value, "items") else ((title, value[title]) for title in value.columns)
         matrix = of_columns(name, list(pairs), index)
-        if name == "design" and index and value.index.name == "file" and "file" not in value.columns:
+        if role == "design" and index and value.index.name == "file" and "file" not in value.columns:
             matrix = of_columns(name, [("file", index), *value.items()], index)
         return matrix
     if isinstance(value, Mapping):
         return of_columns(name, list(value.items()))
-    array = np.asarray(value, object if name in LABELS and isinstance(value, list | tuple) else None)
+    array = np.asarray(value, object if role == "groups" and isinstance(value, list | tuple) else None)
     if array.dtype.names:
         return of_columns(name, [(title, array[title]) for title in array.dtype.names])
     if array.ndim > 2 or not array.size:
         raise UsageError(f"{name} has the shape {array.shape}, but must be a matrix")
-    rows = np.atleast_2d(array) if name in TESTS else array.reshape(-1, 1) if array.ndim < 2 else array
+    rows = np.atleast_2d(array) if role == "tests" else array.reshape(-1, 1) if array.ndim < 2 else array
     title = getattr(value, "name", None)
     return Matrix(rows.tolist(), None if title is None else [title], index)
 
@@ -191,42 +190,43 @@ def cell(value: Any) -> Any:
     return float(value) if isinstance(value, numbers.Real | np.bool_) else str(value)
 
 
-def save(name: str, matrix: Matrix) -> IO[str]:
-    """A temporary CSV file."""
+def recipe_of(name: str, matrix: Matrix) -> Recipe:
     named = matrix.columns is not None and (matrix.by_name or not is_numbering(matrix.columns))
     header = [*map(title_text, matrix.columns or ())] if named else None
     rows = [[*map(cell, row)] for row in matrix.rows]
-    titles = matrix.index if name in TESTS and matrix.index and not is_numbering(matrix.index) else None
+    titles = matrix.index if matrix.role == "tests" and matrix.index and not is_numbering(matrix.index) else None
     if titles and "name" not in (title.lower() for title in header or ()):
         header = [*(header or [""] * len(rows[0])), "name"]
         rows = [[*row, title_text(title)] for title, row in zip(titles, rows, strict=True)]
-    # The file lives as long as its holder.
-    file = tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="", prefix=f"{name}-", suffix=".csv")  # noqa: SIM115
-    csv.writer(file, quoting=csv.QUOTE_NONNUMERIC).writerows([header, *rows] if header else rows)
-    file.flush()
-    arguments[file] = name, int(bool(header))
-    return file
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([header, *rows] if header else rows)
+    return Recipe(from_csv, name, text.getvalue(), bool(header))
 
 
-def saved_matrices(values: dict[str, Any], options: dict[str, Any]) -> list[IO[str]]:
-    """Puts their paths among the options, and returns the files."""
+def matrix_recipes(roles: dict[str, str], values: dict[str, Any]) -> tuple[dict[str, Recipe], dict[str, str]]:
+    """For the tables that are no files, in the order of `roles`: their recipes, and the parameters that go with them."""
     matrices: dict[str, Matrix] = {}
-    for name, value in values.items():
-        source = "design" if name == "contrasts" else "contrasts"
-        matrices[name] = as_matrix(name, value, matrices.get(source) or options[source])
-    files = []
-    if "contrasts" in matrices and "design" in matrices:
-        share_numbering(matrices["contrasts"], matrices["design"])
+    before: Matrix | str | None = None
+    for name, role in roles.items():
+        value = values[name]
+        if value is None or is_path(value):
+            before = value and path_text(value)
+            continue
+        matrix = matrices[name] = as_matrix(name.replace("-", "_"), role, value, before)
+        matrix.role = role
+        if role == "tests" and isinstance(before, Matrix) and before.role == "design":
+            share_numbering(matrix, before)
+        before = matrix
+    design = next((matrix for matrix in matrices.values() if matrix.role == "design"), None)
+    parameters = {}
     for name, matrix in matrices.items():
-        if name in LABELS:
+        if matrix.role == "groups":
             number_labels(matrix)
-            check_rows(name, matrix, matrices.get("design", matrix))
-        if name == "design" and matrix.columns and "file" in matrix.columns:
+            check_rows(name.replace("-", "_"), matrix, design or matrix)
+        if matrix is design and matrix.columns and "file" in matrix.columns:
             place = matrix.columns.index("file")
             for row in matrix.rows:
                 row[place] = path_text(row[place]) if is_path(row[place]) and row[place] else row[place]
-        if name in TESTS and (matrix.by_name or not is_numbering(matrix.columns or [])):
-            options[f"{name}_by_name"] = True
-        files.append(save(name, matrix))
-        options[name] = files[-1].name
-    return files
+        if matrix.role == "tests" and (matrix.by_name or not is_numbering(matrix.columns or [])):
+            parameters[f"{name}-by-name"] = "yes"
+    return {name: recipe_of(name.replace("-", "_"), matrix) for name, matrix in matrices.items()}, parameters

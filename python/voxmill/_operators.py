@@ -59,7 +59,7 @@ def as_operand(value: Any, volume: Volume) -> Volume | np.generic | int | float:
     """A plain array lines up with the volume's last axes, as in NumPy."""
     if isinstance(value, int | float):
         return value
-    if isinstance(value, str | _volume.Table):
+    if isinstance(value, str | _volume.Lazy) and not isinstance(value, _volume.Volume):
         raise UsageTypeError(f"a Volume cannot be combined with a {type_name(value)}. Give a number or an image")
     if is_path(value) or isinstance(value, _volume.Volume) or _calls.axes_beside(value, volume):
         return _calls.as_volume(value)

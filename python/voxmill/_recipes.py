@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import ctypes
+import io
 import os
-import tempfile
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import AXES
-from ._errors import InputError, arguments
-from ._library import Handle, Session, c, encode, pairs, pointers, session
+from ._errors import InputError, header_lines
+from ._library import VALUE_TYPES, BoxCallback, Handle, Options, Session, c, encode, pairs, pointers, session
 
 TYPES = [np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4", "f4", "u8", "i8", "f2", "f8")]
 KERNEL_TYPES = TYPES[:7]
@@ -33,40 +33,69 @@ def is_rewritten(path: str, then: os.stat_result) -> bool:
 class Recipe:
     """`files` names the step for a message, if it reads any. Made again, it must find them as they first were."""
 
-    def __init__(self, function: Callable[..., Handle], *values: object, files: str | None = None) -> None:
-        self.make = partial(function, *values)
-        self.made: Handle | None = None
+    def __init__(self, function: Callable[..., Handle], *values: Any, files: str | None = None) -> None:
+        self.function, self.values = function, values
         self.files = files
         self.stamp: int | None = None
+        self.made: dict[Session, Handle] = {}
+        self.resident: Recipe | None = None  # of its values, if it is kept in RAM
+        self.detached = False
+        # Holding it holds no array and no kept result.
+        self.light: bool = function in (opened, applied, chained) and all(one.light for one in self.inputs())
+
+    def inputs(self) -> list[Recipe]:
+        values = (one for value in self.values for one in (value if isinstance(value, list) else [value]))
+        return [value for value in values if isinstance(value, Recipe)]
 
     def __getstate__(self) -> dict[str, object]:
-        return self.__dict__ | {"made": None}
+        return self.__dict__ | {"made": {}, "resident": None}
 
     def handle(self) -> Handle:
         with session() as s:
-            if self.made is None or self.made.session is not s:
-                made = self.make(s)
+            if s not in self.made and self.resident:
+                return self.resident.handle()
+            if s not in self.made:
+                made = self.function(*self.values, s)
                 stamp = s.stamp(made) if self.files else None
                 if self.stamp not in (None, stamp):
                     raise changed(self.files)
-                self.made, self.stamp = made, stamp
-            for path, then in self.made.tables.items():
+                self.made[s], self.stamp = made, stamp
+            for path, then in self.made[s].tables.items():
                 if is_rewritten(path, then):
                     raise changed(path)
-            return self.made
+            return self.made[s]
+
+    def detach(self, value: Any, copies: dict[int, Recipe]) -> Any:
+        """The value with copies of its recipes that hold no handle, and so no volume that an earlier step has kept."""
+        if isinstance(value, list | tuple):
+            return type(value)(self.detach(one, copies) for one in value)
+        if not isinstance(value, Recipe) or value.detached:
+            return value
+        if id(value) not in copies:
+            copies[id(value)] = twin = copy.copy(value)
+            twin.values, twin.detached = self.detach(value.values, copies), True
+        return copies[id(value)]
+
+    def forget_past(self, resident: Recipe | None) -> None:
+        """For one that is kept. Its steps stay only if they are light, or if its values are out of reach."""
+        if resident and not self.light:
+            self.function, self.values, self.files, self.stamp = resident.function, resident.values, None, None
+        else:
+            self.values, self.resident = self.detach(self.values, {}), resident
+        self.light = False
 
 
 def opened(path: str, options: dict[str, str], s: Session) -> Handle:
     return s.make(c.vxm_open, encode(path), pairs(options))
 
 
-def applied(operation: str, inputs: Sequence[Recipe], parameters: dict[str, str], s: Session) -> Handle:
+def applied(operation: str, inputs: list[Recipe], parameters: Options, tables: Sequence[str], s: Session) -> Handle:
+    """`tables` are the files among the parameters whose rows are read only when the work is done."""
     handles = [recipe.handle() for recipe in inputs]
     holds = [handle.holds for handle in handles]
     made = s.make(c.vxm_apply, encode(operation), pointers(handles), len(handles), pairs(parameters), holds=holds)
-    made.tables = {path: then for handle in handles for path, then in handle.tables.items()}
-    if os.path.isabs(parameters.get("table", "")):
-        made.tables.setdefault(parameters["table"], os.stat(parameters["table"]))
+    made.tables = {path: os.stat(path) for path in tables}
+    made.tables |= {path: then for handle in handles for path, then in handle.tables.items()}
     return made
 
 
@@ -77,25 +106,52 @@ def chained(chain: str, image: Recipe, s: Session) -> Handle:
     return made
 
 
-def saved(values: Any) -> Any:
-    """A temporary CSV file of an array, or of a table with its header."""
-    file = tempfile.NamedTemporaryFile("w", suffix=".csv", encoding="utf-8")  # noqa: SIM115 (it lives as long as its reader)
-    if hasattr(values, "to_csv"):
-        named = not all(isinstance(name, int) for name in getattr(values, "columns", ["a series"]))
-        values.to_csv(file, header=named, index=False, na_rep="NaN")
+def from_bytes(name: str, kind: str, data: bytes, s: Session) -> Handle:
+    return s.make(c.vxm_wrap_bytes, encode(name), VALUE_TYPES.index(kind), data, ctypes.c_size_t(len(data)))
+
+
+def from_csv(name: str, text: str, header: bool, s: Session) -> Handle:
+    header_lines[name] = int(header)
+    return from_bytes(name, "table", text.encode(), s)
+
+
+def table_recipe(name: str, rows: Any) -> Recipe:
+    """Of a DataFrame or a structured array."""
+    text = io.StringIO()
+    if hasattr(rows, "to_csv"):
+        named = not all(isinstance(title, int) for title in getattr(rows, "columns", ["a series"]))
+        rows.to_csv(text, header=named, index=False, na_rep="NaN")
     else:
-        values = np.asarray(values)
-        np.savetxt(file, values, "%.17g", ",", header=",".join(values.dtype.names or ()), comments="")
-    file.flush()
-    return file
+        np.savetxt(text, rows, "%.17g", ",", header=",".join(rows.dtype.names), comments="")
+    return Recipe(from_csv, name, text.getvalue(), True)
 
 
-def painted(rows: Any, inputs: Sequence[Recipe], parameters: dict[str, str], s: Session) -> Handle:
-    file = saved(rows)
-    arguments[file] = "table", 1
-    handle = applied("paint", inputs, parameters | {"table": file.name}, s)
-    handle.holds = handle.holds, file
-    return handle
+def from_matrix(name: str, numbers: Sequence[float], s: Session) -> Handle:
+    return s.make(c.vxm_wrap_transform, encode(name), (ctypes.c_double * 12)(*numbers))
+
+
+def from_function(
+    read: Callable[..., Any],
+    axes: str,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    options: dict[str, str],
+    s: Session,
+) -> Handle:
+    def fill(first: Any, size: Any, data: int) -> None:
+        places = ["xyzct".index(axis) for axis in axes]
+        box = tuple(slice(first[i], first[i] + size[i]) for i in places)
+        values = np.asarray(read(box))
+        if values.shape != tuple(size[i] for i in places):
+            raise InputError(f"the function gave an array of shape {values.shape} for the box {box}")
+        ordered = values.transpose([axes.index(axis) for axis in AXES if axis in axes])
+        block = np.ascontiguousarray(ordered.astype(dtype, casting="same_kind", copy=False))
+        ctypes.memmove(data, block.ctypes.data, block.nbytes)
+
+    callback = BoxCallback(lambda _user, *box: s.watch.attempt(fill, *box))
+    sizes = (ctypes.c_int64 * 5)(*(dict(zip(axes, shape, strict=True)).get(axis, 1) for axis in "xyzct"))
+    stored = TYPES.index(np.dtype(np.uint8) if dtype == np.bool_ else dtype)
+    return s.make(c.vxm_wrap_callback, callback, None, stored, sizes, pairs(options), holds=callback)
 
 
 def dense(array: NDArray[Any], options: dict[str, str], s: Session) -> Handle:
@@ -117,4 +173,4 @@ def wrapped(array: NDArray[Any], axes: str, options: dict[str, str], s: Session)
         return dense(array, options, s)
     if "voxel-size" in options:
         options = options | {"voxel-size": ",".join(options["voxel-size"].split(",")[::-1])}
-    return applied("transpose", [Recipe(dense, turned, options)], {"order": "z,y,x"}, s)
+    return applied("transpose", [Recipe(dense, turned, options)], {"order": "z,y,x"}, (), s)

@@ -1,95 +1,34 @@
-"""Lazy volumes and tables. Making one checks its parameters; reading or writing it does the work."""
+"""Lazy volumes. Making one checks its parameters; reading or writing it does the work."""
 
 from __future__ import annotations
 
 import ctypes
+import math
 import operator
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from . import _calls, _jobs
-from ._arrays import AXES, Foreign, dimension_names, options_of, source_of, unit_named
+from . import _calls
+from ._arrays import AXES, Foreign, checked_axes, dimension_names, options_of, source_of, unit_named
 from ._errors import UsageError, UsageTypeError
-from ._library import RowsCallback, c, session
+from ._library import VALUE_TYPES, c, session
 from ._marks import mark
 from ._methods import Operations
 from ._operators import Operators
 from ._places import History, Place, note_place, place_of
-from ._recipes import TYPES, Recipe, applied, chained, opened, wrapped
+from ._recipes import TYPES, Recipe, applied, chained, from_function, opened, wrapped
+from ._schema import SCHEMA
 from ._text import Lengths, Path, Region, is_path, option_texts, path_text, spatial, voxel_size_text
-
-if TYPE_CHECKING:
-    from distributed import Client
+from ._values import File, Lazy, Model, Results, Table, Transform
 
 Image: TypeAlias = "ArrayLike | Path | Foreign | Volume"
+REORIENTS = re.compile(rf"(^|\|)\s*({'|'.join(name for name, facts in SCHEMA.items() if facts['reorients'])})\b")
 KINDS = ("intensities", "mask", "labels")
 UNITS = (None, "angstrom", "nm", "um", "mm", "cm", "m", "inch")
-WHOLE_COLUMNS = {"t", "c", "label", "label_a", "label_b", "count", "faces", "painted"}
-WHOLE_COLUMNS |= {"voxels", "voxels_a", "voxels_b", "voxels_shared"}
-WHOLE_COLUMNS |= {f"bbox_{end}_{axis}" for end in ("min", "max") for axis in "xyz"}
-
-
-class Lazy:
-    _recipe: Recipe
-    _axes: str = "zyx"
-
-    def write(
-        self,
-        path: Path,
-        *,
-        dtype: DTypeLike | None = None,
-        compression: str | None = None,
-        chunk: int | tuple[int, ...] | None = None,
-        pyramid: int | Literal["auto"] | None = None,
-        force: bool = False,
-        dry_run: bool = False,
-        resume: bool = False,
-        part: tuple[int, int] | None = None,
-        client: Client | None = None,
-        parts: int | None = None,
-    ) -> None:
-        """Computes it tile by tile into a file, which appears whole or not at all.
-
-        The options are those of the command. `part=(i, n)` does one share, for `voxmill.finish` to complete. With a
-        Dask `client`, its workers do all `parts`, by default one each, and finish the file.
-        """
-        packing = {"dtype": dtype, "compression": compression, "chunk": chunk, "pyramid": pyramid}
-        running = {"force": force, "dry_run": dry_run, "resume": resume, "part": part}
-        _jobs.write_all([(self, path, packing)], running, client, parts)
-
-
-class Table(Lazy):
-    """A table that is yet to be computed."""
-
-    __module__ = "voxmill"
-
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
-        with session():
-            names = c.vxm_column_names(recipe.handle().pointer)
-            self.columns: list[str] = []
-            while names and names[len(self.columns)]:
-                self.columns.append(names[len(self.columns)].decode())
-
-    def __repr__(self) -> str:
-        return f"<voxmill.Table {', '.join(self.columns)}>"
-
-    def read(self) -> NDArray[np.void]:
-        """A structured array with a field for each column, as `pandas.DataFrame` takes it."""
-        rows = bytearray()
-
-        def take(values: int, count: int) -> None:
-            rows.extend(ctypes.string_at(values, 8 * count * len(self.columns)))
-
-        with session() as s:
-            callback = RowsCallback(lambda _user, *block: s.watch.attempt(take, *block))
-            s.check(c.vxm_read_table(self._recipe.handle().pointer, callback, None))
-        table = np.frombuffer(rows, [(name, "f8") for name in self.columns])
-        return table.astype([(name, "i8" if name in WHOLE_COLUMNS else "f8") for name in self.columns])
 
 
 def voxel_size_option(voxel_size: Lengths | None, unit: str | None, axes: str) -> dict[str, str]:
@@ -153,12 +92,37 @@ class Volume(Lazy, Operations, Operators):
         options = options_of(held) | option_texts(stated, held.axes) | voxel_size_option(voxel_size, unit, held.axes)
         recipe, self._history = Recipe(wrapped, held.array, held.axes, options), held.history
         if held.history.moved and held.steps:  # this step tells the library that the grid was changed on purpose
-            self._unpaired, recipe = recipe, Recipe(applied, "transpose", [recipe], {"order": "x,y,z"})
+            self._unpaired, recipe = recipe, Recipe(applied, "transpose", [recipe], {"order": "x,y,z"}, ())
         with session() as s:
             told = len(s.watch.notices)
             self._describe(recipe, held.axes)
             while place_of(source) and voxel_size is None and len(s.watch.notices) > told:
                 s.watch.notices.pop()  # what there is to say of its voxel size was said of the first input
+
+    @staticmethod
+    def from_function(
+        read: Callable[[tuple[slice, ...]], ArrayLike],
+        shape: Sequence[int],
+        dtype: DTypeLike,
+        *,
+        axes: str | None = None,
+        voxel_size: Lengths | None = None,
+        unit: str | None = None,
+        kind: Literal["intensities", "mask", "labels"] | None = None,
+    ) -> Volume:
+        """A volume whose boxes a function supplies as they are needed, such as the `__getitem__` of a Dask array.
+
+        `read` gets a slice for each axis, and must always give the same values for it. It is called from another thread,
+        and must not use voxmill.
+        """
+        axes, stored = checked_axes(axes, len(shape)), np.dtype(dtype).newbyteorder("=")
+        if stored not in TYPES and stored != np.bool_:
+            raise UsageTypeError(f"an image cannot be of {stored}. Convert it to integers or floats")
+        options = option_texts({"kind": kind or ("mask" if stored == np.bool_ else None)})
+        options |= voxel_size_option(voxel_size, unit, axes)
+        volume = Volume.__new__(Volume)
+        volume._describe(Recipe(from_function, read, axes, tuple(shape), stored, options), axes)
+        return volume
 
     def _open(self, path: str, axes: str | None, stated: dict[str, Any], voxel_size: Any, unit: str | None) -> None:
         layout = {"axes": ",".join(axes) if axes.isalpha() else axes} if axes else {}
@@ -196,7 +160,7 @@ class Volume(Lazy, Operations, Operators):
     def _descend(self, inputs: Sequence[Lazy], steps: str) -> None:
         volumes = [one for one in inputs if isinstance(one, Volume)]
         past = volumes[0]._history if volumes else History()
-        mirrored = past.mirrored or bool(re.search(r"(^|\|)\s*(flip|transpose)\b", steps))
+        mirrored = past.mirrored or bool(REORIENTS.search(steps))
         moved = past.moved or mirrored or any(first._grid() != self._grid() for first in volumes[:1])
         self._history = History(any(one._history.named for one in volumes), moved, mirrored)
 
@@ -209,10 +173,13 @@ class Volume(Lazy, Operations, Operators):
         return place if all(sizes[axis] == self._sizes[axis] for axis in "xyz") else place.cut(first)
 
     @staticmethod
-    def _of(recipe: Recipe, axes: str, inputs: Sequence[Lazy], steps: str) -> Volume | Table:
+    def _of(recipe: Recipe, axes: str, inputs: Sequence[Lazy], steps: str) -> Any:
         with session():
-            if c.vxm_is_table(recipe.handle().pointer):
-                return Table(recipe)
+            kind = VALUE_TYPES[c.vxm_type_of_value(recipe.handle().pointer)]
+            if kind == "results":
+                return Results(recipe, axes)
+            if kind != "image":
+                return {"table": Table, "transform": Transform, "model": Model}.get(kind, File)(recipe)
             volume = Volume.__new__(Volume)
             volume._describe(recipe, axes)
             volume._descend(inputs, steps)
@@ -223,7 +190,7 @@ class Volume(Lazy, Operations, Operators):
 
     def _step(self, operation: str, others: tuple[Volume, ...], texts: dict[str, str], axes: str) -> Volume:
         volume = Volume.__new__(Volume)
-        volume._describe(Recipe(applied, operation, [one._recipe for one in (self, *others)], texts), axes)
+        volume._describe(Recipe(applied, operation, [one._recipe for one in (self, *others)], texts, ()), axes)
         volume._descend((self, *others), operation)
         return volume
 
@@ -274,8 +241,8 @@ class Volume(Lazy, Operations, Operators):
         box = [(ctypes.c_int64 * 5)(*(values.get(axis, 0) for axis in "xyzct")) for values in (first, sizes)]
         data = ctypes.c_void_p(out.ctypes.data), TYPES.index(stored), ctypes.c_size_t(out.nbytes)
         if out.size:
-            with session() as s:
-                s.check(c.vxm_read_box(self._recipe.handle().pointer, *box, *data))
+            with session(job=sizes is self._sizes) as s:
+                s.run(c.vxm_read_box, self._recipe.handle().pointer, *box, *data)
         note_place(out, order, self._place(first, sizes))
         if dtype is None and self.dtype == bool and out.max(initial=0) <= 1:
             out = out.view(bool)
@@ -311,10 +278,26 @@ class Volume(Lazy, Operations, Operators):
         """Applies a chain as the command takes it, with triples as x,y,z: "gaussian sigma=2,2,1 | threshold"."""
         return Volume._of(Recipe(chained, chain, self._recipe, files=f"a file of {chain!r}"), self._axes, [self], chain)
 
+    def _wrap_kept(self, handle: Any) -> Recipe | None:
+        """Of its values as an array, if they are in RAM."""
+        address = c.vxm_kept_values(handle.pointer)
+        if not address:
+            return None
+        order = [axis for axis in AXES if axis in self._axes]
+        memory: Any = (ctypes.c_char * (math.prod(self.shape) * TYPES[self._type].itemsize)).from_address(address)
+        memory.handle, handle.holds = handle, None
+        array: NDArray[Any] = np.ndarray([self._sizes[axis] for axis in order], TYPES[self._type], memory)
+        note_place(array, order, self._place({}, self._sizes))
+        kind: Any = None if self.kind == "intensities" else self.kind
+        twin = Volume(array.transpose([order.index(axis) for axis in self._axes]), axes=self._axes, kind=kind)
+        return twin._recipe
+
     def keep(self) -> Volume:
         """Computes it now, and holds it for later steps: on the device, in RAM or on disk, whichever fits."""
-        with session() as s:
-            s.check(c.vxm_keep(self._recipe.handle().pointer))
-            self._recipe.handle().tables.clear()
-        self._formula = None
+        with session(job=True) as s:
+            handle = self._recipe.handle()
+            s.run(c.vxm_keep, handle.pointer)
+            handle.tables.clear()
+            self._recipe.forget_past(self._wrap_kept(handle))
+        self._formula = self._unpaired = None
         return self

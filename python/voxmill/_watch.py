@@ -10,6 +10,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from functools import partial
 from types import FrameType
 from typing import Any
@@ -31,11 +32,21 @@ def warn(text: str) -> None:
     warnings.warn(text, VoxmillWarning, stacklevel=level)
 
 
+class Follower(threading.local):
+    """Set on a thread that runs a job for `start`."""
+
+    show: Callable[[float], None] | None = None
+    stop: threading.Event | None = None
+
+
+follower = Follower()
+
+
 class Watch:
     """One call of the package. An exception cannot pass through C, so it waits here while the work is cancelled."""
 
     def __init__(self, shows_bar: bool) -> None:
-        self.shows_bar = shows_bar
+        self.shows_bar = shows_bar and not follower.show
         self.speaks = True  # of notices while the work goes on
         self.started = time.monotonic()
         self.notices: deque[tuple[int, bytes]] = deque()
@@ -63,6 +74,10 @@ class Watch:
         return self.raised is not None
 
     def on_progress(self, done: float) -> bool:
+        if follower.show:
+            follower.show(done)
+        if follower.stop and follower.stop.is_set():
+            self.raised = self.raised or CancelledError()
         if time.monotonic() > self.started + SILENT_SECONDS:
             self.attempt(self.show, done)
         return self.raised is not None

@@ -1,57 +1,13 @@
-/* Applying an operation by name. */
+/* Applying an operation by name, or selecting a further output of one. */
+#include "api/building.h"
 #include "api/context.h"
-#include "api/operations.h"
-#include "engine/graph/cast.h"
+#include "api/lineage.h"
+#include "engine/graph/result_set.h"
 #include "engine/graph/sample.h"
 #include "ops/geometry/match.h"
 
-#include <ctype.h>
 #include <string.h>
-
-vxm_status vxm_begin_graph(vxm_context *context, vxm_graph **graph, vxm_volume **volume)
-{
-    *volume = NULL;
-    vxm_begin_call(context);
-    return vxm_graph_create(&context->engine, graph);
-}
-
-vxm_status vxm_end_graph(vxm_graph *graph, vxm_status status, vxm_volume **volume)
-{
-    const vxm_status first = vxm_first_error(graph->runtime, status);
-    if (first != VXM_OK) {
-        vxm_graph_release(graph);
-        *volume = NULL;
-    }
-    return first;
-}
-
-vxm_status vxm_keep_recipe(vxm_graph *graph, const char *const *given, const vxm_param *params)
-{
-    char **recipe;
-    int count = 0;
-    VXM_NEW(&graph->owner, recipe, 2 * VXM_MAX_PARAMS + 1);
-    for (; given && given[count]; count++)
-        VXM_TRY(vxm_own_text(&graph->owner, &recipe[count], "%s", given[count]));
-    for (; params && params->name; params++) {
-        if (params->default_value && !vxm_option(given, params->name) &&
-            !(params->alias && vxm_option(given, params->alias))) {
-            recipe[count++] = (char *)params->name;
-            recipe[count++] = (char *)params->default_value;
-        }
-    }
-    graph->recipe = (const char *const *)recipe;
-    return VXM_OK;
-}
-
-static void release_volume(void *volume)
-{
-    vxm_release(volume);
-}
-
-vxm_status vxm_own_volume(vxm_owner *owner, vxm_volume *volume)
-{
-    return vxm_defer(owner, release_volume, volume);
-}
+#include <strings.h>
 
 /* One call of an operation. */
 typedef struct application {
@@ -59,158 +15,250 @@ typedef struct application {
     const vxm_operation *operation;
     vxm_volume *const *inputs;
     int input_count;
-    uint32_t used;          /* a bit for each input */
+    const char *const *given;
+
+    vxm_args args;
+    bool *used;             /* each of the caller's inputs */
+    int next;               /* the first of them that has not been taken by position */
+    const char **files;     /* the next free place in the graph's */
     const vxm_node *placed; /* of the volumes so far, the one that says most of its grid */
 } application;
 
-static vxm_status admit(application *call, vxm_node *given, vxm_param_kind kind, vxm_node **node)
+static vxm_status admit(application *call, const vxm_param *input, vxm_node *given, vxm_node **node)
 {
-    if ((kind == VXM_TABLE_INPUT) != vxm_is_table(given))
-        return VXM_FAIL(call->graph->runtime, VXM_ERROR_USAGE, "%s was given %s", call->operation->name,
-                        vxm_is_table(given) ? "a table where it needs an image" : "an image where it needs a table");
+    const vxm_operation *operation = call->operation;
+    if (given->type != vxm_type_of_param(input))
+        return VXM_FAIL(call->graph->runtime, VXM_ERROR_USAGE, "%s was given %s where it needs %s", operation->name,
+                        vxm_value_noun(given->type), vxm_value_noun(vxm_type_of_param(input)));
     *node = given;
     VXM_TRY(vxm_graph_take(call->graph, given));
-    if (kind != VXM_VOLUME)
+    if (given->type != VXM_IMAGE || input->role == VXM_PATTERN || input->role == VXM_GRID)
         return VXM_OK;
     VXM_TRY(vxm_check_mask_mark(given));
-    vxm_node *matched = given;
-    if (call->placed && !call->operation->own_grids)
-        VXM_TRY(vxm_match_grid(call->graph, call->placed, false, &matched));
-    call->placed = vxm_better_placed(call->placed, matched == given ? given : NULL);
-    *node = matched;
-    return call->operation->any_type ? VXM_OK : vxm_narrow(call->graph, matched, node);
+    if (call->placed && !operation->own_grids)
+        VXM_TRY(vxm_match_grid(call->graph, call->placed, false, node));
+    call->placed = vxm_better_placed(call->placed, *node == given ? given : NULL);
+    return operation->any_type ? VXM_OK : vxm_narrow(call->graph, *node, node);
 }
 
-/* "@N" is the caller's input N; anything else is a file. */
-static vxm_status find_named_input(application *call, const vxm_param *param, vxm_arg *arg)
+static bool is_reference(const char *text)
 {
-    vxm_graph *graph = call->graph;
-    vxm_volume *opened;
-    if (arg->text[0] == '@' && isdigit((unsigned char)arg->text[1]) &&
-        !arg->text[1 + strspn(arg->text + 1, "0123456789")]) {
-        int64_t index;
-        VXM_TRY(vxm_parse_integer(graph->runtime, vxm_phrase_of("the input that %s names", param->name).text,
-                                  arg->text + 1, 0, call->input_count - 1, &index));
-        call->used |= 1U << index;
-        return admit(call, call->inputs[index], param->kind, &arg->node);
+    return text[0] == '@' && text[1] && !text[1 + strspn(text + 1, "0123456789")];
+}
+
+static vxm_status find_reference(application *call, const char *name, const char *text, vxm_node **node)
+{
+    int64_t index;
+    VXM_TRY(vxm_parse_integer(call->graph->runtime, vxm_phrase_of("the input that %s names", name).text, text + 1, 0,
+                              call->input_count - 1, &index));
+    call->used[index] = true;
+    *node = call->inputs[index];
+    return VXM_OK;
+}
+
+/* Beside a list, the options of files are for the first input; and those of the grid for what is paired with it. */
+static vxm_option_list options_for(const application *call, const vxm_param *input)
+{
+    vxm_option_list options = {0};
+    if (input == call->operation->inputs)
+        return call->args.read_options;
+    for (int i = 0; i < 2 && input->role == VXM_PAIRED; i++)
+        vxm_pick_option(&options, call->args.read_options.pairs, i ? "voxel-size" : "region");
+    return options;
+}
+
+/* "@N" is the caller's input N, and anything else is a file. An image is opened here, and any other by the operation.
+ */
+static vxm_status take_named(application *call, const vxm_param *input, const char *text, vxm_file_list *files,
+                             vxm_node **node)
+{
+    vxm_node *given;
+    if (!is_reference(text) && !vxm_is_image_param(input))
+        return vxm_own_text(&call->graph->owner, (char **)call->files++, "%s", text);
+    VXM_TRY(is_reference(text) ? find_reference(call, input->name, text, &given)
+                               : vxm_open_listed(files, text, &given));
+    return admit(call, input, given, node);
+}
+
+static bool names(const char *name, const vxm_param *input)
+{
+    return strcasecmp(name, input->name) == 0 || (input->alias && strcasecmp(name, input->alias) == 0);
+}
+
+static vxm_status take_list(application *call, const vxm_param *input, vxm_file_list *files, vxm_arg *arg)
+{
+    const bool is_first = input == call->operation->inputs;
+    for (const char *const *pair = call->given; pair && *pair; pair += 2)
+        files->count += names(*pair, input) && !is_reference(pair[1]);
+    int room = call->input_count;
+    for (const char *const *pair = call->given; pair && *pair; pair += 2)
+        room++;
+    VXM_NEW(&call->graph->owner, arg->nodes, room + 1); /* NOLINT(bugprone-sizeof-expression) */
+    for (int i = 0; i < call->input_count && is_first; i++) {
+        if (!call->used[i])
+            VXM_TRY(admit(call, input, call->inputs[i], &arg->nodes[arg->count++]));
+        call->used[i] = true;
     }
-    if (param->kind == VXM_TABLE_INPUT)
-        return VXM_OK;
-    VXM_TRY(vxm_open(vxm_context_of(call->inputs[0]), arg->text, NULL, &opened));
-    VXM_TRY(vxm_own_volume(&graph->owner, opened));
-    return admit(call, opened, param->kind, &arg->node);
+    for (const char *const *pair = call->given; pair && *pair; pair += 2) {
+        if (names(*pair, input))
+            VXM_TRY(take_named(call, input, pair[1], files, &arg->nodes[arg->count++]));
+    }
+    arg->node = *arg->nodes;
+    if (!arg->count && input->required)
+        return VXM_FAIL(call->graph->runtime, VXM_ERROR_USAGE, "%s needs --%s, as in: voxmill %s",
+                        call->operation->name, input->name, call->operation->example);
+    return VXM_OK;
 }
 
 static vxm_status wrong_count(const application *call)
 {
     static const char *const counts[] = {"no input", "one input", "two inputs"};
     return VXM_FAIL(call->graph->runtime, VXM_ERROR_USAGE, "%s takes %s, but was given %d", call->operation->name,
-                    counts[vxm_input_count(call->operation)], call->input_count);
+                    counts[vxm_positional_count(call->operation)], call->input_count);
 }
 
-static vxm_status check_inputs(const application *call)
+static vxm_status take_input(application *call, const vxm_param *input, vxm_arg *arg)
 {
-    if (call->input_count < vxm_input_count(call->operation) || call->input_count > VXM_MAX_PARAMS)
+    const vxm_option_list options = options_for(call, input);
+    vxm_file_list files = {&call->graph->owner, call->graph->engine, .options = options.pairs};
+    if (input->list)
+        return take_list(call, input, &files, arg);
+    if (arg->given)
+        return take_named(call, input, arg->text, &files, &arg->node);
+    if (input->named)
+        return VXM_OK;
+    if (call->next == call->input_count)
         return wrong_count(call);
-    for (int i = 0; i < call->input_count; i++) {
-        if (!call->inputs[i] || call->inputs[i]->graph->engine != call->graph->engine)
-            return VXM_FAIL(call->graph->runtime, VXM_ERROR_USAGE,
-                            "an input of %s is NULL, or belongs to another context", call->operation->name);
+    call->used[call->next] = arg->given = true;
+    return admit(call, input, call->inputs[call->next++], &arg->node);
+}
+
+static vxm_status take_inputs(application *call)
+{
+    vxm_graph *graph = call->graph;
+    const vxm_operation *operation = call->operation;
+    vxm_node *unused;
+    VXM_NEW(&graph->owner, call->used, call->input_count);
+    VXM_NEW(&graph->owner, call->files, VXM_MAX_NAMED_INPUTS + 1);
+    graph->files = call->files;
+    for (const char *const *pair = call->given; pair && *pair; pair += 2) {
+        if (vxm_find_param(operation->inputs, *pair) && is_reference(pair[1]))
+            VXM_TRY(find_reference(call, *pair, pair[1], &unused));
     }
+    for (int i = 0; operation->inputs && operation->inputs[i].name; i++)
+        VXM_TRY(take_input(call, &operation->inputs[i], &call->args.inputs[i]));
+    graph->files_version = vxm_version_of_files(graph->files);
+    return memchr(call->used, false, (size_t)call->input_count) ? wrong_count(call) : VXM_OK;
+}
+
+static vxm_status list_outputs(vxm_graph *graph)
+{
+    const vxm_param *declared = graph->descriptor->outputs + 1;
+    const char **list;
+    int count = graph->results ? graph->results->count : 0;
+    while (!graph->results && declared[count].name)
+        count++;
+    if (!count)
+        return VXM_OK;
+    VXM_NEW(&graph->owner, list, count + 1);
+    for (int i = 0; i < count; i++)
+        list[i] = graph->results ? graph->results->members[i].name : declared[i].name;
+    graph->output_names = list;
     return VXM_OK;
 }
 
-static unsigned changes_by(const vxm_operation *operation, const vxm_info *from, const vxm_info *to)
-{
-    unsigned changes = VXM_NEW_VALUES;
-    if (operation->effect == VXM_DERIVES || to->kind != from->kind)
-        changes |= VXM_NEW_QUANTITY;
-    if (operation->effect == VXM_RESAMPLES || memcmp(to->size, from->size, 3 * sizeof *to->size) != 0)
-        changes |= VXM_NEW_GRID;
-    if (to->size[VXM_Z] != from->size[VXM_Z])
-        changes |= VXM_NEW_PLANES;
-    if (to->size[VXM_C] != from->size[VXM_C])
-        changes |= VXM_NEW_CHANNELS;
-    if (to->size[VXM_T] != from->size[VXM_T])
-        changes |= VXM_NEW_TIMES;
-    return changes;
-}
-
-/* A result has as much of its first input's metadata as is still true. */
-static vxm_status pass_on_metadata(const application *call, vxm_info *info)
-{
-    if (call->operation->generates || call->operation->effect == VXM_REARRANGES)
-        return VXM_OK;
-    const vxm_info *from = &call->inputs[0]->info;
-    info->metadata = from->metadata;
-    return vxm_void_metadata(&call->graph->owner, info, changes_by(call->operation, from, info));
-}
-
-static bool lies_on_grid_of(const vxm_node *result, const vxm_node *input)
-{
-    return vxm_same_size(&result->info, &input->info) && vxm_same_grid(&result->info, &input->info, false);
-}
-
-/* For matching grids, and for telling labels that are not marked. A result that was resampled onto another input's
- * grid is paired as that input would be. */
-static void pass_on_history(const application *call, const vxm_node *result)
+static vxm_status apply(application *call)
 {
     vxm_graph *graph = call->graph;
-    if (call->operation->generates)
-        return;
-    const vxm_node *first = call->inputs[0], *model = first;
-    const vxm_effect effect = call->operation->effect;
-    for (int i = 1; i < graph->taken_count && effect == VXM_RESAMPLES; i++)
-        model = lies_on_grid_of(result, graph->taken[i]) ? graph->taken[i] : model;
-    graph->stated_kind = first->graph->stated_kind;
-    graph->as_read = model->graph->as_read;
-    graph->moved |= model->graph->moved || !vxm_same_size(&result->info, &model->info) ||
-                    (effect == VXM_RESAMPLES && !lies_on_grid_of(result, model));
-    graph->copies_values |= effect == VXM_REARRANGES || !vxm_type_is_float(result->info.type);
+    const vxm_operation *operation = call->operation;
+    const bool has_first = vxm_positional_count(operation) > 0;
+    if (has_first && !call->input_count)
+        return wrong_count(call);
+    VXM_TRY(
+        vxm_parse_args(graph->runtime, operation, call->given, has_first ? &call->inputs[0]->info : NULL, &call->args));
+    graph->operation = operation->name;
+    graph->descriptor = operation;
+    graph->revised = operation->revised;
+    VXM_TRY(take_inputs(call));
+    VXM_TRY(vxm_keep_arguments(graph, call->given, operation));
+    VXM_TRY(vxm_build_step(graph, &call->args));
+    VXM_TRY(list_outputs(graph));
+    return vxm_inherit(graph, operation->effect);
 }
 
-static vxm_status apply(vxm_graph *graph, const char *name, vxm_volume *const *inputs, int input_count,
-                        const char *const *parameters, vxm_volume **result)
+/* The name of an output of the step that made the first input, as that step has it; or NULL. */
+static const char *find_output(const application *call, const char *name)
 {
-    const vxm_operation *operation = vxm_find_operation(name);
-    if (!operation)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
-                        "there is no operation '%s'; 'voxmill operations' lists them.%s", name,
-                        vxm_suggest_operation(name, NULL).text);
-    const int positional = vxm_input_count(operation);
-    application call = {graph, operation, inputs, input_count, .used = (1U << positional) - 1};
-    vxm_node *image = NULL;
-    vxm_args args;
-    VXM_TRY(check_inputs(&call));
-    VXM_NEW(&graph->owner, graph->taken, positional + VXM_MAX_PARAMS); /* NOLINT(bugprone-sizeof-expression) */
-    graph->from_files = true;
-    VXM_TRY(vxm_parse_args(graph->runtime, operation, parameters, positional ? &inputs[0]->info : NULL, &args));
-    for (int i = 0; i < positional; i++)
-        VXM_TRY(admit(&call, inputs[i], i ? vxm_second_kind(operation) : VXM_VOLUME, i ? &args.second : &image));
-    for (int i = 0; operation->params[i].name; i++) {
-        if (operation->params[i].kind >= VXM_VOLUME && args.of[i].text)
-            VXM_TRY(find_named_input(&call, &operation->params[i], &args.of[i]));
+    const vxm_graph *maker = call->input_count ? call->inputs[0]->graph : NULL;
+    if (!maker || !maker->output_names)
+        return NULL;
+    const vxm_param *declared = vxm_output_of(maker->descriptor, name);
+    const int index = vxm_find_name(declared ? declared->name : name, maker->output_names);
+    return index < 0 ? NULL : maker->output_names[index];
+}
+
+static vxm_status select_output(const application *call, const char *name)
+{
+    vxm_graph *graph = call->graph;
+    vxm_node *volume = call->inputs[0];
+    const vxm_operation *maker = volume->graph->descriptor;
+    const vxm_param *declared = vxm_output_of(maker, name);
+    if (call->input_count > 1 || (call->given && *call->given))
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "%s is an output of %s, and takes no parameters or inputs",
+                        name, maker->name);
+    graph->operation = declared && declared->alias ? declared->alias : name; /* as resume journals have it */
+    graph->revised = maker->revised;
+    VXM_TRY(vxm_keep_arguments(graph, NULL, NULL));
+    VXM_TRY(vxm_graph_take(graph, volume));
+    VXM_TRY(vxm_build_output(graph, volume, name));
+    return vxm_inherit(graph, maker->effect == VXM_CREATES ? VXM_CREATES : VXM_DERIVES);
+}
+
+static vxm_status refuse_name(const application *call, const char *name)
+{
+    vxm_runtime *runtime = call->graph->runtime;
+    const vxm_graph *before = call->input_count ? call->inputs[0]->graph : NULL;
+    const vxm_operation *maker = vxm_find_maker(name);
+    if (before && before->results && before->output_names)
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s has no output '%s' here.%s Its outputs are %s", before->operation,
+                        name, vxm_suggestion(name, before->output_names).text,
+                        vxm_choices_text(before->output_names).text);
+    if (maker)
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s must follow %s in one run, as in '%s ... | %s'", name,
+                        maker->name, maker->name, name);
+    return VXM_FAIL(runtime, VXM_ERROR_USAGE, "there is no operation '%s'; 'voxmill operations' lists them.%s", name,
+                    vxm_suggest_operation(name, NULL).text);
+}
+
+static vxm_status make_step(application *call, const char *name)
+{
+    vxm_graph *graph = call->graph;
+    if (call->input_count < 0 || (call->input_count && !call->inputs))
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "the inputs of %s are NULL, or fewer than none", name);
+    for (int i = 0; i < call->input_count; i++) {
+        if (!call->inputs[i] || call->inputs[i]->graph->engine != graph->engine)
+            return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "an input of %s is NULL, or belongs to another context",
+                            name);
     }
-    if (call.used != (1U << input_count) - 1)
-        return wrong_count(&call);
-    graph->operation = operation->name;
-    VXM_TRY(vxm_keep_recipe(graph, parameters, operation->params));
-    VXM_TRY(operation->build(graph, &args, image, result));
-    /* The caller's reference is to this graph, so the result must be a node of it. */
-    if ((*result)->graph != graph)
-        VXM_TRY(vxm_add_copy(graph, *result, &(*result)->info, result));
-    pass_on_history(&call, *result);
-    return pass_on_metadata(&call, &(*result)->info);
+    graph->from_files = true;
+    graph->paired_by_index = vxm_pairs_by_index(graph);
+    if (find_output(call, name))
+        return select_output(call, find_output(call, name));
+    call->operation = vxm_find_operation(name);
+    return call->operation ? apply(call) : refuse_name(call, name);
 }
 
 vxm_status vxm_apply(vxm_context *context, const char *operation, vxm_volume *const *inputs, int input_count,
                      const char *const *parameters, vxm_volume **result)
 {
-    vxm_graph *graph;
-    vxm_volume *made;
-    VXM_TRY(vxm_begin_graph(context, &graph, &made));
-    const vxm_status status =
-        vxm_end_graph(graph, apply(graph, operation, inputs, input_count, parameters, &made), &made);
-    *result = made;
-    return status;
+    application call = {.inputs = inputs, input_count, parameters};
+    vxm_volume *made; /* `result` may be one of the inputs */
+    VXM_TRY(vxm_begin_graph(context, &call.graph, &made));
+    return vxm_end_graph(call.graph, make_step(&call, operation), result);
+}
+
+const char *const *vxm_output_names(const vxm_volume *volume)
+{
+    static const char *const none[] = {NULL};
+    return volume->graph->output_names ? volume->graph->output_names : none;
 }

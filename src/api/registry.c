@@ -1,5 +1,5 @@
-/* The table of operations. Each is one line here. */
-#include "api/operations.h"
+/* The registry of operations. Each is one line here. */
+#include "api/registry.h"
 
 #include "api/clij2.h"
 
@@ -53,7 +53,6 @@
     X(touching) \
     X(overlap) \
     X(paint) \
-    X(tfce) \
     X(select) \
     X(stack) \
     X(crop) \
@@ -69,9 +68,11 @@
     X(descriptors) \
     X(train) \
     X(predict) \
-    X(confidence) \
     X(register) \
-    X(save_transform) \
+    X(reconstruct) \
+    X(permute) \
+    X(tfce) \
+    X(preview) \
     X(phantom)
 /* clang-format on */
 
@@ -90,6 +91,14 @@ const vxm_operation *vxm_find_operation(const char *name)
     return NULL;
 }
 
+const vxm_operation *vxm_find_maker(const char *output)
+{
+    const vxm_operation *const *entry = vxm_operations;
+    while (*entry && !vxm_output_of(*entry, output))
+        entry++;
+    return *entry;
+}
+
 vxm_phrase vxm_suggest_operation(const char *typed, const char *const *others)
 {
     const char *names[3 * VXM_MAX_OPERATIONS] = {0};
@@ -97,7 +106,7 @@ vxm_phrase vxm_suggest_operation(const char *typed, const char *const *others)
     int count = 0;
     if (counterpart)
         return vxm_counterpart_hint(counterpart);
-    for (; others && others[count]; count++)
+    for (; others && others[count] && count < VXM_MAX_OPERATIONS; count++)
         names[count] = others[count];
     for (const vxm_operation *const *entry = vxm_operations; *entry; entry++) {
         names[count++] = (*entry)->name;

@@ -1,20 +1,8 @@
-/* The devices and the last job, as JSON. */
+/* The last job, as JSON. */
 #include "api/context.h"
+#include "engine/graph/result_set.h"
 
 #include <stdlib.h>
-
-json_t *vxm_json_text(const char *text)
-{
-    json_t *json = json_string(text);
-    if (json)
-        return json;
-    vxm_phrase plain = vxm_phrase_of("%s", text);
-    for (char *letter = plain.text; *letter; letter++) {
-        if (*letter & 0x80)
-            *letter = '?';
-    }
-    return json_string(plain.text);
-}
 
 static vxm_status out_of_memory(vxm_context *context)
 {
@@ -27,49 +15,6 @@ vxm_status vxm_hand_out(vxm_context *context, json_t *json, const char **text)
     *text = context->json = json ? json_dumps(json, JSON_INDENT(2)) : NULL;
     json_decref(json);
     return *text ? VXM_OK : out_of_memory(context);
-}
-
-/* Passes on NULL, so that a failure anywhere inside shows at the top. */
-json_t *vxm_json_append(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
-static json_t *describe_device(vxm_engine *engine, const vxm_device_info *device, int number)
-{
-    const bool native = device->class == VXM_NATIVE_CPU;
-    const json_int_t budget = native ? vxm_engine_host_budget(engine) : vxm_default_device_budget(device);
-    return json_pack("{si so so ss so sI sI sI sI si si sb sb ss? ss?}", "number", number, "name",
-                     vxm_json_text(device->name), "vendor", vxm_json_text(device->vendor), "class",
-                     vxm_device_class_names[device->class], "driver", vxm_json_text(device->driver), "memory_bytes",
-                     native ? budget : (json_int_t)device->memory, "budget_bytes", budget, "largest_buffer_bytes",
-                     native ? budget : (json_int_t)device->largest_buffer, "local_memory_bytes",
-                     (json_int_t)device->local_memory, "compute_units", device->compute_units, "work_group_limit",
-                     device->group_limit, "shares_host_memory", device->shares_host_memory, "tested", device->tested,
-                     "refusal", device->refusal, "caveat", device->caveat);
-}
-
-vxm_status vxm_devices(vxm_context *context, const char **json)
-{
-    static const char *const reasons[] = {"a discrete GPU comes first, and it has the most memory of the usable ones",
-                                          "there is no usable discrete GPU, and an integrated one comes next",
-                                          "there is no usable GPU; any other OpenCL device is used only when named"};
-    vxm_runtime *runtime = vxm_begin_call(context);
-    const vxm_device_list *list = vxm_engine_devices(&context->engine);
-    int best;
-    VXM_TRY(vxm_engine_test_devices(&context->engine));
-    VXM_TRY(vxm_choose_device(runtime, list, "auto", 0, &best));
-    json_t *devices = json_array();
-    for (int i = 0; i < list->count; i++)
-        devices = vxm_json_append(devices, describe_device(&context->engine, &list->devices[i], i));
-    return vxm_hand_out(context,
-                        json_pack("{so si ss ss?}", "devices", devices, "auto", best, "reason",
-                                  reasons[list->devices[best].class], "advice",
-                                  *list->advice.text ? list->advice.text : NULL),
-                        json);
 }
 
 static json_t *describe_curves(const vxm_graph *graph)
@@ -86,44 +31,74 @@ static json_t *describe_curves(const vxm_graph *graph)
     return curves;
 }
 
-static json_t *describe_step(const vxm_node *node)
+static json_t *with_arguments(json_t *object, const vxm_graph *step, int words)
 {
-    const vxm_graph *graph = node->graph;
-    json_t *step = json_pack("{so}", graph->operation ? "operation" : "input",
-                             vxm_json_text(graph->operation ? graph->operation : vxm_node_origin(node)));
-    for (const char *const *pair = graph->recipe; pair && *pair; pair += 2)
-        step = vxm_json_with(step, pair[0], vxm_json_text(pair[1]));
-    return graph->curve_count ? vxm_json_with(step, "fit", describe_curves(graph)) : step;
+    for (int i = 0; i < words && step->arguments[i]; i += 2)
+        object = vxm_json_with(object, step->arguments[i], vxm_json_text(step->arguments[i + 1]));
+    return object;
+}
+
+static json_t *describe_step(const vxm_graph *step)
+{
+    json_t *entry = json_pack("{so}", step->operation ? "operation" : "input",
+                              vxm_json_text(step->operation ? step->operation : vxm_node_origin(step->result)));
+    if (step->describe)
+        return step->describe(step->state,
+                              vxm_json_with(entry, "options", with_arguments(json_object(), step, step->given_words)));
+    entry = with_arguments(entry, step, INT32_MAX);
+    return step->curve_count ? vxm_json_with(entry, "fit", describe_curves(step)) : entry;
+}
+
+/* A step that describes itself names its own files, and any steps that made its inputs are listed within it. Recurses
+ * no deeper than VXM_MAX_NODES. NOLINTNEXTLINE(misc-no-recursion) */
+static json_t *list_steps(vxm_context *context, json_t *list, vxm_graph *step)
+{
+    if (step->visit == context->engine.visits)
+        return list;
+    step->visit = context->engine.visits;
+    json_t *before = step->describe ? json_array() : list;
+    for (int i = 0; i < step->taken_count && !vxm_is_kept(step); i++) {
+        if (!step->describe || step->taken[i]->graph->operation)
+            before = list_steps(context, before, step->taken[i]->graph);
+    }
+    context->steps_change |= step->describe || step->curve_count || step->result->deferred;
+    if (!step->describe)
+        return vxm_json_append(before, describe_step(step));
+    return vxm_json_append(list, vxm_json_with(describe_step(step), "earlier_steps", before));
 }
 
 vxm_status vxm_remember_steps(vxm_volume *const *volumes, int count)
 {
     vxm_context *context = vxm_context_of(volumes[0]);
-    vxm_node_list list;
-    VXM_TRY(vxm_list_nodes(volumes, count, false, &list));
     json_decref(context->steps);
+    json_decref(context->outputs);
     context->steps = json_array();
-    for (int i = 0; i < list.count; i++) {
-        const vxm_graph *graph = list.nodes[i]->graph;
-        int later = i + 1;
-        while (later < list.count && list.nodes[later]->graph != graph)
-            later++;
-        if (graph->recipe && later == list.count)
-            context->steps = vxm_json_append(context->steps, describe_step(list.nodes[i]));
-    }
+    context->outputs = NULL;
+    context->steps_change = false;
+    context->engine.visits++;
+    for (int i = 0; i < count; i++)
+        context->steps = list_steps(context, context->steps, volumes[i]->graph);
     return context->steps ? VXM_OK : out_of_memory(context);
 }
 
-vxm_status vxm_remember_fits(vxm_volume *const *volumes, int count)
+vxm_status vxm_remember_findings(vxm_volume *const *volumes, int count)
 {
-    size_t index;
-    json_t *step;
-    json_array_foreach(vxm_context_of(volumes[0])->steps, index, step)
-    {
-        if (json_object_get(step, "fit"))
-            return vxm_remember_steps(volumes, count);
+    return vxm_context_of(volumes[0])->steps_change ? vxm_remember_steps(volumes, count) : VXM_OK;
+}
+
+vxm_status vxm_remember_outputs(vxm_volume *const *volumes, const char *const *paths, int count)
+{
+    vxm_context *context = vxm_context_of(volumes[0]);
+    json_t *outputs = json_array();
+    for (int i = 0; i < count; i++) {
+        json_t *entry = json_pack("{so}", "path", vxm_json_text(paths[i]));
+        if (volumes[i]->type == VXM_RESULTS)
+            entry = vxm_json_with(entry, "files", json_integer(volumes[i]->graph->results->count));
+        outputs = vxm_json_append(outputs, entry);
     }
-    return VXM_OK;
+    json_decref(context->outputs);
+    context->outputs = outputs;
+    return outputs ? VXM_OK : out_of_memory(context);
 }
 
 static json_t *describe_passes(const vxm_record *record)
@@ -147,12 +122,14 @@ vxm_status vxm_report(vxm_context *context, const char **json)
     } counts[] = {{"threads", context->engine.runtime.threads},
                   {"tiles", record->tiles},
                   {"passes", record->pass_count},
-                  {"rounds", record->rounds},
+                  {"batches", record->batches},
                   {"device_budget_bytes", record->device_budget},
                   {"host_budget_bytes", record->host_budget},
                   {"peak_device_bytes", record->peak_device_bytes},
                   {"peak_host_bytes", record->peak_host_bytes},
                   {"scratch_disk_bytes", record->scratch_disk_bytes},
+                  {"table_memory_bytes", record->table_memory_bytes},
+                  {"output_bytes", record->output_bytes},
                   {"read_bytes", record->stage_bytes[VXM_READ]},
                   {"uploaded_bytes", record->stage_bytes[VXM_UPLOAD]},
                   {"downloaded_bytes", record->stage_bytes[VXM_DOWNLOAD]},
@@ -168,6 +145,8 @@ vxm_status vxm_report(vxm_context *context, const char **json)
     json_t *seconds = json_pack("{sf sf}", "total", record->seconds, "open", record->open_seconds);
     for (int stage = 0; stage < VXM_STAGES; stage++)
         seconds = vxm_json_with(seconds, vxm_stage_names[stage], json_real(record->stage_seconds[stage]));
+    report = vxm_json_with(report, "batches_of", json_string(record->batched ? record->batched : "time points"));
+    report = vxm_json_with(report, "outputs", context->outputs ? json_incref(context->outputs) : json_array());
     report = vxm_json_with(report, "recovery_log", log);
     report = vxm_json_with(report, "plan", describe_passes(record));
     return vxm_hand_out(context, vxm_json_with(report, "seconds", seconds), json);

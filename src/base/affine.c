@@ -72,11 +72,11 @@ void vxm_regrid(vxm_info *info, const vxm_affine *to_old)
             sizes[column] = hypot(sizes[column], info->voxel_size[row] * to_old->m[row][column]);
     }
     memcpy(info->voxel_size, sizes, sizeof sizes);
-    for (vxm_placement *form = info->placement; form < info->placement + 2; form++) {
+    for (vxm_placement *placement = info->placement; placement < info->placement + 2; placement++) {
         vxm_affine world;
-        memcpy(world.m, form->matrix, sizeof world.m);
+        memcpy(world.m, placement->matrix, sizeof world.m);
         world = vxm_compose(&world, to_old);
-        memcpy(form->matrix, world.m, sizeof world.m);
+        memcpy(placement->matrix, world.m, sizeof world.m);
     }
     set_upright(info);
 }

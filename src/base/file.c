@@ -291,8 +291,24 @@ vxm_status vxm_file_continue(vxm_owner *owner, const char *path, const char *wha
     return vxm_file_lock(owner, path, false, what, file);
 }
 
+vxm_status vxm_file_open_source(vxm_owner *owner, vxm_file_source source, vxm_file **file)
+{
+    if (!source.data)
+        return vxm_file_open(owner, source.path, file);
+    VXM_NEW(owner, *file, 1);
+    **file = (vxm_file){owner->runtime, .size = source.bytes, .descriptor = -1, .memory = source.data};
+    return vxm_own_text(owner, (char **)&(*file)->path, "%s", source.path);
+}
+
 vxm_status vxm_file_read(const vxm_file *file, int64_t offset, int64_t bytes, void *data)
 {
+    if (file->memory && offset + bytes > file->size)
+        return VXM_FAIL(file->runtime, VXM_ERROR_INPUT, "%s is truncated: it ends before byte %" PRId64, file->path,
+                        offset + bytes);
+    if (file->memory) {
+        memcpy(data, file->memory + offset, (size_t)bytes);
+        return VXM_OK;
+    }
     for (int64_t done = 0; done < bytes;) {
         const ssize_t got = pread(file->descriptor, (char *)data + done, (size_t)(bytes - done), offset + done);
         if (got == 0)

@@ -10,6 +10,7 @@ typedef struct vxm_file {
     const char *path; /* as messages name it */
     int64_t size;     /* when it was opened */
     int descriptor;
+    const char *memory; /* the contents of one that is on no disk; or NULL */
     char *partial_path; /* of an output */
     char *final_path;
     bool waits;                    /* for a commit, which now answers for the partial file */
@@ -23,6 +24,15 @@ typedef struct vxm_file {
 void vxm_guard_standard_streams(void);
 
 vxm_status vxm_file_open(vxm_owner *owner, const char *path, vxm_file **file);
+/* A file on disk; or, with `data`, one that is in memory, which messages call by the path. */
+typedef struct vxm_file_source {
+    const char *path;
+    const void *data;
+    int64_t bytes;
+} vxm_file_source;
+#define VXM_ON_PATH(where) ((vxm_file_source){.path = (where)})
+/* For reading. The source's memory must outlast the file. */
+vxm_status vxm_file_open_source(vxm_owner *owner, vxm_file_source source, vxm_file **file);
 /* Has no name on disk, so it vanishes even if the process is killed. */
 vxm_status vxm_file_create_scratch(vxm_owner *owner, const char *folder, vxm_file **file);
 /* Writes go to PATH.partial, which its owner removes unless it joins a commit (base/commit.h). */

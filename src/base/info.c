@@ -150,8 +150,8 @@ void vxm_info_set_unit(vxm_info *info, vxm_unit unit)
         return;
     for (int row = 0; row < 3; row++) {
         info->voxel_size[row] = vxm_length_in(info->voxel_size[row], info->unit, unit);
-        for (int form = 0; form < 2; form++) {
-            double *entries = info->placement[form].matrix[row];
+        for (int which = 0; which < 2; which++) {
+            double *entries = info->placement[which].matrix[row];
             for (int column = 0; column < 4; column++)
                 entries[column] = vxm_length_in(entries[column], info->unit, unit);
         }

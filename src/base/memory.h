@@ -8,7 +8,7 @@
 #define VXM_MIB ((int64_t)1 << 20)
 #define VXM_GIB ((int64_t)1 << 30)
 
-/* Start one as {.host = host}. One thread at a time may add to it. */
+/* Start one as {.runtime = runtime}. One thread at a time may add to it. */
 typedef struct vxm_owner {
     vxm_runtime *runtime;
     struct vxm_owned *last;

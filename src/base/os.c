@@ -7,7 +7,6 @@
 #include <locale.h>
 #include <math.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -160,20 +159,4 @@ void vxm_os_in_plain_locale(void (*function)(void *), void *state)
     function(state);
     uselocale(before);
     freelocale(plain);
-}
-
-bool vxm_os_errors_go_to_terminal(void)
-{
-    return isatty(STDERR_FILENO);
-}
-
-void vxm_os_catch_signals(void (*handler)(int))
-{
-    const struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART | SA_RESETHAND};
-    struct sigaction before;
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    if (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN) /* nohup keeps its meaning */
-        sigaction(SIGHUP, &action, NULL);
-    signal(SIGXFSZ, SIG_IGN); /* a file-size limit then shows as a failed write */
 }

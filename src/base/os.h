@@ -42,8 +42,4 @@ typedef struct vxm_gpu_lock {
 bool vxm_os_lock_gpu(const char *name, vxm_gpu_lock *gpu_lock);
 void vxm_os_unlock_gpu(vxm_gpu_lock *gpu_lock);
 
-bool vxm_os_errors_go_to_terminal(void);
-/* For programs, not the library: calls the handler on interrupt, termination and hang-up, once for each. */
-void vxm_os_catch_signals(void (*handler)(int));
-
 #endif

@@ -29,7 +29,8 @@ vxm_path_facts vxm_path_look(const char *path)
                             folder,
                             {facts.st_dev, facts.st_ino},
                             facts.st_size,
-                            folder ? 0 : vxm_scramble(vxm_scramble(changed) + (uint64_t)facts.st_size)};
+                            folder ? 0 : vxm_scramble(vxm_scramble(changed) + (uint64_t)facts.st_size),
+                            (uint64_t)facts.st_ctim.tv_sec * 1000000000 + (uint64_t)facts.st_ctim.tv_nsec};
 }
 
 bool vxm_same_file(vxm_file_id a, vxm_file_id b)
@@ -208,4 +209,11 @@ vxm_status vxm_folder_stamp(vxm_runtime *runtime, const char *path, uint64_t *st
     VXM_TRY(vxm_folder_visit(runtime, path, stamp_entry, &job));
     *stamp = job.stamp;
     return VXM_OK;
+}
+
+const char *vxm_first_dot(const char *path)
+{
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    name += *name == '.';
+    return name + strcspn(name, ".");
 }

@@ -15,7 +15,8 @@ typedef struct vxm_path_facts {
     bool folder;
     vxm_file_id id;
     int64_t size;
-    uint64_t stamp; /* of a file's size and date, and so the same on every machine; 0 for a folder */
+    uint64_t stamp;   /* of a file's size and date, and so the same on every machine; 0 for a folder */
+    uint64_t changed; /* when its contents or attributes last changed, which no program can set back */
 } vxm_path_facts;
 vxm_path_facts vxm_path_look(const char *path);
 bool vxm_same_file(vxm_file_id a, vxm_file_id b);
@@ -29,6 +30,8 @@ typedef struct vxm_disk {
 vxm_status vxm_disk_of(vxm_runtime *runtime, const char *folder, vxm_disk *disk);
 
 vxm_status vxm_path_folder(vxm_owner *owner, const char *path, char **folder);
+/* The first dot in the name of a file, whatever its folders are called; else the end. */
+const char *vxm_first_dot(const char *path);
 bool vxm_make_folders(const char *path);
 
 /* Room for any path that the system takes, and for enough more that it refuses one that was cut short. */

@@ -55,12 +55,14 @@ void vxm_clear_error(vxm_runtime *runtime)
 
 void vxm_notify(vxm_runtime *runtime, vxm_level level, const char *format, ...)
 {
-    if (!runtime->notice)
+    if (!runtime->notice || runtime->quiet)
         return;
-    char text[VXM_MESSAGE_SIZE];
+    char text[VXM_MESSAGE_SIZE] = "";
     va_list arguments;
+    if (runtime->subject)
+        snprintf(text, sizeof text / 2, "%.1000s: ", runtime->subject);
     va_start(arguments, format);
-    vxm_os_format(text, sizeof text, format, arguments);
+    vxm_os_format(text + strlen(text), sizeof text - strlen(text), format, arguments);
     va_end(arguments);
     vxm_lock(&runtime->lock);
     runtime->notice(runtime->notice_user, level, text);

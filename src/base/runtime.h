@@ -22,12 +22,15 @@
 
 enum { VXM_MESSAGE_SIZE = 2048 };
 
+/* Messages write an option as --name, and the context respells it for the caller's front (api/spelling.c). */
 typedef struct vxm_runtime {
     vxm_mutex lock;
     _Atomic vxm_status status;
     char message[VXM_MESSAGE_SIZE];
     vxm_notice_callback notice;
     void *notice_user;
+    int quiet;           /* while it is not 0, notices are dropped: the same work gave them, or will give them */
+    const char *subject; /* the file of a batch that notices are about; or NULL */
     vxm_progress_callback progress;
     void *progress_user;
     double done, shown;        /* the last progress, and when it was last repeated */

@@ -102,6 +102,11 @@ int vxm_find_name(const char *name, const char *const *names)
     return -1;
 }
 
+bool vxm_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 bool vxm_ends_with(const char *text, const char *ending)
 {
     return strlen(text) >= strlen(ending) && strcasecmp(text + strlen(text) - strlen(ending), ending) == 0;
@@ -220,5 +225,15 @@ vxm_status vxm_check_options(vxm_runtime *runtime, const char *whose, const char
         if (vxm_option(option + 2, *option))
             return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s is given twice; keep one", *option);
     }
+    return VXM_OK;
+}
+
+vxm_status vxm_parse_switch(vxm_runtime *runtime, const char *const *options, const char *name, bool *on)
+{
+    int index = *on;
+    if (vxm_option(options, name))
+        VXM_TRY(
+            vxm_parse_choice(runtime, vxm_phrase_of("--%s", name).text, vxm_option(options, name), vxm_no_yes, &index));
+    *on = index;
     return VXM_OK;
 }

@@ -25,6 +25,7 @@ extern const char *const vxm_no_yes[];
 
 /* The index of a name, ignoring case; -1 if it is absent. */
 int vxm_find_name(const char *name, const char *const *names);
+bool vxm_starts_with(const char *text, const char *start);
 bool vxm_ends_with(const char *text, const char *ending);
 
 /* Each parses all of `text`, or fails with a usage error about `what`. */
@@ -48,6 +49,8 @@ vxm_status vxm_parse_triple(vxm_runtime *runtime, const char *what, const char *
 
 /* In a list of names and values: the value of `name`, or NULL. */
 const char *vxm_option(const char *const *options, const char *name);
+/* An option that is yes or no. Leaves `on` alone if it is absent. */
+vxm_status vxm_parse_switch(vxm_runtime *runtime, const char *const *options, const char *name, bool *on);
 /* Refuses a name that is unknown, repeated or has no value. `whose` completes "... has no option". */
 vxm_status vxm_check_options(vxm_runtime *runtime, const char *whose, const char *const *options,
                              const char *const *names);

@@ -11,10 +11,10 @@ double vxm_step_along(const vxm_placement *placement, int axis)
 void vxm_set_step(vxm_info *info, int axis, double step)
 {
     info->voxel_size[axis] = step;
-    for (vxm_placement *form = info->placement; form < info->placement + 2; form++) {
-        const double old = vxm_step_along(form, axis);
+    for (vxm_placement *placement = info->placement; placement < info->placement + 2; placement++) {
+        const double old = vxm_step_along(placement, axis);
         for (int row = 0; row < 3 && old > 0; row++)
-            form->matrix[row][axis] *= step / old;
+            placement->matrix[row][axis] *= step / old;
     }
 }
 
@@ -60,7 +60,7 @@ bool vxm_origin_of(const vxm_info *info, double origin[3])
 vxm_phrase vxm_orientation_text(const vxm_placement *placement)
 {
     vxm_phrase letters = {"???"};
-    for (int round = 0, rows_taken = 0; round < 3; round++) {
+    for (int pass = 0, rows_taken = 0; pass < 3; pass++) {
         int best = -1;
         double most = -1;
         for (int entry = 0; entry < 9; entry++) {

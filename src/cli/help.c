@@ -1,5 +1,5 @@
-/* Help, made from the tables of commands, options and operations. */
-#include "cli/compat/compat.h"
+/* Help, made from the table of commands and the schema. */
+#include "cli/cli.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -19,71 +19,91 @@ static void print_wrapped(const char *text, int column)
     puts(text);
 }
 
-void cli_print_entry(const char *term, const char *meaning)
+static void print_entry(const char *term, const char *meaning)
 {
     if (printf("  %-*s ", MARGIN - 3, term) > MARGIN)
         printf("\n%*s", MARGIN, "");
     print_wrapped(meaning, MARGIN);
 }
 
-const char *cli_usage_of(const vxm_operation *operation)
+static void print_param(cli *call, const json_t *facts, const char *dashes)
 {
-    if (operation->usage)
-        return operation->usage;
-    return operation->generates    ? cli_generator_command.usage
-           : operation->two_inputs ? cli_pair_command.usage
-                                   : cli_filter_command.usage;
+    const char *flag = cli_text_of(facts, "flag"), *alias = cli_text_of(facts, "alias");
+    const char *value = cli_is_set(facts, "required") ? "required" : cli_text_of(facts, "default");
+    const char *text = cli_text_of(facts, "help");
+    if (alias && *dashes)
+        text = cli_format(call, "%s. Also called %s", text, alias);
+    if (value && (*cli_text_of(facts, "form") || strcmp(value, "no") != 0))
+        text = cli_format(call, "%s [%s]", text, value);
+    print_entry(cli_format(call, "%s%s%s%s %s", flag ? flag : "", flag ? ", " : "", dashes, cli_text_of(facts, "name"),
+                           cli_text_of(facts, "form")),
+                text);
 }
 
-const char *cli_form_of(const vxm_param *param)
+void cli_print_params(cli *call, const json_t *params, const char *dashes)
 {
-    static const char *const forms[] = {
-        [VXM_NUMBER] = "NUMBER",     [VXM_INTEGER] = "N",           [VXM_CHOICE] = "NAME",
-        [VXM_INTERVAL] = "LOW,HIGH", [VXM_LENGTHS] = "X,Y,Z",       [VXM_WHOLE_LENGTHS] = "X,Y,Z",
-        [VXM_INTEGERS] = "X,Y,Z",    [VXM_NUMBERS] = "X,Y,Z",       [VXM_TEXT] = "TEXT",
-        [VXM_SWITCH] = "",           [VXM_VOLUME] = "FILE",         [VXM_PATTERN] = "FILE",
-        [VXM_GRID] = "FILE",         [VXM_TABLE_INPUT] = "FILE.csv"};
-    return forms[param->kind];
-}
-
-void cli_explain(const vxm_param *param, char *text, size_t size)
-{
-    *text = '\0';
-    vxm_append(text, size, "%s", param->help);
-    if (param->choices)
-        vxm_append(text, size, ": %s", vxm_choices_text(param->choices).text);
-    if (param->kind == VXM_LENGTHS || param->kind == VXM_WHOLE_LENGTHS)
-        vxm_append(text, size, ". In voxels, up to %.15g, or with a unit: 0.5um", param->most);
-    if (param->alias)
-        vxm_append(text, size, ". Also called %s", param->alias);
-}
-
-void cli_print_params(const vxm_param *params)
-{
-    bool triples = false;
-    for (const vxm_param *param = params; param->name; param++)
-        triples |= param->kind >= VXM_LENGTHS && param->kind <= VXM_NUMBERS;
-    if (params->name)
-        printf("\nParameters%s:\n", triples ? " (one number serves all three axes)" : "");
-    for (const vxm_param *param = params; param->name; param++) {
-        char text[1024];
-        cli_explain(param, text, sizeof text);
-        if (param->required ||
-            (param->default_value && (param->kind != VXM_SWITCH || strcmp(param->default_value, "no") != 0)))
-            vxm_append(text, sizeof text, " [%s]", param->required ? "required" : param->default_value);
-        cli_print_entry(vxm_phrase_of("--%s %s", param->name, cli_form_of(param)).text, text);
+    const json_t *facts;
+    size_t index;
+    json_array_foreach(params, index, facts) {
+        if (!cli_is_set(facts, "positional"))
+            print_param(call, facts, dashes);
     }
 }
 
-/* A parameter of the same name hides an option, and a table or a model has no type or chunks. */
-static bool suits(const cli_option *option, const vxm_operation *operation)
+static bool has_entry(const json_t *list, const char *key, const char *text)
 {
-    const bool packs_voxels = vxm_find_name(option->name, vxm_write_line_options) >= 0;
-    if (!operation)
+    const json_t *facts;
+    size_t index;
+    json_array_foreach(list, index, facts) {
+        if (strcmp(cli_text_of(facts, key), text) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void print_operation(cli *call)
+{
+    const json_t *operation = call->operation, *inputs = json_object_get(operation, "inputs");
+    const json_t *params = json_object_get(operation, "parameters"), *outputs = json_object_get(operation, "outputs");
+    const json_t *last_input = json_array_get(inputs, json_array_size(inputs) - 1);
+    print_wrapped(cli_text_of(operation, "details"), 0);
+    if (cli_text_of(operation, "alias"))
+        printf("Also called %s.\n", cli_text_of(operation, "alias"));
+    printf("\n  voxmill %s\n", cli_text_of(operation, "example"));
+    if (json_array_size(params) || (last_input && !cli_is_set(last_input, "positional")))
+        printf("\nParameters%s:\n", has_entry(params, "form", "X,Y,Z") ? " (one number serves all three axes)" : "");
+    cli_print_params(call, inputs, "--");
+    cli_print_params(call, params, "--");
+    if (json_array_size(outputs) > 1)
+        puts("\nFurther outputs (in a chain, a step of that name selects one):");
+    for (size_t i = 1; i < json_array_size(outputs); i++)
+        print_param(call, json_array_get(outputs, i), "--");
+}
+
+/* A parameter of the same name hides an option, and only an image has a type or chunks. */
+static bool suits(const cli *call, const char *group, const char *option)
+{
+    const char *result = cli_text_of(json_array_get(json_object_get(call->operation, "outputs"), 0), "type");
+    if (!result)
         return true;
-    const char *usage = cli_usage_of(operation);
-    return !vxm_param_of(operation, option->name) &&
-           !(packs_voxels && (vxm_ends_with(usage, ".csv") || vxm_ends_with(usage, " MODEL")));
+    const bool is_image = strcmp(result, "image") == 0 || strcmp(result, "labels") == 0;
+    return !has_entry(json_object_get(call->operation, "parameters"), "name", option) &&
+           (is_image || strcmp(group, "packing") != 0);
+}
+
+static void print_options(cli *call)
+{
+    const char *group;
+    const json_t *list, *facts;
+    size_t index;
+    puts("\nOptions:");
+    json_object_foreach(json_object_get(call->schema, "options"), group, list) {
+        json_array_foreach(list, index, facts) {
+            const char *name = cli_text_of(facts, "name");
+            if (cli_takes(call, group, name) && suits(call, group, name))
+                print_param(call, facts, "--");
+        }
+    }
 }
 
 static void print_workflow_help(void)
@@ -100,39 +120,41 @@ static void print_workflow_help(void)
          "  write nuclei type=uint16");
 }
 
-void cli_print_help(const cli_command *command, const vxm_operation *operation)
+void cli_print_help(cli *call)
 {
-    printf("voxmill %s %s\n\n%s.\n", operation ? operation->name : command->name,
-           operation ? cli_usage_of(operation) : command->usage, operation ? operation->summary : command->summary);
-    if (operation) {
-        print_wrapped(operation->details, 0);
-        if (operation->alias)
-            printf("Also called %s.\n", operation->alias);
-        printf("\n  voxmill %s\n", operation->example);
-        cli_print_params(operation->params);
-    }
-    if (command->groups & CLI_MODE)
-        print_workflow_help();
+    const cli_command *command = call->command;
+    if (*command->name)
+        printf("voxmill %s %s\n\n%s.\n", command->name, command->usage, command->summary);
+    else
+        printf("voxmill %s %s\n\n%s.\n", cli_text_of(call->operation, "name"), cli_text_of(call->operation, "usage"),
+               cli_text_of(call->operation, "summary"));
     if (command->print_flags)
-        command->print_flags();
-    if (command->groups)
-        puts("\nOptions:");
-    for (const cli_option *option = cli_options; option->name && command->groups; option++) {
-        const bool listed = command->print_flags && strcmp(option->name, "output") == 0;
-        if (cli_takes(command, option) && suits(option, operation) && !listed)
-            cli_print_entry(vxm_phrase_of("--%s %s", option->name, option->value ? option->value : "").text,
-                            option->help);
-    }
+        command->print_flags(call);
+    if (call->operation)
+        print_operation(call);
+    if (cli_takes(call, "command", "script"))
+        print_workflow_help();
+    if (*command->takes)
+        print_options(call);
 }
 
 vxm_status cli_list_operations(cli *call)
 {
-    if (vxm_option(call->given, "json"))
-        return cli_describe_operations(call);
-    for (const vxm_operation *const *entry = vxm_operations; *entry; entry++) {
-        const char *alias = (*entry)->alias;
-        cli_print_entry(vxm_phrase_of("%s%s%s", (*entry)->name, alias ? ", " : "", alias ? alias : "").text,
-                        (*entry)->summary);
+    const char *category = "", *text;
+    const json_t *one;
+    size_t index;
+    CLI_TRY(vxm_schema(call->context, NULL, &text));
+    if (cli_value(call, "json")) {
+        puts(text);
+        return VXM_OK;
+    }
+    const json_t *operations = json_object_get(cli_parse_json(call, text), "operations");
+    json_array_foreach(operations, index, one) {
+        const char *alias = cli_text_of(one, "alias");
+        if (strcmp(category, cli_text_of(one, "category")) != 0)
+            printf("%s%s:\n", index ? "\n" : "", category = cli_text_of(one, "category"));
+        print_entry(cli_format(call, "%s%s%s", cli_text_of(one, "name"), alias ? ", " : "", alias ? alias : ""),
+                    cli_text_of(one, "summary"));
     }
     return VXM_OK;
 }
@@ -140,21 +162,21 @@ vxm_status cli_list_operations(cli *call)
 vxm_status cli_help(cli *call)
 {
     if (call->word_count) {
-        VXM_TRY(cli_find(call, call->words[0]));
-        cli_print_help(call->command, call->operation);
+        CLI_TRY(cli_find(call, call->words[0]));
+        cli_print_help(call);
         return VXM_OK;
     }
     puts("voxmill processes 3D images of any size on any GPU, or on none.\n\nCommands:");
-    cli_print_entry("OPERATION IN OUT", "Apply one operation: voxmill gaussian in.tif out.tif --sigma 2");
+    print_entry("OPERATION IN OUT", "Apply one operation: voxmill gaussian in.tif out.tif --sigma 2");
     for (const cli_command *command = cli_commands; command->name; command++)
-        cli_print_entry(vxm_phrase_of("%s %s", command->name, command->usage).text, command->summary);
-    cli_print_entry("--version", "Print the version");
-    cli_print_entry("--old-tools", "Print the names of the tools below");
+        print_entry(cli_format(call, "%s %s", command->name, command->usage), command->summary);
+    print_entry("--version", "Print the version");
+    print_entry("--old-tools", "Print the names of the tools below");
     puts("\nCommand lines of other tools:");
     for (const cli_command *const *tool = cli_old_tools; *tool; tool++)
-        cli_print_entry((*tool)->name, (*tool)->summary);
-    puts("\nOperations:");
-    cli_list_operations(call);
+        print_entry((*tool)->name, (*tool)->summary);
+    puts("");
+    CLI_TRY(cli_list_operations(call));
     puts("\n'voxmill help NAME' shows the options of each. Exit status: 0 done, 1 compare differs, 2 usage,\n"
          "3 bad input, 4 not enough memory or disk, 5 device failure, 128 plus the signal.");
     return VXM_OK;

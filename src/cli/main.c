@@ -1,42 +1,32 @@
 /* The command's entry, and its list of commands. */
-#include "cli/compat/compat.h"
+#include "cli/cli.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
+
+enum { MOST_COMMANDS = 32 };
 
 const cli_command cli_commands[] = {
     {"run", "IN OUT 'CHAIN'", "Run a chain of operations, such as 'gaussian sigma=2 | threshold', or a script", 3, 3, 1,
-     CLI_CONVERTS | CLI_MODE, .run = cli_run},
+     "script each " CLI_CONVERTS, .run = cli_run},
     {"convert", "IN OUT", "Copy an image, or a part of it, to another format or type", 2, 2, 1, CLI_CONVERTS,
      .run = cli_operate},
-    {"info", "FILE", "Show size, type, voxel size and orientation", 1, 1, -1, CLI_READS | CLI_JSON | CLI_STATS,
+    {"info", "FILE", "Show size, type, voxel size and orientation", 1, 1, -1, "input setting json stats",
      .run = cli_info},
-    {"compare", "A B", "Exit with 1 if the values of two images differ", 2, 2, -1, CLI_READS | CLI_TOLERANCE,
+    {"compare", "A B", "Exit with 1 if the values of two images differ", 2, 2, -1, "input setting tolerance",
      .run = cli_compare},
-    {"preview", "IN OUT.png", "Draw three orthogonal views with true aspect and a scale bar", 2, 2, 1,
-     CLI_READS | CLI_WRITES | CLI_LABELS, .run = cli_preview},
-    {"permute", "-i IN... -o ROOT", "Test a group of subjects by permutation, with voxel, cluster or TFCE inference",
-     .groups = CLI_READS | CLI_WRITES | CLI_PLANS | CLI_PARTS, cli_permute, cli_parse_permute, cli_print_permute_flags},
-    {"reconstruct", "-o OUT -i STACK... [-m MASK...]",
-     "Make one sharp volume from stacks of thick slices of a moving subject", .groups = CLI_CONVERTS & ~CLI_PARTS,
-     cli_reconstruct, cli_parse_reconstruct, cli_print_reconstruct_flags},
     {"finish", "OUT...", "Complete an output, or a permutation test, whose parts have all run with --part", 1, INT_MAX,
-     -1, CLI_SETTING | CLI_FORCE, .run = cli_finish},
-    {"devices", "", "List the devices and their limits, and say which one auto picks", 0, 0, -1, CLI_JSON,
+     -1, "setting force", .run = cli_finish},
+    {"devices", "", "List the devices and their limits, and say which one auto picks", 0, 0, -1, "json",
      .run = cli_devices},
-    {"operations", "", "List the operations", 0, 0, -1, CLI_JSON, .run = cli_list_operations},
-    {"help", "[NAME]", "Explain a command or an operation", 0, 1, -1, 0, .run = cli_help},
+    {"operations", "", "List the operations", 0, 0, -1, "json", .run = cli_list_operations},
+    {"help", "[NAME]", "Explain a command or an operation", 0, 1, -1, "", .run = cli_help},
     {0},
 };
-const cli_command cli_filter_command = {"", "IN OUT", "", 2, 2, 1, CLI_CONVERTS, .run = cli_operate};
-const cli_command cli_pair_command = {"", "A B OUT", "", 3, 3, 2, CLI_CONVERTS, .run = cli_operate};
-const cli_command cli_generator_command = {"", "OUT", "", 1, 1, 0, CLI_CONVERTS & ~CLI_INPUT, .run = cli_operate};
-static const cli_command predict_command = {
-    "", "IMAGE MODEL OUT", "", 3, 3, 2, CLI_CONVERTS | CLI_CONFIDENCE, .run = cli_predict};
-static const cli_command register_command = {
-    "", "MOVING FIXED OUT", "", 3, 3, 2, CLI_CONVERTS | CLI_TRANSFORM, .run = cli_register};
-const cli_command cli_batch_command = {"run", "", "", 0, INT_MAX, -1, CLI_CONVERTS | CLI_MODE, .run = cli_run};
+/* The schema has the rest. */
+const cli_command cli_operation_command = {"", .takes = CLI_CONVERTS, cli_operate};
 
 /* Their names are matched exactly, so that Smoothing leaves smoothing free for an operation. */
 static const cli_command *find_old_tool(const char *name)
@@ -47,38 +37,40 @@ static const cli_command *find_old_tool(const char *name)
     return *tool;
 }
 
+static vxm_status refuse_command(cli *call, const char *name)
+{
+    const char *names[MOST_COMMANDS] = {0}, **next = names;
+    for (const cli_command *command = cli_commands; command->name; command++)
+        *next++ = command->name;
+    for (const cli_command *const *tool = cli_old_tools; *tool; tool++)
+        *next++ = (*tool)->name;
+    if (name[0] == '-')
+        return cli_fail(call, VXM_ERROR_USAGE, "the command comes first, and options such as %s after it", name);
+    return cli_fail(call, VXM_ERROR_USAGE, "there is no command or operation '%s'; 'voxmill help' lists them.%s", name,
+                    vxm_suggest(call->context, name, names, true));
+}
+
 vxm_status cli_find(cli *call, const char *name)
 {
-    const char *names[VXM_COUNT(cli_commands) + CLI_MOST_OLD_TOOLS] = {0};
-    int count = 0;
-    if (find_old_tool(name)) {
-        call->command = find_old_tool(name);
+    call->command = find_old_tool(name);
+    for (const cli_command *command = cli_commands; command->name && !call->command; command++)
+        call->command = strcasecmp(command->name, name) == 0 ? command : NULL;
+    if (call->command)
+        return cli_load_schema(call, "");
+    const vxm_status status = *name ? cli_load_schema(call, name) : VXM_ERROR_USAGE;
+    call->command = &cli_operation_command;
+    return status == VXM_ERROR_USAGE ? refuse_command(call, name) : status;
+}
+
+/* The schema of an output's name is that of its operation, which serves for help alone. */
+static vxm_status check_is_operation(cli *call, const char *name)
+{
+    const char *own = cli_text_of(call->operation, "name"), *alias = cli_text_of(call->operation, "alias");
+    if (!own || strcasecmp(own, name) == 0 || (alias && strcasecmp(alias, name) == 0))
         return VXM_OK;
-    }
-    for (; cli_commands[count].name; count++)
-        names[count] = cli_commands[count].name;
-    const int index = vxm_find_name(name, names);
-    for (const cli_command *const *tool = cli_old_tools; *tool; tool++)
-        names[count++] = (*tool)->name;
-    call->operation = vxm_find_operation(name);
-    if (index >= 0)
-        call->command = &cli_commands[index];
-    else if (call->operation && strcmp(call->operation->name, "predict") == 0)
-        call->command = &predict_command;
-    else if (call->operation && strcmp(call->operation->name, "register") == 0)
-        call->command = &register_command;
-    else if (call->operation)
-        call->command = call->operation->generates    ? &cli_generator_command
-                        : call->operation->two_inputs ? &cli_pair_command
-                                                      : &cli_filter_command;
-    if (index >= 0 || call->operation)
-        return VXM_OK;
-    if (name[0] == '-')
-        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "the command comes first, and options such as %s after it",
-                        name);
-    return VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
-                    "there is no command or operation '%s'; 'voxmill help' lists them.%s", name,
-                    vxm_suggest_operation(name, names).text);
+    return cli_fail(call, VXM_ERROR_USAGE,
+                    "%s must follow %s in one run. Give %s the option --%s FILE, or write '%s ... | %s'", name, own,
+                    own, name, own, name);
 }
 
 static bool asks_for_help(const char *argument)
@@ -89,7 +81,7 @@ static bool asks_for_help(const char *argument)
 static vxm_status dispatch(cli *call, int count, char *const *arguments)
 {
     if (count <= 0)
-        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE,
+        return cli_fail(call, VXM_ERROR_USAGE,
                         "say what to do, as in: voxmill gaussian in.tif out.tif --sigma 2. 'voxmill help' tells more");
     if (strcmp(arguments[0], "--version") == 0) {
         printf("voxmill %s\n", vxm_version());
@@ -100,19 +92,27 @@ static vxm_status dispatch(cli *call, int count, char *const *arguments)
             puts((*tool)->name);
         return VXM_OK;
     }
-    VXM_TRY(cli_find(call, asks_for_help(arguments[0]) ? "help" : arguments[0]));
+    CLI_TRY(cli_find(call, asks_for_help(arguments[0]) ? "help" : arguments[0]));
     for (int i = 1; i < count && strcmp(arguments[i], "--") != 0; i++) {
         if (asks_for_help(arguments[i])) {
-            cli_print_help(call->command, call->operation);
+            cli_print_help(call);
             return VXM_OK;
         }
     }
-    VXM_TRY((call->command->parse ? call->command->parse : cli_parse)(call, count - 1, arguments + 1));
-    cli_attach_terminal(call->context, vxm_option(call->given, "quiet"));
-    const cli_list settings = cli_given(call, CLI_SETTING);
-    for (const char *const *pair = settings.pairs; *pair; pair += 2)
-        VXM_TRY(vxm_configure(call->context, pair[0], pair[1]));
+    if (call->command->main)
+        return call->command->main(call, count - 1, arguments + 1);
+    CLI_TRY(check_is_operation(call, arguments[0]));
+    CLI_TRY(cli_parse(call, count - 1, arguments + 1));
+    CLI_TRY(cli_start(call));
     return call->command->run(call);
+}
+
+static void print_error(const cli *call)
+{
+    fprintf(stderr, "voxmill: %s%s\n", *call->message ? call->message : vxm_message(call->context),
+            call->failure_count ? ":" : "");
+    for (int i = 0; i < call->failure_count; i++)
+        fprintf(stderr, "  %s\n", call->failures[i]);
 }
 
 int main(int argc, char **argv)
@@ -123,15 +123,15 @@ int main(int argc, char **argv)
     const bool linked = argc > 0 && find_old_tool(argv[0]); /* a link's name is the command */
     vxm_status status = vxm_context_create(&call.context);
     if (status == VXM_OK) {
-        call.owner.runtime = call.runtime = &call.context->engine.runtime;
+        vxm_on_spelling(call.context, cli_spell, &call);
         status = dispatch(&call, argc - !linked, argv + !linked);
     }
     if (status == VXM_OK && (fflush(stdout) != 0 || ferror(stdout)))
-        status = VXM_FAIL(call.runtime, VXM_ERROR_SPACE, "cannot write to the standard output");
+        status = cli_fail(&call, VXM_ERROR_SPACE, "cannot write to the standard output");
     cli_clear_progress();
     if (status != VXM_OK)
-        fprintf(stderr, "voxmill: %s\n", vxm_message(call.context));
-    vxm_empty(&call.owner);
+        print_error(&call);
+    cli_free(&call);
     vxm_context_destroy(call.context);
-    return status == VXM_CANCELLED ? 128 + cli_signal() : status == VXM_OK ? call.verdict : (int)status;
+    return status == VXM_CANCELLED ? 128 + cli_signal() : status == VXM_OK ? call.exit_status : (int)status;
 }

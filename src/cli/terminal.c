@@ -1,9 +1,12 @@
 /* Notices, the progress bar and signals. */
-#include "base/os.h"
 #include "cli/cli.h"
 
 #include <math.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <time.h>
+#include <unistd.h>
 
 #define SILENT_SECONDS 1.0 /* shorter work shows no bar */
 enum { BAR = 20 };
@@ -11,7 +14,6 @@ enum { BAR = 20 };
 static atomic_int caught;
 static atomic_bool bar_shown;
 static bool quiet_mode, show_bar;
-static const char *subject;
 static double started, last_drawn, last_done;
 
 static void catch_signal(int number)
@@ -24,9 +26,23 @@ int cli_signal(void)
     return caught;
 }
 
-void cli_set_subject(const char *path)
+/* A second signal of the same kind ends the process. */
+static void catch_signals(void)
 {
-    subject = path;
+    const struct sigaction action = {.sa_handler = catch_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
+    struct sigaction before;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    if (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN) /* nohup keeps its meaning */
+        sigaction(SIGHUP, &action, NULL);
+    signal(SIGXFSZ, SIG_IGN); /* a file-size limit then shows as a failed write */
+}
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
 void cli_clear_progress(void)
@@ -41,14 +57,12 @@ static void print_notice(void *user, vxm_level level, const char *text)
     if (level == VXM_NOTE && quiet_mode)
         return;
     cli_clear_progress();
-    fprintf(stderr, "voxmill: %s%s%s%s\n", level == VXM_WARNING ? "warning: " : "", subject ? subject : "",
-            subject ? ": " : "", text);
+    fprintf(stderr, "voxmill: %s%s\n", level == VXM_WARNING ? "warning: " : "", text);
 }
 
-static int draw_progress(void *user, double done)
+static int draw_progress(void *context, double done)
 {
-    const vxm_runtime *runtime = user;
-    const double now = vxm_os_seconds();
+    const double now = seconds_now();
     started = done < last_done ? now : started;
     last_done = done;
     if (show_bar && now > started + SILENT_SECONDS && now > last_drawn + 0.1 && done > 0) {
@@ -56,7 +70,7 @@ static int draw_progress(void *user, double done)
         const long left = lround(fmin((now - started) * fmax(1 - done, 0) / done, 1e8));
         fprintf(stderr, "\r[%.*s%*s] %3.0f%%  %ld:%02ld left  %s\033[K", filled,
                 "==============================", BAR - filled, "", 100 * fmin(done, 1), left / 60, left % 60,
-                runtime->activity);
+                vxm_activity(context));
         bar_shown = true;
         last_drawn = now;
     }
@@ -66,9 +80,9 @@ static int draw_progress(void *user, double done)
 void cli_attach_terminal(vxm_context *context, bool quiet)
 {
     quiet_mode = quiet;
-    show_bar = !quiet && vxm_os_errors_go_to_terminal();
-    started = vxm_os_seconds();
+    show_bar = !quiet && isatty(STDERR_FILENO);
+    started = seconds_now();
     vxm_on_notice(context, print_notice, NULL);
-    vxm_on_progress(context, draw_progress, &context->engine.runtime);
-    vxm_os_catch_signals(catch_signal);
+    vxm_on_progress(context, draw_progress, context);
+    catch_signals();
 }

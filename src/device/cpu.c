@@ -145,8 +145,8 @@ static void *data_of(const vxm_buffer *buffer)
 
 static vxm_status launch_on_cpu(vxm_device *device, const vxm_launch *launch)
 {
-    const vxm_cpu_variants *forms = launch->kernel->cpu[device->forms.isa];
-    running run = {.function = device->forms.plain ? forms->plain : forms->tuned,
+    const vxm_cpu_variants *variants = launch->kernel->cpu[device->variants.isa];
+    running run = {.function = device->variants.plain ? variants->plain : variants->tuned,
                    .call = {launch->tile, {0}, data_of(launch->table), data_of(launch->out), data_of(launch->partial)},
                    .params = launch->params,
                    .box = {.end = {1, 1, 1, 1, 1}},

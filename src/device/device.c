@@ -17,7 +17,7 @@ vxm_status vxm_device_open(vxm_runtime *runtime, const vxm_device_info *info, in
     made->owner = owner;
     made->runtime = runtime;
     made->info = *info;
-    made->forms.isa = vxm_cpu_isa();
+    made->variants.isa = vxm_cpu_isa();
     made->caution = caution;
     const vxm_status status = made->backend->open(made);
     if (status == VXM_OK)

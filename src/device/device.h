@@ -60,7 +60,7 @@ typedef struct vxm_launch {
     double cost;                                                  /* operations for each voxel, roughly */
 } vxm_launch;
 
-/* Which forms of the kernels to run. All give the same bits. */
+/* Which variants of the kernels to run. All give the same bits. */
 typedef struct vxm_variants {
     bool plain;
     vxm_isa isa;
@@ -71,7 +71,7 @@ typedef struct vxm_device {
     vxm_owner owner;
     vxm_runtime *runtime;
     vxm_device_info info;
-    vxm_variants forms;
+    vxm_variants variants;
     int caution;               /* each step shortens launches; above 1, groups shrink too */
     atomic_bool out_of_memory; /* the last VXM_ERROR_DEVICE was for want of memory; otherwise the device is lost */
     int64_t in_use[2];         /* bytes by vxm_memory */

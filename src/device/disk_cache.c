@@ -18,12 +18,12 @@ static uint64_t hash(uint64_t state, const void *data, size_t bytes)
     return state;
 }
 
-void vxm_cache_entry_open(vxm_cache_entry *entry, const vxm_device_info *device, const char *kind, const char *options,
-                          const char *text)
+void vxm_disk_entry_open(vxm_disk_entry *entry, const vxm_device_info *device, const char *kind, const char *options,
+                         const char *text)
 {
     char folder[4096];
     const char *const parts[] = {device->name, device->driver, options, text};
-    *entry = (vxm_cache_entry){.owner = {.runtime = &entry->runtime}, .key = 0xcbf29ce484222325U};
+    *entry = (vxm_disk_entry){.owner = {.runtime = &entry->runtime}, .key = 0xcbf29ce484222325U};
     vxm_runtime_init(&entry->runtime);
     for (int i = 0; i < VXM_COUNT(parts); i++)
         entry->key = hash(entry->key, parts[i], strlen(parts[i]) + 1);
@@ -32,13 +32,13 @@ void vxm_cache_entry_open(vxm_cache_entry *entry, const vxm_device_info *device,
         vxm_own_text(&entry->owner, &entry->path, "%s/%016" PRIx64 ".%s", folder, entry->key, kind);
 }
 
-void vxm_cache_entry_close(vxm_cache_entry *entry)
+void vxm_disk_entry_close(vxm_disk_entry *entry)
 {
     vxm_empty(&entry->owner);
     vxm_runtime_destroy(&entry->runtime);
 }
 
-const void *vxm_cache_entry_load(vxm_cache_entry *entry, size_t *bytes)
+const void *vxm_disk_entry_load(vxm_disk_entry *entry, size_t *bytes)
 {
     vxm_file *file;
     if (!entry->path || vxm_file_open(&entry->owner, entry->path, &file) != VXM_OK ||
@@ -52,7 +52,7 @@ const void *vxm_cache_entry_load(vxm_cache_entry *entry, size_t *bytes)
     return memcmp(contents + *bytes, &expected, sizeof expected) == 0 ? contents : NULL;
 }
 
-void vxm_cache_entry_save(vxm_cache_entry *entry, const void *contents, size_t bytes)
+void vxm_disk_entry_save(vxm_disk_entry *entry, const void *contents, size_t bytes)
 {
     const uint64_t check = hash(entry->key, contents, bytes);
     const int64_t size = (int64_t)(bytes + sizeof check);

@@ -1,7 +1,7 @@
 /* The language of kernels: the common subset of C11 and OpenCL C 1.2, and exact access to voxels of any type.
  *
  * A plain kernel is a function NAME_voxel(call, params, x, y, z) followed by VXM_PLAIN_KERNEL(NAME, params type).
- * It is the definition; tuned forms must give the same bits. */
+ * It is the definition; tuned variants must give the same bits. */
 #ifndef VXM_DEVICE_KERNEL_CL
 #define VXM_DEVICE_KERNEL_CL
 
@@ -228,13 +228,14 @@ INLINE uint32_t vxm_key_word(uint32_t key, int type)
         GLOBAL const void *restrict in5, GLOBAL const void *restrict table, GLOBAL void *restrict out,                 \
         GLOBAL uint32_t *partial
 
-/* Declares `call`. Tuned forms are built for the types of the first input and the output, which are then constants. */
-#ifdef FORM
+/* Declares `call`. Tuned variants are built for the types of the first input and the output, which are then constants.
+ */
+#ifdef VARIANT
 #define VXM_GATHER_CALL                                                                                                \
     vxm_call call = {tile, {in0, in1, in2, in3, in4, in5}, table, out, partial};                                       \
     call.tile.in[0].type = IN_TYPE;                                                                                    \
     call.tile.out.type = OUT_TYPE
-#define VXM_ENTRY(name) FORM
+#define VXM_ENTRY(name) VARIANT
 #else
 #define VXM_ENTRY(name) name
 #define VXM_GATHER_CALL vxm_call call = {tile, {in0, in1, in2, in3, in4, in5}, table, out, partial}

@@ -1,4 +1,4 @@
-/* How the host describes a kernel: its plain form, and any tuned forms for the GPU and the CPU. */
+/* How the host describes a kernel: its plain variant, and any tuned variants for the GPU and the CPU. */
 #ifndef VXM_DEVICE_KERNEL_H
 #define VXM_DEVICE_KERNEL_H
 
@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* Instruction sets of the CPU forms. Other processors than x86 compile all three alike and use the first. */
+/* Instruction sets of the CPU variants. Other processors than x86 compile all three alike and use the first. */
 typedef enum vxm_isa { VXM_ISA_BASE, VXM_ISA_AVX2, VXM_ISA_AVX512, VXM_ISA_COUNT } vxm_isa;
 
 struct vxm_call;
@@ -15,7 +15,7 @@ typedef struct vxm_cpu_variants {
     vxm_cpu_function plain, tuned;
 } vxm_cpu_variants;
 
-/* How the tuned CPU form likes its work: a thread takes at most `piece` voxels at a time. */
+/* How the tuned CPU variant likes its work: a thread takes at most `piece` voxels at a time. */
 typedef struct vxm_cpu_needs {
     int64_t piece[3];
     int64_t workspace_bytes;
@@ -33,9 +33,10 @@ typedef struct vxm_kernel {
     const vxm_cpu_variants *cpu[VXM_ISA_COUNT];
     size_t params_bytes;
     vxm_cpu_needs (*cpu_needs)(const void *params); /* NULL: whole rows, no workspace */
-    /* The tuned GPU form, or NULL. It is compiled with FORM defined as its name, and with FORM_<its name>, IN_TYPE and
-     * OUT_TYPE. `grid` is given the most work items that a group may have, a power of two from 32 to 256, and may
-     * decline. Without a `grid`, the form is the plain kernel, which gains from knowing the types if it has many loads.
+    /* The tuned GPU variant, or NULL. It is compiled with VARIANT defined as its name, and with VARIANT_<its name>,
+     * IN_TYPE and OUT_TYPE. `grid` is given the most work items that a group may have, a power of two from 32 to 256,
+     * and may decline. Without a `grid`, the variant is the plain kernel, which gains from knowing the types if it has
+     * many loads.
      */
     const char *gpu_name;
     bool (*gpu_grid)(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);

@@ -27,7 +27,7 @@ static const char *const refusals[CHECK_SUBNORMALS] = {
 static const self_test_params params = {.seed = 1,
                                         .wide = {-0x123456789abcdef, 0x7edcba9876543210, 3},
                                         .nested = {{{1, -2, 3}, 0.5F}, {{-4, 5, -6}, -1.5F}},
-                                        .rounds = TEST_ROUNDS};
+                                        .iterations = TEST_ITERATIONS};
 
 typedef struct test_data {
     uint32_t table[TEST_TABLE_WORDS];
@@ -44,22 +44,22 @@ static void apply_result(vxm_device_info *info, int result)
         info->caveat = "it treats numbers below 1e-38 as zero, so its results can differ from the CPU's";
 }
 
-static void open_entry(vxm_cache_entry *entry, const vxm_device_info *info)
+static void open_entry(vxm_disk_entry *entry, const vxm_device_info *info)
 {
-    vxm_cache_entry_open(entry, info, "self-test", info->exact_division ? "exact division" : "", kernel.program);
+    vxm_disk_entry_open(entry, info, "self-test", info->exact_division ? "exact division" : "", kernel.program);
 }
 
 void vxm_recall_self_test(vxm_device_info *info)
 {
     if (info->tested || info->refusal)
         return;
-    vxm_cache_entry entry;
+    vxm_disk_entry entry;
     size_t bytes;
     open_entry(&entry, info);
-    const uint8_t *result = vxm_cache_entry_load(&entry, &bytes);
+    const uint8_t *result = vxm_disk_entry_load(&entry, &bytes);
     if (result && *result <= CHECKS)
         apply_result(info, *result);
-    vxm_cache_entry_close(&entry);
+    vxm_disk_entry_close(&entry);
 }
 
 static vxm_status upload_new(vxm_owner *owner, vxm_device *device, const void *data, int64_t bytes, vxm_buffer **buffer)
@@ -113,10 +113,10 @@ vxm_status vxm_run_self_test(vxm_device *device, vxm_device_info *info)
     device->peak_bytes = device->held_bytes;
     VXM_TRY(status);
 
-    vxm_cache_entry entry;
+    vxm_disk_entry entry;
     open_entry(&entry, info);
-    vxm_cache_entry_save(&entry, &result, sizeof result);
-    vxm_cache_entry_close(&entry);
+    vxm_disk_entry_save(&entry, &result, sizeof result);
+    vxm_disk_entry_close(&entry);
     apply_result(info, result);
     return VXM_OK;
 }

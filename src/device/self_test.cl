@@ -5,7 +5,7 @@
 #define TEST_WIDTH 64
 #define TEST_HEIGHT 8
 #define TEST_ITEMS (TEST_WIDTH * TEST_HEIGHT) /* and words in a row */
-#define TEST_ROUNDS 32
+#define TEST_ITERATIONS 32
 #define TEST_BINS 61
 #define TEST_TABLE_WORDS 64
 #define TEST_LARGEST_GROUP 256
@@ -34,7 +34,7 @@ typedef struct self_test_params {
         int32_t whole[3];
         float real;
     } nested[2];
-    int32_t rounds, unused;
+    int32_t iterations, unused;
 } self_test_params;
 
 /* The start of the table. */
@@ -193,7 +193,7 @@ INLINE void test_work_item(const vxm_call *call, const self_test_params *params,
     vxm_store_word(test_row(call, CHECK_STORES), VXM_UINT8, item, a);
     vxm_store_word(test_row(call, CHECK_STORES), VXM_INT16, TEST_ITEMS + item, a);
     test_global_atomics(test_row(call, CHECK_GLOBAL_ATOMICS), a);
-    for (int round = 0; round < params->rounds; round++) {
+    for (int iteration = 0; iteration < params->iterations; iteration++) {
         const uint32_t b = test_mix(a, 1);
         test_row(call, CHECK_ARGUMENTS)[item] += test_arguments(call, params, a);
         test_row(call, CHECK_LOADS)[item] += test_loads(call, a);

@@ -1,4 +1,4 @@
-/* The self-test's expected results. It needs no tuned form. */
+/* The self-test's expected results. It needs no tuned variant. */
 #include "device/self_test.cl"
 #include "device/simd.h"
 

@@ -1,4 +1,4 @@
-/* For the CPU forms of kernels. The build compiles each *_cpu.c once for every instruction set, as VXM_ISA. */
+/* For the CPU variants of kernels. The build compiles each *_cpu.c once for every instruction set, as VXM_ISA. */
 #ifndef VXM_DEVICE_SIMD_H
 #define VXM_DEVICE_SIMD_H
 
@@ -107,9 +107,9 @@ INLINE vxm_call vxm_typed_call(const vxm_call *call, int in_type, int out_type)
     }
 
 #define VXM_JOIN(a, b) a##b
-#define VXM_FORMS_FOR(prefix, isa) VXM_JOIN(prefix, isa)
+#define VXM_VARIANTS_FOR(prefix, isa) VXM_JOIN(prefix, isa)
 /* Exports NAME_plain and NAME_tuned for this instruction set. */
 #define VXM_CPU_VARIANTS(name)                                                                                         \
-    const vxm_cpu_variants VXM_FORMS_FOR(vxm_##name##_, VXM_ISA) = {name##_plain, name##_tuned}
+    const vxm_cpu_variants VXM_VARIANTS_FOR(vxm_##name##_, VXM_ISA) = {name##_plain, name##_tuned}
 
 #endif

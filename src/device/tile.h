@@ -19,11 +19,12 @@ enum { VXM_UINT8, VXM_INT8, VXM_UINT16, VXM_INT16, VXM_UINT32, VXM_INT32, VXM_FL
 
 #define VXM_MAX_INPUTS 6
 
-/* The part of one frame that a buffer holds. Coordinates are the volume's own, never the tile's. */
+/* The part of a frame that a buffer holds. Coordinates are the volume's own, never the tile's. */
 typedef struct vxm_window {
     int64_t origin; /* voxel (x, y, z) is element origin + x + y * row + z * plane */
     int64_t row;
     int64_t plane;
+    int64_t time;     /* from one time point to the next, for a kernel whose `need` asks for several */
     int32_t first[3]; /* what may be touched */
     int32_t end[3];
     int32_t size[3]; /* of the whole volume */

@@ -1,4 +1,4 @@
-/* Transposing squares of words in vector registers, for the CPU forms of kernels. */
+/* Transposing squares of words in vector registers, for the CPU variants of kernels. */
 #ifndef VXM_DEVICE_TRANSPOSE_H
 #define VXM_DEVICE_TRANSPOSE_H
 

@@ -9,10 +9,11 @@
 
 const char *const vxm_stage_names[] = {"read", "upload", "compute", "download", "write", NULL};
 
-void vxm_engine_init(vxm_engine *engine)
+void vxm_engine_init(vxm_engine *engine, vxm_cache *cache)
 {
+    engine->cache = cache;
     vxm_runtime_init(&engine->runtime);
-    engine->settings.forms.isa = vxm_cpu_isa();
+    engine->settings.variants.isa = vxm_cpu_isa();
 }
 
 void vxm_engine_destroy(vxm_engine *engine)
@@ -20,6 +21,8 @@ void vxm_engine_destroy(vxm_engine *engine)
     vxm_engine_close(engine);
     vxm_device_close(engine->cpu);
     vxm_os_unlock_gpu(&engine->gpu_lock);
+    vxm_cache_claim(engine->cache, &engine->claim, (vxm_claim_of_memory){0});
+    vxm_cache_release(engine->cache);
     vxm_runtime_destroy(&engine->runtime);
 }
 
@@ -150,7 +153,7 @@ vxm_status vxm_engine_open(vxm_engine *engine)
         engine->device = engine->cpu;
     else if (!engine->device)
         VXM_TRY(vxm_device_open(&engine->runtime, &engine->chosen, engine->caution, &engine->device));
-    engine->device->forms = engine->settings.forms;
+    engine->device->variants = engine->settings.variants;
     engine->device->out_of_memory = false;
     if (!engine->chosen.tested)
         VXM_TRY(test_chosen(engine));
@@ -196,30 +199,11 @@ void vxm_engine_end_open(vxm_engine *engine, vxm_early_open *early)
     vxm_runtime_destroy(&early->runtime);
 }
 
-void vxm_drop_tables(vxm_node *node)
-{
-    vxm_empty(&node->tables);
-    node->rows = NULL;
-}
-
-void vxm_drop_values(vxm_node *node)
-{
-    if (node->kept) {
-        vxm_node **link = &node->graph->engine->kept;
-        while (*link != node)
-            link = &(*link)->next_kept;
-        *link = node->next_kept;
-    }
-    vxm_empty(&node->scratch.owner);
-    vxm_drop_tables(node);
-    node->ready = node->kept = false;
-}
-
 void vxm_engine_clear_device(vxm_engine *engine)
 {
     for (vxm_node *node = engine->kept, *next; node; node = next) {
-        next = node->next_kept;
-        if (node->scratch.place == VXM_ON_DEVICE)
+        next = node->state->next_kept;
+        if (node->state->scratch.place == VXM_ON_DEVICE)
             vxm_drop_values(node);
     }
     if (engine->device)
@@ -234,56 +218,15 @@ void vxm_engine_close(vxm_engine *engine)
     engine->device = NULL;
 }
 
-/* The headroom is for the display and the driver. */
-int64_t vxm_default_device_budget(const vxm_device_info *device)
+vxm_status vxm_while_device_opens(vxm_engine *engine, vxm_status (*read)(void *state), void *state)
 {
-    return device->memory - VXM_MIN(VXM_MAX(device->memory / 10, 512 * VXM_MIB), device->memory / 4);
-}
-
-int64_t vxm_engine_device_budget(const vxm_engine *engine)
-{
-    const int64_t asked = engine->settings.device_memory;
-    return asked && asked <= engine->chosen.memory ? asked : vxm_default_device_budget(&engine->chosen);
-}
-
-void vxm_engine_trim(vxm_engine *engine, int64_t host_budget, int64_t device_budget)
-{
-    vxm_device *device = engine->device;
-    if (engine->runtime.bytes > host_budget / 8 || (device && device->held_bytes > device_budget)) {
-        vxm_device_release_idle(engine->cpu);
-        vxm_cpu_release_workspace(engine->cpu);
-        if (device)
-            vxm_device_release_idle(device);
-    }
-    engine->runtime.peak_bytes = engine->runtime.bytes;
-    if (device)
-        device->peak_bytes = device->in_use[VXM_DEVICE_MEMORY];
-}
-
-int64_t vxm_engine_host_in_use(const vxm_engine *engine)
-{
-    int64_t bytes = engine->runtime.bytes;
-    const vxm_device *const devices[] = {engine->cpu, engine->device == engine->cpu ? NULL : engine->device};
-    for (int i = 0; i < VXM_COUNT(devices); i++) {
-        for (const vxm_buffer *idle = devices[i] ? devices[i]->idle : NULL; idle; idle = idle->next_idle)
-            bytes -= idle->memory == VXM_STAGING_MEMORY || devices[i]->info.shares_host_memory ? idle->bytes : 0;
-    }
-    return bytes;
-}
-
-int64_t vxm_engine_host_budget(vxm_engine *engine)
-{
-    if (engine->settings.memory)
-        return engine->settings.memory;
-    /* Asking the system takes longer than a small job. */
-    if (engine->free_memory_time == 0 || vxm_os_seconds() > engine->free_memory_time + 1) {
-        engine->free_memory = vxm_os_free_memory() + engine->runtime.bytes;
-        engine->free_memory_time = vxm_os_seconds();
-    }
-    return engine->free_memory / 4 * 3;
-}
-
-int64_t vxm_engine_workspace_limit(vxm_engine *engine)
-{
-    return vxm_engine_host_budget(engine) / 8;
+    vxm_early_open early;
+    VXM_TRY(vxm_engine_open_cpu(engine));
+    if (!*engine->chosen.name)
+        VXM_TRY(vxm_engine_choose(engine, 0));
+    const bool opening = engine->job_follows && vxm_engine_begin_open(engine, &early);
+    const vxm_status status = read(state);
+    if (opening)
+        vxm_engine_end_open(engine, &early);
+    return status;
 }

@@ -5,6 +5,7 @@
 #include "base/os.h"
 #include "device/choice.h"
 #include "engine/plan/target.h"
+#include "engine/storage/cache.h"
 
 /* 0 or empty leaves a choice to the engine. */
 typedef struct vxm_settings {
@@ -13,7 +14,7 @@ typedef struct vxm_settings {
     int64_t memory;
     int64_t tile[3];
     char scratch[4096];
-    vxm_variants forms;
+    vxm_variants variants;
     bool pair_by_index; /* whatever the inputs say of their place */
 } vxm_settings;
 
@@ -37,7 +38,8 @@ typedef struct vxm_record {
     int64_t peak_device_bytes, peak_host_bytes, scratch_disk_bytes, output_bytes;
     int64_t table_memory_bytes;          /* the most that tables may take before they spill */
     int64_t table_rows[VXM_MAX_TARGETS]; /* of each output that is a table */
-    int64_t rounds;                      /* batches of time points, each of which takes all passes */
+    int64_t batches;                     /* batches of time points, each of which takes all passes */
+    const char *batched;                 /* what those are of, if not time points; or NULL */
     int64_t tiles;
     int pass_count;
     vxm_pass_record passes[VXM_RECORDED];
@@ -60,14 +62,21 @@ typedef struct vxm_engine {
     vxm_device *cpu;    /* for host memory, and passes that only copy */
     vxm_node *kept;
     vxm_page_pool *tables;    /* while a job that has any runs */
-    vxm_span times, channels; /* that the last job had in hand */
+    vxm_span times, channels; /* that the last job covered */
     vxm_gpu_lock gpu_lock;    /* at the chosen GPU, once it has run a part */
     int64_t free_memory;
     double free_memory_time;
     vxm_record record;
+    vxm_cache *cache;
+    int64_t cache_in_use; /* the bytes of it that the current job reads or fills */
+    vxm_claim_of_memory claim;
+    bool job_follows; /* what is being built will be run, and not only planned */
+    int64_t key_visit;
+    int64_t visits; /* counts the searches through steps and nodes, each of which marks what it has met */
 } vxm_engine;
 
-void vxm_engine_init(vxm_engine *engine);
+/* Takes over a reference to the cache. */
+void vxm_engine_init(vxm_engine *engine, vxm_cache *cache);
 void vxm_engine_destroy(vxm_engine *engine);
 
 /* The word that picks the device: the setting, else VOXMILL_DEVICE, else auto. */
@@ -101,16 +110,13 @@ void vxm_engine_close(vxm_engine *engine);
 /* What a job may hold in all, kept volumes included. */
 int64_t vxm_default_device_budget(const vxm_device_info *device);
 int64_t vxm_engine_device_budget(const vxm_engine *engine);
-int64_t vxm_engine_host_budget(vxm_engine *engine);
+/* Tells the contexts beside this one what a plan needs in all, and leaves the cache what remains of the budget. */
+void vxm_engine_claim(vxm_engine *engine, int64_t host_bytes, int64_t device_bytes);
+/* After a job: claims only what is still held. */
+void vxm_engine_unclaim(vxm_engine *engine);
 /* Before a job: lets go of what earlier jobs left for reuse, if that crowds the budgets, and starts the peaks anew. */
 void vxm_engine_trim(vxm_engine *engine, int64_t host_budget, int64_t device_budget);
-/* What is held already, apart from idle buffers. */
-int64_t vxm_engine_host_in_use(const vxm_engine *engine);
-/* How much a format should take for decoding or encoding. */
-int64_t vxm_engine_workspace_limit(vxm_engine *engine);
-
-/* Frees a node's scratch volume, kept or not, and its tables, and marks it as not ready. */
-void vxm_drop_values(vxm_node *node);
-void vxm_drop_tables(vxm_node *node);
+/* Adds a job's record to that of several. */
+void vxm_add_record(const vxm_engine *engine, vxm_record *total, const vxm_record *job);
 
 #endif

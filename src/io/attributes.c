@@ -110,22 +110,6 @@ const char *vxm_kept_attribute(const vxm_info *info, const vxm_attachment *at, c
     return at->voided_by & VXM_NEW_GRID && strcmp(then.text, text.text) != 0 ? NULL : at->name + strlen(prefix);
 }
 
-json_t *vxm_json_appended(json_t *list, json_t *item)
-{
-    if (json_array_append_new(list, item) == 0)
-        return list;
-    json_decref(list);
-    return NULL;
-}
-
-json_t *vxm_json_with(json_t *object, const char *key, json_t *value)
-{
-    if (json_object_set_new(object, key, value) == 0)
-        return object;
-    json_decref(object);
-    return NULL;
-}
-
 vxm_status vxm_json_line(vxm_owner *owner, const json_t *json, const char **text)
 {
     enum { FLAGS = JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY };

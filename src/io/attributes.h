@@ -3,6 +3,7 @@
 #ifndef VXM_IO_ATTRIBUTES_H
 #define VXM_IO_ATTRIBUTES_H
 
+#include "base/json.h"
 #include "io/field.h"
 
 #include <jansson.h>
@@ -30,9 +31,6 @@ vxm_status vxm_close_attributes(vxm_array *array, unsigned changes);
 /* The attribute's own name, if the attachment is one of this format and prefix that still holds; otherwise NULL. */
 const char *vxm_kept_attribute(const vxm_info *info, const vxm_attachment *at, const char *format, const char *prefix);
 
-/* Each takes over its arguments, and gives NULL if one is NULL or memory runs out. */
-json_t *vxm_json_appended(json_t *list, json_t *item);
-json_t *vxm_json_with(json_t *object, const char *key, json_t *value);
 /* As ASCII text that belongs to the owner. Fails if `json` is NULL. */
 vxm_status vxm_json_line(vxm_owner *owner, const json_t *json, const char **text);
 

@@ -23,7 +23,7 @@ typedef struct grid {
     slot *slots;
     char *buffers; /* a chunk for each lane, then for each slot */
 
-    /* Of the read in hand. */
+    /* Of the current read. */
     const vxm_slab *slab;
     vxm_slab touched; /* in the grid */
     char *to;

@@ -38,9 +38,9 @@ vxm_status vxm_make_extras(vxm_owner *owner, const vxm_info *info, unsigned says
     vxm_phrase texts[VXM_EXTRA_METADATA] = {[VXM_EXTRA_UNKNOWN] = unknown_text(info, says)};
     if (info->kind != VXM_INTENSITIES && !(says & VXM_SAYS_KIND))
         texts[VXM_EXTRA_KIND] = vxm_phrase_of("%s", vxm_kind_names[info->kind]);
-    for (int form = 0; form < 2 && with_placement; form++) {
-        if (info->placement[form].space)
-            texts[VXM_EXTRA_SFORM + form] = placement_text(&info->placement[form]);
+    for (int which = 0; which < 2 && with_placement; which++) {
+        if (info->placement[which].space)
+            texts[VXM_EXTRA_SFORM + which] = placement_text(&info->placement[which]);
     }
     *extras = (vxm_extras){{0}};
     for (int extra = 0; extra < VXM_EXTRA_METADATA; extra++) {
@@ -93,8 +93,8 @@ static void apply_placements(const vxm_extras *extras, vxm_info *info)
 {
     vxm_info own = *info;
     own.origin_only = lists(extras->text[VXM_EXTRA_UNKNOWN], "orientation");
-    for (int form = 0; form < 2; form++)
-        own.placement[form] = parse_placement(extras->text[VXM_EXTRA_SFORM + form]);
+    for (int which = 0; which < 2; which++)
+        own.placement[which] = parse_placement(extras->text[VXM_EXTRA_SFORM + which]);
     if (own.origin_only && !vxm_info_placement(&own) && vxm_info_placement(info))
         info->origin_only |= vxm_origin_of(info, (double[3]){0});
     if (!vxm_info_placement(&own) || origin_was_changed(info, &own))
@@ -141,11 +141,11 @@ void vxm_restate_in(vxm_info *info, vxm_unit unit)
     const bool upright = vxm_origin_of(info, (double[3]){0});
     vxm_info_set_unit(info, unit);
     for (int axis = 0; axis < 3; axis++) {
-        for (int form = 0; form < 2 && info->voxel_size[axis] == 0; form++) {
+        for (int which = 0; which < 2 && info->voxel_size[axis] == 0; which++) {
             for (int row = 0; row < 3; row++)
-                info->placement[form].matrix[row][axis] = before.placement[form].matrix[row][axis];
+                info->placement[which].matrix[row][axis] = before.placement[which].matrix[row][axis];
             if (upright)
-                info->placement[form].matrix[axis][3] = before.placement[form].matrix[axis][3];
+                info->placement[which].matrix[axis][3] = before.placement[which].matrix[axis][3];
         }
     }
 }

@@ -129,18 +129,13 @@ static int first_difference(const vxm_journal *one, const vxm_journal *other)
     return INT_MAX;
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static vxm_status compare_contents(const vxm_journal *journal, const vxm_journal *stored)
 {
     const char *const *was = stored->job;
     for (const char *const *is = journal->job; *is; is += 2) {
-        if (!starts_with(*is, VXM_CONTENT_ENTRY))
+        if (!vxm_starts_with(*is, VXM_CONTENT_ENTRY))
             continue;
-        while (*was && !starts_with(*was, VXM_CONTENT_ENTRY))
+        while (*was && !vxm_starts_with(*was, VXM_CONTENT_ENTRY))
             was += 2;
         if (*was && strcmp(was[1], is[1]) != 0)
             return VXM_FAIL(journal->owner->runtime, VXM_ERROR_INPUT,
@@ -164,7 +159,7 @@ static bool is_corrected(const vxm_journal *journal, const char *name, const cha
     }
     if (journal->corrected && strcmp(name, journal->corrected) == 0)
         return true;
-    return journal->revised && (strcmp(name, VXM_CHUNKS_ENTRY) == 0 || starts_with(name, "units of "));
+    return journal->revised && (strcmp(name, VXM_CHUNKS_ENTRY) == 0 || vxm_starts_with(name, "units of "));
 }
 
 static vxm_status refuse_change(const vxm_journal *journal, const vxm_journal *stored, const char *name)

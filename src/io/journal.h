@@ -1,5 +1,5 @@
-/* The ledger of an output that several runs make: what the job is, and notes of what each part has done. It lies in the
- * output's partial folder. Users store it, so its format has a version; docs/cluster.md describes it. */
+/* The journal of an output that several runs make: what the job is, and notes of what each part has done. It lies in
+ * the output's partial folder. Users store it, so its format has a version; docs/cluster.md describes it. */
 #ifndef VXM_IO_JOURNAL_H
 #define VXM_IO_JOURNAL_H
 
@@ -34,12 +34,12 @@ typedef struct vxm_journal {
     vxm_file *log; /* this part's, and locked */
 } vxm_journal;
 
-/* These two leave the disk as it is. The second takes the job from an earlier run's ledger. */
+/* These two leave the disk as it is. The second takes the job from an earlier run's journal. */
 vxm_status vxm_journal_create(vxm_owner *owner, const char *path, vxm_share share, vxm_journal **journal);
 vxm_status vxm_journal_load(vxm_owner *owner, const char *path, vxm_journal **journal);
 /* The name completes "... was 2, and is now 3". */
 vxm_status vxm_journal_add(vxm_journal *journal, const char *name, const char *value);
-/* Starts the ledger on disk, or refuses one that is there for another job. Does nothing if it is open. */
+/* Starts the journal on disk, or refuses one that is there for another job. Does nothing if it is open. */
 vxm_status vxm_journal_open(vxm_journal *journal);
 
 /* Of one that was loaded: whether no later release than 0.1.0 has worked on it. */
@@ -52,7 +52,7 @@ static inline bool vxm_journal_lasts(const vxm_journal *journal)
 
 /* The path of one of a part's notes. */
 vxm_status vxm_journal_note(vxm_owner *owner, const vxm_journal *journal, int part, const char *kind, char **path);
-/* Called before anything is noted: from then on, a failure leaves a lasting ledger in place. */
+/* Called before anything is noted: from then on, a failure leaves a lasting journal in place. */
 void vxm_journal_hold(const vxm_journal *journal);
 vxm_status vxm_journal_mark_done(const vxm_journal *journal);
 /* Refuses unless every part is done, naming those that are not. */

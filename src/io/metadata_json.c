@@ -29,7 +29,7 @@ static json_t *numbers_json(const double *values, int64_t count)
 {
     json_t *list = json_array();
     for (int64_t i = 0; i < count; i++)
-        list = vxm_json_appended(list, isfinite(values[i]) ? json_real(values[i]) : json_null());
+        list = vxm_json_append(list, isfinite(values[i]) ? json_real(values[i]) : json_null());
     return list;
 }
 
@@ -40,7 +40,7 @@ static json_t *channels_json(const vxm_metadata *metadata)
         json_t *channel = with_text(json_object(), "name", at->name);
         channel = with_number(channel, "excitation", at->excitation);
         channel = with_number(channel, "emission", at->emission);
-        list = vxm_json_appended(list, with_number(channel, "colour", at->colour));
+        list = vxm_json_append(list, with_number(channel, "colour", at->colour));
     }
     return list;
 }
@@ -54,7 +54,7 @@ static json_t *attachments_json(vxm_owner *owner, const vxm_attachment *at)
         for (int64_t i = 0; hex && i < 2 * at->size; i++)
             hex[i] = "0123456789abcdef"[bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
         json_t *item = json_pack("{ss si ss}", "format", at->format, "voided_by", (int)at->voided_by, "bytes", hex);
-        list = vxm_json_appended(list, with_text(item, "name", at->name));
+        list = vxm_json_append(list, with_text(item, "name", at->name));
     }
     return list;
 }

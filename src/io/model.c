@@ -29,10 +29,11 @@ static vxm_status damaged(const vxm_file *file, const char *how)
                     file->path, how);
 }
 
-vxm_status vxm_model_open(vxm_owner *owner, const char *path, vxm_file **file)
+vxm_status vxm_model_open(vxm_owner *owner, vxm_file_source source, vxm_file **file)
 {
     preamble found = {0};
-    VXM_TRY(vxm_file_open(owner, path, file));
+    const char *path = source.path;
+    VXM_TRY(vxm_file_open_source(owner, source, file));
     VXM_TRY(vxm_file_read(*file, 0, VXM_MIN((*file)->size, (int64_t)sizeof found), &found));
     if (memcmp(found.magic, current.magic, sizeof found.magic) != 0)
         return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "%s is not a model. Name a %s file that train wrote", path,

@@ -43,7 +43,7 @@ typedef struct vxm_model {
 } vxm_model;
 
 /* Refuses a file that is no model, or one of a later version. */
-vxm_status vxm_model_open(vxm_owner *owner, const char *path, vxm_file **file);
+vxm_status vxm_model_open(vxm_owner *owner, vxm_file_source source, vxm_file **file);
 /* Takes as much memory as the file is long. Every walk down a tree that it accepts ends at a class. */
 vxm_status vxm_model_read(vxm_owner *owner, const vxm_file *file, vxm_model *model);
 

@@ -46,7 +46,7 @@ typedef struct vxm_reader {
 
 typedef struct vxm_read_options {
     const char *axes;        /* as --axes; or NULL */
-    int64_t workspace_limit; /* a wish: a single chunk may be larger */
+    int64_t workspace_limit; /* a soft limit: a single chunk may be larger */
     const char *raw;         /* as --raw; or NULL */
     const char *stored_type; /* as --stored-type; or NULL */
     bool picks_time;         /* the user has asked for some time points, so those that were never taken may go */

@@ -9,7 +9,7 @@ typedef struct scaled {
     vxm_array stored;
     double slope, intercept;
     vxm_type type;
-    int64_t count; /* these three: of the read in hand */
+    int64_t count; /* these three: of the current read */
     char *from;
     void *to;
 } scaled;

@@ -10,12 +10,12 @@ typedef struct vxm_write_options {
     bool force;
     const char *compression; /* as --compression; or NULL */
     int64_t chunk[3];        /* 0 leaves it to the format */
-    int64_t workspace_limit; /* a wish */
+    int64_t workspace_limit; /* a soft limit */
     const char *pyramid;     /* as --pyramid; or NULL */
     bool sampled;            /* a pyramid's levels take the nearest value, as those of labels do */
     vxm_commit *commit;      /* takes the output when it is finished; NULL if it is never started */
     /* Zarr notes each chunk in it, unless it is NULL. With one that lasts, any other format is `staged`: written as
-     * Zarr within the ledger's folder, from where it can be converted. */
+     * Zarr within the journal's folder, from where it can be converted. */
     vxm_journal *journal;
 } vxm_write_options;
 
@@ -39,7 +39,7 @@ typedef struct vxm_writer {
     vxm_status (*start)(struct vxm_writer *writer);
     vxm_status (*write)(struct vxm_writer *writer, const vxm_box *box, const void *from);
     vxm_status (*finish)(struct vxm_writer *writer);
-    /* With an open ledger: sets a bit for each chunk, numbered x fastest, that a part has written and that is still
+    /* With an open journal: sets a bit for each chunk, numbered x fastest, that a part has written and that is still
      * there. */
     vxm_status (*mark_written)(const struct vxm_writer *writer, int part, uint8_t *bits);
     void *state;
@@ -48,7 +48,7 @@ typedef struct vxm_writer {
 /* Chooses the format by the extension and checks the place. Does not touch the disk. */
 vxm_status vxm_writer_prepare(vxm_owner *owner, const char *path, const vxm_info *info,
                               const vxm_write_options *options, vxm_writer **writer);
-/* Whether the format notes its progress in a ledger, even in a plain run. */
+/* Whether the format notes its progress in a journal, even in a plain run. */
 bool vxm_output_has_journal(const char *file);
 
 /* Refuses a dataset, named as FILE:MEMBER, that is among a reader's inputs. */

@@ -84,11 +84,11 @@ INLINE uint32_t vxm_pack_equal(const vxm_call *call, const vxm_bit_grid *grid, i
     return vxm_pack_typed(call->in[0], VXM_UINT32, index, count, true, back) << skip;
 }
 
-/* The tuned GPU form of a phase that turns bits into voxels, by `function`. That is so little work that it is compiled
- * without the other phases, and a work item takes several rows. Its grid is vxm_unpacking_grid. */
+/* The tuned GPU variant of a phase that turns bits into voxels, by `function`. That is so little work that it is
+ * compiled without the other phases, and a work item takes several rows. Its grid is vxm_unpacking_grid. */
 #define VXM_UNPACKED_ROWS 8
 #define VXM_UNPACKING_KERNEL(function, params_type)                                                                    \
-    __kernel void FORM(VXM_KERNEL_ARGUMENTS(params_type))                                                              \
+    __kernel void VARIANT(VXM_KERNEL_ARGUMENTS(params_type))                                                           \
     {                                                                                                                  \
         VXM_GATHER_CALL;                                                                                               \
         const int x = tile.out.first[0] + (int)get_global_id(0), z = tile.out.first[2] + (int)get_global_id(2);        \

@@ -35,7 +35,7 @@ static vxm_status launch_slice(const vxm_tile_context *context, lookup_params *p
 static vxm_status compute(vxm_tile_context *context)
 {
     const vxm_lookup *lookup = context->node->work.state;
-    vxm_table *table = lookup->fill ? context->node->rows : lookup->after->rows;
+    vxm_table *table = lookup->fill ? vxm_node_rows(context->node) : vxm_node_rows(lookup->after);
     const int64_t room = slice_rows(&context->box);
     lookup_params params = {.background = lookup->background,
                             .missing = lookup->missing,
@@ -83,11 +83,11 @@ vxm_status vxm_add_lookup(vxm_graph *graph, const vxm_lookup *lookup, vxm_node *
                            .cost = 12,
                            .state = own,
                            .compute = compute,
-                           .workspace_words = workspace_words,
-                           .mirrored = true,
+                           .workspace.words = workspace_words,
+                           .workspace.mirrored = true,
                            .after = lookup->after,
-                           .row_bytes = lookup->fill ? sizeof(vxm_lookup_row) : 0,
-                           .begin = begin,
+                           .rows.bytes = lookup->fill ? sizeof(vxm_lookup_row) : 0,
+                           .rows.begin = begin,
                            .conclude = conclude};
     vxm_info made = info ? *info : labels->info;
     made.type = lookup->type;

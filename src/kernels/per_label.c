@@ -1,5 +1,6 @@
-/* The host's side of a tally. The hash table starts small; when it is too full it grows, and at its largest the box is
- * halved. Each box's rows are sorted and appended to the node's table, which is merged at the end. */
+/* The host's side of a per-label reduction. The hash table starts small; when it is too full it grows, and at its
+ * largest the box is halved. Each box's rows are sorted and appended to the node's table, which is merged at the end.
+ */
 #include "kernels/per_label.h"
 
 #include <stdlib.h>
@@ -12,27 +13,27 @@ typedef struct entry {
     uint32_t a, b, slot;
 } entry;
 
-static int sums_at(const vxm_per_label *tally)
+static int sums_at(const vxm_per_label *per_label)
 {
-    return (int)vxm_round_up(PER_LABEL_MAXIMA + tally->maxima, PER_LABEL_SUM_WORDS);
+    return (int)vxm_round_up(PER_LABEL_MAXIMA + per_label->maxima, PER_LABEL_SUM_WORDS);
 }
 
-static int row_words(const vxm_per_label *tally)
+static int row_words(const vxm_per_label *per_label)
 {
-    return sums_at(tally) + tally->sums * PER_LABEL_SUM_WORDS;
+    return sums_at(per_label) + per_label->sums * PER_LABEL_SUM_WORDS;
 }
 
 /* The mirror has an entry for each slot after the rows, to sort them by. */
-static int64_t words_for(const vxm_per_label *tally, int slot_bits)
+static int64_t words_for(const vxm_per_label *per_label, int slot_bits)
 {
-    return PER_LABEL_HEADER_WORDS + ((int64_t)(row_words(tally) + sizeof(entry) / sizeof(uint32_t)) << slot_bits);
+    return PER_LABEL_HEADER_WORDS + ((int64_t)(row_words(per_label) + sizeof(entry) / sizeof(uint32_t)) << slot_bits);
 }
 
 /* At most two bytes for each voxel. */
-static int most_slot_bits(const vxm_per_label *tally, const vxm_box *box)
+static int most_slot_bits(const vxm_per_label *per_label, const vxm_box *box)
 {
     int bits = FEWEST_SLOT_BITS;
-    while (words_for(tally, bits + 1) <= VXM_MIN(vxm_box_voxels(box) / 2, MOST_WORDS))
+    while (words_for(per_label, bits + 1) <= VXM_MIN(vxm_box_voxels(box) / 2, MOST_WORDS))
         bits++;
     return bits;
 }
@@ -42,13 +43,13 @@ static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
     return words_for(node->work.state, most_slot_bits(node->work.state, box));
 }
 
-void vxm_per_label_describe(vxm_per_label *tally, vxm_work *work)
+void vxm_per_label_describe(vxm_per_label *per_label, vxm_work *work)
 {
-    tally->slot_bits = FIRST_SLOT_BITS;
-    work->state = tally;
-    work->workspace_words = workspace_words;
-    work->mirrored = true;
-    work->row_bytes = row_words(tally) * (int)sizeof(uint32_t);
+    per_label->slot_bits = FIRST_SLOT_BITS;
+    work->state = per_label;
+    work->workspace.words = workspace_words;
+    work->workspace.mirrored = true;
+    work->rows.bytes = row_words(per_label) * (int)sizeof(uint32_t);
 }
 
 static int by_key(const void *first, const void *second)
@@ -73,7 +74,7 @@ static void place_in_frame(const vxm_tile_context *context, const vxm_box *box, 
 
 static vxm_status collect(const vxm_tile_context *context, const per_label_layout *layout, const vxm_box *box)
 {
-    const vxm_per_label *tally = context->node->work.state;
+    const vxm_per_label *per_label = context->node->work.state;
     const uint32_t slots = 1U << layout->slot_bits;
     const size_t words = (size_t)layout->row_words;
     uint32_t *rows = context->mirror;
@@ -88,7 +89,8 @@ static vxm_status collect(const vxm_tile_context *context, const per_label_layou
     for (size_t i = 0; i < count; i++) {
         uint32_t *row = rows + entries[i].slot * words;
         place_in_frame(context, box, row);
-        VXM_TRY(tally->take ? tally->take(context->node, row) : vxm_table_append(context->node->rows, 1, row));
+        VXM_TRY(per_label->take ? per_label->take(context->node, row)
+                                : vxm_table_append(vxm_node_rows(context->node), 1, row));
     }
     return VXM_OK;
 }
@@ -111,22 +113,22 @@ static vxm_status try_box(const vxm_tile_context *context, per_label_layout *lay
 
 vxm_status vxm_per_label_tile(vxm_tile_context *context, per_label_layout *layout, double cost)
 {
-    vxm_per_label *tally = context->node->work.state;
-    const int most_bits = most_slot_bits(tally, &context->box);
+    vxm_per_label *per_label = context->node->work.state;
+    const int most_bits = most_slot_bits(per_label, &context->box);
     vxm_box waiting[MOST_HALVINGS] = {context->box};
     *layout = (per_label_layout){.axis = context->on_gpu ? VXM_Y : VXM_X,
                                  .strip = context->on_gpu ? GPU_STRIP : PER_LABEL_LONGEST_STRIP,
-                                 .row_words = row_words(tally),
-                                 .sums_at = sums_at(tally)};
+                                 .row_words = row_words(per_label),
+                                 .sums_at = sums_at(per_label)};
     for (int count = 1; count > 0;) {
         vxm_box *box = &waiting[count - 1];
         uint32_t full;
-        layout->slot_bits = VXM_MIN(tally->slot_bits, most_bits);
+        layout->slot_bits = VXM_MIN(per_label->slot_bits, most_bits);
         VXM_TRY(try_box(context, layout, box, cost, &full));
         if (!full) {
             count--;
         } else if (layout->slot_bits < most_bits) {
-            tally->slot_bits = VXM_MIN(layout->slot_bits + 2, most_bits);
+            per_label->slot_bits = VXM_MIN(layout->slot_bits + 2, most_bits);
         } else { /* this ends, since one voxel has at most nine keys */
             const int axis = vxm_side(box, VXM_Z) > 1 ? VXM_Z : vxm_side(box, VXM_Y) > 1 ? VXM_Y : VXM_X;
             waiting[count] = *box;
@@ -136,42 +138,42 @@ vxm_status vxm_per_label_tile(vxm_tile_context *context, per_label_layout *layou
     return VXM_OK;
 }
 
-vxm_wide vxm_per_label_sum(const vxm_per_label *tally, const uint32_t *row, int sum)
+vxm_wide vxm_per_label_sum(const vxm_per_label *per_label, const uint32_t *row, int sum)
 {
     vxm_wide value;
-    memcpy(&value, row + sums_at(tally) + (ptrdiff_t)sum * PER_LABEL_SUM_WORDS, sizeof value);
+    memcpy(&value, row + sums_at(per_label) + (ptrdiff_t)sum * PER_LABEL_SUM_WORDS, sizeof value);
     return value;
 }
 
 static void combine(const void *state, void *into, const void *from)
 {
-    const vxm_per_label *tally = state;
+    const vxm_per_label *per_label = state;
     uint32_t *row = into;
     const uint32_t *other = from;
     if (vxm_per_label_first(other) < vxm_per_label_first(row))
         memcpy(row + PER_LABEL_FIRST_HIGH, other + PER_LABEL_FIRST_HIGH, 2 * sizeof *row);
-    for (int i = PER_LABEL_MAXIMA; i < PER_LABEL_MAXIMA + tally->maxima; i++)
+    for (int i = PER_LABEL_MAXIMA; i < PER_LABEL_MAXIMA + per_label->maxima; i++)
         row[i] = VXM_MAX(row[i], other[i]);
-    for (int sum = 0; sum < tally->sums; sum++) {
-        const vxm_wide total = vxm_per_label_sum(tally, row, sum) + vxm_per_label_sum(tally, other, sum);
-        memcpy(row + sums_at(tally) + (ptrdiff_t)sum * PER_LABEL_SUM_WORDS, &total, sizeof total);
+    for (int sum = 0; sum < per_label->sums; sum++) {
+        const vxm_wide total = vxm_per_label_sum(per_label, row, sum) + vxm_per_label_sum(per_label, other, sum);
+        memcpy(row + sums_at(per_label) + (ptrdiff_t)sum * PER_LABEL_SUM_WORDS, &total, sizeof total);
     }
 }
 
 vxm_status vxm_per_label_merge(vxm_node *node)
 {
-    return vxm_sort_table(node, &(vxm_order){PER_LABEL_B + 1, combine, node->work.state}, &node->rows);
+    return vxm_sort_rows(node, &(vxm_order){PER_LABEL_B + 1, combine, node->work.state});
 }
 
 vxm_status vxm_convert_rows(vxm_node *node, int row_bytes, vxm_row_converter convert, void *state)
 {
-    vxm_table *old = node->rows;
-    VXM_TRY(vxm_new_table(node, row_bytes, &node->rows));
+    vxm_table *old = vxm_node_rows(node);
+    VXM_TRY(vxm_replace_rows(node, row_bytes));
     for (int64_t i = 0; i < vxm_table_rows(old); i++) {
         _Alignas(max_align_t) uint32_t rows[2][VXM_LONGEST_ROW / sizeof(uint32_t)];
         VXM_TRY(vxm_table_get(old, i, 1, rows[0]));
         if (convert(state, rows[0], rows[1]))
-            VXM_TRY(vxm_table_append(node->rows, 1, rows[1]));
+            VXM_TRY(vxm_table_append(vxm_node_rows(node), 1, rows[1]));
     }
     vxm_table_clear(old);
     return VXM_OK;

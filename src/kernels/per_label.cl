@@ -1,5 +1,5 @@
-/* Tallies: a hash table in the workspace, with a row for each label or pair of labels. Rows hold only maxima and
- * 128-bit integer sums, so neither the order of the voxels nor the tiling can matter.
+/* Per-label reductions: a hash table in the workspace, with a row for each label or pair of labels. Rows hold only
+ * maxima and 128-bit integer sums, so neither the order of the voxels nor the tiling can matter.
  *
  * A work item walks a strip of voxels, along y on a GPU and along x on the CPU, and reports each run of equal keys
  * once. */
@@ -25,7 +25,7 @@ enum {
 #define PER_LABEL_PROBES 48
 
 typedef struct per_label_layout {
-    int32_t first[3], end[3]; /* the box to tally */
+    int32_t first[3], end[3]; /* the box to reduce */
     int32_t axis, strip;      /* a work item's share */
     int32_t slot_bits;
     int32_t row_words, sums_at;

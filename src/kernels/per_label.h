@@ -1,4 +1,4 @@
-/* Reductions that give a row for each label or pair of labels, of any number. tally.cl describes the rows. */
+/* Reductions that give a row for each label or pair of labels, of any number. per_label.cl describes the rows. */
 #ifndef VXM_KERNELS_PER_LABEL_H
 #define VXM_KERNELS_PER_LABEL_H
 
@@ -6,7 +6,7 @@
 #include "engine/graph/tile_context.h"
 #include "kernels/per_label.cl"
 
-/* The start of the state of every node that tallies. */
+/* The start of the state of every per-label reduction. */
 typedef struct vxm_per_label {
     int maxima, sums;
     int slot_bits; /* that the last tile needed */
@@ -15,7 +15,7 @@ typedef struct vxm_per_label {
 } vxm_per_label;
 
 /* Fills in a work's workspace and rows. */
-void vxm_per_label_describe(vxm_per_label *tally, vxm_work *work);
+void vxm_per_label_describe(vxm_per_label *per_label, vxm_work *work);
 /* For `compute`: adds the tile's rows to the node's. `layout` is the first field of the kernel's parameters. */
 vxm_status vxm_per_label_tile(vxm_tile_context *context, per_label_layout *layout, double cost);
 /* For `end`: leaves one row for each key, in order. */
@@ -25,7 +25,7 @@ vxm_status vxm_per_label_merge(vxm_node *node);
 typedef bool (*vxm_row_converter)(void *state, const uint32_t *row, void *converted);
 vxm_status vxm_convert_rows(vxm_node *node, int row_bytes, vxm_row_converter convert, void *state);
 
-vxm_wide vxm_per_label_sum(const vxm_per_label *tally, const uint32_t *row, int sum);
+vxm_wide vxm_per_label_sum(const vxm_per_label *per_label, const uint32_t *row, int sum);
 
 static inline uint64_t vxm_per_label_first(const uint32_t *row)
 {

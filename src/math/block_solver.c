@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_TURNS = 40, VECTORS = 3, RUN = 256, MOST_SIZE = 3 * VXM_MOST_TERMS };
+enum { MOST_ITERATIONS = 40, VECTORS = 3, RUN = 256, MOST_SIZE = 3 * VXM_MOST_TERMS };
 #define ENOUGH 1e-6 /* of the first squared residual */
 
 typedef struct solver {
@@ -33,8 +33,8 @@ vxm_status vxm_new_network(vxm_owner *owner, int terms, int node_count, int most
 {
     const int64_t size = 3 * (int64_t)terms;
     *network = (vxm_network){terms, node_count, .link_count = 0};
-    VXM_TRY(new_sums(owner, node_count * size * size, &network->curvatures));
-    VXM_TRY(new_sums(owner, node_count * size, &network->pulls));
+    VXM_TRY(new_sums(owner, node_count * size * size, &network->hessians));
+    VXM_TRY(new_sums(owner, node_count * size, &network->negative_gradients));
     VXM_TRY(new_sums(owner, node_count * size, &network->steps));
     VXM_NEW(owner, network->links, most_links);
     return VXM_OK;
@@ -112,7 +112,7 @@ static int64_t end_of_run(const solver *s, int64_t run)
     return VXM_MIN((run + 1) * RUN, s->network->node_count);
 }
 
-/* Adds the springs' gaps to the pulls, and inverts the nodes' own systems. */
+/* Adds the links' gaps to the negative gradients, and inverts the nodes' own systems. */
 static vxm_status prepare(void *state, int64_t run, int worker)
 {
     (void)worker;
@@ -120,10 +120,11 @@ static vxm_status prepare(void *state, int64_t run, int worker)
     const int size = s->size;
     for (int64_t node = run * RUN; node < end_of_run(s, run); node++) {
         double factor[MOST_SIZE * MOST_SIZE];
-        memcpy(factor, s->network->curvatures + node * size * size, (size_t)size * (size_t)size * sizeof *factor);
+        memcpy(factor, s->network->hessians + node * size * size, (size_t)size * (size_t)size * sizeof *factor);
         for (int end = s->first_end[node]; end; end = s->next_end[end]) {
             const vxm_link *link = link_of(s, end);
-            add_force(size / 3, link, link->gap, link->a == node ? -1 : 1, s->network->pulls + node * size);
+            add_force(size / 3, link, link->gap, link->a == node ? -1 : 1,
+                      s->network->negative_gradients + node * size);
             for (int row = 0; row < size; row++)
                 for (int column = row % 3; column < size; column += 3)
                     factor[row * size + column] += link->stiffness[row / 3][column / 3];
@@ -138,13 +139,13 @@ static vxm_status prepare(void *state, int64_t run, int worker)
     return VXM_OK;
 }
 
-/* Steps along the direction, and guesses the rest of the way. The pulls become the residual. */
+/* PCG update: x += alpha p; r -= alpha Ap; z = M^-1 r. The negative gradients hold r. */
 static vxm_status advance(void *state, int64_t run, int worker)
 {
     (void)worker;
     const solver *s = state;
     const int64_t first = run * RUN * s->size, end = end_of_run(s, run) * s->size;
-    double *rest = s->network->pulls;
+    double *rest = s->network->negative_gradients;
     for (int64_t i = first; i < end; i++) {
         s->network->steps[i] += s->length * s->direction[i];
         rest[i] -= s->length * s->force[i];
@@ -155,7 +156,7 @@ static vxm_status advance(void *state, int64_t run, int worker)
     return VXM_OK;
 }
 
-static inline void add_springs(const solver *s, int terms, int64_t node, double *force)
+static inline void add_links(const solver *s, int terms, int64_t node, double *force)
 {
     for (int end = s->first_end[node]; end; end = s->next_end[end]) {
         const vxm_link *link = link_of(s, end);
@@ -167,7 +168,7 @@ static inline void add_springs(const solver *s, int terms, int64_t node, double 
     }
 }
 
-/* The next direction, and the force that it meets. */
+/* The next direction p = z + beta p, and Ap. */
 static vxm_status redirect(void *state, int64_t run, int worker)
 {
     (void)worker;
@@ -175,11 +176,11 @@ static vxm_status redirect(void *state, int64_t run, int worker)
     const int64_t first = run * RUN * s->size, end = end_of_run(s, run) * s->size;
     double force[MOST_SIZE] = {0};
     for (int64_t node = run * RUN, at = first; at < end; node++, at += s->size) {
-        multiply(s->size, s->network->curvatures + at * s->size, s->guess + at, force);
+        multiply(s->size, s->network->hessians + at * s->size, s->guess + at, force);
         if (s->size == 9)
-            add_springs(s, 3, node, force);
+            add_links(s, 3, node, force);
         else
-            add_springs(s, s->size / 3, node, force);
+            add_links(s, s->size / 3, node, force);
         for (int i = 0; i < s->size; i++) {
             s->direction[at + i] = s->guess[at + i] + s->kept * s->direction[at + i];
             s->force[at + i] = force[i] + s->kept * s->force[at + i];
@@ -225,7 +226,7 @@ vxm_status vxm_solve_network(vxm_owner *owner, vxm_network *network)
     VXM_TRY(start(owner, &s));
     VXM_TRY(sweep(owner->runtime, &s, advance, &first));
     now = first;
-    for (int turn = 0; turn < MOST_TURNS && now > ENOUGH * first; turn++) {
+    for (int iteration = 0; iteration < MOST_ITERATIONS && now > ENOUGH * first; iteration++) {
         const double before = now;
         VXM_TRY(sweep(owner->runtime, &s, redirect, &resistance));
         s.length = now / resistance;

@@ -1,7 +1,8 @@
-/* Least squares over many small bodies that springs tie together.
+/* Block-sparse least squares: many small nodes, with quadratic regularisers that link pairs of them.
  *
- * A node's step is `terms` vectors of three numbers. The steps s minimise the sum over nodes of s' curvature s - 2
- * pull' s, and over links of e' stiffness e for each axis, where e = gap + step of a - step of b. */
+ * A node's step is `terms` vectors of three numbers. The steps s minimise the sum over nodes of s' H s - 2 g' s,
+ * with H the Hessian and g the negative gradient, and over links of e' stiffness e for each axis, where e = gap + step
+ * of a - step of b. */
 #ifndef VXM_MATH_BLOCK_SOLVER_H
 #define VXM_MATH_BLOCK_SOLVER_H
 
@@ -16,7 +17,7 @@ typedef struct vxm_link {
 
 typedef struct vxm_network {
     int terms, node_count, link_count;
-    double *curvatures, *pulls, *steps; /* node after node; curvatures must be positive definite */
+    double *hessians, *negative_gradients, *steps; /* node after node; Hessians must be positive definite */
     vxm_link *links;
 } vxm_network;
 

@@ -50,19 +50,20 @@ void vxm_twist_between(const vxm_pivot *pivot, const vxm_affine *from, const vxm
     vxm_twist_of(pivot, &motion, twist);
 }
 
-/* The far turns are unit quaternions on Alexa's super-Fibonacci spiral (CVPR 2022). */
-vxm_affine vxm_trial_turn(const vxm_pivot *pivot, int turn)
+/* The far rotations are unit quaternions on Alexa's super-Fibonacci spiral (CVPR 2022). */
+vxm_affine vxm_trial_rotation(const vxm_pivot *pivot, int rotation)
 {
     double twist[6] = {0};
-    if (turn >= VXM_NEAR_TURNS) {
-        const double place = turn - VXM_NEAR_TURNS + 0.5, share = place / (VXM_ALL_TURNS - VXM_NEAR_TURNS);
+    if (rotation >= VXM_NEAR_ROTATIONS) {
+        const double place = rotation - VXM_NEAR_ROTATIONS + 0.5,
+                     share = place / (VXM_ALL_ROTATIONS - VXM_NEAR_ROTATIONS);
         const double alpha = 2 * M_PI * place / M_SQRT2, beta = 2 * M_PI * place / 1.533751168755204;
         double axis[3] = {sqrt(share) * sin(alpha), sqrt(share) * cos(alpha), sqrt(1 - share) * sin(beta)};
         const double angle = 2 * atan2(vxm_make_unit(3, axis), sqrt(1 - share) * cos(beta));
         for (int row = 0; row < 3; row++)
             twist[3 + row] = axis[row] * angle * pivot->radius;
-    } else if (turn > 0) {
-        twist[3 + (turn - 1) % 3] = (double[]){1, -1, 2, -2}[(turn - 1) / 3] * M_PI / 6 * pivot->radius;
+    } else if (rotation > 0) {
+        twist[3 + (rotation - 1) % 3] = (double[]){1, -1, 2, -2}[(rotation - 1) / 3] * M_PI / 6 * pivot->radius;
     }
     return vxm_pose_of(pivot, twist);
 }

@@ -16,10 +16,10 @@ void vxm_twist_of(const vxm_pivot *pivot, const vxm_affine *pose, double twist[6
 vxm_affine vxm_scale_about(const vxm_pivot *pivot, double factor, const vxm_affine *map);
 /* The twist of the motion that leads from one pose to the other. */
 void vxm_twist_between(const vxm_pivot *pivot, const vxm_affine *from, const vxm_affine *to, double twist[6]);
-/* Turn 0 is none, and the first 13 are of 30 or 60 degrees about an axis. All together come within about 35 degrees of
- * any rotation. */
-enum { VXM_NEAR_TURNS = 13, VXM_ALL_TURNS = 160 };
-vxm_affine vxm_trial_turn(const vxm_pivot *pivot, int turn);
+/* Rotation 0 is none, and the first 13 are of 30 or 60 degrees about an axis. All together come within about 35 degrees
+ * of any rotation. */
+enum { VXM_NEAR_ROTATIONS = 13, VXM_ALL_ROTATIONS = 160 };
+vxm_affine vxm_trial_rotation(const vxm_pivot *pivot, int rotation);
 
 static inline void vxm_move_point(const vxm_affine *map, double x, double y, double z, double moved[3])
 {

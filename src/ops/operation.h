@@ -1,53 +1,31 @@
-/* An operation is a descriptor. The command line, its help, chains and the C interface all come from it. */
+/* An operation is a descriptor. The command line, its help, workflows, the C interface, Python and the reference all
+ * come from it. */
 #ifndef VXM_OPS_OPERATION_H
 #define VXM_OPS_OPERATION_H
 
 #include "base/metadata.h"
 #include "base/world.h"
 #include "engine/graph/graph.h"
+#include "ops/param.h"
 
-typedef enum vxm_param_kind {
-    VXM_NUMBER,
-    VXM_INTEGER,
-    VXM_CHOICE,
-    VXM_INTERVAL,      /* two numbers, the first the lower */
-    VXM_LENGTHS,       /* x,y,z in voxels, or with a unit of their own */
-    VXM_WHOLE_LENGTHS, /* the same in whole voxels; one with a unit is rounded */
-    VXM_INTEGERS,      /* x,y,z */
-    VXM_NUMBERS,       /* x,y,z */
-    VXM_TEXT,          /* the operation parses it */
-    VXM_SWITCH,        /* yes or no; on the command line, the bare name means yes */
-    VXM_VOLUME,        /* a named input, of a type that kernels take */
-    VXM_PATTERN,       /* a kernel or PSF of any type, which takes no region or voxel size from the image */
-    VXM_GRID,          /* a named input of which only the info counts */
-    VXM_TABLE_INPUT,   /* a table that a step makes; else `text` is the path of a CSV file */
-} vxm_param_kind;
-
-typedef struct vxm_param {
-    const char *name;
-    vxm_param_kind kind;
-    const char *help;
-    const char *default_value; /* the default, as a user would type it; or NULL */
-    bool required;
-    double least, most;         /* both 0 for no limits */
-    const char *const *choices; /* ended by NULL */
-    const char *alias;          /* or NULL */
-    double shortest;            /* of VXM_LENGTHS: fewer voxels have no effect; 0 for a Gaussian's sigma */
-} vxm_param;
-
-enum { VXM_MAX_PARAMS = 28 };
+enum { VXM_MAX_PARAMS = 56, VXM_MAX_NAMED_INPUTS = 10 };
 
 typedef struct vxm_arg {
     bool given;       /* by the user */
     double value[3];  /* lengths are in voxels; a choice is its index, a switch 0 or 1 */
-    const char *text; /* as given or by default, valid while building; or NULL */
-    vxm_node *node;   /* a named input; or NULL */
+    const char *text; /* as given or by default; or NULL. Of a table, transform or model that is a file, its path. */
+    vxm_node *node;   /* an input that is no such file; of a list, the first */
+    vxm_node **nodes; /* a list */
+    int count;
 } vxm_arg;
 
+/* Valid while the operation builds. */
 typedef struct vxm_args {
     const struct vxm_operation *operation;
+    vxm_arg inputs[VXM_MAX_NAMED_INPUTS];
     vxm_arg of[VXM_MAX_PARAMS];
-    vxm_node *second; /* the second positional input, if the operation takes one */
+    vxm_option_list read_options; /* for the files of a list */
+    bool planning; /* an input is a stand-in for one that is yet to be computed, and the result is only planned */
 } vxm_args;
 
 /* What an operation does to an image, which decides the metadata that stays true and how grids are matched. */
@@ -56,44 +34,87 @@ typedef enum vxm_effect {
     VXM_DERIVES,    /* another quantity, such as a distance or a gradient */
     VXM_RESAMPLES,  /* takes the values from other positions */
     VXM_REARRANGES, /* moves whole voxels, and itself keeps the metadata true */
+    VXM_CREATES,    /* the result owes its grid and its metadata to no one input */
 } vxm_effect;
+
+typedef enum vxm_category {
+    VXM_ARITHMETIC,
+    VXM_LINEAR_FILTERS,
+    VXM_RANK_FILTERS,
+    VXM_RESTORATION,
+    VXM_SEGMENTATION,
+    VXM_LABEL_TOOLS,
+    VXM_MEASUREMENT,
+    VXM_GEOMETRY,
+    VXM_LEARNING,
+    VXM_REGISTRATION,
+    VXM_STATISTICS,
+    VXM_INSPECTION,
+    VXM_CATEGORIES
+} vxm_category;
 
 typedef struct vxm_operation {
     const char *name;
     const char *alias; /* or NULL */
+    vxm_category category;
     const char *summary;
     const char *details;
     const char *example;
-    bool generates;    /* takes no input; `image` is then NULL */
-    const char *usage; /* "IMAGE SEEDS OUT"; NULL for "IN OUT" */
-    bool two_inputs;
-    bool second_is_pattern;
-    bool own_grids; /* its inputs are not paired voxel by voxel, or it matches their grids itself */
+
+    /* Each list ends with {0}, and is NULL if it is empty. The inputs that are given by position come first, and are
+     * required. The first output is the result, and a step that bears the name of another selects that. */
+    const vxm_param *inputs, *outputs, *params;
+    /* Flags of the tool that it replaces and that it refuses, each with the reason as its help. One is accepted with
+     * its default value, which asks for nothing. */
+    const vxm_param *refused_flags;
+
     vxm_effect effect;
-    bool any_type;           /* its inputs come as they are; it calls vxm_narrow on those that a kernel will see */
-    const vxm_param *params; /* ended by {0} */
-    /* Adds nodes to the graph. The image has a type that kernels take. */
+    bool own_grids; /* its inputs are not paired voxel by voxel, or it matches their grids itself */
+    bool any_type;  /* its inputs come as they are; it calls vxm_narrow on those that a kernel will see */
+    bool reorients; /* it flips or exchanges axes */
+    bool revised;   /* release 0.1.0 gave other results, so work that it left unfinished is done again */
+
+    /* Adds nodes to the graph, and computes nothing. `image` is the first input, of a type that kernels take; or NULL.
+     * An operation with further outputs leaves what they need as the graph's `state`. */
     vxm_status (*build)(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result);
+    /* Adds the nodes of a further output to the graph of the step that selects it. */
+    vxm_status (*build_output)(vxm_graph *graph, void *state, const char *name, vxm_node **result);
 } vxm_operation;
 
-static inline int vxm_input_count(const vxm_operation *operation)
-{
-    return operation->generates ? 0 : 1 + operation->two_inputs;
-}
+/* The usual inputs and outputs. */
+extern const vxm_param vxm_image_input[], vxm_mask_input[], vxm_labels_input[];
+extern const vxm_param vxm_image_output[], vxm_mask_output[], vxm_labels_output[], vxm_table_output[];
+/* clang-format off */
+#define VXM_INPUT_IMAGE {"image", VXM_IMAGE_VALUE, .help = "The image"}
+#define VXM_INPUT_LABELS {"labels", VXM_LABELS_VALUE, .help = "The labels"}
+/* clang-format on */
 
-static inline vxm_param_kind vxm_second_kind(const vxm_operation *operation)
-{
-    return operation && operation->second_is_pattern ? VXM_PATTERN : VXM_VOLUME;
-}
+/* How many inputs may be given by position. */
+int vxm_positional_count(const vxm_operation *operation);
+/* An input or a parameter, by name or alias; NULL if there is none. */
+const vxm_param *vxm_param_of(const vxm_operation *operation, const char *name);
+/* A further output, by name or alias; NULL if there is none. */
+const vxm_param *vxm_output_of(const vxm_operation *operation, const char *name);
+/* Whether its first input is a list. It then also takes the options of vxm_open, for the files that it opens. */
+bool vxm_takes_list(const vxm_operation *operation);
 
-/* Checks and converts what the user gave, for an input with this info (NULL if there is none). Named inputs are left as
- * text. */
+/* Checks and converts the parameters that the user gave, for an input with this info (NULL if there is none). Named
+ * inputs are left as text. */
 vxm_status vxm_parse_args(vxm_runtime *runtime, const vxm_operation *operation, const char *const *given,
                           const vxm_info *input, vxm_args *args);
-/* The name must be one of the operation's parameters. */
+/* The name must be one of the operation's inputs or parameters. */
 const vxm_arg *vxm_arg_of(const vxm_args *args, const char *name);
 /* The first number of one that was given or has a default. */
 double vxm_arg_or(const vxm_args *args, const char *name, double otherwise);
 int vxm_arg_choice(const vxm_args *args, const char *name);
+/* A copy, texts included, that lasts as long as the owner: for work that is deferred. */
+vxm_status vxm_copy_args(vxm_owner *owner, const vxm_args *args, vxm_args **copy);
+
+/* Copies what was given, and then the defaults of the operation, which may be NULL, to the graph. It leaves out inputs
+ * that are lists. */
+vxm_status vxm_keep_arguments(vxm_graph *graph, const char *const *given, const vxm_operation *operation);
+
+/* A table or a model as a file, wherever the caller has it. What this makes belongs to the owner. */
+vxm_status vxm_arg_file(vxm_owner *owner, const vxm_arg *arg, vxm_file_source *file);
 
 #endif

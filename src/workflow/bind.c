@@ -80,6 +80,12 @@ static vxm_status bind_name(vxm_binding *b, const vxm_name *name, const char *pa
     return vxm_fill_in(b, path, &b->paths[b->count++]);
 }
 
+/* One that takes a list opens its files by itself, unless a read line says how. */
+static bool is_left_to_operation(const vxm_flow_step *step, const vxm_flow_step *input)
+{
+    return step->operation && vxm_takes_list(step->operation) && !(input->name && input->name->options);
+}
+
 static void mark_needed(const vxm_binding *b)
 {
     for (const vxm_flow_step *step = b->flow->last; step; step = step->previous) {
@@ -89,9 +95,11 @@ static void mark_needed(const vxm_binding *b)
                 continue;
             vxm_use *use = &b->uses[argument->from->index];
             use->needed = true;
-            use->as_image |= argument->kind == VXM_VOLUME;
-            use->as_pattern |= argument->kind == VXM_PATTERN;
-            use->as_grid |= argument->kind == VXM_GRID;
+            if (!vxm_is_image_param(argument->param) || is_left_to_operation(step, argument->from))
+                continue;
+            use->as_pattern |= argument->param->role == VXM_PATTERN;
+            use->as_grid |= argument->param->role == VXM_GRID;
+            use->as_image |= argument->param->role != VXM_PATTERN && argument->param->role != VXM_GRID;
         }
     }
 }
@@ -144,12 +152,12 @@ static void choose_lead(vxm_binding *b)
             b->lead = name->step;
     }
     for (const vxm_flow_step *step = b->flow->first; step && !b->lead; step = step->next) {
-        if (!step->operation && b->uses[step->index].as_image)
+        if (!step->count && !step->operation && b->uses[step->index].as_image)
             b->lead = step;
     }
 }
 
-vxm_status vxm_bind(vxm_owner *owner, const vxm_workflow *flow, const vxm_request *request, vxm_binding **binding)
+vxm_status vxm_bind(vxm_owner *owner, const vxm_workflow *flow, const vxm_invocation *request, vxm_binding **binding)
 {
     vxm_binding *b;
     const char *stray = NULL;
@@ -183,4 +191,23 @@ void vxm_note_skipped(const vxm_binding *binding)
         if (!name->assigned && use->path && !use->needed)
             VXM_WARN(binding->owner->runtime, "%s=%s is not read, since no output needs it", name->text, use->path);
     }
+}
+
+vxm_status vxm_claim_all(vxm_claims *claims, const vxm_binding *binding)
+{
+    const vxm_workflow *flow = binding->flow;
+    const char *each = binding->request.each;
+    if (flow->script)
+        VXM_TRY(vxm_claim(claims, flow->script, NULL));
+    for (int i = 0; i < flow->step_count; i++) {
+        if (binding->uses[i].path)
+            VXM_TRY(vxm_claim(claims, binding->uses[i].path, NULL));
+    }
+    for (int i = 0; i < binding->count; i++) {
+        const char *name = flow->script || binding->names[i]->further ? binding->names[i]->text : "the result";
+        const vxm_operation *operation = binding->names[i]->step->operation;
+        if (!operation || !operation->outputs->list) /* the root of a set is no file */
+            VXM_TRY(vxm_claim(claims, binding->paths[i], each ? vxm_phrase_of("%s of %s", name, each).text : name));
+    }
+    return VXM_OK;
 }

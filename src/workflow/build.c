@@ -5,25 +5,14 @@
 
 #include <string.h>
 
-static const char *const layout_options[] = {VXM_LAYOUT_OPTIONS, NULL};
-static const char *const grid_options[] = {VXM_GRID_OPTIONS, NULL};
+static const char *const layout_options[] = {"raw", "stored-type", "axes", "kind", NULL};
+static const char *const grid_options[] = {"voxel-size", "region", NULL};
 static const char *const frame_options[][2] = {[VXM_C] = {"channel"}, [VXM_T] = {"time"}};
-static const char *const job_options[] = {VXM_RUN_OPTIONS, NULL};
 
-typedef struct option_list {
-    int count;
-    const char *pairs[2 * 10 + 1];
-} option_list;
-
-/* Adds those that have one of the names, unless the list has them already. */
-static void add_options(option_list *list, const char *const *options, const char *const *names)
+static void add_options(vxm_option_list *list, const char *const *options, const char *const *names)
 {
-    for (; *names; names++) {
-        if (!vxm_option(options, *names) || vxm_option(list->pairs, *names))
-            continue;
-        list->pairs[list->count++] = *names;
-        list->pairs[list->count++] = vxm_option(options, *names);
-    }
+    for (; *names; names++)
+        vxm_pick_option(list, options, *names);
 }
 
 static bool is_image_file(const vxm_binding *b, const vxm_flow_step *step)
@@ -33,10 +22,10 @@ static bool is_image_file(const vxm_binding *b, const vxm_flow_step *step)
 }
 
 /* What describes this file alone. */
-static option_list own_options(const vxm_binding *b, const vxm_flow_step *step)
+static vxm_option_list own_options(const vxm_binding *b, const vxm_flow_step *step)
 {
-    option_list list = {0};
-    add_options(&list, step->name ? step->name->options : NULL, vxm_read_line_options);
+    vxm_option_list list = {0};
+    vxm_pick_options(&list, step->name ? step->name->options : NULL, vxm_input_options);
     if (step == b->lead)
         add_options(&list, b->request.options, layout_options);
     else if (b->uses[step->index].shares_axes)
@@ -44,25 +33,25 @@ static option_list own_options(const vxm_binding *b, const vxm_flow_step *step)
     return list;
 }
 
-static vxm_status open_file(vxm_binding *b, const vxm_flow_step *step, const vxm_info *like, const option_list *options,
-                            vxm_volume **volume)
+static vxm_status open_file(vxm_binding *b, const vxm_flow_step *step, const vxm_info *like,
+                            const vxm_option_list *options, vxm_volume **volume)
 {
-    if (vxm_open_like(b->request.context, b->uses[step->index].path, like, options->pairs, volume) == VXM_OK)
+    if (vxm_open_file(&b->request.context->engine, vxm_reader_open, b->uses[step->index].path, like, options->pairs,
+                      volume) == VXM_OK)
         return VXM_OK;
     b->unreadable = b->uses[step->index].path;
     return vxm_blame(b->flow, step->name ? step->name->options_place : step->place);
 }
 
 /* What a file holds. Its warnings come when it is opened for good. */
-static vxm_status look_at(vxm_binding *b, const vxm_flow_step *step, const option_list *options, vxm_info *info,
+static vxm_status look_at(vxm_binding *b, const vxm_flow_step *step, const vxm_option_list *options, vxm_info *info,
                           bool *axes_guessed)
 {
     vxm_runtime *runtime = b->owner->runtime;
-    const vxm_notice_callback notice = runtime->notice;
     vxm_volume *volume;
-    runtime->notice = NULL;
+    runtime->quiet++;
     const vxm_status status = open_file(b, step, NULL, options, &volume);
-    runtime->notice = notice;
+    runtime->quiet--;
     VXM_TRY(status);
     *info = volume->info;
     info->metadata = NULL;
@@ -75,7 +64,7 @@ static vxm_status look_at(vxm_binding *b, const vxm_flow_step *step, const optio
 static vxm_status share_axes(vxm_binding *b)
 {
     for (const vxm_flow_step *step = b->flow->first; step; step = step->next) {
-        option_list options = own_options(b, step);
+        vxm_option_list options = own_options(b, step);
         vxm_info guess, lead, stated;
         bool guessed;
         if (step == b->lead || !b->uses[step->index].as_image || !is_image_file(b, step))
@@ -83,7 +72,7 @@ static vxm_status share_axes(vxm_binding *b)
         VXM_TRY(look_at(b, step, &options, &guess, &guessed));
         if (!guessed || vxm_option(options.pairs, "axes"))
             continue;
-        const option_list lead_options = own_options(b, b->lead);
+        const vxm_option_list lead_options = own_options(b, b->lead);
         VXM_TRY(look_at(b, b->lead, &lead_options, &lead, &guessed));
         add_options(&options, b->request.options, (const char *const[]){"axes", NULL});
         b->uses[step->index].shares_axes = look_at(b, step, &options, &stated, &guessed) == VXM_OK &&
@@ -95,10 +84,10 @@ static vxm_status share_axes(vxm_binding *b)
 }
 
 /* Which common options suit a file depends on the others' sizes. */
-static vxm_status survey(vxm_binding *b)
+static vxm_status planning_pass(vxm_binding *b)
 {
     for (const vxm_flow_step *step = b->flow->first; step; step = step->next) {
-        const option_list options = own_options(b, step);
+        const vxm_option_list options = own_options(b, step);
         bool guessed;
         if (is_image_file(b, step))
             VXM_TRY(look_at(b, step, &options, &b->uses[step->index].whole, &guessed));
@@ -106,9 +95,9 @@ static vxm_status survey(vxm_binding *b)
     return VXM_OK;
 }
 
-static bool needs_survey(const vxm_binding *b)
+static bool needs_planning_pass(const vxm_binding *b)
 {
-    option_list common = {0};
+    vxm_option_list common = {0};
     int files = 0;
     add_options(&common, b->request.options, grid_options);
     add_options(&common, b->request.options, frame_options[VXM_C]);
@@ -129,7 +118,7 @@ static bool takes_frames(const vxm_binding *b, const vxm_flow_step *step, int ax
 }
 
 /* Gives the grid that the file must take before they apply, or NULL. */
-static const vxm_info *add_common_options(const vxm_binding *b, const vxm_flow_step *step, option_list *list)
+static const vxm_info *add_common_options(const vxm_binding *b, const vxm_flow_step *step, vxm_option_list *list)
 {
     const vxm_use *use = &b->uses[step->index], *lead = &b->uses[b->lead->index];
     const bool any = vxm_option(b->request.options, "region") || vxm_option(b->request.options, "voxel-size");
@@ -151,7 +140,7 @@ static const vxm_info *add_common_options(const vxm_binding *b, const vxm_flow_s
 static vxm_status open_input(vxm_binding *b, const vxm_flow_step *step)
 {
     vxm_use *use = &b->uses[step->index];
-    option_list options = own_options(b, step);
+    vxm_option_list options = own_options(b, step);
     const vxm_info *like = NULL;
     if (use->as_image)
         like = add_common_options(b, step, &options);
@@ -161,65 +150,95 @@ static vxm_status open_input(vxm_binding *b, const vxm_flow_step *step)
     return vxm_own_volume(b->owner, use->volume);
 }
 
-/* The report shows inputs as the user wrote them, and not as "@N". */
-static vxm_status name_inputs(const vxm_binding *b, const vxm_flow_step *step, vxm_graph *graph)
+/* The arguments of vxm_apply for one step. */
+typedef struct application {
+    int input_count, word_count;
+    vxm_volume **inputs;
+    const char **names; /* of each input, as the user wrote it */
+    const char **words;
+} application;
+
+static vxm_status add_argument(const vxm_binding *b, const vxm_argument *argument, application *call)
 {
-    const char **pair = (const char **)graph->recipe;
-    for (int i = vxm_input_count(step->operation); i < step->count; i++, pair += 2) {
-        const vxm_argument *argument = &step->arguments[i];
-        const char *path = argument->from ? b->uses[argument->from->index].path : NULL;
-        if (argument->from)
-            VXM_TRY(vxm_own_text(&graph->owner, (char **)&pair[1], "%s", path ? path : argument->text));
+    const vxm_use *from = argument->from ? &b->uses[argument->from->index] : NULL;
+    const char *text = from ? from->path : NULL;
+    if (!from)
+        VXM_TRY(vxm_fill_in(b, argument->text, &text));
+    if (from && from->volume) {
+        call->names[call->input_count] = text ? text : argument->text;
+        VXM_TRY(vxm_own_text(b->owner, (char **)&text, "@%d", call->input_count));
+        call->inputs[call->input_count++] = from->volume;
+        if (argument->by_position)
+            return VXM_OK;
+    } else if (from && *text == '@') { /* a file, and no reference */
+        VXM_TRY(vxm_own_text(b->owner, (char **)&text, "./%s", from->path));
+    }
+    call->words[call->word_count++] = argument->name;
+    call->words[call->word_count++] = text;
+    return VXM_OK;
+}
+
+/* The report shows inputs as the user wrote them, and not as "@N". */
+static vxm_status name_inputs(const application *call, vxm_graph *graph)
+{
+    for (int i = 0; i < graph->given_words; i += 2) {
+        char **pair = (char **)graph->arguments + i;
+        for (int input = 0; input < call->input_count && vxm_find_param(graph->descriptor->inputs, *pair); input++) {
+            if (strcmp(pair[1], vxm_phrase_of("@%d", input).text) == 0)
+                VXM_TRY(vxm_own_text(&graph->owner, &pair[1], "%s", call->names[input]));
+        }
     }
     return VXM_OK;
 }
 
 static vxm_status apply_step(const vxm_binding *b, const vxm_flow_step *step)
 {
-    vxm_volume *inputs[2 + 2 * VXM_MAX_PARAMS];
-    char references[VXM_COUNT(inputs)][8] = {{0}};
-    const char *parameters[2 * VXM_COUNT(inputs) + 1] = {0};
-    const char **pair = parameters;
-    int count = 0;
-    for (const vxm_argument *argument = step->arguments; argument < step->arguments + step->count; argument++) {
-        const vxm_use *from = argument->from ? &b->uses[argument->from->index] : NULL;
-        const char *text = from ? from->path : NULL;
-        if (!from) {
-            VXM_TRY(vxm_fill_in(b, argument->text, &text));
-        } else if (from->volume) {
-            vxm_append(references[count], sizeof *references, "@%d", count);
-            text = references[count];
-            inputs[count++] = from->volume;
-        }
-        if (argument->name) {
-            *pair++ = argument->name;
-            *pair++ = text;
-        }
-    }
-    vxm_volume **made = &b->uses[step->index].volume;
+    const vxm_operation *operation = step->operation;
     const char *voxel_size = vxm_option(b->request.options, "voxel-size");
-    if (vxm_apply(b->request.context, step->operation->name, inputs, count, parameters, made) != VXM_OK)
-        return vxm_blame(b->flow, step->place);
+    vxm_volume **made = &b->uses[step->index].volume;
+    application call = {0};
+    vxm_option_list for_list = {0};
+    VXM_NEW(b->owner, call.inputs, step->count); /* NOLINT(bugprone-sizeof-expression) */
+    VXM_NEW(b->owner, call.names, step->count);
+    VXM_NEW(b->owner, call.words, 2 * (step->count + VXM_MAX_OPTIONS) + 1);
+    for (int i = 0; i < step->count; i++)
+        VXM_TRY(add_argument(b, &step->arguments[i], &call));
+    if (operation && vxm_takes_list(operation))
+        vxm_pick_options(&for_list, b->request.options, vxm_input_options);
+    for (int i = 0; i < for_list.count; i += 2) {
+        if (vxm_option(call.words, for_list.pairs[i]))
+            continue;
+        call.words[call.word_count++] = for_list.pairs[i];
+        call.words[call.word_count++] = for_list.pairs[i + 1];
+    }
+    if (vxm_apply(b->request.context, operation ? operation->name : step->output, call.inputs, call.input_count,
+                  call.words, made) != VXM_OK)
+        return vxm_blame_step(b->flow, step);
     VXM_TRY(vxm_own_volume(b->owner, *made));
-    if (step->operation->generates && voxel_size)
+    if (operation && !operation->inputs && voxel_size)
         VXM_TRY(vxm_set_voxel_size(b->owner->runtime, voxel_size, &(*made)->info));
-    return name_inputs(b, step, (*made)->graph);
+    return name_inputs(&call, (*made)->graph);
 }
 
-/* Common options are for the images. If there are none they go to the tables, which refuse them. */
+/* Common options are for the images. If there are none they go to the other outputs, which refuse them. A further
+ * output of a single operation keeps its type, and is packed as the result is if it has the same format. */
 static vxm_status choose_options(vxm_binding *b, int output, bool any_image)
 {
+    static const char *const packing[] = {"compression", "chunk", "pyramid", NULL};
     const vxm_name *name = b->names[output];
-    option_list *list;
+    const bool is_image = b->volumes[output]->type == VXM_IMAGE;
+    vxm_option_list *list;
     vxm_output_file file;
     bool dry_run;
     VXM_NEW(b->owner, list, 1);
-    add_options(list, name->options, vxm_write_line_options);
+    vxm_pick_options(list, name->options, vxm_packing_options);
     if (vxm_describe_output(b->volumes[output], b->paths[output], list->pairs, &file, &dry_run) != VXM_OK)
         return vxm_blame(b->flow, name->options_place);
-    if (!any_image || !vxm_is_table(b->volumes[output]))
-        add_options(list, b->request.options, vxm_write_line_options);
-    add_options(list, b->request.options, job_options);
+    if (!name->further && (is_image || !any_image))
+        vxm_pick_options(list, b->request.options, vxm_packing_options);
+    else if (is_image && strcmp(vxm_first_dot(b->paths[0]), vxm_first_dot(b->paths[output])) == 0)
+        add_options(list, b->request.options, packing);
+    vxm_pick_options(list, b->request.options, vxm_job_options);
     b->options[output] = list->pairs;
     return VXM_OK;
 }
@@ -229,18 +248,18 @@ vxm_status vxm_build(vxm_binding *b)
     bool any_image = false;
     if (vxm_option(b->request.options, "axes"))
         VXM_TRY(share_axes(b));
-    if (needs_survey(b))
-        VXM_TRY(survey(b));
+    if (needs_planning_pass(b))
+        VXM_TRY(planning_pass(b));
     for (const vxm_flow_step *step = b->flow->first; step; step = step->next) {
         const vxm_use *use = &b->uses[step->index];
-        if (step->operation && use->needed)
+        if ((step->operation || step->output) && use->needed)
             VXM_TRY(apply_step(b, step));
         else if (use->path && (use->as_image || use->as_pattern || use->as_grid))
             VXM_TRY(open_input(b, step));
     }
     for (int i = 0; i < b->count; i++) {
         b->volumes[i] = b->uses[b->names[i]->step->index].volume;
-        any_image |= !vxm_is_table(b->volumes[i]);
+        any_image |= b->volumes[i]->type == VXM_IMAGE;
     }
     for (int i = 0; i < b->count; i++)
         VXM_TRY(choose_options(b, i, any_image));

@@ -12,8 +12,11 @@ vxm_status vxm_assign(vxm_workflow *flow, const char *text, const vxm_flow_step 
 /* The step of this name; one that has not been assigned becomes an input. */
 vxm_status vxm_step_of_name(vxm_workflow *flow, const char *text, int place, const vxm_flow_step **step);
 vxm_status vxm_step_of_file(vxm_workflow *flow, const char *path, int place, const vxm_flow_step **step);
-/* VXM_TEXT if there is no such parameter. */
-vxm_param_kind vxm_kind_of(const vxm_operation *operation, const char *name);
+/* A step that selects a further output of `from`. */
+vxm_status vxm_add_selection(vxm_workflow *flow, const vxm_flow_step *from, const char *output, int place,
+                             const vxm_flow_step **added);
+/* In the recorded error, the operation's parameters lose their dashes. */
+void vxm_respell_for_chain(vxm_runtime *runtime, const vxm_operation *operation);
 
 /* Steps with | between them. Without an `input`, the first may be a name or a file. An error is about the scanner's
  * word_place. */

@@ -4,22 +4,18 @@
  *   NAME "=" steps
  *   ("read" | "write") NAME {OPTION "=" VALUE}
  */
-#include "api/option_names.h"
 #include "io/text/decode.h"
 #include "workflow/parse.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-const char *const vxm_read_line_options[] = {VXM_READ_OPTIONS, NULL};
-const char *const vxm_write_line_options[] = {VXM_PACKING_OPTIONS, NULL};
-
 /* A read or write line, which may come before its name does. */
 typedef struct file_line {
     const char *name;
     bool writes;
     int place;
-    const char *options[2 * VXM_COUNT(vxm_read_line_options) + 1];
+    const char *options[2 * VXM_MAX_OPTIONS + 1];
     struct file_line *next;
 } file_line;
 
@@ -44,8 +40,8 @@ static vxm_status check_file_options(vxm_runtime *runtime, const file_line *line
 {
     const char *type = vxm_option(line->options, "type");
     int index;
-    VXM_TRY(vxm_check_options(runtime, line->writes ? "write" : "read", line->options,
-                              line->writes ? vxm_write_line_options : vxm_read_line_options));
+    VXM_TRY(vxm_check_given(runtime, line->writes ? "write" : "read", line->options,
+                            (const vxm_param *const[]){line->writes ? vxm_packing_options : vxm_input_options, NULL}));
     return type ? vxm_parse_choice(runtime, "type", type, vxm_type_names, &index) : VXM_OK;
 }
 

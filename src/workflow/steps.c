@@ -1,8 +1,8 @@
 /* A workflow's lists of steps and names. */
+#include "api/spelling.h"
 #include "workflow/parse.h"
 
 #include <string.h>
-#include <strings.h>
 
 vxm_status vxm_new_workflow(vxm_owner *owner, const char *script, vxm_workflow **flow)
 {
@@ -104,21 +104,6 @@ vxm_status vxm_step_of_file(vxm_workflow *flow, const char *path, int place, con
     return vxm_add_step(flow, &(vxm_flow_step){.path = path, .place = place}, step);
 }
 
-const vxm_param *vxm_param_of(const vxm_operation *operation, const char *name)
-{
-    for (const vxm_param *param = operation->params; param->name; param++) {
-        if (strcasecmp(param->name, name) == 0 || (param->alias && strcasecmp(param->alias, name) == 0))
-            return param;
-    }
-    return NULL;
-}
-
-vxm_param_kind vxm_kind_of(const vxm_operation *operation, const char *name)
-{
-    const vxm_param *param = vxm_param_of(operation, name);
-    return param ? param->kind : VXM_TEXT;
-}
-
 vxm_status vxm_blame(const vxm_workflow *flow, int place)
 {
     vxm_runtime *runtime = flow->owner->runtime;
@@ -128,24 +113,24 @@ vxm_status vxm_blame(const vxm_workflow *flow, int place)
                         : vxm_prefix_error(runtime, "step %d of the chain: ", place);
 }
 
-vxm_status vxm_single_step(vxm_owner *owner, const vxm_operation *operation, const char *second,
-                           const char *const *parameters, vxm_workflow **flow)
+void vxm_respell_for_chain(vxm_runtime *runtime, const vxm_operation *operation)
 {
-    vxm_argument arguments[2 + 2 * VXM_MAX_PARAMS] = {{.kind = VXM_VOLUME}, {.kind = vxm_second_kind(operation)}};
-    vxm_flow_step step = {operation, .count = operation ? vxm_input_count(operation) : 1, .arguments = arguments};
-    VXM_TRY(vxm_new_workflow(owner, NULL, flow));
-    if (step.count > 0)
-        VXM_TRY(vxm_step_of_name(*flow, VXM_CHAIN_INPUT, 0, &arguments[0].from));
-    if (step.count > 1)
-        VXM_TRY(vxm_step_of_file(*flow, second, 0, &arguments[1].from));
-    const vxm_flow_step *result = arguments[0].from;
-    for (; operation && *parameters; parameters += 2) {
-        vxm_argument *argument = &arguments[step.count++];
-        *argument = (vxm_argument){parameters[0], parameters[1], .kind = vxm_kind_of(operation, parameters[0])};
-        if (argument->kind >= VXM_VOLUME)
-            VXM_TRY(vxm_step_of_file(*flow, argument->text, 0, &argument->from));
-    }
-    if (operation)
-        VXM_TRY(vxm_add_step(*flow, &step, &result));
-    return vxm_assign(*flow, VXM_CHAIN_OUTPUT, result, 0);
+    char message[VXM_MESSAGE_SIZE];
+    memcpy(message, runtime->message, sizeof message);
+    vxm_respell(&(vxm_speller){.only = operation}, message, runtime->message);
+}
+
+vxm_status vxm_blame_step(const vxm_workflow *flow, const vxm_flow_step *step)
+{
+    if (step->place && step->operation)
+        vxm_respell_for_chain(flow->owner->runtime, step->operation);
+    return vxm_blame(flow, step->place);
+}
+
+vxm_status vxm_add_selection(vxm_workflow *flow, const vxm_flow_step *from, const char *output, int place,
+                             const vxm_flow_step **added)
+{
+    vxm_argument input = {.param = vxm_image_input, .by_position = true, .from = from};
+    return vxm_add_step(flow, &(vxm_flow_step){.output = output, .place = place, .count = 1, .arguments = &input},
+                        added);
 }

@@ -11,9 +11,9 @@ VXM_API int probe_widest_isa(void)
     return (int)vxm_cpu_isa();
 }
 
-VXM_API void probe_set_forms(vxm_context *context, int plain, int isa)
+VXM_API void probe_set_variants(vxm_context *context, int plain, int isa)
 {
-    context->engine.settings.forms = (vxm_variants){plain, (vxm_isa)isa};
+    context->engine.settings.variants = (vxm_variants){plain, (vxm_isa)isa};
 }
 
 /* Whether this thread has the upper halves of its vector registers in use; -1 if the processor cannot tell. */

@@ -1,5 +1,5 @@
 /* Lets the harness score and smooth maps over a support, which users reach only through a permutation test. */
-#include "api/operations.h"
+#include "api/context.h"
 #include "ops/stats/cluster/spatial.h"
 
 /* With a `count` of 0, the scores under one scoring; else the peaks. */
@@ -9,8 +9,8 @@ VXM_API vxm_status probe_score(vxm_context *context, const vxm_support *support,
     vxm_graph *graph;
     VXM_TRY(vxm_begin_graph(context, &graph, result));
     return vxm_end_graph(graph,
-                         count ? vxm_add_peaks(graph, support, scorings, count, maps, result)
-                               : vxm_add_scores(graph, support, scorings, maps, result),
+                         count ? vxm_add_peaks(graph, support, scorings, count, maps, &graph->result)
+                               : vxm_add_scores(graph, support, scorings, maps, &graph->result),
                          result);
 }
 
@@ -19,5 +19,5 @@ VXM_API vxm_status probe_smooth(vxm_context *context, const vxm_support *support
 {
     vxm_graph *graph;
     VXM_TRY(vxm_begin_graph(context, &graph, result));
-    return vxm_end_graph(graph, vxm_add_smoothed_maps(graph, support, sigma, maps, result), result);
+    return vxm_end_graph(graph, vxm_add_smoothed_maps(graph, support, sigma, maps, &graph->result), result);
 }

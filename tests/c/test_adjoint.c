@@ -1,6 +1,6 @@
 /* <A x, y> = <x, A' y> for the linear operators inside deconvolution, whole and in tiles. */
 #include "api/context.h"
-#include "api/operations.h"
+#include "api/registry.h"
 #include "kernels/sweep/params.h"
 #include "ops/deconvolve/restoration.h"
 

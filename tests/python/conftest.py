@@ -127,7 +127,7 @@ def _opencl():
 def opencl(_opencl):
     """The best OpenCL device. One context serves all tests, so that its kernels are built once."""
     _opencl.configure(tile=None, memory=None, device_memory=None, scratch=None, threads=None)
-    _opencl.library.probe_set_forms(_opencl.handle, 0, 0)
+    _opencl.library.probe_set_variants(_opencl.handle, 0, 0)
     _opencl.notices.clear()
     return _opencl
 

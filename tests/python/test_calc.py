@@ -340,7 +340,7 @@ def test_mutated_text_is_refused_with_its_place_or_gives_one_answer_in_both_form
             continue
         results = []
         for plain in (0, 1):
-            cpu.library.probe_set_forms(cpu.handle, plain, cpu.library.probe_widest_isa())
+            cpu.library.probe_set_variants(cpu.handle, plain, cpu.library.probe_widest_isa())
             results.append(volume.read())
         assert_same_bits(*results, expr)
         accepted += 1

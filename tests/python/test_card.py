@@ -107,7 +107,7 @@ def test_groups_keep_to_the_kernels_own_limit(on_card, limit):
     outcome = on_card(f"group={limit}", chain=WORKFLOW, image=STACK[:2])
     assert outcome.log["group_limited"] == outcome.log["largest_group"] == limit
     assert outcome.report["recoveries"] == 0
-    assert ("plain form" in outcome.said) == (limit == 16)
+    assert ("plain variant" in outcome.said) == (limit == 16)
 
 
 def test_launches_are_sliced_to_stay_clear_of_the_watchdog(on_card):
@@ -146,7 +146,7 @@ def test_a_tuned_kernel_that_does_not_build_gives_way_to_the_plain_one(on_card):
     on_card("", image=STACK[:1])  # so that the cache holds it
     outcome = on_card("fail_build=1", image=STACK[:1], device="gpu")
     assert outcome.log["fail_build"]
-    assert "plain form" in outcome.said
+    assert "plain variant" in outcome.said
 
 
 @pytest.mark.parametrize("fault", ["fail_allocation", "fail_launch", "lose_at", "fail_transfer", "spoil_transfer"])

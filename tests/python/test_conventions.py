@@ -116,7 +116,7 @@ def test_conversion_in_a_kernel_does_the_same(request, device):
     context = request.getfixturevalue(device)
     for source, target in itertools.product(map(np.dtype, ALL_TYPES), repeat=2):
         values = edge_values(source)
-        context.library.probe_set_forms(context.handle, device == "opencl", 0)
+        context.library.probe_set_variants(context.handle, device == "opencl", 0)
         result = context.wrap(values).apply("maximum radius=0").read(target)
         np.testing.assert_array_equal(result.ravel(), rounded(values, target), f"{source}")
 

@@ -41,7 +41,7 @@ def test_any_shapes_types_and_tiles_match_the_formula(cpu, seed):
     operation, border = pick(rng, "convolve", "correlate"), any_border(rng)
     for tile in (None, ",".join(str(rng.integers(side // 4, side) + 1) for side in image.shape[::-1])):
         cpu.configure(tile=tile, threads=rng.integers(1, 4))
-        cpu.library.probe_set_forms(cpu.handle, seed % 3 == 0, 0)
+        cpu.library.probe_set_variants(cpu.handle, seed % 3 == 0, 0)
         # A step before it hides no voxel that it fails to ask for.
         result = cpu.apply(operation, cpu.wrap(image).apply("maximum radius=0"), cpu.wrap(kernel), border=border).read()
         assert_close(

@@ -137,13 +137,13 @@ def test_a_psf_larger_than_the_image_and_the_budget_is_split(cpu, method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_all_forms_and_devices_agree(cpu, opencl, method):
+def test_all_variants_and_devices_agree(cpu, opencl, method):
     image = IMAGE.astype(np.float32)
     image[3:6, 10:14, 20:23] = np.nan
     expected, fits = deconvolve(cpu, image, **twenty(method)), curves(cpu)
     widest = cpu.library.probe_widest_isa()
     for context, plain, isa in ((opencl, 0, 0), (cpu, 1, widest), *((cpu, 0, isa) for isa in range(widest))):
-        context.library.probe_set_forms(context.handle, plain, isa)
+        context.library.probe_set_variants(context.handle, plain, isa)
         assert_close(deconvolve(context, image, **twenty(method)), expected, 1e-4)
         np.testing.assert_allclose(curves(context), fits, rtol=1e-3)
     assert "failed" not in said(opencl)

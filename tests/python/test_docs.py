@@ -69,7 +69,7 @@ def test_the_page_on_deconvolution_gives_the_pictures_that_it_shows(tmp_path):
 
 @pytest.mark.unsanitized
 def test_the_page_on_reconstruction_gives_the_output_and_the_pictures_that_it_shows(tmp_path):
-    subprocess.run([sys.executable, ROOT / "python" / "moving.py", tmp_path], check=True)
+    subprocess.run([sys.executable, ROOT / "tests" / "support" / "moving.py", tmp_path], check=True)
     printed = follow("reconstruction.md", tmp_path)
     for line in re.search(r"```text\n(.*?)```", (DOCS / "reconstruction.md").read_text(), re.DOTALL)[1].splitlines():
         assert line in printed

@@ -56,7 +56,7 @@ def test_a_long_series_goes_in_batches_that_fit(cpu):
     frames = [cpu.wrap(frame).apply(CHAIN).read() for frame in series[:, 0]]
     cpu.configure(memory="4M", threads=1)
     assert_same_bits(cpu.wrap(series).apply(CHAIN).read(), np.array(frames), "the series")
-    assert cpu.report()["rounds"] > 1
+    assert cpu.report()["batches"] > 1
     assert cpu.report()["scratch_disk_bytes"] == 0
 
 

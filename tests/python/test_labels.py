@@ -111,7 +111,7 @@ def test_a_time_lapse_is_measured_in_batches(cpu):
     assert np.unique(whole["t"]).tolist() == list(range(7))
     cpu.configure(memory="1500K", threads=1)
     assert_same_bits(table.read(), whole, "in batches")
-    assert cpu.report()["rounds"] > 1
+    assert cpu.report()["batches"] > 1
 
 
 def test_physical_columns_name_their_unit_and_match_scikit_image(cpu):

@@ -57,9 +57,9 @@ def grind(cpu, capfd, monkeypatch, tmp_path_factory):
         for kernel in cache.glob("voxmill/*.kernel"):
             kernel.unlink()
         with closing(Context(PROBE, device="Oclgrind")) as simulator:
-            simulator.library.probe_set_forms(simulator.handle, plain, 0)
+            simulator.library.probe_set_variants(simulator.handle, plain, 0)
             result = job(simulator)
-        assert not [notice for notice in simulator.notices if re.search("plain form|failed|on the CPU", notice)]
+        assert not [notice for notice in simulator.notices if re.search("plain variant|failed|on the CPU", notice)]
         return result, complaints(capfd.readouterr().err)
 
     def run(job, options="", rounding=0):

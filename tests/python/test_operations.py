@@ -35,26 +35,26 @@ def test_matches_its_oracle(case, cpu):
             assert_same_bits(result, expected, sample)
 
 
-def test_tuned_cpu_forms_equal_the_plain_one(case, cpu):
+def test_tuned_cpu_variants_equal_the_plain_one(case, cpu):
     for sample in samples(case, 21):
         volume = sample.apply(cpu)
         widest = cpu.library.probe_widest_isa()
-        cpu.library.probe_set_forms(cpu.handle, 1, widest)
+        cpu.library.probe_set_variants(cpu.handle, 1, widest)
         plain = volume.read()
         for isa in range(widest + 1):
-            cpu.library.probe_set_forms(cpu.handle, 0, isa)
+            cpu.library.probe_set_variants(cpu.handle, 0, isa)
             assert_same_bits(volume.read(), plain, f"{sample} with instruction set {isa}")
 
 
-def test_both_opencl_forms_equal_the_cpu(case, cpu, opencl):
+def test_both_opencl_variants_equal_the_cpu(case, cpu, opencl):
     for sample in opencl_samples(case, opencl):
         expected = sample.apply(cpu).read()
         volume = sample.apply(opencl)
         for plain, tile in ((0, None), (0, any_tile(sample, volume, 3)), (1, None)):
-            opencl.library.probe_set_forms(opencl.handle, plain, 0)
+            opencl.library.probe_set_variants(opencl.handle, plain, 0)
             opencl.configure(tile=tile)
             assert_same_bits(volume.read(), expected, f"{sample}, plain {plain}, tile {tile}")
-    assert not [notice for notice in opencl.notices if "plain form" in notice or "failed" in notice]
+    assert not [notice for notice in opencl.notices if "plain variant" in notice or "failed" in notice]
 
 
 def test_any_tiling_budget_and_thread_count_equal_none(case, cpu):

@@ -43,7 +43,7 @@ def movie(tmp_path):
 
 @pytest.fixture
 def cut_short(tmp_path):
-    """Starts the command, and signals it once a note in its ledger has enough bytes."""
+    """Starts the command, and signals it once a note in its journal has enough bytes."""
 
     def run(arguments, note, enough, number=signal.SIGKILL):
         line = [BUILD / "voxmill", *map(str, arguments), "--threads", "1"]
@@ -269,7 +269,7 @@ def test_a_running_part_keeps_out_its_twin_and_the_finish(voxmill, tmp_path, sta
     voxmill("finish", "out.zarr")
 
 
-def test_a_damaged_or_newer_ledger_is_refused(voxmill, tmp_path, stack):
+def test_a_damaged_or_newer_journal_is_refused(voxmill, tmp_path, stack):
     voxmill("convert", "in.tif", "out.zarr", "--part", "0/1")
     path = tmp_path / "out.zarr.parts" / "voxmill-notes" / "job"
     whole = path.read_bytes()
@@ -280,13 +280,13 @@ def test_a_damaged_or_newer_ledger_is_refused(voxmill, tmp_path, stack):
     assert "from a newer voxmill" in voxmill("finish", "out.zarr", status=3).stderr
 
 
-def write_ledger(folder, entries):
+def write_journal(folder, entries):
     text = b"".join(word.encode() + b"\0" for pair in entries.items() for word in pair)
     (folder / "voxmill-notes").mkdir(parents=True)
     (folder / "voxmill-notes" / "job").write_bytes(text + b"%08x" % zlib.crc32(text))
 
 
-def test_a_ledger_of_version_1_is_resumed(voxmill, tmp_path):
+def test_a_journal_of_version_1_is_resumed(voxmill, tmp_path):
     np.save(tmp_path / "in.npy", np.arange(8, dtype="u1").reshape(2, 2, 2))
     os.utime(tmp_path / "in.npy", (10**9, 10**9))
     entries = {
@@ -302,7 +302,7 @@ def test_a_ledger_of_version_1_is_resumed(voxmill, tmp_path):
         "the grid of chunks": "2,2,1",
     }
     folder = tmp_path / "out.zarr.partial"
-    write_ledger(folder, entries)
+    write_journal(folder, entries)
     (folder / "voxmill-new/0/1/0").mkdir(parents=True)
     (folder / "voxmill-new/0/1/0/0").write_bytes(bytes([9] * 4))
     (folder / "voxmill-notes" / "0.log").write_bytes(np.array([2, ~4], "<i8").tobytes())
@@ -453,7 +453,7 @@ def test_a_study_with_a_damaged_tally_or_a_changed_design_is_not_finished(voxmil
     assert study_files(tmp_path, "out") == study_files(tmp_path, "whole")
 
 
-def test_a_study_s_ledger_of_version_1_is_resumed(voxmill, tmp_path):
+def test_a_study_s_journal_of_version_1_is_resumed(voxmill, tmp_path):
     np.save(tmp_path / "in.npy", np.array([1, 2, 4], "f4").reshape(3, 1, 1, 1, 1))
     os.utime(tmp_path / "in.npy", (10**9, 10**9))
     entries = {"voxmill ledger": "1", "the number of parts": "1", "the result": "a study"}
@@ -462,7 +462,7 @@ def test_a_study_s_ledger_of_version_1_is_resumed(voxmill, tmp_path):
         "the input at image 1's step 1": "in.npy (version 1a814c040c1f6d51)",
         "the set of shuffles": "4e3dc28c4bdabe70",
     }
-    write_ledger(tmp_path / "out.parts", entries)
+    write_journal(tmp_path / "out.parts", entries)
     tally = np.int64(3).tobytes() + np.array([70, 80], "<f4").tobytes()
     (tmp_path / "out.parts/voxmill-notes/0.tally").write_bytes(tally + np.uint32(zlib.crc32(tally)).tobytes())
     assert resumed(voxmill("permute", "-i", "in.npy", "-o", "out", "-1xN", "-n", 5, "--resume").stderr) == (2, 4)

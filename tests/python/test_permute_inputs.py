@@ -404,7 +404,7 @@ def test_every_subjects_grid_is_checked(voxmill, tmp_path, subjects):
         (GROUPS, None, {}, [], 2, "needs contrasts"),
         (None, None, {}, [], 2, "give a design"),
         (GROUPS, [[1, -1]], {}, ["--fonly"], 2, "needs F-tests"),
-        (GROUPS, [[1, -1]], {}, ["-c", "2,3"], 2, "with a decimal point"),
+        (GROUPS, [[1, -1]], {}, ["-c", "2,3"], 2, "decimals take a point"),
         (GROUPS, [[1, -1]], {}, ["-c", -1], 2, "above 0"),
         (GROUPS, [[1, -1]], {}, ["-n"], 2, "-n needs a value"),
         (GROUPS, [[1, -1]], {}, ["-n", 1e8], 2, "from 0 to 10000000"),

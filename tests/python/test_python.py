@@ -37,7 +37,9 @@ def maximum(array, radii):
 def test_every_operation_is_a_function_and_a_method_with_all_its_parameters(vx, voxmill):
     for operation in json.loads(voxmill("operations", "--json").stdout)["operations"]:
         name = operation["name"].replace("-", "_")
-        for owner in (vx, vx.Volume) if operation["usage"] != "OUT" else (vx,):
+        for owner in (
+            (vx, vx.Volume) if any(one["positional"] and not one["list"] for one in operation["inputs"]) else (vx,)
+        ):
             function = getattr(owner, name)
             assert function.__doc__.startswith(operation["summary"])
             words = {word.rstrip("_") for word in inspect.signature(function).parameters}

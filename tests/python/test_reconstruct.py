@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from binding import read_table
-from moving import Protocol, Volume, examine, head, likeness, motion, pose_errors, save, save_all, scan
+from moving import Protocol, Volume, examine, head, motion, pose_errors, save, save_all, scan, similarity
 
 HEAD = head()
 RESTLESS = Protocol(unrest=2)
@@ -24,7 +24,7 @@ class Result:
 
     def judged(self, stacks, subject=HEAD):
         errors, to_result = pose_errors(stacks, self.poses)
-        return errors, likeness(subject, self.volume, to_result)
+        return errors, similarity(subject, self.volume, to_result)
 
 
 @pytest.fixture
@@ -69,14 +69,16 @@ def test_it_is_sharper_than_the_mean_of_the_stacks(reconstruct):
     stacks = examine(HEAD, Protocol())
     points = HEAD.points()
     mean = Volume(np.mean([stack.at(points) for stack in stacks], 0), HEAD.world)
-    assert 1 - reconstruct(stacks, "--resolution", 0.9).judged(stacks)[1] < 0.5 * (1 - likeness(HEAD, mean, np.eye(4)))
+    assert 1 - reconstruct(stacks, "--resolution", 0.9).judged(stacks)[1] < 0.5 * (
+        1 - similarity(HEAD, mean, np.eye(4))
+    )
 
 
-@pytest.mark.parametrize("turn", [(50, 0, 20), (0, 170, 30)])
+@pytest.mark.parametrize("rotation", [(50, 0, 20), (0, 170, 30)])
 @pytest.mark.unsanitized
-def test_a_stack_is_found_far_from_its_header(reconstruct, turn):
+def test_a_stack_is_found_far_from_its_header(reconstruct, rotation):
     protocol = Protocol(size=(64, 64, 28))
-    far = np.repeat(motion(turn, (4, -5, 3))[None], 28, 0)
+    far = np.repeat(motion(rotation, (4, -5, 3))[None], 28, 0)
     stacks = [*examine(HEAD, protocol, 2), scan(HEAD, protocol, 2, poses=far)]
     assert np.quantile(reconstruct(stacks, *QUICK, "--template", 1).judged(stacks)[0], 0.9) < 0.4
 
@@ -192,7 +194,7 @@ def test_a_reference_gives_its_pose_and_grid(reconstruct, restless, tmp_path):
     atlas = Volume(HEAD.voxels, motion((100, -40, 20), (30, 0, -12)) @ HEAD.world)
     result = reconstruct(restless, *QUICK, "--reference", save(tmp_path / "atlas.nii", atlas.voxels, atlas.world))
     np.testing.assert_allclose(result.volume.world, atlas.world, atol=1e-4)
-    assert likeness(atlas, result.volume, np.eye(4)) > 0.93
+    assert similarity(atlas, result.volume, np.eye(4)) > 0.93
     np.testing.assert_allclose(
         pose_errors(restless, result.poses)[1], atlas.world @ np.linalg.inv(HEAD.world), atol=0.2
     )

@@ -10,7 +10,7 @@ import pytest
 from binding import read_table
 from card import card_events
 from conftest import BUILD, command_environment, layer
-from moving import Protocol, Volume, examine, head, likeness, report_5, save, save_all
+from moving import Protocol, Volume, examine, head, report_5, save, save_all, similarity
 from test_card import MIB
 
 SMALL = head(16)
@@ -44,7 +44,7 @@ def on_card(voxmill, tmp_path):
 
 
 @pytest.mark.parametrize("method", [{}, {"method": "pvr"}, {"superpixels": "yes"}], ids=str)
-def test_forms_threads_and_devices_give_the_same_bits(cpu, opencl, files, method):
+def test_variants_threads_and_devices_give_the_same_bits(cpu, opencl, files, method):
     def by(context):
         stacks, masks = ([context.open(path) for path in paths] for paths in files)
         return context.reconstruct(stacks, masks, **BRIEF, **method).read()
@@ -54,7 +54,7 @@ def test_forms_threads_and_devices_give_the_same_bits(cpu, opencl, files, method
     widest = cpu.library.probe_widest_isa()
     for threads, plain, isa in ((1, 1, widest), (3, 0, 0), (5, 0, min(widest, 1))):
         cpu.configure(threads=threads)
-        cpu.library.probe_set_forms(cpu.handle, plain, isa)
+        cpu.library.probe_set_variants(cpu.handle, plain, isa)
         np.testing.assert_array_equal(by(cpu), expected)
 
 
@@ -75,7 +75,7 @@ def test_report_5_runs_on_a_small_card(on_card, tmp_path, shrink):
     assert (report["recoveries"], report["device"] != "cpu") == (0, True)
     assert log["peak_bytes"] <= report["peak_device_bytes"]
     result = Volume.load(tmp_path / "card.nii")
-    assert likeness(result, subject, np.eye(4)) > 0.6
+    assert similarity(result, subject, np.eye(4)) > 0.6
 
 
 def test_a_card_that_is_too_small_leaves_the_work_to_the_cpu(on_card, files):
@@ -120,7 +120,7 @@ def test_the_old_tools_keep_their_defaults_and_overwrite(voxmill, files, tmp_pat
         said = voxmill(tool, "-o", "out.nii", "-i", *files[0], "--resolution", 2, "--report", "report.json").stderr
         assert given(tmp_path)["options"].items() >= (common | own).items()
         assert "5.6 mm thick, 2 times their spacing" in said
-        assert likeness(SMALL, Volume.load(tmp_path / "out.nii"), np.eye(4)) > 0.3
+        assert similarity(SMALL, Volume.load(tmp_path / "out.nii"), np.eye(4)) > 0.3
 
 
 @pytest.mark.parametrize(

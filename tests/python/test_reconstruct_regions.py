@@ -35,7 +35,7 @@ def fields_over(points, size, worlds):
 
 def test_without_masks_all_that_two_stacks_cover_is_kept(run, tmp_path):
     size = 24, 22, 4
-    worlds = [centred(size, (1, 1, 3), motion(turn)) for turn in ((5, 0, 0), (90, 10, 0), (0, 80, 0))]
+    worlds = [centred(size, (1, 1, 3), motion(rotation)) for rotation in ((5, 0, 0), (90, 10, 0), (0, 80, 0))]
     files = [save(tmp_path / f"{i}.nii", np.full(size, 100, "f4"), world) for i, world in enumerate(worlds)]
     everywhere = Volume(np.empty((40,) * 3), centred((40,) * 3, (1, 1, 1))).points()
     for least, volume in (

@@ -28,9 +28,9 @@ def error_of(path, matrix):
     return np.linalg.norm(moved(np.linalg.inv(matrix) @ np.loadtxt(path), INSIDE) - INSIDE, axis=1).max()
 
 
-@pytest.mark.parametrize("turn", [(0, 0, 0), (6, -4, 9), (40, 10, -30), (20, 150, 60)])
-def test_a_rigid_motion_is_found_and_affine_repeats_it(voxmill, pair, tmp_path, turn):
-    pair(matrix := motion(turn, (3, -2, 4)))
+@pytest.mark.parametrize("rotation", [(0, 0, 0), (6, -4, 9), (40, 10, -30), (20, 150, 60)])
+def test_a_rigid_motion_is_found_and_affine_repeats_it(voxmill, pair, tmp_path, rotation):
+    pair(matrix := motion(rotation, (3, -2, 4)))
     voxmill("register", "moving.nii", "fixed.nii", "out.nii", "--save-transform", "matrix.txt")
     assert error_of(tmp_path / "matrix.txt", matrix) < 0.1
     voxmill("affine", "moving.nii", "again.nii", "--transform", "matrix.txt", "--like", "fixed.nii")

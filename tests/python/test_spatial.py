@@ -133,7 +133,7 @@ def awkward_study(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_forms_tiles_threads_and_devices_give_the_same_bits(cpu, opencl, seed):
+def test_variants_tiles_threads_and_devices_give_the_same_bits(cpu, opencl, seed):
     rng, mask, maps = awkward_study(seed)
     scorings, sigma = any_scorings(rng), (1.5, pick(rng, 0, 9), 0.8)
 
@@ -143,10 +143,10 @@ def test_forms_tiles_threads_and_devices_give_the_same_bits(cpu, opencl, seed):
     expected = everything(cpu)
     forms = [(cpu, 1, 0), *((cpu, 0, isa) for isa in range(cpu.library.probe_widest_isa() + 1))]
     for context, plain, isa in [*forms, (opencl, 0, 0), (opencl, 1, 0)]:
-        context.library.probe_set_forms(context.handle, plain, isa)
+        context.library.probe_set_variants(context.handle, plain, isa)
         context.configure(tile=f"1,{rng.integers(1, 10)},1", threads=rng.integers(1, 5))
         assert_same_bits(everything(context), expected, (plain, isa))
-    assert not [notice for notice in opencl.notices if "plain form" in notice or "failed" in notice]
+    assert not [notice for notice in opencl.notices if "plain variant" in notice or "failed" in notice]
 
 
 def test_more_maps_than_one_batch_keep_their_steps(cpu, opencl):

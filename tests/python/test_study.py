@@ -284,11 +284,11 @@ def test_variance_is_smoothed_in_every_shuffle_at_any_scale(cpu, tmp_path, unit)
 @pytest.mark.parametrize(
     "options", [VOXELWISE, EVERYTHING, EVERYTHING | {"variance_smoothing": 1, "uncorrected": "no"}]
 )
-def test_tiles_threads_forms_and_devices_give_the_same_bits(cpu, opencl, tmp_path, options):
+def test_tiles_threads_variants_and_devices_give_the_same_bits(cpu, opencl, tmp_path, options):
     study = Study(tmp_path, count=30)
     expected = study.run(cpu, **options)
     for plain, isa in (1, 0), *((0, isa) for isa in range(cpu.library.probe_widest_isa() + 1)):
-        cpu.library.probe_set_forms(cpu.handle, plain, isa)
+        cpu.library.probe_set_variants(cpu.handle, plain, isa)
         cpu.configure(threads=1 + isa)
         assert_same(study.run(cpu, **options), expected)
     cpu.configure(tile="97,13,1")
@@ -299,7 +299,7 @@ def test_tiles_threads_forms_and_devices_give_the_same_bits(cpu, opencl, tmp_pat
     opencl.configure(tile="200,31,1")
     assert_same(study.run(opencl, **options), tuned)
     opencl.configure(tile=None)
-    opencl.library.probe_set_forms(opencl.handle, 1, 0)
+    opencl.library.probe_set_variants(opencl.handle, 1, 0)
     assert_same(study.run(opencl, **options), expected)
 
 

@@ -1,11 +1,11 @@
 /* What tells one job from another: its inputs' sizes, dates and contents, and its steps as the user gave them. Nothing
  * depends on the nodes that a step makes, or on where the files lie, so another release or machine comes to the same.
  */
-#include "api/operations.h"
 #include "api/parts/parts.h"
+#include "api/registry.h"
 #include "base/checksum.h"
 #include "base/fingerprint.h"
-#include "workflow/workflow.h"
+#include "base/random.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -57,6 +57,43 @@ vxm_status vxm_enter_value(vxm_journal *journal, const char *name, const char *v
     return vxm_journal_add(journal, name, file_text(value, facts.stamp).text);
 }
 
+typedef struct value_sum {
+    const vxm_info *info;
+    uint64_t sum;
+} value_sum;
+
+/* Each voxel counts by its index, so the tiles do not matter. */
+static vxm_status add_tile(void *state, const vxm_box *tile, const void *const *values)
+{
+    value_sum *total = state;
+    const vxm_box whole = vxm_box_of(total->info->size);
+    const int64_t row_shape[] = {vxm_side(tile, VXM_X), 1, 1, 1, 1};
+    const int bytes = vxm_type_size(total->info->type);
+    const char *next = *values;
+    for (int64_t row = 0; row < vxm_box_pieces(tile, row_shape); row++) {
+        const vxm_box line = vxm_box_piece(tile, row_shape, row);
+        const int64_t first = vxm_box_offset(&whole, &line);
+        for (int64_t x = 0; x < *row_shape; x++, next += bytes) {
+            uint64_t value = 0;
+            memcpy(&value, next, (size_t)bytes);
+            total->sum += vxm_scramble(vxm_scramble((uint64_t)(first + x)) + value);
+        }
+    }
+    return VXM_OK;
+}
+
+/* For a volume that nothing else describes: one that a callback supplies, or that is kept and has no past. */
+static vxm_status enter_values(vxm_journal *journal, vxm_node *node, const char *name)
+{
+    value_sum total = {&node->info, 0};
+    VXM_TRY(vxm_job_visit(&node, 1, NULL, &(vxm_visitor){add_tile, &total}));
+    return vxm_journal_add(journal, name,
+                           vxm_phrase_of("a volume of %s %s (version %016" PRIx64 ")",
+                                         vxm_size_text(node->info.size).text, vxm_type_names[node->info.type],
+                                         total.sum)
+                               .text);
+}
+
 static vxm_status enter_source(vxm_journal *journal, const vxm_node *node, const char *name)
 {
     const vxm_store *store = &node->source;
@@ -68,6 +105,8 @@ static vxm_status enter_source(vxm_journal *journal, const vxm_node *node, const
                                              vxm_size_text(node->info.size).text, vxm_type_names[store->type], stamp)
                                    .text);
     }
+    if (!node->graph->path)
+        return enter_values(journal, node->graph->result, name);
     for (const vxm_file_link *link = store->reader->files; link; link = link->next) {
         uint64_t chunks = 0;
         if (link->chunks)
@@ -90,14 +129,11 @@ typedef struct listing {
 
 static vxm_status enter_recipe(const listing *list, const vxm_graph *graph, const char *step)
 {
-    const vxm_operation *operation = graph->operation ? vxm_find_operation(graph->operation) : NULL;
-    for (const char *const *pair = graph->recipe; pair && *pair; pair += 2) {
-        const vxm_param *param = operation ? vxm_param_of(operation, pair[0]) : NULL;
+    for (const char *const *pair = graph->arguments; pair && *pair; pair += 2) {
+        const vxm_param *input = graph->descriptor ? vxm_find_param(graph->descriptor->inputs, pair[0]) : NULL;
         const vxm_phrase name = vxm_phrase_of("%s of %s", pair[0], step);
-        if (param && (param->kind == VXM_TEXT || param->kind == VXM_TABLE_INPUT))
-            VXM_TRY(vxm_enter_value(list->journal, name.text, pair[1]));
-        else if (!param || param->kind < VXM_VOLUME)
-            VXM_TRY(vxm_journal_add(list->journal, name.text, pair[1]));
+        if (!input || !vxm_is_image_param(input))
+            VXM_TRY((input ? vxm_enter_value : vxm_journal_add)(list->journal, name.text, pair[1]));
     }
     return VXM_OK;
 }
@@ -111,35 +147,13 @@ static int number_of(const listing *list, const vxm_graph *graph)
     return 0;
 }
 
-/* Whether release 0.1.0 may have given another result for this step. */
-static bool is_revised(const vxm_graph *graph)
-{
-    static const char *const corrected[] = {"calc",          "confidence",
-                                            "deconvolve",    "distance",
-                                            "expand-labels", "fill-holes",
-                                            "frangi",        "gradient-magnitude",
-                                            "hessian",       "label",
-                                            "local-maxima",  "measure",
-                                            "normalize",     "paint",
-                                            "predict",       "project",
-                                            "sobel",         "structure-tensor",
-                                            "variance",      "voronoi-otsu",
-                                            "watershed",     "tfce",
-                                            "filter-labels", "laplacian-of-gaussian",
-                                            "touching",      NULL};
-    if (graph->revised || !graph->operation)
-        return graph->revised;
-    if (strcmp(graph->operation, "threshold") == 0)
-        return !vxm_option(graph->recipe, "value");
-    return vxm_find_name(graph->operation, corrected) >= 0;
-}
-
 static vxm_status enter_graph(listing *list, const vxm_graph *graph) /* NOLINT(misc-no-recursion) */
 {
     vxm_phrase from = {{0}};
     if (number_of(list, graph))
         return VXM_OK;
-    for (int i = 0; i < graph->taken_count; i++) {
+    const bool by_values = graph->kept && !graph->from_files;
+    for (int i = 0; i < graph->taken_count && !by_values; i++) {
         VXM_TRY(enter_graph(list, graph->taken[i]->graph));
         vxm_append(from.text, sizeof from.text, "%s%d", i ? ", " : " of step ",
                    number_of(list, graph->taken[i]->graph));
@@ -148,10 +162,15 @@ static vxm_status enter_graph(listing *list, const vxm_graph *graph) /* NOLINT(m
         return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "the workflow has more than the limit of %d steps",
                         list->count);
     list->graphs[list->count++] = graph;
-    list->journal->revised |= is_revised(graph);
+    list->journal->revised |= graph->revised;
     const vxm_phrase step = vxm_phrase_of("%sstep %d", list->role, list->count);
+    const vxm_phrase input = vxm_phrase_of("the input at %s", step.text);
+    if (by_values)
+        return enter_values(list->journal, graph->result, input.text);
     if (graph->origin)
-        VXM_TRY(enter_source(list->journal, graph->origin, vxm_phrase_of("the input at %s", step.text).text));
+        VXM_TRY(enter_source(list->journal, graph->origin, input.text));
+    else if (!graph->operation)
+        VXM_TRY(vxm_journal_add(list->journal, input.text, vxm_value_noun(graph->result->type)));
     else
         VXM_TRY(vxm_journal_add(list->journal, step.text, vxm_phrase_of("%s%s", graph->operation, from.text).text));
     return enter_recipe(list, graph, step.text);

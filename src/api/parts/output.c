@@ -1,9 +1,9 @@
-/* An output's ledger, and making the output from it once all parts are done. */
-#include "api/operations.h"
+/* An output's journal, and making the output from it once all parts are done. */
 #include "api/parts/parts.h"
+#include "api/registry.h"
+#include "api/sets/sets.h"
 #include "base/os.h"
 #include "io/extras.h"
-#include "workflow/workflow.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -25,7 +25,7 @@ vxm_status vxm_parse_share(vxm_runtime *runtime, const char *const *options, vxm
     if (!text)
         return VXM_OK;
     if (!length || text[length] != '/')
-        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "part is '%s', but must be I/N with I from 0, as in 0/8", text);
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "--part is '%s', but must be I/N with I from 0, as in 0/8", text);
     VXM_TRY(vxm_parse_integer(runtime, "the number of parts", text + length + 1, 1, VXM_MOST_PARTS, &parts));
     VXM_TRY(vxm_parse_integer(runtime, "the part, which counts from 0,", vxm_phrase_of("%.*s", (int)length, text).text,
                               0, parts - 1, &part));
@@ -101,7 +101,7 @@ vxm_status vxm_enter_output(vxm_owner *owner, vxm_share share, const char *const
     VXM_TRY(vxm_journal_create(owner, path, share, &journal));
     file->options.journal = journal;
     VXM_TRY(vxm_enter_volume(journal, file->node, ""));
-    VXM_TRY(vxm_journal_add(journal, VXM_RESULT_ENTRY, vxm_is_table(file->node) ? "rows" : "an image"));
+    VXM_TRY(vxm_journal_add(journal, VXM_RESULT_ENTRY, file->node->type != VXM_IMAGE ? "rows" : "an image"));
     if (file->options.force)
         VXM_TRY(vxm_journal_add(journal, VXM_FORCE_ENTRY, "yes"));
     journal->revised |= file->options.sampled;
@@ -109,9 +109,9 @@ vxm_status vxm_enter_output(vxm_owner *owner, vxm_share share, const char *const
         VXM_TRY(vxm_journal_add(journal, SAMPLED_ENTRY, "yes"));
     if (member)
         VXM_TRY(vxm_journal_add(journal, "dataset", member));
-    for (const char *const *name = vxm_write_line_options; *name; name++) {
-        if (vxm_option(options, *name))
-            VXM_TRY(vxm_journal_add(journal, *name, vxm_option(options, *name)));
+    for (const vxm_param *option = vxm_packing_options; option->name; option++) {
+        if (vxm_option(options, option->name))
+            VXM_TRY(vxm_journal_add(journal, option->name, vxm_option(options, option->name)));
     }
     info.type = file->type;
     return enter_info(journal, info);
@@ -240,18 +240,21 @@ static vxm_status finish(vxm_context *context, vxm_owner *owner, const char *pat
     bool force = vxm_option(journal->job, VXM_FORCE_ENTRY);
     VXM_TRY(vxm_parse_switch(owner->runtime, options, "force", &force));
     if (!vxm_option(journal->job, VXM_GRID_ENTRY))
-        return vxm_finish_study(context, journal, force);
+        return vxm_finish_set(context, journal, force);
     if (vxm_journal_is_of_first_release(journal))
         vxm_notify(owner->runtime, VXM_NOTE,
                    "voxmill 0.1.0 computed all of %s. If the changelog says that its result has changed, run the job "
                    "again",
                    path);
     json_decref(context->steps);
-    context->steps = NULL;
+    json_decref(context->outputs);
+    context->steps = context->outputs = NULL;
     context->engine.record = (vxm_record){0};
     vxm_commit commit = {.owner = owner};
     VXM_TRY(vxm_finish_output(context, &commit, journal, force));
-    return vxm_commit_run(&commit);
+    VXM_TRY(vxm_commit_run(&commit));
+    vxm_notify(owner->runtime, VXM_NOTE, "wrote %s", path);
+    return VXM_OK;
 }
 
 vxm_status vxm_finish(vxm_context *context, const char *path, const char *const *options)

@@ -13,16 +13,16 @@ vxm_status vxm_enter_volume(vxm_journal *journal, vxm_node *volume, const char *
 /* Adds a value; or, if it is a file, what tells that from others, wherever it lies. */
 vxm_status vxm_enter_value(vxm_journal *journal, const char *name, const char *value);
 
-/* Gives the file a ledger with all that vxm_finish_output needs, unless a plain run has no use for one. */
+/* Gives the file a journal with all that vxm_finish_output needs, unless a plain run has no use for one. */
 vxm_status vxm_enter_output(vxm_owner *owner, vxm_share share, const char *const *options, vxm_output_file *file);
 /* The output then waits in the commit. */
 vxm_status vxm_finish_output(vxm_context *context, vxm_commit *commit, vxm_journal *journal, bool force);
-vxm_status vxm_finish_study(vxm_context *context, const vxm_journal *journal, bool force);
 
-/* Corrects the message of a run that was cancelled, if its work stays. Passes on the status. The ledger may be NULL. */
+/* Corrects the message of a run that was cancelled, if its work stays. Passes on the status. The journal may be NULL.
+ */
 vxm_status vxm_tell_of_kept_work(const vxm_journal *journal, vxm_status status);
 
-/* Names in a ledger. */
+/* Names in a journal. */
 #define VXM_RESULT_ENTRY "the result"
 #define VXM_FORCE_ENTRY ".force"
 

@@ -1,31 +1,62 @@
-/* The command lines of other tools. They overwrite their outputs, as scripts expect. */
+/* The command lines of other tools, which only translate flags. They overwrite their outputs, as scripts expect. */
 #ifndef VXM_CLI_COMPAT_COMPAT_H
 #define VXM_CLI_COMPAT_COMPAT_H
 
 #include "cli/cli.h"
+#include "workflow/execute.h"
 
-/* Ended by NULL. Each also answers to a link that has its name. */
-enum { CLI_MOST_OLD_TOOLS = 16 };
-extern const cli_command *const cli_old_tools[CLI_MOST_OLD_TOOLS + 1];
-extern const cli_command cli_randomise, cli_group_level, cli_smoothing, cli_opencl_info, cli_svr, cli_pvr;
+enum { CLI_MOST_FLAGS = 64, CLI_FLAG_LISTS = 3 };
+
+/* One run of an old tool. */
+typedef struct cli_old_call {
+    cli *call;
+    const struct cli_old_tool *tool;
+    vxm_context *context;
+    vxm_runtime *runtime;
+    vxm_owner owner;
+    const char *given[2 * CLI_MOST_FLAGS + 1]; /* its own flags, by their names, and their values */
+    const char **inputs;
+    int input_count;
+} cli_old_call;
+
+/* A flag's name has its dashes. Its alias is the parameter of voxmill's that it stands for, and is how messages come to
+ * name it. The values of a list are joined by commas, unless they are images: those are the tool's inputs. */
+typedef struct cli_old_tool {
+    cli_command command;
+    const vxm_param *flags[CLI_FLAG_LISTS];     /* any may be NULL */
+    const vxm_param *refused_flags;             /* as in vxm_operation */
+    bool input_first;                           /* by position */
+    vxm_status (*translate)(cli_old_call *old); /* before the settings apply */
+    vxm_status (*run)(cli_old_call *old);
+} cli_old_tool;
+extern const cli_old_tool cli_group_level, cli_smoothing, cli_svr, cli_pvr;
+
+/* The `main` and `print_flags` of each. voxmill's options may be among its flags. */
+vxm_status cli_run_old_tool(cli *call, int count, char *const *arguments);
+void cli_print_old_flags(cli *call);
+
+/* The value of a flag, or its default. */
+const char *cli_flag_or(const cli_old_call *old, const char *name, const char *default_value);
+/* These give one of voxmill's options: of a group, and of the operation. A NULL value gives nothing. */
+vxm_status cli_set(cli_old_call *old, const char *group, const char *name, const char *value);
+vxm_status cli_pass(cli_old_call *old, const char *name, const char *value);
+/* Runs an operation that takes a list on the inputs. The volume, if there is one, is the input `name`. */
+vxm_status cli_run_on_inputs(cli_old_call *old, const char *operation, const char *name, vxm_volume *volume);
+/* The volume belongs to the call. */
+vxm_status cli_open(cli_old_call *old, const char *path, const char *const *options, vxm_volume **volume);
+/* Cuts a path at the first dot of its file's name. The ending is made one of a NIfTI file. */
+vxm_status cli_split_image_name(cli_old_call *old, const char *path, char **stem, char **ending);
 
 /* ---- What BROCCOLI's tools share ---- */
 
-/* Takes the input, the tool's own flags (ended by {0}, and given under their names), and those common to the family.
- * voxmill's options, with two dashes, may be among them. */
-vxm_status cli_parse_broccoli(cli *call, const cli_option *flags, int count, char *const *arguments);
-void cli_print_broccoli_flags(const cli_option *flags);
-/* The value of a flag, or its default. */
-const char *cli_flag_or(const cli *call, const char *name, const char *default_value);
-/* Cuts a path at the first dot of its file's name. The ending is made one of a NIfTI file. */
-vxm_status cli_split_image_name(cli *call, const char *path, char **stem, char **ending);
+extern const vxm_param cli_broccoli_flags[];
+vxm_status cli_translate_broccoli(cli_old_call *old);
 /* After the work: prints the report for -debug. */
-void cli_finish_broccoli(cli *call);
+void cli_finish_broccoli(cli_old_call *old);
 
 /* ---- fetalReconstruction's tools ---- */
 
-/* Adds the options of vxm_reconstruct that the given flags stand for. */
-vxm_status cli_translate_fetal(cli *call, bool svr);
-vxm_status cli_run_fetal(cli *call, bool svr);
+vxm_status cli_translate_fetal(cli_old_call *old);
+vxm_status cli_run_fetal(cli_old_call *old);
 
 #endif

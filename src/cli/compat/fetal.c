@@ -1,202 +1,110 @@
 /* The flags of fetalReconstruction's two command lines. */
 #include "cli/compat/compat.h"
 
-#include <stdio.h>
-#include <string.h>
+static const vxm_param common_flags[] = {
+    {"--output", VXM_TEXT, .help = "The volume", .flag = "-o", .metavar = "FILE"},
+    {"--input", VXM_IMAGE_VALUE, .help = "The stacks; each volume of a 4D file is one", .list = true, .alias = "stacks",
+     .flag = "-i", .metavar = "FILE..."},
+    {"--thickness", VXM_TEXT, .help = "For each input [twice the spacing]", .list = true, .alias = "thickness",
+     .metavar = "MM..."},
+    {"--resolution", VXM_TEXT, .help = "0 or less takes the template's finest spacing [0.75]", .alias = "resolution",
+     .metavar = "MM"},
+    {"--packages", VXM_TEXT, .help = "For each input", .list = true, .alias = "packages", .flag = "-p",
+     .metavar = "N..."},
+    {"--transformation", VXM_TEXT, .help = "Only id, for each input: the first stack is the template", .list = true,
+     .flag = "-t", .metavar = "id..."},
+    {"--devices", VXM_TEXT, .help = "The GPU, from 0; only the first is used", .list = true, .flag = "-d",
+     .metavar = "N..."},
+    {0}};
 
-enum { SVR = 1, PVR = 2, BOTH = 3 };
+static const vxm_param pvr_flags[] = {
+    {"--mask", VXM_TEXT, .help = "The region, on any grid [where all stacks overlap]", .alias = "masks", .flag = "-m",
+     .metavar = "FILE"},
+    {"--existingReconTarget", VXM_TEXT, .help = "A volume whose pose and grid the result takes", .alias = "reference",
+     .flag = "-e", .metavar = "FILE"},
+    {"--patchSize", VXM_TEXT, .help = "In pixels [32 32]", .list = true, .alias = "patch-size", .metavar = "X Y"},
+    {"--patchStride", VXM_TEXT, .help = "[16 16]", .list = true, .alias = "patch-stride", .metavar = "X Y"},
+    {"--superpixel", VXM_SWITCH, .help = "Superpixels instead of squares", .alias = "superpixels", .flag = "-s"},
+    {"--spxSize", VXM_TEXT, .help = "Their spacing [16]", .metavar = "N"},
+    {"--spxExtend", VXM_TEXT, .help = "Their dilation [50]", .alias = "superpixel-growth", .metavar = "PERCENT"},
+    {"--useFullSlices", VXM_SWITCH, .help = "Move whole slices"},
+    {"--iterations", VXM_TEXT, .help = "Iterations of registration; 0 registers only stacks [7]", .metavar = "N"},
+    {"--sr_iterations", VXM_TEXT, .help = "Steps in each iteration [7]", .alias = "steps", .metavar = "N"},
+    {"--noMatchIntensities", VXM_SWITCH, .help = "Give stacks and patches no gains"},
+    {"--dilateMask", VXM_TEXT, .help = "By this many of its voxels [0]", .metavar = "N"},
+    {0}};
 
-/* They are given under their long flags, whose dashes set them apart from voxmill's options. */
-typedef struct flag {
-    int tools;
-    const char *letter, *name;
-    const char *value; /* as help shows it; NULL for a switch */
-    const char *help;
-} flag;
+static const vxm_param svr_flags[] = {
+    {"--mask", VXM_TEXT, .help = "The region, on any grid [where the template is positive]", .alias = "masks",
+     .flag = "-m", .metavar = "FILE"},
+    {"--iterations", VXM_TEXT, .help = "Outer iterations; 1 registers only stacks [4]", .metavar = "N"},
+    {"--rec_iterations_first", VXM_TEXT, .help = "Steps in each iteration [4]", .alias = "steps", .metavar = "N"},
+    {"--rec_iterations_last", VXM_TEXT, .help = "Steps after the last [13]", .alias = "last-steps", .metavar = "N"},
+    {"--sigma", VXM_TEXT, .help = "Of the bias field; giving it turns the correction on", .alias = "bias",
+     .metavar = "MM"},
+    {"--disableBiasCorrection", VXM_SWITCH, .help = "Keep it off, as it is by default"},
+    {"--smooth_mask", VXM_TEXT, .help = "Blur the mask before its threshold [4]", .metavar = "MM"},
+    {"--lambda", VXM_TEXT, .help = "Smoothing before the last iteration, in proportion to [0.02]", .metavar = "L"},
+    {"--lastIterLambda", VXM_TEXT, .help = "Smoothing of the result, in proportion to [0.01]", .metavar = "L"},
+    {"--delta", VXM_TEXT, .help = "What counts as an edge, in proportion to [150]", .metavar = "D"},
+    {"--average", VXM_TEXT, .help = "The mean that delta is meant for [700]", .metavar = "A"},
+    {"--force_exclude", VXM_TEXT, .help = "Slices to leave out, from 0; every number is one, as in the original",
+     .list = true, .alias = "exclude", .metavar = "SLICE..."},
+    {"--no_intensity_matching", VXM_TEXT, .help = "Either value turns it off: the original meant 1, and obeyed 0",
+     .metavar = "0|1"},
+    {"--referenceVolume", VXM_TEXT, .help = "A volume whose pose and grid the result takes", .alias = "reference",
+     .metavar = "FILE"},
+    {"--useAutoTemplate", VXM_SWITCH, .help = "Take the stack that moved least as the template"},
+    {"--saveSliceTransformations", VXM_SWITCH, .help = "Write the poses to OUT_poses.csv"},
+    {"--patchBased", VXM_SWITCH, .help = "Move patches too"},
+    {"--patchSize", VXM_TEXT, .help = "[64]", .alias = "patch-size", .metavar = "N"},
+    {"--patchStride", VXM_TEXT, .help = "[32]", .alias = "patch-stride", .metavar = "N"},
+    {"--useCPU", VXM_SWITCH, .help = "Use no GPU"},
+    {"--useCPUReg", VXM_SWITCH, .help = "Registration runs with the rest, with the same result on either"},
+    {"--useGPUReg", VXM_SWITCH, .help = "Likewise"},
+    {0}};
 
-static const flag flags[] = {
-    {BOTH, "-o", "--output", "FILE", "The volume"},
-    {BOTH, "-i", "--input", "FILE...", "The stacks; each volume of a 4D file is one"},
-    {SVR, "-m", "--mask", "FILE", "The region, on any grid [where the template is positive]"},
-    {PVR, "-m", "--mask", "FILE", "The region, on any grid [where all stacks overlap]"},
-    {BOTH, NULL, "--thickness", "MM...", "For each input [twice the spacing]"},
-    {BOTH, NULL, "--resolution", "MM", "0 or less takes the template's finest spacing [0.75]"},
-    {BOTH, "-p", "--packages", "N...", "For each input"},
-    {BOTH, "-t", "--transformation", "id...", "Only id, for each input: the first stack is the template"},
-    {BOTH, "-d", "--devices", "N...", "The GPU, from 0; only the first is used"},
-    {PVR, "-e", "--existingReconTarget", "FILE", "A volume whose pose and grid the result takes"},
-    {PVR, NULL, "--patchSize", "X Y", "In pixels [32 32]"},
-    {PVR, NULL, "--patchStride", "X Y", "[16 16]"},
-    {PVR, "-s", "--superpixel", NULL, "Superpixels instead of squares"},
-    {PVR, NULL, "--spxSize", "N", "Their spacing [16]"},
-    {PVR, NULL, "--spxExtend", "PERCENT", "Their dilation [50]"},
-    {PVR, NULL, "--useFullSlices", NULL, "Move whole slices"},
-    {PVR, NULL, "--iterations", "N", "Rounds of registration; 0 registers only stacks [7]"},
-    {PVR, NULL, "--sr_iterations", "N", "Steps in each round [7]"},
-    {PVR, NULL, "--noMatchIntensities", NULL, "Give stacks and patches no gains"},
-    {PVR, NULL, "--dilateMask", "N", "By this many of its voxels [0]"},
-    {SVR, NULL, "--iterations", "N", "Rounds; 1 registers only stacks [4]"},
-    {SVR, NULL, "--rec_iterations_first", "N", "Steps in each round [4]"},
-    {SVR, NULL, "--rec_iterations_last", "N", "Steps after the last [13]"},
-    {SVR, NULL, "--sigma", "MM", "Of the bias field; giving it turns the correction on"},
-    {SVR, NULL, "--disableBiasCorrection", NULL, "Keep it off, as it is by default"},
-    {SVR, NULL, "--smooth_mask", "MM", "Blur the mask before its threshold [4]"},
-    {SVR, NULL, "--lambda", "L", "Smoothing in the rounds, in proportion to [0.02]"},
-    {SVR, NULL, "--lastIterLambda", "L", "Smoothing of the result, in proportion to [0.01]"},
-    {SVR, NULL, "--delta", "D", "What counts as an edge, in proportion to [150]"},
-    {SVR, NULL, "--average", "A", "The mean that delta is meant for [700]"},
-    {SVR, NULL, "--force_exclude", "SLICE...", "Slices to leave out, from 0; every number is one, as in the original"},
-    {SVR, NULL, "--no_intensity_matching", "0|1", "Either value turns it off: the original meant 1, and obeyed 0"},
-    {SVR, NULL, "--referenceVolume", "FILE", "A volume whose pose and grid the result takes"},
-    {SVR, NULL, "--useAutoTemplate", NULL, "Take the stack that moved least as the template"},
-    {SVR, NULL, "--saveSliceTransformations", NULL, "Write the poses to OUT_poses.csv"},
-    {SVR, NULL, "--patchBased", NULL, "Move patches too"},
-    {SVR, NULL, "--patchSize", "N", "[64]"},
-    {SVR, NULL, "--patchStride", "N", "[32]"},
-    {SVR, NULL, "--useCPU", NULL, "Use no GPU"},
-    {SVR, NULL, "--useCPUReg", NULL, "Registration runs with the rest, with the same result on either"},
-    {SVR, NULL, "--useGPUReg", NULL, "Likewise"},
-};
+static const vxm_param refused_flags[] = {
+    {"--hierarchical", VXM_TEXT, .help = "patches are tied to their neighbours, so one size serves"},
+    {"--resample", VXM_TEXT, .help = "stacks are used at their own spacing; leave it out"},
+    {"--evaluateGt", VXM_TEXT, .help = "use 'voxmill register' and 'voxmill compare'"},
+    {"--evaluation", VXM_TEXT, .help = "use 'voxmill register' and 'voxmill compare'"},
+    {"-v", VXM_TEXT, .help = "use 'voxmill register' and 'voxmill compare'"},
+    {"--evaluateBaseline", VXM_TEXT, .help = "use 'voxmill register' and 'voxmill compare'"},
+    {"--patchExtraction", VXM_TEXT, .help = "patches are not written"},
+    {"--multires", VXM_TEXT, .help = "the levels follow from the size of the region", .default_value = "3"},
+    {"--global_bias_correction", VXM_TEXT, .help = "only shading that differs between stacks is removed, with --sigma",
+     .default_value = "0"},
+    {"--low_intensity_cutoff", VXM_TEXT, .help = "it serves the global bias correction", .default_value = "0.01"},
+    {"--tfolder", VXM_TEXT, .help = "IRTK's dof files are not read"},
+    {"--sfolder", VXM_TEXT, .help = "slices come from the stacks"},
+    {"--useNMI", VXM_TEXT, .help = "the measure is the correlation, as it always was in the original"},
+    {"--superpixelBased", VXM_TEXT, .help = "use PVRreconstructionGPU --superpixel"},
+    {"--superpixel", VXM_TEXT, .help = "use PVRreconstructionGPU --superpixel"},
+    {"-s", VXM_TEXT, .help = "use PVRreconstructionGPU --superpixel"},
+    {"--manualMask", VXM_TEXT, .help = "masks are not carried through the PSF"},
+    {"--T1PackageSize", VXM_TEXT, .help = "give the packages with -p", .default_value = "0"},
+    {"--num_stacks_tuner", VXM_TEXT, .help = "name only the stacks that you want", .default_value = "0"},
+    {"--log_prefix", VXM_TEXT, .help = "no logs are written; --report FILE.json records what happened"},
+    {"--no_log", VXM_TEXT, .help = "no logs are written; --report FILE.json records what happened",
+     .default_value = "1"},
+    {"--debug", VXM_TEXT, .help = "--report FILE.json records what happened", .default_value = "0"},
+    {"--debug_gpu", VXM_TEXT, .help = "--report FILE.json records what happened"},
+    {0}};
 
-/* Flags with no counterpart. One that has `harmless` is taken with that value, which asks for nothing. */
-static const struct {
-    const char *name, *harmless, *advice;
-} refused[] = {
-    {"--hierarchical", NULL, "patches are tied to their neighbours, so one size serves"},
-    {"--resample", NULL, "stacks are used at their own spacing; leave it out"},
-    {"--evaluateGt", NULL, "use 'voxmill register' and 'voxmill compare'"},
-    {"--evaluation", NULL, "use 'voxmill register' and 'voxmill compare'"},
-    {"-v", NULL, "use 'voxmill register' and 'voxmill compare'"},
-    {"--evaluateBaseline", NULL, "use 'voxmill register' and 'voxmill compare'"},
-    {"--patchExtraction", NULL, "patches are not written"},
-    {"--multires", "3", "the levels follow from the size of the region"},
-    {"--global_bias_correction", "0", "only shading that differs between stacks is removed, with --sigma"},
-    {"--low_intensity_cutoff", "0.01", "it serves the global bias correction"},
-    {"--tfolder", NULL, "IRTK's dof files are not read"},
-    {"--sfolder", NULL, "slices come from the stacks"},
-    {"--useNMI", NULL, "the measure is the correlation, as it always was in the original"},
-    {"--superpixelBased", NULL, "use PVRreconstructionGPU --superpixel"},
-    {"--superpixel", NULL, "use PVRreconstructionGPU --superpixel"},
-    {"-s", NULL, "use PVRreconstructionGPU --superpixel"},
-    {"--manualMask", NULL, "masks are not carried through the PSF"},
-    {"--T1PackageSize", "0", "give the packages with -p"},
-    {"--num_stacks_tuner", "0", "name only the stacks that you want"},
-    {"--log_prefix", NULL, "no logs are written; --report FILE.json records what happened"},
-    {"--no_log", "1", "no logs are written; --report FILE.json records what happened"},
-    {"--debug", "0", "--report FILE.json records what happened"},
-    {"--debug_gpu", NULL, "--report FILE.json records what happened"},
-};
+const cli_old_tool cli_svr = {{"SVRreconstructionGPU", "-o OUT -i STACK... [-m MASK]",
+                               "As reconstruct, with fetalReconstruction's flags and defaults; it overwrites",
+                               .takes = "setting dry-run request", .main = cli_run_old_tool, cli_print_old_flags},
+                              {common_flags, svr_flags},
+                              refused_flags,
+                              .translate = cli_translate_fetal,
+                              cli_run_fetal};
 
-static int tool_of(const cli *call)
-{
-    return call->command == &cli_svr ? SVR : PVR;
-}
-
-static void print_flags(int tool)
-{
-    puts("\nFlags:");
-    for (const flag *f = flags; f < flags + VXM_COUNT(flags); f++) {
-        if (f->tools & tool)
-            cli_print_entry(vxm_phrase_of("%s%s%s %s", f->letter ? f->letter : "", f->letter ? ", " : "", f->name,
-                                          f->value ? f->value : "")
-                                .text,
-                            f->help);
-    }
-}
-
-static void print_svr_flags(void)
-{
-    print_flags(SVR);
-}
-
-static void print_pvr_flags(void)
-{
-    print_flags(PVR);
-}
-
-static vxm_status take_values(cli *call, const flag *f, char *const *values, int count)
-{
-    const bool many = f->value && strpbrk(f->value, ". ");
-    char *joined = "yes";
-    if (f->value ? count == 0 || (count > 1 && !many) : count > 0)
-        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s takes %s, but was given %d", f->name,
-                        !f->value ? "no value"
-                        : many    ? "one or more values"
-                                  : "one value",
-                        count);
-    if (strcmp(f->name, "--input") == 0) {
-        for (int i = 0; i < count; i++)
-            call->words[call->word_count++] = values[i];
-        return VXM_OK;
-    }
-    VXM_TRY(count ? cli_join_values(call, values, count, &joined) : VXM_OK);
-    return cli_give(call, f->name, joined, 0);
-}
-
-static vxm_status take_flag(cli *call, int count, char *const *arguments, int *at)
-{
-    char *equals = strchr(arguments[*at], '=');
-    const vxm_phrase typed = vxm_phrase_of("%.*s", (int)strcspn(arguments[*at], "="), arguments[*at]);
-    const int following = cli_count_values(count, arguments, *at), value_count = following + (equals != NULL);
-    const char *names[VXM_COUNT(flags) + 1] = {0};
-    char **values;
-    VXM_NEW(&call->owner, values, value_count + 1);
-    values[0] = equals ? equals + 1 : NULL;
-    memcpy(values + (equals != NULL), arguments + *at + 1, (size_t)following * sizeof *values);
-    for (int i = 0, known = 0; i < VXM_COUNT(flags); i++) {
-        const flag *f = &flags[i];
-        if (!(f->tools & tool_of(call)))
-            continue;
-        names[known++] = f->name;
-        if (strcmp(typed.text, f->name) == 0 || (f->letter && strcmp(typed.text, f->letter) == 0)) {
-            *at += following;
-            return take_values(call, f, values, value_count);
-        }
-    }
-    for (int i = 0; i < VXM_COUNT(refused); i++) {
-        if (strcmp(typed.text, refused[i].name) != 0)
-            continue;
-        *at += following;
-        if (value_count == 1 && refused[i].harmless && strcmp(values[0], refused[i].harmless) == 0)
-            return VXM_OK;
-        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s's %s is not implemented: %s", call->command->name,
-                        typed.text, refused[i].advice);
-    }
-    for (const cli_option *common = cli_options; common->name; common++) {
-        if (strncmp(typed.text, "--", 2) == 0 && strcmp(typed.text + 2, common->name) == 0 &&
-            cli_takes(call->command, common))
-            return cli_take_option(call, count, arguments, at);
-    }
-    return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "%s has no flag '%s'; 'voxmill help %s' lists them.%s",
-                    call->command->name, typed.text, call->command->name, vxm_suggestion(typed.text, names).text);
-}
-
-static vxm_status parse(cli *call, int count, char *const *arguments)
-{
-    VXM_NEW(&call->owner, call->words, count + 1);
-    for (int at = 0; at < count; at++)
-        VXM_TRY(take_flag(call, count, arguments, &at));
-    return cli_translate_fetal(call, tool_of(call) == SVR);
-}
-
-static vxm_status run(cli *call)
-{
-    return cli_run_fetal(call, tool_of(call) == SVR);
-}
-
-const cli_command cli_svr = {"SVRreconstructionGPU",
-                             "-o OUT -i STACK... [-m MASK]",
-                             "As reconstruct, with fetalReconstruction's flags and defaults; it overwrites",
-                             .groups = CLI_SETTING | CLI_PLANS,
-                             run,
-                             parse,
-                             print_svr_flags};
-
-const cli_command cli_pvr = {
-    "PVRreconstructionGPU",
-    "-o OUT -i STACK... [-m MASK]",
-    "As reconstruct --method pvr, with fetalReconstruction's flags and defaults; it overwrites",
-    .groups = CLI_SETTING | CLI_PLANS,
-    run,
-    parse,
-    print_pvr_flags};
+const cli_old_tool cli_pvr = {
+    {"PVRreconstructionGPU", "-o OUT -i STACK... [-m MASK]",
+     "As reconstruct --method pvr, with fetalReconstruction's flags and defaults; it overwrites",
+     .takes = "setting dry-run request", .main = cli_run_old_tool, cli_print_old_flags},
+    {common_flags, pvr_flags},
+    refused_flags,
+    .translate = cli_translate_fetal,
+    cli_run_fetal};

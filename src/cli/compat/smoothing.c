@@ -3,7 +3,6 @@
 #include "cli/compat/compat.h"
 #include "ops/geometry/match.h"
 #include "ops/inspect/inspect.h"
-#include "ops/stats/permute/permute.h"
 
 #include <math.h>
 
@@ -11,41 +10,32 @@
 #define AUTOMASK_FWHM 4
 #define AUTOMASK_SHARE 0.9
 
-static const cli_option flags[] = {
-    {"-fwhm", "MM", 0, "The full width at half maximum [6]"},
-    {"-mask", "FILE", 0, "Smooth only where this is not 0, and write 0 elsewhere"},
-    {"-automask", NULL, 0, "Make that mask from the first volume, and write it as IN_mask"},
-    {"-output", "FILE", 0, "The output [IN_sm]"},
+static const vxm_param flags[] = {
+    {"-fwhm", VXM_TEXT, "The full width at half maximum [6]", .metavar = "MM"},
+    {"-mask", VXM_TEXT, "Smooth only where this is not 0, and write 0 elsewhere", .metavar = "FILE"},
+    {"-automask", VXM_SWITCH, .help = "Make that mask from the first volume, and write it as IN_mask"},
+    {"-output", VXM_TEXT, "The output [IN_sm]", .metavar = "FILE"},
     {0}};
 
-static vxm_status parse(cli *call, int count, char *const *arguments)
-{
-    return cli_parse_broccoli(call, flags, count, arguments);
-}
-
-static void print_flags(void)
-{
-    cli_print_broccoli_flags(flags);
-}
-
 /* `inputs` ends with NULL. */
-static vxm_status apply(cli *call, const char *operation, vxm_volume *const *inputs, const char *const *parameters,
-                        vxm_volume **result)
+static vxm_status apply(cli_old_call *old, const char *operation, vxm_volume *const *inputs,
+                        const char *const *parameters, vxm_volume **result)
 {
     int count = 0;
     while (inputs[count])
         count++;
-    VXM_TRY(vxm_apply(call->context, operation, inputs, count, parameters, result));
-    return vxm_own_volume(&call->owner, *result);
+    VXM_TRY(vxm_apply(old->context, operation, inputs, count, parameters, result));
+    return vxm_own_volume(&old->owner, *result);
 }
 
-static vxm_status calc(cli *call, const char *formula, vxm_volume *a, vxm_volume *b, vxm_volume *c, vxm_volume **result)
+static vxm_status calc(cli_old_call *old, const char *formula, vxm_volume *a, vxm_volume *b, vxm_volume *c,
+                       vxm_volume **result)
 {
-    return apply(call, "calc", (vxm_volume *[]){a, b, c, NULL},
+    return apply(old, "calc", (vxm_volume *[]){a, b, c, NULL},
                  (const char *const[]){"expr", formula, b ? "b" : NULL, "@1", c ? "c" : NULL, "@2", NULL}, result);
 }
 
-static vxm_status blur(cli *call, vxm_volume *image, double fwhm, vxm_volume **result)
+static vxm_status blur(cli_old_call *old, vxm_volume *image, double fwhm, vxm_volume **result)
 {
     const vxm_info *info = &image->info;
     vxm_phrase sigma = {{0}};
@@ -54,47 +44,47 @@ static vxm_status blur(cli *call, vxm_volume *image, double fwhm, vxm_volume **r
         const double millimetres = info->unit ? vxm_length_in(size, info->unit, VXM_MILLIMETRE) : size;
         vxm_append(sigma.text, sizeof sigma.text, "%s%.17g", axis ? "," : "", fwhm / FWHM_PER_SIGMA / millimetres);
     }
-    return apply(call, "gaussian", (vxm_volume *[]){image, NULL},
+    return apply(old, "gaussian", (vxm_volume *[]){image, NULL},
                  (const char *const[]){"sigma", sigma.text, "border", "zero", NULL}, result);
 }
 
 /* `inside` holds 0 and 1. */
-static vxm_status smooth(cli *call, vxm_volume *image, vxm_volume *inside, double fwhm, vxm_volume **result)
+static vxm_status smooth(cli_old_call *old, vxm_volume *image, vxm_volume *inside, double fwhm, vxm_volume **result)
 {
     vxm_volume *masked, *sums, *weights;
-    VXM_TRY(calc(call, "where(b, a, 0)", image, inside, NULL, &masked));
-    VXM_TRY(blur(call, masked, fwhm, &sums));
-    VXM_TRY(blur(call, inside, fwhm, &weights));
-    return calc(call, "where(c, a / b, 0)", sums, weights, inside, result);
+    VXM_TRY(calc(old, "where(b, a, 0)", image, inside, NULL, &masked));
+    VXM_TRY(blur(old, masked, fwhm, &sums));
+    VXM_TRY(blur(old, inside, fwhm, &weights));
+    return calc(old, "where(c, a / b, 0)", sums, weights, inside, result);
 }
 
-static vxm_status make_automask(cli *call, vxm_volume *first, vxm_volume *ones, vxm_volume **inside)
+static vxm_status make_automask(cli_old_call *old, vxm_volume *first, vxm_volume *ones, vxm_volume **inside)
 {
     vxm_volume *smoothed;
     vxm_totals totals = {0};
-    VXM_TRY(smooth(call, first, ones, AUTOMASK_FWHM, &smoothed));
-    if (!vxm_option(call->given, "dry-run"))
+    VXM_TRY(smooth(old, first, ones, AUTOMASK_FWHM, &smoothed));
+    if (!cli_value(old->call, "dry-run"))
         VXM_TRY(vxm_take_totals(smoothed, &totals));
     if (!isfinite(totals.mean))
-        return VXM_FAIL(call->runtime, VXM_ERROR_INPUT,
-                        "the first volume of %s has no finite mean for -automask. Give a -mask", call->words[0]);
-    return calc(call, vxm_phrase_of("a > %.9g", AUTOMASK_SHARE * totals.mean).text, smoothed, NULL, NULL, inside);
+        return VXM_FAIL(old->runtime, VXM_ERROR_INPUT,
+                        "the first volume of %s has no finite mean for -automask. Give a -mask", *old->inputs);
+    return calc(old, vxm_phrase_of("a > %.9g", AUTOMASK_SHARE * totals.mean).text, smoothed, NULL, NULL, inside);
 }
 
-static vxm_status find_inside(cli *call, vxm_volume *image, vxm_volume **inside)
+static vxm_status find_inside(cli_old_call *old, vxm_volume *image, vxm_volume **inside)
 {
-    const char *path = vxm_option(call->given, "-mask");
+    const char *path = vxm_option(old->given, "-mask");
     vxm_volume *first, *mask;
-    if (path && vxm_option(call->given, "-automask"))
-        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "-mask and -automask each give the mask. Keep one");
+    if (path && vxm_option(old->given, "-automask"))
+        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "-mask and -automask each give the mask. Keep one");
     if (!path) {
-        VXM_TRY(cli_open(call, call->words[0], (const char *const[]){"time", "0", "channel", "0", NULL}, &first));
-        VXM_TRY(calc(call, "isnan(a) or not isnan(a)", first, NULL, NULL, inside));
-        return vxm_option(call->given, "-automask") ? make_automask(call, first, *inside, inside) : VXM_OK;
+        VXM_TRY(cli_open(old, *old->inputs, (const char *const[]){"time", "0", "channel", "0", NULL}, &first));
+        VXM_TRY(calc(old, "isnan(a) or not isnan(a)", first, NULL, NULL, inside));
+        return vxm_option(old->given, "-automask") ? make_automask(old, first, *inside, inside) : VXM_OK;
     }
-    VXM_TRY(cli_open(call, path, NULL, &mask));
-    VXM_TRY(vxm_match_volume(&call->owner, image, &mask));
-    return calc(call, "abs(a) > 0", mask, NULL, NULL, inside);
+    VXM_TRY(cli_open(old, path, NULL, &mask));
+    VXM_TRY(vxm_match_volume(&old->owner, image, &mask));
+    return calc(old, "abs(a) > 0", mask, NULL, NULL, inside);
 }
 
 /* The formulas on the way may drop some, but the result is the image filtered. */
@@ -104,45 +94,45 @@ static vxm_status keep_metadata(const vxm_volume *image, vxm_volume *result)
     return vxm_void_metadata(&result->graph->owner, &result->info, VXM_NEW_VALUES);
 }
 
-static vxm_status name_output(cli *call, const char *path, const char *suffix, const char **output)
+static vxm_status name_output(cli_old_call *old, const char *path, const char *suffix, const char **output)
 {
     char *stem, *ending;
-    VXM_TRY(cli_split_image_name(call, path, &stem, &ending));
-    return vxm_own_text(&call->owner, (char **)output, "%s%s%s", stem, suffix, ending);
+    VXM_TRY(cli_split_image_name(old, path, &stem, &ending));
+    return vxm_own_text(&old->owner, (char **)output, "%s%s%s", stem, suffix, ending);
 }
 
-static vxm_status run(cli *call)
+static vxm_status run(cli_old_call *old)
 {
-    const char *input = call->words[0], *output = vxm_option(call->given, "-output"),
-               *text = cli_flag_or(call, "-fwhm", "6");
-    const char *const options[] = {"force", "yes", "type", "float32", "dry-run", cli_flag_or(call, "dry-run", "no"),
-                                   NULL};
-    vxm_binding files = {&call->owner, .count = vxm_option(call->given, "-automask") ? 2 : 1,
+    const char *input = *old->inputs, *output = vxm_option(old->given, "-output"),
+               *text = cli_flag_or(old, "-fwhm", "6");
+    const char *const options[] = {
+        "force", "yes", "type", "float32", "dry-run", cli_value(old->call, "dry-run") ? "yes" : "no", NULL};
+    vxm_binding files = {&old->owner, .count = vxm_option(old->given, "-automask") ? 2 : 1,
                          .options = {options, options}};
     vxm_numbers fwhm;
     vxm_volume *image;
-    VXM_TRY(vxm_parse_numbers(call->runtime, "-fwhm", text, &fwhm));
+    VXM_TRY(vxm_parse_numbers(old->runtime, "-fwhm", text, &fwhm));
     if (fwhm.count != 1 || fwhm.unit[0] || fwhm.value[0] <= 0)
-        return VXM_FAIL(call->runtime, VXM_ERROR_USAGE, "-fwhm is '%s', but must be one number of mm above 0", text);
-    VXM_TRY(cli_open(call, input, NULL, &image));
+        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "-fwhm is '%s', but must be one number of mm above 0", text);
+    VXM_TRY(cli_open(old, input, NULL, &image));
     if (image->info.voxel_size[VXM_X] <= 0)
-        VXM_WARN(call->runtime, "%s states no voxel size; taking it to be 1 mm", input);
-    VXM_TRY(find_inside(call, image, &files.volumes[1]));
-    VXM_TRY(smooth(call, image, files.volumes[1], fwhm.value[0], &files.volumes[0]));
+        VXM_WARN(old->runtime, "%s states no voxel size; taking it to be 1 mm", input);
+    VXM_TRY(find_inside(old, image, &files.volumes[1]));
+    VXM_TRY(smooth(old, image, files.volumes[1], fwhm.value[0], &files.volumes[0]));
     VXM_TRY(keep_metadata(image, files.volumes[0]));
     files.paths[0] = output;
     if (!output || !*vxm_first_dot(output))
-        VXM_TRY(name_output(call, output ? output : input, output ? "" : "_sm", &files.paths[0]));
-    VXM_TRY(name_output(call, input, "_mask", &files.paths[1]));
-    VXM_TRY(cli_write_built(call, &files, vxm_option(call->given, "report")));
-    cli_finish_broccoli(call);
+        VXM_TRY(name_output(old, output ? output : input, output ? "" : "_sm", &files.paths[0]));
+    VXM_TRY(name_output(old, input, "_mask", &files.paths[1]));
+    VXM_TRY(vxm_write_built(NULL, &files, cli_value(old->call, "report")));
+    cli_print_outcome(old->call);
+    cli_finish_broccoli(old);
     return VXM_OK;
 }
 
-const cli_command cli_smoothing = {"Smoothing",
-                                   "IN",
-                                   "Smooth each volume within a mask, and write IN_sm",
-                                   .groups = CLI_SETTING | CLI_PLANS,
-                                   run,
-                                   parse,
-                                   print_flags};
+const cli_old_tool cli_smoothing = {{"Smoothing", "IN", "Smooth each volume within a mask, and write IN_sm",
+                                     .takes = "setting dry-run request", .main = cli_run_old_tool, cli_print_old_flags},
+                                    {flags, cli_broccoli_flags},
+                                    .input_first = true,
+                                    cli_translate_broccoli,
+                                    run};

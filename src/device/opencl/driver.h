@@ -27,14 +27,14 @@ typedef struct vxm_cl {
 const vxm_cl *vxm_cl_load(void);
 const char *vxm_cl_error_name(cl_int code);
 
-/* One form of one kernel, built. */
+/* One variant of one kernel, built. */
 typedef struct vxm_cl_kernel {
     struct vxm_cl_kernel *next;
     const vxm_cl *cl;
     const char *text, *name;
-    int in_type, out_type; /* -1 for a plain form */
+    int in_type, out_type; /* -1 for a plain variant */
     cl_program program;
-    cl_kernel kernel; /* NULL for a tuned form that did not build */
+    cl_kernel kernel; /* NULL for a tuned variant that did not build */
     int group_limit;
     double most_cost, most_items; /* in one launch */
     bool passed_over;             /* whether the user has been told that it cannot run */
@@ -60,7 +60,7 @@ cl_int vxm_cl_settle(const vxm_cl *cl, cl_event event);
 
 /* From the cache on disk, or compiled. The program may be set even if that fails. */
 cl_int vxm_cl_build_program(const vxm_device *device, const char *text, const char *options, cl_program *program);
-/* The plain or the tuned form for this launch: from memory, from the cache on disk, or compiled. */
+/* The plain or the tuned variant for this launch: from memory, from the cache on disk, or compiled. */
 vxm_status vxm_cl_build(vxm_device *device, const vxm_launch *launch, bool tuned, vxm_cl_kernel **built);
 vxm_status vxm_cl_launch(vxm_device *device, const vxm_launch *launch);
 /* Launches a kernel that has its arguments, in slices. The cost is in operations, roughly. */

@@ -1,4 +1,4 @@
-/* Launching kernels: the choice of form and group, and slicing by measured time.
+/* Launching kernels: the choice of variant and group, and slicing by measured time.
  *
  * A card that drives a display kills any launch that runs for about two seconds. So each kernel has limits on the
  * cost and on the work items of one launch. Each starts small, and grows only after a launch near it has been timed.
@@ -40,10 +40,10 @@ static vxm_grid plain_grid(const vxm_window *box, int group_limit)
                       .group = {width, height, 1}};
 }
 
-static vxm_status choose_form(vxm_device *device, const vxm_launch *launch, vxm_cl_kernel **built, vxm_grid *grid)
+static vxm_status choose_variant(vxm_device *device, const vxm_launch *launch, vxm_cl_kernel **built, vxm_grid *grid)
 {
     const vxm_kernel *kernel = launch->kernel;
-    if (kernel->gpu_name && !device->forms.plain) {
+    if (kernel->gpu_name && !device->variants.plain) {
         VXM_TRY(vxm_cl_build(device, launch, true, built));
         vxm_cl_kernel *tuned = *built;
         if (tuned->group_limit && !kernel->gpu_grid) {
@@ -55,7 +55,7 @@ static vxm_status choose_form(vxm_device *device, const vxm_launch *launch, vxm_
             return VXM_OK;
         if (!tuned->passed_over)
             VXM_WARN(device->runtime,
-                     "%s cannot run the tuned kernel %s here; using the slower plain form, same result",
+                     "%s cannot run the tuned kernel %s here; using the slower plain variant, same result",
                      device->info.name, tuned->name);
         tuned->passed_over = true;
     }
@@ -155,7 +155,7 @@ vxm_status vxm_cl_launch(vxm_device *device, const vxm_launch *launch)
     vxm_cl_kernel *built;
     vxm_grid grid;
     double cost = launch->cost;
-    VXM_TRY(choose_form(device, launch, &built, &grid));
+    VXM_TRY(choose_variant(device, launch, &built, &grid));
     VXM_TRY(set_arguments(device, launch, built));
     for (int axis = 0; axis < 3; axis++)
         cost *= launch->tile.out.end[axis] - launch->tile.out.first[axis];

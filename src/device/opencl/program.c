@@ -5,11 +5,11 @@
 #include <string.h>
 
 /* NULL if the cache has no binary that the driver accepts. */
-static cl_program load(vxm_cache_entry *entry, const vxm_device *device, const char *options)
+static cl_program load(vxm_disk_entry *entry, const vxm_device *device, const char *options)
 {
     const vxm_cl_device *state = device->state;
     size_t bytes;
-    const unsigned char *binary = vxm_cache_entry_load(entry, &bytes);
+    const unsigned char *binary = vxm_disk_entry_load(entry, &bytes);
     if (!binary)
         return NULL;
     cl_device_id id = device->info.id;
@@ -20,14 +20,14 @@ static cl_program load(vxm_cache_entry *entry, const vxm_device *device, const c
     return NULL;
 }
 
-static void save(vxm_cache_entry *entry, const vxm_cl *cl, cl_program program)
+static void save(vxm_disk_entry *entry, const vxm_cl *cl, cl_program program)
 {
     size_t bytes = 0;
     if (cl->GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof bytes, &bytes, NULL) != CL_SUCCESS || !bytes)
         return;
     unsigned char *binary = vxm_allocate(&entry->owner, (int64_t)bytes, 1);
     if (binary && cl->GetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof binary, &binary, NULL) == CL_SUCCESS)
-        vxm_cache_entry_save(entry, binary, bytes);
+        vxm_disk_entry_save(entry, binary, bytes);
 }
 
 static cl_int compile(const vxm_device *device, const char *text, const char *options, cl_program *program)
@@ -42,8 +42,8 @@ static cl_int compile(const vxm_device *device, const char *text, const char *op
 cl_int vxm_cl_build_program(const vxm_device *device, const char *text, const char *options, cl_program *program)
 {
     const vxm_cl_device *state = device->state;
-    vxm_cache_entry entry;
-    vxm_cache_entry_open(&entry, &device->info, "kernel", options, text);
+    vxm_disk_entry entry;
+    vxm_disk_entry_open(&entry, &device->info, "kernel", options, text);
     cl_int code = CL_SUCCESS;
     *program = load(&entry, device, options);
     if (!*program) {
@@ -51,7 +51,7 @@ cl_int vxm_cl_build_program(const vxm_device *device, const char *text, const ch
         if (code == CL_SUCCESS && entry.path)
             save(&entry, state->cl, *program);
     }
-    vxm_cache_entry_close(&entry);
+    vxm_disk_entry_close(&entry);
     return code;
 }
 
@@ -90,14 +90,15 @@ static vxm_status build(vxm_device *device, vxm_cl_kernel *built)
     vxm_phrase options = vxm_phrase_of("-cl-std=CL1.2 -w%s",
                                        device->info.exact_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
     if (tuned)
-        vxm_append(options.text, sizeof options.text, " -DFORM=%s -DFORM_%s -DIN_TYPE=%d -DOUT_TYPE=%d", built->name,
-                   built->name, built->in_type, built->out_type);
+        vxm_append(options.text, sizeof options.text, " -DVARIANT=%s -DVARIANT_%s -DIN_TYPE=%d -DOUT_TYPE=%d",
+                   built->name, built->name, built->in_type, built->out_type);
     cl_int code = vxm_cl_build_program(device, built->text, options.text, &built->program);
     if (code == CL_BUILD_PROGRAM_FAILURE && !tuned)
         return VXM_FAIL(device->runtime, VXM_ERROR_DEVICE, "%s could not compile the kernel %s (%s)", device->info.name,
                         built->name, build_log(device, built).text);
     if (code == CL_BUILD_PROGRAM_FAILURE) {
-        VXM_WARN(device->runtime, "%s could not compile the kernel %s (%s); using the slower plain form, same result",
+        VXM_WARN(device->runtime,
+                 "%s could not compile the kernel %s (%s); using the slower plain variant, same result",
                  device->info.name, built->name, build_log(device, built).text);
         built->passed_over = true;
         return VXM_OK;

@@ -1,4 +1,4 @@
-/* Placing a desk's arrays, and trying its work until it is done. */
+/* Placing an in-core job's arrays, and trying its work until it is done. */
 #include "engine/graph/in_core.h"
 
 #include "base/os.h"
@@ -35,7 +35,7 @@ static vxm_status plan(vxm_engine *engine, const vxm_in_core_job *job, int64_t d
                         job->or_else);
     snprintf(record->device, sizeof record->device, "%s", made->on_card ? device->name : "cpu");
     record->device_budget = made->on_card ? device_budget : record->host_budget;
-    record->rounds = record->tiles = record->pass_count = 1;
+    record->batches = record->tiles = record->pass_count = 1;
     record->passes[0] = (vxm_pass_record){vxm_phrase_of("%s", job->name), .tiles = 1};
     record->peak_device_bytes = made->array_bytes;
     record->peak_host_bytes = on_host;
@@ -52,6 +52,7 @@ vxm_status vxm_plan_in_core(vxm_engine *engine, const vxm_in_core_job *job)
 {
     in_core_plan made;
     VXM_TRY(choose_device(engine));
+    engine->record = (vxm_record){.dry_run = true};
     return plan(engine, job, vxm_engine_device_budget(engine), &made);
 }
 
@@ -59,6 +60,7 @@ static vxm_status try_work(vxm_run *run, const vxm_in_core_job *job, const in_co
 {
     vxm_engine *engine = run->engine;
     const double before = vxm_os_seconds();
+    vxm_engine_claim(engine, engine->record.peak_host_bytes, made->on_card ? made->array_bytes : 0);
     if (made->on_card)
         VXM_TRY(vxm_engine_open(engine));
     else if (engine->chosen.class != VXM_NATIVE_CPU)
@@ -66,7 +68,7 @@ static vxm_status try_work(vxm_run *run, const vxm_in_core_job *job, const in_co
                  job->name, vxm_bytes_text((double)made->array_bytes).text, engine->chosen.name,
                  vxm_bytes_text((double)run->device_budget).text, vxm_sameness(run));
     core->device = made->on_card ? engine->device : engine->cpu;
-    core->device->forms = engine->settings.forms;
+    core->device->variants = engine->settings.variants;
     core->device->idle_limit = run->planned_device_bytes = made->array_bytes;
     engine->record.open_seconds += vxm_os_seconds() - before;
     for (int i = 0; i < VXM_IN_CORE_ARRAYS; i++) {
@@ -97,6 +99,7 @@ vxm_status vxm_run_in_core(vxm_engine *engine, const vxm_in_core_job *job)
         vxm_empty(&core.owner);
         if (core.device)
             vxm_device_release_idle(core.device);
+        vxm_engine_unclaim(engine);
         record->peak_host_bytes = engine->runtime.peak_bytes;
         record->seconds = vxm_os_seconds() - start;
         record->stage_seconds[VXM_COMPUTE] = record->seconds - record->open_seconds;

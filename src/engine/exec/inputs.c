@@ -2,6 +2,7 @@
 #include "engine/exec/inputs.h"
 
 #include "base/random.h"
+#include "engine/storage/state.h"
 
 /* A job that reads less than this share of a folder of chunks does not look at every chunk twice. */
 enum { LEAST_SHARE = 16 };
@@ -64,8 +65,8 @@ vxm_status vxm_watch_inputs(vxm_input_watch *watch, vxm_node *const *volumes, in
     vxm_node_list list;
     VXM_TRY(vxm_list_nodes(volumes, count, true, &list));
     for (int i = 0; i < list.count; i++) {
-        for (const vxm_node *node = list.nodes[i]; node && !node->work.kernel && !node->ready;
-             node = node->work.consulted)
+        for (const vxm_node *node = list.nodes[i]; node && vxm_is_source(node) && !node->state->ready;
+             node = node->viewed)
             VXM_TRY(watch_source(watch, node, partly));
     }
     return VXM_OK;

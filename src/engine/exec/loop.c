@@ -1,5 +1,5 @@
-/* Loops: the passes of the body keep their buffers and run turn after turn, and the end's scratch volume and those of
- * the states change places in between.
+/* Loops: the passes of the body keep their buffers and run iteration after iteration, and the end's scratch volume and
+ * those of the states change places in between.
  *
  * A loop that has no `goes_on` is one map, and ends when no tile changes. There a tile whose surroundings did not
  * change would give what both volumes already hold, and is skipped. */
@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-/* The tiles of an iteration, and which of them are listed for its next turn. */
+/* The tiles of a loop, and which of them are listed for its next iteration. */
 typedef struct tile_grid {
     int64_t count[3], radius[3]; /* in tiles */
     bool *listed;
@@ -42,7 +42,8 @@ static int ascending(const void *a, const void *b)
     return (one > other) - (one < other);
 }
 
-/* Takes time as the tiles that ran, and not as all: a path through a maze takes a turn for each tile that it enters. */
+/* Takes time as the tiles that ran, and not as all: a path through a maze takes an iteration for each tile that it
+ * enters. */
 static void wake_neighbours(vxm_flow *flow, tile_grid *grid)
 {
     grid->next_count = 0;
@@ -62,15 +63,15 @@ static void wake_neighbours(vxm_flow *flow, tile_grid *grid)
 /* The states stay whole and ready throughout, so a job that recovers goes on from those that the host holds. */
 static void rotate(vxm_loop *loop)
 {
-    const vxm_store spare = loop->states[loop->state_count - 1]->scratch;
+    const vxm_store spare = loop->states[loop->state_count - 1]->state->scratch;
     for (int i = loop->state_count - 1; i > 0; i--)
-        loop->states[i]->scratch = loop->states[i - 1]->scratch;
-    loop->states[0]->scratch = loop->end->scratch;
-    loop->end->scratch = spare;
+        loop->states[i]->state->scratch = loop->states[i - 1]->state->scratch;
+    loop->states[0]->state->scratch = loop->end->state->scratch;
+    loop->end->state->scratch = spare;
     loop->iteration++;
 }
 
-static vxm_status run_turn(const vxm_flow *flows, int count, double from, double to)
+static vxm_status run_iteration(const vxm_flow *flows, int count, double from, double to)
 {
     for (int i = 0; i < count; i++) {
         const vxm_flow *flow = &flows[i];
@@ -92,13 +93,13 @@ static vxm_status run_until_still(vxm_owner *owner, vxm_flow *flow, double from,
     VXM_NEW(owner, grid.next, pass->tiles);
     for (int axis = 0; axis < 3; axis++) {
         grid.count[axis] = vxm_divide_up(vxm_side(&pass->box, axis), pass->tile[axis]);
-        grid.radius[axis] = vxm_divide_up(pass->stored->work.halo[axis], pass->tile[axis]);
+        grid.radius[axis] = vxm_divide_up(pass->stored->work.reads.halo[axis], pass->tile[axis]);
     }
     for (flow->awake_count = 0; flow->awake_count < pass->tiles; flow->awake_count++)
         flow->awake[flow->awake_count] = flow->awake_count;
     for (;;) {
-        const double until = (from + to) / 2; /* nobody knows how many turns are left */
-        VXM_TRY(run_turn(flow, 1, from, until));
+        const double until = (from + to) / 2; /* nobody knows how many iterations are left */
+        VXM_TRY(run_iteration(flow, 1, from, until));
         wake_neighbours(flow, &grid);
         if (flow->awake_count == 0)
             return VXM_OK;
@@ -114,7 +115,7 @@ vxm_status vxm_run_loop(vxm_owner *owner, vxm_flow *flows, int count, double fro
     if (!loop->goes_on)
         return run_until_still(owner, flows, from, to);
     for (const double each = (to - from) / loop->most_iterations;; rotate(loop)) {
-        VXM_TRY(run_turn(flows, count, from + each * loop->iteration, from + each * (loop->iteration + 1)));
+        VXM_TRY(run_iteration(flows, count, from + each * loop->iteration, from + each * (loop->iteration + 1)));
         if (!loop->goes_on(loop, &last->box) || loop->iteration + 1 == loop->most_iterations)
             return VXM_OK;
     }

@@ -1,4 +1,4 @@
-/* Running the passes of a round, one after another. */
+/* Running the passes of a batch, one after another. */
 #include "device/cpu.h"
 #include "engine/exec/pipeline.h"
 #include "engine/exec/run.h"
@@ -27,16 +27,16 @@ static void advance_pending(vxm_target *target, const int64_t tile[VXM_AXES], in
     }
 }
 
-/* Does a target's pending boxes, as far as they lie in this round's time points. */
+/* Does a target's pending boxes, as far as they lie in this batch's time points. */
 static vxm_status run_pending(const vxm_flow *flow, double from, double to)
 {
     const vxm_pass *pass = flow->pass;
     vxm_target *target = pass->target;
-    const vxm_span round = {.end = pass->box.end[VXM_T]};
-    while (vxm_target_is_due(target, &round)) {
+    const vxm_span batch = {.end = pass->box.end[VXM_T]};
+    while (vxm_target_is_due(target, &batch)) {
         vxm_box box = target->pending[target->pending_count - 1];
-        if (box.end[VXM_T] > round.end) {
-            target->pending[target->pending_count - 1].first[VXM_T] = box.end[VXM_T] = round.end;
+        if (box.end[VXM_T] > batch.end) {
+            target->pending[target->pending_count - 1].first[VXM_T] = box.end[VXM_T] = batch.end;
             target->pending[target->pending_count++] = box;
         }
         int64_t finished = 0;
@@ -61,9 +61,9 @@ static vxm_status run_box(const vxm_flow *flow, const vxm_box *box, double from,
 static vxm_status run_tiles(vxm_owner *owner, vxm_flow *flow, double from, double to)
 {
     const vxm_pass *pass = flow->pass;
-    if (pass->reduced && pass->reduced->work.next_box) {
+    if (pass->reduced && pass->reduced->work.reduce.next_box) {
         vxm_box box = pass->box;
-        for (int64_t i = 0; pass->reduced->work.next_box(pass->reduced, i, &box); i++, box = pass->box) {
+        for (int64_t i = 0; pass->reduced->work.reduce.next_box(pass->reduced, i, &box); i++, box = pass->box) {
             if (i == 0)
                 VXM_TRY(vxm_flow_prepare(owner, flow));
             VXM_TRY(run_box(flow, &box, from, from));
@@ -77,8 +77,11 @@ static vxm_status run_tiles(vxm_owner *owner, vxm_flow *flow, double from, doubl
 /* What earlier passes left for reuse is in no plan, so it goes if these bytes would not fit beside it. */
 static void make_room(vxm_engine *engine, int64_t bytes)
 {
-    if (engine->runtime.bytes + bytes + engine->record.table_memory_bytes <= engine->record.host_budget)
+    if (engine->runtime.bytes + vxm_cache_bytes(engine->cache) + bytes + engine->record.table_memory_bytes <=
+        engine->record.host_budget)
         return;
+    vxm_cache_shrink(engine->cache, engine->record.host_budget - engine->record.table_memory_bytes - bytes -
+                                        vxm_engine_host_in_use(engine) + engine->cache_in_use);
     vxm_cpu_release_workspace(engine->cpu);
     vxm_device_release_idle(engine->cpu);
     if (engine->device)
@@ -110,8 +113,8 @@ vxm_status vxm_claim_room(vxm_node *node, const char *what, int64_t bytes, const
 static vxm_status prepare_results(const vxm_run *run, const vxm_pass *pass)
 {
     vxm_engine *engine = run->engine;
-    const bool in_ram = pass->stored && pass->stored->scratch.place == VXM_IN_RAM;
-    make_room(engine, pass->footprint.host_bytes + (in_ram ? vxm_store_bytes(&pass->stored->scratch) : 0));
+    const bool in_ram = pass->stored && pass->stored->state->scratch.place == VXM_IN_RAM;
+    make_room(engine, pass->footprint.host_bytes + (in_ram ? vxm_store_bytes(&pass->stored->state->scratch) : 0));
     /* Each device reuses its own idle buffers, but knows nothing of the other's. */
     if (engine->device && engine->device != engine->cpu) {
         if (!vxm_pass_transfers(pass) || in_ram)
@@ -121,7 +124,7 @@ static vxm_status prepare_results(const vxm_run *run, const vxm_pass *pass)
     if (pass->stored && pass->stored->loop && !pass->stored->in_body)
         pass->stored->loop->iteration = 0;
     if (pass->stored) {
-        vxm_store *scratch = &pass->stored->scratch;
+        vxm_store *scratch = &pass->stored->state->scratch;
         VXM_TRY(vxm_store_create(scratch, scratch->place == VXM_ON_DEVICE ? engine->device : engine->cpu,
                                  run->scratch_folder));
         VXM_TRY(vxm_store_prepare(run->runtime, scratch));
@@ -129,12 +132,12 @@ static vxm_status prepare_results(const vxm_run *run, const vxm_pass *pass)
     if (pass->target && pass->box.first[VXM_T] == pass->target->box.first[VXM_T])
         VXM_TRY(vxm_store_prepare(run->runtime, &pass->target->stores[0]));
     for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
-        if (step->work && step->work->row_bytes) {
+        if (step->work && step->work->rows.bytes) {
             vxm_drop_tables(step->node);
-            VXM_TRY(vxm_new_table(step->node, step->work->row_bytes, &step->node->rows));
+            VXM_TRY(vxm_new_table(step->node, step->work->rows.bytes, &step->node->state->rows));
         }
-        if (step->work && step->work->begin)
-            VXM_TRY(step->work->begin(step->node));
+        if (step->work && step->work->rows.begin)
+            VXM_TRY(step->work->rows.begin(step->node));
     }
     return VXM_OK;
 }
@@ -143,7 +146,7 @@ static vxm_status begin_flow(const vxm_run *run, const vxm_pass *pass, double do
 {
     vxm_engine *engine = run->engine;
     *flow = (vxm_flow){engine, pass, .device = vxm_pass_transfers(pass) ? engine->device : engine->cpu};
-    engine->cpu->forms = engine->settings.forms;
+    engine->cpu->variants = engine->settings.variants;
     vxm_page_pool_attend(engine->tables, done);
     VXM_TRY(prepare_results(run, pass));
     vxm_page_pool_attend(engine->tables, -1);
@@ -187,13 +190,13 @@ static vxm_status run_together(const vxm_run *run, const vxm_pass *passes, int c
     run->runtime->activity[0] = '\0';
     VXM_TRY(status);
     if (pass->stored)
-        pass->stored->ready = true;
+        pass->stored->state->ready = true;
     vxm_page_pool_attend(engine->tables, to);
-    if (pass->reduced && pass->reduced->work.end)
-        VXM_TRY(pass->reduced->work.end(pass->reduced));
+    if (pass->reduced && pass->reduced->work.rows.end)
+        VXM_TRY(pass->reduced->work.rows.end(pass->reduced));
     vxm_page_pool_attend(engine->tables, -1);
     if (pass->reduced)
-        pass->reduced->ready = true;
+        pass->reduced->state->ready = true;
     return VXM_OK;
 }
 
@@ -202,53 +205,54 @@ static vxm_status row_values(void *node, int64_t row, double *values)
     return vxm_node_row(node, row, values);
 }
 
-static vxm_status copy_rows(vxm_table *rows, const vxm_file *file)
+static vxm_status copy_rows(vxm_table *rows, const vxm_target *target)
 {
     char bytes[8 * VXM_LONGEST_ROW];
     const int64_t each = vxm_table_row_bytes(rows), most = (int64_t)sizeof bytes / each;
     for (int64_t first = 0; first < vxm_table_rows(rows); first += most) {
         const int64_t count = VXM_MIN(most, vxm_table_rows(rows) - first);
         VXM_TRY(vxm_table_get(rows, first, count, bytes));
-        VXM_TRY(vxm_file_write(file, first * each, count * each, bytes));
+        VXM_TRY(target->sink ? target->sink->write(target->sink->state, bytes, count * each)
+                             : vxm_file_write(target->csv->file, first * each, count * each, bytes));
     }
     return VXM_OK;
 }
 
-static vxm_status write_rows(vxm_engine *engine, vxm_target *target, const vxm_span *round, double done)
+static vxm_status write_rows(vxm_engine *engine, vxm_target *target, const vxm_span *batch, double done)
 {
     vxm_box *pending = &target->pending[0];
     const int64_t room = engine->record.table_memory_bytes;
     make_room(engine, room); /* the text takes the place of the tiles */
     vxm_node *node = target->roots[0];
-    VXM_TRY(node->work.columns->extension
-                ? copy_rows(node->rows, target->csv->file)
-                : vxm_csv_append(target->csv, vxm_table_rows(node->rows), room, done, row_values, node));
-    pending->first[VXM_T] = round->end;
+    VXM_TRY(!node->columns
+                ? copy_rows(node->state->rows, target)
+                : vxm_csv_append(target->csv, vxm_table_rows(node->state->rows), room, done, row_values, node));
+    pending->first[VXM_T] = batch->end;
     target->pending_count = pending->first[VXM_T] < pending->end[VXM_T];
     return VXM_OK;
 }
 
-vxm_status vxm_run_passes(vxm_run *run, const vxm_plan *plan, const vxm_span *round)
+vxm_status vxm_run_passes(vxm_run *run, const vxm_plan *plan, const vxm_span *batch)
 {
     const double times = (double)(run->times.end - run->times.first);
     const vxm_node *to_keep = run->targets[0].keep ? run->targets[0].roots[0] : NULL;
-    double from = (double)(round->first - run->times.first) / times;
+    double from = (double)(batch->first - run->times.first) / times;
     for (int first = 0, count; first < plan->pass_count; first += count) {
         double to = from;
         count = vxm_passes_together(plan, first);
         for (int i = first; i < first + count; i++)
-            to += plan->passes[i].seconds / plan->seconds * (double)(round->end - round->first) / times;
+            to += plan->passes[i].seconds / plan->seconds * (double)(batch->end - batch->first) / times;
         VXM_TRY(run_together(run, &plan->passes[first], count, from, to));
         for (int n = 0; n < plan->list.count; n++) {
             vxm_node *node = plan->list.nodes[n];
-            if (plan->last_pass[n] == first + count - 1 && !node->kept && node != to_keep)
+            if (plan->last_pass[n] == first + count - 1 && !node->state->kept && node != to_keep)
                 vxm_drop_values(node);
         }
         from = to;
     }
     for (vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
-        if (target->csv && vxm_target_is_due(target, round))
-            VXM_TRY(write_rows(run->engine, target, round, from));
+        if (target->csv && vxm_target_is_due(target, batch))
+            VXM_TRY(write_rows(run->engine, target, batch, from));
     }
     return VXM_OK;
 }

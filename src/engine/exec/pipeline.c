@@ -12,7 +12,7 @@ typedef struct lane {
     pipeline *line;
     vxm_stage stage;
     int64_t done;
-    vxm_condition turn;
+    vxm_condition woken;
     vxm_thread thread;
 } lane;
 
@@ -44,7 +44,7 @@ static vxm_status show_progress(const pipeline *line, int64_t done)
     return vxm_show_progress(line->runtime, line->from + (line->to - line->from) * (double)done / (double)line->tiles);
 }
 
-static vxm_status run_in_turn(pipeline *line)
+static vxm_status run_serially(pipeline *line)
 {
     line->flow.on_callers_thread = true;
     for (int64_t tile = 0; tile < line->tiles; tile++) {
@@ -61,7 +61,7 @@ static void set_state(pipeline *line, int state)
 {
     line->state = state;
     for (int i = 0; i < line->lane_count; i++)
-        vxm_wake_one(&line->lanes[i].turn);
+        vxm_wake_one(&line->lanes[i].woken);
     vxm_wake_one(&line->ended);
 }
 
@@ -75,7 +75,7 @@ static void *run_lane(void *argument)
     while (line->state != STOPPED && own->done < line->tiles) {
         if (line->state == WAITING || (before && before->done <= own->done) ||
             (after && after->done + VXM_RING <= own->done)) {
-            vxm_wait(&own->turn, &line->lock);
+            vxm_wait(&own->woken, &line->lock);
             continue;
         }
         vxm_unlock(&line->lock);
@@ -85,9 +85,9 @@ static void *run_lane(void *argument)
         if (status != VXM_OK || (!after && own->done == line->tiles))
             set_state(line, STOPPED);
         if (before)
-            vxm_wake_one(&before->turn);
+            vxm_wake_one(&before->woken);
         if (after)
-            vxm_wake_one(&after->turn);
+            vxm_wake_one(&after->woken);
     }
     vxm_unlock(&line->lock);
     return NULL;
@@ -129,17 +129,17 @@ vxm_status vxm_run_pipeline(const vxm_flow *flow, const vxm_box *box, double fro
         if (!vxm_flow_has_stage(flow, stage))
             continue;
         line.lanes[line.lane_count] = (lane){.line = &line, .stage = stage};
-        vxm_condition_init(&line.lanes[line.lane_count++].turn);
+        vxm_condition_init(&line.lanes[line.lane_count++].woken);
     }
     const bool one_core = line.runtime->threads == 1 && !vxm_pass_transfers(pass);
     const bool brief = pass->tiles == 1 && pass->seconds < BRIEF_SECONDS * vxm_pass_iterations(pass);
     const bool few =
         flow->awake && pass->seconds * (double)tiles < FEW_SECONDS * (double)pass->tiles * vxm_pass_iterations(pass);
     if (one_core || brief || few || !run_together(&line))
-        run_in_turn(&line);
+        run_serially(&line);
     *finished = line.lanes[line.lane_count - 1].done / pass->parts;
     for (int i = 0; i < line.lane_count; i++)
-        vxm_condition_destroy(&line.lanes[i].turn);
+        vxm_condition_destroy(&line.lanes[i].woken);
     vxm_condition_destroy(&line.ended);
     vxm_mutex_destroy(&line.lock);
     return vxm_check_cancelled(line.runtime);

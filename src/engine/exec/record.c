@@ -35,8 +35,8 @@ void vxm_record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footpri
 {
     vxm_record *record = &run->engine->record;
     const int64_t times = run->times.end - run->times.first;
-    record->rounds = vxm_divide_up(times, run->batch);
-    record->planned_seconds = plan->seconds * (double)record->rounds;
+    record->batches = vxm_divide_up(times, run->batch_size);
+    record->planned_seconds = plan->seconds * (double)record->batches;
     record->pass_count = plan->pass_count;
     record->scratch_disk_bytes = VXM_MAX(record->scratch_disk_bytes, plan->disk_bytes);
     record->table_memory_bytes = plan->table_bytes;
@@ -51,4 +51,38 @@ void vxm_record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footpri
         record->tiles +=
             vxm_pass_iterations(pass) * pass->tiles / extent * (extent < pass->size[VXM_T] ? times : extent);
     }
+}
+
+/* The device is the chosen one, if any job ran there. */
+void vxm_add_record(const vxm_engine *engine, vxm_record *total, const vxm_record *job)
+{
+    if (job->device_budget > 0 && (!*total->device || (strcmp(job->device, engine->chosen.name) == 0))) {
+        memcpy(total->device, job->device, sizeof total->device);
+        total->device_budget = job->device_budget;
+    }
+    total->host_budget = VXM_MAX(total->host_budget, job->host_budget);
+    total->peak_device_bytes = VXM_MAX(total->peak_device_bytes, job->peak_device_bytes);
+    total->peak_host_bytes = VXM_MAX(total->peak_host_bytes, job->peak_host_bytes);
+    total->scratch_disk_bytes = VXM_MAX(total->scratch_disk_bytes, job->scratch_disk_bytes);
+    total->table_memory_bytes = VXM_MAX(total->table_memory_bytes, job->table_memory_bytes);
+    total->output_bytes += job->output_bytes;
+    for (int i = 0; i < VXM_MAX_TARGETS; i++)
+        total->table_rows[i] += job->table_rows[i];
+    if (job->batches > total->batches) {
+        total->batches = job->batches;
+        total->batched = job->batched;
+    }
+    total->tiles += job->tiles;
+    for (int i = 0; i < job->pass_count && total->pass_count + i < VXM_RECORDED; i++)
+        total->passes[total->pass_count + i] = job->passes[i];
+    total->pass_count += job->pass_count;
+    for (int i = 0; i < job->recovery_count && total->recovery_count + i < VXM_RECORDED; i++)
+        total->recoveries[total->recovery_count + i] = job->recoveries[i];
+    total->recovery_count += job->recovery_count;
+    for (int stage = 0; stage < VXM_STAGES; stage++) {
+        total->stage_bytes[stage] += job->stage_bytes[stage];
+        total->stage_seconds[stage] += job->stage_seconds[stage];
+    }
+    total->open_seconds += job->open_seconds;
+    total->planned_seconds += job->planned_seconds;
 }

@@ -1,10 +1,11 @@
-/* Running a job in rounds. A round plans a batch of time points and runs its passes; after a recovery the next round
+/* Running a job in batches of time points. Each is planned and then runs its passes; after a recovery the next batch
  * plans whatever is not yet held on the host. */
 #include "engine/exec/run.h"
 
 #include "base/os.h"
 #include "base/pool.h"
 #include "engine/exec/inputs.h"
+#include "engine/exec/reuse.h"
 
 #include <string.h>
 
@@ -15,7 +16,7 @@
 bool vxm_mixes_frames(const vxm_node *node, int axis, int64_t all)
 {
     const int64_t own = node->info.size[axis];
-    bool mixes = (axis == VXM_T && node->work.series) || (own != 1 && own != all);
+    bool mixes = (axis == VXM_T && node->work.schedule.series) || (own != 1 && own != all);
     for (int i = 0; i < node->input_count; i++)
         mixes |= node->inputs[i]->info.size[axis] != 1 && node->inputs[i]->info.size[axis] != own;
     return mixes;
@@ -38,7 +39,7 @@ static void choose_batch(vxm_run *run)
         together |= vxm_mixes_frames(run->all->nodes[i], VXM_T, run->times.all);
         each = VXM_MAX(each, vxm_info_voxels(info) / info->size[VXM_T] * (int64_t)sizeof(float));
     }
-    run->batch = together ? run->times.all : VXM_MAX(VXM_MIN(BATCH_BYTES, budget / 8) / each, 1);
+    run->batch_size = together ? run->times.all : VXM_MAX(VXM_MIN(BATCH_BYTES, budget / 8) / each, 1);
     run->times.all = together ? 0 : run->times.all;
 }
 
@@ -69,9 +70,10 @@ static vxm_status set_up(vxm_run *run)
         run->needs_device |= target->keep && target->nearest == VXM_ON_DEVICE;
     }
     for (int i = 0; i < run->all->count; i++) {
-        run->needs_device |= run->all->nodes[i]->work.kernel || run->all->nodes[i]->kept;
+        run->needs_device |= !vxm_is_source(run->all->nodes[i]) || run->all->nodes[i]->state->kept;
+        run->all->nodes[i]->state->ran = false;
         run->inexact |= run->all->nodes[i]->work.taps != NULL;
-        run->inexact |= run->all->nodes[i]->work.matrix_units && engine->chosen.matrix_units;
+        run->inexact |= run->all->nodes[i]->work.schedule.matrix_units && engine->chosen.matrix_units;
     }
     const double start = vxm_os_seconds();
     /* A device that is named must exist, even if the job only copies. */
@@ -93,15 +95,15 @@ static vxm_status set_up(vxm_run *run)
 /* What earlier dry runs would have kept. */
 static void add_promised(const vxm_engine *engine, vxm_footprint *held)
 {
-    for (const vxm_node *node = engine->kept; node; node = node->next_kept) {
-        const vxm_store *store = &node->scratch;
+    for (const vxm_node *node = engine->kept; node; node = node->state->next_kept) {
+        const vxm_store *store = &node->state->scratch;
         const int64_t bytes = store->buffer || store->place == VXM_ON_DISK ? 0 : vxm_store_bytes(store);
         held->device_bytes += store->place == VXM_ON_DEVICE ? bytes : 0;
         held->host_bytes += store->place == VXM_IN_RAM || engine->chosen.shares_host_memory ? bytes : 0;
     }
 }
 
-static vxm_status plan_round(vxm_run *run, vxm_owner *owner, const vxm_span *round, vxm_plan **plan)
+static vxm_status plan_batch(vxm_run *run, vxm_owner *owner, const vxm_span *batch, vxm_plan **plan)
 {
     vxm_engine *engine = run->engine;
     vxm_record *record = &engine->record;
@@ -110,8 +112,9 @@ static vxm_status plan_round(vxm_run *run, vxm_owner *owner, const vxm_span *rou
     vxm_footprint held = {apart ? engine->device->in_use[VXM_DEVICE_MEMORY] : 0, run->host_bytes_before, 0};
     for (int i = 0; i < run->all->count; i++) {
         const vxm_node *node = run->all->nodes[i];
-        if (node->ready && !node->kept && !node->reduces && node->scratch.place == VXM_IN_RAM)
-            held.host_bytes += vxm_store_bytes(&node->scratch);
+        if (node->state->ready && !node->state->kept && !vxm_is_reduction(node) &&
+            node->state->scratch.place == VXM_IN_RAM)
+            held.host_bytes += vxm_store_bytes(&node->state->scratch);
     }
     add_promised(engine, &held);
     const bool on_host = !run->needs_device || engine->chosen.shares_host_memory;
@@ -120,7 +123,7 @@ static vxm_status plan_round(vxm_run *run, vxm_owner *owner, const vxm_span *rou
            run->needs_device ? sizeof record->device : sizeof "cpu");
     const vxm_goal goal = {.target_count = run->target_count,
                            .targets = run->targets,
-                           .round = *round,
+                           .batch = *batch,
                            .channels = run->channels,
                            .by_boxes = run->by_boxes,
                            .device = device,
@@ -132,7 +135,11 @@ static vxm_status plan_round(vxm_run *run, vxm_owner *owner, const vxm_span *rou
                            .has_disk = !run->scratch_disk.in_memory};
     VXM_TRY(vxm_plan_goal(owner, &goal, &held, plan));
     run->planned_device_bytes = held.device_bytes + (*plan)->peak.device_bytes;
-    if (round->first == run->times.first)
+    for (int i = 0; i < (*plan)->list.count; i++)
+        (*plan)->list.nodes[i]->state->ran |= !(*plan)->list.nodes[i]->state->kept;
+    if (!run->dry_run)
+        vxm_engine_claim(engine, held.host_bytes + (*plan)->peak.host_bytes, run->planned_device_bytes);
+    if (batch->first == run->times.first)
         vxm_record_plan(run, *plan, &held);
     return run->started ? VXM_OK : vxm_check_disks(run, *plan);
 }
@@ -212,8 +219,9 @@ static void drop_scratch(const vxm_run *run, bool all)
 {
     for (int i = 0; run->all && i < run->all->count; i++) {
         vxm_node *node = run->all->nodes[i];
-        const bool lost = node->work.row_bytes || (!node->reduces && node->scratch.place == VXM_ON_DEVICE);
-        if (!node->kept && (all || !node->ready || lost))
+        const bool lost =
+            node->work.rows.bytes || (!vxm_is_reduction(node) && node->state->scratch.place == VXM_ON_DEVICE);
+        if (!node->state->kept && (all || !node->state->ready || lost))
             vxm_drop_values(node);
         vxm_drop_tables(node);
     }
@@ -224,22 +232,22 @@ static void note_peaks(vxm_engine *engine)
     vxm_record *record = &engine->record;
     if (record->dry_run)
         return;
-    record->peak_host_bytes = engine->runtime.peak_bytes;
+    record->peak_host_bytes = engine->runtime.peak_bytes + vxm_cache_bytes(engine->cache);
     if (engine->device)
         record->peak_device_bytes = VXM_MAX(record->peak_device_bytes, engine->device->peak_bytes);
 }
 
-static vxm_status run_round(vxm_run *run, const vxm_span *round)
+static vxm_status run_batch(vxm_run *run, const vxm_span *batch)
 {
     for (;;) {
         vxm_owner owner = {.runtime = run->runtime};
         vxm_plan *plan = NULL;
-        vxm_status status = plan_round(run, &owner, round, &plan);
+        vxm_status status = plan_batch(run, &owner, batch, &plan);
         const bool while_planning = status != VXM_OK;
         if (status == VXM_OK)
             status = start(run, plan);
         if (status == VXM_OK && !run->dry_run)
-            status = vxm_run_passes(run, plan, round);
+            status = vxm_run_passes(run, plan, batch);
         vxm_empty(&owner);
         note_peaks(run->engine);
         if (status == VXM_OK)
@@ -252,11 +260,11 @@ static vxm_status run_round(vxm_run *run, const vxm_span *round)
     }
 }
 
-static bool is_any_due(const vxm_run *run, const vxm_span *round)
+static bool is_any_due(const vxm_run *run, const vxm_span *batch)
 {
     bool due = false;
     for (int i = 0; i < run->target_count; i++)
-        due |= vxm_target_is_due(&run->targets[i], round);
+        due |= vxm_target_is_due(&run->targets[i], batch);
     return due;
 }
 
@@ -265,11 +273,11 @@ static bool was_refused(const vxm_run *run, vxm_status status)
     return status == VXM_ERROR_SPACE && !run->started;
 }
 
-static bool fits(vxm_run *run, const vxm_span *round)
+static bool fits(vxm_run *run, const vxm_span *batch)
 {
     vxm_owner owner = {.runtime = run->runtime};
     vxm_plan *plan;
-    const bool fit = plan_round(run, &owner, round, &plan) == VXM_OK;
+    const bool fit = plan_batch(run, &owner, batch, &plan) == VXM_OK;
     vxm_empty(&owner);
     if (run->runtime->status == VXM_ERROR_SPACE)
         vxm_clear_error(run->runtime);
@@ -285,50 +293,52 @@ static void use_threads(vxm_engine *engine, int threads)
 }
 
 /* Each thread has a workspace. Leaves one thread if even that is too many. */
-static void shed_threads(vxm_run *run, const vxm_span *round)
+static void shed_threads(vxm_run *run, const vxm_span *batch)
 {
     const int asked = run->runtime->threads;
     use_threads(run->engine, 1);
-    if (!fits(run, round))
+    if (!fits(run, batch))
         return;
     int threads = asked;
     do
         use_threads(run->engine, threads /= 2);
-    while (threads > 1 && !fits(run, round));
+    while (threads > 1 && !fits(run, batch));
     vxm_notify(run->runtime, VXM_NOTE, "the memory has room for %d of %d threads; running on those", threads, asked);
 }
 
 /* The batch grew with the budget. The least budget that a refusal names is for one time point, on one thread. */
-static vxm_status run_or_shrink(vxm_run *run, vxm_span *round)
+static vxm_status run_or_shrink(vxm_run *run, vxm_span *batch)
 {
-    vxm_status status = run_round(run, round);
-    if (was_refused(run, status) && round->all && round->end > round->first + 1) {
+    vxm_status status = run_batch(run, batch);
+    if (was_refused(run, status) && batch->all && batch->end > batch->first + 1) {
         vxm_clear_error(run->runtime);
-        run->batch = 1;
-        round->end = round->first + 1;
-        status = run_round(run, round);
+        run->batch_size = 1;
+        batch->end = batch->first + 1;
+        status = run_batch(run, batch);
     }
     if (was_refused(run, status) && run->runtime->threads > 1) {
         vxm_clear_error(run->runtime);
-        shed_threads(run, round);
-        status = run_round(run, round);
+        shed_threads(run, batch);
+        status = run_batch(run, batch);
     }
     return status;
 }
 
-static vxm_status run_rounds(vxm_run *run)
+static vxm_status run_batches(vxm_run *run)
 {
     bool has_gaps = false; /* which an earlier run filled, so that there is nothing to tell of them */
     vxm_input_watch inputs = {.owner = &run->owner};
     for (vxm_target *target = run->targets; target < run->targets + run->target_count && !run->dry_run; target++)
         VXM_TRY(vxm_watch_inputs(&inputs, target->roots, target->root_count, run->narrowed));
     VXM_TRY(set_up(run));
-    for (vxm_span round = run->times; round.first < run->times.end; round.first = round.end) {
-        round.end = VXM_MIN(round.first + run->batch, run->times.end);
+    for (vxm_span batch = run->times; batch.first < run->times.end; batch.first = batch.end) {
+        batch.end = VXM_MIN(batch.first + run->batch_size, run->times.end);
         drop_scratch(run, true);
-        has_gaps |= !is_any_due(run, &round);
-        if (is_any_due(run, &round))
-            VXM_TRY(run_or_shrink(run, &round));
+        has_gaps |= !is_any_due(run, &batch);
+        if (is_any_due(run, &batch)) {
+            VXM_TRY(vxm_reuse_totals(run, &batch));
+            VXM_TRY(run_or_shrink(run, &batch));
+        }
         if (run->dry_run)
             return VXM_OK;
     }
@@ -340,7 +350,7 @@ static vxm_status run_rounds(vxm_run *run)
     VXM_TRY(vxm_check_inputs(&inputs));
     VXM_TRY(vxm_show_progress(run->runtime, 1));
     for (int i = 0; i < run->all->count && !has_gaps; i++) {
-        if (run->all->nodes[i]->work.conclude)
+        if (run->all->nodes[i]->work.conclude && run->all->nodes[i]->state->ran)
             run->all->nodes[i]->work.conclude(run->all->nodes[i]);
     }
     return VXM_OK;
@@ -350,16 +360,18 @@ vxm_status vxm_run_to_end(vxm_run *run)
 {
     vxm_engine *engine = run->engine;
     const int threads = run->runtime->threads;
-    const vxm_status status = run_rounds(run);
+    const vxm_status status = run_batches(run);
     if (run->runtime->threads != threads)
         use_threads(engine, threads);
     if (status == VXM_OK && run->targets[0].keep) {
         vxm_node *root = run->targets[0].roots[0];
-        root->kept = root->ready = true;
-        root->next_kept = engine->kept;
+        root->state->kept = root->state->ready = true;
+        root->state->next_kept = engine->kept;
         engine->kept = root;
     }
     drop_scratch(run, true);
+    for (int i = 0; run->all && i < run->all->count; i++)
+        run->all->nodes[i]->state->remembers_totals = false;
     engine->record.scratch_disk_bytes += engine->tables ? vxm_page_pool_spilled(engine->tables) : 0;
     engine->tables = NULL;
     return status;

@@ -1,9 +1,9 @@
-/* A job in progress. engine/exec/job.c sets it up, engine/exec/run.c takes it through its rounds, engine/exec/passes.c
+/* A job in progress. engine/exec/job.c sets it up, engine/exec/run.c takes it through its batches, engine/exec/passes.c
  * runs the passes of one, and engine/exec/recovery.c keeps it going. */
 #ifndef VXM_ENGINE_EXEC_RUN_H
 #define VXM_ENGINE_EXEC_RUN_H
 
-#include "engine/exec/stages.h"
+#include "engine/exec/job.h"
 #include "engine/plan/plan.h"
 
 enum { VXM_MOST_RECOVERIES = 64 };
@@ -26,11 +26,15 @@ typedef struct vxm_run {
     vxm_node_list *all;
     bool inexact; /* its results agree between tilings and devices only to rounding */
     bool needs_device, started, warned_of_host;
-    int64_t host_bytes_before; /* held at the start; later rounds must not count the formats' workspaces twice */
+    int64_t host_bytes_before; /* held at the start; later batches must not count the formats' workspaces twice */
     char *scratch_folder;
     vxm_disk scratch_disk;
-    vxm_span times; /* of the whole job */
-    int64_t batch;  /* time points that go through all passes together */
+    vxm_span times;     /* of the whole job */
+    int64_t batch_size; /* time points that go through all passes together */
+
+    /* The cache. */
+    bool reuses_totals, remembers_totals;
+    vxm_record earlier; /* of the jobs that filled it for this one */
 
     /* Recovery. */
     int64_t device_budget;
@@ -38,13 +42,31 @@ typedef struct vxm_run {
     int halvings, losses_of_device;
 } vxm_run;
 
+vxm_target vxm_new_target(vxm_node *node);
+/* Starts the engine's record anew. The end empties the run's owner, and gives the first error. */
+vxm_run vxm_begin_run(vxm_engine *engine, vxm_target *targets, int count, bool dry_run);
 vxm_status vxm_run_to_end(vxm_run *run);
+vxm_status vxm_end_run(vxm_run *run, vxm_status status);
+/* Puts a conversion to the type before a target, if the device is the place for it. */
+vxm_status vxm_convert_result(vxm_run *run, vxm_target *target, vxm_type type);
+vxm_target vxm_visited_target(vxm_node *const *nodes, int count, const vxm_box *box, const vxm_visitor *visitor);
+
+typedef enum vxm_cache_use {
+    VXM_ONLY_USES,
+    VXM_FILLS_CACHE,
+    VXM_FILLS_ENTRY, /* on behalf of a job that fills the cache, whose keys it takes */
+} vxm_cache_use;
+/* Whole jobs. The first leaves deferred nodes to its caller. */
+vxm_status vxm_fill_array(vxm_node *node, const vxm_box *box, void *data, vxm_type type, vxm_cache_use use);
+vxm_status vxm_fill_scratch(vxm_node *node, vxm_place nearest);
+
+bool vxm_needs_whole_frames(const vxm_node *node);
 
 /* Whether the node keeps the job from taking a few of its `all` channels, or time points, at a time. */
 bool vxm_mixes_frames(const vxm_node *node, int axis, int64_t all);
 /* For a target that is a box of its volume: has the run compute no more than that needs. */
 vxm_status vxm_narrow_run(vxm_run *run);
-/* For targets with ledgers that last: leaves pending what falls to this part, and no earlier run has done. */
+/* For targets with journals that last: leaves pending what falls to this part, and no earlier run has done. */
 vxm_status vxm_take_share(vxm_run *run, vxm_journal *const *journals);
 
 vxm_status vxm_choose_scratch_folder(vxm_run *run);
@@ -52,9 +74,9 @@ vxm_status vxm_choose_scratch_folder(vxm_run *run);
 vxm_status vxm_check_disks(const vxm_run *run, const vxm_plan *plan);
 vxm_status vxm_start_outputs(vxm_run *run);
 
-/* Runs a round's plan, and writes its rows of tables. */
-vxm_status vxm_run_passes(vxm_run *run, const vxm_plan *plan, const vxm_span *round);
-/* Runs the prepared passes of a loop's body to its last turn. Progress goes from `from` towards `to`. */
+/* Runs a batch's plan, and writes its rows of tables. */
+vxm_status vxm_run_passes(vxm_run *run, const vxm_plan *plan, const vxm_span *batch);
+/* Runs the prepared passes of a loop's body to its last iteration. Progress goes from `from` towards `to`. */
 vxm_status vxm_run_loop(vxm_owner *owner, vxm_flow *flows, int count, double from, double to);
 
 /* The names of what a pass computes. */
@@ -65,7 +87,7 @@ void vxm_record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footpri
 /* For messages: "same result", or what holds instead. */
 const char *vxm_sameness(const vxm_run *run);
 
-/* After a round has failed with `status`: clears the error and prepares another try, or returns what to report. */
+/* After a batch has failed with `status`: clears the error and prepares another try, or returns what to report. */
 vxm_status vxm_recover(vxm_run *run, vxm_status status, bool while_planning);
 
 #endif

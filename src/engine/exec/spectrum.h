@@ -21,7 +21,7 @@ static inline int vxm_fft_steps(const vxm_pass *pass)
 vxm_box vxm_taps_part(const vxm_step *step, int64_t index);
 /* The one grid that serves all the step's tiles and parts. */
 vxm_fft_shape vxm_step_shape(const vxm_step *step);
-/* Of the turn's part. It overwrites the workspace. */
+/* Of the tile context's part. It overwrites the workspace. */
 vxm_status vxm_fill_spectrum(const vxm_tile_context *context);
 
 #endif

@@ -1,5 +1,6 @@
 /* Reading, uploading, computing, downloading and writing one tile. */
 #include "engine/exec/stages.h"
+#include "engine/exec/reuse.h"
 
 #include "base/os.h"
 #include "engine/exec/spectrum.h"
@@ -9,7 +10,8 @@
 static bool step_has_stage(const vxm_pass *pass, const vxm_step *step, vxm_stage stage)
 {
     const bool enters = step->from && !step->in_place;
-    const bool leaves = (step->to && !step->in_place) || step->direct || (step->work && step->work->partial_bytes);
+    const bool leaves =
+        (step->to && !step->in_place) || step->direct || (step->work && step->work->reduce.partial_bytes);
     const bool has[VXM_STAGES] = {enters, enters && vxm_pass_transfers(pass), step->work,
                                   leaves && vxm_pass_transfers(pass), leaves};
     return has[stage];
@@ -43,7 +45,7 @@ typedef struct duty {
     int64_t voxels, bytes;
 } duty;
 
-static void *on_host(const duty *t, vxm_role staged, vxm_role working)
+static void *on_host(const duty *t, vxm_step_role staged, vxm_step_role working)
 {
     return t->own->of[t->own->of[staged][0] ? staged : working][t->slot]->data;
 }
@@ -97,7 +99,7 @@ static vxm_status upload_step(const duty *t)
     return vxm_upload(t->own->of[VXM_WORKING][t->slot], 0, t->own->of[VXM_STAGED][t->slot]->data, t->bytes);
 }
 
-/* How kernels see `part`, within one frame, of a step's values. */
+/* How kernels see `part` of a step's values, from its first frame on. */
 static const vxm_buffer *window_of(const duty *t, int index, const vxm_box *part, vxm_window *window)
 {
     const vxm_step *step = &t->flow->pass->steps[index];
@@ -107,6 +109,7 @@ static const vxm_buffer *window_of(const duty *t, int index, const vxm_box *part
     *window = (vxm_window){.origin = vxm_box_offset(held, &corner),
                            .row = vxm_side(held, VXM_X),
                            .plane = vxm_side(held, VXM_X) * vxm_side(held, VXM_Y),
+                           .time = vxm_box_voxels(held) / vxm_side(held, VXM_T),
                            .type = (int32_t)step->node->info.type};
     for (int axis = 0; axis < 3; axis++) {
         window->first[axis] = (int32_t)part->first[axis];
@@ -125,15 +128,16 @@ static int64_t frame_of(const vxm_node *node, const vxm_box *box)
 static vxm_status update_table(const duty *t, const vxm_box *part)
 {
     const vxm_work *work = t->step->work;
-    const int64_t frame = work->fill_table ? frame_of(t->step->node, part) : 0;
-    if (!work->table_bytes || t->own->table_frame == frame)
+    const int64_t frame = work->constants.fill ? frame_of(t->step->node, part) : 0;
+    if (!work->constants.bytes || t->own->table_frame == frame)
         return VXM_OK;
-    if (work->fill_table) {
+    if (work->constants.fill) {
         VXM_TRY(vxm_device_finish(t->flow->device)); /* a launch may still be reading the last one */
-        work->fill_table(t->step->node, frame, t->own->table);
+        work->constants.fill(t->step->node, frame, t->own->table);
     }
     t->own->table_frame = frame;
-    return vxm_upload(t->own->of[VXM_TABLE][0], 0, work->fill_table ? t->own->table : work->table, work->table_bytes);
+    return vxm_upload(t->own->of[VXM_CONSTANTS][0], 0, work->constants.fill ? t->own->table : work->constants.data,
+                      work->constants.bytes);
 }
 
 static vxm_status update_spectrum(const duty *t, vxm_tile_context *context)
@@ -178,10 +182,10 @@ static vxm_status compute_step(const duty *t)
 {
     const vxm_step *step = t->step;
     const vxm_work *work = step->work;
-    vxm_launch launch = {work->kernel, work->params, .table = t->own->of[VXM_TABLE][0],
+    vxm_launch launch = {work->kernel, work->params, .table = t->own->of[VXM_CONSTANTS][0],
                          .partial = t->own->of[VXM_PARTIAL][t->slot], .cost = work->cost};
-    if (work->partial_bytes)
-        VXM_TRY(vxm_upload(t->own->of[VXM_PARTIAL][t->slot], 0, t->own->zeros, work->partial_bytes));
+    if (work->reduce.partial_bytes)
+        VXM_TRY(vxm_upload(t->own->of[VXM_PARTIAL][t->slot], 0, t->own->zeros, work->reduce.partial_bytes));
     for (int64_t frame = 0; frame < vxm_box_frames(t->region); frame++) {
         const vxm_box part = vxm_box_frame(t->region, frame);
         VXM_TRY(update_table(t, &part));
@@ -203,7 +207,7 @@ static vxm_status download_step(const duty *t)
                                  : vxm_download(of[VXM_WORKING][t->slot], 0, of[VXM_STAGED][t->slot]->data, t->bytes));
     if (of[VXM_PARTIAL][0])
         VXM_TRY(vxm_download(of[VXM_PARTIAL][t->slot], 0, of[VXM_PARTIAL_STAGED][t->slot]->data,
-                             t->step->work->partial_bytes));
+                             t->step->work->reduce.partial_bytes));
     return VXM_OK;
 }
 
@@ -227,15 +231,17 @@ static vxm_status merge_partial(const duty *t)
 {
     const vxm_node *node = t->step->node;
     const vxm_work *work = t->step->work;
-    char *total = t->own->totals + (work->series ? t->region->first[VXM_C] * work->total_bytes : 0);
-    work->merge(node, on_host(t, VXM_PARTIAL_STAGED, VXM_PARTIAL), total);
-    bool complete = work->finish && (!work->series || t->region->end[VXM_T] == node->info.size[VXM_T]);
+    char *total = t->own->totals + (work->schedule.series ? t->region->first[VXM_C] * work->reduce.total_bytes : 0);
+    work->reduce.merge(node, on_host(t, VXM_PARTIAL_STAGED, VXM_PARTIAL), total);
+    bool complete = work->reduce.finish && (!work->schedule.series || t->region->end[VXM_T] == node->info.size[VXM_T]);
     for (int axis = 0; axis < 3; axis++)
         complete = complete && t->region->end[axis] == node->info.size[axis];
     if (!complete)
         return VXM_OK;
-    VXM_TRY(work->finish(node, work->series ? t->region->first[VXM_C] : frame_of(node, t->region), total));
-    memset(total, 0, (size_t)work->total_bytes);
+    const int64_t frame = work->schedule.series ? t->region->first[VXM_C] : frame_of(node, t->region);
+    VXM_TRY(work->reduce.finish(node, frame, total));
+    vxm_remember_total(node, frame, total);
+    memset(total, 0, (size_t)work->reduce.total_bytes);
     return VXM_OK;
 }
 
@@ -247,7 +253,7 @@ static vxm_status write_step(const duty *t)
                             to->buffer->data, &to->box);
     if (to && !t->step->in_place && to->place != VXM_TO_VISITOR && !skips_staging(t))
         VXM_TRY(store_values(t));
-    return t->step->work && t->step->work->partial_bytes ? merge_partial(t) : VXM_OK;
+    return t->step->work && t->step->work->reduce.partial_bytes ? merge_partial(t) : VXM_OK;
 }
 
 static vxm_status visit_tile(const vxm_flow *flow, const vxm_box *tile, int slot)

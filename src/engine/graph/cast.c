@@ -13,7 +13,7 @@ const vxm_work vxm_copy_work = {.name = "copy", .kernel = &cast_kernel, .params 
 
 vxm_status vxm_add_copy(vxm_graph *graph, vxm_node *input, const vxm_info *info, vxm_node **node)
 {
-    if (input->work.kernel)
+    if (!vxm_is_source(input))
         return vxm_add_map(graph, &vxm_copy_work, (vxm_node *[]){input, NULL}, info, node);
     return vxm_add_part(graph, input, (int64_t[VXM_AXES]){0}, info, node);
 }
@@ -33,8 +33,8 @@ vxm_status vxm_add_cast(vxm_graph *graph, vxm_node *input, vxm_type type, vxm_lo
                            .params = &no_params,
                            .cost = 8,
                            .state = losses,
-                           .partial_bytes = CAST_WORDS * sizeof(uint32_t),
-                           .merge = merge};
+                           .reduce.partial_bytes = CAST_WORDS * sizeof(uint32_t),
+                           .reduce.merge = merge};
     vxm_info info = input->info;
     info.type = type;
     return vxm_add_map(graph, &work, (vxm_node *[]){input, NULL}, &info, node);

@@ -4,11 +4,11 @@
 /* The words of the partial result. */
 enum { CAST_CLIPPED, CAST_NOT_A_NUMBER, CAST_HAD_VALUES, CAST_HAS_VALUES, CAST_WORDS };
 
-typedef struct cast_tally {
+typedef struct cast_accumulator {
     uint32_t clipped, not_a_number, had_values, has_values;
-} cast_tally;
+} cast_accumulator;
 
-INLINE uint32_t cast_float(float value, int to, cast_tally *tally)
+INLINE uint32_t cast_float(float value, int to, cast_accumulator *accumulator)
 {
     const float least = (float)vxm_smallest_integer(to);
     const float beyond = (float)(vxm_largest_integer(to) + 1); /* a power of two, so exact */
@@ -17,43 +17,43 @@ INLINE uint32_t cast_float(float value, int to, cast_tally *tally)
     const bool high = rounded >= beyond;
     const float safe = ((rounded >= least) & (rounded < beyond)) ? rounded : 0;
     const uint32_t word = to == VXM_UINT32 ? (uint32_t)safe : (uint32_t)(int32_t)safe;
-    tally->clipped += low | high;
-    tally->not_a_number += value != value;
+    accumulator->clipped += low | high;
+    accumulator->not_a_number += value != value;
     return low ? (uint32_t)vxm_smallest_integer(to) : high ? (uint32_t)vxm_largest_integer(to) : word;
 }
 
-INLINE uint32_t cast_integer(int64_t value, int to, cast_tally *tally)
+INLINE uint32_t cast_integer(int64_t value, int to, cast_accumulator *accumulator)
 {
     const int64_t least = vxm_smallest_integer(to);
     const int64_t most = vxm_largest_integer(to);
-    tally->clipped += (value < least) | (value > most);
+    accumulator->clipped += (value < least) | (value > most);
     return (uint32_t)(value < least ? least : value > most ? most : value);
 }
 
-INLINE uint32_t cast_word(uint32_t word, int from, int to, cast_tally *tally)
+INLINE uint32_t cast_word(uint32_t word, int from, int to, cast_accumulator *accumulator)
 {
     uint32_t result;
     if (to == VXM_FLOAT32)
         result = vxm_float_bits(vxm_word_float(word, from));
     else if (from == VXM_FLOAT32)
-        result = cast_float(vxm_bits_float(word), to, tally);
+        result = cast_float(vxm_bits_float(word), to, accumulator);
     else
-        result = cast_integer(vxm_word_integer(word, from), to, tally);
-    tally->had_values |= from == VXM_FLOAT32 ? word << 1 : word;
-    tally->has_values |= result;
+        result = cast_integer(vxm_word_integer(word, from), to, accumulator);
+    accumulator->had_values |= from == VXM_FLOAT32 ? word << 1 : word;
+    accumulator->has_values |= result;
     return result;
 }
 
 /* The flags are looked at first, or every voxel would queue for the same two words. */
-INLINE void cast_report(GLOBAL uint32_t *partial, const cast_tally *tally)
+INLINE void cast_report(GLOBAL uint32_t *partial, const cast_accumulator *accumulator)
 {
-    if (tally->clipped)
-        vxm_atomic_add(&partial[CAST_CLIPPED], tally->clipped);
-    if (tally->not_a_number)
-        vxm_atomic_add(&partial[CAST_NOT_A_NUMBER], tally->not_a_number);
-    if (tally->had_values && !vxm_peek(&partial[CAST_HAD_VALUES]))
+    if (accumulator->clipped)
+        vxm_atomic_add(&partial[CAST_CLIPPED], accumulator->clipped);
+    if (accumulator->not_a_number)
+        vxm_atomic_add(&partial[CAST_NOT_A_NUMBER], accumulator->not_a_number);
+    if (accumulator->had_values && !vxm_peek(&partial[CAST_HAD_VALUES]))
         vxm_atomic_max(&partial[CAST_HAD_VALUES], 1U);
-    if (tally->has_values && !vxm_peek(&partial[CAST_HAS_VALUES]))
+    if (accumulator->has_values && !vxm_peek(&partial[CAST_HAS_VALUES]))
         vxm_atomic_max(&partial[CAST_HAS_VALUES], 1U);
 }
 
@@ -64,9 +64,9 @@ INLINE void cast_voxel(const vxm_call *call, const vxm_no_params *params, int x,
     const int from = call->tile.in[0].type;
     const int to = call->tile.out.type;
     const uint32_t word = vxm_input(call, 0, x, y, z);
-    cast_tally tally = {0, 0, 0, 0};
-    vxm_output(call, x, y, z, from == to ? word : cast_word(word, from, to, &tally));
-    cast_report(call->partial, &tally);
+    cast_accumulator accumulator = {0, 0, 0, 0};
+    vxm_output(call, x, y, z, from == to ? word : cast_word(word, from, to, &accumulator));
+    cast_report(call->partial, &accumulator);
 }
 
 VXM_PLAIN_KERNEL(cast, vxm_no_params)

@@ -3,16 +3,26 @@
 
 #include "device/cpu.h"
 #include "engine/engine.h"
+#include "engine/graph/deferred.h"
 #include "engine/graph/sample.h"
 
 #include <string.h>
+
+static void release_held(void *graph)
+{
+    vxm_empty(&((vxm_graph *)graph)->held);
+}
 
 vxm_status vxm_graph_create(vxm_engine *engine, vxm_graph **graph)
 {
     vxm_owner owner = {.runtime = &engine->runtime};
     VXM_NEW(&owner, *graph, 1);
-    **graph = (vxm_graph){.owner = owner, .runtime = &engine->runtime, .engine = engine, .references = 1};
-    return VXM_OK;
+    vxm_graph *made = *graph;
+    *made = (vxm_graph){owner, owner.runtime, engine, .references = 1, .held.runtime = owner.runtime};
+    const vxm_status status = vxm_defer(&made->owner, release_held, made);
+    if (status != VXM_OK)
+        vxm_empty(&made->owner);
+    return status;
 }
 
 void vxm_graph_release(void *object)
@@ -22,27 +32,81 @@ void vxm_graph_release(void *object)
         vxm_empty(&graph->owner);
 }
 
-static vxm_status hold(vxm_graph *graph, const vxm_node *node)
+void vxm_release(vxm_volume *volume)
+{
+    if (!volume)
+        return;
+    vxm_drop_values(volume);
+    vxm_graph_release(volume->graph);
+}
+
+static void release_volume(void *volume)
+{
+    vxm_release(volume);
+}
+
+vxm_status vxm_own_volume(vxm_owner *owner, vxm_node *volume)
+{
+    return vxm_defer(owner, release_volume, volume);
+}
+
+vxm_status vxm_end_graph(vxm_graph *graph, vxm_status status, vxm_node **volume)
+{
+    const vxm_status first = vxm_first_error(graph->runtime, status);
+    *volume = first == VXM_OK ? graph->result : NULL;
+    if (first != VXM_OK)
+        vxm_graph_release(graph);
+    return first;
+}
+
+vxm_status vxm_graph_hold(vxm_graph *graph, const vxm_node *node)
 {
     if (node->graph == graph)
         return VXM_OK;
     node->graph->references++;
-    return vxm_defer(&graph->owner, vxm_graph_release, node->graph);
+    return vxm_defer(&graph->held, vxm_graph_release, node->graph);
 }
 
-vxm_status vxm_graph_take(vxm_graph *graph, const vxm_node *node)
+vxm_status vxm_graph_take(vxm_graph *graph, vxm_node *node)
 {
+    if (graph->taken_count == graph->taken_room) {
+        vxm_node **before = graph->taken;
+        graph->taken_room = 2 * graph->taken_room + 4;
+        VXM_NEW(&graph->owner, graph->taken, graph->taken_room); /* NOLINT(bugprone-sizeof-expression) */
+        for (int i = 0; i < graph->taken_count; i++)
+            graph->taken[i] = before[i];
+    }
     graph->taken[graph->taken_count++] = node;
     graph->from_files &= node->graph->from_files;
-    return hold(graph, node);
+    graph->follows_kept |= node->graph->kept || node->graph->follows_kept;
+    graph->held_steps = VXM_MAX(graph->held_steps, node->graph->held_steps + 1);
+    if (graph->held_steps >= VXM_MAX_NODES)
+        return vxm_refuse_long_workflow(graph->runtime);
+    return vxm_graph_hold(graph, node);
 }
 
-static vxm_status too_long(vxm_runtime *runtime)
+bool vxm_is_kept(const vxm_graph *step)
 {
-    return VXM_FAIL(runtime, VXM_ERROR_USAGE,
-                    "the workflow has more than the limit of %d steps, counting each axis of a filter. Write a result "
-                    "in between",
-                    VXM_MAX_NODES);
+    return step->kept && (vxm_is_source(step->result) || step->result->state->kept);
+}
+
+/* Recurses no deeper than VXM_MAX_NODES. NOLINTNEXTLINE(misc-no-recursion) */
+static vxm_status visit_step(vxm_graph *step, int64_t mark, vxm_step_visitor visit, void *state)
+{
+    if (step->visit == mark)
+        return VXM_OK;
+    step->visit = mark;
+    for (int i = 0; i < step->taken_count && !vxm_is_kept(step); i++)
+        VXM_TRY(visit_step(step->taken[i]->graph, mark, visit, state));
+    return visit(state, step);
+}
+
+vxm_status vxm_visit_steps(vxm_node *const *volumes, int count, vxm_step_visitor visit, void *state)
+{
+    const int64_t mark = count ? ++volumes[0]->graph->engine->visits : 0;
+    for (int i = 0; i < count; i++)
+        VXM_TRY(visit_step(volumes[i]->graph, mark, visit, state));
+    return VXM_OK;
 }
 
 static void forget(void *node)
@@ -55,7 +119,9 @@ static vxm_status add_node(vxm_graph *graph, const vxm_info *info, vxm_node **no
     VXM_NEW(&graph->owner, *node, 1);
     (*node)->graph = graph;
     (*node)->info = *info;
-    (*node)->tables.runtime = graph->runtime;
+    (*node)->number = graph->node_count++;
+    VXM_NEW(&graph->owner, (*node)->state, 1);
+    (*node)->state->tables.runtime = graph->runtime;
     return vxm_defer(&graph->owner, forget, *node);
 }
 
@@ -63,6 +129,21 @@ vxm_status vxm_add_source(vxm_graph *graph, const vxm_info *info, const vxm_stor
 {
     VXM_TRY(add_node(graph, info, node));
     (*node)->source = *store;
+    return VXM_OK;
+}
+
+vxm_status vxm_add_contents(vxm_graph *graph, vxm_value_type type, const char *const *names,
+                            const vxm_contents *contents, vxm_node **node)
+{
+    vxm_columns *columns;
+    VXM_TRY(add_node(graph, &(vxm_info){.size = {1, 1, 1, 1, 1}}, node));
+    (*node)->type = type;
+    (*node)->contents = *contents;
+    if (!names)
+        return VXM_OK;
+    VXM_NEW(&graph->owner, columns, 1);
+    columns->names = names;
+    (*node)->columns = columns;
     return VXM_OK;
 }
 
@@ -74,9 +155,9 @@ vxm_status vxm_add_part(vxm_graph *graph, vxm_node *source, const int64_t corner
         store.box.first[axis] -= corner[axis];
         store.box.end[axis] -= corner[axis];
     }
-    VXM_TRY(hold(graph, source));
+    VXM_TRY(vxm_graph_hold(graph, source));
     VXM_TRY(vxm_add_source(graph, info, &store, node));
-    (*node)->work.consulted = source->work.consulted;
+    (*node)->viewed = source->viewed;
     (*node)->whole = source->whole;
     if (!source->whole && memcmp(info->size, source->info.size, sizeof info->size) != 0)
         (*node)->whole = source;
@@ -136,21 +217,20 @@ vxm_status vxm_add_map(vxm_graph *graph, const vxm_work *work, vxm_node *const *
     vxm_node *made;
     VXM_TRY(add_node(graph, info, &made));
     made->work = *work;
-    vxm_node *const others[] = {work->after, work->consulted};
-    for (int i = 0; i < VXM_COUNT(others); i++) {
-        if (others[i])
-            VXM_TRY(hold(graph, others[i]));
-        made->depth = VXM_MAX(made->depth, others[i] ? others[i]->depth + 1 : 0);
+    made->kind = VXM_MAP_NODE;
+    if (work->after) {
+        VXM_TRY(vxm_graph_hold(graph, work->after));
+        made->depth = work->after->depth + 1;
     }
     for (; *inputs; inputs++) {
-        VXM_TRY(hold(graph, *inputs));
+        VXM_TRY(vxm_graph_hold(graph, *inputs));
         made->inputs[made->input_count++] = *inputs;
         made->depth = VXM_MAX(made->depth, (*inputs)->depth + 1);
     }
     *node = made;
     if (made->depth >= VXM_MAX_NODES)
-        return too_long(graph->runtime);
-    return work->iterates ? close_iteration(graph, made) : VXM_OK;
+        return vxm_refuse_long_workflow(graph->runtime);
+    return work->schedule.iterates ? close_iteration(graph, made) : VXM_OK;
 }
 
 vxm_status vxm_add_reduction(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, vxm_node **node)
@@ -159,7 +239,7 @@ vxm_status vxm_add_reduction(vxm_graph *graph, const vxm_work *work, vxm_node *c
     for (vxm_node *const *other = inputs + 1; *other; other++)
         VXM_TRY(vxm_match_size(inputs[0], *other, "the other input", &info));
     VXM_TRY(vxm_add_map(graph, work, inputs, &info, node));
-    (*node)->reduces = true;
+    (*node)->kind = VXM_REDUCTION_NODE;
     return VXM_OK;
 }
 
@@ -186,22 +266,24 @@ vxm_status vxm_check_room(vxm_graph *graph, const char *what, double bytes)
     if (engine->cpu && (double)vxm_engine_host_in_use(engine) + bytes > (double)budget)
         vxm_cpu_release_workspace(engine->cpu); /* which an earlier job left */
     const double needed = (double)vxm_engine_host_in_use(engine) + bytes;
-    if (needed <= (double)budget)
+    if (needed <= (double)budget) {
+        vxm_cache_shrink(engine->cache, budget - (int64_t)needed + engine->cache_in_use);
         return VXM_OK;
+    }
     return VXM_FAIL(graph->runtime, VXM_ERROR_SPACE,
                     "%s takes %s and is held whole, which does not fit in %s of memory. Make it smaller, or raise "
                     "--memory to well over %s",
                     what, vxm_bytes_text(bytes).text, vxm_bytes_text((double)budget).text, vxm_bytes_text(needed).text);
 }
 
-vxm_status vxm_new_table(vxm_node *node, int row_bytes, vxm_table **table)
+bool vxm_pairs_by_index(const vxm_graph *graph)
 {
-    return vxm_table_create(&node->tables, node->graph->engine->tables, row_bytes, table);
+    return graph->engine->settings.pair_by_index;
 }
 
-vxm_status vxm_sort_table(vxm_node *node, const vxm_order *order, vxm_table **table)
+bool vxm_wants_plain_kernels(const vxm_graph *graph)
 {
-    return vxm_table_sort(&node->tables, node->graph->engine->tables, order, table);
+    return graph->engine->settings.variants.plain;
 }
 
 static bool is_within(const vxm_span *span, int64_t size, int64_t index)
@@ -215,14 +297,6 @@ bool vxm_frame_was_run(const vxm_node *node, int64_t frame)
     const int64_t *size = node->info.size;
     return is_within(&engine->channels, size[VXM_C], frame % size[VXM_C]) &&
            is_within(&engine->times, size[VXM_T], frame / size[VXM_C]);
-}
-
-vxm_status vxm_node_row(const vxm_node *node, int64_t index, double *values)
-{
-    _Alignas(max_align_t) char row[VXM_LONGEST_ROW];
-    VXM_TRY(vxm_table_get(node->rows, index, 1, row));
-    node->work.columns->values(node, row, values);
-    return VXM_OK;
 }
 
 vxm_status vxm_narrow(vxm_graph *graph, vxm_node *node, vxm_node **narrow)
@@ -246,11 +320,11 @@ vxm_status vxm_narrow(vxm_graph *graph, vxm_node *node, vxm_node **narrow)
 vxm_box vxm_node_need(const vxm_node *node, int input, const vxm_box *box, bool largest)
 {
     const int64_t *size = node->inputs[input]->info.size;
-    vxm_box need = node->work.need ? node->work.need(node, input, box) : *box;
-    const bool ignored = !largest && node->work.ignores && node->work.ignores(node, input, box);
+    vxm_box need = node->work.reads.need ? node->work.reads.need(node, input, box) : *box;
+    const bool ignored = !largest && node->work.reads.ignores && node->work.reads.ignores(node, input, box);
     for (int axis = 0; axis < VXM_AXES; axis++) {
-        const int64_t halo = axis > VXM_Z ? 0 : node->work.whole[axis] ? INT32_MAX : node->work.halo[axis];
-        if (largest && node->work.need) { /* the middle is where least is clipped */
+        const int64_t halo = axis > VXM_Z ? 0 : node->work.reads.whole[axis] ? INT32_MAX : node->work.reads.halo[axis];
+        if (largest && node->work.reads.need) { /* the middle is where least is clipped */
             const int64_t side = VXM_MIN(vxm_side(&need, axis), size[axis]);
             need.first[axis] = (size[axis] - side) / 2;
             need.end[axis] = need.first[axis] + side;
@@ -263,42 +337,11 @@ vxm_box vxm_node_need(const vxm_node *node, int input, const vxm_box *box, bool 
 
 const char *vxm_node_origin(const vxm_node *node)
 {
-    while (node->input_count)
-        node = node->inputs[0];
-    return node->source.reader ? node->source.reader->name : "the array";
-}
-
-/* The body of a loop is listed in one piece. Recurses no deeper than VXM_MAX_NODES. */
-static vxm_status visit(vxm_node *node, bool unready, vxm_node_list *list) /* NOLINT(misc-no-recursion) */
-{
-    if (node->mark < list->count && list->nodes[node->mark] == node)
-        return VXM_OK;
-    if (!(unready && node->ready)) {
-        for (vxm_node **before = node->in_body ? node->loop->before : NULL; before && *before; before++)
-            VXM_TRY(visit(*before, unready, list));
-        for (int i = 0; i < node->input_count; i++)
-            VXM_TRY(visit(node->inputs[i], unready, list));
-        if (node->work.consulted && !unready)
-            VXM_TRY(visit(node->work.consulted, unready, list));
-        if (node->work.after)
-            VXM_TRY(visit(node->work.after, unready, list));
-    }
-    if (list->count == VXM_MAX_NODES)
-        return too_long(node->graph->runtime);
-    node->mark = list->count;
-    list->nodes[list->count++] = node;
-    return VXM_OK;
-}
-
-vxm_status vxm_list_nodes(vxm_node *const *roots, int root_count, bool unready, vxm_node_list *list)
-{
-    list->count = 0;
-    return vxm_list_more_nodes(roots, root_count, unready, list);
-}
-
-vxm_status vxm_list_more_nodes(vxm_node *const *roots, int root_count, bool unready, vxm_node_list *list)
-{
-    for (int i = 0; i < root_count; i++)
-        VXM_TRY(visit(roots[i], unready, list));
-    return VXM_OK;
+    while (node->input_count || node->kind == VXM_DEFERRED_NODE)
+        node = node->input_count ? node->inputs[0] : node->deferred->stand_in;
+    if (node->contents.name)
+        return node->contents.name;
+    if (node->source.reader)
+        return node->source.reader->name;
+    return node->graph->operation ? "the computed volume" : "the array";
 }

@@ -1,40 +1,30 @@
-/* The graph that operations build. A node is a source, a map or a reduction; adding one computes nothing. */
+/* The graph that operations build. Adding a node computes nothing. */
 #ifndef VXM_ENGINE_GRAPH_GRAPH_H
 #define VXM_ENGINE_GRAPH_GRAPH_H
 
 #include "base/convert.h"
-#include "device/fft.h"
+#include "engine/graph/contents.h"
+#include "engine/graph/work.h"
 #include "engine/storage/store.h"
 #include "engine/storage/table.h"
 
 /* The most nodes that one result may depend on. */
 enum { VXM_MAX_NODES = 1024 };
 
-typedef struct vxm_volume vxm_node;
-struct vxm_tile_context;
-
 /* How a table's rows read as numbers. `values` is called from several threads at once. */
 typedef struct vxm_columns {
     const char *const *names; /* ended by NULL */
     void (*values)(const vxm_node *node, const void *row, double *values);
-    const char *extension; /* of a file of another kind than CSV, whose bytes the rows are; it has no names */
 } vxm_columns;
 
-/* The weights of a sum that goes by FFT: voxel v takes weight d times what stands at v + d, before `need` moves it. */
-typedef struct vxm_taps {
-    int64_t size[VXM_AXES];
-    const float *weights; /* x fastest */
-    bool full; /* the input is zero outside, and the result is all that it reaches; a smaller grid then does */
-} vxm_taps;
-
-/* A part of the graph that is run again and again. After each turn the first state takes the values of the end, and the
- * second those of the first. The states are maps with the end's info, which give the first values; and nothing outside
- * the loop may use any of its nodes but the end. */
+/* A part of the graph that is run again and again. After each iteration the first state takes the values of the end,
+ * and the second those of the first. The states are maps with the end's info, which give the first values; and nothing
+ * outside the loop may use any of its nodes but the end. */
 typedef struct vxm_loop {
     int state_count;
     vxm_node *states[2];
     int most_iterations;
-    /* Called after each turn with the frames in hand, on the thread that shows progress. */
+    /* Called after each iteration with the current frames, on the thread that shows progress. */
     bool (*goes_on)(const struct vxm_loop *loop, const vxm_box *frames);
     void *state; /* the operation's own */
 
@@ -44,140 +34,109 @@ typedef struct vxm_loop {
     vxm_node **before; /* what the body needs that is no part of it; ended by NULL */
 } vxm_loop;
 
-/* What a map or a reduction does to one tile. The pointers must be the graph's own memory, or static. */
-typedef struct vxm_work {
-    const char *name;
-    const vxm_kernel *kernel;
-    const void *params;
-    double cost; /* operations for each voxel, roughly */
-    void *state; /* the operation's own */
-
-    /* The box of an input that a box of the result needs: the same box or whatever `need` says, then `halo` more on
-     * each side, and whole lines along the axes that are `whole`, which tiles then keep whole too. The engine clips it
-     * to the input. It sizes its buffers from the sides that `need` gives, so those must follow from the box's sides
-     * alone, and never shrink as they grow. An input of one channel or one time point serves them all. */
-    int64_t halo[3];
-    bool whole[3];
-    vxm_box (*need)(const vxm_node *node, int input, const vxm_box *box);
-    bool nearby; /* `need` only shifts and widens boxes, so that steps of a pass may share an input */
-    int grain;   /* rows along y that make one voxel, and so share a tile; or 0 */
-    /* Whether this box needs nothing of an input, of which one voxel is then made. May be NULL. */
-    bool (*ignores)(const vxm_node *node, int input, const vxm_box *box);
-
-    /* Instead of one launch over the tile, `compute` makes any number (engine/graph/tile_context.h). They share a
-     * workspace of the size that `workspace_words` gives for a box of the result; like `need`, it may depend on the
-     * sides alone. With `mirrored` the host has as much again. */
-    vxm_status (*compute)(struct vxm_tile_context *context);
-    int64_t (*workspace_words)(const vxm_node *node, const vxm_box *box);
-    bool mirrored;
-    /* For a CPU that needs another size, and for a mirror of another size. May be NULL. */
-    int64_t (*cpu_workspace_words)(const vxm_node *node, const vxm_box *box);
-    int64_t (*mirror_words)(const vxm_node *node, const vxm_box *box);
-    /* For choosing tiles: the launches that one takes on a GPU, if they are many; and whether on the CPU each of the
-     * items that are `whole` goes to one thread. */
-    int launches;
-    bool thread_each;
-    bool matrix_units; /* it uses them where there are any, and then agrees with other devices only to rounding */
-
-    /* With `taps`, `compute` has a grid at the start of its workspace and their spectrum, and the box that `need` gets
-     * for the first input is widened by them. If they are too many for the budget, it is called for each part. */
-    const vxm_taps *taps;
-    vxm_node *consulted; /* a volume that was read while building, and so counts as an input; or NULL */
-
-    /* The kernel's table: constant, or filled for each frame from reductions that `after` names. */
-    int64_t table_bytes;
-    const void *table;
-    void (*fill_table)(const vxm_node *node, int64_t frame, void *table);
-    vxm_node *after;
-
-    /* A reduction's kernel gathers a tile into `partial_bytes`. `merge` adds that to a total, which starts as zeros; it
-     * must not matter how the voxels were shared among tiles. `finish` gets each frame's total; or with `series` each
-     * channel's, over all time points, with its first frame. After a recovery it may get the same total again. */
-    int64_t partial_bytes, total_bytes;
-    bool series;
-    void (*merge)(const vxm_node *node, const uint32_t *partial, void *total);
-    vxm_status (*finish)(const vxm_node *node, int64_t frame, const void *total);
-
-    /* With `row_bytes`, the node gets an empty table as its `rows` before its pass. Then `begin` is called; and for a
-     * reduction, `end` after the pass. `columns` makes the node a table that users can write. */
-    int row_bytes;
-    vxm_status (*begin)(vxm_node *node);
-    vxm_status (*end)(vxm_node *node);
-    const vxm_columns *columns;
-
-    /* A reduction may cover only some boxes. Each call cuts `box`, the whole, down to one; false if there are no more.
-     */
-    bool (*next_box)(const vxm_node *node, int64_t index, vxm_box *box);
-
-    /* A batch of `indivisible` items, such as the lines that are whole: if one is too big for the card, its pass runs
-     * on the host. */
-    bool indivisible;
-
-    /* A map whose values depend on its tiles: it is computed `once`, in order, into a scratch volume. */
-    bool once;
-    double seam_seconds; /* of the host's for each voxel, if such a map's frame is cut into tiles */
-    /* A map that `iterates` is applied to its own result, in place of its last input, until no tile says that it has
-     * changed: a loop of one step, with that input as its state. */
-    bool iterates;
-
-    /* Called once when a job that ran this node has succeeded, to tell the user what it found. May be NULL. */
-    void (*conclude)(const vxm_node *node);
-} vxm_work;
-
-/* How the fit of one frame went, turn by turn. */
+/* How the fit of one frame went, iteration by iteration. */
 typedef struct vxm_curve {
     int64_t channel, time;
     int count;
     float *values;
 } vxm_curve;
 
-/* The nodes that one operation made. It lives while the user or a later graph holds one of them. */
+/* One step: the nodes that an input or one call of an operation made. It lives while the user or a later step holds
+ * one of them. */
 typedef struct vxm_graph {
     vxm_owner owner;
     vxm_runtime *runtime;
     struct vxm_engine *engine;
     int references;
-    const char *path;          /* that an input was opened by; else NULL */
-    const char *operation;     /* for the report; NULL for an input */
-    const char *const *recipe; /* its parameters, as names and values */
-    const vxm_node *origin;    /* the source that holds its values, if it takes none; else NULL */
-    const vxm_node **taken;    /* the volumes that the operation was given, in the order of its parameters */
-    int taken_count;
-    bool from_files;         /* alone: no array of the caller's leads to it */
-    bool copies_values;      /* its result has no values but those of the first volume that it took */
-    bool moved;              /* a step has moved its voxels on purpose since they were read */
-    bool stated_kind;        /* the user said what its input holds */
-    bool revised;            /* release 0.1.0 gave another result, so work that it left unfinished is done again */
-    const vxm_info *as_read; /* the grid of the input that its own comes from */
+
+    /* What the step is. Reports, resume journals and the cache go by this, and never by its nodes. */
+    const char *operation;        /* NULL for an input */
+    const char *path;             /* that an input was opened by; else NULL */
+    const char *const *arguments; /* names and values, defaults included */
+    int given_words;              /* how many of those the user gave, which come first */
+    const char *const *files;     /* that the operation reads by itself, such as a model; ended by NULL; or NULL */
+    const vxm_node *origin;       /* the source that holds an input's values; else NULL */
+    vxm_node *result;
+    vxm_node **taken; /* the volumes that the operation was given, in the order of its inputs */
+    int taken_count, taken_room;
+    vxm_owner held;         /* references to earlier steps */
+    uint64_t files_version; /* of `files`, before they were read */
+    bool paired_by_index;
+    uint64_t serial; /* sets it apart from every other step, if nothing else says what its values are; else 0 */
+    bool kept;       /* by the user, at some time */
+
+    /* The engine's. */
+    int node_count;
+    int64_t visit, key_visit; /* of the last searches that met it */
+    uint64_t key;
+
+    /* What later steps need to know of its past. */
+    bool from_files;    /* alone: no array of the caller's leads to it */
+    bool copies_values; /* its result has no values but those of the first volume that it took */
+    bool moved;         /* a step has moved its voxels on purpose since they were read */
+    bool stated_kind;   /* the user said what its input holds */
+    bool revised;       /* release 0.1.0 gave another result, so work that it left unfinished is done again */
+    vxm_info as_read;   /* the grid of the input that its own comes from, without metadata; or all zeros */
+    bool follows_kept;  /* a kept result leads to it */
+    int held_steps;     /* in the longest chain of those that it holds */
+
+    /* What the operation leaves for its further outputs, and for the report. */
+    const struct vxm_operation *descriptor; /* NULL for an input, and for a step that selects an output */
+    const char *const *output_names;        /* of the further outputs, ended by NULL; or NULL */
+    void *state;
+    struct vxm_result_set *results; /* if its result is a set of them */
+    /* Adds what the step found to its entry in the report, which it takes over; NULL if memory runs out. */
+    struct json_t *(*describe)(void *state, struct json_t *entry);
+    /* For a result that is no image and that kernels make: a stand-in, for planning the steps that take it. */
+    vxm_status (*outline)(struct vxm_graph *graph, void *state, vxm_node **stand_in);
     const char *curve_name;
     vxm_curve *curves;
     int64_t curve_count;
 } vxm_graph;
 
+typedef enum vxm_node_kind {
+    VXM_SOURCE_NODE,    /* its values are stored: in a file, in memory, or behind a callback */
+    VXM_MAP_NODE,       /* a kernel computes any box of it from boxes of its inputs */
+    VXM_REDUCTION_NODE, /* a kernel gathers its inputs into totals or rows */
+    VXM_DEFERRED_NODE,  /* it becomes a source or a map once a task has run (engine/graph/deferred.h) */
+} vxm_node_kind;
+
 struct vxm_volume {
     vxm_graph *graph;
-    vxm_info info; /* a reduction has its first input's */
+    vxm_node_kind kind;
+    vxm_value_type type;
+    vxm_info info;              /* a reduction has its first input's; a source that is no image has one voxel */
+    const vxm_columns *columns; /* of a table */
+    int number;                 /* within its step */
+    int depth;                  /* of the longest chain of nodes that leads here */
+
+    /* A map or a reduction. */
     int input_count;
     vxm_node *inputs[VXM_MAX_INPUTS];
-    vxm_work work; /* has no kernel in a source */
-    bool reduces;
-    vxm_store source;
-    vxm_node *whole;          /* the source that this one is a part of; or NULL */
-    int64_t corner[VXM_AXES]; /* where it starts in that */
-    int depth;
+    vxm_work work;
     vxm_loop *loop; /* of which it is a state or in the body; or NULL */
     bool in_body;
 
-    vxm_table *rows; /* while it is ready; an operation may replace it by another of vxm_new_table's */
+    /* A source. */
+    vxm_store source;
+    vxm_node *whole;          /* the source that this one is a part of; or NULL */
+    int64_t corner[VXM_AXES]; /* where it starts in that */
+    vxm_node *viewed;         /* the next of the sources that its reader reads from; or NULL */
+    vxm_contents contents;    /* of one that is no image */
 
-    /* The engine's. */
-    vxm_owner tables;
-    vxm_store scratch;
-    bool ready; /* `scratch` holds its values, or the reduction is done, for the time points in hand */
-    bool kept;  /* and stays so between jobs */
-    vxm_node *next_kept;
-    int mark;
+    struct vxm_deferred *deferred; /* of a node that is or was deferred */
+    struct vxm_node_state *state;  /* what changes while jobs run; the engine's (engine/storage/state.h) */
 };
+
+static inline bool vxm_is_source(const vxm_node *node)
+{
+    return node->kind == VXM_SOURCE_NODE;
+}
+
+static inline bool vxm_is_reduction(const vxm_node *node)
+{
+    return node->kind == VXM_REDUCTION_NODE;
+}
 
 static inline vxm_info vxm_info_as(const vxm_node *node, vxm_type type, vxm_kind kind)
 {
@@ -187,12 +146,38 @@ static inline vxm_info vxm_info_as(const vxm_node *node, vxm_type type, vxm_kind
     return info;
 }
 
+/* Makes a reduction a table that users can read. */
+static inline void vxm_set_columns(vxm_node *node, const vxm_columns *columns)
+{
+    node->type = VXM_TABLE;
+    node->columns = columns;
+}
+
 vxm_status vxm_graph_create(struct vxm_engine *engine, vxm_graph **graph);
 void vxm_graph_release(void *graph);
-/* Adds to `taken`, which must have room. */
-vxm_status vxm_graph_take(vxm_graph *graph, const vxm_node *node);
+/* As vxm_release, when the owner is emptied. */
+vxm_status vxm_own_volume(vxm_owner *owner, vxm_node *volume);
+/* Ends the making of a step whose `result` is set. Its one reference goes to the volume, or is dropped on failure. */
+vxm_status vxm_end_graph(vxm_graph *graph, vxm_status status, vxm_node **volume);
+/* Keeps the node's step alive for as long as this one needs its past. */
+vxm_status vxm_graph_hold(vxm_graph *graph, const vxm_node *node);
+/* The same, and adds to `taken`. */
+vxm_status vxm_graph_take(vxm_graph *graph, vxm_node *node);
+
+/* Calls `visit` once for each step that leads to these volumes, after the steps that it takes. It goes no further
+ * than a step that is kept. It must not start another such visit. */
+typedef vxm_status (*vxm_step_visitor)(void *state, vxm_graph *step);
+vxm_status vxm_visit_steps(vxm_node *const *volumes, int count, vxm_step_visitor visit, void *state);
+
+bool vxm_is_kept(const vxm_graph *step);
+/* For `serial` and `files_version`. */
+void vxm_give_serial(vxm_graph *graph);
+uint64_t vxm_version_of_files(const char *const *paths);
 
 vxm_status vxm_add_source(vxm_graph *graph, const vxm_info *info, const vxm_store *store, vxm_node **node);
+/* A source that is no image. A table also needs its columns' `names`, which must last as long as the graph. */
+vxm_status vxm_add_contents(vxm_graph *graph, vxm_value_type type, const char *const *names,
+                            const vxm_contents *contents, vxm_node **node);
 /* A part of a source, from `corner` on and with the size of `info`, as a source of its own. */
 vxm_status vxm_add_part(vxm_graph *graph, vxm_node *source, const int64_t corner[VXM_AXES], const vxm_info *info,
                         vxm_node **node);
@@ -210,17 +195,26 @@ vxm_status vxm_check_room(vxm_graph *graph, const char *what, double bytes);
 /* While building: vxm_filter_grid, on a grid of the caller's that is aligned as an allocation is. */
 vxm_status vxm_filter_on_host(vxm_graph *graph, const vxm_fft_shape *shape, float *grid, vxm_line_filter change,
                               const void *state);
+/* Of the context's settings. */
+bool vxm_pairs_by_index(const vxm_graph *graph);
+bool vxm_wants_plain_kernels(const vxm_graph *graph);
 
-/* While a job runs: a table that lasts as long as the node's values; and one sorted, as vxm_table_sort does. */
+/* While a job runs: the node's own table, for as long as it is ready. An operation may put another in its place. */
+vxm_table *vxm_node_rows(const vxm_node *node);
+void vxm_set_rows(vxm_node *node, vxm_table *rows);
+vxm_status vxm_replace_rows(vxm_node *node, int row_bytes);
+vxm_status vxm_sort_rows(vxm_node *node, const vxm_order *order);
+/* A further table that lasts as long as the node's values; and one sorted, as vxm_table_sort does. */
 vxm_status vxm_new_table(vxm_node *node, int row_bytes, vxm_table **table);
 vxm_status vxm_sort_table(vxm_node *node, const vxm_order *order, vxm_table **table);
 /* For `begin` and `end`, which may hold a fifth of the host's budget until they return: makes room for that many bytes,
  * or refuses `what` with the least budget that would do, and then says `or_else`. */
 vxm_status vxm_claim_room(vxm_node *node, const char *what, int64_t bytes, const char *or_else);
 int64_t vxm_room_to_claim(const vxm_node *node);
-/* For `conclude`: whether the job had this frame in hand. A part of a job has only some. */
+/* For `conclude`: whether the job computed this frame. A part of a job computes only some. */
 bool vxm_frame_was_run(const vxm_node *node, int64_t frame);
-/* A row of a node that has columns and is ready. */
+/* Of a table that is a source, or ready. */
+int64_t vxm_node_row_count(const vxm_node *node);
 vxm_status vxm_node_row(const vxm_node *node, int64_t index, double *values);
 
 /* The node itself if kernels take its type; else its source read as the nearest type that they do, with a warning.
@@ -235,18 +229,5 @@ vxm_status vxm_match_size(const vxm_node *first, const vxm_node *other, const ch
 vxm_box vxm_node_need(const vxm_node *node, int input, const vxm_box *box, bool largest);
 /* The first node of the chain that leads here, by name: for messages. */
 const char *vxm_node_origin(const vxm_node *node);
-
-/* All that the roots depend on, each once and after its own inputs. With `unready`, a ready node ends the search. */
-typedef struct vxm_node_list {
-    int count;
-    vxm_node *nodes[VXM_MAX_NODES];
-} vxm_node_list;
-vxm_status vxm_list_nodes(vxm_node *const *roots, int root_count, bool unready, vxm_node_list *list);
-vxm_status vxm_list_more_nodes(vxm_node *const *roots, int root_count, bool unready, vxm_node_list *list);
-/* A node's place in the list that was last made of it. */
-static inline int vxm_node_index(const vxm_node *node)
-{
-    return node->mark;
-}
 
 #endif

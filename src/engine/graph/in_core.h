@@ -1,10 +1,10 @@
-/* A desk is for work that goes round the same few arrays thousands of times, in no order that tiles could follow. The
- * arrays stay whole on the device. If they are too big for the card, the work runs on the CPU; if for the host too, it
- * is refused. After a device's fault it starts again. */
+/* An in-core job is for work that iterates over the same few arrays thousands of times, in no order that tiles could
+ * follow. The arrays stay whole on the device. If they are too big for the card, the work runs on the CPU; if for the
+ * host too, it is refused. After a device's fault it starts again. */
 #ifndef VXM_ENGINE_GRAPH_IN_CORE_H
 #define VXM_ENGINE_GRAPH_IN_CORE_H
 
-#include "engine/engine.h"
+#include "engine/graph/evaluate.h"
 
 enum { VXM_IN_CORE_ARRAYS = 12 };
 
@@ -15,7 +15,7 @@ typedef struct vxm_in_core {
 
     /* The engine's. */
     vxm_device *device;
-    vxm_record *record;
+    struct vxm_record *record;
 } vxm_in_core;
 
 typedef struct vxm_in_core_job {
@@ -28,8 +28,8 @@ typedef struct vxm_in_core_job {
 } vxm_in_core_job;
 
 /* Refuses a job that cannot fit, and otherwise puts its plan into the engine's record. */
-vxm_status vxm_plan_in_core(vxm_engine *engine, const vxm_in_core_job *job);
-vxm_status vxm_run_in_core(vxm_engine *engine, const vxm_in_core_job *job);
+vxm_status vxm_plan_in_core(struct vxm_engine *engine, const vxm_in_core_job *job);
+vxm_status vxm_run_in_core(struct vxm_engine *engine, const vxm_in_core_job *job);
 
 /* The work items count from 0 along x. Each launch sees all that earlier ones wrote. */
 vxm_status vxm_in_core_launch(const vxm_in_core *core, vxm_launch launch, int64_t items);

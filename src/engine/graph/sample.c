@@ -133,9 +133,9 @@ vxm_status vxm_looks_like_labels(const vxm_node *node, bool *answer)
     *answer = false;
     if (node->info.kind != VXM_INTENSITIES || node->graph->stated_kind)
         return VXM_OK;
-    while (node->work.kernel && node->graph->copies_values)
+    while (!vxm_is_source(node) && node->graph->copies_values)
         node = node->graph->taken[0];
-    if (node->work.kernel || node->info.kind != VXM_INTENSITIES) {
+    if (!vxm_is_source(node) || node->info.kind != VXM_INTENSITIES) {
         *answer = node->info.kind != VXM_INTENSITIES;
         return VXM_OK;
     }
@@ -166,7 +166,7 @@ vxm_status vxm_looks_unsigned(const vxm_node *source, bool *answer)
 vxm_status vxm_check_mask_mark(vxm_node *node)
 {
     sample s = {0};
-    if (node->info.kind != VXM_MASK || node->work.kernel || !node->source.reader || node->graph->stated_kind)
+    if (node->info.kind != VXM_MASK || !vxm_is_source(node) || !node->source.reader || node->graph->stated_kind)
         return VXM_OK;
     VXM_TRY(take_sample(node, FIRST_BOXES, &s));
     if (s.range.distinct <= 2 && !s.range.fractions)

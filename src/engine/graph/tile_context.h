@@ -21,7 +21,7 @@ typedef struct vxm_tile_context {
     const vxm_node *root; /* NULL unless the pass stores it */
     vxm_box tile;         /* of the root */
 
-    /* With taps: the grid, and those in hand. The result is left as it is between their parts. */
+    /* With taps: the grid, and the current ones. The result is left as it is between their parts. */
     vxm_fft_shape shape;
     vxm_box part;
     bool first_part, last_part;

@@ -73,15 +73,15 @@ static double kernel_seconds(const vxm_pass *pass, const vxm_step *step, int thr
         return seconds + (pass->parts > 1 ? 2 : 1) *
                              (FFT_LAUNCHES * LAUNCH_SECONDS + vxm_fft_points(&shape) * FFT_COST / operations);
     }
-    if (step->work->thread_each && device->class == VXM_NATIVE_CPU) { /* threads wait for the last item */
+    if (step->work->schedule.thread_each && device->class == VXM_NATIVE_CPU) { /* threads wait for the last item */
         double items = 1;
         for (int axis = 0; axis < 3; axis++)
-            items *= step->work->whole[axis] ? 1 : (double)vxm_side(&step->region, axis);
+            items *= step->work->reads.whole[axis] ? 1 : (double)vxm_side(&step->region, axis);
         return seconds * (1 + (units - 1) / items);
     }
     /* A short row leaves most of a vector or a group idle. */
-    const double idle = step->work->thread_each ? 0 : 32 / (double)vxm_side(&step->region, VXM_X);
-    return LAUNCH_SECONDS * VXM_MAX(step->work->launches, 1) + seconds * (1 + idle);
+    const double idle = step->work->schedule.thread_each ? 0 : 32 / (double)vxm_side(&step->region, VXM_X);
+    return LAUNCH_SECONDS * VXM_MAX(step->work->schedule.launches, 1) + seconds * (1 + idle);
 }
 
 /* A stream takes only boxes that follow each other, without halos. */
@@ -103,12 +103,12 @@ static bool keeps_order(const vxm_pass *pass, const vxm_step *step, const vxm_st
 /* Cutting a frame makes an iteration sweep again, and leaves seams to mend where values depend on the tiles. */
 static double seam_factor(const vxm_pass *pass)
 {
-    if (!pass->stored || !(pass->stored->work.once || pass->stored->work.iterates))
+    if (!pass->stored || !(pass->stored->work.schedule.once || pass->stored->work.schedule.iterates))
         return 1;
     double on_faces = 0;
     for (int axis = 0; axis < 3; axis++)
         on_faces += pass->tile[axis] < vxm_side(&pass->box, axis) ? 1 / (double)pass->tile[axis] : 0;
-    return on_faces == 0 ? 1 : (pass->stored->work.iterates ? 4 : 2) + 16 * on_faces;
+    return on_faces == 0 ? 1 : (pass->stored->work.schedule.iterates ? 4 : 2) + 16 * on_faces;
 }
 
 void vxm_pass_estimate(vxm_pass *pass, int threads)
@@ -147,7 +147,7 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
                         : (sum + (whole_tiles - 1) * steady + trips * TILE_SECONDS) * vxm_pass_iterations(pass) +
                               allocation + (double)pass->footprint.host_bytes / (PAGING_RATE * VXM_MIN(threads, 2));
     pass->seconds *= seams;
-    pass->seconds += seams > 1 ? pass->stored->work.seam_seconds * (double)vxm_box_voxels(&pass->box) : 0;
+    pass->seconds += seams > 1 ? pass->stored->work.schedule.seam_seconds * (double)vxm_box_voxels(&pass->box) : 0;
     /* Progress and recovery go by tiles, which is worth a little time. */
     pass->seconds *= 1 + 0.02 * log2(fmax(sum / LONG_TILE_SECONDS, 1));
 }

@@ -1,11 +1,11 @@
-/* How much of each volume a round has in hand: what a scratch volume holds of it, and what a reduction covers. */
+/* How much of each volume a batch needs: what a scratch volume holds of it, and what a reduction covers. */
 #include "engine/plan/planner.h"
 
 static vxm_box current_frames(const planner *p, const vxm_node *node)
 {
     vxm_box box = vxm_box_of(node->info.size);
     for (int axis = VXM_C; axis <= VXM_T; axis++) {
-        const vxm_span *span = axis == VXM_C ? &p->goal.channels : &p->goal.round;
+        const vxm_span *span = axis == VXM_C ? &p->goal.channels : &p->goal.batch;
         if (node->info.size[axis] == span->all) {
             box.first[axis] = span->first;
             box.end[axis] = span->end;
@@ -25,18 +25,19 @@ static void pass_on_need(planner *p, const vxm_node *node)
 {
     vxm_box *own = &p->items[vxm_node_index(node)].extent;
     for (int axis = 0; axis < 3; axis++) {
-        const int64_t multiple = node->work.whole[axis] ? node->info.size[axis]
-                                 : axis == VXM_Y        ? VXM_MAX(node->work.grain, 1)
-                                                        : 1;
+        const int64_t multiple = node->work.reads.whole[axis] ? node->info.size[axis]
+                                 : axis == VXM_Y              ? VXM_MAX(node->work.reads.grain, 1)
+                                                              : 1;
         own->first[axis] -= own->first[axis] % multiple;
         own->end[axis] = VXM_MIN(vxm_round_up(own->end[axis], multiple), node->info.size[axis]);
     }
-    for (int input = 0; input < node->input_count && !node->ready; input++) {
+    for (int input = 0; input < node->input_count && !node->state->ready; input++) {
         vxm_box wide = *own;
         for (int axis = 0; axis < 3 && node->work.taps && input == 0; axis++)
             wide.end[axis] += node->work.taps->size[axis] - 1;
-        const vxm_box need = needs_other_box(node) || node->work.ignores ? current_frames(p, node->inputs[input])
-                                                                         : vxm_node_need(node, input, &wide, false);
+        const vxm_box need = needs_other_box(node) || node->work.reads.ignores
+                                 ? current_frames(p, node->inputs[input])
+                                 : vxm_node_need(node, input, &wide, false);
         want(p, node->inputs[input], &need);
     }
 }

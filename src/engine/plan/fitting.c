@@ -34,7 +34,7 @@ static bool move_to_host(const planner *p, vxm_pass *pass)
     for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
         if ((step->from && step->from->place == VXM_ON_DEVICE) || (step->to && step->to->place == VXM_ON_DEVICE))
             return false;
-        batch |= step->work && step->work->indivisible;
+        batch |= step->work && step->work->schedule.indivisible;
     }
     if (!batch || !vxm_pass_transfers(pass))
         return false;
@@ -60,7 +60,7 @@ static void count_live(const planner *p, int pass, int before_item, int64_t live
 {
     memset(live, 0, (VXM_ON_DISK + 1) * sizeof *live);
     for (int i = 0; i < before_item; i++) {
-        const vxm_store *scratch = &p->plan->list.nodes[i]->scratch;
+        const vxm_store *scratch = &p->plan->list.nodes[i]->state->scratch;
         if (p->items[i].cut && p->items[i].first_pass <= pass && pass <= p->plan->last_pass[i])
             live[scratch->place] += vxm_store_bytes(scratch);
     }
@@ -78,13 +78,13 @@ static vxm_place choose_place(const planner *p, int index)
     const vxm_node *node = p->plan->list.nodes[index];
     const vxm_loop *loop = node->loop;
     if (is_rotated(node) && node != loop->states[0])
-        return loop->states[0]->scratch.place;
+        return loop->states[0]->state->scratch.place;
     const int64_t bytes = current_bytes(p, node);
     const int64_t others = is_rotated(node) ? bytes * loop->state_count : 0;
     int64_t live[VXM_ON_DISK + 1];
     count_live(p, p->items[index].first_pass, index, live);
     if (node->in_body)
-        live[loop->states[0]->scratch.place] += current_bytes(p, loop->end);
+        live[loop->states[0]->state->scratch.place] += current_bytes(p, loop->end);
     if (vxm_fits_device(p, node, live[VXM_ON_DEVICE] + others))
         return VXM_ON_DEVICE;
     const bool fits_ram = p->best_place <= VXM_IN_RAM &&
@@ -99,7 +99,7 @@ void vxm_place_scratch(planner *p)
         vxm_node *node = p->plan->list.nodes[i];
         const vxm_box box = current_box(p, node);
         if (p->items[i].cut)
-            node->scratch = vxm_store_of_scratch(p->runtime, choose_place(p, i), node->info.type, &box);
+            node->state->scratch = vxm_store_of_scratch(p->runtime, choose_place(p, i), node->info.type, &box);
     }
 }
 
@@ -110,7 +110,7 @@ int64_t vxm_table_share(const planner *p)
     for (int i = 0; i < p->plan->list.count; i++) {
         const vxm_node *node = p->plan->list.nodes[i];
         const vxm_box box = current_box(p, node);
-        most += 2.0 * node->work.row_bytes * (double)vxm_box_voxels(&box);
+        most += 2.0 * node->work.rows.bytes * (double)vxm_box_voxels(&box);
     }
     return most ? (int64_t)fmax(fmin(most, (double)p->goal.limits.host_bytes / 4), VXM_LEAST_TABLE_BYTES) : 0;
 }
@@ -143,11 +143,11 @@ bool vxm_choose_tiles(planner *p, int first, int count)
         weights -= weight;
         if (!choose_tile(p, pass, &limits))
             return false;
-        if (pass->reduced && pass->reduced->work.next_box)
+        if (pass->reduced && pass->reduced->work.reduce.next_box)
             pass->seconds *= SOME_BOXES;
         plan->seconds += pass->seconds;
-        if (pass->stored && pass->stored->scratch.place == VXM_IN_RAM)
-            plan->seconds += (double)vxm_store_bytes(&pass->stored->scratch) / 4e9; /* new pages */
+        if (pass->stored && pass->stored->state->scratch.place == VXM_IN_RAM)
+            plan->seconds += (double)vxm_store_bytes(&pass->stored->state->scratch) / 4e9; /* new pages */
         held.device_bytes += pass->footprint.device_bytes;
         held.host_bytes += pass->footprint.host_bytes;
     }

@@ -14,17 +14,18 @@ static int user_of(int index, int input)
 
 static void use(planner *p, const vxm_node *node, int user)
 {
-    item *used = &p->items[vxm_node_index(node)];
+    vxm_planned_node *used = &p->items[vxm_node_index(node)];
     used->user = used->user == UNUSED || used->user == user ? user : SHARED;
 }
 
-/* Every turn of a loop reads again what comes from outside. The others want far larger tiles than suit the steps
+/* Every iteration of a loop reads again what comes from outside. The others want far larger tiles than suit the steps
  * before. */
 static bool starts_a_pass(const vxm_node *node, int input)
 {
     const vxm_node *from = node->inputs[input];
     const bool enters_loop = node->in_body && !(from->in_body && from->loop == node->loop);
-    return enters_loop || node->work.once || (node->work.whole[VXM_Z] && node->inputs[0]->work.whole[VXM_Y]);
+    return enters_loop || node->work.schedule.once ||
+           (node->work.reads.whole[VXM_Z] && node->inputs[0]->work.reads.whole[VXM_Y]);
 }
 
 static void decide_cuts(planner *p)
@@ -38,14 +39,16 @@ static void decide_cuts(planner *p)
     }
     for (int i = list->count - 1; i >= 0; i--) {
         const vxm_node *node = list->nodes[i];
-        item *own = &p->items[i];
-        const bool dear = !is_source(node) || node->source.access.seconds_per_byte > 0 || vxm_fits_device(p, node, 0);
+        vxm_planned_node *own = &p->items[i];
+        const bool dear =
+            !vxm_is_source(node) || node->source.access.seconds_per_byte > 0 || vxm_fits_device(p, node, 0);
         const bool to_keep = node == p->goal.targets[0].roots[0] && p->goal.targets[0].keep;
-        const bool must = to_keep || node->work.once || is_rotated(node);
-        own->cut = !node->ready && !node->reduces && (own->chosen || must || (own->user == SHARED && dear));
-        if (own->cut || node->reduces)
+        const bool must = to_keep || node->work.schedule.once || is_rotated(node);
+        own->cut =
+            !node->state->ready && !vxm_is_reduction(node) && (own->chosen || must || (own->user == SHARED && dear));
+        if (own->cut || vxm_is_reduction(node))
             own->user = user_of(i, 0);
-        for (int input = 0; input < node->input_count && !node->ready; input++)
+        for (int input = 0; input < node->input_count && !node->state->ready; input++)
             use(p, node->inputs[input],
                 starts_a_pass(node, input) ? SHARED
                 : needs_other_box(node)    ? user_of(i, input)
@@ -65,12 +68,12 @@ static vxm_step *add_step(planner *p, vxm_pass *pass, vxm_node *node, int space)
 static int step_for(planner *p, vxm_pass *pass, vxm_node *node, int space) /* NOLINT(misc-no-recursion) */
 {
     const int index = vxm_node_index(node);
-    const item *own = &p->items[index];
+    const vxm_planned_node *own = &p->items[index];
     if (own->step < pass->step_count && pass->steps[own->step].node == node && pass->steps[own->step].space == space)
         return own->step;
-    const bool in_scratch = node->ready || (own->cut && node != pass->stored);
-    if (in_scratch || is_source(node)) {
-        add_step(p, pass, node, space)->from = in_scratch ? &node->scratch : &node->source;
+    const bool in_scratch = node->state->ready || (own->cut && node != pass->stored);
+    if (in_scratch || vxm_is_source(node)) {
+        add_step(p, pass, node, space)->from = in_scratch ? &node->state->scratch : &node->source;
         p->plan->last_pass[index] = in_scratch ? p->plan->pass_count - 1 : p->plan->last_pass[index];
         return own->step;
     }
@@ -108,10 +111,10 @@ static vxm_pass *add_pass(planner *p, const vxm_node *node, const vxm_box *box)
 
 static bool is_pointwise(const vxm_work *work)
 {
-    bool reaches = work->need;
+    bool reads_around = work->reads.need;
     for (int axis = 0; axis < 3; axis++)
-        reaches |= work->halo[axis] || work->whole[axis];
-    return !reaches;
+        reads_around |= work->reads.halo[axis] || work->reads.whole[axis];
+    return !reads_around;
 }
 
 static void add_last_pass(planner *p, vxm_target *target)
@@ -139,11 +142,11 @@ static void add_passes(planner *p)
             pass->stored = node;
             step_for(p, pass, node, 0);
             p->step_count++; /* room for a copy, once the places are known */
-        } else if (node->reduces && !node->ready) {
+        } else if (vxm_is_reduction(node) && !node->state->ready) {
             /* A reduction over all of its input rides on the pass that stores that. */
             const bool rides = plan->pass_count && !last->reduced && node->input_count == 1 &&
                                last->stored == node->inputs[0] && !last->stored->loop && !last->stored->work.taps &&
-                               is_pointwise(&node->work) && !node->work.next_box;
+                               is_pointwise(&node->work) && !node->work.reduce.next_box;
             vxm_pass *pass = rides ? last : add_pass(p, node, &box);
             pass->reduced = node;
             step_for(p, pass, node, 0);
@@ -185,7 +188,7 @@ static bool needs_device(const vxm_pass *pass)
         if (step->work || step->from->place == VXM_ON_DEVICE)
             return true;
     }
-    return pass->stored && pass->stored->scratch.place == VXM_ON_DEVICE;
+    return pass->stored && pass->stored->state->scratch.place == VXM_ON_DEVICE;
 }
 
 static int find_step(const vxm_pass *pass, const vxm_node *node)
@@ -204,7 +207,7 @@ static void add_exports(planner *p, vxm_pass *pass)
         vxm_node *node = pass->stored ? pass->stored : pass->target->roots[i];
         const int source = p->items[vxm_node_index(node)].step = find_step(pass, node);
         const bool through_copy = pass->device && (pass->steps[source].from || count > 1);
-        add_export(p, pass, node, pass->stored ? &node->scratch : &pass->target->stores[i], through_copy);
+        add_export(p, pass, node, pass->stored ? &node->state->scratch : &pass->target->stores[i], through_copy);
     }
     vxm_pass_arrange(pass);
 }

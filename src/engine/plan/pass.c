@@ -33,7 +33,7 @@ void vxm_pass_arrange(vxm_pass *pass)
     /* A temporary is named by the first step that uses it, and is free again after its holder's last use. */
     for (int i = 0; i < pass->step_count; i++) {
         vxm_step *step = &pass->steps[i];
-        if (step->from || step->to || step->node->reduces)
+        if (step->from || step->to || vxm_is_reduction(step->node))
             continue;
         step->temporary = i;
         for (int first = 0; first < i && step->temporary == i; first++) {
@@ -74,8 +74,8 @@ vxm_box vxm_step_need(const vxm_step *step, int input, const vxm_box *box, int64
 static void widen_to_items(const vxm_node *node, vxm_box *region)
 {
     for (int axis = 0; axis < 3; axis++) {
-        region->first[axis] = node->work.whole[axis] ? 0 : region->first[axis];
-        region->end[axis] = node->work.whole[axis] ? node->info.size[axis] : region->end[axis];
+        region->first[axis] = node->work.reads.whole[axis] ? 0 : region->first[axis];
+        region->end[axis] = node->work.reads.whole[axis] ? node->info.size[axis] : region->end[axis];
     }
 }
 
@@ -84,10 +84,10 @@ void vxm_pass_regions(const vxm_pass *pass, const vxm_box *tile, int64_t part, v
 {
 #define REGION(i) (regions ? &regions[i] : &pass->steps[i].region)
     for (int i = 0; i < pass->step_count; i++)
-        *REGION(i) = pass->steps[i].to || pass->steps[i].node->reduces ? *tile : (vxm_box){0};
+        *REGION(i) = pass->steps[i].to || vxm_is_reduction(pass->steps[i].node) ? *tile : (vxm_box){0};
     for (int i = pass->step_count - 1; i >= 0; i--) {
         const vxm_step *step = &pass->steps[i];
-        if (step->work && step->work->indivisible && !step->to)
+        if (step->work && step->work->schedule.indivisible && !step->to)
             widen_to_items(step->node, REGION(i));
         for (int input = 0; input < step->input_count; input++) {
             const vxm_box need = step_need(step, input, REGION(i), part, !regions);
@@ -106,13 +106,13 @@ static int64_t workspace_bytes(const vxm_pass *pass, bool mirror)
     int64_t words = 0;
     for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
         const vxm_work *work = step->work;
-        if (!work || !work->workspace_words || (mirror && !work->mirrored))
+        if (!work || !work->workspace.words || (mirror && !work->workspace.mirrored))
             continue;
-        int64_t (*size_of)(const vxm_node *, const vxm_box *) = work->workspace_words;
-        if (mirror && work->mirror_words)
-            size_of = work->mirror_words;
-        else if (!mirror && work->cpu_workspace_words && !vxm_pass_transfers(pass))
-            size_of = work->cpu_workspace_words;
+        int64_t (*size_of)(const vxm_node *, const vxm_box *) = work->workspace.words;
+        if (mirror && work->workspace.mirror_words)
+            size_of = work->workspace.mirror_words;
+        else if (!mirror && work->workspace.cpu_words && !vxm_pass_transfers(pass))
+            size_of = work->workspace.cpu_words;
         words = VXM_MAX(words, grid_words(step) + size_of(step->node, &step->region));
     }
     return words * (int64_t)sizeof(uint32_t);
@@ -147,13 +147,13 @@ static int64_t as_stored_bytes(const vxm_step *step)
     return step->voxels * VXM_MAX(from, to);
 }
 
-vxm_need vxm_pass_need(const vxm_pass *pass, int index, vxm_role role)
+vxm_need vxm_pass_need(const vxm_pass *pass, int index, vxm_step_role role)
 {
     const vxm_step *step = &pass->steps[index];
     const int ring = (int)VXM_MIN(step->to ? pass->tiles : pass->tiles * pass->parts, VXM_RING);
     const bool crosses = (step->from || step->to) && !step->in_place && vxm_pass_transfers(pass);
-    const int64_t table = step->work ? step->work->table_bytes : 0;
-    const int64_t partial = step->work ? step->work->partial_bytes : 0;
+    const int64_t table = step->work ? step->work->constants.bytes : 0;
+    const int64_t partial = step->work ? step->work->reduce.partial_bytes : 0;
     switch (role) {
     case VXM_AS_STORED:
         return (vxm_need){as_stored_bytes(step), as_stored_bytes(step) ? 1 + (step->from && step->to) : 0, VXM_OF_HOST};
@@ -161,7 +161,7 @@ vxm_need vxm_pass_need(const vxm_pass *pass, int index, vxm_role role)
         return (vxm_need){step_bytes(step), crosses ? ring : 0, VXM_OF_STAGING};
     case VXM_WORKING:
         return working_need(pass, index, ring);
-    case VXM_TABLE:
+    case VXM_CONSTANTS:
         return (vxm_need){table, table > 0, VXM_OF_DEVICE};
     case VXM_PARTIAL:
         return (vxm_need){partial, partial ? ring : 0, VXM_OF_DEVICE};
@@ -202,7 +202,7 @@ static vxm_footprint footprint_of(const vxm_pass *pass, int threads)
     int64_t workspace = 0;
     for (int i = 0; i < pass->step_count; i++) {
         const vxm_step *step = &pass->steps[i];
-        for (vxm_role role = 0; role < VXM_ROLES; role++) {
+        for (vxm_step_role role = 0; role < VXM_ROLES; role++) {
             const vxm_need need = vxm_pass_need(pass, i, role);
             if (need.copies == 0)
                 continue;
@@ -220,9 +220,9 @@ static vxm_footprint footprint_of(const vxm_pass *pass, int threads)
             continue;
         if (step->work->taps)
             add_fft(pass, step, threads, &sum);
-        sum.host_bytes += step->work->iterates ? 2 * pass->tiles : 0;
-        sum.host_bytes += step->work->table_bytes + step->work->partial_bytes +
-                          step->work->total_bytes * (step->work->series ? pass->size[VXM_C] : 1);
+        sum.host_bytes += step->work->schedule.iterates ? 2 * pass->tiles : 0;
+        sum.host_bytes += step->work->constants.bytes + step->work->reduce.partial_bytes +
+                          step->work->reduce.total_bytes * (step->work->schedule.series ? pass->size[VXM_C] : 1);
         if (!vxm_pass_transfers(pass))
             workspace = VXM_MAX(workspace, vxm_cpu_workspace_bytes(step->work->kernel, step->work->params));
     }

@@ -45,7 +45,7 @@ typedef struct vxm_pass {
     int64_t tiles;
     int64_t parts; /* of the stored node's taps; each tile goes through the pipeline once for each */
     vxm_footprint footprint;
-    double seconds; /* an estimate, to compare plans and to show progress; of all turns in a loop */
+    double seconds; /* an estimate, to compare plans and to show progress; of all iterations in a loop */
     double work;    /* the time of all stages for all tiles, were none to overlap */
     double waste;   /* the most that any step or read is repeated */
 } vxm_pass;
@@ -61,18 +61,18 @@ vxm_box vxm_step_need(const vxm_step *step, int input, const vxm_box *box, int64
 void vxm_pass_regions(const vxm_pass *pass, const vxm_box *tile, int64_t part, vxm_box *regions);
 
 /* The buffers of one step, for the pass's tile size. */
-typedef enum vxm_role {
+typedef enum vxm_step_role {
     VXM_AS_STORED, /* on the host, in the store's type, where that differs */
     VXM_STAGED,    /* on the host, on its way over the bus */
     VXM_WORKING,   /* what kernels use; in a pass without kernels, what is read and written */
-    VXM_TABLE,
+    VXM_CONSTANTS,
     VXM_PARTIAL,
     VXM_PARTIAL_STAGED,
     VXM_SPECTRUM,
     VXM_WORKSPACE, /* the first step holds it for all */
     VXM_MIRROR,
     VXM_ROLES
-} vxm_role;
+} vxm_step_role;
 
 typedef struct vxm_need {
     int64_t bytes;
@@ -80,7 +80,7 @@ typedef struct vxm_need {
     enum { VXM_OF_HOST, VXM_OF_STAGING, VXM_OF_DEVICE } memory;
 } vxm_need;
 
-vxm_need vxm_pass_need(const vxm_pass *pass, int step, vxm_role role);
+vxm_need vxm_pass_need(const vxm_pass *pass, int step, vxm_step_role role);
 /* Sets the tile size, and all that follows from it but the estimates. */
 void vxm_pass_set_tile(vxm_pass *pass, const int64_t tile[VXM_AXES], int threads);
 

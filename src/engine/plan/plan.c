@@ -7,9 +7,9 @@
 /* A step that counts as it goes must run exactly once, which only the last pass promises. */
 static bool may_cut(const vxm_node *node)
 {
-    if (is_source(node))
-        return !node->ready && node->source.access.seconds_per_byte > 0;
-    return !node->ready && !node->work.partial_bytes;
+    if (vxm_is_source(node))
+        return !node->state->ready && node->source.access.seconds_per_byte > 0;
+    return !node->state->ready && !node->work.reduce.partial_bytes;
 }
 
 static bool is_wasteful(const vxm_plan *plan)
@@ -61,8 +61,8 @@ static bool try_without_device(planner *p)
     const double with = p->plan->seconds;
     bool on_device = false, off_device = false;
     for (const vxm_pass *pass = p->plan->passes; pass < p->plan->passes + p->plan->pass_count; pass++) {
-        on_device |= pass->stored && pass->stored->scratch.place == VXM_ON_DEVICE;
-        off_device |= pass->stored && pass->stored->scratch.place != VXM_ON_DEVICE;
+        on_device |= pass->stored && pass->stored->state->scratch.place == VXM_ON_DEVICE;
+        off_device |= pass->stored && pass->stored->state->scratch.place != VXM_ON_DEVICE;
     }
     if (!on_device || !off_device || !is_wasteful(p->plan))
         return true;

@@ -7,12 +7,12 @@
 typedef struct vxm_goal {
     int target_count;
     vxm_target *targets; /* only those that are due count */
-    vxm_span round, channels;
+    vxm_span batch, channels;
     bool by_boxes;                 /* all nodes are maps, and need hold only what the targets' boxes need of them */
     const vxm_device_info *device; /* NULL if no kernel is needed */
     const vxm_device_info *cpu;
     vxm_footprint limits; /* beyond what is held already */
-    const int64_t *tile;  /* the user's wish */
+    const int64_t *tile;  /* as the user set it */
     int threads;
     bool has_disk; /* whether the scratch folder is on one */
 } vxm_goal;

@@ -5,34 +5,29 @@
 
 #include "engine/plan/plan.h"
 
-typedef struct item {
+typedef struct vxm_planned_node {
     bool chosen; /* by the search */
     bool cut;
     int user; /* the pass and the space that it is computed in, or that it has none or several */
     int step; /* in the pass being built */
     int first_pass;
     vxm_box extent;
-} item;
+} vxm_planned_node;
 
 typedef struct planner {
     vxm_goal goal;
     vxm_runtime *runtime;
     vxm_plan *plan;
-    item *items;
+    vxm_planned_node *items;
     vxm_step *steps;
     int step_count;
     vxm_place best_place;
     bool may_use_host; /* for batches; the last resort */
 } planner;
 
-static inline bool is_source(const vxm_node *node)
-{
-    return !node->work.kernel;
-}
-
 static inline bool is_due(const planner *p, int target)
 {
-    return vxm_target_is_due(&p->goal.targets[target], &p->goal.round);
+    return vxm_target_is_due(&p->goal.targets[target], &p->goal.batch);
 }
 
 static inline vxm_box current_box(const planner *p, const vxm_node *node)
@@ -43,15 +38,15 @@ static inline vxm_box current_box(const planner *p, const vxm_node *node)
 static inline vxm_box box_due(const planner *p, const vxm_target *target)
 {
     vxm_box box = target->box;
-    box.first[VXM_T] = VXM_MAX(box.first[VXM_T], p->goal.round.first);
-    box.end[VXM_T] = VXM_MIN(box.end[VXM_T], p->goal.round.end);
+    box.first[VXM_T] = VXM_MAX(box.first[VXM_T], p->goal.batch.first);
+    box.end[VXM_T] = VXM_MIN(box.end[VXM_T], p->goal.batch.end);
     return box;
 }
 
 /* The node's input is in a space of its own. */
 static inline bool needs_other_box(const vxm_node *node)
 {
-    return node->work.need && !node->work.nearby;
+    return node->work.reads.need && !node->work.reads.nearby;
 }
 
 /* A state or the end of a loop. */
@@ -60,7 +55,7 @@ static inline bool is_rotated(const vxm_node *node)
     return node->loop && (!node->in_body || node == node->loop->end);
 }
 
-/* engine/plan/extent.c: sets what each node has in hand. */
+/* engine/plan/extent.c: sets each node's extent. */
 void vxm_find_extents(planner *p);
 
 /* engine/plan/fitting.c. `live` is what the device holds already. */

@@ -2,16 +2,11 @@
 #ifndef VXM_ENGINE_PLAN_TARGET_H
 #define VXM_ENGINE_PLAN_TARGET_H
 
-#include "engine/graph/graph.h"
+#include "engine/graph/evaluate.h"
+#include "engine/storage/state.h"
 #include "io/text/csv_write.h"
 
 enum { VXM_MAX_ROOTS = 2, VXM_MAX_TARGETS = 64 };
-
-/* Gets each tile of a target's roots as dense arrays, in order, on one thread. */
-typedef struct vxm_visitor {
-    vxm_status (*visit)(void *state, const vxm_box *tile, const void *const *values);
-    void *state;
-} vxm_visitor;
 
 typedef struct vxm_target {
     int root_count;
@@ -21,6 +16,7 @@ typedef struct vxm_target {
     /* One of these three: a store for each root, a file for the rows of a table, or a scratch volume that is kept. */
     vxm_store stores[VXM_MAX_ROOTS];
     vxm_csv_writer *csv;
+    const vxm_sink *sink; /* takes the bytes of a value that is no table, instead of the file of `csv`; or NULL */
     bool keep;
     vxm_place nearest;  /* the best place that what is kept may have */
     const char *folder; /* for scratch files, where the result is no file; or NULL */
@@ -41,9 +37,9 @@ typedef struct vxm_span {
     int64_t first, end, all;
 } vxm_span;
 
-static inline bool vxm_target_is_due(const vxm_target *target, const vxm_span *round)
+static inline bool vxm_target_is_due(const vxm_target *target, const vxm_span *batch)
 {
-    return target->pending_count && target->pending[target->pending_count - 1].first[VXM_T] < round->end;
+    return target->pending_count && target->pending[target->pending_count - 1].first[VXM_T] < batch->end;
 }
 
 #endif

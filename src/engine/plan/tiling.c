@@ -32,8 +32,8 @@ static bool try_tile(vxm_pass *pass, const int64_t tile[VXM_AXES], const vxm_foo
 /* A writer's chunks must be filled whole, and so must a map's grain. */
 static int64_t required_multiple(const vxm_pass *pass, int axis)
 {
-    if (axis == VXM_Y && pass->stored && pass->stored->work.grain)
-        return pass->stored->work.grain;
+    if (axis == VXM_Y && pass->stored && pass->stored->work.reads.grain)
+        return pass->stored->work.reads.grain;
     for (int i = 0; i < pass->step_count; i++) {
         if (pass->steps[i].to && pass->steps[i].to->writer)
             return pass->steps[i].to->access.chunk[axis];
@@ -44,7 +44,7 @@ static int64_t required_multiple(const vxm_pass *pass, int axis)
 static bool stays_whole(const vxm_pass *pass, int axis)
 {
     for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
-        if (step->work && step->work->whole[axis] && !step->space)
+        if (step->work && step->work->reads.whole[axis] && !step->space)
             return true;
     }
     return false;
@@ -120,7 +120,7 @@ static bool only_copies_a_stream(const vxm_pass *pass)
 {
     bool stream = false;
     for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
-        if (step->work == &step->node->work && !step->work->partial_bytes)
+        if (step->work == &step->node->work && !step->work->reduce.partial_bytes)
             return false;
         stream |= (step->from && step->from->access.sequential) || (step->to && step->to->access.sequential);
     }

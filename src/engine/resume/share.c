@@ -13,25 +13,25 @@ typedef struct dealer {
     int64_t all[VXM_AXES];            /* channels and time points of the largest output */
 } dealer;
 
-static bool needs_whole_frames(const vxm_node *node)
+bool vxm_needs_whole_frames(const vxm_node *node)
 {
     int slowest = VXM_Z;
     while (slowest > VXM_X && node->info.size[slowest] == 1)
         slowest--;
-    return node->reduces || node->loop || node->work.once || node->work.whole[slowest];
+    return vxm_is_reduction(node) || node->loop || node->work.schedule.once || node->work.reads.whole[slowest];
 }
 
 /* The rows of a table go by time points first, and a file of another kind cannot be joined at all. */
 static bool ties(const dealer *d, const vxm_node *node, int axis)
 {
-    const vxm_columns *columns = node->work.columns;
+    const vxm_columns *columns = node->columns;
     const int64_t later = node->work.after ? node->work.after->info.size[axis] : 1;
     return vxm_mixes_frames(node, axis, d->all[axis]) || (later != 1 && later != node->info.size[axis]) ||
-           (columns && columns->extension) ||
+           (node->type != VXM_IMAGE && !columns) ||
            (columns && axis == VXM_C && d->mixing[VXM_T] && node->info.size[VXM_T] > 1);
 }
 
-static vxm_status survey(dealer *d)
+static vxm_status find_shared_axes(dealer *d)
 {
     vxm_node_list list = {0};
     d->all[VXM_C] = d->all[VXM_T] = 1;
@@ -42,7 +42,7 @@ static vxm_status survey(dealer *d)
     }
     for (int axis = VXM_T; axis >= VXM_C; axis--) {
         for (vxm_node **node = list.nodes; node < list.nodes + list.count; node++) {
-            d->whole = !d->whole && (needs_whole_frames(*node) || (*node)->work.columns) ? *node : d->whole;
+            d->whole = !d->whole && (vxm_needs_whole_frames(*node) || (*node)->type != VXM_IMAGE) ? *node : d->whole;
             if (ties(d, *node, axis) && (!d->mixing[axis] || !d->mixing[axis]->graph->operation))
                 d->mixing[axis] = *node;
         }
@@ -279,7 +279,7 @@ static void narrow(const dealer *d)
 vxm_status vxm_narrow_run(vxm_run *run)
 {
     dealer d = {.run = run};
-    VXM_TRY(survey(&d));
+    VXM_TRY(find_shared_axes(&d));
     narrow(&d);
     return VXM_OK;
 }
@@ -287,7 +287,7 @@ vxm_status vxm_narrow_run(vxm_run *run)
 vxm_status vxm_take_share(vxm_run *run, vxm_journal *const *journals)
 {
     dealer d = {run, .share = journals[0]->share};
-    VXM_TRY(survey(&d));
+    VXM_TRY(find_shared_axes(&d));
     if (d.whole)
         VXM_TRY(check_sharable(&d));
     const vxm_phrase units =

@@ -138,7 +138,7 @@ static vxm_status make_room(vxm_page_pool *cache)
 }
 
 /* Makes the page the table's `last`. */
-static vxm_status turn_to(vxm_table *table, int64_t number)
+static vxm_status select_page(vxm_table *table, int64_t number)
 {
     vxm_page_pool *cache = table->cache;
     int32_t *bucket = bucket_of(table, number);
@@ -172,7 +172,7 @@ static vxm_status move_rows(vxm_table *table, int64_t first, int64_t count, char
         const int64_t within = (start + done) & (page_bytes - 1);
         const int64_t bytes = VXM_MIN(all - done, page_bytes - within);
         if (!table->last || table->last->table != table || table->last->number != number)
-            status = turn_to(table, number);
+            status = select_page(table, number);
         if (status != VXM_OK)
             break;
         if (to)

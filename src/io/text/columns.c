@@ -54,14 +54,14 @@ static vxm_status count_unnamed(vxm_csv_reader *reader, int *unnamed)
     return vxm_csv_rewind(reader);
 }
 
-vxm_status vxm_csv_open(vxm_owner *owner, const char *path, const char *key, vxm_csv_reader **reader)
+vxm_status vxm_csv_open(vxm_owner *owner, vxm_file_source source, const char *key, vxm_csv_reader **reader)
 {
     static const vxm_text_kind kind = {"a table", INT64_MAX, VXM_ERROR_INPUT};
     vxm_csv_reader *r;
     int unnamed;
     VXM_NEW(owner, r, 1);
     *reader = r;
-    VXM_TRY(vxm_open_rows(owner, path, &kind, &r->rows));
+    VXM_TRY(vxm_open_rows(owner, source, &kind, &r->rows));
     VXM_TRY(vxm_find_dialect(&r->rows, VXM_ANY_SEPARATOR, key));
     VXM_TRY(find_header(r, key));
     VXM_TRY(count_unnamed(r, &unnamed));

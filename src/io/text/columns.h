@@ -17,7 +17,7 @@ typedef struct vxm_csv_reader {
 } vxm_csv_reader;
 
 /* The header is the first row that has a cell `key`, in any case. */
-vxm_status vxm_csv_open(vxm_owner *owner, const char *path, const char *key, vxm_csv_reader **reader);
+vxm_status vxm_csv_open(vxm_owner *owner, vxm_file_source source, const char *key, vxm_csv_reader **reader);
 /* Goes back to the row after the header. */
 vxm_status vxm_csv_rewind(vxm_csv_reader *reader);
 /* Reads some columns of the next row that is not empty; column -1 leaves its value alone. An empty cell, NA and the

@@ -32,11 +32,12 @@ static void close_converter(void *converter)
     iconv_close(converter);
 }
 
-static vxm_status open_decoder(vxm_owner *owner, const char *path, const vxm_text_kind *kind, decoder *d)
+static vxm_status open_decoder(vxm_owner *owner, vxm_file_source source, const vxm_text_kind *kind, decoder *d)
 {
     char mark[3] = "";
     *d = (decoder){owner, .refusal = kind->refusal, .encoding = "UTF-8"};
-    VXM_TRY(vxm_file_open(owner, path, &d->file));
+    VXM_TRY(vxm_file_open_source(owner, source, &d->file));
+    const char *path = source.path;
     if (d->file->size > kind->most_bytes)
         return VXM_FAIL(owner->runtime, d->refusal, "%s has %s, but the limit for %s is %s. Is it the right file?",
                         path, vxm_bytes_text((double)d->file->size).text, kind->name,
@@ -109,7 +110,7 @@ static vxm_status decode_block(decoder *d, int64_t line)
 vxm_status vxm_load_text(vxm_owner *owner, const char *path, const vxm_text_kind *kind, char **text)
 {
     decoder d;
-    VXM_TRY(open_decoder(owner, path, kind, &d));
+    VXM_TRY(open_decoder(owner, VXM_ON_PATH(path), kind, &d));
     d.room = d.file->size * 3 / 2 + 1; /* two bytes of UTF-16 give three at most */
     VXM_NEW(owner, d.text, d.room);
     while (d.offset < d.file->size)
@@ -119,11 +120,11 @@ vxm_status vxm_load_text(vxm_owner *owner, const char *path, const vxm_text_kind
     return VXM_OK;
 }
 
-vxm_status vxm_open_lines(vxm_owner *owner, const char *path, const vxm_text_kind *kind, vxm_lines *lines)
+vxm_status vxm_open_lines(vxm_owner *owner, vxm_file_source source, const vxm_text_kind *kind, vxm_lines *lines)
 {
     decoder *d;
     VXM_NEW(owner, d, 1);
-    VXM_TRY(open_decoder(owner, path, kind, d));
+    VXM_TRY(open_decoder(owner, source, kind, d));
     d->room = LINE_ROOM;
     VXM_NEW(owner, d->text, d->room);
     *lines = (vxm_lines){owner->runtime, d->file->path, d->file->size, .decoder = d};

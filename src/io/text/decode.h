@@ -3,7 +3,7 @@
 #ifndef VXM_IO_TEXT_DECODE_H
 #define VXM_IO_TEXT_DECODE_H
 
-#include "base/memory.h"
+#include "base/file.h"
 
 typedef struct vxm_text_kind {
     const char *name;   /* for messages: "a script" */
@@ -24,7 +24,7 @@ typedef struct vxm_lines {
     struct vxm_decoder *decoder;
 } vxm_lines;
 
-vxm_status vxm_open_lines(vxm_owner *owner, const char *path, const vxm_text_kind *kind, vxm_lines *lines);
+vxm_status vxm_open_lines(vxm_owner *owner, vxm_file_source source, const vxm_text_kind *kind, vxm_lines *lines);
 vxm_status vxm_next_line(vxm_lines *lines);
 void vxm_rewind_lines(vxm_lines *lines);
 

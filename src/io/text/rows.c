@@ -22,10 +22,10 @@ static void free_parser(void *parser)
     csv_free(parser);
 }
 
-vxm_status vxm_open_rows(vxm_owner *owner, const char *path, const vxm_text_kind *kind, vxm_rows *rows)
+vxm_status vxm_open_rows(vxm_owner *owner, vxm_file_source source, const vxm_text_kind *kind, vxm_rows *rows)
 {
     *rows = (vxm_rows){.separator = ' ', .decimal_mark = '.'};
-    VXM_TRY(vxm_open_lines(owner, path, kind, &rows->lines));
+    VXM_TRY(vxm_open_lines(owner, source, kind, &rows->lines));
     VXM_NEW(owner, rows->tokeniser, 1);
     rows->tokeniser->owner = owner;
     csv_init(&rows->tokeniser->parser, OPTIONS);

@@ -33,7 +33,7 @@ typedef struct vxm_rows {
 #define VXM_BAD_ROW(rows, format, ...) VXM_BAD_LINE(rows, (rows)->line, format, __VA_ARGS__)
 
 /* Cells are between blanks until `separator` is set, as vxm_find_dialect does. */
-vxm_status vxm_open_rows(vxm_owner *owner, const char *path, const vxm_text_kind *kind, vxm_rows *rows);
+vxm_status vxm_open_rows(vxm_owner *owner, vxm_file_source source, const vxm_text_kind *kind, vxm_rows *rows);
 void vxm_rewind_rows(vxm_rows *rows);
 
 /* Each goes to the next row that has anything in it. The first passes over comments, and the last leaves an open quote

@@ -14,11 +14,11 @@ INLINE float weight_at(GLOBAL const void *table, int index)
     return 0;
 }
 
-#if defined(FORM_blocks_columns) || defined(FORM_blocks_rows)
+#if defined(VARIANT_blocks_columns) || defined(VARIANT_blocks_rows)
 
 #include "kernels/sweep/blocks_gpu.cl"
 
-#elif defined(FORM)
+#elif defined(VARIANT)
 
 INLINE float4 weights_at(GLOBAL const void *table, int index)
 {

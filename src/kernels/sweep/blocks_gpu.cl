@@ -3,7 +3,7 @@
  * by bandwidth. */
 #include "kernels/sweep/strips_gpu.cl"
 
-#ifdef FORM_blocks_rows
+#ifdef VARIANT_blocks_rows
 #define ALONG_ROWS true
 #define LINES VXM_STRIP
 #else
@@ -15,7 +15,7 @@
 INLINE void load_strips(value *block, const vxm_call *call, const vxm_sweep_params *params, int2 across, int at,
                         int wanted)
 {
-#ifdef FORM_blocks_rows
+#ifdef VARIANT_blocks_rows
     const int item = (int)get_local_id(0);
     const column line = column_beside(call, params, at + item, across.y);
     load_block(block, &line, params, across.x, item < wanted ? VXM_STRIP : 0);
@@ -28,9 +28,9 @@ INLINE void load_strips(value *block, const vxm_call *call, const vxm_sweep_para
 
 /* Along x, work items load columns and fold stretches of rows. Those of the values after an item's middle that the
  * group now holds, `distance` on from the item's own stretch, go into `after`. Either way, it is a barrier. */
-INLINE void turn_strips(value *block, value *after, __local value4 *rows, int distance)
+INLINE void transpose_strips(value *block, value *after, __local value4 *rows, int distance)
 {
-#ifdef FORM_blocks_rows
+#ifdef VARIANT_blocks_rows
     put_column(rows, (int)get_local_id(0), block);
     barrier(CLK_LOCAL_MEM_FENCE);
     load_stretch(block, own_stretch(rows));
@@ -69,12 +69,12 @@ INLINE value share_totals(value middle, const value *block, __local value *total
     return middle;
 }
 
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
 {
     __local value totals[2 * 256];
     VXM_GATHER_CALL;
     const int strips = (int)(get_local_size(0) * get_local_size(1)) / LINES;
-#ifdef FORM_blocks_rows
+#ifdef VARIANT_blocks_rows
     __local value4 rows[VXM_STRIP * PITCH / 4];
     const int span = params.x_taps - 1;
     const int at = (tile.out.first[0] / VXM_STRIP + vxm_group(0) * strips) * VXM_STRIP;
@@ -98,12 +98,12 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
         load_strips(further, &call, &params, across, at - span / 2 + step, length + span - step);
     else
         load_strips(sums, &call, &params, across, at + span / 2, length);
-    turn_strips(own, sums, rows, span);
+    transpose_strips(own, sums, rows, span);
     value middle = share_totals(FOLD_START, own, totals, span, 0, strips);
     for (int done = step; done < length + span; done += step) {
         if (!ALONG_ROWS || done > step)
             load_strips(further, &call, &params, across, at - span / 2 + done, length + span - done);
-        turn_strips(further, sums, rows, span - done);
+        transpose_strips(further, sums, rows, span - done);
         middle = share_totals(middle, further, totals, span, done / VXM_STRIP, strips);
     }
     UNROLL
@@ -115,7 +115,7 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
         before = fold(before, 0, own[i]);
         sums[i] = fold(sums[i], 0, before);
     }
-#ifdef FORM_blocks_rows
+#ifdef VARIANT_blocks_rows
     drain_rows(sums, rows, &call, &params, at, length, across);
 #else
     if (across.x < tile.out.end[0])

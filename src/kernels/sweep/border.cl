@@ -20,7 +20,8 @@ INLINE int vxm_border(int at, int size, int border)
     return phase < size ? phase : period - repeat - phase;
 }
 
-/* The same, kept within `first` and `end`, for tuned forms that compute a few outputs past their tile and drop them. */
+/* The same, kept within `first` and `end`, for tuned variants that compute a few outputs past their tile and drop them.
+ */
 INLINE int vxm_border_within(int at, int size, int border, int first, int end)
 {
     const int inside = vxm_border(at, size, border);

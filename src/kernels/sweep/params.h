@@ -7,7 +7,7 @@
 /* For a b c d: a a|a b c d; b a|a b c d; c b|a b c d; 0 0|a b c d. */
 enum { VXM_BORDER_NEAREST, VXM_BORDER_REFLECT, VXM_BORDER_MIRROR, VXM_BORDER_ZERO };
 
-/* Tuned forms take this many outputs along a line at once, and tables of weights are padded to a multiple of it. */
+/* Tuned variants take this many outputs along a line at once, and tables of weights are padded to a multiple of it. */
 #define VXM_STRIP 16
 /* Up to this many taps along x, one kernel does that axis and the one before. */
 #define VXM_MOST_FUSED_TAPS 33

@@ -1,9 +1,9 @@
-/* How the GPU forms of sweeps load and store strips of 16 values, along columns and along rows. */
+/* How the GPU variants of sweeps load and store strips of 16 values, along columns and along rows. */
 #include "kernels/sweep/border.cl"
 
 #define ROW_TAPS 128 /* taken at a time along x alone */
 /* Rows in local memory are four words past a multiple of 16 apart, so that eight of them cover all banks. */
-#ifdef FORM_sweep_rows
+#ifdef VARIANT_sweep_rows
 #define PITCH (256 + ROW_TAPS + VXM_STRIP + 4)
 #else
 #define PITCH (256 + VXM_STRIP + 4)

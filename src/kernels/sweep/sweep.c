@@ -123,13 +123,13 @@ static vxm_status add_sweep(vxm_graph *graph, const vxm_sweep *sweep, int axis, 
     params->x_weights = (int32_t)vxm_round_up(params->taps, VXM_STRIP);
     enum { COLUMNS, ROWS, BOTH, SHORT };
     const bool few_taps = VXM_MAX(params->taps, params->x_taps) <= VXM_STRIP + 1;
-    const int form = !rows ? COLUMNS : !columns ? ROWS : few_taps ? SHORT : BOTH;
+    const int variant = !rows ? COLUMNS : !columns ? ROWS : few_taps ? SHORT : BOTH;
     vxm_work work = {.name = sweep->name,
-                     .kernel = &sweep->kernels[form],
+                     .kernel = &sweep->kernels[variant],
                      .params = params,
                      .cost = 8 + params->taps + params->x_taps,
-                     .halo = {params->x_taps / 2}};
-    work.halo[axis] = params->taps / 2;
+                     .reads.halo = {params->x_taps / 2}};
+    work.reads.halo[axis] = params->taps / 2;
     if (in_blocks(sweep, columns ? axis : VXM_X)) {
         work.kernel = &sweep->block_kernels[rows];
         work.cost = 24 + (params->taps + params->x_taps) / 32.0;
@@ -142,8 +142,8 @@ static vxm_status add_sweep(vxm_graph *graph, const vxm_sweep *sweep, int axis, 
             memcpy(table, sweep->weights[axis], (size_t)params->taps * sizeof *table);
         if (rows)
             memcpy(table + params->x_weights, sweep->weights[VXM_X], (size_t)params->x_taps * sizeof *table);
-        work.table = table;
-        work.table_bytes = count * (int64_t)sizeof *table;
+        work.constants.data = table;
+        work.constants.bytes = count * (int64_t)sizeof *table;
     }
     return vxm_add_map(graph, &work, (vxm_node *[]){*image, NULL}, info, image);
 }
@@ -164,8 +164,8 @@ static vxm_status add_line_sweeps(vxm_graph *graph, const vxm_sweep *sweep, cons
             one.divisor = sweep->taps[later] ? 0 : one.divisor;
         VXM_TRY(add_sweep(graph, &one, VXM_Y, axis != line, axis == line, info, image));
         vxm_work *work = &(*image)->work;
-        memset(work->halo, 0, sizeof work->halo);
-        work->halo[axis] = sweep->taps[axis] / 2;
+        memset(work->reads.halo, 0, sizeof work->reads.halo);
+        work->reads.halo[axis] = sweep->taps[axis] / 2;
         work->compute = sweep_as_row;
     }
     return VXM_OK;

@@ -13,13 +13,13 @@ extern const char *const vxm_border_names[];
         "border", VXM_CHOICE, "What lies beyond the edge, as in scipy.ndimage", "nearest", .choices = vxm_border_names \
     }
 
-/* One way of folding has four kernels, which differ only in their tuned GPU form: along y or z; along x; along both;
+/* One way of folding has four kernels, which differ only in their tuned GPU variant: along y or z; along x; along both;
  * and along both with few taps. */
 enum { VXM_SWEEP_KERNELS = 4 };
 vxm_cpu_needs vxm_sweep_cpu_needs(const void *params);
 bool vxm_sweep_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
 /* clang-format off */
-#define VXM_SWEEP_KERNEL(name, form) {VXM_KERNEL(name, vxm_sweep_params), vxm_sweep_cpu_needs, form, vxm_sweep_grid}
+#define VXM_SWEEP_KERNEL(name, variant) {VXM_KERNEL(name, vxm_sweep_params), vxm_sweep_cpu_needs, variant, vxm_sweep_grid}
 #define VXM_SWEEP_KERNELS_OF(name) {VXM_SWEEP_KERNEL(name, "sweep_columns"), VXM_SWEEP_KERNEL(name, "sweep_rows"), \
                                     VXM_SWEEP_KERNEL(name, "sweep_both"), VXM_SWEEP_KERNEL(name, "sweep_short")}
 /* clang-format on */
@@ -29,7 +29,7 @@ enum { VXM_BLOCK_KERNELS = 2 };
 vxm_cpu_needs vxm_blocks_cpu_needs(const void *params);
 bool vxm_blocks_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
 /* clang-format off */
-#define VXM_BLOCK_KERNEL(name, form) {VXM_KERNEL(name, vxm_sweep_params), vxm_blocks_cpu_needs, form, vxm_blocks_grid}
+#define VXM_BLOCK_KERNEL(name, variant) {VXM_KERNEL(name, vxm_sweep_params), vxm_blocks_cpu_needs, variant, vxm_blocks_grid}
 #define VXM_BLOCK_KERNELS_OF(name) {VXM_BLOCK_KERNEL(name, "blocks_columns"), VXM_BLOCK_KERNEL(name, "blocks_rows")}
 /* clang-format on */
 

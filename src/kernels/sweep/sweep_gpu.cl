@@ -54,7 +54,7 @@ INLINE void fold_column(value *sums, const vxm_call *call, const vxm_sweep_param
     const int first = at - params->taps / 2;
     start_sums(sums);
     load_block(window, line, params, first, VXM_STRIP);
-#ifdef FORM_sweep_short
+#ifdef VARIANT_sweep_short
     load_block(window + VXM_STRIP, line, params, first + VXM_STRIP, params->taps - 1);
     fold_short(sums, window, call->table, 0, params->taps);
 #else
@@ -65,9 +65,9 @@ INLINE void fold_column(value *sums, const vxm_call *call, const vxm_sweep_param
 #endif
 }
 
-#ifdef FORM_sweep_columns
+#ifdef VARIANT_sweep_columns
 
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
 {
     VXM_GATHER_CALL;
     const int x = tile.out.first[0] + (int)get_global_id(0);
@@ -86,7 +86,7 @@ INLINE void fold_row(value *sums, __local const value4 *from, GLOBAL const void 
 {
     value window[2 * VXM_STRIP];
     load_stretch(window, from);
-#ifdef FORM_sweep_short
+#ifdef VARIANT_sweep_short
     load_stretch(window + VXM_STRIP, from + VXM_STRIP / 4);
     fold_short(sums, window, table, weights, taps);
 #else
@@ -98,10 +98,10 @@ INLINE void fold_row(value *sums, __local const value4 *from, GLOBAL const void 
 #endif
 }
 
-#ifndef FORM_sweep_rows
+#ifndef VARIANT_sweep_rows
 
 /* Each work item folds one column, the halo's included, so the result between the two axes never leaves the chip. */
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
 {
     __local value4 rows[VXM_STRIP * PITCH / 4];
     VXM_GATHER_CALL;
@@ -125,7 +125,7 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
 
 #else
 
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(vxm_sweep_params))
 {
     __local value4 rows[VXM_STRIP * PITCH / 4];
     VXM_GATHER_CALL;

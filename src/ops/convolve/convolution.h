@@ -10,7 +10,6 @@ typedef struct vxm_convolution {
     vxm_taps taps;
     int64_t offset[3];
     int border;
-    vxm_node *consulted;
     int grows; /* by FFT, the result is this many times the taps less one larger than the input */
 } vxm_convolution;
 

@@ -61,9 +61,8 @@ vxm_status vxm_sum_directly(vxm_graph *graph, const vxm_convolution *how, vxm_no
                            &own->params,
                            .cost = 4.0 * own->params.count + 4,
                            .state = own,
-                           .need = need,
-                           .consulted = how->consulted,
-                           .table_bytes = sizeof own->taps,
-                           .table = own->taps};
+                           .reads.need = need,
+                           .constants.bytes = sizeof own->taps,
+                           .constants.data = own->taps};
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
 }

@@ -34,7 +34,7 @@ INLINE void direct_voxel(const vxm_call *call, const direct_params *params, int 
     vxm_output(call, x, y, z, vxm_float_word(sum));
 }
 
-#ifdef FORM
+#ifdef VARIANT
 /* A work item takes a few rows, which share the work of finding a tap; limited by loads from the cache. */
 __kernel void direct_rows(VXM_KERNEL_ARGUMENTS(direct_params))
 {

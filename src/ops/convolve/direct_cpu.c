@@ -1,9 +1,10 @@
 /* Direct sums on the CPU: each row of the input is made floats once for all its taps, which four vectors of sums take
  * in turn; limited by loads from the cache. */
 #include "device/simd.h"
-#include "kernels/sweep/rows_cpu.h"
 #include "ops/convolve/direct.cl"
 #include "ops/filter/correlate.cl"
+
+#include "kernels/sweep/rows_cpu.h"
 
 enum { VECTORS = 4 };
 

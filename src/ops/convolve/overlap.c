@@ -18,8 +18,7 @@ vxm_convolution vxm_correlation_with(const vxm_pattern *pattern, int border)
     const int64_t *size = pattern->size, *centre = pattern->centre;
     return (vxm_convolution){{.size = {size[0], size[1], size[2], 1, 1}, pattern->values},
                              {-centre[0], -centre[1], -centre[2]},
-                             border,
-                             .consulted = pattern->origin};
+                             .border = border};
 }
 
 vxm_convolution vxm_inner_correlation(const vxm_pattern *pattern)
@@ -148,9 +147,8 @@ vxm_status vxm_give_taps(vxm_graph *graph, const vxm_convolution *how, vxm_work 
     VXM_NEW(&graph->owner, own, 1);
     *own = *how;
     work->taps = &own->taps;
-    work->consulted = how->consulted;
-    work->need = need;
-    work->workspace_words = work->workspace_words ? work->workspace_words : workspace_words;
+    work->reads.need = need;
+    work->workspace.words = work->workspace.words ? work->workspace.words : workspace_words;
     return VXM_OK;
 }
 

@@ -1,8 +1,9 @@
 /* Overlap-save on the CPU, a row at a time; limited by bandwidth. */
 #include "device/simd.h"
-#include "kernels/sweep/rows_cpu.h"
 #include "ops/convolve/overlap.cl"
 #include "ops/filter/correlate.cl"
+
+#include "kernels/sweep/rows_cpu.h"
 
 static void load(const vxm_call *call, const overlap_params *params, float *row, int y, int z)
 {

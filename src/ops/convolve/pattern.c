@@ -1,7 +1,7 @@
 /* Reading kernels and PSFs, and giving each channel its own. */
 #include "ops/convolve/pattern.h"
 
-#include "engine/exec/job.h"
+#include "engine/graph/evaluate.h"
 #include "ops/geometry/rearrange.h"
 
 #include <inttypes.h>
@@ -11,7 +11,7 @@
 vxm_status vxm_new_pattern(vxm_graph *graph, vxm_owner *owner, const char *what, const int64_t size[3],
                            vxm_pattern *pattern)
 {
-    *pattern = (vxm_pattern){{size[0], size[1], size[2]}, {size[0] / 2, size[1] / 2, size[2] / 2}, NULL, NULL};
+    *pattern = (vxm_pattern){{size[0], size[1], size[2]}, {size[0] / 2, size[1] / 2, size[2] / 2}, NULL};
     VXM_TRY(vxm_check_room(graph, what, (double)size[0] * (double)size[1] * (double)size[2] * sizeof(float)));
     VXM_NEW(owner, pattern->values, vxm_pattern_voxels(pattern));
     return VXM_OK;
@@ -34,7 +34,6 @@ vxm_status vxm_read_pattern(vxm_graph *graph, vxm_owner *owner, const char *what
         VXM_TRY(vxm_crop(graph, volume, &part, &one));
     VXM_TRY(vxm_new_pattern(graph, owner, what, volume->info.size, pattern));
     VXM_TRY(vxm_job_read(one, NULL, pattern->values, VXM_FLOAT32));
-    pattern->origin = volume;
     for (int64_t i = 0; i < vxm_pattern_voxels(pattern); i++) {
         if (!isfinite(pattern->values[i]))
             return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,

@@ -10,8 +10,7 @@ enum { VXM_MOST_PATTERNS = 36 };
 typedef struct vxm_pattern {
     int64_t size[3];
     int64_t centre[3];
-    float *values;    /* x fastest */
-    vxm_node *origin; /* that it was read from; or NULL */
+    float *values; /* x fastest */
 } vxm_pattern;
 
 static inline int64_t vxm_pattern_voxels(const vxm_pattern *pattern)

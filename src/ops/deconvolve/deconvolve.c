@@ -171,6 +171,7 @@ static vxm_status build_deconvolve(vxm_graph *graph, const vxm_args *args, vxm_n
 
 const vxm_operation vxm_op_deconvolve = {
     .name = "deconvolve",
+    .category = VXM_RESTORATION,
     .summary = "Undo a microscope's blur, with a measured PSF or one computed from the optics",
     .details =
         "Give psf, or else na, wavelength and ni. A measured PSF is scaled to a sum of 1, unwrapped if its peak "
@@ -179,9 +180,14 @@ const vxm_operation vxm_op_deconvolve = {
         "as not measured, and negative ones as 0. The result is float32; tilings and devices agree to about 1e-5. "
         "The page deconvolution.md of the manual compares the methods.",
     .example = "deconvolve in.tif out.tif --psf kernel.tif --iterations 20",
+    .inputs =
+        (const vxm_param[]){VXM_INPUT_IMAGE,
+                            {"psf", VXM_IMAGE_VALUE, "A measured PSF, with one channel or one for each of the image's",
+                             .named = true, .role = VXM_PATTERN, .usual = true},
+                            {0}},
+    .outputs = vxm_image_output,
     .params =
         (const vxm_param[]){
-            {"psf", VXM_PATTERN, .help = "A measured PSF, with one channel or one for each of the image's"},
             {"method", VXM_CHOICE,
              "Richardson-Lucy: plain, accelerated, with total variation or with a Wiener-Butterworth back-projector; "
              "or a Wiener filter; or Agard's scheme",
@@ -204,7 +210,8 @@ const vxm_operation vxm_op_deconvolve = {
              .default_value = "no"},
             VXM_PARAMS_OPTICS(false),
             {"psf-size", VXM_INTEGERS, "Voxels of a computed PSF along each axis; else enough to hold the haze",
-             .least = 1, .most = 4096},
+             .least = 1, .most = 4096, .unit = "voxels"},
             {0}},
+    .revised = true,
     .build = build_deconvolve,
 };

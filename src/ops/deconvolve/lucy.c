@@ -97,7 +97,7 @@ static vxm_status add_variation(vxm_restoration *r, vxm_node *estimate, vxm_node
     }
     params->weight = (float)r->recipe->lambda;
     params->softness = (float)(4 * r->recipe->lambda * squares);
-    const vxm_work work = {r->graph->operation, &kernel, params, .cost = 120, .halo = {1, 1, 1}};
+    const vxm_work work = {r->graph->operation, &kernel, params, .cost = 120, .reads.halo = {1, 1, 1}};
     return vxm_add_map(r->graph, &work, (vxm_node *[]){estimate, *gain, NULL}, &estimate->info, gain);
 }
 

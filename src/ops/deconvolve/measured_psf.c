@@ -274,7 +274,6 @@ static vxm_status tidy(tidying *t, vxm_node *measured, int64_t channel, const vx
     VXM_TRY(vxm_copy_pattern(t->graph, "the PSF", &t->psf, psf));
     for (int64_t i = 0; i < vxm_pattern_voxels(psf); i++)
         psf->values[i] = fmaxf(psf->values[i], 0); /* a cubic undershoots */
-    psf->origin = measured;
     vxm_normalise_pattern(psf);
     return VXM_OK;
 }

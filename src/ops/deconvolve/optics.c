@@ -44,8 +44,8 @@ void vxm_psf_size(const vxm_optics *o, const int64_t image[3], int64_t size[3])
     const double deep = fmin(AXIAL_ZEROS * first_axial_zero(o), (double)(image[VXM_Z] - 1) * o->voxel_size[VXM_Z]);
     const double wide = deep * o->aperture / o->index[VXM_IMMERSION] + 6 * o->wavelength / o->aperture;
     for (int axis = 0; axis < 3; axis++) {
-        const double reach = o->model == VXM_GAUSSIAN_PSF ? 4 * sigma(o, axis) : axis == VXM_Z ? deep : wide;
-        size[axis] = 2 * (int64_t)fmin(ceil(reach / o->voxel_size[axis]), (double)image[axis] - 1) + 1;
+        const double radius = o->model == VXM_GAUSSIAN_PSF ? 4 * sigma(o, axis) : axis == VXM_Z ? deep : wide;
+        size[axis] = 2 * (int64_t)fmin(ceil(radius / o->voxel_size[axis]), (double)image[axis] - 1) + 1;
     }
 }
 
@@ -149,7 +149,7 @@ typedef struct diffraction {
     float *waves;    /* for each point: the real parts in all planes, and then the imaginary ones */
     float *profiles; /* for each radius, all planes */
     double *sums;    /* two planes' worth for each thread */
-    int64_t first;   /* of the tasks in hand */
+    int64_t first;   /* of the current tasks */
 } diffraction;
 
 static vxm_status fill_radius(void *state, int64_t index, int worker)

@@ -154,8 +154,7 @@ static vxm_status build_psf(vxm_graph *graph, const vxm_args *args, vxm_node *im
     for (int i = 0; i < wavelengths.count; i++) {
         const vxm_pattern one = {{size[0], size[1], size[2]},
                                  {size[0] / 2, size[1] / 2, size[2] / 2},
-                                 vxm_pattern_at(&all, 0, 0, i * size[2]),
-                                 NULL};
+                                 vxm_pattern_at(&all, 0, 0, i * size[2])};
         optics.wavelength = wavelengths.of[i];
         VXM_TRY(vxm_compute_psf(graph->runtime, &optics, &one));
     }
@@ -168,6 +167,7 @@ static vxm_status build_psf(vxm_graph *graph, const vxm_args *args, vxm_node *im
 
 const vxm_operation vxm_op_psf = {
     .name = "psf",
+    .category = VXM_RESTORATION,
     .summary = "Compute a microscope's point spread function",
     .details =
         "born-wolf and gibson-lanni are models of a widefield microscope, and do not suit confocal or light-sheet "
@@ -176,13 +176,14 @@ const vxm_operation vxm_op_psf = {
         "curves at its peak as born-wolf does. Each pixel is a mean over its area. The result is float32, with a "
         "channel for each wavelength that sums to 1 and has its centre at half the size, rounded down.",
     .example = "psf psf.tif --na 1.4 --wavelength 520 --ni 1.515 --voxel-size 100,100,250nm --size 65,65,33",
-    .generates = true,
+    .outputs = vxm_image_output,
     .params =
         (const vxm_param[]){
             VXM_PARAMS_OPTICS(true),
-            {"voxel-size", VXM_TEXT, "Of the image that it is for, with a unit: 130,130,300nm", .required = true},
+            {"voxel-size", VXM_TEXT, "Of the image that it is for, with a unit: 130,130,300nm", .required = true,
+             .role = VXM_VOXEL_SIZE},
             {"size", VXM_INTEGERS, "Voxels along each axis; else enough to hold the haze", .least = 1,
-             .most = LARGEST_SIDE},
+             .most = LARGEST_SIDE, .role = VXM_RESULT_SIZE, .unit = "voxels"},
             VXM_PARAM_INDEX("ni0", "For gibson-lanni: the immersion's index by design, if not ni", NULL),
             VXM_PARAM_THICKNESS("ti0", "For gibson-lanni: the working distance, in um", "150"),
             VXM_PARAM_INDEX("ng", "For gibson-lanni: the coverslip's index, if not ng0", NULL),
@@ -190,5 +191,6 @@ const vxm_operation vxm_op_psf = {
             VXM_PARAM_THICKNESS("tg", "For gibson-lanni: the coverslip's thickness in um, if not tg0", NULL),
             VXM_PARAM_THICKNESS("tg0", "For gibson-lanni: the coverslip's thickness by design, in um", "170"),
             {0}},
+    .effect = VXM_CREATES,
     .build = build_psf,
 };

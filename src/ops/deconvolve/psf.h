@@ -30,13 +30,13 @@ vxm_status vxm_compute_psf(vxm_runtime *runtime, const vxm_optics *optics, const
     }
 #define VXM_PARAM_THICKNESS(name, help, default_value)                                                                 \
     {                                                                                                                  \
-        name, VXM_NUMBER, help, default_value, .most = 1e4                                                             \
+        name, VXM_NUMBER, help, default_value, .most = 1e4, .unit = "um"                                               \
     }
 #define VXM_PARAMS_OPTICS(needed)                                                                                      \
     {"model", VXM_CHOICE, "The model of the PSF; the first two are for widefield microscopes", "born-wolf",            \
      .choices = vxm_psf_model_names},                                                                                  \
         {"na", VXM_NUMBER, "The objective's numerical aperture", .required = (needed), .least = 0.01, .most = 2},      \
-        {"wavelength", VXM_TEXT, "Of the emission, in nm: one for each channel", .required = (needed)},                \
+        {"wavelength", VXM_TEXT, "Of the emission, in nm: one for each channel", .required = (needed), .unit = "nm"},  \
         {"ni",                                                                                                         \
          VXM_NUMBER,                                                                                                   \
          "The refractive index of the immersion: 1 for air, 1.33 for water, 1.515 for oil",                            \

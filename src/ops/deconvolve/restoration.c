@@ -1,4 +1,4 @@
-/* Surveying the data, following the fit from turn to turn, and telling the user of both. */
+/* Summing the data, following the fit from iteration to iteration, and telling the user of both. */
 #include "ops/deconvolve/restoration.h"
 
 #include <inttypes.h>
@@ -12,11 +12,11 @@ static vxm_status count_between(const vxm_tile_context *context, float low, floa
     return vxm_apply_rule(context, params, count);
 }
 
-static vxm_status survey(vxm_tile_context *context)
+static vxm_status sum_data(vxm_tile_context *context)
 {
     const int type = (int)context->node->info.type;
     vxm_frame_state *frame = vxm_frame_of(context);
-    frame->surveyed = true;
+    frame->summed = true;
     VXM_TRY(vxm_apply_rule(context, vxm_rule(context, RULE_DATA), &frame->total));
     VXM_TRY(vxm_apply_rule(context, vxm_rule(context, RULE_COUNT), &frame->measured));
     if (vxm_type_is_signed(type) || type == VXM_FLOAT32)
@@ -67,14 +67,13 @@ static void conclude(const vxm_node *node)
     int64_t dark_frames = 0, worse_frames = 0;
     for (const vxm_frame_state *frame = r->frames; frame < r->frames + vxm_info_frames(&r->info); frame++) {
         /* A job may leave out some time points. */
-        all.measured +=
-            frame->surveyed ? frame->measured : (double)(r->info.size[0] * r->info.size[1] * r->info.size[2]);
+        all.measured += frame->summed ? frame->measured : (double)(r->info.size[0] * r->info.size[1] * r->info.size[2]);
         all.negative += frame->negative;
         all.at_limit += frame->at_limit;
         all.fit = fmax(all.fit, frame->fit);
-        all.turns = VXM_MAX(all.turns, frame->turns);
-        dark_frames += frame->surveyed && frame->total == 0;
-        worse_frames += frame->turns && !(frame->fit <= 2 * frame->best_fit + 1e-4);
+        all.iterations = VXM_MAX(all.iterations, frame->iterations);
+        dark_frames += frame->summed && frame->total == 0;
+        worse_frames += frame->iterations && !(frame->fit <= 2 * frame->best_fit + 1e-4);
     }
     warn_of_data(r, &all, dark_frames);
     if (worse_frames)
@@ -82,25 +81,25 @@ static void conclude(const vxm_node *node)
                  "the fit to %s grew worse again, so the result is likely poor. Take fewer iterations, or the method "
                  "rl-fast",
                  subject(r).text);
-    if (all.turns)
+    if (all.iterations)
         vxm_notify(r->graph->runtime, VXM_NOTE, "%s: %d iteration%s, the last at a relative %s of %.3g",
-                   subject(r).text, all.turns, all.turns > 1 ? "s" : "", fit_name(r), all.fit);
+                   subject(r).text, all.iterations, all.iterations > 1 ? "s" : "", fit_name(r), all.fit);
 }
 
-static void follow(vxm_restoration *r, int64_t index, int turn)
+static void follow(vxm_restoration *r, int64_t index, int iteration)
 {
     vxm_frame_state *frame = &r->frames[index];
     const double fit = frame->total > 0 ? frame->misfit / frame->total : 0;
-    frame->stopped = turn > 0 && fabs(frame->fit - fit) < r->recipe->tolerance * frame->fit;
+    frame->stopped = iteration > 0 && fabs(frame->fit - fit) < r->recipe->tolerance * frame->fit;
     frame->stopped |= frame->total == 0;
-    frame->turns = turn + 1;
+    frame->iterations = iteration + 1;
     frame->fit = fit;
-    frame->best_fit = turn ? fmin(frame->best_fit, fit) : fit;
+    frame->best_fit = iteration ? fmin(frame->best_fit, fit) : fit;
     frame->scale = frame->sum > 0 ? frame->total / frame->sum : 1;
     if (index >= r->curve_count)
         return;
-    r->curves[index].values[turn] = (float)fit;
-    r->curves[index].count = turn + 1;
+    r->curves[index].values[iteration] = (float)fit;
+    r->curves[index].count = iteration + 1;
 }
 
 static bool goes_on(const vxm_loop *loop, const vxm_box *frames)
@@ -112,7 +111,7 @@ static bool goes_on(const vxm_loop *loop, const vxm_box *frames)
     bool more = false;
     for (int64_t index = frames->first[VXM_T] * channels; index < frames->end[VXM_T] * channels; index++) {
         const vxm_frame_state *frame = &r->frames[index];
-        if (!frame->stopped || loop->iteration < frame->turns)
+        if (!frame->stopped || loop->iteration < frame->iterations)
             follow(r, index, loop->iteration);
         more |= !frame->stopped;
         worst = fmax(worst, frame->fit);
@@ -132,12 +131,12 @@ vxm_status vxm_begin_restoration(vxm_restoration *r)
     *step = (vxm_rule_step){r, {1}};
     r->loop = (vxm_loop){.most_iterations = r->recipe->iterations, goes_on, r};
     graph->curve_name = fit_name(r);
-    const vxm_work work = {"survey",
+    const vxm_work work = {"range",
                            &vxm_rules_kernel,
                            .cost = 24,
                            .state = step,
-                           .compute = survey,
-                           .workspace_words = vxm_term_count,
+                           .compute = sum_data,
+                           .workspace.words = vxm_term_count,
                            .conclude = conclude};
-    return vxm_add_reduction(graph, &work, (vxm_node *[]){r->image, NULL}, &r->survey);
+    return vxm_add_reduction(graph, &work, (vxm_node *[]){r->image, NULL}, &r->data_sums);
 }

@@ -21,11 +21,11 @@ typedef struct vxm_recipe {
 typedef struct vxm_frame_state {
     double total, measured;
     double negative, at_limit; /* counts of stored values */
-    double misfit, sum;        /* of the turn in hand; the second is of the new estimate */
-    double fit, best_fit;      /* the last turn's misfit over the total */
-    double scale;              /* that gives the last turn's estimate the data's total */
-    int turns;                 /* that are done */
-    bool surveyed, stopped;
+    double misfit, sum;        /* of the current iteration; the second is of the new estimate */
+    double fit, best_fit;      /* the last iteration's misfit over the total */
+    double scale;              /* that gives the last iteration's estimate the data's total */
+    int iterations;            /* that are done */
+    bool summed, stopped;
 } vxm_frame_state;
 
 typedef struct vxm_restoration {
@@ -35,14 +35,14 @@ typedef struct vxm_restoration {
     vxm_info info;   /* of the result */
     int64_t channel; /* for messages; -1 if the image is all of the input */
     vxm_pattern psf, flipped;
-    vxm_node *survey; /* the reduction that fills the frames' first sums */
+    vxm_node *data_sums; /* the reduction that fills the frames' first sums */
     vxm_frame_state *frames;
     vxm_curve *curves;
     int64_t curve_count;
     vxm_loop loop;
 } vxm_restoration;
 
-/* Adds the survey, and readies the loop but for its states. */
+/* Adds the reduction of the data, and readies the loop but for its states. */
 vxm_status vxm_begin_restoration(vxm_restoration *r);
 
 extern const vxm_kernel vxm_rules_kernel;

@@ -14,9 +14,9 @@ static vxm_cpu_needs cpu_needs(const void *params)
 }
 
 VXM_DECLARE_KERNEL(rules);
-#define RULES_KERNEL(form)                                                                                             \
+#define RULES_KERNEL(variant)                                                                                          \
     {                                                                                                                  \
-        VXM_KERNEL(rules, rules_params), cpu_needs, .gpu_name = (form)                                                 \
+        VXM_KERNEL(rules, rules_params), cpu_needs, .gpu_name = (variant)                                              \
     }
 const vxm_kernel vxm_rules_kernel = RULES_KERNEL("rules_typed");
 
@@ -68,11 +68,11 @@ vxm_status vxm_add_rule(vxm_restoration *r, vxm_status (*compute)(vxm_tile_conte
                      &vxm_rules_kernel,
                      .cost = 16,
                      .state = step,
-                     .need = count ? NULL : need_nothing,
-                     .nearby = count > 0,
+                     .reads.need = count ? NULL : need_nothing,
+                     .reads.nearby = count > 0,
                      .compute = compute,
-                     .workspace_words = inputs.sum ? vxm_term_count : NULL,
-                     .after = r->survey};
+                     .workspace.words = inputs.sum ? vxm_term_count : NULL,
+                     .after = r->data_sums};
     if (inputs.sum)
         VXM_TRY(vxm_give_taps(r->graph, inputs.sum, &work));
     return vxm_add_map(r->graph, &work, all, info, node);
@@ -91,7 +91,7 @@ vxm_frame_state *vxm_frame_of(const vxm_tile_context *context)
 bool vxm_has_stopped(const vxm_tile_context *context)
 {
     return vxm_frame_of(context)->stopped &&
-           vxm_restoration_of(context)->loop.iteration >= vxm_frame_of(context)->turns;
+           vxm_restoration_of(context)->loop.iteration >= vxm_frame_of(context)->iterations;
 }
 
 rules_params vxm_rule(const vxm_tile_context *context, int rule)
@@ -101,7 +101,8 @@ rules_params vxm_rule(const vxm_tile_context *context, int rule)
     const vxm_frame_state *frame = vxm_frame_of(context);
     const double mean = frame->total / fmax(frame->measured, 1);
     rules_params params = {rule,
-                           (context->node->reduces ? 0 : WRITES_VALUES) | (context->node->work.taps ? READS_GRID : 0),
+                           (vxm_is_reduction(context->node) ? 0 : WRITES_VALUES) |
+                               (context->node->work.taps ? READS_GRID : 0),
                            .row = context->shape.row,
                            .plane = context->shape.plane,
                            .terms = context->shape.floats,
@@ -150,7 +151,8 @@ vxm_status vxm_apply_rule(const vxm_tile_context *context, rules_params params, 
         own.launch.in[i] = context->launch.in[from];
         own.launch.tile.in[i] = context->launch.tile.in[from];
     }
-    own.launch.tile.in[0].type = (int32_t)step->of->image->info.type; /* so that one compiled form serves all rules */
+    own.launch.tile.in[0].type =
+        (int32_t)step->of->image->info.type; /* so that one compiled variant serves all rules */
     own.launch.tile.out.type = VXM_FLOAT32;
     params.does |= sum ? WRITES_TERMS : 0;
     own.launch.kernel = kernel_for(&params);

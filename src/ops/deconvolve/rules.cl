@@ -27,7 +27,7 @@ enum {
 /* The first three are the inputs, in this order. */
 enum { READS_DATA = 1, READS_ESTIMATE = 2, READS_OTHER = 4, READS_GRID = 8, WRITES_VALUES = 16, WRITES_TERMS = 32 };
 
-/* What the rules of Richardson-Lucy's turns do. A GPU has a form for each, which knows this. */
+/* What the rules of Richardson-Lucy's iterations do. A GPU has a variant for each, which knows this. */
 enum {
     MIX_DOES = READS_ESTIMATE | READS_OTHER | WRITES_VALUES,
     RATIO_DOES = READS_DATA | READS_GRID | WRITES_VALUES | WRITES_TERMS,
@@ -157,11 +157,11 @@ INLINE void rules_known(const vxm_call *call, const rules_params *params, int ru
 
 INLINE void rules_voxel(const vxm_call *call, const rules_params *params, int x, int y, int z)
 {
-#if defined(FORM_rules_mix)
+#if defined(VARIANT_rules_mix)
     rules_known(call, params, RULE_MIX, MIX_DOES, x, y, z);
-#elif defined(FORM_rules_ratio)
+#elif defined(VARIANT_rules_ratio)
     rules_known(call, params, RULE_RATIO, RATIO_DOES, x, y, z);
-#elif defined(FORM_rules_update)
+#elif defined(VARIANT_rules_update)
     rules_known(call, params, RULE_UPDATE, UPDATE_DOES, x, y, z);
 #else
     if (params->rule == RULE_FOLD)

@@ -83,7 +83,6 @@ static vxm_status make_taps(vxm_restoration *r, vxm_owner *owner, design *d, dou
     d->shape = vxm_fft_shape_for(size);
     VXM_TRY(vxm_new_pattern(r->graph, &r->graph->owner, "the Wiener filter", size, taps));
     VXM_TRY(vxm_new_pattern(r->graph, owner, "the Wiener filter's design", (int64_t[]){d->shape.floats, 1, 1}, &grid));
-    taps->origin = psf->origin;
     for (int64_t i = 0; i < vxm_pattern_voxels(psf); i++) {
         const int64_t row = i / psf->size[0];
         grid.values[place(psf, &d->shape, i % psf->size[0], row % psf->size[1], row / psf->size[1])] = psf->values[i];
@@ -129,11 +128,11 @@ static double full_width(const vxm_pattern *psf, int axis)
 /* |H| at some cycles a voxel along x or y. */
 static double response(const vxm_pattern *psf, int axis, double frequency)
 {
-    const double complex turn = cexp(2 * M_PI * I * frequency);
+    const double complex twiddle = cexp(2 * M_PI * I * frequency);
     double complex sum = 0;
     for (int64_t row = 0; row < psf->size[1] * psf->size[2]; row++) {
-        double complex phase = axis == VXM_X ? 1 : cpow(turn, (double)(row % psf->size[1]));
-        for (int64_t x = 0; x < psf->size[0]; x++, phase *= axis == VXM_X ? turn : 1)
+        double complex phase = axis == VXM_X ? 1 : cpow(twiddle, (double)(row % psf->size[1]));
+        for (int64_t x = 0; x < psf->size[0]; x++, phase *= axis == VXM_X ? twiddle : 1)
             sum += phase * psf->values[row * psf->size[0] + x];
     }
     return cabs(sum);

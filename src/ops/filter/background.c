@@ -41,11 +41,14 @@ static vxm_status build_dog(vxm_graph *graph, const vxm_args *args, vxm_node *im
 const vxm_operation vxm_op_dog = {
     .name = "dog",
     .alias = "difference-of-gaussians",
+    .category = VXM_LINEAR_FILTERS,
     .summary = "Keep detail between two sizes, by a difference of Gaussians",
     .details =
         "The image blurred by sigma1 minus the image blurred by sigma2, each as by gaussian. With the smaller sigma "
         "first, bright spots are positive. The result is float32; NaN spreads as far as the blurs reach.",
     .example = "dog in.tif out.tif --sigma1 1 --sigma2 4",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = (const vxm_param[]){PARAM_SIGMA("sigma1", "Standard deviation of the blur that is kept"),
                                   PARAM_SIGMA("sigma2", "Standard deviation of the blur that is subtracted"),
                                   VXM_PARAM_BORDER,
@@ -63,12 +66,15 @@ static vxm_status build_subtract_background(vxm_graph *graph, const vxm_args *ar
 
 const vxm_operation vxm_op_subtract_background = {
     .name = "subtract-background",
+    .category = VXM_LINEAR_FILTERS,
     .summary = "Remove uneven background by subtracting a blurred copy",
     .details =
         "The image minus its Gaussian blur. The result is float32, and negative where the image is darker than its "
         "surroundings; NaN spreads as far as the blur reaches. For a background that never exceeds the image, use "
         "top-hat.",
     .example = "subtract-background in.tif out.tif --sigma 20,20,0",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = background_params,
     .build = build_subtract_background,
 };
@@ -80,11 +86,14 @@ static vxm_status build_divide_background(vxm_graph *graph, const vxm_args *args
 
 const vxm_operation vxm_op_divide_background = {
     .name = "divide-background",
+    .category = VXM_LINEAR_FILTERS,
     .summary = "Even out illumination by dividing by a blurred copy",
     .details =
         "The image divided by its Gaussian blur, which is near 1 in flat regions; it is 0 where the blur is 0. The "
         "result is float32; NaN spreads as far as the blur reaches.",
     .example = "divide-background in.tif out.tif --sigma 20,20,0",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = background_params,
     .build = build_divide_background,
 };

@@ -27,7 +27,7 @@ INLINE uint32_t to_word(value sum, int type, const vxm_sweep_params *params)
     return vxm_float_word(sum);
 }
 
-#ifndef FORM
+#ifndef VARIANT
 
 #include "kernels/sweep/sweep.cl"
 #define correlate_voxel sweep_voxel

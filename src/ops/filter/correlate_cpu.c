@@ -1,4 +1,4 @@
-/* The CPU forms of the weighted sweep. */
+/* The CPU variants of the weighted sweep. */
 #include "device/simd.h"
 #include "ops/filter/correlate.cl"
 

@@ -20,7 +20,7 @@ static vxm_status add_stencil(vxm_graph *graph, const vxm_args *args, int filter
     VXM_NEW(&graph->owner, params, 1);
     *params = (stencil_params){filter, vxm_arg_choice(args, "border")};
     const vxm_work work = {args->operation->name, &stencil_kernel, params, filter == STENCIL_SOBEL ? 90 : 30,
-                           .halo = {1, 1, 1}};
+                           .reads.halo = {1, 1, 1}};
     const vxm_info info = vxm_info_as(image, VXM_FLOAT32, VXM_INTENSITIES);
     vxm_warn_of_labels(graph, image);
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
@@ -60,12 +60,15 @@ static vxm_status build_laplace(vxm_graph *graph, const vxm_args *args, vxm_node
 
 const vxm_operation vxm_op_laplace = {
     .name = "laplace",
+    .category = VXM_LINEAR_FILTERS,
     .summary = "Sum the second differences along every axis",
     .details =
         "The six face neighbours minus six times the voxel, or in an image of one plane the four minus four times "
         "it, as scipy.ndimage.laplace. A bright spot is negative. The result is float32; NaN spreads to the "
         "neighbours.",
     .example = "laplace in.tif out.tif",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = (const vxm_param[]){VXM_PARAM_BORDER, {0}},
     .effect = VXM_DERIVES,
     .build = build_laplace,
@@ -87,18 +90,22 @@ static vxm_status build_sobel(vxm_graph *graph, const vxm_args *args, vxm_node *
 
 const vxm_operation vxm_op_sobel = {
     .name = "sobel",
+    .category = VXM_LINEAR_FILTERS,
     .summary = "Find edges with the Sobel operator",
     .details =
         "Along one axis it is scipy.ndimage.sobel: the difference -1, 0, 1 along it and the weights 1, 2, 1 along "
         "the others, without normalising. For all axes it is the root of the sum of their squares. An image of one "
         "plane has two axes. The result is float32; NaN spreads to the neighbours.",
     .example = "sobel in.tif edges.tif",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params =
         (const vxm_param[]){{"axis", VXM_CHOICE, "The signed derivative along one axis, or the magnitude over all",
-                             "all", .choices = (const char *const[]){"x", "y", "z", "all", NULL}},
+                             "all", .choices = (const char *const[]){"x", "y", "z", "all", NULL}, .role = VXM_AXIS},
                             VXM_PARAM_BORDER,
                             {0}},
     .effect = VXM_DERIVES,
+    .revised = true,
     .build = build_sobel,
 };
 
@@ -113,6 +120,7 @@ static vxm_status build_gradient_magnitude(vxm_graph *graph, const vxm_args *arg
 
 const vxm_operation vxm_op_gradient_magnitude = {
     .name = "gradient-magnitude",
+    .category = VXM_LINEAR_FILTERS,
     .summary = "Measure how steeply the image changes",
     .details =
         "The length of the gradient, per voxel. Without a sigma the derivatives are central differences, (next - "
@@ -121,11 +129,14 @@ const vxm_operation vxm_op_gradient_magnitude = {
         " The result is float32; NaN spreads as far as the "
         "filter reaches.",
     .example = "gradient-magnitude in.tif out.tif --sigma 2",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = (const vxm_param[]){{"sigma", VXM_LENGTHS, "Standard deviation of the Gaussian", "0",
                                    .most = VXM_LARGEST_SIGMA},
                                   VXM_PARAM_BORDER,
                                   {0}},
     .effect = VXM_DERIVES,
+    .revised = true,
     .build = build_gradient_magnitude,
 };
 
@@ -138,16 +149,20 @@ static vxm_status build_laplacian_of_gaussian(vxm_graph *graph, const vxm_args *
 
 const vxm_operation vxm_op_laplacian_of_gaussian = {
     .name = "laplacian-of-gaussian",
+    .category = VXM_LINEAR_FILTERS,
     .summary = "Find blobs of one size by the curvature of a blurred image",
     .details = "The sum of the Gaussian's second derivatives, per voxel, as scipy.ndimage.gaussian_laplace: a bright "
                "blob is negative, and the result is not multiplied by sigma squared. An axis of sigma 0 is left out, "
                "so 2,2,0 works plane by plane. " VXM_NARROW_SIGMAS
                " The result is float32; NaN spreads as far as the filter reaches.",
     .example = "laplacian-of-gaussian in.tif out.tif --sigma 3",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = (const vxm_param[]){{"sigma", VXM_LENGTHS, "Standard deviation of the Gaussian", .required = true,
                                    .most = VXM_LARGEST_SIGMA},
                                   VXM_PARAM_BORDER,
                                   {0}},
     .effect = VXM_DERIVES,
+    .revised = true,
     .build = build_laplacian_of_gaussian,
 };

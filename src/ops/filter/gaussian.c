@@ -89,10 +89,13 @@ static vxm_status build_gaussian(vxm_graph *graph, const vxm_args *args, vxm_nod
 
 const vxm_operation vxm_op_gaussian = {
     .name = "gaussian",
+    .category = VXM_LINEAR_FILTERS,
     .summary = "Blur with a Gaussian, or take its derivatives",
     .details = "The kernel is sampled out to floor(4 sigma + 0.5) and normalised, as in scipy.ndimage. The result is "
                "float32. Derivatives are per voxel. An image of one plane is filtered in x and y only.",
     .example = "gaussian in.tif out.tif --sigma 2,2,1",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params =
         (const vxm_param[]){{"sigma", VXM_LENGTHS, "Standard deviation; 0 skips the axis", .most = VXM_LARGEST_SIGMA},
                             {"fwhm", VXM_LENGTHS, "Full width at half maximum, instead of sigma",

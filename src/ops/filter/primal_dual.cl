@@ -14,7 +14,7 @@ enum { STEP_FIRST, STEP_BETWEEN, STEP_LAST };
 typedef struct primal_dual_params {
     int32_t phase;
     int32_t first[3];
-    float pull;         /* tau / (1 + tau) */
+    float fidelity;     /* tau / (1 + tau) */
     float overshoot;    /* theta */
     float outflow[3];   /* the weight over each spacing */
     float dual_step[3]; /* sigma over the weight and each spacing */
@@ -25,7 +25,7 @@ INLINE float primal_update(const primal_dual_params *params, float u, float f, f
 {
     const float force =
         vxm_fma(params->outflow[2], dz, vxm_fma(params->outflow[1], dy, vxm_fma(params->outflow[0], dx, f - u)));
-    return vxm_fma(params->pull, force, u);
+    return vxm_fma(params->fidelity, force, u);
 }
 
 INLINE float primal_overshoot(const primal_dual_params *params, float u, float before)

@@ -1,9 +1,10 @@
 /* The 3x3x3 filters on the CPU: nine rows are kept as floats with their borders, and each step along y replaces three.
  * Limited by bandwidth, or for Sobel by its 27 loads. */
 #include "device/simd.h"
-#include "kernels/sweep/rows_cpu.h"
 #include "ops/filter/correlate.cl"
 #include "ops/filter/stencil.cl"
+
+#include "kernels/sweep/rows_cpu.h"
 
 INLINE void filter_row(float *restrict to, int filter, bool flat, const float *const *rows, int count)
 {

@@ -1,7 +1,7 @@
 /* The operation tv-denoise: the model of Rudin, Osher and Fatemi, by algorithm 2 of Chambolle and Pock (2011).
  *
- * Each iteration is a map, so the planner weighs their halos against storing the state. Many become a loop, each turn
- * of which takes several. */
+ * Each iteration is a map, so the planner weighs their halos against storing the state. Many become a loop, each
+ * repetition of which takes several. */
 #include "ops/filter/tv_denoise.h"
 #include "ops/operation.h"
 
@@ -13,7 +13,7 @@
 
 #define FIRST_TAU 0.5
 #define CONVEXITY 0.5 /* gamma; at most 1, the data term's */
-enum { STEPS_A_TURN = 8, MOST_ITERATIONS = 10000 };
+enum { STEPS_IN_BODY = 8, MOST_ITERATIONS = 10000 };
 
 static vxm_cpu_needs cpu_needs(const void *params)
 {
@@ -34,7 +34,7 @@ typedef struct denoising {
 
 typedef struct step {
     const denoising *of;
-    int number; /* of primal updates so far, with its own; in the loop, at the first turn */
+    int number; /* of primal updates so far, with its own; in the loop, at the first repetition */
 } step;
 
 void vxm_closeness(const vxm_info *info, double closeness[3])
@@ -49,7 +49,7 @@ void vxm_closeness(const vxm_info *info, double closeness[3])
 static vxm_box voxels_of(const vxm_node *node, const vxm_box *box)
 {
     vxm_box voxels = *box;
-    if (node->work.grain) {
+    if (node->work.reads.grain) {
         voxels.first[VXM_Y] /= STATE_ROWS;
         voxels.end[VXM_Y] = voxels.first[VXM_Y] + vxm_divide_up(vxm_side(box, VXM_Y), STATE_ROWS);
     }
@@ -71,14 +71,14 @@ static vxm_status compute(vxm_tile_context *context)
 {
     const step *own = context->node->work.state;
     const denoising *d = own->of;
-    const int number = own->number + (context->node->in_body ? STEPS_A_TURN * d->loop.iteration : 0);
+    const int number = own->number + (context->node->in_body ? STEPS_IN_BODY * d->loop.iteration : 0);
     const double tau = d->tau[VXM_MAX(number - 1, 0)], *close = d->closeness;
     const double sigma = 1 / (d->tau[number] * 4 * (close[0] * close[0] + close[1] * close[1] + close[2] * close[2]));
     const vxm_box box = voxels_of(context->node, &context->box);
     primal_dual_params params = {number == 0              ? STEP_FIRST
                                  : number < d->iterations ? STEP_BETWEEN
                                                           : STEP_LAST,
-                                 .pull = (float)(tau / (1 + tau)), .overshoot = (float)(d->tau[number] / tau)};
+                                 .fidelity = (float)(tau / (1 + tau)), .overshoot = (float)(d->tau[number] / tau)};
     int64_t sides[3];
     for (int axis = 0; axis < 3; axis++) {
         params.first[axis] = (int32_t)box.first[axis];
@@ -102,9 +102,9 @@ static vxm_status add_steps(vxm_graph *graph, const denoising *d, int first, int
                                &kernel,
                                .cost = 12,
                                .state = own,
-                               .need = need,
-                               .nearby = true,
-                               .grain = last ? 0 : STATE_ROWS,
+                               .reads.need = need,
+                               .reads.nearby = true,
+                               .reads.grain = last ? 0 : STATE_ROWS,
                                .compute = compute};
         VXM_TRY(vxm_add_map(graph, &work, (vxm_node *[]){d->image, *state, NULL}, &info, state));
     }
@@ -119,8 +119,8 @@ static bool to_the_end(const vxm_loop *loop, const vxm_box *frames)
 
 vxm_status vxm_tv_denoise(vxm_graph *graph, vxm_node *image, double weight, int iterations, vxm_node **result)
 {
-    const int turns = iterations > 2 * STEPS_A_TURN ? (iterations - 1) / STEPS_A_TURN : 0;
-    const int before = iterations - turns * STEPS_A_TURN;
+    const int repeats = iterations > 2 * STEPS_IN_BODY ? (iterations - 1) / STEPS_IN_BODY : 0;
+    const int before = iterations - repeats * STEPS_IN_BODY;
     denoising *d;
     if (image->info.size[VXM_Y] > VXM_MAX_SIDE / STATE_ROWS)
         return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
@@ -135,9 +135,9 @@ vxm_status vxm_tv_denoise(vxm_graph *graph, vxm_node *image, double weight, int 
         d->tau[i + 1] = d->tau[i] / sqrt(1 + 2 * CONVEXITY * d->tau[i]);
     *result = NULL;
     VXM_TRY(add_steps(graph, d, 0, before, result));
-    if (turns) {
-        d->loop = (vxm_loop){1, {*result}, .most_iterations = turns, .goes_on = to_the_end};
-        VXM_TRY(add_steps(graph, d, before, before + STEPS_A_TURN, result));
+    if (repeats) {
+        d->loop = (vxm_loop){1, {*result}, .most_iterations = repeats, .goes_on = to_the_end};
+        VXM_TRY(add_steps(graph, d, before, before + STEPS_IN_BODY, result));
         VXM_TRY(vxm_close_loop(graph, &d->loop, *result));
     }
     return add_steps(graph, d, iterations, iterations + 1, result);
@@ -152,6 +152,7 @@ static vxm_status build_tv_denoise(vxm_graph *graph, const vxm_args *args, vxm_n
 
 const vxm_operation vxm_op_tv_denoise = {
     .name = "tv-denoise",
+    .category = VXM_RESTORATION,
     .summary = "Remove noise but keep edges, by total variation",
     .details =
         "Approaches the image u with the least sum of (u - input)^2 / 2 + weight |grad u|, by the accelerated "
@@ -160,6 +161,8 @@ const vxm_operation vxm_op_tv_denoise = {
         "finest side; voxels of unknown size are cubes. Beyond 16 iterations, the state takes 32 bytes of scratch "
         "space for each voxel. The result is float32; NaN and infinities spread a voxel in each iteration.",
     .example = "tv-denoise in.tif out.tif --weight 100",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params =
         (const vxm_param[]){
             {"weight", VXM_NUMBER, "In the image's units; more flattens more. Start at the deviation of the noise",

@@ -19,7 +19,7 @@ typedef struct phantom {
     int kind;
     uint64_t seed;
     int64_t size[VXM_AXES], cells[3], origin[3];
-    const vxm_box *box; /* these three: of the read in hand */
+    const vxm_box *box; /* these three: of the current read */
     int64_t piece[VXM_AXES];
     void *to;
 } phantom;
@@ -157,16 +157,18 @@ static vxm_status build_phantom(vxm_graph *graph, const vxm_args *args, vxm_node
 
 const vxm_operation vxm_op_phantom = {
     .name = "phantom",
+    .category = VXM_ARITHMETIC,
     .summary = "Generate seeded test data of any size",
     .details = "noise is uint16 with mean 1000 and deviation 148. nuclei adds separate ellipsoids, about one to each "
                "32^3 voxels, "
                "on a sloping background; nuclei-labels gives their true labels for the same size and seed.",
     .example = "phantom nuclei.tif --kind nuclei --size 256,256,64",
-    .generates = true,
+    .outputs = vxm_image_output,
     .params = (const vxm_param[]){{"kind", VXM_CHOICE, "What to generate", "nuclei", .choices = kind_names},
                                   {"size", VXM_INTEGERS, "Voxels along each axis", "256,256,64", .least = 1,
-                                   .most = VXM_MAX_SIDE},
+                                   .most = VXM_MAX_SIDE, .role = VXM_RESULT_SIZE, .unit = "voxels"},
                                   {"seed", VXM_INTEGER, "Another seed gives other data", "1", .most = 0x1p53},
                                   {0}},
+    .effect = VXM_CREATES,
     .build = build_phantom,
 };

@@ -1,7 +1,6 @@
 /* Reorienting a volume for the grid of another, or refusing it. */
 #include "ops/geometry/match.h"
 
-#include "engine/engine.h"
 #include "ops/geometry/wide.h"
 
 #include <stdio.h>
@@ -64,7 +63,7 @@ static vxm_status refuse(const vxm_node *first, const vxm_node *other, bool coul
 
 static const vxm_info *grid_as_read(const vxm_node *node)
 {
-    return node->graph->as_read ? node->graph->as_read : &node->info;
+    return node->graph->as_read.size[VXM_X] ? &node->graph->as_read : &node->info;
 }
 
 vxm_status vxm_match_grid(vxm_graph *graph, const vxm_node *first, bool side_by_side, vxm_node **other)
@@ -72,7 +71,7 @@ vxm_status vxm_match_grid(vxm_graph *graph, const vxm_node *first, bool side_by_
     const vxm_info *a = &first->info, *b = &(*other)->info;
     const bool moved = first->graph->moved || (*other)->graph->moved;
     vxm_index_map moves;
-    const bool by_index = graph->engine->settings.pair_by_index;
+    const bool by_index = vxm_pairs_by_index(graph);
     if (by_index && differ_in_voxel_size_alone(a, b))
         vxm_notify(graph->runtime, VXM_NOTE,
                    "the voxel size of %s applies, and not that of %s; --voxel-size states another",
@@ -94,11 +93,11 @@ vxm_status vxm_match_volume(vxm_owner *owner, const vxm_node *first, vxm_node **
     vxm_graph *graph;
     VXM_TRY(vxm_graph_create(first->graph->engine, &graph));
     VXM_TRY(vxm_defer(owner, vxm_graph_release, graph));
-    VXM_NEW(&graph->owner, graph->taken, 1); /* NOLINT(bugprone-sizeof-expression) */
     graph->operation = VXM_REORIENT;
-    graph->recipe = no_parameters;
+    graph->arguments = no_parameters;
     graph->from_files = true;
     VXM_TRY(vxm_graph_take(graph, *other));
     VXM_TRY(vxm_match_grid(graph, first, false, other));
+    graph->result = *other;
     return vxm_same_size(&first->info, &(*other)->info) ? VXM_OK : refuse(first, *other, false);
 }

@@ -64,13 +64,13 @@ static vxm_status take_row(vxm_rows *rows, int index, vxm_affine *matrix)
     return VXM_OK;
 }
 
-vxm_status vxm_read_matrix(vxm_owner *owner, const char *path, vxm_affine *matrix)
+vxm_status vxm_load_matrix(vxm_owner *owner, const char *path, vxm_affine *matrix)
 {
     static const vxm_text_kind kind = {"a transform", 64 * VXM_KIB, VXM_ERROR_INPUT};
     vxm_runtime *runtime = owner->runtime;
     vxm_rows rows;
     int count = 0;
-    VXM_TRY(vxm_open_rows(owner, path, &kind, &rows));
+    VXM_TRY(vxm_open_rows(owner, VXM_ON_PATH(path), &kind, &rows));
     rows.tidy = strip_code;
     VXM_TRY(vxm_find_dialect(&rows, VXM_ANY_SEPARATOR, NULL));
     if (!rows.decimal_mark) /* a shift of 2.125 is far likelier than one of 2125 */

@@ -5,6 +5,6 @@
 #include "ops/geometry/grid.h"
 
 /* Three rows of four numbers, and perhaps the row 0 0 0 1. Errors name the line. */
-vxm_status vxm_read_matrix(vxm_owner *owner, const char *path, vxm_affine *matrix);
+vxm_status vxm_load_matrix(vxm_owner *owner, const char *path, vxm_affine *matrix);
 
 #endif

@@ -14,11 +14,16 @@ static vxm_cpu_needs cpu_needs(const void *params)
 VXM_DECLARE_KERNEL(project);
 static const vxm_kernel project_kernel = {VXM_KERNEL(project, project_params), cpu_needs, .gpu_name = "project_typed"};
 
+static int volume_axis(int choice)
+{
+    return choice == PROJECT_TIME ? VXM_T : choice;
+}
+
 static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
 {
     const project_params *params = node->work.params;
     vxm_box lines = *box;
-    lines.end[params->axis] = node->inputs[input]->info.size[params->axis];
+    lines.end[volume_axis(params->axis)] = node->inputs[input]->info.size[volume_axis(params->axis)];
     return lines;
 }
 
@@ -26,7 +31,7 @@ static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
 {
     const project_params *params = node->work.params;
     const int64_t lines = vxm_side(box, VXM_X) * vxm_side(box, VXM_Y) * vxm_side(box, VXM_Z);
-    return params->end > STRETCH ? lines * (int64_t)(sizeof(project_tally) / sizeof(uint32_t)) : 0;
+    return params->end > STRETCH ? lines * (int64_t)(sizeof(project_accumulator) / sizeof(uint32_t)) : 0;
 }
 
 static vxm_status compute(vxm_tile_context *context)
@@ -58,52 +63,73 @@ static vxm_type type_of(int method, vxm_type type, int64_t length)
     return vxm_largest_integer(type) * length <= UINT32_MAX ? VXM_UINT32 : VXM_FLOAT32;
 }
 
+static void collapse(vxm_info *info, int axis)
+{
+    vxm_affine to_old = VXM_IDENTITY;
+    if (axis == VXM_T) {
+        info->time_step = 0;
+    } else {
+        to_old.m[axis][axis] = (double)info->size[axis];
+        to_old.m[axis][3] = (double)(info->size[axis] - 1) / 2;
+        vxm_regrid(info, &to_old);
+    }
+    info->size[axis] = 1;
+}
+
 static vxm_status build_project(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    const int axis = vxm_arg_choice(args, "axis");
+    const int axis = volume_axis(vxm_arg_choice(args, "axis"));
     const int method = vxm_arg_choice(args, "method");
     const int64_t length = image->info.size[axis];
     project_params *params;
     VXM_NEW(&graph->owner, params, 1);
-    *params = (project_params){axis, method, .end = (int32_t)length};
+    *params = (project_params){vxm_arg_choice(args, "axis"), method, .end = (int32_t)length, .length = (int32_t)length};
     if (length == 1 && axis == VXM_Z && vxm_info_frames(&image->info) > 1)
         VXM_WARN(graph->runtime,
                  "%s is %s, so there is only one plane to project. If its planes were read as time points or channels, "
                  "add --axes z,y,x",
                  vxm_node_origin(image), vxm_size_text(image->info.size).text);
 
+    if (length == 1 && axis == VXM_T)
+        VXM_WARN(graph->runtime,
+                 "%s is %s, so there is only one time point to project. If its time points were read as planes or "
+                 "channels, state its axes, as in --axes t,y,x",
+                 vxm_node_origin(image), vxm_size_text(image->info.size).text);
+
     vxm_info info = image->info;
-    vxm_affine to_old = VXM_IDENTITY;
-    to_old.m[axis][axis] = (double)length;
-    to_old.m[axis][3] = (double)(length - 1) / 2;
-    vxm_regrid(&info, &to_old);
-    info.size[axis] = 1;
+    collapse(&info, axis);
     info.type = type_of(method, info.type, length);
     info.kind = method == PROJECT_MAX || method == PROJECT_MIN ? info.kind : VXM_INTENSITIES;
     const vxm_work work = {"project",
                            &project_kernel,
                            params,
                            .cost = (double)length * (method == PROJECT_STD ? 32 : 12),
-                           .need = need,
+                           .reads.need = need,
                            .compute = compute,
-                           .workspace_words = workspace_words};
+                           .workspace.words = workspace_words};
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
 }
 
 const vxm_operation vxm_op_project = {
     .name = "project",
+    .category = VXM_GEOMETRY,
     .summary = "Reduce each line along an axis to one value, as in a maximum intensity projection",
     .details =
-        "The axis is left with one voxel, which spans it. Max and min keep the type. Argmax is the index of the "
+        "The axis is left with one voxel, which spans it; along t, each voxel's time course becomes one value. Max and "
+        "min keep the type. Argmax is the index of the "
         "first maximum, as uint32. Integers are summed exactly, into uint32 or int32 where that cannot overflow, "
         "as for 16-bit data of up to 65536 planes, and otherwise rounded once to float32. All else is float32, "
         "summed in twice its precision; std divides by the count. NaN is ignored, and a line of nothing else "
         "gives NaN, or 0 for sum and argmax.",
     .example = "project in.tif mip.tif --method max",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params =
-        (const vxm_param[]){{"axis", VXM_CHOICE, "The axis to project along", "z", .choices = vxm_axis_names},
+        (const vxm_param[]){{"axis", VXM_CHOICE, "The axis to project along", "z",
+                             .choices = (const char *const[]){"x", "y", "z", "t", NULL}, .role = VXM_REDUCED_AXIS},
                             {"method", VXM_CHOICE, "What to keep of each line", "max",
                              .choices = (const char *const[]){"max", "min", "sum", "mean", "std", "argmax", NULL}},
                             {0}},
+    .revised = true,
     .build = build_project,
 };

@@ -1,5 +1,5 @@
 /* Folds each line along an axis, from its first voxel to its last. A launch does one stretch of every line, and the
- * tallies wait in the workspace for the next. NaN is passed over.
+ * accumulators wait in the workspace for the next. NaN is passed over.
  *
  * Integers are summed in 64 bits. Floats are summed in pairs, whose second keeps what the first rounded off. */
 #ifndef VXM_OPS_GEOMETRY_PROJECT_CL
@@ -9,10 +9,13 @@
 
 enum { PROJECT_MAX, PROJECT_MIN, PROJECT_SUM, PROJECT_MEAN, PROJECT_STD, PROJECT_ARGMAX };
 
+enum { PROJECT_TIME = 3 }; /* the axis after x, y and z */
+
 typedef struct project_params {
     int32_t axis, method;
     int32_t first, end;         /* of the stretch */
-    int64_t origin, row, plane; /* of the tallies in the workspace, as in a window */
+    int32_t length, unused;     /* of the lines */
+    int64_t origin, row, plane; /* of the accumulators in the workspace, as in a window */
 } project_params;
 
 typedef struct project_pair {
@@ -20,12 +23,12 @@ typedef struct project_pair {
 } project_pair;
 
 /* Starts as zeros. */
-typedef struct project_tally {
+typedef struct project_accumulator {
     uint32_t word;  /* the best key; the low half of an integer sum; or the first value, which std subtracts */
     uint32_t count; /* the place of the best key; the high half of that sum; or the number of values */
     project_pair sum, squares;
     uint32_t widest; /* for std of floats: the bits of the largest distance from the first value */
-} project_tally;
+} project_accumulator;
 
 /* Knuth's two-sum. */
 INLINE project_pair project_add(project_pair pair, float value)
@@ -66,7 +69,7 @@ INLINE float project_difference(uint32_t a, uint32_t b, int type)
     return below ? -size : size;
 }
 
-INLINE project_tally project_take(project_tally tally, int method, int type, uint32_t word, int at)
+INLINE project_accumulator project_take(project_accumulator accumulator, int method, int type, uint32_t word, int at)
 {
     const bool counts = !vxm_word_is_nan(word, type);
     if (method == PROJECT_MAX || method == PROJECT_MIN || method == PROJECT_ARGMAX) {
@@ -74,73 +77,74 @@ INLINE project_tally project_take(project_tally tally, int method, int type, uin
         const uint32_t key = vxm_word_key(minus_zero ? 0 : word, type) ^ (method == PROJECT_MIN ? ~0U : 0);
         const uint32_t offer = key & (0U - (uint32_t)counts);
         if (method == PROJECT_ARGMAX)
-            tally.count = offer > tally.word ? (uint32_t)at : tally.count;
-        tally.word = offer > tally.word ? offer : tally.word;
+            accumulator.count = offer > accumulator.word ? (uint32_t)at : accumulator.count;
+        accumulator.word = offer > accumulator.word ? offer : accumulator.word;
     } else if (method == PROJECT_STD) {
-        tally.word = tally.count ? tally.word : word;
-        const float difference = project_difference(word, tally.word, type);
+        accumulator.word = accumulator.count ? accumulator.word : word;
+        const float difference = project_difference(word, accumulator.word, type);
         const float offset = counts ? difference : 0;
         const uint32_t size = type == VXM_FLOAT32 ? vxm_float_bits(offset) & ~VXM_SIGN_BIT : 0;
-        tally.widest = size > tally.widest ? size : tally.widest;
-        tally.count += counts;
-        tally.sum = project_add(tally.sum, offset);
-        tally.squares = project_add(tally.squares, offset * offset);
-        tally.squares.low += vxm_fma(offset, offset, -(offset * offset));
+        accumulator.widest = size > accumulator.widest ? size : accumulator.widest;
+        accumulator.count += counts;
+        accumulator.sum = project_add(accumulator.sum, offset);
+        accumulator.squares = project_add(accumulator.squares, offset * offset);
+        accumulator.squares.low += vxm_fma(offset, offset, -(offset * offset));
     } else if (type == VXM_FLOAT32) {
-        tally.count += counts;
-        tally.sum = project_add(tally.sum, vxm_bits_float(counts ? word : 0));
+        accumulator.count += counts;
+        accumulator.sum = project_add(accumulator.sum, vxm_bits_float(counts ? word : 0));
     } else {
-        tally.word += word;
-        tally.count += (uint32_t)(tally.word < word) - (vxm_is_signed_integer(type) ? word >> 31 : 0);
+        accumulator.word += word;
+        accumulator.count += (uint32_t)(accumulator.word < word) - (vxm_is_signed_integer(type) ? word >> 31 : 0);
     }
-    return tally;
+    return accumulator;
 }
 
-INLINE float project_deviation(project_tally tally)
+INLINE float project_deviation(project_accumulator accumulator)
 {
-    const project_pair mean = project_divide(tally.sum, tally.count);
-    const project_pair square = project_divide(tally.squares, tally.count);
+    const project_pair mean = project_divide(accumulator.sum, accumulator.count);
+    const project_pair square = project_divide(accumulator.squares, accumulator.count);
     const float variance = vxm_fma(-mean.high, mean.high, square.high) + vxm_fma(-2 * mean.high, mean.low, square.low);
     return vxm_sqrt(variance < 0 ? 0 : variance);
 }
 
-INLINE project_tally project_settled(project_tally tally)
+INLINE project_accumulator project_settled(project_accumulator accumulator)
 {
-    tally.sum = project_settle(tally.sum);
-    tally.squares = project_settle(tally.squares);
-    return tally;
+    accumulator.sum = project_settle(accumulator.sum);
+    accumulator.squares = project_settle(accumulator.squares);
+    return accumulator;
 }
 
-/* Of a settled tally. */
-INLINE uint32_t project_result(project_tally tally, int method, int type, int out_type, int length)
+/* Of a settled accumulator. */
+INLINE uint32_t project_result(project_accumulator accumulator, int method, int type, int out_type, int length)
 {
     if (method == PROJECT_MAX || method == PROJECT_MIN) {
-        const uint32_t word = vxm_key_word(tally.word ^ (method == PROJECT_MIN ? ~0U : 0), type);
+        const uint32_t word = vxm_key_word(accumulator.word ^ (method == PROJECT_MIN ? ~0U : 0), type);
         return vxm_word_is_nan(word, type) ? VXM_NAN_BITS : word;
     }
     if (method == PROJECT_ARGMAX)
-        return tally.count;
+        return accumulator.count;
     if (method == PROJECT_STD)
-        return vxm_float_word(project_deviation(tally));
+        return vxm_float_word(project_deviation(accumulator));
     if (out_type != VXM_FLOAT32)
-        return tally.word;
+        return accumulator.word;
     if (type != VXM_FLOAT32) {
-        const int64_t sum = (int64_t)((uint64_t)tally.count << 32 | tally.word);
-        tally.sum.high = (float)sum;
-        tally.sum.low = (float)(sum - (int64_t)tally.sum.high);
-        tally.count = (uint32_t)length;
+        const int64_t sum = (int64_t)((uint64_t)accumulator.count << 32 | accumulator.word);
+        accumulator.sum.high = (float)sum;
+        accumulator.sum.low = (float)(sum - (int64_t)accumulator.sum.high);
+        accumulator.count = (uint32_t)length;
     }
-    return vxm_float_word(method == PROJECT_SUM ? tally.sum.high : project_divide(tally.sum, tally.count).high);
+    return vxm_float_word(method == PROJECT_SUM ? accumulator.sum.high
+                                                : project_divide(accumulator.sum, accumulator.count).high);
 }
 
-INLINE GLOBAL project_tally *project_kept(const vxm_call *call, const project_params *params, int x, int y, int z)
+INLINE GLOBAL project_accumulator *project_kept(const vxm_call *call, const project_params *params, int x, int y, int z)
 {
-    return (GLOBAL project_tally *)call->partial + (params->origin + x + y * params->row + z * params->plane);
+    return (GLOBAL project_accumulator *)call->partial + (params->origin + x + y * params->row + z * params->plane);
 }
 
-INLINE project_tally project_begin(const vxm_call *call, const project_params *params, int x, int y, int z)
+INLINE project_accumulator project_begin(const vxm_call *call, const project_params *params, int x, int y, int z)
 {
-    const project_tally none = {0, 0, {0, 0}, {0, 0}, 0};
+    const project_accumulator none = {0, 0, {0, 0}, {0, 0}, 0};
     if (params->first == 0)
         return none;
     return *project_kept(call, params, x, y, z);
@@ -148,6 +152,8 @@ INLINE project_tally project_begin(const vxm_call *call, const project_params *p
 
 INLINE int64_t project_stride(const vxm_window *in, int axis)
 {
+    if (axis == PROJECT_TIME)
+        return in->time;
     return axis == 0 ? 1 : axis == 1 ? in->row : in->plane;
 }
 
@@ -166,23 +172,24 @@ INLINE uint32_t project_scaled_deviation(const vxm_call *call, const project_par
     const int64_t stride = project_stride(in, params->axis);
     const int power = vxm_most(vxm_least((int)(widest >> 23) - 127, 126), -126);
     const float down = vxm_power_of_two(-power);
-    project_tally tally = {0, 0, {0, 0}, {0, 0}, 0};
+    project_accumulator accumulator = {0, 0, {0, 0}, {0, 0}, 0};
     for (int at = 0; at < params->end; at++)
-        tally = project_take(tally, PROJECT_STD, VXM_FLOAT32, vxm_float_bits(line[at * stride] * down), at);
-    return vxm_float_word(project_deviation(project_settled(tally)) * vxm_power_of_two(power));
+        accumulator = project_take(accumulator, PROJECT_STD, VXM_FLOAT32, vxm_float_bits(line[at * stride] * down), at);
+    return vxm_float_word(project_deviation(project_settled(accumulator)) * vxm_power_of_two(power));
 }
 
-INLINE void project_end(const vxm_call *call, const project_params *params, project_tally tally, int x, int y, int z)
+INLINE void project_end(const vxm_call *call, const project_params *params, project_accumulator accumulator, int x,
+                        int y, int z)
 {
     const vxm_window *in = &call->tile.in[0];
-    const int length = params->axis == 0 ? in->size[0] : params->axis == 1 ? in->size[1] : in->size[2];
-    tally = project_settled(tally);
+    const int length = params->length;
+    accumulator = project_settled(accumulator);
     if (params->end < length)
-        *project_kept(call, params, x, y, z) = tally;
-    else if (in->type == VXM_FLOAT32 && project_needs_scaling(tally.widest))
-        vxm_output(call, x, y, z, project_scaled_deviation(call, params, tally.widest, x, y, z));
+        *project_kept(call, params, x, y, z) = accumulator;
+    else if (in->type == VXM_FLOAT32 && project_needs_scaling(accumulator.widest))
+        vxm_output(call, x, y, z, project_scaled_deviation(call, params, accumulator.widest, x, y, z));
     else
-        vxm_output(call, x, y, z, project_result(tally, params->method, in->type, call->tile.out.type, length));
+        vxm_output(call, x, y, z, project_result(accumulator, params->method, in->type, call->tile.out.type, length));
 }
 
 INLINE void project_voxel(const vxm_call *call, const project_params *params, int x, int y, int z)
@@ -190,11 +197,11 @@ INLINE void project_voxel(const vxm_call *call, const project_params *params, in
     const vxm_window *in = &call->tile.in[0];
     const int64_t line = vxm_index(in, x, y, z);
     const int64_t stride = project_stride(in, params->axis);
-    project_tally tally = project_begin(call, params, x, y, z);
+    project_accumulator accumulator = project_begin(call, params, x, y, z);
     for (int at = params->first; at < params->end; at++)
-        tally =
-            project_take(tally, params->method, in->type, vxm_load_word(call->in[0], in->type, line + at * stride), at);
-    project_end(call, params, tally, x, y, z);
+        accumulator = project_take(accumulator, params->method, in->type,
+                                   vxm_load_word(call->in[0], in->type, line + at * stride), at);
+    project_end(call, params, accumulator, x, y, z);
 }
 
 VXM_PLAIN_KERNEL(project, project_params)

@@ -1,45 +1,45 @@
-/* Projecting on the CPU: a vector loop folds neighbouring lines side by side, with their tallies in cache; limited by
- * bandwidth. Lines along x are folded one by one where the order is free, and otherwise turned in blocks first. */
+/* Projecting on the CPU: a vector loop folds neighbouring lines side by side, with their accumulators in cache; limited
+ * by bandwidth. Lines along x are folded one by one where the order is free, and otherwise turned in blocks first. */
 #include "device/simd.h"
 #include "ops/geometry/project.cl"
-#include "ops/geometry/turn_cpu.h"
+#include "ops/geometry/transpose_cpu.h"
 
 enum { LINES = 2048, DEPTH = 4 };
 enum { ROWS = 16 }; /* lines along x at once; with 32, their loads from memory take a quarter longer */
 
-typedef struct tallies {
+typedef struct accumulators {
     _Alignas(64) uint32_t word[LINES + 16], count[LINES + 16]; /* the extra keeps the arrays in different cache sets */
     float sum[2][LINES + 16], squares[2][LINES + 16];
     uint32_t widest[LINES + 16];
-} tallies;
+} accumulators;
 
-INLINE project_tally get(const tallies *all, int i)
+INLINE project_accumulator get(const accumulators *all, int i)
 {
-    return (project_tally){all->word[i],
-                           all->count[i],
-                           {all->sum[0][i], all->sum[1][i]},
-                           {all->squares[0][i], all->squares[1][i]},
-                           all->widest[i]};
+    return (project_accumulator){all->word[i],
+                                 all->count[i],
+                                 {all->sum[0][i], all->sum[1][i]},
+                                 {all->squares[0][i], all->squares[1][i]},
+                                 all->widest[i]};
 }
 
 /* Stores only what the method uses. */
-INLINE void put(tallies *all, int i, project_tally tally, int method, int type)
+INLINE void put(accumulators *all, int i, project_accumulator accumulator, int method, int type)
 {
     const bool adds_floats = method == PROJECT_STD || (method == PROJECT_SUM && type == VXM_FLOAT32);
     if (method != PROJECT_SUM || type != VXM_FLOAT32)
-        all->word[i] = tally.word;
+        all->word[i] = accumulator.word;
     if (method > PROJECT_MIN)
-        all->count[i] = tally.count;
+        all->count[i] = accumulator.count;
     if (adds_floats) {
-        all->sum[0][i] = tally.sum.high;
-        all->sum[1][i] = tally.sum.low;
+        all->sum[0][i] = accumulator.sum.high;
+        all->sum[1][i] = accumulator.sum.low;
     }
     if (method == PROJECT_STD) {
-        all->squares[0][i] = tally.squares.high;
-        all->squares[1][i] = tally.squares.low;
+        all->squares[0][i] = accumulator.squares.high;
+        all->squares[1][i] = accumulator.squares.low;
     }
     if (method == PROJECT_STD && type == VXM_FLOAT32)
-        all->widest[i] = tally.widest;
+        all->widest[i] = accumulator.widest;
 }
 
 /* Positions `first` to `end` of `count` lines, which start side by side at `voxels`. */
@@ -49,20 +49,20 @@ typedef struct sheet {
     int first, end, count;
 } sheet;
 
-/* Takes `depth` positions from `at` between loading a tally and storing it. */
-INLINE void fold_positions(tallies *restrict all, sheet s, int at, int depth, int method, int type)
+/* Takes `depth` positions from `at` between loading an accumulator and storing it. */
+INLINE void fold_positions(accumulators *restrict all, sheet s, int at, int depth, int method, int type)
 {
     const char *restrict row = (const char *)s.voxels + (at - s.first) * s.stride * vxm_voxel_bytes(type);
     for (int i = 0; i < s.count; i++) {
-        project_tally tally = get(all, i);
+        project_accumulator accumulator = get(all, i);
         UNROLL
         for (int k = 0; k < depth; k++)
-            tally = project_take(tally, method, type, vxm_load_word(row, type, i + k * s.stride), at + k);
-        put(all, i, tally, method, type);
+            accumulator = project_take(accumulator, method, type, vxm_load_word(row, type, i + k * s.stride), at + k);
+        put(all, i, accumulator, method, type);
     }
 }
 
-INLINE void fold_as(tallies *restrict all, sheet s, int method, int type)
+INLINE void fold_as(accumulators *restrict all, sheet s, int method, int type)
 {
     int at = s.first;
     for (; at + DEPTH <= s.end; at += DEPTH)
@@ -71,7 +71,7 @@ INLINE void fold_as(tallies *restrict all, sheet s, int method, int type)
         fold_positions(all, s, at, 1, method, type);
 }
 
-static void fold(tallies *all, sheet s, int method, int type)
+static void fold(accumulators *all, sheet s, int method, int type)
 {
     switch (method) {
     case PROJECT_MAX:
@@ -89,13 +89,13 @@ static void fold(tallies *all, sheet s, int method, int type)
 
 INLINE uint32_t best_key(const void *row, int method, int type, int count)
 {
-    project_tally tally = {0};
+    project_accumulator accumulator = {0};
     for (int i = 0; i < count; i++)
-        tally = project_take(tally, method, type, vxm_load_word(row, type, i), 0);
-    return tally.word;
+        accumulator = project_take(accumulator, method, type, vxm_load_word(row, type, i), 0);
+    return accumulator.word;
 }
 
-INLINE void add_row(tallies *all, int i, const void *row, int type, int count)
+INLINE void add_row(accumulators *all, int i, const void *row, int type, int count)
 {
     int64_t sum = (int64_t)((uint64_t)all->count[i] << 32 | all->word[i]);
     for (int x = 0; x < count; x++)
@@ -106,7 +106,7 @@ INLINE void add_row(tallies *all, int i, const void *row, int type, int count)
 
 INLINE int first_with(const void *row, int type, int count, uint32_t key)
 {
-    const project_tally none = {0};
+    const project_accumulator none = {0};
     int first = count;
     for (int i = 0; i < count; i++)
         first = vxm_least(
@@ -114,7 +114,7 @@ INLINE int first_with(const void *row, int type, int count, uint32_t key)
     return first;
 }
 
-static void fold_row(tallies *all, int i, const void *row, const project_params *params, int type)
+static void fold_row(accumulators *all, int i, const void *row, const project_params *params, int type)
 {
     const int count = params->end - params->first;
     uint32_t key = 0;
@@ -139,7 +139,7 @@ static int wide_type(int type)
     return type == VXM_FLOAT32 ? VXM_FLOAT32 : vxm_is_signed_integer(type) ? VXM_INT32 : VXM_UINT32;
 }
 
-static void fold_rows(tallies *all, const vxm_call *call, const project_params *params, int y, int z, int count)
+static void fold_rows(accumulators *all, const vxm_call *call, const project_params *params, int y, int z, int count)
 {
     const vxm_window *in = &call->tile.in[0];
     const int method = params->method;
@@ -152,12 +152,12 @@ static void fold_rows(tallies *all, const vxm_call *call, const project_params *
     vxm_block block;
     for (int first = params->first; first < params->end; first += VXM_BLOCK) {
         const sheet s = {&block, VXM_BLOCK, first, vxm_least(first + VXM_BLOCK, params->end), count};
-        vxm_turn_block(vxm_row(call->in[0], in, first, y, z), in->row, in->type, count, s.end - first, &block);
+        vxm_transpose_block(vxm_row(call->in[0], in, first, y, z), in->row, in->type, count, s.end - first, &block);
         fold(all, s, method, wide_type(in->type));
     }
 }
 
-INLINE void conclude_as(tallies *all, int method, int type, int out_type, int length, int count)
+INLINE void conclude_as(accumulators *all, int method, int type, int out_type, int length, int count)
 {
     for (int i = 0; i < count; i++)
         all->word[i] = project_result(project_settled(get(all, i)), method, type, out_type, length);
@@ -172,7 +172,7 @@ INLINE void conclude_as(tallies *all, int method, int type, int out_type, int le
         break;
 
 /* Leaves the results in `word`. */
-static void conclude(tallies *all, int method, int type, int out_type, int length, int count)
+static void conclude(accumulators *all, int method, int type, int out_type, int length, int count)
 {
     switch (method) {
         CONCLUDE(PROJECT_MAX)
@@ -192,9 +192,9 @@ static void project_lines(const vxm_call *call, const project_params *params, in
     const int down = params->axis == 0;
     const int64_t stride = project_stride(in, params->axis);
     const char *start = vxm_row(call->in[0], in, x, y, z);
-    tallies all;
+    accumulators all;
     for (int i = 0; i < count; i++)
-        put(&all, i, (project_tally){0}, PROJECT_STD, VXM_FLOAT32);
+        put(&all, i, (project_accumulator){0}, PROJECT_STD, VXM_FLOAT32);
     for (int i = 0; i < count && params->first > 0; i++)
         put(&all, i, *project_kept(call, params, x + i * !down, y + i * down, z), PROJECT_STD, VXM_FLOAT32);
     if (down)
@@ -204,7 +204,7 @@ static void project_lines(const vxm_call *call, const project_params *params, in
              (sheet){start + params->first * stride * vxm_voxel_bytes(in->type), stride, params->first, params->end,
                      count},
              params->method, in->type);
-    if (params->end < in->size[params->axis]) {
+    if (params->end < params->length) {
         for (int i = 0; i < count; i++)
             project_end(call, params, get(&all, i), x + i * !down, y + i * down, z);
         return;
@@ -229,7 +229,7 @@ static void project_tuned(const vxm_call *call, const void *untyped, void *works
     const int width = box->end[0] - box->first[0];
     const int height = box->end[1] - box->first[1];
     /* Rows that follow each other in every buffer are one long row, which memory delivers faster. */
-    const bool joined = params->axis == 2 && call->tile.in[0].row == width && box->row == width && params->row == width;
+    const bool joined = params->axis >= 2 && call->tile.in[0].row == width && box->row == width && params->row == width;
     const int length = joined ? width * height : width;
     for (int z = box->first[2]; z < box->end[2]; z++) {
         for (int y = box->first[1]; y < box->end[1]; y += down ? ROWS : joined ? height : 1) {

@@ -56,7 +56,8 @@ vxm_status vxm_rearrange(vxm_graph *graph, const char *name, vxm_node *image, co
         return vxm_rearrange_source(graph, image, moves, &info, result);
     VXM_TRY(vxm_narrow(graph, image, &image));
     info.type = image->info.type;
-    const vxm_work work = {name, &vxm_rearrange_kernel, params, .cost = moves->axis[VXM_X] ? 16 : 8, .need = need};
+    const vxm_work work = {name, &vxm_rearrange_kernel, params, .cost = moves->axis[VXM_X] ? 16 : 8,
+                           .reads.need = need};
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
 }
 
@@ -64,7 +65,7 @@ vxm_status vxm_crop(vxm_graph *graph, vxm_node *image, const vxm_box *part, vxm_
 {
     vxm_info info = image->info;
     VXM_TRY(vxm_info_of_part(&graph->owner, part, &info));
-    if (!image->work.kernel)
+    if (vxm_is_source(image))
         return vxm_add_part(graph, image, part->first, &info, result);
     rearrange_params moves = VXM_IN_PLACE;
     for (int axis = 0; axis < VXM_AXES; axis++)
@@ -99,14 +100,18 @@ static vxm_status build_select(vxm_graph *graph, const vxm_args *args, vxm_node 
 
 const vxm_operation vxm_op_select = {
     .name = "select",
+    .category = VXM_GEOMETRY,
     .summary = "Keep some of the channels or time points",
     .details = "Indices start at 0. A range leaves out its end, and either end may be left open. The values and their "
                "type stay as they are.",
     .example = "select in.tif nuclei.tif --channel 0",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .any_type = true,
-    .params = (const vxm_param[]){{"channel", VXM_TEXT, .help = "One channel, or a range C0:C1"},
-                                  {"time", VXM_TEXT, .help = "One time point, or a range T0:T1"},
-                                  {0}},
+    .params =
+        (const vxm_param[]){{"channel", VXM_TEXT, .help = "One channel, or a range C0:C1", .role = VXM_FRAME_INDEX},
+                            {"time", VXM_TEXT, .help = "One time point, or a range T0:T1", .role = VXM_FRAME_INDEX},
+                            {0}},
     .effect = VXM_REARRANGES,
     .build = build_select,
 };
@@ -120,13 +125,18 @@ static vxm_status build_crop(vxm_graph *graph, const vxm_args *args, vxm_node *i
 
 const vxm_operation vxm_op_crop = {
     .name = "crop",
+    .category = VXM_GEOMETRY,
     .summary = "Keep a box of voxels",
     .details = "Indices start at 0. A range leaves out its end, and either end may be left open; z may be left out. "
                "The values, their type and their place in the world stay as they are. In a chain, earlier filters "
                "still see the voxels around the box.",
     .example = "crop in.tif out.tif --region 8:24,:,2:",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .any_type = true,
-    .params = (const vxm_param[]){{"region", VXM_TEXT, "X0:X1,Y0:Y1,Z0:Z1", .required = true}, {0}},
+    .params =
+        (const vxm_param[]){
+            {"region", VXM_TEXT, "X0:X1,Y0:Y1,Z0:Z1", .required = true, .role = VXM_REGION, .unit = "voxels"}, {0}},
     .effect = VXM_REARRANGES,
     .build = build_crop,
 };
@@ -151,10 +161,13 @@ static vxm_status build_pad(vxm_graph *graph, const vxm_args *args, vxm_node *im
 
 const vxm_operation vxm_op_pad = {
     .name = "pad",
+    .category = VXM_GEOMETRY,
     .summary = "Add voxels around the image",
     .details = "The result has the input's type, and the old voxels keep their place in the world. An image of one "
                "plane gains planes only if three numbers are given.",
     .example = "pad in.tif out.tif --width 16,16,4 --border reflect",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params =
         (const vxm_param[]){
             {"width", VXM_WHOLE_LENGTHS, "How much to add on both sides", .most = VXM_MAX_SIDE},
@@ -203,13 +216,19 @@ static vxm_status build_flip(vxm_graph *graph, const vxm_args *args, vxm_node *i
 
 const vxm_operation vxm_op_flip = {
     .name = "flip",
+    .category = VXM_GEOMETRY,
     .summary = "Reverse the order of the voxels along some axes",
     .details = "The result has the input's type. A voxel-to-world matrix is flipped with the voxels, so left stays "
                "left in a viewer that honours it; to mirror an image in the world, use affine.",
     .example = "flip in.tif out.tif --axis z",
-    .params = (const vxm_param[]){{"axis", VXM_TEXT, "x, y or z, or several as in x,z", .required = true}, {0}},
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
+    .params =
+        (const vxm_param[]){{"axis", VXM_TEXT, "x, y or z, or several as in x,z", .required = true, .role = VXM_AXIS},
+                            {0}},
     .any_type = true,
     .effect = VXM_REARRANGES,
+    .reorients = true,
     .build = build_flip,
 };
 
@@ -232,13 +251,17 @@ static vxm_status build_transpose(vxm_graph *graph, const vxm_args *args, vxm_no
 
 const vxm_operation vxm_op_transpose = {
     .name = "transpose",
+    .category = VXM_GEOMETRY,
     .summary = "Exchange axes, to reslice a stack from the side",
     .details = "The result has the input's type. The voxel size and a voxel-to-world matrix follow the axes.",
     .example = "transpose in.tif side.tif --order x,z,y",
-    .params =
-        (const vxm_param[]){{"order", VXM_TEXT, "The input's axes that become x, y and z", .default_value = "y,x,z"},
-                            {0}},
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
+    .params = (const vxm_param[]){{"order", VXM_TEXT, "The input's axes that become x, y and z",
+                                   .default_value = "y,x,z", .role = VXM_AXIS_ORDER},
+                                  {0}},
     .any_type = true,
     .effect = VXM_REARRANGES,
+    .reorients = true,
     .build = build_transpose,
 };

@@ -2,7 +2,7 @@
  * cache; limited by bandwidth. */
 #include "device/simd.h"
 #include "ops/geometry/rearrange.cl"
-#include "ops/geometry/turn_cpu.h"
+#include "ops/geometry/transpose_cpu.h"
 
 enum { RUN = 256 };
 
@@ -76,7 +76,7 @@ INLINE void store_block(const vxm_block *block, int sign, void *restrict out, in
     }
 }
 
-static void turn_at(const vxm_call *call, const rearrange_params *params, const int at[3])
+static void transpose_at(const vxm_call *call, const rearrange_params *params, const int at[3])
 {
     const vxm_window *in = &call->tile.in[0];
     const vxm_window *box = &call->tile.out;
@@ -90,7 +90,8 @@ static void turn_at(const vxm_call *call, const rearrange_params *params, const 
     const int lowest = params->sign[0] > 0 ? source[0] : source[0] - height + 1;
     void *to = vxm_row(call->out, box, at[0], at[1], at[2]);
     vxm_block block;
-    vxm_turn_block(vxm_row(call->in[0], in, lowest, source[1], source[2]), in_step, in->type, width, height, &block);
+    vxm_transpose_block(vxm_row(call->in[0], in, lowest, source[1], source[2]), in_step, in->type, width, height,
+                        &block);
     VXM_WITH_TYPE(box->type, TYPE,
                   store_block(&block, params->sign[0], to, across == 1 ? box->row : box->plane, TYPE, width, height))
 }
@@ -126,7 +127,7 @@ static void rearrange_tuned(const vxm_call *call, const void *untyped, void *wor
             if (across == 0)
                 move_row(call, params, y, z);
             for (int x = box->first[0]; across != 0 && x < box->end[0]; x += VXM_BLOCK)
-                turn_at(call, params, (int[]){x, y, z});
+                transpose_at(call, params, (int[]){x, y, z});
         }
     }
 }

@@ -1,5 +1,6 @@
 /* resample and affine: onto a finer or coarser grid, or onto another image's by way of the world. */
 #include "base/world.h"
+#include "engine/graph/evaluate.h"
 #include "ops/geometry/matrix.h"
 #include "ops/geometry/warp.h"
 #include "ops/operation.h"
@@ -134,6 +135,7 @@ static vxm_status build_resample(vxm_graph *graph, const vxm_args *args, vxm_nod
 
 const vxm_operation vxm_op_resample = {
     .name = "resample",
+    .category = VXM_GEOMETRY,
     .summary = "Change the voxel size, or take another image's grid",
     .details =
         "With scale, an axis of n voxels gets round(n scale) that cover the same field. With like, the images are "
@@ -144,10 +146,14 @@ const vxm_operation vxm_op_resample = {
         "s times they blur by sigma (s - 1) / 2, as scikit-image does. A NaN spoils its neighbours: with cubic, those "
         "within 16 voxels. An image of one plane is scaled in x and y only.",
     .example = "resample in.tif out.tif --scale 0.5,0.5,1",
+    .inputs = (const vxm_param[]){VXM_INPUT_IMAGE,
+                                  {"like", VXM_IMAGE_VALUE, "The image whose grid the result takes", .named = true,
+                                   .role = VXM_GRID},
+                                  {0}},
+    .outputs = vxm_image_output,
     .params =
         (const vxm_param[]){{"scale", VXM_NUMBERS, "How many times as many voxels", .least = 1e-6, .most = 1e6},
                             {"isotropic", VXM_SWITCH, .help = "Make the voxels cubes of their shortest side"},
-                            {"like", VXM_GRID, .help = "The image whose grid the result takes"},
                             VXM_PARAM_INTERPOLATION,
                             VXM_PARAM_ANTIALIAS,
                             {"border", VXM_CHOICE, "What lies beyond the edge; by default nearest, but zero with like",
@@ -159,11 +165,13 @@ const vxm_operation vxm_op_resample = {
 
 static vxm_status build_affine(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    const char *path = vxm_arg_of(args, "transform")->text;
+    const vxm_arg *given = vxm_arg_of(args, "transform");
+    const char *path = given->node ? vxm_node_origin(given->node) : given->text;
     const vxm_node *like = vxm_arg_of(args, "like")->node ? vxm_arg_of(args, "like")->node : image;
     vxm_owner owner = {.runtime = graph->runtime};
     vxm_affine transform;
-    const vxm_status status = vxm_read_matrix(&owner, path, &transform);
+    const vxm_status status =
+        given->node ? vxm_job_read_matrix(given->node, &transform) : vxm_load_matrix(&owner, path, &transform);
     vxm_empty(&owner);
     VXM_TRY(status);
     if (vxm_arg_choice(args, "invert") && !vxm_invert(&transform, &transform))
@@ -183,6 +191,7 @@ static vxm_status build_affine(vxm_graph *graph, const vxm_args *args, vxm_node 
 
 const vxm_operation vxm_op_affine = {
     .name = "affine",
+    .category = VXM_GEOMETRY,
     .summary = "Move, turn, scale or shear an image by a matrix",
     .details =
         "The matrix takes a point (x, y, z, 1) of the result to the point of the input that it shows, both in world "
@@ -192,15 +201,20 @@ const vxm_operation vxm_op_affine = {
         "semicolons part them, and # starts a comment. Between images of one plane, z is ignored. Interpolation, "
         "types and NaN are as in resample.",
     .example = "affine in.tif out.tif --transform matrix.txt",
-    .params =
-        (const vxm_param[]){
-            {"transform", VXM_TEXT, "A text file with the 4x4 matrix, from output to input", .required = true},
-            {"like", VXM_GRID, .help = "The image whose grid the result takes, instead of the input's"},
-            {"invert", VXM_SWITCH, .help = "The matrix goes from input to output"},
-            VXM_PARAM_INTERPOLATION,
-            VXM_PARAM_ANTIALIAS,
-            VXM_PARAM_ZERO_BORDER,
-            {0}},
+    .inputs =
+        (const vxm_param[]){VXM_INPUT_IMAGE,
+                            {"transform", VXM_TRANSFORM_VALUE,
+                             "The 4x4 matrix from output to input: a text file, or what register found", .named = true,
+                             .required = true},
+                            {"like", VXM_IMAGE_VALUE, "The image whose grid the result takes, instead of the input's",
+                             .named = true, .role = VXM_GRID},
+                            {0}},
+    .outputs = vxm_image_output,
+    .params = (const vxm_param[]){{"invert", VXM_SWITCH, .help = "The matrix goes from input to output"},
+                                  VXM_PARAM_INTERPOLATION,
+                                  VXM_PARAM_ANTIALIAS,
+                                  VXM_PARAM_ZERO_BORDER,
+                                  {0}},
     .effect = VXM_RESAMPLES,
     .build = build_affine,
 };

@@ -82,6 +82,7 @@ static vxm_status build_rotate(vxm_graph *graph, const vxm_args *args, vxm_node 
 
 const vxm_operation vxm_op_rotate = {
     .name = "rotate",
+    .category = VXM_GEOMETRY,
     .summary = "Rotate about the centre",
     .details = "A positive angle about z turns the picture anticlockwise as it is shown with y downwards, as in "
                "scipy.ndimage: it turns y towards x. About x it turns z towards y, and about y, x towards z. The "
@@ -89,13 +90,17 @@ const vxm_operation vxm_op_rotate = {
                "the voxels, so that each keeps its place; to turn an image in the world, use affine. Interpolation, "
                "types and NaN are as in resample.",
     .example = "rotate in.tif out.tif --angle 30 --expand",
-    .params = (const vxm_param[]){{"angle", VXM_NUMBER, "In degrees", .required = true, .least = -3600, .most = 3600},
-                                  {"axis", VXM_CHOICE, "The axis to turn about", "z", .choices = vxm_axis_names},
-                                  {"expand", VXM_SWITCH, .help = "Size the result to hold the whole image"},
-                                  VXM_PARAM_INTERPOLATION,
-                                  VXM_PARAM_ANTIALIAS,
-                                  VXM_PARAM_ZERO_BORDER,
-                                  {0}},
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
+    .params =
+        (const vxm_param[]){
+            {"angle", VXM_NUMBER, "In degrees", .required = true, .least = -3600, .most = 3600, .unit = "degrees"},
+            {"axis", VXM_CHOICE, "The axis to turn about", "z", .choices = vxm_axis_names, .role = VXM_AXIS},
+            {"expand", VXM_SWITCH, .help = "Size the result to hold the whole image"},
+            VXM_PARAM_INTERPOLATION,
+            VXM_PARAM_ANTIALIAS,
+            VXM_PARAM_ZERO_BORDER,
+            {0}},
     .effect = VXM_RESAMPLES,
     .build = build_rotate,
 };
@@ -148,6 +153,7 @@ static vxm_status build_deskew(vxm_graph *graph, const vxm_args *args, vxm_node 
 
 const vxm_operation vxm_op_deskew = {
     .name = "deskew",
+    .category = VXM_GEOMETRY,
     .summary = "Straighten a light-sheet stack that was scanned at an angle to its planes",
     .details = "The voxel size along z must be the step of the scan, dz. For direction y and the angle a, each plane "
                "moves cos(a) dz / dy voxels further along y than the one before, and the planes are then sin(a) dz "
@@ -156,10 +162,12 @@ const vxm_operation vxm_op_deskew = {
                "whole stack with zeros around it, and keeps the input's origin and axes in the world. Interpolation, "
                "types and NaN are as in resample, with no blur.",
     .example = "deskew in.tif out.tif --angle 30 --voxel-size 0.145,0.145,0.3um --rotate",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = (const vxm_param[]){{"angle", VXM_NUMBER, "Between the sheet and the scan, in degrees", .required = true,
-                                   .least = 1, .most = 179},
+                                   .least = 1, .most = 179, .unit = "degrees"},
                                   {"direction", VXM_CHOICE, "The axis along which the planes are shifted", "y",
-                                   .choices = (const char *const[]){"x", "y", NULL}},
+                                   .choices = (const char *const[]){"x", "y", NULL}, .role = VXM_AXIS},
                                   {"rotate", VXM_SWITCH, .help = "Also turn the result to lie flat on the coverslip"},
                                   VXM_PARAM_INTERPOLATION,
                                   {0}},

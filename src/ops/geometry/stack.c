@@ -109,7 +109,7 @@ static vxm_status prepare_inputs(vxm_graph *graph, vxm_node **inputs, int count,
         if (placed)
             VXM_TRY(vxm_match_grid(graph, placed, axis <= VXM_Z, &inputs[i]));
         placed = vxm_better_placed(placed, inputs[i]);
-        all_sources &= !inputs[i]->work.kernel;
+        all_sources &= vxm_is_source(inputs[i]);
         *wide |= vxm_is_wide(inputs[i]);
     }
     *wide &= all_sources;
@@ -142,14 +142,20 @@ vxm_status vxm_stack(vxm_graph *graph, vxm_node *const *volumes, int count, int 
     VXM_TRY(vxm_join_metadata(&graph->owner, parts, count, axis, &info));
     if (wide)
         return vxm_join_sources(graph, inputs, count, axis, &info, result);
-    const vxm_work work = {"stack",      &vxm_rearrange_kernel, &in_place,          .cost = 8,
-                           .state = own, .need = need,          .ignores = ignores, .compute = compute};
+    const vxm_work work = {"stack",
+                           &vxm_rearrange_kernel,
+                           &in_place,
+                           .cost = 8,
+                           .state = own,
+                           .reads.need = need,
+                           .reads.ignores = ignores,
+                           .compute = compute};
     return vxm_add_map(graph, &work, inputs, &info, result);
 }
 
 static vxm_status build_stack(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    vxm_node *inputs[VXM_MAX_INPUTS] = {image, args->second};
+    vxm_node *inputs[VXM_MAX_INPUTS] = {image, args->inputs[1].node};
     int count = 2;
     for (char name[] = "c"; *name <= 'f'; ++*name) {
         inputs[count] = vxm_arg_of(args, name)->node;
@@ -160,21 +166,24 @@ static vxm_status build_stack(vxm_graph *graph, const vxm_args *args, vxm_node *
 
 const vxm_operation vxm_op_stack = {
     .name = "stack",
+    .category = VXM_GEOMETRY,
     .summary = "Join two to six volumes as channels or time points, or side by side",
     .details = "The inputs must agree along the other axes, but one of a single channel or time point is repeated to "
                "match. The result has the narrowest type that holds all their types; uint32 with a signed type, and "
                "32-bit integers with floats, are refused. It has the first input's voxel size and place in the world.",
     .example = "stack in.tif in.tif twice.tif --axis c",
-    .usage = "A B OUT",
-    .two_inputs = true,
+    .inputs = (const vxm_param[]){{"a", VXM_IMAGE_VALUE, .help = "The first input"},
+                                  {"b", VXM_IMAGE_VALUE, .help = "The second input"},
+                                  {"c", VXM_IMAGE_VALUE, "A third input", .named = true},
+                                  {"d", VXM_IMAGE_VALUE, "A fourth input", .named = true},
+                                  {"e", VXM_IMAGE_VALUE, "A fifth input", .named = true},
+                                  {"f", VXM_IMAGE_VALUE, "A sixth input", .named = true},
+                                  {0}},
+    .outputs = vxm_image_output,
     .any_type = true,
     .own_grids = true,
     .params = (const vxm_param[]){{"axis", VXM_CHOICE, "The axis that grows", "c",
-                                   .choices = (const char *const[]){"x", "y", "z", "c", "t", NULL}},
-                                  {"c", VXM_VOLUME, .help = "A third input"},
-                                  {"d", VXM_VOLUME, .help = "A fourth input"},
-                                  {"e", VXM_VOLUME, .help = "A fifth input"},
-                                  {"f", VXM_VOLUME, .help = "A sixth input"},
+                                   .choices = (const char *const[]){"x", "y", "z", "c", "t", NULL}, .role = VXM_AXIS},
                                   {0}},
     .effect = VXM_REARRANGES,
     .build = build_stack,

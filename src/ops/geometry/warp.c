@@ -34,10 +34,11 @@ vxm_warp vxm_warp_of(const vxm_args *args, const vxm_node *image)
                       .by_default = !given};
 }
 
-static warp_span reach_of(const warp_params *params, int axis, const vxm_box *box)
+static warp_span footprint_of(const warp_params *params, int axis, const vxm_box *box)
 {
-    return warp_reach(params, axis, (int32_t[]){(int32_t)box->first[0], (int32_t)box->first[1], (int32_t)box->first[2]},
-                      (int32_t[]){(int32_t)box->end[0], (int32_t)box->end[1], (int32_t)box->end[2]});
+    return warp_footprint(params, axis,
+                          (int32_t[]){(int32_t)box->first[0], (int32_t)box->first[1], (int32_t)box->first[2]},
+                          (int32_t[]){(int32_t)box->end[0], (int32_t)box->end[1], (int32_t)box->end[2]});
 }
 
 static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
@@ -45,7 +46,7 @@ static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
     const warp_params *params = node->work.params;
     vxm_box from = *box;
     for (int axis = 0; axis < 3; axis++) {
-        const warp_span span = reach_of(params, axis, box);
+        const warp_span span = footprint_of(params, axis, box);
         from.first[axis] =
             vxm_folded_start(span.first, span.count, (int)node->inputs[input]->info.size[axis], params->border);
         from.end[axis] = from.first[axis] + span.count;
@@ -72,7 +73,7 @@ static void find_extremes(const double row[4], const int64_t size[3], int beyond
         extremes[row[along] > 0] += row[along] * (double)(size[along] - 1 + beyond);
 }
 
-static vxm_status check_reach(vxm_graph *graph, const vxm_warp *warp, const vxm_node *image, double *furthest)
+static vxm_status check_footprint(vxm_graph *graph, const vxm_warp *warp, const vxm_node *image, double *furthest)
 {
     bool apart = false;
     *furthest = 0;
@@ -210,7 +211,7 @@ vxm_status vxm_add_warp(vxm_graph *graph, vxm_warp warp, vxm_node *image, vxm_no
     for (int i = 0; i < 4 && info.size[VXM_Z] == 1 && image->info.size[VXM_Z] == 1; i++)
         warp.to_input.m[VXM_Z][i] = warp.to_input.m[i % 3][VXM_Z] = 0;
     double furthest;
-    VXM_TRY(check_reach(graph, &warp, image, &furthest));
+    VXM_TRY(check_footprint(graph, &warp, image, &furthest));
 
     warp_params *params;
     VXM_NEW(&graph->owner, params, 1);
@@ -218,7 +219,7 @@ vxm_status vxm_add_warp(vxm_graph *graph, vxm_warp warp, vxm_node *image, vxm_no
     for (int axis = 0; axis < 3; axis++)
         params->taps[axis] = snap(warp.to_input.m[axis], info.size) ? 1 : 1 << warp.interpolation;
     vxm_work work = {graph->operation, &warp_kernel, params,
-                     .cost = 40 + 12 * params->taps[0] * params->taps[1] * params->taps[2], .need = need};
+                     .cost = 40 + 12 * params->taps[0] * params->taps[1] * params->taps[2], .reads.need = need};
     if (!nearest)
         VXM_TRY(prepare(graph, &warp, params, &work, &image));
     fix_point(&warp, furthest, params);

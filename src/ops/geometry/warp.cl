@@ -116,7 +116,7 @@ typedef struct warp_span {
 
 /* The taps of a box of the output along one axis of the input, before the border. The count follows from the box's
  * sides alone. */
-INLINE warp_span warp_reach(const warp_params *params, int axis, const int32_t first[3], const int32_t end[3])
+INLINE warp_span warp_footprint(const warp_params *params, int axis, const int32_t first[3], const int32_t end[3])
 {
     int64_t lowest = warp_position(params, axis, first[0], first[1], first[2]);
     int64_t spread = 0;

@@ -236,13 +236,13 @@ static void warp_run(piece *p, const vxm_call *call, int y, int z)
 }
 
 /* False if the piece lies wholly in a border of zeros. */
-static bool find_reach(piece *p, const vxm_window *box)
+static bool find_footprint(piece *p, const vxm_window *box)
 {
     const int border = p->params->border;
     for (int axis = 0; axis < 3; axis++) {
         axis_taps *own = &p->axes[axis];
         const int size = p->in->size[axis];
-        const warp_span span = warp_reach(p->params, axis, box->first, box->end);
+        const warp_span span = warp_footprint(p->params, axis, box->first, box->end);
         const int first = vxm_folded_start(span.first, span.count, size, border);
         if (border == VXM_BORDER_ZERO && (first >= size || first + span.count <= 0))
             return false;
@@ -262,7 +262,7 @@ static void warp_piece(piece *p, const vxm_call *call)
     int64_t furthest = 0;
     p->has_zeros = false;
     p->count = box->end[0] - box->first[0];
-    const bool reads = find_reach(p, box);
+    const bool reads = find_footprint(p, box);
     for (int axis = 0; reads && axis < 3; axis++) {
         furthest += (p->axes[axis].end - p->axes[axis].first - 1) * strides[axis];
         p->axes[axis].stride = (int32_t)(strides[axis] & INT32_MAX);

@@ -52,7 +52,7 @@ vxm_status vxm_watch_for_mask(vxm_graph *graph, vxm_work *work)
     VXM_NEW(&graph->owner, seen, 1);
     work->state = seen;
     work->compute = compute;
-    work->workspace_words = workspace_words;
+    work->workspace.words = workspace_words;
     work->conclude = conclude;
     return VXM_OK;
 }

@@ -125,23 +125,23 @@ static void add_access(view *v, const vxm_node *source)
     all->box_copies = VXM_MAX(all->box_copies, own->box_copies + (v->count > 1 ? 2 : 1));
 }
 
-/* A job finds its inputs through the nodes that a result has consulted, so each source joins that list. */
+/* A job watches and verifies the sources behind a view, so each of them joins its list. */
 static vxm_status add_view(vxm_graph *graph, view *v, vxm_node *const *sources, const vxm_info *info, vxm_node **result)
 {
-    vxm_node *consulted = NULL;
+    vxm_node *viewed = NULL;
     v->runtime = graph->runtime;
     v->reader = (vxm_reader){*info, vxm_node_origin(sources[0]), "", .read = read_view, .state = v};
     for (int i = 0; i < v->count; i++) {
         v->sources[i] = sources[i];
         add_access(v, sources[i]);
-        for (vxm_node *read = sources[i], *copy; read; read = read->work.consulted, consulted = copy) {
+        for (vxm_node *read = sources[i], *copy; read; read = read->viewed, viewed = copy) {
             VXM_TRY(vxm_add_part(graph, read, (int64_t[VXM_AXES]){0}, &read->info, &copy));
-            copy->work.consulted = consulted;
+            copy->viewed = viewed;
         }
     }
     const vxm_store store = vxm_store_of_reader(&v->reader);
     VXM_TRY(vxm_add_source(graph, info, &store, result));
-    (*result)->work.consulted = consulted;
+    (*result)->viewed = viewed;
     return VXM_OK;
 }
 

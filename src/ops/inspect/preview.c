@@ -1,6 +1,8 @@
 /* The preview: the xy view, with zy to its right and xz below, all at one scale, and a scale bar. */
 #include "io/picture/picture.h"
+#include "ops/geometry/match.h"
 #include "ops/inspect/inspect.h"
+#include "ops/operation.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -150,14 +152,50 @@ static vxm_status make_preview(vxm_owner *owner, vxm_node *image, vxm_node *labe
     return vxm_picture_encode(owner, &picture, path, packed, bytes);
 }
 
-vxm_status vxm_write_preview(vxm_commit *commit, vxm_node *image, vxm_node *labels, const char *path, bool force)
+static vxm_status write_preview(void *state, vxm_owner *owner, const vxm_sink *sink)
 {
-    vxm_owner owner = {.runtime = image->graph->runtime};
-    char *packed = NULL;
-    int64_t bytes = 0;
-    vxm_status status = make_preview(&owner, image, labels, path, &packed, &bytes);
-    if (status == VXM_OK)
-        status = vxm_commit_add_bytes(commit, path, packed, bytes, force);
-    vxm_empty(&owner);
-    return status;
+    vxm_node *const *nodes = state;
+    char *packed;
+    int64_t bytes;
+    VXM_TRY(make_preview(owner, nodes[0], nodes[1], "the preview", &packed, &bytes));
+    return sink->write(sink->state, packed, bytes);
 }
+
+vxm_status vxm_add_preview(vxm_graph *graph, vxm_node *image, vxm_node *labels, vxm_node **picture)
+{
+    vxm_node **nodes;
+    VXM_NEW(&graph->owner, nodes, 2); /* NOLINT(bugprone-sizeof-expression) */
+    nodes[0] = image;
+    nodes[1] = labels;
+    return vxm_add_contents(graph, VXM_PICTURE, NULL, &(vxm_contents){"the preview", nodes, .bytes = write_preview},
+                            picture);
+}
+
+static vxm_status build_preview(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    vxm_node *labels = vxm_arg_of(args, "labels")->node;
+    if (labels)
+        VXM_TRY(vxm_match_volume(&graph->owner, image, &labels));
+    if (vxm_info_frames(&image->info) > 1)
+        vxm_notify(graph->runtime, VXM_NOTE,
+                   "showing the first channel and time point; choose with --channel and --time");
+    return vxm_add_preview(graph, image, labels, result);
+}
+
+const vxm_operation vxm_op_preview = {
+    .name = "preview",
+    .category = VXM_INSPECTION,
+    .summary = "Draw three orthogonal views with true aspect and a scale bar",
+    .details =
+        "It shows xy, with zy to its right and xz below, through the middle of the first channel and time point. "
+        "Rows run down as stored. Black and white are the 0.1th and 99.9th percentiles of what is shown.",
+    .example = "preview in.tif out.png --labels labels.tif",
+    .inputs =
+        (const vxm_param[]){VXM_INPUT_IMAGE,
+                            {"labels", VXM_LABELS_VALUE, "Labels or a mask to draw over the image", .named = true},
+                            {0}},
+    .outputs = (const vxm_param[]){{"picture", VXM_PICTURE_VALUE, .help = "The views"}, {0}},
+    .own_grids = true,
+    .any_type = true,
+    .build = build_preview,
+};

@@ -12,7 +12,7 @@ enum {
 
 typedef struct basins_params {
     int32_t phase;
-    int32_t reach;
+    int32_t connectivity;
     int32_t masked;
 } basins_params;
 
@@ -40,7 +40,7 @@ INLINE uint64_t least_around(const vxm_call *call, const basins_params *params, 
     UNROLL_ALL
     for (int near = 0; near < 27; near++) {
         const int i = x + near % 3 - 1, j = y + near / 3 % 3 - 1, k = z + near / 9 - 1;
-        if (!flood_is_neighbour(near, params->reach) || (uint32_t)i >= (uint32_t)size[0] ||
+        if (!flood_is_neighbour(near, params->connectivity) || (uint32_t)i >= (uint32_t)size[0] ||
             (uint32_t)j >= (uint32_t)size[1] || (uint32_t)k >= (uint32_t)size[2])
             continue;
         const uint64_t rank = (uint64_t)word_of(call, 0, i, j, k) << 32 |

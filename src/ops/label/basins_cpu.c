@@ -5,11 +5,11 @@
 static void basins_tuned(const vxm_call *call, const void *untyped, void *workspace)
 {
     basins_params params = *(const basins_params *)untyped;
-    if (params.reach != 1) {
+    if (params.connectivity != 1) {
         basins_plain(call, untyped, workspace);
         return;
     }
-    params.reach = 1;
+    params.connectivity = 1;
     VXM_EACH_PHASE(basins, basins_params, BASINS_LABELS + 1, call, &params);
 }
 

@@ -22,7 +22,7 @@ static int64_t with_sums(int64_t counts)
 /* Returns the words that it takes. */
 static int64_t lay_out(const vxm_parts *parts, const vxm_box *box, components_params *params)
 {
-    *params = (components_params){vxm_grid_of(box), .reach = parts->how.reach,
+    *params = (components_params){vxm_grid_of(box), .connectivity = parts->how.connectivity,
                                   .flip = parts->how.background ? UINT32_MAX : 0};
     for (int axis = 0; axis < 3; axis++)
         params->joins[axis] = !parts->how.apart[axis];
@@ -111,7 +111,7 @@ static vxm_status record_parts(const vxm_tile_context *context, components_param
             parts->how.x_slowest ? (x * size[VXM_Y] + y) * size[VXM_Z] + z : (z * size[VXM_Y] + y) * size[VXM_X] + x;
         const vxm_part part = {(uint32_t)context->frame, (uint32_t)(order >> 32), (uint32_t)order, params->base + i + 1,
                                0};
-        VXM_TRY(vxm_table_append(context->node->rows, 1, &part));
+        VXM_TRY(vxm_table_append(vxm_node_rows(context->node), 1, &part));
     }
     return VXM_OK;
 }
@@ -122,7 +122,7 @@ static void start_frame(const vxm_tile_context *context, vxm_parts *parts)
     for (int axis = 0; axis < 3; axis++)
         parts->tile[axis] = context->box.end[axis];
     parts->final = vxm_is_whole_frame(context->node, &context->box) && !parts->how.x_slowest;
-    parts->first_rows[context->frame] = vxm_table_rows(context->node->rows);
+    parts->first_rows[context->frame] = vxm_table_rows(vxm_node_rows(context->node));
     parts->counts[context->frame] = 0;
 }
 
@@ -159,10 +159,10 @@ vxm_status vxm_label_tiles(vxm_graph *graph, vxm_node *mask, vxm_parts *parts, v
                            .cost = 60,
                            .state = parts,
                            .compute = compute,
-                           .workspace_words = workspace_words,
-                           .row_bytes = sizeof(vxm_part),
-                           .once = true,
-                           .seam_seconds = parts->how.by_value ? 1e-8 : 0};
+                           .workspace.words = workspace_words,
+                           .rows.bytes = sizeof(vxm_part),
+                           .schedule.once = true,
+                           .schedule.seam_seconds = parts->how.by_value ? 1e-8 : 0};
     const vxm_info info = vxm_info_as(mask, VXM_UINT32, VXM_LABELS);
     VXM_NEW(&graph->owner, parts->first_rows, vxm_info_frames(&info));
     if (!parts->counts)

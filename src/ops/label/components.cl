@@ -26,9 +26,9 @@ typedef struct components_params {
     int64_t level, upper; /* those of counts being summed, and of their sums */
     int32_t items;        /* runs, or counts being summed */
     int32_t phase;
-    int32_t reach, joins[3]; /* as in vxm_labelling, whose `apart` is the opposite of `joins` */
-    uint32_t flip;           /* all ones labels the background */
-    uint32_t base;           /* labels that earlier tiles took */
+    int32_t connectivity, joins[3]; /* as in vxm_labelling, whose `apart` is the opposite of `joins` */
+    uint32_t flip;                  /* all ones labels the background */
+    uint32_t base;                  /* labels that earlier tiles took */
 } components_params;
 
 /* One word of a row. */
@@ -66,12 +66,12 @@ INLINE void join_rows(const vxm_call *call, const components_params *params, int
     for (int row = 0; row < 4; row++) {
         const int dy = row == 0 ? -1 : row == 1 ? 0 : 2 * row - 5;
         const int dz = row == 0 ? 0 : -1;
-        const int reach = dy * dy + dz * dz;
-        if (reach > params->reach || (dy && !params->joins[1]) || (dz && !params->joins[2]) || y + dy < 0 ||
+        const int axes = dy * dy + dz * dz;
+        if (axes > params->connectivity || (dy && !params->joins[1]) || (dz && !params->joins[2]) || y + dy < 0 ||
             y + dy >= params->grid.side[1] || z + dz < 0)
             continue;
         const run_word other = run_word_at(call, params, w, y + dy, z + dz);
-        const bool diagonal = reach < params->reach;
+        const bool diagonal = axes < params->connectivity;
         uint32_t contacts = (own.starts & (diagonal ? other.widened : other.bits)) |
                             (other.starts & (diagonal ? own.widened : own.bits));
         if (row < 2 && params->continued && contacts)
@@ -191,7 +191,7 @@ INLINE void components_voxel(const vxm_call *call, const components_params *para
     }
 }
 
-#ifdef FORM
+#ifdef VARIANT
 VXM_UNPACKING_KERNEL(paint_voxel, components_params)
 #else
 VXM_PLAIN_KERNEL(components, components_params)

@@ -14,16 +14,16 @@ extern const char *const vxm_connectivity_names[];
     }
 
 /* Along how many axes a neighbour may be offset: 1, 2 or 3. */
-int vxm_arg_reach(const vxm_args *args);
+int vxm_arg_connectivity(const vxm_args *args);
 /* Whether it is 4 or 8, so that no neighbour is offset along z. */
 bool vxm_arg_by_plane(const vxm_args *args);
 
 typedef struct vxm_labelling {
-    int reach;
+    int connectivity;
     bool apart[3];   /* nothing joins along these axes */
     bool background; /* label that instead */
     bool x_slowest;  /* the order of the numbers; only for components of one voxel */
-    bool by_value;   /* only equal voxels join; for uint8 and uint32, with a reach of 1 and none of the above */
+    bool by_value;   /* only equal voxels join; for uint8 and uint32, with a connectivity of 1 and none of the above */
 } vxm_labelling;
 
 vxm_status vxm_label(vxm_graph *graph, vxm_node *mask, const vxm_labelling *how, vxm_node **labels);

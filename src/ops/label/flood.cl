@@ -14,7 +14,7 @@ enum {
 typedef struct flood_params {
     vxm_field field;
     int32_t phase;
-    int32_t reach;
+    int32_t connectivity;
 } flood_params;
 
 /* Whether the neighbour took it. */
@@ -61,7 +61,7 @@ INLINE void flood_voxel(const vxm_call *call, const flood_params *params, int w,
         *flags = bits;
         return;
     }
-    for (int round = 0; round < 32 && vxm_peek(flags); round++) {
+    for (int iteration = 0; iteration < 32 && vxm_peek(flags); iteration++) {
         for (uint32_t rest = vxm_atomic_swap(flags, 0U); rest; rest &= rest - 1) {
             const int x = 32 * w + vxm_lowest_bit(rest);
             const uint32_t state = vxm_atomic_read(vxm_field_at(call, field, x, y, z));
@@ -69,7 +69,7 @@ INLINE void flood_voxel(const vxm_call *call, const flood_params *params, int w,
                 ((GLOBAL const uint32_t *)call->in[0])[vxm_field_index(field, &call->tile.in[0], x, y, z)];
             UNROLL_ALL
             for (int near = 0; near < 27; near++) {
-                if (flood_is_neighbour(near, params->reach))
+                if (flood_is_neighbour(near, params->connectivity))
                     make_offer(call, params, state, terms, near, x + near % 3 - 1, y + near / 3 % 3 - 1,
                                z + near / 9 - 1);
             }

@@ -5,11 +5,11 @@
 static void flood_tuned(const vxm_call *call, const void *untyped, void *workspace)
 {
     flood_params params = *(const flood_params *)untyped;
-    if (params.reach != 1) {
+    if (params.connectivity != 1) {
         flood_plain(call, untyped, workspace);
         return;
     }
-    params.reach = 1;
+    params.connectivity = 1;
     VXM_EACH_PHASE(flood, flood_params, FLOOD_START + 1, call, &params);
 }
 

@@ -130,8 +130,8 @@ _Static_assert((int)STEPS < (int)VXM_FRONTIER_INTERVAL, "only a whole frame has 
 const vxm_work vxm_growth_work = {"grow",
                                   &kernel,
                                   .cost = 100,
-                                  .halo = {STEPS, STEPS, STEPS},
+                                  .reads.halo = {STEPS, STEPS, STEPS},
                                   .compute = grow_tile,
-                                  .workspace_words = workspace_words,
-                                  .cpu_workspace_words = cpu_workspace_words,
-                                  .iterates = true};
+                                  .workspace.words = workspace_words,
+                                  .workspace.cpu_words = cpu_workspace_words,
+                                  .schedule.iterates = true};

@@ -44,7 +44,7 @@ static vxm_status check_labels(vxm_tile_context *context)
 vxm_status vxm_as_labels(vxm_graph *graph, vxm_node *image, vxm_node **labels)
 {
     static const vxm_work work = {"check labels", &kernel, .cost = 10, .compute = check_labels,
-                                  .workspace_words = one_word};
+                                  .workspace.words = one_word};
     const vxm_info info = vxm_info_as(image, VXM_UINT32, VXM_LABELS);
     *labels = image;
     if (image->info.type != VXM_FLOAT32 && !vxm_is_signed_integer(image->info.type))
@@ -71,12 +71,14 @@ static vxm_status build_erode_labels(vxm_graph *graph, const vxm_args *args, vxm
 
 const vxm_operation vxm_op_erode_labels = {
     .name = "erode-labels",
+    .category = VXM_LABEL_TOOLS,
     .summary = "Shrink each label, also where it touches another",
     .details =
         "A voxel keeps its label if its whole neighbourhood has that label, and otherwise becomes 0. Labels keep "
         "their numbers, even if they fall apart. The result is uint32.",
     .example = "erode-labels labels.tif cores.tif --radius 2",
-    .usage = "LABELS OUT",
+    .inputs = vxm_labels_input,
+    .outputs = vxm_labels_output,
     .params = (const vxm_param[]){VXM_PARAM_RADIUS, VXM_PARAM_SHAPE, VXM_PARAM_BORDER, {0}},
     .build = build_erode_labels,
 };
@@ -84,7 +86,7 @@ const vxm_operation vxm_op_erode_labels = {
 static vxm_status build_label_edges(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
     (void)args;
-    static const vxm_work work = {"label-edges", &kernel, &edges, .cost = 30, .halo = {1, 1, 1}};
+    static const vxm_work work = {"label-edges", &kernel, &edges, .cost = 30, .reads.halo = {1, 1, 1}};
     const vxm_info info = vxm_info_as(image, VXM_UINT32, VXM_LABELS);
     vxm_node *labels;
     VXM_TRY(vxm_as_labels(graph, image, &labels));
@@ -93,12 +95,13 @@ static vxm_status build_label_edges(vxm_graph *graph, const vxm_args *args, vxm_
 
 const vxm_operation vxm_op_label_edges = {
     .name = "label-edges",
+    .category = VXM_LABEL_TOOLS,
     .summary = "Keep only the outline of each label",
     .details =
         "A voxel keeps its label if a neighbour across a face has another, or is background. The edge of the image "
         "is no outline. The result is uint32.",
     .example = "label-edges labels.tif outlines.tif",
-    .usage = "LABELS OUT",
-    .params = (const vxm_param[]){{0}},
+    .inputs = vxm_labels_input,
+    .outputs = vxm_labels_output,
     .build = build_label_edges,
 };

@@ -19,14 +19,14 @@ static vxm_status add_peaks(vxm_graph *graph, const peaks_params *params, vxm_no
                             vxm_node **result)
 {
     const vxm_work work = {"maxima", &kernel, params, .cost = 30,
-                           .halo = {params->reach[0], params->reach[1], params->reach[2]}};
+                           .reads.halo = {params->halo[0], params->halo[1], params->halo[2]}};
     const vxm_info info = vxm_info_as(image, VXM_UINT8, VXM_MASK);
     return vxm_add_map(graph, &work, (vxm_node *[]){image, second, NULL}, &info, result);
 }
 
 vxm_status vxm_strict_maxima(vxm_graph *graph, vxm_node *image, vxm_node *mask, vxm_node **result)
 {
-    static const peaks_params params = {PEAKS_STRICT, .reach = {1, 1, 1}};
+    static const peaks_params params = {PEAKS_STRICT, .halo = {1, 1, 1}};
     return add_peaks(graph, &params, image, mask, result);
 }
 
@@ -52,7 +52,7 @@ static vxm_status drop_ties(vxm_graph *graph, const int radius[3], vxm_node **ma
         peaks_params *params;
         VXM_NEW(&graph->owner, params, 1);
         params->phase = PEAKS_EARLIEST;
-        params->reach[axis] = radius[axis];
+        params->halo[axis] = radius[axis];
         VXM_TRY(add_peaks(graph, params, spread, *marks, marks));
         last = axis;
     }
@@ -64,28 +64,28 @@ vxm_status vxm_local_maxima(vxm_graph *graph, vxm_node *image, const int radius[
     const vxm_type type = image->info.type;
     const int64_t least = vxm_first_key(vxm_as_compared(height, type), true, type);
     vxm_neighbourhood around = {.border = VXM_BORDER_NEAREST};
-    vxm_labelling plateaus = {.reach = 3};
+    vxm_labelling plateaus = {.connectivity = 3};
     peaks_params *params;
     VXM_NEW(&graph->owner, params, 1);
     *params = (peaks_params){PEAKS_PLATEAUS, .least = (uint32_t)VXM_MIN(least, UINT32_MAX),
                              least > UINT32_MAX ? 0 : UINT32_MAX};
     for (int axis = 0; axis < 3; axis++) {
         around.radius[axis] = radius[axis];
-        params->reach[axis] = around.radius[axis] > 0;
-        plateaus.apart[axis] = !params->reach[axis];
+        params->halo[axis] = around.radius[axis] > 0;
+        plateaus.apart[axis] = !params->halo[axis];
     }
-    vxm_node *greatest, *verdicts, *marks;
+    vxm_node *greatest, *statuses, *marks;
     vxm_extents extents = {.decide = is_maximum};
     vxm_lookup lookup = {"local-maxima", VXM_UINT8, VXM_MASK, .marks = true};
     VXM_TRY(vxm_maximum(graph, image, around, &greatest));
-    VXM_TRY(add_peaks(graph, params, image, greatest, &verdicts));
+    VXM_TRY(add_peaks(graph, params, image, greatest, &statuses));
     VXM_TRY(vxm_calc(graph, "plateaus", vxm_phrase_of("where(a == %d, 0, a)", PLATEAU_ALONE).text,
-                     (vxm_node *[VXM_MAX_INPUTS]){verdicts}, &extents.flags));
+                     (vxm_node *[VXM_MAX_INPUTS]){statuses}, &extents.flags));
     VXM_TRY(vxm_label(graph, extents.flags, &plateaus, &extents.labels));
     VXM_TRY(vxm_add_extents(graph, &extents, &lookup.after));
     VXM_TRY(vxm_add_lookup(graph, &lookup, extents.labels, NULL, &marks));
     VXM_TRY(vxm_calc(graph, lookup.name, vxm_phrase_of("a == %d or b", PLATEAU_ALONE).text,
-                     (vxm_node *[VXM_MAX_INPUTS]){verdicts, marks}, result));
+                     (vxm_node *[VXM_MAX_INPUTS]){statuses, marks}, result));
     /* Equal neighbours are one plateau already. */
     return radius[VXM_X] > 1 || radius[VXM_Y] > 1 || radius[VXM_Z] > 1 ? drop_ties(graph, radius, result) : VXM_OK;
 }
@@ -99,6 +99,7 @@ static vxm_status build_local_maxima(vxm_graph *graph, const vxm_args *args, vxm
 
 const vxm_operation vxm_op_local_maxima = {
     .name = "local-maxima",
+    .category = VXM_SEGMENTATION,
     .summary = "Mark one voxel of each peak",
     .details =
         "A peak is a voxel, or a connected plateau of equal ones, that is above all its neighbours and has nothing "
@@ -106,10 +107,13 @@ const vxm_operation vxm_op_local_maxima = {
         "before it within the radius. So no two marks are that near. Voxels on the edge qualify; a flat "
         "image has no peaks. NaN is passed over.",
     .example = "local-maxima blurred.tif spots.tif --radius 3 --min-height 200",
+    .inputs = vxm_image_input,
+    .outputs = vxm_mask_output,
     .params =
         (const vxm_param[]){{"radius", VXM_WHOLE_LENGTHS, "Of the box in which a peak is the highest; 0 skips the axis",
                              "1", .most = VXM_MAX_RADIUS},
                             {"min-height", VXM_NUMBER, .help = "The lowest value that a peak may have"},
                             {0}},
+    .revised = true,
     .build = build_local_maxima,
 };

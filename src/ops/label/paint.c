@@ -1,4 +1,4 @@
-/* The operation paint: a table's column as a map. The table is a CSV file, or the rows of an earlier step. */
+/* The operation paint: a table's column as a map. The table is CSV text, or the rows that an earlier step computes. */
 #include "device/kernel.cl"
 #include "io/text/columns.h"
 #include "io/text/csv_write.h"
@@ -65,7 +65,7 @@ static vxm_status read_row(painting *p, double values[ROLES], bool *found)
         p->row = p->file->rows.line;
         return VXM_OK;
     }
-    *found = p->row < vxm_table_rows(p->step->rows);
+    *found = p->row < vxm_table_rows(vxm_node_rows(p->step));
     if (*found)
         VXM_TRY(vxm_node_row(p->step, p->row++, all));
     for (int role = 0; role < ROLES && *found; role++)
@@ -156,8 +156,8 @@ static void note_repeat(const void *state, void *row, const void *other)
 static vxm_status spread_rows(const painting *p, vxm_node *result)
 {
     vxm_lookup_row block[BLOCK_ROWS];
-    vxm_table *stated = result->rows;
-    VXM_TRY(vxm_new_table(result, sizeof *block, &result->rows));
+    vxm_table *stated = vxm_node_rows(result);
+    VXM_TRY(vxm_replace_rows(result, sizeof *block));
     for (int64_t frame = 0; frame < p->size[CHANNEL] * p->size[TIME]; frame++) {
         const int64_t channel = frame % p->size[CHANNEL];
         const int64_t source = (p->columns[TIME] < 0 ? 0 : frame - channel) + (p->columns[CHANNEL] < 0 ? 0 : channel);
@@ -169,7 +169,7 @@ static vxm_status spread_rows(const painting *p, vxm_node *result)
             VXM_TRY(vxm_table_get(stated, first, count, block));
             for (int i = 0; i < count; i++)
                 block[i].frame = (uint32_t)frame;
-            VXM_TRY(vxm_table_append(result->rows, count, block));
+            VXM_TRY(vxm_table_append(vxm_node_rows(result), count, block));
         }
     }
     vxm_table_clear(stated);
@@ -186,8 +186,8 @@ static vxm_status fill(vxm_node *result, void *state)
     painting *p = state;
     const vxm_lookup_row *twice = p->repeated;
     memset(p->repeated, 0, sizeof p->repeated);
-    VXM_TRY(load_rows(p, result->rows));
-    VXM_TRY(vxm_sort_table(result, &(vxm_order){2, note_repeat, p}, &result->rows));
+    VXM_TRY(load_rows(p, vxm_node_rows(result)));
+    VXM_TRY(vxm_sort_rows(result, &(vxm_order){2, note_repeat, p}));
     if (twice->label)
         return VXM_FAIL(p->runtime, VXM_ERROR_INPUT,
                         "%s, line %" PRIu32 ": label %" PRIu32 " is on line %" PRIu32
@@ -294,27 +294,32 @@ static vxm_status build_paint(vxm_graph *graph, const vxm_args *args, vxm_node *
     vxm_info info = labels->info;
     painting *p;
     VXM_NEW(&graph->owner, p, 1);
-    *p = (painting){graph->runtime, .step = table->node, .type = VXM_FLOAT32};
-    if (!p->step)
-        VXM_TRY(vxm_csv_open(&graph->owner, table->text, wanted[LABEL], &p->file));
-    p->names = p->step ? p->step->work.columns->names : p->file->names;
+    vxm_node *step = table->node && vxm_is_reduction(table->node) ? table->node : NULL;
+    vxm_file_source source = {0};
+    *p = (painting){graph->runtime, .step = step, .type = VXM_FLOAT32};
+    if (!step) {
+        VXM_TRY(vxm_arg_file(&graph->owner, table, &source));
+        VXM_TRY(vxm_csv_open(&graph->owner, source, wanted[LABEL], &p->file));
+    }
+    p->names = p->step ? p->step->columns->names : p->file->names;
     VXM_TRY(vxm_own_text(&graph->owner, (char **)&p->table, p->step ? "the table of %s" : "%s",
-                         p->step ? p->step->graph->operation : table->text));
+                         p->step ? p->step->graph->operation : source.path));
     for (int role = 0; role < ROLES; role++)
         VXM_TRY(find_column(p, role, wanted[role]));
     VXM_TRY(choose_frames(p, labels, &info));
     const uint32_t missing = p->type == VXM_FLOAT32 ? VXM_NAN_BITS : 0;
-    const vxm_lookup lookup = {"paint",      p->type,    VXM_INTENSITIES,     .missing = missing, .after = table->node,
-                               .fill = fill, .state = p, .conclude = conclude};
+    const vxm_lookup lookup = {"paint",       p->type,      VXM_INTENSITIES, .missing = missing,
+                               .after = step, .fill = fill, .state = p,      .conclude = conclude};
     VXM_TRY(vxm_as_labels(graph, labels, &labels));
     VXM_TRY(vxm_add_lookup(graph, &lookup, labels, &info, result));
     /* Rows that do not come batch by batch would be loaded again for each batch of time points. */
-    (*result)->work.series = p->file || serves_all(p, TIME);
+    (*result)->work.schedule.series = p->file || serves_all(p, TIME);
     return VXM_OK;
 }
 
 const vxm_operation vxm_op_paint = {
     .name = "paint",
+    .category = VXM_LABEL_TOOLS,
     .summary = "Turn a table's column into a map: each label gets its row's value",
     .details =
         "The table has a column label, and t and c where it has several time points or channels, as measure "
@@ -324,11 +329,13 @@ const vxm_operation vxm_op_paint = {
         "whole numbers that float32 would round, such as identifiers, is painted as uint32 or int32, with 0 for NaN. "
         "A label may have only one row in each frame.",
     .example = "paint labels.tif sizes.tif --table nuclei.csv --column voxels",
-    .usage = "LABELS OUT",
-    .params = (const vxm_param[]){{"table", VXM_TABLE_INPUT, "A CSV file, or in a script a step that makes a table",
+    .inputs = (const vxm_param[]){VXM_INPUT_LABELS,
+                                  {"table", VXM_TABLE_VALUE, "A CSV file, or a step that makes a table", .named = true,
                                    .required = true},
-                                  {"column", VXM_TEXT, "The name of the column to paint", .required = true},
                                   {0}},
+    .outputs = vxm_image_output,
+    .params = (const vxm_param[]){{"column", VXM_TEXT, "The name of the column to paint", .required = true}, {0}},
     .effect = VXM_DERIVES,
+    .revised = true,
     .build = build_paint,
 };

@@ -3,7 +3,7 @@
 
 enum {
     PEAKS_STRICT,   /* 1 where the second input is set and the voxel is above all 26 */
-    PEAKS_EARLIEST, /* 1 where the second input is set, and the first is not within reach before the voxel */
+    PEAKS_EARLIEST, /* 1 where the second input is set, and the first is not within the halo before the voxel */
     PEAKS_PLATEAUS, /* the second input is the maximum around each voxel; the result is one of the following */
 };
 /* A whole plateau is what its greatest voxel is. A voxel that is alone on its peak needs no such look. */
@@ -11,7 +11,7 @@ enum { PLATEAU_NONE, PLATEAU_INSIDE, PLATEAU_ABOVE, PLATEAU_SPOILT, PLATEAU_ALON
 
 typedef struct peaks_params {
     int32_t phase;
-    int32_t reach[3];     /* 0 or 1; for PEAKS_EARLIEST any length, along one axis */
+    int32_t halo[3];      /* 0 or 1; for PEAKS_EARLIEST any length, along one axis */
     uint32_t least, most; /* the keys that a plateau may have */
 } peaks_params;
 
@@ -25,31 +25,31 @@ INLINE uint32_t peak_key(const vxm_call *call, int input, int x, int y, int z)
 
 INLINE uint32_t judge_peak(const vxm_call *call, const peaks_params *params, uint32_t key, int x, int y, int z)
 {
-    const int32_t *size = call->tile.in[0].size, *reach = params->reach;
-    uint32_t verdict = PLATEAU_INSIDE;
+    const int32_t *size = call->tile.in[0].size, *halo = params->halo;
+    uint32_t status = PLATEAU_INSIDE;
     int equals = 0;
-    for (int k = vxm_most(z - reach[2], 0); k <= vxm_least(z + reach[2], size[2] - 1); k++) {
-        for (int j = vxm_most(y - reach[1], 0); j <= vxm_least(y + reach[1], size[1] - 1); j++) {
-            for (int i = vxm_most(x - reach[0], 0); i <= vxm_least(x + reach[0], size[0] - 1); i++) {
+    for (int k = vxm_most(z - halo[2], 0); k <= vxm_least(z + halo[2], size[2] - 1); k++) {
+        for (int j = vxm_most(y - halo[1], 0); j <= vxm_least(y + halo[1], size[1] - 1); j++) {
+            for (int i = vxm_most(x - halo[0], 0); i <= vxm_least(x + halo[0], size[0] - 1); i++) {
                 const uint32_t near = peak_key(call, 0, i, j, k);
                 if (params->phase == PEAKS_STRICT && near >= key && (i != x || j != y || k != z))
                     return 0;
                 if (params->phase == PEAKS_PLATEAUS && near == key && peak_key(call, 1, i, j, k) != key)
                     return PLATEAU_SPOILT;
-                verdict = params->phase == PEAKS_PLATEAUS && near < key ? PLATEAU_ABOVE : verdict;
+                status = params->phase == PEAKS_PLATEAUS && near < key ? PLATEAU_ABOVE : status;
                 equals += near == key;
             }
         }
     }
-    return verdict == PLATEAU_ABOVE && equals == 1 ? PLATEAU_ALONE : verdict;
+    return status == PLATEAU_ABOVE && equals == 1 ? PLATEAU_ALONE : status;
 }
 
 INLINE uint32_t is_earliest(const vxm_call *call, const peaks_params *params, int x, int y, int z)
 {
     const vxm_window *in = &call->tile.in[0];
-    const int32_t *reach = params->reach;
-    const int64_t stride = reach[0] ? 1 : reach[1] ? in->row : in->plane;
-    const int steps = vxm_least(reach[0], x) + vxm_least(reach[1], y) + vxm_least(reach[2], z);
+    const int32_t *halo = params->halo;
+    const int64_t stride = halo[0] ? 1 : halo[1] ? in->row : in->plane;
+    const int steps = vxm_least(halo[0], x) + vxm_least(halo[1], y) + vxm_least(halo[2], z);
     GLOBAL const uint8_t *own = (GLOBAL const uint8_t *)call->in[0] + vxm_index(in, x, y, z);
     for (int step = 1; step <= steps; step++) {
         if (own[-step * stride])

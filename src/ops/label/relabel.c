@@ -45,9 +45,9 @@ static vxm_status renumber(vxm_node *node, bool by_position)
 {
     counter numbers = {0};
     VXM_TRY(vxm_convert_rows(node, sizeof(placed), place, &by_position));
-    VXM_TRY(vxm_sort_table(node, &(vxm_order){.words = 3}, &node->rows));
+    VXM_TRY(vxm_sort_rows(node, &(vxm_order){.words = 3}));
     VXM_TRY(vxm_convert_rows(node, sizeof(vxm_lookup_row), number, &numbers));
-    return vxm_sort_table(node, &(vxm_order){.words = 2}, &node->rows);
+    return vxm_sort_rows(node, &(vxm_order){.words = 2});
 }
 
 static vxm_status number_by_position(vxm_node *node)
@@ -77,10 +77,12 @@ static vxm_status build_relabel(vxm_graph *graph, const vxm_args *args, vxm_node
 
 const vxm_operation vxm_op_relabel = {
     .name = "relabel",
+    .category = VXM_LABEL_TOOLS,
     .summary = "Number labels from 1 without gaps",
     .details = "Each frame is numbered alone. Pieces that share a label keep sharing one. The result is uint32.",
     .example = "relabel labels.tif numbered.tif",
-    .usage = "LABELS OUT",
+    .inputs = vxm_labels_input,
+    .outputs = vxm_labels_output,
     .params = (const vxm_param[]){{"order", VXM_CHOICE, "That of the old numbers, or of the labels' first voxels",
                                    "value", .choices = (const char *const[]){"value", "position", NULL}},
                                   {0}},
@@ -134,11 +136,11 @@ static vxm_status find_mask_value(const vxm_node *image, uint32_t *mask_value)
     *mask_value = marked;
     if (image->info.kind == VXM_LABELS)
         return VXM_OK;
-    while (image->work.kernel && keeps_values(image))
+    while (!vxm_is_source(image) && keeps_values(image))
         image = image->graph->taken[0];
-    while (image->work.kernel && !image->graph->operation) /* reoriented as it was read */
+    while (!vxm_is_source(image) && !image->graph->operation) /* reoriented as it was read */
         image = image->inputs[0];
-    if (image->work.kernel)
+    if (!vxm_is_source(image))
         return VXM_OK;
     double value;
     VXM_TRY(vxm_find_mask_value(image, &value));
@@ -179,7 +181,7 @@ static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vx
     vxm_kind kind = VXM_LABELS;
     if (own->mask_value) {
         kind = own->mask_value == 1 ? VXM_MASK : VXM_INTENSITIES;
-        VXM_TRY(vxm_label(graph, labels, &(vxm_labelling){.reach = 3}, &labels));
+        VXM_TRY(vxm_label(graph, labels, &(vxm_labelling){.connectivity = 3}, &labels));
     }
     vxm_extents extents = {.decide = passes, .state = own};
     vxm_lookup lookup = {"filter-labels", VXM_UINT32, kind, .state = own, .conclude = warn_if_empty};
@@ -190,13 +192,15 @@ static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vx
 
 const vxm_operation vxm_op_filter_labels = {
     .name = "filter-labels",
+    .category = VXM_LABEL_TOOLS,
     .summary = "Drop labels that are too small, too large or on the edge of the image",
     .details = "The others keep their numbers; relabel closes the gaps. Of a mask, each object is judged alone, with "
                "connectivity 26, and keeps its value. An unmarked image of 0 and one other value is a mask. In one "
                "plane, only the edges in x and y count. The "
                "result is uint32.",
     .example = "filter-labels labels.tif kept.tif --min-size 50 --drop-border",
-    .usage = "LABELS OUT",
+    .inputs = vxm_labels_input,
+    .outputs = vxm_labels_output,
     .params =
         (const vxm_param[]){
             {"min-size", VXM_NUMBER, "The smallest volume to keep", .most = VXM_MAX_VOXELS},
@@ -204,5 +208,6 @@ const vxm_operation vxm_op_filter_labels = {
             {"drop-border", VXM_SWITCH, "Drop labels that touch the edge of the image", .default_value = "no"},
             VXM_PARAM_UNITS("Sizes are counts of voxels, or volumes in the unit of the voxel size"),
             {0}},
+    .revised = true,
     .build = build_filter_labels,
 };

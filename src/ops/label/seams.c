@@ -5,9 +5,9 @@
 #include "ops/measure/pairs.h"
 
 typedef struct seams {
-    vxm_per_label tally;
+    vxm_per_label per_label;
     vxm_parts parts;
-    int axis; /* of the seam in hand */
+    int axis; /* of the current seam */
 } seams;
 
 static bool next_seam(const vxm_node *node, int64_t index, vxm_box *box)
@@ -30,8 +30,11 @@ static vxm_status compute(vxm_tile_context *context)
 {
     const seams *own = context->node->work.state;
     const vxm_labelling *how = &own->parts.how;
-    pairs_params params = {
-        .phase = PAIRS_SEAM, own->axis, how->reach, {!how->apart[0], !how->apart[1], !how->apart[2]}, how->by_value};
+    pairs_params params = {.phase = PAIRS_SEAM,
+                           own->axis,
+                           how->connectivity,
+                           {!how->apart[0], !how->apart[1], !how->apart[2]},
+                           how->by_value};
     return vxm_per_label_tile(context, &params.layout, 200);
 }
 
@@ -44,7 +47,7 @@ typedef struct forest {
 static forest forest_of(const vxm_node *node, uint32_t frame)
 {
     const seams *own = node->work.state;
-    return (forest){node->inputs[0]->rows, own->parts.first_rows[frame] - 1};
+    return (forest){vxm_node_rows(node->inputs[0]), own->parts.first_rows[frame] - 1};
 }
 
 /* Halves the path as it goes. The root's `parent` is its label. */
@@ -70,10 +73,10 @@ static uint64_t order_of(const vxm_part *part)
 
 static vxm_status join_pairs(const vxm_node *node)
 {
-    for (int64_t i = 0; i < vxm_table_rows(node->rows); i++) {
+    for (int64_t i = 0; i < vxm_table_rows(vxm_node_rows(node)); i++) {
         uint32_t pair[VXM_LONGEST_ROW / sizeof(uint32_t)];
         vxm_part a, b;
-        VXM_TRY(vxm_table_get(node->rows, i, 1, pair));
+        VXM_TRY(vxm_table_get(vxm_node_rows(node), i, 1, pair));
         const forest f = forest_of(node, pair[PER_LABEL_FRAME]);
         VXM_TRY(find_root(f, pair[PER_LABEL_A], &a));
         VXM_TRY(find_root(f, pair[PER_LABEL_B], &b));
@@ -88,7 +91,7 @@ static vxm_status join_pairs(const vxm_node *node)
 static vxm_status number_roots(vxm_node *node)
 {
     const seams *own = node->work.state;
-    vxm_table *parts = node->inputs[0]->rows;
+    vxm_table *parts = vxm_node_rows(node->inputs[0]);
     vxm_table *roots;
     vxm_part part;
     VXM_TRY(vxm_new_table(node, sizeof part, &roots));
@@ -111,18 +114,18 @@ static vxm_status number_roots(vxm_node *node)
 static vxm_status end(vxm_node *node)
 {
     const seams *own = node->work.state;
-    vxm_table *parts = node->inputs[0]->rows;
+    vxm_table *parts = vxm_node_rows(node->inputs[0]);
     VXM_TRY(join_pairs(node));
-    vxm_table_clear(node->rows);
+    vxm_table_clear(vxm_node_rows(node));
     VXM_TRY(number_roots(node));
-    VXM_TRY(vxm_new_table(node, sizeof(vxm_lookup_row), &node->rows));
+    VXM_TRY(vxm_replace_rows(node, sizeof(vxm_lookup_row)));
     for (int64_t i = 0; i < vxm_table_rows(parts) && !own->parts.only_counting; i++) {
         vxm_part part;
         VXM_TRY(vxm_table_get(parts, i, 1, &part));
         const forest f = forest_of(node, part.frame);
         VXM_TRY(find_root(f, part.parent, &part));
-        VXM_TRY(
-            vxm_table_append(node->rows, 1, &(vxm_lookup_row){part.frame, (uint32_t)(i - f.before), part.number, 0}));
+        VXM_TRY(vxm_table_append(vxm_node_rows(node), 1,
+                                 &(vxm_lookup_row){part.frame, (uint32_t)(i - f.before), part.number, 0}));
     }
     return VXM_OK;
 }
@@ -136,9 +139,10 @@ static vxm_status add_seams(vxm_graph *graph, vxm_node *mask, const vxm_labellin
     own->parts = (vxm_parts){.how = *how, .only_counting = counts != NULL};
     own->parts.counts = counts;
     VXM_TRY(vxm_label_tiles(graph, mask, &own->parts, &tiles));
-    vxm_work work = {"join seams",       &vxm_pairs_kernel, .cost = 20,           .halo = {1, 1, 1},
-                     .compute = compute, .end = end,        .next_box = next_seam};
-    vxm_per_label_describe(&own->tally, &work);
+    vxm_work work = {
+        "join seams",    &vxm_pairs_kernel,           .cost = 20, .reads.halo = {1, 1, 1}, .compute = compute,
+        .rows.end = end, .reduce.next_box = next_seam};
+    vxm_per_label_describe(&own->per_label, &work);
     return vxm_add_reduction(graph, &work, (vxm_node *[]){tiles, how->by_value ? mask : NULL, NULL}, node);
 }
 

@@ -49,12 +49,13 @@ static vxm_status build_voronoi_otsu(vxm_graph *graph, const vxm_args *args, vxm
     VXM_TRY(find_seeds(graph, args, image, &mask, &seeds));
     VXM_TRY(vxm_add_map(graph, &work, (vxm_node *[]){mask, seeds, NULL}, &seeds->info, &grown));
     VXM_TRY(vxm_unlabelled(graph, mask, grown, &islands));
-    VXM_TRY(vxm_count_components(graph, islands, &(vxm_labelling){.reach = 3}, counts, &islands));
+    VXM_TRY(vxm_count_components(graph, islands, &(vxm_labelling){.connectivity = 3}, counts, &islands));
     return vxm_relabel(graph, grown, true, islands, result);
 }
 
 const vxm_operation vxm_op_voronoi_otsu = {
     .name = "voronoi-otsu",
+    .category = VXM_SEGMENTATION,
     .summary = "Label bright round objects, such as nuclei, and split those that touch",
     .details =
         "Seeds are the strict maxima of the image blurred by spot-sigma, and the mask is Otsu's threshold of the "
@@ -62,10 +63,13 @@ const vxm_operation vxm_op_voronoi_otsu = {
         "neighbours; a contested voxel goes to the seed that is last with x slowest, as in clEsperanto. Islands "
         "without a seed stay 0. The result is uint32, numbered in the order of the objects' first voxels.",
     .example = "voronoi-otsu nuclei.tif labels.tif --spot-sigma 4 --outline-sigma 1",
+    .inputs = vxm_image_input,
+    .outputs = vxm_labels_output,
     .params =
         (const vxm_param[]){
             {"spot-sigma", VXM_LENGTHS, "Larger values split objects less", "2", .most = VXM_MAX_RADIUS / 4.0},
             {"outline-sigma", VXM_LENGTHS, "Larger values give smoother outlines", "2", .most = VXM_MAX_RADIUS / 4.0},
             {0}},
+    .revised = true,
     .build = build_voronoi_otsu,
 };

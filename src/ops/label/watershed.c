@@ -57,7 +57,7 @@ static vxm_status follow_frontier(const vxm_tile_context *context, const flood_p
             ((const uint32_t *)call.in[0])[vxm_field_index(field, call.tile.in, own.x, own.y, own.z)];
         for (int near = 0; near < 27; near++) {
             vxm_voxel next;
-            if (flood_is_neighbour(near, params->reach) && vxm_neighbour(&field->grid, own, near, &next) &&
+            if (flood_is_neighbour(near, params->connectivity) && vxm_neighbour(&field->grid, own, near, &next) &&
                 make_offer(&call, params, state, terms, near, next.x, next.y, next.z))
                 queue.voxels[queue.count++ % queue.room] = next;
         }
@@ -70,7 +70,7 @@ static vxm_status follow_frontier(const vxm_tile_context *context, const flood_p
 static vxm_status flood_tile(vxm_tile_context *context)
 {
     const flood_params *asked = context->node->work.params;
-    flood_params params = {.phase = FLOOD_START, .reach = asked->reach};
+    flood_params params = {.phase = FLOOD_START, .connectivity = asked->connectivity};
     vxm_field *field = &params.field;
     VXM_TRY(vxm_field_open(context, 1, field));
     VXM_TRY(vxm_launch_words(context, &params, &field->grid, 200));
@@ -90,7 +90,7 @@ static vxm_status flood_tile(vxm_tile_context *context)
 typedef struct watershed {
     vxm_graph *graph;
     vxm_info info;
-    int reach;
+    int connectivity;
 } watershed;
 
 static vxm_status add_basins(const watershed *w, int phase, vxm_node *const *inputs, vxm_node **node)
@@ -98,9 +98,9 @@ static vxm_status add_basins(const watershed *w, int phase, vxm_node *const *inp
     const int64_t halo = phase == BASINS_SEED_STEPS || phase == BASINS_SOURCES;
     basins_params *params;
     VXM_NEW(&w->graph->owner, params, 1);
-    *params = (basins_params){phase, w->reach, .masked = inputs[1] != NULL};
-    const vxm_work work = {"watershed", &basins_kernel, params, .cost = halo ? 60 * w->reach : 10,
-                           .halo = {halo, halo, halo}};
+    *params = (basins_params){phase, w->connectivity, .masked = inputs[1] != NULL};
+    const vxm_work work = {"watershed", &basins_kernel, params, .cost = halo ? 60 * w->connectivity : 10,
+                           .reads.halo = {halo, halo, halo}};
     return vxm_add_map(w->graph, &work, inputs, &w->info, node);
 }
 
@@ -112,24 +112,24 @@ static vxm_status add_flood(const watershed *w, int phase, vxm_node *terms, int 
     flood_params *params;
     vxm_node *start;
     VXM_NEW(&w->graph->owner, params, 1);
-    *params = (flood_params){.phase = phase, .reach = w->reach};
+    *params = (flood_params){.phase = phase, .connectivity = w->connectivity};
     const vxm_work work = {names[phase],
                            &flood_kernel,
                            params,
                            .cost = 400,
-                           .halo = {HALO, HALO, HALO},
+                           .reads.halo = {HALO, HALO, HALO},
                            .compute = flood_tile,
-                           .workspace_words = workspace_words,
-                           .cpu_workspace_words = cpu_workspace_words,
-                           .iterates = true};
+                           .workspace.words = workspace_words,
+                           .workspace.cpu_words = cpu_workspace_words,
+                           .schedule.iterates = true};
     VXM_TRY(add_basins(w, start_phase, from, &start));
     return vxm_add_map(w->graph, &work, (vxm_node *[]){terms, start, NULL}, &w->info, node);
 }
 
-vxm_status vxm_watershed(vxm_graph *graph, vxm_node *image, vxm_node *seeds, vxm_node *mask, int reach,
+vxm_status vxm_watershed(vxm_graph *graph, vxm_node *image, vxm_node *seeds, vxm_node *mask, int connectivity,
                          vxm_node **result)
 {
-    watershed w = {graph, vxm_info_as(image, VXM_UINT32, VXM_LABELS), reach};
+    watershed w = {graph, vxm_info_as(image, VXM_UINT32, VXM_LABELS), connectivity};
     vxm_node *heights, *costs, *steps, *sources, *labels;
     VXM_TRY(vxm_match_size(image, seeds, "the image of seeds", &w.info));
     if (mask)
@@ -148,13 +148,14 @@ vxm_status vxm_watershed(vxm_graph *graph, vxm_node *image, vxm_node *seeds, vxm
 
 static vxm_status build_watershed(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    const int reach =
-        vxm_arg_reach(args) + (vxm_arg_by_plane(args) && image->info.size[VXM_Z] > 1 ? FLOOD_BY_PLANE : 0);
-    return vxm_watershed(graph, image, args->second, vxm_arg_of(args, "mask")->node, reach, result);
+    const int connectivity =
+        vxm_arg_connectivity(args) + (vxm_arg_by_plane(args) && image->info.size[VXM_Z] > 1 ? FLOOD_BY_PLANE : 0);
+    return vxm_watershed(graph, image, args->inputs[1].node, vxm_arg_of(args, "mask")->node, connectivity, result);
 }
 
 const vxm_operation vxm_op_watershed = {
     .name = "watershed",
+    .category = VXM_SEGMENTATION,
     .summary = "Flood an image from labelled seeds, lowest values first",
     .details =
         "Each voxel takes the label of the neighbour that the flood reaches first, as in scikit-image. Plateaus are "
@@ -162,10 +163,13 @@ const vxm_operation vxm_op_watershed = {
         "cut off from every seed stay 0. The result is uint32. To split touching objects, flood their negated "
         "distance map.",
     .example = "watershed gradient.tif seeds.tif cells.tif --mask tissue.tif",
-    .usage = "IMAGE SEEDS OUT",
-    .two_inputs = true,
-    .params = (const vxm_param[]){{"mask", VXM_VOLUME, .help = "Flood only where this is not 0"},
-                                  VXM_PARAM_CONNECTIVITY("6"),
-                                  {0}},
+    .inputs =
+        (const vxm_param[]){VXM_INPUT_IMAGE,
+                            {"seeds", VXM_LABELS_VALUE, .help = "The labels that grow"},
+                            {"mask", VXM_IMAGE_VALUE, "Flood only where this is not 0", .named = true, .usual = true},
+                            {0}},
+    .outputs = vxm_labels_output,
+    .params = (const vxm_param[]){VXM_PARAM_CONNECTIVITY("6"), {0}},
+    .revised = true,
     .build = build_watershed,
 };

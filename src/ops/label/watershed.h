@@ -4,8 +4,8 @@
 
 #include "ops/operation.h"
 
-/* The mask may be NULL. `reach` is as vxm_arg_reach gives it. */
-vxm_status vxm_watershed(vxm_graph *graph, vxm_node *image, vxm_node *seeds, vxm_node *mask, int reach,
+/* The mask may be NULL. `connectivity` is as vxm_arg_connectivity gives it. */
+vxm_status vxm_watershed(vxm_graph *graph, vxm_node *image, vxm_node *seeds, vxm_node *mask, int connectivity,
                          vxm_node **result);
 
 #endif

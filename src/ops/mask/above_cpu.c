@@ -1,4 +1,4 @@
-/* The CPU forms of the comparison with a threshold; limited by bandwidth. */
+/* The CPU variants of the comparison with a threshold; limited by bandwidth. */
 #include "device/simd.h"
 #include "ops/mask/above.cl"
 

@@ -53,18 +53,21 @@ static vxm_status build_distance(vxm_graph *graph, const vxm_args *args, vxm_nod
 
 const vxm_operation vxm_op_distance = {
     .name = "distance",
+    .category = VXM_SEGMENTATION,
     .summary = "Give each voxel of a mask its distance to the background",
     .details = "The exact Euclidean distance to the nearest voxel that is 0 or NaN, as float32. By default it follows "
                "the voxel size and is given in lengths of the voxel's finest side, so for cubes it counts voxels. A "
                "sheared grid needs units=voxels. The edge of the image is no background, so a frame without any is "
                "infinite.",
     .example = "distance mask.tif depth.tif --units physical",
-    .usage = "MASK OUT",
+    .inputs = vxm_mask_input,
+    .outputs = vxm_image_output,
     .params = (const vxm_param[]){{"units", VXM_CHOICE,
                                    "Lengths of the finest side; voxels, whatever their shape; or the voxel size's unit",
                                    "finest", .choices = (const char *const[]){"finest", "voxels", "physical", NULL}},
                                   {0}},
     .effect = VXM_DERIVES,
+    .revised = true,
     .build = build_distance,
 };
 
@@ -91,18 +94,21 @@ static vxm_status build_expand_labels(vxm_graph *graph, const vxm_args *args, vx
 
 const vxm_operation vxm_op_expand_labels = {
     .name = "expand-labels",
+    .category = VXM_LABEL_TOOLS,
     .summary = "Grow labels into the background, without overlap",
     .details = "Each background voxel takes the nearest label within the radius, by Euclidean distance; a tie goes to "
                "the lowest label. One number is a true distance, in lengths of the voxel's finest side unless it has a "
                "unit. Three are in voxels along each axis; they make an ellipsoid, and weigh the axes alike. The "
                "result is uint32.",
     .example = "expand-labels nuclei.tif cells.tif --radius 3um",
-    .usage = "LABELS OUT",
+    .inputs = vxm_labels_input,
+    .outputs = vxm_labels_output,
     .params = (const vxm_param[]){{"radius", VXM_LENGTHS, "How far to grow; 0 skips the axis", .required = true,
                                    .most = 1e6, .alias = "distance", .shortest = 1 - 1e-9},
                                   {"units", VXM_CHOICE,
                                    "Of a radius that is one bare number: lengths of the finest side, or voxels",
                                    "finest", .choices = (const char *const[]){"finest", "voxels", NULL}},
                                   {0}},
+    .revised = true,
     .build = build_expand_labels,
 };

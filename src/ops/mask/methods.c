@@ -86,7 +86,7 @@ double vxm_li(vxm_counts counts)
         previous = counts.of[bin] ? bin : previous;
     }
     double threshold = mean_of(all);
-    for (int round = 0; round < 10000; round++) {
+    for (int iteration = 0; iteration < 10000; iteration++) {
         const moments below = moments_up_to(counts, counts.first + (int)threshold);
         const double low = mean_of(below);
         const double high = mean_of(rest_of(all, below));

@@ -170,7 +170,7 @@ static vxm_status add_passes(vxm_graph *graph, const vxm_metric *m, vxm_node *im
     const double limit = fmin(squared * (squared < 0x1p24 ? 1 + 1e-12 : 1 + 0x1p-22), 0x1p62);
     *result = image;
     for (int axis = VXM_X; axis <= last; axis++) {
-        const double reach = m->step[axis] > 0 ? m->limit / m->step[axis] + 1 : 0;
+        const double radius = m->step[axis] > 0 ? m->limit / m->step[axis] + 1 : 0;
         vxm_info info =
             vxm_info_as(image, m->labelled ? VXM_UINT32 : VXM_FLOAT32, m->labelled ? VXM_LABELS : VXM_INTENSITIES);
         nearest_params *params;
@@ -187,12 +187,12 @@ static vxm_status add_passes(vxm_graph *graph, const vxm_metric *m, vxm_node *im
                          &kernel,
                          params,
                          .cost = 30,
-                         .need = m->labelled ? need_pairs : NULL,
+                         .reads.need = m->labelled ? need_pairs : NULL,
                          .compute = compute,
-                         .workspace_words = workspace_words,
+                         .workspace.words = workspace_words,
                          .conclude = conclude};
-        work.whole[axis] = axis == VXM_X || reach > LONGEST_HALO;
-        work.halo[axis] = work.whole[axis] ? 0 : (int64_t)reach;
+        work.reads.whole[axis] = axis == VXM_X || radius > LONGEST_HALO;
+        work.reads.halo[axis] = work.reads.whole[axis] ? 0 : (int64_t)radius;
         info.size[VXM_X] *= m->labelled && axis < last ? 2 : 1;
         if (!m->labelled && axis == last) {
             bool *no_zeros;

@@ -299,7 +299,7 @@ INLINE int nearest_columns(const nearest_params *params)
     return vxm_most(vxm_least((1 << 17) / params->size, NEAREST_COLUMNS) / 16 * 16, 1);
 }
 
-#ifdef FORM
+#ifdef VARIANT
 VXM_UNPACKING_KERNEL(nearest_in_row, nearest_params)
 #else
 VXM_PLAIN_KERNEL(nearest, nearest_params)

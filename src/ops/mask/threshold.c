@@ -212,8 +212,8 @@ static vxm_status add_threshold(vxm_graph *graph, thresholding asked, bool autom
                      &no_params,
                      .cost = 6,
                      .state = own,
-                     .table_bytes = 2 * sizeof(uint32_t),
-                     .fill_table = fill_range};
+                     .constants.bytes = 2 * sizeof(uint32_t),
+                     .constants.fill = fill_range};
     if (automatic) {
         VXM_TRY(add_reductions(graph, own, &work.after));
         work.conclude = conclude;
@@ -239,11 +239,13 @@ static vxm_status build_threshold(vxm_graph *graph, const vxm_args *args, vxm_no
                              {range->given ? range->value[0] : -INFINITY, range->given ? range->value[1] : INFINITY}};
     const thresholding asked = {scope, vxm_arg_choice(args, "method"),
                                 .value = vxm_as_compared(value->value[0], image->info.type)};
+    graph->revised |= !value->given;
     return add_threshold(graph, asked, !value->given, result);
 }
 
 const vxm_operation vxm_op_threshold = {
     .name = "threshold",
+    .category = VXM_SEGMENTATION,
     .summary = "Make a mask of the voxels above a given or an automatic threshold",
     .details =
         "The result is uint8: 1 where the value is above the threshold, else 0. Otsu has one bin for each value of "
@@ -253,6 +255,8 @@ const vxm_operation vxm_op_threshold = {
         "4096. The threshold is the top of the background's last bin for integers. For floats it is that bin's centre, "
         "unless nearly all of the bin's values lie above that, as quantised ones may. NaN is background.",
     .example = "threshold in.tif mask.tif --method otsu",
+    .inputs = vxm_image_input,
+    .outputs = vxm_mask_output,
     .params = (const vxm_param[]){{"value", VXM_NUMBER, .help = "A fixed threshold, instead of a method"},
                                   {"method", VXM_CHOICE, "How to find the threshold", "otsu", .choices = method_names},
                                   {"range", VXM_INTERVAL, .help = "Only values in this range have a say in the method"},

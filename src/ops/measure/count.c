@@ -38,7 +38,7 @@ static vxm_status take_counts(void *state, int64_t frame, const vxm_bins *bins, 
     const counting *own = state;
     for (int bin = 0; bin < bins->count; bin++) {
         const bin_row row = {frame, counts[bin], vxm_bin_edge(bins, bin), vxm_bin_edge(bins, bin + 1)};
-        VXM_TRY(vxm_table_append(own->node->rows, 1, &row));
+        VXM_TRY(vxm_table_append(vxm_node_rows(own->node), 1, &row));
     }
     return VXM_OK;
 }
@@ -76,8 +76,8 @@ static vxm_status build_histogram(vxm_graph *graph, const vxm_args *args, vxm_no
     own->summaries = vxm_summaries_of(summary);
     VXM_TRY(vxm_add_histogram(graph, &(vxm_histogram){own->scope, own->bins, summary, own, choose_bins, take_counts},
                               &own->node));
-    own->node->work.row_bytes = sizeof(bin_row);
-    own->node->work.columns = &own->header.columns;
+    own->node->work.rows.bytes = sizeof(bin_row);
+    vxm_set_columns(own->node, &own->header.columns);
     own->node->work.conclude = conclude;
     *result = own->node;
     return VXM_OK;
@@ -85,12 +85,14 @@ static vxm_status build_histogram(vxm_graph *graph, const vxm_args *args, vxm_no
 
 const vxm_operation vxm_op_histogram = {
     .name = "histogram",
+    .category = VXM_MEASUREMENT,
     .summary = "Make a table of how many voxels have each range of values",
     .details =
         "A row for each bin of each frame: from, to and count. Bins are equal and include their lower edge, and the "
         "last its upper edge too, as in NumPy. NaN, infinities and values outside the range are left out.",
     .example = "histogram in.tif counts.csv --bins 4096 --range 0,4096",
-    .usage = "IN OUT.csv",
+    .inputs = vxm_image_input,
+    .outputs = vxm_table_output,
     .params =
         (const vxm_param[]){{"bins", VXM_INTEGER, "How many", "256", .least = 1, .most = MOST_BINS},
                             {"range", VXM_INTERVAL, .help = "By default, each frame's least to its greatest value"},

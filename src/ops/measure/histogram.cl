@@ -2,7 +2,7 @@
  * arithmetic only guesses the bin, and a wrong guess is searched for. */
 #include "kernels/gather.cl"
 
-#define HISTOGRAM_NEAR_BINS 4096 /* counted close to the processor by the tuned forms */
+#define HISTOGRAM_NEAR_BINS 4096 /* counted close to the processor by the tuned variants */
 
 typedef struct histogram_params {
     int32_t most_bins; /* in any frame */
@@ -46,7 +46,7 @@ INLINE int histogram_bin_at(const vxm_call *call, const histogram_table *table, 
     return histogram_bin(table, edges, vxm_word_key(word, type), histogram_guess(table, word, type));
 }
 
-#ifndef FORM
+#ifndef VARIANT
 
 INLINE void histogram_voxel(const vxm_call *call, const histogram_params *params, int x, int y, int z)
 {
@@ -62,7 +62,7 @@ VXM_PLAIN_KERNEL(histogram, histogram_params)
 #else
 
 /* The first bins, where the background lies, are counted in local memory; limited by its atomics. */
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(histogram_params))
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(histogram_params))
 {
     __local uint32_t counts[HISTOGRAM_NEAR_BINS];
     VXM_GATHER_CALL;

@@ -13,7 +13,7 @@
 #include <string.h>
 
 typedef struct measuring {
-    vxm_per_label tally;
+    vxm_per_label per_label;
     vxm_header header;
     int phase;
     vxm_node *image;     /* or NULL */
@@ -49,11 +49,11 @@ static vxm_status end(vxm_node *node)
 {
     enum { FLOAT_BITS = 24 };
     measuring *own = node->work.state;
-    own->found_any |= vxm_table_rows(node->rows) > 0;
+    own->found_any |= vxm_table_rows(vxm_node_rows(node)) > 0;
     VXM_TRY(vxm_per_label_merge(node));
-    for (int64_t i = 0; own->range && i < vxm_table_rows(node->rows); i++) {
+    for (int64_t i = 0; own->range && i < vxm_table_rows(vxm_node_rows(node)); i++) {
         uint32_t row[VXM_LONGEST_ROW / sizeof(uint32_t)];
-        VXM_TRY(vxm_table_get(node->rows, i, 1, row));
+        VXM_TRY(vxm_table_get(vxm_node_rows(node), i, 1, row));
         const double largest = fmax(-vxm_key_value(~row[PER_LABEL_MAXIMA + REGION_LEAST], VXM_FLOAT32),
                                     vxm_key_value(row[PER_LABEL_MAXIMA + REGION_GREATEST], VXM_FLOAT32));
         own->drowned +=
@@ -71,13 +71,13 @@ typedef struct reading {
 
 static vxm_wide sum_of(const reading *r, int sum)
 {
-    return sum < r->own->tally.sums ? vxm_per_label_sum(&r->own->tally, r->row, sum) : 0;
+    return sum < r->own->per_label.sums ? vxm_per_label_sum(&r->own->per_label, r->row, sum) : 0;
 }
 
 /* From the sums of u, v and uv. Centring on whole numbers near the means is exact, and leaves nothing to cancel. */
 static double covariance(const reading *r, int count, int u, int v, int uv)
 {
-    const vxm_wide n = vxm_per_label_sum(&r->own->tally, r->row, count);
+    const vxm_wide n = vxm_per_label_sum(&r->own->per_label, r->row, count);
     const vxm_wide near_u = sum_of(r, u) / n, rest_u = sum_of(r, u) - near_u * n;
     const vxm_wide near_v = sum_of(r, v) / n, rest_v = sum_of(r, v) - near_v * n;
     const vxm_wide centred = sum_of(r, uv) - near_u * sum_of(r, v) - near_v * rest_u;
@@ -87,8 +87,8 @@ static double covariance(const reading *r, int count, int u, int v, int uv)
 /* Jacobi's rotations, until the matrix is diagonal. `off[i]` couples axis i with the next. */
 static void diagonalise(double diagonal[3], double off[3])
 {
-    for (int turn = 0; turn < 24; turn++) {
-        const int p = turn % 3, q = (p + 1) % 3, r = (p + 2) % 3;
+    for (int rotation = 0; rotation < 24; rotation++) {
+        const int p = rotation % 3, q = (p + 1) % 3, r = (p + 2) % 3;
         if (fabs(off[p]) <= 0x1p-60 * (diagonal[0] + diagonal[1] + diagonal[2]))
             continue;
         const double half = (diagonal[q] - diagonal[p]) / (2 * off[p]);
@@ -260,7 +260,7 @@ static vxm_status build_measure(vxm_graph *graph, const vxm_args *args, vxm_node
     VXM_NEW(&graph->owner, own, 1);
     own->image = image;
     own->phase = !image ? REGIONS_SHAPE : vxm_type_size(image->info.type) < 4 ? REGIONS_NARROW : REGIONS_WIDE;
-    own->tally = (vxm_per_label){.maxima = REGION_MAXIMA, .sums = sums[own->phase]};
+    own->per_label = (vxm_per_label){.maxima = REGION_MAXIMA, .sums = sums[own->phase]};
     if (image)
         VXM_TRY(vxm_match_size(labels, image, "the image", &info));
     if (image)
@@ -270,16 +270,18 @@ static vxm_status build_measure(vxm_graph *graph, const vxm_args *args, vxm_node
     name_columns(own, &info);
     if (!own->header.scale.unit)
         vxm_notify(graph->runtime, VXM_NOTE, "the voxel size or its unit is unknown, so measurements are in voxels");
-    vxm_work work = {"measure",           &vxm_regions_kernel, .cost = 200, .halo = {1, 1, 1},
-                     .compute = compute,  .after = own->range, .end = end,  .columns = &own->header.columns,
-                     .conclude = conclude};
-    vxm_per_label_describe(&own->tally, &work);
+    vxm_work work = {"measure",          &vxm_regions_kernel, .cost = 200,     .reads.halo = {1, 1, 1},
+                     .compute = compute, .after = own->range, .rows.end = end, .conclude = conclude};
+    vxm_per_label_describe(&own->per_label, &work);
     VXM_TRY(vxm_as_labels(graph, labels, &labels));
-    return vxm_add_reduction(graph, &work, (vxm_node *[]){labels, image, NULL}, result);
+    VXM_TRY(vxm_add_reduction(graph, &work, (vxm_node *[]){labels, image, NULL}, result));
+    vxm_set_columns(*result, &own->header.columns);
+    return VXM_OK;
 }
 
 const vxm_operation vxm_op_measure = {
     .name = "measure",
+    .category = VXM_MEASUREMENT,
     .summary = "Make a table of each label's size, position, shape and intensity",
     .details = "A row for each label of each frame: t and c where there are several, label, voxels, volume, centroid, "
                "the inclusive bounding box, the axes of the ellipsoid with the same second moments, and surface_area. "
@@ -291,9 +293,11 @@ const vxm_operation vxm_op_measure = {
                "and infinities. Sums are exact; floats count to 2^-52 of their frame's largest magnitude. Where the "
                "image has a placement, the last columns are centroid_world_x, y and z.",
     .example = "measure labels.tif nuclei.csv --image raw.tif",
-    .usage = "LABELS OUT.csv",
-    .params =
-        (const vxm_param[]){{"image", VXM_VOLUME, .help = "Intensities to measure; each channel gets its own rows"},
-                            {0}},
+    .inputs = (const vxm_param[]){VXM_INPUT_LABELS,
+                                  {"image", VXM_IMAGE_VALUE, "Intensities to measure; each channel gets its own rows",
+                                   .named = true},
+                                  {0}},
+    .outputs = vxm_table_output,
+    .revised = true,
     .build = build_measure,
 };

@@ -13,7 +13,7 @@ VXM_DECLARE_KERNEL(pairs);
 const vxm_kernel vxm_pairs_kernel = {VXM_KERNEL(pairs, pairs_params), .gpu_name = "pairs_typed"};
 
 typedef struct pairing {
-    vxm_per_label tally;
+    vxm_per_label per_label;
     vxm_header header;
     vxm_node *sizes[2]; /* of an overlap's inputs */
 } pairing;
@@ -33,7 +33,7 @@ static void touching_values(const vxm_node *node, const void *untyped, double *v
     values[1] = row[PER_LABEL_B];
     values[2] = values[3] = 0;
     for (int axis = 0; axis < 3; axis++) {
-        const double faces = (double)vxm_per_label_sum(&own->tally, row, axis);
+        const double faces = (double)vxm_per_label_sum(&own->per_label, row, axis);
         values[2] += faces;
         values[3] += faces * own->header.scale.face[axis];
     }
@@ -44,30 +44,30 @@ static vxm_status build_touching(vxm_graph *graph, const vxm_args *args, vxm_nod
     (void)args;
     pairing *own;
     VXM_NEW(&graph->owner, own, 1);
-    own->tally.sums = 3;
+    own->per_label.sums = 3;
     vxm_header_start(&own->header, &labels->info, touching_values);
     vxm_header_add(&own->header, "label_a label_b faces", 0);
     vxm_header_add(&own->header, "contact_area", own->header.scale.dimensions - 1);
-    vxm_work work = {"touching",
-                     &vxm_pairs_kernel,
-                     .cost = 80,
-                     .halo = {1, 1, 1},
-                     .compute = compute,
-                     .end = vxm_per_label_merge,
-                     .columns = &own->header.columns};
-    vxm_per_label_describe(&own->tally, &work);
+    vxm_work work = {"touching",         &vxm_pairs_kernel,
+                     .cost = 80,         .reads.halo = {1, 1, 1},
+                     .compute = compute, .rows.end = vxm_per_label_merge};
+    vxm_per_label_describe(&own->per_label, &work);
     VXM_TRY(vxm_as_labels(graph, labels, &labels));
-    return vxm_add_reduction(graph, &work, (vxm_node *[]){labels, NULL}, result);
+    VXM_TRY(vxm_add_reduction(graph, &work, (vxm_node *[]){labels, NULL}, result));
+    vxm_set_columns(*result, &own->header.columns);
+    return VXM_OK;
 }
 
 const vxm_operation vxm_op_touching = {
     .name = "touching",
+    .category = VXM_MEASUREMENT,
     .summary = "Make a table of the labels that touch, and their contact areas",
     .details = "A row for each pair that shares a voxel face, the lower label first: label_a, label_b, faces and "
                "contact_area, which ends with its unit if the voxel size is known. In one plane that is a length.",
     .example = "touching cells.tif contacts.csv",
-    .usage = "LABELS OUT.csv",
-    .params = (const vxm_param[]){{0}},
+    .inputs = vxm_labels_input,
+    .outputs = vxm_table_output,
+    .revised = true,
     .build = build_touching,
 };
 
@@ -107,9 +107,9 @@ static vxm_status append_swapped(vxm_table *table, overlap_row row)
  * change places, so that doing it twice serves both. */
 static vxm_status join_sizes(vxm_node *node, vxm_table *sizes)
 {
-    vxm_table *pairs = node->rows;
+    vxm_table *pairs = vxm_node_rows(node);
     int64_t next = 0;
-    VXM_TRY(vxm_new_table(node, sizeof(overlap_row), &node->rows));
+    VXM_TRY(vxm_replace_rows(node, sizeof(overlap_row)));
     for (int64_t i = 0; i <= vxm_table_rows(sizes); i++) {
         vxm_lookup_row size = {.frame = INT32_MAX}; /* past the last, to take the pairs that remain */
         if (i < vxm_table_rows(sizes))
@@ -122,22 +122,22 @@ static vxm_status join_sizes(vxm_node *node, vxm_table *sizes)
                 break;
             row.voxels[0] = row.labels[0] ? voxels : 0;
             matched |= row.labels[0] != 0;
-            VXM_TRY(append_swapped(node->rows, row));
+            VXM_TRY(append_swapped(vxm_node_rows(node), row));
         }
         if (!matched && size.label)
-            VXM_TRY(append_swapped(node->rows, (overlap_row){size.frame, {size.label}, {voxels}, 0}));
+            VXM_TRY(append_swapped(vxm_node_rows(node), (overlap_row){size.frame, {size.label}, {voxels}, 0}));
     }
     vxm_table_clear(pairs);
-    return vxm_sort_table(node, &(vxm_order){.words = 3}, &node->rows);
+    return vxm_sort_rows(node, &(vxm_order){.words = 3});
 }
 
 static vxm_status end_overlap(vxm_node *node)
 {
     pairing *own = node->work.state;
     VXM_TRY(vxm_per_label_merge(node));
-    VXM_TRY(vxm_convert_rows(node, sizeof(overlap_row), take_pair, &own->tally));
-    VXM_TRY(join_sizes(node, own->sizes[0]->rows));
-    return join_sizes(node, own->sizes[1]->rows);
+    VXM_TRY(vxm_convert_rows(node, sizeof(overlap_row), take_pair, &own->per_label));
+    VXM_TRY(join_sizes(node, vxm_node_rows(own->sizes[0])));
+    return join_sizes(node, vxm_node_rows(own->sizes[1]));
 }
 
 static void overlap_values(const vxm_node *node, const void *untyped, double *values)
@@ -152,11 +152,11 @@ static void overlap_values(const vxm_node *node, const void *untyped, double *va
 
 static vxm_status build_overlap(vxm_graph *graph, const vxm_args *args, vxm_node *first, vxm_node **result)
 {
-    vxm_node *labels[] = {first, args->second, NULL};
+    vxm_node *labels[] = {first, args->inputs[1].node, NULL};
     vxm_info info = first->info;
     pairing *own;
     VXM_NEW(&graph->owner, own, 1);
-    VXM_TRY(vxm_match_size(first, args->second, "the second input", &info));
+    VXM_TRY(vxm_match_size(first, args->inputs[1].node, "the second input", &info));
     for (int side = 0; side < 2; side++) {
         VXM_TRY(vxm_as_labels(graph, labels[side], &labels[side]));
         info.type = labels[side]->info.type;
@@ -165,28 +165,27 @@ static vxm_status build_overlap(vxm_graph *graph, const vxm_args *args, vxm_node
         const vxm_extents sizes = {labels[side], .after = own->sizes[0], .decide = keep_size};
         VXM_TRY(vxm_add_extents(graph, &sizes, &own->sizes[side]));
     }
-    own->tally.sums = 1;
+    own->per_label.sums = 1;
     vxm_header_start(&own->header, &info, overlap_values);
     vxm_header_add(&own->header, "label_a label_b voxels_a voxels_b voxels_shared dice jaccard", 0);
-    vxm_work work = {"overlap",
-                     &vxm_pairs_kernel,
-                     .cost = 40,
-                     .compute = compute,
-                     .after = own->sizes[1],
-                     .end = end_overlap,
-                     .columns = &own->header.columns};
-    vxm_per_label_describe(&own->tally, &work);
-    return vxm_add_reduction(graph, &work, labels, result);
+    vxm_work work = {"overlap",          &vxm_pairs_kernel,      .cost = 40,
+                     .compute = compute, .after = own->sizes[1], .rows.end = end_overlap};
+    vxm_per_label_describe(&own->per_label, &work);
+    VXM_TRY(vxm_add_reduction(graph, &work, labels, result));
+    vxm_set_columns(*result, &own->header.columns);
+    return VXM_OK;
 }
 
 const vxm_operation vxm_op_overlap = {
     .name = "overlap",
+    .category = VXM_MEASUREMENT,
     .summary = "Make a table of how two sets of labels, or two masks, overlap",
     .details = "A row for each label of A and each of B that share a voxel: label_a, label_b, voxels_a, voxels_b, "
                "voxels_shared, dice and jaccard. A label that overlaps nothing has one row, with 0 for its partner.",
     .example = "overlap found.tif truth.tif scores.csv",
-    .usage = "A B OUT.csv",
-    .two_inputs = true,
-    .params = (const vxm_param[]){{0}},
+    .inputs = (const vxm_param[]){{"a", VXM_LABELS_VALUE, .help = "The first labels"},
+                                  {"b", VXM_LABELS_VALUE, .help = "The second labels"},
+                                  {0}},
+    .outputs = vxm_table_output,
     .build = build_overlap,
 };

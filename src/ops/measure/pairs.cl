@@ -1,4 +1,4 @@
-/* Tallies pairs of labels. */
+/* Reduces by pairs of labels. */
 #include "kernels/per_label.cl"
 
 enum {
@@ -12,9 +12,9 @@ typedef struct pairs_params {
     per_label_layout layout;
     int32_t phase;
     int32_t axis;
-    int32_t reach;    /* along how many axes a neighbour may be offset */
-    int32_t joins[3]; /* whether along this one at all */
-    int32_t by_value; /* only voxels that are equal in a second input are a pair */
+    int32_t connectivity; /* along how many axes a neighbour may be offset */
+    int32_t joins[3];     /* whether along this one at all */
+    int32_t by_value;     /* only voxels that are equal in a second input are a pair */
 } pairs_params;
 
 /* A run of one pair. */
@@ -66,13 +66,13 @@ INLINE void pairs_voxel(const vxm_call *call, const pairs_params *params, int x,
     const per_label_strip strip = per_label_strip_of(call, &params->layout, x, y, z);
     for (int near = 0; near < 27; near++) {
         const int offset[3] = {near % 3 - 1, near / 3 % 3 - 1, near / 9 - 1};
-        const int reach = offset[0] * offset[0] + offset[1] * offset[1] + offset[2] * offset[2];
+        const int axes = offset[0] * offset[0] + offset[1] * offset[1] + offset[2] * offset[2];
         const int back = params->axis == 0 ? offset[0] : params->axis == 1 ? offset[1] : offset[2];
         const bool joined =
             (params->joins[0] || !offset[0]) && (params->joins[1] || !offset[1]) && (params->joins[2] || !offset[2]);
-        const bool wanted = params->phase == PAIRS_OVERLAP ? reach == 0
-                            : params->phase != PAIRS_SEAM  ? reach == 1 && near > 13
-                                                           : back < 0 && reach <= params->reach && joined;
+        const bool wanted = params->phase == PAIRS_OVERLAP ? axes == 0
+                            : params->phase != PAIRS_SEAM  ? axes == 1 && near > 13
+                                                           : back < 0 && axes <= params->connectivity && joined;
         if (wanted)
             walk_pairs(call, params, &strip, offset, offset[1] + 2 * offset[2]);
     }

@@ -1,4 +1,4 @@
-/* The kernel that tallies pairs of labels. */
+/* The kernel that reduces by pairs of labels. */
 #ifndef VXM_OPS_MEASURE_PAIRS_H
 #define VXM_OPS_MEASURE_PAIRS_H
 

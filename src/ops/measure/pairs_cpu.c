@@ -1,4 +1,5 @@
-/* Tallies of pairs on the CPU: the plain kernel compiled for uint32 labels along x; limited by its scans of the labels.
+/* Reductions by pairs on the CPU: the plain kernel compiled for uint32 labels along x; limited by its scans of the
+ * labels.
  */
 #include "device/simd.h"
 #include "ops/measure/pairs.cl"

@@ -1,4 +1,4 @@
-/* From the tally of each label's extent to the rows of a lookup. */
+/* From the reduction of each label's extent to the rows of a lookup. */
 #include "ops/measure/regions.h"
 
 #include "kernels/per_label.h"
@@ -8,7 +8,7 @@ VXM_DECLARE_KERNEL(regions);
 const vxm_kernel vxm_regions_kernel = {VXM_KERNEL(regions, regions_params), .gpu_name = "regions_typed"};
 
 typedef struct extents_state {
-    vxm_per_label tally;
+    vxm_per_label per_label;
     vxm_extents asked;
 } extents_state;
 
@@ -24,7 +24,8 @@ static bool decide(void *state, const uint32_t *row, void *converted)
 {
     const extents_state *own = state;
     const vxm_extent extent = {row[PER_LABEL_FRAME], row[PER_LABEL_A], row[PER_LABEL_MAXIMA + REGION_FLAG],
-                               (int64_t)vxm_per_label_sum(&own->tally, row, REGION_VOXELS), vxm_per_label_first(row)};
+                               (int64_t)vxm_per_label_sum(&own->per_label, row, REGION_VOXELS),
+                               vxm_per_label_first(row)};
     *(vxm_lookup_row *)converted = (vxm_lookup_row){.frame = extent.frame, .label = extent.label};
     return own->asked.decide(own->asked.state, &extent, converted);
 }
@@ -51,7 +52,7 @@ vxm_status vxm_add_extents(vxm_graph *graph, const vxm_extents *extents, vxm_nod
     VXM_NEW(&graph->owner, own, 1);
     *own = (extents_state){{.maxima = 1, .sums = 1}, *extents};
     vxm_work work = {"extents",          &vxm_regions_kernel,     .cost = 40,
-                     .compute = compute, .after = extents->after, .end = end};
-    vxm_per_label_describe(&own->tally, &work);
+                     .compute = compute, .after = extents->after, .rows.end = end};
+    vxm_per_label_describe(&own->per_label, &work);
     return vxm_add_reduction(graph, &work, (vxm_node *[]){extents->labels, extents->flags, NULL}, node);
 }

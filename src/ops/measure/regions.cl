@@ -1,4 +1,4 @@
-/* Tallies each label: its extent, or its moments with those of an image under it. */
+/* Reduces each label: its extent, or its moments with those of an image under it. */
 #include "kernels/per_label.cl"
 
 enum {

@@ -1,4 +1,5 @@
-/* Tallies of labels on the CPU: the plain kernel compiled for uint32 labels along x; limited by its scan of the labels.
+/* Per-label reductions on the CPU: the plain kernel compiled for uint32 labels along x; limited by its scan of the
+ * labels.
  */
 #include "device/simd.h"
 #include "ops/measure/regions.cl"

@@ -140,14 +140,14 @@ vxm_status vxm_add_summary(vxm_graph *graph, const vxm_scope *scope, vxm_node *s
                            &no_params,
                            .cost = 12,
                            .state = state,
-                           .table_bytes = sizeof(summary_table),
-                           .fill_table = fill_summary_table,
+                           .constants.bytes = sizeof(summary_table),
+                           .constants.fill = fill_summary_table,
                            .after = scaled_by,
-                           .partial_bytes = SUMMARY_WORDS * sizeof(uint32_t),
-                           .total_bytes = sizeof(summary_total),
-                           .series = scope->series,
-                           .merge = merge_summary,
-                           .finish = finish_summary};
+                           .reduce.partial_bytes = SUMMARY_WORDS * sizeof(uint32_t),
+                           .reduce.total_bytes = sizeof(summary_total),
+                           .schedule.series = scope->series,
+                           .reduce.merge = merge_summary,
+                           .reduce.finish = finish_summary};
     return vxm_add_reduction(graph, &work, (vxm_node *[]){scope->image, NULL}, node);
 }
 
@@ -202,13 +202,13 @@ vxm_status vxm_add_histogram(vxm_graph *graph, const vxm_histogram *histogram, v
                            params,
                            .cost = 40,
                            .state = state,
-                           .table_bytes = (int64_t)sizeof(histogram_table) + words,
-                           .fill_table = fill_histogram_table,
+                           .constants.bytes = (int64_t)sizeof(histogram_table) + words,
+                           .constants.fill = fill_histogram_table,
                            .after = histogram->after,
-                           .partial_bytes = words,
-                           .total_bytes = 2 * words,
-                           .series = histogram->scope.series,
-                           .merge = merge_histogram,
-                           .finish = finish_histogram};
+                           .reduce.partial_bytes = words,
+                           .reduce.total_bytes = 2 * words,
+                           .schedule.series = histogram->scope.series,
+                           .reduce.merge = merge_histogram,
+                           .reduce.finish = finish_histogram};
     return vxm_add_reduction(graph, &work, (vxm_node *[]){histogram->scope.image, NULL}, node);
 }

@@ -61,7 +61,7 @@ vxm_status vxm_add_histogram(vxm_graph *graph, const vxm_histogram *histogram, v
 int64_t vxm_first_key(double bound, bool or_equal, vxm_type type);
 double vxm_key_value(uint32_t key, vxm_type type);
 
-/* The grid of a tuned GPU form that walks its tile as kernels/gather.cl does. */
+/* The grid of a tuned GPU variant that walks its tile as kernels/gather.cl does. */
 bool vxm_patch_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
 
 #endif

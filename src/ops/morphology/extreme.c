@@ -30,9 +30,9 @@ static vxm_status add_sphere(vxm_graph *graph, const vxm_sweep *sweep, vxm_neigh
                            &sphere_kernel,
                            params,
                            .cost = 12.0 * list.count + 4.0 * list.voxels,
-                           .halo = {radius[0], radius[1], radius[2]},
-                           .table = list.chords,
-                           .table_bytes = list.count * (int64_t)sizeof *list.chords};
+                           .reads.halo = {radius[0], radius[1], radius[2]},
+                           .constants.data = list.chords,
+                           .constants.bytes = list.count * (int64_t)sizeof *list.chords};
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &image->info, result);
 }
 
@@ -80,9 +80,12 @@ static const char details[] = "The result has the input's type and exact values.
 const vxm_operation vxm_op_minimum = {
     .name = "minimum",
     .alias = "erode",
+    .category = VXM_RANK_FILTERS,
     .summary = "Replace each voxel by the least around it, shrinking bright objects",
     .details = details,
     .example = "minimum in.tif out.tif --radius 2,2,1",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = vxm_neighbourhood_params,
     .build = build_minimum,
 };
@@ -90,9 +93,12 @@ const vxm_operation vxm_op_minimum = {
 const vxm_operation vxm_op_maximum = {
     .name = "maximum",
     .alias = "dilate",
+    .category = VXM_RANK_FILTERS,
     .summary = "Replace each voxel by the greatest around it, growing bright objects",
     .details = details,
     .example = "maximum in.tif out.tif --radius 3 --shape sphere",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = vxm_neighbourhood_params,
     .build = build_maximum,
 };

@@ -1,4 +1,4 @@
-/* The CPU forms of the minimum and maximum over a box. */
+/* The CPU variants of the minimum and maximum over a box. */
 #include "device/simd.h"
 #include "ops/morphology/extreme.cl"
 

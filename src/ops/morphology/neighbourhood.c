@@ -39,8 +39,8 @@ static int longest_first(const void *first, const void *second)
 {
     const vxm_chord *a = first;
     const vxm_chord *b = second;
-    if (a->reach != b->reach)
-        return b->reach - a->reach;
+    if (a->radius != b->radius)
+        return b->radius - a->radius;
     return a->dz != b->dz ? a->dz - b->dz : a->dx + a->dy - b->dx - b->dy;
 }
 

@@ -6,7 +6,7 @@
 
 /* A run of voxels along one axis: the offset of its middle, and how many lie on each side of that. */
 typedef struct vxm_chord {
-    int32_t dx, dy, dz, reach;
+    int32_t dx, dy, dz, radius;
 } vxm_chord;
 
 #endif

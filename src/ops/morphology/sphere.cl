@@ -14,7 +14,7 @@ INLINE void sphere_voxel(const vxm_call *call, const vxm_sweep_params *params, i
         const vxm_chord chord = ((GLOBAL const vxm_chord *)call->table)[i];
         const int row = vxm_border(y + chord.dy, in->size[1], params->border);
         const int plane = vxm_border(z + chord.dz, in->size[2], params->border);
-        for (int dx = -chord.reach; dx <= chord.reach; dx++) {
+        for (int dx = -chord.radius; dx <= chord.radius; dx++) {
             const int at = vxm_border(x + dx, in->size[0], params->border);
             const uint32_t word = at < 0 || row < 0 || plane < 0 ? 0U : vxm_input(call, 0, at, row, plane);
             least = fold(least, 0, to_value(word, in->type, params));

@@ -1,8 +1,9 @@
 /* Spheres on the CPU, by Horner's rule: chords of one length are merged voxel by voxel, and the merged row is widened
  * by one before the next shorter chords join it. The work grows with the radius squared, not cubed. */
 #include "device/simd.h"
-#include "kernels/sweep/rows_cpu.h"
 #include "ops/morphology/sphere.cl"
+
+#include "kernels/sweep/rows_cpu.h"
 
 /* In place: each value becomes the least of itself and the two after it. */
 static void widen(value *row, int count)
@@ -20,18 +21,18 @@ static void sphere_row(const vxm_call *call, const vxm_sweep_params *params, int
     const int width = box->end[0] - box->first[0];
     value *merged = workspace;
     value *next = workspace + SPHERE_PIECE + params->x_taps + 32;
-    int reach = chords[0].reach;
+    int radius = chords[0].radius;
     for (const vxm_chord *chord = chords; chord < chords + params->taps; chord++) {
-        for (; reach > chord->reach; reach--)
-            widen(merged, width + 2 * reach - 2);
-        load_row(chord == chords ? merged : next, call, params, box->first[0] - reach, width + 2 * reach,
+        for (; radius > chord->radius; radius--)
+            widen(merged, width + 2 * radius - 2);
+        load_row(chord == chords ? merged : next, call, params, box->first[0] - radius, width + 2 * radius,
                  vxm_border(y + chord->dy, box->size[1], params->border),
                  vxm_border(z + chord->dz, box->size[2], params->border));
-        for (int i = 0; i < width + 2 * reach && chord > chords; i += VXM_LANES)
+        for (int i = 0; i < width + 2 * radius && chord > chords; i += VXM_LANES)
             *(vxm_words *)(merged + i) = vxm_min_lanes(*(vxm_words *)(merged + i), *(vxm_words *)(next + i));
     }
-    for (; reach > 0; reach--)
-        widen(merged, width + 2 * reach - 2);
+    for (; radius > 0; radius--)
+        widen(merged, width + 2 * radius - 2);
     store_row(merged, call, params, y, z);
 }
 

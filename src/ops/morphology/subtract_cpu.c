@@ -1,4 +1,4 @@
-/* The CPU forms of subtraction; limited by bandwidth. */
+/* The CPU variants of subtraction; limited by bandwidth. */
 #include "device/simd.h"
 #include "ops/morphology/subtract.cl"
 

@@ -46,43 +46,55 @@ static vxm_status build_bottom_hat(vxm_graph *graph, const vxm_args *args, vxm_n
 
 const vxm_operation vxm_op_open = {
     .name = "open",
+    .category = VXM_RANK_FILTERS,
     .summary = "Remove bright detail smaller than the radius",
     .details = "The maximum of the minimum. The result has the input's type and exact values. Both steps pass over "
                "NaN. " VXM_SPHERE_LIMIT,
     .example = "open in.tif out.tif --radius 2 --shape sphere",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = vxm_neighbourhood_params,
     .build = build_open,
 };
 
 const vxm_operation vxm_op_close = {
     .name = "close",
+    .category = VXM_RANK_FILTERS,
     .summary = "Fill dark gaps smaller than the radius",
     .details = "The minimum of the maximum. The result has the input's type and exact values. Both steps pass over "
                "NaN. " VXM_SPHERE_LIMIT,
     .example = "close in.tif out.tif --radius 2 --shape sphere",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = vxm_neighbourhood_params,
     .build = build_close,
 };
 
 const vxm_operation vxm_op_top_hat = {
     .name = "top-hat",
+    .category = VXM_RANK_FILTERS,
     .summary = "Remove uneven background, keeping bright detail smaller than the radius",
     .details =
         "The image minus its opening, that is minus the maximum of its minimum. The result has the input's type, "
         "or for signed integers the unsigned type of that width, which holds every difference. A NaN stays where it "
         "is. " VXM_SPHERE_LIMIT,
     .example = "top-hat in.tif out.tif --radius 15,15,0",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = vxm_neighbourhood_params,
     .build = build_top_hat,
 };
 
 const vxm_operation vxm_op_bottom_hat = {
     .name = "bottom-hat",
+    .category = VXM_RANK_FILTERS,
     .summary = "Remove uneven background, turning dark detail smaller than the radius bright",
     .details = "The image's closing, that is the minimum of its maximum, minus the image. The result has the input's "
                "type, or for signed integers the unsigned type of that width, which holds every difference. A NaN "
                "stays where it is. " VXM_SPHERE_LIMIT,
     .example = "bottom-hat in.tif out.tif --radius 15,15,0",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = vxm_neighbourhood_params,
     .build = build_bottom_hat,
 };

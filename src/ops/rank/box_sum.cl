@@ -23,14 +23,14 @@ INLINE uint32_t to_word(value sum, int type, const vxm_sweep_params *params)
     return vxm_float_word(params->divisor > 0 ? sum / params->divisor : sum);
 }
 
-#ifdef FORM
+#ifdef VARIANT
 typedef float2 value2;
 typedef float4 value4;
 #endif
 
 #include "kernels/sweep/blocks.cl"
 
-#ifndef FORM
+#ifndef VARIANT
 #define box_sum_voxel blocks_voxel
 VXM_PLAIN_KERNEL(box_sum, vxm_sweep_params)
 #endif

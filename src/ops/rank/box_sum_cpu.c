@@ -1,4 +1,4 @@
-/* The CPU forms of the sum over a box. */
+/* The CPU variants of the sum over a box. */
 #include "device/simd.h"
 #include "ops/rank/box_sum.cl"
 

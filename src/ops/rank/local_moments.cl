@@ -29,7 +29,7 @@ INLINE float mean_moment(const vxm_call *call, const vxm_rank_params *params, in
         const int column = vxm_border(x + chord.dx, in->size[0], params->rows.border);
         const int plane = vxm_border(z + chord.dz, in->size[2], params->rows.border);
         float sum = 0;
-        for (int dy = -chord.reach; dy <= chord.reach; dy++) {
+        for (int dy = -chord.radius; dy <= chord.radius; dy++) {
             const int row = vxm_border(y + dy, in->size[1], params->rows.border);
             const bool zero = column < 0 || row < 0 || plane < 0;
             const bool grouped = params->inputs > 1 && !zero;
@@ -59,7 +59,7 @@ INLINE void local_moments_voxel(const vxm_call *call, const vxm_rank_params *par
     vxm_output(call, x, y, z, vxm_float_word(moment));
 }
 
-#ifndef FORM
+#ifndef VARIANT
 VXM_PLAIN_KERNEL(local_moments, vxm_rank_params)
 #else
 #include "ops/rank/local_moments_gpu.cl"

@@ -1,5 +1,5 @@
 /* Moments on the GPU. A work item makes a few outputs along y, which share each chord's address. Where clamping does
- * not give the border, it takes the plain form. Limited by the rate of instructions. */
+ * not give the border, it takes the plain variant. Limited by the rate of instructions. */
 
 #define RUN VXM_MOMENT_RUN
 
@@ -64,7 +64,7 @@ INLINE void moments_of_run(const vxm_call *call, const vxm_rank_params *params, 
     }
 }
 
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
 {
     VXM_GATHER_CALL;
     call.tile.in[1].type = call.tile.in[2].type = VXM_FLOAT32;

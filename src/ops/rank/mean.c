@@ -87,17 +87,21 @@ static vxm_status build_variance(vxm_graph *graph, const vxm_args *args, vxm_nod
 
 const vxm_operation vxm_op_mean = {
     .name = "mean",
+    .category = VXM_RANK_FILTERS,
     .summary = "Replace each voxel by the mean around it",
     .details = "The sum over the neighbourhood, in float32, divided by its number of voxels. The result is float32. A "
                "NaN or an infinity reaches just the neighbourhoods that hold it. An image of one plane is filtered in "
                "x and y only. The time for a box grows little with its radius. " VXM_SPHERE_LIMIT,
     .example = "mean in.tif out.tif --radius 2,2,1",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = vxm_neighbourhood_params,
     .build = build_mean,
 };
 
 const vxm_operation vxm_op_variance = {
     .name = "variance",
+    .category = VXM_RANK_FILTERS,
     .summary = "Replace each voxel by the variance around it, showing texture and edges",
     .details =
         "The mean squared distance from the neighbourhood's mean: divided by n, not n - 1. The result is float32, "
@@ -105,7 +109,10 @@ const vxm_operation vxm_op_variance = {
         "holds a NaN or an infinity. An image of one plane is filtered in x and y only. The time for a box "
         "grows with its sides, not its volume. " VXM_SPHERE_LIMIT,
     .example = "variance in.tif out.tif --radius 2,2,1",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = vxm_neighbourhood_params,
     .effect = VXM_DERIVES,
+    .revised = true,
     .build = build_variance,
 };

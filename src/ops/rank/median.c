@@ -29,15 +29,15 @@ static bool slide_grid(const vxm_tile *tile, const void *params, int group_limit
 
 VXM_DECLARE_KERNEL(median);
 /* clang-format off */
-#define FORM_OF(form, grid) {VXM_KERNEL(median, vxm_rank_params), vxm_visit_cpu_needs, "median_" form, grid}
+#define VARIANT_OF(variant, grid) {VXM_KERNEL(median, vxm_rank_params), vxm_visit_cpu_needs, "median_" variant, grid}
 /* clang-format on */
 static const vxm_kernel merge_kernels[2][3] = {
-    {FORM_OF("3x3", merge_grid), FORM_OF("3x3x3", merge_grid)},
-    {FORM_OF("5x5", merge_grid), FORM_OF("5x5x3", merge_grid), FORM_OF("5x5x5", merge_grid)}};
-static const vxm_kernel sort_kernels[] = {FORM_OF("of_7", staged_grid), FORM_OF("of_15", staged_grid),
-                                          FORM_OF("of_33", staged_grid)};
-static const vxm_kernel bisect_kernel = FORM_OF("bisect", staged_grid);
-static const vxm_kernel slide_kernel = FORM_OF("slide", slide_grid);
+    {VARIANT_OF("3x3", merge_grid), VARIANT_OF("3x3x3", merge_grid)},
+    {VARIANT_OF("5x5", merge_grid), VARIANT_OF("5x5x3", merge_grid), VARIANT_OF("5x5x5", merge_grid)}};
+static const vxm_kernel sort_kernels[] = {VARIANT_OF("of_7", staged_grid), VARIANT_OF("of_15", staged_grid),
+                                          VARIANT_OF("of_33", staged_grid)};
+static const vxm_kernel bisect_kernel = VARIANT_OF("bisect", staged_grid);
+static const vxm_kernel slide_kernel = VARIANT_OF("slide", slide_grid);
 
 static void choose_merging(vxm_visit *visit)
 {
@@ -51,13 +51,13 @@ static void choose_merging(vxm_visit *visit)
 static vxm_status choose_sorting(vxm_graph *graph, vxm_visit *visit)
 {
     vxm_rank_params *params = visit->params;
-    const vxm_chord *chords = visit->work.table;
+    const vxm_chord *chords = visit->work.constants.data;
     vxm_chord *voxels;
     VXM_NEW(&graph->owner, voxels, params->voxels);
-    visit->work.table = voxels;
-    visit->work.table_bytes = params->voxels * (int64_t)sizeof *voxels;
+    visit->work.constants.data = voxels;
+    visit->work.constants.bytes = params->voxels * (int64_t)sizeof *voxels;
     for (const vxm_chord *chord = chords; chord < chords + params->chords; chord++) {
-        for (int dy = -chord->reach; dy <= chord->reach; dy++)
+        for (int dy = -chord->radius; dy <= chord->radius; dy++)
             *voxels++ = (vxm_chord){chord->dx, dy, chord->dz, 0};
     }
     params->chords = params->voxels;
@@ -73,11 +73,11 @@ static vxm_status append_row_chords(vxm_graph *graph, vxm_neighbourhood around, 
     vxm_chord *both;
     VXM_TRY(vxm_list_chords(graph, around, VXM_X, &rows));
     VXM_NEW(&graph->owner, both, visit->params->chords + rows.count);
-    memcpy(both, visit->work.table, (size_t)visit->work.table_bytes);
+    memcpy(both, visit->work.constants.data, (size_t)visit->work.constants.bytes);
     memcpy(both + visit->params->chords, rows.chords, (size_t)rows.count * sizeof *both);
     visit->params->row_chords = rows.count;
-    visit->work.table = both;
-    visit->work.table_bytes += rows.count * (int64_t)sizeof *both;
+    visit->work.constants.data = both;
+    visit->work.constants.bytes += rows.count * (int64_t)sizeof *both;
     return VXM_OK;
 }
 
@@ -119,6 +119,7 @@ static vxm_status build_median(vxm_graph *graph, const vxm_args *args, vxm_node 
 
 const vxm_operation vxm_op_median = {
     .name = "median",
+    .category = VXM_RANK_FILTERS,
     .summary = "Replace each voxel by the middle value around it, removing noise but keeping edges",
     .details =
         "The result has the input's type and exact values. NaN counts as greater than any number, so the result "
@@ -126,6 +127,8 @@ const vxm_operation vxm_op_median = {
         "3D the time grows about with the radius squared for 8 and 16-bit data, and cubed for other types. The box "
         "may hold up to 2^23 voxels: radius 101 in 3D, 1447 in 2D.",
     .example = "median in.tif out.tif --radius 1",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = vxm_neighbourhood_params,
     .build = build_median,
 };

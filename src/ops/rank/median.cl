@@ -2,9 +2,9 @@
 #include "ops/morphology/keys.cl"
 #include "ops/rank/visit.cl"
 
-#ifndef FORM
+#ifndef VARIANT
 
-/* The median lies from `low` to `high`. Each round counts the keys up to a guess between them, and moves one end to
+/* The median lies from `low` to `high`. Each pass counts the keys up to a guess between them, and moves one end to
  * the nearest key on the median's side of the guess. */
 INLINE void median_voxel(const vxm_call *call, const vxm_rank_params *params, int x, int y, int z)
 {
@@ -18,7 +18,7 @@ INLINE void median_voxel(const vxm_call *call, const vxm_rank_params *params, in
         int count = 0;
         for (int i = 0; i < params->chords; i++) {
             const vxm_chord chord = chord_at(call, i);
-            for (int dy = chord.dy - chord.reach; dy <= chord.dy + chord.reach; dy++) {
+            for (int dy = chord.dy - chord.radius; dy <= chord.dy + chord.radius; dy++) {
                 const value key =
                     to_value(word_near(call, params, 0, x + chord.dx, y + dy, z + chord.dz), type, &params->rows);
                 count += key <= guess;
@@ -34,7 +34,7 @@ INLINE void median_voxel(const vxm_call *call, const vxm_rank_params *params, in
 
 VXM_PLAIN_KERNEL(median, vxm_rank_params)
 
-#elif defined(FORM_median_slide)
+#elif defined(VARIANT_median_slide)
 #include "ops/rank/slide_gpu.cl"
 #else
 #include "ops/rank/small_gpu.cl"

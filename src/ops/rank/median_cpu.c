@@ -95,7 +95,7 @@ INLINE census take_census(const value *middle, int64_t row, const int32_t *faces
     return (census){seen.before, seen.over + past, seen.under + past};
 }
 
-/* As the plain form. Only the first `used` lanes matter. */
+/* As the plain variant. Only the first `used` lanes matter. */
 static lanes bisect(const value *middle, int64_t row, const int32_t *faces, const vxm_rank_params *params, int used)
 {
     const census range = take_census(middle, row, faces, params->chords, (lanes){0});
@@ -165,18 +165,18 @@ INLINE value find_rank(histogram *own, int32_t rank)
     return own->lowest + own->at;
 }
 
-INLINE void tally(histogram *own, value key, int32_t weight)
+INLINE void count_key(histogram *own, value key, int32_t weight)
 {
     own->bins[key - own->lowest] += weight;
     own->below += key - own->lowest < own->at ? weight : 0;
 }
 
-INLINE void tally_all(histogram *own, const value *middle, int64_t row, const int32_t *faces, const int32_t *end,
+INLINE void count_all(histogram *own, const value *middle, int64_t row, const int32_t *faces, const int32_t *end,
                       int weight)
 {
     for (const int32_t *face = faces; face < end; face += 2) {
         for (int64_t offset = face[0]; offset > face[1]; offset -= row)
-            tally(own, middle[offset], weight);
+            count_key(own, middle[offset], weight);
     }
 }
 
@@ -186,17 +186,17 @@ static histogram slide_column(histogram own, const sections *from, int length, c
 {
     const int32_t *end = faces + 2 * (int64_t)params->chords;
     const value *middle = from->first;
-    tally_all(&own, middle, from->row, faces, end, 1);
+    count_all(&own, middle, from->row, faces, end, 1);
     from->results[0] = find_rank(&own, params->voxels / 2);
     for (int y = 1; y < length; y++) {
         middle += from->row;
         for (const int32_t *face = faces; face < end; face += 2) {
-            tally(&own, middle[face[0]], 1);
-            tally(&own, middle[face[1]], -1);
+            count_key(&own, middle[face[0]], 1);
+            count_key(&own, middle[face[1]], -1);
         }
         from->results[y * from->result_row] = find_rank(&own, params->voxels / 2);
     }
-    tally_all(&own, middle, from->row, faces, end, -1);
+    count_all(&own, middle, from->row, faces, end, -1);
     return own;
 }
 

@@ -44,6 +44,7 @@ static vxm_status build_mode(vxm_graph *graph, const vxm_args *args, vxm_node *i
 
 const vxm_operation vxm_op_mode = {
     .name = "mode",
+    .category = VXM_RANK_FILTERS,
     .summary = "Replace each voxel by the commonest value around it, smoothing labels",
     .details =
         "Of values that tie, the lowest wins. The background 0 counts like any label. The result has the input's "
@@ -51,6 +52,8 @@ const vxm_operation vxm_op_mode = {
         "filtered in x and y only. The neighbourhood may hold up to 2^17 voxels: a box of radius 24 in 3D, 180 "
         "in 2D.",
     .example = "mode in.tif out.tif --radius 2 --shape sphere",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = vxm_neighbourhood_params,
     .build = build_mode,
 };

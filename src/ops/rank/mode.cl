@@ -29,8 +29,8 @@ typedef struct candidate {
     int count;
 } candidate;
 
-/* Weighs a counted candidate against the best, and gives its class's start for the next round. */
-INLINE candidate close_round(candidate own, candidate *best, int *counted)
+/* Weighs a counted candidate against the best, and gives its class's start for the next pass. */
+INLINE candidate close_pass(candidate own, candidate *best, int *counted)
 {
     if (own.count > best->count || (own.count == best->count && own.key < best->key))
         *best = own;
@@ -38,7 +38,7 @@ INLINE candidate close_round(candidate own, candidate *best, int *counted)
     return (candidate){own.key + 1, FOLD_START, own.key == FOLD_START ? -1 : 0};
 }
 
-#ifdef FORM
+#ifdef VARIANT
 #include "ops/rank/mode_gpu.cl"
 #else
 
@@ -47,7 +47,7 @@ INLINE void count_candidates(candidate *classes, int bits, const vxm_call *call,
 {
     for (int i = 0; i < params->chords; i++) {
         const vxm_chord chord = chord_at(call, i);
-        for (int dy = -chord.reach; dy <= chord.reach; dy++) {
+        for (int dy = -chord.radius; dy <= chord.radius; dy++) {
             const value key = key_near(call, params, x + chord.dx, y + dy, z + chord.dz);
             candidate *own = &classes[scatter(key, bits)];
             if (own->count >= 0 && key >= own->floor && key <= own->key) {
@@ -58,7 +58,7 @@ INLINE void count_candidates(candidate *classes, int bits, const vxm_call *call,
     }
 }
 
-/* Keys are scattered into classes, and each round counts the next key of every class, until the voxels left over are
+/* Keys are scattered into classes, and each pass counts the next key of every class, until the voxels left over are
  * too few to win. */
 INLINE value commonest(const vxm_call *call, const vxm_rank_params *params, int x, int y, int z)
 {
@@ -70,7 +70,7 @@ INLINE value commonest(const vxm_call *call, const vxm_rank_params *params, int 
     for (int counted = 0; params->voxels - counted >= best.count;) {
         count_candidates(classes, bits, call, params, x, y, z);
         for (int i = 0; i < 1 << bits; i++)
-            classes[i] = close_round(classes[i], &best, &counted);
+            classes[i] = close_pass(classes[i], &best, &counted);
     }
     return best.key;
 }
@@ -82,7 +82,7 @@ INLINE void mode_voxel(const vxm_call *call, const vxm_rank_params *params, int 
     int alike = 0;
     for (int i = 0; i < params->chords && alike <= params->voxels / 2; i++) {
         const vxm_chord chord = chord_at(call, i);
-        for (int dy = -chord.reach; dy <= chord.reach; dy++)
+        for (int dy = -chord.radius; dy <= chord.radius; dy++)
             alike += key_near(call, params, x + chord.dx, y + dy, z + chord.dz) == middle;
     }
     const value mode = alike > params->voxels / 2 ? middle : commonest(call, params, x, y, z);

@@ -5,16 +5,16 @@
 #include "ops/rank/visit_cpu.h"
 
 /* Entries stay when their count falls to 0, until there are `most` and the table starts afresh. */
-typedef struct tally {
+typedef struct key_counts {
     uint32_t *slots; /* an entry's number plus one; 0 is free */
     value *keys;
     int32_t *counts;
     uint32_t *places; /* each entry's slot */
     int bits;
     int entries, most;
-} tally;
+} key_counts;
 
-INLINE void count_key(tally *own, value key, int32_t weight)
+INLINE void count_key(key_counts *own, value key, int32_t weight)
 {
     uint32_t slot = scatter(key, own->bits);
     while (own->slots[slot] && own->keys[own->slots[slot] - 1] != key)
@@ -28,7 +28,7 @@ INLINE void count_key(tally *own, value key, int32_t weight)
     own->counts[own->slots[slot] - 1] += weight;
 }
 
-INLINE void start_afresh(tally *own, const value *middle, int64_t row, const int32_t *faces,
+INLINE void start_afresh(key_counts *own, const value *middle, int64_t row, const int32_t *faces,
                          const vxm_rank_params *params)
 {
     while (own->entries)
@@ -40,7 +40,7 @@ INLINE void start_afresh(tally *own, const value *middle, int64_t row, const int
     own->most = 2 * own->entries + 64;
 }
 
-INLINE value commonest_entry(const tally *own)
+INLINE value commonest_entry(const key_counts *own)
 {
     int32_t most = 0;
     value lowest = FOLD_START;
@@ -51,8 +51,8 @@ INLINE value commonest_entry(const tally *own)
     return lowest;
 }
 
-static tally slide_column(tally own, value *results, const value *middle, const packed_piece *piece,
-                          const int32_t *faces, const vxm_rank_params *params)
+static key_counts slide_column(key_counts own, value *results, const value *middle, const packed_piece *piece,
+                               const int32_t *faces, const vxm_rank_params *params)
 {
     const int32_t *end = faces + 2 * (int64_t)params->chords;
     value mode = 0;
@@ -82,7 +82,7 @@ static void mode_tuned(const vxm_call *call, const void *untyped, void *workspac
     const packed_piece piece = lay_out(call, params, workspace);
     const int32_t *faces = list_faces(&piece, call->table, params->chords);
     const int64_t slots = (int64_t)1 << params->slot_bits;
-    tally own = {.slots = piece.own + 2 * (int64_t)params->chords, .bits = params->slot_bits};
+    key_counts own = {.slots = piece.own + 2 * (int64_t)params->chords, .bits = params->slot_bits};
     own.keys = own.slots + slots;
     own.places = own.keys + slots / 2;
     own.counts = (int32_t *)own.places + slots / 2;

@@ -1,4 +1,4 @@
-/* Modes of large neighbourhoods on the GPU: the rounds of the plain form, with a whole group to one output and many
+/* Modes of large neighbourhoods on the GPU: the passes of the plain variant, with a whole group to one output and many
  * more classes, so that no work item runs long. Limited by the rate of instructions. */
 
 #define CLASS_BITS 11
@@ -31,7 +31,7 @@ INLINE void offer_all(__local classes *all, int bits, const vxm_call *call, cons
     int times = 0;
     for (int i = (int)get_local_id(0); i < parts * params->chords; i += (int)get_local_size(0)) {
         const vxm_chord chord = chord_at(call, i % params->chords);
-        for (int dy = i / params->chords - chord.reach; dy <= chord.reach; dy += parts) {
+        for (int dy = i / params->chords - chord.radius; dy <= chord.radius; dy += parts) {
             const value key = key_near(call, params, at.x + chord.dx, at.y + dy, at.z + chord.dz);
             if (times && key != last)
                 offer(all, bits, last, times, counting);
@@ -44,7 +44,7 @@ INLINE void offer_all(__local classes *all, int bits, const vxm_call *call, cons
     barrier(CLK_LOCAL_MEM_FENCE);
 }
 
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
 {
     __local classes all;
     VXM_GATHER_CALL;
@@ -69,7 +69,7 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
         offer_all(&all, bits, &call, &params, at, true);
         int counted = 0;
         for (int i = item; i < 1 << bits; i += (int)get_local_size(0)) {
-            const candidate next = close_round((candidate){0, all.keys[i], all.counts[i]}, &best, &counted);
+            const candidate next = close_pass((candidate){0, all.keys[i], all.counts[i]}, &best, &counted);
             all.floors[i] = next.floor;
             all.keys[i] = next.key;
             all.counts[i] = next.count;

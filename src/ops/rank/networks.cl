@@ -19,9 +19,9 @@ INLINE void order_pair(lanes *keys, int low, int high)
     keys[low] = least;
 }
 
-/* One round of Batcher's odd-even merge of runs of `run` keys, a power of two. The keys stand `skipped` places into
+/* One stage of Batcher's odd-even merge of runs of `run` keys, a power of two. The keys stand `skipped` places into
  * the first run; those missing before and after count as the least and the greatest, and so never move. */
-INLINE void merge_round(lanes *keys, int count, int skipped, int run, int distance)
+INLINE void merge_stage(lanes *keys, int count, int skipped, int run, int distance)
 {
     UNROLL_NETWORK
     for (int i = 0; i < count; i++) {
@@ -37,18 +37,18 @@ INLINE void merge_halves(lanes *keys, int each)
 {
     const int run = each > 32 ? 64 : each > 16 ? 32 : each > 8 ? 16 : each > 4 ? 8 : 4;
     UNROLL_NETWORK
-    for (int round = 0; round < 7; round++)
-        merge_round(keys, 2 * each, run - each, run, 64 >> round);
+    for (int stage = 0; stage < 7; stage++)
+        merge_stage(keys, 2 * each, run - each, run, 64 >> stage);
 }
 
 /* Up to 32 keys. */
 INLINE void sort_keys(lanes *keys, int count)
 {
     UNROLL_NETWORK
-    for (int round = 0; round < 15; round++) {
-        const int level = (round >= 1) + (round >= 3) + (round >= 6) + (round >= 10);
+    for (int stage = 0; stage < 15; stage++) {
+        const int level = (stage >= 1) + (stage >= 3) + (stage >= 6) + (stage >= 10);
         if (1 << level < count)
-            merge_round(keys, count, 0, 1 << level, 1 << (level * (level + 3) / 2 - round));
+            merge_stage(keys, count, 0, 1 << level, 1 << (level * (level + 3) / 2 - stage));
     }
 }
 

@@ -6,7 +6,7 @@
 #include "kernels/sweep/params.h"
 #include "ops/morphology/params.h"
 
-/* How tuned forms find a median. */
+/* How tuned variants find a median. */
 enum {
     VXM_MEDIAN_MERGE,  /* small boxes, from sorted sections that neighbours share */
     VXM_MEDIAN_SORT,   /* few voxels, listed one to a chord */

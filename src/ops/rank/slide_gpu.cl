@@ -15,7 +15,7 @@ typedef struct histograms {
     int leads[RUN];   /* whether no earlier output has that base */
 } histograms;
 
-/* One work item in one round of counting. */
+/* One work item in one pass of counting. */
 typedef struct counter {
     __local histograms *all;
     int lane, team, teams;
@@ -57,13 +57,13 @@ INLINE value bin_at(const counter *own, const vxm_call *call, const vxm_rank_par
     return (to_value(word, IN_TYPE, &unflipped) - lowest_key() - own->base) >> own->shift;
 }
 
-INLINE void count_together(const counter *own, const vxm_call *call, const vxm_rank_params *params, line row, int reach,
-                           bool clamps)
+INLINE void count_together(const counter *own, const vxm_call *call, const vxm_rank_params *params, line row,
+                           int radius, bool clamps)
 {
     const int step = min(own->lane, own->length - 1);
-    const value enters = bin_at(own, call, params, row, own->x + step + reach, clamps);
-    const value leaves = bin_at(own, call, params, row, own->x + max(step - 1, 0) - reach, clamps);
-    for (int dx = own->lane - reach; dx <= reach; dx += LANES) {
+    const value enters = bin_at(own, call, params, row, own->x + step + radius, clamps);
+    const value leaves = bin_at(own, call, params, row, own->x + max(step - 1, 0) - radius, clamps);
+    for (int dx = own->lane - radius; dx <= radius; dx += LANES) {
         const value bin = bin_at(own, call, params, row, own->x + dx, clamps);
         if (bin < 256)
             atomic_inc(&own->all->bins[bin][0]);
@@ -76,18 +76,18 @@ INLINE void count_together(const counter *own, const vxm_call *call, const vxm_r
         atomic_dec(&own->all->bins[leaves][step]);
 }
 
-INLINE void count_apart(const counter *own, const vxm_call *call, const vxm_rank_params *params, line row, int reach,
+INLINE void count_apart(const counter *own, const vxm_call *call, const vxm_rank_params *params, line row, int radius,
                         bool clamps)
 {
     const int batch = clamps ? 4 : 1; /* loads in flight */
-    for (int dx = -reach; dx <= reach && own->lane < own->length; dx += batch) {
+    for (int dx = -radius; dx <= radius && own->lane < own->length; dx += batch) {
         value bins[4];
         UNROLL
         for (int i = 0; i < batch; i++)
-            bins[i] = bin_at(own, call, params, row, own->x + own->lane + min(dx + i, reach), clamps);
+            bins[i] = bin_at(own, call, params, row, own->x + own->lane + min(dx + i, radius), clamps);
         UNROLL
         for (int i = 0; i < batch; i++) {
-            if (dx + i <= reach && bins[i] < 256)
+            if (dx + i <= radius && bins[i] < 256)
                 atomic_inc(&own->all->bins[bins[i]][own->lane]);
         }
     }
@@ -111,7 +111,7 @@ INLINE void count_chords(const counter *own, const vxm_call *call, const vxm_ran
 }
 
 /* Fills the bins and the shelves. */
-INLINE void count_round(const counter *own, const vxm_call *call, const vxm_rank_params *params, bool together)
+INLINE void count_pass(const counter *own, const vxm_call *call, const vxm_rank_params *params, bool together)
 {
     __local histograms *all = own->all;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -166,7 +166,7 @@ INLINE uint32_t share_bases(const counter *own, value found)
     return leaders;
 }
 
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
 {
     __local histograms all;
     VXM_GATHER_CALL;
@@ -190,7 +190,7 @@ __kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
             const int leader = 31 - (int)clz(leaders);
             own.base = all.bases[together ? leader : min(own.lane, own.length - 1)];
             leaders = together ? leaders ^ 1U << leader : 0U;
-            count_round(&own, &call, &params, together);
+            count_pass(&own, &call, &params, together);
             if (item < own.length && all.bases[item] == own.base)
                 found |= find_bin(&own, &rank) << own.shift;
         } while (leaders);

@@ -1,24 +1,25 @@
 /* Medians of small neighbourhoods on the GPU; limited by the rate of minima and maxima.
  *
- * A form named for a box merges sorted sections, in registers. The others work from a block of keys in local memory. */
+ * A variant named for a box merges sorted sections, in registers. The others work from a block of keys in local memory.
+ */
 
-#if defined(FORM_median_3x3) || defined(FORM_median_3x3x3)
+#if defined(VARIANT_median_3x3) || defined(VARIANT_median_3x3x3)
 #define WIDTH 3
 #else
 #define WIDTH 5
 #endif
 
-#if defined(FORM_median_3x3) || defined(FORM_median_5x5)
+#if defined(VARIANT_median_3x3) || defined(VARIANT_median_5x5)
 #define DEPTH 1
-#elif defined(FORM_median_3x3x3) || defined(FORM_median_5x5x3)
+#elif defined(VARIANT_median_3x3x3) || defined(VARIANT_median_5x5x3)
 #define DEPTH 3
-#elif defined(FORM_median_5x5x5)
+#elif defined(VARIANT_median_5x5x5)
 #define DEPTH 5
-#elif defined(FORM_median_of_7)
+#elif defined(VARIANT_median_of_7)
 #define SORTED 7
-#elif defined(FORM_median_of_15)
+#elif defined(VARIANT_median_of_15)
 #define SORTED 15
-#elif defined(FORM_median_of_33)
+#elif defined(VARIANT_median_of_33)
 #define SORTED 33
 #endif
 
@@ -71,7 +72,7 @@ INLINE void store_median(const sections *from, int y, lanes median)
 
 #ifdef DEPTH
 
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
 {
     VXM_GATHER_CALL;
     sections from = {&call, &params, tile.out.first[0] + (int)get_global_id(0),
@@ -123,7 +124,7 @@ INLINE value staged_median(__local const value *middle, const vxm_call *call, co
 
 #else
 
-/* As the plain form, but counting from just past the guess: the least key is then the one over it, and the greatest
+/* As the plain variant, but counting from just past the guess: the least key is then the one over it, and the greatest
  * the one under it. */
 INLINE value staged_median(__local const value *middle, const vxm_call *call, const vxm_rank_params *params)
 {
@@ -139,7 +140,7 @@ INLINE value staged_median(__local const value *middle, const vxm_call *call, co
             __local const value *column = middle + chord.dz * PLANE + chord.dx;
             UNROLL
             for (int dy = -VXM_MOST_STAGED_RADIUS; dy <= VXM_MOST_STAGED_RADIUS; dy++) {
-                if ((dy < 0 ? -dy : dy) <= chord.reach) {
+                if ((dy < 0 ? -dy : dy) <= chord.radius) {
                     const value key = column[dy * ROW];
                     count += key < past;
                     under = max(under, key - past);
@@ -155,7 +156,7 @@ INLINE value staged_median(__local const value *middle, const vxm_call *call, co
 
 #endif
 
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
 {
     __local value block[PLANE * (VXM_STAGED_Z + 2 * VXM_MOST_STAGED_RADIUS)];
     VXM_GATHER_CALL;

@@ -15,9 +15,9 @@ vxm_status vxm_start_visit(vxm_graph *graph, const char *name, vxm_neighbourhood
                                        .blocks = 1};
     visit->work = (vxm_work){.name = name,
                              .params = visit->params,
-                             .halo = {radius[0], radius[1], radius[2]},
-                             .table = list.chords,
-                             .table_bytes = list.count * (int64_t)sizeof *list.chords};
+                             .reads.halo = {radius[0], radius[1], radius[2]},
+                             .constants.data = list.chords,
+                             .constants.bytes = list.count * (int64_t)sizeof *list.chords};
     return VXM_OK;
 }
 

@@ -63,8 +63,8 @@ INLINE int32_t *list_faces(const packed_piece *piece, const vxm_chord *chords, i
 {
     int32_t *faces = (int32_t *)piece->own;
     for (int64_t i = 0; i < count; i++) {
-        faces[2 * i] = (int32_t)(chord_offset(piece, &chords[i]) + chords[i].reach * piece->row);
-        faces[2 * i + 1] = (int32_t)(chord_offset(piece, &chords[i]) - (chords[i].reach + 1) * piece->row);
+        faces[2 * i] = (int32_t)(chord_offset(piece, &chords[i]) + chords[i].radius * piece->row);
+        faces[2 * i + 1] = (int32_t)(chord_offset(piece, &chords[i]) - (chords[i].radius + 1) * piece->row);
     }
     return faces;
 }

@@ -1,4 +1,5 @@
-/* From the user's volumes to the masks of a scene: one for all scans, or one for each. */
+/* From the user's volumes to the masks of a scene: one for all stacks, or one for each. */
+#include "engine/graph/evaluate.h"
 #include "ops/reconstruct/reconstruct.h"
 
 #include <string.h>
@@ -28,8 +29,8 @@ static const vxm_volume *stack_under(const vxm_reconstruction *r, const vxm_volu
     const vxm_volume *found = NULL;
     if (!is_placed(r->stacks[0])) /* then mask and stacks all start at the origin */
         return r->stacks[0];
-    if (r->scene.template_scan >= 0 && has_size_of(stack_with(r, r->scene.template_scan), mask))
-        return stack_with(r, r->scene.template_scan);
+    if (r->scene.template_stack >= 0 && has_size_of(stack_with(r, r->scene.template_stack), mask))
+        return stack_with(r, r->scene.template_stack);
     for (int i = 0; i < r->count; i++) {
         if (!has_size_of(r->stacks[i], mask))
             continue;
@@ -41,33 +42,33 @@ static const vxm_volume *stack_under(const vxm_reconstruction *r, const vxm_volu
 }
 
 /* A mask that states no place is matched voxel by voxel to `stack`, which is NULL if it is not known. */
-static vxm_status place_mask(const vxm_reconstruction *r, const vxm_volume *mask, const vxm_volume *stack,
+static vxm_status place_mask(const vxm_reconstruction *r, const vxm_volume *mask, const vxm_volume *source,
                              vxm_affine *world)
 {
-    if (is_placed(mask) || (stack && !is_placed(stack)))
+    if (is_placed(mask) || (source && !is_placed(source)))
         return vxm_place_in_world(r->runtime, mask, world);
-    if (!stack || !has_size_of(stack, mask))
+    if (!source || !has_size_of(source, mask))
         return VXM_FAIL(r->runtime, VXM_ERROR_INPUT, "%s states no place in the world, and its size, %s, %s",
                         vxm_node_origin(mask), vxm_size_text(mask->info.size).text,
-                        stack ? "is not that of its stack. Save it as NIfTI, with its matrix"
-                              : "does not tell which stack it was drawn on. Name that stack with --template, or save "
-                                "the mask as NIfTI, with its matrix");
+                        source ? "is not that of its stack. Save it as NIfTI, with its matrix"
+                               : "does not tell which stack it was drawn on. Name that stack with --template, or save "
+                                 "the mask as NIfTI, with its matrix");
     vxm_notify(r->runtime, VXM_NOTE, "%s states no place in the world; taking it to lie on %s", vxm_node_origin(mask),
-               vxm_node_origin(stack));
-    return vxm_place_in_world(r->runtime, stack, world);
+               vxm_node_origin(source));
+    return vxm_place_in_world(r->runtime, source, world);
 }
 
 /* Fills one mask for each frame. */
-static vxm_status read_mask(vxm_reconstruction *r, vxm_owner *scratch, vxm_volume *volume, const vxm_volume *stack,
+static vxm_status read_mask(vxm_reconstruction *r, vxm_owner *scratch, vxm_volume *volume, const vxm_volume *source,
                             vxm_mask *masks)
 {
     const int64_t *size = volume->info.size, count = vxm_info_voxels(&volume->info);
     vxm_affine world;
     uint8_t *voxels;
     float *values;
-    VXM_TRY(place_mask(r, volume, stack, &world));
+    VXM_TRY(place_mask(r, volume, source, &world));
     vxm_invert(&world, &world);
-    VXM_NEW(&r->owner, voxels, count);
+    VXM_NEW(&r->pixels, voxels, count);
     VXM_NEW(scratch, values, count);
     VXM_TRY(vxm_job_read(volume, NULL, values, VXM_FLOAT32));
     for (int64_t i = 0; i < count; i++)
@@ -86,16 +87,16 @@ vxm_status vxm_read_masks(vxm_reconstruction *r)
     for (int i = 0; i < r->mask_count; i++) {
         vxm_owner scratch = {.runtime = r->runtime};
         const int64_t first = vxm_count_frames(r->masks, i);
-        const vxm_volume *stack = count == 1                   ? stack_under(r, r->masks[i])
-                                  : count == scene->scan_count ? stack_with(r, first)
-                                                               : r->stacks[i];
-        const vxm_status status = read_mask(r, &scratch, r->masks[i], stack, masks + first);
+        const vxm_volume *source = count == 1                    ? stack_under(r, r->masks[i])
+                                   : count == scene->stack_count ? stack_with(r, first)
+                                                                 : r->stacks[i];
+        const vxm_status status = read_mask(r, &scratch, r->masks[i], source, masks + first);
         vxm_empty(&scratch);
         VXM_TRY(status);
     }
     scene->mask = count == 1 ? masks : NULL;
-    for (int i = 0, scan = 0; i < r->count && count > 1; i++)
-        for (int64_t frame = 0; frame < vxm_info_frames(&r->stacks[i]->info); frame++, scan++)
-            scene->scans[scan].mask = &masks[count == scene->scan_count ? scan : i];
+    for (int i = 0, stack = 0; i < r->count && count > 1; i++)
+        for (int64_t frame = 0; frame < vxm_info_frames(&r->stacks[i]->info); frame++, stack++)
+            scene->stacks[stack].mask = &masks[count == scene->stack_count ? stack : i];
     return VXM_OK;
 }

@@ -1,51 +1,50 @@
-/* The options of vxm_reconstruct. */
+/* The options of reconstruct. */
 #include "base/os.h"
 #include "ops/reconstruct/reconstruct.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <string.h>
 
-const vxm_operation vxm_reconstruction_options = {
-    .name = "reconstruct",
-    .params = (const vxm_param[]){
-        {"thickness", VXM_TEXT,
-         .help = "Of the slices in mm, for all inputs or for each: 3 or 3,3,4; 2x is twice the spacing. By default the "
-                 "BIDS sidecar's SliceThickness, or else the spacing"},
-        {"resolution", VXM_NUMBER, "The result's voxel in mm; 0 for the template's finest spacing", "0.75",
-         .most = 1000},
-        {"packages", VXM_TEXT,
-         .help =
-             "How many passes each stack was taken in, for all inputs or for each; by default found from the motion"},
-        {"method", VXM_CHOICE, "Move whole slices, or patches too, for a subject that bends", "svr",
-         .choices = (const char *const[]){"svr", "pvr", NULL}},
-        {"patch-size", VXM_TEXT, "In pixels, as X,Y; of superpixels, their spacing, which is 16 by default",
-         .default_value = "32,32"},
-        {"patch-stride", VXM_TEXT, .help = "From one patch to the next, as X,Y; by default half their size"},
-        {"superpixels", VXM_SWITCH, .help = "Patches that follow the boundaries in each slice, instead of squares"},
-        {"superpixel-growth", VXM_NUMBER, "By how many percent of its length each is dilated", "50", .most = 200},
-        {"template", VXM_INTEGER,
-         "The stack that gives the result its pose, from 1; by default the one that moved least", .least = 1,
-         .most = VXM_MOST_STACKS},
-        {"reference", VXM_TEXT, .help = "An atlas, whose pose and grid the result takes"},
-        {"dilate", VXM_NUMBER, "Keep this many mm beyond the mask", "2", .most = 50},
-        {"overlap", VXM_INTEGER, "Without masks, keep what this many stacks cover, or all if there are fewer", "2",
-         .least = 2, .most = VXM_MOST_STACKS},
-        {"motion", VXM_CHOICE, "What may move", "slices",
-         .choices = (const char *const[]){"none", "stacks", "slices", NULL}},
-        {"iterations", VXM_INTEGER, "Rounds of registration at each level of detail", "4", .least = 1, .most = 100},
-        {"steps", VXM_INTEGER, "Steps of super-resolution in each round", "6", .least = 1, .most = 1000},
-        {"last-steps", VXM_INTEGER, "And after the last round", "24", .least = 1, .most = 1000},
-        {"smoothing", VXM_NUMBER, "Times the usual strength, which follows the noise", "1", .most = 1000},
-        {"round-smoothing", VXM_NUMBER, "The same for the volumes that slices are registered to", "1", .most = 1000},
-        {"edge", VXM_NUMBER, "Times the usual slope above which smoothing spares an edge", "1", .least = 1e-3,
-         .most = 1000},
-        {"match-intensity", VXM_CHOICE, "Give each stack and slice a gain", "yes", .choices = vxm_no_yes},
-        {"bias", VXM_NUMBER, "The sigma in mm of the shading that each stack is freed of; 0 for none", "12",
-         .most = 1000},
-        {"exclude", VXM_TEXT, .help = "Slices to leave out, counted from 0 through all stacks: 3,4,57"},
-        {"poses", VXM_TEXT, .help = "Also write a CSV file of each slice's pose, weight and correlation"},
-        {"coverage", VXM_TEXT, .help = "Also write an image of how many stacks' worth of pixels each voxel has"},
-        {"picture", VXM_TEXT, .help = "Also write a PNG file of three planes"},
-        {0}}};
+const vxm_param vxm_reconstruction_params[] = {
+    {"thickness", VXM_TEXT,
+     .help = "Of the slices in mm, for all inputs or for each: 3 or 3,3,4; 2x is twice the spacing. By default the "
+             "BIDS sidecar's SliceThickness, or else the spacing",
+     .unit = "mm", .list = true},
+    {"resolution", VXM_NUMBER, "The result's voxel in mm; 0 for the template's finest spacing", "0.75", .most = 1000,
+     .unit = "mm"},
+    {"packages", VXM_TEXT,
+     .help = "How many passes each stack was taken in, for all inputs or for each; by default found from the motion",
+     .list = true},
+    {"method", VXM_CHOICE, "Move whole slices, or patches too, for a subject that bends", "svr",
+     .choices = (const char *const[]){"svr", "pvr", NULL}},
+    {"patch-size", VXM_TEXT, "In pixels, as X,Y; of superpixels, their spacing, which is 16 by default",
+     .default_value = "32,32", .unit = "pixels", .role = VXM_PIXEL_PAIR, .list = true},
+    {"patch-stride", VXM_TEXT, .help = "From one patch to the next, as X,Y; by default half their size",
+     .unit = "pixels", .role = VXM_PIXEL_PAIR, .list = true},
+    {"superpixels", VXM_SWITCH, .help = "Patches that follow the boundaries in each slice, instead of squares"},
+    {"superpixel-growth", VXM_NUMBER, "By how many percent of its length each is dilated", "50", .most = 200,
+     .unit = "percent"},
+    {"template", VXM_INTEGER, "The stack that gives the result its pose, from 1; by default the one that moved least",
+     .least = 1, .most = VXM_MOST_STACKS},
+    {"dilate", VXM_NUMBER, "Keep this many mm beyond the mask", "2", .most = 50, .unit = "mm"},
+    {"overlap", VXM_INTEGER, "Without masks, keep what this many stacks cover, or all if there are fewer", "2",
+     .least = 2, .most = VXM_MOST_STACKS},
+    {"motion", VXM_CHOICE, "What may move", "slices",
+     .choices = (const char *const[]){"none", "stacks", "slices", NULL}},
+    {"iterations", VXM_INTEGER, "Outer iterations of registration at each level of detail", "4", .least = 1,
+     .most = 100},
+    {"steps", VXM_INTEGER, "Steps of super-resolution in each outer iteration", "6", .least = 1, .most = 1000},
+    {"last-steps", VXM_INTEGER, "And after the last outer iteration", "24", .least = 1, .most = 1000},
+    {"smoothing", VXM_NUMBER, "Times the usual strength, which follows the noise", "1", .most = 1000},
+    {"round-smoothing", VXM_NUMBER, "The same for the volumes that slices are registered to", "1", .most = 1000},
+    {"edge", VXM_NUMBER, "Times the usual slope above which smoothing spares an edge", "1", .least = 1e-3,
+     .most = 1000},
+    {"match-intensity", VXM_CHOICE, "Give each stack and slice a gain", "yes", .choices = vxm_no_yes},
+    {"bias", VXM_NUMBER, "The sigma in mm of the shading that each stack is freed of; 0 for none", "12", .most = 1000,
+     .unit = "mm"},
+    {"exclude", VXM_TEXT, .help = "Slices to leave out, counted from 0 through all stacks: 3,4,57", .list = true},
+    {0}};
 
 /* Moves past a number and the comma after it. False unless there is one. */
 static bool take_number(const char **text, bool times, double *value)
@@ -65,7 +64,7 @@ static bool take_number(const char **text, bool times, double *value)
 vxm_status vxm_read_list(const vxm_reconstruction *r, const char *name, bool times, double least, double most,
                          double *values)
 {
-    const char *text = vxm_arg_of(&r->args, name)->text, *rest = text;
+    const char *text = vxm_arg_of(r->args, name)->text, *rest = text;
     int count = 0;
     if (!text)
         return VXM_OK;
@@ -74,14 +73,14 @@ vxm_status vxm_read_list(const vxm_reconstruction *r, const char *name, bool tim
         if (!take_number(&rest, times, &value) || !(fabs(value) >= least && fabs(value) <= most) ||
             (!times && value != floor(value)))
             return VXM_FAIL(r->runtime, VXM_ERROR_USAGE,
-                            "%s is '%s', but must be %snumbers from %g to %g, with commas between", name, text,
+                            "--%s is '%s', but must be %snumbers from %g to %g, with commas between", name, text,
                             times ? "" : "whole ", least, most);
         values[VXM_MIN(count, r->count - 1)] = value;
         count++;
     } while (*rest);
     if (count != 1 && count != r->count)
         return VXM_FAIL(r->runtime, VXM_ERROR_USAGE,
-                        "%s has %d values, but there %s %d input%s. Give one for all, or one for each%s", name, count,
+                        "--%s has %d values, but there %s %d input%s. Give one for all, or one for each%s", name, count,
                         r->count == 1 ? "is" : "are", r->count, r->count == 1 ? "" : "s",
                         times ? "; decimals take a point" : "");
     for (int i = count; i < r->count; i++)
@@ -91,12 +90,12 @@ vxm_status vxm_read_list(const vxm_reconstruction *r, const char *name, bool tim
 
 vxm_status vxm_exclude_slices(vxm_reconstruction *r)
 {
-    const char *text = vxm_arg_of(&r->args, "exclude")->text, *rest = text;
+    const char *text = vxm_arg_of(r->args, "exclude")->text, *rest = text;
     while (rest && *rest) {
         double value;
         if (!take_number(&rest, false, &value) || value != floor(value) || value >= r->scene.slice_count)
             return VXM_FAIL(r->runtime, VXM_ERROR_USAGE,
-                            "exclude is '%s', but must be slices from 0 to %d, with commas between", text,
+                            "--exclude is '%s', but must be slices from 0 to %d, with commas between", text,
                             r->scene.slice_count - 1);
         r->scene.slices[(int)value].excluded = true;
     }
@@ -113,7 +112,7 @@ static vxm_status read_pair(vxm_runtime *runtime, const char *name, const char *
         const double value = numbers.value[at];
         if (numbers.count > 2 || numbers.unit[at] || value != floor(value) || value < least || value > most)
             return VXM_FAIL(runtime, VXM_ERROR_USAGE,
-                            "%s is '%s', but must be one or two whole numbers of pixels, from %g to %g", name, text,
+                            "--%s is '%s', but must be one or two whole numbers of pixels, from %g to %g", name, text,
                             least, most);
         pair[axis] = (int)value;
     }
@@ -123,9 +122,9 @@ static vxm_status read_pair(vxm_runtime *runtime, const char *name, const char *
 static vxm_status read_patches(vxm_reconstruction *r)
 {
     vxm_scene *scene = &r->scene;
-    const vxm_arg *method = vxm_arg_of(&r->args, "method"), *size = vxm_arg_of(&r->args, "patch-size");
-    const vxm_arg *stride = vxm_arg_of(&r->args, "patch-stride"), *growth = vxm_arg_of(&r->args, "superpixel-growth");
-    const bool cells = vxm_arg_choice(&r->args, "superpixels"), asked = cells || size->given || stride->given;
+    const vxm_arg *method = vxm_arg_of(r->args, "method"), *size = vxm_arg_of(r->args, "patch-size");
+    const vxm_arg *stride = vxm_arg_of(r->args, "patch-stride"), *growth = vxm_arg_of(r->args, "superpixel-growth");
+    const bool cells = vxm_arg_choice(r->args, "superpixels"), asked = cells || size->given || stride->given;
     if (asked && method->given && method->value[0] == 0)
         return VXM_FAIL(r->runtime, VXM_ERROR_USAGE,
                         "patches and superpixels are for --method pvr, but svr was chosen");
@@ -147,40 +146,18 @@ static vxm_status read_patches(vxm_reconstruction *r)
     return VXM_OK;
 }
 
-static vxm_status split_options(vxm_reconstruction *r, const char ***own)
-{
-    static const char *const of_output[] = {VXM_PACKING_OPTIONS, "force", "dry-run", NULL};
-    const char *names[VXM_MAX_PARAMS + VXM_COUNT(of_output)] = {0};
-    int count = 0;
-    for (; vxm_reconstruction_options.params[count].name; count++)
-        names[count] = vxm_reconstruction_options.params[count].name;
-    memcpy(names + count, of_output, sizeof of_output);
-    VXM_TRY(vxm_check_options(r->runtime, "reconstruct", r->options, names));
-    VXM_NEW(&r->owner, *own, 2 * VXM_MAX_PARAMS + 1);
-    const char **ends[] = {*own, r->write_options};
-    for (const char *const *pair = r->options; pair && *pair; pair += 2) {
-        const char ***end = &ends[vxm_find_name(*pair, of_output) >= 0];
-        *(*end)++ = pair[0];
-        *(*end)++ = pair[1];
-    }
-    VXM_TRY(vxm_parse_switch(r->runtime, r->options, "force", &r->force));
-    return vxm_parse_switch(r->runtime, r->options, "dry-run", &r->dry_run);
-}
-
 vxm_status vxm_read_reconstruction_options(vxm_reconstruction *r)
 {
-    const vxm_args *args = &r->args;
-    const char **own;
-    VXM_TRY(split_options(r, &own));
-    VXM_TRY(vxm_parse_args(r->runtime, &vxm_reconstruction_options, own, NULL, &r->args));
+    const vxm_args *args = r->args;
+    r->superpixels = vxm_arg_choice(args, "superpixels");
     r->scene = (vxm_scene){r->graph,
                            &r->owner,
-                           .least_scans = (int)vxm_arg_or(args, "overlap", 0),
-                           .template_scan = (int)vxm_arg_or(args, "template", 0) - 1,
+                           .least_stacks = (int)vxm_arg_or(args, "overlap", 0),
+                           .template_stack = (int)vxm_arg_or(args, "template", 0) - 1,
                            .resolution = vxm_arg_or(args, "resolution", 0),
                            .dilation = vxm_arg_or(args, "dilate", 0),
                            .motion = (vxm_motion)vxm_arg_choice(args, "motion"),
-                           .rounds = (int)vxm_arg_or(args, "iterations", 0),
+                           .iterations = (int)vxm_arg_or(args, "iterations", 0),
                            .steps = (int)vxm_arg_or(args, "steps", 0),
                            .last_steps = (int)vxm_arg_or(args, "last-steps", 0),
                            .smoothing = vxm_arg_or(args, "round-smoothing", 0),
@@ -189,6 +166,6 @@ vxm_status vxm_read_reconstruction_options(vxm_reconstruction *r)
                            .matches_intensity = vxm_arg_choice(args, "match-intensity"),
                            .bias_sigma = vxm_arg_or(args, "bias", 0)};
     if (r->scene.bias_sigma > 0 && r->scene.bias_sigma < 1e-3)
-        return VXM_FAIL(r->runtime, VXM_ERROR_USAGE, "bias must be 0, or at least 0.001 mm");
+        return VXM_FAIL(r->runtime, VXM_ERROR_USAGE, "--bias must be 0, or at least 0.001 mm");
     return read_patches(r);
 }

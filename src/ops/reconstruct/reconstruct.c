@@ -1,108 +1,156 @@
-/* vxm_reconstruct: all checks first, then the scene, then the files. */
+/* The operation reconstruct. The result's grid follows from the stacks and masks, so applying it reads them. A subjob
+ * then finds the volume, and another aligns that to the reference. */
 #include "ops/reconstruct/reconstruct.h"
 
-#include "base/os.h"
+#include "engine/graph/evaluate.h"
 
-#define READING_SHARE 0.03 /* of the progress */
-#define WRITING_SHARE 0.03
+#include <string.h>
 
-static vxm_status check_volumes(const vxm_reconstruction *r)
+#define SOLVING_SHARE 0.94 /* of the progress */
+#define ALIGNING_SHARE 0.1
+
+static void release_reconstruction(void *reconstruction)
 {
-    if (r->count < 1 || r->mask_count < 0 || !r->stacks || (r->mask_count && !r->masks))
-        return VXM_FAIL(r->runtime, VXM_ERROR_USAGE, "there is no stack to reconstruct from. Name them after -i");
-    for (int i = 0; i < r->count + r->mask_count; i++) {
-        const vxm_volume *volume = i < r->count ? r->stacks[i] : r->masks[i - r->count];
-        if (!volume || volume->graph->runtime != r->runtime || vxm_is_table(volume))
-            return VXM_FAIL(r->runtime, VXM_ERROR_USAGE, "%s %d is NULL or a table, or belongs to another context",
-                            i < r->count ? "stack" : "mask", (i < r->count ? i : i - r->count) + 1);
-    }
-    return VXM_OK;
+    vxm_reconstruction *r = reconstruction;
+    vxm_empty(&r->pixels);
+    vxm_empty(&r->owner);
 }
 
-static bool only_reads_files(const vxm_reconstruction *r)
+static vxm_status set_scene(void *reconstruction)
 {
-    for (int i = 0; i < r->count + r->mask_count; i++) {
-        if ((i < r->count ? r->stacks[i] : r->masks[i - r->count])->input_count)
-            return false;
-    }
-    return !vxm_arg_choice(&r->args, "superpixels");
-}
-
-static vxm_status set_scene(vxm_reconstruction *r)
-{
+    vxm_reconstruction *r = reconstruction;
+    vxm_scene *scene = &r->scene;
     VXM_TRY(vxm_read_stacks(r));
-    VXM_TRY(vxm_list_slices(&r->scene));
+    VXM_TRY(vxm_list_slices(scene));
     VXM_TRY(vxm_exclude_slices(r));
-    VXM_TRY(vxm_initialise_scene(&r->scene));
-    if (!vxm_arg_of(&r->args, "template")->given && r->scene.scan_count > 1)
-        vxm_notify(r->runtime, VXM_NOTE, "the template is stack %d, %s", r->scene.template_scan + 1,
-                   r->scene.scans[r->scene.template_scan].name);
-    return vxm_plan_volumes(r);
-}
-
-/* A card takes as long to open as the stacks to read. */
-static vxm_status set_scene_while_opening(vxm_reconstruction *r)
-{
-    vxm_engine *engine = &r->context->engine;
-    vxm_early_open early;
-    VXM_TRY(vxm_engine_open_cpu(engine));
-    VXM_TRY(*engine->chosen.name ? VXM_OK : vxm_engine_choose(engine, 0));
-    const bool opening = !r->dry_run && only_reads_files(r) && vxm_engine_begin_open(engine, &early);
-    const vxm_status status = set_scene(r);
-    if (opening)
-        vxm_engine_end_open(engine, &early);
-    return status;
-}
-
-static vxm_status reconstruct(vxm_reconstruction *r, vxm_relay *progress)
-{
-    vxm_record *record = &r->context->engine.record;
-    const double start = vxm_os_seconds();
-    VXM_TRY(check_volumes(r));
-    VXM_TRY(vxm_read_reconstruction_options(r));
-    VXM_TRY(vxm_check_products(r));
-    VXM_TRY(set_scene_while_opening(r));
-    const double read = vxm_os_seconds();
-    const int64_t output_bytes = record->output_bytes;
-    progress->first = READING_SHARE;
-    progress->end = 1 - WRITING_SHARE;
-    VXM_TRY(vxm_run_scene(&r->scene, r->dry_run));
-    vxm_record run = *record;
-    if (!r->dry_run) {
-        const double ran = vxm_os_seconds();
-        progress->first = progress->end;
-        progress->end = 1;
-        VXM_TRY(vxm_judge_scene(&r->scene));
-        VXM_TRY(vxm_write_reconstruction(r));
-        run.stage_seconds[VXM_WRITE] = vxm_os_seconds() - ran;
-    }
-    run.output_bytes = output_bytes;
-    run.stage_seconds[VXM_READ] = read - start;
-    run.seconds = vxm_os_seconds() - start;
-    *record = run;
-    return vxm_remember_reconstruction(r);
-}
-
-vxm_status vxm_reconstruct(vxm_context *context, vxm_volume *const *stacks, int count, vxm_volume *const *masks,
-                           int mask_count, const char *path, const char *const *options, vxm_volume **result)
-{
-    vxm_runtime *runtime = vxm_begin_call(context);
-    vxm_reconstruction r = {{.runtime = runtime}, context, runtime,           stacks, masks, count,
-                            mask_count,           path,    .options = options};
-    vxm_relay progress;
-    if (result)
-        *result = NULL;
-    VXM_TRY(vxm_begin_graph(context, &r.graph, &r.volume));
-    r.graph->operation = "reconstruct";
-    vxm_begin_relay(runtime, &progress);
-    vxm_status status = vxm_keep_recipe(r.graph, NULL, NULL);
-    status = status == VXM_OK ? reconstruct(&r, &progress) : status;
-    vxm_end_relay(runtime, &progress);
-    vxm_empty(&r.owner);
-    VXM_TRY(vxm_end_graph(r.graph, status, &r.volume));
-    if (result && !r.dry_run)
-        *result = r.volume;
-    else
-        vxm_release(r.volume);
+    VXM_TRY(vxm_initialise_scene(scene));
+    if (!vxm_arg_of(r->args, "template")->given && scene->stack_count > 1)
+        vxm_notify(r->runtime, VXM_NOTE, "the template is stack %d, %s", scene->template_stack + 1,
+                   scene->stacks[scene->template_stack].name);
     return VXM_OK;
 }
+
+static bool are_stored(vxm_node *const *volumes, int count)
+{
+    while (count && vxm_is_stored(volumes[count - 1]))
+        count--;
+    return !count;
+}
+
+static void choose_grid(vxm_reconstruction *r)
+{
+    const vxm_lattice *grid = &r->scene.grid;
+    const vxm_affine to_scene = vxm_lattice_map(grid), world = vxm_compose(&r->scene.frame, &to_scene);
+    r->grid = (vxm_info){{grid->size[0], grid->size[1], grid->size[2], 1, 1},
+                         VXM_FLOAT32,
+                         .voxel_size = {grid->step, grid->step, grid->step},
+                         VXM_MILLIMETRE};
+    for (int i = 0; i < 2; i++) {
+        r->grid.placement[i].space = 1;
+        memcpy(r->grid.placement[i].matrix, world.m, sizeof world.m);
+    }
+}
+
+/* A dry run has no superpixels, and plans with squares of the size that they have once they are grown. */
+static vxm_status plan(const vxm_reconstruction *r)
+{
+    vxm_scene scene = r->scene;
+    for (int axis = 0; axis < 2 && r->superpixels; axis++)
+        scene.patch_size[axis] = (int)(scene.patch_size[axis] * (1 + 2 * scene.cell_growth));
+    VXM_TRY(vxm_cut_pieces(&scene));
+    return vxm_run_scene(&scene, true);
+}
+
+static vxm_status solve(void *reconstruction, bool dry_run)
+{
+    vxm_reconstruction *r = reconstruction;
+    vxm_scene *scene = &r->scene;
+    if (dry_run)
+        return plan(r);
+    if (r->superpixels)
+        VXM_TRY(vxm_find_cells(r));
+    VXM_TRY(vxm_cut_pieces(scene));
+    VXM_TRY(vxm_run_scene(scene, false));
+    VXM_TRY(vxm_judge_scene(scene));
+    const vxm_standing standing = vxm_standing_of(scene, 0, scene->stack_count);
+    vxm_notify(r->runtime, VXM_NOTE, "reconstructed from %d slices, and rejected %d more",
+               standing.used - standing.rejected, standing.rejected);
+    r->buffers[VXM_VOLUME_MAP].data = scene->volume;
+    r->buffers[VXM_COVERAGE_MAP].data = scene->coverage;
+    vxm_empty(&r->pixels);
+    return VXM_OK;
+}
+
+static vxm_status take_reference(vxm_reconstruction *r, vxm_node *reference)
+{
+    if (reference->info.size[VXM_Z] == 1 || vxm_info_frames(&reference->info) > 1)
+        return VXM_FAIL(r->runtime, VXM_ERROR_INPUT, "the reference, %s, is %s, but must be one volume",
+                        vxm_node_origin(reference), vxm_size_text(reference->info.size).text);
+    r->aligning = (vxm_subjob){r->graph, r->to_align, 2, ALIGNING_SHARE, vxm_align_to_reference, .state = r};
+    return vxm_narrow(r->graph, reference, &r->to_align[1]);
+}
+
+static vxm_status build_reconstruct(vxm_graph *graph, const vxm_args *args, vxm_node *first, vxm_node **result)
+{
+    const vxm_arg *stacks = args->inputs, *masks = vxm_arg_of(args, "masks");
+    vxm_node *reference = vxm_arg_of(args, "reference")->node;
+    vxm_runtime *runtime = graph->runtime;
+    vxm_reconstruction *r;
+    (void)first;
+    VXM_NEW(&graph->owner, r, 1);
+    *r = (vxm_reconstruction){{runtime, NULL},
+                              {runtime, NULL},
+                              graph,
+                              runtime,
+                              args,
+                              stacks->nodes,
+                              masks->nodes,
+                              stacks->count,
+                              masks->count,
+                              .solving = {graph, .share = SOLVING_SHARE, solve, r},
+                              .from_output = VXM_IDENTITY};
+    VXM_TRY(vxm_defer(&graph->owner, release_reconstruction, r));
+    VXM_TRY(vxm_read_reconstruction_options(r));
+    if (reference)
+        VXM_TRY(take_reference(r, reference));
+    /* A card takes as long to open as the stacks to read. */
+    const bool stored = are_stored(r->stacks, r->count) && are_stored(r->masks, r->mask_count);
+    VXM_TRY(stored ? vxm_while_device_opens(graph->engine, set_scene, r) : set_scene(r));
+    choose_grid(r);
+    r->args = NULL;
+    graph->state = r;
+    graph->describe = vxm_describe_reconstruction;
+    return vxm_add_reconstructed(graph, r, result);
+}
+
+const vxm_operation vxm_op_reconstruct = {
+    .name = "reconstruct",
+    .category = VXM_REGISTRATION,
+    .summary = "Make one sharp volume from stacks of thick slices of a moving subject",
+    .details =
+        "Slices are registered to the volume, and the volume is fitted to the slices, in turn. The result's grid "
+        "follows from the stacks and masks, so they are read when the step is set up, in a dry run too; any "
+        "steps that make them run then. This is research software, and not a medical device.",
+    .example = "reconstruct -o brain.nii.gz -i stack_*.nii.gz -m mask_*.nii.gz --thickness 3",
+    .inputs =
+        (const vxm_param[]){{"stacks", VXM_IMAGE_VALUE, "The stacks; each volume of a 4D file is one", .required = true,
+                             .role = VXM_PLACED, .list = true, .alias = "input", .flag = "-i", .named = true},
+                            {"masks", VXM_IMAGE_VALUE,
+                             "One on any grid, or one for each stack; by default, where two stacks overlap",
+                             .list = true, .alias = "mask", .flag = "-m", .named = true},
+                            {"reference", VXM_IMAGE_VALUE, "An atlas, whose pose and grid the result takes",
+                             .role = VXM_PLACED, .named = true},
+                            {0}},
+    .outputs =
+        (const vxm_param[]){{"volume", VXM_IMAGE_VALUE, .help = "The volume"},
+                            {"poses", VXM_TABLE_VALUE, .help = "Each slice's pose, weight and correlation"},
+                            {"coverage", VXM_IMAGE_VALUE, .help = "How many stacks' worth of pixels each voxel has"},
+                            {"picture", VXM_PICTURE_VALUE, .help = "Three planes of the volume"},
+                            {0}},
+    .params = vxm_reconstruction_params,
+    .effect = VXM_CREATES,
+    .own_grids = true,
+    .any_type = true,
+    .build = build_reconstruct,
+    .build_output = vxm_build_reconstruction_output,
+};

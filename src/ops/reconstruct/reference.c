@@ -4,6 +4,8 @@
 #include "ops/register/align.h"
 #include "ops/voxel/calc.h"
 
+#include <math.h>
+
 /* `to_atlas` takes the indices of the scene's grid to those of the atlas. */
 static double share_cut_off(const vxm_scene *scene, const vxm_affine *to_atlas, const int64_t atlas_size[3])
 {
@@ -26,9 +28,9 @@ static double share_cut_off(const vxm_scene *scene, const vxm_affine *to_atlas, 
     return outside / fmax(all, 1);
 }
 
-static vxm_status calc(vxm_reconstruction *r, const char *formula, vxm_node *a, vxm_node *b, vxm_node **result)
+static vxm_status calc(vxm_graph *graph, const char *formula, vxm_node *a, vxm_node *b, vxm_node **result)
 {
-    return vxm_calc(r->graph, "reconstruct", formula, (vxm_node *[VXM_MAX_INPUTS]){a, b}, result);
+    return vxm_calc(graph, "reconstruct", formula, (vxm_node *[VXM_MAX_INPUTS]){a, b}, result);
 }
 
 /* The volume without the rim that was added around the mask. An atlas has no skull or fluid there, and these would
@@ -37,11 +39,11 @@ static vxm_status cut_rim(vxm_reconstruction *r, vxm_node **result)
 {
     const vxm_scene *scene = &r->scene;
     const double step = scene->grid.step;
-    vxm_info info = r->volume->info;
+    vxm_info info = r->grid;
     const vxm_box whole = vxm_box_of(info.size);
     vxm_buffer *buffer;
     uint8_t *outside;
-    *result = r->volume;
+    *result = r->to_align[0];
     if (scene->gaps > scene->wanted / 100) /* they would be widened too */
         return VXM_OK;
     VXM_NEW(&r->graph->owner, buffer, 1);
@@ -53,48 +55,57 @@ static vxm_status cut_rim(vxm_reconstruction *r, vxm_node **result)
     info.type = VXM_UINT8;
     const vxm_store store = vxm_store_of_memory(buffer, VXM_UINT8, &whole);
     VXM_TRY(vxm_add_source(r->graph, &info, &store, result));
-    r->graph->origin = r->volume;
-    return calc(r, "where(b, 0, a)", r->volume, *result, result);
+    return calc(r->graph, "where(b, 0, a)", r->to_align[0], *result, result);
 }
 
-static vxm_status sample(vxm_reconstruction *r, vxm_warp warp, const char *interpolation, vxm_node **image)
+static vxm_status warp_to_reference(vxm_graph *graph, const vxm_reconstruction *r, const vxm_node *map, vxm_warp *warp)
+{
+    *warp = (vxm_warp){.border = VXM_BORDER_ZERO, .antialias = true};
+    return vxm_warp_through_world(graph, map, r->to_align[1], &r->from_output, warp);
+}
+
+static vxm_status sample(vxm_graph *graph, vxm_warp warp, const char *interpolation, vxm_node *map, vxm_node **result)
 {
     warp.interpolation = vxm_find_name(interpolation, vxm_interpolation_names);
-    return vxm_add_warp(r->graph, warp, *image, image);
+    return vxm_add_warp(graph, warp, map, result);
 }
 
 /* A cubic spline rings at the region's edge, so the result is cut at the region again, and at 0 unless the stacks have
  * negative values themselves. */
-static vxm_status resample(vxm_reconstruction *r, vxm_warp warp)
+vxm_status vxm_move_to_reference(vxm_graph *graph, const vxm_reconstruction *r, vxm_node *const maps[2], int which,
+                                 vxm_node **moved)
 {
-    const char *formula = r->scene.least < 0 ? "where(b > 0, a, 0)" : "where(b > 0, max(a, 0), 0)";
-    vxm_node *region = r->coverage;
-    VXM_TRY(sample(r, warp, "nearest", &region));
-    VXM_TRY(sample(r, warp, "cubic", &r->volume));
-    VXM_TRY(sample(r, warp, "linear", &r->coverage));
-    VXM_TRY(calc(r, formula, r->volume, region, &r->volume));
-    return calc(r, "where(b > 0, a, 0)", r->coverage, region, &r->coverage);
+    const bool rings = which == VXM_VOLUME_MAP;
+    const char *formula = rings && r->scene.least >= 0 ? "where(b > 0, max(a, 0), 0)" : "where(b > 0, a, 0)";
+    vxm_node *region;
+    vxm_warp warp;
+    VXM_TRY(warp_to_reference(graph, r, maps[which], &warp));
+    VXM_TRY(sample(graph, warp, "nearest", maps[VXM_COVERAGE_MAP], &region));
+    VXM_TRY(sample(graph, warp, rings ? "cubic" : "linear", maps[which], moved));
+    return calc(graph, formula, *moved, region, moved);
 }
 
-vxm_status vxm_move_to_reference(vxm_reconstruction *r)
+vxm_status vxm_align_to_reference(void *reconstruction, bool dry_run)
 {
-    const char *name = vxm_arg_of(&r->args, "reference")->text;
+    vxm_reconstruction *r = reconstruction;
     vxm_alignment alignment = {VXM_RIGID_TO_ATLAS, .searches = true};
-    vxm_warp warp = {.border = VXM_BORDER_ZERO, .antialias = true};
+    vxm_node *atlas = r->to_align[1], *organ;
+    const char *name = vxm_node_origin(atlas);
     vxm_affine to_atlas;
-    vxm_node *atlas, *organ;
-    VXM_TRY(vxm_narrow(r->graph, r->reference, &atlas));
+    vxm_warp warp;
+    if (dry_run)
+        return vxm_plan_alignment(r->graph, r->to_align[0], atlas);
     VXM_TRY(cut_rim(r, &organ));
     VXM_TRY(vxm_align(r->graph, organ, atlas, &alignment));
     vxm_notify(r->runtime, VXM_NOTE, "the volume correlates with %s by %.3f, and is %.2f times its size", name,
                alignment.correlation, alignment.scale);
-    vxm_invert(&alignment.transform, &r->to_output);
-    VXM_TRY(vxm_warp_through_world(r->graph, r->volume, atlas, &alignment.transform, &warp));
+    r->from_output = alignment.transform;
+    VXM_TRY(warp_to_reference(r->graph, r, r->to_align[0], &warp));
     vxm_invert(&warp.to_input, &to_atlas);
     const double lost = share_cut_off(&r->scene, &to_atlas, atlas->info.size);
     if (lost > 0.001)
         VXM_WARN(r->runtime,
                  "%.1f%% of the region lies outside the grid of %s. To keep it, enlarge that with 'voxmill pad'",
                  100 * lost, name);
-    return resample(r, warp);
+    return VXM_OK;
 }

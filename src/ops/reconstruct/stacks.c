@@ -1,9 +1,11 @@
-/* From the user's volumes to the scans of a scene. Each frame of an input is a scan. */
+/* From the user's volumes to the stacks of a scene. Each frame of an input is a stack. */
+#include "engine/graph/evaluate.h"
 #include "ops/reconstruct/reconstruct.h"
 #include "ops/reconstruct/sidecar.h"
 #include "ops/segment/supervoxels.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #define THICKEST 100.0 /* mm */
 #define THINNEST 1e-4
@@ -31,10 +33,11 @@ vxm_status vxm_place_in_world(vxm_runtime *runtime, const vxm_volume *volume, vx
     return VXM_OK;
 }
 
-/* The most that reading and the survey hold, so that a budget which is far too small is refused before either. */
+/* The most that reading and the initialisation hold, so that a budget which is far too small is refused before either.
+ */
 static vxm_status check_sizes(const vxm_reconstruction *r)
 {
-    const double each = vxm_arg_choice(&r->args, "superpixels") ? 9 : 5;
+    const double each = vxm_arg_choice(r->args, "superpixels") ? 9 : 5;
     double held = 0, passing = 0;
     for (int i = 0; i < r->count + r->mask_count; i++) {
         const vxm_volume *volume = i < r->count ? r->stacks[i] : r->masks[i - r->count];
@@ -49,19 +52,19 @@ static vxm_status check_sizes(const vxm_reconstruction *r)
 }
 
 /* `given` is negative for a multiple of the spacing, and 0 if the user gave none. */
-static vxm_status settle_thickness(vxm_runtime *runtime, vxm_scan *scan, double given)
+static vxm_status settle_thickness(vxm_runtime *runtime, vxm_stack *stack, double given)
 {
     vxm_owner owner = {.runtime = runtime};
-    const double spacing = vxm_plane_spacing(&scan->world);
+    const double spacing = vxm_plane_spacing(&stack->world);
     double stated = 0;
     const vxm_status status =
-        given == 0 ? vxm_sidecar_thickness(&owner, scan->name, THINNEST, THICKEST, &stated) : VXM_OK;
+        given == 0 ? vxm_sidecar_thickness(&owner, stack->name, THINNEST, THICKEST, &stated) : VXM_OK;
     vxm_empty(&owner);
     VXM_TRY(status);
-    scan->thickness = given > 0 ? given : given < 0 ? -given * spacing : stated > 0 ? stated : spacing;
+    stack->thickness = given > 0 ? given : given < 0 ? -given * spacing : stated > 0 ? stated : spacing;
     if (given <= 0)
         vxm_notify(runtime, VXM_NOTE, "taking the slices of %s to be %.4g mm thick, %s; --thickness sets another value",
-                   scan->name, scan->thickness,
+                   stack->name, stack->thickness,
                    given < 0    ? vxm_phrase_of("%g times their spacing", -given).text
                    : stated > 0 ? "as its sidecar says"
                                 : "which is their spacing");
@@ -80,77 +83,91 @@ static int slice_axis(const vxm_affine *world, const int64_t size[3])
 }
 
 /* Reads all frames, with the axes turned round so that `across` comes last. */
-static vxm_status read_frames(vxm_reconstruction *r, vxm_owner *scratch, vxm_volume *stack, int across, float **pixels)
+static vxm_status read_frames(vxm_reconstruction *r, vxm_owner *scratch, vxm_volume *source, int across, float **pixels)
 {
-    const int64_t *size = stack->info.size, count = vxm_info_voxels(&stack->info);
+    const int64_t *size = source->info.size, count = vxm_info_voxels(&source->info);
     const int64_t strides[] = {1, size[0], size[0] * size[1]};
     const int a = (across + 1) % 3, b = (across + 2) % 3;
     float *stored;
-    VXM_NEW(&r->owner, *pixels, count);
+    VXM_NEW(&r->pixels, *pixels, count);
     if (across == 2)
-        return vxm_job_read(stack, NULL, *pixels, VXM_FLOAT32);
+        return vxm_job_read(source, NULL, *pixels, VXM_FLOAT32);
     VXM_NEW(scratch, stored, count);
-    VXM_TRY(vxm_job_read(stack, NULL, stored, VXM_FLOAT32));
+    VXM_TRY(vxm_job_read(source, NULL, stored, VXM_FLOAT32));
     for (float *to = *pixels; to < *pixels + count; stored += strides[2] * size[2])
         for (int64_t z = 0; z < size[across]; z++)
             for (int64_t y = 0; y < size[b]; y++)
                 for (int64_t x = 0; x < size[a]; x++)
                     *to++ = stored[x * strides[a] + y * strides[b] + z * strides[across]];
     vxm_notify(r->runtime, VXM_NOTE, "taking the slices of %s to lie across its %c axis, by its voxel size",
-               vxm_node_origin(stack), "xy"[across]);
+               vxm_node_origin(source), "xy"[across]);
     return VXM_OK;
 }
 
-static vxm_status read_stack(vxm_reconstruction *r, vxm_volume *stack, double thickness, int packages)
+static vxm_status read_stack(vxm_reconstruction *r, vxm_volume *source, double thickness, int packages)
 {
     vxm_owner scratch = {.runtime = r->runtime};
-    vxm_scan scan = {vxm_node_origin(stack), .packages = packages};
+    vxm_stack stack = {vxm_node_origin(source), .packages = packages};
     vxm_affine world;
     float *pixels;
-    VXM_TRY(vxm_place_in_world(r->runtime, stack, &world));
-    const int across = slice_axis(&world, stack->info.size);
-    scan.world = world;
+    VXM_TRY(vxm_place_in_world(r->runtime, source, &world));
+    const int across = slice_axis(&world, source->info.size);
+    stack.world = world;
     for (int axis = 0; axis < 3; axis++) {
-        scan.size[axis] = stack->info.size[(across + 1 + axis) % 3];
+        stack.size[axis] = source->info.size[(across + 1 + axis) % 3];
         for (int row = 0; row < 3; row++)
-            scan.world.m[row][axis] = world.m[row][(across + 1 + axis) % 3];
+            stack.world.m[row][axis] = world.m[row][(across + 1 + axis) % 3];
     }
-    if (packages > scan.size[2])
+    if (packages > stack.size[2])
         return VXM_FAIL(r->runtime, VXM_ERROR_USAGE, "%s has %" PRId64 " slices, which cannot be %d packages",
-                        scan.name, scan.size[2], packages);
-    VXM_TRY(settle_thickness(r->runtime, &scan, thickness));
-    const vxm_status status = read_frames(r, &scratch, stack, across, &pixels);
+                        stack.name, stack.size[2], packages);
+    VXM_TRY(settle_thickness(r->runtime, &stack, thickness));
+    const vxm_status status = read_frames(r, &scratch, source, across, &pixels);
     vxm_empty(&scratch);
     VXM_TRY(status);
-    for (int64_t frame = 0, frames = vxm_info_frames(&stack->info); frame < frames; frame++) {
-        vxm_scan *own = &r->scene.scans[r->scene.scan_count++];
-        *own = scan;
-        own->pixels = pixels + frame * vxm_slice_pixels(&scan) * scan.size[2];
+    for (int64_t frame = 0, frames = vxm_info_frames(&source->info); frame < frames; frame++) {
+        vxm_stack *own = &r->scene.stacks[r->scene.stack_count++];
+        *own = stack;
+        own->pixels = pixels + frame * vxm_slice_pixels(&stack) * stack.size[2];
         if (frames > 1)
-            VXM_TRY(vxm_own_text(&r->owner, (char **)&own->name, "%s (volume %d)", scan.name, (int)frame));
+            VXM_TRY(vxm_own_text(&r->owner, (char **)&own->name, "%s (volume %d)", stack.name, (int)frame));
     }
     return VXM_OK;
 }
 
 /* As time points, the slices are divided each by itself. */
-static vxm_status find_cells(vxm_reconstruction *r, vxm_owner *scratch, vxm_scan *scan)
+static vxm_status find_cells(vxm_reconstruction *r, vxm_owner *scratch, vxm_stack *stack)
 {
     const int *side = r->scene.patch_size;
     const vxm_supervoxel_settings settings = {VXM_SLIC, .cell = {side[0], side[1], 1}, .compactness = 0.3,
                                               .iterations = 5};
-    vxm_volume *slices, *labels;
+    const vxm_info info = {{stack->size[0], stack->size[1], 1, 1, stack->size[2]}, .type = VXM_FLOAT32};
+    const vxm_box whole = vxm_box_of(info.size);
+    vxm_buffer buffer = {.data = (void *)stack->pixels};
+    const vxm_store store = vxm_store_of_memory(&buffer, VXM_FLOAT32, &whole);
+    vxm_node *slices, *labels;
     vxm_graph *graph;
     uint32_t *cells;
-    VXM_NEW(&r->owner, cells, vxm_slice_pixels(scan) * scan->size[2]);
-    scan->cells = cells;
-    VXM_TRY(vxm_wrap(r->context, scan->pixels, VXM_FLOAT32,
-                     (int64_t[]){scan->size[0], scan->size[1], 1, 1, scan->size[2]}, NULL, &slices));
-    VXM_TRY(vxm_own_volume(scratch, slices));
-    VXM_TRY(vxm_begin_graph(r->context, &graph, &labels));
+    VXM_NEW(&r->pixels, cells, vxm_info_voxels(&info));
+    VXM_TRY(vxm_graph_create(r->graph->engine, &graph));
+    VXM_TRY(vxm_defer(scratch, vxm_graph_release, graph));
     graph->operation = "supervoxels";
-    VXM_TRY(vxm_end_graph(graph, vxm_supervoxels(graph, slices, NULL, &settings, &labels), &labels));
-    VXM_TRY(vxm_own_volume(scratch, labels));
-    return vxm_job_read(labels, NULL, cells, VXM_UINT32);
+    VXM_TRY(vxm_add_source(graph, &info, &store, &slices));
+    VXM_TRY(vxm_supervoxels(graph, slices, NULL, &settings, &labels));
+    VXM_TRY(vxm_job_read(labels, NULL, cells, VXM_UINT32));
+    stack->cells = cells;
+    return VXM_OK;
+}
+
+vxm_status vxm_find_cells(vxm_reconstruction *r)
+{
+    for (int i = 0; i < r->scene.stack_count; i++) {
+        vxm_owner scratch = {.runtime = r->runtime};
+        const vxm_status status = r->scene.stacks[i].cells ? VXM_OK : find_cells(r, &scratch, &r->scene.stacks[i]);
+        vxm_empty(&scratch);
+        VXM_TRY(status);
+    }
+    return VXM_OK;
 }
 
 int64_t vxm_count_frames(vxm_volume *const *volumes, int count)
@@ -163,17 +180,17 @@ int64_t vxm_count_frames(vxm_volume *const *volumes, int count)
 
 static vxm_status check_counts(const vxm_reconstruction *r)
 {
-    const int64_t scans = vxm_count_frames(r->stacks, r->count), masks = vxm_count_frames(r->masks, r->mask_count);
-    if (scans > VXM_MOST_STACKS)
-        return VXM_FAIL(r->runtime, VXM_ERROR_INPUT, "there are %" PRId64 " stacks, but the limit is %d", scans,
+    const int64_t stacks = vxm_count_frames(r->stacks, r->count), masks = vxm_count_frames(r->masks, r->mask_count);
+    if (stacks > VXM_MOST_STACKS)
+        return VXM_FAIL(r->runtime, VXM_ERROR_INPUT, "there are %" PRId64 " stacks, but the limit is %d", stacks,
                         VXM_MOST_STACKS);
-    if (masks > 1 && masks != scans && (masks != r->count || masks != r->mask_count))
+    if (masks > 1 && masks != stacks && (masks != r->count || masks != r->mask_count))
         return VXM_FAIL(r->runtime, VXM_ERROR_USAGE,
                         "there are %" PRId64 " masks for %" PRId64 " stack%s. Give one for all, or one for each", masks,
-                        scans, scans == 1 ? "" : "s");
-    if (r->scene.template_scan >= scans)
+                        stacks, stacks == 1 ? "" : "s");
+    if (r->scene.template_stack >= stacks)
         return VXM_FAIL(r->runtime, VXM_ERROR_USAGE, "the template is stack %d, but the last is %" PRId64,
-                        r->scene.template_scan + 1, scans);
+                        r->scene.template_stack + 1, stacks);
     return VXM_OK;
 }
 
@@ -184,14 +201,8 @@ vxm_status vxm_read_stacks(vxm_reconstruction *r)
     VXM_TRY(vxm_read_list(r, "thickness", true, THINNEST, THICKEST, thicknesses));
     VXM_TRY(vxm_read_list(r, "packages", false, 1, LONGEST_SIDE, packages));
     VXM_TRY(check_sizes(r));
-    VXM_NEW(&r->owner, r->scene.scans, vxm_count_frames(r->stacks, r->count));
+    VXM_NEW(&r->owner, r->scene.stacks, vxm_count_frames(r->stacks, r->count));
     for (int i = 0; i < r->count; i++)
         VXM_TRY(read_stack(r, r->stacks[i], thicknesses[i], (int)packages[i]));
-    for (int i = 0; i < r->scene.scan_count && vxm_arg_choice(&r->args, "superpixels"); i++) {
-        vxm_owner scratch = {.runtime = r->runtime};
-        const vxm_status status = find_cells(r, &scratch, &r->scene.scans[i]);
-        vxm_empty(&scratch);
-        VXM_TRY(status);
-    }
     return vxm_read_masks(r);
 }

@@ -1,5 +1,5 @@
 /* The planes of the fixed image serve as slices with a PSF of one tap, and the moving image as the volume. Many starts
- * are tried on the coarsest storey, the best few on the next, and one goes all the way. */
+ * are tried on the coarsest level, the best few on the next, and one goes all the way. */
 #include "ops/register/align.h"
 
 #include "math/algebra.h"
@@ -22,14 +22,14 @@ static int64_t blocks_of(const vxm_lattice *lattice)
 }
 
 /* With `known`, 1 where the image is finite instead of its values. */
-static vxm_status send_storey(const vxm_aligner *a, const vxm_storey *storey, int64_t pad, bool known, int array)
+static vxm_status send_level(const vxm_aligner *a, const vxm_pyramid_level *level, int64_t pad, bool known, int array)
 {
-    const int64_t *size = storey->lattice.size;
+    const int64_t *size = level->lattice.size;
     float *to = a->staged;
     for (int64_t z = -pad; z < size[2] + pad; z++)
         for (int64_t y = -pad; y < size[1] + pad; y++) {
             const float *row =
-                storey->voxels +
+                level->voxels +
                 (VXM_MIN(VXM_MAX(z, 0), size[2] - 1) * size[1] + VXM_MIN(VXM_MAX(y, 0), size[1] - 1)) * size[0];
             for (int64_t x = -pad; x < size[0] + pad; x++) {
                 const float value = row[VXM_MIN(VXM_MAX(x, 0), size[0] - 1)];
@@ -41,15 +41,15 @@ static vxm_status send_storey(const vxm_aligner *a, const vxm_storey *storey, in
                             (to - a->staged + BLOCK_SIDE) * (int64_t)sizeof *to);
 }
 
-vxm_status vxm_enter_level(vxm_aligner *a, int storey)
+vxm_status vxm_enter_level(vxm_aligner *a, int level)
 {
-    const vxm_storey *moving = &a->moving.storeys[storey];
-    a->storey = &a->fixed.storeys[storey];
+    const vxm_pyramid_level *moving = &a->moving.levels[level];
+    a->level = &a->fixed.levels[level];
     a->lattice = vxm_pad_lattice(moving->lattice, 1);
-    const int64_t smaller = VXM_MIN(vxm_known_voxels(moving), vxm_known_voxels(a->storey));
+    const int64_t smaller = VXM_MIN(vxm_known_voxels(moving), vxm_known_voxels(a->level));
     a->least_overlap = fmax(LEAST_OVERLAP * (double)smaller, 1);
     a->block_count = 0;
-    const int64_t *size = a->storey->lattice.size;
+    const int64_t *size = a->level->lattice.size;
     for (int64_t z = 0; z < size[2]; z++)
         for (int64_t y = 0; y < size[1]; y += BLOCK_SIDE)
             for (int64_t x = 0; x < size[0]; x += BLOCK_SIDE) {
@@ -57,17 +57,17 @@ vxm_status vxm_enter_level(vxm_aligner *a, int storey)
                 *block = (slice_block){(z * size[1] + y) * size[0] + x, (int32_t)size[0], .tap_count = 1};
                 for (int64_t j = 0; j < VXM_MIN(BLOCK_SIDE, size[1] - y); j++)
                     for (int64_t i = 0; i < VXM_MIN(BLOCK_SIDE, size[0] - x); i++)
-                        block->rows[j] |= (uint16_t)(!isnan(a->storey->voxels[block->pixel + j * size[0] + i]) << i);
+                        block->rows[j] |= (uint16_t)(!isnan(a->level->voxels[block->pixel + j * size[0] + i]) << i);
             }
-    VXM_TRY(send_storey(a, a->storey, 0, false, VXM_PIXELS));
-    VXM_TRY(send_storey(a, moving, 1, false, VXM_BLURRED));
-    return send_storey(a, moving, 1, true, VXM_COVERAGE);
+    VXM_TRY(send_level(a, a->level, 0, false, VXM_PIXELS));
+    VXM_TRY(send_level(a, moving, 1, false, VXM_BLURRED));
+    return send_level(a, moving, 1, true, VXM_COVERAGE);
 }
 
 static vxm_status compare(const vxm_aligner *a, const vxm_affine *pose, double gain, double offset)
 {
-    const int64_t *size = a->storey->lattice.size;
-    vxm_affine map = vxm_lattice_map(&a->storey->lattice), to_voxels = vxm_lattice_map(&a->lattice);
+    const int64_t *size = a->level->lattice.size;
+    vxm_affine map = vxm_lattice_map(&a->level->lattice), to_voxels = vxm_lattice_map(&a->lattice);
     vxm_invert(&to_voxels, &to_voxels);
     map = vxm_compose(&a->fixed.frame, &map);
     map = vxm_compose(pose, &map);
@@ -131,8 +131,7 @@ static vxm_status take_step(const vxm_aligner *a, vxm_owner *owner, vxm_alignmen
         if (a->sums[block].all.count > 0)
             vxm_fit_block(&fit, &a->sums[block], &basis, voxel);
     }
-    const double damper =
-        1e-6 * (fit.curvature[0][0] + fit.curvature[1][1] + fit.curvature[2][2]) + 1e-3 / (voxel * voxel);
+    const double damper = 1e-6 * (fit.hessian[0][0] + fit.hessian[1][1] + fit.hessian[2][2]) + 1e-3 / (voxel * voxel);
     vxm_free_intensity(&fit, 1e-3, 1e-3);
     if (model == VXM_RIGID)
         vxm_make_rigid(&fit);
@@ -142,7 +141,7 @@ static vxm_status take_step(const vxm_aligner *a, vxm_owner *owner, vxm_alignmen
     VXM_TRY(vxm_new_network(owner, fit.terms, 1, 0, &network));
     vxm_add_fit(&network, 0, &fit, 1);
     for (int64_t i = 0; i < size; i++)
-        network.curvatures[i * (size + 1)] += damper;
+        network.hessians[i * (size + 1)] += damper;
     VXM_TRY(vxm_solve_network(owner, &network));
     *moved = fmin(vxm_make_unit(size, network.steps) / voxel, 1.5);
     for (int i = 0; i < size; i++)
@@ -182,10 +181,10 @@ static vxm_status find_pose(vxm_aligner *a, vxm_in_core *core, vxm_trial *best)
     a->core = core;
     VXM_TRY(vxm_in_core_send(core, core->arrays[VXM_TAPS], 0, &(slice_tap){.weight = 1}, sizeof(slice_tap)));
     VXM_TRY(a->alignment->model == VXM_RIGID_TO_ATLAS ? vxm_search_atlas_poses(a, best) : vxm_search_poses(a, best));
-    for (int storey = VXM_MAX(a->fixed.count - 2, 0); storey >= 0; storey--) {
-        VXM_TRY(vxm_enter_level(a, storey));
+    for (int level = VXM_MAX(a->fixed.count - 2, 0); level >= 0; level--) {
+        VXM_TRY(vxm_enter_level(a, level));
         VXM_TRY(
-            vxm_refine_trial(a, a->alignment->model, storey ? VXM_MOST_ALIGN_STEPS : VXM_MOST_ALIGN_STEPS / 2, best));
+            vxm_refine_trial(a, a->alignment->model, level ? VXM_MOST_ALIGN_STEPS : VXM_MOST_ALIGN_STEPS / 2, best));
     }
     return VXM_OK;
 }
@@ -228,15 +227,15 @@ static vxm_status work_within_mask(vxm_in_core *core, void *state)
     return VXM_OK;
 }
 
-/* The coarsest storey still has some 16 voxels along the smaller image's typical side, or 32 in a plane. */
-static int count_storeys(const vxm_info *moving, const vxm_info *fixed, double step)
+/* The coarsest level still has some 16 voxels along the smaller image's typical side, or 32 in a plane. */
+static int count_levels(const vxm_info *moving, const vxm_info *fixed, double step)
 {
     const double voxels = fixed->size[VXM_Z] > 1 ? 4096 : 1024;
     const double coarsest = fmin(vxm_finest_step(moving, voxels), vxm_finest_step(fixed, voxels));
-    return (int)fmin(fmax(floor(log2(coarsest / step)), 0) + 1, VXM_MOST_STOREYS);
+    return (int)fmin(fmax(floor(log2(coarsest / step)), 0) + 1, VXM_MOST_LEVELS);
 }
 
-static vxm_status check_geometry(vxm_runtime *runtime, const vxm_node *moving, const vxm_node *fixed)
+vxm_status vxm_check_alignable(vxm_runtime *runtime, const vxm_node *moving, const vxm_node *fixed)
 {
     for (int i = 0; i < 2; i++) {
         const vxm_node *image = i ? fixed : moving;
@@ -253,28 +252,60 @@ static vxm_status check_geometry(vxm_runtime *runtime, const vxm_node *moving, c
     return VXM_OK;
 }
 
+/* The fixed image's grid in the moving one's unit, and the finest voxel of both pyramids. */
+static double common_step(const vxm_node *moving, const vxm_node *fixed, vxm_info *grid)
+{
+    *grid = fixed->info;
+    if (moving->info.unit)
+        vxm_info_set_unit(grid, moving->info.unit);
+    return fmax(vxm_finest_step(&moving->info, FINEST_VOXELS), vxm_finest_step(grid, FINEST_VOXELS));
+}
+
+typedef struct job_sizes {
+    int64_t blocks, staged;
+} job_sizes;
+
+static vxm_in_core_job size_job(const vxm_lattice *moving, const vxm_lattice *fixed, job_sizes *sizes)
+{
+    vxm_in_core_job job = {"register", .or_else = "; or register smaller copies, and apply the transform with affine",
+                           work};
+    const vxm_lattice padded = vxm_pad_lattice(*moving, 1);
+    const int64_t voxels = vxm_lattice_voxels(&padded) + BLOCK_SIDE;
+    *sizes = (job_sizes){blocks_of(fixed), VXM_MAX(voxels, vxm_lattice_voxels(fixed) + BLOCK_SIDE)};
+    vxm_size_model(&job, vxm_lattice_voxels(fixed), sizes->blocks, 1);
+    job.bytes[VXM_BLURRED] = job.bytes[VXM_COVERAGE] = voxels * (int64_t)sizeof(float);
+    job.host_bytes =
+        sizes->staged * (int64_t)sizeof(float) + sizes->blocks * (int64_t)(sizeof(slice_block) + sizeof(block_sums));
+    return job;
+}
+
+vxm_status vxm_plan_alignment(vxm_graph *graph, const vxm_node *moving, const vxm_node *fixed)
+{
+    vxm_info grid;
+    job_sizes sizes;
+    const double step = common_step(moving, fixed, &grid);
+    const vxm_lattice lattices[] = {vxm_finest_lattice(&moving->info, step), vxm_finest_lattice(&grid, step)};
+    vxm_in_core_job job = size_job(&lattices[0], &lattices[1], &sizes);
+    for (int i = 0; i < 2; i++) /* the pyramids, whose coarser levels add a third at most */
+        job.host_bytes += vxm_lattice_voxels(&lattices[i]) * (int64_t)sizeof(float) * 4 / 3;
+    return vxm_plan_in_core(graph->engine, &job);
+}
+
 static vxm_status align(vxm_graph *graph, vxm_owner *owner, vxm_node *moving, vxm_node *fixed, vxm_aligner *a)
 {
-    vxm_info grid = fixed->info;
-    if (moving->info.unit)
-        vxm_info_set_unit(&grid, moving->info.unit);
-    const double step = fmax(vxm_finest_step(&moving->info, FINEST_VOXELS), vxm_finest_step(&grid, FINEST_VOXELS));
-    const int count = count_storeys(&moving->info, &grid, step);
-    vxm_in_core_job job = {"register", .or_else = "; or register smaller copies, and apply the transform with affine",
-                           work, a};
+    vxm_info grid;
+    job_sizes sizes;
+    const double step = common_step(moving, fixed, &grid);
+    const int count = count_levels(&moving->info, &grid, step);
     VXM_TRY(vxm_read_pyramid(graph, owner, moving, &moving->info, step, count, &a->moving));
     VXM_TRY(vxm_read_pyramid(graph, owner, fixed, &grid, step, count, &a->fixed));
-    const vxm_lattice *planes = &a->fixed.storeys->lattice, padded = vxm_pad_lattice(a->moving.storeys->lattice, 1);
-    const int64_t blocks = blocks_of(planes), voxels = vxm_lattice_voxels(&padded) + BLOCK_SIDE;
-    const int64_t staged = VXM_MAX(voxels, vxm_lattice_voxels(planes) + BLOCK_SIDE);
-    vxm_size_model(&job, vxm_lattice_voxels(planes), blocks, 1);
-    job.bytes[VXM_BLURRED] = job.bytes[VXM_COVERAGE] = voxels * (int64_t)sizeof(float);
-    job.host_bytes = staged * (int64_t)sizeof(float) + blocks * (int64_t)(sizeof *a->blocks + sizeof *a->sums);
+    vxm_in_core_job job = size_job(&a->moving.levels->lattice, &a->fixed.levels->lattice, &sizes);
+    job.state = a;
     VXM_TRY(vxm_plan_in_core(graph->engine, &job));
     job.host_bytes = 0;
-    VXM_NEW(owner, a->blocks, blocks);
-    VXM_NEW(owner, a->sums, blocks);
-    VXM_NEW(owner, a->staged, staged);
+    VXM_NEW(owner, a->blocks, sizes.blocks);
+    VXM_NEW(owner, a->sums, sizes.blocks);
+    VXM_NEW(owner, a->staged, sizes.staged);
     VXM_TRY(vxm_run_in_core(graph->engine, &job));
     if (a->alignment->model == VXM_RIGID_TO_ATLAS || a->alignment->correlation >= GOOD || !vxm_leave_out_surround(a))
         return VXM_OK;
@@ -287,7 +318,6 @@ vxm_status vxm_align(vxm_graph *graph, vxm_node *moving, vxm_node *fixed, vxm_al
     vxm_owner owner = {.runtime = graph->runtime};
     vxm_aligner a = {alignment, .flat = moving->info.size[VXM_Z] == 1};
     vxm_relay relay;
-    VXM_TRY(check_geometry(graph->runtime, moving, fixed));
     vxm_begin_relay(graph->runtime, &relay);
     const vxm_status status = align(graph, &owner, moving, fixed, &a);
     vxm_end_relay(graph->runtime, &relay);

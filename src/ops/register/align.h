@@ -18,7 +18,11 @@ typedef struct vxm_alignment {
     double correlation;
 } vxm_alignment;
 
-/* Runs while a graph is built, on the first frame of each. Both have types that kernels take. */
+/* Refuses images whose geometry allows no registration. The others need it to have passed. */
+vxm_status vxm_check_alignable(vxm_runtime *runtime, const vxm_node *moving, const vxm_node *fixed);
+/* For a subjob's dry run. */
+vxm_status vxm_plan_alignment(vxm_graph *graph, const vxm_node *moving, const vxm_node *fixed);
+/* For a subjob. It takes the first frame of each, and both have types that kernels take. */
 vxm_status vxm_align(vxm_graph *graph, vxm_node *moving, vxm_node *fixed, vxm_alignment *alignment);
 
 #endif

@@ -8,7 +8,7 @@
 /* The voxels that differ from the first corner; infinite if nearly all do. */
 static double voxels_inside(const vxm_pyramid *pyramid)
 {
-    const vxm_storey *finest = pyramid->storeys;
+    const vxm_pyramid_level *finest = pyramid->levels;
     const int64_t count = vxm_lattice_voxels(&finest->lattice);
     int64_t outside = 0;
     for (int64_t i = 0; i < count; i++)
@@ -17,7 +17,7 @@ static double voxels_inside(const vxm_pyramid *pyramid)
 }
 
 /* A coarse voxel is unknown if any of its finer ones is. */
-static void pass_on_unknown(const vxm_storey *fine, const vxm_storey *coarse)
+static void pass_on_unknown(const vxm_pyramid_level *fine, const vxm_pyramid_level *coarse)
 {
     const int64_t *from = fine->lattice.size, *size = coarse->lattice.size;
     for (int64_t line = 0; line < from[1] * from[2]; line++) {
@@ -34,19 +34,19 @@ bool vxm_leave_out_surround(vxm_aligner *a)
     if (isinf(moving) && isinf(fixed))
         return false;
     const vxm_pyramid *masked = moving < fixed ? &a->moving : &a->fixed;
-    const vxm_storey *finest = masked->storeys;
+    const vxm_pyramid_level *finest = masked->levels;
     const float surround = finest->voxels[0];
     for (int64_t i = 0; i < vxm_lattice_voxels(&finest->lattice); i++)
         finest->voxels[i] = finest->voxels[i] == surround ? NAN : finest->voxels[i];
     for (int i = 1; i < masked->count; i++)
-        pass_on_unknown(&masked->storeys[i - 1], &masked->storeys[i]);
+        pass_on_unknown(&masked->levels[i - 1], &masked->levels[i]);
     return true;
 }
 
-int64_t vxm_known_voxels(const vxm_storey *storey)
+int64_t vxm_known_voxels(const vxm_pyramid_level *level)
 {
     int64_t known = 0;
-    for (int64_t i = 0; i < vxm_lattice_voxels(&storey->lattice); i++)
-        known += !isnan(storey->voxels[i]);
+    for (int64_t i = 0; i < vxm_lattice_voxels(&level->lattice); i++)
+        known += !isnan(level->voxels[i]);
     return known;
 }

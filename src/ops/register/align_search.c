@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { FINALISTS = 6, FLAT_TURNS = 12, SEARCH_STEPS = 12 };
+enum { FINALISTS = 6, FLAT_ROTATIONS = 12, SEARCH_STEPS = 12 };
 #define CLEARLY 0.8     /* another start must have this share of the headers' misfit */
 #define SAME_POSE 0.966 /* the cosine of 15 degrees */
 
@@ -26,10 +26,10 @@ static vxm_affine start_of(const vxm_aligner *a, int start)
     }
     if (a->alignment->model == VXM_RIGID_TO_ATLAS)
         pose = vxm_grow_pose(&pivot, a->moving.radius / a->fixed.radius, &pose);
-    const vxm_affine turn =
-        a->flat ? vxm_pose_of(&pivot, (double[6]){[5] = 2 * M_PI * (start - 1) / FLAT_TURNS * pivot.radius})
-                : vxm_trial_turn(&pivot, start - 1);
-    return vxm_compose(&turn, &pose);
+    const vxm_affine rotation =
+        a->flat ? vxm_pose_of(&pivot, (double[6]){[5] = 2 * M_PI * (start - 1) / FLAT_ROTATIONS * pivot.radius})
+                : vxm_trial_rotation(&pivot, start - 1);
+    return vxm_compose(&rotation, &pose);
 }
 
 static int compare_trials(const void *first, const void *second)
@@ -40,14 +40,14 @@ static int compare_trials(const void *first, const void *second)
 
 vxm_status vxm_search_poses(vxm_aligner *a, vxm_trial *best)
 {
-    vxm_trial trials[1 + VXM_ALL_TURNS];
-    int count = 1 + (!a->alignment->searches ? 0 : a->flat ? FLAT_TURNS : VXM_ALL_TURNS);
+    vxm_trial trials[1 + VXM_ALL_ROTATIONS];
+    int count = 1 + (!a->alignment->searches ? 0 : a->flat ? FLAT_ROTATIONS : VXM_ALL_ROTATIONS);
     for (int i = 0; i < count; i++)
         trials[i].pose = start_of(a, i);
-    for (int round = 0; round < 2; round++) {
-        VXM_TRY(vxm_enter_level(a, VXM_MAX(a->fixed.count - 1 - round, 0)));
+    for (int pass = 0; pass < 2; pass++) {
+        VXM_TRY(vxm_enter_level(a, VXM_MAX(a->fixed.count - 1 - pass, 0)));
         for (int i = 0; i < count; i++)
-            VXM_TRY(vxm_refine_trial(a, VXM_RIGID, i == 0 || round ? VXM_MOST_ALIGN_STEPS : SEARCH_STEPS, &trials[i]));
+            VXM_TRY(vxm_refine_trial(a, VXM_RIGID, i == 0 || pass ? VXM_MOST_ALIGN_STEPS : SEARCH_STEPS, &trials[i]));
         qsort(trials + 1, (size_t)count - 1, sizeof *trials, compare_trials);
         count = VXM_MIN(count, 1 + FINALISTS);
     }
@@ -86,7 +86,7 @@ static vxm_status keep_distinct(const vxm_aligner *a, int steps, int most, vxm_t
  * rotation, and decides on the coarsest level; so on the next, the best pose is tried 30 degrees to each side too. */
 vxm_status vxm_search_atlas_poses(vxm_aligner *a, vxm_trial *best)
 {
-    vxm_trial trials[1 + VXM_ALL_TURNS];
+    vxm_trial trials[1 + VXM_ALL_ROTATIONS];
     int count = VXM_COUNT(trials);
     for (int i = 0; i < count; i++)
         trials[i].pose = start_of(a, i);
@@ -96,7 +96,7 @@ vxm_status vxm_search_atlas_poses(vxm_aligner *a, vxm_trial *best)
     VXM_TRY(keep_distinct(a, VXM_MOST_ALIGN_STEPS / 2, 1, trials, &count));
     const vxm_pivot pivot = vxm_trial_pivot(a, &trials[0].pose);
     for (; count <= 6; count++) {
-        const vxm_affine rotation = vxm_trial_turn(&pivot, count);
+        const vxm_affine rotation = vxm_trial_rotation(&pivot, count);
         trials[count].pose = vxm_compose(&rotation, &trials[0].pose);
     }
     VXM_TRY(keep_distinct(a, VXM_MOST_ALIGN_STEPS / 2, 1, trials, &count));

@@ -18,8 +18,8 @@ typedef struct vxm_aligner {
     vxm_pyramid moving, fixed;
     bool flat;
     vxm_in_core *core;
-    const vxm_storey *storey; /* of the fixed image */
-    vxm_lattice lattice;      /* of the moving one, with its outermost voxels repeated */
+    const vxm_pyramid_level *level; /* of the fixed image */
+    vxm_lattice lattice;            /* of the moving one, with its outermost voxels repeated */
     double least_overlap;
     int block_count;
     slice_block *blocks;
@@ -30,7 +30,7 @@ typedef struct vxm_aligner {
 } vxm_aligner;
 
 /* align.c: sends one level of both pyramids to the device; then trials are refined on it. */
-vxm_status vxm_enter_level(vxm_aligner *a, int storey);
+vxm_status vxm_enter_level(vxm_aligner *a, int level);
 vxm_status vxm_refine_trial(const vxm_aligner *a, vxm_alignment_model model, int most_steps, vxm_trial *t);
 /* The fixed image's middle, where the pose puts it. */
 vxm_pivot vxm_trial_pivot(const vxm_aligner *a, const vxm_affine *pose);
@@ -44,6 +44,6 @@ vxm_status vxm_search_atlas_poses(vxm_aligner *a, vxm_trial *best);
 /* align_masked.c: if an image has one value all around a part, makes that NaN; of two, in that with the smaller part.
  */
 bool vxm_leave_out_surround(vxm_aligner *a);
-int64_t vxm_known_voxels(const vxm_storey *storey);
+int64_t vxm_known_voxels(const vxm_pyramid_level *level);
 
 #endif

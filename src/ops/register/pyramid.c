@@ -1,7 +1,7 @@
 /* Reading an image for registration. */
 #include "ops/register/pyramid.h"
 
-#include "engine/exec/job.h"
+#include "engine/graph/evaluate.h"
 #include "math/algebra.h"
 #include "math/pose.h"
 #include "ops/geometry/rearrange.h"
@@ -37,27 +37,27 @@ static vxm_lattice lattice_about(const vxm_info *info, const vxm_affine *place, 
     return lattice;
 }
 
-static vxm_status standardise(vxm_runtime *runtime, const vxm_node *image, const vxm_storey *storey)
+static vxm_status standardise(vxm_runtime *runtime, const vxm_node *image, const vxm_pyramid_level *level)
 {
-    const int64_t count = vxm_lattice_voxels(&storey->lattice);
+    const int64_t count = vxm_lattice_voxels(&level->lattice);
     double finite = 0, sum = 0, squares = 0;
     for (int64_t i = 0; i < count; i++) {
-        finite += isfinite(storey->voxels[i]) != 0;
-        sum += isfinite(storey->voxels[i]) ? storey->voxels[i] : 0;
+        finite += isfinite(level->voxels[i]) != 0;
+        sum += isfinite(level->voxels[i]) ? level->voxels[i] : 0;
     }
     const double mean = sum / finite;
     for (int64_t i = 0; i < count; i++)
-        squares += isfinite(storey->voxels[i]) ? (storey->voxels[i] - mean) * (storey->voxels[i] - mean) : 0;
+        squares += isfinite(level->voxels[i]) ? (level->voxels[i] - mean) * (level->voxels[i] - mean) : 0;
     const double deviation = sqrt(squares / finite);
     if (!(deviation > 1e-6 * fabs(mean)))
         return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s is the same everywhere, so there is nothing to register by",
                         vxm_node_origin(image));
     for (int64_t i = 0; i < count; i++)
-        storey->voxels[i] = isfinite(storey->voxels[i]) ? (float)((storey->voxels[i] - mean) / deviation) : NAN;
+        level->voxels[i] = isfinite(level->voxels[i]) ? (float)((level->voxels[i] - mean) / deviation) : NAN;
     return VXM_OK;
 }
 
-static vxm_status halve(vxm_owner *owner, const vxm_storey *fine, vxm_storey *coarse)
+static vxm_status halve(vxm_owner *owner, const vxm_pyramid_level *fine, vxm_pyramid_level *coarse)
 {
     const int64_t *from = fine->lattice.size, *size = coarse->lattice.size;
     int64_t next[3];
@@ -81,15 +81,15 @@ static vxm_status halve(vxm_owner *owner, const vxm_storey *fine, vxm_storey *co
 
 static void find_middle(vxm_pyramid *pyramid)
 {
-    const vxm_storey *storey = &pyramid->storeys[pyramid->count > 1];
-    const int64_t *size = storey->lattice.size;
-    vxm_affine to_world = vxm_lattice_map(&storey->lattice);
+    const vxm_pyramid_level *level = &pyramid->levels[pyramid->count > 1];
+    const int64_t *size = level->lattice.size;
+    vxm_affine to_world = vxm_lattice_map(&level->lattice);
     to_world = vxm_compose(&pyramid->frame, &to_world);
     double sums[3] = {0}, squares = 0, weights = 1e-30;
-    for (int64_t i = 0; i < vxm_lattice_voxels(&storey->lattice); i++) {
+    for (int64_t i = 0; i < vxm_lattice_voxels(&level->lattice); i++) {
         const int64_t line = i / size[0], z = line / size[1];
         const double at[] = {(double)(i % size[0]), (double)(line % size[1]), (double)z};
-        const double weight = storey->voxels[i] > 0 ? storey->voxels[i] : 0;
+        const double weight = level->voxels[i] > 0 ? level->voxels[i] : 0;
         for (int axis = 0; axis < 3; axis++)
             sums[axis] += weight * at[axis];
         squares += weight * vxm_dot(3, at, at);
@@ -97,21 +97,37 @@ static void find_middle(vxm_pyramid *pyramid)
     }
     vxm_move_point(&to_world, sums[0] / weights, sums[1] / weights, sums[2] / weights, pyramid->middle);
     pyramid->radius =
-        storey->lattice.step * sqrt(fmax(squares / weights - vxm_dot(3, sums, sums) / (weights * weights), 1));
+        level->lattice.step * sqrt(fmax(squares / weights - vxm_dot(3, sums, sums) / (weights * weights), 1));
+}
+
+/* `place` takes the image's voxels to the lattice's coordinates. */
+static void lay_out(const vxm_info *info, double step, vxm_affine *frame, vxm_affine *place, vxm_lattice *lattice)
+{
+    const vxm_affine world = vxm_world_of(info);
+    vxm_affine from_frame;
+    *frame = vxm_rigid_frame(&world);
+    vxm_invert(frame, &from_frame);
+    *place = vxm_compose(&from_frame, &world);
+    *lattice = lattice_about(info, place, step);
+}
+
+vxm_lattice vxm_finest_lattice(const vxm_info *info, double step)
+{
+    vxm_affine frame, place;
+    vxm_lattice lattice;
+    lay_out(info, step, &frame, &place, &lattice);
+    return lattice;
 }
 
 vxm_status vxm_read_pyramid(vxm_graph *graph, vxm_owner *owner, vxm_node *image, const vxm_info *info, double step,
                             int count, vxm_pyramid *pyramid)
 {
-    const vxm_affine world = vxm_world_of(info);
-    vxm_affine from_world, from_frame;
+    vxm_affine place, from_world;
     vxm_node *sampled;
-    *pyramid = (vxm_pyramid){vxm_rigid_frame(&world), .count = count};
-    vxm_invert(&pyramid->frame, &from_frame);
-    const vxm_affine place = vxm_compose(&from_frame, &world);
+    *pyramid = (vxm_pyramid){.count = count};
+    vxm_pyramid_level *finest = pyramid->levels;
+    lay_out(info, step, &pyramid->frame, &place, &finest->lattice);
     vxm_invert(&place, &from_world);
-    vxm_storey *finest = pyramid->storeys;
-    finest->lattice = lattice_about(info, &place, step);
     const vxm_affine to_frame = vxm_lattice_map(&finest->lattice);
     const int64_t *size = finest->lattice.size;
     const vxm_warp warp = {{.size = {size[0], size[1], size[2]}},
@@ -126,7 +142,7 @@ vxm_status vxm_read_pyramid(vxm_graph *graph, vxm_owner *owner, vxm_node *image,
     VXM_TRY(vxm_job_read(sampled, NULL, finest->voxels, VXM_FLOAT32));
     VXM_TRY(standardise(graph->runtime, image, finest));
     for (int i = 1; i < count; i++)
-        VXM_TRY(halve(owner, &pyramid->storeys[i - 1], &pyramid->storeys[i]));
+        VXM_TRY(halve(owner, &pyramid->levels[i - 1], &pyramid->levels[i]));
     find_middle(pyramid);
     return VXM_OK;
 }

@@ -4,23 +4,24 @@
 
 #include "ops/reconstruct/solver/model.h"
 
-enum { VXM_MOST_STOREYS = 12 };
+enum { VXM_MOST_LEVELS = 12 };
 
-typedef struct vxm_storey {
+typedef struct vxm_pyramid_level {
     vxm_lattice lattice;
     float *voxels; /* NaN where the image is not finite */
-} vxm_storey;
+} vxm_pyramid_level;
 
 typedef struct vxm_pyramid {
-    vxm_affine frame;                     /* rigid, from the lattices' coordinates to the world */
-    vxm_storey storeys[VXM_MOST_STOREYS]; /* the finest first */
+    vxm_affine frame;                          /* rigid, from the lattices' coordinates to the world */
+    vxm_pyramid_level levels[VXM_MOST_LEVELS]; /* the finest first */
     int count;
     double middle[3], radius; /* of what is brighter than the mean, in the world */
 } vxm_pyramid;
 
 /* The finest voxel that keeps the image to about `voxels`. `info` is the image's, perhaps in another unit. */
 double vxm_finest_step(const vxm_info *info, double voxels);
-/* Reads the first frame, into `count` storeys from `step` on. Refuses an image that is the same everywhere. */
+vxm_lattice vxm_finest_lattice(const vxm_info *info, double step);
+/* Reads the first frame, into `count` levels from `step` on. Refuses an image that is the same everywhere. */
 vxm_status vxm_read_pyramid(vxm_graph *graph, vxm_owner *owner, vxm_node *image, const vxm_info *info, double step,
                             int count, vxm_pyramid *pyramid);
 

@@ -79,7 +79,7 @@ static vxm_status put_class(const frame_work *f, int64_t index, const uint8_t *v
     const uint32_t value = model->classes[label];
     const vxm_lookup_row row = {f->frame, (uint32_t)index + 1, f->of->only ? value == f->of->only : value,
                                 vxm_float_bits((float)votes[label] / (float)model->head.trees)};
-    return vxm_table_append(f->node->rows, 1, &row);
+    return vxm_table_append(vxm_node_rows(f->node), 1, &row);
 }
 
 /* The votes go into the field, or without one straight to the node's rows. */
@@ -121,7 +121,7 @@ static vxm_status join_contacts(frame_work *f, double *areas, double *steps)
     for (int64_t edge = 0; edge < f->contacts; edge++) {
         const vxm_meeting *row = &rows[edge % CONTACT_BATCH];
         if (row == rows)
-            VXM_TRY(vxm_table_get(f->of->contacts->rows, f->first_contact + edge,
+            VXM_TRY(vxm_table_get(vxm_node_rows(f->of->contacts), f->first_contact + edge,
                                   VXM_MIN(CONTACT_BATCH, f->contacts - edge), rows));
         vxm_cut_join(&f->field.cut, (int32_t)row->label - 1, (int32_t)row->other - 1);
         f->field.weights[edge] = (int32_t)vxm_float_bits(row->amount);
@@ -152,30 +152,30 @@ static vxm_status weigh(frame_work *f)
     return VXM_OK;
 }
 
-static vxm_status refine(frame_work *f, vxm_verdict *verdict)
+static vxm_status refine(frame_work *f, vxm_classification *outcome)
 {
     const vxm_potts *field = &f->field;
     VXM_TRY(weigh(f));
-    verdict->energy[0] = (double)vxm_potts_energy(field) / ENERGY_UNIT;
+    outcome->energy[0] = (double)vxm_potts_energy(field) / ENERGY_UNIT;
     VXM_TRY(vxm_potts_minimise(field));
-    verdict->energy[1] = (double)vxm_potts_energy(field) / ENERGY_UNIT;
+    outcome->energy[1] = (double)vxm_potts_energy(field) / ENERGY_UNIT;
     for (int64_t i = 0; i < f->supervoxels; i++) {
         const uint8_t *votes = field->votes + i * field->classes;
-        verdict->changed += field->labels[i] != vxm_most_voted(votes, field->classes);
+        outcome->changed += field->labels[i] != vxm_most_voted(votes, field->classes);
         VXM_TRY(put_class(f, i, votes, field->labels[i]));
     }
     return VXM_OK;
 }
 
-static vxm_status classify(frame_work *f, vxm_table *descriptors, vxm_verdict *verdict)
+static vxm_status classify(frame_work *f, vxm_table *descriptors, vxm_classification *outcome)
 {
     int64_t first, end, end_contact = 0;
     VXM_TRY(vxm_rows_of_frame(descriptors, f->frame, &first, &end));
     if (f->of->contacts)
-        VXM_TRY(vxm_rows_of_frame(f->of->contacts->rows, f->frame, &f->first_contact, &end_contact));
+        VXM_TRY(vxm_rows_of_frame(vxm_node_rows(f->of->contacts), f->frame, &f->first_contact, &end_contact));
     f->supervoxels = end - first;
     f->contacts = end_contact - f->first_contact;
-    *verdict = (vxm_verdict){.supervoxels = f->supervoxels};
+    *outcome = (vxm_classification){.supervoxels = f->supervoxels};
     const int64_t spare = vxm_room_to_claim(f->node) - graph_bytes(f->of, f->supervoxels, f->contacts);
     const int64_t batch_rows = VXM_MAX(VXM_MIN(VXM_MIN(spare / BATCH_ROW_BYTES, MOST_BATCH_ROWS), f->supervoxels), 1);
     VXM_TRY(claim_room(f->node, f->of, f->supervoxels, f->contacts, batch_rows));
@@ -185,14 +185,14 @@ static vxm_status classify(frame_work *f, vxm_table *descriptors, vxm_verdict *v
                                  (int)f->of->model.head.classes, &f->field));
     }
     VXM_TRY(vote(f, descriptors, first, batch_rows));
-    return f->tones ? refine(f, verdict) : VXM_OK;
+    return f->tones ? refine(f, outcome) : VXM_OK;
 }
 
 vxm_status vxm_classify_frame(vxm_node *node, const vxm_classifier *classifier, vxm_table *descriptors, uint32_t frame,
-                              vxm_verdict *verdict)
+                              vxm_classification *outcome)
 {
     frame_work f = {{.runtime = node->graph->runtime}, node, classifier, .frame = frame};
-    const vxm_status status = classify(&f, descriptors, verdict);
+    const vxm_status status = classify(&f, descriptors, outcome);
     vxm_empty(&f.owner);
     return status;
 }

@@ -15,10 +15,10 @@ typedef struct vxm_classifier {
     vxm_node *contacts; /* vxm_meeting rows; NULL if unrefined */
 } vxm_classifier;
 
-typedef struct vxm_verdict {
+typedef struct vxm_classification {
     int64_t supervoxels, changed;
     double energy[2]; /* before refinement and after */
-} vxm_verdict;
+} vxm_classification;
 
 /* Refuses a frame whose graph would not fit. `node` is any of the job's. */
 vxm_status vxm_check_refinement(vxm_node *node, const vxm_classifier *classifier, int64_t supervoxels,
@@ -27,6 +27,6 @@ vxm_status vxm_check_refinement(vxm_node *node, const vxm_classifier *classifier
 /* Appends a vxm_lookup_row to the node's rows for each supervoxel of the frame: its class, and as `high` the bits of
  * the share of trees that voted for it. */
 vxm_status vxm_classify_frame(vxm_node *node, const vxm_classifier *classifier, vxm_table *descriptors, uint32_t frame,
-                              vxm_verdict *verdict);
+                              vxm_classification *outcome);
 
 #endif

@@ -38,7 +38,7 @@ static const vxm_kernel features_kernel = {VXM_KERNEL(features, features_params)
 static const vxm_kernel levelled_kernel = {VXM_KERNEL(levelled, levelled_params)};
 
 typedef struct feature_pass {
-    vxm_per_label tally;
+    vxm_per_label per_label;
     const vxm_description *of;
     int scale; /* -1 for intensity */
     features_params params;
@@ -93,8 +93,8 @@ static vxm_status level_tile(vxm_tile_context *context)
 static vxm_status add_levelled(vxm_graph *graph, vxm_description *d, vxm_node *percentiles, bool squared,
                                vxm_node **node)
 {
-    static const levelled_params forms[] = {{.squared = false}, {.squared = true}};
-    const vxm_work work = {"levels",   &levelled_kernel,      &forms[squared],     .cost = 12,
+    static const levelled_params variants[] = {{.squared = false}, {.squared = true}};
+    const vxm_work work = {"levels",   &levelled_kernel,      &variants[squared],  .cost = 12,
                            .state = d, .compute = level_tile, .after = percentiles};
     const vxm_info info = vxm_info_as(d->image, VXM_FLOAT32, VXM_INTENSITIES);
     return vxm_add_map(graph, &work, (vxm_node *[]){d->image, NULL}, &info, node);
@@ -103,13 +103,13 @@ static vxm_status add_levelled(vxm_graph *graph, vxm_description *d, vxm_node *p
 static double mean_of(const feature_pass *pass, const uint32_t *sums, int sum, int64_t voxels)
 {
     const vxm_wide offset = (vxm_wide)voxels * FEATURE_BOUND * FEATURE_UNIT;
-    return (double)(vxm_per_label_sum(&pass->tally, sums, sum) - offset) / FEATURE_UNIT / (double)voxels;
+    return (double)(vxm_per_label_sum(&pass->per_label, sums, sum) - offset) / FEATURE_UNIT / (double)voxels;
 }
 
 static void describe_intensity(const feature_pass *pass, const uint32_t *sums, vxm_descriptor_row *row)
 {
     *row = (vxm_descriptor_row){sums[PER_LABEL_FRAME], sums[PER_LABEL_A],
-                                .voxels = (int64_t)vxm_per_label_sum(&pass->tally, sums, SUM_VOXELS)};
+                                .voxels = (int64_t)vxm_per_label_sum(&pass->per_label, sums, SUM_VOXELS)};
     const double mean = mean_of(pass, sums, SUM_INTENSITY, row->voxels);
     row->values[VXM_OF_INTENSITY] = (float)mean;
     row->values[VXM_OF_SPREAD] = (float)sqrt(fmax(mean_of(pass, sums, SUM_SQUARE, row->voxels) - mean * mean, 0));
@@ -133,7 +133,7 @@ static void describe_scale(const feature_pass *pass, const uint32_t *sums, vxm_d
     own[OF_LOG] = own[OF_HESSIAN] + own[OF_HESSIAN + 1] + own[OF_HESSIAN + 2];
 }
 
-static vxm_status tally_tile(vxm_tile_context *context)
+static vxm_status reduce_tile(vxm_tile_context *context)
 {
     features_params params = ((const feature_pass *)context->node->work.state)->params;
     return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
@@ -146,17 +146,17 @@ static vxm_status end_pass(vxm_node *node)
     const vxm_description *d = pass->of;
     const int filled = VXM_OF_SCALES + (pass->scale + 1) * VXM_DESCRIPTORS_A_SCALE;
     VXM_TRY(vxm_per_label_merge(node));
-    vxm_table *tallied = node->rows, *earlier = pass->scale < 0 ? NULL : node->work.after->rows;
-    VXM_TRY(vxm_new_table(node, (int)offsetof(vxm_descriptor_row, values) + filled * (int)sizeof(float), &node->rows));
-    for (int64_t i = 0; i < vxm_table_rows(tallied); i++) {
+    vxm_table *reduced = vxm_node_rows(node), *earlier = pass->scale < 0 ? NULL : vxm_node_rows(node->work.after);
+    VXM_TRY(vxm_replace_rows(node, (int)offsetof(vxm_descriptor_row, values) + filled * (int)sizeof(float)));
+    for (int64_t i = 0; i < vxm_table_rows(reduced); i++) {
         uint32_t sums[VXM_LONGEST_ROW / sizeof(uint32_t)];
         vxm_descriptor_row row;
-        VXM_TRY(vxm_table_get(tallied, i, 1, sums));
+        VXM_TRY(vxm_table_get(reduced, i, 1, sums));
         VXM_TRY(earlier ? vxm_table_get(earlier, i, 1, &row) : VXM_OK);
         (earlier ? describe_scale : describe_intensity)(pass, sums, &row);
-        VXM_TRY(vxm_table_append(node->rows, 1, &row));
+        VXM_TRY(vxm_table_append(vxm_node_rows(node), 1, &row));
     }
-    vxm_table_clear(tallied);
+    vxm_table_clear(reduced);
     if (earlier)
         vxm_table_clear(earlier);
     return d->end && pass->scale + 1 == d->bank.scale_count ? d->end(node, d->state) : VXM_OK;
@@ -180,12 +180,12 @@ static vxm_status add_pass(vxm_graph *graph, const feature_pass *asked, vxm_node
     feature_pass *pass;
     VXM_NEW(&graph->owner, pass, 1);
     *pass = *asked;
-    pass->tally.sums = pass->params.sums = pass->scale < 0 ? INTENSITY_SUMS : SCALE_SUMS;
+    pass->per_label.sums = pass->params.sums = pass->scale < 0 ? INTENSITY_SUMS : SCALE_SUMS;
     pass->params.dimensions = inputs[0]->info.size[VXM_Z] > 1 ? 3 : 2;
-    vxm_work work = {"features",     &features_kernel, .cost = pass->scale < 0 ? 80 : 600,
-                     .need = need,   .nearby = true,   .compute = tally_tile,
-                     .after = *node, .end = end_pass};
-    vxm_per_label_describe(&pass->tally, &work);
+    vxm_work work = {"features",         &features_kernel,     .cost = pass->scale < 0 ? 80 : 600,
+                     .reads.need = need, .reads.nearby = true, .compute = reduce_tile,
+                     .after = *node,     .rows.end = end_pass};
+    vxm_per_label_describe(&pass->per_label, &work);
     return vxm_add_reduction(graph, &work, inputs, node);
 }
 

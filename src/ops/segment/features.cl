@@ -1,4 +1,4 @@
-/* Computes features at each voxel and tallies them by supervoxel, in fixed point. The first input has the uint32
+/* Computes features at each voxel and sums them by supervoxel, in fixed point. The first input has the uint32
  * labels.
  *
  * For intensity the others are the levelled image and its total-variation denoising. For a scale they are its Gaussian,

@@ -25,7 +25,7 @@ typedef struct sapling {
     uint32_t count;
     vxm_tree_node *nodes;
     span *spans;
-    uint8_t *verdicts; /* for each sample its class, or IN_BAG */
+    uint8_t *outcomes; /* for each sample its class, or IN_BAG */
 } sapling;
 
 typedef struct census {
@@ -167,7 +167,7 @@ static vxm_status grow_tree(void *saplings, int64_t lane, int worker)
             add_children(s, s->spans[i], &s->nodes[i]);
     }
     for (int64_t i = 0; i < samples; i++)
-        s->verdicts[i] = s->weights[i] ? IN_BAG : (uint8_t)vxm_tree_class(s->nodes, forest->values + i, samples);
+        s->outcomes[i] = s->weights[i] ? IN_BAG : (uint8_t)vxm_tree_class(s->nodes, forest->values + i, samples);
     return VXM_OK;
 }
 
@@ -180,7 +180,7 @@ static vxm_status plant(vxm_owner *owner, const vxm_forest *forest, sapling *s)
     VXM_NEW(owner, s->spare, forest->samples);
     VXM_NEW(owner, s->nodes, 2 * forest->samples);
     VXM_NEW(owner, s->spans, 2 * forest->samples);
-    VXM_NEW(owner, s->verdicts, forest->samples);
+    VXM_NEW(owner, s->outcomes, forest->samples);
     return VXM_OK;
 }
 
@@ -213,8 +213,8 @@ vxm_status vxm_forest_grow(vxm_owner *owner, const vxm_forest *forest, vxm_model
         for (const sapling *s = saplings; s < saplings + count; s++) {
             VXM_TRY(vxm_model_add_tree(writer, s->nodes, s->count));
             for (int64_t i = 0; i < forest->samples; i++) {
-                if (s->verdicts[i] != IN_BAG)
-                    votes[i * forest->classes + s->verdicts[i]]++;
+                if (s->outcomes[i] != IN_BAG)
+                    votes[i * forest->classes + s->outcomes[i]]++;
             }
         }
     }

@@ -71,7 +71,7 @@ static void row_values(const vxm_node *node, const void *untyped, double *values
     *values++ = row->label;
     *values++ = (double)row->voxels;
     if (d->after) /* a failure is recorded, and ends the job */
-        *values++ = vxm_painted_on(d->after->rows, row->frame, row->label, &painted) == VXM_OK ? painted : 0;
+        *values++ = vxm_painted_on(vxm_node_rows(d->after), row->frame, row->label, &painted) == VXM_OK ? painted : 0;
     for (int i = 0; i < vxm_descriptor_count(&d->bank); i++)
         values[i] = row->values[i];
 }
@@ -90,12 +90,13 @@ static vxm_status build_descriptors(vxm_graph *graph, const vxm_args *args, vxm_
     vxm_header_add(&own->header, annotation ? "label voxels painted" : "label voxels", 0);
     for (int i = 0; i < vxm_descriptor_count(&d->bank); i++)
         vxm_header_add(&own->header, vxm_descriptor_name(i).text, 0);
-    (*result)->work.columns = &own->header.columns;
+    vxm_set_columns((*result), &own->header.columns);
     return VXM_OK;
 }
 
 const vxm_operation vxm_op_descriptors = {
     .name = "descriptors",
+    .category = VXM_LEARNING,
     .summary = "Make a table of the numbers by which train and predict know each supervoxel",
     .details =
         "A row for each label that supervoxels gives with the same settings: label, voxels, and with an annotation "
@@ -107,10 +108,11 @@ const vxm_operation vxm_op_descriptors = {
         "tensor, whose window is the supervoxel; dog, from the scale before; and log. In one plane, the middle "
         "eigenvalues are 0.",
     .example = "descriptors tomogram.tif descriptors.csv --annotation strokes.tif",
-    .usage = "IMAGE OUT.csv",
-    .params = (const vxm_param[]){VXM_PARAMS_OF_MODELS,
-                                  {"annotation", VXM_VOLUME, .help = "Painted classes, 0 where unpainted"},
-                                  VXM_PARAM_LEARNING_MASK,
+    .inputs = (const vxm_param[]){VXM_INPUT_IMAGE,
+                                  {"annotation", VXM_LABELS_VALUE, "Painted classes, 0 where unpainted", .named = true},
+                                  VXM_INPUT_LEARNING_MASK,
                                   {0}},
+    .outputs = vxm_table_output,
+    .params = (const vxm_param[]){VXM_PARAMS_OF_MODELS, {0}},
     .build = build_descriptors,
 };

@@ -12,9 +12,9 @@
 #define VXM_PARAMS_OF_MODELS                                                                                           \
     VXM_PARAMS_OF_SUPERVOXELS("1"),                                                                                    \
     {"scales", VXM_TEXT, "Up to 8 sigmas for the features, in a voxel's finest side or with a unit: 5,10,20nm",        \
-     .default_value = "1,2,4"},                                                                                             \
+     .default_value = "1,2,4", .unit = "voxels"},                                                                                             \
     {"tv-weight", VXM_NUMBER, "Of the feature tv, as a share of the range", "0.1", .least = 1e-6, .most = 100}
-#define VXM_PARAM_LEARNING_MASK {"mask", VXM_VOLUME, .help = "Work only where this is not 0"}
+#define VXM_INPUT_LEARNING_MASK {"mask", VXM_IMAGE_VALUE, "Work only where this is not 0", .named = true}
 /* clang-format on */
 
 /* Those parameters alone, ended by {0}. */

@@ -1,4 +1,4 @@
-/* The CPU forms of levelling; limited by bandwidth. */
+/* The CPU variants of levelling; limited by bandwidth. */
 #include "device/simd.h"
 #include "ops/segment/levelled.cl"
 

@@ -1,11 +1,11 @@
-/* From tallies of pairs to compact rows. */
+/* From per-label reductions of pairs to compact rows. */
 #include "ops/segment/pairing.h"
 
 #include "ops/filter/tv_denoise.h"
 #include "ops/measure/pairs.h"
 
 typedef struct pairing_state {
-    vxm_per_label tally;
+    vxm_per_label per_label;
     vxm_pairing asked;
     double worth[3]; /* of each sum */
 } pairing_state;
@@ -20,8 +20,8 @@ static bool take_pair(void *state, const uint32_t *row, void *converted)
 {
     const pairing_state *own = state;
     double amount = 0;
-    for (int sum = 0; sum < own->tally.sums; sum++)
-        amount += own->worth[sum] * (double)(int64_t)vxm_per_label_sum(&own->tally, row, sum);
+    for (int sum = 0; sum < own->per_label.sums; sum++)
+        amount += own->worth[sum] * (double)(int64_t)vxm_per_label_sum(&own->per_label, row, sum);
     *(vxm_meeting *)converted = (vxm_meeting){row[PER_LABEL_FRAME], row[PER_LABEL_A], row[PER_LABEL_B], (float)amount};
     return true;
 }
@@ -42,9 +42,13 @@ vxm_status vxm_add_meetings(vxm_graph *graph, const vxm_pairing *pairing, vxm_no
     *own = (pairing_state){{.sums = touching ? 3 : 1}, *pairing, {1}};
     if (touching) /* a face's area is the voxel's volume over its side across */
         vxm_closeness(&pairing->labels->info, own->worth);
-    vxm_work work = {touching ? "touching" : "strokes",      &vxm_pairs_kernel,  .cost = touching ? 80 : 40,
-                     .halo = {touching, touching, touching}, .compute = compute, .end = end};
-    vxm_per_label_describe(&own->tally, &work);
+    vxm_work work = {touching ? "touching" : "strokes",
+                     &vxm_pairs_kernel,
+                     .cost = touching ? 80 : 40,
+                     .reads.halo = {touching, touching, touching},
+                     .compute = compute,
+                     .rows.end = end};
+    vxm_per_label_describe(&own->per_label, &work);
     return vxm_add_reduction(graph, &work, (vxm_node *[]){pairing->labels, pairing->annotation, NULL}, node);
 }
 

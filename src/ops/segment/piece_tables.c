@@ -1,5 +1,6 @@
 /* Merging the pieces of a frame that is cut into tiles. One pass sums the pieces into a table, and another finds those
- * that touch, which is the first round. Later rounds go through the contacts between pieces that both still wait. */
+ * that touch, which is the first iteration. Later iterations go through the contacts between pieces that both still
+ * wait. */
 #include "kernels/lookup.h"
 #include "ops/measure/pairs.h"
 #include "ops/segment/pieces.h"
@@ -23,7 +24,7 @@ typedef struct contact {
     uint32_t frame, labels[2];
 } contact;
 
-/* The rows of the frames in hand follow each other. */
+/* The rows of the current frames follow each other. */
 typedef struct piece_table {
     const vxm_pieces *pieces;
     vxm_table *rows;
@@ -31,14 +32,14 @@ typedef struct piece_table {
     int64_t *before; /* label L of a frame is in this row plus L */
 } piece_table;
 
-typedef struct tallying {
-    vxm_per_label tally;
+typedef struct reduction {
+    vxm_per_label per_label;
     piece_table *table;
-} tallying;
+} reduction;
 
 static piece_table *table_of(const vxm_node *node)
 {
-    return ((const tallying *)node->work.state)->table;
+    return ((const reduction *)node->work.state)->table;
 }
 
 static bool all_unless_merged(const vxm_node *node, int64_t index, vxm_box *box)
@@ -68,7 +69,7 @@ static vxm_status take_sums(vxm_node *node, const uint32_t *row)
 static vxm_status sum_tile(vxm_tile_context *context)
 {
     const piece_table *table = table_of(context->node);
-    pieces_params params = {.phase = PIECES_TALLY};
+    pieces_params params = {.phase = PIECES_REDUCE};
     if (!context->box.first[VXM_X] && !context->box.first[VXM_Y] && !context->box.first[VXM_Z]) {
         table->before[context->frame] = vxm_table_rows(table->rows) - 1;
         VXM_TRY(vxm_append_zeros(table->rows, table->pieces->counts[context->frame]));
@@ -77,17 +78,17 @@ static vxm_status sum_tile(vxm_tile_context *context)
 }
 
 /* Whether it still waits. */
-static bool settle(piece_row *piece, uint32_t label, uint32_t round)
+static bool settle(piece_row *piece, uint32_t label, uint32_t iteration)
 {
-    if (piece->region != PIECES_NONE && piece_last_round(piece->state))
+    if (piece->region != PIECES_NONE && piece_last_iteration(piece->state))
         piece->state = piece->mean;
-    else if (piece->region == PIECES_NONE && piece_last_round(piece->state) == round)
+    else if (piece->region == PIECES_NONE && piece_last_iteration(piece->state) == iteration)
         *piece = (piece_row){.state = piece_mean(piece->state), .region = label};
-    return piece_last_round(piece->state);
+    return piece_last_iteration(piece->state);
 }
 
-/* Round 0 starts from the sums. */
-static vxm_status end_round(const piece_table *table, uint32_t round, bool *waiting)
+/* Iteration 0 starts from the sums. */
+static vxm_status end_iteration(const piece_table *table, uint32_t iteration, bool *waiting)
 {
     piece_row rows[ROWS_AT_ONCE];
     *waiting = false;
@@ -98,11 +99,11 @@ static vxm_status end_round(const piece_table *table, uint32_t round, bool *wait
             VXM_TRY(vxm_table_get(table->rows, table->before[frame] + label, count, rows));
             for (int64_t i = 0; i < count; i++) {
                 const uint32_t own = (uint32_t)(label + i);
-                if (round == 0)
+                if (iteration == 0)
                     rows[i] = (piece_row){.state = piece_state(own, rows[i].sums.voxels, rows[i].sums.levels,
                                                                (uint64_t)table->pieces->cell_voxels),
                                           .region = PIECES_NONE};
-                *waiting |= settle(&rows[i], own, round);
+                *waiting |= settle(&rows[i], own, iteration);
             }
             VXM_TRY(vxm_table_set(table->rows, table->before[frame] + label, count, rows));
         }
@@ -113,17 +114,17 @@ static vxm_status end_round(const piece_table *table, uint32_t round, bool *wait
 static vxm_status end_sums(vxm_node *node)
 {
     bool waiting;
-    return end_round(table_of(node), 0, &waiting);
+    return end_iteration(table_of(node), 0, &waiting);
 }
 
-/* A piece that has a region offers it to one that waits. If both wait, the contact is kept for the next round. */
+/* A piece that has a region offers it to one that waits. If both wait, the contact is kept for the next iteration. */
 static vxm_status make_offer(const piece_table *table, const contact *between, vxm_table *kept)
 {
     const int64_t before = table->before[between->frame];
     piece_row pair[2];
     VXM_TRY(vxm_table_get(table->rows, before + between->labels[0], 1, &pair[0]));
     VXM_TRY(vxm_table_get(table->rows, before + between->labels[1], 1, &pair[1]));
-    const bool first_waits = piece_last_round(pair[0].state), second_waits = piece_last_round(pair[1].state);
+    const bool first_waits = piece_last_iteration(pair[0].state), second_waits = piece_last_iteration(pair[1].state);
     if (first_waits == second_waits)
         return first_waits ? vxm_table_append(kept, 1, between) : VXM_OK;
     piece_row *taker = &pair[second_waits];
@@ -139,13 +140,13 @@ static vxm_status make_offer(const piece_table *table, const contact *between, v
 
 static vxm_status begin_contacts(vxm_node *node)
 {
-    return vxm_new_table(node, sizeof(contact), &node->rows);
+    return vxm_replace_rows(node, sizeof(contact));
 }
 
 static vxm_status take_contact(vxm_node *node, const uint32_t *row)
 {
     return make_offer(table_of(node), &(contact){row[PER_LABEL_FRAME], {row[PER_LABEL_A], row[PER_LABEL_B]}},
-                      node->rows);
+                      vxm_node_rows(node));
 }
 
 static vxm_status touch_tile(vxm_tile_context *context)
@@ -154,16 +155,16 @@ static vxm_status touch_tile(vxm_tile_context *context)
     return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 
-static vxm_status next_round(vxm_node *node)
+static vxm_status next_iteration(vxm_node *node)
 {
-    vxm_table *contacts = node->rows;
+    vxm_table *contacts = vxm_node_rows(node);
     contact rows[ROWS_AT_ONCE];
     VXM_TRY(begin_contacts(node));
     for (int64_t first = 0; first < vxm_table_rows(contacts); first += ROWS_AT_ONCE) {
         const int64_t count = VXM_MIN(vxm_table_rows(contacts) - first, ROWS_AT_ONCE);
         VXM_TRY(vxm_table_get(contacts, first, count, rows));
         for (int64_t i = 0; i < count; i++)
-            VXM_TRY(make_offer(table_of(node), &rows[i], node->rows));
+            VXM_TRY(make_offer(table_of(node), &rows[i], vxm_node_rows(node)));
     }
     vxm_table_clear(contacts);
     return VXM_OK;
@@ -190,15 +191,15 @@ static vxm_status end_contacts(vxm_node *node)
 {
     const piece_table *table = table_of(node);
     bool waiting = true;
-    for (uint32_t round = 1; waiting; round++) {
-        if (round > 1)
-            VXM_TRY(next_round(node));
-        VXM_TRY(end_round(table, round, &waiting));
+    for (uint32_t iteration = 1; waiting; iteration++) {
+        if (iteration > 1)
+            VXM_TRY(next_iteration(node));
+        VXM_TRY(end_iteration(table, iteration, &waiting));
     }
-    vxm_table_clear(node->rows);
-    VXM_TRY(vxm_new_table(node, sizeof(vxm_lookup_row), &node->rows));
+    vxm_table_clear(vxm_node_rows(node));
+    VXM_TRY(vxm_replace_rows(node, sizeof(vxm_lookup_row)));
     for (int64_t frame = table->first_frame; frame < table->end_frame; frame++)
-        VXM_TRY(number_frame(table, frame, node->rows));
+        VXM_TRY(number_frame(table, frame, vxm_node_rows(node)));
     vxm_table_clear(table->rows);
     return VXM_OK;
 }
@@ -207,21 +208,30 @@ vxm_status vxm_merge_in_tables(vxm_graph *graph, const vxm_pieces *pieces, vxm_n
                                vxm_node **node)
 {
     piece_table *table;
-    tallying *passes;
+    reduction *passes;
     VXM_NEW(&graph->owner, table, 1);
     VXM_NEW(&graph->owner, table->before, vxm_info_frames(&labels->info));
     VXM_NEW(&graph->owner, passes, 2);
     table->pieces = pieces;
-    passes[0] = (tallying){{.sums = 2, .take = take_sums}, table};
-    passes[1] = (tallying){{.take = take_contact}, table};
-    vxm_work sums = {
-        "sum pieces",    &vxm_pieces_kernel,           .cost = 60, .compute = sum_tile, .begin = begin_sums,
-        .end = end_sums, .next_box = all_unless_merged};
-    vxm_work contacts = {
-        "touch pieces",        &vxm_pairs_kernel,       .cost = 80,          .halo = {1, 1, 1},
-        .compute = touch_tile, .begin = begin_contacts, .end = end_contacts, .next_box = all_unless_merged};
-    vxm_per_label_describe(&passes[0].tally, &sums);
-    vxm_per_label_describe(&passes[1].tally, &contacts);
+    passes[0] = (reduction){{.sums = 2, .take = take_sums}, table};
+    passes[1] = (reduction){{.take = take_contact}, table};
+    vxm_work sums = {"sum pieces",
+                     &vxm_pieces_kernel,
+                     .cost = 60,
+                     .compute = sum_tile,
+                     .rows.begin = begin_sums,
+                     .rows.end = end_sums,
+                     .reduce.next_box = all_unless_merged};
+    vxm_work contacts = {"touch pieces",
+                         &vxm_pairs_kernel,
+                         .cost = 80,
+                         .reads.halo = {1, 1, 1},
+                         .compute = touch_tile,
+                         .rows.begin = begin_contacts,
+                         .rows.end = end_contacts,
+                         .reduce.next_box = all_unless_merged};
+    vxm_per_label_describe(&passes[0].per_label, &sums);
+    vxm_per_label_describe(&passes[1].per_label, &contacts);
     VXM_TRY(vxm_add_reduction(graph, &sums, (vxm_node *[]){labels, levels, NULL}, &contacts.after));
     return vxm_add_reduction(graph, &contacts, (vxm_node *[]){labels, NULL}, node);
 }

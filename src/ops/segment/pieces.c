@@ -46,7 +46,7 @@ static vxm_status for_pieces(const vxm_tile_context *context, pieces_params *par
     return vxm_launch_items(context, params, (int64_t[]){vxm_divide_up(params->count, each), 1, 1}, 100.0 * each);
 }
 
-static vxm_status run_rounds(const vxm_tile_context *context, pieces_params *params)
+static vxm_status run_iterations(const vxm_tile_context *context, pieces_params *params)
 {
     VXM_TRY(vxm_send(context, 0, PER_LABEL_HEADER_WORDS,
                      (uint32_t[PER_LABEL_HEADER_WORDS]){[PIECES_WAITING] = PIECES_NONE}));
@@ -56,7 +56,7 @@ static vxm_status run_rounds(const vxm_tile_context *context, pieces_params *par
     for (;;) {
         uint32_t waited;
         VXM_TRY(vxm_fetch(context, PIECES_WAITING, 1, &waited));
-        if (waited != params->round++)
+        if (waited != params->iteration++)
             return VXM_OK;
         VXM_TRY(for_strips(context, params, PIECES_GAPS, 150));
         VXM_TRY(for_strips(context, params, PIECES_REGIONS, 150));
@@ -95,7 +95,7 @@ static vxm_status compute(vxm_tile_context *context)
                             .regions = PER_LABEL_HEADER_WORDS + count,
                             .strips = PER_LABEL_HEADER_WORDS + 2 * count,
                             .count = (int32_t)count};
-    VXM_TRY(run_rounds(context, &params));
+    VXM_TRY(run_iterations(context, &params));
     VXM_TRY(number_regions(context, &params));
     params.phase = PIECES_PAINT;
     return vxm_launch_voxels(context, &params, 20);
@@ -107,12 +107,18 @@ vxm_status vxm_merge_pieces(vxm_graph *graph, vxm_node *clusters, vxm_node *leve
     vxm_pieces *pieces;
     vxm_node *unmerged, *merged;
     VXM_NEW(&graph->owner, pieces, 1);
-    VXM_TRY(vxm_label(graph, clusters, &(vxm_labelling){.reach = 1, .by_value = true}, &unmerged));
+    VXM_TRY(vxm_label(graph, clusters, &(vxm_labelling){.connectivity = 1, .by_value = true}, &unmerged));
     *pieces = (vxm_pieces){cell_voxels, .counts = vxm_label_counts(unmerged)};
-    const vxm_work work = {"merge pieces",      &vxm_pieces_kernel,           .cost = 200,
-                           .state = pieces,     .compute = compute,           .workspace_words = workspace_words,
-                           .mirrored = true,    .mirror_words = mirror_words, .once = true,
-                           .seam_seconds = 5e-8};
+    const vxm_work work = {"merge pieces",
+                           &vxm_pieces_kernel,
+                           .cost = 200,
+                           .state = pieces,
+                           .compute = compute,
+                           .workspace.words = workspace_words,
+                           .workspace.mirrored = true,
+                           .workspace.mirror_words = mirror_words,
+                           .schedule.once = true,
+                           .schedule.seam_seconds = 5e-8};
     VXM_TRY(vxm_add_map(graph, &work, (vxm_node *[]){unmerged, levels, NULL}, &unmerged->info, &merged));
     vxm_lookup lookup = {"number regions", VXM_UINT32, VXM_LABELS, .identity = &pieces->merged};
     VXM_TRY(vxm_merge_in_tables(graph, pieces, merged, levels, &lookup.after));

@@ -1,4 +1,4 @@
-/* Merges the small pieces of a whole frame into regions, in the rounds that pieces.h describes. The inputs are the
+/* Merges the small pieces of a whole frame into regions, in the iterations that pieces.h describes. The inputs are the
  * pieces' labels and the voxels' levels. Each piece has three words, of which the last is in the result until that is
  * painted. Work items take a piece, or a strip of 32 voxels with a bit for each that may still be waiting. */
 #ifndef VXM_OPS_SEGMENT_PIECES_CL
@@ -18,10 +18,10 @@ enum {
     PIECES_NUMBER,  /* for each group: a region's first word becomes its number */
     PIECES_PAINT,   /* for each voxel */
     PIECES_COPY,    /* for each voxel of a tile, when the frame is not whole */
-    PIECES_TALLY,   /* for each strip of a tile: the voxels and the sum of levels */
+    PIECES_REDUCE,  /* for each strip of a tile: the voxels and the sum of levels */
 };
 
-enum { PIECES_WAITING = 1 }; /* in the header: the last round after which any piece waited */
+enum { PIECES_WAITING = 1 }; /* in the header: the last iteration after which any piece waited */
 enum { PIECES_STRIP = 32, PIECES_GROUP = 128 };
 #define PIECES_NONE 0xffffffffU
 
@@ -31,12 +31,12 @@ typedef struct pieces_params {
     int64_t regions, strips; /* places in the workspace; the groups' counts follow the strips' bits in time */
     int32_t count;
     int32_t phase;
-    uint32_t round;
+    uint32_t iteration;
     int32_t unused;
 } pieces_params;
 
-/* A state is a mean level, and above it the round in which the piece stops waiting for a region. Once it has one, that
- * round is 0 and the mean is the region's. */
+/* A state is a mean level, and above it the iteration in which the piece stops waiting for a region. Once it has one,
+ * that iteration is 0 and the mean is the region's. */
 INLINE uint32_t piece_state(uint32_t label, uint64_t voxels, uint64_t levels, uint64_t cell_voxels)
 {
     uint32_t halvings = 0;
@@ -45,11 +45,11 @@ INLINE uint32_t piece_state(uint32_t label, uint64_t voxels, uint64_t levels, ui
     const uint32_t lot = label * 0x9e3779b1U; /* steps of the golden ratio, which spread evenly */
     if (halvings && lot * cell_voxels >> 32 < voxels)
         halvings = 1;
-    const uint32_t last_round = halvings ? 2 + halvings * (halvings + 1) / 2 : 0;
-    return last_round << 16 | (uint32_t)((levels + voxels / 2) / voxels);
+    const uint32_t last_iteration = halvings ? 2 + halvings * (halvings + 1) / 2 : 0;
+    return last_iteration << 16 | (uint32_t)((levels + voxels / 2) / voxels);
 }
 
-INLINE uint32_t piece_last_round(uint32_t state)
+INLINE uint32_t piece_last_iteration(uint32_t state)
 {
     return state >> 16;
 }
@@ -146,7 +146,7 @@ INLINE void look_around(const vxm_call *call, const pieces_params *params, const
         const uint32_t label = labels_at(call, at)[within * step * (axis == 0 ? 1 : axis == 1 ? in->row : in->plane)];
         const uint32_t other = label ? label - 1 : piece;
         const uint32_t theirs = words.states[other];
-        const uint32_t gap = piece_last_round(theirs) ? PIECES_NONE : piece_gap(state, theirs);
+        const uint32_t gap = piece_last_iteration(theirs) ? PIECES_NONE : piece_gap(state, theirs);
         const uint32_t offer = for_gaps ? gap : gap == least_gap ? words.regions[other] : PIECES_NONE;
         least = offer < least ? offer : least;
     }
@@ -167,7 +167,7 @@ INLINE void visit_waiting(const vxm_call *call, const pieces_params *params, int
         const int bit = vxm_lowest_bit(rest);
         const int at[3] = {first[0] + bit * along_x, first[1] + bit * !along_x, z};
         const uint32_t state = words_of_pieces(call, params).states[*labels_at(call, at) - 1];
-        waiting ^= (uint32_t)!piece_last_round(state) << bit;
+        waiting ^= (uint32_t)!piece_last_iteration(state) << bit;
     }
     *bits = waiting;
     for (; waiting; waiting &= waiting - 1) {
@@ -185,7 +185,7 @@ INLINE void settle_piece(const vxm_call *call, const pieces_params *params, uint
         const uint64_t levels = (uint64_t)words.gaps[piece] << 32 | words.regions[piece];
         words.states[piece] = piece_state(piece + 1, words.states[piece], levels, (uint64_t)params->cell_voxels);
         words.regions[piece] = words.gaps[piece] = PIECES_NONE;
-    } else if (!piece_last_round(words.states[piece])) {
+    } else if (!piece_last_iteration(words.states[piece])) {
         return;
     }
     const uint32_t region = words.regions[piece];
@@ -193,11 +193,11 @@ INLINE void settle_piece(const vxm_call *call, const pieces_params *params, uint
         words.states[piece] = words.states[region];
         if (piece < vxm_peek(&words.gaps[region]))
             vxm_atomic_min(&words.gaps[region], piece);
-    } else if (piece_last_round(words.states[piece]) == params->round) {
+    } else if (piece_last_iteration(words.states[piece]) == params->iteration) {
         words.states[piece] = piece_mean(words.states[piece]);
         words.regions[piece] = words.gaps[piece] = piece;
-    } else if (vxm_peek(&call->partial[PIECES_WAITING]) != params->round) {
-        vxm_poke(&call->partial[PIECES_WAITING], params->round);
+    } else if (vxm_peek(&call->partial[PIECES_WAITING]) != params->iteration) {
+        vxm_poke(&call->partial[PIECES_WAITING], params->iteration);
     }
 }
 
@@ -222,7 +222,7 @@ INLINE void pieces_voxel(const vxm_call *call, const pieces_params *params, int 
     if (phase == PIECES_CLEAR) {
         const piece_words words = words_of_pieces(call, params);
         words.states[x] = words.regions[x] = words.gaps[x] = 0;
-    } else if (phase == PIECES_SUM || phase == PIECES_TALLY) {
+    } else if (phase == PIECES_SUM || phase == PIECES_REDUCE) {
         sum_strip(call, params, x, y, z);
     } else if (phase == PIECES_GAPS || phase == PIECES_REGIONS) {
         visit_waiting(call, params, x, y, z);

@@ -1,10 +1,10 @@
 /* Making SLIC's clusters connected. Each piece of at least half a cell founds a region, which keeps that piece's mean.
- * In synchronous rounds, every other piece that touches a region joins the one nearest in mean, or of equals the one
- * whose founder comes first.
+ * In synchronous iterations, every other piece that touches a region joins the one nearest in mean, or of equals the
+ * one whose founder comes first.
  *
  * In noise few pieces are that large, and their regions would take the whole volume. So a piece that touches no region
- * after round 3 founds one if it has a quarter of a cell, or wins a lottery with a prize for each cell's worth of
- * voxels. For islands in a mask, the size that will do goes on halving, after rounds 5, 8, 12, 17 and so on.
+ * after iteration 3 founds one if it has a quarter of a cell, or wins a lottery with a prize for each cell's worth of
+ * voxels. For islands in a mask, the size that will do goes on halving, after iterations 5, 8, 12, 17 and so on.
  *
  * A frame that is one tile is merged on the device (pieces.c), and any other in tables (piece_tables.c). */
 #ifndef VXM_OPS_SEGMENT_PIECES_H

@@ -32,7 +32,7 @@ INLINE void choose_regions(const vxm_call *call, const pieces_params *params, in
                               z + 1 < in->size[2] ? in->plane : 0};
     uint32_t waiting = *bits;
     for (uint32_t rest = waiting; rest; rest &= rest - 1)
-        waiting ^= piece_last_round(words.states[labels[vxm_lowest_bit(rest)] - 1]) ? 0 : rest & -rest;
+        waiting ^= piece_last_iteration(words.states[labels[vxm_lowest_bit(rest)] - 1]) ? 0 : rest & -rest;
     *bits = waiting;
     struct {
         uint64_t best;
@@ -50,7 +50,7 @@ INLINE void choose_regions(const vxm_call *call, const pieces_params *params, in
                                                              : at + 1 < in->size[0])];
             const uint32_t other = label ? label - 1 : piece, theirs = words.states[other];
             const uint64_t key = (uint64_t)piece_gap(state, theirs) << 32 | vxm_peek(&words.regions[other]) |
-                                 -(uint64_t)(piece_last_round(theirs) != 0);
+                                 -(uint64_t)(piece_last_iteration(theirs) != 0);
             best = key < best ? key : best;
         }
         offers[count].best = best;
@@ -76,7 +76,7 @@ static void pieces_tuned(const vxm_call *call, const void *untyped, void *worksp
             }
         }
     } else if (params.phase != PIECES_REGIONS) {
-        VXM_EACH_PHASE(pieces, pieces_params, PIECES_TALLY + 1, call, &params);
+        VXM_EACH_PHASE(pieces, pieces_params, PIECES_REDUCE + 1, call, &params);
     }
 }
 

@@ -1,4 +1,4 @@
-/* The operations predict and confidence. */
+/* The operation predict. */
 #include "kernels/lookup.h"
 #include "ops/operation.h"
 #include "ops/segment/adapt.h"
@@ -14,16 +14,20 @@ typedef struct prediction {
     vxm_description description;
     vxm_classifier classifier;
     char *path;
-    vxm_node *classified;  /* has the rows of the lookup */
-    vxm_verdict *verdicts; /* of each frame */
+    vxm_node *classified;         /* has the rows of the lookup */
+    vxm_classification *outcomes; /* of each frame */
+    vxm_node *classes;
     vxm_curve curve;
     float energy[2];
 } prediction;
 
-static vxm_status read_model(vxm_graph *graph, vxm_owner *files, prediction *p)
+static vxm_status read_model(vxm_graph *graph, vxm_owner *files, const vxm_arg *model, prediction *p)
 {
+    vxm_file_source source;
     vxm_file *file;
-    VXM_TRY(vxm_model_open(files, p->path, &file));
+    VXM_TRY(vxm_arg_file(files, model, &source));
+    VXM_TRY(vxm_own_text(&graph->owner, &p->path, "%s", source.path));
+    VXM_TRY(vxm_model_open(files, source, &file));
     VXM_TRY(vxm_check_room(graph, "the model", (double)file->size));
     return vxm_model_read(&graph->owner, file, &p->classifier.model);
 }
@@ -67,14 +71,14 @@ static void warn_of_levels(vxm_runtime *runtime, const prediction *p)
     }
 }
 
-static vxm_verdict total_of(const prediction *p)
+static vxm_classification total_of(const prediction *p)
 {
-    vxm_verdict total = {0};
+    vxm_classification total = {0};
     for (int64_t frame = 0; frame < vxm_info_frames(&p->description.image->info); frame++) {
-        total.supervoxels += p->verdicts[frame].supervoxels;
-        total.changed += p->verdicts[frame].changed;
+        total.supervoxels += p->outcomes[frame].supervoxels;
+        total.changed += p->outcomes[frame].changed;
         for (int i = 0; i < 2; i++)
-            total.energy[i] += p->verdicts[frame].energy[i];
+            total.energy[i] += p->outcomes[frame].energy[i];
     }
     return total;
 }
@@ -83,7 +87,7 @@ static void conclude(const vxm_node *node)
 {
     prediction *p = vxm_description_state(node);
     vxm_runtime *runtime = node->graph->runtime;
-    const vxm_verdict total = total_of(p);
+    const vxm_classification total = total_of(p);
     warn_of_levels(runtime, p);
     if (!total.supervoxels)
         VXM_WARN(runtime, "the image has no voxel that is a number and inside the mask, so the result is all zeros");
@@ -105,10 +109,10 @@ static vxm_status end_contacts(vxm_node *node, void *state)
     vxm_meeting rows[256];
     uint32_t frame = 0, highest = 0;
     int64_t contacts = 0, most[2] = {0};
-    for (int64_t i = 0, count = vxm_table_rows(node->rows); i < count; i++) {
+    for (int64_t i = 0, count = vxm_table_rows(vxm_node_rows(node)); i < count; i++) {
         const vxm_meeting *row = &rows[i % VXM_COUNT(rows)];
         if (row == rows)
-            VXM_TRY(vxm_table_get(node->rows, i, VXM_MIN(VXM_COUNT(rows), count - i), rows));
+            VXM_TRY(vxm_table_get(vxm_node_rows(node), i, VXM_MIN(VXM_COUNT(rows), count - i), rows));
         contacts = row->frame == frame ? contacts + 1 : 1;
         highest = row->frame == frame ? VXM_MAX(highest, row->other) : row->other;
         frame = row->frame;
@@ -121,13 +125,13 @@ static vxm_status end_contacts(vxm_node *node, void *state)
 static vxm_status end_descriptors(vxm_node *node, void *state)
 {
     prediction *p = state;
-    vxm_table *descriptors = node->rows;
-    VXM_TRY(vxm_new_table(node, sizeof(vxm_lookup_row), &node->rows));
+    vxm_table *descriptors = vxm_node_rows(node);
+    VXM_TRY(vxm_replace_rows(node, sizeof(vxm_lookup_row)));
     for (int64_t done = 0; done < vxm_table_rows(descriptors);) {
         vxm_descriptor_row row;
         VXM_TRY(vxm_table_get(descriptors, done, 1, &row));
-        VXM_TRY(vxm_classify_frame(node, &p->classifier, descriptors, row.frame, &p->verdicts[row.frame]));
-        done += p->verdicts[row.frame].supervoxels;
+        VXM_TRY(vxm_classify_frame(node, &p->classifier, descriptors, row.frame, &p->outcomes[row.frame]));
+        done += p->outcomes[row.frame].supervoxels;
     }
     vxm_table_clear(descriptors);
     return VXM_OK;
@@ -142,15 +146,15 @@ static vxm_status check_class(vxm_runtime *runtime, const prediction *p)
             return VXM_OK;
         vxm_append(known.text, sizeof known.text, "%s%" PRIu32, i ? ", " : "", model->classes[i]);
     }
-    return VXM_FAIL(runtime, VXM_ERROR_USAGE, "class is %" PRIu32 ", but the classes of %s are %s", p->classifier.only,
-                    p->path, known.text);
+    return VXM_FAIL(runtime, VXM_ERROR_USAGE, "--class is %" PRIu32 ", but the classes of %s are %s",
+                    p->classifier.only, p->path, known.text);
 }
 
 static vxm_status open_model(vxm_graph *graph, const vxm_args *args, vxm_node *image, prediction *p)
 {
     const vxm_model_head *head = &p->classifier.model.head;
     vxm_owner files = {.runtime = graph->runtime};
-    const vxm_status status = read_model(graph, &files, p);
+    const vxm_status status = read_model(graph, &files, vxm_arg_of(args, "model"), p);
     vxm_empty(&files);
     VXM_TRY(status);
     if ((head->dimensions == 3) != (image->info.size[VXM_Z] > 1))
@@ -158,7 +162,8 @@ static vxm_status open_model(vxm_graph *graph, const vxm_args *args, vxm_node *i
                         "%s was trained on %s, but %s is %s. Train on an image like it", p->path,
                         head->dimensions == 3 ? "a volume" : "one plane", vxm_node_origin(image),
                         vxm_size_text(image->info.size).text);
-    VXM_TRY(check_class(graph->runtime, p));
+    if (!args->planning)
+        VXM_TRY(check_class(graph->runtime, p));
     vxm_node *mask = vxm_arg_of(args, "mask")->node;
     VXM_TRY(vxm_follow_channels(graph, &p->classifier.model, p->path, &image, &mask));
     VXM_TRY(vxm_follow_voxel_size(graph, &p->classifier.model, p->path, &image));
@@ -187,8 +192,7 @@ static vxm_status build_predict(vxm_graph *graph, const vxm_args *args, vxm_node
     *classifier = (vxm_classifier){.refinement = vxm_arg_choice(args, "refine"),
                                    .smoothness = vxm_arg_of(args, "smoothness")->value[0],
                                    .only = (uint32_t)vxm_arg_or(args, "class", 0)};
-    VXM_TRY(vxm_own_text(&graph->owner, &p->path, "%s", vxm_arg_of(args, "model")->text));
-    VXM_NEW(&graph->owner, p->verdicts, vxm_info_frames(&image->info));
+    VXM_NEW(&graph->owner, p->outcomes, vxm_info_frames(&image->info));
     VXM_TRY(open_model(graph, args, image, p));
     if (classifier->refinement != VXM_UNREFINED) {
         VXM_TRY(vxm_add_meetings(graph, &(vxm_pairing){d->labels, .end = end_contacts, .state = p}, &d->after));
@@ -204,11 +208,36 @@ static vxm_status build_predict(vxm_graph *graph, const vxm_args *args, vxm_node
     const vxm_lookup lookup = {"classes", type, classifier->only ? VXM_MASK : VXM_LABELS, .after = p->classified};
     VXM_TRY(vxm_add_lookup(graph, &lookup, d->labels, NULL, result));
     restore_voxel_size(image, *result);
+    p->classes = *result;
+    graph->state = p;
+    return VXM_OK;
+}
+
+static vxm_status fill_confidence(vxm_node *result, void *state)
+{
+    (void)state;
+    vxm_table *classes = vxm_node_rows(result->work.after);
+    for (int64_t i = 0; i < vxm_table_rows(classes); i++) {
+        vxm_lookup_row row;
+        VXM_TRY(vxm_table_get(classes, i, 1, &row));
+        row.value = row.high;
+        VXM_TRY(vxm_table_append(vxm_node_rows(result), 1, &row));
+    }
+    return VXM_OK;
+}
+
+static vxm_status build_confidence(vxm_graph *graph, void *state, const char *name, vxm_node **result)
+{
+    const prediction *p = state;
+    const vxm_lookup lookup = {name, VXM_FLOAT32, VXM_INTENSITIES, .after = p->classified, .fill = fill_confidence};
+    VXM_TRY(vxm_add_lookup(graph, &lookup, p->classes->inputs[0], NULL, result));
+    restore_voxel_size(p->classes, *result);
     return VXM_OK;
 }
 
 const vxm_operation vxm_op_predict = {
     .name = "predict",
+    .category = VXM_LEARNING,
     .summary = "Give each supervoxel a class, by a model from train",
     .details =
         "The image is divided and described with the model's settings, and the trees vote. Refinement then seeks the "
@@ -217,61 +246,28 @@ const vxm_operation vxm_op_predict = {
         "min-cut, and more an alpha-expansion. The result has the painted values, in the smallest unsigned type that "
         "holds them, and 0 at NaN and outside the mask. Intensities are scaled by each frame's own percentiles, unless "
         "the model or this step has a range; a region is scaled as its whole frame is. The model's channel is "
-        "taken, and its voxel size where the image states none. In a chain, write predict model=FILE.",
+        "taken, and its voxel size where the image states none. With a model that the same job trains, the type is one "
+        "that holds any value of the annotation.",
     .example = "predict tomogram.tif cells.vxmodel classes.tif --confidence confidence.tif",
-    .usage = "IMAGE MODEL OUT",
-    .params =
+    .inputs =
         (const vxm_param[]){
-            {"model", VXM_TEXT, "The file that train wrote; the command takes it as MODEL", .required = true},
-            {"class", VXM_INTEGER, "Give a mask of this class alone", .least = 1, .most = UINT32_MAX},
-            {"refine", VXM_CHOICE, "How touching supervoxels pull on each other", "contrast",
-             .choices = (const char *const[]){"contrast", "potts", "none", NULL}},
-            {"smoothness", VXM_NUMBER, "What a supervoxel of the usual size pays if all its neighbours differ", "2",
-             .most = 1000},
-            {"range", VXM_INTERVAL, .help = "The intensities that become 0 and 1"},
-            VXM_PARAM_LEARNING_MASK,
-            {0}},
+            VXM_INPUT_IMAGE, {"model", VXM_MODEL_VALUE, .help = "What train made"}, VXM_INPUT_LEARNING_MASK, {0}},
+    .outputs =
+        (const vxm_param[]){{"classes", VXM_LABELS_VALUE, .help = "The class of each voxel"},
+                            {"confidence", VXM_IMAGE_VALUE,
+                             .help = "The share of the trees that voted for the class that each supervoxel ended with, "
+                                     "as float32 from 0 to 1. It is low where refinement overruled them"},
+                            {0}},
+    .params =
+        (const vxm_param[]){{"class", VXM_INTEGER, "Give a mask of this class alone", .least = 1, .most = UINT32_MAX},
+                            {"refine", VXM_CHOICE, "How touching supervoxels pull on each other", "contrast",
+                             .choices = (const char *const[]){"contrast", "potts", "none", NULL}},
+                            {"smoothness", VXM_NUMBER,
+                             "What a supervoxel of the usual size pays if all its neighbours differ", "2",
+                             .most = 1000},
+                            {"range", VXM_INTERVAL, .help = "The intensities that become 0 and 1"},
+                            {0}},
+    .revised = true,
     .build = build_predict,
-};
-
-static vxm_status fill_confidence(vxm_node *result, void *state)
-{
-    (void)state;
-    vxm_table *classes = result->work.after->rows;
-    for (int64_t i = 0; i < vxm_table_rows(classes); i++) {
-        vxm_lookup_row row;
-        VXM_TRY(vxm_table_get(classes, i, 1, &row));
-        row.value = row.high;
-        VXM_TRY(vxm_table_append(result->rows, 1, &row));
-    }
-    return VXM_OK;
-}
-
-static vxm_status build_confidence(vxm_graph *graph, const vxm_args *args, vxm_node *classes, vxm_node **result)
-{
-    (void)args;
-    vxm_node *classified = classes->work.after;
-    if (!classified || classified->work.conclude != conclude || classified->graph != classes->graph)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
-                        "confidence must follow predict in one run, as in 'predict model=FILE | confidence'. The "
-                        "command predict also takes --confidence FILE");
-    const vxm_lookup lookup = {"confidence", VXM_FLOAT32, VXM_INTENSITIES, .after = classified,
-                               .fill = fill_confidence};
-    VXM_TRY(vxm_add_lookup(graph, &lookup, classes->inputs[0], NULL, result));
-    restore_voxel_size(classes, *result);
-    return VXM_OK;
-}
-
-const vxm_operation vxm_op_confidence = {
-    .name = "confidence",
-    .summary = "After predict, show how sure the forest was of each class that was given",
-    .details =
-        "The share of the trees that voted for the class that the supervoxel ended with, as float32 from 0 to 1. "
-        "It is low where refinement overruled them. The input must be the result of predict in the same chain "
-        "or script, and the two are computed together.",
-    .example = "run tomogram.tif confidence.tif 'predict model=cells.vxmodel | confidence'",
-    .usage = "CLASSES OUT",
-    .params = (const vxm_param[]){{0}},
-    .effect = VXM_DERIVES,
-    .build = build_confidence,
+    .build_output = build_confidence,
 };

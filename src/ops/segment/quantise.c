@@ -30,8 +30,12 @@ vxm_status vxm_quantise(vxm_graph *graph, vxm_node *image, vxm_node *whole, cons
                         vxm_node **levels)
 {
     static const vxm_no_params no_params;
-    vxm_work work = {
-        "quantise", &kernel, &no_params, .cost = 12, .table_bytes = sizeof(quantise_table), .fill_table = fill_table};
+    vxm_work work = {"quantise",
+                     &kernel,
+                     &no_params,
+                     .cost = 12,
+                     .constants.bytes = sizeof(quantise_table),
+                     .constants.fill = fill_table};
     if (settings->has_range) {
         vxm_levels *range;
         VXM_NEW(&graph->owner, range, 1);

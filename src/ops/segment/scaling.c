@@ -46,7 +46,7 @@ vxm_status vxm_whole_frames(vxm_graph *graph, vxm_node *node, vxm_node **whole)
         frames.first[axis] = corner[axis];
         frames.end[axis] = corner[axis] + node->info.size[axis];
     }
-    if (!all->work.kernel) {
+    if (vxm_is_source(all)) {
         vxm_info info = all->info;
         VXM_TRY(vxm_info_of_part(&graph->owner, &frames, &info));
         info.type = node->info.type;

@@ -107,7 +107,7 @@ static vxm_status move_cells(const vxm_tile_context *context, const slic_params 
 
 static vxm_status get_centres(const vxm_tile_context *context, int64_t row, int64_t place, int64_t count)
 {
-    return vxm_table_get(context->node->work.after->rows, row, count, context->mirror + place * POINT_WORDS);
+    return vxm_table_get(vxm_node_rows(context->node->work.after), row, count, context->mirror + place * POINT_WORDS);
 }
 
 static vxm_status send_centres(const vxm_tile_context *context, const slic_params *params)
@@ -121,19 +121,19 @@ static vxm_status add_sums(const vxm_tile_context *context, int64_t row, int64_t
 {
     cell_sums totals[ROWS_AT_ONCE], tile[ROWS_AT_ONCE];
     memcpy(tile, context->mirror + place * 2 * SLIC_SUMS, (size_t)count * sizeof *tile);
-    VXM_TRY(vxm_table_get(context->node->rows, row, count, totals));
+    VXM_TRY(vxm_table_get(vxm_node_rows(context->node), row, count, totals));
     for (int64_t i = 0; i < count; i++) {
         for (int sum = 0; sum < SLIC_SUMS; sum++)
             totals[i].of[sum] += tile[i].of[sum];
     }
-    return vxm_table_set(context->node->rows, row, count, totals);
+    return vxm_table_set(vxm_node_rows(context->node), row, count, totals);
 }
 
 /* Frames come in order, and each gets its rows at its first tile. */
 static vxm_status start_frame(const vxm_tile_context *context)
 {
     grid *g = context->node->work.state;
-    vxm_table *sums = context->node->rows;
+    vxm_table *sums = vxm_node_rows(context->node);
     if (vxm_table_rows(sums) == 0)
         g->first_frame = context->frame;
     return vxm_append_zeros(sums, (context->frame + 1 - g->first_frame) * frame_rows(g) - vxm_table_rows(sums));
@@ -174,9 +174,9 @@ static slic_point mean_of(const slic_params *params, const int64_t cell[3], cons
 static vxm_status move_centres(vxm_node *node)
 {
     const grid *g = node->work.state;
-    vxm_table *all_sums = node->rows, *before = node->work.after ? node->work.after->rows : NULL;
+    vxm_table *all_sums = vxm_node_rows(node), *before = node->work.after ? vxm_node_rows(node->work.after) : NULL;
     int64_t cell[3] = {0};
-    VXM_TRY(vxm_new_table(node, sizeof(slic_point), &node->rows));
+    VXM_TRY(vxm_replace_rows(node, sizeof(slic_point)));
     for (int64_t row = 0; row < vxm_table_rows(all_sums); row += ROWS_AT_ONCE) {
         const int64_t count = VXM_MIN(vxm_table_rows(all_sums) - row, ROWS_AT_ONCE);
         cell_sums sums[ROWS_AT_ONCE];
@@ -191,7 +191,7 @@ static vxm_status move_centres(vxm_node *node)
             for (int axis = 0; axis < 3 && ++cell[axis] == g->cells[axis]; axis++)
                 cell[axis] = 0;
         }
-        VXM_TRY(vxm_table_append(node->rows, count, centres));
+        VXM_TRY(vxm_table_append(vxm_node_rows(node), count, centres));
     }
     vxm_table_clear(all_sums);
     if (before)
@@ -231,10 +231,10 @@ vxm_status vxm_cluster(vxm_graph *graph, vxm_node *levels, const vxm_supervoxel_
                      .cost = 20,
                      .state = g,
                      .compute = sum_tile,
-                     .workspace_words = workspace_words,
-                     .mirrored = true,
-                     .row_bytes = sizeof(cell_sums),
-                     .end = move_centres};
+                     .workspace.words = workspace_words,
+                     .workspace.mirrored = true,
+                     .rows.bytes = sizeof(cell_sums),
+                     .rows.end = move_centres};
     for (int pass = 0; pass < settings->iterations; pass++) {
         vxm_node *centres;
         VXM_TRY(vxm_add_reduction(graph, &work, inputs, &centres));
@@ -244,8 +244,8 @@ vxm_status vxm_cluster(vxm_graph *graph, vxm_node *levels, const vxm_supervoxel_
     }
     work.name = "assign voxels";
     work.compute = assign_tile;
-    work.row_bytes = 0;
-    work.end = NULL;
+    work.rows.bytes = 0;
+    work.rows.end = NULL;
     const vxm_info info = vxm_info_as(levels, VXM_UINT8, VXM_LABELS);
     return vxm_add_map(graph, &work, inputs, &info, clusters);
 }

@@ -64,7 +64,7 @@ static void load_plane(const vxm_call *call, const slic_block *block, int z, uin
     }
 }
 
-/* The compiler makes three dependent instructions of the portable form. */
+/* The compiler makes three dependent instructions of the portable variant. */
 INLINE vxm_words where_less(vxm_words a, vxm_words b, uint32_t then, vxm_words otherwise)
 {
 #if defined(__AVX512F__)

@@ -58,10 +58,10 @@ static vxm_status calc(vxm_graph *graph, const char *formula, vxm_node *a, vxm_n
 
 static vxm_status smooth(vxm_graph *graph, const double sigma[3], vxm_node **image)
 {
-    int reach = 0;
+    int radius = 0;
     for (int axis = 0; axis < 3; axis++)
-        reach += vxm_gaussian_radius(*image, sigma, axis);
-    return reach ? vxm_gaussian(graph, *image, sigma, NULL, VXM_BORDER_NEAREST, image) : VXM_OK;
+        radius += vxm_gaussian_radius(*image, sigma, axis);
+    return radius ? vxm_gaussian(graph, *image, sigma, NULL, VXM_BORDER_NEAREST, image) : VXM_OK;
 }
 
 /* The square of the gradient's magnitude, which orders voxels as that does. */
@@ -116,10 +116,10 @@ static vxm_status add_watershed(vxm_graph *graph, vxm_node *image, bool dark, vx
     vxm_node *negated, *seeds, *basins;
     VXM_TRY(calc(graph, "-a", image, NULL, &negated));
     VXM_TRY(vxm_local_maxima(graph, dark ? image : negated, (int[]){1, 1, 1}, -INFINITY, &seeds));
-    VXM_TRY(vxm_label(graph, seeds, &(vxm_labelling){.reach = 1}, &seeds));
+    VXM_TRY(vxm_label(graph, seeds, &(vxm_labelling){.connectivity = 1}, &seeds));
     VXM_TRY(vxm_watershed(graph, dark ? negated : image, seeds, NULL, 1, &basins));
     VXM_TRY(calc(graph, "where(a > 0 or isnan(b), a, 4294967295)", basins, image, &basins));
-    return vxm_label(graph, basins, &(vxm_labelling){.reach = 1, .by_value = true}, labels);
+    return vxm_label(graph, basins, &(vxm_labelling){.connectivity = 1, .by_value = true}, labels);
 }
 
 vxm_status vxm_supervoxels(vxm_graph *graph, vxm_node *image, vxm_node *mask, const vxm_supervoxel_settings *settings,
@@ -148,6 +148,7 @@ static vxm_status build_supervoxels(vxm_graph *graph, const vxm_args *args, vxm_
 
 const vxm_operation vxm_op_supervoxels = {
     .name = "supervoxels",
+    .category = VXM_LEARNING,
     .summary = "Divide an image into small regions that follow its boundaries",
     .details =
         "The result is uint32. Each label is one piece, connected across faces, and they are numbered from 1 by their "
@@ -159,8 +160,10 @@ const vxm_operation vxm_op_supervoxels = {
         "start regions of their own. SuRVoS's compactness is on another scale. watershed gives a region for each "
         "basin, so sigma sets their size. It is the method for objects that are bounded by membranes.",
     .example = "supervoxels tomogram.tif regions.tif --cell-size 10 --sigma 1",
-    .params = (const vxm_param[]){VXM_PARAMS_OF_SUPERVOXELS("0"),
-                                  {"mask", VXM_VOLUME, .help = "Divide only where this is not 0"},
+    .inputs = (const vxm_param[]){VXM_INPUT_IMAGE,
+                                  {"mask", VXM_IMAGE_VALUE, "Divide only where this is not 0", .named = true},
                                   {0}},
+    .outputs = vxm_labels_output,
+    .params = (const vxm_param[]){VXM_PARAMS_OF_SUPERVOXELS("0"), {0}},
     .build = build_supervoxels,
 };

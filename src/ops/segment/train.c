@@ -24,6 +24,7 @@ typedef struct training {
     class_list painted, learnt;
     float score;
     vxm_curve curve;
+    vxm_type annotation_type;
 } training;
 
 static int place_of(const class_list *list, uint32_t value)
@@ -52,7 +53,7 @@ typedef vxm_status (*sample_taker)(training *t, const vxm_meeting *sample, void 
 
 static vxm_status each_sample(training *t, sample_taker take, void *state)
 {
-    vxm_table *strokes = t->description.after->rows;
+    vxm_table *strokes = vxm_node_rows(t->description.after);
     vxm_meeting sample = {0}, row;
     for (int64_t i = 0; i < vxm_table_rows(strokes); i++) {
         VXM_TRY(vxm_table_get(strokes, i, 1, &row));
@@ -77,9 +78,9 @@ static vxm_status find_classes(vxm_node *node, training *t)
 {
     vxm_runtime *runtime = node->graph->runtime;
     t->painted = (class_list){0};
-    for (int64_t i = 0; i < vxm_table_rows(node->rows); i++) {
+    for (int64_t i = 0; i < vxm_table_rows(vxm_node_rows(node)); i++) {
         vxm_meeting row;
-        VXM_TRY(vxm_table_get(node->rows, i, 1, &row));
+        VXM_TRY(vxm_table_get(vxm_node_rows(node), i, 1, &row));
         if (!note_class(&t->painted, row.other))
             return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                             "the annotation (%s) has more than the limit of %d classes. Paint all objects of one kind "
@@ -159,14 +160,14 @@ static vxm_status put_words(void *table, int64_t count, const void *words)
 
 static vxm_status learn(vxm_owner *owner, vxm_node *node, training *t)
 {
-    loading l = {.descriptors = node->rows};
+    loading l = {.descriptors = vxm_node_rows(node)};
     double score;
     VXM_TRY(claim_room(node, t));
     VXM_TRY(vxm_forest_prepare(owner, &t->forest));
     VXM_TRY(each_sample(t, load_sample, &l));
     vxm_table_clear(l.descriptors);
-    VXM_TRY(vxm_new_table(node, sizeof(uint32_t), &node->rows));
-    vxm_model_writer writer = {put_words, .state = node->rows};
+    VXM_TRY(vxm_replace_rows(node, sizeof(uint32_t)));
+    vxm_model_writer writer = {put_words, .state = vxm_node_rows(node)};
     t->model.head.classes = (uint32_t)t->learnt.count;
     vxm_description_levels(&t->description, 0, t->model.head.levels);
     VXM_TRY(vxm_model_begin(&writer, &t->model));
@@ -221,16 +222,45 @@ static vxm_status keep_settings(vxm_graph *graph, const vxm_args *args, vxm_mode
     return VXM_OK;
 }
 
+static vxm_status put_in_sink(void *sink, int64_t count, const void *words)
+{
+    const vxm_sink *to = sink;
+    return to->write(to->state, words, count * (int64_t)sizeof(uint32_t));
+}
+
+/* The model's settings, with two classes that span the annotation's type, and one tree of one leaf. */
+static vxm_status write_outline(void *state, vxm_owner *owner, const vxm_sink *sink)
+{
+    const training *t = state;
+    const int bytes = vxm_type_size(t->annotation_type);
+    vxm_model_writer writer = {put_in_sink, .state = (void *)sink};
+    vxm_model model = t->model;
+    (void)owner;
+    model.classes = (const uint32_t[]){1, bytes == 1 ? UINT8_MAX : bytes == 2 ? UINT16_MAX : UINT32_MAX};
+    model.head.classes = 2;
+    model.head.trees = 1;
+    model.head.levels[0] = 0;
+    model.head.levels[1] = 1;
+    VXM_TRY(vxm_model_begin(&writer, &model));
+    VXM_TRY(vxm_model_add_tree(&writer, &(vxm_tree_node){.feature = VXM_LEAF}, 1));
+    return vxm_model_end(&writer);
+}
+
+static vxm_status outline_model(vxm_graph *graph, void *state, vxm_node **stand_in)
+{
+    const vxm_contents contents = {"the model of train", state, .bytes = write_outline};
+    return vxm_add_contents(graph, VXM_MODEL, NULL, &contents, stand_in);
+}
+
 static vxm_status build_train(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    static const char *const no_names[] = {NULL};
-    static const vxm_columns file = {no_names, .extension = VXM_MODEL_EXTENSION};
     training *t;
     VXM_NEW(&graph->owner, t, 1);
     vxm_description *d = &t->description;
-    *t = (training){{.end = end_descriptors, .state = t}, vxm_node_origin(args->second), .curve.values = &t->score};
+    *t = (training){
+        {.end = end_descriptors, .state = t}, vxm_node_origin(args->inputs[1].node), .curve.values = &t->score};
     VXM_TRY(vxm_begin_description(graph, args, image, vxm_arg_of(args, "mask")->node, d));
-    VXM_TRY(vxm_add_strokes(graph, args->second, end_strokes, d));
+    VXM_TRY(vxm_add_strokes(graph, args->inputs[1].node, end_strokes, d));
     VXM_TRY(vxm_add_descriptors(graph, d, result));
     t->forest =
         (vxm_forest){(uint64_t)vxm_arg_of(args, "seed")->value[0], TREES, .features = vxm_descriptor_count(&d->bank)};
@@ -241,8 +271,11 @@ static vxm_status build_train(vxm_graph *graph, const vxm_args *args, vxm_node *
                            .classes = t->learnt.values};
     memcpy(t->model.head.voxel_size, image->info.voxel_size, sizeof image->info.voxel_size);
     vxm_keep_channels(image, &t->model.channels);
-    (*result)->work.series = true;
-    (*result)->work.columns = &file;
+    (*result)->work.schedule.series = true;
+    (*result)->type = VXM_MODEL;
+    t->annotation_type = args->inputs[1].node->info.type;
+    graph->state = t;
+    graph->outline = outline_model;
     (*result)->work.conclude = conclude;
     graph->curve_name = "out-of-bag score";
     graph->curves = &t->curve;
@@ -252,6 +285,7 @@ static vxm_status build_train(vxm_graph *graph, const vxm_args *args, vxm_node *
 
 const vxm_operation vxm_op_train = {
     .name = "train",
+    .category = VXM_LEARNING,
     .summary = "Learn classes from a few painted strokes, as a model for predict",
     .details =
         "The annotation has the image's size, with whole numbers from 1 for 2 to 100 classes, and 0 where it is "
@@ -261,11 +295,13 @@ const vxm_operation vxm_op_train = {
         "The model's name ends in .vxmodel, and it holds the settings, the voxel size and a channel that was picked. "
         "It is the same on every device.",
     .example = "train tomogram.tif strokes.tif cells.vxmodel --cell-size 6",
-    .usage = "IMAGE ANNOTATION MODEL",
-    .two_inputs = true,
+    .inputs = (const vxm_param[]){VXM_INPUT_IMAGE,
+                                  {"annotation", VXM_LABELS_VALUE, .help = "Painted classes, 0 where unpainted"},
+                                  VXM_INPUT_LEARNING_MASK,
+                                  {0}},
+    .outputs = (const vxm_param[]){{"model", VXM_MODEL_VALUE, .help = "The forest, with its settings"}, {0}},
     .params = (const vxm_param[]){VXM_PARAMS_OF_MODELS,
                                   {"seed", VXM_INTEGER, "Another seed gives another forest", "1", .most = 0x1p53},
-                                  VXM_PARAM_LEARNING_MASK,
                                   {0}},
     .build = build_train,
 };

@@ -133,8 +133,8 @@ static vxm_status build_frangi(vxm_graph *graph, const vxm_args *args, vxm_node 
     for (int i = 0; i < count; i++) {
         const vxm_work work = {"vesselness",
                                .state = own,
-                               .table_bytes = sizeof(eigen_table),
-                               .fill_table = fill_table,
+                               .constants.bytes = sizeof(eigen_table),
+                               .constants.fill = fill_table,
                                .after = own->norms,
                                .conclude = i == 0 && own->norms ? conclude : NULL};
         vxm_node *best = *result;
@@ -151,6 +151,7 @@ static vxm_status build_frangi(vxm_graph *graph, const vxm_args *args, vxm_node 
 
 const vxm_operation vxm_op_frangi = {
     .name = "frangi",
+    .category = VXM_LINEAR_FILTERS,
     .summary = "Enhance vessels, neurites and other tubes of several widths",
     .details =
         "As skimage.filters.frangi, but for bright ridges unless told otherwise. With the Hessian's eigenvalues in "
@@ -162,11 +163,13 @@ const vxm_operation vxm_op_frangi = {
         "sigmas with a unit: derivatives are then per length of a voxel along x. NaN spreads as far as the widest "
         "filter reaches.",
     .example = "frangi in.tif out.tif --sigmas 1,2,4",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params =
         (const vxm_param[]){
             {"sigmas", VXM_TEXT,
              "Up to 16 scales, each for all axes, near the tubes' radii. In voxels, or with a unit: 0.5,1um",
-             .default_value = "1,3,5,7,9"},
+             .default_value = "1,3,5,7,9", .unit = "voxels"},
             {"ridges", VXM_CHOICE, "Whether tubes are brighter or darker than their surroundings", "bright",
              .choices = (const char *const[]){"bright", "dark", NULL}},
             {"alpha", VXM_NUMBER, "Higher rejects sheets more strongly", "0.5", .least = 1e-6, .most = 1e6},
@@ -178,5 +181,6 @@ const vxm_operation vxm_op_frangi = {
             VXM_PARAM_BORDER,
             {0}},
     .effect = VXM_DERIVES,
+    .revised = true,
     .build = build_frangi,
 };

@@ -36,7 +36,7 @@ static vxm_status calibrate(vxm_graph *graph, double spacing, vxm_weights *weigh
     return VXM_OK;
 }
 
-/* One of the two rounds of first derivatives that make the Hessian, each with half the variance. Unlike sampled second
+/* One of the two passes of first derivatives that make the Hessian, each with half the variance. Unlike sampled second
  * derivatives, they do not answer to a constant background. Past 5 sigma their weights are under 1e-4 of the largest.
  */
 static vxm_status half_differencing(vxm_graph *graph, const vxm_node *image, const double sigma[3],
@@ -122,6 +122,7 @@ static vxm_status build_hessian(vxm_graph *graph, const vxm_args *args, vxm_node
 
 const vxm_operation vxm_op_hessian = {
     .name = "hessian",
+    .category = VXM_LINEAR_FILTERS,
     .summary = "Measure curvature, as an eigenvalue of the second derivatives",
     .details = "The matrix is scikit-image's hessian_matrix with Gaussian derivatives: first derivatives at sigma / "
                "sqrt 2, taken "
@@ -133,12 +134,15 @@ const vxm_operation vxm_op_hessian = {
                "differences. " VXM_NARROW_SIGMAS " The "
                "result is float32; NaN spreads as far as the filters reach.",
     .example = "hessian in.tif out.tif --sigma 2 --eigenvalue smallest",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = (const vxm_param[]){{"sigma", VXM_LENGTHS, "Standard deviation of the Gaussian", "1",
                                    .most = VXM_LARGEST_SIGMA},
                                   PARAM_EIGENVALUE,
                                   VXM_PARAM_BORDER,
                                   {0}},
     .effect = VXM_DERIVES,
+    .revised = true,
     .build = build_hessian,
 };
 
@@ -164,6 +168,7 @@ static vxm_status build_structure_tensor(vxm_graph *graph, const vxm_args *args,
 
 const vxm_operation vxm_op_structure_tensor = {
     .name = "structure-tensor",
+    .category = VXM_LINEAR_FILTERS,
     .summary = "Measure edges and texture, as an eigenvalue of the averaged products of the gradient",
     .details = "The matrix is scikit-image's structure_tensor: the products of the Sobel derivatives, each blurred by "
                "sigma. The "
@@ -173,11 +178,14 @@ const vxm_operation vxm_op_structure_tensor = {
                "spreads as far as "
                "the filters reach.",
     .example = "structure-tensor in.tif out.tif --sigma 3 --eigenvalue largest",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params = (const vxm_param[]){{"sigma", VXM_LENGTHS, "Standard deviation of the averaging; 0 skips the axis", "1",
                                    .most = VXM_LARGEST_SIGMA},
                                   PARAM_EIGENVALUE,
                                   VXM_PARAM_BORDER,
                                   {0}},
     .effect = VXM_DERIVES,
+    .revised = true,
     .build = build_structure_tensor,
 };

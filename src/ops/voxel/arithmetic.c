@@ -1,6 +1,6 @@
 /* Arithmetic on terms. The range of each integer is followed, so that it stays in float32 while that is exact, and
  * otherwise becomes an int64. */
-#include "ops/voxel/forms.h"
+#include "ops/voxel/representation.h"
 
 /* Arithmetic among constants is done here, in doubles, so that 2**24 + 1 is what it says. */
 static bool fold(int code, double a, double b, double *value)
@@ -88,7 +88,7 @@ static vxm_term *in_longs(vxm_terms *terms, int code, const vxm_term *a, const v
 {
     const vxm_term *first = vxm_long_term(terms, a);
     vxm_term *term = vxm_new_term(terms, long_code(code), first, vxm_long_term(terms, b), NULL);
-    term->form = VXM_INT64;
+    term->representation = VXM_INT64;
     return term;
 }
 
@@ -96,17 +96,17 @@ static vxm_term *in_longs(vxm_terms *terms, int code, const vxm_term *a, const v
 static vxm_term *in_words_or_longs(vxm_terms *terms, int code, range values, const vxm_term *a, const vxm_term *b)
 {
     if (code != CALC_MULTIPLY || !b || !vxm_fits_a_word(values.least, values.most) || !(a->wide || b->wide) ||
-        !a->whole || !b->whole || a->form == VXM_INT64 || b->form == VXM_INT64)
+        !a->whole || !b->whole || a->representation == VXM_INT64 || b->representation == VXM_INT64)
         return in_longs(terms, code, a, b);
     const vxm_term *first = vxm_word_term(terms, a);
     vxm_term *term = vxm_new_term(terms, CALC_MULTIPLY_WORD, first, vxm_word_term(terms, b), NULL);
-    term->form = values.least < 0 ? VXM_INT32 : VXM_UINT32;
+    term->representation = values.least < 0 ? VXM_INT32 : VXM_UINT32;
     return term;
 }
 
 static bool is_exact_float(const vxm_term *term)
 {
-    return !term || (term->whole && term->form == VXM_FLOAT32);
+    return !term || (term->whole && term->representation == VXM_FLOAT32);
 }
 
 static const vxm_term *on_integers(vxm_terms *terms, int code, const vxm_term *a, const vxm_term *b)

@@ -131,12 +131,12 @@ vxm_status vxm_calc(vxm_graph *graph, const char *name, const char *formula, vxm
                      &made->params,
                      made->cost,
                      .state = made,
-                     .table = made->steps,
-                     .table_bytes = made->params.steps * (int64_t)sizeof *made->steps};
+                     .constants.data = made->steps,
+                     .constants.bytes = made->params.steps * (int64_t)sizeof *made->steps};
     if (made->has_longs) {
         work.kernel = &exact_kernel;
         work.compute = compute_exactly;
-        work.workspace_words = one_word;
+        work.workspace.words = one_word;
     }
     return vxm_add_map(graph, &work, present, &info, result);
 }
@@ -168,11 +168,12 @@ static vxm_status build_calc(vxm_graph *graph, const vxm_args *args, vxm_node *i
 
 #define FURTHER_INPUT(name)                                                                                            \
     {                                                                                                                  \
-        name, VXM_VOLUME, .help = "The input that expr calls " name                                                    \
+        name, VXM_IMAGE_VALUE, "The input that expr calls " name, .named = true                                        \
     }
 
 const vxm_operation vxm_op_calc = {
     .name = "calc",
+    .category = VXM_ARITHMETIC,
     .summary = "Compute a formula of one or more images, voxel by voxel",
     .details =
         "The input is a, and further ones are b to f; one channel or time point serves many. Operators, loosest "
@@ -189,12 +190,15 @@ const vxm_operation vxm_op_calc = {
         "them and one holds all that the formula can give. Anything else gives float32. The limits are 2048 "
         "characters, 4096 operations and 32 levels of nesting.",
     .example = "calc in.tif out.tif --expr 'where(b > 0, a, 0)' --b mask.tif",
-    .params = (const vxm_param[]){{"expr", VXM_TEXT, "The formula", .required = true},
+    .inputs = (const vxm_param[]){{"image", VXM_IMAGE_VALUE, .help = "The input that expr calls a"},
                                   FURTHER_INPUT("b"),
                                   FURTHER_INPUT("c"),
                                   FURTHER_INPUT("d"),
                                   FURTHER_INPUT("e"),
                                   FURTHER_INPUT("f"),
                                   {0}},
+    .outputs = vxm_image_output,
+    .params = (const vxm_param[]){{"expr", VXM_TEXT, "The formula", .required = true}, {0}},
+    .revised = true,
     .build = build_calc,
 };

@@ -1,4 +1,4 @@
-/* One round of a radix selection of two ranks. Each has a range of keys, whose voxels are counted by their leading
+/* One pass of a radix selection of two ranks. Each has a range of keys, whose voxels are counted by their leading
  * digit within it. The least key beyond each range is found too, for it may be the next rank's. */
 #include "kernels/gather.cl"
 
@@ -33,7 +33,7 @@ INLINE uint32_t digits_beyond(uint32_t found, uint32_t key, uint32_t last)
     return flipped > found ? flipped : found;
 }
 
-#ifndef FORM
+#ifndef VARIANT
 
 INLINE void digits_voxel(const vxm_call *call, const vxm_no_params *params, int x, int y, int z)
 {
@@ -51,8 +51,9 @@ VXM_PLAIN_KERNEL(digits, vxm_no_params)
 
 #else
 
-/* A group counts its patch in local memory; limited by those atomics in the first round, and later by bandwidth. */
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_no_params))
+/* A group counts its patch in local memory; limited by those atomics in the first radix pass, and later by bandwidth.
+ */
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(vxm_no_params))
 {
     __local uint32_t words[DIGITS_WORDS];
     VXM_GATHER_CALL;

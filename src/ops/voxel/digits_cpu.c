@@ -1,5 +1,5 @@
 /* Radix selection on the CPU: bins are found a block at a time in a vectorised loop, and a short run in which no voxel
- * counts is passed over. Limited by one increment for each voxel in the first round, and later by bandwidth. */
+ * counts is passed over. Limited by one increment for each voxel in the first radix pass, and later by bandwidth. */
 #include "device/simd.h"
 #include "ops/voxel/digits.cl"
 

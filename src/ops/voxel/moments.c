@@ -69,13 +69,13 @@ vxm_status vxm_add_moments(vxm_graph *graph, const vxm_scope *scope, vxm_levels 
                      &no_params,
                      .cost = 20,
                      .state = own,
-                     .table_bytes = sizeof(moments_table),
-                     .fill_table = fill_table,
-                     .partial_bytes = MOMENTS_SUMS * sizeof(uint64_t),
-                     .total_bytes = MOMENTS_SUMS * sizeof(wide),
-                     .series = scope->series,
-                     .merge = merge,
-                     .finish = finish};
+                     .constants.bytes = sizeof(moments_table),
+                     .constants.fill = fill_table,
+                     .reduce.partial_bytes = MOMENTS_SUMS * sizeof(uint64_t),
+                     .reduce.total_bytes = MOMENTS_SUMS * sizeof(wide),
+                     .schedule.series = scope->series,
+                     .reduce.merge = merge,
+                     .reduce.finish = finish};
     if (scope->image->info.type == VXM_FLOAT32)
         VXM_TRY(vxm_add_summary(graph, &own->scope, NULL, &work.after));
     return vxm_add_reduction(graph, &work, (vxm_node *[]){scope->image, NULL}, node);

@@ -30,7 +30,7 @@ INLINE void moments_take(uint64_t *sums, const moments_table *table, uint32_t wo
         vxm_atomic_add(&(words)[2 * sum + 1], (uint32_t)((sums)[sum] >> 32) + carry);                                  \
     }
 
-#ifndef FORM
+#ifndef VARIANT
 
 INLINE void moments_voxel(const vxm_call *call, const vxm_no_params *params, int x, int y, int z)
 {
@@ -46,7 +46,7 @@ VXM_PLAIN_KERNEL(moments, vxm_no_params)
 #else
 
 /* Sums in registers, then in local memory, then once for the group; limited by bandwidth. */
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(vxm_no_params))
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(vxm_no_params))
 {
     __local uint32_t words[2 * MOMENTS_SUMS];
     VXM_GATHER_CALL;

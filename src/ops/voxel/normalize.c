@@ -86,8 +86,8 @@ static vxm_status build_normalize(vxm_graph *graph, const vxm_args *args, vxm_no
                      &no_params,
                      .cost = 16,
                      .state = own,
-                     .table_bytes = sizeof(rescale_table),
-                     .fill_table = fill_table,
+                     .constants.bytes = sizeof(rescale_table),
+                     .constants.fill = fill_table,
                      .conclude = conclude};
     VXM_TRY(own->method == Z_SCORE
                 ? vxm_add_moments(graph, &own->scope, own->levels, &work.after)
@@ -100,6 +100,7 @@ static vxm_status build_normalize(vxm_graph *graph, const vxm_args *args, vxm_no
 const vxm_operation vxm_op_normalize = {
     .name = "normalize",
     .alias = "normalise",
+    .category = VXM_ARITHMETIC,
     .summary = "Rescale intensities by two percentiles, or to z-scores",
     .details = "The result is float32: (value - low) / (high - low), where low and high are exact percentiles, "
                "interpolated as "
@@ -109,6 +110,8 @@ const vxm_operation vxm_op_normalize = {
                "warning, so a "
                "constant frame becomes 0.",
     .example = "normalize in.tif out.tif --percentiles 1,99.8",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params =
         (const vxm_param[]){
             {"method", VXM_CHOICE, "What to rescale by", "percentiles",
@@ -118,5 +121,6 @@ const vxm_operation vxm_op_normalize = {
             {"scope", VXM_CHOICE, "One scale for each channel and time point, or one for each channel", "frame",
              .choices = (const char *const[]){"frame", "series", NULL}},
             {0}},
+    .revised = true,
     .build = build_normalize,
 };

@@ -1,4 +1,4 @@
-/* Exact percentiles by radix selection: each round narrows the keys that hold a rank by 11 bits. */
+/* Exact percentiles by radix selection: each pass narrows the keys that hold a rank by 11 bits. */
 #include "ops/voxel/digits.cl"
 #include "ops/voxel/levels.h"
 
@@ -15,7 +15,7 @@ VXM_DECLARE_KERNEL(digits);
 static const vxm_kernel digits_kernel = {VXM_KERNEL(digits, vxm_no_params), cpu_needs, "digits_patches",
                                          vxm_patch_grid};
 
-/* Where the search of one group stands after a round. */
+/* Where the search of one group stands after a radix pass. */
 typedef struct search {
     digits_table ranges;
     int64_t count;
@@ -25,7 +25,7 @@ typedef struct search {
 typedef struct selection {
     vxm_scope scope;
     double percent[2];
-    const search *before; /* by group; NULL in the first round */
+    const search *before; /* by group; NULL in the first radix pass */
     search *after;        /* NULL in the last */
     vxm_levels *levels;
 } selection;
@@ -136,14 +136,14 @@ vxm_status vxm_add_percentiles(vxm_graph *graph, const vxm_scope *scope, const d
                                &no_params,
                                .cost = 30,
                                .state = own,
-                               .table_bytes = sizeof(digits_table),
-                               .fill_table = fill_table,
+                               .constants.bytes = sizeof(digits_table),
+                               .constants.fill = fill_table,
                                .after = *node,
-                               .partial_bytes = DIGITS_WORDS * sizeof(uint32_t),
-                               .total_bytes = sizeof(digits_total),
-                               .series = scope->series,
-                               .merge = merge,
-                               .finish = finish};
+                               .reduce.partial_bytes = DIGITS_WORDS * sizeof(uint32_t),
+                               .reduce.total_bytes = sizeof(digits_total),
+                               .schedule.series = scope->series,
+                               .reduce.merge = merge,
+                               .reduce.finish = finish};
         VXM_TRY(vxm_add_reduction(graph, &work, (vxm_node *[]){scope->image, NULL}, node));
     }
     return VXM_OK;

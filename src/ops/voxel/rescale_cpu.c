@@ -1,4 +1,4 @@
-/* The CPU forms of rescaling; limited by bandwidth. */
+/* The CPU variants of rescaling; limited by bandwidth. */
 #include "device/simd.h"
 #include "ops/voxel/rescale.cl"
 

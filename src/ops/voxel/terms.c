@@ -1,5 +1,5 @@
 /* Comparisons, logic and choices among terms, all of which are exact for integers. */
-#include "ops/voxel/forms.h"
+#include "ops/voxel/representation.h"
 
 static const vxm_term *truth(vxm_terms *terms, int code, const vxm_term *a, const vxm_term *b)
 {
@@ -31,7 +31,7 @@ static const vxm_term *bound_for_integers(vxm_terms *terms, const vxm_term *term
 /* At least one of them is an int64. */
 static const vxm_term *compare_longs(vxm_terms *terms, int code, const vxm_term *a, const vxm_term *b)
 {
-    const bool swapped = a->form != VXM_INT64;
+    const bool swapped = a->representation != VXM_INT64;
     const vxm_term *other = swapped ? a : b;
     if (vxm_is_constant(other) && other->most != floor(other->most))
         other = vxm_constant_term(terms, whole_bound(other, code, !swapped));
@@ -50,7 +50,7 @@ static bool is_small_integer(const vxm_term *term)
 
 static const vxm_term *compare(vxm_terms *terms, int code, const vxm_term *a, const vxm_term *b)
 {
-    if (a->form == VXM_INT64 || b->form == VXM_INT64)
+    if (a->representation == VXM_INT64 || b->representation == VXM_INT64)
         return compare_longs(terms, code, a, b);
     /* As NumPy compares: a constant beside a float32 is rounded to one. */
     if (a->whole)
@@ -61,12 +61,13 @@ static const vxm_term *compare(vxm_terms *terms, int code, const vxm_term *a, co
         a = bound_for_integers(terms, a, code, false);
     else if (vxm_is_constant(a) && !vxm_is_constant(b))
         a = vxm_float_term(terms, a);
-    if ((a->form == VXM_FLOAT32 && b->form == VXM_FLOAT32) || is_small_integer(a) || is_small_integer(b)) {
+    if ((a->representation == VXM_FLOAT32 && b->representation == VXM_FLOAT32) || is_small_integer(a) ||
+        is_small_integer(b)) {
         a = vxm_rounded_term(terms, a);
         return truth(terms, code, a, vxm_rounded_term(terms, b));
     }
     vxm_term *order = vxm_new_term(terms, CALC_ORDER, a, b, NULL);
-    order->word = a->form | b->form << 8;
+    order->word = a->representation | b->representation << 8;
     return truth(terms, code, order, vxm_constant_term(terms, 0));
 }
 
@@ -83,7 +84,7 @@ static vxm_kind kind_of_choice(const vxm_term *a, const vxm_term *b)
                                                                                              : VXM_INTENSITIES;
 }
 
-/* The step that takes one of two values in a form: by a condition, or as their minimum or maximum. */
+/* The step that takes one of two values of one representation: by a condition, or as their minimum or maximum. */
 static vxm_term *choice_in(vxm_terms *terms, vxm_type form, int code, const vxm_term *condition, const vxm_term *a,
                            const vxm_term *b)
 {
@@ -99,8 +100,8 @@ static vxm_term *choice_in(vxm_terms *terms, vxm_type form, int code, const vxm_
     const vxm_term *second = convert(terms, b);
     vxm_term *term = condition ? vxm_new_term(terms, code, condition, first, second)
                                : vxm_new_term(terms, code, first, second, NULL);
-    term->word = first->form | second->form << 8;
-    term->form = form;
+    term->word = first->representation | second->representation << 8;
+    term->representation = form;
     term->keeps_type = condition;
     return term;
 }
@@ -115,9 +116,10 @@ static const vxm_term *choose_integer(vxm_terms *terms, int code, const vxm_term
         most = code == CALC_MIN ? fmin(a->most, b->most) : most;
     }
     vxm_type form = least < 0 ? VXM_INT32 : VXM_UINT32;
-    if (!vxm_fits_a_word(least, most) || !a->whole || !b->whole || a->form == VXM_INT64 || b->form == VXM_INT64)
+    if (!vxm_fits_a_word(least, most) || !a->whole || !b->whole || a->representation == VXM_INT64 ||
+        b->representation == VXM_INT64)
         form = VXM_INT64;
-    else if (a->form == VXM_FLOAT32 && b->form == VXM_FLOAT32)
+    else if (a->representation == VXM_FLOAT32 && b->representation == VXM_FLOAT32)
         form = VXM_FLOAT32;
     vxm_term *term = choice_in(terms, form, code, condition, a, b);
     term->whole = true;

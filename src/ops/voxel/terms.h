@@ -15,9 +15,9 @@ typedef struct vxm_term {
     const struct vxm_term *of[3];
     int steps, registers; /* that it takes with its operands; the steps stop counting past the limit */
 
-    vxm_type form;      /* in its register: float32, uint32, int32 or int64 */
-    bool whole;         /* an integer, from `least` to `most` */
-    double least, most; /* both are the value of a constant */
+    vxm_type representation; /* in its register: float32, uint32, int32 or int64 */
+    bool whole;              /* an integer, from `least` to `most` */
+    double least, most;      /* both are the value of a constant */
     vxm_kind kind;
     bool keeps_type; /* as a result, it is stored as an integer if it is one */
     bool computed;   /* an integer that has been through arithmetic */

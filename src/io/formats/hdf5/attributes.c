@@ -42,7 +42,7 @@ static json_t *names_json(const char *list)
     json_t *names = json_array();
     for (size_t length; *list; list += length + (list[length] != '\0')) {
         length = strcspn(list, ",");
-        names = vxm_json_appended(names, json_stringn_nocheck(list, length));
+        names = vxm_json_append(names, json_stringn_nocheck(list, length));
     }
     return names;
 }
@@ -64,7 +64,7 @@ static json_t *value_json(vxm_owner *owner, hid_t object, const char *name)
         return json_real(values[0]);
     json_t *list = json_array();
     for (hssize_t i = 0; i < VXM_MIN(count, VXM_MAX_RANK + 1); i++)
-        list = vxm_json_appended(list, json_real(values[i]));
+        list = vxm_json_append(list, json_real(values[i]));
     return list;
 }
 

@@ -34,8 +34,8 @@ static bool put_ilastik_axes(vxm_owner *owner, hid_t dataset, hid_t text, const 
         const char *unit = axis == VXM_T ? "s" : vxm_unit_names[info->unit];
         if (!vxm_stores_axis(info, axis))
             continue;
-        axes = vxm_json_appended(axes, json_pack("{ss si sf ss}", "key", axis_names[axis], "typeFlags", flags[axis],
-                                                 "resolution", step, "description", ""));
+        axes = vxm_json_append(axes, json_pack("{ss si sf ss}", "key", axis_names[axis], "typeFlags", flags[axis],
+                                               "resolution", step, "description", ""));
         units = vxm_json_with(units, axis_names[axis], json_string(step > 0 ? unit : ""));
     }
     const bool done = put_json(owner, dataset, "axistags", text, json_pack("{so}", "axes", axes));

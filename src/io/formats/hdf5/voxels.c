@@ -44,7 +44,7 @@ static bool list_codecs(hid_t settings, vxm_codecs *codecs)
     return true;
 }
 
-static vxm_status turn_to(source *all, const int64_t *first)
+static vxm_status select_part(source *all, const int64_t *first)
 {
     const int64_t frame = all->outer ? first[0] * all->array->shape[1] + first[1] : 0;
     if (frame == all->frame)
@@ -84,7 +84,7 @@ static vxm_status read_through(source *all, const vxm_slab *slab, const int64_t 
     }
     vxm_owner owner = {.runtime = all->owner.runtime};
     vxm_hdf5_enter();
-    vxm_status status = turn_to(all, slab->first);
+    vxm_status status = select_part(all, slab->first);
     const hid_t stored = vxm_hdf5_own(&owner, vxm_h5->H5Dget_space(all->dataset));
     const hid_t memory = vxm_hdf5_own(&owner, vxm_h5->H5Screate_simple(all->first.rank, sides, NULL));
     if (status == VXM_OK &&
@@ -106,7 +106,7 @@ static int64_t fetch_packed(source *all, const vxm_slab *slab, const vxm_coder *
     for (int d = 0; d < all->first.rank; d++)
         first[d] = (hsize_t)slab->first[all->outer + d];
     vxm_hdf5_enter();
-    const bool chunked = turn_to(all, slab->first) == VXM_OK && all->first.layout == H5D_CHUNKED;
+    const bool chunked = select_part(all, slab->first) == VXM_OK && all->first.layout == H5D_CHUNKED;
     *absent = chunked && (vxm_h5->H5Dget_chunk_storage_size(all->dataset, first, &bytes) < 0 || bytes == 0);
     all->loaded++;
     all->absent += *absent;

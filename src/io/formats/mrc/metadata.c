@@ -1,6 +1,7 @@
 /* MRC's labels and extended header. voxmill's extras are the last labels, such as "voxmill_kind=mask"; one that is too
  * long goes on in labels that start with "voxmill+". */
 #include "base/os.h"
+#include "base/text.h"
 #include "io/field.h"
 #include "io/formats/mrc/header.h"
 
@@ -21,11 +22,6 @@ typedef struct extended_type {
     char name[4];
     int16_t per_section[2];
 } extended_type;
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
 
 static vxm_status attach(vxm_array *array, const char *name, const void *bytes, int64_t size, unsigned voided_by)
 {
@@ -49,9 +45,9 @@ static vxm_status read_own_entry(vxm_array *array, const char *joined)
     const char *text;
     const char *value;
     VXM_TRY(vxm_field_text(array->owner, joined, strlen(joined), &text));
-    if (starts_with(text, VOXEL_SIZE) && !array->info.unit)
+    if (vxm_starts_with(text, VOXEL_SIZE) && !array->info.unit)
         parse_steps(text + strlen(VOXEL_SIZE), 3, array->info.voxel_size);
-    if (starts_with(text, TIME_STEP))
+    if (vxm_starts_with(text, TIME_STEP))
         parse_steps(text + strlen(TIME_STEP), 1, &array->info.time_step);
     const int extra = vxm_extra_in(text, &value);
     return extra < 0 ? VXM_OK : vxm_array_note_extra(array, (vxm_extra)extra, value);
@@ -62,17 +58,18 @@ vxm_status vxm_mrc_read_labels(vxm_array *array, const vxm_mrc *header)
     const int count = VXM_MIN(header->label_count, LABELS);
     /* Programs keep the labels of a file that they change, and add their own: ours hold only while they are last. */
     int own = count;
-    while (own > 0 && starts_with(header->labels[own - 1], OWN))
+    while (own > 0 && vxm_starts_with(header->labels[own - 1], OWN))
         own--;
     for (int i = 0; i < own; i++) {
         const vxm_phrase label = vxm_phrase_of("%.80s", header->labels[i]);
-        if (label.text[strspn(label.text, " ")] && !starts_with(label.text, OWN) && !strstr(label.text, VXM_MRC_PACKED))
+        if (label.text[strspn(label.text, " ")] && !vxm_starts_with(label.text, OWN) &&
+            !strstr(label.text, VXM_MRC_PACKED))
             VXM_TRY(attach(array, LABEL, header->labels[i], WIDTH, 0));
     }
     for (int i = own; i < count;) {
         char joined[LABELS * WIDTH + 1] = "";
         vxm_append(joined, sizeof joined, "%.80s", header->labels[i]);
-        while (++i < count && starts_with(header->labels[i], CONTINUED))
+        while (++i < count && vxm_starts_with(header->labels[i], CONTINUED))
             vxm_append(joined, sizeof joined, "%.*s", CONTINUED_WIDTH, header->labels[i] + strlen(CONTINUED));
         VXM_TRY(read_own_entry(array, joined));
     }

@@ -125,7 +125,7 @@ static void read_geometry(vxm_array *array, const vxm_nifti *header)
         memset(info->voxel_size, 0, sizeof info->voxel_size);
 }
 
-/* The other file of a pair, in either case and gzipped or not, preferring the likeness of `path`. NULL if there is
+/* The other file of a pair, in either case and gzipped or not, preferring one spelt like `path`. NULL if there is
  * none. */
 static vxm_status find_twin(vxm_array *array, const char *path, const char *own, const char *other, const char **twin)
 {

@@ -28,12 +28,12 @@ static double time_of(const vxm_nifti_slices *slices, int64_t count, int64_t sli
         return NAN;
     const int64_t timed = last - first + 1;
     const int64_t along = code % 2 ? slice - first : last - slice;
-    int64_t turn = along;
+    int64_t rank = along;
     if (code >= ODD_FIRST)
-        turn = along / 2 + (along % 2 ? 0 : timed / 2);
+        rank = along / 2 + (along % 2 ? 0 : timed / 2);
     else if (code >= EVEN_FIRST)
-        turn = along / 2 + (along % 2 ? (timed + 1) / 2 : 0);
-    return (double)turn * slices->duration;
+        rank = along / 2 + (along % 2 ? (timed + 1) / 2 : 0);
+    return (double)rank * slices->duration;
 }
 
 bool vxm_nifti_slice_times(const vxm_nifti_slices *slices, int64_t count, double *times)

@@ -13,7 +13,7 @@ typedef struct lane {
     vxm_owner owner;
     vxm_array part;
     vxm_info grid; /* the part's, with its size and extras */
-    vxm_series_turn turn;
+    vxm_series_orientation orientation;
     int64_t file; /* the one that is open, or -1 */
 } lane;
 
@@ -21,15 +21,15 @@ typedef struct stack {
     vxm_array *array;
     vxm_series series;
     vxm_read_options options;
-    int outer;       /* dimensions that count the files */
-    vxm_array first; /* closed: only its description is of use */
-    vxm_info grid;   /* the first's */
-    int64_t turned;  /* files */
+    int outer;          /* dimensions that count the files */
+    vxm_array first;    /* closed: only its description is of use */
+    vxm_info grid;      /* the first's */
+    int64_t reoriented; /* files */
     vxm_series_track track;
     vxm_channel *channels; /* of all files; or NULL */
     int lane_count;
     lane *lanes;
-    const vxm_slab *slab; /* these two: of the read in hand */
+    const vxm_slab *slab; /* these two: of the current read */
     char *to;
 } stack;
 
@@ -82,10 +82,10 @@ static vxm_status compare_with_first(const stack *all, lane *own)
 {
     const vxm_array *first = &all->first;
     const vxm_array *part = &own->part;
-    const bool matched = vxm_series_match(&all->grid, &own->grid, runs_along_z(all), &own->turn);
+    const bool matched = vxm_series_match(&all->grid, &own->grid, runs_along_z(all), &own->orientation);
     bool alike = part->info.type == first->info.type && part->rank == first->rank;
     for (int d = 0; alike && d < first->rank; d++) {
-        const int dimension = vxm_series_dimension(first, d, part, &own->turn);
+        const int dimension = vxm_series_dimension(first, d, part, &own->orientation);
         alike = dimension >= 0 && part->shape[dimension] == first->shape[d];
     }
     if (!alike)
@@ -145,9 +145,10 @@ static vxm_status run_lane(void *state, int64_t index, int worker)
         }
         vxm_owner owner = {.runtime = all->array->runtime};
         char *to = all->to + i * bytes;
-        const vxm_status status = own->turn.moved
-                                      ? vxm_series_read_turned(&all->first, &own->part, &own->turn, &within, &owner, to)
-                                      : own->part.read(&own->part, &within, to);
+        const vxm_status status =
+            own->orientation.moved
+                ? vxm_series_read_reoriented(&all->first, &own->part, &own->orientation, &within, &owner, to)
+                : own->part.read(&own->part, &within, to);
         vxm_empty(&owner);
         VXM_TRY(status);
     }
@@ -237,16 +238,16 @@ static vxm_status check_files(stack *all, int64_t *workspace)
         if (file > 0 && file < all->series.size[Z] && runs_along_z(all) && !all->options.pairs_by_index &&
             !vxm_series_follow(&all->track, &all->grid, &own->grid))
             return refuse_places(all, all->series.files[file].path);
-        all->turned += own->turn.moved;
+        all->reoriented += own->orientation.moved;
         *workspace = VXM_MAX(*workspace, own->part.access.workspace_bytes + FILE_OVERHEAD);
         for (const vxm_file_link *link = own->part.files; link; link = link->next)
             VXM_TRY(vxm_copy_link(all->array->owner, link, &all->array->files));
     }
     close_lane(own);
-    if (all->turned)
+    if (all->reoriented)
         vxm_notify(all->array->runtime, VXM_NOTE,
-                   "%" PRId64 " files of %s are stored otherwise than the first; taking them as %s too", all->turned,
-                   all->array->path, vxm_orientation_text(vxm_info_placement(&all->grid)).text);
+                   "%" PRId64 " files of %s are stored otherwise than the first; taking them as %s too",
+                   all->reoriented, all->array->path, vxm_orientation_text(vxm_info_placement(&all->grid)).text);
     return VXM_OK;
 }
 
@@ -333,7 +334,7 @@ vxm_status vxm_series_open(vxm_array *array)
     array->format = text;
     VXM_TRY(keep_metadata(all));
     array->access = all->first.access;
-    array->access.box_copies += all->turned > 0;
+    array->access.box_copies += all->reoriented > 0;
     array->access.concurrent = false;
     array->access.workspace_bytes = all->lane_count * each;
     array->read = read_slab;

@@ -25,11 +25,11 @@ vxm_status vxm_series_list(vxm_array *array, vxm_series *series);
 vxm_status vxm_series_arrange(vxm_array *array, vxm_series *series);
 
 /* For each of the first file's x, y and z: the axis of another file that runs along it, and whether backwards. */
-typedef struct vxm_series_turn {
+typedef struct vxm_series_orientation {
     bool moved;
     int axis[3];
     bool flipped[3];
-} vxm_series_turn;
+} vxm_series_orientation;
 
 /* Where the slices or slabs of one volume lie, in the indices of the first. It starts as zeros. */
 typedef struct vxm_series_track {
@@ -43,11 +43,14 @@ bool vxm_series_follow(vxm_series_track *track, const vxm_info *first, const vxm
 bool vxm_series_place(const vxm_series_track *track, vxm_info *first);
 
 /* False if the two state different grids, other than by flips and the order of axes. */
-bool vxm_series_match(const vxm_info *first, const vxm_info *other, bool side_by_side, vxm_series_turn *turn);
+bool vxm_series_match(const vxm_info *first, const vxm_info *other, bool side_by_side,
+                      vxm_series_orientation *orientation);
 /* The part's dimension for one of the first file's; -1 if it has none. */
-int vxm_series_dimension(const vxm_array *first, int dimension, const vxm_array *part, const vxm_series_turn *turn);
+int vxm_series_dimension(const vxm_array *first, int dimension, const vxm_array *part,
+                         const vxm_series_orientation *orientation);
 /* Reads a slab of the first file's dimensions from a part. Its buffer belongs to `owner`. */
-vxm_status vxm_series_read_turned(const vxm_array *first, vxm_array *part, const vxm_series_turn *turn,
-                                  const vxm_slab *slab, vxm_owner *owner, char *to);
+vxm_status vxm_series_read_reoriented(const vxm_array *first, vxm_array *part,
+                                      const vxm_series_orientation *orientation, const vxm_slab *slab, vxm_owner *owner,
+                                      char *to);
 
 #endif

@@ -79,8 +79,7 @@ static vxm_status read_coordinates(vxm_mm_dataset *set, json_t *axes, vxm_mm_pla
     vxm_phrase others = {{0}};
     const char *key;
     const json_t *value;
-    json_object_foreach(axes, key, value)
-    {
+    json_object_foreach(axes, key, value) {
         const int axis = vxm_find_name(key, letters);
         const int64_t number = (int32_t)json_integer_value(value);
         const vxm_phrase text =

@@ -218,7 +218,7 @@ static void count_share(const parsing *p, vxm_ome_share *share)
 }
 
 /* Of every image: its place in the list, and whether the array's file holds planes of it. */
-static void survey_image(parsing *p, const char *name, const char **attributes)
+static void read_image_element(parsing *p, const char *name, const char **attributes)
 {
     vxm_ome *ome = p->ome;
     if (p->depth == 3 && strcmp(name, "Pixels") == 0 && ome->image_count <= VXM_TIFF_LISTED)
@@ -247,7 +247,7 @@ static vxm_status read_element(parsing *p, const char *name, const char **attrib
     }
     if (p->depth == 2 && strcmp(name, "BinaryOnly") == 0)
         return keep_name(p, vxm_option(attributes, "MetadataFile"), &p->ome->metadata_file);
-    (p->in_image ? survey_image : read_annotation)(p, name, attributes);
+    (p->in_image ? read_image_element : read_annotation)(p, name, attributes);
     return p->in_wanted ? read_in_wanted(p, name, attributes) : VXM_OK;
 }
 

@@ -1,4 +1,5 @@
 /* Opening a TIFF: telling which program wrote it, and so what its pages mean. */
+#include "base/text.h"
 #include "io/formats/tiff/ome.h"
 
 #include <string.h>
@@ -16,11 +17,6 @@ static bool recognise(const vxm_head *head)
 static bool has_tag(const vxm_tiff_tags *tags, int code)
 {
     return vxm_tiff_find_tag(tags, code, 0).type != 0;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
 }
 
 static vxm_status read_fraction(const vxm_tiff_tags *tags, int code, double *value)
@@ -66,8 +62,8 @@ static const char *vendor_of(const vxm_tiff_header *header)
     if (has_tag(&header->tags, TAG_LSM))
         return "Zeiss LSM";
     if (has_tag(&header->tags, TIFFTAG_XMLPACKET) &&
-        (strstr(header->software, "Ventana") || starts_with(header->software, "ScanOutputManager") ||
-         starts_with(header->description, "Label_Image") || starts_with(header->description, "Label Image")))
+        (strstr(header->software, "Ventana") || vxm_starts_with(header->software, "ScanOutputManager") ||
+         vxm_starts_with(header->description, "Label_Image") || vxm_starts_with(header->description, "Label Image")))
         return "Ventana BIF"; /* its tiles overlap */
     if (has_tag(&header->tags, TIFFTAG_DNGVERSION) || has_tag(&header->tags, TAG_CAMERA_RAW))
         return "DNG or TIFF/EP"; /* its first page is a preview */
@@ -118,26 +114,27 @@ static flavour flavour_of(const char *unindexed, const vxm_tiff_header *header, 
         return (flavour){"FluoView TIFF", vxm_fluoview_read, VXM_BY_LAYOUT};
     if (has_tag(tags, VXM_TAG_SIS_SETTINGS) || has_tag(tags, VXM_TAG_SIS_RECORD))
         return (flavour){"Olympus SIS TIFF", vxm_sis_read, VXM_FIRST_SIZE};
-    if (starts_with(description, "Aperio "))
+    if (vxm_starts_with(description, "Aperio "))
         return (flavour){"Aperio SVS", read_slices, VXM_FIRST_SIZE};
     if (description[0] == '<' && strstr(description, "</scn>"))
         return (flavour){"Leica SCN", read_channels, VXM_BY_LAYOUT};
-    if (starts_with(header->software, "PerkinElmer-QPI"))
+    if (vxm_starts_with(header->software, "PerkinElmer-QPI"))
         return (flavour){"PerkinElmer QPTIFF", read_channels, VXM_FIRST_SIZE};
-    if (starts_with(header->software, "IndicaLabsImageWriter"))
+    if (vxm_starts_with(header->software, "IndicaLabsImageWriter"))
         return (flavour){"Indica Labs TIFF", read_channels, VXM_FIRST_SIZE};
-    if (starts_with(argos->data, "<Argos"))
+    if (vxm_starts_with(argos->data, "<Argos"))
         return (flavour){"Argos AVS", read_slices, VXM_FIRST_SIZE};
-    if (starts_with(header->software, "Philips DP"))
+    if (vxm_starts_with(header->software, "Philips DP"))
         return (flavour){"Philips TIFF", read_slices, VXM_FIRST_SIZE};
-    if (starts_with(header->software, "SI.") || starts_with(description, "state.") ||
+    if (vxm_starts_with(header->software, "SI.") || vxm_starts_with(description, "state.") ||
         strstr(description, "scanimage.SI"))
         return (flavour){"ScanImage TIFF", vxm_scanimage_read, VXM_BY_LAYOUT};
     if (has_tag(tags, VXM_TAG_NIH))
         return (flavour){"NIH Image TIFF", vxm_nih_read, VXM_BY_LAYOUT};
     if (has_tag(tags, TAG_AGILENT))
         return (flavour){"Agilent TIFF", read_channels, VXM_BY_LAYOUT};
-    return (flavour){starts_with(description, "<MetaData>") ? "MetaSeries TIFF" : "TIFF", read_slices, VXM_BY_LAYOUT};
+    return (flavour){vxm_starts_with(description, "<MetaData>") ? "MetaSeries TIFF" : "TIFF", read_slices,
+                     VXM_BY_LAYOUT};
 }
 
 /* The voxels keep their stored order, as in tifffile and ImageJ; viewers that obey the tag must find it again. */

@@ -144,8 +144,7 @@ static vxm_status read_keys(vxm_array *array, const vxm_tiff_header *header, jso
     const json_t *value;
     int64_t count = 0;
     VXM_NEW(header->tags.owner, keys, 2 * (int64_t)json_object_size(json) + 1);
-    json_object_foreach(json, key, value)
-    {
+    json_object_foreach(json, key, value) {
         char *number = NULL;
         if (json_is_number(value))
             VXM_TRY(vxm_own_text(header->tags.owner, &number, "%.17g", json_number_value(value)));

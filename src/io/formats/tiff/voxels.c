@@ -108,7 +108,7 @@ static void copy_chunk(const reading *job, const unsigned char *from, const vxm_
     }
 }
 
-static vxm_status turn_to(const vxm_tiff_image *image, decoder *own, const vxm_tiff_page *page)
+static vxm_status select_page(const vxm_tiff_image *image, decoder *own, const vxm_tiff_page *page)
 {
     if (!own->chunk)
         VXM_NEW(&own->owner, own->chunk, image->decoded_bytes + image->stored_bytes);
@@ -174,7 +174,7 @@ static vxm_status decode_piece(void *state, int64_t task, int lane)
     vxm_box part = vxm_box_piece(&job->covered, job->piece, task % job->pieces);
     for (int axis = 0; axis < 2; axis++)
         part.first[axis] = VXM_MAX(part.first[axis], job->wanted.first[axis]);
-    VXM_TRY(turn_to(job->image, own, page));
+    VXM_TRY(select_page(job->image, own, page));
     return decode_part(job, own, page->predictor, &part, place_of(job, task / job->pieces));
 }
 

@@ -245,8 +245,7 @@ static vxm_status check_fields(const vxm_array *array, const json_t *metadata)
         "codecs",      "chunk_key_encoding", "attributes", "dimension_names", "storage_transformers", NULL};
     const char *key;
     json_t *value;
-    json_object_foreach((json_t *)metadata, key, value)
-    {
+    json_object_foreach((json_t *)metadata, key, value) {
         if (vxm_find_name(key, known) < 0 && !json_is_false(json_object_get(value, "must_understand")))
             return VXM_BAD_FILE(array,
                                 "has the field '%.60s', which a reader must understand and voxmill does not. Save it "

@@ -17,8 +17,8 @@ static json_t *describe_axes(const vxm_info *info)
                            : axis == VXM_T && info->time_step > 0      ? "second"
                                                                        : NULL;
         if (vxm_stores_axis(info, axis))
-            axes = vxm_json_appended(axes,
-                                     json_pack("{ss# ss ss*}", "name", &letters[axis], 1, "type", type, "unit", unit));
+            axes =
+                vxm_json_append(axes, json_pack("{ss# ss ss*}", "name", &letters[axis], 1, "type", type, "unit", unit));
     }
     return axes;
 }
@@ -39,13 +39,13 @@ static json_t *describe_level(const vxm_writer *writer, const vxm_zarr_level *le
         const double start = axis == VXM_T && stated > 0 ? vxm_metadata_of(info)->time_offset : 0;
         translated |= shift != 0;
         if (vxm_stores_axis(info, axis)) {
-            scale = vxm_json_appended(scale, json_real(step * factor));
-            translation = vxm_json_appended(translation, json_real(axis <= VXM_Z ? origin[axis] + shift : start));
+            scale = vxm_json_append(scale, json_real(step * factor));
+            translation = vxm_json_append(translation, json_real(axis <= VXM_Z ? origin[axis] + shift : start));
         }
     }
     json_t *steps = json_pack("[{ss so}]", "type", "scale", "scale", scale);
     if (translated)
-        steps = vxm_json_appended(steps, json_pack("{ss sO}", "type", "translation", "translation", translation));
+        steps = vxm_json_append(steps, json_pack("{ss sO}", "type", "translation", "translation", translation));
     json_decref(translation);
     return json_pack("{ss so}", "path", vxm_phrase_of("%d", number).text, "coordinateTransformations", steps);
 }
@@ -95,7 +95,7 @@ static json_t *describe_channels(const vxm_info *info)
     json_t *list = json_array();
     for (int64_t i = 0; i < metadata->channel_count; i++) {
         json_t *earlier = json_array_get(json_object_get(omero, "channels"), (size_t)i);
-        list = vxm_json_appended(list, describe_channel(info, &metadata->channels[i], earlier));
+        list = vxm_json_append(list, describe_channel(info, &metadata->channels[i], earlier));
     }
     if (json_integer_value(json_object_get(view, "defaultZ")) >= info->size[VXM_Z])
         json_object_del(view, "defaultZ");
@@ -144,7 +144,7 @@ json_t *vxm_ngff_describe(const vxm_writer *writer)
         return NULL;
     json_t *levels = json_array();
     for (int level = 0; level < out->level_count; level++)
-        levels = vxm_json_appended(levels, describe_level(writer, &out->levels[level], level));
+        levels = vxm_json_append(levels, describe_level(writer, &out->levels[level], level));
     json_t *name = writer->staged ? NULL : value_of(vxm_find_attachment(info, vxm_format_zarr.name, "name"));
     json_t *all = json_pack("{s[{ss so ss s{ss} so so}]}", "multiscales", "version", "0.4", "name",
                             name ? name : json_string("image"), "type", writer->options.sampled ? "nearest" : "mean",

@@ -122,8 +122,7 @@ vxm_status vxm_zarr_keep_attributes(vxm_array *array, vxm_owner *owner, const vx
                                                "plate",       "well",  "_creator", "bioformats2raw.layout", NULL};
     const char *key;
     json_t *value;
-    json_object_foreach((json_t *)node->attributes, key, value)
-    {
+    json_object_foreach((json_t *)node->attributes, key, value) {
         const char *text;
         if (vxm_find_name(key, of_the_store) >= 0)
             continue;

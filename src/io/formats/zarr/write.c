@@ -162,7 +162,7 @@ static vxm_status finish(vxm_writer *writer)
     return vxm_commit_add_folder(writer->options.commit, out->folder, writer->options.force);
 }
 
-/* A ledger that was loaded has its chunks already. */
+/* A journal that was loaded has its chunks already. */
 static vxm_status prepare_chunks(vxm_writer *writer, vxm_chunk_sink *sink)
 {
     static const char name[] = VXM_CHUNKS_ENTRY;

@@ -63,7 +63,7 @@ typedef struct vxm_zarr_level {
 typedef struct vxm_zarr_output {
     vxm_new_folder *folder;
     vxm_chunk_sink sink;
-    atomic_int_fast64_t logged; /* bytes of the ledger's log */
+    atomic_int_fast64_t logged; /* bytes of the journal's log */
     int level_count;
     int level; /* being written */
     vxm_zarr_level levels[VXM_ZARR_MOST_LEVELS];

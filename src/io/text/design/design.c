@@ -31,12 +31,13 @@ static bool starts_with(const char *line, const char *word)
     return strncasecmp(line + strspn(line, " \t"), word, strlen(word)) == 0;
 }
 
-static vxm_status read_design(vxm_owner *owner, vxm_owner *passing, const char *text_column, vxm_design *design)
+static vxm_status read_design(vxm_owner *owner, vxm_owner *passing, vxm_file_source source, const char *text_column,
+                              vxm_design *design)
 {
     static const vxm_text_kind kind = {"a table", 256 * VXM_MIB, VXM_ERROR_INPUT};
     vxm_rows rows;
     vxm_lines *lines = &rows.lines;
-    VXM_TRY(vxm_open_rows(passing, design->path, &kind, &rows));
+    VXM_TRY(vxm_open_rows(passing, source, &kind, &rows));
     for (;;) {
         VXM_TRY(vxm_next_line(lines));
         if (!lines->text)
@@ -48,11 +49,11 @@ static vxm_status read_design(vxm_owner *owner, vxm_owner *passing, const char *
     }
 }
 
-vxm_status vxm_design_read(vxm_owner *owner, const char *path, const char *text_column, vxm_design *design)
+vxm_status vxm_design_read(vxm_owner *owner, vxm_file_source source, const char *text_column, vxm_design *design)
 {
     vxm_owner passing = {.runtime = owner->runtime};
-    *design = (vxm_design){.path = path};
-    const vxm_status status = read_design(owner, &passing, text_column, design);
+    *design = (vxm_design){.path = source.path};
+    const vxm_status status = read_design(owner, &passing, source, text_column, design);
     vxm_empty(&passing);
     return status;
 }

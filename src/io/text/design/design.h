@@ -3,7 +3,7 @@
 #ifndef VXM_IO_TEXT_DESIGN_DESIGN_H
 #define VXM_IO_TEXT_DESIGN_DESIGN_H
 
-#include "base/memory.h"
+#include "base/file.h"
 
 /* Belongs to its owner. It has at least one row and one column, and all its values are finite. */
 typedef struct vxm_design {
@@ -19,7 +19,7 @@ typedef struct vxm_design {
 
 /* A table's column with the header `text_column` may hold text. That may be NULL. A first column without a header names
  * the rows; it is left out, or stands in for a column "name". */
-vxm_status vxm_design_read(vxm_owner *owner, const char *path, const char *text_column, vxm_design *design);
+vxm_status vxm_design_read(vxm_owner *owner, vxm_file_source source, const char *text_column, vxm_design *design);
 
 /* For a design that `counts_columns`. */
 void vxm_drop_numbered_header(vxm_runtime *runtime, vxm_design *design);

@@ -1,7 +1,7 @@
 /* Registration of patches. Each leaves its slice by an affine map of its plane, so it can follow a subject that bends.
  *
- * Springs tie it to the patches beside it, to the one at its place in the next slice in time, and loosely to the slice.
- * They give a patch the context that it lacks, and weaken as they stretch, so that organs may slide. */
+ * Regularisers tie it to the patches beside it, to the one at its place in the next slice in time, and loosely to the
+ * slice. They give a patch the context that it lacks, and weaken as they stretch, so that organs may slide. */
 #include "base/pool.h"
 #include "math/algebra.h"
 #include "ops/reconstruct/solver/level.h"
@@ -16,8 +16,8 @@
 typedef struct bending {
     const vxm_solver *solver;
     const vxm_movers *movers;
-    const vxm_scan *scan;
-    vxm_piece *pieces; /* the scan's */
+    const vxm_stack *stack;
+    vxm_piece *pieces; /* the stack's */
     int count;
     int *nodes; /* of each; -1 if it has no pixels */
     vxm_network network;
@@ -27,12 +27,12 @@ typedef struct bending {
 static void moments_about(const bending *b, double x, double y, double moments[3][3])
 {
     double terms[3];
-    vxm_bend_terms(b->scan, x, y, terms);
+    vxm_bend_terms(b->stack, x, y, terms);
     for (int row = 0; row < 3; row++)
         for (int column = 0; column < 3; column++)
             moments[row][column] = terms[row] * terms[column];
     for (int axis = 0; axis < 2; axis++)
-        moments[1 + axis][1 + axis] += pow(b->solver->scene->patch_stride[axis] * b->scan->spacing[axis], 2) / 6;
+        moments[1 + axis][1 + axis] += pow(b->solver->scene->patch_stride[axis] * b->stack->spacing[axis], 2) / 6;
 }
 
 static double mean_square(double moments[3][3], const double bend[9])
@@ -47,38 +47,39 @@ static double mean_square(double moments[3][3], const double bend[9])
 static void add_data(bending *b, const vxm_piece *piece, int node)
 {
     const vxm_solver *solver = b->solver;
-    const vxm_layer *layer = &solver->level->layers[b->scan - solver->scene->scans];
+    const vxm_layer *layer = &solver->level->layers[b->stack - solver->scene->stacks];
     vxm_fit fit = {.terms = 3};
     for (int block = piece->first_block; block < piece->end_block; block++) {
         const vxm_spot *spot = &solver->spots[block];
         double terms[3];
-        vxm_bend_terms(b->scan, vxm_scan_place(layer, spot, 0, 0), vxm_scan_place(layer, spot, 1, 0), terms);
+        vxm_bend_terms(b->stack, vxm_stack_place(layer, spot, 0, 0), vxm_stack_place(layer, spot, 1, 0), terms);
         const vxm_basis basis = {{{1, 0, 0},
-                                  {terms[1], layer->shrink * b->scan->spacing[0], 0},
-                                  {terms[2], 0, layer->shrink * b->scan->spacing[1]}}};
+                                  {terms[1], layer->shrink * b->stack->spacing[0], 0},
+                                  {terms[2], 0, layer->shrink * b->stack->spacing[1]}}};
         vxm_fit_block(&fit, &solver->sums[block], &basis, solver->level->lattice.step);
     }
     vxm_add_fit(&b->network, node, &fit,
                 piece->share * vxm_settle_fit(solver, &fit, piece->first_block, piece->end_block));
 }
 
-/* The spring to the slice, and one to where the patch is now, which damps the step. */
+/* The regulariser towards the slice, and one towards where the patch is now, which damps the step. */
 static void restrain(bending *b, const vxm_piece *piece, int node, bool fixed)
 {
-    const double spring = pow(FROM_SLICE, -2), damper = 0.3 * pow(b->solver->level->lattice.step, -2);
-    double moments[3][3], *curvature = b->network.curvatures + (int64_t)node * 81;
+    const double regulariser = pow(FROM_SLICE, -2), damper = 0.3 * pow(b->solver->level->lattice.step, -2);
+    double moments[3][3], *hessian = b->network.hessians + (int64_t)node * 81;
     moments_about(b, vxm_piece_middle(piece, 0), vxm_piece_middle(piece, 1), moments);
     for (int row = 0; row < 9; row++)
         for (int column = row % 3; column < 9; column += 3) {
-            const bool held = fixed || (b->solver->scene->scan_count == 1 && row % 3 == 2);
-            curvature[9 * row + column] += moments[row / 3][column / 3] * (held ? VXM_HELD : spring + damper);
-            b->network.pulls[9 * node + row] -= moments[row / 3][column / 3] * spring * piece->bend[column];
+            const bool held = fixed || (b->solver->scene->stack_count == 1 && row % 3 == 2);
+            hessian[9 * row + column] += moments[row / 3][column / 3] * (held ? VXM_HELD : regulariser + damper);
+            b->network.negative_gradients[9 * node + row] -=
+                moments[row / 3][column / 3] * regulariser * piece->bend[column];
         }
 }
 
 static void tie(bending *b, int own, int slice, double x, double y, double usual)
 {
-    const vxm_pieces *all = b->solver->pieces;
+    const vxm_piece_list *all = b->solver->pieces;
     const int patch = vxm_patch_at(b->solver->scene, slice, x, y), other = patch - (int)(b->pieces - all->of);
     if (patch < 0 || other == own || b->nodes[other] < 0)
         return;
@@ -98,9 +99,10 @@ static vxm_status add_slice(void *state, int64_t z, int worker)
 {
     (void)worker;
     bending *b = state;
-    const int slice = b->scan->first_slice + (int)z, *first = b->solver->pieces->first;
+    const int slice = b->stack->first_slice + (int)z, *first = b->solver->pieces->first;
     const bool fixed = b->movers->fold >= 0 && b->solver->scene->slices[slice].fold != b->movers->fold;
-    for (int i = first[slice] - first[b->scan->first_slice]; i < first[slice + 1] - first[b->scan->first_slice]; i++) {
+    for (int i = first[slice] - first[b->stack->first_slice]; i < first[slice + 1] - first[b->stack->first_slice];
+         i++) {
         if (b->nodes[i] < 0)
             continue;
         add_data(b, &b->pieces[i], b->nodes[i]);
@@ -115,26 +117,26 @@ static void tie_patch(bending *b, int index)
     const vxm_piece *piece = &b->pieces[index];
     const vxm_slice *slice = &scene->slices[piece->slice];
     const double x = vxm_piece_middle(piece, 0), y = vxm_piece_middle(piece, 1);
-    const int apart = b->scan->interleave;
+    const int apart = b->stack->interleave;
     tie(b, index, piece->slice, x + scene->patch_stride[0], y, BESIDE);
     tie(b, index, piece->slice, x, y + scene->patch_stride[1], BESIDE);
-    if (apart && slice->index + apart < b->scan->size[2])
+    if (apart && slice->index + apart < b->stack->size[2])
         tie(b, index, piece->slice + apart, x, y, IN_TIME);
 }
 
-vxm_status vxm_step_patches(const vxm_solver *solver, const vxm_movers *movers, int scan, vxm_owner *owner,
+vxm_status vxm_step_patches(const vxm_solver *solver, const vxm_movers *movers, int stack, vxm_owner *owner,
                             double *moved)
 {
-    bending b = {solver, movers, .scan = &solver->scene->scans[scan]};
-    const int *first = solver->pieces->first + b.scan->first_slice;
+    bending b = {solver, movers, .stack = &solver->scene->stacks[stack]};
+    const int *first = solver->pieces->first + b.stack->first_slice;
     int nodes = 0;
     b.pieces = solver->pieces->of + *first;
-    b.count = first[b.scan->size[2]] - *first;
+    b.count = first[b.stack->size[2]] - *first;
     VXM_NEW(owner, b.nodes, b.count);
     for (int i = 0; i < b.count; i++)
         b.nodes[i] = b.pieces[i].end_block > b.pieces[i].first_block ? nodes++ : -1;
     VXM_TRY(vxm_new_network(owner, 3, nodes, VXM_PATCH_LINKS * nodes, &b.network));
-    VXM_TRY(vxm_parallel(owner->runtime, b.scan->size[2], add_slice, &b));
+    VXM_TRY(vxm_parallel(owner->runtime, b.stack->size[2], add_slice, &b));
     for (int i = 0; i < b.count; i++) {
         if (b.nodes[i] >= 0)
             tie_patch(&b, i);

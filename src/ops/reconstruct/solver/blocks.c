@@ -20,19 +20,19 @@ static rectangle rectangle_of(const vxm_piece *piece, const vxm_layer *layer)
 }
 
 /* Pixels that count are in the lattice, so no two of a slice are further apart than its corners. */
-void vxm_bound_blocks(const vxm_scene *scene, const vxm_pieces *pieces, const vxm_level_plan *level, int64_t *blocks,
-                      int64_t *filled)
+void vxm_bound_blocks(const vxm_scene *scene, const vxm_piece_list *pieces, const vxm_level_plan *level,
+                      int64_t *blocks, int64_t *filled)
 {
     const int64_t *sides = level->lattice.size;
     const double diagonal = level->lattice.step * hypot(hypot((double)sides[0], (double)sides[1]), (double)sides[2]);
     *blocks = *filled = 0;
     for (int slice = 0; slice < scene->slice_count; slice++) {
-        const vxm_scan *scan = &scene->scans[scene->slices[slice].scan];
-        const vxm_layer *layer = &level->layers[scene->slices[slice].scan];
-        const bool squares = pieces == &scene->patches && !scan->cells;
+        const vxm_stack *stack = &scene->stacks[scene->slices[slice].stack];
+        const vxm_layer *layer = &level->layers[scene->slices[slice].stack];
+        const bool squares = pieces == &scene->patches && !stack->cells;
         double window[2], count = 1, sum = 0, largest = 0;
         for (int axis = 0; axis < 2; axis++) {
-            window[axis] = scan->mask ? (double)scan->size[axis] : diagonal / scan->spacing[axis];
+            window[axis] = stack->mask ? (double)stack->size[axis] : diagonal / stack->spacing[axis];
             count *=
                 squares ? ceil((window[axis] + scene->patch_size[axis]) / scene->patch_stride[axis]) + 1 : INFINITY;
         }
@@ -56,15 +56,15 @@ typedef struct cutting {
     bool fills; /* otherwise blocks are only counted, into each piece's `end_block` */
 } cutting;
 
-/* The distance by steps to four neighbours, from each of the scan's pixels in a superpixel's box to the superpixel. */
-static void measure_cell(const vxm_scan *scan, int z, const vxm_piece *piece, int *distances)
+/* The distance by steps to four neighbours, from each of the stack's pixels in a superpixel's box to the superpixel. */
+static void measure_cell(const vxm_stack *stack, int z, const vxm_piece *piece, int *distances)
 {
     const int width = piece->end[0] - piece->first[0], count = width * (piece->end[1] - piece->first[1]);
-    const uint32_t *cells = scan->cells + z * vxm_slice_pixels(scan);
+    const uint32_t *cells = stack->cells + z * vxm_slice_pixels(stack);
     for (int at = 0; at < count; at++) {
         const int x = piece->first[0] + at % width, y = piece->first[1] + at / width;
-        const bool own =
-            x >= 0 && y >= 0 && x < scan->size[0] && y < scan->size[1] && cells[y * scan->size[0] + x] == piece->cell;
+        const bool own = x >= 0 && y >= 0 && x < stack->size[0] && y < stack->size[1] &&
+                         cells[y * stack->size[0] + x] == piece->cell;
         const int left = at % width ? distances[at - 1] : count, above = at >= width ? distances[at - width] : count;
         distances[at] = own ? 0 : VXM_MIN(left, above) + 1;
     }
@@ -77,7 +77,7 @@ static void measure_cell(const vxm_scan *scan, int z, const vxm_piece *piece, in
 
 typedef struct cut_piece {
     const vxm_piece *piece;
-    const vxm_scan *scan;
+    const vxm_stack *stack;
     const vxm_layer *layer;
     int z, zone;
     const int *distances; /* of a superpixel; or NULL */
@@ -86,10 +86,10 @@ typedef struct cut_piece {
 static bool counts(const cut_piece *c, int x, int y)
 {
     const vxm_piece *piece = c->piece;
-    const int64_t i = vxm_middle_pixel(c->scan, c->layer, 0, x) - piece->first[0];
-    const int64_t j = vxm_middle_pixel(c->scan, c->layer, 1, y) - piece->first[1];
+    const int64_t i = vxm_middle_pixel(c->stack, c->layer, 0, x) - piece->first[0];
+    const int64_t j = vxm_middle_pixel(c->stack, c->layer, 1, y) - piece->first[1];
     const int64_t width = piece->end[0] - piece->first[0];
-    return vxm_zone_at(c->scan, c->layer, x, y, c->z) >= c->zone && i >= 0 && j >= 0 && i < width &&
+    return vxm_zone_at(c->stack, c->layer, x, y, c->z) >= c->zone && i >= 0 && j >= 0 && i < width &&
            j < piece->end[1] - piece->first[1] && (!c->distances || c->distances[j * width + i] <= piece->growth);
 }
 
@@ -98,7 +98,7 @@ static rectangle tighten(const cut_piece *c, rectangle r)
     rectangle tight = {{r.end[0], r.end[1]}, {r.first[0], r.first[1]}};
     for (int y = r.first[1]; y < r.end[1]; y++)
         for (int x = r.first[0]; x < r.end[0]; x++) {
-            if (vxm_zone_at(c->scan, c->layer, x, y, c->z) >= c->zone)
+            if (vxm_zone_at(c->stack, c->layer, x, y, c->z) >= c->zone)
                 tight = (rectangle){{VXM_MIN(tight.first[0], x), VXM_MIN(tight.first[1], y)},
                                     {VXM_MAX(tight.end[0], x + 1), VXM_MAX(tight.end[1], y + 1)}};
         }
@@ -128,13 +128,14 @@ static vxm_status cut_one(const cutting *all, vxm_piece *piece, vxm_owner *owner
     const vxm_solver *solver = all->solver;
     const vxm_slice *slice = &solver->scene->slices[piece->slice];
     cut_piece c = {
-        piece, &solver->scene->scans[slice->scan], &solver->level->layers[slice->scan], slice->index, all->zone, NULL};
+        piece, &solver->scene->stacks[slice->stack], &solver->level->layers[slice->stack], slice->index, all->zone,
+        NULL};
     const rectangle r = tighten(&c, rectangle_of(piece, c.layer));
     int next = all->fills ? piece->first_block : 0;
     if (piece->cell && r.first[0] < r.end[0]) {
         int *distances;
         VXM_NEW(owner, distances, (int64_t)(piece->end[0] - piece->first[0]) * (piece->end[1] - piece->first[1]));
-        measure_cell(c.scan, c.z, piece, distances);
+        measure_cell(c.stack, c.z, piece, distances);
         c.distances = distances;
     }
     for (int y = r.first[1]; y < r.end[1]; y += BLOCK_SIDE)
@@ -158,8 +159,8 @@ static vxm_status cut_slice(void *state, int64_t slice, int worker)
     (void)worker;
     const cutting *all = state;
     const vxm_scene *scene = all->solver->scene;
-    const vxm_pieces *pieces = all->solver->pieces;
-    const bool used = !scene->slices[slice].excluded && scene->scans[scene->slices[slice].scan].inside;
+    const vxm_piece_list *pieces = all->solver->pieces;
+    const bool used = !scene->slices[slice].excluded && scene->stacks[scene->slices[slice].stack].inside;
     for (vxm_piece *piece = pieces->of + pieces->first[slice]; piece < pieces->of + pieces->first[slice + 1]; piece++) {
         vxm_owner owner = {.runtime = scene->owner->runtime};
         if (all->fills ? piece->end_block == piece->first_block : !used) {
@@ -191,11 +192,11 @@ vxm_status vxm_cut_blocks(vxm_solver *solver, int zone)
     return vxm_parallel(solver->core->runtime, scene->slice_count, cut_slice, &all);
 }
 
-int vxm_first_block(const vxm_solver *solver, int scan)
+int vxm_first_block(const vxm_solver *solver, int stack)
 {
     const vxm_scene *scene = solver->scene;
     const int *first = solver->pieces->first, end = first[scene->slice_count];
-    const int piece = scan < scene->scan_count ? first[scene->scans[scan].first_slice] : end;
+    const int piece = stack < scene->stack_count ? first[scene->stacks[stack].first_slice] : end;
     return piece < end ? solver->pieces->of[piece].first_block : solver->block_count;
 }
 

@@ -79,8 +79,8 @@ INLINE float descent_step(const vxm_call *call, const descent_params *params, in
         stiffness += link;
     }
     const float push = vxm_fma(params->smoothing, flow, ((GLOBAL const float *)call->out)[at]);
-    const float curvature = vxm_fma(1.5F * params->smoothing, stiffness, ((GLOBAL const float *)call->in[1])[at]);
-    const float stepped = volume[at] + (covered ? push : flow) / (covered ? curvature : stiffness > 0 ? stiffness : 1);
+    const float hessian = vxm_fma(1.5F * params->smoothing, stiffness, ((GLOBAL const float *)call->in[1])[at]);
+    const float stepped = volume[at] + (covered ? push : flow) / (covered ? hessian : stiffness > 0 ? stiffness : 1);
     const float after = stepped > params->floor ? stepped : params->floor, before = estimate[at];
     estimate[at] = after;
     return vxm_fma(covered ? params->momentum : 0, after - before, after);

@@ -22,9 +22,9 @@ static double term_sum(const double term[3], float one, float i, float j)
 
 static void add_pair(vxm_fit *fit, int row, int column, double value, bool mirrored)
 {
-    fit->curvature[row][column] += value;
+    fit->hessian[row][column] += value;
     if (mirrored)
-        fit->curvature[column][row] += value;
+        fit->hessian[column][row] += value;
 }
 
 static void add_slopes(vxm_fit *fit, const float m[6], const vxm_basis *basis, int a, int b, double scale)
@@ -50,32 +50,32 @@ void vxm_fit_block(vxm_fit *fit, const block_sums *sums, const vxm_basis *basis,
         for (int t = 0; t < fit->terms; t++) {
             add_pair(fit, 3 * t + a, VXM_FIT_GAIN, scale * term_sum(basis->of[t], z[0], z[1], z[2]), true);
             add_pair(fit, 3 * t + a, VXM_FIT_OFFSET, scale * term_sum(basis->of[t], one[0], one[1], one[2]), true);
-            fit->pull[3 * t + a] += scale * term_sum(basis->of[t], r[0], r[1], r[2]);
+            fit->negative_gradient[3 * t + a] += scale * term_sum(basis->of[t], r[0], r[1], r[2]);
         }
     }
     add_pair(fit, VXM_FIT_GAIN, VXM_FIT_GAIN, sums->believed.zz, false);
     add_pair(fit, VXM_FIT_GAIN, VXM_FIT_OFFSET, sums->believed.z, true);
     add_pair(fit, VXM_FIT_OFFSET, VXM_FIT_OFFSET, sums->believed.count, false);
-    fit->pull[VXM_FIT_GAIN] += sums->believed.rz;
-    fit->pull[VXM_FIT_OFFSET] += sums->believed.r;
+    fit->negative_gradient[VXM_FIT_GAIN] += sums->believed.rz;
+    fit->negative_gradient[VXM_FIT_OFFSET] += sums->believed.r;
 }
 
 /* Schur's complement, of the last unknown that is left. */
-static void eliminate(vxm_fit *fit, int last, double spring)
+static void eliminate(vxm_fit *fit, int last, double regulariser)
 {
-    const double own = fit->curvature[last][last] + spring;
+    const double own = fit->hessian[last][last] + regulariser;
     for (int row = 0; row < last && own > 0; row++) {
-        const double share = fit->curvature[row][last] / own;
+        const double share = fit->hessian[row][last] / own;
         for (int column = 0; column < last; column++)
-            fit->curvature[row][column] -= share * fit->curvature[last][column];
-        fit->pull[row] -= share * fit->pull[last];
+            fit->hessian[row][column] -= share * fit->hessian[last][column];
+        fit->negative_gradient[row] -= share * fit->negative_gradient[last];
     }
 }
 
-void vxm_free_intensity(vxm_fit *fit, double gain_spring, double offset_spring)
+void vxm_free_intensity(vxm_fit *fit, double gain_regulariser, double offset_regulariser)
 {
-    eliminate(fit, VXM_FIT_OFFSET, offset_spring);
-    eliminate(fit, VXM_FIT_GAIN, gain_spring);
+    eliminate(fit, VXM_FIT_OFFSET, offset_regulariser);
+    eliminate(fit, VXM_FIT_GAIN, gain_regulariser);
 }
 
 /* Three shifts, three rotations and a growth. A rotation about one axis moves the next towards the last, and the last
@@ -94,10 +94,10 @@ static void restrict_fit(vxm_fit *fit, int unknowns)
     for (int row = 0; row < unknowns; row++) {
         double half[VXM_FIT_SIZE];
         for (int column = 0; column < VXM_FIT_SIZE; column++)
-            half[column] = part_of(fit->curvature[column], row);
+            half[column] = part_of(fit->hessian[column], row);
         for (int column = 0; column < unknowns; column++)
-            fewer.curvature[row][column] = part_of(half, column);
-        fewer.pull[row] = part_of(fit->pull, row);
+            fewer.hessian[row][column] = part_of(half, column);
+        fewer.negative_gradient[row] = part_of(fit->negative_gradient, row);
     }
     *fit = fewer;
 }
@@ -117,8 +117,8 @@ void vxm_add_fit(vxm_network *network, int node, const vxm_fit *fit, double weig
     const int64_t size = 3 * (int64_t)network->terms;
     for (int row = 0; row < size; row++) {
         for (int column = 0; column < size; column++)
-            network->curvatures[(node * size + row) * size + column] += weight * fit->curvature[row][column];
-        network->pulls[node * size + row] += weight * fit->pull[row];
+            network->hessians[(node * size + row) * size + column] += weight * fit->hessian[row][column];
+        network->negative_gradients[node * size + row] += weight * fit->negative_gradient[row];
     }
 }
 

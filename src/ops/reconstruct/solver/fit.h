@@ -13,7 +13,7 @@ enum { VXM_FIT_GAIN = 12, VXM_FIT_OFFSET, VXM_FIT_SIZE };
 /* Start one as {terms}. */
 typedef struct vxm_fit {
     int terms;
-    double curvature[VXM_FIT_SIZE][VXM_FIT_SIZE], pull[VXM_FIT_SIZE];
+    double hessian[VXM_FIT_SIZE][VXM_FIT_SIZE], negative_gradient[VXM_FIT_SIZE];
 } vxm_fit;
 
 /* At pixel i, j of a block, term t is of[t][0] + of[t][1] i + of[t][2] j. */
@@ -24,8 +24,8 @@ typedef struct vxm_basis {
 /* The terms 1 and (position - centre) / radius. */
 vxm_basis vxm_affine_basis(const slice_block *block, const vxm_lattice *lattice, const vxm_pivot *pivot);
 void vxm_fit_block(vxm_fit *fit, const block_sums *sums, const vxm_basis *basis, double voxel);
-/* Lets gain and offset follow the displacement, each against a spring, which makes the measure a correlation. */
-void vxm_free_intensity(vxm_fit *fit, double gain_spring, double offset_spring);
+/* Lets gain and offset follow the displacement, each with a regulariser, which makes the measure a correlation. */
+void vxm_free_intensity(vxm_fit *fit, double gain_regulariser, double offset_regulariser);
 /* From the affine basis to the two terms of a twist. */
 void vxm_make_rigid(vxm_fit *fit);
 /* To those and a third, whose first unknown is a growth along all axes; its other two are unused. */

@@ -29,12 +29,12 @@ static double squared_gap(const vxm_solver *solver, const vxm_piece *piece, int 
     return vxm_dot(3, gap, gap);
 }
 
-static double typical_gap(const vxm_solver *solver, const vxm_scan *scan, int apart)
+static double typical_gap(const vxm_solver *solver, const vxm_stack *stack, int apart)
 {
-    const vxm_pieces *pieces = solver->pieces;
-    const int *first = pieces->first + scan->first_slice;
+    const vxm_piece_list *pieces = solver->pieces;
+    const int *first = pieces->first + stack->first_slice;
     double sum = 0, weights = 0;
-    for (const vxm_piece *piece = pieces->of + *first; piece < pieces->of + first[scan->size[2] - apart]; piece++) {
+    for (const vxm_piece *piece = pieces->of + *first; piece < pieces->of + first[stack->size[2] - apart]; piece++) {
         const double weight = vxm_agreement_of(solver, piece->first_block, piece->end_block, false).count;
         const double gap = weight > 0 ? squared_gap(solver, piece, piece->slice + apart) : NAN;
         sum += isnan(gap) ? 0 : weight * log(gap + 0.01);
@@ -46,11 +46,11 @@ static double typical_gap(const vxm_solver *solver, const vxm_scan *scan, int ap
 void vxm_find_interleaves(const vxm_solver *solver)
 {
     const vxm_scene *scene = solver->scene;
-    for (vxm_scan *scan = scene->scans; scan < scene->scans + scene->scan_count; scan++) {
+    for (vxm_stack *stack = scene->stacks; stack < scene->stacks + scene->stack_count; stack++) {
         double least = INFINITY;
-        for (int apart = 1; apart <= VXM_MIN(MOST_INTERLEAVE, scan->size[2] / 3) && !scan->packages; apart++) {
-            const double gap = typical_gap(solver, scan, apart);
-            scan->interleave = gap < least - CLEARLY ? apart : scan->interleave;
+        for (int apart = 1; apart <= VXM_MIN(MOST_INTERLEAVE, stack->size[2] / 3) && !stack->packages; apart++) {
+            const double gap = typical_gap(solver, stack, apart);
+            stack->interleave = gap < least - CLEARLY ? apart : stack->interleave;
             least = gap < least - CLEARLY ? gap : least;
         }
     }

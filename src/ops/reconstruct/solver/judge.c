@@ -9,12 +9,12 @@
 #define COLLAPSED 0.3
 #define DOUBTFUL 0.6
 
-vxm_standing vxm_standing_of(const vxm_scene *scene, int first_scan, int end_scan)
+vxm_standing vxm_standing_of(const vxm_scene *scene, int first_stack, int end_stack)
 {
     vxm_standing standing = {0};
     double pixels = 0;
     for (const vxm_slice *slice = scene->slices; slice < scene->slices + scene->slice_count; slice++) {
-        if (slice->scan < first_scan || slice->scan >= end_scan || !(slice->pixels > 0))
+        if (slice->stack < first_stack || slice->stack >= end_stack || !(slice->pixels > 0))
             continue;
         standing.used++;
         standing.rejected += slice->weight < 0.5;
@@ -28,9 +28,9 @@ vxm_standing vxm_standing_of(const vxm_scene *scene, int first_scan, int end_sca
 
 static bool has_one_orientation(const vxm_scene *scene)
 {
-    for (int i = 0; i < scene->scan_count; i++) {
+    for (int i = 0; i < scene->stack_count; i++) {
         double normal[3];
-        vxm_plane_normal(&scene->scans[i].place, normal);
+        vxm_plane_normal(&scene->stacks[i].place, normal);
         if (fabs(normal[2]) < 0.94 && vxm_standing_of(scene, i, i + 1).weight > 0.25)
             return false;
     }
@@ -40,9 +40,9 @@ static bool has_one_orientation(const vxm_scene *scene)
 vxm_status vxm_judge_scene(const vxm_scene *scene)
 {
     vxm_runtime *runtime = scene->owner->runtime;
-    const vxm_standing all = vxm_standing_of(scene, 0, scene->scan_count);
+    const vxm_standing all = vxm_standing_of(scene, 0, scene->stack_count);
     double best = 0;
-    for (int i = 0; i < scene->scan_count; i++) /* two good stacks are enough */
+    for (int i = 0; i < scene->stack_count; i++) /* two good stacks are enough */
         best = fmax(best, vxm_standing_of(scene, i, i + 1).check);
     if (!all.used || scene->gaps == scene->wanted)
         return VXM_FAIL(runtime, VXM_ERROR_INPUT, "the reconstruction collapsed: no slice is left in the region");
@@ -58,15 +58,16 @@ vxm_status vxm_judge_scene(const vxm_scene *scene)
                  "the slices agree poorly with the other stacks (correlation %.2f): DO NOT TRUST THIS VOLUME "
                  "before you have looked at all three planes",
                  all.check);
-    for (int i = 0; i < scene->scan_count; i++) {
+    for (int i = 0; i < scene->stack_count; i++) {
         const vxm_standing own = vxm_standing_of(scene, i, i + 1);
         if (!own.used)
-            VXM_WARN(runtime, "A WHOLE STACK IS LOST: %s shows nothing in the region", scene->scans[i].name);
+            VXM_WARN(runtime, "A WHOLE STACK IS LOST: %s shows nothing in the region", scene->stacks[i].name);
         else if (own.weight < 0.25)
             VXM_WARN(runtime, "A WHOLE STACK IS LOST: %s does not agree with the others, and has a weight of %.2f",
-                     scene->scans[i].name, own.weight);
+                     scene->stacks[i].name, own.weight);
         else if (2 * own.rejected > own.used)
-            VXM_WARN(runtime, "most slices of %s are rejected: %d of %d", scene->scans[i].name, own.rejected, own.used);
+            VXM_WARN(runtime, "most slices of %s are rejected: %d of %d", scene->stacks[i].name, own.rejected,
+                     own.used);
     }
     if (2 * all.rejected > all.used)
         VXM_WARN(runtime, "MOST SLICES ARE REJECTED: %d of %d", all.rejected, all.used);

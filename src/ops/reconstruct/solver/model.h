@@ -1,4 +1,5 @@
-/* The slice model on a desk: its arrays, and the launches that compare blocks with a volume and spread them into one.
+/* The slice model in an in-core job: its arrays, and the launches that compare blocks with a volume and spread them
+ * into one.
  */
 #ifndef VXM_OPS_RECONSTRUCT_SOLVER_MODEL_H
 #define VXM_OPS_RECONSTRUCT_SOLVER_MODEL_H
@@ -7,7 +8,7 @@
 #include "ops/geometry/grid.h"
 #include "ops/reconstruct/solver/similarity.cl"
 
-/* The desk's arrays. Those from VXM_COVERAGE on are volumes, and comparing needs only the first two. */
+/* The in-core job's arrays. Those from VXM_COVERAGE on are volumes, and comparing needs only the first two. */
 enum {
     VXM_PIXELS,
     VXM_BLOCKS,

@@ -1,7 +1,7 @@
 /* Rigid registration of stacks, packages and slices, by Gauss-Newton steps through the slice model.
  *
- * Slices that follow each other in time are tied by springs, so that one which shows little goes with its neighbours.
- * The springs weaken as they stretch, so that a sudden movement stays sudden. */
+ * Slices that follow each other in time are tied by a regulariser, so that one which shows little goes with its
+ * neighbours. It is robust, and weakens with the difference, so that a sudden movement stays sudden. */
 #include "base/pool.h"
 #include "math/algebra.h"
 #include "ops/reconstruct/solver/level.h"
@@ -45,21 +45,21 @@ static void tie(const vxm_scene *scene, const vxm_slice *slices, int a, int b, d
     link->stiffness[0][0] = link->stiffness[1][1] = share / (DRIFT * DRIFT + vxm_dot(6, link->gap, link->gap) / 6);
 }
 
-static void tie_slices(const vxm_scene *scene, const vxm_scan *scan, vxm_network *network)
+static void tie_slices(const vxm_scene *scene, const vxm_stack *stack, vxm_network *network)
 {
-    const int first = scan->interleave ? scan->interleave : 1, last = scan->interleave ? first : GUESSED_INTERLEAVES;
+    const int first = stack->interleave ? stack->interleave : 1, last = stack->interleave ? first : GUESSED_INTERLEAVES;
     for (int apart = first; apart <= last; apart++)
-        for (int z = 0; z + apart < scan->size[2]; z++)
-            tie(scene, scene->slices + scan->first_slice, z, z + apart, scan->interleave ? 1 : 0.4, network);
+        for (int z = 0; z + apart < stack->size[2]; z++)
+            tie(scene, scene->slices + stack->first_slice, z, z + apart, stack->interleave ? 1 : 0.4, network);
 }
 
 /* Nothing in a lone stack tells how its slices moved out of their planes, which are the scene's. */
 static void restrain(const vxm_solver *solver, vxm_network *network, int node, bool fixed)
 {
-    double *curvature = network->curvatures + (int64_t)node * 36;
+    double *hessian = network->hessians + (int64_t)node * 36;
     for (int64_t i = 0; i < 6; i++) {
-        const bool held = fixed || (solver->scene->scan_count == 1 && i >= 2 && i <= 4);
-        curvature[7 * i] = 1.01 * curvature[7 * i] + (held ? VXM_HELD : pow(2 * solver->level->lattice.step, -2));
+        const bool held = fixed || (solver->scene->stack_count == 1 && i >= 2 && i <= 4);
+        hessian[7 * i] = 1.01 * hessian[7 * i] + (held ? VXM_HELD : pow(2 * solver->level->lattice.step, -2));
     }
 }
 
@@ -67,18 +67,18 @@ vxm_status vxm_step_slices(const vxm_solver *solver, const vxm_movers *movers, i
                            double *moved)
 {
     const vxm_scene *scene = solver->scene;
-    const vxm_scan *scan = &scene->scans[index];
-    vxm_slice *slices = scene->slices + scan->first_slice;
-    const int count = (int)scan->size[2], packages = VXM_MIN(scan->packages ? scan->packages : 2, count);
+    const vxm_stack *stack = &scene->stacks[index];
+    vxm_slice *slices = scene->slices + stack->first_slice;
+    const int count = (int)stack->size[2], packages = VXM_MIN(stack->packages ? stack->packages : 2, count);
     const int bodies = movers->bodies == VXM_STACKS ? 1 : movers->bodies == VXM_PACKAGES ? packages : count;
     vxm_network network;
     VXM_TRY(vxm_new_network(owner, 2, bodies, GUESSED_INTERLEAVES * bodies, &network));
     for (int z = 0; z < count; z++)
-        add_slice(solver, scan->first_slice + z, &network, z % bodies);
+        add_slice(solver, stack->first_slice + z, &network, z % bodies);
     for (int body = 0; body < bodies; body++)
         restrain(solver, &network, body, movers->fold >= 0 && slices[body].fold != movers->fold);
     if (movers->bodies == VXM_SLICES)
-        tie_slices(scene, scan, &network);
+        tie_slices(scene, stack, &network);
     VXM_TRY(vxm_solve_network(owner, &network));
     for (int z = 0; z < count; z++) {
         double twist[6];
@@ -98,16 +98,16 @@ typedef struct stepping {
     vxm_movers movers;
 } stepping;
 
-static vxm_status step_scan(void *state, int64_t index, int worker)
+static vxm_status step_stack(void *state, int64_t index, int worker)
 {
     (void)worker;
     const stepping *s = state;
-    const int scan = s->movers.first_scan + (int)index;
+    const int stack = s->movers.first_stack + (int)index;
     vxm_owner owner = {.runtime = s->solver->core->runtime};
-    double *moved = &s->solver->scene->scans[scan].moved;
+    double *moved = &s->solver->scene->stacks[stack].moved;
     *moved = 0;
     const vxm_status status = (s->movers.bodies == VXM_PATCHES ? vxm_step_patches : vxm_step_slices)(
-        s->solver, &s->movers, scan, &owner, moved);
+        s->solver, &s->movers, stack, &owner, moved);
     vxm_empty(&owner);
     return status;
 }
@@ -116,24 +116,24 @@ vxm_status vxm_register_bodies(const vxm_solver *solver, vxm_movers movers, int 
 {
     stepping s = {solver, movers};
     double moved = INFINITY;
-    VXM_TRY(vxm_compare_scans(solver, movers.first_scan, movers.end_scan));
+    VXM_TRY(vxm_compare_stacks(solver, movers.first_stack, movers.end_stack));
     for (int step = 0; step < most_steps && moved > SETTLED * solver->level->lattice.step; step++) {
-        VXM_TRY(vxm_parallel(solver->core->runtime, movers.end_scan - movers.first_scan, step_scan, &s));
-        VXM_TRY(vxm_move_scans(solver, movers.first_scan, movers.end_scan));
-        VXM_TRY(vxm_compare_scans(solver, movers.first_scan, movers.end_scan));
+        VXM_TRY(vxm_parallel(solver->core->runtime, movers.end_stack - movers.first_stack, step_stack, &s));
+        VXM_TRY(vxm_move_stacks(solver, movers.first_stack, movers.end_stack));
+        VXM_TRY(vxm_compare_stacks(solver, movers.first_stack, movers.end_stack));
         moved = 0;
-        for (int scan = movers.first_scan; scan < movers.end_scan; scan++)
-            moved = fmax(moved, solver->scene->scans[scan].moved);
+        for (int stack = movers.first_stack; stack < movers.end_stack; stack++)
+            moved = fmax(moved, solver->scene->stacks[stack].moved);
     }
     return VXM_OK;
 }
 
 void vxm_anchor(vxm_scene *scene)
 {
-    const vxm_scan *scan = &scene->scans[scene->template_scan];
-    const vxm_slice *slices = scene->slices + scan->first_slice;
+    const vxm_stack *stack = &scene->stacks[scene->template_stack];
+    const vxm_slice *slices = scene->slices + stack->first_slice;
     double mean[6] = {0}, twist[6], weights = 0;
-    for (const vxm_slice *slice = slices; slice < slices + scan->size[2]; slice++) {
+    for (const vxm_slice *slice = slices; slice < slices + stack->size[2]; slice++) {
         const double weight = slice->pixels * slice->weight;
         vxm_twist_of(&scene->pivot, &slice->pose, twist);
         weights += weight;

@@ -8,14 +8,14 @@
 vxm_affine vxm_piece_map(const vxm_scene *scene, const vxm_piece *piece)
 {
     const vxm_slice *slice = &scene->slices[piece->slice];
-    const vxm_scan *scan = &scene->scans[slice->scan];
-    vxm_affine map = vxm_compose(&slice->pose, &scan->place);
+    const vxm_stack *stack = &scene->stacks[slice->stack];
+    vxm_affine map = vxm_compose(&slice->pose, &stack->place);
     double terms[3];
-    vxm_bend_terms(scan, 0, 0, terms);
+    vxm_bend_terms(stack, 0, 0, terms);
     for (int axis = 0; axis < 3; axis++) {
         const double bend[] = {piece->bend[axis], piece->bend[3 + axis], piece->bend[6 + axis]};
-        map.m[axis][0] += bend[1] * scan->spacing[0];
-        map.m[axis][1] += bend[2] * scan->spacing[1];
+        map.m[axis][0] += bend[1] * stack->spacing[0];
+        map.m[axis][1] += bend[2] * stack->spacing[1];
         map.m[axis][3] += map.m[axis][2] * slice->index + vxm_dot(3, bend, terms);
     }
     return map;
@@ -27,8 +27,8 @@ static void set_gain(const vxm_scene *scene, const vxm_piece *piece, const vxm_l
     const double last = BLOCK_SIDE - 1;
     double at[4];
     for (int corner = 0; corner < 4; corner++)
-        at[corner] = exp(vxm_log_gain_at(scene, piece, vxm_scan_place(layer, spot, 0, corner & 1 ? last : 0),
-                                         vxm_scan_place(layer, spot, 1, corner & 2 ? last : 0)));
+        at[corner] = exp(vxm_log_gain_at(scene, piece, vxm_stack_place(layer, spot, 0, corner & 1 ? last : 0),
+                                         vxm_stack_place(layer, spot, 1, corner & 2 ? last : 0)));
     block->gain[0] = (float)at[0];
     block->gain[1] = (float)((at[1] - at[0]) / last);
     block->gain[2] = (float)((at[2] - at[0]) / last);
@@ -51,7 +51,7 @@ static void set_window(const vxm_solver *solver, const vxm_piece *piece, const v
 static void place_piece(const vxm_solver *solver, const vxm_piece *piece, bool gains)
 {
     const vxm_slice *slice = &solver->scene->slices[piece->slice];
-    const vxm_layer *layer = &solver->level->layers[slice->scan];
+    const vxm_layer *layer = &solver->level->layers[slice->stack];
     const vxm_lattice *lattice = &solver->level->lattice;
     const vxm_affine map = vxm_piece_map(solver->scene, piece);
     double normal[3], origin[3];
@@ -59,7 +59,7 @@ static void place_piece(const vxm_solver *solver, const vxm_piece *piece, bool g
     for (int i = piece->first_block; i < piece->end_block; i++) {
         slice_block *block = &solver->blocks[i];
         const vxm_spot *spot = &solver->spots[i];
-        vxm_move_point(&map, vxm_scan_place(layer, spot, 0, 0), vxm_scan_place(layer, spot, 1, 0), 0, origin);
+        vxm_move_point(&map, vxm_stack_place(layer, spot, 0, 0), vxm_stack_place(layer, spot, 1, 0), 0, origin);
         for (int axis = 0; axis < 3; axis++) {
             block->origin[axis] = (float)((origin[axis] - lattice->origin[axis]) / lattice->step);
             block->across[axis] = (float)(map.m[axis][0] * layer->shrink / lattice->step);
@@ -69,7 +69,7 @@ static void place_piece(const vxm_solver *solver, const vxm_piece *piece, bool g
         if (!gains)
             continue;
         block->fold = slice->fold;
-        block->weight = (float)(piece->weight * piece->share * solver->scene->scans[slice->scan].precision);
+        block->weight = (float)(piece->weight * piece->share * solver->scene->stacks[slice->stack].precision);
         set_gain(solver->scene, piece, layer, spot, block);
         set_window(solver, piece, layer, spot, block);
     }
@@ -87,7 +87,7 @@ static vxm_status place_slices(void *state, int64_t index, int worker)
 {
     (void)worker;
     const placing *p = state;
-    const vxm_pieces *pieces = p->solver->pieces;
+    const vxm_piece_list *pieces = p->solver->pieces;
     const int64_t first = p->first_slice + index * SLICES_AT_ONCE, end = VXM_MIN(first + SLICES_AT_ONCE, p->end_slice);
     for (const vxm_piece *piece = pieces->of + pieces->first[first]; piece < pieces->of + pieces->first[end]; piece++) {
         if (piece->end_block > piece->first_block)
@@ -98,8 +98,8 @@ static vxm_status place_slices(void *state, int64_t index, int worker)
 
 static vxm_status place(const vxm_solver *solver, int first, int end, bool gains)
 {
-    const vxm_scan *last = &solver->scene->scans[end - 1];
-    placing p = {solver, solver->scene->scans[first].first_slice, last->first_slice + (int)last->size[2], gains};
+    const vxm_stack *last = &solver->scene->stacks[end - 1];
+    placing p = {solver, solver->scene->stacks[first].first_slice, last->first_slice + (int)last->size[2], gains};
     VXM_TRY(vxm_parallel(solver->core->runtime, vxm_divide_up(p.end_slice - p.first_slice, SLICES_AT_ONCE),
                          place_slices, &p));
     return vxm_send_blocks(solver->core, solver->blocks, vxm_first_block(solver, first), vxm_first_block(solver, end));
@@ -107,16 +107,17 @@ static vxm_status place(const vxm_solver *solver, int first, int end, bool gains
 
 vxm_status vxm_place_all(const vxm_solver *solver)
 {
-    return place(solver, 0, solver->scene->scan_count, true);
+    return place(solver, 0, solver->scene->stack_count, true);
 }
 
-vxm_status vxm_move_scans(const vxm_solver *solver, int first, int end)
+vxm_status vxm_move_stacks(const vxm_solver *solver, int first, int end)
 {
     return place(solver, first, end, false);
 }
 
-vxm_status vxm_compare_scans(const vxm_solver *solver, int first, int end)
+vxm_status vxm_compare_stacks(const vxm_solver *solver, int first, int end)
 {
-    return vxm_compare_blocks(solver->core, vxm_params_at(solver), solver->level->tap_count / solver->scene->scan_count,
-                              vxm_first_block(solver, first), vxm_first_block(solver, end), solver->sums);
+    return vxm_compare_blocks(solver->core, vxm_params_at(solver),
+                              solver->level->tap_count / solver->scene->stack_count, vxm_first_block(solver, first),
+                              vxm_first_block(solver, end), solver->sums);
 }

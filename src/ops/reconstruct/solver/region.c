@@ -1,5 +1,5 @@
 /* Where the subject is: which pixels are used, and the grid and region of the result. Masks count by their place in the
- * world alone. Without one, the region is where enough scans overlap. */
+ * world alone. Without one, the region is where enough stacks overlap. */
 #include "base/pool.h"
 #include "math/algebra.h"
 #include "ops/reconstruct/solver/scene.h"
@@ -40,24 +40,24 @@ static void keep_in_region(const vxm_scene *scene, const vxm_affine *to_world, c
         return;
     }
     const int64_t count = size[0] * size[1];
-    const uint8_t fatal_misses = (uint8_t)(VXM_MAX(scene->scan_count - scene->least_scans, 0) + 1);
+    const uint8_t fatal_misses = (uint8_t)(VXM_MAX(scene->stack_count - scene->least_stacks, 0) + 1);
     for (int64_t i = 0; i < count; i++)
         zones[i] = zones[i] ? fatal_misses : 0;
-    for (int i = 0; i < scene->scan_count; i++) {
-        const vxm_scan *scan = &scene->scans[i];
-        vxm_mask field = {.size = {scan->size[0], scan->size[1], scan->size[2]}};
-        vxm_invert(&scan->world, &field.from_world);
+    for (int i = 0; i < scene->stack_count; i++) {
+        const vxm_stack *stack = &scene->stacks[i];
+        vxm_mask field = {.size = {stack->size[0], stack->size[1], stack->size[2]}};
+        vxm_invert(&stack->world, &field.from_world);
         keep_within(&field, *to_world, size, z, zones);
     }
     for (int64_t i = 0; i < count; i++)
         zones[i] = zones[i] ? VXM_INSIDE : VXM_FAR;
 }
 
-static uint8_t *mark_finite(const vxm_scan *scan, int64_t z)
+static uint8_t *mark_finite(const vxm_stack *stack, int64_t z)
 {
-    const int64_t plane = vxm_slice_pixels(scan);
-    uint8_t *zones = scan->zones + z * plane;
-    const float *pixels = scan->pixels + z * plane;
+    const int64_t plane = vxm_slice_pixels(stack);
+    uint8_t *zones = stack->zones + z * plane;
+    const float *pixels = stack->pixels + z * plane;
     for (int64_t i = 0; i < plane; i++)
         zones[i] = isfinite(pixels[i]) ? VXM_INSIDE : VXM_FAR;
     return zones;
@@ -68,16 +68,16 @@ static vxm_status mark_slice_inside(void *state, int64_t index, int worker)
     (void)worker;
     const vxm_scene *scene = state;
     vxm_slice *slice = &scene->slices[index];
-    const vxm_scan *scan = &scene->scans[slice->scan];
+    const vxm_stack *stack = &scene->stacks[slice->stack];
     if (slice->excluded)
         return VXM_OK;
-    uint8_t *zones = mark_finite(scan, slice->index);
-    if (scan->mask)
-        keep_within(scan->mask, scan->world, scan->size, slice->index, zones);
+    uint8_t *zones = mark_finite(stack, slice->index);
+    if (stack->mask)
+        keep_within(stack->mask, stack->world, stack->size, slice->index, zones);
     else
-        keep_in_region(scene, &scan->world, scan->size, slice->index, zones);
+        keep_in_region(scene, &stack->world, stack->size, slice->index, zones);
     int64_t inside = 0;
-    for (int64_t i = 0; i < vxm_slice_pixels(scan); i++)
+    for (int64_t i = 0; i < vxm_slice_pixels(stack); i++)
         inside += zones[i] == VXM_INSIDE;
     slice->pixels = (double)inside;
     return VXM_OK;
@@ -85,27 +85,27 @@ static vxm_status mark_slice_inside(void *state, int64_t index, int worker)
 
 vxm_status vxm_mark_inside(vxm_scene *scene)
 {
-    for (vxm_scan *scan = scene->scans; scan < scene->scans + scene->scan_count; scan++)
-        VXM_NEW(scene->owner, scan->zones, vxm_slice_pixels(scan) * scan->size[2]);
+    for (vxm_stack *stack = scene->stacks; stack < scene->stacks + scene->stack_count; stack++)
+        VXM_NEW(scene->owner, stack->zones, vxm_slice_pixels(stack) * stack->size[2]);
     VXM_TRY(vxm_parallel(scene->owner->runtime, scene->slice_count, mark_slice_inside, scene));
     for (int i = 0; i < scene->slice_count; i++)
-        scene->scans[scene->slices[i].scan].inside += (int64_t)scene->slices[i].pixels;
+        scene->stacks[scene->slices[i].stack].inside += (int64_t)scene->slices[i].pixels;
     return VXM_OK;
 }
 
-/* Widens the box to the outer corners of the scan's pixels that are inside. */
-static void take_in(const vxm_scan *scan, const double shift[3], double low[3], double high[3])
+/* Widens the box to the outer corners of the stack's pixels that are inside. */
+static void take_in(const vxm_stack *stack, const double shift[3], double low[3], double high[3])
 {
-    for (int64_t line = 0; line < scan->size[1] * scan->size[2]; line++) {
-        const uint8_t *zones = scan->zones + line * scan->size[0];
-        const uint8_t *ends[] = {memchr(zones, VXM_INSIDE, (size_t)scan->size[0]),
-                                 memrchr(zones, VXM_INSIDE, (size_t)scan->size[0])};
-        const int64_t y = line % scan->size[1], z = line / scan->size[1];
+    for (int64_t line = 0; line < stack->size[1] * stack->size[2]; line++) {
+        const uint8_t *zones = stack->zones + line * stack->size[0];
+        const uint8_t *ends[] = {memchr(zones, VXM_INSIDE, (size_t)stack->size[0]),
+                                 memrchr(zones, VXM_INSIDE, (size_t)stack->size[0])};
+        const int64_t y = line % stack->size[1], z = line / stack->size[1];
         for (int end = 0; end < 2 && ends[0]; end++) {
             double at[3];
-            vxm_move_point(&scan->place, (double)(ends[end] - zones), (double)y, (double)z, at);
+            vxm_move_point(&stack->place, (double)(ends[end] - zones), (double)y, (double)z, at);
             for (int axis = 0; axis < 3; axis++) {
-                const double *steps = scan->place.m[axis],
+                const double *steps = stack->place.m[axis],
                              half = (fabs(steps[0]) + fabs(steps[1]) + fabs(steps[2])) / 2;
                 low[axis] = fmin(low[axis], at[axis] + shift[axis] - half);
                 high[axis] = fmax(high[axis], at[axis] + shift[axis] + half);
@@ -114,21 +114,21 @@ static void take_in(const vxm_scan *scan, const double shift[3], double low[3], 
     }
 }
 
-/* A scan with its own mask may end up where its header puts it, or with its middle on the template's. */
+/* A stack with its own mask may end up where its header puts it, or with its middle on the template's. */
 static void find_box(const vxm_scene *scene, double low[3], double high[3])
 {
     vxm_affine from_world;
     vxm_invert(&scene->frame, &from_world);
-    for (const vxm_scan *scan = scene->scans; scan < scene->scans + scene->scan_count; scan++) {
+    for (const vxm_stack *stack = scene->stacks; stack < scene->stacks + scene->stack_count; stack++) {
         double shift[3];
-        vxm_move_point(&from_world, scan->middle[0], scan->middle[1], scan->middle[2], shift);
+        vxm_move_point(&from_world, stack->middle[0], stack->middle[1], stack->middle[2], shift);
         for (int axis = 0; axis < 3; axis++)
-            shift[axis] = scan->mask && scene->motion ? scene->pivot.centre[axis] - shift[axis] : 0;
+            shift[axis] = stack->mask && scene->motion ? scene->pivot.centre[axis] - shift[axis] : 0;
         const double distance = sqrt(vxm_dot(3, shift, shift));
-        if (scan->inside)
-            take_in(scan, shift, low, high);
-        if (scan->inside && distance > 0 && distance < scene->pivot.radius)
-            take_in(scan, (double[]){0, 0, 0}, low, high);
+        if (stack->inside)
+            take_in(stack, shift, low, high);
+        if (stack->inside && distance > 0 && distance < scene->pivot.radius)
+            take_in(stack, (double[]){0, 0, 0}, low, high);
     }
 }
 
@@ -136,7 +136,7 @@ vxm_status vxm_lay_grid(vxm_scene *scene)
 {
     double low[3] = {INFINITY, INFINITY, INFINITY}, high[3] = {-INFINITY, -INFINITY, -INFINITY}, sides[3], voxels = 1;
     const double step = scene->resolution, rim = ceil(VXM_RIM / step);
-    scene->dilation = scene->mask || scene->scans->mask ? scene->dilation : 0;
+    scene->dilation = scene->mask || scene->stacks->mask ? scene->dilation : 0;
     find_box(scene, low, high);
     for (int axis = 0; axis < 3; axis++) {
         sides[axis] = fmax(ceil((high[axis] - low[axis]) / step - 1e-3), 1) + 2 * ceil(scene->dilation / step);
@@ -153,11 +153,11 @@ vxm_status vxm_lay_grid(vxm_scene *scene)
         scene->grid.size[axis] = (int64_t)sides[axis];
         scene->grid.origin[axis] = (low[axis] + high[axis] - (sides[axis] - 1) * step) / 2;
     }
-    if (voxels > MANY_VOXELS && !scene->mask && !scene->scans->mask && scene->least_scans < scene->scan_count)
+    if (voxels > MANY_VOXELS && !scene->mask && !scene->stacks->mask && scene->least_stacks < scene->stack_count)
         vxm_notify(scene->owner->runtime, VXM_NOTE,
                    "without masks, the volume holds all that %d stacks cover, in %.0fx%.0fx%.0f voxels. A mask or a "
                    "larger --overlap makes it smaller and faster",
-                   scene->least_scans, sides[0], sides[1], sides[2]);
+                   scene->least_stacks, sides[0], sides[1], sides[2]);
     scene->wide = vxm_pad_lattice(scene->grid, (int64_t)rim);
     return VXM_OK;
 }
@@ -179,12 +179,12 @@ static vxm_status draw_plane(void *state, int64_t z, int worker)
     return VXM_OK;
 }
 
-static vxm_status widen_own_zones(const vxm_scene *scene, const vxm_scan *scan)
+static vxm_status widen_own_zones(const vxm_scene *scene, const vxm_stack *stack)
 {
-    VXM_TRY(
-        vxm_widen(scene->owner->runtime, scan->zones, scan->size, scan->spacing, scene->dilation + VXM_RIM, VXM_NEAR));
-    for (int64_t i = 0; i < vxm_slice_pixels(scan) * scan->size[2]; i++)
-        scan->zones[i] = isfinite(scan->pixels[i]) ? scan->zones[i] : VXM_FAR;
+    VXM_TRY(vxm_widen(scene->owner->runtime, stack->zones, stack->size, stack->spacing, scene->dilation + VXM_RIM,
+                      VXM_NEAR));
+    for (int64_t i = 0; i < vxm_slice_pixels(stack) * stack->size[2]; i++)
+        stack->zones[i] = isfinite(stack->pixels[i]) ? stack->zones[i] : VXM_FAR;
     return VXM_OK;
 }
 
@@ -192,9 +192,9 @@ vxm_status vxm_draw_regions(vxm_scene *scene)
 {
     vxm_runtime *runtime = scene->owner->runtime;
     const double steps[] = {scene->wide.step, scene->wide.step, scene->wide.step};
-    if (scene->scans->mask) {
-        for (int i = 0; i < scene->scan_count; i++)
-            VXM_TRY(widen_own_zones(scene, &scene->scans[i]));
+    if (scene->stacks->mask) {
+        for (int i = 0; i < scene->stack_count; i++)
+            VXM_TRY(widen_own_zones(scene, &scene->stacks[i]));
         return VXM_OK;
     }
     VXM_NEW(scene->owner, scene->region, vxm_lattice_voxels(&scene->wide));
@@ -208,12 +208,12 @@ static vxm_status mark_slice_by_pose(void *state, int64_t index, int worker)
     (void)worker;
     const vxm_scene *scene = state;
     const vxm_slice *slice = &scene->slices[index];
-    const vxm_scan *scan = &scene->scans[slice->scan];
+    const vxm_stack *stack = &scene->stacks[slice->stack];
     const vxm_affine to_scene = vxm_lattice_map(&scene->wide);
     vxm_mask region = {{scene->wide.size[0], scene->wide.size[1], scene->wide.size[2]}, .voxels = scene->region};
     vxm_invert(&to_scene, &region.from_world);
-    keep_within(&region, vxm_compose(&slice->pose, &scan->place), scan->size, slice->index,
-                mark_finite(scan, slice->index));
+    keep_within(&region, vxm_compose(&slice->pose, &stack->place), stack->size, slice->index,
+                mark_finite(stack, slice->index));
     return VXM_OK;
 }
 

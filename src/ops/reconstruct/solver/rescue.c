@@ -18,12 +18,12 @@ static double misfit_of(const vxm_solver *solver, int slice, double *pixels)
 static int find_guide(const vxm_scene *scene, int index, int direction)
 {
     const vxm_slice *slice = &scene->slices[index];
-    const vxm_scan *scan = &scene->scans[slice->scan];
-    const int step = direction * VXM_MAX(scan->interleave, 1);
-    for (int z = slice->index + step; slice->pixels > 0 && slice->weight < GOOD && z >= 0 && z < scan->size[2];
+    const vxm_stack *stack = &scene->stacks[slice->stack];
+    const int step = direction * VXM_MAX(stack->interleave, 1);
+    for (int z = slice->index + step; slice->pixels > 0 && slice->weight < GOOD && z >= 0 && z < stack->size[2];
          z += step) {
-        if (scene->slices[scan->first_slice + z].weight >= GOOD)
-            return scan->first_slice + z;
+        if (scene->slices[stack->first_slice + z].weight >= GOOD)
+            return stack->first_slice + z;
     }
     return -1;
 }
@@ -36,8 +36,8 @@ typedef struct standing {
 static vxm_status try_side(const vxm_solver *solver, vxm_movers movers, int direction, standing *before)
 {
     const vxm_scene *scene = solver->scene;
-    const vxm_scan *last = &scene->scans[movers.end_scan - 1];
-    const int first = scene->scans[movers.first_scan].first_slice, end = last->first_slice + (int)last->size[2];
+    const vxm_stack *last = &scene->stacks[movers.end_stack - 1];
+    const int first = scene->stacks[movers.first_stack].first_slice, end = last->first_slice + (int)last->size[2];
     bool any = false;
     for (int i = first; i < end; i++) {
         const int guide = find_guide(scene, i, direction);
@@ -48,7 +48,7 @@ static vxm_status try_side(const vxm_solver *solver, vxm_movers movers, int dire
     }
     if (!any)
         return VXM_OK;
-    VXM_TRY(vxm_move_scans(solver, movers.first_scan, movers.end_scan));
+    VXM_TRY(vxm_move_stacks(solver, movers.first_stack, movers.end_stack));
     VXM_TRY(vxm_register_bodies(solver, movers, STEPS));
     for (int i = first; i < end; i++) {
         double pixels;
@@ -56,8 +56,8 @@ static vxm_status try_side(const vxm_solver *solver, vxm_movers movers, int dire
         if (!(misfit < CLEARLY * before[i].misfit && pixels > 0.7 * before[i].pixels))
             scene->slices[i].pose = before[i].pose;
     }
-    VXM_TRY(vxm_move_scans(solver, movers.first_scan, movers.end_scan));
-    return vxm_compare_scans(solver, movers.first_scan, movers.end_scan);
+    VXM_TRY(vxm_move_stacks(solver, movers.first_stack, movers.end_stack));
+    return vxm_compare_stacks(solver, movers.first_stack, movers.end_stack);
 }
 
 vxm_status vxm_rescue_slices(const vxm_solver *solver, vxm_movers movers)

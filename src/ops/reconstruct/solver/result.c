@@ -26,7 +26,7 @@ static vxm_status fetch(const vxm_solver *solver, int array, float *padded, floa
     return VXM_OK;
 }
 
-/* Each scan's mask moves with its slices, and they vote. It uses the scene's volume for the count. */
+/* Each stack's mask moves with its slices, and they vote. It uses the scene's volume for the count. */
 static vxm_status vote_on_region(vxm_solver *solver, float *padded, uint8_t *region)
 {
     const vxm_scene *scene = solver->scene;
@@ -64,8 +64,8 @@ vxm_status vxm_finish_volume(vxm_solver *solver)
     else
         VXM_TRY(vote_on_region(solver, padded, region));
     VXM_TRY(fetch(solver, VXM_ESTIMATE, padded, scene->volume));
-    for (int i = 0; i < scene->scan_count; i++)
-        density += solver->level->layers[i].density / scene->scan_count;
+    for (int i = 0; i < scene->stack_count; i++)
+        density += solver->level->layers[i].density / scene->stack_count;
     scene->wanted = scene->gaps = 0;
     for (int64_t i = 0; i < count; i++) {
         const bool wanted = region[i] == VXM_INSIDE, covered = scene->coverage[i] > COVERED * solver->level->density;

@@ -1,6 +1,6 @@
 /* Slice-to-volume and patch-to-volume reconstruction, from stacks that are in memory. Lengths are in millimetres.
  *
- * Fill in the first part of a scene, list its slices, survey it, and then run it. */
+ * Fill in the first part of a scene, list its slices, initialise it, and then run it. */
 #ifndef VXM_OPS_RECONSTRUCT_SOLVER_SCENE_H
 #define VXM_OPS_RECONSTRUCT_SOLVER_SCENE_H
 
@@ -16,7 +16,7 @@ typedef struct vxm_mask {
 } vxm_mask;
 
 /* A stack, with its slices along z. */
-typedef struct vxm_scan {
+typedef struct vxm_stack {
     const char *name;
     int64_t size[3];
     vxm_affine world;
@@ -26,7 +26,7 @@ typedef struct vxm_scan {
     double thickness;
     int packages; /* 0 if unknown */
 
-    /* By the survey. */
+    /* By the initialisation. */
     int first_slice;
     double spacing[3];
     vxm_affine place; /* from its indices to the scene's frame */
@@ -44,10 +44,10 @@ typedef struct vxm_scan {
     double moved;     /* by the last step of registration, on average */
     int64_t bias_size[3];
     float *bias; /* a logarithm too, on a coarse grid */
-} vxm_scan;
+} vxm_stack;
 
 typedef struct vxm_slice {
-    int scan, index;
+    int stack, index;
     bool excluded; /* by the user */
     int fold;
     vxm_affine pose; /* from where its header puts it to where it was, in the scene's frame */
@@ -68,25 +68,25 @@ typedef struct vxm_piece {
     double weight, log_gain;
 } vxm_piece;
 
-typedef struct vxm_pieces {
+typedef struct vxm_piece_list {
     vxm_piece *of;
     int *first; /* of each slice, and the end of the last */
-} vxm_pieces;
+} vxm_piece_list;
 
 typedef enum vxm_motion { VXM_NO_MOTION, VXM_STACK_MOTION, VXM_SLICE_MOTION } vxm_motion;
 
 typedef struct vxm_scene {
     vxm_graph *graph; /* whose memory the results take */
     vxm_owner *owner;
-    vxm_scan *scans;
-    int scan_count;
-    const vxm_mask *mask; /* for all scans; or NULL */
-    int least_scans;      /* without masks, the region is where so many scans overlap, or all if there are fewer */
-    int template_scan;    /* -1 lets the survey choose */
+    vxm_stack *stacks;
+    int stack_count;
+    const vxm_mask *mask; /* for all stacks; or NULL */
+    int least_stacks;     /* without masks, the region is where so many stacks overlap, or all if there are fewer */
+    int template_stack;   /* -1 lets the initialisation choose */
     double resolution;    /* 0 for the template's finest spacing */
     double dilation;
     vxm_motion motion;
-    int rounds, steps, last_steps;
+    int iterations, steps, last_steps;
     double smoothing, last_smoothing, edge; /* 1 is usual */
     bool matches_intensity;
     double bias_sigma; /* 0 for no correction */
@@ -94,15 +94,15 @@ typedef struct vxm_scene {
     int patch_size[2], patch_stride[2]; /* of superpixels, the stride is their spacing */
     double cell_growth;                 /* of a superpixel on each side, over its longer side */
 
-    /* By the survey. */
+    /* By the initialisation. */
     int slice_count;
     vxm_slice *slices;
-    vxm_pieces whole, patches;
+    vxm_piece_list whole, patches;
     vxm_affine frame; /* rigid, from the scene's coordinates to the world */
     vxm_pivot pivot;
     vxm_lattice grid;   /* of the result */
     vxm_lattice wide;   /* that, with all around it in which pixels count */
-    uint8_t *region;    /* zones on `wide`; NULL if each scan has its own mask */
+    uint8_t *region;    /* zones on `wide`; NULL if each stack has its own mask */
     double least, most; /* of the scaled pixels */
 
     /* By the run. */
@@ -119,12 +119,12 @@ vxm_status vxm_list_slices(vxm_scene *scene);
 vxm_status vxm_initialise_scene(vxm_scene *scene);
 /* Refuses a scene that does not fit the budget. Unless it is a dry run, it then makes `volume` and `coverage`. */
 vxm_status vxm_run_scene(vxm_scene *scene, bool dry_run);
-/* Of the slices of some scans. The numbers are means over their pixels. */
+/* Of the slices of some stacks. The numbers are means over their pixels. */
 typedef struct vxm_standing {
     int used, rejected;
     double weight, correlation, check;
 } vxm_standing;
-vxm_standing vxm_standing_of(const vxm_scene *scene, int first_scan, int end_scan);
+vxm_standing vxm_standing_of(const vxm_scene *scene, int first_stack, int end_stack);
 /* Warns of what was lost, and refuses a result that collapsed. */
 vxm_status vxm_judge_scene(const vxm_scene *scene);
 
@@ -133,9 +133,9 @@ vxm_status vxm_judge_scene(const vxm_scene *scene);
 #define VXM_RIM 3.0   /* how far beyond the result's region pixels are used */
 #define VXM_FLAT 0.01 /* differences of scaled pixels below this mean nothing */
 
-static inline int64_t vxm_slice_pixels(const vxm_scan *scan)
+static inline int64_t vxm_slice_pixels(const vxm_stack *stack)
 {
-    return scan->size[0] * scan->size[1];
+    return stack->size[0] * stack->size[1];
 }
 
 static inline double vxm_piece_middle(const vxm_piece *piece, int axis)
@@ -149,15 +149,15 @@ vxm_status vxm_lay_grid(vxm_scene *scene);
 vxm_status vxm_draw_regions(vxm_scene *scene);
 /* With one region for all: marks the pixels that are in it by the present poses. */
 vxm_status vxm_mark_by_poses(vxm_scene *scene);
-/* Gives `zone` to the VXM_FAR voxels within `reach` of any other. */
-vxm_status vxm_widen(vxm_runtime *runtime, uint8_t *zones, const int64_t size[3], const double step[3], double reach,
+/* Gives `zone` to the VXM_FAR voxels within `radius` of any other. */
+vxm_status vxm_widen(vxm_runtime *runtime, uint8_t *zones, const int64_t size[3], const double step[3], double radius,
                      uint8_t zone);
 
 /* pieces.c */
 vxm_status vxm_cut_pieces(vxm_scene *scene);
 /* The patch whose middle is nearest a pixel, or that has it; -1 outside the slice. */
 int vxm_patch_at(const vxm_scene *scene, int slice, double x, double y);
-void vxm_bend_terms(const vxm_scan *scan, double x, double y, double terms[3]);
+void vxm_bend_terms(const vxm_stack *stack, double x, double y, double terms[3]);
 
 /* The value below which lies `share` of the weight; NaN if there is none. It sorts them. */
 typedef struct vxm_vote {

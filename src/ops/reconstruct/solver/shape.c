@@ -45,10 +45,10 @@ static void add_point(squares *sums, const double terms[TERMS], const double pla
 /* Adds what is left of a body's squares after its best rigid motion. */
 static void add_body(squares *total, squares *body)
 {
-    const double spring = 1e-6 * body->of[0][0];
-    for (int last = SIZE - 1; last >= RIGID && spring > 0; last--)
+    const double regulariser = 1e-6 * body->of[0][0];
+    for (int last = SIZE - 1; last >= RIGID && regulariser > 0; last--)
         for (int i = 0; i < last; i++) {
-            const double share = body->of[i][last] / (body->of[last][last] + spring);
+            const double share = body->of[i][last] / (body->of[last][last] + regulariser);
             for (int j = 0; j < last; j++)
                 body->of[i][j] -= share * body->of[last][j];
         }
@@ -62,16 +62,16 @@ static void add_slice(const vxm_solver *solver, int index, const vxm_affine *pos
 {
     const vxm_scene *scene = solver->scene;
     const vxm_slice *slice = &scene->slices[index];
-    const vxm_layer *layer = &solver->level->layers[slice->scan];
-    const vxm_affine rigid = vxm_compose(pose, &scene->scans[slice->scan].place);
-    const vxm_pieces *pieces = solver->pieces;
+    const vxm_layer *layer = &solver->level->layers[slice->stack];
+    const vxm_affine rigid = vxm_compose(pose, &scene->stacks[slice->stack].place);
+    const vxm_piece_list *pieces = solver->pieces;
     for (const vxm_piece *piece = pieces->of + pieces->first[index]; piece < pieces->of + pieces->first[index + 1];
          piece++) {
         const vxm_affine map = vxm_piece_map(scene, piece);
         for (int block = piece->first_block; block < piece->end_block; block++) {
             const vxm_spot *spot = &solver->spots[block];
-            const double x = vxm_scan_place(layer, spot, 0, spot->middle[0]),
-                         y = vxm_scan_place(layer, spot, 1, spot->middle[1]);
+            const double x = vxm_stack_place(layer, spot, 0, spot->middle[0]),
+                         y = vxm_stack_place(layer, spot, 1, spot->middle[1]);
             double place[3], unbent[3], terms[TERMS];
             vxm_move_point(&map, x, y, 0, place);
             vxm_move_point(&rigid, x, y, slice->index, unbent);
@@ -81,19 +81,20 @@ static void add_slice(const vxm_solver *solver, int index, const vxm_affine *pos
     }
 }
 
-static void add_package(const vxm_solver *solver, const vxm_scan *scan, int package, squares *slices, squares *packages)
+static void add_package(const vxm_solver *solver, const vxm_stack *stack, int package, squares *slices,
+                        squares *packages)
 {
-    const vxm_slice *own = solver->scene->slices + scan->first_slice;
-    const int apart = VXM_MAX(scan->interleave, 1);
+    const vxm_slice *own = solver->scene->slices + stack->first_slice;
+    const int apart = VXM_MAX(stack->interleave, 1);
     squares whole = {0};
     int largest = package;
-    for (int z = package; z < scan->size[2]; z += apart)
+    for (int z = package; z < stack->size[2]; z += apart)
         largest = own[z].pixels * own[z].weight > own[largest].pixels * own[largest].weight ? z : largest;
-    for (int z = package; z < scan->size[2]; z += apart) {
+    for (int z = package; z < stack->size[2]; z += apart) {
         squares one = {0};
-        add_slice(solver, scan->first_slice + z, &own[z].pose, &one);
+        add_slice(solver, stack->first_slice + z, &own[z].pose, &one);
         add_body(slices, &one);
-        add_slice(solver, scan->first_slice + z, &own[largest].pose, &whole);
+        add_slice(solver, stack->first_slice + z, &own[largest].pose, &whole);
     }
     add_body(packages, &whole);
 }
@@ -101,18 +102,18 @@ static void add_package(const vxm_solver *solver, const vxm_scan *scan, int pack
 /* A patch takes the warp at its middle, and its slopes there. */
 static void warp_piece(const vxm_scene *scene, const double *warp, vxm_piece *piece)
 {
-    const vxm_scan *scan = &scene->scans[scene->slices[piece->slice].scan];
+    const vxm_stack *stack = &scene->stacks[scene->slices[piece->slice].stack];
     const vxm_affine map = vxm_piece_map(scene, piece);
     const double x = vxm_piece_middle(piece, 0), y = vxm_piece_middle(piece, 1);
     double shifts[3][3] = {{0}}, own[3];
     for (int point = 0; point < 3; point++) {
         double place[3], terms[TERMS];
-        vxm_move_point(&map, x + (point == 1) / scan->spacing[0], y + (point == 2) / scan->spacing[1], 0, place);
+        vxm_move_point(&map, x + (point == 1) / stack->spacing[0], y + (point == 2) / stack->spacing[1], 0, place);
         terms_at(&scene->pivot, place, terms);
         for (int i = 0; i < KNOWN; i++)
             shifts[point][i % 3] += warp[i] * terms[i / 3];
     }
-    vxm_bend_terms(scan, x, y, own);
+    vxm_bend_terms(stack, x, y, own);
     for (int axis = 0; axis < 3; axis++) {
         const double across = shifts[1][axis] - shifts[0][axis], down = shifts[2][axis] - shifts[0][axis];
         piece->bend[axis] += shifts[0][axis] - across * own[1] - down * own[2];
@@ -128,21 +129,21 @@ vxm_status vxm_straighten(const vxm_solver *solver, vxm_owner *owner)
     const vxm_scene *scene = solver->scene;
     squares slices = {0}, packages = {0};
     vxm_network network;
-    double spring = 0; /* keeps out what no body tells of, such as a rigid motion */
-    for (const vxm_scan *scan = scene->scans; scan < scene->scans + scene->scan_count; scan++)
-        for (int package = 0; package < VXM_MAX(scan->interleave, 1); package++)
-            add_package(solver, scan, package, &slices, &packages);
+    double regulariser = 0; /* keeps out what no body tells of, such as a rigid motion */
+    for (const vxm_stack *stack = scene->stacks; stack < scene->stacks + scene->stack_count; stack++)
+        for (int package = 0; package < VXM_MAX(stack->interleave, 1); package++)
+            add_package(solver, stack, package, &slices, &packages);
     if (!(packages.of[KNOWN][KNOWN] > 0))
         return VXM_OK;
     const double share = fmin(2 * slices.of[KNOWN][KNOWN] / packages.of[KNOWN][KNOWN], 1);
     for (int i = 0; i < scene->slice_count; i++)
-        spring += 0.003 * scene->slices[i].pixels;
+        regulariser += 0.003 * scene->slices[i].pixels;
     VXM_TRY(vxm_new_network(owner, TERMS, 1, 0, &network));
     for (int i = 0; i < KNOWN; i++) {
         for (int j = 0; j < KNOWN; j++)
-            network.curvatures[i * KNOWN + j] = share * packages.of[i][j] + (1 - share) * slices.of[i][j];
-        network.pulls[i] = -(share * packages.of[i][KNOWN] + (1 - share) * slices.of[i][KNOWN]);
-        network.curvatures[i * KNOWN + i] += spring;
+            network.hessians[i * KNOWN + j] = share * packages.of[i][j] + (1 - share) * slices.of[i][j];
+        network.negative_gradients[i] = -(share * packages.of[i][KNOWN] + (1 - share) * slices.of[i][KNOWN]);
+        network.hessians[i * KNOWN + i] += regulariser;
     }
     VXM_TRY(vxm_solve_network(owner, &network));
     for (vxm_piece *piece = solver->pieces->of; piece < solver->pieces->of + solver->pieces->first[scene->slice_count];

@@ -7,7 +7,7 @@
 
 #define FIRST_GUESS 0.5F    /* of voxels that no pixel has reached */
 #define PLAIN_STEPS 3       /* of a cold start, before residuals tell of outliers */
-#define LEAST_COVERAGE 1e-3 /* of one scan's */
+#define LEAST_COVERAGE 1e-3 /* of one stack's */
 #define EDGE 0.05           /* a slope, in scaled intensity for each millimetre */
 #define STRENGTH 1.1
 #define SPARED 0.9F
@@ -78,15 +78,15 @@ static vxm_status spread(const vxm_solver *solver, const vxm_descent *descent, b
     block_params params = vxm_params_at(solver);
     params.left_out = descent->left_out;
     params.doubt = doubts ? params.doubt : 0;
-    VXM_TRY(vxm_spread_blocks(solver->core, params, solver->level->tap_count / solver->scene->scan_count,
-                              vxm_first_block(solver, descent->first_scan), vxm_first_block(solver, descent->end_scan),
-                              to != VXM_COVERAGE));
+    VXM_TRY(vxm_spread_blocks(solver->core, params, solver->level->tap_count / solver->scene->stack_count,
+                              vxm_first_block(solver, descent->first_stack),
+                              vxm_first_block(solver, descent->end_stack), to != VXM_COVERAGE));
     return blur(solver, VXM_SPREAD, to, VXM_BLURRED);
 }
 
 vxm_status vxm_cover(const vxm_solver *solver)
 {
-    return spread(solver, &(vxm_descent){.left_out = -1, .end_scan = solver->scene->scan_count}, false, VXM_COVERAGE);
+    return spread(solver, &(vxm_descent){.left_out = -1, .end_stack = solver->scene->stack_count}, false, VXM_COVERAGE);
 }
 
 /* The penalty is that of a prior on the area of edges, weighed against residuals of the typical size; so it holds for

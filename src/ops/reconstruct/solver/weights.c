@@ -13,9 +13,9 @@ double vxm_least_sigma(const vxm_solver *solver)
 {
     double squares = 0;
     int count = 0;
-    for (int i = 0; i < solver->scene->scan_count; i++) {
-        count += solver->scene->scans[i].inside > 0;
-        squares += solver->scene->scans[i].inside ? pow(fmax(solver->level->layers[i].noise, VXM_FLAT), -2) : 0;
+    for (int i = 0; i < solver->scene->stack_count; i++) {
+        count += solver->scene->stacks[i].inside > 0;
+        squares += solver->scene->stacks[i].inside ? pow(fmax(solver->level->layers[i].noise, VXM_FLAT), -2) : 0;
     }
     return sqrt(count / squares);
 }
@@ -27,7 +27,7 @@ static vxm_agreement agreement_of(const vxm_solver *solver, const vxm_piece *pie
 
 static double median_of(const vxm_solver *solver, vxm_vote *votes, bool correlations)
 {
-    const vxm_pieces *pieces = solver->pieces;
+    const vxm_piece_list *pieces = solver->pieces;
     int64_t count = 0;
     for (const vxm_piece *piece = pieces->of; piece < pieces->of + pieces->first[solver->scene->slice_count]; piece++) {
         const vxm_agreement all = agreement_of(solver, piece);
@@ -41,8 +41,8 @@ static double median_of(const vxm_solver *solver, vxm_vote *votes, bool correlat
 static void weigh_slice(const vxm_solver *solver, int index, double correlation, bool left_out)
 {
     vxm_slice *slice = &solver->scene->slices[index];
-    const vxm_pieces *pieces = solver->pieces;
-    const double typical = pow(solver->sigma, 2) / solver->scene->scans[slice->scan].precision;
+    const vxm_piece_list *pieces = solver->pieces;
+    const double typical = pow(solver->sigma, 2) / solver->scene->stacks[slice->stack].precision;
     vxm_agreement whole = {0};
     double weights = 0, gains = 0;
     slice->pixels = 0;
@@ -71,8 +71,8 @@ void vxm_weigh_pieces(vxm_solver *solver, bool left_out)
     vxm_scene *scene = solver->scene;
     const double correlation = median_of(solver, solver->votes, true);
     solver->sigma = fmax(sqrt(median_of(solver, solver->votes, false)), vxm_least_sigma(solver));
-    for (int i = 0; i < scene->scan_count; i++) /* a noisy scan counts for less, without being an outlier */
-        scene->scans[i].precision = 1 / fmin(fmax(pow(solver->level->layers[i].noise / solver->sigma, 2) / 1.3, 1), 6);
+    for (int i = 0; i < scene->stack_count; i++) /* a noisy stack counts for less, without being an outlier */
+        scene->stacks[i].precision = 1 / fmin(fmax(pow(solver->level->layers[i].noise / solver->sigma, 2) / 1.3, 1), 6);
     for (int i = 0; i < scene->slice_count; i++)
         weigh_slice(solver, i, correlation, left_out);
     scene->checked |= left_out;

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { AT_REACH = 250, BEYOND = 255 };
+enum { AT_RADIUS = 250, BEYOND = 255 };
 
 typedef struct widening {
     const int64_t *size;
@@ -33,7 +33,7 @@ static vxm_status widen_plane(void *state, int64_t z, int worker)
     uint8_t *to = w->to + z * plane;
     memcpy(to, from, (size_t)plane);
     for (int64_t away = 1; away < w->size[w->axis] && (double)away * w->step < 1.001; away++) {
-        const uint8_t cost = (uint8_t)lrint(AT_REACH * pow((double)away * w->step, 2));
+        const uint8_t cost = (uint8_t)lrint(AT_RADIUS * pow((double)away * w->step, 2));
         for (int64_t first = 0; first < plane && w->axis == 0; first += row) {
             take_nearer(to + first, from + first + away, row - away, cost);
             take_nearer(to + first + away, from + first, row - away, cost);
@@ -50,7 +50,7 @@ static vxm_status widen_plane(void *state, int64_t z, int worker)
     return VXM_OK;
 }
 
-static vxm_status widen(vxm_owner *owner, uint8_t *zones, const int64_t size[3], const double step[3], double reach,
+static vxm_status widen(vxm_owner *owner, uint8_t *zones, const int64_t size[3], const double step[3], double radius,
                         uint8_t zone)
 {
     const int64_t count = size[0] * size[1] * size[2];
@@ -60,19 +60,19 @@ static vxm_status widen(vxm_owner *owner, uint8_t *zones, const int64_t size[3],
     for (int64_t i = 0; i < count; i++)
         distances[0][i] = zones[i] ? 0 : BEYOND;
     for (int axis = 0; axis < 3; axis++) {
-        widening w = {size, distances[axis % 2], distances[1 - axis % 2], axis, step[axis] / reach};
+        widening w = {size, distances[axis % 2], distances[1 - axis % 2], axis, step[axis] / radius};
         VXM_TRY(vxm_parallel(owner->runtime, size[2], widen_plane, &w));
     }
     for (int64_t i = 0; i < count; i++)
-        zones[i] = !zones[i] && distances[1][i] <= AT_REACH + 1 ? zone : zones[i];
+        zones[i] = !zones[i] && distances[1][i] <= AT_RADIUS + 1 ? zone : zones[i];
     return VXM_OK;
 }
 
-vxm_status vxm_widen(vxm_runtime *runtime, uint8_t *zones, const int64_t size[3], const double step[3], double reach,
+vxm_status vxm_widen(vxm_runtime *runtime, uint8_t *zones, const int64_t size[3], const double step[3], double radius,
                      uint8_t zone)
 {
     vxm_owner owner = {.runtime = runtime};
-    const vxm_status status = reach > 0 ? widen(&owner, zones, size, step, reach, zone) : VXM_OK;
+    const vxm_status status = radius > 0 ? widen(&owner, zones, size, step, radius, zone) : VXM_OK;
     vxm_empty(&owner);
     return status;
 }

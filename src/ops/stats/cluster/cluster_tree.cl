@@ -3,23 +3,23 @@
 #include "ops/stats/cluster/tree_rules.cl"
 
 enum {
-    TREE_EMPTY,  /* for each cell; once for many maps */
-    TREE_START,  /* for each bucket */
-    TREE_KEYS,   /* for each voxel, as are the next five */
-    TREE_LINK,   /* TFCE also counts each bucket's voxels */
-    TREE_UNITE,  /* at one threshold */
-    TREE_SCALE,  /* each cluster's highest key, in `entries` */
-    TREE_TALLY,  /* each cluster's size or mass, as 64 bits in `sizes` and `belows` */
-    TREE_SORT,   /* TFCE */
-    TREE_BOUNDS, /* for each map, before the sort */
-    TREE_JOIN,   /* for each saddle of a level */
-    TREE_GATHER, /* for each entry of a level */
-    TREE_CLIMB,  /* for each entry of a level */
-    TREE_BEST,   /* for each peak, at one threshold */
-    TREE_REPORT, /* for each value of the result */
-    TREE_EXPORT, /* for each voxel: the map, for the host */
-    TREE_IMPORT, /* for each value of the result: what the host made of it */
-    TREE_WHOLE,  /* only the tuned CPU form: all of the above for whole maps */
+    TREE_EMPTY,      /* for each cell; once for many maps */
+    TREE_START,      /* for each bucket */
+    TREE_KEYS,       /* for each voxel, as are the next five */
+    TREE_LINK,       /* TFCE also counts each bucket's voxels */
+    TREE_UNITE,      /* at one threshold */
+    TREE_SCALE,      /* each cluster's highest key, in `entries` */
+    TREE_ACCUMULATE, /* each cluster's size or mass, as 64 bits in `sizes` and `belows` */
+    TREE_SORT,       /* TFCE */
+    TREE_BOUNDS,     /* for each map, before the sort */
+    TREE_JOIN,       /* for each saddle of a level */
+    TREE_GATHER,     /* for each entry of a level */
+    TREE_CLIMB,      /* for each entry of a level */
+    TREE_BEST,       /* for each peak, at one threshold */
+    TREE_REPORT,     /* for each value of the result */
+    TREE_EXPORT,     /* for each voxel: the map, for the host */
+    TREE_IMPORT,     /* for each value of the result: what the host made of it */
+    TREE_WHOLE,      /* only the tuned CPU variant: all of the above for whole maps */
 };
 
 /* The workspace starts with the most saddles, and the most entries, that any map has at each level. Then come a
@@ -164,7 +164,7 @@ INLINE uint32_t tree_take(const vxm_call *call, const tree_slot *tree, const tre
         tree_place(tree, params, voxel, bucket, tree_add(tree, &tree->ends[bucket], 1));
     if (phase == TREE_UNITE && !(bucket & 1))
         tree_join(tree, params, tree_cell(tree, params, voxel));
-    if (phase == TREE_SCALE || phase == TREE_TALLY)
+    if (phase == TREE_SCALE || phase == TREE_ACCUMULATE)
         tree_weigh(tree, params, voxel, phase);
     return 0;
 }
@@ -184,22 +184,22 @@ INLINE uint32_t tree_take_level(const tree_slot *tree, const tree_params *params
 {
     const uint32_t start = tree->ends[2 * params->level - 1];
     const uint32_t end = tree->ends[2 * params->level + (params->phase != TREE_JOIN)];
-    tree_tally tally = {0, 0};
+    tree_accumulator accumulator = {0, 0};
     uint32_t best = 0;
     TREE_EACH(place, start, end)
     {
         if (params->phase == TREE_JOIN)
             tree->entries[place] = tree_join(tree, params, (int)tree->entries[place]);
         else if (params->phase == TREE_GATHER)
-            tree_gather(tree, place, end, &tally);
+            tree_gather(tree, place, end, &accumulator);
         else
             best = (uint32_t)vxm_most((int)best, (int)tree_climb(tree, params, place, params->level));
     }
-    tree_settle(tree, &tally);
+    tree_settle(tree, &accumulator);
     return best;
 }
 
-#ifndef FORM
+#ifndef VARIANT
 
 /* The phases that serve any map, however many levels it has. */
 INLINE void tree_move(const vxm_call *call, const tree_slot *tree, const tree_params *params, int index, int map)
@@ -263,7 +263,7 @@ VXM_PLAIN_KERNEL(cluster_tree, tree_params)
 
 /* TFCE's TREE_LINK and TREE_SORT, with a run of TREE_RUN. A group counts its buckets in local memory, and takes places
  * for each with one atomic; limited by the loads of neighbours and links. */
-__kernel void FORM(VXM_KERNEL_ARGUMENTS(tree_params))
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(tree_params))
 {
     __local uint32_t counts[TREE_BUCKETS];
     VXM_GATHER_CALL;

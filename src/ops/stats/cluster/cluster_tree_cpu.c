@@ -102,7 +102,7 @@ static uint32_t enhance(const tree_slot *given, const tree_params *params, const
 {
     tree_slot tree = *given;
     const tree_params own = *params;
-    tree_tally tally = {0, 0};
+    tree_accumulator accumulator = {0, 0};
     uint32_t best = 0;
     tree.alone = true;
     shorten_links(&tree, &own, list, listed);
@@ -117,8 +117,8 @@ static uint32_t enhance(const tree_slot *given, const tree_params *params, const
         for (uint32_t place = start; place < saddles; place++)
             tree.entries[place] = tree_join(&tree, &own, (int)tree.entries[place]);
         for (uint32_t place = start; place < end; place++)
-            tree_gather(&tree, place, end, &tally);
-        tree_settle(&tree, &tally);
+            tree_gather(&tree, place, end, &accumulator);
+        tree_settle(&tree, &accumulator);
     }
     for (int level = 1; level <= levels; level++) {
         for (uint32_t place = tree.ends[2 * level - 1], end = tree.ends[2 * level + 1]; place < end; place++)
@@ -134,7 +134,7 @@ static uint32_t weigh(const tree_slot *tree, const tree_params *params, const ui
         if (!(tree->places[list[i]] & 1))
             tree_join(tree, params, tree_cell(tree, params, (int)list[i]));
     }
-    for (int phase = params->kind == TREE_MASS ? TREE_SCALE : TREE_TALLY; phase <= TREE_TALLY; phase++) {
+    for (int phase = params->kind == TREE_MASS ? TREE_SCALE : TREE_ACCUMULATE; phase <= TREE_ACCUMULATE; phase++) {
         for (int i = 0; i < listed; i++)
             tree_weigh(tree, params, (int)list[i], phase);
     }

@@ -3,10 +3,9 @@
 #include "ops/stats/cluster/clusters.h"
 
 #include "base/pool.h"
-#include "engine/engine.h"
 #include "ops/stats/cluster/cluster_tree.cl"
 
-/* Enough voxels in hand to hide a GPU's launches; and few enough that cancelling a thread is prompt. */
+/* Enough voxels at once to hide a GPU's launches; and few enough that cancelling a thread is prompt. */
 enum { GPU_VOXELS = 1 << 27, THREAD_VOXELS = 1 << 24, MOST_MAPS = 4096, MOST_LANES = 256 };
 /* What is set aside for ranking where few maps will need it. */
 enum { SPARE_WORDS = 1 << 24 };
@@ -32,7 +31,7 @@ static const vxm_kernel bucket_kernel = {VXM_KERNEL(cluster_tree, tree_params), 
 /* How a tile's maps share the workspace. */
 typedef struct layout {
     int64_t maps;
-    int batch;        /* maps in hand at once */
+    int batch;        /* maps at once */
     int slots, lanes; /* on the device, and in the mirror */
     int64_t head, slot_words;
 } layout;
@@ -81,7 +80,7 @@ static int64_t mirror_words(const vxm_node *node, const vxm_box *box)
     return made.head + made.lanes * vxm_ranked_words(&((const vxm_scorer *)node->work.state)->rules[0].params);
 }
 
-/* Over `span` indices of each map in hand. Few indices get a work item each, since they then wait on latency. */
+/* Over `span` indices of each current map. Few indices get a work item each, since they then wait on latency. */
 static vxm_status launch(vxm_tile_context *context, tree_params *params, int phase, int64_t span, double cost)
 {
     const bool buckets = params->kind == TREE_STEPPED && (phase == TREE_LINK || phase == TREE_SORT);
@@ -118,7 +117,7 @@ static vxm_status weigh_clusters(vxm_tile_context *context, tree_params *params)
     VXM_TRY(launch_all(context, params, TREE_UNITE, 200));
     if (params->kind == TREE_MASS)
         VXM_TRY(launch_all(context, params, TREE_SCALE, 200));
-    VXM_TRY(launch_all(context, params, TREE_TALLY, 200));
+    VXM_TRY(launch_all(context, params, TREE_ACCUMULATE, 200));
     return params->column < 0 ? VXM_OK : launch_all(context, params, TREE_BEST, 20);
 }
 
@@ -142,7 +141,7 @@ static vxm_status score_by_threads(vxm_tile_context *context, tree_params *param
 /* Maps that wait for the host, each in a lane of the mirror. */
 typedef struct ranking {
     const vxm_tile_context *context;
-    const vxm_rule *rule;
+    const vxm_scoring_rule *rule;
     uint32_t *words;
     int count;
     int32_t maps[MOST_LANES];
@@ -181,7 +180,7 @@ static vxm_status rank_waiting(vxm_tile_context *context, tree_params params, ra
     return VXM_OK;
 }
 
-static vxm_status rank_deep_maps(vxm_tile_context *context, const layout *made, const vxm_rule *rule,
+static vxm_status rank_deep_maps(vxm_tile_context *context, const layout *made, const vxm_scoring_rule *rule,
                                  const tree_params *params)
 {
     ranking waiting = {context, rule, .words = context->mirror + made->head};
@@ -198,10 +197,10 @@ static vxm_status rank_deep_maps(vxm_tile_context *context, const layout *made, 
     return VXM_OK;
 }
 
-static vxm_status score_maps(vxm_tile_context *context, const layout *made, const vxm_rule *rule, bool *emptied)
+static vxm_status score_maps(vxm_tile_context *context, const layout *made, const vxm_scoring_rule *rule, bool *emptied)
 {
     tree_params params = rule->params;
-    const bool by_threads = !context->on_gpu && !context->node->graph->engine->settings.forms.plain;
+    const bool by_threads = !context->on_gpu && !vxm_wants_plain_kernels(context->node->graph);
     const int64_t most = by_threads || params.kind == TREE_RANKED ? made->batch : made->slots;
     const int64_t batch = vxm_divide_up(made->maps, vxm_divide_up(made->maps, most));
     params.slots = made->head;
@@ -238,12 +237,12 @@ void vxm_plan_trees(const vxm_scorer *scorer, vxm_work *work)
     const int stepped = rules_of_kind(scorer, TREE_STEPPED), ranked = rules_of_kind(scorer, TREE_RANKED);
     work->kernel = &kernel;
     work->compute = compute;
-    work->workspace_words = gpu_words;
-    work->cpu_workspace_words = cpu_words;
-    work->mirror_words = mirror_words;
-    work->mirrored = work->indivisible = work->thread_each = true;
+    work->workspace.words = gpu_words;
+    work->workspace.cpu_words = cpu_words;
+    work->workspace.mirror_words = mirror_words;
+    work->workspace.mirrored = work->schedule.indivisible = work->schedule.thread_each = true;
     /* However few maps a tile has, ranking them takes as long as a launch for every 200 voxels of one. */
-    work->launches = 10 * scorer->count + 300 * stepped + ranked * (shape->voxels / 200);
+    work->schedule.launches = 10 * scorer->count + 300 * stepped + ranked * (shape->voxels / 200);
     work->cost = 40.0 * scorer->count + 200 * stepped + 600 * ranked;
     work->cost *= shape->column < 0 ? 1 : (double)shape->voxels / scorer->count;
 }

@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-/* The pairs of the maps in hand: enough to fill a GPU, or to stay in a CPU's cache. */
+/* The pairs of the current maps: enough to fill a GPU, or to stay in a CPU's cache. */
 enum { GPU_PAIRS = 1 << 24, THREAD_PAIRS = 1 << 18, VECTOR = 8, MOST_PAIRS = 1 << 30 };
 
 VXM_DECLARE_KERNEL(masked_mean);
@@ -102,8 +102,8 @@ static vxm_status make_table(vxm_graph *graph, const vxm_support *support, const
         for (int tap = 0; tap < weights.taps; tap++)
             table[at + tap] = vxm_float_bits(weights.of[tap]);
     }
-    work->table = table;
-    work->table_bytes = words * (int64_t)sizeof *table;
+    work->constants.data = table;
+    work->constants.bytes = words * (int64_t)sizeof *table;
     work->cost = 20 + 4.0 * (double)own->shape.grid * (double)(words - support->count) / (double)support->count;
     return VXM_OK;
 }
@@ -138,11 +138,11 @@ vxm_status vxm_add_smoothed_maps(vxm_graph *graph, const vxm_support *support, c
     vxm_work work = {"masked mean",
                      &kernel,
                      .state = own,
-                     .whole = {true},
+                     .reads.whole = {true},
                      .compute = compute,
-                     .workspace_words = gpu_words,
-                     .cpu_workspace_words = cpu_words,
-                     .indivisible = true};
+                     .workspace.words = gpu_words,
+                     .workspace.cpu_words = cpu_words,
+                     .schedule.indivisible = true};
     VXM_TRY(make_table(graph, support, &box, sigma, own, &work));
     const vxm_info info = vxm_info_as(maps, VXM_FLOAT32, VXM_INTENSITIES);
     return vxm_add_map(graph, &work, (vxm_node *[]){maps, NULL}, &info, smoothed);

@@ -44,7 +44,7 @@ static double smooth_sum(double x, double step, double power)
 }
 
 /* The integral of h^H from 0 to the item's value, or its sum over the steps below that. */
-static double area_under(const vxm_rule *rule, double step, item of)
+static double area_under(const vxm_scoring_rule *rule, double step, item of)
 {
     const double power = rule->scoring.height_power, value = vxm_bits_float((uint32_t)(of >> 32) - 1);
     if (rule->params.kind == TREE_RANKED)
@@ -89,8 +89,8 @@ static float as_score(double sum)
     return sum < 0x1.ffffffp127 ? (float)sum : INFINITY;
 }
 
-vxm_status vxm_score_ranked(const vxm_runtime *runtime, const vxm_scorer *scorer, const vxm_rule *rule, double step,
-                            uint32_t *words)
+vxm_status vxm_score_ranked(const vxm_runtime *runtime, const vxm_scorer *scorer, const vxm_scoring_rule *rule,
+                            double step, uint32_t *words)
 {
     tree_params params = rule->params;
     params.kind = TREE_RANKED;
@@ -101,13 +101,13 @@ vxm_status vxm_score_ranked(const vxm_runtime *runtime, const vxm_scorer *scorer
 
     memset(tree.sizes, 0, count * sizeof *tree.sizes);
     for (uint32_t place = count; place-- > 0;) {
-        tree_tally tally = {0, 0};
+        tree_accumulator accumulator = {0, 0};
         if (place % CHECKED == 0)
             VXM_TRY(vxm_check_cancelled(runtime));
         if (tree.entries[place] & TREE_FLAG)
             tree.entries[place] = tree_join(&tree, &params, (int)(tree.entries[place] & ~TREE_FLAG));
-        tree_gather(&tree, place, place + 1, &tally);
-        tree_settle(&tree, &tally);
+        tree_gather(&tree, place, place + 1, &accumulator);
+        tree_settle(&tree, &accumulator);
     }
 
     /* The union-find and the grid have served, and make room for each node's sum and area. */

@@ -11,7 +11,7 @@
 #define WIDEST_STEP 0x1p60
 enum { MOST_VOXELS = 1 << 30, STEP_WORDS = sizeof(tree_step) / sizeof(uint32_t) };
 
-double vxm_step_of(const vxm_node *node, const vxm_rule *rule, int64_t frame, int64_t y)
+double vxm_step_of(const vxm_node *node, const vxm_scoring_rule *rule, int64_t frame, int64_t y)
 {
     const vxm_scoring *scoring = &rule->scoring;
     if (!node->work.after)
@@ -26,7 +26,7 @@ static uint32_t first_key(double bound, bool or_equal)
     return key > UINT32_MAX ? TREE_NONE : (uint32_t)VXM_MAX(key - VXM_SIGN_BIT, 0) + 1;
 }
 
-tree_step vxm_tree_step(const vxm_rule *rule, double step)
+tree_step vxm_tree_step(const vxm_scoring_rule *rule, double step)
 {
     const vxm_scoring *scoring = &rule->scoring;
     tree_step made = {TREE_NONE, TREE_NONE, .unit = {1, 1}};
@@ -54,13 +54,13 @@ static void fill_table(const vxm_node *node, int64_t frame, void *table)
 {
     const vxm_scorer *scorer = node->work.state;
     const tree_step step = vxm_tree_step(scorer->rules, vxm_step_of(node, scorer->rules, frame, 0));
-    memcpy(table, scorer->table, (size_t)node->work.table_bytes);
+    memcpy(table, scorer->table, (size_t)node->work.constants.bytes);
     memcpy((uint32_t *)table + scorer->rules->params.steps, &step, sizeof step);
 }
 
 static void warn_of_blanks(const vxm_node *node)
 {
-    const vxm_rule *rule = ((const vxm_scorer *)node->work.state)->rules;
+    const vxm_scoring_rule *rule = ((const vxm_scorer *)node->work.state)->rules;
     int64_t blank = 0;
     for (int64_t frame = 0; frame < vxm_info_frames(&node->info); frame++)
         blank += vxm_frame_was_run(node, frame) && !(vxm_step_of(node, rule, frame, 0) > 0);
@@ -114,7 +114,7 @@ static vxm_status shape_grid(vxm_runtime *runtime, const vxm_box *box, int64_t v
 }
 
 /* Adds its part of the table to `words`. */
-static vxm_status make_rule(vxm_graph *graph, const vxm_scoring *scoring, vxm_rule *rule, int64_t *words)
+static vxm_status make_rule(vxm_graph *graph, const vxm_scoring *scoring, vxm_scoring_rule *rule, int64_t *words)
 {
     tree_params *params = &rule->params;
     VXM_TRY(check_scoring(graph->runtime, scoring));
@@ -140,7 +140,7 @@ static vxm_status make_rule(vxm_graph *graph, const vxm_scoring *scoring, vxm_ru
     return VXM_OK;
 }
 
-static void tabulate(vxm_rule *rule, uint32_t *table)
+static void tabulate(vxm_scoring_rule *rule, uint32_t *table)
 {
     const tree_params *params = &rule->params;
     for (int level = 1; level <= TREE_LEVELS && params->kind == TREE_STEPPED; level++) {
@@ -189,12 +189,12 @@ static vxm_status add_scorer(vxm_graph *graph, const vxm_support *support, const
     vxm_work work = {peaks                           ? "cluster peaks"
                      : scorings->kind == VXM_BY_TFCE ? "tfce"
                                                      : "clusters",
-                     .state = scorer, .whole = {true, !support, !support},
-                     .table_bytes = table_words * (int64_t)sizeof(uint32_t), .table = scorer->table};
+                     .state = scorer, .reads.whole = {true, !support, !support},
+                     .constants.bytes = table_words * (int64_t)sizeof(uint32_t), .constants.data = scorer->table};
     vxm_plan_trees(scorer, &work);
     if (!support && scorer->rules->params.kind == TREE_STEPPED && !scorings->steps) {
         VXM_TRY(vxm_add_summary(graph, &(vxm_scope){maps, false, {-INFINITY, INFINITY}}, NULL, &work.after));
-        work.fill_table = fill_table;
+        work.constants.fill = fill_table;
         work.conclude = warn_of_blanks;
     }
     info.size[VXM_X] = peaks ? count : info.size[VXM_X];

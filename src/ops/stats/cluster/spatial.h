@@ -15,7 +15,7 @@ enum { VXM_MOST_HEIGHT_POWER = 8, VXM_MOST_EXTENT_POWER = 4 };
  * extent. A threshold or a power below 0 is refused. */
 typedef struct vxm_scoring {
     vxm_inference kind; /* not VXM_BY_VOXEL */
-    bool two_sided;     /* negative values form clusters of their own, and are scored by their size */
+    bool two_sided;     /* negative values variant clusters of their own, and are scored by their size */
     int neighbours;     /* 6, 18 or 26 */
     bool by_plane;      /* none along z; only for vxm_add_image_scores */
 

@@ -18,7 +18,7 @@ static vxm_status build_tfce(vxm_graph *graph, const vxm_args *args, vxm_node *i
                         step->value[0]);
     const vxm_scoring scoring = {VXM_BY_TFCE,
                                  .two_sided = vxm_arg_choice(args, "two-sided"),
-                                 .neighbours = neighbours[vxm_arg_reach(args) - 1],
+                                 .neighbours = neighbours[vxm_arg_connectivity(args) - 1],
                                  .by_plane = vxm_arg_by_plane(args),
                                  .height_power = vxm_arg_of(args, "height-power")->value[0],
                                  .extent_power = vxm_arg_of(args, "extent-power")->value[0],
@@ -31,6 +31,7 @@ static vxm_status build_tfce(vxm_graph *graph, const vxm_args *args, vxm_node *i
 
 const vxm_operation vxm_op_tfce = {
     .name = "tfce",
+    .category = VXM_STATISTICS,
     .summary = "Enhance a statistic map by the support of its clusters, without a threshold",
     .details =
         "Threshold-free cluster enhancement. A voxel scores the integral of e^E h^H from 0 to its value, where e "
@@ -38,6 +39,8 @@ const vxm_operation vxm_op_tfce = {
         "multiples of the step strictly below the value, times the step. NaN scores 0, and so do negative values "
         "unless it is two-sided. The result is float32. A frame is never tiled, and takes about 90 bytes a voxel.",
     .example = "tfce tstat.nii.gz enhanced.nii.gz --exact",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
     .params =
         (const vxm_param[]){
             {"exact", VXM_SWITCH, "Integrate exactly, on the CPU, instead of in steps", .default_value = "no"},
@@ -50,5 +53,6 @@ const vxm_operation vxm_op_tfce = {
              .default_value = "no"},
             {0}},
     .effect = VXM_DERIVES,
+    .revised = true,
     .build = build_tfce,
 };

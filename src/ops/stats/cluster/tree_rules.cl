@@ -29,7 +29,7 @@ typedef struct tree_step {
 } tree_step;
 
 typedef struct tree_params {
-    int64_t slots, slot_words;  /* in the workspace, where each map in hand has a slot */
+    int64_t slots, slot_words;  /* in the workspace, where each current map has a slot */
     int64_t cells, sums, steps; /* in the table; without `cells`, a map is a whole volume */
     int32_t voxels, room;       /* of a map; and that rounded up, which is the length of its arrays */
     int32_t width, height;      /* of the box around the voxels */
@@ -39,7 +39,7 @@ typedef struct tree_params {
     uint32_t neighbours; /* bit 9 z + 3 y + x for those in a cube of 27 */
     float extent_power;
     int32_t column;          /* of the result, if it is peaks; -1 for scores */
-    int32_t first_map, maps; /* in hand */
+    int32_t first_map, maps; /* of the current batch */
     int32_t phase, level, run;
 } tree_params;
 
@@ -242,20 +242,20 @@ INLINE uint32_t tree_join(const tree_slot *tree, const tree_params *params, int 
 }
 
 /* Voxels that are yet to be added to a node. Neighbouring entries often share one, which saves atomics. */
-typedef struct tree_tally {
+typedef struct tree_accumulator {
     uint32_t node, count;
-} tree_tally;
+} tree_accumulator;
 
-INLINE void tree_settle(const tree_slot *tree, tree_tally *tally)
+INLINE void tree_settle(const tree_slot *tree, tree_accumulator *accumulator)
 {
-    if (tally->count)
-        tree_add(tree, &tree->sizes[tally->node], tally->count);
-    tally->count = 0;
+    if (accumulator->count)
+        tree_add(tree, &tree->sizes[accumulator->node], accumulator->count);
+    accumulator->count = 0;
 }
 
 /* Counts an entry of the level that stops at `end`, after all of that level's joins. The first entry to reach a root
  * becomes its node; nodes of higher levels lie from `end` on. */
-INLINE void tree_gather(const tree_slot *tree, uint32_t place, uint32_t end, tree_tally *tally)
+INLINE void tree_gather(const tree_slot *tree, uint32_t place, uint32_t end, tree_accumulator *accumulator)
 {
     uint32_t chain = tree->entries[place], peak = chain, count = 1;
     while (peak & TREE_FLAG)
@@ -283,10 +283,10 @@ INLINE void tree_gather(const tree_slot *tree, uint32_t place, uint32_t end, tre
         count += tree->sizes[above];
         tree->belows[above] = node;
     }
-    if (tree->alone || node != tally->node)
-        tree_settle(tree, tally);
-    tally->node = tree->entries[place] = node;
-    tally->count += count;
+    if (tree->alone || node != accumulator->node)
+        tree_settle(tree, accumulator);
+    accumulator->node = tree->entries[place] = node;
+    accumulator->count += count;
 }
 
 /* Once the node below has had its turn: turns a node's size into its sum, and its `below` into its level. The table has

@@ -32,7 +32,7 @@ static void reflect(double *values, int64_t places, int64_t place_stride, int co
 }
 
 /* A large mean then stays out of the other projections, which are stored in single precision. */
-static vxm_status put_intercept_first(vxm_owner *owner, vxm_model *model)
+static vxm_status put_intercept_first(vxm_owner *owner, vxm_linear_model *model)
 {
     double *normal;
     VXM_NEW(owner, normal, model->rank + 1);
@@ -51,11 +51,11 @@ static vxm_status put_intercept_first(vxm_owner *owner, vxm_model *model)
     return VXM_OK;
 }
 
-vxm_status vxm_model_create(vxm_owner *owner, const double *design, int subjects, int columns, vxm_model *model)
+vxm_status vxm_model_create(vxm_owner *owner, const double *design, int subjects, int columns, vxm_linear_model *model)
 {
     const vxm_svd *svd = &model->svd;
     double *scaled;
-    *model = (vxm_model){subjects, columns, .rank = 0};
+    *model = (vxm_linear_model){subjects, columns, .rank = 0};
     VXM_NEW(owner, scaled, (int64_t)subjects * columns);
     VXM_NEW(owner, model->lengths, columns);
     for (int64_t j = 0; j < columns; j++) {
@@ -75,7 +75,7 @@ vxm_status vxm_model_create(vxm_owner *owner, const double *design, int subjects
     return put_intercept_first(owner, model);
 }
 
-bool vxm_model_estimates(const vxm_model *model, const double *contrast)
+bool vxm_model_estimates(const vxm_linear_model *model, const double *contrast)
 {
     double whole = 0, within = 0;
     for (int j = 0; j < model->columns; j++) {
@@ -92,7 +92,7 @@ bool vxm_model_estimates(const vxm_model *model, const double *contrast)
     return within > whole * (1 - SPAN_TOLERANCE * SPAN_TOLERANCE / 2);
 }
 
-void vxm_model_weigh(const vxm_model *model, const double *contrast, double *weights)
+void vxm_model_weigh(const vxm_linear_model *model, const double *contrast, double *weights)
 {
     for (int k = 0; k < model->rank; k++) {
         weights[k] = 0;
@@ -101,7 +101,7 @@ void vxm_model_weigh(const vxm_model *model, const double *contrast, double *wei
     }
 }
 
-vxm_status vxm_model_effect(vxm_owner *owner, const vxm_model *model, const double *weights, int count,
+vxm_status vxm_model_effect(vxm_owner *owner, const vxm_linear_model *model, const double *weights, int count,
                             const double **effect, int *rank)
 {
     double *directions, *columns;

@@ -16,7 +16,7 @@ typedef double block_row[BLOCK];
 typedef struct fitting {
     vxm_residuals *all;
     const vxm_box *box;
-    vxm_box strip; /* of all subjects, whose values are in hand */
+    vxm_box strip; /* of all subjects, whose values are loaded */
     char *values;
     float *to;
     block_row *workspaces;

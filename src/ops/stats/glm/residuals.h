@@ -14,7 +14,7 @@ typedef struct vxm_residuals {
     int *first_effects; /* for each test */
     double *weights;    /* of the basis's columns in each effect */
 
-    /* Until `observed` is set, reading the matrix also fills these, the verdicts, the statistics and the fit. */
+    /* Until `observed` is set, reading the matrix also fills these, the voxel statuses, the statistics and the fit. */
     bool observed;
     uint32_t largest_deviation; /* the bits of a float */
 

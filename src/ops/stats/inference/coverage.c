@@ -241,7 +241,7 @@ static vxm_status find_gaps(void *state, int64_t index, int worker)
         for (int64_t i = 0; i < s->words; i++)
             own->gaps[i] |= own->spare[i];
     }
-    for (int round = 0; round < GROWTH && least.grows; round++)
+    for (int iteration = 0; iteration < GROWTH && least.grows; iteration++)
         grow_gaps(s, own);
     return VXM_OK;
 }
@@ -366,14 +366,14 @@ static vxm_status run_search(vxm_owner *owner, search *s, const vxm_store *subje
     return VXM_OK;
 }
 
-vxm_status vxm_find_coverage(vxm_engine *engine, vxm_study *study, const vxm_store *subjects)
+vxm_status vxm_find_coverage(const vxm_multi_stage *job, vxm_study *study, const vxm_store *subjects)
 {
     const int64_t *size = study->support.size;
-    vxm_owner owner = {.runtime = &engine->runtime};
+    vxm_owner owner = {.runtime = job->runtime};
     search s = {study, subjects->type, vxm_divide_up(size[0] * size[1] * size[2], 64),
                 .strides = {1, size[0], size[0] * size[1]}};
     vxm_count_memory(owner.runtime, -study->reserve);
-    const int64_t room = vxm_engine_host_budget(engine) - vxm_engine_host_in_use(engine);
+    const int64_t room = vxm_engine_host_budget(job->engine) - vxm_engine_host_in_use(job->engine);
     const vxm_status status = run_search(&owner, &s, subjects, (room - subjects->access.workspace_bytes) / 2);
     vxm_empty(&owner);
     vxm_count_memory(owner.runtime, study->reserve);

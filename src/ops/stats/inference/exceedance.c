@@ -82,11 +82,11 @@ vxm_status vxm_add_exceedance(vxm_graph *graph, const vxm_refit *refit, vxm_infe
                            .params = &all->params,
                            .cost = (double)COST * all->params.shuffles,
                            .state = all,
-                           .whole = {false, true},
+                           .reads.whole = {false, true},
                            .compute = compute,
-                           .workspace_words = workspace_words,
-                           .mirrored = true,
-                           .mirror_words = workspace_words};
+                           .workspace.words = workspace_words,
+                           .workspace.mirrored = true,
+                           .workspace.mirror_words = workspace_words};
     const vxm_info info = {{maps->info.size[VXM_X], family->test_count, 1, 1, refit->batches}, .type = VXM_UINT32};
     return vxm_add_map(graph, &work, (vxm_node *[]){maps, observed, NULL}, &info, counts);
 }

@@ -2,7 +2,7 @@
 #ifndef VXM_OPS_STATS_INFERENCE_EXCEEDANCE_H
 #define VXM_OPS_STATS_INFERENCE_EXCEEDANCE_H
 
-#include "engine/exec/job.h"
+#include "engine/graph/evaluate.h"
 #include "ops/stats/inference/batches.h"
 
 /* As vxm_add_refit with REFIT_COUNTS, but from the maps of one family. `observed` has a row for each test. */

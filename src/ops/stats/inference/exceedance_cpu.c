@@ -1,4 +1,4 @@
-/* The plain form alone: it costs little beside making the maps that it reads. */
+/* The plain variant alone: it costs little beside making the maps that it reads. */
 #include "device/simd.h"
 #include "ops/stats/inference/exceedance.cl"
 

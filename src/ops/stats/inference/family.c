@@ -24,11 +24,11 @@ static double *candidate(const directions *found)
     return found->weights + (int64_t)found->count * found->size;
 }
 
-/* Takes what is new in the candidate. The second round of Gram-Schmidt removes the first one's rounding. */
+/* Takes what is new in the candidate. The second pass of Gram-Schmidt removes the first one's rounding. */
 static void consider(directions *found)
 {
     double *next = candidate(found);
-    for (int round = 0; round < 2; round++) {
+    for (int pass = 0; pass < 2; pass++) {
         for (const double *earlier = found->weights; earlier < next; earlier += found->size) {
             const double along = vxm_dot(found->size, earlier, next);
             for (int k = 0; k < found->size; k++)

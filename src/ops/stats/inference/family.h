@@ -7,7 +7,7 @@
 typedef struct vxm_family {
     const vxm_study *study;
     const vxm_shuffles *shuffles;
-    int64_t first, end; /* those that the job in hand takes */
+    int64_t first, end; /* those that the current job takes */
     int test_count;
     vxm_test **tests;
 

@@ -9,7 +9,7 @@
 bool vxm_is_significant(const vxm_findings *findings, int64_t place)
 {
     const float score = findings->test->scores[findings->kind][place];
-    return score > findings->threshold && !vxm_reaches(findings->threshold, score) &&
+    return score > findings->threshold && !vxm_ties_or_exceeds(findings->threshold, score) &&
            findings->study->statuses[place] == VXM_TESTED;
 }
 

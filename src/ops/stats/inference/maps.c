@@ -17,7 +17,7 @@ typedef struct mapping {
     vxm_refit refit;
     vxm_scoring scorings[VXM_INFERENCES];
 
-    /* The job in hand. */
+    /* The current job. */
     int kind_count;
     vxm_inference kinds[VXM_INFERENCES];
 } mapping;
@@ -169,7 +169,7 @@ static vxm_status find_peaks(vxm_graph *graph, mapping *m)
     return vxm_stage_visit(m->job, peaks, &(vxm_visitor){store_peaks, m});
 }
 
-static vxm_status count_reaches(vxm_graph *graph, mapping *m)
+static vxm_status count_exceedances(vxm_graph *graph, mapping *m)
 {
     const vxm_inference kind = m->kinds[0];
     vxm_node *maps, *as_observed, *counts;
@@ -233,7 +233,7 @@ static void choose_batches(mapping *m)
     const int64_t maps = job->low_memory ? affordable / 2 : VXM_MAX(affordable, m->study->subjects);
     const int64_t shuffles = VXM_MAX(VXM_MIN(maps, MOST_BATCH_MAPS) / m->family.test_count, 1);
     const int64_t left = m->family.end - m->family.first;
-    const bool saves = m->study->resumable || job->engine->chosen.class == VXM_NATIVE_CPU;
+    const bool saves = m->study->resumable || job->on_cpu;
     const int64_t checkpoints =
         saves ? VXM_MIN(left / VXM_MAX(m->study->subjects, FEWEST_SHUFFLES), VXM_CHECKPOINTS) : 1;
     vxm_choose_batches(&m->refit, VXM_MAX(vxm_divide_up(left, shuffles), checkpoints), job->budget);
@@ -258,10 +258,10 @@ static vxm_status run_shuffles(mapping *m)
     m->kind_count = 1;
     m->kinds[0] = VXM_BY_VOXEL;
     if (test->infers[VXM_BY_VOXEL] && vxm_is_smoothed(m->study, test))
-        VXM_TRY(run_what_is_left(m, count_reaches));
+        VXM_TRY(run_what_is_left(m, count_exceedances));
     m->kinds[0] = VXM_BY_TFCE;
     if (apart)
-        VXM_TRY(run_what_is_left(m, counts ? count_reaches : find_peaks));
+        VXM_TRY(run_what_is_left(m, counts ? count_exceedances : find_peaks));
     m->kind_count = 0;
     for (vxm_inference kind = VXM_BY_EXTENT; kind < VXM_INFERENCES; kind++) {
         if (test->infers[kind] && !(apart && kind == VXM_BY_TFCE))
@@ -293,7 +293,7 @@ vxm_status vxm_infer_from_maps(vxm_multi_stage *job, vxm_residuals *residuals)
 {
     const vxm_study *study = residuals->study;
     for (int t = 0; t < study->test_count; t++) {
-        vxm_owner owner = {.runtime = &job->engine->runtime};
+        vxm_owner owner = {.runtime = job->runtime};
         const vxm_status status = needs_maps(study, &study->tests[t]) ? run_family(&owner, job, residuals, t) : VXM_OK;
         vxm_empty(&owner);
         VXM_TRY(status);

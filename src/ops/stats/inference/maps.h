@@ -2,7 +2,7 @@
 #ifndef VXM_OPS_STATS_INFERENCE_MAPS_H
 #define VXM_OPS_STATS_INFERENCE_MAPS_H
 
-#include "engine/exec/job.h"
+#include "engine/graph/evaluate.h"
 #include "ops/stats/glm/residuals.h"
 
 bool vxm_is_smoothed(const vxm_study *study, const vxm_test *test);

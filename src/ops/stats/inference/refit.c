@@ -260,8 +260,8 @@ static vxm_status prepare_maxima(vxm_owner *owner, refitting *all, vxm_work *wor
 {
     VXM_NEW(owner, all->maxima, all->refit.batches * all->slots);
     VXM_NEW(owner, all->scouted, all->refit.batches);
-    work->whole[VXM_Y] = work->mirrored = true;
-    work->mirror_words = mirror_words;
+    work->reads.whole[VXM_Y] = work->workspace.mirrored = true;
+    work->workspace.mirror_words = mirror_words;
     all->refit.hand_out = hand_out_maxima;
     return VXM_OK;
 }
@@ -284,29 +284,29 @@ vxm_status vxm_add_refit(vxm_graph *graph, const vxm_refit *refit, refit_result 
                      &refit_kernel,
                      &all->params,
                      .state = all,
-                     .need = need,
+                     .reads.need = need,
                      .compute = compute,
-                     .workspace_words = gpu_words,
-                     .cpu_workspace_words = cpu_words,
-                     .fill_table = fill_table,
-                     .matrix_units = true};
-    work.whole[VXM_X] = smoothed; /* which can be made only as whole maps */
+                     .workspace.words = gpu_words,
+                     .workspace.cpu_words = cpu_words,
+                     .constants.fill = fill_table,
+                     .schedule.matrix_units = true};
+    work.reads.whole[VXM_X] = smoothed; /* which can be made only as whole maps */
     int64_t maps = 0, tests = 0, rows = 0;
     for (const vxm_family *family = refit->families; family < refit->families + refit->family_count; family++) {
         const int64_t size = vxm_batch_size(refit, family);
         all->params.rank = VXM_MAX(all->params.rank, family->rank);
         all->params.tests = VXM_MAX(all->params.tests, family->test_count);
-        work.table_bytes += vxm_family_words(family, size) * (int64_t)sizeof(uint32_t);
+        work.constants.bytes += vxm_family_words(family, size) * (int64_t)sizeof(uint32_t);
         work.cost += (double)size * ((double)family->rank * study->subjects + judging_cost(family));
         maps += size * family->test_count;
         tests += family->test_count;
         rows += size * family->rank;
     }
-    if (work.table_bytes / (int64_t)sizeof(uint32_t) > INT32_MAX)
+    if (work.constants.bytes / (int64_t)sizeof(uint32_t) > INT32_MAX)
         return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                         "the design and its tests take %s, past the limit of 8 GiB. Run "
                         "fewer tests at a time",
-                        vxm_bytes_text((double)work.table_bytes).text);
+                        vxm_bytes_text((double)work.constants.bytes).text);
     const vxm_info info = {{study->support.count,
                             makes_maps(all)          ? maps
                             : result == REFIT_COUNTS ? tests
@@ -314,7 +314,8 @@ vxm_status vxm_add_refit(vxm_graph *graph, const vxm_refit *refit, refit_result 
                             1, 1, refit->batches},
                            .type = makes_maps(all) ? VXM_FLOAT32 : VXM_UINT32};
     work.cost /= (double)info.size[VXM_Y];
-    work.launches = (int)VXM_MIN(8 * vxm_divide_up(rows, MOST_ROWS) + 4, INT16_MAX); /* four a chunk, each waited for */
+    work.schedule.launches =
+        (int)VXM_MIN(8 * vxm_divide_up(rows, MOST_ROWS) + 4, INT16_MAX); /* four a chunk, each waited for */
     all->slots = makes_maps(all) ? 0 : maps;
     if (!makes_maps(all))
         VXM_TRY(prepare_maxima(&graph->owner, all, &work));

@@ -133,7 +133,7 @@ INLINE void judge_stored(const vxm_call *call, const refit_params *params, int x
     judge_strip(call, params, &strip, y % params->tests, left);
 }
 
-#if defined(FORM)
+#if defined(VARIANT)
 #include "ops/stats/inference/refit_gpu.cl"
 #elif defined(__OPENCL_VERSION__)
 INLINE void refit_voxel(const vxm_call *call, const refit_params *params, int x, int y, int z)
@@ -147,7 +147,7 @@ INLINE void refit_voxel(const vxm_call *call, const refit_params *params, int x,
     else if (params->phase == REFIT_MULTIPLY)
         call->partial[product_at(params, x, y)] =
             vxm_float_bits(plain_product(call, params, params->first_voxel + x, y));
-    else if (params->phase == REFIT_SCREEN) /* which only saves time, so its plain form leaves all to the judge */
+    else if (params->phase == REFIT_SCREEN) /* which only saves time, so its plain variant leaves all to the judge */
         *unclear_shuffles(call, params, x, y) = ~0U;
     else
         judge_stored(call, params, x, y);

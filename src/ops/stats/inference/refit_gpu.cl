@@ -1,7 +1,7 @@
-/* The tuned forms of ops/stats/inference/refit.cl. Products go in blocks of 64 rows by 64 voxels, from operands that
+/* The tuned variants of ops/stats/inference/refit.cl. Products go in blocks of 64 rows by 64 voxels, from operands that
  * put_four has packed; their items along y count blocks of rows, and along z blocks of voxels or their halves. */
 
-#ifdef FORM_refit_screen
+#ifdef VARIANT_refit_screen
 /* Without the judge's rare paths, it needs half the registers and keeps twice the loads in flight; limited by reading
  * the products. */
 __kernel void refit_screen(VXM_KERNEL_ARGUMENTS(refit_params))
@@ -15,7 +15,7 @@ __kernel void refit_screen(VXM_KERNEL_ARGUMENTS(refit_params))
 }
 #endif
 
-#ifdef FORM_refit_blocks
+#ifdef VARIANT_refit_blocks
 /* A group of 64 takes a block through local memory, and each item 8 by 8 sums; limited by the rate of fma. */
 __kernel void refit_blocks(VXM_KERNEL_ARGUMENTS(refit_params))
 {
@@ -58,7 +58,7 @@ __kernel void refit_blocks(VXM_KERNEL_ARGUMENTS(refit_params))
 }
 #endif
 
-#ifdef FORM_refit_halves
+#ifdef VARIANT_refit_halves
 /* On NVIDIA's matrix units, a warp to half a block. Each operand is the sum of two halves, and three of the four
  * products give 22 bits. The units truncate as they add, so each step starts from zero and joins the sum by a rounded
  * addition. Limited by the rate of mma.sync. */

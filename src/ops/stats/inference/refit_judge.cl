@@ -84,26 +84,26 @@ INLINE void add_counts(const vxm_call *call, const refit_params *params, int vox
 }
 
 /* What one shuffle of a strip has for a test. */
-typedef struct refit_turn {
+typedef struct refit_item {
     int shuffle, row;
     GLOBAL const float *products, *overlaps;
     GLOBAL uint32_t *maximum;
-} refit_turn;
+} refit_item;
 
-INLINE refit_turn turn_of(const vxm_call *call, const refit_params *params, const refit_strip *strip,
+INLINE refit_item item_of(const vxm_call *call, const refit_params *params, const refit_strip *strip,
                           const refit_case *own, int test, int index)
 {
     const int shuffle = strip->first_shuffle + index, row = shuffle * params->tests + test;
     const int64_t overlaps = params->overlaps_at + (int64_t)shuffle * params->overlap_words + own->test.overlaps;
-    const refit_turn turn = {shuffle, row, strip->products + (int64_t)index * params->rank * REFIT_BLOCK,
+    const refit_item item = {shuffle, row, strip->products + (int64_t)index * params->rank * REFIT_BLOCK,
                              (GLOBAL const float *)call->table + overlaps,
                              call->partial + params->maxima_at + (params->result >= REFIT_MAPS ? 0 : row)};
-    return turn;
+    return item;
 }
 
-INLINE float known_maximum(const refit_turn *turn)
+INLINE float known_maximum(const refit_item *item)
 {
-    return vxm_bits_float(vxm_key_word(vxm_peek(turn->maximum), VXM_FLOAT32));
+    return vxm_bits_float(vxm_key_word(vxm_peek(item->maximum), VXM_FLOAT32));
 }
 
 /* Counts the clear shuffles of a test of one effect, and returns a bit for each that is left. */
@@ -115,9 +115,9 @@ INLINE uint32_t screen_strip(const vxm_call *call, const refit_params *params, c
         return ~0U;
     ROLLED
     for (int i = 0; i < strip->shuffles; i++) {
-        const refit_turn turn = turn_of(call, params, strip, &own, test, i);
-        const float highest = known_maximum(&turn);
-        const refit_fit fit = fit_one_effect(params, &own, turn.products, turn.overlaps);
+        const refit_item item = item_of(call, params, strip, &own, test, i);
+        const float highest = known_maximum(&item);
+        const refit_fit fit = fit_one_effect(params, &own, item.products, item.overlaps);
         left |= (uint32_t)!count_if_clear(params, &own, &fit, highest, counts) << i;
     }
     if (params->result == REFIT_COUNTS)
@@ -133,20 +133,20 @@ INLINE void judge_strip(const vxm_call *call, const refit_params *params, const 
     const bool maps = params->result >= REFIT_MAPS;
     uint32_t counts[REFIT_LANES] = {0};
     for (left &= ~0U >> (32 - strip->shuffles); left; left &= left - 1) {
-        const refit_turn turn = turn_of(call, params, strip, &own, test, vxm_lowest_bit(left));
-        if (maps && (turn.row < params->first_row || turn.row >= params->end_row))
+        const refit_item item = item_of(call, params, strip, &own, test, vxm_lowest_bit(left));
+        if (maps && (item.row < params->first_row || item.row >= params->end_row))
             continue;
-        const float highest = known_maximum(&turn);
-        refit_fit fit = own.test.rank == 1 ? fit_one_effect(params, &own, turn.products, turn.overlaps)
-                                           : fit_many_effects(params, &own, turn.products, turn.overlaps);
+        const float highest = known_maximum(&item);
+        refit_fit fit = own.test.rank == 1 ? fit_one_effect(params, &own, item.products, item.overlaps)
+                                           : fit_many_effects(params, &own, item.products, item.overlaps);
         if (!maps && count_if_clear(params, &own, &fit, highest, counts))
             continue;
-        refit_lanes variance = variance_of(call, params, strip, &own, &fit, turn.shuffle);
+        refit_lanes variance = variance_of(call, params, strip, &own, &fit, item.shuffle);
         settle_ties(&own, &fit.effect, &variance);
         if (maps)
-            store_map(call, params, strip, &own, turn.row, fit.effect, variance);
+            store_map(call, params, strip, &own, item.row, fit.effect, variance);
         else
-            count_exactly(&own, &fit.effect, &variance, highest, turn.maximum, counts);
+            count_exactly(&own, &fit.effect, &variance, highest, item.maximum, counts);
     }
     if (params->result == REFIT_COUNTS)
         add_counts(call, params, strip->voxel, test, counts);

@@ -78,7 +78,7 @@ INLINE vxm_pair add_pair_product(vxm_pair sum, vxm_pair a, vxm_pair b)
     return vxm_pair_sum(high, ((sum.high - (high - taken)) + (product - taken)) + (sum.low + small));
 }
 
-/* The residuals' sum of squares in pairs of floats, from the start. The round after the basis's columns takes R'R. */
+/* The residuals' sum of squares in pairs of floats, from the start. The pass after the basis's columns takes R'R. */
 INLINE float exact_residual(const vxm_call *call, const refit_params *params, const refit_case *own, int voxel,
                             int shuffle)
 {

@@ -49,9 +49,9 @@ typedef struct deck {
     int *starts;   /* of each unit among the members, and then their end */
     int *groups;   /* a label for each unit; a group's units are consecutive */
     int *labels;   /* of the units; no label is in two groups */
-    int *sources;  /* the shuffle in hand: whose rows each unit gets */
+    int *sources;  /* the current shuffle: whose rows each unit gets */
     int *marks;    /* and what tells it from others: the label that each unit gets, or whether it is flipped */
-    int *turns, *spare;
+    int *order, *spare;
 } deck;
 
 static vxm_status label_units(vxm_owner *owner, deck *d)
@@ -70,7 +70,7 @@ static vxm_status label_units(vxm_owner *owner, deck *d)
 static vxm_status make_deck(vxm_owner *owner, const vxm_scheme *scheme, deck *d)
 {
     int count = 0;
-    int **const lists[] = {&d->starts, &d->groups, &d->labels, &d->sources, &d->marks, &d->turns, &d->spare};
+    int **const lists[] = {&d->starts, &d->groups, &d->labels, &d->sources, &d->marks, &d->order, &d->spare};
     *d = (deck){scheme, .units = 0};
     VXM_NEW(owner, d->members, scheme->subjects);
     for (int i = 0; i < VXM_COUNT(lists); i++)
@@ -174,10 +174,10 @@ static void next_permutation(deck *d, uint64_t *state)
     }
     for (int unit = 0; unit < d->units; unit++) {
         d->spare[unit] = unit;
-        d->turns[unit] = unit;
-        swap(&d->turns[unit], &d->turns[random_below(state, unit + 1)]);
+        d->order[unit] = unit;
+        swap(&d->order[unit], &d->order[random_below(state, unit + 1)]);
     }
-    for (const int *unit = d->turns; unit < d->turns + d->units; unit++) {
+    for (const int *unit = d->order; unit < d->order + d->units; unit++) {
         int *next = &d->spare[d->marks[*unit]];
         while (d->labels[*next] != d->marks[*unit])
             ++*next;

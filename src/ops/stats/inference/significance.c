@@ -70,11 +70,11 @@ vxm_status vxm_find_null(vxm_owner *owner, const vxm_study *study, const vxm_tes
 int64_t vxm_null_exceedances(const vxm_null *null, float score)
 {
     int64_t first = 0;
-    if (vxm_reaches(null->sorted[0], score)) /* as for nearly every voxel */
+    if (vxm_ties_or_exceeds(null->sorted[0], score)) /* as for nearly every voxel */
         return null->count;
     for (int64_t end = null->count - 1; first < end;) {
         const int64_t middle = first + (end - first) / 2;
-        if (vxm_reaches(null->sorted[middle], score))
+        if (vxm_ties_or_exceeds(null->sorted[middle], score))
             end = middle;
         else
             first = middle + 1;

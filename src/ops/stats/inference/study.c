@@ -56,7 +56,7 @@ static vxm_status allocate_test(vxm_owner *owner, const vxm_study *study, vxm_te
     return VXM_OK;
 }
 
-/* Before the rehearsal, so that the budget covers them. Pages that nothing touches cost nothing. */
+/* Before the planning pass, so that the budget covers them. Pages that nothing touches cost nothing. */
 vxm_status vxm_begin_study(vxm_owner *owner, vxm_study *study)
 {
     const int64_t voxels = study->support.count;
@@ -108,8 +108,8 @@ static vxm_status ignore_tile(void *state, const vxm_box *tile, const void *cons
 static vxm_status keep_matrix(vxm_multi_stage *job, vxm_residuals *residuals, vxm_node *gathered)
 {
     VXM_TRY(vxm_stage_keep(job, residuals->matrix, VXM_ON_DEVICE));
-    if (residuals->matrix->scratch.place != VXM_ON_DEVICE)
-        vxm_drop_values(gathered);
+    if (vxm_values_of(residuals->matrix)->place != VXM_ON_DEVICE)
+        vxm_release_kept(gathered);
     residuals->observed = true;
     return VXM_OK;
 }
@@ -125,8 +125,7 @@ static int64_t least_batches(const vxm_multi_stage *job, const vxm_refit *refit)
     const int64_t batches = VXM_MIN(shuffles / FEWEST_SHUFFLES, VXM_CHECKPOINTS);
     if (refit->residuals->study->resumable)
         return batches;
-    const bool pays = job->engine->chosen.class == VXM_NATIVE_CPU && !job->low_memory &&
-                      values * sizeof(float) < (double)job->budget / 4;
+    const bool pays = job->on_cpu && !job->low_memory && values * sizeof(float) < (double)job->budget / 4;
     return pays ? (int64_t)fmin((double)batches, values * (double)shuffles / 1e10) : 1;
 }
 
@@ -136,11 +135,6 @@ static bool uses_matrix_for_maps(const vxm_study *study, const vxm_test *test)
     for (vxm_inference kind = VXM_BY_EXTENT; kind < VXM_INFERENCES; kind++)
         pending |= test->infers[kind] && test->next[kind] < test->end;
     return pending || vxm_is_smoothed(study, test);
-}
-
-static const vxm_store *values_of(const vxm_node *gathered)
-{
-    return gathered->kept ? &gathered->scratch : &gathered->source;
 }
 
 /* Zeros in the last planes would otherwise be met only after most of a batch's work. */
@@ -191,7 +185,7 @@ static vxm_status attempt_tests(vxm_multi_stage *job, vxm_study *study, vxm_node
     vxm_graph *graph;
     vxm_residuals *residuals;
     VXM_TRY(vxm_graph_create(job->engine, &graph));
-    vxm_status status = vxm_add_residuals(graph, study, values_of(gathered), &residuals);
+    vxm_status status = vxm_add_residuals(graph, study, vxm_values_of(gathered), &residuals);
     if (status == VXM_OK) {
         status = run_tests(graph, job, residuals, gathered);
         *met_zeros = status == VXM_ERROR_INPUT && residuals->met_zeros;
@@ -226,7 +220,7 @@ static vxm_status run_in_graph(vxm_graph *graph, vxm_multi_stage *job, vxm_study
         return status;
     vxm_clear_error(graph->runtime);
     clear_results(study);
-    VXM_TRY(vxm_find_coverage(job->engine, study, values_of(gathered)));
+    VXM_TRY(vxm_find_coverage(job, study, vxm_values_of(gathered)));
     if (study->after_restart)
         VXM_TRY(study->after_restart(study->state));
     return attempt_tests(job, study, gathered, &met_zeros);
@@ -235,6 +229,7 @@ static vxm_status run_in_graph(vxm_graph *graph, vxm_multi_stage *job, vxm_study
 static vxm_status run_jobs(vxm_multi_stage *job, void *study)
 {
     vxm_graph *graph;
+    job->batched = "shuffles";
     VXM_TRY(vxm_graph_create(job->engine, &graph));
     const vxm_status status = run_in_graph(graph, job, study);
     vxm_graph_release(graph);
@@ -273,7 +268,7 @@ void vxm_end_study(const vxm_study *study)
     }
 }
 
-bool vxm_reaches(float score, float observed)
+bool vxm_ties_or_exceeds(float score, float observed)
 {
     return score >= least_tie(observed);
 }

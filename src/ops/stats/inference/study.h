@@ -58,7 +58,7 @@ typedef struct vxm_coverage {
 
 /* A score reaches another unless it is lower by more than 1e-5 of it, so that rounding does not break true ties. Below
  * 1 the margin stays at 1e-5, since a t near zero is no more precise. */
-bool vxm_reaches(float score, float observed);
+bool vxm_ties_or_exceeds(float score, float observed);
 
 typedef struct vxm_study {
     /* The frames of these sources, in order, are the subjects. All have the support's grid. */

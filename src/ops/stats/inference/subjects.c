@@ -25,7 +25,7 @@ typedef struct gathering {
     int64_t piece_voxels; /* the most that one read takes */
     int64_t piece_bytes;
 
-    /* The read in hand. */
+    /* The current read. */
     const vxm_box *box;
     char *to, *pieces;
 } gathering;
@@ -113,7 +113,7 @@ static vxm_status gather_one(const gathering *all, int64_t y, char *piece)
     return finished && reader && reader->verify && !reader->access.concurrent ? reader->verify(reader) : VXM_OK;
 }
 
-static bool takes_turns(const vxm_store *store)
+static bool reads_serially(const vxm_store *store)
 {
     return store->reader && !store->access.concurrent;
 }
@@ -123,12 +123,12 @@ static vxm_status gather_task(void *state, int64_t index, int lane)
 {
     const gathering *all = state;
     int64_t y = all->box->first[VXM_Y] + index;
-    const bool in_turn = takes_turns(all->subjects[y].store);
-    if (in_turn && index > 0 && !all->subjects[y].starts_source)
+    const bool serial = reads_serially(all->subjects[y].store);
+    if (serial && index > 0 && !all->subjects[y].starts_source)
         return VXM_OK;
     do
         VXM_TRY(gather_one(all, y++, all->pieces + lane * all->piece_bytes));
-    while (in_turn && y < all->box->end[VXM_Y] && !all->subjects[y].starts_source);
+    while (serial && y < all->box->end[VXM_Y] && !all->subjects[y].starts_source);
     return VXM_OK;
 }
 
@@ -149,11 +149,12 @@ static vxm_status store_of(vxm_graph *graph, vxm_multi_stage *job, vxm_node *sou
 {
     vxm_node *copy;
     *store = &source->source;
-    if (!source->work.kernel)
+    if (vxm_is_source(source))
         return VXM_OK;
     VXM_TRY(vxm_add_copy(graph, source, &source->info, &copy));
-    *store = &copy->scratch;
-    return vxm_stage_keep(job, copy, VXM_IN_RAM);
+    VXM_TRY(vxm_stage_keep(job, copy, VXM_IN_RAM));
+    *store = vxm_values_of(copy);
+    return VXM_OK;
 }
 
 static vxm_status list_subjects(vxm_graph *graph, vxm_multi_stage *job, const vxm_study *study, gathering *all)
@@ -186,8 +187,8 @@ static vxm_status count_lanes(vxm_owner *owner, const gathering *all, int subjec
     VXM_NEW(owner, readers, subjects);
     *lanes = 0;
     for (const subject *own = all->subjects; own < all->subjects + subjects; own++) {
-        *lanes += own->starts_source || !takes_turns(own->store);
-        if (own->starts_source && takes_turns(own->store))
+        *lanes += own->starts_source || !reads_serially(own->store);
+        if (own->starts_source && reads_serially(own->store))
             readers[count++] = (uintptr_t)own->store->reader;
     }
     qsort(readers, count, sizeof *readers, by_address);

@@ -2,12 +2,8 @@
 #ifndef VXM_OPS_STATS_INFERENCE_SUBJECTS_H
 #define VXM_OPS_STATS_INFERENCE_SUBJECTS_H
 
-#include "engine/exec/job.h"
+#include "engine/graph/evaluate.h"
 #include "ops/stats/inference/study.h"
-
-/* As vxm_reader_open, for studies of many files: the reader holds no descriptor and no buffer until it is read, and
- * none again once it is verified. */
-vxm_status vxm_open_lazily(vxm_owner *owner, const char *path, const vxm_read_options *options, vxm_reader **reader);
 
 /* Gives a source, in a type that holds all values exactly. Unless any box of the files can be read cheaply, they are
  * read now, once, and it is kept on the host. */

@@ -1,5 +1,7 @@
-/* What an analysis did, as the one step that its report lists. */
+/* What a study did, for the report and for notes. */
 #include "ops/stats/permute/permute.h"
+
+#include <inttypes.h>
 
 static json_t *describe_subjects(const vxm_study *study)
 {
@@ -25,8 +27,8 @@ static json_t *describe_result(const vxm_analysis *a, int index, vxm_inference k
     if (kind == VXM_BY_TFCE)
         result = vxm_json_with(result, "step", vxm_json_number(test->step));
     if (a->options.summary) {
-        result = vxm_json_with(result, "significant_voxels", json_integer(named->significant[kind]));
-        result = vxm_json_with(result, "clusters", json_integer(named->clusters[kind]));
+        result = vxm_json_with(result, "significant_voxels", json_integer(named->findings[kind].voxels));
+        result = vxm_json_with(result, "clusters", json_integer(named->findings[kind].count));
     }
     return result;
 }
@@ -50,25 +52,55 @@ static json_t *describe_test(const vxm_analysis *a, int index)
                      "shuffled_as", a->named_tests[named->set].name, "inference", results);
 }
 
-vxm_status vxm_remember_analysis(const vxm_analysis *a)
+/* In the words of randomise, which scripts look for. */
+static json_t *describe_counts(const vxm_analysis *a)
 {
-    json_t *given = json_object(), *tests = json_array(), *outputs = json_array();
-    for (const char *const *pair = a->given; pair && *pair; pair += 2)
-        given = vxm_json_with(given, pair[0], vxm_json_text(pair[1]));
+    json_t *lines = json_array();
+    for (const vxm_named_test *named = a->named_tests; named < a->named_tests + a->study.test_count; named++) {
+        const vxm_permutation_count possible = named->possible;
+        const vxm_phrase count =
+            possible.digits < 15 ? vxm_phrase_of("%.0f", possible.count) : vxm_phrase_of("10^%.2f", possible.digits);
+        lines = vxm_json_append(lines, json_sprintf("%s %s required for exhaustive test of %s", count.text,
+                                                    named->flips ? "sign flips" : "permutations", named->name));
+    }
+    return lines;
+}
+
+json_t *vxm_describe_analysis(void *analysis, json_t *entry)
+{
+    const vxm_analysis *a = analysis;
+    json_t *tests = json_array(), *outputs = json_array();
     for (int i = 0; i < a->study.test_count; i++)
         tests = vxm_json_append(tests, describe_test(a, i));
-    for (const vxm_product *product = a->products; product; product = product->next)
-        outputs = vxm_json_append(outputs, vxm_json_text(product->path));
+    for (const vxm_member *member = a->set.members; member < a->set.members + a->set.count; member++)
+        outputs = member->path ? vxm_json_append(outputs, vxm_json_text(member->path)) : outputs;
+    if (a->options.count_only)
+        entry = vxm_json_with(entry, "lines", describe_counts(a));
     json_t *voxels =
         json_pack("{sI sI sI sI sI sI}", "in_mask", (json_int_t)a->study.support.count, "tested",
                   (json_int_t)a->statuses[VXM_TESTED], "not_finite", (json_int_t)a->statuses[VXM_NOT_FINITE],
                   "constant", (json_int_t)a->statuses[VXM_CONSTANT], "perfect_fit",
                   (json_int_t)a->statuses[VXM_PERFECT_FIT], "not_covered", (json_int_t)a->statuses[VXM_NOT_COVERED]);
-    json_decref(a->context->steps);
-    a->context->steps =
-        json_pack("[{ss so sI sf so so si so so so}]", "operation", "permute", "options", given, "seed",
-                  (json_int_t)a->options.seed, "alpha", a->options.alpha, "subjects", describe_subjects(&a->study),
-                  "mask", a->mask ? vxm_json_text(vxm_node_origin(a->mask)) : json_null(), "degrees_of_freedom",
-                  a->study.subjects - a->study.rank, "voxels", voxels, "tests", tests, "outputs", outputs);
-    return a->context->steps ? VXM_OK : VXM_FAIL(a->runtime, VXM_ERROR_SPACE, "out of memory while writing a report");
+    return vxm_json_merge(entry, json_pack("{sI sf so so si so so so}", "seed", (json_int_t)a->options.seed, "alpha",
+                                           a->options.alpha, "subjects", describe_subjects(&a->study), "mask",
+                                           a->mask ? vxm_json_text(vxm_node_origin(a->mask)) : json_null(),
+                                           "degrees_of_freedom", a->study.subjects - a->study.rank, "voxels", voxels,
+                                           "tests", tests, "outputs", outputs));
+}
+
+void vxm_tell_of_findings(const vxm_analysis *a)
+{
+    for (int i = 0; i < a->study.test_count; i++) {
+        const vxm_named_test *named = &a->named_tests[i];
+        for (int kind = 0; kind < VXM_INFERENCES; kind++) {
+            const vxm_null *null = &named->nulls[kind];
+            if (!null->count)
+                continue;
+            const vxm_phrase found = vxm_phrase_of("; significant voxels %" PRId64 ", clusters %" PRId64,
+                                                   named->findings[kind].voxels, named->findings[kind].count);
+            vxm_notify(a->runtime, VXM_NOTE, "%s, %s: least corrected p %g%s", named->name, vxm_inference_names[kind],
+                       (double)vxm_null_exceedances(null, a->study.tests[i].maxima[kind][0]) / (double)null->count,
+                       a->options.summary ? found.text : "");
+        }
+    }
 }

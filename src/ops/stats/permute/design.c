@@ -35,7 +35,8 @@ static vxm_status demean(vxm_analysis *a, double **values)
                                                                : vxm_design_row(&a->design, i)[j] - sum / rows;
     }
     if (moved)
-        VXM_WARN(a->runtime, "-D removes the mean from the columns of %s as well as from the data", a->design.path);
+        VXM_WARN(a->runtime, "--demean removes the mean from the columns of %s as well as from the data",
+                 a->design.path);
     return VXM_OK;
 }
 
@@ -77,7 +78,7 @@ static vxm_status create_model(vxm_analysis *a)
 vxm_status vxm_fit_model(vxm_analysis *a)
 {
     const vxm_design *design = &a->design;
-    const vxm_model *model = &a->model;
+    const vxm_linear_model *model = &a->model;
     VXM_TRY(create_model(a));
     if (model->rank >= design->rows)
         return VXM_FAIL(
@@ -93,8 +94,9 @@ vxm_status vxm_fit_model(vxm_analysis *a)
                  "the columns of %s nearly depend on each other (condition %.1e), so results may hang on their "
                  "last digits. Drop a column, or centre them",
                  design->path, model->condition);
-    if (!model->has_intercept && !vxm_option(a->given, "intercept"))
-        VXM_WARN(a->runtime, "%s has no intercept, so the data's mean is taken to be 0. Add a column of ones, or -D",
+    if (!model->has_intercept && !a->options.intercept_stated)
+        VXM_WARN(a->runtime,
+                 "%s has no intercept, so the data's mean is taken to be 0. Add a column of ones, or --demean",
                  design->path);
     a->study.rank = model->rank;
     a->study.basis = model->basis;

@@ -1,4 +1,4 @@
-/* Writing maps over the support as images: a slab at a time, with all threads filling and packing it. */
+/* Maps over the support as images: sources whose boxes all threads fill. */
 #include "ops/stats/inference/maps.h"
 #include "base/metadata.h"
 #include "base/pool.h"
@@ -7,15 +7,16 @@
 #include <math.h>
 #include <string.h>
 
-enum { PIECE = 1 << 15, LARGEST_SLAB = 4 << 20 }; /* voxels */
+enum { PIECE = 1 << 15 }; /* voxels */
 
 typedef struct painter {
     const vxm_analysis *analysis;
-    const vxm_product *product;
+    const vxm_study_output *output;
     const double *rates;
     int volume;
-    int64_t first, end; /* the slab's voxels */
-    float *slab;
+    const vxm_box *box;
+    int64_t rows_each; /* of a piece */
+    float *values;
 } painter;
 
 static double fitted(const vxm_study *study, const double *weights, int64_t place)
@@ -30,7 +31,7 @@ static double fit_at(const painter *p, int64_t place)
 {
     const vxm_analysis *a = p->analysis;
     const int64_t row = (int64_t)p->volume * a->model.rank;
-    switch (p->product->kind) {
+    switch (p->output->kind) {
     case VXM_PARAMETER_MAP:
         return fitted(&a->study, a->model.inverse + row, place);
     case VXM_CONTRAST_MAP:
@@ -44,13 +45,13 @@ static double fit_at(const painter *p, int64_t place)
 
 static double value_at(const painter *p, int64_t place)
 {
-    if (p->product->kind >= VXM_PARAMETER_MAP)
+    if (p->output->kind >= VXM_PARAMETER_MAP)
         return fit_at(p, place);
-    const int index = p->product->test + p->volume;
-    const vxm_inference kind = p->product->inference;
+    const int index = p->output->test + p->volume;
+    const vxm_inference kind = p->output->inference;
     const vxm_test *test = &p->analysis->study.tests[index];
     const double shuffles = (double)test->shuffles->count;
-    switch (p->product->kind) {
+    switch (p->output->kind) {
     case VXM_STATISTIC_MAP:
         return test->statistic[place];
     case VXM_SCORE_MAP:
@@ -70,71 +71,78 @@ static vxm_status paint_piece(void *state, int64_t index, int worker)
 {
     (void)worker;
     const painter *p = state;
+    const vxm_box *box = p->box;
     const vxm_study *study = &p->analysis->study;
-    const int64_t first = p->first + index * PIECE, end = VXM_MIN(first + PIECE, p->end);
-    const int64_t last = vxm_support_place(&study->support, end);
-    memset(p->slab + (first - p->first), 0, (size_t)(end - first) * sizeof *p->slab);
-    for (int64_t place = vxm_support_place(&study->support, first); place < last; place++) {
-        if (study->statuses[place] == VXM_TESTED)
-            p->slab[study->support.voxels[place] - p->first] = (float)value_at(p, place);
+    const vxm_support *support = &study->support;
+    const int64_t width = vxm_side(box, VXM_X), height = vxm_side(box, VXM_Y);
+    const int64_t end = VXM_MIN((index + 1) * p->rows_each, height * vxm_side(box, VXM_Z));
+    for (int64_t row = index * p->rows_each; row < end; row++) {
+        const int64_t y = box->first[VXM_Y] + row % height, z = box->first[VXM_Z] + row / height;
+        const int64_t first = box->first[VXM_X] + support->size[0] * (y + support->size[1] * z);
+        float *values = memset(p->values + row * width, 0, (size_t)width * sizeof *values);
+        for (int64_t place = vxm_support_place(support, first);
+             place < support->count && support->voxels[place] < first + width; place++) {
+            if (study->statuses[place] == VXM_TESTED)
+                values[support->voxels[place] - first] = (float)value_at(p, place);
+        }
     }
     return VXM_OK;
 }
 
+static vxm_status read_box(vxm_reader *reader, const vxm_box *box, void *to)
+{
+    painter p = *(const painter *)reader->state;
+    p.volume = (int)box->first[VXM_T];
+    p.box = box;
+    p.rows_each = vxm_divide_up(PIECE, vxm_side(box, VXM_X));
+    p.values = to;
+    const int64_t rows = vxm_side(box, VXM_Y) * vxm_side(box, VXM_Z);
+    return vxm_parallel(p.analysis->runtime, vxm_divide_up(rows, p.rows_each), paint_piece, &p);
+}
+
 /* NIfTI has no intent for 1-p, nor for a t whose variance is smoothed, so those have only a name. */
-static vxm_status describe(vxm_owner *owner, const vxm_analysis *a, const vxm_product *product, vxm_info *info)
+static vxm_status describe(vxm_owner *owner, const vxm_analysis *a, const vxm_study_output *output, vxm_info *info)
 {
     enum { T_TEST = 3, F_TEST = 4, ESTIMATE = 1001 };
     static const char *const scores[VXM_INFERENCES] = {NULL, "cluster extent", "cluster mass", "TFCE"};
     static const char *const estimates[] = {"parameter", "contrast", "contrast var", "residual var"};
-    const vxm_test *test = &a->study.tests[product->test];
+    const vxm_test *test = &a->study.tests[output->test];
     const int freedom = a->study.subjects - a->study.rank;
     vxm_metadata *metadata;
     info->metadata = NULL;
     VXM_TRY(vxm_edit_metadata(owner, info, &metadata));
-    if (product->kind >= VXM_PARAMETER_MAP)
-        *metadata = (vxm_metadata){.intent = ESTIMATE, .intent_name = estimates[product->kind - VXM_PARAMETER_MAP]};
-    else if (product->kind != VXM_STATISTIC_MAP)
-        metadata->intent_name = product->kind == VXM_SCORE_MAP ? scores[product->inference] : "1-p";
+    if (output->kind >= VXM_PARAMETER_MAP)
+        *metadata = (vxm_metadata){.intent = ESTIMATE, .intent_name = estimates[output->kind - VXM_PARAMETER_MAP]};
+    else if (output->kind != VXM_STATISTIC_MAP)
+        metadata->intent_name = output->kind == VXM_SCORE_MAP ? scores[output->inference] : "1-p";
     else if (test->is_f)
         *metadata = (vxm_metadata){.intent = F_TEST, .intent_parameters = {test->rank, freedom}};
     else if (vxm_is_smoothed(&a->study, test))
         metadata->intent_name = "pseudo-t";
     else
         *metadata = (vxm_metadata){.intent = T_TEST, .intent_parameters = {freedom}};
-    const char *name = product->path + strlen(a->root) + 1;
+    const char *name = a->set.members[output - a->outputs].file;
     return vxm_own_text(owner, (char **)&metadata->description, VXM_MAP_MARK "%s", name);
 }
 
-vxm_status vxm_write_map(vxm_owner *owner, const vxm_analysis *a, const vxm_product *product)
+vxm_status vxm_add_study_map(vxm_graph *graph, void *state, bool known, vxm_node **values)
 {
-    vxm_engine *engine = &a->context->engine;
-    const int64_t room = VXM_MAX(vxm_engine_host_budget(engine) - vxm_engine_host_in_use(engine), 0);
-    const int64_t most = VXM_MIN(VXM_MAX(room / 4 / (int64_t)sizeof(float), PIECE), LARGEST_SLAB);
-    const vxm_write_options given = {.force = a->options.force, .workspace_limit = room / 4, .commit = a->commit};
-    painter p = {a, product, .rates = NULL};
-    vxm_info info = a->grid;
-    vxm_writer *writer;
-    int64_t shape[VXM_AXES] = {1, 1, 1, 1, 1}, voxels = 1;
-    for (int axis = 0; axis < 3 && (axis == 0 || shape[axis - 1] == info.size[axis - 1]); axis++)
-        voxels *= shape[axis] = VXM_MIN(most / voxels, info.size[axis]);
-    if (product->kind == VXM_DISCOVERY_MAP)
-        VXM_TRY(vxm_find_discovery_rates(owner, &a->study, &a->study.tests[product->test], product->inference,
+    const vxm_study_output *output = state;
+    const vxm_analysis *a = output->analysis;
+    painter *p;
+    vxm_reader *reader;
+    VXM_NEW(&graph->owner, p, 1);
+    VXM_NEW(&graph->owner, reader, 1);
+    *p = (painter){a, .output = output};
+    *reader = (vxm_reader){a->grid,          a->set.members[output - a->outputs].name,
+                           "a study",        .access.chunk = {1, 1, 1},
+                           .read = read_box, .state = p};
+    reader->info.size[VXM_T] = output->volumes;
+    VXM_TRY(describe(&graph->owner, a, output, &reader->info));
+    if (known && output->kind == VXM_DISCOVERY_MAP)
+        VXM_TRY(vxm_find_discovery_rates(&graph->owner, &a->study, &a->study.tests[output->test], output->inference,
                                          a->options.across_contrasts, a->options.fdr == VXM_FDR_BY,
-                                         (double **)&p.rates));
-    info.size[VXM_T] = product->volumes;
-    VXM_TRY(describe(owner, a, product, &info));
-    VXM_NEW(owner, p.slab, voxels);
-    VXM_TRY(vxm_writer_prepare(owner, product->path, &info, &given, &writer));
-    VXM_TRY(writer->start(writer));
-    const vxm_box whole = vxm_box_of(info.size);
-    for (int64_t i = 0; i < vxm_box_pieces(&whole, shape); i++) {
-        const vxm_box box = vxm_box_piece(&whole, shape, i);
-        p.volume = (int)box.first[VXM_T];
-        p.first = vxm_box_offset(&whole, &box) % vxm_info_voxels(&a->grid);
-        p.end = p.first + vxm_box_voxels(&box);
-        VXM_TRY(vxm_parallel(a->runtime, vxm_divide_up(p.end - p.first, PIECE), paint_piece, &p));
-        VXM_TRY(writer->write(writer, &box, p.slab));
-    }
-    return writer->finish(writer);
+                                         (double **)&p->rates));
+    const vxm_store store = vxm_store_of_reader(reader);
+    return vxm_add_source(graph, &reader->info, &store, values);
 }

@@ -1,5 +1,6 @@
 /* From the mask to the list of its voxels. */
 #include "base/os.h"
+#include "ops/geometry/match.h"
 #include "ops/stats/permute/permute.h"
 
 #include <inttypes.h>
@@ -35,17 +36,17 @@ static vxm_status take_mask_tile(void *state, const vxm_box *tile, const void *c
     return VXM_OK;
 }
 
-static vxm_status list_voxels(vxm_owner *passing, vxm_analysis *a)
+static vxm_status list_voxels(vxm_owner *passing, vxm_analysis *a, vxm_node *source)
 {
     const int64_t all = vxm_info_voxels(&a->grid), words = vxm_divide_up(all, 64);
     vxm_support *support = &a->study.support;
-    mask_reading mask = {a->mask ? &a->mask->info : NULL, NULL, 0};
+    mask_reading mask = {source ? &source->info : NULL, NULL, 0};
     uint32_t *voxels;
     memcpy(support->size, a->grid.size, sizeof support->size);
-    support->count = a->mask ? 0 : all;
-    if (a->mask) {
+    support->count = source ? 0 : all;
+    if (source) {
         VXM_NEW(passing, mask.bits, words);
-        VXM_TRY(vxm_job_visit(&a->mask, 1, NULL, &(vxm_visitor){take_mask_tile, &mask}));
+        VXM_TRY(vxm_job_visit(&source, 1, NULL, &(vxm_visitor){take_mask_tile, &mask}));
         for (int64_t word = 0; word < words; word++)
             support->count += __builtin_popcountll(mask.bits[word]);
     }
@@ -53,10 +54,10 @@ static vxm_status list_voxels(vxm_owner *passing, vxm_analysis *a)
         VXM_WARN(a->runtime, "%" PRId64 " voxels of the mask are NaN, and count as outside", mask.not_a_number);
     if (!support->count)
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT, "the mask %s has no voxel that is not 0. Check how it was made",
-                        vxm_node_origin(a->mask));
+                        vxm_node_origin(source));
     VXM_TRY(vxm_check_holding(a, support->count * (int64_t)sizeof *voxels, vxm_os_free_memory() / 2,
                               "the places of the voxels"));
-    VXM_NEW(&a->owner, voxels, support->count);
+    VXM_NEW(&a->results, voxels, support->count);
     support->voxels = voxels;
     for (uint32_t voxel = 0; voxel < all; voxel++) {
         if (!mask.bits || mask.bits[voxel / 64] >> voxel % 64 & 1)
@@ -65,10 +66,18 @@ static vxm_status list_voxels(vxm_owner *passing, vxm_analysis *a)
     return VXM_OK;
 }
 
-vxm_status vxm_read_support(vxm_analysis *a)
+/* A dry run needs only the number of voxels, which reorienting keeps. */
+static vxm_node *mask_for_planning(vxm_node *mask)
+{
+    if (mask && mask->graph->operation && strcmp(mask->graph->operation, VXM_REORIENT) == 0)
+        mask = mask->graph->taken[0];
+    return mask && vxm_is_stored(mask) ? mask : NULL;
+}
+
+vxm_status vxm_read_support(vxm_analysis *a, bool dry_run)
 {
     vxm_owner passing = {.runtime = a->runtime};
-    const vxm_status status = list_voxels(&passing, a);
+    const vxm_status status = list_voxels(&passing, a, dry_run ? mask_for_planning(a->mask) : a->mask);
     vxm_empty(&passing);
     return status;
 }

@@ -1,84 +1,43 @@
-/* The options of vxm_permute, and the rules between them. */
-#include "base/os.h"
+/* The options of permute, and the rules between them. */
+#include "engine/graph/deferred.h"
 #include "ops/stats/permute/permute.h"
 
-static const char *const names[] = {"design",
-                                    "contrasts",
-                                    "f-tests",
-                                    "blocks",
-                                    "effective-design",
-                                    "shuffle-file",
-                                    "one-sample",
-                                    "demean",
-                                    "f-only",
-                                    "whole-blocks",
-                                    "shuffles",
-                                    "seed",
-                                    "variance-smoothing",
-                                    "voxel",
-                                    "tfce",
-                                    "tfce-2d",
-                                    "extent",
-                                    "mass",
-                                    "f-extent",
-                                    "f-mass",
-                                    "tfce-height",
-                                    "tfce-extent",
-                                    "tfce-connectivity",
-                                    "tfce-step",
-                                    "tfce-exact",
-                                    "two-sided",
-                                    "across-contrasts",
-                                    "uncorrected",
-                                    "fdr",
-                                    "alpha",
-                                    "scores",
-                                    "save-shuffles",
-                                    "save-null",
-                                    "save-fit",
-                                    "summary",
-                                    "extension",
-                                    "count",
-                                    VXM_RUN_OPTIONS,
-                                    "zeros",
-                                    "intercept",
-                                    "as-given",
-                                    "contrasts-by-name",
-                                    "f-tests-by-name",
-                                    "randomise",
-                                    "broccoli",
-                                    "shuffles-path",
-                                    "maxima-path",
-                                    VXM_READ_OPTIONS,
-                                    NULL};
-
-typedef struct parser {
-    vxm_runtime *runtime;
-    const char *const *given;
-} parser;
-
-/* These leave the value alone if the option is absent. */
-static vxm_status take_integer(const parser *p, const char *name, int64_t least, int64_t most, int64_t *value)
+static bool is_given(const vxm_args *args, const char *name)
 {
-    const char *text = vxm_option(p->given, name);
-    return text ? vxm_parse_integer(p->runtime, name, text, least, most, value) : VXM_OK;
+    return vxm_arg_of(args, name)->given;
 }
 
-/* With `open`, the least is not allowed itself. */
-static vxm_status take_number(const parser *p, const char *name, double least, bool open, double most, double *value)
+static vxm_status take_text(vxm_owner *owner, const vxm_args *args, const char *name, const char **text)
 {
-    const char *text = vxm_option(p->given, name), *end;
-    if (!text)
-        return VXM_OK;
-    *value = vxm_os_parse_number(text, &end);
-    if (end == text || *end || !(*value >= least && *value <= most) || (open && *value == least))
-        return VXM_FAIL(p->runtime, VXM_ERROR_USAGE,
-                        "%s is '%s', but must be a number %s %g and up to %g, with a decimal point", name, text,
-                        open ? "above" : "from", least, most);
+    const char *given = vxm_arg_of(args, name)->text;
+    return given ? vxm_own_text(owner, (char **)text, "%s", given) : VXM_OK;
+}
+
+/* The tests and the names of the outputs follow from the tables, so those cannot wait for a job. */
+static vxm_status take_tables(vxm_owner *owner, const vxm_args *args, vxm_permute_options *w)
+{
+    const struct {
+        const char *name;
+        vxm_file_source *file;
+    } tables[] = {{"design", &w->design},
+                  {"contrasts", &w->contrasts},
+                  {"f-tests", &w->f_tests},
+                  {"blocks", &w->blocks},
+                  {"effective-design", &w->effective_design},
+                  {"shuffle-file", &w->shuffle_file}};
+    for (int i = 0; i < VXM_COUNT(tables); i++) {
+        const vxm_arg *arg = vxm_arg_of(args, tables[i].name);
+        if (arg->node && (args->planning || !vxm_is_stored(arg->node)))
+            return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE,
+                            "permute needs its tables before any work starts, but one is the result of a step. Write "
+                            "that to a file first");
+        if (arg->given)
+            VXM_TRY(vxm_arg_file(owner, arg, tables[i].file));
+    }
     return VXM_OK;
 }
 
-static vxm_status take_switches(const parser *p, vxm_permute_options *w)
+static void take_switches(const vxm_args *args, vxm_permute_options *w)
 {
     const struct {
         const char *name;
@@ -98,93 +57,85 @@ static vxm_status take_switches(const parser *p, vxm_permute_options *w)
                     {"save-fit", &w->save_fit},
                     {"summary", &w->summary},
                     {"count", &w->count_only},
-                    {"force", &w->force},
-                    {"dry-run", &w->dry_run},
+
                     {"as-given", &w->as_given},
                     {"contrasts-by-name", &w->contrasts_by_name},
                     {"f-tests-by-name", &w->f_tests_by_name},
                     {"randomise", &w->randomise},
                     {"broccoli", &w->broccoli}};
     for (int i = 0; i < VXM_COUNT(switches); i++)
-        VXM_TRY(vxm_parse_switch(p->runtime, p->given, switches[i].name, switches[i].on));
-    return VXM_OK;
+        *switches[i].on = vxm_arg_choice(args, switches[i].name);
 }
 
-static vxm_status take_defaults(const parser *p, vxm_permute_options *w)
+static void take_defaults(const vxm_args *args, vxm_permute_options *w)
 {
-    static const char *const meanings[] = {"data", "auto", "missing", NULL};
-    const char *zeros = vxm_option(p->given, "zeros");
     w->old_command = w->randomise || w->broccoli;
-    w->intercept = !w->old_command;
-    w->voxel_by_default = !w->old_command && !vxm_option(p->given, "voxel");
-    int meaning = w->old_command ? VXM_ZEROS_DATA : VXM_ZEROS_AUTO;
-    if (zeros)
-        VXM_TRY(vxm_parse_choice(p->runtime, "zeros", zeros, meanings, &meaning));
-    w->zeros = (vxm_zeros)meaning;
-    return vxm_parse_switch(p->runtime, p->given, "intercept", &w->intercept);
+    w->intercept_stated = is_given(args, "intercept");
+    w->intercept = w->intercept_stated ? vxm_arg_choice(args, "intercept") : !w->old_command;
+    w->voxel_by_default = !w->old_command && !is_given(args, "voxel");
+    w->zeros = w->old_command && !is_given(args, "zeros") ? VXM_ZEROS_DATA : (vxm_zeros)vxm_arg_choice(args, "zeros");
+    if (w->shuffle_file.path && !is_given(args, "shuffles"))
+        w->shuffles = 0;
 }
 
-static vxm_status take_thresholds(const parser *p, vxm_permute_options *w)
+static vxm_status take_thresholds(vxm_runtime *runtime, const vxm_args *args, vxm_permute_options *w)
 {
-    static const char *const given[2][2] = {{"extent", "mass"}, {"f-extent", "f-mass"}};
+    static const char *const names[2][2] = {{"extent", "mass"}, {"f-extent", "f-mass"}};
     for (int i = 0; i < 4; i++) {
-        const char *name = given[i / 2][i % 2];
+        const char *name = names[i / 2][i % 2];
+        const vxm_arg *arg = vxm_arg_of(args, name);
         const vxm_inference kind = i % 2 ? VXM_BY_MASS : VXM_BY_EXTENT;
-        vxm_scoring *scoring = &w->scoring[i / 2][kind];
-        *scoring = (vxm_scoring){kind, .neighbours = 26, .inclusive = !w->broccoli};
-        VXM_TRY(take_number(p, name, w->randomise ? -1e30 : 0, !w->old_command, 1e30, &scoring->threshold));
-        w->infers[i / 2][kind] = vxm_option(p->given, name) && (scoring->threshold > 0 || !w->randomise);
+        const double threshold = arg->value[0];
+        if (arg->given && !w->randomise && (threshold < 0 || (threshold == 0 && !w->broccoli)))
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE, "--%s is '%s', but must be a number above 0", name, arg->text);
+        w->scoring[i / 2][kind] =
+            (vxm_scoring){kind, .neighbours = 26, .threshold = threshold, .inclusive = !w->broccoli};
+        w->infers[i / 2][kind] = arg->given && (threshold > 0 || !w->randomise);
     }
     return VXM_OK;
 }
 
-static vxm_status take_tfce(const parser *p, vxm_permute_options *w)
+static vxm_status take_tfce(vxm_runtime *runtime, const vxm_args *args, vxm_permute_options *w)
 {
     static const char *const settings[] = {"tfce-height", "tfce-extent", "tfce-connectivity", "tfce-step"};
-    vxm_scoring tfce = {VXM_BY_TFCE, .neighbours = 6, .height_power = 2, .extent_power = 0.5, .step_count = 100};
-    const char *neighbours = vxm_option(p->given, "tfce-connectivity");
-    bool flat = false, exact = false;
-    int choice = 0;
-    VXM_TRY(vxm_parse_switch(p->runtime, p->given, "tfce-2d", &flat));
-    VXM_TRY(vxm_parse_switch(p->runtime, p->given, "tfce-exact", &exact));
-    VXM_TRY(take_number(p, "tfce-height", 0, false, VXM_MOST_HEIGHT_POWER, &tfce.height_power));
-    VXM_TRY(take_number(p, "tfce-extent", 0, false, VXM_MOST_EXTENT_POWER, &tfce.extent_power));
-    VXM_TRY(take_number(p, "tfce-step", 0, true, 1e30, &w->tfce_step));
-    if (neighbours)
-        VXM_TRY(vxm_parse_choice(p->runtime, "tfce-connectivity", neighbours,
-                                 (const char *const[]){"6", "18", "26", NULL}, &choice));
+    const bool flat = vxm_arg_choice(args, "tfce-2d"), exact = vxm_arg_choice(args, "tfce-exact");
+    vxm_scoring tfce = {VXM_BY_TFCE, .step_count = exact ? 0 : 100};
+    w->tfce_step = vxm_arg_or(args, "tfce-step", 0);
     if (exact && w->tfce_step > 0)
-        return VXM_FAIL(p->runtime, VXM_ERROR_USAGE,
-                        "--tfce-exact takes no steps, but --tfce_D sets one. Keep one of them");
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE,
+                        "--tfce-exact takes no steps, but --tfce-step sets one. Keep one of them");
     w->infers[0][VXM_BY_TFCE] |= flat || exact;
     for (int i = 0; i < VXM_COUNT(settings); i++) {
-        if (vxm_option(p->given, settings[i]) && (!w->infers[0][VXM_BY_TFCE] || (flat && i < 3)))
-            VXM_WARN(p->runtime, "--tfce_%c has no effect %s", "HECD"[i], flat ? "with --T2" : "without -T");
+        if (is_given(args, settings[i]) && (!w->infers[0][VXM_BY_TFCE] || (flat && i < 3)))
+            VXM_WARN(runtime, "--%s has no effect %s", settings[i], flat ? "with --tfce-2d" : "without --tfce");
     }
-    tfce.neighbours = flat ? 26 : (int[]){6, 18, 26}[choice];
-    tfce.height_power = flat ? 2 : tfce.height_power;
-    tfce.extent_power = flat ? 1 : tfce.extent_power;
-    tfce.step_count = exact ? 0 : w->tfce_step > 0 ? 1 : tfce.step_count;
-    tfce.steps = w->tfce_step > 0 ? &w->tfce_step : NULL;
+    tfce.neighbours = flat ? 26 : (int[]){6, 18, 26}[vxm_arg_choice(args, "tfce-connectivity")];
+    tfce.height_power = flat ? 2 : vxm_arg_or(args, "tfce-height", 0);
+    tfce.extent_power = flat ? 1 : vxm_arg_or(args, "tfce-extent", 0);
+    if (w->tfce_step > 0) {
+        tfce.step_count = 1;
+        tfce.steps = &w->tfce_step;
+    }
     w->scoring[0][VXM_BY_TFCE] = w->scoring[1][VXM_BY_TFCE] = tfce;
     return VXM_OK;
 }
 
-static vxm_status check_rules(vxm_runtime *runtime, const char *const *given, const vxm_permute_options *w)
+static vxm_status check_rules(vxm_runtime *runtime, const vxm_args *args, const vxm_permute_options *w)
 {
-    const bool has_f = w->f_tests || (w->broccoli && w->f_only);
-    const bool shuffles_chosen = w->blocks || w->effective_design || vxm_option(given, "seed");
+    const bool has_f = w->f_tests.path || (w->broccoli && w->f_only);
+    const bool shuffles_chosen = w->blocks.path || w->effective_design.path || is_given(args, "seed");
     const struct {
         bool broken;
         const char *message;
     } rules[] = {
-        {!w->design && !w->one_sample, "give a design with -d and its contrasts with -t; or -1 to test the mean"},
-        {w->design && !w->contrasts, "the design needs contrasts. Give them with -t"},
-        {w->demean && !w->design, "-D removes the mean that -1 would test. Keep one of them"},
-        {w->f_only && !has_f, "--fonly needs F-tests. Give them with -f"},
-        {w->whole_blocks && !w->blocks, "--permuteBlocks needs blocks. Give them with -e"},
-        {w->shuffle_file && shuffles_chosen,
-         "the file of shuffles leaves nothing to -e, --effective_design or --seed. Leave those out"},
+        {!w->design.path && !w->one_sample,
+         "give a design with --design and its contrasts with --contrasts; or --one-sample to test the mean"},
+        {w->design.path && !w->contrasts.path, "the design needs contrasts. Give them with --contrasts"},
+        {w->demean && !w->design.path, "--demean removes the mean that --one-sample would test. Keep one of them"},
+        {w->f_only && !has_f, "--f-only needs F-tests. Give them with --f-tests"},
+        {w->whole_blocks && !w->blocks.path, "--whole-blocks needs blocks. Give them with --blocks"},
+        {w->shuffle_file.path && shuffles_chosen,
+         "the file of shuffles leaves nothing to --blocks, --effective-design or --seed. Leave those out"},
         {!vxm_ends_with(w->extension, ".nii") && !vxm_ends_with(w->extension, ".nii.gz"),
          "the images are NIfTI, so the extension must be .nii or .nii.gz"}};
     for (int i = 0; i < VXM_COUNT(rules); i++) {
@@ -192,48 +143,33 @@ static vxm_status check_rules(vxm_runtime *runtime, const char *const *given, co
             return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s", rules[i].message);
     }
     if (!has_f && (w->infers[1][VXM_BY_EXTENT] || w->infers[1][VXM_BY_MASS]))
-        VXM_WARN(runtime, "-F and -S are for F-tests, and have no effect without -f");
+        VXM_WARN(runtime, "--f-extent and --f-mass are for F-tests, and have no effect without --f-tests");
     if (w->f_only && (w->infers[0][VXM_BY_EXTENT] || w->infers[0][VXM_BY_MASS] || w->variance_smoothing > 0))
-        VXM_WARN(runtime, "-c, -C and -v are for t contrasts, and have no effect with --fonly");
+        VXM_WARN(runtime,
+                 "--extent, --mass and --variance-smoothing are for t contrasts, and have no effect with --f-only");
     if (w->uncorrected && !w->infers[0][VXM_BY_VOXEL] && !w->infers[0][VXM_BY_TFCE])
-        VXM_WARN(runtime, "--uncorrp is for voxels and TFCE, and has no effect without -x or -T");
+        VXM_WARN(runtime, "--uncorrected is for voxels and TFCE, and has no effect without --voxel or --tfce");
     return VXM_OK;
 }
 
-vxm_status vxm_read_permute_options(vxm_runtime *runtime, const char *const *given, vxm_permute_options *w)
+vxm_status vxm_read_permute_options(vxm_owner *owner, const vxm_args *args, vxm_permute_options *w)
 {
-    static const char *const rates[] = {"no", "bh", "by", "yes", NULL};
-    const parser p = {runtime, given};
-    const char *extension = vxm_option(given, "extension");
-    int rate = 0;
-    VXM_TRY(vxm_check_options(runtime, "permute", given, names));
-    *w = (vxm_permute_options){.design = vxm_option(given, "design"),
-                               .contrasts = vxm_option(given, "contrasts"),
-                               .f_tests = vxm_option(given, "f-tests"),
-                               .blocks = vxm_option(given, "blocks"),
-                               .effective_design = vxm_option(given, "effective-design"),
-                               .shuffle_file = vxm_option(given, "shuffle-file"),
-                               .shuffles = vxm_option(given, "shuffle-file") ? 0 : 5000,
-                               .alpha = 0.05,
-                               .share.parts = 1,
-                               .summary = true,
-                               .extension = extension ? extension : ".nii.gz",
-                               .shuffles_path = vxm_option(given, "shuffles-path"),
-                               .maxima_path = vxm_option(given, "maxima-path")};
-    VXM_TRY(take_switches(&p, w));
-    VXM_TRY(take_defaults(&p, w));
-    VXM_TRY(vxm_parse_share(runtime, given, &w->share));
-    VXM_TRY(take_integer(&p, "shuffles", 0, VXM_MOST_SHUFFLES, &w->shuffles));
-    VXM_TRY(take_integer(&p, "seed", INT32_MIN, (int64_t)1 << 53, &w->seed));
-    VXM_TRY(take_number(&p, "variance-smoothing", 0, false, 1000, &w->variance_smoothing));
-    VXM_TRY(take_number(&p, "alpha", 0, true, 1, &w->alpha));
-    VXM_TRY(take_thresholds(&p, w));
-    VXM_TRY(take_tfce(&p, w));
-    if (vxm_option(given, "fdr"))
-        VXM_TRY(vxm_parse_choice(runtime, "fdr", vxm_option(given, "fdr"), rates, &rate));
-    w->fdr = rate > VXM_FDR_BY ? VXM_FDR_BH : (vxm_fdr)rate;
+    const int rate = vxm_arg_choice(args, "fdr");
+    *w = (vxm_permute_options){.shuffles = (int64_t)vxm_arg_or(args, "shuffles", 0),
+                               .seed = (int64_t)vxm_arg_or(args, "seed", 0),
+                               .variance_smoothing = vxm_arg_or(args, "variance-smoothing", 0),
+                               .fdr = rate > VXM_FDR_BY ? VXM_FDR_BH : (vxm_fdr)rate,
+                               .alpha = vxm_arg_or(args, "alpha", 0)};
+    VXM_TRY(take_text(owner, args, "extension", &w->extension));
+    VXM_TRY(take_text(owner, args, "shuffles-path", &w->shuffles_path));
+    VXM_TRY(take_text(owner, args, "maxima-path", &w->maxima_path));
+    VXM_TRY(take_tables(owner, args, w));
+    take_switches(args, w);
+    take_defaults(args, w);
+    VXM_TRY(take_thresholds(owner->runtime, args, w));
+    VXM_TRY(take_tfce(owner->runtime, args, w));
     w->infers[0][VXM_BY_VOXEL] |= w->fdr && !w->infers[0][VXM_BY_TFCE];
     w->infers[1][VXM_BY_VOXEL] = w->infers[0][VXM_BY_VOXEL];
     w->infers[1][VXM_BY_TFCE] = w->infers[0][VXM_BY_TFCE];
-    return check_rules(runtime, given, w);
+    return check_rules(owner->runtime, args, w);
 }

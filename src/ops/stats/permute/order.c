@@ -29,7 +29,7 @@ static const char *name_of(const vxm_analysis *a, int index)
 static bool order_matters(const vxm_analysis *a, int index, int start)
 {
     const size_t bytes = (size_t)a->design.columns * sizeof *a->design.values;
-    if (a->options.blocks || a->options.effective_design || a->study.source_count != a->study.subjects)
+    if (a->options.blocks.path || a->options.effective_design.path || a->study.source_count != a->study.subjects)
         return true;
     for (int step = -1; step <= 1; step += 2) {
         for (int i = index + step; i >= 0 && i < a->study.source_count; i += step) {
@@ -64,7 +64,7 @@ static int find_text_order(const vxm_analysis *a)
 
 vxm_status vxm_check_order(const vxm_analysis *a)
 {
-    const bool has_rows = a->options.design || a->options.blocks;
+    const bool has_rows = a->options.design.path || a->options.blocks.path;
     const int index = has_rows && !a->options.as_given ? find_text_order(a) : 0;
     if (!index)
         return VXM_OK;
@@ -73,7 +73,7 @@ vxm_status vxm_check_order(const vxm_analysis *a)
                     "the numbers. List the images in that order, or name each row's image in a column 'file' of the "
                     "design. If the rows do follow this order, add --as-given",
                     name_of(a, index - 1), name_of(a, index),
-                    a->options.design ? a->options.design : a->options.blocks);
+                    a->options.design.path ? a->options.design.path : a->options.blocks.path);
 }
 
 static bool same_text(const char *one, const char *other)
@@ -93,7 +93,7 @@ static bool same_image(const vxm_node *one, const vxm_node *other)
     }
     if (a || b || !one->source.reader->files)
         return false;
-    const char *const *first = one->graph->recipe, *const *second = other->graph->recipe;
+    const char *const *first = one->graph->arguments, *const *second = other->graph->arguments;
     while (*first && same_text(*first, *second))
         first++, second++;
     const char *series = strrchr(vxm_node_origin(one), ':'), *other_series = strrchr(vxm_node_origin(other), ':');

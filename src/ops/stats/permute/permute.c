@@ -1,18 +1,13 @@
-/* vxm_permute: all checks first, then the study, then the files. */
+/* The operation permute. Applying it makes all checks and lists the outputs; a subjob then runs the study. */
 #include "ops/stats/permute/permute.h"
 
-#include "base/os.h"
-#include "engine/exec/inputs.h"
-#include "ops/stats/inference/coverage.h"
-
-#include <inttypes.h>
-#include <math.h>
+#include <string.h>
 
 #define STUDY_SHARE 0.97 /* of the progress */
 
 vxm_status vxm_check_holding(const vxm_analysis *a, int64_t bytes, int64_t slack, const char *what)
 {
-    vxm_engine *engine = &a->context->engine;
+    struct vxm_engine *engine = a->graph->engine;
     const int64_t needed = vxm_engine_host_in_use(engine) + bytes, budget = vxm_engine_host_budget(engine);
     if (needed > budget && bytes > slack)
         return VXM_FAIL(a->runtime, VXM_ERROR_SPACE,
@@ -22,171 +17,69 @@ vxm_status vxm_check_holding(const vxm_analysis *a, int64_t bytes, int64_t slack
     return VXM_OK;
 }
 
-static vxm_status tell_of_coverage(const vxm_analysis *a)
+static void release_analysis(void *analysis)
 {
-    const vxm_study *study = &a->study;
-    const int64_t lacking = a->statuses[VXM_NOT_COVERED];
-    vxm_phrase subject = vxm_phrase_of("subject %d", study->coverage.narrowest + 1);
-    if (study->source_count == study->subjects)
-        vxm_append(subject.text, sizeof subject.text, " (%s)",
-                   vxm_node_origin(study->sources[study->coverage.narrowest]));
-    const vxm_phrase cause = vxm_phrase_of(
-        "exactly 0 in some subject, as outside its field of view; %s covers least, %.0f%%. If such zeros are values, "
-        "add --zeros data",
-        subject.text, floor(100 * study->coverage.narrowest_share));
-    if (!a->statuses[VXM_TESTED])
-        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT, "no voxel is left to test, since %" PRId64 " are %s", lacking,
-                        cause.text);
-    VXM_WARN(a->runtime, "%" PRId64 " of %" PRId64 " voxels %s left out: %s", lacking, study->support.count,
-             lacking == 1 ? "is" : "are", cause.text);
-    return VXM_OK;
+    vxm_analysis *a = analysis;
+    vxm_empty(&a->results);
+    vxm_empty(&a->owner);
 }
 
-static vxm_status count_statuses(vxm_analysis *a)
+static vxm_status build_permute(vxm_graph *graph, const vxm_args *args, vxm_node *first, vxm_node **result)
 {
-    static const char *const reasons[] = {NULL, "NaN or infinite in some subject", "the same in all subjects",
-                                          "a perfect fit to the design, with no variance left"};
-    const int64_t all = a->study.support.count;
-    for (int64_t place = 0; place < all; place++)
-        a->statuses[a->study.statuses[place]]++;
-    for (int voxel_status = VXM_TESTED + 1; voxel_status < VXM_COUNT(reasons); voxel_status++) {
-        if (a->statuses[voxel_status])
-            VXM_WARN(a->runtime, "%" PRId64 " of %" PRId64 " voxels %s left out: %s", a->statuses[voxel_status], all,
-                     a->statuses[voxel_status] == 1 ? "is" : "are", reasons[voxel_status]);
-    }
-    if (a->statuses[VXM_NOT_COVERED])
-        return tell_of_coverage(a);
-    if (!a->statuses[VXM_TESTED])
-        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
-                        "no voxel is left to test: each is NaN in some subject, or has no variance. Check the images "
-                        "and the mask");
-    return VXM_OK;
-}
-
-static vxm_status find_nulls(vxm_analysis *a)
-{
-    for (int i = 0; i < a->study.test_count; i++) {
-        const vxm_test *test = &a->study.tests[i];
-        for (int kind = 0; kind < VXM_INFERENCES; kind++) {
-            if (test->infers[kind])
-                VXM_TRY(vxm_find_null(&a->owner, &a->study, test, (vxm_inference)kind, a->options.across_contrasts,
-                                      &a->named_tests[i].nulls[kind]));
-        }
-        if (test->infers[VXM_BY_TFCE] && !(test->maxima[VXM_BY_TFCE][0] > 0))
-            VXM_WARN(a->runtime, "%s is nowhere positive, so its TFCE is 0 and its p-values are 1",
-                     a->named_tests[i].name);
-    }
-    return VXM_OK;
-}
-
-/* What is needed before, between and after the jobs counts as held, so that a budget which they accept serves it too.
- */
-static vxm_status run_with_reserve(vxm_analysis *a, bool dry_run)
-{
-    vxm_study *study = &a->study;
-    study->reserve = VXM_MAX(vxm_product_workspace(a), vxm_coverage_workspace(study));
-    for (int i = 0; i < study->test_count; i++)
-        study->reserve = VXM_MAX(study->reserve, study->tests[i].shuffles->count * VXM_DRAWING_BYTES);
-    vxm_count_memory(a->runtime, study->reserve);
-    const vxm_status status = vxm_run_study(study, dry_run);
-    vxm_count_memory(a->runtime, -study->reserve);
-    return status;
-}
-
-/* Shuffles that the budget has no room for are only reserved, so that planning can name the whole need. */
-static vxm_status refuse_unmade_shuffles(vxm_analysis *a)
-{
-    for (int i = 0; i < a->study.test_count; i++) {
-        if (!a->study.tests[i].shuffles->unmade)
-            continue;
-        VXM_TRY(run_with_reserve(a, true));
-        return VXM_FAIL(a->runtime, VXM_ERROR_SPACE, "the shuffles do not fit in memory. Allow more with --memory");
-    }
-    return VXM_OK;
-}
-
-static vxm_status run_study(vxm_analysis *a)
-{
-    vxm_engine *engine = &a->context->engine;
-    VXM_TRY(vxm_begin_study(&a->owner, &a->study));
-    VXM_TRY(refuse_unmade_shuffles(a));
-    VXM_TRY(vxm_enter_study(a));
-    VXM_TRY(vxm_load_checkpoints(a));
-    VXM_TRY(run_with_reserve(a, a->options.dry_run));
-    if (vxm_journal_lasts(a->journal) && !a->options.dry_run && !a->parts_to_join) {
-        VXM_TRY(vxm_save_checkpoint(a));
-        VXM_TRY(vxm_journal_mark_done(a->journal));
-    }
-    engine->record.output_bytes = a->output_bytes;
-    vxm_engine_trim(engine, engine->record.host_budget, engine->record.device_budget);
-    return VXM_OK;
-}
-
-static vxm_status watch_images(const vxm_analysis *a, vxm_input_watch *inputs)
-{
-    for (int i = 0; i < a->study.source_count; i++)
-        VXM_TRY(vxm_watch_inputs(inputs, &a->study.sources[i], 1, false));
-    return VXM_OK;
-}
-
-static vxm_status analyse(vxm_analysis *a, vxm_volume *const *subjects, int count, vxm_relay *progress)
-{
-    vxm_record *record = &a->context->engine.record;
-    *record = (vxm_record){0};
-    VXM_TRY(vxm_read_permute_options(a->runtime, a->given, &a->options));
-    if (!a->root || !*a->root || vxm_ends_with(a->root, "/"))
-        return VXM_FAIL(a->runtime, VXM_ERROR_USAGE, "the outputs need a name to start with, as in: -o results/study");
-    vxm_input_watch inputs = {.owner = &a->owner};
-    VXM_TRY(vxm_gather_subjects(a, subjects, count));
-    VXM_TRY(watch_images(a, &inputs));
+    vxm_runtime *runtime = graph->runtime;
+    vxm_analysis *a;
+    (void)first;
+    VXM_NEW(&graph->owner, a, 1);
+    *a = (vxm_analysis){{runtime, NULL}, {runtime, NULL}, graph, runtime, .mask = vxm_arg_of(args, "mask")->node};
+    VXM_TRY(vxm_defer(&graph->owner, release_analysis, a));
+    VXM_TRY(vxm_read_permute_options(&a->owner, args, &a->options));
+    VXM_TRY(vxm_gather_subjects(a, args));
     VXM_TRY(vxm_read_contrasts(a));
     VXM_TRY(vxm_fit_model(a));
     VXM_TRY(vxm_pose_tests(a));
-    if (!a->options.count_only)
-        VXM_TRY(vxm_read_support(a));
     VXM_TRY(vxm_choose_shuffles(a));
-    if (a->options.count_only)
-        return vxm_remember_analysis(a);
-    VXM_TRY(vxm_plan_products(a));
-    progress->end = STUDY_SHARE;
-    VXM_TRY(run_study(a));
-    VXM_TRY(vxm_check_inputs(&inputs));
-    if (a->options.dry_run || a->options.share.mode == VXM_SHARED)
-        return vxm_remember_analysis(a);
-    vxm_end_study(&a->study);
-    progress->first = STUDY_SHARE;
-    progress->end = 1;
-    VXM_TRY(count_statuses(a));
-    VXM_TRY(find_nulls(a));
-    const double before = vxm_os_seconds();
-    VXM_TRY(vxm_write_products(a));
-    VXM_TRY(vxm_remove_stale_files(a));
-    record->stage_seconds[VXM_WRITE] += vxm_os_seconds() - before;
-    record->peak_host_bytes = VXM_MAX(record->peak_host_bytes, a->runtime->peak_bytes);
-    VXM_TRY(vxm_remember_analysis(a));
-    VXM_TRY(vxm_commit_run(a->commit));
-    if (a->journal)
-        a->journal->folder->lasting = false;
-    return VXM_OK;
+    const vxm_study *study = &a->study;
+    a->subjob = (vxm_subjob){graph,       study->sources,   study->source_count + (a->mask != NULL),
+                             STUDY_SHARE, vxm_run_analysis, .state = a};
+    a->set = (vxm_result_set){.images = study->sources, .image_count = study->source_count, .mask = a->mask};
+    if (!a->options.count_only)
+        VXM_TRY(vxm_list_study_outputs(a));
+    graph->state = a;
+    graph->results = &a->set;
+    graph->describe = vxm_describe_analysis;
+    return vxm_add_contents(graph, VXM_RESULTS, NULL, &(vxm_contents){.name = "the study"}, result);
 }
 
-vxm_status vxm_analyse(vxm_analysis *a, vxm_volume *const *subjects, int count)
+static vxm_status build_member(vxm_graph *graph, void *state, const char *name, vxm_node **result)
 {
-    const double start = vxm_os_seconds();
-    vxm_relay progress;
-    vxm_begin_relay(a->runtime, &progress);
-    vxm_status status = vxm_first_error(a->runtime, analyse(a, subjects, count, &progress));
-    vxm_end_relay(a->runtime, &progress);
-    status = vxm_tell_of_kept_work(a->journal, status);
-    vxm_empty(&a->owner);
-    a->context->engine.record.seconds = vxm_os_seconds() - start;
-    return status;
+    vxm_analysis *a = state;
+    vxm_study_output *output = a->outputs;
+    while (strcmp(a->set.members[output - a->outputs].name, name) != 0)
+        output++;
+    return vxm_add_deferred(
+        graph, &a->subjob, output->kind < VXM_SHUFFLE_LIST ? vxm_add_study_map : vxm_add_study_summary, output, result);
 }
 
-vxm_status vxm_permute(vxm_context *context, vxm_volume *const *subjects, int count, vxm_volume *mask, const char *root,
-                       const char *const *given)
-{
-    vxm_runtime *runtime = vxm_begin_call(context);
-    return vxm_analyse(&(vxm_analysis){{.runtime = runtime}, context, runtime, given, root, .mask = mask}, subjects,
-                       count);
-}
+const vxm_operation vxm_op_permute = {
+    .name = "permute",
+    .category = VXM_STATISTICS,
+    .summary = "Test a group of subjects by permutation, with voxel, cluster or TFCE inference",
+    .details = "The flags and the names of the outputs are those of FSL's randomise. Each output's file is ROOT, an "
+               "underscore and its name, as in study_tfce_corrp_tstat1.nii.gz. A step that bears the name selects it: "
+               "an image without its extension, as tfce_corrp_tstat1, and any other with it, as "
+               "tfce_corrp_tstat1.csv. Images of p-values hold 1-p. Named columns of contrasts and designs are matched "
+               "by name.",
+    .example = "permute -i subjects.nii.gz -m mask.nii.gz -d design.csv -t contrasts.csv -o study -T",
+    .inputs = vxm_permute_inputs,
+    .outputs =
+        (const vxm_param[]){{"study", VXM_RESULTS_VALUE,
+                             "Maps of the statistics and p-values, tables of clusters, and pictures", .list = true},
+                            {0}},
+    .params = vxm_permute_params,
+    .refused_flags = vxm_refused_randomise_flags,
+    .effect = VXM_CREATES,
+    .own_grids = true,
+    .any_type = true,
+    .build = build_permute,
+    .build_output = build_member,
+};

@@ -1,9 +1,12 @@
-/* One call of vxm_permute, as its stages share it. */
+/* One application of permute, as its stages share it. */
 #ifndef VXM_OPS_STATS_PERMUTE_PERMUTE_H
 #define VXM_OPS_STATS_PERMUTE_PERMUTE_H
 
-#include "api/parts/parts.h"
+#include "base/json.h"
+#include "engine/graph/evaluate.h"
+#include "engine/graph/result_set.h"
 #include "io/text/design/design.h"
+#include "ops/operation.h"
 #include "ops/stats/glm/model.h"
 #include "ops/stats/inference/findings.h"
 #include "ops/stats/inference/shuffles.h"
@@ -14,9 +17,10 @@ typedef enum vxm_fdr { VXM_NO_FDR, VXM_FDR_BH, VXM_FDR_BY } vxm_fdr;
 
 /* The options. Paths are NULL where absent. */
 typedef struct vxm_permute_options {
-    const char *design, *contrasts, *f_tests, *blocks, *effective_design, *shuffle_file;
+    vxm_file_source design, contrasts, f_tests, blocks, effective_design, shuffle_file;
     bool one_sample, demean, f_only, whole_blocks;
-    bool intercept;                          /* is added to a design that spans none */
+    bool intercept; /* is added to a design that spans none */
+    bool intercept_stated;
     bool as_given;                           /* the list of images is not checked for repeats or for its order */
     bool contrasts_by_name, f_tests_by_name; /* their columns have no order, as in a dict */
     vxm_zeros zeros;
@@ -34,8 +38,7 @@ typedef struct vxm_permute_options {
 
     bool scores, save_shuffles, save_null, save_fit, summary;
     const char *extension;
-    bool count_only, force, dry_run;
-    vxm_share share;
+    bool count_only;
 
     /* FSL's conventions: a cluster threshold of 0 or less is off, and block 0 is not shuffled. */
     bool randomise;
@@ -56,10 +59,10 @@ typedef struct vxm_named_test {
     vxm_permutation_count possible; /* 0 for shuffles from a file */
     int set;                        /* the first test that has the same shuffles */
     vxm_null nulls[VXM_INFERENCES];
-    int64_t clusters[VXM_INFERENCES], significant[VXM_INFERENCES]; /* known with `summary` */
+    vxm_findings findings[VXM_INFERENCES]; /* with `summary` */
 } vxm_named_test;
 
-typedef enum vxm_product_kind {
+typedef enum vxm_output_kind {
     /* Images. */
     VXM_STATISTIC_MAP,
     VXM_SCORE_MAP,
@@ -75,73 +78,49 @@ typedef enum vxm_product_kind {
     VXM_MAXIMUM_LIST,
     VXM_CLUSTER_TABLE,
     VXM_FIGURE,
-} vxm_product_kind;
+} vxm_output_kind;
 
-/* An output file. Further volumes of an image are of the following tests, parameters or contrasts. */
-typedef struct vxm_product {
-    vxm_product_kind kind;
+/* A member of the result. Further volumes of an image are of the following tests, parameters or contrasts. */
+typedef struct vxm_study_output {
+    vxm_output_kind kind;
     int test, volumes;
     vxm_inference inference;
-    char *path;
-    struct vxm_product *next;
-} vxm_product;
+    const struct vxm_analysis *analysis;
+} vxm_study_output;
 
 /* A map's description is this, and its name after the root's underscore. A copy in another format has another. */
 #define VXM_MAP_MARK "voxmill permute: "
 
 typedef struct vxm_analysis {
     vxm_owner owner;
-    vxm_context *context;
+    vxm_owner results; /* of the last run */
+    vxm_graph *graph;
     vxm_runtime *runtime;
-    const char *const *given;
-    const char *root;
     vxm_permute_options options;
 
     vxm_node *mask; /* or NULL */
     vxm_info grid;
     vxm_design design, contrasts;
     bool numbered_design; /* its header was 0, 1, 2 */
-    vxm_model model;
+    vxm_linear_model model;
     double *weights; /* of each contrast, as vxm_model_weigh gives them */
     vxm_study study;
     vxm_named_test *named_tests;
     int64_t statuses[VXM_VOXEL_STATUSES]; /* voxels */
 
-    vxm_journal *journal; /* or NULL */
-    int parts_to_join;    /* for vxm_finish; else 0 */
-    double next_save;
-    uint64_t shuffle_sum;   /* a checksum of all shuffles */
-    bool revised;           /* a rule applies that tallies of version 1 did not follow, so those cannot be used */
-    int told_of_checkpoint; /* what tally.c last said of the stored ones */
+    vxm_checkpoints *checkpoints; /* of the current run; or NULL */
+    uint64_t shuffle_sum;         /* a checksum of all shuffles */
+    bool revised;           /* a rule applies that checkpoints of version 1 did not follow, so those cannot be used */
+    int told_of_checkpoint; /* what was last said of the stored ones */
 
-    vxm_product *products;
-    vxm_commit *commit;
-    int64_t output_bytes;
+    vxm_subjob subjob;
+    vxm_result_set set;
+    vxm_study_output *outputs; /* for each member */
 } vxm_analysis;
 
 /* "vox", "clustere", "clusterm" and "tfce", as in the outputs' names. */
 extern const char *const vxm_inference_names[VXM_INFERENCES];
 
-/* Those of a study's options that are for its images. */
-typedef struct vxm_file_options {
-    const char *pairs[2 * 7 + 1];
-} vxm_file_options;
-vxm_file_options vxm_file_options_in(const char *const *given);
-
-typedef struct vxm_subject_files {
-    vxm_owner *owner; /* releases the volumes */
-    vxm_context *context;
-    const char *const *given; /* of vxm_open */
-    int count;
-
-    int opened, repeats;
-    vxm_phrase last_notice;
-} vxm_subject_files;
-/* As vxm_open, for each of the files in turn. */
-vxm_status vxm_open_subject(vxm_subject_files *files, const char *path, vxm_volume **volume);
-
-/* The first dot in the name of a file, whatever its folders are called; else the end. */
-const char *vxm_first_dot(const char *path);
 /* Refuses memory that the budget has no room for, unless it is within `slack`. That is left to the study, whose
  * refusal names the whole need. `what` completes "... alone take". */
 enum { VXM_SLACK_BYTES = 8 << 20 };
@@ -169,36 +148,34 @@ vxm_status vxm_check_repeats(const vxm_analysis *analysis);
 /* Gives all tests the shuffles of the file. */
 vxm_status vxm_read_shuffles(vxm_analysis *analysis);
 
-/* The stages, in order. */
-vxm_status vxm_read_permute_options(vxm_runtime *runtime, const char *const *given, vxm_permute_options *options);
+/* The stages of applying the operation, in order. */
+vxm_status vxm_read_permute_options(vxm_owner *owner, const vxm_args *args, vxm_permute_options *options);
 /* Reads the design, and pairs its rows with images on one grid. */
-vxm_status vxm_gather_subjects(vxm_analysis *analysis, vxm_volume *const *volumes, int count);
+vxm_status vxm_gather_subjects(vxm_analysis *analysis, const vxm_args *args);
 /* Gives them the design's columns, of which it may remove those that only number the rows. */
 vxm_status vxm_read_contrasts(vxm_analysis *analysis);
 vxm_status vxm_fit_model(vxm_analysis *analysis);
 vxm_status vxm_pose_tests(vxm_analysis *analysis);
-vxm_status vxm_read_support(vxm_analysis *analysis);
 vxm_status vxm_choose_shuffles(vxm_analysis *analysis);
-/* Lists the outputs and checks their places. */
-vxm_status vxm_plan_products(vxm_analysis *analysis);
-/* An earlier study's files that this one would not replace: refuses unless they may and can be removed, and adds their
- * removal to the commit. The old commands leave them, as their originals do. */
-vxm_status vxm_check_stale_files(vxm_analysis *analysis);
-vxm_status vxm_remove_stale_files(vxm_analysis *analysis);
+vxm_status vxm_list_study_outputs(vxm_analysis *analysis);
+
+/* The subjob, and its parts. A dry run takes a mask that is yet to be computed to be full. */
+vxm_status vxm_run_analysis(void *analysis, bool dry_run);
+vxm_status vxm_read_support(vxm_analysis *analysis, bool dry_run);
 /* The least memory that finding the p-values and writing them takes. */
-int64_t vxm_product_workspace(const vxm_analysis *analysis);
+int64_t vxm_output_workspace(const vxm_analysis *analysis);
 /* After vxm_begin_study: narrows the shuffles to this run's share, and takes up what earlier runs have done. */
-vxm_status vxm_load_checkpoints(vxm_analysis *analysis);
-vxm_status vxm_save_checkpoint(vxm_analysis *analysis);
-/* After the study. The files then wait for the commit. */
-vxm_status vxm_write_products(vxm_analysis *analysis);
-vxm_status vxm_write_map(vxm_owner *owner, const vxm_analysis *analysis, const vxm_product *product);
-/* All stages. */
-vxm_status vxm_analyse(vxm_analysis *analysis, vxm_volume *const *subjects, int count);
-/* Starts the study's ledger, unless a plain run has no use for one. Leaves the disk as it is. */
-vxm_status vxm_enter_study(vxm_analysis *analysis);
-vxm_status vxm_open_study_journal(vxm_analysis *analysis);
-/* Leaves the account that vxm_report gives. */
-vxm_status vxm_remember_analysis(const vxm_analysis *analysis);
+vxm_status vxm_load_checkpoints(vxm_analysis *analysis, bool dry_run);
+vxm_status vxm_finish_checkpoints(vxm_analysis *analysis);
+
+/* Builders of deferred nodes, whose state is a vxm_study_output. */
+vxm_status vxm_add_study_map(vxm_graph *graph, void *output, bool known, vxm_node **values);
+vxm_status vxm_add_study_summary(vxm_graph *graph, void *output, bool known, vxm_node **values);
+
+/* The step's entry in the report, and notes of what the tests found. */
+json_t *vxm_describe_analysis(void *analysis, json_t *entry);
+void vxm_tell_of_findings(const vxm_analysis *analysis);
+
+extern const vxm_param vxm_permute_inputs[], vxm_permute_params[], vxm_refused_randomise_flags[];
 
 #endif

@@ -21,13 +21,14 @@ static bool all_alike(const int *labels, int count)
 }
 
 /* Labels the subjects by their rows in a file. `labels` stay zeros, and the table empty, if there is no path. */
-static vxm_status read_labels(vxm_analysis *a, const char *path, bool blocks, vxm_design *table, int **labels)
+static vxm_status read_labels(vxm_analysis *a, vxm_file_source file, bool blocks, vxm_design *table, int **labels)
 {
+    const char *path = file.path;
     *table = (vxm_design){0};
     VXM_NEW(&a->owner, *labels, a->study.subjects);
     if (!path)
         return VXM_OK;
-    VXM_TRY(vxm_design_read(&a->owner, path, NULL, table));
+    VXM_TRY(vxm_design_read(&a->owner, file, NULL, table));
     if (table->rows != a->study.subjects || (blocks && table->columns != 1))
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
                         "%s has %d rows of %d, but there are %d subjects. Give %s for each%s", path, table->rows,
@@ -95,9 +96,9 @@ static vxm_status check_block_sizes(vxm_analysis *a, const vxm_scheme *scheme)
         first = sizes[first] ? first : i;
         if (sizes[i] && sizes[i] != sizes[first])
             return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
-                            "--permuteBlocks needs blocks of one size, but in %s that of subject %d has %d and that of "
+                            "--whole-blocks needs blocks of one size, but in %s that of subject %d has %d and that of "
                             "subject %d has %d. Make them equal, or shuffle within them",
-                            a->options.blocks, first + 1, sizes[first], i + 1, sizes[i]);
+                            a->options.blocks.path, first + 1, sizes[first], i + 1, sizes[i]);
     }
     return VXM_OK;
 }
@@ -119,8 +120,8 @@ static vxm_status check_block_count(const vxm_analysis *a, int index, const vxm_
     return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
                     "%s flips the signs of whole blocks, and with the %d block%s of %s no p-value can be below %g, "
                     "while alpha is %g. That takes %d blocks or more. If the subjects of a block are independent, "
-                    "leave out -e",
-                    named->name, count, count == 1 ? "" : "s", a->options.blocks, fmin(least, 1), a->options.alpha,
+                    "leave out --blocks",
+                    named->name, count, count == 1 ? "" : "s", a->options.blocks.path, fmin(least, 1), a->options.alpha,
                     count + (int)ceil(log2(least / a->options.alpha)));
 }
 
@@ -146,7 +147,7 @@ static vxm_phrase count_text(vxm_permutation_count possible)
 static vxm_status make_shuffles(vxm_analysis *a, const vxm_scheme *scheme, int64_t count, vxm_shuffles *shuffles)
 {
     enum { SAMPLE = 32 };
-    vxm_engine *engine = &a->context->engine;
+    struct vxm_engine *engine = a->graph->engine;
     const int64_t bytes = count * (scheme->subjects * (int64_t)sizeof *shuffles->rows + VXM_DRAWING_BYTES);
     const bool fit = vxm_engine_host_in_use(engine) + bytes <= vxm_engine_host_budget(engine);
     VXM_TRY(vxm_check_holding(a, bytes, vxm_os_free_memory() / 2, "the shuffles"));
@@ -178,7 +179,7 @@ static vxm_status make_set(vxm_analysis *a, int set, vxm_scheme scheme)
     VXM_TRY(vxm_count_shuffles(a->runtime, &scheme, &possible));
     if (used && !w->shuffles && possible.count > VXM_MOST_SHUFFLES)
         return VXM_FAIL(a->runtime, VXM_ERROR_USAGE,
-                        "%s has %s shuffles, but the limit is %d. Give a number, as in -n 5000",
+                        "%s has %s shuffles, but the limit is %d. Give a number, as in --shuffles 5000",
                         a->named_tests[set].name, count_text(possible).text, VXM_MOST_SHUFFLES);
     const int64_t count = !used ? 1 : (int64_t)fmin(possible.count, w->shuffles ? (double)w->shuffles : possible.count);
     for (int i = set; i < a->study.test_count; i++) {
@@ -202,22 +203,22 @@ static vxm_status assign_set(vxm_analysis *a, int index, vxm_scheme scheme)
     if (infers && scheme.fixed && !count_blocks(&scheme))
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
                         "%s puts every subject in block 0, which is not shuffled. Number the blocks from 1",
-                        a->options.blocks);
+                        a->options.blocks.path);
     if (infers)
         VXM_TRY(check_block_count(a, index, &scheme));
     if (infers && named->possible.count == 1)
-        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
-                        "no shuffle changes %s, since what it tests is the same %s. %s, or flip signs with -1",
-                        named->name, scheme.whole_blocks ? "in every block" : "throughout each block",
-                        scheme.whole_blocks ? "Leave out --permuteBlocks"
-                                            : "Exchange whole blocks with --permuteBlocks");
+        return VXM_FAIL(
+            a->runtime, VXM_ERROR_INPUT,
+            "no shuffle changes %s, since what it tests is the same %s. %s, or flip signs with --one-sample",
+            named->name, scheme.whole_blocks ? "in every block" : "throughout each block",
+            scheme.whole_blocks ? "Leave out --whole-blocks" : "Exchange whole blocks with --whole-blocks");
     while (!may_share(a, &a->named_tests[named->set], named))
         named->set++;
     named->set = named->set == index ? index : a->named_tests[named->set].set;
     if (named->set && a->options.across_contrasts)
         return VXM_FAIL(a->runtime, VXM_ERROR_USAGE,
                         "--across-contrasts needs one set of shuffles, but of %s and %s one flips signs and the other "
-                        "permutes. Flip signs for all with -1, or run them apart",
+                        "permutes. Flip signs for all with --one-sample, or run them apart",
                         a->named_tests[0].name, named->name);
     return VXM_OK;
 }
@@ -241,11 +242,13 @@ static void choose_flips(vxm_analysis *a, int index, bool blocks)
     named->flips = w->one_sample || all_alike(named->labels, a->study.subjects);
     if (named->flips || !rests_on_mean(a, test))
         return;
-    named->flips = !w->old_command && !blocks && !w->effective_design && !w->shuffle_file && !w->across_contrasts;
+    named->flips =
+        !w->old_command && !blocks && !w->effective_design.path && !w->shuffle_file.path && !w->across_contrasts;
     a->revised |= named->flips;
     if (infers_any(test))
         VXM_WARN(a->runtime,
-                 "%s rests in part on the mean of all subjects, which permutations leave as it is. Sign flips (-1) "
+                 "%s rests in part on the mean of all subjects, which permutations leave as it is. Sign flips "
+                 "(--one-sample) "
                  "test it fully%s",
                  named->name,
                  named->flips ? ", so it gets those; they assume symmetric errors"
@@ -262,9 +265,9 @@ static void tell_of_shuffles(const vxm_analysis *a)
         if (!infers_any(&a->study.tests[i]))
             continue;
         inferring++;
-        if (a->options.shuffle_file)
+        if (a->options.shuffle_file.path)
             vxm_notify(a->runtime, VXM_NOTE, "%s: %" PRId64 " %s from %s", named->name, count, what,
-                       a->options.shuffle_file);
+                       a->options.shuffle_file.path);
         else if (named->exhaustive)
             vxm_notify(a->runtime, VXM_NOTE, "%s: all %" PRId64 " %s", named->name, count, what);
         else
@@ -277,11 +280,12 @@ static void tell_of_shuffles(const vxm_analysis *a)
     for (int i = 0; i < a->study.test_count && inferring; i++) {
         if (!infers_any(&a->study.tests[i]))
             VXM_WARN(a->runtime, "%s gets no p-values. Add %s", a->named_tests[i].name,
-                     a->study.tests[i].is_f ? "-x, -T, -F or -S" : "-x, -T, -c or -C");
+                     a->study.tests[i].is_f ? "--voxel, --tfce, --f-extent or --f-mass"
+                                            : "--voxel, --tfce, --extent or --mass");
     }
     if (!inferring)
-        VXM_WARN(a->runtime,
-                 "no inference was asked for, so there will be statistics but no p-values. Add -x, -T, -c or -C");
+        VXM_WARN(a->runtime, "no inference was asked for, so there will be statistics but no p-values. Add --voxel, "
+                             "--tfce, --extent or --mass");
 }
 
 static vxm_status check_common_scale(const vxm_analysis *a)
@@ -290,10 +294,11 @@ static vxm_status check_common_scale(const vxm_analysis *a)
     for (const vxm_test *test = a->study.tests; test < a->study.tests + a->study.test_count; test++) {
         first = first || !test->infers[VXM_BY_MASS] ? first : test;
         if (test->infers[VXM_BY_MASS] && (test->is_f != first->is_f || test->rank != first->rank))
-            return VXM_FAIL(a->runtime, VXM_ERROR_USAGE,
-                            "--across-contrasts finds no common scale for the cluster masses of %s and %s. Use -T, or "
-                            "run them apart",
-                            a->named_tests[first - a->study.tests].name, a->named_tests[test - a->study.tests].name);
+            return VXM_FAIL(
+                a->runtime, VXM_ERROR_USAGE,
+                "--across-contrasts finds no common scale for the cluster masses of %s and %s. Use --tfce, or "
+                "run them apart",
+                a->named_tests[first - a->study.tests].name, a->named_tests[test - a->study.tests].name);
     }
     return VXM_OK;
 }
@@ -308,16 +313,16 @@ vxm_status vxm_choose_shuffles(vxm_analysis *a)
     VXM_TRY(read_labels(a, w->effective_design, false, &table, &effective));
     for (int i = 0; i < a->study.test_count; i++) {
         vxm_named_test *named = &a->named_tests[i];
-        named->labels = w->effective_design ? effective : named->labels;
+        named->labels = w->effective_design.path ? effective : named->labels;
         choose_flips(a, i, count_blocks(&scheme) > 1);
-        if (!w->shuffle_file)
+        if (!w->shuffle_file.path)
             VXM_TRY(assign_set(a, i, scheme));
     }
     if (w->count_only)
         return VXM_OK;
     if (w->across_contrasts)
         VXM_TRY(check_common_scale(a));
-    if (w->shuffle_file)
+    if (w->shuffle_file.path)
         VXM_TRY(vxm_read_shuffles(a));
     for (int i = 0; i < a->study.test_count; i++) {
         if (!a->study.tests[i].shuffles)

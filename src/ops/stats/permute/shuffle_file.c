@@ -26,13 +26,13 @@ static bool take_row(const vxm_design *table, int row, int *seen, int32_t *to)
 
 static vxm_status load_shuffles(vxm_owner *passing, vxm_analysis *a, vxm_shuffles *shuffles)
 {
-    const char *path = a->options.shuffle_file;
+    const char *path = a->options.shuffle_file.path;
     const int subjects = a->study.subjects;
     vxm_design table;
     int32_t *rows;
     int *seen;
     VXM_TRY(vxm_check_holding(a, 2 * vxm_path_look(path).size, VXM_SLACK_BYTES, "the shuffles in their file"));
-    VXM_TRY(vxm_design_read(passing, path, NULL, &table));
+    VXM_TRY(vxm_design_read(passing, a->options.shuffle_file, NULL, &table));
     const int64_t count = a->options.shuffles ? a->options.shuffles : VXM_MIN(table.rows, VXM_MOST_SHUFFLES - 1);
     if (table.columns != subjects || table.rows < count)
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
@@ -44,7 +44,7 @@ static vxm_status load_shuffles(vxm_owner *passing, vxm_analysis *a, vxm_shuffle
     for (int row = 0; row < count; row++) {
         if (!take_row(&table, row, seen, rows + (row + (int64_t)1) * subjects))
             return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
-                            "%s, line %d: a shuffle must hold each of 1 to %d once, or only 1 and -1", path,
+                            "%s, line %d: a shuffle must hold each of 1 to %d once, or only 1 and --one-sample", path,
                             table.lines[row], subjects);
     }
     for (int i = 0; i < subjects; i++)
@@ -70,8 +70,8 @@ vxm_status vxm_read_shuffles(vxm_analysis *a)
     for (int i = 0; i < a->study.test_count; i++) {
         if (a->named_tests[i].flips && !flips)
             return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
-                            "%s tests a mean, but %s flips no signs. Give rows of 1 and -1", a->named_tests[i].name,
-                            a->options.shuffle_file);
+                            "%s tests a mean, but %s flips no signs. Give rows of 1 and --one-sample",
+                            a->named_tests[i].name, a->options.shuffle_file.path);
         a->named_tests[i].flips = flips;
         a->study.tests[i].shuffles = shuffles;
     }

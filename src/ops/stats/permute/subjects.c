@@ -1,5 +1,6 @@
 /* Which image goes with which row of the design, and whether all lie on one grid. */
 #include "ops/geometry/match.h"
+#include "ops/input/open.h"
 #include "ops/stats/permute/permute.h"
 
 #include <inttypes.h>
@@ -22,15 +23,15 @@ static vxm_status locate(vxm_analysis *a, int row, char **path)
     return VXM_OK;
 }
 
-static vxm_status open_named(vxm_analysis *a, vxm_node **sources)
+static vxm_status open_named(vxm_analysis *a, const char *const *options, vxm_node **sources)
 {
-    const vxm_file_options given = vxm_file_options_in(a->given);
-    vxm_subject_files files = {&a->owner, a->context, given.pairs, .count = a->design.rows};
+    vxm_file_list files = {&a->owner, a->graph->engine, options, .count = a->design.rows};
     for (int row = 0; row < a->design.rows; row++) {
         char *path;
         VXM_TRY(locate(a, row, &path));
-        if (vxm_open_subject(&files, path, &sources[row]) != VXM_OK)
+        if (vxm_open_listed(&files, path, &sources[row]) != VXM_OK)
             return vxm_prefix_error(a->runtime, "%s, line %d: ", a->design.path, a->design.lines[row]);
+        VXM_TRY(vxm_graph_take(a->graph, sources[row]));
         if (vxm_info_frames(&sources[row]->info) > 1)
             return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
                             "%s, line %d: %s is %s, but a row takes one volume. Pick it with --time", a->design.path,
@@ -73,8 +74,8 @@ static vxm_status pair_named(vxm_analysis *a, vxm_volume *const *volumes, vxm_no
         }
         if (matches != 1)
             return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
-                            "%s, line %d: %s is %s of the images of -i. Correct it, or leave -i out", a->design.path,
-                            a->design.lines[row], path, matches ? "more than one" : "none");
+                            "%s, line %d: %s is %s of the images of --subjects. Correct it, or leave --subjects out",
+                            a->design.path, a->design.lines[row], path, matches ? "more than one" : "none");
     }
     return VXM_OK;
 }
@@ -96,6 +97,7 @@ static vxm_status check_sources(vxm_analysis *a, vxm_node **sources)
                         vxm_node_origin(a->mask), vxm_size_text(a->mask->info.size).text);
     if (a->mask)
         VXM_TRY(vxm_match_volume(&a->owner, first, &a->mask));
+    sources[study->source_count] = a->mask; /* so that they are all that the subjob needs */
     a->grid = first->info;
     a->grid.size[VXM_C] = a->grid.size[VXM_T] = 1;
     a->grid.type = VXM_FLOAT32;
@@ -111,15 +113,13 @@ static vxm_status check_sources(vxm_analysis *a, vxm_node **sources)
 static vxm_status count_subjects(vxm_analysis *a, vxm_volume *const *volumes, int count)
 {
     int64_t subjects = count ? 0 : a->design.rows;
-    for (int i = 0; i <= count; i++) {
-        const vxm_node *volume = i < count ? volumes[i] : a->mask;
-        if (volume ? volume->graph->runtime != a->runtime || vxm_is_table(volume) : i < count)
-            return VXM_FAIL(a->runtime, VXM_ERROR_USAGE, "an input of permute is NULL, a table, or of another context");
-        if (i < count && volume->info.size[VXM_C] > 1 && volume->info.size[VXM_T] > 1)
+    for (int i = 0; i < count; i++) {
+        const vxm_node *volume = volumes[i];
+        if (volume->info.size[VXM_C] > 1 && volume->info.size[VXM_T] > 1)
             return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
                             "%s is %s, so either could be the subjects. Pick one with --channel or --time",
                             vxm_node_origin(volume), vxm_size_text(volume->info.size).text);
-        subjects += i < count ? vxm_info_frames(&volume->info) : 0;
+        subjects += vxm_info_frames(&volume->info);
     }
     if (subjects > VXM_MOST_SUBJECTS)
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT, "there are %" PRId64 " subjects, but the limit is %d", subjects,
@@ -129,7 +129,7 @@ static vxm_status count_subjects(vxm_analysis *a, vxm_volume *const *volumes, in
                          (a->design.columns > 2 || a->design.writes_point_zero);
     if (a->numbered_design)
         vxm_drop_numbered_header(a->runtime, &a->design);
-    if (a->options.design && subjects != a->design.rows)
+    if (a->options.design.path && subjects != a->design.rows)
         return VXM_FAIL(
             a->runtime, VXM_ERROR_INPUT, "%s has %d rows, but %s %" PRId64 " subject%s. Give one row for each%s",
             a->design.path, a->design.rows,
@@ -139,28 +139,30 @@ static vxm_status count_subjects(vxm_analysis *a, vxm_volume *const *volumes, in
     return VXM_OK;
 }
 
-vxm_status vxm_gather_subjects(vxm_analysis *a, vxm_volume *const *volumes, int count)
+vxm_status vxm_gather_subjects(vxm_analysis *a, const vxm_args *args)
 {
+    vxm_node *const *volumes = args->inputs->nodes;
+    const int count = args->inputs->count;
     vxm_node **sources;
-    if (a->options.design)
+    if (a->options.design.path)
         VXM_TRY(vxm_design_read(&a->owner, a->options.design, "file", &a->design));
     const bool named = a->design.row_names && a->design.column_names;
-    if (count < 0 || (!count && !named))
+    if (!count && !named)
         return VXM_FAIL(a->runtime, VXM_ERROR_USAGE,
-                        "give the images with -i, or name them in a column 'file' of the design");
+                        "give the images with --subjects, or name them in a column 'file' of the design");
     VXM_TRY(count_subjects(a, volumes, count));
-    if (!a->options.design)
-        VXM_TRY(vxm_design_of_ones(&a->owner, "the design of -1", a->study.subjects, 1, &a->design));
+    if (!a->options.design.path)
+        VXM_TRY(vxm_design_of_ones(&a->owner, "the design of ones", a->study.subjects, 1, &a->design));
     a->study.source_count = count ? count : a->design.rows;
-    VXM_NEW(&a->owner, sources, a->study.source_count); /* NOLINT(bugprone-sizeof-expression) */
+    VXM_NEW(&a->owner, sources, a->study.source_count + 1); /* NOLINT(bugprone-sizeof-expression) */
     a->study.sources = sources;
     if (named && a->study.source_count == a->design.rows) {
-        VXM_TRY(count ? pair_named(a, volumes, sources) : open_named(a, sources));
+        VXM_TRY(count ? pair_named(a, volumes, sources) : open_named(a, args->read_options.pairs, sources));
         return check_sources(a, sources);
     }
     if (named)
         VXM_WARN(a->runtime,
-                 "-i does not give a file for each row, so the column 'file' of %s is not used, and the rows "
+                 "--subjects does not give a file for each row, so the column 'file' of %s is not used, and the rows "
                  "follow the order of the volumes",
                  a->design.path);
     for (int i = 0; i < count; i++)

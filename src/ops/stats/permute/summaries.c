@@ -1,4 +1,4 @@
-/* Writing the outputs one by one; and those that are lists, tables and pictures. */
+/* The outputs of a study that are lists, tables and pictures. */
 #include "base/os.h"
 #include "ops/stats/permute/permute.h"
 
@@ -7,16 +7,14 @@
 #include <string.h>
 
 typedef struct text_file {
-    vxm_file *file;
-    int64_t written;
+    const vxm_sink *sink;
     size_t held;
     char text[32 << 10];
 } text_file;
 
 static vxm_status flush(text_file *out)
 {
-    VXM_TRY(vxm_file_write(out->file, out->written, (int64_t)out->held, out->text));
-    out->written += (int64_t)out->held;
+    VXM_TRY(out->sink->write(out->sink->state, out->text, (int64_t)out->held));
     out->held = 0;
     return VXM_OK;
 }
@@ -33,26 +31,27 @@ static vxm_status put(text_file *out, const char *format, double value, char aft
     return VXM_OK;
 }
 
-static vxm_status write_list(vxm_owner *owner, const vxm_analysis *a, const vxm_product *product)
+static vxm_status write_list(void *state, vxm_owner *owner, const vxm_sink *sink)
 {
-    const vxm_named_test *named = &a->named_tests[product->test];
-    const vxm_shuffles *shuffles = a->study.tests[product->test].shuffles;
+    const vxm_study_output *output = state;
+    const vxm_analysis *a = output->analysis;
+    const vxm_named_test *named = &a->named_tests[output->test];
+    const vxm_shuffles *shuffles = a->study.tests[output->test].shuffles;
     const char *format = a->options.broccoli ? "%.6f%c" : "%.9g%c";
     const int subjects = a->study.subjects;
     bool moves = !named->flips;
     text_file *out;
     VXM_NEW(owner, out, 1);
-    VXM_TRY(vxm_file_create(owner, product->path, &out->file));
-    for (int64_t i = 0; i < shuffles->count && product->kind == VXM_MAXIMUM_LIST; i++)
-        VXM_TRY(put(out, format, named->nulls[product->inference].maxima[i], '\n'));
-    const int64_t numbers = product->kind == VXM_SHUFFLE_LIST ? shuffles->count * subjects : 0;
+    out->sink = sink;
+    for (int64_t i = 0; i < shuffles->count && output->kind == VXM_MAXIMUM_LIST; i++)
+        VXM_TRY(put(out, format, named->nulls[output->inference].maxima[i], '\n'));
+    const int64_t numbers = output->kind == VXM_SHUFFLE_LIST ? shuffles->count * subjects : 0;
     for (int64_t i = 0; i < numbers; i++)
         moves |= abs(shuffles->rows[i]) != i % subjects + 1;
     for (int64_t i = 0; i < numbers; i++)
         VXM_TRY(put(out, format, moves ? shuffles->rows[i] : copysign(1, shuffles->rows[i]),
                     (i + 1) % subjects ? ' ' : '\n'));
-    VXM_TRY(flush(out));
-    return vxm_commit_add_file(a->commit, out->file, vxm_replacing(a->options.force));
+    return flush(out);
 }
 
 typedef struct table {
@@ -93,44 +92,45 @@ static vxm_status fill_row(void *state, int64_t row, double *values)
     return VXM_OK;
 }
 
-static vxm_status write_table(vxm_owner *owner, const vxm_analysis *a, const char *path, const vxm_findings *findings)
+static const vxm_findings *findings_of(const vxm_study_output *output)
 {
-    table rows = {findings, a->grid};
-    vxm_csv_writer *csv;
-    vxm_info_set_unit(&rows.grid, VXM_MILLIMETRE);
-    VXM_TRY(vxm_csv_prepare(owner, path, a->options.force, columns, &csv));
-    VXM_TRY(vxm_csv_start(csv));
-    VXM_TRY(vxm_csv_append(csv, findings->count, 64 * VXM_KIB, 0, fill_row, &rows));
-    return vxm_csv_finish(csv, a->commit);
+    return &output->analysis->named_tests[output->test].findings[output->inference];
 }
 
-static vxm_status write_summary(vxm_owner *owner, const vxm_analysis *a, const vxm_product *product)
+static vxm_status write_figure(void *state, vxm_owner *owner, const vxm_sink *sink)
 {
     static const char *const words[VXM_INFERENCES] = {"voxelwise", "cluster extent", "cluster mass", "tfce"};
-    const vxm_inference kind = product->inference;
-    vxm_named_test *named = &a->named_tests[product->test];
-    vxm_findings findings = {&a->study, &a->study.tests[product->test], kind, &named->nulls[kind],
-                             .alpha = a->options.alpha};
+    const vxm_study_output *output = state;
+    const vxm_analysis *a = output->analysis;
+    const vxm_phrase title = vxm_phrase_of("%s, %s", a->named_tests[output->test].name, words[output->inference]);
     vxm_picture picture;
-    vxm_file *file;
     char *packed;
     int64_t bytes;
-    VXM_TRY(vxm_list_findings(owner, &findings));
-    named->clusters[kind] = findings.count;
-    named->significant[kind] = findings.voxels;
-    if (product->kind == VXM_CLUSTER_TABLE)
-        return write_table(owner, a, product->path, &findings);
-    VXM_TRY(vxm_draw_findings(owner, &findings, &a->grid, vxm_phrase_of("%s, %s", named->name, words[kind]).text,
-                              &picture));
-    VXM_TRY(vxm_picture_encode(owner, &picture, product->path, &packed, &bytes));
-    VXM_TRY(vxm_file_create(owner, product->path, &file));
-    VXM_TRY(vxm_file_write(file, 0, bytes, packed));
-    return vxm_commit_add_file(a->commit, file, vxm_replacing(a->options.force));
+    VXM_TRY(vxm_draw_findings(owner, findings_of(output), &a->grid, title.text, &picture));
+    VXM_TRY(vxm_picture_encode(owner, &picture, title.text, &packed, &bytes));
+    return sink->write(sink->state, packed, bytes);
+}
+
+vxm_status vxm_add_study_summary(vxm_graph *graph, void *state, bool known, vxm_node **values)
+{
+    const vxm_study_output *output = state;
+    const vxm_analysis *a = output->analysis;
+    const char *name = a->set.members[output - a->outputs].name;
+    table *rows;
+    if (output->kind == VXM_FIGURE)
+        return vxm_add_contents(graph, VXM_PICTURE, NULL, &(vxm_contents){name, state, .bytes = write_figure}, values);
+    if (output->kind != VXM_CLUSTER_TABLE)
+        return vxm_add_contents(graph, VXM_LIST, NULL, &(vxm_contents){name, state, .bytes = write_list}, values);
+    VXM_NEW(&graph->owner, rows, 1);
+    *rows = (table){findings_of(output), a->grid};
+    vxm_info_set_unit(&rows->grid, VXM_MILLIMETRE);
+    const vxm_contents contents = {name, rows, known ? rows->findings->count : 0, .row = fill_row};
+    return vxm_add_contents(graph, VXM_TABLE, columns, &contents, values);
 }
 
 /* Each null distribution twice, and a table of FDR or room to sort. Then a picture and its PNG; or a slab, and one
  * block of a compressor. */
-int64_t vxm_product_workspace(const vxm_analysis *a)
+int64_t vxm_output_workspace(const vxm_analysis *a)
 {
     int64_t maxima = 0, most = 0;
     for (const vxm_test *test = a->study.tests; test < a->study.tests + a->study.test_count; test++) {
@@ -140,21 +140,4 @@ int64_t vxm_product_workspace(const vxm_analysis *a)
     }
     const int64_t nulls = 2 * maxima * (int64_t)sizeof(float) + most * (int64_t)sizeof(double);
     return nulls + (a->options.summary ? 3 * VXM_MIB : 3 * VXM_MIB / 2);
-}
-
-vxm_status vxm_write_products(vxm_analysis *a)
-{
-    int count = 0, done = 0;
-    for (const vxm_product *product = a->products; product; product = product->next)
-        count++;
-    for (const vxm_product *product = a->products; product; product = product->next) {
-        vxm_owner owner = {.runtime = a->runtime};
-        const vxm_status status = product->kind < VXM_SHUFFLE_LIST    ? vxm_write_map(&owner, a, product)
-                                  : product->kind < VXM_CLUSTER_TABLE ? write_list(&owner, a, product)
-                                                                      : write_summary(&owner, a, product);
-        vxm_empty(&owner);
-        VXM_TRY(status);
-        VXM_TRY(vxm_show_progress(a->runtime, (double)++done / count));
-    }
-    return VXM_OK;
 }

@@ -10,8 +10,8 @@
 vxm_status vxm_read_contrasts(vxm_analysis *a)
 {
     const vxm_design *design = &a->design, *contrasts = &a->contrasts;
-    VXM_TRY(a->options.contrasts ? vxm_design_read(&a->owner, a->options.contrasts, "name", &a->contrasts)
-                                 : vxm_design_of_ones(&a->owner, "-1", 1, 1, &a->contrasts));
+    VXM_TRY(a->options.contrasts.path ? vxm_design_read(&a->owner, a->options.contrasts, "name", &a->contrasts)
+                                      : vxm_design_of_ones(&a->owner, "the test of the mean", 1, 1, &a->contrasts));
     VXM_TRY(vxm_settle_numbered_header(a, &a->contrasts));
     VXM_TRY(vxm_drop_index_columns(a));
     const vxm_names columns = {design->path, "column", design->column_names, design->columns};
@@ -40,7 +40,7 @@ static vxm_status refuse_contrast(const vxm_analysis *a, int row, bool empty)
     return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
                     "%s cannot be estimated: it weighs a column of %s that is zero or follows from others%s. Drop that "
                     "column, or test a difference between such columns",
-                    name.text, a->design.path, a->options.demean ? " once -D has removed the means" : "");
+                    name.text, a->design.path, a->options.demean ? " once --demean has removed the means" : "");
 }
 
 static vxm_status weigh_contrasts(vxm_analysis *a)
@@ -64,7 +64,7 @@ static vxm_status weigh_contrasts(vxm_analysis *a)
 
 static vxm_status read_f_tests(vxm_analysis *a, vxm_design *choices)
 {
-    if (!a->options.f_tests)
+    if (!a->options.f_tests.path)
         return a->options.f_only ? vxm_design_of_ones(&a->owner, "", 1, a->contrasts.rows, choices) : VXM_OK;
     VXM_TRY(vxm_design_read(&a->owner, a->options.f_tests, "name", choices));
     VXM_TRY(vxm_settle_numbered_header(a, choices));
@@ -138,15 +138,17 @@ static vxm_status check_thresholds(const vxm_analysis *a, int index)
         const double given = test->scoring[kind].threshold;
         if (!test->infers[kind] || given > LARGEST_P)
             continue;
-        const char flag = (test->is_f ? "FS" : "cC")[kind == VXM_BY_MASS], letter = test->is_f ? 'F' : 't';
+        const vxm_phrase option =
+            vxm_phrase_of("%s%s", test->is_f ? "f-" : "", kind == VXM_BY_MASS ? "mass" : "extent");
+        const char letter = test->is_f ? 'F' : 't';
         const double meant = vxm_statistic_of_tail(&a->study, test, log(given));
         const vxm_phrase rank = test->is_f ? vxm_phrase_of("%d and ", test->rank) : (vxm_phrase){""};
         return VXM_FAIL(
             a->runtime, VXM_ERROR_USAGE,
-            "-%c %g looks like a p-value, but must be a value of %c. With %s%d degrees of freedom, p = %g%s "
-            "is %c = %.3f, so write -%c %.3f",
-            flag, given, letter, rank.text, a->study.subjects - a->study.rank, given,
-            test->two_sided ? " on two sides" : "", letter, meant, flag, meant);
+            "--%s %g looks like a p-value, but must be a value of %c. With %s%d degrees of freedom, p = %g%s "
+            "is %c = %.3f, so write --%s %.3f",
+            option.text, given, letter, rank.text, a->study.subjects - a->study.rank, given,
+            test->two_sided ? " on two sides" : "", letter, meant, option.text, meant);
     }
     return VXM_OK;
 }
@@ -170,9 +172,10 @@ static vxm_status set_smoothing(vxm_analysis *a)
     for (int axis = 0; axis < 3 && a->options.variance_smoothing > 0; axis++) {
         const double size = grid->voxel_size[axis];
         if (size <= 0 && grid->size[axis] > 1)
-            return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
-                            "-v is in mm, but %s states no voxel size. Give it as in --voxel-size 2mm",
-                            vxm_node_origin(a->study.sources[0]));
+            return VXM_FAIL(
+                a->runtime, VXM_ERROR_INPUT,
+                "--variance-smoothing is in mm, but %s states no voxel size. Give it as in --voxel-size 2mm",
+                vxm_node_origin(a->study.sources[0]));
         if (grid->size[axis] > 1)
             a->study.variance_sigma[axis] =
                 a->options.variance_smoothing / (grid->unit ? vxm_length_in(size, grid->unit, VXM_MILLIMETRE) : size);

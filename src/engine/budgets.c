@@ -1,0 +1,78 @@
+/* How much memory a job may hold, on the host and on the device. */
+#include "device/cpu.h"
+#include "engine/engine.h"
+
+/* The headroom is for the display and the driver. */
+int64_t vxm_default_device_budget(const vxm_device_info *device)
+{
+    return device->memory - VXM_MIN(VXM_MAX(device->memory / 10, 512 * VXM_MIB), device->memory / 4);
+}
+
+/* A context gets an eighth at least, so that a viewer's small read goes on beside a job that has planned for all. */
+static int64_t left_by_others(int64_t budget, int64_t claimed)
+{
+    return VXM_MAX(budget - claimed, budget / 8);
+}
+
+int64_t vxm_engine_device_budget(const vxm_engine *engine)
+{
+    const int64_t asked = engine->settings.device_memory;
+    return left_by_others(asked && asked <= engine->chosen.memory ? asked : vxm_default_device_budget(&engine->chosen),
+                          vxm_cache_claims_of_others(engine->cache, &engine->claim).device_bytes);
+}
+
+void vxm_engine_claim(vxm_engine *engine, int64_t host_bytes, int64_t device_bytes)
+{
+    vxm_cache_claim(engine->cache, &engine->claim, (vxm_claim_of_memory){host_bytes, device_bytes});
+    vxm_cache_shrink(engine->cache, engine->record.host_budget - host_bytes + engine->cache_in_use);
+}
+
+void vxm_engine_unclaim(vxm_engine *engine)
+{
+    const int64_t on_device = engine->device ? engine->device->in_use[VXM_DEVICE_MEMORY] : 0;
+    vxm_cache_claim(engine->cache, &engine->claim, (vxm_claim_of_memory){vxm_engine_host_in_use(engine), on_device});
+}
+
+void vxm_engine_trim(vxm_engine *engine, int64_t host_budget, int64_t device_budget)
+{
+    vxm_device *device = engine->device;
+    if (engine->runtime.bytes > host_budget / 8 || (device && device->held_bytes > device_budget)) {
+        vxm_device_release_idle(engine->cpu);
+        vxm_cpu_release_workspace(engine->cpu);
+        if (device)
+            vxm_device_release_idle(device);
+    }
+    engine->runtime.peak_bytes = engine->runtime.bytes;
+    if (device)
+        device->peak_bytes = device->in_use[VXM_DEVICE_MEMORY];
+}
+
+/* Idle buffers and the rest of the cache make way when their memory is wanted. */
+int64_t vxm_engine_host_in_use(const vxm_engine *engine)
+{
+    int64_t bytes = engine->runtime.bytes + engine->cache_in_use;
+    const vxm_device *const devices[] = {engine->cpu, engine->device == engine->cpu ? NULL : engine->device};
+    for (int i = 0; i < VXM_COUNT(devices); i++) {
+        for (const vxm_buffer *idle = devices[i] ? devices[i]->idle : NULL; idle; idle = idle->next_idle)
+            bytes -= idle->memory == VXM_STAGING_MEMORY || devices[i]->info.shares_host_memory ? idle->bytes : 0;
+    }
+    return bytes;
+}
+
+int64_t vxm_engine_host_budget(vxm_engine *engine)
+{
+    if (engine->settings.memory)
+        return left_by_others(engine->settings.memory,
+                              vxm_cache_claims_of_others(engine->cache, &engine->claim).host_bytes);
+    /* Asking the system takes longer than a small job. */
+    if (engine->free_memory_time == 0 || vxm_os_seconds() > engine->free_memory_time + 1) {
+        engine->free_memory = vxm_os_free_memory() + engine->runtime.bytes + vxm_cache_bytes(engine->cache);
+        engine->free_memory_time = vxm_os_seconds();
+    }
+    return engine->free_memory / 4 * 3;
+}
+
+int64_t vxm_engine_workspace_limit(vxm_engine *engine)
+{
+    return vxm_engine_host_budget(engine) / 8;
+}

@@ -1,0 +1,35 @@
+/* Values that are no images and that no kernel makes: tables, transforms, models and pictures on the host. */
+#ifndef VXM_ENGINE_GRAPH_CONTENTS_H
+#define VXM_ENGINE_GRAPH_CONTENTS_H
+
+#include "base/affine.h"
+#include "base/file.h"
+
+/* Takes the bytes of a file, in order. */
+typedef struct vxm_sink {
+    vxm_status (*write)(void *state, const void *data, int64_t bytes);
+    void *state;
+} vxm_sink;
+
+/* It has one of `row`, `bytes`, `stored` and `matrix`. The pointers must be the graph's own memory, or outlast it. */
+typedef struct vxm_contents {
+    const char *name; /* for messages */
+    void *state;
+    /* A table of numbers. `row` is called from several threads at once. */
+    int64_t rows;
+    vxm_status (*row)(void *state, int64_t row, double *values);
+    /* A file that is made as it is written. The owner is emptied afterwards. */
+    vxm_status (*bytes)(void *state, vxm_owner *owner, const vxm_sink *sink);
+    /* A file that is in memory. */
+    const void *stored;
+    int64_t stored_bytes;
+    const vxm_affine *matrix;
+} vxm_contents;
+
+/* "an image", "a table"; and the extension of its file, which is NULL for an image and where any will do. */
+const char *vxm_value_noun(vxm_value_type type);
+const char *vxm_value_extension(vxm_value_type type);
+/* Of any contents but a table of numbers. */
+vxm_status vxm_write_contents(vxm_runtime *runtime, const vxm_contents *contents, const vxm_sink *sink);
+
+#endif

@@ -1,0 +1,96 @@
+/* What permute takes. Its flags are those of FSL's randomise. */
+#include "ops/stats/permute/permute.h"
+
+const vxm_param vxm_permute_inputs[] = {
+    {"subjects", VXM_IMAGE_VALUE,
+     "One 4D image, or a 3D image for each subject; not needed if the design has a column 'file'", .list = true,
+     .alias = "input", .flag = "-i", .named = true},
+    {"mask", VXM_IMAGE_VALUE, "Test only where this is not 0", .role = VXM_PAIRED, .flag = "-m", .named = true},
+    {"design", VXM_TABLE_VALUE, "A row for each subject: VEST, BROCCOLI's format, a plain table or CSV",
+     .role = VXM_DESIGN, .flag = "-d", .named = true},
+    {"contrasts", VXM_TABLE_VALUE, "A row for each t contrast, with a number for each column of the design",
+     .role = VXM_TESTS, .flag = "-t", .named = true},
+    {"f-tests", VXM_TABLE_VALUE, "A row for each F-test, with a 1 for each contrast that it takes, and else 0",
+     .role = VXM_TESTS, .flag = "-f", .named = true},
+    {"blocks", VXM_TABLE_VALUE, "Each subject's block; subjects are exchanged within it, and flipped together",
+     .role = VXM_GROUPS, .flag = "-e", .named = true},
+    {"effective-design", VXM_TABLE_VALUE, "Subjects with equal rows here count as alike when shuffled",
+     .role = VXM_GROUPS, .flag = "--effective_design", .named = true},
+    {"shuffle-file", VXM_TABLE_VALUE, "The shuffles to take, as save-shuffles writes them", .role = VXM_MATRIX,
+     .named = true},
+    {0}};
+
+/* clang-format off */
+#define THRESHOLD(name, short_flag, value, text) \
+    {name, VXM_NUMBER, text, .least = -1e30, .most = 1e30, .flag = (short_flag), .metavar = (value)}
+#define SWITCH(name, short_flag, text) {name, VXM_SWITCH, text, .flag = (short_flag)}
+/* clang-format on */
+
+const vxm_param vxm_permute_params[] = {
+    SWITCH("f-only", "--fonly", "Test no t contrast by itself"),
+    SWITCH("one-sample", "-1", "Flip signs. Without a design, test the mean"),
+    SWITCH("demean", "-D", "Remove the mean from the data and the design"),
+    {"intercept", VXM_CHOICE, "Whether to add one to a design that spans none", "yes", .choices = vxm_no_yes},
+    {"zeros", VXM_CHOICE, "What an exact 0 is; auto takes it as missing outside a field of view", "auto",
+     .choices = (const char *const[]){"data", "auto", "missing", NULL}},
+    SWITCH("as-given", NULL, "Accept images in an order such as 1, 10, 2, and an image that comes twice"),
+    {"variance-smoothing", VXM_NUMBER, "Smooth the variance of t contrasts by this sigma, in mm", .most = 1000,
+     .unit = "mm", .flag = "-v", .metavar = "MM"},
+    SWITCH("voxel", "-x", "Voxelwise inference, which is the default for a test that gets no other"),
+    SWITCH("tfce", "-T", "Threshold-free cluster enhancement"),
+    SWITCH("tfce-2d", "--T2", "TFCE for a skeleton: H 2, E 1, 26 neighbours"),
+    SWITCH("tfce-exact", NULL, "TFCE by the exact integral, instead of steps"),
+    {"tfce-height", VXM_NUMBER, "The power of the height", "2", .most = VXM_MOST_HEIGHT_POWER, .flag = "--tfce_H",
+     .metavar = "H"},
+    {"tfce-extent", VXM_NUMBER, "The power of the extent", "0.5", .most = VXM_MOST_EXTENT_POWER, .flag = "--tfce_E",
+     .metavar = "E"},
+    {"tfce-connectivity", VXM_CHOICE, "Neighbours", "6", .choices = (const char *const[]){"6", "18", "26", NULL},
+     .flag = "--tfce_C", .metavar = "N"},
+    {"tfce-step", VXM_NUMBER, "The step; by default a hundredth of the observed maximum", .most = 1e30,
+     .above_least = true, .flag = "--tfce_D", .metavar = "STEP"},
+    THRESHOLD("extent", "-c", "T", "Cluster extent, of voxels with t at or above this"),
+    THRESHOLD("mass", "-C", "T", "Cluster mass, likewise"),
+    THRESHOLD("f-extent", "-F", "F", "Cluster extent for F-tests"),
+    THRESHOLD("f-mass", "-S", "F", "Cluster mass for F-tests"),
+    SWITCH("two-sided", NULL, "Test both signs of each t contrast"),
+    SWITCH("across-contrasts", NULL, "Correct over all contrasts and F-tests together"),
+    SWITCH("uncorrected", "--uncorrp", "Also give uncorrected 1-p, for voxels and TFCE"),
+    {"fdr", VXM_SWITCH, "Also give 1-p adjusted for the false discovery rate, of which by holds for any dependence",
+     .choices = (const char *const[]){"no", "bh", "by", "yes", NULL}},
+    {"shuffles", VXM_INTEGER, "How many, with the unshuffled one; 0 for all", "5000", .most = VXM_MOST_SHUFFLES,
+     .flag = "-n"},
+    {"seed", VXM_INTEGER, "Another seed draws other shuffles", "0", .least = INT32_MIN, .most = 0x1p53},
+    SWITCH("whole-blocks", "--permuteBlocks", "Exchange whole blocks, instead of the subjects within each"),
+    SWITCH("count", "-q", "Only tell how many shuffles there are"),
+    SWITCH("scores", "-R", "Also give the TFCE scores, extents and masses"),
+    SWITCH("save-shuffles", "-P", "Also give the shuffles"),
+    SWITCH("save-null", "-N", "Also give each shuffle's maximum"),
+    SWITCH("save-fit", "--glm_output", "Also give parameters, contrasts and their variances"),
+    {"alpha", VXM_NUMBER, "The level for the cluster tables and pictures", "0.05", .most = 1, .above_least = true,
+     .metavar = "P"},
+    {"summary", VXM_CHOICE, "Whether to give those", "yes", .choices = vxm_no_yes},
+    {"extension", VXM_TEXT, "Of the images' files: .nii or .nii.gz", ".nii.gz", .metavar = "EXT"},
+    /* For fronts: tests whose columns have no order, as in a dict; and the conventions of the old tools. */
+    {"contrasts-by-name", VXM_SWITCH, .hidden = true},
+    {"f-tests-by-name", VXM_SWITCH, .hidden = true},
+    {"randomise", VXM_SWITCH, .hidden = true},
+    {"broccoli", VXM_SWITCH, .hidden = true},
+    {"shuffles-path", VXM_TEXT, .role = VXM_WRITTEN_PATH, .hidden = true},
+    {"maxima-path", VXM_TEXT, .role = VXM_WRITTEN_PATH, .hidden = true},
+    {0}};
+
+const vxm_param vxm_refused_randomise_flags[] = {
+    {"-V", VXM_SWITCH, "notes are shown anyway", .default_value = "yes"},
+    {"-U", VXM_INTEGER, "the method is always 1, Freedman-Lane", .default_value = "1"},
+    {"--vxl", VXM_SWITCH, .help = "a regressor cannot differ between voxels"},
+    {"--vxf", VXM_SWITCH, .help = "a regressor cannot differ between voxels"},
+    {"--twopass", VXM_SWITCH, .help = "clusters are not normalised by local smoothness; -T depends less on it"},
+    {"--norcmask", VXM_SWITCH, .help = "voxels without variance are always left out, and get 0; leave it out"},
+    {"--film", VXM_SWITCH, .help = "--glm_output writes the same estimates under other names"},
+    {"-Q", VXM_SWITCH, .help = "one run uses all cores or the GPU, and --part shares a study among machines"},
+    {"--multi", VXM_SWITCH, .help = "one run uses all cores or the GPU, and --part shares a study among machines"},
+    {"--skipTo", VXM_SWITCH, .help = "give only the contrasts that you want"},
+    {"--permout", VXM_SWITCH, .help = "-N writes each shuffle's maximum, and -P the shuffles"},
+    {"--detectNull", VXM_SWITCH, .help = "give each row that must stay in place a block of its own, with -e"},
+    {"--debug", VXM_SWITCH, .help = "--report FILE.json records what happened"},
+    {0}};
