@@ -1,8 +1,10 @@
-"""reconstruct, as a whole process, on stacks of a moving phantom."""
+"""reconstruct, as a whole process, on simulated stacks of a moving subject."""
 
 from __future__ import annotations
 
 import json
+import os
+from pathlib import Path
 
 import numpy as np
 
@@ -62,5 +64,39 @@ def patches_on_small_card(bench: Bench) -> None:
     _require("correlation with the phantom", similarity, similarity > 0.6)
 
 
-CPU_CASES = (reconstruct_on_cpu,)
+def accuracy_on_atlas(bench: Bench) -> None:
+    """Needs a fetal brain atlas. The result is aligned and scaled to it, and scored inside the brain."""
+    path = Path(os.environ.get("FETAL_ATLAS", ""))
+    if not path.is_file() or not is_installed("nibabel"):
+        print("(FETAL_ATLAS names no NIfTI file of a fetal brain with 0 around it)")
+        return
+    from scipy import ndimage
+    from skimage.metrics import structural_similarity
+
+    import moving
+
+    voxels = (atlas := moving.Volume.load(path)).voxels
+    inside = voxels > 0
+    voxels = voxels * (1000 / np.percentile(voxels[inside], 99.9))
+    spacing = np.linalg.norm(atlas.world[:3, :3], axis=0)
+    world = np.diag([*spacing, 1.0])
+    world[:3, 3] = -spacing * ndimage.center_of_mass(inside)
+    truth = moving.Volume(voxels, world)
+    result, poses = bench.folder / "volume.nii", bench.folder / "poses.csv"
+    for unrest, bending, method in ((0, 0, "svr"), (1, 0, "svr"), (3, 0, "svr"), (1, 2, "svr"), (1, 2, "pvr")):
+        protocol = moving.Protocol((96, 96, 36), (1.125, 1.125, 3), 3, noise=28, unrest=unrest, bending=bending)
+        stacks = moving.examine(truth, protocol, 6)
+        images, masks = moving.save_all(bench.folder, stacks)
+        line = "reconstruct", "-i", *images, "-m", *masks, "--resolution", 0.8, "--force", "-o", result
+        bench.run(*line, *(("--poses", poses) if method == "svr" else ("--method", method)))
+        to_result = moving.pose_errors(stacks, read_table(poses))[1]  # patches start from the slices' poses
+        found = moving.Volume.load(result).at(moving.moved(to_result, truth.points()))
+        found *= found[inside] @ voxels[inside] / (found[inside] @ found[inside])
+        psnr = 10 * np.log10(1000**2 / np.mean((found - voxels)[inside] ** 2))
+        similarity = structural_similarity(found, voxels, data_range=1000, full=True)[1]  # type: ignore[no-untyped-call]
+        figure = f"PSNR {psnr:.1f} dB, SSIM {similarity[inside].mean():.3f}"
+        show(f"{method}, shifts of {unrest} mm, bending by {bending} mm", figure)
+
+
+CPU_CASES = (reconstruct_on_cpu, accuracy_on_atlas)
 GPU_CASES = (reconstruct_on_card, patches_on_small_card)

@@ -225,7 +225,7 @@ def list_function(facts: Facts) -> tuple[str, str]:
     values += [Argument(one["name"], "Path", f"A file for this output: {one['help']}") for one in facts["outputs"][1:]]
     if is_set:
         path = Argument("root", "Path", "What the names of the files start with")
-        text = "With a root, it writes the files and returns the study's entry in the report. Without, it returns lazy Results."
+        text = "With a root, it writes the files and returns its entry in the report; without, lazy Results."
     else:
         path = Argument("path", "Path", "A file to write it to")
         text = "The result is computed now. It is a Volume, so that it keeps its place in the world."

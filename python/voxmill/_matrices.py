@@ -1,4 +1,4 @@
-"""Designs, contrasts and blocks that are given as arrays or tables, as CSV with their names for the library to match."""
+"""Designs, contrasts and blocks given as arrays or tables, as CSV with their names for the library to match."""
 
 from __future__ import annotations
 
@@ -204,7 +204,7 @@ def recipe_of(name: str, matrix: Matrix) -> Recipe:
 
 
 def matrix_recipes(roles: dict[str, str], values: dict[str, Any]) -> tuple[dict[str, Recipe], dict[str, str]]:
-    """For the tables that are no files, in the order of `roles`: their recipes, and the parameters that go with them."""
+    """For the tables that are no files, in the order of `roles`: their recipes, and their parameters."""
     matrices: dict[str, Matrix] = {}
     before: Matrix | str | None = None
     for name, role in roles.items():

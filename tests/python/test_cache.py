@@ -10,6 +10,7 @@ from concurrent.futures import CancelledError
 import numpy as np
 import pytest
 
+pytestmark = pytest.mark.filterwarnings("ignore:1 island of the mask")
 NUCLEI = "voronoi-otsu spot-sigma=3"
 
 
