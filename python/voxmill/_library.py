@@ -11,7 +11,7 @@ import json
 import os
 import threading
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +97,7 @@ class Session:
     def __init__(self, beside: Session | None = None) -> None:
         self.lock = threading.RLock()
         self.depth = 0
+        self.calls_back = 0
         self.watch = Watch(False)
         self.settings: dict[str, str | None] = {}
         self.dropped: deque[tuple[ctypes.c_void_p, object]] = deque()
@@ -136,6 +137,16 @@ class Session:
         if outermost:
             watch.release_signals()
             watch.end()
+
+    def call_back(self, function: Callable[..., Any], *arguments: object) -> Any:
+        """For a function of the user's, which may use voxmill itself."""
+        within, this_thread.session = this_thread.session, None
+        self.calls_back += 1
+        try:
+            return function(*arguments)
+        finally:
+            self.calls_back -= 1
+            this_thread.session = within
 
     def release_dropped(self) -> None:
         while self.dropped:
@@ -206,14 +217,22 @@ class ThreadState(threading.local):
 
 
 this_thread = ThreadState()
-sessions = [Session()]  # the main one, and the second once it is needed
+sessions = [Session()]  # the main one, and further ones once they are needed
 forsaken: list[Session] = []
 
 
-def second_session() -> Session:
-    if len(sessions) == 1:
-        sessions.append(Session(beside=sessions[0]))  # of two that threads make at once, the first serves
-    return sessions[1]
+def free_session(job: bool) -> Session:
+    """Takes its lock. A job waits for the main one. Nobody waits for one that is in a function of the user's, which may
+    itself be waiting for this thread."""
+    index = 0
+    while True:
+        if len(sessions) == index:
+            sessions.append(Session(beside=sessions[0]))
+        candidate = sessions[index]
+        if not candidate.calls_back and candidate.lock.acquire(timeout=PATIENCE):
+            return candidate
+        if candidate.calls_back or (index == 0 and not job):
+            index += 1
 
 
 class session:
@@ -224,10 +243,9 @@ class session:
 
     def __enter__(self) -> Session:
         within = this_thread.session
-        self.chosen = within or sessions[0]
-        if not self.chosen.lock.acquire(timeout=-1 if within or self.job else PATIENCE):
-            self.chosen = second_session()
-            self.chosen.lock.acquire()
+        if within:
+            within.lock.acquire()
+        self.chosen = within or free_session(self.job)
         self.chosen.begin()
         return self.chosen
 

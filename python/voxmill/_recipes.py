@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import AXES
-from ._errors import InputError, header_lines
+from ._errors import InputError, UsageTypeError, header_lines
 from ._library import VALUE_TYPES, BoxCallback, Handle, Options, Session, c, encode, pairs, pointers, session
 
 TYPES = [np.dtype(code) for code in ("u1", "i1", "u2", "i2", "u4", "i4", "f4", "u8", "i8", "f2", "f8")]
@@ -141,9 +141,11 @@ def from_function(
     def fill(first: Any, size: Any, data: int) -> None:
         places = ["xyzct".index(axis) for axis in axes]
         box = tuple(slice(first[i], first[i] + size[i]) for i in places)
-        values = np.asarray(read(box))
+        values = s.call_back(lambda: np.asarray(read(box)))
         if values.shape != tuple(size[i] for i in places):
             raise InputError(f"the function gave an array of shape {values.shape} for the box {box}")
+        if not np.can_cast(values.dtype, dtype, "same_kind"):
+            raise UsageTypeError(f"the function gave {values.dtype}, but its volume is of {dtype}")
         ordered = values.transpose([axes.index(axis) for axis in AXES if axis in axes])
         block = np.ascontiguousarray(ordered.astype(dtype, casting="same_kind", copy=False))
         ctypes.memmove(data, block.ctypes.data, block.nbytes)

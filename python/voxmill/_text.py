@@ -96,6 +96,14 @@ def region_text(value: Any, axes: str) -> str:
     return triple_text("region", parts + [slice(None)] * (len(spatial(axes)) - len(parts)), axes, slice(None))
 
 
+def is_dtype(name: str) -> bool:
+    try:
+        np.dtype(name)
+    except TypeError:
+        return False
+    return True
+
+
 def option_texts(options: Mapping[str, Any], axes: str = "zyx") -> dict[str, str]:
     """For the options of inputs, outputs and studies. None is no option."""
     texts = {}
@@ -103,7 +111,7 @@ def option_texts(options: Mapping[str, Any], axes: str = "zyx") -> dict[str, str
         if value is None or (key in ("force", "dry_run", "resume") and not value):
             continue
         if key == "dtype":
-            key, value = "type", np.dtype(value).name
+            key, value = "type", value if isinstance(value, str) and not is_dtype(value) else np.dtype(value).name
         elif key == "chunk":
             value = triple_text(key, value, axes, 1)
         elif key == "region":

@@ -65,6 +65,9 @@ class Table(Lazy):
     def __repr__(self) -> str:
         return f"<voxmill.Table {', '.join(self.columns)}>"
 
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.read(), dtype)
+
     def read(self) -> NDArray[np.void]:
         """A structured array with a field for each column, as `pandas.DataFrame` takes it."""
         rows = bytearray()
@@ -86,6 +89,9 @@ class Transform(Lazy):
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe = recipe
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self.read(), dtype)
 
     def read(self) -> NDArray[np.float64]:
         """The 4x4 matrix, for points (x, y, z, 1)."""

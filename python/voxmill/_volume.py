@@ -112,8 +112,8 @@ class Volume(Lazy, Operations, Operators):
     ) -> Volume:
         """A volume whose boxes a function supplies as they are needed, such as the `__getitem__` of a Dask array.
 
-        `read` gets a slice for each axis, and must always give the same values for it. It is called from another
-        thread, and must not use voxmill.
+        `read` gets a slice for each axis, and may be called from another thread. Its values must not change within
+        one job. Nothing made of them is cached, so `keep` a result that will be sliced many times.
         """
         axes, stored = checked_axes(axes, len(shape)), np.dtype(dtype).newbyteorder("=")
         if stored not in TYPES and stored != np.bool_:

@@ -24,12 +24,24 @@ typedef struct application {
     const vxm_node *placed; /* of the volumes so far, the one that says most of its grid */
 } application;
 
+static vxm_status refuse_type(const application *call, const vxm_param *input, const vxm_node *given)
+{
+    const vxm_graph *maker = given->graph;
+    const char *output = maker->results && maker->output_names ? *maker->output_names : NULL;
+    for (const vxm_param *other = maker->output_names ? maker->descriptor->outputs + 1 : NULL; other && other->name;
+         other++)
+        output = !output && vxm_type_of_param(other) == vxm_type_of_param(input) ? other->name : output;
+    return VXM_FAIL(call->graph->runtime, VXM_ERROR_USAGE, "%s was given %s where it needs %s%s", call->operation->name,
+                    vxm_value_noun(given->type), vxm_value_noun(vxm_type_of_param(input)),
+                    output ? vxm_phrase_of(". Select an output of %s, as in '| %s'", maker->operation, output).text
+                           : "");
+}
+
 static vxm_status admit(application *call, const vxm_param *input, vxm_node *given, vxm_node **node)
 {
     const vxm_operation *operation = call->operation;
     if (given->type != vxm_type_of_param(input))
-        return VXM_FAIL(call->graph->runtime, VXM_ERROR_USAGE, "%s was given %s where it needs %s", operation->name,
-                        vxm_value_noun(given->type), vxm_value_noun(vxm_type_of_param(input)));
+        return refuse_type(call, input, given);
     *node = given;
     VXM_TRY(vxm_graph_take(call->graph, given));
     if (given->type != VXM_IMAGE || input->role == VXM_PATTERN || input->role == VXM_GRID)

@@ -84,7 +84,6 @@ static vxm_status wrap_callback(vxm_graph *graph, callback_reader given, vxm_typ
         .name = "the callback's image", "a callback", .access.chunk = {1, 1, 1}, .read = call_back, .state = source};
     VXM_TRY(describe_array(graph->runtime, source->reader.name, type, size, &source->reader.info));
     const vxm_store store = vxm_store_of_reader(&source->reader);
-    vxm_give_serial(graph);
     return vxm_add_input(graph, &source->reader.info, &store, options);
 }
 

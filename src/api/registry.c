@@ -101,7 +101,7 @@ const vxm_operation *vxm_find_maker(const char *output)
 
 vxm_phrase vxm_suggest_operation(const char *typed, const char *const *others)
 {
-    const char *names[3 * VXM_MAX_OPERATIONS] = {0};
+    const char *names[4 * VXM_MAX_OPERATIONS] = {0};
     const vxm_counterpart *counterpart = vxm_find_counterpart(typed);
     int count = 0;
     if (counterpart)
@@ -112,6 +112,8 @@ vxm_phrase vxm_suggest_operation(const char *typed, const char *const *others)
         names[count++] = (*entry)->name;
         if ((*entry)->alias)
             names[count++] = (*entry)->alias;
+        for (const vxm_param *output = (*entry)->outputs + 1; !others && output->name; output++)
+            names[count++] = output->name;
     }
     return vxm_suggestion(typed, names);
 }

@@ -33,7 +33,7 @@ static json_t *describe_curves(const vxm_graph *graph)
 
 static json_t *with_arguments(json_t *object, const vxm_graph *step, int words)
 {
-    for (int i = 0; i < words && step->arguments[i]; i += 2)
+    for (int i = 0; i < words && step->arguments && step->arguments[i]; i += 2)
         object = vxm_json_with(object, step->arguments[i], vxm_json_text(step->arguments[i + 1]));
     return object;
 }

@@ -8,7 +8,7 @@
 
 typedef struct mention {
     vxm_phrase name, next; /* the word that follows it */
-    bool known, is_switch, has_value;
+    bool in_example, known, is_switch, has_value;
 } mention;
 
 /* A number, a list, a placeholder in capitals, or one of the choices. */
@@ -26,12 +26,12 @@ static void consider(mention *m, const vxm_param *param)
     if (!param)
         return;
     m->is_switch = param->kind == VXM_SWITCH && (m->is_switch || !m->known);
-    m->has_value |= is_value_of(param, m->next.text);
+    m->has_value |= is_value_of(param, m->next.text) || (m->in_example && param->kind != VXM_SWITCH && *m->next.text);
     m->known = true;
 }
 
 /* `text` follows the two dashes. */
-static mention read_mention(const vxm_speller *speller, const char *text)
+static mention read_mention(const vxm_speller *speller, const char *text, bool in_example)
 {
     const int length = (int)strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789-");
     const char *next = text + length + 1;
@@ -39,7 +39,7 @@ static mention read_mention(const vxm_speller *speller, const char *text)
     while (next_length && strchr(".,:", next[next_length - 1]))
         next_length--;
     mention m = {vxm_phrase_of("%.*s", length, text),
-                 .next = vxm_phrase_of("%.*s", next_length, next_length ? next : "")};
+                 .next = vxm_phrase_of("%.*s", next_length, next_length ? next : ""), in_example};
     if (speller->only) {
         consider(&m, vxm_param_of(speller->only, m.name.text));
         return m;
@@ -77,10 +77,11 @@ static size_t append_mention(const vxm_speller *speller, const mention *m, char 
 
 void vxm_respell(const vxm_speller *speller, const char *message, char respelt[VXM_MESSAGE_SIZE])
 {
+    const char *example = strstr(message, ", as in --");
     *respelt = '\0';
     for (const char *at = message; *at;) {
         const bool dashes = vxm_starts_with(at, "--") && (at == message || strchr(" (", at[-1]));
-        const mention m = dashes ? read_mention(speller, at + 2) : (mention){0};
+        const mention m = dashes ? read_mention(speller, at + 2, example && at > example) : (mention){0};
         if (m.known) {
             at += append_mention(speller, &m, respelt);
             continue;

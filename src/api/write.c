@@ -41,8 +41,10 @@ static vxm_status check_apart(vxm_claims *claims, vxm_volume *const *volumes, co
     for (int i = 0; i < count; i++) {
         char *file;
         const char *member;
-        if (volumes[i]->type == VXM_RESULTS)
+        if (volumes[i]->type == VXM_RESULTS) {
+            VXM_TRY(count > 1 ? vxm_claim_members(claims, volumes[i], paths[i]) : VXM_OK);
             continue;
+        }
         VXM_TRY(vxm_split_output(&claims->owner, paths[i], &file, &member));
         VXM_TRY(vxm_claim(claims, member && count == 1 ? paths[i] : file,
                           member && count > 1 ? paths[i] : vxm_phrase_of("result %d", i + 1).text));

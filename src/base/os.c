@@ -4,9 +4,13 @@
 #include "base/control_group.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
 #include <locale.h>
 #include <math.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +18,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <sys/vfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -159,4 +164,20 @@ void vxm_os_in_plain_locale(void (*function)(void *), void *state)
     function(state);
     uselocale(before);
     freelocale(plain);
+}
+
+/* A read lease is refused for such a file. One that is granted ends with the descriptor; should a writer come within
+ * that moment, the signal is one that is ignored by default. */
+bool vxm_os_is_open_for_writing(const char *path)
+{
+    const int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    struct statfs system;
+    const bool remote =
+        fstatfs(descriptor, &system) != 0 || system.f_type == NFS_SUPER_MAGIC; /* it refuses most leases */
+    const bool refused = !remote && fcntl(descriptor, F_SETSIG, SIGURG) == 0 &&
+                         fcntl(descriptor, F_SETLEASE, F_RDLCK) != 0 && errno == EAGAIN;
+    close(descriptor);
+    return refused;
 }

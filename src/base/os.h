@@ -18,6 +18,9 @@ const char *vxm_os_variable(const char *name);
 /* The user's folder for voxmill's caches, which may not exist yet. False if the user has no home. */
 bool vxm_os_cache_folder(char *path, size_t size);
 
+/* By any process, or through a memory map. False where the system will not say, as of another user's file. */
+bool vxm_os_is_open_for_writing(const char *path);
+
 /* Zeroed pages that go straight back to the system. NULL if it has none. */
 void *vxm_os_take_pages(size_t bytes);
 void vxm_os_give_pages(void *pages, size_t bytes);

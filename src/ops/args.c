@@ -111,8 +111,8 @@ static vxm_status parse_given(vxm_runtime *runtime, const vxm_operation *operati
     text = text ? text : by_alias;
     arg->given = text;
     if (!text && param->required && !param->list)
-        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s needs --%s, as in: voxmill %s", operation->name, param->name,
-                        operation->example);
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s needs --%s, as in %s", operation->name, param->name,
+                        vxm_example_options(operation));
     text = text ? text : param->default_value;
     return text ? parse_value(runtime, param, text, input, arg) : VXM_OK;
 }

@@ -106,6 +106,23 @@ static vxm_status collect(void *state, const void *data, int64_t bytes)
     return VXM_OK;
 }
 
+/* It becomes a source, so that writing it or using it again trains no second time. */
+static vxm_status store_model(vxm_node *model, const vxm_file_source *file)
+{
+    vxm_graph *graph = model->graph;
+    char *name, *copy;
+    VXM_TRY(vxm_own_text(&graph->owner, &name, "%s", file->path));
+    VXM_NEW(&graph->owner, copy, file->bytes);
+    *model = (vxm_node){graph,
+                        VXM_SOURCE_NODE,
+                        VXM_MODEL,
+                        model->info,
+                        .number = model->number,
+                        .contents = {name, .stored = memcpy(copy, file->data, (size_t)file->bytes), file->bytes},
+                        .state = model->state};
+    return VXM_OK;
+}
+
 vxm_status vxm_arg_file(vxm_owner *owner, const vxm_arg *arg, vxm_file_source *file)
 {
     vxm_node *node = arg->node;
@@ -122,5 +139,11 @@ vxm_status vxm_arg_file(vxm_owner *owner, const vxm_arg *arg, vxm_file_source *f
     if (node)
         VXM_TRY(vxm_job_read_bytes(node, &(vxm_sink){collect, &all}));
     *file = (vxm_file_source){name, all.data, all.bytes};
-    return VXM_OK;
+    return node && node->type == VXM_MODEL && !vxm_is_source(node) ? store_model(node, file) : VXM_OK;
+}
+
+const char *vxm_example_options(const vxm_operation *operation)
+{
+    const char *first = strstr(operation->example, " --");
+    return first ? first + 1 : operation->example;
 }

@@ -89,6 +89,8 @@ extern const vxm_param vxm_image_output[], vxm_mask_output[], vxm_labels_output[
 #define VXM_INPUT_LABELS {"labels", VXM_LABELS_VALUE, .help = "The labels"}
 /* clang-format on */
 
+/* The options of its example, for a message. */
+const char *vxm_example_options(const vxm_operation *operation);
 /* How many inputs may be given by position. */
 int vxm_positional_count(const vxm_operation *operation);
 /* An input or a parameter, by name or alias; NULL if there is none. */

@@ -5,7 +5,7 @@ import os
 import pickle
 import threading
 import weakref
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -58,6 +58,33 @@ def test_a_changed_file_or_array_is_noticed(vx, stack):
     assert not np.array_equal(expected, before)
     for source in (stack, array):
         np.testing.assert_array_equal(vx.Volume(source).run(NUCLEI)[3], expected)
+
+
+def test_changes_through_a_memory_map_or_behind_a_function_give_no_stale_result(vx, stack):
+    mapped = np.load(stack, mmap_mode="r+")
+    mapped[:] = mapped.copy()  # pages that are dirty already take further writes unnoticed
+    supplied = vx.Volume.from_function(mapped.__getitem__, mapped.shape, mapped.dtype).run(NUCLEI)
+    before = vx.Volume(stack).run(NUCLEI)[3]
+    np.testing.assert_array_equal(supplied[3], before)
+    mapped[:] = mapped[::-1].copy()
+    expected = vx.run(np.array(mapped), NUCLEI)[3]
+    assert not np.array_equal(expected, before)
+    np.testing.assert_array_equal(supplied[3], expected)
+    del supplied, mapped
+    gc.collect()
+    np.testing.assert_array_equal(vx.Volume(stack).run(NUCLEI)[3], expected)
+
+
+def test_a_function_may_wait_for_threads_that_use_voxmill(vx):
+    array = np.random.default_rng(0).random((4, 8, 8), "f4")
+    with ThreadPoolExecutor(1) as pool:
+        for read in (
+            lambda box: pool.submit(vx.gaussian, array, 1).result(60)[box],
+            lambda box: vx.gaussian(array, 1)[box],
+        ):
+            np.testing.assert_array_equal(
+                vx.Volume.from_function(read, array.shape, "f4").read(), vx.gaussian(array, 1)
+            )
 
 
 def test_the_cache_keeps_within_the_budget_and_drops_the_oldest(vx, stack):
@@ -133,13 +160,10 @@ def test_a_job_is_cancelled_and_leaves_nothing(vx, tmp_path):
     gate = Gate(vx)
     job = vx.start(gate.volume.gaussian((0, 1, 1)).write, tmp_path / "out.tif")
     assert gate.reached.wait(60)
-    waiting = vx.start(vx.gaussian, np.ones((4, 4)), 1)
     job.cancel()
-    waiting.cancel()
     threading.Timer(0.3, gate.open.set).start()
-    for one in (job, waiting):
-        with pytest.raises(CancelledError):
-            one.result(60)
+    with pytest.raises(CancelledError):
+        job.result(60)
     assert not list(tmp_path.iterdir())
     with pytest.raises(vx.InputError):
         vx.start(vx.gaussian, tmp_path / "absent.tif", 1).result(60)

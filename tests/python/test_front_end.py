@@ -147,11 +147,11 @@ def test_a_reconstruction_goes_on_into_a_filter(voxmill, script, inputs, tmp_pat
 def test_a_script_thresholds_a_studys_p_map_and_writes_the_study_too(voxmill, script, inputs, tmp_path):
     voxmill("permute", "-i", "subjects.nii", "-1", "-T", "-n", 200, "-o", "apart")
     text = "study = subjects | permute one-sample tfce shuffles=200\n"
-    text += "found = study | tfce_corrp_tstat1 | threshold value=0.95\nclusters = study | tfce_corrp_tstat1.csv\n"
+    text += "found = study | tfce_corrp_tstat1 | calc expr='a >= 0.95'\nclusters = study | tfce_corrp_tstat1.csv\n"
     said = script(text, "subjects=subjects.nii", "found=found.nii", "clusters=found.csv", "study=joined").stderr
     assert said.count("least corrected p") == 1
     found = load(tmp_path / "found.nii") > 0
-    np.testing.assert_array_equal(found, load(tmp_path / "apart_tfce_corrp_tstat1.nii.gz") > np.float32(0.95))
+    np.testing.assert_array_equal(found, load(tmp_path / "apart_tfce_corrp_tstat1.nii.gz") >= np.float32(0.95))
     assert found[3:8, 3:7, 3:7].mean() > 0.9 and found.sum() == read_table(tmp_path / "found.csv")["voxels"].sum()
     for path in tmp_path.glob("apart_*"):
         assert path.read_bytes() == (tmp_path / path.name.replace("apart", "joined")).read_bytes()
@@ -164,6 +164,15 @@ def test_an_output_that_a_step_lacks_is_refused_with_those_that_it_has(script, i
     assert "transform must follow register" in said
     said = script("m = moving.nii | register fixed.nii | transform | label\n", "m=m.nii", status=2).stderr
     assert "label was given a transform where it needs an image" in said
+    said = script("m = moving.nii | register fixed.nii | transfrom\n", "m=m.txt", status=2).stderr
+    assert "Did you mean transform?" in said
+    said = script("m = moving.nii | affine transform=(moving.nii | register fixed.nii)\n", "m=m.nii", status=2).stderr
+    assert "Select an output of register, as in '| transform'" in said
+
+
+def test_an_output_among_a_studys_files_is_refused_before_the_study(script, inputs):
+    text = "study = subjects.nii | permute one-sample\nsmooth = subjects.nii | gaussian sigma=1\n"
+    assert "s_tstat1.nii.gz" in script(text, "study=s", "smooth=s_tstat1.nii.gz", "--dry-run", status=2).stderr
 
 
 def test_a_transform_and_a_model_pass_between_steps_as_through_their_files(voxmill, script, inputs, tmp_path):
@@ -173,12 +182,14 @@ def test_a_transform_and_a_model_pass_between_steps_as_through_their_files(voxmi
     voxmill("affine", "classes.nii", "apart.nii", "--transform", "matrix.txt", "--like", "fixed.nii")
     text = """
         matrix = moving.nii | register fixed.nii | transform
-        classes = moving.nii | predict (moving.nii | train strokes.nii scales=1)
+        model = moving.nii | train strokes.nii scales=1
+        classes = moving.nii | predict model
         sure = classes | confidence
         moved = classes | affine transform=matrix like=fixed.nii
     """
-    said = script(text, "moved=joined.nii", "sure=joined_sure.nii", "matrix=joined.txt").stderr
+    said = script(text, "moved=joined.nii", "sure=joined_sure.nii", "matrix=joined.txt", "model=joined.vxmodel").stderr
     assert said.count("registered with") == said.count("out-of-bag") == 1
+    assert (tmp_path / "joined.vxmodel").read_bytes() == (tmp_path / "model.vxmodel").read_bytes()
     assert set(np.unique(load(tmp_path / "joined.nii"))) >= {2, 7}
     for joined, apart in (("joined.nii", "apart.nii"), ("joined_sure.nii", "sure.nii"), ("joined.txt", "matrix.txt")):
         assert (tmp_path / joined).read_bytes() == (tmp_path / apart).read_bytes()
@@ -201,6 +212,9 @@ def test_a_message_spells_an_option_as_its_front_does(voxmill, vx, inputs, tmp_p
     assert ": spot-sigma is '-1'" in refusal("run", "moving.nii", "out.nii", "voronoi-otsu spot-sigma=-1")
     with pytest.raises(vx.UsageError, match=r"^spot_sigma is '-1'"):
         vx.voronoi_otsu(np.ones((4, 4)), spot_sigma=-1)
+    with pytest.raises(vx.UsageError, match=r"as in sigma=\(1, 2, 2\)"):
+        vx.gaussian(np.ones((4, 4)))
+    assert "as in weight=100" in refusal("run", "moving.nii", "out.nii", "tv-denoise")
     study = "-i", "subjects.nii", "-o", "out", "-1"
     assert "-n is '-5'" in refusal("randomise", *study, "-n", -5)
     assert "--shuffles is '-5'" in refusal("permute", *study, "--shuffles=-5")

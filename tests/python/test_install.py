@@ -56,7 +56,7 @@ def test_the_manual_page_is_well_formed(prefix):
         ("voxmill dil", "dilate"),
         ("voxmill help fin", "finish"),
         ("voxmill gaussian in.tif --s", "--sigma --stored-type --scratch"),
-        ("voxmill permute --sh", "--shuffles --shuffle-file"),
+        ("voxmill permute --sh", "--shuffle-file --shuffles"),
         ("voxmill run --device c", "cpu"),
         ("voxmill gaussian in", ""),
     ],

@@ -218,7 +218,7 @@ def test_fault_8_rank_is_checked_and_folders_may_have_dots(group_level, tmp_path
         ("RandomiseGroupLevel in.nii -groupmean -teststatistics 1", 2, "which is a t-test"),
         ("RandomiseGroupLevel in.nii -groupmean -permutation 9", 2, "Did you mean -permutations?"),
         ("RandomiseGroupLevel in.nii -groupmean -inferencemode 4", 2, "from 0 to 3"),
-        ("RandomiseGroupLevel in.nii -groupmean -cdt", 2, "-cdt needs a value"),
+        ("RandomiseGroupLevel in.nii -groupmean -cdt", 2, "-cdt takes one value"),
         ("RandomiseGroupLevel in.nii -groupmean -device 99", 5, "no OpenCL device 99 on platform 0"),
         ("Smoothing in.nii -fwhm 0", 2, "above 0"),
         ("Smoothing in.nii -mask in.nii -automask", 2, "Keep one"),

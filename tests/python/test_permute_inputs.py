@@ -402,7 +402,7 @@ def test_every_subjects_grid_is_checked(voxmill, tmp_path, subjects):
         (GROUPS, [[1, -1], [1, 1]], {}, ["--across-contrasts"], 2, "one flips signs and the other permutes"),
         (GROUPS, [[1, -1]], {"f_tests": [[1]]}, ["--across-contrasts", "-C", 2, "-S", 4], 2, "no common scale"),
         (GROUPS, None, {}, [], 2, "needs contrasts"),
-        (None, None, {}, [], 2, "give a design"),
+        (None, None, {}, [], 2, "give -d and -t"),
         (GROUPS, [[1, -1]], {}, ["--fonly"], 2, "needs F-tests"),
         (GROUPS, [[1, -1]], {}, ["-c", "2,3"], 2, "decimals take a point"),
         (GROUPS, [[1, -1]], {}, ["-c", -1], 2, "above 0"),

@@ -178,5 +178,5 @@ def test_the_worked_study_gives_the_output_and_the_picture_that_it_shows(voxmill
     (name,) = re.findall(r"\(images/(.*?)\)", text)
     made, shown = (np.array(Image.open(folder / name), int) for folder in (tmp_path, DOCS / "images"))
     assert np.abs(made - shown).max() <= 1  # another LAPACK may round t, and so a shade, the other way
-    flags = voxmill("help", "permute").stdout.split("Flags:")[1].split("Options:")[0]
+    flags = voxmill("help", "permute").stdout.split("Parameters:")[1].split("Options:")[0]
     assert [flag for flag in re.findall(r"^  (?:\S+, )?(--[\w-]+)", flags, re.MULTILINE) if flag not in text] == []

@@ -60,7 +60,7 @@ def test_settings_in_voxels_keep_their_lengths(vx, model, tmp_path):
     assert_same_bits(found, vx.predict(image, tmp_path / "units.vxmodel", **finer), "classes")
     assert np.mean(found[:, ::2, ::2] == vx.predict(IMAGE, model, **GRID)) > 0.9
     for side in (1e-3, 1e3):
-        with pytest.raises(vx.InputError, match=r"too far.*--voxel-size"):
+        with pytest.raises(vx.InputError, match=r"too far.*voxel_size"):
             vx.predict(IMAGE, model, voxel_size=side, unit="um")
 
 
@@ -132,7 +132,7 @@ def test_the_channel_that_was_picked_is_taken_again(vx, voxmill, model, tmp_path
 
     vx.train(both.maximum(0).select(channel=1).minimum(0), STROKES, model, **SMALL, force=True)
     assert_same_bits(both.maximum(0).predict(model, mask=both > 0).read(), expected, "a chain")
-    with pytest.raises(vx.InputError, match=r"channel 1 of 2, but the array has 3.*--channel"):
+    with pytest.raises(vx.InputError, match=r"channel 1 of 2, but the array has 3.*with channel"):
         vx.predict(np.array([OTHER, IMAGE, OTHER]), model, axes="czyx")
 
 

@@ -210,7 +210,7 @@ def test_a_dry_run_plans_and_writes_nothing(voxmill, blobs, tmp_path):
         ("-i far.nii", 3, "no place in common"),
         ("-i plain.npy", 3, "neither its place in the world nor its voxel size"),
         ("-i broken.nii", 3, "broken.json, line 1"),
-        ("--poses poses.txt", 2, "ends in .csv"),
+        ("--poses poses.txt", 2, "must end in .csv"),
         ("--picture missing/out.png", None, "missing"),
         ("--coverage out.nii", 2, "would both be written"),
         ("--coverage blob_1.nii --force", 2, "input"),

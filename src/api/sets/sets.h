@@ -4,6 +4,7 @@
 
 #include "api/parts/parts.h"
 #include "engine/graph/result_set.h"
+#include "io/claims.h"
 
 /* The output's path is the root. The files then wait in the commit. */
 vxm_status vxm_write_set(vxm_commit *commit, const vxm_output_file *output, vxm_share share, bool dry_run);
@@ -20,5 +21,8 @@ vxm_status vxm_enter_set(vxm_owner *owner, const vxm_output_file *output, vxm_sh
  * second adds their removal to the commit. */
 vxm_status vxm_check_stale_files(vxm_owner *owner, const vxm_output_file *output);
 vxm_status vxm_remove_stale_files(vxm_commit *commit, const vxm_output_file *output);
+
+/* Gives each member its path under the root, and claims that. */
+vxm_status vxm_claim_members(vxm_claims *claims, const vxm_node *results, const char *root);
 
 #endif

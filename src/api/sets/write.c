@@ -15,13 +15,14 @@ typedef struct set_job {
     vxm_checkpoints checkpoints;
 } set_job;
 
-static vxm_status name_members(const set_job *job)
+vxm_status vxm_claim_members(vxm_claims *claims, const vxm_node *results, const char *root)
 {
-    for (vxm_member *member = job->set->members; member < job->set->members + job->set->count; member++) {
+    const vxm_result_set *set = results->graph->results;
+    for (vxm_member *member = set->members; member < set->members + set->count; member++) {
         member->path = member->own_path;
         if (!member->path)
-            VXM_TRY(vxm_own_text(&job->output->node->graph->owner, (char **)&member->path, "%s_%s", job->output->path,
-                                 member->file));
+            VXM_TRY(vxm_own_text(&results->graph->owner, (char **)&member->path, "%s_%s", root, member->file));
+        VXM_TRY(vxm_claim(claims, member->path, member->name));
     }
     return VXM_OK;
 }
@@ -49,8 +50,8 @@ static vxm_status check_places(vxm_claims *claims, set_job *job)
     const vxm_member *members = job->set->members;
     for (const char *const *path = job->output->node->graph->files; *path; path++)
         VXM_TRY(vxm_claim(claims, *path, NULL));
+    VXM_TRY(vxm_claim_members(claims, job->output->node, job->output->path));
     for (int i = 0; i < job->set->count; i++) {
-        VXM_TRY(vxm_claim(claims, members[i].path, members[i].name));
         if (vxm_path_look(members[i].path).exists)
             VXM_TRY(vxm_check_not_input(job->output->node, members[i].path));
     }
@@ -66,7 +67,6 @@ static vxm_status prepare(set_job *job)
     vxm_claims claims = {.owner.runtime = owner->runtime};
     char *lock;
     vxm_file *held;
-    VXM_TRY(name_members(job));
     const vxm_status status = check_places(&claims, job);
     vxm_empty(&claims.owner);
     VXM_TRY(status);

@@ -58,7 +58,9 @@ static vxm_status mix_files(vxm_runtime *runtime, const vxm_file_link *links, ui
     for (const vxm_file_link *link = links; link && *key; link = link->next) {
         const vxm_path_facts now = link->path ? vxm_path_look(link->path) : (vxm_path_facts){0};
         uint64_t chunks = 0;
-        if (link->path && (!now.exists || !vxm_same_file(now.id, link->id) || now.stamp != link->stamp)) {
+        const bool as_opened = now.exists && vxm_same_file(now.id, link->id) && now.stamp == link->stamp;
+        /* Writes through a memory map need not change a file's dates. */
+        if (link->path && (!as_opened || (!now.folder && vxm_os_is_open_for_writing(link->path)))) {
             *key = 0;
             break;
         }
@@ -97,6 +99,10 @@ static vxm_status find_key(void *reads_arrays, vxm_graph *step)
     if (!step->key || step->serial || !step->origin)
         return VXM_OK;
     const vxm_store *store = &step->origin->source;
+    if (store->reader && !store->reader->files) { /* nothing shows when a callback's values change */
+        step->key = 0;
+        return VXM_OK;
+    }
     if (store->reader)
         return mix_files(step->runtime, store->reader->files, &step->key);
     if (*(const bool *)reads_arrays)

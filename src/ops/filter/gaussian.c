@@ -13,7 +13,9 @@ void vxm_warn_of_labels(vxm_graph *graph, const vxm_node *image)
 {
     if (image->info.kind == VXM_LABELS)
         VXM_WARN(graph->runtime, "%s holds labels, which %s mixes into meaningless numbers; mode smooths labels",
-                 vxm_node_origin(image), graph->operation);
+                 image->graph->operation ? vxm_phrase_of("the result of %s", image->graph->operation).text
+                                         : vxm_node_origin(image),
+                 graph->operation);
 }
 
 vxm_status vxm_correlate(vxm_graph *graph, const char *name, vxm_node *image, const vxm_weights weights[3], int border,
@@ -69,8 +71,8 @@ static vxm_status build_gaussian(vxm_graph *graph, const vxm_args *args, vxm_nod
     const vxm_arg *widths = vxm_arg_of(args, "fwhm");
     const double *orders = vxm_arg_of(args, "order")->value;
     if (sigmas->given == widths->given)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "gaussian needs either sigma or fwhm, as in: voxmill %s",
-                        args->operation->example);
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "gaussian needs either --sigma or --fwhm, as in %s",
+                        vxm_example_options(args->operation));
     const bool one_order = orders[VXM_X] == orders[VXM_Y] && orders[VXM_Y] == orders[VXM_Z];
     double sigma[3];
     int order[3];

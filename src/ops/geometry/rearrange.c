@@ -92,8 +92,8 @@ static vxm_status build_select(vxm_graph *graph, const vxm_args *args, vxm_node 
     const char *time = vxm_arg_of(args, "time")->text;
     vxm_box part = vxm_box_of(image->info.size);
     if (!channel && !time)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "select needs channel or time, as in: voxmill %s",
-                        args->operation->example);
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "select needs --channel or --time, as in %s",
+                        vxm_example_options(args->operation));
     VXM_TRY(vxm_parse_part(graph->runtime, NULL, channel, time, &part));
     return vxm_crop(graph, image, &part, result);
 }
@@ -147,8 +147,8 @@ static vxm_status build_pad(vxm_graph *graph, const vxm_args *args, vxm_node *im
     const vxm_arg *sides[] = {vxm_arg_of(args, "before"), vxm_arg_of(args, "after")};
     int added[2][3];
     if (!width->given && !sides[0]->given && !sides[1]->given)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "pad needs width, before or after, as in: voxmill %s",
-                        args->operation->example);
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "pad needs --width, --before or --after, as in %s",
+                        vxm_example_options(args->operation));
     for (int side = 0; side < 2; side++) {
         const vxm_arg *arg = sides[side]->given ? sides[side] : width;
         for (int axis = 0; axis < 3; axis++)

@@ -121,8 +121,8 @@ static vxm_status build_resample(vxm_graph *graph, const vxm_args *args, vxm_nod
     const vxm_node *like = vxm_arg_of(args, "like")->node;
     if (scale->given + vxm_arg_choice(args, "isotropic") + (like != NULL) != 1)
         return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
-                        "resample needs just one of scale, isotropic and like, as in: voxmill %s",
-                        args->operation->example);
+                        "resample needs just one of --scale, --isotropic and --like, as in %s",
+                        vxm_example_options(args->operation));
     vxm_warp warp = vxm_warp_of(args, image);
     warp.antialias = vxm_arg_choice(args, "antialias");
     if (vxm_arg_of(args, "border")->given)

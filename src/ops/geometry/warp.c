@@ -190,7 +190,7 @@ static vxm_status keep_unmarked_labels(vxm_graph *graph, const vxm_node *image, 
     graph->revised = true;
     vxm_notify(graph->runtime, VXM_NOTE,
                "%s has whole numbers that are constant in patches, as labels have, so %s takes the nearest value. If "
-               "they are intensities, set interpolation to linear",
+               "they are intensities, give --interpolation linear",
                vxm_node_origin(image), graph->operation);
     return VXM_OK;
 }

@@ -170,10 +170,10 @@ static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vx
                  .drop_border = vxm_arg_choice(args, "drop-border")};
     if (!least->given && !most->given && !own->drop_border)
         return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
-                        "filter-labels needs min-size, max-size or drop-border, as in: voxmill %s",
-                        args->operation->example);
+                        "filter-labels needs --min-size, --max-size or --drop-border, as in %s",
+                        vxm_example_options(args->operation));
     if (own->least > own->most)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "min-size is %s, more than max-size, %s", least->text,
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "--min-size is %s, more than --max-size, %s", least->text,
                         most->text);
     if (physical && !scale.unit)
         return vxm_refuse_physical(labels);

@@ -18,7 +18,7 @@ static void tell_of_islands(const vxm_node *node)
         islands += counts[frame];
     if (islands)
         VXM_WARN(node->graph->runtime,
-                 "%" PRId64 " island%s of the mask had no seed, and stayed 0; a smaller spot-sigma finds more seeds",
+                 "%" PRId64 " island%s of the mask had no seed, and stayed 0; a smaller --spot-sigma finds more seeds",
                  islands, islands > 1 ? "s" : "");
 }
 

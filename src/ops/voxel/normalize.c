@@ -64,7 +64,8 @@ static void conclude(const vxm_node *node)
     if (featureless)
         VXM_WARN(runtime, "%" PRId64 " of %" PRId64 " %s have no contrast%s, so normalize only shifted them to 0%s",
                  featureless, groups, own->scope.series ? "channels" : "frames",
-                 z_score ? "" : " between the percentiles", z_score ? "" : ". For sparse images try percentiles=0,100");
+                 z_score ? "" : " between the percentiles",
+                 z_score ? "" : ". For sparse images try --percentiles 0,100");
 }
 
 static vxm_status build_normalize(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)

@@ -128,8 +128,7 @@ static vxm_status check_rules(vxm_runtime *runtime, const vxm_args *args, const 
         bool broken;
         const char *message;
     } rules[] = {
-        {!w->design.path && !w->one_sample,
-         "give a design with --design and its contrasts with --contrasts; or --one-sample to test the mean"},
+        {!w->design.path && !w->one_sample, "give --design and --contrasts; or --one-sample to test the mean"},
         {w->design.path && !w->contrasts.path, "the design needs contrasts. Give them with --contrasts"},
         {w->demean && !w->design.path, "--demean removes the mean that --one-sample would test. Keep one of them"},
         {w->f_only && !has_f, "--f-only needs F-tests. Give them with --f-tests"},

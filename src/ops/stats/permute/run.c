@@ -127,13 +127,22 @@ static void forget_last_run(vxm_analysis *a)
     a->told_of_checkpoint = 0;
 }
 
+static vxm_status read_support_without_progress(vxm_analysis *a, bool dry_run)
+{
+    vxm_relay at_start;
+    vxm_begin_relay(a->runtime, &at_start);
+    const vxm_status status = vxm_read_support(a, dry_run);
+    vxm_end_relay(a->runtime, &at_start);
+    return status;
+}
+
 vxm_status vxm_run_analysis(void *analysis, bool dry_run)
 {
     vxm_analysis *a = analysis;
     forget_last_run(a);
     a->checkpoints = a->set.checkpoints;
     a->study.output = a->set.root;
-    VXM_TRY(vxm_read_support(a, dry_run));
+    VXM_TRY(read_support_without_progress(a, dry_run));
     VXM_TRY(vxm_begin_study(&a->results, &a->study));
     VXM_TRY(refuse_unmade_shuffles(a));
     VXM_TRY(vxm_load_checkpoints(a, dry_run));
