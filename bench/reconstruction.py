@@ -93,7 +93,7 @@ def accuracy_on_atlas(bench: Bench) -> None:
         found = moving.Volume.load(result).at(moving.moved(to_result, truth.points()))
         found *= found[inside] @ voxels[inside] / (found[inside] @ found[inside])
         psnr = 10 * np.log10(1000**2 / np.mean((found - voxels)[inside] ** 2))
-        similarity = structural_similarity(found, voxels, data_range=1000, full=True)[1]  # type: ignore[no-untyped-call]
+        similarity = structural_similarity(found, voxels, data_range=1000, full=True)[1]
         figure = f"PSNR {psnr:.1f} dB, SSIM {similarity[inside].mean():.3f}"
         show(f"{method}, shifts of {unrest} mm, bending by {bending} mm", figure)
 

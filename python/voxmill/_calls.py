@@ -150,7 +150,8 @@ def axes_after(operation: Facts, texts: dict[str, str], axes: str) -> str:
 
 def axes_of_generated(operation: Facts, parameters: dict[str, Any]) -> str:
     sizes = (parameters.get(name) for name, facts in operation["parameters"].items() if facts["role"] == "result-size")
-    return "yx" if np.shape(next(sizes, None)) == (2,) else "zyx"
+    size: Any = next(sizes, None)
+    return "yx" if np.shape(size) == (2,) else "zyx"
 
 
 def select(recipe: Recipe, output: str, axes: str, volumes: Sequence[_values.Lazy]) -> Any:
@@ -161,11 +162,12 @@ def apply(name: str, inputs: tuple[Any, ...], parameters: dict[str, Any], option
     """`inputs` are the first of the operation's, and `parameters` have the others."""
     operation = SCHEMA[name]
     given = dict(zip(operation["inputs"], inputs, strict=False)) | parameters
-    further = [(facts, given.get(key)) for key, facts in operation["inputs"].items()][1:]
+    further: list[tuple[Facts, Any]] = [(facts, given.get(key)) for key, facts in operation["inputs"].items()][1:]
     further = [(facts, value) for facts, value in further if value is not None or facts["positional"]]
     images = [value for facts, value in further if facts["type"] in IMAGES]
     volumes = [as_first(inputs[0], images, options)] if inputs else []
-    recipes, texts, files, tables = [volume._recipe for volume in volumes], {}, [], []
+    recipes, files, tables = [volume._recipe for volume in volumes], [], []
+    texts: dict[str, str] = {}
     for facts, value in further:
         if facts["type"] in IMAGES:
             volumes.append(as_further(value, volumes[0], options))

@@ -85,10 +85,12 @@ def names_at(pointer: Any) -> list[str]:
     return names
 
 
-@SpellingCallback
-def on_spelling(_user: int, name: bytes, value: bytes | None, is_switch: int, text: int, size: int) -> None:
+def write_spelling(_user: int, name: bytes, value: bytes | None, is_switch: int, text: int, size: int) -> None:
     spelt = spell(name.decode(), (value and value.decode(errors="replace")) or None, bool(is_switch)).encode()
     ctypes.memmove(text, spelt[: size - 1] + b"\0", min(len(spelt) + 1, size))
+
+
+on_spelling = SpellingCallback(write_spelling)
 
 
 class Session:

@@ -65,8 +65,10 @@ def add_tables(arguments: Arguments, operation: Facts, values: dict[str, Any], s
             word = name.replace("-", "_")
             raise UsageError(f"{word} must be a file where a study takes several runs. Save it, and give its path")
     recipes, parameters = matrix_recipes(roles, values)
-    for name, value in (*recipes.items(), *parameters.items()):
-        arguments.add(name, value)
+    for name, recipe in recipes.items():
+        arguments.add(name, recipe)
+    for name, text in parameters.items():
+        arguments.add(name, text)
 
 
 def write_volume(operation: Facts, recipe: Recipe, path: Any, values: dict[str, Any], force: bool) -> Volume:
@@ -87,7 +89,7 @@ def call(name: str, path: Any, values: dict[str, Any], **options: Any) -> Any:
     operation, arguments = SCHEMA[name], Arguments()
     client, parts = options.get("client"), options.get("parts")
     running = {key: options[key] for key in RUNNING if key in options}
-    grid = {key: options[key] for key in ("voxel_size", "unit") if key in options}
+    grid: dict[str, Any] = {key: options[key] for key in ("voxel_size", "unit") if key in options}
     images = add_images(arguments, operation, values, grid)
     add_tables(arguments, operation, values, bool(client or options.get("part") or options.get("resume")))
     for key, facts in operation["parameters"].items():

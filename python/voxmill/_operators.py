@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from . import _calls, _volume
+from . import _calls, _values, _volume
 from ._arrays import plain_array, type_name
 from ._errors import UsageError, UsageTypeError
 from ._library import session
@@ -59,7 +59,7 @@ def as_operand(value: Any, volume: Volume) -> Volume | np.generic | int | float:
     """A plain array lines up with the volume's last axes, as in NumPy."""
     if isinstance(value, int | float):
         return value
-    if isinstance(value, str | _volume.Lazy) and not isinstance(value, _volume.Volume):
+    if isinstance(value, str | _values.Lazy) and not isinstance(value, _volume.Volume):
         raise UsageTypeError(f"a Volume cannot be combined with a {type_name(value)}. Give a number or an image")
     if is_path(value) or isinstance(value, _volume.Volume) or _calls.axes_beside(value, volume):
         return _calls.as_volume(value)

@@ -128,6 +128,7 @@ vxm_status vxm_report(vxm_context *context, const char **json)
                   {"peak_device_bytes", record->peak_device_bytes},
                   {"peak_host_bytes", record->peak_host_bytes},
                   {"scratch_disk_bytes", record->scratch_disk_bytes},
+                  {"most_scratch_disk_bytes", VXM_MAX(record->most_scratch_disk_bytes, record->scratch_disk_bytes)},
                   {"table_memory_bytes", record->table_memory_bytes},
                   {"output_bytes", record->output_bytes},
                   {"read_bytes", record->stage_bytes[VXM_READ]},
@@ -142,7 +143,7 @@ vxm_status vxm_report(vxm_context *context, const char **json)
     json_t *log = json_array();
     for (int i = 0; i < VXM_MIN(record->recovery_count, VXM_RECORDED); i++)
         log = vxm_json_append(log, vxm_json_text(record->recoveries[i].text));
-    json_t *seconds = json_pack("{sf sf}", "total", record->seconds, "open", record->open_seconds);
+    json_t *seconds = json_pack("{sf sf sf}", "total", record->seconds, "open", record->open_seconds, "estimated", record->planned_seconds);
     for (int stage = 0; stage < VXM_STAGES; stage++)
         seconds = vxm_json_with(seconds, vxm_stage_names[stage], json_real(record->stage_seconds[stage]));
     report = vxm_json_with(report, "batches_of", json_string(record->batched ? record->batched : "time points"));

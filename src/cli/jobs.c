@@ -21,6 +21,20 @@ static void print_outputs(cli *call, const json_t *report)
            cli_bytes_of(call, report, "output_bytes"));
 }
 
+static void print_forecast(cli *call, const json_t *report)
+{
+    const double seconds = json_number_value(json_object_get(json_object_get(report, "seconds"), "estimated"));
+    if (cli_integer_of(report, "uploaded_bytes"))
+        printf("transfers:     about %s to the device, and %s back\n", cli_bytes_of(call, report, "uploaded_bytes"),
+               cli_bytes_of(call, report, "downloaded_bytes"));
+    if (seconds < 1)
+        puts("time:          under a second, once the device has started");
+    else if (seconds < 100)
+        printf("time:          roughly %.0f s\n", seconds);
+    else
+        printf("time:          roughly %.0f minutes\n", seconds / 60);
+}
+
 static void print_plan(cli *call, const json_t *report)
 {
     const json_t *pass;
@@ -45,11 +59,15 @@ static void print_plan(cli *call, const json_t *report)
            cli_bytes_of(call, report, "device_budget_bytes"));
     printf("host memory:   %s at peak, of %s\n", cli_bytes_of(call, report, "peak_host_bytes"),
            cli_bytes_of(call, report, "host_budget_bytes"));
-    printf("scratch disk:  %s\n", cli_bytes_of(call, report, "scratch_disk_bytes"));
+    printf("scratch disk:  %s", cli_bytes_of(call, report, "scratch_disk_bytes"));
+    if (cli_integer_of(report, "most_scratch_disk_bytes") > cli_integer_of(report, "scratch_disk_bytes"))
+        printf("; at most %s, should the volumes not pack", cli_bytes_of(call, report, "most_scratch_disk_bytes"));
+    printf("\n");
     if (cli_integer_of(report, "table_memory_bytes"))
         printf("tables:        up to %s of that memory; what outgrows it adds to the scratch disk\n",
                cli_bytes_of(call, report, "table_memory_bytes"));
     print_outputs(call, report);
+    print_forecast(call, report);
 }
 
 /* A step may have lines for the standard output. The job is done by now, so a report that cannot be made is no error.

@@ -36,6 +36,7 @@ typedef struct vxm_record {
     char device[128];
     int64_t device_budget, host_budget;
     int64_t peak_device_bytes, peak_host_bytes, scratch_disk_bytes, output_bytes;
+    int64_t most_scratch_disk_bytes; /* should its volumes not pack at all */
     int64_t table_memory_bytes;          /* the most that tables may take before they spill */
     int64_t table_rows[VXM_MAX_TARGETS]; /* of each output that is a table */
     int64_t batches;                     /* batches of time points, each of which takes all passes */
@@ -48,7 +49,7 @@ typedef struct vxm_record {
     int64_t stage_bytes[VXM_STAGES];
     double stage_seconds[VXM_STAGES]; /* stages overlap */
     double open_seconds, seconds;
-    double planned_seconds; /* the planner's estimate, good only for comparing jobs */
+    double planned_seconds; /* the planner's estimate */
 } vxm_record;
 
 typedef struct vxm_engine {

@@ -5,6 +5,7 @@
  *   accelerator=1  or rather that they are accelerators
  *   integrated=1   or the first of them asked about says that it is an integrated GPU
  *   memory=B       bytes of memory; one buffer may take a quarter
+ *   units=N        it has this many compute units, which only the planner heeds
  *   held=B         of which others hold this much, which shows only when a buffer is first used
  *   group=N        every kernel allows N work items, though the device allows more
  *   pins=1         it offers NVIDIA's extension that pins the host's memory
@@ -112,6 +113,8 @@ static cl_int get_device_info(cl_device_id device, cl_device_info what, size_t s
         return answer(setting("accelerator") ? CL_DEVICE_TYPE_ACCELERATOR : CL_DEVICE_TYPE_GPU, size, value);
     if (what == CL_DEVICE_HOST_UNIFIED_MEMORY && poses)
         return answer(setting("integrated") && device == first_device, sizeof(cl_bool), value);
+    if (what == CL_DEVICE_MAX_COMPUTE_UNITS && setting("units"))
+        return answer(setting("units"), sizeof(cl_uint), value);
     if ((what == CL_DEVICE_GLOBAL_MEM_SIZE || what == CL_DEVICE_MAX_MEM_ALLOC_SIZE) && setting("memory"))
         return answer(setting("memory") / (what == CL_DEVICE_GLOBAL_MEM_SIZE ? 1 : 4), size, value);
     return code;

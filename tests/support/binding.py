@@ -20,10 +20,12 @@ SPELLING = ctypes.CFUNCTYPE(
 )
 
 
-@SPELLING
-def spell_as_command(_user: int, name: bytes, value: bytes | None, _is_switch: int, text: int, _size: int) -> None:
+def _spell_as_command(_user: int, name: bytes, value: bytes | None, _is_switch: int, text: int, _size: int) -> None:
     spelt = b"--" + name + (b" " + value if value else b"") + b"\0"
     ctypes.memmove(text, spelt, len(spelt))
+
+
+spell_as_command = SPELLING(_spell_as_command)
 
 
 class Info(ctypes.Structure):

@@ -114,7 +114,8 @@ static vxm_status prepare_results(const vxm_run *run, const vxm_pass *pass)
 {
     vxm_engine *engine = run->engine;
     const bool in_ram = pass->stored && pass->stored->state->scratch.place == VXM_IN_RAM;
-    make_room(engine, pass->footprint.host_bytes + (in_ram ? vxm_store_bytes(&pass->stored->state->scratch) : 0));
+    make_room(engine, pass->footprint.host_bytes + (in_ram ? vxm_store_bytes(&pass->stored->state->scratch) : 0) +
+                          (run->arena ? vxm_arena_may_take_of_host(run->arena) : 0));
     /* Each device reuses its own idle buffers, but knows nothing of the other's. */
     if (engine->device && engine->device != engine->cpu) {
         if (!vxm_pass_transfers(pass) || in_ram)
@@ -126,7 +127,7 @@ static vxm_status prepare_results(const vxm_run *run, const vxm_pass *pass)
     if (pass->stored) {
         vxm_store *scratch = &pass->stored->state->scratch;
         VXM_TRY(vxm_store_create(scratch, scratch->place == VXM_ON_DEVICE ? engine->device : engine->cpu,
-                                 run->scratch_folder));
+                                 run->scratch_folder, run->arena));
         VXM_TRY(vxm_store_prepare(run->runtime, scratch));
     }
     if (pass->target && pass->box.first[VXM_T] == pass->target->box.first[VXM_T])
@@ -232,7 +233,7 @@ static vxm_status write_rows(vxm_engine *engine, vxm_target *target, const vxm_s
     return VXM_OK;
 }
 
-vxm_status vxm_run_passes(vxm_run *run, const vxm_plan *plan, const vxm_span *batch)
+static vxm_status run_plan(vxm_run *run, const vxm_plan *plan, const vxm_span *batch)
 {
     const double times = (double)(run->times.end - run->times.first);
     const vxm_node *to_keep = run->targets[0].keep ? run->targets[0].roots[0] : NULL;
@@ -248,6 +249,8 @@ vxm_status vxm_run_passes(vxm_run *run, const vxm_plan *plan, const vxm_span *ba
             if (plan->last_pass[n] == first + count - 1 && !node->state->kept && node != to_keep)
                 vxm_drop_values(node);
         }
+        if (run->arena)
+            vxm_arena_trim(run->arena);
         from = to;
     }
     for (vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
@@ -255,4 +258,27 @@ vxm_status vxm_run_passes(vxm_run *run, const vxm_plan *plan, const vxm_span *ba
             VXM_TRY(write_rows(run->engine, target, batch, from));
     }
     return VXM_OK;
+}
+
+/* No packed volume outlives its arena, even after an error. */
+vxm_status vxm_run_passes(vxm_run *run, const vxm_plan *plan, const vxm_span *batch)
+{
+    vxm_engine *engine = run->engine;
+    vxm_owner owner = {.runtime = run->runtime};
+    if (!plan->arena.device_slabs)
+        return run_plan(run, plan, batch);
+    vxm_status status = vxm_arena_create(&owner, &plan->arena, engine->device, engine->cpu,
+                                         run->scratch_disk.in_memory ? NULL : run->scratch_folder, &run->arena);
+    if (status == VXM_OK) {
+        status = run_plan(run, plan, batch);
+        vxm_record_arena(run, plan);
+        run->overflowed = run->arena->overflowed;
+    }
+    for (int i = 0; i < plan->list.count; i++) {
+        if (plan->list.nodes[i]->state->scratch.is_packed)
+            vxm_drop_values(plan->list.nodes[i]);
+    }
+    vxm_empty(&owner);
+    run->arena = NULL;
+    return status;
 }

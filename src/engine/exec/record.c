@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define LIKELY_SWEEPS 3 /* of a map that iterates over several tiles */
+
 vxm_phrase vxm_pass_steps(const vxm_pass *pass)
 {
     vxm_phrase names = {{0}};
@@ -27,7 +29,7 @@ static void record_pass(const vxm_pass *pass, vxm_pass_record *entry)
     memcpy(entry->tile, pass->tile, sizeof entry->tile);
     for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
         if (step->to)
-            entry->result = vxm_place_names[step->to->place];
+            entry->result = step->packed ? "packed" : vxm_place_names[step->to->place];
     }
 }
 
@@ -38,7 +40,8 @@ void vxm_record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footpri
     record->batches = vxm_divide_up(times, run->batch_size);
     record->planned_seconds = plan->seconds * (double)record->batches;
     record->pass_count = plan->pass_count;
-    record->scratch_disk_bytes = VXM_MAX(record->scratch_disk_bytes, plan->disk_bytes);
+    record->scratch_disk_bytes = VXM_MAX(record->scratch_disk_bytes, run->dry_run ? plan->disk_bytes : plan->dense_disk_bytes);
+    record->most_scratch_disk_bytes = run->scratch_disk.in_memory ? 0 : plan->most_disk_bytes;
     record->table_memory_bytes = plan->table_bytes;
     for (int i = 0; i < VXM_MIN(plan->pass_count, VXM_RECORDED); i++)
         record_pass(&plan->passes[i], &record->passes[i]);
@@ -48,9 +51,24 @@ void vxm_record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footpri
     record->peak_host_bytes = held->host_bytes + plan->peak.host_bytes;
     for (const vxm_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++) {
         const int64_t extent = vxm_side(&pass->box, VXM_T);
-        record->tiles +=
-            vxm_pass_iterations(pass) * pass->tiles / extent * (extent < pass->size[VXM_T] ? times : extent);
+        const int64_t covered = extent < pass->size[VXM_T] ? times : extent;
+        const double share = pass->reduced && pass->reduced->work.reduce.next_box ? VXM_SOME_BOXES
+                             : pass->stored && pass->stored->work.schedule.iterates && pass->tiles > 1 ? LIKELY_SWEEPS
+                                                                                                       : 1;
+        record->tiles += vxm_pass_iterations(pass) * pass->tiles / extent * covered;
+        vxm_pass_traffic(pass, share * vxm_pass_iterations(pass) * (double)covered / (double)extent, record->stage_bytes);
     }
+}
+
+void vxm_record_arena(const vxm_run *run, const vxm_plan *plan)
+{
+    vxm_record *record = &run->engine->record;
+    const vxm_arena *arena = run->arena;
+    record->scratch_disk_bytes = VXM_MAX(record->scratch_disk_bytes, plan->dense_disk_bytes + arena->disk_bytes);
+    if (arena->device->info.class == VXM_NATIVE_CPU)
+        return;
+    record->stage_bytes[VXM_UPLOAD] += arena->uploaded_bytes;
+    record->stage_bytes[VXM_DOWNLOAD] += arena->downloaded_bytes;
 }
 
 /* The device is the chosen one, if any job ran there. */
@@ -64,6 +82,7 @@ void vxm_add_record(const vxm_engine *engine, vxm_record *total, const vxm_recor
     total->peak_device_bytes = VXM_MAX(total->peak_device_bytes, job->peak_device_bytes);
     total->peak_host_bytes = VXM_MAX(total->peak_host_bytes, job->peak_host_bytes);
     total->scratch_disk_bytes = VXM_MAX(total->scratch_disk_bytes, job->scratch_disk_bytes);
+    total->most_scratch_disk_bytes = VXM_MAX(total->most_scratch_disk_bytes, job->most_scratch_disk_bytes);
     total->table_memory_bytes = VXM_MAX(total->table_memory_bytes, job->table_memory_bytes);
     total->output_bytes += job->output_bytes;
     for (int i = 0; i < VXM_MAX_TARGETS; i++)

@@ -78,6 +78,12 @@ vxm_status vxm_recover(vxm_run *run, vxm_status status, bool while_planning)
         vxm_record_error(run->runtime, status, "%s has too little free memory for this job", engine->chosen.name);
         return leave_device(run, true);
     }
+    if (status == VXM_ERROR_SPACE && run->overflowed && !run->unpacked) {
+        const vxm_phrase remedy = vxm_phrase_of("continuing without packing");
+        run->unpacked = true;
+        announce(run, &remedy);
+        return VXM_OK;
+    }
     if (status != VXM_ERROR_DEVICE || while_planning || engine->record.recovery_count == VXM_MOST_RECOVERIES)
         return status;
     if (vxm_engine_objection(engine))

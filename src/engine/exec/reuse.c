@@ -197,7 +197,7 @@ vxm_status vxm_reuse_results(vxm_run *run, const vxm_box *box, vxm_cache_use use
             roots[count++] = target->roots[i];
     }
     VXM_NEW(&run->owner, s, 1);
-    memcpy(s->all, roots[0]->info.size, sizeof s->all);
+    memcpy(s->all, run->targets->roots[0]->info.size, sizeof s->all);
     VXM_TRY(vxm_list_nodes(roots, count, true, &s->list));
     if (!find_costly(s))
         return VXM_OK;

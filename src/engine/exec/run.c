@@ -132,7 +132,8 @@ static vxm_status plan_batch(vxm_run *run, vxm_owner *owner, const vxm_span *bat
                                       engine->chosen.largest_buffer},
                            .tile = engine->settings.tile,
                            .threads = run->runtime->threads,
-                           .has_disk = !run->scratch_disk.in_memory};
+                           .has_disk = !run->scratch_disk.in_memory,
+ .may_pack = !run->unpacked};
     VXM_TRY(vxm_plan_goal(owner, &goal, &held, plan));
     run->planned_device_bytes = held.device_bytes + (*plan)->peak.device_bytes;
     for (int i = 0; i < (*plan)->list.count; i++)

@@ -31,6 +31,7 @@ typedef struct vxm_run {
     vxm_disk scratch_disk;
     vxm_span times;     /* of the whole job */
     int64_t batch_size; /* time points that go through all passes together */
+    vxm_arena *arena;   /* while a plan that packs is running */
 
     /* The cache. */
     bool reuses_totals, remembers_totals;
@@ -40,6 +41,8 @@ typedef struct vxm_run {
     int64_t device_budget;
     int64_t planned_device_bytes;
     int halvings, losses_of_device;
+    bool overflowed; /* the last plan's arena did */
+    bool unpacked;   /* so no later plan has one */
 } vxm_run;
 
 vxm_target vxm_new_target(vxm_node *node);
@@ -83,6 +86,8 @@ vxm_status vxm_run_loop(vxm_owner *owner, vxm_flow *flows, int count, double fro
 vxm_phrase vxm_pass_steps(const vxm_pass *pass);
 /* Puts a plan into the engine's record. `held` is what the budgets cover beside it. */
 void vxm_record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footprint *held);
+/* After the plan has run: adds what its arena moved and spilt. */
+void vxm_record_arena(const vxm_run *run, const vxm_plan *plan);
 
 /* For messages: "same result", or what holds instead. */
 const char *vxm_sameness(const vxm_run *run);

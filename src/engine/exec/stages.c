@@ -4,15 +4,21 @@
 
 #include "base/os.h"
 #include "engine/exec/spectrum.h"
+#include "engine/storage/packed.h"
 
 #include <string.h>
 
+/* Whether the stages around the kernels take the step's values from its store, or to it. */
+static bool is_moved(const vxm_step *step)
+{
+    return !step->in_place && !step->packed;
+}
+
 static bool step_has_stage(const vxm_pass *pass, const vxm_step *step, vxm_stage stage)
 {
-    const bool enters = step->from && !step->in_place;
-    const bool leaves =
-        (step->to && !step->in_place) || step->direct || (step->work && step->work->reduce.partial_bytes);
-    const bool has[VXM_STAGES] = {enters, enters && vxm_pass_transfers(pass), step->work,
+    const bool enters = step->from && is_moved(step);
+    const bool leaves = (step->to && is_moved(step)) || step->direct || (step->work && step->work->reduce.partial_bytes);
+    const bool has[VXM_STAGES] = {enters, enters && vxm_pass_transfers(pass), step->work || step->packed,
                                   leaves && vxm_pass_transfers(pass), leaves};
     return has[stage];
 }
@@ -178,7 +184,7 @@ static vxm_status hand_over(const duty *t, const vxm_launch *launch, const vxm_b
     return VXM_OK;
 }
 
-static vxm_status compute_step(const duty *t)
+static vxm_status run_kernels(const duty *t)
 {
     const vxm_step *step = t->step;
     const vxm_work *work = step->work;
@@ -195,6 +201,21 @@ static vxm_status compute_step(const duty *t)
             launch.in[input] = window_of(t, step->inputs[input], &need, &launch.tile.in[input]);
         }
         VXM_TRY(work->compute ? hand_over(t, &launch, &part) : vxm_device_launch(t->flow->device, &launch));
+    }
+    return VXM_OK;
+}
+
+static vxm_status compute_step(const duty *t)
+{
+    const vxm_step *step = t->step;
+    if (step->work)
+        VXM_TRY(run_kernels(t));
+    for (int64_t frame = 0; frame < vxm_box_frames(t->region) && step->packed; frame++) {
+        const vxm_box part = vxm_box_frame(t->region, frame);
+        vxm_window window;
+        const vxm_buffer *values = window_of(t, (int)(step - t->flow->pass->steps), &part, &window);
+        VXM_TRY(step->from ? vxm_unpack_box(step->from->packed, &part, values, &window)
+                           : vxm_pack_box(step->to->packed, &part, values, &window));
     }
     return VXM_OK;
 }
@@ -251,7 +272,7 @@ static vxm_status write_step(const duty *t)
     if (t->step->direct)
         return vxm_box_copy(t->runtime, t->region, vxm_type_size(to->type), from->buffer->data, &from->box,
                             to->buffer->data, &to->box);
-    if (to && !t->step->in_place && to->place != VXM_TO_VISITOR && !skips_staging(t))
+    if (to && is_moved(t->step) && to->place != VXM_TO_VISITOR && !skips_staging(t))
         VXM_TRY(store_values(t));
     return t->step->work && t->step->work->reduce.partial_bytes ? merge_partial(t) : VXM_OK;
 }
@@ -301,7 +322,7 @@ vxm_status vxm_flow_run_stage(const vxm_flow *flow, vxm_stage stage, const vxm_b
             status = VXM_FAIL(t.runtime, VXM_ERROR_SPACE, "a tile outgrew its plan; this is a fault in voxmill");
         else
             status = actions[stage](&t);
-        record->stage_bytes[stage] += stage < VXM_COMPUTE || (step->to && !step->in_place) ? t.bytes : 0;
+        record->stage_bytes[stage] += stage < VXM_COMPUTE || (step->to && is_moved(step)) ? t.bytes : 0;
     }
     /* Even after an error: no launch may outlive its buffers. */
     if (stage == VXM_COMPUTE && vxm_device_finish(flow->device) != VXM_OK)

@@ -12,6 +12,8 @@
 #define LAUNCH_SECONDS 2e-5
 #define FFT_COST 250 /* operations for each point of a convolution */
 #define FFT_LAUNCHES 10
+#define MEMORY_RATE 8e9
+#define DISK_RATE 1e9
 
 /* Stretches of consecutive voxels in a box of the store. */
 static double rows_of(const vxm_box *box, const vxm_store *store)
@@ -37,13 +39,13 @@ static double overreach(const vxm_pass *pass, const vxm_step *step, const vxm_st
 
 static double store_seconds(const vxm_pass *pass, const vxm_step *step, const vxm_store *store, int threads)
 {
-    if (!store || step->in_place)
+    if (!store || step->in_place || step->packed)
         return 0;
     const bool writing = store == step->to;
     const bool in_memory = store->place == VXM_IN_RAM || store->place == VXM_TO_VISITOR;
     const double lanes = writing && !in_memory ? 1 : VXM_MIN(threads, 4);
     const double bytes = (double)step->voxels * vxm_type_size(store->type);
-    const double rate = in_memory ? 8e9 : store->place == VXM_ON_DISK ? 1e9 : writing ? 2e9 : 4e9;
+    const double rate = in_memory ? MEMORY_RATE : store->place == VXM_ON_DISK ? DISK_RATE : writing ? 2e9 : 4e9;
     const double row_seconds = !store->access.by_rows ? 3e-8 : writing ? 4e-6 : 1e-6;
     const double coders = store->access.sequential && !writing ? 1 : threads;
     return (bytes / rate + rows_of(&step->region, store) * row_seconds) / lanes +
@@ -60,11 +62,33 @@ static double memory_seconds(const vxm_pass *pass, const vxm_step *step, double 
     return bytes / (cached ? 1.2e10 * units : 6e9 * fmin(units, 8));
 }
 
+static double units_of(const vxm_device_info *device, int threads)
+{
+    return device->class == VXM_NATIVE_CPU ? threads : VXM_MAX(device->compute_units, 1);
+}
+
+static double operations_a_second(const vxm_device_info *device, int threads)
+{
+    return (device->class < VXM_NATIVE_CPU ? 1e11 : 2e10) * units_of(device, threads);
+}
+
+/* Packing takes two launches. Bricks off the device move while the kernels wait. */
+static double packing_seconds(const vxm_pass *pass, const vxm_step *step, int threads)
+{
+    const float *expected = (step->from ? step->from : step->to)->expected;
+    const double away = expected[VXM_IN_RAM] + expected[VXM_ON_DISK];
+    const double cost = 6 + 20 * (expected[VXM_ON_DEVICE] + away);
+    const double launch = 3 * LAUNCH_SECONDS + memory_seconds(pass, step, units_of(pass->device, threads)) +
+                          (double)step->voxels * cost / operations_a_second(pass->device, threads);
+    const double moving = away / BUS_RATE + expected[VXM_IN_RAM] / (MEMORY_RATE * VXM_MIN(threads, 4)) +
+                          expected[VXM_ON_DISK] / DISK_RATE;
+    return (step->to ? 2 : 1) * launch + (double)step->voxels * moving;
+}
+
 static double kernel_seconds(const vxm_pass *pass, const vxm_step *step, int threads)
 {
     const vxm_device_info *device = pass->device;
-    const double units = device->class == VXM_NATIVE_CPU ? threads : VXM_MAX(device->compute_units, 1);
-    const double operations = (device->class < VXM_NATIVE_CPU ? 1e11 : 2e10) * units;
+    const double units = units_of(device, threads), operations = operations_a_second(device, threads);
     double seconds = (double)step->voxels * step->work->cost / operations + memory_seconds(pass, step, units);
     for (int input = 0; input < step->input_count; input++)
         seconds += memory_seconds(pass, &pass->steps[step->inputs[input]], units);
@@ -124,6 +148,7 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
         stages[VXM_READ] += store_seconds(pass, step, step->from, threads);
         stages[VXM_WRITE] += in_order ? store_seconds(pass, step, step->to, threads) : INFINITY;
         stages[VXM_COMPUTE] += step->work ? kernel_seconds(pass, step, threads) : 0;
+        stages[VXM_COMPUTE] += step->packed ? packing_seconds(pass, step, threads) : 0;
         stages[step->from ? VXM_UPLOAD : VXM_DOWNLOAD] += staged.copies ? (double)staged.bytes / BUS_RATE : 0;
         allocation += (double)staged.bytes * staged.copies / PINNING_RATE;
         pass->waste = fmax(pass->waste,
@@ -150,4 +175,33 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
     pass->seconds += seams > 1 ? pass->stored->work.schedule.seam_seconds * (double)vxm_box_voxels(&pass->box) : 0;
     /* Progress and recovery go by tiles, which is worth a little time. */
     pass->seconds *= 1 + 0.02 * log2(fmax(sum / LONG_TILE_SECONDS, 1));
+}
+
+/* Halos stop at the volume's faces, which a region in the middle of it does not show. */
+static double voxels_of_all_tiles(const vxm_pass *pass, const vxm_step *step)
+{
+    double voxels = (double)vxm_box_frames(&pass->box) * (double)vxm_box_frames(&step->region);
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t whole = vxm_side(&pass->box, axis), tiles = vxm_divide_up(whole, pass->tile[axis]);
+        const int64_t side = vxm_side(&step->region, axis), halos = side - pass->tile[axis];
+        const bool in_step = step->space == 0 && step->node->info.size[axis] == pass->size[axis] && halos >= 0;
+        voxels *= in_step ? (double)(whole + (tiles - 1) * halos) : (double)(side * whole) / (double)pass->tile[axis];
+    }
+    return voxels * (step->from ? (double)pass->parts : 1);
+}
+
+void vxm_pass_traffic(const vxm_pass *pass, double times, int64_t bytes[VXM_STAGES])
+{
+    for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
+        const double voxels = times * voxels_of_all_tiles(pass, step);
+        for (int leaving = 0; leaving < 2; leaving++) {
+            const vxm_store *store = leaving ? step->to : step->from;
+            if (!store || step->in_place)
+                continue;
+            const double each = step->packed ? store->expected[VXM_IN_RAM] + store->expected[VXM_ON_DISK]
+                                             : (double)vxm_type_size(step->node->info.type);
+            bytes[leaving ? VXM_WRITE : VXM_READ] += step->packed ? 0 : llround(voxels * each);
+            bytes[leaving ? VXM_DOWNLOAD : VXM_UPLOAD] += vxm_pass_transfers(pass) ? llround(voxels * each) : 0;
+        }
+    }
 }

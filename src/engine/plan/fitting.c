@@ -5,26 +5,22 @@
 #include <math.h>
 #include <string.h>
 
-#define SOME_BOXES 0.05   /* of a volume, for a reduction that picks its own */
-#define SCRATCH_SHARE 0.7 /* of a budget; the rest is for tiles */
-
-/* What scratch volumes and tiles may take of the host. */
-static int64_t host_room(const planner *p)
+int64_t vxm_device_room(const planner *p)
 {
-    return p->goal.limits.host_bytes - p->plan->table_bytes;
+    const int64_t own = p->goal.limits.device_bytes;
+    if (p->goal.device->class == VXM_NATIVE_CPU)
+        return host_room(p);
+    return p->goal.device->shares_host_memory ? VXM_MIN(own, host_room(p) / 2) : own;
 }
 
 bool vxm_fits_device(const planner *p, const vxm_node *node, int64_t live)
 {
     const vxm_box box = current_box(p, node);
     const int64_t bytes = vxm_box_voxels(&box) * vxm_type_size(node->info.type);
-    const vxm_footprint *limits = &p->goal.limits;
     if (!p->goal.device || p->goal.device->class == VXM_NATIVE_CPU || p->best_place != VXM_ON_DEVICE ||
         node->info.type != vxm_kernel_type(node->info.type))
         return false;
-    const int64_t room =
-        p->goal.device->shares_host_memory ? VXM_MIN(limits->device_bytes, host_room(p) / 2) : limits->device_bytes;
-    return bytes <= limits->largest_buffer && (double)(live + bytes) <= SCRATCH_SHARE * (double)room;
+    return bytes <= p->goal.limits.largest_buffer && (double)(live + bytes) <= SCRATCH_SHARE * (double)vxm_device_room(p);
 }
 
 /* Gives a batch whose items do not fit the card to the CPU, unless it uses a volume that only the card can reach. */
@@ -55,13 +51,13 @@ static bool choose_tile(const planner *p, vxm_pass *pass, const vxm_footprint *l
     return true;
 }
 
-/* Bytes of new scratch volumes in each place while a pass runs. */
+/* Bytes of new scratch volumes that are not packed, in each place while a pass runs. */
 static void count_live(const planner *p, int pass, int before_item, int64_t live[VXM_ON_DISK + 1])
 {
     memset(live, 0, (VXM_ON_DISK + 1) * sizeof *live);
     for (int i = 0; i < before_item; i++) {
         const vxm_store *scratch = &p->plan->list.nodes[i]->state->scratch;
-        if (p->items[i].cut && p->items[i].first_pass <= pass && pass <= p->plan->last_pass[i])
+        if (is_live(p, i, pass) && !scratch->is_packed)
             live[scratch->place] += vxm_store_bytes(scratch);
     }
 }
@@ -83,7 +79,8 @@ static vxm_place choose_place(const planner *p, int index)
     const int64_t others = is_rotated(node) ? bytes * loop->state_count : 0;
     int64_t live[VXM_ON_DISK + 1];
     count_live(p, p->items[index].first_pass, index, live);
-    if (node->in_body)
+    vxm_count_arena(p, -1, live);
+    if (node->in_body && !loop->end->state->scratch.is_packed)
         live[loop->states[0]->state->scratch.place] += current_bytes(p, loop->end);
     if (vxm_fits_device(p, node, live[VXM_ON_DEVICE] + others))
         return VXM_ON_DEVICE;
@@ -95,12 +92,22 @@ static vxm_place choose_place(const planner *p, int index)
 /* Volumes start in the order of the list, so one that fits when it starts fits for good. */
 void vxm_place_scratch(planner *p)
 {
-    for (int i = 0; i < p->plan->list.count; i++) {
-        vxm_node *node = p->plan->list.nodes[i];
+    const vxm_plan *plan = p->plan;
+    vxm_plan_arena(p);
+    for (int i = 0; i < plan->list.count; i++) {
+        vxm_node *node = plan->list.nodes[i];
         const vxm_box box = current_box(p, node);
-        if (p->items[i].cut)
+        if (p->items[i].cut && !node->state->scratch.is_packed)
             node->state->scratch = vxm_store_of_scratch(p->runtime, choose_place(p, i), node->info.type, &box);
     }
+    if (!plan->arena.device_slabs)
+        return;
+    int64_t in_ram = 0, live[VXM_ON_DISK + 1];
+    for (int pass = 0; pass < plan->pass_count; pass++) {
+        count_live(p, pass, plan->list.count, live);
+        in_ram = VXM_MAX(in_ram, live[VXM_IN_RAM] + (p->goal.device->shares_host_memory ? live[VXM_ON_DEVICE] : 0));
+    }
+    vxm_finish_arena(p, in_ram);
 }
 
 /* A quarter of the budget, unless even a row for every voxel, twice over for sorting, would take less. */
@@ -126,6 +133,8 @@ bool vxm_choose_tiles(planner *p, int first, int count)
     int64_t live[VXM_ON_DISK + 1];
     int weights = 0;
     count_live(p, first, plan->list.count, live);
+    plan->dense_disk_bytes = VXM_MAX(plan->dense_disk_bytes, live[VXM_ON_DISK]);
+    vxm_count_arena(p, first, live);
     live[VXM_IN_RAM] += p->goal.device && p->goal.device->shares_host_memory ? live[VXM_ON_DEVICE] : 0;
     vxm_footprint held = {live[VXM_ON_DEVICE], live[VXM_IN_RAM] + plan->table_bytes, 0};
     for (int i = first; i < first + count; i++)
@@ -144,7 +153,7 @@ bool vxm_choose_tiles(planner *p, int first, int count)
         if (!choose_tile(p, pass, &limits))
             return false;
         if (pass->reduced && pass->reduced->work.reduce.next_box)
-            pass->seconds *= SOME_BOXES;
+            pass->seconds *= VXM_SOME_BOXES;
         plan->seconds += pass->seconds;
         if (pass->stored && pass->stored->state->scratch.place == VXM_IN_RAM)
             plan->seconds += (double)vxm_store_bytes(&pass->stored->state->scratch) / 4e9; /* new pages */
@@ -154,5 +163,6 @@ bool vxm_choose_tiles(planner *p, int first, int count)
     plan->peak.device_bytes = VXM_MAX(plan->peak.device_bytes, held.device_bytes);
     plan->peak.host_bytes = VXM_MAX(plan->peak.host_bytes, held.host_bytes);
     plan->disk_bytes = VXM_MAX(plan->disk_bytes, live[VXM_ON_DISK]);
+    plan->most_disk_bytes = VXM_MAX(plan->most_disk_bytes, live[VXM_ON_DISK] + vxm_most_arena_on_disk(p, first));
     return true;
 }

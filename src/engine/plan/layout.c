@@ -1,5 +1,5 @@
 /* From a choice of cuts to passes. Beside those chosen, a node is cut, that is stored whole,
- * where several passes need it. */
+ * where several passes need it, unless it is chosen to be computed again in each. */
 #include "engine/graph/cast.h"
 #include "engine/plan/planner.h"
 
@@ -12,9 +12,10 @@ static int user_of(int index, int input)
     return index * VXM_MAX_INPUTS + input;
 }
 
-static void use(planner *p, const vxm_node *node, int user)
+static void use(planner *p, const vxm_node *node, int user, int runs)
 {
     vxm_planned_node *used = &p->items[vxm_node_index(node)];
+    used->runs = used->user == user && user != SHARED ? used->runs : VXM_MIN(used->runs + runs, VXM_MAX_NODES);
     used->user = used->user == UNUSED || used->user == user ? user : SHARED;
 }
 
@@ -28,32 +29,57 @@ static bool starts_a_pass(const vxm_node *node, int input)
            (node->work.reads.whole[VXM_Z] && node->inputs[0]->work.reads.whole[VXM_Y]);
 }
 
-static void decide_cuts(planner *p)
+/* A step that counts must run once, and one with an FFT rounds by its tiles. */
+static bool may_repeat(const vxm_node *node)
+{
+    return !node->work.reduce.partial_bytes && !node->work.taps && !node->loop;
+}
+
+static bool is_cut(const planner *p, const vxm_node *node, vxm_planned_node *own)
+{
+    if (node->state->ready || vxm_is_reduction(node))
+        return false;
+    const bool to_keep = node == p->goal.targets[0].roots[0] && p->goal.targets[0].keep;
+    if (own->chosen || to_keep || node->work.schedule.once || is_rotated(node))
+        return true;
+    if (vxm_is_source(node)) {
+        own->shared = own->user == SHARED || own->runs > 1;
+        return own->shared &&
+               (node->source.access.seconds_per_byte > 0 || (p->arena_share == 0 && vxm_fits_device(p, node, 0)));
+    }
+    own->shared = own->user == SHARED && !own->must_stand && may_repeat(node);
+    if (own->user == SHARED)
+        return !own->shared || !own->repeated;
+    return own->runs > 1 && !may_repeat(node);
+}
+
+/* False if the repeats would take more steps than there is room for. */
+static bool decide_cuts(planner *p)
 {
     const vxm_node_list *list = &p->plan->list;
-    for (int i = 0; i < list->count; i++)
-        p->items[i].user = UNUSED;
+    int64_t steps = 2 * VXM_MAX_ROOTS * (int64_t)p->goal.target_count;
+    for (vxm_planned_node *own = p->items; own < p->items + list->count; own++)
+        *own = (vxm_planned_node){own->chosen, own->repeated, .user = UNUSED, .extent = own->extent};
     for (int t = 0; t < p->goal.target_count; t++) {
         for (int root = 0; root < p->goal.targets[t].root_count && is_due(p, t); root++)
-            use(p, p->goal.targets[t].roots[root], user_of(list->count + t, 0));
+            use(p, p->goal.targets[t].roots[root], user_of(list->count + t, 0), 1);
     }
     for (int i = list->count - 1; i >= 0; i--) {
         const vxm_node *node = list->nodes[i];
         vxm_planned_node *own = &p->items[i];
-        const bool dear =
-            !vxm_is_source(node) || node->source.access.seconds_per_byte > 0 || vxm_fits_device(p, node, 0);
-        const bool to_keep = node == p->goal.targets[0].roots[0] && p->goal.targets[0].keep;
-        const bool must = to_keep || node->work.schedule.once || is_rotated(node);
-        own->cut =
-            !node->state->ready && !vxm_is_reduction(node) && (own->chosen || must || (own->user == SHARED && dear));
-        if (own->cut || vxm_is_reduction(node))
+        own->cut = is_cut(p, node, own);
+        if (own->cut || vxm_is_reduction(node) || own->user == SHARED)
             own->user = user_of(i, 0);
-        for (int input = 0; input < node->input_count && !node->state->ready; input++)
-            use(p, node->inputs[input],
-                starts_a_pass(node, input) ? SHARED
-                : needs_other_box(node)    ? user_of(i, input)
-                                           : own->user);
+        if (own->cut || vxm_is_reduction(node) || node->input_count == 0 || node->state->ready)
+            own->runs = 1;
+        steps += own->runs * (1 + node->input_count) + own->cut;
+        for (int input = 0; input < node->input_count && !node->state->ready; input++) {
+            const bool starts = starts_a_pass(node, input);
+            p->items[vxm_node_index(node->inputs[input])].must_stand |= starts;
+            use(p, node->inputs[input], starts ? SHARED : needs_other_box(node) ? user_of(i, input) : own->user, own->runs);
+        }
     }
+    return steps <= p->step_room;
 }
 
 static vxm_step *add_step(planner *p, vxm_pass *pass, vxm_node *node, int space)
@@ -216,7 +242,8 @@ double vxm_lay_out(planner *p)
 {
     vxm_plan *plan = p->plan;
     plan->table_bytes = vxm_table_share(p);
-    decide_cuts(p);
+    if (!decide_cuts(p))
+        return plan->seconds = INFINITY;
     add_passes(p);
     stretch_over_loops(p);
     vxm_place_scratch(p);
@@ -224,10 +251,12 @@ double vxm_lay_out(planner *p)
         add_exports(p, &plan->passes[i]);
     plan->seconds = 0;
     plan->peak = (vxm_footprint){0};
-    plan->disk_bytes = 0;
+    plan->disk_bytes = plan->most_disk_bytes = plan->dense_disk_bytes = 0;
     for (int first = 0; first < plan->pass_count; first += vxm_passes_together(plan, first)) {
         if (!vxm_choose_tiles(p, first, vxm_passes_together(plan, first)))
             return plan->seconds = INFINITY;
     }
+    if (plan->disk_bytes && !p->goal.has_disk)
+        plan->seconds = INFINITY;
     return plan->seconds;
 }

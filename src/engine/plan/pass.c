@@ -18,7 +18,9 @@ void vxm_pass_arrange(vxm_pass *pass)
     for (int i = 0; i < pass->step_count; i++) {
         vxm_step *step = &pass->steps[i];
         const vxm_store *store = step->from ? step->from : step->to;
-        step->in_place = pass->device && store && store->place == reachable && store->type == step->node->info.type;
+        step->packed = store && store->is_packed;
+        step->in_place = pass->device && store && !step->packed && store->place == reachable &&
+                         store->type == step->node->info.type;
         step->direct = !pass->device && step->from && step->to && step->from->place == VXM_IN_RAM &&
                        step->to->place == VXM_IN_RAM && step->from->type == step->node->info.type &&
                        step->to->type == step->from->type;
@@ -33,7 +35,7 @@ void vxm_pass_arrange(vxm_pass *pass)
     /* A temporary is named by the first step that uses it, and is free again after its holder's last use. */
     for (int i = 0; i < pass->step_count; i++) {
         vxm_step *step = &pass->steps[i];
-        if (step->from || step->to || vxm_is_reduction(step->node))
+        if (((step->from || step->to) && !step->packed) || vxm_is_reduction(step->node))
             continue;
         step->temporary = i;
         for (int first = 0; first < i && step->temporary == i; first++) {
@@ -127,7 +129,7 @@ static vxm_need working_need(const vxm_pass *pass, int index, int ring)
 {
     const vxm_step *step = &pass->steps[index];
     vxm_need need = {step_bytes(step), 0, pass->device ? VXM_OF_DEVICE : VXM_OF_HOST};
-    if (step->from || step->to)
+    if ((step->from || step->to) && !step->packed)
         need.copies = step->in_place ? 0 : ring;
     else
         need.copies = step->temporary == index;
@@ -151,7 +153,7 @@ vxm_need vxm_pass_need(const vxm_pass *pass, int index, vxm_step_role role)
 {
     const vxm_step *step = &pass->steps[index];
     const int ring = (int)VXM_MIN(step->to ? pass->tiles : pass->tiles * pass->parts, VXM_RING);
-    const bool crosses = (step->from || step->to) && !step->in_place && vxm_pass_transfers(pass);
+    const bool crosses = (step->from || step->to) && !step->in_place && !step->packed && vxm_pass_transfers(pass);
     const int64_t table = step->work ? step->work->constants.bytes : 0;
     const int64_t partial = step->work ? step->work->reduce.partial_bytes : 0;
     switch (role) {

@@ -19,6 +19,7 @@ typedef struct vxm_step {
     const vxm_store *to;        /* where the result leaves the pass; or NULL */
     bool direct;                /* it is copied from RAM to RAM with no buffer between */
     bool in_place;              /* kernels use that store directly */
+    bool packed;                /* kernels unpack it from that store into a temporary, or pack it from one */
     int temporary;              /* which of the pass's temporaries holds a result that stays inside; or -1 */
     int last_use;
     int64_t voxels;         /* the most that any tile needs */
@@ -85,6 +86,8 @@ vxm_need vxm_pass_need(const vxm_pass *pass, int step, vxm_step_role role);
 void vxm_pass_set_tile(vxm_pass *pass, const int64_t tile[VXM_AXES], int threads);
 
 void vxm_pass_estimate(vxm_pass *pass, int threads);
+/* Adds the bytes that the pass should read, upload, download and write, `times` over. */
+void vxm_pass_traffic(const vxm_pass *pass, double times, int64_t bytes[VXM_STAGES]);
 
 /* Chooses the fastest tile size within the limits, no larger than `asked` if that is set. False if there is none. */
 bool vxm_pass_choose_tile(vxm_pass *pass, const vxm_footprint *limits, const int64_t asked[3], int threads);

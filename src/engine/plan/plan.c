@@ -1,5 +1,6 @@
-/* The search for a plan: cuts are tried wherever a pass does not fit or repeats too much work in its halos, and a goal
- * that cannot fit is told the least budget that would do. */
+/* The search for a plan. Cuts are tried wherever a pass does not fit or repeats too much work in its halos. Where scratch
+ * volumes would leave the device, packing them and computing them again are tried. A goal that cannot fit is told the
+ * least budget that would do. */
 #include "engine/plan/planner.h"
 
 #include <math.h>
@@ -56,7 +57,7 @@ static bool search_cuts(planner *p)
 }
 
 /* Volumes on the device leave less room for tiles, which wide halos may miss more than the volumes' transfers. */
-static bool try_without_device(planner *p)
+static void try_without_device(planner *p)
 {
     const double with = p->plan->seconds;
     bool on_device = false, off_device = false;
@@ -65,19 +66,120 @@ static bool try_without_device(planner *p)
         off_device |= pass->stored && pass->stored->state->scratch.place != VXM_ON_DEVICE;
     }
     if (!on_device || !off_device || !is_wasteful(p->plan))
-        return true;
+        return;
     p->best_place = VXM_IN_RAM;
     if (search_cuts(p) && p->plan->seconds < 0.95 * with)
-        return true;
+        return;
     p->best_place = VXM_ON_DEVICE;
-    return search_cuts(p);
+    search_cuts(p);
+}
+
+/* Whether a volume is stored further away than the best place, or crosses the bus for more than one pass. */
+static bool has_needless_traffic(const planner *p)
+{
+    const vxm_plan *plan = p->plan;
+    if (!p->goal.device)
+        return false;
+    const bool on_cpu = p->goal.device->class == VXM_NATIVE_CPU;
+    for (int i = 0; i < plan->list.count; i++) {
+        const vxm_node *node = plan->list.nodes[i];
+        if (p->items[i].cut ? node->state->scratch.place > (on_cpu ? VXM_IN_RAM : VXM_ON_DEVICE)
+                            : !on_cpu && p->items[i].shared)
+            return true;
+    }
+    return false;
+}
+
+/* Changes one choice, and takes that back unless the time falls below `factor` times the least so far. */
+static bool try_change(planner *p, bool *choice, double factor, double *least)
+{
+    *choice = !*choice;
+    const double seconds = vxm_lay_out(p);
+    if (!(seconds < factor * *least)) {
+        *choice = !*choice;
+        return false;
+    }
+    *least = seconds;
+    return true;
+}
+
+/* Tries to do without each scratch volume in turn, and to pack each source that several passes read. */
+static double drop_volumes(planner *p)
+{
+    double least = vxm_lay_out(p);
+    for (int sweep = 0, changes = 1; sweep < 2 && changes; sweep++) {
+        changes = 0;
+        for (int i = p->plan->list.count - 1; i >= 0; i--) {
+            const vxm_node *node = p->plan->list.nodes[i];
+            vxm_planned_node *own = &p->items[i];
+            if (own->chosen)
+                changes += try_change(p, &own->chosen, 1, &least);
+            else if (own->shared && vxm_is_source(node) && vxm_may_pack(p, node))
+                changes += try_change(p, &own->chosen, 0.95, &least);
+            if (own->shared && !vxm_is_source(node) && !own->chosen)
+                changes += try_change(p, &own->repeated, own->repeated ? 1 : 0.99, &least);
+        }
+    }
+    return least;
+}
+
+typedef struct choices {
+    double arena_share;
+    vxm_place best_place;
+    bool chosen[VXM_MAX_NODES], repeated[VXM_MAX_NODES];
+} choices;
+
+static void save_choices(const planner *p, choices *saved)
+{
+    saved->arena_share = p->arena_share;
+    saved->best_place = p->best_place;
+    for (int i = 0; i < p->plan->list.count; i++) {
+        saved->chosen[i] = p->items[i].chosen;
+        saved->repeated[i] = p->items[i].repeated;
+    }
+}
+
+static void restore_choices(planner *p, const choices *saved)
+{
+    p->arena_share = saved->arena_share;
+    p->best_place = saved->best_place;
+    for (int i = 0; i < p->plan->list.count; i++) {
+        p->items[i].chosen = saved->chosen[i];
+        p->items[i].repeated = saved->repeated[i];
+    }
+}
+
+/* Starts from a plan that fits, so that whether a job is refused never depends on how well its volumes may pack. */
+static void reduce_traffic(planner *p)
+{
+    static const double shares[] = {0, SCRATCH_SHARE, 0.4};
+    double least = p->plan->seconds;
+    choices first, best;
+    save_choices(p, &first);
+    best = first;
+    for (int i = 0; i < (p->goal.may_pack ? VXM_COUNT(shares) : 1); i++) {
+        restore_choices(p, &first);
+        p->arena_share = shares[i];
+        p->best_place = shares[i] > 0 ? p->goal.targets[0].nearest : p->best_place;
+        const double seconds = drop_volumes(p);
+        if (seconds < 0.97 * least) {
+            least = seconds;
+            save_choices(p, &best);
+        }
+    }
+    restore_choices(p, &best);
+    vxm_lay_out(p);
 }
 
 static bool search(planner *p)
 {
     for (p->best_place = p->goal.targets[0].nearest; p->best_place <= VXM_ON_DISK; p->best_place++) {
-        if (search_cuts(p))
-            return try_without_device(p);
+        if (!search_cuts(p))
+            continue;
+        try_without_device(p);
+        if (has_needless_traffic(p))
+            reduce_traffic(p);
+        return true;
     }
     return false;
 }
@@ -159,8 +261,9 @@ vxm_status vxm_plan_goal(vxm_owner *owner, const vxm_goal *goal, const vxm_footp
     VXM_NEW(owner, p.items, count);
     VXM_NEW(owner, p.plan->last_pass, count);
     VXM_NEW(owner, p.plan->passes, count + goal->target_count);
-    /* A node is one step, with a leaf for each input and a copy at most. */
-    VXM_NEW(owner, p.steps, (int64_t)(VXM_MAX_INPUTS + 2) * (count + VXM_MAX_ROOTS * goal->target_count));
+    /* A node that is not repeated is one step, with a leaf for each input and a copy at most. */
+    p.step_room = (VXM_MAX_INPUTS + 2) * (count + VXM_MAX_ROOTS * goal->target_count);
+    VXM_NEW(owner, p.steps, p.step_room);
     vxm_find_extents(&p);
     const int64_t own_bytes = owner->runtime->bytes - before;
     vxm_footprint all_held = *held;

@@ -3,6 +3,7 @@
 #define VXM_ENGINE_PLAN_PLAN_H
 
 #include "engine/plan/pass.h"
+#include "engine/storage/arena.h"
 
 typedef struct vxm_goal {
     int target_count;
@@ -15,6 +16,7 @@ typedef struct vxm_goal {
     const int64_t *tile;  /* as the user set it */
     int threads;
     bool has_disk; /* whether the scratch folder is on one */
+    bool may_pack;
 } vxm_goal;
 
 typedef struct vxm_plan {
@@ -24,9 +26,15 @@ typedef struct vxm_plan {
     int pass_count;
     double seconds;
     vxm_footprint peak;
-    int64_t disk_bytes;
+    vxm_arena_layout arena; /* all 0 if nothing is packed */
+    int64_t disk_bytes;     /* if the volumes pack as expected */
+    int64_t most_disk_bytes;
+    int64_t dense_disk_bytes; /* of the volumes that are not packed */
     int64_t table_bytes; /* the part of the peak that is set aside for tables */
 } vxm_plan;
+
+/* Of its volume, that a reduction which picks its own boxes is taken to read. */
+#define VXM_SOME_BOXES 0.05
 
 /* How many passes from this one on hold their buffers at once: those of a loop, or else one. */
 int vxm_passes_together(const vxm_plan *plan, int first);

@@ -1,6 +1,7 @@
 /* Choosing a pass's tile size. Starting from the whole frame, the axis whose halving adds least work is halved again
  * and again; of the sizes on that path that fit, the one with the least estimated time wins. */
 #include "engine/exec/spectrum.h"
+#include "engine/storage/packed.h"
 
 #include <math.h>
 #include <string.h>
@@ -29,9 +30,11 @@ static bool try_tile(vxm_pass *pass, const int64_t tile[VXM_AXES], const vxm_foo
            held->largest_buffer <= limits->largest_buffer && grids_are_allowed(pass);
 }
 
-/* A writer's chunks must be filled whole, and so must a map's grain. */
+/* A writer's chunks must be filled whole, and so must bricks and a map's grain. */
 static int64_t required_multiple(const vxm_pass *pass, int axis)
 {
+    if (pass->stored && pass->stored->state->scratch.is_packed)
+        return vxm_brick_side(axis);
     if (axis == VXM_Y && pass->stored && pass->stored->work.reads.grain)
         return pass->stored->work.reads.grain;
     for (int i = 0; i < pass->step_count; i++) {

@@ -63,6 +63,7 @@ void vxm_drop_values(vxm_node *node)
         *link = node->state->next_kept;
     }
     vxm_empty(&node->state->scratch.owner);
+    node->state->scratch.is_packed = false;
     vxm_drop_tables(node);
     node->state->ready = node->state->kept = false;
 }

@@ -3,6 +3,7 @@
 
 #include "base/os.h"
 #include "base/pool.h"
+#include "engine/storage/packed.h"
 
 enum { PREPARED_BYTES = 8 << 20 };
 
@@ -34,8 +35,10 @@ int64_t vxm_store_bytes(const vxm_store *store)
     return vxm_box_voxels(&store->box) * vxm_type_size(store->type);
 }
 
-vxm_status vxm_store_create(vxm_store *store, vxm_device *device, const char *scratch_folder)
+vxm_status vxm_store_create(vxm_store *store, vxm_device *device, const char *scratch_folder, vxm_arena *arena)
 {
+    if (store->is_packed)
+        return vxm_packed_create(&store->owner, arena, &store->box, &store->packed);
     if (store->place != VXM_ON_DISK) {
         VXM_TRY(vxm_buffer_take(device, VXM_DEVICE_MEMORY, vxm_store_bytes(store), &store->buffer));
         return vxm_defer(&store->owner, vxm_buffer_give_back, store->buffer);

@@ -20,6 +20,11 @@ typedef struct vxm_store {
     vxm_writer *writer;
     vxm_raw raw;     /* on disk */
     vxm_owner owner; /* of a scratch volume's memory or file */
+
+    /* A packed scratch volume counts as on the device, wherever its bricks lie: only kernels can reach it. */
+    bool is_packed;
+    struct vxm_packed *packed;
+    float expected[VXM_ON_DISK + 1]; /* bytes for each voxel in each place, by the planner's guess */
 } vxm_store;
 
 vxm_store vxm_store_of_reader(vxm_reader *reader);
@@ -28,7 +33,8 @@ vxm_store vxm_store_of_writer(vxm_writer *writer);
 vxm_store vxm_store_of_memory(vxm_buffer *buffer, vxm_type type, const vxm_box *box);
 /* Describes a scratch volume; vxm_store_create then allocates it, and emptying its owner frees it. */
 vxm_store vxm_store_of_scratch(vxm_runtime *runtime, vxm_place place, vxm_type type, const vxm_box *box);
-vxm_status vxm_store_create(vxm_store *store, vxm_device *device, const char *scratch_folder);
+struct vxm_arena;
+vxm_status vxm_store_create(vxm_store *store, vxm_device *device, const char *scratch_folder, struct vxm_arena *arena);
 /* Before a store in RAM is filled tile by tile. New pages come slowly, and a tile has too few to keep all threads busy.
  */
 vxm_status vxm_store_prepare(vxm_runtime *runtime, const vxm_store *store);

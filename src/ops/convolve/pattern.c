@@ -107,8 +107,8 @@ vxm_status vxm_each_channel(vxm_graph *graph, vxm_node *image, int count, vxm_ch
     }
     for (; count > 1; count = (int)vxm_divide_up(count, VXM_MAX_INPUTS)) {
         for (int first = 0; first < count; first += VXM_MAX_INPUTS)
-            VXM_TRY(vxm_stack(graph, results + first, VXM_MIN(count - first, VXM_MAX_INPUTS), VXM_C,
-                              &results[first / VXM_MAX_INPUTS]));
+            VXM_TRY(vxm_stack_volumes(graph, results + first, VXM_MIN(count - first, VXM_MAX_INPUTS), VXM_C,
+                                      &results[first / VXM_MAX_INPUTS]));
     }
     *result = results[0];
     return VXM_OK;

@@ -21,7 +21,7 @@ vxm_status vxm_rearrange(vxm_graph *graph, const char *name, vxm_node *image, co
 /* A box of the image, which must lie within it. A source may have any type, and then needs no kernel. */
 vxm_status vxm_crop(vxm_graph *graph, vxm_node *image, const vxm_box *part, vxm_node **result);
 /* Up to VXM_MAX_INPUTS volumes, along any axis. */
-vxm_status vxm_stack(vxm_graph *graph, vxm_node *const *volumes, int count, int axis, vxm_node **result);
+vxm_status vxm_stack_volumes(vxm_graph *graph, vxm_node *const *volumes, int count, int axis, vxm_node **result);
 vxm_status vxm_pad(vxm_graph *graph, vxm_node *image, const int before[3], const int after[3], int border,
                    vxm_node **result);
 

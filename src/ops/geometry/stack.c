@@ -118,7 +118,7 @@ static vxm_status prepare_inputs(vxm_graph *graph, vxm_node **inputs, int count,
     return VXM_OK;
 }
 
-vxm_status vxm_stack(vxm_graph *graph, vxm_node *const *volumes, int count, int axis, vxm_node **result)
+vxm_status vxm_stack_volumes(vxm_graph *graph, vxm_node *const *volumes, int count, int axis, vxm_node **result)
 {
     static const rearrange_params in_place = VXM_IN_PLACE;
     vxm_node *inputs[VXM_MAX_INPUTS + 1] = {0};
@@ -161,7 +161,7 @@ static vxm_status build_stack(vxm_graph *graph, const vxm_args *args, vxm_node *
         inputs[count] = vxm_arg_of(args, name)->node;
         count += inputs[count] != NULL;
     }
-    return vxm_stack(graph, inputs, count, vxm_arg_choice(args, "axis"), result);
+    return vxm_stack_volumes(graph, inputs, count, vxm_arg_choice(args, "axis"), result);
 }
 
 const vxm_operation vxm_op_stack = {

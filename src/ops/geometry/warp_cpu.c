@@ -191,9 +191,9 @@ static void sample_rows(piece *p)
     const int32_t *taps = p->params->taps;
     const axis_taps *x = &p->axes[0];
     const int count = p->count;
-    const float *along_y[4] = {p->values[1][0]};
+    const float *along_y[4] = {p->values[1][0], p->values[1][1], p->values[1][2], p->values[1][3]};
     for (int j = 0; j < taps[1]; j++) {
-        const float *along_z[4] = {p->values[2][0]};
+        const float *along_z[4] = {p->values[2][0], p->values[2][1], p->values[2][2], p->values[2][3]};
         for (int k = 0; k < taps[2]; k++)
             along_z[k] = row_as_floats(p, j, k, taps[2] == 1 ? p->values[1][j] : p->values[2][k]);
         if (taps[2] > 1)

@@ -1,0 +1,326 @@
+/* The host's side of packing. It lists the bricks of a box, as many at a time as the arena's buffers take, and launches
+ * once for each slab that holds any. Those off the device go through the transfer buffer, which counts as one more. */
+#include "engine/storage/packed.h"
+
+#include "base/info.h"
+#include "base/pool.h"
+#include "engine/storage/bricks.cl"
+
+enum { WORD = sizeof(uint32_t), SEGMENT_COST = 400, COPIED_TOGETHER = 64 };
+
+VXM_DECLARE_KERNEL(bricks);
+static const vxm_kernel kernel = {VXM_KERNEL(bricks, bricks_params)};
+
+struct vxm_packed {
+    vxm_arena *arena;
+    vxm_box box;
+    int64_t count[3]; /* of the bricks of a frame, along each axis */
+    vxm_page_range *bricks;
+    vxm_page_range rest; /* of the page that it is filling */
+};
+
+typedef struct vxm_brick_visit {
+    brick_entry entry;
+    vxm_page_range *brick;
+    int slab;
+} brick_visit;
+
+/* Packing or unpacking one box. */
+typedef struct brick_walk {
+    vxm_packed *volume;
+    vxm_arena *arena;
+    vxm_launch launch;
+    bricks_params params;
+    vxm_page_range *frame; /* its first brick */
+    int64_t first[3], end[3], at[3]; /* in bricks */
+    brick_visit *visits;
+    int count;
+    int64_t transfer_words;
+} brick_walk;
+
+int64_t vxm_brick_side(int axis)
+{
+    return axis == VXM_Z ? BRICK_DEPTH : BRICK_SIDE;
+}
+
+bool vxm_suits_bricks(const vxm_box *box)
+{
+    return vxm_side(box, VXM_X) >= BRICK_SIDE && vxm_side(box, VXM_Y) >= BRICK_SIDE;
+}
+
+static int64_t brick_count(const vxm_box *box)
+{
+    return vxm_box_pieces(box, (int64_t[]){BRICK_SIDE, BRICK_SIDE, BRICK_DEPTH, 1, 1});
+}
+
+/* A segment has a descriptor and a least value at most. The smallest pages may be left a quarter empty. */
+int64_t vxm_most_packed_bytes(const vxm_box *box, vxm_type type)
+{
+    const int64_t segments = brick_count(box) * BRICK_SIDE * VXM_MIN(vxm_side(box, VXM_Z), BRICK_DEPTH);
+    return segments * (BRICK_SIDE * vxm_type_size(type) + 2 * WORD) / 3 * 4 + VXM_LEAST_PAGE_BYTES;
+}
+
+int64_t vxm_brick_index_bytes(const vxm_box *box)
+{
+    return brick_count(box) * (int64_t)sizeof(vxm_page_range);
+}
+
+static int list_room(const vxm_arena_layout *layout)
+{
+    return (int)(layout->list_bytes / (int64_t)sizeof(brick_entry));
+}
+
+int64_t vxm_packing_host_bytes(const vxm_arena_layout *layout)
+{
+    return layout->transfer_bytes + layout->list_bytes + list_room(layout) * (int64_t)sizeof(brick_visit);
+}
+
+static void release(void *object)
+{
+    vxm_packed *volume = object;
+    for (int64_t i = 0, count = brick_count(&volume->box); i < count; i++)
+        vxm_arena_give_back(volume->arena, &volume->bricks[i]);
+    vxm_arena_give_back(volume->arena, &volume->rest);
+}
+
+vxm_status vxm_packed_create(vxm_owner *owner, vxm_arena *arena, const vxm_box *box, vxm_packed **volume)
+{
+    vxm_packed *made;
+    VXM_NEW(owner, made, 1);
+    *made = (vxm_packed){arena, .box = *box};
+    for (int axis = 0; axis < 3; axis++)
+        made->count[axis] = vxm_divide_up(vxm_side(box, axis), vxm_brick_side(axis));
+    VXM_NEW(owner, made->bricks, brick_count(box));
+    *volume = made;
+    return vxm_defer(owner, release, made);
+}
+
+static vxm_status begin_walk(vxm_packed *volume, const vxm_box *box, brick_walk *walk)
+{
+    vxm_arena *arena = volume->arena;
+    const vxm_box *all = &volume->box;
+    const int64_t frame =
+        (box->first[VXM_T] - all->first[VXM_T]) * vxm_side(all, VXM_C) + box->first[VXM_C] - all->first[VXM_C];
+    VXM_TRY(vxm_arena_buffer(arena, VXM_DEVICE_MEMORY, arena->layout.list_bytes, &arena->list));
+    VXM_TRY(vxm_arena_buffer(arena, VXM_STAGING_MEMORY, arena->layout.list_bytes, &arena->staged_list));
+    if (!arena->visits)
+        VXM_NEW(&arena->owner, arena->visits, list_room(&arena->layout));
+    *walk = (brick_walk){volume,
+                         arena,
+                         {&kernel, &walk->params, .partial = arena->list, .cost = SEGMENT_COST},
+                         {.along_x = arena->device->info.class >= VXM_NATIVE_CPU,
+                          .depth = (int32_t)VXM_MIN(vxm_side(all, VXM_Z), BRICK_DEPTH)},
+                         volume->bricks + frame * volume->count[0] * volume->count[1] * volume->count[2],
+                         .visits = arena->visits};
+    for (int axis = 0; axis < 3; axis++) {
+        walk->params.first[axis] = (int32_t)box->first[axis];
+        walk->params.end[axis] = (int32_t)box->end[axis];
+        walk->at[axis] = walk->first[axis] = (box->first[axis] - all->first[axis]) / vxm_brick_side(axis);
+        walk->end[axis] = vxm_divide_up(box->end[axis] - all->first[axis], vxm_brick_side(axis));
+    }
+    return VXM_OK;
+}
+
+/* Lists the next bricks; false if there are no more. */
+static bool list_bricks(brick_walk *walk)
+{
+    const vxm_packed *volume = walk->volume;
+    const int room = list_room(&walk->arena->layout);
+    int64_t *at = walk->at;
+    for (walk->count = 0; walk->count < room && at[VXM_Z] < walk->end[VXM_Z]; walk->count++) {
+        brick_visit *visit = &walk->visits[walk->count];
+        *visit = (brick_visit){.brick = walk->frame + (at[2] * volume->count[1] + at[1]) * volume->count[0] + at[0]};
+        for (int axis = 0; axis < 3; axis++)
+            visit->entry.corner[axis] = (int32_t)(volume->box.first[axis] + at[axis] * vxm_brick_side(axis));
+        for (int axis = 0; ++at[axis] == walk->end[axis] && axis < VXM_Z; axis++)
+            at[axis] = walk->first[axis];
+    }
+    return walk->count > 0;
+}
+
+/* Transfers have queues of their own, so the launches must end first. */
+static vxm_status transfer(vxm_arena *arena, vxm_buffer *buffer, const vxm_buffer *staged, int64_t bytes, bool up)
+{
+    VXM_TRY(vxm_device_finish(arena->device));
+    *(up ? &arena->uploaded_bytes : &arena->downloaded_bytes) += bytes;
+    return up ? vxm_upload(buffer, 0, staged->data, bytes) : vxm_download(buffer, 0, staged->data, bytes);
+}
+
+static vxm_status launch(brick_walk *walk, int phase, int first, int count)
+{
+    vxm_window *items = &walk->launch.tile.out;
+    walk->params.phase = phase;
+    walk->params.first_entry = first;
+    items->first[0] = items->first[1] = items->first[2] = 0;
+    items->end[0] = BRICK_SIDE * walk->params.depth;
+    items->end[1] = count;
+    items->end[2] = 1;
+    return vxm_device_launch(walk->arena->device, &walk->launch);
+}
+
+/* Says where the words of each visit from `first` on are, as far as the transfer buffer has room. Returns their end. */
+static int locate(brick_walk *walk, int first, bool unpacking)
+{
+    const vxm_arena *arena = walk->arena;
+    int end = first;
+    for (walk->transfer_words = 0; end < walk->count; end++) {
+        brick_visit *visit = &walk->visits[end];
+        visit->entry.used = 0;
+        if (visit->brick->words == 0) {
+            visit->slab = unpacking ? 0 : -1;
+            visit->entry.start = BRICK_EMPTY;
+            continue;
+        }
+        visit->slab = vxm_arena_slab(arena, visit->brick->page);
+        if (visit->slab < arena->layout.device_slabs) {
+            visit->entry.start = vxm_arena_start(arena, visit->brick);
+            continue;
+        }
+        if ((walk->transfer_words + visit->brick->words) * WORD > arena->layout.transfer_bytes)
+            break;
+        visit->entry.start = (uint32_t)walk->transfer_words;
+        walk->transfer_words += visit->brick->words;
+    }
+    return end;
+}
+
+typedef struct copying {
+    const vxm_arena *arena;
+    const brick_visit *visits;
+    int count;
+    bool reading;
+} copying;
+
+/* Bricks that follow each other in a page are copied as one. */
+static vxm_status copy_some(void *state, int64_t index, int worker)
+{
+    (void)worker;
+    const copying *copy = state;
+    const brick_visit *visit = copy->visits + index * COPIED_TOGETHER;
+    const brick_visit *end = copy->visits + VXM_MIN((index + 1) * COPIED_TOGETHER, copy->count);
+    while (visit < end) {
+        if (visit->slab != copy->arena->layout.device_slabs) {
+            visit++;
+            continue;
+        }
+        uint32_t *words = (uint32_t *)copy->arena->staged->data + visit->entry.start;
+        vxm_page_range run = *visit->brick;
+        for (visit++; visit < end && (visit->brick->words == 0 ||
+                                      (visit->brick->page == run.page && visit->brick->offset == run.offset + run.words));
+             visit++)
+            run.words += visit->brick->words;
+        VXM_TRY(vxm_arena_copy(copy->arena, &run, words, copy->reading));
+    }
+    return VXM_OK;
+}
+
+/* Between the transfer buffer and the pages off the device. */
+static vxm_status move_words(const brick_walk *walk, int first, int end, bool up)
+{
+    vxm_arena *arena = walk->arena;
+    copying copy = {arena, walk->visits + first, end - first, up};
+    if (!up)
+        VXM_TRY(transfer(arena, arena->transfer, arena->staged, walk->transfer_words * WORD, false));
+    VXM_TRY(vxm_parallel(arena->owner.runtime, vxm_divide_up(copy.count, COPIED_TOGETHER), copy_some, &copy));
+    return up ? transfer(arena, arena->transfer, arena->staged, walk->transfer_words * WORD, true) : VXM_OK;
+}
+
+/* The least slab above `after` that some of the visits have; or -1. */
+static int next_slab(const brick_visit *visits, int count, int after)
+{
+    int next = INT32_MAX;
+    for (int i = 0; i < count; i++)
+        next = visits[i].slab > after && visits[i].slab < next ? visits[i].slab : next;
+    return next == INT32_MAX ? -1 : next;
+}
+
+static vxm_status launch_by_slab(brick_walk *walk, const brick_visit *visits, int count, int phase)
+{
+    enum { MOST_GROUPS = 64 };
+    vxm_arena *arena = walk->arena;
+    brick_entry *list = arena->staged_list->data;
+    for (int slab = next_slab(visits, count, -1); slab >= 0;) {
+        int slabs[MOST_GROUPS], starts[MOST_GROUPS + 1] = {0}, groups = 0;
+        for (; slab >= 0 && groups < MOST_GROUPS; slab = next_slab(visits, count, slab)) {
+            int listed = starts[groups];
+            for (int i = 0; i < count; i++) {
+                if (visits[i].slab == slab)
+                    list[listed++] = visits[i].entry;
+            }
+            slabs[groups] = slab;
+            starts[++groups] = listed;
+        }
+        VXM_TRY(transfer(arena, arena->list, arena->staged_list, starts[groups] * (int64_t)sizeof *list, true));
+        for (int group = 0; group < groups; group++) {
+            const vxm_buffer *words = slabs[group] == arena->layout.device_slabs ? arena->transfer
+                                      : arena->slabs                              ? arena->slabs[slabs[group]]
+                                                                                  : NULL;
+            *(phase == BRICKS_UNPACK ? &walk->launch.in[0] : &walk->launch.out) = words;
+            VXM_TRY(launch(walk, phase, starts[group], starts[group + 1] - starts[group]));
+        }
+    }
+    return VXM_OK;
+}
+
+static vxm_status run_listed(brick_walk *walk, int phase)
+{
+    vxm_arena *arena = walk->arena;
+    for (int first = 0, end; first < walk->count; first = end) {
+        end = locate(walk, first, phase == BRICKS_UNPACK);
+        if (walk->transfer_words) {
+            VXM_TRY(vxm_arena_buffer(arena, VXM_DEVICE_MEMORY, arena->layout.transfer_bytes, &arena->transfer));
+            VXM_TRY(vxm_arena_buffer(arena, VXM_STAGING_MEMORY, arena->layout.transfer_bytes, &arena->staged));
+        }
+        if (walk->transfer_words && phase == BRICKS_UNPACK)
+            VXM_TRY(move_words(walk, first, end, true));
+        VXM_TRY(launch_by_slab(walk, walk->visits + first, end - first, phase));
+        if (walk->transfer_words && phase == BRICKS_PACK)
+            VXM_TRY(move_words(walk, first, end, false));
+    }
+    return VXM_OK;
+}
+
+/* Gives each listed brick the room that its new values need. */
+static vxm_status make_room(brick_walk *walk)
+{
+    vxm_arena *arena = walk->arena;
+    brick_entry *list = arena->staged_list->data;
+    const int64_t bytes = walk->count * (int64_t)sizeof *list;
+    for (int i = 0; i < walk->count; i++) {
+        list[i] = walk->visits[i].entry;
+        vxm_arena_give_back(arena, walk->visits[i].brick);
+    }
+    VXM_TRY(transfer(arena, arena->list, arena->staged_list, bytes, true));
+    VXM_TRY(launch(walk, BRICKS_MEASURE, 0, walk->count));
+    VXM_TRY(transfer(arena, arena->list, arena->staged_list, bytes, false));
+    for (int i = 0; i < walk->count; i++) {
+        const int words = BRICK_SIDE * walk->params.depth + (int)(list[i].used % BRICK_OCCUPIED);
+        if (list[i].used >= BRICK_OCCUPIED)
+            VXM_TRY(vxm_arena_take(arena, &walk->volume->rest, words, walk->visits[i].brick));
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_pack_box(vxm_packed *volume, const vxm_box *box, const vxm_buffer *from, const vxm_window *window)
+{
+    brick_walk walk;
+    VXM_TRY(begin_walk(volume, box, &walk));
+    walk.launch.in[0] = from;
+    walk.launch.tile.in[0] = *window;
+    while (list_bricks(&walk)) {
+        VXM_TRY(make_room(&walk));
+        VXM_TRY(run_listed(&walk, BRICKS_PACK));
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_unpack_box(vxm_packed *volume, const vxm_box *box, const vxm_buffer *to, const vxm_window *window)
+{
+    brick_walk walk;
+    VXM_TRY(begin_walk(volume, box, &walk));
+    walk.launch.out = to;
+    walk.launch.tile.out = *window;
+    while (list_bricks(&walk))
+        VXM_TRY(run_listed(&walk, BRICKS_UNPACK));
+    return VXM_OK;
+}
