@@ -78,8 +78,9 @@ file(GLOB_RECURSE kernel_texts CONFIGURE_DEPENDS src/*.cl src/*/params.h src/dev
 list(REMOVE_ITEM sources ${command_sources} ${kernel_sources})
 
 # A kernel NAME is NAME.cl, embedded as text for OpenCL, and NAME_cpu.c, compiled once for each instruction set.
-foreach(kernel_source IN LISTS kernel_sources)
-  string(REGEX REPLACE "_cpu\\.c$" ".cl" text "${kernel_source}")
+# That of fused formulas runs only on a GPU.
+list(TRANSFORM kernel_sources REPLACE "_cpu\\.c$" ".cl" OUTPUT_VARIABLE programs)
+foreach(text IN LISTS programs ITEMS "${CMAKE_SOURCE_DIR}/src/engine/exec/formulas.cl")
   get_filename_component(name "${text}" NAME_WE)
   set(embedded "${CMAKE_BINARY_DIR}/programs/${name}.c")
   add_custom_command(

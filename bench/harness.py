@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import re
 import statistics
 import subprocess
 import time
@@ -96,8 +97,21 @@ def is_installed(name: str) -> bool:
     return found
 
 
+SHOWN: dict[str, float] = {}  # the first time in each line of this run, in seconds
+SAVED: dict[str, float] = {}  # those of the run that it is compared with
+SLIP = 1.05
+
+
 def show(case: str, figure: str, met: bool | None = None, target: str = "") -> None:
     verdict = "" if met is None else f"  [target {target}: {'met' if met else 'MISSED'}]"
+    if found := re.search(r"([\d.]+) (m?)s\b", figure):
+        name = case
+        while name in SHOWN:
+            name += "'"
+        SHOWN[name] = float(found[1]) / (1000 if found[2] else 1)
+        if SAVED.get(name):
+            ratio = SHOWN[name] / SAVED[name]
+            verdict += f"  [{ratio:.2f}x the saved time{': SLOWER' if ratio > SLIP else ''}]"
     print(f"{case:<52} {figure}{verdict}", flush=True)
 
 

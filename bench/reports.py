@@ -63,7 +63,7 @@ class Replay(Bench):
 
     def call(self, *line: object, environment: dict[str, str] | None = None) -> None:
         words = [str(word) for word in (self.command, *line)]
-        variables = ENVIRONMENT | {"VOXMILL_DEVICE": "auto"} | (environment or {})
+        variables = ENVIRONMENT | {"VOXMILL_DEVICE": "prefer-gpu"} | (environment or {})
         done = subprocess.run(words, cwd=self.folder, env=variables, capture_output=True, text=True)
         require(done.returncode == 0, (done.stdout + done.stderr).strip() or f"exit status {done.returncode}")
 

@@ -1,10 +1,13 @@
 """Measures voxmill beside its peers. With no case named, runs all that this machine can."""
 
 import argparse
+import json
 import tempfile
 from pathlib import Path
 
 import beside_cucim
+import card_operations
+import cpu_peers
 import deconvolution
 import formats
 import from_python
@@ -14,9 +17,11 @@ import permute
 import rank
 import reconstruction
 import segmentation
+import small_cards
+import small_jobs
 import supervoxels
 import twins
-from harness import Bench
+from harness import SAVED, SHOWN, Bench
 
 CPU_CASES = (
     *gaussian.CPU_CASES,
@@ -27,6 +32,8 @@ CPU_CASES = (
     *supervoxels.CPU_CASES,
     *segmentation.CPU_CASES,
     *twins.CPU_CASES,
+    *cpu_peers.CPU_CASES,
+    *small_cards.CPU_CASES,
     *permute.CPU_CASES,
     *reconstruction.CPU_CASES,
     *from_python.CPU_CASES,
@@ -36,6 +43,9 @@ GPU_CASES = (
     *labels.GPU_CASES,
     *rank.GPU_CASES,
     *beside_cucim.GPU_CASES,
+    *card_operations.GPU_CASES,
+    *small_cards.GPU_CASES,
+    *small_jobs.GPU_CASES,
     *deconvolution.GPU_CASES,
     *supervoxels.GPU_CASES,
     *segmentation.GPU_CASES,
@@ -50,7 +60,11 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder, or a bundle")
     parser.add_argument("--folder", type=Path, help="where to put the large files")
+    parser.add_argument("--save", type=Path, help="write this run's times to a JSON file")
+    parser.add_argument("--against", type=Path, help="compare each time with that in a saved file")
     arguments = parser.parse_args()
+    if arguments.against:
+        SAVED.update(json.loads(arguments.against.read_text()))
     if unknown := set(arguments.cases) - set(cases):
         parser.error(f"no such case: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
@@ -61,6 +75,8 @@ def main() -> None:
             cases.values() if "GPU" in best["class"] else CPU_CASES
         ):
             case(bench)
+            if arguments.save:
+                arguments.save.write_text(json.dumps(SHOWN, indent=1))
 
 
 if __name__ == "__main__":

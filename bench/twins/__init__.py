@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import pkgutil
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -50,15 +51,20 @@ def _race(context: Context, twin: Twin, arrays: list[NDArray[Any]]) -> None:
     show_speed(f"{twin.operation} {words}"[:52], median_seconds(ours, 3), "twin", seconds)
 
 
-def twins(bench: Bench) -> None:
+def every() -> Iterator[Twin]:
     """TWINS=name,name in the environment picks some operations or families."""
-    context = bench.context(device="cpu")
-    arrays = phantoms(context, SIZE)
     wanted = set(filter(None, os.environ.get("TWINS", "").split(",")))
     for module in pkgutil.iter_modules(__path__):
         for twin in getattr(importlib.import_module(f"twins.{module.name}"), "TWINS", ()):
             if not wanted or wanted & {module.name, twin.operation}:
-                _race(context, twin, [arrays[name] for name in twin.inputs])
+                yield twin
+
+
+def twins(bench: Bench) -> None:
+    context = bench.context(device="cpu")
+    arrays = phantoms(context, SIZE)
+    for twin in every():
+        _race(context, twin, [arrays[name] for name in twin.inputs])
 
 
 CPU_CASES = (twins,)

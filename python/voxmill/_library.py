@@ -272,7 +272,7 @@ def configure(**changes: str | int | Sequence[int] | os.PathLike[str] | None) ->
 
     Parameters
     ----------
-    device : "auto", "gpu", "cpu", "opencl", or a number or name from `devices`
+    device : "auto", "prefer-gpu", "gpu", "cpu", "opencl", or a number or name from `devices`
     device_memory, memory : budgets, in bytes or as in "6G"
     tile : (z, y, x), instead of the planner's choice
     threads : on the host

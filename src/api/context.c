@@ -130,7 +130,7 @@ static vxm_status set_bytes(vxm_runtime *runtime, const char *name, const char *
 /* Some results agree between devices only to rounding, so those of the last one are forgotten. */
 static vxm_status set_device(vxm_engine *engine, const char *name, const char *value)
 {
-    if (*engine->chosen.name)
+    if (engine->cpu)
         vxm_cache_shrink(engine->cache, 0);
     vxm_engine_close(engine);
     vxm_os_unlock_gpu(&engine->gpu_lock);

@@ -4,7 +4,8 @@
 const vxm_param vxm_setting_options[] = {
     {"pair-by", VXM_CHOICE, "How the voxels of several inputs are paired", "position",
      .choices = (const char *const[]){"position", "index", NULL}, .metavar = "HOW"},
-    {"device", VXM_TEXT, "auto, gpu, cpu, opencl, or a number or name; also VOXMILL_DEVICE", .metavar = "NAME"},
+    {"device", VXM_TEXT, "auto, prefer-gpu, gpu, cpu, opencl, or a number or name; also VOXMILL_DEVICE",
+     .metavar = "NAME"},
     {"device-memory", VXM_TEXT, "Budget on the device, such as 256M or 6G", .unit = "bytes", .metavar = "SIZE"},
     {"memory", VXM_TEXT, "Budget on the host", .unit = "bytes", .metavar = "SIZE"},
     {"tile", VXM_INTEGERS, "Tile size, instead of the planner's choice", .least = 1, .most = VXM_MAX_SIDE},

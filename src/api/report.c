@@ -143,9 +143,11 @@ vxm_status vxm_report(vxm_context *context, const char **json)
     json_t *log = json_array();
     for (int i = 0; i < VXM_MIN(record->recovery_count, VXM_RECORDED); i++)
         log = vxm_json_append(log, vxm_json_text(record->recoveries[i].text));
-    json_t *seconds = json_pack("{sf sf sf}", "total", record->seconds, "open", record->open_seconds, "estimated", record->planned_seconds);
+    json_t *seconds = json_pack("{sf sf sf}", "total", record->seconds, "open", record->open_seconds, "estimated",
+                                record->planned_seconds);
     for (int stage = 0; stage < VXM_STAGES; stage++)
         seconds = vxm_json_with(seconds, vxm_stage_names[stage], json_real(record->stage_seconds[stage]));
+    report = vxm_json_with(report, "too_short_for_gpu", json_boolean(record->too_short_for_gpu));
     report = vxm_json_with(report, "batches_of", json_string(record->batched ? record->batched : "time points"));
     report = vxm_json_with(report, "outputs", context->outputs ? json_incref(context->outputs) : json_array());
     report = vxm_json_with(report, "recovery_log", log);

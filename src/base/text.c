@@ -2,6 +2,7 @@
 #include "base/text.h"
 
 #include "base/info.h"
+#include "base/memory.h"
 #include "base/os.h"
 
 #include <ctype.h>
@@ -236,4 +237,23 @@ vxm_status vxm_parse_switch(vxm_runtime *runtime, const char *const *options, co
             vxm_parse_choice(runtime, vxm_phrase_of("--%s", name).text, vxm_option(options, name), vxm_no_yes, &index));
     *on = index;
     return VXM_OK;
+}
+
+void vxm_add_text(vxm_text *text, const char *format, ...)
+{
+    va_list arguments, again;
+    va_start(arguments, format);
+    va_copy(again, arguments);
+    const size_t end = text->length + vxm_os_format(NULL, 0, format, arguments);
+    char *larger = end < text->room ? NULL : vxm_allocate(text->owner, 2 * (int64_t)end + 256, 1);
+    if (larger) {
+        if (text->characters)
+            memcpy(larger, text->characters, text->length);
+        text->characters = larger;
+        text->room = 2 * end + 256;
+    }
+    if (end < text->room)
+        text->length += vxm_os_format(text->characters + text->length, text->room - text->length, format, again);
+    va_end(again);
+    va_end(arguments);
 }

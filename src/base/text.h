@@ -13,6 +13,14 @@ vxm_phrase vxm_phrase_of(const char *format, ...) VXM_PRINTF(1, 2);
 /* Appends to the text in a buffer of `size` bytes, cutting what does not fit. */
 void vxm_append(char *text, size_t size, const char *format, ...) VXM_PRINTF(3, 4);
 
+/* Text of any length. Start it as {owner}. Once memory has run out, the error is recorded and nothing more is added. */
+typedef struct vxm_text {
+    struct vxm_owner *owner;
+    char *characters; /* NULL until something is added */
+    size_t length, room;
+} vxm_text;
+void vxm_add_text(vxm_text *text, const char *format, ...) VXM_PRINTF(2, 3);
+
 /* "1.4 GiB"; and the same rounded up as an option takes it, "1434M". */
 vxm_phrase vxm_bytes_text(double bytes);
 vxm_phrase vxm_budget_text(int64_t bytes);

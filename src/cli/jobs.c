@@ -39,7 +39,8 @@ static void print_plan(cli *call, const json_t *report)
 {
     const json_t *pass;
     size_t index;
-    printf("device:        %s\n", cli_text_of(report, "device"));
+    printf("device:        %s%s\n", cli_text_of(report, "device"),
+           json_is_true(json_object_get(report, "too_short_for_gpu")) ? ", as it would be done before a GPU is" : "");
     printf("passes:        %lld", cli_integer_of(report, "passes"));
     if (cli_integer_of(report, "batches") > 1)
         printf(", for each of %lld batches of %s", cli_integer_of(report, "batches"),

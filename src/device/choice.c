@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORD_AUTO, WORD_GPU, WORD_CPU, WORD_OPENCL };
-static const char *const words[] = {"auto", "gpu", "cpu", "opencl", NULL};
+enum { WORD_AUTO, WORD_GPU, WORD_CPU, WORD_OPENCL, WORD_PREFER_GPU };
+static const char *const words[] = {"auto", "gpu", "cpu", "opencl", "prefer-gpu", NULL};
 
 static bool is_better(const vxm_device_info *a, const vxm_device_info *b)
 {
@@ -35,9 +35,14 @@ void vxm_list_devices(const vxm_runtime *runtime, vxm_device_list *list)
     list->advice = vxm_opencl_advice(list->devices, list->count);
 }
 
-bool vxm_device_word_is_open(const char *word)
+bool vxm_device_word_weighs_jobs(const char *word)
 {
     return vxm_find_name(word, words) == WORD_AUTO;
+}
+
+bool vxm_device_word_is_open(const char *word)
+{
+    return vxm_device_word_weighs_jobs(word) || vxm_find_name(word, words) == WORD_PREFER_GPU;
 }
 
 const char *vxm_device_objection(const vxm_device_info *device, const char *word)
@@ -51,6 +56,7 @@ static bool answers_to(const vxm_device_info *device, int number, const char *wo
 {
     switch (vxm_find_name(word, words)) {
     case WORD_AUTO:
+    case WORD_PREFER_GPU:
         return device->class <= VXM_NATIVE_CPU;
     case WORD_GPU:
         return device->class <= VXM_INTEGRATED_GPU;
@@ -100,7 +106,7 @@ vxm_status vxm_choose_device(vxm_runtime *runtime, const vxm_device_list *list, 
                         known == WORD_GPU ? "GPU" : "OpenCL device",
                         *list->advice.text ? list->advice.text : "Install your card's OpenCL driver");
     return VXM_FAIL(runtime, VXM_ERROR_USAGE,
-                    "no device answers to '%s'. Use auto, gpu, cpu, opencl, or a number or name from "
+                    "no device answers to '%s'. Use auto, prefer-gpu, gpu, cpu, opencl, or a number or name from "
                     "'voxmill devices'.%s",
                     word, vxm_suggestion(word, words).text);
 }

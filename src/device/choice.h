@@ -19,6 +19,8 @@ void vxm_list_devices(const vxm_runtime *runtime, vxm_device_list *list);
 
 /* Whether the word leaves the choice to voxmill, which may then move on from a device that fails. */
 bool vxm_device_word_is_open(const char *word);
+/* Whether it also lets a short job stay on the CPU. */
+bool vxm_device_word_weighs_jobs(const char *word);
 /* Why the word may not choose the device, or NULL. */
 const char *vxm_device_objection(const vxm_device_info *device, const char *word);
 /* `word` is auto, gpu, cpu, opencl, a number or part of a name. Devices before `from` are passed over. */

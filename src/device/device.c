@@ -4,6 +4,7 @@
 #include "device/cpu.h"
 #include "device/fft.h"
 #include "device/opencl/opencl.h"
+#include "device/voxelwise.cl"
 
 const char *const vxm_device_class_names[] = {"discrete GPU", "integrated GPU", "native CPU",
                                               "OpenCL CPU",   "accelerator",    NULL};
@@ -138,4 +139,20 @@ vxm_status vxm_device_launch(vxm_device *device, const vxm_launch *launch)
 vxm_status vxm_device_finish(vxm_device *device)
 {
     return device->backend->finish(device);
+}
+
+vxm_grid vxm_grid_of_rows(const vxm_window *box, int width, int rows, int planes, int group_limit)
+{
+    const int across = VXM_MIN(width, group_limit), down = group_limit / across;
+    return (vxm_grid){{vxm_divide_up(box->end[0] - box->first[0], across),
+                       vxm_divide_up(box->end[1] - box->first[1], (int64_t)down * rows),
+                       vxm_divide_up(box->end[2] - box->first[2], planes)},
+                      {across, down, 1}};
+}
+
+bool vxm_voxelwise_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
+{
+    (void)params;
+    *grid = vxm_grid_of_rows(&tile->out, 128, VXM_VOXELWISE_ROWS, 1, group_limit);
+    return true;
 }

@@ -64,6 +64,8 @@ typedef struct vxm_launch {
 typedef struct vxm_variants {
     bool plain;
     vxm_isa isa;
+    bool always_specialise; /* even in passes too small to repay the compiling */
+    bool always_pack;       /* scratch volumes, even where there is room for them whole */
 } vxm_variants;
 
 typedef struct vxm_device {

@@ -163,9 +163,27 @@ INLINE uint32_t vxm_input(const vxm_call *call, int input, int x, int y, int z)
     return vxm_load_word(call->in[input], window->type, vxm_index(window, x, y, z));
 }
 
+/* An epilogue takes a kernel's result through the steps that are fused with it, whose type is then the one that is
+ * stored. The engine generates its text (engine/exec/specialise.c). */
+#ifdef VXM_STORED_TYPE
+INLINE uint32_t vxm_epilogue(const vxm_call *call, int x, int y, int z, uint32_t own);
+#define vxm_stored_type(call) VXM_STORED_TYPE
+#else
+#define vxm_epilogue(call, x, y, z, own) (own)
+#define vxm_stored_type(call) ((call)->tile.out.type)
+#endif
+
+/* As it would be if it were stored and loaded again. */
+INLINE uint32_t vxm_narrow_word(uint32_t word, int type)
+{
+    const int unused = 32 - 8 * vxm_voxel_bytes(type);
+    return vxm_is_signed_integer(type) ? (uint32_t)((int32_t)(word << unused) >> unused) : word << unused >> unused;
+}
+
 INLINE void vxm_output(const vxm_call *call, int x, int y, int z, uint32_t word)
 {
-    vxm_store_word(call->out, call->tile.out.type, vxm_index(&call->tile.out, x, y, z), word);
+    vxm_store_word(call->out, vxm_stored_type(call), vxm_index(&call->tile.out, x, y, z),
+                   vxm_epilogue(call, x, y, z, word));
 }
 
 INLINE float vxm_word_float(uint32_t word, int type)
@@ -246,6 +264,21 @@ INLINE int vxm_group(uint axis)
 {
     const uint offset = (uint)get_global_offset(axis);
     return (int)get_group_id(axis) + (offset ? (int)(offset / (uint)get_local_size(axis)) : 0);
+}
+
+/* Outputs `count` rows that are `step` apart, as far as they lie in the tile. An epilogue's loads all come before the
+ * stores, so that they are in flight together. */
+INLINE void vxm_output_rows(const vxm_call *call, int x, int y, int z, uint32_t *words, int count, int step)
+{
+    const vxm_window *out = &call->tile.out;
+    UNROLL
+    for (int i = 0; i < count; i++)
+        words[i] = vxm_epilogue(call, x, min(y + i * step, out->end[1] - 1), z, words[i]);
+    UNROLL
+    for (int i = 0; i < count; i++) {
+        if (y + i * step < out->end[1])
+            vxm_store_word(call->out, vxm_stored_type(call), vxm_index(out, x, y, z) + i * step * out->row, words[i]);
+    }
 }
 
 #define VXM_PLAIN_KERNEL(name, params_type)                                                                            \

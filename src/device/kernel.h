@@ -40,7 +40,22 @@ typedef struct vxm_kernel {
      */
     const char *gpu_name;
     bool (*gpu_grid)(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
+    /* Its GPU variants never read the result, and store each voxel of it once, through vxm_epilogue. */
+    bool takes_epilogue;
+    /* OpenCL text before and after the program, in a copy of a kernel that is specialised for one step; or NULL. */
+    const char *definitions, *epilogue;
 } vxm_kernel;
+
+/* For variants in which a work item takes `rows` rows and `planes` planes, and a group is `width` items wide. */
+vxm_grid vxm_grid_of_rows(const vxm_window *box, int width, int rows, int planes, int group_limit);
+/* That of VXM_VOXELWISE_KERNEL (device/voxelwise.cl). */
+bool vxm_voxelwise_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
+
+static inline void vxm_use_voxelwise_variant(vxm_kernel *kernel)
+{
+    kernel->gpu_name = "voxelwise";
+    kernel->gpu_grid = vxm_voxelwise_grid;
+}
 
 /* For a kernel NAME in NAME.cl and NAME_cpu.c: declares what the build makes of them, and fills the first fields. */
 #define VXM_DECLARE_KERNEL(name)                                                                                       \

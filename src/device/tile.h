@@ -18,6 +18,7 @@ enum { VXM_UINT8, VXM_INT8, VXM_UINT16, VXM_INT16, VXM_UINT32, VXM_INT32, VXM_FL
 #endif
 
 #define VXM_MAX_INPUTS 6
+#define VXM_MAX_CONSTANTS 24
 
 /* The part of a frame that a buffer holds. Coordinates are the volume's own, never the tile's. */
 typedef struct vxm_window {
@@ -35,6 +36,7 @@ typedef struct vxm_window {
 typedef struct vxm_tile {
     vxm_window in[VXM_MAX_INPUTS];
     vxm_window out;
+    uint32_t constants[VXM_MAX_CONSTANTS]; /* of an epilogue */
 } vxm_tile;
 
 /* For kernels that have no parameters. */

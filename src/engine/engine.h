@@ -34,9 +34,10 @@ enum { VXM_RECORDED = 32 };
 typedef struct vxm_record {
     bool dry_run;
     char device[128];
+    bool too_short_for_gpu; /* so `auto` gave it to the CPU, whatever other devices there are */
     int64_t device_budget, host_budget;
     int64_t peak_device_bytes, peak_host_bytes, scratch_disk_bytes, output_bytes;
-    int64_t most_scratch_disk_bytes; /* should its volumes not pack at all */
+    int64_t most_scratch_disk_bytes;     /* should its volumes not pack at all */
     int64_t table_memory_bytes;          /* the most that tables may take before they spill */
     int64_t table_rows[VXM_MAX_TARGETS]; /* of each output that is a table */
     int64_t batches;                     /* batches of time points, each of which takes all passes */
@@ -59,8 +60,10 @@ typedef struct vxm_engine {
     vxm_device_info chosen;  /* has no name until needed */
     int chosen_number;
     int caution;
-    vxm_device *device; /* `chosen`, once open; may be `cpu` */
-    vxm_device *cpu;    /* for host memory, and passes that only copy */
+    bool holds_choice;     /* while a multi-stage job runs, all of whose stages take the chosen device */
+    double seconds_on_cpu; /* by the planner, of the jobs that were too short to start a GPU for */
+    vxm_device *device;    /* `chosen`, once open; may be `cpu` */
+    vxm_device *cpu;       /* for host memory, and passes that only copy */
     vxm_node *kept;
     vxm_page_pool *tables;    /* while a job that has any runs */
     vxm_span times, channels; /* that the last job covered */

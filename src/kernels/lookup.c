@@ -7,6 +7,8 @@
 
 VXM_DECLARE_KERNEL(lookup);
 static const vxm_kernel kernel = {VXM_KERNEL(lookup, lookup_params)};
+static const vxm_kernel rows_kernel = {VXM_KERNEL(lookup, lookup_params), .gpu_name = "lookup_rows",
+                                       vxm_voxelwise_grid};
 
 static int64_t slice_rows(const vxm_box *box)
 {
@@ -29,7 +31,10 @@ static vxm_status launch_slice(const vxm_tile_context *context, lookup_params *p
     if (params->highest != UINT32_MAX && params->rows)
         params->highest = rows[params->rows - 1].label;
     VXM_TRY(vxm_send(context, 0, (int64_t)(1 + params->rows) * LOOKUP_ROW_WORDS, context->mirror));
-    return vxm_launch_voxels(context, params, params->dense ? 12 : 60);
+    vxm_tile_context looking = *context;
+    if (context->specialises && params->lowest == 0 && params->highest == UINT32_MAX)
+        looking.launch.kernel = &rows_kernel;
+    return vxm_launch_voxels(&looking, params, params->dense ? 12 : 60);
 }
 
 static vxm_status compute(vxm_tile_context *context)

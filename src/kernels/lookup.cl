@@ -1,6 +1,6 @@
 /* Looks labels up in a slice of a table. Voxels whose labels lie beyond the slice are left for a later launch, and the
  * least of those labels is noted in the workspace's first word. */
-#include "device/kernel.cl"
+#include "device/voxelwise.cl"
 
 enum { LOOKUP_LABEL = 1, LOOKUP_VALUE, LOOKUP_HIGH, LOOKUP_ROW_WORDS }; /* the rows follow one row's worth of header */
 
@@ -55,4 +55,30 @@ INLINE void lookup_voxel(const vxm_call *call, const lookup_params *params, int 
     }
 }
 
+#ifndef VARIANT
+
 VXM_PLAIN_KERNEL(lookup, lookup_params)
+
+#else
+
+/* For a slice that decides every label. A work item loads several rows before it looks any up; limited by bandwidth. */
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(lookup_params))
+{
+    VXM_GATHER_CALL;
+    const int x = tile.out.first[0] + (int)get_global_id(0), z = tile.out.first[2] + (int)get_global_id(2);
+    const int y = tile.out.first[1] + (int)get_global_id(1) * VXM_VOXELWISE_ROWS;
+    uint32_t labels[VXM_VOXELWISE_ROWS], words[VXM_VOXELWISE_ROWS];
+    if (x >= tile.out.end[0] || y >= tile.out.end[1])
+        return;
+    UNROLL
+    for (int i = 0; i < VXM_VOXELWISE_ROWS; i++)
+        labels[i] = vxm_input(&call, 0, x, min(y + i, tile.out.end[1] - 1), z);
+    UNROLL
+    for (int i = 0; i < VXM_VOXELWISE_ROWS; i++) {
+        const bool as_before = i > 0 && labels[i] == labels[i - (i > 0)] && !params.marks;
+        words[i] = as_before ? words[i - (i > 0)] : lookup_word(&call, &params, labels[i], x, y + i, z);
+    }
+    vxm_output_rows(&call, x, y, z, words, VXM_VOXELWISE_ROWS, 1);
+}
+
+#endif

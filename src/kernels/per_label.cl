@@ -29,7 +29,7 @@ typedef struct per_label_layout {
     int32_t axis, strip;      /* a work item's share */
     int32_t slot_bits;
     int32_t row_words, sums_at;
-    int32_t unused;
+    int32_t exclusive; /* set within a kernel, for rows that no other work item touches */
 } per_label_layout;
 
 typedef struct per_label_strip {
@@ -78,13 +78,11 @@ INLINE void per_label_raise(GLOBAL uint32_t *word, uint32_t value)
         vxm_atomic_max(word, value);
 }
 
-/* Adds a * b + c to one of the row's sums. */
-INLINE void per_label_add(GLOBAL uint32_t *row, const per_label_layout *layout, int sum, int64_t a, int64_t b,
-                          int64_t c)
+/* Adds a number of 128 bits to one of the row's sums. */
+INLINE void per_label_add_halves(GLOBAL uint32_t *row, const per_label_layout *layout, int sum, uint64_t low,
+                                 uint64_t high)
 {
     GLOBAL uint32_t *words = row + layout->sums_at + sum * PER_LABEL_SUM_WORDS;
-    const uint64_t low = (uint64_t)a * (uint64_t)b + (uint64_t)c;
-    const uint64_t high = (uint64_t)(vxm_high_product(a, b) - (c < 0) + (low < (uint64_t)c));
     uint64_t carry = 0;
     UNROLL
     for (int i = 0; i < PER_LABEL_SUM_WORDS; i++) {
@@ -92,6 +90,23 @@ INLINE void per_label_add(GLOBAL uint32_t *row, const per_label_layout *layout, 
         const uint32_t word = (uint32_t)term;
         carry = (term >> 32) + (word && vxm_atomic_add(&words[i], word) + word < word);
     }
+}
+
+/* Adds a * b + c to one of the row's sums. */
+INLINE void per_label_add(GLOBAL uint32_t *row, const per_label_layout *layout, int sum, int64_t a, int64_t b,
+                          int64_t c)
+{
+#ifndef __OPENCL_VERSION__
+    if (layout->exclusive) {
+        vxm_wide total;
+        memcpy(&total, row + layout->sums_at + sum * PER_LABEL_SUM_WORDS, sizeof total);
+        total += (vxm_wide)a * b + c;
+        memcpy(row + layout->sums_at + sum * PER_LABEL_SUM_WORDS, &total, sizeof total);
+        return;
+    }
+#endif
+    const uint64_t low = (uint64_t)a * (uint64_t)b + (uint64_t)c;
+    per_label_add_halves(row, layout, sum, low, (uint64_t)(vxm_high_product(a, b) - (c < 0) + (low < (uint64_t)c)));
 }
 
 #endif

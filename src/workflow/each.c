@@ -293,7 +293,8 @@ vxm_status vxm_execute_each(vxm_owner *owner, const vxm_request *request, const 
     VXM_NEW(owner, b.outcomes, count);
     VXM_TRY(check_paths(&b));
     VXM_TRY(find_shared_file(&b, owner));
-    VXM_TRY(vxm_engine_choose(&invocation->context->engine, 0));
+    if (!vxm_device_word_weighs_jobs(vxm_engine_device_word(&invocation->context->engine)))
+        VXM_TRY(vxm_engine_choose(&invocation->context->engine, 0));
     VXM_TRY(plan_first(b));
     if (report && !b.own_report)
         VXM_TRY(make_folders_above(owner, report));

@@ -13,7 +13,18 @@ VXM_API int probe_widest_isa(void)
 
 VXM_API void probe_set_variants(vxm_context *context, int plain, int isa)
 {
-    context->engine.settings.variants = (vxm_variants){plain, (vxm_isa)isa};
+    context->engine.settings.variants = (vxm_variants){plain, .isa = (vxm_isa)isa};
+}
+
+/* Small jobs then run the kernels that large ones do. */
+VXM_API void probe_always_specialise(vxm_context *context)
+{
+    context->engine.settings.variants.always_specialise = true;
+}
+
+VXM_API void probe_always_pack(vxm_context *context)
+{
+    context->engine.settings.variants.always_pack = true;
 }
 
 /* Whether this thread has the upper halves of its vector registers in use; -1 if the processor cannot tell. */

@@ -61,7 +61,7 @@ def command_environment(**variables):
 
 def layer(settings="", log=None):
     """A simulated GPU, for the command. Naming the driver's own leaks would take a second a run."""
-    ours = {"VOXMILL_DEVICE": "auto", "ASAN_OPTIONS": f"{ASAN_OPTIONS}:symbolize=0"}
+    ours = {"VOXMILL_DEVICE": "prefer-gpu", "ASAN_OPTIONS": f"{ASAN_OPTIONS}:symbolize=0"}
     return card_environment(BUILD, f"gpu=1 {settings}", log) | ours
 
 

@@ -34,7 +34,7 @@ def on_card(voxmill, tmp_path, cpu):
         *options,
         chain=BLUR,
         image=STACK,
-        device="auto",
+        device="prefer-gpu",
         status=0,
         output="out.npy",
         env=None,
@@ -196,6 +196,6 @@ def test_a_damaged_kernel_cache_is_rebuilt(on_card, tmp_path):
 @pytest.mark.parametrize("output", ["out.zarr", "out.h5", "out.ome.tif"])
 def test_chunked_outputs_are_whole_after_a_recovery(voxmill, cpu, tmp_path, output):
     np.save(tmp_path / "in.npy", STACK)
-    options = "--device", "auto", "--chunk", "64,64,4", "--compression", "deflate", "--tile", "128,128,4"
+    options = "--device", "prefer-gpu", "--chunk", "64,64,4", "--compression", "deflate", "--tile", "128,128,4"
     assert "finishing on" in voxmill("run", "in.npy", output, BLUR, *options, env=layer("lose_at=25 dead=1")).stderr
     assert_same_bits(cpu.open(tmp_path / output).read(), cpu.wrap(STACK).apply(BLUR).read(), output)

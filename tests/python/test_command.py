@@ -104,7 +104,7 @@ def test_an_output_is_replaced_only_by_force(voxmill, tmp_path):
 
 def test_without_opencl_auto_is_the_cpu_and_gpu_is_an_error(voxmill, tmp_path):
     (tmp_path / "none").mkdir()
-    env = {"OCL_ICD_VENDORS": str(tmp_path / "none"), "OCL_ICD_FILENAMES": "", "VOXMILL_DEVICE": "auto"}
+    env = {"OCL_ICD_VENDORS": str(tmp_path / "none"), "OCL_ICD_FILENAMES": "", "VOXMILL_DEVICE": "prefer-gpu"}
     assert "on cpu" in voxmill("threshold", "in.npy", "out.tif", env=env).stderr
     assert "no GPU" in voxmill("threshold", "in.npy", "other.tif", "--device", "gpu", env=env, status=5).stderr
 
@@ -118,7 +118,7 @@ def test_an_unregistered_driver_is_pointed_out(voxmill, tmp_path):
         "LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}",
     }
     assert "nvidia.icd" in voxmill("devices", env=env).stdout
-    assert "nvidia.icd" in voxmill("threshold", "in.npy", "out.tif", "--device", "auto", env=env).stderr
+    assert "nvidia.icd" in voxmill("threshold", "in.npy", "out.tif", "--device", "prefer-gpu", env=env).stderr
 
 
 @pytest.mark.parametrize("name", ["out.tif", "out.nii.gz"])

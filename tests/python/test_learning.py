@@ -149,7 +149,7 @@ def test_a_lost_card_is_recovered_from(voxmill, cpu, train, tmp_path):
     model, log = train(), tmp_path / "card.log"
 
     def run(fault):
-        arguments = "image.npy", model, "out.npy", "--device", "auto", "--force", "--report", "report.json"
+        arguments = "image.npy", model, "out.npy", "--device", "prefer-gpu", "--force", "--report", "report.json"
         voxmill("predict", *arguments, env=layer(fault, log))
         assert_same_bits(np.load(tmp_path / "out.npy"), predict(cpu, IMAGE, model), fault)
         return json.loads((tmp_path / "report.json").read_text())["recoveries"]

@@ -316,14 +316,14 @@ def test_the_gpu_is_opened_once_and_a_forked_child_says_that_it_cannot_have_it(p
         import os, sys
         image = np.arange(600, dtype="f4").reshape(6, 10, 10)
         for _ in range(3):
-            vx.configure(device="auto")
+            vx.configure(device="prefer-gpu")
             expected = vx.gaussian(image, 1)
         assert vx.report()["device"] != "cpu"
         if os.fork() == 0:
             os._exit(not (np.array_equal(vx.gaussian(image, 1), expected) and vx.report()["device"] == "cpu"))
         sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
         """,
-        env=card_environment(BUILD, "gpu=1", tmp_path / "card.log") | {"VOXMILL_DEVICE": "auto"},
+        env=card_environment(BUILD, "gpu=1", tmp_path / "card.log") | {"VOXMILL_DEVICE": "prefer-gpu"},
     )
     assert "was forked from one that had opened the GPU" in done.stderr
     assert (tmp_path / "card.log").read_text().split().count("context") == 1

@@ -28,7 +28,7 @@ def files(tmp_path_factory):
 def on_card(voxmill, tmp_path):
     """Runs a command on the card and on the CPU, which must write the same bytes."""
 
-    def run(card, *line, device="auto"):
+    def run(card, *line, device="prefer-gpu"):
         log = tmp_path / "card.log"
         force = ["--force"] * (line[0] == "reconstruct")
         done = voxmill(

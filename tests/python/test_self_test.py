@@ -100,7 +100,7 @@ def test_the_listing_names_what_a_driver_gets_wrong(card, fault):
 
 def test_auto_passes_over_a_wrong_driver_and_then_does_not_open_it(card):
     for cached in (False, True):
-        said, device = card.run("auto", driver=ONE_BIN)
+        said, device = card.run("prefer-gpu", driver=ONE_BIN)
         assert device == "cpu"
         assert said.count("passing over") == said.count("failed the self-test") == 1
         assert ("context" in card.log) != cached
@@ -115,12 +115,12 @@ def test_a_wrong_driver_is_an_error_if_named(card, word):
 
 
 def test_a_wrong_driver_is_passed_over_without_a_cache(card):
-    assert card.run("auto", driver=ONE_BIN | {"XDG_CACHE_HOME": os.devnull})[1] == "cpu"
+    assert card.run("prefer-gpu", driver=ONE_BIN | {"XDG_CACHE_HOME": os.devnull})[1] == "cpu"
 
 
 def test_a_driver_is_tested_once_on_the_jobs_context_and_again_when_it_changes(card):
     def builds(**options):
-        assert card.run("auto", **options)[1] != "cpu"
+        assert card.run("prefer-gpu", **options)[1] != "cpu"
         assert (card.folder / "card.log").read_text().split().count("context") == 1
         return card.log["builds"]
 
@@ -128,7 +128,7 @@ def test_a_driver_is_tested_once_on_the_jobs_context_and_again_when_it_changes(c
     assert cold == warm + 1
     card.results()[0].write_bytes(bytes(9))
     assert builds() == cold
-    assert card.run("auto", driver=ONE_BIN | {"CARD_DRIVER": "next"})[1] == "cpu"
+    assert card.run("prefer-gpu", driver=ONE_BIN | {"CARD_DRIVER": "next"})[1] == "cpu"
     assert builds() == warm
 
 
@@ -148,7 +148,7 @@ def test_a_gpu_that_flushes_subnormal_numbers_is_used_only_when_named(card):
     said, device = card.run("gpu", driver=FLUSHING)
     assert device != "cpu"
     assert said.count("1e-38") == 1
-    said, device = card.run("auto", driver=FLUSHING)
+    said, device = card.run("prefer-gpu", driver=FLUSHING)
     assert device == "cpu"
     assert "1e-38" in said
 
@@ -163,7 +163,7 @@ def test_a_gpu_that_flushes_subnormal_numbers_is_used_only_when_named(card):
 )
 def test_auto_takes_no_emulator_or_accelerator_for_a_gpu(card, settings, name, kind):
     posing = {"settings": settings, "driver": {"CARD_NAME": name}}
-    assert card.run("auto", **posing)[1] == "cpu"
+    assert card.run("prefer-gpu", **posing)[1] == "cpu"
     assert "no GPU" in card.run("gpu", status=5, **posing)[0]
     assert card.listing(**posing)["devices"][1]["class"] == kind
 

@@ -32,7 +32,8 @@ typedef struct vxm_cl_kernel {
     struct vxm_cl_kernel *next;
     const vxm_cl *cl;
     const char *text, *name;
-    int in_type, out_type; /* -1 for a plain variant */
+    const char *definitions, *epilogue; /* its own copies; empty for none */
+    int in_type, out_type;              /* -1 for a plain variant */
     cl_program program;
     cl_kernel kernel; /* NULL for a tuned variant that did not build */
     int group_limit;

@@ -92,7 +92,11 @@ static vxm_status build(vxm_device *device, vxm_cl_kernel *built)
     if (tuned)
         vxm_append(options.text, sizeof options.text, " -DVARIANT=%s -DVARIANT_%s -DIN_TYPE=%d -DOUT_TYPE=%d",
                    built->name, built->name, built->in_type, built->out_type);
-    cl_int code = vxm_cl_build_program(device, built->text, options.text, &built->program);
+    vxm_owner owner = {.runtime = device->runtime};
+    char *text;
+    VXM_TRY(vxm_own_text(&owner, &text, "%s%s%s", built->definitions, built->text, built->epilogue));
+    cl_int code = vxm_cl_build_program(device, text, options.text, &built->program);
+    vxm_empty(&owner);
     if (code == CL_BUILD_PROGRAM_FAILURE && !tuned)
         return VXM_FAIL(device->runtime, VXM_ERROR_DEVICE, "%s could not compile the kernel %s (%s)", device->info.name,
                         built->name, build_log(device, built).text);
@@ -117,15 +121,23 @@ vxm_status vxm_cl_build(vxm_device *device, const vxm_launch *launch, bool tuned
                                   .cl = state->cl,
                                   .text = launch->kernel->program,
                                   .name = tuned ? launch->kernel->gpu_name : launch->kernel->name,
+                                  .definitions = launch->kernel->definitions ? launch->kernel->definitions : "",
+                                  .epilogue = launch->kernel->epilogue ? launch->kernel->epilogue : "",
                                   .in_type = tuned ? launch->tile.in[0].type : -1,
                                   .out_type = tuned ? launch->tile.out.type : -1};
     for (*built = state->kernels; *built; *built = (*built)->next) {
         if ((*built)->text == wanted.text && strcmp((*built)->name, wanted.name) == 0 &&
-            (*built)->in_type == wanted.in_type && (*built)->out_type == wanted.out_type)
+            (*built)->in_type == wanted.in_type && (*built)->out_type == wanted.out_type &&
+            strcmp((*built)->definitions, wanted.definitions) == 0 && strcmp((*built)->epilogue, wanted.epilogue) == 0)
             return VXM_OK;
     }
+    char *definitions, *epilogue;
+    VXM_TRY(vxm_own_text(&device->owner, &definitions, "%s", wanted.definitions));
+    VXM_TRY(vxm_own_text(&device->owner, &epilogue, "%s", wanted.epilogue));
     VXM_NEW(&device->owner, *built, 1);
     **built = wanted;
+    (*built)->definitions = definitions;
+    (*built)->epilogue = epilogue;
     VXM_TRY(vxm_defer(&device->owner, release_kernel, *built));
     VXM_TRY(build(device, *built));
     state->kernels = *built;

@@ -33,6 +33,7 @@ vxm_status vxm_flow_prepare(vxm_owner *owner, vxm_flow *flow)
             VXM_TRY(take_buffers(owner, flow, i, role));
         if (step->temporary >= 0)
             memmove(own->of[VXM_WORKING], flow->buffers[step->temporary].of[VXM_WORKING], sizeof own->of[VXM_WORKING]);
+        VXM_TRY(vxm_specialise(owner, pass, i, &own->specialised));
         own->table_frame = own->spectrum_part = -1;
         if (step->work && step->work->constants.fill)
             VXM_NEW(owner, own->table, step->work->constants.bytes);

@@ -197,8 +197,11 @@ vxm_status vxm_run_multi_stage(vxm_engine *engine, const char *output, bool dry_
     char *folder = NULL;
     vxm_status status = output ? vxm_path_folder(&owner, output, &folder) : VXM_OK;
     job.totals->folder = folder;
+    const bool held = engine->holds_choice;
+    engine->holds_choice = true;
     if (status == VXM_OK)
         status = plan_and_perform(&(staged_job){&job, stages, state}, dry_run);
+    engine->holds_choice = held;
     if (status == VXM_OK && !dry_run) /* what follows has the budget to itself */
         vxm_engine_trim(engine, job.totals->record.host_budget, job.totals->record.device_budget);
     engine->record = job.totals->record;

@@ -40,7 +40,8 @@ void vxm_record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footpri
     record->batches = vxm_divide_up(times, run->batch_size);
     record->planned_seconds = plan->seconds * (double)record->batches;
     record->pass_count = plan->pass_count;
-    record->scratch_disk_bytes = VXM_MAX(record->scratch_disk_bytes, run->dry_run ? plan->disk_bytes : plan->dense_disk_bytes);
+    record->scratch_disk_bytes =
+        VXM_MAX(record->scratch_disk_bytes, run->dry_run ? plan->disk_bytes : plan->dense_disk_bytes);
     record->most_scratch_disk_bytes = run->scratch_disk.in_memory ? 0 : plan->most_disk_bytes;
     record->table_memory_bytes = plan->table_bytes;
     for (int i = 0; i < VXM_MIN(plan->pass_count, VXM_RECORDED); i++)
@@ -52,11 +53,12 @@ void vxm_record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footpri
     for (const vxm_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++) {
         const int64_t extent = vxm_side(&pass->box, VXM_T);
         const int64_t covered = extent < pass->size[VXM_T] ? times : extent;
-        const double share = pass->reduced && pass->reduced->work.reduce.next_box ? VXM_SOME_BOXES
+        const double share = pass->reduced && pass->reduced->work.reduce.next_box                      ? VXM_SOME_BOXES
                              : pass->stored && pass->stored->work.schedule.iterates && pass->tiles > 1 ? LIKELY_SWEEPS
                                                                                                        : 1;
         record->tiles += vxm_pass_iterations(pass) * pass->tiles / extent * covered;
-        vxm_pass_traffic(pass, share * vxm_pass_iterations(pass) * (double)covered / (double)extent, record->stage_bytes);
+        vxm_pass_traffic(pass, share * vxm_pass_iterations(pass) * (double)covered / (double)extent,
+                         record->stage_bytes);
     }
 }
 
@@ -77,6 +79,7 @@ void vxm_add_record(const vxm_engine *engine, vxm_record *total, const vxm_recor
     if (job->device_budget > 0 && (!*total->device || (strcmp(job->device, engine->chosen.name) == 0))) {
         memcpy(total->device, job->device, sizeof total->device);
         total->device_budget = job->device_budget;
+        total->too_short_for_gpu = job->too_short_for_gpu;
     }
     total->host_budget = VXM_MAX(total->host_budget, job->host_budget);
     total->peak_device_bytes = VXM_MAX(total->peak_device_bytes, job->peak_device_bytes);

@@ -7,6 +7,7 @@
 #include "engine/exec/inputs.h"
 #include "engine/exec/reuse.h"
 
+#include <math.h>
 #include <string.h>
 
 #define BATCH_BYTES (256 * VXM_MIB)
@@ -75,16 +76,17 @@ static vxm_status set_up(vxm_run *run)
         run->inexact |= run->all->nodes[i]->work.taps != NULL;
         run->inexact |= run->all->nodes[i]->work.schedule.matrix_units && engine->chosen.matrix_units;
     }
+    engine->record.host_budget = vxm_engine_host_budget(engine);
+    VXM_TRY(vxm_engine_open_cpu(engine));
+    VXM_TRY(vxm_choose_scratch_folder(run));
+    engine->record.too_short_for_gpu = vxm_take_cpu_if_short(run);
     const double start = vxm_os_seconds();
     /* A device that is named must exist, even if the job only copies. */
     if (!*engine->chosen.name && (run->needs_device || !vxm_device_word_is_open(vxm_engine_device_word(engine))))
         VXM_TRY(vxm_engine_choose(engine, 0));
     engine->record.open_seconds = vxm_os_seconds() - start;
     run->device_budget = run->needs_device ? vxm_engine_device_budget(engine) : INT64_MAX / 4;
-    engine->record.host_budget = vxm_engine_host_budget(engine);
-    VXM_TRY(vxm_engine_open_cpu(engine));
     vxm_engine_trim(engine, engine->record.host_budget, run->device_budget);
-    VXM_TRY(vxm_choose_scratch_folder(run));
     choose_batch(run);
     engine->times = run->times;
     engine->channels = run->channels;
@@ -103,11 +105,9 @@ static void add_promised(const vxm_engine *engine, vxm_footprint *held)
     }
 }
 
-static vxm_status plan_batch(vxm_run *run, vxm_owner *owner, const vxm_span *batch, vxm_plan **plan)
+static vxm_footprint count_held(const vxm_run *run)
 {
-    vxm_engine *engine = run->engine;
-    vxm_record *record = &engine->record;
-    const vxm_device_info *device = run->needs_device ? &engine->chosen : NULL;
+    const vxm_engine *engine = run->engine;
     const bool apart = run->needs_device && engine->device && engine->device != engine->cpu;
     vxm_footprint held = {apart ? engine->device->in_use[VXM_DEVICE_MEMORY] : 0, run->host_bytes_before, 0};
     for (int i = 0; i < run->all->count; i++) {
@@ -117,24 +117,57 @@ static vxm_status plan_batch(vxm_run *run, vxm_owner *owner, const vxm_span *bat
             held.host_bytes += vxm_store_bytes(&node->state->scratch);
     }
     add_promised(engine, &held);
-    const bool on_host = !run->needs_device || engine->chosen.shares_host_memory;
-    record->device_budget = VXM_MIN(run->device_budget, on_host ? record->host_budget : INT64_MAX);
-    memcpy(record->device, run->needs_device ? engine->chosen.name : "cpu",
-           run->needs_device ? sizeof record->device : sizeof "cpu");
+    return held;
+}
+
+static vxm_status plan_within(vxm_run *run, vxm_owner *owner, const vxm_span *batch, const vxm_footprint *held,
+                              vxm_plan **plan)
+{
+    vxm_engine *engine = run->engine;
     const vxm_goal goal = {.target_count = run->target_count,
                            .targets = run->targets,
                            .batch = *batch,
                            .channels = run->channels,
                            .by_boxes = run->by_boxes,
-                           .device = device,
+                           .device = run->needs_device ? &engine->chosen : NULL,
                            .cpu = &engine->cpu->info,
-                           .limits = {run->device_budget - held.device_bytes, record->host_budget - held.host_bytes,
-                                      engine->chosen.largest_buffer},
+                           .limits = {run->device_budget - held->device_bytes,
+                                      engine->record.host_budget - held->host_bytes, engine->chosen.largest_buffer},
                            .tile = engine->settings.tile,
                            .threads = run->runtime->threads,
+                           .variants = engine->settings.variants,
                            .has_disk = !run->scratch_disk.in_memory,
- .may_pack = !run->unpacked};
-    VXM_TRY(vxm_plan_goal(owner, &goal, &held, plan));
+                           .may_pack = !run->unpacked};
+    return vxm_plan_goal(owner, &goal, held, plan);
+}
+
+double vxm_estimate_run(vxm_run *run)
+{
+    vxm_owner owner = {.runtime = run->runtime};
+    vxm_plan *plan;
+    run->device_budget = vxm_engine_device_budget(run->engine);
+    run->host_bytes_before = vxm_engine_host_in_use(run->engine);
+    choose_batch(run);
+    const vxm_footprint held = count_held(run);
+    const vxm_span batch = {run->times.first, VXM_MIN(run->times.first + run->batch_size, run->times.end),
+                            run->times.all};
+    const double seconds = plan_within(run, &owner, &batch, &held, &plan) == VXM_OK ? plan->seconds : INFINITY;
+    vxm_empty(&owner);
+    if (run->runtime->status == VXM_ERROR_SPACE)
+        vxm_clear_error(run->runtime);
+    return seconds * (double)vxm_divide_up(run->times.end - run->times.first, run->batch_size);
+}
+
+static vxm_status plan_batch(vxm_run *run, vxm_owner *owner, const vxm_span *batch, vxm_plan **plan)
+{
+    vxm_engine *engine = run->engine;
+    vxm_record *record = &engine->record;
+    const vxm_footprint held = count_held(run);
+    const bool on_host = !run->needs_device || engine->chosen.shares_host_memory;
+    record->device_budget = VXM_MIN(run->device_budget, on_host ? record->host_budget : INT64_MAX);
+    memcpy(record->device, run->needs_device ? engine->chosen.name : "cpu",
+           run->needs_device ? sizeof record->device : sizeof "cpu");
+    VXM_TRY(plan_within(run, owner, batch, &held, plan));
     run->planned_device_bytes = held.device_bytes + (*plan)->peak.device_bytes;
     for (int i = 0; i < (*plan)->list.count; i++)
         (*plan)->list.nodes[i]->state->ran |= !(*plan)->list.nodes[i]->state->kept;
@@ -364,6 +397,7 @@ vxm_status vxm_run_to_end(vxm_run *run)
     const vxm_status status = run_batches(run);
     if (run->runtime->threads != threads)
         use_threads(engine, threads);
+    vxm_restore_device(run);
     if (status == VXM_OK && run->targets[0].keep) {
         vxm_node *root = run->targets[0].roots[0];
         root->state->kept = root->state->ready = true;

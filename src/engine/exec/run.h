@@ -8,6 +8,13 @@
 
 enum { VXM_MOST_RECOVERIES = 64 };
 
+/* The engine's device, while a job that is too short for it runs on the CPU. */
+typedef struct vxm_device_aside {
+    bool is_set;
+    vxm_device_info chosen;
+    vxm_device *device;
+} vxm_device_aside;
+
 typedef struct vxm_run {
     vxm_owner owner;
     vxm_engine *engine;
@@ -26,6 +33,7 @@ typedef struct vxm_run {
     vxm_node_list *all;
     bool inexact; /* its results agree between tilings and devices only to rounding */
     bool needs_device, started, warned_of_host;
+    vxm_device_aside aside;
     int64_t host_bytes_before; /* held at the start; later batches must not count the formats' workspaces twice */
     char *scratch_folder;
     vxm_disk scratch_disk;
@@ -71,6 +79,12 @@ bool vxm_mixes_frames(const vxm_node *node, int axis, int64_t all);
 vxm_status vxm_narrow_run(vxm_run *run);
 /* For targets with journals that last: leaves pending what falls to this part, and no earlier run has done. */
 vxm_status vxm_take_share(vxm_run *run, vxm_journal *const *journals);
+
+/* The planner's time for the job on the chosen device; infinite if it does not fit. It leaves no trace. */
+double vxm_estimate_run(vxm_run *run);
+/* engine/exec/short_jobs.c: whether the CPU is now the chosen device, until the engine's own is restored. */
+bool vxm_take_cpu_if_short(vxm_run *run);
+void vxm_restore_device(vxm_run *run);
 
 vxm_status vxm_choose_scratch_folder(vxm_run *run);
 /* Refuses outputs and scratch volumes that their disks cannot hold. */

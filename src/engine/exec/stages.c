@@ -17,7 +17,8 @@ static bool is_moved(const vxm_step *step)
 static bool step_has_stage(const vxm_pass *pass, const vxm_step *step, vxm_stage stage)
 {
     const bool enters = step->from && is_moved(step);
-    const bool leaves = (step->to && is_moved(step)) || step->direct || (step->work && step->work->reduce.partial_bytes);
+    const bool leaves =
+        (step->to && is_moved(step)) || step->direct || (step->work && step->work->reduce.partial_bytes);
     const bool has[VXM_STAGES] = {enters, enters && vxm_pass_transfers(pass), step->work || step->packed,
                                   leaves && vxm_pass_transfers(pass), leaves};
     return has[stage];
@@ -168,6 +169,7 @@ static vxm_status hand_over(const duty *t, const vxm_launch *launch, const vxm_b
                               .box = *part,
                               .frame = frame_of(t->step->node, part),
                               .on_gpu = vxm_pass_transfers(t->flow->pass),
+                              .specialises = t->flow->pass->specialises && vxm_pass_transfers(t->flow->pass),
                               .mirror = shared[VXM_MIRROR][0] ? shared[VXM_MIRROR][0]->data : NULL,
                               .launch = *launch,
                               .root = t->flow->pass->stored,
@@ -184,6 +186,37 @@ static vxm_status hand_over(const duty *t, const vxm_launch *launch, const vxm_b
     return VXM_OK;
 }
 
+/* Gives a launch what a step needs of one of its inputs for a part of its region. */
+static void bind_input(const duty *t, const vxm_step *step, int input, const vxm_box *part, vxm_launch *launch,
+                       int slot)
+{
+    const vxm_box need = vxm_step_need(step, input, part, t->number % t->flow->pass->parts);
+    launch->in[slot] = window_of(t, step->inputs[input], &need, &launch->tile.in[slot]);
+}
+
+/* The kernel takes the place of all steps that are fused into this one. It has the table of its base, if any. */
+static vxm_status specialise_launch(const duty *t, const vxm_box *part, vxm_launch *launch)
+{
+    static const vxm_no_params no_params;
+    const vxm_pass *pass = t->flow->pass;
+    const vxm_specialised *own = t->own->specialised;
+    launch->kernel = &own->kernel;
+    launch->params = &no_params;
+    launch->cost = own->cost;
+    for (int slot = 0; slot < own->input_count; slot++)
+        bind_input(t, &pass->steps[own->inputs[slot].step], own->inputs[slot].input, part, launch, slot);
+    vxm_fill_constants(pass, (int)(t->step - pass->steps), frame_of(t->step->node, part), launch->tile.constants);
+    if (own->base < 0)
+        return VXM_OK;
+    duty base = *t;
+    base.step = &pass->steps[own->base];
+    base.own = &t->flow->buffers[own->base];
+    launch->params = base.step->work->params;
+    launch->table = base.own->of[VXM_CONSTANTS][0];
+    launch->tile.out.type = (int32_t)base.step->node->info.type;
+    return update_table(&base, part);
+}
+
 static vxm_status run_kernels(const duty *t)
 {
     const vxm_step *step = t->step;
@@ -194,12 +227,10 @@ static vxm_status run_kernels(const duty *t)
         VXM_TRY(vxm_upload(t->own->of[VXM_PARTIAL][t->slot], 0, t->own->zeros, work->reduce.partial_bytes));
     for (int64_t frame = 0; frame < vxm_box_frames(t->region); frame++) {
         const vxm_box part = vxm_box_frame(t->region, frame);
-        VXM_TRY(update_table(t, &part));
         launch.out = window_of(t, (int)(step - t->flow->pass->steps), &part, &launch.tile.out);
-        for (int input = 0; input < step->input_count; input++) {
-            const vxm_box need = vxm_step_need(step, input, &part, t->number % t->flow->pass->parts);
-            launch.in[input] = window_of(t, step->inputs[input], &need, &launch.tile.in[input]);
-        }
+        VXM_TRY(t->own->specialised ? specialise_launch(t, &part, &launch) : update_table(t, &part));
+        for (int input = 0; input < step->input_count && !t->own->specialised; input++)
+            bind_input(t, step, input, &part, &launch, input);
         VXM_TRY(work->compute ? hand_over(t, &launch, &part) : vxm_device_launch(t->flow->device, &launch));
     }
     return VXM_OK;
@@ -208,7 +239,7 @@ static vxm_status run_kernels(const duty *t)
 static vxm_status compute_step(const duty *t)
 {
     const vxm_step *step = t->step;
-    if (step->work)
+    if (step->work && step->fused_into < 0)
         VXM_TRY(run_kernels(t));
     for (int64_t frame = 0; frame < vxm_box_frames(t->region) && step->packed; frame++) {
         const vxm_box part = vxm_box_frame(t->region, frame);

@@ -2,12 +2,13 @@
 #ifndef VXM_ENGINE_EXEC_STAGES_H
 #define VXM_ENGINE_EXEC_STAGES_H
 
-#include "engine/plan/pass.h"
+#include "engine/exec/specialise.h"
 
 typedef struct vxm_step_buffers {
     vxm_buffer *of[VXM_ROLES][VXM_RING];
-    int64_t table_frame;   /* that the device's table is for; -1 before the first */
-    int64_t spectrum_part; /* likewise */
+    int64_t table_frame;          /* that the device's table is for; -1 before the first */
+    int64_t spectrum_part;        /* likewise */
+    vxm_specialised *specialised; /* or NULL */
     char *table;
     char *zeros;
     char *totals;

@@ -9,7 +9,8 @@ VXM_DECLARE_KERNEL(cast);
 static const vxm_kernel cast_kernel = {VXM_KERNEL(cast, vxm_no_params)};
 static const vxm_no_params no_params;
 
-const vxm_work vxm_copy_work = {.name = "copy", .kernel = &cast_kernel, .params = &no_params, .cost = 2};
+const vxm_work vxm_copy_work = {
+    .name = "copy", .kernel = &cast_kernel, .params = &no_params, .cost = 2, .formula.text = "word = in[0];"};
 
 vxm_status vxm_add_copy(vxm_graph *graph, vxm_node *input, const vxm_info *info, vxm_node **node)
 {

@@ -13,6 +13,7 @@ typedef struct vxm_tile_context {
     vxm_box box; /* of the result */
     int64_t frame;
     bool on_gpu;       /* to shape the work by; never the result */
+    bool specialises;  /* the pass is large enough to repay compiling further variants */
     uint32_t *mirror;  /* the host's workspace, if the work is `mirrored` */
     vxm_launch launch; /* over the box; `compute` may change its kernel */
     bool changed;      /* set by a map that iterates, if it has to go on */

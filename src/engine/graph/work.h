@@ -2,6 +2,7 @@
 #ifndef VXM_ENGINE_GRAPH_WORK_H
 #define VXM_ENGINE_GRAPH_WORK_H
 
+#include "base/text.h"
 #include "device/fft.h"
 
 typedef struct vxm_volume vxm_node;
@@ -78,6 +79,17 @@ typedef struct vxm_taps {
     bool full; /* the input is zero outside, and the result is all that it reaches; a smaller grid then does */
 } vxm_taps;
 
+/* A map that works voxel by voxel, as OpenCL statements that a GPU can fuse with other steps. They set `word` from the
+ * arrays `in`, `types` and `constants`, and from `type`, the result's. They hold nothing that the user typed, and no
+ * value that may change from one job to the next: such values are constants. */
+typedef struct vxm_formula {
+    const char *library; /* the program of a kernel whose functions they call; or NULL */
+    const char *text;    /* unless they are written by the following */
+    void (*write)(const vxm_node *node, vxm_text *text);
+    int constant_count;
+    void (*fill)(const vxm_node *node, int64_t frame, void *constants);
+} vxm_formula;
+
 /* The pointers must be the graph's own memory, or static. */
 typedef struct vxm_work {
     const char *name;
@@ -87,6 +99,11 @@ typedef struct vxm_work {
     void *state; /* the operation's own */
     /* Makes any number of launches for a tile, instead of one (engine/graph/tile_context.h). May be NULL. */
     vxm_status (*compute)(struct vxm_tile_context *context);
+
+    /* In a pass on a GPU that is large enough to repay the compiling, a step with a formula is fused. Any other may
+     * change its copy of the kernel to a variant that is made for it, and write the definitions that this needs. */
+    vxm_formula formula;
+    void (*specialise)(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions);
 
     vxm_dependence reads;
     vxm_workspace workspace;

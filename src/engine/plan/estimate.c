@@ -55,7 +55,7 @@ static double store_seconds(const vxm_pass *pass, const vxm_step *step, const vx
 /* Of a kernel's reading or writing the step's values. On the CPU, the buffers of a small tile stay in cache. */
 static double memory_seconds(const vxm_pass *pass, const vxm_step *step, double units)
 {
-    const double bytes = (double)step->voxels * vxm_type_size(step->node->info.type);
+    const double bytes = step->fused_into >= 0 ? 0 : (double)step->voxels * vxm_type_size(step->node->info.type);
     if (pass->device->class < VXM_NATIVE_CPU)
         return bytes / (1.5e10 * units);
     const bool cached = !step->in_place && (double)pass->footprint.device_bytes <= (double)VXM_MIB * (12 + 2 * units);

@@ -20,7 +20,8 @@ bool vxm_fits_device(const planner *p, const vxm_node *node, int64_t live)
     if (!p->goal.device || p->goal.device->class == VXM_NATIVE_CPU || p->best_place != VXM_ON_DEVICE ||
         node->info.type != vxm_kernel_type(node->info.type))
         return false;
-    return bytes <= p->goal.limits.largest_buffer && (double)(live + bytes) <= SCRATCH_SHARE * (double)vxm_device_room(p);
+    return bytes <= p->goal.limits.largest_buffer &&
+           (double)(live + bytes) <= SCRATCH_SHARE * (double)vxm_device_room(p);
 }
 
 /* Gives a batch whose items do not fit the card to the CPU, unless it uses a volume that only the card can reach. */

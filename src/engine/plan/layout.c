@@ -6,6 +6,8 @@
 #include <math.h>
 #include <string.h>
 
+#define SPECIALISED_VOXELS 0x1p25 /* from which a pass repays compiling kernels for it */
+
 enum { UNUSED = -1, SHARED = -2 };
 static int user_of(int index, int input)
 {
@@ -76,7 +78,11 @@ static bool decide_cuts(planner *p)
         for (int input = 0; input < node->input_count && !node->state->ready; input++) {
             const bool starts = starts_a_pass(node, input);
             p->items[vxm_node_index(node->inputs[input])].must_stand |= starts;
-            use(p, node->inputs[input], starts ? SHARED : needs_other_box(node) ? user_of(i, input) : own->user, own->runs);
+            use(p, node->inputs[input],
+                starts                  ? SHARED
+                : needs_other_box(node) ? user_of(i, input)
+                                        : own->user,
+                own->runs);
         }
     }
     return steps <= p->step_room;
@@ -225,9 +231,25 @@ static int find_step(const vxm_pass *pass, const vxm_node *node)
     return index;
 }
 
+/* All frames count, also those of later batches. */
+static bool is_large(const vxm_pass *pass)
+{
+    const vxm_box frame = vxm_box_frame(&pass->box, 0);
+    const bool whole = vxm_box_voxels(&frame) == pass->size[VXM_X] * pass->size[VXM_Y] * pass->size[VXM_Z];
+    double voxels = (double)vxm_box_voxels(&frame);
+    for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
+        const vxm_info *info = &step->node->info;
+        if (whole && step->work)
+            voxels = fmax(voxels, (double)vxm_info_voxels(info) / (double)vxm_info_frames(info));
+    }
+    return voxels * (double)pass->size[VXM_C] * (double)pass->size[VXM_T] >= SPECIALISED_VOXELS;
+}
+
 static void add_exports(planner *p, vxm_pass *pass)
 {
     pass->device = needs_device(pass) ? p->goal.device : NULL;
+    pass->specialises =
+        vxm_pass_transfers(pass) && !p->goal.variants.plain && (p->goal.variants.always_specialise || is_large(pass));
     const int count = pass->stored ? 1 : pass->target ? pass->target->root_count : 0;
     for (int i = 0; i < count; i++) {
         vxm_node *node = pass->stored ? pass->stored : pass->target->roots[i];

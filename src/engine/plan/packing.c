@@ -122,8 +122,8 @@ static void guess_places(planner *p, int index)
         for (int place = 0; place < VXM_ON_DISK && is_live(p, i, p->items[index].first_pass); place++)
             room[place] -= other->expected[place] * (double)vxm_box_voxels(&other->box);
     }
-    const double voxels = (double)vxm_box_voxels(&node->state->scratch.box) *
-                          (is_rotated(node) ? 1 + node->loop->state_count : 1);
+    const double voxels =
+        (double)vxm_box_voxels(&node->state->scratch.box) * (is_rotated(node) ? 1 + node->loop->state_count : 1);
     double rest = expected_bytes_a_voxel(node);
     for (int place = 0; place <= VXM_ON_DISK; place++) {
         const double here = fmin(rest, fmax(room[place], 0) / voxels);

@@ -15,12 +15,13 @@ void vxm_pass_arrange(vxm_pass *pass)
 {
     const vxm_place reachable = vxm_pass_transfers(pass) ? VXM_ON_DEVICE : VXM_IN_RAM;
     pass->parts = 1;
+    vxm_pass_fuse(pass);
     for (int i = 0; i < pass->step_count; i++) {
         vxm_step *step = &pass->steps[i];
         const vxm_store *store = step->from ? step->from : step->to;
         step->packed = store && store->is_packed;
-        step->in_place = pass->device && store && !step->packed && store->place == reachable &&
-                         store->type == step->node->info.type;
+        step->in_place =
+            pass->device && store && !step->packed && store->place == reachable && store->type == step->node->info.type;
         step->direct = !pass->device && step->from && step->to && step->from->place == VXM_IN_RAM &&
                        step->to->place == VXM_IN_RAM && step->from->type == step->node->info.type &&
                        step->to->type == step->from->type;
@@ -29,13 +30,15 @@ void vxm_pass_arrange(vxm_pass *pass)
         step->last_use = i;
         if (vxm_has_taps(step))
             memcpy(step->part, step->work->taps->size, sizeof step->part);
-        for (int input = 0; input < step->input_count; input++)
-            pass->steps[step->inputs[input]].last_use = i;
+        for (int input = 0; input < step->input_count; input++) {
+            int *last_use = &pass->steps[step->inputs[input]].last_use;
+            *last_use = VXM_MAX(*last_use, VXM_MAX(i, step->fused_into));
+        }
     }
     /* A temporary is named by the first step that uses it, and is free again after its holder's last use. */
     for (int i = 0; i < pass->step_count; i++) {
         vxm_step *step = &pass->steps[i];
-        if (((step->from || step->to) && !step->packed) || vxm_is_reduction(step->node))
+        if (((step->from || step->to) && !step->packed) || vxm_is_reduction(step->node) || step->fused_into >= 0)
             continue;
         step->temporary = i;
         for (int first = 0; first < i && step->temporary == i; first++) {
@@ -154,7 +157,7 @@ vxm_need vxm_pass_need(const vxm_pass *pass, int index, vxm_step_role role)
     const vxm_step *step = &pass->steps[index];
     const int ring = (int)VXM_MIN(step->to ? pass->tiles : pass->tiles * pass->parts, VXM_RING);
     const bool crosses = (step->from || step->to) && !step->in_place && !step->packed && vxm_pass_transfers(pass);
-    const int64_t table = step->work ? step->work->constants.bytes : 0;
+    const int64_t table = step->work && !vxm_takes_formula(pass, step) ? step->work->constants.bytes : 0;
     const int64_t partial = step->work ? step->work->reduce.partial_bytes : 0;
     switch (role) {
     case VXM_AS_STORED:
@@ -200,6 +203,7 @@ static void add_fft(const vxm_pass *pass, const vxm_step *step, int threads, vxm
 static vxm_footprint footprint_of(const vxm_pass *pass, int threads)
 {
     enum { BOOKKEEPING = 1024 }; /* for each step's records and buffer headers */
+    enum { KERNEL_TEXT = 256 * 1024 };
     vxm_footprint sum = {0};
     int64_t workspace = 0;
     for (int i = 0; i < pass->step_count; i++) {
@@ -220,6 +224,8 @@ static vxm_footprint footprint_of(const vxm_pass *pass, int threads)
             BOOKKEEPING + store_workspace(step->from, step->voxels) + store_workspace(step->to, step->voxels);
         if (!step->work)
             continue;
+        if (vxm_takes_formula(pass, step) || (step->work->specialise && pass->specialises))
+            sum.host_bytes += step->fused_into < 0 ? KERNEL_TEXT : 0;
         if (step->work->taps)
             add_fft(pass, step, threads, &sum);
         sum.host_bytes += step->work->schedule.iterates ? 2 * pass->tiles : 0;

@@ -22,6 +22,11 @@ typedef struct vxm_step {
     bool packed;                /* kernels unpack it from that store into a temporary, or pack it from one */
     int temporary;              /* which of the pass's temporaries holds a result that stays inside; or -1 */
     int last_use;
+    int fused_into; /* the step whose kernel computes it too; or -1 */
+    /* Of a step with a formula in a pass that specialises, and of all that is fused into it. */
+    struct {
+        int kernels, inputs, constants;
+    } fusion;
     int64_t voxels;         /* the most that any tile needs */
     vxm_box region;         /* as large as any that a tile needs */
     int64_t part[VXM_AXES]; /* how many of its taps it takes at a time */
@@ -39,6 +44,7 @@ typedef struct vxm_pass {
     vxm_node *reduced;             /* the reduction that it does; or NULL */
     vxm_target *target;            /* that it fills, instead of either; or NULL */
     const vxm_device_info *device; /* NULL if it only copies on the host */
+    bool specialises;              /* it is large enough to repay compiling kernels for it alone, on a GPU */
     vxm_box box;
     int64_t size[VXM_AXES]; /* of the volume that the box is part of */
 
@@ -53,6 +59,10 @@ typedef struct vxm_pass {
 
 /* Whether the pass's tiles cross a bus. */
 bool vxm_pass_transfers(const vxm_pass *pass);
+/* engine/plan/fusion.c: sets each step's `fused_into`. */
+void vxm_pass_fuse(vxm_pass *pass);
+/* Whether the step is computed from its formula, and so needs no table. */
+bool vxm_takes_formula(const vxm_pass *pass, const vxm_step *step);
 /* Settles which stores are used in place and which steps share a temporary. */
 void vxm_pass_arrange(vxm_pass *pass);
 /* How often it runs, at most. */

@@ -1,6 +1,6 @@
-/* The search for a plan. Cuts are tried wherever a pass does not fit or repeats too much work in its halos. Where scratch
- * volumes would leave the device, packing them and computing them again are tried. A goal that cannot fit is told the
- * least budget that would do. */
+/* The search for a plan. Cuts are tried wherever a pass does not fit or repeats too much work in its halos. Where
+ * scratch volumes would leave the device, packing them and computing them again are tried. A goal that cannot fit is
+ * told the least budget that would do. */
 #include "engine/plan/planner.h"
 
 #include <math.h>
@@ -161,7 +161,8 @@ static void reduce_traffic(planner *p)
         restore_choices(p, &first);
         p->arena_share = shares[i];
         p->best_place = shares[i] > 0 ? p->goal.targets[0].nearest : p->best_place;
-        const double seconds = drop_volumes(p);
+        const bool forced = p->goal.variants.always_pack && shares[i] > 0;
+        const double seconds = forced ? 1e-6 * vxm_lay_out(p) : drop_volumes(p);
         if (seconds < 0.97 * least) {
             least = seconds;
             save_choices(p, &best);
@@ -177,7 +178,7 @@ static bool search(planner *p)
         if (!search_cuts(p))
             continue;
         try_without_device(p);
-        if (has_needless_traffic(p))
+        if (has_needless_traffic(p) || (p->goal.variants.always_pack && p->goal.device))
             reduce_traffic(p);
         return true;
     }

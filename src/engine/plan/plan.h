@@ -15,6 +15,7 @@ typedef struct vxm_goal {
     vxm_footprint limits; /* beyond what is held already */
     const int64_t *tile;  /* as the user set it */
     int threads;
+    vxm_variants variants;
     bool has_disk; /* whether the scratch folder is on one */
     bool may_pack;
 } vxm_goal;
@@ -30,7 +31,7 @@ typedef struct vxm_plan {
     int64_t disk_bytes;     /* if the volumes pack as expected */
     int64_t most_disk_bytes;
     int64_t dense_disk_bytes; /* of the volumes that are not packed */
-    int64_t table_bytes; /* the part of the peak that is set aside for tables */
+    int64_t table_bytes;      /* the part of the peak that is set aside for tables */
 } vxm_plan;
 
 /* Of its volume, that a reduction which picks its own boxes is taken to read. */

@@ -12,8 +12,8 @@ typedef struct vxm_planned_node {
     bool must_stand; /* a user of it needs it stored */
     bool shared;     /* several passes need it, and could each read or compute it */
     int runs;        /* how many passes compute it, at most */
-    int user; /* the pass and the space that it is computed in, or that it has none or several */
-    int step; /* in the pass being built */
+    int user;        /* the pass and the space that it is computed in, or that it has none or several */
+    int step;        /* in the pass being built */
     int first_pass;
     vxm_box extent;
 } vxm_planned_node;
@@ -27,7 +27,7 @@ typedef struct planner {
     int step_count, step_room;
     vxm_place best_place;
     double arena_share; /* of the device's budget, for packed volumes; with 0, none is packed */
-    bool may_use_host; /* for batches; the last resort */
+    bool may_use_host;  /* for batches; the last resort */
 } planner;
 
 static inline bool is_due(const planner *p, int target)

@@ -11,7 +11,8 @@ enum { SLABS = 16, WORD = sizeof(uint32_t) };
 vxm_arena_layout vxm_lay_out_arena(int64_t device_bytes, int64_t largest_buffer)
 {
     const int64_t slab = VXM_MIN(VXM_MIN(device_bytes / SLABS, largest_buffer), MOST_SLAB_BYTES);
-    vxm_arena_layout layout = {.page_bytes = VXM_MIN(vxm_round_up(slab / 64 + 1, VXM_LEAST_PAGE_BYTES), MOST_PAGE_BYTES)};
+    vxm_arena_layout layout = {.page_bytes =
+                                   VXM_MIN(vxm_round_up(slab / 64 + 1, VXM_LEAST_PAGE_BYTES), MOST_PAGE_BYTES)};
     layout.slab_pages = VXM_MAX(slab / layout.page_bytes, 1);
     layout.device_slabs = device_bytes / vxm_slab_bytes(&layout);
     layout.transfer_bytes = VXM_MIN(vxm_slab_bytes(&layout), MOST_TRANSFER_BYTES);
@@ -44,7 +45,8 @@ vxm_status vxm_arena_create(vxm_owner *owner, const vxm_arena_layout *layout, vx
                             const char *folder, vxm_arena **arena)
 {
     VXM_NEW(owner, *arena, 1);
-    **arena = (vxm_arena){{.runtime = owner->runtime}, *layout, device, cpu, folder, .uses_owner.runtime = owner->runtime};
+    **arena =
+        (vxm_arena){{.runtime = owner->runtime}, *layout, device, cpu, folder, .uses_owner.runtime = owner->runtime};
     return vxm_defer(owner, release, *arena);
 }
 
@@ -60,7 +62,8 @@ void vxm_arena_trim(vxm_arena *arena)
 int64_t vxm_arena_may_take_of_host(const vxm_arena *arena)
 {
     int64_t slabs = 0;
-    for (int64_t i = arena->device->info.shares_host_memory ? 0 : arena->layout.device_slabs; i < slab_count(arena); i++)
+    for (int64_t i = arena->device->info.shares_host_memory ? 0 : arena->layout.device_slabs; i < slab_count(arena);
+         i++)
         slabs += !arena->slabs || !arena->slabs[i];
     return slabs * vxm_slab_bytes(&arena->layout);
 }
@@ -168,5 +171,6 @@ vxm_status vxm_arena_copy(const vxm_arena *arena, const vxm_page_range *range, u
     }
     const int64_t offset =
         (range->page - slab_count(arena) * layout->slab_pages) * layout->page_bytes + (int64_t)range->offset * WORD;
-    return reading ? vxm_file_read(arena->file, offset, bytes, words) : vxm_file_write(arena->file, offset, bytes, words);
+    return reading ? vxm_file_read(arena->file, offset, bytes, words)
+                   : vxm_file_write(arena->file, offset, bytes, words);
 }

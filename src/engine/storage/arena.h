@@ -63,7 +63,8 @@ vxm_status vxm_arena_take(vxm_arena *arena, vxm_page_range *rest, int words, vxm
 /* Also for a `rest`. The range is then empty. */
 void vxm_arena_give_back(vxm_arena *arena, vxm_page_range *range);
 
-/* The slab on the device that holds a page, or `device_slabs` if none does; and where a range starts in it, in words. */
+/* The slab on the device that holds a page, or `device_slabs` if none does; and where a range starts in it, in words.
+ */
 int vxm_arena_slab(const vxm_arena *arena, int page);
 uint32_t vxm_arena_start(const vxm_arena *arena, const vxm_page_range *range);
 /* For a range off the device. Several threads may copy at once. */

@@ -57,8 +57,8 @@ INLINE segment segment_at(const vxm_window *window, const bricks_params *params,
     const int lane = number % BRICK_SIDE;
     const int x = entry->corner[0] + (params->along_x ? 0 : lane), y = entry->corner[1] + (params->along_x ? lane : 0);
     const int z = entry->corner[2] + number / BRICK_SIDE;
-    const bool beside = params->along_x ? y < params->first[1] || y >= params->end[1]
-                                        : x < params->first[0] || x >= params->end[0];
+    const bool beside =
+        params->along_x ? y < params->first[1] || y >= params->end[1] : x < params->first[0] || x >= params->end[0];
     const int low = params->along_x ? params->first[0] - x : params->first[1] - y;
     const int high = params->along_x ? params->end[0] - x : params->end[1] - y;
     const segment found = {vxm_index(window, x, y, z), params->along_x ? 1 : window->row, vxm_most(low, 0),
@@ -147,7 +147,8 @@ INLINE void decode(GLOBAL const uint32_t *brick, int number, uint32_t sign, uint
     GLOBAL const uint32_t *words = brick + (descriptor & ((1U << BRICK_WIDTH_SHIFT) - 1));
     const int width = (int)(descriptor >> BRICK_WIDTH_SHIFT & 63);
     const uint32_t mask = descriptor >> BRICK_MASK_SHIFT & 1 ? *words++ : 0xffffffffU;
-    const uint32_t base = descriptor >> BRICK_BASE_SHIFT == BRICK_BASE_FOLLOWS ? *words++ : descriptor >> BRICK_BASE_SHIFT;
+    const uint32_t base =
+        descriptor >> BRICK_BASE_SHIFT == BRICK_BASE_FOLLOWS ? *words++ : descriptor >> BRICK_BASE_SHIFT;
     if (width == 0) {
         EACH_OF_SEGMENT
         for (int i = 0; i < BRICK_SIDE; i++)

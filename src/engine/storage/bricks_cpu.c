@@ -24,7 +24,8 @@ INLINE void decode_full(const uint32_t *brick, uint32_t descriptor, uint32_t sig
 {
     const uint32_t *words = brick + (descriptor & ((1U << BRICK_WIDTH_SHIFT) - 1));
     const uint32_t width = descriptor >> BRICK_WIDTH_SHIFT & 63, field = UINT32_MAX >> (32 - width);
-    const uint32_t base = descriptor >> BRICK_BASE_SHIFT == BRICK_BASE_FOLLOWS ? *words++ : descriptor >> BRICK_BASE_SHIFT;
+    const uint32_t base =
+        descriptor >> BRICK_BASE_SHIFT == BRICK_BASE_FOLLOWS ? *words++ : descriptor >> BRICK_BASE_SHIFT;
 #if defined(__AVX512F__)
     const __m512i low = _mm512_maskz_loadu_epi32((__mmask16)field, words);
     const __m512i high = _mm512_maskz_loadu_epi32((__mmask16)(field >> 16), words + 16);

@@ -31,7 +31,7 @@ typedef struct brick_walk {
     vxm_arena *arena;
     vxm_launch launch;
     bricks_params params;
-    vxm_page_range *frame; /* its first brick */
+    vxm_page_range *frame;           /* its first brick */
     int64_t first[3], end[3], at[3]; /* in bricks */
     brick_visit *visits;
     int count;
@@ -205,8 +205,8 @@ static vxm_status copy_some(void *state, int64_t index, int worker)
         }
         uint32_t *words = (uint32_t *)copy->arena->staged->data + visit->entry.start;
         vxm_page_range run = *visit->brick;
-        for (visit++; visit < end && (visit->brick->words == 0 ||
-                                      (visit->brick->page == run.page && visit->brick->offset == run.offset + run.words));
+        for (visit++; visit < end && (visit->brick->words == 0 || (visit->brick->page == run.page &&
+                                                                   visit->brick->offset == run.offset + run.words));
              visit++)
             run.words += visit->brick->words;
         VXM_TRY(vxm_arena_copy(copy->arena, &run, words, copy->reading));
@@ -253,8 +253,8 @@ static vxm_status launch_by_slab(brick_walk *walk, const brick_visit *visits, in
         VXM_TRY(transfer(arena, arena->list, arena->staged_list, starts[groups] * (int64_t)sizeof *list, true));
         for (int group = 0; group < groups; group++) {
             const vxm_buffer *words = slabs[group] == arena->layout.device_slabs ? arena->transfer
-                                      : arena->slabs                              ? arena->slabs[slabs[group]]
-                                                                                  : NULL;
+                                      : arena->slabs                             ? arena->slabs[slabs[group]]
+                                                                                 : NULL;
             *(phase == BRICKS_UNPACK ? &walk->launch.in[0] : &walk->launch.out) = words;
             VXM_TRY(launch(walk, phase, starts[group], starts[group + 1] - starts[group]));
         }

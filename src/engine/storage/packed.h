@@ -1,5 +1,6 @@
-/* Scratch volumes of integers, packed without loss in bricks (engine/storage/bricks.cl) that lie in an arena. Kernels pack
- * and unpack, so a volume crosses the bus only where the device has no room for it, and then in its packed size. */
+/* Scratch volumes of integers, packed without loss in bricks (engine/storage/bricks.cl) that lie in an arena. Kernels
+ * pack and unpack, so a volume crosses the bus only where the device has no room for it, and then in its packed size.
+ */
 #ifndef VXM_ENGINE_STORAGE_PACKED_H
 #define VXM_ENGINE_STORAGE_PACKED_H
 

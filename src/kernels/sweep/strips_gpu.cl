@@ -78,20 +78,30 @@ INLINE void store_strip(const value *sums, const vxm_call *call, const vxm_sweep
     const bool along_y = params->axis == 1;
     const int count = (along_y ? box->end[1] : box->end[2]) - strip.x;
     const int skipped = (along_y ? box->first[1] : box->first[2]) - strip.x;
-    const int64_t stride = (along_y ? box->row : box->plane) * vxm_voxel_bytes(OUT_TYPE);
+    const int stored = vxm_stored_type(call);
+    const int64_t stride = (along_y ? box->row : box->plane) * vxm_voxel_bytes(stored);
     GLOBAL uchar *next =
         (GLOBAL uchar *)call->out +
-        vxm_index(box, x, along_y ? strip.x : strip.y, along_y ? strip.y : strip.x) * vxm_voxel_bytes(OUT_TYPE);
+        vxm_index(box, x, along_y ? strip.x : strip.y, along_y ? strip.y : strip.x) * vxm_voxel_bytes(stored);
+    uint32_t words[VXM_STRIP];
+    if (count <= 0 || skipped >= VXM_STRIP)
+        return;
+    UNROLL
+    for (int i = 0; i < VXM_STRIP; i++) {
+        const int at = strip.x + min(max(i, skipped), count - 1);
+        words[i] =
+            vxm_epilogue(call, x, along_y ? at : strip.y, along_y ? strip.y : at, to_word(sums[i], OUT_TYPE, params));
+    }
     if (count >= VXM_STRIP && skipped <= 0) {
         UNROLL
         for (int i = 0; i < VXM_STRIP; i++, next += stride)
-            vxm_store_word(next, OUT_TYPE, 0, to_word(sums[i], OUT_TYPE, params));
+            vxm_store_word(next, stored, 0, words[i]);
         return;
     }
     UNROLL
     for (int i = 0; i < VXM_STRIP; i++, next += stride) {
         if (i >= skipped && i < count)
-            vxm_store_word(next, OUT_TYPE, 0, to_word(sums[i], OUT_TYPE, params));
+            vxm_store_word(next, stored, 0, words[i]);
     }
 }
 

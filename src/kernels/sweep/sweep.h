@@ -19,7 +19,7 @@ enum { VXM_SWEEP_KERNELS = 4 };
 vxm_cpu_needs vxm_sweep_cpu_needs(const void *params);
 bool vxm_sweep_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
 /* clang-format off */
-#define VXM_SWEEP_KERNEL(name, variant) {VXM_KERNEL(name, vxm_sweep_params), vxm_sweep_cpu_needs, variant, vxm_sweep_grid}
+#define VXM_SWEEP_KERNEL(name, variant) {VXM_KERNEL(name, vxm_sweep_params), vxm_sweep_cpu_needs, variant, vxm_sweep_grid, true}
 #define VXM_SWEEP_KERNELS_OF(name) {VXM_SWEEP_KERNEL(name, "sweep_columns"), VXM_SWEEP_KERNEL(name, "sweep_rows"), \
                                     VXM_SWEEP_KERNEL(name, "sweep_both"), VXM_SWEEP_KERNEL(name, "sweep_short")}
 /* clang-format on */
@@ -29,7 +29,7 @@ enum { VXM_BLOCK_KERNELS = 2 };
 vxm_cpu_needs vxm_blocks_cpu_needs(const void *params);
 bool vxm_blocks_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
 /* clang-format off */
-#define VXM_BLOCK_KERNEL(name, variant) {VXM_KERNEL(name, vxm_sweep_params), vxm_blocks_cpu_needs, variant, vxm_blocks_grid}
+#define VXM_BLOCK_KERNEL(name, variant) {VXM_KERNEL(name, vxm_sweep_params), vxm_blocks_cpu_needs, variant, vxm_blocks_grid, true}
 #define VXM_BLOCK_KERNELS_OF(name) {VXM_BLOCK_KERNEL(name, "blocks_columns"), VXM_BLOCK_KERNEL(name, "blocks_rows")}
 /* clang-format on */
 

@@ -1,5 +1,6 @@
 /* Convolution with a small kernel. */
 #include "ops/convolve/direct.cl"
+#include "kernels/window.h"
 #include "ops/convolve/convolution.h"
 #include "ops/operation.h"
 
@@ -25,7 +26,7 @@ static bool gpu_grid(const vxm_tile *tile, const void *params, int group_limit, 
 }
 
 VXM_DECLARE_KERNEL(direct);
-static const vxm_kernel kernel = {VXM_KERNEL(direct, direct_params), cpu_needs, "direct_rows", gpu_grid};
+static const vxm_kernel kernel = {VXM_KERNEL(direct, direct_params), cpu_needs, "direct_rows", gpu_grid, true};
 
 typedef struct direct_sum {
     vxm_convolution how;
@@ -40,6 +41,31 @@ static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
     for (int axis = 0; axis < 3; axis++)
         wide.end[axis] += own->how.taps.size[axis] - 1;
     return vxm_convolution_need(&own->how, node->inputs[input], &wide);
+}
+
+static void specialise(const vxm_node *node, vxm_kernel *made, vxm_text *definitions)
+{
+    enum { LONGEST_SIDE = 13 }; /* for the registers */
+    const direct_sum *own = node->work.state;
+    int low[3], side[3];
+    for (int axis = 0; axis < 3; axis++) {
+        low[axis] = (int)own->how.offset[axis];
+        side[axis] = (int)own->how.taps.size[axis];
+        if (side[axis] > LONGEST_SIDE)
+            return;
+    }
+    made->gpu_name = "direct_march";
+    made->gpu_grid = vxm_marching_grid;
+    vxm_define_window(definitions, low, side, VXM_WINDOW_RUN, own->how.border);
+    vxm_add_text(definitions, "#define EACH_TAP");
+    for (int place = 0; place < side[VXM_X] * side[VXM_Y]; place++) {
+        const int i = place % side[VXM_X], j = place / side[VXM_X];
+        for (const direct_tap *tap = own->taps; tap < own->taps + own->params.count; tap++) {
+            if (tap->x == low[VXM_X] + i && tap->y == low[VXM_Y] + j)
+                vxm_add_text(definitions, " TAP(%d, %d, %d, %d)", (int)(tap - own->taps), i, j, tap->z - low[VXM_Z]);
+        }
+    }
+    vxm_add_text(definitions, "\n");
 }
 
 vxm_status vxm_sum_directly(vxm_graph *graph, const vxm_convolution *how, vxm_node *image, vxm_node **result)
@@ -61,6 +87,7 @@ vxm_status vxm_sum_directly(vxm_graph *graph, const vxm_convolution *how, vxm_no
                            &own->params,
                            .cost = 4.0 * own->params.count + 4,
                            .state = own,
+                           .specialise = specialise,
                            .reads.need = need,
                            .constants.bytes = sizeof own->taps,
                            .constants.data = own->taps};

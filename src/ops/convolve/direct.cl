@@ -34,7 +34,44 @@ INLINE void direct_voxel(const vxm_call *call, const direct_params *params, int 
     vxm_output(call, x, y, z, vxm_float_word(sum));
 }
 
-#ifdef VARIANT
+#if defined(VARIANT_direct_march)
+
+#include "kernels/window_gpu.cl"
+
+/* A work item marches along z. Each plane that it loads adds to the sums of all outputs that see it, which are kept in
+ * the order of the taps; limited by arithmetic. EACH_TAP lists them by y, then x, with their places in the table. */
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(direct_params))
+{
+    VXM_GATHER_CALL;
+    const int3 at = window_start(&tile.out, WINDOW_MARCH);
+    if (window_is_outside(&tile.out, at))
+        return;
+    const window_offsets offsets = window_offsets_at(&call.tile.in[0], at);
+    const int steps = min(WINDOW_MARCH, tile.out.end[2] - at.z) + SIDE_Z - 1;
+    float sums[SIDE_Z][WINDOW_RUN] = {0};
+    _Pragma("unroll 1") for (int step = 0; step < steps; step++)
+    {
+        GLOBAL const uchar *plane = window_plane(&call, 0, IN_TYPE, at.z + LOW_Z + step);
+        uint32_t words[WINDOW_RUN];
+        UNROLL
+        for (int n = SIDE_Z * WINDOW_RUN - 1; n >= 0; n--)
+            sums[n / WINDOW_RUN][n % WINDOW_RUN] = n < WINDOW_RUN ? 0 : sums[n / WINDOW_RUN - 1][n % WINDOW_RUN];
+#define TAP(number, i, j, k)                                                                                           \
+    UNROLL                                                                                                             \
+    for (int row = 0; row < WINDOW_RUN; row++)                                                                         \
+        sums[k][row] =                                                                                                 \
+            vxm_fma(((GLOBAL const direct_tap *)table)[number].weight,                                                 \
+                    vxm_word_float(window_word(plane, IN_TYPE, &offsets, i, j + row), IN_TYPE), sums[k][row]);
+        EACH_TAP
+        UNROLL
+        for (int row = 0; row < WINDOW_RUN; row++)
+            words[row] = vxm_float_word(sums[SIDE_Z - 1][row]);
+        if (step >= SIDE_Z - 1)
+            vxm_output_rows(&call, at.x, at.y, at.z + step - (SIDE_Z - 1), words, WINDOW_RUN, 1);
+    }
+}
+
+#elif defined(VARIANT)
 /* A work item takes a few rows, which share the work of finding a tap; limited by loads from the cache. */
 __kernel void direct_rows(VXM_KERNEL_ARGUMENTS(direct_params))
 {

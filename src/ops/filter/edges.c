@@ -1,4 +1,5 @@
 /* The operations that measure slope and curvature: laplace, sobel, gradient-magnitude and laplacian-of-gaussian. */
+#include "kernels/window.h"
 #include "ops/filter/derivatives.h"
 #include "ops/filter/stencil.cl"
 #include "ops/operation.h"
@@ -12,15 +13,32 @@ static vxm_cpu_needs stencil_cpu_needs(const void *params)
 
 VXM_DECLARE_KERNEL(stencil);
 static const vxm_kernel stencil_kernel = {VXM_KERNEL(stencil, stencil_params), stencil_cpu_needs,
-                                          .gpu_name = "stencil_typed"};
+                                          .gpu_name = "stencil_typed", .takes_epilogue = true};
+
+enum { STENCIL_RUN = 8 };
+
+static bool stencil_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
+{
+    (void)params;
+    return vxm_window_grid(tile, STENCIL_RUN, group_limit, grid);
+}
+
+static void specialise(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
+{
+    const stencil_params *params = node->work.params;
+    kernel->gpu_name = "stencil_window";
+    kernel->gpu_grid = stencil_grid;
+    vxm_define_centred_window(definitions, (int[]){1, 1, 1}, STENCIL_RUN, params->border);
+    vxm_add_text(definitions, "#define FILTER %d\n#define FLAT %d\n", params->filter, node->info.size[VXM_Z] == 1);
+}
 
 static vxm_status add_stencil(vxm_graph *graph, const vxm_args *args, int filter, vxm_node *image, vxm_node **result)
 {
     stencil_params *params;
     VXM_NEW(&graph->owner, params, 1);
     *params = (stencil_params){filter, vxm_arg_choice(args, "border")};
-    const vxm_work work = {args->operation->name, &stencil_kernel, params, filter == STENCIL_SOBEL ? 90 : 30,
-                           .reads.halo = {1, 1, 1}};
+    const vxm_work work = {args->operation->name,    &stencil_kernel,        params, filter == STENCIL_SOBEL ? 90 : 30,
+                           .specialise = specialise, .reads.halo = {1, 1, 1}};
     const vxm_info info = vxm_info_as(image, VXM_FLOAT32, VXM_INTENSITIES);
     vxm_warn_of_labels(graph, image);
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);

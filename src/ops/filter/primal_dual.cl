@@ -6,6 +6,7 @@
 #include "device/kernel.cl"
 
 #define PRIMAL_DUAL_PIECE 1024 /* voxels along x at a time on the CPU */
+#define PRIMAL_DUAL_RUN 2      /* rows of a work item on a GPU */
 #define PRIMAL_DUAL_PITCH (PRIMAL_DUAL_PIECE + 16)
 
 enum { STATE_U, STATE_Q, STATE_ROWS = STATE_Q + 3 };
@@ -90,4 +91,50 @@ INLINE void primal_dual_voxel(const vxm_call *call, const primal_dual_params *pa
         next[(STATE_Q + axis) * call->tile.out.row] = q[axis];
 }
 
+#ifndef VARIANT
+
 VXM_PLAIN_KERNEL(primal_dual, primal_dual_params)
+
+#else
+
+/* A step between the first and the last. A work item takes a few rows, which share their estimates, and loads for all
+ * before it stores; limited by bandwidth. Past the volume a voxel is its own neighbour, and that difference is dropped.
+ */
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(primal_dual_params))
+{
+    VXM_GATHER_CALL;
+    primal_dual_params fixed = params;
+    fixed.phase = STEP_BETWEEN;
+    const int32_t *size = tile.in[0].size;
+    const int i = (int)get_global_id(0), j = (int)get_global_id(1) * PRIMAL_DUAL_RUN, k = (int)get_global_id(2);
+    const int x = params.first[0] + i, y = params.first[1] + j, z = params.first[2] + k;
+    const int rows = min(PRIMAL_DUAL_RUN, tile.out.end[1] - j);
+    float here[PRIMAL_DUAL_RUN + 1], u[PRIMAL_DUAL_RUN + 1], q[PRIMAL_DUAL_RUN][3], unused;
+    if (i >= tile.out.end[0] || rows <= 0 || k >= tile.out.end[2])
+        return;
+    UNROLL
+    for (int row = 0; row <= PRIMAL_DUAL_RUN; row++)
+        here[row] = primal_at(&call, &fixed, x, min(y + min(row, rows), size[1] - 1), z, &u[row]);
+    UNROLL
+    for (int row = 0; row < PRIMAL_DUAL_RUN; row++) {
+        const int at = min(y + min(row, rows), size[1] - 1);
+        const float right = primal_at(&call, &fixed, min(x + 1, size[0] - 1), at, z, &unused);
+        const float above = primal_at(&call, &fixed, x, at, min(z + 1, size[2] - 1), &unused);
+        UNROLL
+        for (int axis = 0; axis < 3; axis++)
+            q[row][axis] = primal_dual_state(&call, x, at, z)[(STATE_Q + axis) * tile.in[1].row];
+        dual_update(&fixed, q[row], x + 1 < size[0] ? right - here[row] : 0,
+                    at + 1 < size[1] ? here[row + 1] - here[row] : 0, z + 1 < size[2] ? above - here[row] : 0);
+    }
+    UNROLL
+    for (int row = 0; row < PRIMAL_DUAL_RUN; row++) {
+        GLOBAL float *next = (GLOBAL float *)out + vxm_index(&tile.out, x, STATE_ROWS * (y + row), z);
+        UNROLL
+        for (int n = 0; n < STATE_ROWS; n++) {
+            if (row < rows)
+                next[n * tile.out.row] = n == STATE_U ? u[row] : q[row][max(n - STATE_Q, 0)];
+        }
+    }
+}
+
+#endif

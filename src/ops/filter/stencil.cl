@@ -89,4 +89,40 @@ INLINE void stencil_voxel(const vxm_call *call, const stencil_params *params, in
     vxm_output(call, x, y, z, stencil_word(params->filter, in->size[2] == 1, rows, 0));
 }
 
+#ifndef VARIANT_stencil_window
+
 VXM_PLAIN_KERNEL(stencil, stencil_params)
+
+#else
+
+#include "kernels/window_gpu.cl"
+
+/* Compiled for its FILTER, and for whether the image is FLAT; limited by bandwidth, and Sobel by its arithmetic. */
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(stencil_params))
+{
+    VXM_GATHER_CALL;
+    const int3 at = window_start(&tile.out, 1);
+    if (window_is_outside(&tile.out, at))
+        return;
+    const window_offsets offsets = window_offsets_at(&call.tile.in[0], at);
+    float values[3][WINDOW_ROWS][3];
+    uint32_t words[WINDOW_RUN];
+    UNROLL
+    for (int k = 0; k < 3; k++) {
+        GLOBAL const uchar *plane = window_plane(&call, 0, IN_TYPE, FLAT ? 0 : at.z + k - 1);
+        UNROLL
+        for (int n = 0; n < 3 * WINDOW_ROWS; n++)
+            values[k][n / 3][n % 3] = vxm_word_float(window_word(plane, IN_TYPE, &offsets, n % 3, n / 3), IN_TYPE);
+    }
+    UNROLL
+    for (int j = 0; j < WINDOW_RUN; j++) {
+        const float *rows[9];
+        UNROLL
+        for (int row = 0; row < 9; row++)
+            rows[row] = values[row / 3][j + row % 3];
+        words[j] = stencil_word(FILTER, FLAT, rows, 0);
+    }
+    vxm_output_rows(&call, at.x, at.y, at.z, words, WINDOW_RUN, 1);
+}
+
+#endif

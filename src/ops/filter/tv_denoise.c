@@ -6,6 +6,7 @@
 #include "ops/operation.h"
 
 #include "engine/graph/tile_context.h"
+#include "kernels/window.h"
 #include "ops/filter/gaussian.h"
 #include "ops/filter/primal_dual.cl"
 
@@ -23,6 +24,16 @@ static vxm_cpu_needs cpu_needs(const void *params)
 
 VXM_DECLARE_KERNEL(primal_dual);
 static const vxm_kernel kernel = {VXM_KERNEL(primal_dual, primal_dual_params), cpu_needs};
+
+static bool gpu_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
+{
+    (void)params;
+    vxm_window_grid(tile, PRIMAL_DUAL_RUN, group_limit, grid);
+    return true;
+}
+
+static const vxm_kernel rows_kernel = {VXM_KERNEL(primal_dual, primal_dual_params), cpu_needs, "primal_dual_rows",
+                                       gpu_grid};
 
 typedef struct denoising {
     vxm_node *image;
@@ -86,6 +97,7 @@ static vxm_status compute(vxm_tile_context *context)
         params.dual_step[axis] = (float)(sigma * close[axis] / d->weight);
         sides[axis] = vxm_side(&box, axis);
     }
+    context->launch.kernel = context->specialises && params.phase == STEP_BETWEEN ? &rows_kernel : &kernel;
     return vxm_launch_items(context, &params, sides, 100);
 }
 

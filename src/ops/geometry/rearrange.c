@@ -18,7 +18,37 @@ static vxm_cpu_needs cpu_needs(const void *params)
 }
 
 VXM_DECLARE_KERNEL(rearrange);
-const vxm_kernel vxm_rearrange_kernel = {VXM_KERNEL(rearrange, rearrange_params), cpu_needs};
+const vxm_kernel vxm_rearrange_kernel = {VXM_KERNEL(rearrange, rearrange_params), cpu_needs, .takes_epilogue = true};
+
+static bool squares_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
+{
+    const vxm_window *box = &tile->out;
+    const int across = ((const rearrange_params *)params)->axis[VXM_X];
+    *grid = (vxm_grid){{vxm_divide_up(box->end[VXM_X] - box->first[VXM_X], REARRANGE_SQUARE),
+                        vxm_divide_up(box->end[across] - box->first[across], REARRANGE_SQUARE),
+                        box->end[3 - across] - box->first[3 - across]},
+                       {32, group_limit / 32, 1}};
+    return true;
+}
+
+static void specialise(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
+{
+    const rearrange_params *params = node->work.params;
+    bool within = true;
+    vxm_use_voxelwise_variant(kernel);
+    if (params->axis[VXM_X] != VXM_X) {
+        kernel->gpu_name = "rearrange_squares";
+        kernel->gpu_grid = squares_grid;
+    }
+    vxm_add_text(definitions, "#define VXM_FIX_PARAMS fixed.border = %d;", params->border);
+    for (int axis = 0; axis < 3; axis++) {
+        const int64_t first = params->offset[axis];
+        const int64_t last = first + params->sign[axis] * (node->info.size[params->axis[axis]] - 1);
+        within &= VXM_MIN(first, last) >= 0 && VXM_MAX(first, last) < node->inputs[0]->info.size[axis];
+        vxm_add_text(definitions, " fixed.axis[%d] = %d;", axis, params->axis[axis]);
+    }
+    vxm_add_text(definitions, within ? "\n#define REARRANGE_WITHIN\n" : "\n");
+}
 
 vxm_box vxm_rearranged_from(const rearrange_params *params, const int64_t size[VXM_AXES], const vxm_box *box)
 {
@@ -56,7 +86,11 @@ vxm_status vxm_rearrange(vxm_graph *graph, const char *name, vxm_node *image, co
         return vxm_rearrange_source(graph, image, moves, &info, result);
     VXM_TRY(vxm_narrow(graph, image, &image));
     info.type = image->info.type;
-    const vxm_work work = {name, &vxm_rearrange_kernel, params, .cost = moves->axis[VXM_X] ? 16 : 8,
+    const vxm_work work = {name,
+                           &vxm_rearrange_kernel,
+                           params,
+                           .cost = moves->axis[VXM_X] ? 16 : 8,
+                           .specialise = specialise,
                            .reads.need = need};
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
 }

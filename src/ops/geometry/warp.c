@@ -24,7 +24,36 @@ static vxm_cpu_needs cpu_needs(const void *params)
 }
 
 VXM_DECLARE_KERNEL(warp);
-static const vxm_kernel warp_kernel = {VXM_KERNEL(warp, warp_params), cpu_needs, .gpu_name = "warp_typed"};
+static const vxm_kernel warp_kernel = {VXM_KERNEL(warp, warp_params), cpu_needs, .gpu_name = "warp_typed",
+                                       .takes_epilogue = true};
+
+static int rows_of(const warp_params *params)
+{
+    return params->interpolation == WARP_CUBIC ? 1 : 4;
+}
+
+/* Where rows of the result cross those of the input, a narrow group touches fewer lines of the cache. */
+static bool gpu_grid(const vxm_tile *tile, const void *untyped, int group_limit, vxm_grid *grid)
+{
+    const warp_params *params = untyped;
+    *grid =
+        vxm_grid_of_rows(&tile->out, params->matrix[4] || params->matrix[8] ? 16 : 64, rows_of(params), 1, group_limit);
+    return true;
+}
+
+static void specialise(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
+{
+    const warp_params *params = node->work.params;
+    kernel->gpu_name = "voxelwise";
+    kernel->gpu_grid = gpu_grid;
+    vxm_add_text(definitions,
+                 "#define VXM_VOXELWISE_ROWS %d\n#define VXM_FIX_PARAMS fixed.interpolation = %d; fixed.border = %d; "
+                 "fixed.shift = 32 + (fixed.shift & 31);",
+                 rows_of(params), params->interpolation, params->border);
+    for (int axis = 0; axis < 3; axis++)
+        vxm_add_text(definitions, " fixed.taps[%d] = %d;", axis, params->taps[axis]);
+    vxm_add_text(definitions, "\n");
+}
 
 vxm_warp vxm_warp_of(const vxm_args *args, const vxm_node *image)
 {
@@ -150,6 +179,21 @@ static void fix_point(const vxm_warp *warp, double furthest, warp_params *params
     }
 }
 
+static vxm_status watch_a_copy(vxm_graph *graph, vxm_node **image)
+{
+    vxm_work copy = vxm_copy_work;
+    copy.name = graph->operation;
+    VXM_TRY(vxm_watch_for_mask(graph, &copy));
+    return vxm_add_map(graph, &copy, (vxm_node *[]){*image, NULL}, &(*image)->info, image);
+}
+
+static vxm_node *step_after(const vxm_node *first, vxm_node *last)
+{
+    while (last->inputs[0] != first)
+        last = last->inputs[0];
+    return last;
+}
+
 /* Adds what comes before the sampling, and has the first step of all watch the image's values. */
 static vxm_status prepare(vxm_graph *graph, vxm_warp *warp, warp_params *params, vxm_work *work, vxm_node **image)
 {
@@ -163,20 +207,17 @@ static vxm_status prepare(vxm_graph *graph, vxm_warp *warp, warp_params *params,
         VXM_TRY(find_blur(graph, warp, *image, sigma, &blurs));
     if (!between && !blurs)
         return VXM_OK;
-    if (kind != VXM_INTENSITIES) {
+    const vxm_node *given = *image;
+    if (kind != VXM_INTENSITIES)
         VXM_WARN(graph->runtime, "%s holds %s, and %s makes values between them. Interpolation nearest keeps them",
                  vxm_node_origin(*image), kind == VXM_MASK ? "a mask of two values" : "labels", graph->operation);
-    } else if (blurs || spline) {
-        vxm_work copy = vxm_copy_work;
-        copy.name = graph->operation;
-        VXM_TRY(vxm_watch_for_mask(graph, &copy));
-        VXM_TRY(vxm_add_map(graph, &copy, (vxm_node *[]){*image, NULL}, &(*image)->info, image));
-    } else {
-        VXM_TRY(vxm_watch_for_mask(graph, work));
-    }
+    else if (spline && !blurs) /* the prefilter's padding would add a value */
+        VXM_TRY(watch_a_copy(graph, image));
     if (blurs)
         VXM_TRY(vxm_gaussian(graph, *image, sigma, NULL,
                              warp->border == VXM_BORDER_ZERO ? VXM_BORDER_NEAREST : warp->border, image));
+    if (kind == VXM_INTENSITIES && (blurs || !spline))
+        VXM_TRY(vxm_watch_for_mask(graph, blurs ? &step_after(given, *image)->work : work));
     return spline ? add_prefilter(graph, warp, params->taps, image) : VXM_OK;
 }
 
@@ -218,8 +259,12 @@ vxm_status vxm_add_warp(vxm_graph *graph, vxm_warp warp, vxm_node *image, vxm_no
     params->border = warp.border;
     for (int axis = 0; axis < 3; axis++)
         params->taps[axis] = snap(warp.to_input.m[axis], info.size) ? 1 : 1 << warp.interpolation;
-    vxm_work work = {graph->operation, &warp_kernel, params,
-                     .cost = 40 + 12 * params->taps[0] * params->taps[1] * params->taps[2], .reads.need = need};
+    vxm_work work = {graph->operation,
+                     &warp_kernel,
+                     params,
+                     .cost = 40 + 12 * params->taps[0] * params->taps[1] * params->taps[2],
+                     .specialise = specialise,
+                     .reads.need = need};
     if (!nearest)
         VXM_TRY(prepare(graph, &warp, params, &work, &image));
     fix_point(&warp, furthest, params);

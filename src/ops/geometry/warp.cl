@@ -3,6 +3,7 @@
 #ifndef VXM_OPS_GEOMETRY_WARP_CL
 #define VXM_OPS_GEOMETRY_WARP_CL
 
+#include "device/voxelwise.cl"
 #include "ops/geometry/fold.cl"
 
 enum { WARP_NEAREST, WARP_LINEAR, WARP_CUBIC };
@@ -95,18 +96,17 @@ INLINE uint32_t warp_sample(const vxm_call *call, const warp_params *params, int
 }
 
 /* A cubic's input holds the coefficients of its spline, as floats. */
-INLINE void warp_voxel(const vxm_call *call, const warp_params *params, int x, int y, int z)
+INLINE uint32_t warp_word(const vxm_call *call, const warp_params *params, int x, int y, int z)
 {
     const int type = call->tile.in[0].type;
     if (params->interpolation == WARP_NEAREST)
-        vxm_output(call, x, y, z, warp_sample(call, params, type, 1, x, y, z));
-    else if (params->interpolation == WARP_LINEAR)
-        vxm_output(call, x, y, z, warp_sample(call, params, type, 2, x, y, z));
-    else
-        vxm_output(call, x, y, z, warp_sample(call, params, VXM_FLOAT32, 4, x, y, z));
+        return warp_sample(call, params, type, 1, x, y, z);
+    if (params->interpolation == WARP_LINEAR)
+        return warp_sample(call, params, type, 2, x, y, z);
+    return warp_sample(call, params, VXM_FLOAT32, 4, x, y, z);
 }
 
-VXM_PLAIN_KERNEL(warp, warp_params)
+VXM_VOXELWISE_KERNEL(warp, warp_params)
 
 #ifndef __OPENCL_VERSION__
 

@@ -1,4 +1,4 @@
-/* Each tile is searched until three values have been seen, which in an ordinary image is at once. */
+/* Each tile is searched until three values have been seen, which in an ordinary image its middle row has. */
 #include "ops/geometry/watch.h"
 
 #include "engine/graph/tile_context.h"
@@ -7,26 +7,43 @@
 VXM_DECLARE_KERNEL(novel);
 static const vxm_kernel novel_kernel = {VXM_KERNEL(novel, novel_params)};
 
-static vxm_status compute(vxm_tile_context *context)
+typedef struct watch {
+    novel_params seen;
+    vxm_status (*compute)(vxm_tile_context *context); /* the step's own; or NULL */
+} watch;
+
+static vxm_status search(vxm_tile_context context, const vxm_window *where, novel_params *seen)
 {
-    const vxm_work *work = &context->node->work;
-    const vxm_window *in = &context->launch.tile.in[0];
-    const int64_t extent[] = {in->end[0] - in->first[0], in->end[1] - in->first[1], in->end[2] - in->first[2]};
-    novel_params *seen = work->state;
-    vxm_tile_context search = *context;
-    search.launch.kernel = &novel_kernel;
+    const int64_t extent[] = {where->end[0] - where->first[0], where->end[1] - where->first[1],
+                              where->end[2] - where->first[2]};
+    context.launch.kernel = &novel_kernel;
+    context.launch.tile.in[0] = *where;
     while (seen->count <= 2) {
         uint32_t words[NOVEL_WORDS];
-        VXM_TRY(vxm_clear(context, 0, NOVEL_WORDS));
-        VXM_TRY(vxm_launch_items(&search, seen, extent, 4));
-        VXM_TRY(vxm_fetch(context, 0, NOVEL_WORDS, words));
+        VXM_TRY(vxm_clear(&context, 0, NOVEL_WORDS));
+        VXM_TRY(vxm_launch_items(&context, seen, extent, 4));
+        VXM_TRY(vxm_fetch(&context, 0, NOVEL_WORDS, words));
         if (!words[NOVEL_FOUND])
             break;
         for (int i = seen->count; i < 2; i++)
             seen->known[i] = words[NOVEL_WORD];
         seen->count++;
     }
-    return vxm_launch_voxels(context, work->params, work->cost);
+    return VXM_OK;
+}
+
+static vxm_status compute(vxm_tile_context *context)
+{
+    const vxm_work *work = &context->node->work;
+    watch *own = work->state;
+    vxm_window row = context->launch.tile.in[0];
+    for (int axis = VXM_Y; axis <= VXM_Z; axis++) {
+        row.first[axis] += (row.end[axis] - row.first[axis]) / 2;
+        row.end[axis] = row.first[axis] + 1;
+    }
+    VXM_TRY(search(*context, &row, &own->seen));
+    VXM_TRY(search(*context, &context->launch.tile.in[0], &own->seen));
+    return own->compute ? own->compute(context) : vxm_launch_voxels(context, work->params, work->cost);
 }
 
 static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
@@ -37,8 +54,7 @@ static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
 
 static void conclude(const vxm_node *node)
 {
-    const novel_params *seen = node->work.state;
-    if (seen->count == 2)
+    if (((const watch *)node->work.state)->seen.count == 2)
         VXM_WARN(
             node->graph->runtime,
             "%s met only two values in %s, as in a mask, and made values between them. Interpolation nearest keeps "
@@ -48,9 +64,10 @@ static void conclude(const vxm_node *node)
 
 vxm_status vxm_watch_for_mask(vxm_graph *graph, vxm_work *work)
 {
-    novel_params *seen;
-    VXM_NEW(&graph->owner, seen, 1);
-    work->state = seen;
+    watch *own;
+    VXM_NEW(&graph->owner, own, 1);
+    own->compute = work->compute;
+    work->state = own;
     work->compute = compute;
     work->workspace.words = workspace_words;
     work->conclude = conclude;

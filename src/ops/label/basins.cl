@@ -1,4 +1,5 @@
 /* The maps around a watershed's three floods, one for each phase. The first input of each is named first. */
+#include "device/voxelwise.cl"
 #include "ops/label/flood_rules.cl"
 
 enum {
@@ -73,9 +74,4 @@ INLINE uint32_t basins_word(const vxm_call *call, const basins_params *params, i
     return sources;
 }
 
-INLINE void basins_voxel(const vxm_call *call, const basins_params *params, int x, int y, int z)
-{
-    ((GLOBAL uint32_t *)call->out)[vxm_index(&call->tile.out, x, y, z)] = basins_word(call, params, x, y, z);
-}
-
-VXM_PLAIN_KERNEL(basins, basins_params)
+VXM_VOXELWISE_KERNEL(basins, basins_params)

@@ -5,6 +5,7 @@
 
 VXM_DECLARE_KERNEL(carry);
 static const vxm_kernel kernel = {VXM_KERNEL(carry, carry_params)};
+static const vxm_kernel rows_kernel = {VXM_KERNEL(carry, carry_params), .gpu_name = "carry_rows", vxm_voxelwise_grid};
 
 int64_t vxm_field_words(const vxm_node *node, const vxm_box *box, int planes)
 {
@@ -25,7 +26,7 @@ vxm_status vxm_field_open(const vxm_tile_context *context, int planes, vxm_field
         *field = (vxm_field){grid, FIELD_HEADER_WORDS + planes * vxm_grid_words(&grid), grid.side[VXM_X],
                              .plane = (int64_t)grid.side[VXM_X] * grid.side[VXM_Y]};
     vxm_tile_context carrying = *context;
-    carrying.launch.kernel = &kernel;
+    carrying.launch.kernel = context->specialises ? &rows_kernel : &kernel;
     VXM_TRY(vxm_send(context, 0, FIELD_HEADER_WORDS, (uint32_t[FIELD_HEADER_WORDS]){0}));
     return vxm_launch_items(&carrying, &(carry_params){*field, .phase = 0},
                             (int64_t[]){grid.side[0], grid.side[1], grid.side[2]}, 6);
@@ -42,7 +43,7 @@ vxm_status vxm_field_close(vxm_tile_context *context, const vxm_field *field)
     uint32_t changed;
     if (field->in_result)
         return VXM_OK;
-    carrying.launch.kernel = &kernel;
+    carrying.launch.kernel = context->specialises ? &rows_kernel : &kernel;
     VXM_TRY(vxm_launch_voxels(&carrying, &(carry_params){*field, .phase = 1}, 8));
     VXM_TRY(vxm_fetch(context, FIELD_CHANGED, 1, &changed));
     context->changed = changed;

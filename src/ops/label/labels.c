@@ -54,13 +54,15 @@ vxm_status vxm_as_labels(vxm_graph *graph, vxm_node *image, vxm_node **labels)
 
 vxm_status vxm_unlabelled(vxm_graph *graph, vxm_node *mask, vxm_node *labels, vxm_node **result)
 {
-    static const vxm_work work = {"unlabelled", &kernel, &unlabelled, .cost = 6};
+    static const vxm_work work = {"unlabelled", &kernel, &unlabelled, .cost = 6,
+                                  .formula.text = "word = in[0] && !in[1];"};
     return vxm_add_map(graph, &work, (vxm_node *[]){mask, labels, NULL}, &mask->info, result);
 }
 
 static vxm_status build_erode_labels(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    static const vxm_work work = {"erode-labels", &kernel, &interior, .cost = 6};
+    static const vxm_work work = {"erode-labels", &kernel, &interior, .cost = 6,
+                                  .formula.text = "word = in[0] == in[1] ? in[0] : 0;"};
     const vxm_info info = vxm_info_as(image, VXM_UINT32, VXM_LABELS);
     vxm_node *labels, *least, *greatest;
     VXM_TRY(vxm_as_labels(graph, image, &labels));

@@ -13,12 +13,27 @@
 #include <math.h>
 
 VXM_DECLARE_KERNEL(peaks);
-static const vxm_kernel kernel = {VXM_KERNEL(peaks, peaks_params), .gpu_name = "peaks_typed"};
+static const vxm_kernel kernel = {VXM_KERNEL(peaks, peaks_params), .gpu_name = "peaks_typed", .takes_epilogue = true};
+
+static void specialise(const vxm_node *node, vxm_kernel *made, vxm_text *definitions)
+{
+    const peaks_params *params = node->work.params;
+    made->gpu_name = "peaks_rows";
+    made->gpu_grid = vxm_voxelwise_grid;
+    vxm_add_text(definitions, "#define VXM_FIX_PARAMS fixed.phase = %d;", params->phase);
+    for (int axis = 0; axis < 3 && params->phase != PEAKS_EARLIEST; axis++)
+        vxm_add_text(definitions, " fixed.halo[%d] = %d;", axis, params->halo[axis]);
+    vxm_add_text(definitions, "\n");
+}
 
 static vxm_status add_peaks(vxm_graph *graph, const peaks_params *params, vxm_node *image, vxm_node *second,
                             vxm_node **result)
 {
-    const vxm_work work = {"maxima", &kernel, params, .cost = 30,
+    const vxm_work work = {"maxima",
+                           &kernel,
+                           params,
+                           .cost = 30,
+                           .specialise = specialise,
                            .reads.halo = {params->halo[0], params->halo[1], params->halo[2]}};
     const vxm_info info = vxm_info_as(image, VXM_UINT8, VXM_MASK);
     return vxm_add_map(graph, &work, (vxm_node *[]){image, second, NULL}, &info, result);

@@ -1,5 +1,5 @@
 /* Compares each voxel with its neighbours. NaN is never a peak, and no neighbour. */
-#include "device/kernel.cl"
+#include "device/voxelwise.cl"
 
 enum {
     PEAKS_STRICT,   /* 1 where the second input is set and the voxel is above all 26 */
@@ -23,25 +23,40 @@ INLINE uint32_t peak_key(const vxm_call *call, int input, int x, int y, int z)
     return vxm_word_is_nan(word, type) ? 0 : vxm_word_key(type == VXM_FLOAT32 && word == VXM_SIGN_BIT ? 0 : word, type);
 }
 
+/* The key of a neighbour; or the voxel's own, with `present` false, where there is none. */
+INLINE uint32_t key_beside(const vxm_call *call, const peaks_params *params, int input, const int at[3], int near,
+                           bool *present)
+{
+    const int offsets[3] = {near % 3 - 1, near / 3 % 3 - 1, near / 9 - 1};
+    *present = near != 13;
+    UNROLL
+    for (int axis = 0; axis < 3; axis++)
+        *present &= !offsets[axis] || (params->halo[axis] &&
+                                       (uint32_t)(at[axis] + offsets[axis]) < (uint32_t)call->tile.in[0].size[axis]);
+    return peak_key(call, input, at[0] + *present * offsets[0], at[1] + *present * offsets[1],
+                    at[2] + *present * offsets[2]);
+}
+
+/* The loads do not wait for each other. Only a voxel with an equal neighbour takes a second look. */
 INLINE uint32_t judge_peak(const vxm_call *call, const peaks_params *params, uint32_t key, int x, int y, int z)
 {
-    const int32_t *size = call->tile.in[0].size, *halo = params->halo;
-    uint32_t status = PLATEAU_INSIDE;
-    int equals = 0;
-    for (int k = vxm_most(z - halo[2], 0); k <= vxm_least(z + halo[2], size[2] - 1); k++) {
-        for (int j = vxm_most(y - halo[1], 0); j <= vxm_least(y + halo[1], size[1] - 1); j++) {
-            for (int i = vxm_most(x - halo[0], 0); i <= vxm_least(x + halo[0], size[0] - 1); i++) {
-                const uint32_t near = peak_key(call, 0, i, j, k);
-                if (params->phase == PEAKS_STRICT && near >= key && (i != x || j != y || k != z))
-                    return 0;
-                if (params->phase == PEAKS_PLATEAUS && near == key && peak_key(call, 1, i, j, k) != key)
-                    return PLATEAU_SPOILT;
-                status = params->phase == PEAKS_PLATEAUS && near < key ? PLATEAU_ABOVE : status;
-                equals += near == key;
-            }
-        }
+    const int at[3] = {x, y, z};
+    uint32_t equals = 0;
+    bool higher = false, lower = false, present;
+    UNROLL_ALL
+    for (int near = 0; near < 27; near++) {
+        const uint32_t other = key_beside(call, params, 0, at, near, &present);
+        equals |= (uint32_t)(present && other == key) << near;
+        higher |= other > key;
+        lower |= other < key;
     }
-    return status == PLATEAU_ABOVE && equals == 1 ? PLATEAU_ALONE : status;
+    if (params->phase == PEAKS_STRICT)
+        return !higher && !equals;
+    for (uint32_t rest = equals; rest; rest &= rest - 1) {
+        if (key_beside(call, params, 1, at, vxm_lowest_bit(rest), &present) != key)
+            return PLATEAU_SPOILT;
+    }
+    return !lower ? PLATEAU_INSIDE : equals ? PLATEAU_ABOVE : PLATEAU_ALONE;
 }
 
 INLINE uint32_t is_earliest(const vxm_call *call, const peaks_params *params, int x, int y, int z)
@@ -65,7 +80,7 @@ INLINE uint32_t judge_candidate(const vxm_call *call, const peaks_params *params
     return judge_peak(call, params, peak_key(call, 0, x, y, z), x, y, z);
 }
 
-/* Cheap, and false for nearly every voxel. */
+/* Cheap, and false for most voxels. */
 INLINE bool may_be_peak(const vxm_call *call, const peaks_params *params, int x, int y, int z)
 {
     const uint32_t key = peak_key(call, 0, x, y, z);
@@ -74,10 +89,55 @@ INLINE bool may_be_peak(const vxm_call *call, const peaks_params *params, int x,
     return ((GLOBAL const uint8_t *)call->in[1])[vxm_index(&call->tile.in[1], x, y, z)];
 }
 
-INLINE void peaks_voxel(const vxm_call *call, const peaks_params *params, int x, int y, int z)
+INLINE uint32_t peaks_word(const vxm_call *call, const peaks_params *params, int x, int y, int z)
 {
-    ((GLOBAL uint8_t *)call->out)[vxm_index(&call->tile.out, x, y, z)] =
-        may_be_peak(call, params, x, y, z) ? (uint8_t)judge_candidate(call, params, x, y, z) : 0;
+    return may_be_peak(call, params, x, y, z) ? judge_candidate(call, params, x, y, z) : 0;
 }
 
-VXM_PLAIN_KERNEL(peaks, peaks_params)
+#ifndef VARIANT_peaks_rows
+
+VXM_VOXELWISE_KERNEL(peaks, peaks_params)
+
+#else
+
+/* By a neighbour across x or y. */
+INLINE bool is_overtopped(const vxm_call *call, const peaks_params *params, int x, int y, int z)
+{
+    const int at[3] = {x, y, z};
+    bool overtopped = false, present;
+    UNROLL
+    for (int near = 10; near <= 16; near += 2)
+        overtopped |= key_beside(call, params, 0, at, near, &present) > peak_key(call, 0, x, y, z);
+    return overtopped;
+}
+
+/* A work item tests several rows at once, and then judges its few candidates; limited by bandwidth. */
+__kernel void VARIANT(VXM_KERNEL_ARGUMENTS(peaks_params))
+{
+    VXM_GATHER_CALL;
+    peaks_params fixed = params;
+    VXM_FIX_PARAMS;
+    const int x = tile.out.first[0] + (int)get_global_id(0), z = tile.out.first[2] + (int)get_global_id(2);
+    const int y = tile.out.first[1] + (int)get_global_id(1) * VXM_VOXELWISE_ROWS;
+    uint32_t candidates = 0, statuses = 0, words[VXM_VOXELWISE_ROWS];
+    if (x >= tile.out.end[0] || y >= tile.out.end[1])
+        return;
+    UNROLL
+    for (int i = 0; i < VXM_VOXELWISE_ROWS; i++)
+        candidates |= (uint32_t)may_be_peak(&call, &fixed, x, min(y + i, tile.out.end[1] - 1), z) << i;
+    if (fixed.phase == PEAKS_STRICT && candidates) {
+        UNROLL
+        for (int i = 0; i < VXM_VOXELWISE_ROWS; i++)
+            candidates &= ~((uint32_t)is_overtopped(&call, &fixed, x, min(y + i, tile.out.end[1] - 1), z) << i);
+    }
+    for (; candidates; candidates &= candidates - 1) {
+        const int i = vxm_lowest_bit(candidates);
+        statuses |= judge_candidate(&call, &fixed, x, min(y + i, tile.out.end[1] - 1), z) << 4 * i;
+    }
+    UNROLL
+    for (int i = 0; i < VXM_VOXELWISE_ROWS; i++)
+        words[i] = statuses >> 4 * i & 15;
+    vxm_output_rows(&call, x, y, z, words, VXM_VOXELWISE_ROWS, 1);
+}
+
+#endif

@@ -93,13 +93,29 @@ typedef struct watershed {
     int connectivity;
 } watershed;
 
+static void specialise_basins(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
+{
+    const basins_params *params = node->work.params;
+    vxm_use_voxelwise_variant(kernel);
+    vxm_add_text(definitions, "#define VXM_FIX_PARAMS fixed = (basins_params){%d, %d, %d};", params->phase,
+                 node->work.reads.halo[VXM_X] ? params->connectivity : 0,
+                 params->phase == BASINS_HEIGHTS && params->masked);
+    if (node->input_count > 1)
+        vxm_add_text(definitions, " call.tile.in[1].type = %d;", node->inputs[1]->info.type);
+    vxm_add_text(definitions, "\n");
+}
+
 static vxm_status add_basins(const watershed *w, int phase, vxm_node *const *inputs, vxm_node **node)
 {
     const int64_t halo = phase == BASINS_SEED_STEPS || phase == BASINS_SOURCES;
     basins_params *params;
     VXM_NEW(&w->graph->owner, params, 1);
     *params = (basins_params){phase, w->connectivity, .masked = inputs[1] != NULL};
-    const vxm_work work = {"watershed", &basins_kernel, params, .cost = halo ? 60 * w->connectivity : 10,
+    const vxm_work work = {"watershed",
+                           &basins_kernel,
+                           params,
+                           .cost = halo ? 60 * w->connectivity : 10,
+                           .specialise = specialise_basins,
                            .reads.halo = {halo, halo, halo}};
     return vxm_add_map(w->graph, &work, inputs, &w->info, node);
 }

@@ -213,7 +213,10 @@ static vxm_status add_threshold(vxm_graph *graph, thresholding asked, bool autom
                      .cost = 6,
                      .state = own,
                      .constants.bytes = 2 * sizeof(uint32_t),
-                     .constants.fill = fill_range};
+                     .constants.fill = fill_range,
+                     .formula = {vxm_above_program,
+                                 "word = key_is_within(in[0], types[0], constants[0], constants[1]);",
+                                 .constant_count = 2, .fill = fill_range}};
     if (automatic) {
         VXM_TRY(add_reductions(graph, own, &work.after));
         work.conclude = conclude;

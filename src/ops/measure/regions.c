@@ -5,7 +5,16 @@
 #include "ops/measure/regions.cl"
 
 VXM_DECLARE_KERNEL(regions);
-const vxm_kernel vxm_regions_kernel = {VXM_KERNEL(regions, regions_params), .gpu_name = "regions_typed"};
+_Static_assert(PER_LABEL_MAXIMA + REGION_MAXIMA + (REGION_WIDE_SUMS + 1) * PER_LABEL_SUM_WORDS <= REGIONS_LONGEST_ROW,
+               "a thread's rows must hold the longest");
+
+static vxm_cpu_needs cpu_needs(const void *params)
+{
+    (void)params;
+    return (vxm_cpu_needs){{4, 256, 16}, (int64_t)sizeof(uint32_t) * REGIONS_OWN_ROWS * REGIONS_LONGEST_ROW};
+}
+
+const vxm_kernel vxm_regions_kernel = {VXM_KERNEL(regions, regions_params), cpu_needs, .gpu_name = "regions_typed"};
 
 typedef struct extents_state {
     vxm_per_label per_label;

@@ -1,4 +1,5 @@
 /* Reduces each label: its extent, or its moments with those of an image under it. */
+#include "kernels/bits.cl"
 #include "kernels/per_label.cl"
 
 enum {
@@ -8,6 +9,8 @@ enum {
     REGIONS_NARROW, /* and the values of an image of 8 or 16 bits */
     REGIONS_WIDE,   /* and those of an image of 32 */
 };
+
+enum { REGIONS_OWN_ROWS = 128, REGIONS_LONGEST_ROW = 132 }; /* of a thread on the CPU, and their words */
 
 /* Minima are flipped. */
 enum { REGION_FLAG = 0, REGION_LOW = 0, REGION_HIGH = 3, REGION_LEAST = 6, REGION_GREATEST, REGION_MAXIMA };
@@ -51,13 +54,21 @@ typedef struct limb_sums {
     int64_t sum, squares, moment; /* the moment is about the run's start */
 } limb_sums;
 
+INLINE void raise_word(const per_label_layout *layout, GLOBAL uint32_t *word, uint32_t value)
+{
+    if (layout->exclusive)
+        *word = value > *word ? value : *word;
+    else
+        per_label_raise(word, value);
+}
+
 INLINE void add_extent(const vxm_call *call, const regions_params *params, const region_run *run)
 {
     const per_label_layout *box = &params->layout;
     const int line = (run->at[2] - box->first[2]) * (box->end[1] - box->first[1]) + run->at[1] - box->first[1];
     uint32_t flag = 0;
-    per_label_raise(&run->row[PER_LABEL_FIRST_IN_BOX],
-                    ~(uint32_t)(line * (box->end[0] - box->first[0]) + run->at[0] - box->first[0]));
+    raise_word(box, &run->row[PER_LABEL_FIRST_IN_BOX],
+               ~(uint32_t)(line * (box->end[0] - box->first[0]) + run->at[0] - box->first[0]));
     if (params->phase == REGIONS_FLAGS) {
         for (int i = 0; i < run->length; i++) {
             const uint32_t word =
@@ -72,7 +83,7 @@ INLINE void add_extent(const vxm_call *call, const regions_params *params, const
             flag |= axis < params->border_axes && (run->at[axis] == 0 || last == size - 1);
         }
     }
-    per_label_raise(&run->row[PER_LABEL_MAXIMA + REGION_FLAG], flag);
+    raise_word(box, &run->row[PER_LABEL_MAXIMA + REGION_FLAG], flag);
 }
 
 /* The faces across one axis behind which lies another label, or the outside. */
@@ -103,9 +114,9 @@ INLINE void add_shape(const vxm_call *call, const per_label_layout *layout, cons
         const int64_t sum = n * at + run->step[axis] * steps;
         const int64_t moment = at * steps + run->step[axis] * squares;
         const int next = (axis + 1) % 3;
-        per_label_raise(&run->row[PER_LABEL_MAXIMA + REGION_LOW + axis], ~(uint32_t)at);
-        per_label_raise(&run->row[PER_LABEL_MAXIMA + REGION_HIGH + axis],
-                        (uint32_t)(run->at[axis] + (n - 1) * run->step[axis]));
+        raise_word(layout, &run->row[PER_LABEL_MAXIMA + REGION_LOW + axis], ~(uint32_t)at);
+        raise_word(layout, &run->row[PER_LABEL_MAXIMA + REGION_HIGH + axis],
+                   (uint32_t)(run->at[axis] + (n - 1) * run->step[axis]));
         per_label_add(run->row, layout, REGION_X + axis, 0, 0, sum);
         per_label_add(run->row, layout, REGION_XX + axis, at, sum, run->step[axis] * moment);
         per_label_add(run->row, layout, REGION_XY + axis, run->at[next], sum, run->step[next] * moment);
@@ -157,8 +168,8 @@ INLINE void add_values(const vxm_call *call, const regions_params *params, const
         greatest = key > greatest ? key : greatest;
         count++;
     }
-    per_label_raise(&run->row[PER_LABEL_MAXIMA + REGION_LEAST], least);
-    per_label_raise(&run->row[PER_LABEL_MAXIMA + REGION_GREATEST], greatest);
+    raise_word(&params->layout, &run->row[PER_LABEL_MAXIMA + REGION_LEAST], least);
+    raise_word(&params->layout, &run->row[PER_LABEL_MAXIMA + REGION_GREATEST], greatest);
     per_label_add(run->row, &params->layout, REGION_VALUES, 0, 0, count);
     add_limb(&params->layout, run, REGION_A, &a);
     if (params->phase == REGIONS_WIDE) {
@@ -167,36 +178,95 @@ INLINE void add_values(const vxm_call *call, const regions_params *params, const
     }
 }
 
-INLINE void regions_voxel(const vxm_call *call, const regions_params *params, int x, int y, int z)
+/* Finds the runs of a strip, 32 voxels at a time, so that no load waits for another. */
+typedef struct run_finder {
+    int64_t start, stride;
+    int length;
+    int base;              /* of the current 32 */
+    uint32_t starts, ends; /* the first and the last voxels of runs among them, that are not yet taken */
+} run_finder;
+
+INLINE void find_next_ends(const vxm_call *call, run_finder *finder)
+{
+    const int type = call->tile.in[0].type;
+    const int base = finder->base += 32, count = finder->length - base;
+    const int64_t first = finder->start + base * finder->stride;
+    uint32_t set = 0, same = 0;
+#ifndef __OPENCL_VERSION__
+    if (finder->stride == 1 && count > 32 && base > 0) {
+        set = vxm_pack_typed(call->in[0], type, first, 32, false, 0);
+        finder->starts = set ? set & ~vxm_pack_typed(call->in[0], type, first, 32, true, 1) : 0;
+        finder->ends = set ? set & ~vxm_pack_typed(call->in[0], type, first, 32, true, -1) : 0;
+        return;
+    }
+#endif
+    uint32_t before = base > 0 ? vxm_load_word(call->in[0], type, first - finder->stride) : 0;
+    UNROLL_ALL
+    for (int i = 0; i < 32; i++) {
+        const uint32_t label = i < count ? vxm_load_word(call->in[0], type, first + i * finder->stride) : 0;
+        set |= (uint32_t)(label != 0) << i;
+        same |= (uint32_t)(label == before) << i;
+        before = label;
+    }
+    const bool goes_on = count > 32 && vxm_load_word(call->in[0], type, first + 32 * finder->stride) == before;
+    finder->starts = set & ~same;
+    finder->ends = set & ~(same >> 1 | (uint32_t)goes_on << 31);
+}
+
+INLINE bool find_run(const vxm_call *call, run_finder *finder, int *first, int *end)
+{
+    for (*first = -1; *first < 0 || !finder->ends;) {
+        if (*first < 0 && finder->starts) {
+            *first = finder->base + vxm_lowest_bit(finder->starts);
+            finder->starts &= finder->starts - 1;
+        } else if (finder->base + 32 < finder->length) {
+            find_next_ends(call, finder);
+        } else {
+            return false;
+        }
+    }
+    *end = finder->base + vxm_lowest_bit(finder->ends) + 1;
+    finder->ends &= finder->ends - 1;
+    return true;
+}
+
+INLINE void add_run(const vxm_call *call, const regions_params *params, const region_run *run, uint32_t label)
+{
+    per_label_add(run->row, &params->layout, REGION_VOXELS, 0, 0, run->length);
+    if (params->phase < REGIONS_SHAPE)
+        add_extent(call, params, run);
+    else
+        add_shape(call, &params->layout, run, label);
+    if (params->phase > REGIONS_SHAPE)
+        add_values(call, params, run);
+}
+
+INLINE run_finder run_finder_of(const vxm_call *call, const per_label_layout *layout, const per_label_strip *strip)
 {
     const vxm_window *in = &call->tile.in[0];
+    const run_finder finder = {vxm_index(in, strip->at[0], strip->at[1], strip->at[2]),
+                               layout->axis == 0 ? 1 : in->row,
+                               strip->length,
+                               -32,
+                               0,
+                               0};
+    return finder;
+}
+
+INLINE void regions_voxel(const vxm_call *call, const regions_params *params, int x, int y, int z)
+{
     const per_label_strip strip = per_label_strip_of(call, &params->layout, x, y, z);
     const int along_x = params->layout.axis == 0;
-    const int64_t start = vxm_index(in, strip.at[0], strip.at[1], strip.at[2]);
-    const int64_t stride = along_x ? 1 : in->row;
-    /* Skipping to the next run first lets the work items of a GPU report their runs together. */
-    for (int first = 0, end = 0;; first = end) {
-        uint32_t label = 0;
-        while (first < strip.length && !(label = vxm_load_word(call->in[0], in->type, start + first * stride)))
-            first++;
-        if (!label)
-            return;
-        for (end = first + 1;
-             end < strip.length && vxm_load_word(call->in[0], in->type, start + end * stride) == label;)
-            end++;
+    run_finder finder = run_finder_of(call, &params->layout, &strip);
+    for (int first, end; find_run(call, &finder, &first, &end);) {
+        const uint32_t label = vxm_load_word(call->in[0], call->tile.in[0].type, finder.start + first * finder.stride);
         const region_run run = {per_label_row(call, &params->layout, label, 0),
                                 {strip.at[0] + first * along_x, strip.at[1] + first * !along_x, strip.at[2]},
                                 {along_x, !along_x, 0},
                                 end - first};
         if (!run.row)
             return;
-        per_label_add(run.row, &params->layout, REGION_VOXELS, 0, 0, run.length);
-        if (params->phase < REGIONS_SHAPE)
-            add_extent(call, params, &run);
-        else
-            add_shape(call, &params->layout, &run, label);
-        if (params->phase > REGIONS_SHAPE)
-            add_values(call, params, &run);
+        add_run(call, params, &run, label);
     }
 }
 

@@ -2,7 +2,10 @@
 #include "ops/morphology/extreme.h"
 #include "ops/operation.h"
 
+#include "kernels/window.h"
 #include "ops/morphology/sphere.cl"
+
+#include <stdlib.h>
 
 static vxm_cpu_needs sphere_cpu_needs(const void *params)
 {
@@ -14,7 +17,34 @@ VXM_DECLARE_KERNEL(extreme);
 VXM_DECLARE_KERNEL(sphere);
 static const vxm_kernel box_kernels[VXM_SWEEP_KERNELS] = VXM_SWEEP_KERNELS_OF(extreme);
 static const vxm_kernel block_kernels[VXM_BLOCK_KERNELS] = VXM_BLOCK_KERNELS_OF(extreme);
-static const vxm_kernel sphere_kernel = {VXM_KERNEL(sphere, vxm_sweep_params), .cpu_needs = sphere_cpu_needs};
+static const vxm_kernel sphere_kernel = {VXM_KERNEL(sphere, vxm_sweep_params), .cpu_needs = sphere_cpu_needs,
+                                         .takes_epilogue = true};
+
+static void specialise_sphere(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
+{
+    enum { LARGEST_RADIUS = 12 }; /* for the registers, and the time to compile */
+    const vxm_sweep_params *params = node->work.params;
+    const vxm_chord *chords = node->work.constants.data;
+    const int64_t *halo = node->work.reads.halo;
+    const int radius[] = {(int)halo[VXM_X], (int)halo[VXM_Y], (int)halo[VXM_Z]};
+    kernel->gpu_name = "sphere_typed";
+    if (VXM_MAX(VXM_MAX(radius[VXM_X], radius[VXM_Y]), radius[VXM_Z]) > LARGEST_RADIUS)
+        return;
+    kernel->gpu_name = "sphere_march";
+    kernel->gpu_grid = vxm_marching_grid;
+    vxm_define_centred_window(definitions, radius, VXM_WINDOW_RUN, params->border);
+    vxm_add_text(definitions, "#define EACH_COLUMN");
+    for (int dx = -radius[VXM_X]; dx <= radius[VXM_X]; dx++) {
+        for (int dy = -radius[VXM_Y]; dy <= radius[VXM_Y]; dy++) {
+            int height = -1;
+            for (const vxm_chord *chord = chords; chord < chords + params->taps; chord++)
+                height = chord->dy == dy && chord->radius >= abs(dx) ? VXM_MAX(height, chord->dz) : height;
+            if (height >= 0)
+                vxm_add_text(definitions, " COLUMN(%d, %d, %d)", dx + radius[VXM_X], dy + radius[VXM_Y], height);
+        }
+    }
+    vxm_add_text(definitions, "\n");
+}
 
 static vxm_status add_sphere(vxm_graph *graph, const vxm_sweep *sweep, vxm_neighbourhood around, vxm_node *image,
                              vxm_node **result)
@@ -30,6 +60,7 @@ static vxm_status add_sphere(vxm_graph *graph, const vxm_sweep *sweep, vxm_neigh
                            &sphere_kernel,
                            params,
                            .cost = 12.0 * list.count + 4.0 * list.voxels,
+                           .specialise = specialise_sphere,
                            .reads.halo = {radius[0], radius[1], radius[2]},
                            .constants.data = list.chords,
                            .constants.bytes = list.count * (int64_t)sizeof *list.chords};

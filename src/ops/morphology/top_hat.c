@@ -6,7 +6,12 @@
 VXM_DECLARE_KERNEL(subtract);
 static const vxm_kernel subtract_kernel = {VXM_KERNEL(subtract, vxm_no_params)};
 static const vxm_no_params no_params;
-static const vxm_work subtract = {.name = "subtract", .kernel = &subtract_kernel, .params = &no_params, .cost = 8};
+static const vxm_work subtract = {
+    .name = "subtract",
+    .kernel = &subtract_kernel,
+    .params = &no_params,
+    .cost = 8,
+    .formula = {vxm_subtract_program, .text = "word = subtract_words(in[0], in[1], types[0]);"}};
 
 static vxm_status build_open(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {

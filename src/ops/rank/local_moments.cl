@@ -61,6 +61,8 @@ INLINE void local_moments_voxel(const vxm_call *call, const vxm_rank_params *par
 
 #ifndef VARIANT
 VXM_PLAIN_KERNEL(local_moments, vxm_rank_params)
+#elif defined(VARIANT_moments_window)
+#include "ops/rank/moments_window_gpu.cl"
 #else
 #include "ops/rank/local_moments_gpu.cl"
 #endif

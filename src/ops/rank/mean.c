@@ -1,4 +1,5 @@
 /* The operations mean and variance. */
+#include "kernels/window.h"
 #include "ops/filter/gaussian.h"
 #include "ops/operation.h"
 #include "ops/rank/visit.h"
@@ -17,7 +18,21 @@ VXM_DECLARE_KERNEL(local_moments);
 static const vxm_kernel box_kernels[VXM_SWEEP_KERNELS] = VXM_SWEEP_KERNELS_OF(box_sum);
 static const vxm_kernel block_kernels[VXM_BLOCK_KERNELS] = VXM_BLOCK_KERNELS_OF(box_sum);
 static const vxm_kernel moments_kernel = {VXM_KERNEL(local_moments, vxm_rank_params), vxm_visit_cpu_needs,
-                                          "moments_of_runs", moments_grid};
+                                          "moments_of_runs", moments_grid, true};
+
+/* A variance reads its window twice, from registers. */
+static void specialise(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
+{
+    enum { MOST_FOR_MEAN = 600, MOST_FOR_VARIANCE = 35, LARGEST_RADIUS = 12 };
+    const vxm_rank_params *params = node->work.params;
+    if (params->voxels > (params->method == VXM_MOMENT_MEAN ? MOST_FOR_MEAN : MOST_FOR_VARIANCE) ||
+        VXM_MAX(VXM_MAX(params->radius[VXM_X], params->radius[VXM_Y]), params->radius[VXM_Z]) > LARGEST_RADIUS)
+        return;
+    kernel->gpu_name = "moments_window";
+    kernel->gpu_grid = vxm_gathering_grid;
+    vxm_define_chords(node, VXM_WINDOW_RUN, definitions);
+    vxm_add_text(definitions, "#define MOMENT %d\n#define INPUTS %d\n", params->method, params->inputs);
+}
 
 /* `groups` is the image, and may go on with its offsets and variances (ops/rank/local_moments.cl). It ends with NULL.
  */
@@ -42,6 +57,7 @@ static vxm_status add_moment(vxm_graph *graph, int moment, vxm_neighbourhood aro
     else
         vxm_set_visit_piece(params, params->voxels > 1000 ? 64 : 256, 32, 8);
     visit.work.kernel = &moments_kernel;
+    visit.work.specialise = specialise;
     visit.work.cost = 16 + (moment == VXM_MOMENT_VARIANCE ? 12.0 : 4.0) * params->voxels;
     return vxm_add_map(graph, &visit.work, groups, &info, result);
 }

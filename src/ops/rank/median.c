@@ -1,5 +1,6 @@
 /* The median filter: the choice of method, and the shapes of its work on each kind of device. */
 #include "ops/operation.h"
+#include "ops/rank/median_network.h"
 #include "ops/rank/visit.h"
 
 #include <string.h>
@@ -94,6 +95,7 @@ static vxm_status choose_counting(vxm_graph *graph, vxm_neighbourhood around, in
         vxm_set_visit_piece(params, 16, 512, 4);
         visit->work.cost = 500 + 8.0 * params->chords + params->voxels / 16.0;
     }
+    visit->work.specialise = vxm_specialise_median;
     visit->work.kernel = staged ? &bisect_kernel : &slide_kernel;
     return staged ? VXM_OK : append_row_chords(graph, around, visit);
 }

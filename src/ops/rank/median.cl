@@ -34,6 +34,8 @@ INLINE void median_voxel(const vxm_call *call, const vxm_rank_params *params, in
 
 VXM_PLAIN_KERNEL(median, vxm_rank_params)
 
+#elif defined(VARIANT_median_pairs)
+#include "ops/rank/pairs_gpu.cl"
 #elif defined(VARIANT_median_slide)
 #include "ops/rank/slide_gpu.cl"
 #else

@@ -1,6 +1,8 @@
 /* What the median, the mode and the moments share on the host. */
 #include "ops/rank/visit.h"
 
+#include "kernels/window.h"
+
 vxm_status vxm_start_visit(vxm_graph *graph, const char *name, vxm_neighbourhood around, vxm_visit *visit)
 {
     const int *radius = around.radius;
@@ -28,6 +30,20 @@ void vxm_set_visit_piece(vxm_rank_params *params, int x, int y, int z)
     params->piece[VXM_Z] = z;
     /* An odd number of cache lines, so that rows do not collide. */
     params->pitch = (int32_t)(vxm_divide_up(x + 2 * params->radius[VXM_X], 16) | 1) * 16;
+}
+
+void vxm_define_chords(const vxm_node *node, int run, vxm_text *definitions)
+{
+    const vxm_rank_params *params = node->work.params;
+    const vxm_chord *chords = node->work.constants.data;
+    const int32_t *radius = params->radius;
+    vxm_define_centred_window(definitions, radius, run, params->rows.border);
+    vxm_add_text(definitions, "#define VOXELS %d\n#define CHORDS %d\n#define EACH_CHORD", params->voxels,
+                 params->chords);
+    for (const vxm_chord *chord = chords; chord < chords + params->chords; chord++)
+        vxm_add_text(definitions, " CHORD(%d, %d, %d)", chord->dx + radius[VXM_X], chord->dz + radius[VXM_Z],
+                     chord->radius);
+    vxm_add_text(definitions, "\n");
 }
 
 vxm_cpu_needs vxm_visit_cpu_needs(const void *untyped)

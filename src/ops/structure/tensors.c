@@ -8,7 +8,7 @@
 #include <math.h>
 
 VXM_DECLARE_KERNEL(eigen);
-static const vxm_kernel eigen_kernel = {VXM_KERNEL(eigen, eigen_params)};
+static const vxm_kernel eigen_kernel = {VXM_KERNEL(eigen, eigen_params), .takes_epilogue = true};
 
 vxm_status vxm_add_eigen(vxm_graph *graph, vxm_work work, const vxm_tensor *tensor, int what, vxm_node **result)
 {

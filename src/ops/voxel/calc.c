@@ -1,4 +1,5 @@
-/* The operation calc: an expression's terms become the steps that its kernel interprets. */
+/* The operation calc: an expression's terms become the steps that its kernel interprets, or a formula that a GPU
+ * compiles. */
 #include "ops/voxel/calc.h"
 #include "ops/operation.h"
 
@@ -6,6 +7,8 @@
 #include "ops/voxel/terms.h"
 
 #include <string.h>
+
+enum { MOST_COMPILED_STEPS = 96 }; /* more would take a driver many seconds */
 
 static vxm_cpu_needs cpu_needs(const void *params)
 {
@@ -29,6 +32,7 @@ typedef struct program {
     calc_step *steps;
     calc_params params;
     double cost;
+    int constant_count;
     bool reads[VXM_MAX_INPUTS]; /* by the kernel's numbers */
     bool has_longs;
     uint32_t found; /* by the kernel `exact` */
@@ -49,6 +53,7 @@ static void emit(program *made, const vxm_term *term, uint8_t to) /* NOLINT(misc
     }
     if (term->code == CALC_INPUT)
         made->reads[term->word] = true;
+    made->constant_count += term->code == CALC_CONSTANT;
     const bool is_long = term->code >= CALC_LONG_OF_SIGNED;
     made->has_longs |= is_long;
     made->cost += is_long ? 20 : term->code >= CALC_EXP ? 60 : 6;
@@ -78,6 +83,35 @@ static vxm_status compile(vxm_graph *graph, vxm_owner *owner, const char *formul
     VXM_NEW(&graph->owner, made->steps, root->steps);
     emit(made, root, 0);
     return VXM_OK;
+}
+
+static void write_formula(const vxm_node *node, vxm_text *text)
+{
+    const program *made = node->work.state;
+    int constants = 0;
+    vxm_add_text(text, "uint32_t r[CALC_REGISTERS] = {0};\n");
+    for (const calc_step *step = made->steps; step < made->steps + made->params.steps; step++) {
+        vxm_add_text(text, "r[%d] = ", step->to);
+        if (step->code == CALC_INPUT)
+            vxm_add_text(text, "calc_register(in[%d], types[%d]);\n", (int)step->word, (int)step->word);
+        else if (step->code == CALC_CONSTANT)
+            vxm_add_text(text, "constants[%d];\n", constants++);
+        else
+            vxm_add_text(text, "calc_apply(%d, r[%d], r[%d], r[%d], %d);\n", step->code, step->of[0], step->of[1],
+                         step->of[2], (int)step->word);
+    }
+    vxm_add_text(text, "word = calc_result(r[0], type);");
+}
+
+static void fill_constants(const vxm_node *node, int64_t frame, void *constants)
+{
+    (void)frame;
+    const program *made = node->work.state;
+    uint32_t *next = constants;
+    for (const calc_step *step = made->steps; step < made->steps + made->params.steps; step++) {
+        if (step->code == CALC_CONSTANT)
+            *next++ = step->word;
+    }
 }
 
 static int64_t one_word(const vxm_node *node, const vxm_box *box)
@@ -137,6 +171,8 @@ vxm_status vxm_calc(vxm_graph *graph, const char *name, const char *formula, vxm
         work.kernel = &exact_kernel;
         work.compute = compute_exactly;
         work.workspace.words = one_word;
+    } else if (made->params.steps <= MOST_COMPILED_STEPS) {
+        work.formula = (vxm_formula){vxm_calc_program, NULL, write_formula, made->constant_count, fill_constants};
     }
     return vxm_add_map(graph, &work, present, &info, result);
 }

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum { PERCENTILES, Z_SCORE };
 enum { MOST_NOTES = 4 };
@@ -30,13 +31,14 @@ static void fill_table(const vxm_node *node, int64_t frame, void *table)
     const double scale = whole ? 1 : ldexp(1, VXM_MIN(VXM_MAX(-ilogb(span), -126), 126));
     const double origin = levels->origin * scale;
     const double nearest = whole ? rint(origin) : (float)origin;
-    *(rescale_table *)table = (rescale_table){.origin = whole ? vxm_word_key((uint32_t)(int64_t)nearest, type)
-                                                              : vxm_float_bits((float)nearest),
-                                              .rest = (float)(origin - nearest),
-                                              .span = (float)(span * scale),
-                                              .scale = (float)scale,
-                                              .least = own->clip ? 0 : -INFINITY,
-                                              .most = own->clip ? 1 : INFINITY};
+    const rescale_table made = {.origin = whole ? vxm_word_key((uint32_t)(int64_t)nearest, type)
+                                                : vxm_float_bits((float)nearest),
+                                .rest = (float)(origin - nearest),
+                                .span = (float)(span * scale),
+                                .scale = (float)scale,
+                                .least = own->clip ? 0 : -INFINITY,
+                                .most = own->clip ? 1 : INFINITY};
+    memcpy(table, &made, sizeof made);
 }
 
 static void conclude(const vxm_node *node)
@@ -89,6 +91,8 @@ static vxm_status build_normalize(vxm_graph *graph, const vxm_args *args, vxm_no
                      .state = own,
                      .constants.bytes = sizeof(rescale_table),
                      .constants.fill = fill_table,
+                     .formula = {vxm_rescale_program, "word = rescale_by(constants, in[0], types[0]);",
+                                 .constant_count = sizeof(rescale_table) / sizeof(uint32_t), .fill = fill_table},
                      .conclude = conclude};
     VXM_TRY(own->method == Z_SCORE
                 ? vxm_add_moments(graph, &own->scope, own->levels, &work.after)

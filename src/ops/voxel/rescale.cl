@@ -21,6 +21,18 @@ INLINE uint32_t rescale_word(const rescale_table *table, uint32_t word, int type
     return vxm_float_word(raised > table->most ? table->most : raised);
 }
 
+/* With the table as words. */
+INLINE uint32_t rescale_by(const uint32_t *words, uint32_t word, int type)
+{
+    const rescale_table table = {words[0],
+                                 vxm_bits_float(words[1]),
+                                 vxm_bits_float(words[2]),
+                                 vxm_bits_float(words[3]),
+                                 vxm_bits_float(words[4]),
+                                 vxm_bits_float(words[5])};
+    return rescale_word(&table, word, type);
+}
+
 INLINE void rescale_voxel(const vxm_call *call, const vxm_no_params *params, int x, int y, int z)
 {
     (void)params;
