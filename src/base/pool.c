@@ -1,9 +1,13 @@
-/* The thread pool. Open loops are on a list; an idle thread joins the one that has the fewest workers. */
+/* The thread pool. Open loops are on a list; an idle thread joins the one that has the fewest workers.
+ *
+ * Waking a thread takes longer than the loops of a small job do, so threads spin for a moment before they sleep. */
 #include "base/pool.h"
 
 #include "base/os.h"
 
 #include <stdlib.h>
+
+#define SPIN_SECONDS 1e-4
 
 typedef struct loop {
     struct loop *next;
@@ -11,8 +15,8 @@ typedef struct loop {
     void *state;
     int64_t count;
     atomic_int_fast64_t claimed;
-    int joined; /* workers so far, the caller included */
-    int busy;   /* pool threads still inside */
+    int joined;      /* workers so far, the caller included */
+    atomic_int busy; /* pool threads still inside */
 } loop;
 
 typedef struct vxm_pool {
@@ -22,6 +26,7 @@ typedef struct vxm_pool {
     vxm_condition work;
     vxm_condition left;
     loop *loops;
+    atomic_int opened; /* counts the loops */
     bool stopping;
     int thread_count;
     vxm_thread threads[];
@@ -45,6 +50,14 @@ static loop *neediest_loop(const vxm_pool *pool)
     return best;
 }
 
+/* Until the count is `value`, or else until it no longer is. */
+static void spin(const atomic_int *count, int value, bool until_equal)
+{
+    const double end = vxm_os_seconds() + SPIN_SECONDS;
+    while ((*count == value) != until_equal && vxm_os_seconds() < end)
+        vxm_relax();
+}
+
 static void *serve(void *argument)
 {
     vxm_pool *pool = argument;
@@ -52,14 +65,19 @@ static void *serve(void *argument)
     while (!pool->stopping) {
         loop *job = neediest_loop(pool);
         if (!job) {
-            vxm_wait(&pool->work, &pool->lock);
+            const int opened = pool->opened;
+            vxm_unlock(&pool->lock);
+            spin(&pool->opened, opened, false);
+            vxm_lock_soon(&pool->lock);
+            if (pool->opened == opened && !pool->stopping)
+                vxm_wait(&pool->work, &pool->lock);
             continue;
         }
         const int worker = job->joined++;
         job->busy++;
         vxm_unlock(&pool->lock);
         take_part(pool->runtime, job, worker);
-        vxm_lock(&pool->lock);
+        vxm_lock_soon(&pool->lock);
         if (--job->busy == 0)
             vxm_wake_all(&pool->left);
     }
@@ -131,9 +149,10 @@ vxm_status vxm_parallel(vxm_runtime *runtime, int64_t count, vxm_task task, void
     if (!pool)
         return VXM_FAIL(runtime, VXM_ERROR_SPACE, "out of memory while starting threads");
 
-    vxm_lock(&pool->lock);
+    vxm_lock_soon(&pool->lock);
     job.next = pool->loops;
     pool->loops = &job;
+    pool->opened++;
     vxm_unlock(&pool->lock);
     if (count > pool->thread_count)
         vxm_wake_all(&pool->work);
@@ -142,8 +161,9 @@ vxm_status vxm_parallel(vxm_runtime *runtime, int64_t count, vxm_task task, void
             vxm_wake_one(&pool->work);
 
     take_part(runtime, &job, 0);
+    spin(&job.busy, 0, true);
 
-    vxm_lock(&pool->lock);
+    vxm_lock_soon(&pool->lock);
     loop **link = &pool->loops;
     while (*link != &job)
         link = &(*link)->next;

@@ -23,6 +23,26 @@ void vxm_lock(vxm_mutex *mutex)
     pthread_mutex_lock(mutex);
 }
 
+void vxm_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+void vxm_lock_soon(vxm_mutex *mutex)
+{
+    for (int tries = 0; tries < 200; tries++) {
+        if (pthread_mutex_trylock(mutex) == 0)
+            return;
+        for (int i = 0; i < 4; i++)
+            vxm_relax();
+    }
+    pthread_mutex_lock(mutex);
+}
+
 void vxm_unlock(vxm_mutex *mutex)
 {
     pthread_mutex_unlock(mutex);

@@ -14,7 +14,11 @@ typedef pthread_once_t vxm_once;
 void vxm_mutex_init(vxm_mutex *mutex);
 void vxm_mutex_destroy(vxm_mutex *mutex);
 void vxm_lock(vxm_mutex *mutex);
+/* For a mutex that is held only for moments: spins a little before it sleeps. */
+void vxm_lock_soon(vxm_mutex *mutex);
 void vxm_unlock(vxm_mutex *mutex);
+/* Within a loop that spins. */
+void vxm_relax(void);
 
 void vxm_condition_init(vxm_condition *condition);
 void vxm_condition_destroy(vxm_condition *condition);

@@ -85,6 +85,13 @@ static vxm_status download(const vxm_buffer *from, int64_t offset, void *to, int
     return VXM_OK;
 }
 
+static vxm_status exchange(const vxm_buffer *buffer, int64_t offset, const void *from, void *to, int64_t bytes)
+{
+    char *held = (char *)buffer->data + offset;
+    memcpy(to ? to : held, to ? held : from, (size_t)bytes);
+    return VXM_OK;
+}
+
 void vxm_cpu_call(vxm_cpu_function function, const vxm_call *call, const void *params, void *workspace)
 {
     fenv_t callers;
@@ -177,4 +184,5 @@ static vxm_status finish(vxm_device *device)
     return VXM_OK;
 }
 
-const vxm_backend vxm_cpu_backend = {open_cpu, allocate, upload, download, launch_on_cpu, finish, .fft = vxm_cpu_fft};
+const vxm_backend vxm_cpu_backend = {open_cpu, allocate,      upload, download,
+                                     exchange, launch_on_cpu, finish, .fft = vxm_cpu_fft};

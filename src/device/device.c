@@ -20,6 +20,7 @@ vxm_status vxm_device_open(vxm_runtime *runtime, const vxm_device_info *info, in
     made->info = *info;
     made->variants.isa = vxm_cpu_isa();
     made->caution = caution;
+    made->idle_limit = info->class == VXM_NATIVE_CPU ? info->memory : 0;
     const vxm_status status = made->backend->open(made);
     if (status == VXM_OK)
         *device = made;
@@ -37,13 +38,29 @@ void vxm_device_close(vxm_device *device)
     vxm_empty(&device->owner);
 }
 
+static bool is_on_host(const vxm_buffer *buffer)
+{
+    return buffer->memory == VXM_STAGING_MEMORY || buffer->device->info.shares_host_memory;
+}
+
+static void count_as_idle(const vxm_buffer *buffer, int sign)
+{
+    buffer->device->idle_bytes[is_on_host(buffer)] += sign * buffer->bytes;
+    if (is_on_host(buffer))
+        vxm_count_memory(buffer->device->runtime, -sign * buffer->bytes);
+}
+
 static void release(vxm_buffer **link)
 {
     vxm_buffer *buffer = *link;
+    vxm_runtime *runtime = buffer->device->runtime;
     *link = buffer->next_idle;
     if (buffer->memory == VXM_DEVICE_MEMORY)
         buffer->device->held_bytes -= buffer->bytes;
+    buffer->device->idle_bytes[is_on_host(buffer)] -= buffer->bytes;
+    const int64_t uncounted = is_on_host(buffer) ? buffer->bytes : 0;
     vxm_empty(&buffer->owner);
+    vxm_count_memory(runtime, uncounted);
 }
 
 void vxm_device_release_idle(vxm_device *device)
@@ -52,19 +69,40 @@ void vxm_device_release_idle(vxm_device *device)
         release(&device->idle);
 }
 
-/* The smallest go first, being the quickest to get again. */
+void vxm_device_trim_idle(vxm_device *device, int64_t host_bytes)
+{
+    int64_t kept = 0;
+    for (vxm_buffer **link = &device->idle; *link;) {
+        const int64_t bytes = is_on_host(*link) ? (*link)->bytes : 0;
+        if (bytes && kept + bytes > host_bytes) {
+            release(link);
+        } else {
+            kept += bytes;
+            link = &(*link)->next_idle;
+        }
+    }
+}
+
+void vxm_device_note_peak(vxm_device *device)
+{
+    int64_t bytes = device->held_bytes;
+    for (const vxm_buffer *idle = device->idle; idle; idle = idle->next_idle)
+        bytes -= idle->memory == VXM_DEVICE_MEMORY ? idle->bytes : 0;
+    device->peak_bytes = VXM_MAX(device->peak_bytes, bytes);
+}
+
+/* On the device the smallest go first, being the quickest to get again. */
 static void make_room(vxm_device *device, int64_t bytes)
 {
-    for (vxm_buffer **link = &device->idle; *link;) {
-        if ((*link)->memory == VXM_STAGING_MEMORY || device->info.shares_host_memory)
-            release(link);
-        else
-            link = &(*link)->next_idle;
-    }
-    while (device->idle && device->held_bytes + bytes > device->idle_limit) {
-        vxm_buffer **smallest = &device->idle;
-        for (vxm_buffer **link = smallest; *link; link = &(*link)->next_idle)
-            smallest = (*link)->bytes < (*smallest)->bytes ? link : smallest;
+    vxm_device_trim_idle(device, device->host_idle_limit);
+    while (device->held_bytes + bytes > device->idle_limit) {
+        vxm_buffer **smallest = NULL;
+        for (vxm_buffer **link = &device->idle; *link; link = &(*link)->next_idle) {
+            if ((*link)->memory == VXM_DEVICE_MEMORY && (!smallest || (*link)->bytes < (*smallest)->bytes))
+                smallest = link;
+        }
+        if (!smallest)
+            return;
         release(smallest);
     }
 }
@@ -94,12 +132,13 @@ vxm_status vxm_buffer_take(vxm_device *device, vxm_memory memory, int64_t bytes,
     if (*link) {
         *buffer = *link;
         *link = (*link)->next_idle;
+        count_as_idle(*buffer, -1);
     } else {
         make_room(device, memory == VXM_DEVICE_MEMORY ? bytes : 0);
         VXM_TRY(allocate(device, memory, bytes, buffer));
     }
     device->in_use[memory] += bytes;
-    device->peak_bytes = VXM_MAX(device->peak_bytes, device->held_bytes);
+    vxm_device_note_peak(device);
     return VXM_OK;
 }
 
@@ -109,6 +148,7 @@ void vxm_buffer_give_back(void *object)
     buffer->device->in_use[buffer->memory] -= buffer->bytes;
     buffer->next_idle = buffer->device->idle;
     buffer->device->idle = buffer;
+    count_as_idle(buffer, 1);
 }
 
 vxm_status vxm_upload(vxm_buffer *to, int64_t offset, const void *from, int64_t bytes)
@@ -119,6 +159,16 @@ vxm_status vxm_upload(vxm_buffer *to, int64_t offset, const void *from, int64_t 
 vxm_status vxm_download(const vxm_buffer *from, int64_t offset, void *to, int64_t bytes)
 {
     return from->device->backend->download(from, offset, to, bytes);
+}
+
+vxm_status vxm_upload_in_order(const vxm_buffer *to, int64_t offset, const void *from, int64_t bytes)
+{
+    return bytes ? to->device->backend->exchange(to, offset, from, NULL, bytes) : vxm_device_finish(to->device);
+}
+
+vxm_status vxm_download_in_order(const vxm_buffer *from, int64_t offset, void *to, int64_t bytes)
+{
+    return bytes ? from->device->backend->exchange(from, offset, NULL, to, bytes) : vxm_device_finish(from->device);
 }
 
 vxm_status vxm_pin(vxm_device *device, vxm_owner *owner, vxm_buffer *memory)

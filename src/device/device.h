@@ -78,8 +78,10 @@ typedef struct vxm_device {
     atomic_bool out_of_memory; /* the last VXM_ERROR_DEVICE was for want of memory; otherwise the device is lost */
     int64_t in_use[2];         /* bytes by vxm_memory */
     int64_t held_bytes;        /* device memory, idle buffers included */
-    int64_t peak_bytes;
-    int64_t idle_limit; /* up to which idle buffers may make up `held_bytes` */
+    int64_t peak_bytes;        /* of those, without the idle ones */
+    int64_t idle_bytes[2];     /* in the device's own memory, and in the host's */
+    int64_t idle_limit;        /* up to which idle buffers may make up `held_bytes` */
+    int64_t host_idle_limit;   /* and how much of the host's memory they may hold beside a new buffer */
     vxm_buffer *idle;
     struct vxm_fft_plan *fft_plans;
     void *state;
@@ -99,6 +101,7 @@ typedef struct vxm_backend {
     vxm_status (*allocate)(vxm_buffer *buffer); /* defers its release to the buffer's owner */
     vxm_status (*upload)(vxm_buffer *to, int64_t offset, const void *from, int64_t bytes);
     vxm_status (*download)(const vxm_buffer *from, int64_t offset, void *to, int64_t bytes);
+    vxm_status (*exchange)(const vxm_buffer *buffer, int64_t offset, const void *from, void *to, int64_t bytes);
     vxm_status (*launch)(vxm_device *device, const vxm_launch *launch);
     vxm_status (*finish)(vxm_device *device);
     vxm_status (*fft)(struct vxm_fft_plan *plan, const struct vxm_fft_task *task);
@@ -111,15 +114,22 @@ vxm_status vxm_device_open(vxm_runtime *runtime, const vxm_device_info *info, in
 /* Give back its buffers first. NULL is allowed. */
 void vxm_device_close(vxm_device *device);
 
-/* A buffer that is given back waits for a request of the same size, since allocating and pinning are slow. Any other
- * request first releases the idle ones on the host, and those on the device that `idle_limit` has no room for. The
- * contents are undefined. */
+/* A buffer that is given back waits for a request of the same size, since allocating, pinning and new pages are slow.
+ * Any other request first releases the idle ones that the limits have no room for. Idle buffers are not in the
+ * runtime's count of bytes. The contents are undefined. */
 vxm_status vxm_buffer_take(vxm_device *device, vxm_memory memory, int64_t bytes, vxm_buffer **buffer);
 void vxm_buffer_give_back(void *buffer);
 void vxm_device_release_idle(vxm_device *device);
+/* Releases those in the host's memory, the oldest first, until they hold at most that much. */
+void vxm_device_trim_idle(vxm_device *device, int64_t host_bytes);
+/* Counts `held_bytes` towards the peak. */
+void vxm_device_note_peak(vxm_device *device);
 
 vxm_status vxm_upload(vxm_buffer *to, int64_t offset, const void *from, int64_t bytes);
 vxm_status vxm_download(const vxm_buffer *from, int64_t offset, void *to, int64_t bytes);
+/* The same for the thread that launches: they wait for its launches, and confirm them as vxm_device_finish does. */
+vxm_status vxm_upload_in_order(const vxm_buffer *to, int64_t offset, const void *from, int64_t bytes);
+vxm_status vxm_download_in_order(const vxm_buffer *from, int64_t offset, void *to, int64_t bytes);
 /* Tries to pin a buffer of the CPU's until the owner is emptied, which must come before the device is closed. Where
  * that works, boxes cross the bus at full speed with no staging. */
 vxm_status vxm_pin(vxm_device *device, vxm_owner *owner, vxm_buffer *memory);

@@ -33,10 +33,51 @@ void vxm_engine_unclaim(vxm_engine *engine)
     vxm_cache_claim(engine->cache, &engine->claim, (vxm_claim_of_memory){vxm_engine_host_in_use(engine), on_device});
 }
 
+static vxm_device *gpu_of(const vxm_engine *engine)
+{
+    return engine->device == engine->cpu ? NULL : engine->device;
+}
+
+int64_t vxm_engine_idle_bytes(const vxm_engine *engine)
+{
+    return (engine->cpu ? engine->cpu->idle_bytes[true] : 0) + (gpu_of(engine) ? gpu_of(engine)->idle_bytes[true] : 0);
+}
+
+void vxm_engine_trim_idle(vxm_engine *engine, int64_t host_bytes)
+{
+    vxm_device *const devices[] = {engine->cpu, gpu_of(engine)};
+    for (int i = 0; i < VXM_COUNT(devices); i++) {
+        if (devices[i])
+            vxm_device_trim_idle(devices[i], host_bytes / (gpu_of(engine) ? 2 : 1));
+    }
+}
+
+static int64_t room_for_idle(int64_t planned, int64_t budget)
+{
+    return planned > budget / 2 ? 0 : VXM_MIN(budget / 4, planned + VXM_IDLE_BETWEEN_JOBS);
+}
+
+/* Passes differ in their buffers' sizes, so a plan's peak holds only some of all that it asks for. */
+void vxm_engine_limit_idle(vxm_engine *engine, int64_t host_bytes, int64_t device_bytes, int64_t device_budget)
+{
+    enum { FFT_TABLE_BYTES = 4 << 20 }; /* at most; they come after the buffers, and displace no idle one */
+    const int64_t on_host = room_for_idle(host_bytes + vxm_cache_bytes(engine->cache), engine->record.host_budget);
+    vxm_device *gpu = gpu_of(engine);
+    engine->cpu->host_idle_limit = gpu ? on_host / 2 : on_host;
+    if (engine->device)
+        engine->device->idle_limit =
+            device_bytes - FFT_TABLE_BYTES + (gpu && !engine->has_run ? 0 : room_for_idle(device_bytes, device_budget));
+    if (gpu) {
+        gpu->host_idle_limit = on_host / 2;
+        engine->cpu->idle_limit = engine->cpu->info.memory;
+    }
+}
+
 void vxm_engine_trim(vxm_engine *engine, int64_t host_budget, int64_t device_budget)
 {
     vxm_device *device = engine->device;
-    if (engine->runtime.bytes > host_budget / 8 || (device && device->held_bytes > device_budget)) {
+    if (engine->runtime.bytes + vxm_engine_idle_bytes(engine) > host_budget / 8 ||
+        (device && device->held_bytes > device_budget)) {
         vxm_device_release_idle(engine->cpu);
         vxm_cpu_release_workspace(engine->cpu);
         if (device)
@@ -50,13 +91,7 @@ void vxm_engine_trim(vxm_engine *engine, int64_t host_budget, int64_t device_bud
 /* Idle buffers and the rest of the cache make way when their memory is wanted. */
 int64_t vxm_engine_host_in_use(const vxm_engine *engine)
 {
-    int64_t bytes = engine->runtime.bytes + engine->cache_in_use;
-    const vxm_device *const devices[] = {engine->cpu, engine->device == engine->cpu ? NULL : engine->device};
-    for (int i = 0; i < VXM_COUNT(devices); i++) {
-        for (const vxm_buffer *idle = devices[i] ? devices[i]->idle : NULL; idle; idle = idle->next_idle)
-            bytes -= idle->memory == VXM_STAGING_MEMORY || devices[i]->info.shares_host_memory ? idle->bytes : 0;
-    }
-    return bytes;
+    return engine->runtime.bytes + engine->cache_in_use;
 }
 
 int64_t vxm_engine_host_budget(vxm_engine *engine)
@@ -66,7 +101,8 @@ int64_t vxm_engine_host_budget(vxm_engine *engine)
                               vxm_cache_claims_of_others(engine->cache, &engine->claim).host_bytes);
     /* Asking the system takes longer than a small job. */
     if (engine->free_memory_time == 0 || vxm_os_seconds() > engine->free_memory_time + 1) {
-        engine->free_memory = vxm_os_free_memory() + engine->runtime.bytes + vxm_cache_bytes(engine->cache);
+        engine->free_memory = vxm_os_free_memory() + engine->runtime.bytes + vxm_engine_idle_bytes(engine) +
+                              vxm_cache_bytes(engine->cache);
         engine->free_memory_time = vxm_os_seconds();
     }
     return engine->free_memory / 4 * 3;

@@ -60,6 +60,7 @@ typedef struct vxm_engine {
     vxm_device_info chosen;  /* has no name until needed */
     int chosen_number;
     int caution;
+    bool has_run;          /* a job, so that more are likely to follow */
     bool holds_choice;     /* while a multi-stage job runs, all of whose stages take the chosen device */
     double seconds_on_cpu; /* by the planner, of the jobs that were too short to start a GPU for */
     vxm_device *device;    /* `chosen`, once open; may be `cpu` */
@@ -118,6 +119,12 @@ int64_t vxm_engine_device_budget(const vxm_engine *engine);
 void vxm_engine_claim(vxm_engine *engine, int64_t host_bytes, int64_t device_bytes);
 /* After a job: claims only what is still held. */
 void vxm_engine_unclaim(vxm_engine *engine);
+/* Of the host's memory, in buffers that wait to be used again. */
+#define VXM_IDLE_BETWEEN_JOBS (512 * VXM_MIB) /* or half of the last one's peak */
+int64_t vxm_engine_idle_bytes(const vxm_engine *engine);
+void vxm_engine_trim_idle(vxm_engine *engine, int64_t host_bytes);
+/* Lets idle buffers stay where a plan that needs these bytes leaves half of a budget free. */
+void vxm_engine_limit_idle(vxm_engine *engine, int64_t host_bytes, int64_t device_bytes, int64_t device_budget);
 /* Before a job: lets go of what earlier jobs left for reuse, if that crowds the budgets, and starts the peaks anew. */
 void vxm_engine_trim(vxm_engine *engine, int64_t host_budget, int64_t device_budget);
 /* Adds a job's record to that of several. */

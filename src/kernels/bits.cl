@@ -42,6 +42,15 @@ INLINE uint32_t vxm_pack_typed(GLOBAL const void *voxels, int type, int64_t inde
     UNROLL
     for (int i = 0; i < 32; i++)
         bits |= (uint32_t)vxm_bit_of(voxels, type, index + i, compare, back) << i;
+#elif defined(__AVX2__)
+    /* The comparisons vectorise, and one instruction gathers them. */
+    typedef char bytes __attribute__((vector_size(32)));
+    char flags[32];
+    bytes all;
+    for (int i = 0; i < 32; i++)
+        flags[i] = (char)-vxm_bit_of(voxels, type, index + i, compare, back);
+    memcpy(&all, flags, sizeof all);
+    bits = (uint32_t)__builtin_ia32_pmovmskb256(all);
 #else
     /* The comparisons vectorise, and one product gathers eight of them. */
     uint8_t flags[32];

@@ -47,6 +47,8 @@ static vxm_status compute(vxm_tile_context *context)
                             .marks = lookup->marks,
                             .identity = lookup->identity && *lookup->identity};
     int64_t first, end;
+    if (params.identity && context->launch.in[0] == context->launch.out)
+        return VXM_OK;
     VXM_TRY(vxm_table_find(table, (uint32_t[]){(uint32_t)context->frame}, 1, &first));
     VXM_TRY(vxm_table_find(table, (uint32_t[]){(uint32_t)context->frame + 1}, 1, &end));
     /* Of a large table, the first slice is empty, and only finds the tile's least label. */

@@ -49,6 +49,7 @@ void vxm_per_label_describe(vxm_per_label *per_label, vxm_work *work)
     work->state = per_label;
     work->workspace.words = workspace_words;
     work->workspace.mirrored = true;
+    work->schedule.launches = 16; /* its transfers and its sorting take as long */
     work->rows.bytes = row_words(per_label) * (int)sizeof(uint32_t);
 }
 

@@ -26,19 +26,13 @@ static bool planes_fit(const vxm_tile *tile)
     return fit;
 }
 
-/* A group spans a few planes, so that they meet in its cache. */
+/* A group spans a few planes, so that they meet in its cache. It is small, since its work items take many registers. */
 bool vxm_window_grid(const vxm_tile *tile, int run, int group_limit, vxm_grid *grid)
 {
     const int planes = tile->out.end[VXM_Z] - tile->out.first[VXM_Z] >= 4 && group_limit >= 128 ? 4 : 1;
-    *grid = vxm_grid_of_rows(&tile->out, 32, run, planes, group_limit / planes);
+    *grid = vxm_grid_of_rows(&tile->out, 32, run, planes, VXM_MIN(group_limit, 128) / planes);
     grid->group[VXM_Z] = planes;
     return planes_fit(tile);
-}
-
-bool vxm_gathering_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
-{
-    (void)params;
-    return vxm_window_grid(tile, VXM_WINDOW_RUN, group_limit, grid);
 }
 
 bool vxm_marching_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)

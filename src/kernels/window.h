@@ -13,8 +13,7 @@ void vxm_define_centred_window(vxm_text *definitions, const int radius[3], int r
 
 /* For a work item that makes `run` outputs in one plane. It declines planes that 31 bits cannot count. */
 bool vxm_window_grid(const vxm_tile *tile, int run, int group_limit, vxm_grid *grid);
-/* Both for runs of VXM_WINDOW_RUN: in one plane, and in each of VXM_WINDOW_MARCH planes. */
-bool vxm_gathering_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
+/* For one that makes VXM_WINDOW_RUN in each of VXM_WINDOW_MARCH planes. */
 bool vxm_marching_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid);
 
 #endif

@@ -107,6 +107,21 @@ static vxm_status download(const vxm_buffer *from, int64_t offset, void *to, int
     return vxm_cl_check(from->device, code == CL_SUCCESS ? vxm_cl_settle(state->cl, event) : code, "returning data");
 }
 
+/* One wait serves the launches and the transfer. */
+static vxm_status exchange(const vxm_buffer *buffer, int64_t offset, const void *from, void *to, int64_t bytes)
+{
+    const vxm_cl_device *state = buffer->device->state;
+    cl_command_queue queue = state->queues[VXM_CL_COMPUTE];
+    cl_event event;
+    cl_int code = to ? state->cl->EnqueueReadBuffer(queue, buffer->handle, CL_FALSE, (size_t)offset, (size_t)bytes, to,
+                                                    0, NULL, &event)
+                     : state->cl->EnqueueWriteBuffer(queue, buffer->handle, CL_FALSE, (size_t)offset, (size_t)bytes,
+                                                     from, 0, NULL, &event);
+    code = code == CL_SUCCESS ? vxm_cl_settle(state->cl, event) : code;
+    VXM_TRY(vxm_cl_finish(buffer->device));
+    return vxm_cl_check(buffer->device, code, to ? "returning data" : "receiving data");
+}
+
 typedef struct pinning {
     const vxm_cl *cl;
     cl_mem handle;
@@ -155,5 +170,5 @@ static vxm_status move_box(const vxm_buffer *buffer, const vxm_host_box *box, bo
                         up ? "receiving data" : "returning data");
 }
 
-const vxm_backend vxm_opencl_backend = {open_context,  allocate,   upload, download, vxm_cl_launch,
-                                        vxm_cl_finish, vxm_cl_fft, pin,    move_box};
+const vxm_backend vxm_opencl_backend = {open_context,  allocate,      upload,     download, exchange,
+                                        vxm_cl_launch, vxm_cl_finish, vxm_cl_fft, pin,      move_box};

@@ -20,9 +20,10 @@ vxm_status vxm_cl_finish(vxm_device *device)
 {
     vxm_cl_device *state = device->state;
     cl_int code = state->pending_count ? state->cl->Flush(state->queues[VXM_CL_COMPUTE]) : CL_SUCCESS;
-    for (int i = 0; i < state->pending_count; i++) {
+    /* The last goes first, so that the thread waits only once. The earliest failure is the cause. */
+    for (int i = state->pending_count - 1; i >= 0; i--) {
         const cl_int ended = vxm_cl_settle(state->cl, state->pending[i]);
-        code = code == CL_SUCCESS ? ended : code;
+        code = ended == CL_SUCCESS ? code : ended;
     }
     state->pending_count = 0;
     state->pending_share = 0;

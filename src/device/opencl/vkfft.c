@@ -49,7 +49,7 @@ static cl_mem make_table(hooks *own, cl_context context, cl_mem_flags flags, siz
     noted(own, *code);
     own->bytes += (int64_t)bytes;
     own->device->held_bytes += (int64_t)bytes;
-    own->device->peak_bytes = VXM_MAX(own->device->peak_bytes, own->device->held_bytes);
+    vxm_device_note_peak(own->device);
     return made;
 }
 

@@ -70,6 +70,7 @@ static vxm_status try_work(vxm_run *run, const vxm_in_core_job *job, const in_co
     core->device = made->on_card ? engine->device : engine->cpu;
     core->device->variants = engine->settings.variants;
     core->device->idle_limit = run->planned_device_bytes = made->array_bytes;
+    core->device->host_idle_limit = 0;
     engine->record.open_seconds += vxm_os_seconds() - before;
     for (int i = 0; i < VXM_IN_CORE_ARRAYS; i++) {
         if (!job->bytes[i])

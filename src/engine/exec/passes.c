@@ -77,7 +77,8 @@ static vxm_status run_tiles(vxm_owner *owner, vxm_flow *flow, double from, doubl
 /* What earlier passes left for reuse is in no plan, so it goes if these bytes would not fit beside it. */
 static void make_room(vxm_engine *engine, int64_t bytes)
 {
-    if (engine->runtime.bytes + vxm_cache_bytes(engine->cache) + bytes + engine->record.table_memory_bytes <=
+    if (engine->runtime.bytes + vxm_engine_idle_bytes(engine) + vxm_cache_bytes(engine->cache) + bytes +
+            engine->record.table_memory_bytes <=
         engine->record.host_budget)
         return;
     vxm_cache_shrink(engine->cache, engine->record.host_budget - engine->record.table_memory_bytes - bytes -
@@ -119,8 +120,8 @@ static vxm_status prepare_results(const vxm_run *run, const vxm_pass *pass)
     /* Each device reuses its own idle buffers, but knows nothing of the other's. */
     if (engine->device && engine->device != engine->cpu) {
         if (!vxm_pass_transfers(pass) || in_ram)
-            vxm_device_release_idle(engine->device);
-        vxm_device_release_idle(engine->cpu);
+            vxm_device_trim_idle(engine->device, engine->device->host_idle_limit);
+        vxm_device_trim_idle(engine->cpu, engine->cpu->host_idle_limit);
     }
     if (pass->stored && pass->stored->loop && !pass->stored->in_body)
         pass->stored->loop->iteration = 0;

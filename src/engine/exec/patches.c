@@ -111,6 +111,8 @@ void vxm_count_patches(vxm_patches *p, const double *values, int64_t width, int6
 {
     plane in = {values, width, height, find_background(values, width * height * depth)};
     for (int64_t z = 0; z < depth; z++, in.values += width * height) {
+        if (z > 0 && p->level_count > 2 && vxm_patches_are_noise(p))
+            return;
         for (int64_t y = 0; y < height; y++) {
             for (int64_t x = 0; x < width; x++) {
                 if (is_foreground(&in, in.values[y * width + x]))

@@ -2,7 +2,7 @@
  * before has finished it, and the one after has freed its slot. */
 #include "engine/exec/pipeline.h"
 
-#define BRIEF_SECONDS 0.1 /* one tile that is done by then needs no progress, and so no threads */
+#define BRIEF_SECONDS 0.1 /* one tile, or one stage, that is done by then needs no threads to show progress */
 #define FEW_SECONDS 5e-4  /* the awake tiles of an iteration, if they take less than threads do to start */
 #define PROGRESS_INTERVAL 0.05
 
@@ -132,7 +132,8 @@ vxm_status vxm_run_pipeline(const vxm_flow *flow, const vxm_box *box, double fro
         vxm_condition_init(&line.lanes[line.lane_count++].woken);
     }
     const bool one_core = line.runtime->threads == 1 && !vxm_pass_transfers(pass);
-    const bool brief = pass->tiles == 1 && pass->seconds < BRIEF_SECONDS * vxm_pass_iterations(pass);
+    const bool brief =
+        (pass->tiles == 1 || line.lane_count == 1) && pass->seconds < BRIEF_SECONDS * vxm_pass_iterations(pass);
     const bool few =
         flow->awake && pass->seconds * (double)tiles < FEW_SECONDS * (double)pass->tiles * vxm_pass_iterations(pass);
     if (one_core || brief || few || !run_together(&line))

@@ -11,7 +11,6 @@
 #include <string.h>
 
 #define BATCH_BYTES (256 * VXM_MIB)
-#define FFT_TABLE_BYTES (4 * VXM_MIB) /* at most; they come after the buffers, and displace no idle one */
 
 /* Every volume must have all of them, or one that serves all. */
 bool vxm_mixes_frames(const vxm_node *node, int axis, int64_t all)
@@ -169,10 +168,11 @@ static vxm_status plan_batch(vxm_run *run, vxm_owner *owner, const vxm_span *bat
            run->needs_device ? sizeof record->device : sizeof "cpu");
     VXM_TRY(plan_within(run, owner, batch, &held, plan));
     run->planned_device_bytes = held.device_bytes + (*plan)->peak.device_bytes;
+    run->planned_host_bytes = held.host_bytes + (*plan)->peak.host_bytes;
     for (int i = 0; i < (*plan)->list.count; i++)
         (*plan)->list.nodes[i]->state->ran |= !(*plan)->list.nodes[i]->state->kept;
     if (!run->dry_run)
-        vxm_engine_claim(engine, held.host_bytes + (*plan)->peak.host_bytes, run->planned_device_bytes);
+        vxm_engine_claim(engine, run->planned_host_bytes, run->planned_device_bytes);
     if (batch->first == run->times.first)
         vxm_record_plan(run, *plan, &held);
     return run->started ? VXM_OK : vxm_check_disks(run, *plan);
@@ -239,10 +239,10 @@ static vxm_status start(vxm_run *run, const vxm_plan *plan)
     if (plan->table_bytes && !run->engine->tables && !run->dry_run)
         VXM_TRY(vxm_page_pool_create(&run->owner, plan->table_bytes,
                                      run->scratch_disk.in_memory ? NULL : run->scratch_folder, &run->engine->tables));
-    if (run->needs_device && !run->dry_run) {
+    if (run->needs_device && !run->dry_run)
         VXM_TRY(vxm_engine_open(run->engine));
-        run->engine->device->idle_limit = run->planned_device_bytes - FFT_TABLE_BYTES;
-    }
+    if (!run->dry_run)
+        vxm_engine_limit_idle(run->engine, run->planned_host_bytes, run->planned_device_bytes, run->device_budget);
     run->engine->record.open_seconds += vxm_os_seconds() - before;
     return VXM_OK;
 }

@@ -47,7 +47,7 @@ typedef struct vxm_run {
 
     /* Recovery. */
     int64_t device_budget;
-    int64_t planned_device_bytes;
+    int64_t planned_device_bytes, planned_host_bytes;
     int halvings, losses_of_device;
     bool overflowed; /* the last plan's arena did */
     bool unpacked;   /* so no later plan has one */

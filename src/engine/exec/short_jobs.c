@@ -5,7 +5,7 @@
 
 /* In the planner's seconds. */
 #define GPU_START 0.7
-#define MOST_BEFORE_START 4.0 /* of all jobs together */
+#define MOST_BEFORE_START 1.5 /* of all jobs together */
 #define NEGLIGIBLE 2e-3       /* a job that no GPU would speed up much */
 #define SURELY_LONGER 0.05    /* than on a GPU that has started */
 

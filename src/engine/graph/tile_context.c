@@ -57,16 +57,13 @@ vxm_status vxm_clear(const vxm_tile_context *context, int64_t first, int64_t cou
                             16.0 * CLEAR_ROWS);
 }
 
-/* Transfers have queues of their own, so the launches must end first. */
 vxm_status vxm_fetch(const vxm_tile_context *context, int64_t first, int64_t count, void *to)
 {
-    VXM_TRY(vxm_device_finish(context->device));
-    VXM_TRY(vxm_check_tile_cancelled(context));
-    return count ? vxm_download(context->workspace, first * WORD, to, count * WORD) : VXM_OK;
+    VXM_TRY(vxm_download_in_order(context->workspace, first * WORD, to, count * WORD));
+    return vxm_check_tile_cancelled(context);
 }
 
 vxm_status vxm_send(const vxm_tile_context *context, int64_t first, int64_t count, const void *from)
 {
-    VXM_TRY(vxm_device_finish(context->device));
-    return count ? vxm_upload(context->workspace, first * WORD, from, count * WORD) : VXM_OK;
+    return vxm_upload_in_order(context->workspace, first * WORD, from, count * WORD);
 }

@@ -67,6 +67,9 @@ typedef struct vxm_schedule {
     double seam_seconds; /* of the host's for each voxel, if the frame of such a map is cut into tiles */
     /* The map is applied to its own result, in place of its last input, until no tile says that it has changed. */
     bool iterates;
+    /* It only copies its input, if that is a map that ran `once` on whole frames. It must then do nothing if both are
+     * the same memory. */
+    bool copies_whole_frames;
     int launches;      /* that a tile takes on a GPU, if they are many */
     bool thread_each;  /* on the CPU, each of the items that are `whole` goes to one thread */
     bool matrix_units; /* it uses them where there are any, and then agrees with other devices only to rounding */

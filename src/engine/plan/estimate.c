@@ -135,6 +135,15 @@ static double seam_factor(const vxm_pass *pass)
     return on_faces == 0 ? 1 : (pass->stored->work.schedule.iterates ? 4 : 2) + 16 * on_faces;
 }
 
+/* Workspaces are sized for the worst case, and those that the host mirrors are seldom more than begun. */
+static double paged_bytes(const vxm_pass *pass)
+{
+    const int64_t mirror = vxm_pass_need(pass, 0, VXM_MIRROR).bytes;
+    const int64_t workspace =
+        mirror && pass->device->shares_host_memory ? vxm_pass_need(pass, 0, VXM_WORKSPACE).bytes : 0;
+    return (double)(pass->footprint.host_bytes - mirror - VXM_MIN(mirror, workspace));
+}
+
 void vxm_pass_estimate(vxm_pass *pass, int threads)
 {
     double stages[VXM_STAGES] = {0};
@@ -167,10 +176,9 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
     const double whole_tiles = vxm_fft_steps(pass) ? trips : (double)vxm_box_voxels(&pass->box) / tile_voxels;
     const double seams = seam_factor(pass);
     pass->work = whole_tiles * sum * seams;
-    pass->seconds = isinf(sum)
-                        ? sum
-                        : (sum + (whole_tiles - 1) * steady + trips * TILE_SECONDS) * vxm_pass_iterations(pass) +
-                              allocation + (double)pass->footprint.host_bytes / (PAGING_RATE * VXM_MIN(threads, 2));
+    pass->seconds = isinf(sum) ? sum
+                               : (sum + (whole_tiles - 1) * steady + trips * TILE_SECONDS) * vxm_pass_iterations(pass) +
+                                     allocation + paged_bytes(pass) / (PAGING_RATE * VXM_MIN(threads, 2));
     pass->seconds *= seams;
     pass->seconds += seams > 1 ? pass->stored->work.schedule.seam_seconds * (double)vxm_box_voxels(&pass->box) : 0;
     /* Progress and recovery go by tiles, which is worth a little time. */

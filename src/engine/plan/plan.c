@@ -4,6 +4,7 @@
 #include "engine/plan/planner.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A step that counts as it goes must run exactly once, which only the last pass promises. */
 static bool may_cut(const vxm_node *node)
@@ -123,6 +124,24 @@ static double drop_volumes(planner *p)
     return least;
 }
 
+/* Packs the sources that several passes read, and computes from them again all that does not pack well. No single
+ * change leads there, since a source and what is made of it would both want the room. False if there is no such source.
+ */
+static bool start_from_sources(planner *p)
+{
+    bool found = false;
+    for (int i = 0; i < p->plan->list.count; i++)
+        p->items[i].repeated = p->plan->list.nodes[i]->info.kind == VXM_INTENSITIES;
+    vxm_lay_out(p);
+    for (int i = 0; i < p->plan->list.count; i++) {
+        const vxm_node *node = p->plan->list.nodes[i];
+        const bool packs = vxm_is_source(node) && p->items[i].shared && vxm_may_pack(p, node);
+        p->items[i].chosen |= packs;
+        found |= packs;
+    }
+    return found;
+}
+
 typedef struct choices {
     double arena_share;
     vxm_place best_place;
@@ -152,16 +171,21 @@ static void restore_choices(planner *p, const choices *saved)
 /* Starts from a plan that fits, so that whether a job is refused never depends on how well its volumes may pack. */
 static void reduce_traffic(planner *p)
 {
-    static const double shares[] = {0, SCRATCH_SHARE, 0.4};
+    static const struct {
+        double arena_share;
+        bool from_sources;
+    } starts[] = {{0, false}, {SCRATCH_SHARE, false}, {SCRATCH_SHARE, true}, {0.4, false}};
     double least = p->plan->seconds;
     choices first, best;
     save_choices(p, &first);
     best = first;
-    for (int i = 0; i < (p->goal.may_pack ? VXM_COUNT(shares) : 1); i++) {
+    for (int i = 0; i < (p->goal.may_pack ? VXM_COUNT(starts) : 1); i++) {
         restore_choices(p, &first);
-        p->arena_share = shares[i];
-        p->best_place = shares[i] > 0 ? p->goal.targets[0].nearest : p->best_place;
-        const bool forced = p->goal.variants.always_pack && shares[i] > 0;
+        p->arena_share = starts[i].arena_share;
+        p->best_place = p->arena_share > 0 ? p->goal.targets[0].nearest : p->best_place;
+        const bool forced = p->goal.variants.always_pack && p->arena_share > 0;
+        if (starts[i].from_sources && (forced || !start_from_sources(p)))
+            continue;
         const double seconds = forced ? 1e-6 * vxm_lay_out(p) : drop_volumes(p);
         if (seconds < 0.97 * least) {
             least = seconds;
@@ -249,6 +273,26 @@ static vxm_status refuse(planner *p, const vxm_footprint *held)
         disk_would_help ? "; or give --scratch a folder on a real disk, since the present one is in memory" : "");
 }
 
+/* Where the last pass would only copy a scratch volume into the caller's array, that volume is made there. */
+static void borrow_result(const planner *p)
+{
+    const vxm_plan *plan = p->plan;
+    const vxm_pass *last = &plan->passes[VXM_MAX(plan->pass_count - 1, 0)];
+    if (last->step_count != 2 || !last->target || vxm_pass_transfers(last))
+        return;
+    const vxm_step *from = &last->steps[0], *copy = &last->steps[1];
+    const vxm_planned_node *item = &p->items[vxm_node_index(from->node)];
+    if (!copy->work || !copy->work->schedule.copies_whole_frames || !copy->in_place || !from->in_place || !item->cut)
+        return;
+    const vxm_pass *maker = &plan->passes[item->first_pass];
+    if (maker->tiles != vxm_box_frames(&maker->box) || memcmp(&maker->box, &last->box, sizeof last->box) != 0)
+        return;
+    vxm_store *scratch = &from->node->state->scratch;
+    scratch->is_borrowed = true;
+    scratch->buffer = copy->to->buffer;
+    scratch->box = copy->to->box;
+}
+
 vxm_status vxm_plan_goal(vxm_owner *owner, const vxm_goal *goal, const vxm_footprint *held, vxm_plan **plan)
 {
     planner p = {.goal = *goal, .runtime = owner->runtime};
@@ -275,6 +319,7 @@ vxm_status vxm_plan_goal(vxm_owner *owner, const vxm_goal *goal, const vxm_footp
         if (!search(&p))
             return refuse(&p, &all_held);
     }
+    borrow_result(&p);
     p.plan->peak.host_bytes += own_bytes;
     *plan = p.plan;
     return VXM_OK;

@@ -14,7 +14,7 @@ vxm_arena_layout vxm_lay_out_arena(int64_t device_bytes, int64_t largest_buffer)
     vxm_arena_layout layout = {.page_bytes =
                                    VXM_MIN(vxm_round_up(slab / 64 + 1, VXM_LEAST_PAGE_BYTES), MOST_PAGE_BYTES)};
     layout.slab_pages = VXM_MAX(slab / layout.page_bytes, 1);
-    layout.device_slabs = device_bytes / vxm_slab_bytes(&layout);
+    layout.device_slabs = VXM_MIN(device_bytes / vxm_slab_bytes(&layout), VXM_MOST_DEVICE_SLABS);
     layout.transfer_bytes = VXM_MIN(vxm_slab_bytes(&layout), MOST_TRANSFER_BYTES);
     layout.list_bytes = VXM_MIN(layout.transfer_bytes / 16, VXM_MIB);
     return layout;

@@ -6,6 +6,8 @@
 #include "base/file.h"
 #include "device/device.h"
 
+enum { VXM_MOST_DEVICE_SLABS = 256 };
+
 typedef struct vxm_arena_layout {
     int64_t page_bytes, slab_pages;
     int64_t device_slabs, ram_slabs; /* at most */

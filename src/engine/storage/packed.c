@@ -127,23 +127,27 @@ static bool list_bricks(brick_walk *walk)
     const vxm_packed *volume = walk->volume;
     const int room = list_room(&walk->arena->layout);
     int64_t *at = walk->at;
-    for (walk->count = 0; walk->count < room && at[VXM_Z] < walk->end[VXM_Z]; walk->count++) {
-        brick_visit *visit = &walk->visits[walk->count];
-        *visit = (brick_visit){.brick = walk->frame + (at[2] * volume->count[1] + at[1]) * volume->count[0] + at[0]};
+    for (walk->count = 0; walk->count < room && at[VXM_Z] < walk->end[VXM_Z];) {
+        const int along = (int)VXM_MIN(walk->end[VXM_X] - at[VXM_X], room - walk->count);
+        brick_visit visit = {.brick = walk->frame + (at[2] * volume->count[1] + at[1]) * volume->count[0] + at[0]};
         for (int axis = 0; axis < 3; axis++)
-            visit->entry.corner[axis] = (int32_t)(volume->box.first[axis] + at[axis] * vxm_brick_side(axis));
-        for (int axis = 0; ++at[axis] == walk->end[axis] && axis < VXM_Z; axis++)
+            visit.entry.corner[axis] = (int32_t)(volume->box.first[axis] + at[axis] * vxm_brick_side(axis));
+        for (int i = 0; i < along; i++, visit.brick++, visit.entry.corner[VXM_X] += BRICK_SIDE)
+            walk->visits[walk->count++] = visit;
+        at[VXM_X] += along;
+        for (int axis = VXM_X; axis < VXM_Z && at[axis] == walk->end[axis]; axis++) {
             at[axis] = walk->first[axis];
+            at[axis + 1]++;
+        }
     }
     return walk->count > 0;
 }
 
-/* Transfers have queues of their own, so the launches must end first. */
-static vxm_status transfer(vxm_arena *arena, vxm_buffer *buffer, const vxm_buffer *staged, int64_t bytes, bool up)
+static vxm_status transfer(vxm_arena *arena, const vxm_buffer *buffer, const vxm_buffer *staged, int64_t bytes, bool up)
 {
-    VXM_TRY(vxm_device_finish(arena->device));
     *(up ? &arena->uploaded_bytes : &arena->downloaded_bytes) += bytes;
-    return up ? vxm_upload(buffer, 0, staged->data, bytes) : vxm_download(buffer, 0, staged->data, bytes);
+    return up ? vxm_upload_in_order(buffer, 0, staged->data, bytes)
+              : vxm_download_in_order(buffer, 0, staged->data, bytes);
 }
 
 static vxm_status launch(brick_walk *walk, int phase, int first, int count)
@@ -158,28 +162,29 @@ static vxm_status launch(brick_walk *walk, int phase, int first, int count)
     return vxm_device_launch(walk->arena->device, &walk->launch);
 }
 
-/* Says where the words of each visit from `first` on are, as far as the transfer buffer has room. Returns their end. */
+/* Says where the words of each visit from `first` on are, as far as the transfer buffer has room. Returns their end. An
+ * empty brick needs no packing, and is unpacked with whichever slab came before it. */
 static int locate(brick_walk *walk, int first, bool unpacking)
 {
     const vxm_arena *arena = walk->arena;
-    int end = first;
+    int end = first, page = -1, slab = 0;
+    uint32_t page_start = 0;
     for (walk->transfer_words = 0; end < walk->count; end++) {
         brick_visit *visit = &walk->visits[end];
-        visit->entry.used = 0;
-        if (visit->brick->words == 0) {
-            visit->slab = unpacking ? 0 : -1;
-            visit->entry.start = BRICK_EMPTY;
-            continue;
+        const vxm_page_range brick = *visit->brick;
+        if (brick.words && brick.page != page) {
+            page = brick.page;
+            slab = vxm_arena_slab(arena, page);
+            page_start = vxm_arena_start(arena, &(vxm_page_range){.page = page});
         }
-        visit->slab = vxm_arena_slab(arena, visit->brick->page);
-        if (visit->slab < arena->layout.device_slabs) {
-            visit->entry.start = vxm_arena_start(arena, visit->brick);
+        visit->slab = brick.words || unpacking ? slab : -1;
+        visit->entry.start = brick.words ? page_start + (uint32_t)brick.offset : BRICK_EMPTY;
+        if (!brick.words || slab < arena->layout.device_slabs)
             continue;
-        }
-        if ((walk->transfer_words + visit->brick->words) * WORD > arena->layout.transfer_bytes)
+        if ((walk->transfer_words + brick.words) * WORD > arena->layout.transfer_bytes)
             break;
         visit->entry.start = (uint32_t)walk->transfer_words;
-        walk->transfer_words += visit->brick->words;
+        walk->transfer_words += brick.words;
     }
     return end;
 }
@@ -199,7 +204,7 @@ static vxm_status copy_some(void *state, int64_t index, int worker)
     const brick_visit *visit = copy->visits + index * COPIED_TOGETHER;
     const brick_visit *end = copy->visits + VXM_MIN((index + 1) * COPIED_TOGETHER, copy->count);
     while (visit < end) {
-        if (visit->slab != copy->arena->layout.device_slabs) {
+        if (visit->slab != copy->arena->layout.device_slabs || visit->brick->words == 0) {
             visit++;
             continue;
         }
@@ -225,39 +230,27 @@ static vxm_status move_words(const brick_walk *walk, int first, int end, bool up
     return up ? transfer(arena, arena->transfer, arena->staged, walk->transfer_words * WORD, true) : VXM_OK;
 }
 
-/* The least slab above `after` that some of the visits have; or -1. */
-static int next_slab(const brick_visit *visits, int count, int after)
-{
-    int next = INT32_MAX;
-    for (int i = 0; i < count; i++)
-        next = visits[i].slab > after && visits[i].slab < next ? visits[i].slab : next;
-    return next == INT32_MAX ? -1 : next;
-}
-
+/* A counting sort puts the list in the order of the slabs. */
 static vxm_status launch_by_slab(brick_walk *walk, const brick_visit *visits, int count, int phase)
 {
-    enum { MOST_GROUPS = 64 };
     vxm_arena *arena = walk->arena;
+    const int off_device = (int)arena->layout.device_slabs;
     brick_entry *list = arena->staged_list->data;
-    for (int slab = next_slab(visits, count, -1); slab >= 0;) {
-        int slabs[MOST_GROUPS], starts[MOST_GROUPS + 1] = {0}, groups = 0;
-        for (; slab >= 0 && groups < MOST_GROUPS; slab = next_slab(visits, count, slab)) {
-            int listed = starts[groups];
-            for (int i = 0; i < count; i++) {
-                if (visits[i].slab == slab)
-                    list[listed++] = visits[i].entry;
-            }
-            slabs[groups] = slab;
-            starts[++groups] = listed;
-        }
-        VXM_TRY(transfer(arena, arena->list, arena->staged_list, starts[groups] * (int64_t)sizeof *list, true));
-        for (int group = 0; group < groups; group++) {
-            const vxm_buffer *words = slabs[group] == arena->layout.device_slabs ? arena->transfer
-                                      : arena->slabs                             ? arena->slabs[slabs[group]]
-                                                                                 : NULL;
-            *(phase == BRICKS_UNPACK ? &walk->launch.in[0] : &walk->launch.out) = words;
-            VXM_TRY(launch(walk, phase, starts[group], starts[group + 1] - starts[group]));
-        }
+    int ends[VXM_MOST_DEVICE_SLABS + 2] = {0};
+    for (int i = 0; i < count; i++)
+        ends[visits[i].slab + 1] += visits[i].slab >= 0;
+    for (int slab = 0; slab <= off_device; slab++)
+        ends[slab + 1] += ends[slab];
+    for (int i = 0; i < count; i++) {
+        if (visits[i].slab >= 0)
+            list[ends[visits[i].slab]++] = visits[i].entry;
+    }
+    VXM_TRY(transfer(arena, arena->list, arena->staged_list, ends[off_device] * (int64_t)sizeof *list, true));
+    for (int slab = 0, first = 0; slab <= off_device; first = ends[slab++]) {
+        const vxm_buffer *words = slab == off_device ? arena->transfer : arena->slabs ? arena->slabs[slab] : NULL;
+        *(phase == BRICKS_UNPACK ? &walk->launch.in[0] : &walk->launch.out) = words;
+        if (ends[slab] > first)
+            VXM_TRY(launch(walk, phase, first, ends[slab] - first));
     }
     return VXM_OK;
 }

@@ -37,6 +37,8 @@ int64_t vxm_store_bytes(const vxm_store *store)
 
 vxm_status vxm_store_create(vxm_store *store, vxm_device *device, const char *scratch_folder, vxm_arena *arena)
 {
+    if (store->is_borrowed)
+        return VXM_OK;
     if (store->is_packed)
         return vxm_packed_create(&store->owner, arena, &store->box, &store->packed);
     if (store->place != VXM_ON_DISK) {

@@ -21,6 +21,8 @@ typedef struct vxm_store {
     vxm_raw raw;     /* on disk */
     vxm_owner owner; /* of a scratch volume's memory or file */
 
+    bool is_borrowed; /* a scratch volume lies in the memory of the result that is copied from it */
+
     /* A packed scratch volume counts as on the device, wherever its bricks lie: only kernels can reach it. */
     bool is_packed;
     struct vxm_packed *packed;

@@ -15,12 +15,15 @@ VXM_DECLARE_KERNEL(stencil);
 static const vxm_kernel stencil_kernel = {VXM_KERNEL(stencil, stencil_params), stencil_cpu_needs,
                                           .gpu_name = "stencil_typed", .takes_epilogue = true};
 
-enum { STENCIL_RUN = 8 };
+/* Sobel holds all 27 neighbours in registers. */
+static int run_of(const stencil_params *params)
+{
+    return params->filter == STENCIL_SOBEL ? 4 : 8;
+}
 
 static bool stencil_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
 {
-    (void)params;
-    return vxm_window_grid(tile, STENCIL_RUN, group_limit, grid);
+    return vxm_window_grid(tile, run_of(params), group_limit, grid);
 }
 
 static void specialise(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
@@ -28,7 +31,7 @@ static void specialise(const vxm_node *node, vxm_kernel *kernel, vxm_text *defin
     const stencil_params *params = node->work.params;
     kernel->gpu_name = "stencil_window";
     kernel->gpu_grid = stencil_grid;
-    vxm_define_centred_window(definitions, (int[]){1, 1, 1}, STENCIL_RUN, params->border);
+    vxm_define_centred_window(definitions, (int[]){1, 1, 1}, run_of(params), params->border);
     vxm_add_text(definitions, "#define FILTER %d\n#define FLAT %d\n", params->filter, node->info.size[VXM_Z] == 1);
 }
 

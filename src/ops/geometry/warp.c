@@ -19,8 +19,8 @@ const char *const vxm_interpolation_names[] = {"nearest", "linear", "cubic", NUL
 
 static vxm_cpu_needs cpu_needs(const void *params)
 {
-    (void)params;
-    return (vxm_cpu_needs){.piece = {512, 32, 8}};
+    const bool turns = ((const warp_params *)params)->matrix[4];
+    return (vxm_cpu_needs){.piece = {1024, turns ? 64 : 16, turns ? 4 : 8}};
 }
 
 VXM_DECLARE_KERNEL(warp);

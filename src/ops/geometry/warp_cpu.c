@@ -156,11 +156,61 @@ static void gather_floats(const piece *p, int i, int j, int k, float *to)
 }
 
 #define ROWS_OF(values) ((const float *[]){(values)[0], (values)[1], (values)[2], (values)[3]})
+#define TWO_ROWS_OF(values) ((const float *[]){(values)[0], (values)[1], (values)[0], (values)[1]})
 
-/* Both ways leave the values of the taps along x in values[0]. */
+/* Two taps along x that meet no border are neighbours in memory, and so one load. */
+INLINE void gather_pairs_as(const piece *p, int type, int j, int k, float *restrict left, float *restrict right)
+{
+    const int bytes = vxm_voxel_bytes(type), count = p->count;
+    const int32_t *x = p->axes[0].offset[0], *y = p->axes[1].offset[j], *z = p->axes[2].offset[k];
+    const char *corner = p->corner;
+    int32_t offsets[RUN];
+    union {
+        uint8_t bytes[(size_t)2 * RUN * sizeof(float)];
+        uint16_t shorts[2 * RUN];
+        uint32_t words[2 * RUN];
+        float floats[2 * RUN];
+    } loaded;
+    uint8_t *pairs = loaded.bytes;
+    for (int n = 0; n < count; n++)
+        offsets[n] = x[n] + y[n] + z[n];
+    UNROLL
+    for (int n = 0; n < count; n++)
+        memcpy(pairs + (ptrdiff_t)2 * n * bytes, corner + (int64_t)offsets[n] * bytes, (size_t)2 * bytes);
+    for (int64_t n = 0; n < count; n++) {
+        left[n] = vxm_word_float(vxm_load_word(pairs, type, 2 * n), type);
+        right[n] = vxm_word_float(vxm_load_word(pairs, type, 2 * n + 1), type);
+    }
+}
+
+static __attribute__((noinline, hot)) void gather_pairs(const piece *p, int j, int k, float *left, float *right)
+{
+    VXM_WITH_TYPE(p->in->type, TYPE, gather_pairs_as(p, TYPE, j, k, left, right))
+}
+
+static void sample_pairs(piece *p)
+{
+    const int32_t *taps = p->params->taps;
+    for (int j = 0; j < taps[1]; j++) {
+        for (int k = 0; k < taps[2]; k++) {
+            float(*to)[LONGEST_ROW] = taps[2] == 1 ? &p->values[1][j] : &p->values[2][k];
+            gather_pairs(p, j, k, to[0], to[2]);
+        }
+        for (int64_t i = 0; i < 2 && taps[2] > 1; i++)
+            blend(p, 2, false, TWO_ROWS_OF(p->values[2] + 2 * i), p->values[1][j + 2 * i], p->count);
+    }
+    for (int64_t i = 0; i < 2; i++)
+        blend(p, 1, false, TWO_ROWS_OF(p->values[1] + 2 * i), p->values[0][i], p->count);
+}
+
+/* All ways leave the values of the taps along x in values[0]. */
 static void sample_scattered(piece *p)
 {
     const int32_t *taps = p->params->taps;
+    if (taps[0] == 2 && p->axes[0].inside && !p->has_zeros) {
+        sample_pairs(p);
+        return;
+    }
     for (int i = 0; i < taps[0]; i++) {
         for (int j = 0; j < taps[1]; j++) {
             for (int k = 0; k < taps[2]; k++)
@@ -180,6 +230,10 @@ static const float *row_as_floats(const piece *p, int j, int k, float *room)
     if ((y | z) < 0)
         return zeros;
     const void *row = p->corner + (int64_t)(y + z) * vxm_voxel_bytes(p->in->type);
+    /* The next run of this row comes too late for the processor to foresee it. */
+    const int64_t count = p->axes[0].end - p->axes[0].first, bytes = count * vxm_voxel_bytes(p->in->type);
+    for (int64_t ahead = bytes; ahead < 2 * bytes && p->axes[0].end + count <= p->in->end[0]; ahead += 64)
+        __builtin_prefetch((const char *)row + ahead, 0, 2);
     if (p->in->type == VXM_FLOAT32)
         return row;
     VXM_WITH_TYPE(p->in->type, TYPE, to_floats(row, TYPE, room, p->axes[0].end - p->axes[0].first))
@@ -204,6 +258,13 @@ static void sample_rows(piece *p)
     for (int i = 0; i < taps[0]; i++) {
         if (x->inside && p->params->matrix[0] == (int64_t)1 << p->params->shift) {
             memcpy(p->values[0][i], p->row + x->offset[i][0], (size_t)count * sizeof(float));
+            continue;
+        }
+        if (x->inside && p->params->matrix[0] == (int64_t)2 << p->params->shift) {
+            const float *restrict from = p->row + x->offset[i][0];
+            float *restrict to = p->values[0][i];
+            for (int64_t n = 0; n < count; n++)
+                to[n] = from[2 * n];
             continue;
         }
         for (int n = 0; n < count; n++) {
@@ -255,6 +316,18 @@ static bool find_footprint(piece *p, const vxm_window *box)
     return true;
 }
 
+/* Where rows of the result cross those of the input, the processor foresees none of the loads. */
+static void prefetch_plane(const piece *p)
+{
+    enum { MOST_BYTES = 256 << 10 };
+    const int bytes = vxm_voxel_bytes(p->in->type), rows = p->axes[1].end - p->axes[1].first;
+    const int64_t width = (int64_t)(p->axes[0].end - p->axes[0].first) * bytes;
+    for (int y = 0; y < rows && width * rows <= MOST_BYTES; y++) {
+        for (int64_t x = 0; x < width; x += 64)
+            __builtin_prefetch(p->corner + y * p->in->row * bytes + x, 0, 2);
+    }
+}
+
 static void warp_piece(piece *p, const vxm_call *call)
 {
     const vxm_window *box = &call->tile.out;
@@ -273,6 +346,8 @@ static void warp_piece(piece *p, const vxm_call *call)
     }
     if (reads)
         p->corner = vxm_row(call->in[0], p->in, p->axes[0].first, p->axes[1].first, p->axes[2].first);
+    if (reads && p->params->matrix[4])
+        prefetch_plane(p);
     for (int z = box->first[2]; z < box->end[2]; z++) {
         for (int y = box->first[1]; y < box->end[1]; y++) {
             if (reads)

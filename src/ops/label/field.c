@@ -27,7 +27,7 @@ vxm_status vxm_field_open(const vxm_tile_context *context, int planes, vxm_field
                              .plane = (int64_t)grid.side[VXM_X] * grid.side[VXM_Y]};
     vxm_tile_context carrying = *context;
     carrying.launch.kernel = context->specialises ? &rows_kernel : &kernel;
-    VXM_TRY(vxm_send(context, 0, FIELD_HEADER_WORDS, (uint32_t[FIELD_HEADER_WORDS]){0}));
+    VXM_TRY(vxm_clear(context, 0, FIELD_HEADER_WORDS));
     return vxm_launch_items(&carrying, &(carry_params){*field, .phase = 0},
                             (int64_t[]){grid.side[0], grid.side[1], grid.side[2]}, 6);
 }

@@ -152,7 +152,9 @@ vxm_status vxm_label(vxm_graph *graph, vxm_node *mask, const vxm_labelling *how,
     VXM_TRY(add_seams(graph, mask, how, NULL, &joined));
     const seams *own = joined->work.state;
     const vxm_lookup lookup = {"number", VXM_UINT32, VXM_LABELS, .after = joined, .identity = &own->parts.final};
-    return vxm_add_lookup(graph, &lookup, joined->inputs[0], NULL, labels);
+    VXM_TRY(vxm_add_lookup(graph, &lookup, joined->inputs[0], NULL, labels));
+    (*labels)->work.schedule.copies_whole_frames = !how->x_slowest;
+    return VXM_OK;
 }
 
 const int64_t *vxm_label_counts(const vxm_node *labels)

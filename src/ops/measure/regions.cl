@@ -193,8 +193,9 @@ INLINE void find_next_ends(const vxm_call *call, run_finder *finder)
     const int64_t first = finder->start + base * finder->stride;
     uint32_t set = 0, same = 0;
 #ifndef __OPENCL_VERSION__
-    if (finder->stride == 1 && count > 32 && base > 0) {
-        set = vxm_pack_typed(call->in[0], type, first, 32, false, 0);
+    const bool vectors = finder->stride == 1 && count >= 32;
+    set = vectors ? vxm_pack_typed(call->in[0], type, first, 32, false, 0) : 0;
+    if (vectors && (!set || (count > 32 && base > 0))) {
         finder->starts = set ? set & ~vxm_pack_typed(call->in[0], type, first, 32, true, 1) : 0;
         finder->ends = set ? set & ~vxm_pack_typed(call->in[0], type, first, 32, true, -1) : 0;
         return;

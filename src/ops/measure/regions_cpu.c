@@ -28,8 +28,9 @@ INLINE uint32_t *own_row(const vxm_call *call, const per_label_layout *layout, u
     return row;
 }
 
-INLINE void add_strips(const vxm_call *call, const regions_params *params, const per_label_layout *shared,
-                       uint32_t *rows)
+/* `call` and `params` are copies that nothing else sees, so that the compiler keeps their constants. */
+INLINE void add_strips(const vxm_call *call, const regions_params *params, const vxm_call *given,
+                       const per_label_layout *shared, uint32_t *rows)
 {
     const vxm_window *items = &call->tile.out;
     for (int z = items->first[2]; z < items->end[2]; z++) {
@@ -39,7 +40,7 @@ INLINE void add_strips(const vxm_call *call, const regions_params *params, const
                 run_finder finder = run_finder_of(call, &params->layout, &strip);
                 for (int first, end; find_run(call, &finder, &first, &end);) {
                     const uint32_t label = ((const uint32_t *)call->in[0])[finder.start + first];
-                    const region_run run = {own_row(call, shared, rows, label),
+                    const region_run run = {own_row(given, shared, rows, label),
                                             {strip.at[0] + first, strip.at[1], strip.at[2]},
                                             {1, 0, 0},
                                             end - first};
@@ -66,7 +67,7 @@ static void regions_tuned(const vxm_call *call, const void *untyped, void *works
     params.layout.exclusive = true;
     for (size_t i = 0; i < REGIONS_OWN_ROWS; i++)
         rows[i * words + PER_LABEL_A] = 0;
-    add_strips(&typed, &params, &given->layout, rows);
+    add_strips(&typed, &params, call, &given->layout, rows);
     for (size_t i = 0; i < REGIONS_OWN_ROWS; i++) {
         if (rows[i * words + PER_LABEL_A])
             hand_in(call, &given->layout, rows + i * words);

@@ -21,6 +21,16 @@ static const vxm_kernel moments_kernel = {VXM_KERNEL(local_moments, vxm_rank_par
                                           "moments_of_runs", moments_grid, true};
 
 /* A variance reads its window twice, from registers. */
+static int run_of(const vxm_rank_params *params)
+{
+    return params->method == VXM_MOMENT_VARIANCE && params->voxels * params->inputs > 40 ? 2 : VXM_WINDOW_RUN;
+}
+
+static bool window_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
+{
+    return vxm_window_grid(tile, run_of(params), group_limit, grid);
+}
+
 static void specialise(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
 {
     enum { MOST_FOR_MEAN = 600, MOST_FOR_VARIANCE = 35, LARGEST_RADIUS = 12 };
@@ -29,8 +39,8 @@ static void specialise(const vxm_node *node, vxm_kernel *kernel, vxm_text *defin
         VXM_MAX(VXM_MAX(params->radius[VXM_X], params->radius[VXM_Y]), params->radius[VXM_Z]) > LARGEST_RADIUS)
         return;
     kernel->gpu_name = "moments_window";
-    kernel->gpu_grid = vxm_gathering_grid;
-    vxm_define_chords(node, VXM_WINDOW_RUN, definitions);
+    kernel->gpu_grid = window_grid;
+    vxm_define_chords(node, run_of(params), definitions);
     vxm_add_text(definitions, "#define MOMENT %d\n#define INPUTS %d\n", params->method, params->inputs);
 }
 

@@ -48,7 +48,7 @@ static void define_network(vxm_text *definitions, const char *name, int keys, in
 static bool pairs_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
 {
     (void)params;
-    return vxm_window_grid(tile, 2, VXM_MIN(group_limit, 128), grid);
+    return vxm_window_grid(tile, 2, group_limit, grid);
 }
 
 void vxm_specialise_median(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
