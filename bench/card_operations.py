@@ -92,7 +92,7 @@ ROWS = (
     Row("fill-holes", 12, lambda p, mask: p.ndi.binary_fill_holes(mask), ("mask",)),
     Row("measure", 10, _measure, ("labels", "floats"), {"image": "@1"}),
     Row("voronoi-otsu spot-sigma=4", 35),
-    Row("watershed", 150, None, ("floats", "seeds")),
+    Row("watershed", 150, None, ("gradient", "seeds")),
     Row("tv-denoise weight=100", 200),
 )
 
@@ -103,6 +103,7 @@ def _phantoms(context: Context) -> dict[str, NDArray[Any]]:
     return {
         "image": image.read(),
         "floats": image.read(np.float32),
+        "gradient": image.apply("gradient-magnitude sigma=2").read(),
         "mask": labels.apply("threshold value=0").read(),
         "labels": labels.read(),
         "seeds": labels.apply("erode-labels radius=3").read(),

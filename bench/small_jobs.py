@@ -33,7 +33,7 @@ def _time_pyclesperanto(path: str) -> dict[str, tuple[float, float]]:
 
 
 def small_arrays(bench: Bench) -> None:
-    """With the default device, after as many calls as a session's first seconds have; and with the GPU named."""
+    """With the default device, in a session whose GPU has started, as pyclesperanto's has."""
     if not is_installed("pyclesperanto"):
         return
     sys.path.insert(0, str(bench.build / "python"))
@@ -43,21 +43,20 @@ def small_arrays(bench: Bench) -> None:
         "otsu and label": lambda image: vx.Volume(image).threshold().label().read(),
         "voronoi-otsu": lambda image: vx.voronoi_otsu(image, spot_sigma=4, outline_sigma=1),
     }
+    vx.configure(device="auto", progress=False)
+    vx.Volume(np.ones((8, 8), np.float32)).gaussian(1).keep()
     for shape in ((512, 512), (2048, 2048), (64, 256, 256)):
-        vx.configure(device="cpu", progress=False)
         image = vx.phantom(size=shape).astype(np.float32)
         np.save(bench.folder / "small.npy", image)
         done = subprocess.run(
             [sys.executable, __file__, bench.folder / "small.npy"], env=ENVIRONMENT, check=True, capture_output=True
         )
         theirs = json.loads(done.stdout.splitlines()[-1])
-        for device in ("auto", "gpu"):
-            vx.configure(device=device)
-            for name, job in jobs.items():
-                np.testing.assert_allclose(job(image).max(), theirs[name][1], rtol=0.02)
-                seconds = median_seconds(partial(job, image), REPEATS)
-                case = f"{name}, {'x'.join(map(str, shape[::-1]))}, {device}: {vx.report()['device'][:11]}"
-                show_speed(case, seconds, "pyclesperanto", theirs[name][0], 2 if device == "auto" else 0)
+        for name, job in jobs.items():
+            np.testing.assert_allclose(job(image).max(), theirs[name][1], rtol=0.02)
+            seconds = median_seconds(partial(job, image), REPEATS)
+            case = f"{name}, {'x'.join(map(str, shape[::-1]))}, on {vx.report()['device'][:11]}"
+            show_speed(case, seconds, "pyclesperanto", theirs[name][0], 2)
 
 
 def small_process(bench: Bench) -> None:

@@ -68,6 +68,15 @@ def test_any_budget_and_tiling(cpu, tmp_path, seed):
     assert report["peak_host_bytes"] <= report["host_budget_bytes"]
 
 
+@pytest.mark.parametrize("seed", range(16))
+def test_packing_changes_nothing(cpu, seed):
+    rng, result = workflow(cpu, seed)
+    whole = result.read()
+    cpu.library.probe_always_pack(cpu.handle)
+    cpu.configure(tile=f"32,32,{8 * rng.integers(1, 4)}")
+    assert_same_bits(result.read(), whole, "packed")
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_any_box_and_any_parts(cpu, tmp_path, seed):
     rng, result = workflow(cpu, seed)

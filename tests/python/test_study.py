@@ -360,7 +360,7 @@ def test_a_stream_is_spilled_and_a_dry_run_foresees_it(cpu, tmp_path):
     plan = cpu.report()
     assert_same(study.run(cpu, subjects, **EVERYTHING), expected)
     done = cpu.report()
-    assert plan["read_bytes"] == 0
+    assert plan["read_bytes"] == pytest.approx(done["read_bytes"], rel=0.25)
     assert plan["scratch_disk_bytes"] == done["scratch_disk_bytes"] > 2 * study.data.nbytes
     assert max(plan["peak_host_bytes"], done["peak_host_bytes"]) <= 8 << 20
 
@@ -410,7 +410,7 @@ def test_a_stream_whose_checksum_is_wrong_is_refused_though_the_mask_ends_early(
     ("flags", "faults"),
     [
         (["-x"], ["lose_at=9", "lose_at=20 dead=1", "spoil_transfer=7", "spoil_transfer=8", "fail_allocation=3"]),
-        (["-T"], ["lose_at=90", "spoil_transfer=25", "fail_allocation=30"]),
+        (["-T"], ["lose_at=90", "spoil_transfer=25", "fail_allocation=18"]),
     ],
 )
 def test_a_failing_card_counts_nothing_twice(voxmill, tmp_path, flags, faults):

@@ -111,8 +111,7 @@ static int step_for(planner *p, vxm_pass *pass, vxm_node *node, int space) /* NO
     }
     int inputs[VXM_MAX_INPUTS] = {0};
     for (int input = 0; input < node->input_count; input++)
-        inputs[input] =
-            step_for(p, pass, node->inputs[input], needs_other_box(node) ? 1 + user_of(index, input) : space);
+        inputs[input] = step_for(p, pass, node->inputs[input], needs_other_box(node) ? ++p->space_count : space);
     vxm_step *step = add_step(p, pass, node, space);
     step->work = &node->work;
     step->input_count = node->input_count;
@@ -162,7 +161,7 @@ static void add_last_pass(planner *p, vxm_target *target)
 static void add_passes(planner *p)
 {
     vxm_plan *plan = p->plan;
-    plan->pass_count = p->step_count = 0;
+    plan->pass_count = p->step_count = p->space_count = 0;
     for (int i = 0; i < plan->list.count; i++) {
         vxm_node *node = plan->list.nodes[i];
         const vxm_box box = current_box(p, node);

@@ -203,7 +203,7 @@ static void add_fft(const vxm_pass *pass, const vxm_step *step, int threads, vxm
 static vxm_footprint footprint_of(const vxm_pass *pass, int threads)
 {
     enum { BOOKKEEPING = 1024 }; /* for each step's records and buffer headers */
-    enum { KERNEL_TEXT = 256 * 1024 };
+    enum { KERNEL_TEXT = 256 * 1024, LISTS_OF_TILES = 2 * (sizeof(int64_t) + sizeof(bool)) };
     vxm_footprint sum = {0};
     int64_t workspace = 0;
     for (int i = 0; i < pass->step_count; i++) {
@@ -228,7 +228,7 @@ static vxm_footprint footprint_of(const vxm_pass *pass, int threads)
             sum.host_bytes += step->fused_into < 0 ? KERNEL_TEXT : 0;
         if (step->work->taps)
             add_fft(pass, step, threads, &sum);
-        sum.host_bytes += step->work->schedule.iterates ? 2 * pass->tiles : 0;
+        sum.host_bytes += step->work->schedule.iterates ? LISTS_OF_TILES * pass->tiles : 0;
         sum.host_bytes += step->work->constants.bytes + step->work->reduce.partial_bytes +
                           step->work->reduce.total_bytes * (step->work->schedule.series ? pass->size[VXM_C] : 1);
         if (!vxm_pass_transfers(pass))

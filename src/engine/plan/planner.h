@@ -24,7 +24,7 @@ typedef struct planner {
     vxm_plan *plan;
     vxm_planned_node *items;
     vxm_step *steps;
-    int step_count, step_room;
+    int step_count, step_room, space_count;
     vxm_place best_place;
     double arena_share; /* of the device's budget, for packed volumes; with 0, none is packed */
     bool may_use_host;  /* for batches; the last resort */
