@@ -78,9 +78,10 @@ file(GLOB_RECURSE kernel_texts CONFIGURE_DEPENDS src/*.cl src/*/params.h src/dev
 list(REMOVE_ITEM sources ${command_sources} ${kernel_sources})
 
 # A kernel NAME is NAME.cl, embedded as text for OpenCL, and NAME_cpu.c, compiled once for each instruction set.
-# That of fused formulas runs only on a GPU.
+# Two more run only on a GPU.
 list(TRANSFORM kernel_sources REPLACE "_cpu\\.c$" ".cl" OUTPUT_VARIABLE programs)
-foreach(text IN LISTS programs ITEMS "${CMAKE_SOURCE_DIR}/src/engine/exec/formulas.cl")
+foreach(text IN LISTS programs ITEMS "${CMAKE_SOURCE_DIR}/src/engine/exec/formulas.cl"
+                                     "${CMAKE_SOURCE_DIR}/src/kernels/compact.cl")
   get_filename_component(name "${text}" NAME_WE)
   set(embedded "${CMAKE_BINARY_DIR}/programs/${name}.c")
   add_custom_command(

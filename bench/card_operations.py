@@ -113,6 +113,12 @@ def _phantoms(context: Context) -> dict[str, NDArray[Any]]:
     }
 
 
+def _wrap(context: Context, arrays: dict[str, NDArray[Any]], name: str) -> Volume:
+    """With the mark that the step which made it gave."""
+    marks = {"mask": "mask", "labels": "labels", "seeds": "labels", "shifted": "labels"}
+    return context.wrap(arrays[name], **({"kind": marks[name]} if name in marks else {}))
+
+
 def _check(ours: Volume, on_cpu: Volume) -> None:
     """An image is compared in some planes, which for a filter saves computing the rest."""
     if ours.is_table:
@@ -143,7 +149,8 @@ def _race(bench: Bench, rows: tuple[Row, ...]) -> None:
     libraries.skimage = lambda name: importlib.import_module(f"cucim.skimage.{name}")
     gpu, cpu = bench.context(device="gpu"), bench.context(device="cpu")
     arrays = _phantoms(gpu)
-    kept = {name: gpu.wrap(array) if "kernel" in name else gpu.wrap(array).keep() for name, array in arrays.items()}
+    kept = {name: _wrap(gpu, arrays, name) for name in arrays}
+    kept = {name: volume if "kernel" in name else volume.keep() for name, volume in kept.items()}
     floats = cupy.asarray(arrays["floats"])
     copy = median_seconds(partial(finished, cupy.copyto, cupy.empty_like(floats), floats), 20)
     show("one copy", f"{copy * 1e3:9.2f} ms")
@@ -152,7 +159,7 @@ def _race(bench: Bench, rows: tuple[Row, ...]) -> None:
         if wanted and row.chain.split()[0] not in wanted:
             continue
         volumes = [kept[name] for name in row.inputs]
-        _check(row.apply(volumes), row.apply([cpu.wrap(arrays[name]) for name in row.inputs]))
+        _check(row.apply(volumes), row.apply([_wrap(cpu, arrays, name) for name in row.inputs]))
         seconds = median_seconds(partial(_finish, row, volumes, bench), 5)
         figure = f"{seconds * 1e3:9.2f} ms, {seconds / copy:.1f} copies"
         if row.peer and (has_cucim or "skimage" not in row.peer.__code__.co_names):

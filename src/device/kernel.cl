@@ -22,6 +22,7 @@
 #define vxm_atomic_max atomic_max
 #define vxm_atomic_min atomic_min
 #define vxm_atomic_or atomic_or
+#define vxm_atomic_and atomic_and
 #define vxm_atomic_swap atomic_xchg
 #define vxm_atomic_claim atomic_cmpxchg
 #define vxm_atomic_read(word) atomic_or(word, 0U)
@@ -43,6 +44,7 @@
 #define vxm_sqrt __builtin_sqrtf
 #define vxm_atomic_add(word, value) __atomic_fetch_add(word, value, __ATOMIC_RELAXED)
 #define vxm_atomic_or(word, value) __atomic_fetch_or(word, value, __ATOMIC_SEQ_CST)
+#define vxm_atomic_and(word, value) __atomic_fetch_and(word, value, __ATOMIC_SEQ_CST)
 #define vxm_atomic_swap(word, value) __atomic_exchange_n(word, value, __ATOMIC_SEQ_CST)
 #define vxm_atomic_claim __sync_val_compare_and_swap
 #define vxm_atomic_read(word) __atomic_load_n(word, __ATOMIC_SEQ_CST)

@@ -1,5 +1,6 @@
-/* The host's side of a per-label reduction. The hash table starts small; when it is too full it grows, and at its
- * largest the box is halved. Each box's rows are sorted and appended to the node's table, which is merged at the end.
+/* The host's side of a per-label reduction. The hash table starts small on the CPU, and at half its largest size on a
+ * GPU; when it is too full it grows, and at its largest the box is halved. Each box's rows are sorted and appended to
+ * the node's table, which is merged at the end.
  */
 #include "kernels/per_label.h"
 
@@ -8,6 +9,9 @@
 
 enum { FEWEST_SLOT_BITS = 4, FIRST_SLOT_BITS = 10, GPU_STRIP = 32, MOST_HALVINGS = 96 };
 #define MOST_WORDS (16 << 20)
+
+extern const char vxm_compact_program[];
+static const vxm_kernel compact_kernel = {"compact", vxm_compact_program, .params_bytes = sizeof(per_label_layout)};
 
 typedef struct entry {
     uint32_t a, b, slot;
@@ -73,15 +77,16 @@ static void place_in_frame(const vxm_tile_context *context, const vxm_box *box, 
     row[PER_LABEL_FIRST_LOW] = (uint32_t)first;
 }
 
-static vxm_status collect(const vxm_tile_context *context, const per_label_layout *layout, const vxm_box *box)
+/* From that many slots, the first of which is `first`. */
+static vxm_status collect(const vxm_tile_context *context, const per_label_layout *layout, const vxm_box *box,
+                          uint32_t first, uint32_t slots)
 {
     const vxm_per_label *per_label = context->node->work.state;
-    const uint32_t slots = 1U << layout->slot_bits;
     const size_t words = (size_t)layout->row_words;
     uint32_t *rows = context->mirror;
     entry *entries = (entry *)(rows + slots * words);
     size_t count = 0;
-    VXM_TRY(vxm_fetch(context, PER_LABEL_HEADER_WORDS, (int64_t)(slots * words), rows));
+    VXM_TRY(vxm_fetch(context, PER_LABEL_HEADER_WORDS + (int64_t)(first * words), (int64_t)(slots * words), rows));
     for (uint32_t slot = 0; slot < slots; slot++) {
         if (rows[slot * words + PER_LABEL_A])
             entries[count++] = (entry){rows[slot * words + PER_LABEL_A], rows[slot * words + PER_LABEL_B], slot};
@@ -108,8 +113,18 @@ static vxm_status try_box(const vxm_tile_context *context, per_label_layout *lay
     VXM_TRY(vxm_clear(context, 0, PER_LABEL_HEADER_WORDS + ((int64_t)layout->row_words << layout->slot_bits)));
     VXM_TRY(
         vxm_launch_items(context, layout, strips, cost * (double)VXM_MIN(layout->strip, vxm_side(box, layout->axis))));
-    VXM_TRY(vxm_fetch(context, 0, 1, full));
-    return *full ? VXM_OK : collect(context, layout, box);
+    const uint32_t slots = 1U << layout->slot_bits;
+    const bool compacts =
+        context->on_gpu && layout->slot_bits < most_slot_bits(context->node->work.state, &context->box);
+    vxm_tile_context compacting = *context;
+    uint32_t header[PER_LABEL_HEADER_WORDS];
+    compacting.launch.kernel = &compact_kernel;
+    VXM_TRY(vxm_launch_items(&compacting, layout, (int64_t[]){compacts ? slots : 0, 1, 1}, 4.0 * layout->row_words));
+    VXM_TRY(vxm_fetch(context, 0, PER_LABEL_HEADER_WORDS, header));
+    *full = header[0];
+    if (*full)
+        return VXM_OK;
+    return collect(context, layout, box, compacts ? slots : 0, compacts ? header[PER_LABEL_COMPACTED] : slots);
 }
 
 vxm_status vxm_per_label_tile(vxm_tile_context *context, per_label_layout *layout, double cost)
@@ -121,6 +136,8 @@ vxm_status vxm_per_label_tile(vxm_tile_context *context, per_label_layout *layou
                                  .strip = context->on_gpu ? GPU_STRIP : PER_LABEL_LONGEST_STRIP,
                                  .row_words = row_words(per_label),
                                  .sums_at = sums_at(per_label)};
+    if (context->on_gpu)
+        per_label->slot_bits = VXM_MAX(per_label->slot_bits, most_bits - 1);
     for (int count = 1; count > 0;) {
         vxm_box *box = &waiting[count - 1];
         uint32_t full;

@@ -21,6 +21,7 @@ enum {
 };
 #define PER_LABEL_SUM_WORDS 4
 #define PER_LABEL_HEADER_WORDS 4 /* before the rows; the first is set when the table is too full */
+#define PER_LABEL_COMPACTED 1    /* the word that counts the rows which kernels/compact.cl has copied */
 #define PER_LABEL_LONGEST_STRIP 1024
 #define PER_LABEL_PROBES 48
 

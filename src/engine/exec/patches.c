@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { FEW_LEVELS = 8, MANY_CONTACTS = 100 };
+enum { FEW_LEVELS = 8, MANY_CONTACTS = 100, FIRST_ROWS = 32 };
 
 typedef struct plane {
     const double *values;
@@ -111,9 +111,9 @@ void vxm_count_patches(vxm_patches *p, const double *values, int64_t width, int6
 {
     plane in = {values, width, height, find_background(values, width * height * depth)};
     for (int64_t z = 0; z < depth; z++, in.values += width * height) {
-        if (z > 0 && p->level_count > 2 && vxm_patches_are_noise(p))
-            return;
         for (int64_t y = 0; y < height; y++) {
+            if (z == 0 && y == FIRST_ROWS && p->level_count > 2 && vxm_patches_are_noise(p))
+                return;
             for (int64_t x = 0; x < width; x++) {
                 if (is_foreground(&in, in.values[y * width + x]))
                     count_voxel(p, &in, x, y);

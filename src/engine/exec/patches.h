@@ -35,7 +35,7 @@ typedef struct vxm_patches {
     vxm_patch_level levels[VXM_PATCH_SLOTS]; /* a hash table */
 } vxm_patches;
 
-/* `values` are whole numbers or NaN, with x fastest. */
+/* `values` are whole numbers or NaN, with x fastest. It stops after their first rows if those are noise. */
 void vxm_count_patches(vxm_patches *p, const double *values, int64_t width, int64_t height, int64_t depth);
 /* Whether they are so plainly those of an image that more boxes would change nothing. */
 bool vxm_patches_are_noise(const vxm_patches *p);

@@ -7,7 +7,9 @@
 #define GPU_START 0.7
 #define MOST_BEFORE_START 1.5 /* of all jobs together */
 #define NEGLIGIBLE 2e-3       /* a job that no GPU would speed up much */
-#define SURELY_LONGER 0.05    /* than on a GPU that has started */
+#define WARM 0.5              /* of its estimate, that the CPU takes with its buffers at hand */
+#define GPU_LATENCY 5e-4
+#define SURELY_LONGER 0.05 /* than on a GPU that has started */
 
 static bool may_take_cpu(const vxm_run *run)
 {
@@ -45,7 +47,7 @@ static bool is_quicker_on_cpu(vxm_run *run, double seconds)
     if (run->inexact)
         return seconds < GPU_START;
     if (engine->device)
-        return seconds < SURELY_LONGER && seconds < vxm_estimate_run(run);
+        return seconds < SURELY_LONGER && WARM * seconds < vxm_estimate_run(run) + GPU_LATENCY;
     if (seconds >= GPU_START || (seconds > NEGLIGIBLE && engine->seconds_on_cpu > MOST_BEFORE_START))
         return false;
     engine->seconds_on_cpu += seconds > NEGLIGIBLE && !run->dry_run ? seconds : 0;

@@ -10,6 +10,7 @@ static void flood_tuned(const vxm_call *call, const void *untyped, void *workspa
         return;
     }
     params.connectivity = 1;
+    params.walk = FLOOD_BY_WORDS;
     VXM_EACH_PHASE(flood, flood_params, FLOOD_START + 1, call, &params);
 }
 

@@ -49,7 +49,7 @@ static vxm_status build_fill_holes(vxm_graph *graph, const vxm_args *args, vxm_n
 {
     const bool by_plane = vxm_arg_by_plane(args);
     const vxm_labelling how = {vxm_arg_connectivity(args), .apart[VXM_Z] = by_plane, .background = true};
-    vxm_extents gaps = {.decide = is_outside, .by_plane = by_plane};
+    vxm_extents gaps = {.decide = is_outside, .only_flags = true, .by_plane = by_plane};
     vxm_lookup fill = {"fill-holes", VXM_UINT8, VXM_MASK, .background = 1, .missing = 1};
     VXM_TRY(vxm_label(graph, mask, &how, &gaps.labels));
     VXM_TRY(vxm_add_extents(graph, &gaps, &fill.after));

@@ -11,7 +11,8 @@
 #include "ops/label/labels.h"
 
 /* One would do; more lets a path wander over a seam and back within one sweep. */
-enum { HALO = 4, GPU_LAUNCHES_BETWEEN_LOOKS = 8 };
+enum { HALO = 4 };
+enum { WORD_LAUNCHES_BETWEEN_LOOKS = 4, LIST_LAUNCHES_BETWEEN_LOOKS = 16, MOST_LIST_ITEMS = 1 << 20 };
 
 VXM_DECLARE_KERNEL(basins);
 VXM_DECLARE_KERNEL(flood);
@@ -21,6 +22,17 @@ static const vxm_kernel flood_kernel = {VXM_KERNEL(flood, flood_params)};
 static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
 {
     return vxm_field_words(node, box, 1);
+}
+
+static int64_t list_room(const vxm_node *node, const vxm_box *box)
+{
+    const vxm_box around = vxm_node_need(node, 1, box, false);
+    return vxm_box_voxels(&around) / 32 + 1;
+}
+
+static int64_t gpu_workspace_words(const vxm_node *node, const vxm_box *box)
+{
+    return workspace_words(node, box) + FLOOD_COUNTS + 2 * list_room(node, box);
 }
 
 /* The frontier's queue has room to grow. */
@@ -67,24 +79,70 @@ static vxm_status follow_frontier(const vxm_tile_context *context, const flood_p
     return VXM_OK;
 }
 
+static vxm_status flood_on_cpu(const vxm_tile_context *context, flood_params *params)
+{
+    vxm_field *field = &params->field;
+    for (uint32_t busy = 0; busy == field->step;) {
+        field->step++;
+        VXM_TRY(vxm_launch_words(context, params, &field->grid, 2000));
+        if (field->step % VXM_FRONTIER_INTERVAL == 0)
+            VXM_TRY(follow_frontier(context, params));
+        VXM_TRY(vxm_field_last_busy(context, &busy));
+    }
+    return VXM_OK;
+}
+
+static vxm_status fetch_next_count(const vxm_tile_context *context, const flood_params *params, uint32_t *count)
+{
+    return vxm_fetch(context, params->lists + (params->field.step + 1) % FLOOD_COUNTS, 1, count);
+}
+
+static vxm_status follow_lists(const vxm_tile_context *context, flood_params *params, uint32_t count)
+{
+    params->walk = FLOOD_BY_LIST;
+    while (count > 0 && count <= (uint32_t)params->room) {
+        params->items = (int32_t)VXM_MIN(VXM_MIN(4 * (int64_t)count + 4096, params->room), MOST_LIST_ITEMS);
+        for (int i = 0; i < LIST_LAUNCHES_BETWEEN_LOOKS; i++) {
+            params->field.step++;
+            VXM_TRY(vxm_launch_items(context, params, (int64_t[]){params->items, 1, 1}, 2000));
+        }
+        VXM_TRY(fetch_next_count(context, params, &count));
+    }
+    return VXM_OK;
+}
+
+static vxm_status flood_on_gpu(const vxm_tile_context *context, flood_params *params)
+{
+    params->lists = workspace_words(context->node, &context->box);
+    params->room = (int32_t)list_room(context->node, &context->box);
+    for (int near = 0; near < 27; near++)
+        params->neighbours |= (uint32_t)flood_is_neighbour(near, params->connectivity) << near;
+    for (;;) {
+        uint32_t count;
+        params->walk = FLOOD_LISTING;
+        VXM_TRY(vxm_clear(context, params->lists, FLOOD_COUNTS));
+        VXM_TRY(vxm_launch_words(context, params, &params->field.grid, 200));
+        VXM_TRY(fetch_next_count(context, params, &count));
+        if (count == 0)
+            return VXM_OK;
+        VXM_TRY(follow_lists(context, params, count));
+        params->walk = FLOOD_BY_WORDS;
+        for (int i = 0; i < WORD_LAUNCHES_BETWEEN_LOOKS && count > (uint32_t)params->room; i++) {
+            params->field.step++;
+            VXM_TRY(vxm_launch_words(context, params, &params->field.grid, 2000));
+        }
+    }
+}
+
 static vxm_status flood_tile(vxm_tile_context *context)
 {
     const flood_params *asked = context->node->work.params;
     flood_params params = {.phase = FLOOD_START, .connectivity = asked->connectivity};
-    vxm_field *field = &params.field;
-    VXM_TRY(vxm_field_open(context, 1, field));
-    VXM_TRY(vxm_launch_words(context, &params, &field->grid, 200));
+    VXM_TRY(vxm_field_open(context, 1, &params.field));
+    VXM_TRY(vxm_launch_words(context, &params, &params.field.grid, 200));
     params.phase = asked->phase;
-    for (uint32_t busy = 0; busy == field->step;) {
-        for (int i = 0; i < (context->on_gpu ? GPU_LAUNCHES_BETWEEN_LOOKS : 1); i++) {
-            field->step++;
-            VXM_TRY(vxm_launch_words(context, &params, &field->grid, 2000));
-        }
-        if (vxm_runs_on_host(context) && field->step % VXM_FRONTIER_INTERVAL == 0)
-            VXM_TRY(follow_frontier(context, &params));
-        VXM_TRY(vxm_field_last_busy(context, &busy));
-    }
-    return vxm_field_close(context, field);
+    VXM_TRY(context->on_gpu ? flood_on_gpu(context, &params) : flood_on_cpu(context, &params));
+    return vxm_field_close(context, &params.field);
 }
 
 typedef struct watershed {
@@ -135,7 +193,7 @@ static vxm_status add_flood(const watershed *w, int phase, vxm_node *terms, int 
                            .cost = 400,
                            .reads.halo = {HALO, HALO, HALO},
                            .compute = flood_tile,
-                           .workspace.words = workspace_words,
+                           .workspace.words = gpu_workspace_words,
                            .workspace.cpu_words = cpu_workspace_words,
                            .schedule.iterates = true};
     VXM_TRY(add_basins(w, start_phase, from, &start));

@@ -25,7 +25,8 @@ static vxm_status compute(vxm_tile_context *context)
 {
     const extents_state *own = context->node->work.state;
     regions_params params = {.phase = context->node->input_count > 1 ? REGIONS_FLAGS : REGIONS_EXTENT,
-                             .border_axes = own->asked.by_plane || context->node->info.size[VXM_Z] == 1 ? 2 : 3};
+                             .border_axes = own->asked.by_plane || context->node->info.size[VXM_Z] == 1 ? 2 : 3,
+                             .uncounted = own->asked.only_flags};
     return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 

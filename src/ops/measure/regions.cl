@@ -40,7 +40,9 @@ typedef struct regions_params {
     per_label_layout layout;
     int32_t phase;
     int32_t border_axes; /* for the extent: 2 if only the ends of x and y are the border, else 3 */
-    float scale[2];      /* takes floats below 2^26; two factors, since their product may not be a float */
+    int32_t uncounted;   /* the voxels are not summed */
+    int32_t unused;
+    float scale[2]; /* takes floats below 2^26; two factors, since their product may not be a float */
 } regions_params;
 
 /* Voxels of one label, in a row along the strip. */
@@ -233,7 +235,8 @@ INLINE bool find_run(const vxm_call *call, run_finder *finder, int *first, int *
 
 INLINE void add_run(const vxm_call *call, const regions_params *params, const region_run *run, uint32_t label)
 {
-    per_label_add(run->row, &params->layout, REGION_VOXELS, 0, 0, run->length);
+    if (!params->uncounted)
+        per_label_add(run->row, &params->layout, REGION_VOXELS, 0, 0, run->length);
     if (params->phase < REGIONS_SHAPE)
         add_extent(call, params, run);
     else

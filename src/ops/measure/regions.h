@@ -21,7 +21,8 @@ typedef struct vxm_extents {
     bool (*decide)(void *state, const vxm_extent *extent, vxm_lookup_row *row);
     vxm_status (*end)(vxm_node *node); /* may rearrange the rows afterwards; or NULL */
     void *state;
-    bool by_plane; /* the first and the last plane are no border */
+    bool by_plane;   /* the first and the last plane are no border */
+    bool only_flags; /* `voxels` is not wanted, which spares a large label's many atomics */
 } vxm_extents;
 
 /* A `decide` that gives every label its first voxel, as the row's value and high. */
