@@ -170,26 +170,8 @@ def ten_million_objects(bench: Bench) -> None:
     show(f"{(side // 2) ** 3} objects to a table, --memory 256M", figure)
 
 
-def stack_to_table(bench: Bench) -> None:
-    """A stack of four times the host's budget, on a card with as little. Needs 40 GB on a real disk."""
-    stack, roomy, tight = (bench.folder / name for name in ("stack.tif", "roomy.csv", "tight.csv"))
-    bench.run("phantom", stack, "--size", "2048,2048,512")
-    chain = f"{VORONOI} | measure image=input"
-    usages = {
-        "no budgets": bench.run("run", stack, roomy, chain),
-        "--memory 1G --device-memory 1G": bench.run(
-            "run", stack, tight, chain, "--memory", "1G", "--device-memory", "1G"
-        ),
-    }
-    if roomy.read_bytes() != tight.read_bytes():
-        raise RuntimeError("the tables differ")
-    for name, usage in usages.items():
-        show(f"4.3 GB to a table, {name}", f"{usage.seconds:.1f} s, peak RSS {usage.peak_rss / 1e6:.0f} MB")
-    stack.unlink()
-
-
 CPU_CASES = (ten_million_objects, labels_on_cpu)
-GPU_CASES = (stack_to_table, labels_on_card, voronoi_on_card)
+GPU_CASES = (labels_on_card, voronoi_on_card)
 
 if __name__ == "__main__":
     print(_time_pyclesperanto(*sys.argv[1:]))

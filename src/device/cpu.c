@@ -51,6 +51,11 @@ int64_t vxm_cpu_workspace_bytes(const vxm_kernel *kernel, const void *params)
     return kernel->cpu_needs ? vxm_round_up(kernel->cpu_needs(params).workspace_bytes, 64) : 0;
 }
 
+int64_t vxm_cpu_workspace_held(const vxm_device *device)
+{
+    return device ? ((const cpu_state *)device->state)->workspace_bytes : 0;
+}
+
 void vxm_cpu_release_workspace(void *device)
 {
     cpu_state *state = ((vxm_device *)device)->state;

@@ -30,7 +30,8 @@ void vxm_engine_claim(vxm_engine *engine, int64_t host_bytes, int64_t device_byt
 void vxm_engine_unclaim(vxm_engine *engine)
 {
     const int64_t on_device = engine->device ? engine->device->in_use[VXM_DEVICE_MEMORY] : 0;
-    vxm_cache_claim(engine->cache, &engine->claim, (vxm_claim_of_memory){vxm_engine_host_in_use(engine), on_device});
+    const int64_t on_host = vxm_engine_host_in_use(engine) - vxm_cpu_workspace_held(engine->cpu);
+    vxm_cache_claim(engine->cache, &engine->claim, (vxm_claim_of_memory){on_host, on_device});
 }
 
 static vxm_device *gpu_of(const vxm_engine *engine)

@@ -117,7 +117,7 @@ int64_t vxm_default_device_budget(const vxm_device_info *device);
 int64_t vxm_engine_device_budget(const vxm_engine *engine);
 /* Tells the contexts beside this one what a plan needs in all, and leaves the cache what remains of the budget. */
 void vxm_engine_claim(vxm_engine *engine, int64_t host_bytes, int64_t device_bytes);
-/* After a job: claims only what is still held. */
+/* After a job: claims only what is still in use, and so not idle buffers or the threads' workspaces. */
 void vxm_engine_unclaim(vxm_engine *engine);
 /* Of the host's memory, in buffers that wait to be used again. */
 #define VXM_IDLE_BETWEEN_JOBS (512 * VXM_MIB) /* or half of the last one's peak */
