@@ -28,7 +28,8 @@ static void print_forecast(cli *call, const json_t *report)
         printf("transfers:     about %s to the device, and %s back\n", cli_bytes_of(call, report, "uploaded_bytes"),
                cli_bytes_of(call, report, "downloaded_bytes"));
     if (seconds < 1)
-        puts("time:          under a second, once the device has started");
+        printf("time:          under a second%s\n",
+               cli_integer_of(report, "uploaded_bytes") ? ", once the device has started" : "");
     else if (seconds < 100)
         printf("time:          roughly %.0f s\n", seconds);
     else

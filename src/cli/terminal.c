@@ -9,16 +9,32 @@
 #include <unistd.h>
 
 #define SILENT_SECONDS 1.0 /* shorter work shows no bar */
-enum { BAR = 20 };
+enum { BAR = 20, ECHO_MILLISECONDS = 250 };
 
 static atomic_int caught;
 static atomic_bool bar_shown;
 static bool quiet_mode, show_bar;
 static double started, last_drawn, last_done;
 
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* A second signal ends the process, unless it comes at once: `timeout` signals both a process and its group. */
 static void catch_signal(int number)
 {
-    caught = number;
+    static atomic_llong first_milliseconds;
+    const long long now = (long long)(1000 * seconds_now());
+    long long first = 0;
+    if (atomic_compare_exchange_strong(&first_milliseconds, &first, now) || now - first < ECHO_MILLISECONDS) {
+        caught = number;
+        return;
+    }
+    signal(number, SIG_DFL);
+    raise(number);
 }
 
 int cli_signal(void)
@@ -26,23 +42,15 @@ int cli_signal(void)
     return caught;
 }
 
-/* A second signal of the same kind ends the process. */
 static void catch_signals(void)
 {
-    const struct sigaction action = {.sa_handler = catch_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
+    const struct sigaction action = {.sa_handler = catch_signal, .sa_flags = SA_RESTART};
     struct sigaction before;
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     if (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN) /* nohup keeps its meaning */
         sigaction(SIGHUP, &action, NULL);
     signal(SIGXFSZ, SIG_IGN); /* a file-size limit then shows as a failed write */
-}
-
-static double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
 void cli_clear_progress(void)

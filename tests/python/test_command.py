@@ -169,6 +169,8 @@ def long_job(tmp_path):
 def test_a_signal_stops_the_work_and_cleans_up(long_job, tmp_path, number):
     job = long_job()
     job.send_signal(number)
+    time.sleep(0.001)
+    job.send_signal(number)  # as timeout does, to the process and to its group
     assert job.wait() == 128 + number
     assert (tmp_path / "out.npy").read_text() == "earlier"
     assert files_in(tmp_path) == ["big.npy", "in.npy", "out.npy"]

@@ -124,3 +124,18 @@ def test_what_the_card_cannot_hold_goes_on_to_ram_and_the_disk(nuclei):
 @pytest.mark.parametrize("fault", ["lose_at=150", "fail_allocation=12", "spoil_transfer=40"])
 def test_packed_volumes_are_computed_again_after_a_fault(nuclei, fault):
     assert nuclei("--device-memory", "20M", "--memory", "60M", card=fault)["recoveries"] == 1
+
+
+def test_a_budget_that_leaves_only_halos_is_warned_of(voxmill, tmp_path):
+    np.lib.format.open_memmap(tmp_path / "in.npy", "w+", np.uint16, (100, 400, 400))
+    line = "run", "in.npy", "out.npy", "median radius=10", "--threads", 1, "--dry-run", "--memory"
+    least = voxmill(*line, "64K", status=4).stderr.split("--memory ")[1].split(";")[0].strip()
+    assert "More memory would be far quicker" in voxmill(*line, least).stderr
+    assert "More memory" not in voxmill(*line, "100M").stderr
+
+
+def test_without_a_disk_the_least_budget_that_is_named_does_without_one(voxmill, tmp_path):
+    np.lib.format.open_memmap(tmp_path / "in.npy", "w+", np.uint16, (100, 400, 400))
+    line = "run", "in.npy", "out.npy", "voronoi-otsu", "--scratch", "/dev/shm", "--dry-run", "--memory"
+    least = voxmill(*line, "64K", status=4).stderr.split("--memory ")[1].split(";")[0].strip()
+    assert "scratch disk:  0 bytes" in voxmill(*line, least).stdout

@@ -80,6 +80,9 @@ vxm_status vxm_narrow_run(vxm_run *run);
 /* For targets with journals that last: leaves pending what falls to this part, and no earlier run has done. */
 vxm_status vxm_take_share(vxm_run *run, vxm_journal *const *journals);
 
+/* engine/exec/batches.c. Planning a batch also records the plan, claims its memory and checks the disks. */
+void vxm_choose_batch(vxm_run *run);
+vxm_status vxm_plan_batch(vxm_run *run, vxm_owner *owner, const vxm_span *batch, vxm_plan **plan);
 /* The planner's time for the job on the chosen device; infinite if it does not fit. It leaves no trace. */
 double vxm_estimate_run(vxm_run *run);
 /* engine/exec/short_jobs.c: whether the CPU is now the chosen device, until the engine's own is restored. */

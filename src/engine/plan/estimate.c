@@ -1,6 +1,7 @@
 /* The time that a pass takes with its tile size. The rates are round figures for ordinary hardware: they only have to
  * rank the planner's choices, and no result depends on them. */
 #include "engine/exec/spectrum.h"
+#include "engine/storage/packed.h"
 
 #include <math.h>
 
@@ -72,16 +73,33 @@ static double operations_a_second(const vxm_device_info *device, int threads)
     return (device->class < VXM_NATIVE_CPU ? 1e11 : 2e10) * units_of(device, threads);
 }
 
+/* The bytes of a packed step's bricks that are off the device, for each of its voxels. A brick moves whole, even for
+ * the one plane of it that a halo needs. */
+static double away_bytes(const vxm_pass *pass, const vxm_step *step, vxm_place place)
+{
+    const vxm_store *store = step->from ? step->from : step->to;
+    double bytes = store->expected[place];
+    for (int axis = 0; axis < 3 && step->from; axis++) {
+        const int64_t brick = vxm_brick_side(axis), side = vxm_side(&step->region, axis), tile = pass->tile[axis];
+        const bool aligned = side >= tile && (tile % brick == 0 || brick % tile == 0);
+        const int64_t moved = aligned && tile >= brick ? tile + 2 * vxm_round_up(vxm_divide_up(side - tile, 2), brick)
+                              : aligned                ? brick + (side - tile) * brick / tile
+                                                       : side + brick - 1;
+        bytes *= fmax((double)VXM_MIN(moved, vxm_side(&store->box, axis)) / (double)side, 1);
+    }
+    return bytes;
+}
+
 /* Packing takes two launches. Bricks off the device move while the kernels wait. */
 static double packing_seconds(const vxm_pass *pass, const vxm_step *step, int threads)
 {
     const float *expected = (step->from ? step->from : step->to)->expected;
-    const double away = expected[VXM_IN_RAM] + expected[VXM_ON_DISK];
-    const double cost = 6 + 20 * (expected[VXM_ON_DEVICE] + away);
+    const double in_ram = away_bytes(pass, step, VXM_IN_RAM), on_disk = away_bytes(pass, step, VXM_ON_DISK);
+    const double cost = 6 + 20 * (expected[VXM_ON_DEVICE] + expected[VXM_IN_RAM] + expected[VXM_ON_DISK]);
     const double launch = 3 * LAUNCH_SECONDS + memory_seconds(pass, step, units_of(pass->device, threads)) +
                           (double)step->voxels * cost / operations_a_second(pass->device, threads);
-    const double moving = away / BUS_RATE + expected[VXM_IN_RAM] / (MEMORY_RATE * VXM_MIN(threads, 4)) +
-                          expected[VXM_ON_DISK] / DISK_RATE;
+    const double moving =
+        (in_ram + on_disk) / BUS_RATE + in_ram / (MEMORY_RATE * VXM_MIN(threads, 4)) + on_disk / DISK_RATE;
     return (step->to ? 2 : 1) * launch + (double)step->voxels * moving;
 }
 
@@ -206,7 +224,7 @@ void vxm_pass_traffic(const vxm_pass *pass, double times, int64_t bytes[VXM_STAG
             const vxm_store *store = leaving ? step->to : step->from;
             if (!store || step->in_place)
                 continue;
-            const double each = step->packed ? store->expected[VXM_IN_RAM] + store->expected[VXM_ON_DISK]
+            const double each = step->packed ? away_bytes(pass, step, VXM_IN_RAM) + away_bytes(pass, step, VXM_ON_DISK)
                                              : (double)vxm_type_size(step->node->info.type);
             bytes[leaving ? VXM_WRITE : VXM_READ] += step->packed ? 0 : llround(voxels * each);
             bytes[leaving ? VXM_DOWNLOAD : VXM_UPLOAD] += vxm_pass_transfers(pass) ? llround(voxels * each) : 0;

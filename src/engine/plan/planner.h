@@ -76,6 +76,9 @@ static inline int64_t host_room(const planner *p)
 
 #define SCRATCH_SHARE 0.7 /* of a budget; the rest is for tiles */
 
+/* engine/plan/traffic.c: replaces a plan that fits by a faster one, if packing or repeating gives one. */
+void vxm_reduce_traffic(planner *p);
+
 /* engine/plan/packing.c */
 bool vxm_may_pack(const planner *p, const vxm_node *node);
 /* Chooses the volumes that are packed, and gives their arena what they are expected to need. */

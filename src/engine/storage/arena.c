@@ -106,7 +106,7 @@ static vxm_status provide(vxm_arena *arena, int64_t page)
     const vxm_arena_layout *layout = &arena->layout;
     const int64_t slab = page / layout->slab_pages;
     if (!arena->slabs)
-        VXM_NEW(&arena->owner, arena->slabs, slab_count(arena));
+        VXM_NEW(&arena->owner, arena->slabs, slab_count(arena)); /* NOLINT(bugprone-sizeof-expression) */
     if (slab < slab_count(arena))
         return take_buffer(arena, slab < layout->device_slabs ? arena->device : arena->cpu, VXM_DEVICE_MEMORY,
                            vxm_slab_bytes(layout), &arena->slabs[slab]);
