@@ -120,7 +120,7 @@ def test_make_builds_and_the_demo_runs(checkout):
 def test_make_install_gives_what_a_c_program_needs(checkout, tmp_path):
     checkout.shell(typed("make install").replace("DIR", shlex.quote(str(tmp_path / "prefix"))))
     checkout.libraries_of_command("prefix/bin/voxmill", tmp_path)
-    flags = re.search("`(pkg-config .*?)`", PROSE)[1]
+    flags = re.search("`(pkg-config .*?)`", (ROOT / "docs" / "library.md").read_text())[1]
     found = str(next(tmp_path.glob("prefix/**/pkgconfig")))
     checkout.shell(f"cc examples/blur.c -o '{tmp_path}/blur' $({flags})", PKG_CONFIG_PATH=found)
     checkout.shell("./blur c.tif blurred.tif", tmp_path, LD_LIBRARY_PATH=str(Path(found).parent))
