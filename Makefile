@@ -10,7 +10,12 @@ CMAKE_C_COMPILER_LAUNCHER ?= $(shell command -v ccache)
 # With relative paths, copies of the source share their objects.
 CCACHE_BASEDIR ?= $(CURDIR)
 
-.PHONY: all demo docs test test-large test-install test-oclgrind sanitize lint reports bench bundle wheel install links clean
+toolchain = -DCMAKE_TOOLCHAIN_FILE=cmake/toolchains/$(1).cmake
+# Without micromamba, or on another processor, the bundle and the wheel need a C library as new as this machine's.
+MANYLINUX ?= $(and $(filter x86_64,$(shell uname -m)),$(shell command -v micromamba))
+
+.PHONY: all demo docs test test-large test-install test-oclgrind test-intel test-windows test-arm check-macos sanitize lint
+.PHONY: reports bench bundle wheel windows arm install links clean
 
 all:
 	@scripts/setup.sh --check
@@ -42,6 +47,22 @@ test-oclgrind:
 	@scripts/setup.sh oclgrind
 	@$(MAKE) test PYTEST_FLAGS="-m oclgrind"
 
+test-intel:
+	@scripts/platforms/intel.sh $(MAKE) test PYTEST_FLAGS="-m opencl $(PYTEST_FLAGS)"
+
+# QUICK=yes leaves out all that needs Python for Windows, and most cases.
+test-windows:
+	@$(MAKE) windows CMAKE_FLAGS="$(if $(QUICK),,-DVOXMILL_TESTS=ON) $(CMAKE_FLAGS)"
+	@$(MAKE) test PYTEST_FLAGS="-m 'other_platform or wine' --other windows $(if $(QUICK),--few)"
+	@$(if $(QUICK),,scripts/platforms/test_windows.sh $(PYTEST_FLAGS))
+
+test-arm: arm
+	@$(MAKE) test PYTEST_FLAGS="-m other_platform --other arm $(PYTEST_FLAGS)"
+
+check-macos: all
+	@scripts/setup.sh macos
+	@scripts/platforms/macos.sh $(BUILD)
+
 sanitize:
 	@$(MAKE) test BUILD=build/sanitize CMAKE_FLAGS="-DVOXMILL_SANITIZE=ON $(CMAKE_FLAGS)"
 
@@ -62,12 +83,30 @@ bench:
 
 bundle:
 	@scripts/setup.sh bundle
+ifneq ($(MANYLINUX),)
+	@scripts/platforms/manylinux.sh
+	@$(MAKE) all BUILD=build/manylinux CMAKE_FLAGS="$(call toolchain,manylinux) $(CMAKE_FLAGS)"
+	@scripts/bundle.sh build/manylinux $(BUILD)/bundle manylinux
+else
 	@$(MAKE) all
 	@scripts/bundle.sh $(BUILD) $(BUILD)/bundle
+endif
 
 wheel:
 	@scripts/setup.sh wheel
-	@scripts/wheel.sh build/wheel-tools/bin/python . $(BUILD)/wheel
+	@CMAKE_C_COMPILER_LAUNCHER="$(CMAKE_C_COMPILER_LAUNCHER)" CCACHE_BASEDIR="$(CCACHE_BASEDIR)" \
+		scripts/wheel.sh $(BUILD)/wheel $(if $(MANYLINUX),manylinux)
+
+windows:
+	@scripts/setup.sh windows
+	@scripts/platforms/windows.sh
+	@$(MAKE) all BUILD=build/windows CMAKE_FLAGS="$(call toolchain,windows) -DVOXMILL_PYTHON=ON $(CMAKE_FLAGS)"
+	@scripts/platforms/pack_windows.sh build/windows
+
+arm:
+	@scripts/setup.sh arm
+	@scripts/platforms/arm.sh
+	@$(MAKE) all BUILD=build/arm CMAKE_FLAGS="$(call toolchain,arm) $(CMAKE_FLAGS)"
 
 install: all
 	@cmake --install $(BUILD) $(if $(PREFIX),--prefix "$(PREFIX)")

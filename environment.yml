@@ -21,8 +21,6 @@ dependencies:
   - liblzf
   - hdf5=1.14
   - fftw
-  - liblapacke
-  - openblas # has lapacke.h
   - opencl-headers
   - ocl-icd
   - ocl-icd-system

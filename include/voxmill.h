@@ -5,7 +5,8 @@
  * vxm_read or vxm_keep runs it. The library never prints, exits or aborts.
  *
  * Options and parameters are lists of strings, a name and then its value, ended by NULL; NULL is the empty list.
- * Names and values are those of the command line: (const char *[]){"sigma", "30,30,0", NULL}. Triples are x,y,z. */
+ * Names and values are those of the command line: (const char *[]){"sigma", "30,30,0", NULL}. Triples are x,y,z.
+ * On Windows, paths and all other strings are UTF-8. */
 #ifndef VOXMILL_H
 #define VOXMILL_H
 
@@ -16,7 +17,9 @@
 extern "C" {
 #endif
 
-#if defined(__GNUC__)
+#if defined(_WIN32) && defined(VXM_EXPORTS)
+#define VXM_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define VXM_API __attribute__((visibility("default")))
 #else
 #define VXM_API

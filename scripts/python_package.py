@@ -1,4 +1,4 @@
-"""python_package.py VOXMILL FOLDER: writes the package's functions, methods and stubs from the schema."""
+"""python_package.py FOLDER [EMULATOR...] VOXMILL: writes the package's functions, methods and stubs from the schema."""
 
 from __future__ import annotations
 
@@ -249,8 +249,8 @@ def abridged(facts: Facts) -> Facts:
     return {"name": facts["name"], "reorients": facts["reorients"]} | lists
 
 
-def main(command: str, folder: str) -> None:
-    schema = json.loads(subprocess.run([command, "operations", "--json"], check=True, stdout=subprocess.PIPE).stdout)[
+def main(folder: str, *command: str) -> None:
+    schema = json.loads(subprocess.run([*command, "operations", "--json"], check=True, stdout=subprocess.PIPE).stdout)[
         "operations"
     ]
     with_lists = [one for one in schema if any(first["list"] for first in one["inputs"][:1])]

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what the goals (build, bundle, wheel, container, test, install, oclgrind, lint or fuzz) need, on Debian and
-# Ubuntu; elsewhere it lists what is missing. With --check it installs nothing, and only fails if a build would.
+# Installs what the goals (build, bundle, wheel, container, windows, arm, macos, test, install, oclgrind, lint or fuzz) need, on
+# Debian and Ubuntu; elsewhere it lists what is missing. With --check it installs nothing, and only fails if a build would.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 goal=${*:-build}
@@ -27,7 +27,6 @@ need libhdf5-dev pkg-config hdf5
 need libfftw3-dev pkg-config fftw3f
 [[ $goal == --check ]] || need libvkfft-dev test -e /usr/include/vkFFT.h # else the build downloads it
 [[ $goal == --check ]] || need libcsv-dev has_header csv.h               # likewise
-need liblapacke-dev pkg-config lapacke
 need opencl-c-headers has_header CL/cl.h
 if [[ $goal =~ bundle|test ]]; then
     need patchelf command -v patchelf
@@ -51,8 +50,24 @@ if [[ $goal =~ test ]]; then
     need groff-base command -v groff
     need git command -v git
 fi
-if [[ $goal =~ wheel ]]; then
+if [[ $goal =~ bundle|wheel|windows ]]; then
     need python3-venv python3 -c 'import ensurepip'
+fi
+if [[ $goal =~ windows ]]; then
+    need wine command -v wine
+    need wine64 compgen -G '/usr/lib/wine/wine64'
+    need nasm command -v nasm
+    need curl command -v curl
+    need xz-utils command -v xz
+fi
+if [[ $goal =~ macos ]]; then
+    need llvm command -v llvm-nm
+    need python3-venv python3 -c 'import ensurepip'
+fi
+if [[ $goal =~ arm ]]; then
+    need gcc-aarch64-linux-gnu command -v aarch64-linux-gnu-gcc
+    need libc6-dev-arm64-cross test -e /usr/aarch64-linux-gnu/include/stdio.h
+    need qemu-user command -v qemu-aarch64
 fi
 if [[ $goal =~ install ]]; then
     need ccache command -v ccache
@@ -92,9 +107,4 @@ if [[ $goal =~ test|lint|fuzz ]] && ! cmp -s requirements-dev.txt build/venv/ins
     python3 -m venv build/venv
     build/venv/bin/python -m pip install --quiet --no-compile --requirement requirements-dev.txt
     cp requirements-dev.txt build/venv/installed.txt
-fi
-
-if [[ $goal =~ wheel ]]; then
-    python3 -m venv build/wheel-tools
-    grep -E '^(auditwheel|patchelf)\b' requirements-dev.txt | xargs -d '\n' build/wheel-tools/bin/python -m pip install --quiet
 fi

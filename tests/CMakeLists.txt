@@ -1,9 +1,21 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-
 # The library with a few more entries, through which the Python harness picks kernel variants and reaches inner steps.
 file(GLOB probes CONFIGURE_DEPENDS c/probe*.c)
 add_library(probe MODULE ${probes} ${objects})
 target_link_libraries(probe PRIVATE voxmill_uses)
+
+if(WIN32)
+  file(COPY ${dlls} DESTINATION "${CMAKE_CURRENT_BINARY_DIR}")
+endif()
+
+# The command, which also says how many kernels it has launched.
+add_executable(counting_voxmill c/count_launches.c $<TARGET_OBJECTS:voxmill_command_objects>)
+target_link_libraries(counting_voxmill PRIVATE voxmill_static)
+target_link_options(counting_voxmill PRIVATE LINKER:--wrap=vxm_device_launch)
+
+if(CMAKE_CROSSCOMPILING) # the rest stands between the library and Linux
+  return()
+endif()
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 foreach(layer card serial control_groups no_sync)
   add_library(${layer} MODULE layer/${layer}.c)
@@ -25,8 +37,3 @@ endforeach()
 foreach(function calloc mmap pread pwrite open rename fsync syncfs png_image_write_to_memory)
   target_link_options(test_method_faults PRIVATE LINKER:--wrap=${function})
 endforeach()
-
-# The command, which also says how many kernels it has launched.
-add_executable(counting_voxmill c/count_launches.c $<TARGET_OBJECTS:voxmill_command_objects>)
-target_link_libraries(counting_voxmill PRIVATE voxmill_static)
-target_link_options(counting_voxmill PRIVATE LINKER:--wrap=vxm_device_launch)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import json
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +22,8 @@ from ._errors import BY_STATUS, Error, SpaceError, UsageError, message_text, spe
 from ._text import is_list, path_text, plain_text, triple_text
 from ._watch import Watch
 
-c = ctypes.CDLL(str(Path(__file__).with_name("libvoxmill.so")))
+LIBRARY = {"win32": "voxmill.dll", "darwin": "libvoxmill.dylib"}.get(sys.platform, "libvoxmill.so")
+c = ctypes.CDLL(str(Path(__file__).with_name(LIBRARY)))
 
 
 class Placement(ctypes.Structure):
@@ -264,7 +266,8 @@ def start_anew() -> None:
     this_thread.session = this_thread.last = None
 
 
-os.register_at_fork(after_in_child=start_anew)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=start_anew)
 
 
 def configure(**changes: str | int | Sequence[int] | os.PathLike[str] | None) -> None:

@@ -18,7 +18,7 @@ from typing import Any
 from ._errors import VoxmillWarning, message_text
 
 SILENT_SECONDS = 1.0  # shorter work shows no bar
-SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGALRM)
+SIGNALS = (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGBREAK" if sys.platform == "win32" else "SIGALRM"))
 Handler = Callable[[int, FrameType | None], object]
 logger = logging.getLogger("voxmill")
 

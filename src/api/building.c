@@ -2,6 +2,7 @@
  * stand-in for it, and built again by the first job that needs the result. */
 #include "api/building.h"
 
+#include "base/elementary.h"
 #include "engine/graph/cast.h"
 #include "engine/graph/deferred.h"
 
@@ -31,9 +32,9 @@ static vxm_status read_blob(vxm_reader *reader, const vxm_box *box, void *to)
         double square = 0;
         for (int axis = 0; axis < 3; axis++) {
             const int64_t from_centre = box->first[axis] + at[axis] - size[axis] / 2;
-            square += pow(8.0 * (double)from_centre / (double)size[axis], 2);
+            square += vxm_square(8.0 * (double)from_centre / (double)size[axis]);
         }
-        ((float *)to)[i] = (float)exp(-square / 2);
+        ((float *)to)[i] = (float)vxm_exp(-square / 2);
     }
     return VXM_OK;
 }

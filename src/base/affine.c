@@ -1,6 +1,7 @@
 /* Affine maps between grids. */
 #include "base/affine.h"
 
+#include "base/elementary.h"
 #include "base/world.h"
 
 #include <math.h>
@@ -33,7 +34,7 @@ bool vxm_invert(const vxm_affine *map, vxm_affine *inverse)
     double largest = 1; /* that columns of these lengths can have */
     for (int i = 0; i < 3; i++) {
         determinant += map->m[0][i] * cofactor(map, 0, i);
-        largest *= hypot(hypot(map->m[0][i], map->m[1][i]), map->m[2][i]);
+        largest *= vxm_hypot(vxm_hypot(map->m[0][i], map->m[1][i]), map->m[2][i]);
     }
     if (!(fabs(determinant) > 1e-9 * largest))
         return false;
@@ -69,7 +70,7 @@ void vxm_regrid(vxm_info *info, const vxm_affine *to_old)
     double sizes[3] = {0};
     for (int row = 0; row < 3; row++) {
         for (int column = 0; column < 3; column++)
-            sizes[column] = hypot(sizes[column], info->voxel_size[row] * to_old->m[row][column]);
+            sizes[column] = vxm_hypot(sizes[column], info->voxel_size[row] * to_old->m[row][column]);
     }
     memcpy(info->voxel_size, sizes, sizeof sizes);
     for (vxm_placement *placement = info->placement; placement < info->placement + 2; placement++) {

@@ -39,7 +39,7 @@ static void discard(void *object)
 {
     const entry *one = object;
     if (!one->placed && is_still_ours(one))
-        vxm_path_remove(one->new_path);
+        vxm_sys_remove(one->new_path);
 }
 
 static vxm_status new_entry(vxm_commit *commit, action kind, const char *name, const char *final_path, entry **made)
@@ -163,18 +163,23 @@ static vxm_status check_entry(vxm_runtime *runtime, const entry *one)
                     "another program changed %s meanwhile, and its changes would be lost. Run this again", one->name);
 }
 
-/* The last file to be placed has no failure to fear after its own, and replaces the earlier one in one step. */
+/* The last file to be placed has no failure to fear after its own, and replaces the earlier one in one step. If that is
+ * open, as an input of this very job may be, Windows may only let it be moved aside. */
 static int place(entry *one)
 {
     if (one->action == RETIRE_FOLDER)
         return 0;
-    if (one->previous || one->action != PLACE_FILE) {
-        const int cause = vxm_path_move(one->final_path, one->aside);
-        one->set_aside = cause == 0;
-        if (cause && cause != ENOENT)
+    if (!one->previous && one->action == PLACE_FILE) {
+        const int cause = vxm_sys_move(one->new_path, one->final_path);
+        one->placed = cause == 0;
+        if (cause != VXM_IN_USE)
             return cause;
     }
-    const int cause = one->new_path ? vxm_path_move(one->new_path, one->final_path) : 0;
+    int cause = vxm_sys_move(one->final_path, one->aside);
+    one->set_aside = cause == 0;
+    if (cause && cause != ENOENT)
+        return cause;
+    cause = one->new_path ? vxm_sys_move(one->new_path, one->final_path) : 0;
     one->placed = cause == 0;
     return cause;
 }
@@ -182,19 +187,24 @@ static int place(entry *one)
 static void take_back(vxm_runtime *runtime, entry *one)
 {
     if (one->placed && one->new_path)
-        one->placed = vxm_path_move(one->final_path, one->new_path) != 0;
+        one->placed = vxm_sys_move(one->final_path, one->new_path) != 0;
     if (one->placed && one->action == PLACE_FILE && !one->set_aside)
-        vxm_path_remove(one->final_path);
-    if (one->set_aside && vxm_path_move(one->aside, one->final_path) != 0)
+        vxm_sys_remove(one->final_path);
+    if (one->set_aside && vxm_sys_move(one->aside, one->final_path) != 0)
         VXM_WARN(runtime, "the earlier %s could not be put back, and is now %s", one->name, one->aside);
 }
 
 static bool in_one_folder(const char *a, const char *b)
 {
-    const char *end_a = strrchr(a, '/'), *end_b = strrchr(b, '/');
-    if (!end_a || !end_b)
-        return end_a == end_b;
-    return end_a - a == end_b - b && strncmp(a, b, (size_t)(end_a - a)) == 0;
+    const ptrdiff_t length = vxm_path_name(a) - a;
+    return length == vxm_path_name(b) - b && strncmp(a, b, (size_t)length) == 0;
+}
+
+static void sync_parent(const char *path)
+{
+    char folder[VXM_PATH_SIZE] = "";
+    vxm_append(folder, sizeof folder, "%.*s.", (int)(vxm_path_name(path) - path), path);
+    vxm_sys_sync_folder(folder);
 }
 
 /* The earlier files go only once the new names are safe from a loss of power. */
@@ -202,13 +212,13 @@ static void settle(const vxm_commit *commit)
 {
     for (const entry *one = commit->last; one; one = one->previous) {
         if (!one->previous || !in_one_folder(one->final_path, one->previous->final_path))
-            vxm_path_sync_parent(one->final_path);
+            sync_parent(one->final_path);
     }
     for (const entry *one = commit->last; one; one = one->previous) {
         if (one->folder)
             one->folder->lasting = false;
         else if (one->set_aside)
-            vxm_path_remove(one->aside);
+            vxm_sys_remove(one->aside);
     }
 }
 

@@ -4,12 +4,15 @@
 
 #include "base/path.h"
 
+typedef intptr_t vxm_handle;
+#define VXM_NO_HANDLE ((vxm_handle)-1)
+
 /* Closed by its owner. */
 typedef struct vxm_file {
     vxm_runtime *runtime;
     const char *path; /* as messages name it */
     int64_t size;     /* when it was opened */
-    int descriptor;
+    vxm_handle handle;
     const char *memory; /* the contents of one that is on no disk; or NULL */
     char *partial_path; /* of an output */
     char *final_path;
@@ -22,6 +25,8 @@ typedef struct vxm_file {
 
 /* Fills the places of standard streams that are closed, so that no file takes one and is then printed into. */
 void vxm_guard_standard_streams(void);
+/* For a file that another library has opened for reading: it may then be replaced while it is open, as ours may. */
+void vxm_let_file_move(int descriptor);
 
 vxm_status vxm_file_open(vxm_owner *owner, const char *path, vxm_file **file);
 /* A file on disk; or, with `data`, one that is in memory, which messages call by the path. */

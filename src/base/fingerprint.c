@@ -42,7 +42,7 @@ vxm_status vxm_fingerprint_add(vxm_fingerprint *files, const char *path)
     const vxm_path_facts facts = vxm_path_look(path);
     if (facts.folder)
         return vxm_folder_walk(files->owner->runtime, path, consider_below, &(below){files, strlen(path)});
-    return facts.exists ? consider(files, path, strrchr(path, '/') ? strrchr(path, '/') + 1 : path) : VXM_OK;
+    return facts.exists ? consider(files, path, vxm_path_name(path)) : VXM_OK;
 }
 
 static vxm_status sum_file(vxm_owner *owner, const char *path, int64_t bytes, uint64_t *sum)

@@ -1,17 +1,12 @@
-/* base/folder.h on Linux. */
+/* The partial folder of an output: claiming it, filling it, and clearing it away. */
 #include "base/folder.h"
 
 #include "base/partial.h"
-#include "base/text.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define NEW_NAME "voxmill-new"
 #define ASIDE_NAME "voxmill-old"
@@ -22,42 +17,64 @@ static vxm_status fail_to_write(const vxm_new_folder *folder, int cause)
     return vxm_fail_to_write(folder->runtime, folder->final_path, cause);
 }
 
-static int remove_entry(const char *path, const struct stat *facts, int kind, struct FTW *place)
+typedef struct removal {
+    char path[VXM_PATH_SIZE];
+    uint64_t disk;
+    int cause; /* of the first entry that stayed */
+} removal;
+
+static void remove_here(removal *job);
+
+static bool remove_entry(void *state, const char *name) // NOLINT(misc-no-recursion)
 {
-    (void)facts, (void)kind, (void)place;
-    remove(path);
-    return 0;
+    removal *job = state;
+    const size_t length = strlen(job->path);
+    if (length + strlen(name) + 2 > sizeof job->path)
+        return true;
+    vxm_append(job->path, sizeof job->path, "/%s", name);
+    remove_here(job);
+    job->path[length] = '\0';
+    return true;
 }
 
-/* Follows no link and enters no other disk. */
-static void remove_tree(const char *path)
+static void remove_here(removal *job) // NOLINT(misc-no-recursion)
 {
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    vxm_sys_facts facts;
+    if (vxm_sys_look(job->path, false, &facts) == 0 && facts.kind == VXM_SYS_FOLDER && facts.id.disk == job->disk)
+        vxm_sys_list(job->path, remove_entry, job);
+    const int cause = vxm_sys_remove(job->path);
+    job->cause = job->cause || cause == ENOENT ? job->cause : cause;
+}
+
+/* Follows no link and enters no other disk. This and the next three give 0 or a cause. */
+static int remove_tree(const char *path)
+{
+    removal job = {.disk = vxm_path_look(path).id.disk};
+    vxm_append(job.path, sizeof job.path, "%s", path);
+    remove_here(&job);
+    return job.cause;
 }
 
 /* An earlier folder that was moved aside and never replaced goes back, and is kept if it cannot. */
-static bool clear_aside(const vxm_new_folder *folder)
+static int clear_aside(const vxm_new_folder *folder)
 {
-    if (!vxm_path_is_absent(folder->aside) && vxm_path_is_absent(folder->final_path) &&
-        rename(folder->aside, folder->final_path) != 0)
-        return false;
-    remove_tree(folder->aside);
-    return vxm_path_is_absent(folder->aside);
+    if (!vxm_path_is_absent(folder->aside) && vxm_path_is_absent(folder->final_path))
+        return vxm_sys_move(folder->aside, folder->final_path);
+    return remove_tree(folder->aside);
 }
 
 /* The notes go first, so that they never speak of files that are gone. */
-static bool clear_partial(const vxm_new_folder *folder)
+static int clear_partial(const vxm_new_folder *folder)
 {
-    if (!clear_aside(folder))
-        return false;
-    remove_tree(folder->notes);
-    remove_tree(folder->path);
-    return vxm_path_is_absent(folder->notes) && vxm_path_is_absent(folder->path);
+    int cause = clear_aside(folder);
+    cause = cause ? cause : remove_tree(folder->notes);
+    return cause ? cause : remove_tree(folder->path);
 }
 
-static bool make_folder(const char *path)
+static int make_folder(const char *path)
 {
-    return mkdir(path, 0777) == 0 || errno == EEXIST;
+    const int cause = vxm_sys_make_folder(path);
+    return cause == EEXIST ? 0 : cause;
 }
 
 /* The lock is closed before the folder goes, since NFS keeps a hidden copy of an open file that is deleted. */
@@ -66,10 +83,10 @@ static void close_folder(void *object)
     const vxm_new_folder *folder = object;
     if (!folder->claimed || folder->lasting || !vxm_file_is_at(folder->lock, folder->lock->path))
         return;
-    const bool cleared = clear_partial(folder);
-    unlink(folder->lock->path);
+    const bool cleared = clear_partial(folder) == 0;
+    vxm_sys_remove(folder->lock->path);
     vxm_file_close(folder->lock);
-    if (!cleared || rmdir(folder->partial_path) != 0)
+    if (!cleared || vxm_sys_remove(folder->partial_path) != 0)
         VXM_WARN(folder->runtime, "cannot remove all of %s", folder->partial_path);
 }
 
@@ -87,18 +104,19 @@ static vxm_status check_leftover(void *state, const char *name, bool *stop) // N
 static vxm_status lock_partial(vxm_owner *owner, vxm_new_folder *folder, vxm_open_mode mode, bool *fresh)
 {
     char *path;
-    struct stat facts;
+    vxm_sys_facts facts;
     VXM_TRY(vxm_own_text(owner, &path, "%s/" LOCK_NAME, folder->partial_path));
-    *fresh = mkdir(folder->partial_path, 0777) == 0;
-    if (!*fresh && errno != EEXIST)
-        return fail_to_write(folder, errno);
-    if (!*fresh && (lstat(folder->partial_path, &facts) != 0 || !S_ISDIR(facts.st_mode)))
+    const int cause = vxm_sys_make_folder(folder->partial_path);
+    *fresh = cause == 0;
+    if (!*fresh && cause != EEXIST)
+        return fail_to_write(folder, cause);
+    if (!*fresh && (vxm_sys_look(folder->partial_path, false, &facts) != 0 || facts.kind != VXM_SYS_FOLDER))
         return fail_to_write(folder, ENOTDIR);
     if (!*fresh)
         VXM_TRY(vxm_folder_visit(folder->runtime, folder->partial_path, check_leftover, folder));
     const vxm_status status = vxm_file_lock(owner, path, mode == VXM_SHARED, folder->final_path, &folder->lock);
     if (status != VXM_OK && *fresh)
-        rmdir(folder->partial_path);
+        vxm_sys_remove(folder->partial_path);
     return status;
 }
 
@@ -109,8 +127,12 @@ static vxm_status claim_partial(vxm_new_folder *folder, vxm_open_mode mode, bool
     if (!fresh && mode == VXM_FRESH)
         VXM_WARN(folder->runtime, "discarding %s, left by a run that was killed", folder->partial_path);
     folder->claimed = true;
-    const bool cleared = mode == VXM_FRESH ? clear_partial(folder) : mode == VXM_SHARED || clear_aside(folder);
-    return cleared && make_folder(folder->path) && make_folder(folder->notes) ? VXM_OK : fail_to_write(folder, errno);
+    int cause = 0;
+    if (mode != VXM_SHARED)
+        cause = mode == VXM_FRESH ? clear_partial(folder) : clear_aside(folder);
+    cause = cause ? cause : make_folder(folder->path);
+    cause = cause ? cause : make_folder(folder->notes);
+    return cause ? fail_to_write(folder, cause) : VXM_OK;
 }
 
 vxm_status vxm_folder_place(vxm_owner *owner, const char *path, vxm_open_mode mode, char **partial_path)
@@ -127,7 +149,6 @@ vxm_status vxm_folder_place(vxm_owner *owner, const char *path, vxm_open_mode mo
 vxm_status vxm_folder_create(vxm_owner *owner, const char *path, vxm_open_mode mode, vxm_new_folder **folder)
 {
     vxm_new_folder *made;
-    struct stat earlier;
     bool fresh;
     VXM_NEW(owner, made, 1);
     *made = (vxm_new_folder){.runtime = owner->runtime, .counts = mode == VXM_FRESH};
@@ -142,25 +163,26 @@ vxm_status vxm_folder_create(vxm_owner *owner, const char *path, vxm_open_mode m
     VXM_TRY(vxm_defer(owner, close_folder, made));
     VXM_TRY(claim_partial(made, mode, fresh));
     made->lasting = mode != VXM_FRESH;
-    if (stat(path, &earlier) == 0 && S_ISDIR(earlier.st_mode))
-        chmod(made->path, (earlier.st_mode & 07777) | S_IRWXU); /* a private folder stays private */
+    if (vxm_path_look(path).folder)
+        vxm_sys_copy_access(path, made->path); /* a private folder stays private */
     *folder = made;
     return VXM_OK;
 }
 
 vxm_status vxm_folder_put(vxm_new_folder *folder, const char *name, const void *data, int64_t bytes)
 {
-    char path[PATH_MAX];
+    char path[VXM_PATH_SIZE];
     VXM_TRY(vxm_folder_check_ours(folder));
     if ((size_t)snprintf(path, sizeof path, "%s/%s.partial", folder->path, name) >= sizeof path)
         return fail_to_write(folder, ENAMETOOLONG);
     if (folder->lasting) /* what a kill left here is expected, and needs no warning */
-        unlink(path);
+        vxm_sys_remove(path);
     *strrchr(path, '.') = '\0';
     for (char *slash = strchr(path + strlen(folder->path) + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        if (vxm_path_is_absent(path) && !make_folder(path))
-            return fail_to_write(folder, errno);
+        const int cause = vxm_path_is_absent(path) ? make_folder(path) : 0;
+        if (cause)
+            return fail_to_write(folder, cause);
         *slash = '/';
     }
     const vxm_path_facts earlier = vxm_path_look(path); /* a box is written again after a recovery */
@@ -172,9 +194,9 @@ vxm_status vxm_folder_put(vxm_new_folder *folder, const char *name, const void *
 
 void vxm_folder_drop(const vxm_new_folder *folder, const char *name)
 {
-    char path[PATH_MAX];
+    char path[VXM_PATH_SIZE];
     if (!folder->counts && (size_t)snprintf(path, sizeof path, "%s/%s", folder->path, name) < sizeof path)
-        unlink(path);
+        vxm_sys_remove(path);
 }
 
 vxm_status vxm_folder_check_ours(const vxm_new_folder *folder)
@@ -208,7 +230,8 @@ vxm_status vxm_folder_check_whole(const vxm_new_folder *folder)
     return VXM_OK;
 }
 
-/* One call for the whole disk costs far less than one for each of a million chunks. */
+/* One call for the whole disk costs far less than one for each of a million chunks. Where there is no such
+ * call, each file was synced as it was saved. */
 vxm_status vxm_folder_sync(const vxm_new_folder *folder)
 {
     const int cause = vxm_disk_sync(folder->lock);

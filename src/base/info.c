@@ -1,6 +1,8 @@
 /* Types, units and limits. */
 #include "base/info.h"
 
+#include "base/elementary.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -103,7 +105,7 @@ bool vxm_length_unit(const char *name, vxm_unit *unit, double *factor)
     *factor = 1;
     if (parse_si_length(name, &power)) {
         *unit = power < -10 ? VXM_ANGSTROM : VXM_METRE;
-        *factor = pow(10, power < -10 ? power + 10 : power);
+        *factor = vxm_pow(10, power < -10 ? power + 10 : power);
     }
     for (int i = 0; i < VXM_COUNT(imperial); i++) {
         if (vxm_find_name(name, imperial[i].names) >= 0) {

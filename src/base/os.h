@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Processors that this process may use, and bytes that it may still take. Both honour control-group limits. */
+/* Processors that this process may use, and bytes that it may still take. Both honour a container's limits. */
 int vxm_os_processors(void);
 int64_t vxm_os_free_memory(void);
 
@@ -17,6 +17,8 @@ double vxm_os_seconds(void);
 const char *vxm_os_variable(const char *name);
 /* The user's folder for voxmill's caches, which may not exist yet. False if the user has no home. */
 bool vxm_os_cache_folder(char *path, size_t size);
+/* A folder on disk for temporary files. */
+const char *vxm_os_temporary_folder(void);
 
 /* By any process, or through a memory map. False where the system will not say, as of another user's file. */
 bool vxm_os_is_open_for_writing(const char *path);
@@ -40,7 +42,7 @@ void vxm_os_in_plain_locale(void (*function)(void *), void *state);
 /* A name that one holder on this machine has at a time, until it leaves or its process ends. Start one as zeros. */
 typedef struct vxm_gpu_lock {
     bool taken;
-    int descriptor;
+    intptr_t handle;
 } vxm_gpu_lock;
 bool vxm_os_lock_gpu(const char *name, vxm_gpu_lock *gpu_lock);
 void vxm_os_unlock_gpu(vxm_gpu_lock *gpu_lock);

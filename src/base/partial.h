@@ -1,13 +1,14 @@
-/* The calls to the system that commits are made of. For src/base only. */
+/* The steps that commits are made of. For src/base only. */
 #ifndef VXM_BASE_PARTIAL_H
 #define VXM_BASE_PARTIAL_H
 
-#include "base/file.h"
+#include "base/system.h"
 
 /* Where an earlier file waits while several outputs take their places. */
 #define VXM_ASIDE_ENDING ".earlier.partial"
 
-/* Records why `path` cannot be written, given an errno. */
+vxm_phrase vxm_cause_text(int cause);
+/* Records why `path` cannot be written. */
 vxm_status vxm_fail_to_write(vxm_runtime *runtime, const char *path, int cause);
 vxm_status vxm_fail_unproven(vxm_runtime *runtime, const char *partial);
 vxm_status vxm_fail_taken_over(vxm_runtime *runtime, const char *partial, const char *path);
@@ -21,14 +22,9 @@ void vxm_file_close(vxm_file *file);
 /* Whether the path still leads to this open file. */
 bool vxm_file_is_at(const vxm_file *file, const char *path);
 
-/* These give 0 or an errno. */
+/* These give 0 or a cause. */
 int vxm_file_sync(const vxm_file *file);
 /* All that was written to the disk that holds this file. */
 int vxm_disk_sync(const vxm_file *file);
-/* Replaces a file at `to`. */
-int vxm_path_move(const char *from, const char *to);
-int vxm_path_remove(const char *path);
-/* Makes the renames in the folder that holds `path` last, where the disk can. */
-void vxm_path_sync_parent(const char *path);
 
 #endif

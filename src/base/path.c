@@ -1,36 +1,23 @@
-/* base/path.h on Linux. */
+/* What is at a path, and what lies below it. */
 #include "base/path.h"
 
 #include "base/partial.h"
 #include "base/random.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <linux/magic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
-#include <unistd.h>
 
 enum { DEEPEST = 16 }; /* of folders that are walked, since links may go round */
 
 vxm_path_facts vxm_path_look(const char *path)
 {
-    struct stat facts;
-    if (stat(path, &facts) != 0)
+    vxm_sys_facts facts;
+    if (vxm_sys_look(path, true, &facts) != 0)
         return (vxm_path_facts){0};
-    const bool folder = S_ISDIR(facts.st_mode);
-    const uint64_t changed = (uint64_t)facts.st_mtim.tv_sec * 1000000000 + (uint64_t)facts.st_mtim.tv_nsec;
-    return (vxm_path_facts){true,
-                            folder,
-                            {facts.st_dev, facts.st_ino},
-                            facts.st_size,
-                            folder ? 0 : vxm_scramble(vxm_scramble(changed) + (uint64_t)facts.st_size),
-                            (uint64_t)facts.st_ctim.tv_sec * 1000000000 + (uint64_t)facts.st_ctim.tv_nsec};
+    const bool folder = facts.kind == VXM_SYS_FOLDER;
+    const uint64_t stamp = vxm_scramble(vxm_scramble(facts.modified) + (uint64_t)facts.size);
+    return (vxm_path_facts){true, folder, facts.id, facts.size, folder ? 0 : stamp, facts.changed};
 }
 
 bool vxm_same_file(vxm_file_id a, vxm_file_id b)
@@ -40,97 +27,78 @@ bool vxm_same_file(vxm_file_id a, vxm_file_id b)
 
 vxm_status vxm_disk_of(vxm_runtime *runtime, const char *folder, vxm_disk *disk)
 {
-    struct statfs facts;
     const vxm_path_facts place = vxm_path_look(folder);
     if (!place.folder)
         return VXM_FAIL(runtime, VXM_ERROR_USAGE, "there is no folder %s. Create it, or choose another place", folder);
-    if (access(folder, W_OK) != 0 || statfs(folder, &facts) != 0)
-        return vxm_fail_to_write(runtime, folder, errno);
-    /* Some network and user-space disks state no size at all. */
-    const double free_bytes = facts.f_blocks ? (double)facts.f_bavail * (double)facts.f_bsize : 0x1p62;
-    *disk = (vxm_disk){.id = place.id.disk,
-                       .free_bytes = (int64_t)VXM_MIN(free_bytes, 0x1p62),
-                       .in_memory = facts.f_type == TMPFS_MAGIC};
+    const int cause = vxm_sys_disk(folder, disk);
+    if (cause)
+        return vxm_fail_to_write(runtime, folder, cause);
+    disk->id = place.id.disk;
     return VXM_OK;
 }
 
 vxm_status vxm_path_folder(vxm_owner *owner, const char *path, char **folder)
 {
-    const char *slash = strrchr(path, '/');
-    if (!slash)
-        return vxm_own_text(owner, folder, ".");
-    return vxm_own_text(owner, folder, "%.*s", (int)VXM_MAX(slash - path, 1), path);
+    const int length = (int)(vxm_path_name(path) - path);
+    const bool relative = !length || !vxm_is_separator(path[length - 1]); /* to a drive's working folder, in C:name */
+    VXM_TRY(vxm_own_text(owner, folder, "%.*s%s", length, path, relative && vxm_path_root_length(path) < 3 ? "." : ""));
+    vxm_path_trim(*folder);
+    return VXM_OK;
 }
 
 bool vxm_make_folders(const char *path)
 {
-    char prefix[PATH_MAX];
+    char prefix[VXM_PATH_SIZE];
     if (!*path || (size_t)snprintf(prefix, sizeof prefix, "%s/", path) >= sizeof prefix)
         return false;
-    for (char *slash = strchr(prefix + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+    for (char *slash = prefix + vxm_path_root_length(prefix); (slash = strpbrk(slash, VXM_SEPARATORS)); slash++) {
         *slash = '\0';
-        mkdir(prefix, 0777);
+        vxm_sys_make_folder(prefix);
         *slash = '/';
     }
     return vxm_path_look(path).folder;
 }
 
-int vxm_path_move(const char *from, const char *to)
+void vxm_remove_if_empty(const char *folder)
 {
-    return rename(from, to) == 0 ? 0 : errno;
+    if (vxm_path_look(folder).folder)
+        vxm_sys_remove(folder);
 }
 
-int vxm_path_remove(const char *path)
-{
-    return remove(path) == 0 ? 0 : errno;
-}
+typedef struct listing {
+    vxm_name_visitor visit;
+    void *state;
+    vxm_status status;
+} listing;
 
-void vxm_path_sync_parent(const char *path)
+static bool visit_name(void *state, const char *name)
 {
-    char folder[PATH_MAX];
-    const char *slash = strrchr(path, '/');
-    snprintf(folder, sizeof folder, "%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
-    const int descriptor = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor < 0)
-        return;
-    fsync(descriptor);
-    close(descriptor);
-}
-
-static vxm_status fail_to_list(vxm_runtime *runtime, const char *path)
-{
-    return VXM_FAIL(runtime, VXM_ERROR_INPUT, "cannot list %s: %s", path, strerror(errno));
+    listing *job = state;
+    bool stop = false;
+    job->status = job->visit(job->state, name, &stop);
+    return job->status == VXM_OK && !stop;
 }
 
 vxm_status vxm_folder_visit(vxm_runtime *runtime, const char *path, vxm_name_visitor visit, void *state)
 {
-    DIR *listing = opendir(path);
-    if (!listing)
-        return fail_to_list(runtime, path);
-    vxm_status status = VXM_OK;
-    for (bool stop = false; !stop && status == VXM_OK;) {
-        errno = 0;
-        const struct dirent *entry = readdir(listing);
-        stop = !entry;
-        if (!entry && errno)
-            status = fail_to_list(runtime, path);
-        else if (entry && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            status = visit(state, entry->d_name, &stop);
-    }
-    closedir(listing);
-    return status;
+    listing job = {visit, state, VXM_OK};
+    const int cause = vxm_sys_list(path, visit_name, &job);
+    if (cause)
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT, "cannot list %s: %s", path, vxm_cause_text(cause).text);
+    return job.status;
 }
 
 bool vxm_path_is_absent(const char *path)
 {
-    struct stat facts;
-    return lstat(path, &facts) != 0 && errno == ENOENT;
+    vxm_sys_facts facts;
+    const int cause = vxm_sys_look(path, false, &facts);
+    return cause == ENOENT || cause == VXM_BAD_NAME;
 }
 
 bool vxm_path_is_link(const char *path)
 {
-    struct stat facts;
-    return lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode);
+    vxm_sys_facts facts;
+    return vxm_sys_look(path, false, &facts) == 0 && facts.kind == VXM_SYS_LINK;
 }
 
 uint64_t vxm_path_version(const char *path)
@@ -141,16 +109,14 @@ uint64_t vxm_path_version(const char *path)
 
 vxm_status vxm_path_resolve(vxm_owner *owner, const char *path, char **resolved)
 {
-    char real[PATH_MAX];
-    return vxm_own_text(owner, resolved, "%s", realpath(path, real) ? real : path);
+    char real[VXM_PATH_SIZE];
+    return vxm_own_text(owner, resolved, "%s", vxm_sys_resolve(path, real) == 0 ? real : path);
 }
 
 vxm_status vxm_path_absolute(vxm_owner *owner, const char *path, char **absolute)
 {
-    char here[PATH_MAX];
-    if (*path == '/' || !getcwd(here, sizeof here))
-        return vxm_own_text(owner, absolute, "%s", path);
-    return vxm_own_text(owner, absolute, "%s/%s", here, path);
+    char whole[VXM_PATH_SIZE];
+    return vxm_own_text(owner, absolute, "%s", vxm_sys_absolute(path, whole) == 0 ? whole : path);
 }
 
 typedef struct walk {
@@ -209,11 +175,4 @@ vxm_status vxm_folder_stamp(vxm_runtime *runtime, const char *path, uint64_t *st
     VXM_TRY(vxm_folder_visit(runtime, path, stamp_entry, &job));
     *stamp = job.stamp;
     return VXM_OK;
-}
-
-const char *vxm_first_dot(const char *path)
-{
-    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    name += *name == '.';
-    return name + strcspn(name, ".");
 }

@@ -3,6 +3,7 @@
 #define VXM_BASE_PATH_H
 
 #include "base/memory.h"
+#include "base/path_text.h"
 
 /* Tells two paths to one file from paths to two. */
 typedef struct vxm_file_id {
@@ -30,9 +31,8 @@ typedef struct vxm_disk {
 vxm_status vxm_disk_of(vxm_runtime *runtime, const char *folder, vxm_disk *disk);
 
 vxm_status vxm_path_folder(vxm_owner *owner, const char *path, char **folder);
-/* The first dot in the name of a file, whatever its folders are called; else the end. */
-const char *vxm_first_dot(const char *path);
 bool vxm_make_folders(const char *path);
+void vxm_remove_if_empty(const char *folder);
 
 /* Room for any path that the system takes, and for enough more that it refuses one that was cut short. */
 enum { VXM_PATH_SIZE = 4096 + 16 };
@@ -50,10 +50,12 @@ bool vxm_path_is_absent(const char *path);
 bool vxm_path_is_link(const char *path);
 /* A number that changes when the file is written or replaced; 0 if there is no file. */
 uint64_t vxm_path_version(const char *path);
-/* The absolute path without links; the path as it is if it does not exist. */
+/* The absolute path without links, with / between its names; the path as it is if it does not exist. */
 vxm_status vxm_path_resolve(vxm_owner *owner, const char *path, char **resolved);
-/* The same path from any working folder, whether it exists or not. */
+/* The same path from any working folder, whether it exists or not. Its names too have / between them. */
 vxm_status vxm_path_absolute(vxm_owner *owner, const char *path, char **absolute);
+/* As a library that opens files itself must be given it. */
+vxm_status vxm_path_for_library(vxm_owner *owner, const char *path, char **spelt);
 /* As a file's stamp, for all that lies below a folder. For the thread that shows progress. */
 vxm_status vxm_folder_stamp(vxm_runtime *runtime, const char *path, uint64_t *stamp);
 

@@ -8,7 +8,11 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#if defined(__MINGW32__) /* where "printf" means an old C library's, without %zu */
+#define VXM_PRINTF(string, first) __attribute__((format(gnu_printf, string, first)))
+#else
 #define VXM_PRINTF(string, first) __attribute__((format(printf, string, first)))
+#endif
 #define VXM_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define VXM_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define VXM_MAX(a, b) ((a) > (b) ? (a) : (b))

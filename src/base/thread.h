@@ -2,18 +2,30 @@
 #ifndef VXM_BASE_THREAD_H
 #define VXM_BASE_THREAD_H
 
-#include <pthread.h>
 #include <stdbool.h>
 
+#if defined(_WIN32)
+typedef struct vxm_system_word {
+    void *word;
+} vxm_mutex, vxm_condition, vxm_once;
+typedef void *vxm_thread;
+#define VXM_ONCE_INIT                                                                                                  \
+    {                                                                                                                  \
+        0                                                                                                              \
+    }
+#else
+#include <pthread.h>
 typedef pthread_mutex_t vxm_mutex;
 typedef pthread_cond_t vxm_condition;
 typedef pthread_t vxm_thread;
 typedef pthread_once_t vxm_once;
 #define VXM_ONCE_INIT PTHREAD_ONCE_INIT
+#endif
 
 void vxm_mutex_init(vxm_mutex *mutex);
 void vxm_mutex_destroy(vxm_mutex *mutex);
 void vxm_lock(vxm_mutex *mutex);
+bool vxm_try_lock(vxm_mutex *mutex);
 /* For a mutex that is held only for moments: spins a little before it sleeps. */
 void vxm_lock_soon(vxm_mutex *mutex);
 void vxm_unlock(vxm_mutex *mutex);

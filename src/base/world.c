@@ -1,11 +1,13 @@
 /* Comparing and wording grids. */
 #include "base/world.h"
 
+#include "base/elementary.h"
+
 #include <math.h>
 
 double vxm_step_along(const vxm_placement *placement, int axis)
 {
-    return hypot(hypot(placement->matrix[0][axis], placement->matrix[1][axis]), placement->matrix[2][axis]);
+    return vxm_hypot(vxm_hypot(placement->matrix[0][axis], placement->matrix[1][axis]), placement->matrix[2][axis]);
 }
 
 void vxm_set_step(vxm_info *info, int axis, double step)
@@ -66,8 +68,8 @@ vxm_phrase vxm_orientation_text(const vxm_placement *placement)
         for (int entry = 0; entry < 9; entry++) {
             const double(*m)[4] = placement->matrix;
             const int column = entry % 3;
-            const double share =
-                fabs(m[entry / 3][column]) / fmax(hypot(hypot(m[0][column], m[1][column]), m[2][column]), 1e-300);
+            const double share = fabs(m[entry / 3][column]) /
+                                 fmax(vxm_hypot(vxm_hypot(m[0][column], m[1][column]), m[2][column]), 1e-300);
             if (letters.text[column] == '?' && !(rows_taken >> entry / 3 & 1) && share > most) {
                 most = share;
                 best = entry;

@@ -1,4 +1,5 @@
-/* The command. Outside compat/, it knows the library only by the public header and the schema. */
+/* The command. Outside compat/, it knows the library only by the public header and the schema, and the
+ * system by base/terminal.h and base/os.h. */
 #ifndef VXM_CLI_CLI_H
 #define VXM_CLI_CLI_H
 
@@ -7,7 +8,11 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#if defined(__MINGW32__) /* where "printf" means an old C library's, without %zu */
+#define CLI_PRINTF(string, first) __attribute__((format(gnu_printf, string, first)))
+#else
 #define CLI_PRINTF(string, first) __attribute__((format(printf, string, first)))
+#endif
 #define CLI_TRY(call)                                                                                                  \
     do {                                                                                                               \
         const vxm_status tried_ = (call);                                                                              \
@@ -83,6 +88,19 @@ const char *cli_value(const cli *call, const char *name);
 const char **cli_given(cli *call, const char *groups);
 /* A vxm_spelling_callback. */
 void cli_spell(void *call, const char *name, const char *value, int is_switch, char *text, size_t size);
+
+/* ---- wildcards.c ---- */
+
+/* Start one as {call}. NULL follows the last path. */
+typedef struct cli_paths {
+    cli *call;
+    const char **of;
+    int count, room;
+} cli_paths;
+/* Adds the word, or the files that it matches. */
+vxm_status cli_add_paths(cli_paths *list, const char *word, bool expands);
+/* Gives one word of a list of files, and expands it where no shell has. */
+vxm_status cli_give_paths(cli *call, cli_option option);
 
 /* ---- The commands ---- */
 

@@ -1,9 +1,9 @@
 /* The commands that write files: an operation, convert, run and finish. */
+#include "base/terminal.h"
 #include "cli/cli.h"
 
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 static void print_outputs(cli *call, const json_t *report)
 {
@@ -134,16 +134,24 @@ vxm_status cli_operate(cli *call)
     return vxm_execute(call->context, &request);
 }
 
-static bool exists(const char *path)
+static void ignore_path(void *found, const char *path)
 {
-    return access(path, F_OK) == 0;
+    (void)path;
+    *(bool *)found = true;
+}
+
+static bool names_files(const char *word)
+{
+    bool found = vxm_path_exists(word);
+    vxm_expand_wildcards(word, ignore_path, &found);
+    return found;
 }
 
 /* With --each, a file may have = in its name. */
 static bool binds_a_name(const char *word, bool each)
 {
     const size_t length = strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");
-    return length > 0 && word[length] == '=' && !strchr("0123456789-", *word) && !(each && exists(word));
+    return length > 0 && word[length] == '=' && !strchr("0123456789-", *word) && !(each && names_files(word));
 }
 
 /* The words are NAME=FILE, or files for --each. */
@@ -175,12 +183,23 @@ static vxm_status sort_batch_words(cli *call, vxm_request *request)
     if (!request->output || last < 1)
         return cli_fail(call, VXM_ERROR_USAGE,
                         "--each needs files, an output and a chain. Write: voxmill run --each FILE... -o "
-                        "'out/{name}.tif' 'CHAIN'");
-    const bool chain_first = exists(call->words[last]) && !exists(call->words[0]);
+                        "\"out/{name}.tif\" \"CHAIN\"");
+    const bool chain_first = names_files(call->words[last]) && !names_files(call->words[0]);
     request->chain = call->words[chain_first ? 0 : last];
     request->each = call->words + chain_first;
     if (!chain_first)
         call->words[last] = NULL;
+    return VXM_OK;
+}
+
+/* A pattern stands for its files here, even in quotes: as one image of slices it would have no {name}. */
+static vxm_status expand_each(cli *call, vxm_request *request)
+{
+    cli_paths files = {.call = call};
+    for (const char *const *word = request->each; *word; word++)
+        CLI_TRY(cli_add_paths(&files, *word, true));
+    request->each = files.count ? files.of : request->each;
+    call->failures = cli_allocate(call, (size_t)files.count, sizeof *call->failures);
     return VXM_OK;
 }
 
@@ -198,6 +217,8 @@ vxm_status cli_run(cli *call)
         request.output = call->words[1];
         request.chain = call->words[2];
     }
+    if (request.each)
+        CLI_TRY(expand_each(call, &request));
     return vxm_execute(call->context, &request);
 }
 

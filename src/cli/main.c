@@ -1,4 +1,5 @@
 /* The command's entry, and its list of commands. */
+#include "base/terminal.h"
 #include "cli/cli.h"
 
 #include <limits.h>
@@ -9,8 +10,8 @@
 enum { MOST_COMMANDS = 32 };
 
 const cli_command cli_commands[] = {
-    {"run", "IN OUT 'CHAIN'", "Run a chain of operations, such as 'gaussian sigma=2 | threshold', or a script", 3, 3, 1,
-     "script each " CLI_CONVERTS, .run = cli_run},
+    {"run", "IN OUT \"CHAIN\"", "Run a chain of operations, such as \"gaussian sigma=2 | threshold\", or a script", 3,
+     3, 1, "script each " CLI_CONVERTS, .run = cli_run},
     {"convert", "IN OUT", "Copy an image, or a part of it, to another format or type", 2, 2, 1, CLI_CONVERTS,
      .run = cli_operate},
     {"info", "FILE", "Show size, type, voxel size and orientation", 1, 1, -1, "input setting json stats",
@@ -118,8 +119,7 @@ static void print_error(const cli *call)
 int main(int argc, char **argv)
 {
     cli call = {0};
-    if (argc > 0 && strrchr(argv[0], '/'))
-        argv[0] = strrchr(argv[0], '/') + 1;
+    vxm_terminal_start(&argc, &argv);
     const bool linked = argc > 0 && find_old_tool(argv[0]); /* a link's name is the command */
     vxm_status status = vxm_context_create(&call.context);
     if (status == VXM_OK) {

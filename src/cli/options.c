@@ -1,4 +1,5 @@
 /* The one loop that parses a command line, by the schema. */
+#include "base/terminal.h"
 #include "cli/cli.h"
 
 #include <ctype.h>
@@ -230,13 +231,13 @@ static vxm_status take_list(line *rest, const json_t *facts, cli_option option)
     while (peek(rest) && !is_option(&rest->known, peek(rest))) {
         const char *word = rest->arguments[++rest->at];
         if (of_files)
-            CLI_TRY(cli_give(rest->call, option, true));
+            CLI_TRY(cli_give_paths(rest->call, option));
         const char *comma = option.value[strlen(option.value) - 1] == ',' ? "" : ",";
         option.value = of_files || !*word ? word : cli_format(rest->call, "%s%s%s", option.value, comma, word);
         if (!*word)
             return cli_fail(rest->call, VXM_ERROR_USAGE, "%s has an empty value", option.typed);
     }
-    return cli_give(rest->call, option, of_files);
+    return of_files ? cli_give_paths(rest->call, option) : cli_give(rest->call, option, false);
 }
 
 /* `value` is what followed an equals sign; or NULL. */
@@ -322,6 +323,12 @@ vxm_status cli_parse(cli *call, int count, char *const *arguments)
 {
     line rest = {call, list_known(call), arguments, count, 0};
     bool only_words = false;
+    for (int i = 0; i < count && VXM_SHELL_IS_CMD; i++) {
+        if (*arguments[i] == '\'' && !vxm_path_exists(arguments[i]))
+            return cli_fail(call, VXM_ERROR_USAGE,
+                            "%s starts with a single quote, which cmd takes for a letter. Use double quotes",
+                            arguments[i]);
+    }
     call->words = cli_allocate(call, (size_t)count + 2, sizeof *call->words);
     for (; rest.at < count; rest.at++) {
         const char *argument = arguments[rest.at];

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { WORD_AUTO, WORD_GPU, WORD_CPU, WORD_OPENCL, WORD_PREFER_GPU };
 static const char *const words[] = {"auto", "gpu", "cpu", "opencl", "prefer-gpu", NULL};
@@ -52,6 +53,13 @@ const char *vxm_device_objection(const vxm_device_info *device, const char *word
     return vxm_device_word_is_open(word) ? device->caveat : NULL;
 }
 
+static bool contains(const char *text, const char *word)
+{
+    while (*text && strncasecmp(text, word, strlen(word)) != 0)
+        text++;
+    return *text;
+}
+
 static bool answers_to(const vxm_device_info *device, int number, const char *word)
 {
     switch (vxm_find_name(word, words)) {
@@ -68,7 +76,7 @@ static bool answers_to(const vxm_device_info *device, int number, const char *wo
         /* Up to two digits are a number; more, such as 4090, are part of a name. */
         if (strlen(word) <= 2 && strspn(word, "0123456789") == strlen(word))
             return *word && strtol(word, NULL, 10) == number;
-        return strcasestr(device->name, word) || strcasestr(device->vendor, word);
+        return contains(device->name, word) || contains(device->vendor, word);
     }
 }
 

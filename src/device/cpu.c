@@ -35,7 +35,11 @@ vxm_isa vxm_cpu_isa(void)
 
 void vxm_cpu_describe(const vxm_runtime *runtime, vxm_device_info *info)
 {
+#if defined(__aarch64__)
+    static const char *const sets[] = {"NEON"};
+#else
     static const char *const sets[] = {"portable vectors", "AVX2", "AVX-512"};
+#endif
     *info = (vxm_device_info){.name = "cpu",
                               .class = VXM_NATIVE_CPU,
                               .memory = INT64_MAX / 4,

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* Instruction sets of the CPU variants. Other processors than x86 compile all three alike and use the first. */
+/* Instruction sets of the CPU variants. Other processors than x86 have only the first, which on Arm is NEON. */
 typedef enum vxm_isa { VXM_ISA_BASE, VXM_ISA_AVX2, VXM_ISA_AVX512, VXM_ISA_COUNT } vxm_isa;
 
 struct vxm_call;
@@ -57,12 +57,18 @@ static inline void vxm_use_voxelwise_variant(vxm_kernel *kernel)
     kernel->gpu_grid = vxm_voxelwise_grid;
 }
 
+#if defined(__x86_64__)
+#define VXM_EACH_ISA(kernel) &vxm_##kernel##_base, &vxm_##kernel##_avx2, &vxm_##kernel##_avx512
+#else
+#define VXM_EACH_ISA(kernel) &vxm_##kernel##_base
+#endif
+
 /* For a kernel NAME in NAME.cl and NAME_cpu.c: declares what the build makes of them, and fills the first fields. */
 #define VXM_DECLARE_KERNEL(name)                                                                                       \
     extern const char vxm_##name##_program[];                                                                          \
     extern const vxm_cpu_variants vxm_##name##_base, vxm_##name##_avx2, vxm_##name##_avx512
 #define VXM_KERNEL(kernel, params_type)                                                                                \
-    .name = #kernel, .program = vxm_##kernel##_program,                                                                \
-    .cpu = {&vxm_##kernel##_base, &vxm_##kernel##_avx2, &vxm_##kernel##_avx512}, .params_bytes = sizeof(params_type)
+    .name = #kernel, .program = vxm_##kernel##_program, .cpu = {VXM_EACH_ISA(kernel)},                                 \
+    .params_bytes = sizeof(params_type)
 
 #endif

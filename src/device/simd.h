@@ -11,6 +11,9 @@
 #elif defined(__AVX2__)
 #include <immintrin.h>
 #define VXM_LANES 8
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#define VXM_LANES 4
 #else
 #define VXM_LANES 4
 #endif
@@ -25,6 +28,8 @@ INLINE vxm_floats vxm_fma_lanes(float a, vxm_floats b, vxm_floats c)
     return _mm512_fmadd_ps(_mm512_set1_ps(a), b, c);
 #elif defined(__AVX2__)
     return _mm256_fmadd_ps(_mm256_set1_ps(a), b, c);
+#elif defined(__aarch64__)
+    return vfmaq_n_f32(c, b, a);
 #else
     for (int lane = 0; lane < VXM_LANES; lane++)
         c[lane] = vxm_fma(a, b[lane], c[lane]);
@@ -38,6 +43,8 @@ INLINE vxm_words vxm_min_lanes(vxm_words a, vxm_words b)
     return (vxm_words)_mm512_min_epu32((__m512i)a, (__m512i)b);
 #elif defined(__AVX2__)
     return (vxm_words)_mm256_min_epu32((__m256i)a, (__m256i)b);
+#elif defined(__aarch64__)
+    return vminq_u32(a, b);
 #else
     const vxm_words less = (vxm_words)(a < b);
     return (a & less) | (b & ~less);

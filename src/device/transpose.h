@@ -14,6 +14,8 @@ INLINE vxm_words vxm_interleave(vxm_words a, vxm_words b, int high)
     const __m256i even = _mm256_unpacklo_epi32((__m256i)a, (__m256i)b);
     const __m256i odd = _mm256_unpackhi_epi32((__m256i)a, (__m256i)b);
     return (vxm_words)(high ? _mm256_permute2x128_si256(even, odd, 0x31) : _mm256_permute2x128_si256(even, odd, 0x20));
+#elif defined(__aarch64__)
+    return high ? vzip2q_u32(a, b) : vzip1q_u32(a, b);
 #else
     return high ? (vxm_words){a[2], b[2], a[3], b[3]} : (vxm_words){a[0], b[0], a[1], b[1]};
 #endif

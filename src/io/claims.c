@@ -17,22 +17,25 @@ typedef struct vxm_claim {
 /* The part that exists is resolved, and the rest loses its "./" and spare slashes. */
 static vxm_status find_real_path(vxm_owner *owner, const char *path, char **real)
 {
-    char *known, *resolved;
-    VXM_TRY(vxm_own_text(owner, &known, "%s%s", *path == '/' ? "/." : "./", path));
-    char *rest = known + strlen(known);
-    while (!vxm_path_look(known).exists && strrchr(known, '/'))
-        *(rest = strrchr(known, '/')) = '\0';
+    char *whole, *known, *resolved;
+    VXM_TRY(vxm_path_absolute(owner, path, &whole));
+    VXM_TRY(vxm_own_text(owner, &known, "%s", whole));
+    while (!vxm_path_look(known).exists && strlen(known) > vxm_path_root_length(known)) {
+        known[vxm_path_name(known) - known] = '\0';
+        vxm_path_trim(known);
+    }
     VXM_TRY(vxm_path_resolve(owner, known, &resolved));
-    const char *part = path + VXM_MAX(rest - known - 2, 0);
+    const char *part = whole + strlen(known);
     const size_t size = strlen(resolved) + strlen(part) + 2;
     VXM_NEW(owner, *real, (int64_t)size);
     vxm_append(*real, size, "%s", resolved);
     for (part += strspn(part, "/"); *part; part += strspn(part, "/")) {
         const int length = (int)strcspn(part, "/");
         if (length != 1 || *part != '.')
-            vxm_append(*real, size, "/%.*s", length, part);
+            vxm_append(*real, size, "%s%.*s", vxm_ends_with(*real, "/") ? "" : "/", length, part);
         part += length;
     }
+    vxm_path_fold(*real);
     return VXM_OK;
 }
 

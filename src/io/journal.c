@@ -65,8 +65,8 @@ static vxm_status save_job(const vxm_journal *journal, const char *path)
         size += strlen(journal->job[i]) + 1;
     VXM_NEW(journal->owner, text, (int64_t)size);
     char *end = text;
-    for (int i = 0; i < journal->count; i++)
-        end = stpcpy(end, journal->job[i]) + 1;
+    for (int i = 0; i < journal->count; end += strlen(end) + 1, i++)
+        memcpy(end, journal->job[i], strlen(journal->job[i]) + 1);
     memcpy(end, sum_of(text, end - text).text, SUM_DIGITS);
     return (journal->share.mode == VXM_SHARED ? vxm_file_save_first : vxm_file_save)(journal->owner->runtime, path,
                                                                                      text, (int64_t)size - 1);

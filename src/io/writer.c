@@ -7,7 +7,7 @@ vxm_status vxm_split_output(vxm_owner *owner, const char *path, char **file, con
 {
     *member = NULL;
     VXM_TRY(vxm_own_text(owner, file, "%s", path));
-    for (char *colon = strchr(*file, ':'); colon; colon = strchr(colon + 1, ':')) {
+    for (char *colon = vxm_path_colon(*file); colon; colon = strchr(colon + 1, ':')) {
         *colon = '\0';
         for (const char *const *extension = vxm_format_hdf5.extensions; *extension; extension++)
             *member = vxm_ends_with(*file, *extension) ? colon + 1 + strspn(colon + 1, "/") : *member;
@@ -15,8 +15,7 @@ vxm_status vxm_split_output(vxm_owner *owner, const char *path, char **file, con
             return VXM_OK;
         *colon = ':';
     }
-    while (vxm_ends_with(*file, "/"))
-        (*file)[strlen(*file) - 1] = '\0';
+    vxm_path_trim(*file);
     return VXM_OK;
 }
 

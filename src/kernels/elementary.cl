@@ -75,7 +75,7 @@ INLINE float vxm_exp_of_pair(float x, float low)
     return usual ? result : x < 0 ? 0 : x * VXM_INFINITY;
 }
 
-INLINE float vxm_exp(float x)
+INLINE float vxm_expf(float x)
 {
     return vxm_exp_of_pair(x, 0);
 }
@@ -114,7 +114,7 @@ INLINE float vxm_finite_log(float x)
     return vxm_fma(n, VXM_LN2_HIGH, f + rest);
 }
 
-INLINE float vxm_log(float x)
+INLINE float vxm_logf(float x)
 {
     return vxm_log_or_special(x, vxm_finite_log(x));
 }
@@ -142,7 +142,7 @@ INLINE float vxm_log_times(float x, float high, float low)
 }
 
 /* With the special cases of C's pow. */
-INLINE float vxm_pow(float x, float y)
+INLINE float vxm_powf(float x, float y)
 {
     const float size = vxm_abs(x);
     const bool usual = (size > 0) & (size < VXM_INFINITY);

@@ -1,16 +1,12 @@
 /* Tail probabilities through the incomplete beta function. Formulas are numbered as in NIST's DLMF. */
 #include "math/distributions.h"
 
+#include "base/elementary.h"
+#include "math/special.h"
+
 #include <math.h>
 
-#define LOG_ROOT_TWO_PI 0.91893853320467274
 enum { MOST_TERMS = 100000, MOST_NEWTON_STEPS = 50 };
-
-static double log_gamma(double x)
-{
-    int sign;
-    return lgamma_r(x, &sign);
-}
 
 static double away_from_zero(double x)
 {
@@ -31,7 +27,8 @@ static double log_beta_fraction(double odds, double a, double b)
         if (fabs(above * below - 1) < 1e-15)
             break;
     }
-    return log_gamma(a + b) - log_gamma(a) - log_gamma(b) - a * log1p(odds) - b * log1p(1 / odds) - log(a * fraction);
+    return vxm_log_gamma(a + b) - vxm_log_gamma(a) - vxm_log_gamma(b) - a * vxm_log1p(odds) - b * vxm_log1p(1 / odds) -
+           vxm_log(a * fraction);
 }
 
 /* The fraction converges quickly only below the mean. */
@@ -39,7 +36,7 @@ static double log_beta(double odds, double a, double b)
 {
     if (odds > (b + 1) / (a + 1))
         return log_beta_fraction(odds, a, b);
-    return odds > 0 ? log1p(-exp(log_beta_fraction(1 / odds, b, a))) : 0;
+    return odds > 0 ? vxm_log1p(-vxm_exp(log_beta_fraction(1 / odds, b, a))) : 0;
 }
 
 double vxm_log_f_tail(double f, double rank, double freedom)
@@ -50,16 +47,16 @@ double vxm_log_f_tail(double f, double rank, double freedom)
 double vxm_log_t_tail(double t, double freedom)
 {
     const double beyond = vxm_log_f_tail(t * t, 1, freedom) - M_LN2;
-    return t >= 0 ? beyond : log1p(-exp(beyond));
+    return t >= 0 ? beyond : vxm_log1p(-vxm_exp(beyond));
 }
 
 /* The logarithm of the normal tail over the density. Past 30, erfc nears underflow and the series 7.12.1 takes over. */
 static double log_mills_ratio(double z)
 {
     if (z < 30)
-        return log(erfc(z * M_SQRT1_2) / 2) + z * z / 2 + LOG_ROOT_TWO_PI;
+        return vxm_log(vxm_erfc(z * M_SQRT1_2) / 2) + z * z / 2 + VXM_LOG_ROOT_TWO_PI;
     const double w = 1 / (z * z);
-    return log((1 - w * (1 - 3 * w * (1 - 5 * w * (1 - 7 * w)))) / z);
+    return vxm_log((1 - w * (1 - 3 * w * (1 - 5 * w * (1 - 7 * w)))) / z);
 }
 
 /* For tails of at most a half. The logarithm of the tail is concave, so Newton's method descends to the root. */
@@ -68,7 +65,7 @@ static double z_of_log_tail(double log_tail)
     double z = sqrt(-2 * log_tail);
     for (int i = 0; i < MOST_NEWTON_STEPS; i++) {
         const double ratio = log_mills_ratio(z);
-        const double step = (ratio - z * z / 2 - LOG_ROOT_TWO_PI - log_tail) * exp(ratio);
+        const double step = (ratio - z * z / 2 - VXM_LOG_ROOT_TWO_PI - log_tail) * vxm_exp(ratio);
         z += step;
         if (fabs(step) < 1e-13 * (1 + z))
             break;

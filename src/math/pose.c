@@ -1,6 +1,7 @@
 /* Rigid motions, by Rodrigues' formula and its inverse. */
 #include "math/pose.h"
 
+#include "base/elementary.h"
 #include "math/algebra.h"
 
 #include <math.h>
@@ -8,7 +9,9 @@
 vxm_affine vxm_pose_of(const vxm_pivot *pivot, const double twist[6])
 {
     double axis[3] = {twist[3], twist[4], twist[5]};
-    const double angle = vxm_make_unit(3, axis) / pivot->radius, sine = sin(angle), cosine = cos(angle);
+    const double angle = vxm_make_unit(3, axis) / pivot->radius;
+    double sine, cosine;
+    vxm_sincos(angle, &sine, &cosine);
     vxm_affine pose;
     for (int row = 0; row < 3; row++) {
         const int next = (row + 1) % 3, last = (row + 2) % 3;
@@ -24,7 +27,7 @@ void vxm_twist_of(const vxm_pivot *pivot, const vxm_affine *pose, double twist[6
 {
     const double(*m)[4] = pose->m;
     double axis[3] = {m[2][1] - m[1][2], m[0][2] - m[2][0], m[1][0] - m[0][1]};
-    const double angle = atan2(vxm_make_unit(3, axis), m[0][0] + m[1][1] + m[2][2] - 1);
+    const double angle = vxm_atan2(vxm_make_unit(3, axis), m[0][0] + m[1][1] + m[2][2] - 1);
     for (int row = 0; row < 3; row++) {
         twist[row] = vxm_dot(3, m[row], pivot->centre) + m[row][3] - pivot->centre[row];
         twist[3 + row] = axis[row] * angle * pivot->radius;
@@ -58,8 +61,8 @@ vxm_affine vxm_trial_rotation(const vxm_pivot *pivot, int rotation)
         const double place = rotation - VXM_NEAR_ROTATIONS + 0.5,
                      share = place / (VXM_ALL_ROTATIONS - VXM_NEAR_ROTATIONS);
         const double alpha = 2 * M_PI * place / M_SQRT2, beta = 2 * M_PI * place / 1.533751168755204;
-        double axis[3] = {sqrt(share) * sin(alpha), sqrt(share) * cos(alpha), sqrt(1 - share) * sin(beta)};
-        const double angle = 2 * atan2(vxm_make_unit(3, axis), sqrt(1 - share) * cos(beta));
+        double axis[3] = {sqrt(share) * vxm_sin(alpha), sqrt(share) * vxm_cos(alpha), sqrt(1 - share) * vxm_sin(beta)};
+        const double angle = 2 * vxm_atan2(vxm_make_unit(3, axis), sqrt(1 - share) * vxm_cos(beta));
         for (int row = 0; row < 3; row++)
             twist[3 + row] = axis[row] * angle * pivot->radius;
     } else if (rotation > 0) {

@@ -10,14 +10,13 @@ static vxm_status find_stem(vxm_owner *owner, const char *path, char **stem)
 {
     char *name;
     VXM_TRY(vxm_own_text(owner, &name, "%s", path));
-    for (char *colon = strchr(name, ':'); colon && !vxm_path_look(name).exists; colon = strchr(colon + 1, ':')) {
+    for (char *colon = vxm_path_colon(name); colon && !vxm_path_look(name).exists; colon = strchr(colon + 1, ':')) {
         *colon = '\0';
         *colon = vxm_path_look(name).exists ? '\0' : ':';
     }
-    while (vxm_ends_with(name, "/"))
-        name[strlen(name) - 1] = '\0';
+    vxm_path_trim(name);
     const bool plain_folder = vxm_path_look(name).folder && !vxm_ends_with(name, ".zarr");
-    *stem = name = strrchr(name, '/') ? strrchr(name, '/') + 1 : name;
+    *stem = name = (char *)vxm_path_name(name);
     for (bool more = !plain_folder; more && *name && strrchr(name + 1, '.');) {
         more = vxm_ends_with(name, ".gz");
         *strrchr(name, '.') = '\0';

@@ -3,7 +3,6 @@
 #include "base/path.h"
 #include "workflow/execute.h"
 
-#include <stdio.h>
 #include <string.h>
 
 typedef struct outcome {
@@ -81,14 +80,14 @@ static vxm_status check_paths(const batch *b)
 
 static void remove_if_empty(void *folder)
 {
-    (void)remove(folder);
+    vxm_remove_if_empty(folder);
 }
 
 /* Those that are still empty go with the owner, so that a dry run or a failure leaves none. */
 static vxm_status make_folders_above(vxm_owner *owner, const char *path)
 {
-    for (const char *slash = strchr(path + 1, '/'); slash && slash[1] && slash[-1] != ':';
-         slash = strchr(slash + 1, '/')) {
+    for (const char *slash = strpbrk(path + vxm_path_root_length(path), VXM_SEPARATORS);
+         slash && slash[1] && slash[-1] != ':'; slash = strpbrk(slash + 1, VXM_SEPARATORS)) {
         char *folder;
         VXM_TRY(vxm_own_text(owner, &folder, "%.*s", (int)(slash - path), path));
         if (!vxm_path_is_absent(folder))

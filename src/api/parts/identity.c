@@ -13,9 +13,9 @@
 static const char *last_name(const char *path)
 {
     const char *name = path + strlen(path);
-    while (name > path && name[-1] == '/')
+    while (name > path && vxm_is_separator(name[-1]))
         name--;
-    while (name > path && name[-1] != '/')
+    while (name > path && !vxm_is_separator(name[-1]))
         name--;
     return name;
 }
@@ -23,7 +23,8 @@ static const char *last_name(const char *path)
 static vxm_phrase file_text(const char *path, uint64_t stamp)
 {
     const char *name = last_name(path);
-    return vxm_phrase_of("%.*s (version %016" PRIx64 ")", (int)VXM_MIN(strcspn(name, "/"), 255), name, stamp);
+    return vxm_phrase_of("%.*s (version %016" PRIx64 ")", (int)VXM_MIN(strcspn(name, VXM_SEPARATORS), 255), name,
+                         stamp);
 }
 
 /* The first few inputs are read further than the hundreds of subjects that may follow. */

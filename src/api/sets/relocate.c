@@ -17,8 +17,8 @@ vxm_status vxm_note_paths(const vxm_journal *journal, const vxm_journal *paths)
         size += (int64_t)strlen(paths->job[i]) + 1;
     VXM_NEW(journal->owner, text, size);
     char *end = text;
-    for (int i = 0; i < paths->count; i++)
-        end = stpcpy(end, paths->job[i]) + 1;
+    for (int i = 0; i < paths->count; end += strlen(end) + 1, i++)
+        memcpy(end, paths->job[i], strlen(paths->job[i]) + 1);
     VXM_TRY(vxm_journal_note(journal->owner, journal, journal->share.part, NOTE_KIND, &note));
     return vxm_file_save(journal->owner->runtime, note, text, size);
 }
@@ -38,7 +38,7 @@ static void consider(search *s, const char *folder, int length, const char *rest
     vxm_append(path, sizeof path, "%.*s%s", length, folder, rest);
     memcpy(file, path, sizeof file);
     vxm_path_facts facts = vxm_path_look(file);
-    while (!facts.exists && strrchr(file, ':')) {
+    while (!facts.exists && vxm_path_colon(file)) {
         *strrchr(file, ':') = '\0';
         facts = vxm_path_look(file);
     }
@@ -50,7 +50,7 @@ static void consider(search *s, const char *folder, int length, const char *rest
 /* Each ending of the old path, the longest first, below each folder that holds `place`. */
 static void consider_around(search *s, const char *place, const char *old)
 {
-    for (const char *rest = old; rest; rest = strchr(rest + 1, '/')) {
+    for (const char *rest = old; rest; rest = strpbrk(rest + 1, VXM_SEPARATORS)) {
         for (int length = (int)strlen(place); length > 0; length--) {
             if (place[length] == '/')
                 consider(s, place, length, rest);
@@ -88,7 +88,7 @@ vxm_status vxm_relocate(vxm_relocation *r, const char *role, const char *identit
     search s = {.identity = identity ? identity : ""};
     if (!r->root) {
         VXM_TRY(vxm_path_absolute(owner, r->journal->path, &r->root));
-        VXM_TRY(vxm_path_absolute(owner, ".", &r->here));
+        VXM_TRY(vxm_path_absolute(owner, "any-name", &r->here));
     }
     consider(&s, "", 0, *path);
     consider_noted(&s, r->note, role);

@@ -113,7 +113,7 @@ static vxm_status run_sweep(vxm_owner *owner, const vxm_output_file *output, swe
     s->output = output;
     s->set = output->node->graph->results;
     s->runtime = owner->runtime;
-    s->start = strrchr(root, '/') ? strrchr(root, '/') + 1 : root;
+    s->start = vxm_path_name(root);
     VXM_TRY(vxm_path_folder(owner, root, &folder));
     return s->set->naming ? vxm_folder_visit(s->runtime, folder, visit, s) : VXM_OK;
 }

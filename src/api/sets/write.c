@@ -131,7 +131,7 @@ static vxm_status write_set(set_job *job)
 {
     const char *root = job->output->path;
     job->engine->record = (vxm_record){0};
-    if (!*root || vxm_ends_with(root, "/"))
+    if (!*vxm_path_name(root))
         return VXM_FAIL(&job->engine->runtime, VXM_ERROR_USAGE,
                         "the outputs need a name to start with, such as results/study");
     if (!job->set->count)

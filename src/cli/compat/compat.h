@@ -15,8 +15,7 @@ typedef struct cli_old_call {
     vxm_runtime *runtime;
     vxm_owner owner;
     const char *given[2 * CLI_MOST_FLAGS + 1]; /* its own flags, by their names, and their values */
-    const char **inputs;
-    int input_count;
+    cli_paths inputs;
 } cli_old_call;
 
 /* A flag's name has its dashes. Its alias is the parameter of voxmill's that it stands for, and is how messages come to

@@ -33,9 +33,9 @@ static vxm_status check_transformations(cli_old_call *old)
                             "--transformation with IRTK's dof files is not implemented. Leave it out: stacks are "
                             "registered from many starts");
     }
-    if (count > 1 && count != old->input_count)
+    if (count > 1 && count != old->inputs.count)
         return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "--transformation has %d values, but there are %d inputs", count,
-                        old->input_count);
+                        old->inputs.count);
     return VXM_OK;
 }
 
@@ -183,7 +183,7 @@ static vxm_phrase mask_chain(const vxm_info *info, double blur, double dilation)
 vxm_status cli_run_fetal(cli_old_call *old)
 {
     const bool svr = old->tool == &cli_svr;
-    const char *path = cli_flag_or(old, "--mask", svr ? *old->inputs : NULL);
+    const char *path = cli_flag_or(old, "--mask", svr ? *old->inputs.of : NULL);
     double blur, dilation;
     vxm_volume *mask = NULL;
     VXM_TRY(number_of(old, "--smooth_mask", svr ? "4" : "0", 0, &blur));

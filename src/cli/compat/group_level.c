@@ -62,7 +62,7 @@ static vxm_status run(cli_old_call *old)
 {
     char *stem, *ending;
     VXM_TRY(translate_inference(old));
-    VXM_TRY(cli_split_image_name(old, cli_flag_or(old, "-output", *old->inputs), &stem, &ending));
+    VXM_TRY(cli_split_image_name(old, cli_flag_or(old, "-output", *old->inputs.of), &stem, &ending));
     VXM_TRY(cli_set(old, "command", "output", stem));
     VXM_TRY(cli_set(old, "job", "force", "yes"));
     VXM_TRY(cli_pass(old, "extension", ending));

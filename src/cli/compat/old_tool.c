@@ -1,4 +1,5 @@
 /* The one loop that parses the old tools' command lines, by their tables of flags. */
+#include "base/terminal.h"
 #include "cli/compat/compat.h"
 
 #include <stdio.h>
@@ -38,11 +39,11 @@ vxm_status cli_run_on_inputs(cli_old_call *old, const char *operation, const cha
 {
     cli *call = old->call;
     const char *output = cli_value(call, "output");
-    if (!output || !old->input_count)
+    if (!output || !old->inputs.count)
         return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "%s is missing. Write: voxmill %s %s", output ? "-i" : "-o",
                         call->command->name, call->command->usage);
-    for (int i = 0; i < old->input_count; i++)
-        VXM_TRY(cli_give(call, (cli_option){"input", old->inputs[i], .group = CLI_ARGUMENT}, true));
+    for (int i = 0; i < old->inputs.count; i++)
+        VXM_TRY(cli_give(call, (cli_option){"input", old->inputs.of[i], .group = CLI_ARGUMENT}, true));
     VXM_TRY(cli_pass(old, name, volume ? vxm_given_volume : NULL));
     call->words = &output;
     call->word_count = 1;
@@ -98,7 +99,7 @@ static vxm_status take_values(cli_old_call *old, const vxm_param *flag, const ch
                         *joined ? count : 0);
     if (flag->kind == VXM_IMAGE_VALUE) {
         for (int i = 0; i < count; i++)
-            old->inputs[old->input_count++] = values[i];
+            VXM_TRY(cli_add_paths(&old->inputs, values[i], VXM_SHELL_IS_CMD && flag->list));
         return VXM_OK;
     }
     for (int i = 1; i < count; i++)
@@ -161,13 +162,13 @@ static vxm_status parse_and_run(cli_old_call *old, int count, char *const *argum
 {
     const cli_command *command = &old->tool->command;
     const char **values = cli_allocate(old->call, (size_t)count + 1, sizeof *values);
-    old->inputs = cli_allocate(old->call, (size_t)count + 1, sizeof *old->inputs);
+    old->inputs.call = old->call;
     if (old->tool->input_first && (count == 0 || **arguments == '-'))
         return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "the image comes first. Write: %s %s", command->name,
                         command->usage);
     if (old->tool->input_first)
-        old->inputs[old->input_count++] = *arguments;
-    for (int at = old->input_count; at < count; at++)
+        VXM_TRY(cli_add_paths(&old->inputs, *arguments, false));
+    for (int at = old->inputs.count; at < count; at++)
         VXM_TRY(take_flag(old, count, arguments, &at, values));
     cli_attach_terminal(old->context, cli_value(old->call, "quiet") || vxm_option(old->given, "-quiet"));
     VXM_TRY(old->tool->translate(old));

@@ -67,7 +67,7 @@ static vxm_status make_automask(cli_old_call *old, vxm_volume *first, vxm_volume
         VXM_TRY(vxm_take_totals(smoothed, &totals));
     if (!isfinite(totals.mean))
         return VXM_FAIL(old->runtime, VXM_ERROR_INPUT,
-                        "the first volume of %s has no finite mean for -automask. Give a -mask", *old->inputs);
+                        "the first volume of %s has no finite mean for -automask. Give a -mask", *old->inputs.of);
     return calc(old, vxm_phrase_of("a > %.9g", AUTOMASK_SHARE * totals.mean).text, smoothed, NULL, NULL, inside);
 }
 
@@ -78,7 +78,7 @@ static vxm_status find_inside(cli_old_call *old, vxm_volume *image, vxm_volume *
     if (path && vxm_option(old->given, "-automask"))
         return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "-mask and -automask each give the mask. Keep one");
     if (!path) {
-        VXM_TRY(cli_open(old, *old->inputs, (const char *const[]){"time", "0", "channel", "0", NULL}, &first));
+        VXM_TRY(cli_open(old, *old->inputs.of, (const char *const[]){"time", "0", "channel", "0", NULL}, &first));
         VXM_TRY(calc(old, "isnan(a) or not isnan(a)", first, NULL, NULL, inside));
         return vxm_option(old->given, "-automask") ? make_automask(old, first, *inside, inside) : VXM_OK;
     }
@@ -103,7 +103,7 @@ static vxm_status name_output(cli_old_call *old, const char *path, const char *s
 
 static vxm_status run(cli_old_call *old)
 {
-    const char *input = *old->inputs, *output = vxm_option(old->given, "-output"),
+    const char *input = *old->inputs.of, *output = vxm_option(old->given, "-output"),
                *text = cli_flag_or(old, "-fwhm", "6");
     const char *const options[] = {
         "force", "yes", "type", "float32", "dry-run", cli_value(old->call, "dry-run") ? "yes" : "no", NULL};

@@ -6,6 +6,14 @@
 #include <stdio.h>
 #include <string.h>
 
+#if defined(_WIN32)
+#define LOADER "OpenCL.dll"
+#elif defined(__APPLE__)
+#define LOADER "/System/Library/Frameworks/OpenCL.framework/OpenCL"
+#else
+#define LOADER "libOpenCL.so.1"
+#endif
+
 static vxm_cl functions;
 static bool loaded;
 static long loading_process;
@@ -24,7 +32,7 @@ static void start_loader(void)
 
 static void load_functions(void)
 {
-    void *library = vxm_os_load_library("libOpenCL.so.1");
+    void *library = vxm_os_load_library(LOADER);
     if (!library)
         return;
     loaded = true;
@@ -181,7 +189,7 @@ vxm_phrase vxm_opencl_advice(const vxm_device_info *devices, int count)
     if (had_gpu && !vxm_cl_load())
         return vxm_phrase_of("This process was forked from one that had opened the GPU, so it cannot. Start it anew "
                              "instead, as Python's multiprocessing does with \"spawn\"");
-    for (int i = 0; i < VXM_COUNT(drivers); i++) {
+    for (int i = 0; i < VXM_COUNT(drivers); i++) { /* on other systems, a driver registers itself */
         if (!vxm_os_load_library(drivers[i].library))
             continue;
         if (!vxm_cl_load())

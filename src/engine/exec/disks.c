@@ -27,7 +27,7 @@ vxm_status vxm_choose_scratch_folder(vxm_run *run)
     VXM_TRY(vxm_check_cancelled(run->runtime));
     if (folder_of(run->targets))
         return look_at_scratch(run, folder_of(run->targets));
-    if (look_at_scratch(run, "/var/tmp") == VXM_ERROR_USAGE) {
+    if (look_at_scratch(run, vxm_os_temporary_folder()) == VXM_ERROR_USAGE) {
         vxm_clear_error(run->runtime);
         run->scratch_disk.in_memory = true; /* as good as none */
     }

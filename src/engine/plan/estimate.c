@@ -1,5 +1,6 @@
 /* The time that a pass takes with its tile size. The rates are round figures for ordinary hardware: they only have to
  * rank the planner's choices, and no result depends on them. */
+#include "base/elementary.h"
 #include "engine/exec/spectrum.h"
 #include "engine/storage/packed.h"
 
@@ -200,7 +201,7 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
     pass->seconds *= seams;
     pass->seconds += seams > 1 ? pass->stored->work.schedule.seam_seconds * (double)vxm_box_voxels(&pass->box) : 0;
     /* Progress and recovery go by tiles, which is worth a little time. */
-    pass->seconds *= 1 + 0.02 * log2(fmax(sum / LONG_TILE_SECONDS, 1));
+    pass->seconds *= 1 + 0.02 * vxm_log2(fmax(sum / LONG_TILE_SECONDS, 1));
 }
 
 /* Halos stop at the volume's faces, which a region in the middle of it does not show. */

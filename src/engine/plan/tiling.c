@@ -1,5 +1,6 @@
 /* Choosing a pass's tile size. Starting from the whole frame, the axis whose halving adds least work is halved again
  * and again; of the sizes on that path that fit, the one with the least estimated time wins. */
+#include "base/elementary.h"
 #include "engine/exec/spectrum.h"
 #include "engine/storage/packed.h"
 
@@ -92,8 +93,8 @@ static double price(const vxm_pass *pass, double work_before, int64_t bytes_befo
 {
     if (!vxm_fft_steps(pass))
         return pass->work;
-    const double halvings = fmax(log2((double)bytes_before / (double)pass->footprint.device_bytes), 0.01);
-    return pow(pass->work / work_before, 1 / halvings);
+    const double halvings = fmax(vxm_log2((double)bytes_before / (double)pass->footprint.device_bytes), 0.01);
+    return vxm_pow(pass->work / work_before, 1 / halvings);
 }
 
 static bool shrink(vxm_pass *pass, int64_t tile[VXM_AXES], const vxm_footprint *limits, int threads)

@@ -56,7 +56,7 @@ static void split_member(char *path, vxm_array *array)
 {
     if (vxm_path_look(path).exists)
         return;
-    for (char *colon = strchr(path, ':'); colon; colon = strchr(colon + 1, ':')) {
+    for (char *colon = vxm_path_colon(path); colon; colon = strchr(colon + 1, ':')) {
         *colon = '\0';
         if (vxm_path_look(path).exists || (colon[1] == '/' && !strpbrk(colon + 1, "{*"))) {
             array->member = colon + 1;
@@ -72,7 +72,8 @@ static vxm_status note_folders_above(vxm_array *array)
     char *path;
     VXM_TRY(vxm_path_folder(array->owner, array->path, &path));
     VXM_TRY(vxm_path_resolve(array->owner, vxm_path_look(array->path).exists ? array->path : path, &path));
-    for (char *slash = path + strlen(path); slash && slash > path; slash = strrchr(path, '/')) {
+    for (char *slash = path + strlen(path); slash && slash >= path + vxm_path_root_length(path);
+         slash = strrchr(path, '/')) {
         *slash = '\0';
         if (vxm_path_look(path).folder)
             VXM_TRY(vxm_array_note_input(array, path, NULL));

@@ -1,6 +1,8 @@
 /* Drawing and saving pictures. */
 #include "io/picture/picture.h"
 
+#include "base/elementary.h"
+
 #include <math.h>
 #include <png.h>
 #include <string.h>
@@ -81,7 +83,7 @@ void vxm_picture_scale_bar(const vxm_picture *picture, int left, int top, double
                        : info->unit == VXM_MICROMETRE ? "~m"
                                                       : vxm_unit_names[info->unit];
     const double most = 160 / scale;
-    const double decade = pow(10, floor(log10(most)));
+    const double decade = vxm_pow(10, floor(vxm_log10(most)));
     const double length = decade * (most >= 5 * decade ? 5 : most >= 2 * decade ? 2 : 1);
     const int pixels = (int)lround(length * scale);
     vxm_picture_fill(picture, left, top + 5, pixels, 5, 255);

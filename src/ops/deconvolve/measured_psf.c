@@ -1,4 +1,5 @@
 /* Tidying a measured PSF, and saying what was done. */
+#include "base/elementary.h"
 #include "ops/deconvolve/psf.h"
 
 #include <inttypes.h>
@@ -51,7 +52,7 @@ static void find_peak(vxm_pattern *psf)
             count += !pass;
             for (int axis = 0; axis < 3; axis++) {
                 middle[axis] += pass ? 0 : (double)at[axis];
-                distance += pow((double)at[axis] - middle[axis] / count, 2);
+                distance += vxm_square((double)at[axis] - middle[axis] / count);
             }
             if (pass && distance <= nearest) {
                 nearest = distance;

@@ -2,7 +2,9 @@
  * then averaged over each pixel. Both integrals go by panels of four Gauss points. */
 #include "ops/deconvolve/psf.h"
 
+#include "base/elementary.h"
 #include "base/pool.h"
+#include "math/special.h"
 
 #include <complex.h>
 #include <math.h>
@@ -57,7 +59,7 @@ static void fill_gaussian(const vxm_optics *o, const vxm_pattern *psf)
         for (int axis = 0; axis < 3; axis++) {
             const double step = o->voxel_size[axis] / (M_SQRT2 * sigma(o, axis));
             const double away = fabs((double)(at[axis] - psf->centre[axis])) * step;
-            value *= axis == VXM_Z ? exp(-away * away) : erfc(away - step / 2) - erfc(away + step / 2);
+            value *= axis == VXM_Z ? vxm_exp(-away * away) : vxm_erfc(away - step / 2) - vxm_erfc(away + step / 2);
         }
         psf->values[i] = (float)value;
     }
@@ -74,13 +76,13 @@ static double pupil_edge(const vxm_optics *o)
 
 static double slant(const vxm_optics *o, int layer, double p)
 {
-    return sqrt(fmax(pow(o->index[layer], 2) - pow(o->aperture * p, 2), 0));
+    return sqrt(fmax(vxm_square(o->index[layer]) - vxm_square(o->aperture * p), 0));
 }
 
 static double path_difference(const vxm_optics *o, double z, double p)
 {
     if (o->model == VXM_BORN_WOLF)
-        return pow(o->aperture * p, 2) * z / (2 * o->index[VXM_IMMERSION]);
+        return vxm_square(o->aperture * p) * z / (2 * o->index[VXM_IMMERSION]);
     double path = z * slant(o, VXM_IMMERSION, p);
     for (int layer = 0; layer < VXM_LAYERS; layer++)
         path += o->thickness[layer] * slant(o, layer, p);
@@ -92,7 +94,7 @@ static gauss_point pupil_point(const vxm_optics *o, int64_t i, int64_t count)
 {
     const gauss_point point = gauss(i, count);
     const double angle = point.at * M_PI_2;
-    return (gauss_point){pupil_edge(o) * sin(angle), point.weight * sin(2 * angle)};
+    return (gauss_point){pupil_edge(o) * vxm_sin(angle), point.weight * vxm_sin(2 * angle)};
 }
 
 static double pupil_points(const vxm_optics *o, double radius, double low, double high)
@@ -101,8 +103,8 @@ static double pupil_points(const vxm_optics *o, double radius, double low, doubl
     double steepest = 0;
     for (int i = 0; i < 2 * PROBES; i++) {
         const double z = i < PROBES ? low : high;
-        const double inner = pupil_edge(o) * sin(M_PI_2 * (i % PROBES) / PROBES);
-        const double outer = pupil_edge(o) * sin(M_PI_2 * (i % PROBES + 1) / PROBES);
+        const double inner = pupil_edge(o) * vxm_sin(M_PI_2 * (i % PROBES) / PROBES);
+        const double outer = pupil_edge(o) * vxm_sin(M_PI_2 * (i % PROBES + 1) / PROBES);
         steepest = fmax(steepest, PROBES * fabs(path_difference(o, z, outer) - path_difference(o, z, inner)));
     }
     return 4 * ceil(4 + 2 * M_PI / o->wavelength * (steepest + M_PI_2 * o->aperture * radius) / PUPIL_PHASE);
@@ -110,7 +112,7 @@ static double pupil_points(const vxm_optics *o, double radius, double low, doubl
 
 static double complex wave(const vxm_optics *o, double z, gauss_point point)
 {
-    return point.weight * cexp(2 * M_PI * I * path_difference(o, z, point.at) / o->wavelength);
+    return point.weight * vxm_phasor(path_difference(o, z, point.at) / o->wavelength);
 }
 
 /* The brightest place on the axis, which lies among the foci of the single rays. */
@@ -133,8 +135,8 @@ static double best_focus(const vxm_optics *o)
         double complex sum = 0;
         for (int64_t i = 0; i < count; i++)
             sum += wave(o, z, pupil_point(o, i, count));
-        best = cabs(sum) > brightest ? z : best;
-        brightest = fmax(cabs(sum), brightest);
+        best = vxm_magnitude(sum) > brightest ? z : best;
+        brightest = fmax(vxm_magnitude(sum), brightest);
     }
     return best;
 }
@@ -159,7 +161,7 @@ static vxm_status fill_radius(void *state, int64_t index, int worker)
     const double scale = 2 * M_PI * d->optics->aperture * (double)radius * d->step / d->optics->wavelength;
     double *sums = memset(d->sums + worker * 2 * d->planes, 0, 2 * (size_t)d->planes * sizeof *sums);
     for (int64_t i = 0; i < d->points; i++) {
-        const double bessel = j0(scale * d->pupil[i]);
+        const double bessel = vxm_j0(scale * d->pupil[i]);
         for (int64_t z = 0; z < 2 * d->planes; z++)
             sums[z] += bessel * d->waves[i * 2 * d->planes + z];
     }
@@ -192,8 +194,8 @@ static vxm_status fill_pixel(void *state, int64_t index, int worker)
     for (int64_t i = 0; i < d->samples[0] * d->samples[1]; i++) {
         const gauss_point u = gauss(i % d->samples[0], d->samples[0]), v = gauss(i / d->samples[0], d->samples[1]);
         add_sample(d,
-                   hypot(((double)dx + u.at - 0.5) * d->optics->voxel_size[0],
-                         ((double)dy + v.at - 0.5) * d->optics->voxel_size[1]),
+                   vxm_hypot(((double)dx + u.at - 0.5) * d->optics->voxel_size[0],
+                             ((double)dy + v.at - 0.5) * d->optics->voxel_size[1]),
                    u.weight * v.weight, sums);
     }
     for (int image = 0; image < 4; image++) {
@@ -219,7 +221,7 @@ static vxm_status size_up(vxm_runtime *runtime, double focus, diffraction *d)
     const vxm_optics *o = d->optics;
     const double *voxel = o->voxel_size;
     const double radius =
-        hypot(((double)d->psf->centre[0] + 0.5) * voxel[0], ((double)d->psf->centre[1] + 0.5) * voxel[1]);
+        vxm_hypot(((double)d->psf->centre[0] + 0.5) * voxel[0], ((double)d->psf->centre[1] + 0.5) * voxel[1]);
     const double deep = (double)d->psf->centre[2] * voxel[2];
     const double points = pupil_points(o, radius, focus - deep, focus + deep), radii = radius / d->step + 4;
     double samples[2];

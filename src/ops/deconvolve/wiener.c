@@ -1,6 +1,8 @@
 /* Wiener-type filters as finite kernels. On an FFT's own grid they would differ from tile to tile, so each is designed
  * once, on a grid that follows from the PSF alone, and tapered to nothing at its rim. */
+#include "base/elementary.h"
 #include "kernels/sweep/params.h"
+#include "math/special.h"
 #include "ops/deconvolve/restoration.h"
 
 #include <complex.h>
@@ -18,7 +20,7 @@ typedef struct design {
 static double frequency_term(const design *d, int axis, int64_t index)
 {
     const int64_t size = d->shape.size[axis];
-    return pow((double)VXM_MIN(index, size - index) / (double)size * d->width[axis], 2);
+    return vxm_square((double)VXM_MIN(index, size - index) / (double)size * d->width[axis]);
 }
 
 static void filter_line(const void *state, int64_t x, int64_t y, float *line)
@@ -29,7 +31,7 @@ static void filter_line(const void *state, int64_t x, int64_t y, float *line)
     for (int64_t z = 0; z < d->shape.size[VXM_Z]; z++, line += 2) {
         double gain = 1 / (points * ((double)line[0] * line[0] + (double)line[1] * line[1] + d->damping));
         if (d->steepness > 0)
-            gain /= sqrt(1 + d->steepness * pow(across + frequency_term(d, VXM_Z, z), d->order));
+            gain /= sqrt(1 + d->steepness * vxm_pow(across + frequency_term(d, VXM_Z, z), d->order));
         line[0] = (float)(line[0] * gain);
         line[1] = (float)(line[1] * gain);
     }
@@ -47,7 +49,7 @@ static int64_t place(const vxm_pattern *pattern, const vxm_fft_shape *shape, int
 static double taper(const vxm_pattern *taps, int axis, int64_t at)
 {
     const double out = 2 * fabs((double)(at - taps->centre[axis])) / (double)(taps->centre[axis] + 1) - 1;
-    return out <= 0 ? 1 : (1 + cos(M_PI * out)) / 2;
+    return out <= 0 ? 1 : (1 + vxm_cos(M_PI * out)) / 2;
 }
 
 /* What the taper takes from the sum is spread back under it, so that flat regions keep their level. */
@@ -128,14 +130,14 @@ static double full_width(const vxm_pattern *psf, int axis)
 /* |H| at some cycles a voxel along x or y. */
 static double response(const vxm_pattern *psf, int axis, double frequency)
 {
-    const double complex twiddle = cexp(2 * M_PI * I * frequency);
+    const double complex twiddle = vxm_phasor(frequency);
     double complex sum = 0;
     for (int64_t row = 0; row < psf->size[1] * psf->size[2]; row++) {
-        double complex phase = axis == VXM_X ? 1 : cpow(twiddle, (double)(row % psf->size[1]));
+        double complex phase = axis == VXM_X ? 1 : vxm_phasor(frequency * (double)(row % psf->size[1]));
         for (int64_t x = 0; x < psf->size[0]; x++, phase *= axis == VXM_X ? twiddle : 1)
             sum += phase * psf->values[row * psf->size[0] + x];
     }
-    return cabs(sum);
+    return vxm_magnitude(sum);
 }
 
 /* Guo et al. (2020). The cut-off is at one cycle in the PSF's width, and the Wiener gain there is that of x and y. */
@@ -149,6 +151,6 @@ vxm_status vxm_back_projector(vxm_restoration *r, vxm_pattern *taps)
         const double size = response(&r->psf, axis, 1 / fmax(d.width[axis], 2));
         at_cut_off += size / (size * size + d.damping) / 2;
     }
-    d.steepness = pow(at_cut_off / r->recipe->beta, 2) - 1;
+    d.steepness = vxm_square(at_cut_off / r->recipe->beta) - 1;
     return design_taps(r, &d, 1 + d.damping, taps);
 }

@@ -1,6 +1,8 @@
 /* Derivatives as separable filters. */
 #include "ops/filter/derivatives.h"
 
+#include "base/elementary.h"
+
 #include <math.h>
 
 #define SMALL_SIGMA 0.7
@@ -73,8 +75,8 @@ vxm_status vxm_narrow_weights(vxm_graph *graph, double sigma, int order, vxm_wei
     double total = 0, second = 0, fourth = 0;
     for (int x = -radius; x <= radius; x++) {
         total += smooth->of[x + radius];
-        second += smooth->of[x + radius] * pow(x, 2);
-        fourth += smooth->of[x + radius] * pow(x, 4);
+        second += smooth->of[x + radius] * vxm_square(x);
+        fourth += smooth->of[x + radius] * vxm_pow(x, 4);
     }
     for (int x = -radius; x <= radius; x++) {
         const double factor =

@@ -1,5 +1,6 @@
 /* The Gaussian filter and its derivatives, sampled and normalised as in scipy.ndimage. */
 #include "ops/filter/gaussian.h"
+#include "base/elementary.h"
 #include "ops/operation.h"
 
 #include <math.h>
@@ -40,11 +41,11 @@ vxm_status vxm_gaussian_weights(vxm_graph *graph, double sigma, int radius, int 
     VXM_NEW(&graph->owner, of, 2 * radius + 1);
     double total = 0;
     for (int x = -radius; x <= radius; x++)
-        total += exp(-0.5 * (x / sigma) * (x / sigma));
+        total += vxm_exp(-0.5 * (x / sigma) * (x / sigma));
     for (int x = -radius; x <= radius; x++) {
         const double u = x / sigma;
         const double hermite[] = {1, u, u * u - 1, u * (u * u - 3)};
-        of[x + radius] = (float)(hermite[order] / pow(sigma, order) * exp(-0.5 * u * u) / total);
+        of[x + radius] = (float)(hermite[order] / vxm_pow(sigma, order) * vxm_exp(-0.5 * u * u) / total);
     }
     *weights = (vxm_weights){2 * radius + 1, of};
     return VXM_OK;

@@ -1,4 +1,5 @@
 /* rotate and deskew: maps within the plane of two axes, worked out in physical lengths. */
+#include "base/elementary.h"
 #include "ops/geometry/rearrange.h"
 #include "ops/geometry/warp.h"
 #include "ops/operation.h"
@@ -8,7 +9,7 @@
 /* Exact at right angles. */
 static double sine(double degrees)
 {
-    const double value = sin(fmod(degrees, 360) * (M_PI / 180));
+    const double value = vxm_sin(fmod(degrees, 360) * (M_PI / 180));
     return fmod(degrees, 90) == 0 ? round(value) : value;
 }
 

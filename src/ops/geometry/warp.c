@@ -1,6 +1,7 @@
 /* From an affine map to steps: a blur against aliasing, a spline's prefilter, and the sampling itself. */
 #include "ops/geometry/warp.h"
 
+#include "base/elementary.h"
 #include "engine/graph/cast.h"
 #include "engine/graph/sample.h"
 #include "ops/filter/gaussian.h"
@@ -131,7 +132,7 @@ static vxm_status find_blur(vxm_graph *graph, const vxm_warp *warp, const vxm_no
 {
     for (int axis = 0; axis < 3; axis++) {
         const double *row = warp->to_input.m[axis];
-        const double step = hypot(hypot(row[0], row[1]), row[2]);
+        const double step = vxm_hypot(vxm_hypot(row[0], row[1]), row[2]);
         sigma[axis] = fmax((step - 1) / 2, 0);
         if (sigma[axis] > VXM_LARGEST_SIGMA)
             return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
@@ -152,7 +153,7 @@ static vxm_status add_prefilter(vxm_graph *graph, vxm_warp *warp, const int32_t 
     vxm_weights weights[3] = {{0}};
     int margin[3] = {0};
     for (int k = 0; k < VXM_COUNT(inverse); k++)
-        inverse[k] = (float)(sqrt(3) * pow(sqrt(3) - 2, fabs((double)k - SPLINE_RADIUS)));
+        inverse[k] = (float)(sqrt(3) * vxm_pow(sqrt(3) - 2, fabs((double)k - SPLINE_RADIUS)));
     for (int axis = 0; axis < 3; axis++) {
         if (taps[axis] == 1)
             continue;

@@ -1,4 +1,5 @@
 /* The operations distance and expand-labels. */
+#include "base/elementary.h"
 #include "ops/label/labels.h"
 #include "ops/mask/nearest.h"
 #include "ops/measure/columns.h"
@@ -32,7 +33,8 @@ static vxm_status check_angles(vxm_graph *graph, const vxm_node *image, const ch
     return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                     "the axes of %s are sheared by %.1f degrees, and %s needs right angles for true lengths. Resample "
                     "it to an upright grid first, or %s",
-                    vxm_node_origin(image), asin(fmin(shear, 1)) * 180 / M_PI, graph->operation, to_count);
+                    vxm_node_origin(image), vxm_atan2(shear, sqrt(fmax(1 - shear * shear, 0))) * 180 / M_PI,
+                    graph->operation, to_count);
 }
 
 static vxm_status build_distance(vxm_graph *graph, const vxm_args *args, vxm_node *mask, vxm_node **result)

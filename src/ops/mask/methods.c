@@ -1,6 +1,8 @@
 /* The threshold methods. Ties go to the lowest bin. */
 #include "ops/mask/methods.h"
 
+#include "base/elementary.h"
+
 #include <math.h>
 #include <stdbool.h>
 
@@ -93,7 +95,7 @@ double vxm_li(vxm_counts counts)
         if (low == 0)
             break;
         const double before = threshold;
-        threshold = (high - low) / (log(high) - log(low));
+        threshold = (high - low) / (vxm_log(high) - vxm_log(low));
         if (fabs(threshold - before) <= gap / 2.0)
             break;
     }

@@ -52,6 +52,8 @@ INLINE bool any_above(vxm_words words, uint32_t bound)
 {
 #if defined(__AVX512F__)
     return _mm512_cmpgt_epu32_mask((__m512i)words, _mm512_set1_epi32((int)bound));
+#elif defined(__aarch64__)
+    return vmaxvq_u32(words) > bound;
 #else
     const vxm_words above = (vxm_words)(words > bound);
     uint64_t halves[VXM_LANES / 2], any = 0;

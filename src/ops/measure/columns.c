@@ -1,6 +1,8 @@
 /* The physical shape of a voxel, and the names of columns. */
 #include "ops/measure/columns.h"
 
+#include "base/elementary.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -45,7 +47,7 @@ static void shear_edges(const vxm_placement *placement, vxm_scale *scale)
 
 static double area_between(const double a[3], const double b[3])
 {
-    return hypot(hypot(a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2]), a[0] * b[1] - a[1] * b[0]);
+    return vxm_hypot(vxm_hypot(a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2]), a[0] * b[1] - a[1] * b[0]);
 }
 
 vxm_scale vxm_scale_of(const vxm_info *info)

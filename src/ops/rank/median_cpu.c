@@ -13,6 +13,8 @@ INLINE lanes greater(lanes a, lanes b)
     return (lanes)_mm512_max_epu32((__m512i)a, (__m512i)b);
 #elif defined(__AVX2__)
     return (lanes)_mm256_max_epu32((__m256i)a, (__m256i)b);
+#elif defined(__aarch64__)
+    return vmaxq_u32(a, b);
 #else
     return a ^ b ^ lesser(a, b);
 #endif

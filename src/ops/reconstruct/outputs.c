@@ -1,4 +1,5 @@
 /* What a reconstruction gives: the volume, the coverage, the poses, a picture, and its entry in the report. */
+#include "base/elementary.h"
 #include "ops/inspect/inspect.h"
 #include "ops/reconstruct/reconstruct.h"
 #include "ops/register/align.h"
@@ -81,7 +82,7 @@ static vxm_status describe_slice(void *state, int64_t row, double *values)
                                            rint(slice->pixels),
                                            slice->weight,
                                            slice->pixels > 0 ? slice->correlation : NAN,
-                                           stack->scale * exp(stack->log_gain + slice->log_gain) / r->scene.unit};
+                                           stack->scale * vxm_exp(stack->log_gain + slice->log_gain) / r->scene.unit};
     memcpy(values, facts, sizeof facts);
     memcpy(values + FIRST_OF_MATRIX, map.m, sizeof map.m);
     return VXM_OK;

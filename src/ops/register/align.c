@@ -2,6 +2,7 @@
  * are tried on the coarsest level, the best few on the next, and one goes all the way. */
 #include "ops/register/align.h"
 
+#include "base/elementary.h"
 #include "math/algebra.h"
 #include "ops/reconstruct/solver/fit.h"
 #include "ops/register/aligner.h"
@@ -147,7 +148,7 @@ static vxm_status take_step(const vxm_aligner *a, vxm_owner *owner, vxm_alignmen
     for (int i = 0; i < size; i++)
         network.steps[i] *= *moved * voxel;
     if (model == VXM_RIGID_TO_ATLAS)
-        *pose = vxm_grow_pose(&pivot, exp(network.steps[6] / pivot.radius), pose);
+        *pose = vxm_grow_pose(&pivot, vxm_exp(network.steps[6] / pivot.radius), pose);
     const vxm_affine step = (model == VXM_AFFINE ? affine_of : vxm_pose_of)(&pivot, network.steps);
     *pose = vxm_compose(&step, pose);
     return VXM_OK;
@@ -232,7 +233,7 @@ static int count_levels(const vxm_info *moving, const vxm_info *fixed, double st
 {
     const double voxels = fixed->size[VXM_Z] > 1 ? 4096 : 1024;
     const double coarsest = fmin(vxm_finest_step(moving, voxels), vxm_finest_step(fixed, voxels));
-    return (int)fmin(fmax(floor(log2(coarsest / step)), 0) + 1, VXM_MOST_LEVELS);
+    return (int)fmin(fmax(floor(vxm_log2(coarsest / step)), 0) + 1, VXM_MOST_LEVELS);
 }
 
 vxm_status vxm_check_alignable(vxm_runtime *runtime, const vxm_node *moving, const vxm_node *fixed)

@@ -3,7 +3,6 @@
 #include "ops/register/aligner.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 enum { FINALISTS = 6, FLAT_ROTATIONS = 12, SEARCH_STEPS = 12 };
 #define CLEARLY 0.8     /* another start must have this share of the headers' misfit */
@@ -32,10 +31,16 @@ static vxm_affine start_of(const vxm_aligner *a, int start)
     return vxm_compose(&rotation, &pose);
 }
 
-static int compare_trials(const void *first, const void *second)
+/* By misfit. Equal ones keep their order, which qsort promises on no system. */
+static void sort_trials(vxm_trial *trials, int count)
 {
-    const double a = ((const vxm_trial *)first)->misfit, b = ((const vxm_trial *)second)->misfit;
-    return (a > b) - (a < b);
+    for (int i = 1; i < count; i++) {
+        const vxm_trial next = trials[i];
+        int at = i;
+        for (; at > 0 && next.misfit < trials[at - 1].misfit; at--)
+            trials[at] = trials[at - 1];
+        trials[at] = next;
+    }
 }
 
 vxm_status vxm_search_poses(vxm_aligner *a, vxm_trial *best)
@@ -48,7 +53,7 @@ vxm_status vxm_search_poses(vxm_aligner *a, vxm_trial *best)
         VXM_TRY(vxm_enter_level(a, VXM_MAX(a->fixed.count - 1 - pass, 0)));
         for (int i = 0; i < count; i++)
             VXM_TRY(vxm_refine_trial(a, VXM_RIGID, i == 0 || pass ? VXM_MOST_ALIGN_STEPS : SEARCH_STEPS, &trials[i]));
-        qsort(trials + 1, (size_t)count - 1, sizeof *trials, compare_trials);
+        sort_trials(trials + 1, count - 1);
         count = VXM_MIN(count, 1 + FINALISTS);
     }
     *best = trials[count > 1 && trials[1].misfit < CLEARLY * trials[0].misfit - 1e-3];
@@ -70,7 +75,7 @@ static vxm_status keep_distinct(const vxm_aligner *a, int steps, int most, vxm_t
     int kept = 0;
     for (int i = 0; i < *count; i++)
         VXM_TRY(vxm_refine_trial(a, VXM_RIGID_TO_ATLAS, steps, &trials[i]));
-    qsort(trials, (size_t)*count, sizeof *trials, compare_trials);
+    sort_trials(trials, *count);
     for (int i = 0; i < *count && kept < most; i++) {
         bool is_new = true;
         for (int earlier = 0; earlier < kept; earlier++)

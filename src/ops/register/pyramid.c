@@ -1,6 +1,7 @@
 /* Reading an image for registration. */
 #include "ops/register/pyramid.h"
 
+#include "base/elementary.h"
 #include "engine/graph/evaluate.h"
 #include "math/algebra.h"
 #include "math/pose.h"
@@ -18,7 +19,7 @@ double vxm_finest_step(const vxm_info *info, double voxels)
         finest = fmin(finest, vxm_step_length(&world, axis));
         content *= vxm_step_length(&world, axis) * (double)info->size[axis];
     }
-    return fmax(finest, pow(content / voxels, 1.0 / axes));
+    return fmax(finest, vxm_pow(content / voxels, 1.0 / axes));
 }
 
 /* The lattice about the centres of the image's voxels. `place` takes those to the lattice's coordinates. */

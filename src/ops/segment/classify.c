@@ -142,12 +142,12 @@ static vxm_status weigh(frame_work *f)
     const double per_step = f->of->refinement == VXM_BY_CONTRAST && steps > 0 ? (double)f->contacts / (2 * steps) : 0;
     for (int64_t edge = 0; edge < f->contacts; edge++) {
         const double area = vxm_bits_float((uint32_t)f->field.weights[edge]);
-        const float similarity = per_step > 0 ? vxm_exp((float)(-per_step * squared_step(f, edge))) : 1;
+        const float similarity = per_step > 0 ? vxm_expf((float)(-per_step * squared_step(f, edge))) : 1;
         f->field.weights[edge] = (int32_t)fmin(rint(per_area * area * similarity), VXM_MOST_CAPACITY);
     }
     for (uint32_t votes = 0; votes <= head->trees; votes++) {
         const float share = (float)(2 * votes + 1) / (float)(2 * head->trees + head->classes);
-        f->field.costs[votes] = (int32_t)rint(-ENERGY_UNIT * vxm_log(share));
+        f->field.costs[votes] = (int32_t)rint(-ENERGY_UNIT * vxm_logf(share));
     }
     return VXM_OK;
 }

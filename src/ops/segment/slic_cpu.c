@@ -70,6 +70,8 @@ INLINE vxm_words where_less(vxm_words a, vxm_words b, uint32_t then, vxm_words o
 #if defined(__AVX512F__)
     return (vxm_words)_mm512_mask_set1_epi32((__m512i)otherwise, _mm512_cmplt_epu32_mask((__m512i)a, (__m512i)b),
                                              (int)then);
+#elif defined(__aarch64__)
+    return vbslq_u32(vcltq_u32(a, b), vdupq_n_u32(then), otherwise);
 #else
     const vxm_words less = (vxm_words)(a < b);
     return (then & less) | (otherwise & ~less);

@@ -107,7 +107,7 @@ INLINE eigen_values eigen_of(const float *entries, int dimensions)
 /* exp(-square / 2); 0 before it would leave the normal floats, which are the fast ones. */
 INLINE float eigen_bell(float square)
 {
-    return vxm_exp(vxm_abs(square) > 100 ? -VXM_INFINITY : -0.5F * square);
+    return vxm_expf(vxm_abs(square) > 100 ? -VXM_INFINITY : -0.5F * square);
 }
 
 /* Frangi et al. 1998, equations 13 and 15, with the eigenvalues in order of magnitude. */

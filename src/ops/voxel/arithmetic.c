@@ -1,5 +1,6 @@
 /* Arithmetic on terms. The range of each integer is followed, so that it stays in float32 while that is exact, and
  * otherwise becomes an int64. */
+#include "base/elementary.h"
 #include "ops/voxel/representation.h"
 
 /* Arithmetic among constants is done here, in doubles, so that 2**24 + 1 is what it says. */
@@ -11,7 +12,7 @@ static bool fold(int code, double a, double b, double *value)
         double value;
     } results[] = {{CALC_ADD, a + b},      {CALC_SUBTRACT, a - b},
                    {CALC_MULTIPLY, a * b}, {CALC_DIVIDE, a / b},
-                   {CALC_NEGATE, 0 - a},   {CALC_POWER, pow(a, b)},
+                   {CALC_NEGATE, 0 - a},   {CALC_POWER, vxm_pow(a, b)},
                    {CALC_REMAINDER, rest}, {CALC_QUOTIENT, b == 0 || isinf(b) ? a / b : rint((a - rest) / b)}};
     for (int i = 0; i < VXM_COUNT(results); i++) {
         if (results[i].code == code) {

@@ -46,11 +46,11 @@
     WORD(CALC_MIN_WORD, calc_order(a, b, types) < 0 ? a : b) \
     WORD(CALC_MAX_WORD, calc_order(a, b, types) > 0 ? a : b) \
     WORD(CALC_MULTIPLY_WORD, a * b) \
-    FLOAT(CALC_EXP, vxm_exp(x)) \
-    FLOAT(CALC_LOG, vxm_log(x)) \
+    FLOAT(CALC_EXP, vxm_expf(x)) \
+    FLOAT(CALC_LOG, vxm_logf(x)) \
     FLOAT(CALC_LOG2, vxm_log_times(x, 1.44269502F, 1.92596299e-8F)) \
     FLOAT(CALC_LOG10, vxm_log_times(x, 0.434294492F, -1.01030501e-8F)) \
-    FLOAT(CALC_POWER, vxm_pow(x, y)) \
+    FLOAT(CALC_POWER, vxm_powf(x, y)) \
     FLOAT(CALC_REMAINDER, vxm_remainder(x, y)) \
     FLOAT(CALC_QUOTIENT, vxm_quotient(x, y))
 

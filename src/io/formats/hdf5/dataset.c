@@ -5,10 +5,10 @@
 
 vxm_status vxm_hdf5_open_file(const vxm_array *array, vxm_owner *owner, const char *path, hid_t *file)
 {
-    /* voxmill caches chunks itself, within its budget. Flag 0 is read-only. */
+    /* voxmill caches chunks itself, within its budget. */
     const hid_t access = vxm_hdf5_own(owner, vxm_h5->H5Pcreate(vxm_h5->file_access));
     if (access < 0 || vxm_h5->H5Pset_cache(access, 0, 1, 0, 1) < 0 ||
-        (*file = vxm_hdf5_own(owner, vxm_h5->H5Fopen(path, 0, access))) < 0)
+        (*file = vxm_hdf5_open_to_read(owner, path, access)) < 0)
         return VXM_FAIL(array->runtime, VXM_ERROR_INPUT,
                         "%s cannot be read: %s. Close any program that writes it, or copy it again", path,
                         vxm_hdf5_complaint().text);

@@ -1,6 +1,7 @@
 /* Loading libhdf5, keeping it quiet and to one thread at a time, and giving it the common filters that it lacks. */
 #include "io/formats/hdf5/library.h"
 
+#include "base/file.h"
 #include "base/os.h"
 #include "io/chunks.h"
 
@@ -107,6 +108,18 @@ hid_t vxm_hdf5_own(vxm_owner *owner, hid_t id)
     }
     *kept = id;
     return vxm_defer(owner, close_id, kept) == VXM_OK ? id : -1;
+}
+
+hid_t vxm_hdf5_open_to_read(vxm_owner *owner, const char *path, hid_t access)
+{
+    char *spelt;
+    void *descriptor;
+    if (vxm_path_for_library(owner, path, &spelt) != VXM_OK)
+        return -1;
+    const hid_t file = vxm_hdf5_own(owner, loaded.H5Fopen(spelt, 0, access));
+    if (file >= 0 && loaded.H5Fget_vfd_handle(file, H5P_DEFAULT, &descriptor) >= 0 && !vxm_os_variable("HDF5_DRIVER"))
+        vxm_let_file_move(*(const int *)descriptor);
+    return file;
 }
 
 static herr_t note_cause(unsigned number, const H5E_error2_t *error, void *state)

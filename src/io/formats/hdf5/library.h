@@ -13,7 +13,7 @@ _Static_assert(H5_VERSION_GE(1, 10, 7), "voxmill needs HDF5 1.10.7 or later");
 #define VXM_HDF5_FUNCTIONS(F) \
     F(H5open) F(H5dont_atexit) F(H5allocate_memory) F(H5free_memory) F(H5Eset_auto2) F(H5Ewalk2) \
     F(H5Idec_ref) F(H5Iget_type) F(H5Iget_name) F(H5Oopen) F(H5Lvisit) F(H5Lexists) F(H5Ldelete) \
-    F(H5Fopen) F(H5Fcreate) F(H5Fflush) F(H5Fclose) F(H5Fget_name) \
+    F(H5Fopen) F(H5Fcreate) F(H5Fflush) F(H5Fclose) F(H5Fget_name) F(H5Fget_vfd_handle) \
     F(H5Aopen) F(H5Acreate2) F(H5Aread) F(H5Awrite) F(H5Aget_type) F(H5Aget_space) \
     F(H5Dcreate2) F(H5Dread) F(H5Dread_chunk) F(H5Dwrite_chunk) F(H5Dget_chunk_storage_size) F(H5Dget_offset) \
     F(H5Dget_type) F(H5Dget_space) F(H5Dget_create_plist) F(H5Dget_storage_size) \
@@ -49,6 +49,8 @@ void vxm_hdf5_leave(void);
 
 /* Passes an identifier on, to be closed by the owner. Negative if it was, or if memory ran out. */
 hid_t vxm_hdf5_own(vxm_owner *owner, hid_t id);
+/* Opens a file read-only, for the owner to close, and so that it may be replaced meanwhile. Negative on failure. */
+hid_t vxm_hdf5_open_to_read(vxm_owner *owner, const char *path, hid_t access);
 /* Why this thread's last call failed. */
 vxm_phrase vxm_hdf5_complaint(void);
 

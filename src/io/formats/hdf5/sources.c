@@ -27,14 +27,14 @@ static void try_place(const char *place, const char **path)
 static vxm_status locate_source(vxm_owner *owner, const char *holder, const char *name, const char **path)
 {
     const char *prefixes = vxm_os_variable("HDF5_VDS_PREFIX");
-    const char *relative = name[0] == '/' ? strrchr(name, '/') + 1 : name;
+    const char *relative = vxm_path_root_length(name) ? vxm_path_name(name) : name;
     char *folder;
     char *place;
     *path = strcmp(name, ".") == 0 ? holder : NULL;
-    if (name[0] == '/')
+    if (vxm_path_root_length(name))
         try_place(name, path);
-    for (const char *at = prefixes; at && *at; at += strspn(at, ":")) {
-        const int length = (int)strcspn(at, ":");
+    for (const char *at = prefixes; at && *at; at += strspn(at, VXM_HAS_DRIVES ? ";" : ":")) {
+        const int length = (int)strcspn(at, VXM_HAS_DRIVES ? ";" : ":");
         VXM_TRY(vxm_own_text(owner, &place, "%.*s%s%s", length, at, length ? "/" : "", relative));
         try_place(place, path);
         at += length;
@@ -158,7 +158,7 @@ static vxm_status check_part(vxm_array *array, vxm_owner *owner, const char *hol
     const char *prefix = vxm_os_variable("HDF5_EXTFILE_PREFIX");
     char *folder;
     VXM_TRY(vxm_path_folder(owner, holder, &folder));
-    if (prefix && path[0] != '/')
+    if (prefix && !vxm_path_root_length(path))
         VXM_TRY(add_prefix(owner, prefix, folder, path, &path));
     const vxm_path_facts facts = vxm_path_look(path);
     if (!facts.exists)
@@ -183,7 +183,7 @@ vxm_status vxm_hdf5_check_external(vxm_array *array, vxm_owner *owner, const cha
         left *= (double)dataset->shape[d];
     for (int i = 0; i < count && left > 0; i++) {
         char path[VXM_PATH_SIZE] = "";
-        off_t offset;
+        off_t offset = 0;
         hsize_t room;
         if (vxm_h5->H5Pget_external(dataset->settings, (unsigned)i, sizeof path - 1, path, &offset, &room) < 0)
             return VXM_HDF5_FAILURE(array);

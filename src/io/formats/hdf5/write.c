@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum { COPY_BYTES = 1 << 20 };
-enum { READ_ONLY = 0, READ_WRITE = 1, TRUNCATE = 2 }; /* libhdf5's own names for these call the library */
+enum { READ_WRITE = 1, TRUNCATE = 2 }; /* libhdf5's own names for these call the library */
 
 typedef struct hdf5_output {
     const char *name;
@@ -69,7 +69,7 @@ static vxm_status check_earlier_file(const vxm_writer *writer)
     vxm_owner owner = {.runtime = writer->runtime};
     bool taken;
     vxm_hdf5_enter();
-    const hid_t file = vxm_hdf5_own(&owner, vxm_h5->H5Fopen(writer->path, READ_ONLY, H5P_DEFAULT));
+    const hid_t file = vxm_hdf5_open_to_read(&owner, writer->path, H5P_DEFAULT);
     const vxm_status status =
         file >= 0 ? check_name(writer, &owner, file, &taken)
                   : VXM_FAIL(writer->runtime, VXM_ERROR_INPUT,
@@ -145,8 +145,9 @@ static vxm_status close_file(const vxm_writer *writer)
 static vxm_status lay_out(const vxm_writer *writer, bool adding)
 {
     hdf5_output *out = writer->state;
-    const char *path = out->file->partial_path;
+    char *path;
     bool taken = false;
+    VXM_TRY(vxm_path_for_library(writer->owner, out->file->partial_path, &path));
     /* The partial file is locked already. */
     const hid_t access = vxm_hdf5_own(&out->ids, vxm_h5->H5Pcreate(vxm_h5->file_access));
     if (vxm_h5->H5Pset_file_locking(access, false, true) >= 0)

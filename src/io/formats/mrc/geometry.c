@@ -1,5 +1,6 @@
 /* MRC's cell and origin. A skewed cell has its first edge along x and its second in the plane of x and y. Microscopy
  * programs state an origin, and crystallographic ones the index of the first voxel. */
+#include "base/elementary.h"
 #include "io/field.h"
 #include "io/formats/mrc/header.h"
 
@@ -24,7 +25,7 @@ static bool skew_of(const vxm_mrc *header, double directions[3][3])
         if (!(header->angles[i] > 1 && header->angles[i] < 179))
             return false;
         skewed |= fabsf(header->angles[i] - 90) > 1e-3;
-        cosine[i] = header->angles[i] == 90 ? 0 : cos(header->angles[i] * DEGREE);
+        cosine[i] = header->angles[i] == 90 ? 0 : vxm_cos(header->angles[i] * DEGREE);
     }
     const double sine = sqrt(1 - cosine[2] * cosine[2]);
     const double lean = (cosine[0] - cosine[1] * cosine[2]) / sine;
@@ -93,6 +94,11 @@ static bool fits_a_cell(const vxm_placement *placement)
     return m[1][0] == 0 && m[2][0] == 0 && m[2][1] == 0 && m[0][0] > 0 && m[1][1] > 0 && m[2][2] > 0;
 }
 
+static double degrees_of_cosine(double cosine)
+{
+    return vxm_atan2(sqrt((1 - cosine) * (1 + cosine)), cosine) / DEGREE;
+}
+
 static void set_angles(vxm_mrc *header, const vxm_placement *placement)
 {
     const double(*m)[4] = placement->matrix;
@@ -101,7 +107,7 @@ static void set_angles(vxm_mrc *header, const vxm_placement *placement)
         const int b = (axis + 2) % 3;
         const double product = m[0][a] * m[0][b] + m[1][a] * m[1][b] + m[2][a] * m[2][b];
         header->angles[axis] =
-            (float)(acos(product / (vxm_step_along(placement, a) * vxm_step_along(placement, b))) / DEGREE);
+            (float)(degrees_of_cosine(product / (vxm_step_along(placement, a) * vxm_step_along(placement, b))));
     }
 }
 

@@ -1,4 +1,5 @@
 /* Reading NIfTI-1, NIfTI-2 and Analyze 7.5, as one file or a pair, plain or gzipped. */
+#include "base/elementary.h"
 #include "io/formats/nifti/header.h"
 
 #include <math.h>
@@ -49,7 +50,7 @@ static void complete_plane(vxm_placement *placement, double step)
 {
     double normal[3];
     cross_product(placement, normal);
-    const double length = hypot(hypot(normal[0], normal[1]), normal[2]);
+    const double length = vxm_hypot(vxm_hypot(normal[0], normal[1]), normal[2]);
     for (int row = 0; row < 3 && length > 0; row++)
         placement->matrix[row][VXM_Z] = normal[row] / length * (step > 0 ? step : 1);
 }

@@ -22,6 +22,11 @@ static int placeholder_at(const char *pattern)
     return letter && pattern[2] == '}' ? (int)(letter - VXM_SERIES_LETTERS) : -1;
 }
 
+static bool is_same_letter(char a, char b)
+{
+    return a == b || (VXM_NAMES_IGNORE_CASE && (a ^ b) == 0x20 && (a | 0x20) >= 'a' && (a | 0x20) <= 'z');
+}
+
 static bool matches(const char *pattern, const char *name, int64_t number[VXM_SERIES_AXES])
 {
     const char *after_star = NULL;
@@ -35,7 +40,7 @@ static bool matches(const char *pattern, const char *name, int64_t number[VXM_SE
             number[axis] = strtoll(name, NULL, 10);
             name += strspn(name, "0123456789");
             pattern += 3;
-        } else if (axis < 0 && *pattern == *name) {
+        } else if (axis < 0 && is_same_letter(*pattern, *name)) {
             pattern++;
             name++;
         } else if (after_star && *star_end) {
@@ -105,16 +110,16 @@ static vxm_status list_matches(vxm_array *array, vxm_series *series)
             series->named[axis] = true;
     }
     int fixed = (int)strcspn(path, "{*");
-    while (fixed > 0 && path[fixed - 1] != '/')
+    while (fixed > (int)vxm_path_root_length(path) && !vxm_is_separator(path[fixed - 1]))
         fixed--;
     vxm_series_file start = {0};
     VXM_TRY(vxm_own_text(array->owner, &start.path, "%.*s", fixed, path));
     VXM_TRY(add_file(array, series, start));
     for (const char *at = path + fixed; *at;) {
         char *part;
-        VXM_TRY(vxm_own_text(array->owner, &part, "%.*s", (int)strcspn(at, "/"), at));
+        VXM_TRY(vxm_own_text(array->owner, &part, "%.*s", (int)strcspn(at, VXM_SEPARATORS), at));
         at += strlen(part);
-        at += strspn(at, "/");
+        at += strspn(at, VXM_SEPARATORS);
         VXM_TRY(descend(array, series, part, !*at));
     }
     if (series->count == 0)
@@ -148,7 +153,7 @@ static vxm_status refuse_known(void *state, const char *name, bool *stop)
 static vxm_status list_folder(vxm_array *array, vxm_series *series)
 {
     vxm_series_file start = {0};
-    VXM_TRY(vxm_own_text(array->owner, &start.path, "%s%s", array->path, vxm_ends_with(array->path, "/") ? "" : "/"));
+    VXM_TRY(vxm_own_text(array->owner, &start.path, "%s%s", array->path, *vxm_path_name(array->path) ? "/" : ""));
     VXM_TRY(add_file(array, series, start));
     VXM_TRY(descend(array, series, NULL, true));
     if (series->count == 0)

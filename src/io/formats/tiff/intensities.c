@@ -1,5 +1,6 @@
 /* Stored integers that stand for other values: ImageJ's intensity calibration, and the scale of a gel scanner. They
  * are read through a table of floats. --stored-type asks for the integers themselves. */
+#include "base/elementary.h"
 #include "io/formats/tiff/flavours.h"
 
 #include <math.h>
@@ -29,27 +30,27 @@ static double evaluate(int function, const double c[5], double x)
 {
     switch (function) {
     case EXPONENTIAL:
-        return c[0] * exp(c[1] * x);
+        return c[0] * vxm_exp(c[1] * x);
     case POWER:
-        return x == 0 ? 0 : c[0] * pow(x, c[1]);
+        return x == 0 ? 0 : c[0] * vxm_pow(x, c[1]);
     case LOGARITHM:
-        return x == 0 ? -1000 * c[0] : c[0] * log(c[1] * x);
+        return x == 0 ? -1000 * c[0] : c[0] * vxm_log(c[1] * x);
     case RODBARD:
-        return c[3] + (c[0] - c[3]) / (1 + pow(x / c[2], c[1]));
+        return c[3] + (c[0] - c[3]) / (1 + vxm_pow(x / c[2], c[1]));
     case GAMMA_VARIATE:
-        return x <= c[0] ? 0 : c[1] * pow(x - c[0], c[2]) * exp((c[0] - x) / c[3]);
+        return x <= c[0] ? 0 : c[1] * vxm_pow(x - c[0], c[2]) * vxm_exp((c[0] - x) / c[3]);
     case SHIFTED_LOGARITHM:
-        return x <= c[2] ? NAN : c[0] + c[1] * log(x - c[2]);
+        return x <= c[2] ? NAN : c[0] + c[1] * vxm_log(x - c[2]);
     case INVERSE_RODBARD:
-        return x >= c[3] || x < c[0] ? 0 : c[2] * pow((x - c[0]) / (c[3] - x), 1 / c[1]);
+        return x >= c[3] || x < c[0] ? 0 : c[2] * vxm_pow((x - c[0]) / (c[3] - x), 1 / c[1]);
     case DECAY:
-        return c[0] * exp(-c[1] * x) + c[2];
+        return c[0] * vxm_exp(-c[1] * x) + c[2];
     case GAUSSIAN:
-        return c[0] + (c[1] - c[0]) * exp(-(x - c[2]) * (x - c[2]) / (2 * c[3] * c[3]));
+        return c[0] + (c[1] - c[0]) * vxm_exp(-(x - c[2]) * (x - c[2]) / (2 * c[3] * c[3]));
     case RECOVERY:
-        return c[0] * (1 - exp(-c[1] * x)) + c[2];
+        return c[0] * (1 - vxm_exp(-c[1] * x)) + c[2];
     case OPTICAL_DENSITY:
-        return log10(255 / fmax(x, 0.5));
+        return vxm_log10(255 / fmax(x, 0.5));
     default:
         return c[0] + x * (c[1] + x * (c[2] + x * (c[3] + x * c[4])));
     }

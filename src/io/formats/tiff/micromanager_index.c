@@ -136,7 +136,7 @@ vxm_status vxm_mm_index_ndtiff(vxm_mm_dataset *set, const char *path)
 
 vxm_status vxm_mm_index_stack(vxm_mm_dataset *set)
 {
-    const char *name = strrchr(set->array->path, '/') ? strrchr(set->array->path, '/') + 1 : set->array->path;
+    const char *name = vxm_path_name(set->array->path);
     const char *mark = strstr(name, "_MMStack");
     VXM_TRY(read_stack_index(set, set->tags, NULL));
     if (!mark || !set->planes || set->array->in_series)

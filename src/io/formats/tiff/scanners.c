@@ -1,4 +1,5 @@
 /* The pages of ScanImage, Olympus FluoView and SIS, and NIH Image. */
+#include "base/elementary.h"
 #include "io/formats/tiff/flavours.h"
 
 #include <ctype.h>
@@ -119,7 +120,7 @@ static vxm_status read_sis_calibration(vxm_array *array, const vxm_tiff_tags *ta
         field.big_endian = false;
         const int power = (int16_t)vxm_tiff_integer(&field, POWER, 2);
         for (int axis = VXM_X; axis <= VXM_Y && power < 0; axis++) /* 0 is that of an uncalibrated image */
-            vxm_tiff_set_side(&array->info, axis, vxm_tiff_real(&field, WIDTH + 8 * axis, 8) * pow(10, power + 6),
+            vxm_tiff_set_side(&array->info, axis, vxm_tiff_real(&field, WIDTH + 8 * axis, 8) * vxm_pow(10, power + 6),
                               "um");
     }
     return VXM_OK;

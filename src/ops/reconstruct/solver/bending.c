@@ -2,6 +2,7 @@
  *
  * Regularisers tie it to the patches beside it, to the one at its place in the next slice in time, and loosely to the
  * slice. They give a patch the context that it lacks, and weaken as they stretch, so that organs may slide. */
+#include "base/elementary.h"
 #include "base/pool.h"
 #include "math/algebra.h"
 #include "ops/reconstruct/solver/level.h"
@@ -32,7 +33,7 @@ static void moments_about(const bending *b, double x, double y, double moments[3
         for (int column = 0; column < 3; column++)
             moments[row][column] = terms[row] * terms[column];
     for (int axis = 0; axis < 2; axis++)
-        moments[1 + axis][1 + axis] += pow(b->solver->scene->patch_stride[axis] * b->stack->spacing[axis], 2) / 6;
+        moments[1 + axis][1 + axis] += vxm_square(b->solver->scene->patch_stride[axis] * b->stack->spacing[axis]) / 6;
 }
 
 static double mean_square(double moments[3][3], const double bend[9])
@@ -65,7 +66,7 @@ static void add_data(bending *b, const vxm_piece *piece, int node)
 /* The regulariser towards the slice, and one towards where the patch is now, which damps the step. */
 static void restrain(bending *b, const vxm_piece *piece, int node, bool fixed)
 {
-    const double regulariser = pow(FROM_SLICE, -2), damper = 0.3 * pow(b->solver->level->lattice.step, -2);
+    const double regulariser = vxm_pow(FROM_SLICE, -2), damper = 0.3 * vxm_pow(b->solver->level->lattice.step, -2);
     double moments[3][3], *hessian = b->network.hessians + (int64_t)node * 81;
     moments_about(b, vxm_piece_middle(piece, 0), vxm_piece_middle(piece, 1), moments);
     for (int row = 0; row < 9; row++)

@@ -1,4 +1,5 @@
 /* The blocks of a level: cutting them from the pieces, and placing them by the poses. */
+#include "base/elementary.h"
 #include "base/pool.h"
 #include "ops/reconstruct/solver/level.h"
 
@@ -24,7 +25,8 @@ void vxm_bound_blocks(const vxm_scene *scene, const vxm_piece_list *pieces, cons
                       int64_t *blocks, int64_t *filled)
 {
     const int64_t *sides = level->lattice.size;
-    const double diagonal = level->lattice.step * hypot(hypot((double)sides[0], (double)sides[1]), (double)sides[2]);
+    const double diagonal =
+        level->lattice.step * vxm_hypot(vxm_hypot((double)sides[0], (double)sides[1]), (double)sides[2]);
     *blocks = *filled = 0;
     for (int slice = 0; slice < scene->slice_count; slice++) {
         const vxm_stack *stack = &scene->stacks[scene->slices[slice].stack];

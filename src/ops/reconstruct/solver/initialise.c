@@ -1,4 +1,5 @@
 /* What is learnt of the stacks before any registration: their brightness, noise and steadiness, and so the template. */
+#include "base/elementary.h"
 #include "base/pool.h"
 #include "base/random.h"
 #include "math/algebra.h"
@@ -12,8 +13,10 @@ enum { MOST_SAMPLES = 20000 };
 
 static int compare_votes(const void *first, const void *second)
 {
-    const float a = ((const vxm_vote *)first)->value, b = ((const vxm_vote *)second)->value;
-    return (a > b) - (a < b);
+    const vxm_vote *a = first, *b = second;
+    if (a->value != b->value)
+        return (a->value > b->value) - (a->value < b->value);
+    return (a->weight > b->weight) - (a->weight < b->weight);
 }
 
 double vxm_quantile(vxm_vote *votes, int64_t count, double share)
@@ -185,7 +188,7 @@ static vxm_status settle_template(vxm_scene *scene)
     for (int i = 0; i < scene->stack_count; i++)
         scene->stacks[i].place = vxm_compose(&from_world, &scene->stacks[i].world);
     vxm_move_point(&from_world, chosen->middle[0], chosen->middle[1], chosen->middle[2], scene->pivot.centre);
-    scene->pivot.radius = 0.7 * cbrt(most_volume * 3 / (4 * M_PI));
+    scene->pivot.radius = 0.7 * vxm_pow(most_volume * 3 / (4 * M_PI), 1.0 / 3);
     if (scene->resolution == 0)
         scene->resolution = fmin(fmin(chosen->spacing[0], chosen->spacing[1]), chosen->spacing[2]);
     return VXM_OK;

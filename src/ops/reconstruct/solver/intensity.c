@@ -1,5 +1,6 @@
 /* Gains: one for each stack, a smooth field over the stack for the shading of its coils, and one for each piece. All
  * come from how much brighter each block is than the volume shows it. */
+#include "base/elementary.h"
 #include "base/pool.h"
 #include "ops/reconstruct/solver/level.h"
 
@@ -112,7 +113,7 @@ static void read_piece(matching *m, vxm_piece *piece)
             m->readings[m->count++] =
                 (reading){piece,
                           {x, y, slice->index},
-                          vxm_log_gain_at(scene, piece, x, y) + log(fmin(fmax(1 + sums->rz / sums->zz, 0.5), 2)),
+                          vxm_log_gain_at(scene, piece, x, y) + vxm_log(fmin(fmax(1 + sums->rz / sums->zz, 0.5), 2)),
                           sums->zz * piece->share};
     }
 }
@@ -131,7 +132,7 @@ static void blur_field(const matching *m, double *field, double *spare)
             field_step(m->solver->scene, m->stack, axis) * m->stack->spacing[axis] / m->solver->scene->bias_sigma;
         memcpy(spare, field, (size_t)count * sizeof *spare);
         for (int away = 1; away <= FIELD_RADIUS; away++) {
-            const double weight = exp(-0.5 * pow(away * step, 2));
+            const double weight = vxm_exp(-0.5 * vxm_square(away * step));
             for (int64_t first = 0; first < count; first += stride * size[axis])
                 for (int64_t i = first; i + away * stride < first + stride * size[axis]; i++) {
                     field[i] += weight * spare[i + away * stride];
@@ -158,12 +159,12 @@ static void add_to_bias(const matching *m, double *sums, double *weights, double
     blur_field(m, sums, spare);
     blur_field(m, weights, spare);
     for (int64_t i = 0; i < count; i++)
-        m->stack->bias[i] += (float)(sums[i] / (weights[i] + DEPENDENCE * pow(m->solver->sigma / FIELD_SPREAD, 2)));
+        m->stack->bias[i] += (float)(sums[i] / (weights[i] + DEPENDENCE * vxm_square(m->solver->sigma / FIELD_SPREAD)));
 }
 
 static void match_pieces(const matching *m)
 {
-    const double regulariser = DEPENDENCE * pow(m->solver->sigma / PIECE_SPREAD, 2);
+    const double regulariser = DEPENDENCE * vxm_square(m->solver->sigma / PIECE_SPREAD);
     for (const reading *r = m->readings, *end = r + m->count; r < end;) {
         vxm_piece *piece = r->piece;
         double sum = 0, weights = regulariser;
@@ -218,7 +219,7 @@ double vxm_mean_log_gain(const vxm_scene *scene, bool with_scales)
         const double weight = slice->pixels * slice->weight;
         weights += weight;
         if (weight > 0)
-            mean += (stack->log_gain + (with_scales ? log(stack->scale) : 0) - mean) * weight / weights;
+            mean += (stack->log_gain + (with_scales ? vxm_log(stack->scale) : 0) - mean) * weight / weights;
     }
     return mean;
 }

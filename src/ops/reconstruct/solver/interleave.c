@@ -1,4 +1,5 @@
 /* The order in which a stack's slices were taken: those that follow each other in time have moved most alike. */
+#include "base/elementary.h"
 #include "math/algebra.h"
 #include "ops/reconstruct/solver/level.h"
 
@@ -37,7 +38,7 @@ static double typical_gap(const vxm_solver *solver, const vxm_stack *stack, int 
     for (const vxm_piece *piece = pieces->of + *first; piece < pieces->of + first[stack->size[2] - apart]; piece++) {
         const double weight = vxm_agreement_of(solver, piece->first_block, piece->end_block, false).count;
         const double gap = weight > 0 ? squared_gap(solver, piece, piece->slice + apart) : NAN;
-        sum += isnan(gap) ? 0 : weight * log(gap + 0.01);
+        sum += isnan(gap) ? 0 : weight * vxm_log(gap + 0.01);
         weights += isnan(gap) ? 0 : weight;
     }
     return weights > 0 ? sum / weights : INFINITY;

@@ -2,6 +2,7 @@
  * and taps. The PSF is a Gaussian with a FWHM of 1.2 pixels in the plane, and of the thickness across it. */
 #include "ops/reconstruct/solver/level.h"
 
+#include "base/elementary.h"
 #include "base/pool.h"
 
 #include <math.h>
@@ -31,9 +32,9 @@ static comb comb_of(double variance, double width)
     double sum = 0, squares = 0;
     for (int i = 0; i < made.count; i++) {
         made.place[i] = (i - side) * step;
-        made.weight[i] = exp(-0.5 * pow(made.place[i] / sigma, 2));
+        made.weight[i] = vxm_exp(-0.5 * vxm_square(made.place[i] / sigma));
         sum += made.weight[i];
-        squares += made.weight[i] * pow(made.place[i], 2);
+        squares += made.weight[i] * vxm_square(made.place[i]);
     }
     for (int i = 0; i < made.count; i++) {
         made.place[i] *= sigma / sqrt(squares / sum);
@@ -46,8 +47,8 @@ static comb comb_of(double variance, double width)
 static double psf_variance(const vxm_stack *stack, const vxm_layer *layer, int axis)
 {
     if (axis == 2)
-        return pow(stack->thickness / FWHM, 2);
-    return pow(stack->spacing[axis], 2) * (pow(1.2 / FWHM, 2) + (layer->shrink * layer->shrink - 1) / 6.0);
+        return vxm_square(stack->thickness / FWHM);
+    return vxm_square(stack->spacing[axis]) * (vxm_square(1.2 / FWHM) + (layer->shrink * layer->shrink - 1) / 6.0);
 }
 
 /* `variance` is in square voxels. A narrow Gaussian cannot be sampled, so three weights get its variance. */
@@ -56,9 +57,9 @@ static void make_blur(vxm_level_plan *level, double variance)
     double sum = 0;
     level->blur_radius = variance < 0.36 ? 1 : (int)fmin(ceil(2.7 * sqrt(variance)), VXM_MOST_BLUR);
     for (int i = -level->blur_radius; i <= level->blur_radius; i++)
-        sum += exp(-0.5 * i * i / variance);
+        sum += vxm_exp(-0.5 * i * i / variance);
     for (int i = 0; i <= level->blur_radius; i++)
-        level->blur[i] = (float)(variance >= 0.36 ? exp(-0.5 * i * i / variance) / sum
+        level->blur[i] = (float)(variance >= 0.36 ? vxm_exp(-0.5 * i * i / variance) / sum
                                  : i              ? variance / 2
                                                   : 1 - variance);
 }
@@ -66,7 +67,7 @@ static void make_blur(vxm_level_plan *level, double variance)
 /* Lists the stack's taps, if there is a list yet. Returns how far they reach. */
 static double add_taps(const vxm_stack *stack, vxm_layer *layer, double blur_variance, vxm_level_plan *level)
 {
-    const double width = sqrt(blur_variance + pow(level->lattice.step, 2) / 6);
+    const double width = sqrt(blur_variance + vxm_square(level->lattice.step) / 6);
     comb combs[3];
     for (int axis = 0; axis < 3; axis++)
         combs[axis] = comb_of(psf_variance(stack, layer, axis) - blur_variance, width);
@@ -81,7 +82,7 @@ static double add_taps(const vxm_stack *stack, vxm_layer *layer, double blur_var
                         (float)(combs[1].place[j] / (stack->spacing[1] * layer->shrink)), (float)combs[2].place[k],
                         (float)(combs[0].weight[i] * combs[1].weight[j] * combs[2].weight[k])};
     }
-    return hypot(hypot(combs[0].place[0], combs[1].place[0]), combs[2].place[0]);
+    return vxm_hypot(vxm_hypot(combs[0].place[0], combs[1].place[0]), combs[2].place[0]);
 }
 
 static void plan_layer(const vxm_stack *stack, double pixel, vxm_level_plan *level, vxm_layer *layer)
@@ -92,7 +93,7 @@ static void plan_layer(const vxm_stack *stack, double pixel, vxm_level_plan *lev
     layer->first_pixel = level->pixels;
     level->pixels += layer->size[0] * layer->size[1] * stack->size[2];
     layer->noise = layer->shrink > 1 ? stack->noise * 2 / (3 * layer->shrink) : stack->noise;
-    layer->density = pow(level->lattice.step, 3) /
+    layer->density = vxm_pow(level->lattice.step, 3) /
                      (stack->spacing[0] * stack->spacing[1] * stack->spacing[2] * layer->shrink * layer->shrink);
     level->density = fmin(level->density, layer->density);
 }
@@ -112,7 +113,7 @@ vxm_status vxm_plan_level(vxm_scene *scene, double pixel, vxm_level_plan *level)
 {
     *level = (vxm_level_plan){lattice_for(scene, fmax(scene->grid.step, VOXEL * pixel)), .density = INFINITY};
     const double step = level->lattice.step;
-    double variance = pow(step * VXM_MOST_BLUR / 2.7, 2), radius = 0;
+    double variance = vxm_square(step * VXM_MOST_BLUR / 2.7), radius = 0;
     VXM_NEW(scene->owner, level->layers, scene->stack_count);
     for (int i = 0; i < scene->stack_count; i++) {
         plan_layer(&scene->stacks[i], pixel, level, &level->layers[i]);
@@ -204,7 +205,7 @@ block_params vxm_params_at(const vxm_solver *solver)
         crowd += level->layers[i].density + 1;
     params.limit = (float)fmin(fmax(scene->most - scene->least, 4), VXM_BRIGHTEST);
     params.unit = (float)(0x1p31 / (64 * crowd * params.limit));
-    params.doubt = (float)pow(DOUBTFUL * solver->sigma, -2);
+    params.doubt = (float)vxm_pow(DOUBTFUL * solver->sigma, -2);
     params.trust = (float)(1 / (TRUSTED * level->density));
     return params;
 }

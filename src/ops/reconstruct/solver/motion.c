@@ -2,6 +2,7 @@
  *
  * Slices that follow each other in time are tied by a regulariser, so that one which shows little goes with its
  * neighbours. It is robust, and weakens with the difference, so that a sudden movement stays sudden. */
+#include "base/elementary.h"
 #include "base/pool.h"
 #include "math/algebra.h"
 #include "ops/reconstruct/solver/level.h"
@@ -18,8 +19,8 @@ enum { GUESSED_INTERLEAVES = 4 };
 double vxm_settle_fit(const vxm_solver *solver, vxm_fit *fit, int first_block, int end_block)
 {
     const vxm_agreement own = vxm_agreement_of(solver, first_block, end_block, true);
-    const double variance = DEPENDENCE * fmax(own.count > 0 ? own.rr / own.count : 0, pow(solver->sigma, 2));
-    vxm_free_intensity(fit, variance / pow(GAIN_SPREAD, 2), variance / pow(OFFSET_SPREAD, 2));
+    const double variance = DEPENDENCE * fmax(own.count > 0 ? own.rr / own.count : 0, vxm_square(solver->sigma));
+    vxm_free_intensity(fit, variance / vxm_square(GAIN_SPREAD), variance / vxm_square(OFFSET_SPREAD));
     return 1 / variance;
 }
 
@@ -59,7 +60,7 @@ static void restrain(const vxm_solver *solver, vxm_network *network, int node, b
     double *hessian = network->hessians + (int64_t)node * 36;
     for (int64_t i = 0; i < 6; i++) {
         const bool held = fixed || (solver->scene->stack_count == 1 && i >= 2 && i <= 4);
-        hessian[7 * i] = 1.01 * hessian[7 * i] + (held ? VXM_HELD : pow(2 * solver->level->lattice.step, -2));
+        hessian[7 * i] = 1.01 * hessian[7 * i] + (held ? VXM_HELD : vxm_pow(2 * solver->level->lattice.step, -2));
     }
 }
 

@@ -112,7 +112,7 @@ int vxm_patch_at(const vxm_scene *scene, int slice, double x, double y)
     int64_t at[2], along[2];
     for (int axis = 0; axis < 2; axis++) {
         const double place = axis ? y : x, middle = first_patch(scene, axis) + (scene->patch_size[axis] - 1) / 2.0;
-        at[axis] = lrint(stack->cells ? place : (place - middle) / scene->patch_stride[axis]);
+        at[axis] = llrint(stack->cells ? place : (place - middle) / scene->patch_stride[axis]);
         along[axis] = stack->cells ? stack->size[axis] : patches_along(scene, stack, axis);
         if (at[axis] < 0 || at[axis] >= along[axis])
             return -1;

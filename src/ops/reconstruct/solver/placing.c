@@ -1,4 +1,5 @@
 /* Giving blocks the poses, gains and weights of their pieces, and comparing them with the volume. */
+#include "base/elementary.h"
 #include "base/pool.h"
 #include "math/algebra.h"
 #include "ops/reconstruct/solver/level.h"
@@ -27,8 +28,8 @@ static void set_gain(const vxm_scene *scene, const vxm_piece *piece, const vxm_l
     const double last = BLOCK_SIDE - 1;
     double at[4];
     for (int corner = 0; corner < 4; corner++)
-        at[corner] = exp(vxm_log_gain_at(scene, piece, vxm_stack_place(layer, spot, 0, corner & 1 ? last : 0),
-                                         vxm_stack_place(layer, spot, 1, corner & 2 ? last : 0)));
+        at[corner] = vxm_exp(vxm_log_gain_at(scene, piece, vxm_stack_place(layer, spot, 0, corner & 1 ? last : 0),
+                                             vxm_stack_place(layer, spot, 1, corner & 2 ? last : 0)));
     block->gain[0] = (float)at[0];
     block->gain[1] = (float)((at[1] - at[0]) / last);
     block->gain[2] = (float)((at[2] - at[0]) / last);

@@ -98,8 +98,9 @@ static void take_in(const vxm_stack *stack, const double shift[3], double low[3]
 {
     for (int64_t line = 0; line < stack->size[1] * stack->size[2]; line++) {
         const uint8_t *zones = stack->zones + line * stack->size[0];
-        const uint8_t *ends[] = {memchr(zones, VXM_INSIDE, (size_t)stack->size[0]),
-                                 memrchr(zones, VXM_INSIDE, (size_t)stack->size[0])};
+        const uint8_t *ends[] = {memchr(zones, VXM_INSIDE, (size_t)stack->size[0]), zones + stack->size[0] - 1};
+        while (ends[0] && *ends[1] != VXM_INSIDE)
+            ends[1]--;
         const int64_t y = line % stack->size[1], z = line / stack->size[1];
         for (int end = 0; end < 2 && ends[0]; end++) {
             double at[3];

@@ -1,4 +1,5 @@
 /* The finished volume: cut to the grid and the region, and in the inputs' units. */
+#include "base/elementary.h"
 #include "ops/reconstruct/solver/level.h"
 
 #include <math.h>
@@ -52,7 +53,7 @@ vxm_status vxm_finish_volume(vxm_solver *solver)
 {
     vxm_scene *scene = solver->scene;
     const int64_t count = vxm_lattice_voxels(&scene->grid);
-    const double unit = scene->unit = exp(vxm_mean_log_gain(scene, true));
+    const double unit = scene->unit = vxm_exp(vxm_mean_log_gain(scene, true));
     double density = 0;
     float *padded;
     uint8_t *region;

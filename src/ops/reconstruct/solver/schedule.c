@@ -2,6 +2,7 @@
  *
  * At coarse levels each fold of slices, usually a stack, is registered to a volume made of the others, so that no slice
  * is held in a wrong place by its own trace. By the last level they are near enough to share one volume. */
+#include "base/elementary.h"
 #include "ops/reconstruct/solver/level.h"
 
 #include <math.h>
@@ -187,7 +188,7 @@ static vxm_status run_middle_level(course *c, int level)
  * together; for the result it leans towards what the noise alone would call for. */
 static double leniency(const vxm_solver *solver)
 {
-    return pow(vxm_least_sigma(solver) / solver->sigma, 0.8);
+    return vxm_pow(vxm_least_sigma(solver) / solver->sigma, 0.8);
 }
 
 static vxm_status run_last_level(course *c)

@@ -1,5 +1,6 @@
 /* The first registration of each stack, to the template. It starts from the header, and from rotations about the middle
  * of the stack's mask; another start must do clearly better than the header's to be taken. */
+#include "base/elementary.h"
 #include "ops/reconstruct/solver/level.h"
 
 #include <math.h>
@@ -49,7 +50,7 @@ static vxm_status try_start(const vxm_solver *solver, int start, finding *best)
         const vxm_agreement all =
             vxm_agreement_of(solver, vxm_first_block(solver, i), vxm_first_block(solver, i + 1), false);
         const finding found = {scene->slices[scene->stacks[i].first_slice].pose,
-                               1 - vxm_correlation(&all, pow(VXM_FLAT, 2)), all.count};
+                               1 - vxm_correlation(&all, vxm_square(VXM_FLAT)), all.count};
         if (start < 0 || best[i].pixels < 0.5 * found.pixels ||
             (found.misfit < CLEARLY * best[i].misfit - 0.01 && found.pixels > 0.7 * best[i].pixels))
             best[i] = found;

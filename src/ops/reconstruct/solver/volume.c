@@ -1,5 +1,6 @@
 /* Super-resolution: the volume that best explains the slices where they lie, with a penalty on its slopes that spares
  * edges. Nesterov's descent, each step scaled by the coverage. */
+#include "base/elementary.h"
 #include "ops/reconstruct/solver/descent.cl"
 #include "ops/reconstruct/solver/level.h"
 
@@ -96,8 +97,8 @@ static descent_params penalty_of(const vxm_solver *solver, const vxm_descent *de
     const double step = solver->level->lattice.step, slope = EDGE * solver->scene->edge;
     descent_params params = params_of(solver, DESCENT_GUIDE);
     params.least_coverage = (float)(LEAST_COVERAGE * solver->level->density);
-    params.steepness = (float)pow(slope * step, -2);
-    params.smoothing = (float)(STRENGTH * descent->smoothing * pow(solver->sigma, 2) * step / slope);
+    params.steepness = (float)vxm_pow(slope * step, -2);
+    params.smoothing = (float)(STRENGTH * descent->smoothing * vxm_square(solver->sigma) * step / slope);
     params.spared = SPARED;
     params.floor = solver->scene->least < 0 ? -VXM_BRIGHTEST : 0;
     return params;

@@ -1,6 +1,7 @@
 /* How far each piece is believed. One whose residual is near the typical one has full weight, however many others are
  * worse or better; so nothing is rejected merely for being the worst. Beyond that the weight falls steeply, and a piece
  * that also does not correlate with the volume gets none. */
+#include "base/elementary.h"
 #include "ops/reconstruct/solver/level.h"
 
 #include <math.h>
@@ -15,7 +16,7 @@ double vxm_least_sigma(const vxm_solver *solver)
     int count = 0;
     for (int i = 0; i < solver->scene->stack_count; i++) {
         count += solver->scene->stacks[i].inside > 0;
-        squares += solver->scene->stacks[i].inside ? pow(fmax(solver->level->layers[i].noise, VXM_FLAT), -2) : 0;
+        squares += solver->scene->stacks[i].inside ? vxm_pow(fmax(solver->level->layers[i].noise, VXM_FLAT), -2) : 0;
     }
     return sqrt(count / squares);
 }
@@ -32,8 +33,9 @@ static double median_of(const vxm_solver *solver, vxm_vote *votes, bool correlat
     for (const vxm_piece *piece = pieces->of; piece < pieces->of + pieces->first[solver->scene->slice_count]; piece++) {
         const vxm_agreement all = agreement_of(solver, piece);
         if (all.count > 0)
-            votes[count++] = (vxm_vote){
-                (float)(correlations ? vxm_correlation(&all, pow(VXM_FLAT, 2)) : all.rr / all.count), (float)all.count};
+            votes[count++] =
+                (vxm_vote){(float)(correlations ? vxm_correlation(&all, vxm_square(VXM_FLAT)) : all.rr / all.count),
+                           (float)all.count};
     }
     return vxm_quantile(votes, count, 0.5);
 }
@@ -42,7 +44,7 @@ static void weigh_slice(const vxm_solver *solver, int index, double correlation,
 {
     vxm_slice *slice = &solver->scene->slices[index];
     const vxm_piece_list *pieces = solver->pieces;
-    const double typical = pow(solver->sigma, 2) / solver->scene->stacks[slice->stack].precision;
+    const double typical = vxm_square(solver->sigma) / solver->scene->stacks[slice->stack].precision;
     vxm_agreement whole = {0};
     double weights = 0, gains = 0;
     slice->pixels = 0;
@@ -52,7 +54,7 @@ static void weigh_slice(const vxm_solver *solver, int index, double correlation,
             continue;
         const double excess =
             all.rr / all.count / ((left_out && solver->scene->by_patches ? BENDING : TOLERATED) * typical);
-        const bool unrelated = vxm_correlation(&all, pow(VXM_FLAT, 2)) < UNRELATED * correlation;
+        const bool unrelated = vxm_correlation(&all, vxm_square(VXM_FLAT)) < UNRELATED * correlation;
         piece->weight = excess <= 1 ? 1 : unrelated ? 0 : 1 / (excess * excess);
         slice->pixels += piece->share * all.count;
         weights += piece->share * all.count * piece->weight;
@@ -62,7 +64,7 @@ static void weigh_slice(const vxm_solver *solver, int index, double correlation,
     }
     slice->weight = slice->pixels > 0 ? weights / slice->pixels : 0;
     slice->log_gain = slice->pixels > 0 ? gains / slice->pixels : 0;
-    slice->correlation = vxm_correlation(&whole, pow(VXM_FLAT, 2));
+    slice->correlation = vxm_correlation(&whole, vxm_square(VXM_FLAT));
     slice->check = left_out ? slice->correlation : slice->check;
 }
 
@@ -72,7 +74,8 @@ void vxm_weigh_pieces(vxm_solver *solver, bool left_out)
     const double correlation = median_of(solver, solver->votes, true);
     solver->sigma = fmax(sqrt(median_of(solver, solver->votes, false)), vxm_least_sigma(solver));
     for (int i = 0; i < scene->stack_count; i++) /* a noisy stack counts for less, without being an outlier */
-        scene->stacks[i].precision = 1 / fmin(fmax(pow(solver->level->layers[i].noise / solver->sigma, 2) / 1.3, 1), 6);
+        scene->stacks[i].precision =
+            1 / fmin(fmax(vxm_square(solver->level->layers[i].noise / solver->sigma) / 1.3, 1), 6);
     for (int i = 0; i < scene->slice_count; i++)
         weigh_slice(solver, i, correlation, left_out);
     scene->checked |= left_out;

@@ -1,4 +1,5 @@
 /* Dilation of zones by a ball, on a grid of any spacing: squared distances in bytes, an axis at a time. */
+#include "base/elementary.h"
 #include "base/pool.h"
 #include "ops/reconstruct/solver/scene.h"
 
@@ -33,7 +34,7 @@ static vxm_status widen_plane(void *state, int64_t z, int worker)
     uint8_t *to = w->to + z * plane;
     memcpy(to, from, (size_t)plane);
     for (int64_t away = 1; away < w->size[w->axis] && (double)away * w->step < 1.001; away++) {
-        const uint8_t cost = (uint8_t)lrint(AT_RADIUS * pow((double)away * w->step, 2));
+        const uint8_t cost = (uint8_t)lrint(AT_RADIUS * vxm_square((double)away * w->step));
         for (int64_t first = 0; first < plane && w->axis == 0; first += row) {
             take_nearer(to + first, from + first + away, row - away, cost);
             take_nearer(to + first + away, from + first, row - away, cost);

@@ -1,5 +1,6 @@
 /* TFCE for any number of levels, on the host and in double precision: the voxels are sorted by value, and each is a
  * level of its own in the cluster tree. That gives the exact integral, or the stepped sum of a very tall map. */
+#include "base/elementary.h"
 #include "ops/stats/cluster/clusters.h"
 
 #include <math.h>
@@ -34,13 +35,13 @@ static void sort_items(item *from, item *to, uint32_t count)
 
 static double raised(double x, double power)
 {
-    return power == 0.5 ? sqrt(x) : power == 1 ? x : power == 3 ? x * x * x : pow(x, power);
+    return power == 0.5 ? sqrt(x) : power == 1 ? x : power == 3 ? x * x * x : vxm_pow(x, power);
 }
 
 /* The sum of (k step)^H step up to the height x, less a constant, by Euler and Maclaurin. */
 static double smooth_sum(double x, double step, double power)
 {
-    return pow(x, power) * (x / (power + 1) + step / 2 + step * step * power / (12 * x));
+    return vxm_pow(x, power) * (x / (power + 1) + step / 2 + step * step * power / (12 * x));
 }
 
 /* The integral of h^H from 0 to the item's value, or its sum over the steps below that. */
@@ -52,9 +53,9 @@ static double area_under(const vxm_scoring_rule *rule, double step, item of)
     double level = rint(value / step);
     level -= value <= (float)fmin(level * step, 0x1.fffffep127);
     if (level <= TREE_LEVELS)
-        return pow(step, power + 1) * rule->sums[(int)fmax(level, 0)];
+        return vxm_pow(step, power + 1) * rule->sums[(int)fmax(level, 0)];
     const double height = isinf(level) ? value : level * step;
-    return pow(step, power + 1) * rule->sums[TREE_LEVELS] - smooth_sum(TREE_LEVELS * step, step, power) +
+    return vxm_pow(step, power + 1) * rule->sums[TREE_LEVELS] - smooth_sum(TREE_LEVELS * step, step, power) +
            smooth_sum(height, step, power);
 }
 

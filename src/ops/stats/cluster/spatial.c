@@ -1,4 +1,5 @@
 /* The nodes that score maps, and their tables. */
+#include "base/elementary.h"
 #include "ops/measure/statistics.h"
 #include "ops/stats/cluster/clusters.h"
 
@@ -39,7 +40,7 @@ tree_step vxm_tree_step(const vxm_scoring_rule *rule, double step)
         made.inverse = (float)(1 / step);
         made.lowest = first_key(tree_height(&made, 1), false);
         made.deepest = first_key(tree_height(&made, TREE_LEVELS + 1), true);
-        const double unit = pow(step, scoring->height_power + 1) * SUM_SCALE;
+        const double unit = vxm_pow(step, scoring->height_power + 1) * SUM_SCALE;
         made.unit[0] = ldexpf(1, VXM_MAX(VXM_MIN(ilogb(unit) / 2, 126), -126));
         made.unit[1] = (float)fmin(unit / made.unit[0], 0x1p127);
     } else if (step > 0 && isfinite(step)) {
@@ -144,7 +145,7 @@ static void tabulate(vxm_scoring_rule *rule, uint32_t *table)
 {
     const tree_params *params = &rule->params;
     for (int level = 1; level <= TREE_LEVELS && params->kind == TREE_STEPPED; level++) {
-        rule->sums[level] = rule->sums[level - 1] + pow(level, rule->scoring.height_power);
+        rule->sums[level] = rule->sums[level - 1] + vxm_pow(level, rule->scoring.height_power);
         const double sum = rule->sums[level] / SUM_SCALE;
         table[params->sums + 2 * level] = vxm_float_bits((float)sum);
         table[params->sums + 2 * level + 1] = vxm_float_bits((float)(sum - (float)sum));

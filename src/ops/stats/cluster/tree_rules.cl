@@ -299,7 +299,7 @@ INLINE uint32_t tree_climb(const tree_slot *tree, const tree_params *params, uin
     const uint32_t below = tree->belows[node];
     const vxm_pair from = sums[below == TREE_NONE ? 0 : tree->belows[below]], to = sums[level];
     const float size = (float)tree->sizes[node], power = params->extent_power;
-    const float weight = power == 0.5F ? vxm_sqrt(size) : power == 1 ? size : vxm_pow(size, power);
+    const float weight = power == 0.5F ? vxm_sqrt(size) : power == 1 ? size : vxm_powf(size, power);
     const float sum = vxm_fma(weight, (to.high - from.high) + (to.low - from.low),
                               below == TREE_NONE ? 0 : vxm_bits_float(tree->sizes[below]));
     tree->belows[node] = (uint32_t)level;

@@ -3,6 +3,8 @@
  * fit that has c'b = 0: so w is the effect, and the rest of the span the nuisance. */
 #include "ops/stats/glm/model.h"
 
+#include "base/elementary.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -81,13 +83,13 @@ bool vxm_model_estimates(const vxm_linear_model *model, const double *contrast)
     for (int j = 0; j < model->columns; j++) {
         if (contrast[j] != 0 && model->lengths[j] == 0)
             return false;
-        whole = hypot(whole, contrast[j] != 0 ? contrast[j] / model->lengths[j] : 0);
+        whole = vxm_hypot(whole, contrast[j] != 0 ? contrast[j] / model->lengths[j] : 0);
     }
     for (int64_t k = 0; k < model->rank; k++) {
         double along = 0;
         for (int j = 0; j < model->columns; j++)
             along += contrast[j] != 0 ? model->svd.right[k * model->columns + j] * contrast[j] / model->lengths[j] : 0;
-        within = hypot(within, along);
+        within = vxm_hypot(within, along);
     }
     return within > whole * (1 - SPAN_TOLERANCE * SPAN_TOLERANCE / 2);
 }

@@ -3,6 +3,7 @@
  * of what they cover, as lesion maps and thresholded maps do, their zeros are values and nothing is left out. */
 #include "ops/stats/inference/coverage.h"
 
+#include "base/elementary.h"
 #include "base/pool.h"
 #include "ops/stats/inference/cuts.h"
 
@@ -203,7 +204,7 @@ static patch least_patch(const vxm_study *study, const lane *own)
     if (own->ties < FEWEST_TIES || share < RARE_TIES)
         return (patch){{LEAST_SIDE, LEAST_SIDE, LEAST_SIDE}, .leaves_mask = true, .grows = true};
     for (int64_t side = LEAST_SIDE; side <= LARGEST_SIDE; side++) {
-        if ((double)study->support.count * study->subjects * pow(share, (double)(side * side)) <= CHANCE)
+        if ((double)study->support.count * study->subjects * vxm_pow(share, (double)(side * side)) <= CHANCE)
             return (patch){.sides = {side, side, side}};
     }
     return (patch){0};

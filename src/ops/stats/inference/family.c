@@ -1,6 +1,7 @@
 /* A family's basis and its table, in double until they are stored. */
 #include "ops/stats/inference/family.h"
 
+#include "base/elementary.h"
 #include "base/pool.h"
 #include "kernels/union_find.cl"
 #include "math/algebra.h"
@@ -111,7 +112,7 @@ static void fill_curve(int rank, int freedom, uint32_t *words)
         const double from = vxm_bits_float(step << CURVE_SHIFT), to = vxm_bits_float((step + 1) << CURVE_SHIFT);
         double z[4];
         for (int i = 0; i < 4; i++)
-            z[i] = vxm_f_to_z(pow(from + (to - from) * i / 3, 2), rank, freedom);
+            z[i] = vxm_f_to_z(vxm_square(from + (to - from) * i / 3), rank, freedom);
         const double first = z[1] - z[0], second = z[2] - 2 * z[1] + z[0], third = z[3] - 3 * (z[2] - z[1]) - z[0];
         const double cubic[] = {z[0], 3 * first - 1.5 * second + third, 4.5 * (second - third), 4.5 * third};
         for (int i = 0; i < 4; i++)

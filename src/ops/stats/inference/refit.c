@@ -1,6 +1,7 @@
 /* The host's side of ops/stats/inference/refit.cl: its tables, its workspace and the order of its launches. */
 #include "ops/stats/inference/refit.h"
 
+#include "base/elementary.h"
 #include "engine/graph/tile_context.h"
 
 #include <math.h>
@@ -126,7 +127,7 @@ static vxm_status launch(const vxm_tile_context *context, refit_params *params, 
 static double judging_cost(const vxm_family *family)
 {
     const double subjects = family->study->subjects, freedom = subjects - family->study->rank;
-    const double in_pairs = fmin(pow(family->rank / (8 * freedom), freedom / 2), 1);
+    const double in_pairs = fmin(vxm_pow(family->rank / (8 * freedom), freedom / 2), 1);
     double cost = 0;
     for (int t = 0; t < family->test_count; t++)
         cost +=
@@ -194,7 +195,7 @@ static vxm_status run_strip(const vxm_tile_context *context, const layout *l, in
     params.bases_at = l->bases_at;
     params.packed_at = l->packed_at;
     params.effects_at = l->packed_at + (int64_t)params.depth * params.width;
-    params.products_at = params.effects_at + (params.effects + 1L) * params.width;
+    params.products_at = params.effects_at + ((int64_t)params.effects + 1) * params.width;
     params.unclear_at = params.products_at + l->rows * params.width;
     if (context->on_gpu)
         VXM_TRY(launch(context, &params, REFIT_PACK, params.width, params.depth / 4 + params.effects + 1, 200));

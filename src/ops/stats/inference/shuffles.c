@@ -1,6 +1,7 @@
 /* What is shuffled are units, each a subject or a whole block, and they move within their group. */
 #include "ops/stats/inference/shuffles.h"
 
+#include "base/elementary.h"
 #include "base/random.h"
 
 #include <math.h>
@@ -104,7 +105,7 @@ static vxm_permutation_count count_permutations(const deck *d)
         const int places = d->scheme->flips ? 2 : unit - d->groups[unit] + 1;
         const int alike = d->scheme->flips ? 1 : ++d->spare[d->labels[unit]];
         possible.count = possible.count * places / alike;
-        possible.digits += log10((double)places / alike);
+        possible.digits += vxm_log10((double)places / alike);
     }
     return possible;
 }

@@ -1,6 +1,7 @@
 /* Null distributions of the maximum, and false discovery rates. */
 #include "ops/stats/inference/significance.h"
 
+#include "base/elementary.h"
 #include "math/distributions.h"
 
 #include <float.h>
@@ -19,18 +20,23 @@ static double log_tail(const vxm_study *study, const vxm_test *test, double scor
     score = fmin(fmax(score, -FLT_MAX), FLT_MAX);
     if (test->is_f)
         return vxm_log_f_tail(fmax(score, 0), test->rank, freedom);
-    return vxm_log_t_tail(score, freedom) + (test->two_sided ? log(2) : 0);
+    return vxm_log_t_tail(score, freedom) + (test->two_sided ? vxm_log(2) : 0);
+}
+
+static double hyperbolic_sine(double x)
+{
+    return (vxm_exp(x) - vxm_exp(-x)) / 2;
 }
 
 /* By bisection. */
 float vxm_statistic_of_tail(const vxm_study *study, const vxm_test *test, double log_p)
 {
-    double high = asinh((double)FLT_MAX), low = test->is_f || test->two_sided ? 0 : -high;
+    double high = vxm_log(2.0 * FLT_MAX), low = test->is_f || test->two_sided ? 0 : -high;
     while (high - low > 1e-8) {
         const double middle = (low + high) / 2;
-        *(log_tail(study, test, sinh(middle)) > log_p ? &low : &high) = middle;
+        *(log_tail(study, test, hyperbolic_sine(middle)) > log_p ? &low : &high) = middle;
     }
-    return (float)fmin(sinh(low), FLT_MAX);
+    return (float)fmin(hyperbolic_sine(low), FLT_MAX);
 }
 
 static void include(const vxm_study *study, const vxm_test *test, const vxm_test *other, vxm_inference kind,

@@ -1,4 +1,5 @@
 /* How each test is shuffled, and which tests share their shuffles. */
+#include "base/elementary.h"
 #include "base/os.h"
 #include "ops/stats/permute/permute.h"
 
@@ -122,7 +123,7 @@ static vxm_status check_block_count(const vxm_analysis *a, int index, const vxm_
                     "while alpha is %g. That takes %d blocks or more. If the subjects of a block are independent, "
                     "leave out --blocks",
                     named->name, count, count == 1 ? "" : "s", a->options.blocks.path, fmin(least, 1), a->options.alpha,
-                    count + (int)ceil(log2(least / a->options.alpha)));
+                    count + (int)ceil(vxm_log2(least / a->options.alpha)));
 }
 
 /* A draw that is new to two tests together may repeat one for either alone. With the square of the wanted number to
@@ -229,7 +230,7 @@ static bool rests_on_mean(const vxm_analysis *a, const vxm_test *test)
 {
     double share = 0;
     for (int64_t k = 0; k < test->rank && a->model.has_intercept; k++)
-        share += pow(vxm_dot(a->study.subjects, a->study.basis, test->effect + k * a->study.subjects), 2);
+        share += vxm_square(vxm_dot(a->study.subjects, a->study.basis, test->effect + k * a->study.subjects));
     return share > LEAST_SHARE_OF_MEAN;
 }
 

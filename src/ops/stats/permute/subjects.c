@@ -18,7 +18,7 @@ static vxm_status locate(vxm_analysis *a, int row, char **path)
                         a->design.path, a->design.lines[row]);
     VXM_TRY(vxm_path_folder(&a->owner, a->design.path, &folder));
     VXM_TRY(vxm_own_text(&a->owner, path, "%s/%s", folder, name));
-    if (*name == '/' || strcmp(folder, ".") == 0 || !vxm_path_look(*path).exists)
+    if (vxm_path_root_length(name) || strcmp(folder, ".") == 0 || !vxm_path_look(*path).exists)
         *path = a->design.row_names[row];
     return VXM_OK;
 }
@@ -54,7 +54,11 @@ static bool is_called(const vxm_node *volume, const char *name)
 {
     const char *path = vxm_node_origin(volume);
     const size_t before = strlen(path) - strlen(name);
-    return strlen(path) >= strlen(name) && strcmp(path + before, name) == 0 && (!before || path[before - 1] == '/');
+    if (strlen(path) < strlen(name) || (before && !vxm_is_separator(path[before - 1])))
+        return false;
+    for (path += before; *name && (*path == *name || (vxm_is_separator(*path) && vxm_is_separator(*name))); path++)
+        name++;
+    return !*name;
 }
 
 /* A name that is no path to a file may be the end of one. */

@@ -1,4 +1,5 @@
 /* From the contrasts and the F-tests to the study's tests. */
+#include "base/elementary.h"
 #include "ops/stats/permute/permute.h"
 
 #include <math.h>
@@ -141,7 +142,7 @@ static vxm_status check_thresholds(const vxm_analysis *a, int index)
         const vxm_phrase option =
             vxm_phrase_of("%s%s", test->is_f ? "f-" : "", kind == VXM_BY_MASS ? "mass" : "extent");
         const char letter = test->is_f ? 'F' : 't';
-        const double meant = vxm_statistic_of_tail(&a->study, test, log(given));
+        const double meant = vxm_statistic_of_tail(&a->study, test, vxm_log(given));
         const vxm_phrase rank = test->is_f ? vxm_phrase_of("%d and ", test->rank) : (vxm_phrase){""};
         return VXM_FAIL(
             a->runtime, VXM_ERROR_USAGE,

@@ -1,6 +1,6 @@
 /* Finding this process's control groups, and reading their limits. The files are those of the kernel's
  * admin-guide/cgroup-v1 and cgroup-v2. */
-#include "base/control_group.h"
+#include "base/posix/control_group.h"
 
 #include "base/os.h"
 

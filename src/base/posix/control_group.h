@@ -1,6 +1,6 @@
 /* The limits of Linux's control groups, versions 1 and 2, and the text files in which the kernel states limits. */
-#ifndef VXM_BASE_CONTROL_GROUP_H
-#define VXM_BASE_CONTROL_GROUP_H
+#ifndef VXM_BASE_POSIX_CONTROL_GROUP_H
+#define VXM_BASE_POSIX_CONTROL_GROUP_H
 
 /* The bytes that this process's groups still allow, and the processors that their quotas pay for. Infinite if none. */
 double vxm_control_group_free_memory(void);

@@ -1,12 +1,17 @@
 /* base/thread.h on POSIX threads. */
 #include "base/thread.h"
 
-#include "base/pool.h"
-
-#include <malloc.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <time.h>
+
+/* macOS times its conditions by the calendar alone. */
+#if defined(__APPLE__)
+#define WAIT_CLOCK CLOCK_REALTIME
+#else
+#define WAIT_CLOCK CLOCK_MONOTONIC
+#endif
+
+enum { LEAST_STACK_BYTES = 2 << 20 }; /* macOS gives a quarter of that */
 
 void vxm_mutex_init(vxm_mutex *mutex)
 {
@@ -23,24 +28,9 @@ void vxm_lock(vxm_mutex *mutex)
     pthread_mutex_lock(mutex);
 }
 
-void vxm_relax(void)
+bool vxm_try_lock(vxm_mutex *mutex)
 {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
-}
-
-void vxm_lock_soon(vxm_mutex *mutex)
-{
-    for (int tries = 0; tries < 200; tries++) {
-        if (pthread_mutex_trylock(mutex) == 0)
-            return;
-        for (int i = 0; i < 4; i++)
-            vxm_relax();
-    }
-    pthread_mutex_lock(mutex);
+    return pthread_mutex_trylock(mutex) == 0;
 }
 
 void vxm_unlock(vxm_mutex *mutex)
@@ -52,7 +42,9 @@ void vxm_condition_init(vxm_condition *condition)
 {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+#if !defined(__APPLE__)
+    pthread_condattr_setclock(&attributes, WAIT_CLOCK);
+#endif
     pthread_cond_init(condition, &attributes);
     pthread_condattr_destroy(&attributes);
 }
@@ -70,7 +62,7 @@ void vxm_wait(vxm_condition *condition, vxm_mutex *mutex)
 void vxm_wait_at_most(vxm_condition *condition, vxm_mutex *mutex, double seconds)
 {
     struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
+    clock_gettime(WAIT_CLOCK, &until);
     const long long nanoseconds = until.tv_nsec + (long long)(seconds * 1e9);
     until.tv_sec += (time_t)(nanoseconds / 1000000000);
     until.tv_nsec = (long)(nanoseconds % 1000000000);
@@ -91,30 +83,19 @@ bool vxm_thread_start(vxm_thread *thread, void *(*function)(void *), void *argum
 {
     sigset_t blocked;
     sigset_t before;
+    pthread_attr_t attributes;
+    size_t stack;
+    pthread_attr_init(&attributes);
+    if (pthread_attr_getstacksize(&attributes, &stack) == 0 && stack < LEAST_STACK_BYTES)
+        pthread_attr_setstacksize(&attributes, LEAST_STACK_BYTES);
     sigfillset(&blocked);
     sigdelset(&blocked, SIGSEGV); /* so that crash handlers and sanitizers still report */
     sigdelset(&blocked, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    const bool started = pthread_create(thread, NULL, function, argument) == 0;
+    const bool started = pthread_create(thread, &attributes, function, argument) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
     return started;
-}
-
-/* Each takes a stack, and glibc would reserve 64 MiB more for each one's heap. The pipeline has five of its own. */
-int vxm_threads_that_fit(int wanted)
-{
-    enum { SHARE = 8, PIPELINE_THREADS = 5 };
-    struct rlimit space;
-    pthread_attr_t usual;
-    size_t stack;
-    if (getrlimit(RLIMIT_AS, &space) != 0 || space.rlim_cur == RLIM_INFINITY)
-        return wanted;
-    mallopt(M_ARENA_MAX, 1);
-    pthread_attr_init(&usual);
-    pthread_attr_getstacksize(&usual, &stack);
-    pthread_attr_destroy(&usual);
-    const int64_t room = (int64_t)(space.rlim_cur / SHARE / stack) - PIPELINE_THREADS;
-    return (int)VXM_MAX(VXM_MIN(wanted, room), 1);
 }
 
 void vxm_thread_join(vxm_thread thread)

@@ -1,0 +1,12 @@
+# For Windows on x86-64, after scripts/platforms/windows.sh.
+include("${CMAKE_CURRENT_LIST_DIR}/tools.cmake")
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR AMD64)
+set(CMAKE_C_COMPILER "${tools}/windows/compiler/cc/bin/x86_64-w64-mingw32-gcc")
+set(CMAKE_RC_COMPILER "${tools}/windows/compiler/cc/bin/x86_64-w64-mingw32-windres")
+set(CMAKE_CROSSCOMPILING_EMULATOR "${CMAKE_CURRENT_LIST_DIR}/../../scripts/wine.sh")
+set(CMAKE_PREFIX_PATH "${tools}/windows/libraries" "${tools}/windows/dlls")
+set(ENV{PKG_CONFIG_LIBDIR} "${tools}/windows/libraries/pkgconfig")
+set(WINDOWS_LIBRARIES "${tools}/windows/dlls")
+set(HDF5_LIBRARY "${WINDOWS_LIBRARIES}/bin/voxmill_hdf5.dll" CACHE FILEPATH "")
+set(Iconv_IS_BUILT_IN FALSE)

@@ -1,0 +1,55 @@
+/* Taking paths apart. */
+#include "base/path_text.h"
+
+#include <string.h>
+#include <strings.h>
+
+bool vxm_is_separator(char letter)
+{
+    return letter && strchr(VXM_SEPARATORS, letter);
+}
+
+static const char *past_name(const char *at)
+{
+    at += strcspn(at, VXM_SEPARATORS);
+    return at + (*at != '\0');
+}
+
+/* \\?\C:\ has the form of a server and a share, and \\?\UNC\ has those after it. */
+size_t vxm_path_root_length(const char *path)
+{
+    const bool lettered = (*path | 0x20) >= 'a' && (*path | 0x20) <= 'z' && path[1] == ':';
+    if (VXM_HAS_DRIVES && lettered)
+        return vxm_is_separator(path[2]) ? 3 : 2;
+    if (VXM_HAS_DRIVES && vxm_is_separator(path[0]) && vxm_is_separator(path[1])) {
+        const char *server = path + (strncasecmp(path + 2, "?\\UNC\\", 6) == 0 ? 8 : 2);
+        return (size_t)(past_name(past_name(server)) - path);
+    }
+    return vxm_is_separator(*path);
+}
+
+const char *vxm_path_name(const char *path)
+{
+    const char *start = path + vxm_path_root_length(path), *name = path + strlen(path);
+    while (name > start && !vxm_is_separator(name[-1]))
+        name--;
+    return name;
+}
+
+void vxm_path_trim(char *path)
+{
+    for (size_t length = strlen(path); length > vxm_path_root_length(path) && vxm_is_separator(path[length - 1]);)
+        path[--length] = '\0';
+}
+
+char *vxm_path_colon(const char *path)
+{
+    return strchr(path + vxm_path_root_length(path), ':');
+}
+
+const char *vxm_first_dot(const char *path)
+{
+    const char *name = vxm_path_name(path);
+    name += *name == '.';
+    return name + strcspn(name, ".");
+}
