@@ -28,7 +28,7 @@ MAY_INCLUDE = {
     "math/": ["base/"],
     "base/": [],
 }
-SYSTEM_HEADERS = r"sys/.*|(?:unistd|fcntl|dirent|dlfcn|pthread|sched|signal|time|locale|glob|windows|io)\.h"
+SYSTEM_HEADERS = r"sys/.*|(?:unistd|fcntl|dirent|dlfcn|pthread|sched|signal|time|glob|windows|io)\.h"
 # C libraries differ in the last place of these. base/elementary.h and math/special.h have ours.
 INEXACT = r"c?(?:a?(?:sin|cos|tan)h?|exp|log|pow)|atan2|sincos|exp(?:2|10|m1)|log(?:2|10|1p)|hypot"
 INEXACT += "|cbrt|erfc?|[lt]gamma|[jy][01n]|cabs|carg|csqrt"

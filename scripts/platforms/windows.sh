@@ -44,7 +44,9 @@ build_libraries() {
     (cd lzf && compile lzf -D_int64=__int64 lzf_c.c lzf_d.c && cp lzf.h ../include)
 
     from_debian blosc c/c-blosc/c-blosc_1.21.3+ds.orig.tar.xz 36a5ca0904135be7b6da02cc93adda2e34fec98286b28172e166f8cad79c8fab
-    (cd blosc && compile blosc -std=gnu11 -mxsave -DHAVE_LZ4 -DHAVE_ZLIB -DHAVE_ZSTD -DSHUFFLE_SSE2_ENABLED \
+    # It defines these itself, and so does GCC's runtime.
+    local renamed=$(printf -- '-Dpthread_%s=blosc_%s ' {create,cond_{init,destroy,signal,broadcast,wait}}{,})
+    (cd blosc && compile blosc -std=gnu11 -mxsave -DHAVE_LZ4 -DHAVE_ZLIB -DHAVE_ZSTD -DSHUFFLE_SSE2_ENABLED $renamed \
         blosc/{blosc,blosclz,fastcopy,shuffle}.c blosc/*-{generic,sse2}.c && cp blosc/blosc{,-export}.h ../include)
 
     from_debian isal libi/libisal/libisal_2.30.0.orig.tar.xz f363f1be3d657d5676cef5253ee2233e60116e2fa9c9de86881185bf81e0e4b8
@@ -70,8 +72,8 @@ build_libraries() {
     sed -i '/^Libs/s/$/ -llz4 -lzstd -lzlib/' pkgconfig/blosc.pc
 }
 
-# Windows loads one library of each name into a process, so ours take names that none in Python or Java has. The
-# compiler's runtime keeps its own, as its licence asks.
+# Windows loads one library of each name into a process, so ours take names that none in Python or Java has.
+# vcruntime keeps its own, since a process should have only one.
 rename_dlls() {
     local delvewheel=$tools/packers/bin/delvewheel linked=(tiff libpng16 deflate libexpat zstd lz4 zlib iconv) name needed
     local wanted=("${linked[@]}" hdf5)
@@ -105,7 +107,7 @@ make_wine_prefix() {
 install_python() {
     from_conda conda --platform win-64 python=3.13
     rm conda/DLLs/_wmi.pyd
-    { grep -vE '^(auditwheel|patchelf|ruff|mypy|types-)' "$root/requirements-dev.txt" && printf '%s\n' pip colorama tzdata; } >wanted.txt
+    { grep -vE '^(ruff|mypy|types-)' "$root/requirements-dev.txt" && printf '%s\n' pip colorama tzdata; } >wanted.txt
     "$tools/packers/bin/python" -m pip install --quiet --no-compile --target conda/Lib/site-packages --platform win_amd64 \
         --python-version 3.13 --only-binary :all: --upgrade --requirement wanted.txt
 }

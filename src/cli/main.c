@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <strings.h>
 
 enum { MOST_COMMANDS = 32 };
 
@@ -33,7 +34,7 @@ const cli_command cli_operation_command = {"", .takes = CLI_CONVERTS, cli_operat
 static const cli_command *find_old_tool(const char *name)
 {
     const cli_command *const *tool = cli_old_tools;
-    while (*tool && strcmp((*tool)->name, name) != 0)
+    while (*tool && (VXM_SHELL_IS_CMD ? strcasecmp : strcmp)((*tool)->name, name) != 0)
         tool++;
     return *tool;
 }

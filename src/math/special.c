@@ -42,7 +42,7 @@ static double j0_by_recurrence(double x)
 {
     const double step = 2 / x;
     double odd = 0, even = 1e-100, sum = 0;
-    for (int n = 2 * (int)(0.75 * x + 9); n > 0; n -= 2) {
+    for (int n = 2 * (int)(0.75 * x + 12); n > 0; n -= 2) {
         sum += 2 * even;
         odd = n * step * even - odd;
         even = (n - 1) * step * odd - even;

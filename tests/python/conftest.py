@@ -19,7 +19,8 @@ BUILD = Path(os.environ.get("VOXMILL_TEST_BUILD", ROOT / "build"))
 WHOLE = "c_programs|format|text_files|design_tables|model_file|mishaps|kinds|operations"
 SANITIZED = "asan" in os.environ.get("LD_PRELOAD", "")
 ASAN_OPTIONS = "verify_asan_link_order=0"  # libno_sync.so comes before the runtime
-PROBE = BUILD / "tests" / "libprobe.so"
+WINDOWS = sys.platform == "win32"
+PROBE = BUILD / "tests" / ("libprobe.dll" if WINDOWS else "libprobe.so")
 sys.path.insert(0, str(BUILD / "python"))  # the package, with its generated parts
 
 # Compiled kernels stay with the build, and the user's settings stay out of the tests.
@@ -27,9 +28,19 @@ os.environ["XDG_CACHE_HOME"] = str(ROOT / "build" / "cache")
 os.environ.pop("VOXMILL_DEVICE", None)
 os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"  # or PoCL compiles each kernel again for each shape of group
 
+LINUX_MODULES = "c_programs install install_page oclgrind other_platform system_limits wine"
+collect_ignore = [f"test_{name}.py" for name in LINUX_MODULES.split() if WINDOWS]
+
 
 def pytest_addoption(parser):
+    parser.addoption("--other", choices=("windows", "arm"), help="the build that is compared with this one")
+    parser.addoption("--few", action="store_true", help="compare it on fewer samples, and on the CPU only")
     parser.addoption("--thin", action="store_true", help="run a third of the cases of each test of arithmetic")
+
+
+def pytest_itemcollected(item):
+    if "opencl" in item.fixturenames:
+        item.add_marker("opencl")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -47,6 +58,20 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_setup(item):
     if SANITIZED and item.get_closest_marker("unsanitized"):
         pytest.skip("shorter tests show the sanitizers the same code")
+    if item.get_closest_marker("linux"):
+        needs_linux()
+
+
+def needs_linux():
+    if WINDOWS:
+        pytest.skip("needs Linux")
+
+
+def limited(name, value):
+    """Options that start a process under a limit, such as RLIMIT_NOFILE."""
+    resource = pytest.importorskip("resource")
+
+    return {"preexec_fn": lambda: resource.setrlimit(getattr(resource, name), (value, value))}
 
 
 def command_environment(**variables):
@@ -61,6 +86,7 @@ def command_environment(**variables):
 
 def layer(settings="", log=None):
     """A simulated GPU, for the command. Naming the driver's own leaks would take a second a run."""
+    needs_linux()
     ours = {"VOXMILL_DEVICE": "prefer-gpu", "ASAN_OPTIONS": f"{ASAN_OPTIONS}:symbolize=0"}
     return card_environment(BUILD, f"gpu=1 {settings}", log) | ours
 

@@ -3,9 +3,7 @@
 import json
 import math
 import os
-import pty
 import re
-import resource
 import shutil
 import signal
 import subprocess
@@ -17,7 +15,7 @@ import tifffile
 from PIL import Image
 from scipy import ndimage
 
-from conftest import BUILD, ROOT, command_environment
+from conftest import BUILD, ROOT, command_environment, limited
 
 STACK = np.random.default_rng(9).integers(0, 4000, (6, 20, 30), dtype=np.uint16)
 
@@ -124,11 +122,8 @@ def test_an_unregistered_driver_is_pointed_out(voxmill, tmp_path):
 @pytest.mark.parametrize("name", ["out.tif", "out.nii.gz"])
 def test_a_full_disk_leaves_the_earlier_output(voxmill, tmp_path, name):
     (tmp_path / name).write_text("earlier")
-
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
-
-    assert "Free some space" in voxmill("convert", "in.npy", name, "--force", status=4, preexec_fn=limit_files).stderr
+    said = voxmill("convert", "in.npy", name, "--force", status=4, **limited("RLIMIT_FSIZE", 4096)).stderr
+    assert "Free some space" in said
     assert (tmp_path / name).read_text() == "earlier"
     assert files_in(tmp_path) == ["in.npy", name]
 
@@ -188,7 +183,7 @@ def test_the_next_run_waits_for_a_live_one_and_cleans_up_after_a_killed_one(long
 
 
 def test_long_work_shows_time_left_on_a_terminal(long_job):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     long_job(stderr=theirs)
     os.close(theirs)
     shown = b""

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import subprocess
 
 import numpy as np
@@ -276,7 +275,7 @@ def test_the_optics_give_each_channel_its_psf_on_the_files_voxels(voxmill, tmp_p
 def test_a_terminal_shows_the_iteration_and_the_fit(tmp_path):
     np.save(tmp_path / "in.npy", IMAGE)
     np.save(tmp_path / "psf.npy", PSF)
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     line = [BUILD / "voxmill", "deconvolve", "in.npy", "out.npy", "--psf", "psf.npy", "--iterations", "100000"]
     with subprocess.Popen(line, cwd=tmp_path, stderr=theirs, env=command_environment(VOXMILL_DEVICE="cpu")) as process:
         os.close(theirs)

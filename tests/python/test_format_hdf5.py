@@ -1,13 +1,12 @@
 """HDF5 and NeXus, against h5py."""
 
 import json
-import resource
-import signal
 
 import h5py
 import numpy as np
 import pytest
 
+from conftest import limited
 from format_tools import TYPES, assert_reads, assert_refused, assert_same, assert_voxel_size, five, truncate, volume
 
 
@@ -168,13 +167,9 @@ def test_a_dataset_is_added_beside_the_others(voxmill, tmp_path):
 @pytest.mark.parametrize("room", [100, 3000, 50_000])
 @pytest.mark.parametrize("compression", ["none", "deflate"])
 def test_a_full_disk_leaves_the_file_as_it_was(voxmill, tmp_path, compression, room):
-    def limit():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
-
     np.save(tmp_path / "in.npy", volume((20, 64, 64)))
     save(tmp_path / "a.h5", volume((3, 4, 5)), "old")
     before = (tmp_path / "a.h5").read_bytes()
-    voxmill("convert", "in.npy", "a.h5:/new", "--compression", compression, status=4, preexec_fn=limit)
+    voxmill("convert", "in.npy", "a.h5:/new", "--compression", compression, status=4, **limited("RLIMIT_FSIZE", room))
     assert (tmp_path / "a.h5").read_bytes() == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.h5", "in.npy"]

@@ -1,6 +1,5 @@
 """Folders of slices, patterns of file names, PNG, and files with no header."""
 
-import resource
 import struct
 import zlib
 
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 
+from conftest import limited
 from format_tools import assert_reads, assert_refused, assert_same, five, truncate, volume
 
 imagecodecs = pytest.importorskip("imagecodecs")
@@ -73,14 +73,7 @@ def test_slices_of_mixed_shapes_are_refused_at_once(voxmill, tmp_path):
 def test_more_slices_than_may_be_open(voxmill, tmp_path):
     data = volume((100, 2, 2))
     save_slices(tmp_path, data, [f"in/{z}.tif" for z in range(100)])
-    voxmill(
-        "convert",
-        "in",
-        "a.npy",
-        "--threads",
-        4,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)),
-    )
+    voxmill("convert", "in", "a.npy", "--threads", 4, **limited("RLIMIT_NOFILE", 32))
     assert_same(np.load(tmp_path / "a.npy"), data)
 
 

@@ -46,8 +46,8 @@ def inputs(tmp_path, stacks):
     nibabel.save(nibabel.Nifti1Image(strokes, subject.world), tmp_path / "strokes.nii")
     nibabel.save(nibabel.Nifti1Image(SUBJECTS, np.eye(4)), tmp_path / "subjects.nii")
     for number, (stack, mask) in enumerate(zip(*stacks, strict=True), 1):
-        (tmp_path / f"stack_{number}.nii").symlink_to(stack)
-        (tmp_path / f"mask_{number}.nii").symlink_to(mask)
+        (tmp_path / f"stack_{number}.nii").hardlink_to(stack)
+        (tmp_path / f"mask_{number}.nii").hardlink_to(mask)
 
 
 @pytest.fixture

@@ -1,13 +1,12 @@
 """Awkward shapes and tight budgets: mazes, single lines, and many threads."""
 
 import json
-import resource
 
 import numpy as np
 import pytest
 from scipy import ndimage
 
-from conftest import SANITIZED
+from conftest import SANITIZED, limited
 
 
 def maze(side, seed):
@@ -84,11 +83,8 @@ def test_a_budget_too_small_for_all_threads_runs_on_fewer(voxmill, tmp_path):
 def test_a_limited_address_space_runs_on_fewer_threads(voxmill, tmp_path, megabytes, threads):
     mask = np.random.default_rng(0).random((128, 256, 256)) > 0.9
     np.save(tmp_path / "in.npy", mask)
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20,) * 2)
-
-    done = voxmill("label", "in.npy", "out.npy", "--threads", threads, "--connectivity", 6, preexec_fn=limit)
+    limit = limited("RLIMIT_AS", megabytes << 20)
+    done = voxmill("label", "in.npy", "out.npy", "--threads", threads, "--connectivity", 6, **limit)
     assert "warning" not in done.stderr
     assert np.load(tmp_path / "out.npy").max() == ndimage.label(mask)[1]
 

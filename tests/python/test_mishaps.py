@@ -1,6 +1,5 @@
 """What happens on the disk around a run: outputs appear together or not at all, and inputs must hold still."""
 
-import fcntl
 import json
 import os
 import shutil
@@ -122,6 +121,7 @@ def test_a_store_that_lost_a_chunk_is_not_committed(cpu, midway, folder):
 
 
 def test_a_store_is_locked_by_a_file_which_other_clients_see(voxmill, folder):
+    fcntl = pytest.importorskip("fcntl")
     (folder / "out.zarr.partial").mkdir()
     with (folder / "out.zarr.partial/voxmill-lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

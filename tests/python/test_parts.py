@@ -14,7 +14,7 @@ import pytest
 import tifffile
 import zarr
 
-from conftest import BUILD, command_environment, layer
+from conftest import BUILD, WINDOWS, command_environment, layer, needs_linux
 from studies import save_image, save_study, smooth_noise
 
 SLOW = "median radius=3 shape=sphere | gaussian sigma=1"
@@ -45,16 +45,18 @@ def movie(tmp_path):
 def cut_short(tmp_path):
     """Starts the command, and signals it once a note in its journal has enough bytes."""
 
-    def run(arguments, note, enough, number=signal.SIGKILL):
+    def run(arguments, note, enough, stop="kill"):
+        if stop == "terminate":  # on Windows that is a kill too
+            needs_linux()
         line = [BUILD / "voxmill", *map(str, arguments), "--threads", "1"]
         environment = command_environment(VOXMILL_DEVICE="cpu")
         with subprocess.Popen(line, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True) as process:
             while not any(path.stat().st_size >= enough for path in tmp_path.glob(f"*/voxmill-notes/{note}")):
                 assert process.poll() is None, process.stderr.read()
                 time.sleep(0.002)
-            process.send_signal(number)
+            getattr(process, stop)()
             said = process.stderr.read()
-        assert process.returncode in (-number, 128 + number), said
+        assert process.returncode == {"terminate": 143, "kill": 1 if WINDOWS else -9}[stop], said
         return said
 
     return run
@@ -65,11 +67,11 @@ def resumed(said):
     return done, of
 
 
-@pytest.mark.parametrize(("first", "number"), [((), signal.SIGKILL), (("--resume",), signal.SIGTERM)])
-def test_a_killed_job_goes_on_from_its_chunks(voxmill, tmp_path, cut_short, stack, first, number):
+@pytest.mark.parametrize(("first", "stop"), [((), "kill"), (("--resume",), "terminate")])
+def test_a_killed_job_goes_on_from_its_chunks(voxmill, tmp_path, cut_short, stack, first, stop):
     voxmill("run", "in.tif", "whole.zarr", SLOW, *SMALL, "--pyramid", 2)
     job = "run", "in.tif", "out.zarr", SLOW, *SMALL, "--pyramid", 2
-    said = cut_short([*job, "--tile", "64,32,8", *first], "0.log", 5 * 16, number)
+    said = cut_short([*job, "--tile", "64,32,8", *first], "0.log", 5 * 16, stop)
     assert not (tmp_path / "out.zarr").exists()
     assert ("what is done stays" in said) == bool(first)
     earlier = {path.stat().st_ino for path in tmp_path.glob("out.zarr.*/voxmill-new/0/0/*/0")}
@@ -82,7 +84,7 @@ def test_a_killed_job_goes_on_from_its_chunks(voxmill, tmp_path, cut_short, stac
 
 def test_a_signal_without_resume_leaves_nothing_and_a_plain_run_starts_over(voxmill, tmp_path, cut_short, stack):
     job = "run", "in.tif", "out.zarr", SLOW, *SMALL, "--tile", "32,32,8"
-    cut_short(job, "0.log", 16, signal.SIGTERM)
+    cut_short(job, "0.log", 16, "terminate")
     assert not leftovers(tmp_path)
     cut_short(job, "0.log", 16)
     assert "discarding" in voxmill(*job).stderr

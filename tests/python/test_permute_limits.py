@@ -2,7 +2,6 @@
 
 import json
 import re
-import resource
 import shutil
 import signal
 import subprocess
@@ -13,7 +12,7 @@ import pytest
 from PIL import Image
 
 from card import card_events
-from conftest import BUILD, command_environment, layer
+from conftest import BUILD, command_environment, layer, limited
 from studies import GROUPS, T_OF_A, A, counts_of, in_a_row, load, save_image, save_study, smooth_noise
 from test_card import MIB
 from test_docs import DOCS, follow
@@ -151,8 +150,7 @@ def test_more_files_than_descriptors(voxmill, tmp_path):
         save_image(tmp_path / f"{number:02}.nii.gz", volume)
     study = save_study(tmp_path, data, np.ones((60, 1)), np.ones((30, 1)))
     flags = *study[2:], "-x", "-n", 20, "--summary=no"
-    few = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))}
-    voxmill("permute", "-i", *sorted(tmp_path.glob("*.gz")), *flags, "-o", "many", **few)
+    voxmill("permute", "-i", *sorted(tmp_path.glob("*.gz")), *flags, "-o", "many", **limited("RLIMIT_NOFILE", 32))
     voxmill("permute", *study[:2], *flags, "-o", "one")
     for name in ("tstat30", "vox_corrp_tstat1"):
         assert (tmp_path / f"many_{name}.nii.gz").read_bytes() == (tmp_path / f"one_{name}.nii.gz").read_bytes()

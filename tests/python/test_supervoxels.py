@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import resource
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from scipy import ndimage
 
 from binding import VoxmillError
 from cases import assert_same_bits
+from conftest import limited
 from families.supervoxels import assert_numbered_pieces, by_first_voxel, slic
 from test_card import MIB, on_card  # noqa: F401
 
@@ -47,8 +47,7 @@ def foam():
 def test_a_constant_volume_is_a_grid_even_on_a_small_stack(voxmill, tmp_path):
     """DiamondLightSource/SuRVoS#106."""
     np.save(tmp_path / "in.npy", np.full((40, 40, 40), 7, np.float32))
-    small = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_STACK, (256 << 10,) * 2)}
-    voxmill("supervoxels", "in.npy", "out.npy", "--cell-size", 20, **small)
+    voxmill("supervoxels", "in.npy", "out.npy", "--cell-size", 20, **limited("RLIMIT_STACK", 256 << 10))
     assert_same_bits(np.load(tmp_path / "out.npy"), grid((40, 40, 40), 20), "eight cubes")
 
 
