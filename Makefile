@@ -54,6 +54,8 @@ test-intel:
 test-windows:
 	@$(MAKE) windows CMAKE_FLAGS="$(if $(QUICK),,-DVOXMILL_TESTS=ON) $(CMAKE_FLAGS)"
 	@$(MAKE) test PYTEST_FLAGS="-m 'other_platform or wine' --other windows $(if $(QUICK),--few)"
+	@scripts/setup.sh lint
+	@$(PYTHON) scripts/tidy.py build/windows src/base/win32/*.c packaging/old_tool.c
 	@$(if $(QUICK),,scripts/platforms/test_windows.sh $(PYTEST_FLAGS))
 
 test-arm: arm

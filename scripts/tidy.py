@@ -10,6 +10,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PASSES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "voxmill-clang-tidy"
+OTHER_SYSTEMS = r"/win32/|/darwin\.c|^packaging/"  # named with their own build, or only compiled
 
 
 def output_of(*command: str | Path) -> str:
@@ -53,6 +55,10 @@ def passes(source: Path, flags: list[str], version: str) -> bool:
     if record.exists():
         return True
     command: list[str | Path] = ["clang-tidy", "--quiet", source, "--", *flags[1:]]
+    if "mingw" in flags[0]:
+        sysroot = output_of(flags[0], "-print-sysroot").strip()
+        command += ["--target=x86_64-w64-mingw32", f"-isystem{sysroot}/usr/include", "-Qunused-arguments"]
+        command.remove("-Wa,-muse-unaligned-vector-move")
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode:
         print(done.stdout, end="", flush=True)
@@ -64,7 +70,9 @@ def passes(source: Path, flags: list[str], version: str) -> bool:
 def main() -> None:
     flags = read_flags(Path(sys.argv[1]))
     listed = output_of("git", "ls-files", "--cached", "--others", "--exclude-standard", "*.c").splitlines()
-    sources = [Path(name).resolve() for name in sys.argv[2:]] or [ROOT / name for name in listed]
+    sources = [Path(name).resolve() for name in sys.argv[2:]] or [
+        ROOT / name for name in listed if not re.search(OTHER_SYSTEMS, name)
+    ]
     library_flags = next(words for path, words in flags.items() if path.is_relative_to(ROOT / "src"))
     version = output_of("clang-tidy", "--version").split("Host CPU")[0]
     PASSES.mkdir(parents=True, exist_ok=True)

@@ -109,10 +109,10 @@ static void print_options(cli *call)
 static void print_workflow_help(void)
 {
     puts("\n"
-         "  voxmill run raw.tif nuclei.csv 'voronoi-otsu | measure image=input'\n"
-         "  voxmill run --each *.tif -o 'out/{name}.tif' 'gaussian sigma=2 | threshold | label'\n"
+         "  voxmill run raw.tif nuclei.csv \"voronoi-otsu | measure image=input\"\n"
+         "  voxmill run --each *.tif -o \"out/{name}.tif\" \"gaussian sigma=2 | threshold | label\"\n"
          "  voxmill run --script nuclei.vxm raw=movie.tif nuclei=labels.tif table=nuclei.csv\n"
-         "  voxmill run --script nuclei.vxm --each *.tif table='out/{name}.csv'\n\n"
+         "  voxmill run --script nuclei.vxm --each *.tif table=\"out/{name}.csv\"\n\n"
          "In a chain, a further input is a file, the word input, or a chain in brackets. A script names its\n"
          "results, and a name that it never assigns is an input:\n\n"
          "  nuclei = raw | select channel=0 | voronoi-otsu\n"

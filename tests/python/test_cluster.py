@@ -45,6 +45,7 @@ def while_killing_a_worker(client, folder, note, job):
         assert killed == [True]
 
 
+@pytest.mark.linux
 def test_a_chain_survives_the_loss_of_a_worker(vx, client, tmp_path):
     vx.phantom(size=(48, 96, 96), lazy=True).write(tmp_path / "in.tif")
     volume = vx.Volume(tmp_path / "in.tif").median(3, shape="sphere").gaussian(1)
@@ -59,6 +60,7 @@ def test_a_chain_survives_the_loss_of_a_worker(vx, client, tmp_path):
     assert not leftovers(tmp_path)
 
 
+@pytest.mark.linux
 def test_a_study_survives_the_loss_of_a_worker(vx, client, tmp_path):
     save_study(tmp_path, smooth_noise(3, 14, (16, 16, 12)), DESIGN, [[1, -1, 0], [0, 0, 1]])
     options = {"design": tmp_path / "design.txt", "contrasts": tmp_path / "contrasts.txt", "extension": ".nii"}

@@ -100,6 +100,7 @@ def test_an_output_is_replaced_only_by_force(voxmill, tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), STACK)
 
 
+@pytest.mark.linux
 def test_without_opencl_auto_is_the_cpu_and_gpu_is_an_error(voxmill, tmp_path):
     (tmp_path / "none").mkdir()
     env = {"OCL_ICD_VENDORS": str(tmp_path / "none"), "OCL_ICD_FILENAMES": "", "VOXMILL_DEVICE": "prefer-gpu"}
@@ -107,6 +108,7 @@ def test_without_opencl_auto_is_the_cpu_and_gpu_is_an_error(voxmill, tmp_path):
     assert "no GPU" in voxmill("threshold", "in.npy", "other.tif", "--device", "gpu", env=env, status=5).stderr
 
 
+@pytest.mark.linux
 def test_an_unregistered_driver_is_pointed_out(voxmill, tmp_path):
     shutil.copy(BUILD / "tests" / "libcard.so", tmp_path / "libnvidia-opencl.so.1")
     (tmp_path / "none").mkdir()
@@ -161,6 +163,7 @@ def long_job(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.linux
 def test_a_signal_stops_the_work_and_cleans_up(long_job, tmp_path, number):
     job = long_job()
     job.send_signal(number)
@@ -182,6 +185,7 @@ def test_the_next_run_waits_for_a_live_one_and_cleans_up_after_a_killed_one(long
     assert files_in(tmp_path) == ["big.npy", "in.npy", "out.npy"]
 
 
+@pytest.mark.linux
 def test_long_work_shows_time_left_on_a_terminal(long_job):
     ours, theirs = os.openpty()
     long_job(stderr=theirs)
@@ -266,6 +270,7 @@ def test_the_preview_shows_a_ball_round_in_all_three_views(voxmill, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("patchelf"), reason="bundles are made with patchelf")
+@pytest.mark.linux
 def test_a_bundle_runs_from_anywhere_on_its_own_libraries(tmp_path):
     options = {"check": True, "env": command_environment(), "capture_output": True, "text": True}
     subprocess.run([ROOT / "scripts" / "bundle.sh", BUILD, tmp_path / "made"], **options)

@@ -272,6 +272,7 @@ def test_the_optics_give_each_channel_its_psf_on_the_files_voxels(voxmill, tmp_p
     assert "has no ni" in voxmill("deconvolve", "in.tif", "x.npy", *optics[:2], *optics[4:], status=2).stderr
 
 
+@pytest.mark.linux
 def test_a_terminal_shows_the_iteration_and_the_fit(tmp_path):
     np.save(tmp_path / "in.npy", IMAGE)
     np.save(tmp_path / "psf.npy", PSF)

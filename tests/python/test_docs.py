@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from binding import read_table
-from conftest import BUILD, ROOT, command_environment
+from conftest import BUILD, ROOT, command_environment, needs_linux
 from moving import Protocol, examine, head, save, save_all
 
 DOCS = ROOT / "docs"
@@ -26,6 +26,7 @@ def SLURMCluster(**_):
 
 def follow(page, folder):
     """Saves the page's script under the name that the text gives it, and runs its commands. Returns what they print."""
+    needs_linux()
     text = (DOCS / page).read_text()
     for name, script in re.findall(r"`(\w+\.vxm)`:\n\n```vxm\n(.*?)```", text, re.DOTALL):
         (folder / name).write_text(script)
@@ -146,6 +147,7 @@ def test_every_counterpart_is_a_chain_that_can_be_planned(voxmill, tmp_path):
         voxmill("run", "in.tif", output, entry["chain"], "--dry-run")
 
 
+@pytest.mark.linux
 def test_the_demo_counts_the_nuclei_and_shows_them(tmp_path):
     line = [ROOT / "scripts" / "demo.sh", BUILD / "voxmill", tmp_path]
     options = {"check": True, "env": command_environment(VOXMILL_DEVICE="cpu"), "capture_output": True, "text": True}

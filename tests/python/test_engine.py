@@ -131,6 +131,7 @@ def test_a_refusal_names_a_budget_that_does(voxmill, tmp_path, option):
     voxmill(*job, least)
 
 
+@pytest.mark.linux
 def test_scratch_in_tmpfs_counts_as_memory(voxmill, tmp_path):
     np.save(tmp_path / "in.npy", STACK)
     refusal = voxmill(

@@ -153,6 +153,7 @@ def test_a_chunk_is_fetched_once_for_all_its_tiles_and_channels(cpu, tmp_path, t
     assert cpu.notices[0].startswith("1 of 8 chunks read")
 
 
+@pytest.mark.linux
 def test_damage_is_never_read_as_blank(cpu, tmp_path):
     path = tmp_path / "a.zarr"
     save(path, volume((5, 7, 9)), shards=(8, 10, 12))
@@ -234,6 +235,7 @@ def test_a_pyramid_of_a_mask_invents_no_values(cpu, tmp_path):
     assert_same(group["2"][:], mask.read()[::4, ::4, ::4])
 
 
+@pytest.mark.linux
 def test_force_replaces_only_a_store_that_is_no_input(voxmill, tmp_path):
     np.save(tmp_path / "in.npy", volume((3, 4, 5)))
     for name in ("notes.zarr", "b.zarr.partial"):

@@ -1,6 +1,7 @@
 """The commands of docs/install.md, read from the page and run as they are typed, in a fresh copy of the source."""
 
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -13,6 +14,7 @@ import pytest
 import tifffile
 
 from conftest import BUILD, ROOT, command_environment
+from platforms import TOOLS
 
 PAGE = (ROOT / "docs" / "install.md").read_text()
 PROSE = re.sub(r"```.*?```", "", PAGE, flags=re.DOTALL)
@@ -36,9 +38,9 @@ def typed(start):
 
 
 def test_the_page_has_no_command_that_these_tests_leave_out():
-    """Containers need an engine, which tests cannot count on."""
+    """Containers need an engine, which tests cannot count on. The other platforms have goals that test them."""
     goals = {command.split()[1] for command in COMMANDS if command not in ("make", *PIP_COMMANDS)}
-    assert goals == {"demo", "wheel", "install", "bundle"}
+    assert goals == {"demo", "wheel", "install", "bundle", "windows", "arm"}
     assert set(BLOCKS) == {"conda", "docker", "raw"}
     assert PIP_COMMANDS
 
@@ -103,9 +105,27 @@ def activate(tmp_path):
 
 
 def are_brought(libraries, folder):
-    ours = {path for path in libraries if re.search("tiff|hdf5|fftw|lapack", Path(path).name)}
+    ours = {path for path in libraries if re.search("tiff|hdf5|fftw", Path(path).name)}
     assert len(ours) >= 3
     return all(Path(path).resolve().is_relative_to(folder) for path in ours)
+
+
+def check_under_old_glibc(checkout, command, folder):
+    """The loader of the compiler's sysroot sees only its own C library, and refuses newer symbols. All that the folder
+    holds is loaded, and then the command is used."""
+    if not shutil.which("micromamba") or platform.machine() != "x86_64":
+        return
+    system = TOOLS / "manylinux/conda/x86_64-conda-linux-gnu/sysroot/lib64"
+    assert "release version 2.28" in checkout.shell(f"'{system}/ld-linux-x86-64.so.2' '{system}/libc.so.6'")
+    libraries = f"{system}:{TOOLS}/manylinux/runtime"
+    loader = f"'{system}/ld-linux-x86-64.so.2' --inhibit-cache --library-path '{libraries}'"
+    (folder / "old").mkdir()
+    loaded = checkout.libraries_of_command(f"{loader} '{command}'", folder / "old")
+    assert str(system / "libc.so.6") in loaded
+    assert all(Path(path).resolve().is_relative_to((TOOLS if "manylinux/" in path else folder)) for path in loaded)
+    assert not re.search("curl|krb5|ldap", " ".join(Path(path).name for path in loaded))
+    library = next(folder.rglob("libvoxmill.so*"))
+    assert "not found" not in checkout.shell(f"LD_TRACE_LOADED_OBJECTS=1 LD_BIND_NOW=1 LD_WARN=1 {loader} '{library}'")
 
 
 @pytest.mark.install
@@ -132,6 +152,7 @@ def test_a_bundle_runs_elsewhere_on_its_own_libraries(checkout, tmp_path):
     checkout.shell(typed("make bundle"))
     shutil.move(checkout.source / "build/bundle", tmp_path / "moved")
     assert are_brought(checkout.libraries_of_command("moved/bin/voxmill", tmp_path), tmp_path)
+    check_under_old_glibc(checkout, tmp_path / "moved/bin/voxmill", tmp_path)
 
 
 @pytest.mark.install
@@ -140,6 +161,7 @@ def test_a_wheel_brings_its_libraries(checkout, activate, tmp_path):
     assert re.fullmatch(r"pip install build/wheel/\S*manylinux\S*\.whl", advice)
     checkout.shell(f"{activate}; {advice}")
     assert are_brought(checkout.libraries_of_package(activate, tmp_path), tmp_path)
+    check_under_old_glibc(checkout, next(tmp_path.glob("venv/lib/*/site-packages/voxmill/voxmill")), tmp_path)
 
 
 @pytest.mark.install

@@ -12,7 +12,7 @@ import tifffile
 import zarr
 
 from binding import VoxmillError
-from conftest import BUILD, command_environment
+from conftest import BUILD, command_environment, needs_linux
 
 DATA = np.random.default_rng(0).integers(1, 999, (16, 32, 32)).astype("u2")
 SCRIPT = "x = raw | gaussian sigma=1\ny = raw | threshold value=500\n"
@@ -52,6 +52,7 @@ def midway(cpu):
 
 
 @pytest.mark.parametrize("name", ["out.nii", "out.npy", "out.h5", "out.nii.gz", "project.h5:/mask"])
+@pytest.mark.linux
 def test_messages_never_land_in_an_output_when_the_streams_are_closed(voxmill, folder, name):
     with h5py.File(folder / "project.h5", "w") as file:
         file["raw"] = DATA
@@ -96,6 +97,7 @@ def remove(path):
 
 @pytest.mark.parametrize("name", ["out.npy", "out.zarr"])
 @pytest.mark.parametrize("taken_over", [False, True])
+@pytest.mark.linux
 def test_a_run_whose_partial_is_deleted_commits_and_removes_nothing(cpu, midway, folder, name, taken_over):
     partial = folder / f"{name}.partial"
     theirs = partial / "voxmill-lock" if name.endswith("zarr") else partial
@@ -183,6 +185,8 @@ def inputs(folder):
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_an_input_that_changes_in_mid_run_is_an_error(cpu, midway, inputs, change):
+    if "replaced" in change:
+        needs_linux()  # Windows refuses to replace an open file
     source = cpu.open(inputs / change.split()[0])
     error = midway(lambda: source.write(inputs / "out.npy"), lambda: CHANGES[change](inputs))
     assert error.status == 3 and "changed, replaced or moved" in str(error)
@@ -223,6 +227,7 @@ def test_many_results_join_one_hdf5_file_and_failures_leave_no_dataset(voxmill, 
     assert not list(folder.glob("*.partial"))
 
 
+@pytest.mark.linux
 def test_adding_many_datasets_writes_bytes_in_proportion(folder):
     for i in range(64):
         (folder / f"{i}.npy").hardlink_to(folder / "in.npy")

@@ -282,6 +282,7 @@ def test_opencl_info_lists_each_device_with_its_limits(voxmill):
     assert (advice or "no OpenCL platform") in voxmill("GetOpenCLInfo", env=hidden).stderr
 
 
+@pytest.mark.linux
 def test_the_folder_of_links_gives_the_bare_names(tmp_path):
     options = {"cwd": tmp_path, "check": True, "capture_output": True, "env": command_environment(VOXMILL_DEVICE="cpu")}
     subprocess.run([ROOT / "scripts" / "links.sh", BUILD / "voxmill", "links"], **options)

@@ -67,6 +67,7 @@ def test_loops_seams_and_lookups_work_on_packed_volumes(cpu, chain):
     assert "packed" in results_of(cpu.report())
 
 
+@pytest.mark.linux
 def test_volumes_that_pack_worse_than_expected_are_stored_whole_where_there_is_no_disk(cpu):
     image = np.random.default_rng(0).integers(1 << 32, size=(32, 256, 256), dtype="u4")
     cpu.library.probe_always_pack(cpu.handle)
@@ -134,6 +135,7 @@ def test_a_budget_that_leaves_only_halos_is_warned_of(voxmill, tmp_path):
     assert "More memory" not in voxmill(*line, "100M").stderr
 
 
+@pytest.mark.linux
 def test_without_a_disk_the_least_budget_that_is_named_does_without_one(voxmill, tmp_path):
     np.lib.format.open_memmap(tmp_path / "in.npy", "w+", np.uint16, (100, 400, 400))
     line = "run", "in.npy", "out.npy", "voronoi-otsu", "--scratch", "/dev/shm", "--dry-run", "--memory"

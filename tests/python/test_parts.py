@@ -255,6 +255,7 @@ def test_an_existing_output_needs_force_and_survives_until_the_finish(voxmill, t
     voxmill("finish", "late.npy", "--force")
 
 
+@pytest.mark.linux
 def test_a_running_part_keeps_out_its_twin_and_the_finish(voxmill, tmp_path, stack):
     job = "run", "in.tif", "out.zarr", SLOW, *SMALL, "--tile", "32,32,8", "--threads", "1"
     environment = command_environment(VOXMILL_DEVICE="cpu")
@@ -369,6 +370,7 @@ def test_parts_that_the_first_release_did_are_redone_where_their_result_was_corr
     assert zarr.open(tmp_path / "out.zarr", mode="r")["0"][:].ravel().tolist() == [0, 0, 0, 0, 4, 5, 6, 7]
 
 
+@pytest.mark.linux
 def test_parts_on_one_machine_take_different_gpus(tmp_path, stack):
     environment = command_environment(**layer(), POCL_DEVICES="pthread pthread")
     line = [BUILD / "voxmill", "gaussian", "in.tif", "out.zarr", "--sigma", "1", *SMALL, "--part"]

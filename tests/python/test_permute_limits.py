@@ -129,6 +129,7 @@ def test_outputs_replace_nothing_without_force_and_never_an_input(voxmill, tmp_p
     assert outputs(tmp_path) == before
 
 
+@pytest.mark.linux
 def test_an_interrupted_run_keeps_a_second_out_and_leaves_nothing(voxmill, tmp_path):
     study = "permute", *save_study(tmp_path, smooth_noise(4, 40, (32, 32, 32))), "-1", "-T", "-o", "out", "--quiet"
     before = outputs(tmp_path)

@@ -207,6 +207,7 @@ def test_the_null_distributions_of_many_shuffles_are_within_the_budget(voxmill, 
     assert report["peak_host_bytes"] <= report["host_budget_bytes"]
 
 
+@pytest.mark.linux
 def test_shuffles_past_the_budget_are_refused_before_they_take_memory(tmp_path):
     """The peak is measured from a small process, since a child's starts at its parent's size."""
     study = "permute", *save_study(tmp_path, smooth_noise(2, 30, (2, 2, 2))), "-1", "-o", "out", "--memory", "16M"

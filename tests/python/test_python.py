@@ -266,6 +266,7 @@ def test_threads_may_share_volumes_and_other_threads_run_meanwhile(vx):
     assert turns > 20
 
 
+@pytest.mark.linux
 def test_ctrl_c_stops_the_work_and_long_work_shows_a_bar(python, tmp_path):
     done = python("""
         import os, signal, sys, threading
@@ -288,6 +289,7 @@ def test_ctrl_c_stops_the_work_and_long_work_shows_a_bar(python, tmp_path):
     assert not list(tmp_path.glob("out.*"))
 
 
+@pytest.mark.linux
 def test_forked_children_work_even_while_the_parent_is_in_a_call(python):
     python("""
         import multiprocessing, threading
@@ -310,6 +312,7 @@ def test_forked_children_work_even_while_the_parent_is_in_a_call(python):
     """)
 
 
+@pytest.mark.linux
 def test_the_gpu_is_opened_once_and_a_forked_child_says_that_it_cannot_have_it(python, tmp_path):
     done = python(
         """

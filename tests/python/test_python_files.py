@@ -9,6 +9,7 @@ import pandas
 import pytest
 import tifffile
 
+from conftest import needs_linux
 from tomograms import strokes_on, tomogram
 
 IMAGE, TRUTH = tomogram((8, 20, 24), noise=0.5, width=2)
@@ -61,6 +62,7 @@ def test_a_replaced_file_gives_the_result_as_it_was_or_an_error(vx, tmp_path, ca
     if in_place:
         path.write_bytes(other.read_bytes())
     else:
+        needs_linux()  # Windows refuses to replace an open file
         other.replace(path)
     assert not np.array_equal(make(vx, path).read(), expected)
     with contextlib.suppress(vx.InputError):

@@ -186,6 +186,7 @@ def test_the_old_masks_are_smoothed_and_dilated(voxmill, files, tmp_path):
     assert region("PVR", "--dilateMask", 2)[0] > 1.3 * region("PVR")[0]
 
 
+@pytest.mark.linux
 def test_a_link_runs_without_any_gpu(files, tmp_path):
     os.symlink(BUILD / "voxmill", tmp_path / "SVRreconstructionGPU")
     line = ["./SVRreconstructionGPU", "-o", "out.nii.gz", "-i", *files[0], "--useCPU", "--resolution", "2"]

@@ -169,6 +169,7 @@ def test_auto_takes_no_emulator_or_accelerator_for_a_gpu(card, settings, name, k
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="sets the mode of x86")
+@pytest.mark.linux
 def test_the_cpu_keeps_subnormal_numbers_in_a_process_that_flushes_them(python, tmp_path):
     flush = "#include <xmmintrin.h>\nvoid flush(void) { _mm_setcsr(_mm_getcsr() | 0x8040); }"
     compiler = ["cc", "-shared", "-xc", "-", "-o", tmp_path / "flush.so"]

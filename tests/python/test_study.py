@@ -365,6 +365,7 @@ def test_a_stream_is_spilled_and_a_dry_run_foresees_it(cpu, tmp_path):
     assert max(plan["peak_host_bytes"], done["peak_host_bytes"]) <= 8 << 20
 
 
+@pytest.mark.linux
 def test_with_no_disk_to_keep_them_on_the_residuals_are_made_again_for_each_batch(cpu, tmp_path):
     study = Study(tmp_path, 200, count=20, shape=(20, 25, 30))
     expected = study.run(cpu, **EVERYTHING)

@@ -343,6 +343,7 @@ def test_a_dry_run_of_each_plans_every_file_and_leaves_nothing(voxmill, tmp_path
     assert made_in(tmp_path) == []
 
 
+@pytest.mark.linux
 def test_a_signal_stops_each(tmp_path):
     np.lib.format.open_memmap(tmp_path / "big.npy", "w+", np.uint8, (40, 1500, 1500)).flush()
     line = ["run", "--each", "in.npy", "big.npy", "labels.npy", "-o", "out/{name}.npy", "gaussian sigma=4000,0,0"]

@@ -225,7 +225,7 @@ const vxm_operation vxm_op_calc = {
         "Whole results of 32-bit integers get an integer type if float32 might round "
         "them and one holds all that the formula can give. Anything else gives float32. The limits are 2048 "
         "characters, 4096 operations and 32 levels of nesting.",
-    .example = "calc in.tif out.tif --expr 'where(b > 0, a, 0)' --b mask.tif",
+    .example = "calc in.tif out.tif --expr \"where(b > 0, a, 0)\" --b mask.tif",
     .inputs = (const vxm_param[]){{"image", VXM_IMAGE_VALUE, .help = "The input that expr calls a"},
                                   FURTHER_INPUT("b"),
                                   FURTHER_INPUT("c"),
