@@ -57,7 +57,9 @@ def inexact_calls(build: Path) -> list[str]:
 def compile_together(build: Path) -> bool:
     """Those without a guard are pieces of kernels, which their includer completes."""
     headers = sorted(
-        path for path in SOURCE.rglob("*.h") if re.search(r"^#ifndef VXM_(?!BASE_WIN32)", path.read_text(), re.MULTILINE)
+        path
+        for path in SOURCE.rglob("*.h")
+        if re.search(r"^#ifndef VXM_(?!BASE_WIN32)", path.read_text(), re.MULTILINE)
     )
     flags = next(words for path, words in read_flags(build).items() if path.is_relative_to(SOURCE / "api"))
     text = "".join(f'#include "{path.relative_to(SOURCE)}"\n' for path in headers)

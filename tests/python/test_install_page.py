@@ -117,12 +117,12 @@ def check_under_old_glibc(checkout, command, folder):
         return
     system = TOOLS / "manylinux/conda/x86_64-conda-linux-gnu/sysroot/lib64"
     assert "release version 2.28" in checkout.shell(f"'{system}/ld-linux-x86-64.so.2' '{system}/libc.so.6'")
-    libraries = f"{system}:{TOOLS}/manylinux/runtime"
+    libraries = f"{system}:{TOOLS}/manylinux/runtime/lib"
     loader = f"'{system}/ld-linux-x86-64.so.2' --inhibit-cache --library-path '{libraries}'"
     (folder / "old").mkdir()
     loaded = checkout.libraries_of_command(f"{loader} '{command}'", folder / "old")
     assert str(system / "libc.so.6") in loaded
-    assert all(Path(path).resolve().is_relative_to((TOOLS if "manylinux/" in path else folder)) for path in loaded)
+    assert all(Path(path).resolve().is_relative_to(TOOLS if "manylinux/" in path else folder) for path in loaded)
     assert not re.search("curl|krb5|ldap", " ".join(Path(path).name for path in loaded))
     library = next(folder.rglob("libvoxmill.so*"))
     assert "not found" not in checkout.shell(f"LD_TRACE_LOADED_OBJECTS=1 LD_BIND_NOW=1 LD_WARN=1 {loader} '{library}'")
