@@ -51,11 +51,11 @@ from_debian() {
 }
 
 # hdf5_from_h5py PLATFORM: the wheel in h5py/, and HDF5's headers in hdf5/include. conda-forge has no HDF5 for Windows,
-# and its one for Linux brings curl, Kerberos and ICU.
+# and its one for Linux brings curl, Kerberos and ICU. The 1.14.6 of older wheels cannot read all scale-offset chunks.
 hdf5_from_h5py() {
     "$tools/packers/bin/python" -m pip install --quiet --no-deps --target h5py --platform "$1" --python-version 3.13 \
-        --only-binary :all: h5py==3.15.1
-    from_conda hdf5 --no-deps 'hdf5=1.14.6=nompi*'
+        --only-binary :all: h5py==3.16.0
+    from_conda hdf5 --no-deps 'hdf5=2.1.0=nompi*'
 }
 
 # describe_library NAME VERSION LIBRARY: a file for pkg-config.

@@ -18,4 +18,4 @@ install_packages() {
 }
 
 once "$tools/packers" install_packers
-once "$tools/manylinux" install_packages
+once "$tools/manylinux" install_packages "$root/scripts/platforms/common.sh"

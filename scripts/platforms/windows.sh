@@ -31,7 +31,7 @@ build_libraries() {
     mkdir lib bin
     cp -r "$conda/include" "$here/packages/licences" .
     cp -r /usr/include/CL "$here"/packages/hdf5/include/{H5*,hdf5.h} include
-    cp "$conda"/bin/*.dll "$here/packages/h5py/h5py/hdf5.dll" bin
+    cp "$conda"/bin/*.dll "$here"/packages/h5py/h5py/{hdf5,z}.dll bin
 
     from_debian jansson j/jansson/jansson_2.14.orig.tar.gz c739578bf6b764aa0752db9a2fdadcfe921c78f1228c7ec0bb47fa804c55d17b
     cmake -S jansson -B jansson/made -DCMAKE_SYSTEM_NAME=Windows -DCMAKE_C_COMPILER=$host-gcc -DCMAKE_BUILD_TYPE=Release \
@@ -114,7 +114,7 @@ install_python() {
 
 once "$tools/packers" install_packers
 once "$here/compiler" install_compiler
-once "$here/packages" install_packages
+once "$here/packages" install_packages "$root/scripts/platforms/common.sh"
 once "$here/libraries" build_libraries "$here/packages.done"
 once "$here/dlls" rename_dlls "$here/libraries.done"
 once "$here/wine" make_wine_prefix

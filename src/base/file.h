@@ -51,6 +51,8 @@ vxm_status vxm_file_remove(vxm_runtime *runtime, const char *path);
 /* Opens or creates a file that keeps its contents, for this run alone. `what` is what another run would be writing. */
 vxm_status vxm_file_continue(vxm_owner *owner, const char *path, const char *what, vxm_file **file);
 
+/* Before its owner would. */
+void vxm_file_close(vxm_file *file);
 /* Reading past the end is an error. */
 vxm_status vxm_file_read(const vxm_file *file, int64_t offset, int64_t bytes, void *data);
 vxm_status vxm_file_write(const vxm_file *file, int64_t offset, int64_t bytes, const void *data);

@@ -18,7 +18,6 @@ vxm_status vxm_fail_taken_over(vxm_runtime *runtime, const char *partial, const 
 vxm_status vxm_file_lock(vxm_owner *owner, const char *path, bool shared, const char *what, vxm_file **file);
 /* A second handle, with the same lock. */
 vxm_status vxm_file_share(vxm_owner *owner, const vxm_file *file, vxm_file **copy);
-void vxm_file_close(vxm_file *file);
 /* Whether the path still leads to this open file. */
 bool vxm_file_is_at(const vxm_file *file, const char *path);
 

@@ -47,6 +47,13 @@ char *vxm_path_colon(const char *path)
     return strchr(path + vxm_path_root_length(path), ':');
 }
 
+char *vxm_member_after(char *colon)
+{
+    for (char *letter = colon + 1; *letter; letter++)
+        *letter = vxm_is_separator(*letter) ? '/' : *letter;
+    return colon + 1;
+}
+
 const char *vxm_first_dot(const char *path)
 {
     const char *name = vxm_path_name(path);

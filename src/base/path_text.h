@@ -28,6 +28,8 @@ const char *vxm_path_name(const char *path);
 void vxm_path_trim(char *path);
 /* The first colon that may start the name of a dataset, which a drive's does not; or NULL. */
 char *vxm_path_colon(const char *path);
+/* The name of the dataset after that colon. It gets its slashes back, which Python's pathlib turns on Windows. */
+char *vxm_member_after(char *colon);
 /* The first dot in the name of a file, whatever its folders are called; else the end. */
 const char *vxm_first_dot(const char *path);
 /* Changes the case of letters, so that two paths are equal if the system takes them for the same. */

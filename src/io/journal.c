@@ -80,6 +80,7 @@ static vxm_status read_job(vxm_journal *journal, const char *path, const char *f
     VXM_TRY(vxm_file_open(journal->owner, path, &file));
     VXM_NEW(journal->owner, text, file->size + (int64_t)sizeof TITLE + 1);
     VXM_TRY(vxm_file_read(file, 0, file->size, text));
+    vxm_file_close(file); /* or its folder could not be removed, on NFS or Windows */
     const int64_t bytes = file->size - SUM_DIGITS;
     const long version = strcmp(text, TITLE) == 0 ? strtol(text + sizeof TITLE, NULL, 10) : 0;
     if (version > VXM_JOURNAL_VERSION)

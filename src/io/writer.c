@@ -9,10 +9,13 @@ vxm_status vxm_split_output(vxm_owner *owner, const char *path, char **file, con
     VXM_TRY(vxm_own_text(owner, file, "%s", path));
     for (char *colon = vxm_path_colon(*file); colon; colon = strchr(colon + 1, ':')) {
         *colon = '\0';
-        for (const char *const *extension = vxm_format_hdf5.extensions; *extension; extension++)
-            *member = vxm_ends_with(*file, *extension) ? colon + 1 + strspn(colon + 1, "/") : *member;
-        if (*member)
-            return VXM_OK;
+        for (const char *const *extension = vxm_format_hdf5.extensions; *extension; extension++) {
+            if (vxm_ends_with(*file, *extension)) {
+                *member = vxm_member_after(colon);
+                *member += strspn(*member, "/");
+                return VXM_OK;
+            }
+        }
         *colon = ':';
     }
     vxm_path_trim(*file);

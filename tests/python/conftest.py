@@ -1,5 +1,6 @@
 """What the tests share: the command, contexts on each back end, and the simulated card."""
 
+import functools
 import os
 import random
 import re
@@ -27,6 +28,10 @@ sys.path.insert(0, str(BUILD / "python"))  # the package, with its generated par
 os.environ["XDG_CACHE_HOME"] = str(ROOT / "build" / "cache")
 os.environ.pop("VOXMILL_DEVICE", None)
 os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"  # or PoCL compiles each kernel again for each shape of group
+
+if WINDOWS:  # where a file that is mapped cannot be replaced
+    nibabel = pytest.importorskip("nibabel")
+    nibabel.load = functools.partial(nibabel.load, mmap=False)
 
 LINUX_MODULES = "c_programs install install_page oclgrind other_platform system_limits wine"
 collect_ignore = [f"test_{name}.py" for name in LINUX_MODULES.split() if WINDOWS]

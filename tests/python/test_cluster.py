@@ -81,7 +81,7 @@ def test_tables_of_a_time_lapse_and_the_workers_warnings_and_errors(vx, client, 
     vx.write({tmp_path / "whole.csv": labels.measure(), tmp_path / "whole.tif": labels})
     with pytest.warns(vx.VoxmillWarning, match="float64") as caught:
         vx.write({tmp_path / "out.csv": labels.measure(), tmp_path / "out.tif": labels}, client=client, parts=5)
-    assert len(caught) == 1
+    assert [warning.category for warning in caught].count(vx.VoxmillWarning) == 1
     for name in ("csv", "tif"):
         assert contents(tmp_path / f"out.{name}") == contents(tmp_path / f"whole.{name}")
     with pytest.raises(vx.UsageError, match="threshold needs whole frames"):

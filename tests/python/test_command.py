@@ -280,6 +280,7 @@ def test_a_bundle_runs_from_anywhere_on_its_own_libraries(tmp_path):
     assert "moved here" in tiff
 
 
+@pytest.mark.linux
 def test_the_commands_of_the_manual_run(tmp_path):
     script = (ROOT / "docs" / "usage.md").read_text().split("```sh\n")[1].split("```")[0]
     environment = command_environment(VOXMILL_DEVICE="cpu", PATH=f"{BUILD}:{os.environ['PATH']}")

@@ -1,12 +1,13 @@
 """HDF5 and NeXus, against h5py."""
 
 import json
+import os
 
 import h5py
 import numpy as np
 import pytest
 
-from conftest import limited
+from conftest import limited, needs_linux
 from format_tools import TYPES, assert_reads, assert_refused, assert_same, assert_voxel_size, five, truncate, volume
 
 
@@ -28,6 +29,8 @@ def test_reads_every_type(cpu, tmp_path, dtype, layout):
 @pytest.mark.parametrize("checked", [False, True])
 @pytest.mark.parametrize("codec", ["lzf", "szip", "Blosc", "Zstd"])
 def test_reads_common_filters_without_plugins(cpu, tmp_path, codec, checked):
+    if codec == "szip":
+        needs_linux()
     data = volume((2, 3, 6, 40, 50)) >> 13
     data[1] = volume(data.shape[1:])  # chunks that do not shrink are stored without the filter
     layout = {"compression": codec} if codec.islower() else getattr(pytest.importorskip("hdf5plugin"), codec)()
@@ -40,7 +43,8 @@ def test_other_filters_come_from_plugins(voxmill, tmp_path, codec, number):
     plugins, data = pytest.importorskip("hdf5plugin"), volume((4, 32, 32)) >> 12
     save(tmp_path / "a.h5", data, chunks=(1, 32, 32), **getattr(plugins, codec)())
     assert str(number) in voxmill("info", "a.h5", status=3, env={"HDF5_PLUGIN_PATH": str(tmp_path / "none")}).stderr
-    voxmill("convert", "a.h5", "a.npy", env={"HDF5_PLUGIN_PATH": plugins.PLUGIN_PATH})
+    with_its_dll = os.pathsep.join([os.environ["PATH"], h5py.__path__[0]])
+    voxmill("convert", "a.h5", "a.npy", env={"HDF5_PLUGIN_PATH": plugins.PLUGIN_PATH, "PATH": with_its_dll})
     assert_same(np.load(tmp_path / "a.npy"), data)
 
 

@@ -1,6 +1,7 @@
 """What HDF5 files say beside their voxels, and the other files that those may lie in, against h5py."""
 
 import json
+import os
 
 import h5py
 import numpy as np
@@ -208,7 +209,7 @@ def test_a_source_shorter_than_its_mapping_is_refused(cpu, tmp_path, part):
     assert_reads(cpu, tmp_path / "b.h5", DATA[1:5])
 
 
-@pytest.mark.parametrize("prefix", ["${ORIGIN}/sources", "none:sources"])
+@pytest.mark.parametrize("prefix", ["${ORIGIN}/sources", f"none{os.pathsep}sources"])
 def test_sources_are_found_through_the_prefix(voxmill, tmp_path, prefix):
     (tmp_path / "sources").mkdir()
     save(tmp_path / "sources/s.h5")

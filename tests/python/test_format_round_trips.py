@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pytest
 
+from conftest import WINDOWS
 from format_tools import TYPES, assert_reads, assert_same, describe, volume
 
 OLD_TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "f4", "f8"]
@@ -48,7 +49,7 @@ def test_geometry_and_kind_travel_under_any_name_and_locale(voxmill, tmp_path, e
     image.header.set_xyzt_units("mm", "sec")
     image.header.set_intent("label")
     image.to_filename(tmp_path / "a.nii")
-    name = f'größe <1> & "{{2}}" 图{ending}'
+    name = ("größe & {2} 图" if WINDOWS else 'größe <1> & "{2}" 图') + ending
     voxmill("convert", "a.nii", name, env={"LC_ALL": "C"})
     before, after = describe(voxmill, "a.nii"), describe(voxmill, name)
     for key in ("size", "time_points", "kind", "unit", "time_step", "orientation", "matrix"):

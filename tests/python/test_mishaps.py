@@ -185,7 +185,7 @@ def inputs(folder):
 
 @pytest.mark.parametrize("change", CHANGES)
 def test_an_input_that_changes_in_mid_run_is_an_error(cpu, midway, inputs, change):
-    if "replaced" in change:
+    if change in ("in.npy replaced", "in.zarr rewritten"):
         needs_linux()  # Windows refuses to replace an open file
     source = cpu.open(inputs / change.split()[0])
     error = midway(lambda: source.write(inputs / "out.npy"), lambda: CHANGES[change](inputs))

@@ -452,7 +452,7 @@ def test_a_study_with_a_damaged_tally_or_a_changed_design_is_not_finished(voxmil
     shutil.move(tmp_path / "design.txt", tmp_path / "kept.txt")
     np.savetxt(tmp_path / "design.txt", DESIGN[::-1])
     assert "design was design.txt" in voxmill("finish", "out", status=2).stderr
-    shutil.move(tmp_path / "kept.txt", tmp_path / "design.txt")
+    (tmp_path / "kept.txt").replace(tmp_path / "design.txt")
     voxmill("finish", "out")
     assert study_files(tmp_path, "out") == study_files(tmp_path, "whole")
 

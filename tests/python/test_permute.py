@@ -270,6 +270,7 @@ def test_the_cluster_table_lists_the_significant_clusters(voxmill, tmp_path):
         )  # it has 5 digits
 
 
+@pytest.mark.linux
 def test_tfce_inference_agrees_with_mrtrix(voxmill, tmp_path):
     """MRtrix enhances z and leaves the step out. An F-test is enhanced as z here too, so the two must agree on that."""
     groups = np.arange(15) % 3

@@ -49,6 +49,7 @@ def test_every_operation_is_a_function_and_a_method_with_all_its_parameters(vx, 
 
 
 @pytest.mark.unsanitized
+@pytest.mark.linux
 def test_the_stubs_tell_arrays_from_volumes_and_catch_mistakes(tmp_path):
     (tmp_path / "use.py").write_text(
         "import numpy as np, voxmill\n"

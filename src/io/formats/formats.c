@@ -58,8 +58,8 @@ static void split_member(char *path, vxm_array *array)
         return;
     for (char *colon = vxm_path_colon(path); colon; colon = strchr(colon + 1, ':')) {
         *colon = '\0';
-        if (vxm_path_look(path).exists || (colon[1] == '/' && !strpbrk(colon + 1, "{*"))) {
-            array->member = colon + 1;
+        if (vxm_path_look(path).exists || (vxm_is_separator(colon[1]) && !strpbrk(colon + 1, "{*"))) {
+            array->member = vxm_member_after(colon);
             return;
         }
         *colon = ':';

@@ -5,6 +5,7 @@
 #include "base/info.h"
 #include "base/memory.h"
 
+#define H5Dread_chunk_vers 1 /* NOLINT(readability-identifier-naming): HDF5 2 has another */
 #include <hdf5.h>
 
 _Static_assert(H5_VERSION_GE(1, 10, 7), "voxmill needs HDF5 1.10.7 or later");
