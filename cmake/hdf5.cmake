@@ -1,5 +1,5 @@
 # libhdf5 may bring some thirty libraries with it, so it is loaded only when a job needs it, by the name that it has here.
-pkg_check_modules(HDF5_HINT QUIET hdf5) # conda-forge's has no pkg-config file
+pkg_search_module(HDF5_HINT QUIET hdf5 hdf5-serial) # conda-forge's has no pkg-config file
 find_library(HDF5_LIBRARY hdf5 HINTS ${HDF5_HINT_LIBRARY_DIRS} REQUIRED)
 find_path(HDF5_HEADERS hdf5.h HINTS ${HDF5_HINT_INCLUDE_DIRS} REQUIRED)
 file(REAL_PATH "${HDF5_LIBRARY}" path)

@@ -17,9 +17,10 @@ rm -rf "$out"
 mkdir -p "$out/include"
 for header in CL isa-l blosc{,-export}.h csv.h expat{,_config,_external}.h fftw3.h jansson{,_config}.h libdeflate.h lz4.h \
     png{,conf,libconf}.h tiff{,io,conf,vers}.h zstd{,_errors}.h; do
-    find /usr/include -maxdepth 2 -name "$header" -exec cp -rfL -t "$out/include" {} +
+    find /usr/include -maxdepth 2 -name "$header" -exec cp -rfL {} "$out/include" \;
 done
-cp "$(pkg-config --variable=includedir hdf5)"/{H5*,hdf5}.h "$out/include"
+cp "$(sed -n 's/^HDF5_HEADERS:PATH=//p' "$build/CMakeCache.txt")"/{H5*,hdf5}.h "$out/include"
+ln -s CL "$out/include/OpenCL" # as Apple's SDK has it, for VkFFT
 sed -i '/define H5_HAVE_FEATURES_H/d' "$out/include/H5pubconf.h"
 mapfile -t sources < <(find src "$build/programs" -name '*.c' | grep -vE '/(win32/[a-z]*|linux|control_group)\.c$')
 "$tools/zig/zig" cc -target aarch64-macos.11.0 -std=c11 -O0 -g0 -fno-sanitize=all -Wall -Wextra -Werror -ffp-contract=off \

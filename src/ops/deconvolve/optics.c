@@ -124,8 +124,8 @@ static double best_focus(const vxm_optics *o)
         double z = 0;
         for (int layer = 0; layer < VXM_LAYERS; layer++)
             z -= o->thickness[layer] * (slant(o, VXM_IMMERSION, p) / slant(o, layer, p));
-        low = fmin(low, z);
-        high = fmax(high, z);
+        low = VXM_MIN(low, z); /* GCC 12 for Arm crashes as it vectorises fmin here */
+        high = VXM_MAX(high, z);
     }
     if (!(high - low > 1))
         return isfinite(low) ? round(low) : 0;
