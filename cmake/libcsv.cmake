@@ -8,7 +8,7 @@ if(NOT HAVE_LIBCSV)
     set(file pool/main/libc/libcsv/libcsv_3.0.3+dfsg.orig.tar.gz)
     FetchContent_Populate(
       libcsv
-      URL https://deb.debian.org/debian/${file} https://archive.debian.org/debian/${file}
+      URL http://deb.debian.org/debian/${file} http://archive.debian.org/debian/${file}
       URL_HASH SHA256=06fddfaca720a4be7603bad63eb1833bca5b6c5a69b42b1c518a02cda2a73aef)
     set(LIBCSV_SOURCE "${libcsv_SOURCE_DIR}" CACHE PATH "The folder of libcsv.c and csv.h" FORCE)
   endif()

@@ -107,7 +107,6 @@ static cl_int launch(hooks *own, cl_kernel kernel, const size_t *items, const si
 #define clReleaseProgram OWN->cl->ReleaseProgram
 #define clCreateCommandQueue OWN->cl->CreateCommandQueue
 #define clCreateProgramWithBinary OWN->cl->CreateProgramWithBinary
-#define clEnqueueReadBuffer OWN->cl->EnqueueReadBuffer
 #define clEnqueueWriteBuffer OWN->cl->EnqueueWriteBuffer
 #define clFinish OWN->cl->Finish
 #define clGetProgramBuildInfo OWN->cl->GetProgramBuildInfo
