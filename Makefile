@@ -53,13 +53,13 @@ test-intel:
 # QUICK=yes leaves out all that needs Python for Windows, and most cases.
 test-windows:
 	@$(MAKE) windows CMAKE_FLAGS="$(if $(QUICK),,-DVOXMILL_TESTS=ON) $(CMAKE_FLAGS)"
-	@$(MAKE) test PYTEST_FLAGS="-m 'other_platform or wine' --other windows $(if $(QUICK),--few)"
+	@$(MAKE) test PYTEST_FLAGS="-m 'other_platform or wine' --other=windows $(if $(QUICK),--few)"
 	@scripts/setup.sh lint
 	@$(PYTHON) scripts/tidy.py build/windows src/base/win32/*.c packaging/old_tool.c
 	@$(if $(QUICK),,scripts/platforms/test_windows.sh $(PYTEST_FLAGS))
 
 test-arm: arm
-	@$(MAKE) test PYTEST_FLAGS="-m other_platform --other arm $(PYTEST_FLAGS)"
+	@$(MAKE) test PYTEST_FLAGS="-m other_platform --other=arm $(PYTEST_FLAGS)"
 
 check-macos: all
 	@scripts/setup.sh macos

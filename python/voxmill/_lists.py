@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from ._calls import IMAGES, Facts, as_volume, own_axes, parameter_text, select
-from ._errors import UsageError
+from ._errors import UsageError, UsageTypeError
 from ._groups import as_placed, as_subjects, computed
 from ._jobs import write_all, write_set
 from ._library import session
@@ -33,6 +34,8 @@ class Arguments:
 def listed(facts: Facts, value: Any) -> list[Any]:
     if value is None:
         return []
+    if isinstance(value, Iterator):
+        raise UsageTypeError(f"{facts['name']} is an iterator, whose order may be any. Give a list, as sorted() makes")
     return list(value) if facts["list"] and isinstance(value, list | tuple) else [value]
 
 

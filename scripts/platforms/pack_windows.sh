@@ -12,6 +12,7 @@ cp voxmill.exe voxmill.dll "$tools"/windows/dlls/bin/*.dll bundle/bin
 cp voxmill.lib bundle/lib
 cp "$root/include/voxmill.h" bundle/include
 cp -r "$tools/windows/libraries/licences" bundle
+cp -r "$root"/{README.md,CHANGELOG.md,docs} bundle
 cp "$root/LICENSE" bundle/licences/voxmill
 for tool in $("$root/scripts/wine.sh" voxmill.exe --old-tools | tr -d '\r'); do
     cp old_tool.exe "bundle/links/$tool.exe"

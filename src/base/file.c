@@ -20,7 +20,7 @@ vxm_phrase vxm_cause_text(int cause)
     case VXM_IN_USE:
         return vxm_phrase_of("another program has it open. Close it there");
     case VXM_BAD_NAME:
-        return vxm_phrase_of("Windows allows no such name, as one with < > : \" | ? or *");
+        return vxm_phrase_of("Windows allows no such name, as NUL, AUX, or one with < > : \" | ? or *");
     case VXM_READ_ONLY:
         return vxm_phrase_of("it is marked as read-only");
     default:

@@ -11,7 +11,10 @@ enum { BLOCK_BYTES = 32 << 10 };
 
 static vxm_status consider(vxm_fingerprint *files, const char *path, const char *name)
 {
-    const uint64_t hash = vxm_scramble(vxm_crc64(0, name, (int64_t)strlen(name)));
+    char folded[VXM_PATH_SIZE] = "";
+    vxm_append(folded, sizeof folded, "%s", name);
+    vxm_path_fold(folded);
+    const uint64_t hash = vxm_scramble(vxm_crc64(0, folded, (int64_t)strlen(folded)));
     int place = files->count;
     if (place == VXM_FINGERPRINTED_FILES) {
         place = 0;

@@ -1,6 +1,8 @@
 /* Taking paths apart. */
 #include "base/path_text.h"
 
+#include "base/path.h"
+
 #include <string.h>
 #include <strings.h>
 
@@ -59,4 +61,14 @@ const char *vxm_first_dot(const char *path)
     const char *name = vxm_path_name(path);
     name += *name == '.';
     return name + strcspn(name, ".");
+}
+
+bool vxm_same_name(const char *one, const char *other)
+{
+    char folded[2][VXM_PATH_SIZE] = {"", ""};
+    if (strlen(one) != strlen(other) || strlen(one) >= VXM_PATH_SIZE)
+        return strcmp(one, other) == 0;
+    vxm_path_fold(memcpy(folded[0], one, strlen(one)));
+    vxm_path_fold(memcpy(folded[1], other, strlen(other)));
+    return strcmp(folded[0], folded[1]) == 0;
 }

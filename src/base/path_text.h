@@ -34,5 +34,6 @@ char *vxm_member_after(char *colon);
 const char *vxm_first_dot(const char *path);
 /* Changes the case of letters, so that two paths are equal if the system takes them for the same. */
 void vxm_path_fold(char *path);
+bool vxm_same_name(const char *one, const char *other);
 
 #endif

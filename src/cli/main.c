@@ -76,7 +76,8 @@ static vxm_status check_is_operation(cli *call, const char *name)
 
 static bool asks_for_help(const char *argument)
 {
-    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0 ||
+           (VXM_SHELL_IS_CMD && strcmp(argument, "/?") == 0);
 }
 
 static vxm_status dispatch(cli *call, int count, char *const *arguments)

@@ -294,6 +294,18 @@ static int count_positional(const json_t *operation)
     return count;
 }
 
+/* Where words are missing, a pattern stands for several inputs, and not for the slices of one. */
+static vxm_status expand_words(cli *call)
+{
+    cli_paths all = {.call = call};
+    for (int i = 0; i < call->word_count; i++)
+        CLI_TRY(cli_add_paths(&all, call->words[i], true));
+    call->words = cli_allocate(call, (size_t)all.count + 2, sizeof *call->words);
+    for (call->word_count = 0; call->word_count < all.count; call->word_count++)
+        call->words[call->word_count] = all.of[call->word_count];
+    return VXM_OK;
+}
+
 /* Checks the number of words, and puts the output of -o among them. */
 static vxm_status place_output(cli *call)
 {
@@ -304,6 +316,8 @@ static vxm_status place_output(cli *call)
         form.usage = cli_text_of(call->operation, "usage");
     }
     const char *output = form.output_word < 0 ? NULL : cli_value(call, "output");
+    if (VXM_SHELL_IS_CMD && call->word_count + (output != NULL) < form.least_words)
+        CLI_TRY(expand_words(call));
     const int words = call->word_count;
     if (takes_list(call) && words)
         return cli_fail(call, VXM_ERROR_USAGE, "'%s' belongs to no flag. Write: voxmill %s %s", *call->words,
@@ -324,10 +338,11 @@ vxm_status cli_parse(cli *call, int count, char *const *arguments)
     line rest = {call, list_known(call), arguments, count, 0};
     bool only_words = false;
     for (int i = 0; i < count && VXM_SHELL_IS_CMD; i++) {
-        if (*arguments[i] == '\'' && !vxm_path_exists(arguments[i]))
+        const char *past_name = arguments[i] + strcspn(arguments[i], "= ");
+        const char *value = *past_name == '=' && *arguments[i] != '\'' ? past_name + 1 : arguments[i];
+        if (*value == '\'' && !vxm_path_exists(value))
             return cli_fail(call, VXM_ERROR_USAGE,
-                            "%s starts with a single quote, which cmd takes for a letter. Use double quotes",
-                            arguments[i]);
+                            "%s has a single quote, which cmd takes for a letter. Use double quotes", arguments[i]);
     }
     call->words = cli_allocate(call, (size_t)count + 2, sizeof *call->words);
     for (; rest.at < count; rest.at++) {

@@ -124,7 +124,8 @@ static int first_difference(const vxm_journal *one, const vxm_journal *other)
             continue;
         const bool in_step = i < other->count && other->job[i] && strcmp(other->job[i], name) == 0;
         const char *value = in_step ? other->job[i + 1] : vxm_option(other->job, name);
-        if (!value || strcmp(value, one->job[i + 1]) != 0)
+        const bool is_file = value && strstr(value, " (version ");
+        if (!value || !(is_file ? vxm_same_name(value, one->job[i + 1]) : strcmp(value, one->job[i + 1]) == 0))
             return i;
     }
     return INT_MAX;

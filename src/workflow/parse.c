@@ -20,7 +20,7 @@ static vxm_status find_input(vxm_workflow *flow, const vxm_scanner *s, const cha
         return MISTAKE(s, "an input is missing; write a name or a file there");
     if (flow->script ? vxm_is_name(word, strlen(word)) : strcmp(word, VXM_CHAIN_INPUT) == 0)
         return vxm_step_of_name(flow, word, s->word_place, step);
-    if (flow->script && (!strpbrk(word, "./") || !word[strspn(word, "0123456789.,")]))
+    if (flow->script && (!strpbrk(word, "." VXM_SEPARATORS) || !word[strspn(word, "0123456789.,")]))
         return MISTAKE(s, "'%s' is neither a name (of a-z, A-Z, digits, _ and -) nor a file (which has a . or /)",
                        word);
     return vxm_step_of_file(flow, word, s->word_place, step);

@@ -102,7 +102,28 @@ def test_wildcards_are_subjects_in_a_list_and_slices_in_an_image(cmd, voxmill, t
     voxmill("compare", "ours_tstat1.nii.gz", "linux_tstat1.nii.gz")
 
 
+def test_a_pattern_gives_the_inputs_that_are_missing(cmd, tmp_path):
+    np.save(tmp_path / "in2.npy", DATA + 1)
+    cmd("voxmill stack in*.npy both.npy --axis z")
+    assert np.array_equal(np.load(tmp_path / "both.npy"), np.concatenate([DATA, DATA + 1]))
+
+
+def test_a_study_replaces_one_whose_root_differs_in_case(cmd, tmp_path):
+    cmd("voxmill permute -i in.npy --axes t,y,x -1 -T -n 20 -o study")
+    cmd("voxmill permute -i in.npy --axes t,y,x -1 -x -n 20 -o STUDY --force")
+    assert not [name for name in names(tmp_path) if "tfce" in name]
+
+
+def test_parts_may_spell_their_files_in_another_case(cmd, tmp_path):
+    cmd("voxmill flip in.npy a.npy --axis x --part 0/2")
+    cmd("voxmill flip IN.NPY a.npy --axis x --part 1/2")
+    cmd("voxmill finish a.npy")
+    assert np.array_equal(np.load(tmp_path / "a.npy"), DATA[..., ::-1])
+    assert names(tmp_path) == ["a.npy", "in.npy"]
+
+
 def test_quotes(cmd, tmp_path):
+    assert "Use double quotes" in cmd("voxmill run --script s.vxm raw='in.npy' x=a.npy", status=2)
     cmd("""voxmill run in.npy a.npy "flip axis=x | calc expr='a > 500'" """)
     assert np.array_equal(np.load(tmp_path / "a.npy"), DATA[..., ::-1] > 500)
     assert "Use double quotes" in cmd("voxmill run in.npy b.npy 'flip axis=x'", status=2)
@@ -120,7 +141,7 @@ def test_a_chain_and_a_script_take_backslashes(cmd, tmp_path, place):
     assert all(np.array_equal(np.load(tmp_path / name), 2 * DATA) for name in ("a.npy", "b.npy"))
 
 
-@pytest.mark.parametrize("name", ["a*.tif", "a.tif:b.tif", "a?.zarr"])
+@pytest.mark.parametrize("name", ["a*.tif", "a.tif:b.tif", "a?.zarr", "nul.tif", "con.tif"])
 def test_a_name_that_windows_forbids_is_refused(cmd, tmp_path, name):
     cmd(f'voxmill convert in.npy "{name}"', status=2)
     assert names(tmp_path) == ["in.npy"]

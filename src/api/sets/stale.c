@@ -86,8 +86,10 @@ static vxm_status visit(void *state, const char *name, bool *stop)
     char path[VXM_PATH_SIZE] = "";
     origin found;
     *stop = false;
-    if (!vxm_starts_with(name, s->start) || name[length] != '_' || !s->set->naming->is_file_name(name + length + 1))
+    vxm_append(path, sizeof path, "%.*s", (int)length, name);
+    if (!vxm_same_name(path, s->start) || name[length] != '_' || !s->set->naming->is_file_name(name + length + 1))
         return VXM_OK;
+    *path = '\0';
     vxm_append(path, sizeof path, "%s%s", s->output->path, name + length);
     for (int i = 0; i < s->set->count; i++) {
         if (strcmp(s->set->members[i].path, path) == 0)

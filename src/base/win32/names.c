@@ -88,6 +88,8 @@ int vxm_win32_widen(const char *path, vxm_wide_path *wide)
     if (cause)
         return cause;
     const bool rooted_twice = full[0] == L'\\' && full[1] == L'\\';
+    if (rooted_twice && full[2] == L'.' && !vxm_is_separator(*path)) /* nul.tif, con.tif */
+        return VXM_BAD_NAME;
     if (rooted_twice && (full[2] == L'?' || full[2] == L'.') && full[3] == L'\\')
         wcscpy(wide->text, full);
     else if (rooted_twice)

@@ -127,6 +127,8 @@ static herr_t note_cause(unsigned number, const H5E_error2_t *error, void *state
     /* A failed system call is described at length, with the system's own words in quotes. */
     static const char mark[] = "error message = '";
     const char *quoted = error->desc ? strstr(error->desc, mark) : NULL;
+    if (quoted && vxm_starts_with(quoted + sizeof mark - 1, "No error")) /* Windows has its cause elsewhere */
+        quoted = NULL;
     const char *text = quoted ? quoted + sizeof mark - 1 : error->desc;
     if (number == 0 && text)
         *(vxm_phrase *)state = vxm_phrase_of("%.*s", (int)strcspn(text, quoted ? "'" : "\n"), text);
