@@ -4,6 +4,7 @@
 #include "base/box.h"
 #include "base/checksum.h"
 #include "base/random.h"
+#include "base/text.h"
 
 #include <string.h>
 

@@ -81,7 +81,7 @@ static int full_path(const char *path, wchar_t full[VXM_PATH_SIZE])
 /* A colon would name a hidden stream within another file, and the others are wildcards or forbidden. */
 int vxm_win32_widen(const char *path, vxm_wide_path *wide)
 {
-    wchar_t full[VXM_PATH_SIZE];
+    wchar_t full[VXM_PATH_SIZE] = L"";
     if (strpbrk(path + vxm_path_root_length(path), "<>:\"|?*"))
         return VXM_BAD_NAME;
     const int cause = full_path(path, full);
@@ -115,7 +115,7 @@ static int plain_path(wchar_t *wide, char path[VXM_PATH_SIZE])
 
 int vxm_sys_absolute(const char *path, char absolute[VXM_PATH_SIZE])
 {
-    wchar_t full[VXM_PATH_SIZE];
+    wchar_t full[VXM_PATH_SIZE] = L"";
     const int cause = full_path(path, full);
     return cause ? cause : plain_path(full, absolute);
 }
@@ -150,5 +150,5 @@ void vxm_path_fold(char *path)
     const int length = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, wide, VXM_PATH_SIZE);
     if (length && LCMapStringEx(LOCALE_NAME_INVARIANT, LCMAP_UPPERCASE, wide, length, wide, length, NULL, NULL, 0) &&
         vxm_win32_narrow(wide, folded, strlen(path) + 1))
-        strcpy(path, folded);
+        memcpy(path, folded, strlen(folded) + 1);
 }

@@ -66,7 +66,7 @@ static const char *keep_text(const wchar_t *wide)
     kept *made = malloc(sizeof *made + strlen(text) + 1);
     if (!made)
         return NULL;
-    strcpy(made->text, text);
+    memcpy(made->text, text, strlen(text) + 1);
     made->next = all;
     while (!atomic_compare_exchange_weak(&all, &made->next, made))
         continue;
