@@ -2,6 +2,11 @@
  * not give the border, it takes the plain variant. Limited by the rate of instructions. */
 
 #define RUN VXM_MOMENT_RUN
+#ifdef cl_intel_vec_len_hint /* Intel's compiler for processors would vectorise the loop, and so reorder its sums */
+#define IN_ORDER _Pragma("clang loop vectorize(disable) unroll(disable)")
+#else
+#define IN_ORDER _Pragma("unroll 1")
+#endif
 
 INLINE uint32_t word_in_column(const vxm_call *call, int input, int type, int64_t column, int y)
 {
@@ -21,7 +26,7 @@ INLINE void mean_moments(float *means, const float *pivots, const vxm_call *call
         const int z = clamp(at.z + chord.z, in->first[2], in->end[2] - 1);
         const int64_t columns[] = {vxm_index(in, x, 0, z), vxm_index(in + 1, x, 0, z), vxm_index(in + 2, x, 0, z)};
         float sums[RUN] = {0};
-        _Pragma("unroll 1") for (int dy = -chord.w; dy <= chord.w; dy++)
+        IN_ORDER for (int dy = -chord.w; dy <= chord.w; dy++)
         {
             UNROLL
             for (int i = 0; i < RUN; i++) {
