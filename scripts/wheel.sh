@@ -7,7 +7,8 @@ building=() repairing=()
 once "$tools/packers" install_packers
 if [[ ${2:-} ]]; then
     "$root/scripts/platforms/manylinux.sh"
-    building=(-C build-dir=build/manylinux-wheel -C "cmake.define.CMAKE_TOOLCHAIN_FILE=$root/cmake/toolchains/manylinux.cmake")
+    export SKBUILD_BUILD_DIR=build/manylinux-wheel # as deep as the bundle's, so that ccache serves both
+    building=(-C "cmake.define.CMAKE_TOOLCHAIN_FILE=$root/cmake/toolchains/manylinux.cmake")
     repairing=(--plat manylinux_2_28_x86_64 --only-plat)
 fi
 export PATH=$tools/packers/bin:$PATH # auditwheel finds patchelf there

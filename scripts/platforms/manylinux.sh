@@ -14,7 +14,7 @@ install_packages() {
     cp h5py/h5py.libs/* conda/lib
     ln -sr conda/lib/libhdf5-*.so.* conda/lib/libhdf5.so
     rm -r h5py hdf5
-    from_conda runtime --no-deps libstdcxx-ng=7.5 libgcc-ng=7.5 # as old as the policy allows, for the tests
+    from_conda runtime --no-deps libstdcxx-ng=7.5 libgcc-ng=7.5 expat=2.2 libzlib=1.2.11 # the system's, for the tests
 }
 
 once "$tools/packers" install_packers

@@ -80,7 +80,7 @@ class Checkout:
     def libraries_of_command(self, command, folder):
         """Uses it, and returns the paths of the libraries that it loaded."""
         line = f"{command} phantom c.h5 --size 10,9,8; {command} convert c.h5 c.tif; {command} info c.tif"
-        said = self.shell(line, folder, LD_DEBUG="libs")
+        said = self.shell(f"export LD_DEBUG=libs; {line}", folder)
         assert "10x9x8" in said.replace(" ", "")
         return re.findall(r"calling init: (.+)", said)
 
