@@ -148,6 +148,8 @@ class Operation:
         self.parameters = [argument_of(one) for one in ordered]
         kind = facts["outputs"][0]["type"]
         self.results = RESULTS[kind]
+        self.of_table = [one["type"] for one in facts["inputs"][:1]] == ["table"]
+        self.in_memory = IN_MEMORY * (bool(self.inputs) and not self.of_table)
         self.is_file = kind in ("transform", "model", "picture")
 
         # Those that most calls give may come by position.
@@ -169,8 +171,8 @@ class Operation:
         return f"{docstring(self.text, inputs + self.path + self.parameters + more, indent)}\n{indent}return {call}"
 
     def function(self) -> str:
-        more = self.own + IN_MEMORY * bool(self.inputs)
-        head = self.define(f"{self.inputs[0].word}: Image" if self.inputs else None, more, "Any")
+        more = self.own + self.in_memory
+        head = self.define(f"{self.inputs[0].word}: {self.inputs[0].annotation}" if self.inputs else None, more, "Any")
         return f"{head}\n{self.body('_call', self.inputs, more, ' ' * 4)}"
 
     def method(self) -> str:
@@ -178,11 +180,13 @@ class Operation:
         return f"    {head}\n{self.body('self._call', self.inputs[1:], self.own, ' ' * 8)}"
 
     def stub(self) -> str:
-        more = self.own + IN_MEMORY * bool(self.inputs)
+        more = self.own + self.in_memory
         text = docstring(self.text, self.inputs + self.path + self.parameters + more, " " * 4)
         if self.is_file:
             return f"{self.define(f'{self.inputs[0].word}: Image', more, 'Any')}\n{text}"
-        if self.inputs:
+        if self.of_table:
+            forms = [(f"{self.inputs[0].word}: {kind}", more) for kind in ("Table", "Any")]
+        elif self.inputs:
             first = self.inputs[0].word
             forms = [(f"{first}: Volume", []), (f"{first}: ArrayLike | Path | Foreign", more)]
         else:
@@ -193,6 +197,10 @@ class Operation:
             forms = [("", [lazy]), ("", [eager])]
         heads = [self.define(*form, result) for form, result in zip(forms, self.results, strict=True)]
         return "\n".join(f"@overload\n{head}\n{text}" for head in heads)
+
+
+def methods(operations: list[Operation]) -> list[str]:
+    return [one.method() for one in operations] + [f"    {one.alias} = {one.word}" for one in operations if one.alias]
 
 
 def selector(maker: Facts, output: Facts) -> Operation:
@@ -274,10 +282,11 @@ def main(folder: str, *command: str) -> None:
             *ending,
         ],
         "_methods.py": [
-            "# mypy: warn-return-any=False\n" + HEAD.format("Every operation as a method of Volume."),
+            "# mypy: warn-return-any=False\n" + HEAD.format("Every operation as a method of Volume or Table."),
             "class Operations:\n    _call: Any",
-            *(one.method() for one in operations if one.inputs),
-            *(f"    {alias}" for alias in aliases),
+            *methods([one for one in operations if one.inputs and not one.of_table]),
+            "class TableOperations:\n    _call: Any",
+            *methods([one for one in operations if one.of_table]),
         ],
         "_schema.py": [
             '"""The inputs, outputs and parameters of each operation. Generated from the schema."""',

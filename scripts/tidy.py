@@ -57,7 +57,12 @@ def passes(source: Path, flags: list[str], version: str) -> bool:
     command: list[str | Path] = ["clang-tidy", "--quiet", source, "--", *flags[1:]]
     if "mingw" in flags[0]:
         sysroot = output_of(flags[0], "-print-sysroot").strip()
-        command += ["--target=x86_64-w64-mingw32", f"-isystem{sysroot}/usr/include", "-Qunused-arguments", "-Dgnu_printf=printf"]
+        command += [
+            "--target=x86_64-w64-mingw32",
+            f"-isystem{sysroot}/usr/include",
+            "-Qunused-arguments",
+            "-Dgnu_printf=printf",
+        ]
         command.remove("-Wa,-muse-unaligned-vector-move")
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode:

@@ -162,10 +162,12 @@ def apply(name: str, inputs: tuple[Any, ...], parameters: dict[str, Any], option
     """`inputs` are the first of the operation's, and `parameters` have the others."""
     operation = SCHEMA[name]
     given = dict(zip(operation["inputs"], inputs, strict=False)) | parameters
-    further: list[tuple[Facts, Any]] = [(facts, given.get(key)) for key, facts in operation["inputs"].items()][1:]
+    further: list[tuple[Facts, Any]] = [(facts, given.get(key)) for key, facts in operation["inputs"].items()]
+    has_image = bool(further) and further[0][0]["type"] in IMAGES
+    further = further[has_image:]
     further = [(facts, value) for facts, value in further if value is not None or facts["positional"]]
     images = [value for facts, value in further if facts["type"] in IMAGES]
-    volumes = [as_first(inputs[0], images, options)] if inputs else []
+    volumes = [as_first(inputs[0], images, options)] if has_image else []
     recipes, files, tables = [volume._recipe for volume in volumes], [], []
     texts: dict[str, str] = {}
     for facts, value in further:
@@ -205,10 +207,12 @@ def call(
     **options: Any,
 ) -> Any:
     """Applies an operation, or selects an output. Without a `path`, the result is lazy if its first input is."""
-    lazy = path is None and (lazy or any(isinstance(first, _volume.Volume) for first in inputs[:1]))
+    lazy = path is None and (lazy or any(isinstance(first, _volume.Volume | _values.Table) for first in inputs[:1]))
     with session(job=not lazy):
         if name in SCHEMA:
             result = apply(name, inputs, parameters, options)
+        elif isinstance(inputs[0], _values.Table):
+            result = select(inputs[0]._recipe, name, "zyx", [])
         else:
             volume = as_volume(inputs[0], **options)
             result = select(volume._recipe, name, volume.axes, [volume])

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _calls, _jobs
 from ._errors import UsageError
 from ._library import BytesCallback, RowsCallback, c, names_at, session
+from ._methods import TableOperations
 from ._recipes import Recipe, from_bytes
 from ._text import Path, option_texts, path_text
 
@@ -20,7 +21,12 @@ if TYPE_CHECKING:
 
 WHOLE_COLUMNS = {"t", "c", "label", "label_a", "label_b", "count", "faces", "painted"}
 WHOLE_COLUMNS |= {"voxels", "voxels_a", "voxels_b", "voxels_shared"}
+WHOLE_COLUMNS |= {"neighbour", "neighbour_count", "skeleton", "tips", "junction", "to_junction"}
 WHOLE_COLUMNS |= {f"bbox_{end}_{axis}" for end in ("min", "max") for axis in "xyz"}
+
+
+def is_whole(column: NDArray[np.float64]) -> bool:
+    return bool(np.all((np.abs(column) < 2**63) & (column == np.floor(column))))
 
 
 class Lazy:
@@ -52,7 +58,7 @@ class Lazy:
         _jobs.write_all([(self, path, packing)], running, client, parts)
 
 
-class Table(Lazy):
+class Table(Lazy, TableOperations):
     """A table that is yet to be computed."""
 
     __module__ = "voxmill"
@@ -61,6 +67,9 @@ class Table(Lazy):
         self._recipe = recipe
         with session():
             self.columns: list[str] = names_at(c.vxm_column_names(recipe.handle().pointer))
+
+    def _call(self, operation: str, inputs: tuple[Any, ...], parameters: dict[str, Any], **more: Any) -> Any:
+        return _calls.call(operation, (self, *inputs), parameters, **more)
 
     def __repr__(self) -> str:
         return f"<voxmill.Table {', '.join(self.columns)}>"
@@ -79,7 +88,8 @@ class Table(Lazy):
             callback = RowsCallback(lambda _user, *block: s.watch.attempt(take, *block))
             s.run(c.vxm_read_table, self._recipe.handle().pointer, callback, None)
         table = np.frombuffer(rows, [(name, "f8") for name in self.columns])
-        return table.astype([(name, "i8" if name in WHOLE_COLUMNS else "f8") for name in self.columns])
+        whole = {name for name in WHOLE_COLUMNS & {*self.columns} if is_whole(table[name])}
+        return table.astype([(name, "i8" if name in whole else "f8") for name in self.columns])
 
 
 class Transform(Lazy):

@@ -47,6 +47,10 @@ static vxm_status admit(application *call, const vxm_param *input, vxm_node *giv
     if (given->type != VXM_IMAGE || input->role == VXM_PATTERN || input->role == VXM_GRID)
         return VXM_OK;
     VXM_TRY(vxm_check_mask_mark(given));
+    if (call->placed && operation->repeats && vxm_is_repeated(&call->placed->info, &given->info)) {
+        VXM_TRY(vxm_match_repeated(call->graph, call->placed, given));
+        return vxm_narrow(call->graph, given, node);
+    }
     if (call->placed && !operation->own_grids)
         VXM_TRY(vxm_match_grid(call->graph, call->placed, false, node));
     call->placed = vxm_better_placed(call->placed, *node == given ? given : NULL);
@@ -183,7 +187,7 @@ static vxm_status apply(application *call)
 {
     vxm_graph *graph = call->graph;
     const vxm_operation *operation = call->operation;
-    const bool has_first = vxm_positional_count(operation) > 0;
+    const bool has_first = vxm_positional_count(operation) > 0 && vxm_is_image_param(operation->inputs);
     if (has_first && !call->input_count)
         return wrong_count(call);
     VXM_TRY(

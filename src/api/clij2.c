@@ -4,12 +4,11 @@
 #include <ctype.h>
 #include <string.h>
 
-/* CLIJ2's binary commands give 0 or 1, and its thresholds are chosen among 256 bins. A stated range centres
- * our bins on their numbers. */
+/* CLIJ2's binary commands give 0 or 1. */
 #define BINARY "calc expr='a != 0' | "
-#define BINS "normalize percentiles=0,100 | calc expr='floor(255 * a)' | "
-#define BINS_NOTE "For 8 bits, take only the last step."
-#define NEAR_BIN_NOTE "ImageJ may choose another bin. For 8 bits, take only the last step."
+#define MESH "draw shape=line table=(input | neighbours"
+#define OVER_NEIGHBOURS(edges, more) "paint table=(input | measure | over-neighbours (input | neighbours" edges ")" more
+#define UNIT_NOTE "Without a voxel size, the column is distance, and in voxels as in CLIJ2."
 #define ORDER_NOTE "clEsperanto numbers the objects in another order."
 #define GREY_NOTE "clEsperanto's is for grey values: leave out the first step."
 
@@ -36,13 +35,14 @@ const vxm_counterpart vxm_counterparts[] = {
      "It gives one eigenvalue at a time, from Gaussian derivatives, so values differ."},
     {"detectMaximaBox detectMaxima", "mean radius=2 | local-maxima",
      "The radius is the mean's. On plateaus, CLIJ2 marks other voxels."},
-    {"findMaxima", "local-maxima", "There is no noise tolerance, so every peak is marked; blur first."},
+    {"findMaxima", "local-maxima prominence=10", "It gives a mask with one voxel for each peak."},
     {"detectMinimaBox detectMinima", "mean radius=2,2,0 | calc expr=-a | local-maxima",
      "The radius is the mean's. On plateaus, CLIJ2 marks other voxels."},
 
     {"medianBox", "median radius=1", NULL},
     {"medianSphere", "median radius=1 shape=sphere", NULL},
     {"medianSliceBySliceBox", "median radius=1,1,0", NULL},
+    {"entropyBox", "entropy radius=2", "This is Shannon's, in bits."},
     {"modeBox", "mode radius=1", NULL},
     {"modeSphere", "mode radius=1 shape=sphere", NULL},
     {"minimumBox minimumFilter erosion", "minimum radius=1", NULL},
@@ -68,15 +68,28 @@ const vxm_counterpart vxm_counterparts[] = {
     {"bottomHatBox", "bottom-hat radius=10", NULL},
     {"bottomHatSphere", "bottom-hat radius=10 shape=sphere", NULL},
 
-    {"thresholdOtsu automaticThreshold", BINS "threshold method=otsu",
-     "For 8 bits, or for clEsperanto's, take only the last step."},
-    {"thresholdYen", BINS "threshold method=yen range=-0.5,255.5", BINS_NOTE},
-    {"thresholdLi", BINS "threshold method=li", NEAR_BIN_NOTE},
-    {"thresholdTriangle", BINS "threshold method=triangle range=-0.5,255.5", NEAR_BIN_NOTE},
-    {"thresholdIsoData", BINS "threshold method=isodata range=-0.5,255.5", NEAR_BIN_NOTE},
-    {"thresholdDefault", BINS "threshold method=isodata range=-0.5,255.5",
-     "No method equals it: Default trims the histogram first, so masks can differ widely."},
-    {"thresholdMean", BINS "threshold method=mean", BINS_NOTE},
+    {"thresholdOtsu automaticThreshold", "threshold method=imagej-otsu", "For clEsperanto's, leave out the method."},
+    {"thresholdDefault", "threshold method=imagej-default", NULL},
+    {"thresholdHuang", "threshold method=huang", NULL},
+    {"thresholdIntermodes", "threshold method=intermodes", NULL},
+    {"thresholdIsoData", "threshold method=imagej-isodata", NULL},
+    {"thresholdIJ_IsoData", "threshold method=ij-isodata", NULL},
+    {"thresholdLi", "threshold method=imagej-li", NULL},
+    {"thresholdMaxEntropy", "threshold method=max-entropy", NULL},
+    {"thresholdMean", "threshold method=imagej-mean", NULL},
+    {"thresholdMinError", "threshold method=min-error", NULL},
+    {"thresholdMinimum", "threshold method=minimum", NULL},
+    {"thresholdMoments", "threshold method=moments", NULL},
+    {"thresholdPercentile", "threshold method=percentile", NULL},
+    {"thresholdRenyiEntropy", "threshold method=renyi-entropy", NULL},
+    {"thresholdShanbhag", "threshold method=shanbhag", NULL},
+    {"thresholdTriangle", "threshold method=imagej-triangle", NULL},
+    {"thresholdYen", "threshold method=imagej-yen", NULL},
+    {"localThresholdSauvola localThresholdNiblack localThresholdPhansalkar localThresholdPhansalkarFast "
+     "localThresholdBernsen localThresholdContrast localThresholdMean localThresholdMedian localThresholdMidGrey",
+     "local-threshold radius=15 shape=disc method=sauvola", "Give the command's method."},
+    {"imageJWatershed watershed", "split", "It gives labels, without lines between them."},
+    {"skeletonize", "skeletonize", "A line may lie a voxel aside."},
     {"greaterConstant", "threshold value=100", NULL},
     {"binaryFillHoles", "fill-holes", NULL},
     {"distanceMap", "distance units=voxels",
@@ -109,6 +122,23 @@ const vxm_counterpart vxm_counterparts[] = {
     {"centroidsOfLabels", "measure", "Centroids are in physical units if the voxel size is known."},
     {"generateTouchMatrix generateTouchCountMatrix", "touching",
      "It gives a row for each pair, not a matrix, and leaves out the background."},
+    {"generateProximalNeighborsMatrix", "neighbours within=25", "It gives a row for each edge, not a matrix."},
+    {"generateNNearestNeighborsMatrix nClosestPoints", "neighbours nearest=6",
+     "It gives a row for each edge, not a matrix."},
+    {"touchingNeighborCountMap", OVER_NEIGHBOURS("", ") column=neighbour_count"), NULL},
+    {"proximalNeighborCountMap", OVER_NEIGHBOURS(" within=25", ") column=neighbour_count"), NULL},
+    {"averageNeighborDistanceMap averageDistanceOfTouchingNeighbors",
+     OVER_NEIGHBOURS("", " reduce='d=mean(distance_um)') column=d"), UNIT_NOTE " A label without neighbours gets NaN."},
+    {"meanOfTouchingNeighbors meanOfTouchingNeighborsMap",
+     OVER_NEIGHBOURS("", " with-self reduce='m=mean(voxels)') column=m"),
+     "And so for the other statistics and neighbours."},
+    {"drawMeshBetweenTouchingLabels touchMatrixToMesh", MESH ")", "Lines include both ends, which are rounded."},
+    {"drawDistanceMeshBetweenTouchingLabels", MESH ") column=distance_um", UNIT_NOTE},
+    {"reduceLabelsToCentroids", "draw table=(input | measure) column=label",
+     "Centroids are rounded; CLIJ2 truncates them."},
+    {"drawSphere drawLine drawBox", "draw table=table.csv shape=ball radius=5 over",
+     "Each row of the table is a shape."},
+    {"mergeTouchingLabels", "merge-labels | relabel", NULL},
     {"getJaccardIndex getSorensenDiceCoefficient", "overlap other.tif",
      "CLIJ2 takes all labels as one object, so give it masks."},
     {"generateParametricImage replaceIntensities", "paint table=table.csv column=mean",
@@ -126,6 +156,11 @@ const vxm_counterpart vxm_counterparts[] = {
     {"minimumImages", "calc expr='min(a, b)' b=other.tif", NULL},
     {"addImageAndScalar", "calc expr='a + 10'", NULL},
     {"multiplyImageAndScalar", "calc expr='a * 10'", NULL},
+    {"sinus", "calc expr='sin(a)'", NULL},
+    {"cosinus", "calc expr='cos(a)'", NULL},
+    {"setRampX", "calc expr=x", NULL},
+    {"setRandom", "calc expr='random()' seed=1", "The numbers are others."},
+    {"multiplyStackWithPlane", "calc expr='a * b' b=(other.tif | crop region=:,:,0)", NULL},
     {"absolute", "calc expr='abs(a)'", NULL},
     {"logarithm", "calc expr='log(a)'", NULL},
     {"exponential", "calc expr='exp(a)'", NULL},
@@ -142,6 +177,10 @@ const vxm_counterpart vxm_counterparts[] = {
 
     {"crop", "crop region=0:100,0:100,0:10", "A range is start:start + width."},
     {"subStack copySlice", "crop region=:,:,5:6", "A range leaves out its end; subStack includes it."},
+    {"paste", "paste other.tif at=2,3,0", NULL},
+    {"applyVectorField", "warp dx=other.tif dy=other.tif interpolation=linear", NULL},
+    {"resliceRadial", "reslice to=radial",
+     "The angle starts along x; CLIJ2's starts along y, and turns the other way."},
     {"flip", "flip axis=x", NULL},
     {"scale", "resample scale=0.5 antialias=no border=zero",
      "The size changes; CLIJ2 keeps it, and pads or crops the picture."},
@@ -176,6 +215,9 @@ const vxm_counterpart vxm_counterparts[] = {
      "project axis=z method=std | calc expr='a * sqrt(b / (b - 1))' b=(input | calc expr='a == a' | project axis=z "
      "method=sum)",
      NULL},
+    {"medianZProjection", "project axis=z method=median between=higher", NULL},
+    {"zPositionProjection", "warp z=(other.tif | crop region=:,:,0) interpolation=nearest", NULL},
+    {"extendedDepthOfFocusVarianceProjection", "extended-focus radius=2 sigma=10", NULL},
     {"argMaximumZProjection zPositionOfMaximumZProjection", "project axis=z method=argmax", NULL},
     {0},
 };
@@ -213,7 +255,6 @@ const vxm_counterpart *vxm_find_counterpart(const char *typed)
 vxm_phrase vxm_counterpart_hint(const vxm_counterpart *counterpart)
 {
     const char *note = counterpart->note, *step = counterpart->chain;
-    step += strncmp(step, BINS, strlen(BINS)) == 0 ? strlen(BINS) : 0;
     step += strncmp(step, BINARY, strlen(BINARY)) == 0 ? strlen(BINARY) : 0;
     return vxm_phrase_of(" Did you mean %.*s? %s%sIn a chain, that command of CLIJ2 or clEsperanto is: %s",
                          (int)strcspn(step, " "), step, note ? note : "", note ? " " : "", counterpart->chain);

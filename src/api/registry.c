@@ -28,7 +28,9 @@
     X(psf) \
     X(mean) \
     X(variance) \
+    X(entropy) \
     X(median) \
+    X(percentile) \
     X(mode) \
     X(minimum) \
     X(maximum) \
@@ -36,39 +38,57 @@
     X(close) \
     X(top_hat) \
     X(bottom_hat) \
+    X(rolling_ball) \
+    X(grey_reconstruct) \
     X(local_maxima) \
     X(threshold) \
+    X(local_threshold) \
     X(fill_holes) \
     X(distance) \
     X(label) \
     X(watershed) \
+    X(split) \
+    X(skeletonize) \
     X(voronoi_otsu) \
     X(expand_labels) \
     X(erode_labels) \
     X(label_edges) \
     X(filter_labels) \
     X(relabel) \
+    X(merge_labels) \
     X(measure) \
     X(histogram) \
     X(touching) \
     X(overlap) \
+    X(branches) \
+    X(query) \
+    X(join) \
+    X(group) \
+    X(neighbours) \
+    X(over_neighbours) \
     X(paint) \
+    X(draw) \
     X(select) \
     X(stack) \
     X(crop) \
     X(pad) \
+    X(paste) \
     X(flip) \
     X(transpose) \
     X(resample) \
     X(affine) \
     X(rotate) \
     X(deskew) \
+    X(warp) \
+    X(reslice) \
     X(project) \
+    X(extended_focus) \
     X(supervoxels) \
     X(descriptors) \
     X(train) \
     X(predict) \
     X(register) \
+    X(drift_correct) \
     X(reconstruct) \
     X(permute) \
     X(tfce) \

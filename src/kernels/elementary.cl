@@ -1,5 +1,5 @@
-/* exp, log, pow and the remainder from correctly rounded operations alone, so that every device gives the same bits.
- * All but the remainder are free of branches, and a compiler can vectorise them. */
+/* exp, log, pow, trigonometry and the remainder from correctly rounded operations alone, so that every device gives the
+ * same bits. All but the remainder are free of branches, and a compiler can vectorise them. */
 #ifndef VXM_KERNELS_ELEMENTARY_CL
 #define VXM_KERNELS_ELEMENTARY_CL
 
@@ -153,6 +153,42 @@ INLINE float vxm_powf(float x, float y)
     const bool whole = vxm_rint(y) == y;
     const bool odd = whole & (vxm_rint(0.5F * y) != 0.5F * y);
     return odd ? vxm_with_sign(magnitude, x) : ((x < 0) & usual & !whole) ? VXM_NAN : magnitude;
+}
+
+/* sin(x + quarters pi / 2), by Taylor's series about the nearest multiple of pi / 2, which three floats hold. Past 2^22
+ * a float has no digit left for the phase, and the result is NaN. */
+INLINE float vxm_turned_sine(float x, int quarters)
+{
+    const bool usual = vxm_abs(x) <= 0x1p22F;
+    const float safe = usual ? x : 0;
+    const float n = vxm_rint(safe * 0.636619772F);
+    const float r = vxm_fma(n, 1.71512451e-15F, vxm_fma(n, 4.37113883e-8F, vxm_fma(n, -1.57079637F, safe)));
+    const float s = r * r;
+    const float odd = vxm_fma(
+        s, vxm_fma(s, vxm_fma(s, vxm_fma(s, -1.0F / 39916800, 1.0F / 362880), -1.0F / 5040), 1.0F / 120), -1.0F / 6);
+    const float even =
+        vxm_fma(s, vxm_fma(s, vxm_fma(s, vxm_fma(s, -1.0F / 3628800, 1.0F / 40320), -1.0F / 720), 1.0F / 24), -0.5F);
+    const int turns = (int)n + quarters;
+    const float wave = turns & 1 ? vxm_fma(s, even, 1.0F) : vxm_fma(r * s, odd, r);
+    return usual ? (turns & 2 ? -wave : wave) : VXM_NAN;
+}
+
+/* With the special cases of C's atan2. The ratio is brought below tan(pi / 8), where the series has ten terms. */
+INLINE float vxm_atan2f(float y, float x)
+{
+    const bool steep = vxm_abs(y) > vxm_abs(x);
+    const float shorter = steep ? vxm_abs(x) : vxm_abs(y), longer = steep ? vxm_abs(y) : vxm_abs(x);
+    const float ratio = shorter == longer ? (longer == 0 ? 0.0F : 1.0F) : shorter / longer;
+    const bool turned = ratio > 0.414213562F;
+    const float t = turned ? (ratio - 1) / (ratio + 1) : ratio;
+    float series = 0;
+    UNROLL
+    for (int k = 9; k > 0; k--)
+        series = vxm_fma(t * t, series, (k % 2 ? -1.0F : 1.0F) / (float)(2 * k + 1));
+    const float near = vxm_fma(t * t * t, series, t);
+    const float octant = turned ? 0.785398185F + (near - 2.18556941e-8F) : near;
+    const float quadrant = steep ? 1.57079637F - (octant + 4.37113883e-8F) : octant;
+    return vxm_with_sign(vxm_float_bits(x) >> 31 ? 3.14159274F - (quadrant + 8.74227766e-8F) : quadrant, y);
 }
 
 /* The remainder of positive numbers, which is exact if their quotient is at most 2^20. */

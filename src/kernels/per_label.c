@@ -132,7 +132,7 @@ vxm_status vxm_per_label_tile(vxm_tile_context *context, per_label_layout *layou
     vxm_per_label *per_label = context->node->work.state;
     const int most_bits = most_slot_bits(per_label, &context->box);
     vxm_box waiting[MOST_HALVINGS] = {context->box};
-    *layout = (per_label_layout){.axis = context->on_gpu ? VXM_Y : VXM_X,
+    *layout = (per_label_layout){.axis = vxm_strip_axis(context),
                                  .strip = context->on_gpu ? GPU_STRIP : PER_LABEL_LONGEST_STRIP,
                                  .row_words = row_words(per_label),
                                  .sums_at = sums_at(per_label)};

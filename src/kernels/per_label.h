@@ -14,6 +14,11 @@ typedef struct vxm_per_label {
     vxm_status (*take)(vxm_node *node, const uint32_t *row);
 } vxm_per_label;
 
+static inline int vxm_strip_axis(const vxm_tile_context *context)
+{
+    return context->on_gpu ? VXM_Y : VXM_X;
+}
+
 /* Fills in a work's workspace and rows. */
 void vxm_per_label_describe(vxm_per_label *per_label, vxm_work *work);
 /* For `compute`: adds the tile's rows to the node's. `layout` is the first field of the kernel's parameters. */

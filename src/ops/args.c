@@ -84,7 +84,8 @@ static vxm_status parse_value(vxm_runtime *runtime, const vxm_param *param, cons
         return VXM_OK;
     vxm_numbers numbers;
     VXM_TRY(parse_numbers(runtime, param, text, input, &numbers));
-    const bool whole = param->kind == VXM_INTEGER || param->kind == VXM_INTEGERS || param->kind == VXM_WHOLE_LENGTHS;
+    const bool whole = param->kind == VXM_INTEGER || param->kind == VXM_INTEGERS ||
+                       (param->kind == VXM_WHOLE_LENGTHS && !param->whole_unless);
     const bool limited = param->least < param->most;
     for (int i = 0; i < numbers.count; i++) {
         const double value = arg->value[i] = numbers.value[i];
@@ -117,13 +118,26 @@ static vxm_status parse_given(vxm_runtime *runtime, const vxm_operation *operati
     return text ? parse_value(runtime, param, text, input, arg) : VXM_OK;
 }
 
+static vxm_status check_fractions(vxm_runtime *runtime, const vxm_args *args, const vxm_param *param)
+{
+    const vxm_arg *arg = vxm_arg_of(args, param->name);
+    const char *const *choices = vxm_param_of(args->operation, param->whole_unless)->choices;
+    for (int axis = 0; axis < 3 && vxm_arg_choice(args, param->whole_unless) == 0; axis++) {
+        if (arg->value[axis] != floor(arg->value[axis]))
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE,
+                            "--%s is '%s', but must be whole for a %s. For fractions, --%s is %s", param->name,
+                            arg->text, *choices, param->whole_unless, vxm_choices_text(choices + 1).text);
+    }
+    return VXM_OK;
+}
+
 vxm_status vxm_parse_args(vxm_runtime *runtime, const vxm_operation *operation, const char *const *given,
                           const vxm_info *input, vxm_args *args)
 {
     static const vxm_param none[] = {{0}};
     const vxm_param *params = operation->params ? operation->params : none;
     const vxm_param *inputs = operation->inputs ? operation->inputs : none;
-    const int first = inputs->name && !inputs->named; /* the first input has no name */
+    const int first = inputs->name && !inputs->named && vxm_is_image_param(inputs); /* which has no name */
     const bool opens = vxm_takes_list(operation);
     *args = (vxm_args){.operation = operation};
     VXM_TRY(
@@ -131,6 +145,8 @@ vxm_status vxm_parse_args(vxm_runtime *runtime, const vxm_operation *operation, 
                         (const vxm_param *const[]){params, inputs + first, opens ? vxm_input_options : NULL, NULL}));
     for (int i = 0; params[i].name; i++)
         VXM_TRY(parse_given(runtime, operation, &params[i], given, input, &args->of[i]));
+    for (int i = 0; params[i].name; i++)
+        VXM_TRY(params[i].whole_unless ? check_fractions(runtime, args, &params[i]) : VXM_OK);
     for (int i = first; inputs[i].name; i++)
         VXM_TRY(parse_given(runtime, operation, &inputs[i], given, input, &args->inputs[i]));
     if (opens)

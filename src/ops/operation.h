@@ -45,6 +45,7 @@ typedef enum vxm_category {
     VXM_SEGMENTATION,
     VXM_LABEL_TOOLS,
     VXM_MEASUREMENT,
+    VXM_TABLES,
     VXM_GEOMETRY,
     VXM_LEARNING,
     VXM_REGISTRATION,
@@ -70,6 +71,7 @@ typedef struct vxm_operation {
 
     vxm_effect effect;
     bool own_grids; /* its inputs are not paired voxel by voxel, or it matches their grids itself */
+    bool repeats;   /* an input that is one voxel thick along an axis serves a whole line of the others */
     bool any_type;  /* its inputs come as they are; it calls vxm_narrow on those that a kernel will see */
     bool reorients; /* it flips or exchanges axes */
     bool revised;   /* release 0.1.0 gave other results, so work that it left unfinished is done again */

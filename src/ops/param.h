@@ -60,6 +60,7 @@ typedef struct vxm_param {
     const char *const *choices; /* ended by NULL */
     const char *unit;           /* of a number that has one; lengths are in voxels */
     double shortest;            /* of VXM_LENGTHS: fewer voxels have no effect; 0 for a Gaussian's sigma */
+    const char *whole_unless;   /* of VXM_WHOLE_LENGTHS: a choice whose later values allow fractions; or NULL */
     vxm_role role;
     /* An input of any number of volumes; an output of several, each with a name of its own; or a parameter whose
      * numbers may be separate words on the command line. */

@@ -173,7 +173,7 @@ static vxm_status add_argument(const vxm_binding *b, const vxm_argument *argumen
     } else if (from && *text == '@') { /* a file, and no reference */
         VXM_TRY(vxm_own_text(b->owner, (char **)&text, "./%s", from->path));
     }
-    call->words[call->word_count++] = argument->name;
+    call->words[call->word_count++] = argument->name ? argument->name : argument->param->name;
     call->words[call->word_count++] = text;
     return VXM_OK;
 }

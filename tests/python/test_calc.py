@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pytest
 import tifffile
+from scipy import stats
 
 from binding import VoxmillError
 from cases import ALL_TYPES, assert_same_bits, pick
@@ -255,7 +256,7 @@ def test_the_command_and_a_chain_take_files(voxmill, tmp_path):
     [
         (" ", "its end: expected a number"),
         ("a +", "its end: expected a number"),
-        ("2 * sqr(a)", "character 5 ('sqr(a)'): 'sqr' is not known. The inputs are a to f"),
+        ("2 * sqr(a)", "character 5 ('sqr(a)'): 'sqr' is not known. Did you mean sqrt? The inputs are a to f"),
         ("were(a, 1, 2)", "Did you mean where?"),
         ("a + b", "character 5 ('b'): there is no input b. Give it, as in --b FILE"),
         ("a ^ 2", "character 3 ('^ 2'): ^ is a power to some"),
@@ -345,3 +346,57 @@ def test_mutated_text_is_refused_with_its_place_or_gives_one_answer_in_both_form
         assert_same_bits(*results, expr)
         accepted += 1
     assert 100 < accepted < 1400
+
+
+@pytest.mark.parametrize("device", ["cpu", "opencl"])
+def test_coordinates_and_thin_inputs_serve_a_whole_series(request, device):
+    context = request.getfixturevalue(device)
+    rng = np.random.default_rng(2)
+    shapes = (2, 3, 5, 7, 33), (1, 1, 1, 7, 33), (1, 3, 5, 1, 1), (2, 1, 1, 1, 1), (1, 1, 1, 1, 33)
+    a, b, c, d, e = (rng.integers(0, 99, shape, "u1") for shape in shapes)
+    t, channel, z, y, x = np.indices(a.shape)
+    for tile in (None, "9,4,2"):
+        context.configure(tile=tile)
+        np.testing.assert_array_equal(
+            calc(context, "a * b - c * d + e", a, b, c, d, e), a * b.astype(int) - c * d.astype(int) + e
+        )
+        np.testing.assert_array_equal(calc(context, "b - a", b, a), a.astype(int) - b)
+        found = calc(context, "x + width * (y + height * (z + depth * (channel + 3 * t)))", a)
+        np.testing.assert_array_equal(found, x + 33 * (y + 7 * (z + 5 * (channel + 3 * t))))
+
+
+@pytest.mark.parametrize(
+    ("name", "widest"), [("sin", 1e4), ("cos", 1e4), ("tan", 1.5), ("asin", 1), ("acos", 1), ("atan", 99), ("trunc", 9)]
+)
+def test_trigonometry_is_right_to_a_few_roundings_with_the_same_bits_everywhere(cpu, opencl, name, widest):
+    a = (np.random.default_rng(3).uniform(-1, 1, 20_000) ** 3 * widest).astype("f4")
+    found = calc(cpu, f"{name}(a)", a)
+    np.testing.assert_allclose(found, getattr(np, name)(a.astype(float)), rtol=5e-7)
+    assert_same_bits(calc(opencl, f"{name}(a)", a), found, name)
+
+
+def test_atan2_knows_its_quadrants(cpu):
+    a, b = np.meshgrid(SPECIAL, SPECIAL)
+    np.testing.assert_allclose(calc(cpu, "atan2(a, b)", a, b), np.arctan2(a, b), rtol=5e-7, atol=1e-37)
+
+
+@pytest.mark.parametrize("name", ["uint8", "int8", "uint16", "int16", "uint32", "int32"])
+def test_a_cast_rounds_and_clips(cpu, name):
+    limits = np.iinfo(name)
+    for a in (SPECIAL, *map(edge_values, ALL_TYPES)):
+        expected = np.clip(np.nan_to_num(np.rint(a.astype(float))), limits.min, limits.max).astype(name)
+        assert_same_bits(calc(cpu, f"{name}(a)", a), expected, a.dtype)
+
+
+@pytest.mark.parametrize(("expr", "law"), [("random()", "uniform"), ("normal()", "norm")])
+def test_noise_follows_its_law_and_its_seed_alone(cpu, opencl, expr, law):
+    def noise(context, seed, expr=expr):
+        return context.apply("calc", context.wrap(np.zeros((2, 2, 10, 60, 70), "u1")), expr=expr, seed=seed).read()
+
+    first = noise(cpu, 1)
+    assert stats.kstest(first.ravel(), law).pvalue > 0.01
+    for other in (noise(cpu, 2), *(np.roll(first, 1, axis) for axis in range(5))):
+        assert abs(np.corrcoef(first.ravel(), other.ravel())[0, 1]) < 0.012
+    assert noise(cpu, 1, f"{expr} - {expr}").var() == pytest.approx(2 * first.var(), rel=0.02)
+    opencl.configure(tile="33,17,4")
+    assert_same_bits(noise(opencl, 1), first, expr)

@@ -113,6 +113,9 @@ STATEMENTS = {
     "excludeLabelsOnEdges": (LABELS, lambda a: kept(a, [2, 4, 7])),
     "excludeLabelsOutsideSizeRange": (LABELS, lambda a: kept(a, [4, 7, 9])),
     "standardDeviationZProjection": (GREY, lambda a: a.std(0, ddof=1)),
+    "medianZProjection": (GREY, lambda a: np.sort(a, 0)[len(a) // 2]),
+    "touchingNeighborCountMap": (LABELS, lambda a: np.choose(renumbered(a, False), [0, 0, 2, 2, 2])),
+    "mergeTouchingLabels": (LABELS, lambda a: np.choose(renumbered(a, False), [0, 1, 2, 2, 2])),
     "maximumXProjection": (GREY, lambda a: a.max(2).T),
     "maximumYProjection": (GREY, lambda a: a.max(1)),
     "rotate": (GREY, lambda a: rotated(a, "z", 30)),
@@ -164,7 +167,7 @@ def test_thresholds_are_chosen_among_clij2_s_bins(apply, chain_of, method):
     for image in (GREY, GREY.max() - GREY, BYTES):
         bins = image if image is BYTES else 255 * (image.astype(int) - image.min()) // np.ptp(image)
         expected = bins > best_split(method, np.bincount(bins.ravel(), minlength=256))
-        np.testing.assert_array_equal(apply(chain.split("|")[-1] if image is BYTES else chain, image), expected)
+        np.testing.assert_array_equal(apply(chain, image), expected)
 
 
 @pytest.mark.parametrize(("direction", "axis", "turn"), [("Y", 1, ("x", -30)), ("X", 0, ("y", 30))])

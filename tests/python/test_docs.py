@@ -140,10 +140,10 @@ def test_every_counterpart_is_a_chain_that_can_be_planned(voxmill, tmp_path):
     voxmill("phantom", "in.tif", "--size", "100,100,10", "--kind", "nuclei-labels", "--voxel-size", "1,1,2um")
     for name in ("raw.tif", "seeds.tif", "mask.tif", "other.tif", "kernel.tif"):
         shutil.copy(tmp_path / "in.tif", tmp_path / name)
-    (tmp_path / "table.csv").write_text("label,mean\n")
+    (tmp_path / "table.csv").write_text("label,mean,x,y,z\n")
     np.savetxt(tmp_path / "matrix.txt", np.eye(4))
     for entry in json.loads(voxmill("operations", "--json").stdout)["clij2"]:
-        output = "out.csv" if entry["chain"].startswith(("measure", "touching", "overlap")) else "out.tif"
+        output = "out.csv" if entry["chain"].startswith(("measure", "touching", "overlap", "neighbours")) else "out.tif"
         voxmill("run", "in.tif", output, entry["chain"], "--dry-run")
 
 

@@ -98,17 +98,29 @@ def test_the_example_runs_and_its_dry_run_launches_no_kernel(voxmill, launches, 
     np.savetxt(tmp_path / "matrix.txt", np.eye(4))
     np.savetxt(tmp_path / "design.csv", np.repeat(np.eye(2), 10, 0), delimiter=",")
     (tmp_path / "contrasts.csv").write_text("1,-1\n")
-    (tmp_path / "nuclei.csv").write_text("label,voxels\n1,5\n")
+    (tmp_path / "nuclei.csv").write_text("label,voxels,x,y,z\n1,5,2,3,4\n")
+    (tmp_path / "classes.csv").write_text("label,class\n1,2\n")
+    (tmp_path / "edges.csv").write_text("label,neighbour\n1,1\n")
     takes_list = any(one["list"] for one in OPERATIONS[name]["inputs"])
     for image in {word for word in example if word.endswith((".tif", ".nii", ".nii.gz")) and "*" not in word}:
-        source = ["movie.npy"] if "--time" in example or takes_list else ["wide.npy"]
+        source = ["movie.npy"] if "--time" in example or takes_list or image == "movie.tif" else ["wide.npy"]
         voxmill("convert", *source, image, "--voxel-size", "1um", *["--time", "0"] * (takes_list and "mask" in image))
     if any(word.endswith(".vxmodel") for word in example):
         voxmill("train", "wide.npy", "wide.npy", "cells.vxmodel", "--scales", 1)
     patterns = {"stack_*.nii.gz": stacks[0], "mask_*.nii.gz": stacks[1]}
     example = [str(one) for word in example for one in patterns.get(word, [word])] + ["--force"]
     assert launches(*example, "--dry-run") == 0
-    only_on_the_host = name in ("select", "crop", "phantom", "psf", "preview")
+    only_on_the_host = name in (
+        "select",
+        "crop",
+        "phantom",
+        "psf",
+        "preview",
+        "query",
+        "join",
+        "group",
+        "over-neighbours",
+    )
     assert (launches(*example) == 0) == only_on_the_host
 
 

@@ -100,6 +100,11 @@ def save_groups(folder):
     save_study(folder, data, design, [[1, -1, 0], [0, 0, 1]], f_tests=[[1, 1]])
 
 
+def save_movie(folder):
+    image = tomogram()[0]
+    np.save(folder / "movie.npy", [[np.roll(image, step, (1, 2))] for step in (0, 2, 5)])
+
+
 OPTICS = "--na 1.2 --ni 1.33 --wavelength 520 --voxel-size 100,100,250nm --size 21,21,15"
 STACKS = "-i ../stack_1.nii ../stack_2.nii ../stack_3.nii -m ../mask_1.nii"
 STACKS += " --resolution 1.5 --iterations 1 --last-steps 3"
@@ -113,6 +118,13 @@ JOBS = [
     (
         save_strokes,
         "train ../image.npy ../strokes.npy a.vxmodel; predict ../image.npy a.vxmodel a.npy --confidence b.npy",
+    ),
+    (save_movie, "drift-correct ../movie.npy a.npy --shifts a.csv"),
+    (
+        None,
+        "phantom a.npy --size 70,60,30 --kind nuclei-labels; measure a.npy a.csv; neighbours a.npy b.csv --nearest 3; "
+        "over-neighbours a.csv b.csv c.csv --reduce std(distance); group b.csv d.csv --by label --reduce mean(x); "
+        "join c.csv d.csv e.csv; query e.csv f.csv --compute u=sin(voxels)*log(voxels)**1.3 --sort u",
     ),
     (save_heads, "register ../moving.nii ../fixed.nii a.nii --model affine --transform a.txt"),
     (save_stacks, f"reconstruct {STACKS} -o a.nii --poses a.csv --coverage b.nii"),

@@ -37,9 +37,8 @@ def maximum(array, radii):
 def test_every_operation_is_a_function_and_a_method_with_all_its_parameters(vx, voxmill):
     for operation in json.loads(voxmill("operations", "--json").stdout)["operations"]:
         name = operation["name"].replace("-", "_")
-        for owner in (
-            (vx, vx.Volume) if any(one["positional"] and not one["list"] for one in operation["inputs"]) else (vx,)
-        ):
+        first = next((one["type"] for one in operation["inputs"] if one["positional"] and not one["list"]), None)
+        for owner in (vx, vx.Table if first == "table" else vx.Volume) if first else (vx,):
             function = getattr(owner, name)
             assert function.__doc__.startswith(operation["summary"])
             words = {word.rstrip("_") for word in inspect.signature(function).parameters}

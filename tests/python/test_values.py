@@ -38,8 +38,8 @@ def test_measurements_of_a_sheared_grid_follow_its_matrix(voxmill, tmp_path):
         row[name] for name in ("volume_mm3", "surface_area_mm2", "axis_minor_mm", "axis_middle_mm", "axis_major_mm")
     ]
     np.testing.assert_allclose(found, [abs(x @ np.cross(y, z)), 2 * faces.sum(), *axes], rtol=1e-6)
-    assert row.dtype.names[-3:] == ("centroid_world_x_mm", "centroid_world_y_mm", "centroid_world_z_mm")
-    np.testing.assert_allclose(row.tolist()[-3:], points.mean(0), rtol=1e-9)
+    assert row.dtype.names[-5:-2] == ("centroid_world_x_mm", "centroid_world_y_mm", "centroid_world_z_mm")
+    np.testing.assert_allclose(row.tolist()[-5:-2], points.mean(0), rtol=1e-9)
     np.testing.assert_allclose(read_table(tmp_path / "contacts.csv")["contact_area_mm2"], faces[0], rtol=1e-6)
 
 

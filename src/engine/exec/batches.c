@@ -10,7 +10,8 @@
 bool vxm_mixes_frames(const vxm_node *node, int axis, int64_t all)
 {
     const int64_t own = node->info.size[axis];
-    bool mixes = (axis == VXM_T && node->work.schedule.series) || (own != 1 && own != all);
+    bool mixes =
+        (axis == VXM_T ? node->work.schedule.series : node->work.schedule.all_channels) || (own != 1 && own != all);
     for (int i = 0; i < node->input_count; i++)
         mixes |= node->inputs[i]->info.size[axis] != 1 && node->inputs[i]->info.size[axis] != own;
     return mixes;

@@ -60,7 +60,8 @@ typedef struct vxm_row_work {
 
 /* What the planner must know beyond the boxes. */
 typedef struct vxm_schedule {
-    bool series; /* it needs all time points at once */
+    bool series;       /* it needs all time points at once */
+    bool all_channels; /* likewise, where the sizes of its inputs do not show that */
     /* A batch of items, such as the lines that are whole: if one is too big for the card, its pass runs on the host. */
     bool indivisible;
     bool once;           /* its values depend on its tiles, so it is computed once, in order, into a scratch volume */

@@ -3,11 +3,11 @@
 
 #include <string.h>
 
-enum { MOST_STRETCHES = 64, LONGEST_KEY = 4 };
+enum { MOST_STRETCHES = 64 };
 
 typedef struct stretch {
     int64_t next, end;
-    uint32_t key[LONGEST_KEY]; /* of the next row */
+    uint32_t key[VXM_LONGEST_KEY]; /* of the next row */
 } stretch;
 
 typedef struct merger {
@@ -15,7 +15,8 @@ typedef struct merger {
     const vxm_order *order;
     vxm_table *from, *to;
     int count;
-    stretch heap[MOST_STRETCHES];
+    stretch stretches[MOST_STRETCHES];
+    stretch *heap[MOST_STRETCHES];
 } merger;
 
 typedef union any_row {
@@ -44,8 +45,9 @@ static vxm_status read_key(vxm_table *table, int64_t index, int words, uint32_t 
 static vxm_status add_stretch(merger *m, int64_t *at)
 {
     const int words = m->order->words;
-    stretch *added = &m->heap[m->count++];
-    uint32_t keys[2][LONGEST_KEY];
+    stretch *added = m->heap[m->count] = &m->stretches[m->count];
+    m->count++;
+    uint32_t keys[2][VXM_LONGEST_KEY];
     added->next = *at;
     VXM_TRY(read_key(m->from, *at, words, added->key));
     memcpy(keys[*at & 1], added->key, sizeof added->key);
@@ -62,10 +64,10 @@ static void sift_down(merger *m, int at)
 {
     const int words = m->order->words;
     for (int child = 2 * at + 1; child < m->count; at = child, child = 2 * at + 1) {
-        child += child + 1 < m->count && compare_keys(m->heap[child + 1].key, m->heap[child].key, words) < 0;
-        if (compare_keys(m->heap[at].key, m->heap[child].key, words) <= 0)
+        child += child + 1 < m->count && compare_keys(m->heap[child + 1]->key, m->heap[child]->key, words) < 0;
+        if (compare_keys(m->heap[at]->key, m->heap[child]->key, words) <= 0)
             return;
-        const stretch parent = m->heap[at];
+        stretch *parent = m->heap[at];
         m->heap[at] = m->heap[child];
         m->heap[child] = parent;
     }
@@ -73,12 +75,12 @@ static void sift_down(merger *m, int at)
 
 static vxm_status take_least(merger *m, any_row *row)
 {
-    stretch *least = &m->heap[0];
+    stretch *least = m->heap[0];
     VXM_TRY(vxm_table_get(m->from, least->next++, 1, row));
     if (least->next < least->end)
         VXM_TRY(read_key(m->from, least->next, m->order->words, least->key));
     else
-        *least = m->heap[--m->count];
+        m->heap[0] = m->heap[--m->count];
     sift_down(m, 0);
     return VXM_OK;
 }
@@ -90,7 +92,7 @@ static vxm_status merge_stretches(merger *m)
     while (m->count) {
         any_row row;
         VXM_TRY(take_least(m, &row));
-        while (m->count && compare_keys(m->heap[0].key, row.words, m->order->words) == 0) {
+        while (m->count && compare_keys(m->heap[0]->key, row.words, m->order->words) == 0) {
             any_row other;
             VXM_TRY(take_least(m, &other));
             if (m->order->combine)
@@ -127,7 +129,7 @@ vxm_status vxm_table_find(vxm_table *table, const uint32_t *key, int words, int6
     *index = 0;
     for (int64_t end = vxm_table_rows(table); *index < end;) {
         const int64_t middle = *index + (end - *index) / 2;
-        uint32_t there[LONGEST_KEY];
+        uint32_t there[VXM_LONGEST_KEY];
         VXM_TRY(read_key(table, middle, words, there));
         if (compare_keys(there, key, words) < 0)
             *index = middle + 1;

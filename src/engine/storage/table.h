@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { VXM_LEAST_TABLE_BYTES = 128 << 10, VXM_LONGEST_ROW = 512 };
+enum { VXM_LEAST_TABLE_BYTES = 128 << 10, VXM_LONGEST_ROW = 1152, VXM_LONGEST_KEY = 20 /* words */ };
 
 typedef struct vxm_page_pool vxm_page_pool;
 typedef struct vxm_table vxm_table;

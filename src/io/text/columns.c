@@ -14,7 +14,7 @@ static vxm_status find_header(vxm_csv_reader *reader, const char *key)
         VXM_TRY(vxm_cut_row(rows));
         if (!rows->lines.text)
             break;
-        if (vxm_find_in_header(rows, key) < 0)
+        if (key ? vxm_find_in_header(rows, key) < 0 : rows->comment || !rows->count)
             continue;
         reader->header_line = rows->line;
         if (!rows->comment)
@@ -22,6 +22,9 @@ static vxm_status find_header(vxm_csv_reader *reader, const char *key)
     }
     if (reader->header_line)
         return VXM_OK;
+    if (!key)
+        return VXM_FAIL(rows->lines.runtime, VXM_ERROR_INPUT, "%s is empty. Its first line must name the columns",
+                        rows->lines.path);
     return VXM_FAIL(rows->lines.runtime, VXM_ERROR_INPUT,
                     "%s %s. Its first line must name a column '%s' and others, with commas, semicolons or tabs between",
                     rows->lines.path, rows->line ? vxm_phrase_of("has no header with '%s'", key).text : "is empty",
@@ -62,12 +65,13 @@ vxm_status vxm_csv_open(vxm_owner *owner, vxm_file_source source, const char *ke
     VXM_NEW(owner, r, 1);
     *reader = r;
     VXM_TRY(vxm_open_rows(owner, source, &kind, &r->rows));
-    VXM_TRY(vxm_find_dialect(&r->rows, VXM_ANY_SEPARATOR, key));
+    VXM_TRY(vxm_find_dialect(&r->rows, VXM_ANY_SEPARATOR, key ? key : ""));
     VXM_TRY(find_header(r, key));
     VXM_TRY(count_unnamed(r, &unnamed));
     r->columns = unnamed + r->rows.all_cells;
     r->named = unnamed + r->rows.count;
-    r->key = unnamed + vxm_find_in_header(&r->rows, key);
+    r->key = key ? unnamed + vxm_find_in_header(&r->rows, key) : 0;
+    r->advice = "Leave out units, notes and rows of totals";
     if (r->columns > VXM_CSV_MOST_COLUMNS)
         return VXM_BAD_ROW(&r->rows, "there are more than the limit of %d columns", VXM_CSV_MOST_COLUMNS);
     VXM_NEW(owner, r->names, r->columns + 1);
@@ -93,8 +97,7 @@ static vxm_status read_cell(vxm_csv_reader *reader, int column, double *value)
     else if (vxm_find_name(*word ? word : cell, absent) >= 0)
         *value = NAN;
     else
-        return VXM_BAD_ROW(&reader->rows, "%s %s", reader->names[column],
-                           vxm_why_no_number(cell, "Leave out units, notes and rows of totals").text);
+        return VXM_BAD_ROW(&reader->rows, "%s %s", reader->names[column], vxm_why_no_number(cell, reader->advice).text);
     return VXM_OK;
 }
 

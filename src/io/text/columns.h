@@ -14,9 +14,10 @@ typedef struct vxm_csv_reader {
     int named; /* the columns up to the last that has a name */
     int key;   /* its column */
     int64_t header_line;
+    const char *advice; /* for a cell that is text */
 } vxm_csv_reader;
 
-/* The header is the first row that has a cell `key`, in any case. */
+/* The header is the first row that has a cell `key`, in any case; or without a key, the first that is no comment. */
 vxm_status vxm_csv_open(vxm_owner *owner, vxm_file_source source, const char *key, vxm_csv_reader **reader);
 /* Goes back to the row after the header. */
 vxm_status vxm_csv_rewind(vxm_csv_reader *reader);

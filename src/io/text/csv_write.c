@@ -38,11 +38,17 @@ static vxm_status put(vxm_csv_writer *writer, const char *text, int64_t bytes)
 
 vxm_status vxm_csv_start(vxm_csv_writer *writer)
 {
-    char header[VXM_MAX_COLUMNS * 64] = "";
-    for (int i = 0; i < writer->columns; i++)
-        vxm_append(header, sizeof header, "%s%c", writer->names[i], i + 1 < writer->columns ? ',' : '\n');
+    vxm_text header = {.owner = writer->owner};
+    for (int i = 0; i < writer->columns; i++) {
+        const char *name = writer->names[i], *quote = strpbrk(name, ",;\"\t") || *name == '#' ? "\"" : "";
+        vxm_add_text(&header, "%s", quote);
+        for (; *name; name++)
+            vxm_add_text(&header, *name == '"' ? "%c\"" : "%c", *name);
+        vxm_add_text(&header, "%s%c", quote, i + 1 < writer->columns ? ',' : '\n');
+    }
+    VXM_TRY(vxm_check_cancelled(writer->owner->runtime));
     VXM_TRY(vxm_file_create(writer->owner, writer->path, &writer->file));
-    return put(writer, header, (int64_t)strlen(header));
+    return header.length ? put(writer, header.characters, (int64_t)header.length) : VXM_OK;
 }
 
 /* Most fields are counts and coordinates, and printf would take most of the time of a large table. */

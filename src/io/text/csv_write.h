@@ -12,7 +12,7 @@ typedef struct vxm_csv_writer {
     const char *path;
     char *folder;
     bool force;
-    const char *const *names; /* ended by NULL; none needs quotes */
+    const char *const *names; /* ended by NULL; none holds a line break */
     int columns;
     vxm_file *file;
     int64_t bytes, rows;

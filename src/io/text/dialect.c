@@ -51,7 +51,8 @@ static vxm_status take_sample(vxm_rows *rows, const char *key, sample *s)
         VXM_TRY(vxm_cut_row(rows));
         if (!rows->lines.text || rows->unclosed)
             break;
-        const bool has_key = key && vxm_find_in_header(rows, key) >= 0;
+        const bool is_header = row == 0 && !rows->comment && rows->all_cells > 1;
+        const bool has_key = key && (*key ? vxm_find_in_header(rows, key) >= 0 : is_header);
         if (rows->comment) {
             s->comment_has_key |= has_key;
             continue;

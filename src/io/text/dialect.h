@@ -15,7 +15,7 @@
 #define VXM_ANY_SEPARATOR ";\t ,"
 
 /* Sets the separator, which is one of `separators`, and the decimal mark; and rewinds. `key` is a name that the
- * header may have, or NULL. */
+ * header may have; "" if the first row is a header with any names; or NULL. */
 vxm_status vxm_find_dialect(vxm_rows *rows, const char *separators, const char *key);
 
 /* A number, or true or false, which are 1 and 0. */

@@ -3,6 +3,7 @@
 
 #include "ops/geometry/wide.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -85,6 +86,29 @@ vxm_status vxm_match_grid(vxm_graph *graph, const vxm_node *first, bool side_by_
     if (vxm_is_reoriented(a, b, side_by_side, &moves))
         return vxm_reorient(graph, &moves, false, other);
     return refuse(first, *other, side_by_side || vxm_same_size(a, b));
+}
+
+bool vxm_is_repeated(const vxm_info *a, const vxm_info *b)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        if (a->size[axis] != b->size[axis] && a->size[axis] > 1 && b->size[axis] > 1)
+            return false;
+    }
+    return !vxm_same_size(a, b);
+}
+
+vxm_status vxm_match_repeated(vxm_graph *graph, const vxm_node *first, const vxm_node *other)
+{
+    const vxm_info *a = &first->info, *b = &other->info;
+    vxm_index_map moves;
+    bool differ = vxm_find_reorientation(a, b, &moves);
+    for (int axis = 0; axis < 3 && a->unit && b->unit; axis++) {
+        const double ours = a->voxel_size[axis], theirs = vxm_length_in(b->voxel_size[axis], b->unit, a->unit);
+        differ |= a->size[axis] > 1 && b->size[axis] > 1 && ours > 0 && theirs > 0 && fabs(ours - theirs) > 1e-3 * ours;
+    }
+    if (!differ || vxm_pairs_by_index(graph) || first->graph->moved || other->graph->moved)
+        return VXM_OK;
+    return refuse(first, other, true);
 }
 
 vxm_status vxm_match_volume(vxm_owner *owner, const vxm_node *first, vxm_node **other)

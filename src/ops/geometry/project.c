@@ -1,9 +1,13 @@
 /* Projections along an axis. */
-#include "ops/geometry/project.cl"
-#include "engine/graph/tile_context.h"
-#include "ops/geometry/rearrange.h"
-#include "ops/operation.h"
+#include "ops/geometry/project.h"
 
+#include "engine/graph/tile_context.h"
+#include "ops/geometry/quantile.cl"
+#include "ops/geometry/rearrange.h"
+
+#include <math.h>
+
+enum { MEDIAN = PROJECT_ARGMAX + 1, PERCENTILE };
 enum { STRETCH = 4096 }; /* of a line in one launch, which keeps a work item short */
 
 static vxm_cpu_needs cpu_needs(const void *params)
@@ -14,6 +18,17 @@ static vxm_cpu_needs cpu_needs(const void *params)
 VXM_DECLARE_KERNEL(project);
 static const vxm_kernel project_kernel = {VXM_KERNEL(project, project_params), cpu_needs, .gpu_name = "project_typed"};
 
+static vxm_cpu_needs quantile_cpu_needs(const void *params)
+{
+    enum { MOST_LANES = 16 };
+    return (vxm_cpu_needs){{1024, 16, 1},
+                           (int64_t)((const quantile_params *)params)->length * MOST_LANES * (int64_t)sizeof(uint32_t)};
+}
+
+VXM_DECLARE_KERNEL(quantile);
+static const vxm_kernel quantile_kernel = {VXM_KERNEL(quantile, quantile_params), quantile_cpu_needs,
+                                           .gpu_name = "quantile_typed"};
+
 static int volume_axis(int choice)
 {
     return choice == PROJECT_TIME ? VXM_T : choice;
@@ -21,9 +36,9 @@ static int volume_axis(int choice)
 
 static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
 {
-    const project_params *params = node->work.params;
+    const int axis = volume_axis(*(const int32_t *)node->work.params); /* both kernels' parameters start with it */
     vxm_box lines = *box;
-    lines.end[volume_axis(params->axis)] = node->inputs[input]->info.size[volume_axis(params->axis)];
+    lines.end[axis] = node->inputs[input]->info.size[axis];
     return lines;
 }
 
@@ -76,28 +91,14 @@ static void collapse(vxm_info *info, int axis)
     info->size[axis] = 1;
 }
 
-static vxm_status build_project(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+vxm_status vxm_project(vxm_graph *graph, vxm_node *image, int axis, int method, vxm_node **result)
 {
-    const int axis = volume_axis(vxm_arg_choice(args, "axis"));
-    const int method = vxm_arg_choice(args, "method");
-    const int64_t length = image->info.size[axis];
+    const int64_t length = image->info.size[volume_axis(axis)];
     project_params *params;
     VXM_NEW(&graph->owner, params, 1);
-    *params = (project_params){vxm_arg_choice(args, "axis"), method, .end = (int32_t)length, .length = (int32_t)length};
-    if (length == 1 && axis == VXM_Z && vxm_info_frames(&image->info) > 1)
-        VXM_WARN(graph->runtime,
-                 "%s is %s, so there is only one plane to project. If its planes were read as time points or channels, "
-                 "add --axes z,y,x",
-                 vxm_node_origin(image), vxm_size_text(image->info.size).text);
-
-    if (length == 1 && axis == VXM_T)
-        VXM_WARN(graph->runtime,
-                 "%s is %s, so there is only one time point to project. If its time points were read as planes or "
-                 "channels, state its axes, as in --axes t,y,x",
-                 vxm_node_origin(image), vxm_size_text(image->info.size).text);
-
+    *params = (project_params){axis, method, .end = (int32_t)length, .length = (int32_t)length};
     vxm_info info = image->info;
-    collapse(&info, axis);
+    collapse(&info, volume_axis(axis));
     info.type = type_of(method, info.type, length);
     info.kind = method == PROJECT_MAX || method == PROJECT_MIN ? info.kind : VXM_INTENSITIES;
     const vxm_work work = {"project",
@@ -110,6 +111,45 @@ static vxm_status build_project(vxm_graph *graph, const vxm_args *args, vxm_node
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
 }
 
+static vxm_status add_quantile(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    const int axis = vxm_arg_choice(args, "axis"), between = vxm_arg_choice(args, "between");
+    vxm_info info = between == QUANTILE_LINEAR ? vxm_info_as(image, VXM_FLOAT32, VXM_INTENSITIES) : image->info;
+    quantile_params *params;
+    VXM_NEW(&graph->owner, params, 1);
+    *params = (quantile_params){axis, (int32_t)info.size[volume_axis(axis)],
+                                (int32_t)rint(vxm_arg_or(args, "percent", 50) * QUANTILE_WHOLE / 100), between};
+    collapse(&info, volume_axis(axis));
+    const vxm_work work = {"project", &quantile_kernel, params,
+                           .cost = 32.0 * vxm_type_size(image->info.type) * params->length, .reads.need = need};
+    return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
+}
+
+static vxm_status build_project(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    const int axis = volume_axis(vxm_arg_choice(args, "axis"));
+    const int method = vxm_arg_choice(args, "method");
+    const int64_t length = image->info.size[axis];
+    if (length == 1 && axis == VXM_Z && vxm_info_frames(&image->info) > 1)
+        VXM_WARN(graph->runtime,
+                 "%s is %s, so there is only one plane to project. If its planes were read as time points or channels, "
+                 "add --axes z,y,x",
+                 vxm_node_origin(image), vxm_size_text(image->info.size).text);
+
+    if (length == 1 && axis == VXM_T)
+        VXM_WARN(graph->runtime,
+                 "%s is %s, so there is only one time point to project. If its time points were read as planes or "
+                 "channels, state its axes, as in --axes t,y,x",
+                 vxm_node_origin(image), vxm_size_text(image->info.size).text);
+
+    if (vxm_arg_of(args, "percent")->given != (method == PERCENTILE) ||
+        (vxm_arg_of(args, "between")->given && method < MEDIAN))
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
+                        "--percent goes with the method percentile, which needs it; and --between with that or median");
+    return method < MEDIAN ? vxm_project(graph, image, vxm_arg_choice(args, "axis"), method, result)
+                           : add_quantile(graph, args, image, result);
+}
+
 const vxm_operation vxm_op_project = {
     .name = "project",
     .category = VXM_GEOMETRY,
@@ -119,7 +159,8 @@ const vxm_operation vxm_op_project = {
         "min keep the type. Argmax is the index of the "
         "first maximum, as uint32. Integers are summed exactly, into uint32 or int32 where that cannot overflow, "
         "as for 16-bit data of up to 65536 planes, and otherwise rounded once to float32. All else is float32, "
-        "summed in twice its precision; std divides by the count. NaN is ignored, and a line of nothing else "
+        "summed in twice its precision; std divides by the count, and percentiles are NumPy's. NaN is ignored, and a "
+        "line of nothing else "
         "gives NaN, or 0 for sum and argmax.",
     .example = "project in.tif mip.tif --method max",
     .inputs = vxm_image_input,
@@ -128,7 +169,12 @@ const vxm_operation vxm_op_project = {
         (const vxm_param[]){{"axis", VXM_CHOICE, "The axis to project along", "z",
                              .choices = (const char *const[]){"x", "y", "z", "t", NULL}, .role = VXM_REDUCED_AXIS},
                             {"method", VXM_CHOICE, "What to keep of each line", "max",
-                             .choices = (const char *const[]){"max", "min", "sum", "mean", "std", "argmax", NULL}},
+                             .choices = (const char *const[]){"max", "min", "sum", "mean", "std", "argmax", "median",
+                                                              "percentile", NULL}},
+                            {"percent", VXM_NUMBER, "For the method percentile", .most = 100},
+                            {"between", VXM_CHOICE,
+                             "For a median or percentile that lies between two values; lower and higher keep the type",
+                             "linear", .choices = (const char *const[]){"linear", "lower", "higher", NULL}},
                             {0}},
     .revised = true,
     .build = build_project,

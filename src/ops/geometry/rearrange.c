@@ -2,6 +2,7 @@
 #include "ops/geometry/rearrange.h"
 #include "ops/operation.h"
 
+#include "engine/graph/cast.h"
 #include "kernels/sweep/sweep.h"
 #include "ops/geometry/wide.h"
 
@@ -118,6 +119,43 @@ vxm_status vxm_pad(vxm_graph *graph, vxm_node *image, const int before[3], const
         padded.end[axis] += (int64_t)before[axis] + after[axis];
     }
     return vxm_rearrange(graph, "pad", image, &moves, padded.end, false, result);
+}
+
+vxm_status vxm_repeat(vxm_graph *graph, vxm_node *image, const vxm_info *like, vxm_node **result)
+{
+    static const rearrange_params in_place = {.axis = {0, 1, 2}, .sign = {1, 1, 1}, .border = VXM_BORDER_NEAREST};
+    static const vxm_work work = {"repeat",  &vxm_rearrange_kernel,    &in_place,
+                                  .cost = 8, .specialise = specialise, .reads.need = need};
+    vxm_info info = *like;
+    *result = image;
+    if (memcmp(image->info.size, like->size, 3 * sizeof *like->size) == 0)
+        return VXM_OK;
+    info.type = image->info.type;
+    info.kind = image->info.kind;
+    info.size[VXM_C] = image->info.size[VXM_C];
+    info.size[VXM_T] = image->info.size[VXM_T];
+    info.time_step = image->info.time_step;
+    return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
+}
+
+vxm_status vxm_blank(vxm_graph *graph, const vxm_info *like, vxm_node **result)
+{
+    const vxm_info voxel = {.size = {1, 1, 1, 1, 1}, .type = VXM_UINT8};
+    const vxm_box whole = vxm_box_of(voxel.size);
+    vxm_buffer *buffer;
+    uint8_t *zero;
+    VXM_NEW(&graph->owner, buffer, 1);
+    VXM_NEW(&graph->owner, zero, 1);
+    buffer->data = zero;
+    const vxm_store store = vxm_store_of_memory(buffer, VXM_UINT8, &whole);
+    VXM_TRY(vxm_add_source(graph, &voxel, &store, result));
+    VXM_TRY(vxm_repeat(graph, *result, like, result));
+    if (vxm_info_frames(like) == 1)
+        return VXM_OK;
+    vxm_info info = *like;
+    info.type = VXM_UINT8;
+    info.kind = VXM_INTENSITIES;
+    return vxm_add_map(graph, &vxm_copy_work, (vxm_node *[]){*result, NULL}, &info, result);
 }
 
 static vxm_status build_select(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)

@@ -22,6 +22,10 @@ vxm_status vxm_rearrange(vxm_graph *graph, const char *name, vxm_node *image, co
 vxm_status vxm_crop(vxm_graph *graph, vxm_node *image, const vxm_box *part, vxm_node **result);
 /* Up to VXM_MAX_INPUTS volumes, along any axis. */
 vxm_status vxm_stack_volumes(vxm_graph *graph, vxm_node *const *volumes, int count, int axis, vxm_node **result);
+/* To the size of `like` along x, y and z, and on its grid. Where the sizes differ, the image's must be 1. */
+vxm_status vxm_repeat(vxm_graph *graph, vxm_node *image, const vxm_info *like, vxm_node **result);
+/* A uint8 volume of zeros with the size and the grid of `like`, which takes no memory. */
+vxm_status vxm_blank(vxm_graph *graph, const vxm_info *like, vxm_node **result);
 vxm_status vxm_pad(vxm_graph *graph, vxm_node *image, const int before[3], const int after[3], int border,
                    vxm_node **result);
 

@@ -4,6 +4,7 @@
 #define VXM_OPS_GEOMETRY_WARP_CL
 
 #include "device/voxelwise.cl"
+#include "ops/geometry/blend.cl"
 #include "ops/geometry/fold.cl"
 
 enum { WARP_NEAREST, WARP_LINEAR, WARP_CUBIC };
@@ -38,18 +39,6 @@ INLINE float warp_weight(int taps, int tap, float fraction)
     if (tap == 0 || tap == 3)
         return f * f * (f * 0.16666667F);
     return vxm_fma(f * f, vxm_fma(f, 0.5F, -1.0F), 0.6666667F);
-}
-
-/* Between equal values a linear blend is exact, and on a voxel it takes no NaN from the next. */
-INLINE float warp_blend(int taps, const float w[4], const float v[4])
-{
-    if (taps == 1)
-        return v[0];
-    if (taps == 2) {
-        const float between = vxm_fma(w[0], v[1] - v[0], v[0]);
-        return w[0] == 0 ? v[0] : between;
-    }
-    return vxm_fma(w[3], v[3], vxm_fma(w[2], v[2], vxm_fma(w[1], v[1], w[0] * v[0])));
 }
 
 INLINE uint32_t warp_load(const vxm_call *call, int type, int x, int y, int z)

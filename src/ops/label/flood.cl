@@ -4,6 +4,9 @@
  *
  * On a GPU, few such voxels are listed, and each then gets a work item. The bits stay the truth: a voxel that finds
  * no room in the next list waits for the next listing. */
+#ifndef VXM_OPS_LABEL_FLOOD_CL
+#define VXM_OPS_LABEL_FLOOD_CL
+
 #include "ops/label/field.cl"
 #include "ops/label/flood_rules.cl"
 
@@ -23,6 +26,8 @@ typedef struct flood_params {
     int32_t walk;
     int32_t items;       /* of a launch that takes a list */
     uint32_t neighbours; /* a bit for each */
+    int32_t dense;       /* every voxel starts with a cost */
+    int32_t unused;
 } flood_params;
 
 enum { FLOOD_BY_WORDS, FLOOD_LISTING, FLOOD_BY_LIST };
@@ -147,3 +152,5 @@ INLINE void flood_voxel(const vxm_call *call, const flood_params *params, int w,
 }
 
 VXM_PLAIN_KERNEL(flood, flood_params)
+
+#endif

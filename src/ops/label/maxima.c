@@ -3,6 +3,8 @@
 #include "ops/operation.h"
 
 #include "ops/label/components.h"
+#include "ops/label/flood_rules.cl"
+#include "ops/label/geodesic.h"
 #include "ops/label/peaks.cl"
 #include "ops/mask/threshold.h"
 #include "ops/measure/regions.h"
@@ -105,11 +107,73 @@ vxm_status vxm_local_maxima(vxm_graph *graph, vxm_node *image, const int radius[
     return radius[VXM_X] > 1 || radius[VXM_Y] > 1 || radius[VXM_Z] > 1 ? drop_ties(graph, radius, result) : VXM_OK;
 }
 
+static bool is_summit(void *or_flat, const vxm_extent *extent, vxm_lookup_row *row)
+{
+    row->value = extent->label;
+    return extent->flag != PLATEAU_SPOILT && (or_flat || extent->flag != PLATEAU_INSIDE);
+}
+
+/* Integers stop at the least of their type, where no peak can be. */
+static vxm_status lower(vxm_graph *graph, vxm_node *image, double by, vxm_node **lowered)
+{
+    const vxm_type type = image->info.type;
+    if (type == VXM_FLOAT32)
+        return vxm_calc_of(graph, image, NULL, vxm_phrase_of("a - %.17g", by), lowered);
+    return vxm_calc_of(graph, image, NULL,
+                       vxm_phrase_of("%s(max(a - %.0f, %.0f))", vxm_type_names[type], floor(fmin(by, UINT32_MAX)),
+                                     (double)vxm_smallest_integer(type)),
+                       lowered);
+}
+
+/* The regional maxima of the reconstruction of the image from its lowered self. */
+vxm_status vxm_find_summits(vxm_graph *graph, vxm_node *image, vxm_summits *summits)
+{
+    const int deep = !summits->by_plane;
+    const vxm_neighbourhood around = {{1, 1, deep}, .border = VXM_BORDER_NEAREST};
+    const vxm_labelling plateaus = {.connectivity = 3, .apart[VXM_Z] = summits->by_plane};
+    vxm_extents extents = {.decide = is_summit, .state = summits->or_flat ? graph : NULL, .only_flags = true};
+    vxm_lookup lookup = {"summits", VXM_UINT32, .kind = VXM_LABELS};
+    peaks_params *params;
+    vxm_node *greatest;
+    VXM_NEW(&graph->owner, params, 1);
+    *params = (peaks_params){PEAKS_PLATEAUS, {1, 1, deep}, .least = image->info.type == VXM_FLOAT32, UINT32_MAX};
+    VXM_TRY(lower(graph, image, summits->prominence, &summits->lowered));
+    VXM_TRY(vxm_grey_reconstruct(graph, summits->lowered, image, deep ? 3 : 3 + FLOOD_BY_PLANE, &summits->levelled));
+    VXM_TRY(vxm_maximum(graph, summits->levelled, around, &greatest));
+    VXM_TRY(add_peaks(graph, params, summits->levelled, greatest, &extents.flags));
+    VXM_TRY(vxm_label(graph, extents.flags, &plateaus, &extents.labels));
+    VXM_TRY(vxm_add_extents(graph, &extents, &lookup.after));
+    return vxm_add_lookup(graph, &lookup, extents.labels, NULL, &summits->labels);
+}
+
+/* The first of the highest voxels of each summit, which are those that the reconstruction did not raise. */
+static vxm_status mark_prominent(vxm_graph *graph, vxm_node *image, vxm_summits summits, vxm_node **marks)
+{
+    vxm_extents tops = {.decide = vxm_keep_first_voxel, .only_flags = true};
+    vxm_lookup lookup = {"local-maxima", VXM_UINT8, VXM_MASK, .marks = true};
+    VXM_TRY(vxm_find_summits(graph, image, &summits));
+    VXM_TRY(vxm_calc(graph, "tops", "where(b == c, a, 0)",
+                     (vxm_node *[VXM_MAX_INPUTS]){summits.labels, summits.lowered, summits.levelled}, &tops.labels));
+    VXM_TRY(vxm_add_extents(graph, &tops, &lookup.after));
+    return vxm_add_lookup(graph, &lookup, tops.labels, NULL, marks);
+}
+
 static vxm_status build_local_maxima(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    const double *radius = vxm_arg_of(args, "radius")->value;
-    return vxm_local_maxima(graph, image, (int[]){(int)radius[0], (int)radius[1], (int)radius[2]},
-                            vxm_arg_or(args, "min-height", -INFINITY), result);
+    const double *given = vxm_arg_of(args, "radius")->value, height = vxm_arg_or(args, "min-height", -INFINITY);
+    const int radius[] = {(int)given[0], (int)given[1], (int)given[2]};
+    const vxm_summits summits = {vxm_arg_or(args, "prominence", 0), .by_plane = !radius[VXM_Z]};
+    vxm_node *peaks;
+    if (summits.prominence == 0)
+        return vxm_local_maxima(graph, image, radius, height, result);
+    if ((!radius[VXM_X] && image->info.size[VXM_X] > 1) || (!radius[VXM_Y] && image->info.size[VXM_Y] > 1))
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
+                        "with --prominence, --radius may be 0 only along z. Transpose the image first");
+    VXM_TRY(mark_prominent(graph, image, summits, result));
+    if (isinf(height) && radius[VXM_X] <= 1 && radius[VXM_Y] <= 1 && radius[VXM_Z] <= 1)
+        return VXM_OK;
+    VXM_TRY(vxm_local_maxima(graph, image, radius, height, &peaks));
+    return vxm_calc_of(graph, *result, peaks, vxm_phrase_of("a and b"), result);
 }
 
 const vxm_operation vxm_op_local_maxima = {
@@ -120,7 +184,9 @@ const vxm_operation vxm_op_local_maxima = {
         "A peak is a voxel, or a connected plateau of equal ones, that is above all its neighbours and has nothing "
         "higher within the radius. Its first voxel is marked, in a uint8 mask, unless that of an equal peak comes "
         "before it within the radius. So no two marks are that near. Voxels on the edge qualify; a flat "
-        "image has no peaks. NaN is passed over.",
+        "image has no peaks. NaN is passed over. With a prominence, as in ImageJ's Find Maxima, a peak must also rise "
+        "more than that above the "
+        "lowest point of every way to a higher one; of equal peaks with no such dip between them, the first is marked.",
     .example = "local-maxima blurred.tif spots.tif --radius 3 --min-height 200",
     .inputs = vxm_image_input,
     .outputs = vxm_mask_output,
@@ -128,6 +194,7 @@ const vxm_operation vxm_op_local_maxima = {
         (const vxm_param[]){{"radius", VXM_WHOLE_LENGTHS, "Of the box in which a peak is the highest; 0 skips the axis",
                              "1", .most = VXM_MAX_RADIUS},
                             {"min-height", VXM_NUMBER, .help = "The lowest value that a peak may have"},
+                            {"prominence", VXM_NUMBER, "How far a peak must stand out; by default 0", .most = 1e38},
                             {0}},
     .revised = true,
     .build = build_local_maxima,

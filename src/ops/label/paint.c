@@ -1,92 +1,36 @@
 /* The operation paint: a table's column as a map. The table is CSV text, or the rows that an earlier step computes. */
 #include "device/kernel.cl"
-#include "io/text/columns.h"
-#include "io/text/csv_write.h"
 #include "kernels/lookup.h"
 #include "ops/label/labels.h"
-#include "ops/operation.h"
+#include "ops/table/source.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum { CHANNEL, TIME, LABEL, VALUE, ROLES };
 enum { BLOCK_ROWS = 2048, FLOAT32_WHOLE = 1 << 24 };
 
 typedef struct painting {
-    vxm_runtime *runtime;
-    const char *table; /* for messages */
-    vxm_csv_reader *file;
-    const vxm_node *step; /* if there is no file */
-    const char *const *names;
+    vxm_table_source table;
     int columns[ROLES]; /* -1 for a channel or time that the table does not state */
     int64_t size[2];    /* the result's channels and time points */
-    int64_t row;        /* of the step, from 1; or the line of the file */
     vxm_type type;      /* of the result */
     bool any_rows;
     bool fractions, rounded; /* a value was no whole number; a value did not fit float32 */
     vxm_lookup_row repeated[2];
 } painting;
 
-static vxm_status refuse_column(const painting *p, const char *name)
-{
-    char list[VXM_MESSAGE_SIZE] = "";
-    for (int i = 0; p->names[i]; i++)
-        vxm_append(list, sizeof list, "%s%s", *list ? ", " : "", p->names[i]);
-    return VXM_FAIL(p->runtime, VXM_ERROR_USAGE, "%s has no column '%s'.%s Its columns are: %s", p->table, name,
-                    vxm_suggestion(name, p->names).text, list);
-}
-
-static vxm_status find_column(painting *p, int role, const char *name)
-{
-    int exact = 0, alike = 0;
-    p->columns[role] = -1;
-    for (int i = 0; p->names[i]; i++) {
-        const bool same = strcmp(p->names[i], name) == 0;
-        if (same || (!exact && strcasecmp(p->names[i], name) == 0))
-            p->columns[role] = i;
-        exact += same;
-        alike += strcasecmp(p->names[i], name) == 0;
-    }
-    if ((exact ? exact : alike) > 1)
-        return VXM_FAIL(p->runtime, VXM_ERROR_INPUT, "%s has %d columns called '%s'. Rename all but one", p->table,
-                        alike, name);
-    return !alike && role >= LABEL ? refuse_column(p, name) : VXM_OK;
-}
-
-static vxm_status read_row(painting *p, double values[ROLES], bool *found)
-{
-    double all[VXM_MAX_COLUMNS];
-    if (p->file) {
-        VXM_TRY(vxm_csv_next(p->file, p->columns, ROLES, values, found));
-        p->row = p->file->rows.line;
-        return VXM_OK;
-    }
-    *found = p->row < vxm_table_rows(vxm_node_rows(p->step));
-    if (*found)
-        VXM_TRY(vxm_node_row(p->step, p->row++, all));
-    for (int role = 0; role < ROLES && *found; role++)
-        values[role] = p->columns[role] < 0 ? 0 : all[p->columns[role]];
-    return VXM_OK;
-}
-
 /* Its channel and time point are within `size`, and 0 if the table does not state them. */
 static vxm_status next_row(painting *p, double values[ROLES], bool *found)
 {
-    values[CHANNEL] = values[TIME] = 0;
-    VXM_TRY(read_row(p, values, found));
-    for (int role = 0; role <= LABEL && *found; role++) {
-        const double value = values[role], most = role == LABEL ? UINT32_MAX : (double)p->size[role] - 1;
-        if (!(value >= 0 && value <= most && value == floor(value)))
-            return VXM_FAIL(
-                p->runtime, VXM_ERROR_INPUT,
-                "%s, line %" PRId64 ": %s is %s, but for these labels must be a whole number from 0 to %.0f", p->table,
-                p->row, p->names[p->columns[role]], isnan(value) ? "empty" : vxm_phrase_of("%.15g", value).text, most);
-    }
-    return vxm_check_cancelled(p->runtime);
+    VXM_TRY(vxm_read_table_row(&p->table, p->columns, ROLES, values, found));
+    for (int role = 0; role <= LABEL && *found; role++)
+        VXM_TRY(vxm_check_index(&p->table, p->columns[role], values[role],
+                                role == LABEL ? UINT32_MAX : (double)p->size[role] - 1, "for these labels"));
+    return VXM_OK;
 }
 
 static int compare_rows(const void *first, const void *second)
@@ -104,9 +48,9 @@ static vxm_status word_of(painting *p, double value, uint32_t *word)
         return VXM_OK;
     }
     if (fabs(value) > FLT_MAX && !isinf(value))
-        return VXM_FAIL(p->runtime, VXM_ERROR_INPUT,
-                        "%s, line %" PRId64 ": %s is %g, but float32 ends at %g. Scale the column down", p->table,
-                        p->row, p->names[p->columns[VALUE]], value, FLT_MAX);
+        return VXM_FAIL(p->table.runtime, VXM_ERROR_INPUT,
+                        "%s, line %" PRId64 ": %s is %g, but float32 ends at %g. Scale the column down", p->table.name,
+                        p->table.row, p->table.names[p->columns[VALUE]], value, FLT_MAX);
     *word = vxm_float_word((float)value);
     p->fractions |= !isnan(value) && value != floor(value);
     p->rounded |= !isnan(value) && (float)value != value;
@@ -117,9 +61,7 @@ static vxm_status word_of(painting *p, double value, uint32_t *word)
 static vxm_status load_rows(painting *p, vxm_table *table)
 {
     vxm_lookup_row block[BLOCK_ROWS];
-    p->row = 0;
-    if (p->file)
-        VXM_TRY(vxm_csv_rewind(p->file));
+    VXM_TRY(vxm_rewind_table(&p->table));
     for (bool found = true; found;) {
         bool in_order = true;
         int count = 0;
@@ -131,7 +73,7 @@ static vxm_status load_rows(painting *p, vxm_table *table)
             uint32_t word;
             VXM_TRY(word_of(p, values[VALUE], &word));
             block[count] = (vxm_lookup_row){(uint32_t)(values[TIME] * (double)p->size[CHANNEL] + values[CHANNEL]),
-                                            (uint32_t)values[LABEL], word, (uint32_t)p->row};
+                                            (uint32_t)values[LABEL], word, (uint32_t)p->table.row};
             in_order &= count == 0 || compare_rows(&block[count - 1], &block[count]) < 0;
             count++;
             p->any_rows = true;
@@ -189,10 +131,10 @@ static vxm_status fill(vxm_node *result, void *state)
     VXM_TRY(load_rows(p, vxm_node_rows(result)));
     VXM_TRY(vxm_sort_rows(result, &(vxm_order){2, note_repeat, p}));
     if (twice->label)
-        return VXM_FAIL(p->runtime, VXM_ERROR_INPUT,
+        return VXM_FAIL(p->table.runtime, VXM_ERROR_INPUT,
                         "%s, line %" PRIu32 ": label %" PRIu32 " is on line %" PRIu32
                         " too. Keep one row for each label, or tell frames apart by columns t and c",
-                        p->table, VXM_MAX(twice[0].high, twice[1].high), twice->label,
+                        p->table.name, VXM_MAX(twice[0].high, twice[1].high), twice->label,
                         VXM_MIN(twice[0].high, twice[1].high));
     return serves_all(p, CHANNEL) || serves_all(p, TIME) ? spread_rows(p, result) : VXM_OK;
 }
@@ -200,13 +142,13 @@ static vxm_status fill(vxm_node *result, void *state)
 static void conclude(const vxm_node *result, void *state)
 {
     const painting *p = state;
-    if (p->file && !p->any_rows)
-        VXM_WARN(result->graph->runtime, "%s has no rows for labels, so every label is painted NaN", p->table);
+    if (p->table.file && !p->any_rows)
+        VXM_WARN(result->graph->runtime, "%s has no rows for labels, so every label is painted NaN", p->table.name);
     if (p->rounded && !p->fractions)
         VXM_WARN(result->graph->runtime, "whole numbers of %s above 16777216 are rounded to float32%s",
-                 p->names[p->columns[VALUE]],
-                 p->file ? ", since the column fits no 32-bit integer"
-                         : ". To keep them exact, write the table to a file and paint from that");
+                 p->table.names[p->columns[VALUE]],
+                 p->table.file ? ", since the column fits no 32-bit integer"
+                               : ". To keep them exact, write the table to a file and paint from that");
 }
 
 /* The values of a column so far. */
@@ -243,7 +185,7 @@ static vxm_status read_ahead(painting *p, int64_t stated[2])
         double values[ROLES];
         bool more = true;
         if (row == BLOCK_ROWS && !adds_frames && !r.too_fine)
-            VXM_TRY(vxm_csv_may_exceed(p->file, FLOAT32_WHOLE, &more));
+            VXM_TRY(vxm_csv_may_exceed(p->table.file, FLOAT32_WHOLE, &more));
         if (more)
             VXM_TRY(next_row(p, values, &more));
         if (!more)
@@ -255,8 +197,9 @@ static vxm_status read_ahead(painting *p, int64_t stated[2])
     }
     if (r.integers && r.too_fine) {
         p->type = r.least < 0 ? VXM_INT32 : VXM_UINT32;
-        vxm_notify(p->runtime, VXM_NOTE, "painting %s as %s, which keeps it exact; a label without a value gets 0",
-                   p->names[p->columns[VALUE]], vxm_type_names[p->type]);
+        vxm_notify(p->table.runtime, VXM_NOTE,
+                   "painting %s as %s, which keeps it exact; a label without a value gets 0",
+                   p->table.names[p->columns[VALUE]], vxm_type_names[p->type]);
     }
     return VXM_OK;
 }
@@ -267,54 +210,51 @@ static vxm_status choose_frames(painting *p, const vxm_node *labels, vxm_info *i
     const vxm_reader *whole = labels->source.reader;
     int64_t stated[2];
     memcpy(p->size, &info->size[VXM_C], sizeof p->size);
-    if (p->file)
+    if (p->table.file)
         VXM_TRY(read_ahead(p, stated));
     else
-        memcpy(stated, &p->step->info.size[VXM_C], sizeof stated);
+        memcpy(stated, &p->table.step->info.size[VXM_C], sizeof stated);
     for (int role = CHANNEL; role <= TIME; role++) {
         const int64_t own = info->size[VXM_C + role];
-        const bool picked = p->file && whole && whole->info.size[VXM_C + role] > own;
+        const bool picked = p->table.file && whole && whole->info.size[VXM_C + role] > own;
         if (stated[role] > 1 && stated[role] != own && (own > 1 || picked))
-            return VXM_FAIL(p->runtime, VXM_ERROR_INPUT,
+            return VXM_FAIL(p->table.runtime, VXM_ERROR_INPUT,
                             "%s has %" PRId64 " %ss, but the labels have %" PRId64
                             ". Paint the labels that were measured, and select afterwards",
-                            p->table, stated[role], words[role], own);
+                            p->table.name, stated[role], words[role], own);
         p->size[role] = info->size[VXM_C + role] = VXM_MAX(own, stated[role]);
         if (serves_all(p, role))
-            vxm_notify(p->runtime, VXM_NOTE, "%s has no column %c, so its rows serve every %s", p->table, "ct"[role],
-                       words[role]);
+            vxm_notify(p->table.runtime, VXM_NOTE, "%s has no column %c, so its rows serve every %s", p->table.name,
+                       "ct"[role], words[role]);
     }
-    return vxm_check_size(p->runtime, VXM_ERROR_INPUT, "the painted map", info->size);
+    return vxm_check_size(p->table.runtime, VXM_ERROR_INPUT, "the painted map", info->size);
+}
+
+vxm_status vxm_paint(vxm_graph *graph, vxm_node *labels, const vxm_arg *table, const char *column, vxm_node **result)
+{
+    const char *const wanted[ROLES] = {"c", "t", "label", column};
+    vxm_info info = labels->info;
+    painting *p;
+    VXM_NEW(&graph->owner, p, 1);
+    p->type = VXM_FLOAT32;
+    VXM_TRY(vxm_open_table(graph, table, wanted[LABEL], &p->table));
+    for (int role = 0; role < ROLES; role++)
+        VXM_TRY(vxm_find_column(&p->table, wanted[role], role >= LABEL, &p->columns[role]));
+    VXM_TRY(choose_frames(p, labels, &info));
+    const uint32_t missing = p->type == VXM_FLOAT32 ? VXM_NAN_BITS : 0;
+    const vxm_lookup lookup = {
+        "paint",      p->type,    VXM_INTENSITIES,     .missing = missing, .after = p->table.step,
+        .fill = fill, .state = p, .conclude = conclude};
+    VXM_TRY(vxm_as_labels(graph, labels, &labels));
+    VXM_TRY(vxm_add_lookup(graph, &lookup, labels, &info, result));
+    /* Rows that do not come batch by batch would be loaded again for each batch of time points. */
+    (*result)->work.schedule.series = p->table.file || serves_all(p, TIME);
+    return VXM_OK;
 }
 
 static vxm_status build_paint(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
 {
-    const vxm_arg *table = vxm_arg_of(args, "table");
-    const char *const wanted[ROLES] = {"c", "t", "label", vxm_arg_of(args, "column")->text};
-    vxm_info info = labels->info;
-    painting *p;
-    VXM_NEW(&graph->owner, p, 1);
-    vxm_node *step = table->node && vxm_is_reduction(table->node) ? table->node : NULL;
-    vxm_file_source source = {0};
-    *p = (painting){graph->runtime, .step = step, .type = VXM_FLOAT32};
-    if (!step) {
-        VXM_TRY(vxm_arg_file(&graph->owner, table, &source));
-        VXM_TRY(vxm_csv_open(&graph->owner, source, wanted[LABEL], &p->file));
-    }
-    p->names = p->step ? p->step->columns->names : p->file->names;
-    VXM_TRY(vxm_own_text(&graph->owner, (char **)&p->table, p->step ? "the table of %s" : "%s",
-                         p->step ? p->step->graph->operation : source.path));
-    for (int role = 0; role < ROLES; role++)
-        VXM_TRY(find_column(p, role, wanted[role]));
-    VXM_TRY(choose_frames(p, labels, &info));
-    const uint32_t missing = p->type == VXM_FLOAT32 ? VXM_NAN_BITS : 0;
-    const vxm_lookup lookup = {"paint",       p->type,      VXM_INTENSITIES, .missing = missing,
-                               .after = step, .fill = fill, .state = p,      .conclude = conclude};
-    VXM_TRY(vxm_as_labels(graph, labels, &labels));
-    VXM_TRY(vxm_add_lookup(graph, &lookup, labels, &info, result));
-    /* Rows that do not come batch by batch would be loaded again for each batch of time points. */
-    (*result)->work.schedule.series = p->file || serves_all(p, TIME);
-    return VXM_OK;
+    return vxm_paint(graph, labels, vxm_arg_of(args, "table"), vxm_arg_of(args, "column")->text, result);
 }
 
 const vxm_operation vxm_op_paint = {

@@ -5,7 +5,7 @@
 #include "ops/label/labels.h"
 #include "ops/measure/columns.h"
 #include "ops/measure/regions.h"
-#include "ops/operation.h"
+#include "ops/voxel/calc.h"
 
 #include <math.h>
 #include <string.h>
@@ -156,6 +156,16 @@ static vxm_status find_mask_value(const vxm_node *image, uint32_t *mask_value)
     return VXM_OK;
 }
 
+static vxm_status keep_listed(vxm_graph *graph, const vxm_arg *table, vxm_node **labels)
+{
+    vxm_node *listed;
+    VXM_TRY(vxm_as_labels(graph, *labels, labels));
+    VXM_TRY(vxm_paint(graph, *labels, table, "label", &listed));
+    VXM_TRY(vxm_calc_of(graph, *labels, listed, vxm_phrase_of("uint32(where(b > 0, a, 0))"), labels));
+    (*labels)->info.kind = VXM_LABELS;
+    return VXM_OK;
+}
+
 static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
 {
     const vxm_arg *least = vxm_arg_of(args, "min-size"), *most = vxm_arg_of(args, "max-size");
@@ -168,15 +178,22 @@ static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vx
     *own =
         (filter){least->value[0] / voxel * (1 - slack), most->given ? most->value[0] / voxel * (1 + slack) : INFINITY,
                  .drop_border = vxm_arg_choice(args, "drop-border")};
-    if (!least->given && !most->given && !own->drop_border)
+    const vxm_arg *table = vxm_arg_of(args, "table");
+    const bool by_extent = least->given || most->given || own->drop_border;
+    if (!by_extent && !table->given)
         return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
-                        "filter-labels needs --min-size, --max-size or --drop-border, as in %s",
+                        "filter-labels needs --min-size, --max-size, --drop-border or --table, as in %s",
                         vxm_example_options(args->operation));
     if (own->least > own->most)
         return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "--min-size is %s, more than --max-size, %s", least->text,
                         most->text);
     if (physical && !scale.unit)
         return vxm_refuse_physical(labels);
+    if (table->given)
+        VXM_TRY(keep_listed(graph, table, &labels));
+    *result = labels;
+    if (!by_extent)
+        return VXM_OK;
     VXM_TRY(find_mask_value(labels, &own->mask_value));
     vxm_kind kind = VXM_LABELS;
     if (own->mask_value) {
@@ -193,13 +210,17 @@ static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vx
 const vxm_operation vxm_op_filter_labels = {
     .name = "filter-labels",
     .category = VXM_LABEL_TOOLS,
-    .summary = "Drop labels that are too small, too large or on the edge of the image",
+    .summary = "Drop labels that are too small, too large, on the edge of the image or not in a table",
     .details = "The others keep their numbers; relabel closes the gaps. Of a mask, each object is judged alone, with "
                "connectivity 26, and keeps its value. An unmarked image of 0 and one other value is a mask. In one "
                "plane, only the edges in x and y count. The "
                "result is uint32.",
     .example = "filter-labels labels.tif kept.tif --min-size 50 --drop-border",
-    .inputs = vxm_labels_input,
+    .inputs =
+        (const vxm_param[]){VXM_INPUT_LABELS,
+                            {"table", VXM_TABLE_VALUE,
+                             "Keep only the labels that have a row in it, as after measure and query", .named = true},
+                            {0}},
     .outputs = vxm_labels_output,
     .params =
         (const vxm_param[]){

@@ -37,6 +37,14 @@ static vxm_status check_angles(vxm_graph *graph, const vxm_node *image, const ch
                     graph->operation, to_count);
 }
 
+vxm_status vxm_distance(vxm_graph *graph, vxm_node *mask, bool by_plane, vxm_node **result)
+{
+    vxm_metric metric = {"distance", .limit = INFINITY};
+    relative_sides(&mask->info, metric.step);
+    metric.step[VXM_Z] = by_plane ? 0 : metric.step[VXM_Z];
+    return vxm_add_nearest(graph, &metric, mask, result);
+}
+
 static vxm_status build_distance(vxm_graph *graph, const vxm_args *args, vxm_node *mask, vxm_node **result)
 {
     const vxm_scale scale = vxm_scale_of(&mask->info);

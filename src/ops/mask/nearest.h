@@ -13,5 +13,7 @@ typedef struct vxm_metric {
 
 /* With `labelled`, the image comes from vxm_as_labels. */
 vxm_status vxm_add_nearest(vxm_graph *graph, const vxm_metric *metric, vxm_node *image, vxm_node **result);
+/* To the background, in lengths of the voxel's finest side. */
+vxm_status vxm_distance(vxm_graph *graph, vxm_node *mask, bool by_plane, vxm_node **result);
 
 #endif

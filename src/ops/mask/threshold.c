@@ -2,14 +2,16 @@
 #include "ops/mask/threshold.h"
 #include "ops/operation.h"
 
+#include "ops/mask/imagej_methods.h"
 #include "ops/mask/methods.h"
 #include "ops/measure/statistics.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-enum { OTSU, YEN, LI, TRIANGLE, ISODATA, MEAN };
-static const char *const method_names[] = {"otsu", "yen", "li", "triangle", "isodata", "mean", NULL};
+enum { OTSU, YEN, LI, TRIANGLE, ISODATA, MEAN, IMAGEJ /* the first of its methods */ };
+static const char *const method_names[] = {"otsu", "yen", "li", "triangle", "isodata", "mean", VXM_IMAGEJ_METHOD_NAMES,
+                                           NULL};
 static double (*const methods[])(vxm_counts) = {vxm_otsu, vxm_yen, vxm_li, vxm_triangle, vxm_isodata};
 
 enum { COARSE_BINS = 256, FINE_BINS = 65536, SQUEEZED_BINS = 8, SQUEEZED_PARTS = 16, MOST_NOTES = 4 };
@@ -20,6 +22,7 @@ static const vxm_kernel above_kernel = {VXM_KERNEL(above, vxm_no_params)};
 typedef struct choice {
     double threshold;
     bool squeezed; /* a few outliers left the histogram almost empty */
+    bool not_found;
 } choice;
 
 typedef struct thresholding {
@@ -40,6 +43,11 @@ static vxm_bins choose_bins(void *state, int64_t group)
     const double greatest = stated ? own->scope.range[1] : found->greatest;
     const double span = greatest - least;
     const bool floats = vxm_type_is_float(own->scope.image->info.type);
+    if (own->method >= IMAGEJ && !stated && own->scope.image->info.type == VXM_UINT8)
+        return (vxm_bins){VXM_IMAGEJ_BINS, 0, 1, .divisions = 1};
+    if (own->method >= IMAGEJ) /* a value on an edge belongs above it, however the edge is rounded */
+        return (vxm_bins){VXM_IMAGEJ_BINS, least - span * 1e-13, fmax(span, 1e-300), VXM_IMAGEJ_BINS - 1,
+                          .by_edges = true};
     if (!floats && found->greatest - found->least < (own->method == OTSU ? COARSE_BINS : FINE_BINS))
         return (vxm_bins){(int)(found->greatest - found->least) + 1, found->least, 1, .divisions = 1};
     if (own->method == LI)
@@ -104,9 +112,17 @@ static vxm_status take_histogram(void *state, int64_t group, const vxm_bins *ask
         counts = occupied(of, bins.count);
     }
     choice *chosen = &own->choices[group];
-    *chosen = (choice){summary->greatest, false};
+    *chosen = (choice){.threshold = summary->greatest};
     if (counts.first == counts.last)
         return VXM_OK;
+    if (own->method >= IMAGEJ) {
+        const vxm_type type = own->scope.image->info.type;
+        const int last = vxm_imagej_threshold(own->method - IMAGEJ, of);
+        const int64_t next = vxm_first_key(vxm_bin_edge(&bins, VXM_MAX(last, 0) + 1), true, type);
+        *chosen = (choice){vxm_key_value((uint32_t)(next - 1), type),
+                           bins.by_edges && is_squeezed(counts, summary->count), last < 0};
+        return VXM_OK;
+    }
     const double position = methods[own->method](counts);
     chosen->threshold = own->method == LI ? vxm_bin_centre(&bins, position)
                                           : threshold_after_bin(&bins, of, (int)position, own->scope.image->info.type);
@@ -144,6 +160,7 @@ static void conclude(const vxm_node *node)
     int64_t not_finite = 0;
     int64_t featureless = 0;
     int64_t squeezed = 0;
+    int64_t not_found = 0;
     double least = INFINITY;
     double greatest = -INFINITY;
     vxm_phrase values = {{0}};
@@ -154,6 +171,7 @@ static void conclude(const vxm_node *node)
         not_finite += own->summaries[group].not_finite;
         featureless += threshold >= own->summaries[group].greatest || own->summaries[group].count == 0;
         squeezed += own->choices[group].squeezed;
+        not_found += own->choices[group].not_found;
         least = fmin(least, threshold);
         greatest = fmax(greatest, threshold);
         if (groups <= MOST_NOTES)
@@ -170,6 +188,11 @@ static void conclude(const vxm_node *node)
                  "%" PRId64 " of %" PRId64
                  " frames have no contrast within the range, so the threshold finds nothing in it",
                  featureless, groups);
+    if (not_found)
+        VXM_WARN(runtime,
+                 "%s finds no threshold in %" PRId64 " of %" PRId64
+                 " frames, and takes the lowest bin there, as ImageJ does. Try another method",
+                 method_names[own->method], not_found, groups);
     if (squeezed)
         VXM_WARN(runtime,
                  "a few outliers squeeze the histogram into a few bins, so the threshold is unreliable. Leave them "
@@ -179,7 +202,7 @@ static void conclude(const vxm_node *node)
 /* That choose_bins may ask for. */
 static int most_counts(int method, vxm_type type)
 {
-    if (vxm_type_size(type) == 1)
+    if (vxm_type_size(type) == 1 || method >= IMAGEJ)
         return COARSE_BINS;
     if (type == VXM_FLOAT32)
         return method == LI ? FINE_BINS : 2 * COARSE_BINS;
@@ -253,10 +276,13 @@ const vxm_operation vxm_op_threshold = {
     .details =
         "The result is uint8: 1 where the value is above the threshold, else 0. Otsu has one bin for each value of "
         "integers that span under 256, and otherwise 256 bins centred from the least to the greatest value, as "
-        "clEsperanto does. The other methods follow scikit-image, with one bin for each value of integers that span "
+        "clEsperanto does. yen, li, triangle, isodata and mean follow scikit-image, with one bin for each value of "
+        "integers that span "
         "under 65536, and otherwise 256 bins (65536 for li). Integers that outliers squeeze into a few of 256 bins get "
         "4096. The threshold is the top of the background's last bin for integers. For floats it is that bin's centre, "
-        "unless nearly all of the bin's values lie above that, as quantised ones may. NaN is background.",
+        "unless nearly all of the bin's values lie above that, as quantised ones may. The other 17 methods, from "
+        "imagej-default on, choose the bin that ImageJ does. They have 256, as in CLIJ2: the values of uint8, "
+        "or floor(255 (value - least) / (greatest - least)). NaN is background.",
     .example = "threshold in.tif mask.tif --method otsu",
     .inputs = vxm_image_input,
     .outputs = vxm_mask_output,

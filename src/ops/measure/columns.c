@@ -66,6 +66,14 @@ vxm_scale vxm_scale_of(const vxm_info *info)
     return scale;
 }
 
+double vxm_length_of(const vxm_scale *scale, double x, double y, double z)
+{
+    double square = 0;
+    for (int i = 0; i < 3; i++)
+        square += vxm_square(x * scale->edge[VXM_X][i] + y * scale->edge[VXM_Y][i] + z * scale->edge[VXM_Z][i]);
+    return sqrt(square);
+}
+
 const char *const vxm_units_names[] = {"voxels", "physical", NULL};
 
 vxm_status vxm_refuse_physical(const vxm_node *image)

@@ -17,6 +17,8 @@ typedef struct vxm_scale {
 } vxm_scale;
 
 vxm_scale vxm_scale_of(const vxm_info *info);
+/* Of a way that is given in voxels. */
+double vxm_length_of(const vxm_scale *scale, double x, double y, double z);
 /* The greatest cosine of an angle between two axes of the image: 0 unless its placement is sheared. */
 double vxm_shear_of(const vxm_info *info);
 

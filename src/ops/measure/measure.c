@@ -1,12 +1,12 @@
-/* The operation measure: from each label's exact integer sums to its size, position, shape and intensity. */
+/* The table of measure: from each label's exact integer sums to its size, position, shape and intensity. */
+#include "ops/measure/measure.h"
+
+#include "base/elementary.h"
 #include "base/grids.h"
-#include "kernels/per_label.h"
-#include "ops/label/labels.h"
-#include "ops/measure/columns.h"
+#include "ops/measure/crofton.h"
 #include "ops/measure/regions.cl"
 #include "ops/measure/regions.h"
 #include "ops/measure/statistics.h"
-#include "ops/operation.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -16,9 +16,10 @@ typedef struct measuring {
     vxm_per_label per_label;
     vxm_header header;
     int phase;
-    vxm_node *image;     /* or NULL */
-    vxm_node *range;     /* of a float image; or NULL */
-    vxm_placement world; /* without a space if there are no columns for it */
+    vxm_node *image;                  /* or NULL */
+    vxm_node *range;                  /* of a float image; or NULL */
+    vxm_placement world;              /* without a space if there are no columns for it */
+    double crofton[27], crofton_unit; /* the weights, and one step of them in fixed point */
     bool found_any;
     int64_t drowned; /* rows whose values are too small beside their frame's largest to be summed precisely */
 } measuring;
@@ -42,6 +43,11 @@ static vxm_status compute(vxm_tile_context *context)
     const measuring *own = context->node->work.state;
     const int shift = -exponent_of(context->node, context->frame);
     regions_params params = {.phase = own->phase, .scale = {ldexpf(1, shift / 2), ldexpf(1, shift - shift / 2)}};
+    const int along = vxm_strip_axis(context) == VXM_X ? 1 : 3, aside = 4 - along;
+    const int rows[] = {aside, 9 - aside, 9, 9 + aside};
+    for (int i = 0; i < VXM_COUNT(params.weights); i++)
+        params.weights[i] =
+            llround(own->crofton[13 + (i ? rows[(i - 1) / 3] + ((i - 1) % 3 - 1) * along : along)] / own->crofton_unit);
     return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 
@@ -184,6 +190,17 @@ static void put_world_centroid(reading *r)
     }
 }
 
+/* Roundness is the boundary of the round shape with the same size, over the label's; for a plane, squared. */
+static void put_boundary(reading *r)
+{
+    const vxm_scale *scale = &r->own->header.scale;
+    const double size = (double)sum_of(r, REGION_VOXELS) * scale->volume,
+                 boundary = (double)sum_of(r, REGION_CROSSINGS) * r->own->crofton_unit;
+    *r->next++ = boundary;
+    *r->next++ = scale->dimensions == 2 ? 4 * M_PI * size / vxm_square(boundary)
+                                        : vxm_pow(36 * M_PI * size * size, 1.0 / 3) / boundary;
+}
+
 static void row_values(const vxm_node *node, const void *row, double *values)
 {
     const int64_t frame = ((const uint32_t *)row)[PER_LABEL_FRAME];
@@ -193,6 +210,7 @@ static void row_values(const vxm_node *node, const void *row, double *values)
         put_intensity(&r, exponent_of(node, frame));
     if (r.own->world.space)
         put_world_centroid(&r);
+    put_boundary(&r);
 }
 
 static void name_columns(measuring *own, const vxm_info *info)
@@ -208,12 +226,14 @@ static void name_columns(measuring *own, const vxm_info *info)
     vxm_header_add(header, dimensions > 2 ? "axis_major axis_middle axis_minor" : "axis_major axis_minor", 1);
     vxm_header_add(header, "surface_area", dimensions - 1);
     if (own->image)
-        vxm_header_add(header, "mean std min max sum centre_of_mass_x centre_of_mass_y centre_of_mass_z", 0);
+        vxm_header_add(header, VXM_INTENSITY_COLUMNS, 0);
     const double *side = info->voxel_size;
     if (vxm_info_placement(info) && side[VXM_X] > 0 && side[VXM_Y] > 0 && side[dimensions - 1] > 0) {
         own->world = *vxm_info_placement(info);
         vxm_header_add(header, "centroid_world_x centroid_world_y centroid_world_z", 1);
     }
+    vxm_header_add(header, dimensions > 2 ? "surface" : "perimeter", dimensions - 1);
+    vxm_header_add(header, dimensions > 2 ? "sphericity" : "circularity", 0);
 }
 
 /* Labels that state less of their grid than the image does take the image's. */
@@ -251,10 +271,14 @@ static void conclude(const vxm_node *node)
         VXM_WARN(node->graph->runtime, "there are no labels to measure, so the table has no rows");
 }
 
-static vxm_status build_measure(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
+const vxm_scale *vxm_scale_of_measure(const vxm_node *measured)
+{
+    return &((const measuring *)measured->work.state)->header.scale;
+}
+
+vxm_status vxm_measure(vxm_graph *graph, vxm_node *labels, vxm_node *image, vxm_node **result)
 {
     static const int sums[] = {[REGIONS_SHAPE] = REGION_SHAPE_SUMS, REGION_NARROW_SUMS, REGION_WIDE_SUMS};
-    vxm_node *image = vxm_arg_of(args, "image")->node;
     vxm_info info = labels->info;
     measuring *own;
     VXM_NEW(&graph->owner, own, 1);
@@ -268,36 +292,15 @@ static vxm_status build_measure(vxm_graph *graph, const vxm_args *args, vxm_node
     if (image && image->info.type == VXM_FLOAT32)
         VXM_TRY(vxm_add_summary(graph, &(vxm_scope){image, false, {-INFINITY, INFINITY}}, NULL, &own->range));
     name_columns(own, &info);
+    vxm_crofton_weights(&own->header.scale, own->crofton);
+    for (int near = 0; near < 27; near++)
+        own->crofton_unit += own->crofton[near] * 0x1p-50;
     if (!own->header.scale.unit)
         vxm_notify(graph->runtime, VXM_NOTE, "the voxel size or its unit is unknown, so measurements are in voxels");
     vxm_work work = {"measure",          &vxm_regions_kernel, .cost = 200,     .reads.halo = {1, 1, 1},
                      .compute = compute, .after = own->range, .rows.end = end, .conclude = conclude};
     vxm_per_label_describe(&own->per_label, &work);
-    VXM_TRY(vxm_as_labels(graph, labels, &labels));
     VXM_TRY(vxm_add_reduction(graph, &work, (vxm_node *[]){labels, image, NULL}, result));
     vxm_set_columns(*result, &own->header.columns);
     return VXM_OK;
 }
-
-const vxm_operation vxm_op_measure = {
-    .name = "measure",
-    .category = VXM_MEASUREMENT,
-    .summary = "Make a table of each label's size, position, shape and intensity",
-    .details = "A row for each label of each frame: t and c where there are several, label, voxels, volume, centroid, "
-               "the inclusive bounding box, the axes of the ellipsoid with the same second moments, and surface_area. "
-               "That is the area of the exposed voxel faces, which for a smooth object is about 1.5 times its true "
-               "area. In one plane, volume is an area and surface_area a perimeter. If the voxel size is known, "
-               "physical columns end with their unit, as in volume_um3; all others are in voxels, with centres at "
-               "whole numbers. Volumes, areas and axes follow the placement's matrix, so shear counts. An image adds "
-               "mean, std (over n), min, max, sum and centre_of_mass, which leave out NaN "
-               "and infinities. Sums are exact; floats count to 2^-52 of their frame's largest magnitude. Where the "
-               "image has a placement, the last columns are centroid_world_x, y and z.",
-    .example = "measure labels.tif nuclei.csv --image raw.tif",
-    .inputs = (const vxm_param[]){VXM_INPUT_LABELS,
-                                  {"image", VXM_IMAGE_VALUE, "Intensities to measure; each channel gets its own rows",
-                                   .named = true},
-                                  {0}},
-    .outputs = vxm_table_output,
-    .revised = true,
-    .build = build_measure,
-};

@@ -39,9 +39,8 @@ static void touching_values(const vxm_node *node, const void *untyped, double *v
     }
 }
 
-static vxm_status build_touching(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
+vxm_status vxm_touching(vxm_graph *graph, vxm_node *labels, vxm_node **result)
 {
-    (void)args;
     pairing *own;
     VXM_NEW(&graph->owner, own, 1);
     own->per_label.sums = 3;
@@ -56,6 +55,12 @@ static vxm_status build_touching(vxm_graph *graph, const vxm_args *args, vxm_nod
     VXM_TRY(vxm_add_reduction(graph, &work, (vxm_node *[]){labels, NULL}, result));
     vxm_set_columns(*result, &own->header.columns);
     return VXM_OK;
+}
+
+static vxm_status build_touching(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
+{
+    (void)args;
+    return vxm_touching(graph, labels, result);
 }
 
 const vxm_operation vxm_op_touching = {

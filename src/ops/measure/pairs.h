@@ -6,5 +6,7 @@
 #include "ops/measure/pairs.cl"
 
 extern const vxm_kernel vxm_pairs_kernel;
+/* As the operation touching. */
+vxm_status vxm_touching(vxm_graph *graph, vxm_node *labels, vxm_node **result);
 
 #endif

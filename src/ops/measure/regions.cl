@@ -19,11 +19,12 @@ enum { REGION_FLAG = 0, REGION_LOW = 0, REGION_HIGH = 3, REGION_LEAST = 6, REGIO
 #define REGION_LIMB 26
 enum {
     REGION_VOXELS,
-    REGION_X,                     /* and y, z */
-    REGION_XX = REGION_X + 3,     /* and yy, zz */
-    REGION_XY = REGION_XX + 3,    /* and yz, zx */
-    REGION_FACES = REGION_XY + 3, /* across x, y, z */
-    REGION_SHAPE_SUMS = REGION_FACES + 3,
+    REGION_X,                            /* and y, z */
+    REGION_XX = REGION_X + 3,            /* and yy, zz */
+    REGION_XY = REGION_XX + 3,           /* and yz, zx */
+    REGION_FACES = REGION_XY + 3,        /* across x, y, z */
+    REGION_CROSSINGS = REGION_FACES + 3, /* of the boundary in all 13 directions, each with its weight */
+    REGION_SHAPE_SUMS,
     REGION_VALUES = REGION_SHAPE_SUMS, /* that are finite */
     REGION_A,
     REGION_AA,
@@ -42,7 +43,9 @@ typedef struct regions_params {
     int32_t border_axes; /* for the extent: 2 if only the ends of x and y are the border, else 3 */
     int32_t uncounted;   /* the voxels are not summed */
     int32_t unused;
-    float scale[2]; /* takes floats below 2^26; two factors, since their product may not be a float */
+    float scale[2];      /* takes floats below 2^26; two factors, since their product may not be a float */
+    int64_t weights[13]; /* of the step along a strip; and then of those to the four rows after it, each back, across
+                            and on */
 } regions_params;
 
 /* Voxels of one label, in a row along the strip. */
@@ -88,24 +91,46 @@ INLINE void add_extent(const vxm_call *call, const regions_params *params, const
     raise_word(box, &run->row[PER_LABEL_MAXIMA + REGION_FLAG], flag);
 }
 
-/* The faces across one axis behind which lies another label, or the outside. */
-INLINE int exposed_faces(const vxm_call *call, const region_run *run, uint32_t label, int axis)
+INLINE int holds_label(const vxm_call *call, int64_t index, uint32_t label)
 {
-    const vxm_window *in = &call->tile.in[0];
-    const int64_t start = vxm_index(in, run->at[0], run->at[1], run->at[2]);
-    const int64_t along = run->step[0] ? 1 : in->row;
-    const int64_t across = axis == 0 ? 1 : axis == 1 ? in->row : in->plane;
-    const int count = run->step[axis] ? 1 : run->length;
-    const int beyond = run->step[axis] ? run->length : 1;
-    int faces = 2 * count;
-    for (int i = 0; i < count && run->at[axis] > 0; i++)
-        faces -= vxm_load_word(call->in[0], in->type, start - across + i * along) == label;
-    for (int i = 0; i < count && run->at[axis] + beyond < in->size[axis]; i++)
-        faces -= vxm_load_word(call->in[0], in->type, start + beyond * across + i * along) == label;
-    return faces;
+    return vxm_load_word(call->in[0], call->tile.in[0].type, index) == label;
 }
 
-INLINE void add_shape(const vxm_call *call, const per_label_layout *layout, const region_run *run, uint32_t label)
+/* A line that leaves a label has also entered it, so it is enough to look ahead: half of the crossings in a direction
+ * are the voxels whose neighbour there has another label, or is outside. */
+INLINE void add_boundary(const vxm_call *call, const regions_params *params, const region_run *run, uint32_t label)
+{
+    const vxm_window *in = &call->tile.in[0];
+    const bool along_x = run->step[0];
+    const int n = run->length, first = along_x ? run->at[0] : run->at[1], across = along_x ? run->at[1] : run->at[0];
+    const int64_t start = vxm_index(in, run->at[0], run->at[1], run->at[2]), step = along_x ? 1 : in->row;
+    const bool has_before = first > 0, has_after = first + n < (along_x ? in->size[0] : in->size[1]);
+    int faces[3] = {1 - (has_after && holds_label(call, start + n * step, label)), 0, 0};
+    int64_t crossings = params->weights[0] * faces[0];
+    UNROLL
+    for (int i = 0; i < 4; i++) {
+        const int aside = i == 0 ? 1 : i - 2, deeper = i > 0;
+        const int64_t row = start + aside * (along_x ? in->row : 1) + deeper * in->plane;
+        int same = 0, back = 0, on = 0;
+        if ((uint32_t)(across + aside) < (uint32_t)(along_x ? in->size[1] : in->size[0]) &&
+            run->at[2] + deeper < in->size[2]) {
+            for (int k = 0; k < n; k++)
+                same += holds_label(call, row + k * step, label);
+            back = same - holds_label(call, row + (n - 1) * step, label) +
+                   (has_before && holds_label(call, row - step, label));
+            on = same - holds_label(call, row, label) + (has_after && holds_label(call, row + n * step, label));
+        }
+        crossings += params->weights[1 + 3 * i] * (n - back) + params->weights[2 + 3 * i] * (n - same) +
+                     params->weights[3 + 3 * i] * (n - on);
+        faces[1 + deeper] += i % 2 ? 0 : n - same;
+    }
+    per_label_add(run->row, &params->layout, REGION_FACES + !along_x, 0, 0, 2 * (int64_t)faces[0]);
+    per_label_add(run->row, &params->layout, REGION_FACES + along_x, 0, 0, 2 * (int64_t)faces[1]);
+    per_label_add(run->row, &params->layout, REGION_FACES + 2, 0, 0, 2 * (int64_t)faces[2]);
+    per_label_add(run->row, &params->layout, REGION_CROSSINGS, 0, 0, crossings);
+}
+
+INLINE void add_shape(const per_label_layout *layout, const region_run *run)
 {
     const int n = run->length;
     const int64_t steps = n * (n - 1) / 2;
@@ -122,7 +147,6 @@ INLINE void add_shape(const vxm_call *call, const per_label_layout *layout, cons
         per_label_add(run->row, layout, REGION_X + axis, 0, 0, sum);
         per_label_add(run->row, layout, REGION_XX + axis, at, sum, run->step[axis] * moment);
         per_label_add(run->row, layout, REGION_XY + axis, run->at[next], sum, run->step[next] * moment);
-        per_label_add(run->row, layout, REGION_FACES + axis, 0, 0, exposed_faces(call, run, label, axis));
     }
 }
 
@@ -237,10 +261,12 @@ INLINE void add_run(const vxm_call *call, const regions_params *params, const re
 {
     if (!params->uncounted)
         per_label_add(run->row, &params->layout, REGION_VOXELS, 0, 0, run->length);
-    if (params->phase < REGIONS_SHAPE)
+    if (params->phase < REGIONS_SHAPE) {
         add_extent(call, params, run);
-    else
-        add_shape(call, &params->layout, run, label);
+        return;
+    }
+    add_shape(&params->layout, run);
+    add_boundary(call, params, run, label);
     if (params->phase > REGIONS_SHAPE)
         add_values(call, params, run);
 }

@@ -9,19 +9,22 @@
 extern const char *const vxm_shape_names[];
 #define VXM_PARAM_RADIUS                                                                                               \
     {                                                                                                                  \
-        "radius", VXM_WHOLE_LENGTHS, "A box is 2 radius + 1 wide; 0 skips the axis", .required = true,                 \
-                                                                                     .most = VXM_MAX_RADIUS            \
+        "radius", VXM_WHOLE_LENGTHS, "A box is 2 radius + 1 wide; 0 skips the axis",                                   \
+            .required = true, .most = VXM_MAX_RADIUS, .whole_unless = "shape"                                          \
     }
 #define VXM_PARAM_SHAPE                                                                                                \
     {                                                                                                                  \
-        "shape", VXM_CHOICE, "A sphere holds the offsets d with sum (d / radius)^2 <= 1", "box",                       \
-            .choices = vxm_shape_names                                                                                 \
+        "shape", VXM_CHOICE,                                                                                           \
+            "A sphere holds the offsets d with sum (d / radius)^2 <= 1, and a disc is ImageJ's, in each plane; their " \
+            "radii may be fractions",                                                                                  \
+            "box", .choices = vxm_shape_names                                                                          \
     }
 
 typedef struct vxm_neighbourhood {
     int radius[3];
     bool sphere;
     int border;
+    double extent[3]; /* the radii of a sphere, if they are not all whole; else 0 */
 } vxm_neighbourhood;
 
 /* From the parameters radius, shape and border. */

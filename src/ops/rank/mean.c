@@ -2,6 +2,7 @@
 #include "kernels/window.h"
 #include "ops/filter/gaussian.h"
 #include "ops/operation.h"
+#include "ops/rank/filters.h"
 #include "ops/rank/visit.h"
 
 /* A group spans several planes if they share voxels. */
@@ -72,9 +73,9 @@ static vxm_status add_moment(vxm_graph *graph, int moment, vxm_neighbourhood aro
     return vxm_add_map(graph, &visit.work, groups, &info, result);
 }
 
-static vxm_status build_mean(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+vxm_status vxm_mean(vxm_graph *graph, vxm_node *image, vxm_neighbourhood around, vxm_node **result)
 {
-    const vxm_neighbourhood around = vxm_neighbourhood_in(image, vxm_arg_neighbourhood(args));
+    around = vxm_neighbourhood_in(image, around);
     vxm_warn_of_labels(graph, image);
     if (around.sphere)
         return add_moment(graph, VXM_MOMENT_MEAN, around, (vxm_node *[]){image, NULL}, result);
@@ -90,9 +91,9 @@ static vxm_status build_mean(vxm_graph *graph, const vxm_args *args, vxm_node *i
 }
 
 /* A box goes one axis at a time, unless it is so small that one visit to each voxel is quicker. */
-static vxm_status build_variance(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+vxm_status vxm_variance(vxm_graph *graph, vxm_node *image, vxm_neighbourhood around, vxm_node **result)
 {
-    vxm_neighbourhood rest = vxm_neighbourhood_in(image, vxm_arg_neighbourhood(args));
+    vxm_neighbourhood rest = vxm_neighbourhood_in(image, around);
     int *radius = rest.radius;
     vxm_node *groups[] = {image, NULL, NULL, NULL};
     vxm_warn_of_labels(graph, image);
@@ -109,6 +110,16 @@ static vxm_status build_variance(vxm_graph *graph, const vxm_args *args, vxm_nod
         groups[1] = offsets;
     }
     return add_moment(graph, VXM_MOMENT_VARIANCE, rest, groups, result);
+}
+
+static vxm_status build_mean(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    return vxm_mean(graph, image, vxm_arg_neighbourhood(args), result);
+}
+
+static vxm_status build_variance(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    return vxm_variance(graph, image, vxm_arg_neighbourhood(args), result);
 }
 
 const vxm_operation vxm_op_mean = {

@@ -1,5 +1,6 @@
-/* The median filter: the choice of method, and the shapes of its work on each kind of device. */
+/* The median and percentile filters: the choice of method, and the shapes of its work on each kind of device. */
 #include "ops/operation.h"
+#include "ops/rank/filters.h"
 #include "ops/rank/median_network.h"
 #include "ops/rank/visit.h"
 
@@ -95,29 +96,62 @@ static vxm_status choose_counting(vxm_graph *graph, vxm_neighbourhood around, in
         vxm_set_visit_piece(params, 16, 512, 4);
         visit->work.cost = 500 + 8.0 * params->chords + params->voxels / 16.0;
     }
-    visit->work.specialise = vxm_specialise_median;
+    visit->work.specialise = params->rank == params->voxels / 2 ? vxm_specialise_median : NULL;
     visit->work.kernel = staged ? &bisect_kernel : &slide_kernel;
     return staged ? VXM_OK : append_row_chords(graph, around, visit);
 }
 
-static vxm_status build_median(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+vxm_status vxm_percentile(vxm_graph *graph, vxm_node *image, vxm_neighbourhood around, double percent,
+                          vxm_node **result)
 {
-    const vxm_neighbourhood around = vxm_neighbourhood_in(image, vxm_arg_neighbourhood(args));
+    around = vxm_neighbourhood_in(image, around);
     const int *radius = around.radius;
     const int largest = VXM_MAX(VXM_MAX(radius[0], radius[1]), radius[2]);
     const bool staged = largest <= VXM_MOST_STAGED_RADIUS;
     vxm_visit visit;
-    VXM_TRY(vxm_start_visit(graph, "median", around, &visit));
+    VXM_TRY(vxm_start_visit(graph, percent == 50 ? "median" : "percentile", around, &visit));
+    const int voxels = visit.params->voxels;
+    visit.params->rank = VXM_MIN((int)(voxels * percent / 100), voxels - 1);
+    const bool middle = visit.params->rank == voxels / 2;
     vxm_set_visit_piece(visit.params, staged ? 256 : 64, 32, radius[VXM_Z] ? 8 : 1);
-    if (!around.sphere && (largest == 1 || largest == 2) && radius[VXM_X] == largest && radius[VXM_Y] == largest)
+    if (middle && !around.sphere && (largest == 1 || largest == 2) && radius[VXM_X] == largest &&
+        radius[VXM_Y] == largest)
         choose_merging(&visit);
-    else if (staged && visit.params->voxels <= VXM_MOST_SORTED)
+    else if (middle && staged && voxels <= VXM_MOST_SORTED)
         VXM_TRY(choose_sorting(graph, &visit));
     else
         VXM_TRY(choose_counting(graph, around, vxm_type_size(image->info.type), staged, &visit));
     visit.params->own_words += 2 * visit.params->chords;
     return vxm_add_map(graph, &visit.work, (vxm_node *[]){image, NULL}, &image->info, result);
 }
+
+static vxm_status build_median(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    return vxm_percentile(graph, image, vxm_arg_neighbourhood(args), 50, result);
+}
+
+static vxm_status build_percentile(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    return vxm_percentile(graph, image, vxm_arg_neighbourhood(args), vxm_arg_or(args, "percent", 0), result);
+}
+
+const vxm_operation vxm_op_percentile = {
+    .name = "percentile",
+    .category = VXM_RANK_FILTERS,
+    .summary = "Replace each voxel by a percentile of the values around it",
+    .details = "Of n values in order, it takes number floor(n percent / 100), counting from 0, as scipy.ndimage does. "
+               "All else is as for median.",
+    .example = "percentile in.tif out.tif --percent 10 --radius 3",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
+    .params = (const vxm_param[]){{"percent", VXM_NUMBER, "0 is the minimum, and 100 the maximum", .required = true,
+                                   .most = 100},
+                                  VXM_PARAM_RADIUS,
+                                  VXM_PARAM_SHAPE,
+                                  VXM_PARAM_BORDER,
+                                  {0}},
+    .build = build_percentile,
+};
 
 const vxm_operation vxm_op_median = {
     .name = "median",

@@ -1,4 +1,5 @@
-/* The median of a neighbourhood, which holds an odd number of voxels. It is taken of keys, so NaN is the greatest. */
+/* The median, or another rank, of a neighbourhood of an odd number of voxels. It is taken of keys, so NaN is the
+ * greatest. */
 #include "ops/morphology/keys.cl"
 #include "ops/rank/visit.cl"
 
@@ -26,8 +27,8 @@ INLINE void median_voxel(const vxm_call *call, const vxm_rank_params *params, in
                 over = key > guess && key < over ? key : over;
             }
         }
-        high = count > params->voxels / 2 ? under : high;
-        low = count > params->voxels / 2 ? low : over;
+        high = count > params->rank ? under : high;
+        low = count > params->rank ? low : over;
     }
     vxm_output(call, x, y, z, to_word(low, type, &params->rows));
 }

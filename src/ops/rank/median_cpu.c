@@ -110,7 +110,7 @@ static lanes bisect(const value *middle, int64_t row, const int32_t *faces, cons
         if (!open)
             return low;
         const census seen = take_census(middle, row, faces, params->chords, low + ((high - low) >> 1) + 1);
-        const lanes lower = (lanes)(seen.before > (uint32_t)params->voxels / 2) | (lanes)(low == high);
+        const lanes lower = (lanes)(seen.before > (uint32_t)params->rank) | (lanes)(low == high);
         high = (lesser(seen.under, high) & lower) | (high & ~lower);
         low = (low & lower) | (seen.over & ~lower);
     }
@@ -189,14 +189,14 @@ static histogram slide_column(histogram own, const sections *from, int length, c
     const int32_t *end = faces + 2 * (int64_t)params->chords;
     const value *middle = from->first;
     count_all(&own, middle, from->row, faces, end, 1);
-    from->results[0] = find_rank(&own, params->voxels / 2);
+    from->results[0] = find_rank(&own, params->rank);
     for (int y = 1; y < length; y++) {
         middle += from->row;
         for (const int32_t *face = faces; face < end; face += 2) {
             count_key(&own, middle[face[0]], 1);
             count_key(&own, middle[face[1]], -1);
         }
-        from->results[y * from->result_row] = find_rank(&own, params->voxels / 2);
+        from->results[y * from->result_row] = find_rank(&own, params->rank);
     }
     count_all(&own, middle, from->row, faces, end, -1);
     return own;

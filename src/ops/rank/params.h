@@ -33,6 +33,7 @@ typedef struct vxm_rank_params {
     int32_t radius[3];
     int32_t chords;
     int32_t voxels;
+    int32_t rank;       /* that is wanted, from 0 */
     int32_t method;     /* VXM_MEDIAN_ or VXM_MOMENT_ */
     int32_t inputs;     /* how many the kernel has */
     int32_t row_chords; /* along x, after the others in the table, where the GPU slides */

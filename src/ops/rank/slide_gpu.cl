@@ -181,7 +181,7 @@ __kernel void VARIANT(VXM_KERNEL_ARGUMENTS(vxm_rank_params))
     own.length = min(RUN, tile.out.end[0] - own.x);
     own.shift = 8 * vxm_voxel_bytes(IN_TYPE);
     value found = 0;
-    int rank = params.voxels / 2;
+    int rank = params.rank;
     while (own.shift > 0) {
         own.shift -= 8;
         uint32_t leaders = share_bases(&own, found);

@@ -148,8 +148,8 @@ INLINE value staged_median(__local const value *middle, const vxm_call *call, co
                 }
             }
         }
-        high = first || count > params->voxels / 2 ? under + past : high;
-        low = count > params->voxels / 2 ? low : over + past;
+        high = first || count > params->rank ? under + past : high;
+        low = count > params->rank ? low : over + past;
     }
     return low;
 }

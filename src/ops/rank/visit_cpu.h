@@ -46,7 +46,8 @@ static void pack_input(const packed_piece *piece, const vxm_call *call, const vx
     }
 }
 
-static void store_results(const packed_piece *piece, const vxm_call *call, const vxm_rank_params *params, int z)
+static __attribute__((unused)) void store_results(const packed_piece *piece, const vxm_call *call,
+                                                  const vxm_rank_params *params, int z)
 {
     for (int y = 0; y < piece->height; y++)
         store_row(piece->results + (int64_t)y * params->piece[0], call, &params->rows, call->tile.out.first[1] + y, z);

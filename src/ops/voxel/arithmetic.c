@@ -145,7 +145,7 @@ const vxm_term *vxm_calculate_term(vxm_terms *terms, int code, const vxm_term *a
         code = b->most == 2 ? CALC_SQUARE : CALC_SQRT;
         b = NULL;
     }
-    if (a->whole && (code == CALC_FLOOR || code == CALC_CEIL || code == CALC_ROUND))
+    if (a->whole && (code == CALC_FLOOR || code == CALC_CEIL || code == CALC_ROUND || code == CALC_TRUNCATE))
         return on_integers(terms, CALC_MULTIPLY, a, vxm_constant_term(terms, 1));
     if (long_code(code) && vxm_is_integer(a) && (!b || vxm_is_integer(b)))
         return on_integers(terms, code, a, b);

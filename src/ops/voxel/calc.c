@@ -3,7 +3,9 @@
 #include "ops/voxel/calc.h"
 #include "ops/operation.h"
 
+#include "base/random.h"
 #include "engine/graph/tile_context.h"
+#include "ops/geometry/match.h"
 #include "ops/voxel/terms.h"
 
 #include <string.h>
@@ -34,7 +36,8 @@ typedef struct program {
     double cost;
     int constant_count;
     bool reads[VXM_MAX_INPUTS]; /* by the kernel's numbers */
-    bool has_longs;
+    bool has_longs, varies;     /* from frame to frame */
+    uint64_t seed;
     uint32_t found; /* by the kernel `exact` */
 } program;
 
@@ -53,7 +56,8 @@ static void emit(program *made, const vxm_term *term, uint8_t to) /* NOLINT(misc
     }
     if (term->code == CALC_INPUT)
         made->reads[term->word] = true;
-    made->constant_count += term->code == CALC_CONSTANT;
+    made->constant_count += term->code == CALC_CONSTANT || term->code == CALC_OF_FRAME;
+    made->varies |= term->code == CALC_OF_FRAME;
     const bool is_long = term->code >= CALC_LONG_OF_SIGNED;
     made->has_longs |= is_long;
     made->cost += is_long ? 20 : term->code >= CALC_EXP ? 60 : 6;
@@ -64,18 +68,19 @@ static void emit(program *made, const vxm_term *term, uint8_t to) /* NOLINT(misc
 static vxm_status compile(vxm_graph *graph, vxm_owner *owner, const char *formula, vxm_node *const *inputs,
                           vxm_info *info, program *made)
 {
-    const int64_t length = (int64_t)strlen(formula);
-    if (length > VXM_LONGEST_EXPRESSION)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
-                        "expr has %lld characters, but the limit is %d. Split it into two steps", (long long)length,
-                        VXM_LONGEST_EXPRESSION);
+    vxm_vocabulary vocabulary = {"expr", vxm_voxel_variables,
+                                 "The inputs are a to f; 'voxmill help calc' lists the coordinates and the functions.",
+                                 .has_noise = true};
+    const vxm_term *leaves[VXM_MAX_INPUTS] = {0}, *root;
+    vxm_syntax syntax;
     vxm_terms terms = {0};
-    VXM_NEW(owner, terms.next, VXM_TERMS_PER_CHARACTER * (length + 1));
-    const vxm_term *leaves[VXM_MAX_INPUTS] = {0};
+    for (int input = 0; input < VXM_MAX_INPUTS; input++)
+        vocabulary.absent |= (unsigned)!inputs[input] << input;
+    VXM_TRY(vxm_parse_expression(owner, formula, &vocabulary, &syntax));
+    VXM_NEW(owner, terms.next, VXM_TERMS_PER_SYMBOL * (syntax.count + 1));
     for (int input = 0, count = 0; input < VXM_MAX_INPUTS; input++)
         leaves[input] = inputs[input] ? vxm_input_term(&terms, count++, &inputs[input]->info) : NULL;
-    const vxm_term *root;
-    VXM_TRY(vxm_parse_expression(graph->runtime, &terms, formula, leaves, &root));
+    VXM_TRY(vxm_term_of_syntax(owner, &terms, &syntax, leaves, info->size, &root));
     root = vxm_result_term(&terms, root, info);
     if (root->steps > VXM_MOST_STEPS)
         return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
@@ -94,7 +99,9 @@ static void write_formula(const vxm_node *node, vxm_text *text)
         vxm_add_text(text, "r[%d] = ", step->to);
         if (step->code == CALC_INPUT)
             vxm_add_text(text, "calc_register(in[%d], types[%d]);\n", (int)step->word, (int)step->word);
-        else if (step->code == CALC_CONSTANT)
+        else if (step->code == CALC_POSITION)
+            vxm_add_text(text, "(uint32_t)%c;\n", "xyz"[step->word]);
+        else if (step->code == CALC_CONSTANT || step->code == CALC_OF_FRAME)
             vxm_add_text(text, "constants[%d];\n", constants++);
         else
             vxm_add_text(text, "calc_apply(%d, r[%d], r[%d], r[%d], %d);\n", step->code, step->of[0], step->of[1],
@@ -103,14 +110,35 @@ static void write_formula(const vxm_node *node, vxm_text *text)
     vxm_add_text(text, "word = calc_result(r[0], type);");
 }
 
+static calc_step step_in_frame(const vxm_node *node, int64_t frame, calc_step step)
+{
+    const program *made = node->work.state;
+    const uint64_t channel = (uint64_t)(frame % node->info.size[VXM_C]),
+                   time = (uint64_t)(frame / node->info.size[VXM_C]);
+    if (step.code != CALC_OF_FRAME)
+        return step;
+    const uint64_t key =
+        vxm_scramble(vxm_scramble(vxm_scramble(made->seed + VXM_RANDOM_STEP) + (time << 32 | channel)) + step.word);
+    step.code = CALC_CONSTANT;
+    step.word = (uint32_t)(step.word == VXM_FRAME_CHANNEL ? channel : step.word == VXM_FRAME_TIME ? time : key);
+    return step;
+}
+
+static void fill_steps(const vxm_node *node, int64_t frame, void *steps)
+{
+    const program *made = node->work.state;
+    for (int i = 0; i < made->params.steps; i++)
+        ((calc_step *)steps)[i] = step_in_frame(node, frame, made->steps[i]);
+}
+
 static void fill_constants(const vxm_node *node, int64_t frame, void *constants)
 {
-    (void)frame;
     const program *made = node->work.state;
     uint32_t *next = constants;
-    for (const calc_step *step = made->steps; step < made->steps + made->params.steps; step++) {
-        if (step->code == CALC_CONSTANT)
-            *next++ = step->word;
+    for (int i = 0; i < made->params.steps; i++) {
+        const calc_step step = step_in_frame(node, frame, made->steps[i]);
+        if (step.code == CALC_CONSTANT)
+            *next++ = step.word;
     }
 }
 
@@ -167,6 +195,8 @@ vxm_status vxm_calc(vxm_graph *graph, const char *name, const char *formula, vxm
                      .state = made,
                      .constants.data = made->steps,
                      .constants.bytes = made->params.steps * (int64_t)sizeof *made->steps};
+    if (made->varies)
+        work.constants = (vxm_constants){work.constants.bytes, .fill = fill_steps};
     if (made->has_longs) {
         work.kernel = &exact_kernel;
         work.compute = compute_exactly;
@@ -175,6 +205,11 @@ vxm_status vxm_calc(vxm_graph *graph, const char *name, const char *formula, vxm
         work.formula = (vxm_formula){vxm_calc_program, NULL, write_formula, made->constant_count, fill_constants};
     }
     return vxm_add_map(graph, &work, present, &info, result);
+}
+
+vxm_status vxm_calc_of(vxm_graph *graph, vxm_node *a, vxm_node *b, vxm_phrase formula, vxm_node **result)
+{
+    return vxm_calc(graph, graph->operation, formula.text, (vxm_node *[VXM_MAX_INPUTS]){a, b}, result);
 }
 
 static void warn_if_rounded(const vxm_node *node)
@@ -186,13 +221,36 @@ static void warn_if_rounded(const vxm_node *node)
             "that it might give. To keep them exact, write exact(a + b)");
 }
 
+/* The grid is that of the largest input. Those that fit no other are left to be refused. */
+static vxm_status repeat_thin_inputs(vxm_graph *graph, vxm_node **inputs)
+{
+    vxm_info grid = inputs[0]->info;
+    for (int input = 1; input < VXM_MAX_INPUTS; input++) {
+        const vxm_info *other = inputs[input] ? &inputs[input]->info : &grid;
+        if (vxm_info_voxels(other) / vxm_info_frames(other) > vxm_info_voxels(&grid) / vxm_info_frames(&grid))
+            grid = *other;
+    }
+    for (int i = 0; i < 3 * VXM_MAX_INPUTS; i++) {
+        if (inputs[i / 3] && grid.size[i % 3] == 1)
+            grid.size[i % 3] = inputs[i / 3]->info.size[i % 3];
+    }
+    VXM_TRY(vxm_check_size(graph->runtime, VXM_ERROR_USAGE, "the result", grid.size));
+    for (int input = 0; input < VXM_MAX_INPUTS; input++) {
+        if (inputs[input] && vxm_is_repeated(&grid, &inputs[input]->info))
+            VXM_TRY(vxm_repeat(graph, inputs[input], &grid, &inputs[input]));
+    }
+    return VXM_OK;
+}
+
 static vxm_status build_calc(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
     vxm_node *inputs[VXM_MAX_INPUTS] = {image};
     for (int input = 1; input < VXM_MAX_INPUTS; input++)
         inputs[input] = vxm_arg_of(args, vxm_phrase_of("%c", 'a' + input).text)->node;
+    VXM_TRY(repeat_thin_inputs(graph, inputs));
     VXM_TRY(vxm_calc(graph, "calc", vxm_arg_of(args, "expr")->text, inputs, result));
-    const program *made = (*result)->work.state;
+    program *made = (*result)->work.state;
+    made->seed = (uint64_t)vxm_arg_or(args, "seed", 0);
     for (int input = 1, count = 1; input < VXM_MAX_INPUTS; input++) {
         if (inputs[input] && !made->reads[count++])
             VXM_WARN(graph->runtime, "expr does not use the input %c (%s)", 'a' + input,
@@ -212,11 +270,18 @@ const vxm_operation vxm_op_calc = {
     .category = VXM_ARITHMETIC,
     .summary = "Compute a formula of one or more images, voxel by voxel",
     .details =
-        "The input is a, and further ones are b to f; one channel or time point serves many. Operators, loosest "
+        "The input is a, and further ones are b to f; one channel or time point serves many, and so does one plane, "
+        "line or voxel. x, y, z, channel and t are the voxel's place, from 0, and width, height and depth the size. "
+        "Operators, loosest "
         "first: or || |; and && &; not; < <= > >= == != (1 < a < 5 means both); + -; * / // %; unary - ! ~; **. "
         "Logic takes anything but 0 as true, and never works on bits; // and % are Python's. Functions: abs, "
-        "sqrt, hypot, exp, log, log2, log10, pow, floor, ceil, round (ties to even), min, max, clip(a, low, high), "
-        "isnan, isinf, isfinite and where(condition, then, otherwise). Constants: numbers, pi, nan, inf. "
+        "sqrt, hypot, exp, log, log2, log10, pow, floor, ceil, round (ties to even), trunc, min, max, clip(a, low, "
+        "high), "
+        "isnan, isinf, isfinite and where(condition, then, otherwise); sin, cos, tan, asin, acos, atan and atan2(y, "
+        "x), in radians of up to 2^22; "
+        "random(), from 0 to 1, and normal(), which follow from the seed and the place. "
+        "uint8(a), and so for int8, uint16, int16, uint32, int32 and float32, rounds and clips to that type, with 0 "
+        "for NaN, and gives the result that type. Constants: numbers, pi, nan, inf. "
         "Arithmetic is in float32, and NaN spreads through it and through min and max. But on integers, comparisons, "
         "min, max, clip, where, % and // are exact, with the sums, differences, products and squares within them; on "
         "labels and 32-bit integers those are exact everywhere. A comparison or logic gives a uint8 mask, and where "
@@ -234,7 +299,10 @@ const vxm_operation vxm_op_calc = {
                                   FURTHER_INPUT("f"),
                                   {0}},
     .outputs = vxm_image_output,
-    .params = (const vxm_param[]){{"expr", VXM_TEXT, "The formula", .required = true}, {0}},
+    .params = (const vxm_param[]){{"expr", VXM_TEXT, "The formula", .required = true},
+                                  {"seed", VXM_INTEGER, "Of the noise; by default 0", .most = 0x1p53},
+                                  {0}},
+    .repeats = true,
     .revised = true,
     .build = build_calc,
 };

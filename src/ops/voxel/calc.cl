@@ -12,6 +12,8 @@ INLINE void calc_voxel(const vxm_call *call, const calc_params *params, int x, i
         uint32_t word = step.word;
         if (step.code == CALC_INPUT) {
             word = calc_input(inputs, step.word);
+        } else if (step.code == CALC_POSITION) {
+            word = calc_position(step.word, x, y, z);
         } else if (step.code != CALC_CONSTANT) {
             word = calc_apply(step.code, registers[step.of[0]], registers[step.of[1]], registers[step.of[2]], word);
         }

@@ -70,6 +70,11 @@ INLINE const uint32_t *run_step(const vxm_call *call, const machine *own, const 
         if (in->type > VXM_INT16)
             return from;
         VXM_WITH_TYPE(in->type, TYPE, load_block(own->spare, from, TYPE, count))
+    } else if (step->code == CALC_POSITION) {
+        const uint32_t first = (uint32_t)at[step->word], along = step->word == 0;
+        uint32_t *to = own->spare;
+        for (int i = 0; i < count; i++)
+            to[i] = first + along * (uint32_t)i;
     } else if (step->code != CALC_CONSTANT) {
         apply_to_block(step->code, step->word, own->spare, own->values[step->of[0]], own->values[step->of[1]],
                        own->values[step->of[2]], count);
@@ -113,7 +118,8 @@ static void calc_tuned(const vxm_call *call, const void *params, void *workspace
     for (const calc_step *step = own.steps; step < own.end; step++) {
         if (step->code == CALC_CONSTANT && constants < CALC_KEPT_CONSTANTS)
             fill_block(own.constants + (int64_t)CALC_BLOCK * constants++, step->word);
-        dense = dense && (step->code != CALC_INPUT || call->tile.in[step->word].row == width);
+        dense = dense && step->code != CALC_POSITION &&
+                (step->code != CALC_INPUT || call->tile.in[step->word].row == width);
     }
     const int rows = dense ? box->end[1] - box->first[1] : 1;
     width *= rows;

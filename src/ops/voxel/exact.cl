@@ -48,7 +48,7 @@ INLINE float exact_order(int64_t p, float y)
 INLINE uint32_t exact_finding(int code, uint32_t word, int64_t p)
 {
     if (code == CALC_LONG_TO_WORD)
-        return p != vxm_word_integer((uint32_t)p, (int)word) ? CALC_OVERFLOW : 0;
+        return p != vxm_word_integer(vxm_narrow_word((uint32_t)p, (int)word), (int)word) ? CALC_OVERFLOW : 0;
     const int64_t finite = exact_is_finite(p) ? p : 0;
     return code == CALC_LONG_TO_FLOAT && (int64_t)(float)finite != finite ? word : 0;
 }
@@ -86,6 +86,8 @@ INLINE void exact_voxel(const vxm_call *call, const calc_params *params, int x, 
         int64_t value = step.word;
         if (step.code == CALC_INPUT) {
             value = calc_input(inputs, step.word);
+        } else if (step.code == CALC_POSITION) {
+            value = calc_position(step.word, x, y, z);
         } else if (step.code != CALC_CONSTANT) {
             const int64_t first = registers[step.of[0]];
             found |= exact_finding(step.code, step.word, first);

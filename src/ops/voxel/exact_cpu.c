@@ -57,6 +57,9 @@ static void run_block(const vxm_call *call, int step_count, int64_t **blocks, co
             const vxm_window *in = &call->tile.in[step->word];
             const void *from = vxm_row(call->in[step->word], in, at[0], at[1], at[2]);
             VXM_WITH_TYPE(in->type, TYPE, load_block(spare, from, TYPE, count))
+        } else if (step->code == CALC_POSITION) {
+            for (int i = 0; i < count; i++)
+                spare[i] = calc_position(step->word, at[0] + i, at[1], at[2]);
         } else {
             exact_report(call, findings_in(step, blocks[step->of[0]], count));
             apply_to_block(step->code, step->word, spare, blocks[step->of[0]], blocks[step->of[1]], blocks[step->of[2]],

@@ -1,6 +1,7 @@
 /* The operation normalize: reductions find two levels, which then become 0 and 1. */
 #include "ops/filter/gaussian.h"
 #include "ops/operation.h"
+#include "ops/voxel/calc.h"
 #include "ops/voxel/levels.h"
 #include "ops/voxel/rescale.cl"
 
@@ -70,19 +71,12 @@ static void conclude(const vxm_node *node)
                  z_score ? "" : ". For sparse images try --percentiles 0,100");
 }
 
-static vxm_status build_normalize(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+static vxm_status add_rescaling(vxm_graph *graph, normalizing asked, const double percentiles[2], vxm_node **result)
 {
     static const vxm_no_params no_params;
-    const vxm_arg *percentiles = vxm_arg_of(args, "percentiles");
     normalizing *own;
     VXM_NEW(&graph->owner, own, 1);
-    own->scope = (vxm_scope){image, vxm_arg_choice(args, "scope") == 1, {-INFINITY, INFINITY}};
-    own->method = vxm_arg_choice(args, "method");
-    own->clip = vxm_arg_choice(args, "clip");
-    if (own->method == Z_SCORE && (percentiles->given || own->clip))
-        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
-                        "percentiles and clip do not go with z-score. To limit z-scores, follow it with calc "
-                        "expr='clip(a, -3, 3)'");
+    *own = asked;
     VXM_NEW(&graph->owner, own->levels, vxm_scope_groups(&own->scope));
     vxm_work work = {"normalize",
                      &rescale_kernel,
@@ -92,14 +86,41 @@ static vxm_status build_normalize(vxm_graph *graph, const vxm_args *args, vxm_no
                      .constants.bytes = sizeof(rescale_table),
                      .constants.fill = fill_table,
                      .formula = {vxm_rescale_program, "word = rescale_by(constants, in[0], types[0]);",
-                                 .constant_count = sizeof(rescale_table) / sizeof(uint32_t), .fill = fill_table},
-                     .conclude = conclude};
-    VXM_TRY(own->method == Z_SCORE
-                ? vxm_add_moments(graph, &own->scope, own->levels, &work.after)
-                : vxm_add_percentiles(graph, &own->scope, percentiles->value, own->levels, &work.after));
+                                 .constant_count = sizeof(rescale_table) / sizeof(uint32_t), .fill = fill_table}};
+    VXM_TRY(own->method == Z_SCORE ? vxm_add_moments(graph, &own->scope, own->levels, &work.after)
+                                   : vxm_add_percentiles(graph, &own->scope, percentiles, own->levels, &work.after));
+    const vxm_info info = vxm_info_as(own->scope.image, VXM_FLOAT32, VXM_INTENSITIES);
+    return vxm_add_map(graph, &work, (vxm_node *[]){own->scope.image, NULL}, &info, result);
+}
+
+vxm_status vxm_on_byte_scale(vxm_graph *graph, vxm_node *image, const double *range, vxm_node **result)
+{
+    *result = image;
+    if (range)
+        return vxm_calc_of(
+            graph, image, NULL,
+            vxm_phrase_of("clip((float32(a) - %.17g) * 255 / %.17g, 0, 255)", range[0], range[1] - range[0]), result);
+    if (image->info.type == VXM_UINT8)
+        return VXM_OK;
+    VXM_TRY(add_rescaling(graph, (normalizing){{image, false, {-INFINITY, INFINITY}}, .clip = true}, (double[]){0, 100},
+                          result));
+    return vxm_calc_of(graph, *result, NULL, vxm_phrase_of("255 * a"), result);
+}
+
+static vxm_status build_normalize(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    const vxm_arg *percentiles = vxm_arg_of(args, "percentiles");
+    const normalizing asked = {{image, vxm_arg_choice(args, "scope") == 1, {-INFINITY, INFINITY}},
+                               vxm_arg_choice(args, "method"),
+                               .clip = vxm_arg_choice(args, "clip")};
+    if (asked.method == Z_SCORE && (percentiles->given || asked.clip))
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
+                        "percentiles and clip do not go with z-score. To limit z-scores, follow it with calc "
+                        "expr='clip(a, -3, 3)'");
     vxm_warn_of_labels(graph, image);
-    const vxm_info info = vxm_info_as(image, VXM_FLOAT32, VXM_INTENSITIES);
-    return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
+    VXM_TRY(add_rescaling(graph, asked, percentiles->value, result));
+    (*result)->work.conclude = conclude;
+    return VXM_OK;
 }
 
 const vxm_operation vxm_op_normalize = {

@@ -1,7 +1,7 @@
-/* From the text of an expression to its terms, by precedence climbing. The recursion is bounded by the limit on
+/* From the text of an expression to its symbols, by precedence climbing. The recursion is bounded by the limit on
  * nesting. */
 #include "base/os.h"
-#include "ops/voxel/terms.h"
+#include "ops/voxel/syntax.h"
 
 #include <math.h>
 #include <string.h>
@@ -38,12 +38,12 @@ static const binary binaries[] = {{"or", EITHER, CALC_OR},
                                   {"/", PRODUCT, CALC_DIVIDE},
                                   {"%", PRODUCT, CALC_REMAINDER}};
 
-enum { CLIP = -1, EXACT = -2, TWO_OR_MORE = -1, TWO_OR_THREE = -2 };
+enum { TWO_OR_MORE = -1, TWO_OR_THREE = -2 };
 
 typedef struct named {
     const char *name;
     int code, arguments;
-    double value; /* of a constant */
+    double value; /* of a constant; or the type of a cast */
 } named;
 
 static const named names[] = {
@@ -66,9 +66,30 @@ static const named names[] = {
     {"minimum", CALC_MIN, TWO_OR_MORE, 0},
     {"max", CALC_MAX, TWO_OR_MORE, 0},
     {"maximum", CALC_MAX, TWO_OR_MORE, 0},
-    {"clip", CLIP, 3, 0},
-    {"exact", EXACT, 1, 0},
+    {"clip", SYNTAX_CLIP, 3, 0},
+    {"exact", SYNTAX_EXACT, 1, 0},
     {"where", CALC_WHERE, 3, 0},
+    {"trunc", CALC_TRUNCATE, 1, 0},
+    {"sin", CALC_SIN, 1, 0},
+    {"cos", CALC_COS, 1, 0},
+    {"tan", CALC_TAN, 1, 0},
+    {"asin", CALC_ASIN, 1, 0},
+    {"arcsin", CALC_ASIN, 1, 0},
+    {"acos", CALC_ACOS, 1, 0},
+    {"arccos", CALC_ACOS, 1, 0},
+    {"atan", SYNTAX_ATAN, 1, 0},
+    {"arctan", SYNTAX_ATAN, 1, 0},
+    {"atan2", CALC_ATAN2, 2, 0},
+    {"arctan2", CALC_ATAN2, 2, 0},
+    {"random", CALC_RANDOM, 0, 0},
+    {"normal", SYNTAX_NORMAL, 0, 0},
+    {"uint8", SYNTAX_CAST, 1, VXM_UINT8},
+    {"int8", SYNTAX_CAST, 1, VXM_INT8},
+    {"uint16", SYNTAX_CAST, 1, VXM_UINT16},
+    {"int16", SYNTAX_CAST, 1, VXM_INT16},
+    {"uint32", SYNTAX_CAST, 1, VXM_UINT32},
+    {"int32", SYNTAX_CAST, 1, VXM_INT32},
+    {"float32", SYNTAX_CAST, 1, VXM_FLOAT32},
     {"pi", CALC_CONSTANT, 0, M_PI},
     {"nan", CALC_CONSTANT, 0, NAN},
     {"inf", CALC_CONSTANT, 0, INFINITY},
@@ -78,8 +99,8 @@ static const named names[] = {
 
 typedef struct parser {
     vxm_runtime *runtime;
-    vxm_terms *terms;
-    const vxm_term *const *inputs;
+    vxm_syntax *syntax;
+    const vxm_vocabulary *vocabulary;
     const char *text, *at;
     int nesting;
 } parser;
@@ -92,9 +113,27 @@ static void describe(const parser *p, const char *at, const char *problem)
         length--;
     const vxm_phrase place =
         vxm_phrase_of("character %d ('%.*s%s')", (int)(at - p->text) + 1, length, at, at[length] ? "..." : "");
-    vxm_record_error(p->runtime, VXM_ERROR_USAGE, "expr, at %s: %s", *at ? place.text : "its end", problem);
+    vxm_record_error(p->runtime, VXM_ERROR_USAGE, "%s, at %s: %s", p->vocabulary->option, *at ? place.text : "its end",
+                     problem);
 }
 #define REFUSE(p, at, ...) (describe(p, at, vxm_phrase_of(__VA_ARGS__).text), VXM_ERROR_USAGE)
+
+static int add_symbol(parser *p, int code, int count, const int *of, double value)
+{
+    vxm_symbol *symbols = p->syntax->symbols, *made = &symbols[p->syntax->count];
+    *made = (vxm_symbol){code, count, .value = value, code == CALC_CONSTANT};
+    made->is_fixed |= (code >= CALC_ADD && code <= CALC_NEGATE) || code == CALC_POWER;
+    for (int i = 0; i < count; i++) {
+        made->of[i] = of[i];
+        made->is_fixed &= symbols[of[i]].is_fixed;
+    }
+    return p->syntax->count++;
+}
+
+static int add_pair(parser *p, int code, int a, int b)
+{
+    return add_symbol(p, code, 2, (int[]){a, b}, 0);
+}
 
 static void advance(parser *p, size_t length)
 {
@@ -134,9 +173,9 @@ static vxm_status refuse_next(const parser *p, const char *expected)
     }
 }
 
-static vxm_status parse_from(parser *p, int precedence, const vxm_term **result);
+static vxm_status parse_from(parser *p, int precedence, int *result);
 
-static vxm_status parse_nested(parser *p, int precedence, const vxm_term **result) /* NOLINT(misc-no-recursion) */
+static vxm_status parse_nested(parser *p, int precedence, int *result) /* NOLINT(misc-no-recursion) */
 {
     if (++p->nesting > VXM_DEEPEST_NESTING)
         return REFUSE(p, p->at, "brackets, signs and powers nest deeper than the limit of %d. Split it into two steps",
@@ -147,71 +186,85 @@ static vxm_status parse_nested(parser *p, int precedence, const vxm_term **resul
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static vxm_status parse_call(parser *p, const named *function, const char *start, const vxm_term **result)
+static vxm_status parse_call(parser *p, const named *function, const char *start, int *result)
 {
-    static const char *const counts[] = {"two or three values", "two or more values", "",
+    static const char *const counts[] = {"two or three values", "two or more values", "no value",
                                          "one value",           "two values",         "three values"};
-    const vxm_term *of[3] = {0};
+    int of[3] = {0};
     const bool many = function->arguments == TWO_OR_MORE;
     int count = 0;
     if (!takes(p, "("))
         return REFUSE(p, start, "%s is a function; put its values in brackets", function->name);
-    do {
+    if (!function->arguments && !p->vocabulary->has_noise)
+        return REFUSE(p, start, "%s is for voxels only", function->name);
+    for (bool more = function->arguments || !looks_at(p, ")"); more; more = takes(p, ",")) {
         if (many && count == 2)
-            of[0] = vxm_combine_terms(p->terms, function->code, of[0], of[--count]);
+            of[0] = add_pair(p, function->code, of[0], of[--count]);
         VXM_TRY(parse_nested(p, EITHER, &of[VXM_MIN(count, 2)]));
         count++;
-    } while (takes(p, ","));
+    }
     if (!takes(p, ")"))
         return refuse_next(p, "an operator, a comma or )");
     const int fewest = function->arguments < 0 ? 2 : function->arguments;
     if (count < fewest || count > fewest + (function->arguments == TWO_OR_THREE))
         return REFUSE(p, start, "%s takes %s, but has %d", function->name, counts[function->arguments - TWO_OR_THREE],
                       count);
-    if (function->code == CLIP)
-        *result = vxm_combine_terms(p->terms, CALC_MIN, vxm_combine_terms(p->terms, CALC_MAX, of[0], of[1]), of[2]);
-    else if (function->code == EXACT)
-        *result = vxm_exact_term(p->terms, of[0]);
-    else if (function->code == CALC_LENGTH)
-        *result = vxm_length_term(p->terms, of[0], of[1], of[2]);
-    else if (function->code == CALC_WHERE)
-        *result = vxm_where_term(p->terms, of[0], of[1], of[2]);
-    else
-        *result = vxm_combine_terms(p->terms, function->code, of[0], of[1]);
+    *result = add_symbol(p, function->code, count, of, function->value);
     return VXM_OK;
 }
 
-static vxm_status parse_name(parser *p, const vxm_term **result) /* NOLINT(misc-no-recursion) */
+int vxm_find_variable(const char *name, const char *const *list)
 {
-    static const char *const letters[] = {"a", "b", "c", "d", "e", "f", NULL};
+    for (int i = 0; list[i]; i++) {
+        if (strcmp(list[i], name) == 0)
+            return i;
+    }
+    return vxm_find_name(name, list);
+}
+
+static vxm_status refuse_name(const parser *p, const char *start, const char *name, const char *const *functions)
+{
+    const vxm_phrase variable = vxm_suggestion(name, p->vocabulary->variables);
+    const vxm_phrase guess = *variable.text && strlen(name) > 3 ? variable : vxm_suggestion(name, functions);
+    return REFUSE(p, start, "'%s' is not known.%s %s", name, strlen(name) > 1 ? guess.text : "", p->vocabulary->hint);
+}
+
+static vxm_status parse_name(parser *p, int *result) /* NOLINT(misc-no-recursion) */
+{
+    const char *const *variables = p->vocabulary->variables;
     const char *known[VXM_COUNT(names) + 1] = {0};
     for (int i = 0; i < VXM_COUNT(names); i++)
         known[i] = names[i].name;
     const char *start = p->at;
-    p->at += strncmp(start, "np.", 3) == 0 ? 3 : strncmp(start, "Math.", 5) == 0 ? 5 : 0;
-    const size_t length = strspn(p->at, LETTERS DIGITS);
-    const vxm_phrase name = vxm_phrase_of("%.*s", (int)VXM_MIN(length, 40), p->at);
-    advance(p, length);
-    const int input = name.text[0] == *start ? vxm_find_name(name.text, letters) : -1;
-    const int index = vxm_find_name(name.text, known);
-    if (input >= 0 && !p->inputs[input])
-        return REFUSE(p, start, "there is no input %s. Give it, as in --%s FILE", letters[input], letters[input]);
-    if (input < 0 && index < 0)
-        return REFUSE(p, start, "'%s' is not known. The inputs are a to f; 'voxmill help calc' lists the functions.%s",
-                      name.text, length > 1 ? vxm_suggestion(name.text, known).text : "");
-    if (input < 0 && names[index].code != CALC_CONSTANT)
+    const bool bracketed = *start == '[';
+    p->at += strncmp(start, "np.", 3) == 0 ? 3 : strncmp(start, "Math.", 5) == 0 ? 5 : bracketed;
+    const bool is_prefixed = p->at > start + 1;
+    const size_t length = bracketed ? strcspn(p->at, "]") : strspn(p->at, LETTERS DIGITS);
+    const vxm_phrase name = vxm_phrase_of("%.*s", (int)VXM_MIN(length, 100), p->at);
+    if (bracketed && !p->at[length])
+        return REFUSE(p, start, "this [ is not closed");
+    advance(p, length + bracketed);
+    const int index = bracketed ? -1 : vxm_find_name(name.text, known);
+    const int variable = is_prefixed || (index >= 0 && *p->at == '(') ? -1 : vxm_find_variable(name.text, variables);
+    if (variable >= 0 && variable < VXM_MAX_INPUTS && p->vocabulary->absent >> variable & 1)
+        return REFUSE(p, start, "there is no input %s. Give it, as in --%s FILE", variables[variable],
+                      variables[variable]);
+    if (variable < 0 && index < 0)
+        return refuse_name(p, start, name.text, known);
+    if (variable < 0 && names[index].code != CALC_CONSTANT)
         return parse_call(p, &names[index], start, result);
-    *result = input >= 0 ? p->inputs[input] : vxm_constant_term(p->terms, names[index].value);
+    *result =
+        add_symbol(p, variable < 0 ? CALC_CONSTANT : CALC_INPUT, 0, NULL, variable < 0 ? names[index].value : variable);
     return VXM_OK;
 }
 
-static vxm_status parse_operand(parser *p, const vxm_term **result) /* NOLINT(misc-no-recursion) */
+static vxm_status parse_operand(parser *p, int *result) /* NOLINT(misc-no-recursion) */
 {
     const bool word = takes(p, "not");
     const bool negation = word || takes(p, "!") || takes(p, "~");
     if (negation || takes(p, "-")) {
         VXM_TRY(parse_nested(p, word ? NEGATION : SIGN, result));
-        *result = vxm_combine_terms(p->terms, negation ? CALC_NOT : CALC_NEGATE, *result, NULL);
+        *result = add_symbol(p, negation ? CALC_NOT : CALC_NEGATE, 1, result, 0);
         return VXM_OK;
     }
     if (takes(p, "+"))
@@ -220,12 +273,12 @@ static vxm_status parse_operand(parser *p, const vxm_term **result) /* NOLINT(mi
         VXM_TRY(parse_nested(p, EITHER, result));
         return takes(p, ")") ? VXM_OK : refuse_next(p, "an operator or )");
     }
-    if (strspn(p->at, LETTERS))
+    if (strspn(p->at, LETTERS "["))
         return parse_name(p, result);
     if (!strspn(p->at + (*p->at == '.'), DIGITS))
         return REFUSE(p, p->at, "expected a number, an input, a function or (");
     const char *end;
-    *result = vxm_constant_term(p->terms, vxm_os_parse_number(p->at, &end));
+    *result = add_symbol(p, CALC_CONSTANT, 0, NULL, vxm_os_parse_number(p->at, &end));
     advance(p, (size_t)(end - p->at));
     return VXM_OK;
 }
@@ -239,41 +292,50 @@ static const binary *next_binary(const parser *p)
     return NULL;
 }
 
-static bool is_bit_pattern(const vxm_term *term)
+static bool is_bit_pattern(const parser *p, int index)
 {
-    return term->code == CALC_CONSTANT && term->most != 0 && term->most != 1;
+    const vxm_symbol *symbol = &p->syntax->symbols[index];
+    return symbol->is_fixed && (symbol->count || (symbol->value != 0 && symbol->value != 1));
 }
 
 /* Takes operators of this precedence or higher. As in Python, 1 < a < 5 is 1 < a and a < 5. */
-static vxm_status parse_from(parser *p, int precedence, const vxm_term **result) /* NOLINT(misc-no-recursion) */
+static vxm_status parse_from(parser *p, int precedence, int *result) /* NOLINT(misc-no-recursion) */
 {
-    const vxm_term *compared = NULL;
+    int compared = -1;
     VXM_TRY(parse_operand(p, result));
     for (const binary *next = next_binary(p); next && next->precedence >= precedence; next = next_binary(p)) {
         const char *start = p->at;
-        const vxm_term *right;
+        int right;
         advance(p, strlen(next->text));
         VXM_TRY(next->precedence == POWER ? parse_nested(p, SIGN, &right)
                                           : parse_from(p, next->precedence + 1, &right));
-        if (next->precedence <= BOTH && !next->text[1] && (is_bit_pattern(*result) || is_bit_pattern(right)))
+        if (next->precedence <= BOTH && !next->text[1] && (is_bit_pattern(p, *result) || is_bit_pattern(p, right)))
             return REFUSE(p, start,
                           "%s joins conditions, and does not work on bits. To test the bit of value 4, write "
                           "a // 4 %% 2 == 1",
                           next->text);
-        const bool chained = compared && next->precedence == COMPARISON;
-        const vxm_term *made = vxm_combine_terms(p->terms, next->code, chained ? compared : *result, right);
-        *result = chained ? vxm_combine_terms(p->terms, CALC_AND, *result, made) : made;
-        compared = next->precedence == COMPARISON ? right : NULL;
+        const bool chained = compared >= 0 && next->precedence == COMPARISON;
+        const int made = add_pair(p, next->code, chained ? compared : *result, right);
+        *result = chained ? add_pair(p, CALC_AND, *result, made) : made;
+        compared = next->precedence == COMPARISON ? right : -1;
     }
     return VXM_OK;
 }
 
-vxm_status vxm_parse_expression(vxm_runtime *runtime, vxm_terms *terms, const char *text,
-                                const vxm_term *const inputs[VXM_MAX_INPUTS], const vxm_term **result)
+vxm_status vxm_parse_expression(vxm_owner *owner, const char *text, const vxm_vocabulary *vocabulary,
+                                vxm_syntax *syntax)
 {
-    parser p = {.runtime = runtime, .terms = terms, .inputs = inputs, .text = text, .at = text};
+    const int64_t length = (int64_t)strlen(text);
+    parser p = {owner->runtime, syntax, vocabulary, .text = text, .at = text};
+    int result;
+    if (length > VXM_LONGEST_EXPRESSION)
+        return VXM_FAIL(p.runtime, VXM_ERROR_USAGE,
+                        "%s has %lld characters, but the limit is %d. Split it into two steps", vocabulary->option,
+                        (long long)length, VXM_LONGEST_EXPRESSION);
+    syntax->count = 0;
+    VXM_NEW(owner, syntax->symbols, 2 * length + 1);
     advance(&p, 0);
-    VXM_TRY(parse_from(&p, EITHER, result));
+    VXM_TRY(parse_from(&p, EITHER, &result));
     if (*p.at == ')')
         return REFUSE(&p, p.at, "this ) closes nothing");
     return *p.at ? refuse_next(&p, "an operator, such as * or +") : VXM_OK;

@@ -141,6 +141,11 @@ static bool is_stored_as_integer(const vxm_term *term)
 
 const vxm_term *vxm_result_term(vxm_terms *terms, const vxm_term *term, vxm_info *info)
 {
+    if (term->is_cast) {
+        info->type = term->cast;
+        info->kind = term->kind;
+        return term->cast == VXM_FLOAT32 ? term : vxm_word_term(terms, term);
+    }
     term = vxm_is_constant(term) ? constant_in(terms, term->most, VXM_FLOAT32) : term;
     if (!is_stored_as_integer(term)) {
         info->kind = term->keeps_type ? term->kind : VXM_INTENSITIES;

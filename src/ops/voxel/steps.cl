@@ -24,6 +24,10 @@
     FLOAT(CALC_FLOOR, vxm_floor(x)) \
     FLOAT(CALC_CEIL, -vxm_floor(-x)) \
     FLOAT(CALC_ROUND, vxm_rint(x)) \
+    FLOAT(CALC_TRUNCATE, vxm_with_sign(vxm_floor(vxm_abs(x)), x)) \
+    WORD(CALC_SATURATE, calc_saturate(x, (int)types)) \
+    WORD(CALC_ADD_WORD, a + b) \
+    FLOAT(CALC_RANDOM, calc_random(a, b, c)) \
     FLOAT(CALC_FROM_SIGNED, (float)(int32_t)a) \
     FLOAT(CALC_FROM_UNSIGNED, (float)a) \
     WORD(CALC_TO_INTEGER, (uint32_t)(int32_t)x) \
@@ -51,6 +55,12 @@
     FLOAT(CALC_LOG2, vxm_log_times(x, 1.44269502F, 1.92596299e-8F)) \
     FLOAT(CALC_LOG10, vxm_log_times(x, 0.434294492F, -1.01030501e-8F)) \
     FLOAT(CALC_POWER, vxm_powf(x, y)) \
+    FLOAT(CALC_SIN, vxm_turned_sine(x, 0)) \
+    FLOAT(CALC_COS, vxm_turned_sine(x, 1)) \
+    FLOAT(CALC_TAN, vxm_turned_sine(x, 0) / vxm_turned_sine(x, 1)) \
+    FLOAT(CALC_ASIN, vxm_atan2f(x, vxm_sqrt((1 - x) * (1 + x)))) \
+    FLOAT(CALC_ACOS, vxm_atan2f(vxm_sqrt((1 - x) * (1 + x)), x)) \
+    FLOAT(CALC_ATAN2, vxm_atan2f(x, y)) \
     FLOAT(CALC_REMAINDER, vxm_remainder(x, y)) \
     FLOAT(CALC_QUOTIENT, vxm_quotient(x, y))
 
@@ -77,8 +87,15 @@
 /* clang-format on */
 
 #define CALC_NAME(name, formula) name,
-/* Those from CALC_EXP on are slow. */
-enum { CALC_INPUT, CALC_CONSTANT, CALC_FORMULAS(CALC_NAME, CALC_NAME) CALC_LONG_FORMULAS(CALC_NAME) };
+/* Those from CALC_EXP on are slow. CALC_POSITION gives the voxel's place along the axis that is its word. CALC_OF_FRAME
+ * is the host's, and becomes a constant for each frame. */
+enum {
+    CALC_INPUT,
+    CALC_CONSTANT,
+    CALC_POSITION,
+    CALC_OF_FRAME,
+    CALC_FORMULAS(CALC_NAME, CALC_NAME) CALC_LONG_FORMULAS(CALC_NAME)
+};
 
 /* What a run may find. CALC_LONG_TO_FLOAT has as its word the one to report if it rounds, or 0; CALC_LONG_TO_WORD has
  * the word's type. */
@@ -126,6 +143,38 @@ INLINE float calc_order(uint32_t a, uint32_t b, uint32_t types)
     const uint32_t a_whole = 0U - (uint32_t)((types & 255) != VXM_FLOAT32);
     const uint32_t b_whole = 0U - (uint32_t)(types >> 8 != VXM_FLOAT32);
     return (x - y) + (x == y ? (float)(int32_t)(((a - tie_word) & a_whole) - ((b - tie_word) & b_whole)) : 0);
+}
+
+/* As a conversion of a file's type does it: ties go to even, NaN to 0, and the rest to the nearest value of the type.
+ */
+INLINE uint32_t calc_saturate(float x, int type)
+{
+    const float least = (float)vxm_smallest_integer(type), beyond = (float)(vxm_largest_integer(type) + 1);
+    const float rounded = vxm_rint(x), safe = ((rounded >= least) & (rounded < beyond)) ? rounded : 0;
+    const uint32_t word = (uint32_t)(int32_t)(safe - (safe < 0x1p31F ? 0 : 0x1p32F));
+    return rounded < least     ? (uint32_t)vxm_smallest_integer(type)
+           : rounded >= beyond ? (uint32_t)vxm_largest_integer(type)
+                               : word;
+}
+
+/* The finaliser of MurmurHash3. */
+INLINE uint32_t calc_mix(uint32_t word)
+{
+    word = (word ^ word >> 16) * 0x85ebca6bU;
+    word = (word ^ word >> 13) * 0xc2b2ae35U;
+    return word ^ word >> 16;
+}
+
+/* From 0 to below 1. Each row has a pair of words of its own, so that no two rows are alike. */
+INLINE float calc_random(uint32_t x, uint32_t y, uint32_t z)
+{
+    const uint32_t row = calc_mix(y + calc_mix(z));
+    return (float)(int32_t)(calc_mix(calc_mix(x ^ row) + calc_mix(z ^ row)) >> 8) * 0x1p-24F;
+}
+
+INLINE uint32_t calc_position(uint32_t axis, int x, int y, int z)
+{
+    return (uint32_t)(axis == 0 ? x : axis == 1 ? y : z);
 }
 
 #define CALC_FLOAT_CASE(name, formula)                                                                                 \

@@ -233,6 +233,47 @@ def _within_a_rounding(result, expected, sample):
     np.testing.assert_allclose(result, expected, rtol=0 if exact else 3e-7, err_msg=str(sample))
 
 
+def _any_percentile(rng):
+    method = pick(rng, {"method": "median"}, {"method": "percentile", "percent": pick(rng, 0, 12.5, 75, 100)})
+    return method | {"axis": pick(rng, *"xyzt"), "between": pick(rng, "linear", "lower", "higher")}
+
+
+def project_percentile(image, axis, method, between, percent=50):
+    with warnings.catch_warnings(action="ignore"):  # of lines that are all NaN
+        result = np.nanpercentile(image.astype(float), percent, AXES.index(axis), method=between, keepdims=True)
+    return result.astype("f4" if between == "linear" else image.dtype)
+
+
+def _blends_within_a_rounding(result, expected, sample):
+    assert (result.dtype, result.shape) == (expected.dtype, expected.shape), sample
+    slack = 2e-7 * np.nanmax(np.abs(sample.images[0].astype(float))) * (sample.parameters["between"] == "linear")
+    np.testing.assert_allclose(result, expected, rtol=0, atol=slack, err_msg=str(sample))
+
+
+def _series_with_gaps(rng, dtype, awkward):
+    sides = pick(rng, (9, 1, 2, 5, 33), (2, 2, 40, 3, 17), (1, 1, 3, 70, 20), (4, 1, 1, 19, 150))
+    image = any_image(rng, dtype, awkward, sides)
+    return np.where(rng.random(sides) < 0.1, np.nan, image) if dtype.kind == "f" else image
+
+
+def _image_and_patch(rng, dtype, awkward):
+    image = any_image(rng, dtype, awkward)
+    return [image, any_image(rng, dtype, awkward, (1, 1, *rng.integers(1, np.add(image.shape[2:], 3))))]
+
+
+def _anywhere(rng, image):
+    return {"at": rng.integers(image.shape[:1:-1])}
+
+
+def paste(image, patch, at):
+    result = image.copy()
+    covered = result[
+        (..., *(slice(first, first + side) for first, side in zip(at[::-1], patch.shape[2:], strict=True)))
+    ]
+    covered[:] = patch[(..., *map(slice, covered.shape[2:]))]
+    return result
+
+
 # Of a source these run no kernel, so test_geometry.py also gives them a computed image.
 PARTS = [
     Case("select", _frames, select, images=_series, sees_image=True, by_frame=False),
@@ -248,4 +289,13 @@ CASES = [
     Case("rotate", _any_turn, rotate, images=_modest, sees_image=True, check=_agrees),
     Case("deskew", _any_scan, deskew, images=_scanned, check=_agrees),
     Case("project", _projection, project, images=_with_gaps, check=_within_a_rounding),
+    Case(
+        "project",
+        _any_percentile,
+        project_percentile,
+        images=_series_with_gaps,
+        by_frame=False,
+        check=_blends_within_a_rounding,
+    ),
+    Case("paste", _anywhere, paste, images=_image_and_patch, sees_image=True, by_frame=False),
 ]

@@ -34,7 +34,7 @@ def any_labels(rng, dtype, awkward=False, shape=None):
     return numbers[levels].astype(dtype)
 
 
-def _structure(connectivity):
+def structure_of(connectivity):
     structure = ndimage.generate_binary_structure(3, REACH[connectivity])
     structure[::2] &= connectivity not in (4, 8)
     return structure
@@ -53,13 +53,13 @@ def _plain(rng):
 
 
 def label(frame, connectivity):
-    return ndimage.label(frame, _structure(connectivity), np.uint32)[0]
+    return ndimage.label(frame, structure_of(connectivity), np.uint32)[0]
 
 
 def fill_holes(frame, connectivity):
     if len(frame) == 1 or connectivity in (4, 8):
-        return np.array([ndimage.binary_fill_holes(plane, _structure(connectivity)[1]) for plane in frame], np.uint8)
-    return ndimage.binary_fill_holes(frame, _structure(connectivity)).astype(np.uint8)
+        return np.array([ndimage.binary_fill_holes(plane, structure_of(connectivity)[1]) for plane in frame], np.uint8)
+    return ndimage.binary_fill_holes(frame, structure_of(connectivity)).astype(np.uint8)
 
 
 def distance(frame):
@@ -131,7 +131,7 @@ def relabel(frame, order):
     )
 
 
-def _terraces(rng, dtype, awkward):
+def terraces(rng, dtype, awkward):
     """Smooth, with plateaus."""
     noise = smooth_noise(rng, any_shape(rng))
     image = np.rint((noise - noise.min()) / max(np.ptp(noise), 1e-9) * pick(rng, 2, 6, 120)).astype(dtype)
@@ -172,7 +172,7 @@ def _seeds(rng, shape):
 
 
 def _landscape(rng, dtype, awkward):
-    image = _terraces(rng, dtype, awkward)
+    image = terraces(rng, dtype, awkward)
     return [image, _seeds(rng, image.shape), any_mask(rng, np.dtype("u1"), False, image.shape) | pick(rng, 0, 1)]
 
 
@@ -194,7 +194,9 @@ def watershed(frame, seeds, mask, connectivity):
     """One flood that goes level by level, and across each level step by step."""
     shape = np.add(frame.shape, 2)
     heights, labels = np.pad(frame, 1).ravel(), np.pad(seeds * (mask > 0), 1).astype(np.uint32).ravel()
-    offsets = np.ravel_multi_index(np.nonzero(_structure(connectivity)), shape) - np.ravel_multi_index((1, 1, 1), shape)
+    offsets = np.ravel_multi_index(np.nonzero(structure_of(connectivity)), shape) - np.ravel_multi_index(
+        (1, 1, 1), shape
+    )
     free = np.pad(mask > 0, 1).ravel() & (labels == 0)
     waiting = np.flatnonzero(labels)
     while waiting.size:
@@ -229,7 +231,7 @@ def grow_seeds(spots, outlines):
     while True:
         before = labels
         for connectivity in (26, 6):
-            nearby = ndimage.maximum_filter(labels, footprint=_structure(connectivity), mode="constant")
+            nearby = ndimage.maximum_filter(labels, footprint=structure_of(connectivity), mode="constant")
             labels = np.where(mask & (labels == 0), nearby, labels)
         if (labels == before).all():
             return relabel(labels, "position")
@@ -257,7 +259,7 @@ CASES = [
     Case("label-edges", _plain, label_edges, images=any_labels),
     Case("filter-labels", _limits, filter_labels, images=any_labels),
     Case("relabel", _order, relabel, images=any_labels),
-    Case("local-maxima", _peaks, local_maxima, images=_terraces),
+    Case("local-maxima", _peaks, local_maxima, images=terraces),
     Case("watershed", _with_ties, watershed, images=_landscape, named=("mask",)),
     Case("watershed", _connected, watershed_by_scikit_image, images=_landscape_without_ties),
     Case("voronoi-otsu", _sigmas, lambda frame, **sigmas: frame, images=_blobs, check=_check_growth),

@@ -1,16 +1,21 @@
 """Rank filters, and the mean and variance."""
 
 from functools import partial
+from math import isqrt
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage
+from scipy import ndimage, special
 
 from cases import PADDING, Case, any_border, any_image, any_shape, in_array_order, pick
 
 
 def footprint(radius, shape):
-    offsets = np.ogrid[tuple(slice(-r, r + 1) for r in radius)]
+    if shape == "disc":
+        square = int({1.5: 1.75, 2.5: 2.85}.get(radius[2], radius[2]) ** 2) + 1
+        y, x = np.ogrid[(slice(-isqrt(square), isqrt(square) + 1),) * 2]
+        return (x * x + y * y <= square)[None]
+    offsets = np.ogrid[tuple(slice(-int(r), int(r) + 1) for r in radius)]
     distance = sum((d / max(r, 1)) ** 2 for d, r in zip(offsets, radius, strict=True))
     return distance <= (1 + 1e-12 if shape == "sphere" else np.inf)
 
@@ -25,6 +30,7 @@ def _rank(function, frame, radius, border, shape):
             frame = function(padded, size).take(range(r, r + frame.shape[axis]), axis)
         return frame
     sphere = footprint(radius, shape)
+    radius = [side // 2 for side in sphere.shape]
     padded = np.pad(frame, [(r, r) for r in radius], PADDING[border])
     return function(padded, footprint=sphere)[tuple(slice(r, r + n) for r, n in zip(radius, frame.shape, strict=True))]
 
@@ -61,14 +67,31 @@ def bottom_hat(frame, **parameters):
 
 def neighbours(frame, radius, border, shape="box"):
     """Each voxel's neighbourhood, along a fourth axis."""
-    radius = in_array_order(frame, radius)
-    inside = footprint(radius, shape)
-    return sliding_window_view(np.pad(frame, [(r, r) for r in radius], PADDING[border]), inside.shape)[..., inside]
+    inside = footprint(in_array_order(frame, radius), shape)
+    padded = np.pad(frame, [(side // 2,) * 2 for side in inside.shape], PADDING[border])
+    return sliding_window_view(padded, inside.shape)[..., inside]
+
+
+def percentile(frame, percent, **parameters):
+    values = np.sort(neighbours(frame, **parameters))
+    return values[..., min(int(values.shape[-1] * percent / 100), values.shape[-1] - 1)]
 
 
 def median(frame, **parameters):
-    values = np.sort(neighbours(frame, **parameters))
-    return values[..., values.shape[-1] // 2]
+    return percentile(frame, 50, **parameters)
+
+
+def entropy(frame, range=None, **parameters):
+    levels = (
+        frame if range is None else np.floor(np.clip((frame.astype("f4") - range[0]) * 255 / np.ptp(range), 0, 255))
+    )
+    values = neighbours(levels, **parameters)
+    return sum(special.entr((values == level).mean(-1)) for level in np.unique(values)) / np.log(2)
+
+
+def _bits_agree(result, expected, sample):
+    assert result.dtype == np.float32
+    np.testing.assert_allclose(result, expected, rtol=0, atol=1e-5, err_msg=str(sample))
 
 
 def mode(frame, **parameters):
@@ -96,7 +119,7 @@ def _each_within_rounding(result, expected, sample):
     np.testing.assert_allclose(result, expected, rtol=1e-5, atol=trace, err_msg=str(sample))
 
 
-def _at_most(voxels):
+def at_most(voxels):
     def images(rng, dtype, awkward):
         shape = list(any_shape(rng))
         while np.prod(shape) > voxels:
@@ -108,7 +131,7 @@ def _at_most(voxels):
 
 def _patches(voxels, rng, dtype, awkward):
     """Noise, or a few values in patches with specks, like labels."""
-    image = _at_most(voxels)(rng, dtype, awkward)
+    image = at_most(voxels)(rng, dtype, awkward)
     if rng.random() < 0.3:
         return image
     field = ndimage.uniform_filter(rng.random(image.shape), (1, 1, 5, 5, 5)) + (rng.random(image.shape) < 0.1) / 8
@@ -151,25 +174,44 @@ def _large(rng):
     }
 
 
+def _fractional(rng):
+    disc = {"radius": pick(rng, 0.5, 1, 1.5, 2, 2.5, 4.2) * np.ones(3), "shape": "disc"}
+    sphere = {"radius": [pick(rng, 0, 1, 1.5, 2.3, 2.99) for _ in range(3)], "shape": "sphere"}
+    return pick(rng, disc, sphere) | {"border": any_border(rng)}
+
+
+def _any_percent(rng):
+    return pick(rng, _either, _either, _small_box, _fractional, _large)(rng) | {
+        "percent": pick(rng, 0, 10, 33.3, 50, 75, 100)
+    }
+
+
+def _texture(rng, image):
+    return pick(rng, _either, _fractional)(rng) | ({} if image.dtype == "u1" else {"range": [-128, 127]})
+
+
 CASES = [
+    Case("maximum", _fractional, maximum),
+    Case("percentile", _any_percent, percentile, images=at_most(1000)),
+    Case("entropy", _texture, entropy, images=at_most(1500), sees_image=True, check=_bits_agree),
     Case("minimum", _box, minimum),
     Case("minimum", _sphere, minimum),
     Case("maximum", _box, maximum),
     Case("maximum", _long, maximum),
     Case("maximum", _sphere, maximum),
-    Case("open", _either, opening, images=_at_most(10_000)),
-    Case("close", _either, closing, images=_at_most(10_000)),
+    Case("open", _either, opening, images=at_most(10_000)),
+    Case("close", _either, closing, images=at_most(10_000)),
     Case("top-hat", _box, top_hat),
     Case("top-hat", _sphere, top_hat),
-    Case("bottom-hat", _either, bottom_hat, images=_at_most(10_000)),
-    Case("median", _small_box, median, images=_at_most(10_000)),
-    Case("median", _few, median, images=_at_most(10_000)),
-    Case("median", _either, median, images=_at_most(3000)),
-    Case("median", _large, median, images=_at_most(600)),
+    Case("bottom-hat", _either, bottom_hat, images=at_most(10_000)),
+    Case("median", _small_box, median, images=at_most(10_000)),
+    Case("median", _few, median, images=at_most(10_000)),
+    Case("median", _either, median, images=at_most(3000)),
+    Case("median", _large, median, images=at_most(600)),
     Case("mode", _either, mode, images=partial(_patches, 3000)),
     Case("mode", _large, mode, images=partial(_patches, 400)),
     Case("mean", _box, mean, 1e-6),
     Case("mean", _long, mean, 1e-6),
-    Case("mean", _sphere, mean, 1e-6, images=_at_most(10_000)),
-    Case("variance", _either, variance, images=_at_most(10_000), check=_each_within_rounding),
+    Case("mean", _sphere, mean, 1e-6, images=at_most(10_000)),
+    Case("variance", _either, variance, images=at_most(10_000), check=_each_within_rounding),
 ]

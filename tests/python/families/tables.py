@@ -1,7 +1,9 @@
 """Tables. An oracle gives the rows of one frame."""
 
+import itertools
+
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, spatial
 
 from cases import Case, any_image, pick
 from families.labels import any_labels
@@ -28,7 +30,7 @@ def _check(result, expected, sample):
         np.testing.assert_allclose(result[name], column, rtol=1e-10, atol=floor, err_msg=f"{name} of {sample}")
 
 
-def _table(operation, draw, oracle, **options):
+def table_case(operation, draw, oracle, **options):
     return Case(operation, draw, _by_frames(oracle), by_frame=False, check=_check, **options)
 
 
@@ -38,6 +40,10 @@ def _plain(rng):
 
 def _intensities(rng):
     return {}
+
+
+def _details(rng):
+    return pick(rng, {"feret": "yes"}, {"median": "yes"}, {"feret": "yes", "median": "yes"})
 
 
 def _labels_and_image(rng, dtype, awkward):
@@ -50,12 +56,37 @@ def _faces(labels, axis):
     return np.delete(labels, -1, axis), np.delete(labels, 0, axis)
 
 
-def measure(labels, image=None):
+def _crofton(index, dimensions):
+    """Each direction's crossings of the boundaries, weighted by its share of all directions."""
+    steps = np.array([step for step in itertools.product((-1, 0, 1), repeat=3) if any(step)])
+    steps = steps if dimensions == 3 else steps[steps[:, 0] == 0]
+    lengths = np.linalg.norm(steps, axis=1)
+    shares = (
+        spatial.SphericalVoronoi(steps / lengths[:, None]).calculate_areas() * 2 / np.pi
+        if dimensions == 3
+        else np.pi / 4
+    )
+    padded = np.pad(index, 1)
+    exposed = [
+        np.bincount(padded[np.roll(padded, step, (0, 1, 2)) != padded], minlength=index.max() + 1) for step in steps
+    ]
+    return (shares / lengths) @ exposed / 2
+
+
+def _feret(points):
+    corners = np.unique(
+        (points.T[:, None] + list(itertools.product((0, 1), repeat=len(points)))).reshape(-1, len(points)), axis=0
+    )
+    return spatial.distance.pdist(corners[spatial.ConvexHull(corners).vertices]).max()
+
+
+def measure(labels, image=None, feret="no", median="no"):
     numbers, index = np.unique(np.append(0, labels), return_inverse=True)
     index = index[1:].reshape(labels.shape)
     dimensions = 3 if len(labels) > 1 else 2
     sides = (_faces(np.pad(index, 1), axis) for axis in range(3 - dimensions, 3))
     surface = sum(np.bincount(np.append(a[a != b], b[a != b]), minlength=len(numbers)) for a, b in sides)
+    boundaries = _crofton(index, dimensions)
     for i, voxels in ndimage.value_indices(index, ignore_value=0).items():
         points = np.array(voxels[::-1], float)
         spread = np.linalg.eigvalsh(np.cov(points[:dimensions], bias=True))[::-1]
@@ -65,6 +96,13 @@ def measure(labels, image=None):
             values = image[voxels].astype(np.longdouble)
             centre = points @ values / values.sum() if values.sum() else [np.nan] * 3
             row += [values.mean(), values.std(), values.min(), values.max(), values.sum(), *centre]
+        size, boundary = points.shape[1], boundaries[i]
+        row += [
+            boundary,
+            4 * np.pi * size / boundary**2 if dimensions == 2 else np.cbrt(36 * np.pi * size**2) / boundary,
+        ]
+        row += [_feret(points[:dimensions])] if feret == "yes" else []
+        row += [np.median(image[voxels].astype(float))] if median == "yes" else []
         yield [float(value) for value in row]
 
 
@@ -72,6 +110,37 @@ def touching(labels):
     pairs = np.concatenate([np.stack(_faces(labels, axis), -1).reshape(-1, 2) for axis in range(3)])
     pairs = np.sort(pairs[pairs.all(1) & (pairs[:, 0] != pairs[:, 1])], 1)
     return [(*pair, count, count) for pair, count in zip(*np.unique(pairs, axis=0, return_counts=True), strict=True)]
+
+
+def _any_edges(rng):
+    return pick(rng, {}, {}, {"nearest": pick(rng, 1, 6)}, {"within": 2.7182}, {"within": 9.4321, "nearest": 3})
+
+
+def _points_and_boxes(rng, dtype, awkward):
+    """Their centroids are exact, so that equal distances are equal here too."""
+    shape = any_labels(rng, dtype).shape
+    labels = np.zeros(shape, dtype)
+    for frame in np.ndindex(shape[:2]):
+        for label in rng.permutation(120)[: pick(rng, 1, 20, 120)] + 1:
+            box = labels[frame][
+                tuple(slice(at, at + rng.integers(1, 6)) for at in rng.integers(np.minimum(shape[2:], 30)))
+            ]
+            box[:] = box if box.any() else label
+    return labels
+
+
+def neighbours(labels, nearest=None, within=np.inf):
+    centres = {
+        label: np.mean(voxels[::-1], 1)
+        for label, voxels in ndimage.value_indices(labels.astype(int), ignore_value=0).items()
+    }
+    contacts = {pair: count for a, b, count, _ in touching(labels) for pair in ((a, b), (b, a))}
+    for a, here in sorted(centres.items()):
+        others = [(np.linalg.norm(there - here), b) for b, there in sorted(centres.items()) if b != a]
+        if nearest or within < np.inf:
+            yield from ((a, b, far, *here, *centres[b]) for far, b in sorted(others)[:nearest] if far <= within)
+        else:
+            yield from ((a, b, far, contacts[a, b], *here, *centres[b]) for far, b in others if (a, b) in contacts)
 
 
 def _two_labellings(rng, dtype, awkward):
@@ -101,9 +170,11 @@ def histogram(frame, bins, range=None):
 
 
 CASES = [
-    _table("measure", _plain, measure, images=any_labels),
-    _table("measure", _intensities, measure, images=_labels_and_image, named=("image",)),
-    _table("touching", _plain, touching, images=any_labels),
-    _table("overlap", _plain, overlap, images=_two_labellings),
-    _table("histogram", _bins, histogram, needs_buffers=False),
+    table_case("measure", _plain, measure, images=any_labels),
+    table_case("measure", _intensities, measure, images=_labels_and_image, named=("image",)),
+    table_case("measure", _details, measure, images=_labels_and_image, named=("image",)),
+    table_case("neighbours", _any_edges, neighbours, images=_points_and_boxes),
+    table_case("touching", _plain, touching, images=any_labels),
+    table_case("overlap", _plain, overlap, images=_two_labellings),
+    table_case("histogram", _bins, histogram, needs_buffers=False),
 ]

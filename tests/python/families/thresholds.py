@@ -3,7 +3,8 @@
 import numpy as np
 from skimage import filters
 
-from cases import Case, pick
+from cases import Case, any_border, pick
+from families import rank
 
 
 def after_bin(values, centre, top):
@@ -48,7 +49,40 @@ def _automatic(rng):
     return {"method": pick(rng, "otsu", "otsu", "yen", "li", "triangle", "isodata", "mean")}
 
 
+def local_threshold(frame, method, **around):
+    """By how much each voxel passes, over the largest value."""
+    a = frame.astype(float)
+    if method in ("sauvola", "phansalkar") and frame.dtype != "u1":
+        a = 255 * (a - a.min()) / (np.ptp(a) or np.inf)
+    values = rank.neighbours(a, **around)
+    mean, deviation = values.mean(-1), values.std(-1)
+    level = {
+        "sauvola": lambda: mean * (1 + 0.5 * (deviation / 128 - 1)),
+        "niblack": lambda: mean + 0.2 * deviation,
+        "phansalkar": lambda: mean * (1 + 2 * np.exp(-10 * mean / 255) + 0.25 * (deviation / 255 / 0.5 - 1)),
+        "mean": lambda: mean,
+        "median": lambda: np.median(values, -1),
+        "mid-grey": lambda: (values.min(-1) + values.max(-1)) / 2,
+    }[method]()
+    return (a - level) / (np.abs(a).max() or 1)
+
+
+def _same_unless_close(result, margins, sample):
+    assert (result.dtype, result.shape) == (np.uint8, margins.shape), sample
+    assert np.all((result == (margins > 0)) | (np.abs(margins) < 1e-6)), sample
+
+
+def _local(rng):
+    return {
+        "method": pick(rng, "sauvola", "niblack", "phansalkar", "mean", "median", "mid-grey"),
+        "radius": [pick(rng, 1, 3)] * 2 + [pick(rng, 0, 1)],
+        "shape": pick(rng, "box", "disc"),
+        "border": any_border(rng),
+    }
+
+
 CASES = [
+    Case("local-threshold", _local, local_threshold, images=rank.at_most(4000), check=_same_unless_close),
     Case("threshold", _fixed, threshold),
     Case("threshold", _automatic, threshold),
 ]

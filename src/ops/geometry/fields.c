@@ -1,0 +1,224 @@
+/* The operations warp and reslice, which sample an image by fields of positions. */
+#include "base/grids.h"
+#include "ops/geometry/rearrange.h"
+#include "ops/geometry/remap.h"
+#include "ops/measure/columns.h"
+#include "ops/voxel/calc.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static vxm_status set_axis(vxm_graph *graph, vxm_remap *remap, int axis, int mode, vxm_node *positions)
+{
+    if (remap->coordinates[axis])
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "two inputs of warp say where to read along %c; keep one",
+                        "xyz"[axis]);
+    remap->coordinates[axis] = positions;
+    remap->params.modes[axis] = mode;
+    return VXM_OK;
+}
+
+static vxm_status set_by_channels(vxm_graph *graph, vxm_remap *remap, int mode, vxm_node *field)
+{
+    const int64_t channels = field->info.size[VXM_C];
+    if (channels != 2 && channels != 3)
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                        "%s is %s, but must have the channels x and y, or x, y and z. State its axes; or give each "
+                        "axis an image, as with --dx and --dy",
+                        vxm_node_origin(field), vxm_size_text(field->info.size).text);
+    for (int axis = 0; axis < channels; axis++) {
+        vxm_box one = vxm_box_of(field->info.size);
+        vxm_node *channel;
+        one.first[VXM_C] = axis;
+        one.end[VXM_C] = axis + 1;
+        VXM_TRY(vxm_crop(graph, field, &one, &channel));
+        VXM_TRY(set_axis(graph, remap, axis, mode, channel));
+    }
+    return VXM_OK;
+}
+
+/* Its voxels lie nowhere in particular. */
+static void forget_place(vxm_info *grid)
+{
+    memset(grid->placement, 0, sizeof grid->placement);
+}
+
+static vxm_status choose_grid(vxm_graph *graph, const vxm_node *image, const vxm_node *model, vxm_remap *remap)
+{
+    for (int axis = 0; axis < 3; axis++) {
+        const bool absolute = remap->params.modes[axis] == REMAP_ABSOLUTE;
+        if (!absolute && model->info.size[axis] != image->info.size[axis])
+            return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                            "%s is %s, but %s is %s. They must agree along %c, unless --%c gives the positions there",
+                            vxm_node_origin(model), vxm_size_text(model->info.size).text, vxm_node_origin(image),
+                            vxm_size_text(image->info.size).text, "xyz"[axis], "xyz"[axis]);
+        remap->grid.size[axis] = model->info.size[axis];
+        if (absolute) {
+            remap->grid.voxel_size[axis] = 0;
+            forget_place(&remap->grid);
+        }
+    }
+    return VXM_OK;
+}
+
+static vxm_status build_warp(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    const vxm_node *model = NULL;
+    vxm_remap remap;
+    VXM_TRY(vxm_remap_of(graph, args, image, &remap));
+    for (int i = 0; i < 8; i++) {
+        vxm_node *given = args->inputs[1 + i].node;
+        const int mode = i < 4 ? REMAP_DISPLACED : REMAP_ABSOLUTE;
+        if (given)
+            VXM_TRY(i % 4 ? set_axis(graph, &remap, i % 4 - 1, mode, given)
+                          : set_by_channels(graph, &remap, mode, given));
+        model = model ? model : given;
+    }
+    if (!model)
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
+                        "warp needs --field, --coordinates, or an image for an axis, as in %s",
+                        vxm_example_options(args->operation));
+    VXM_TRY(choose_grid(graph, image, model, &remap));
+    return vxm_add_remap(graph, &remap, image, result);
+}
+
+#define DISPLACEMENT(axis)                                                                                             \
+    {                                                                                                                  \
+        "d" axis, VXM_IMAGE_VALUE, "The displacements along " axis " alone", .named = true                             \
+    }
+#define POSITION(axis)                                                                                                 \
+    {                                                                                                                  \
+        axis, VXM_IMAGE_VALUE, "The positions along " axis " alone", .named = true                                     \
+    }
+
+const vxm_operation vxm_op_warp = {
+    .name = "warp",
+    .category = VXM_GEOMETRY,
+    .summary = "Read an image at displaced or given positions",
+    .details =
+        "With a field v, the result at p is the image at p + v(p). With coordinates q it is the image at q(p), and has "
+        "their size; so one plane of heights, as z, reads a surface from a stack. "
+        "Both are in voxels, with centres at whole numbers, and an axis that has neither stays as it is. NaN among "
+        "them gives NaN, or 0 in integers. Linear gives float32. The positions are read once beforehand, to "
+        "find what each tile needs; if they jump about, that is the whole frame, and a dry run cannot know it.",
+    .example = "warp in.tif out.tif --dx shifts.tif",
+    .inputs =
+        (const vxm_param[]){
+            VXM_INPUT_IMAGE,
+            {"field", VXM_IMAGE_VALUE, "Displacements, as the channels x, y and perhaps z", .named = true},
+            DISPLACEMENT("x"),
+            DISPLACEMENT("y"),
+            DISPLACEMENT("z"),
+            {"coordinates", VXM_IMAGE_VALUE, "Positions, as the channels x, y and perhaps z", .named = true},
+            POSITION("x"),
+            POSITION("y"),
+            POSITION("z"),
+            {0}},
+    .outputs = vxm_image_output,
+    .params = (const vxm_param[]){VXM_PARAMS_OF_REMAP, {0}},
+    .effect = VXM_RESAMPLES,
+    .own_grids = true,
+    .build = build_warp,
+};
+
+enum { POLAR, RADIAL, CYLINDER, SPHERE };
+
+/* Which of the result's axes holds the radius, the angle, and the image's z or the angle from its z axis. */
+static const struct {
+    char radius, angle, third;
+} layouts[] = {
+    [POLAR] = {'x', 'y', 'z'}, [RADIAL] = {'x', 'z', 'y'}, [CYLINDER] = {'z', 'x', 'y'}, [SPHERE] = {'z', 'x', 'y'}};
+
+typedef struct reslicing {
+    int to;
+    double centre[3], stretch[3]; /* the voxels along each axis that one step of the radius takes */
+    double step;                  /* of the radius, in the image's unit; or 0 */
+    int64_t radii, angles;
+} reslicing;
+
+static reslicing reslicing_of(const vxm_args *args, const vxm_info *info)
+{
+    const vxm_arg *centre = vxm_arg_of(args, "centre"), *radius = vxm_arg_of(args, "radius");
+    const vxm_scale scale = vxm_scale_of(info);
+    reslicing r = {vxm_arg_choice(args, "to"), .angles = (int64_t)vxm_arg_or(args, "angles", 0)};
+    const int axes = r.to == SPHERE ? scale.dimensions : 2;
+    const double finest = fmin(fmin(scale.side[VXM_X], scale.side[VXM_Y]), scale.side[axes - 1]);
+    double square = 0;
+    for (int axis = 0; axis < 3; axis++) {
+        const double last = (double)info->size[axis] - 1;
+        r.centre[axis] = centre->given && last > 0 ? centre->value[axis] : last / 2;
+        r.stretch[axis] = finest / scale.side[axis];
+        const double furthest = fmax(r.centre[axis], last - r.centre[axis]) / r.stretch[axis];
+        square += axis < axes ? furthest * furthest : 0;
+    }
+    r.step = scale.unit ? finest : 0;
+    r.radii = (int64_t)(radius->given ? radius->value[VXM_X] / r.stretch[VXM_X] + 1e-9 : sqrt(square)) + 1;
+    return r;
+}
+
+static vxm_phrase position_formula(const reslicing *r, int axis, int64_t latitudes)
+{
+    const char radius = layouts[r->to].radius, angle = layouts[r->to].angle, third = layouts[r->to].third;
+    if (axis == VXM_Z && r->to != SPHERE)
+        return vxm_phrase_of("float32(%c)", third);
+    vxm_phrase formula = vxm_phrase_of("%.17g + %c * %.17g", r->centre[axis], radius, r->stretch[axis]);
+    if (axis != VXM_Z)
+        vxm_append(formula.text, sizeof formula.text, " * %s(%c * %.17g)", axis == VXM_X ? "cos" : "sin", angle,
+                   2 * M_PI / (double)r->angles);
+    if (r->to == SPHERE)
+        vxm_append(formula.text, sizeof formula.text, " * %s((y + 0.5) * %.17g)", axis == VXM_Z ? "cos" : "sin",
+                   M_PI / (double)latitudes);
+    return formula;
+}
+
+static vxm_status build_reslice(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    const reslicing r = reslicing_of(args, &image->info);
+    const int radius = layouts[r.to].radius - 'x', angle = layouts[r.to].angle - 'x', third = layouts[r.to].third - 'x';
+    vxm_remap remap;
+    vxm_node *grid;
+    VXM_TRY(vxm_remap_of(graph, args, image, &remap));
+    vxm_info *info = &remap.grid;
+    info->size[radius] = r.radii;
+    info->size[angle] = r.angles;
+    info->size[third] = r.to == SPHERE ? (r.angles + 1) / 2 : image->info.size[VXM_Z];
+    info->size[VXM_C] = info->size[VXM_T] = 1;
+    info->voxel_size[radius] = r.step;
+    info->voxel_size[angle] = 0;
+    info->voxel_size[third] = r.to == SPHERE ? 0 : image->info.voxel_size[VXM_Z];
+    forget_place(info);
+    VXM_TRY(vxm_check_size(graph->runtime, VXM_ERROR_USAGE, "the result", info->size));
+    VXM_TRY(vxm_blank(graph, info, &grid));
+    for (int axis = 0; axis < (r.to == POLAR ? 2 : 3); axis++) {
+        remap.params.modes[axis] = REMAP_ABSOLUTE;
+        VXM_TRY(
+            vxm_calc_of(graph, grid, NULL, position_formula(&r, axis, info->size[third]), &remap.coordinates[axis]));
+    }
+    return vxm_add_remap(graph, &remap, image, result);
+}
+
+const vxm_operation vxm_op_reslice = {
+    .name = "reslice",
+    .category = VXM_GEOMETRY,
+    .summary = "Unroll an image about an axis along z, or about a point",
+    .details = "The result's x, y and z are the radius, the angle and z for polar; the radius, z and the angle for "
+               "radial; the angle, z and the radius for cylinder; and for sphere the angle, the "
+               "angle from the z axis, and the radius. So a projection of the last two along z is a map of the "
+               "surface. The angle starts along x, and turns towards y. The angles from the z axis are half as many, "
+               "and start half a step from it. The radius counts from 0, in lengths of the voxel's finest side, so "
+               "that circles are round where the voxel size is known. Linear gives float32.",
+    .example = "reslice in.tif unrolled.tif --to cylinder --angles 720",
+    .inputs = vxm_image_input,
+    .outputs = vxm_image_output,
+    .params =
+        (const vxm_param[]){
+            {"to", VXM_CHOICE, "The coordinates of the result", .required = true,
+             .choices = (const char *const[]){"polar", "radial", "cylinder", "sphere", NULL}},
+            {"centre", VXM_NUMBERS, "In voxels; by default the middle", .least = -1e7, .most = 1e7, .alias = "center"},
+            {"radius", VXM_LENGTHS, "The greatest, along x; by default to the furthest corner", .most = 1e7},
+            {"angles", VXM_INTEGER, "How many make a whole turn", "360", .least = 1, .most = 1e6},
+            VXM_PARAMS_OF_REMAP,
+            {0}},
+    .effect = VXM_RESAMPLES,
+    .build = build_reslice,
+};

@@ -1,0 +1,177 @@
+/* The node of a table step, its columns, and the lists that its options hold. */
+#include "ops/table/step.h"
+
+#include "engine/graph/cast.h"
+#include "ops/geometry/rearrange.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define BLANKS " \t\r\n"
+
+vxm_status vxm_open_step_input(vxm_table_step *step, int index, const vxm_arg *arg)
+{
+    vxm_table_source *table = &step->inputs[index];
+    VXM_TRY(vxm_open_table(step->graph, arg, NULL, table));
+    if (table->file)
+        table->file->advice = "Tables hold only numbers here: leave out a column of text with query and its --drop";
+    return VXM_OK;
+}
+
+vxm_status vxm_add_column(vxm_table_step *step, const char *format, ...)
+{
+    vxm_runtime *runtime = step->graph->runtime;
+    vxm_phrase name;
+    va_list values;
+    va_start(values, format);
+    vsnprintf(name.text, sizeof name.text, format, values);
+    va_end(values);
+    if (step->count == VXM_MAX_COLUMNS)
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE,
+                        "the table would have more than the limit of %d columns. Leave some out with query",
+                        VXM_MAX_COLUMNS);
+    for (int i = 0; i < step->count; i++) {
+        if (strcmp(step->names[i], name.text) == 0)
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE,
+                            "the table would have two columns called '%s'. Rename or drop one", name.text);
+    }
+    return vxm_own_text(&step->graph->owner, (char **)&step->names[step->count++], "%s", name.text);
+}
+
+vxm_status vxm_find_frame_columns(const vxm_table_source *table, int columns[2])
+{
+    VXM_TRY(vxm_find_column(table, "t", false, &columns[0]));
+    return vxm_find_column(table, "c", false, &columns[1]);
+}
+
+/* ImageJ, R and pandas number the rows in a column without a name. */
+vxm_status vxm_pass_columns(vxm_table_step *step, const vxm_table_source *table, int *columns)
+{
+    for (int i = 0; i < table->columns; i++) {
+        if (!*table->names[i])
+            continue;
+        VXM_TRY(vxm_add_column(step, "%s", table->names[i]));
+        *columns++ = i;
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_put_row(const vxm_table_step *step, const double *values)
+{
+    return vxm_table_append(vxm_node_rows(step->node), 1, values);
+}
+
+static void row_values(const vxm_node *node, const void *row, double *values)
+{
+    memcpy(values, row, (size_t)node->work.rows.bytes);
+}
+
+static bool no_box(const vxm_node *node, int64_t index, vxm_box *box)
+{
+    (void)node, (void)index, (void)box;
+    return false;
+}
+
+static vxm_status run_step(vxm_node *node)
+{
+    vxm_table_step *step = node->work.state;
+    vxm_owner owner = {.runtime = node->graph->runtime};
+    for (int i = 0; i < 2 && step->inputs[i].names; i++)
+        VXM_TRY(vxm_rewind_table(&step->inputs[i]));
+    const vxm_status status = step->run(step, &owner);
+    vxm_empty(&owner);
+    return status;
+}
+
+/* The rows come batch by batch and part by part only if the first input's do. */
+static vxm_info frames_of(vxm_table_step *step)
+{
+    vxm_info info = {.size = {1, 1, 1, 1, 1}};
+    for (int axis = VXM_C; axis <= VXM_T; axis++) {
+        const vxm_node *first = step->inputs[0].step, *second = step->inputs[1].step;
+        const int64_t own = first ? first->info.size[axis] : 1, other = second ? second->info.size[axis] : 1;
+        const bool kept = vxm_find_name(axis == VXM_C ? "c" : "t", step->names) >= 0;
+        info.size[axis] = kept ? VXM_MAX(own, other) : 1;
+        step->mixes_frames |= (other != 1 && other != own) || (!kept && own > 1);
+    }
+    return info;
+}
+
+/* A node waits for one table, so the step's stand-in for an image waits for the second. */
+vxm_status vxm_add_table_step(vxm_table_step *step, vxm_node **result)
+{
+    vxm_graph *graph = step->graph;
+    const vxm_info info = frames_of(step);
+    vxm_work waiting = vxm_copy_work, work = vxm_copy_work;
+    vxm_node *nothing;
+    if (!step->count)
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "the table would have no column");
+    VXM_TRY(vxm_blank(graph, &info, &nothing));
+    waiting.name = work.name = graph->operation;
+    waiting.after = step->inputs[1].step;
+    if (waiting.after)
+        VXM_TRY(vxm_add_map(graph, &waiting, (vxm_node *[]){nothing, NULL}, &info, &nothing));
+    work.state = step;
+    work.formula = (vxm_formula){0};
+    work.after = step->inputs[0].step;
+    work.reduce.next_box = no_box;
+    work.rows = (vxm_row_work){step->count * (int)sizeof(double), .end = run_step};
+    work.schedule.series = work.schedule.all_channels = step->mixes_frames;
+    VXM_TRY(vxm_add_reduction(graph, &work, (vxm_node *[]){nothing, NULL}, &step->node));
+    step->columns = (vxm_columns){step->names, row_values};
+    vxm_set_columns(step->node, &step->columns);
+    *result = step->node;
+    return VXM_OK;
+}
+
+static char *trimmed(char *text)
+{
+    text += strspn(text, BLANKS);
+    for (size_t length = strlen(text); length && strchr(BLANKS, text[length - 1]);)
+        text[--length] = '\0';
+    return text;
+}
+
+vxm_status vxm_split_items(vxm_owner *owner, const char *option, const char *text, const char *separators,
+                           vxm_items *items)
+{
+    char *item;
+    items->count = 0;
+    VXM_TRY(vxm_own_text(owner, &item, "%s", text ? text : ""));
+    for (bool more = true; more;) {
+        char *end = item;
+        for (int depth = 0; *end && (depth > 0 || !strchr(separators, *end)); end++)
+            depth += (*end == '(' || *end == '[') - (*end == ')' || *end == ']');
+        more = *end;
+        *end = '\0';
+        item = trimmed(item);
+        if (*item && items->count == VXM_MAX_COLUMNS)
+            return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE, "--%s has more than the limit of %d items", option,
+                            VXM_MAX_COLUMNS);
+        if (*item)
+            items->of[items->count++] = item;
+        item = end + 1;
+    }
+    return VXM_OK;
+}
+
+char *vxm_bare_name(char *name)
+{
+    name = trimmed(name);
+    const size_t length = strlen(name);
+    if (length < 2 || *name != '[' || name[length - 1] != ']')
+        return name;
+    name[length - 1] = '\0';
+    return name + 1;
+}
+
+char *vxm_take_name(char **item)
+{
+    char *name = *item, *sign = strchr(name + (*name == '[' ? strcspn(name, "]") : 0), '=');
+    if (!sign || sign == name || sign[1] == '=' || strchr("<>!", sign[-1]))
+        return NULL;
+    *sign = '\0';
+    *item = trimmed(sign + 1);
+    return vxm_bare_name(name);
+}
