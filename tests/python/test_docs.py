@@ -111,6 +111,13 @@ def test_the_page_on_python_runs(python, tmp_path):
     assert count > 10 and len(read_table(tmp_path / "nuclei.csv")) > 10
 
 
+def test_the_page_on_tables_runs(python, tmp_path):
+    follow("tables.md", tmp_path)
+    cells, summary = read_table(tmp_path / "cells.csv"), read_table(tmp_path / "summary.csv")
+    assert summary["count"].sum() == len(cells) > len(read_table(tmp_path / "odd.csv")) > 0
+    assert re.match(r"\[ *\d+\.\d+ ", python(python_of("tables.md")).stdout)
+
+
 def test_the_page_on_clusters_runs_with_local_workers_for_slurm_s(voxmill, vx, python, tmp_path):
     voxmill("phantom", "stack.tif", "--size", "96,96,32")
     noise = np.random.default_rng(0).normal(size=(8, 6, 7, 8)).astype("f4")

@@ -17,7 +17,8 @@ def opencl_samples(case, context):
 
 
 def any_tile(sample, volume, parts):
-    return ",".join(str(sample.rng.integers(side // parts, side) + 1) for side in volume.size[:3])
+    size = sample.images[0].shape[:1:-1] if volume.is_table else volume.size[:3]
+    return ",".join(str(sample.rng.integers(side // parts, side) + 1) for side in size)
 
 
 def test_matches_its_oracle(case, cpu):
