@@ -110,12 +110,12 @@ def _phantoms(context: Context) -> dict[str, NDArray[Any]]:
         "shifted": np.roll(labels.read(), 3, axis=2),
         "small kernel": np.random.default_rng(1).random((5, 5, 5), np.float32),
         "large kernel": np.random.default_rng(2).random((15, 31, 31), np.float32),
-    }
+    } | twins.derived(context, image.read(), labels.read())
 
 
 def _wrap(context: Context, arrays: dict[str, NDArray[Any]], name: str) -> Volume:
     """With the mark that the step which made it gave."""
-    marks = {"mask": "mask", "labels": "labels", "seeds": "labels", "shifted": "labels"}
+    marks = {"mask": "mask", "labels": "labels", "seeds": "labels", "shifted": "labels", "cells": "labels"}
     return context.wrap(arrays[name], **({"kind": marks[name]} if name in marks else {}))
 
 

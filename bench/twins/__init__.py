@@ -19,6 +19,18 @@ from twins.twin import Twin
 SIZE = "256,256,64"
 
 
+def derived(context: Context, image: NDArray[Any], labels: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    grey, objects = context.wrap(image), context.wrap(labels)
+    return {
+        "bytes": grey.apply("normalize percentiles=0,100 | calc expr='uint8(255 * a)'").read(),
+        "lowered": grey.apply("calc expr='uint16(a - 300)'").read(),
+        "cells": objects.apply("expand-labels radius=40").read(),
+        "skeleton": grey.apply("calc expr='normal()' | gaussian sigma=3 | threshold value=0.01 | skeletonize").read(),
+        "dx": grey.apply("calc expr='5 * sin(y / 20)'").read(),
+        "dy": grey.apply("calc expr='5 * cos(x / 30 + z / 9)'").read(),
+    }
+
+
 def phantoms(context: Context, size: str) -> dict[str, NDArray[Any]]:
     image = context.apply("phantom", size=size).read()
     labels = context.apply("phantom", size=size, kind="nuclei-labels").read()
@@ -31,7 +43,7 @@ def phantoms(context: Context, size: str) -> dict[str, NDArray[Any]]:
         "small kernel": np.random.default_rng(1).random((5, 5, 5), np.float32),
         "large kernel": np.random.default_rng(2).random((15, 31, 31), np.float32),
         "shifted": np.roll(labels, 3, axis=2),
-    }
+    } | derived(context, image, labels)
 
 
 def _race(context: Context, twin: Twin, arrays: list[NDArray[Any]]) -> None:
@@ -48,7 +60,7 @@ def _race(context: Context, twin: Twin, arrays: list[NDArray[Any]]) -> None:
     else:
         check_agreement(result, theirs.reshape(result.shape), twin.agreement * float(np.abs(theirs).max()))
     words = " ".join(f"{name}={value}" for name, value in twin.parameters.items())
-    show_speed(f"{twin.operation} {words}"[:52], median_seconds(ours, 3), "twin", seconds)
+    show_speed(f"{twin.operation} {words}"[:52], median_seconds(ours, 3), "twin", seconds, twin.target)
 
 
 def every() -> Iterator[Twin]:

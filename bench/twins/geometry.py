@@ -34,7 +34,21 @@ def _deskew(image: NDArray[Any]) -> Any:
     )
 
 
+def _warp(image: NDArray[Any], dx: NDArray[Any], dy: NDArray[Any]) -> Any:
+    rows, columns = np.indices(image.shape[1:], np.float32)
+    planes = zip(image, rows + dy, columns + dx, strict=True)
+    return np.array([transform.warp(plane, np.array(places), order=1, mode="edge") for plane, *places in planes])
+
+
+def _polar(image: NDArray[Any]) -> Any:
+    return np.array([transform.warp_polar(plane, radius=121, order=1) for plane in image])
+
+
 TWINS = [
+    Twin("warp", {"dx": "@1", "dy": "@2", "border": "nearest"}, _warp, ("floats", "dx", "dy"), 1e-4, 5),
+    Twin("reslice", {"to": "polar", "radius": 120}, _polar, agreement=1e-4, target=5),
+    Twin("project", {"method": "median"}, partial(np.median, axis=0), agreement=1e-6),
+    Twin("project", {"method": "percentile", "percent": 10}, partial(np.percentile, q=10, axis=0), ("image",), 1e-6),
     Twin("select", {"channel": 0}, np.copy),
     Twin("stack", {"axis": "z"}, lambda a, b: np.concatenate([a, b]), ("labels", "shifted")),
     Twin("crop", {"region": "16:240,16:240,4:60"}, lambda image: image[4:60, 16:240, 16:240].copy()),
