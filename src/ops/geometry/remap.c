@@ -72,37 +72,61 @@ static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
     return from;
 }
 
-static void note_positions(const remapping *r, const float *values, int count, const int64_t at[3])
+/* Of a part of a tile within one of the smallest blocks. Each column has its own extremes, for vectors. */
+static void note_positions(const remapping *r, const vxm_box *tile, const float *values, const vxm_box *part)
 {
-    const int axis = r->axis;
-    const bool displaced = r->asked.params.modes[axis] == REMAP_DISPLACED;
-    const double own = displaced ? (double)at[axis] : 0, last = (double)r->image->info.size[axis] - 1;
-    float least = INFINITY, most = -INFINITY;
-    for (int i = 0; i < count; i++) {
-        least = values[i] < least ? values[i] : least;
-        most = values[i] > most ? values[i] : most;
+    const int axis = r->axis, count = (int)vxm_side(part, VXM_X);
+    const int64_t row = vxm_side(tile, VXM_X), plane = row * vxm_side(tile, VXM_Y);
+    float least[SMALLEST_BLOCK], most[SMALLEST_BLOCK];
+    double low = INFINITY, high = -INFINITY;
+    for (int i = 0; i < SMALLEST_BLOCK; i++) {
+        least[i] = INFINITY;
+        most[i] = -INFINITY;
     }
-    if (least > most)
+    for (int64_t z = part->first[VXM_Z]; z < part->end[VXM_Z]; z++) {
+        for (int64_t y = part->first[VXM_Y]; y < part->end[VXM_Y]; y++) {
+            const float *from = values + (z - tile->first[VXM_Z]) * plane + (y - tile->first[VXM_Y]) * row +
+                                (part->first[VXM_X] - tile->first[VXM_X]);
+            for (int i = 0; i < count; i++) {
+                least[i] = from[i] < least[i] ? from[i] : least[i];
+                most[i] = from[i] > most[i] ? from[i] : most[i];
+            }
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        low = VXM_MIN(low, least[i]);
+        high = VXM_MAX(high, most[i]);
+    }
+    if (low > high)
         return;
-    span *taps = &r->footprints[axis].blocks[block_at(r, at[VXM_X], at[VXM_Y], at[VXM_Z])];
-    const double low = floor((double)least) + own,
-                 high = floor((double)most) + own + (displaced && axis == VXM_X ? count : 1);
+    const bool displaced = r->asked.params.modes[axis] == REMAP_DISPLACED;
+    const double last = (double)r->image->info.size[axis] - 1;
+    span *taps = &r->footprints[axis].blocks[block_at(r, part->first[VXM_X], part->first[VXM_Y], part->first[VXM_Z])];
+    low = floor(low) + (double)(displaced ? part->first[axis] : 0);
+    high = floor(high) + (double)(displaced ? part->end[axis] : 1);
     taps->first = VXM_MIN(taps->first, (int32_t)VXM_MIN(VXM_MAX(low, 0), last));
     taps->last = VXM_MAX(taps->last, (int32_t)VXM_MIN(VXM_MAX(high, 0), last));
 }
 
+/* Steps a part along an axis to the next block. False past the tile, when it starts again. */
+static bool next_part(const vxm_box *tile, int axis, vxm_box *part)
+{
+    const bool more = part->end[axis] < tile->end[axis];
+    part->first[axis] = more ? part->end[axis] : tile->first[axis];
+    part->end[axis] = VXM_MIN(vxm_round_up(part->first[axis] + 1, SMALLEST_BLOCK), tile->end[axis]);
+    return more;
+}
+
 static vxm_status visit_tile(void *state, const vxm_box *tile, const void *const *values)
 {
-    const remapping *r = state;
-    const float *next = values[0];
-    const int64_t height = vxm_side(tile, VXM_Y), rows = vxm_box_voxels(tile) / vxm_side(tile, VXM_X);
-    for (int64_t row = 0; row < rows; row++) {
-        int64_t at[] = {tile->first[VXM_X], tile->first[VXM_Y] + row % height,
-                        tile->first[VXM_Z] + row / height % vxm_side(tile, VXM_Z)};
-        for (int count; at[VXM_X] < tile->end[VXM_X]; at[VXM_X] += count, next += count) {
-            count = (int)VXM_MIN(r->side - (at[VXM_X] & (r->side - 1)), tile->end[VXM_X] - at[VXM_X]);
-            note_positions(r, next, count, at);
-        }
+    const int64_t frame = vxm_side(tile, VXM_X) * vxm_side(tile, VXM_Y) * vxm_side(tile, VXM_Z);
+    vxm_box part = *tile;
+    for (int axis = 0; axis < 3; axis++)
+        next_part(tile, axis, &part);
+    for (int64_t first = 0; first < vxm_box_voxels(tile); first += frame) {
+        do
+            note_positions(state, tile, (const float *)values[0] + first, &part);
+        while (next_part(tile, VXM_X, &part) || next_part(tile, VXM_Y, &part) || next_part(tile, VXM_Z, &part));
     }
     return VXM_OK;
 }

@@ -6,7 +6,7 @@
 enum { BLOCK = 128 };
 
 typedef struct axis_taps {
-    int32_t at[2][BLOCK];
+    int32_t at[2][BLOCK];      /* in voxels from the window's first */
     uint32_t inside[2][BLOCK]; /* all bits or none */
     float fraction[BLOCK];
 } axis_taps;
@@ -36,6 +36,7 @@ static void find_taps(const vxm_call *given, const remap_params *shared, int axi
               relative = mode != REMAP_ABSOLUTE;
     const uint32_t size = params.zero_border ? (uint32_t)call.tile.in[0].size[axis] : 0,
                    everywhere = 0U - !params.zero_border;
+    const int stride = (int)(axis == 0 ? 1 : axis == 1 ? call.tile.in[0].row : call.tile.in[0].plane);
     const float half = params.linear ? 2 : 0.5F;
     for (int i = 0; i < count; i++) {
         const float value = values[i];
@@ -46,7 +47,7 @@ static void find_taps(const vxm_call *given, const remap_params *shared, int axi
         b->known[i] &= 0U - (value == value);
         UNROLL
         for (int tap = 0; tap < 2; tap++) {
-            to->at[tap][i] = vxm_most(vxm_least(start + tap, last), first);
+            to->at[tap][i] = (vxm_most(vxm_least(start + tap, last), first) - first) * stride;
             to->inside[tap][i] = everywhere | (0U - ((uint32_t)(start + tap) < size));
         }
     }
@@ -56,12 +57,15 @@ static void find_taps(const vxm_call *given, const remap_params *shared, int axi
 INLINE void load_corner(const vxm_call *call, const block *restrict b, int corner, int type, bool as_floats,
                         uint32_t *restrict words)
 {
-    const vxm_window in = call->tile.in[0];
-    const void *voxels = call->in[0];
+    const vxm_window *in = &call->tile.in[0];
+    const void *voxels = vxm_row(call->in[0], in, in->first[0], in->first[1], in->first[2]);
     const int i = corner & 1, j = corner >> 1 & 1, k = corner >> 2;
+    int32_t places[BLOCK];
     for (int n = 0; n < b->count; n++)
-        words[n] =
-            vxm_load_word(voxels, type, vxm_index(&in, b->axes[0].at[i][n], b->axes[1].at[j][n], b->axes[2].at[k][n]));
+        places[n] = b->axes[0].at[i][n] + b->axes[1].at[j][n] + b->axes[2].at[k][n];
+    UNROLL
+    for (int n = 0; n < b->count; n++)
+        words[n] = vxm_load_word(voxels, type, places[n]);
     for (int n = 0; n < b->count; n++) {
         const uint32_t word = words[n] & b->axes[0].inside[i][n] & b->axes[1].inside[j][n] & b->axes[2].inside[k][n];
         words[n] = as_floats ? vxm_float_bits(vxm_word_float(word, type)) : word;
@@ -100,7 +104,10 @@ static void remap_tuned(const vxm_call *call, const void *untyped, void *workspa
     const vxm_window *box = &call->tile.out;
     uint32_t words[BLOCK];
     block b;
-    (void)workspace;
+    if (call->tile.in[0].plane * (call->tile.in[0].end[2] - call->tile.in[0].first[2]) > INT32_MAX) {
+        remap_plain(call, params, workspace);
+        return;
+    }
     for (int z = box->first[2]; z < box->end[2]; z++) {
         for (int x = box->first[0]; x < box->end[0]; x += BLOCK) {
             for (int y = box->first[1]; y < box->end[1]; y++) {

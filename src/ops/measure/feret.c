@@ -5,9 +5,6 @@
 
 #include <math.h>
 
-VXM_DECLARE_KERNEL(details);
-static const vxm_kernel kernel = {VXM_KERNEL(details, details_params), .gpu_name = "details_typed"};
-
 typedef struct calliper {
     vxm_per_label per_label;
     vxm_scale scale;
@@ -187,7 +184,8 @@ vxm_status vxm_add_feret(vxm_graph *graph, vxm_node *labels, const vxm_scale *sc
         }
         c->longest = VXM_MAX(c->longest, sqrt(c->squares[i]));
     }
-    vxm_work work = {"feret", &kernel, .cost = 60, .reads.halo = {1, 0, 0}, .compute = compute, .rows.end = end};
+    vxm_work work = {"feret",        &vxm_details_kernel, .cost = 60, .reads.halo = {1, 0, 0}, .compute = compute,
+                     .rows.end = end};
     vxm_per_label_describe(&c->per_label, &work);
     return vxm_add_reduction(graph, &work, (vxm_node *[]){labels, NULL}, result);
 }

@@ -23,4 +23,6 @@ typedef struct vxm_label_value {
 vxm_status vxm_add_feret(vxm_graph *graph, vxm_node *labels, const vxm_scale *scale, vxm_node **result);
 vxm_status vxm_add_medians(vxm_graph *graph, vxm_node *labels, vxm_node *image, vxm_node *after, vxm_node **result);
 
+extern const vxm_kernel vxm_details_kernel; /* of those two */
+
 #endif

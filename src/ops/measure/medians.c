@@ -5,8 +5,14 @@
 #include "ops/measure/measure.h"
 #include "ops/measure/statistics.h"
 
+static vxm_cpu_needs cpu_needs(const void *params)
+{
+    (void)params;
+    return (vxm_cpu_needs){.piece = {4, 256, 16}};
+}
+
 VXM_DECLARE_KERNEL(details);
-static const vxm_kernel kernel = {VXM_KERNEL(details, details_params), .gpu_name = "details_typed"};
+const vxm_kernel vxm_details_kernel = {VXM_KERNEL(details, details_params), cpu_needs, .gpu_name = "details_typed"};
 
 /* A label's two middle values, which are the same one if it has an odd number. */
 typedef struct middles {
@@ -105,9 +111,10 @@ static vxm_status add_counting(vxm_graph *graph, vxm_node *const *inputs, vxm_no
                     {.phase = inputs[2] ? DETAILS_LOW_HALF : DETAILS_HIGH_HALF, 4 * vxm_type_size(type), lowest},
                     type,
                     .first = inputs[2] ? after->work.state : NULL};
-    vxm_work work = {"median",           &kernel,        .cost = 100,
-                     .compute = compute, .after = after, .rows.end = inputs[2] ? end_low_halves : end_high_halves};
+    vxm_work work = {"median",           &vxm_details_kernel, .cost = 100,
+                     .compute = compute, .after = after,      .rows.end = inputs[2] ? end_low_halves : end_high_halves};
     vxm_per_label_describe(&c->per_label, &work);
+    c->per_label.slot_bits += inputs[2] ? 6 : 2; /* each label has many keys */
     return vxm_add_reduction(graph, &work, inputs, result);
 }
 

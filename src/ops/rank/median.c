@@ -49,8 +49,8 @@ static void choose_merging(vxm_visit *visit)
     visit->work.cost = 6.0 * params->voxels;
 }
 
-/* Lists the voxels one to a chord. */
-static vxm_status choose_sorting(vxm_graph *graph, vxm_visit *visit)
+/* Lists the voxels one to a chord. The CPU selects among many bytes sooner than it sorts them. */
+static vxm_status choose_sorting(vxm_graph *graph, int voxel_bytes, vxm_visit *visit)
 {
     vxm_rank_params *params = visit->params;
     const vxm_chord *chords = visit->work.constants.data;
@@ -63,7 +63,7 @@ static vxm_status choose_sorting(vxm_graph *graph, vxm_visit *visit)
             *voxels++ = (vxm_chord){chord->dx, dy, chord->dz, 0};
     }
     params->chords = params->voxels;
-    params->method = VXM_MEDIAN_SORT;
+    params->method = voxel_bytes == 1 && params->voxels > 15 ? VXM_MEDIAN_SELECT : VXM_MEDIAN_SORT;
     visit->work.kernel = &sort_kernels[(params->voxels > 7) + (params->voxels > 15)];
     visit->work.cost = 40 + 12.0 * params->voxels;
     return VXM_OK;
@@ -90,7 +90,11 @@ static vxm_status choose_counting(vxm_graph *graph, vxm_neighbourhood around, in
     vxm_rank_params *params = visit->params;
     params->method = VXM_MEDIAN_BISECT;
     visit->work.cost = 60.0 * params->voxels;
-    if (voxel_bytes < 4 && params->radius[VXM_Y] > 1 && params->voxels > 100 * voxel_bytes) {
+    const bool may_slide = voxel_bytes < 4 && params->radius[VXM_Y] > 1;
+    if (voxel_bytes < 4 && params->voxels <= (may_slide && voxel_bytes == 2 ? 200 : VXM_MOST_SELECTED)) {
+        params->method = VXM_MEDIAN_SELECT;
+        vxm_set_visit_piece(params, 256, 32, params->piece[VXM_Z]);
+    } else if (may_slide) {
         params->method = VXM_MEDIAN_SLIDE;
         params->own_words = 1 << 8 * voxel_bytes;
         vxm_set_visit_piece(params, 16, 512, 4);
@@ -118,7 +122,7 @@ vxm_status vxm_percentile(vxm_graph *graph, vxm_node *image, vxm_neighbourhood a
         radius[VXM_Y] == largest)
         choose_merging(&visit);
     else if (middle && staged && voxels <= VXM_MOST_SORTED)
-        VXM_TRY(choose_sorting(graph, &visit));
+        VXM_TRY(choose_sorting(graph, vxm_type_size(image->info.type), &visit));
     else
         VXM_TRY(choose_counting(graph, around, vxm_type_size(image->info.type), staged, &visit));
     visit.params->own_words += 2 * visit.params->chords;

@@ -4,6 +4,8 @@
 #include "ops/rank/median.cl"
 #include "ops/rank/visit_cpu.h"
 
+#include "ops/rank/select_cpu.h"
+
 typedef vxm_words lanes;
 #define lesser vxm_min_lanes
 
@@ -215,6 +217,10 @@ static void median_tuned(const vxm_call *call, const void *untyped, void *worksp
         memset(own.bins, 0, sizeof *own.bins << 8 * vxm_voxel_bytes(box->type));
     }
     pack_input(&piece, call, params, 0);
+    if (params->method == VXM_MEDIAN_SELECT) {
+        select_in_piece(&piece, call, params);
+        return;
+    }
     for (int z = box->first[2]; z < box->end[2]; z++) {
         for (int x = 0; x < piece.width; x += slides ? 1 : VXM_LANES) {
             const sections from = {piece.first + (z - box->first[2]) * piece.plane + x, piece.row, piece.plane,

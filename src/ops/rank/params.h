@@ -11,8 +11,10 @@ enum {
     VXM_MEDIAN_MERGE,  /* small boxes, from sorted sections that neighbours share */
     VXM_MEDIAN_SORT,   /* few voxels, listed one to a chord */
     VXM_MEDIAN_BISECT, /* by counting what lies below a guess */
+    VXM_MEDIAN_SELECT, /* the same bit by bit, in narrow lanes on the CPU */
     VXM_MEDIAN_SLIDE,  /* from a histogram that slides */
 };
+enum { VXM_MOST_SELECTED = 255 }; /* voxels, so that a byte counts them */
 
 /* What the kernel `local_moments` gives: the mean, the mean less the middle voxel, or the variance. */
 enum { VXM_MOMENT_MEAN, VXM_MOMENT_OFFSET, VXM_MOMENT_VARIANCE };

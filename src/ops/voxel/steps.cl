@@ -146,15 +146,18 @@ INLINE float calc_order(uint32_t a, uint32_t b, uint32_t types)
 }
 
 /* As a conversion of a file's type does it: ties go to even, NaN to 0, and the rest to the nearest value of the type.
- */
+ * It has no branch, not even on the type, so that its loop is vectorised. */
 INLINE uint32_t calc_saturate(float x, int type)
 {
-    const float least = (float)vxm_smallest_integer(type), beyond = (float)(vxm_largest_integer(type) + 1);
-    const float rounded = vxm_rint(x), safe = ((rounded >= least) & (rounded < beyond)) ? rounded : 0;
-    const uint32_t word = (uint32_t)(int32_t)(safe - (safe < 0x1p31F ? 0 : 0x1p32F));
-    return rounded < least     ? (uint32_t)vxm_smallest_integer(type)
-           : rounded >= beyond ? (uint32_t)vxm_largest_integer(type)
-                               : word;
+    const uint32_t is_signed = (uint32_t)(type - VXM_UINT8) & 1, bits = (8U << ((type - VXM_UINT8) >> 1)) - is_signed;
+    const uint32_t largest = 0xffffffffU >> (32 - bits), smallest = ~largest & (0U - is_signed);
+    const float least = (float)(int32_t)smallest, beyond = vxm_bits_float((127 + bits) << 23);
+    const float rounded = vxm_rint(x);
+    const uint32_t inside = 0U - ((rounded >= least) & (rounded < beyond));
+    const float safe = vxm_bits_float(vxm_float_bits(rounded) & inside);
+    const float wrap = vxm_bits_float(vxm_float_bits(0x1p32F) & (0U - (safe >= 0x1p31F)));
+    return (uint32_t)(int32_t)(safe - wrap) | (smallest & (0U - (rounded < least))) |
+           (largest & (0U - (rounded >= beyond)));
 }
 
 /* The finaliser of MurmurHash3. */
