@@ -141,3 +141,10 @@ def test_vendor_formats_that_look_like_tiff_are_named(cpu, tmp_path, tag, name):
 def test_a_single_metamorph_plane_is_an_ordinary_tiff(cpu, tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", volume((5, 6)), extratags=[(33629, "2I", 1, [1, 1])])
     assert_reads(cpu, tmp_path / "a.tif", volume((5, 6)))
+
+
+def test_the_first_zeiss_microscopes_wrote_ordinary_tiff(cpu, tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif", volume((5, 6)), software="ZIF 1.81", extratags=[(34412, "B", 8, b"LI\3" + bytes(5))]
+    )
+    assert_reads(cpu, tmp_path / "a.tif", volume((5, 6)))

@@ -117,3 +117,11 @@ def test_touching_discs_split_as_by_its_watershed(imagej, cpu):
     assert ours.max() == count == 48 > ndimage.label(mask)[1]
     agreeing = sum(np.bincount(ours[theirs == label]).max() for label in range(1, count + 1))
     assert agreeing > 0.99 * np.count_nonzero(theirs)
+
+
+def test_rough_objects_split_into_as_many_as_by_its_watershed(imagej, cpu):
+    masks = np.array([blobs(seed) > np.quantile(blobs(seed), 0.7) for seed in range(12)])
+    masks = ndimage.median_filter(masks, (1, 5, 5)).astype("u1") * 255
+    theirs = [ndimage.label(plane, np.ones((3, 3)))[1] for plane in imagej(masks, ['run("Watershed", "stack");'])[0]]
+    ours = [len(np.unique(plane)) - 1 for plane in cpu.wrap(masks).apply("split by-plane").read()]
+    assert ours == theirs

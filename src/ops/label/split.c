@@ -3,9 +3,32 @@
 #include "ops/label/flood_rules.cl"
 #include "ops/label/labels.h"
 #include "ops/label/maxima.h"
+#include "ops/label/ridges.cl"
 #include "ops/label/watershed.h"
 #include "ops/mask/nearest.h"
 #include "ops/voxel/calc.h"
+
+#include <math.h>
+
+VXM_DECLARE_KERNEL(ridges);
+static const vxm_kernel kernel = {VXM_KERNEL(ridges, ridges_params), .gpu_name = "ridges_typed"};
+
+static vxm_status raise_ridges(vxm_graph *graph, bool by_plane, vxm_node **distances)
+{
+    const bool deep = !by_plane && (*distances)->info.size[VXM_Z] > 1;
+    double sides[3];
+    ridges_params *params;
+    VXM_NEW(&graph->owner, params, 1);
+    vxm_relative_sides(&(*distances)->info, by_plane, sides);
+    for (int near = deep ? 0 : 9; near < 13; near++) {
+        const int dx = near % 3 - 1, dy = near / 3 % 3 - 1;
+        const double x = dx * sides[VXM_X], y = dy * sides[VXM_Y], z = near < 9 ? sides[VXM_Z] : 0;
+        params->steps[near] = (float)sqrt(x * x + y * y + z * z);
+    }
+    params->most = params->steps[deep ? 0 : 9] / 2;
+    const vxm_work work = {"ridges", &kernel, params, .cost = deep ? 60 : 20, .reads.halo = {1, 1, deep}};
+    return vxm_add_map(graph, &work, (vxm_node *[]){*distances, NULL}, &(*distances)->info, distances);
+}
 
 static vxm_status build_split(vxm_graph *graph, const vxm_args *args, vxm_node *mask, vxm_node **result)
 {
@@ -13,6 +36,7 @@ static vxm_status build_split(vxm_graph *graph, const vxm_args *args, vxm_node *
     vxm_summits summits = {vxm_arg_or(args, "prominence", 0), vxm_arg_choice(args, "by-plane"), .or_flat = true};
     vxm_node *distances, *smooth, *heights, *depths, *basins;
     VXM_TRY(vxm_distance(graph, mask, summits.by_plane, &distances));
+    VXM_TRY(raise_ridges(graph, summits.by_plane, &distances));
     smooth = distances;
     if (sigma->given)
         VXM_TRY(vxm_gaussian(

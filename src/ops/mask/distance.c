@@ -13,10 +13,9 @@ enum { FINEST, VOXELS, PHYSICAL };
 #define EQUAL_SIDES 1e-5 /* headers round them */
 #define MOST_SHEAR 0.01  /* a cosine, which changes a distance by at most 1% */
 
-/* A voxel's sides in lengths of the finest. One that is unknown counts as that. */
-static void relative_sides(const vxm_info *info, double sides[3])
+void vxm_relative_sides(const vxm_info *info, bool by_plane, double sides[3])
 {
-    const int dimensions = info->size[VXM_Z] > 1 ? 3 : 2;
+    const int dimensions = info->size[VXM_Z] > 1 && !by_plane ? 3 : 2;
     double finest = INFINITY;
     for (int axis = 0; axis < dimensions; axis++)
         finest = info->voxel_size[axis] > 0 ? fmin(finest, info->voxel_size[axis]) : finest;
@@ -40,7 +39,7 @@ static vxm_status check_angles(vxm_graph *graph, const vxm_node *image, const ch
 vxm_status vxm_distance(vxm_graph *graph, vxm_node *mask, bool by_plane, vxm_node **result)
 {
     vxm_metric metric = {"distance", .limit = INFINITY};
-    relative_sides(&mask->info, metric.step);
+    vxm_relative_sides(&mask->info, by_plane, metric.step);
     metric.step[VXM_Z] = by_plane ? 0 : metric.step[VXM_Z];
     return vxm_add_nearest(graph, &metric, mask, result);
 }
@@ -57,7 +56,7 @@ static vxm_status build_distance(vxm_graph *graph, const vxm_args *args, vxm_nod
     if (units == PHYSICAL)
         memcpy(metric.step, scale.side, sizeof metric.step);
     if (units == FINEST)
-        relative_sides(&mask->info, metric.step);
+        vxm_relative_sides(&mask->info, false, metric.step);
     return vxm_add_nearest(graph, &metric, mask, result);
 }
 
@@ -92,7 +91,7 @@ static vxm_status build_expand_labels(vxm_graph *graph, const vxm_args *args, vx
     if (physical || finest)
         VXM_TRY(check_angles(graph, labels, "give the radius in voxels with units=voxels"));
     if (finest)
-        relative_sides(&labels->info, sides);
+        vxm_relative_sides(&labels->info, false, sides);
     vxm_metric metric = {"expand-labels", true, .limit = 1};
     for (int axis = 0; axis < 3; axis++)
         metric.step[axis] = radius->value[axis] / sides[axis] >= 1 - 1e-9 ? sides[axis] / radius->value[axis] : 0;

@@ -16,4 +16,7 @@ vxm_status vxm_add_nearest(vxm_graph *graph, const vxm_metric *metric, vxm_node 
 /* To the background, in lengths of the voxel's finest side. */
 vxm_status vxm_distance(vxm_graph *graph, vxm_node *mask, bool by_plane, vxm_node **result);
 
+/* A voxel's sides in lengths of the finest, or of the plane's finest. One that is unknown counts as that. */
+void vxm_relative_sides(const vxm_info *info, bool by_plane, double sides[3]);
+
 #endif

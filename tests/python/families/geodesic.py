@@ -1,5 +1,7 @@
 """Grey reconstruction, prominent peaks, and the splitting and merging of labels."""
 
+import itertools
+
 import numpy as np
 from scipy import ndimage, sparse
 from skimage import morphology
@@ -57,11 +59,25 @@ def _necks(rng):
     return {"prominence": pick(rng, 0, 0.5, 2)}
 
 
+def ridges(distances):
+    """ImageJ's estimate of their true heights, for any number of dimensions."""
+    steps = [step for step in itertools.product((-1, 0, 1), repeat=3) if step > (0, 0, 0) and step[0] < len(distances)]
+    padded = np.pad(distances, 1, constant_values=np.nan)
+    heights, is_ridge = distances + np.float32(np.linalg.norm(steps[-1]) / 2), False
+    for step in steps:
+        a, b = (np.roll(padded, np.multiply(step, sign), (0, 1, 2))[1:-1, 1:-1, 1:-1] for sign in (1, -1))
+        highest = (distances >= a) & (distances >= b)
+        heights = np.fmin(heights, np.where(highest, (a + b) / 2, np.minimum(a, b)) + np.float32(np.linalg.norm(step)))
+        is_ridge |= highest
+    is_ridge[:, [0, -1]] = is_ridge[:, :, [0, -1]] = False
+    return np.where(is_ridge, heights, distances)
+
+
 def split(frame, prominence):
     inside = frame != 0
     if inside.all():
         return inside.astype(np.uint32)
-    heights = np.where(inside, distance(frame), np.float32(-1e6))
+    heights = np.where(inside, ridges(distance(frame)), np.float32(-1e6))
     seeds = summits(heights, np.float32(prominence), 26) * inside
     return relabel(watershed(-heights, seeds, inside, 26), "position")
 

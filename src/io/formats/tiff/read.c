@@ -59,7 +59,8 @@ static const char *vendor_of(const vxm_tiff_header *header)
 {
     if (vxm_tiff_find_tag(&header->tags, TAG_STK_PLANES, 0).count > 1) /* its single planes are ordinary */
         return "MetaMorph STK";
-    if (has_tag(&header->tags, TAG_LSM))
+    if (has_tag(&header->tags, TAG_LSM) &&
+        !vxm_starts_with(header->software, "ZIF ")) /* LSM 310 and 410 write plain TIFF */
         return "Zeiss LSM";
     if (has_tag(&header->tags, TIFFTAG_XMLPACKET) &&
         (strstr(header->software, "Ventana") || vxm_starts_with(header->software, "ScanOutputManager") ||
