@@ -170,7 +170,24 @@ def ten_million_objects(bench: Bench) -> None:
     show(f"{(side // 2) ** 3} objects to a table, --memory 256M", figure)
 
 
-CPU_CASES = (ten_million_objects, labels_on_cpu)
+def million_neighbourhoods(bench: Bench) -> None:
+    """A million cubes of 4^3 voxels, of which the inner ones touch six others."""
+    side = 100
+    path, table = bench.folder / "cubes.npy", bench.folder / "cubes.csv"
+    np.save(path, np.kron(np.arange(1, side**3 + 1, dtype="u4").reshape((side,) * 3), np.ones((4, 4, 4), "u4")))
+    for edges, total in (("", 6 * side**2 * (side - 1)), ("nearest=6", 6 * side**3)):
+        chain = f"measure | over-neighbours (input | neighbours {edges}) reduce='mean(distance), median(voxels)'"
+        usage = bench.run(
+            "run", path, table, f"{chain} | group reduce='sum(neighbour_count)'", "--memory", "512M", "--force"
+        )
+        np.testing.assert_equal(np.loadtxt(table, delimiter=",", skiprows=1), [side**3, total])
+        show(
+            f"a million cells, neighbours {edges}, --memory 512M",
+            f"{usage.seconds:.1f} s, peak RSS {usage.peak_rss / 1e6:.0f} MB",
+        )
+
+
+CPU_CASES = (ten_million_objects, million_neighbourhoods, labels_on_cpu)
 GPU_CASES = (labels_on_card, voronoi_on_card)
 
 if __name__ == "__main__":
