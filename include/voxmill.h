@@ -182,6 +182,8 @@ VXM_API const char *const *vxm_output_names(const vxm_volume *volume);
 VXM_API int vxm_is_table(const vxm_volume *volume);
 /* Ended by NULL. NULL for anything but a table of numbers. */
 VXM_API const char *const *vxm_column_names(const vxm_volume *table);
+/* NULL for a column of numbers. For one of text, the words that its numbers are indexes of, ended by NULL. */
+VXM_API const char *const *vxm_column_words(const vxm_volume *table, int column);
 
 /* A number that changes with any file that the volume is made from, by which another process can tell that it has made
  * the same volume. */

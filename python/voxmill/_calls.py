@@ -110,8 +110,12 @@ def rows_of(table: Any) -> Any:
     if hasattr(table, "reset_index"):
         columns = getattr(table, "columns", ())
         return table.reset_index(drop=not any(name and name not in columns for name in table.index.names))
+    if isinstance(table, dict):
+        return _values.records(table)
     if not getattr(getattr(table, "dtype", None), "names", None):
-        raise UsageTypeError("table must be a structured array, a DataFrame, a Table or the path of a CSV file")
+        raise UsageTypeError(
+            "table must be a structured array, a DataFrame, a dict of columns, a Table or the path of a CSV file"
+        )
     return np.asarray(table)
 
 

@@ -46,6 +46,7 @@ class Info(ctypes.Structure):
 c.vxm_version.restype = c.vxm_message.restype = ctypes.c_char_p
 c.vxm_describe.restype = ctypes.POINTER(Info)
 c.vxm_column_names.restype = c.vxm_output_names.restype = ctypes.POINTER(ctypes.c_char_p)
+c.vxm_column_words.restype = ctypes.POINTER(ctypes.c_char_p)
 c.vxm_kept_values.restype = ctypes.c_void_p
 NoticeCallback = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_char_p)
 ProgressCallback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_double)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import csv
 import ctypes
 import io
 import os
@@ -122,7 +123,7 @@ def table_recipe(name: str, rows: Any) -> Recipe:
         named = not all(isinstance(title, int) for title in getattr(rows, "columns", ["a series"]))
         rows.to_csv(text, header=named, index=False, na_rep="NaN")
     else:
-        np.savetxt(text, rows, "%.17g", ",", header=",".join(rows.dtype.names), comments="")
+        csv.writer(text, lineterminator="\n").writerows([rows.dtype.names, *rows.tolist()])
     return Recipe(from_csv, name, text.getvalue(), True)
 
 

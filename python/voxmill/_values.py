@@ -25,8 +25,23 @@ WHOLE_COLUMNS |= {"neighbour", "neighbour_count", "skeleton", "tips", "junction"
 WHOLE_COLUMNS |= {f"bbox_{end}_{axis}" for end in ("min", "max") for axis in "xyz"}
 
 
-def is_whole(column: NDArray[np.float64]) -> bool:
-    return bool(np.all((np.abs(column) < 2**63) & (column == np.floor(column))))
+def typed(name: str, values: NDArray[np.float64], words: Any) -> NDArray[Any]:
+    """Text that is missing is empty."""
+    if words:
+        return np.array([*names_at(words), ""])[np.nan_to_num(values, nan=-1).astype(int)]
+    is_whole = name in WHOLE_COLUMNS and np.all((np.abs(values) < 2**63) & (values == np.floor(values)))
+    return values.astype("i8") if is_whole else values
+
+
+def records(columns: Mapping[str, Any]) -> NDArray[np.void]:
+    arrays = {name: np.asarray(column) for name, column in columns.items()}
+    shapes = {array.shape for array in arrays.values()}
+    if len(shapes) != 1 or len(min(shapes)) != 1:
+        raise UsageError(f"a table's columns must be lists of one length, but have the shapes {sorted(shapes)}")
+    table = np.empty(min(shapes), [(name, array.dtype) for name, array in arrays.items()])
+    for name, array in arrays.items():
+        table[name] = array
+    return table
 
 
 class Lazy:
@@ -87,9 +102,10 @@ class Table(Lazy, TableOperations):
         with session(job=True) as s:
             callback = RowsCallback(lambda _user, *block: s.watch.attempt(take, *block))
             s.run(c.vxm_read_table, self._recipe.handle().pointer, callback, None)
-        table = np.frombuffer(rows, [(name, "f8") for name in self.columns])
-        whole = {name for name in WHOLE_COLUMNS & {*self.columns} if is_whole(table[name])}
-        return table.astype([(name, "i8" if name in whole else "f8") for name in self.columns])
+            words = [c.vxm_column_words(self._recipe.handle().pointer, index) for index in range(len(self.columns))]
+            values = np.frombuffer(rows).reshape(-1, len(self.columns)).T
+            columns = [typed(*column) for column in zip(self.columns, values, words, strict=True)]
+        return records(dict(zip(self.columns, columns, strict=True)))
 
 
 class Transform(Lazy):

@@ -1,5 +1,6 @@
 /* The public calls that look at a volume: what it is, its statistics, and how it differs from another. */
 #include "ops/inspect/inspect.h"
+#include "io/text/csv_write.h"
 
 #include "api/context.h"
 #include "base/world.h"
@@ -25,6 +26,12 @@ int vxm_is_table(const vxm_volume *volume)
 const char *const *vxm_column_names(const vxm_volume *table)
 {
     return table->columns ? table->columns->names : NULL;
+}
+
+const char *const *vxm_column_words(const vxm_volume *table, int column)
+{
+    const vxm_user_cells *user = table->columns ? table->columns->user_cells : NULL;
+    return user && column >= 0 && column < VXM_MAX_COLUMNS && user->is_text[column] ? user->words.of : NULL;
 }
 
 static json_t *json_size(double value)

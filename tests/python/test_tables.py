@@ -208,3 +208,116 @@ def test_a_mistake_is_refused_with_its_cause(voxmill, tmp_path, line, status, ca
 def test_a_header_tells_the_separator(table, tmp_path, separator, rows):
     (tmp_path / "in.csv").write_text(f"Image name|Mean area\n{rows}".replace("|", separator))
     assert table("query", "in.csv", options=["--columns", "area=[Mean area]"])["area"].tolist() == [7] * bool(rows)
+
+
+WELLS = pd.DataFrame(
+    {
+        "kind": [0, 1, 2, 3, 9],
+        "drug": ["None", 'so-called "mock", 2; or\n3', None, "10", "#9 größer"],
+        "dose": ["10", "9", "control", "-2.5", "9"],
+        "T": [36.5, 20, 20, 36.5, 4],
+        "when": [1706704259.123, 1706704259.124, 0.1, 1e-300, 123456789012345],
+    }
+)
+
+
+def test_text_and_typed_numbers_pass_through_as_they_are(table, tmp_path):
+    table("query", WELLS)
+    found = pd.read_csv(tmp_path / "out.csv", dtype=str, keep_default_na=False, na_values=["NaN"])
+    numbers = {name: list(map(type(WELLS[name].tolist()[0]), found[name])) for name in ("kind", "T", "when")}
+    assert found.assign(**numbers).fillna("").to_dict("list") == WELLS.fillna("").to_dict("list")
+
+
+def test_text_is_sorted_compared_and_chosen(table):
+    assert table("query", WELLS, options=["--sort", "dose"])["kind"].tolist() == [3, 1, 9, 0, 2]
+    assert table("query", WELLS, options=["--sort=-when", "--head", 2])["kind"].tolist() == [9, 1]
+    options = (
+        "--where",
+        "dose == '9' or drug == \"None\" or isnan(drug)",
+        "--compute",
+        "warm = where(T > 30, 'yes, very', dose)",
+    )
+    found = table("query", WELLS, options=[*options, "--columns", "n=row, warm"])
+    assert found.to_dict("list") == {"n": [1, 2, 3, 5], "warm": ["yes, very", "9", "control", "9"]}
+
+
+def test_text_is_joined_and_grouped_from_step_to_step(vx):
+    names = {"dose": ["control", "9", "10", "absent"], "name": ["Zero", "low", "high", "a"]}
+    joined = vx.join(
+        vx.Volume(np.ones((2, 2), "u1"))
+        .measure()
+        .query(columns="label")
+        .join(CELLS.assign(label=1))
+        .join(WELLS, on="kind"),
+        names,
+        on="dose",
+    )
+    found = pd.DataFrame(joined.group(by="name", across="t", reduce="sample_std(size)").read())
+    merged = CELLS.merge(WELLS, on="kind").merge(pd.DataFrame(names), "left", "dose").fillna({"name": "~"})
+    expected = merged.groupby("name")["size"].agg(["size", "std"])
+    assert found["name"].tolist() == ["Zero", "high", "low", ""]
+    np.testing.assert_allclose(found[["count", "sample_std_size"]], expected)
+    np.testing.assert_array_equal(vx.query(joined.read())["name"], joined.read()["name"])
+
+
+def test_many_words_keep_their_order(table):
+    words = pd.DataFrame({"id": [f"cell {number:05}" for number in RNG.integers(0, 5000, 20_000)]})
+    found = table("group", words.assign(one=1), options=["--by", "id"])
+    assert found.set_index("id")["count"].to_dict() == words["id"].value_counts().to_dict()
+    assert found["id"].is_monotonic_increasing
+
+
+def test_the_head_is_that_of_each_frame(table):
+    expected = CELLS.sort_values(["t", "size"], kind="stable").groupby("t").head(3)
+    assert_same_table(table("query", CELLS, options=["--sort", "size", "--head", 3]), expected)
+    assert_same_table(table("query", CELLS, options=["--head", 2]), CELLS.groupby("t").head(2))
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "cause"),
+    [
+        (["query", "--where", "dose > 5"], 3, "the column dose of in.csv holds text, as in line 5"),
+        (["query", "--where", "kind == '1'"], 2, "takes text for a number"),
+        (["query", "--where", "dose"], 2, "must be a condition"),
+        (["query", "--where", "dose == '9"], 2, "not closed"),
+        (["group", "--reduce", "mean(dose)"], 3, "holds text"),
+        (["join", "in.csv", "--on", "kind=dose"], 3, "holds text"),
+    ],
+)
+def test_text_is_refused_where_numbers_are_needed(voxmill, tmp_path, line, status, cause):
+    WELLS.to_csv(tmp_path / "in.csv", index=False)
+    assert cause in voxmill(line[0], "in.csv", *line[1:], "out.csv", status=status).stderr
+
+
+def test_a_list_keeps_labels_whatever_else_it_says(voxmill, tmp_path):
+    cells = tissue()
+    np.save(tmp_path / "cells.npy", cells)
+    np.save(tmp_path / "raw.npy", np.stack([cells * 0, cells])[None])
+    (tmp_path / "one.csv").write_text("label\n3\n1\n2\n3\n")
+    (tmp_path / "two.csv").write_text("c,label\n1,3\n0,1\n1,1\n1,2\n")
+    for listed in ("one.csv", "two.csv", "(input | measure image=raw.npy | query where='0 < mean < 4')"):
+        voxmill("run", "cells.npy", "out.npy", f"filter-labels table={listed}", "--force")
+        np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), cells * (cells < 4))
+
+
+def test_a_table_judges_the_objects_of_a_mask(voxmill, tmp_path):
+    mask = (ndimage.gaussian_filter(RNG.normal(size=(1, 60, 70)), 2) > 0.2).astype("u1") * 255
+    np.save(tmp_path / "mask.npy", mask)
+    voxmill("run", "mask.npy", "a.npy", "filter-labels table=(input | label | measure | query where='voxels >= 20')")
+    voxmill("run", "mask.npy", "b.npy", "filter-labels min-size=20")
+    kept = np.load(tmp_path / "a.npy")
+    assert 0 < kept.sum() < mask.sum() and np.array_equal(kept, np.load(tmp_path / "b.npy"))
+
+
+def test_branches_warns_of_a_mask_that_was_not_thinned(voxmill, tmp_path):
+    np.save(tmp_path / "mask.npy", (tissue() % 3 == 0).astype("u1"))
+    assert "skeletonize first" in voxmill("branches", "mask.npy", "a.csv").stderr
+    assert "warning" not in voxmill("run", "mask.npy", "b.csv", "skeletonize | branches").stderr
+
+
+@pytest.mark.parametrize(
+    ("rows", "sizes"), [("#1,5\n#2,6\n", [5, 6]), ("a,4\n#1,5\n# a note\n", [4, 5]), ("1,4\n#2,5\n", [4])]
+)
+def test_a_name_may_start_like_a_comment(table, tmp_path, rows, sizes):
+    (tmp_path / "in.csv").write_text(f"mouse,size\n{rows}")
+    assert table("query", "in.csv")["size"].tolist() == sizes

@@ -76,8 +76,11 @@ static vxm_status prepare_file(vxm_run *run, const vxm_output_file *file, vxm_ta
     vxm_write_options options = file->options;
     vxm_info info = file->node->info;
     *target = vxm_new_target(file->node);
-    if (file->node->type != VXM_IMAGE)
-        return vxm_csv_prepare(&run->owner, file->path, options.force, column_names(file->node), &target->csv);
+    if (file->node->type != VXM_IMAGE) {
+        VXM_TRY(vxm_csv_prepare(&run->owner, file->path, options.force, column_names(file->node), &target->csv));
+        target->csv->user_cells = file->node->columns ? file->node->columns->user_cells : NULL;
+        return VXM_OK;
+    }
     info.type = file->type;
     options.commit = run->commit;
     options.workspace_limit = vxm_engine_workspace_limit(run->engine) / run->target_count;

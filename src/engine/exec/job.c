@@ -5,6 +5,7 @@
 #include "engine/exec/subjobs.h"
 #include "engine/graph/cast.h"
 
+#include <math.h>
 #include <string.h>
 
 vxm_target vxm_new_target(vxm_node *node)
@@ -199,15 +200,26 @@ vxm_status vxm_job_read_rows(vxm_node *table, vxm_rows_callback taker, void *use
 
 typedef struct text_table {
     const vxm_sink *sink;
+    const vxm_user_cells *user;
     int columns;
 } text_table;
+
+/* `word` is at most as long as a word may be, or NULL for a number. */
+static vxm_status put_cell(const vxm_sink *sink, const char *word, double value, bool is_last)
+{
+    char cell[2 * VXM_LONGEST_WORD + 3];
+    char *end = vxm_quote_cell(cell, word ? word : vxm_phrase_of(isnan(value) ? "NaN" : "%.17g", value).text);
+    *end++ = is_last ? '\n' : ',';
+    return sink->write(sink->state, cell, end - cell);
+}
 
 static int put_rows(void *state, const double *values, int64_t rows)
 {
     const text_table *table = state;
     for (int64_t i = 0; i < rows * table->columns; i++) {
-        const vxm_phrase cell = vxm_phrase_of("%.17g%c", values[i], (i + 1) % table->columns ? ',' : '\n');
-        if (table->sink->write(table->sink->state, cell.text, (int64_t)strlen(cell.text)) != VXM_OK)
+        const bool is_word = table->user && table->user->is_text[i % table->columns] && !isnan(values[i]);
+        if (put_cell(table->sink, is_word ? table->user->words.of[(int64_t)values[i]] : NULL, values[i],
+                     (i + 1) % table->columns == 0) != VXM_OK)
             return 1;
     }
     return 0;
@@ -218,10 +230,9 @@ vxm_status vxm_job_read_bytes(vxm_node *node, const vxm_sink *sink)
     text_table table = {.sink = sink};
     if (!node->columns)
         return after_subjobs(&node, 1, read_value, &(value_job){node, .sink = sink});
-    for (const char *const *name = node->columns->names; *name; name++, table.columns++) {
-        VXM_TRY(sink->write(sink->state, *name, (int64_t)strlen(*name)));
-        VXM_TRY(sink->write(sink->state, name[1] ? "," : "\n", 1));
-    }
+    table.user = node->columns->user_cells;
+    for (const char *const *name = node->columns->names; *name; name++, table.columns++)
+        VXM_TRY(put_cell(sink, vxm_phrase_of("%s", *name).text, 0, !name[1]));
     return vxm_job_read_rows(node, put_rows, &table);
 }
 

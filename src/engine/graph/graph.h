@@ -15,6 +15,7 @@ enum { VXM_MAX_NODES = 1024 };
 typedef struct vxm_columns {
     const char *const *names; /* ended by NULL */
     void (*values)(const vxm_node *node, const void *row, double *values);
+    const struct vxm_user_cells *user_cells; /* or NULL */
 } vxm_columns;
 
 /* A part of the graph that is run again and again. After each iteration the first state takes the values of the end,

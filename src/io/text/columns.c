@@ -5,6 +5,7 @@
 #include "io/text/number.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A comment is the header only if no later row is, before the numbers start. */
 static vxm_status find_header(vxm_csv_reader *reader, const char *key)
@@ -81,24 +82,39 @@ vxm_status vxm_csv_open(vxm_owner *owner, vxm_file_source source, const char *ke
     return VXM_OK;
 }
 
-static vxm_status read_cell(vxm_csv_reader *reader, int column, double *value)
+static bool read_special(const char *cell, double *value)
 {
     static const char *const absent[] = {"", "NaN", "NA", "N/A", "#N/A", "<NA>", "null", "None", NULL};
     static const char *const infinite[] = {"inf", "infinity", NULL};
-    bool found;
-    VXM_TRY(vxm_cell_number(&reader->rows, column, value, &found));
-    if (found)
-        return VXM_OK;
-    const char *cell = vxm_cell(&reader->rows, column);
     const int minus = vxm_minus_length(cell);
     const char *word = cell + (*cell == '+' ? 1 : minus);
-    if (vxm_find_name(word, infinite) >= 0)
-        *value = minus ? -INFINITY : INFINITY;
-    else if (vxm_find_name(*word ? word : cell, absent) >= 0)
-        *value = NAN;
-    else
-        return VXM_BAD_ROW(&reader->rows, "%s %s", reader->names[column], vxm_why_no_number(cell, reader->advice).text);
-    return VXM_OK;
+    const bool is_infinite = vxm_find_name(word, infinite) >= 0;
+    *value = !is_infinite ? NAN : minus ? -INFINITY : INFINITY;
+    return is_infinite || vxm_find_name(*word ? word : cell, absent) >= 0;
+}
+
+/* Among text, "None" and "NA" may be names. */
+static bool is_missing_text(const char *cell)
+{
+    return !*cell || strcmp(cell, "NaN") == 0;
+}
+
+static vxm_status read_word(vxm_csv_reader *reader, const char *cell, double *value)
+{
+    *value = is_missing_text(cell) ? NAN : (double)vxm_find_word(reader->words, cell);
+    return *value < 0 ? VXM_BAD_ROW(&reader->rows, "%s", "it has changed since the file was opened") : VXM_OK;
+}
+
+static vxm_status read_cell(vxm_csv_reader *reader, int column, double *value)
+{
+    const char *cell = vxm_cell(&reader->rows, column);
+    bool found;
+    if (reader->text_lines && reader->text_lines[column])
+        return read_word(reader, cell, value);
+    VXM_TRY(vxm_cell_number(&reader->rows, column, value, &found));
+    if (found || read_special(cell, value))
+        return VXM_OK;
+    return VXM_BAD_ROW(&reader->rows, "%s %s", reader->names[column], vxm_why_no_number(cell, reader->advice).text);
 }
 
 static bool fits_header(const vxm_csv_reader *reader)
@@ -126,6 +142,43 @@ vxm_status vxm_csv_next(vxm_csv_reader *reader, const int *columns, int count, d
             VXM_TRY(read_cell(reader, columns[i], &values[i]));
     }
     return VXM_OK;
+}
+
+/* One pass marks the columns, and if there are any a second takes their words. */
+static vxm_status scan_for_text(vxm_csv_reader *reader, vxm_dictionary *words, bool *any)
+{
+    const vxm_rows *rows = &reader->rows;
+    VXM_TRY(vxm_csv_rewind(reader));
+    for (bool found = true; found;) {
+        VXM_TRY(vxm_csv_next(reader, NULL, 0, NULL, &found));
+        VXM_TRY(vxm_check_cancelled(rows->lines.runtime));
+        reader->has_rows |= found;
+        for (int column = 0; column < reader->columns && found; column++) {
+            const char *cell = vxm_cell(rows, column);
+            vxm_number number;
+            if (words && reader->text_lines[column] && !is_missing_text(cell))
+                VXM_TRY(vxm_add_word(words, rows->lines.path, cell));
+            if (!words && !reader->text_lines[column] && *reader->names[column] && !vxm_scan_cell(cell, &number) &&
+                !read_special(cell, &number.value)) {
+                reader->text_lines[column] = rows->line;
+                *any = true;
+            }
+        }
+    }
+    return vxm_csv_rewind(reader);
+}
+
+vxm_status vxm_csv_find_text(vxm_csv_reader *reader, vxm_dictionary *words)
+{
+    bool any = false;
+    reader->words = words;
+    VXM_NEW(words->owner, reader->text_lines, reader->columns);
+    VXM_TRY(scan_for_text(reader, NULL, &any));
+    if (reader->columns > 1 && (reader->text_lines[0] || !reader->has_rows)) { /* then #1 may be a name */
+        reader->key = -1;
+        VXM_TRY(scan_for_text(reader, NULL, &any));
+    }
+    return any ? scan_for_text(reader, words, &any) : VXM_OK;
 }
 
 /* Digits after a point are decimals. An exponent may make anything large, unless it is negative. */

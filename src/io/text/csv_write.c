@@ -1,4 +1,4 @@
-/* Writing CSV: whole numbers in full and others to 12 digits, with a decimal point. Rows are formatted in parallel. */
+/* Writing CSV: whole numbers in full and others rounded, with a decimal point. Rows are formatted in parallel. */
 #include "io/text/csv_write.h"
 
 #include "base/box.h"
@@ -36,27 +36,44 @@ static vxm_status put(vxm_csv_writer *writer, const char *text, int64_t bytes)
     return VXM_OK;
 }
 
+char *vxm_quote_cell(char *to, const char *cell)
+{
+    const bool quoted = strpbrk(cell, ",;\"\t\r\n") || *cell == '#';
+    if (quoted)
+        *to++ = '"';
+    for (; *cell; cell++) {
+        if (*cell == '"')
+            *to++ = '"';
+        *to++ = *cell;
+    }
+    if (quoted)
+        *to++ = '"';
+    return to;
+}
+
 vxm_status vxm_csv_start(vxm_csv_writer *writer)
 {
-    vxm_text header = {.owner = writer->owner};
+    int64_t room = 1;
+    char *header;
+    for (int i = 0; i < writer->columns; i++)
+        room += 2 * (int64_t)strlen(writer->names[i]) + 3;
+    VXM_NEW(writer->owner, header, room);
+    char *next = header;
     for (int i = 0; i < writer->columns; i++) {
-        const char *name = writer->names[i], *quote = strpbrk(name, ",;\"\t") || *name == '#' ? "\"" : "";
-        vxm_add_text(&header, "%s", quote);
-        for (; *name; name++)
-            vxm_add_text(&header, *name == '"' ? "%c\"" : "%c", *name);
-        vxm_add_text(&header, "%s%c", quote, i + 1 < writer->columns ? ',' : '\n');
+        next = vxm_quote_cell(next, writer->names[i]);
+        *next++ = i + 1 < writer->columns ? ',' : '\n';
     }
     VXM_TRY(vxm_check_cancelled(writer->owner->runtime));
     VXM_TRY(vxm_file_create(writer->owner, writer->path, &writer->file));
-    return header.length ? put(writer, header.characters, (int64_t)header.length) : VXM_OK;
+    return next > header ? put(writer, header, next - header) : VXM_OK;
 }
 
 /* Most fields are counts and coordinates, and printf would take most of the time of a large table. */
-static char *format_number(char *text, double value)
+static char *format_number(char *text, double value, int most_digits)
 {
     if (!(fabs(value) <= 0x1p63 && value == floor(value))) {
         *text = '\0';
-        vxm_append(text, LONGEST_FIELD, isnan(value) ? "NaN" : "%.12g", value);
+        vxm_append(text, LONGEST_FIELD, isnan(value) ? "NaN" : "%.*g", most_digits, value);
         return text + strlen(text);
     }
     if (value < 0)
@@ -73,6 +90,7 @@ static char *format_number(char *text, double value)
 
 typedef struct formatting {
     int columns;
+    const vxm_user_cells *user;
     vxm_row_source values;
     void *state;
     int64_t first, end;
@@ -92,7 +110,10 @@ static vxm_status format_block(void *state, int64_t block, int worker)
         double values[VXM_MAX_COLUMNS];
         VXM_TRY(f->values(f->state, row, values));
         for (int i = 0; i < f->columns; i++) {
-            next = format_number(next, values[i]);
+            if (f->user && f->user->is_text[i] && !isnan(values[i]))
+                next = vxm_quote_cell(next, f->user->words.of[(int64_t)values[i]]);
+            else
+                next = format_number(next, values[i], f->user ? 15 : 12);
             *next++ = i + 1 < f->columns ? ',' : '\n';
         }
     }
@@ -127,10 +148,13 @@ vxm_status vxm_csv_append(vxm_csv_writer *writer, int64_t count, int64_t room, d
                           void *state)
 {
     vxm_owner owner = {.runtime = writer->owner->runtime};
-    const int64_t row_bytes = (int64_t)writer->columns * LONGEST_FIELD;
+    const vxm_user_cells *user = writer->user_cells;
+    int64_t row_bytes = (int64_t)writer->columns * LONGEST_FIELD;
+    for (int i = 0; user && i < writer->columns; i++)
+        row_bytes += user->is_text[i] ? 2 * user->words.longest : 0;
     const int64_t blocks = VXM_MIN(owner.runtime->threads * BLOCKS_FOR_EACH_THREAD, MOST_BLOCKS);
     const int64_t rows = VXM_MAX(VXM_MIN(VXM_MIN(room / row_bytes, count) / blocks, MOST_BLOCK_ROWS), 1);
-    formatting f = {writer->columns, values, state, 0, count, blocks, rows, .block_bytes = rows * row_bytes};
+    formatting f = {writer->columns, user, values, state, 0, count, blocks, rows, .block_bytes = rows * row_bytes};
     const vxm_status status = append(&owner, writer, &f, done);
     vxm_empty(&owner);
     writer->rows += count;

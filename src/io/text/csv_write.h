@@ -1,10 +1,21 @@
-/* A table of numbers as a CSV file, which appears whole or not at all. */
+/* A table as a CSV file, which appears whole or not at all. */
 #ifndef VXM_IO_TEXT_CSV_WRITE_H
 #define VXM_IO_TEXT_CSV_WRITE_H
 
 #include "base/commit.h"
+#include "io/text/words.h"
 
 enum { VXM_MAX_COLUMNS = 128 };
+
+/* For a table with cells that a user wrote. Its numbers have 15 digits, which gives those back; others have 12. */
+typedef struct vxm_user_cells {
+    vxm_dictionary words;
+    bool is_text[VXM_MAX_COLUMNS];
+} vxm_user_cells;
+
+/* Writes a name or a word, in quotes where it needs them, and returns its end. It takes at most twice its length and 2.
+ */
+char *vxm_quote_cell(char *to, const char *cell);
 
 /* Belongs to its owner. */
 typedef struct vxm_csv_writer {
@@ -14,6 +25,7 @@ typedef struct vxm_csv_writer {
     bool force;
     const char *const *names; /* ended by NULL; none holds a line break */
     int columns;
+    const vxm_user_cells *user_cells; /* or NULL */
     vxm_file *file;
     int64_t bytes, rows;
     vxm_rows_callback taker; /* gets the rows as numbers, instead of a file; or NULL */

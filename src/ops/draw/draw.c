@@ -24,7 +24,7 @@ typedef struct drawing {
     double radius[3], value; /* where no column has them */
     bool blank;
     vxm_keyed shapes; /* by their frames */
-    bool drew_any;
+    bool any_rows, drew_any;
 } drawing;
 
 static int64_t run_room(const vxm_box *box)
@@ -149,6 +149,7 @@ static vxm_status load_shapes(vxm_node *node)
         row[VALUE] = d->columns[VALUE] < 0 ? d->value : row[VALUE];
         for (int field = FROM; field < FIELDS; field++)
             whole &= !isnan(row[field]);
+        d->any_rows |= found;
         VXM_TRY(whole ? check_row(d, &node->info, row) : VXM_OK);
         VXM_TRY(whole ? vxm_add_keyed(&d->shapes, row) : VXM_OK);
     }
@@ -164,7 +165,7 @@ static bool ignores_image(const vxm_node *node, int input, const vxm_box *box)
 static void conclude(const vxm_node *node)
 {
     const drawing *d = node->work.state;
-    if (!d->drew_any)
+    if (d->any_rows && !d->drew_any)
         VXM_WARN(node->graph->runtime, "nothing of %s lies within what draw computed. Its positions must be in voxels",
                  d->table.name);
 }
@@ -259,7 +260,8 @@ const vxm_operation vxm_op_draw = {
                "on. A line or a box goes on to to_x, to_y, to_z, and includes both ends; a box may "
                "have measure's bbox columns instead. So the edges of neighbours, as lines, are a mesh. On a single "
                "plane z is ignored. Without columns t and c, the rows serve every frame. A row with NaN is left out. "
-               "Where shapes meet, the greatest value wins. On a blank image the result is a uint8 mask, or with the "
+               "A shape has at least its nearest voxels. Where shapes meet, the greatest value wins. On a blank image "
+               "the result is a uint8 mask, or with the "
                "column label uint32 labels, and otherwise float32. Over the image it keeps the type if that holds the "
                "value, and is otherwise float32.",
     .example = "draw labels.tif spots.tif --table nuclei.csv --shape ball --radius 3 --column label",
@@ -272,7 +274,8 @@ const vxm_operation vxm_op_draw = {
         (const vxm_param[]){{"shape", VXM_CHOICE, "What a row is", "point",
                              .choices = (const char *const[]){"point", "line", "box", "ball", NULL}},
                             {"radius", VXM_LENGTHS,
-                             "Of a ball, by default its column radius; of a line, by default one voxel thin; or the "
+                             "Of a ball, by default its column radius, which counts voxels along x and is round where "
+                             "the voxel size is known; of a line, by default one voxel thin; or the "
                              "thickness of a box's walls, by default solid",
                              .most = 1e6},
                             {"value", VXM_NUMBER, "What to draw with; by default 1", .least = -1e38, .most = 1e38},

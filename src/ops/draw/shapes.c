@@ -138,8 +138,10 @@ vxm_status vxm_draw_shape(const vxm_pen *pen, const vxm_shape *shape)
         if (!clip(pen, axis, bounds[axis], &first[axis], &end[axis]))
             return VXM_OK;
     }
+    if (shape->kind != VXM_BOX) /* or a small one between the voxels' centres would be lost */
+        VXM_TRY(draw_thin_line(pen, shape));
     if (thin && shape->kind != VXM_BOX)
-        return draw_thin_line(pen, shape);
+        return VXM_OK;
     for (int64_t z = first[VXM_Z]; z < end[VXM_Z]; z++) {
         for (int64_t y = first[VXM_Y]; y < end[VXM_Y]; y++)
             VXM_TRY(shape->kind == VXM_BOX ? draw_box_row(pen, shape, bounds, y, z)

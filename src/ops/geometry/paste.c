@@ -3,6 +3,7 @@
 #include "ops/voxel/calc.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static vxm_status build_paste(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
@@ -13,7 +14,7 @@ static vxm_status build_paste(vxm_graph *graph, const vxm_args *args, vxm_node *
     int before[3], after[3];
     bool apart = false;
     for (int axis = 0; axis < 3; axis++) {
-        before[axis] = (int)at[axis];
+        before[axis] = image->info.size[axis] > 1 || strchr(vxm_arg_of(args, "at")->text, ',') ? (int)at[axis] : 0;
         after[axis] = (int)(image->info.size[axis] - size[axis] - before[axis]);
         apart |= before[axis] >= image->info.size[axis] || before[axis] + size[axis] <= 0;
         vxm_append(formula.text, sizeof formula.text, "%s%d <= %c < %" PRId64, axis ? " and " : "", before[axis],

@@ -133,7 +133,7 @@ static vxm_status build_project(vxm_graph *graph, const vxm_args *args, vxm_node
     if (length == 1 && axis == VXM_Z && vxm_info_frames(&image->info) > 1)
         VXM_WARN(graph->runtime,
                  "%s is %s, so there is only one plane to project. If its planes were read as time points or channels, "
-                 "add --axes z,y,x",
+                 "add --axes z,y,x. To project over time, give --axis t",
                  vxm_node_origin(image), vxm_size_text(image->info.size).text);
 
     if (length == 1 && axis == VXM_T)

@@ -12,7 +12,7 @@ vxm_status vxm_unlabelled(vxm_graph *graph, vxm_node *mask, vxm_node *labels, vx
 /* Numbers the labels from 1: in the order of their first voxels, or else of their values. It runs after `after`, which
  * may be NULL. */
 vxm_status vxm_relabel(vxm_graph *graph, vxm_node *labels, bool by_position, vxm_node *after, vxm_node **result);
-/* As the operation paint. */
-vxm_status vxm_paint(vxm_graph *graph, vxm_node *labels, const vxm_arg *table, const char *column, vxm_node **result);
+/* The labels that have a row in a table; the others become 0. */
+vxm_status vxm_keep_listed(vxm_graph *graph, vxm_node *labels, const vxm_arg *table, vxm_node **result);
 
 #endif

@@ -186,7 +186,8 @@ const vxm_operation vxm_op_local_maxima = {
         "before it within the radius. So no two marks are that near. Voxels on the edge qualify; a flat "
         "image has no peaks. NaN is passed over. With a prominence, as in ImageJ's Find Maxima, a peak must also rise "
         "more than that above the "
-        "lowest point of every way to a higher one; of equal peaks with no such dip between them, the first is marked.",
+        "lowest point of every way to a higher one; of equal peaks with no such dip between them, the first is marked. "
+        "The highest must rise that far above the lowest voxel.",
     .example = "local-maxima blurred.tif spots.tif --radius 3 --min-height 200",
     .inputs = vxm_image_input,
     .outputs = vxm_mask_output,

@@ -19,6 +19,7 @@ typedef struct painting {
     int64_t size[2];    /* the result's channels and time points */
     vxm_type type;      /* of the result */
     bool any_rows;
+    bool lists;              /* it only says which labels stay, so they may be repeated */
     bool fractions, rounded; /* a value was no whole number; a value did not fit float32 */
     vxm_lookup_row repeated[2];
 } painting;
@@ -130,7 +131,7 @@ static vxm_status fill(vxm_node *result, void *state)
     memset(p->repeated, 0, sizeof p->repeated);
     VXM_TRY(load_rows(p, vxm_node_rows(result)));
     VXM_TRY(vxm_sort_rows(result, &(vxm_order){2, note_repeat, p}));
-    if (twice->label)
+    if (twice->label && !p->lists)
         return VXM_FAIL(p->table.runtime, VXM_ERROR_INPUT,
                         "%s, line %" PRIu32 ": label %" PRIu32 " is on line %" PRIu32
                         " too. Keep one row for each label, or tell frames apart by columns t and c",
@@ -143,7 +144,8 @@ static void conclude(const vxm_node *result, void *state)
 {
     const painting *p = state;
     if (p->table.file && !p->any_rows)
-        VXM_WARN(result->graph->runtime, "%s has no rows for labels, so every label is painted NaN", p->table.name);
+        VXM_WARN(result->graph->runtime, "%s has no rows for labels, so every label is %s", p->table.name,
+                 p->lists ? "dropped" : "painted NaN");
     if (p->rounded && !p->fractions)
         VXM_WARN(result->graph->runtime, "whole numbers of %s above 16777216 are rounded to float32%s",
                  p->table.names[p->columns[VALUE]],
@@ -172,7 +174,7 @@ static void widen_range(range *r, double value)
  * as far as these are in doubt. */
 static vxm_status read_ahead(painting *p, int64_t stated[2])
 {
-    range r = {.integers = true};
+    range r = {.integers = !p->lists};
     bool adds_frames = false;
     for (int role = CHANNEL; role <= TIME; role++) {
         stated[role] = p->size[role];
@@ -210,12 +212,17 @@ static vxm_status choose_frames(painting *p, const vxm_node *labels, vxm_info *i
     const vxm_reader *whole = labels->source.reader;
     int64_t stated[2];
     memcpy(p->size, &info->size[VXM_C], sizeof p->size);
+    for (int role = CHANNEL; role <= TIME && p->lists; role++) { /* labels of one frame stay by a row of any */
+        const bool picked = whole && whole->info.size[VXM_C + role] > 1;
+        p->columns[role] = p->size[role] == 1 && !picked ? -1 : p->columns[role];
+    }
     if (p->table.file)
         VXM_TRY(read_ahead(p, stated));
     else
         memcpy(stated, &p->table.step->info.size[VXM_C], sizeof stated);
     for (int role = CHANNEL; role <= TIME; role++) {
         const int64_t own = info->size[VXM_C + role];
+        stated[role] = p->lists && p->columns[role] < 0 ? 1 : stated[role];
         const bool picked = p->table.file && whole && whole->info.size[VXM_C + role] > own;
         if (stated[role] > 1 && stated[role] != own && (own > 1 || picked))
             return VXM_FAIL(p->table.runtime, VXM_ERROR_INPUT,
@@ -230,31 +237,46 @@ static vxm_status choose_frames(painting *p, const vxm_node *labels, vxm_info *i
     return vxm_check_size(p->table.runtime, VXM_ERROR_INPUT, "the painted map", info->size);
 }
 
-vxm_status vxm_paint(vxm_graph *graph, vxm_node *labels, const vxm_arg *table, const char *column, vxm_node **result)
+/* Without a column, the labels that have a row keep their numbers. */
+static vxm_status add_painting(vxm_graph *graph, vxm_node *labels, const vxm_arg *table, const char *column,
+                               vxm_node **result)
 {
-    const char *const wanted[ROLES] = {"c", "t", "label", column};
+    const char *const wanted[ROLES] = {"c", "t", "label", column ? column : "label"};
     vxm_info info = labels->info;
     painting *p;
     VXM_NEW(&graph->owner, p, 1);
-    p->type = VXM_FLOAT32;
-    VXM_TRY(vxm_open_table(graph, table, wanted[LABEL], &p->table));
+    p->lists = !column;
+    p->type = p->lists ? VXM_UINT32 : VXM_FLOAT32;
+    VXM_TRY(vxm_open_table(graph, table, p->lists ? NULL : wanted[LABEL], &p->table));
     for (int role = 0; role < ROLES; role++)
         VXM_TRY(vxm_find_column(&p->table, wanted[role], role >= LABEL, &p->columns[role]));
     VXM_TRY(choose_frames(p, labels, &info));
     const uint32_t missing = p->type == VXM_FLOAT32 ? VXM_NAN_BITS : 0;
-    const vxm_lookup lookup = {
-        "paint",      p->type,    VXM_INTENSITIES,     .missing = missing, .after = p->table.step,
-        .fill = fill, .state = p, .conclude = conclude};
+    const vxm_lookup lookup = {graph->operation,
+                               p->type,
+                               p->lists ? VXM_LABELS : VXM_INTENSITIES,
+                               .missing = missing,
+                               .after = p->table.step,
+                               .fill = fill,
+                               .state = p,
+                               .conclude = conclude};
     VXM_TRY(vxm_as_labels(graph, labels, &labels));
     VXM_TRY(vxm_add_lookup(graph, &lookup, labels, &info, result));
     /* Rows that do not come batch by batch would be loaded again for each batch of time points. */
-    (*result)->work.schedule.series = p->table.file || serves_all(p, TIME);
+    (*result)->work.schedule.series =
+        p->table.file || serves_all(p, TIME) || p->table.step->info.size[VXM_T] > info.size[VXM_T];
+    (*result)->work.schedule.all_channels = p->table.step && p->table.step->info.size[VXM_C] > info.size[VXM_C];
     return VXM_OK;
+}
+
+vxm_status vxm_keep_listed(vxm_graph *graph, vxm_node *labels, const vxm_arg *table, vxm_node **result)
+{
+    return add_painting(graph, labels, table, NULL, result);
 }
 
 static vxm_status build_paint(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
 {
-    return vxm_paint(graph, labels, vxm_arg_of(args, "table"), vxm_arg_of(args, "column")->text, result);
+    return add_painting(graph, labels, vxm_arg_of(args, "table"), vxm_arg_of(args, "column")->text, result);
 }
 
 const vxm_operation vxm_op_paint = {

@@ -5,7 +5,7 @@
 #include "ops/label/labels.h"
 #include "ops/measure/columns.h"
 #include "ops/measure/regions.h"
-#include "ops/voxel/calc.h"
+#include "ops/operation.h"
 
 #include <math.h>
 #include <string.h>
@@ -156,16 +156,6 @@ static vxm_status find_mask_value(const vxm_node *image, uint32_t *mask_value)
     return VXM_OK;
 }
 
-static vxm_status keep_listed(vxm_graph *graph, const vxm_arg *table, vxm_node **labels)
-{
-    vxm_node *listed;
-    VXM_TRY(vxm_as_labels(graph, *labels, labels));
-    VXM_TRY(vxm_paint(graph, *labels, table, "label", &listed));
-    VXM_TRY(vxm_calc_of(graph, *labels, listed, vxm_phrase_of("uint32(where(b > 0, a, 0))"), labels));
-    (*labels)->info.kind = VXM_LABELS;
-    return VXM_OK;
-}
-
 static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
 {
     const vxm_arg *least = vxm_arg_of(args, "min-size"), *most = vxm_arg_of(args, "max-size");
@@ -189,17 +179,16 @@ static vxm_status build_filter_labels(vxm_graph *graph, const vxm_args *args, vx
                         most->text);
     if (physical && !scale.unit)
         return vxm_refuse_physical(labels);
-    if (table->given)
-        VXM_TRY(keep_listed(graph, table, &labels));
-    *result = labels;
-    if (!by_extent)
-        return VXM_OK;
     VXM_TRY(find_mask_value(labels, &own->mask_value));
     vxm_kind kind = VXM_LABELS;
     if (own->mask_value) {
         kind = own->mask_value == 1 ? VXM_MASK : VXM_INTENSITIES;
         VXM_TRY(vxm_label(graph, labels, &(vxm_labelling){.connectivity = 3}, &labels));
     }
+    VXM_TRY(table->given ? vxm_keep_listed(graph, labels, table, &labels) : VXM_OK);
+    *result = labels;
+    if (!by_extent && !own->mask_value)
+        return VXM_OK;
     vxm_extents extents = {.decide = passes, .state = own};
     vxm_lookup lookup = {"filter-labels", VXM_UINT32, kind, .state = own, .conclude = warn_if_empty};
     VXM_TRY(vxm_as_labels(graph, labels, &extents.labels));
@@ -212,7 +201,8 @@ const vxm_operation vxm_op_filter_labels = {
     .category = VXM_LABEL_TOOLS,
     .summary = "Drop labels that are too small, too large, on the edge of the image or not in a table",
     .details = "The others keep their numbers; relabel closes the gaps. Of a mask, each object is judged alone, with "
-               "connectivity 26, and keeps its value. An unmarked image of 0 and one other value is a mask. In one "
+               "connectivity 26, has the number in a table that label gives it, and keeps its value. An unmarked image "
+               "of 0 and one other value is a mask. In one "
                "plane, only the edges in x and y count. The "
                "result is uint32.",
     .example = "filter-labels labels.tif kept.tif --min-size 50 --drop-border",

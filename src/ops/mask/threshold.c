@@ -282,7 +282,8 @@ const vxm_operation vxm_op_threshold = {
         "4096. The threshold is the top of the background's last bin for integers. For floats it is that bin's centre, "
         "unless nearly all of the bin's values lie above that, as quantised ones may. The other 17 methods, from "
         "imagej-default on, choose the bin that ImageJ does. They have 256, as in CLIJ2: the values of uint8, "
-        "or floor(255 (value - least) / (greatest - least)). NaN is background.",
+        "or floor(255 (value - least) / (greatest - least)). ImageJ bins wider types by their display range, so there "
+        "its threshold may lie some bins aside. NaN is background.",
     .example = "threshold in.tif mask.tif --method otsu",
     .inputs = vxm_image_input,
     .outputs = vxm_mask_output,

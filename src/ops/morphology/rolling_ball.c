@@ -144,7 +144,8 @@ const vxm_operation vxm_op_rolling_ball = {
                "scale of the values matters. The method imagej is its Subtract "
                "Background: the ball rolls under a 3x3 mean, and above radius 10 under a shrunken copy. The method "
                "exact is the opening by the whole ball, whose time grows with the "
-               "radius squared. uint8 and uint16 keep their type, and are rounded and clipped; a light background then "
+               "radius squared; scikit-image follows the ball's centre instead, and so subtracts less. uint8 and "
+               "uint16 keep their type, and are rounded and clipped; a light background then "
                "becomes the type's white. Any other gives float32, with the background at 0.",
     .example = "rolling-ball in.tif out.tif --radius 50",
     .inputs = vxm_image_input,

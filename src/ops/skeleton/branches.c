@@ -2,6 +2,7 @@
 #include "kernels/per_label.h"
 #include "ops/label/components.h"
 #include "ops/measure/columns.h"
+#include "ops/measure/statistics.h"
 #include "ops/skeleton/links.cl"
 #include "ops/voxel/calc.h"
 
@@ -67,11 +68,21 @@ static void row_values(const vxm_node *node, const void *untyped, double *values
     memcpy(values, ends, sizeof ends);
 }
 
+static void conclude(const vxm_node *node)
+{
+    bool solid = false;
+    for (int64_t frame = 0; frame < vxm_info_frames(&node->info); frame++)
+        solid |= vxm_summaries_of(node->work.after)[frame].greatest == LINK_SOLID;
+    if (solid)
+        VXM_WARN(node->graph->runtime,
+                 "branches was given solid objects, which count as junctions. Thin them with skeletonize first");
+}
+
 static vxm_status build_branches(vxm_graph *graph, const vxm_args *args, vxm_node *mask, vxm_node **result)
 {
     static const links_params kinds = {.phase = LINKS_KINDS};
     static const vxm_work find_kinds = {"junctions", &kernel, &kinds, .cost = 20, .reads.halo = {1, 1, 1}};
-    static const char *const parts[] = {"a == 1", "a == 2", "a > 0"};
+    static const char *const parts[] = {"a == 1", "a >= 2", "a > 0"};
     vxm_node *labels[4] = {0};
     branching *own;
     (void)args;
@@ -96,6 +107,8 @@ static vxm_status build_branches(vxm_graph *graph, const vxm_args *args, vxm_nod
     own->per_label = (vxm_per_label){.maxima = 1, .sums = LINK_SUMS};
     vxm_work work = {
         "branches", &kernel, .cost = 20, .reads.halo = {1, 1, 1}, .compute = compute, .rows.end = vxm_per_label_merge};
+    work.conclude = conclude;
+    VXM_TRY(vxm_add_summary(graph, &(vxm_scope){mask, false, {-INFINITY, INFINITY}}, NULL, &work.after));
     vxm_per_label_describe(&own->per_label, &work);
     VXM_TRY(vxm_add_reduction(graph, &work, labels, result));
     vxm_set_columns(*result, &own->header.columns);

@@ -2,7 +2,7 @@
 #include "kernels/per_label.cl"
 
 enum { LINKS_KINDS, LINKS_SUMS };
-enum { LINK_NONE, LINK_BRANCH, LINK_JUNCTION };
+enum { LINK_NONE, LINK_BRANCH, LINK_JUNCTION, LINK_SOLID /* a junction that no skeleton has */ };
 
 /* A branch has two ends, or none if it is a ring. An end is a voxel of a junction, or one of its own with nothing
  * beyond. Sums over the ends' places in the frame and their junctions tell the two apart. */
@@ -65,7 +65,12 @@ INLINE void links_voxel(const vxm_call *call, const links_params *params, int x,
         int count = 0;
         for (int near = 0; near < 27 && vxm_input(call, 0, x, y, z); near++)
             count += link_near(call, 0, at, near) != 0;
-        vxm_output(call, x, y, z, count > 3 ? LINK_JUNCTION : count ? LINK_BRANCH : LINK_NONE);
+        const int all = call->tile.in[0].size[2] > 2 ? 27 : 9 * call->tile.in[0].size[2];
+        vxm_output(call, x, y, z,
+                   count == all ? LINK_SOLID
+                   : count > 3  ? LINK_JUNCTION
+                   : count      ? LINK_BRANCH
+                                : LINK_NONE);
         return;
     }
     const per_label_strip strip = per_label_strip_of(call, &params->layout, x, y, z);

@@ -40,7 +40,9 @@ static vxm_status add_key(group *g, int column)
         return VXM_FAIL(g->step.graph->runtime, VXM_ERROR_USAGE,
                         "--by has more than the limit of %d columns, with t and c", VXM_MOST_KEYS - 1);
     g->columns[g->key_count++] = column;
-    return vxm_add_column(&g->step, "%s", g->step.inputs->names[column]);
+    VXM_TRY(vxm_add_column(&g->step, "%s", g->step.inputs->names[column]));
+    vxm_copy_column_type(&g->step, g->step.inputs, column);
+    return VXM_OK;
 }
 
 static vxm_status build_group(vxm_graph *graph, const vxm_args *args, vxm_node *unused, vxm_node **result)
@@ -59,7 +61,7 @@ static vxm_status build_group(vxm_graph *graph, const vxm_args *args, vxm_node *
     g->step.mixes_frames = across;
     VXM_TRY(vxm_split_items(&graph->owner, "by", vxm_arg_of(args, "by")->text, ",", &items));
     for (int i = 0; i < items.count; i++) {
-        VXM_TRY(vxm_find_column(g->step.inputs, vxm_bare_name(items.of[i]), true, &column));
+        VXM_TRY(vxm_find_any_column(g->step.inputs, vxm_bare_name(items.of[i]), true, &column));
         VXM_TRY(add_key(g, column));
     }
     VXM_TRY(vxm_add_column(&g->step, vxm_find_name("count", g->step.names) < 0 ? "count" : "rows"));
@@ -76,7 +78,7 @@ const vxm_operation vxm_op_group = {
     .details =
         "A row for each group, in the order of the keys: those, count, and the statistics, named as in mean_voxels. t "
         "and c are keys too, so without others each frame is one group; a frame without rows has none. "
-        "The statistics leave out NaN, and std divides by the count.",
+        "The statistics leave out NaN, and std divides by the count; sample_std by one less.",
     .example = "group nuclei.csv summary.csv --reduce \"mean(voxels), std(voxels)\"",
     .inputs = (const vxm_param[]){{"table", VXM_TABLE_VALUE, .help = "A CSV file, or a step that makes a table"}, {0}},
     .outputs = vxm_table_output,

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { MEAN, MEDIAN, MODE, STD, MIN, MAX, SUM, FUNCTIONS };
-static const char *const function_names[] = {"mean", "median", "mode", "std", "min", "max", "sum", NULL};
+enum { MEAN, MEDIAN, MODE, STD, SAMPLE_STD, MIN, MAX, SUM, FUNCTIONS };
+static const char *const function_names[] = {"mean", "median", "mode", "std", "sample_std", "min", "max", "sum", NULL};
 
 vxm_status vxm_parse_statistics(vxm_table_step *step, const char *text, const char *prefix, vxm_grouping *grouping)
 {
@@ -97,6 +97,7 @@ static vxm_status reduce_column(const vxm_grouping *grouping, const vxm_keyed *s
     results[SUM] = sum;
     results[MEAN] = count ? sum / (double)count : NAN;
     results[STD] = count ? sqrt(squares / (double)count) : NAN;
+    results[SAMPLE_STD] = count > 1 ? sqrt(squares / (double)(count - 1)) : NAN;
     results[MEDIAN] = middles[0] / 2 + middles[1] / 2;
     return VXM_OK;
 }

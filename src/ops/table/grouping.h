@@ -7,7 +7,7 @@
 #include "ops/table/step.h"
 
 /* clang-format off */
-#define VXM_PARAM_REDUCE {"reduce", VXM_TEXT, .help = "mean, median, mode (the least, of several), std, min, max or sum of a column, as in mean(voxels), with commas between; NAME= before one names it"}
+#define VXM_PARAM_REDUCE {"reduce", VXM_TEXT, .help = "mean, median, mode (the least, of several), std, sample_std, min, max or sum of a column, as in mean(voxels), with commas between; NAME= before one names it"}
 /* clang-format on */
 
 typedef struct vxm_grouping {

@@ -61,6 +61,12 @@ static bool is_key(const join *j, int side, int column)
     return false;
 }
 
+/* Its columns are neither numbers nor text. */
+static bool is_empty_file(const vxm_table_source *table)
+{
+    return table->file && !table->file->has_rows;
+}
+
 static vxm_status choose_keys(join *j, const char *text)
 {
     vxm_table_step *step = &j->step;
@@ -73,8 +79,12 @@ static vxm_status choose_keys(join *j, const char *text)
     for (; j->key_count < items.count; j->key_count++) {
         char **item = &items.of[j->key_count];
         const char *ours = vxm_take_name(item), *theirs = vxm_bare_name(*item);
-        VXM_TRY(vxm_find_column(&step->inputs[0], ours ? ours : theirs, true, &j->columns[0][j->key_count]));
-        VXM_TRY(vxm_find_column(&step->inputs[1], theirs, true, &j->columns[1][j->key_count]));
+        VXM_TRY(vxm_find_any_column(&step->inputs[0], ours ? ours : theirs, true, &j->columns[0][j->key_count]));
+        VXM_TRY(vxm_find_any_column(&step->inputs[1], theirs, true, &j->columns[1][j->key_count]));
+        const bool texts[] = {vxm_holds_text(&step->inputs[0], j->columns[0][j->key_count]),
+                              vxm_holds_text(&step->inputs[1], j->columns[1][j->key_count])};
+        if (texts[0] != texts[1] && !is_empty_file(&step->inputs[texts[0]]))
+            return vxm_refuse_text(&step->inputs[texts[1]], j->columns[texts[1]][j->key_count]);
     }
     for (int side = 0; side < 2; side++)
         VXM_TRY(vxm_find_frame_columns(&step->inputs[side], frames[side]));
@@ -104,15 +114,13 @@ static vxm_status build_join(vxm_graph *graph, const vxm_args *args, vxm_node *u
     const vxm_table_source *other = &j->step.inputs[1];
     for (int column = 0; column < other->columns; column++) {
         const char *name = other->names[column];
-        const bool is_frame = vxm_find_name(name, (const char *const[]){"t", "c", NULL}) >= 0;
+        const char *start = prefix;
         if (!*name || is_key(j, 1, column))
             continue;
-        VXM_TRY(vxm_add_column(&j->step, "%s%s",
-                               is_frame                                          ? ""
-                               : prefix                                          ? prefix
-                               : vxm_find_name(name, j->step.inputs->names) >= 0 ? "other_"
-                                                                                 : "",
-                               name));
+        if (!prefix || strcmp(name, "t") == 0 || strcmp(name, "c") == 0)
+            start = vxm_find_name(name, j->step.inputs->names) >= 0 ? "other_" : "";
+        VXM_TRY(vxm_add_column(&j->step, "%s%s", start, name));
+        vxm_copy_column_type(&j->step, other, column);
         j->columns[1][j->key_count + j->passed[1]++] = column;
     }
     return vxm_add_table_step(&j->step, result);

@@ -127,9 +127,13 @@ static vxm_status find_columns(neighbourhoods *n)
     }
     for (int i = FIRST_VALUE; i < FIRST_VALUE + n->grouping.column_count; i++) {
         const char *name = n->grouping.columns[i - FIRST_VALUE];
-        VXM_TRY(vxm_find_column(&inputs[EDGES], name, false, &edges[i]));
-        VXM_TRY(vxm_find_column(&inputs[ROWS], name, edges[i] < 0, &rows[i]));
-        edges[i] = rows[i] < 0 ? edges[i] : -1;
+        edges[i] = -1;
+        VXM_TRY(vxm_find_column(&inputs[ROWS], name, false, &rows[i]));
+        if (rows[i] < 0 && vxm_find_name(name, inputs[EDGES].names) < 0) {
+            vxm_refuse_column(&inputs[strncmp(name, "distance", 8) == 0 || strncmp(name, "contact", 7) == 0], name);
+            return vxm_prefix_error(inputs->runtime, "--reduce needs a column of the table or of the edges; ");
+        }
+        VXM_TRY(rows[i] < 0 ? vxm_find_column(&inputs[EDGES], name, true, &edges[i]) : VXM_OK);
     }
     return VXM_OK;
 }

@@ -53,12 +53,12 @@ vxm_status vxm_refuse_column(const vxm_table_source *table, const char *name)
 {
     char list[VXM_MESSAGE_SIZE] = "";
     for (int i = 0; table->names[i]; i++)
-        vxm_append(list, sizeof list, "%s%s", *list ? ", " : "", table->names[i]);
+        vxm_append(list, sizeof list, "%s%s", *list && *table->names[i] ? ", " : "", table->names[i]);
     return VXM_FAIL(table->runtime, VXM_ERROR_USAGE, "%s has no column '%s'.%s Its columns are: %s", table->name, name,
-                    vxm_suggestion(name, table->names).text, list);
+                    strlen(name) > 1 ? vxm_suggestion(name, table->names).text : "", list);
 }
 
-vxm_status vxm_find_column(const vxm_table_source *table, const char *name, bool required, int *column)
+vxm_status vxm_find_any_column(const vxm_table_source *table, const char *name, bool required, int *column)
 {
     int exact = 0, alike = 0;
     *column = -1;
@@ -73,6 +73,31 @@ vxm_status vxm_find_column(const vxm_table_source *table, const char *name, bool
         return VXM_FAIL(table->runtime, VXM_ERROR_INPUT, "%s has %d columns called '%s'. Rename all but one",
                         table->name, alike, name);
     return !alike && required ? vxm_refuse_column(table, name) : VXM_OK;
+}
+
+bool vxm_holds_text(const vxm_table_source *table, int column)
+{
+    if (column < 0)
+        return false;
+    if (table->file)
+        return table->file->text_lines && table->file->text_lines[column];
+    return table->step->columns->user_cells && table->step->columns->user_cells->is_text[column];
+}
+
+vxm_status vxm_refuse_text(const vxm_table_source *table, int column)
+{
+    const vxm_phrase where =
+        table->file ? vxm_phrase_of(", as in line %" PRId64, table->file->text_lines[column]) : (vxm_phrase){0};
+    return VXM_FAIL(table->runtime, VXM_ERROR_INPUT,
+                    "the column %s of %s holds text%s, but numbers are needed. Leave out units, thousands separators, "
+                    "notes and rows of totals",
+                    table->names[column], table->name, where.text);
+}
+
+vxm_status vxm_find_column(const vxm_table_source *table, const char *name, bool required, int *column)
+{
+    VXM_TRY(vxm_find_any_column(table, name, required, column));
+    return vxm_holds_text(table, *column) ? vxm_refuse_text(table, *column) : VXM_OK;
 }
 
 vxm_status vxm_rewind_table(vxm_table_source *table)
@@ -93,8 +118,12 @@ vxm_status vxm_read_table_row(vxm_table_source *table, const int *columns, int c
     *found = table->row < vxm_node_row_count(table->step);
     if (*found)
         VXM_TRY(vxm_node_row(table->step, table->row++, all));
-    for (int i = 0; i < count && *found; i++)
+    for (int i = 0; i < count && *found; i++) {
         values[i] = columns[i] < 0 ? 0 : all[columns[i]];
+        if (vxm_holds_text(table, columns[i]) && !isnan(values[i]))
+            values[i] =
+                (double)vxm_find_word(table->words, table->step->columns->user_cells->words.of[(int64_t)values[i]]);
+    }
     return vxm_check_cancelled(table->runtime);
 }
 

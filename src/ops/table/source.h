@@ -13,14 +13,22 @@ typedef struct vxm_table_source {
     vxm_node *step; /* if there is no file; whoever reads it must run after that */
     const char *const *names;
     int columns;
-    int64_t row; /* that was read last: of the step, from 1; or the line of the file */
+    const vxm_dictionary *words; /* by which a step's text is read; NULL if only numbers are */
+    int64_t row;                 /* that was read last: of the step, from 1; or the line of the file */
 } vxm_table_source;
 
 /* `key` is a column that the header must have, or NULL. */
 vxm_status vxm_open_table(vxm_graph *graph, const vxm_arg *arg, const char *key, vxm_table_source *table);
 void vxm_table_of_step(vxm_node *step, vxm_table_source *table);
-/* By its name, in any case unless that is ambiguous. One that is absent is -1, or with `required` an error. */
+/* A column of numbers by its name, in any case unless that is ambiguous. One that is absent is -1, or with `required`
+ * an error. */
 vxm_status vxm_find_column(const vxm_table_source *table, const char *name, bool required, int *column);
+/* The same, and it may hold text. */
+vxm_status vxm_find_any_column(const vxm_table_source *table, const char *name, bool required, int *column);
+/* A file's columns hold none until it has been looked for. */
+bool vxm_holds_text(const vxm_table_source *table, int column);
+/* Of a column that holds text. */
+vxm_status vxm_refuse_text(const vxm_table_source *table, int column);
 vxm_status vxm_refuse_column(const vxm_table_source *table, const char *name);
 
 vxm_status vxm_rewind_table(vxm_table_source *table);

@@ -14,9 +14,14 @@ vxm_status vxm_open_step_input(vxm_table_step *step, int index, const vxm_arg *a
 {
     vxm_table_source *table = &step->inputs[index];
     VXM_TRY(vxm_open_table(step->graph, arg, NULL, table));
-    if (table->file)
-        table->file->advice = "Tables hold only numbers here: leave out a column of text with query and its --drop";
-    return VXM_OK;
+    step->cells.words.owner = &step->graph->owner;
+    table->words = &step->cells.words;
+    const vxm_user_cells *given = table->step ? table->step->columns->user_cells : NULL;
+    if (table->file || given)
+        step->columns.user_cells = &step->cells;
+    for (int64_t i = 0; given && i < given->words.count; i++)
+        VXM_TRY(vxm_add_word(&step->cells.words, table->name, given->words.of[i]));
+    return table->file ? vxm_csv_find_text(table->file, &step->cells.words) : VXM_OK;
 }
 
 vxm_status vxm_add_column(vxm_table_step *step, const char *format, ...)
@@ -39,10 +44,29 @@ vxm_status vxm_add_column(vxm_table_step *step, const char *format, ...)
     return vxm_own_text(&step->graph->owner, (char **)&step->names[step->count++], "%s", name.text);
 }
 
+void vxm_copy_column_type(vxm_table_step *step, const vxm_table_source *table, int column)
+{
+    step->cells.is_text[step->count - 1] = vxm_holds_text(table, column);
+}
+
+int vxm_place_of_name(const char *name, const char *const *names)
+{
+    for (int i = 0; names[i]; i++) {
+        if (strcmp(names[i], name) == 0)
+            return i;
+    }
+    return -1;
+}
+
 vxm_status vxm_find_frame_columns(const vxm_table_source *table, int columns[2])
 {
-    VXM_TRY(vxm_find_column(table, "t", false, &columns[0]));
-    return vxm_find_column(table, "c", false, &columns[1]);
+    for (int axis = 0; axis < 2; axis++) {
+        const char *name = axis ? "c" : "t";
+        columns[axis] = vxm_place_of_name(name, table->names);
+        VXM_TRY(columns[axis] < 0 ? VXM_OK : vxm_find_any_column(table, name, true, &columns[axis]));
+        columns[axis] = vxm_holds_text(table, columns[axis]) ? -1 : columns[axis];
+    }
+    return VXM_OK;
 }
 
 /* ImageJ, R and pandas number the rows in a column without a name. */
@@ -52,6 +76,7 @@ vxm_status vxm_pass_columns(vxm_table_step *step, const vxm_table_source *table,
         if (!*table->names[i])
             continue;
         VXM_TRY(vxm_add_column(step, "%s", table->names[i]));
+        vxm_copy_column_type(step, table, i);
         *columns++ = i;
     }
     return VXM_OK;
@@ -91,7 +116,7 @@ static vxm_info frames_of(vxm_table_step *step)
     for (int axis = VXM_C; axis <= VXM_T; axis++) {
         const vxm_node *first = step->inputs[0].step, *second = step->inputs[1].step;
         const int64_t own = first ? first->info.size[axis] : 1, other = second ? second->info.size[axis] : 1;
-        const bool kept = vxm_find_name(axis == VXM_C ? "c" : "t", step->names) >= 0;
+        const bool kept = vxm_place_of_name(axis == VXM_C ? "c" : "t", step->names) >= 0;
         info.size[axis] = kept ? VXM_MAX(own, other) : 1;
         step->mixes_frames |= (other != 1 && other != own) || (!kept && own > 1);
     }
@@ -119,7 +144,8 @@ vxm_status vxm_add_table_step(vxm_table_step *step, vxm_node **result)
     work.rows = (vxm_row_work){step->count * (int)sizeof(double), .end = run_step};
     work.schedule.series = work.schedule.all_channels = step->mixes_frames;
     VXM_TRY(vxm_add_reduction(graph, &work, (vxm_node *[]){nothing, NULL}, &step->node));
-    step->columns = (vxm_columns){step->names, row_values};
+    vxm_sort_words(&step->cells.words);
+    step->columns = (vxm_columns){step->names, row_values, step->columns.user_cells};
     vxm_set_columns(step->node, &step->columns);
     *result = step->node;
     return VXM_OK;
@@ -141,8 +167,11 @@ vxm_status vxm_split_items(vxm_owner *owner, const char *option, const char *tex
     VXM_TRY(vxm_own_text(owner, &item, "%s", text ? text : ""));
     for (bool more = true; more;) {
         char *end = item;
-        for (int depth = 0; *end && (depth > 0 || !strchr(separators, *end)); end++)
-            depth += (*end == '(' || *end == '[') - (*end == ')' || *end == ']');
+        for (int depth = 0; *end && (depth > 0 || !strchr(separators, *end)); end++) {
+            const char closing = (char)(*end == '[' ? ']' : *end);
+            end = strchr("['\"", *end) && strchr(end + 1, closing) ? strchr(end + 1, closing) : end;
+            depth += (*end == '(') - (*end == ')');
+        }
         more = *end;
         *end = '\0';
         item = trimmed(item);

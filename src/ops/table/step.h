@@ -11,6 +11,7 @@ typedef struct vxm_table_step {
     vxm_graph *graph;
     vxm_table_source inputs[2]; /* the second may be all zeros */
     vxm_columns columns;
+    vxm_user_cells cells; /* its words are those of both inputs */
     const char *names[VXM_MAX_COLUMNS + 1];
     int count;
     bool mixes_frames; /* it needs the rows of all frames at once */
@@ -19,21 +20,25 @@ typedef struct vxm_table_step {
     vxm_node *node;
 } vxm_table_step;
 
-/* Opens an input whose every column must hold numbers. */
+/* Reads a file once through, to find its text. */
 vxm_status vxm_open_step_input(vxm_table_step *step, int index, const vxm_arg *arg);
 /* Refuses a name that the result has already. */
 vxm_status vxm_add_column(vxm_table_step *step, const char *format, ...) VXM_PRINTF(2, 3);
+/* Says of the column that was added last that it holds what one of an input does. */
+void vxm_copy_column_type(vxm_table_step *step, const vxm_table_source *table, int column);
 /* The step must be the graph's own memory, and may be the start of a larger state. */
 vxm_status vxm_add_table_step(vxm_table_step *step, vxm_node **result);
 vxm_status vxm_put_row(const vxm_table_step *step, const double *values);
 
-/* The columns t and c, in that order, or -1. */
+/* The columns t and c, in that order, or -1. They are spelt so and hold numbers, since T or C may be anything. */
 vxm_status vxm_find_frame_columns(const vxm_table_source *table, int columns[2]);
+/* Of a name in a list that ends with NULL, in the same case; or -1. */
+int vxm_place_of_name(const char *name, const char *const *names);
 /* Adds all columns of an input that have a name, and lists them. */
 vxm_status vxm_pass_columns(vxm_table_step *step, const vxm_table_source *table, int *columns);
 
-/* A list as the user typed it, cut at the separators that stand outside brackets, and without the blanks around each
- * item. */
+/* A list as the user typed it, cut at the separators that stand outside brackets and quotes, and without the blanks
+ * around each item. */
 typedef struct vxm_items {
     int count;
     char *of[VXM_MAX_COLUMNS];

@@ -98,7 +98,7 @@ static const named names[] = {
 };
 
 typedef struct parser {
-    vxm_runtime *runtime;
+    vxm_owner *owner;
     vxm_syntax *syntax;
     const vxm_vocabulary *vocabulary;
     const char *text, *at;
@@ -113,8 +113,8 @@ static void describe(const parser *p, const char *at, const char *problem)
         length--;
     const vxm_phrase place =
         vxm_phrase_of("character %d ('%.*s%s')", (int)(at - p->text) + 1, length, at, at[length] ? "..." : "");
-    vxm_record_error(p->runtime, VXM_ERROR_USAGE, "%s, at %s: %s", p->vocabulary->option, *at ? place.text : "its end",
-                     problem);
+    vxm_record_error(p->owner->runtime, VXM_ERROR_USAGE, "%s, at %s: %s", p->vocabulary->option,
+                     *at ? place.text : "its end", problem);
 }
 #define REFUSE(p, at, ...) (describe(p, at, vxm_phrase_of(__VA_ARGS__).text), VXM_ERROR_USAGE)
 
@@ -258,6 +258,16 @@ static vxm_status parse_name(parser *p, int *result) /* NOLINT(misc-no-recursion
     return VXM_OK;
 }
 
+static vxm_status parse_text(parser *p, int *result)
+{
+    const char *start = p->at + 1, *end = strchr(start, *p->at);
+    if (!end)
+        return REFUSE(p, p->at, "this quote is not closed");
+    *result = add_symbol(p, SYNTAX_TEXT, 0, NULL, 0);
+    advance(p, (size_t)(end + 1 - p->at));
+    return vxm_own_text(p->owner, &p->syntax->symbols[*result].text, "%.*s", (int)(end - start), start);
+}
+
 static vxm_status parse_operand(parser *p, int *result) /* NOLINT(misc-no-recursion) */
 {
     const bool word = takes(p, "not");
@@ -273,6 +283,8 @@ static vxm_status parse_operand(parser *p, int *result) /* NOLINT(misc-no-recurs
         VXM_TRY(parse_nested(p, EITHER, result));
         return takes(p, ")") ? VXM_OK : refuse_next(p, "an operator or )");
     }
+    if (p->vocabulary->has_text && strspn(p->at, "'\""))
+        return parse_text(p, result);
     if (strspn(p->at, LETTERS "["))
         return parse_name(p, result);
     if (!strspn(p->at + (*p->at == '.'), DIGITS))
@@ -326,10 +338,10 @@ vxm_status vxm_parse_expression(vxm_owner *owner, const char *text, const vxm_vo
                                 vxm_syntax *syntax)
 {
     const int64_t length = (int64_t)strlen(text);
-    parser p = {owner->runtime, syntax, vocabulary, .text = text, .at = text};
+    parser p = {owner, syntax, vocabulary, .text = text, .at = text};
     int result;
     if (length > VXM_LONGEST_EXPRESSION)
-        return VXM_FAIL(p.runtime, VXM_ERROR_USAGE,
+        return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE,
                         "%s has %lld characters, but the limit is %d. Split it into two steps", vocabulary->option,
                         (long long)length, VXM_LONGEST_EXPRESSION);
     syntax->count = 0;

@@ -8,13 +8,14 @@
 enum { VXM_LONGEST_EXPRESSION = 2048, VXM_DEEPEST_NESTING = 32 };
 
 /* Beside the codes of steps.cl. CALC_INPUT is a variable. */
-enum { SYNTAX_CLIP = -1, SYNTAX_EXACT = -2, SYNTAX_CAST = -3, SYNTAX_ATAN = -4, SYNTAX_NORMAL = -5 };
+enum { SYNTAX_CLIP = -1, SYNTAX_EXACT = -2, SYNTAX_CAST = -3, SYNTAX_ATAN = -4, SYNTAX_NORMAL = -5, SYNTAX_TEXT = -6 };
 
 typedef struct vxm_symbol {
     int code;
     int count, of[3]; /* its operands, which are earlier symbols */
     double value;     /* of a constant; the number of a variable; the type of a cast */
     bool is_fixed;    /* a constant, or arithmetic on constants */
+    char *text;       /* that stood in quotes */
 } vxm_symbol;
 
 /* The last symbol is the result. */
@@ -28,7 +29,7 @@ typedef struct vxm_vocabulary {
     const char *const *variables; /* ended by NULL */
     const char *hint;             /* says what they are */
     unsigned absent;              /* a bit for each of the first few that is an input which was not given */
-    bool has_noise;
+    bool has_noise, has_text;
 } vxm_vocabulary;
 
 /* A variable whose name is no plain word stands in square brackets. */

@@ -16,7 +16,7 @@ def _any_shapes(rng, image):
     path = Path(_FOLDER.name, f"{rng.integers(1 << 62)}.csv")
     rows = np.c_[places, rng.normal(size=count)]
     np.savetxt(path, rows, "%.17g", ",", header="x,y,z,to_x,to_y,to_z,score", comments="")
-    radius = {"radius": [pick(rng, 1, 2.5, 6) for _ in range(3)]}
+    radius = {"radius": [pick(rng, 0.5, 1, 2.5, 6) for _ in range(3)]}
     shape, more = pick(rng, ("point", {}), ("box", {}), ("line", {}), ("line", radius), ("ball", radius))
     return {"table": str(path), "column": "score", "shape": shape, "over": pick(rng, "yes", "no")} | more
 
@@ -33,7 +33,7 @@ def _covered(grid, shape, start, end, radius):
         return ((grid == nearest) & (along >= 0) & (along <= steps)).all(-1)
     offsets, way = (grid - start) / radius, (end - start) / radius
     share = np.clip(offsets @ way / (way @ way or 1), 0, 1)
-    return ((offsets - share[..., None] * way) ** 2).sum(-1) <= 1
+    return (((offsets - share[..., None] * way) ** 2).sum(-1) <= 1) | _covered(grid, shape, start, end, None)
 
 
 def draw(frame, table, column, shape, over, radius=None):
