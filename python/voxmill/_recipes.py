@@ -116,6 +116,12 @@ def from_csv(name: str, text: str, header: bool, s: Session) -> Handle:
     return from_bytes(name, "table", text.encode(), s)
 
 
+def cell_of(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.decode()
+    return "NaN" if value is None or value == "" else value
+
+
 def table_recipe(name: str, rows: Any) -> Recipe:
     """Of a DataFrame or a structured array."""
     text = io.StringIO()
@@ -123,7 +129,9 @@ def table_recipe(name: str, rows: Any) -> Recipe:
         named = not all(isinstance(title, int) for title in getattr(rows, "columns", ["a series"]))
         rows.to_csv(text, header=named, index=False, na_rep="NaN")
     else:
-        csv.writer(text, lineterminator="\n").writerows([rows.dtype.names, *rows.tolist()])
+        csv.writer(text, lineterminator="\n").writerows(
+            [rows.dtype.names, *(map(cell_of, row) for row in rows.tolist())]
+        )
     return Recipe(from_csv, name, text.getvalue(), True)
 
 

@@ -28,7 +28,7 @@ WHOLE_COLUMNS |= {f"bbox_{end}_{axis}" for end in ("min", "max") for axis in "xy
 def typed(name: str, values: NDArray[np.float64], words: Any) -> NDArray[Any]:
     """Text that is missing is empty."""
     if words:
-        return np.array([*names_at(words), ""])[np.nan_to_num(values, nan=-1).astype(int)]
+        return np.asarray(np.array([*names_at(words), ""])[np.nan_to_num(values, nan=-1).astype(int)])
     is_whole = name in WHOLE_COLUMNS and np.all((np.abs(values) < 2**63) & (values == np.floor(values)))
     return values.astype("i8") if is_whole else values
 

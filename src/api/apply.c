@@ -47,9 +47,11 @@ static vxm_status admit(application *call, const vxm_param *input, vxm_node *giv
     if (given->type != VXM_IMAGE || input->role == VXM_PATTERN || input->role == VXM_GRID)
         return VXM_OK;
     VXM_TRY(vxm_check_mask_mark(given));
-    if (call->placed && operation->repeats && vxm_is_repeated(&call->placed->info, &given->info)) {
-        VXM_TRY(vxm_match_repeated(call->graph, call->placed, given));
-        return vxm_narrow(call->graph, given, node);
+    if (call->placed && operation->repeats)
+        VXM_TRY(vxm_orient_repeated(call->graph, call->placed, node));
+    if (call->placed && operation->repeats && vxm_is_repeated(&call->placed->info, &(*node)->info)) {
+        VXM_TRY(vxm_match_repeated(call->graph, call->placed, *node));
+        return vxm_narrow(call->graph, *node, node);
     }
     if (call->placed && !operation->own_grids)
         VXM_TRY(vxm_match_grid(call->graph, call->placed, false, node));

@@ -348,3 +348,8 @@ def test_a_deskew_past_two_billion_voxels_is_complete(voxmill, tmp_path):
     for z in range(len(raw)):
         assert np.array_equal(result[z, 2 * z : 2 * z + 16], raw[z])
     assert json.loads(voxmill("info", "out.npy", "--stats", "--json").stdout)["sum"] == raw.sum()
+
+
+def test_a_median_beside_an_infinity_is_that_infinity(cpu):
+    lines = np.float32([[[-np.inf, 1]], [[1, np.inf]]])
+    assert cpu.wrap(lines).apply("project method=median").read().ravel().tolist() == [-np.inf, np.inf]

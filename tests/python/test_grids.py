@@ -4,6 +4,7 @@ import itertools
 import json
 
 import nibabel as nib
+import nibabel
 import numpy as np
 import pytest
 import tifffile
@@ -241,3 +242,18 @@ def test_a_template_without_a_unit_leaves_the_subject_its_own(voxmill, pair):
     nib.save(nib.Nifti1Image(IMAGE, shifted(1)), pair / "template.nii")
     assert "taking it to be mm" in voxmill("resample", "image.nii", "out.nii", "--like", "template.nii").stderr
     assert nib.load(pair / "out.nii").header.get_xyzt_units()[0] == "mm"
+
+
+@pytest.mark.parametrize("chain", ["warp z=plane.nii", "paste plane.nii at=0,0,2", "calc expr=a-b b=plane.nii"])
+def test_a_mirrored_plane_is_reoriented(voxmill, tmp_path, chain):
+    rng = np.random.default_rng(3)
+    world = np.array([[2, 0.1, 0, -7], [-0.1, 2, 0, 3], [0, 0, 3, 11], [0, 0, 0, 1]])
+    mirror = np.array([[-1, 0, 0, 5], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+    plane = rng.integers(0, 4, (6, 5, 1)).astype("f4")
+    nibabel.save(nibabel.Nifti1Image(rng.random((6, 5, 4), "f4"), world), tmp_path / "stack.nii")
+    for name, image in (("a.nii", (plane, world)), ("b.nii", (plane[::-1], world @ mirror))):
+        nibabel.save(nibabel.Nifti1Image(*image), tmp_path / "plane.nii")
+        voxmill("run", "stack.nii", name, chain)
+    first, second = (nibabel.load(tmp_path / name) for name in ("a.nii", "b.nii"))
+    np.testing.assert_array_equal(first.dataobj, second.dataobj)
+    np.testing.assert_allclose([first.affine, second.affine], [world, world], atol=1e-5)

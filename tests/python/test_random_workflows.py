@@ -29,6 +29,17 @@ STEPS = [
     ("expand-labels radius=50", ["labels"], "labels"),
     ("filter-labels min-size=4", ["labels"], "labels"),
     ("relabel", ["labels"], "labels"),
+    ("split", ["mask"], "labels"),
+    ("skeletonize", ["mask"], "mask"),
+    ("local-maxima prominence=0.01", ["image"], "mask"),
+    ("grey-reconstruct", ["image", "image"], "image"),
+    ("rolling-ball radius=12", ["image"], "image"),
+    ("warp dx=@1 interpolation=linear", ["image", "image"], "image"),
+    ("calc expr=a+t*random()", ["image"], "image"),
+    ("merge-labels", ["labels"], "labels"),
+    ("paint column=n table=(input | measure feret | query compute=n=feret*2 sort=n head=9)", ["labels"], "image"),
+    ("filter-labels table=(input | neighbours nearest=2 | group by=label | query where=label%3)", ["labels"], "labels"),
+    ("draw shape=line table=(input | neighbours)", ["labels"], "mask"),
 ]
 
 
@@ -44,7 +55,10 @@ def workflow(context, seed):
         text, kinds, kind = pick(rng, *STEPS)
         name, *words = text.split()
         inputs = [pick(rng, made[wanted][-1], *made[wanted]) for wanted in kinds]
-        made[kind].append(context.apply(name, *inputs, **dict(word.split("=") for word in words)))
+        if len(inputs) == 1:
+            made[kind].append(inputs[0].apply(text))
+        else:
+            made[kind].append(context.apply(name, *inputs, **dict(word.split("=") for word in words)))
     inside = context.apply("calc", made["image"][-1], made["mask"][-1], expr="a + b", b="@1")
     if seed % 2:
         return rng, context.apply("measure", made["labels"][-1], inside, image="@1")

@@ -321,3 +321,34 @@ def test_branches_warns_of_a_mask_that_was_not_thinned(voxmill, tmp_path):
 def test_a_name_may_start_like_a_comment(table, tmp_path, rows, sizes):
     (tmp_path / "in.csv").write_text(f"mouse,size\n{rows}")
     assert table("query", "in.csv")["size"].tolist() == sizes
+
+
+@pytest.mark.parametrize(
+    ("given", "written"),
+    [
+        ("id,v\n720575940621039145,1\n720575940621039146,2\n", None),
+        ("plate,v\n001,1\n01,2\n1,3\n", None),
+        (",mean\ntreated,1.5\ncontrol,3\n", "index,mean\ntreated,1.5\ncontrol,3\n"),
+        (",mean\n0,1.5\n1,3\n", "mean\n1.5\n3\n"),
+        ("cell type\nbig cell\nsmall cell\n", '"cell type"\n"big cell"\n"small cell"\n'),
+        ("Mean area\n1,5\n2,25\n", '"Mean area"\n1.5\n2.25\n'),
+        ("a b\n1 x\n2 y\n", "a,b\n1,x\n2,y\n"),
+        ("g,v\nNA,1\nx,n/a\n# a note, here\n", "g,v\nNaN,1\nx,NaN\n"),
+    ],
+)
+def test_a_table_comes_back_as_it_was_meant(voxmill, tmp_path, given, written):
+    (tmp_path / "in.csv").write_text(given)
+    voxmill("query", "in.csv", "once.csv")
+    voxmill("query", "once.csv", "twice.csv")
+    assert (tmp_path / "once.csv").read_text() == (tmp_path / "twice.csv").read_text() == (written or given)
+
+
+def test_t_statistics_are_no_time_points(vx):
+    tests = {"roi": ["a", "b", "c"], "t": [2.5, -1.2, 4], "p": [0.01, 0.3, 0.001]}
+    assert vx.query(tests, sort="p", head=1)["roi"].tolist() == ["c"]
+    assert vx.join(tests, tests | {"t": [1.5, 2, 3]}, on="roi")["other_t"].tolist() == [1.5, 2, 3]
+
+
+def test_python_s_values_keep_their_rows(vx):
+    assert vx.query({"g": [1, "a b", None, b"c", ""]})["g"].tolist() == ["1", "a b", "", "c", ""]
+    assert len(vx.query({"g": [None, None], "v": [1, 2]}, where="g == 'a' or v > 1")) == 1

@@ -208,7 +208,7 @@ typedef struct text_table {
 static vxm_status put_cell(const vxm_sink *sink, const char *word, double value, bool is_last)
 {
     char cell[2 * VXM_LONGEST_WORD + 3];
-    char *end = vxm_quote_cell(cell, word ? word : vxm_phrase_of(isnan(value) ? "NaN" : "%.17g", value).text);
+    char *end = vxm_quote_cell(cell, word ? word : vxm_phrase_of(isnan(value) ? "NaN" : "%.17g", value).text, true);
     *end++ = is_last ? '\n' : ',';
     return sink->write(sink->state, cell, end - cell);
 }

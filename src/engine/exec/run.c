@@ -132,7 +132,7 @@ static vxm_status start(vxm_run *run, const vxm_plan *plan)
     if (first && !run->dry_run)
         VXM_TRY(vxm_start_outputs(run));
     if (plan->table_bytes && !run->engine->tables && !run->dry_run)
-        VXM_TRY(vxm_page_pool_create(&run->owner, plan->table_bytes,
+        VXM_TRY(vxm_page_pool_create(&run->owner, plan->table_bytes - plan->table_records,
                                      run->scratch_disk.in_memory ? NULL : run->scratch_folder, &run->engine->tables));
     if (run->needs_device && !run->dry_run)
         VXM_TRY(vxm_engine_open(run->engine));

@@ -56,6 +56,7 @@ typedef struct vxm_row_work {
     int bytes;
     vxm_status (*begin)(vxm_node *node);
     vxm_status (*end)(vxm_node *node);
+    bool any_number; /* its rows are not bounded by its voxels */
 } vxm_row_work;
 
 /* What the planner must know beyond the boxes. */

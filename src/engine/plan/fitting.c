@@ -114,13 +114,19 @@ void vxm_place_scratch(planner *p)
 /* A quarter of the budget, unless even a row for every voxel, twice over for sorting, would take less. */
 int64_t vxm_table_share(const planner *p)
 {
+    enum { RECORD_BYTES = 2048 };
     double most = 0;
+    p->plan->table_records = 0;
     for (int i = 0; i < p->plan->list.count; i++) {
         const vxm_node *node = p->plan->list.nodes[i];
         const vxm_box box = current_box(p, node);
         most += 2.0 * node->work.rows.bytes * (double)vxm_box_voxels(&box);
+        most = node->work.rows.any_number ? INFINITY : most;
+        p->plan->table_records += node->work.rows.bytes ? RECORD_BYTES : 0;
     }
-    return most ? (int64_t)fmax(fmin(most, (double)p->goal.limits.host_bytes / 4), VXM_LEAST_TABLE_BYTES) : 0;
+    return most ? (int64_t)fmax(fmin(most, (double)p->goal.limits.host_bytes / 4),
+                                (double)(VXM_LEAST_TABLE_BYTES + p->plan->table_records))
+                : 0;
 }
 
 static int weight_of(const vxm_pass *pass)

@@ -32,6 +32,7 @@ typedef struct vxm_plan {
     int64_t most_disk_bytes;
     int64_t dense_disk_bytes; /* of the volumes that are not packed */
     int64_t table_bytes;      /* the part of the peak that is set aside for tables */
+    int64_t table_records;    /* the part of that which is for their records and files, and not for pages */
 } vxm_plan;
 
 /* Of its volume, that a reduction which picks its own boxes is taken to read. */

@@ -1,6 +1,7 @@
 /* Finding a table's header, and holding its rows to it. */
 #include "io/text/columns.h"
 
+#include "base/text.h"
 #include "io/text/dialect.h"
 #include "io/text/number.h"
 
@@ -93,10 +94,20 @@ static bool read_special(const char *cell, double *value)
     return is_infinite || vxm_find_name(*word ? word : cell, absent) >= 0;
 }
 
-/* Among text, "None" and "NA" may be names. */
+/* Among text, "None" may be a name. */
 static bool is_missing_text(const char *cell)
 {
-    return !*cell || strcmp(cell, "NaN") == 0;
+    static const char *const absent[] = {"", "NaN", "NA", "N/A", "#N/A", "<NA>", NULL};
+    return vxm_find_name(cell, absent) >= 0;
+}
+
+/* Digits that a number would not give back: with zeros before them, or too many for a double. */
+static bool is_identifier(const char *cell, double value)
+{
+    const size_t length = strlen(cell);
+    if (length < 2 || strspn(cell, "0123456789") < length)
+        return false;
+    return *cell == '0' || (length > 15 && strcmp(vxm_phrase_of("%.0f", value).text, cell) != 0);
 }
 
 static vxm_status read_word(vxm_csv_reader *reader, const char *cell, double *value)
@@ -128,7 +139,8 @@ vxm_status vxm_csv_next(vxm_csv_reader *reader, const int *columns, int count, d
     vxm_rows *rows = &reader->rows;
     do /* a row that fits may start with text such as #ff0000 */
         VXM_TRY(vxm_next_row_or_comment(rows));
-    while (rows->comment && (reader->key == 0 || !fits_header(reader)));
+    while (rows->comment &&
+           (reader->key == 0 || !fits_header(reader) || (reader->key < 0 && vxm_starts_with(vxm_cell(rows, 0), "# "))));
     *found = rows->count;
     if (*found && !fits_header(reader))
         return VXM_BAD_ROW(
@@ -144,25 +156,36 @@ vxm_status vxm_csv_next(vxm_csv_reader *reader, const int *columns, int count, d
     return VXM_OK;
 }
 
+/* A column without a name numbers the rows, unless it names them. */
+static void classify(vxm_csv_reader *reader, int column, const char *cell)
+{
+    const char *name = reader->names[column];
+    vxm_number number;
+    if (reader->text_lines[column] || (!*name && (column > 0 || vxm_find_name("index", reader->names) >= 0)))
+        return;
+    if (vxm_scan_cell(cell, &number) ? is_identifier(cell, number.value) : !read_special(cell, &number.value)) {
+        reader->text_lines[column] = reader->rows.line;
+        reader->names[column] = *name ? name : "index";
+    }
+    reader->has_values[column] |= *cell && !isnan(number.value);
+    if (*name && !name[1] && strchr("tc", *name))
+        reader->not_frames[*name == 'c'] |= number.value < 0 || number.value > floor(number.value);
+}
+
 /* One pass marks the columns, and if there are any a second takes their words. */
-static vxm_status scan_for_text(vxm_csv_reader *reader, vxm_dictionary *words, bool *any)
+static vxm_status scan_for_text(vxm_csv_reader *reader, vxm_dictionary *words)
 {
     const vxm_rows *rows = &reader->rows;
     VXM_TRY(vxm_csv_rewind(reader));
     for (bool found = true; found;) {
         VXM_TRY(vxm_csv_next(reader, NULL, 0, NULL, &found));
         VXM_TRY(vxm_check_cancelled(rows->lines.runtime));
-        reader->has_rows |= found;
         for (int column = 0; column < reader->columns && found; column++) {
             const char *cell = vxm_cell(rows, column);
-            vxm_number number;
-            if (words && reader->text_lines[column] && !is_missing_text(cell))
+            if (!words)
+                classify(reader, column, cell);
+            else if (reader->text_lines[column] && !is_missing_text(cell))
                 VXM_TRY(vxm_add_word(words, rows->lines.path, cell));
-            if (!words && !reader->text_lines[column] && *reader->names[column] && !vxm_scan_cell(cell, &number) &&
-                !read_special(cell, &number.value)) {
-                reader->text_lines[column] = rows->line;
-                *any = true;
-            }
         }
     }
     return vxm_csv_rewind(reader);
@@ -173,12 +196,15 @@ vxm_status vxm_csv_find_text(vxm_csv_reader *reader, vxm_dictionary *words)
     bool any = false;
     reader->words = words;
     VXM_NEW(words->owner, reader->text_lines, reader->columns);
-    VXM_TRY(scan_for_text(reader, NULL, &any));
-    if (reader->columns > 1 && (reader->text_lines[0] || !reader->has_rows)) { /* then #1 may be a name */
+    VXM_NEW(words->owner, reader->has_values, reader->columns);
+    VXM_TRY(scan_for_text(reader, NULL));
+    if (reader->columns > 1 && (reader->text_lines[0] || !reader->has_values[0])) { /* then #1 may be a name */
         reader->key = -1;
-        VXM_TRY(scan_for_text(reader, NULL, &any));
+        VXM_TRY(scan_for_text(reader, NULL));
     }
-    return any ? scan_for_text(reader, words, &any) : VXM_OK;
+    for (int column = 0; column < reader->columns; column++)
+        any |= reader->text_lines[column] != 0;
+    return any ? scan_for_text(reader, words) : VXM_OK;
 }
 
 /* Digits after a point are decimals. An exponent may make anything large, unless it is negative. */

@@ -18,7 +18,8 @@ typedef struct vxm_csv_reader {
     const char *advice; /* for a cell that is text */
 
     /* Once text has been looked for. */
-    bool has_rows;
+    bool *has_values;            /* for each column; one of numbers without any could as well be of text */
+    bool not_frames[2];          /* the column t, or c, has a fraction or a negative number */
     int64_t *text_lines;         /* for each column, the first that holds text; or 0 */
     const vxm_dictionary *words; /* by which text is read as numbers */
 } vxm_csv_reader;

@@ -36,9 +36,9 @@ static vxm_status put(vxm_csv_writer *writer, const char *text, int64_t bytes)
     return VXM_OK;
 }
 
-char *vxm_quote_cell(char *to, const char *cell)
+char *vxm_quote_cell(char *to, const char *cell, bool alone)
 {
-    const bool quoted = strpbrk(cell, ",;\"\t\r\n") || *cell == '#';
+    const bool quoted = strpbrk(cell, ",;\"\t\r\n") || *cell == '#' || (alone && strchr(cell, ' '));
     if (quoted)
         *to++ = '"';
     for (; *cell; cell++) {
@@ -60,7 +60,7 @@ vxm_status vxm_csv_start(vxm_csv_writer *writer)
     VXM_NEW(writer->owner, header, room);
     char *next = header;
     for (int i = 0; i < writer->columns; i++) {
-        next = vxm_quote_cell(next, writer->names[i]);
+        next = vxm_quote_cell(next, writer->names[i], writer->columns == 1);
         *next++ = i + 1 < writer->columns ? ',' : '\n';
     }
     VXM_TRY(vxm_check_cancelled(writer->owner->runtime));
@@ -111,7 +111,7 @@ static vxm_status format_block(void *state, int64_t block, int worker)
         VXM_TRY(f->values(f->state, row, values));
         for (int i = 0; i < f->columns; i++) {
             if (f->user && f->user->is_text[i] && !isnan(values[i]))
-                next = vxm_quote_cell(next, f->user->words.of[(int64_t)values[i]]);
+                next = vxm_quote_cell(next, f->user->words.of[(int64_t)values[i]], f->columns == 1);
             else
                 next = format_number(next, values[i], f->user ? 15 : 12);
             *next++ = i + 1 < f->columns ? ',' : '\n';

@@ -11,11 +11,13 @@ enum { VXM_MAX_COLUMNS = 128 };
 typedef struct vxm_user_cells {
     vxm_dictionary words;
     bool is_text[VXM_MAX_COLUMNS];
+    bool not_frames[2]; /* the column t, or c, does not count frames */
 } vxm_user_cells;
 
-/* Writes a name or a word, in quotes where it needs them, and returns its end. It takes at most twice its length and 2.
+/* Writes a name or a word, in quotes where it needs them, as blanks do if it is `alone` in its row; and returns its
+ * end. It takes at most twice its length and 2.
  */
-char *vxm_quote_cell(char *to, const char *cell);
+char *vxm_quote_cell(char *to, const char *cell, bool alone);
 
 /* Belongs to its owner. */
 typedef struct vxm_csv_writer {

@@ -11,6 +11,8 @@ enum { SAMPLED_ROWS = 1000, SAMPLED_CELLS = 1 << 18 };
 typedef struct sample {
     int64_t numbers;
     bool splits, has_key, comment_has_key;
+    bool ragged; /* a row has fewer cells than the first, or over one more */
+    int first_cells;
     bool points, commas; /* that can only be decimal */
     /* A bit for each column, modulo 64, that has a number such as 1.234; such as 987; such as 1234. */
     uint64_t doubtful, small, large;
@@ -51,16 +53,21 @@ static vxm_status take_sample(vxm_rows *rows, const char *key, sample *s)
         VXM_TRY(vxm_cut_row(rows));
         if (!rows->lines.text || rows->unclosed)
             break;
-        const bool is_header = row == 0 && !rows->comment && rows->all_cells > 1;
-        const bool has_key = key && (*key ? vxm_find_in_header(rows, key) >= 0 : is_header);
+        const bool has_key = key && *key && vxm_find_in_header(rows, key) >= 0;
         if (rows->comment) {
             s->comment_has_key |= has_key;
             continue;
         }
         s->has_key |= has_key;
         s->splits |= rows->all_cells > 1;
+        s->first_cells = row ? s->first_cells : rows->all_cells;
+        s->ragged |= rows->all_cells < s->first_cells || rows->all_cells > s->first_cells + 1;
         count_numbers(rows, s);
         row++;
+    }
+    if (key && !*key) { /* blanks may be part of the names and the text of a single column */
+        s->has_key = s->splits = s->first_cells > 1 && (rows->separator != ' ' || (s->numbers > 0 && !s->ragged));
+        s->numbers = s->splits || rows->separator == ';' ? s->numbers : -1;
     }
     return VXM_OK;
 }

@@ -245,7 +245,7 @@ static vxm_status build_draw(vxm_graph *graph, const vxm_args *args, vxm_node *i
                            .compute = draw_tile,
                            .reads.ignores = ignores_image,
                            .workspace = {workspace_words, .mirrored = true, list_words},
-                           .rows = {sizeof(double), .begin = load_shapes},
+                           .rows = {sizeof(double), .begin = load_shapes, .any_number = true},
                            .schedule.series = d->table.file || d->columns[TIME] < 0,
                            .after = d->table.step,
                            .conclude = conclude};

@@ -1,6 +1,6 @@
 /* The operations warp and reslice, which sample an image by fields of positions. */
 #include "base/grids.h"
-#include "ops/geometry/rearrange.h"
+#include "ops/geometry/match.h"
 #include "ops/geometry/remap.h"
 #include "ops/measure/columns.h"
 #include "ops/voxel/calc.h"
@@ -37,14 +37,10 @@ static vxm_status set_by_channels(vxm_graph *graph, vxm_remap *remap, int mode, 
     return VXM_OK;
 }
 
-/* Its voxels lie nowhere in particular. */
-static void forget_place(vxm_info *grid)
-{
-    memset(grid->placement, 0, sizeof grid->placement);
-}
-
+/* Positions give the result their own grid. */
 static vxm_status choose_grid(vxm_graph *graph, const vxm_node *image, const vxm_node *model, vxm_remap *remap)
 {
+    bool any_absolute = false;
     for (int axis = 0; axis < 3; axis++) {
         const bool absolute = remap->params.modes[axis] == REMAP_ABSOLUTE;
         if (!absolute && model->info.size[axis] != image->info.size[axis])
@@ -53,10 +49,14 @@ static vxm_status choose_grid(vxm_graph *graph, const vxm_node *image, const vxm
                             vxm_node_origin(model), vxm_size_text(model->info.size).text, vxm_node_origin(image),
                             vxm_size_text(image->info.size).text, "xyz"[axis], "xyz"[axis]);
         remap->grid.size[axis] = model->info.size[axis];
-        if (absolute) {
-            remap->grid.voxel_size[axis] = 0;
-            forget_place(&remap->grid);
-        }
+        any_absolute |= absolute;
+        remap->grid.voxel_size[axis] = absolute ? 0 : remap->grid.voxel_size[axis];
+    }
+    if (any_absolute)
+        memcpy(remap->grid.placement, model->info.placement, sizeof remap->grid.placement);
+    if (any_absolute && model->info.voxel_size[VXM_X] > 0) {
+        memcpy(remap->grid.voxel_size, model->info.voxel_size, sizeof remap->grid.voxel_size);
+        remap->grid.unit = model->info.unit;
     }
     return VXM_OK;
 }
@@ -69,6 +69,7 @@ static vxm_status build_warp(vxm_graph *graph, const vxm_args *args, vxm_node *i
     for (int i = 0; i < 8; i++) {
         vxm_node *given = args->inputs[1 + i].node;
         const int mode = i < 4 ? REMAP_DISPLACED : REMAP_ABSOLUTE;
+        VXM_TRY(given ? vxm_match_orientation(graph, image, &given) : VXM_OK);
         if (given)
             VXM_TRY(i % 4 ? set_axis(graph, &remap, i % 4 - 1, mode, given)
                           : set_by_channels(graph, &remap, mode, given));
@@ -97,7 +98,7 @@ const vxm_operation vxm_op_warp = {
     .summary = "Read an image at displaced or given positions",
     .details =
         "With a field v, the result at p is the image at p + v(p). With coordinates q it is the image at q(p), and has "
-        "their size; so one plane of heights, as z, reads a surface from a stack. "
+        "their grid; so one plane of heights, as z, reads a surface from a stack. "
         "Both are in voxels, with centres at whole numbers, and an axis that has neither stays as it is. NaN among "
         "them gives NaN, or 0 in integers. Linear gives float32. The positions are read once beforehand, to "
         "find what each tile needs; if they jump about, that is the whole frame, and a dry run cannot know it.",
@@ -186,7 +187,7 @@ static vxm_status build_reslice(vxm_graph *graph, const vxm_args *args, vxm_node
     info->voxel_size[radius] = r.step;
     info->voxel_size[angle] = 0;
     info->voxel_size[third] = r.to == SPHERE ? 0 : image->info.voxel_size[VXM_Z];
-    forget_place(info);
+    memset(info->placement, 0, sizeof info->placement);
     VXM_TRY(vxm_check_size(graph->runtime, VXM_ERROR_USAGE, "the result", info->size));
     VXM_TRY(vxm_blank(graph, info, &grid));
     for (int axis = 0; axis < (r.to == POLAR ? 2 : 3); axis++) {

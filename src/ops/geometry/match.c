@@ -88,6 +88,31 @@ vxm_status vxm_match_grid(vxm_graph *graph, const vxm_node *first, bool side_by_
     return refuse(first, *other, side_by_side || vxm_same_size(a, b));
 }
 
+static bool needs_reorienting(const vxm_graph *graph, const vxm_node *first, const vxm_node *other,
+                              vxm_index_map *moves)
+{
+    const bool moved = first->graph->moved || other->graph->moved;
+    if (vxm_pairs_by_index(graph) ||
+        (moved && !vxm_find_reorientation(grid_as_read(first), grid_as_read(other), moves)))
+        return false;
+    return vxm_find_reorientation(&first->info, &other->info, moves);
+}
+
+vxm_status vxm_match_orientation(vxm_graph *graph, const vxm_node *first, vxm_node **other)
+{
+    vxm_index_map moves;
+    return needs_reorienting(graph, first, *other, &moves) ? vxm_reorient(graph, &moves, false, other) : VXM_OK;
+}
+
+vxm_status vxm_orient_repeated(vxm_graph *graph, const vxm_node *first, vxm_node **other)
+{
+    vxm_index_map moves;
+    if (!needs_reorienting(graph, first, *other, &moves))
+        return VXM_OK;
+    const vxm_info turned = vxm_reoriented(&(*other)->info, &moves);
+    return vxm_is_repeated(&first->info, &turned) ? vxm_reorient(graph, &moves, false, other) : VXM_OK;
+}
+
 bool vxm_is_repeated(const vxm_info *a, const vxm_info *b)
 {
     for (int axis = 0; axis < 3; axis++) {

@@ -19,6 +19,11 @@ vxm_status vxm_match_grid(vxm_graph *graph, const vxm_node *first, bool side_by_
 /* The same for work that has no graph, and sizes must agree too. The owner releases what this makes. */
 vxm_status vxm_match_volume(vxm_owner *owner, const vxm_node *first, vxm_node **other);
 
+/* For volumes of any sizes: gives `other` the first one's flips and order of axes. */
+vxm_status vxm_match_orientation(vxm_graph *graph, const vxm_node *first, vxm_node **other);
+/* The same, but only if that makes them a pair as vxm_is_repeated has it. */
+vxm_status vxm_orient_repeated(vxm_graph *graph, const vxm_node *first, vxm_node **other);
+
 /* Whether their sizes differ, and only along axes where one of them has one voxel. */
 bool vxm_is_repeated(const vxm_info *a, const vxm_info *b);
 /* For such a pair: refuses it if the axes that both have differ in direction or in voxel size. */

@@ -1,5 +1,5 @@
 /* The operation paste. */
-#include "ops/geometry/rearrange.h"
+#include "ops/geometry/match.h"
 #include "ops/voxel/calc.h"
 
 #include <inttypes.h>
@@ -9,6 +9,7 @@ static vxm_status build_paste(vxm_graph *graph, const vxm_args *args, vxm_node *
 {
     const double *at = vxm_arg_of(args, "at")->value;
     vxm_node *patch = args->inputs[1].node;
+    VXM_TRY(vxm_match_orientation(graph, image, &patch));
     const int64_t *size = patch->info.size;
     vxm_phrase formula = vxm_phrase_of("where(");
     int before[3], after[3];

@@ -2,7 +2,7 @@
 #ifndef VXM_OPS_GEOMETRY_QUANTILE_CL
 #define VXM_OPS_GEOMETRY_QUANTILE_CL
 
-#include "device/kernel.cl"
+#include "kernels/elementary.cl"
 
 #define QUANTILE_WHOLE 100000000
 #define QUANTILE_ABSENT 0xffffffffU
@@ -42,7 +42,7 @@ INLINE uint32_t quantile_result(const quantile_params *params, int type, uint32_
     if (params->between != QUANTILE_LINEAR)
         return params->between == QUANTILE_LOWER ? low : high;
     const float a = vxm_word_float(low, type), b = vxm_word_float(high, type), fraction = (float)rest / QUANTILE_WHOLE;
-    return vxm_float_word(a == b ? a : vxm_fma(fraction, b, vxm_fma(-fraction, a, a)));
+    return vxm_float_word(a == b || a == -VXM_INFINITY ? a : vxm_fma(fraction, b, vxm_fma(-fraction, a, a)));
 }
 
 INLINE void quantile_voxel(const vxm_call *call, const quantile_params *params, int x, int y, int z)

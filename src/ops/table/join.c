@@ -61,12 +61,6 @@ static bool is_key(const join *j, int side, int column)
     return false;
 }
 
-/* Its columns are neither numbers nor text. */
-static bool is_empty_file(const vxm_table_source *table)
-{
-    return table->file && !table->file->has_rows;
-}
-
 static vxm_status choose_keys(join *j, const char *text)
 {
     vxm_table_step *step = &j->step;
@@ -83,8 +77,10 @@ static vxm_status choose_keys(join *j, const char *text)
         VXM_TRY(vxm_find_any_column(&step->inputs[1], theirs, true, &j->columns[1][j->key_count]));
         const bool texts[] = {vxm_holds_text(&step->inputs[0], j->columns[0][j->key_count]),
                               vxm_holds_text(&step->inputs[1], j->columns[1][j->key_count])};
-        if (texts[0] != texts[1] && !is_empty_file(&step->inputs[texts[0]]))
-            return vxm_refuse_text(&step->inputs[texts[1]], j->columns[texts[1]][j->key_count]);
+        if (texts[0] != texts[1] && !vxm_is_empty_column(&step->inputs[texts[0]], j->columns[texts[0]][j->key_count])) {
+            vxm_refuse_text(&step->inputs[texts[1]], j->columns[texts[1]][j->key_count]);
+            return vxm_prefix_error(step->graph->runtime, "the key of %s is a number; ", step->inputs[texts[0]].name);
+        }
     }
     for (int side = 0; side < 2; side++)
         VXM_TRY(vxm_find_frame_columns(&step->inputs[side], frames[side]));

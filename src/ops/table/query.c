@@ -109,15 +109,14 @@ static vxm_status refuse_text(const query *q, const char *option, const vxm_synt
             return vxm_refuse_text(q->step.inputs, (int)operand->value);
     }
     return VXM_FAIL(q->step.graph->runtime, VXM_ERROR_USAGE,
-                    "--%s takes text for a number. Text can be compared with text, as in well == 'B2'; and a column's "
-                    "name stands in square brackets, not in quotes",
+                    "--%s takes text for a number. A column of nothing but numbers, or of True and False, is compared "
+                    "without quotes; and a column's name stands in square brackets",
                     option);
 }
 
-/* `is_text` says what the formula gives. In a file without rows, nothing tells text from numbers. */
+/* `is_text` says what the formula gives. */
 static vxm_status parse_formula(query *q, const char *option, const char *text, vxm_syntax *formula, bool *is_text)
 {
-    const vxm_csv_reader *file = q->step.inputs->file;
     vxm_phrase hint = vxm_phrase_of("The columns are:");
     bool texts[2 * VXM_LONGEST_EXPRESSION + 1] = {0};
     for (int i = 0; i < q->variable_count; i++)
@@ -129,7 +128,13 @@ static vxm_status parse_formula(query *q, const char *option, const char *text, 
         bool of[3] = {0};
         for (int operand = 0; operand < symbol->count; operand++)
             of[operand] = texts[symbol->of[operand]];
-        if (!fits_operands(symbol, of, &texts[i]) && (!file || file->has_rows))
+        for (int operand = 0; operand < symbol->count; operand++) { /* an empty column is what its partner is */
+            const vxm_symbol *one = &formula->symbols[symbol->of[operand]];
+            if (one->code == CALC_INPUT && one->value < q->step.inputs->columns && symbol->count - operand <= 2 &&
+                symbol->count > 1 && vxm_is_empty_column(q->step.inputs, (int)one->value))
+                of[operand] |= of[2 * symbol->count - 3 - operand];
+        }
+        if (!fits_operands(symbol, of, &texts[i]))
             return refuse_text(q, option, formula, symbol);
         if (symbol->code == CALC_INPUT)
             use(q, (int)symbol->value);
@@ -181,6 +186,8 @@ static vxm_status parse_assignments(query *q, const char *text)
 static vxm_status keep(query *q, int variable, const char *name)
 {
     VXM_TRY(vxm_add_column(&q->step, "%s", name));
+    if (variable < q->step.inputs->columns)
+        vxm_copy_column_type(&q->step, q->step.inputs, variable);
     q->step.cells.is_text[q->step.count - 1] = q->is_text[variable];
     use(q, q->kept[q->step.count - 1] = variable);
     return VXM_OK;
@@ -239,7 +246,7 @@ static vxm_status choose_order(query *q, const char *text)
     }
     for (int i = 0; i < 2 && (items.count || q->head < INT64_MAX) && !names_frames; i++) {
         const int column = vxm_place_of_name(i ? "c" : "t", q->step.names);
-        if (column >= 0 && !q->step.cells.is_text[column])
+        if (column >= 0 && !q->step.cells.is_text[column] && !q->step.cells.not_frames[i])
             add_key(q, q->kept[column], 1);
     }
     q->frame_keys = q->key_count;

@@ -28,6 +28,11 @@ static vxm_status check_header(const vxm_table_source *table)
             return VXM_FAIL(table->runtime, VXM_ERROR_INPUT,
                             "the name of column %d of %s holds a line break. Rename it", i + 1, table->name);
     }
+    if (table->columns > 2 && table->file->named == 1)
+        return VXM_FAIL(
+            table->runtime, VXM_ERROR_INPUT,
+            "the first line of %s names only one of %d columns. If it is a title, delete it or start it with #",
+            table->name, table->columns);
     if (any_name)
         return VXM_OK;
     return VXM_FAIL(table->runtime, VXM_ERROR_INPUT, "%s starts with numbers. Its first line must name the columns",
@@ -84,13 +89,25 @@ bool vxm_holds_text(const vxm_table_source *table, int column)
     return table->step->columns->user_cells && table->step->columns->user_cells->is_text[column];
 }
 
+bool vxm_is_empty_column(const vxm_table_source *table, int column)
+{
+    return table->file && table->file->has_values && !table->file->has_values[column] && !vxm_holds_text(table, column);
+}
+
+bool vxm_counts_no_frames(const vxm_table_source *table, int axis)
+{
+    if (table->file)
+        return table->file->not_frames[axis];
+    return table->step->columns->user_cells && table->step->columns->user_cells->not_frames[axis];
+}
+
 vxm_status vxm_refuse_text(const vxm_table_source *table, int column)
 {
     const vxm_phrase where =
         table->file ? vxm_phrase_of(", as in line %" PRId64, table->file->text_lines[column]) : (vxm_phrase){0};
     return VXM_FAIL(table->runtime, VXM_ERROR_INPUT,
-                    "the column %s of %s holds text%s, but numbers are needed. Leave out units, thousands separators, "
-                    "notes and rows of totals",
+                    "the column %s of %s holds text%s, but numbers are needed. A unit, a thousands separator, a zero "
+                    "before the digits or a row of totals makes a column text",
                     table->names[column], table->name, where.text);
 }
 

@@ -27,6 +27,10 @@ vxm_status vxm_find_column(const vxm_table_source *table, const char *name, bool
 vxm_status vxm_find_any_column(const vxm_table_source *table, const char *name, bool required, int *column);
 /* A file's columns hold none until it has been looked for. */
 bool vxm_holds_text(const vxm_table_source *table, int column);
+/* Whether it is a file's, and has no value that would tell text from numbers. */
+bool vxm_is_empty_column(const vxm_table_source *table, int column);
+/* Whether the column t, or for 1 the column c, has numbers that cannot be frames, such as t statistics. */
+bool vxm_counts_no_frames(const vxm_table_source *table, int axis);
 /* Of a column that holds text. */
 vxm_status vxm_refuse_text(const vxm_table_source *table, int column);
 vxm_status vxm_refuse_column(const vxm_table_source *table, const char *name);

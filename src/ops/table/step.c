@@ -47,6 +47,10 @@ vxm_status vxm_add_column(vxm_table_step *step, const char *format, ...)
 void vxm_copy_column_type(vxm_table_step *step, const vxm_table_source *table, int column)
 {
     step->cells.is_text[step->count - 1] = vxm_holds_text(table, column);
+    for (int axis = 0; axis < 2; axis++) {
+        if (strcmp(step->names[step->count - 1], axis ? "c" : "t") == 0)
+            step->cells.not_frames[axis] = vxm_counts_no_frames(table, axis);
+    }
 }
 
 int vxm_place_of_name(const char *name, const char *const *names)
@@ -64,7 +68,7 @@ vxm_status vxm_find_frame_columns(const vxm_table_source *table, int columns[2])
         const char *name = axis ? "c" : "t";
         columns[axis] = vxm_place_of_name(name, table->names);
         VXM_TRY(columns[axis] < 0 ? VXM_OK : vxm_find_any_column(table, name, true, &columns[axis]));
-        columns[axis] = vxm_holds_text(table, columns[axis]) ? -1 : columns[axis];
+        columns[axis] = vxm_holds_text(table, columns[axis]) || vxm_counts_no_frames(table, axis) ? -1 : columns[axis];
     }
     return VXM_OK;
 }
@@ -141,7 +145,7 @@ vxm_status vxm_add_table_step(vxm_table_step *step, vxm_node **result)
     work.formula = (vxm_formula){0};
     work.after = step->inputs[0].step;
     work.reduce.next_box = no_box;
-    work.rows = (vxm_row_work){step->count * (int)sizeof(double), .end = run_step};
+    work.rows = (vxm_row_work){step->count * (int)sizeof(double), .end = run_step, .any_number = true};
     work.schedule.series = work.schedule.all_channels = step->mixes_frames;
     VXM_TRY(vxm_add_reduction(graph, &work, (vxm_node *[]){nothing, NULL}, &step->node));
     vxm_sort_words(&step->cells.words);
