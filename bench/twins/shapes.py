@@ -75,5 +75,6 @@ TWINS = (
         _medians,
         ("labels", "image"),
         lambda ours, theirs: np.testing.assert_equal(ours["median"], theirs),
+        5,
     ),
 )

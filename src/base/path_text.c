@@ -20,8 +20,7 @@ static const char *past_name(const char *at)
 /* \\?\C:\ has the form of a server and a share, and \\?\UNC\ has those after it. */
 size_t vxm_path_root_length(const char *path)
 {
-    const bool lettered = (*path | 0x20) >= 'a' && (*path | 0x20) <= 'z' && path[1] == ':';
-    if (VXM_HAS_DRIVES && lettered)
+    if (VXM_HAS_DRIVES && (*path | 0x20) >= 'a' && (*path | 0x20) <= 'z' && path[1] == ':')
         return vxm_is_separator(path[2]) ? 3 : 2;
     if (VXM_HAS_DRIVES && vxm_is_separator(path[0]) && vxm_is_separator(path[1])) {
         const char *server = path + (strncasecmp(path + 2, "?\\UNC\\", 6) == 0 ? 8 : 2);
@@ -52,7 +51,7 @@ char *vxm_path_colon(const char *path)
 char *vxm_member_after(char *colon)
 {
     for (char *letter = colon + 1; *letter; letter++)
-        *letter = vxm_is_separator(*letter) ? '/' : *letter;
+        *letter = (char)(vxm_is_separator(*letter) ? '/' : *letter);
     return colon + 1;
 }
 

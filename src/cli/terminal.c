@@ -47,7 +47,7 @@ void cli_clear_progress(void)
 static void draw_line(const char *line)
 {
     const int columns = vxm_terminal_columns();
-    const int width = (int)fmin(fmax((double)strlen(line), bar_width), columns > 1 ? columns - 1 : INFINITY);
+    const int width = (int)fmin(fmax((double)strlen(line), bar_width), columns > 1 ? (double)columns - 1 : INFINITY);
     fprintf(stderr, "\r%-*.*s", width, width, line);
     bar_width = width;
 }

@@ -165,7 +165,7 @@ INLINE float vxm_turned_sine(float x, int quarters)
     const float r = vxm_fma(n, 1.71512451e-15F, vxm_fma(n, 4.37113883e-8F, vxm_fma(n, -1.57079637F, safe)));
     const float s = r * r;
     const float odd = vxm_fma(
-        s, vxm_fma(s, vxm_fma(s, vxm_fma(s, -1.0F / 39916800, 1.0F / 362880), -1.0F / 5040), 1.0F / 120), -1.0F / 6);
+        s, vxm_fma(s, vxm_fma(s, vxm_fma(s, -1.0F / 39916800.0F, 1.0F / 362880), -1.0F / 5040), 1.0F / 120), -1.0F / 6);
     const float even =
         vxm_fma(s, vxm_fma(s, vxm_fma(s, vxm_fma(s, -1.0F / 3628800, 1.0F / 40320), -1.0F / 720), 1.0F / 24), -0.5F);
     const int turns = (int)n + quarters;

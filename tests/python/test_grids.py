@@ -3,8 +3,8 @@
 import itertools
 import json
 
-import nibabel as nib
 import nibabel
+import nibabel as nib
 import numpy as np
 import pytest
 import tifffile

@@ -56,7 +56,7 @@ INLINE float remap_value(const vxm_call *call, const remap_params *params, int a
 INLINE uint32_t remap_load(const vxm_call *call, const remap_taps *taps, int i, int j, int k)
 {
     const uint32_t word = vxm_input(call, 0, taps[0].at[i], taps[1].at[j], taps[2].at[k]);
-    return taps[0].inside[i] & taps[1].inside[j] & taps[2].inside[k] ? word : 0;
+    return (taps[0].inside[i] & taps[1].inside[j] & taps[2].inside[k]) ? word : 0;
 }
 
 INLINE float remap_blend(float fraction, float first, float second)

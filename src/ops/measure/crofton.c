@@ -34,8 +34,10 @@ static vector step_to(const vxm_scale *scale, int near)
 {
     const int offsets[] = {near % 3 - 1, near / 3 % 3 - 1, near / 9 - 1};
     vector step = {{0}};
-    for (int i = 0; i < 9; i++)
-        step.of[i % 3] += offsets[i / 3] * scale->edge[i / 3][i % 3];
+    for (int axis = 0; axis < 3; axis++) {
+        for (int i = 0; i < 3; i++)
+            step.of[i] += offsets[axis] * scale->edge[axis][i];
+    }
     return step;
 }
 

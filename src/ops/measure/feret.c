@@ -123,7 +123,7 @@ static double compare_hulls(const calliper *c, const outline *o, const hull *a, 
 
 static vxm_status make_room(vxm_node *node, outline *o, int64_t rows)
 {
-    if (rows <= o->room)
+    if (o->hulls && rows <= o->room)
         return VXM_OK;
     vxm_empty(o->owner);
     o->room = rows + rows / 2;

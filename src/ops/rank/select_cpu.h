@@ -71,7 +71,7 @@ static void select_in_piece(const packed_piece *piece, const vxm_call *call, con
     const key_range range = range_of_piece(piece, params);
     const bool bytes = range.most - range.least <= UINT8_MAX;
     const vxm_chord *chords = call->table;
-    int32_t offsets[VXM_MOST_SELECTED], *next = offsets;
+    int32_t offsets[VXM_MOST_SELECTED] = {0}, *next = offsets;
     for (const vxm_chord *chord = chords; chord < chords + params->chords; chord++) {
         for (int dy = -chord->radius; dy <= chord->radius; dy++)
             *next++ = (int32_t)(chord_offset(piece, chord) + dy * piece->row);

@@ -112,7 +112,7 @@ static vxm_status build_drift_correct(vxm_graph *graph, const vxm_args *args, vx
                         vxm_node_origin(image), size[VXM_C] - 1);
     VXM_NEW(&graph->owner, d, 1);
     *d = (drift){image, .to_first = vxm_arg_choice(args, "reference") == 1,
-                 .subjob = {graph, d->views, deep ? 3 : 1, 0.7, find_shifts, d}};
+                 .subjob = {graph, d->views, deep ? 3 : 1, 0.7, find_shifts, .state = d}};
     VXM_NEW(&graph->owner, d->peaks, 3 * size[VXM_T]);
     VXM_NEW(&graph->owner, d->shifts, 3 * size[VXM_T]);
     VXM_TRY(vxm_remap_of(graph, args, image, &d->remap));

@@ -94,10 +94,13 @@ static void weigh_frequencies(int64_t count, float *weights)
         weights[k] = (float)(weights[k] / total);
 }
 
+/* At most one step beyond the grid, which wraps around. */
 static double value_at(const vxm_phase_series *s, int64_t x, int64_t y)
 {
     const int64_t *size = s->shape.size;
-    return s->grid[(y + size[1]) % size[1] * s->shape.row + (x + size[0]) % size[0]];
+    x = x < 0 ? size[0] - 1 : x < size[0] ? x : 0;
+    y = y < 0 ? size[1] - 1 : y < size[1] ? y : 0;
+    return s->grid[y * s->shape.row + x];
 }
 
 static vxm_phase_peak highest_peak(const vxm_phase_series *s)

@@ -40,9 +40,10 @@ static vxm_status thin_tile(vxm_tile_context *context)
     const vxm_bit_grid grid = grid_around(context->node, &context->box);
     const bool whole = vxm_is_whole_frame(context->node, &context->box);
     uint32_t found = 0;
+    VXM_TRY(vxm_clear(context, 0, THIN_HEADER_WORDS));
     VXM_TRY(vxm_launch_words(context, &(thin_params){grid, .phase = THIN_PACK}, &grid, 100));
     do {
-        VXM_TRY(vxm_clear(context, 0, THIN_HEADER_WORDS));
+        VXM_TRY(vxm_clear(context, 0, THIN_FLAGS));
         for (int i = 0; i < (context->node->info.size[VXM_Z] > 1 ? 6 : 4); i++)
             VXM_TRY(peel(context, &grid, directions[i]));
         VXM_TRY(vxm_fetch(context, THIN_DELETED, 1, &found));

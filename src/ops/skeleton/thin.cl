@@ -2,11 +2,12 @@
  * end no line and are simple become candidates; each is deleted if it is still simple when its turn comes. The turns go
  * by the parities of x, y and z, so no two neighbours share one, and the result is free of order.
  *
- * The workspace has a header, the voxels and the candidates. A neighbourhood is 27 bits, x fastest. */
+ * The workspace has flags, remembered answers, the voxels and the candidates. A neighbourhood is 27 bits, x fastest. */
 #include "kernels/bits.cl"
 
 enum { THIN_PACK, THIN_MARK, THIN_DELETE, THIN_UNPACK };
-enum { THIN_DELETED, THIN_CHANGED, THIN_HEADER_WORDS }; /* in the grid, by this iteration; in the tile */
+enum { THIN_DELETED, THIN_CHANGED, THIN_FLAGS }; /* in the grid, by this iteration; in the tile */
+enum { THIN_MEMO = 16, THIN_MEMO_BITS = 12, THIN_HEADER_WORDS = THIN_MEMO + (1 << THIN_MEMO_BITS) };
 
 typedef struct thin_params {
     vxm_bit_grid grid;
@@ -46,6 +47,18 @@ INLINE bool thin_is_simple(uint32_t around)
     return object && open && thin_piece(object, object, false) == object && !(open & ~thin_piece(gaps, open, true));
 }
 
+/* Smooth objects show the same few neighbourhoods again and again. An entry is one of them, and the answer above it. */
+INLINE bool thin_recall_simple(const vxm_call *call, uint32_t around)
+{
+    GLOBAL uint32_t *entry = call->partial + THIN_MEMO + (around * 0x9e3779b1U >> (32 - THIN_MEMO_BITS));
+    const uint32_t known = vxm_peek(entry);
+    if ((known & THIN_ALL) == around)
+        return known > THIN_ALL;
+    const bool is_simple = thin_is_simple(around);
+    vxm_poke(entry, around | (uint32_t)is_simple << 27);
+    return is_simple;
+}
+
 INLINE GLOBAL uint32_t *thin_word(const vxm_call *call, const vxm_bit_grid *grid, int w, int y, int z)
 {
     return call->partial + THIN_HEADER_WORDS + vxm_word_at(grid, w, y, z);
@@ -75,7 +88,7 @@ INLINE uint32_t thin_select(const vxm_call *call, const vxm_bit_grid *grid, uint
         UNROLL
         for (int i = 0; i < 9; i++)
             around |= ((uint32_t)(rows[i] >> bit) & 7) << 3 * i;
-        if (vxm_count_bits(around) <= fewest || !thin_is_simple(around))
+        if (vxm_count_bits(around) <= fewest || !thin_recall_simple(call, around))
             bits &= ~(1U << bit);
     }
     return bits;

@@ -38,7 +38,6 @@ static double angle_of(double y, double x)
 /* clang-format off */
 #define MEANINGS(X) \
     X(CALC_CONSTANT, symbol->value) \
-    X(SYNTAX_TEXT, symbol->value) \
     X(CALC_ADD, a + b) \
     X(CALC_SUBTRACT, a - b) \
     X(CALC_MULTIPLY, a * b) \

@@ -223,7 +223,7 @@ const vxm_operation vxm_op_neighbours = {
     .params =
         (const vxm_param[]){
             {"within", VXM_LENGTHS,
-             "The greatest distance: one number, in lengths of the voxel's finest side unless it has a unit",
+             "The greatest distance: a single number, in lengths of the voxel's finest side unless it has a unit",
              .most = 1e9, .shortest = 1e-9},
             {"nearest", VXM_INTEGER, "How many neighbours each label has at most", .least = 1, .most = 1e9},
             {0}},

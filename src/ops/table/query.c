@@ -150,8 +150,9 @@ static vxm_status parse_formula(query *q, const char *option, const char *text, 
 static void number_words(const query *q, const vxm_syntax *formula)
 {
     for (int i = 0; i < formula->count; i++) {
-        if (formula->symbols[i].text)
-            formula->symbols[i].value = (double)vxm_find_word(&q->step.cells.words, formula->symbols[i].text);
+        vxm_symbol *symbol = &formula->symbols[i];
+        if (symbol->text)
+            *symbol = (vxm_symbol){CALC_CONSTANT, .value = (double)vxm_find_word(&q->step.cells.words, symbol->text)};
     }
 }
 

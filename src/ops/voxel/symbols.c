@@ -116,7 +116,7 @@ static const vxm_term *function_term(vxm_terms *terms, const vxm_symbol *symbol,
     case SYNTAX_EXACT:
         return vxm_exact_term(terms, of[0]);
     case SYNTAX_CAST:
-        return cast(terms, of[0], (vxm_type)symbol->value);
+        return of[0] ? cast(terms, of[0], (vxm_type)symbol->value) : NULL;
     case SYNTAX_ATAN:
         return vxm_combine_terms(terms, CALC_ATAN2, of[0], vxm_constant_term(terms, 1));
     case CALC_LENGTH:
