@@ -5,9 +5,12 @@ root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 tools=${VOXMILL_TOOLS:-$HOME/.cache/voxmill-tools}
 
 # once FOLDER FUNCTION [FILE...]: runs the function in an empty folder, unless it has succeeded there since it, or one
-# of the files, last changed. Its output is shown only if it fails.
-once() {
+# of the files, last changed. Its output is shown only if it fails. Another build that needs the folder waits for it.
+once() (
     local folder=$1 recipe
+    mkdir -p "${folder%/*}"
+    exec 9>"$folder.lock"
+    flock 9
     recipe=$({ declare -f "$2" && cat /dev/null "${@:3}"; } | sha256sum)
     [[ -e $folder.done && $(<"$folder.done") == "$recipe" ]] && return
     echo "Preparing $folder"
@@ -17,9 +20,9 @@ once() {
         trap '(($? == 0)) || tail -n 30 "$folder.log" >&3' EXIT
         cd "$folder"
         "$2"
-    ) 3>&2 >"$folder.log" 2>&1
+    ) 3>&2 >"$folder.log" 2>&1 9>&-
     echo "$recipe" >"$folder.done"
-}
+)
 
 # from_conda FOLDER [OPTION...] PACKAGE...
 from_conda() {
