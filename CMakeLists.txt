@@ -89,6 +89,17 @@ foreach(text IN LISTS programs ITEMS "${CMAKE_SOURCE_DIR}/src/engine/exec/formul
   list(APPEND sources "${embedded}")
 endforeach()
 
+# So is the table of CLIJ2's commands.
+file(GLOB command_texts CONFIGURE_DEPENDS src/workflow/clij/*.txt)
+add_custom_command(
+  OUTPUT "${CMAKE_BINARY_DIR}/programs/commands.c"
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${CMAKE_SOURCE_DIR}/src" "-DSOURCE=${CMAKE_SOURCE_DIR}/src/workflow/clij/commands.txt"
+          -DNAME=commands "-DOUTPUT=${CMAKE_BINARY_DIR}/programs/commands.c" -P
+          "${CMAKE_SOURCE_DIR}/cmake/embed_program.cmake"
+  DEPENDS ${command_texts} cmake/embed_program.cmake
+  VERBATIM)
+list(APPEND sources "${CMAKE_BINARY_DIR}/programs/commands.c")
+
 set(instruction_sets base)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND instruction_sets avx2 avx512)

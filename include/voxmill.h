@@ -282,6 +282,28 @@ VXM_API vxm_status vxm_permute(vxm_context *context, vxm_volume *const *subjects
 VXM_API vxm_status vxm_permute_files(vxm_context *context, const char *const *paths, int count, vxm_volume *mask,
                                      const char *root, const char *const *options);
 
+/* ---- CLIJ2's commands ---- */
+
+/* JSON text, valid until the next call on the context: a list of the commands, each with its name and its parameters.
+ * Each of those has a name and a role, which says what its value is:
+ *
+ *   image        `image` is an input, of uint8, uint16 or float32 and of one frame.
+ *   destination  `image` is NULL, or the image that exists under that name, whose size and type then stay.
+ *   changed      The same, and it must exist.
+ *   number, text
+ *   returned     `number` gets a result; and so for `reported`, which is for a column of ImageJ's Results.
+ *   table        `image` gets rows for the Results. */
+VXM_API vxm_status vxm_clij_commands(vxm_context *context, const char **json);
+typedef struct vxm_clij_value {
+    vxm_volume *image;
+    double number;
+    const char *text;
+} vxm_clij_value;
+/* Applies a command, with a value for each parameter. It computes only what its numbers or sizes depend on. If it
+ * succeeds, each destination, changed image and table is replaced by a volume for the caller to release; the caller
+ * still holds the one that was there. */
+VXM_API vxm_status vxm_clij_run(vxm_context *context, const char *name, vxm_clij_value *values, int count);
+
 /* ---- Reconstruction ---- */
 
 /* Applies reconstruct and runs it. There is no mask, one, or one for each

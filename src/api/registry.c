@@ -51,6 +51,7 @@
     X(skeletonize) \
     X(voronoi_otsu) \
     X(expand_labels) \
+    X(grow_labels) \
     X(erode_labels) \
     X(label_edges) \
     X(filter_labels) \

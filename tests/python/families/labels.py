@@ -228,13 +228,23 @@ def grow_seeds(spots, outlines):
     around[1, 1, 1] = False
     seeds = mask & (spots > ndimage.maximum_filter(spots, footprint=around, mode="constant", cval=-np.inf))
     labels = np.cumsum(seeds.T).reshape(seeds.T.shape).T * seeds
+    return relabel(grow_labels(labels, mask), "position")
+
+
+def grow_labels(labels, mask):
+    labels = (labels * (mask != 0)).astype(np.uint32)
     while True:
         before = labels
         for connectivity in (26, 6):
             nearby = ndimage.maximum_filter(labels, footprint=structure_of(connectivity), mode="constant")
-            labels = np.where(mask & (labels == 0), nearby, labels)
+            labels = np.where((mask != 0) & (labels == 0), nearby, labels)
         if (labels == before).all():
-            return relabel(labels, "position")
+            return labels
+
+
+def _seeds_and_mask(rng, dtype, awkward):
+    mask = any_mask(rng, dtype, awkward)[..., :200]
+    return [_seeds(rng, mask.shape), mask]
 
 
 def _check_growth(result, expected, sample):
@@ -255,6 +265,7 @@ CASES = [
     Case("fill-holes", _also_by_plane, fill_holes, images=any_mask),
     Case("distance", _plain, distance, images=any_mask),
     Case("expand-labels", _expansion, expand_labels, images=_few_labels),
+    Case("grow-labels", _plain, grow_labels, images=_seeds_and_mask, named=("mask",)),
     Case("erode-labels", _erosion, erode_labels, images=any_labels),
     Case("label-edges", _plain, label_edges, images=any_labels),
     Case("filter-labels", _limits, filter_labels, images=any_labels),

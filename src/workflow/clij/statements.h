@@ -1,0 +1,10 @@
+/* Running the statements of a command. */
+#ifndef VXM_WORKFLOW_CLIJ_STATEMENTS_H
+#define VXM_WORKFLOW_CLIJ_STATEMENTS_H
+
+#include "workflow/clij/scope.h"
+#include "workflow/clij/table.h"
+
+vxm_status vxm_run_statements(vxm_command_scope *scope, const vxm_command *command);
+
+#endif

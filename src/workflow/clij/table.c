@@ -1,0 +1,68 @@
+/* Finding a command in the table's text, and reading its header. */
+#include "workflow/clij/table.h"
+
+#include "base/text.h"
+
+#include <string.h>
+#include <strings.h>
+
+extern const char vxm_commands_program[];
+
+static const char *const role_names[] = {"image",   "fitted", "changed",  "out",      "float", "own", "number",
+                                         "integer", "text",   "returned", "reported", "table", NULL};
+
+static const char *next_line(const char *at)
+{
+    at += strcspn(at, "\n");
+    return at + (*at != '\0');
+}
+
+bool vxm_next_command(vxm_command_cursor *cursor)
+{
+    const char *at = vxm_commands_program;
+    if (cursor->name) {
+        at = cursor->name + strcspn(cursor->name, " \n");
+        at += strspn(at, " \n");
+    }
+    if (!cursor->name || *at == '(') {
+        for (at = next_line(*at == '(' ? strchr(at, ')') : at); *at && strchr(" #\n", *at);)
+            at = next_line(at);
+    }
+    *cursor = (vxm_command_cursor){at, strcspn(at, "= \n")};
+    return *at;
+}
+
+bool vxm_find_command(const char *name, vxm_command_cursor *cursor)
+{
+    for (*cursor = (vxm_command_cursor){0}; vxm_next_command(cursor);) {
+        if (cursor->length == strlen(name) && strncasecmp(cursor->name, name, cursor->length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static vxm_status take_word(vxm_owner *owner, const char **at, const char *ends, char **word)
+{
+    *at += **at == '=' ? 1 : strspn(*at, ", \n");
+    const size_t length = strcspn(*at, ends);
+    *at += length;
+    return vxm_own_text(owner, word, "%.*s", (int)length, *at - length);
+}
+
+vxm_status vxm_read_command(vxm_owner *owner, const vxm_command_cursor *cursor, vxm_command *command)
+{
+    const char *at = cursor->name;
+    *command = (vxm_command){0};
+    VXM_TRY(take_word(owner, &at, "= \n", &command->name));
+    VXM_TRY(*at == '=' ? take_word(owner, &at, " \n", &command->words) : VXM_OK);
+    for (at = strchr(at, '(') + 1; *at != ')' && command->count < VXM_MOST_COMMAND_PARAMS; command->count++) {
+        char *role;
+        int index;
+        VXM_TRY(take_word(owner, &at, " ", &role));
+        VXM_TRY(vxm_parse_choice(owner->runtime, "a role", role, role_names, &index));
+        command->params[command->count].role = index;
+        VXM_TRY(take_word(owner, &at, ",)", &command->params[command->count].name));
+    }
+    command->body = at + strcspn(at, "\n");
+    return VXM_OK;
+}
