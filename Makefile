@@ -15,6 +15,7 @@ toolchain = -DCMAKE_TOOLCHAIN_FILE=cmake/toolchains/$(1).cmake
 MANYLINUX ?= $(and $(filter x86_64,$(shell uname -m)),$(shell command -v micromamba))
 
 .PHONY: all demo docs test test-large test-install test-oclgrind test-intel test-windows test-arm check-macos sanitize lint
+.PHONY: test-fiji fiji
 .PHONY: reports bench bundle wheel windows arm install links clean
 
 all:
@@ -42,6 +43,10 @@ test-large:
 test-install:
 	@scripts/setup.sh install
 	@$(MAKE) test PYTEST_FLAGS="-m install"
+
+test-fiji:
+	@scripts/setup.sh fiji
+	@$(MAKE) test PYTEST_FLAGS="-m fiji"
 
 test-oclgrind:
 	@scripts/setup.sh oclgrind
@@ -104,6 +109,15 @@ windows:
 	@scripts/platforms/windows.sh
 	@$(MAKE) all BUILD=build/windows CMAKE_FLAGS="$(call toolchain,windows) -DVOXMILL_PYTHON=ON $(CMAKE_FLAGS)"
 	@scripts/platforms/pack_windows.sh build/windows
+
+# ImageJ looks only into jars that have an underscore in their names.
+fiji: all bundle
+	@scripts/setup.sh fiji
+	@python3 scripts/fiji.py $(BUILD) $(BUILD)/voxmill-fiji.jar \
+		linux-$(subst _,-,$(shell uname -m))=$(BUILD)/bundle/lib/libvoxmill.so \
+		$(addprefix win32-x86-64=,$(wildcard build/windows/bundle/bin/libvoxmill.dll))
+	@ln -f $(BUILD)/voxmill-fiji.jar $(BUILD)/voxmill_fiji.jar
+	@echo "Copy $(BUILD)/voxmill_fiji.jar into Fiji's folder plugins."
 
 arm:
 	@scripts/setup.sh arm

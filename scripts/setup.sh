@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Installs what the goals (build, bundle, wheel, container, windows, arm, macos, test, install, oclgrind, lint or fuzz) need, on
-# Debian and Ubuntu; elsewhere it lists what is missing. With --check it installs nothing, and only fails if a build would.
+# Installs what the goals (build, bundle, wheel, container, windows, arm, macos, fiji, test, install, oclgrind, lint or fuzz)
+# need, on Debian and Ubuntu; elsewhere it lists what is missing. With --check it installs nothing, and only fails if a build
+# would.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 goal=${*:-build}
@@ -69,8 +70,15 @@ if [[ $goal =~ arm ]]; then
     need libc6-dev-arm64-cross test -e /usr/aarch64-linux-gnu/include/stdio.h
     need qemu-user command -v qemu-aarch64
 fi
+if [[ $goal =~ fiji ]]; then
+    need default-jdk-headless command -v javac
+    need libjna-java test -e /usr/share/java/jna.jar
+    need libopenjson-java test -e /usr/share/java/openjson.jar
+fi
 if [[ $goal =~ install ]]; then
     need ccache command -v ccache
+fi
+if [[ $goal =~ install|fiji ]]; then
     need libij-java test -e /usr/share/java/ij.jar
     need default-jre compgen -G '/usr/lib/jvm/*/lib/libawt_xawt.so'
     need xvfb command -v xvfb-run
@@ -87,6 +95,7 @@ if [[ $goal =~ lint ]]; then
     need git command -v git
     need clang-format command -v clang-format
     need clang-tidy command -v clang-tidy
+    need checkstyle command -v checkstyle
 fi
 
 if ((${#missing[@]})); then

@@ -1,0 +1,147 @@
+package voxmill;
+
+import com.github.openjson.JSONArray;
+import com.github.openjson.JSONObject;
+import com.sun.jna.Pointer;
+import ij.IJ;
+import ij.ImagePlus;
+import ij.WindowManager;
+import ij.gui.GenericDialog;
+import ij.measure.ResultsTable;
+import ij.plugin.PlugIn;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+
+/** A recordable dialog for an operation, made from the schema. Its first image is the current one. */
+public final class OperationDialog implements PlugIn {
+    private static final String UNSET = "(default)";
+    private static final String NONE = "(none)";
+    private static final int FIELD_WIDTH = 24;
+
+    private JSONObject operation;
+    private final List<JSONObject> fields = new ArrayList<>();
+
+    @Override
+    public void run(String name) {
+        try {
+            synchronized (Engine.class) {
+                Pointer schema = Engine.result(json -> Engine.api().vxm_schema(Engine.context(), name, json));
+                operation = new JSONObject(Engine.text(schema)).getJSONArray("operations").getJSONObject(0);
+            }
+            JSONArray inputs = operation.getJSONArray("inputs");
+            ImagePlus image = inputs.length() > 0 && isImage(inputs.getJSONObject(0)) ? IJ.getImage() : null;
+            addFields(inputs, image == null ? 0 : 1);
+            addFields(operation.getJSONArray("parameters"), 0);
+            GenericDialog dialog = makeDialog();
+            if (!fields.isEmpty()) {
+                dialog.showDialog();
+            }
+            if (!dialog.wasCanceled()) {
+                synchronized (Engine.class) {
+                    apply(image, dialog);
+                }
+            }
+        } catch (Failure error) {
+            IJ.log("voxmill, " + name + ": " + error.getMessage());
+            IJ.error("voxmill " + name, error.getMessage());
+        }
+    }
+
+    private void addFields(JSONArray list, int first) {
+        for (int i = first; i < list.length(); i++) {
+            fields.add(list.getJSONObject(i));
+        }
+    }
+
+    private static boolean isImage(JSONObject field) {
+        return field.getString("type").matches("image|labels");
+    }
+
+    private static String defaultOf(JSONObject field) {
+        return field.isNull("default") ? "" : field.getString("default");
+    }
+
+    /** What a field may be; empty for one of text. A switch is a choice, since a macro sets every checkbox. */
+    private static List<String> choicesOf(JSONObject field) {
+        List<String> choices = new ArrayList<>();
+        JSONArray listed = field.optJSONArray("choices");
+        if (isImage(field)) {
+            choices.add(NONE);
+            Collections.addAll(choices, WindowManager.getImageTitles());
+        } else if (listed != null && listed.length() > 0) {
+            choices.add(UNSET);
+            for (int i = 0; i < listed.length(); i++) {
+                choices.add(listed.getString(i));
+            }
+        } else if (field.getString("type").equals("switch")) {
+            Collections.addAll(choices, UNSET, "yes", "no");
+        }
+        return choices;
+    }
+
+    private GenericDialog makeDialog() {
+        GenericDialog dialog = new GenericDialog("voxmill " + operation.getString("name"));
+        StringBuilder help = new StringBuilder("<html><body style='width: 500px'>");
+        help.append(escaped(operation.optString("details")));
+        dialog.addMessage(operation.getString("summary"));
+        for (JSONObject field : fields) {
+            String name = field.getString("name");
+            List<String> choices = choicesOf(field);
+            if (choices.isEmpty()) {
+                dialog.addStringField(name, defaultOf(field), FIELD_WIDTH);
+            } else {
+                String shown = choices.contains(defaultOf(field)) ? defaultOf(field) : choices.get(0);
+                dialog.addChoice(name, choices.toArray(new String[0]), shown);
+            }
+            help.append("<p><b>").append(name).append("</b>: ").append(escaped(field.getString("help")));
+        }
+        dialog.addHelp(help.toString());
+        return dialog;
+    }
+
+    private static String escaped(String text) {
+        return text.replace("&", "&amp;").replace("<", "&lt;");
+    }
+
+    /** A field that keeps its default is not given, since some go only with certain others. */
+    private void apply(ImagePlus image, GenericDialog dialog) {
+        List<Volume> inputs = new ArrayList<>();
+        List<String> parameters = new ArrayList<>();
+        try {
+            if (image != null) {
+                inputs.add(Push.whole(image));
+            }
+            for (JSONObject field : fields) {
+                String value = choicesOf(field).isEmpty() ? dialog.getNextString().trim() : dialog.getNextChoice();
+                if (value.isEmpty() || value.equals(UNSET) || value.equals(NONE) || value.equals(defaultOf(field))) {
+                    continue;
+                }
+                if (isImage(field)) {
+                    inputs.add(Push.whole(WindowManager.getImage(value)));
+                    value = "@" + (inputs.size() - 1);
+                }
+                Collections.addAll(parameters, field.getString("name"), value);
+            }
+            try (Volume result = Volume.apply(operation.getString("name"), inputs, parameters)) {
+                show(result, image);
+            }
+        } finally {
+            inputs.forEach(Volume::close);
+        }
+    }
+
+    private void show(Volume result, ImagePlus from) {
+        String name = operation.getString("name");
+        String title = from == null ? name : from.getShortTitle() + "-" + name;
+        if (Engine.api().vxm_type_of_value(result.handle) == Api.TABLE) {
+            ResultsTable table = new ResultsTable();
+            Results.append(result, table);
+            table.show(title);
+            return;
+        }
+        ImagePlus image = Pull.image(result, WindowManager.makeUniqueName(title));
+        Calibrations.set(image, result, from);
+        Pull.show(image);
+    }
+}
