@@ -70,6 +70,25 @@ def test_reads_beyond_an_edge_take_the_nearest_voxel_and_writes_are_dropped(clij
     same(clij("paste3D", GREY, OTHER, 30, -3, 5), expected)
 
 
+@pytest.mark.parametrize("memory", [None, "16M"])
+def test_many_pastes_leave_the_earlier_images_as_they_were(cpu, memory):
+    cpu.configure(memory=memory)
+    rng = np.random.default_rng(0)
+    roles = ["image", "destination", *["number"] * 3]
+    expected = np.zeros((40, 300, 310), "u2")
+    (image,) = apply(cpu, "create3D", ["destination", *["number"] * 4], [None, 310, 300, 40, 16])
+    history = []
+    for step in range(30):
+        patch = rng.uniform(-50, 900, (9, 290, 290)).astype("f4")
+        z, y, x = rng.integers(0, 39, 3).tolist()
+        (image,) = apply(cpu, "paste3D", roles, [patch, image, x, y, z])
+        place = expected[z : z + 9, y : y + 290, x : x + 290]
+        place[:] = patch.clip(0)[tuple(map(slice, place.shape))]
+        history += [(image, expected.copy())] if step % 9 == 2 else []
+    for image, expected in history:
+        same(image.read(), expected)
+
+
 def test_filters_take_whole_radii(clij):
     same(clij("topHatBox", GREY, None, 3.9, 2, 1), ndimage.white_tophat(GREY, (3, 5, 7), mode="nearest"))
     same(clij("median3DBox", GREY, None, 1, 2, 0), ndimage.median_filter(GREY, (1, 5, 3), mode="nearest"))

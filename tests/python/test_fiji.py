@@ -147,7 +147,7 @@ def test_tiles_go_back_into_their_window(imagej, tmp_path):
         Ext.CLIJ2_multiplyImageStackWithScalars(wide, scaled, Array.getSequence(9));
     """
     finishes(imagej(START + macro + saving("scaled")))
-    expected = ndimage.maximum_filter(GREY, (3, 1, 5)) * np.arange(9)[:, None, None]
+    expected = (ndimage.maximum_filter(GREY, (3, 1, 5)) * np.arange(9)[:, None, None]).clip(0, 65535)
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "scaled.tif"), expected)
 
 

@@ -2,6 +2,7 @@
 #include "workflow/clij/statements.h"
 
 #include "workflow/clij/matrix.h"
+#include "workflow/clij/mosaic.h"
 
 #include <math.h>
 #include <string.h>
@@ -147,6 +148,39 @@ static vxm_status run_matrix(statement *s)
     return vxm_set_volume(s->scope, name, made);
 }
 
+static vxm_status run_blank(statement *s)
+{
+    const char *name = take(s, " ");
+    vxm_volume *image, *made;
+    VXM_TRY(vxm_volume_named(s->scope, name, &image));
+    VXM_TRY(vxm_blank_mosaic(image, &made));
+    VXM_TRY(vxm_own_volume(s->owner, made));
+    return vxm_set_volume(s->scope, name, made);
+}
+
+static vxm_status run_paste(statement *s)
+{
+    const char *name = take(s, " "), *patch_name = take(s, " ");
+    vxm_volume *image, *patch, *made;
+    double at[3];
+    VXM_TRY(vxm_volume_named(s->scope, name, &image));
+    VXM_TRY(vxm_store_as(s->owner, s->scope, patch_name, image->info.type));
+    VXM_TRY(vxm_volume_named(s->scope, patch_name, &patch));
+    for (int axis = 0; axis < 3; axis++) {
+        VXM_TRY(vxm_evaluate_in(s->owner, s->scope, take(s, ";"), &at[axis]));
+        if (!(at[axis] > -(double)patch->info.size[axis] && at[axis] < (double)image->info.size[axis]))
+            return VXM_OK;
+    }
+    const int64_t corner[VXM_AXES] = {(int64_t)at[0], (int64_t)at[1], (int64_t)at[2]};
+    VXM_TRY(vxm_add_to_mosaic(image, patch, corner, &made));
+    if (!made)
+        return vxm_assign_steps(
+            s->owner, s->scope, name,
+            vxm_phrase_of("%s | paste %s at=%.0f,%.0f,%.0f", name, patch_name, at[0], at[1], at[2]).text);
+    VXM_TRY(vxm_own_volume(s->owner, made));
+    return vxm_set_volume(s->scope, name, made);
+}
+
 static vxm_status run_refuse(statement *s)
 {
     return VXM_FAIL(s->owner->runtime, VXM_ERROR_USAGE, "%s", s->rest);
@@ -186,9 +220,11 @@ static vxm_status run_repeated(statement *s, bool is_condition)
 
 static vxm_status run_statement(statement *s)
 {
-    static const char *const names[] = {"let", "keep", "totals", "row", "fit", "store", "matrix", "refuse", "do", NULL};
-    static vxm_status (*const runners[])(statement *) = {run_let,   run_keep,   run_totals, run_row, run_fit,
-                                                         run_store, run_matrix, run_refuse, run_do};
+    static const char *const names[] = {"let",    "keep",  "totals", "row",    "fit", "store",
+                                        "matrix", "blank", "paste",  "refuse", "do",  NULL};
+    static vxm_status (*const runners[])(statement *) = {run_let,   run_keep,   run_totals, run_row,
+                                                         run_fit,   run_store,  run_matrix, run_blank,
+                                                         run_paste, run_refuse, run_do};
     const char *first = take(s, " ");
     if (strcmp(first, "if") == 0 || strcmp(first, "repeat") == 0)
         return run_repeated(s, *first == 'i');
