@@ -115,7 +115,7 @@ fiji: all bundle
 	@scripts/setup.sh fiji
 	@python3 scripts/fiji.py $(BUILD) $(BUILD)/voxmill-fiji.jar \
 		linux-$(subst _,-,$(shell uname -m))=$(BUILD)/bundle/lib/libvoxmill.so \
-		$(addprefix win32-x86-64=,$(wildcard build/windows/bundle/bin/libvoxmill.dll))
+		$(addprefix win32-x86-64=,$(wildcard build/windows/bundle/bin/voxmill.dll))
 	@ln -f $(BUILD)/voxmill-fiji.jar $(BUILD)/voxmill_fiji.jar
 	@echo "Copy $(BUILD)/voxmill_fiji.jar into Fiji's folder plugins."
 

@@ -10,6 +10,7 @@ public interface Api extends Library {
     int UINT8 = 0;
     int UINT16 = 2;
     int FLOAT32 = 6;
+    int MASK = 1;
     int WARNING = 1;
     int CANCELLED = 6;
     int IMAGE = 0;

@@ -42,4 +42,10 @@ final class Calibrations {
             scale.setTimeUnit(from.getCalibration().getTimeUnit());
         }
     }
+
+    static void copyOrigin(ImagePlus from, ImagePlus image) {
+        image.getCalibration().xOrigin = from.getCalibration().xOrigin;
+        image.getCalibration().yOrigin = from.getCalibration().yOrigin;
+        image.getCalibration().zOrigin = from.getCalibration().zOrigin;
+    }
 }

@@ -3,8 +3,11 @@ package voxmill;
 import com.github.openjson.JSONArray;
 import com.github.openjson.JSONObject;
 import com.sun.jna.Pointer;
+import ij.CompositeImage;
 import ij.IJ;
 import ij.ImagePlus;
+import ij.Macro;
+import ij.Prefs;
 import ij.WindowManager;
 import ij.gui.GenericDialog;
 import ij.measure.ResultsTable;
@@ -12,6 +15,7 @@ import ij.plugin.PlugIn;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.stream.Collectors;
 
 /** A recordable dialog for an operation, made from the schema. Its first image is the current one. */
 public final class OperationDialog implements PlugIn {
@@ -33,6 +37,7 @@ public final class OperationDialog implements PlugIn {
             ImagePlus image = inputs.length() > 0 && isImage(inputs.getJSONObject(0)) ? IJ.getImage() : null;
             addFields(inputs, image == null ? 0 : 1);
             addFields(operation.getJSONArray("parameters"), 0);
+            checkNames(Macro.getOptions());
             GenericDialog dialog = makeDialog();
             if (!fields.isEmpty()) {
                 dialog.showDialog();
@@ -43,8 +48,19 @@ public final class OperationDialog implements PlugIn {
                 }
             }
         } catch (Failure error) {
-            IJ.log("voxmill, " + name + ": " + error.getMessage());
-            IJ.error("voxmill " + name, error.getMessage());
+            String message = error.getMessage().replaceFirst(", as in voxel-size=\\S*", " in Image > Properties");
+            IJ.log("voxmill, " + name + ": " + message);
+            IJ.error("voxmill " + name, message);
+        }
+    }
+
+    /** ImageJ passes over a macro's options that no field has. */
+    private void checkNames(String options) {
+        for (String word : (options == null ? "" : options).replaceAll("=(\\[.*?\\]|'.*?')", "=").split("\\s+")) {
+            if (!word.isEmpty() && fields.stream().noneMatch(field -> word.startsWith(field.getString("name") + "="))) {
+                throw new Failure("'" + word + "' sets none of its fields. Write name=value, with a name of: "
+                        + fields.stream().map(field -> field.getString("name")).collect(Collectors.joining(", ")));
+            }
         }
     }
 
@@ -140,8 +156,28 @@ public final class OperationDialog implements PlugIn {
             table.show(title);
             return;
         }
-        ImagePlus image = Pull.image(result, WindowManager.makeUniqueName(title));
+        ImagePlus image;
+        try (Volume shown = result.isMask() ? result.then("calc", "expr", "where(a, 255, 0)") : result.share()) {
+            image = inColoursOf(from, Pull.image(shown, WindowManager.makeUniqueName(title)));
+        }
+        if (result.isMask() && !Prefs.blackBackground) {
+            image.getProcessor().invertLut(); // as Convert to Mask does
+            image.getStack().setColorModel(image.getProcessor().getColorModel());
+        }
         Calibrations.set(image, result, from);
+        if (from != null && !operation.getString("category").matches("Geometry|Registration")) {
+            Calibrations.copyOrigin(from, image);
+        }
         Pull.show(image);
+    }
+
+    private static ImagePlus inColoursOf(ImagePlus from, ImagePlus image) {
+        if (from == null || !from.isComposite() || from.getNChannels() != image.getNChannels()) {
+            return image;
+        }
+        CompositeImage composite = new CompositeImage(image, from.getCompositeMode());
+        composite.setLuts(from.getLuts());
+        composite.resetDisplayRanges();
+        return composite;
     }
 }

@@ -4,7 +4,7 @@ import com.sun.jna.Pointer;
 import ij.IJ;
 import ij.ImagePlus;
 import ij.ImageStack;
-import ij.process.ColorProcessor;
+import ij.VirtualStack;
 import ij.process.ImageProcessor;
 import java.util.Collections;
 import java.util.List;
@@ -48,7 +48,25 @@ final class Push {
         int[] numbers = IntStream.range(0, image.getStackSize())
                 .map(i -> image.getStackIndex(i / depth % channels + 1, i % depth + 1, i / depth / channels + 1))
                 .toArray();
-        return of(image.getStack(), image.getBitDepth(), size, numbers, Calibrations.optionsOf(image));
+        boolean converts = image.getCalibration().calibrated() && image.getBitDepth() < 24;
+        return of(converts ? calibrated(image) : image.getStack(), converts ? 32 : image.getBitDepth(), size, numbers,
+                Calibrations.optionsOf(image));
+    }
+
+    /** The values that ImageJ shows, such as Hounsfield units, and not the stored ones. */
+    private static ImageStack calibrated(ImagePlus image) {
+        ImageStack stored = image.getStack();
+        float[] table = image.getCalibration().getCTable();
+        VirtualStack values = new VirtualStack(image.getWidth(), image.getHeight(), null, null) {
+            @Override
+            public ImageProcessor getProcessor(int number) {
+                ImageProcessor plane = stored.getProcessor(number).duplicate();
+                plane.setCalibrationTable(table);
+                return plane.convertToFloat();
+            }
+        };
+        values.setBitDepth(32);
+        return values;
     }
 
     static Volume numbers(float[] values, long width, long height, long depth) {
@@ -76,7 +94,8 @@ final class Push {
         }
         long plane = size[0] * size[1];
         if (stack.isVirtual() && !(stack instanceof LazyStack)) {
-            return wrap(new Source((user, first, sides, data) -> readBox(stack, size, numbers, first, sides, data)),
+            CheckedStack checked = new CheckedStack(stack);
+            return wrap(new Source((user, first, sides, data) -> readBox(checked, size, numbers, first, sides, data)),
                     type, size, options);
         }
         Source source = new Source(plane * numbers.length * Volume.bytesOf(type));
@@ -100,18 +119,14 @@ final class Push {
     }
 
     /** JNA would turn an exception into a return of 0, which means success. */
-    private static int readBox(ImageStack stack, long[] size, int[] numbers, Pointer from, Pointer sides,
+    private static int readBox(CheckedStack stack, long[] size, int[] numbers, Pointer from, Pointer sides,
             Pointer data) {
         long[] first = from.getLongArray(0, size.length);
         long[] box = sides.getLongArray(0, size.length);
         try {
             for (int z = 0; z < box[2]; z++) {
                 int number = numbers[(int) ((first[4] * size[3] + first[3]) * size[2] + first[2] + z)];
-                ImageProcessor plane = stack.getProcessor(number);
-                if (plane instanceof ColorProcessor || plane.getBitDepth() != stack.getBitDepth()
-                        || plane.getWidth() != size[0] || plane.getHeight() != size[1]) {
-                    throw new Failure("plane " + number + " has another size or type than its stack");
-                }
+                ImageProcessor plane = stack.plane(number);
                 for (int y = 0; y < box[1]; y++) {
                     copy(plane.getPixels(), (int) ((first[1] + y) * size[0] + first[0]), (int) box[0], data,
                             (z * box[1] + y) * box[0]);

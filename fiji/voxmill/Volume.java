@@ -47,6 +47,10 @@ final class Volume implements AutoCloseable {
         return Engine.api().vxm_describe(handle).getInt(AXES * Long.BYTES);
     }
 
+    boolean isMask() {
+        return Engine.api().vxm_describe(handle).getInt(AXES * Long.BYTES + Integer.BYTES) == Api.MASK;
+    }
+
     /** The type that ImageJ shows it in. */
     int shownType() {
         return type() == Api.UINT8 || type() == Api.UINT16 ? type() : Api.FLOAT32;

@@ -66,6 +66,7 @@ typedef struct vxm_engine {
     vxm_device *device;    /* `chosen`, once open; may be `cpu` */
     vxm_device *cpu;       /* for host memory, and passes that only copy */
     vxm_node *kept;
+    bool in_command;          /* of CLIJ2, whose steps are being made */
     vxm_page_pool *tables;    /* while a job that has any runs */
     vxm_span times, channels; /* that the last job covered */
     vxm_gpu_lock gpu_lock;    /* at the chosen GPU, once it has run a part */

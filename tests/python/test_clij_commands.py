@@ -124,6 +124,7 @@ def test_statistics_have_a_row_for_an_absent_label(clij):
     rows = clij("statisticsOfLabelledPixels", GREY, labels)
     assert len(rows.dtype.names) == 36 and rows["IDENTIFIER"].tolist() == list(range(1, 12))
     assert rows["PIXEL_COUNT"].tolist() == np.bincount(labels.astype(int).ravel())[1:].tolist()
+    assert np.isnan(clij("centroidsOfLabels", labels)).sum((0, 1)).tolist() == [0, 0, 0, 3, *[0] * 7]
     places = np.argwhere(labels == 7)
     farthest = np.linalg.norm(places - places.mean(0), axis=1).max()
     assert rows["MAX_DISTANCE_TO_CENTROID"][6] == pytest.approx(farthest, 1e-6)

@@ -159,6 +159,13 @@ def test_tiles_go_back_into_their_window(imagej, tmp_path):
         ('Ext.CLIJ2_affineTransform2D("grey.tif", out, "rotat=3");', "Did you mean rotate"),
         ('Ext.CLIJ2_gaussianBlur2D("grey.tif", out, -1, 2);', "sigma"),
         ('run("voxmill gaussian", "sigma=-1");', "sigma"),
+        ('run("voxmill gaussian", "sigma=2um");', "in Image > Properties"),
+        ('run("voxmill threshold", "metod=triangle");', "'metod=triangle' sets none of its fields"),
+        (
+            'close(); run("TIFF Virtual Stack...", "open=[" + here + "grey.tif]"); Ext.CLIJ2_push("grey.tif");'
+            'gone = File.delete(here + "grey.tif"); Ext.CLIJ2_getMeanOfAllPixels("grey.tif", mean);',
+            "has changed or gone",
+        ),
     ],
 )
 def test_an_error_stops_the_macro_with_its_cause(imagej, call, cause):
@@ -182,3 +189,17 @@ def test_the_menu_s_operations_take_hyperstacks_and_keep_their_calibration(image
     found, expected = (pd.read_csv(tmp_path / name) for name in ("table.csv", "expected.csv"))
     np.testing.assert_allclose(found[list(expected)], expected, atol=1e-3)
     assert "feret_um" in expected
+
+
+def test_the_menu_s_results_serve_imagej(imagej):
+    macro = """newImage("scan", "16-bit black", 20, 20, 1); run("Set...", "value=100"); setPixel(4, 4, 500);
+        run("Properties...", "unit=um pixel_width=0.5 pixel_height=0.5 origin=3,4");
+        run("Calibrate...", "function=[Straight Line] unit=HU text1=[0 100] text2=[-1000 -800]"); selectImage("scan");
+        run("voxmill maximum", "radius=1");
+        x = 0; y = 0; toScaled(x, y); print(round(getValue(10, 10)), x, y);
+        run("voxmill threshold", "value=-400"); run("Dilate"); run("Analyze Particles...", "display");
+        print("area", getResult("Area", 0) * nResults);
+        newImage("two", "8-bit composite-mode", 9, 9, 2, 1, 1); run("Magenta");
+        run("voxmill median", "radius=1"); getLut(red, green, blue); print(is("composite"), green[255], blue[255]);
+    """
+    assert "-800 -1.5 -2\narea 6.25\n1 0 255\n" in finishes(imagej(macro))

@@ -279,8 +279,11 @@ static vxm_status run_batches(vxm_run *run)
     VXM_TRY(vxm_check_inputs(&inputs));
     VXM_TRY(vxm_show_progress(run->runtime, 1));
     for (int i = 0; i < run->all->count && !has_gaps; i++) {
-        if (run->all->nodes[i]->work.conclude && run->all->nodes[i]->state->ran)
-            run->all->nodes[i]->work.conclude(run->all->nodes[i]);
+        const vxm_node *node = run->all->nodes[i];
+        run->runtime->quiet += node->graph->unnamed;
+        if (node->work.conclude && node->state->ran)
+            node->work.conclude(node);
+        run->runtime->quiet -= node->graph->unnamed;
     }
     return VXM_OK;
 }

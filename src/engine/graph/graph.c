@@ -19,6 +19,7 @@ vxm_status vxm_graph_create(vxm_engine *engine, vxm_graph **graph)
     VXM_NEW(&owner, *graph, 1);
     vxm_graph *made = *graph;
     *made = (vxm_graph){owner, owner.runtime, engine, .references = 1, .held.runtime = owner.runtime};
+    made->unnamed = engine->in_command;
     const vxm_status status = vxm_defer(&made->owner, release_held, made);
     if (status != VXM_OK)
         vxm_empty(&made->owner);

@@ -63,8 +63,10 @@ typedef struct vxm_graph {
     vxm_owner held;         /* references to earlier steps */
     uint64_t files_version; /* of `files`, before they were read */
     bool paired_by_index;
-    uint64_t serial; /* sets it apart from every other step, if nothing else says what its values are; else 0 */
-    bool kept;       /* by the user, at some time */
+    uint64_t serial;  /* sets it apart from every other step, if nothing else says what its values are; else 0 */
+    bool kept;        /* by the user, at some time */
+    bool unnamed;     /* it is part of one of CLIJ2's commands, so advice about its operation would make no sense */
+    int command_uses; /* as an input of those */
 
     /* The engine's. */
     int node_count;

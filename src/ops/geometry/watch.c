@@ -65,8 +65,6 @@ static void conclude(const vxm_node *node)
 vxm_status vxm_watch_for_mask(vxm_graph *graph, vxm_work *work)
 {
     watch *own;
-    if (graph->runtime->quiet)
-        return VXM_OK;
     VXM_NEW(&graph->owner, own, 1);
     own->compute = work->compute;
     work->state = own;

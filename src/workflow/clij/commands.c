@@ -4,6 +4,9 @@
 #include <math.h>
 #include <string.h>
 
+/* An image that more commands read, as in a loop, is computed once and held. */
+enum { MOST_LAZY_USES = 3 };
+
 static const char *const public_roles[] = {
     [CLIJ_IMAGE] = "image",       [CLIJ_FITTED] = "image",      [CLIJ_CHANGED] = "changed",
     [CLIJ_OUT] = "destination",   [CLIJ_FLOAT] = "destination", [CLIJ_OWN] = "destination",
@@ -79,6 +82,8 @@ static vxm_status take_value(command_call *call, int index)
     if (!given->image)
         return VXM_FAIL(call->owner->runtime, VXM_ERROR_USAGE, "the image %s is missing", name);
     VXM_TRY(check_image(call, name, given->image));
+    if (role < CLIJ_CHANGED && !vxm_is_source(given->image) && ++given->image->graph->command_uses > MOST_LAZY_USES)
+        VXM_TRY(vxm_keep(given->image));
     call->first = call->first ? call->first : given->image;
     return vxm_set_volume(call->scope, name, given->image);
 }
@@ -161,9 +166,10 @@ vxm_status vxm_clij_run(vxm_context *context, const char *name, vxm_clij_value *
 {
     vxm_owner owner = {.runtime = vxm_begin_call(context)};
     const bool by_index = context->engine.settings.pair_by_index;
-    context->engine.settings.pair_by_index = true;
+    context->engine.settings.pair_by_index = context->engine.in_command = true;
     const vxm_status status = run_command(&(command_call){&owner, .values = values}, context, name, count);
     context->engine.settings.pair_by_index = by_index;
+    context->engine.in_command = false;
     vxm_empty(&owner);
     return status;
 }
