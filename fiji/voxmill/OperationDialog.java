@@ -21,7 +21,8 @@ import java.util.stream.Collectors;
 public final class OperationDialog implements PlugIn {
     private static final String UNSET = "(default)";
     private static final String NONE = "(none)";
-    private static final int FIELD_WIDTH = 24;
+    private static final int FIELD_WIDTH = 16;
+    private static final int HINT_LETTERS = 70;
 
     private JSONObject operation;
     private final List<JSONObject> fields = new ArrayList<>();
@@ -110,10 +111,17 @@ public final class OperationDialog implements PlugIn {
                 String shown = choices.contains(defaultOf(field)) ? defaultOf(field) : choices.get(0);
                 dialog.addChoice(name, choices.toArray(new String[0]), shown);
             }
+            dialog.addToSameRow();
+            dialog.addMessage(hintOf(field));
             help.append("<p><b>").append(name).append("</b>: ").append(escaped(field.getString("help")));
         }
         dialog.addHelp(help.toString());
         return dialog;
+    }
+
+    private static String hintOf(JSONObject field) {
+        String help = field.getString("help");
+        return help.length() <= HINT_LETTERS ? help : help.substring(0, help.lastIndexOf(' ', HINT_LETTERS)) + " ...";
     }
 
     private static String escaped(String text) {
