@@ -12,6 +12,7 @@ import ij.WindowManager;
 import ij.gui.GenericDialog;
 import ij.measure.ResultsTable;
 import ij.plugin.PlugIn;
+import java.awt.TextField;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -106,7 +107,8 @@ public final class OperationDialog implements PlugIn {
             String name = field.getString("name");
             List<String> choices = choicesOf(field);
             if (choices.isEmpty()) {
-                dialog.addStringField(name, defaultOf(field), FIELD_WIDTH);
+                dialog.addStringField(name, defaultOf(field)); // a wider one would take the rest of its row
+                ((TextField) dialog.getStringFields().lastElement()).setColumns(FIELD_WIDTH);
             } else {
                 String shown = choices.contains(defaultOf(field)) ? defaultOf(field) : choices.get(0);
                 dialog.addChoice(name, choices.toArray(new String[0]), shown);
