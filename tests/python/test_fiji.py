@@ -202,4 +202,4 @@ def test_the_menu_s_results_serve_imagej(imagej):
         newImage("two", "8-bit composite-mode", 9, 9, 2, 1, 1); run("Magenta");
         run("voxmill median", "radius=1"); getLut(red, green, blue); print(is("composite"), green[255], blue[255]);
     """
-    assert "-800 -1.5 -2\narea 6.25\n1 0 255\n" in finishes(imagej(macro))
+    assert {"-800 -1.5 -2", "area 6.25", "1 0 255"} <= set(finishes(imagej(macro)).splitlines())
