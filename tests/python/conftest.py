@@ -132,6 +132,7 @@ def python(tmp_path):
     def run(script, *arguments, status=0, env=None):
         (tmp_path / "script.py").write_text("import numpy as np, voxmill as vx\n" + textwrap.dedent(script))
         variables = os.environ | {"PYTHONPATH": str(BUILD / "python"), "VOXMILL_DEVICE": "cpu"} | (env or {})
+        variables["ASAN_OPTIONS"] = f"{ASAN_OPTIONS}:detect_leaks=0"  # Python's own leaks are not ours
         command = [sys.executable, "script.py", *map(str, arguments)]
         done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=300)
         assert done.returncode == status, done.stderr
