@@ -46,9 +46,11 @@ def test_the_page_has_no_command_that_these_tests_leave_out():
 
 
 class Checkout:
-    """Its builds share a compiler cache, which needs each build folder to lie directly in its source folder."""
+    """Its builds share a compiler cache, which needs each build folder to lie directly in its source folder.
+    Those of all test processes take turns, or two would compile the same files before either had cached them."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, lock):
+        self.bash = ["flock", "--close", lock, "bash", "-ec"]
         self.source = folder / "my source"
         (folder / "tmp").mkdir()
         listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard"]
@@ -72,7 +74,7 @@ class Checkout:
     def shell(self, line, folder=None, **variables):
         environment = self.environment | variables
         done = subprocess.run(
-            ["bash", "-ec", line], cwd=folder or self.source, env=environment, capture_output=True, text=True
+            [*self.bash, line], cwd=folder or self.source, env=environment, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout + done.stderr
@@ -94,7 +96,7 @@ class Checkout:
 
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
-    return Checkout(tmp_path_factory.mktemp("checkout"))
+    return Checkout(tmp_path_factory.mktemp("checkout"), tmp_path_factory.getbasetemp().parent / "builds.lock")
 
 
 @pytest.fixture
