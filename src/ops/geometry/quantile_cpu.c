@@ -23,7 +23,7 @@ static void find_quantiles(const quantile_params *params, int type, vxm_words *k
 {
     const int length = params->length;
     const vxm_words none = {0};
-    vxm_words least = ~none, absent = none, spread = none, found = none, within = none, next = ~none, ranks;
+    vxm_words least = ~none, absent = none, spread = none, found = none, within = none, next = ~none, ranks = none;
     uint32_t rests[VXM_LANES], widest = 0;
     for (int at = 0; at < length; at++) {
         least = vxm_min_lanes(least, keys[at]);
