@@ -48,12 +48,6 @@ static const mosaic *mosaic_of(const vxm_volume *image)
     return m && m->graph == image->graph ? m : NULL;
 }
 
-static int64_t bytes_of(const vxm_volume *image)
-{
-    const vxm_box whole = vxm_box_of(image->info.size);
-    return vxm_box_voxels(&whole) * vxm_type_size(image->info.type);
-}
-
 static vxm_status share_patch(mosaic *m, const held_patch *patch)
 {
     patch->holder->references++;
@@ -65,8 +59,8 @@ static vxm_status share_patch(mosaic *m, const held_patch *patch)
 
 static vxm_status fill_patch(held_patch *patch, vxm_volume *image)
 {
-    VXM_NEW(&patch->holder->owner, patch->values, bytes_of(image));
-    return vxm_read(image, patch->values, image->info.type, (size_t)bytes_of(image));
+    VXM_NEW(&patch->holder->owner, patch->values, vxm_info_bytes(&image->info));
+    return vxm_read(image, patch->values, image->info.type, (size_t)vxm_info_bytes(&image->info));
 }
 
 static vxm_status compute_patch(mosaic *m, vxm_volume *image, const int64_t at[VXM_AXES])
@@ -120,11 +114,11 @@ vxm_status vxm_add_to_mosaic(vxm_volume *image, vxm_volume *patch, const int64_t
     vxm_engine *engine = image->graph->engine;
     const mosaic *before = mosaic_of(image);
     vxm_graph *graph;
-    if (before && (before->count >= MOST_PATCHES || before->bytes / 2 >= bytes_of(image)))
+    if (before && (before->count >= MOST_PATCHES || before->bytes / 2 >= vxm_info_bytes(&image->info)))
         before = NULL;
-    const int64_t more = bytes_of(patch) + (before ? 0 : bytes_of(image));
+    const int64_t more = vxm_info_bytes(&patch->info) + (before ? 0 : vxm_info_bytes(&image->info));
     *result = NULL;
-    if (bytes_of(patch) > bytes_of(image) / 4 ||
+    if (vxm_info_bytes(&patch->info) > vxm_info_bytes(&image->info) / 4 ||
         more > vxm_engine_host_budget(engine) / 2 - vxm_engine_host_in_use(engine))
         return VXM_OK;
     VXM_TRY(vxm_begin_graph(vxm_context_of(image), &graph, result));

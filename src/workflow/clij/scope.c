@@ -122,8 +122,7 @@ vxm_status vxm_assign_steps(vxm_owner *owner, vxm_command_scope *scope, const ch
     VXM_TRY(status);
     VXM_NEW(owner, behind, 1);
     VXM_TRY(vxm_list_nodes(&made, 1, true, behind));
-    const int64_t *size = made->info.size;
-    const bool is_small = (double)size[VXM_X] * (double)size[VXM_Y] * (double)size[VXM_Z] <= SMALL_VOXELS;
+    const bool is_small = vxm_info_voxels(&made->info) <= SMALL_VOXELS;
     if (made->type == VXM_IMAGE && behind->count > (is_small ? MOST_LAZY_NODES_IF_SMALL : MOST_LAZY_NODES))
         VXM_TRY(vxm_keep(made));
     return vxm_set_volume(scope, name, made);

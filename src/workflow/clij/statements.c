@@ -52,6 +52,13 @@ static vxm_status callers_text(statement *s, const char **text)
     return vxm_own_text(s->owner, (char **)text, "%.*s%s", (int)(sign - *text), *text, value->text);
 }
 
+/* Takes the volume over. */
+static vxm_status give_name(statement *s, const char *name, vxm_volume *made)
+{
+    VXM_TRY(vxm_own_volume(s->owner, made));
+    return vxm_set_volume(s->scope, name, made);
+}
+
 static vxm_status run_let(statement *s)
 {
     const char *name = take(s, " ");
@@ -144,8 +151,7 @@ static vxm_status run_matrix(statement *s)
     VXM_TRY(callers_text(s, &text));
     VXM_TRY(vxm_parse_clij_matrix(s->owner->runtime, text, image->info.size, numbers));
     VXM_TRY(vxm_wrap_transform(s->scope->context, "the transform", numbers, &made));
-    VXM_TRY(vxm_own_volume(s->owner, made));
-    return vxm_set_volume(s->scope, name, made);
+    return give_name(s, name, made);
 }
 
 static vxm_status run_blank(statement *s)
@@ -154,8 +160,7 @@ static vxm_status run_blank(statement *s)
     vxm_volume *image, *made;
     VXM_TRY(vxm_volume_named(s->scope, name, &image));
     VXM_TRY(vxm_blank_mosaic(image, &made));
-    VXM_TRY(vxm_own_volume(s->owner, made));
-    return vxm_set_volume(s->scope, name, made);
+    return give_name(s, name, made);
 }
 
 static vxm_status run_paste(statement *s)
@@ -177,8 +182,7 @@ static vxm_status run_paste(statement *s)
         return vxm_assign_steps(
             s->owner, s->scope, name,
             vxm_phrase_of("%s | paste %s at=%.0f,%.0f,%.0f", name, patch_name, at[0], at[1], at[2]).text);
-    VXM_TRY(vxm_own_volume(s->owner, made));
-    return vxm_set_volume(s->scope, name, made);
+    return give_name(s, name, made);
 }
 
 static vxm_status run_refuse(statement *s)
