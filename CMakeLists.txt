@@ -20,6 +20,8 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 # Contraction would fuse some products and not others, and results would then depend on the compiler.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wformat=2 -Wno-format-nonliteral
                     -ffp-contract=off -fno-math-errno -fno-trapping-math -fsigned-char)
+# Otherwise the speed of a kernel moves by a tenth or more with the size of unrelated code before it.
+add_compile_options(-falign-functions=64 -falign-loops=32)
 if(WIN32)
   # GCC cannot align the stack of Windows for vectors (its bug 54412).
   add_compile_options(-Wa,-muse-unaligned-vector-move)
