@@ -92,7 +92,7 @@ foreach(text IN LISTS programs ITEMS "${CMAKE_SOURCE_DIR}/src/engine/exec/formul
 endforeach()
 
 # So is the table of CLIJ2's commands.
-file(GLOB command_texts CONFIGURE_DEPENDS src/workflow/clij/*.txt)
+file(GLOB_RECURSE command_texts CONFIGURE_DEPENDS src/workflow/clij/*.txt)
 add_custom_command(
   OUTPUT "${CMAKE_BINARY_DIR}/programs/commands.c"
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${CMAKE_SOURCE_DIR}/src" "-DSOURCE=${CMAKE_SOURCE_DIR}/src/workflow/clij/commands.txt"

@@ -87,6 +87,7 @@ ROWS = (
     Row("maximum radius=5 shape=sphere", 25, lambda p, a: p.ndi.maximum_filter(a, footprint=_ball(p, 5))),
     Row("median radius=5,5,0", 60, lambda p, a: p.ndi.median_filter(a, (1, 11, 11))),
     Row("local-maxima", 6, lambda p, a: p.ndi.maximum_filter(a, 3) == a),
+    Row("local-maxima strict", 6, lambda p, a: p.ndi.maximum_filter(a, 3) == a),
     Row("filter-labels min-size=500", 6, _large_labels, ("labels",)),
     Row("relabel", 6, lambda p, labels: p.skimage("segmentation").relabel_sequential(labels), ("labels",)),
     Row("fill-holes", 12, lambda p, mask: p.ndi.binary_fill_holes(mask), ("mask",)),

@@ -157,6 +157,9 @@ VXM_API vxm_status vxm_open_like(const vxm_volume *other, const char *path, cons
  * made from it exists. Options: those of vxm_open but axes, raw and stored-type. */
 VXM_API vxm_status vxm_wrap(vxm_context *context, const void *data, vxm_type type, const int64_t size[VXM_AXES],
                             const char *const *options, vxm_volume **volume);
+/* The same with a copy in RAM, so that the caller may change or free the array. */
+VXM_API vxm_status vxm_wrap_copy(vxm_context *context, const void *data, vxm_type type, const int64_t size[VXM_AXES],
+                                 const char *const *options, vxm_volume **volume);
 /* The same for values that a callback supplies. It fills a dense array with a box of one channel and time point, and
  * returns non-zero if it fails. It comes from any thread, one call at a time, and must not call the library. */
 typedef int (*vxm_box_callback)(void *user, const int64_t first[VXM_AXES], const int64_t size[VXM_AXES], void *data);
@@ -282,14 +285,16 @@ VXM_API vxm_status vxm_permute(vxm_context *context, vxm_volume *const *subjects
 VXM_API vxm_status vxm_permute_files(vxm_context *context, const char *const *paths, int count, vxm_volume *mask,
                                      const char *root, const char *const *options);
 
-/* ---- CLIJ2's commands ---- */
+/* ---- The commands of CLIJ2 and clEsperanto ---- */
 
 /* JSON text, valid until the next call on the context: a list of the commands, each with its name and its parameters.
- * Each of those has a name and a role, which says what its value is:
+ * clEsperanto's names start with "cle.", and their parameters may have a keyword and a default. Each parameter has a
+ * name and a role, which says what its value is:
  *
- *   image        `image` is an input, of uint8, uint16 or float32 and of one frame.
+ *   image        `image` is an input, of one frame, and of float32 or integers of up to 32 bits.
  *   destination  `image` is NULL, or the image that exists under that name, whose size and type then stay.
  *   changed      The same, and it must exist.
+ *   transform    `image` is a transform.
  *   number, text
  *   returned     `number` gets a result; and so for `reported`, which is for a column of ImageJ's Results.
  *   table        `image` gets rows for the Results. */

@@ -29,6 +29,9 @@ final class LibraryCommands {
         JSONArray all = new JSONArray(Engine.text(text));
         for (int i = 0; i < all.length(); i++) {
             String name = all.getJSONObject(i).getString("name");
+            if (name.startsWith("cle.")) {
+                continue;
+            }
             JSONArray parameters = all.getJSONObject(i).getJSONArray("parameters");
             StringBuilder signature = new StringBuilder();
             for (int index = 0; index < parameters.length(); index++) {

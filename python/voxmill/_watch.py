@@ -27,7 +27,7 @@ def warn(text: str) -> None:
     """Blames the line that called the package."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and frame.f_globals.get("__package__") == __package__:
+    while frame and str(frame.f_globals.get("__package__")).partition(".")[0] == __package__:
         frame, level = frame.f_back, level + 1
     warnings.warn(text, VoxmillWarning, stacklevel=level)
 

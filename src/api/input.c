@@ -54,6 +54,29 @@ vxm_status vxm_wrap(vxm_context *context, const void *data, vxm_type type, const
     return vxm_end_graph(graph, wrap_array(graph, data, type, size, options), volume);
 }
 
+static vxm_status wrap_copy(vxm_graph *graph, const void *data, vxm_type type, const int64_t size[VXM_AXES],
+                            const char *const *options)
+{
+    vxm_info info;
+    char *values;
+    if (!data || (unsigned)type > VXM_FLOAT64)
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "the array is NULL, or of an unknown type");
+    VXM_TRY(describe_array(graph->runtime, "the array", type, size, &info));
+    VXM_NEW(&graph->owner, values, vxm_info_bytes(&info));
+    const vxm_box whole = vxm_box_of(size);
+    VXM_TRY(vxm_box_copy(graph->runtime, &whole, vxm_type_size(type), data, &whole, values, &whole));
+    vxm_give_serial(graph);
+    return wrap_array(graph, values, type, size, options);
+}
+
+vxm_status vxm_wrap_copy(vxm_context *context, const void *data, vxm_type type, const int64_t size[VXM_AXES],
+                         const char *const *options, vxm_volume **volume)
+{
+    vxm_graph *graph;
+    VXM_TRY(vxm_begin_graph(context, &graph, volume));
+    return vxm_end_graph(graph, wrap_copy(graph, data, type, size, options), volume);
+}
+
 typedef struct callback_reader {
     vxm_reader reader;
     vxm_runtime *runtime;

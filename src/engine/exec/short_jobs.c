@@ -14,7 +14,7 @@
 static bool may_take_cpu(const vxm_run *run)
 {
     const vxm_engine *engine = run->engine;
-    bool may = run->needs_device && !engine->holds_choice && !run->targets[0].keep &&
+    bool may = run->needs_device && !engine->holds_choice && (!run->targets[0].keep || engine->in_command) &&
                vxm_device_word_weighs_jobs(vxm_engine_device_word(engine)) &&
                !(*engine->chosen.name && engine->chosen.class == VXM_NATIVE_CPU);
     for (int i = 0; i < run->all->count; i++)

@@ -158,12 +158,23 @@ static vxm_status mark_prominent(vxm_graph *graph, vxm_node *image, vxm_summits 
     return vxm_add_lookup(graph, &lookup, tops.labels, NULL, marks);
 }
 
+static vxm_status mark_strict(vxm_graph *graph, vxm_node *image, double height, vxm_node **marks)
+{
+    VXM_TRY(vxm_calc_of(graph, image, NULL, vxm_phrase_of("a >= %.17g", height), marks));
+    return vxm_strict_maxima(graph, image, *marks, marks);
+}
+
 static vxm_status build_local_maxima(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
     const double *given = vxm_arg_of(args, "radius")->value, height = vxm_arg_or(args, "min-height", -INFINITY);
     const int radius[] = {(int)given[0], (int)given[1], (int)given[2]};
     const vxm_summits summits = {vxm_arg_or(args, "prominence", 0), .by_plane = !radius[VXM_Z]};
     vxm_node *peaks;
+    const bool strict = vxm_arg_choice(args, "strict");
+    if (strict && (summits.prominence != 0 || radius[VXM_X] != 1 || radius[VXM_Y] != 1 || radius[VXM_Z] != 1))
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "--strict goes with neither --prominence nor --radius");
+    if (strict)
+        return mark_strict(graph, image, height, result);
     if (summits.prominence == 0)
         return vxm_local_maxima(graph, image, radius, height, result);
     if ((!radius[VXM_X] && image->info.size[VXM_X] > 1) || (!radius[VXM_Y] && image->info.size[VXM_Y] > 1))
@@ -196,6 +207,7 @@ const vxm_operation vxm_op_local_maxima = {
                              "1", .most = VXM_MAX_RADIUS},
                             {"min-height", VXM_NUMBER, .help = "The lowest value that a peak may have"},
                             {"prominence", VXM_NUMBER, "How far a peak must stand out; by default 0", .most = 1e38},
+                            {"strict", VXM_SWITCH, "Leave out plateaus, which is much quicker", .default_value = "no"},
                             {0}},
     .revised = true,
     .build = build_local_maxima,

@@ -35,7 +35,7 @@ static void peaks_tuned(const vxm_call *call, const void *untyped, void *workspa
     (void)workspace;
     const peaks_params *params = untyped;
     if (params->phase == PEAKS_STRICT)
-        peaks_piece(call, *params, PEAKS_STRICT, VXM_FLOAT32);
+        VXM_WITH_TYPE(call->tile.in[0].type, TYPE, peaks_piece(call, *params, PEAKS_STRICT, TYPE))
     else if (params->phase == PEAKS_EARLIEST)
         peaks_piece(call, *params, PEAKS_EARLIEST, VXM_UINT8);
     else

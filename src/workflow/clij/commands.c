@@ -1,4 +1,4 @@
-/* The public calls for CLIJ2's commands: their list, and running one with CLIJ2's rules for destinations. */
+/* The public calls for the commands of CLIJ2 and clEsperanto: their list, and running one with their rules for destinations. */
 #include "workflow/clij/statements.h"
 
 #include <math.h>
@@ -11,7 +11,8 @@ static const char *const public_roles[] = {
     [CLIJ_IMAGE] = "image",       [CLIJ_FITTED] = "image",      [CLIJ_CHANGED] = "changed",
     [CLIJ_OUT] = "destination",   [CLIJ_FLOAT] = "destination", [CLIJ_OWN] = "destination",
     [CLIJ_NUMBER] = "number",     [CLIJ_INTEGER] = "number",    [CLIJ_TEXT] = "text",
-    [CLIJ_RETURNED] = "returned", [CLIJ_REPORTED] = "reported", [CLIJ_TABLE] = "table"};
+    [CLIJ_RETURNED] = "returned", [CLIJ_REPORTED] = "reported", [CLIJ_TABLE] = "table",
+    [CLIJ_BINARY] = "destination", [CLIJ_INDEX] = "destination", [CLIJ_TRANSFORM] = "transform"};
 
 static vxm_status list_commands(vxm_owner *owner, json_t **list)
 {
@@ -22,8 +23,8 @@ static vxm_status list_commands(vxm_owner *owner, json_t **list)
         VXM_TRY(vxm_read_command(owner, &cursor, &command));
         json_t *params = json_array();
         for (int i = 0; i < command.count; i++)
-            params = vxm_json_append(params, json_pack("{s:s, s:s}", "name", command.params[i].name, "role",
-                                                       public_roles[command.params[i].role]));
+            params = vxm_json_append(params, json_pack("{s:s, s:s, s:s*, s:s*}", "name", command.params[i].name, "role",
+                                                       public_roles[command.params[i].role], "keyword", command.params[i].keyword, "default", command.params[i].default_value));
         *list = vxm_json_append(*list, json_pack("{s:s, s:o}", "name", command.name, "parameters", params));
     }
     return VXM_OK;
@@ -58,11 +59,10 @@ static vxm_status check_image(const command_call *call, const char *name, const 
 {
     VXM_TRY(vxm_check_type(image, VXM_IMAGE));
     const vxm_type type = image->info.type;
-    if (vxm_context_of(image) == call->scope->context && vxm_info_frames(&image->info) == 1 &&
-        (type == VXM_UINT8 || type == VXM_UINT16 || type == VXM_FLOAT32))
+    if (vxm_context_of(image) == call->scope->context && vxm_info_frames(&image->info) == 1 && type == vxm_kernel_type(type))
         return VXM_OK;
     return VXM_FAIL(call->owner->runtime, VXM_ERROR_USAGE,
-                    "%s must be of this context, of uint8, uint16 or float32, and of one channel and time point", name);
+                    "%s must be of this context, of float32 or integers of up to 32 bits, and of one channel and time point", name);
 }
 
 static vxm_status take_value(command_call *call, int index)
@@ -74,6 +74,8 @@ static vxm_status take_value(command_call *call, int index)
     VXM_TRY(vxm_value_named(call->scope, name, &value));
     value->number = role == CLIJ_INTEGER ? trunc(given->number) : (float)given->number;
     value->text = given->text ? given->text : "";
+    if (role == CLIJ_TRANSFORM && given->image)
+        return vxm_set_volume(call->scope, name, given->image);
     if (role > CLIJ_OWN)
         return VXM_OK;
     VXM_TRY(is_destination(role) ? vxm_set_number(call->scope, name, "_exists", given->image != NULL) : VXM_OK);
@@ -114,7 +116,9 @@ static vxm_status store_result(const command_call *call, int index)
         type = before->info.type;
     else if (role == CLIJ_OUT && call->first)
         type = call->first->info.type;
-    else if (role == CLIJ_OWN && (made->info.type == VXM_UINT8 || made->info.type == VXM_UINT16))
+    else if (role == CLIJ_BINARY || role == CLIJ_INDEX)
+        type = role == CLIJ_BINARY ? VXM_UINT8 : VXM_UINT32;
+    else if (role == CLIJ_OWN)
         type = made->info.type;
     VXM_TRY(before ? vxm_fit_image(call->owner, call->scope, name, before->info.size) : VXM_OK);
     return vxm_store_as(call->owner, call->scope, name, type);

@@ -59,7 +59,7 @@ vxm_status vxm_set_sizes(vxm_command_scope *scope, const char *name, const vxm_i
     static const char *const endings[] = {"_width", "_height", "_depth"};
     for (int axis = 0; axis < 3; axis++)
         VXM_TRY(vxm_set_number(scope, name, endings[axis], (double)info->size[axis]));
-    return vxm_set_number(scope, name, "_bits", 8 * vxm_type_size(info->type));
+    return vxm_set_number(scope, name, "_whole", !vxm_type_is_float(info->type));
 }
 
 vxm_status vxm_set_volume(vxm_command_scope *scope, const char *name, vxm_volume *volume)
@@ -149,8 +149,8 @@ vxm_status vxm_fit_image(vxm_owner *owner, vxm_command_scope *scope, const char 
 vxm_status vxm_store_as(vxm_owner *owner, vxm_command_scope *scope, const char *name, vxm_type type)
 {
     vxm_volume *image;
-    const char *value = type == VXM_FLOAT32 ? "a" : "trunc(float32(a))";
     VXM_TRY(vxm_volume_named(scope, name, &image));
+    const char *value = type != VXM_FLOAT32 && vxm_type_is_float(image->info.type) ? "trunc(float32(a))" : "a";
     vxm_info plain = {.type = type};
     memcpy(plain.size, image->info.size, sizeof plain.size);
     if (image->info.type == type && image->info.kind == VXM_INTENSITIES && !vxm_info_placement(&image->info) &&

@@ -12,10 +12,13 @@ typedef enum vxm_command_role {
     CLIJ_CHANGED,
     CLIJ_OUT,
     CLIJ_FLOAT,
+    CLIJ_BINARY,
+    CLIJ_INDEX,
     CLIJ_OWN,
     CLIJ_NUMBER,
     CLIJ_INTEGER,
     CLIJ_TEXT,
+    CLIJ_TRANSFORM,
     CLIJ_RETURNED,
     CLIJ_REPORTED,
     CLIJ_TABLE,
@@ -28,6 +31,7 @@ typedef struct vxm_command {
     struct {
         vxm_command_role role;
         char *name;
+        char *keyword, *default_value; /* for Python; or NULL */
     } params[VXM_MOST_COMMAND_PARAMS];
     const char *body; /* its statements, each with the line break before it */
 } vxm_command;

@@ -167,6 +167,16 @@ def local_maxima(frame, radius, min_height):
     return result & (ndimage.correlate(result.astype(int), before, mode="constant") == 0)
 
 
+def _strict(rng):
+    return {"strict": "yes", "min_height": pick(rng, -1, 2)}
+
+
+def strict_maxima(frame, strict, min_height):
+    around = np.arange(27).reshape(3, 3, 3) != 13
+    others = ndimage.maximum_filter(frame.astype(float), footprint=around, mode="constant", cval=-np.inf)
+    return ((frame > others) & (frame >= min_height)).astype(np.uint8)
+
+
 def _seeds(rng, shape):
     return (rng.random(shape) < pick(rng, 0.002, 0.05)) * rng.integers(1, 100, shape).astype(np.uint16)
 
@@ -271,6 +281,7 @@ CASES = [
     Case("filter-labels", _limits, filter_labels, images=any_labels),
     Case("relabel", _order, relabel, images=any_labels),
     Case("local-maxima", _peaks, local_maxima, images=terraces),
+    Case("local-maxima", _strict, strict_maxima, images=terraces),
     Case("watershed", _with_ties, watershed, images=_landscape, named=("mask",)),
     Case("watershed", _connected, watershed_by_scikit_image, images=_landscape_without_ties),
     Case("voronoi-otsu", _sigmas, lambda frame, **sigmas: frame, images=_blobs, check=_check_growth),
