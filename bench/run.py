@@ -13,6 +13,7 @@ import formats
 import from_python
 import gaussian
 import labels
+import notebook
 import permute
 import rank
 import reconstruction
@@ -37,6 +38,7 @@ CPU_CASES = (
     *permute.CPU_CASES,
     *reconstruction.CPU_CASES,
     *from_python.CPU_CASES,
+    *notebook.CPU_CASES,
 )
 GPU_CASES = (
     *gaussian.GPU_CASES,
@@ -46,6 +48,7 @@ GPU_CASES = (
     *card_operations.GPU_CASES,
     *small_cards.GPU_CASES,
     *small_jobs.GPU_CASES,
+    *notebook.GPU_CASES,
     *deconvolution.GPU_CASES,
     *supervoxels.GPU_CASES,
     *segmentation.GPU_CASES,

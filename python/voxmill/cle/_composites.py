@@ -132,7 +132,7 @@ def product_along(axis: int) -> Callable[..., Any]:
         """On the host."""
         image = push(input_image)
         products = image.get().reshape(image.depth, image.height, image.width).prod(2 - axis, float)
-        return run("copy", products if axis else products.T, output_image)
+        return run("copy", np.squeeze(products) if axis else products.T, output_image)
 
     return project
 

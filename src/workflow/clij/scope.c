@@ -153,9 +153,11 @@ vxm_status vxm_store_as(vxm_owner *owner, vxm_command_scope *scope, const char *
     const char *value = type != VXM_FLOAT32 && vxm_type_is_float(image->info.type) ? "trunc(float32(a))" : "a";
     vxm_info plain = {.type = type};
     memcpy(plain.size, image->info.size, sizeof plain.size);
-    if (image->info.type == type && image->info.kind == VXM_INTENSITIES && !vxm_info_placement(&image->info) &&
-        image->info.voxel_size[VXM_X] == 0)
+    if (image->info.type == type && (image->info.kind == VXM_INTENSITIES || image->graph->unnamed) &&
+        !vxm_info_placement(&image->info) && image->info.voxel_size[VXM_X] == 0) {
+        image->info.kind = VXM_INTENSITIES; /* no caller has yet seen the mark of a command's own step */
         return VXM_OK;
+    }
     VXM_TRY(vxm_assign_steps(owner, scope, name,
                              vxm_phrase_of("%s | calc expr='%s(%s)'", name, vxm_type_names[type], value).text));
     VXM_TRY(vxm_volume_named(scope, name, &image));
