@@ -58,6 +58,7 @@ test-intel:
 # QUICK=yes leaves out all that needs Python for Windows, and most cases.
 test-windows:
 	@$(MAKE) windows CMAKE_FLAGS="$(if $(QUICK),,-DVOXMILL_TESTS=ON) $(CMAKE_FLAGS)"
+	@$(if $(QUICK),,scripts/setup.sh fiji)
 	@$(MAKE) test PYTEST_FLAGS="-m 'other_platform or wine' --other=windows $(if $(QUICK),--few)"
 	@scripts/setup.sh lint
 	@$(PYTHON) scripts/tidy.py build/windows src/base/win32/*.c packaging/old_tool.c
@@ -80,6 +81,7 @@ lint:
 
 reports:
 	@scripts/setup.sh test
+	@scripts/setup.sh fiji
 	@$(MAKE) all CMAKE_FLAGS="-DVOXMILL_TESTS=ON $(CMAKE_FLAGS)"
 	@XDG_CACHE_HOME=$(CURDIR)/build/cache PYTHONPATH=tests/support $(PYTHON) bench/reports.py --build $(BUILD) $(REPORTS)
 

@@ -34,8 +34,12 @@ class Bench:
     def command(self) -> Path:
         return self._find("voxmill", "bin")
 
+    @property
+    def library(self) -> Path:
+        return self._find("libvoxmill.so", "lib")
+
     def context(self, **settings: object) -> Context:
-        return Context(self._find("libvoxmill.so", "lib"), **settings)
+        return Context(self.library, **settings)
 
     def run(self, *arguments: object, environment: dict[str, str] | None = None) -> Usage:
         return run_process([self.command, *arguments, "--quiet"], environment)

@@ -21,6 +21,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+import imagej
 import moving
 from card import card_environment, card_events
 from group import BRAIN_AT_1_MM, REPORT_3_SHAPE, REPORT_3_SUBJECTS, Study, brain, new_study
@@ -29,6 +30,7 @@ from harness import ENVIRONMENT, Bench
 GIB = 1 << 30
 SHRINK = 8  # of each side, in the small form
 DISPLAY = "watchdog_ms=2000"  # not scaled, so only the full form can reach it
+MACROS = Path(__file__).with_name("macros")
 ROW = "{:<7}{:<44}{:<10}{:<8}{:>9}{:>13}{:>13}"
 
 
@@ -48,6 +50,7 @@ class Job:
     check: Callable[[], None]
     memory: int  # of the card
     card: str = ""  # its other settings
+    macro: str = ""  # that ImageJ runs in place of the line
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,23 @@ class Replay(Bench):
 
         return Job(name, (*line, "-o", "card.tif", "--force"), check, memory, card)
 
+    def run_macro(self, name: str, environment: dict[str, str]) -> None:
+        """It must say nothing, and so have had no recovery."""
+        if not (self.folder / "plugins").exists():
+            imagej.install_plugin(self.build, self.library, self.folder)
+        (self.folder / "macro.tif").unlink(missing_ok=True)
+        variables = ENVIRONMENT | {"VOXMILL_DEVICE": "prefer-gpu"} | environment
+        said = imagej.run_macro(imagej.on_linux(self.folder, "8g"), self.folder, MACROS / name, self.folder, variables)
+        require(not said and (self.folder / "macro.tif").exists(), said or "the macro saved nothing")
+
+    def as_macro(self, name: str, file: str, memory: int, card: str, tolerance: float = 0) -> Job:
+        def check() -> None:
+            (self.folder / "macro.tif").replace(self.folder / "card.tif")
+            self.run_macro(file, {"VOXMILL_DEVICE": "cpu"})
+            self.call("compare", "card.tif", "macro.tif", *(("--tolerance", tolerance) if tolerance else ()))
+
+        return Job(name, (), check, memory, card, file)
+
     def read(self, name: str) -> Any:
         return self.context(device="cpu").open(self.folder / name).read()
 
@@ -88,6 +108,7 @@ def report_1(replay: Replay) -> Iterator[Job]:
     replay.call("phantom", "in.tif", "--size", text(size, ","))
     line = "gaussian", "in.tif", "--sigma", "30,30,0"
     yield replay.like_the_cpu(f"Gaussian of {text(size)}", line, replay.memory(6), "integrated=1")
+    yield replay.as_macro("the same as a macro of CLIJ2", "report_1.ijm", replay.memory(6), "integrated=1")
 
 
 def report_2(replay: Replay) -> Iterator[Job]:
@@ -107,6 +128,7 @@ def report_2(replay: Replay) -> Iterator[Job]:
     }
     for name, line in lines.items():
         yield replay.like_the_cpu(f"{name} of {side}x{side}x21", line, memory, card, 1e-4)
+    yield replay.as_macro("Gold's method as a macro of CLIJ2", "report_2.ijm", memory, card, 1e-4)
 
 
 def _fill(study: Study, index: int) -> None:
@@ -176,12 +198,19 @@ def attempt(replay: Replay, job: Job, figures: list[str]) -> None:
     layer = card_environment(replay.build, settings, log) | {"POCL_WORK_GROUP_SPECIALIZATION": "0"}
     layer |= {"POCL_DEVICES": "basic pthread"} if paired and not replay.has_gpu else {}
     start = time.perf_counter()
-    replay.call(*job.line, "--report", report, environment=layer)
-    seconds, events, facts = time.perf_counter() - start, card_events(log), json.loads(report.read_text())
-    figures[:] = f"{seconds:.1f} s", bytes_text(events["peak_bytes"]), bytes_text(facts["peak_host_bytes"])
-    require(facts["device"] != "cpu" and events["launches"] > 0, "it did not run on the card")
+    if job.macro:
+        replay.run_macro(job.macro, layer)
+    else:
+        replay.call(*job.line, "--report", report, environment=layer)
+    seconds, events = time.perf_counter() - start, card_events(log)
+    figures[:2] = f"{seconds:.1f} s", bytes_text(events["peak_bytes"])
+    require(events["launches"] > 0, "it did not run on the card")
     require(not paired or not events["integrated_context"], "it ran on the integrated GPU")
-    require(facts["recoveries"] == 0, "it overran the card, and had to recover")
+    if not job.macro:
+        facts = json.loads(report.read_text())
+        figures[2] = bytes_text(facts["peak_host_bytes"])
+        require(facts["device"] != "cpu", "it did not run on the card")
+        require(facts["recoveries"] == 0, "it overran the card, and had to recover")
     job.check()
 
 

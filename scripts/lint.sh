@@ -9,6 +9,6 @@ scripts/format.sh --dry-run --Werror
 "$python" -m ruff format --check
 "$python" -m ruff check
 "$python" -m mypy
-checkstyle -c fiji/checkstyle.xml fiji/voxmill
+checkstyle -c fiji/checkstyle.xml fiji/voxmill tests/java
 "$python" scripts/layers.py "$build"
 "$python" scripts/tidy.py "$build"

@@ -2,14 +2,17 @@ package voxmill;
 
 import ij.IJ;
 import ij.measure.ResultsTable;
+import ij.process.AutoThresholder;
 import ij.process.ImageProcessor;
 import java.util.Arrays;
 import java.util.Map;
 import java.util.StringJoiner;
+import java.util.stream.IntStream;
 
 /** The commands between images and a macro's arrays, texts and Results. */
 final class NumberCommands {
     private static final String VECTOR = "\0vector"; // no title has this name
+    private static final int BINS = 256;
 
     private NumberCommands() {
     }
@@ -30,12 +33,37 @@ final class NumberCommands {
             commands.put(name, new Command("t", NumberCommands::pullTable));
         }
         commands.put("pullToResultsTableColumn", new Command("ttn", NumberCommands::pullColumn));
+        commands.put("getAutomaticThreshold", new Command("ttN", given -> findThreshold(commands, given)));
         Command byLabel = commands.get("replaceIntensities");
         commands.put("generateParametricImageFromResultsTableColumn", new Command("tDt",
                 given -> withVector(column(given.text(2)), byLabel, given.text(0), VECTOR, given.destination(1))));
         Command byPlane = commands.get("multiplyImageStackWithScalars");
         commands.put("multiplyImageStackWithScalars", new Command("tDa",
                 given -> withVector(given.numbers(2), byPlane, given.text(0), given.destination(1), VECTOR)));
+    }
+
+    /** The least value of the foreground, by ImageJ's method on 256 bins. */
+    private static void findThreshold(Map<String, Command> commands, Arguments given) {
+        AutoThresholder.Method method = Arrays.stream(AutoThresholder.Method.values())
+                .filter(one -> one.name().equalsIgnoreCase(given.text(1))).findAny()
+                .orElseThrow(() -> new Failure("there is no method '" + given.text(1) + "'"));
+        Double[] least = {0.0};
+        Double[] most = {255.0};
+        if (given.image(0).type() != Api.UINT8) {
+            commands.get("getMinimumOfAllPixels").body.accept(new Arguments("", new Object[] {given.text(0), least}));
+            commands.get("getMaximumOfAllPixels").body.accept(new Arguments("", new Object[] {given.text(0), most}));
+        }
+        try {
+            commands.get("histogram").body.accept(
+                    new Arguments("", new Object[] {given.text(0), VECTOR, (double) BINS, least[0], most[0], 0.0}));
+            ImageProcessor counts = Pull.plane(Store.get(VECTOR), 0);
+            double unit = Math.max(1, (double) given.image(0).bytes() / Integer.MAX_VALUE); // ImageJ sums them as int
+            int bin = new AutoThresholder().getThreshold(method,
+                    IntStream.range(0, BINS).map(i -> (int) Math.ceil(counts.getf(i) / unit)).toArray());
+            given.give(2, least[0] + (bin + 1) * (most[0] - least[0]) / (BINS - 1));
+        } finally {
+            Store.release(VECTOR);
+        }
     }
 
     /** Runs a command while the values are stored as an image. */

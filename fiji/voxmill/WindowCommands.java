@@ -1,5 +1,6 @@
 package voxmill;
 
+import ij.IJ;
 import ij.ImagePlus;
 import ij.WindowManager;
 import ij.gui.PointRoi;
@@ -12,6 +13,7 @@ import java.util.Arrays;
 import java.util.Map;
 import java.util.StringJoiner;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import java.util.function.Function;
 
 /** The commands between the store and ImageJ's windows, selections and files. */
@@ -37,7 +39,10 @@ final class WindowCommands {
         commands.put("pullToCurrentSliceSelection", new Command("tt", given -> pullInto(given, true)));
         commands.put("pullAsROI", new Command("t", given -> current().setRoi(selection(given.image(0)))));
         commands.put("pullToROIManager", new Command("t", given -> add(selection(given.image(0)))));
-        commands.put("pullLabelsToROIManager", new Command("t", given -> addLabels(given.image(0))));
+        commands.put("pullLabelsToROIManager", new Command("t",
+                given -> traceLabels(given.image(0), WindowCommands::add)));
+        commands.put("pullLabelsToROIList", new Command("t",
+                given -> traceLabels(given.image(0), roi -> IJ.log(roi.toString()))));
         commands.put("pull2DPointListAsRoi", new Command("tA", WindowCommands::pullPoints));
         commands.put("saveAsTIF", new Command("tt", given -> Engine.check(Engine.api().vxm_write(given.image(0).handle,
                 given.text(1), Engine.options(Arrays.asList("force", "yes"))))));
@@ -150,7 +155,7 @@ final class WindowCommands {
     }
 
     /** Each label is traced within its own box. */
-    private static void addLabels(Volume labels) {
+    private static void traceLabels(Volume labels, Consumer<Roi> take) {
         labels.keep();
         ImageProcessor plane = Pull.plane(labels, 0).convertToFloat();
         Map<Float, Rectangle> boxes = new TreeMap<>();
@@ -165,7 +170,7 @@ final class WindowCommands {
             Roi roi = selection(plane.crop(), label, label);
             roi.setLocation(box.x, box.y);
             roi.setName("Label_" + label.intValue());
-            add(roi);
+            take.accept(roi);
         });
     }
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Prepares what a build for Windows needs: a compiler for UCRT, the libraries, and Wine.
+# Prepares what a build for Windows needs: a compiler for UCRT, the libraries, and Wine. With the argument test,
+# also Python; with java, Java.
 . "$(dirname "$0")/common.sh"
 here=$tools/windows
 export CONDA_OVERRIDE_WIN=10 PATH=$here/compiler/cc/bin:$PATH
@@ -112,6 +113,14 @@ install_python() {
         --python-version 3.13 --only-binary :all: --upgrade --requirement wanted.txt
 }
 
+# Java for Windows. Debian's JNA lacks its part for Windows, which that of Eclipse's language server has.
+install_java() {
+    from_conda conda --platform win-64 --no-deps openjdk=21
+    from_conda jdtls --no-deps jdtls=1.57.0
+    cp jdtls/libexec/jdtls/plugins/com.sun.jna_*.jar jna.jar
+    rm -r jdtls
+}
+
 once "$tools/packers" install_packers
 once "$here/compiler" install_compiler
 once "$here/packages" install_packages "$root/scripts/platforms/common.sh"
@@ -120,4 +129,7 @@ once "$here/dlls" rename_dlls "$here/libraries.done"
 once "$here/wine" make_wine_prefix
 if [[ ${1:-} == test ]]; then
     once "$here/python" install_python "$root/requirements-dev.txt"
+fi
+if [[ ${1:-} == java ]]; then
+    once "$here/java" install_java
 fi

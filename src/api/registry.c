@@ -1,7 +1,7 @@
 /* The registry of operations. Each is one line here. */
 #include "api/registry.h"
 
-#include "api/clij2.h"
+#include "api/clij_hints.h"
 
 #include <string.h>
 #include <strings.h>
@@ -123,10 +123,10 @@ const vxm_operation *vxm_find_maker(const char *output)
 vxm_phrase vxm_suggest_operation(const char *typed, const char *const *others)
 {
     const char *names[4 * VXM_MAX_OPERATIONS] = {0};
-    const vxm_counterpart *counterpart = vxm_find_counterpart(typed);
+    vxm_counterpart counterpart;
     int count = 0;
-    if (counterpart)
-        return vxm_counterpart_hint(counterpart);
+    if (vxm_find_counterpart(typed, &counterpart))
+        return vxm_counterpart_hint(&counterpart);
     for (; others && others[count] && count < VXM_MAX_OPERATIONS; count++)
         names[count] = others[count];
     for (const vxm_operation *const *entry = vxm_operations; *entry; entry++) {

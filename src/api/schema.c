@@ -1,5 +1,5 @@
 /* The registry as JSON, from which every front and the reference are made. */
-#include "api/clij2.h"
+#include "api/clij_hints.h"
 #include "api/context.h"
 
 #include <ctype.h>
@@ -120,9 +120,9 @@ static json_t *describe_all(void)
             operations = (int)(*entry)->category == category ? vxm_json_append(operations, describe_operation(*entry))
                                                              : operations;
     }
-    for (const vxm_counterpart *one = vxm_counterparts; one->theirs; one++)
+    for (vxm_counterpart one = {0}; vxm_next_counterpart(&one);)
         counterparts = vxm_json_append(
-            counterparts, json_pack("{ss ss ss?}", "names", one->theirs, "chain", one->chain, "note", one->note));
+            counterparts, json_pack("{ss ss ss?}", "names", one.theirs.text, "chain", one.chain.text, "note", *one.note.text ? one.note.text : NULL));
     return json_pack("{so so}", "operations", operations, "clij2", counterparts);
 }
 

@@ -1,10 +1,6 @@
 """The plugin in a real ImageJ."""
 
-import os
-import shutil
-import signal
 import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -13,6 +9,7 @@ import tifffile
 from scipy import ndimage
 
 from conftest import BUILD, ROOT, command_environment, layer
+from imagej import JARS, install_plugin, on_linux, run_macro
 
 pytestmark = pytest.mark.fiji
 START = 'run("CLIJ2 Macro Extensions", "cl_device=[GeForce RTX 2060]");\nExt.CLIJ2_clear();\n'
@@ -22,36 +19,20 @@ GREY = (1000 + 200 * FIELD / FIELD.std()).astype("u2")
 
 @pytest.fixture(scope="module")
 def plugins(tmp_path_factory):
-    """As `make fiji` packs it, but with this build's library."""
     folder = tmp_path_factory.mktemp("imagej")
-    for name in ("plugins", "lib"):
-        (folder / name).mkdir()
-    library = shutil.copy(BUILD / "libvoxmill.so", folder / "lib")
-    line = [sys.executable, ROOT / "scripts" / "fiji.py", BUILD, folder / "plugins" / "voxmill_fiji.jar"]
-    subprocess.run([*line, f"linux-x86-64={library}"], check=True)
+    install_plugin(BUILD, BUILD / "libvoxmill.so", folder)
     return folder
 
 
 @pytest.fixture
 def imagej(plugins, tmp_path):
-    """Runs a macro in the test's folder, which it calls `here`. An error opens a dialog, so ImageJ is then ended."""
+    """Runs a macro in the test's folder, which it calls `here`."""
 
     def run(macro, heap="512m", env=None):
         tifffile.imwrite(tmp_path / "grey.tif", GREY, imagej=True, metadata={"axes": "ZYX"})
         (tmp_path / "macro.ijm").write_text(f'here = "{tmp_path}/";\n{macro}\nprint("the end");')
-        options = f"-Xmx{heap}", f"-Duser.home={tmp_path}", f"-Dplugins.dir={plugins}", "-Dfile.encoding=UTF-8"
-        java = "java", *options, "-cp", "/usr/share/java/ij.jar:/usr/share/java/jna.jar", "ij.ImageJ"
-        line = "timeout", "120", "xvfb-run", "--auto-servernum", *java, "-batch", tmp_path / "macro.ijm"
         environment = command_environment(**({"VOXMILL_DEVICE": "cpu"} | (env or {})))
-        said = ""
-        with subprocess.Popen(
-            line, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
-        ) as process:
-            for printed in process.stdout:
-                said += printed
-                if printed.startswith("voxmill, "):
-                    os.killpg(process.pid, signal.SIGTERM)
-        return said
+        return run_macro(on_linux(plugins, heap), plugins, tmp_path / "macro.ijm", tmp_path, environment)
 
     return run
 
@@ -133,6 +114,28 @@ def test_results_and_selections_go_both_ways(imagej):
     """
     said = finishes(imagej(START + macro))
     assert "area 3\narea 4\narea 1\n10.0 10.0 0.0 20.5 20.5 20.5\n0.0 10.0 0.0 0.0 20.5 20.5\nsum 132.5\ncpu\n" in said
+
+
+def test_a_threshold_s_value_gives_the_mask_of_its_method(imagej):
+    macro = """open(here + "grey.tif"); raw = getTitle(); Ext.CLIJ2_push(raw);
+        for (i = 0; i < 17; i++) {
+            methods = getList("threshold.methods");
+            Ext.CLIJ2_getAutomaticThreshold(raw, methods[i], value);
+            Ext.CLIJ2_threshold(raw, by_value, value);
+            Ext.CLIJ2_automaticThreshold(raw, by_method, methods[i]);
+            Ext.CLIJ2_getJaccardIndex(by_value, by_method, overlap); print("overlap " + d2s(overlap, 6));
+        }
+    """
+    assert finishes(imagej(START + macro)).count("overlap 1.000000") == 17
+
+
+def test_a_job_shows_its_progress_and_escape_cancels_it(imagej, plugins):
+    subprocess.run(["javac", "-cp", JARS / "ij.jar", "-d", plugins, ROOT / "tests/java/Escape.java"], check=True)
+    macro = """Ext.CLIJ2_create3D(noise, 600, 600, 600, 32); Ext.CLIJ2_setRandom(noise, 0, 1, 1);
+        Ext.CLIJ2_median3DBox(noise, slow, 7, 7, 7); Ext.CLIJ2_maximumZProjection(slow, flat);
+        call("Escape.watch"); Ext.CLIJ2_pull(flat);
+    """
+    assert imagej(START + macro) == "progress\n"
 
 
 def test_tiles_go_back_into_their_window(imagej, tmp_path):

@@ -14,8 +14,10 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
+from scipy import ndimage
 
-from conftest import ROOT, command_environment
+import imagej
+from conftest import BUILD, ROOT, command_environment
 from platforms import TOOLS, WINDOWS_BUNDLE, WINE
 
 pytestmark = pytest.mark.wine
@@ -241,3 +243,24 @@ def test_the_next_run_cleans_up_after_a_killed_one(console, cmd, tmp_path):
     assert "discarding" in cmd("voxmill convert in.npy out.zarr")
     assert np.array_equal(zarr.open(tmp_path / "out.zarr/0")[:], DATA)
     assert names(tmp_path) == ["big.npy", "in.npy", "out.zarr"]
+
+
+def test_the_plugin_runs_a_macro_in_imagej(request, tmp_path):
+    if request.config.getoption("few"):
+        pytest.skip("needs Java for Windows")
+    subprocess.run([ROOT / "scripts" / "platforms" / "windows.sh", "java"], check=True)
+    home, tools = tmp_path / "größe 1", TOOLS / "windows" / "java"
+    home.mkdir()
+    tifffile.imwrite(home / "in.tif", DATA, imagej=True, metadata={"axes": "ZYX"})
+    imagej.install_plugin(BUILD, WINDOWS_BUNDLE / "bin" / "voxmill.dll", home, "win32-x86-64")
+    (tmp_path / "macro.ijm").write_text("""run("CLIJ2 Macro Extensions", "cl_device=");
+        open(getArgument() + "/in.tif"); Ext.CLIJ2_push("in.tif");
+        Ext.CLIJ2_median3DBox("in.tif", smooth, 1, 1, 1);
+        Ext.CLIJ2_saveAsTIF(smooth, getArgument() + "/saved.tif");
+        Ext.CLIJ2_pull(smooth); saveAs("Tiff", getArgument() + "/pulled.tif");
+    """)
+    java = tools / "conda/Library/lib/jvm/bin/java.exe", "-cp", f"{imagej.JARS}/ij.jar;{tools}/jna.jar"
+    line = "xvfb-run", "--auto-servernum", WINE, *java
+    assert imagej.run_macro(line, home, tmp_path / "macro.ijm", home, environment()) == ""
+    for name in ("saved.tif", "pulled.tif"):
+        np.testing.assert_array_equal(tifffile.imread(home / name), ndimage.median_filter(DATA, 3, mode="nearest"))

@@ -163,6 +163,15 @@ static double paged_bytes(const vxm_pass *pass)
     return (double)(pass->footprint.host_bytes - mirror - VXM_MIN(mirror, workspace));
 }
 
+/* The voxels of a step that a tile needs at the least: its own number, or the lines that a projection reduces to it. */
+static double least_voxels(const vxm_pass *pass, const vxm_step *step)
+{
+    double voxels = 1;
+    for (int axis = 0; axis < 3; axis++)
+        voxels *= (double)(pass->size[axis] == 1 ? vxm_side(&step->region, axis) : pass->tile[axis]);
+    return voxels;
+}
+
 void vxm_pass_estimate(vxm_pass *pass, int threads)
 {
     double stages[VXM_STAGES] = {0};
@@ -180,7 +189,7 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
         stages[step->from ? VXM_UPLOAD : VXM_DOWNLOAD] += staged.copies ? (double)staged.bytes / BUS_RATE : 0;
         allocation += (double)staged.bytes * staged.copies / PINNING_RATE;
         pass->waste = fmax(pass->waste,
-                           (double)step->voxels / tile_voxels * (step->from ? overreach(pass, step, step->from) : 1));
+                           (double)step->voxels / least_voxels(pass, step) * (step->from ? overreach(pass, step, step->from) : 1));
     }
     double sum = 0;
     double slowest = 0;

@@ -275,7 +275,7 @@ static const char *next_statement(const char *at, const char *words, vxm_text *m
 vxm_status vxm_run_statements(vxm_command_scope *scope, const vxm_command *command)
 {
     vxm_status status = VXM_OK;
-    for (const char *at = command->body; status == VXM_OK && vxm_starts_with(at, "\n    ");) {
+    for (const char *at = command->body; status == VXM_OK && vxm_starts_with(at, "\n    ") && !vxm_starts_with(at, VXM_HINT_START);) {
         vxm_owner owner = {.runtime = &scope->context->engine.runtime};
         vxm_text text = {.owner = &owner};
         at = next_statement(at + 1, command->words, &text);

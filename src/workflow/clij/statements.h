@@ -3,7 +3,7 @@
 #define VXM_WORKFLOW_CLIJ_STATEMENTS_H
 
 #include "workflow/clij/scope.h"
-#include "workflow/clij/table.h"
+#include "api/clij_table.h"
 
 vxm_status vxm_run_statements(vxm_command_scope *scope, const vxm_command *command);
 

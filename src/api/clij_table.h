@@ -1,10 +1,13 @@
-/* The table of CLIJ2's commands. commands.txt says how it is written. */
-#ifndef VXM_WORKFLOW_CLIJ_TABLE_H
-#define VXM_WORKFLOW_CLIJ_TABLE_H
+/* The table of CLIJ2's and clEsperanto's commands. workflow/clij/commands.txt says how it is written. */
+#ifndef VXM_API_CLIJ_TABLE_H
+#define VXM_API_CLIJ_TABLE_H
 
 #include "base/memory.h"
 
 enum { VXM_MOST_COMMAND_PARAMS = 20 };
+#define VXM_HINT_START "\n    hint "
+
+extern const char vxm_commands_program[]; /* the text */
 
 typedef enum vxm_command_role {
     CLIJ_IMAGE,

@@ -1,5 +1,5 @@
 /* Finding a command in the table's text, and reading its header. */
-#include "workflow/clij/table.h"
+#include "api/clij_table.h"
 
 #include "base/text.h"
 #include "base/thread.h"
@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-extern const char vxm_commands_program[];
 
 static const char *const role_names[] = {"image", "fitted", "changed", "out", "float", "binary", "index", "own", "number",
                                          "integer", "text", "transform", "returned", "reported", "table", NULL};
