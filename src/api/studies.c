@@ -116,7 +116,7 @@ static vxm_status reconstruct(call *c, const char *path, const char *const *opti
     VXM_TRY(status);
     VXM_TRY(write_outputs(c, volume, path, options, dry_run));
     if (result && !dry_run) {
-        volume->graph->references++; /* the caller's, beside the owner's */
+        vxm_share_volume(volume); /* the caller's, beside the owner's */
         *result = volume;
     }
     return VXM_OK;

@@ -13,7 +13,7 @@ static vxm_status apply_chain(vxm_context *context, vxm_owner *owner, const char
     VXM_TRY(vxm_bind(owner, flow, &request, &binding));
     VXM_TRY(vxm_build(binding));
     *result = binding->volumes[0];
-    (*result)->graph->references++; /* the caller's, beside the owner's */
+    vxm_share_volume(*result); /* the caller's, beside the owner's */
     return VXM_OK;
 }
 

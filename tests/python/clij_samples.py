@@ -20,6 +20,7 @@ NUMBERS = {
     "angle|angle_x|angle_y|angle_z|angle_step": 25,
     "angles": 100,
     "centre_x|centre_y": 14,
+    "centre_z|scale_z|shift_x|shift_y|shift_z|radians_x|radians_y|radians_z|inclination|azimuth": 1.5,
     "bits": 16,
     "relabel_islands|regularisation|non_circulant": 0,
 }

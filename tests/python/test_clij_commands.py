@@ -35,7 +35,7 @@ def same(found, expected):
 @pytest.mark.parametrize("share", range(4))
 def test_every_command_gives_the_same_in_tiles(cpu, clij, depth, share):
     made = images(depth)
-    for name, parameters in list(commands_of(cpu).items())[share::4]:
+    for name, parameters in [one for one in commands_of(cpu).items() if not one[0].startswith("cle.")][share::4]:
         if depth == 1 and ("Bounded" in name or name in ("reduceStack", "equalizeMeanIntensitiesOfSlices")):
             continue
         arguments = arguments_of(name, parameters, made)
@@ -178,7 +178,7 @@ def test_a_resampled_mask_brings_no_advice_about_voxmill_s_own_operations(cpu, c
         ("_totals", [], [], "does not have the command"),
         ("copy", ["image"], [GREY], "takes 2 values"),
         ("copy", ["image", "destination"], [], "source is missing"),
-        ("copy", ["image", "destination"], [GREY.astype("i4")], "uint8, uint16 or float32"),
+        ("copy", ["image", "destination"], [GREY.astype("f8")], "float32 or integers of up to 32 bits"),
         ("create2D", ["destination", *["number"] * 3], [None, 0, 4, 8], "0 voxels along x"),
         ("automaticThreshold", ["image", "destination", "text"], [GREY, None, "Otsu | flip"], "there is no method"),
         ("dilateLabels", ["image", "destination", "number"], [LABELS, None, 1e9], "the limit is"),

@@ -13,7 +13,7 @@ from ._operators import evaluate
 from ._table import run
 
 __all__ = [
-    "array_equal", "block_enumerate", "closing", "cumulative_max", "cumulative_min", "cumulative_product", "cumulative_sum", "deconvolve_fft", "dilation", "erosion", "gather", "hessian_eigenvalues", "hessian_gaussian_eigenvalues", "morphological_chan_vese", "opening", "product_of_all_pixels", "product_x_projection", "product_y_projection", "product_z_projection", "sum_reduction_x",
+    "array_equal", "block_enumerate", "closing", "cumulative_max", "cumulative_min", "cumulative_product", "cumulative_sum", "deconvolve_fft", "dilation", "erosion", "euclidean_distance_from_label_centroid_map", "gather", "hessian_eigenvalues", "hessian_gaussian_eigenvalues", "morphological_chan_vese", "opening", "product_of_all_pixels", "product_x_projection", "product_y_projection", "product_z_projection", "scatter", "sum_reduction_x",
 ]
 CHECKER_SIDE = 5
 
@@ -40,6 +40,30 @@ def gather(
     image = push(input_image)
     key = slice(start_z, stop_z, step_z), slice(start_y, stop_y, step_y), slice(start_x, stop_x, step_x)
     return run("copy", image[key[-image.ndim :]], output_image)
+
+
+def scatter(
+    input_image: Any,
+    output_image: Array,
+    start_x: int | None = None,
+    stop_x: int | None = None,
+    step_x: int | None = None,
+    start_y: int | None = None,
+    stop_y: int | None = None,
+    step_y: int | None = None,
+    start_z: int | None = None,
+    stop_z: int | None = None,
+    step_z: int | None = None,
+) -> Array:
+    key = slice(start_z, stop_z, step_z), slice(start_y, stop_y, step_y), slice(start_x, stop_x, step_x)
+    output_image[key[-output_image.ndim :]] = input_image
+    return output_image
+
+
+def euclidean_distance_from_label_centroid_map(labels: Any, centroids_pointlist: None = None, output_image: Any = None) -> Any:
+    if centroids_pointlist is not None:
+        raise UsageError("the centroids are always measured, so leave centroids_pointlist out")
+    return run("_distance_from_centroids", labels, output_image)
 
 
 def eigenvalues(command: str, image: Array, outputs: tuple[Any, ...], *more: float) -> list[Array]:

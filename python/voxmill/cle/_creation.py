@@ -15,7 +15,7 @@ from ._array import Array, create, push, stored_type
 from ._table import run
 
 __all__ = [
-    "arange", "artificial_tissue", "artificial_tissue_2d", "create_binary_like", "create_labels_like", "create_like", "empty_like", "eye", "from_dlpack", "full", "full_like", "imread", "imsave", "is_image", "linspace", "ones", "ones_like", "pull",
+    "arange", "artificial_tissue", "artificial_tissue_2d", "create_binary_like", "create_labels_like", "create_like", "empty", "empty_like", "eye", "from_dlpack", "full", "full_like", "imread", "imsave", "is_image", "linspace", "ones", "ones_like", "pull",
 ]
 
 
@@ -38,6 +38,10 @@ def create_labels_like(array: Any) -> Array:
 
 def create_binary_like(array: Any) -> Array:
     return create_like(array, np.uint8)
+
+
+def empty(shape: Any, dtype: DTypeLike | None = None, mtype: object = None) -> Array:
+    return create(shape, dtype)
 
 
 def empty_like(arr: Any, dtype: DTypeLike | None = None, mtype: object = None) -> Array:
@@ -78,10 +82,11 @@ def from_dlpack(tensor: Any) -> Array:
 
 
 def imread(filename: str | os.PathLike[str]) -> Array:
-    """A file of one channel and time point is read as its parts are needed, so it may be of any size."""
+    """A file of one channel and time point is read as its parts are needed, so it may be of any size. The
+    channels of a plane come last, as in scikit-image."""
     volume = Volume(filename)
     if not set(volume.axes) <= set("zyx"):
-        return push(volume.read())
+        return push(np.moveaxis(volume.read(), 0, -1) if volume.axes == "cyx" else volume.read())
     dtype = stored_type(volume.dtype)
     if volume.dtype not in KERNEL_TYPES and volume.dtype != np.bool_:
         volume = volume.calc(expr=f"{dtype}(a)")

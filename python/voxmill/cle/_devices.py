@@ -68,13 +68,11 @@ def get_device() -> Device:
 
 
 def select_device(device_id: str | int | None = "", device_type: str | None = "all") -> Device:
-    """By a part of its name, or its place in `list_available_devices`. A notebook names its author's card, so a name
-    that fits none leaves the choice as it is."""
+    """By a part of its name, or its place in `list_available_devices`. A notebook names its author's card, so one
+    that is absent leaves the choice as it is."""
     choices = of_type(device_type)
     if isinstance(device_id, int):
-        if not 0 <= device_id < len(choices):
-            raise UsageError(f"there is no device {device_id}; the list has {len(choices)}")
-        choices = [choices[device_id]]
+        choices = choices[device_id : device_id + 1]
     else:
         choices = [one for one in choices if (device_id or "").lower() in one.name.lower()]
     if choices and get_device() not in choices:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ RENAMED = (
     *((f"bounding_box_{axis}", f"bbox_min_{axis}") for axis in "xyz"),
     ("bounding_box", "bbox"),
 )
+POINT_LISTS = ("centroids_of_labels", "label_centroids_to_pointlist", "labelled_spots_to_pointlist", "spots_to_pointlist")
 TOUCH_PORTIONS = (0, 0.16, 0.2, 0.33, 0.5, 0.75)
 
 
@@ -39,6 +41,21 @@ def property_of(column: str) -> str:
     for old, new in RENAMED:
         column = column.replace(old, new)
     return column
+
+
+def perhaps_empty(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An Array is never empty, so a list without points is one of NumPy."""
+
+    @functools.wraps(function)
+    def list_points(*values: Any, **named: Any) -> Any:
+        try:
+            return function(*values, **named)
+        except UsageError as error:
+            if "there are no labels" not in str(error):
+                raise
+        return np.empty((3, 0), np.float32)
+
+    return list_points
 
 
 def labels_statistics(label: Any = None, intensity: Any = None, include_background: bool = False) -> Statistics:
@@ -128,6 +145,9 @@ def labels_neighbors_statistics(
 ) -> Statistics:
     """It holds matrices with a row and a column for each label, on the host."""
     labels = push(label)
+    if labels.max() < 1:
+        one = labels_neighbors_statistics([0, 1], proximal_distances, nearest_neighbor_ns, dilation_radii, include_background)
+        return {name: values[:-1] for name, values in one.items()}
     distances = distances_between(labels)
     found, portions = of_contacts(labels, distances)
     found = {"label": np.arange(len(distances)) + 1} | found

@@ -7,75 +7,23 @@ import functools
 import inspect
 import json
 import math
-from collections.abc import Callable, Mapping
 from typing import Any
+
+import numpy as np
 
 from .._errors import UsageError, UsageTypeError
 from .._library import Handle, Session, c, session
 from . import _array
+from ._keywords import with_current_keywords
 
 PREFIX = "cle."
 USUAL_KEYWORDS = {"source": "input_image", "first": "input_image0", "second": "input_image1", "result": "output_image"}
 DEFAULTS = {"True": True, "False": False, "box": "box"}
 CONNECTIVITIES = {"box": 0, "sphere": 1, "diamond": 1}
-# The prototype's keywords, each with those that may stand for it.
-RENAMED = {
-    "input_image input_image0 intensity label_image labels input_binary": "source src image input_image intensity_image "
-    "labels labels_input label_map label_image label_map_input labeling_source binary_input binary_source",
-    "input_image0": "source1 operand1 summand1",
-    "input_image1": "source2 operand2 summand2 convolution_kernel new_values_vector",
-    "labels label input_image1": "label_map label_image labelmap labels",
-    "map": "parametric_map map_image",
-    "mask": "mask_image",
-    "values_map": "values_vector values_image",
-    "vector": "values",
-    "matrix input_image_touch_matrix": "touch_matrix",
-    "input_image_matrix input_image_distance_matrix": "distance_matrix",
-    "scalar": "constant exponent",
-    "label": "label_index",
-    "min_intensity": "a_min",
-    "max_intensity": "a_max",
-    "min_distance": "minimum_touch_portion",
-    "max_distance": "maximum_touch_portion",
-    "relabel": "relabel_islands",
-    "ignore_background": "ignore_touching_background",
-    "interpolate": "linear_interpolation",
-    "resize": "auto_size",
-    "centered": "rotate_around_center",
-    "transform_matrix": "transform",
-    "angle": "angle_in_degrees",
-    "device_id": "name device_index",
-    "device_type": "dev_type",
-} | {
-    new.format(axis): old.format(axis)
-    for new, old in (("angle_{}", "angle_around_{}_in_degrees"), ("exclude_{}", "exclude_in_{}"))
-    for axis in "xyz"
-}
 
 
 class Value(ctypes.Structure):
     _fields_ = (("image", ctypes.c_void_p), ("number", ctypes.c_double), ("text", ctypes.c_char_p))
-
-
-def with_current_keywords(given: Mapping[str, Any], names: Mapping[str, Any], output: str | None) -> dict[str, Any]:
-    """`names` are those that a call has not yet been given by position."""
-    found = {name: value for name, value in given.items() if name in names}
-    for name in given.keys() - names.keys():
-        choices = [new for news, olds in RENAMED.items() if name in olds.split() for new in news.split()]
-        if output and ("destination" in name or name in ("output", "dst", "target")):
-            choices = [output]
-        found[next((new for new in choices if new in names and new not in found), name)] = given[name]
-    return found
-
-
-def taking_old_keywords(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For the functions that are not in the table. All take `device`, and ignore it."""
-    names = list(inspect.signature(function).parameters)
-
-    def call(*values: Any, device: object = None, **named: Any) -> Any:
-        return function(*values, **with_current_keywords(named, dict.fromkeys(names[len(values) :]), "output_image"))
-
-    return functools.wraps(function)(call)
 
 
 def number_of(keyword: str, value: Any) -> float:
@@ -100,11 +48,13 @@ class Command:
         self._roles = [one["role"] for one in parameters]
         self._places: dict[str, int] = {}
         self._defaults: dict[str, Any] = {}
+        self._synonyms: dict[str, str] = {}
         self._output = None
         for place, one in enumerate(parameters):
             if one["role"] in ("returned", "table"):
                 continue
-            keyword = one.get("keyword") or USUAL_KEYWORDS.get(one["name"], one["name"])
+            keyword, *others = (one.get("keyword") or USUAL_KEYWORDS.get(one["name"], one["name"])).split("|")
+            self._synonyms |= dict.fromkeys(others, keyword)
             self._places[keyword] = place
             if one["role"] == "destination":
                 self._output, self._defaults[keyword] = keyword, None
@@ -128,7 +78,9 @@ class Command:
         named.pop("device", None)
         given = dict(zip(self._places, values, strict=False))
         if not named.keys() <= self._places.keys():
-            named = with_current_keywords(named, dict.fromkeys(self._places.keys() - given.keys()), self._output)
+            free = self._places.keys() - given.keys()
+            usual = {old: new for old, new in self._synonyms.items() if new not in named}
+            named = with_current_keywords({usual.get(name, name): named[name] for name in named}, free, self._output)
         wrong = sorted(name for name in named if name in given or name not in self._places)
         given = self._defaults | given | named
         if wrong or len(given) < len(self._places) or len(values) > len(self._places):
@@ -147,6 +99,8 @@ class Command:
                     slots[place].number = number_of(keyword, value)
                 elif role == "transform":
                     slots[place].image = value.pointer
+                elif role != "image" and np.isscalar(value):
+                    raise UsageTypeError(f"{self.__name__}{self.__signature__} needs an array for {keyword}, not {value!r}")
                 elif value is not None or role != "destination":
                     images[place] = _array.push(value)
                     slots[place].image = images[place].pointer(s)

@@ -288,6 +288,16 @@ static vxm_status run_batches(vxm_run *run)
     return VXM_OK;
 }
 
+static void stop_awaiting(const vxm_run *run, const vxm_node *kept)
+{
+    for (int i = 0; i < run->all->count; i++) {
+        vxm_node *node = run->all->nodes[i];
+        node->state->awaited &= node == kept;
+        if (node->state->released)
+            vxm_drop_values(node);
+    }
+}
+
 vxm_status vxm_run_to_end(vxm_run *run)
 {
     vxm_engine *engine = run->engine;
@@ -301,6 +311,7 @@ vxm_status vxm_run_to_end(vxm_run *run)
         root->state->kept = root->state->ready = true;
         root->state->next_kept = engine->kept;
         engine->kept = root;
+        stop_awaiting(run, root);
     }
     drop_scratch(run, true);
     for (int i = 0; run->all && i < run->all->count; i++)

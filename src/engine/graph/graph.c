@@ -37,8 +37,26 @@ void vxm_release(vxm_volume *volume)
 {
     if (!volume)
         return;
-    vxm_drop_values(volume);
+    vxm_node_state *state = volume->state;
+    if (state->further_handles > 0)
+        state->further_handles--;
+    else if (state->kept && state->awaited)
+        state->released = true;
+    else
+        vxm_drop_values(volume);
     vxm_graph_release(volume->graph);
+}
+
+vxm_node *vxm_share_volume(vxm_node *volume)
+{
+    volume->graph->references++;
+    volume->state->further_handles++;
+    return volume;
+}
+
+void vxm_await_volume(vxm_node *volume)
+{
+    volume->state->awaited = true;
 }
 
 static void release_volume(void *volume)

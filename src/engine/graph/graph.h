@@ -158,6 +158,10 @@ static inline void vxm_set_columns(vxm_node *node, const vxm_columns *columns)
 
 vxm_status vxm_graph_create(struct vxm_engine *engine, vxm_graph **graph);
 void vxm_graph_release(void *graph);
+/* A further handle, to be released. Kept values stay until the last handle goes. */
+vxm_node *vxm_share_volume(vxm_node *volume);
+/* For an input of a lazy step: its kept values outlast its handles, until a result that is made from it is kept. */
+void vxm_await_volume(vxm_node *volume);
 /* As vxm_release, when the owner is emptied. */
 vxm_status vxm_own_volume(vxm_owner *owner, vxm_node *volume);
 /* Ends the making of a step whose `result` is set. Its one reference goes to the volume, or is dropped on failure. */

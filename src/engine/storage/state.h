@@ -11,6 +11,8 @@ typedef struct vxm_node_state {
     bool ready; /* `scratch` holds its values, or the reduction is done, for the current time points */
     bool kept;  /* and stays so between jobs */
     vxm_node *next_kept;
+    int further_handles;    /* beyond the first */
+    bool awaited, released; /* see vxm_await_volume; it has no handle left */
     bool ran;              /* in the current job */
     bool remembers_totals; /* in the cache */
     int index;             /* in the list that was last made of it */

@@ -72,7 +72,7 @@ static vxm_status take_value(command_call *call, int index)
     const vxm_clij_value *given = &call->values[index];
     vxm_named_value *value;
     VXM_TRY(vxm_value_named(call->scope, name, &value));
-    value->number = role == CLIJ_INTEGER ? trunc(given->number) : (float)given->number;
+    value->number = role == CLIJ_INTEGER || given->number == trunc(given->number) ? trunc(given->number) : (float)given->number;
     value->text = given->text ? given->text : "";
     if (role == CLIJ_TRANSFORM && given->image)
         return vxm_set_volume(call->scope, name, given->image);
@@ -86,6 +86,7 @@ static vxm_status take_value(command_call *call, int index)
     VXM_TRY(check_image(call, name, given->image));
     if (role < CLIJ_CHANGED && !vxm_is_source(given->image) && ++given->image->graph->command_uses > MOST_LAZY_USES)
         VXM_TRY(vxm_keep(given->image));
+    vxm_await_volume(given->image);
     call->first = call->first ? call->first : given->image;
     return vxm_set_volume(call->scope, name, given->image);
 }

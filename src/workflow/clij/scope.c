@@ -66,7 +66,7 @@ vxm_status vxm_set_volume(vxm_command_scope *scope, const char *name, vxm_volume
 {
     vxm_named_value *value;
     VXM_TRY(vxm_value_named(scope, name, &value));
-    volume->graph->references++;
+    vxm_share_volume(volume);
     vxm_release(value->volume);
     value->volume = volume;
     return volume->type == VXM_IMAGE ? vxm_set_sizes(scope, name, &volume->info) : VXM_OK;

@@ -1,6 +1,9 @@
 /* The statements that commands.txt describes. The recursion is bounded by that text. */
 #include "workflow/clij/statements.h"
 
+#include "engine/graph/cast.h"
+#include "engine/graph/evaluate.h"
+#include "ops/measure/statistics.h"
 #include "workflow/clij/matrix.h"
 #include "workflow/clij/mosaic.h"
 
@@ -75,17 +78,49 @@ static vxm_status run_keep(statement *s)
     return vxm_is_source(image) ? VXM_OK : vxm_keep(image);
 }
 
-static vxm_status run_totals(statement *s)
+/* On the device, but without the sum of floats. The count stays 0 unless all values are finite. */
+static vxm_status summarise(statement *s, vxm_volume *image, vxm_totals *totals)
+{
+    vxm_graph *graph;
+    vxm_node *voxel;
+    vxm_work waiting = vxm_copy_work; /* a job needs an image or a table to make */
+    uint8_t unused;
+    VXM_TRY(vxm_volume_named(s->scope, "nothing", &voxel));
+    VXM_TRY(vxm_graph_create(image->graph->engine, &graph));
+    VXM_TRY(vxm_defer(s->owner, vxm_graph_release, graph));
+    VXM_TRY(vxm_graph_take(graph, image));
+    VXM_TRY(vxm_add_summary(graph, &(vxm_scope){image, .range = {-INFINITY, INFINITY}}, NULL, &waiting.after));
+    VXM_TRY(vxm_add_map(graph, &waiting, (vxm_node *[]){voxel, NULL}, &voxel->info, &graph->result));
+    VXM_TRY(vxm_job_read(graph->result, NULL, &unused, VXM_UINT8));
+    const vxm_summary *found = vxm_summaries_of(waiting.after);
+    if (!found->not_finite)
+        *totals = (vxm_totals){found->count, 0, found->least + 0.0, found->greatest + 0.0, round(found->mean * (double)found->count), found->mean};
+    return VXM_OK;
+}
+
+static vxm_status find_totals(statement *s, bool with_sum)
 {
     const char *name = take(s, " ");
     vxm_volume *image;
-    vxm_totals totals;
+    vxm_totals totals = {0};
     VXM_TRY(vxm_volume_named(s->scope, name, &image));
-    VXM_TRY(vxm_statistics(image, &totals));
+    VXM_TRY(with_sum && vxm_type_is_float(image->info.type) ? VXM_OK : summarise(s, image, &totals));
+    if (!totals.count || (with_sum && !(fabs(totals.sum) < 0x1p50))) /* beyond that, the mean is too coarse */
+        VXM_TRY(vxm_statistics(image, &totals));
     VXM_TRY(vxm_set_number(s->scope, name, "_min", totals.least));
     VXM_TRY(vxm_set_number(s->scope, name, "_max", totals.greatest));
     VXM_TRY(vxm_set_number(s->scope, name, "_sum", totals.sum));
     return vxm_set_number(s->scope, name, "_mean", totals.mean);
+}
+
+static vxm_status run_totals(statement *s)
+{
+    return find_totals(s, true);
+}
+
+static vxm_status run_range(statement *s)
+{
+    return find_totals(s, false);
 }
 
 typedef struct first_row {
@@ -225,10 +260,10 @@ static vxm_status run_repeated(statement *s, bool is_condition)
 static vxm_status run_statement(statement *s)
 {
     static const char *const names[] = {"let",    "keep",  "totals", "row",    "fit", "store",
-                                        "matrix", "blank", "paste",  "refuse", "do",  NULL};
+                                        "matrix", "blank", "paste",  "refuse", "do", "range",  NULL};
     static vxm_status (*const runners[])(statement *) = {run_let,   run_keep,   run_totals, run_row,
                                                          run_fit,   run_store,  run_matrix, run_blank,
-                                                         run_paste, run_refuse, run_do};
+                                                         run_paste, run_refuse, run_do, run_range};
     const char *first = take(s, " ");
     if (strcmp(first, "if") == 0 || strcmp(first, "repeat") == 0)
         return run_repeated(s, *first == 'i');
