@@ -32,6 +32,7 @@ class Row:
     peer: Callable[..., Any] | None = None  # given the libraries, and the inputs on the card
     inputs: tuple[str, ...] = ("floats",)
     parameters: dict[str, Any] = field(default_factory=dict)
+    parts: int = 1  # a slow peer is timed on one of as many slabs, and its time is scaled
 
     def __str__(self) -> str:
         return " ".join([self.chain, *(f"{name}={value}" for name, value in self.parameters.items())])
@@ -67,6 +68,23 @@ def _measure(p: Any, labels: Any, a: Any) -> Any:
     return p.skimage("measure").regionprops_table(labels, a, PROPERTIES + INTENSITIES)
 
 
+def _sauvola(p: Any, a: Any) -> Any:
+    return a > p.skimage("filters").threshold_sauvola(a, (1, 31, 31), 0.5, 128)
+
+
+def _warp(p: Any, a: Any, dx: Any, dy: Any) -> Any:
+    z, y, x = p.cp.indices(a.shape, "f4")
+    return p.ndi.map_coordinates(a, p.cp.stack([z, y + dy, x + dx]), order=1)
+
+
+def _polar(p: Any, a: Any) -> Any:
+    return [p.skimage("transform").warp_polar(plane, preserve_range=True) for plane in a]
+
+
+def _feret(p: Any, labels: Any) -> Any:
+    return p.skimage("measure").regionprops_table(labels, properties=["feret_diameter_max"])
+
+
 ROWS = (
     Row("calc expr='2 * a + 1'", 1.3, lambda p, a: 2 * a + 1),
     Row("calc expr='sqrt(a) + exp(-a / 1000)'", 1.3, lambda p, a: p.cp.sqrt(a) + p.cp.exp(-a / 1000)),
@@ -95,6 +113,26 @@ ROWS = (
     Row("voronoi-otsu spot-sigma=4", 35),
     Row("watershed", 150, None, ("gradient", "seeds")),
     Row("tv-denoise weight=100", 200),
+    Row(
+        "percentile percent=10 radius=5,5,0", None, lambda p, a: p.ndi.percentile_filter(a, 10, (1, 11, 11)), ("bytes",)
+    ),
+    Row("entropy radius=5,5,0 shape=sphere", inputs=("bytes",)),
+    Row("local-threshold radius=15,15,0", None, _sauvola, ("bytes",)),
+    Row("rolling-ball radius=15"),
+    Row("warp", None, _warp, ("floats", "dx", "dy"), {"dx": "@1", "dy": "@2"}),
+    Row("reslice to=polar", None, _polar),
+    Row("project method=median", None, lambda p, a: p.cp.median(a, 0)),
+    Row(
+        "grey-reconstruct",
+        None,
+        lambda p, a, b: p.skimage("morphology").reconstruction(a, b),
+        ("lowered", "image"),
+        parts=128,
+    ),
+    Row("local-maxima prominence=300", inputs=("image",)),
+    Row("split", inputs=("mask",)),
+    Row("measure feret", None, _feret, ("labels",), parts=16),
+    Row("measure", None, None, ("labels", "image"), {"image": "@1", "median": "yes"}),
 )
 
 
@@ -165,7 +203,8 @@ def _race(bench: Bench, rows: tuple[Row, ...]) -> None:
         figure = f"{seconds * 1e3:9.2f} ms, {seconds / copy:.1f} copies"
         if row.peer and (has_cucim or "skimage" not in row.peer.__code__.co_names):
             inputs = [floats if name == "floats" else cupy.asarray(arrays[name]) for name in row.inputs]
-            theirs = median_seconds(partial(finished, row.peer, libraries, *inputs), 1)
+            slabs = [one[: len(one) // row.parts] for one in inputs]
+            theirs = row.parts * median_seconds(partial(finished, row.peer, libraries, *slabs), 1)
             figure += f"; a lead of {theirs / seconds:.1f}x{'' if theirs > seconds else ', LOST'}"
         met = None if row.target is None else seconds / copy <= row.target
         show(str(row)[:52], figure, met, f"{row.target} copies")

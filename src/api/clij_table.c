@@ -8,8 +8,9 @@
 #include <string.h>
 #include <strings.h>
 
-static const char *const role_names[] = {"image", "fitted", "changed", "out", "float", "binary", "index", "own", "number",
-                                         "integer", "text", "transform", "returned", "reported", "table", NULL};
+static const char *const role_names[] = {"image",    "fitted",   "changed", "out",     "float", "binary",
+                                         "index",    "own",      "number",  "integer", "text",  "transform",
+                                         "returned", "reported", "table",   NULL};
 
 enum { MOST_COMMANDS = 2048 };
 static vxm_command_cursor by_name[MOST_COMMANDS];

@@ -121,8 +121,9 @@ static json_t *describe_all(void)
                                                              : operations;
     }
     for (vxm_counterpart one = {0}; vxm_next_counterpart(&one);)
-        counterparts = vxm_json_append(
-            counterparts, json_pack("{ss ss ss?}", "names", one.theirs.text, "chain", one.chain.text, "note", *one.note.text ? one.note.text : NULL));
+        counterparts =
+            vxm_json_append(counterparts, json_pack("{ss ss ss?}", "names", one.theirs.text, "chain", one.chain.text,
+                                                    "note", *one.note.text ? one.note.text : NULL));
     return json_pack("{so so}", "operations", operations, "clij2", counterparts);
 }
 

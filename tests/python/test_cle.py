@@ -50,7 +50,9 @@ INPUTS = {
 }
 NUMBERS = {"label_id": 3, "num_iter": 2, "iteration": 2, "maximum_distance": 9, "sigma_x": 1, "width": 5, "angle_z": 20}
 NUMBERS |= {f"target_spacing_{axis}": 2 - (axis == "y") for axis in "xyz"}
-NO_FILTERS = "^(create|empty|zeros|ones|full|from_|as|push|pull|nparray|im(show|read|save)|select|list_|get_|wait|set_wait"
+NO_FILTERS = (
+    "^(create|empty|zeros|ones|full|from_|as|push|pull|nparray|im(show|read|save)|select|list_|get_|wait|set_wait"
+)
 NO_FILTERS += "|avail|(cl_)?info|arange|linspace|eye|evaluate|is_image|artificial|scatter|parametric_map|sum_of)"
 
 
@@ -170,7 +172,9 @@ def test_filters_are_scipy_s(cle):
     close(cle.gradient_y(GREY), np.gradient(FLOATS, axis=1))
     others = ndimage.maximum_filter(GREY, footprint=np.arange(27).reshape(3, 3, 3) != 13, mode="constant")
     same(cle.detect_maxima(GREY), (others < GREY).astype("u1"))
-    modes = ndimage.generic_filter(LABELS + 1000, lambda v: np.bincount(v[v > 0].astype(int)).argmax(), 3, mode="constant")
+    modes = ndimage.generic_filter(
+        LABELS + 1000, lambda v: np.bincount(v[v > 0].astype(int)).argmax(), 3, mode="constant"
+    )
     same(cle.mode(LABELS + 1000), modes)
 
 
@@ -220,7 +224,10 @@ def test_an_image_without_labels_has_no_rows(cle):
 def test_transforms_have_centres_at_halves(cle):
     same(cle.rotate(GREY, angle_z=90, resize=True), np.rot90(GREY, -1, (1, 2)))
     same(cle.scale(GREY, factor_x=2, factor_z=3, resize=True), GREY.repeat(2, 2).repeat(3, 0))
-    close(cle.translate(GREY, translate_x=1.25, interpolate=True), ndimage.shift(FLOATS, (0, 0, 1.25), None, 1, "grid-constant"))
+    close(
+        cle.translate(GREY, translate_x=1.25, interpolate=True),
+        ndimage.shift(FLOATS, (0, 0, 1.25), None, 1, "grid-constant"),
+    )
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -1,7 +1,6 @@
 """What HDF5 files say beside their voxels, and the other files that those may lie in, against h5py."""
 
 import json
-import os
 
 import h5py
 import numpy as np
@@ -209,13 +208,15 @@ def test_a_source_shorter_than_its_mapping_is_refused(cpu, tmp_path, part):
     assert_reads(cpu, tmp_path / "b.h5", DATA[1:5])
 
 
-@pytest.mark.parametrize("prefix", ["${ORIGIN}/sources", f"none{os.pathsep}sources"])
+@pytest.mark.parametrize("prefix", ["${ORIGIN}/sources", "none:sources"])
 def test_sources_are_found_through_the_prefix(voxmill, tmp_path, prefix):
     (tmp_path / "sources").mkdir()
     save(tmp_path / "sources/s.h5")
     save_virtual(tmp_path / "a.h5", "s.h5")
     voxmill("convert", "a.h5", "a.npy", env={"HDF5_VDS_PREFIX": prefix})
     assert_same(np.load(tmp_path / "a.npy"), DATA)
+    unknown = {"HDF5_VDS_PREFIX": "none;sources"}
+    assert "s.h5 is missing" in voxmill("convert", "a.h5", "b.npy", env=unknown, status=3).stderr
 
 
 def test_every_numbered_source_is_an_input(cpu, voxmill, tmp_path):

@@ -261,7 +261,7 @@ def test_threads_may_share_volumes_and_other_threads_run_meanwhile(vx):
     worker, turns = threading.Thread(target=slow.read), 0
     worker.start()
     while worker.is_alive():
-        time.sleep(0.0002)
+        time.sleep(0)  # any longer sleep lasts 16 ms on Windows
         turns += 1
     assert turns > 20
 

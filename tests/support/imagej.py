@@ -36,7 +36,13 @@ def run_macro(java: Sequence[object], folder: Path, macro: Path, home: Path, env
     line = [str(word) for word in ("timeout", 300, *java, *options, "ij.ImageJ", "-batch", macro, home)]
     said = ""
     with subprocess.Popen(
-        line, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
+        line,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
     ) as process:
         for printed in process.stdout or ():
             said += printed

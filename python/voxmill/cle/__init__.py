@@ -12,7 +12,15 @@ from typing import Any
 from .._library import __version__
 from . import _composites, _creation, _devices, _statistics, _table, _transforms
 from ._array import Array, create, push
-from ._devices import Device, get_backend_name, get_device, info, list_available_backends, select_backend, wait_for_kernel_to_finish
+from ._devices import (
+    Device,
+    get_backend_name,
+    get_device,
+    info,
+    list_available_backends,
+    select_backend,
+    wait_for_kernel_to_finish,
+)
 from ._display import imshow
 from ._keywords import taking_old_keywords
 from ._operators import evaluate
@@ -36,12 +44,22 @@ _REASONS["fft"] = "It has convolve_fft and deconvolve_fft, but hands out no spec
 
 
 def _gather_functions() -> dict[str, Callable[..., Any]]:
-    written = {name: getattr(one, name) for one in (_composites, _creation, _statistics, _transforms) for name in one.__all__}
+    written = {
+        name: getattr(one, name) for one in (_composites, _creation, _statistics, _transforms) for name in one.__all__
+    }
     written |= {one.__name__: one for one in (_devices.select_device, _devices.list_available_devices)}
     found: dict[str, Callable[..., Any]] = {name: one for name, one in _table.commands().items() if name[0] != "_"}
     found |= {name: taking_old_keywords(one) for name, one in written.items()}
     found |= {name: _statistics.perhaps_empty(found[name]) for name in _statistics.POINT_LISTS}
-    plain: tuple[Callable[..., Any], ...] = (push, create, evaluate, imshow, info, get_device, wait_for_kernel_to_finish)
+    plain: tuple[Callable[..., Any], ...] = (
+        push,
+        create,
+        evaluate,
+        imshow,
+        info,
+        get_device,
+        wait_for_kernel_to_finish,
+    )
     found |= {one.__name__: one for one in (*plain, get_backend_name, list_available_backends, select_backend)}
     return found | {synonym: found[name] for name, synonyms in _SYNONYMS.items() for synonym in synonyms.split()}
 
@@ -64,7 +82,9 @@ def search_operation_names(name: str) -> list[str]:
 
 def __getattr__(name: str) -> Any:
     if name not in _functions:
-        raise AttributeError(f"voxmill.cle does not have {name!r}. {_REASONS.get(name, 'cle.md in the manual lists what is missing')}")
+        raise AttributeError(
+            f"voxmill.cle does not have {name!r}. {_REASONS.get(name, 'cle.md in the manual lists what is missing')}"
+        )
     return _functions[name]
 
 

@@ -1,4 +1,4 @@
-"""clEsperanto's array: an image of up to three dimensions that can be changed. Behind it is a lazy volume, which cannot."""
+"""clEsperanto's array: a mutable image of up to three dimensions. Behind it is a lazy volume, which never changes."""
 
 from __future__ import annotations
 
@@ -195,7 +195,7 @@ class Array(Operators, Reductions):
 
     def __iter__(self) -> Iterator[Any]:
         if self.ndim == 1:
-            return iter(self.tolist())
+            return iter(list(self.tolist()))
         _table.run("_keep", self)
         return (self[index] for index in range(len(self)))
 
@@ -209,7 +209,9 @@ class Array(Operators, Reductions):
         return int(self.item())
 
     def __repr__(self) -> str:
-        return repr(self.get()) if self.size <= _display.MOST_SHOWN else f"<voxmill.cle.Array {self.shape} {self.dtype}>"
+        return (
+            repr(self.get()) if self.size <= _display.MOST_SHOWN else f"<voxmill.cle.Array {self.shape} {self.dtype}>"
+        )
 
     def __str__(self) -> str:
         return str(self.get()) if self.size <= _display.MOST_SHOWN else repr(self)

@@ -13,7 +13,28 @@ from ._operators import evaluate
 from ._table import run
 
 __all__ = [
-    "array_equal", "block_enumerate", "closing", "cumulative_max", "cumulative_min", "cumulative_product", "cumulative_sum", "deconvolve_fft", "dilation", "erosion", "euclidean_distance_from_label_centroid_map", "gather", "hessian_eigenvalues", "hessian_gaussian_eigenvalues", "morphological_chan_vese", "opening", "product_of_all_pixels", "product_x_projection", "product_y_projection", "product_z_projection", "scatter", "sum_reduction_x",
+    "array_equal",
+    "block_enumerate",
+    "closing",
+    "cumulative_max",
+    "cumulative_min",
+    "cumulative_product",
+    "cumulative_sum",
+    "deconvolve_fft",
+    "dilation",
+    "erosion",
+    "euclidean_distance_from_label_centroid_map",
+    "gather",
+    "hessian_eigenvalues",
+    "hessian_gaussian_eigenvalues",
+    "morphological_chan_vese",
+    "opening",
+    "product_of_all_pixels",
+    "product_x_projection",
+    "product_y_projection",
+    "product_z_projection",
+    "scatter",
+    "sum_reduction_x",
 ]
 CHECKER_SIDE = 5
 
@@ -60,7 +81,9 @@ def scatter(
     return output_image
 
 
-def euclidean_distance_from_label_centroid_map(labels: Any, centroids_pointlist: None = None, output_image: Any = None) -> Any:
+def euclidean_distance_from_label_centroid_map(
+    labels: Any, centroids_pointlist: None = None, output_image: Any = None
+) -> Any:
     if centroids_pointlist is not None:
         raise UsageError("the centroids are always measured, so leave centroids_pointlist out")
     return run("_distance_from_centroids", labels, output_image)
@@ -78,7 +101,11 @@ def hessian_eigenvalues(
 
 
 def hessian_gaussian_eigenvalues(
-    input_image: Any, small_eigenvalue: Any = None, middle_eigenvalue: Any = None, large_eigenvalue: Any = None, sigma: float = 1
+    input_image: Any,
+    small_eigenvalue: Any = None,
+    middle_eigenvalue: Any = None,
+    large_eigenvalue: Any = None,
+    sigma: float = 1,
 ) -> list[Array]:
     """From the largest to the smallest. A plane has two."""
     outputs = large_eigenvalue, middle_eigenvalue, small_eigenvalue
@@ -86,7 +113,12 @@ def hessian_gaussian_eigenvalues(
 
 
 def deconvolve_fft(
-    input_image: Any, psf: Any, normalization: Any = None, output_image: Any = None, iteration: int = 100, regularization: float = 0
+    input_image: Any,
+    psf: Any,
+    normalization: Any = None,
+    output_image: Any = None,
+    iteration: int = 100,
+    regularization: float = 0,
 ) -> Any:
     """Richardson-Lucy. voxmill weighs the edges by itself, which is what `normalization` is for, so that is ignored."""
     return run("_deconvolve", input_image, psf, output_image, iteration, regularization)
@@ -120,7 +152,12 @@ def closing(input_image: Any, footprint: Any, output_image: Any = None) -> Any:
 
 
 def morphological_chan_vese(
-    input_image: Any, output_image: Any = None, num_iter: int = 100, smoothing: int = 1, lambda1: float = 1, lambda2: float = 1
+    input_image: Any,
+    output_image: Any = None,
+    num_iter: int = 100,
+    smoothing: int = 1,
+    lambda1: float = 1,
+    lambda2: float = 1,
 ) -> Any:
     """Marquez-Neila et al. (2014). It starts from `output_image`, or else from a chequerboard."""
     image = push(input_image)

@@ -15,7 +15,25 @@ from ._array import Array, create, push, stored_type
 from ._table import run
 
 __all__ = [
-    "arange", "artificial_tissue", "artificial_tissue_2d", "create_binary_like", "create_labels_like", "create_like", "empty", "empty_like", "eye", "from_dlpack", "full", "full_like", "imread", "imsave", "is_image", "linspace", "ones", "ones_like", "pull",
+    "arange",
+    "artificial_tissue",
+    "artificial_tissue_2d",
+    "create_binary_like",
+    "create_labels_like",
+    "create_like",
+    "empty",
+    "empty_like",
+    "eye",
+    "from_dlpack",
+    "full",
+    "full_like",
+    "imread",
+    "imsave",
+    "is_image",
+    "linspace",
+    "ones",
+    "ones_like",
+    "pull",
 ]
 
 
@@ -113,7 +131,7 @@ def artificial_tissue(
     sigma_y: float = 3,
     sigma_z: float = 0,
 ) -> Any:
-    """Cells around the jittered points of a grid, whose odd rows are shifted by half. `numpy.random.seed` fixes them."""
+    """Cells around the jittered points of a grid, with odd rows shifted by half. `numpy.random.seed` fixes them."""
     points = np.array(
         [
             (x, y, z)

@@ -30,7 +30,9 @@ class Device:
 
 def device_of(facts: dict[str, Any]) -> Device:
     info = f"{facts['name']} ({facts['class']}, {facts['driver']}, {facts['memory_bytes'] / 2**30:.1f} GiB)"
-    return Device(facts["name"], facts["number"], "gpu" if "GPU" in facts["class"] else "cpu", info, facts["budget_bytes"])
+    return Device(
+        facts["name"], facts["number"], "gpu" if "GPU" in facts["class"] else "cpu", info, facts["budget_bytes"]
+    )
 
 
 @functools.cache

@@ -29,7 +29,11 @@ def style_of(plane: NDArray[Any], labels: bool) -> tuple[NDArray[Any], dict[str,
     colours = np.random.default_rng(0).uniform(0.15, 1, (LABEL_COLOURS + 1, 3))
     colours[0] = 0
     colormap = importlib.import_module("matplotlib.colors").ListedColormap(colours)
-    return np.where(plane > 0, (plane - 1.0) % LABEL_COLOURS + 1, 0), {"cmap": colormap, "vmin": 0, "vmax": LABEL_COLOURS}
+    return np.where(plane > 0, (plane - 1.0) % LABEL_COLOURS + 1, 0), {
+        "cmap": colormap,
+        "vmin": 0,
+        "vmax": LABEL_COLOURS,
+    }
 
 
 def imshow(

@@ -31,7 +31,14 @@ OF_TWO = {
     "less_equal": ("smaller_or_equal", "smaller_or_equal_constant", "greater_or_equal_constant"),
 } | {f"{kind}_{name}": (f"binary_{name}",) * 3 for kind in ("bitwise", "logical") for name in ("and", "or", "xor")}
 OF_ONE = {"absolute": "absolute", "negative": "invert", "invert": "binary_not", "logical_not": "binary_not"}
-OF_ONE |= {"positive": "copy", "square": "square", "sign": "sign", "ceil": "ceil", "floor": "floor", "trunc": "truncate"}
+OF_ONE |= {
+    "positive": "copy",
+    "square": "square",
+    "sign": "sign",
+    "ceil": "ceil",
+    "floor": "floor",
+    "trunc": "truncate",
+}
 FORMULAS = {"subtract": "a - b", "divide": "a / b", "floor_divide": "a // b", "remainder": "a % b", "power": "a ** b"}
 FORMULAS |= {"maximum": "max(a, b)", "minimum": "min(a, b)", "hypot": "hypot(a, b)", "arctan2": "atan2(a, b)"}
 FORMULAS |= {name: f"{name}(a)" for name in ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan")}
@@ -63,7 +70,9 @@ def evaluate(expression: str, parameters: Mapping[str, Any], output_image: Any =
     def replace(found: re.Match[str]) -> str:
         number, name, bracket = found.groups()
         if name in parameters:
-            return f"float32({INPUTS[names.index(name)]})" if name in names else f"({plain_text(float(parameters[name]))})"
+            return (
+                f"float32({INPUTS[names.index(name)]})" if name in names else f"({plain_text(float(parameters[name]))})"
+            )
         if name and not bracket and name not in C_NAMES:
             raise UsageError(f"the expression has {name}, which is not among the parameters")
         return number or C_NAMES.get(name, name) + bracket
@@ -138,5 +147,9 @@ class Operators:
         if method == "__call__" and not options and (name in OF_TWO or name in OF_ONE or name in FORMULAS):
             return operate(name, *operands)
         if any(isinstance(one, _array.Array) for one in options.get("out", ())):
-            return options["out"][0].set(self.__array_ufunc__(function, method, *operands, **options | {"out": (None,)}))
-        return getattr(function, method)(*(one.get() if isinstance(one, _array.Array) else one for one in operands), **options)
+            return options["out"][0].set(
+                self.__array_ufunc__(function, method, *operands, **options | {"out": (None,)})
+            )
+        return getattr(function, method)(
+            *(one.get() if isinstance(one, _array.Array) else one for one in operands), **options
+        )

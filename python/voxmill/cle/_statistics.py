@@ -17,7 +17,15 @@ from ._creation import ones
 from ._table import run
 
 __all__ = [
-    "labels_neighbors_statistics", "labels_statistics", "parametric_map", "percentile", "push_regionprops_column", "statistics_of_background_and_labelled_pixels", "statistics_of_image", "statistics_of_labelled_neighbors", "statistics_of_labelled_pixels",
+    "labels_neighbors_statistics",
+    "labels_statistics",
+    "parametric_map",
+    "percentile",
+    "push_regionprops_column",
+    "statistics_of_background_and_labelled_pixels",
+    "statistics_of_image",
+    "statistics_of_labelled_neighbors",
+    "statistics_of_labelled_pixels",
 ]
 
 Statistics = dict[str, NDArray[Any]]
@@ -32,7 +40,12 @@ RENAMED = (
     *((f"bounding_box_{axis}", f"bbox_min_{axis}") for axis in "xyz"),
     ("bounding_box", "bbox"),
 )
-POINT_LISTS = ("centroids_of_labels", "label_centroids_to_pointlist", "labelled_spots_to_pointlist", "spots_to_pointlist")
+POINT_LISTS = (
+    "centroids_of_labels",
+    "label_centroids_to_pointlist",
+    "labelled_spots_to_pointlist",
+    "spots_to_pointlist",
+)
 TOUCH_PORTIONS = (0, 0.16, 0.2, 0.33, 0.5, 0.75)
 
 
@@ -88,13 +101,17 @@ def push_regionprops_column(regionprops: Mapping[str, Any], column: str) -> Arra
     return push([regionprops[column]], np.float32)
 
 
-def parametric_map(labels: Any, properties: Mapping[str, Any], output_image: Any = None, property: str = "label") -> Any:
+def parametric_map(
+    labels: Any, properties: Mapping[str, Any], output_image: Any = None, property: str = "label"
+) -> Any:
     """Each label gets its value of the property, and the background 0."""
     if property.lower() not in properties:
         raise UsageError(f"there is no property {property!r}. There are {', '.join(properties)}")
     image, values = push(labels), np.asarray(properties[property.lower()], np.float32)
     highest = int(image.max())
-    numbers = np.asarray(properties["label"] if "label" in properties else np.arange(-len(values), 0) + highest + 1, int)
+    numbers = np.asarray(
+        properties["label"] if "label" in properties else np.arange(-len(values), 0) + highest + 1, int
+    )
     vector = np.full(max(highest, numbers.max(initial=0)) + 1, np.nan, np.float32)
     vector[numbers], vector[0] = values, 0
     return run("replace_values", image, vector, output_image)
@@ -120,11 +137,17 @@ def of_contacts(labels: Array, distances: NDArray[Any]) -> tuple[Statistics, NDA
     portions, faces = (faces / faces.sum(axis=0).clip(1))[1:, 1:], faces[1:, 1:]
     touching = faces > 0
     found = {"touching_neighbor_count": touching.sum(axis=0), "touch_count_sum": faces.sum(axis=0)}
-    for name, values in {"distance_of_touching_neighbors": distances, "touch_count": faces, "touch_portion": portions}.items():
+    for name, values in {
+        "distance_of_touching_neighbors": distances,
+        "touch_count": faces,
+        "touch_portion": portions,
+    }.items():
         found[f"minimum_{name}"] = np.ma.array(values, mask=~touching).min(axis=0).filled(0)
         found[f"maximum_{name}"] = values.max(axis=0, where=touching, initial=0)
     least, most = (found[f"{end}_distance_of_touching_neighbors"] for end in ("minimum", "maximum"))
-    found["average_distance_of_touching_neighbors"] = distances.sum(axis=0, where=touching) / touching.sum(axis=0).clip(1)
+    found["average_distance_of_touching_neighbors"] = distances.sum(axis=0, where=touching) / touching.sum(axis=0).clip(
+        1
+    )
     found["max_min_distance_ratio_of_touching_neighbors"] = most / np.where(least, least, np.nan)
     return found, portions
 
@@ -146,7 +169,9 @@ def labels_neighbors_statistics(
     """It holds matrices with a row and a column for each label, on the host."""
     labels = push(label)
     if labels.max() < 1:
-        one = labels_neighbors_statistics([0, 1], proximal_distances, nearest_neighbor_ns, dilation_radii, include_background)
+        one = labels_neighbors_statistics(
+            [0, 1], proximal_distances, nearest_neighbor_ns, dilation_radii, include_background
+        )
         return {name: values[:-1] for name, values in one.items()}
     distances = distances_between(labels)
     found, portions = of_contacts(labels, distances)

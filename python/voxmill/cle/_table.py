@@ -39,7 +39,7 @@ def number_of(keyword: str, value: Any) -> float:
 
 
 class Command:
-    """Gives its numbers, or else its last image. An output that is given takes the result, in its own shape and type."""
+    """Gives its numbers, or else its last image. A given output takes the result, in its own shape and type."""
 
     def __init__(self, name: str, parameters: list[dict[str, str]]) -> None:
         self.__name__ = self.__qualname__ = name.removeprefix(PREFIX)
@@ -100,7 +100,9 @@ class Command:
                 elif role == "transform":
                     slots[place].image = value.pointer
                 elif role != "image" and np.isscalar(value):
-                    raise UsageTypeError(f"{self.__name__}{self.__signature__} needs an array for {keyword}, not {value!r}")
+                    raise UsageTypeError(
+                        f"{self.__name__}{self.__signature__} needs an array for {keyword}, not {value!r}"
+                    )
                 elif value is not None or role != "destination":
                     images[place] = _array.push(value)
                     slots[place].image = images[place].pointer(s)

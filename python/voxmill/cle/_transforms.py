@@ -1,4 +1,4 @@
-"""Affine transforms. A matrix takes (x, y, z, 1) from the input to the result, and voxels have their centres at halves."""
+"""Affine transforms. A matrix takes (x, y, z, 1) from the input to the result, with voxels' centres at halves."""
 
 from __future__ import annotations
 
@@ -17,7 +17,15 @@ from ._array import Array, create, push, sizes_of
 from ._table import run
 
 __all__ = [
-    "affine_transform", "apply_vector_field", "make_anisotropic", "make_isotropic", "resample", "rigid_transform", "rotate", "scale", "translate",
+    "affine_transform",
+    "apply_vector_field",
+    "make_anisotropic",
+    "make_isotropic",
+    "resample",
+    "rigid_transform",
+    "rotate",
+    "scale",
+    "translate",
 ]
 
 
@@ -99,7 +107,11 @@ class AffineTransform:
 
 
 def affine_transform(
-    input_image: Any, output_image: Any = None, transform_matrix: Any = None, interpolate: bool = False, resize: bool = False
+    input_image: Any,
+    output_image: Any = None,
+    transform_matrix: Any = None,
+    interpolate: bool = False,
+    resize: bool = False,
 ) -> Any:
     """With `resize`, the result is the box that holds all of the image."""
     image, transform = push(input_image), AffineTransform(transform_matrix)
@@ -176,7 +188,12 @@ def scale(
 
 
 def resample(
-    input_image: Any, output_image: Any = None, factor_x: float = 1, factor_y: float = 1, factor_z: float = 1, interpolate: bool = False
+    input_image: Any,
+    output_image: Any = None,
+    factor_x: float = 1,
+    factor_y: float = 1,
+    factor_z: float = 1,
+    interpolate: bool = False,
 ) -> Any:
     """As `scale` from the corner, into a size that is rounded down."""
     image = push(input_image)
@@ -204,7 +221,9 @@ def make_isotropic(
 ) -> Any:
     """By default at the finest of the spacings."""
     before = current_spacing_x, current_spacing_y, current_spacing_z
-    return respaced(input_image, output_image, before, [target_spacing if target_spacing > 0 else min(before)], interpolate)
+    return respaced(
+        input_image, output_image, before, [target_spacing if target_spacing > 0 else min(before)], interpolate
+    )
 
 
 def make_anisotropic(
@@ -217,10 +236,17 @@ def make_anisotropic(
     interpolate: bool = True,
 ) -> Any:
     after = target_spacing_x, target_spacing_y, target_spacing_z
-    return respaced(input_image, output_image, [current_spacing if current_spacing > 0 else min(after)], after, interpolate)
+    return respaced(
+        input_image, output_image, [current_spacing if current_spacing > 0 else min(after)], after, interpolate
+    )
 
 
 def apply_vector_field(
-    input_image: Any, vector_x: Any, vector_y: Any, vector_z: Any = None, output_image: Any = None, interpolate: bool = False
+    input_image: Any,
+    vector_x: Any,
+    vector_y: Any,
+    vector_z: Any = None,
+    output_image: Any = None,
+    interpolate: bool = False,
 ) -> Any:
     return run("_warp", input_image, vector_x, vector_y, 0 if vector_z is None else vector_z, output_image, interpolate)

@@ -188,8 +188,8 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
         stages[VXM_COMPUTE] += step->packed ? packing_seconds(pass, step, threads) : 0;
         stages[step->from ? VXM_UPLOAD : VXM_DOWNLOAD] += staged.copies ? (double)staged.bytes / BUS_RATE : 0;
         allocation += (double)staged.bytes * staged.copies / PINNING_RATE;
-        pass->waste = fmax(pass->waste,
-                           (double)step->voxels / least_voxels(pass, step) * (step->from ? overreach(pass, step, step->from) : 1));
+        pass->waste = fmax(pass->waste, (double)step->voxels / least_voxels(pass, step) *
+                                            (step->from ? overreach(pass, step, step->from) : 1));
     }
     double sum = 0;
     double slowest = 0;

@@ -13,10 +13,10 @@ typedef struct vxm_node_state {
     vxm_node *next_kept;
     int further_handles;    /* beyond the first */
     bool awaited, released; /* see vxm_await_volume; it has no handle left */
-    bool ran;              /* in the current job */
-    bool remembers_totals; /* in the cache */
-    int index;             /* in the list that was last made of it */
-    int64_t visit;         /* of the last search for deferred nodes that met it */
+    bool ran;               /* in the current job */
+    bool remembers_totals;  /* in the cache */
+    int index;              /* in the list that was last made of it */
+    int64_t visit;          /* of the last search for deferred nodes that met it */
 } vxm_node_state;
 
 /* Frees a node's scratch volume, kept or not, and its tables, and marks it as not ready. */

@@ -1,4 +1,5 @@
-/* The public calls for the commands of CLIJ2 and clEsperanto: their list, and running one with their rules for destinations. */
+/* The public calls for the commands of CLIJ2 and clEsperanto: their list, and running one with their rules for
+ * destinations. */
 #include "workflow/clij/statements.h"
 
 #include <math.h>
@@ -8,10 +9,10 @@
 enum { MOST_LAZY_USES = 3 };
 
 static const char *const public_roles[] = {
-    [CLIJ_IMAGE] = "image",       [CLIJ_FITTED] = "image",      [CLIJ_CHANGED] = "changed",
-    [CLIJ_OUT] = "destination",   [CLIJ_FLOAT] = "destination", [CLIJ_OWN] = "destination",
-    [CLIJ_NUMBER] = "number",     [CLIJ_INTEGER] = "number",    [CLIJ_TEXT] = "text",
-    [CLIJ_RETURNED] = "returned", [CLIJ_REPORTED] = "reported", [CLIJ_TABLE] = "table",
+    [CLIJ_IMAGE] = "image",        [CLIJ_FITTED] = "image",      [CLIJ_CHANGED] = "changed",
+    [CLIJ_OUT] = "destination",    [CLIJ_FLOAT] = "destination", [CLIJ_OWN] = "destination",
+    [CLIJ_NUMBER] = "number",      [CLIJ_INTEGER] = "number",    [CLIJ_TEXT] = "text",
+    [CLIJ_RETURNED] = "returned",  [CLIJ_REPORTED] = "reported", [CLIJ_TABLE] = "table",
     [CLIJ_BINARY] = "destination", [CLIJ_INDEX] = "destination", [CLIJ_TRANSFORM] = "transform"};
 
 static vxm_status list_commands(vxm_owner *owner, json_t **list)
@@ -23,8 +24,10 @@ static vxm_status list_commands(vxm_owner *owner, json_t **list)
         VXM_TRY(vxm_read_command(owner, &cursor, &command));
         json_t *params = json_array();
         for (int i = 0; i < command.count; i++)
-            params = vxm_json_append(params, json_pack("{s:s, s:s, s:s*, s:s*}", "name", command.params[i].name, "role",
-                                                       public_roles[command.params[i].role], "keyword", command.params[i].keyword, "default", command.params[i].default_value));
+            params = vxm_json_append(params,
+                                     json_pack("{s:s, s:s, s:s*, s:s*}", "name", command.params[i].name, "role",
+                                               public_roles[command.params[i].role], "keyword",
+                                               command.params[i].keyword, "default", command.params[i].default_value));
         *list = vxm_json_append(*list, json_pack("{s:s, s:o}", "name", command.name, "parameters", params));
     }
     return VXM_OK;
@@ -59,10 +62,12 @@ static vxm_status check_image(const command_call *call, const char *name, const 
 {
     VXM_TRY(vxm_check_type(image, VXM_IMAGE));
     const vxm_type type = image->info.type;
-    if (vxm_context_of(image) == call->scope->context && vxm_info_frames(&image->info) == 1 && type == vxm_kernel_type(type))
+    if (vxm_context_of(image) == call->scope->context && vxm_info_frames(&image->info) == 1 &&
+        type == vxm_kernel_type(type))
         return VXM_OK;
-    return VXM_FAIL(call->owner->runtime, VXM_ERROR_USAGE,
-                    "%s must be of this context, of float32 or integers of up to 32 bits, and of one channel and time point", name);
+    return VXM_FAIL(
+        call->owner->runtime, VXM_ERROR_USAGE,
+        "%s must be of this context, of float32 or integers of up to 32 bits, and of one channel and time point", name);
 }
 
 static vxm_status take_value(command_call *call, int index)
@@ -72,7 +77,8 @@ static vxm_status take_value(command_call *call, int index)
     const vxm_clij_value *given = &call->values[index];
     vxm_named_value *value;
     VXM_TRY(vxm_value_named(call->scope, name, &value));
-    value->number = role == CLIJ_INTEGER || given->number == trunc(given->number) ? trunc(given->number) : (float)given->number;
+    value->number =
+        role == CLIJ_INTEGER || given->number == trunc(given->number) ? trunc(given->number) : (float)given->number;
     value->text = given->text ? given->text : "";
     if (role == CLIJ_TRANSFORM && given->image)
         return vxm_set_volume(call->scope, name, given->image);

@@ -94,7 +94,9 @@ static vxm_status summarise(statement *s, vxm_volume *image, vxm_totals *totals)
     VXM_TRY(vxm_job_read(graph->result, NULL, &unused, VXM_UINT8));
     const vxm_summary *found = vxm_summaries_of(waiting.after);
     if (!found->not_finite)
-        *totals = (vxm_totals){found->count, 0, found->least + 0.0, found->greatest + 0.0, round(found->mean * (double)found->count), found->mean};
+        *totals = (vxm_totals){
+            found->count, 0, found->least + 0.0, found->greatest + 0.0, round(found->mean * (double)found->count),
+            found->mean};
     return VXM_OK;
 }
 
@@ -259,11 +261,11 @@ static vxm_status run_repeated(statement *s, bool is_condition)
 
 static vxm_status run_statement(statement *s)
 {
-    static const char *const names[] = {"let",    "keep",  "totals", "row",    "fit", "store",
-                                        "matrix", "blank", "paste",  "refuse", "do", "range",  NULL};
+    static const char *const names[] = {"let",   "keep",  "totals", "row", "fit",   "store", "matrix",
+                                        "blank", "paste", "refuse", "do",  "range", NULL};
     static vxm_status (*const runners[])(statement *) = {run_let,   run_keep,   run_totals, run_row,
                                                          run_fit,   run_store,  run_matrix, run_blank,
-                                                         run_paste, run_refuse, run_do, run_range};
+                                                         run_paste, run_refuse, run_do,     run_range};
     const char *first = take(s, " ");
     if (strcmp(first, "if") == 0 || strcmp(first, "repeat") == 0)
         return run_repeated(s, *first == 'i');
@@ -310,7 +312,8 @@ static const char *next_statement(const char *at, const char *words, vxm_text *m
 vxm_status vxm_run_statements(vxm_command_scope *scope, const vxm_command *command)
 {
     vxm_status status = VXM_OK;
-    for (const char *at = command->body; status == VXM_OK && vxm_starts_with(at, "\n    ") && !vxm_starts_with(at, VXM_HINT_START);) {
+    for (const char *at = command->body;
+         status == VXM_OK && vxm_starts_with(at, "\n    ") && !vxm_starts_with(at, VXM_HINT_START);) {
         vxm_owner owner = {.runtime = &scope->context->engine.runtime};
         vxm_text text = {.owner = &owner};
         at = next_statement(at + 1, command->words, &text);

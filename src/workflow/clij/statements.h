@@ -2,8 +2,8 @@
 #ifndef VXM_WORKFLOW_CLIJ_STATEMENTS_H
 #define VXM_WORKFLOW_CLIJ_STATEMENTS_H
 
-#include "workflow/clij/scope.h"
 #include "api/clij_table.h"
+#include "workflow/clij/scope.h"
 
 vxm_status vxm_run_statements(vxm_command_scope *scope, const vxm_command *command);
 

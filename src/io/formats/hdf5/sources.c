@@ -23,7 +23,8 @@ static void try_place(const char *place, const char **path)
         *path = place;
 }
 
-/* Where libhdf5 looks for a virtual dataset's source, in its order. NULL if it is in none of those places. */
+/* Where libhdf5 looks for a virtual dataset's source, in its order. NULL if it is in none of those places.
+ * It parts prefixes at colons on Windows too. */
 static vxm_status locate_source(vxm_owner *owner, const char *holder, const char *name, const char **path)
 {
     const char *prefixes = vxm_os_variable("HDF5_VDS_PREFIX");
@@ -33,8 +34,8 @@ static vxm_status locate_source(vxm_owner *owner, const char *holder, const char
     *path = strcmp(name, ".") == 0 ? holder : NULL;
     if (vxm_path_root_length(name))
         try_place(name, path);
-    for (const char *at = prefixes; at && *at; at += strspn(at, VXM_HAS_DRIVES ? ";" : ":")) {
-        const int length = (int)strcspn(at, VXM_HAS_DRIVES ? ";" : ":");
+    for (const char *at = prefixes; at && *at; at += strspn(at, ":")) {
+        const int length = (int)strcspn(at, ":");
         VXM_TRY(vxm_own_text(owner, &place, "%.*s%s%s", length, at, length ? "/" : "", relative));
         try_place(place, path);
         at += length;
