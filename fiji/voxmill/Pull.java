@@ -8,10 +8,12 @@ import ij.process.ByteProcessor;
 import ij.process.FloatProcessor;
 import ij.process.ImageProcessor;
 import ij.process.ShortProcessor;
+import java.util.stream.IntStream;
 
 /** From volumes to ImageJ's images. */
 final class Pull {
     private static final double SATURATED_PERCENT = 0.35;
+    private static final long SLAB_BYTES = 1 << 26;
 
     private Pull() {
     }
@@ -29,8 +31,8 @@ final class Pull {
             stack = new LazyStack(volume);
         } else {
             stack = new ImageStack((int) size[0], (int) size[1]);
-            for (int index = 0; index < size[2] * size[3] * size[4]; index++) {
-                stack.addSlice(null, plane(volume, index));
+            for (ImageProcessor plane : planes(volume, 0, (int) (size[2] * size[3] * size[4]))) {
+                stack.addSlice(null, plane);
             }
         }
         ImagePlus image = new ImagePlus(title, stack);
@@ -48,27 +50,44 @@ final class Pull {
 
     /** `index` counts from 0 in ImageJ's order, in which the channel is fastest. */
     static ImageProcessor plane(Volume volume, int index) {
+        return planes(volume, index, 1)[0];
+    }
+
+    /** Planes that follow each other along z are read together, and all cores copy them into the heap. */
+    private static ImageProcessor[] planes(Volume volume, int start, int count) {
         long[] size = volume.size();
-        long[] first = {0, 0, index / size[3] % size[2], index % size[3], index / size[3] / size[2]};
-        int width = (int) size[0];
-        int height = (int) size[1];
         int type = volume.shownType();
-        long bytes = (long) width * height * Volume.bytesOf(type);
-        Source buffer = new Source(bytes);
+        long bytes = size[0] * size[1] * Volume.bytesOf(type);
+        long most = size[3] > 1 ? 1 : Math.max(1, Math.min(SLAB_BYTES / bytes, count));
+        ImageProcessor[] planes = new ImageProcessor[count];
+        Source buffer = new Source(bytes * most);
         buffer.retain();
         try {
-            Pointer data = buffer.memory;
-            Engine.check(Engine.api().vxm_read_box(volume.handle, first, new long[] {width, height, 1, 1, 1}, data,
-                    type, bytes));
-            if (type == Api.UINT8) {
-                return new ByteProcessor(width, height, data.getByteArray(0, width * height));
+            for (int done = 0; done < count;) {
+                int offset = done;
+                int index = start + done;
+                long[] first = {0, 0, index / size[3] % size[2], index % size[3], index / size[3] / size[2]};
+                int depth = (int) Math.min(most, Math.min(count - done, size[2] - first[2]));
+                Engine.check(Engine.api().vxm_read_box(volume.handle, first, new long[] {size[0], size[1], depth, 1, 1},
+                        buffer.memory, type, bytes * depth));
+                IntStream.range(0, depth).parallel().forEach(z -> {
+                    planes[offset + z] = copy(buffer.memory.share(z * bytes), type, (int) size[0], (int) size[1]);
+                });
+                done += depth;
             }
-            if (type == Api.UINT16) {
-                return new ShortProcessor(width, height, data.getShortArray(0, width * height), null);
-            }
-            return new FloatProcessor(width, height, data.getFloatArray(0, width * height));
+            return planes;
         } finally {
             buffer.release();
         }
+    }
+
+    private static ImageProcessor copy(Pointer data, int type, int width, int height) {
+        if (type == Api.UINT8) {
+            return new ByteProcessor(width, height, data.getByteArray(0, width * height));
+        }
+        if (type == Api.UINT16) {
+            return new ShortProcessor(width, height, data.getShortArray(0, width * height), null);
+        }
+        return new FloatProcessor(width, height, data.getFloatArray(0, width * height));
     }
 }

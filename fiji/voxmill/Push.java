@@ -101,9 +101,9 @@ final class Push {
         Source source = new Source(plane * numbers.length * Volume.bytesOf(type));
         source.retain();
         try {
-            for (int i = 0; i < numbers.length; i++) {
-                copy(stack.getPixels(numbers[i]), 0, (int) plane, source.memory, i * plane);
-            }
+            IntStream planes = IntStream.range(0, numbers.length);
+            (stack.isVirtual() ? planes : planes.parallel())
+                    .forEach(i -> copy(stack.getPixels(numbers[i]), 0, (int) plane, source.memory, i * plane));
             return wrap(source, type, size, options);
         } finally {
             source.release();

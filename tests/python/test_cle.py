@@ -284,3 +284,17 @@ def test_arrays_stay_on_the_card_between_calls(python, tmp_path):
     """
     python(script, env=layer(log=tmp_path / "card.log"))
     assert card_events(tmp_path / "card.log")["launches"] > 3
+
+
+def test_an_image_on_the_card_is_warped_without_a_look_at_the_positions(python, tmp_path):
+    script = """
+        rng = np.random.default_rng(1)
+        image, dx, dy = rng.normal(0, 20, (3, 4, 90, 100)).astype("f4")
+        expected = vx.warp(image, dx=dx, dy=dy)
+        image, dx, dy = (vx.Volume(one).keep() for one in (image, dx, dy))
+        warped = image.warp(dx=dx, dy=dy).keep()
+        assert vx.report()["downloaded_bytes"] < 100
+        np.testing.assert_array_equal(warped.read(), expected)
+    """
+    python(script, env=layer(log=tmp_path / "card.log"))
+    assert card_events(tmp_path / "card.log")["launches"] > 0
