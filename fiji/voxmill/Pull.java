@@ -1,9 +1,9 @@
 package voxmill;
 
 import com.sun.jna.Pointer;
-import ij.IJ;
 import ij.ImagePlus;
 import ij.ImageStack;
+import ij.plugin.ContrastEnhancer;
 import ij.process.ByteProcessor;
 import ij.process.FloatProcessor;
 import ij.process.ImageProcessor;
@@ -44,7 +44,8 @@ final class Pull {
     static void show(ImagePlus image) {
         image.show();
         image.setZ(Math.max(image.getNSlices() / 2, 1));
-        IJ.run(image, "Enhance Contrast", "saturated=" + SATURATED_PERCENT);
+        new ContrastEnhancer().stretchHistogram(image, SATURATED_PERCENT);
+        image.updateAndDraw();
         image.changes = false;
     }
 

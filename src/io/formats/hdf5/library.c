@@ -38,6 +38,7 @@ static void load_constants(void *library)
     loaded.text = constant(library, "H5T_C_S1_g");
     loaded.reference = constant(library, "H5T_STD_REF_OBJ_g");
     loaded.file_access = constant(library, "H5P_CLS_FILE_ACCESS_ID_g");
+    loaded.file_creation = constant(library, "H5P_CLS_FILE_CREATE_ID_g");
     loaded.dataset_creation = constant(library, "H5P_CLS_DATASET_CREATE_ID_g");
     loaded.link_creation = constant(library, "H5P_CLS_LINK_CREATE_ID_g");
 }

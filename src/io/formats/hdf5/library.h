@@ -38,7 +38,7 @@ typedef struct vxm_hdf5 {
     VXM_HDF5_FUNCTIONS(VXM_HDF5_MEMBER)
     hid_t types[VXM_FLOAT64 + 1]; /* little-endian, by vxm_type */
     hid_t text, reference;
-    hid_t file_access, dataset_creation, link_creation; /* classes of property lists */
+    hid_t file_access, file_creation, dataset_creation, link_creation; /* classes of property lists */
 } vxm_hdf5;
 
 /* Valid once vxm_hdf5_load has succeeded. */

@@ -150,9 +150,10 @@ static vxm_status lay_out(const vxm_writer *writer, bool adding)
     VXM_TRY(vxm_path_for_library(writer->owner, out->file->partial_path, &path));
     /* The partial file is locked already. */
     const hid_t access = vxm_hdf5_own(&out->ids, vxm_h5->H5Pcreate(vxm_h5->file_access));
-    if (vxm_h5->H5Pset_file_locking(access, false, true) >= 0)
+    const hid_t root = vxm_hdf5_own(&out->ids, vxm_h5->H5Pcreate(vxm_h5->file_creation));
+    if (vxm_h5->H5Pset_file_locking(access, false, true) >= 0 && vxm_h5->H5Pset_obj_track_times(root, false) >= 0)
         out->open_file =
-            adding ? vxm_h5->H5Fopen(path, READ_WRITE, access) : vxm_h5->H5Fcreate(path, TRUNCATE, H5P_DEFAULT, access);
+            adding ? vxm_h5->H5Fopen(path, READ_WRITE, access) : vxm_h5->H5Fcreate(path, TRUNCATE, root, access);
     if (out->open_file < 0)
         return fail_to_write(writer);
     vxm_owner owner = {.runtime = writer->runtime};
