@@ -40,7 +40,7 @@ collect_ignore = [f"test_{name}.py" for name in LINUX_MODULES.split() if WINDOWS
 def pytest_addoption(parser):
     parser.addoption("--other", choices=("windows", "arm"), help="the build that is compared with this one")
     parser.addoption("--few", action="store_true", help="compare it on fewer samples, and on the CPU only")
-    parser.addoption("--thin", action="store_true", help="run a third of the cases of each test of arithmetic")
+    parser.addoption("--thin", action="store_true", help="run a quarter of the cases of each test of arithmetic")
 
 
 def pytest_itemcollected(item):
@@ -55,7 +55,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items if config.getoption("thin") else ():
         if "opencl" in item.fixturenames or not re.search(WHOLE, item.path.stem):
             cases[item.path.stem + item.originalname].append(item)
-    dropped = {item for name, all_ in cases.items() for item in random.Random(name).sample(all_, 2 * len(all_) // 3)}
+    dropped = {item for name, all_ in cases.items() for item in random.Random(name).sample(all_, 3 * len(all_) // 4)}
     config.hook.pytest_deselected(items=list(dropped))
     items[:] = [item for item in items if item not in dropped]
 

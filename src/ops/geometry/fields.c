@@ -100,8 +100,8 @@ const vxm_operation vxm_op_warp = {
         "With a field v, the result at p is the image at p + v(p). With coordinates q it is the image at q(p), and has "
         "their grid; so one plane of heights, as z, reads a surface from a stack. "
         "Both are in voxels, with centres at whole numbers, and an axis that has neither stays as it is. NaN among "
-        "them gives NaN, or 0 in integers. Linear gives float32. Unless the image is kept on the GPU, the positions "
-        "are read once beforehand, to "
+        "them gives NaN, or 0 in integers. Linear gives float32. Unless the image is one line or kept on the GPU, the "
+        "positions are read once beforehand, to "
         "find what each tile needs; if they jump about, that is the whole frame, and a dry run cannot know it.",
     .example = "warp in.tif out.tif --dx shifts.tif",
     .inputs =

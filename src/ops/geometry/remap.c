@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { SMALLEST_BLOCK = 16, MOST_BLOCKS = 1 << 15 };
+enum { SMALLEST_BLOCK = 16, MOST_BLOCKS = 1 << 15, LONGEST_LINE = 1 << 20 };
 
 const char *const vxm_remap_interpolations[] = {"nearest", "linear", NULL};
 const char *const vxm_remap_borders[] = {"nearest", "zero", NULL};
@@ -229,11 +229,13 @@ static void choose_blocks(remapping *r)
     }
 }
 
-/* Then a tile reads any part of it for nothing, and the positions need not cross the bus to be looked at. */
-static bool lies_on_device(const vxm_node *image)
+/* Looking at the positions would cost more than it saves: the image is one line, as a table of values by label is, or
+ * it is kept on the device, where a tile reads any part of it for nothing. */
+static bool is_taken_whole(const vxm_node *image)
 {
     const vxm_store *values = vxm_values_of(image);
-    return values->buffer && values->place == VXM_ON_DEVICE && !values->is_packed;
+    return (image->info.size[VXM_Y] == 1 && image->info.size[VXM_Z] == 1 && image->info.size[VXM_X] <= LONGEST_LINE) ||
+           (values->buffer && values->place == VXM_ON_DEVICE && !values->is_packed);
 }
 
 vxm_status vxm_add_remap(vxm_graph *graph, const vxm_remap *remap, vxm_node *image, vxm_node **result)
@@ -250,7 +252,7 @@ vxm_status vxm_add_remap(vxm_graph *graph, const vxm_remap *remap, vxm_node *ima
             f->width = VXM_MAX(f->width, (int64_t)fabsf(remap->shifts[3 * time + axis]) + 1);
         if (*positions && (*positions)->info.type != VXM_FLOAT32)
             VXM_TRY(vxm_calc_of(graph, *positions, NULL, vxm_phrase_of("float32(a)"), positions));
-        if (*positions && (remap->whole_lines || lies_on_device(image))) {
+        if (*positions && (remap->whole_lines || is_taken_whole(image))) {
             f->width = image->info.size[axis];
         } else if (*positions) {
             VXM_TRY(guess_footprint(graph, r, axis, f));
