@@ -116,6 +116,8 @@ install_python() {
 # Java for Windows. Debian's JNA lacks its part for Windows, which that of Eclipse's language server has.
 install_java() {
     from_conda conda --platform win-64 --no-deps openjdk=21
+    # Java's own source of random numbers makes network calls that Wine lacks.
+    sed -i -E 's/^(security.provider.1)=SUN/\1=SunMSCAPI/; t; s/=SunMSCAPI/=SUN/' conda/Library/lib/jvm/conf/security/java.security
     from_conda jdtls --no-deps jdtls=1.57.0
     cp jdtls/libexec/jdtls/plugins/com.sun.jna_*.jar jna.jar
     rm -r jdtls

@@ -261,6 +261,7 @@ def test_the_plugin_runs_a_macro_in_imagej(request, tmp_path):
     """)
     java = tools / "conda/Library/lib/jvm/bin/java.exe", "-cp", f"{imagej.JARS}/ij.jar;{tools}/jna.jar"
     line = "xvfb-run", "--auto-servernum", WINE, *java, "-XX:-PrintWarnings"
-    assert imagej.run_macro(line, home, tmp_path / "macro.ijm", home, environment()) == ""
+    said = imagej.run_macro(line, home, tmp_path / "macro.ijm", home, environment())
+    assert all(one.startswith("X connection") for one in said.splitlines()), said  # Wine's desktop outlasts the screen
     for name in ("saved.tif", "pulled.tif"):
         np.testing.assert_array_equal(tifffile.imread(home / name), ndimage.median_filter(DATA, 3, mode="nearest"))
