@@ -187,3 +187,10 @@ def test_a_resampled_mask_brings_no_advice_about_voxmill_s_own_operations(cpu, c
 def test_refusals(cpu, name, roles, arguments, cause):
     with pytest.raises(VoxmillError, match=cause):
         apply(cpu, name, roles, arguments)
+
+
+def test_the_median_touch_portion_counts_the_background_as_a_neighbour(clij):
+    labels = np.array([[1, 1, 1, 1], [2, 2, 2, 3], [0, 0, 0, 3]], "f4")
+    # The faces of 0 are 3 with 2 and 1 with 3; of 1, 3 and 1; of 2, 3, 3 and 1; and of 3, 1 with each.
+    portions = np.array([3 / 4, 3 / 4, 3 / 7, 1 / 3])
+    np.testing.assert_allclose(clij("medianTouchPortionMap", labels).squeeze(), portions[labels.astype(int)], 1e-6)
