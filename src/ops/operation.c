@@ -34,6 +34,13 @@ const vxm_param *vxm_param_of(const vxm_operation *operation, const char *name)
     return vxm_find_param(operation->inputs + !operation->inputs->named, name);
 }
 
+vxm_status vxm_state_as_output(vxm_graph *graph, void *state, const char *name, vxm_node **result)
+{
+    (void)graph, (void)name;
+    *result = state;
+    return VXM_OK;
+}
+
 const vxm_param *vxm_output_of(const vxm_operation *operation, const char *name)
 {
     return vxm_find_param(operation->outputs + 1, name);

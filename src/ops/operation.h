@@ -97,6 +97,8 @@ const char *vxm_example_options(const vxm_operation *operation);
 int vxm_positional_count(const vxm_operation *operation);
 /* An input or a parameter, by name or alias; NULL if there is none. */
 const vxm_param *vxm_param_of(const vxm_operation *operation, const char *name);
+/* For `build_output`, where the one further output is a node that is left as the state. */
+vxm_status vxm_state_as_output(vxm_graph *graph, void *state, const char *name, vxm_node **result);
 /* A further output, by name or alias; NULL if there is none. */
 const vxm_param *vxm_output_of(const vxm_operation *operation, const char *name);
 /* Whether its first input is a list. It then also takes the options of vxm_open, for the files that it opens. */

@@ -298,3 +298,16 @@ def test_an_image_on_the_card_is_warped_without_a_look_at_the_positions(python, 
     """
     python(script, env=layer(log=tmp_path / "card.log"))
     assert card_events(tmp_path / "card.log")["launches"] > 0
+
+
+def test_values_are_looked_up_by_label_without_the_labels_leaving_the_card(python, tmp_path):
+    script = """
+        import voxmill.cle as cle
+        labels, values = np.random.default_rng(2).integers(0, 50, (4, 90, 100), "u4"), np.arange(50, dtype="f4") ** 2
+        looked_up = cle.replace_intensities(labels, values)
+        cle._table.run("_keep", looked_up)
+        assert vx.report()["downloaded_bytes"] < 100
+        np.testing.assert_array_equal(cle.pull(looked_up), values[labels])
+    """
+    python(script, env=layer(log=tmp_path / "card.log"))
+    assert card_events(tmp_path / "card.log")["launches"] > 0

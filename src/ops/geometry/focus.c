@@ -27,13 +27,6 @@ static vxm_status build_extended_focus(vxm_graph *graph, const vxm_args *args, v
     return vxm_add_remap(graph, &remap, image, result);
 }
 
-static vxm_status give_heights(vxm_graph *graph, void *heights, const char *name, vxm_node **result)
-{
-    (void)graph, (void)name;
-    *result = heights;
-    return VXM_OK;
-}
-
 const vxm_operation vxm_op_extended_focus = {
     .name = "extended-focus",
     .category = VXM_GEOMETRY,
@@ -52,5 +45,5 @@ const vxm_operation vxm_op_extended_focus = {
                                    .most = VXM_LARGEST_SIGMA},
                                   {0}},
     .build = build_extended_focus,
-    .build_output = give_heights,
+    .build_output = vxm_state_as_output,
 };

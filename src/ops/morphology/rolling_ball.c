@@ -129,13 +129,6 @@ static vxm_status build_rolling_ball(vxm_graph *graph, const vxm_args *args, vxm
                        vxm_phrase_of("%s(floor(a - b + %.1f))", vxm_type_names[type], white + 0.5), result);
 }
 
-static vxm_status give_background(vxm_graph *graph, void *background, const char *name, vxm_node **result)
-{
-    (void)graph, (void)name;
-    *result = background;
-    return VXM_OK;
-}
-
 const vxm_operation vxm_op_rolling_ball = {
     .name = "rolling-ball",
     .category = VXM_RANK_FILTERS,
@@ -159,5 +152,5 @@ const vxm_operation vxm_op_rolling_ball = {
                                    .default_value = "no"},
                                   {0}},
     .build = build_rolling_ball,
-    .build_output = give_background,
+    .build_output = vxm_state_as_output,
 };

@@ -116,13 +116,6 @@ static vxm_status build_branches(vxm_graph *graph, const vxm_args *args, vxm_nod
     return VXM_OK;
 }
 
-static vxm_status give_labels(vxm_graph *graph, void *labels, const char *name, vxm_node **result)
-{
-    (void)graph, (void)name;
-    *result = labels;
-    return VXM_OK;
-}
-
 const vxm_operation vxm_op_branches = {
     .name = "branches",
     .category = VXM_MEASUREMENT,
@@ -142,5 +135,5 @@ const vxm_operation vxm_op_branches = {
                             {"branch-labels", VXM_LABELS_VALUE, .help = "Each branch with its label; junctions are 0"},
                             {0}},
     .build = build_branches,
-    .build_output = give_labels,
+    .build_output = vxm_state_as_output,
 };
