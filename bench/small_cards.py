@@ -6,6 +6,7 @@ from __future__ import annotations
 import filecmp
 import json
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,17 @@ def nuclei_on_a_laptop(bench: Bench) -> None:
         show("    as the dry run has it", f"about {planned['seconds']['estimated']:.1f}; {_traffic(planned, stack)}")
 
 
+def nuclei_beyond_ram(bench: Bench) -> None:
+    """The stack is twice the host's budget. The folder for temporary files needs room for 60 GiB, should nothing pack."""
+    stack, whole, out = _stack(bench, "2048,2048,3072"), bench.folder / "whole.csv", bench.folder / "out.csv"
+    options = NUCLEI, "--device", "gpu", "--scratch", tempfile.gettempdir()
+    seconds, report = _run(bench, "run", stack, out, *options, *LAPTOP)
+    show(f"24 GiB with {' '.join(LAPTOP)}", f"{seconds:.1f} s; {_traffic(report, stack)}")
+    show("  without budgets", f"{_run(bench, 'run', stack, whole, *options)[0]:.1f} s")
+    _require_equal(whole, out)
+    stack.unlink()
+
+
 def nuclei_without_a_gpu(bench: Bench) -> None:
     """The target is for 16 cores."""
     stack = _stack(bench, "2048,2048,512")
@@ -105,4 +117,4 @@ def traffic_on_a_laptop(bench: Bench) -> None:
 
 
 CPU_CASES = (nuclei_without_a_gpu,)
-GPU_CASES = (nuclei_on_a_laptop, deconvolution_on_a_laptop, traffic_on_a_laptop)
+GPU_CASES = (nuclei_on_a_laptop, nuclei_beyond_ram, deconvolution_on_a_laptop, traffic_on_a_laptop)

@@ -34,7 +34,7 @@ bool vxm_invert(const vxm_affine *map, vxm_affine *inverse)
     double largest = 1; /* that columns of these lengths can have */
     for (int i = 0; i < 3; i++) {
         determinant += map->m[0][i] * cofactor(map, 0, i);
-        largest *= vxm_hypot(vxm_hypot(map->m[0][i], map->m[1][i]), map->m[2][i]);
+        largest *= sqrt(map->m[0][i] * map->m[0][i] + map->m[1][i] * map->m[1][i] + map->m[2][i] * map->m[2][i]);
     }
     if (!(fabs(determinant) > 1e-9 * largest))
         return false;

@@ -51,10 +51,10 @@ static loop *neediest_loop(const vxm_pool *pool)
 }
 
 /* Until the count is `value`, or else until it no longer is. */
-static void spin(const atomic_int *count, int value, bool until_equal)
+static void spin(const vxm_runtime *runtime, const atomic_int *count, int value, bool until_equal)
 {
     const double end = vxm_os_seconds() + SPIN_SECONDS;
-    while ((*count == value) != until_equal && vxm_os_seconds() < end)
+    while ((*count == value) != until_equal && !runtime->crowded && vxm_os_seconds() < end)
         vxm_relax();
 }
 
@@ -67,7 +67,7 @@ static void *serve(void *argument)
         if (!job) {
             const int opened = pool->opened;
             vxm_unlock(&pool->lock);
-            spin(&pool->opened, opened, false);
+            spin(pool->runtime, &pool->opened, opened, false);
             vxm_lock_soon(&pool->lock);
             if (pool->opened == opened && !pool->stopping)
                 vxm_wait(&pool->work, &pool->lock);
@@ -161,7 +161,7 @@ vxm_status vxm_parallel(vxm_runtime *runtime, int64_t count, vxm_task task, void
             vxm_wake_one(&pool->work);
 
     take_part(runtime, &job, 0);
-    spin(&job.busy, 0, true);
+    spin(runtime, &job.busy, 0, true);
 
     vxm_lock_soon(&pool->lock);
     loop **link = &pool->loops;

@@ -42,6 +42,7 @@ typedef struct vxm_runtime {
     atomic_int_fast64_t bytes; /* host memory held through base/memory.h and by devices */
     atomic_int_fast64_t peak_bytes;
     int threads;
+    atomic_bool crowded; /* threads outside the pool are busy too, so idle ones must not spin */
     struct vxm_pool *pool;
 } vxm_runtime;
 

@@ -283,14 +283,26 @@ INLINE void vxm_output_rows(const vxm_call *call, int x, int y, int z, uint32_t 
     }
 }
 
+/* The definitions of a specialised kernel may set fields of `fixed` to constants, as VXM_FIX_PARAMS. */
+#ifdef VXM_FIX_PARAMS
+#define VXM_GATHER_PARAMS(params_type)                                                                                 \
+    params_type fixed = params;                                                                                        \
+    VXM_FIX_PARAMS
+#define VXM_PARAMS fixed
+#else
+#define VXM_GATHER_PARAMS(params_type)
+#define VXM_PARAMS params
+#endif
+
 #define VXM_PLAIN_KERNEL(name, params_type)                                                                            \
     __kernel void VXM_ENTRY(name)(VXM_KERNEL_ARGUMENTS(params_type))                                                   \
     {                                                                                                                  \
         VXM_GATHER_CALL;                                                                                               \
+        VXM_GATHER_PARAMS(params_type);                                                                                \
         const int x = tile.out.first[0] + (int)get_global_id(0);                                                       \
         const int y = tile.out.first[1] + (int)get_global_id(1);                                                       \
         if (x < tile.out.end[0] && y < tile.out.end[1])                                                                \
-            name##_voxel(&call, &params, x, y, tile.out.first[2] + (int)get_global_id(2));                             \
+            name##_voxel(&call, &VXM_PARAMS, x, y, tile.out.first[2] + (int)get_global_id(2));                         \
     }
 
 #else

@@ -1,6 +1,6 @@
 /* Kernels that compute one word for each voxel, by a function NAME_word(call, params, x, y, z). This gives them their
  * plain variant and a tuned one for the GPU. There a work item loads for several rows before it stores any, which keeps
- * enough bytes in flight to be limited by bandwidth. Definitions may set parameters to constants, as VXM_FIX_PARAMS. */
+ * enough bytes in flight to be limited by bandwidth. */
 #ifndef VXM_DEVICE_VOXELWISE_CL
 #define VXM_DEVICE_VOXELWISE_CL
 
@@ -8,9 +8,6 @@
 
 #ifndef VXM_VOXELWISE_ROWS
 #define VXM_VOXELWISE_ROWS 8
-#endif
-#ifndef VXM_FIX_PARAMS
-#define VXM_FIX_PARAMS
 #endif
 
 #ifdef VARIANT_voxelwise
@@ -20,8 +17,7 @@
     __kernel void VARIANT(VXM_KERNEL_ARGUMENTS(params_type))                                                           \
     {                                                                                                                  \
         VXM_GATHER_CALL;                                                                                               \
-        params_type fixed = params;                                                                                    \
-        VXM_FIX_PARAMS;                                                                                                \
+        VXM_GATHER_PARAMS(params_type);                                                                                \
         const int step = (int)get_local_size(1);                                                                       \
         const int x = tile.out.first[0] + (int)get_global_id(0), z = tile.out.first[2] + (int)get_global_id(2);        \
         const int y = tile.out.first[1] + vxm_group(1) * step * VXM_VOXELWISE_ROWS + (int)get_local_id(1);             \
@@ -30,7 +26,7 @@
             return;                                                                                                    \
         UNROLL                                                                                                         \
         for (int i = 0; i < VXM_VOXELWISE_ROWS; i++)                                                                   \
-            words[i] = name##_word(&call, &fixed, x, min(y + i * step, tile.out.end[1] - 1), z);                       \
+            words[i] = name##_word(&call, &VXM_PARAMS, x, min(y + i * step, tile.out.end[1] - 1), z);                  \
         vxm_output_rows(&call, x, y, z, words, VXM_VOXELWISE_ROWS, step);                                              \
     }
 

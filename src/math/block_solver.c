@@ -90,6 +90,8 @@ static void multiply(int size, const double *matrix, const double *vector, doubl
 {
     if (size == 9)
         multiply_sized(9, matrix, vector, product);
+    else if (size == 6)
+        multiply_sized(6, matrix, vector, product);
     else
         multiply_sized(size, matrix, vector, product);
 }
@@ -179,6 +181,8 @@ static vxm_status redirect(void *state, int64_t run, int worker)
         multiply(s->size, s->network->hessians + at * s->size, s->guess + at, force);
         if (s->size == 9)
             add_links(s, 3, node, force);
+        else if (s->size == 6)
+            add_links(s, 2, node, force);
         else
             add_links(s, s->size / 3, node, force);
         for (int i = 0; i < s->size; i++) {

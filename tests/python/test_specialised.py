@@ -32,6 +32,8 @@ CHAINS = [
     ("u2", "rotate angle=30"),
     ("f4", "resample scale=0.5"),
     ("u1", "local-maxima radius=2,1,0"),
+    ("f4", "project method=argmax"),
+    ("u1", "threshold | label | filter-labels min-size=3"),
     ("u2", "voronoi-otsu spot-sigma=1"),
     ("f4", "tv-denoise weight=5 iterations=4"),
 ]

@@ -136,8 +136,11 @@ vxm_status vxm_run_pipeline(const vxm_flow *flow, const vxm_box *box, double fro
         (pass->tiles == 1 || line.lane_count == 1) && pass->seconds < BRIEF_SECONDS * vxm_pass_iterations(pass);
     const bool few =
         flow->awake && pass->seconds * (double)tiles < FEW_SECONDS * (double)pass->tiles * vxm_pass_iterations(pass);
-    if (one_core || brief || few || !run_together(&line))
+    const bool serial = one_core || brief || few;
+    line.runtime->crowded = !serial && vxm_pass_transfers(pass); /* a driver spins while it waits */
+    if (serial || !run_together(&line))
         run_serially(&line);
+    line.runtime->crowded = false;
     *finished = line.lanes[line.lane_count - 1].done / pass->parts;
     for (int i = 0; i < line.lane_count; i++)
         vxm_condition_destroy(&line.lanes[i].woken);

@@ -109,10 +109,27 @@ static vxm_status take_sample(const vxm_node *source, int64_t count, sample *s)
     }
 }
 
+/* The middle of its first plane shows at once that a noisy image is one. */
+static vxm_status glance(vxm_owner *owner, const vxm_node *source, sample *s)
+{
+    const int64_t shape[VXM_AXES] = {VXM_MIN(source->info.size[VXM_X], 64), VXM_MIN(source->info.size[VXM_Y], 32), 1, 1,
+                                     1};
+    vxm_box box = vxm_box_of(shape);
+    for (int axis = VXM_X; axis <= VXM_Y; axis++) {
+        box.first[axis] = (source->info.size[axis] - shape[axis]) / 2;
+        box.end[axis] += box.first[axis];
+    }
+    return read_boxes(owner, source, &box, shape, 1, s);
+}
+
 static vxm_status judge(vxm_owner *owner, const vxm_node *source, vxm_look *look)
 {
     sample s = {0};
     VXM_NEW(owner, s.patches, 1);
+    VXM_TRY(glance(owner, source, &s));
+    *look = VXM_LOOKS_LIKE_INTENSITIES;
+    if (is_plainly_an_image(&s))
+        return VXM_OK;
     VXM_TRY(take_sample(source, FIRST_BOXES, &s));
     s.along_z = s.range.distinct > 1 && !s.range.fractions && s.patches->edges == 0;
     if (s.along_z)

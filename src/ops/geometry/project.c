@@ -65,6 +65,13 @@ static vxm_status compute(vxm_tile_context *context)
     return VXM_OK;
 }
 
+static void specialise(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
+{
+    (void)kernel;
+    vxm_add_text(definitions, "#define VXM_FIX_PARAMS fixed.method = %d;\n",
+                 ((const project_params *)node->work.params)->method);
+}
+
 static vxm_type type_of(int method, vxm_type type, int64_t length)
 {
     if (method == PROJECT_MAX || method == PROJECT_MIN)
@@ -107,6 +114,7 @@ vxm_status vxm_project(vxm_graph *graph, vxm_node *image, int axis, int method, 
                            .cost = (double)length * (method == PROJECT_STD ? 32 : 12),
                            .reads.need = need,
                            .compute = compute,
+                           .specialise = specialise,
                            .workspace.words = workspace_words};
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
 }

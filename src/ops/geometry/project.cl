@@ -10,6 +10,7 @@
 enum { PROJECT_MAX, PROJECT_MIN, PROJECT_SUM, PROJECT_MEAN, PROJECT_STD, PROJECT_ARGMAX };
 
 enum { PROJECT_TIME = 3 }; /* the axis after x, y and z */
+enum { PROJECT_LOADS = 8 };
 
 typedef struct project_params {
     int32_t axis, method;
@@ -198,7 +199,19 @@ INLINE void project_voxel(const vxm_call *call, const project_params *params, in
     const int64_t line = vxm_index(in, x, y, z);
     const int64_t stride = project_stride(in, params->axis);
     project_accumulator accumulator = project_begin(call, params, x, y, z);
-    for (int at = params->first; at < params->end; at++)
+    int at = params->first;
+#ifdef VXM_FIX_PARAMS /* several loads are in flight together */
+    for (; at + PROJECT_LOADS <= params->end; at += PROJECT_LOADS) {
+        uint32_t words[PROJECT_LOADS];
+        UNROLL
+        for (int i = 0; i < PROJECT_LOADS; i++)
+            words[i] = vxm_load_word(call->in[0], in->type, line + (at + i) * stride);
+        UNROLL
+        for (int i = 0; i < PROJECT_LOADS; i++)
+            accumulator = project_take(accumulator, params->method, in->type, words[i], at + i);
+    }
+#endif
+    for (; at < params->end; at++)
         accumulator = project_take(accumulator, params->method, in->type,
                                    vxm_load_word(call->in[0], in->type, line + at * stride), at);
     project_end(call, params, accumulator, x, y, z);

@@ -53,8 +53,7 @@ __kernel void VARIANT(VXM_KERNEL_ARGUMENTS(rearrange_params))
 {
     __local uint32_t square[REARRANGE_SQUARE][REARRANGE_SQUARE + 1];
     VXM_GATHER_CALL;
-    rearrange_params fixed = params;
-    VXM_FIX_PARAMS;
+    VXM_GATHER_PARAMS(rearrange_params);
     const bool along_y = fixed.axis[0] == 1;
     const int lane = (int)get_local_id(0), step = (int)get_local_size(1);
     const int x = tile.out.first[0] + vxm_group(0) * REARRANGE_SQUARE;

@@ -31,12 +31,13 @@ static void specialise(const vxm_node *node, vxm_kernel *made, vxm_text *definit
 static vxm_status add_peaks(vxm_graph *graph, const peaks_params *params, vxm_node *image, vxm_node *second,
                             vxm_node **result)
 {
+    const int64_t steps = 1 + params->settles;
     const vxm_work work = {"maxima",
                            &kernel,
                            params,
                            .cost = 30,
                            .specialise = specialise,
-                           .reads.halo = {params->halo[0], params->halo[1], params->halo[2]}};
+                           .reads.halo = {steps * params->halo[0], steps * params->halo[1], steps * params->halo[2]}};
     const vxm_info info = vxm_info_as(image, VXM_UINT8, VXM_MASK);
     return vxm_add_map(graph, &work, (vxm_node *[]){image, second, NULL}, &info, result);
 }
@@ -85,7 +86,7 @@ vxm_status vxm_local_maxima(vxm_graph *graph, vxm_node *image, const int radius[
     peaks_params *params;
     VXM_NEW(&graph->owner, params, 1);
     *params = (peaks_params){PEAKS_PLATEAUS, .least = (uint32_t)VXM_MIN(least, UINT32_MAX),
-                             least > UINT32_MAX ? 0 : UINT32_MAX};
+                             least > UINT32_MAX ? 0 : UINT32_MAX, .settles = true};
     for (int axis = 0; axis < 3; axis++) {
         around.radius[axis] = radius[axis];
         params->halo[axis] = around.radius[axis] > 0;

@@ -13,6 +13,7 @@ typedef struct peaks_params {
     int32_t phase;
     int32_t halo[3];      /* 0 or 1; for PEAKS_EARLIEST any length, along one axis */
     uint32_t least, most; /* the keys that a plateau may have */
+    int32_t settles;      /* plateaus of two voxels are judged here too, which takes twice the halo */
 } peaks_params;
 
 /* Both zeros have one key. */
@@ -37,26 +38,55 @@ INLINE uint32_t key_beside(const vxm_call *call, const peaks_params *params, int
                     at[2] + *present * offsets[2]);
 }
 
-/* The loads do not wait for each other. Only a voxel with an equal neighbour takes a second look. */
-INLINE uint32_t judge_peak(const vxm_call *call, const peaks_params *params, uint32_t key, int x, int y, int z)
+/* How a voxel compares with its neighbours; `equals` has a bit for each. */
+typedef struct peak_survey {
+    uint32_t equals;
+    bool higher, lower;
+} peak_survey;
+
+/* The loads do not wait for each other. */
+INLINE peak_survey survey_peak(const vxm_call *call, const peaks_params *params, uint32_t key, const int at[3])
 {
-    const int at[3] = {x, y, z};
-    uint32_t equals = 0;
-    bool higher = false, lower = false, present;
+    peak_survey survey = {0, false, false};
+    bool present;
     UNROLL_ALL
     for (int near = 0; near < 27; near++) {
         const uint32_t other = key_beside(call, params, 0, at, near, &present);
-        equals |= (uint32_t)(present && other == key) << near;
-        higher |= other > key;
-        lower |= other < key;
+        survey.equals |= (uint32_t)(present && other == key) << near;
+        survey.higher |= other > key;
+        survey.lower |= other < key;
     }
+    return survey;
+}
+
+/* For a voxel with one equal neighbour. In noise most plateaus are such pairs, which then need no labels. */
+INLINE uint32_t judge_pair(const vxm_call *call, const peaks_params *params, uint32_t key, const int at[3], int near)
+{
+    const int beside[3] = {at[0] + near % 3 - 1, at[1] + near / 3 % 3 - 1, at[2] + near / 9 - 1};
+    const peak_survey other = survey_peak(call, params, key, beside);
+    if (other.equals != 1U << (26 - near) || !other.lower)
+        return PLATEAU_ABOVE;
+    return near > 13 ? PLATEAU_ALONE : PLATEAU_NONE;
+}
+
+/* Only a voxel with an equal neighbour takes a second look. */
+INLINE uint32_t judge_peak(const vxm_call *call, const peaks_params *params, uint32_t key, int x, int y, int z)
+{
+    const int at[3] = {x, y, z};
+    const peak_survey own = survey_peak(call, params, key, at);
+    const bool pair = params->settles && vxm_count_bits(own.equals) == 1;
+    bool present;
     if (params->phase == PEAKS_STRICT)
-        return !higher && !equals;
-    for (uint32_t rest = equals; rest; rest &= rest - 1) {
+        return !own.higher && !own.equals;
+    for (uint32_t rest = own.equals; rest; rest &= rest - 1) {
         if (key_beside(call, params, 1, at, vxm_lowest_bit(rest), &present) != key)
-            return PLATEAU_SPOILT;
+            return pair ? PLATEAU_NONE : PLATEAU_SPOILT;
     }
-    return !lower ? PLATEAU_INSIDE : equals ? PLATEAU_ABOVE : PLATEAU_ALONE;
+    if (!own.lower)
+        return PLATEAU_INSIDE;
+    return pair         ? judge_pair(call, params, key, at, vxm_lowest_bit(own.equals))
+           : own.equals ? PLATEAU_ABOVE
+                        : PLATEAU_ALONE;
 }
 
 INLINE uint32_t is_earliest(const vxm_call *call, const peaks_params *params, int x, int y, int z)
@@ -115,8 +145,7 @@ INLINE bool is_overtopped(const vxm_call *call, const peaks_params *params, int 
 __kernel void VARIANT(VXM_KERNEL_ARGUMENTS(peaks_params))
 {
     VXM_GATHER_CALL;
-    peaks_params fixed = params;
-    VXM_FIX_PARAMS;
+    VXM_GATHER_PARAMS(peaks_params);
     const int x = tile.out.first[0] + (int)get_global_id(0), z = tile.out.first[2] + (int)get_global_id(2);
     const int y = tile.out.first[1] + (int)get_global_id(1) * VXM_VOXELWISE_ROWS;
     uint32_t candidates = 0, statuses = 0, words[VXM_VOXELWISE_ROWS];

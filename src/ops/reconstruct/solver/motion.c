@@ -55,12 +55,16 @@ static void tie_slices(const vxm_scene *scene, const vxm_stack *stack, vxm_netwo
 }
 
 /* Nothing in a lone stack tells how its slices moved out of their planes, which are the scene's. */
-static void restrain(const vxm_solver *solver, vxm_network *network, int node, bool fixed)
+static void restrain(const vxm_solver *solver, const vxm_slice *slices, int fold, vxm_network *network)
 {
-    double *hessian = network->hessians + (int64_t)node * 36;
-    for (int64_t i = 0; i < 6; i++) {
-        const bool held = fixed || (solver->scene->stack_count == 1 && i >= 2 && i <= 4);
-        hessian[7 * i] = 1.01 * hessian[7 * i] + (held ? VXM_HELD : vxm_pow(2 * solver->level->lattice.step, -2));
+    const double damper = vxm_pow(2 * solver->level->lattice.step, -2);
+    for (int64_t node = 0; node < network->node_count; node++) {
+        double *hessian = network->hessians + node * 36;
+        const bool fixed = fold >= 0 && slices[node].fold != fold;
+        for (int64_t i = 0; i < 6; i++) {
+            const bool held = fixed || (solver->scene->stack_count == 1 && i >= 2 && i <= 4);
+            hessian[7 * i] = 1.01 * hessian[7 * i] + (held ? VXM_HELD : damper);
+        }
     }
 }
 
@@ -76,8 +80,7 @@ vxm_status vxm_step_slices(const vxm_solver *solver, const vxm_movers *movers, i
     VXM_TRY(vxm_new_network(owner, 2, bodies, GUESSED_INTERLEAVES * bodies, &network));
     for (int z = 0; z < count; z++)
         add_slice(solver, stack->first_slice + z, &network, z % bodies);
-    for (int body = 0; body < bodies; body++)
-        restrain(solver, &network, body, movers->fold >= 0 && slices[body].fold != movers->fold);
+    restrain(solver, slices, movers->fold, &network);
     if (movers->bodies == VXM_SLICES)
         tie_slices(scene, stack, &network);
     VXM_TRY(vxm_solve_network(owner, &network));
