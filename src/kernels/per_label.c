@@ -4,7 +4,6 @@
  */
 #include "kernels/per_label.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { FEWEST_SLOT_BITS = 4, FIRST_SLOT_BITS = 10, GPU_STRIP = 32, MOST_HALVINGS = 96 };
@@ -27,10 +26,10 @@ static int row_words(const vxm_per_label *per_label)
     return sums_at(per_label) + per_label->sums * PER_LABEL_SUM_WORDS;
 }
 
-/* The mirror has an entry for each slot after the rows, to sort them by. */
+/* The mirror has two entries for each slot after the rows, to sort them by. */
 static int64_t words_for(const vxm_per_label *per_label, int slot_bits)
 {
-    return PER_LABEL_HEADER_WORDS + ((int64_t)(row_words(per_label) + sizeof(entry) / sizeof(uint32_t)) << slot_bits);
+    return PER_LABEL_HEADER_WORDS + ((int64_t)(row_words(per_label) + 2 * sizeof(entry) / sizeof(uint32_t)) << slot_bits);
 }
 
 /* At most two bytes for each voxel. */
@@ -57,11 +56,32 @@ void vxm_per_label_describe(vxm_per_label *per_label, vxm_work *work)
     work->rows.bytes = row_words(per_label) * (int)sizeof(uint32_t);
 }
 
-static int by_key(const void *first, const void *second)
+static uint32_t digit_of(const entry *one, int shift)
 {
-    const entry *one = first;
-    const entry *other = second;
-    return one->a != other->a ? (one->a > other->a) - (one->a < other->a) : (one->b > other->b) - (one->b < other->b);
+    return (uint32_t)(((uint64_t)one->a << 32 | one->b) >> shift) & 255;
+}
+
+/* A radix sort, which passes over the bytes that are 0 in every key. Gives the array that ends up sorted. */
+static entry *sort_entries(entry *entries, entry *spare, size_t count)
+{
+    entry used = {0};
+    for (size_t i = 0; i < count; i++)
+        used = (entry){used.a | entries[i].a, .b = used.b | entries[i].b};
+    for (int shift = 0; shift < 64; shift += 8) {
+        uint32_t starts[257] = {0};
+        if (!digit_of(&used, shift))
+            continue;
+        for (size_t i = 0; i < count; i++)
+            starts[1 + digit_of(&entries[i], shift)]++;
+        for (int digit = 1; digit < 256; digit++)
+            starts[digit] += starts[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            spare[starts[digit_of(&entries[i], shift)]++] = entries[i];
+        entry *sorted = spare;
+        spare = entries;
+        entries = sorted;
+    }
+    return entries;
 }
 
 static void place_in_frame(const vxm_tile_context *context, const vxm_box *box, uint32_t *row)
@@ -91,7 +111,7 @@ static vxm_status collect(const vxm_tile_context *context, const per_label_layou
         if (rows[slot * words + PER_LABEL_A])
             entries[count++] = (entry){rows[slot * words + PER_LABEL_A], rows[slot * words + PER_LABEL_B], slot};
     }
-    qsort(entries, count, sizeof *entries, by_key);
+    entries = sort_entries(entries, entries + count, count);
     for (size_t i = 0; i < count; i++) {
         uint32_t *row = rows + entries[i].slot * words;
         place_in_frame(context, box, row);

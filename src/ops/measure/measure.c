@@ -51,12 +51,6 @@ static vxm_status compute(vxm_tile_context *context)
     return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 
-static void specialise(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
-{
-    (void)kernel;
-    vxm_fix_regions(node, ((const measuring *)node->work.state)->phase, definitions);
-}
-
 static vxm_status end(vxm_node *node)
 {
     enum { FLOAT_BITS = 24 };
@@ -303,9 +297,8 @@ vxm_status vxm_measure(vxm_graph *graph, vxm_node *labels, vxm_node *image, vxm_
         own->crofton_unit += own->crofton[near] * 0x1p-50;
     if (!own->header.scale.unit)
         vxm_notify(graph->runtime, VXM_NOTE, "the voxel size or its unit is unknown, so measurements are in voxels");
-    vxm_work work = {"measure",           &vxm_regions_kernel,      .cost = 200,         .reads.halo = {1, 1, 1},
-                     .compute = compute,  .specialise = specialise, .after = own->range, .rows.end = end,
-                     .conclude = conclude};
+    vxm_work work = {"measure",          &vxm_regions_kernel, .cost = 200,     .reads.halo = {1, 1, 1},
+                     .compute = compute, .after = own->range, .rows.end = end, .conclude = conclude};
     vxm_per_label_describe(&own->per_label, &work);
     VXM_TRY(vxm_add_reduction(graph, &work, (vxm_node *[]){labels, image, NULL}, result));
     vxm_set_columns(*result, &own->header.columns);

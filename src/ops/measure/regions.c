@@ -16,25 +16,6 @@ static vxm_cpu_needs cpu_needs(const void *params)
 
 const vxm_kernel vxm_regions_kernel = {VXM_KERNEL(regions, regions_params), cpu_needs, .gpu_name = "regions_typed"};
 
-void vxm_fix_regions(const vxm_node *node, int phase, vxm_text *definitions)
-{
-    vxm_add_text(definitions,
-                 "#define VXM_FIX_PARAMS fixed.phase = %d; fixed.layout.axis = %d; fixed.layout.exclusive = 0; "
-                 "call.tile.in[1].type = %d;\n",
-                 phase, VXM_Y, node->inputs[node->input_count - 1]->info.type);
-}
-
-static int phase_of(const vxm_node *node)
-{
-    return node->input_count > 1 ? REGIONS_FLAGS : REGIONS_EXTENT;
-}
-
-static void specialise(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
-{
-    (void)kernel;
-    vxm_fix_regions(node, phase_of(node), definitions);
-}
-
 typedef struct extents_state {
     vxm_per_label per_label;
     vxm_extents asked;
@@ -43,7 +24,7 @@ typedef struct extents_state {
 static vxm_status compute(vxm_tile_context *context)
 {
     const extents_state *own = context->node->work.state;
-    regions_params params = {.phase = phase_of(context->node),
+    regions_params params = {.phase = context->node->input_count > 1 ? REGIONS_FLAGS : REGIONS_EXTENT,
                              .border_axes = own->asked.by_plane || context->node->info.size[VXM_Z] == 1 ? 2 : 3,
                              .uncounted = own->asked.only_flags};
     return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
@@ -80,9 +61,8 @@ vxm_status vxm_add_extents(vxm_graph *graph, const vxm_extents *extents, vxm_nod
     extents_state *own;
     VXM_NEW(&graph->owner, own, 1);
     *own = (extents_state){{.maxima = 1, .sums = 1}, *extents};
-    vxm_work work = {"extents",          &vxm_regions_kernel,      .cost = 40,
-                     .compute = compute, .specialise = specialise, .after = extents->after,
-                     .rows.end = end};
+    vxm_work work = {"extents",          &vxm_regions_kernel,     .cost = 40,
+                     .compute = compute, .after = extents->after, .rows.end = end};
     vxm_per_label_describe(&own->per_label, &work);
     return vxm_add_reduction(graph, &work, (vxm_node *[]){extents->labels, extents->flags, NULL}, node);
 }

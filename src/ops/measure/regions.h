@@ -5,8 +5,6 @@
 #include "kernels/lookup.h"
 
 extern const vxm_kernel vxm_regions_kernel;
-/* For `specialise`: compiles it for one phase. */
-void vxm_fix_regions(const vxm_node *node, int phase, vxm_text *definitions);
 
 typedef struct vxm_extent {
     uint32_t frame, label;
