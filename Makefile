@@ -15,7 +15,7 @@ toolchain = -DCMAKE_TOOLCHAIN_FILE=cmake/toolchains/$(1).cmake
 MANYLINUX ?= $(and $(filter x86_64,$(shell uname -m)),$(shell command -v micromamba))
 
 .PHONY: all demo docs test test-large test-install test-oclgrind test-intel test-windows test-arm check-macos sanitize lint
-.PHONY: test-fiji fiji
+.PHONY: test-fiji fiji test-napari
 .PHONY: reports bench bundle wheel windows arm install links clean
 
 all:
@@ -47,6 +47,11 @@ test-install:
 test-fiji:
 	@scripts/setup.sh fiji
 	@$(MAKE) test PYTEST_FLAGS="-m fiji"
+
+test-napari:
+	@scripts/setup.sh test napari
+	@QT_QPA_PLATFORM=xcb LIBGL_ALWAYS_SOFTWARE=1 xvfb-run --auto-servernum --server-args="-screen 0 1600x1000x24" \
+		$(MAKE) test PYTEST_FLAGS="-m napari tests/python/test_napari.py $(PYTEST_FLAGS)"
 
 test-oclgrind:
 	@scripts/setup.sh oclgrind

@@ -1,8 +1,7 @@
 # The Python package: in python/ of the build, for the tests and benchmarks, and installed from there into a wheel.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 set(package "${CMAKE_BINARY_DIR}/python/voxmill")
-file(GLOB modules CONFIGURE_DEPENDS python/voxmill/*.py python/voxmill/py.typed)
-file(GLOB cle_modules CONFIGURE_DEPENDS python/voxmill/cle/*.py)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS python/voxmill/*.py python/voxmill/*.typed python/voxmill/*.yaml)
 if(WIN32)
   set(give_library copy $<TARGET_FILE:voxmill> ${dlls} "${package}")
 else()
@@ -11,13 +10,11 @@ endif()
 add_custom_command(
   OUTPUT "${package}/operations.py"
   COMMAND "${CMAKE_COMMAND}" -E rm -rf "${package}"
-  COMMAND "${CMAKE_COMMAND}" -E make_directory "${package}/cle"
-  COMMAND "${CMAKE_COMMAND}" -E copy ${cle_modules} "${package}/cle"
-  COMMAND "${CMAKE_COMMAND}" -E copy ${modules} "${package}"
+  COMMAND "${CMAKE_COMMAND}" -E copy_directory "${CMAKE_SOURCE_DIR}/python/voxmill" "${package}"
   COMMAND "${CMAKE_COMMAND}" -E ${give_library}
   COMMAND Python::Interpreter "${CMAKE_SOURCE_DIR}/scripts/python_package.py" "${package}" ${CMAKE_CROSSCOMPILING_EMULATOR}
           $<TARGET_FILE:voxmill_command>
-  DEPENDS voxmill voxmill_command ${modules} ${cle_modules} scripts/python_package.py
+  DEPENDS voxmill voxmill_command ${modules} scripts/python_package.py
   VERBATIM)
 add_custom_target(voxmill_python ALL DEPENDS "${package}/operations.py")
 

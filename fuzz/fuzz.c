@@ -80,8 +80,9 @@ static vxm_status parse_model(vxm_owner *owner, const char *path, const vxm_phra
     vxm_model model;
     VXM_TRY(vxm_model_open(owner, VXM_ON_PATH(path), &file));
     VXM_TRY(vxm_model_read(owner, file, &model));
-    for (uint32_t tree = 0; tree < model.head.trees; tree++) {
-        if (vxm_tree_class(model.trees[tree], &(float){0.5F}, 0) >= model.head.classes)
+    static const float values[256];
+    for (uint32_t tree = 0; tree < model.head.trees && model.head.features <= 256; tree++) {
+        if (vxm_tree_class(model.trees[tree], values) >= model.head.classes)
             abort();
     }
     return VXM_OK;

@@ -94,6 +94,7 @@ typedef enum vxm_value_type {
     VXM_MODEL,
     VXM_PICTURE, /* a PNG file */
     VXM_LIST,    /* a text file of numbers */
+    VXM_MESH,    /* surfaces, as a PLY, STL or OBJ file */
     VXM_RESULTS, /* a set of outputs, such as the maps of a study */
 } vxm_value_type;
 
@@ -244,7 +245,8 @@ typedef int (*vxm_rows_callback)(void *user, const double *values, int64_t rows)
 VXM_API vxm_status vxm_read_table(vxm_volume *table, vxm_rows_callback callback, void *user);
 /* The first three rows of its matrix, one after another. */
 VXM_API vxm_status vxm_read_transform(vxm_volume *transform, double matrix[12]);
-/* Hands out the file of a table, transform, model, picture or list, in order. The callback is like that for rows. */
+/* Hands out the file of a table, transform, model, picture, list or mesh, in order. The callback is like that for rows.
+ */
 typedef int (*vxm_bytes_callback)(void *user, const void *data, size_t bytes);
 VXM_API vxm_status vxm_read_bytes(vxm_volume *value, vxm_bytes_callback callback, void *user);
 /* Completes an output, or a study by its root, once all of its parts have run. Options: force. */

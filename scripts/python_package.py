@@ -52,6 +52,7 @@ RESULTS = {
     "transform": ("Transform", "NDArray[Any]"),
     "model": ("Model", "Model"),
     "picture": ("File", "bytes"),
+    "mesh": ("File", "bytes"),
 }
 HELP_BY_ROLE = {
     "region": "Slices in the order of the axes, as in np.s_[2:, :, 8:24]",
@@ -104,7 +105,7 @@ def annotation_of(facts: Facts) -> str:
         return " | ".join(kinds + ["int"] * (facts["role"] in ("axis", "reduced-axis")))
     if facts["role"] in MATRIX_ROLES:
         return "Any"
-    if facts["list"] and facts["type"] == "image":
+    if facts["list"] and facts["type"] in ("image", "labels"):
         return "Image | Sequence[Image]"
     return "Region" if facts["role"] == "region" else TYPES[facts["type"]]
 
@@ -150,7 +151,7 @@ class Operation:
         self.results = RESULTS[kind]
         self.of_table = [one["type"] for one in facts["inputs"][:1]] == ["table"]
         self.in_memory = IN_MEMORY * (bool(self.inputs) and not self.of_table)
-        self.is_file = kind in ("transform", "model", "picture")
+        self.is_file = kind in ("transform", "model", "picture", "mesh")
 
         # Those that most calls give may come by position.
         count = next((i for i, one in enumerate(ordered) if not one["required"] and one not in usual), len(ordered))

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs what the goals (build, bundle, wheel, container, windows, arm, macos, fiji, test, install, oclgrind, lint or fuzz)
-# need, on Debian and Ubuntu; elsewhere it lists what is missing. With --check it installs nothing, and only fails if a build
-# would.
+# Installs what the goals (build, bundle, wheel, container, windows, arm, macos, fiji, napari, test, install, oclgrind, lint
+# or fuzz) need, on Debian and Ubuntu; elsewhere it lists what is missing. With --check it installs nothing, and only fails if
+# a build would.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 goal=${*:-build}
@@ -81,8 +81,17 @@ fi
 if [[ $goal =~ install|fiji ]]; then
     need libij-java test -e /usr/share/java/ij.jar
     need default-jre compgen -G '/usr/lib/jvm/*/lib/libawt_xawt.so'
+fi
+if [[ $goal =~ install|fiji|napari ]]; then
     need xvfb command -v xvfb-run
     need xauth command -v xauth
+fi
+if [[ $goal =~ napari ]] && command -v dpkg >/dev/null; then
+    for package in libgl1 libegl1 libglx-mesa0 libgl1-mesa-dri libxkbcommon-x11-0 libdbus-1-3 libfontconfig1 \
+        libxcb-{cursor0,icccm4,keysyms1,shape0,randr0,xinerama0}; do
+        need "$package" dpkg --status "$package"
+    done
+    need libglib2.0-0 grep -q libglib-2.0.so.0 /etc/ld.so.cache
 fi
 if [[ $goal =~ oclgrind ]]; then
     need oclgrind command -v oclgrind
@@ -116,4 +125,8 @@ if [[ $goal =~ test|lint|fuzz ]] && ! cmp -s requirements-dev.txt build/venv/ins
     python3 -m venv build/venv
     build/venv/bin/python -m pip install --quiet --no-compile --requirement requirements-dev.txt
     cp requirements-dev.txt build/venv/installed.txt
+fi
+if [[ $goal =~ napari ]] && ! build/venv/bin/python -m pip show --quiet napari; then
+    echo "Installing napari into build/venv"
+    build/venv/bin/python -m pip install --quiet --no-compile 'napari[pyqt6]>=0.10'
 fi

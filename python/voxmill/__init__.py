@@ -12,6 +12,7 @@ from ._background import Job, start
 from ._errors import DeviceError, Error, InputError, SpaceError, UsageError, VoxmillWarning
 from ._jobs import finish, run, run_script, write
 from ._library import __version__, configure, devices, report
+from ._other_strokes import read_annotations
 from ._values import File, Model, Results, Table, Transform
 from ._volume import Volume
 from .operations import *  # noqa: F403
@@ -35,6 +36,7 @@ __all__ = [
     "configure",
     "devices",
     "finish",
+    "read_annotations",
     "report",
     "run",
     "run_script",

@@ -1,4 +1,4 @@
-"""Other packages' images as NumPy arrays, with the axes and the geometry that they state. No package is imported."""
+"""Other packages' images as arrays, with the axes and the geometry that they state. No package is imported."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ._boxes import LazyArray, is_a, is_elsewhere
 from ._errors import UsageError, UsageTypeError
 from ._marks import kind_of
 from ._places import History, Place, place_of
@@ -58,9 +59,9 @@ Foreign: TypeAlias = NibabelImage | SimpleITKImage  # the images that are no arr
 
 @dataclass
 class Source:
-    """An image in memory. Its steps and its origin are in `unit`."""
+    """An image that is no file. Its steps and its origin are in `unit`."""
 
-    array: NDArray[Any]
+    array: NDArray[Any] | LazyArray
     axes: str = ""
     kind: str | None = None
     steps: dict[int, Any] = field(default_factory=dict)  # for a dimension, the way to its next voxel in the world
@@ -71,17 +72,11 @@ class Source:
     history: History = field(default_factory=History)
 
 
-def is_a(value: object, module: str, name: str) -> bool:
-    """An instance exists only if its module has been loaded."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
 def type_name(value: object) -> str:
     return f"{type(value).__module__.partition('.')[0]}.{type(value).__name__}".removeprefix("builtins.")
 
 
-def plain_array(image: Any) -> NDArray[Any]:
-    array = np.asanyarray(image.detach() if is_a(image, "torch", "Tensor") else image)
+def check_array(image: Any, array: NDArray[Any] | LazyArray) -> None:
     parts = image if isinstance(image, list | tuple) else [getattr(image, "_meta", None)]  # of Dask's chunks
     if any(map(np.ma.isMaskedArray, (array, *parts))):
         raise UsageTypeError("a MaskedArray would lose its mask. Give its filled(value), and the mask apart")
@@ -89,7 +84,26 @@ def plain_array(image: Any) -> NDArray[Any]:
         raise UsageTypeError(f"a {type_name(image)} is no image. Give an array of numbers, a path or a Volume")
     if array.dtype.kind not in "buif" or array.dtype.itemsize > 8:
         raise UsageTypeError(f"an image cannot be of {array.dtype}. Convert it to integers or floats")
+    if np.isnan(array.shape).any():
+        raise UsageError("the Dask array's shape is unknown. Call its compute_chunk_sizes first")
+
+
+def plain_array(image: Any) -> NDArray[Any]:
+    array = np.asanyarray(image)
+    check_array(image, array)
     return np.asarray(array)
+
+
+def values_of(image: Any) -> NDArray[Any] | LazyArray:
+    """Values that are not in RAM stay where they are."""
+    image = image.detach() if is_a(image, "torch", "Tensor") else image
+    if is_a(image, "xarray", "Variable") and (image.chunks or image._in_memory):
+        image = image.data
+    if not is_elsewhere(image):
+        return plain_array(image)
+    array = LazyArray(image)
+    check_array(image, array)
+    return array
 
 
 def unit_named(name: object) -> str:
@@ -188,7 +202,7 @@ def regular(coordinate: Any) -> tuple[float, float, str] | None:
 
 
 def from_xarray(image: Any, axes: str) -> Source:
-    source = Source(plain_array(image.data))
+    source = Source(values_of(image.variable))
     lines = {axis: regular(image[name]) for axis, name in zip(axes, image.dims, strict=True) if name in image.coords}
     time = lines.get("t")
     source.time_step = max(time[1], 0) * SECONDS.get(time[2], 0) if time else 0.0
@@ -249,10 +263,11 @@ def source_of(image: Any, axes: str | None) -> Source:
     elif hasattr(image, "GetSpacing") or (hasattr(image, "spacing") and hasattr(image, "direction")):
         raise UsageTypeError(f"a {type_name(image)} would lose its geometry. Give its file, or an array and voxel_size")
     else:
-        source = Source(plain_array(image))
+        source = Source(values_of(image))
     source.axes = checked_axes(axes, source.array.ndim)
     source.history = source.history._replace(named=named)
-    source.kind = source.kind or kind_of(source.array)
+    if isinstance(source.array, np.ndarray):
+        source.kind = source.kind or kind_of(source.array)
     return source
 
 

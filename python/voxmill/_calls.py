@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -162,6 +162,12 @@ def select(recipe: Recipe, output: str, axes: str, volumes: Sequence[_values.Laz
     return _volume.Volume._of(Recipe(applied, output, [recipe], {}, ()), axes, volumes, output)
 
 
+def listed(facts: Facts, value: Any) -> list[Any]:
+    if isinstance(value, Iterator):
+        raise UsageTypeError(f"{facts['name']} is an iterator, whose order may be any. Give a list, as sorted() makes")
+    return list(value) if facts["list"] and isinstance(value, list | tuple) else [value]
+
+
 def apply(name: str, inputs: tuple[Any, ...], parameters: dict[str, Any], options: dict[str, Any]) -> Any:
     """`inputs` are the first of the operation's, and `parameters` have the others."""
     operation = SCHEMA[name]
@@ -170,15 +176,17 @@ def apply(name: str, inputs: tuple[Any, ...], parameters: dict[str, Any], option
     has_image = bool(further) and further[0][0]["type"] in IMAGES
     further = further[has_image:]
     further = [(facts, value) for facts, value in further if value is not None or facts["positional"]]
+    further = [(facts, one) for facts, value in further for one in listed(facts, value)]
     images = [value for facts, value in further if facts["type"] in IMAGES]
     volumes = [as_first(inputs[0], images, options)] if has_image else []
     recipes, files, tables = [volume._recipe for volume in volumes], [], []
     texts: dict[str, str] = {}
+    named: list[tuple[str, str]] = []
     for facts, value in further:
         if facts["type"] in IMAGES:
             volumes.append(as_further(value, volumes[0], options))
             recipes.append(volumes[-1]._recipe)
-            texts |= {} if facts["positional"] else {facts["name"]: f"@{len(recipes) - 1}"}
+            named += [] if facts["positional"] else [(facts["name"], f"@{len(recipes) - 1}")]
         elif is_path(value):
             texts[facts["name"]] = path = path_text(value)
             files.append(path)
@@ -192,10 +200,10 @@ def apply(name: str, inputs: tuple[Any, ...], parameters: dict[str, Any], option
             texts[key] = parameter_text(facts, parameters[key], axes)
     if len(volumes) == 1 and volumes[0] is not inputs[0]:
         recipes[0] = volumes[0]._unpaired or recipes[0]
-    recipe = Recipe(applied, name, recipes, texts, tables, files=" or ".join(files))
+    recipe = Recipe(applied, name, recipes, [*named, *texts.items()], tables, files=" or ".join(files))
     result = _volume.Volume._of(recipe, axes_after(operation, texts, axes), volumes, name)
-    has_model = any(facts["type"] == "model" for facts, _ in further)
-    if has_model and result._sizes["c"] < volumes[0]._sizes["c"]:  # it has picked its channel
+    has_model = has_image and any(facts["type"] == "model" for facts, _ in further)
+    if has_model and result._sizes["c"] < volumes[0]._sizes["c"]:  # it has picked or joined channels
         return _volume.Volume._of(recipe, axes.replace("c", ""), volumes, name)
     return result
 

@@ -57,7 +57,7 @@ BoxCallback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, Sizes, Sizes, ctyp
 SpellingCallback = ctypes.CFUNCTYPE(
     None, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t
 )
-VALUE_TYPES = ("image", "table", "transform", "model", "picture", "list", "results")
+VALUE_TYPES = ("image", "table", "transform", "model", "picture", "list", "mesh", "results")
 PATIENCE = 0.05  # seconds that a call which is no job waits for the main context
 
 __version__: str = c.vxm_version().decode()
@@ -192,9 +192,10 @@ class Session:
         self.check(c.vxm_stamp_files(handle.pointer, ctypes.byref(stamp)))
         return stamp.value
 
-    def json(self, function: Any) -> dict[str, Any]:
+    def json(self, function: Any, *arguments: object) -> dict[str, Any]:
+        """Without arguments, the function takes the context."""
         text = ctypes.c_char_p()
-        self.check(function(self.context, ctypes.byref(text)))
+        self.check(function(*arguments or [self.context], ctypes.byref(text)))
         return dict(json.loads(text.value or b""))
 
 

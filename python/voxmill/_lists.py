@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from . import _calls
 from ._calls import IMAGES, Facts, as_volume, own_axes, parameter_text, select
-from ._errors import UsageError, UsageTypeError
+from ._errors import UsageError
 from ._groups import as_placed, as_subjects, computed
 from ._jobs import write_all, write_set
 from ._library import session
@@ -32,11 +32,7 @@ class Arguments:
 
 
 def listed(facts: Facts, value: Any) -> list[Any]:
-    if value is None:
-        return []
-    if isinstance(value, Iterator):
-        raise UsageTypeError(f"{facts['name']} is an iterator, whose order may be any. Give a list, as sorted() makes")
-    return list(value) if facts["list"] and isinstance(value, list | tuple) else [value]
+    return [] if value is None else _calls.listed(facts, value)
 
 
 def add_images(arguments: Arguments, operation: Facts, values: dict[str, Any], grid: dict[str, Any]) -> list[Any]:

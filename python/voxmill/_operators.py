@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 
 from . import _calls, _values, _volume
-from ._arrays import plain_array, type_name
+from ._arrays import type_name, values_of
 from ._errors import UsageError, UsageTypeError
 from ._library import session
 from ._text import is_path, plain_text, spatial
@@ -63,12 +63,12 @@ def as_operand(value: Any, volume: Volume) -> Volume | np.generic | int | float:
         raise UsageTypeError(f"a Volume cannot be combined with a {type_name(value)}. Give a number or an image")
     if is_path(value) or isinstance(value, _volume.Volume) or _calls.axes_beside(value, volume):
         return _calls.as_volume(value)
-    array = plain_array(value)
+    array = values_of(value)
     if array.ndim == 0:
         return cast("np.generic", array[()])
     if array.ndim > volume.ndim:
         raise UsageError(f"an array of shape {array.shape} has more dimensions than the volume, of {volume.shape}")
-    operand = _volume.Volume(array, axes=volume.axes[-array.ndim :])
+    operand = _volume.Volume(array if isinstance(array, np.ndarray) else value, axes=volume.axes[-array.ndim :])
     operand._history = operand._history._replace(named=False)
     return operand
 
@@ -148,7 +148,7 @@ class Operators:
         return getattr(ufunc, method)(*arrays, **options)
 
     def __bool__(self) -> bool:
-        raise UsageTypeError("a Volume is neither true nor false. Use volume.read().any() or .all(), or 'is None'")
+        raise UsageTypeError("a Volume is neither true nor false. Use volume.any() or .all(), or 'is None'")
 
     def __hash__(self) -> int:
         return id(self)

@@ -6,6 +6,7 @@ import copy
 import csv
 import ctypes
 import io
+import math
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import AXES
+from ._boxes import Box, LazyArray
 from ._errors import InputError, UsageTypeError, header_lines
 from ._library import VALUE_TYPES, BoxCallback, Handle, Options, Session, c, encode, pairs, pointers, session
 
@@ -139,30 +141,37 @@ def from_matrix(name: str, numbers: Sequence[float], s: Session) -> Handle:
     return s.make(c.vxm_wrap_transform, encode(name), (ctypes.c_double * 12)(*numbers))
 
 
-def from_function(
-    read: Callable[..., Any],
+def from_boxes(
+    read_into: Callable[[Box, NDArray[Any]], None],
     axes: str,
     shape: tuple[int, ...],
     dtype: np.dtype[Any],
     options: dict[str, str],
     s: Session,
 ) -> Handle:
+    order = [axis for axis in AXES if axis in axes]
+
     def fill(first: Any, size: Any, data: int) -> None:
-        places = ["xyzct".index(axis) for axis in axes]
-        box = tuple(slice(first[i], first[i] + size[i]) for i in places)
-        values = s.call_back(lambda: np.asarray(read(box)))
-        if values.shape != tuple(size[i] for i in places):
-            raise InputError(f"the function gave an array of shape {values.shape} for the box {box}")
-        if not np.can_cast(values.dtype, dtype, "same_kind"):
-            raise UsageTypeError(f"the function gave {values.dtype}, but its volume is of {dtype}")
-        ordered = values.transpose([axes.index(axis) for axis in AXES if axis in axes])
-        block = np.ascontiguousarray(ordered.astype(dtype, casting="same_kind", copy=False))
-        ctypes.memmove(data, block.ctypes.data, block.nbytes)
+        sides = [size["xyzct".index(axis)] for axis in order]
+        memory: Any = (ctypes.c_char * (math.prod(sides) * dtype.itemsize)).from_address(data)
+        out: NDArray[Any] = np.ndarray(sides, dtype, memory).transpose([order.index(axis) for axis in axes])
+        s.call_back(read_into, tuple(slice(first[i], first[i] + size[i]) for i in map("xyzct".index, axes)), out)
 
     callback = BoxCallback(lambda _user, *box: s.watch.attempt(fill, *box))
     sizes = (ctypes.c_int64 * 5)(*(dict(zip(axes, shape, strict=True)).get(axis, 1) for axis in "xyzct"))
     stored = TYPES.index(np.dtype(np.uint8) if dtype == np.bool_ else dtype)
+    options = {"kind": "mask"} | options if dtype == np.bool_ else options
     return s.make(c.vxm_wrap_callback, callback, None, stored, sizes, pairs(options), holds=callback)
+
+
+def copy_box(read: Callable[[Box], Any], box: Box, out: NDArray[Any]) -> None:
+    """From a function of the user's."""
+    values = np.asarray(read(box))
+    if values.shape != out.shape:
+        raise InputError(f"the function gave an array of shape {values.shape} for the box {box}")
+    if not np.can_cast(values.dtype, out.dtype, "same_kind"):
+        raise UsageTypeError(f"the function gave {values.dtype}, but its volume is of {out.dtype}")
+    out[...] = values
 
 
 def dense(array: NDArray[Any], options: dict[str, str], s: Session) -> Handle:
@@ -172,8 +181,10 @@ def dense(array: NDArray[Any], options: dict[str, str], s: Session) -> Handle:
     return s.make(c.vxm_wrap, data, TYPES.index(array.dtype), size, pairs(options), holds=array)
 
 
-def wrapped(array: NDArray[Any], axes: str, options: dict[str, str], s: Session) -> Handle:
+def wrapped(array: NDArray[Any] | LazyArray, axes: str, options: dict[str, str], s: Session) -> Handle:
     """An array in Fortran's order is read as it lies, and transposed tile by tile."""
+    if isinstance(array, LazyArray):
+        return from_boxes(array.read_into, axes, array.shape, array.dtype.newbyteorder("="), options, s)
     if array.dtype == bool:
         array, options = array.view(np.uint8), {"kind": "mask"} | options
     full = axes + "".join(axis for axis in AXES if axis not in axes)

@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 import ctypes
+import importlib
 import math
 import operator
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias
+from functools import partial
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _calls
 from ._arrays import AXES, Foreign, checked_axes, dimension_names, options_of, source_of, unit_named
+from ._boxes import grown
 from ._errors import UsageError, UsageTypeError
 from ._library import VALUE_TYPES, c, session
 from ._marks import mark
 from ._methods import Operations
 from ._operators import Operators
 from ._places import History, Place, note_place, place_of
-from ._recipes import TYPES, Recipe, applied, chained, from_function, opened, wrapped
+from ._recipes import TYPES, Recipe, applied, chained, copy_box, from_boxes, opened, wrapped
+from ._reductions import Axis, Reductions, reduce
 from ._schema import SCHEMA
 from ._text import Lengths, Path, Region, is_path, option_texts, path_text, spatial, voxel_size_text
 from ._values import File, Lazy, Model, Results, Table, Transform
 
 Image: TypeAlias = "ArrayLike | Path | Foreign | Volume"
 REORIENTS = re.compile(rf"(^|\|)\s*({'|'.join(name for name, facts in SCHEMA.items() if facts['reorients'])})\b")
+DASK_CHUNK_VOXELS = 2**25
 KINDS = ("intensities", "mask", "labels")
 UNITS = (None, "angstrom", "nm", "um", "mm", "cm", "m", "inch")
 
@@ -42,7 +47,7 @@ def is_two_valued(array: NDArray[Any]) -> bool:
     return bool(np.count_nonzero(array) <= np.count_nonzero(array == array.max(initial=0)))
 
 
-class Volume(Lazy, Operations, Operators):
+class Volume(Lazy, Operations, Operators, Reductions):
     """An image in a file or an array, or one that is yet to be computed. Each operation is a method.
 
     Slicing it, or `read`, gives an array, and computes only what that needs. Operators give volumes.
@@ -110,7 +115,7 @@ class Volume(Lazy, Operations, Operators):
         unit: str | None = None,
         kind: Literal["intensities", "mask", "labels"] | None = None,
     ) -> Volume:
-        """A volume whose boxes a function supplies as they are needed, such as the `__getitem__` of a Dask array.
+        """A volume whose boxes a function supplies as they are needed.
 
         `read` gets a slice for each axis, and may be called from another thread. Its values must not change within
         one job. Nothing made of them is cached, so `keep` a result that will be sliced many times.
@@ -118,10 +123,9 @@ class Volume(Lazy, Operations, Operators):
         axes, stored = checked_axes(axes, len(shape)), np.dtype(dtype).newbyteorder("=")
         if stored not in TYPES and stored != np.bool_:
             raise UsageTypeError(f"an image cannot be of {stored}. Convert it to integers or floats")
-        options = option_texts({"kind": kind or ("mask" if stored == np.bool_ else None)})
-        options |= voxel_size_option(voxel_size, unit, axes)
+        options = option_texts({"kind": kind}) | voxel_size_option(voxel_size, unit, axes)
         volume = Volume.__new__(Volume)
-        volume._describe(Recipe(from_function, read, axes, tuple(shape), stored, options), axes)
+        volume._describe(Recipe(from_boxes, partial(copy_box, read), axes, tuple(shape), stored, options), axes)
         return volume
 
     def _open(self, path: str, axes: str | None, stated: dict[str, Any], voxel_size: Any, unit: str | None) -> None:
@@ -208,6 +212,14 @@ class Volume(Lazy, Operations, Operators):
         return len(self._axes)
 
     @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype(bool) if self.kind == "mask" and self._type == 0 else TYPES[self._type]
 
@@ -223,6 +235,10 @@ class Volume(Lazy, Operations, Operators):
 
     def __repr__(self) -> str:
         return f"<voxmill.Volume {self._axes} {self.shape} {self.dtype}>"
+
+    def _repr_png_(self) -> bytes:
+        """What a notebook shows."""
+        return bytes(self.preview())
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -273,6 +289,37 @@ class Volume(Lazy, Operations, Operators):
             sizes[axis] = abs(picked[-1] - picked[0]) + 1 if picked else 0
             within.append(slice(None, None, one.step) if isinstance(one, slice) else 0)
         return self._read_box(first, sizes, None)[tuple(within)]
+
+    @overload
+    def mean(self, radius: Lengths, **options: Any) -> Volume: ...
+
+    @overload
+    def mean(self, *, axis: Axis = None, **options: Any) -> Any: ...
+
+    def mean(self, radius: Lengths | None = None, *, shape: Any = None, border: Any = None, **options: Any) -> Any:
+        """Replace each voxel by the mean around it, as `voxmill.mean`. Without a radius, it is NumPy's mean."""
+        if radius is None:
+            return reduce(self, "mean", options.pop("axis", None), options)
+        return super().mean(radius, shape=shape, border=border, **options)
+
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> Volume:
+        """Drops fractions, as NumPy does, but clips what the type cannot hold. Types of 64 bits give those of 32."""
+        wanted = np.dtype(dtype)
+        if wanted == np.bool_:
+            return self != 0
+        if wanted.kind not in "uif":
+            raise UsageTypeError(f"a volume cannot be of {wanted}")
+        name = "float32" if wanted.kind == "f" else np.dtype(f"{wanted.kind}{min(wanted.itemsize, 4)}").name
+        value = "1 * (a != 0)" if self.dtype == bool else "trunc(a)" if self.dtype.kind == "f" != wanted.kind else "a"
+        return self if self.dtype == name else self.calc(f"{name}({value})")
+
+    def to_dask(self, chunks: Any = None) -> Any:
+        """A Dask array, each of whose chunks is a slice of this volume."""
+        if chunks is None:
+            block = [min(side, 256) if axis in "xyz" else 1 for axis, side in zip(self._axes, self.shape, strict=True)]
+            chunks = tuple(grown(block, self.shape, DASK_CHUNK_VOXELS))
+        meta = np.empty((0,) * self.ndim, self.dtype)
+        return importlib.import_module("dask.array").from_array(self, chunks, name=False, fancy=False, meta=meta)
 
     def run(self, chain: str) -> Any:
         """Applies a chain as the command takes it, with triples as x,y,z: "gaussian sigma=2,2,1 | threshold"."""

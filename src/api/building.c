@@ -43,12 +43,10 @@ static vxm_status read_blob(vxm_reader *reader, const vxm_box *box, void *to)
 static vxm_status add_stand_in(vxm_graph *graph, vxm_node *node, vxm_node **stand_in)
 {
     vxm_reader *reader;
-    if (node->type != VXM_IMAGE && node->deferred) {
+    if (node->type != VXM_IMAGE) {
         *stand_in = node->deferred->stand_in;
         return VXM_OK;
     }
-    if (node->type != VXM_IMAGE)
-        return node->graph->outline(graph, node->graph->state, stand_in);
     VXM_NEW(&graph->owner, reader, 1);
     *reader =
         (vxm_reader){node->info, vxm_node_origin(node), "a stand-in", .access.chunk = {1, 1, 1}, .read = read_blob};

@@ -43,7 +43,7 @@ static void pass_on_history(vxm_graph *graph, vxm_effect effect)
 vxm_status vxm_inherit(vxm_graph *graph, vxm_effect effect)
 {
     vxm_info *info = &graph->result->info;
-    if (effect == VXM_CREATES || graph->result->type == VXM_PICTURE)
+    if (effect == VXM_CREATES || graph->result->type == VXM_PICTURE || graph->result->type == VXM_MESH)
         return VXM_OK;
     pass_on_history(graph, effect);
     if (effect == VXM_REARRANGES)

@@ -106,7 +106,7 @@ vxm_status vxm_read_bytes(vxm_volume *value, vxm_bytes_callback callback, void *
         return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s has no bytes to hand out, or there is no callback to take them",
                         vxm_value_noun(value->type));
     VXM_TRY(vxm_remember_steps(&value, 1));
-    VXM_TRY(vxm_job_read_bytes(value, &(vxm_sink){hand_out_bytes, &(byte_taker){runtime, callback, user}}));
+    VXM_TRY(vxm_job_read_bytes(value, &(vxm_sink){hand_out_bytes, .state = &(byte_taker){runtime, callback, user}}));
     return vxm_remember_findings(&value, 1);
 }
 

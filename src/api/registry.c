@@ -86,14 +86,20 @@
     X(extended_focus) \
     X(supervoxels) \
     X(descriptors) \
+    X(features) \
+    X(feature) \
     X(train) \
     X(predict) \
+    X(painted) \
+    X(fit) \
+    X(classify) \
     X(register) \
     X(drift_correct) \
     X(reconstruct) \
     X(permute) \
     X(tfce) \
     X(preview) \
+    X(mesh) \
     X(phantom)
 /* clang-format on */
 

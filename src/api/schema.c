@@ -5,9 +5,9 @@
 #include <ctype.h>
 #include <string.h>
 
-static const char *const type_names[] = {"number",   "integer",   "choice", "interval", "lengths", "whole-lengths",
-                                         "integers", "numbers",   "text",   "switch",   "image",   "labels",
-                                         "table",    "transform", "model",  "picture",  "list",    "results"};
+static const char *const type_names[] = {
+    "number", "integer", "choice", "interval",  "lengths", "whole-lengths", "integers", "numbers", "text",   "switch",
+    "image",  "labels",  "table",  "transform", "model",   "picture",       "list",     "mesh",    "results"};
 static const char *const role_names[] = {NULL,         "pattern",      "grid",       "paired",      "placed",
                                          "design",     "tests",        "groups",     "matrix",      "written-path",
                                          "axis",       "reduced-axis", "axis-order", "frame-index", "region",

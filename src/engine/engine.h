@@ -73,6 +73,7 @@ typedef struct vxm_engine {
     int64_t free_memory;
     double free_memory_time;
     vxm_record record;
+    vxm_record *joined; /* of the jobs that vxm_run_as_one makes one; or NULL */
     vxm_cache *cache;
     int64_t cache_in_use; /* the bytes of it that the current job reads or fills */
     vxm_claim_of_memory claim;

@@ -21,7 +21,7 @@ typedef struct preamble {
 
 static const preamble current = {"VXMODEL", VXM_MODEL_VERSION};
 _Static_assert(sizeof(preamble) == 12 && sizeof(vxm_model_head) == 64 && sizeof(vxm_tree_node) == 12, "as stored");
-_Static_assert(sizeof(vxm_model_channels) == 128, "as stored");
+_Static_assert(sizeof(vxm_model_channels) == 128 && sizeof(vxm_model_inputs) == 16, "as stored");
 
 static vxm_status damaged(const vxm_file *file, const char *how)
 {
@@ -79,10 +79,33 @@ static vxm_status read_channels(cursor *c, vxm_model_channels *channels)
     const void *part;
     VXM_TRY(take(c, sizeof *channels, &part));
     memcpy(channels, part, sizeof *channels);
-    const bool sound = channels->count > 0 && channels->count < channels->among &&
-                       channels->first <= channels->among - channels->count &&
-                       !channels->name[sizeof channels->name - 1] && (channels->count == 1 || !*channels->name);
+    const bool picked = channels->count > 0 && channels->count < channels->among &&
+                        channels->first <= channels->among - channels->count;
+    const bool sound = (picked || !channels->among) && !channels->name[sizeof channels->name - 1] &&
+                       (channels->count == 1 || !*channels->name);
     return sound ? VXM_OK : damaged(c->file, "its channels are impossible");
+}
+
+static vxm_status read_inputs(cursor *c, vxm_model *model)
+{
+    vxm_model_inputs *inputs = &model->inputs;
+    const void *part;
+    VXM_TRY(take(c, sizeof *inputs, &part));
+    memcpy(inputs, part, sizeof *inputs);
+    const int64_t count = (int64_t)inputs->channels + inputs->extras;
+    if (count > VXM_MOST_MODEL_CHANNELS || inputs->names_bytes > VXM_LONGEST_MODEL_NAMES || inputs->names_bytes % WORD)
+        return damaged(c->file, "its inputs are impossible");
+    VXM_TRY(take(c, count * (int64_t)sizeof *model->levels, &part));
+    memcpy(model->levels, part, (size_t)count * sizeof *model->levels);
+    VXM_TRY(take(c, inputs->names_bytes, &part));
+    model->names = part;
+    uint32_t names = 0;
+    for (uint32_t i = 0; i < inputs->names_bytes; i++)
+        names += !model->names[i];
+    bool sound = inputs->channels || names >= model->head.features;
+    for (int64_t i = 0; i < count; i++)
+        sound = sound && isfinite(model->levels[i][0]) && isfinite(model->levels[i][1]);
+    return sound ? VXM_OK : damaged(c->file, "its inputs are impossible");
 }
 
 static vxm_status read_classes(cursor *c, vxm_model *model)
@@ -139,8 +162,13 @@ vxm_status vxm_model_read(vxm_owner *owner, const vxm_file *file, vxm_model *mod
     cursor c = {file, bytes, bytes + file->size};
     VXM_TRY(take(&c, sizeof(preamble), &stored));
     VXM_TRY(read_head(&c, &model->head));
-    if (((const preamble *)stored)->version > 1)
+    model->version = ((const preamble *)stored)->version;
+    model->inputs.channels = 1;
+    memcpy(model->levels, model->head.levels, sizeof model->head.levels);
+    if (model->version > 1) {
         VXM_TRY(read_channels(&c, &model->channels));
+        VXM_TRY(read_inputs(&c, model));
+    }
     VXM_TRY(read_classes(&c, model));
     VXM_TRY(read_settings(&c, model));
     for (uint32_t i = 0; i < model->head.trees; i++)
@@ -152,13 +180,19 @@ vxm_status vxm_model_read(vxm_owner *owner, const vxm_file *file, vxm_model *mod
     return c.at == c.end ? VXM_OK : damaged(file, "something follows its end");
 }
 
-static vxm_status put(vxm_model_writer *writer, const void *data, size_t bytes)
+typedef struct model_writer {
+    vxm_model_sink put;
+    void *state;
+    uint32_t checksum;
+} model_writer;
+
+static vxm_status put(model_writer *writer, const void *data, size_t bytes)
 {
     writer->checksum = vxm_crc32(writer->checksum, data, (int64_t)bytes);
-    return writer->put(writer->state, (int64_t)(bytes / WORD), data);
+    return writer->put(writer->state, data, (int64_t)bytes);
 }
 
-vxm_status vxm_model_begin(vxm_model_writer *writer, const vxm_model *model)
+static vxm_status put_head(model_writer *writer, const vxm_model *model)
 {
     vxm_model_head head = model->head;
     char settings[LONGEST_SETTINGS] = {0};
@@ -168,24 +202,26 @@ vxm_status vxm_model_begin(vxm_model_writer *writer, const vxm_model *model)
         used += strlen(settings + used) + 1;
     }
     head.settings_bytes = (uint32_t)vxm_round_up((int64_t)used + 1, WORD);
-    writer->checksum = 0;
     preamble start = current;
-    start.version = model->channels.among ? 2 : 1; /* the earliest that holds it */
+    start.version = model->version;
     VXM_TRY(put(writer, &start, sizeof start));
+    memcpy(head.levels, model->levels, sizeof head.levels);
     VXM_TRY(put(writer, &head, sizeof head));
-    if (start.version > 1)
+    if (start.version > 1) {
         VXM_TRY(put(writer, &model->channels, sizeof model->channels));
+        VXM_TRY(put(writer, &model->inputs, sizeof model->inputs));
+        VXM_TRY(put(writer, model->levels, (model->inputs.channels + model->inputs.extras) * sizeof *model->levels));
+        VXM_TRY(put(writer, model->names ? model->names : "", model->inputs.names_bytes));
+    }
     VXM_TRY(put(writer, model->classes, (size_t)head.classes * WORD));
     return put(writer, settings, head.settings_bytes);
 }
 
-vxm_status vxm_model_add_tree(vxm_model_writer *writer, const vxm_tree_node *nodes, uint32_t count)
+vxm_status vxm_model_write(const vxm_model *model, vxm_model_sink sink, void *state)
 {
-    VXM_TRY(put(writer, &count, sizeof count));
-    return put(writer, nodes, count * sizeof *nodes);
-}
-
-vxm_status vxm_model_end(vxm_model_writer *writer)
-{
-    return writer->put(writer->state, 1, &writer->checksum);
+    model_writer writer = {sink, .state = state};
+    VXM_TRY(put_head(&writer, model));
+    for (const vxm_tree_node *const *tree = model->trees; tree < model->trees + model->head.trees; tree++)
+        VXM_TRY(put(&writer, (const uint32_t *)*tree - 1, WORD + vxm_tree_size(*tree) * sizeof **tree));
+    return sink(state, &writer.checksum, WORD);
 }

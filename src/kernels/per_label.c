@@ -29,7 +29,8 @@ static int row_words(const vxm_per_label *per_label)
 /* The mirror has two entries for each slot after the rows, to sort them by. */
 static int64_t words_for(const vxm_per_label *per_label, int slot_bits)
 {
-    return PER_LABEL_HEADER_WORDS + ((int64_t)(row_words(per_label) + 2 * sizeof(entry) / sizeof(uint32_t)) << slot_bits);
+    return PER_LABEL_HEADER_WORDS +
+           ((int64_t)(row_words(per_label) + 2 * sizeof(entry) / sizeof(uint32_t)) << slot_bits);
 }
 
 /* At most two bytes for each voxel. */

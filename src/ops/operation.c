@@ -92,48 +92,10 @@ vxm_status vxm_copy_args(vxm_owner *owner, const vxm_args *args, vxm_args **copy
     return VXM_OK;
 }
 
-typedef struct collector {
-    vxm_owner *owner;
-    char *data;
-    int64_t bytes, room;
-} collector;
-
-static vxm_status collect(void *state, const void *data, int64_t bytes)
-{
-    collector *all = state;
-    if (all->bytes + bytes > all->room) {
-        const char *before = all->data;
-        all->room = 2 * (all->bytes + bytes) + 4 * VXM_KIB;
-        VXM_NEW(all->owner, all->data, all->room);
-        if (all->bytes)
-            memcpy(all->data, before, (size_t)all->bytes);
-    }
-    memcpy(all->data + all->bytes, data, (size_t)bytes);
-    all->bytes += bytes;
-    return VXM_OK;
-}
-
-/* It becomes a source, so that writing it or using it again trains no second time. */
-static vxm_status store_model(vxm_node *model, const vxm_file_source *file)
-{
-    vxm_graph *graph = model->graph;
-    char *name, *copy;
-    VXM_TRY(vxm_own_text(&graph->owner, &name, "%s", file->path));
-    VXM_NEW(&graph->owner, copy, file->bytes);
-    *model = (vxm_node){graph,
-                        VXM_SOURCE_NODE,
-                        VXM_MODEL,
-                        model->info,
-                        .number = model->number,
-                        .contents = {name, .stored = memcpy(copy, file->data, (size_t)file->bytes), file->bytes},
-                        .state = model->state};
-    return VXM_OK;
-}
-
 vxm_status vxm_arg_file(vxm_owner *owner, const vxm_arg *arg, vxm_file_source *file)
 {
     vxm_node *node = arg->node;
-    collector all = {.owner = owner};
+    vxm_collector all = {.owner = owner};
     char *name;
     if (node && node->contents.stored) {
         *file = (vxm_file_source){node->contents.name, node->contents.stored, node->contents.stored_bytes};
@@ -144,9 +106,9 @@ vxm_status vxm_arg_file(vxm_owner *owner, const vxm_arg *arg, vxm_file_source *f
     else
         VXM_TRY(vxm_own_text(owner, &name, "the result of %s", node->graph->operation));
     if (node)
-        VXM_TRY(vxm_job_read_bytes(node, &(vxm_sink){collect, &all}));
+        VXM_TRY(vxm_job_read_bytes(node, &(vxm_sink){vxm_collect, .state = &all}));
     *file = (vxm_file_source){name, all.data, all.bytes};
-    return node && node->type == VXM_MODEL && !vxm_is_source(node) ? store_model(node, file) : VXM_OK;
+    return VXM_OK;
 }
 
 const char *vxm_example_options(const vxm_operation *operation)

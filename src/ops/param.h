@@ -24,6 +24,7 @@ typedef enum vxm_param_kind {
     VXM_MODEL_VALUE,
     VXM_PICTURE_VALUE,
     VXM_LIST_VALUE,
+    VXM_MESH_VALUE,
     VXM_RESULTS_VALUE,
 } vxm_param_kind;
 

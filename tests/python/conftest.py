@@ -33,7 +33,7 @@ if WINDOWS:  # where a file that is mapped cannot be replaced
     nibabel = pytest.importorskip("nibabel")
     nibabel.load = functools.partial(nibabel.load, mmap=False)
 
-LINUX_MODULES = "c_programs fiji install install_page oclgrind other_platform system_limits wine"
+LINUX_MODULES = "c_programs fiji napari install install_page oclgrind other_platform system_limits wine"
 collect_ignore = [f"test_{name}.py" for name in LINUX_MODULES.split() if WINDOWS]
 
 

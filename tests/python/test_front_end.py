@@ -71,7 +71,7 @@ def script(voxmill, tmp_path):
 
 
 def test_the_schema_types_every_input_output_and_parameter():
-    values = {"image", "labels", "table", "transform", "model", "picture", "results"}
+    values = {"image", "labels", "table", "transform", "model", "picture", "mesh", "results"}
     for one in OPERATIONS.values():
         assert one["category"] and one["outputs"]
         assert {value["type"] for value in one["inputs"] + one["outputs"]} <= values
@@ -101,26 +101,32 @@ def test_the_example_runs_and_its_dry_run_launches_no_kernel(voxmill, launches, 
     (tmp_path / "nuclei.csv").write_text("label,voxels,x,y,z\n1,5,2,3,4\n")
     (tmp_path / "classes.csv").write_text("label,class\n1,2\n")
     (tmp_path / "edges.csv").write_text("label,neighbour\n1,1\n")
-    takes_list = any(one["list"] for one in OPERATIONS[name]["inputs"])
+    takes_list = any(one["list"] for one in OPERATIONS[name]["inputs"][:1])
     for image in {word for word in example if word.endswith((".tif", ".nii", ".nii.gz")) and "*" not in word}:
         source = ["movie.npy"] if "--time" in example or takes_list or image == "movie.tif" else ["wide.npy"]
         voxmill("convert", *source, image, "--voxel-size", "1um", *["--time", "0"] * (takes_list and "mask" in image))
-    if any(word.endswith(".vxmodel") for word in example):
+    (tmp_path / "cells.csv").write_text("label,voxels,painted\n1,5,1\n2,9,2\n")
+    if name == "classify":
+        voxmill("fit", "cells.csv", "cells.vxmodel")
+    elif any(word.endswith(".vxmodel") for word in example):
         voxmill("train", "wide.npy", "wide.npy", "cells.vxmodel", "--scales", 1)
     patterns = {"stack_*.nii.gz": stacks[0], "mask_*.nii.gz": stacks[1]}
     example = [str(one) for word in example for one in patterns.get(word, [word])] + ["--force"]
     assert launches(*example, "--dry-run") == 0
-    only_on_the_host = name in (
+    only_on_the_host = name in [
         "select",
         "crop",
         "phantom",
         "psf",
         "preview",
+        "mesh",
         "query",
         "join",
         "group",
         "over-neighbours",
-    )
+        "fit",
+        "classify",
+    ]
     assert (launches(*example) == 0) == only_on_the_host
 
 

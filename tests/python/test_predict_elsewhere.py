@@ -150,7 +150,8 @@ def test_a_model_with_a_channel_is_version_1_with_a_part_more(vx, model):
 
     def with_channels(*words):
         head = plain[:8] + struct.pack("<I", 2) + plain[12 : HEAD.size]
-        return sealed(head + struct.pack("<3I116s", *words) + plain[HEAD.size : -4])
+        inputs = struct.pack("<4I2d", 1, 0, 0, 0, *HEAD.unpack_from(plain)[5:7])
+        return sealed(head + struct.pack("<3I116s", *words) + inputs + plain[HEAD.size : -4])
 
     assert (plain[8], model.read_bytes()) == (1, with_channels(1, 1, 3, b""))
     for words in ((3, 1, 3, b""), (2**32 - 1, 2, 3, b""), (0, 0, 3, b""), (0, 3, 3, b""), (0, 1, 3, b"x" * 116)):

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._arrays import is_a, plain_array
+from .._arrays import plain_array
+from .._boxes import is_a
 from .._errors import UsageError, UsageTypeError
 from .._library import Handle, Session, c, session
 from .._recipes import KERNEL_TYPES, TYPES
@@ -40,7 +41,7 @@ def sizes_of(shape: Sequence[int]) -> list[int]:
 def on_host(image: Any) -> NDArray[Any]:
     if is_a(image, "cupy", "ndarray"):
         return np.asarray(image.get())
-    return plain_array(image.cpu() if is_a(image, "torch", "Tensor") else image)
+    return plain_array(image.detach().cpu() if is_a(image, "torch", "Tensor") else image)
 
 
 def narrowed(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

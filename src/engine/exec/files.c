@@ -154,18 +154,19 @@ static vxm_status append_bytes(void *state, const void *data, int64_t bytes)
     return vxm_file_write(out->file, out->bytes - bytes, bytes, data);
 }
 
-static vxm_status fill_host_file(vxm_csv_writer *out, const vxm_node *node, vxm_commit *commit)
+static vxm_status fill_host_file(vxm_csv_writer *out, const vxm_output_file *file, vxm_commit *commit)
 {
+    const vxm_node *node = file->node;
     VXM_TRY(vxm_csv_start(out));
     if (node->columns)
         VXM_TRY(vxm_csv_append(out, node->contents.rows, 64 * VXM_KIB, 1, node->contents.row, node->contents.state));
     else
-        VXM_TRY(vxm_write_contents(out->owner->runtime, &node->contents, &(vxm_sink){append_bytes, out}));
+        VXM_TRY(vxm_write_contents(out->owner->runtime, &node->contents, &(vxm_sink){append_bytes, out, file->path}));
     return vxm_csv_finish(out, commit);
 }
 
 /* In a job of several runs the file is a note of the first part, as a table's rows are. */
-static vxm_status fill_note(vxm_csv_writer *out, const vxm_node *node, vxm_journal *journal)
+static vxm_status fill_note(vxm_csv_writer *out, const vxm_output_file *file, vxm_journal *journal)
 {
     vxm_commit commit = {.owner = out->owner};
     char *path;
@@ -174,7 +175,7 @@ static vxm_status fill_note(vxm_csv_writer *out, const vxm_node *node, vxm_journ
     out->path = path;
     out->force = true;
     VXM_TRY(journal->share.part ? vxm_file_save(out->owner->runtime, path, "\n", 1)
-                                : fill_host_file(out, node, &commit));
+                                : fill_host_file(out, file, &commit));
     VXM_TRY(vxm_commit_run(&commit));
     return vxm_journal_mark_done(journal);
 }
@@ -188,7 +189,7 @@ static vxm_status write_host_value(vxm_owner *owner, vxm_commit *commit, const v
     VXM_TRY(vxm_csv_prepare(owner, file->path, file->options.force, column_names(file->node), &out));
     if (!commit)
         return vxm_disk_of(owner->runtime, out->folder, &disk);
-    VXM_TRY(vxm_journal_lasts(journal) ? fill_note(out, file->node, journal) : fill_host_file(out, file->node, commit));
+    VXM_TRY(vxm_journal_lasts(journal) ? fill_note(out, file, journal) : fill_host_file(out, file, commit));
     *rows = out->rows;
     return VXM_OK;
 }

@@ -115,7 +115,41 @@ vxm_status vxm_fill_array(vxm_node *node, const vxm_box *box, void *data, vxm_ty
 
 static vxm_status after_subjobs(vxm_node *const *roots, int count, vxm_status (*run)(void *, bool), void *state)
 {
-    return vxm_run_with_subjobs(&(vxm_job){roots, count, .run = run, .state = state});
+    vxm_engine *engine = roots[0]->graph->engine;
+    vxm_record *joined = engine->joined;
+    engine->joined = NULL;
+    const vxm_status status = vxm_run_with_subjobs(&(vxm_job){roots, count, .run = run, .state = state});
+    engine->joined = joined;
+    if (joined)
+        vxm_add_record(engine, joined, &engine->record);
+    return status;
+}
+
+vxm_status vxm_run_as_one(vxm_engine *engine, vxm_status (*run)(void *state), void *state)
+{
+    vxm_record total = {0}, *outer = engine->joined;
+    engine->joined = &total;
+    const vxm_status status = run(state);
+    engine->joined = outer;
+    engine->record = total;
+    return status;
+}
+
+static vxm_status plan_target(void *state, bool dry_run)
+{
+    (void)dry_run;
+    vxm_target *target = state;
+    vxm_run run = vxm_begin_run(target->roots[0]->graph->engine, target, 1, true);
+    const vxm_status status = is_part(target->roots[0], &target->box) ? vxm_narrow_run(&run) : VXM_OK;
+    return vxm_end_run(&run, status == VXM_OK ? vxm_run_to_end(&run) : status);
+}
+
+vxm_status vxm_job_plan(vxm_node *node, const vxm_box *box)
+{
+    vxm_csv_writer rows = {0};
+    vxm_target target = node->columns ? vxm_new_target(node) : vxm_visited_target(&node, 1, box, &(vxm_visitor){0});
+    target.csv = node->columns ? &rows : NULL;
+    return after_subjobs(&node, 1, plan_target, &target);
 }
 
 vxm_status vxm_job_prepare(vxm_node *node, bool dry_run)
@@ -181,7 +215,6 @@ static vxm_status read_value(void *state, bool dry_run)
     const vxm_node *node = job->node;
     vxm_target target = vxm_new_target(job->node);
     target.csv = &job->rows;
-    target.sink = job->sink;
     if (!vxm_is_source(node))
         return fill_target(&target, dry_run);
     if (job->sink)

@@ -207,28 +207,13 @@ static vxm_status row_values(void *node, int64_t row, double *values)
     return vxm_node_row(node, row, values);
 }
 
-static vxm_status copy_rows(vxm_table *rows, const vxm_target *target)
-{
-    char bytes[8 * VXM_LONGEST_ROW];
-    const int64_t each = vxm_table_row_bytes(rows), most = (int64_t)sizeof bytes / each;
-    for (int64_t first = 0; first < vxm_table_rows(rows); first += most) {
-        const int64_t count = VXM_MIN(most, vxm_table_rows(rows) - first);
-        VXM_TRY(vxm_table_get(rows, first, count, bytes));
-        VXM_TRY(target->sink ? target->sink->write(target->sink->state, bytes, count * each)
-                             : vxm_file_write(target->csv->file, first * each, count * each, bytes));
-    }
-    return VXM_OK;
-}
-
 static vxm_status write_rows(vxm_engine *engine, vxm_target *target, const vxm_span *batch, double done)
 {
     vxm_box *pending = &target->pending[0];
     const int64_t room = engine->record.table_memory_bytes;
     make_room(engine, room); /* the text takes the place of the tiles */
     vxm_node *node = target->roots[0];
-    VXM_TRY(!node->columns
-                ? copy_rows(node->state->rows, target)
-                : vxm_csv_append(target->csv, vxm_table_rows(node->state->rows), room, done, row_values, node));
+    VXM_TRY(vxm_csv_append(target->csv, vxm_table_rows(node->state->rows), room, done, row_values, node));
     pending->first[VXM_T] = batch->end;
     target->pending_count = pending->first[VXM_T] < pending->end[VXM_T];
     return VXM_OK;

@@ -7,6 +7,7 @@
 #include "engine/graph/deferred.h"
 
 #include <math.h>
+#include <string.h>
 
 vxm_status vxm_add_deferred(vxm_graph *graph, vxm_subjob *subjob, vxm_node_builder build, void *state, vxm_node **node)
 {
@@ -38,6 +39,14 @@ static void take_values(vxm_node *node, vxm_node *values)
         node->source = values->source;
         node->contents = values->contents;
         node->viewed = values->viewed;
+        return;
+    }
+    if (vxm_is_reduction(values)) {
+        node->kind = VXM_REDUCTION_NODE;
+        node->work = values->work;
+        node->columns = values->columns;
+        node->input_count = values->input_count;
+        memcpy(node->inputs, values->inputs, sizeof node->inputs);
         return;
     }
     node->kind = VXM_MAP_NODE;
@@ -154,6 +163,8 @@ static vxm_status resolve(vxm_node *node)
     vxm_graph *graph = node->graph;
     vxm_node *values;
     VXM_TRY(deferred->build(graph, deferred->state, true, &values));
+    if (values->kind == VXM_DEFERRED_NODE)
+        VXM_TRY(vxm_job_prepare(values, false));
     if (node->type == VXM_IMAGE && values->info.type != node->info.type) /* a stand-in's type may be wider */
         VXM_TRY(vxm_add_cast(graph, values, node->info.type, &deferred->losses, &values));
     VXM_TRY(vxm_graph_hold(graph, values));

@@ -8,9 +8,13 @@
 
 static const struct {
     const char *noun, *extension;
-} types[] = {[VXM_IMAGE] = {"an image", NULL},          [VXM_TABLE] = {"a table", ".csv"},
-             [VXM_TRANSFORM] = {"a transform", ".txt"}, [VXM_MODEL] = {"a model", VXM_MODEL_EXTENSION},
-             [VXM_PICTURE] = {"a picture", ".png"},     [VXM_LIST] = {"a list of numbers", NULL},
+} types[] = {[VXM_IMAGE] = {"an image", NULL},
+             [VXM_TABLE] = {"a table", ".csv"},
+             [VXM_TRANSFORM] = {"a transform", ".txt"},
+             [VXM_MODEL] = {"a model", VXM_MODEL_EXTENSION},
+             [VXM_PICTURE] = {"a picture", ".png"},
+             [VXM_LIST] = {"a list of numbers", NULL},
+             [VXM_MESH] = {"a mesh", NULL},
              [VXM_RESULTS] = {"a set of results", NULL}};
 
 const char *vxm_value_noun(vxm_value_type type)
@@ -21,6 +25,21 @@ const char *vxm_value_noun(vxm_value_type type)
 const char *vxm_value_extension(vxm_value_type type)
 {
     return types[type].extension;
+}
+
+vxm_status vxm_collect(void *collector, const void *data, int64_t bytes)
+{
+    vxm_collector *all = collector;
+    if (all->bytes + bytes > all->room) {
+        const char *before = all->data;
+        all->room = 2 * (all->bytes + bytes) + 4 * VXM_KIB;
+        VXM_NEW(all->owner, all->data, all->room);
+        if (all->bytes)
+            memcpy(all->data, before, (size_t)all->bytes);
+    }
+    memcpy(all->data + all->bytes, data, (size_t)bytes);
+    all->bytes += bytes;
+    return VXM_OK;
 }
 
 static vxm_status write_matrix(const vxm_affine *matrix, const vxm_sink *sink)

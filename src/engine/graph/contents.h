@@ -1,4 +1,4 @@
-/* Values that are no images and that no kernel makes: tables, transforms, models and pictures on the host. */
+/* Values that are no images and that no kernel makes: tables, transforms, models, pictures and meshes on the host. */
 #ifndef VXM_ENGINE_GRAPH_CONTENTS_H
 #define VXM_ENGINE_GRAPH_CONTENTS_H
 
@@ -9,7 +9,16 @@
 typedef struct vxm_sink {
     vxm_status (*write)(void *state, const void *data, int64_t bytes);
     void *state;
+    const char *path; /* of the file, for contents that have several formats; or NULL */
 } vxm_sink;
+
+/* The state of a sink that gathers the bytes in memory. Start it as {owner}. */
+typedef struct vxm_collector {
+    vxm_owner *owner;
+    char *data;
+    int64_t bytes, room;
+} vxm_collector;
+vxm_status vxm_collect(void *collector, const void *data, int64_t bytes);
 
 /* It has one of `row`, `bytes`, `stored` and `matrix`. The pointers must be the graph's own memory, or outlast it. */
 typedef struct vxm_contents {

@@ -20,7 +20,7 @@ typedef struct vxm_subjob {
 } vxm_subjob;
 
 /* Builds a node's values. It is called at once with `known` false and notices suppressed, for a stand-in that gives the
- * node its info and serves dry runs; and again after the subjob. The values are an image or a source. */
+ * node its info and serves dry runs; and again after the subjob. The values are an image, a table step or a source. */
 typedef vxm_status (*vxm_node_builder)(vxm_graph *graph, void *state, bool known, vxm_node **values);
 
 typedef struct vxm_deferred {

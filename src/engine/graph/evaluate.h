@@ -17,6 +17,10 @@ vxm_status vxm_job_read_rows(vxm_node *table, vxm_rows_callback taker, void *use
 /* The file of a value that is no image. A table comes as CSV with every digit. */
 vxm_status vxm_job_read_bytes(vxm_node *node, const vxm_sink *sink);
 vxm_status vxm_job_read_matrix(vxm_node *transform, vxm_affine *matrix);
+/* A dry run of reading a box of an image, or a table's rows. */
+vxm_status vxm_job_plan(vxm_node *node, const vxm_box *box);
+/* Calls `run`, whose jobs of the kinds above then share one record. */
+vxm_status vxm_run_as_one(struct vxm_engine *engine, vxm_status (*run)(void *state), void *state);
 
 /* A multi-stage job is several jobs that the user sees as one: they share a record, and progress runs once over them
  * all. Its function is called first for a planning pass, so that a stage that cannot fit is refused before any starts;

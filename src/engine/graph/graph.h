@@ -90,8 +90,6 @@ typedef struct vxm_graph {
     struct vxm_result_set *results; /* if its result is a set of them */
     /* Adds what the step found to its entry in the report, which it takes over; NULL if memory runs out. */
     struct json_t *(*describe)(void *state, struct json_t *entry);
-    /* For a result that is no image and that kernels make: a stand-in, for planning the steps that take it. */
-    vxm_status (*outline)(struct vxm_graph *graph, void *state, vxm_node **stand_in);
     const char *curve_name;
     vxm_curve *curves;
     int64_t curve_count;

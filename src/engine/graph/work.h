@@ -72,9 +72,10 @@ typedef struct vxm_schedule {
     /* It only copies its input, if that is a map that ran `once` on whole frames. It must then do nothing if both are
      * the same memory. */
     bool copies_whole_frames;
-    int launches;      /* that a tile takes on a GPU, if they are many */
-    bool thread_each;  /* on the CPU, each of the items that are `whole` goes to one thread */
-    bool matrix_units; /* it uses them where there are any, and then agrees with other devices only to rounding */
+    int launches;       /* that a tile takes on a GPU, if they are many */
+    bool stores_inputs; /* its channels all come from one of theirs, which each would else compute again */
+    bool thread_each;   /* on the CPU, each of the items that are `whole` goes to one thread */
+    bool matrix_units;  /* it uses them where there are any, and then agrees with other devices only to rounding */
 } vxm_schedule;
 
 /* The weights of a sum that goes by FFT: voxel v takes weight d times what stands at v + d, before `need` moves it. */

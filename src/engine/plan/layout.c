@@ -27,7 +27,7 @@ static bool starts_a_pass(const vxm_node *node, int input)
 {
     const vxm_node *from = node->inputs[input];
     const bool enters_loop = node->in_body && !(from->in_body && from->loop == node->loop);
-    return enters_loop || node->work.schedule.once ||
+    return enters_loop || node->work.schedule.once || node->work.schedule.stores_inputs ||
            (node->work.reads.whole[VXM_Z] && node->inputs[0]->work.reads.whole[VXM_Y]);
 }
 

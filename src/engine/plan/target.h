@@ -16,7 +16,6 @@ typedef struct vxm_target {
     /* One of these three: a store for each root, a file for the rows of a table, or a scratch volume that is kept. */
     vxm_store stores[VXM_MAX_ROOTS];
     vxm_csv_writer *csv;
-    const vxm_sink *sink; /* takes the bytes of a value that is no table, instead of the file of `csv`; or NULL */
     bool keep;
     vxm_place nearest;  /* the best place that what is kept may have */
     const char *folder; /* for scratch files, where the result is no file; or NULL */

@@ -36,8 +36,9 @@ static int64_t required_multiple(const vxm_pass *pass, int axis)
 {
     if (pass->stored && pass->stored->state->scratch.is_packed)
         return vxm_brick_side(axis);
-    if (axis == VXM_Y && pass->stored && pass->stored->work.reads.grain)
-        return pass->stored->work.reads.grain;
+    const vxm_node *result = pass->target ? pass->target->roots[0] : pass->stored;
+    if (axis == VXM_Y && result && result->work.reads.grain)
+        return result->work.reads.grain;
     for (int i = 0; i < pass->step_count; i++) {
         if (pass->steps[i].to && pass->steps[i].to->writer)
             return pass->steps[i].to->access.chunk[axis];

@@ -21,13 +21,12 @@ bool vxm_needs_whole_frames(const vxm_node *node)
     return vxm_is_reduction(node) || node->loop || node->work.schedule.once || node->work.reads.whole[slowest];
 }
 
-/* The rows of a table go by time points first, and a file of another kind cannot be joined at all. */
+/* The rows of a table go by time points first. */
 static bool ties(const dealer *d, const vxm_node *node, int axis)
 {
     const vxm_columns *columns = node->columns;
     const int64_t later = node->work.after ? node->work.after->info.size[axis] : 1;
     return vxm_mixes_frames(node, axis, d->all[axis]) || (later != 1 && later != node->info.size[axis]) ||
-           (node->type != VXM_IMAGE && !columns) ||
            (columns && axis == VXM_C && d->mixing[VXM_T] && node->info.size[VXM_T] > 1);
 }
 

@@ -13,6 +13,8 @@ typedef struct view {
     rearrange_params moves;            /* of a single source */
     int axis;                          /* along which several are joined */
     int64_t start[VXM_MAX_INPUTS + 1]; /* of each along that */
+    bool renames;
+    int from[VXM_AXES]; /* the source's axis that each one is, if so */
 } view;
 
 typedef struct gathering {
@@ -93,10 +95,26 @@ static vxm_status read_joined(vxm_owner *owner, const view *v, int index, const 
     return vxm_box_copy(v->runtime, &part, vxm_type_size(type), widened, &part, to, box);
 }
 
+static vxm_status read_renamed(const view *v, const vxm_box *box, char *to)
+{
+    const int64_t bytes = vxm_side(box, VXM_X) * vxm_side(box, VXM_Y) * vxm_type_size(v->reader.info.type);
+    for (int64_t z = box->first[VXM_Z]; z < box->end[VXM_Z]; z++, to += bytes) {
+        vxm_box plane = *box;
+        for (int axis = VXM_Z; axis < VXM_AXES; axis++) {
+            plane.first[v->from[axis]] = axis == VXM_Z ? z : box->first[axis];
+            plane.end[v->from[axis]] = plane.first[v->from[axis]] + 1;
+        }
+        VXM_TRY(vxm_store_read(v->runtime, &v->sources[0]->source, &plane, to));
+    }
+    return VXM_OK;
+}
+
 static vxm_status read_view(vxm_reader *reader, const vxm_box *box, void *to)
 {
     const view *v = reader->state;
     vxm_status status = VXM_OK;
+    if (v->renames)
+        return read_renamed(v, box, to);
     for (int i = 0; i < v->count && status == VXM_OK; i++) {
         vxm_owner owner = {.runtime = v->runtime};
         status = v->count == 1 ? read_moved(&owner, v, box, to) : read_joined(&owner, v, i, box, to);
@@ -163,4 +181,15 @@ vxm_status vxm_join_sources(vxm_graph *graph, vxm_node *const *sources, int coun
     for (int i = 0; i < count; i++)
         v->start[i + 1] = v->start[i] + sources[i]->info.size[axis];
     return add_view(graph, v, sources, info, result);
+}
+
+vxm_status vxm_rename_axes(vxm_graph *graph, vxm_node *source, const int from[VXM_AXES], vxm_node **result)
+{
+    vxm_info info = {.type = source->source.type, .kind = source->info.kind};
+    view *v;
+    VXM_NEW(&graph->owner, v, 1);
+    *v = (view){.count = 1, .moves = VXM_IN_PLACE, .renames = true};
+    for (int axis = 0; axis < VXM_AXES; axis++)
+        info.size[axis] = source->info.size[v->from[axis] = from[axis]];
+    return add_view(graph, v, &source, &info, result);
 }

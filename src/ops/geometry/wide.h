@@ -15,5 +15,8 @@ vxm_status vxm_rearrange_source(vxm_graph *graph, vxm_node *source, const rearra
 /* The info's type must hold the values of all. */
 vxm_status vxm_join_sources(vxm_graph *graph, vxm_node *const *sources, int count, int axis, const vxm_info *info,
                             vxm_node **result);
+/* Exchanges z, c and t: each axis of the result is the source's that `from` names. It has the stored type, and no
+ * geometry. */
+vxm_status vxm_rename_axes(vxm_graph *graph, vxm_node *source, const int from[VXM_AXES], vxm_node **result);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "engine/graph/cast.h"
 #include "ops/geometry/rearrange.h"
+#include "ops/structure/tensors.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -84,6 +85,11 @@ vxm_status vxm_follow_channels(vxm_graph *graph, const vxm_model *model, const c
 {
     const vxm_model_channels *channels = &model->channels;
     const int64_t present = (*image)->info.size[VXM_C];
+    if (model->inputs.channels > 1 && (channels->among ? present < channels->count : present != model->inputs.channels))
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                        "%s was trained on %" PRIu32 " channels together, but %s has %" PRId64
+                        ". Give the same channels in their order; --channel picks a range",
+                        path, model->inputs.channels, vxm_node_origin(*image), present);
     if (!channels->among || present <= channels->count)
         return VXM_OK;
     const int64_t first = place_of_channels(channels, *image);
@@ -196,8 +202,8 @@ static vxm_status give_unit(vxm_runtime *runtime, const vxm_model_head *head, vx
     return VXM_OK;
 }
 
-vxm_status vxm_follow_lengths(vxm_runtime *runtime, const vxm_model *model, const char *path, const vxm_node *image,
-                              vxm_args *settings, vxm_phrase *scales)
+static vxm_status follow_lengths(vxm_runtime *runtime, const vxm_model *model, const char *path, const vxm_node *image,
+                                 vxm_args *settings, vxm_phrase *scales)
 {
     const vxm_info *info = &image->info;
     const bool by_cells = vxm_arg_choice(settings, "method") == VXM_SLIC;
@@ -227,4 +233,19 @@ vxm_status vxm_follow_lengths(vxm_runtime *runtime, const vxm_model *model, cons
         cell[axis] = fmax(round(cell[axis]), 1);
     vxm_notify(runtime, VXM_NOTE, "%s; its settings keep their lengths", how.text);
     return give_unit(runtime, &model->head, settings, scales);
+}
+
+vxm_status vxm_follow_settings(vxm_runtime *runtime, const vxm_model *model, const char *path, const vxm_node *image,
+                               const vxm_args *args, vxm_args *settings, vxm_phrase *scales)
+{
+    static const vxm_operation stored = {.name = "a model", .example = "train", .params = vxm_model_params};
+    VXM_TRY(vxm_parse_args(runtime, &stored, model->settings, &image->info, settings));
+    for (int i = 0; vxm_model_params[i].name; i++) {
+        const char *name = vxm_model_params[i].name;
+        if (!vxm_starts_with(name, "range"))
+            settings->of[i].given = false; /* it keeps those of the other method too */
+        else if (vxm_arg_of(args, "range")->given || vxm_arg_of(args, "ranges")->given)
+            settings->of[i] = *vxm_arg_of(args, name);
+    }
+    return follow_lengths(runtime, model, path, image, settings, scales);
 }

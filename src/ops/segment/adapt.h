@@ -15,8 +15,10 @@ vxm_status vxm_follow_channels(vxm_graph *graph, const vxm_model *model, const c
 /* The image with the voxel size that it is described by: the model's where it states none, and none where the model
  * knows none. */
 vxm_status vxm_follow_voxel_size(vxm_graph *graph, const vxm_model *model, const char *path, vxm_node **image);
-/* Where the voxels have another size, these keep the lengths that settings in voxels had in the training image. */
-vxm_status vxm_follow_lengths(vxm_runtime *runtime, const vxm_model *model, const char *path, const vxm_node *image,
-                              vxm_args *settings, vxm_phrase *scales);
+/* The model's settings for this image, with the range or ranges of `args` if it has any. They are parsed as the user's
+ * were, so lengths with a unit follow the voxel size; and where that differs, so do those in voxels. `scales` holds
+ * text of theirs. */
+vxm_status vxm_follow_settings(vxm_runtime *runtime, const vxm_model *model, const char *path, const vxm_node *image,
+                               const vxm_args *args, vxm_args *settings, vxm_phrase *scales);
 
 #endif

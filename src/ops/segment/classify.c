@@ -68,7 +68,7 @@ static vxm_status vote_on_block(void *state, int64_t block, int worker)
     memset(f->votes + first * model->head.classes, 0, (size_t)(end - first) * model->head.classes);
     for (uint32_t tree = 0; tree < model->head.trees; tree++) {
         for (int64_t row = first; row < end; row++)
-            f->votes[row * model->head.classes + vxm_tree_class(model->trees[tree], f->batch[row].values, 1)]++;
+            f->votes[row * model->head.classes + vxm_tree_class(model->trees[tree], f->batch[row].values)]++;
     }
     return VXM_OK;
 }
@@ -79,6 +79,7 @@ static vxm_status put_class(const frame_work *f, int64_t index, const uint8_t *v
     const uint32_t value = model->classes[label];
     const vxm_lookup_row row = {f->frame, (uint32_t)index + 1, f->of->only ? value == f->of->only : value,
                                 vxm_float_bits((float)votes[label] / (float)model->head.trees)};
+    VXM_TRY(vxm_table_append(f->of->votes, 1, votes));
     return vxm_table_append(vxm_node_rows(f->node), 1, &row);
 }
 
@@ -152,12 +153,33 @@ static vxm_status weigh(frame_work *f)
     return VXM_OK;
 }
 
+/* A thin or small class can cost more than it is worth everywhere. Its supervoxels then keep their votes' class. */
+static void restore_erased(const frame_work *f, vxm_classification *outcome)
+{
+    const vxm_potts *field = &f->field;
+    for (bool again = true; again;) {
+        bool present[VXM_MOST_CLASSES] = {0};
+        again = false;
+        for (int64_t i = 0; i < f->supervoxels; i++)
+            present[field->labels[i]] = true;
+        for (int64_t i = 0; i < f->supervoxels; i++) {
+            const int voted = vxm_most_voted(field->votes + i * field->classes, field->classes);
+            if (present[voted])
+                continue;
+            field->labels[i] = (uint8_t)voted;
+            outcome->restored = f->of->model.classes[voted];
+            again = true;
+        }
+    }
+}
+
 static vxm_status refine(frame_work *f, vxm_classification *outcome)
 {
     const vxm_potts *field = &f->field;
     VXM_TRY(weigh(f));
     outcome->energy[0] = (double)vxm_potts_energy(field) / ENERGY_UNIT;
     VXM_TRY(vxm_potts_minimise(field));
+    restore_erased(f, outcome);
     outcome->energy[1] = (double)vxm_potts_energy(field) / ENERGY_UNIT;
     for (int64_t i = 0; i < f->supervoxels; i++) {
         const uint8_t *votes = field->votes + i * field->classes;

@@ -13,11 +13,13 @@ typedef struct vxm_classifier {
     double smoothness;
     uint32_t only;      /* the class that becomes 1, and the others 0; or 0 */
     vxm_node *contacts; /* vxm_meeting rows; NULL if unrefined */
+    vxm_table *votes;   /* gets a byte for each class, beside each row */
 } vxm_classifier;
 
 typedef struct vxm_classification {
     int64_t supervoxels, changed;
-    double energy[2]; /* before refinement and after */
+    uint32_t restored; /* a class that refinement would have erased; or 0 */
+    double energy[2];  /* before refinement and after */
 } vxm_classification;
 
 /* Refuses a frame whose graph would not fit. `node` is any of the job's. */

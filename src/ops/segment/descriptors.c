@@ -1,13 +1,13 @@
-/* The passes that describe supervoxels: one for intensity, and one for each scale. Each filters the image afresh, tile
- * by tile, and adds its columns to the rows of the pass before. */
+/* The passes that describe supervoxels: one for intensity, one for each scale, and one for each further feature. Each
+ * filters the image afresh, tile by tile, and adds its columns to the rows of the pass before. */
 #include "ops/segment/descriptors.h"
 
 #include "kernels/per_label.h"
+#include "ops/filter/gaussian.h"
 #include "ops/filter/tv_denoise.h"
+#include "ops/geometry/rearrange.h"
 #include "ops/segment/features.cl"
-#include "ops/segment/levelled.cl"
 
-#include <float.h>
 #include <math.h>
 
 enum { TV_ITERATIONS = 10 };
@@ -33,18 +33,33 @@ static vxm_cpu_needs cpu_needs(const void *params)
 }
 
 VXM_DECLARE_KERNEL(features);
-VXM_DECLARE_KERNEL(levelled);
 static const vxm_kernel features_kernel = {VXM_KERNEL(features, features_params), cpu_needs};
-static const vxm_kernel levelled_kernel = {VXM_KERNEL(levelled, levelled_params)};
 
 typedef struct feature_pass {
     vxm_per_label per_label;
     const vxm_description *of;
-    int scale; /* -1 for intensity */
+    int scale;  /* -1 for intensity, and for a further feature */
+    int filled; /* descriptors, before it */
     features_params params;
 } feature_pass;
 
-vxm_phrase vxm_descriptor_name(int index)
+static int first_further(const vxm_feature_bank *bank)
+{
+    return VXM_OF_SCALES + bank->scale_count * VXM_DESCRIPTORS_A_SCALE;
+}
+
+/* Those of the bank that are described by their mean and spread. A single channel is the intensity itself. */
+static int count_further(const vxm_feature_bank *bank)
+{
+    return vxm_plain_feature_count(bank) - (bank->channels == 1);
+}
+
+int vxm_descriptor_count(const vxm_feature_bank *bank)
+{
+    return first_further(bank) + 2 * count_further(bank);
+}
+
+vxm_phrase vxm_descriptor_name(const vxm_feature_bank *bank, int index)
 {
     static const char *const first[VXM_OF_SCALES] = {"intensity", "spread", "tv"};
     static const char *const each[VXM_DESCRIPTORS_A_SCALE] = {"gaussian",
@@ -61,17 +76,12 @@ vxm_phrase vxm_descriptor_name(int index)
                                                               "structure_smallest",
                                                               "dog",
                                                               "log"};
-    const int later = index - VXM_OF_SCALES;
+    const int later = index - VXM_OF_SCALES, further = index - first_further(bank);
+    if (further >= 0)
+        return vxm_phrase_of("further_%d%s", 1 + further / 2, further % 2 ? "_spread" : "");
     return later < 0
                ? vxm_phrase_of("%s", first[index])
                : vxm_phrase_of("%s_%d", each[later % VXM_DESCRIPTORS_A_SCALE], 1 + later / VXM_DESCRIPTORS_A_SCALE);
-}
-
-void vxm_description_levels(const vxm_description *description, int64_t frame, double levels[2])
-{
-    const vxm_levels *found = description->bank.has_range ? NULL : vxm_scaling_of(&description->scaling, frame);
-    levels[0] = found ? found->origin : description->bank.range[0];
-    levels[1] = found ? found->origin + found->span : description->bank.range[1];
 }
 
 void *vxm_description_state(const vxm_node *node)
@@ -79,25 +89,10 @@ void *vxm_description_state(const vxm_node *node)
     return ((const feature_pass *)node->work.state)->of->state;
 }
 
-static vxm_status level_tile(vxm_tile_context *context)
-{
-    levelled_params params = *(const levelled_params *)context->node->work.params;
-    double levels[2];
-    vxm_description_levels(context->node->work.state, context->frame, levels);
-    params.origin = (float)fmax(fmin(levels[0], FLT_MAX), -FLT_MAX);
-    params.span = levels[1] > levels[0] ? (float)fmax(fmin(levels[1] - levels[0], FLT_MAX), FLT_MIN) : 1;
-    return vxm_launch_voxels(context, &params, context->node->work.cost);
-}
-
 /* A node that two passes shared would be stored whole, so each has its own. */
-static vxm_status add_levelled(vxm_graph *graph, vxm_description *d, vxm_node *percentiles, bool squared,
-                               vxm_node **node)
+static vxm_status add_levelled(vxm_graph *graph, const vxm_description *d, int variant, vxm_node **node)
 {
-    static const levelled_params variants[] = {{.squared = false}, {.squared = true}};
-    const vxm_work work = {"levels",   &levelled_kernel,      &variants[squared],  .cost = 12,
-                           .state = d, .compute = level_tile, .after = percentiles};
-    const vxm_info info = vxm_info_as(d->image, VXM_FLOAT32, VXM_INTENSITIES);
-    return vxm_add_map(graph, &work, (vxm_node *[]){d->image, NULL}, &info, node);
+    return vxm_add_levelled(graph, d->image, d->scaling, variant, node);
 }
 
 static double mean_of(const feature_pass *pass, const uint32_t *sums, int sum, int64_t voxels)
@@ -108,12 +103,15 @@ static double mean_of(const feature_pass *pass, const uint32_t *sums, int sum, i
 
 static void describe_intensity(const feature_pass *pass, const uint32_t *sums, vxm_descriptor_row *row)
 {
-    *row = (vxm_descriptor_row){sums[PER_LABEL_FRAME], sums[PER_LABEL_A],
-                                .voxels = (int64_t)vxm_per_label_sum(&pass->per_label, sums, SUM_VOXELS)};
+    if (!pass->filled)
+        *row = (vxm_descriptor_row){sums[PER_LABEL_FRAME], sums[PER_LABEL_A],
+                                    .voxels = (int64_t)vxm_per_label_sum(&pass->per_label, sums, SUM_VOXELS)};
+    float *own = row->values + pass->filled;
     const double mean = mean_of(pass, sums, SUM_INTENSITY, row->voxels);
-    row->values[VXM_OF_INTENSITY] = (float)mean;
-    row->values[VXM_OF_SPREAD] = (float)sqrt(fmax(mean_of(pass, sums, SUM_SQUARE, row->voxels) - mean * mean, 0));
-    row->values[VXM_OF_DENOISED] = (float)mean_of(pass, sums, SUM_DENOISED, row->voxels);
+    own[VXM_OF_INTENSITY] = (float)mean;
+    own[VXM_OF_SPREAD] = (float)sqrt(fmax(mean_of(pass, sums, SUM_SQUARE, row->voxels) - mean * mean, 0));
+    if (!pass->filled)
+        own[VXM_OF_DENOISED] = (float)mean_of(pass, sums, SUM_DENOISED, row->voxels);
 }
 
 /* DoG and LoG are linear, so their means follow from others. The window of the structure tensor is the supervoxel. */
@@ -139,27 +137,34 @@ static vxm_status reduce_tile(vxm_tile_context *context)
     return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 
+static int filled_after(const feature_pass *pass)
+{
+    if (pass->scale >= 0)
+        return pass->filled + VXM_DESCRIPTORS_A_SCALE;
+    return pass->filled ? pass->filled + 2 : VXM_OF_SCALES;
+}
+
 /* Every pass finds the same supervoxels, so their rows are in step. */
 static vxm_status end_pass(vxm_node *node)
 {
     const feature_pass *pass = node->work.state;
     const vxm_description *d = pass->of;
-    const int filled = VXM_OF_SCALES + (pass->scale + 1) * VXM_DESCRIPTORS_A_SCALE;
+    const int filled = filled_after(pass);
     VXM_TRY(vxm_per_label_merge(node));
-    vxm_table *reduced = vxm_node_rows(node), *earlier = pass->scale < 0 ? NULL : vxm_node_rows(node->work.after);
+    vxm_table *reduced = vxm_node_rows(node), *earlier = pass->filled ? vxm_node_rows(node->work.after) : NULL;
     VXM_TRY(vxm_replace_rows(node, (int)offsetof(vxm_descriptor_row, values) + filled * (int)sizeof(float)));
     for (int64_t i = 0; i < vxm_table_rows(reduced); i++) {
         uint32_t sums[VXM_LONGEST_ROW / sizeof(uint32_t)];
         vxm_descriptor_row row;
         VXM_TRY(vxm_table_get(reduced, i, 1, sums));
         VXM_TRY(earlier ? vxm_table_get(earlier, i, 1, &row) : VXM_OK);
-        (earlier ? describe_scale : describe_intensity)(pass, sums, &row);
+        (pass->scale >= 0 ? describe_scale : describe_intensity)(pass, sums, &row);
         VXM_TRY(vxm_table_append(vxm_node_rows(node), 1, &row));
     }
     vxm_table_clear(reduced);
     if (earlier)
         vxm_table_clear(earlier);
-    return d->end && pass->scale + 1 == d->bank.scale_count ? d->end(node, d->state) : VXM_OK;
+    return d->end && filled == vxm_descriptor_count(&d->bank) ? d->end(node, d->state) : VXM_OK;
 }
 
 /* Only the Gaussian is differenced. */
@@ -200,35 +205,53 @@ static vxm_status box_weights(vxm_graph *graph, int radius, vxm_weights *weights
     return VXM_OK;
 }
 
-static vxm_status add_scale(vxm_graph *graph, vxm_description *d, vxm_node *percentiles, int index, vxm_node **node)
+static vxm_status add_scale(vxm_graph *graph, vxm_description *d, int index, vxm_node **node)
 {
-    const vxm_filter_scale *scale = &d->bank.scales[index];
-    feature_pass pass = {.of = d, .scale = index};
+    const double *sigma = d->bank.sigmas[index];
+    feature_pass pass = {.of = d, .scale = index, .filled = VXM_OF_SCALES + index * VXM_DESCRIPTORS_A_SCALE};
     vxm_node *inputs[] = {d->labels, NULL, NULL, NULL, NULL}, *image, *squares;
     vxm_weights box[3];
-    double closeness[3], sigma[3];
-    vxm_closeness(&d->image->info, closeness);
     for (int axis = 0; axis < 3; axis++) {
-        sigma[axis] = scale->sigma[axis] * (scale->physical ? closeness[axis] > 0 : closeness[axis]);
         pass.params.sigma[axis] = (float)sigma[axis];
         VXM_TRY(box_weights(graph, (int)(2 * sigma[axis] + 0.5), &box[axis]));
     }
-    VXM_TRY(add_levelled(graph, d, percentiles, false, &image));
-    VXM_TRY(add_levelled(graph, d, percentiles, true, &squares));
+    VXM_TRY(add_levelled(graph, d, LEVELLED_PLAIN, &image));
+    VXM_TRY(add_levelled(graph, d, LEVELLED_SQUARED, &squares));
     VXM_TRY(vxm_gaussian(graph, image, sigma, NULL, VXM_BORDER_REFLECT, &inputs[1]));
     VXM_TRY(vxm_correlate(graph, "mean", image, box, VXM_BORDER_REFLECT, &inputs[2]));
     VXM_TRY(vxm_correlate(graph, "mean", squares, box, VXM_BORDER_REFLECT, &inputs[3]));
     return add_pass(graph, &pass, inputs, node);
 }
 
+/* A pass for each channel of each plain feature. */
+static vxm_status add_further(vxm_graph *graph, vxm_description *d, vxm_node **node)
+{
+    const vxm_feature_bank *bank = &d->bank;
+    int filled = first_further(bank);
+    for (int index = bank->channels == 1; index < vxm_plain_source_count(bank); index++) {
+        const int channels = vxm_channels_of_source(bank, index);
+        for (int channel = 0; channel < channels; channel++, filled += 2) {
+            vxm_node *feature;
+            VXM_TRY(vxm_add_plain_source(graph, bank, index, NULL, &feature));
+            vxm_box part = vxm_box_of(feature->info.size);
+            part.first[VXM_C] = channel;
+            part.end[VXM_C] = channel + 1;
+            VXM_TRY(channels > 1 ? vxm_crop(graph, feature, &part, &feature) : VXM_OK);
+            VXM_TRY(add_pass(graph, &(feature_pass){.of = d, .scale = -1, .filled = filled},
+                             (vxm_node *[]){d->labels, feature, feature, NULL}, node));
+        }
+    }
+    return VXM_OK;
+}
+
 vxm_status vxm_add_descriptors(vxm_graph *graph, vxm_description *description, vxm_node **node)
 {
-    vxm_node *inputs[] = {description->labels, NULL, NULL, NULL}, *percentiles = description->scaling.node;
-    VXM_TRY(add_levelled(graph, description, percentiles, false, &inputs[1]));
-    VXM_TRY(vxm_tv_denoise(graph, inputs[1], description->bank.tv_weight, TV_ITERATIONS, &inputs[2]));
+    vxm_node *inputs[] = {description->labels, NULL, NULL, NULL};
+    VXM_TRY(add_levelled(graph, description, LEVELLED_PLAIN, &inputs[1]));
+    VXM_TRY(vxm_tv_denoise(graph, inputs[1], description->tv_weight, TV_ITERATIONS, &inputs[2]));
     *node = description->after;
     VXM_TRY(add_pass(graph, &(feature_pass){.of = description, .scale = -1}, inputs, node));
     for (int scale = 0; scale < description->bank.scale_count; scale++)
-        VXM_TRY(add_scale(graph, description, percentiles, scale, node));
-    return VXM_OK;
+        VXM_TRY(add_scale(graph, description, scale, node));
+    return add_further(graph, description, node);
 }

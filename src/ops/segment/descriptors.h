@@ -3,12 +3,10 @@
 #ifndef VXM_OPS_SEGMENT_DESCRIPTORS_H
 #define VXM_OPS_SEGMENT_DESCRIPTORS_H
 
-#include "ops/segment/scaling.h"
-#include "ops/structure/tensors.h"
+#include "ops/segment/bank.h"
 
 enum { VXM_OF_INTENSITY, VXM_OF_SPREAD, VXM_OF_DENOISED, VXM_OF_SCALES };
-enum { VXM_MOST_FEATURE_SCALES = 8, VXM_DESCRIPTORS_A_SCALE = 14 };
-enum { VXM_MOST_DESCRIPTORS = VXM_OF_SCALES + VXM_MOST_FEATURE_SCALES * VXM_DESCRIPTORS_A_SCALE };
+enum { VXM_DESCRIPTORS_A_SCALE = 14, VXM_MOST_DESCRIPTORS = 123 };
 
 /* A table's rows end after the values that are in use. */
 typedef struct vxm_descriptor_row {
@@ -17,34 +15,21 @@ typedef struct vxm_descriptor_row {
     float values[VXM_MOST_DESCRIPTORS];
 } vxm_descriptor_row;
 
-typedef struct vxm_feature_bank {
-    int scale_count;
-    vxm_filter_scale scales[VXM_MOST_FEATURE_SCALES]; /* one without a unit is in a voxel's finest side */
-    double tv_weight;
-    bool has_range; /* else each frame's percentiles give it */
-    double range[2];
-} vxm_feature_bank;
-
 /* It must be the graph's own memory. */
 typedef struct vxm_description {
     vxm_feature_bank bank;
-    vxm_node *image, *labels;
+    double tv_weight;
+    vxm_node *image; /* the bank's; or the mean of its levelled channels */
+    const vxm_scaling *scaling;
+    vxm_node *labels;
     vxm_node *after; /* or NULL */
     /* Called when the node has its rows, in order; it may replace them. May be NULL. */
     vxm_status (*end)(vxm_node *node, void *state);
     void *state;
-
-    vxm_scaling scaling; /* has no node with a range */
 } vxm_description;
 
-static inline int vxm_descriptor_count(const vxm_feature_bank *bank)
-{
-    return VXM_OF_SCALES + bank->scale_count * VXM_DESCRIPTORS_A_SCALE;
-}
-
-vxm_phrase vxm_descriptor_name(int index);
-/* The intensities of a frame that become 0 and 1. */
-void vxm_description_levels(const vxm_description *description, int64_t frame, double levels[2]);
+int vxm_descriptor_count(const vxm_feature_bank *bank);
+vxm_phrase vxm_descriptor_name(const vxm_feature_bank *bank, int index);
 
 vxm_status vxm_add_descriptors(vxm_graph *graph, vxm_description *description, vxm_node **node);
 /* The state of the description that made this node. */

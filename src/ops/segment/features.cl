@@ -4,7 +4,7 @@
  * For intensity the others are the levelled image and its total-variation denoising. For a scale they are its Gaussian,
  * whose central differences give the derivatives, and its local mean and mean square. */
 #include "kernels/per_label.cl"
-#include "ops/structure/eigen.cl"
+#include "ops/segment/differences.cl"
 
 /* A sum's terms are (feature + BOUND) * UNIT, which is never negative and so needs one atomic addition. */
 #define FEATURE_BOUND 4
@@ -60,47 +60,27 @@ INLINE void curvature_terms(const float *hessian, int dimensions, uint32_t *term
     terms[SUM_DARK_TUBE * pitch] = feature_term(dark ? tube : 0);
 }
 
-/* The offsets of a voxel's neighbours; 0 where the volume ends. */
-typedef struct feature_steps {
-    int64_t back[3], ahead[3];
-} feature_steps;
-
 INLINE void scale_terms(const float sigma[3], int dimensions, GLOBAL const float *at, const feature_steps *steps,
                         float mean, float mean_square, uint32_t *terms, int64_t pitch)
 {
-    float slope[3], hessian[6] = {0};
+    float slope[3], hessian[6];
+    differentiate(sigma, at, steps, slope, hessian);
     UNROLL
     for (int a = 0; a < 3; a++) {
-        GLOBAL const float *back = at + steps->back[a], *ahead = at + steps->ahead[a];
-        slope[a] = (*ahead - *back) * (0.5F * sigma[a]);
         UNROLL
-        for (int b = 0; b <= a; b++) {
-            const int entry = a * (a + 1) / 2 + b;
-            const int64_t before = a == b ? 0 : steps->back[b], after = a == b ? 0 : steps->ahead[b];
-            const float twist = (ahead[after] - ahead[before]) - (back[after] - back[before]);
-            hessian[entry] = (a == b ? (*ahead - *at) + (*back - *at) : 0.25F * twist) * (sigma[a] * sigma[b]);
-            terms[(SUM_PRODUCTS + entry) * pitch] = feature_term(slope[a] * slope[b]);
-        }
+        for (int b = 0; b <= a; b++)
+            terms[(SUM_PRODUCTS + a * (a + 1) / 2 + b) * pitch] = feature_term(slope[a] * slope[b]);
     }
     terms[SUM_GAUSSIAN * pitch] = feature_term(*at);
     terms[SUM_MEAN * pitch] = feature_term(mean);
     terms[SUM_DEVIATION * pitch] = feature_term(vxm_sqrt(eigen_max(vxm_fma(-mean, mean, mean_square), 0)));
-    terms[SUM_GRADIENT * pitch] =
-        feature_term(vxm_sqrt(vxm_fma(slope[0], slope[0], vxm_fma(slope[1], slope[1], slope[2] * slope[2]))));
+    terms[SUM_GRADIENT * pitch] = feature_term(slope_length(slope));
     curvature_terms(hessian, dimensions, terms, pitch);
 }
 
 INLINE GLOBAL const float *feature_input(const vxm_call *call, int input, int x, int y, int z)
 {
     return (GLOBAL const float *)call->in[input] + vxm_index(&call->tile.in[input], x, y, z);
-}
-
-INLINE feature_steps feature_steps_at(const vxm_window *in, int x, int y, int z)
-{
-    const feature_steps steps = {
-        {x ? -1 : 0, y ? -in->row : 0, z ? -in->plane : 0},
-        {x + 1 < in->size[0], y + 1 < in->size[1] ? in->row : 0, z + 1 < in->size[2] ? in->plane : 0}};
-    return steps;
 }
 
 INLINE void terms_at(const vxm_call *call, const features_params *params, int x, int y, int z, uint32_t *terms,

@@ -2,10 +2,15 @@
 #include "ops/segment/scaling.h"
 
 #include "engine/graph/cast.h"
+#include "engine/graph/tile_context.h"
 #include "ops/geometry/rearrange.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
+
+VXM_DECLARE_KERNEL(levelled);
+static const vxm_kernel levelled_kernel = {VXM_KERNEL(levelled, levelled_params)};
 
 static bool is_cut(const vxm_node *node)
 {
@@ -72,6 +77,13 @@ static vxm_status add_percentiles(vxm_graph *graph, vxm_node *image, vxm_levels 
 
 vxm_status vxm_add_scaling(vxm_graph *graph, vxm_node *image, vxm_node *whole, vxm_scaling *scaling)
 {
+    if (scaling->fixed)
+        return VXM_OK;
+    if (scaling->first_time && image->info.size[VXM_T] > 1) {
+        vxm_box first = vxm_box_of(image->info.size);
+        first.end[VXM_T] = 1;
+        VXM_TRY(vxm_crop(graph, image, &first, &image));
+    }
     const bool may_keep_own = scaling->deciding && scaling->deciding->trained;
     scaling->node = whole && may_keep_own ? scaling->deciding->node : NULL;
     if (!whole || may_keep_own)
@@ -81,9 +93,46 @@ vxm_status vxm_add_scaling(vxm_graph *graph, vxm_node *image, vxm_node *whole, v
 
 const vxm_levels *vxm_scaling_of(const vxm_scaling *scaling, int64_t frame)
 {
+    frame = scaling->first_time ? frame % scaling->period : frame;
     if (!scaling->own || !scaling->whole)
         return (scaling->own ? scaling->own : scaling->whole) + frame;
     const vxm_levels *own = &scaling->deciding->own[frame];
-    const double *trained = scaling->deciding->trained;
+    const double *trained = scaling->deciding->trained[frame % scaling->deciding->period];
     return (own->origin == trained[0] && own->origin + own->span == trained[1] ? scaling->own : scaling->whole) + frame;
+}
+
+void vxm_levels_at(const vxm_scaling *scaling, int64_t frame, double levels[2])
+{
+    if (scaling->fixed) {
+        memcpy(levels, scaling->fixed[frame % scaling->period], sizeof *scaling->fixed);
+        return;
+    }
+    const vxm_levels *found = vxm_scaling_of(scaling, frame);
+    levels[0] = found->origin;
+    levels[1] = found->origin + found->span;
+}
+
+static vxm_status level_tile(vxm_tile_context *context)
+{
+    levelled_params params = *(const levelled_params *)context->node->work.params;
+    double levels[2];
+    vxm_levels_at(context->node->work.state, context->frame, levels);
+    params.origin = (float)fmax(fmin(levels[0], FLT_MAX), -FLT_MAX);
+    params.span = levels[1] > levels[0] ? (float)fmax(fmin(levels[1] - levels[0], FLT_MAX), FLT_MIN) : 1;
+    return vxm_launch_voxels(context, &params, context->node->work.cost);
+}
+
+vxm_status vxm_add_levelled(vxm_graph *graph, vxm_node *image, const vxm_scaling *scaling, int variant, vxm_node **node)
+{
+    static const levelled_params variants[] = {
+        {.variant = LEVELLED_PLAIN}, {.variant = LEVELLED_SQUARED}, {.variant = LEVELLED_WITH_NAN}};
+    const vxm_work work = {"levels",
+                           &levelled_kernel,
+                           &variants[variant],
+                           .cost = 12,
+                           .state = (void *)scaling,
+                           .compute = level_tile,
+                           .after = scaling->node};
+    const vxm_info info = vxm_info_as(image, VXM_FLOAT32, VXM_INTENSITIES);
+    return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, node);
 }

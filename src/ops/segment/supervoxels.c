@@ -164,6 +164,9 @@ const vxm_operation vxm_op_supervoxels = {
                                   {"mask", VXM_IMAGE_VALUE, "Divide only where this is not 0", .named = true},
                                   {0}},
     .outputs = vxm_labels_output,
-    .params = (const vxm_param[]){VXM_PARAMS_OF_SUPERVOXELS("0"), {0}},
+    .params = (const vxm_param[]){VXM_PARAM_SUPERVOXEL_METHOD,
+                                  VXM_PARAMS_OF_SUPERVOXELS(
+                                      "0", "For slic: the intensities that count, instead of percentiles 0.1 to 99.9"),
+                                  {0}},
     .build = build_supervoxels,
 };

@@ -31,11 +31,13 @@ typedef struct vxm_supervoxel_settings {
 
 /* The parameters that vxm_arg_supervoxels reads. */
 extern const char *const vxm_supervoxel_method_names[], *const vxm_boundary_names[];
-#define VXM_PARAMS_OF_SUPERVOXELS(default_sigma)                                                                       \
-    {"method", VXM_CHOICE, "Compact regions of even intensity, or basins between boundaries", "slic",                  \
-     .choices = vxm_supervoxel_method_names},                                                                          \
-        {"sigma", VXM_LENGTHS, "Of a Gaussian that smooths the image first", default_sigma,                            \
-         .most = VXM_LARGEST_SIGMA},                                                                                   \
+#define VXM_PARAM_SUPERVOXEL_METHOD                                                                                    \
+    {                                                                                                                  \
+        "method", VXM_CHOICE, "Compact regions of even intensity, or basins between boundaries", "slic",               \
+            .choices = vxm_supervoxel_method_names                                                                     \
+    }
+#define VXM_PARAMS_OF_SUPERVOXELS(default_sigma, range_help)                                                           \
+    {"sigma", VXM_LENGTHS, "Of a Gaussian that smooths the image first", default_sigma, .most = VXM_LARGEST_SIGMA},    \
         {"cell-size", VXM_WHOLE_LENGTHS, "For slic: the spacing of the seeds",                                         \
          "10",        .least = 1,        .most = VXM_LARGEST_CELL},                                                    \
         {"compactness",                                                                                                \
@@ -46,7 +48,7 @@ extern const char *const vxm_supervoxel_method_names[], *const vxm_boundary_name
          .most = VXM_MOST_COMPACTNESS},                                                                                \
         {"iterations", VXM_INTEGER, "For slic: how often the voxels are assigned",                                     \
          "5",          .least = 1,  .most = VXM_MOST_SLIC_ITERATIONS},                                                 \
-        {"range", VXM_INTERVAL, .help = "For slic: the intensities that count, instead of percentiles 0.1 to 99.9"},   \
+        {"range", VXM_INTERVAL, .help = (range_help)},                                                                 \
     {                                                                                                                  \
         "boundaries", VXM_CHOICE, "For watershed: dark or bright membranes, or steps in intensity", "dark",            \
             .choices = vxm_boundary_names                                                                              \

@@ -1,286 +1,311 @@
-/* The operation train: from the descriptors of the painted supervoxels to the words of a model file. */
-#include "ops/operation.h"
+/* The operation train. A subjob scans the strokes, chooses the method, takes samples of each image and grows the
+ * forest. */
+#include "engine/graph/evaluate.h"
 #include "ops/segment/adapt.h"
-#include "ops/segment/forest.h"
+#include "ops/segment/examples.h"
+#include "ops/segment/feature_rows.h"
+#include "ops/voxel/calc.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { TREES = 100 };
-_Static_assert((int)VXM_MOST_DESCRIPTORS <= (int)VXM_MOST_FEATURES, "the forest takes too few features");
-
-/* Rising. */
-typedef struct class_list {
-    int count;
-    uint32_t values[VXM_MOST_CLASSES];
-    int64_t samples[VXM_MOST_CLASSES];
-} class_list;
+static const char *const supervoxel_settings[] = {"sigma",      "cell-size", "compactness", "iterations",
+                                                  "boundaries", "tv-weight", NULL};
 
 typedef struct training {
-    vxm_description description;
-    const char *annotation; /* its name */
-    vxm_model model;
-    vxm_forest forest;
-    class_list painted, learnt;
-    float score;
-    vxm_curve curve;
-    vxm_type annotation_type;
+    vxm_fitting fitting;
+    vxm_args *args; /* with the method and its scales */
+    bool chooses;   /* the method, by the strokes */
+    int count;
+    vxm_example *examples;
+    vxm_node **painted; /* of each, within its mask */
+    bool dry_run;
 } training;
 
-static int place_of(const class_list *list, uint32_t value)
+static vxm_arg *setting(const training *t, const char *name)
 {
-    int at = 0;
-    while (at < list->count && list->values[at] < value)
-        at++;
-    return at;
+    return &t->args->of[vxm_arg_of(t->args, name) - t->args->of];
 }
 
-/* False if the list is full. */
-static bool note_class(class_list *list, uint32_t value)
+static bool by_voxels(const training *t)
 {
-    const int at = place_of(list, value);
-    if (at < list->count && list->values[at] == value)
-        return true;
-    if (list->count == VXM_MOST_CLASSES)
-        return false;
-    memmove(list->values + at + 1, list->values + at, (size_t)(list->count++ - at) * sizeof value);
-    list->values[at] = value;
-    return true;
+    return vxm_arg_choice(t->args, "method") == VXM_BY_VOXELS;
 }
 
-/* Calls `take` with each painted supervoxel, in order, whose `other` is then its commonest value. */
-typedef vxm_status (*sample_taker)(training *t, const vxm_meeting *sample, void *state);
-
-static vxm_status each_sample(training *t, sample_taker take, void *state)
+/* Defaults are kept too, so that a model outlives a change in them. Ranges are kept as its levels. */
+static vxm_status keep_settings(vxm_graph *graph, training *t)
 {
-    vxm_table *strokes = vxm_node_rows(t->description.after);
-    vxm_meeting sample = {0}, row;
-    for (int64_t i = 0; i < vxm_table_rows(strokes); i++) {
-        VXM_TRY(vxm_table_get(strokes, i, 1, &row));
-        if (row.frame == sample.frame && row.label == sample.label)
-            continue;
-        sample = row;
-        VXM_TRY(vxm_painted_on(strokes, row.frame, row.label, &sample.other));
-        VXM_TRY(take(t, &sample, state));
-    }
-    return VXM_OK;
-}
-
-static vxm_status count_sample(training *t, const vxm_meeting *sample, void *state)
-{
-    (void)state;
-    t->painted.samples[place_of(&t->painted, sample->other)]++;
-    t->forest.samples++;
-    return VXM_OK;
-}
-
-static vxm_status find_classes(vxm_node *node, training *t)
-{
-    vxm_runtime *runtime = node->graph->runtime;
-    t->painted = (class_list){0};
-    for (int64_t i = 0; i < vxm_table_rows(vxm_node_rows(node)); i++) {
-        vxm_meeting row;
-        VXM_TRY(vxm_table_get(vxm_node_rows(node), i, 1, &row));
-        if (!note_class(&t->painted, row.other))
-            return VXM_FAIL(runtime, VXM_ERROR_INPUT,
-                            "the annotation (%s) has more than the limit of %d classes. Paint all objects of one kind "
-                            "with one value, and name the image before the annotation",
-                            t->annotation, VXM_MOST_CLASSES);
-    }
-    if (t->painted.count == 0)
-        return VXM_FAIL(runtime, VXM_ERROR_INPUT,
-                        "the annotation (%s) has no strokes: it is 0 wherever the image has supervoxels. Paint at "
-                        "least two classes, with values from 1, inside any mask",
-                        t->annotation);
-    if (t->painted.count == 1)
-        return VXM_FAIL(runtime, VXM_ERROR_INPUT,
-                        "the annotation (%s) has only one class, %" PRIu32 ", and 0 means unpainted. Paint the "
-                        "background too, with a value of its own",
-                        t->annotation, t->painted.values[0]);
-    return VXM_OK;
-}
-
-static vxm_status claim_room(vxm_node *node, const training *t)
-{
-    return vxm_claim_room(node, vxm_phrase_of("a forest on %" PRId64 " painted supervoxels", t->forest.samples).text,
-                          vxm_forest_bytes(&t->forest, t->forest.lanes), "paint less");
-}
-
-/* All that can be refused is, before any feature is computed. */
-static vxm_status end_strokes(vxm_node *node, void *state)
-{
-    training *t = state;
-    vxm_runtime *runtime = node->graph->runtime;
-    vxm_forest *forest = &t->forest;
-    VXM_TRY(find_classes(node, t));
-    forest->samples = forest->classes = 0;
-    VXM_TRY(each_sample(t, count_sample, NULL));
-    for (int i = 0; i < t->painted.count; i++) {
-        t->learnt.values[forest->classes] = t->painted.values[i];
-        t->learnt.samples[forest->classes] = t->painted.samples[i];
-        forest->classes += t->painted.samples[i] > 0;
-    }
-    t->learnt.count = forest->classes;
-    if (forest->classes < 2)
-        return VXM_FAIL(runtime, VXM_ERROR_INPUT,
-                        "class %" PRIu32 " is the commonest in every supervoxel that %s paints, which leaves one class "
-                        "to learn. Paint the others more widely, or make the supervoxels smaller",
-                        t->learnt.values[0], t->annotation);
-    if (forest->samples > VXM_MOST_SAMPLES)
-        return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s paints %" PRId64 " supervoxels, but the limit is %d. Paint less",
-                        t->annotation, forest->samples, VXM_MOST_SAMPLES);
-    forest->lanes = VXM_MIN(runtime->threads, TREES);
-    while (forest->lanes > 1 && vxm_forest_bytes(forest, forest->lanes) > vxm_room_to_claim(node))
-        forest->lanes--;
-    return claim_room(node, t);
-}
-
-typedef struct loading {
-    vxm_table *descriptors;
-    int64_t next_row, count;
-} loading;
-
-static vxm_status load_sample(training *t, const vxm_meeting *sample, void *state)
-{
-    loading *l = state;
-    vxm_descriptor_row row;
-    do
-        VXM_TRY(vxm_table_get(l->descriptors, l->next_row++, 1, &row));
-    while (row.frame != sample->frame || row.label != sample->label);
-    for (int feature = 0; feature < t->forest.features; feature++)
-        t->forest.values[feature * t->forest.samples + l->count] = row.values[feature];
-    t->forest.labels[l->count++] = (uint8_t)place_of(&t->learnt, sample->other);
-    return VXM_OK;
-}
-
-static vxm_status put_words(void *table, int64_t count, const void *words)
-{
-    return vxm_table_append(table, count, words);
-}
-
-static vxm_status learn(vxm_owner *owner, vxm_node *node, training *t)
-{
-    loading l = {.descriptors = vxm_node_rows(node)};
-    double score;
-    VXM_TRY(claim_room(node, t));
-    VXM_TRY(vxm_forest_prepare(owner, &t->forest));
-    VXM_TRY(each_sample(t, load_sample, &l));
-    vxm_table_clear(l.descriptors);
-    VXM_TRY(vxm_replace_rows(node, sizeof(uint32_t)));
-    vxm_model_writer writer = {put_words, .state = vxm_node_rows(node)};
-    t->model.head.classes = (uint32_t)t->learnt.count;
-    vxm_description_levels(&t->description, 0, t->model.head.levels);
-    VXM_TRY(vxm_model_begin(&writer, &t->model));
-    VXM_TRY(vxm_forest_grow(owner, &t->forest, &writer, &score));
-    t->score = (float)score;
-    t->curve.count = 1;
-    return vxm_model_end(&writer);
-}
-
-static vxm_status end_descriptors(vxm_node *node, void *state)
-{
-    vxm_owner owner = {.runtime = node->graph->runtime};
-    const vxm_status status = learn(&owner, node, state);
-    vxm_empty(&owner);
-    return status;
-}
-
-static void conclude(const vxm_node *node)
-{
-    const training *t = vxm_description_state(node);
-    vxm_runtime *runtime = node->graph->runtime;
-    char counts[VXM_MESSAGE_SIZE] = "";
-    for (int i = 0; i < t->painted.count; i++) {
-        vxm_append(counts, sizeof counts, "%s%" PRId64 " of class %" PRIu32, i ? ", " : "", t->painted.samples[i],
-                   t->painted.values[i]);
-        if (!t->painted.samples[i])
-            VXM_WARN(runtime,
-                     "class %" PRIu32
-                     " is the commonest in no supervoxel, so the model lacks it. Paint it more widely, "
-                     "or make the supervoxels smaller",
-                     t->painted.values[i]);
-    }
-    vxm_notify(runtime, VXM_NOTE, "painted supervoxels: %s", counts);
-    vxm_notify(runtime, VXM_NOTE, "out-of-bag score: %.3f", t->score);
-}
-
-/* Defaults are kept too, so that a model outlives a change in them. */
-static vxm_status keep_settings(vxm_graph *graph, const vxm_args *args, vxm_model *model)
-{
-    const char **pair = model->settings;
+    const char **pair = t->fitting.model.settings;
     for (const vxm_param *param = vxm_model_params; param->name; param++) {
-        const char *text = vxm_arg_of(args, param->name)->text;
-        if (!text)
+        const char *text = setting(t, param->name)->text;
+        if (!text || strcmp(param->name, "ranges") == 0 ||
+            (by_voxels(t) && vxm_find_name(param->name, supervoxel_settings) >= 0))
             continue;
         if (strlen(text) > VXM_LONGEST_MODEL_SETTING)
             return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
                             "%s has more than the limit of %d characters. Use fewer digits", param->name,
                             VXM_LONGEST_MODEL_SETTING);
         *pair++ = param->name;
-        VXM_TRY(vxm_own_text(&graph->owner, (char **)pair++, "%s", text));
+        *pair++ = text;
+    }
+    *pair = NULL;
+    return VXM_OK;
+}
+
+static vxm_status describe_model(vxm_graph *graph, training *t)
+{
+    const vxm_feature_bank *bank = &t->examples->description.bank;
+    const vxm_info *info = &bank->image->info;
+    vxm_model *model = &t->fitting.model;
+    model->head =
+        (vxm_model_head){.unit = info->unit,
+                         .dimensions = info->size[VXM_Z] > 1 ? 3 : 2,
+                         .features = (uint32_t)(by_voxels(t) ? vxm_voxel_feature_count : vxm_descriptor_count)(bank)};
+    memcpy(model->head.voxel_size, info->voxel_size, sizeof info->voxel_size);
+    model->inputs = (vxm_model_inputs){(uint32_t)bank->channels, (uint32_t)bank->extra_channels,
+                                       .fixed_levels = setting(t, "ranges")->given};
+    vxm_keep_channels(bank->image, &model->channels);
+    const bool is_plain =
+        !by_voxels(t) && !model->channels.among && !model->inputs.fixed_levels && vxm_plain_feature_count(bank) == 1;
+    model->version = is_plain ? 1 : 2; /* the earliest that holds it */
+    return keep_settings(graph, t);
+}
+
+/* A further image is brought into line with the first, as one that is predicted would be. */
+static vxm_status open_further(vxm_graph *graph, training *t, vxm_example *example, vxm_args *args, vxm_phrase *scales)
+{
+    const vxm_model *model = &t->fitting.model;
+    vxm_feature_bank *bank = &example->description.bank;
+    const vxm_feature_bank *first = &t->examples->description.bank;
+    if (bank->channels != first->channels || (bank->image->info.size[VXM_Z] > 1) != (model->head.dimensions == 3))
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                        "%s is %s, but %s is %s. The images of one model need the same channels, and must all be "
+                        "volumes or all planes",
+                        vxm_node_origin(bank->image), vxm_size_text(bank->image->info.size).text,
+                        vxm_node_origin(first->image), vxm_size_text(first->image->info.size).text);
+    bank->model = model;
+    VXM_TRY(vxm_follow_voxel_size(graph, model, vxm_node_origin(first->image), &bank->image));
+    return vxm_follow_settings(graph->runtime, model, "the model", bank->image, t->args, args, scales);
+}
+
+static vxm_status use_method(vxm_graph *graph, training *t, int method)
+{
+    setting(t, "method")->value[0] = method;
+    setting(t, "method")->text = vxm_learning_methods[method];
+    if (!setting(t, "scales")->given)
+        setting(t, "scales")->text = method == VXM_BY_VOXELS ? VXM_VOXEL_SCALES : VXM_SUPERVOXEL_SCALES;
+    for (vxm_example *example = t->examples; example < t->examples + t->count; example++) {
+        vxm_args args = *t->args;
+        vxm_phrase scales;
+        VXM_TRY(example > t->examples ? open_further(graph, t, example, &args, &scales) : VXM_OK);
+        VXM_TRY(vxm_open_bank(graph, &args, &example->description.bank));
+        VXM_TRY(example == t->examples ? describe_model(graph, t) : VXM_OK);
+        VXM_TRY(method == VXM_BY_VOXELS ? VXM_OK : vxm_describe_supervoxels(graph, &args, example));
     }
     return VXM_OK;
 }
 
-static vxm_status put_in_sink(void *sink, int64_t count, const void *words)
+static vxm_status find_strokes(vxm_owner *owner, training *t, vxm_class_list *classes)
 {
-    const vxm_sink *to = sink;
-    return to->write(to->state, words, count * (int64_t)sizeof(uint32_t));
+    const char *name = vxm_node_origin(t->examples->annotation);
+    for (int i = 0; i < t->count; i++)
+        VXM_TRY(vxm_find_strokes(owner, t->painted[i], classes, &t->examples[i].strokes));
+    if (classes->count == 0)
+        return VXM_FAIL(
+            owner->runtime, VXM_ERROR_INPUT,
+            "the annotation (%s) has no strokes: it is 0 throughout%s. Paint at least two classes, with values from 1",
+            name, t->examples->mask ? " the mask" : "");
+    if (classes->count == 1)
+        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT,
+                        "the annotation (%s) has only one class, %" PRIu32 ", and 0 means unpainted. Paint the "
+                        "background too, with a value of its own",
+                        name, classes->values[0]);
+    return VXM_OK;
 }
 
-/* The model's settings, with two classes that span the annotation's type, and one tree of one leaf. */
-static vxm_status write_outline(void *state, vxm_owner *owner, const vxm_sink *sink)
+/* Supervoxels suit classes that are painted far wider than they are, and then smooth the result. */
+static vxm_status choose_method(vxm_graph *graph, training *t)
 {
-    const training *t = state;
-    const int bytes = vxm_type_size(t->annotation_type);
-    vxm_model_writer writer = {put_in_sink, .state = (void *)sink};
-    vxm_model model = t->model;
-    (void)owner;
-    model.classes = (const uint32_t[]){1, bytes == 1 ? UINT8_MAX : bytes == 2 ? UINT16_MAX : UINT32_MAX};
-    model.head.classes = 2;
-    model.head.trees = 1;
-    model.head.levels[0] = 0;
-    model.head.levels[1] = 1;
-    VXM_TRY(vxm_model_begin(&writer, &model));
-    VXM_TRY(vxm_model_add_tree(&writer, &(vxm_tree_node){.feature = VXM_LEAF}, 1));
-    return vxm_model_end(&writer);
+    bool broad = vxm_descriptor_count(&t->examples->description.bank) <= VXM_MOST_DESCRIPTORS;
+    for (int i = 0; i < t->count; i++)
+        broad &= t->examples[i].strokes.broad;
+    vxm_notify(graph->runtime, VXM_NOTE,
+               broad ? "every class is painted in broad patches, so this classifies supervoxels; --method voxels keeps "
+                       "finer detail"
+                     : "the strokes are narrow, so this classifies voxels; --method slic takes supervoxels");
+    t->chooses = false;
+    return broad ? use_method(graph, t, VXM_SLIC) : VXM_OK;
 }
 
-static vxm_status outline_model(vxm_graph *graph, void *state, vxm_node **stand_in)
+static vxm_status take_samples(vxm_graph *graph, training *t)
 {
-    const vxm_contents contents = {"the model of train", state, .bytes = write_outline};
-    return vxm_add_contents(graph, VXM_MODEL, NULL, &contents, stand_in);
+    for (vxm_example *example = t->examples; example < t->examples + t->count; example++) {
+        VXM_TRY(by_voxels(t) ? vxm_sample_voxels(graph, example, t->dry_run)
+                             : vxm_sample_supervoxels(example, t->dry_run));
+        if (example == t->examples && !t->dry_run)
+            vxm_keep_levels(&example->description.bank, &t->fitting.model);
+    }
+    return VXM_OK;
+}
+
+static vxm_status check_samples(vxm_runtime *runtime, training *t, const vxm_class_list *painted)
+{
+    const char *name = vxm_node_origin(t->examples->annotation);
+    vxm_list_classes(&t->fitting);
+    vxm_class_list learnt = t->fitting.classes;
+    if (learnt.count == 1 && !by_voxels(t))
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT,
+                        "class %" PRIu32 " is the commonest in every supervoxel that %s paints, which leaves one class "
+                        "to learn. Paint the others more widely, make the supervoxels smaller, or give --method voxels",
+                        learnt.values[0], name);
+    if (learnt.count < 2)
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT,
+                        "the annotation (%s) has fewer than two classes where the image is not NaN", name);
+    for (int i = 0; i < painted->count; i++) {
+        if (learnt.samples[vxm_count_class(&learnt, painted->values[i], 0)])
+            continue;
+        VXM_WARN(runtime, "class %" PRIu32 " %s", painted->values[i],
+                 by_voxels(t)
+                     ? "is painted only where the image is NaN, so the model lacks it"
+                     : "is the commonest in no supervoxel, so the model lacks it. Paint it more widely, make the "
+                       "supervoxels smaller, or give --method voxels");
+    }
+    vxm_tell_of_classes(runtime, by_voxels(t) ? "voxels" : "supervoxels", by_voxels(t) ? painted : &learnt);
+    return VXM_OK;
+}
+
+static vxm_status learn_within(vxm_owner *strokes, vxm_relay *progress, training *t)
+{
+    vxm_graph *graph = t->fitting.subjob.graph;
+    vxm_class_list painted = {0};
+    progress->end = 0.1;
+    VXM_TRY(find_strokes(strokes, t, &painted));
+    VXM_TRY(t->chooses ? choose_method(graph, t) : VXM_OK);
+    if (!by_voxels(t))
+        vxm_empty(strokes);
+    progress->first = progress->end;
+    progress->end = 0.95;
+    VXM_TRY(take_samples(graph, t));
+    VXM_TRY(check_samples(graph->runtime, t, &painted));
+    return vxm_grow_model(&t->fitting, by_voxels(t));
+}
+
+static vxm_status learn(void *state)
+{
+    training *t = state;
+    vxm_graph *graph = t->fitting.subjob.graph;
+    vxm_owner strokes = {.runtime = graph->runtime};
+    vxm_relay progress;
+    if (t->dry_run)
+        return take_samples(graph, t);
+    vxm_begin_relay(graph->runtime, &progress);
+    const vxm_status status = learn_within(&strokes, &progress, t);
+    vxm_end_relay(graph->runtime, &progress);
+    vxm_empty(&strokes);
+    vxm_drop_samples(&t->fitting);
+    return status;
+}
+
+static vxm_status run_subjob(void *state, bool dry_run)
+{
+    training *t = state;
+    t->dry_run = dry_run;
+    return vxm_run_as_one(t->fitting.subjob.graph->engine, learn, t);
+}
+
+static vxm_status check_counts(vxm_runtime *runtime, const vxm_args *args)
+{
+    const int more = vxm_arg_of(args, "more-images")->count, masks = vxm_arg_of(args, "more-masks")->count;
+    if (vxm_arg_of(args, "more-annotations")->count != more)
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE,
+                        "--more-images has %d images, and --more-annotations must have as many", more);
+    if (masks != (vxm_arg_of(args, "mask")->node ? more : 0))
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE,
+                        "give each image a mask or none: --mask for the first, and --more-masks for the others");
+    if (vxm_arg_of(args, "extra")->count % (1 + more))
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE,
+                        "--extra must have as many for each of the %d images, those of the first image first",
+                        1 + more);
+    if (vxm_arg_of(args, "precomputed")->node && (more || vxm_arg_of(args, "mask")->node))
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "--precomputed goes with one image, and no --mask");
+    return VXM_OK;
+}
+
+static vxm_node *input_of(const vxm_args *args, int index, vxm_node *first, const char *others)
+{
+    const vxm_arg *more = vxm_arg_of(args, others);
+    return index == 0 ? first : index <= more->count ? more->nodes[index - 1] : NULL;
+}
+
+static vxm_status add_example(vxm_graph *graph, const vxm_args *args, training *t, int index)
+{
+    vxm_node *image = input_of(args, index, args->inputs[0].node, "more-images");
+    const vxm_arg *extra = vxm_arg_of(args, "extra");
+    const int each = extra->count / t->count;
+    vxm_example *example = &t->examples[index];
+    *example = (vxm_example){&t->fitting, input_of(args, index, args->inputs[1].node, "more-annotations"),
+                             input_of(args, index, vxm_arg_of(args, "mask")->node, "more-masks"),
+                             .features = vxm_arg_of(args, "precomputed")->node};
+    const int bytes = vxm_type_size(example->annotation->info.type);
+    t->fitting.highest_class |= bytes == 1 ? UINT8_MAX : bytes == 2 ? UINT16_MAX : UINT32_MAX;
+    VXM_TRY(vxm_match_annotation(graph, example->features ? example->features : image, &example->annotation));
+    example->description.bank = (vxm_feature_bank){image, vxm_channels_together(image, example->annotation),
+                                                   extra->nodes + (ptrdiff_t)index * each, .extra_count = each};
+    VXM_TRY(vxm_learning_mask(graph, args, &example->description.bank, &example->mask));
+    t->painted[index] = example->annotation;
+    if (example->mask)
+        VXM_TRY(vxm_calc_of(graph, example->annotation, example->mask, vxm_phrase_of("uint32(where(b, a, 0))"),
+                            &t->painted[index]));
+    return VXM_OK;
+}
+
+/* A setting of supervoxels asks for those, and precomputed features are of voxels. */
+static vxm_status first_method(vxm_runtime *runtime, training *t, int *method)
+{
+    *method = vxm_arg_choice(t->args, "method");
+    for (const char *const *name = supervoxel_settings; *name; name++) {
+        if (setting(t, *name)->given && *method == VXM_BY_VOXELS)
+            VXM_WARN(runtime, "%s has no effect on the method voxels; it is for supervoxels", *name);
+        *method = setting(t, *name)->given && *method == VXM_BY_STROKES ? VXM_SLIC : *method;
+    }
+    t->chooses = *method == VXM_BY_STROKES && !t->examples->features;
+    *method = VXM_MIN(*method, VXM_BY_VOXELS);
+    if (t->examples->features && *method != VXM_BY_VOXELS)
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "--precomputed is for --method voxels");
+    return VXM_OK;
+}
+
+static vxm_status check_precomputed(vxm_runtime *runtime, const training *t)
+{
+    const vxm_node *features = t->examples->features;
+    if (!features || (features->info.size[VXM_C] == t->fitting.model.head.features &&
+                      features->info.type == VXM_FLOAT32 && t->examples->annotation->info.size[VXM_C] == 1))
+        return VXM_OK;
+    return VXM_FAIL(runtime, VXM_ERROR_INPUT,
+                    "%s must have %" PRIu32
+                    " channels of float32, and the annotation one. Make it with features, and the same settings",
+                    vxm_node_origin(features), t->fitting.model.head.features);
 }
 
 static vxm_status build_train(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
+    (void)image;
     training *t;
+    int method;
+    VXM_TRY(check_counts(graph->runtime, args));
     VXM_NEW(&graph->owner, t, 1);
-    vxm_description *d = &t->description;
-    *t = (training){
-        {.end = end_descriptors, .state = t}, vxm_node_origin(args->inputs[1].node), .curve.values = &t->score};
-    VXM_TRY(vxm_begin_description(graph, args, image, vxm_arg_of(args, "mask")->node, d));
-    VXM_TRY(vxm_add_strokes(graph, args->inputs[1].node, end_strokes, d));
-    VXM_TRY(vxm_add_descriptors(graph, d, result));
-    t->forest =
-        (vxm_forest){(uint64_t)vxm_arg_of(args, "seed")->value[0], TREES, .features = vxm_descriptor_count(&d->bank)};
-    t->model = (vxm_model){{.unit = image->info.unit,
-                            .dimensions = image->info.size[VXM_Z] > 1 ? 3 : 2,
-                            .features = (uint32_t)t->forest.features,
-                            .trees = TREES},
-                           .classes = t->learnt.values};
-    memcpy(t->model.head.voxel_size, image->info.voxel_size, sizeof image->info.voxel_size);
-    vxm_keep_channels(image, &t->model.channels);
-    (*result)->work.schedule.series = true;
-    (*result)->type = VXM_MODEL;
-    t->annotation_type = args->inputs[1].node->info.type;
-    graph->state = t;
-    graph->outline = outline_model;
-    (*result)->work.conclude = conclude;
-    graph->curve_name = "out-of-bag score";
-    graph->curves = &t->curve;
-    graph->curve_count = 1;
-    return keep_settings(graph, args, &t->model);
+    t->fitting.subjob = (vxm_subjob){graph, graph->taken, graph->taken_count, .share = 0.5, run_subjob, t};
+    t->fitting.seed = (uint64_t)vxm_arg_of(args, "seed")->value[0];
+    t->count = 1 + vxm_arg_of(args, "more-images")->count;
+    VXM_TRY(vxm_copy_args(&graph->owner, args, &t->args));
+    VXM_NEW(&graph->owner, t->examples, t->count);
+    VXM_NEW(&graph->owner, t->painted, t->count); /* NOLINT(bugprone-sizeof-expression) */
+    for (int i = 0; i < t->count; i++)
+        VXM_TRY(add_example(graph, args, t, i));
+    VXM_TRY(first_method(graph->runtime, t, &method));
+    VXM_TRY(use_method(graph, t, method));
+    VXM_TRY(check_precomputed(graph->runtime, t));
+    return vxm_add_deferred(graph, &t->fitting.subjob, vxm_add_model, &t->fitting, result);
 }
 
 const vxm_operation vxm_op_train = {
@@ -289,19 +314,39 @@ const vxm_operation vxm_op_train = {
     .summary = "Learn classes from a few painted strokes, as a model for predict",
     .details =
         "The annotation has the image's size, with whole numbers from 1 for 2 to 100 classes, and 0 where it is "
-        "unpainted. The image is divided as by supervoxels and described as by descriptors; a range holds for the "
-        "features too. Each painted supervoxel, of any frame, takes its commonest value, and a random forest of 100 "
-        "trees learns them. The out-of-bag score is the share of them that the trees which never saw them get right. "
-        "The model's name ends in .vxmodel, and it holds the settings, the voxel size and a channel that was picked. "
+        "unpainted. If it has one channel, all of the image's are features. With the method voxels, the painted voxels "
+        "are described as by "
+        "features, and 100 extremely randomised trees learn them. With slic or watershed, the image is divided as by "
+        "supervoxels and described as by descriptors; each painted supervoxel takes its commonest value, and a random "
+        "forest of 100 "
+        "trees learns them. auto takes slic if a setting of supervoxels is given or every class is painted in broad "
+        "patches, and otherwise voxels. The out-of-bag score is the share of the samples that the trees which never "
+        "saw them get right. "
+        "The model's name ends in .vxmodel, and it holds the settings, the voxel size and the channels. "
         "It is the same on every device.",
-    .example = "train tomogram.tif strokes.tif cells.vxmodel --cell-size 6",
-    .inputs = (const vxm_param[]){VXM_INPUT_IMAGE,
-                                  {"annotation", VXM_LABELS_VALUE, .help = "Painted classes, 0 where unpainted"},
-                                  VXM_INPUT_LEARNING_MASK,
-                                  {0}},
+    .example = "train tomogram.tif strokes.tif cells.vxmodel",
+    .inputs =
+        (const vxm_param[]){
+            VXM_INPUT_IMAGE,
+            {"annotation", VXM_LABELS_VALUE, .help = "Painted classes, 0 where unpainted"},
+            VXM_INPUT_LEARNING_MASK,
+            VXM_INPUT_EXTRA("; as many for each image"),
+            {"more-images", VXM_IMAGE_VALUE, "Further images to learn from", .named = true, .list = true},
+            {"more-annotations", VXM_LABELS_VALUE, "One for each of those", .named = true, .list = true},
+            {"more-masks", VXM_IMAGE_VALUE, "Likewise, if the first has a mask", .named = true, .list = true},
+            {"precomputed", VXM_IMAGE_VALUE,
+             "What features gave with the same settings, or any of its voxels; the annotation is then of those",
+             .named = true},
+            {0}},
     .outputs = (const vxm_param[]){{"model", VXM_MODEL_VALUE, .help = "The forest, with its settings"}, {0}},
-    .params = (const vxm_param[]){VXM_PARAMS_OF_MODELS,
-                                  {"seed", VXM_INTEGER, "Another seed gives another forest", "1", .most = 0x1p53},
+    .params = (const vxm_param[]){VXM_PARAM_LEARNING_METHOD,
+                                  VXM_PARAMS_OF_MODELS(". By default " VXM_VOXEL_SCALES
+                                                       " for voxels, and " VXM_SUPERVOXEL_SCALES " for supervoxels",
+                                                       NULL),
+                                  VXM_PARAM_WITHIN,
+                                  VXM_PARAM_FOREST_SEED,
                                   {0}},
+    .own_grids = true,
+    .revised = true,
     .build = build_train,
 };

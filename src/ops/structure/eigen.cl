@@ -1,5 +1,8 @@
 /* The eigenvalues of a symmetric matrix in each voxel, and Frangi's vesselness from them. The inputs are its floats xx,
  * xy, yy, and in three dimensions xz, yz, zz. Free of branches, so that a compiler can vectorise it. */
+#ifndef VXM_OPS_STRUCTURE_EIGEN_CL
+#define VXM_OPS_STRUCTURE_EIGEN_CL
+
 #include "kernels/elementary.cl"
 
 enum { EIGEN_LARGEST, EIGEN_MIDDLE, EIGEN_SMALLEST, EIGEN_VESSELNESS };
@@ -156,3 +159,5 @@ INLINE void eigen_voxel(const vxm_call *call, const eigen_params *params, int x,
 }
 
 VXM_PLAIN_KERNEL(eigen, eigen_params)
+
+#endif

@@ -106,6 +106,7 @@ static vxm_status run_step(vxm_node *node)
 {
     vxm_table_step *step = node->work.state;
     vxm_owner owner = {.runtime = node->graph->runtime};
+    step->node = node; /* a deferred node may have taken its place */
     for (int i = 0; i < 2 && step->inputs[i].names; i++)
         VXM_TRY(vxm_rewind_table(&step->inputs[i]));
     const vxm_status status = step->run(step, &owner);

@@ -1,0 +1,1 @@
+"""The plugin for napari. napari.yaml lists what it offers."""

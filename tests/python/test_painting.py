@@ -1,0 +1,174 @@
+"""What the painting window rests on: sparse strokes, projects, the learner, and annotations of other programs."""
+
+import json
+import subprocess
+import sys
+
+import h5py
+import numpy as np
+import pytest
+import yaml
+
+from conftest import BUILD
+from tomograms import strokes_on, tomogram
+from voxmill._sparse import SparseArray
+from voxmill.napari.importing import add_levels
+from voxmill.napari.learner import Learner, State
+from voxmill.napari.project import Project
+
+IMAGE, TRUTH = tomogram((20, 30, 140), noise=0.3, width=3)
+STROKES = strokes_on(TRUTH, 0.03)
+
+
+@pytest.fixture
+def project(vx, tmp_path):
+    vx.Volume(IMAGE).write(tmp_path / "image.tif")
+    made = Project.create(tmp_path / "project")
+    made.add_image(str(tmp_path / "image.tif"))
+    made.settings["scales"] = "1,2"
+    made.strokes(0, 0)[...] = STROKES
+    made.save()
+    return made
+
+
+def test_a_sparse_array_behaves_as_a_dense_one():
+    rng = np.random.default_rng(0)
+    dense, sparse = np.zeros((20, 130, 260), "u1"), SparseArray((20, 130, 260), "zyx")
+    for turn in range(60):
+        ends = [rng.integers(-side, side, 2).tolist() for side in dense.shape]
+        key = tuple(rng.choice([a, slice(a, b), slice(a, None, -2), slice(None)]) for a, b in ends)
+        key = key if turn % 3 else tuple(rng.integers(side, size=50) for side in dense.shape)
+        earlier, twin = dense.copy(), sparse.copy()
+        dense[key] = sparse[key] = rng.integers(3)
+        assert np.array_equal(sparse[key], dense[key])
+        assert np.array_equal(sparse, dense) and np.array_equal(twin, earlier)
+    sparse[...] = 0
+    assert not sparse.cells
+
+
+def test_the_learner_gives_what_train_and_predict_give(vx, project):
+    learner = Learner(project)
+    classes = learner.classes(State(project), 0, 0).read()
+    by_file = vx.predict(IMAGE, project.folder / "level1.vxmodel")
+    assert np.array_equal(classes, np.where(STROKES, STROKES, by_file))
+    model = vx.train(IMAGE, project.folder / "strokes/image1_level1.zarr", scales="1,2")
+    assert np.mean(by_file == vx.predict(IMAGE, model)) > 0.97
+    project.strokes(0, 0)[:16, :, 128:] = 0
+    project.strokes(0, 0)[18, 5, :9] = 3
+    state = State(project)
+    assert bytes(learner.model(state, 0)) == bytes(Learner(project).model(state, 0))
+
+
+@pytest.mark.parametrize("axes", ["yx", "cyx", "tyx", "tczyx"])
+def test_the_learner_takes_any_axes_and_several_images(vx, tmp_path, axes):
+    made = Project.create(tmp_path / "project")
+    shape = [{"y": 20, "x": 30}.get(axis, 2) for axis in axes]
+    for number in range(2):
+        image = np.random.default_rng(number).random(shape, "f4") + 9 * (np.arange(30) >= 15).astype("f4")
+        made.add_copy(vx.Volume(image * (1 + number), axes=axes))
+        made.strokes(number, 0)[..., 5:8, 15 * number : 15 * number + 15] = 1 + number
+    classes = Learner(made).classes(State(made), 0, 0)
+    assert classes.axes == axes.replace("c", "")
+    assert np.array_equal(classes.read(), np.broadcast_to(1 + (np.arange(30) >= 15), classes.shape))
+
+
+def test_a_project_moves_with_its_image_and_names_what_is_wrong(vx, project, tmp_path):
+    (tmp_path / "moved").mkdir()
+    for name in ("project", "image.tif"):
+        (tmp_path / name).rename(tmp_path / "moved" / name)
+    folder = tmp_path / "moved/project"
+    again = Project.open(folder)
+    assert np.array_equal(again.strokes(0, 0), STROKES) and again.levels == project.levels
+    with pytest.raises(vx.UsageError, match="not empty"):
+        Project.create(folder)
+    text = (folder / "project.json").read_text()
+    for wrong, message in (
+        (text.replace('project": 1', 'project": 2'), "version 2"),
+        (text[:50], "damaged"),
+        (text.replace("image.tif", "gone.tif"), "gone.tif is missing"),
+        (text.replace("140", "141", 1), "painted on"),
+    ):
+        (folder / "project.json").write_text(wrong)
+        with pytest.raises(vx.InputError, match=message):
+            Project.open(folder)
+
+
+@pytest.mark.linux
+@pytest.mark.unsanitized
+def test_a_kill_loses_no_stroke_that_was_saved(project):
+    script = f"""
+import itertools, pathlib, sys
+sys.path.insert(0, {str(BUILD / "python")!r})
+from voxmill.napari.project import Project
+project = Project.open(pathlib.Path({str(project.folder)!r}))
+for turn in itertools.count():
+    project.strokes(0, 0)[:, turn // 128 % 30, turn % 128] = 9
+    project.levels[0].name = str(turn)
+    project.save()
+    print(turn, flush=True)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
+        assert [process.stdout.readline() for _ in range(40)][-1].strip() == b"39"
+        process.kill()
+    again = Project.open(project.folder)
+    assert int(again.levels[0].name) >= 39 and np.all(again.strokes(0, 0)[:, 0, :40] == 9)
+
+
+def described(levels):
+    return [(level.name, level.parent, [(one.value, one.name) for one in level.classes]) for level in levels]
+
+
+def test_survos_levels_keep_their_names_and_parents(vx, project, tmp_path):
+    (tmp_path / "annotations").mkdir()
+    for number, parents in enumerate(([-1, -1], [0, 1], [-1, -1])):
+        with h5py.File(tmp_path / f"annotations/annotations{number}.h5", "w") as file:
+            facts = file.create_dataset("data", data=STROKES.astype("i2") - 1).attrs
+            facts.update(levelid=number, active=number < 2, label=[0, 1], parent_labels=parents)
+            facts.update(names=np.array([b"cell", "nücleus".encode()]), colors=["#ff0000", "#00ff00"])
+            facts["parent_levels"] = [number - 1] * 2
+    levels = vx.read_annotations(tmp_path)
+    assert described(levels) == [
+        ("Level 0", None, [(1, "cell"), (2, "nücleus")]),
+        ("Level 1", ("Level 0", 1), [(1, "cell")]),
+        ("Level 1, part 2", ("Level 0", 2), [(2, "nücleus")]),
+    ]
+    assert np.array_equal(levels[0].strokes.read(), STROKES)
+    assert np.array_equal(levels[2].strokes.read(), STROKES & 2)
+    with pytest.raises(vx.InputError, match="for an image of"):
+        vx.read_annotations(tmp_path, IMAGE[1:])
+    add_levels(project, 0, levels)
+    assert [level.parent for level in Project.open(project.folder).levels] == [None, None, (1, 2)]
+
+
+@pytest.mark.parametrize("dump", [json.dumps, yaml.safe_dump])
+def test_survos2_levels_lose_their_history_and_padding(vx, tmp_path, dump):
+    folder = tmp_path / "default/annotations/001_level"
+    folder.mkdir(parents=True)
+    labels = {key: {"idx": key, "name": name, "color": "#102030"} for key, name in ((2, "cell"), (3, "wall"))}
+    layout = {"shape": list(IMAGE.shape), "chunk_size": [16, 30, 100], "dtype": "uint32", "fillvalue": 0}
+    (folder / f"dataset.{dump.__module__}").write_text(dump({"__data__": layout, "labels": labels}))
+    padded = np.pad(STROKES, ((0, 12), (0, 0), (0, 60)), constant_values=5) + np.uint32(0x210)
+    for z, x in ((0, 0), (0, 1), (1, 1)):
+        with h5py.File(folder / f"chunk_{z}x0x{x}.h5", "w") as file:
+            file["data"] = padded[16 * z : 16 * z + 16, :, 100 * x : 100 * x + 100]
+    expected = STROKES.copy()
+    expected[16:, :, :100] = 0
+    for path in (tmp_path, folder):
+        (level,) = vx.read_annotations(path)
+        assert described([level]) == [("001_level", None, [(1, "cell"), (2, "wall")])]
+        assert np.array_equal(level.strokes.read(), expected)
+
+
+def test_ilastik_blocks_are_put_together_in_any_order_of_axes(vx, tmp_path):
+    with h5py.File(tmp_path / "old.ilp", "w") as file:
+        file["Input Data/infos/lane0000/Raw Data/axistags"] = json.dumps({"axes": [{"key": axis} for axis in "xyz"]})
+        group = file.create_group("PixelClassification")
+        group["LabelNames"], group["LabelColors"] = [b"cell", b"wall"], [[255, 0, 16], [1, 2, 3]]
+        for x in (0, 70):
+            block = group.create_dataset(f"LabelSets/labels000/block{x}", data=STROKES.T[x : x + 70, ..., None])
+            block.attrs["blockSlice"] = f"[{x}:{x + 70},0:30,0:20,0:1]"
+    (level,) = vx.read_annotations(tmp_path / "old.ilp", IMAGE)
+    assert np.array_equal(level.strokes.read(), STROKES) and level.classes[0].colour == "#ff0010"
+    for given, message in ((("old.ilp",), "Give the image"), (("old.ilp", IMAGE[1:]), "outside"), ((".",), "no work")):
+        with pytest.raises(vx.Error, match=message):
+            vx.read_annotations(tmp_path / given[0], *given[1:])
