@@ -17,16 +17,16 @@ import numpy as np
 from harness import Bench, show
 
 
-def _package(bench: Bench) -> Any:
+def load_package(bench: Bench, device: str = "cpu") -> Any:
     sys.path.insert(0, str(bench.build / "python"))
     package = importlib.import_module("voxmill")
-    package.configure(device="cpu", progress=False)
+    package.configure(device=device, progress=False)
     return package
 
 
 def python_call(bench: Bench) -> None:
     """The C call takes at least the time of its job, so the figure is an upper bound."""
-    vx = _package(bench)
+    vx = load_package(bench)
     image = np.random.default_rng(0).random((16, 64, 64), np.float32)
     labels = vx.label(image > 0.999)
     calls = {
@@ -45,7 +45,7 @@ def python_call(bench: Bench) -> None:
 
 def second_plane(bench: Bench) -> None:
     """Each run has a file of its own, so that its first plane finds nothing in the cache."""
-    vx = _package(bench)
+    vx = load_package(bench)
     times = []
     for seed in range(3):
         path = bench.folder / f"stack{seed}.tif"
@@ -82,7 +82,7 @@ def _race(name: str, job: Callable[..., object], output: Path, client: Any) -> N
 
 def two_workers(bench: Bench) -> None:
     """Each process has one thread."""
-    vx, distributed = _package(bench), importlib.import_module("distributed")
+    vx, distributed = load_package(bench), importlib.import_module("distributed")
     folder = bench.folder
     vx.phantom(size=(256, 1024, 1024), lazy=True).write(folder / "stack.zarr")
     noise = np.random.default_rng(0).normal(size=(30, 60, 70, 60)).astype(np.float32)

@@ -14,6 +14,7 @@ import from_python
 import gaussian
 import labels
 import notebook
+import painting
 import permute
 import rank
 import reconstruction
@@ -32,6 +33,7 @@ CPU_CASES = (
     *rank.CPU_CASES,
     *supervoxels.CPU_CASES,
     *segmentation.CPU_CASES,
+    *painting.CPU_CASES,
     *twins.CPU_CASES,
     *cpu_peers.CPU_CASES,
     *small_cards.CPU_CASES,
@@ -52,6 +54,7 @@ GPU_CASES = (
     *deconvolution.GPU_CASES,
     *supervoxels.GPU_CASES,
     *segmentation.GPU_CASES,
+    *painting.GPU_CASES,
     *permute.GPU_CASES,
     *reconstruction.GPU_CASES,
 )

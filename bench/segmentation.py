@@ -1,4 +1,4 @@
-"""predict on 500^3 with the default settings: its time on the card, and its memory on the CPU."""
+"""predict on 500^3 by supervoxels: its time on the card, and its memory on the CPU."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ SCRIPT = """
 small = phantom size=256,256,64 seed=2
 classes = phantom size=256,256,64 seed=2 kind=nuclei-labels | calc expr='where(a > 0, 2, 1)'
 strokes = classes | crop region=:,64:192,32:33 | pad before=0,64,32 after=0,64,31
-model = small | train strokes
+model = small | train strokes method=slic
 """
 
 

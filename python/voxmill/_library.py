@@ -103,6 +103,7 @@ class Session:
         self.lock = threading.RLock()
         self.depth = 0
         self.calls_back = 0
+        self.has_job = False
         self.watch = Watch(False)
         self.settings: dict[str, str | None] = {}
         self.dropped: deque[tuple[ctypes.c_void_p, object]] = deque()
@@ -228,16 +229,17 @@ forsaken: list[Session] = []
 
 
 def free_session(job: bool) -> Session:
-    """Takes its lock. A job waits for the main one. Nobody waits for one that is in a function of the user's, which may
-    itself be waiting for this thread."""
+    """Takes its lock. A job waits for the main one, and only a job waits for a job. Nobody waits for one that is in a
+    function of the user's, which may itself be waiting for this thread."""
     index = 0
     while True:
         if len(sessions) == index:
             sessions.append(Session(beside=sessions[0]))
         candidate = sessions[index]
         if not candidate.calls_back and candidate.lock.acquire(timeout=PATIENCE):
+            candidate.has_job = job
             return candidate
-        if candidate.calls_back or (index == 0 and not job):
+        if candidate.calls_back or (not job and (index == 0 or candidate.has_job)):
             index += 1
 
 

@@ -37,7 +37,7 @@ class BoxArray:
     """What napari asks of a layer's data, for a class that can read a box."""
 
     def __init__(self, shape: Sequence[int], dtype: DTypeLike) -> None:
-        self.shape, self.dtype = tuple(shape), np.dtype(dtype)
+        self.shape, self.dtype = tuple(shape), np.dtype(np.uint8 if dtype == np.bool_ else dtype)
         self.ndim, self.size = len(shape), math.prod(shape)
 
     def read(self, box: Box) -> NDArray[Any]:

@@ -31,7 +31,7 @@ def wait(widget, seconds=0.1):
     """Until its jobs are done."""
     from qtpy.QtWidgets import QApplication
 
-    end, limit = time.monotonic() + seconds, time.monotonic() + 120
+    end, limit = time.monotonic() + seconds, time.monotonic() + 60
     while (now := time.monotonic()) < end:
         assert now < limit
         QApplication.processEvents()
@@ -190,7 +190,7 @@ def test_everything_is_classified_and_a_row_leads_to_its_object(vx, viewer, pain
     QTest.mouseClick(
         table.viewport(), Qt.MouseButton.LeftButton, pos=table.visualRect(table.table.index(row, 0)).center()
     )
-    assert viewer.camera.center[1:] / viewer.layers["objects"].scale[1:] == pytest.approx((74.5, 89.5), abs=1.5)
+    assert viewer.scene.camera.center[1:] / viewer.layers["objects"].scale[1:] == pytest.approx((74.5, 89.5), abs=1.5)
     assert len((tmp_path / "objects.csv").read_text().splitlines()) == 1 + len(table.table.rows)
 
 
@@ -237,7 +237,7 @@ def test_layers_are_calibrated_and_labels_are_saved_so(vx, viewer, tmp_path, end
 def test_steps_are_previewed_and_their_script_gives_the_same(vx, voxmill, viewer, tmp_path, answer):
     from qtpy.QtTest import QTest
 
-    image = vx.phantom((12, 60, 70))
+    image = vx.phantom(size=(12, 60, 70))
     vx.Volume(np.array([image // 9, image]), axes="czyx").write(tmp_path / "it's | raw.tif")
     viewer.open(tmp_path / "it's | raw.tif", plugin="voxmill")
     steps = viewer.window.add_plugin_dock_widget("voxmill", "Operations")[1]
@@ -280,7 +280,7 @@ def test_the_sample_is_segmented_from_its_strokes(vx, viewer, tmp_path):
         painter.classes.item(index).setText(name)
     choose_class(painter, 1)
     wait(painter)
-    truth = vx.phantom((64, 192, 256), kind="nuclei-labels")[31] > 0
+    truth = vx.phantom(size=(64, 192, 256), kind="nuclei-labels")[31] > 0
     assert np.mean((shown(viewer, "classes") == 2) == truth) > 0.9
     if path := os.environ.get("VOXMILL_SCREENSHOT"):
         viewer.reset_view()

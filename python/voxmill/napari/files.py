@@ -37,8 +37,8 @@ def write_labels(path: str, data: Any, facts: dict[str, Any]) -> list[str]:
 def sample() -> list[LayerData]:
     """Dark objects in noise, and a cross of strokes that is cut from their true labels."""
     size = (64, 192, 256)
-    image = 4 * phantom(size, kind="noise", seed=2).astype(np.float32) - phantom(size)
-    truth = 1 + (phantom(size, kind="nuclei-labels") > 0)
+    image = 4 * phantom(size=size, kind="noise", seed=2).astype(np.float32) - phantom(size=size)
+    truth = 1 + (phantom(size=size, kind="nuclei-labels") > 0)
     strokes = np.zeros(size, np.uint8)
     for line in (np.s_[31, 94:97], np.s_[31, :, 126:129]):
         strokes[line] = truth[line]

@@ -4,6 +4,7 @@ boxes that are read, so the time from a stroke to a plane does not depend on the
 from __future__ import annotations
 
 import copy
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,10 +71,8 @@ def in_rows(values: NDArray[Any]) -> NDArray[Any]:
 
 
 class Learner:
-    """Its methods run on one thread at a time."""
-
     def __init__(self, project: Project) -> None:
-        self.save_model = project.save_model
+        self.save_model, self.lock = project.save_model, threading.Lock()
         self.settings: dict[str, Any] = {}
         self.samples: dict[int, dict[tuple[int, Cell], Samples]] = {}  # for each level, by image and chunk
         self.models: dict[int, Model] = {}
@@ -94,6 +93,10 @@ class Learner:
         return [known[key] for key in sorted(known)]
 
     def model(self, state: State, level: int) -> Model:
+        with self.lock:
+            return self.update_model(state, level)
+
+    def update_model(self, state: State, level: int) -> Model:
         samples = self.update_samples(state, level)
         if level not in self.models:
             classes = np.concatenate([np.zeros(0, np.uint8), *(one.classes for one in samples)])

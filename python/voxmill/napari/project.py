@@ -172,7 +172,7 @@ class Project:
 
     def add_copy(self, volume: Volume) -> None:
         """For an image that has no file."""
-        path = self.folder / "images" / f"{len(self.images) + 1}.zarr"
+        path = self.folder / "images" / f"image{len(self.images) + 1}.zarr"
         path.parent.mkdir(parents=True, exist_ok=True)
         volume.write(path, force=True)
         self.add_image(str(path))

@@ -60,5 +60,5 @@ class TableView(QTableView):
         )
         dims = self.viewer.dims
         dims.set_point(range(dims.ndim - len(place), dims.ndim), place)
-        self.viewer.camera.center = [place[axis - dims.ndim] for axis in dims.displayed]
+        self.viewer.scene.camera.center = [place[axis - dims.ndim] for axis in dims.displayed]
         self.layer.selected_label = row["label"]

@@ -81,6 +81,7 @@ class Worker(QWidget):
         self.jobs[key] = start(work)
         self.jobs[key].add_done_callback(lambda job: self.post(lambda: end(job)))
         self.timer.start()
+        self.show_progress()
 
     def drop(self, key: object) -> None:
         if key in self.jobs:
@@ -156,7 +157,7 @@ class LiveLayer(QObject):
         self.asked: list[Box] = []
         self.timer = QTimer(self, singleShot=True, interval=VIEW_MS)
         self.timer.timeout.connect(self.follow)
-        for events in (viewer.dims.events, viewer.camera.events, layer.events.visible):
+        for events in (viewer.dims.events, viewer.scene.camera.events, layer.events.visible):
             events.connect(self.on_view)
 
     @staticmethod
@@ -208,7 +209,7 @@ class LiveLayer(QObject):
     def close(self) -> None:
         self.make = None
         self.worker.drop(self)
-        for events in (self.viewer.dims.events, self.viewer.camera.events):
+        for events in (self.viewer.dims.events, self.viewer.scene.camera.events):
             events.disconnect(self.on_view)
         if self.layer in self.viewer.layers:
             self.viewer.layers.remove(self.layer)
