@@ -64,7 +64,7 @@ def nuclei_on_a_laptop(bench: Bench) -> None:
 
 
 def nuclei_beyond_ram(bench: Bench) -> None:
-    """The stack is twice the host's budget. The folder for temporary files needs room for 60 GiB, should nothing pack."""
+    """The stack is twice the host's budget. The temporary folder needs 60 GiB free, should nothing pack."""
     stack, whole, out = _stack(bench, "2048,2048,3072"), bench.folder / "whole.csv", bench.folder / "out.csv"
     options = NUCLEI, "--device", "gpu", "--scratch", tempfile.gettempdir()
     seconds, report = _run(bench, "run", stack, out, *options, *LAPTOP)

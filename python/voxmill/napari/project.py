@@ -161,7 +161,7 @@ class Project:
             alike = first._sizes["c"] == volume._sizes["c"] and ("z" in first.axes) == ("z" in volume.axes)
             if not alike or first.unit != volume.unit or not np.allclose(first.voxel_size, volume.voxel_size, 0.1, 0):
                 raise InputError(
-                    f"{path} is {volume.axes} {volume.shape} with voxels of {volume.voxel_size}, but the first image is "
+                    f"{path} is {volume.axes} {volume.shape} with voxels of {volume.voxel_size}, but the first is "
                     f"{first.axes} {first.shape} with {first.voxel_size}. They need the same channels and voxel size"
                 )
         with suppress(ValueError):  # on another drive

@@ -1,14 +1,9 @@
-/* The features of voxels, as a volume of int16 that has a row for each feature of each of the image's rows.
- *
- * A feature is stored as a key that orders as its values do: a sign, and a float of 5 + 10 bits that goes from 2^-24 to
- * 2^8. So it keeps three digits whatever its size, and does not depend on any model. */
+/* The features of voxels, as a volume of int16 that has a row for each feature of each of the image's rows. */
 #ifndef VXM_OPS_SEGMENT_FEATURE_ROWS_CL
 #define VXM_OPS_SEGMENT_FEATURE_ROWS_CL
 
 #include "ops/segment/differences.cl"
-
-#define FEATURE_NAN (-32768)
-#define FEATURE_BIAS ((127 - 24) << 10)
+#include "ops/segment/feature_keys.cl"
 
 enum {
     ROWS_PLAIN,  /* a float makes one row */
@@ -31,20 +26,6 @@ typedef struct rows_params {
     int32_t scale_rows;
     float scale[3]; /* a Gaussian's sigmas */
 } rows_params;
-
-/* Rounds towards zero. */
-INLINE int16_t feature_key(float value)
-{
-    const uint32_t bits = vxm_float_bits(value);
-    const int size = vxm_least(vxm_most((int)((bits & ~VXM_SIGN_BIT) >> 13) - FEATURE_BIAS, 0), 32767);
-    return (int16_t)(value != value ? FEATURE_NAN : bits >> 31 ? -size : size);
-}
-
-INLINE float feature_value(int key)
-{
-    const uint32_t size = key ? (uint32_t)((key < 0 ? -key : key) + FEATURE_BIAS) << 13 : 0;
-    return vxm_bits_float(key == FEATURE_NAN ? VXM_NAN_BITS : size | ((uint32_t)key & VXM_SIGN_BIT));
-}
 
 /* The gaps between eigenvalues tell sheets from tubes, which a tree could not do by one threshold. */
 INLINE void scale_keys(const float sigma[3], int dimensions, GLOBAL const float *at, const feature_steps *steps,

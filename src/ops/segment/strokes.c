@@ -3,7 +3,7 @@
 
 #include "base/random.h"
 #include "engine/graph/evaluate.h"
-#include "ops/segment/feature_rows.cl"
+#include "ops/segment/feature_keys.cl"
 #include "ops/segment/feature_rows.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
  * The table has the value of each class, the root of each tree, and from `nodes_at` on two words for each node. The
  * first holds a feature, and below it the greatest key that goes to the node in the second; any other goes to the one
  * after that. A leaf has its class, and 0. */
-#include "ops/segment/feature_rows.cl"
+#include "ops/segment/feature_keys.cl"
 
 enum {
     VOTES_CLASS,      /* the value of the first class with most votes */
