@@ -91,12 +91,10 @@ def from_survos(path: FilePath, image: Volume | None) -> Found | None:
         for box in pieces(tuple(slice(0, side) for side in data.shape), grown((1, 1, 1), data.shape, SLAB_VOXELS)):
             put(painted, "zyx", [line.start for line in box], data[box] + 1)
         lists = (data.attrs.get(key, ()) for key in ("label", "names", "colors", "parent_levels", "parent_labels"))
-        classes = [
-            (PaintedClass(int(value) + 1, text_of(name), text_of(colour)), (f"Level {level}", int(parent) + 1))
-            if level >= 0 and parent >= 0
-            else (PaintedClass(int(value) + 1, text_of(name), text_of(colour)), None)
-            for value, name, colour, level, parent in zip(*lists, strict=True)
-        ]
+        classes: list[tuple[PaintedClass, Parent]] = []
+        for value, name, colour, level, parent in zip(*lists, strict=True):
+            home = (f"Level {level}", int(parent) + 1) if level >= 0 and parent >= 0 else None
+            classes.append((PaintedClass(int(value) + 1, text_of(name), text_of(colour)), home))
         return f"Level {data.attrs['levelid']}", classes, painted
 
 
@@ -153,7 +151,8 @@ def from_ilastik(path: FilePath, image: Volume | None, index: int) -> Found:
 
 def split_by_parent(found: list[Found]) -> list[Level]:
     """A level of ours has one parent."""
-    levels, homes = [], {}
+    levels: list[Level] = []
+    homes: dict[Parent, Parent] = {}
     for name, classes, painted in found:
         for number, parent in enumerate(dict.fromkeys(parent for _, parent in classes) or [None]):
             own = [one for one, its_parent in classes if its_parent == parent]
@@ -164,7 +163,7 @@ def split_by_parent(found: list[Found]) -> list[Level]:
             levels.append(Level(f"{name}, part {number + 1}" if number else name, own, parent, part))
             homes |= {(name, one.value): (levels[-1].name, one.value) for one in own}
     for level in levels:
-        level.parent = level.parent and homes.get(level.parent)
+        level.parent = homes.get(level.parent)
     return levels
 
 

@@ -90,7 +90,8 @@ class Checkout:
         (folder / "use.py").write_text(USE)
         package, *loaded = self.shell(f"{activate}; python -W ignore use.py", folder).splitlines()
         assert Path(package).is_relative_to(folder)
-        assert {"py.typed", "operations.pyi"} <= set(os.listdir(Path(package).parent))
+        assert all(Path(package).with_name(name).exists() for name in ("py.typed", "operations.pyi"))
+        assert (Path(package).parent / "napari/napari.yaml").exists()
         return loaded + self.libraries_of_command(f"{activate}; voxmill", folder)
 
 

@@ -200,7 +200,7 @@ def test_a_huge_volume_is_painted_and_its_run_is_cancelled(viewer, tmp_path, ans
     array = zarr.create_array(tmp_path / "huge.zarr", shape=(9000, 1100, 1100), chunks=(16, 256, 256), dtype="u1")
     array[4490:4510, :, 550:] = 200
     (layer,) = viewer.open(tmp_path / "huge.zarr", plugin="voxmill")
-    assert [level.shape[1] for level in layer.data] == [1100, 550, 275]
+    assert [level.shape[1] for level in layer.data] == [1100, 550, 275, 138]
     painter = viewer.window.add_plugin_dock_widget("voxmill", "Paint to segment")[1]
     painter.new_project(tmp_path / "project")
     wait(painter)
@@ -285,3 +285,34 @@ def test_the_sample_is_segmented_from_its_strokes(vx, viewer, tmp_path):
     if path := os.environ.get("VOXMILL_SCREENSHOT"):
         viewer.reset_view()
         viewer.screenshot(path, canvas_only=False, flash=False)
+
+
+def test_a_layers_own_scale_and_place_are_followed(vx, viewer, tmp_path):
+    vx.Volume(100 * TRUTH).write(tmp_path / "plain.tif")
+    (layer,) = viewer.open(tmp_path / "plain.tif", plugin="voxmill")
+    layer.scale = (3, 0.5, 0.5)
+    painter = viewer.window.add_plugin_dock_widget("voxmill", "Paint to segment")[1]
+    painter.new_project(tmp_path / "project")
+    wait(painter)
+    layer.translate = (0, 7, 9)
+    assert viewer.layers["strokes"].data_to_world((1, 2, 4)) == layer.data_to_world((1, 2, 4)) == (3, 8, 11)
+    assert type(painter.project).open(tmp_path / "project").volumes[0].voxel_size == (3, 0.5, 0.5)
+
+
+def test_deleted_layers_new_data_and_a_closed_widget_lose_nothing(viewer, painter, tmp_path):
+    paint_both(viewer, painter)
+    kept = np.asarray(viewer.layers["strokes"].data)
+    viewer.layers.remove("strokes")
+    choose_class(painter, 0)
+    assert np.array_equal(viewer.layers["strokes"].data, kept)
+    viewer.layers["strokes"].data = kept[:, ::-1]
+    viewer.dims.ndisplay = 3
+    assert not viewer.layers["classes"].visible
+    viewer.dims.ndisplay = 2
+    assert viewer.layers["classes"].visible
+    viewer.window.remove_dock_widget(painter)
+    assert "strokes" not in viewer.layers
+    again = viewer.window.add_plugin_dock_widget("voxmill", "Paint to segment")[1]
+    again.open_project(tmp_path / "project")
+    wait(again)
+    assert np.array_equal(viewer.layers["strokes"].data, kept[:, ::-1])

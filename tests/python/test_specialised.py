@@ -113,3 +113,14 @@ def test_a_changed_constant_compiles_nothing(large, tmp_path, monkeypatch):
     assert first == 1
     assert programs_after("abs( a-80.25 )/2", np.abs(image - 80.25) / 2) == first
     assert programs_after("abs(a + 0.5) / 4", (image + 0.5) / 4) == first + 1
+
+
+def test_a_forest_votes_alike(cpu, large):
+    image = image_of("u2", SHAPE[2:])
+    strokes = (1 + (image > np.median(image))).astype("u1") * (RNG.random(image.shape) < 0.01)
+
+    def classes(context):
+        model = context.apply("train", context.wrap(image), context.wrap(strokes), scales=1)
+        return context.apply("predict", context.wrap(image), model, model="@1").read()
+
+    assert_same_bits(classes(large), classes(cpu), "votes")

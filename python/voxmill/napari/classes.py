@@ -22,7 +22,7 @@ class ClassList(QListWidget):
 
     @property
     def chosen(self) -> PaintedClass:
-        return self.classes[self.currentRow()]
+        return self.classes[int(self.currentRow())]
 
     def show_classes(self, classes: list[PaintedClass], current: int = 0) -> None:
         self.clear()

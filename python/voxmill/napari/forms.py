@@ -38,6 +38,6 @@ def fill(box: QComboBox, names: list[str], current: int) -> None:
 
 def scrolling(content: Any) -> QScrollArea:
     area = QScrollArea(widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    area.setMinimumWidth(330)
+    area.setMinimumSize(330, 220)
     area.setWidget(content)
     return area

@@ -70,6 +70,9 @@ def pyramid_of(levels: list[Volume]) -> list[VolumeArray]:
     for halvings in range(1, 1 + math.ceil(math.log2(max(coarsest.shape[-2:]) / SMALLEST_LEVEL))):
         scales = [max(0.5**halvings, 1 / side) for side in coarsest.shape[-2:]]
         levels.append(coarsest.resample(scale=(1, *scales), interpolation="nearest"))
+    if "z" in coarsest.axes and coarsest._sizes["z"] > SMALLEST_LEVEL:  # the 3D view reads the last one whole
+        scale = SMALLEST_LEVEL / 2 / coarsest._sizes["z"], *(max(0.5, 1 / side) for side in levels[-1].shape[-2:])
+        levels.append(levels[-1].resample(scale=scale, interpolation="nearest"))
     return list(map(VolumeArray, levels))
 
 
@@ -88,7 +91,7 @@ def channel_names(volume: Volume) -> list[str]:
     return [name or f"channel {number}" for number, name in enumerate(stated)]
 
 
-def layers_of(path: str, name: str | None = None) -> list[LayerData]:
+def layers_of(path: str) -> list[LayerData]:
     """A layer for each channel. Its metadata has the path, and the channel if there are several."""
     whole = Volume(path)
     names = channel_names(whole)
@@ -97,7 +100,7 @@ def layers_of(path: str, name: str | None = None) -> list[LayerData]:
         arrays = pyramid_of(list(levels))
         origin = {"path": path, "channel": number if len(names) > 1 else None}
         facts = geometry_of(whole) | {"metadata": {"voxmill": origin}, "multiscale": len(arrays) > 1}
-        facts["name"] = (name or Path(path).name.partition(".")[0]) + f" {names[number]}" * (len(names) > 1)
+        facts["name"] = Path(path).name.partition(".")[0] + f" {names[number]}" * (len(names) > 1)
         is_image = whole.kind == "intensities" or whole.dtype.kind == "f"
         if is_image:
             middle = arrays[-1][tuple(side // 2 for side in arrays[-1].shape[:-2])]
@@ -110,19 +113,36 @@ def layers_of(path: str, name: str | None = None) -> list[LayerData]:
     return layers
 
 
-def volume_of(data: Any, facts: dict[str, Any], is_labels: bool) -> Volume:
-    """Of a layer's data and state. Without names, its axes are the last of t, z, y and x."""
-    data = data[0] if facts.get("multiscale") else data
-    if isinstance(getattr(data, "volume", None), Volume):
-        return data.volume  # type: ignore[no-any-return]
-    axes = "".join(facts["axis_labels"])
-    rank = len(facts["scale"])
-    if len(axes) != rank or len(set(axes) & set("tczyx")) != rank:
-        axes = "tczyx" if rank == 5 else "tzyx"[-rank:]
-    lengths = [side for axis, side in zip(axes, facts["scale"], strict=True) if axis in "xyz"]
-    units = {unit_named(unit) for axis, unit in zip(axes, facts["units"], strict=True) if axis in "xyz"}
+def axes_of(facts: dict[str, Any]) -> str:
+    """Without names, a layer's axes are the last of t, z, y and x."""
+    axes, rank = "".join(facts["axis_labels"]), len(facts["scale"])
+    if len(axes) == rank == len(set(axes) & set("tczyx")):
+        return axes
+    return "tczyx" if rank == 5 else "tzyx"[-rank:]
+
+
+def calibration_of(facts: dict[str, Any]) -> dict[str, Any]:
+    """A layer's, as Volume takes it."""
+    lengths = [abs(float(side)) for axis, side in zip(axes_of(facts), facts["scale"], strict=True) if axis in "xyz"]
+    units = {unit_named(unit) for axis, unit in zip(axes_of(facts), facts["units"], strict=True) if axis in "xyz"}
     unit = min(units) if len(units) == 1 and units <= METRES.keys() else None
-    geometry: dict[str, Any] = {"voxel_size": lengths, "unit": unit} if unit or set(lengths) != {1} else {}
+    return {"voxel_size": lengths, "unit": unit} if unit or set(lengths) != {1} else {}
+
+
+def correction_of(facts: dict[str, Any], volume: Volume) -> dict[str, Any]:
+    """The layer's calibration, if the user has made it another than its volume's."""
+    return {} if calibration_of(facts) == calibration_of(geometry_of(volume)) else calibration_of(facts)
+
+
+def volume_of(data: Any, facts: dict[str, Any], is_labels: bool) -> Volume:
+    """Of a layer's data and state."""
+    data = data[0] if facts.get("multiscale") else data
+    axes, geometry = axes_of(facts), calibration_of(facts)
+    volume = getattr(data, "volume", None)
+    if isinstance(volume, Volume) and correction_of(facts, volume):
+        return Volume.from_function(volume.__getitem__, volume.shape, volume.dtype, axes=volume.axes, **geometry)
+    if isinstance(volume, Volume):
+        return volume
     if isinstance(data, SparseArray):
         return data.volume(**geometry)
     axes += "c" * bool(facts.get("rgb"))

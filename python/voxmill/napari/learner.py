@@ -103,7 +103,7 @@ class Learner:
             if len(np.unique(classes)) < 2:
                 raise UsageError(f"paint at least two classes of {state.levels[level].name}")
             features = Volume(in_rows(np.concatenate([one.features for one in samples], 1)), axes="cyx")
-            given = {"precomputed": features, "ranges": state.ranges[0]} | state.settings
+            given: dict[str, Any] = {"precomputed": features, "ranges": state.ranges[0]} | state.settings
             model: Model = state.volumes[0].train(Volume(in_rows(classes)), **given).read()
             self.save_model(level, bytes(model))
             self.models[level] = model

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QLockFile
+from qtpy.QtCore import QEvent, QLockFile
 from qtpy.QtWidgets import (
     QCheckBox,
     QFileDialog,
@@ -27,9 +27,9 @@ from .._volume import Volume
 from .classes import ClassList
 from .forms import button, fill, narrow_list, row, scrolling
 from .importing import add_levels, paint_over, sparse_of
-from .layers import layers_of, volume_of_layer
+from .layers import correction_of, geometry_of, layers_of, volume_of_layer
 from .learner import Learner, State
-from .painting import Painting
+from .painting import Painting, place_like
 from .project import FILE, Project
 from .table import TableView
 from .work import Worker
@@ -82,7 +82,7 @@ class Painter(QWidget):
         imports = QPushButton("Import strokes")
         imports.setMenu(QMenu(imports))
         for text, action in (
-            ("From the selected labels layer", self.import_layer),
+            ("From the selected layer", self.import_layer),
             ("From an ilastik project", lambda: self.ask_import(QFileDialog.getOpenFileName(self, filter="*.ilp")[0])),
             ("From a SuRVoS or SuRVoS2 workspace", lambda: self.ask_import(QFileDialog.getExistingDirectory(self))),
         ):
@@ -97,7 +97,7 @@ class Painter(QWidget):
         form.addRow(self.confines)
         form.addRow("Scales", self.scales)
         form.addRow("Features", self.features)
-        form.addRow(row(self.live, self.doubts, self.button("Update", lambda: self.painting.update())))
+        form.addRow(row(self.live, self.doubts, self.button("Update", self.update_result)))
         form.addRow(row(self.button("Run on everything", self.ask_run), self.button("Objects", self.ask_objects)))
         for box in (self.images, self.levels):
             box.activated.connect(lambda _: self.worker.attempt(self.show_chosen))
@@ -128,14 +128,17 @@ class Painter(QWidget):
     def with_image(self, project: Project, then: Callable[[], object]) -> None:
         layer = self.selected_image()
         path, volume = file_of(layer), volume_of_layer(layer)
-        if path in map(project.path_of, range(len(project.images))):
+        calibration = correction_of(layer.as_layer_data_tuple()[1], Volume(path)) if path else {}
+        if path and path in map(project.path_of, range(len(project.images))):
             raise UsageError("the project has that image. Open another, and select its layer")
 
         def done(_: object) -> None:
             layer.visible = "voxmill" in layer.metadata
             then()
+            for own in self.backdrop:
+                place_like(own, layer)
 
-        self.worker.start(lambda: project.add_image(path) if path else project.add_copy(volume), done)
+        self.worker.start(lambda: project.add_image(path, **calibration) if path else project.add_copy(volume), done)
 
     def new_project(self, folder: Path) -> None:
         project = Project.create(folder)
@@ -160,16 +163,42 @@ class Painter(QWidget):
         lock.setStaleLockTime(0)
         if not lock.tryLock(0):
             raise UsageError(f"{project.folder} is open in another window, or cannot be written")
-        if self.lock:
-            self.painting.close()
-            del self.painting
-            self.lock.unlock()
+        self.leave_project()
         self.project, self.learner, self.lock = project, Learner(project), lock
-        self.destroyed.connect(lambda: (project.save(), lock.unlock()) if lock.isLocked() else None)
+
+        def finish() -> None:
+            if lock.isLocked():
+                project.save()
+                lock.unlock()
+
+        self.destroyed.connect(finish)
         self.scales.setText(project.settings["scales"])
         self.features.setText(project.settings["features"])
         self.controls.setEnabled(True)
         self.show_level(0, 0)
+
+    def leave_project(self) -> None:
+        if self.lock:
+            self.painting.close()
+            self.lock.unlock()
+            self.lock = None
+            del self.painting
+
+    def event(self, event: Any) -> Any:
+        """napari closes a widget by taking it from its parent."""
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self.worker.cancel_all()
+            self.leave_project()
+        return super().event(event)
+
+    def restore_layers(self) -> None:
+        """After the user has deleted one."""
+        if not all(layer in self.viewer.layers for layer in self.painting.layers):
+            self.show_chosen()
+
+    def update_result(self) -> None:
+        self.restore_layers()
+        self.painting.update()
 
     def show_chosen(self) -> None:
         self.show_level(self.images.currentIndex(), self.levels.currentIndex())
@@ -189,7 +218,11 @@ class Painter(QWidget):
         for layer in (*self.backdrop, *own):
             layer.visible = layer in own
         self.backdrop = own or self.add_file(path)
+        for layer in self.backdrop if self.project.images[image].calibration else ():
+            geometry = geometry_of(self.project.volumes[image])
+            layer.scale, layer.units = geometry["scale"], geometry["units"]
         self.painting = Painting(self.viewer, self.worker, self.project, self.learner, image, level)
+        self.painting.lie_on(self.backdrop[0])
         self.painting.on_new_class = lambda: self.classes.show_classes(self.project.levels[level].classes, -1)
         fill(self.images, [Path(one.path).name for one in self.project.images], image)
         fill(self.levels, [one.name for one in self.project.levels], level)
@@ -200,6 +233,8 @@ class Painter(QWidget):
 
     def take_class(self, index: int) -> None:
         if index >= 0:
+            self.restore_layers()
+            self.classes.setCurrentRow(index)
             self.viewer.layers.selection.active = self.painting.layer
             self.painting.layer.selected_label, self.painting.layer.mode = self.classes.chosen.value, "paint"
 
@@ -230,10 +265,11 @@ class Painter(QWidget):
 
     def import_layer(self) -> None:
         painting = self.painting
-        ours = painting.layer, painting.classes.layer
-        layers = [one for one in self.viewer.layers.selection if type(one).__name__ == "Labels" and one not in ours]
+        ours = *painting.layers, *self.backdrop
+        layers = [one for one in self.viewer.layers.selection if type(one).__name__ in ("Image", "Labels")]
+        layers = [one for one in layers if one not in ours]
         if not layers:
-            raise UsageError("select the labels layer that has the strokes")
+            raise UsageError("select the layer that has the strokes")
         volume, image = volume_of_layer(layers[0]), self.project.volumes[painting.image]
 
         def done(more: Any) -> None:
@@ -246,11 +282,13 @@ class Painter(QWidget):
 
     def ask_import(self, path: str) -> None:
         project, image = self.project, self.painting.image
+
+        def done(levels: list[Any]) -> None:
+            self.show_level(image, add_levels(project, image, levels))
+            self.worker.say(f"Imported {', '.join(one.name for one in levels)}. Choose a level under Level.")
+
         if path:
-            self.worker.start(
-                lambda: read_annotations(path, project.volumes[image]),
-                lambda levels: self.show_level(image, add_levels(project, image, levels)),
-            )
+            self.worker.start(lambda: read_annotations(path, project.volumes[image]), done)
 
     def result_now(self) -> Callable[[], Volume]:
         given = State(self.project), self.painting.image, self.painting.level
@@ -292,7 +330,12 @@ class Painter(QWidget):
         def done(rows: Any) -> None:
             if self.table:
                 self.viewer.window.remove_dock_widget(self.table.dock)
+            for layer in [
+                one for one in self.viewer.layers if one.metadata.get("voxmill", {}).get("path") == str(path)
+            ]:
+                self.viewer.layers.remove(layer)
             self.table = TableView(self.viewer, rows, "Objects", self.add_file(path)[0])
+            place_like(self.table.layer, self.painting.layer)
             self.worker.say(f"Wrote {len(rows)} objects to {path} and {table.name}.")
 
         self.worker.say("Finding and measuring objects.")

@@ -10,12 +10,21 @@ import numpy as np
 from napari.utils.colormaps import DirectLabelColormap
 from qtpy.QtCore import QObject, QTimer
 
+from .._volume import Volume
+from .importing import sparse_of
 from .layers import geometry_of
 from .learner import Learner, Points, State, changed_points, fill_supervoxels, values_at
 from .project import Project
 from .work import LiveLayer, Tiles, Worker
 
+PLACEMENT = ("scale", "translate", "rotate", "shear", "affine", "units")
+MOST_VOXELS_IN_3D = 2**26
 PAUSE_MS = 300  # after an edit that napari does not announce, such as undoing
+
+
+def place_like(layer: Any, other: Any) -> None:
+    for name in PLACEMENT if layer.ndim == other.ndim else ():
+        setattr(layer, name, getattr(other, name))
 
 
 class Painting(QObject):
@@ -42,12 +51,50 @@ class Painting(QObject):
         self.timer = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self.timer.timeout.connect(self.settle)
         self.strokes.on_change = self.timer.start
+        self.layer.events.data.connect(self.on_new_data)
+        self.layers = classes, doubts, self.layer
+        self.hidden: list[Any] = []
+        self.leader: Any = None
+        viewer.dims.events.ndisplay.connect(self.on_3d, position="first")
         self.show_colours()
 
+    def lie_on(self, layer: Any) -> None:
+        """Keeps the layers where that of the image is, so that the brush paints what is under it."""
+        self.leader = layer
+        for name in PLACEMENT:
+            getattr(layer.events, name).connect(self.on_move)
+        self.on_move(None)
+
+    def on_move(self, _event: Any) -> None:
+        for layer in self.layers:
+            place_like(layer, self.leader)
+
+    def on_3d(self, _event: Any) -> None:
+        """napari would make each layer a dense array. The result has only planes."""
+        is_large = self.strokes.size > MOST_VOXELS_IN_3D
+        for layer in self.hidden:
+            layer.visible = True
+        self.hidden = [one for one in self.layers[: 2 + is_large] if one.visible and self.viewer.dims.ndisplay == 3]
+        for layer in self.hidden:
+            layer.visible = False
+
+    def on_new_data(self, _event: Any) -> None:
+        """From the console or another plugin."""
+        data = self.layer.data
+        if data is not self.strokes:
+            self.layer.data = self.strokes
+            self.worker.attempt(lambda: self.replace_strokes(data))
+
+    def replace_strokes(self, data: Any) -> None:
+        self.strokes.cells = sparse_of(Volume(data, axes=self.strokes.axes), self.project.volumes[self.image]).cells
+        self.layer.refresh()
+        self.settle()
+
     def show_colours(self) -> None:
-        colours = {one.value: one.colour for one in self.project.levels[self.level].classes}
+        colours: dict[int | None, str] = {None: "white", 0: "transparent"}
+        colours |= {one.value: one.colour for one in self.project.levels[self.level].classes}
         for layer in (self.layer, self.classes.layer):
-            layer.colormap = DirectLabelColormap(color_dict={None: "white", 0: "transparent", **colours})
+            layer.colormap = DirectLabelColormap(color_dict=colours)
 
     def update(self) -> None:
         given = State(self.project), self.image, self.level
@@ -109,6 +156,8 @@ class Painting(QObject):
         self.timer.stop()
         self.strokes.on_change = lambda: None
         self.project.save()
+        self.viewer.dims.events.ndisplay.disconnect(self.on_3d)
+        self.leader.events.disconnect(self.on_move)
         self.classes.close()
         self.uncertainty.close()
         if self.layer in self.viewer.layers:

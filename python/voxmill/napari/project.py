@@ -5,6 +5,7 @@ Every file is written beside its place, synced and renamed, so a kill leaves eit
 
 from __future__ import annotations
 
+import colorsys
 import json
 import os
 import re
@@ -77,12 +78,25 @@ def ranges_of(image: Volume) -> list[float]:
     return [end for channel in channels_of(image) for end in limits_of(np.array([channel[box] for box in boxes]))]
 
 
+def described(volume: Volume) -> str:
+    sides = f"voxels of {volume.voxel_size} {volume.unit or ''}" if any(volume.voxel_size) else "no voxel size"
+    return f"{volume.axes} {volume.shape} with {sides}"
+
+
+def colour_of(value: int) -> str:
+    """Past the palette, hues step by the golden ratio."""
+    if value <= len(PALETTE):
+        return PALETTE[value - 1]
+    return "#" + bytes(round(255 * part) for part in colorsys.hsv_to_rgb(value * 0.618034 % 1, 0.55, 0.95)).hex()
+
+
 @dataclass
 class ProjectImage:
     path: str  # relative to the folder, where that is possible
     shape: list[int]
     axes: str
     ranges: list[float]
+    calibration: dict[str, Any]  # a voxel_size and unit that replace the file's, or nothing
 
 
 @dataclass
@@ -95,7 +109,7 @@ class ProjectLevel:
         if len(self.classes) == MOST_CLASSES:
             raise UsageError(f"a level has at most {MOST_CLASSES} classes")
         value = value or min(set(range(1, MOST_CLASSES + 1)) - {one.value for one in self.classes})
-        self.classes.append(PaintedClass(value, f"class {value}", PALETTE[(value - 1) % len(PALETTE)]))
+        self.classes.append(PaintedClass(value, f"class {value}", colour_of(value)))
         return self.classes[-1]
 
 
@@ -143,7 +157,7 @@ class Project:
         for index, image in enumerate(self.images):
             if not os.path.exists(self.path_of(index)) and ":" not in image.path:
                 raise InputError(f"{self.path_of(index)} is missing. Put it back, or correct its path in {FILE}")
-            self.volumes.append(Volume(self.path_of(index)))
+            self.volumes.append(Volume(self.path_of(index), **image.calibration))
             if (list(self.volumes[-1].shape), self.volumes[-1].axes) != (image.shape, image.axes):
                 raise InputError(
                     f"{self.path_of(index)} is {self.volumes[-1].axes} {self.volumes[-1].shape}, but the strokes were "
@@ -155,18 +169,18 @@ class Project:
     def path_of(self, image: int) -> str:
         return os.path.normpath(self.folder / self.images[image].path)
 
-    def add_image(self, path: str) -> None:
-        volume, path = Volume(path), os.path.realpath(path)
+    def add_image(self, path: str, **calibration: Any) -> None:
+        volume, path = Volume(path, **calibration), os.path.realpath(path)
         for first in self.volumes[:1]:
             alike = first._sizes["c"] == volume._sizes["c"] and ("z" in first.axes) == ("z" in volume.axes)
             if not alike or first.unit != volume.unit or not np.allclose(first.voxel_size, volume.voxel_size, 0.1, 0):
                 raise InputError(
-                    f"{path} is {volume.axes} {volume.shape} with voxels of {volume.voxel_size}, but the first is "
-                    f"{first.axes} {first.shape} with {first.voxel_size}. They need the same channels and voxel size"
+                    f"{path} is {described(volume)}, but the first image is {described(first)}. They need the same "
+                    "channels and voxel size"
                 )
         with suppress(ValueError):  # on another drive
             path = Path(os.path.relpath(path, self.folder)).as_posix()
-        self.images.append(ProjectImage(path, list(volume.shape), volume.axes, ranges_of(volume)))
+        self.images.append(ProjectImage(path, list(volume.shape), volume.axes, ranges_of(volume), calibration))
         self.volumes.append(volume)
         self.save()
 

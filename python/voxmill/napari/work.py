@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,11 @@ from .layers import channels_of, geometry_of, limits_of
 TILE = 512
 MOST_TILE_BYTES = 2**28
 POLL_MS, VIEW_MS = 100, 30
+
+
+def cancel_each(jobs: dict[object, Job[Any]], *_: object) -> None:
+    for job in jobs.values():
+        job.cancel()
 
 
 class Worker(QWidget):
@@ -44,9 +50,8 @@ class Worker(QWidget):
         column.addLayout(row)
         self.posted.connect(self.attempt, Qt.ConnectionType.QueuedConnection)
         self.cancel.clicked.connect(self.cancel_all)
-        jobs = self.jobs
         for ending in (self.destroyed, QApplication.instance().aboutToQuit):
-            ending.connect(lambda: [job.cancel() for job in jobs.values()])
+            ending.connect(partial(cancel_each, self.jobs))
         self.timer = QTimer(self, interval=POLL_MS)
         self.timer.timeout.connect(self.show_progress)
         self.show_progress()
@@ -88,8 +93,7 @@ class Worker(QWidget):
             self.jobs.pop(key).cancel()
 
     def cancel_all(self) -> None:
-        for job in self.jobs.values():
-            job.cancel()
+        cancel_each(self.jobs)
 
     def show_progress(self) -> None:
         self.cancel.setEnabled(bool(self.jobs))
@@ -192,7 +196,7 @@ class LiveLayer(QObject):
             volume = make() if known is None else known
             for box in boxes:
                 values = channels_of(volume)[0][box]
-                self.worker.post(lambda box=box, values=values: self.take(make, volume, box, values))  # type: ignore[misc]
+                self.worker.post(partial(self.take, make, volume, box, values))
 
         self.worker.start(work, lambda _: None, self)
 
