@@ -206,15 +206,15 @@ class Painter(QWidget):
     def add_file(self, path: str | Path) -> list[Any]:
         return [getattr(self.viewer, f"add_{kind}")(data, **facts) for data, facts, kind in layers_of(str(path))]
 
+    def layers_of_file(self, path: Path) -> list[Any]:
+        ours = [one for one in self.viewer.layers if "voxmill" in one.metadata]
+        return [one for one in ours if Path(one.metadata["voxmill"]["path"]).resolve() == path.resolve()]
+
     def show_level(self, image: int, level: int) -> None:
         if hasattr(self, "painting"):
             self.painting.close()
         path = self.project.path_of(image)
-        own = [
-            one
-            for one in self.viewer.layers
-            if "voxmill" in one.metadata and Path(file_of(one) or "").resolve() == Path(path)
-        ]
+        own = self.layers_of_file(Path(path))
         for layer in (*self.backdrop, *own):
             layer.visible = layer in own
         self.backdrop = own or self.add_file(path)
@@ -330,9 +330,7 @@ class Painter(QWidget):
         def done(rows: Any) -> None:
             if self.table:
                 self.viewer.window.remove_dock_widget(self.table.dock)
-            for layer in [
-                one for one in self.viewer.layers if one.metadata.get("voxmill", {}).get("path") == str(path)
-            ]:
+            for layer in self.layers_of_file(path):
                 self.viewer.layers.remove(layer)
             self.table = TableView(self.viewer, rows, "Objects", self.add_file(path)[0])
             place_like(self.table.layer, self.painting.layer)
