@@ -155,7 +155,7 @@ static vxm_status end_pass(vxm_node *node)
     VXM_TRY(vxm_replace_rows(node, (int)offsetof(vxm_descriptor_row, values) + filled * (int)sizeof(float)));
     for (int64_t i = 0; i < vxm_table_rows(reduced); i++) {
         uint32_t sums[VXM_LONGEST_ROW / sizeof(uint32_t)];
-        vxm_descriptor_row row;
+        vxm_descriptor_row row = {0};
         VXM_TRY(vxm_table_get(reduced, i, 1, sums));
         VXM_TRY(earlier ? vxm_table_get(earlier, i, 1, &row) : VXM_OK);
         (pass->scale >= 0 ? describe_scale : describe_intensity)(pass, sums, &row);

@@ -139,7 +139,7 @@ static vxm_status join_all(vxm_graph *graph, const vxm_info *image, part *parts,
 {
     do {
         int joined = 0;
-        for (int first = 0; first < count; first += VXM_MAX_INPUTS)
+        for (int first = 0; first == 0 || first < count; first += VXM_MAX_INPUTS)
             VXM_TRY(join_parts(graph, image, parts + first, VXM_MIN(count - first, VXM_MAX_INPUTS), &parts[joined++]));
         count = joined;
     } while (count > 1);

@@ -128,7 +128,7 @@ static vxm_status gaussian_normalisation(const making *m, vxm_node **result)
 static vxm_status gaussian_gradient(const making *m, vxm_node **result)
 {
     vxm_node *slopes[VXM_MAX_INPUTS] = {0};
-    for (int axis = 0; axis < m->dimensions; axis++) {
+    for (int axis = 0; axis < (m->dimensions == 3 ? 3 : 2); axis++) {
         double sigma[] = {m->filter->sigma[0], m->filter->sigma[1], m->filter->sigma[2]};
         int order[3] = {0};
         sigma[axis] = fmax(3 * sigma[axis], 0.5);

@@ -234,17 +234,18 @@ static vxm_status check_counts(vxm_runtime *runtime, const vxm_args *args)
 static vxm_node *input_of(const vxm_args *args, int index, vxm_node *first, const char *others)
 {
     const vxm_arg *more = vxm_arg_of(args, others);
-    return index == 0 ? first : index <= more->count ? more->nodes[index - 1] : NULL;
+    return index == 0 ? first : more->nodes[index - 1];
 }
 
 static vxm_status add_example(vxm_graph *graph, const vxm_args *args, training *t, int index)
 {
     vxm_node *image = input_of(args, index, args->inputs[0].node, "more-images");
+    vxm_node *mask = vxm_arg_of(args, "mask")->node;
     const vxm_arg *extra = vxm_arg_of(args, "extra");
     const int each = extra->count / t->count;
     vxm_example *example = &t->examples[index];
     *example = (vxm_example){&t->fitting, input_of(args, index, args->inputs[1].node, "more-annotations"),
-                             input_of(args, index, vxm_arg_of(args, "mask")->node, "more-masks"),
+                             mask ? input_of(args, index, mask, "more-masks") : NULL,
                              .features = vxm_arg_of(args, "precomputed")->node};
     const int bytes = vxm_type_size(example->annotation->info.type);
     t->fitting.highest_class |= bytes == 1 ? UINT8_MAX : bytes == 2 ? UINT16_MAX : UINT32_MAX;

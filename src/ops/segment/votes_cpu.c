@@ -98,8 +98,10 @@ static void count_votes(const vxm_call *call, const votes_params *params, patch 
 {
     const uint32_t *table = call->table;
     voxel_set open = exchange_order(p->classified), by_class[MOST_CLASSES + 1] = {0};
-    for (int i = 0; i < params->classes * COUNT_BITS; i++)
-        p->counts[i / COUNT_BITS][i % COUNT_BITS] = first_count(params) >> i % COUNT_BITS & 1 ? ~(voxel_set)0 : 0;
+    for (int label = 0; label < params->classes; label++) {
+        for (int bit = 0; bit < COUNT_BITS; bit++)
+            p->counts[label][bit] = first_count(params) >> bit & 1 ? ~(voxel_set)0 : 0;
+    }
     for (int tree = 0; tree < params->trees && open; tree++) {
         sort_by_tree((const uint64_t *)(table + params->nodes_at), table[params->classes + tree], p->keys, open,
                      by_class);
