@@ -1,4 +1,4 @@
-"""Total variation beside scikit-image, and descriptors beside those of scipy's filters on a plain grid."""
+"""Total variation beside scikit-image, and features and descriptors beside those of scipy's filters."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from skimage.feature import hessian_matrix, hessian_matrix_eigvals
+from skimage.feature import hessian_matrix, hessian_matrix_eigvals, multiscale_basic_features
 from skimage.restoration import denoise_tv_chambolle
 
 from twins.twin import Twin
 
-WEIGHT, CELL, SIGMA = 150, 8, 2
+WEIGHT, CELL, SIGMA, TOP = 150, 8, 2, 8192
 
 
 def tv_denoise(image: NDArray[Any]) -> Any:
@@ -51,7 +51,24 @@ def same_means(ours: NDArray[Any], theirs: Any) -> None:
         np.testing.assert_allclose(ours[name], theirs[name], atol=1e-5)
 
 
+def features(image: NDArray[Any]) -> Any:
+    """The Gaussian, its gradient and its Hessian's eigenvalues, but not their gaps."""
+    return multiscale_basic_features(image / TOP, sigma_min=SIGMA, sigma_max=SIGMA)
+
+
+def same_gaussian(ours: NDArray[Any], theirs: Any) -> None:
+    """The two differ in their borders, and in where they cut the Gaussian."""
+    inner = np.s_[8:-8, 8:-8, 8:-8]
+    np.testing.assert_allclose(ours.reshape(-1, *theirs.shape[:3])[1][inner], theirs[..., 0][inner], atol=5e-3)
+
+
+def local_centring(image: NDArray[Any]) -> Any:
+    return (image - ndimage.uniform_filter(image, 2 * SIGMA + 1, mode="mirror")) / TOP
+
+
 TWINS = (
+    Twin("features", {"scales": SIGMA, "range": f"0,{TOP}"}, features, agreement=same_gaussian),
+    Twin("feature", {"name": "local-centring", "scales": SIGMA, "range": f"0,{TOP}"}, local_centring, agreement=1e-4),
     Twin("tv-denoise", {"weight": WEIGHT}, tv_denoise, agreement=no_more_energy),
     Twin("descriptors", {"scales": SIGMA, "cell_size": CELL, "compactness": 1000}, descriptors, agreement=same_means),
 )
