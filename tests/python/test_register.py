@@ -106,3 +106,60 @@ def test_a_masked_organ_is_found_in_a_whole_body(voxmill, tmp_path, masked):
     save(tmp_path / ("moving.nii" if masked == "fixed" else "fixed.nii"), body.voxels, body.world)
     voxmill("register", "moving.nii", "fixed.nii", "out.nii", "--save-transform", "matrix.txt")
     assert error_of(tmp_path / "matrix.txt", matrix if masked == "fixed" else np.linalg.inv(matrix)) < 0.5
+
+
+CONTRASTS = {
+    "inverted": lambda v: 1 - v,
+    "folded": lambda v: np.sin(4.5 * v) ** 2,
+    "swapped": lambda v: (v > 0.1) * (1.5 - v),
+}
+
+
+def change_contrast(tmp_path, name):
+    values = CONTRASTS[name](HEAD.voxels / HEAD.voxels.max()) + np.random.default_rng(0).normal(
+        0, 0.02, HEAD.voxels.shape
+    )
+    save(tmp_path / "moving.nii", values.astype("f4"), HEAD.world)
+
+
+@pytest.mark.parametrize("contrast", CONTRASTS)
+@pytest.mark.parametrize("model", ["rigid", "affine"])
+def test_another_contrast_needs_no_option(voxmill, pair, tmp_path, contrast, model):
+    pair(matrix := motion((14, -8, 12), (5, -3, 4)) @ (SKEW if model == "affine" else np.eye(4)))
+    change_contrast(tmp_path, contrast)
+    done = voxmill("run", "moving.nii", "matrix.txt", f"register fixed.nii model={model} | transform")
+    assert "across contrasts" in done.stderr
+    assert error_of(tmp_path / "matrix.txt", matrix) < 0.5
+
+
+def test_mutual_information_has_the_same_bits_on_any_threads_and_fails_on_noise(voxmill, pair, tmp_path):
+    pair(motion((5, 0, 3)))
+    change_contrast(tmp_path, "folded")
+    chain = "register fixed.nii metric=mutual-information search=no | transform"
+    for threads in (1, 3):
+        voxmill("run", "moving.nii", f"{threads}.txt", chain, "--threads", threads)
+    assert (tmp_path / "1.txt").read_text() == (tmp_path / "3.txt").read_text()
+    save(tmp_path / "moving.nii", np.random.default_rng(0).random(HEAD.voxels.shape, "f4"), HEAD.world)
+    for steps in (chain, "register fixed.nii search=no | transform"):
+        assert "no pose was found" in voxmill("run", "moving.nii", "noise.txt", steps, status=3).stderr
+
+
+def test_a_plane_of_another_contrast(vx):
+    plane = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(150, 170)), 5).astype("f4")
+    other = np.abs(ndimage.shift(plane, (2.5, -4.25), mode="nearest"))
+    assert vx.Volume(other).register(plane).transform().read()[:2, 3] == pytest.approx((-4.25, 2.5), abs=0.15)
+
+
+def test_masks_leave_out_a_part_that_moved_alone(voxmill, pair, tmp_path):
+    pair(matrix := motion((4, 0, -5), (1, 2, 0)))
+    spoilt, mask = HEAD.voxels.copy(), np.ones(HEAD.voxels.shape, "u1")
+    half = len(mask) // 2
+    spoilt[:half], mask[: half + 1] = np.roll(spoilt[:half], 4, 1), 0
+    save(tmp_path / "moving.nii", spoilt, HEAD.world)
+    save(tmp_path / "mask.nii", mask, HEAD.world)
+    line = "register", "moving.nii", "fixed.nii", "out.nii", "--force", "--save-transform"
+    voxmill(*line, "whole.txt")
+    voxmill(*line, "masked.txt", "--moving-mask", "mask.nii")
+    assert error_of(tmp_path / "masked.txt", matrix) < 0.2 < 1 < error_of(tmp_path / "whole.txt", matrix)
+    voxmill("affine", "moving.nii", "again.nii", "--transform", "masked.txt", "--like", "fixed.nii")
+    assert (tmp_path / "again.nii").read_bytes() == (tmp_path / "out.nii").read_bytes()

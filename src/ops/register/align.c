@@ -5,15 +5,13 @@
 #include "base/elementary.h"
 #include "math/algebra.h"
 #include "ops/reconstruct/solver/fit.h"
-#include "ops/register/aligner.h"
+#include "ops/register/information.h"
 
 #include <math.h>
 
 #define FINEST_VOXELS 0x1p23
-#define LEAST_OVERLAP 0.3 /* of the smaller image */
-#define MOST_SCALE 2.5    /* between a subject and an atlas */
-#define POOR 0.5          /* a correlation */
-#define GOOD 0.9
+#define MOST_SCALE 2.5 /* between a subject and an atlas */
+#define GOOD 0.9       /* a correlation */
 #define CLEARLY 0.9    /* a fit within a mask must have this share of the misfit that the whole images' has there */
 #define ONLY_NOISY 0.8 /* the correlation on the coarsest level that excuses a poor one on the finest */
 
@@ -45,10 +43,14 @@ static vxm_status send_level(const vxm_aligner *a, const vxm_pyramid_level *leve
 vxm_status vxm_enter_level(vxm_aligner *a, int level)
 {
     const vxm_pyramid_level *moving = &a->moving.levels[level];
+    if (a->information) {
+        vxm_sample_level(a->information, level);
+        return VXM_OK;
+    }
     a->level = &a->fixed.levels[level];
     a->lattice = vxm_pad_lattice(moving->lattice, 1);
     const int64_t smaller = VXM_MIN(vxm_known_voxels(moving), vxm_known_voxels(a->level));
-    a->least_overlap = fmax(LEAST_OVERLAP * (double)smaller, 1);
+    a->least_overlap = fmax(VXM_LEAST_OVERLAP * (double)smaller, 1);
     a->block_count = 0;
     const int64_t *size = a->level->lattice.size;
     for (int64_t z = 0; z < size[2]; z++)
@@ -100,7 +102,7 @@ vxm_pivot vxm_trial_pivot(const vxm_aligner *a, const vxm_affine *pose)
     return pivot;
 }
 
-static vxm_affine affine_of(const vxm_pivot *pivot, const double step[12])
+vxm_affine vxm_affine_step(const vxm_pivot *pivot, const double step[12])
 {
     vxm_affine map = VXM_IDENTITY;
     for (int axis = 0; axis < 3; axis++) {
@@ -149,7 +151,7 @@ static vxm_status take_step(const vxm_aligner *a, vxm_owner *owner, vxm_alignmen
         network.steps[i] *= *moved * voxel;
     if (model == VXM_RIGID_TO_ATLAS)
         *pose = vxm_grow_pose(&pivot, vxm_exp(network.steps[6] / pivot.radius), pose);
-    const vxm_affine step = (model == VXM_AFFINE ? affine_of : vxm_pose_of)(&pivot, network.steps);
+    const vxm_affine step = (model == VXM_AFFINE ? vxm_affine_step : vxm_pose_of)(&pivot, network.steps);
     *pose = vxm_compose(&step, pose);
     return VXM_OK;
 }
@@ -157,6 +159,8 @@ static vxm_status take_step(const vxm_aligner *a, vxm_owner *owner, vxm_alignmen
 vxm_status vxm_refine_trial(const vxm_aligner *a, vxm_alignment_model model, int most_steps, vxm_trial *t)
 {
     double gain = 1, offset = 0, moved = INFINITY;
+    if (a->information)
+        return vxm_raise_information(a, model, most_steps, t);
     for (int step = 0;; step++) {
         vxm_owner owner = {.runtime = a->core->runtime};
         vxm_agreement all = {0};
@@ -176,11 +180,8 @@ vxm_status vxm_refine_trial(const vxm_aligner *a, vxm_alignment_model model, int
     }
 }
 
-/* Ends on the finest level. */
-static vxm_status find_pose(vxm_aligner *a, vxm_in_core *core, vxm_trial *best)
+vxm_status vxm_find_pose(vxm_aligner *a, vxm_trial *best)
 {
-    a->core = core;
-    VXM_TRY(vxm_in_core_send(core, core->arrays[VXM_TAPS], 0, &(slice_tap){.weight = 1}, sizeof(slice_tap)));
     VXM_TRY(a->alignment->model == VXM_RIGID_TO_ATLAS ? vxm_search_atlas_poses(a, best) : vxm_search_poses(a, best));
     for (int level = VXM_MAX(a->fixed.count - 2, 0); level >= 0; level--) {
         VXM_TRY(vxm_enter_level(a, level));
@@ -190,13 +191,20 @@ static vxm_status find_pose(vxm_aligner *a, vxm_in_core *core, vxm_trial *best)
     return VXM_OK;
 }
 
+static vxm_status find_pose(vxm_aligner *a, vxm_in_core *core, vxm_trial *best)
+{
+    a->core = core;
+    VXM_TRY(vxm_in_core_send(core, core->arrays[VXM_TAPS], 0, &(slice_tap){.weight = 1}, sizeof(slice_tap)));
+    return vxm_find_pose(a, best);
+}
+
 static vxm_status work(vxm_in_core *core, void *state)
 {
     vxm_aligner *a = state;
     VXM_TRY(find_pose(a, core, &a->whole));
     vxm_trial best = a->whole;
     a->alignment->correlation = 1 - best.misfit;
-    if (a->alignment->correlation < POOR) {
+    if (a->alignment->correlation < VXM_POOR_CORRELATION) {
         VXM_TRY(vxm_enter_level(a, a->fixed.count - 1));
         VXM_TRY(vxm_refine_trial(a, VXM_RIGID, 0, &best));
         a->coarse_correlation = 1 - best.misfit;
@@ -221,7 +229,7 @@ static vxm_status work_within_mask(vxm_in_core *core, void *state)
     VXM_TRY(vxm_refine_trial(a, VXM_RIGID, 0, &whole));
     if (!(best.misfit < CLEARLY * whole.misfit))
         best = whole;
-    if (1 - best.misfit >= POOR && best.misfit < a->whole.misfit) {
+    if (1 - best.misfit >= VXM_POOR_CORRELATION && best.misfit < a->whole.misfit) {
         a->alignment->correlation = 1 - best.misfit;
         a->alignment->transform = vxm_compose(&a->moving.frame, &best.pose);
     }
@@ -289,6 +297,7 @@ vxm_status vxm_plan_alignment(vxm_graph *graph, const vxm_node *moving, const vx
     vxm_in_core_job job = size_job(&lattices[0], &lattices[1], &sizes);
     for (int i = 0; i < 2; i++) /* the pyramids, whose coarser levels add a third at most */
         job.host_bytes += vxm_lattice_voxels(&lattices[i]) * (int64_t)sizeof(float) * 4 / 3;
+    job.host_bytes += vxm_information_bytes();
     return vxm_plan_in_core(graph->engine, &job);
 }
 
@@ -307,11 +316,13 @@ static vxm_status align(vxm_graph *graph, vxm_owner *owner, vxm_node *moving, vx
     VXM_NEW(owner, a->blocks, sizes.blocks);
     VXM_NEW(owner, a->sums, sizes.blocks);
     VXM_NEW(owner, a->staged, sizes.staged);
-    VXM_TRY(vxm_run_in_core(graph->engine, &job));
-    if (a->alignment->model == VXM_RIGID_TO_ATLAS || a->alignment->correlation >= GOOD || !vxm_leave_out_surround(a))
-        return VXM_OK;
-    job.work = work_within_mask;
-    return vxm_run_in_core(graph->engine, &job);
+    if (a->alignment->metric != VXM_BY_INFORMATION) {
+        VXM_TRY(vxm_run_in_core(graph->engine, &job));
+        job.work = work_within_mask;
+        if (a->alignment->model != VXM_RIGID_TO_ATLAS && a->alignment->correlation < GOOD && vxm_leave_out_surround(a))
+            VXM_TRY(vxm_run_in_core(graph->engine, &job));
+    }
+    return a->alignment->metric == VXM_BY_CORRELATION ? VXM_OK : vxm_align_contrasts(owner, a);
 }
 
 vxm_status vxm_align(vxm_graph *graph, vxm_node *moving, vxm_node *fixed, vxm_alignment *alignment)
@@ -324,13 +335,14 @@ vxm_status vxm_align(vxm_graph *graph, vxm_node *moving, vxm_node *fixed, vxm_al
     vxm_end_relay(graph->runtime, &relay);
     vxm_empty(&owner);
     VXM_TRY(status);
-    if (alignment->correlation < POOR && a.coarse_correlation < ONLY_NOISY)
+    if (alignment->correlation < VXM_POOR_CORRELATION && a.coarse_correlation < ONLY_NOISY)
         return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
                         "no pose was found in which %s overlaps and resembles %s: the best correlation is %.2f. If "
                         "one shows much more than the other, crop or mask it to the same part. Check their voxel sizes "
-                        "and units, and that what is bright in one is bright in the other",
-                        vxm_node_origin(moving), vxm_node_origin(fixed), fmax(alignment->correlation, 0));
-    if (alignment->correlation < POOR)
+                        "and units%s",
+                        vxm_node_origin(moving), vxm_node_origin(fixed), fmax(alignment->correlation, 0),
+                        a.tried_information ? "" : ", and that what is bright in one is bright in the other");
+    if (alignment->correlation < VXM_POOR_CORRELATION)
         VXM_WARN(graph->runtime,
                  "%s and %s correlate by %.2f when blurred, but by only %.2f in detail, as noisy images do",
                  vxm_node_origin(moving), vxm_node_origin(fixed), a.coarse_correlation, alignment->correlation);

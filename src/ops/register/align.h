@@ -1,4 +1,4 @@
-/* Rigid and affine registration of two images by their correlation. */
+/* Rigid and affine registration of two images by their correlation or their mutual information. */
 #ifndef VXM_OPS_REGISTER_ALIGN_H
 #define VXM_OPS_REGISTER_ALIGN_H
 
@@ -10,12 +10,16 @@ typedef enum vxm_alignment_model {
     VXM_RIGID_TO_ATLAS /* a scale is fitted too, and then taken out about the fixed image's middle */
 } vxm_alignment_model;
 
+typedef enum vxm_metric { VXM_BY_CORRELATION, VXM_BY_INFORMATION, VXM_BY_CONTRASTS } vxm_metric;
+
 typedef struct vxm_alignment {
     vxm_alignment_model model;
     bool searches;        /* from all orientations, besides the headers' */
     vxm_affine transform; /* the result: from the fixed image's world to the moving one's, in the moving one's unit */
     double scale;         /* that was taken out: the moving subject's size over the fixed one's */
-    double correlation;
+    double correlation;   /* by information, the correlation ratio if that is higher */
+    vxm_metric metric;    /* VXM_BY_CONTRASTS becomes the one that was taken */
+    double information;
 } vxm_alignment;
 
 /* Refuses images whose geometry allows no registration. The others need it to have passed. */

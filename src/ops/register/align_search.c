@@ -51,8 +51,10 @@ vxm_status vxm_search_poses(vxm_aligner *a, vxm_trial *best)
         trials[i].pose = start_of(a, i);
     for (int pass = 0; pass < 2; pass++) {
         VXM_TRY(vxm_enter_level(a, VXM_MAX(a->fixed.count - 1 - pass, 0)));
+        /* Information falls off so fast that a rigid fit of a skewed image does not show the right start. */
+        const vxm_alignment_model model = a->information ? a->alignment->model : VXM_RIGID;
         for (int i = 0; i < count; i++)
-            VXM_TRY(vxm_refine_trial(a, VXM_RIGID, i == 0 || pass ? VXM_MOST_ALIGN_STEPS : SEARCH_STEPS, &trials[i]));
+            VXM_TRY(vxm_refine_trial(a, model, i == 0 || pass ? VXM_MOST_ALIGN_STEPS : SEARCH_STEPS, &trials[i]));
         sort_trials(trials + 1, count - 1);
         count = VXM_MIN(count, 1 + FINALISTS);
     }
