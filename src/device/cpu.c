@@ -25,8 +25,12 @@ vxm_isa vxm_cpu_isa(void)
 #if defined(__x86_64__)
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
         return VXM_ISA_BASE;
+#if defined(VXM_WITHOUT_AVX512)
+    const bool wide = false;
+#else
     const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+#endif
     return wide ? VXM_ISA_AVX512 : VXM_ISA_AVX2;
 #else
     return VXM_ISA_BASE;

@@ -57,7 +57,9 @@ static inline void vxm_use_voxelwise_variant(vxm_kernel *kernel)
     kernel->gpu_grid = vxm_voxelwise_grid;
 }
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) && defined(VXM_WITHOUT_AVX512)
+#define VXM_EACH_ISA(kernel) &vxm_##kernel##_base, &vxm_##kernel##_avx2
+#elif defined(__x86_64__)
 #define VXM_EACH_ISA(kernel) &vxm_##kernel##_base, &vxm_##kernel##_avx2, &vxm_##kernel##_avx512
 #else
 #define VXM_EACH_ISA(kernel) &vxm_##kernel##_base

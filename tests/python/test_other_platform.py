@@ -117,8 +117,20 @@ JOBS = [
     (save_strokes, "preview ../image.npy a.png --labels ../strokes.npy"),
     (
         save_strokes,
-        "train ../image.npy ../strokes.npy a.vxmodel; predict ../image.npy a.vxmodel a.npy --confidence b.npy",
+        "train ../image.npy ../strokes.npy a.vxmodel; predict ../image.npy a.vxmodel a.npy --confidence b.npy; "
+        "train ../image.npy ../strokes.npy b.vxmodel --method slic; predict ../image.npy b.vxmodel c.npy",
     ),
+    (
+        save_strokes,
+        "features ../image.npy a.npy --scales 1.5 --features frangi,local-normalisation; "
+        "feature ../image.npy b.npy --name hessian-determinant",
+    ),
+    (
+        save_strokes,
+        "supervoxels ../image.npy a.npy; painted a.npy ../strokes.npy a.csv; measure a.npy b.csv --image ../image.npy; "
+        "join b.csv a.csv c.csv; fit c.csv a.vxmodel; classify b.csv a.vxmodel d.csv; mesh ../strokes.npy a.obj",
+    ),
+    (save_heads, "register ../moving.nii ../fixed.nii a.nii --metric mutual-information --search no --transform a.txt"),
     (save_movie, "drift-correct ../movie.npy a.npy --shifts a.csv"),
     (
         None,
