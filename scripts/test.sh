@@ -16,4 +16,4 @@ if [[ $no_sync != *[\ :]* ]]; then # LD_PRELOAD cannot name other paths
 fi
 unset PYTHONDONTWRITEBYTECODE # pip compiles no module, so the first import does
 export OPENBLAS_NUM_THREADS=1 # the workers have a core each
-VOXMILL_TEST_BUILD=$build exec "$python" -m pytest --numprocesses auto --maxprocesses 8 "${@:3}"
+VOXMILL_TEST_BUILD=$build exec "$python" -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal "${@:3}"

@@ -213,6 +213,7 @@ def test_a_transform_and_a_model_pass_between_steps_as_through_their_files(voxmi
         assert (tmp_path / joined).read_bytes() == (tmp_path / apart).read_bytes()
 
 
+@pytest.mark.unsanitized
 def test_a_transform_is_written_by_a_job_in_parts(voxmill, inputs, tmp_path):
     voxmill("register", "moving.nii", "fixed.nii", "whole.nii", "--save-transform", "whole.txt")
     for part in ("1/2", "0/2"):

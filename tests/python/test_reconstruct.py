@@ -65,6 +65,7 @@ def test_poses_and_volume_are_recovered(reconstruct, restless, tmp_path):
     assert ours.mean() == pytest.approx(HEAD.voxels[inside].mean(), 0.03)
 
 
+@pytest.mark.unsanitized
 def test_it_is_sharper_than_the_mean_of_the_stacks(reconstruct):
     stacks = examine(HEAD, Protocol())
     points = HEAD.points()
@@ -140,6 +141,7 @@ def noise_like(stack, seed):
     return replace(stack, voxels=np.random.default_rng(seed).uniform(1, 900, stack.voxels.shape).astype("f4"))
 
 
+@pytest.mark.unsanitized
 def test_a_lost_stack_is_a_loud_warning(reconstruct, restless):
     result = reconstruct([*restless, noise_like(restless[0], 0)], *QUICK)
     assert "A WHOLE STACK IS LOST" in result.said
@@ -164,12 +166,14 @@ def test_losing_most_of_all_slices_is_a_loud_warning(reconstruct, restless):
     assert "MOST SLICES ARE REJECTED" in result.said or "DO NOT TRUST" in result.said
 
 
+@pytest.mark.unsanitized
 def test_a_collapse_writes_nothing(reconstruct, restless, tmp_path):
     said = reconstruct([noise_like(stack, i) for i, stack in enumerate(restless)], *QUICK, status=3)
     assert "collapsed" in said
     assert not [path for path in tmp_path.iterdir() if not path.name.startswith(("stack", "mask"))]
 
 
+@pytest.mark.unsanitized
 def test_shading_of_one_stack_is_removed(reconstruct):
     stacks = examine(HEAD, Protocol(noise=5))
     stacks[0] = replace(stacks[0], voxels=(stacks[0].voxels * np.exp(0.01 * stacks[0].points()[..., 0])).astype("f4"))
@@ -211,6 +215,7 @@ def test_excluded_slices_and_nan_are_left_out(reconstruct, restless):
     assert result.judged(restless)[1] > 0.92
 
 
+@pytest.mark.unsanitized
 def test_the_library_hands_out_what_the_command_writes(reconstruct, restless, cpu, tmp_path):
     written = reconstruct(restless, *QUICK).volume.voxels
     stacks, masks = ([cpu.open(tmp_path / f"{kind}_{i}.nii") for i in (1, 2, 3)] for kind in ("stack", "mask"))

@@ -69,6 +69,7 @@ def test_groups_of_64_give_the_same_volume(on_card, tmp_path, stride):
 
 
 @pytest.mark.parametrize("shrink", [8, pytest.param(1, marks=pytest.mark.large)])
+@pytest.mark.unsanitized
 def test_report_5_runs_on_a_small_card(on_card, tmp_path, shrink):
     subject, line = report_5(tmp_path, shrink)
     log, report, _ = on_card(f"memory={2048 * MIB // shrink} group=64", *line, *(["--iterations", 1] * (shrink > 1)))
@@ -110,6 +111,7 @@ def given(tmp_path):
     return json.loads((tmp_path / "report.json").read_text())["parameters"][0]
 
 
+@pytest.mark.unsanitized
 def test_the_old_tools_keep_their_defaults_and_overwrite(voxmill, files, tmp_path):
     (tmp_path / "out.nii").write_text("earlier")
     common = {"thickness": "2x", "template": "1", "dilate": "0", "bias": "0", "resolution": "2"}
@@ -170,6 +172,7 @@ def test_an_old_flag_is_refused_by_name(voxmill, files, line, message):
     assert message in voxmill(f"{tool}reconstructionGPU", "-o", "out.nii", "-i", *files[0], *flags, status=2).stderr
 
 
+@pytest.mark.unsanitized
 def test_the_old_masks_are_smoothed_and_dilated(voxmill, files, tmp_path):
     mask = Volume.load(files[1][0])
     mask.voxels[3, 3, 2] = 1

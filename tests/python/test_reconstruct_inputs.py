@@ -50,6 +50,7 @@ def middle_of(volume):
 
 
 @pytest.mark.parametrize("method", ["svr", "pvr"])
+@pytest.mark.unsanitized
 def test_constant_stacks_in_any_order_give_that_constant(run, flat, method):
     stacks = [flat(f"{i}.nii", (17, 19, 5), (1, 1, 3), axes) for i, axes in enumerate(LYING)]
     for order in itertools.permutations(stacks):

@@ -63,6 +63,7 @@ def test_masks_may_be_stored_in_any_orientation(run, stacks, tmp_path, which):
     np.testing.assert_array_equal(result.voxels, expected.voxels)
 
 
+@pytest.mark.unsanitized
 def test_a_mask_that_states_no_place_lies_on_its_stack(voxmill, run, stacks, tmp_path):
     images, masks = save_all(tmp_path, stacks)
     plain = [tmp_path / f"plain_{i}.tif" for i in range(3)]

@@ -29,6 +29,7 @@ def error_of(path, matrix):
 
 
 @pytest.mark.parametrize("rotation", [(0, 0, 0), (6, -4, 9), (40, 10, -30), (20, 150, 60)])
+@pytest.mark.unsanitized
 def test_a_rigid_motion_is_found_and_affine_repeats_it(voxmill, pair, tmp_path, rotation):
     pair(matrix := motion(rotation, (3, -2, 4)))
     voxmill("register", "moving.nii", "fixed.nii", "out.nii", "--save-transform", "matrix.txt")
@@ -44,6 +45,7 @@ def test_an_affine_map_is_found(voxmill, pair, tmp_path):
     assert error_of(tmp_path / "affine.txt", matrix) < 0.15 < 1 < error_of(tmp_path / "rigid.txt", matrix)
 
 
+@pytest.mark.unsanitized
 def test_headers_that_are_far_apart_need_the_search(voxmill, pair, tmp_path):
     pair(np.eye(4))
     save(tmp_path / "moving.nii", HEAD.voxels, motion(shift=(300, 0, 0)) @ HEAD.world)
@@ -96,6 +98,7 @@ def test_mistakes_are_named_and_lose_nothing(voxmill, pair, tmp_path):
 
 
 @pytest.mark.parametrize("masked", ["fixed", "moving"])
+@pytest.mark.unsanitized
 def test_a_masked_organ_is_found_in_a_whole_body(voxmill, tmp_path, masked):
     body = ndimage.gaussian_filter(np.random.default_rng(3).normal(size=(64, 64, 64)), 2.5)
     body = Volume(10 + body / body.std(), centred(body.shape, (1, 1, 1), np.eye(4)))
@@ -124,6 +127,7 @@ def change_contrast(tmp_path, name):
 
 @pytest.mark.parametrize("contrast", CONTRASTS)
 @pytest.mark.parametrize("model", ["rigid", "affine"])
+@pytest.mark.unsanitized
 def test_another_contrast_needs_no_option(voxmill, pair, tmp_path, contrast, model):
     pair(matrix := motion((14, -8, 12), (5, -3, 4)) @ (SKEW if model == "affine" else np.eye(4)))
     change_contrast(tmp_path, contrast)
@@ -150,6 +154,7 @@ def test_a_plane_of_another_contrast(vx):
     assert vx.Volume(other).register(plane).transform().read()[:2, 3] == pytest.approx((-4.25, 2.5), abs=0.15)
 
 
+@pytest.mark.unsanitized
 def test_masks_leave_out_a_part_that_moved_alone(voxmill, pair, tmp_path):
     pair(matrix := motion((4, 0, -5), (1, 2, 0)))
     spoilt, mask = HEAD.voxels.copy(), np.ones(HEAD.voxels.shape, "u1")
