@@ -168,3 +168,12 @@ def test_masks_leave_out_a_part_that_moved_alone(voxmill, pair, tmp_path):
     assert error_of(tmp_path / "masked.txt", matrix) < 0.2 < 1 < error_of(tmp_path / "whole.txt", matrix)
     voxmill("affine", "moving.nii", "again.nii", "--transform", "masked.txt", "--like", "fixed.nii")
     assert (tmp_path / "again.nii").read_bytes() == (tmp_path / "out.nii").read_bytes()
+
+
+@pytest.mark.parametrize("noises", [(0.7, 0.7), (0, 1)])
+def test_noise_is_not_taken_for_another_contrast(voxmill, tmp_path, noises):
+    rng = np.random.default_rng(0)
+    for name, noise in zip(("a.nii", "b.nii"), noises, strict=True):
+        values = HEAD.voxels + rng.normal(0, noise * HEAD.voxels.std(), HEAD.voxels.shape)
+        save(tmp_path / name, values.astype("f4"), HEAD.world)
+    assert "with a correlation of" in voxmill("register", "a.nii", "b.nii", "out.nii", "--search", "no").stderr

@@ -258,10 +258,10 @@ vxm_status vxm_measure_similarity(vxm_information *m, const vxm_affine *pose, vx
     summarise(&fixed, total);
     summarise(&moving, total);
     entropy = entropy / total + vxm_log(total);
-    *found =
-        (vxm_similarity){(fixed.entropy + moving.entropy) / entropy,
-                         (products / total - fixed.mean * moving.mean) / sqrt(fixed.variance * moving.variance),
-                         fmax(correlation_ratio(&fixed, &moving, total), correlation_ratio(&moving, &fixed, total))};
+    const double ratios[] = {correlation_ratio(&fixed, &moving, total), correlation_ratio(&moving, &fixed, total)};
+    *found = (vxm_similarity){(fixed.entropy + moving.entropy) / entropy,
+                              (products / total - fixed.mean * moving.mean) / sqrt(fixed.variance * moving.variance),
+                              fmax(ratios[0], ratios[1]), fmin(ratios[0], ratios[1])};
     for (int b = 0; b < columns; b++) {
         const double alone = vxm_log(fmax(moving.weights[b], 1e-9));
         for (int a = 0; a < m->bins; a++)

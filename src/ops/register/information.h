@@ -9,6 +9,7 @@ typedef struct vxm_similarity {
     double information; /* (H(A) + H(B)) / H(A, B), from 1 to 2 */
     double correlation;
     double ratio; /* the correlation ratio, which allows any curve; the greater of its two directions */
+    double lesser_ratio;
 } vxm_similarity;
 
 int64_t vxm_information_bytes(void);
