@@ -10,7 +10,7 @@ typedef enum vxm_alignment_model {
     VXM_RIGID_TO_ATLAS /* a scale is fitted too, and then taken out about the fixed image's middle */
 } vxm_alignment_model;
 
-typedef enum vxm_metric { VXM_BY_CORRELATION, VXM_BY_INFORMATION, VXM_BY_CONTRASTS } vxm_metric;
+typedef enum vxm_alignment_metric { VXM_BY_CORRELATION, VXM_BY_INFORMATION, VXM_BY_CONTRASTS } vxm_alignment_metric;
 
 typedef struct vxm_alignment {
     vxm_alignment_model model;
@@ -18,7 +18,7 @@ typedef struct vxm_alignment {
     vxm_affine transform; /* the result: from the fixed image's world to the moving one's, in the moving one's unit */
     double scale;         /* that was taken out: the moving subject's size over the fixed one's */
     double correlation;   /* by information, the correlation ratio if that is higher */
-    vxm_metric metric;    /* VXM_BY_CONTRASTS becomes the one that was taken */
+    vxm_alignment_metric metric; /* VXM_BY_CONTRASTS becomes the one that was taken */
     double information;
 } vxm_alignment;
 

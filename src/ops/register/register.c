@@ -13,7 +13,7 @@ typedef struct registration {
     vxm_warp warp;
     vxm_alignment alignment; /* its transform is the identity until the subjob has run */
     vxm_subjob subjob;
-    vxm_metric metric;
+    vxm_alignment_metric metric;
 } registration;
 
 static vxm_status find_transform(void *state, bool dry_run)
@@ -64,7 +64,7 @@ static vxm_status build_register(vxm_graph *graph, const vxm_args *args, vxm_nod
         vxm_warp_of(args, moving),
         {(vxm_alignment_model)vxm_arg_choice(args, "model"), vxm_arg_choice(args, "search"), .transform = VXM_IDENTITY},
         {graph, r->masked, 2, .share = 0.8, find_transform, r},
-        (vxm_metric)vxm_arg_choice(args, "metric")};
+        (vxm_alignment_metric)vxm_arg_choice(args, "metric")};
     r->warp.antialias = true;
     VXM_TRY(apply_mask(graph, vxm_arg_of(args, "moving-mask")->node, &r->masked[MOVING]));
     VXM_TRY(apply_mask(graph, vxm_arg_of(args, "fixed-mask")->node, &r->masked[FIXED]));
