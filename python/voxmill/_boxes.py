@@ -51,6 +51,31 @@ def grown(sides: Sequence[int], shape: Sequence[int], voxels: int) -> list[int]:
     return result
 
 
+def slabs(shape: Sequence[int], sides: Sequence[int], voxels: int) -> Iterator[Box]:
+    """All of an array, in boxes whose sides are `grown`."""
+    return pieces(tuple(slice(0, side) for side in shape), grown(sides, shape, voxels))
+
+
+def box_of(key: Any, shape: Sequence[int], axes: str = "01234") -> tuple[Box, tuple[int | slice, ...]]:
+    """For an index of integers and slices: the box around it, and the index within that box."""
+    keys = list(key) if isinstance(key, tuple) else [key]
+    place = next((i for i, one in enumerate(keys) if one is Ellipsis), len(keys))
+    if len(keys) - (place < len(keys)) > len(shape):
+        raise IndexError(f"too many indices for a volume of {len(shape)} dimensions")
+    keys[place : place + 1] = [slice(None)] * (len(shape) - len(keys) + (place < len(keys)))
+    box: list[slice] = []
+    inner: list[int | slice] = []
+    for axis, one, side in zip(axes[: len(shape)], keys, shape, strict=True):
+        if not isinstance(one, slice | int | np.integer) or isinstance(one, bool):
+            raise IndexError("a volume takes only integers, slices and an ellipsis. Read it for any other index")
+        if not isinstance(one, slice) and not -side <= one < side:
+            raise IndexError(f"index {one} is outside axis {axis}, of size {side}")
+        picked = range(side)[one] if isinstance(one, slice) else [range(side)[int(one)]]
+        box.append(slice(min(picked[0], picked[-1]), max(picked[0], picked[-1]) + 1) if picked else slice(0, 0))
+        inner.append(slice(None, None, one.step) if isinstance(one, slice) else 0)
+    return tuple(box), tuple(inner)
+
+
 class LazyArray:
     def __init__(self, array: Any) -> None:
         self.array = array

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ._boxes import grown, pieces
+from ._boxes import slabs
 from ._calls import as_volume
 from ._errors import Error, InputError, UsageError
 from ._sparse import SparseArray
@@ -88,7 +88,7 @@ def from_survos(path: FilePath, image: Volume | None) -> Found | None:
         if not data.attrs.get("active", True):
             return None
         painted = empty_for(data.shape, image)
-        for box in pieces(tuple(slice(0, side) for side in data.shape), grown((1, 1, 1), data.shape, SLAB_VOXELS)):
+        for box in slabs(data.shape, (1, 1, 1), SLAB_VOXELS):
             put(painted, "zyx", [line.start for line in box], data[box] + 1)
         lists = (data.attrs.get(key, ()) for key in ("label", "names", "colors", "parent_levels", "parent_labels"))
         classes: list[tuple[PaintedClass, Parent]] = []

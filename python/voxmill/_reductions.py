@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from ._boxes import Box, grown, pieces
+from ._boxes import Box, slabs
 from ._library import c, session
 
 if TYPE_CHECKING:
@@ -33,14 +33,14 @@ def totals_of(volume: Volume) -> Totals:
     return totals
 
 
-def slabs(volume: Volume, whole: Sequence[int] = ()) -> Iterator[Box]:
+def slabs_of(volume: Volume, whole: Sequence[int] = ()) -> Iterator[Box]:
     line = [side if number in whole else 1 for number, side in enumerate(volume.shape)]
-    return pieces(tuple(slice(0, side) for side in volume.shape), grown(line, volume.shape, SLAB_VOXELS))
+    return slabs(volume.shape, line, SLAB_VOXELS)
 
 
 def variance(volume: Volume, ddof: float) -> Any:
     """That within the slabs, and that between them."""
-    parts = (volume[box].astype(float) for box in slabs(volume))
+    parts = (volume[box].astype(float) for box in slabs_of(volume))
     counts, means, variances = np.array([(part.size, part.mean(), part.var()) for part in parts]).T
     between = (means - np.average(means, weights=counts)) ** 2
     return np.dot(counts, variances + between) / (counts.sum() - ddof)
@@ -55,9 +55,9 @@ def reduce_all(volume: Volume, name: str, dtype: Any = None, ddof: float = 0) ->
         totals = totals_of(volume != 0 if volume.dtype == bool or name in ("any", "all") else volume)
         value = math.nan if totals.not_a_number else getattr(totals, {"any": "max", "all": "min"}.get(name, name))
     elif name == "mean":
-        value = sum(volume[box].sum(dtype=float) for box in slabs(volume)) / volume.size
+        value = sum(volume[box].sum(dtype=float) for box in slabs_of(volume)) / volume.size
     else:
-        value = getattr(np, name)([getattr(volume[box], name)() for box in slabs(volume)])
+        value = getattr(np, name)([getattr(volume[box], name)() for box in slabs_of(volume)])
     return np.asarray(value).astype(dtype)
 
 
@@ -76,7 +76,7 @@ def reduce(volume: Volume, name: str, axis: Axis, options: dict[str, Any]) -> An
         result = np.full(shape, reduce_all(volume, name, **options))
     else:
         result = np.empty(shape, getattr(np.zeros(3, volume.dtype), name)(**options).dtype)
-        for box in slabs(volume, gone):
+        for box in slabs_of(volume, gone):
             result[box] = getattr(volume[box], name)(gone, keepdims=True, **options)
     return result if keepdims else result.squeeze(gone)[()]
 

@@ -9,24 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._boxes import Box, pieces, within
+from ._boxes import Box, box_of, pieces, within
 from ._volume import Volume
 
 Cell = tuple[int, ...]  # a chunk's place in the grid of chunks
 CHUNK_SIDES = {"t": 1, "z": 16, "y": 128, "x": 128}
-
-
-def box_of(key: Any, shape: Sequence[int]) -> tuple[Box, tuple[int | slice, ...]]:
-    """For an index of integers and slices: the box around it, and the index within that box."""
-    keys = list(key) if isinstance(key, tuple) else [key]
-    place = next((i for i, one in enumerate(keys) if one is Ellipsis), len(keys))
-    keys[place : place + 1] = [slice(None)] * (len(shape) - len(keys) + (place < len(keys)))
-    box, inner = [], []
-    for one, side in zip(keys, shape, strict=True):
-        picked = range(side)[one] if isinstance(one, slice) else [range(side)[one]]
-        box.append(slice(min(picked[0], picked[-1]), max(picked[0], picked[-1]) + 1) if picked else slice(0, 0))
-        inner.append(slice(None, None, one.step) if isinstance(one, slice) else 0)
-    return tuple(box), tuple(inner)
 
 
 def sides_of(box: Box) -> tuple[int, ...]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import importlib
 import math
-import operator
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -16,7 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from . import _calls
 from ._arrays import AXES, Foreign, checked_axes, dimension_names, options_of, source_of, unit_named
-from ._boxes import grown
+from ._boxes import box_of, grown
 from ._errors import UsageError, UsageTypeError
 from ._library import VALUE_TYPES, c, session
 from ._marks import mark
@@ -271,24 +270,10 @@ class Volume(Lazy, Operations, Operators, Reductions):
         return self._read_box({}, self._sizes, dtype)
 
     def __getitem__(self, key: Any) -> Any:
-        keys = list(key) if isinstance(key, tuple) else [key]
-        place = next((i for i, one in enumerate(keys) if one is Ellipsis), len(keys))
-        if len(keys) - (place < len(keys)) > self.ndim:
-            raise IndexError(f"too many indices for a volume of {self.ndim} dimensions")
-        keys[place : place + 1] = [slice(None)] * (self.ndim - len(keys) + (place < len(keys)))
-        first, sizes = {}, dict(self._sizes)
-        within: list[int | slice] = []
-        for axis, one in zip(self._axes, keys, strict=True):
-            if not isinstance(one, slice | int | np.integer) or isinstance(one, bool):
-                raise IndexError("a volume takes only integers, slices and an ellipsis. Read it for any other index")
-            if not isinstance(one, slice) and not -sizes[axis] <= one < sizes[axis]:
-                raise IndexError(f"index {one} is outside axis {axis}, of size {sizes[axis]}")
-            every = range(sizes[axis])
-            picked = every[one] if isinstance(one, slice) else [every[operator.index(one)]]
-            first[axis] = min(picked[0], picked[-1]) if picked else 0
-            sizes[axis] = abs(picked[-1] - picked[0]) + 1 if picked else 0
-            within.append(slice(None, None, one.step) if isinstance(one, slice) else 0)
-        return self._read_box(first, sizes, None)[tuple(within)]
+        box, inner = box_of(key, self.shape, self._axes)
+        lines = dict(zip(self._axes, box, strict=True))
+        sizes = self._sizes | {axis: line.stop - line.start for axis, line in lines.items()}
+        return self._read_box({axis: line.start for axis, line in lines.items()}, sizes, None)[inner]
 
     @overload
     def mean(self, radius: Lengths, **options: Any) -> Volume: ...

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .._boxes import grown, pieces
+from .._boxes import slabs
 from .._errors import InputError
 from .._other_strokes import SLAB_VOXELS, Level, grid_of
 from .._sparse import SparseArray
@@ -16,7 +16,7 @@ def sparse_of(volume: Volume, image: Volume) -> SparseArray:
     strokes = SparseArray(*grid_of(image))
     if volume.shape != strokes.shape:
         raise InputError(f"the strokes are {volume.shape}, but the image is {strokes.shape}")
-    for box in pieces(tuple(slice(0, side) for side in volume.shape), grown(strokes.sides, volume.shape, SLAB_VOXELS)):
+    for box in slabs(volume.shape, strokes.sides, SLAB_VOXELS):
         values = volume[box]
         if np.any(values != values.astype(np.uint8)):
             raise InputError("strokes must be whole numbers from 0 to 255")
