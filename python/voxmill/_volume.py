@@ -295,6 +295,8 @@ class Volume(Lazy, Operations, Operators, Reductions):
         if wanted.kind not in "uif":
             raise UsageTypeError(f"a volume cannot be of {wanted}")
         name = "float32" if wanted.kind == "f" else np.dtype(f"{wanted.kind}{min(wanted.itemsize, 4)}").name
+        if wanted == np.int64 and self.dtype == np.uint32:  # int32 would clip what int64 holds
+            return self
         value = "1 * (a != 0)" if self.dtype == bool else "trunc(a)" if self.dtype.kind == "f" != wanted.kind else "a"
         return self if self.dtype == name else self.calc(f"{name}({value})")
 

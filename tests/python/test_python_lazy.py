@@ -120,6 +120,7 @@ def test_astype_drops_fractions_and_clips(vx):
     assert volume.astype("u1").read().tolist() == [0, 0, 0, 2, 255]
     assert volume.astype(int).read().tolist() == [-1, 0, 0, 2, 300]
     assert volume.astype(bool).read().tolist() == [True, False, True, True, True]
+    assert vx.Volume(np.array([2**32 - 1], "u4")).astype("i8").read().tolist() == [2**32 - 1]
     assert volume.astype(bool).astype("u1").dtype == np.uint8
     assert (vx.Volume(IMAGE).astype(float).dtype, volume.size, volume.nbytes) == (np.float32, 5, 20)
 
