@@ -80,7 +80,8 @@ list(REMOVE_ITEM sources ${command_sources} ${kernel_sources})
 # Two more run only on a GPU.
 list(TRANSFORM kernel_sources REPLACE "_cpu\\.c$" ".cl" OUTPUT_VARIABLE programs)
 foreach(text IN LISTS programs ITEMS "${CMAKE_SOURCE_DIR}/src/engine/exec/formulas.cl"
-                                     "${CMAKE_SOURCE_DIR}/src/kernels/compact.cl")
+                                     "${CMAKE_SOURCE_DIR}/src/kernels/compact.cl"
+                                     "${CMAKE_SOURCE_DIR}/src/ops/label/flood_lines.cl")
   get_filename_component(name "${text}" NAME_WE)
   set(embedded "${CMAKE_BINARY_DIR}/programs/${name}.c")
   add_custom_command(

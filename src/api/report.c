@@ -113,6 +113,14 @@ static json_t *describe_passes(const vxm_record *record)
     return passes;
 }
 
+static json_t *describe_pass_seconds(const vxm_record *record)
+{
+    json_t *seconds = json_array();
+    for (int i = 0; i < VXM_MIN(record->pass_count, VXM_RECORDED); i++)
+        seconds = vxm_json_append(seconds, json_real(record->passes[i].seconds));
+    return seconds;
+}
+
 vxm_status vxm_report(vxm_context *context, const char **json)
 {
     const vxm_record *record = &context->engine.record;
@@ -152,5 +160,6 @@ vxm_status vxm_report(vxm_context *context, const char **json)
     report = vxm_json_with(report, "outputs", context->outputs ? json_incref(context->outputs) : json_array());
     report = vxm_json_with(report, "recovery_log", log);
     report = vxm_json_with(report, "plan", describe_passes(record));
+    report = vxm_json_with(report, "pass_seconds", describe_pass_seconds(record));
     return vxm_hand_out(context, vxm_json_with(report, "seconds", seconds), json);
 }

@@ -140,6 +140,7 @@ static vxm_status run_piece(void *state, int64_t index, int worker)
 static void choose_piece(const vxm_device *device, const vxm_launch *launch, running *run)
 {
     const vxm_kernel *kernel = launch->kernel;
+    const int threads = device->runtime->threads;
     int64_t room = PIECE_VOXELS;
     for (int axis = 0; axis < 3; axis++) {
         const int64_t most = kernel->cpu_needs ? kernel->cpu_needs(launch->params).piece[axis] : VXM_MAX(room, 1);
@@ -150,8 +151,9 @@ static void choose_piece(const vxm_device *device, const vxm_launch *launch, run
         const int64_t least = axis == 0 ? 64 : 1;
         while (run->piece[axis] > least) {
             const double operations = launch->cost * (double)(run->piece[0] * run->piece[1] * run->piece[2]);
-            const bool idle_threads = vxm_box_pieces(&run->box, run->piece) < device->runtime->threads;
-            if (operations < (idle_threads ? 1e6 : MOST_OPERATIONS))
+            const int64_t pieces = vxm_box_pieces(&run->box, run->piece);
+            const bool uneven = threads > 2 && pieces < 4 * (int64_t)threads; /* many would wait for the last piece */
+            if (operations < (pieces < threads ? 1e6 : uneven ? 1e7 : MOST_OPERATIONS))
                 break;
             run->piece[axis] = vxm_divide_up(run->piece[axis], 2);
         }

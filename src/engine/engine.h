@@ -26,6 +26,7 @@ typedef struct vxm_pass_record {
     const char *result; /* where it goes */
     int64_t tile[3];
     int64_t tiles;
+    double seconds; /* that it took in the last batch; the first pass of a loop has those of all */
 } vxm_pass_record;
 
 enum { VXM_RECORDED = 32 };

@@ -99,3 +99,14 @@ def test_watershed_with_connectivity_4_or_8_floods_each_plane_alone(cpu, connect
         return cpu.apply("watershed", cpu.wrap(heights[index]), cpu.wrap(seeds[index]), connectivity=neighbours).read()
 
     assert np.array_equal(flood(..., connectivity), np.concatenate([flood(z, in_one_plane) for z in range(3)]))
+
+
+@pytest.mark.parametrize("connectivity", [4, 8, 6, 26])
+def test_a_flood_over_open_ground_is_the_same_along_lines(cpu, opencl, connectivity):
+    """A few seeds have far to go, so OpenCL takes rounds of lines, which the CPU never does."""
+    rng = np.random.default_rng(connectivity)
+    image = rng.integers(0, 4, (9, 150, 170), "u1") + 9 * (rng.random((9, 150, 170)) < 0.2).astype("u1")
+    seeds = np.zeros(image.shape, "u4")
+    seeds[:, 3, 5], seeds[:, 140, 20], seeds[:, 70, 160] = 1, 2, 3
+    ours, theirs = (c.apply("watershed", c.wrap(image), c.wrap(seeds), connectivity=connectivity) for c in (opencl, cpu))
+    assert np.array_equal(ours.read(), theirs.read())

@@ -1,4 +1,5 @@
 /* Running the passes of a batch, one after another. */
+#include "base/os.h"
 #include "device/cpu.h"
 #include "engine/exec/pipeline.h"
 #include "engine/exec/run.h"
@@ -229,7 +230,10 @@ static vxm_status run_plan(vxm_run *run, const vxm_plan *plan, const vxm_span *b
         count = vxm_passes_together(plan, first);
         for (int i = first; i < first + count; i++)
             to += plan->passes[i].seconds / plan->seconds * (double)(batch->end - batch->first) / times;
+        const double start = vxm_os_seconds();
         VXM_TRY(run_together(run, &plan->passes[first], count, from, to));
+        if (first < VXM_RECORDED)
+            run->engine->record.passes[first].seconds = vxm_os_seconds() - start;
         for (int n = 0; n < plan->list.count; n++) {
             vxm_node *node = plan->list.nodes[n];
             if (plan->last_pass[n] == first + count - 1 && !node->state->kept && node != to_keep)

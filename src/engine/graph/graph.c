@@ -262,6 +262,13 @@ vxm_status vxm_add_reduction(vxm_graph *graph, const vxm_work *work, vxm_node *c
     return VXM_OK;
 }
 
+vxm_status vxm_add_reduction_of_first(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, vxm_node **node)
+{
+    VXM_TRY(vxm_add_map(graph, work, inputs, &inputs[0]->info, node));
+    (*node)->kind = VXM_REDUCTION_NODE;
+    return VXM_OK;
+}
+
 vxm_status vxm_match_size(const vxm_node *first, const vxm_node *other, const char *what, vxm_info *info)
 {
     const int64_t *size = other->info.size;

@@ -191,6 +191,8 @@ vxm_status vxm_add_map(vxm_graph *graph, const vxm_work *work, vxm_node *const *
                        vxm_node **node);
 /* It has a frame wherever any input has one. */
 vxm_status vxm_add_reduction(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, vxm_node **node);
+/* It has the frames of the first input alone, and its `need` says what it reads of the others. */
+vxm_status vxm_add_reduction_of_first(vxm_graph *graph, const vxm_work *work, vxm_node *const *inputs, vxm_node **node);
 
 /* Makes a loop of all that depends on its states and leads to `end`. The loop must be the graph's own memory. */
 vxm_status vxm_close_loop(vxm_graph *graph, vxm_loop *loop, vxm_node *end);

@@ -75,6 +75,7 @@ typedef struct vxm_schedule {
     int launches;       /* that a tile takes on a GPU, if they are many */
     bool stores_inputs; /* its channels all come from one of theirs, which each would else compute again */
     bool thread_each;   /* on the CPU, each of the items that are `whole` goes to one thread */
+    bool any_tile_size; /* its kernels count a tile's voxels in 64 bits */
     bool matrix_units;  /* it uses them where there are any, and then agrees with other devices only to rounding */
 } vxm_schedule;
 

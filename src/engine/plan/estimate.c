@@ -8,7 +8,7 @@
 
 #define BUS_RATE 2e10
 #define PINNING_RATE 2e9
-#define PAGING_RATE 2e9 /* of new memory, for each of up to two threads */
+#define PAGING_RATE 2e9 /* of new memory, for each of up to eight threads */
 #define TILE_SECONDS 1e-4
 #define LONG_TILE_SECONDS 0.3
 #define LAUNCH_SECONDS 2e-5
@@ -61,7 +61,7 @@ static double memory_seconds(const vxm_pass *pass, const vxm_step *step, double 
     if (pass->device->class < VXM_NATIVE_CPU)
         return bytes / (1.5e10 * units);
     const bool cached = !step->in_place && (double)pass->footprint.device_bytes <= (double)VXM_MIB * (12 + 2 * units);
-    return bytes / (cached ? 1.2e10 * units : 6e9 * fmin(units, 8));
+    return bytes / (cached ? 1.2e10 * units : 6e9 * fmin(units, 16));
 }
 
 static double units_of(const vxm_device_info *device, int threads)
@@ -206,7 +206,7 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
     pass->work = whole_tiles * sum * seams;
     pass->seconds = isinf(sum) ? sum
                                : (sum + (whole_tiles - 1) * steady + trips * TILE_SECONDS) * vxm_pass_iterations(pass) +
-                                     allocation + paged_bytes(pass) / (PAGING_RATE * VXM_MIN(threads, 2));
+                                     allocation + paged_bytes(pass) / (PAGING_RATE * VXM_MIN(threads, 8));
     pass->seconds *= seams;
     pass->seconds += seams > 1 ? pass->stored->work.schedule.seam_seconds * (double)vxm_box_voxels(&pass->box) : 0;
     /* Progress and recovery go by tiles, which is worth a little time. */

@@ -21,12 +21,20 @@ static bool grids_are_allowed(const vxm_pass *pass)
     return true;
 }
 
+static bool size_is_allowed(const vxm_pass *pass, const int64_t tile[VXM_AXES])
+{
+    bool any_size = true;
+    for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++)
+        any_size &= step->in_place && (!step->work || step->work->schedule.any_tile_size);
+    return any_size || tile[0] * tile[1] * tile[2] <= MOST_TILE_VOXELS;
+}
+
 static bool try_tile(vxm_pass *pass, const int64_t tile[VXM_AXES], const vxm_footprint *limits, int threads)
 {
     vxm_pass_set_tile(pass, tile, threads);
     vxm_pass_estimate(pass, threads);
     const vxm_footprint *held = &pass->footprint;
-    return isfinite(pass->seconds) && tile[0] * tile[1] * tile[2] <= MOST_TILE_VOXELS &&
+    return isfinite(pass->seconds) && size_is_allowed(pass, tile) &&
            held->device_bytes <= limits->device_bytes && held->host_bytes <= limits->host_bytes &&
            held->largest_buffer <= limits->largest_buffer && grids_are_allowed(pass);
 }

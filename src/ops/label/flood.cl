@@ -10,13 +10,6 @@
 #include "ops/label/field.cl"
 #include "ops/label/flood_rules.cl"
 
-enum {
-    FLOOD_COSTS,  /* the greater of the voxel's cost and the neighbour's height */
-    FLOOD_STEPS,  /* one more, to a neighbour of equal cost */
-    FLOOD_LABELS, /* the same, to a neighbour whose bits name the voxel as a source */
-    FLOOD_START,  /* every voxel that is reached is to make offers */
-};
-
 typedef struct flood_params {
     vxm_field field;
     int32_t phase;
@@ -69,11 +62,7 @@ INLINE bool make_offer(const vxm_call *call, const flood_params *params, uint32_
     if (seen <= state)
         return false;
     const uint32_t terms = ((GLOBAL const uint32_t *)call->in[0])[vxm_field_index(field, &call->tile.in[0], x, y, z)];
-    uint32_t offer = terms > state ? terms : state;
-    if (params->phase == FLOOD_STEPS)
-        offer = terms == own_terms ? state + 1 : FLOOD_UNREACHED;
-    if (params->phase == FLOOD_LABELS)
-        offer = terms >> (26 - near) & 1 ? state : FLOOD_UNREACHED;
+    const uint32_t offer = flood_offer(params->phase, state, own_terms, terms, near);
     if (offer >= seen || offer >= vxm_atomic_min(theirs, offer))
         return false;
     GLOBAL uint32_t *flags = &call->partial[FIELD_HEADER_WORDS + vxm_word_at(grid, x / 32, y, z)];

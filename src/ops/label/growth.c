@@ -134,4 +134,4 @@ const vxm_work vxm_growth_work = {"grow",
                                   .compute = grow_tile,
                                   .workspace.words = workspace_words,
                                   .workspace.cpu_words = cpu_workspace_words,
-                                  .schedule.iterates = true};
+                                  .schedule = {.iterates = true, .any_tile_size = true}};

@@ -5,7 +5,7 @@
 #include "ops/label/components.h"
 #include "ops/label/flood_rules.cl"
 #include "ops/label/geodesic.h"
-#include "ops/label/peaks.cl"
+#include "ops/label/peak_rules.cl"
 #include "ops/mask/threshold.h"
 #include "ops/measure/regions.h"
 #include "ops/measure/statistics.h"
@@ -17,15 +17,47 @@
 VXM_DECLARE_KERNEL(peaks);
 static const vxm_kernel kernel = {VXM_KERNEL(peaks, peaks_params), .gpu_name = "peaks_typed", .takes_epilogue = true};
 
+VXM_DECLARE_KERNEL(screen);
+static const vxm_kernel screen_kernel = {VXM_KERNEL(screen, peaks_params), .gpu_name = "screen_rows", vxm_voxelwise_grid,
+                                         .takes_epilogue = true};
+
 static void specialise(const vxm_node *node, vxm_kernel *made, vxm_text *definitions)
 {
     const peaks_params *params = node->work.params;
-    made->gpu_name = "peaks_rows";
+    if (node->work.kernel == &kernel)
+        made->gpu_name = "peaks_rows";
     made->gpu_grid = vxm_voxelwise_grid;
-    vxm_add_text(definitions, "#define VXM_FIX_PARAMS fixed.phase = %d;", params->phase);
+    vxm_add_text(definitions, "#define VXM_FIX_PARAMS fixed.phase = %d; fixed.screened = %d;", params->phase,
+                 params->screened);
     for (int axis = 0; axis < 3 && params->phase != PEAKS_EARLIEST; axis++)
         vxm_add_text(definitions, " fixed.halo[%d] = %d;", axis, params->halo[axis]);
     vxm_add_text(definitions, "\n");
+}
+
+/* Of a search for the peaks that reach a height. */
+static vxm_status new_search(vxm_graph *graph, const vxm_node *image, const int radius[3], double height,
+                             peaks_params **params)
+{
+    const vxm_type type = image->info.type;
+    const int64_t least = vxm_first_key(vxm_as_compared(height, type), true, type);
+    VXM_NEW(&graph->owner, *params, 1);
+    **params = (peaks_params){.least = (uint32_t)VXM_MIN(least, UINT32_MAX), least > UINT32_MAX ? 0 : UINT32_MAX};
+    bool has_neighbours = false, is_narrow = true;
+    for (int axis = 0; axis < 3; axis++) {
+        (*params)->halo[axis] = radius[axis] > 0 && image->info.size[axis] > 1;
+        has_neighbours |= (*params)->halo[axis];
+        is_narrow &= radius[axis] <= 1;
+    }
+    (*params)->screened = has_neighbours && is_narrow;
+    return VXM_OK;
+}
+
+static vxm_status add_screen(vxm_graph *graph, const peaks_params *params, vxm_node *image, vxm_node **result)
+{
+    const vxm_work work = {"maxima", &screen_kernel, params, .cost = 30, .specialise = specialise,
+                           .reads.halo = {params->halo[0], params->halo[1], params->halo[2]}};
+    const vxm_info info = vxm_info_as(image, VXM_UINT8, VXM_LABELS);
+    return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
 }
 
 static vxm_status add_peaks(vxm_graph *graph, const peaks_params *params, vxm_node *image, vxm_node *second,
@@ -79,23 +111,20 @@ static vxm_status drop_ties(vxm_graph *graph, const int radius[3], vxm_node **ma
 
 vxm_status vxm_local_maxima(vxm_graph *graph, vxm_node *image, const int radius[3], double height, vxm_node **result)
 {
-    const vxm_type type = image->info.type;
-    const int64_t least = vxm_first_key(vxm_as_compared(height, type), true, type);
     vxm_neighbourhood around = {.border = VXM_BORDER_NEAREST};
     vxm_labelling plateaus = {.connectivity = 3};
     peaks_params *params;
-    VXM_NEW(&graph->owner, params, 1);
-    *params = (peaks_params){PEAKS_PLATEAUS, .least = (uint32_t)VXM_MIN(least, UINT32_MAX),
-                             least > UINT32_MAX ? 0 : UINT32_MAX, .settles = true};
+    VXM_TRY(new_search(graph, image, radius, height, &params));
+    params->phase = PEAKS_PLATEAUS;
+    params->settles = true;
     for (int axis = 0; axis < 3; axis++) {
         around.radius[axis] = radius[axis];
-        params->halo[axis] = around.radius[axis] > 0;
-        plateaus.apart[axis] = !params->halo[axis];
+        plateaus.apart[axis] = radius[axis] == 0;
     }
     vxm_node *greatest, *statuses, *marks;
     vxm_extents extents = {.decide = is_maximum};
     vxm_lookup lookup = {"local-maxima", VXM_UINT8, VXM_MASK, .marks = true};
-    VXM_TRY(vxm_maximum(graph, image, around, &greatest));
+    VXM_TRY(params->screened ? add_screen(graph, params, image, &greatest) : vxm_maximum(graph, image, around, &greatest));
     VXM_TRY(add_peaks(graph, params, image, greatest, &statuses));
     VXM_TRY(vxm_calc(graph, "plateaus", vxm_phrase_of("where(a == %d, 0, a)", PLATEAU_ALONE).text,
                      (vxm_node *[VXM_MAX_INPUTS]){statuses}, &extents.flags));
@@ -161,8 +190,12 @@ static vxm_status mark_prominent(vxm_graph *graph, vxm_node *image, vxm_summits 
 
 static vxm_status mark_strict(vxm_graph *graph, vxm_node *image, double height, vxm_node **marks)
 {
-    VXM_TRY(vxm_calc_of(graph, image, NULL, vxm_phrase_of("a >= %.17g", height), marks));
-    return vxm_strict_maxima(graph, image, *marks, marks);
+    peaks_params *params;
+    VXM_TRY(new_search(graph, image, (int[]){1, 1, 1}, height, &params));
+    params->phase = PEAKS_STRICT;
+    VXM_TRY(add_screen(graph, params, image, marks));
+    params->screened = true;
+    return add_peaks(graph, params, image, *marks, marks);
 }
 
 static vxm_status build_local_maxima(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)

@@ -1,32 +1,26 @@
 /* Compares each voxel with its neighbours. NaN is never a peak, and no neighbour. */
 #include "device/voxelwise.cl"
+#include "ops/label/peak_rules.cl"
 
-enum {
-    PEAKS_STRICT,   /* 1 where the second input is set and the voxel is above all 26 */
-    PEAKS_EARLIEST, /* 1 where the second input is set, and the first is not within the halo before the voxel */
-    PEAKS_PLATEAUS, /* the second input is the maximum around each voxel; the result is one of the following */
-};
-/* A whole plateau is what its greatest voxel is. A voxel that is alone on its peak needs no such look. */
-enum { PLATEAU_NONE, PLATEAU_INSIDE, PLATEAU_ABOVE, PLATEAU_SPOILT, PLATEAU_ALONE };
-
-typedef struct peaks_params {
-    int32_t phase;
-    int32_t halo[3];      /* 0 or 1; for PEAKS_EARLIEST any length, along one axis */
-    uint32_t least, most; /* the keys that a plateau may have */
-    int32_t settles;      /* plateaus of two voxels are judged here too, which takes twice the halo */
-} peaks_params;
-
-/* Both zeros have one key. */
 INLINE uint32_t peak_key(const vxm_call *call, int input, int x, int y, int z)
 {
     const int type = call->tile.in[0].type;
-    const uint32_t word = vxm_load_word(call->in[input], type, vxm_index(&call->tile.in[input], x, y, z));
-    return vxm_word_is_nan(word, type) ? 0 : vxm_word_key(type == VXM_FLOAT32 && word == VXM_SIGN_BIT ? 0 : word, type);
+    return peak_key_of(vxm_load_word(call->in[input], type, vxm_index(&call->tile.in[input], x, y, z)), type);
+}
+
+INLINE uint32_t second_byte(const vxm_call *call, int x, int y, int z)
+{
+    return ((GLOBAL const uint8_t *)call->in[1])[vxm_index(&call->tile.in[1], x, y, z)];
+}
+
+/* Whether a voxel with this key has nothing higher around it. */
+INLINE bool is_highest(const vxm_call *call, const peaks_params *params, uint32_t key, int x, int y, int z)
+{
+    return params->screened ? second_byte(call, x, y, z) != SCREEN_NONE : peak_key(call, 1, x, y, z) == key;
 }
 
 /* The key of a neighbour; or the voxel's own, with `present` false, where there is none. */
-INLINE uint32_t key_beside(const vxm_call *call, const peaks_params *params, int input, const int at[3], int near,
-                           bool *present)
+INLINE uint32_t key_beside(const vxm_call *call, const peaks_params *params, const int at[3], int near, bool *present)
 {
     const int offsets[3] = {near % 3 - 1, near / 3 % 3 - 1, near / 9 - 1};
     *present = near != 13;
@@ -34,7 +28,7 @@ INLINE uint32_t key_beside(const vxm_call *call, const peaks_params *params, int
     for (int axis = 0; axis < 3; axis++)
         *present &= !offsets[axis] || (params->halo[axis] &&
                                        (uint32_t)(at[axis] + offsets[axis]) < (uint32_t)call->tile.in[0].size[axis]);
-    return peak_key(call, input, at[0] + *present * offsets[0], at[1] + *present * offsets[1],
+    return peak_key(call, 0, at[0] + *present * offsets[0], at[1] + *present * offsets[1],
                     at[2] + *present * offsets[2]);
 }
 
@@ -51,7 +45,7 @@ INLINE peak_survey survey_peak(const vxm_call *call, const peaks_params *params,
     bool present;
     UNROLL_ALL
     for (int near = 0; near < 27; near++) {
-        const uint32_t other = key_beside(call, params, 0, at, near, &present);
+        const uint32_t other = key_beside(call, params, at, near, &present);
         survey.equals |= (uint32_t)(present && other == key) << near;
         survey.higher |= other > key;
         survey.lower |= other < key;
@@ -75,11 +69,11 @@ INLINE uint32_t judge_peak(const vxm_call *call, const peaks_params *params, uin
     const int at[3] = {x, y, z};
     const peak_survey own = survey_peak(call, params, key, at);
     const bool pair = params->settles && vxm_count_bits(own.equals) == 1;
-    bool present;
     if (params->phase == PEAKS_STRICT)
         return !own.higher && !own.equals;
     for (uint32_t rest = own.equals; rest; rest &= rest - 1) {
-        if (key_beside(call, params, 1, at, vxm_lowest_bit(rest), &present) != key)
+        const int near = vxm_lowest_bit(rest);
+        if (!is_highest(call, params, key, x + near % 3 - 1, y + near / 3 % 3 - 1, z + near / 9 - 1))
             return pair ? PLATEAU_NONE : PLATEAU_SPOILT;
     }
     if (!own.lower)
@@ -113,15 +107,23 @@ INLINE uint32_t judge_candidate(const vxm_call *call, const peaks_params *params
 /* Cheap, and false for most voxels. */
 INLINE bool may_be_peak(const vxm_call *call, const peaks_params *params, int x, int y, int z)
 {
+    if (params->phase != PEAKS_PLATEAUS || params->screened)
+        return second_byte(call, x, y, z) == 1;
     const uint32_t key = peak_key(call, 0, x, y, z);
-    if (params->phase == PEAKS_PLATEAUS)
-        return (key == peak_key(call, 1, x, y, z)) & (key >= params->least) & (key <= params->most);
-    return ((GLOBAL const uint8_t *)call->in[1])[vxm_index(&call->tile.in[1], x, y, z)];
+    return (key == peak_key(call, 1, x, y, z)) & (key >= params->least) & (key <= params->most);
+}
+
+/* The result for any other voxel. */
+INLINE uint32_t settled_status(const vxm_call *call, const peaks_params *params, int x, int y, int z)
+{
+    if (!params->screened || second_byte(call, x, y, z) != SCREEN_ALONE)
+        return 0;
+    return params->phase == PEAKS_STRICT ? 1 : PLATEAU_ALONE;
 }
 
 INLINE uint32_t peaks_word(const vxm_call *call, const peaks_params *params, int x, int y, int z)
 {
-    return may_be_peak(call, params, x, y, z) ? judge_candidate(call, params, x, y, z) : 0;
+    return may_be_peak(call, params, x, y, z) ? judge_candidate(call, params, x, y, z) : settled_status(call, params, x, y, z);
 }
 
 #ifndef VARIANT_peaks_rows
@@ -137,7 +139,7 @@ INLINE bool is_overtopped(const vxm_call *call, const peaks_params *params, int 
     bool overtopped = false, present;
     UNROLL
     for (int near = 10; near <= 16; near += 2)
-        overtopped |= key_beside(call, params, 0, at, near, &present) > peak_key(call, 0, x, y, z);
+        overtopped |= key_beside(call, params, at, near, &present) > peak_key(call, 0, x, y, z);
     return overtopped;
 }
 
@@ -152,9 +154,11 @@ __kernel void VARIANT(VXM_KERNEL_ARGUMENTS(peaks_params))
     if (x >= tile.out.end[0] || y >= tile.out.end[1])
         return;
     UNROLL
-    for (int i = 0; i < VXM_VOXELWISE_ROWS; i++)
+    for (int i = 0; i < VXM_VOXELWISE_ROWS; i++) {
         candidates |= (uint32_t)may_be_peak(&call, &fixed, x, min(y + i, tile.out.end[1] - 1), z) << i;
-    if (fixed.phase == PEAKS_STRICT && candidates) {
+        statuses |= settled_status(&call, &fixed, x, min(y + i, tile.out.end[1] - 1), z) << 4 * i;
+    }
+    if (fixed.phase == PEAKS_STRICT && !fixed.screened && candidates) {
         UNROLL
         for (int i = 0; i < VXM_VOXELWISE_ROWS; i++)
             candidates &= ~((uint32_t)is_overtopped(&call, &fixed, x, min(y + i, tile.out.end[1] - 1), z) << i);
