@@ -14,6 +14,7 @@ import from_python
 import gaussian
 import labels
 import notebook
+import objects
 import painting
 import permute
 import rank
@@ -34,6 +35,7 @@ CPU_CASES = (
     *supervoxels.CPU_CASES,
     *segmentation.CPU_CASES,
     *painting.CPU_CASES,
+    *objects.CPU_CASES,
     *twins.CPU_CASES,
     *cpu_peers.CPU_CASES,
     *small_cards.CPU_CASES,

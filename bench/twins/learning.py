@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
+from scipy import ndimage, sparse
 from skimage.feature import hessian_matrix, hessian_matrix_eigvals, multiscale_basic_features
+from skimage.measure import label
+from skimage.metrics import contingency_table
 from skimage.restoration import denoise_tv_chambolle
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
 
 from twins.twin import Twin
 
@@ -66,7 +70,41 @@ def local_centring(image: NDArray[Any]) -> Any:
     return (image - ndimage.uniform_filter(image, 2 * SIGMA + 1, mode="mirror")) / TOP
 
 
+def commonest_class(labels: NDArray[Any], strokes: NDArray[Any]) -> Any:
+    return np.asarray(sparse.csr_array(contingency_table(labels, strokes))[1:, 1:].argmax(1)) + 1
+
+
+def same_classes(ours: NDArray[Any], theirs: Any) -> None:
+    np.testing.assert_equal(ours["painted"], theirs[ours["label"].astype(int) - 1])
+
+
+def variances(labels: NDArray[Any], image: NDArray[Any]) -> Any:
+    low, high = np.percentile(image, (0.1, 99.9))
+    image, index = np.clip((image - low) / (high - low), -1, 2), np.unique(labels[labels > 0])
+    return ndimage.variance(image, labels, index) + ndimage.mean(image, labels, index)
+
+
+def merged_regions(labels: NDArray[Any], image: NDArray[Any]) -> Any:
+    """k-means alone, with no min-cut."""
+    means = ndimage.mean(image, labels, np.arange(1, labels.max() + 1))
+    clusters = KMeans(2, n_init=1, random_state=0).fit_predict(np.nan_to_num(means)[:, None])
+    return label(np.r_[0, clusters + 1][labels], connectivity=1)
+
+
+def same_regions(ours: NDArray[Any], theirs: Any) -> None:
+    np.testing.assert_array_less(0.5, adjusted_rand_score(ours.ravel()[::97], theirs.ravel()[::97]))
+
+
 TWINS = (
+    Twin("painted", {}, commonest_class, ("labels", "shifted"), same_classes),
+    Twin(
+        "textures",
+        {},
+        variances,
+        ("cells", "floats"),
+        lambda ours, theirs: np.testing.assert_allclose(ours["covariance_c0_c0"], theirs, atol=1e-5),
+    ),
+    Twin("megavoxels", {"clusters": 2, "smoothness": 0}, merged_regions, ("cells", "floats"), same_regions),
     Twin("features", {"scales": SIGMA, "range": f"0,{TOP}"}, features, agreement=same_gaussian),
     Twin("feature", {"name": "local-centring", "scales": SIGMA, "range": f"0,{TOP}"}, local_centring, agreement=1e-4),
     Twin("tv-denoise", {"weight": WEIGHT}, tv_denoise, agreement=no_more_energy),

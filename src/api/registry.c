@@ -85,7 +85,9 @@
     X(project) \
     X(extended_focus) \
     X(supervoxels) \
+    X(megavoxels) \
     X(descriptors) \
+    X(textures) \
     X(features) \
     X(feature) \
     X(train) \

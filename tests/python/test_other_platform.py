@@ -130,6 +130,11 @@ JOBS = [
         "supervoxels ../image.npy a.npy; painted a.npy ../strokes.npy a.csv; measure a.npy b.csv --image ../image.npy; "
         "join b.csv a.csv c.csv; fit c.csv a.vxmodel; classify b.csv a.vxmodel d.csv; mesh ../strokes.npy a.obj",
     ),
+    (
+        save_strokes,
+        "supervoxels ../image.npy a.npy; features ../image.npy b.npy --scales 2; megavoxels a.npy b.npy c.npy; "
+        "textures a.npy b.npy a.csv --method textons --neighbours 1; measure c.npy b.csv --oriented-box",
+    ),
     (save_heads, "register ../moving.nii ../fixed.nii a.nii --metric mutual-information --search no --transform a.txt"),
     (save_movie, "drift-correct ../movie.npy a.npy --shifts a.csv"),
     (

@@ -172,3 +172,17 @@ def test_ilastik_blocks_are_put_together_in_any_order_of_axes(vx, tmp_path):
     for given, message in ((("old.ilp",), "Give the image"), (("old.ilp", IMAGE[1:]), "outside"), ((".",), "no work")):
         with pytest.raises(vx.Error, match=message):
             vx.read_annotations(tmp_path / given[0], *given[1:])
+
+
+def test_the_command_writes_a_file_for_each_level(python, tmp_path):
+    (tmp_path / "annotations").mkdir()
+    for level in range(2):
+        with h5py.File(tmp_path / f"annotations/annotations{level}.h5", "w") as file:
+            file["data"] = STROKES.astype("i2") - 1
+            file["data"].attrs.update(levelid=level, label=[0, 1], names=["cell", "wall"], colors=["#000000"] * 2)
+            file["data"].attrs.update(parent_levels=[level - 1] * 2, parent_labels=[level - 1] * 2)
+    script = "import runpy; runpy.run_module('voxmill.annotations', run_name='__main__')"
+    printed = python(script, tmp_path, tmp_path / "strokes.npy").stdout
+    assert "strokes_2.npy: Level 1, within class 1 of Level 0: 1 cell, 2 wall" in printed
+    assert np.array_equal(np.load(tmp_path / "strokes_1.npy"), STROKES)
+    assert "exists" in python(script, tmp_path, tmp_path / "strokes.npy", status=2).stderr

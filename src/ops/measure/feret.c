@@ -1,5 +1,6 @@
-/* Each label's Feret diameter. It joins two voxels that are corners of their planes' convex hulls, and those are ends
+/* Each label's Feret diameter and oriented box. The diameter joins two voxels that are corners of their planes' convex hulls, and those are ends
  * of rows. A pair of planes is passed over if the circles around their hulls cannot beat the best so far. */
+#include "math/algebra.h"
 #include "ops/measure/details.cl"
 #include "ops/measure/measure.h"
 
@@ -9,6 +10,7 @@ typedef struct calliper {
     vxm_per_label per_label;
     vxm_scale scale;
     double diagonals[4][3], squares[4], longest; /* of a voxel */
+    bool with_box;
 } calliper;
 
 typedef struct point {
@@ -121,6 +123,35 @@ static double compare_hulls(const calliper *c, const outline *o, const hull *a, 
     return best;
 }
 
+/* The extent of the voxels' centres along each principal axis, plus a voxel's own. Adding the identity keeps the axes of
+ * a flat label, and changes no others. */
+static vxm_status find_box(const vxm_node *node, const outline *o, vxm_label_value *row)
+{
+    const vxm_scale *scale = &((const calliper *)node->work.state)->scale;
+    const vxm_node *measured = node->work.after;
+    const uint32_t own = (uint32_t)node->info.size[VXM_C], all = (uint32_t)measured->info.size[VXM_C];
+    vxm_owner owner = {.runtime = node->graph->runtime};
+    double spread[3][3];
+    vxm_svd axes;
+    VXM_TRY(vxm_spread_of_label(measured, row->frame / own * all + row->frame % own, row->label, spread));
+    for (int i = 0; i < VXM_MIN(scale->dimensions, 3); i++)
+        spread[i][i] += scale->side[VXM_X] * scale->side[VXM_X];
+    VXM_TRY(vxm_decompose(&owner, 3, 3, spread[0], &axes));
+    for (int i = 0; i < VXM_MIN(scale->dimensions, 3); i++) {
+        const double *axis = axes.left + (ptrdiff_t)3 * i;
+        double low = INFINITY, high = -INFINITY, voxel[3];
+        for (const point *corner = o->corners; corner < o->corners + o->corner_count; corner++) {
+            low = fmin(low, vxm_dot(3, axis, corner->at));
+            high = fmax(high, vxm_dot(3, axis, corner->at));
+        }
+        for (int j = 0; j < 3; j++)
+            voxel[j] = vxm_dot(3, axis, scale->edge[j]);
+        row->box[i] = high - low + sqrt(vxm_dot(3, voxel, voxel));
+    }
+    vxm_empty(&owner);
+    return VXM_OK;
+}
+
 static vxm_status make_room(vxm_node *node, outline *o, int64_t rows)
 {
     if (o->hulls && rows <= o->room)
@@ -130,7 +161,7 @@ static vxm_status make_room(vxm_node *node, outline *o, int64_t rows)
     const int64_t lines = VXM_MIN(o->room, node->info.size[VXM_Y]), planes = VXM_MIN(o->room, node->info.size[VXM_Z]);
     VXM_TRY(vxm_claim_room(node, "the outline of the largest label",
                            (2 * o->room + lines) * (int64_t)sizeof(point) + planes * (int64_t)sizeof(hull),
-                           "leave out --feret"));
+                           "leave out --feret and --oriented-box"));
     VXM_NEW(o->owner, o->corners, 2 * o->room);
     VXM_NEW(o->owner, o->right, lines);
     VXM_NEW(o->owner, o->hulls, planes);
@@ -150,8 +181,9 @@ static vxm_status measure_all(vxm_node *node, vxm_table *rows, outline *o)
             for (const hull *one = o->hulls; one + apart < o->hulls + o->hull_count; one++)
                 best = compare_hulls(node->work.state, o, one, one + apart, best);
         }
-        VXM_TRY(vxm_table_append(vxm_node_rows(node), 1,
-                                 &(vxm_label_value){row[PER_LABEL_FRAME], row[PER_LABEL_A], sqrt(best)}));
+        vxm_label_value found = {row[PER_LABEL_FRAME], row[PER_LABEL_A], .value = sqrt(best)};
+        VXM_TRY(((const calliper *)node->work.state)->with_box ? find_box(node, o, &found) : VXM_OK);
+        VXM_TRY(vxm_table_append(vxm_node_rows(node), 1, &found));
     }
     return VXM_OK;
 }
@@ -168,14 +200,15 @@ static vxm_status end(vxm_node *node)
     return status;
 }
 
-vxm_status vxm_add_feret(vxm_graph *graph, vxm_node *labels, const vxm_scale *scale, vxm_node **result)
+vxm_status vxm_add_feret(vxm_graph *graph, vxm_node *labels, vxm_node *measured, bool with_box, vxm_node **result)
 {
+    const vxm_scale *scale = vxm_scale_of_measure(measured);
     calliper *c;
     if (labels->info.size[VXM_Y] * labels->info.size[VXM_Z] >= UINT32_MAX - 1)
         return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
-                        "%s has more than the limit of 2^32 rows in a frame for --feret", vxm_node_origin(labels));
+                        "%s has more than the limit of 2^32 rows in a frame for --feret and --oriented-box", vxm_node_origin(labels));
     VXM_NEW(&graph->owner, c, 1);
-    *c = (calliper){{.maxima = 2}, .scale = *scale};
+    *c = (calliper){{.maxima = 2}, .scale = *scale, .with_box = with_box};
     for (int i = 0; i < 4; i++) {
         const point diagonal = placed(scale, (point){{i & 1 ? 1 : -1, i & 2 ? 1 : -1, scale->dimensions > 2}});
         for (int axis = 0; axis < 3; axis++) {
@@ -185,7 +218,7 @@ vxm_status vxm_add_feret(vxm_graph *graph, vxm_node *labels, const vxm_scale *sc
         c->longest = VXM_MAX(c->longest, sqrt(c->squares[i]));
     }
     vxm_work work = {"feret",        &vxm_details_kernel, .cost = 60, .reads.halo = {1, 0, 0}, .compute = compute,
-                     .rows.end = end};
+                     .rows.end = end, .after = with_box ? measured : NULL};
     vxm_per_label_describe(&c->per_label, &work);
     return vxm_add_reduction(graph, &work, (vxm_node *[]){labels, NULL}, result);
 }

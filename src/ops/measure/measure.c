@@ -109,24 +109,42 @@ static void diagonalise(double diagonal[3], double off[3])
     }
 }
 
-/* Of the ellipse or ellipsoid with the same second moments, the longest first. */
-static void put_axes(reading *r)
+static void find_spread(const reading *r, double spread[3][3])
 {
     const vxm_scale *scale = &r->own->header.scale;
-    double in_voxels[3][3], spread[3] = {0}, off[3] = {0};
+    double in_voxels[3][3];
     for (int axis = 0; axis < 3; axis++) {
         const int next = (axis + 1) % 3;
         in_voxels[axis][axis] = covariance(r, REGION_VOXELS, REGION_X + axis, REGION_X + axis, REGION_XX + axis);
         in_voxels[axis][next] = covariance(r, REGION_VOXELS, REGION_X + axis, REGION_X + next, REGION_XY + axis);
         in_voxels[next][axis] = in_voxels[axis][next];
     }
-    for (int row = 0; row < 3; row++) {
-        for (int pair = 0; pair < 9; pair++) {
-            const int a = pair / 3, b = pair % 3;
-            spread[row] += scale->edge[a][row] * scale->edge[b][row] * in_voxels[a][b];
-            off[row] += scale->edge[a][row] * scale->edge[b][(row + 1) % 3] * in_voxels[a][b];
-        }
+    for (int entry = 0; entry < 6; entry++) {
+        const int row = entry % 3, column = (row + entry / 3) % 3;
+        double sum = 0;
+        for (int pair = 0; pair < 9; pair++)
+            sum += scale->edge[pair / 3][row] * scale->edge[pair % 3][column] * in_voxels[pair / 3][pair % 3];
+        spread[row][column] = spread[column][row] = sum;
     }
+}
+
+vxm_status vxm_spread_of_label(const vxm_node *measured, uint32_t frame, uint32_t label, double spread[3][3])
+{
+    uint32_t row[VXM_LONGEST_ROW / sizeof(uint32_t)];
+    int64_t index;
+    VXM_TRY(vxm_table_find(vxm_node_rows(measured), (uint32_t[]){frame, label}, 2, &index));
+    VXM_TRY(vxm_table_get(vxm_node_rows(measured), index, 1, row));
+    find_spread(&(reading){measured->work.state, .row = row}, spread);
+    return VXM_OK;
+}
+
+/* Of the ellipse or ellipsoid with the same second moments, the longest first. */
+static void put_axes(reading *r)
+{
+    const vxm_scale *scale = &r->own->header.scale;
+    double all[3][3];
+    find_spread(r, all);
+    double spread[] = {all[0][0], all[1][1], all[2][2]}, off[] = {all[0][1], all[1][2], all[2][0]};
     diagonalise(spread, off);
     const double low = fmin(spread[0], spread[1]), high = fmax(spread[0], spread[1]);
     const double sorted[] = {fmax(high, spread[2]), fmax(low, fmin(high, spread[2])), fmin(low, spread[2])};

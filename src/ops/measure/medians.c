@@ -88,7 +88,7 @@ static vxm_status end_low_halves(vxm_node *node)
         middles high;
         VXM_TRY(vxm_table_get(c->first->middles, index, 1, &high));
         middles low = high;
-        vxm_label_value median = {high.frame, high.label, 0};
+        vxm_label_value median = {high.frame, high.label, .value = 0};
         VXM_TRY(find_digits(c, rows, &next, &low, &total));
         for (int i = 0; i < 2; i++)
             median.value +=

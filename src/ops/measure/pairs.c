@@ -7,6 +7,7 @@
 #include "ops/measure/columns.h"
 #include "ops/measure/regions.h"
 
+#include <math.h>
 #include <string.h>
 
 VXM_DECLARE_KERNEL(pairs);
@@ -15,6 +16,7 @@ const vxm_kernel vxm_pairs_kernel = {VXM_KERNEL(pairs, pairs_params), .gpu_name 
 typedef struct pairing {
     vxm_per_label per_label;
     vxm_header header;
+    bool has_kappa;
     vxm_node *sizes[2]; /* of an overlap's inputs */
 } pairing;
 
@@ -152,7 +154,13 @@ static void overlap_values(const vxm_node *node, const void *untyped, double *va
     const double shared = (double)row->shared;
     const double all[] = {row->labels[0], row->labels[1],    (double)row->voxels[0],  (double)row->voxels[1],
                           shared,         2 * shared / both, shared / (both - shared)};
-    memcpy(vxm_frame_values(&node->info, row->frame, values), all, sizeof all);
+    const int64_t *size = node->info.size;
+    const double by_chance =
+        (double)row->voxels[0] * (double)row->voxels[1] / (double)(size[VXM_X] * size[VXM_Y] * size[VXM_Z]);
+    values = vxm_frame_values(&node->info, row->frame, values);
+    memcpy(values, all, sizeof all);
+    if (((const pairing *)node->work.state)->has_kappa)
+        values[VXM_COUNT(all)] = both > 2 * by_chance ? (shared - by_chance) / (both / 2 - by_chance) : NAN;
 }
 
 static vxm_status build_overlap(vxm_graph *graph, const vxm_args *args, vxm_node *first, vxm_node **result)
@@ -173,6 +181,8 @@ static vxm_status build_overlap(vxm_graph *graph, const vxm_args *args, vxm_node
     own->per_label.sums = 1;
     vxm_header_start(&own->header, &info, overlap_values);
     vxm_header_add(&own->header, "label_a label_b voxels_a voxels_b voxels_shared dice jaccard", 0);
+    own->has_kappa = vxm_arg_choice(args, "kappa");
+    vxm_header_add(&own->header, own->has_kappa ? "kappa" : "", 0);
     vxm_work work = {"overlap",          &vxm_pairs_kernel,      .cost = 40,
                      .compute = compute, .after = own->sizes[1], .rows.end = end_overlap};
     vxm_per_label_describe(&own->per_label, &work);
@@ -192,5 +202,6 @@ const vxm_operation vxm_op_overlap = {
                                   {"b", VXM_LABELS_VALUE, .help = "The second labels"},
                                   {0}},
     .outputs = vxm_table_output,
+    .params = (const vxm_param[]){{"kappa", VXM_SWITCH, "Add Cohen's kappa of the two, each against the rest of the frame", .default_value = "no"}, {0}},
     .build = build_overlap,
 };

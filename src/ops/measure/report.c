@@ -7,12 +7,14 @@
 
 typedef struct report {
     vxm_table_step step;
-    const vxm_node *feret, *medians;     /* or NULL */
+    const vxm_node *outlines, *medians; /* or NULL */
+    bool feret;
+    int box_sides; /* or 0 */
     int channels;                        /* that stand side by side; or 0 */
     int label, channel, first_intensity; /* columns of the input; -1 if it lacks them */
 } report;
 
-static vxm_status look_up(const vxm_node *values, const vxm_info *all, uint32_t frame, uint32_t label, double *value)
+static vxm_status look_up(const vxm_node *values, const vxm_info *all, uint32_t frame, uint32_t label, vxm_label_value *found)
 {
     const int64_t *size = values->info.size, channels = all->size[VXM_C];
     const uint32_t own = (uint32_t)(frame / channels % size[VXM_T] * size[VXM_C] + frame % channels % size[VXM_C]);
@@ -20,7 +22,7 @@ static vxm_status look_up(const vxm_node *values, const vxm_info *all, uint32_t 
     int64_t index;
     VXM_TRY(vxm_table_find(vxm_node_rows(values), (uint32_t[]){own, label}, 2, &index));
     VXM_TRY(index < vxm_node_row_count(values) ? vxm_table_get(vxm_node_rows(values), index, 1, &row) : VXM_OK);
-    *value = row.frame == own && row.label == label ? row.value : NAN;
+    *found = row.frame == own && row.label == label ? row : (vxm_label_value){.value = NAN};
     return VXM_OK;
 }
 
@@ -42,12 +44,22 @@ static vxm_status put_row(const report *r, int64_t index, uint32_t frame, int64_
         if (is_passed_on(r, column))
             *next++ = in[column];
     }
-    VXM_TRY(r->feret ? look_up(r->feret, info, frame, label, next++) : VXM_OK);
+    vxm_label_value found = {0};
+    double box = 1;
+    VXM_TRY(r->outlines ? look_up(r->outlines, info, frame, label, &found) : VXM_OK);
+    if (r->feret)
+        *next++ = found.value;
+    for (int i = 0; i < r->box_sides; i++)
+        box *= *next++ = found.box[i];
+    if (r->box_sides)
+        *next++ = box;
     for (int channel = 0; channel < VXM_MAX(r->channels, 1); channel++) {
         VXM_TRY(channel ? vxm_node_row(table->step, index + channel * stride, in) : VXM_OK);
         for (int i = 0; i < VXM_INTENSITY_COLUMN_COUNT && r->channels; i++)
             *next++ = in[r->first_intensity + i];
-        VXM_TRY(r->medians ? look_up(r->medians, info, frame + (uint32_t)channel, label, next++) : VXM_OK);
+        VXM_TRY(r->medians ? look_up(r->medians, info, frame + (uint32_t)channel, label, &found) : VXM_OK);
+        if (r->medians)
+            *next++ = found.value;
     }
     return vxm_put_row(&r->step, out);
 }
@@ -69,6 +81,7 @@ static vxm_status run_report(vxm_table_step *step, vxm_owner *owner)
 
 static vxm_status name_columns(report *r, const char *unit)
 {
+    static const char *const sides[] = {"major", "middle", "minor"};
     vxm_table_step *step = &r->step;
     const vxm_table_source *table = step->inputs;
     r->label = vxm_find_name("label", table->names);
@@ -76,7 +89,12 @@ static vxm_status name_columns(report *r, const char *unit)
     r->first_intensity = vxm_find_name("mean", table->names);
     for (int column = 0; column < table->columns; column++)
         VXM_TRY(is_passed_on(r, column) ? vxm_add_column(step, "%s", table->names[column]) : VXM_OK);
-    VXM_TRY(r->feret ? vxm_add_column(step, "feret%s%s", unit ? "_" : "", unit ? unit : "") : VXM_OK);
+    const vxm_phrase suffix = unit ? vxm_phrase_of("_%s", unit) : (vxm_phrase){{0}};
+    VXM_TRY(r->feret ? vxm_add_column(step, "feret%s", suffix.text) : VXM_OK);
+    for (int i = 0; i < r->box_sides; i++)
+        VXM_TRY(vxm_add_column(step, "oriented_%s%s", sides[i == r->box_sides - 1 ? 2 : i], suffix.text));
+    if (r->box_sides)
+        VXM_TRY(vxm_add_column(step, unit ? "oriented_volume%s%d" : "oriented_volume", suffix.text, r->box_sides));
     VXM_TRY(r->medians && !r->channels ? vxm_add_column(step, "median") : VXM_OK);
     for (int channel = 0; channel < r->channels; channel++) {
         for (int i = 0; i < VXM_INTENSITY_COLUMN_COUNT; i++)
@@ -89,7 +107,7 @@ static vxm_status name_columns(report *r, const char *unit)
 static vxm_status build_measure(vxm_graph *graph, const vxm_args *args, vxm_node *labels, vxm_node **result)
 {
     const bool feret = vxm_arg_choice(args, "feret"), median = vxm_arg_choice(args, "median"),
-               wide = vxm_arg_choice(args, "channels");
+               wide = vxm_arg_choice(args, "channels"), box = vxm_arg_choice(args, "oriented-box");
     vxm_node *image = vxm_arg_of(args, "image")->node, *last = NULL;
     report *r;
     if ((median || wide) && !image)
@@ -100,13 +118,15 @@ static vxm_status build_measure(vxm_graph *graph, const vxm_args *args, vxm_node
                         vxm_node_origin(labels));
     VXM_TRY(vxm_as_labels(graph, labels, &labels));
     VXM_TRY(vxm_measure(graph, labels, image, result));
-    if (!feret && !median && !wide)
+    if (!feret && !median && !wide && !box)
         return VXM_OK;
     const vxm_scale *scale = vxm_scale_of_measure(*result);
     VXM_NEW(&graph->owner, r, 1);
     *r = (report){{graph, .run = run_report}, .channels = wide && image ? (int)image->info.size[VXM_C] : 0};
-    VXM_TRY(feret ? vxm_add_feret(graph, labels, scale, &last) : VXM_OK);
-    r->feret = last;
+    VXM_TRY(feret || box ? vxm_add_feret(graph, labels, *result, box, &last) : VXM_OK);
+    r->outlines = last;
+    r->feret = feret;
+    r->box_sides = box ? scale->dimensions : 0;
     VXM_TRY(median ? vxm_add_medians(graph, labels, image, last, &last) : VXM_OK);
     r->medians = median ? last : NULL;
     vxm_table_of_step(*result, r->step.inputs);
@@ -139,6 +159,7 @@ const vxm_operation vxm_op_measure = {
     .params =
         (const vxm_param[]){
             {"feret", VXM_SWITCH, "Add the Feret diameter, which takes another pass", .default_value = "no"},
+            {"oriented-box", VXM_SWITCH, "Add the sides and volume of the box along the principal axes, as in SuRVoS; in that same pass", .default_value = "no"},
             {"median", VXM_SWITCH, "Add the median of the image, which takes two more passes", .default_value = "no"},
             {"channels", VXM_CHOICE, "Give each channel of the image its own rows, or its own columns, as in mean_c0",
              "rows", .choices = (const char *const[]){"rows", "columns", NULL}},

@@ -197,8 +197,13 @@ static vxm_status frangi(const making *m, vxm_node **result)
 static vxm_status rectifier(const making *m, vxm_node **result)
 {
     VXM_TRY(blur(m, m->image, 1, result));
-    return combine(m, m->filter->dark ? "max(b - a, 0)" : "max(a - b, 0)",
-                   (vxm_node *[VXM_MAX_INPUTS]){m->image, *result}, result);
+    vxm_phrase centred = vxm_phrase_of(m->filter->dark ? "b - a" : "a - b");
+    if (m->filter->noise > 0)
+        vxm_append(centred.text, sizeof centred.text, " + %.9g * normal()", m->filter->noise);
+    VXM_TRY(combine(m, centred.text, (vxm_node *[VXM_MAX_INPUTS]){m->image, *result}, result));
+    const vxm_phrase formula =
+        m->filter->leak > 0 ? vxm_phrase_of("max(a, %.9g * a)", m->filter->leak) : vxm_phrase_of("max(a, 0)");
+    return combine(m, formula.text, (vxm_node *[VXM_MAX_INPUTS]){*result}, result);
 }
 
 vxm_status vxm_add_filter(vxm_graph *graph, const vxm_filter *filter, vxm_node *image, vxm_node **result)
@@ -250,7 +255,7 @@ static vxm_status build_feature(vxm_graph *graph, const vxm_args *args, vxm_node
     VXM_TRY(vxm_add_scaling(graph, image, whole, scaling));
     VXM_TRY(vxm_add_levelled(graph, image, scaling, LEVELLED_PLAIN, &levelled));
     for (int i = 0; i < count; i++) {
-        const vxm_filter filter = {vxm_arg_choice(args, "name"), sigmas[i], .dark = vxm_arg_choice(args, "objects")};
+        const vxm_filter filter = {vxm_arg_choice(args, "name"), sigmas[i], .dark = vxm_arg_choice(args, "objects"), .leak = vxm_arg_or(args, "leak", 0), vxm_arg_or(args, "noise", 0)};
         VXM_TRY(vxm_add_filter(graph, &filter, levelled, i ? &next : result));
         VXM_TRY(i ? vxm_calc_of(graph, *result, next, vxm_phrase_of("max(a, b)"), result) : VXM_OK);
     }
@@ -282,6 +287,8 @@ const vxm_operation vxm_op_feature = {
                                   {"objects", VXM_CHOICE,
                                    "What hessian-determinant, dog, log, frangi and rectifier answer to", "bright",
                                    .choices = (const char *const[]){"bright", "dark", NULL}},
+{"leak", VXM_NUMBER, "For rectifier: negative values are multiplied by this", "0", .most = 1},
+{"noise", VXM_NUMBER, "For rectifier: the deviation of normal noise that is added first", "0", .most = 1000},
                                   {"range", VXM_INTERVAL, .help = VXM_RANGE_HELP},
                                   {0}},
     .effect = VXM_DERIVES,

@@ -12,6 +12,7 @@ typedef struct vxm_filter {
     const double *sigma; /* along each axis, in voxels; 0 leaves it out */
     bool dark;           /* it answers to dark objects, where that matters */
     bool rooted;         /* a determinant is taken back to the scale of intensities */
+    double leak, noise;  /* of the rectifier */
 } vxm_filter;
 
 /* Of a levelled image. */
