@@ -34,9 +34,9 @@ static bool try_tile(vxm_pass *pass, const int64_t tile[VXM_AXES], const vxm_foo
     vxm_pass_set_tile(pass, tile, threads);
     vxm_pass_estimate(pass, threads);
     const vxm_footprint *held = &pass->footprint;
-    return isfinite(pass->seconds) && size_is_allowed(pass, tile) &&
-           held->device_bytes <= limits->device_bytes && held->host_bytes <= limits->host_bytes &&
-           held->largest_buffer <= limits->largest_buffer && grids_are_allowed(pass);
+    return isfinite(pass->seconds) && size_is_allowed(pass, tile) && held->device_bytes <= limits->device_bytes &&
+           held->host_bytes <= limits->host_bytes && held->largest_buffer <= limits->largest_buffer &&
+           grids_are_allowed(pass);
 }
 
 /* A writer's chunks must be filled whole, and so must bricks and a map's grain. */

@@ -18,8 +18,8 @@ VXM_DECLARE_KERNEL(peaks);
 static const vxm_kernel kernel = {VXM_KERNEL(peaks, peaks_params), .gpu_name = "peaks_typed", .takes_epilogue = true};
 
 VXM_DECLARE_KERNEL(screen);
-static const vxm_kernel screen_kernel = {VXM_KERNEL(screen, peaks_params), .gpu_name = "screen_rows", vxm_voxelwise_grid,
-                                         .takes_epilogue = true};
+static const vxm_kernel screen_kernel = {VXM_KERNEL(screen, peaks_params), .gpu_name = "screen_rows",
+                                         vxm_voxelwise_grid, .takes_epilogue = true};
 
 static void specialise(const vxm_node *node, vxm_kernel *made, vxm_text *definitions)
 {
@@ -54,8 +54,9 @@ static vxm_status new_search(vxm_graph *graph, const vxm_node *image, const int 
 
 static vxm_status add_screen(vxm_graph *graph, const peaks_params *params, vxm_node *image, vxm_node **result)
 {
-    const vxm_work work = {"maxima", &screen_kernel, params, .cost = 30, .specialise = specialise,
-                           .reads.halo = {params->halo[0], params->halo[1], params->halo[2]}};
+    const vxm_work work = {
+        "maxima",   &screen_kernel,           params,
+        .cost = 30, .specialise = specialise, .reads.halo = {params->halo[0], params->halo[1], params->halo[2]}};
     const vxm_info info = vxm_info_as(image, VXM_UINT8, VXM_LABELS);
     return vxm_add_map(graph, &work, (vxm_node *[]){image, NULL}, &info, result);
 }
@@ -124,7 +125,8 @@ vxm_status vxm_local_maxima(vxm_graph *graph, vxm_node *image, const int radius[
     vxm_node *greatest, *statuses, *marks;
     vxm_extents extents = {.decide = is_maximum};
     vxm_lookup lookup = {"local-maxima", VXM_UINT8, VXM_MASK, .marks = true};
-    VXM_TRY(params->screened ? add_screen(graph, params, image, &greatest) : vxm_maximum(graph, image, around, &greatest));
+    VXM_TRY(params->screened ? add_screen(graph, params, image, &greatest)
+                             : vxm_maximum(graph, image, around, &greatest));
     VXM_TRY(add_peaks(graph, params, image, greatest, &statuses));
     VXM_TRY(vxm_calc(graph, "plateaus", vxm_phrase_of("where(a == %d, 0, a)", PLATEAU_ALONE).text,
                      (vxm_node *[VXM_MAX_INPUTS]){statuses}, &extents.flags));

@@ -123,7 +123,8 @@ INLINE uint32_t settled_status(const vxm_call *call, const peaks_params *params,
 
 INLINE uint32_t peaks_word(const vxm_call *call, const peaks_params *params, int x, int y, int z)
 {
-    return may_be_peak(call, params, x, y, z) ? judge_candidate(call, params, x, y, z) : settled_status(call, params, x, y, z);
+    return may_be_peak(call, params, x, y, z) ? judge_candidate(call, params, x, y, z)
+                                              : settled_status(call, params, x, y, z);
 }
 
 #ifndef VARIANT_peaks_rows

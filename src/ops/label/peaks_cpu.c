@@ -14,7 +14,7 @@ INLINE void peaks_row(const vxm_call *call, const peaks_params *params, int y, i
     for (int i = 1; i < count - 1 && params->phase == PEAKS_STRICT && !params->screened; i++) {
         const uint32_t key = peak_key(call, 0, first + i, y, z);
         const uint32_t before = peak_key(call, 0, first + i - 1, y, z), after = peak_key(call, 0, first + i + 1, y, z);
-        out[i] &= (uint8_t)-((key > before) & (key > after));
+        out[i] &= (uint8_t) - ((key > before) & (key > after));
     }
     for (uint8_t *next = out; (next = memchr(next, CANDIDATE, (size_t)(out + count - next))); next++) {
         const int x = first + (int)(next - out);

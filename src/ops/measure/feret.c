@@ -1,5 +1,6 @@
-/* Each label's Feret diameter and oriented box. The diameter joins two voxels that are corners of their planes' convex hulls, and those are ends
- * of rows. A pair of planes is passed over if the circles around their hulls cannot beat the best so far. */
+/* Each label's Feret diameter and oriented box. The diameter joins two voxels that are corners of their planes' convex
+ * hulls, and those are ends of rows. A pair of planes is passed over if the circles around their hulls cannot beat the
+ * best so far. */
 #include "math/algebra.h"
 #include "ops/measure/details.cl"
 #include "ops/measure/measure.h"
@@ -123,8 +124,8 @@ static double compare_hulls(const calliper *c, const outline *o, const hull *a, 
     return best;
 }
 
-/* The extent of the voxels' centres along each principal axis, plus a voxel's own. Adding the identity keeps the axes of
- * a flat label, and changes no others. */
+/* The extent of the voxels' centres along each principal axis, plus a voxel's own. Adding the identity keeps the axes
+ * of a flat label, and changes no others. */
 static vxm_status find_box(const vxm_node *node, const outline *o, vxm_label_value *row)
 {
     const vxm_scale *scale = &((const calliper *)node->work.state)->scale;
@@ -206,7 +207,8 @@ vxm_status vxm_add_feret(vxm_graph *graph, vxm_node *labels, vxm_node *measured,
     calliper *c;
     if (labels->info.size[VXM_Y] * labels->info.size[VXM_Z] >= UINT32_MAX - 1)
         return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
-                        "%s has more than the limit of 2^32 rows in a frame for --feret and --oriented-box", vxm_node_origin(labels));
+                        "%s has more than the limit of 2^32 rows in a frame for --feret and --oriented-box",
+                        vxm_node_origin(labels));
     VXM_NEW(&graph->owner, c, 1);
     *c = (calliper){{.maxima = 2}, .scale = *scale, .with_box = with_box};
     for (int i = 0; i < 4; i++) {
@@ -217,8 +219,13 @@ vxm_status vxm_add_feret(vxm_graph *graph, vxm_node *labels, vxm_node *measured,
         }
         c->longest = VXM_MAX(c->longest, sqrt(c->squares[i]));
     }
-    vxm_work work = {"feret",        &vxm_details_kernel, .cost = 60, .reads.halo = {1, 0, 0}, .compute = compute,
-                     .rows.end = end, .after = with_box ? measured : NULL};
+    vxm_work work = {"feret",
+                     &vxm_details_kernel,
+                     .cost = 60,
+                     .reads.halo = {1, 0, 0},
+                     .compute = compute,
+                     .rows.end = end,
+                     .after = with_box ? measured : NULL};
     vxm_per_label_describe(&c->per_label, &work);
     return vxm_add_reduction(graph, &work, (vxm_node *[]){labels, NULL}, result);
 }

@@ -202,6 +202,9 @@ const vxm_operation vxm_op_overlap = {
                                   {"b", VXM_LABELS_VALUE, .help = "The second labels"},
                                   {0}},
     .outputs = vxm_table_output,
-    .params = (const vxm_param[]){{"kappa", VXM_SWITCH, "Add Cohen's kappa of the two, each against the rest of the frame", .default_value = "no"}, {0}},
+    .params =
+        (const vxm_param[]){{"kappa", VXM_SWITCH, "Add Cohen's kappa of the two, each against the rest of the frame",
+                             .default_value = "no"},
+                            {0}},
     .build = build_overlap,
 };

@@ -9,12 +9,13 @@ typedef struct report {
     vxm_table_step step;
     const vxm_node *outlines, *medians; /* or NULL */
     bool feret;
-    int box_sides; /* or 0 */
+    int box_sides;                       /* or 0 */
     int channels;                        /* that stand side by side; or 0 */
     int label, channel, first_intensity; /* columns of the input; -1 if it lacks them */
 } report;
 
-static vxm_status look_up(const vxm_node *values, const vxm_info *all, uint32_t frame, uint32_t label, vxm_label_value *found)
+static vxm_status look_up(const vxm_node *values, const vxm_info *all, uint32_t frame, uint32_t label,
+                          vxm_label_value *found)
 {
     const int64_t *size = values->info.size, channels = all->size[VXM_C];
     const uint32_t own = (uint32_t)(frame / channels % size[VXM_T] * size[VXM_C] + frame % channels % size[VXM_C]);
@@ -159,7 +160,9 @@ const vxm_operation vxm_op_measure = {
     .params =
         (const vxm_param[]){
             {"feret", VXM_SWITCH, "Add the Feret diameter, which takes another pass", .default_value = "no"},
-            {"oriented-box", VXM_SWITCH, "Add the sides and volume of the box along the principal axes, as in SuRVoS; in that same pass", .default_value = "no"},
+            {"oriented-box", VXM_SWITCH,
+             "Add the sides and volume of the box along the principal axes, as in SuRVoS; in that same pass",
+             .default_value = "no"},
             {"median", VXM_SWITCH, "Add the median of the image, which takes two more passes", .default_value = "no"},
             {"channels", VXM_CHOICE, "Give each channel of the image its own rows, or its own columns, as in mean_c0",
              "rows", .choices = (const char *const[]){"rows", "columns", NULL}},

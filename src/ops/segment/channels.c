@@ -36,9 +36,8 @@ vxm_status vxm_join_channels(vxm_graph *graph, const vxm_args *args, vxm_joint_c
     if (info.size[VXM_C] > VXM_MOST_JOINT_CHANNELS)
         return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT, "%s has more than the limit of %d channels for %s",
                         vxm_node_origin(image), VXM_MOST_JOINT_CHANNELS, graph->operation);
-    *joint = (vxm_joint_channels){.count = (int)info.size[VXM_C],
-                                  vxm_arg_choice(args, "clusters"),
-                                  (uint64_t)vxm_arg_or(args, "seed", 0)};
+    *joint = (vxm_joint_channels){
+        .count = (int)info.size[VXM_C], vxm_arg_choice(args, "clusters"), (uint64_t)vxm_arg_or(args, "seed", 0)};
     VXM_NEW(&graph->owner, scaling, 1);
     VXM_TRY(vxm_as_labels(graph, labels, &joint->labels));
     VXM_TRY(vxm_add_scaling(graph, image, NULL, scaling));
@@ -90,9 +89,8 @@ vxm_status vxm_add_channel_moments(vxm_graph *graph, const vxm_joint_channels *j
         return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
                         "the image has %d channels, but the limit for their covariances is %d. Pick some with select",
                         products, MOST_MOMENT_PRODUCTS);
-    const gathering asked = {{.sums = MOMENT_PRODUCTS + products},
-                             {.phase = CHANNELS_MOMENTS, joint->count, products},
-                             .request = request};
+    const gathering asked = {
+        {.sums = MOMENT_PRODUCTS + products}, {.phase = CHANNELS_MOMENTS, joint->count, products}, .request = request};
     return add_gathering(graph, joint, asked, end_moments, node);
 }
 
@@ -207,13 +205,11 @@ vxm_status vxm_add_voxel_clusters(vxm_graph *graph, const vxm_joint_channels *jo
 {
     const vxm_box all = vxm_box_of(joint->labels->info.size);
     const int64_t floats = (int64_t)joint->clusters * (1 + joint->count);
-    gathering asked = {{.maxima = joint->count},
-                       {.phase = CHANNELS_SAMPLE,
-                        joint->count,
-                        .rows = joint->clusters,
-                        vxm_divide_up(vxm_box_voxels(&all), SAMPLES)},
-                       .seed = joint->seed,
-                       whitened};
+    gathering asked = {
+        {.maxima = joint->count},
+        {.phase = CHANNELS_SAMPLE, joint->count, .rows = joint->clusters, vxm_divide_up(vxm_box_voxels(&all), SAMPLES)},
+        .seed = joint->seed,
+        whitened};
     channels_params *params;
     vxm_node *sample;
     VXM_NEW(&graph->owner, asked.table, floats);

@@ -6,7 +6,8 @@
 #include "kernels/per_label.cl"
 
 enum {
-    CHANNELS_MOMENTS, /* by label, and by channel plus 1: voxels, its sum, and those of its products with the channels */
+    CHANNELS_MOMENTS, /* by label, and by channel plus 1: voxels, its sum, and those of its products with the channels
+                       */
     CHANNELS_SAMPLE,  /* by a stretch of voxels, from 1: the maxima are the keys of the channels at one of them */
     CHANNELS_NEAREST, /* a map of the row of the table that scores highest, from 1; a row is a constant and weights */
 };
@@ -25,8 +26,8 @@ typedef struct channels_params {
 INLINE float channel_at(const vxm_call *call, const channels_params *params, int channel, const int at[3])
 {
     const vxm_window *in = &call->tile.in[1];
-    return ((GLOBAL const float *)call->in[1])[vxm_index(in, at[0], at[1], at[2]) +
-                                               channel * (in->time / params->channels)];
+    return ((GLOBAL const float *)
+                call->in[1])[vxm_index(in, at[0], at[1], at[2]) + channel * (in->time / params->channels)];
 }
 
 INLINE int64_t moment_term(const vxm_call *call, const channels_params *params, int channel, const int at[3])

@@ -255,7 +255,8 @@ static vxm_status build_feature(vxm_graph *graph, const vxm_args *args, vxm_node
     VXM_TRY(vxm_add_scaling(graph, image, whole, scaling));
     VXM_TRY(vxm_add_levelled(graph, image, scaling, LEVELLED_PLAIN, &levelled));
     for (int i = 0; i < count; i++) {
-        const vxm_filter filter = {vxm_arg_choice(args, "name"), sigmas[i], .dark = vxm_arg_choice(args, "objects"), .leak = vxm_arg_or(args, "leak", 0), vxm_arg_or(args, "noise", 0)};
+        const vxm_filter filter = {vxm_arg_choice(args, "name"), sigmas[i], .dark = vxm_arg_choice(args, "objects"),
+                                   .leak = vxm_arg_or(args, "leak", 0), vxm_arg_or(args, "noise", 0)};
         VXM_TRY(vxm_add_filter(graph, &filter, levelled, i ? &next : result));
         VXM_TRY(i ? vxm_calc_of(graph, *result, next, vxm_phrase_of("max(a, b)"), result) : VXM_OK);
     }
@@ -281,16 +282,18 @@ const vxm_operation vxm_op_feature = {
     .example = "feature tomogram.tif blobs.tif --name log --scales 2,3,4",
     .inputs = vxm_image_input,
     .outputs = vxm_image_output,
-    .params = (const vxm_param[]){{"name", VXM_CHOICE, "The feature", .required = true, .choices = vxm_filter_names},
-                                  {"scales", VXM_TEXT, "Up to 16, in a voxel's finest side or with a unit: 5,10,20nm",
-                                   .default_value = "2", .unit = "voxels"},
-                                  {"objects", VXM_CHOICE,
-                                   "What hessian-determinant, dog, log, frangi and rectifier answer to", "bright",
-                                   .choices = (const char *const[]){"bright", "dark", NULL}},
-{"leak", VXM_NUMBER, "For rectifier: negative values are multiplied by this", "0", .most = 1},
-{"noise", VXM_NUMBER, "For rectifier: the deviation of normal noise that is added first", "0", .most = 1000},
-                                  {"range", VXM_INTERVAL, .help = VXM_RANGE_HELP},
-                                  {0}},
+    .params =
+        (const vxm_param[]){
+            {"name", VXM_CHOICE, "The feature", .required = true, .choices = vxm_filter_names},
+            {"scales", VXM_TEXT, "Up to 16, in a voxel's finest side or with a unit: 5,10,20nm", .default_value = "2",
+             .unit = "voxels"},
+            {"objects", VXM_CHOICE, "What hessian-determinant, dog, log, frangi and rectifier answer to", "bright",
+             .choices = (const char *const[]){"bright", "dark", NULL}},
+            {"leak", VXM_NUMBER, "For rectifier: negative values are multiplied by this", "0", .most = 1},
+            {"noise", VXM_NUMBER, "For rectifier: the deviation of normal noise that is added first", "0",
+             .most = 1000},
+            {"range", VXM_INTERVAL, .help = VXM_RANGE_HELP},
+            {0}},
     .effect = VXM_DERIVES,
     .build = build_feature,
 };

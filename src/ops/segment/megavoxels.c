@@ -173,11 +173,12 @@ const vxm_operation vxm_op_megavoxels = {
     .example = "megavoxels regions.tif tomogram.tif larger.tif --clusters 4",
     .inputs = (const vxm_param[]){{"labels", VXM_LABELS_VALUE, .help = "The supervoxels"}, VXM_INPUT_IMAGE, {0}},
     .outputs = vxm_labels_output,
-    .params = (const vxm_param[]){{"smoothness", VXM_NUMBER, "More gives larger megavoxels", "0.1", .most = 1000},
-                                  {"contrast", VXM_SWITCH,
-                                   "Weigh a contact by exp(-d^2 / 2m), where d is the step across it and m the mean of d^2",
-                                   .default_value = "no"},
-                                  VXM_PARAMS_OF_CLUSTERS,
-                                  {0}},
+    .params =
+        (const vxm_param[]){{"smoothness", VXM_NUMBER, "More gives larger megavoxels", "0.1", .most = 1000},
+                            {"contrast", VXM_SWITCH,
+                             "Weigh a contact by exp(-d^2 / 2m), where d is the step across it and m the mean of d^2",
+                             .default_value = "no"},
+                            VXM_PARAMS_OF_CLUSTERS,
+                            {0}},
     .build = build_megavoxels,
 };

@@ -129,7 +129,8 @@ static vxm_status name_columns(texturing *t)
         const vxm_phrase which = has_clusters(t)         ? vxm_phrase_of("%d", i + 1)
                                  : t->method == BY_MEANS ? vxm_phrase_of("c%d", i)
                                                          : vxm_phrase_of("c%d_c%d", i / side, i % side);
-        VXM_TRY(vxm_add_column(&t->step, "%s%s_%s", column < t->width ? "" : "neighbour_", stems[t->method], which.text));
+        VXM_TRY(
+            vxm_add_column(&t->step, "%s%s_%s", column < t->width ? "" : "neighbour_", stems[t->method], which.text));
     }
     return VXM_OK;
 }
@@ -147,8 +148,8 @@ static vxm_status build_textures(vxm_graph *graph, const vxm_args *args, vxm_nod
     t->width = has_clusters(t) ? t->joint.clusters : t->joint.count * (t->method == BY_MEANS ? 1 : t->joint.count);
     VXM_TRY(name_columns(t));
     VXM_TRY(t->steps ? vxm_add_meetings(graph, &(vxm_pairing){.labels = labels}, &t->contacts) : VXM_OK);
-    VXM_TRY(vxm_add_channel_moments(graph, &t->joint,
-                                    (vxm_moments_request){t->method >= BY_COVARIANCE, .after = t->contacts}, &t->moments));
+    VXM_TRY(vxm_add_channel_moments(
+        graph, &t->joint, (vxm_moments_request){t->method >= BY_COVARIANCE, .after = t->contacts}, &t->moments));
     if (has_clusters(t)) {
         VXM_TRY(vxm_add_voxel_clusters(graph, &t->joint, t->method == BY_TEXTONS, &clusters));
         VXM_TRY(vxm_add_meetings(graph, &(vxm_pairing){labels, .annotation = clusters}, &t->counts));
@@ -173,13 +174,13 @@ const vxm_operation vxm_op_textures = {
     .example = "textures regions.tif features.tif textures.csv --method sigma-set --neighbours 1",
     .inputs = (const vxm_param[]){VXM_INPUT_LABELS, VXM_INPUT_IMAGE, {0}},
     .outputs = vxm_table_output,
-    .params = (const vxm_param[]){{"method", VXM_CHOICE, "The descriptor", "covariance",
-                                   .choices = (const char *const[]){"mean", "quantised", "textons", "covariance",
-                                                                    "sigma-set", NULL}},
-                                  {"neighbours", VXM_INTEGER,
-                                   "Add the mean descriptor of the other labels within so many contacts", "0",
-                                   .most = 2, .alias = "neighbors"},
-                                  VXM_PARAMS_OF_CLUSTERS,
-                                  {0}},
+    .params =
+        (const vxm_param[]){
+            {"method", VXM_CHOICE, "The descriptor", "covariance",
+             .choices = (const char *const[]){"mean", "quantised", "textons", "covariance", "sigma-set", NULL}},
+            {"neighbours", VXM_INTEGER, "Add the mean descriptor of the other labels within so many contacts", "0",
+             .most = 2, .alias = "neighbors"},
+            VXM_PARAMS_OF_CLUSTERS,
+            {0}},
     .build = build_textures,
 };
