@@ -103,7 +103,7 @@ def annotation_of(facts: Facts) -> str:
     if facts["choices"]:
         kinds = ["bool"] * ("yes" in facts["choices"]) + [f"Literal[{', '.join(choices)}]"] * bool(choices)
         return " | ".join(kinds + ["int"] * (facts["role"] in ("axis", "reduced-axis")))
-    if facts["role"] in MATRIX_ROLES:
+    if facts["role"] in MATRIX_ROLES or (facts["list"] and facts["type"] in ("table", "transform")):
         return "Any"
     if facts["list"] and facts["type"] in ("image", "labels"):
         return "Image | Sequence[Image]"
@@ -225,11 +225,12 @@ def selector(maker: Facts, output: Facts) -> Operation:
 def list_function(facts: Facts) -> tuple[str, str]:
     """For an operation whose first input is a list: its head and its call."""
     is_set = facts["outputs"][0]["type"] == "results"
-    lists = [argument_of(one) for one in facts["inputs"] if one["list"]]
+    of_images = [one for one in facts["inputs"] if one["list"] and one["type"] == "image"]
+    lists = [argument_of(one) for one in of_images]
     values = [
         argument_of(one)
         for one in (*facts["inputs"], *facts["parameters"])
-        if one.get("positional") is None or not one["list"]
+        if one not in of_images
     ]
     values += [Argument(one["name"], "Path", f"A file for this output: {one['help']}") for one in facts["outputs"][1:]]
     if is_set:

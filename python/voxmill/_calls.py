@@ -94,6 +94,8 @@ def parameter_text(facts: Facts, value: Any, axes: str) -> str:
         return triple_text(name.replace("-", "_"), value, axes, int((facts["minimum"] or 0) > 0))
     if role in ("axis", "reduced-axis"):
         return axis_text(name, value, axes)
+    if role == "clauses" and is_list(value):
+        return "; ".join(map(plain_text, value))
     if role == "region":
         return region_text(value, axes)
     if role == "voxel-size":
@@ -165,7 +167,10 @@ def select(recipe: Recipe, output: str, axes: str, volumes: Sequence[_values.Laz
 def listed(facts: Facts, value: Any) -> list[Any]:
     if isinstance(value, Iterator):
         raise UsageTypeError(f"{facts['name']} is an iterator, whose order may be any. Give a list, as sorted() makes")
-    return list(value) if facts["list"] and isinstance(value, list | tuple) else [value]
+    several = facts["list"] and isinstance(value, list | tuple)
+    if several and facts["type"] == "transform" and value and isinstance(value[0], list | tuple):
+        several = np.ndim(value[0]) == 2  # or else they are the rows of one matrix
+    return list(value) if several else [value]
 
 
 def apply(name: str, inputs: tuple[Any, ...], parameters: dict[str, Any], options: dict[str, Any]) -> Any:
@@ -188,12 +193,12 @@ def apply(name: str, inputs: tuple[Any, ...], parameters: dict[str, Any], option
             recipes.append(volumes[-1]._recipe)
             named += [] if facts["positional"] else [(facts["name"], f"@{len(recipes) - 1}")]
         elif is_path(value):
-            texts[facts["name"]] = path = path_text(value)
+            named.append((facts["name"], path := path_text(value)))
             files.append(path)
             tables += [path] * (facts["type"] == "table")
         else:
             recipes.append(value_recipe(facts, value))
-            texts[facts["name"]] = f"@{len(recipes) - 1}"
+            named.append((facts["name"], f"@{len(recipes) - 1}"))
     axes = volumes[0].axes if volumes else axes_of_generated(operation, parameters)
     for key, facts in operation["parameters"].items():
         if parameters.get(key) is not None:

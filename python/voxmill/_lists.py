@@ -56,7 +56,11 @@ def add_images(arguments: Arguments, operation: Facts, values: dict[str, Any], g
 
 
 def add_tables(arguments: Arguments, operation: Facts, values: dict[str, Any], several_runs: bool) -> None:
-    roles = {name: facts["role"] for name, facts in operation["inputs"].items() if facts["type"] == "table"}
+    tables = {name: facts for name, facts in operation["inputs"].items() if facts["type"] == "table"}
+    roles = {name: facts["role"] for name, facts in tables.items() if not facts["list"]}
+    for name, facts in tables.items():
+        for table in listed(facts, values[name]) if facts["list"] else ():
+            arguments.add(name, path_text(table) if is_path(table) else _calls.value_recipe(facts, table))
     for name in roles:
         if is_path(values[name]):
             arguments.add(name, path_text(values[name]))

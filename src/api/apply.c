@@ -40,11 +40,12 @@ static vxm_status refuse_type(const application *call, const vxm_param *input, c
 static vxm_status admit(application *call, const vxm_param *input, vxm_node *given, vxm_node **node)
 {
     const vxm_operation *operation = call->operation;
-    if (given->type != vxm_type_of_param(input))
+    const bool is_field = input->role == VXM_MATRIX_OR_FIELD && given->type == VXM_IMAGE;
+    if (given->type != vxm_type_of_param(input) && !is_field)
         return refuse_type(call, input, given);
     *node = given;
     VXM_TRY(vxm_graph_take(call->graph, given));
-    if (given->type != VXM_IMAGE || input->role == VXM_PATTERN || input->role == VXM_GRID)
+    if (given->type != VXM_IMAGE || is_field || input->role == VXM_PATTERN || input->role == VXM_GRID)
         return VXM_OK;
     VXM_TRY(vxm_check_mask_mark(given));
     if (call->placed && operation->repeats)
@@ -85,13 +86,22 @@ static vxm_option_list options_for(const application *call, const vxm_param *inp
     return options;
 }
 
+static bool names_an_image(const vxm_param *input, const char *path)
+{
+    static const char *const of_matrices[] = {".txt", ".tfm", ".mat", ".csv", ".tsv", NULL};
+    const char *ending = strrchr(path, '.');
+    if (input->role != VXM_MATRIX_OR_FIELD)
+        return vxm_is_image_param(input);
+    return ending && vxm_find_name(ending, of_matrices) < 0;
+}
+
 /* "@N" is the caller's input N, and anything else is a file. An image is opened here, and any other by the operation.
  */
 static vxm_status take_named(application *call, const vxm_param *input, const char *text, vxm_file_list *files,
                              vxm_node **node)
 {
     vxm_node *given;
-    if (!is_reference(text) && !vxm_is_image_param(input))
+    if (!is_reference(text) && !names_an_image(input, text))
         return vxm_own_text(&call->graph->owner, (char **)call->files++, "%s", text);
     VXM_TRY(is_reference(text) ? find_reference(call, input->name, text, &given)
                                : vxm_open_listed(files, text, &given));
@@ -112,14 +122,18 @@ static vxm_status take_list(application *call, const vxm_param *input, vxm_file_
     for (const char *const *pair = call->given; pair && *pair; pair += 2)
         room++;
     VXM_NEW(&call->graph->owner, arg->nodes, room + 1); /* NOLINT(bugprone-sizeof-expression) */
+    VXM_NEW(&call->graph->owner, arg->paths, room);
     for (int i = 0; i < call->input_count && is_first; i++) {
         if (!call->used[i])
             VXM_TRY(admit(call, input, call->inputs[i], &arg->nodes[arg->count++]));
         call->used[i] = true;
     }
     for (const char *const *pair = call->given; pair && *pair; pair += 2) {
-        if (names(*pair, input))
-            VXM_TRY(take_named(call, input, pair[1], files, &arg->nodes[arg->count++]));
+        if (!names(*pair, input))
+            continue;
+        VXM_TRY(take_named(call, input, pair[1], files, &arg->nodes[arg->count]));
+        arg->paths[arg->count] = arg->nodes[arg->count] ? NULL : call->files[-1];
+        arg->count++;
     }
     arg->node = *arg->nodes;
     if (!arg->count && input->required)
@@ -157,7 +171,10 @@ static vxm_status take_inputs(application *call)
     const vxm_operation *operation = call->operation;
     vxm_node *unused;
     VXM_NEW(&graph->owner, call->used, call->input_count);
-    VXM_NEW(&graph->owner, call->files, VXM_MAX_NAMED_INPUTS + 1);
+    int pairs = 0;
+    for (const char *const *pair = call->given; pair && *pair; pair += 2)
+        pairs++;
+    VXM_NEW(&graph->owner, call->files, pairs + 1);
     graph->files = call->files;
     for (const char *const *pair = call->given; pair && *pair; pair += 2) {
         if (vxm_find_param(operation->inputs, *pair) && is_reference(pair[1]))

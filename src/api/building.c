@@ -10,18 +10,17 @@
 
 typedef struct waiting_step {
     vxm_args *args;
-    vxm_node *awaited[VXM_MAX_NAMED_INPUTS];
     vxm_subjob subjob;
 } waiting_step;
 
-/* The rows of a reduction are read while the job runs. */
+/* The rows of a reduction are read while the job runs, and a list of tables at once. */
 static bool must_wait(const vxm_param *input, const vxm_node *node)
 {
     if (!node || vxm_is_stored(node))
         return false;
     if (node->type == VXM_IMAGE)
         return input->role == VXM_PATTERN;
-    return !(node->type == VXM_TABLE && vxm_is_reduction(node));
+    return !(node->type == VXM_TABLE && (vxm_is_reduction(node) || input->list));
 }
 
 static vxm_status read_blob(vxm_reader *reader, const vxm_box *box, void *to)
@@ -62,8 +61,15 @@ static vxm_status build_later(vxm_graph *graph, void *state, bool known, vxm_nod
     vxm_args args = *step->args;
     args.planning = !known;
     for (int i = 0; operation->inputs[i].name && !known; i++) {
-        if (must_wait(&operation->inputs[i], args.inputs[i].node))
-            VXM_TRY(add_stand_in(graph, args.inputs[i].node, &args.inputs[i].node));
+        vxm_arg *arg = &args.inputs[i];
+        if (must_wait(&operation->inputs[i], arg->node))
+            VXM_TRY(add_stand_in(graph, arg->node, &arg->node));
+        VXM_NEW(&graph->owner, arg->nodes, arg->count + 1); /* NOLINT(bugprone-sizeof-expression) */
+        for (int item = 0; item < arg->count; item++) {
+            arg->nodes[item] = step->args->inputs[i].nodes[item];
+            if (must_wait(&operation->inputs[i], arg->nodes[item]))
+                VXM_TRY(add_stand_in(graph, arg->nodes[item], &arg->nodes[item]));
+        }
     }
     return operation->build(graph, &args, args.inputs->node, values);
 }
@@ -75,21 +81,35 @@ static vxm_status own_result(vxm_graph *graph)
     return result->graph == graph ? VXM_OK : vxm_add_copy(graph, result, &result->info, &graph->result);
 }
 
+/* Returns their number. `awaited` may be NULL. */
+static int list_awaited(const vxm_args *args, vxm_node **awaited)
+{
+    const vxm_param *inputs = args->operation->inputs;
+    int count = 0;
+    for (int i = 0; inputs && inputs[i].name; i++) {
+        const vxm_arg *arg = &args->inputs[i];
+        for (int item = 0; item < VXM_MAX(arg->count, 1); item++) {
+            vxm_node *node = arg->count ? arg->nodes[item] : arg->node;
+            if (must_wait(&inputs[i], node) && awaited)
+                awaited[count] = node;
+            count += must_wait(&inputs[i], node);
+        }
+    }
+    return count;
+}
+
 vxm_status vxm_build_step(vxm_graph *graph, const vxm_args *args)
 {
-    const vxm_operation *operation = args->operation;
-    waiting_step now = {.subjob.graph = graph}, *step;
-    for (int i = 0; operation->inputs && operation->inputs[i].name; i++) {
-        if (must_wait(&operation->inputs[i], args->inputs[i].node))
-            now.awaited[now.subjob.input_count++] = args->inputs[i].node;
-    }
-    if (!now.subjob.input_count) {
-        VXM_TRY(operation->build(graph, args, args->inputs->node, &graph->result));
+    const int count = list_awaited(args, NULL);
+    waiting_step *step;
+    vxm_node **awaited;
+    if (!count) {
+        VXM_TRY(args->operation->build(graph, args, args->inputs->node, &graph->result));
         return own_result(graph);
     }
     VXM_NEW(&graph->owner, step, 1);
-    *step = now;
-    step->subjob.inputs = step->awaited;
+    VXM_NEW(&graph->owner, awaited, count); /* NOLINT(bugprone-sizeof-expression) */
+    step->subjob = (vxm_subjob){graph, awaited, .input_count = list_awaited(args, awaited)};
     VXM_TRY(vxm_copy_args(&graph->owner, args, &step->args));
     return vxm_add_deferred(graph, &step->subjob, build_later, step, &graph->result);
 }

@@ -96,11 +96,21 @@
     X(fit) \
     X(classify) \
     X(register) \
+    X(convert_matrix) \
+    X(invert_field) \
+    X(jacobian) \
     X(drift_correct) \
     X(reconstruct) \
     X(permute) \
     X(tfce) \
+    X(slice_timing) \
+    X(motion_correct) \
+    X(extract_brain) \
+    X(glm) \
+    X(ica) \
+    X(searchlight) \
     X(preview) \
+    X(overlay) \
     X(mesh) \
     X(phantom)
 /* clang-format on */

@@ -60,6 +60,8 @@ extern const cli_command cli_commands[], cli_operation_command;
 
 /* compat/. Ended by NULL. Each also answers to a link that has its name. */
 extern const cli_command *const cli_old_tools[];
+/* It is there too, as it is made of their parts. */
+extern const cli_command *const cli_bids;
 
 /* ---- call.c ---- */
 

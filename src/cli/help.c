@@ -170,6 +170,7 @@ vxm_status cli_help(cli *call)
     print_entry("OPERATION IN OUT", "Apply one operation: voxmill gaussian in.tif out.tif --sigma 2");
     for (const cli_command *command = cli_commands; command->name; command++)
         print_entry(cli_format(call, "%s %s", command->name, command->usage), command->summary);
+    print_entry(cli_format(call, "%s %s", cli_bids->name, cli_bids->usage), cli_bids->summary);
     print_entry("--version", "Print the version");
     print_entry("--old-tools", "Print the names of the tools below");
     puts("\nCommand lines of other tools:");

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MOST_COMMANDS = 32 };
+enum { MOST_COMMANDS = 40 };
 
 const cli_command cli_commands[] = {
     {"run", "IN OUT \"CHAIN\"", "Run a chain of operations, such as \"gaussian sigma=2 | threshold\", or a script", 3,
@@ -40,7 +40,7 @@ static const cli_command *find_old_tool(const char *name)
 
 static vxm_status refuse_command(cli *call, const char *name)
 {
-    const char *names[MOST_COMMANDS] = {0}, **next = names;
+    const char *names[MOST_COMMANDS] = {cli_bids->name}, **next = names + 1;
     for (const cli_command *command = cli_commands; command->name; command++)
         *next++ = command->name;
     for (const cli_command *const *tool = cli_old_tools; *tool; tool++)
@@ -53,7 +53,7 @@ static vxm_status refuse_command(cli *call, const char *name)
 
 vxm_status cli_find(cli *call, const char *name)
 {
-    call->command = find_old_tool(name);
+    call->command = strcasecmp(name, cli_bids->name) == 0 ? cli_bids : find_old_tool(name);
     for (const cli_command *command = cli_commands; command->name && !call->command; command++)
         call->command = strcasecmp(command->name, name) == 0 ? command : NULL;
     if (call->command)

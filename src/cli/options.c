@@ -257,6 +257,12 @@ static vxm_status take_one(line *rest, const char *typed, const char *value, boo
     if (!is_switch && (!value || !*value))
         return cli_fail(call, VXM_ERROR_USAGE, "%s needs a value%s", typed, may_read_on ? "" : ", after a blank");
     const cli_option option = {cli_text_of(known->facts, "name"), value ? value : "yes", known->group, typed};
+    for (int i = 0; i < call->given_count && has_text(known->facts, "role", "clauses"); i++) {
+        if (strcmp(call->given[i].name, option.name) != 0)
+            continue;
+        call->given[i].value = cli_format(call, "%s; %s", call->given[i].value, option.value);
+        return VXM_OK;
+    }
     return cli_is_set(known->facts, "list") ? take_list(rest, known->facts, option) : cli_give(call, option, false);
 }
 
@@ -318,6 +324,12 @@ static vxm_status place_output(cli *call)
     const char *output = form.output_word < 0 ? NULL : cli_value(call, "output");
     if (VXM_SHELL_IS_CMD && call->word_count + (output != NULL) < form.least_words)
         CLI_TRY(expand_words(call));
+    const json_t *first = json_array_get(json_object_get(call->operation, "inputs"), 0);
+    if (takes_list(call) && cli_is_set(first, "usual")) { /* a list that needs no flag */
+        for (int i = 0; i < call->word_count; i++)
+            CLI_TRY(cli_give_paths(call, (cli_option){cli_text_of(first, "name"), call->words[i], .group = CLI_ARGUMENT}));
+        call->word_count = 0;
+    }
     const int words = call->word_count;
     if (takes_list(call) && words)
         return cli_fail(call, VXM_ERROR_USAGE, "'%s' belongs to no flag. Write: voxmill %s %s", *call->words,

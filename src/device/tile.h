@@ -19,6 +19,7 @@ enum { VXM_UINT8, VXM_INT8, VXM_UINT16, VXM_INT16, VXM_UINT32, VXM_INT32, VXM_FL
 
 #define VXM_MAX_INPUTS 6
 #define VXM_MAX_CONSTANTS 24
+#define VXM_MOST_LANES 16 /* floats in a vector of any CPU */
 
 /* The part of a frame that a buffer holds. Coordinates are the volume's own, never the tile's. */
 typedef struct vxm_window {

@@ -73,6 +73,11 @@ static double z_of_log_tail(double log_tail)
     return z;
 }
 
+double vxm_t_to_z(double t, double freedom)
+{
+    return t == 0 ? 0 : copysign(z_of_log_tail(vxm_log_t_tail(fabs(t), freedom)), t);
+}
+
 double vxm_f_to_z(double f, double rank, double freedom)
 {
     if (f <= 0)

@@ -7,6 +7,7 @@
 double vxm_log_t_tail(double t, double freedom);
 double vxm_log_f_tail(double f, double rank, double freedom);
 
+double vxm_t_to_z(double t, double freedom);
 /* Minus infinity for 0. */
 double vxm_f_to_z(double f, double rank, double freedom);
 

@@ -8,7 +8,7 @@
 #include "engine/graph/graph.h"
 #include "ops/param.h"
 
-enum { VXM_MAX_PARAMS = 56, VXM_MAX_NAMED_INPUTS = 10 };
+enum { VXM_MAX_PARAMS = 56, VXM_MAX_NAMED_INPUTS = 12 };
 
 typedef struct vxm_arg {
     bool given;       /* by the user */
@@ -16,8 +16,14 @@ typedef struct vxm_arg {
     const char *text; /* as given or by default; or NULL. Of a table, transform or model that is a file, its path. */
     vxm_node *node;   /* an input that is no such file; of a list, the first */
     vxm_node **nodes; /* a list */
+    const char **paths; /* likewise, where it has files that are no images; their nodes are NULL */
     int count;
 } vxm_arg;
+
+static inline vxm_arg vxm_item_of(const vxm_arg *list, int index)
+{
+    return (vxm_arg){true, .text = list->paths[index], list->nodes[index]};
+}
 
 /* Valid while the operation builds. */
 typedef struct vxm_args {
@@ -50,6 +56,7 @@ typedef enum vxm_category {
     VXM_LEARNING,
     VXM_REGISTRATION,
     VXM_STATISTICS,
+    VXM_FMRI,
     VXM_INSPECTION,
     VXM_CATEGORIES
 } vxm_category;

@@ -100,7 +100,8 @@ static vxm_status take_values(cli_old_call *old, const vxm_param *flag, const ch
     if (flag->kind == VXM_IMAGE_VALUE) {
         for (int i = 0; i < count; i++)
             VXM_TRY(cli_add_paths(&old->inputs, values[i], VXM_SHELL_IS_CMD && flag->list));
-        return VXM_OK;
+        if (vxm_option(old->given, flag->name))
+            return VXM_OK;
     }
     for (int i = 1; i < count; i++)
         joined = cli_format(old->call, "%s%s%s", joined, vxm_ends_with(joined, ",") ? "" : ",", values[i]);
@@ -163,15 +164,20 @@ static vxm_status parse_and_run(cli_old_call *old, int count, char *const *argum
     const cli_command *command = &old->tool->command;
     const char **values = cli_allocate(old->call, (size_t)count + 1, sizeof *values);
     old->inputs.call = old->call;
-    if (old->tool->input_first && (count == 0 || **arguments == '-'))
-        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "the image comes first. Write: %s %s", command->name,
+    int at = 0;
+    if (count > 1 && strcmp(*arguments, "-runs") == 0 && find_flag(old->tool->flags, CLI_FLAG_LISTS, "-runs", false)) {
+        VXM_TRY(take_values(old, find_flag(old->tool->flags, CLI_FLAG_LISTS, "-runs", false), (const char *const *)arguments + 1, 1));
+        at = 2;
+    }
+    for (; old->tool->input_first && at < count && *arguments[at] != '-' && old->inputs.count < VXM_MAX(command->most_words, 1); at++)
+        VXM_TRY(cli_add_paths(&old->inputs, arguments[at], false));
+    if (old->tool->input_first && old->inputs.count < VXM_MAX(command->least_words, 1))
+        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "the %s first. Write: %s %s", command->least_words > 1 ? "files come" : "image comes", command->name,
                         command->usage);
-    if (old->tool->input_first)
-        VXM_TRY(cli_add_paths(&old->inputs, *arguments, false));
-    for (int at = old->inputs.count; at < count; at++)
+    for (; at < count; at++)
         VXM_TRY(take_flag(old, count, arguments, &at, values));
     cli_attach_terminal(old->context, cli_value(old->call, "quiet") || vxm_option(old->given, "-quiet"));
-    VXM_TRY(old->tool->translate(old));
+    VXM_TRY(old->tool->translate ? old->tool->translate(old) : VXM_OK);
     VXM_TRY(cli_start(old->call));
     return old->tool->run(old);
 }

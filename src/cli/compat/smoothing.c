@@ -17,24 +17,6 @@ static const vxm_param flags[] = {
     {"-output", VXM_TEXT, "The output [IN_sm]", .metavar = "FILE"},
     {0}};
 
-/* `inputs` ends with NULL. */
-static vxm_status apply(cli_old_call *old, const char *operation, vxm_volume *const *inputs,
-                        const char *const *parameters, vxm_volume **result)
-{
-    int count = 0;
-    while (inputs[count])
-        count++;
-    VXM_TRY(vxm_apply(old->context, operation, inputs, count, parameters, result));
-    return vxm_own_volume(&old->owner, *result);
-}
-
-static vxm_status calc(cli_old_call *old, const char *formula, vxm_volume *a, vxm_volume *b, vxm_volume *c,
-                       vxm_volume **result)
-{
-    return apply(old, "calc", (vxm_volume *[]){a, b, c, NULL},
-                 (const char *const[]){"expr", formula, b ? "b" : NULL, "@1", c ? "c" : NULL, "@2", NULL}, result);
-}
-
 static vxm_status blur(cli_old_call *old, vxm_volume *image, double fwhm, vxm_volume **result)
 {
     const vxm_info *info = &image->info;
@@ -44,18 +26,17 @@ static vxm_status blur(cli_old_call *old, vxm_volume *image, double fwhm, vxm_vo
         const double millimetres = info->unit ? vxm_length_in(size, info->unit, VXM_MILLIMETRE) : size;
         vxm_append(sigma.text, sizeof sigma.text, "%s%.17g", axis ? "," : "", fwhm / FWHM_PER_SIGMA / millimetres);
     }
-    return apply(old, "gaussian", (vxm_volume *[]){image, NULL},
-                 (const char *const[]){"sigma", sigma.text, "border", "zero", NULL}, result);
+    return cli_apply(old, "gaussian", CLI_VOLUMES(image), CLI_TEXTS("sigma", sigma.text, "border", "zero"), result);
 }
 
 /* `inside` holds 0 and 1. */
 static vxm_status smooth(cli_old_call *old, vxm_volume *image, vxm_volume *inside, double fwhm, vxm_volume **result)
 {
     vxm_volume *masked, *sums, *weights;
-    VXM_TRY(calc(old, "where(b, a, 0)", image, inside, NULL, &masked));
+    VXM_TRY(cli_calc(old, "where(b, a, 0)", CLI_VOLUMES(image, inside), &masked));
     VXM_TRY(blur(old, masked, fwhm, &sums));
     VXM_TRY(blur(old, inside, fwhm, &weights));
-    return calc(old, "where(c, a / b, 0)", sums, weights, inside, result);
+    return cli_calc(old, "where(c, a / b, 0)", CLI_VOLUMES(sums, weights, inside), result);
 }
 
 static vxm_status make_automask(cli_old_call *old, vxm_volume *first, vxm_volume *ones, vxm_volume **inside)
@@ -68,7 +49,7 @@ static vxm_status make_automask(cli_old_call *old, vxm_volume *first, vxm_volume
     if (!isfinite(totals.mean))
         return VXM_FAIL(old->runtime, VXM_ERROR_INPUT,
                         "the first volume of %s has no finite mean for -automask. Give a -mask", *old->inputs.of);
-    return calc(old, vxm_phrase_of("a > %.9g", AUTOMASK_SHARE * totals.mean).text, smoothed, NULL, NULL, inside);
+    return cli_calc(old, vxm_phrase_of("a > %.9g", AUTOMASK_SHARE * totals.mean).text, CLI_VOLUMES(smoothed), inside);
 }
 
 static vxm_status find_inside(cli_old_call *old, vxm_volume *image, vxm_volume **inside)
@@ -79,12 +60,12 @@ static vxm_status find_inside(cli_old_call *old, vxm_volume *image, vxm_volume *
         return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "-mask and -automask each give the mask. Keep one");
     if (!path) {
         VXM_TRY(cli_open(old, *old->inputs.of, (const char *const[]){"time", "0", "channel", "0", NULL}, &first));
-        VXM_TRY(calc(old, "isnan(a) or not isnan(a)", first, NULL, NULL, inside));
+        VXM_TRY(cli_calc(old, "isnan(a) or not isnan(a)", CLI_VOLUMES(first), inside));
         return vxm_option(old->given, "-automask") ? make_automask(old, first, *inside, inside) : VXM_OK;
     }
     VXM_TRY(cli_open(old, path, NULL, &mask));
     VXM_TRY(vxm_match_volume(&old->owner, image, &mask));
-    return calc(old, "abs(a) > 0", mask, NULL, NULL, inside);
+    return cli_calc(old, "abs(a) > 0", CLI_VOLUMES(mask), inside);
 }
 
 /* The formulas on the way may drop some, but the result is the image filtered. */

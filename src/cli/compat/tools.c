@@ -69,5 +69,5 @@ static const cli_command opencl_info = {"GetOpenCLInfo", "",
                                         .takes = "", .main = print_opencl_info};
 
 const cli_command *const cli_old_tools[] = {&randomise,   &cli_group_level.command, &cli_smoothing.command,
-                                            &opencl_info, &cli_svr.command,         &cli_pvr.command,
+                                            &cli_first_level.command, &cli_glm.command, &cli_motion_correction.command, &cli_slice_timing.command, &cli_register_two.command, &cli_transform_volume.command, &cli_combine_affine.command, &cli_ica.command, &cli_searchlight.command, &cli_make_roi.command, &cli_extract_timeseries.command, &opencl_info, &cli_svr.command,         &cli_pvr.command,
                                             NULL};

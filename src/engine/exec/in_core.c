@@ -112,9 +112,14 @@ vxm_status vxm_run_in_core(vxm_engine *engine, const vxm_in_core_job *job)
 
 vxm_status vxm_in_core_launch(const vxm_in_core *core, vxm_launch launch, int64_t items)
 {
-    launch.tile.out = (vxm_window){.end = {(int32_t)items, 1, 1}};
+    return vxm_in_core_launch_box(core, launch, items, 1, 1);
+}
+
+vxm_status vxm_in_core_launch_box(const vxm_in_core *core, vxm_launch launch, int64_t x, int64_t y, int64_t z)
+{
+    launch.tile.out = (vxm_window){.end = {(int32_t)x, (int32_t)y, (int32_t)z}};
     VXM_TRY(vxm_repeat_progress(core->runtime));
-    return items ? vxm_device_launch(core->device, &launch) : VXM_OK;
+    return x && y && z ? vxm_device_launch(core->device, &launch) : VXM_OK;
 }
 
 /* Transfers have queues of their own, so the launches must end first. */

@@ -195,7 +195,7 @@ vxm_status vxm_job_visit(vxm_node *const *nodes, int count, const vxm_box *box, 
     return after_subjobs(nodes, count, is_part(nodes[0], box) ? visit_box : fill_target, &target);
 }
 
-vxm_status vxm_fill_scratch(vxm_node *node, vxm_place nearest)
+vxm_status vxm_job_hold(vxm_node *node, vxm_place nearest)
 {
     vxm_target target = vxm_new_target(node);
     target.keep = true;

@@ -67,9 +67,8 @@ typedef enum vxm_cache_use {
     VXM_FILLS_CACHE,
     VXM_FILLS_ENTRY, /* on behalf of a job that fills the cache, whose keys it takes */
 } vxm_cache_use;
-/* Whole jobs. The first leaves deferred nodes to its caller. */
+/* A whole job, which leaves deferred nodes to its caller. */
 vxm_status vxm_fill_array(vxm_node *node, const vxm_box *box, void *data, vxm_type type, vxm_cache_use use);
-vxm_status vxm_fill_scratch(vxm_node *node, vxm_place nearest);
 
 bool vxm_needs_whole_frames(const vxm_node *node);
 

@@ -19,6 +19,9 @@ vxm_status vxm_job_read_bytes(vxm_node *node, const vxm_sink *sink);
 vxm_status vxm_job_read_matrix(vxm_node *transform, vxm_affine *matrix);
 /* A dry run of reading a box of an image, or a table's rows. */
 vxm_status vxm_job_plan(vxm_node *node, const vxm_box *box);
+/* Computes a node and holds its values, in the place `nearest` or a later one, until vxm_release_kept or its graph's
+ * end. */
+vxm_status vxm_job_hold(vxm_node *node, vxm_place nearest);
 /* Calls `run`, whose jobs of the kinds above then share one record. */
 vxm_status vxm_run_as_one(struct vxm_engine *engine, vxm_status (*run)(void *state), void *state);
 

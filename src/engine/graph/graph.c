@@ -166,6 +166,16 @@ vxm_status vxm_add_contents(vxm_graph *graph, vxm_value_type type, const char *c
     return VXM_OK;
 }
 
+vxm_status vxm_add_array(vxm_graph *graph, const vxm_info *info, void *values, vxm_node **node)
+{
+    const vxm_box whole = vxm_box_of(info->size);
+    vxm_buffer *buffer;
+    VXM_NEW(&graph->owner, buffer, 1);
+    buffer->data = values;
+    const vxm_store store = vxm_store_of_memory(buffer, info->type, &whole);
+    return vxm_add_source(graph, info, &store, node);
+}
+
 vxm_status vxm_add_part(vxm_graph *graph, vxm_node *source, const int64_t corner[VXM_AXES], const vxm_info *info,
                         vxm_node **node)
 {

@@ -180,6 +180,8 @@ void vxm_give_serial(vxm_graph *graph);
 uint64_t vxm_version_of_files(const char *const *paths);
 
 vxm_status vxm_add_source(vxm_graph *graph, const vxm_info *info, const vxm_store *store, vxm_node **node);
+/* Of an array that lasts as long as the graph. */
+vxm_status vxm_add_array(vxm_graph *graph, const vxm_info *info, void *values, vxm_node **node);
 /* A source that is no image. A table also needs its columns' `names`, which must last as long as the graph. */
 vxm_status vxm_add_contents(vxm_graph *graph, vxm_value_type type, const char *const *names,
                             const vxm_contents *contents, vxm_node **node);

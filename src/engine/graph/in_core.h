@@ -33,6 +33,7 @@ vxm_status vxm_run_in_core(struct vxm_engine *engine, const vxm_in_core_job *job
 
 /* The work items count from 0 along x. Each launch sees all that earlier ones wrote. */
 vxm_status vxm_in_core_launch(const vxm_in_core *core, vxm_launch launch, int64_t items);
+vxm_status vxm_in_core_launch_box(const vxm_in_core *core, vxm_launch launch, int64_t x, int64_t y, int64_t z);
 vxm_status vxm_in_core_send(const vxm_in_core *core, vxm_buffer *to, int64_t offset, const void *from, int64_t bytes);
 vxm_status vxm_in_core_fetch(const vxm_in_core *core, const vxm_buffer *from, int64_t offset, void *to, int64_t bytes);
 

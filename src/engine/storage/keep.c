@@ -44,7 +44,7 @@ static vxm_status copy_to_host(vxm_node *node)
     VXM_TRY(vxm_graph_create(engine, &graph));
     vxm_status status = vxm_add_map(graph, &vxm_copy_work, (vxm_node *[]){node, NULL}, &node->info, &copy);
     if (status == VXM_OK)
-        status = vxm_fill_scratch(copy, VXM_IN_RAM);
+        status = vxm_job_hold(copy, VXM_IN_RAM);
     if (status == VXM_OK)
         status = become_source(node, copy);
     vxm_graph_release(graph);
@@ -91,7 +91,7 @@ vxm_status vxm_job_keep(vxm_node *node)
         graph->engine->record = (vxm_record){0};
         return VXM_OK;
     }
-    VXM_TRY(vxm_fill_scratch(node, VXM_ON_DEVICE));
+    VXM_TRY(vxm_job_hold(node, VXM_ON_DEVICE));
     if (!graph->operation)
         return VXM_OK;
     graph->kept = true;

@@ -2,6 +2,8 @@
 #include "base/grids.h"
 #include "ops/geometry/match.h"
 #include "ops/geometry/remap.h"
+#include "ops/geometry/transport.h"
+#include "ops/geometry/warp.h"
 #include "ops/measure/columns.h"
 #include "ops/voxel/calc.h"
 
@@ -63,8 +65,19 @@ static vxm_status choose_grid(vxm_graph *graph, const vxm_node *image, const vxm
 
 static vxm_status build_warp(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
+    const bool in_world = vxm_arg_of(args, "transform")->count || vxm_arg_of(args, "motion")->given;
     const vxm_node *model = NULL;
     vxm_remap remap;
+    for (int i = 0; i < 8; i++) {
+        if (args->inputs[1 + i].node && (in_world || vxm_arg_of(args, "like")->node))
+            return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
+                            "--%s is in voxels, and goes with none of --transform, --motion and --like",
+                            args->operation->inputs[1 + i].name);
+    }
+    if (in_world)
+        return vxm_build_transported(graph, args, image, result);
+    if (vxm_arg_choice(args, "interpolation") == TRANSPORT_CUBIC)
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "--interpolation cubic needs --transform or --motion");
     VXM_TRY(vxm_remap_of(graph, args, image, &remap));
     for (int i = 0; i < 8; i++) {
         vxm_node *given = args->inputs[1 + i].node;
@@ -77,7 +90,7 @@ static vxm_status build_warp(vxm_graph *graph, const vxm_args *args, vxm_node *i
     }
     if (!model)
         return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
-                        "warp needs --field, --coordinates, or an image for an axis, as in %s",
+                        "warp needs --transform, --field, --coordinates, or an image for an axis, as in %s",
                         vxm_example_options(args->operation));
     VXM_TRY(choose_grid(graph, image, model, &remap));
     return vxm_add_remap(graph, &remap, image, result);
@@ -95,11 +108,14 @@ static vxm_status build_warp(vxm_graph *graph, const vxm_args *args, vxm_node *i
 const vxm_operation vxm_op_warp = {
     .name = "warp",
     .category = VXM_GEOMETRY,
-    .summary = "Read an image at displaced or given positions",
+    .summary = "Move an image by the transforms of register, or read it at displaced or given positions",
     .details =
-        "With a field v, the result at p is the image at p + v(p). With coordinates q it is the image at q(p), and has "
+        "Transforms are matrices and up to three displacement fields, in the world. A point of the result goes through "
+        "them in the order given, as in ANTs, so the one that ends at the image comes last. It is sampled once. Beyond "
+        "its edges, a field goes on as the affine map that fits it best. With matrices alone, this is affine. The other "
+        "inputs work in voxels. With a field v, the result at p is the image at p + v(p). With coordinates q it is the image at q(p), and has "
         "their grid; so one plane of heights, as z, reads a surface from a stack. "
-        "Both are in voxels, with centres at whole numbers, and an axis that has neither stays as it is. NaN among "
+        "Centres are at whole numbers, and an axis that has neither stays as it is. NaN among "
         "them gives NaN, or 0 in integers. Linear gives float32. Unless the image is one line or kept on the GPU, the "
         "positions are read once beforehand, to "
         "find what each tile needs; if they jump about, that is the whole frame, and a dry run cannot know it.",
@@ -115,9 +131,14 @@ const vxm_operation vxm_op_warp = {
             POSITION("x"),
             POSITION("y"),
             POSITION("z"),
+            {"transform", VXM_TRANSFORM_VALUE, "Matrices and displacement fields, as register and ITK write them",
+             .named = true, .list = true, .role = VXM_MATRIX_OR_FIELD},
+            {"motion", VXM_TABLE_VALUE, "The matrices of motion-correct, which then come last", .named = true},
+            {"like", VXM_IMAGE_VALUE, "Whose grid the result takes; by default the first transform's, or else the image's",
+             .named = true, .role = VXM_GRID},
             {0}},
     .outputs = vxm_image_output,
-    .params = (const vxm_param[]){VXM_PARAMS_OF_REMAP, {0}},
+    .params = (const vxm_param[]){{"interpolation", VXM_CHOICE, "By default linear, but nearest for masks and labels; cubic is for transforms", .choices = vxm_interpolation_names}, VXM_PARAM_REMAP_BORDER, {0}},
     .effect = VXM_RESAMPLES,
     .own_grids = true,
     .build = build_warp,

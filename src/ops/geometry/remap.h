@@ -7,10 +7,11 @@
 
 extern const char *const vxm_remap_interpolations[], *const vxm_remap_borders[];
 /* clang-format off */
+#define VXM_PARAM_REMAP_BORDER {"border", VXM_CHOICE, "What lies beyond the edge", "zero", .choices = vxm_remap_borders}
 #define VXM_PARAMS_OF_REMAP \
     {"interpolation", VXM_CHOICE, "By default linear, but nearest for masks and labels, marked or not", \
      .choices = vxm_remap_interpolations}, \
-    {"border", VXM_CHOICE, "What lies beyond the edge", "zero", .choices = vxm_remap_borders}
+    VXM_PARAM_REMAP_BORDER
 /* clang-format on */
 
 typedef struct vxm_remap {

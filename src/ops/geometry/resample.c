@@ -1,7 +1,7 @@
 /* resample and affine: onto a finer or coarser grid, or onto another image's by way of the world. */
 #include "base/world.h"
 #include "engine/graph/evaluate.h"
-#include "ops/geometry/matrix.h"
+#include "ops/geometry/foreign_matrix.h"
 #include "ops/geometry/warp.h"
 #include "ops/operation.h"
 
@@ -168,12 +168,8 @@ static vxm_status build_affine(vxm_graph *graph, const vxm_args *args, vxm_node 
     const vxm_arg *given = vxm_arg_of(args, "transform");
     const char *path = given->node ? vxm_node_origin(given->node) : given->text;
     const vxm_node *like = vxm_arg_of(args, "like")->node ? vxm_arg_of(args, "like")->node : image;
-    vxm_owner owner = {.runtime = graph->runtime};
     vxm_affine transform;
-    const vxm_status status =
-        given->node ? vxm_job_read_matrix(given->node, &transform) : vxm_load_matrix(&owner, path, &transform);
-    vxm_empty(&owner);
-    VXM_TRY(status);
+    VXM_TRY(vxm_matrix_of_arg(graph, given, true, &transform));
     if (vxm_arg_choice(args, "invert") && !vxm_invert(&transform, &transform))
         return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
                         "the matrix in %s is singular: it flattens space, so it has no inverse. Check it, or leave out "
@@ -196,8 +192,8 @@ const vxm_operation vxm_op_affine = {
     .details =
         "The matrix takes a point (x, y, z, 1) of the result to the point of the input that it shows, both in world "
         "coordinates and the input's unit. An image with no voxel-to-world matrix has the centre of its first voxel at "
-        "the origin, and an unknown voxel size is 1. FSL's and ITK's matrices use other coordinates and must be "
-        "converted. The file has four lines of four numbers, of which 0 0 0 1 may be left out; blanks, commas or "
+        "the origin, and an unknown voxel size is 1. ITK's affine transforms are read too, and FSL's must go through "
+        "convert-matrix. The file has four lines of four numbers, of which 0 0 0 1 may be left out; blanks, commas or "
         "semicolons part them, and # starts a comment. Between images of one plane, z is ignored. Interpolation, "
         "types and NaN are as in resample.",
     .example = "affine in.tif out.tif --transform matrix.txt",

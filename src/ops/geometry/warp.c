@@ -8,6 +8,7 @@
 #include "ops/geometry/rearrange.h"
 #include "ops/geometry/warp.cl"
 #include "ops/geometry/watch.h"
+#include "ops/voxel/calc.h"
 
 #include <math.h>
 
@@ -144,16 +145,33 @@ static vxm_status find_blur(vxm_graph *graph, const vxm_warp *warp, const vxm_no
     return VXM_OK;
 }
 
-/* The inverse of the cubic B-spline's weights (1 4 1) / 6 is sqrt(3) (sqrt(3) - 2)^|k|. The coefficients of a constant
- * border are not constant near the edge, so that is padded. */
+/* The inverse of the cubic B-spline's weights (1 4 1) / 6 is sqrt(3) (sqrt(3) - 2)^|k|. */
+static void fill_prefilter(float inverse[2 * SPLINE_RADIUS + 1])
+{
+    for (int k = 0; k <= 2 * SPLINE_RADIUS; k++)
+        inverse[k] = (float)(sqrt(3) * vxm_pow(sqrt(3) - 2, fabs((double)k - SPLINE_RADIUS)));
+}
+
+vxm_status vxm_add_mirrored_spline(vxm_graph *graph, vxm_node *image, vxm_node **coefficients)
+{
+    float inverse[2 * SPLINE_RADIUS + 1];
+    vxm_weights weights[3];
+    fill_prefilter(inverse);
+    for (int axis = 0; axis < 3; axis++)
+        weights[axis] = (vxm_weights){image->info.size[axis] > 1 ? VXM_COUNT(inverse) : 0, inverse};
+    if (image->info.type == VXM_FLOAT32)
+        VXM_TRY(vxm_calc_of(graph, image, NULL, vxm_phrase_of("where(isfinite(a), a, 0)"), &image));
+    return vxm_correlate(graph, "spline", image, weights, VXM_BORDER_MIRROR, coefficients);
+}
+
+/* The coefficients of a constant border are not constant near the edge, so that is padded. */
 static vxm_status add_prefilter(vxm_graph *graph, vxm_warp *warp, const int32_t taps[3], vxm_node **image)
 {
     const bool constant = warp->border == VXM_BORDER_NEAREST || warp->border == VXM_BORDER_ZERO;
     float inverse[2 * SPLINE_RADIUS + 1];
     vxm_weights weights[3] = {{0}};
     int margin[3] = {0};
-    for (int k = 0; k < VXM_COUNT(inverse); k++)
-        inverse[k] = (float)(sqrt(3) * vxm_pow(sqrt(3) - 2, fabs((double)k - SPLINE_RADIUS)));
+    fill_prefilter(inverse);
     for (int axis = 0; axis < 3; axis++) {
         if (taps[axis] == 1)
             continue;
@@ -222,10 +240,10 @@ static vxm_status prepare(vxm_graph *graph, vxm_warp *warp, warp_params *params,
     return spline ? add_prefilter(graph, warp, params->taps, image) : VXM_OK;
 }
 
-static vxm_status keep_unmarked_labels(vxm_graph *graph, const vxm_node *image, vxm_warp *warp)
+vxm_status vxm_keep_unmarked_labels(vxm_graph *graph, const vxm_node *image, vxm_warp *warp)
 {
-    bool labels;
-    VXM_TRY(vxm_looks_like_labels(image, &labels));
+    bool labels = false;
+    VXM_TRY(warp->by_default ? vxm_looks_like_labels(image, &labels) : VXM_OK);
     if (!labels)
         return VXM_OK;
     warp->interpolation = WARP_NEAREST;
@@ -239,8 +257,7 @@ static vxm_status keep_unmarked_labels(vxm_graph *graph, const vxm_node *image, 
 
 vxm_status vxm_add_warp(vxm_graph *graph, vxm_warp warp, vxm_node *image, vxm_node **result)
 {
-    if (warp.by_default)
-        VXM_TRY(keep_unmarked_labels(graph, image, &warp));
+    VXM_TRY(vxm_keep_unmarked_labels(graph, image, &warp));
     const bool nearest = warp.interpolation == WARP_NEAREST;
     graph->copies_values = nearest;
     vxm_info info = warp.grid;

@@ -31,6 +31,10 @@ vxm_warp vxm_warp_of(const vxm_args *args, const vxm_node *image);
 /* Sets the grid to that of `like`, and the map. `transform` takes the world of `like` to that of the image. */
 vxm_status vxm_warp_through_world(vxm_graph *graph, const vxm_node *image, const vxm_node *like,
                                   const vxm_affine *transform, vxm_warp *warp);
+/* Makes an interpolation that is there by default nearest, if the image looks like labels. */
+vxm_status vxm_keep_unmarked_labels(vxm_graph *graph, const vxm_node *image, vxm_warp *warp);
 vxm_status vxm_add_warp(vxm_graph *graph, vxm_warp warp, vxm_node *image, vxm_node **result);
+/* Of the cubic B-spline through the image with mirrored borders. What is not finite counts as 0. */
+vxm_status vxm_add_mirrored_spline(vxm_graph *graph, vxm_node *image, vxm_node **coefficients);
 
 #endif

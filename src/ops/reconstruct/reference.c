@@ -94,7 +94,7 @@ vxm_status vxm_align_to_reference(void *reconstruction, bool dry_run)
     vxm_affine to_atlas;
     vxm_warp warp;
     if (dry_run)
-        return vxm_plan_alignment(r->graph, r->to_align[0], atlas);
+        return vxm_plan_alignment(r->graph, r->to_align[0], atlas, false);
     VXM_TRY(cut_rim(r, &organ));
     VXM_TRY(vxm_align(r->graph, organ, atlas, &alignment));
     vxm_notify(r->runtime, VXM_NOTE, "the volume correlates with %s by %.3f, and is %.2f times its size", name,

@@ -1,7 +1,7 @@
 /* From the user's volumes to the stacks of a scene. Each frame of an input is a stack. */
 #include "engine/graph/evaluate.h"
+#include "io/sidecar.h"
 #include "ops/reconstruct/reconstruct.h"
-#include "ops/reconstruct/sidecar.h"
 #include "ops/segment/supervoxels.h"
 
 #include <inttypes.h>
@@ -57,8 +57,11 @@ static vxm_status settle_thickness(vxm_runtime *runtime, vxm_stack *stack, doubl
     vxm_owner owner = {.runtime = runtime};
     const double spacing = vxm_plane_spacing(&stack->world);
     double stated = 0;
-    const vxm_status status =
-        given == 0 ? vxm_sidecar_thickness(&owner, stack->name, THINNEST, THICKEST, &stated) : VXM_OK;
+    const char *cure = "Repair it, or give --thickness";
+    vxm_sidecar sidecar;
+    vxm_status status = vxm_find_sidecar(&owner, given == 0 ? stack->name : NULL, cure, &sidecar);
+    if (status == VXM_OK)
+        status = vxm_sidecar_number(runtime, &sidecar, "SliceThickness", "mm", (double[]){THINNEST, THICKEST}, cure, &stated);
     vxm_empty(&owner);
     VXM_TRY(status);
     stack->thickness = given > 0 ? given : given < 0 ? -given * spacing : stated > 0 ? stated : spacing;

@@ -10,6 +10,7 @@
 #include <math.h>
 
 #define FINEST_VOXELS 0x1p23
+#define ROUGH_VOXELS 0x1p17
 #define MOST_SCALE 2.5 /* between a subject and an atlas */
 #define GOOD 0.9       /* a correlation */
 #define CLEARLY 0.9    /* a fit within a mask must have this share of the misfit that the whole images' has there */
@@ -262,12 +263,13 @@ vxm_status vxm_check_alignable(vxm_runtime *runtime, const vxm_node *moving, con
 }
 
 /* The fixed image's grid in the moving one's unit, and the finest voxel of both pyramids. */
-static double common_step(const vxm_node *moving, const vxm_node *fixed, vxm_info *grid)
+static double common_step(const vxm_node *moving, const vxm_node *fixed, bool rough, vxm_info *grid)
 {
+    const double voxels = rough ? ROUGH_VOXELS : FINEST_VOXELS;
     *grid = fixed->info;
     if (moving->info.unit)
         vxm_info_set_unit(grid, moving->info.unit);
-    return fmax(vxm_finest_step(&moving->info, FINEST_VOXELS), vxm_finest_step(grid, FINEST_VOXELS));
+    return fmax(vxm_finest_step(&moving->info, voxels), vxm_finest_step(grid, voxels));
 }
 
 typedef struct job_sizes {
@@ -288,11 +290,11 @@ static vxm_in_core_job size_job(const vxm_lattice *moving, const vxm_lattice *fi
     return job;
 }
 
-vxm_status vxm_plan_alignment(vxm_graph *graph, const vxm_node *moving, const vxm_node *fixed)
+vxm_status vxm_plan_alignment(vxm_graph *graph, const vxm_node *moving, const vxm_node *fixed, bool rough)
 {
     vxm_info grid;
     job_sizes sizes;
-    const double step = common_step(moving, fixed, &grid);
+    const double step = common_step(moving, fixed, rough, &grid);
     const vxm_lattice lattices[] = {vxm_finest_lattice(&moving->info, step), vxm_finest_lattice(&grid, step)};
     vxm_in_core_job job = size_job(&lattices[0], &lattices[1], &sizes);
     for (int i = 0; i < 2; i++) /* the pyramids, whose coarser levels add a third at most */
@@ -305,10 +307,14 @@ static vxm_status align(vxm_graph *graph, vxm_owner *owner, vxm_node *moving, vx
 {
     vxm_info grid;
     job_sizes sizes;
-    const double step = common_step(moving, fixed, &grid);
+    const double step = common_step(moving, fixed, a->alignment->rough, &grid);
     const int count = count_levels(&moving->info, &grid, step);
     VXM_TRY(vxm_read_pyramid(graph, owner, moving, &moving->info, step, count, &a->moving));
     VXM_TRY(vxm_read_pyramid(graph, owner, fixed, &grid, step, count, &a->fixed));
+    for (int i = 0; i < 2; i++) {
+        a->alignment->mean[i] = (i ? a->fixed : a->moving).mean;
+        a->alignment->deviation[i] = (i ? a->fixed : a->moving).deviation;
+    }
     vxm_in_core_job job = size_job(&a->moving.levels->lattice, &a->fixed.levels->lattice, &sizes);
     job.state = a;
     VXM_TRY(vxm_plan_in_core(graph->engine, &job));

@@ -20,12 +20,14 @@ typedef struct vxm_alignment {
     double correlation;   /* by information, the correlation ratio if that is higher */
     vxm_alignment_metric metric; /* VXM_BY_CONTRASTS becomes the one that was taken */
     double information;
+    bool rough;                   /* it is only a start, so small copies will do */
+    double mean[2], deviation[2]; /* of the moving image and the fixed one */
 } vxm_alignment;
 
 /* Refuses images whose geometry allows no registration. The others need it to have passed. */
 vxm_status vxm_check_alignable(vxm_runtime *runtime, const vxm_node *moving, const vxm_node *fixed);
 /* For a subjob's dry run. */
-vxm_status vxm_plan_alignment(vxm_graph *graph, const vxm_node *moving, const vxm_node *fixed);
+vxm_status vxm_plan_alignment(vxm_graph *graph, const vxm_node *moving, const vxm_node *fixed, bool rough);
 /* For a subjob. It takes the first frame of each, and both have types that kernels take. */
 vxm_status vxm_align(vxm_graph *graph, vxm_node *moving, vxm_node *fixed, vxm_alignment *alignment);
 

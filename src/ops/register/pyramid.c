@@ -38,18 +38,19 @@ static vxm_lattice lattice_about(const vxm_info *info, const vxm_affine *place, 
     return lattice;
 }
 
-static vxm_status standardise(vxm_runtime *runtime, const vxm_node *image, const vxm_pyramid_level *level)
+static vxm_status standardise(vxm_runtime *runtime, const vxm_node *image, vxm_pyramid *pyramid)
 {
+    const vxm_pyramid_level *level = pyramid->levels;
     const int64_t count = vxm_lattice_voxels(&level->lattice);
     double finite = 0, sum = 0, squares = 0;
     for (int64_t i = 0; i < count; i++) {
         finite += isfinite(level->voxels[i]) != 0;
         sum += isfinite(level->voxels[i]) ? level->voxels[i] : 0;
     }
-    const double mean = sum / finite;
+    const double mean = pyramid->mean = sum / finite;
     for (int64_t i = 0; i < count; i++)
         squares += isfinite(level->voxels[i]) ? (level->voxels[i] - mean) * (level->voxels[i] - mean) : 0;
-    const double deviation = sqrt(squares / finite);
+    const double deviation = pyramid->deviation = sqrt(squares / finite);
     if (!(deviation > 1e-6 * fabs(mean)))
         return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s is the same everywhere, so there is nothing to register by",
                         vxm_node_origin(image));
@@ -141,7 +142,7 @@ vxm_status vxm_read_pyramid(vxm_graph *graph, vxm_owner *owner, vxm_node *image,
     VXM_TRY(vxm_add_warp(graph, warp, sampled, &sampled));
     VXM_NEW(owner, finest->voxels, vxm_lattice_voxels(&finest->lattice));
     VXM_TRY(vxm_job_read(sampled, NULL, finest->voxels, VXM_FLOAT32));
-    VXM_TRY(standardise(graph->runtime, image, finest));
+    VXM_TRY(standardise(graph->runtime, image, pyramid));
     for (int i = 1; i < count; i++)
         VXM_TRY(halve(owner, &pyramid->levels[i - 1], &pyramid->levels[i]));
     find_middle(pyramid);

@@ -15,6 +15,7 @@ typedef struct vxm_pyramid {
     vxm_affine frame;                          /* rigid, from the lattices' coordinates to the world */
     vxm_pyramid_level levels[VXM_MOST_LEVELS]; /* the finest first */
     int count;
+    double mean, deviation;   /* that were taken out */
     double middle[3], radius; /* of what is brighter than the mean, in the world */
 } vxm_pyramid;
 

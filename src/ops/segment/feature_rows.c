@@ -52,21 +52,6 @@ int vxm_voxel_feature_count(const vxm_feature_bank *bank)
     return count;
 }
 
-vxm_box vxm_box_in_rows(const vxm_box *box, int from, int to)
-{
-    vxm_box other = *box;
-    other.first[VXM_Y] = box->first[VXM_Y] / from * to;
-    other.end[VXM_Y] = other.first[VXM_Y] + vxm_divide_up(vxm_side(box, VXM_Y), from) * to;
-    return other;
-}
-
-vxm_status vxm_launch_over_image(vxm_tile_context context, int rows, const void *params, double cost)
-{
-    context.launch.tile.out.first[VXM_Y] /= rows;
-    context.launch.tile.out.end[VXM_Y] /= rows;
-    return vxm_launch_voxels(&context, params, cost);
-}
-
 static vxm_box need_part(const vxm_node *node, int input, const vxm_box *box)
 {
     const joining *own = node->work.state;

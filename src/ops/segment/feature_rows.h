@@ -3,7 +3,7 @@
 #ifndef VXM_OPS_SEGMENT_FEATURE_ROWS_H
 #define VXM_OPS_SEGMENT_FEATURE_ROWS_H
 
-#include "engine/graph/tile_context.h"
+#include "kernels/stacked.h"
 #include "ops/segment/bank.h"
 
 int vxm_voxel_feature_count(const vxm_feature_bank *bank);
@@ -12,10 +12,5 @@ vxm_status vxm_add_feature_rows(vxm_graph *graph, const vxm_feature_bank *bank, 
 vxm_status vxm_rows_of_channels(vxm_graph *graph, vxm_node *features, vxm_node **rows);
 /* The reverse, as float32 with this info. With a `divisor` the rows are of uint8, and are divided by it. */
 vxm_status vxm_channels_of_rows(vxm_graph *graph, vxm_node *rows, int divisor, const vxm_info *info, vxm_node **result);
-
-/* The box of a volume with `to` rows for each of the image's, for a box of one with `from`. */
-vxm_box vxm_box_in_rows(const vxm_box *box, int from, int to);
-/* Launches over the image's voxels, for a result that has that many rows for each. */
-vxm_status vxm_launch_over_image(vxm_tile_context context, int rows, const void *params, double cost);
 
 #endif

@@ -47,8 +47,13 @@ vxm_status vxm_open_table(vxm_graph *graph, const vxm_arg *arg, const char *key,
         return vxm_own_text(&graph->owner, (char **)&table->name, "the table of %s", arg->node->graph->operation);
     }
     VXM_TRY(vxm_arg_file(&graph->owner, arg, &source));
-    *table = (vxm_table_source){graph->runtime, .name = source.path};
-    VXM_TRY(vxm_csv_open(&graph->owner, source, key, &table->file));
+    return vxm_open_table_file(&graph->owner, source, key, table);
+}
+
+vxm_status vxm_open_table_file(vxm_owner *owner, vxm_file_source source, const char *key, vxm_table_source *table)
+{
+    *table = (vxm_table_source){owner->runtime, .name = source.path};
+    VXM_TRY(vxm_csv_open(owner, source, key, &table->file));
     table->names = table->file->names;
     count_columns(table);
     return key ? VXM_OK : check_header(table);

@@ -19,6 +19,7 @@ typedef struct vxm_table_source {
 
 /* `key` is a column that the header must have, or NULL. */
 vxm_status vxm_open_table(vxm_graph *graph, const vxm_arg *arg, const char *key, vxm_table_source *table);
+vxm_status vxm_open_table_file(vxm_owner *owner, vxm_file_source source, const char *key, vxm_table_source *table);
 void vxm_table_of_step(vxm_node *step, vxm_table_source *table);
 /* A column of numbers by its name, in any case unless that is ambiguous. One that is absent is -1, or with `required`
  * an error. */

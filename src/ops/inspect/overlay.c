@@ -1,0 +1,212 @@
+/* The overlay: rows of axial, coronal and sagittal slices, with the edges or the strong values of another image. */
+#include "base/elementary.h"
+#include "io/picture/picture.h"
+#include "math/pose.h"
+#include "ops/geometry/rearrange.h"
+#include "ops/geometry/transport.h"
+#include "ops/geometry/warp.h"
+#include "ops/inspect/inspect.h"
+
+#include <stdlib.h>
+
+enum { LONGEST = 240, SLICES = 5, GAP = 4, FOOTER = 22, ROWS = 3 };
+#define EDGE_SHARE 0.75 /* of the slopes that are not 0, those that are too weak for an edge */
+
+typedef struct overlay {
+    int rows;
+    vxm_node *views[ROWS][2]; /* the planes of each are its slices */
+    double threshold;
+} overlay;
+
+typedef struct slices {
+    int width, height, count;
+    float *values[2];
+} slices;
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
+}
+
+/* Of the finite values that are not 0, in all rows. */
+static vxm_status quantile(vxm_owner *owner, const slices *rows, int count, int which, double share, float *value)
+{
+    float *all;
+    int64_t total = 0;
+    VXM_NEW(owner, all, (int64_t)ROWS * SLICES * LONGEST * LONGEST / 7 + ROWS);
+    for (const slices *s = rows; s < rows + count; s++)
+        for (int i = 0; i < s->width * s->height * s->count; i += 7) {
+            if (isfinite(s->values[which][i]) && s->values[which][i] != 0)
+                all[total++] = s->values[which][i];
+        }
+    qsort(all, (size_t)total, sizeof *all, ascending);
+    *value = all[(int64_t)(share * (double)VXM_MAX(total - 1, 0))];
+    return VXM_OK;
+}
+
+static float pixel_of(const slices *s, const float *values, int index, int dx, int dy)
+{
+    const int x = index % s->width, y = index / s->width % s->height;
+    const float value = values[index + VXM_MIN(VXM_MAX(dx, -x), s->width - 1 - x) +
+                               VXM_MIN(VXM_MAX(dy, -y), s->height - 1 - y) * s->width];
+    return isfinite(value) ? value : 0;
+}
+
+/* Replaces the second image by its slope where that peaks across the edge, as Canny does. */
+static vxm_status find_edges(vxm_owner *owner, const slices *s)
+{
+    const int total = s->width * s->height * s->count;
+    float *values = s->values[1], *slopes;
+    bool *across;
+    VXM_NEW(owner, slopes, total);
+    VXM_NEW(owner, across, total);
+    for (int i = 0; i < total; i++) {
+        double along[2] = {0, 0};
+        for (int tap = 0; tap < 25; tap++) {
+            const int dx = tap % 5 - 2, dy = tap / 5 - 2;
+            const double value = (pixel_of(s, values, i, dx, dy) - pixel_of(s, values, i, 0, 0)) / (1.0 + dx * dx + dy * dy);
+            along[0] += dx * value;
+            along[1] += dy * value;
+        }
+        slopes[i] = (float)vxm_hypot(along[0], along[1]);
+        across[i] = fabs(along[0]) > fabs(along[1]);
+    }
+    for (int i = 0; i < total; i++) {
+        const int dx = across[i], dy = !across[i];
+        const bool peaks = slopes[i] > pixel_of(s, slopes, i, dx, dy) && slopes[i] >= pixel_of(s, slopes, i, -dx, -dy);
+        values[i] = peaks ? slopes[i] : 0;
+    }
+    return VXM_OK;
+}
+
+typedef struct shading {
+    float black, white, least, most;
+    bool edges;
+} shading;
+
+/* Red to yellow above the threshold, and blue to cyan below its negative. */
+static uint32_t colour_of(const shading *shade, float under, float over)
+{
+    const double level = (under - shade->black) / (shade->white - shade->black);
+    if (!(fabsf(over) > shade->least))
+        return level > 0 ? 0x010101U * (uint32_t)(255 * fmin(level, 1)) : 0;
+    if (shade->edges)
+        return 0xff3020;
+    const uint32_t green = (uint32_t)(255 * fmin((fabsf(over) - shade->least) / (shade->most - shade->least), 1));
+    return green << 8 | (over > 0 ? 0xff0000 : 0x0000ff);
+}
+
+static vxm_status choose_shading(vxm_owner *owner, const overlay *o, const slices *rows, shading *shade)
+{
+    *shade = (shading){.least = (float)o->threshold, .edges = isnan(o->threshold)};
+    VXM_TRY(quantile(owner, rows, o->rows, 0, 0.005, &shade->black));
+    VXM_TRY(quantile(owner, rows, o->rows, 0, 0.995, &shade->white));
+    shade->black = shade->black < shade->white ? shade->black : 0;
+    for (const slices *s = rows; s < rows + o->rows; s++) {
+        VXM_TRY(shade->edges ? find_edges(owner, s) : VXM_OK);
+        for (int i = 0; i < s->width * s->height * s->count; i++)
+            shade->most = isfinite(s->values[1][i]) ? fmaxf(shade->most, fabsf(s->values[1][i])) : shade->most;
+    }
+    return shade->edges ? quantile(owner, rows, o->rows, 1, 1 - EDGE_SHARE / 2, &shade->least) : VXM_OK;
+}
+
+static vxm_status draw(void *state, vxm_owner *owner, const vxm_sink *sink)
+{
+    const overlay *o = state;
+    slices rows[ROWS] = {0};
+    shading shade;
+    vxm_picture picture;
+    int width = 30 * VXM_LETTER_WIDTH, height = GAP + FOOTER;
+    for (int row = 0; row < o->rows; row++) {
+        const int64_t *size = o->views[row][0]->info.size;
+        slices *s = &rows[row];
+        *s = (slices){(int)size[0], (int)size[1], .count = (int)size[2]};
+        for (int i = 0; i < 2; i++) {
+            VXM_NEW(owner, s->values[i], size[0] * size[1] * size[2]);
+            VXM_TRY(vxm_job_read(o->views[row][i], NULL, s->values[i], VXM_FLOAT32));
+        }
+        width = VXM_MAX(width, GAP + s->count * (s->width + GAP));
+        height += s->height + GAP;
+    }
+    VXM_TRY(choose_shading(owner, o, rows, &shade));
+    VXM_TRY(vxm_picture_create(owner, width, height, 0, &picture));
+    int top = GAP;
+    for (const slices *s = rows; s < rows + o->rows; top += s->height + GAP, s++)
+        for (int i = 0; i < s->width * s->height * s->count; i++)
+            vxm_picture_paint(&picture, GAP + i / (s->width * s->height) * ((width - GAP) / s->count) + i % s->width,
+                              top + i / s->width % s->height, 1, 1, colour_of(&shade, s->values[0][i], s->values[1][i]));
+    if (!shade.edges)
+        vxm_picture_write(&picture, GAP, top,
+                          shade.most > shade.least ? vxm_phrase_of("from %.3g to %.3g", shade.least, shade.most).text
+                                                   : vxm_phrase_of("none beyond %.3g", shade.least).text);
+    char *packed;
+    int64_t bytes;
+    VXM_TRY(vxm_picture_encode(owner, &picture, "the overlay", &packed, &bytes));
+    return sink->write(sink->state, packed, bytes);
+}
+
+/* From the pixels and slices of a row to the world. A single plane is shown as it is stored. */
+static vxm_affine lay_out(const vxm_info *info, int row, int64_t size[3])
+{
+    static const int axes[ROWS][3] = {{VXM_X, VXM_Y, VXM_Z}, {VXM_X, VXM_Z, VXM_Y}, {VXM_Y, VXM_Z, VXM_X}};
+    const bool flat = info->size[VXM_Z] == 1;
+    const vxm_affine world = vxm_world_of(info), frame = flat ? vxm_rigid_frame(&world) : VXM_IDENTITY;
+    vxm_affine placed, view = {0};
+    double middle[3], extent[3] = {0};
+    vxm_invert(&frame, &placed);
+    placed = vxm_compose(&placed, &world);
+    vxm_move_point(&placed, (double)(info->size[0] - 1) / 2, (double)(info->size[1] - 1) / 2,
+                   (double)(info->size[2] - 1) / 2, middle);
+    for (int i = 0; i < 9; i++)
+        extent[i / 3] += vxm_square(placed.m[i / 3][i % 3] * (double)info->size[i % 3]);
+    const double pixel = sqrt(fmax(fmax(extent[0], extent[1]), flat ? 0 : extent[2])) / (flat ? 2 * LONGEST : LONGEST);
+    for (int i = 0; i < 3; i++) {
+        const int axis = axes[row][i];
+        size[i] = i == 2 ? flat ? 1 : SLICES : (int64_t)fmax(floor(sqrt(extent[axis]) / pixel), 1);
+        view.m[axis][i] = i == 2 ? sqrt(extent[axis]) / (SLICES + 3) : i == 1 && !flat ? -pixel : pixel;
+        view.m[axis][3] = middle[axis] - view.m[axis][i] * (double)(size[i] - 1) / 2;
+    }
+    return vxm_compose(&frame, &view);
+}
+
+vxm_status vxm_add_overlay(vxm_graph *graph, vxm_node *image, vxm_node *over, double threshold, vxm_node **picture)
+{
+    overlay *o;
+    VXM_NEW(&graph->owner, o, 1);
+    *o = (overlay){image->info.size[VXM_Z] == 1 ? 1 : ROWS, .threshold = threshold};
+    for (int i = 0; i < 2 * o->rows; i++) {
+        vxm_node *shown = i % 2 ? over : image;
+        const int64_t *size = shown->info.size;
+        const bool exact = i % 2 && !isnan(threshold);
+        vxm_warp warp = {.interpolation = vxm_find_name(exact ? "nearest" : "linear", vxm_interpolation_names),
+                         VXM_BORDER_ZERO};
+        const vxm_affine view = lay_out(&image->info, i / 2, warp.grid.size);
+        vxm_affine back = vxm_world_in(&shown->info, image->info.unit);
+        vxm_invert(&back, &back);
+        warp.to_input = vxm_compose(&back, &view);
+        VXM_TRY(vxm_crop(graph, shown, &(vxm_box){.end = {size[0], size[1], size[2], 1, 1}}, &shown));
+        VXM_TRY(vxm_add_warp(graph, warp, shown, &o->views[i / 2][i % 2]));
+    }
+    return vxm_add_contents(graph, VXM_PICTURE, NULL, &(vxm_contents){"the overlay", o, .bytes = draw}, picture);
+}
+
+static vxm_status build_overlay(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
+{
+    return vxm_add_overlay(graph, image, args->inputs[1].node, vxm_arg_or(args, "threshold", NAN), result);
+}
+
+const vxm_operation vxm_op_overlay = {
+    .name = "overlay",
+    .category = VXM_INSPECTION,
+    .summary = "Draw the edges of one image, or a statistical map, over slices of another",
+    .details = "Five axial, coronal and sagittal slices of the first channel and time point. The two images meet in the "
+               "world, so their grids may differ. The subject's right is on the right, and so is the front in the last "
+               "row. A map runs from red to yellow above the threshold, and from blue to cyan below its negative.",
+    .example = "overlay t1.nii tstat.nii out.png --threshold 3.1",
+    .inputs = (const vxm_param[]){VXM_INPUT_IMAGE, {"over", VXM_IMAGE_VALUE, .help = "What is drawn over it"}, {0}},
+    .outputs = (const vxm_param[]){{"picture", VXM_PICTURE_VALUE, .help = "The slices"}, {0}},
+    .params = (const vxm_param[]){{"threshold", VXM_NUMBER, "Draw the values beyond this, and not the edges", .most = 1e30},
+                                  {0}},
+    .own_grids = true,
+    .build = build_overlay,
+};
