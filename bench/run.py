@@ -9,6 +9,7 @@ import beside_cucim
 import card_operations
 import cpu_peers
 import deconvolution
+import fmri
 import formats
 import from_python
 import gaussian
@@ -40,6 +41,7 @@ CPU_CASES = (
     *cpu_peers.CPU_CASES,
     *small_cards.CPU_CASES,
     *permute.CPU_CASES,
+    *fmri.CPU_CASES,
     *reconstruction.CPU_CASES,
     *from_python.CPU_CASES,
     *notebook.CPU_CASES,
@@ -58,6 +60,7 @@ GPU_CASES = (
     *segmentation.GPU_CASES,
     *painting.GPU_CASES,
     *permute.GPU_CASES,
+    *fmri.GPU_CASES,
     *reconstruction.GPU_CASES,
 )
 

@@ -27,7 +27,7 @@ def as_subjects(image: Any, options: dict[str, Any], others: Sequence[Any] = ())
         return Volume(image, axes=next(named, None), **options)._recipe
     if isinstance(image, np.ndarray) and np.isfortran(image):
         warn(
-            f"taking the first axis of the array as {len(image)} subjects, though it is stored as nibabel's are, which "
+            f"taking the first axis of the array as {len(image)} volumes, though it is stored as nibabel's are, which "
             'have them last. If it is one, give the image itself, or Volume(array, axes="xyzt")'
         )
     return Volume(image, axes="tzyx", **options)._recipe

@@ -14,6 +14,7 @@ from PIL import Image
 from binding import read_table
 from conftest import BUILD, ROOT, command_environment, needs_linux
 from moving import Protocol, examine, head, save, save_all
+from scanning import save_study
 
 DOCS = ROOT / "docs"
 LOCAL_SLURM = """
@@ -163,3 +164,15 @@ def test_the_demo_counts_the_nuclei_and_shows_them(tmp_path):
     ).groups()
     assert int(found) == int(true) == len(read_table(tmp_path / "nuclei.csv"))
     assert np.ptp(np.array(Image.open(tmp_path / "preview.png").convert("RGB")), axis=2).max() > 100
+
+
+@pytest.mark.unsanitized
+def test_the_page_on_fmri_gives_the_output_and_the_pictures_that_it_shows(tmp_path):
+    save_study(tmp_path)
+    printed = follow("fmri.md", tmp_path)
+    for line in re.search(r"```text\n(.*?)```", (DOCS / "fmri.md").read_text(), re.DOTALL)[1].splitlines():
+        assert line in printed
+    for name, ours in (("brain", "brain"), ("zstat", "task-viewing_zstat1")):
+        paths = tmp_path / "results" / "sub-01" / f"sub-01_{ours}.png", DOCS / "images" / f"fmri_{name}.png"
+        made, shown = (np.array(Image.open(path).convert("L"), int) for path in paths)
+        assert np.abs(made - shown).mean() < 1, name

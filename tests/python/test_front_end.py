@@ -12,6 +12,8 @@ import pytest
 from binding import read_table
 from conftest import BUILD, command_environment
 from moving import Protocol, centred, examine, head, motion, moved, save, save_all
+from scanning import save_events
+from test_series import save_moving
 
 SCHEMA = json.loads(subprocess.check_output([BUILD / "voxmill", "operations", "--json"], env=command_environment()))
 OPERATIONS = {one["name"]: one for one in SCHEMA["operations"]}
@@ -84,7 +86,7 @@ def test_the_schema_types_every_input_output_and_parameter():
         ("masks", True, False),
         ("reference", False, False),
     ]
-    assert [one["type"] for one in OPERATIONS["register"]["outputs"]] == ["image", "transform"]
+    assert [one["type"] for one in OPERATIONS["register"]["outputs"]] == ["image", "transform", "transform", "picture"]
     assert [OPERATIONS[name]["outputs"][0]["type"] for name in ("train", "permute")] == ["model", "results"]
 
 
@@ -105,6 +107,13 @@ def test_the_example_runs_and_its_dry_run_launches_no_kernel(voxmill, launches, 
     for image in {word for word in example if word.endswith((".tif", ".nii", ".nii.gz")) and "*" not in word}:
         source = ["movie.npy"] if "--time" in example or takes_list or image == "movie.tif" else ["wide.npy"]
         voxmill("convert", *source, image, "--voxel-size", "1um", *["--time", "0"] * (takes_list and "mask" in image))
+    if name in ("invert-field", "jacobian"):
+        np.save(tmp_path / "field.npy", np.ones((1, 3, 5, 6, 7), "f4"))
+        voxmill("convert", "field.npy", "field.nii", "--force")
+    if "bold.nii" in example:
+        save_moving(tmp_path, 24)
+        save_events(tmp_path / "events.tsv", [(2, 8, "faces"), (22, 8, "houses")])
+        (tmp_path / "volumes.csv").write_text("label,run\n" + "".join(f"{t % 2},{t // 8}\n" for t in range(24)))
     (tmp_path / "cells.csv").write_text("label,voxels,painted\n1,5,1\n2,9,2\n")
     if name == "classify":
         voxmill("fit", "cells.csv", "cells.vxmodel")
@@ -119,6 +128,7 @@ def test_the_example_runs_and_its_dry_run_launches_no_kernel(voxmill, launches, 
         "phantom",
         "psf",
         "preview",
+        "convert-matrix",
         "mesh",
         "query",
         "join",

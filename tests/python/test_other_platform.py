@@ -12,6 +12,8 @@ from cases import assert_close, samples
 from conftest import BUILD, command_environment
 from families import all_cases
 from moving import Protocol, centred, examine, head, motion, moved, save, save_all
+from test_glm import save_run
+from test_series import save_classes, save_moving
 from platforms import command_of
 from studies import save_study, smooth_noise
 from tomograms import strokes_on, tomogram
@@ -136,6 +138,21 @@ JOBS = [
         "textures a.npy b.npy a.csv --method textons --neighbours 1; measure c.npy b.csv --oriented-box",
     ),
     (save_heads, "register ../moving.nii ../fixed.nii a.nii --metric mutual-information --search no --transform a.txt"),
+    (
+        save_heads,
+        "register ../moving.nii ../fixed.nii a.nii --model nonlinear --search no --iterations 2 --transform b.nii; "
+        "invert-field b.nii c.nii --like ../moving.nii; jacobian b.nii d.nii; overlay a.nii ../fixed.nii a.png; "
+        "warp ../moving.nii e.nii --transform b.nii --interpolation cubic",
+    ),
+    (save_heads, "extract-brain ../moving.nii a.nii --template ../fixed.nii"),
+    (
+        save_moving,
+        "motion-correct ../bold.nii a.nii --parameters a.csv; slice-timing ../bold.nii b.nii --order ascending; "
+        "ica a.nii c.nii --components 3 --iterations 5",
+    ),
+    (save_run, "glm ../1.nii --events ../1.tsv --test faces,houses --smooth 4 -n 5 -T --extension .nii -o a"),
+    (save_classes, "searchlight ../bold.nii a.nii --labels ../volumes.csv --classifier lda --radius 3"),
+    (lambda folder: np.savetxt(folder / "m.txt", np.eye(4) + np.eye(4, k=1) / 3), "convert-matrix ../m.txt a.tfm --to itk --invert"),
     (save_movie, "drift-correct ../movie.npy a.npy --shifts a.csv"),
     (
         None,

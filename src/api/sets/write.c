@@ -79,13 +79,15 @@ static vxm_status prepare(set_job *job)
 static vxm_status run_subjob(set_job *job)
 {
     vxm_result_set *set = job->set;
+    if (set->in_one_run && job->share.mode != VXM_FRESH)
+        return VXM_FAIL(&job->engine->runtime, VXM_ERROR_USAGE, "%s runs at one go, so it takes neither --resume nor --part", set->subjob->graph->operation);
     if (set->subjob->done && job->share.mode == VXM_SHARED)
         return VXM_FAIL(&job->engine->runtime, VXM_ERROR_USAGE,
                         "these results are computed already, so write them without --part");
     if (set->subjob->done)
         return VXM_OK;
     job->checkpoints = (vxm_checkpoints){job->engine, .joining = job->joining};
-    VXM_TRY(vxm_enter_set(job->commit->owner, job->output, job->share, &job->checkpoints));
+    VXM_TRY(set->in_one_run ? VXM_OK : vxm_enter_set(job->commit->owner, job->output, job->share, &job->checkpoints));
     set->root = job->output->path;
     set->checkpoints = job->checkpoints.journal ? &job->checkpoints : NULL;
     const vxm_status status = vxm_job_run_subjob(set->subjob, job->dry_run);
@@ -99,6 +101,8 @@ static vxm_status write_member(const set_job *job, const vxm_member *member)
 {
     vxm_graph *graph;
     VXM_TRY(vxm_graph_create(job->engine, &graph));
+    graph->operation = member->name;
+    graph->arguments = (const char *const[]){NULL};
     vxm_status status = vxm_build_output(graph, job->output->node, member->name);
     if (status == VXM_OK) {
         const vxm_output_file file = {graph->result, member->path, graph->result->info.type,

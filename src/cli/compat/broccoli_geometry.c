@@ -1,6 +1,7 @@
 /* BROCCOLI's RegisterTwoVolumes, TransformVolume and CombineAffineTransforms. */
 #include "cli/compat/compat.h"
 #include "math/pose.h"
+#include "ops/geometry/match.h"
 #include "ops/geometry/matrix.h"
 #include "ops/geometry/transport.h"
 
@@ -91,21 +92,33 @@ vxm_status cli_stiffness(cli_old_call *old, const char **stiffness)
     return VXM_OK;
 }
 
-/* ITK's field points left, back and up from the reference's voxel. */
+/* Both kinds of field say where a voxel p of the reference goes in the input's world: BROCCOLI's to sides[0] (p + v), and
+ * ITK's, which points left, back and up, to sides[1] p + sides[2] v. */
+static vxm_status convert_field(cli_old_call *old, vxm_volume *const images[2], double cut, bool to_itk, vxm_volume *const *from, vxm_volume **to)
+{
+    const vxm_unit unit = images[0]->info.unit;
+    const double length = unit && images[1]->info.unit ? vxm_length_in(1, images[1]->info.unit, unit) : 1;
+    const vxm_affine sides[] = {product_of(vxm_world_of(&images[0]->info), resizing(images[0], images[1], cut), VXM_IDENTITY),
+                                vxm_world_in(&images[1]->info, unit), {{{-length, 0, 0, 0}, {0, -length, 0, 0}, {0, 0, length, 0}}}};
+    const vxm_affine back = inverse_of(sides[to_itk ? 2 : 0]), by_value = vxm_compose(&back, &sides[to_itk ? 0 : 2]);
+    const vxm_affine source = vxm_compose(&back, &sides[!to_itk]), target = vxm_compose(&back, &sides[to_itk]);
+    for (int i = 0; i < 3; i++) {
+        vxm_phrase formula = vxm_phrase_of("%.8e", source.m[i][3] - target.m[i][3]);
+        for (int j = 0; j < 3; j++)
+            vxm_append(formula.text, sizeof formula.text, " + %.8e*%c + %.8e*%c", by_value.m[i][j], "abc"[j], source.m[i][j] - target.m[i][j], "xyz"[j]);
+        VXM_TRY(cli_calc(old, formula.text, from, &to[i]));
+    }
+    return VXM_OK;
+}
+
 static vxm_status save_field(cli_old_call *old, vxm_volume *const images[2], vxm_volume *field, double cut)
 {
-    const vxm_affine back = inverse_of(product_of(vxm_world_of(&images[0]->info), resizing(images[0], images[1], cut), VXM_IDENTITY));
-    const vxm_affine own = product_of(back, vxm_world_in(&images[1]->info, images[0]->info.unit), VXM_IDENTITY);
-    const double unit = images[0]->info.unit && images[1]->info.unit ? vxm_length_in(1, images[1]->info.unit, images[0]->info.unit) : 1;
-    vxm_volume *channels[4] = {0}, *along;
+    vxm_volume *channels[4] = {0}, *along[3];
     for (int axis = 0; axis < 3; axis++)
         VXM_TRY(cli_frame(old, field, axis, 0, &channels[axis]));
-    for (int i = 0; i < 3; i++) {
-        const vxm_phrase formula = vxm_phrase_of("%.8e*a + %.8e*b + %.8e*c + %.8e*x + %.8e*y + %.8e*z + %.8e", -back.m[i][0] * unit, -back.m[i][1] * unit,
-                                                 back.m[i][2] * unit, own.m[i][0] - (i == 0), own.m[i][1] - (i == 1), own.m[i][2] - (i == 2), own.m[i][3]);
-        VXM_TRY(cli_calc(old, formula.text, channels, &along));
-        VXM_TRY(cli_save(old, *old->inputs.of, vxm_phrase_of("_displacement_%c", "xyz"[i]).text, along));
-    }
+    VXM_TRY(convert_field(old, images, cut, false, channels, along));
+    for (int axis = 0; axis < 3; axis++)
+        VXM_TRY(cli_save(old, *old->inputs.of, vxm_phrase_of("_displacement_%c", "xyz"[axis]).text, along[axis]));
     return VXM_OK;
 }
 
@@ -208,15 +221,14 @@ static vxm_status find_centring(cli_old_call *old, vxm_volume *image, vxm_affine
 
 static vxm_status move_by_field(cli_old_call *old, vxm_volume *const images[2], double cut, const char *interpolation, vxm_volume **result)
 {
-    const vxm_affine map = resizing(images[0], images[1], cut);
-    vxm_volume *inputs[5] = {images[0]};
+    vxm_volume *along[4] = {0}, *channels[4] = {0}, *field;
     for (int axis = 0; axis < 3; axis++) {
-        vxm_volume **along = &inputs[1 + axis];
-        VXM_TRY(cli_open(old, old->inputs.of[2 + axis], NULL, along));
-        VXM_TRY(cli_calc(old, vxm_phrase_of("where(b == b, %.8e * (a + %c) + %.8e, 0.0)", map.m[axis][axis], "xyz"[axis], map.m[axis][3]).text,
-                         CLI_VOLUMES(*along, images[1]), along));
+        VXM_TRY(cli_open(old, old->inputs.of[2 + axis], NULL, &along[axis]));
+        VXM_TRY(vxm_match_volume(&old->owner, images[1], &along[axis]));
     }
-    return cli_apply(old, "warp", inputs, CLI_TEXTS("x", "@1", "y", "@2", "z", "@3", "interpolation", interpolation), result);
+    VXM_TRY(convert_field(old, images, cut, true, along, channels));
+    VXM_TRY(cli_apply(old, "stack", channels, CLI_TEXTS("c", "@2"), &field));
+    return cli_warp(old, images[0], images[1], CLI_VOLUMES(field), interpolation, result);
 }
 
 static vxm_status transform_volume(cli_old_call *old)

@@ -34,6 +34,7 @@ typedef struct vxm_result_set {
     vxm_node *const *images;
     int image_count;
     vxm_node *mask;
+    bool in_one_run; /* it keeps no journal, and so can be neither resumed nor shared */
 
     /* While it is being written; else NULL. */
     const char *root;

@@ -8,7 +8,6 @@
 #include "ops/voxel/calc.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #define SIGMA_PER_FWHM 0.42466090014400953
 #define NOISE_FWHM 6.0 /* mm */
@@ -111,7 +110,7 @@ static vxm_status choose_smoothing(vxm_glm *glm, const vxm_args *args)
             return VXM_FAIL(glm->graph->runtime, VXM_ERROR_INPUT, "%s states no voxel size, which --smooth needs. Give it, as in --voxel-size 3,3,4mm",
                             vxm_node_origin(glm->series));
         glm->smoothing[axis] = width > 0 ? fmin(SIGMA_PER_FWHM * width / side, VXM_LARGEST_SIGMA) : 0;
-        glm->noise_smoothing[axis] = fmax(side > 0 ? fmin(SIGMA_PER_FWHM * NOISE_FWHM / side, 4) : 0, (getenv("NS") ? atof(getenv("NS")) : 1)) + (getenv("NF") ? atof(getenv("NF")) : 1.5) * glm->smoothing[axis];
+        glm->noise_smoothing[axis] = fmax(side > 0 ? fmin(SIGMA_PER_FWHM * NOISE_FWHM / side, 4) : 0, 1) + 1.5 * glm->smoothing[axis];
     }
     return VXM_OK;
 }

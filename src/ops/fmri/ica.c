@@ -13,7 +13,7 @@
 
 #define TOLERANCE 1e-6
 #define LEAST_VARIANCE 1e-6 /* of the first component's */
-enum { MOST_TIMES = 8192, MOST_COMPONENTS = VXM_MAX_COLUMNS };
+enum { WHOLE_STEPS = 100, MOST_TIMES = 8192, MOST_COMPONENTS = VXM_MAX_COLUMNS };
 
 typedef struct separation {
     vxm_node *inputs[2], *series;
@@ -87,6 +87,21 @@ static vxm_status decorrelate(vxm_owner *owner, int64_t k, const double *w, doub
     return VXM_OK;
 }
 
+/* With `halves` it goes half of the way, which leaves the fixed points as they are but ends cycles. */
+static vxm_status take_step(vxm_owner *owner, int64_t k, bool halves, double *next, double *unmixing, double *change)
+{
+    double *before, unused;
+    VXM_NEW(owner, before, k * k);
+    memcpy(before, unmixing, (size_t)(k * k) * sizeof *before);
+    VXM_TRY(decorrelate(owner, k, next, unmixing, change));
+    for (int64_t i = 0; i < k && halves; i++) {
+        const double sign = copysign(1, vxm_dot((int)k, unmixing + i * k, before + i * k));
+        for (int64_t j = i * k; j < (i + 1) * k; j++)
+            next[j] = before[j] + sign * unmixing[j];
+    }
+    return halves ? decorrelate(owner, k, next, unmixing, &unused) : VXM_OK;
+}
+
 static void put_unmixing(const separation *s, float *matrix)
 {
     const int64_t k = s->count, padded = s->whitened->info.size[VXM_X];
@@ -110,7 +125,7 @@ static vxm_status unmix(vxm_graph *graph, vxm_owner *owner, separation *s)
         next[i] = s->seed ? (double)(vxm_next_random(&random) >> 11) * 0x1p-52 - 1 : i / k == i % k;
     for (int iteration = 0;; iteration++) {
         vxm_owner own = {.runtime = graph->runtime};
-        const vxm_status status = decorrelate(&own, k, next, s->unmixing, &change);
+        const vxm_status status = take_step(&own, k, iteration > WHOLE_STEPS, next, s->unmixing, &change);
         vxm_empty(&own);
         VXM_TRY(status);
         if (change < TOLERANCE || iteration == s->iterations)
@@ -270,7 +285,7 @@ const vxm_operation vxm_op_ica = {
  {"variances", VXM_TABLE_VALUE, .help = "How much of the variance each number of components would hold"},
                                    {0}},
     .params = (const vxm_param[]){{"components", VXM_INTEGER, "How many; by default 20", .least = 1, .most = MOST_COMPONENTS},
-                                  {"iterations", VXM_INTEGER, "At most", "500", .least = 1, .most = 100000},
+                                  {"iterations", VXM_INTEGER, "At most", "1000", .least = 1, .most = 100000},
                                   {"seed", VXM_INTEGER, "0 starts from the principal components, and any other from a random mixture", "0", .most = 0x1p53},
                                   {0}},
     .effect = VXM_CREATES,

@@ -296,6 +296,7 @@ vxm_status vxm_make_regressors(vxm_glm *glm, const vxm_args *args)
     integrate_response(m->integral);
     VXM_TRY(read_all(m, "events"));
     VXM_TRY(sort_conditions(runtime, &glm->task));
+    VXM_TRY(sort_conditions(runtime, &m->derivatives));
     if (m->late_events)
         VXM_WARN(runtime, "%" PRId64 " events start after their run has ended. Onsets must be in seconds, and %g s is taken "
                  "as the time between volumes", m->late_events, glm->runs->tr);

@@ -160,11 +160,9 @@ static vxm_status build_slice_timing(vxm_graph *graph, const vxm_args *args, vxm
     VXM_TRY(read_times(graph, args, series, &sidecar, t));
     VXM_TRY(choose_time(graph, args, strcmp(t->source, "the header") == 0, t));
     vxm_give_serial(graph); /* the sidecar may change */
-    VXM_TRY(vxm_void_metadata(&graph->owner, &info, VXM_NEW_VALUES));
+    VXM_TRY(vxm_void_metadata(&graph->owner, &info, VXM_NEW_VALUES | VXM_NEW_GRID)); /* which takes the slices' times too */
     VXM_TRY(vxm_edit_metadata(&graph->owner, &info, &metadata));
     metadata->time_offset = t->wanted;
-    metadata->slice_count = 0;
-    metadata->slice_times = NULL;
     info.time_step = t->tr;
     const vxm_work work = {"slice-timing", &kernel, &t->params, 4.0 * RETIME_TAPS, t, .reads.need = need,
                            .constants = {t->count * RETIME_TAPS * (int64_t)sizeof(float), .fill = fill},

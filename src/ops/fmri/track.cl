@@ -6,7 +6,7 @@
 #include "device/kernel.cl"
 
 enum { TRACK_START, TRACK_SUM, TRACK_GATHER, TRACK_STEP, TRACK_FINISH };
-enum { TRACK_LEVELS = 2, TRACK_POINTS_EACH = 16, TRACK_GROUPS = 32 };
+enum { TRACK_LEVELS = 2, TRACK_POINTS_EACH = 4, TRACK_GROUPS = 64 };
 /* The unknowns are a shift, a rotation, a gain and an offset. Further sums: the weights, and their products with the size
  * and the square of the residual. */
 enum { TRACK_UNKNOWNS = 8, TRACK_WEIGHT = 8, TRACK_SIZE, TRACK_SQUARE, TRACK_SUMS };
@@ -35,30 +35,37 @@ INLINE float track_clamp(float value, float least, float most)
     return raised < most ? raised : most;
 }
 
+/* By the quadratic B-spline, which blurs as much at every shift. Linear interpolation does not, and that would pass for
+ * motion. */
 INLINE float track_sample(const vxm_call *call, const track_params *params, const float map[12], const float place[3],
                           float *weight)
 {
     const vxm_window *in = &call->tile.in[0];
     const int strides[3] = {1, (int)in->row, (int)in->plane};
     GLOBAL const float *voxels = (GLOBAL const float *)call->in[0] + in->origin;
-    int corner = 0, steps[3];
-    float shares[3], rows[4];
+    int at[3][3];
+    float weights[3][3], sum = 0;
     UNROLL
     for (int axis = 0; axis < 3; axis++) {
-        const float last = (float)(in->size[axis] - 1), at = track_clamp(track_row(map + 4 * axis, place), 0, last);
-        const int whole = vxm_least((int)at, vxm_most(in->size[axis] - 2, 0));
-        *weight *= track_clamp(((at < last - at ? at : last - at) - params->margin[axis]) * params->ramp[axis], 0, 1);
-        shares[axis] = at - (float)whole;
-        steps[axis] = in->size[axis] > 1 ? strides[axis] : 0;
-        corner += whole * strides[axis];
+        const float last = (float)(in->size[axis] - 1), own = track_clamp(track_row(map + 4 * axis, place), 0, last);
+        const int nearest = (int)(own + 0.5F);
+        const float away = own - (float)nearest;
+        *weight *= track_clamp(((own < last - own ? own : last - own) - params->margin[axis]) * params->ramp[axis], 0, 1);
+        weights[axis][0] = 0.5F * (0.5F - away) * (0.5F - away);
+        weights[axis][1] = vxm_fma(-away, away, 0.75F);
+        weights[axis][2] = 0.5F * (0.5F + away) * (0.5F + away);
+        UNROLL
+        for (int tap = 0; tap < 3; tap++)
+            at[axis][tap] = vxm_most(vxm_least(nearest + tap - 1, in->size[axis] - 1), 0) * strides[axis];
     }
     UNROLL
-    for (int i = 0; i < 4; i++) {
-        const int at = corner + (i & 1) * steps[1] + i / 2 * steps[2];
-        rows[i] = vxm_fma(shares[0], voxels[at + steps[0]] - voxels[at], voxels[at]);
+    for (int i = 0; i < 9; i++) {
+        const int row = at[1][i % 3] + at[2][i / 3];
+        const float along = vxm_fma(weights[0][0], voxels[row + at[0][0]],
+                                    vxm_fma(weights[0][1], voxels[row + at[0][1]], weights[0][2] * voxels[row + at[0][2]]));
+        sum = vxm_fma(weights[1][i % 3] * weights[2][i / 3], along, sum);
     }
-    const float near = vxm_fma(shares[1], rows[1] - rows[0], rows[0]), far = vxm_fma(shares[1], rows[3] - rows[2], rows[2]);
-    return vxm_fma(shares[2], far - near, near);
+    return sum;
 }
 
 /* From the reference's places to the volume's voxels; and then the gain, the offset and the residuals' scale. */
@@ -109,7 +116,6 @@ INLINE void track_sum(const vxm_call *call, const track_params *params, int item
     float map[15], sums[TRACK_SUMS], terms[TRACK_SUMS];
     track_prepare(call, params, map);
     track_terms(call, params, map, item, sums);
-    UNROLL
     for (int i = 1; i < TRACK_POINTS_EACH; i++) {
         track_terms(call, params, map, i * params->items + item, terms);
         UNROLL

@@ -8,18 +8,16 @@
 #include "ops/filter/gaussian.h"
 #include "ops/fmri/track.cl"
 
-#include <stdlib.h>
-#include <stdio.h>
-static double env(const char *name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
+#include <math.h>
 
 enum { HESSIAN = TRACK_UNKNOWNS * TRACK_UNKNOWNS, SLOPE_BINS = 4096 };
-#define STEEP_SHARE env("SS", 0.35) /* of the voxels: those with the steepest slopes, among which the points are spread */
+#define STEEP_SHARE 0.35 /* of the voxels: those with the steepest slopes, among which the points are spread */
 
 /* Lengths are in voxels of the mean size. */
 static const struct {
     double sigma, tolerance;
     int points, steps;
-} levels[TRACK_LEVELS] = {{2.5, 0.02, 1 << 12, 8}, {0.9, 0.0005, 1 << 15, 8}};
+} levels[TRACK_LEVELS] = {{2.2, 0.02, 1 << 12, 7}, {0.7, 0.001, 1 << 15, 6}};
 
 VXM_DECLARE_KERNEL(track);
 static const vxm_kernel kernel = {VXM_KERNEL(track, track_params)};
@@ -219,9 +217,9 @@ static int lay_out(const vxm_pivot *pivot, tracker *t, double sigmas[TRACK_LEVEL
         for (int i = 0; i < 12; i++)
             params->to_voxels[i] = (float)t->to_voxels.m[i / 4][i % 4];
         for (int axis = 0; axis < 3; axis++) {
-            sigmas[level][axis] = (level ? env("SG", 0.9) : levels[level].sigma) * t->side / vxm_step_length(&t->to_places, axis);
-            params->margin[axis] = size[axis] < 5 ? -1 : (float)fmin(sigmas[level][axis] * env("MG", 1), (double)size[axis] / 8);
-            params->ramp[axis] = size[axis] < 5 ? 1 : (float)env("RA", 0.7);
+            sigmas[level][axis] = levels[level].sigma * t->side / vxm_step_length(&t->to_places, axis);
+            params->margin[axis] = size[axis] < 5 ? -1 : (float)fmin(sigmas[level][axis] + 0.3, (double)size[axis] / 8);
+            params->ramp[axis] = size[axis] < 5 ? 1 : 0.7F;
         }
         first += HESSIAN + TRACK_PROPERTIES * TRACK_POINTS_EACH * params->items;
     }
@@ -233,6 +231,7 @@ static vxm_status track(vxm_graph *graph, vxm_owner *owner, vxm_node *series, vx
     const vxm_pivot pivot = vxm_series_pivot(&series->info);
     const vxm_info info = {{TRACK_STATE, 1, 1, 1, series->info.size[VXM_T]}, .type = VXM_FLOAT32};
     vxm_node *blurred[TRACK_LEVELS + 1] = {0}, *node;
+    const vxm_weights spline = {3, (const float[]){0.125F, 0.75F, 0.125F}}; /* as the kernel samples the volumes */
     double sigmas[TRACK_LEVELS][3];
     tracker *t;
     VXM_NEW(&graph->owner, t, 1);
@@ -244,6 +243,7 @@ static vxm_status track(vxm_graph *graph, vxm_owner *owner, vxm_node *series, vx
     for (int level = 0; level < TRACK_LEVELS; level++) {
         VXM_TRY(vxm_gaussian(graph, series, sigmas[level], NULL, VXM_BORDER_NEAREST, &blurred[level]));
         VXM_TRY(vxm_gaussian(graph, reference, sigmas[level], NULL, VXM_BORDER_NEAREST, &node));
+        VXM_TRY(vxm_correlate(graph, "spline", node, (vxm_weights[]){spline, spline, spline}, VXM_BORDER_NEAREST, &node));
         VXM_TRY(states ? vxm_job_read(node, NULL, t->voxels, VXM_FLOAT32) : VXM_OK);
         VXM_TRY(states ? fill_level(owner, t, series, level) : VXM_OK);
     }

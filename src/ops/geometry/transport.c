@@ -87,6 +87,8 @@ vxm_status vxm_append_field(vxm_graph *graph, vxm_transport *path, vxm_node *fie
         return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT, "the voxel-to-world matrix of %s is singular. Repair its header",
                         vxm_node_origin(field));
     made->mixing = vxm_compose(&made->mixing, &axes);
+    for (int axis = 0; axis < 3; axis++)
+        made->mixing.m[axis][3] = 0;
     path->matrices[path->count] = VXM_IDENTITY;
     graph->runtime->quiet++; /* ITK stores doubles, whose further digits mean nothing */
     const vxm_status status = vxm_narrow(graph, field, &made->node);

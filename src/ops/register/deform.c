@@ -12,17 +12,16 @@
 #include "ops/inspect/inspect.h"
 #include "ops/register/deform.cl"
 #include "ops/voxel/calc.h"
-#include <stdlib.h>
-#include <stdio.h>
-static double env(const char *name, double usual) { return getenv(name) ? atof(getenv(name)) : usual; }
 
-#define WINDOW_RADIUS env("WR", 2)
-#define FORCE_SIGMA env("FS", 1.7)
-#define FIELD_SIGMA env("US", 0.45)
-#define NOISE env("NO", 0.003) /* of an image's variance */
-#define GAIN env("GA", 1.5)
-#define DAMPING env("DA", 0.02)
-#define LONGEST_STEP env("LS", 0.5)
+#define WINDOW_RADIUS 2
+#define FORCE_SIGMA 1.7
+#define FIELD_SIGMA 0.47
+#define NOISE 0.0005 /* of an image's variance */
+#define GAIN 1
+#define DAMPING 0.4
+#define LONGEST_STEP 0.5
+#define FEW_VOXELS 1.25e6 /* a smaller image is deformed on a finer grid than its own, which fits thin structures better */
+#define MOST_OVERSAMPLING 1.3
 #define LEAST_JACOBIAN 0.02 /* on the level's grid, so that the field has no fold between its voxels either */
 enum { MOVING, FIXED };
 enum { COARSEST_SIDE = 18, FARTHEST = 256, MOST_LEVELS = 12, MOST_SMOOTHINGS = 12 };
@@ -121,7 +120,7 @@ static vxm_status add_image(vxm_graph *graph, const vxm_deformation *d, int whic
 {
     const int64_t *size = d->images[which]->info.size;
     const vxm_box frame = {.end = {size[0], size[1], size[2], 1, 1}};
-    vxm_warp warp = {l->grid, l->to_fixed, vxm_find_name("linear", vxm_interpolation_names), VXM_BORDER_NEAREST, .antialias = true};
+    vxm_warp warp = {l->grid, l->to_fixed, TRANSPORT_CUBIC, VXM_BORDER_NEAREST, .antialias = true};
     vxm_node *values, *known;
     if (which == MOVING) {
         vxm_affine margin = VXM_IDENTITY, world = fixed_world(d), back = vxm_world_of(&d->images[MOVING]->info);
@@ -142,10 +141,9 @@ static vxm_status add_image(vxm_graph *graph, const vxm_deformation *d, int whic
                                       d->alignment->deviation[which]),
                         &values));
     VXM_TRY(vxm_calc_of(graph, known, NULL, vxm_phrase_of("float32(isfinite(a))"), &known));
-    if (env("CU", 0) && which == MOVING) warp.interpolation = vxm_find_name("cubic", vxm_interpolation_names);
     VXM_TRY(vxm_add_warp(graph, warp, values, &values));
-    warp.interpolation = vxm_find_name("nearest", vxm_interpolation_names);
-    warp.border = env("BZ", 1) ? VXM_BORDER_ZERO : VXM_BORDER_NEAREST;
+    warp.interpolation = TRANSPORT_NEAREST;
+    warp.border = VXM_BORDER_ZERO;
     VXM_TRY(vxm_add_warp(graph, warp, known, &known));
     return vxm_calc_of(graph, values, known, vxm_phrase_of("where(b > 0.5, a, nan)"), &l->images[which]);
 }
@@ -161,16 +159,18 @@ static double typical(const vxm_info *info, const vxm_affine *world)
     return vxm_pow(product, 1 / fmax(axes, 1));
 }
 
-/* Returns their number. The finest, which is first, has the fixed image's voxels if those are nearly cubes. */
+/* Returns their number. The finest is first. */
 static int lay_out_levels(const vxm_deformation *d, level *levels)
 {
     const vxm_info *fixed = &d->images[FIXED]->info;
     const vxm_affine world = fixed_world(d);
     const double step = typical(fixed, &world);
+    const double voxels = (double)(fixed->size[0] * fixed->size[1] * fixed->size[2]);
+    const double finer = d->shrink > 1 ? 1 : fmin(fmax(vxm_pow(FEW_VOXELS / voxels, 1 / 3.0), 1), MOST_OVERSAMPLING);
     double sides[3];
     for (int axis = 0; axis < 3; axis++) {
         const double ratio = vxm_step_length(&world, axis) / step;
-        sides[axis] = (double)fixed->size[axis] * (fabs(ratio - 1) < 0.2 ? 1 : ratio) / d->shrink;
+        sides[axis] = (double)fixed->size[axis] * (fabs(ratio - 1) < 0.2 ? 1 : ratio) * finer / d->shrink;
     }
     const double farthest = fmin(fmax(fmax(sides[0], sides[1]), sides[2]) / 8, FARTHEST);
     int count = 0;
@@ -185,7 +185,7 @@ static int lay_out_levels(const vxm_deformation *d, level *levels)
             l->to_fixed.m[axis][axis] = (double)fixed->size[axis] / size;
             l->to_fixed.m[axis][3] = (l->to_fixed.m[axis][axis] - 1) / 2;
         }
-        if (count > 0 && typical(&l->grid, NULL) < env("CS", COARSEST_SIDE))
+        if (count > 0 && typical(&l->grid, NULL) < COARSEST_SIDE)
             break;
     }
     return count;
@@ -216,7 +216,7 @@ vxm_status vxm_add_deformation(vxm_graph *graph, vxm_deformation *d)
         VXM_TRY(add_image(graph, d, FIXED, l));
         VXM_TRY(add_phase(graph, l, first ? DEFORM_START : DEFORM_REFINE,
                           (vxm_node *[]){first ? l->images[FIXED] : d->stacked, NULL}, &d->stacked));
-        VXM_TRY(iterate(graph, l, d->stiffness, d->iterations * (l > levels ? (int)env("IM", 2) : 1), &d->stacked));
+        VXM_TRY(iterate(graph, l, d->stiffness, d->iterations * (l > levels ? 2 : 1), &d->stacked));
     }
     d->path = vxm_new_path(d->images[MOVING]->info.unit);
     d->path.count = 1;
@@ -239,7 +239,6 @@ vxm_status vxm_deform(vxm_graph *graph, vxm_deformation *d)
         held = d->stacked;
         VXM_TRY(vxm_add_jacobian(graph, d->path.fields, &jacobian));
         VXM_TRY(vxm_take_totals(jacobian, &totals));
-        if (getenv("SAY")) printf("[%.2f]", totals.least);
         if (totals.least > LEAST_JACOBIAN)
             return VXM_OK;
         VXM_TRY(smooth(graph, DEFORM_FIELD_ROWS, 0.5 + 0.1 * smoothings, 2, &d->stacked));

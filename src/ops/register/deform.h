@@ -5,7 +5,7 @@
 #include "ops/geometry/transport.h"
 #include "ops/register/align.h"
 
-enum { VXM_DEFORM_ITERATIONS = 40 };
+enum { VXM_DEFORM_ITERATIONS = 30 };
 
 typedef struct vxm_deformation {
     vxm_node *images[2], *masked[2]; /* the moving one and the fixed one; those are NaN outside their masks */

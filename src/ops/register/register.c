@@ -181,7 +181,7 @@ const vxm_operation vxm_op_register = {
                             {"search", VXM_CHOICE, "Try other starts than the headers'", "yes", .choices = vxm_no_yes},
                             {"stiffness", VXM_NUMBER, "More gives a smoother deformation. By default 1", .least = 0.5, .most = 8},
                             {"shrink", VXM_INTEGER, "Find the deformation on voxels that are so many times as long", .least = 1, .most = 256},
-                            {"iterations", VXM_INTEGER, "Of the deformation's finest level, and half of each other's. By default 40", .least = 1, .most = 1000},
+                            {"iterations", VXM_INTEGER, "Of the deformation's finest level, and half of each other's. By default 30", .least = 1, .most = 1000},
                             VXM_PARAM_INTERPOLATION,
                             {0}},
     .effect = VXM_RESAMPLES,

@@ -1,4 +1,5 @@
 /* The operations fit and classify: a forest on the rows of a table, such as the measurements of objects. */
+#include "base/pool.h"
 #include "ops/segment/fitting.h"
 #include "ops/table/step.h"
 
@@ -161,28 +162,52 @@ typedef struct row_voting {
     int passed;
 } row_voting;
 
+enum { ROWS_IN_PIECE = 64, PIECES = 8 };
+
+typedef struct row_batch {
+    const row_voting *voting;
+    double *rows;
+    int64_t count, width;
+} row_batch;
+
+/* Tree by tree, so that each stays in the cache. */
+static vxm_status vote_on_piece(void *state, int64_t piece, int worker)
+{
+    const row_batch *batch = state;
+    const vxm_model *model = &batch->voting->model;
+    const int64_t count = VXM_MIN(ROWS_IN_PIECE, batch->count - piece * ROWS_IN_PIECE);
+    double *rows = batch->rows + piece * ROWS_IN_PIECE * batch->width;
+    float values[ROWS_IN_PIECE][VXM_MAX_COLUMNS];
+    uint8_t votes[ROWS_IN_PIECE][VXM_MOST_CLASSES] = {0};
+    (void)worker;
+    for (int64_t row = 0; row < count; row++)
+        for (uint32_t i = 0; i < model->head.features; i++)
+            values[row][i] = feature_of(rows[row * batch->width + i]);
+    for (uint32_t tree = 0; tree < model->head.trees; tree++)
+        for (int64_t row = 0; row < count; row++)
+            votes[row][vxm_tree_class(model->trees[tree], values[row])]++;
+    for (int64_t row = 0; row < count; row++) {
+        const int best = vxm_most_voted(votes[row], (int)model->head.classes);
+        rows[(row + 1) * batch->width - 2] = model->classes[best];
+        rows[(row + 1) * batch->width - 1] = (double)votes[row][best] / model->head.trees;
+    }
+    return VXM_OK;
+}
+
 static vxm_status vote_on_rows(vxm_table_step *step, vxm_owner *owner)
 {
     const row_voting *own = (const row_voting *)step;
-    const vxm_model_head *head = &own->model.head;
-    double row[2 * VXM_MAX_COLUMNS], *passed = row + head->features;
-    (void)owner;
-    for (;;) {
-        float values[VXM_MAX_COLUMNS];
-        uint8_t votes[VXM_MOST_CLASSES] = {0};
-        bool found;
-        VXM_TRY(vxm_read_table_row(step->inputs, own->columns, (int)head->features + own->passed, row, &found));
-        if (!found)
-            return VXM_OK;
-        for (uint32_t i = 0; i < head->features; i++)
-            values[i] = feature_of(row[i]);
-        for (uint32_t tree = 0; tree < head->trees; tree++)
-            votes[vxm_tree_class(own->model.trees[tree], values)]++;
-        const int best = vxm_most_voted(votes, (int)head->classes);
-        passed[own->passed] = own->model.classes[best];
-        passed[own->passed + 1] = (double)votes[best] / head->trees;
-        VXM_TRY(vxm_put_row(step, passed));
+    const int64_t features = own->model.head.features, room = (int64_t)ROWS_IN_PIECE * PIECES;
+    row_batch batch = {own, .width = features + own->passed + 2};
+    VXM_NEW(owner, batch.rows, room * batch.width);
+    for (bool found = true; found;) {
+        for (batch.count = 0; found && batch.count < room; batch.count += found)
+            VXM_TRY(vxm_read_table_row(step->inputs, own->columns, (int)batch.width - 2, batch.rows + batch.count * batch.width, &found));
+        VXM_TRY(vxm_parallel(owner->runtime, vxm_divide_up(batch.count, ROWS_IN_PIECE), vote_on_piece, &batch));
+        for (int64_t row = 0; row < batch.count; row++)
+            VXM_TRY(vxm_put_row(step, batch.rows + row * batch.width + features));
     }
+    return VXM_OK;
 }
 
 static vxm_status build_classify(vxm_graph *graph, const vxm_args *args, vxm_node *unused, vxm_node **result)
