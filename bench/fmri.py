@@ -56,9 +56,16 @@ def save_brain(stem: Path, image: Path, labels: Path, halves: bool) -> None:
     halving = np.array([[2, 0, 0, 0.5], [0, 2, 0, 0.5], [0, 0, 2, 0.5], [0, 0, 0, 1]])
     if halves:
         size = np.array(t1.voxels.shape) // 2
-        t1 = Volume(ndimage.affine_transform(ndimage.gaussian_filter(t1.voxels, 0.7), halving, 0, size, order=1), t1.world @ halving)
+        t1 = Volume(
+            ndimage.affine_transform(ndimage.gaussian_filter(t1.voxels, 0.7), halving, 0, size, order=1),
+            t1.world @ halving,
+        )
     save(image, t1.voxels, t1.world)
-    save(labels, Volume.load(Path(f"{stem}_labels.nii.gz")).voxels.astype("u2"), Volume.load(Path(f"{stem}_labels.nii.gz")).world)
+    save(
+        labels,
+        Volume.load(Path(f"{stem}_labels.nii.gz")).voxels.astype("u2"),
+        Volume.load(Path(f"{stem}_labels.nii.gz")).world,
+    )
 
 
 def dice(one: Path, other: Path) -> float:
@@ -69,17 +76,36 @@ def dice(one: Path, other: Path) -> float:
 
 def _register(bench: Bench, device: str) -> None:
     stems, on_cpu = brains(), device == "cpu"
-    fixed, moving, wanted, labels, field, ours = (bench.folder / f"{name}.nii" for name in ("fixed", "moving", "wanted", "labels", "field", "ours"))
+    fixed, moving, wanted, labels, field, ours = (
+        bench.folder / f"{name}.nii" for name in ("fixed", "moving", "wanted", "labels", "field", "ours")
+    )
     for stem in stems[1:]:
         save_brain(stems[0], fixed, wanted, on_cpu)
         save_brain(stem, moving, labels, on_cpu)
-        line = "register", moving, fixed, ours, "--model", "nonlinear", "--save-transform", field, "--device", device, "--force"
+        line = (
+            "register",
+            moving,
+            fixed,
+            ours,
+            "--model",
+            "nonlinear",
+            "--save-transform",
+            field,
+            "--device",
+            device,
+            "--force",
+        )
         seconds = median_seconds(lambda line=line: bench.run(*line), 3)  # type: ignore[misc]
         bench.run("jacobian", field, ours, "--force")
         least = Volume.load(ours).voxels.min()
         bench.run("warp", labels, ours, "--transform", field, "--like", wanted, "--interpolation", "nearest", "--force")
         case, score = f"{stem.name} to {stems[0].name} at {1 + on_cpu} mm", dice(ours, wanted)
-        show(case, f"{seconds:.2f} s, Dice {score:.3f}, least Jacobian {least:.2f}", least > 0 and (on_cpu or seconds < 1), "no fold" if on_cpu else "1 s")
+        show(
+            case,
+            f"{seconds:.2f} s, Dice {score:.3f}, least Jacobian {least:.2f}",
+            least > 0 and (on_cpu or seconds < 1),
+            "no fold" if on_cpu else "1 s",
+        )
         if on_cpu and (theirs := ants_seconds(bench.folder, SYN)):
             show_speed(case, seconds, "ANTs", theirs, 15)
             peer = dice(bench.folder / "theirs.nii", wanted)
@@ -102,13 +128,37 @@ def known_motion(bench: Bench) -> None:
     epi, rng, folder = Volume.load(Path(os.environ["EPI"])), np.random.default_rng(1), bench.folder
     epi = Volume(epi.voxels.reshape(*epi.voxels.shape[:3], -1)[..., 0], epi.world)
     brain, centre = epi.voxels > epi.voxels.mean(), epi.points().mean((0, 1, 2))
-    poses = [motion(shift=centre) @ motion(*rng.uniform(-2, 2, (2, 3)) * (t != 20)) @ motion(shift=-centre) for t in range(41)]
-    series = np.stack([ndimage.affine_transform(epi.voxels, np.linalg.inv(pose @ epi.world) @ epi.world, mode="nearest") for pose in poses], -1)
-    save_series(folder / "bold.nii", (series + rng.normal(0, 0.02 * epi.voxels[brain].mean(), series.shape)).astype("f4"), epi.world)
-    line = "motion-correct", folder / "bold.nii", folder / "still.nii", "--matrices", folder / "found.csv", "--device", "cpu", "--force"
+    poses = [
+        motion(shift=centre) @ motion(*rng.uniform(-2, 2, (2, 3)) * (t != 20)) @ motion(shift=-centre)
+        for t in range(41)
+    ]
+    series = np.stack(
+        [
+            ndimage.affine_transform(epi.voxels, np.linalg.inv(pose @ epi.world) @ epi.world, mode="nearest")
+            for pose in poses
+        ],
+        -1,
+    )
+    save_series(
+        folder / "bold.nii",
+        (series + rng.normal(0, 0.02 * epi.voxels[brain].mean(), series.shape)).astype("f4"),
+        epi.world,
+    )
+    line = (
+        "motion-correct",
+        folder / "bold.nii",
+        folder / "still.nii",
+        "--matrices",
+        folder / "found.csv",
+        "--device",
+        "cpu",
+        "--force",
+    )
     seconds, points = median_seconds(lambda: bench.run(*line), 3), epi.points()[brain]
     found = pd.read_csv(folder / "found.csv").to_numpy().reshape(-1, 3, 4)
-    error = np.mean([np.linalg.norm(moved(a, points) - moved(b, points), axis=1).mean() for a, b in zip(found, poses, strict=True)])
+    error = np.mean(
+        [np.linalg.norm(moved(a, points) - moved(b, points), axis=1).mean() for a, b in zip(found, poses, strict=True)]
+    )
     show(f"known motion of {len(poses)} volumes", f"{seconds:.2f} s, {error:.3f} mm", bool(error < 0.05), "0.05 mm")
     if theirs := ants_seconds(folder, MOTION):
         show_speed("known motion", seconds, "ANTs", theirs, 10)
@@ -125,7 +175,9 @@ def save_long_run(path: Path, size: tuple[int, int, int], count: int) -> None:
 
     def fill(z: int) -> None:
         plane = np.stack([frames[t // 10 % 12][..., z] for t in range(count)], -1)
-        voxels[:, :, z] = 100 + plane * (1 + spot[:, :, z, None] * course) + 15 * noise(np.random.default_rng(z), plane.shape)
+        voxels[:, :, z] = (
+            100 + plane * (1 + spot[:, :, z, None] * course) + 15 * noise(np.random.default_rng(z), plane.shape)
+        )
 
     with ThreadPoolExecutor() as threads:
         list(threads.map(fill, range(size[2])))
@@ -137,7 +189,9 @@ def by_nilearn(folder: Path) -> Array:
     from nilearn.maskers import NiftiMasker
 
     events, mask = pd.read_csv(folder / "events.tsv", sep="\t"), folder / "fit_mask.nii.gz"
-    model = FirstLevelModel(TR, hrf_model="spm", high_pass=1 / 128, mask_img=NiftiMasker(mask).fit(), n_jobs=-1).fit(folder / "raw.nii", events)
+    model = FirstLevelModel(TR, hrf_model="spm", high_pass=1 / 128, mask_img=NiftiMasker(mask).fit(), n_jobs=-1).fit(
+        folder / "raw.nii", events
+    )
     return np.asarray(model.compute_contrast("faces", output_type="stat").get_fdata())
 
 
@@ -145,7 +199,19 @@ def _first_level(bench: Bench, device: str, size: tuple[int, int, int], count: i
     folder, case = bench.folder, f"{'x'.join(map(str, size))}x{count}"
     save_long_run(folder / "raw.nii", size, count)
     events = save_events(folder / "events.tsv", blocks(count * TR))
-    line = "glm", folder / "raw.nii", "--events", events, "--test", "faces", "-o", folder / "fit", "--device", device, "--force"
+    line = (
+        "glm",
+        folder / "raw.nii",
+        "--events",
+        events,
+        "--test",
+        "faces",
+        "-o",
+        folder / "fit",
+        "--device",
+        device,
+        "--force",
+    )
     seconds = median_seconds(lambda: bench.run(*line), 2)
     (folder / "steps.vxm").write_text(
         "moved = raw | motion-correct\n"
@@ -153,7 +219,18 @@ def _first_level(bench: Bench, device: str, size: tuple[int, int, int], count: i
         "still = timed | warp motion=(moved | matrices) interpolation=cubic border=nearest\n"
         "map = still | glm events=events confounds=(moved | parameters) test=faces smooth=5 | tstat1\n"
     )
-    line2 = "run", "--script", folder / "steps.vxm", f"raw={folder}/raw.nii", f"events={events}", "-o", folder / "t.nii", "--device", device, "--force"
+    line2 = (
+        "run",
+        "--script",
+        folder / "steps.vxm",
+        f"raw={folder}/raw.nii",
+        f"events={events}",
+        "-o",
+        folder / "t.nii",
+        "--device",
+        device,
+        "--force",
+    )
     whole = median_seconds(lambda: bench.run(*line2), 2)
     if not Volume.load(folder / "t.nii").voxels.max() > 8:
         raise RuntimeError("the response was not found")

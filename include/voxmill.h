@@ -147,8 +147,8 @@ VXM_API vxm_status vxm_schema(vxm_context *context, const char *operation, const
 /* ---- Volumes ---- */
 
 /* Reads the header of a file. Options: axes, voxel-size, region, channel, time, raw, stored-type; kind
- * (intensities, mask or labels), for one that is not marked as what it is; time-step, in seconds; unit; and placement,
- * which is a space and then the 12 numbers of its matrix by rows, with commas between. */
+ * (intensities, mask or labels), for one that is not marked as what it is; time-step and time-offset, in seconds;
+ * unit; and placement, which is a space and then the 12 numbers of its matrix by rows, with commas between. */
 VXM_API vxm_status vxm_open(vxm_context *context, const char *path, const char *const *options, vxm_volume **volume);
 /* The same for a file that will be paired with another. If it is stored in another orientation, a region means the same
  * voxels of both. */
@@ -177,6 +177,8 @@ VXM_API vxm_status vxm_wrap_bytes(vxm_context *context, const char *name, vxm_va
 /* Volumes made from this one stay valid. NULL is allowed. */
 VXM_API void vxm_release(vxm_volume *volume);
 VXM_API const vxm_info *vxm_describe(const vxm_volume *volume);
+/* The time of its first time point, in seconds. */
+VXM_API double vxm_time_offset(const vxm_volume *volume);
 /* JSON text, valid until the next call on the context, as `voxmill info --json` prints it. */
 VXM_API vxm_status vxm_inspect(vxm_volume *image, const char **json);
 VXM_API vxm_value_type vxm_type_of_value(const vxm_volume *volume);

@@ -227,11 +227,7 @@ def list_function(facts: Facts) -> tuple[str, str]:
     is_set = facts["outputs"][0]["type"] == "results"
     of_images = [one for one in facts["inputs"] if one["list"] and one["type"] == "image"]
     lists = [argument_of(one) for one in of_images]
-    values = [
-        argument_of(one)
-        for one in (*facts["inputs"], *facts["parameters"])
-        if one not in of_images
-    ]
+    values = [argument_of(one) for one in (*facts["inputs"], *facts["parameters"]) if one not in of_images]
     values += [Argument(one["name"], "Path", f"A file for this output: {one['help']}") for one in facts["outputs"][1:]]
     if is_set:
         path = Argument("root", "Path", "What the names of the files start with")

@@ -69,6 +69,7 @@ class Source:
     space: int = 0  # 0 if only the steps' lengths are known
     unit: str | None = None
     time_step: float = 0.0
+    time_offset: float = 0.0
     history: History = field(default_factory=History)
 
 
@@ -164,6 +165,7 @@ def from_nibabel(image: Any) -> Source:
         length, time = map(unit_named, header.get_xyzt_units())
         source.unit = length if length in METRES else None
         seconds = SECONDS.get(time, float(time == "unknown" and zooms[3] != 1))  # writers put 1 for "unknown"
+        source.time_offset = float(header["toffset"]) * SECONDS.get(time, float(time == "unknown"))
         source.kind = "labels" if header["intent_code"] == LABEL_INTENT else None
         stated = int(header["sform_code"]) or int(header["qform_code"])
         source.space = stated or (0 if np.array_equal(matrix, header.get_base_affine()) else SCANNER)
@@ -232,6 +234,7 @@ def from_result(array: NDArray[Any], place: Place, axes: str) -> Source:
     names = place.axes + "z" * ("z" not in place.axes)
     source.steps = {names.index(axis): step for axis, step in zip("xyz", columns, strict=True) if step.any()}
     source.unit, source.time_step, source.history = place.unit, place.time_step, place.history
+    source.time_offset = place.time_offset
     return source
 
 
@@ -277,6 +280,7 @@ def options_of(source: Source) -> dict[str, str]:
     options = {"kind": source.kind} if source.kind else {}
     if source.time_step > 0 and "t" in axes:
         options["time-step"] = plain_text(source.time_step)
+        options |= {"time-offset": plain_text(source.time_offset)} if abs(source.time_offset) > 0 else {}
     names = axes + "".join(axis for axis in "xyz" if axis not in axes)
     steps = {names[dimension]: step for dimension, step in source.steps.items()}
     sizes = dict(zip(axes, source.array.shape, strict=True))

@@ -9,15 +9,18 @@ import numpy as np
 
 from . import _values, _volume
 from ._arrays import dimension_names, stated_axes
+from ._boxes import is_a
 from ._errors import UsageError, UsageTypeError
 from ._library import session
 from ._places import place_of
-from ._recipes import Recipe, applied, from_matrix, table_recipe
+from ._recipes import Recipe, applied, from_matrix, numbers_recipe, table_recipe
 from ._schema import SCHEMA
 from ._text import is_list, is_path, path_text, plain_text, region_text, spatial, triple_text, voxel_size_text
 
 Facts = dict[str, Any]  # an entry of the schema
 IMAGES = ("image", "labels")
+PLAIN_TABLES = ("times", "confounds", "design")  # which need no header
+FIELD_INTENTS = (0, 1007)
 TRIPLES = ("lengths", "whole-lengths", "integers", "numbers")
 
 
@@ -124,7 +127,9 @@ def rows_of(table: Any) -> Any:
 def matrix_of(transform: Any) -> tuple[float, ...]:
     matrix = np.asarray(transform)
     if matrix.dtype.kind not in "uif" or matrix.shape not in ((3, 4), (4, 4)):
-        raise UsageTypeError("transform must be a 4x4 matrix, a Transform or the path of a text file")
+        raise UsageTypeError(
+            "transform must be a 4x4 matrix, a Transform, a displacement field with its placement, or the path of a file"
+        )
     if len(matrix) == 4 and not np.allclose(matrix[3], (0, 0, 0, 1), rtol=0, atol=1e-6):
         raise UsageError(
             f"the transform's last row is {matrix[3]}, but must be 0 0 0 1. If it holds the shift, transpose the matrix"
@@ -132,10 +137,25 @@ def matrix_of(transform: Any) -> tuple[float, ...]:
     return tuple(map(float, matrix[:3].ravel()))
 
 
+def is_plain_numbers(value: Any) -> bool:
+    return (type(value) is np.ndarray or isinstance(value, list | tuple)) and np.asarray(value).dtype.kind in "buif"
+
+
+def is_field(value: Any) -> bool:
+    """Only an image that states its placement can be a displacement field."""
+    if is_a(value, "nibabel.nifti1", "Nifti1Pair") and value.header["intent_code"] not in FIELD_INTENTS:
+        raise UsageTypeError("the field's intent is not that of register and ITK. Give the path of its file")
+    return bool(place_of(value)) or is_a(value, "nibabel.nifti1", "Nifti1Pair") or is_a(value, "SimpleITK", "Image")
+
+
 def value_recipe(facts: Facts, value: Any) -> Recipe:
     """Of an input that is no image and no file."""
     if isinstance(value, _values.Lazy):
         return value._recipe
+    if facts["type"] == "table" and facts["name"] in PLAIN_TABLES and is_plain_numbers(value):
+        return numbers_recipe(facts["name"], np.asarray(value))
+    if facts["type"] == "transform" and is_field(value):
+        return as_volume(value)._recipe
     if facts["type"] == "table":
         return table_recipe(facts["name"], rows_of(value))
     if facts["type"] == "transform":

@@ -45,6 +45,7 @@ class Info(ctypes.Structure):
 
 c.vxm_version.restype = c.vxm_message.restype = ctypes.c_char_p
 c.vxm_describe.restype = ctypes.POINTER(Info)
+c.vxm_time_offset.restype = ctypes.c_double
 c.vxm_column_names.restype = c.vxm_output_names.restype = ctypes.POINTER(ctypes.c_char_p)
 c.vxm_column_words.restype = ctypes.POINTER(ctypes.c_char_p)
 c.vxm_kept_values.restype = ctypes.c_void_p

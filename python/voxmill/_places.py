@@ -29,8 +29,12 @@ class Place(NamedTuple):
     spacing: dict[str, float]  # 0 where unknown
     unit: str | None
     time_step: float
+    time_offset: float
     space: int
     world: NDArray[np.float64] | None
+
+    def later(self, time_points: int) -> Place:
+        return self._replace(time_offset=self.time_offset + time_points * self.time_step)
 
     def cut(self, first: dict[str, int]) -> Place:
         """Of a box that starts at `first`."""
@@ -70,7 +74,8 @@ def place_of(array: Any) -> Place | None:
     if min(array.strides) < 0:
         return place._replace(world=None, history=place.history._replace(moved=True))
     sizes = dict(zip(noted.order, owner.shape, strict=True))
-    if all(size == sizes[axis] for axis, size in zip(place.axes, array.shape, strict=True) if axis in "xyz"):
-        return place
-    first = np.unravel_index((array.ctypes.data - owner.ctypes.data) // owner.itemsize, owner.shape)
-    return place.cut(dict(zip(noted.order, map(int, first), strict=True)))
+    index = np.unravel_index((array.ctypes.data - owner.ctypes.data) // owner.itemsize, owner.shape)
+    first = dict(zip(noted.order, map(int, index), strict=True))
+    place = place.later(first.get("t", 0))
+    whole = all(size == sizes[axis] for axis, size in zip(place.axes, array.shape, strict=True) if axis in "xyz")
+    return place if whole else place.cut(first)

@@ -137,6 +137,13 @@ def table_recipe(name: str, rows: Any) -> Recipe:
     return Recipe(from_csv, name, text.getvalue(), True)
 
 
+def numbers_recipe(name: str, numbers: NDArray[Any]) -> Recipe:
+    """Of a table without a header. One dimension is a column."""
+    text = io.StringIO()
+    np.savetxt(text, numbers, "%.17g", ",")
+    return Recipe(from_csv, name, text.getvalue(), False)
+
+
 def from_matrix(name: str, numbers: Sequence[float], s: Session) -> Handle:
     return s.make(c.vxm_wrap_transform, encode(name), (ctypes.c_double * 12)(*numbers))
 

@@ -154,6 +154,7 @@ class Volume(Lazy, Operations, Operators, Reductions):
             self._matrix = [list(row) for row in forms[0].matrix] if forms else None
             self._space: int = forms[0].space if forms and not info.origin_only else 0
             self._time_step: float = info.time_step
+            self._time_offset: float = c.vxm_time_offset(recipe.handle().pointer)
         for axis in AXES[::-1]:
             if self._sizes[axis] > 1 and axis not in axes:
                 place = min((axes.index(one) for one in AXES[AXES.index(axis) :] if one in axes), default=len(axes))
@@ -172,7 +173,9 @@ class Volume(Lazy, Operations, Operators, Reductions):
 
     def _place(self, first: dict[str, int], sizes: dict[str, int]) -> Place:
         world = self.world if self._space and not self._history.mirrored else None
-        place = Place(self._axes, self._history, self._spacing, self.unit, self._time_step, self._space, world)
+        times = self._time_step, self._time_offset
+        place = Place(self._axes, self._history, self._spacing, self.unit, *times, self._space, world)
+        place = place.later(first.get("t", 0))
         return place if all(sizes[axis] == self._sizes[axis] for axis in "xyz") else place.cut(first)
 
     @staticmethod

@@ -1,5 +1,6 @@
 /* The public calls that look at a volume: what it is, its statistics, and how it differs from another. */
 #include "ops/inspect/inspect.h"
+#include "base/metadata.h"
 #include "io/text/csv_write.h"
 
 #include "api/context.h"
@@ -11,6 +12,11 @@
 const vxm_info *vxm_describe(const vxm_volume *volume)
 {
     return &volume->info;
+}
+
+double vxm_time_offset(const vxm_volume *volume)
+{
+    return vxm_metadata_of(&volume->info)->time_offset;
 }
 
 vxm_value_type vxm_type_of_value(const vxm_volume *volume)

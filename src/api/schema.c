@@ -8,10 +8,10 @@
 static const char *const type_names[] = {
     "number", "integer", "choice", "interval",  "lengths", "whole-lengths", "integers", "numbers", "text",   "switch",
     "image",  "labels",  "table",  "transform", "model",   "picture",       "list",     "mesh",    "results"};
-static const char *const role_names[] = {NULL,         "pattern",      "grid",       "paired",      "placed",
-                                         "design",     "tests",        "groups",     "matrix",      "written-path",
-                                         "axis",       "reduced-axis", "axis-order", "frame-index", "region",
-                                         "voxel-size", "result-size", "matrix-or-field", "clauses", "pixel-pair"};
+static const char *const role_names[] = {
+    NULL,          "pattern",         "grid",    "paired",       "placed",     "design",      "tests",  "groups",
+    "matrix",      "written-path",    "axis",    "reduced-axis", "axis-order", "frame-index", "region", "voxel-size",
+    "result-size", "matrix-or-field", "clauses", "pixel-pair"};
 static const char *const category_names[] = {"Arithmetic",
                                              "Linear filters",
                                              "Rank filters and morphology",
@@ -23,7 +23,8 @@ static const char *const category_names[] = {"Arithmetic",
                                              "Geometry",
                                              "Learning",
                                              "Registration",
-                                             "Statistics", "Functional MRI",
+                                             "Statistics",
+                                             "Functional MRI",
                                              "Inspection and test data"};
 _Static_assert(VXM_COUNT(type_names) == VXM_RESULTS_VALUE + 1, "a name for each kind");
 _Static_assert(VXM_COUNT(role_names) == VXM_PIXEL_PAIR + 1, "a name for each role");
@@ -97,8 +98,9 @@ static vxm_phrase usage_of(const vxm_operation *operation)
     for (char *letter = words.text; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
     if (vxm_takes_list(operation))
-        return vxm_phrase_of("%s%.*s... -o %s", operation->inputs->usual ? "" : vxm_phrase_of("%s ", operation->inputs->flag).text, (int)strlen(words.text) - 1, words.text,
-                             output);
+        return vxm_phrase_of("%s%.*s... -o %s",
+                             operation->inputs->usual ? "" : vxm_phrase_of("%s ", operation->inputs->flag).text,
+                             (int)strlen(words.text) - 1, words.text, output);
     return vxm_phrase_of("%s%s%s", words.text, output,
                          type == VXM_TABLE || type == VXM_PICTURE ? vxm_value_extension(type) : "");
 }

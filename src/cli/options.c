@@ -327,7 +327,8 @@ static vxm_status place_output(cli *call)
     const json_t *first = json_array_get(json_object_get(call->operation, "inputs"), 0);
     if (takes_list(call) && cli_is_set(first, "usual")) { /* a list that needs no flag */
         for (int i = 0; i < call->word_count; i++)
-            CLI_TRY(cli_give_paths(call, (cli_option){cli_text_of(first, "name"), call->words[i], .group = CLI_ARGUMENT}));
+            CLI_TRY(
+                cli_give_paths(call, (cli_option){cli_text_of(first, "name"), call->words[i], .group = CLI_ARGUMENT}));
         call->word_count = 0;
     }
     const int words = call->word_count;

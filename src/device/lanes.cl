@@ -1,5 +1,5 @@
-/* For kernels that are written once for vectors: on a GPU a work item has one lane, and on the CPU as many as its vectors.
- * Each lane gets the same operations, and so the same bits. */
+/* For kernels that are written once for vectors: on a GPU a work item has one lane, and on the CPU as many as its
+ * vectors. Each lane gets the same operations, and so the same bits. */
 #ifndef VXM_DEVICE_LANES_CL
 #define VXM_DEVICE_LANES_CL
 

@@ -61,7 +61,8 @@ vxm_status vxm_load_sidecar(vxm_owner *owner, const char *path, const char *cure
         return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "%s, line %d: %s. %s", path, error.line, error.text, cure);
     VXM_TRY(vxm_defer(owner, free_json, sidecar->json));
     if (!json_is_object(sidecar->json))
-        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "%s holds a list, but a sidecar is one object. %s", path, cure);
+        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "%s holds a list, but a sidecar is one object. %s", path,
+                        cure);
     return VXM_OK;
 }
 

@@ -51,12 +51,13 @@ static vxm_status take_row(vxm_tile_context *context)
     return vxm_launch_voxels(context, &params, context->node->work.cost);
 }
 
-vxm_status vxm_unstack(vxm_graph *graph, vxm_node *stacked, vxm_stacked_choice choice, const vxm_info *info, vxm_node **result)
+vxm_status vxm_unstack(vxm_graph *graph, vxm_node *stacked, vxm_stacked_choice choice, const vxm_info *info,
+                       vxm_node **result)
 {
     const vxm_work work = {"unstack", .cost = 6, .compute = take_row, .reads = {.need = need_rows, .nearby = true},
                            .schedule = {.series = info->size[VXM_T] > 1, .stores_inputs = true}};
-    return add_node(graph, work, (stacked_params){STACKED_TAKE, choice.rows, choice.first, .step = choice.step}, stacked, info,
-                    result);
+    return add_node(graph, work, (stacked_params){STACKED_TAKE, choice.rows, choice.first, .step = choice.step},
+                    stacked, info, result);
 }
 
 vxm_status vxm_smooth_stacked(vxm_graph *graph, vxm_node *stacked, int rows, const double width[3], double sigmas,
@@ -65,7 +66,8 @@ vxm_status vxm_smooth_stacked(vxm_graph *graph, vxm_node *stacked, int rows, con
     *result = stacked;
     for (int axis = 0; axis < 3; axis++) {
         const int64_t step = axis == VXM_Y ? rows : 1, side = stacked->info.size[axis] / step;
-        const int radius = (int)fmin(ceil(width[axis] * (sigmas ? sigmas : 1)), (double)side - 1), taps = 2 * radius + 1;
+        const int radius = (int)fmin(ceil(width[axis] * (sigmas ? sigmas : 1)), (double)side - 1),
+                  taps = 2 * radius + 1;
         float *weights;
         double sum = 0;
         if (radius == 0)

@@ -18,7 +18,8 @@ typedef struct vxm_stacked_choice {
 } vxm_stacked_choice;
 
 /* These take float32. The first gives rows as the frames of a volume with this info, which says how many. */
-vxm_status vxm_unstack(vxm_graph *graph, vxm_node *stacked, vxm_stacked_choice choice, const vxm_info *info, vxm_node **result);
+vxm_status vxm_unstack(vxm_graph *graph, vxm_node *stacked, vxm_stacked_choice choice, const vxm_info *info,
+                       vxm_node **result);
 /* A Gaussian of so many voxels, cut off at `sigmas` of them; or with `sigmas` 0, the mean within that radius. Both have
  * zeros beyond the edges, and leave out axes of one voxel. */
 vxm_status vxm_smooth_stacked(vxm_graph *graph, vxm_node *stacked, int rows, const double width[3], double sigmas,

@@ -1,5 +1,5 @@
-/* Householder's reduction to a tridiagonal matrix, and then the implicit QR method with Wilkinson's shift (Golub and Van
- * Loan, section 8.3). All work is on whole rows. */
+/* Householder's reduction to a tridiagonal matrix, and then the implicit QR method with Wilkinson's shift (Golub and
+ * Van Loan, section 8.3). All work is on whole rows. */
 #include "math/eigen.h"
 
 #include "base/elementary.h"

@@ -11,11 +11,11 @@
 enum { VXM_MAX_PARAMS = 56, VXM_MAX_NAMED_INPUTS = 12 };
 
 typedef struct vxm_arg {
-    bool given;       /* by the user */
-    double value[3];  /* lengths are in voxels; a choice is its index, a switch 0 or 1 */
-    const char *text; /* as given or by default; or NULL. Of a table, transform or model that is a file, its path. */
-    vxm_node *node;   /* an input that is no such file; of a list, the first */
-    vxm_node **nodes; /* a list */
+    bool given;         /* by the user */
+    double value[3];    /* lengths are in voxels; a choice is its index, a switch 0 or 1 */
+    const char *text;   /* as given or by default; or NULL. Of a table, transform or model that is a file, its path. */
+    vxm_node *node;     /* an input that is no such file; of a list, the first */
+    vxm_node **nodes;   /* a list */
     const char **paths; /* likewise, where it has files that are no images; their nodes are NULL */
     int count;
 } vxm_arg;

@@ -48,8 +48,8 @@ typedef enum vxm_role {
     VXM_VOXEL_SIZE,
     VXM_RESULT_SIZE,
     VXM_MATRIX_OR_FIELD, /* a transform that may be an image of displacements */
-    VXM_CLAUSES, /* text with semicolons between its parts, which may be given one by one */
-    VXM_PIXEL_PAIR, /* X,Y within a slice */
+    VXM_CLAUSES,         /* text with semicolons between its parts, which may be given one by one */
+    VXM_PIXEL_PAIR,      /* X,Y within a slice */
 } vxm_role;
 
 typedef struct vxm_param {

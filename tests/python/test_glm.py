@@ -54,7 +54,14 @@ def test_t_f_and_z_are_those_of_a_direct_solution(voxmill, tmp_path):
 @pytest.mark.filterwarnings("ignore:The following conditions contain events with null duration")
 def test_the_design_is_that_of_nilearn(voxmill, tmp_path):
     save_run(tmp_path, count=150)
-    events = pd.DataFrame({"onset": [10, 14.3, 80, 33.3, 120.7, 200], "duration": [9, 20, 4, 0, 0, 0], "trial_type": list("aaabbb"), "modulation": [1, 2, -1, 1, 1, 3]})
+    events = pd.DataFrame(
+        {
+            "onset": [10, 14.3, 80, 33.3, 120.7, 200],
+            "duration": [9, 20, 4, 0, 0, 0],
+            "trial_type": list("aaabbb"),
+            "modulation": [1, 2, -1, 1, 1, 3],
+        }
+    )
     events.to_csv(tmp_path / "events.csv", index=False)
     voxmill("glm", "1.nii", "--events", "events.csv", "--slice-time", 0.8, "-o", "fit")
     theirs = make_first_level_design_matrix(0.8 + TR * np.arange(150), events, "spm", high_pass=1 / 128)
@@ -69,7 +76,13 @@ def test_autocorrelated_noise_gives_five_percent(voxmill, tmp_path, count, smoot
     save_run(tmp_path, shape=(44, 40, 24), count=count, effect=0)
     for root, options in (("fit", ()), ("plain", ("--ar", 0))):
         voxmill("glm", "1.nii", "--events", "1.tsv", "--smooth", smoothing, "-o", root, *options)
-    assert 0.04 < np.mean(np.abs(load(tmp_path, "zstat1")) > 1.96) < 0.06 < 0.1 < np.mean(np.abs(load(tmp_path, "zstat1", "plain")) > 1.96)
+    assert (
+        0.04
+        < np.mean(np.abs(load(tmp_path, "zstat1")) > 1.96)
+        < 0.06
+        < 0.1
+        < np.mean(np.abs(load(tmp_path, "zstat1", "plain")) > 1.96)
+    )
 
 
 def test_smoothing_stays_within_the_mask(voxmill, tmp_path):
@@ -77,9 +90,13 @@ def test_smoothing_stays_within_the_mask(voxmill, tmp_path):
     nibabel.save(nibabel.Nifti1Image(mask.astype("u1"), WORLD), tmp_path / "mask.nii")
 
     def blur(values):
-        return ndimage.gaussian_filter(values * mask[..., None], [*(5 / 2.35482 / np.diag(WORLD)[:3]), 0], mode="constant")
+        return ndimage.gaussian_filter(
+            values * mask[..., None], [*(5 / 2.35482 / np.diag(WORLD)[:3]), 0], mode="constant"
+        )
 
-    save_series(tmp_path / "smooth.nii", (blur(series) / np.maximum(blur(np.ones(series.shape)), 1e-9)).astype("f4"), WORLD)
+    save_series(
+        tmp_path / "smooth.nii", (blur(series) / np.maximum(blur(np.ones(series.shape)), 1e-9)).astype("f4"), WORLD
+    )
     voxmill("glm", "1.nii", "--events", "1.tsv", "-m", "mask.nii", "--ar", 0, "--smooth", 5, "-o", "fit")
     voxmill("glm", "smooth.nii", "--events", "1.tsv", "-m", "mask.nii", "--ar", 0, "-o", "before")
     np.testing.assert_allclose(load(tmp_path, "cope1"), load(tmp_path, "cope1", "before"), atol=1e-4)
@@ -88,7 +105,23 @@ def test_smoothing_stays_within_the_mask(voxmill, tmp_path):
 
 def test_permutation_finds_the_effect_with_the_same_bits_everywhere(voxmill, tmp_path):
     save_run(tmp_path)
-    line = "glm", "1.nii", "--events", "1.tsv", "--test", "faces", "--smooth", 3, "-n", 25, "-x", "-T", "-c", 2.5, "--residuals"
+    line = (
+        "glm",
+        "1.nii",
+        "--events",
+        "1.tsv",
+        "--test",
+        "faces",
+        "--smooth",
+        3,
+        "-n",
+        25,
+        "-x",
+        "-T",
+        "-c",
+        2.5,
+        "--residuals",
+    )
     voxmill(*line, "-o", "fit")
     voxmill(*line, "-o", "tiled", "--tile", "6,3,2")
     voxmill(*line, "-o", "card", "--device-memory", "1M", env=layer())
@@ -157,3 +190,26 @@ def test_the_maps_of_an_earlier_model_do_not_stay_beside_the_new(voxmill, tmp_pa
     voxmill("glm", "1.nii", "--events", "1.tsv", "-o", "fit")
     voxmill("glm", "1.nii", "--events", "1.tsv", "-o", "fit", "--test", "faces", "--force")
     assert not list(tmp_path.glob("fit_*2.*"))
+
+
+def test_dropped_volumes_need_their_time(voxmill, tmp_path):
+    save_run(tmp_path)
+    line = "glm", "1.nii", "--events", "1.tsv", "--time", "4:"
+    assert f"--slice-time {4 * TR:g}" in voxmill(*line, "-o", "fit", status=3).stderr
+    voxmill(*line, "-o", "fit", "--slice-time", 4 * TR)
+    voxmill(*line[:4], "-o", "whole")
+    design, whole = (pd.read_csv(tmp_path / f"{root}_design.csv")["faces"] for root in ("fit", "whole"))
+    np.testing.assert_allclose(design, whole[4:], atol=1e-6)
+
+
+def test_python_gives_the_maps_of_the_commands(voxmill, vx, tmp_path):
+    save_run(tmp_path)
+    (tmp_path / "times.txt").write_text("0\n0.8\n1.6\n")
+    voxmill("slice-timing", "1.nii", "timed.nii", "--times", "times.txt")
+    voxmill("glm", "timed.nii", "--events", "1.tsv", "--confounds", "1.par", "-o", "fit")
+    events = pd.read_csv(tmp_path / "1.tsv", sep="\t")
+    events = pd.concat([events, pd.DataFrame({"onset": [3.0], "duration": [2.0]})])
+    timed = vx.slice_timing(nibabel.load(tmp_path / "1.nii"), times=np.array([0, 0.8, 1.6]))
+    for series in timed, nibabel.load(tmp_path / "timed.nii"):
+        fit = vx.glm(series, events=events, confounds=np.loadtxt(tmp_path / "1.par"))
+        np.testing.assert_allclose(np.squeeze(fit["tstat1"]), load(tmp_path, "tstat1"), atol=1e-4)

@@ -108,5 +108,7 @@ def test_a_flood_over_open_ground_is_the_same_along_lines(cpu, opencl, connectiv
     image = rng.integers(0, 4, (9, 150, 170), "u1") + 9 * (rng.random((9, 150, 170)) < 0.2).astype("u1")
     seeds = np.zeros(image.shape, "u4")
     seeds[:, 3, 5], seeds[:, 140, 20], seeds[:, 70, 160] = 1, 2, 3
-    ours, theirs = (c.apply("watershed", c.wrap(image), c.wrap(seeds), connectivity=connectivity) for c in (opencl, cpu))
+    ours, theirs = (
+        c.apply("watershed", c.wrap(image), c.wrap(seeds), connectivity=connectivity) for c in (opencl, cpu)
+    )
     assert np.array_equal(ours.read(), theirs.read())

@@ -1,5 +1,6 @@
 """Non-linear registration, fields and matrices, against known maps and against ITK."""
 
+import nibabel
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -73,18 +74,27 @@ def test_two_planes_are_deformed_in_their_plane(voxmill, tmp_path):
     image = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=(90, 100)), 3).astype("f4")
     y, x = np.indices(image.shape)
     np.save(tmp_path / "moving.npy", image)
-    np.save(tmp_path / "fixed.npy", fixed := ndimage.map_coordinates(image, [y + 2 * np.sin(x / 14), x], mode="nearest"))
+    np.save(
+        tmp_path / "fixed.npy", fixed := ndimage.map_coordinates(image, [y + 2 * np.sin(x / 14), x], mode="nearest")
+    )
     voxmill("register", "moving.npy", "fixed.npy", "out.npy", "--model", "nonlinear", "--search", "no")
     assert np.abs(np.load(tmp_path / "out.npy") - fixed)[..., 8:-8, 8:-8].mean() < 0.05 * image.std()
 
 
-@pytest.mark.parametrize(("name", "kind"), [("nearest", sitk.sitkNearestNeighbor), ("linear", sitk.sitkLinear), ("cubic", sitk.sitkBSpline)])
+@pytest.mark.parametrize(
+    ("name", "kind"), [("nearest", sitk.sitkNearestNeighbor), ("linear", sitk.sitkLinear), ("cubic", sitk.sitkBSpline)]
+)
 def test_a_field_and_a_matrix_of_itk_are_composed(voxmill, field, tmp_path, name, kind):
     matrix = sitk.AffineTransform(motion((3, 4, -5))[:3, :3].ravel() * 0.95, (1, -1, 0.5), (2, 3, -1))
     sitk.WriteTransform(matrix, str(tmp_path / ("matrix.mat" if name == "linear" else "matrix.tfm")))
     (path,) = tmp_path.glob("matrix.*")
     voxmill("warp", "moving.nii", "out.nii", "--transform", "field.nii", path, "--interpolation", name, "--tile", "16")
-    wrong = np.abs(Volume.load(tmp_path / "out.nii").voxels - by_itk(tmp_path, sitk.CompositeTransform([matrix, field]), kind)) > 0.05
+    wrong = (
+        np.abs(
+            Volume.load(tmp_path / "out.nii").voxels - by_itk(tmp_path, sitk.CompositeTransform([matrix, field]), kind)
+        )
+        > 0.05
+    )
     wrong[[0, -1]] &= name != "cubic"  # ITK goes on mirroring in the outer half of a voxel, where we stop
     assert wrong.sum() <= 3 * (name == "nearest")  # of ties
 
@@ -103,7 +113,9 @@ def test_matrices_go_to_itk_and_fsl_and_back(voxmill, pair, tmp_path):
     images = "--moving", "moving.nii", "--fixed", "fixed.nii"
     voxmill("convert-matrix", "ours.txt", "itk.tfm", "--to", "itk")
     point = np.array([3.0, -7, 2])
-    np.testing.assert_allclose(sitk.ReadTransform(str(tmp_path / "itk.tfm")).TransformPoint(point * FLIP), moved(matrix, point) * FLIP)
+    np.testing.assert_allclose(
+        sitk.ReadTransform(str(tmp_path / "itk.tfm")).TransformPoint(point * FLIP), moved(matrix, point) * FLIP
+    )
     voxmill("convert-matrix", "itk.tfm", "flirt.mat", "--to", "fsl", *images)
     scaled = np.diag([-1.0, 1, 1, 1])  # FSL counts x backwards where the axes are right-handed
     scaled[0, 3] = HEAD.voxels.shape[0] - 1
@@ -131,3 +143,29 @@ def test_the_brain_is_taken_out_of_a_head(voxmill, tmp_path):
     mask = Volume.load(tmp_path / "mask.nii").voxels > 0
     assert 2 * (mask & brain).sum() / (mask.sum() + brain.sum()) > 0.96
     assert np.array_equal(Volume.load(tmp_path / "brain.nii").voxels, t1.voxels * mask)
+
+
+def test_python_takes_a_field_as_any_image(voxmill, vx, field, tmp_path):
+    voxmill("warp", "moving.nii", "out.nii", "--transform", "field.nii", "--like", "fixed.nii")
+    moving, fixed, path = (tmp_path / f"{name}.nii" for name in ("moving", "fixed", "field"))
+    for image in sitk.ReadImage(path), nibabel.load(path):
+        warped = vx.warp(nibabel.load(moving), transform=image, like=fixed)
+        np.testing.assert_allclose(warped, Volume.load(tmp_path / "out.nii").voxels, atol=0.05)
+
+
+def test_a_field_in_the_world_is_not_taken_for_voxels(voxmill, field):
+    voxmill("invert-field", "field.nii", "back.nii")
+    assert "--transform" in voxmill("warp", "fixed.nii", "out.nii", "--field", "back.nii", status=3).stderr
+
+
+def test_a_matrix_in_micrometres_goes_to_itk_in_millimetres(voxmill, pair, tmp_path):
+    image = nibabel.Nifti1Image(HEAD.voxels, np.diag([1000, 1000, 1000, 1]) @ HEAD.world)
+    image.header.set_xyzt_units("micron")
+    image.to_filename(tmp_path / "small.nii")
+    np.savetxt(tmp_path / "ours.txt", matrix := motion((3, 4, -5), (1000, 2000, 3000)))
+    voxmill("convert-matrix", "ours.txt", "itk.tfm", "--to", "itk", "--moving", "small.nii")
+    np.testing.assert_allclose(
+        sitk.ReadTransform(str(tmp_path / "itk.tfm")).TransformPoint((0, 0, 0)), FLIP * (1, 2, 3)
+    )
+    voxmill("convert-matrix", "itk.tfm", "back.txt", "--moving", "small.nii")
+    np.testing.assert_allclose(np.loadtxt(tmp_path / "back.txt"), matrix, atol=1e-6)

@@ -152,7 +152,10 @@ JOBS = [
     ),
     (save_run, "glm ../1.nii --events ../1.tsv --test faces,houses --smooth 4 -n 5 -T --extension .nii -o a"),
     (save_classes, "searchlight ../bold.nii a.nii --labels ../volumes.csv --classifier lda --radius 3"),
-    (lambda folder: np.savetxt(folder / "m.txt", np.eye(4) + np.eye(4, k=1) / 3), "convert-matrix ../m.txt a.tfm --to itk --invert"),
+    (
+        lambda folder: np.savetxt(folder / "m.txt", np.eye(4) + np.eye(4, k=1) / 3),
+        "convert-matrix ../m.txt a.tfm --to itk --invert",
+    ),
     (save_movie, "drift-correct ../movie.npy a.npy --shifts a.csv"),
     (
         None,

@@ -31,7 +31,9 @@ def save_moving(folder, count=7, gain=1.0):
     poses = rng.uniform(-1, 1, (count, 6)) * [1, 1, 1, 2, 2, 2] * (np.arange(count) != count // 2)[:, None]
     spot = 1 + (gain - 1) * np.exp(-((HEAD.points() - (12, 5, 0)) ** 2).sum(-1) / 40)
     frames = [
-        Volume(HEAD.voxels * spot ** (t % 2), HEAD.world).at(moved(np.linalg.inv(motion(six[3:], six[:3])), GRID.points()))
+        Volume(HEAD.voxels * spot ** (t % 2), HEAD.world).at(
+            moved(np.linalg.inv(motion(six[3:], six[:3])), GRID.points())
+        )
         for t, six in enumerate(poses)
     ]
     voxels = np.stack(frames, -1) * rng.uniform(0.9, 1.1, count)
@@ -49,7 +51,9 @@ def test_known_motion_is_found_and_activation_is_none(voxmill, tmp_path, gain):
     np.testing.assert_allclose(table[1:, 6], np.abs(np.diff(table[:, :6], axis=0)) @ [1, 1, 1, 50, 50, 50], atol=1e-4)
     still = load(tmp_path / "still.nii")[:, :, 2:-2].reshape(-1, len(poses))
     assert np.corrcoef(still.T).min() > 0.997
-    voxmill("warp", "bold.nii", "again.nii", "--motion", "matrices.csv", "--interpolation", "cubic", "--border", "nearest")
+    voxmill(
+        "warp", "bold.nii", "again.nii", "--motion", "matrices.csv", "--interpolation", "cubic", "--border", "nearest"
+    )
     np.testing.assert_allclose(load(tmp_path / "again.nii"), load(tmp_path / "still.nii"), atol=0.01)
 
 
@@ -59,8 +63,13 @@ def test_a_blank_volume_is_told_of_and_disturbs_no_other(voxmill, tmp_path):
     voxels[..., 1] = 0
     voxels[:3, :3, :, 2] = np.nan
     save_series(tmp_path / "blank.nii.gz", voxels, GRID.world)
-    assert "from time point 1" in voxmill("motion-correct", "blank.nii.gz", "still.nii", "--parameters", "motion.csv").stderr
-    np.testing.assert_allclose(pd.read_csv(tmp_path / "motion.csv").iloc[:, :3], poses[[0, 0, 2, 3, 4, 5, 6], :3], atol=0.04)
+    assert (
+        "from time point 1"
+        in voxmill("motion-correct", "blank.nii.gz", "still.nii", "--parameters", "motion.csv").stderr
+    )
+    np.testing.assert_allclose(
+        pd.read_csv(tmp_path / "motion.csv").iloc[:, :3], poses[[0, 0, 2, 3, 4, 5, 6], :3], atol=0.04
+    )
 
 
 @pytest.mark.parametrize(
@@ -72,14 +81,18 @@ def test_sinusoids_come_to_the_middle_of_the_acquisition(voxmill, tmp_path, plac
     times, rates = np.array(places) * 2 / len(places), np.linspace(0.01, 0.125, 9)[:, None, None, None]
 
     def sampled(offsets):
-        return np.sin(2 * np.pi * rates * (2 * np.arange(40) + offsets[:, None]) + np.arange(2)[:, None, None]).astype("f4")
+        return np.sin(2 * np.pi * rates * (2 * np.arange(40) + offsets[:, None]) + np.arange(2)[:, None, None]).astype(
+            "f4"
+        )
 
     image = nibabel.load(save_series(tmp_path / "plain.nii", sampled(times), WORLD))
     if source == "header":
         image.header.set_dim_info(slice=2)
         image.header.set_slice_times(list(times))
     if source == "sidecar":
-        (tmp_path / "bold.json").write_text(json.dumps({"SliceTiming": list(times[::-1]), "SliceEncodingDirection": "k-"}))
+        (tmp_path / "bold.json").write_text(
+            json.dumps({"SliceTiming": list(times[::-1]), "SliceEncodingDirection": "k-"})
+        )
     image.to_filename(tmp_path / "bold.nii")
     voxmill("slice-timing", "bold.nii", "timed.nii", *["--order", source] * (source not in ("header", "sidecar")))
     timed = nibabel.load(tmp_path / "timed.nii")
@@ -96,7 +109,9 @@ def test_slice_times_in_milliseconds_are_refused(voxmill, tmp_path):
 
 def save_sources(folder):
     rng = np.random.default_rng(2)
-    voxels = rng.gamma(0.3, size=(20 * 19 * 13, 5)) @ rng.normal(0, 30, (5, 37)) + rng.normal(1000, 40, (20 * 19 * 13, 37))
+    voxels = rng.gamma(0.3, size=(20 * 19 * 13, 5)) @ rng.normal(0, 30, (5, 37)) + rng.normal(
+        1000, 40, (20 * 19 * 13, 37)
+    )
     save_series(folder / "bold.nii", voxels.reshape(20, 19, 13, 37).astype("f4"), WORLD)
     return voxels
 
@@ -157,10 +172,25 @@ def test_a_searchlight_is_scikit_learn_in_each_ball(voxmill, tmp_path, name):
 
 def test_a_searchlight_is_at_chance_and_not_significant_where_there_is_nothing(voxmill, tmp_path):
     save_classes(tmp_path)
-    voxmill("searchlight", "bold.nii", "accuracy.nii", "--labels", "volumes.csv", "--radius", 3, "-n", 100, "--corrp", "p.nii")
+    voxmill(
+        "searchlight",
+        "bold.nii",
+        "accuracy.nii",
+        "--labels",
+        "volumes.csv",
+        "--radius",
+        3,
+        "-n",
+        100,
+        "--corrp",
+        "p.nii",
+    )
     assert load(tmp_path / "accuracy.nii")[4:].mean() == pytest.approx(0.25, abs=0.03)
     assert load(tmp_path / "p.nii")[4:].max() < 0.95 < np.median(load(tmp_path / "p.nii")[:2])
-    assert "'d' in no row" in voxmill("searchlight", "bold.nii", "x.nii", "--labels", "volumes.csv", "--classes", "a,d", status=3).stderr
+    assert (
+        "'d' in no row"
+        in voxmill("searchlight", "bold.nii", "x.nii", "--labels", "volumes.csv", "--classes", "a,d", status=3).stderr
+    )
 
 
 @pytest.mark.parametrize(

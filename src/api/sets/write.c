@@ -80,7 +80,8 @@ static vxm_status run_subjob(set_job *job)
 {
     vxm_result_set *set = job->set;
     if (set->in_one_run && job->share.mode != VXM_FRESH)
-        return VXM_FAIL(&job->engine->runtime, VXM_ERROR_USAGE, "%s runs at one go, so it takes neither --resume nor --part", set->subjob->graph->operation);
+        return VXM_FAIL(&job->engine->runtime, VXM_ERROR_USAGE,
+                        "%s runs at one go, so it takes neither --resume nor --part", set->subjob->graph->operation);
     if (set->subjob->done && job->share.mode == VXM_SHARED)
         return VXM_FAIL(&job->engine->runtime, VXM_ERROR_USAGE,
                         "these results are computed already, so write them without --part");
@@ -101,7 +102,7 @@ static vxm_status write_member(const set_job *job, const vxm_member *member)
 {
     vxm_graph *graph;
     VXM_TRY(vxm_graph_create(job->engine, &graph));
-    graph->operation = member->name;
+    graph->operation = member->name; /* as if it were selected */
     graph->arguments = (const char *const[]){NULL};
     vxm_status status = vxm_build_output(graph, job->output->node, member->name);
     if (status == VXM_OK) {

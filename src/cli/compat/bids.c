@@ -4,7 +4,9 @@
 #include "cli/compat/subject.h"
 #include "io/sidecar.h"
 
+#include <ctype.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { PLOT_WIDTH = 1000, PLOT_HEIGHT = 100, MOTION_COLUMNS = 7 };
@@ -32,14 +34,19 @@ typedef struct visit {
 static bool is_chosen(const cli_old_call *old, const char *flag, const char *label)
 {
     const char *list = vxm_option(old->given, flag), *all = list ? cli_format(old->call, ",%s,", list) : NULL;
-    return !list || strstr(all, vxm_phrase_of(",%s,", label).text) || strstr(all, vxm_phrase_of(",sub-%s,", label).text);
+    return !list || strstr(all, vxm_phrase_of(",%s,", label).text) ||
+           strstr(all, vxm_phrase_of(",sub-%s,", label).text);
 }
 
 /* Names and conditions are the user's, so all but plain characters become numbers. */
 static void add_escaped(vxm_text *page, const char *text, bool in_address)
 {
     for (const unsigned char *next = (const unsigned char *)text; *next; next++)
-        vxm_add_text(page, !strchr(in_address ? "<>&\"'#?%: \\" : "<>&\"'", *next) ? "%c" : in_address ? "%%%02X" : "&#%d;", *next);
+        vxm_add_text(page,
+                     !strchr(in_address ? "<>&\"'#?%: \\" : "<>&\"'", *next) ? "%c"
+                     : in_address ? "%%%02X"
+                                  : "&#%d;",
+                     *next);
 }
 
 static void add_element(visit *v, const char *tag, const char *text)
@@ -54,13 +61,15 @@ static vxm_status save(const visit *v, const char *stem, const char *name, vxm_v
     return vxm_write(value, cli_format(v->old->call, "%s/%s_%s", v->folder, stem, name), CLI_TEXTS("force", "yes"));
 }
 
-static vxm_status save_output(const visit *v, const char *stem, const char *name, vxm_volume *result, const char *output)
+static vxm_status save_output(const visit *v, const char *stem, const char *name, vxm_volume *result,
+                              const char *output)
 {
     VXM_TRY(cli_select(v->old, result, output, &result));
     return save(v, stem, name, result);
 }
 
-static vxm_status show(visit *v, const char *caption, const char *stem, const char *name, vxm_volume *result, const char *output)
+static vxm_status show(visit *v, const char *caption, const char *stem, const char *name, vxm_volume *result,
+                       const char *output)
 {
     add_element(v, "h3", caption);
     vxm_add_text(&v->page, "<img alt=\"\" src=\"");
@@ -82,11 +91,18 @@ static vxm_status show_motion(visit *v, const char *stem, vxm_volume *corrected,
         most = fmax(most, rows[(t + 1) * MOTION_COLUMNS - 1]);
     }
     const double top = fmax(ceil(most), 1), line = PLOT_HEIGHT * (1 - 0.5 / top);
-    add_element(v, "h3", vxm_phrase_of("Framewise displacement of %s: %.2f mm on average, %.2f mm at most. The line is at 0.5 mm", stem, sum / (double)(times - 1), most).text);
-    vxm_add_text(&v->page, "<svg width=\"%d\" height=\"%d\" fill=\"none\" style=\"background:#eee\"><path stroke=\"#c33\" d=\"M0 %.1fH%d\"/><polyline stroke=\"#036\" points=\"",
+    add_element(
+        v, "h3",
+        vxm_phrase_of("Framewise displacement of %s: %.2f mm on average, %.2f mm at most. The line is at 0.5 mm", stem,
+                      sum / (double)(times - 1), most)
+            .text);
+    vxm_add_text(&v->page,
+                 "<svg width=\"%d\" height=\"%d\" fill=\"none\" style=\"background:#eee\"><path stroke=\"#c33\" d=\"M0 "
+                 "%.1fH%d\"/><polyline stroke=\"#036\" points=\"",
                  PLOT_WIDTH, PLOT_HEIGHT, line, PLOT_WIDTH);
     for (int64_t t = 0; t < times; t++)
-        vxm_add_text(&v->page, "%.1f,%.1f ", PLOT_WIDTH * (double)t / (double)(times - 1), PLOT_HEIGHT * (1 - rows[(t + 1) * MOTION_COLUMNS - 1] / top));
+        vxm_add_text(&v->page, "%.1f,%.1f ", PLOT_WIDTH * (double)t / (double)(times - 1),
+                     PLOT_HEIGHT * (1 - rows[(t + 1) * MOTION_COLUMNS - 1] / top));
     vxm_add_text(&v->page, "\"/></svg>\n");
     return VXM_OK;
 }
@@ -98,24 +114,47 @@ static vxm_status open_run(visit *v, const char *path)
     cli_subject *s = &v->subject;
     cli_paths sidecars = {0};
     const char *timing = NULL, *tr = NULL;
+    bool corrected = false;
     VXM_TRY(cli_list_inherited(old, v->root, path, "bold.json", &sidecars));
     for (int i = sidecars.count - 1; i >= 0; i--) {
         vxm_sidecar sidecar;
         double seconds;
         VXM_TRY(vxm_load_sidecar(&old->owner, sidecars.of[i], "Repair it", &sidecar));
-        VXM_TRY(vxm_sidecar_number(old->runtime, &sidecar, "RepetitionTime", "s", (double[]){0.01, 100}, "Repair it", &seconds));
+        VXM_TRY(vxm_sidecar_number(old->runtime, &sidecar, "RepetitionTime", "s", (double[]){0.01, 100}, "Repair it",
+                                   &seconds));
         tr = seconds > 0 ? cli_format(old->call, "%.15g", seconds) : tr;
         timing = vxm_sidecar_field(&sidecar, "SliceTiming") ? sidecars.of[i] : timing;
+        corrected |= json_is_true(vxm_sidecar_field(&sidecar, "SliceTimingCorrected"));
     }
     if (s->runs == CLI_MOST_RUNS)
-        return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "with %s, a task has more than the limit of %d runs", path, CLI_MOST_RUNS);
+        return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "with %s, a task has more than the limit of %d runs", path,
+                        CLI_MOST_RUNS);
     const int run = s->runs++;
-    VXM_TRY(cli_open(old, path, tr ? CLI_TEXTS("time-step", tr) : NULL, &s->raw[run]));
+    VXM_TRY(cli_open(old, path, tr ? CLI_TEXTS("time-offset", "0", "time-step", tr) : CLI_TEXTS("time-offset", "0"),
+                     &s->raw[run]));
     s->timed[run] = s->raw[run];
+    if (corrected)
+        return VXM_OK;
     if (timing || vxm_metadata_of(&s->raw[run]->info)->slice_count)
-        return cli_apply(old, "slice-timing", CLI_VOLUMES(s->raw[run]), CLI_TEXTS("sidecar", timing, "tr", tr), &s->timed[run]);
-    add_element(v, "p", vxm_phrase_of("%s states no slice times, so they were not corrected.", vxm_path_name(path)).text);
+        return cli_apply(old, "slice-timing", CLI_VOLUMES(s->raw[run]), CLI_TEXTS("sidecar", timing, "tr", tr),
+                         &s->timed[run]);
+    add_element(v, "p",
+                vxm_phrase_of("%s states no slice times, so they were not corrected.", vxm_path_name(path)).text);
     return VXM_OK;
+}
+
+/* Subjects may differ in their conditions, so a map that tests one of them takes its name, and not its number. */
+static const char *name_by_condition(cli_old_call *old, const char *map, const char *tests)
+{
+    const int letters = (int)strcspn(map, "0123456789");
+    vxm_text name = {.owner = &old->owner};
+    for (long line = strtol(map + letters, NULL, 10); line > 1; line--)
+        tests += strcspn(tests, "\n") + 1;
+    vxm_add_text(&name, "%.*s-", letters, map);
+    for (const unsigned char *next = (const unsigned char *)tests + strcspn(tests, ":") + 2; *next && *next != '\n';
+         next++)
+        vxm_add_text(&name, *next < 128 && (isalnum(*next) || strchr("_-", *next)) ? "%c" : "+%02X", *next);
+    return name.characters;
 }
 
 /* Those of the tests, and the mask. */
@@ -129,19 +168,23 @@ static vxm_status save_maps(visit *v, const char *stem, vxm_volume *fit)
     VXM_TRY(cli_select(old, fit, "tests.txt", &map));
     VXM_TRY(save(v, stem, "tests.txt", map));
     VXM_TRY(cli_read_text(old, map, &tests));
+    const char *const all_tests = tests;
     for (const char *const *name = vxm_output_names(fit); *name; name++) {
         const bool is_mask = strcmp(*name, "mask") == 0;
         if (!is_mask && (strchr(*name, '.') || !strpbrk(*name, "0123456789")))
             continue;
+        const char *shown =
+            is_mask || vxm_option(old->given, "--test") ? *name : name_by_condition(old, *name, all_tests);
         VXM_TRY(cli_select(old, fit, *name, &map));
         VXM_TRY(cli_warp(old, map, s->atlas, s->transforms, is_mask ? "nearest" : "linear", &map));
-        VXM_TRY(save(v, stem, vxm_phrase_of("space-template_%s.nii.gz", *name).text, map));
+        VXM_TRY(save(v, stem, cli_format(old->call, "space-template_%s.nii.gz", shown), map));
         if (**name != 'z')
             continue;
-        const char *caption = cli_format(old->call, "%.*s, where z is beyond 3.1, uncorrected", (int)strcspn(tests, "\n"), tests);
+        const char *caption =
+            cli_format(old->call, "%.*s, where z is beyond 3.1, uncorrected", (int)strcspn(tests, "\n"), tests);
         tests += strcspn(tests, "\n") + 1;
         VXM_TRY(cli_apply(old, "overlay", CLI_VOLUMES(s->atlas, map), CLI_TEXTS("threshold", "3.1"), &map));
-        VXM_TRY(show(v, caption, stem, vxm_phrase_of("%s.png", *name).text, map, NULL));
+        VXM_TRY(show(v, caption, stem, cli_format(old->call, "%s.png", shown), map, NULL));
     }
     return VXM_OK;
 }
@@ -164,7 +207,8 @@ static vxm_status analyse_task(visit *v, const cli_paths *images, int first)
         VXM_TRY(cli_list_inherited(old, v->root, images->of[i], "events.tsv", &events));
         if (!events.count) {
             VXM_WARN(old->runtime, "%s has no events.tsv, and is left out", images->of[i]);
-            add_element(v, "p", vxm_phrase_of("%s has no events, and was left out.", vxm_path_name(images->of[i])).text);
+            add_element(v, "p",
+                        vxm_phrase_of("%s has no events, and was left out.", vxm_path_name(images->of[i])).text);
             continue;
         }
         VXM_TRY(open_run(v, images->of[i]));
@@ -175,7 +219,8 @@ static vxm_status analyse_task(visit *v, const cli_paths *images, int first)
         return VXM_OK;
     VXM_TRY(cli_correct_runs(old, s, true));
     VXM_TRY(cli_register_runs(old, s));
-    VXM_TRY(show(v, "The edges of the anatomical brain, on the mean volume", stem.text, "to-T1w.png", s->to_brain, "picture"));
+    VXM_TRY(show(v, "The edges of the anatomical brain, on the mean volume", stem.text, "to-T1w.png", s->to_brain,
+                 "picture"));
     VXM_TRY(save(v, stem.text, "to-T1w.txt", s->transforms[1]));
     VXM_TRY(save(v, stem.text, "mean.nii.gz", s->mean));
     for (int run = 0; run < s->runs; run++) {
@@ -201,7 +246,8 @@ static vxm_status register_anatomy(visit *v, const char *folder)
     add_element(v, "h2", vxm_path_name(*anatomy.of));
     VXM_TRY(cli_open(old, *anatomy.of, NULL, &s->brain));
     if (!vxm_option(old->given, "--stripped")) {
-        VXM_TRY(cli_apply(old, "extract-brain", CLI_VOLUMES(s->brain, s->atlas), CLI_TEXTS("template", "@1"), &s->brain));
+        VXM_TRY(
+            cli_apply(old, "extract-brain", CLI_VOLUMES(s->brain, s->atlas), CLI_TEXTS("template", "@1"), &s->brain));
         VXM_TRY(vxm_keep(s->brain));
         VXM_TRY(show(v, "The outline of the brain", v->name, "brain.png", s->brain, "picture"));
         VXM_TRY(save(v, v->name, "brain.nii.gz", s->brain));
@@ -218,7 +264,8 @@ static bool starts_task(const cli_old_call *old, const cli_paths *images, int in
         if (strcmp(cli_entities_but(images->of[i], "run").text, cli_entities_but(images->of[index], "run").text) == 0)
             return false;
     }
-    return is_chosen(old, "--task", cli_entity(images->of[index], "task").text) && strcmp(cli_entity(images->of[index], "part").text, "phase") != 0;
+    return is_chosen(old, "--task", cli_entity(images->of[index], "task").text) &&
+           strcmp(cli_entity(images->of[index], "part").text, "phase") != 0;
 }
 
 /* The page comes last, so it marks a subject that is done. */
@@ -237,14 +284,16 @@ static vxm_status analyse_subject(cli_old_call *old, const char *folder, vxm_vol
     for (int i = 0; i < images.count; i++)
         tasks += starts_task(old, &images, i);
     if (!tasks)
-        return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "%s has no func/*_bold.nii or .nii.gz%s", folder, images.count ? " of that --task" : "");
+        return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "%s has no func/*_bold.nii or .nii.gz%s", folder,
+                        images.count ? " of that --task" : "");
     if (!vxm_make_folders(output))
         return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "cannot make the folder %s", output);
     vxm_commit commit = {.owner = &old->owner};
     VXM_TRY(vxm_path_look(page).exists ? vxm_commit_remove(&commit, page) : VXM_OK);
     VXM_TRY(vxm_commit_run(&commit));
     vxm_notify(old->runtime, VXM_NOTE, "%s", name);
-    vxm_add_text(&v.page, "<!DOCTYPE html>\n<meta charset=\"utf-8\">\n<style>body{font-family:sans-serif} h3{font-weight:normal} img{max-width:100%%}</style>\n");
+    vxm_add_text(&v.page, "<!DOCTYPE html>\n<meta charset=\"utf-8\">\n<style>body{font-family:sans-serif} "
+                          "h3{font-weight:normal} img{max-width:100%%}</style>\n");
     add_element(&v, "title", name);
     add_element(&v, "h1", name);
     VXM_TRY(register_anatomy(&v, folder));
@@ -261,12 +310,16 @@ static vxm_status analyse_subject(cli_old_call *old, const char *folder, vxm_vol
 
 static vxm_status check_chosen(cli_old_call *old, const cli_paths *folders)
 {
-    for (const char *next = vxm_option(old->given, "--subject"); next && *(next += strspn(next, ",")); next += strcspn(next, ",")) {
-        const char *path = cli_format(old->call, "%s/%s%.*s", *old->inputs.of, vxm_starts_with(next, "sub-") ? "" : "sub-", (int)strcspn(next, ","), next);
+    for (const char *next = vxm_option(old->given, "--subject"); next && *(next += strspn(next, ","));
+         next += strcspn(next, ",")) {
+        const char *path = cli_format(old->call, "%s/%s%.*s", *old->inputs.of,
+                                      vxm_starts_with(next, "sub-") ? "" : "sub-", (int)strcspn(next, ","), next);
         if (!vxm_path_look(path).folder)
             return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "there is no folder %s", path);
     }
-    return folders->count ? VXM_OK : VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "%s is no BIDS folder: it has no sub-*", *old->inputs.of);
+    return folders->count
+               ? VXM_OK
+               : VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "%s is no BIDS folder: it has no sub-*", *old->inputs.of);
 }
 
 /* One subject that fails does not stop the others. */
@@ -277,11 +330,13 @@ static vxm_status run(cli_old_call *old)
     vxm_volume *atlas;
     vxm_status first = VXM_OK;
     if (!vxm_option(old->given, "--template"))
-        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "--template is missing. Write: voxmill bids %s", call->command->usage);
+        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "--template is missing. Write: voxmill bids %s",
+                        call->command->usage);
     VXM_TRY(cli_list_folder(old, *old->inputs.of, "sub-", "", &folders));
     VXM_TRY(check_chosen(old, &folders));
     if (vxm_same_file(vxm_path_look(old->inputs.of[0]).id, vxm_path_look(old->inputs.of[1]).id))
-        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "the output must be another folder, such as %s/derivatives/voxmill", *old->inputs.of);
+        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE,
+                        "the output must be another folder, such as %s/derivatives/voxmill", *old->inputs.of);
     VXM_TRY(cli_open(old, vxm_option(old->given, "--template"), NULL, &atlas));
     call->failures = cli_allocate(call, (size_t)folders.count, sizeof *call->failures);
     for (const char *const *folder = folders.of; *folder; folder++) {
@@ -291,16 +346,23 @@ static vxm_status run(cli_old_call *old)
         own.owner = (vxm_owner){.runtime = vxm_begin_call(old->context)};
         const vxm_status status = analyse_subject(&own, *folder, atlas);
         if (status != VXM_OK)
-            call->failures[call->failure_count++] = cli_format(call, "%s: %s", vxm_path_name(*folder), vxm_message(old->context));
+            call->failures[call->failure_count++] =
+                cli_format(call, "%s: %s", vxm_path_name(*folder), vxm_message(old->context));
         vxm_empty(&own.owner);
         first = first == VXM_OK || status == VXM_CANCELLED ? status : first;
         if (status == VXM_CANCELLED)
             break;
     }
-    return first == VXM_OK ? VXM_OK : cli_fail(call, first, "%d subject%s failed", call->failure_count, call->failure_count == 1 ? "" : "s");
+    return first == VXM_OK
+               ? VXM_OK
+               : cli_fail(call, first, "%d subject%s failed", call->failure_count, call->failure_count == 1 ? "" : "s");
 }
 
-static const cli_old_tool tool = {{"bids", "FOLDER OUT --template FILE", "From a BIDS folder to first-level maps in a template's space, with a page of pictures", 2, 2,
-                                   .takes = "setting quiet", .main = cli_run_old_tool, cli_print_old_flags},
-                                  {flags}, .input_first = true, .run = run};
+static const cli_old_tool tool = {
+    {"bids", "FOLDER OUT --template FILE",
+     "From a BIDS folder to first-level maps in a template's space, with a page of pictures", 2, 2,
+     .takes = "setting quiet", .main = cli_run_old_tool, cli_print_old_flags},
+    {flags},
+    .input_first = true,
+    .run = run};
 const cli_command *const cli_bids = &tool.command;

@@ -36,13 +36,14 @@ vxm_status cli_list_folder(cli_old_call *old, const char *folder, const char *st
     return VXM_OK;
 }
 
-vxm_status cli_list_images(cli_old_call *old, const char *subject, const char *kind, const char *suffix, cli_paths *paths)
+vxm_status cli_list_images(cli_old_call *old, const char *subject, const char *kind, const char *suffix,
+                           cli_paths *paths)
 {
     cli_paths sessions = {0};
     VXM_TRY(cli_list_folder(old, subject, "ses-", "", &sessions));
     for (int i = 0; i < 2 * (sessions.count + 1); i++)
-        VXM_TRY(cli_list_folder(old, cli_format(old->call, "%s/%s", i < 2 ? subject : sessions.of[i / 2 - 1], kind), "sub-",
-                                vxm_phrase_of("%s.nii%s", suffix, i % 2 ? ".gz" : "").text, paths));
+        VXM_TRY(cli_list_folder(old, cli_format(old->call, "%s/%s", i < 2 ? subject : sessions.of[i / 2 - 1], kind),
+                                "sub-", vxm_phrase_of("%s.nii%s", suffix, i % 2 ? ".gz" : "").text, paths));
     return VXM_OK;
 }
 

@@ -18,7 +18,8 @@ static vxm_affine resizing(const vxm_volume *moving, const vxm_volume *fixed, do
         const double size = (double)moving->info.size[axis], step = vxm_step_length(&other, axis);
         const double resized = fmax(round(size * vxm_step_length(&own, axis) / step), 1);
         map.m[axis][axis] = resized > 1 && size > 1 ? (size - 1) / (resized - 1) : 1;
-        map.m[axis][3] = map.m[axis][axis] * (round((resized - (double)fixed->info.size[axis]) / 2) + (axis == VXM_Z ? round(cut / step) : 0));
+        map.m[axis][3] = map.m[axis][axis] * (round((resized - (double)fixed->info.size[axis]) / 2) +
+                                              (axis == VXM_Z ? round(cut / step) : 0));
     }
     return map;
 }
@@ -63,7 +64,8 @@ vxm_status cli_save_matrix(cli_old_call *old, const char *input, const char *suf
     return cli_save_text(old, input, suffix, &text);
 }
 
-static vxm_status move_in_world(cli_old_call *old, vxm_volume *image, vxm_volume *like, vxm_affine matrix, const char *interpolation, vxm_volume **result)
+static vxm_status move_in_world(cli_old_call *old, vxm_volume *image, vxm_volume *like, vxm_affine matrix,
+                                const char *interpolation, vxm_volume **result)
 {
     vxm_volume *transform;
     VXM_TRY(vxm_wrap_transform(old->context, "the matrix", (const double *)&matrix, &transform));
@@ -71,14 +73,17 @@ static vxm_status move_in_world(cli_old_call *old, vxm_volume *image, vxm_volume
     return cli_warp(old, image, like, CLI_VOLUMES(transform), interpolation, result);
 }
 
-static vxm_status move(cli_old_call *old, vxm_volume *moving, vxm_volume *fixed, vxm_affine matrix, double cut, const char *interpolation, vxm_volume **result)
+static vxm_status move(cli_old_call *old, vxm_volume *moving, vxm_volume *fixed, vxm_affine matrix, double cut,
+                       const char *interpolation, vxm_volume **result)
 {
     vxm_affine frames[2];
     find_frames(moving, fixed, cut, frames);
-    return move_in_world(old, moving, fixed, product_of(frames[0], matrix, inverse_of(frames[1])), interpolation, result);
+    return move_in_world(old, moving, fixed, product_of(frames[0], matrix, inverse_of(frames[1])), interpolation,
+                         result);
 }
 
-vxm_status cli_save_resized(cli_old_call *old, const char *input, const char *suffix, vxm_volume *moving, vxm_volume *fixed, double cut)
+vxm_status cli_save_resized(cli_old_call *old, const char *input, const char *suffix, vxm_volume *moving,
+                            vxm_volume *fixed, double cut)
 {
     VXM_TRY(move(old, moving, fixed, VXM_IDENTITY, cut, "linear", &moving));
     return cli_save(old, input, suffix, moving);
@@ -92,20 +97,24 @@ vxm_status cli_stiffness(cli_old_call *old, const char **stiffness)
     return VXM_OK;
 }
 
-/* Both kinds of field say where a voxel p of the reference goes in the input's world: BROCCOLI's to sides[0] (p + v), and
- * ITK's, which points left, back and up, to sides[1] p + sides[2] v. */
-static vxm_status convert_field(cli_old_call *old, vxm_volume *const images[2], double cut, bool to_itk, vxm_volume *const *from, vxm_volume **to)
+/* Both kinds of field say where a voxel p of the reference goes in the input's world: BROCCOLI's to sides[0] (p + v),
+ * and ITK's, which points left, back and up, to sides[1] p + sides[2] v. */
+static vxm_status convert_field(cli_old_call *old, vxm_volume *const images[2], double cut, bool to_itk,
+                                vxm_volume *const *from, vxm_volume **to)
 {
     const vxm_unit unit = images[0]->info.unit;
     const double length = unit && images[1]->info.unit ? vxm_length_in(1, images[1]->info.unit, unit) : 1;
-    const vxm_affine sides[] = {product_of(vxm_world_of(&images[0]->info), resizing(images[0], images[1], cut), VXM_IDENTITY),
-                                vxm_world_in(&images[1]->info, unit), {{{-length, 0, 0, 0}, {0, -length, 0, 0}, {0, 0, length, 0}}}};
+    const vxm_affine sides[] = {
+        product_of(vxm_world_of(&images[0]->info), resizing(images[0], images[1], cut), VXM_IDENTITY),
+        vxm_world_in(&images[1]->info, unit),
+        {{{-length, 0, 0, 0}, {0, -length, 0, 0}, {0, 0, length, 0}}}};
     const vxm_affine back = inverse_of(sides[to_itk ? 2 : 0]), by_value = vxm_compose(&back, &sides[to_itk ? 0 : 2]);
     const vxm_affine source = vxm_compose(&back, &sides[!to_itk]), target = vxm_compose(&back, &sides[to_itk]);
     for (int i = 0; i < 3; i++) {
         vxm_phrase formula = vxm_phrase_of("%.8e", source.m[i][3] - target.m[i][3]);
         for (int j = 0; j < 3; j++)
-            vxm_append(formula.text, sizeof formula.text, " + %.8e*%c + %.8e*%c", by_value.m[i][j], "abc"[j], source.m[i][j] - target.m[i][j], "xyz"[j]);
+            vxm_append(formula.text, sizeof formula.text, " + %.8e*%c + %.8e*%c", by_value.m[i][j], "abc"[j],
+                       source.m[i][j] - target.m[i][j], "xyz"[j]);
         VXM_TRY(cli_calc(old, formula.text, from, &to[i]));
     }
     return VXM_OK;
@@ -122,7 +131,8 @@ static vxm_status save_field(cli_old_call *old, vxm_volume *const images[2], vxm
     return VXM_OK;
 }
 
-static vxm_status save_masked(cli_old_call *old, vxm_volume *const images[2], vxm_volume *aligned, const vxm_affine *matrix, double cut)
+static vxm_status save_masked(cli_old_call *old, vxm_volume *const images[2], vxm_volume *aligned,
+                              const vxm_affine *matrix, double cut)
 {
     const char *original = vxm_option(old->given, "-maskoriginal");
     vxm_affine frames[2];
@@ -131,7 +141,8 @@ static vxm_status save_masked(cli_old_call *old, vxm_volume *const images[2], vx
     if (original) {
         find_frames(images[0], images[1], cut, frames);
         VXM_TRY(move(old, images[0], images[1], VXM_IDENTITY, cut, "linear", &aligned));
-        VXM_TRY(move_in_world(old, mask, images[1], product_of(inverse_of(*matrix), frames[0], inverse_of(frames[1])), "nearest", &mask));
+        VXM_TRY(move_in_world(old, mask, images[1], product_of(inverse_of(*matrix), frames[0], inverse_of(frames[1])),
+                              "nearest", &mask));
     }
     VXM_TRY(cli_calc(old, "float32(a) * b", CLI_VOLUMES(aligned, mask), &aligned));
     return cli_save(old, *old->inputs.of, "_masked", aligned);
@@ -155,13 +166,16 @@ static vxm_status register_two(cli_old_call *old)
     VXM_TRY(cli_number_flag(old, "-iterationsnonlinear", 0, 1e6, true, &nonlinear));
     VXM_TRY(cli_stiffness(old, &stiffness));
     if (linear == 0)
-        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "-iterationslinear 0 is not implemented: the non-linear fit always starts from an affine one");
+        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE,
+                        "-iterationslinear 0 is not implemented: the non-linear fit always starts from an affine one");
     if (vxm_option(old->given, "-mask") && vxm_option(old->given, "-maskoriginal"))
         return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "-mask and -maskoriginal write the same file. Keep one");
     VXM_TRY(open_pair(old, images, &cut));
     if (vxm_info_frames(&images[0]->info) > 1)
-        return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "%s has several volumes, and registering each by itself is not implemented. "
-                        "Use MotionCorrection, register one volume, and give its transform to TransformVolume", input);
+        return VXM_FAIL(old->runtime, VXM_ERROR_INPUT,
+                        "%s has several volumes, and registering each by itself is not implemented. "
+                        "Use MotionCorrection, register one volume, and give its transform to TransformVolume",
+                        input);
     VXM_TRY(cli_apply(old, "register", images, CLI_TEXTS("model", "affine"), &aligned));
     VXM_TRY(cli_select(old, aligned, "transform", &transform));
     VXM_TRY(vxm_read_transform(transform, (double *)&matrix));
@@ -185,22 +199,29 @@ static vxm_status register_two(cli_old_call *old)
 }
 
 const cli_old_tool cli_register_two = {
-    CLI_BROCCOLI_TOOL("RegisterTwoVolumes", "IN REFERENCE", "Register, and write IN_aligned_linear and IN_aligned_nonlinear", 2, 2),
-    {(const vxm_param[]){CLI_UNUSED_COUNT("-iterationslinear"),
-                         {"-iterationsnonlinear", VXM_TEXT, "0 leaves out the non-linear fit; any other number runs it", .metavar = "N"},
-                         {"-sigma", VXM_TEXT, "Five times register's stiffness [5]", .metavar = "S"},
-                         {"-zcut", VXM_TEXT, "Shifts the resized input, which the saved transforms refer to [0]", .metavar = "MM"},
-                         {"-precenter", VXM_SWITCH, .help = "Accepted; the search needs none"},
-                         {"-mask", VXM_TEXT, "Write the result times this as IN_masked", .metavar = "FILE"},
-                         {"-maskoriginal", VXM_TEXT, "Write the resized input, times this mask moved back, as IN_masked", .metavar = "FILE"},
-                         {"-savematrix", VXM_SWITCH, .help = "Write IN_affinematrix.txt"},
-                         {"-savefield", VXM_SWITCH, .help = "Write IN_displacement_x, _y and _z"},
-                         {"-saveinterpolated", VXM_SWITCH, .help = "Write the resized input as IN_interpolated"},
-                         {"-output", VXM_TEXT, "Takes the place of IN in the names", .metavar = "FILE"},
-                         {0}},
+    CLI_BROCCOLI_TOOL("RegisterTwoVolumes", "IN REFERENCE",
+                      "Register, and write IN_aligned_linear and IN_aligned_nonlinear", 2, 2),
+    {(const vxm_param[]){
+         CLI_UNUSED_COUNT("-iterationslinear"),
+         {"-iterationsnonlinear", VXM_TEXT, "0 leaves out the non-linear fit; any other number runs it",
+          .metavar = "N"},
+         {"-sigma", VXM_TEXT, "Five times register's stiffness [5]", .metavar = "S"},
+         {"-zcut", VXM_TEXT, "Shifts the resized input, which the saved transforms refer to [0]", .metavar = "MM"},
+         {"-precenter", VXM_SWITCH, .help = "Accepted; the search needs none"},
+         {"-mask", VXM_TEXT, "Write the result times this as IN_masked", .metavar = "FILE"},
+         {"-maskoriginal", VXM_TEXT, "Write the resized input, times this mask moved back, as IN_masked",
+          .metavar = "FILE"},
+         {"-savematrix", VXM_SWITCH, .help = "Write IN_affinematrix.txt"},
+         {"-savefield", VXM_SWITCH, .help = "Write IN_displacement_x, _y and _z"},
+         {"-saveinterpolated", VXM_SWITCH, .help = "Write the resized input as IN_interpolated"},
+         {"-output", VXM_TEXT, "Takes the place of IN in the names", .metavar = "FILE"},
+         {0}},
      cli_broccoli_flags},
-    (const vxm_param[]){{"-lowestscale", VXM_TEXT, "the levels follow from the images' sizes", .default_value = "4"}, {0}},
-    true, cli_translate_broccoli, register_two};
+    (const vxm_param[]){{"-lowestscale", VXM_TEXT, "the levels follow from the images' sizes", .default_value = "4"},
+                        {0}},
+    true,
+    cli_translate_broccoli,
+    register_two};
 
 static vxm_status find_centring(cli_old_call *old, vxm_volume *image, vxm_affine *matrix)
 {
@@ -210,7 +231,8 @@ static vxm_status find_centring(cli_old_call *old, vxm_volume *image, vxm_affine
     VXM_TRY(cli_frame(old, image, 0, 0, &image));
     VXM_TRY(vxm_statistics(image, &mass));
     if (!(mass.sum > 0 && isfinite(mass.sum)))
-        return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "the values of %s have no positive sum, and so no centre of mass", *old->inputs.of);
+        return VXM_FAIL(old->runtime, VXM_ERROR_INPUT,
+                        "the values of %s have no positive sum, and so no centre of mass", *old->inputs.of);
     for (int axis = 0; axis < 3; axis++) {
         VXM_TRY(cli_calc(old, moments[axis], CLI_VOLUMES(image), &moment));
         VXM_TRY(vxm_statistics(moment, &along));
@@ -219,7 +241,8 @@ static vxm_status find_centring(cli_old_call *old, vxm_volume *image, vxm_affine
     return VXM_OK;
 }
 
-static vxm_status move_by_field(cli_old_call *old, vxm_volume *const images[2], double cut, const char *interpolation, vxm_volume **result)
+static vxm_status move_by_field(cli_old_call *old, vxm_volume *const images[2], double cut, const char *interpolation,
+                                vxm_volume **result)
 {
     vxm_volume *along[4] = {0}, *channels[4] = {0}, *field;
     for (int axis = 0; axis < 3; axis++) {
@@ -241,10 +264,13 @@ static vxm_status transform_volume(cli_old_call *old)
     VXM_TRY(cli_number_flag(old, "-interpolation", 0, 1, true, &linear));
     VXM_TRY(cli_number_flag(old, "-scaling", 1e-3, 1e3, false, &scaling));
     if ((path != NULL) + centres + has_field + (scaling > 0) != 1 || (has_field && old->inputs.count != 5))
-        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "give one of -matrix FILE, -field X Y Z, -scaling FACTOR and -centering");
+        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE,
+                        "give one of -matrix FILE, -field X Y Z, -scaling FACTOR and -centering");
     const char *interpolation = linear ? "linear" : "nearest";
     VXM_TRY(open_pair(old, images, &cut));
-    VXM_TRY(path ? vxm_load_matrix(&old->owner, path, &matrix) : centres ? find_centring(old, images[0], &matrix) : VXM_OK);
+    VXM_TRY(path      ? vxm_load_matrix(&old->owner, path, &matrix)
+            : centres ? find_centring(old, images[0], &matrix)
+                      : VXM_OK);
     for (int axis = 0; axis < 3 && scaling > 0; axis++)
         matrix.m[axis][axis] = 1 / scaling;
     VXM_TRY(has_field ? move_by_field(old, images, cut, interpolation, &result)
@@ -253,17 +279,22 @@ static vxm_status transform_volume(cli_old_call *old)
 }
 
 const cli_old_tool cli_transform_volume = {
-    CLI_BROCCOLI_TOOL("TransformVolume", "IN REFERENCE -matrix FILE", "Apply a transform of RegisterTwoVolumes, and write IN_warped", 2, 2),
-    {(const vxm_param[]){{"-matrix", VXM_TEXT, "Four rows of four numbers", .metavar = "FILE"},
-                         {"-field", VXM_IMAGE_VALUE, "The displacements along each axis", .list = true, .metavar = "X Y Z"},
-                         {"-scaling", VXM_TEXT, "Enlarge about the centre", .metavar = "FACTOR"},
-                         {"-centering", VXM_SWITCH, .help = "Shift the centre of mass to that of the grid, and write IN_centered"},
-                         {"-interpolation", VXM_TEXT, "0 nearest, 1 linear [1]", .metavar = "N"},
-                         {"-zcut", VXM_TEXT, "As it was given to RegisterTwoVolumes [0]", .metavar = "MM"},
-                         {"-output", VXM_TEXT, "The output [IN_warped]", .metavar = "FILE"},
-                         {0}},
+    CLI_BROCCOLI_TOOL("TransformVolume", "IN REFERENCE -matrix FILE",
+                      "Apply a transform of RegisterTwoVolumes, and write IN_warped", 2, 2),
+    {(const vxm_param[]){
+         {"-matrix", VXM_TEXT, "Four rows of four numbers", .metavar = "FILE"},
+         {"-field", VXM_IMAGE_VALUE, "The displacements along each axis", .list = true, .metavar = "X Y Z"},
+         {"-scaling", VXM_TEXT, "Enlarge about the centre", .metavar = "FACTOR"},
+         {"-centering", VXM_SWITCH, .help = "Shift the centre of mass to that of the grid, and write IN_centered"},
+         {"-interpolation", VXM_TEXT, "0 nearest, 1 linear [1]", .metavar = "N"},
+         {"-zcut", VXM_TEXT, "As it was given to RegisterTwoVolumes [0]", .metavar = "MM"},
+         {"-output", VXM_TEXT, "The output [IN_warped]", .metavar = "FILE"},
+         {0}},
      cli_broccoli_flags},
-    NULL, true, cli_translate_broccoli, transform_volume};
+    NULL,
+    true,
+    cli_translate_broccoli,
+    transform_volume};
 
 static vxm_status combine(cli_old_call *old)
 {
@@ -276,5 +307,7 @@ static vxm_status combine(cli_old_call *old)
     return cli_write_text(old, "total_matrix.txt", &text, true);
 }
 
-const cli_old_tool cli_combine_affine = {
-    CLI_BROCCOLI_TOOL("CombineAffineTransforms", "A B", "Write the product AB of two matrices as total_matrix.txt", 2, 2), .input_first = true, .run = combine};
+const cli_old_tool cli_combine_affine = {CLI_BROCCOLI_TOOL("CombineAffineTransforms", "A B",
+                                                           "Write the product AB of two matrices as total_matrix.txt",
+                                                           2, 2),
+                                         .input_first = true, .run = combine};

@@ -45,11 +45,13 @@ static vxm_status split_motion(cli_old_call *old, vxm_volume *const *series, int
     VXM_TRY(path ? vxm_design_read(&old->owner, (vxm_file_source){.path = path}, NULL, &motion) : VXM_OK);
     for (int run = 0; run < runs; row += series[run++]->info.size[VXM_T]) {
         confounds[run] = (vxm_text){.owner = &old->owner};
-        for (int64_t i = row * motion.columns; i < VXM_MIN(row + series[run]->info.size[VXM_T], motion.rows) * motion.columns; i++)
+        for (int64_t i = row * motion.columns;
+             i < VXM_MIN(row + series[run]->info.size[VXM_T], motion.rows) * motion.columns; i++)
             vxm_add_text(&confounds[run], "%.15e%s", motion.values[i], (i + 1) % motion.columns ? " " : "\n");
     }
     if (path && row != motion.rows)
-        return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "%s has %d rows, but there are %d volumes", path, motion.rows, (int)row);
+        return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "%s has %d rows, but there are %d volumes", path, motion.rows,
+                        (int)row);
     return VXM_OK;
 }
 
@@ -89,19 +91,24 @@ static vxm_status fit_subjects(cli_old_call *old, const cli_model *model, vxm_vo
     const int which = wanted_maps(old);
     vxm_text texts[2] = {{.owner = &old->owner}, {.owner = &old->owner}};
     vxm_volume *inputs[5] = {subjects, *model->designs}, *fit;
-    for (const char *const *flag = CLI_TEXTS("-runs", "-regressmotion", "-regressglobalmean", "-saveresiduals", "-savearparameters", "-savedesignmatrix", "-saveoriginaldesignmatrix"); *flag; flag++) {
+    for (const char *const *flag = CLI_TEXTS("-runs", "-regressmotion", "-regressglobalmean", "-saveresiduals",
+                                             "-savearparameters", "-savedesignmatrix", "-saveoriginaldesignmatrix");
+         *flag; flag++) {
         if (vxm_option(old->given, *flag))
             return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "GLM's %s is not implemented for -secondlevel", *flag);
     }
     for (int64_t i = 0; i < (int64_t)VXM_MAX(model->contrasts, 1) * model->regressors; i++)
-        vxm_add_text(&texts[0], "%.15e%s", model->contrasts ? model->weights[i] : i == 0, (i + 1) % model->regressors ? " " : "\n");
+        vxm_add_text(&texts[0], "%.15e%s", model->contrasts ? model->weights[i] : i == 0,
+                     (i + 1) % model->regressors ? " " : "\n");
     for (int i = 0; i < model->contrasts; i++)
         vxm_add_text(&texts[1], "1 ");
     VXM_TRY(cli_wrap_text(old, cli_flag_or(old, "-contrasts", "the contrast"), &texts[0], &inputs[2]));
     VXM_TRY(model->is_f && model->contrasts ? cli_wrap_text(old, "the F-test", &texts[1], &inputs[3]) : VXM_OK);
     VXM_TRY(cli_apply(old, "permute", inputs,
-                      CLI_TEXTS("design", "@1", "contrasts", "@2", "f-tests", inputs[3] ? "@3" : NULL, "mask", vxm_option(old->given, "-mask"),
-                                "shuffles", "1", "save-fit", "yes", "intercept", "no", "zeros", "data", "summary", "no", "randomise", "yes"), &fit));
+                      CLI_TEXTS("design", "@1", "contrasts", "@2", "f-tests", inputs[3] ? "@3" : NULL, "mask",
+                                vxm_option(old->given, "-mask"), "shuffles", "1", "save-fit", "yes", "intercept", "no",
+                                "zeros", "data", "summary", "no", "randomise", "yes"),
+                      &fit));
     VXM_TRY(which & CLI_BETAS ? save_frames(old, fit, "glm_pe", "_beta_regressor") : VXM_OK);
     VXM_TRY(which & CLI_COPES && !model->is_f ? save_frames(old, fit, "glm_cope", "_cope_contrast") : VXM_OK);
     VXM_TRY(cli_save_maps(old, model, fit, which & CLI_SCORES, "", &own_grid));
@@ -117,10 +124,14 @@ static vxm_status run(cli_old_call *old)
     cli_model model = {0};
     VXM_TRY(cli_number_flag(old, "-runs", 1, CLI_MOST_RUNS, true, &runs));
     VXM_TRY(cli_number_flag(old, "-teststatistics", 0, 1, true, &statistic));
-    if (first_level == (vxm_option(old->given, "-secondlevel") != NULL) || is_matrix == (vxm_option(old->given, "-designfiles") != NULL) || (!first_level && !is_matrix))
-        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "give -firstlevel with one of -design and -designfiles, or -secondlevel with -design");
+    if (first_level == (vxm_option(old->given, "-secondlevel") != NULL) ||
+        is_matrix == (vxm_option(old->given, "-designfiles") != NULL) || (!first_level && !is_matrix))
+        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE,
+                        "give -firstlevel with one of -design and -designfiles, or -secondlevel with -design");
     if (old->inputs.count != 2 * runs)
-        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "each of %g runs needs one series and one design, but there are %d files", runs, old->inputs.count);
+        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE,
+                        "each of %g runs needs one series and one design, but there are %d files", runs,
+                        old->inputs.count);
     if (!contrasts && wanted_maps(old) != CLI_BETAS)
         return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "-contrasts is missing, which only -betasonly does without");
     model.is_f = statistic;
@@ -133,8 +144,13 @@ static vxm_status run(cli_old_call *old)
 }
 
 const cli_old_tool cli_glm = {
-    CLI_BROCCOLI_TOOL("GLM", "IN -firstlevel -designfiles FILE -contrasts FILE", "Fit a linear model, and write betas, contrasts and scores", 1, CLI_MOST_RUNS),
+    CLI_BROCCOLI_TOOL("GLM", "IN -firstlevel -designfiles FILE -contrasts FILE",
+                      "Fit a linear model, and write betas, contrasts and scores", 1, CLI_MOST_RUNS),
     {flags, cli_model_flags, cli_broccoli_flags},
-    (const vxm_param[]){{"-autocorr", VXM_SWITCH, .help = "-firstlevel always whitens, and -secondlevel never"},
-                        {"-adddetrendingregressors", VXM_SWITCH, .help = "-firstlevel always has them, and -secondlevel never"}, {0}},
-    true, cli_translate_broccoli, run};
+    (const vxm_param[]){
+        {"-autocorr", VXM_SWITCH, .help = "-firstlevel always whitens, and -secondlevel never"},
+        {"-adddetrendingregressors", VXM_SWITCH, .help = "-firstlevel always has them, and -secondlevel never"},
+        {0}},
+    true,
+    cli_translate_broccoli,
+    run};

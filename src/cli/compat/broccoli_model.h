@@ -14,10 +14,11 @@ typedef struct cli_model {
 } cli_model;
 
 /* With `is_matrix`, each file holds a design; else it lists a file for each regressor. `contrasts` may be NULL. */
-vxm_status cli_read_model(cli_old_call *old, const char *const *designs, int runs, bool is_matrix, const char *contrasts, cli_model *model);
+vxm_status cli_read_model(cli_old_call *old, const char *const *designs, int runs, bool is_matrix,
+                          const char *contrasts, cli_model *model);
 /* Adds the model and its flags to the arguments of glm. `confounds` are each run's text, without a header; or NULL. */
-vxm_status cli_pose_model(cli_old_call *old, const cli_model *model, vxm_volume *const *series, int runs, vxm_volume *mask,
-                          const vxm_text *confounds, cli_arguments *arguments);
+vxm_status cli_pose_model(cli_old_call *old, const cli_model *model, vxm_volume *const *series, int runs,
+                          vxm_volume *mask, const vxm_text *confounds, cli_arguments *arguments);
 
 /* Where maps go, and what their names end with. Without transforms they stay on their grid. */
 typedef struct cli_space {
@@ -28,7 +29,8 @@ vxm_status cli_save_in(cli_old_call *old, const cli_space *space, const char *su
 
 enum { CLI_BETAS = 1, CLI_COPES = 2, CLI_SCORES = 4 };
 /* `infix` follows the first word of each name. */
-vxm_status cli_save_maps(cli_old_call *old, const cli_model *model, vxm_volume *fit, int which, const char *infix, const cli_space *space);
+vxm_status cli_save_maps(cli_old_call *old, const cli_model *model, vxm_volume *fit, int which, const char *infix,
+                         const cli_space *space);
 vxm_status cli_save_noise(cli_old_call *old, vxm_volume *fit, const char *ending, const cli_space *space);
 vxm_status cli_save_designs(cli_old_call *old, const cli_model *model, vxm_volume *fit);
 

@@ -22,14 +22,15 @@ typedef struct cli_old_call {
  * name it. The values of a list are joined by commas, unless they are images: those are the tool's inputs. */
 typedef struct cli_old_tool {
     cli_command command;
-    const vxm_param *flags[CLI_FLAG_LISTS];     /* any may be NULL */
-    const vxm_param *refused_flags;             /* as in vxm_operation */
-    bool input_first;                           /* its inputs come first, by position; as many as `command` says, or one */
+    const vxm_param *flags[CLI_FLAG_LISTS]; /* any may be NULL */
+    const vxm_param *refused_flags;         /* as in vxm_operation */
+    bool input_first;                       /* its inputs come first, by position; as many as `command` says, or one */
     vxm_status (*translate)(cli_old_call *old); /* before the settings apply */
     vxm_status (*run)(cli_old_call *old);
 } cli_old_tool;
-extern const cli_old_tool cli_group_level, cli_smoothing, cli_svr, cli_pvr, cli_motion_correction, cli_slice_timing, cli_register_two,
-    cli_transform_volume, cli_combine_affine, cli_glm, cli_ica, cli_searchlight, cli_make_roi, cli_extract_timeseries, cli_first_level;
+extern const cli_old_tool cli_group_level, cli_smoothing, cli_svr, cli_pvr, cli_motion_correction, cli_slice_timing,
+    cli_register_two, cli_transform_volume, cli_combine_affine, cli_glm, cli_ica, cli_searchlight, cli_make_roi,
+    cli_extract_timeseries, cli_first_level;
 
 /* The `main` and `print_flags` of each. voxmill's options may be among its flags. */
 vxm_status cli_run_old_tool(cli *call, int count, char *const *arguments);
@@ -91,10 +92,12 @@ vxm_status cli_save_text(cli_old_call *old, const char *input, const char *suffi
 /* A flag that is one number within limits. `value` holds its default. */
 vxm_status cli_number_flag(cli_old_call *old, const char *name, double least, double most, bool whole, double *value);
 
-/* broccoli_geometry.c. Its matrices and fields are in the reference's voxels, after the input is resized to that grid. */
+/* broccoli_geometry.c. Its matrices and fields are in the reference's voxels, after the input is resized to that grid.
+ */
 vxm_status cli_save_matrix(cli_old_call *old, const char *input, const char *suffix, const vxm_volume *moving,
                            const vxm_volume *fixed, const vxm_affine *in_world, double cut);
-vxm_status cli_save_resized(cli_old_call *old, const char *input, const char *suffix, vxm_volume *moving, vxm_volume *fixed, double cut);
+vxm_status cli_save_resized(cli_old_call *old, const char *input, const char *suffix, vxm_volume *moving,
+                            vxm_volume *fixed, double cut);
 /* The value of register's stiffness for -sigma. */
 vxm_status cli_stiffness(cli_old_call *old, const char **stiffness);
 

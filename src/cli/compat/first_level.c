@@ -1,4 +1,5 @@
-/* BROCCOLI's FirstLevelAnalysis. The model is fitted on the grid of the first run, and its maps are then resampled once. */
+/* BROCCOLI's FirstLevelAnalysis. The model is fitted on the grid of the first run, and its maps are then resampled
+ * once. */
 #include "cli/compat/broccoli_model.h"
 #include "ops/fmri/series.h"
 
@@ -92,9 +93,13 @@ static vxm_status open_run(analysis *a, int run)
     s->timed[run] = s->raw[run];
     if (has(a, "-noslicetimingcorrection"))
         return VXM_OK;
-    if (has(a, "-slicepattern") || has(a, "-slicecustom") || vxm_metadata_of(&s->raw[run]->info)->slice_count || vxm_sidecar_field(&sidecar, "SliceTiming"))
+    if (has(a, "-slicepattern") || has(a, "-slicecustom") || vxm_metadata_of(&s->raw[run]->info)->slice_count ||
+        vxm_sidecar_field(&sidecar, "SliceTiming"))
         return cli_correct_timing(old, s->raw[run], &s->timed[run]);
-    VXM_WARN(old->runtime, "nothing says when the slices of %s were taken, so their timing is left. Give -slicepattern or -slicecustom", old->inputs.of[run]);
+    VXM_WARN(
+        old->runtime,
+        "nothing says when the slices of %s were taken, so their timing is left. Give -slicepattern or -slicecustom",
+        old->inputs.of[run]);
     return VXM_OK;
 }
 
@@ -120,7 +125,8 @@ static vxm_status save_series(analysis *a)
         VXM_TRY(cli_print_motion(old, s->motion[run], &a->motion[run]));
         vxm_add_text(&all, "%.*s", (int)a->motion[run].length, a->motion[run].characters);
     }
-    VXM_TRY(all.length && saves(a, "motionparameters", NULL) ? cli_save_text(old, input, "_motionparameters.1D", &all) : VXM_OK);
+    VXM_TRY(all.length && saves(a, "motionparameters", NULL) ? cli_save_text(old, input, "_motionparameters.1D", &all)
+                                                             : VXM_OK);
     if (saves(a, "slicetimingcorrected", group)) {
         VXM_TRY(join_runs(a, s->timed, &series));
         VXM_TRY(cli_save(old, input, "_slice_timing_corrected", series));
@@ -128,8 +134,10 @@ static vxm_status save_series(analysis *a)
     VXM_TRY(join_runs(a, s->corrected, &series));
     VXM_TRY(saves(a, "motioncorrected", group) ? cli_save(old, input, "_motion_corrected", series) : VXM_OK);
     for (int axis = 0; axis < 3; axis++)
-        vxm_append(sigma.text, sizeof sigma.text, "%s%.9g", axis ? "," : "", SIGMA_PER_FWHM * a->smoothing / fmax(vxm_side_in_mm(&series->info, axis), 0.01));
-    VXM_TRY(a->smoothing > 0 ? cli_apply(old, "gaussian", CLI_VOLUMES(series), CLI_TEXTS("sigma", sigma.text), &series) : VXM_OK);
+        vxm_append(sigma.text, sizeof sigma.text, "%s%.9g", axis ? "," : "",
+                   SIGMA_PER_FWHM * a->smoothing / fmax(vxm_side_in_mm(&series->info, axis), 0.01));
+    VXM_TRY(a->smoothing > 0 ? cli_apply(old, "gaussian", CLI_VOLUMES(series), CLI_TEXTS("sigma", sigma.text), &series)
+                             : VXM_OK);
     VXM_TRY(saves(a, "smoothed", group) ? cli_save(old, input, "_smoothed", series) : VXM_OK);
     if (!has(a, "-preprocessingonly"))
         return VXM_OK;
@@ -147,7 +155,8 @@ static vxm_status save_matrices(const analysis *a, vxm_volume *affine)
     VXM_TRY(vxm_read_transform(s->transforms[1], (double *)&to_brain));
     const vxm_affine both = vxm_compose(&to_brain, &to_atlas);
     VXM_TRY(cli_save_matrix(old, a->anatomy, "_affinematrix_t1_mni.txt", s->brain, s->atlas, &to_atlas, a->cuts[0]));
-    VXM_TRY(cli_save_matrix(old, *old->inputs.of, "_affinematrix_epi_t1.txt", s->mean, s->brain, &to_brain, a->cuts[1]));
+    VXM_TRY(
+        cli_save_matrix(old, *old->inputs.of, "_affinematrix_epi_t1.txt", s->mean, s->brain, &to_brain, a->cuts[1]));
     return cli_save_matrix(old, *old->inputs.of, "_affinematrix_epi_mni.txt", s->mean, s->atlas, &both, a->cuts[1]);
 }
 
@@ -157,11 +166,14 @@ static vxm_status save_alignments(const analysis *a)
     const cli_subject *s = &a->subject;
     const char *input = *old->inputs.of, *group = "-saveallaligned";
     vxm_volume *linear = s->to_atlas, *affine, *moved;
-    VXM_TRY(a->deforms ? cli_apply(old, "register", CLI_VOLUMES(s->brain, s->atlas), CLI_TEXTS("model", "affine"), &linear) : VXM_OK);
+    VXM_TRY(a->deforms
+                ? cli_apply(old, "register", CLI_VOLUMES(s->brain, s->atlas), CLI_TEXTS("model", "affine"), &linear)
+                : VXM_OK);
     VXM_TRY(cli_select(old, linear, "transform", &affine));
     VXM_TRY(saves(a, "transformations", NULL) ? save_matrices(a, affine) : VXM_OK);
     if (saves(a, "t1interpolated", group))
-        VXM_TRY(cli_save_resized(old, a->anatomy, suffix_for(a, "t1", "_interpolated"), s->brain, s->atlas, a->cuts[0]));
+        VXM_TRY(
+            cli_save_resized(old, a->anatomy, suffix_for(a, "t1", "_interpolated"), s->brain, s->atlas, a->cuts[0]));
     if (saves(a, "t1alignedlinear", group))
         VXM_TRY(cli_save(old, a->anatomy, suffix_for(a, "t1", "_aligned_mni_linear"), linear));
     if (saves(a, "t1alignednonlinear", group) && a->deforms)
@@ -169,8 +181,10 @@ static vxm_status save_alignments(const analysis *a)
     if (saves(a, "epialignedt1", group))
         VXM_TRY(cli_save(old, input, suffix_for(a, "epi", "_aligned_t1"), s->to_brain));
     for (int i = 0; i <= a->deforms && saves(a, "epialignedmni", group); i++) {
-        VXM_TRY(cli_warp(old, s->mean, s->atlas, CLI_VOLUMES(i ? s->transforms[0] : affine, s->transforms[1]), "linear", &moved));
-        VXM_TRY(cli_save(old, input, suffix_for(a, "epi", i ? "_aligned_mni_nonlinear" : "_aligned_mni_linear"), moved));
+        VXM_TRY(cli_warp(old, s->mean, s->atlas, CLI_VOLUMES(i ? s->transforms[0] : affine, s->transforms[1]), "linear",
+                         &moved));
+        VXM_TRY(
+            cli_save(old, input, suffix_for(a, "epi", i ? "_aligned_mni_nonlinear" : "_aligned_mni_linear"), moved));
     }
     return VXM_OK;
 }
@@ -190,7 +204,8 @@ static vxm_status find_mask(const analysis *a, vxm_volume **mask)
     return vxm_keep(*mask);
 }
 
-static vxm_status save_member(const analysis *a, vxm_volume *fit, const char *member, cli_space space, const char *suffix)
+static vxm_status save_member(const analysis *a, vxm_volume *fit, const char *member, cli_space space,
+                              const char *suffix)
 {
     space.suffix = "";
     VXM_TRY(cli_select(a->old, fit, member, &fit));
@@ -200,26 +215,33 @@ static vxm_status save_member(const analysis *a, vxm_volume *fit, const char *me
 static vxm_status save_fit(const analysis *a, vxm_volume *fit, const char *inference, const char *infix)
 {
     const bool activity[] = {true, saves(a, "activityt1", NULL), saves(a, "activityepi", NULL)};
-    const bool noise[] = {saves(a, "arparametersmni", NULL), saves(a, "arparameterst1", NULL), saves(a, "arparameters", NULL)};
+    const bool noise[] = {saves(a, "arparametersmni", NULL), saves(a, "arparameterst1", NULL),
+                          saves(a, "arparameters", NULL)};
     for (int i = 0; i < SPACES; i++) {
         const cli_space *space = &a->spaces[i];
-        VXM_TRY(activity[i] ? cli_save_maps(a->old, &a->model, fit, CLI_BETAS | CLI_COPES | (has(a, "-betasonly") ? 0 : CLI_SCORES), infix, space) : VXM_OK);
+        VXM_TRY(activity[i]
+                    ? cli_save_maps(a->old, &a->model, fit,
+                                    CLI_BETAS | CLI_COPES | (has(a, "-betasonly") ? 0 : CLI_SCORES), infix, space)
+                    : VXM_OK);
         VXM_TRY(noise[i] && !*infix ? cli_save_noise(a->old, fit, "_estimates", space) : VXM_OK);
         for (int test = 1; test <= a->model.contrasts && inference && activity[i]; test++)
-            VXM_TRY(save_member(a, fit, vxm_phrase_of("%s_corrp_tstat%d", inference, test).text, *space, vxm_phrase_of("_pvalues_contrast%04d%s", test, space->suffix).text));
+            VXM_TRY(save_member(a, fit, vxm_phrase_of("%s_corrp_tstat%d", inference, test).text, *space,
+                                vxm_phrase_of("_pvalues_contrast%04d%s", test, space->suffix).text));
     }
     return VXM_OK;
 }
 
 static vxm_status fit_model(const analysis *a, int mode)
 {
-    static const char *const kinds[][2] = {{"voxel", "vox"}, {"extent", "clustere"}, {"mass", "clusterm"}, {"tfce", "tfce"}};
+    static const char *const kinds[][2] = {
+        {"voxel", "vox"}, {"extent", "clustere"}, {"mass", "clusterm"}, {"tfce", "tfce"}};
     cli_old_call *old = a->old;
     const bool in_mni = has(a, "-regressonly") || saves(a, "residualsmni", NULL), permutes = has(a, "-permute");
     cli_arguments arguments = {.old = old};
     vxm_volume *mask, *fit;
     VXM_TRY(find_mask(a, &mask));
-    VXM_TRY(cli_pose_model(old, &a->model, a->subject.corrected, a->subject.runs, mask, has(a, "-regressmotion") ? a->motion : NULL, &arguments));
+    VXM_TRY(cli_pose_model(old, &a->model, a->subject.corrected, a->subject.runs, mask,
+                           has(a, "-regressmotion") ? a->motion : NULL, &arguments));
     cli_add_text(&arguments, "smooth", cli_format(old->call, "%.9g", a->smoothing));
     cli_arguments unwhitened = arguments;
     cli_add_text(&arguments, "residuals", in_mni || saves(a, "residuals", NULL) ? "yes" : NULL);
@@ -228,7 +250,8 @@ static vxm_status fit_model(const analysis *a, int mode)
     VXM_TRY(cli_apply(old, "glm", arguments.volumes, arguments.texts, &fit));
     VXM_TRY(save_fit(a, fit, permutes ? kinds[mode][1] : NULL, ""));
     VXM_TRY(cli_save_designs(old, &a->model, fit));
-    VXM_TRY(saves(a, "epimask", NULL) ? save_member(a, fit, "mask", a->spaces[IN_EPI], suffix_for(a, "epi", "_mask")) : VXM_OK);
+    VXM_TRY(saves(a, "epimask", NULL) ? save_member(a, fit, "mask", a->spaces[IN_EPI], suffix_for(a, "epi", "_mask"))
+                                      : VXM_OK);
     VXM_TRY(saves(a, "mnimask", NULL) ? save_member(a, fit, "mask", a->spaces[IN_MNI], "_mask_mni") : VXM_OK);
     VXM_TRY(saves(a, "residuals", NULL) ? save_member(a, fit, "residuals", a->spaces[IN_EPI], "_residuals") : VXM_OK);
     VXM_TRY(in_mni ? save_member(a, fit, "residuals", a->spaces[IN_MNI], "_residuals_mni") : VXM_OK);
@@ -257,11 +280,15 @@ static vxm_status run(cli_old_call *old)
     a->deforms = nonlinear > 0;
     a->smoothing *= !has(a, "-nosmoothing");
     if (old->inputs.count != (fits ? 2 * s->runs + 3 : s->runs + 2))
-        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "there are %d files, but it takes each run, the T1 and the template%s", old->inputs.count,
+        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE,
+                        "there are %d files, but it takes each run, the T1 and the template%s", old->inputs.count,
                         fits ? ", each run's regressors and the contrasts" : " alone");
     if (has(a, "-regressmotion") && has(a, "-nomotioncorrection"))
-        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "-regressmotion needs the motion that -nomotioncorrection leaves out");
-    VXM_TRY(fits ? cli_read_model(old, files + s->runs + 2, s->runs, has(a, "-rawdesignmatrix"), files[2 * s->runs + 2], &a->model) : VXM_OK);
+        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE,
+                        "-regressmotion needs the motion that -nomotioncorrection leaves out");
+    VXM_TRY(fits ? cli_read_model(old, files + s->runs + 2, s->runs, has(a, "-rawdesignmatrix"), files[2 * s->runs + 2],
+                                  &a->model)
+                 : VXM_OK);
     VXM_TRY(cli_open(old, a->anatomy = files[s->runs], NULL, &s->brain));
     VXM_TRY(cli_open(old, files[s->runs + 1], NULL, &s->atlas));
     for (int i = 0; i < s->runs; i++)
@@ -280,12 +307,17 @@ static vxm_status run(cli_old_call *old)
 }
 
 const cli_old_tool cli_first_level = {
-    CLI_BROCCOLI_TOOL("FirstLevelAnalysis", "IN T1 MNI REGRESSORS CONTRASTS", "From a raw series and a brain without skull to maps in the template's space", 3, 2 * CLI_MOST_RUNS + 3),
+    CLI_BROCCOLI_TOOL("FirstLevelAnalysis", "IN T1 MNI REGRESSORS CONTRASTS",
+                      "From a raw series and a brain without skull to maps in the template's space", 3,
+                      2 * CLI_MOST_RUNS + 3),
     {flags, cli_model_flags, cli_slice_flags, cli_broccoli_flags},
-    (const vxm_param[]){{"-bayesian", VXM_SWITCH, .help = "there is no Gibbs sampler; -permute gives corrected p-values"},
-                        {"-iterationsmcmc", VXM_TEXT, .help = "there is no Gibbs sampler"},
-                        {"-savecompact", VXM_SWITCH, .help = "each map has a file of its own"},
-                        {"-lowestscalet1", VXM_TEXT, "the levels follow from the images' sizes", .default_value = "4"},
-                        {"-lowestscaleepi", VXM_TEXT, "the levels follow from the images' sizes", .default_value = "4"},
-                        {0}},
-    true, cli_translate_broccoli, run};
+    (const vxm_param[]){
+        {"-bayesian", VXM_SWITCH, .help = "there is no Gibbs sampler; -permute gives corrected p-values"},
+        {"-iterationsmcmc", VXM_TEXT, .help = "there is no Gibbs sampler"},
+        {"-savecompact", VXM_SWITCH, .help = "each map has a file of its own"},
+        {"-lowestscalet1", VXM_TEXT, "the levels follow from the images' sizes", .default_value = "4"},
+        {"-lowestscaleepi", VXM_TEXT, "the levels follow from the images' sizes", .default_value = "4"},
+        {0}},
+    true,
+    cli_translate_broccoli,
+    run};

@@ -166,14 +166,17 @@ static vxm_status parse_and_run(cli_old_call *old, int count, char *const *argum
     old->inputs.call = old->call;
     int at = 0;
     if (count > 1 && strcmp(*arguments, "-runs") == 0 && find_flag(old->tool->flags, CLI_FLAG_LISTS, "-runs", false)) {
-        VXM_TRY(take_values(old, find_flag(old->tool->flags, CLI_FLAG_LISTS, "-runs", false), (const char *const *)arguments + 1, 1));
+        VXM_TRY(take_values(old, find_flag(old->tool->flags, CLI_FLAG_LISTS, "-runs", false),
+                            (const char *const *)arguments + 1, 1));
         at = 2;
     }
-    for (; old->tool->input_first && at < count && *arguments[at] != '-' && old->inputs.count < VXM_MAX(command->most_words, 1); at++)
+    for (; old->tool->input_first && at < count && *arguments[at] != '-' &&
+           old->inputs.count < VXM_MAX(command->most_words, 1);
+         at++)
         VXM_TRY(cli_add_paths(&old->inputs, arguments[at], false));
     if (old->tool->input_first && old->inputs.count < VXM_MAX(command->least_words, 1))
-        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "the %s first. Write: %s %s", command->least_words > 1 ? "files come" : "image comes", command->name,
-                        command->usage);
+        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "the %s first. Write: %s %s",
+                        command->least_words > 1 ? "files come" : "image comes", command->name, command->usage);
     for (; at < count; at++)
         VXM_TRY(take_flag(old, count, arguments, &at, values));
     cli_attach_terminal(old->context, cli_value(old->call, "quiet") || vxm_option(old->given, "-quiet"));

@@ -28,14 +28,17 @@ vxm_status cli_select(cli_old_call *old, vxm_volume *volume, const char *name, v
 
 vxm_status cli_calc(cli_old_call *old, const char *formula, vxm_volume *const *inputs, vxm_volume **result)
 {
-    return cli_apply(old, "calc", inputs,
-                     CLI_TEXTS("expr", formula, "b", inputs[1] ? "@1" : NULL, "c", inputs[1] && inputs[2] ? "@2" : NULL), result);
+    return cli_apply(
+        old, "calc", inputs,
+        CLI_TEXTS("expr", formula, "b", inputs[1] ? "@1" : NULL, "c", inputs[1] && inputs[2] ? "@2" : NULL), result);
 }
 
 vxm_status cli_frame(cli_old_call *old, vxm_volume *volume, int64_t channel, int64_t time, vxm_volume **result)
 {
-    return cli_apply(old, "select", CLI_VOLUMES(volume),
-                     CLI_TEXTS("channel", vxm_phrase_of("%" PRId64, channel).text, "time", vxm_phrase_of("%" PRId64, time).text), result);
+    return cli_apply(
+        old, "select", CLI_VOLUMES(volume),
+        CLI_TEXTS("channel", vxm_phrase_of("%" PRId64, channel).text, "time", vxm_phrase_of("%" PRId64, time).text),
+        result);
 }
 
 vxm_status cli_wrap_text(cli_old_call *old, const char *name, const vxm_text *text, vxm_volume **table)
@@ -49,8 +52,10 @@ vxm_status cli_warp(cli_old_call *old, vxm_volume *image, vxm_volume *like, vxm_
                     const char *interpolation, vxm_volume **result)
 {
     vxm_volume *second = transforms[1];
-    return cli_apply(old, "warp", CLI_VOLUMES(image, like, transforms[0], second),
-                     CLI_TEXTS("like", "@1", "transform", "@2", "transform", second ? "@3" : NULL, "interpolation", interpolation), result);
+    return cli_apply(
+        old, "warp", CLI_VOLUMES(image, like, transforms[0], second),
+        CLI_TEXTS("like", "@1", "transform", "@2", "transform", second ? "@3" : NULL, "interpolation", interpolation),
+        result);
 }
 
 typedef struct gatherer {

@@ -35,14 +35,17 @@ vxm_status cli_correct_runs(cli_old_call *old, cli_subject *s, bool corrects_mot
         vxm_volume *matrices, **corrected = &s->corrected[run];
         *corrected = s->timed[run];
         if (corrects_motion) {
-            VXM_TRY(cli_apply(old, "motion-correct", CLI_VOLUMES(s->raw[run], s->mean), CLI_TEXTS("to", run ? "@1" : NULL), &s->motion[run]));
+            VXM_TRY(cli_apply(old, "motion-correct", CLI_VOLUMES(s->raw[run], s->mean),
+                              CLI_TEXTS("to", run ? "@1" : NULL), &s->motion[run]));
             VXM_TRY(cli_select(old, s->motion[run], "matrices", &matrices));
             VXM_TRY(cli_apply(old, "warp", CLI_VOLUMES(s->timed[run], matrices, *s->raw),
-                              CLI_TEXTS("motion", "@1", "like", "@2", "interpolation", "cubic", "border", "nearest"), corrected));
+                              CLI_TEXTS("motion", "@1", "like", "@2", "interpolation", "cubic", "border", "nearest"),
+                              corrected));
             VXM_TRY(vxm_keep(*corrected));
         }
         if (run == 0) {
-            VXM_TRY(cli_apply(old, "project", CLI_VOLUMES(*corrected), CLI_TEXTS("axis", "t", "method", "mean"), &s->mean));
+            VXM_TRY(
+                cli_apply(old, "project", CLI_VOLUMES(*corrected), CLI_TEXTS("axis", "t", "method", "mean"), &s->mean));
             VXM_TRY(vxm_keep(s->mean));
         }
     }
@@ -51,7 +54,8 @@ vxm_status cli_correct_runs(cli_old_call *old, cli_subject *s, bool corrects_mot
 
 vxm_status cli_register_brain(cli_old_call *old, cli_subject *s, const char *model, const char *stiffness)
 {
-    VXM_TRY(cli_apply(old, "register", CLI_VOLUMES(s->brain, s->atlas), CLI_TEXTS("model", model, "stiffness", stiffness), &s->to_atlas));
+    VXM_TRY(cli_apply(old, "register", CLI_VOLUMES(s->brain, s->atlas),
+                      CLI_TEXTS("model", model, "stiffness", stiffness), &s->to_atlas));
     VXM_TRY(cli_select(old, s->to_atlas, "transform", &s->transforms[0]));
     return vxm_type_of_value(*s->transforms) == VXM_IMAGE ? vxm_keep(*s->transforms) : VXM_OK;
 }

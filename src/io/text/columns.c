@@ -94,8 +94,7 @@ static bool read_special(const char *cell, double *value)
     return is_infinite || vxm_find_name(*word ? word : cell, absent) >= 0;
 }
 
-/* Among text, "None" may be a name. */
-static bool is_missing_text(const char *cell)
+bool vxm_is_missing_text(const char *cell)
 {
     static const char *const absent[] = {"", "NaN", "NA", "N/A", "#N/A", "<NA>", NULL};
     return vxm_find_name(cell, absent) >= 0;
@@ -112,7 +111,7 @@ static bool is_identifier(const char *cell, double value)
 
 static vxm_status read_word(vxm_csv_reader *reader, const char *cell, double *value)
 {
-    *value = is_missing_text(cell) ? NAN : (double)vxm_find_word(reader->words, cell);
+    *value = vxm_is_missing_text(cell) ? NAN : (double)vxm_find_word(reader->words, cell);
     return *value < 0 ? VXM_BAD_ROW(&reader->rows, "%s", "it has changed since the file was opened") : VXM_OK;
 }
 
@@ -184,7 +183,7 @@ static vxm_status scan_for_text(vxm_csv_reader *reader, vxm_dictionary *words)
             const char *cell = vxm_cell(rows, column);
             if (!words)
                 classify(reader, column, cell);
-            else if (reader->text_lines[column] && !is_missing_text(cell))
+            else if (reader->text_lines[column] && !vxm_is_missing_text(cell))
                 VXM_TRY(vxm_add_word(words, rows->lines.path, cell));
         }
     }

@@ -35,5 +35,7 @@ vxm_status vxm_csv_next(vxm_csv_reader *reader, const int *columns, int count, d
 vxm_status vxm_csv_find_text(vxm_csv_reader *reader, vxm_dictionary *words);
 /* Whether any cell may hold a number further than `limit` from 0. Several times quicker than reading, and rewinds. */
 vxm_status vxm_csv_may_exceed(vxm_csv_reader *reader, int32_t limit, bool *possible);
+/* Empty, or NaN, n/a and the like. Among text, "None" may be a name. */
+bool vxm_is_missing_text(const char *cell);
 
 #endif

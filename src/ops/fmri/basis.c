@@ -30,7 +30,7 @@ static vxm_status make_models(basis_maker *m)
 {
     const vxm_glm *glm = m->glm;
     const int times = glm->task.length;
-    double *columns[VXM_MOST_REGRESSORS];
+    double *columns[VXM_MOST_GLM_COLUMNS];
     VXM_NEW(&m->owner, m->nuisance, glm->run_count);
     for (int run = 0; run < glm->run_count; run++) {
         const vxm_regressors *own = &glm->runs[run].nuisance;
@@ -81,13 +81,15 @@ static void fill_products(const basis_maker *m, int index, const double *lagged)
                 for (int64_t b = 0; b <= a; b++) {
                     const double *one = column_in(m, index, a), *other = column_in(m, index, b);
                     const double turned = cut_short(at_lag[a * n + b], run->length, one, other, j, i);
-                    *to++ = (float)(turned + (i == j ? 0 : cut_short(at_lag[b * n + a], run->length, one, other, i, j)));
+                    *to++ =
+                        (float)(turned + (i == j ? 0 : cut_short(at_lag[b * n + a], run->length, one, other, i, j)));
                 }
         }
 }
 
 /* With R = I - BB', D a shift by `lag`, and C the sum of the shifts by `other` either way, or the identity:
- * tr(RDRC) = tr(DC) - tr(B'DCB) - tr(B'CDB) + tr(B'DB B'CB). This is one run's part, but for the task's own products. */
+ * tr(RDRC) = tr(DC) - tr(B'DCB) - tr(B'CDB) + tr(B'DB B'CB). This is one run's part, but for the task's own products.
+ */
 static double trace_in_run(const basis_maker *m, int index, const double *lagged, int lag, int other)
 {
     const int length = m->nuisance[index].subjects, own = m->nuisance[index].rank;
@@ -96,11 +98,13 @@ static double trace_in_run(const basis_maker *m, int index, const double *lagged
     for (int64_t a = 0; a < n; a++) {
         const double *column = column_in(m, index, a);
         for (int t = 0; t < length; t++) {
-            const double by_other = (t >= other ? column[t - other] : 0) + (other && t + other < length ? column[t + other] : 0);
+            const double by_other =
+                (t >= other ? column[t - other] : 0) + (other && t + other < length ? column[t + other] : 0);
             trace -= by_other * ((t >= lag ? column[t - lag] : 0) + (t + lag < length ? column[t + lag] : 0));
         }
         for (int64_t b = 0; b < (a < own ? n : own); b++)
-            trace += lagged[(lag * n + a) * n + b] * (lagged[(other * n + b) * n + a] + (other ? lagged[(other * n + a) * n + b] : 0));
+            trace += lagged[(lag * n + a) * n + b] *
+                     (lagged[(other * n + b) * n + a] + (other ? lagged[(other * n + a) * n + b] : 0));
     }
     return trace;
 }
@@ -135,7 +139,8 @@ static vxm_status fill_bias(basis_maker *m)
         const double *by_other = m->shared + other * area;
         matrix[i] = m->traces[lag][other];
         for (int64_t k = 0; k < area; k++)
-            matrix[i] += m->shared[lag * area + k] * (by_other[k % tasks * tasks + k / tasks] + (other ? by_other[k] : 0));
+            matrix[i] +=
+                m->shared[lag * area + k] * (by_other[k % tasks * tasks + k / tasks] + (other ? by_other[k] : 0));
     }
     VXM_TRY(vxm_decompose(&m->owner, lags, lags, matrix, &svd));
     for (int i = 0; i < lags * lags; i++) {
@@ -157,11 +162,12 @@ static vxm_status fill_test(basis_maker *m, vxm_glm_test *test, float **next)
     for (int64_t i = 0; i < test->typed.rows; i++) {
         double *own = rows + (int64_t)test->rank * tasks;
         if (!vxm_model_estimates(&m->task, test->typed.weights + i * columns))
-            return VXM_FAIL(m->owner.runtime, VXM_ERROR_INPUT,
-                            "the design cannot estimate '%s': its weights are all 0, or a regressor has no event within "
-                            "its run, or follows from the others and the drift. Leave out a condition such as rest, or "
-                            "test a difference",
-                            test->typed.text);
+            return VXM_FAIL(
+                m->owner.runtime, VXM_ERROR_INPUT,
+                "the design cannot estimate '%s': its weights are all 0, or a regressor has no event within "
+                "its run, or follows from the others and the drift. Leave out a condition such as rest, or "
+                "test a difference",
+                test->typed.text);
         vxm_model_weigh(&m->task, test->typed.weights + i * columns, own);
         if (test->typed.is_f)
             vxm_make_unit(tasks, own);
@@ -189,7 +195,8 @@ static int lay_out(basis_maker *m, regress_run *runs)
     for (int i = 0; i < p->runs; i++) {
         const int length = m->nuisance[i].subjects, columns = m->nuisance[i].rank + p->tasks;
         const int64_t products = words + (int64_t)length * regress_padded(columns);
-        runs[i] = (regress_run){glm->runs[i].first, length, m->nuisance[i].rank, (int32_t)words, (int32_t)products, own};
+        runs[i] =
+            (regress_run){glm->runs[i].first, length, m->nuisance[i].rank, (int32_t)words, (int32_t)products, own};
         words = products + (int64_t)pairs * regress_padded(regress_triangle(columns));
         own += 1 + regress_padded(columns);
         widest = VXM_MAX(widest, columns);
@@ -222,13 +229,19 @@ static vxm_status choose_order(basis_maker *m, int order)
     }
     const int most = VXM_MIN(freedom / FREEDOM_PER_LAG, shortest / 2);
     if (freedom < 1)
-        return VXM_FAIL(m->owner.runtime, VXM_ERROR_INPUT, "the design has %d independent columns, which leave nothing of %d "
-                        "volumes to estimate the noise from. Take fewer confounds, or a longer --high-pass", glm->task.length - freedom, glm->task.length);
+        return VXM_FAIL(m->owner.runtime, VXM_ERROR_INPUT,
+                        "the design has %d independent columns, which leave nothing of %d "
+                        "volumes to estimate the noise from. Take fewer confounds, or a longer --high-pass",
+                        glm->task.length - freedom, glm->task.length);
     if (order > most)
-        return VXM_FAIL(m->owner.runtime, VXM_ERROR_USAGE, "--ar is %d, but %d degrees of freedom in these runs allow at most %d", order, freedom, most);
-    *m->p = (regress_params){.runs = glm->run_count, glm->task.length, m->task.rank,
-                             order >= 0 ? order : (int)fmin(fmin(ceil(MEMORY_SECONDS / glm->runs->tr), most), REGRESS_MOST_ORDER),
-                             .freedom = (float)freedom};
+        return VXM_FAIL(m->owner.runtime, VXM_ERROR_USAGE,
+                        "--ar is %d, but %d degrees of freedom in these runs allow at most %d", order, freedom, most);
+    *m->p = (regress_params){
+        .runs = glm->run_count,
+        glm->task.length,
+        m->task.rank,
+        order >= 0 ? order : (int)fmin(fmin(ceil(MEMORY_SECONDS / glm->runs->tr), most), REGRESS_MOST_ORDER),
+        .freedom = (float)freedom};
     return VXM_OK;
 }
 
@@ -241,7 +254,8 @@ static vxm_status make_basis(basis_maker *m, int order)
     VXM_TRY(choose_order(m, order));
     const int64_t widest = lay_out(m, runs), tasks = m->p->tasks;
     if (glm->table_words > INT32_MAX / 4)
-        return VXM_FAIL(m->owner.runtime, VXM_ERROR_INPUT, "the design is too large. Fit fewer runs at once, or lower --ar");
+        return VXM_FAIL(m->owner.runtime, VXM_ERROR_INPUT,
+                        "the design is too large. Fit fewer runs at once, or lower --ar");
     VXM_TRY(vxm_check_room(glm->graph, "the design", 4.0 * (double)glm->table_words));
     VXM_NEW(&glm->graph->owner, glm->table, glm->table_words);
     VXM_NEW(&m->owner, lagged, (m->p->order + 1) * widest * widest);

@@ -5,8 +5,6 @@
 #include "io/text/columns.h"
 #include "ops/fmri/decode_layout.cl"
 
-#include <strings.h>
-
 enum { MOST_FOLDS = 256, FOLDS_OF_ONE_RUN = 5 };
 
 static int first_named(const vxm_csv_reader *file, const char *const *names)
@@ -24,7 +22,8 @@ static vxm_status read_cells(vxm_owner *owner, vxm_file_source source, int times
     int rows = 0;
     bool found = true;
     VXM_TRY(vxm_csv_open(owner, source, NULL, &file));
-    int columns[] = {first_named(file, (const char *const[]){"label", "labels", "class", "condition", "trial_type", "targets", NULL}),
+    int columns[] = {first_named(file, (const char *const[]){"label", "labels", "class", "condition", "trial_type",
+                                                             "targets", NULL}),
                      first_named(file, (const char *const[]){"run", "runs", "chunks", "session", NULL})};
     const bool named = columns[0] >= 0;
     columns[1] = named ? columns[1] : file->columns == 2 ? 1 : -1;
@@ -33,11 +32,15 @@ static vxm_status read_cells(vxm_owner *owner, vxm_file_source source, int times
     for (; found; rows += found) {
         VXM_TRY(named || rows ? vxm_csv_next(file, NULL, 0, NULL, &found) : VXM_OK);
         for (int i = 0; i < 2 && found && rows < times; i++)
-            VXM_TRY(vxm_own_text(owner, &cells[rows][i], "%s", columns[i] < 0 ? "" : named || rows ? vxm_cell(&file->rows, columns[i]) : file->names[columns[i]]));
+            VXM_TRY(vxm_own_text(owner, &cells[rows][i], "%s",
+                                 columns[i] < 0  ? ""
+                                 : named || rows ? vxm_cell(&file->rows, columns[i])
+                                                 : file->names[columns[i]]));
     }
     if (rows != times || (!named && file->columns > 2))
         return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT,
-                        "%s has %d rows of %d columns, but needs a row for each of %d volumes, with its class and its run. A header must call them label and run",
+                        "%s has %d rows of %d columns, but needs a row for each of %d volumes, with its class and its "
+                        "run. A header must call them label and run",
                         source.path, rows, file->columns, times);
     return VXM_OK;
 }
@@ -63,12 +66,14 @@ static void cut_into_folds(vxm_conditions *c)
         used += c->class_of[t] >= 0;
     c->folds = 1;
     for (int t = 0; t < c->times; seen += c->class_of[t++] >= 0) {
-        c->folds += t && c->class_of[t] >= 0 && c->class_of[t] != c->class_of[t - 1] && seen * FOLDS_OF_ONE_RUN >= c->folds * used;
+        c->folds += t && c->class_of[t] >= 0 && c->class_of[t] != c->class_of[t - 1] &&
+                    seen * FOLDS_OF_ONE_RUN >= c->folds * used;
         c->fold_of[t] = c->folds - 1;
     }
 }
 
-static vxm_status check_classes(vxm_runtime *runtime, const char *path, const vxm_conditions *c, const char *const *names)
+static vxm_status check_classes(vxm_runtime *runtime, const char *path, const vxm_conditions *c,
+                                const char *const *names)
 {
     for (int label = 0; label < c->classes; label++) {
         int first = -1;
@@ -78,10 +83,15 @@ static vxm_status check_classes(vxm_runtime *runtime, const char *path, const vx
             twice |= c->class_of[t] == label && c->fold_of[t] != first;
         }
         if (!twice)
-            return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s has the class '%s' %s. Check its spelling, or choose others with --classes", path, names[label],
-                            first < 0 ? "in no row" : c->has_runs ? "in one run only, so it cannot be both learnt and tested" : "in one stretch only, so it cannot be both learnt and tested");
+            return VXM_FAIL(runtime, VXM_ERROR_INPUT,
+                            "%s has the class '%s' %s. Check its spelling, or choose others with --classes", path,
+                            names[label],
+                            first < 0     ? "in no row"
+                            : c->has_runs ? "in one run only, so it cannot be both learnt and tested"
+                                          : "in one stretch only, so it cannot be both learnt and tested");
         if (vxm_find_name(names[label], names) < label)
-            return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s has the class '%s' in two spellings, which differ only by case", path, names[label]);
+            return VXM_FAIL(runtime, VXM_ERROR_INPUT,
+                            "%s has the class '%s' in two spellings, which differ only by case", path, names[label]);
     }
     return c->classes > 1 ? VXM_OK : VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s gives fewer than two classes", path);
 }
@@ -103,17 +113,20 @@ vxm_status vxm_read_conditions(vxm_owner *owner, const vxm_arg *table, const cha
         fits &= number_of(name, classes, &c->classes, DECODE_MOST_CLASSES) >= 0;
     }
     for (int t = 0; t < times; t++) {
-        const bool absent = !*cells[t][0] || strcasecmp(cells[t][0], "n/a") == 0;
-        c->class_of[t] = absent ? -1 : number_of(cells[t][0], classes, &c->classes, wanted ? c->classes : DECODE_MOST_CLASSES);
+        const bool absent = vxm_is_missing_text(cells[t][0]);
+        c->class_of[t] =
+            absent ? -1 : number_of(cells[t][0], classes, &c->classes, wanted ? c->classes : DECODE_MOST_CLASSES);
         c->fold_of[t] = number_of(cells[t][1], runs, &c->folds, MOST_FOLDS);
         fits &= (absent || wanted || c->class_of[t] >= 0) && c->fold_of[t] >= 0;
     }
     if (!fits)
-        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "%s has more than the limit of %d classes or %d runs", source.path, DECODE_MOST_CLASSES, MOST_FOLDS);
+        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "%s has more than the limit of %d classes or %d runs",
+                        source.path, DECODE_MOST_CLASSES, MOST_FOLDS);
     c->has_runs = c->folds > 1;
     if (!c->has_runs) {
         cut_into_folds(c);
-        vxm_notify(owner->runtime, VXM_NOTE, "there is one run, so %d stretches of whole blocks are left out in turn", c->folds);
+        vxm_notify(owner->runtime, VXM_NOTE, "there is one run, so %d stretches of whole blocks are left out in turn",
+                   c->folds);
     }
     return check_classes(owner->runtime, source.path, c, classes);
 }

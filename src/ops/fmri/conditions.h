@@ -12,7 +12,8 @@ typedef struct vxm_conditions {
 } vxm_conditions;
 
 /* `wanted` lists the classes with commas between, or is NULL for all. Every class must be in two folds. */
-vxm_status vxm_read_conditions(vxm_owner *owner, const vxm_arg *table, const char *wanted, int times, vxm_conditions *conditions);
+vxm_status vxm_read_conditions(vxm_owner *owner, const vxm_arg *table, const char *wanted, int times,
+                               vxm_conditions *conditions);
 /* Exchanges the classes of whole blocks within each fold. `blocks` is room for a number for each volume. */
 void vxm_shuffle_blocks(const vxm_conditions *conditions, uint64_t *random, int *blocks, int *shuffled);
 

@@ -1,5 +1,5 @@
-/* Cross-validated classification within a ball about each voxel. The lanes are samples for naive Bayes, and folds for the
- * rest, so that a voxel's values are the same in all lanes. */
+/* Cross-validated classification within a ball about each voxel. The lanes are samples for naive Bayes, and folds for
+ * the rest, so that a voxel's values are the same in all lanes. */
 #ifndef VXM_OPS_FMRI_DECODE_CL
 #define VXM_OPS_FMRI_DECODE_CL
 
@@ -20,7 +20,8 @@ INLINE decode_sample decode_sample_at(const vxm_call *call, int sample)
 INLINE int decode_neighbour(const vxm_call *call, const decode_params *p, int centre, int index)
 {
     const int cell = ((GLOBAL const int32_t *)call->in[DECODE_CELLS])[p->first + centre];
-    return ((GLOBAL const int32_t *)call->in[DECODE_PLACES])[cell + ((GLOBAL const int32_t *)call->in[DECODE_BALL])[index]];
+    return (
+        (GLOBAL const int32_t *)call->in[DECODE_PLACES])[cell + ((GLOBAL const int32_t *)call->in[DECODE_BALL])[index]];
 }
 
 INLINE vxm_floats decode_folds(int first)
@@ -38,7 +39,8 @@ INLINE vxm_floats decode_learns(vxm_floats folds, decode_sample sample)
 }
 
 /* The mean of a class; and in `count`, its samples. */
-INLINE vxm_floats decode_mean(const vxm_call *call, const decode_params *p, GLOBAL const float *series, vxm_floats folds, int label, vxm_floats *count)
+INLINE vxm_floats decode_mean(const vxm_call *call, const decode_params *p, GLOBAL const float *series,
+                              vxm_floats folds, int label, vxm_floats *count)
 {
     vxm_floats sum = vxm_spread(0.0F);
     *count = sum;
@@ -62,11 +64,14 @@ INLINE void decode_moments(const vxm_call *call, const decode_params *p, int fol
         const vxm_floats mean = decode_mean(call, p, series, folds, label, &count);
         for (int s = 0; s < p->samples; s++) {
             if (decode_sample_at(call, s).label == label)
-                squares = vxm_fma_each((series[s] - mean) * decode_learns(folds, decode_sample_at(call, s)), series[s] - mean, squares);
+                squares = vxm_fma_each((series[s] - mean) * decode_learns(folds, decode_sample_at(call, s)),
+                                       series[s] - mean, squares);
         }
         const vxm_floats variance = squares / count + 1e-9F;
         for (int lane = 0; lane < VXM_LANES && fold + lane < p->folds; lane++) {
-            GLOBAL float *to = (GLOBAL float *)call->out + (((int64_t)(fold + lane) * p->voxels + voxel) * p->classes + label) * DECODE_MOMENT_WORDS;
+            GLOBAL float *to =
+                (GLOBAL float *)call->out +
+                (((int64_t)(fold + lane) * p->voxels + voxel) * p->classes + label) * DECODE_MOMENT_WORDS;
             to[0] = vxm_lane(mean, lane);
             to[1] = 1 / vxm_lane(variance, lane);
             to[2] = vxm_finite_log(vxm_lane(variance, lane));
@@ -76,7 +81,9 @@ INLINE void decode_moments(const vxm_call *call, const decode_params *p, int fol
 
 INLINE void decode_bayes(const vxm_call *call, const decode_params *p, int sample, int centre)
 {
-    GLOBAL const float *model = (GLOBAL const float *)call->in[DECODE_MODEL] + (int64_t)decode_sample_at(call, sample).fold * p->voxels * p->classes * DECODE_MOMENT_WORDS;
+    GLOBAL const float *model =
+        (GLOBAL const float *)call->in[DECODE_MODEL] +
+        (int64_t)decode_sample_at(call, sample).fold * p->voxels * p->classes * DECODE_MOMENT_WORDS;
     vxm_floats least = vxm_spread(3e38F), chosen = vxm_spread(0.0F);
     for (int label = 0; label < p->classes; label += 2) {
         const int other = label + 1 < p->classes;
@@ -88,7 +95,8 @@ INLINE void decode_bayes(const vxm_call *call, const decode_params *p, int sampl
             const vxm_floats values = vxm_lanes_at(decode_series(call, p, voxel) + sample);
             UNROLL
             for (int i = 0; i < 2; i++) {
-                GLOBAL const float *own = model + ((int64_t)voxel * p->classes + label + i * other) * DECODE_MOMENT_WORDS;
+                GLOBAL const float *own =
+                    model + ((int64_t)voxel * p->classes + label + i * other) * DECODE_MOMENT_WORDS;
                 sums[i] += vxm_fma_lanes(own[1], (values - own[0]) * (values - own[0]), vxm_spread(own[2]));
             }
         }
@@ -100,18 +108,19 @@ INLINE void decode_bayes(const vxm_call *call, const decode_params *p, int sampl
     }
     for (int lane = 0; lane < VXM_LANES; lane++) {
         const decode_sample own = decode_sample_at(call, sample + lane);
-        ((GLOBAL float *)call->partial)[(int64_t)centre * p->marks + sample + lane] = vxm_lane(chosen, lane) == (float)own.label ? own.weight : 0;
+        ((GLOBAL float *)call->partial)[(int64_t)centre * p->marks + sample + lane] =
+            vxm_lane(chosen, lane) == (float)own.label ? own.weight : 0;
     }
 }
 
 /* A centre's workspace has its marks, and then vectors that are `marks` apart. */
 typedef struct decode_work {
     GLOBAL float *space;
-    int stride, count;            /* of the ball's voxels that are in the mask */
+    int stride, count;                   /* of the ball's voxels that are in the mask */
     int means, centred, factor, weights; /* places in it; the voxels' numbers come first */
 } decode_work;
 
-#define DECODE_AT(index) vxm_lanes_at(w->space + (index) * w->stride)
+#define DECODE_AT(index) vxm_lanes_at(w->space + (index)*w->stride)
 
 INLINE GLOBAL const float *decode_member(const vxm_call *call, const decode_params *p, const decode_work *w, int index)
 {
@@ -128,7 +137,8 @@ INLINE vxm_floats decode_scatter(const vxm_call *call, const decode_params *p, c
             DECODE_AT(w->means + label * w->count + i) = decode_mean(call, p, series, folds, label, &count);
         for (int s = 0; s < p->samples; s++) {
             const decode_sample sample = decode_sample_at(call, s);
-            DECODE_AT(w->centred + s) = decode_learns(folds, sample) * (series[s] - DECODE_AT(w->means + vxm_most(sample.label, 0) * w->count + i));
+            DECODE_AT(w->centred + s) = decode_learns(folds, sample) *
+                                        (series[s] - DECODE_AT(w->means + vxm_most(sample.label, 0) * w->count + i));
         }
         for (int j = 0; j <= i; j += 8) {
             GLOBAL const float *others[8];
@@ -201,7 +211,8 @@ INLINE void decode_lda(const vxm_call *call, const decode_params *p, int fold, i
         if (voxel >= 0)
             work.space[work.count++ * work.stride] = (float)voxel;
     }
-    decode_solve(p, w, decode_scatter(call, p, w, folds) * (p->shrinkage / (1 - p->shrinkage) / (float)w->count) + 1e-9F);
+    decode_solve(p, w,
+                 decode_scatter(call, p, w, folds) * (p->shrinkage / (1 - p->shrinkage) / (float)w->count) + 1e-9F);
     for (int s = 0; s < p->samples; s++) {
         const decode_sample sample = decode_sample_at(call, s);
         vxm_floats most = vxm_spread(-3e38F), right = vxm_spread(0.0F);

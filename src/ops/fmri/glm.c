@@ -16,12 +16,14 @@ enum { LEAST_VOLUMES = 4, USUAL_SHUFFLES = 1000, MOST_SHUFFLES = 100000 };
 static vxm_status add_run(vxm_glm *glm, vxm_glm_run run, int64_t length)
 {
     if (glm->run_count == VXM_MOST_RUNS)
-        return VXM_FAIL(glm->graph->runtime, VXM_ERROR_USAGE, "there are more than the limit of %d runs", VXM_MOST_RUNS);
+        return VXM_FAIL(glm->graph->runtime, VXM_ERROR_USAGE, "there are more than the limit of %d runs",
+                        VXM_MOST_RUNS);
     run.first = glm->task.length;
     run.nuisance.length = (int)length;
     glm->runs[glm->run_count++] = run;
     glm->task.length += (int)length;
-    return vxm_check_size(glm->graph->runtime, VXM_ERROR_INPUT, "all runs together", (int64_t[]){1, 1, 1, 1, glm->task.length});
+    return vxm_check_size(glm->graph->runtime, VXM_ERROR_INPUT, "all runs together",
+                          (int64_t[]){1, 1, 1, 1, glm->task.length});
 }
 
 /* `text` is their number, or their lengths. */
@@ -34,14 +36,15 @@ static vxm_status split_runs(vxm_glm *glm, vxm_glm_run run, const char *text)
     if (glm->image_count > 1)
         return VXM_FAIL(runtime, VXM_ERROR_USAGE, "--runs cuts one image into runs; of several images, each is one");
     for (const char *next = text; *next; next += strcspn(next, ","), next += *next == ',') {
-        VXM_TRY(vxm_parse_integer(runtime, "--runs", vxm_phrase_of("%.*s", (int)strcspn(next, ","), next).text, counted ? 1 : LEAST_VOLUMES,
-                                  counted ? times / LEAST_VOLUMES : times, &number));
+        VXM_TRY(vxm_parse_integer(runtime, "--runs", vxm_phrase_of("%.*s", (int)strcspn(next, ","), next).text,
+                                  counted ? 1 : LEAST_VOLUMES, counted ? times / LEAST_VOLUMES : times, &number));
         for (int64_t i = 0; i < (counted ? number : 1); i++)
             VXM_TRY(add_run(glm, run, counted ? times / number : number));
     }
     if (glm->task.length != times)
-        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "--runs %s makes %d volumes, but %s has %d. Give each run's length, as in 120,118",
-                        text, glm->task.length, vxm_node_origin(glm->inputs[0]), (int)times);
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE,
+                        "--runs %s makes %d volumes, but %s has %d. Give each run's length, as in 120,118", text,
+                        glm->task.length, vxm_node_origin(glm->inputs[0]), (int)times);
     return VXM_OK;
 }
 
@@ -55,8 +58,18 @@ static vxm_status take_image(vxm_glm *glm, const vxm_args *args, int index, vxm_
     VXM_TRY(vxm_check_series(graph->runtime, image, LEAST_VOLUMES));
     VXM_TRY(vxm_sidecar_of(graph, image, &sidecar));
     VXM_TRY(vxm_choose_tr(args, image, &sidecar, &run.tr));
-    VXM_TRY(vxm_sidecar_number(graph->runtime, &sidecar, "StartTime", "s", (double[]){0, 100}, "Repair it", &run.offset));
-    run.offset = vxm_arg_or(args, "slice-time", run.offset > 0 ? run.offset : stated > 0 && stated < run.tr ? stated : 0);
+    VXM_TRY(
+        vxm_sidecar_number(graph->runtime, &sidecar, "StartTime", "s", (double[]){0, 100}, "Repair it", &run.offset));
+    if (stated >= run.tr && vxm_arg_of(args, "events")->given && !vxm_arg_of(args, "slice-time")->given)
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                        "%s starts at %g s, as if volumes were dropped. If the onsets count from the start of the "
+                        "scan, give --slice-time %g; "
+                        "if from the first volume that is left, --slice-time %g",
+                        vxm_node_origin(image), stated, stated, fmod(stated, run.tr));
+    run.offset = vxm_arg_or(args, "slice-time",
+                            run.offset > 0                  ? run.offset
+                            : stated > 0 && stated < run.tr ? stated
+                                                            : 0);
     VXM_TRY(vxm_narrow(graph, image, series));
     return vxm_arg_of(args, "runs")->given ? split_runs(glm, run, vxm_arg_of(args, "runs")->text)
                                            : add_run(glm, run, image->info.size[VXM_T]);
@@ -74,7 +87,8 @@ static vxm_status take_runs(vxm_glm *glm, const vxm_args *args)
         return vxm_add_copy(glm->graph, *parts, &(*parts)->info, &glm->series);
     for (; count > 1; count = (int)vxm_divide_up(count, VXM_MAX_INPUTS))
         for (int i = 0; i < count; i += VXM_MAX_INPUTS)
-            VXM_TRY(vxm_stack_volumes(glm->graph, parts + i, VXM_MIN(count - i, VXM_MAX_INPUTS), VXM_T, &parts[i / VXM_MAX_INPUTS]));
+            VXM_TRY(vxm_stack_volumes(glm->graph, parts + i, VXM_MIN(count - i, VXM_MAX_INPUTS), VXM_T,
+                                      &parts[i / VXM_MAX_INPUTS]));
     glm->series = *parts;
     return VXM_OK;
 }
@@ -94,11 +108,13 @@ static vxm_status pose_tests(vxm_glm *glm, const char *text)
     VXM_TRY(text ? vxm_parse_tests(owner, text, glm->task.names, &typed, &glm->test_count) : VXM_OK);
     VXM_NEW(owner, glm->tests, glm->test_count);
     for (int i = 0; i < glm->test_count; i++)
-        glm->tests[i] = (vxm_glm_test){typed[i], .name = vxm_phrase_of("%cstat%d", typed[i].is_f ? 'f' : 't', ++numbers[typed[i].is_f])};
+        glm->tests[i] = (vxm_glm_test){
+            typed[i], .name = vxm_phrase_of("%cstat%d", typed[i].is_f ? 'f' : 't', ++numbers[typed[i].is_f])};
     return VXM_OK;
 }
 
-/* The autocorrelations are smoothed over enough independent voxels that their own noise does not raise the error rate. */
+/* The autocorrelations are smoothed over enough independent voxels that their own noise does not raise the error rate.
+ */
 static vxm_status choose_smoothing(vxm_glm *glm, const vxm_args *args)
 {
     const double width = vxm_arg_or(args, "smooth", 0);
@@ -107,10 +123,12 @@ static vxm_status choose_smoothing(vxm_glm *glm, const vxm_args *args)
         if (glm->series->info.size[axis] == 1)
             continue;
         if (width > 0 && !(side > 0))
-            return VXM_FAIL(glm->graph->runtime, VXM_ERROR_INPUT, "%s states no voxel size, which --smooth needs. Give it, as in --voxel-size 3,3,4mm",
+            return VXM_FAIL(glm->graph->runtime, VXM_ERROR_INPUT,
+                            "%s states no voxel size, which --smooth needs. Give it, as in --voxel-size 3,3,4mm",
                             vxm_node_origin(glm->series));
         glm->smoothing[axis] = width > 0 ? fmin(SIGMA_PER_FWHM * width / side, VXM_LARGEST_SIGMA) : 0;
-        glm->noise_smoothing[axis] = fmax(side > 0 ? fmin(SIGMA_PER_FWHM * NOISE_FWHM / side, 4) : 0, 1) + 1.5 * glm->smoothing[axis];
+        glm->noise_smoothing[axis] =
+            fmax(side > 0 ? fmin(SIGMA_PER_FWHM * NOISE_FWHM / side, 4) : 0, 1) + 1.5 * glm->smoothing[axis];
     }
     return VXM_OK;
 }
@@ -149,6 +167,8 @@ static vxm_status add_fit(vxm_graph *graph, vxm_glm *glm)
 static vxm_status run_glm(void *state, bool dry_run)
 {
     vxm_glm *glm = state;
+    if (dry_run && glm->shuffles && glm->test_count)
+        vxm_notify(glm->graph->runtime, VXM_NOTE, "the plan is of one fit; each shuffle takes as long again");
     if (dry_run)
         return vxm_job_plan(glm->fit, NULL);
     VXM_TRY(vxm_job_hold(glm->series, VXM_ON_DEVICE));
@@ -179,7 +199,8 @@ static vxm_status build_glm(vxm_graph *graph, const vxm_args *args, vxm_node *fi
     VXM_TRY(take_runs(glm, args));
     VXM_TRY(vxm_make_regressors(glm, args));
     if (!glm->task.count && !glm->keeps_series)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "glm needs --events with at least one event, or --design; or else --residuals");
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
+                        "glm needs --events with at least one event, or --design; or else --residuals");
     VXM_TRY(pose_tests(glm, vxm_arg_of(args, "test")->text));
     VXM_TRY(vxm_make_basis(glm, (int)vxm_arg_or(args, "ar", -1)));
     VXM_TRY(choose_smoothing(glm, args));
@@ -187,8 +208,10 @@ static vxm_status build_glm(vxm_graph *graph, const vxm_args *args, vxm_node *fi
     VXM_TRY(vxm_add_series_mask(graph, glm->series, mask, &glm->mask));
     VXM_TRY(add_fit(graph, glm));
     VXM_TRY(vxm_list_glm_outputs(glm, args));
-    vxm_notify(graph->runtime, VXM_NOTE, "%d volumes %g s apart; %d regressors of the task, AR(%d) noise, and %.0f degrees of freedom",
-               glm->task.length, glm->runs->tr, glm->task.count, glm->params.order, glm->params.freedom);
+    vxm_notify(graph->runtime, VXM_NOTE,
+               "%d volumes %g s apart; %d regressor%s of the task, AR(%d) noise, and %.0f degrees of freedom",
+               glm->task.length, glm->runs->tr, glm->task.count, glm->task.count == 1 ? "" : "s", glm->params.order,
+               glm->params.freedom);
     for (int i = 0; i < glm->test_count && i < 12; i++)
         vxm_notify(graph->runtime, VXM_NOTE, "%s is %s", glm->tests[i].name.text, glm->tests[i].typed.text);
     graph->state = glm;
@@ -200,41 +223,74 @@ const vxm_operation vxm_op_glm = {
     .name = "glm",
     .category = VXM_FMRI,
     .summary = "Fit one subject's series to its events, and test contrasts",
-    .details = "Events pass through the double gamma response within their run. Each run has its own drift and confounds, and "
-               "the noise is autoregressive. Each output's file is ROOT, an underscore and its name: for each t test tstat, "
-               "zstat, cope and varcope with its number, and fstat and zfstat for each F-test; pe, with a volume for each "
-               "regressor of the task; sigmasqr, ar, mask, mean, design.csv and tests.txt. Permutation adds maps of 1-p, "
-               "corrected over the mask, under the names that permute gives them.",
+    .details =
+        "Events pass through the double gamma response within their run. Each run has its own drift and confounds, and "
+        "the noise is autoregressive. Each output's file is ROOT, an underscore and its name: for each t test tstat, "
+        "zstat, cope and varcope with its number, and fstat and zfstat for each F-test; pe, with a volume for each "
+        "regressor of the task; sigmasqr, ar, mask, mean, design.csv and tests.txt. Permutation adds maps of 1-p, "
+        "corrected over the mask, under the names that permute gives them.",
     .example = "glm bold.nii --events events.tsv --test 'faces - houses' --smooth 6 -o subject",
-    .inputs = (const vxm_param[]){
-        {"series", VXM_IMAGE_VALUE, "A series for each run, all on one grid", .list = true, .flag = "-i", .named = true, .usual = true, .required = true},
-        {"events", VXM_TABLE_VALUE, "For each run, as in BIDS: onset and duration in seconds, trial_type, and perhaps modulation", .list = true, .named = true},
-        {"confounds", VXM_TABLE_VALUE, "For each run, a row for each volume, such as the parameters of motion-correct", .list = true, .named = true},
-        {"design", VXM_TABLE_VALUE, "Regressors of the task that are taken as they are, with a row for each volume. Columns without names are x1, x2 and so on", .list = true, .named = true},
-        VXM_INPUT_SERIES_MASK,
-        {0}},
-    .outputs = (const vxm_param[]){{"model", VXM_RESULTS_VALUE, "Maps of the statistics and estimates, pictures, and the design", .list = true}, {0}},
-    .params = (const vxm_param[]){
-        {"test", VXM_TEXT, "A sum of regressors, as 'a - b/2 - c/2'; or with commas between several, an F-test. It may be repeated. By default each condition", .role = VXM_CLAUSES, .metavar = "SUM"},
-        VXM_PARAM_TR,
-        {"smooth", VXM_NUMBER, "The full width at half maximum of a Gaussian that first smooths within the mask", "0", .most = 100, .unit = "mm", .metavar = "MM"},
-        {"high-pass", VXM_NUMBER, "Drift is the cosines of longer periods than this; 0 for none", "128", .most = 1e6, .unit = "s", .metavar = "SECONDS"},
-        {"polynomial", VXM_INTEGER, "Drift is a polynomial of this degree instead", .most = 10},
-        {"derivatives", VXM_SWITCH, "Add each condition's derivative in time, as NAME_derivative", .default_value = "no"},
-        {"by", VXM_TEXT, "The column of the events that names their conditions", "trial_type", .metavar = "COLUMN"},
-        {"confound-columns", VXM_TEXT, "Their names, as 'trans_*,rot_*,csf'. By default the six of motion if there is a trans_x, and else all", .metavar = "NAMES"},
-        {"runs", VXM_TEXT, "Of one image that holds several: their number, or their lengths. One file of events then counts from the image's start", .metavar = "N"},
-        {"slice-time", VXM_NUMBER, "When, within a volume, its regressors are sampled; by default as slice-timing or the sidecar's StartTime says, or else 0", .most = 100, .unit = "s", .metavar = "SECONDS"},
-        {"ar", VXM_INTEGER, "The order of the noise; by default enough for 8 s. 0 gives ordinary least squares", .most = REGRESS_MOST_ORDER},
-        {"residuals", VXM_SWITCH, "Also give what ordinary least squares leaves of the series", .default_value = "no"},
-        {"shuffles", VXM_INTEGER, "Permute so many times, with the unshuffled order; 1000 if only a kind of inference is given", .least = 2, .most = MOST_SHUFFLES, .flag = "-n"},
-        {"voxel", VXM_SWITCH, "Voxelwise inference, which is the default with --shuffles", .flag = "-x"},
-        {"extent", VXM_NUMBER, "Cluster extent, of voxels with z at or above this", .most = 30, .above_least = true, .flag = "-c", .metavar = "Z"},
-        {"mass", VXM_NUMBER, "Cluster mass, likewise", .most = 30, .above_least = true, .flag = "-C", .metavar = "Z"},
-        {"tfce", VXM_SWITCH, "Threshold-free cluster enhancement", .flag = "-T"},
-        {"seed", VXM_INTEGER, "Another seed draws other shuffles", "0", .most = 0x1p53},
-        {"extension", VXM_TEXT, "Of the images' files: .nii or .nii.gz", ".nii.gz", .metavar = "EXT"},
-        {0}},
+    .inputs =
+        (const vxm_param[]){
+            {"series", VXM_IMAGE_VALUE, "A series for each run, all on one grid", .list = true, .flag = "-i",
+             .named = true, .usual = true, .required = true},
+            {"events", VXM_TABLE_VALUE,
+             "For each run, as in BIDS: onset and duration in seconds, trial_type, and perhaps modulation",
+             .list = true, .named = true},
+            {"confounds", VXM_TABLE_VALUE,
+             "For each run, a row for each volume, such as the parameters of motion-correct", .list = true,
+             .named = true},
+            {"design", VXM_TABLE_VALUE,
+             "Regressors of the task that are taken as they are, with a row for each volume. Columns without names are "
+             "x1, x2 and so on",
+             .list = true, .named = true},
+            VXM_INPUT_SERIES_MASK,
+            {0}},
+    .outputs = (const vxm_param[]){{"model", VXM_RESULTS_VALUE,
+                                    "Maps of the statistics and estimates, pictures, and the design", .list = true},
+                                   {0}},
+    .params =
+        (const vxm_param[]){
+            {"test", VXM_TEXT,
+             "A sum of regressors, as 'a - b/2 - c/2'; or with commas between several, an F-test. It may be repeated. "
+             "By default each condition",
+             .role = VXM_CLAUSES, .metavar = "SUM"},
+            VXM_PARAM_TR,
+            {"smooth", VXM_NUMBER, "The full width at half maximum of a Gaussian that first smooths within the mask",
+             "0", .most = 100, .unit = "mm", .metavar = "MM"},
+            {"high-pass", VXM_NUMBER, "Drift is the cosines of longer periods than this; 0 for none", "128",
+             .most = 1e6, .unit = "s", .metavar = "SECONDS"},
+            {"polynomial", VXM_INTEGER, "Drift is a polynomial of this degree instead", .most = 10},
+            {"derivatives", VXM_SWITCH, "Add each condition's derivative in time, as NAME_derivative",
+             .default_value = "no"},
+            {"by", VXM_TEXT, "The column of the events that names their conditions", "trial_type", .metavar = "COLUMN"},
+            {"confound-columns", VXM_TEXT,
+             "Their names, as 'trans_*,rot_*,csf'. By default the six of motion if there is a trans_x, and else all",
+             .metavar = "NAMES"},
+            {"runs", VXM_TEXT,
+             "Of one image that holds several: their number, or their lengths. One file of events then counts from the "
+             "image's start",
+             .metavar = "N"},
+            {"slice-time", VXM_NUMBER,
+             "The time of the first volume on the events' clock; by default as slice-timing or the sidecar's StartTime "
+             "says, or else 0",
+             .most = 1e5, .unit = "s", .metavar = "SECONDS"},
+            {"ar", VXM_INTEGER, "The order of the noise; by default enough for 8 s. 0 gives ordinary least squares",
+             .most = REGRESS_MOST_ORDER},
+            {"residuals", VXM_SWITCH, "Also give what ordinary least squares leaves of the series",
+             .default_value = "no"},
+            {"shuffles", VXM_INTEGER,
+             "Permute so many times, with the unshuffled order; 1000 if only a kind of inference is given", .least = 2,
+             .most = MOST_SHUFFLES, .flag = "-n"},
+            {"voxel", VXM_SWITCH, "Voxelwise inference, which is the default with --shuffles", .flag = "-x"},
+            {"extent", VXM_NUMBER, "Cluster extent, of voxels with z at or above this", .most = 30, .above_least = true,
+             .flag = "-c", .metavar = "Z"},
+            {"mass", VXM_NUMBER, "Cluster mass, likewise", .most = 30, .above_least = true, .flag = "-C",
+             .metavar = "Z"},
+            {"tfce", VXM_SWITCH, "Threshold-free cluster enhancement", .flag = "-T"},
+            {"seed", VXM_INTEGER, "Another seed draws other shuffles", "0", .most = 0x1p53},
+            {"extension", VXM_TEXT, "Of the images' files: .nii or .nii.gz", ".nii.gz", .metavar = "EXT"},
+            {0}},
     .effect = VXM_CREATES,
     .own_grids = true,
     .any_type = true,

@@ -9,17 +9,17 @@
 #include "ops/stats/glm/contrast.h"
 #include "ops/stats/glm/model.h"
 
-enum { VXM_MOST_RUNS = 128, VXM_MOST_REGRESSORS = 256 }; /* of the task; and as many again of a run's nuisance */
+enum { VXM_MOST_RUNS = 128, VXM_MOST_GLM_COLUMNS = 256 }; /* of the task; and as many again of a run's nuisance */
 
 /* Each column has a value for every time point, of all runs or of its own. */
 typedef struct vxm_regressors {
     int count, length;
-    const char *names[VXM_MOST_REGRESSORS + 1];
-    double *columns[VXM_MOST_REGRESSORS];
+    const char *names[VXM_MOST_GLM_COLUMNS + 1];
+    double *columns[VXM_MOST_GLM_COLUMNS];
 } vxm_regressors;
 
 typedef struct vxm_glm_run {
-    int first; /* among all time points */
+    int first;         /* among all time points */
     double tr, offset; /* in seconds; that is when the first volume's regressors are sampled */
     vxm_regressors nuisance;
 } vxm_glm_run;
@@ -69,7 +69,8 @@ vxm_status vxm_make_basis(vxm_glm *glm, int order);
 vxm_status vxm_add_regression(vxm_graph *graph, const vxm_glm *glm, int phase, vxm_node *series, vxm_node *scale,
                               vxm_node *third, vxm_node **result);
 /* The smoothed autocorrelations of a series. */
-vxm_status vxm_add_noise_model(vxm_graph *graph, const vxm_glm *glm, vxm_node *series, vxm_node *scale, vxm_node **noise);
+vxm_status vxm_add_noise_model(vxm_graph *graph, const vxm_glm *glm, vxm_node *series, vxm_node *scale,
+                               vxm_node **noise);
 
 /* surrogates.c: for a subjob, once the fit is held. */
 vxm_status vxm_permute_glm(vxm_glm *glm);

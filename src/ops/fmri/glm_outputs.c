@@ -32,7 +32,8 @@ static vxm_status add(vxm_glm *glm, output own, vxm_phrase stem, const char *ext
     own.volumes = VXM_MAX(own.volumes, 1);
     glm->outputs[glm->set.count++] = own;
     member->bytes = own.kind < PICTURE ? own.volumes * vxm_info_bytes(&one) : 0;
-    VXM_TRY(vxm_own_text(&glm->graph->owner, (char **)&member->name, "%s%s", stem.text, own.kind < PICTURE ? "" : extension));
+    VXM_TRY(vxm_own_text(&glm->graph->owner, (char **)&member->name, "%s%s", stem.text,
+                         own.kind < PICTURE ? "" : extension));
     return vxm_own_text(&glm->graph->owner, (char **)&member->file, "%s%s", stem.text, extension);
 }
 
@@ -46,21 +47,25 @@ static vxm_status list_test(vxm_glm *glm, int index, const char *extension)
     VXM_TRY(add(glm, (output){Z_MAP, index, row, .intent = Z_SCORE}, z, extension));
     VXM_TRY(add(glm, (output){PICTURE, index, .row = row}, z, ".png"));
     for (int i = 1; i < REGRESS_TEST_ROWS && !test->typed.is_f; i++)
-        VXM_TRY(add(glm, (output){ROWS, index, row + i, .intent = ESTIMATE}, vxm_phrase_of("%scope%s", i == 1 ? "" : "var", number), extension));
+        VXM_TRY(add(glm, (output){ROWS, index, row + i, .intent = ESTIMATE},
+                    vxm_phrase_of("%scope%s", i == 1 ? "" : "var", number), extension));
     for (int kind = 0; kind < VXM_INFERENCES; kind++) {
         if (glm->infers[kind])
-            VXM_TRY(add(glm, (output){CORRECTED, index, .row = kind}, vxm_phrase_of("%s_corrp_%s", inference_names[kind], name), extension));
+            VXM_TRY(add(glm, (output){CORRECTED, index, .row = kind},
+                        vxm_phrase_of("%s_corrp_%s", inference_names[kind], name), extension));
     }
     return VXM_OK;
 }
 
 static bool is_output_name(const char *name)
 {
-    static const char *const stems[] = {"tstat", "fstat", "zstat", "zfstat", "cope", "varcope", "pe", "sigmasqr", "ar", "mask", "mean", "residuals", NULL};
+    static const char *const stems[] = {"tstat",    "fstat", "zstat", "zfstat", "cope",      "varcope", "pe",
+                                        "sigmasqr", "ar",    "mask",  "mean",   "residuals", NULL};
     const char *corrected = strstr(name, "_corrp_"), *stem = corrected ? corrected + strlen("_corrp_") : name;
     const char *ending = stem + strcspn(stem, ".");
     return vxm_find_name(vxm_phrase_of("%.*s", (int)strcspn(stem, "0123456789."), stem).text, stems) >= 0 &&
-           (!corrected || vxm_find_name(vxm_phrase_of("%.*s", (int)(corrected - name), name).text, (const char *const[]){"vox", "clustere", "clusterm", "tfce", NULL}) >= 0) &&
+           (!corrected || vxm_find_name(vxm_phrase_of("%.*s", (int)(corrected - name), name).text,
+                                        (const char *const[]){"vox", "clustere", "clusterm", "tfce", NULL}) >= 0) &&
            vxm_find_name(ending, (const char *const[]){".nii", ".nii.gz", *stem == 'z' ? ".png" : NULL, NULL}) >= 0;
 }
 
@@ -84,7 +89,11 @@ vxm_status vxm_list_glm_outputs(vxm_glm *glm, const vxm_args *args)
         bool wanted;
         output own;
         const char *stem, *extension;
-    } all[] = {{glm->task.count, {ROWS, 0, REGRESS_AR + order + REGRESS_TEST_ROWS * glm->test_count + 1, glm->task.count, REGRESS_TEST_ROWS, .intent = ESTIMATE}, "pe", extension},
+    } all[] = {{glm->task.count,
+                {ROWS, 0, REGRESS_AR + order + REGRESS_TEST_ROWS * glm->test_count + 1, glm->task.count,
+                 REGRESS_TEST_ROWS, .intent = ESTIMATE},
+                "pe",
+                extension},
                {true, {ROWS, .row = REGRESS_VARIANCE}, "sigmasqr", extension},
                {order, {ROWS, 0, REGRESS_AR, order, .step = 1}, "ar", extension},
                {true, {ROWS, .row = REGRESS_VARIES}, "mask", extension},
@@ -92,7 +101,8 @@ vxm_status vxm_list_glm_outputs(vxm_glm *glm, const vxm_args *args)
                {vxm_arg_choice(args, "residuals"), {RESIDUALS, .volumes = glm->params.times}, "residuals", extension},
                {true, {.kind = DESIGN}, "design", ".csv"},
                {true, {.kind = TESTS}, "tests", ".txt"}};
-    glm->set = (vxm_result_set){.subjob = &glm->subjob, &naming, glm->inputs, glm->image_count, glm->inputs[glm->image_count], true};
+    glm->set = (vxm_result_set){
+        .subjob = &glm->subjob, &naming, glm->inputs, glm->image_count, glm->inputs[glm->image_count], true};
     VXM_NEW(&glm->graph->owner, glm->set.members, room);
     VXM_NEW(&glm->graph->owner, glm->outputs, room);
     for (int test = 0; test < glm->test_count; test++)
@@ -114,7 +124,8 @@ static void turn_to_z(const output *own, float *values, int64_t count, double *k
             continue;
         }
         double z = 0;
-        const double s = at - whole, weights[] = {-s * (s - 1) * (s - 2) / 6, (s + 1) * (s - 1) * (s - 2) / 2, -(s + 1) * s * (s - 2) / 2, (s + 1) * s * (s - 1) / 6};
+        const double s = at - whole, weights[] = {-s * (s - 1) * (s - 2) / 6, (s + 1) * (s - 1) * (s - 2) / 2,
+                                                  -(s + 1) * s * (s - 2) / 2, (s + 1) * s * (s - 1) / 6};
         for (int k = 0; k < 4; k++) {
             const int knot = abs(whole + k - 1);
             if (knots[knot] == 0)
@@ -135,7 +146,10 @@ static vxm_status add_map(vxm_graph *graph, const output *own, bool known, vxm_i
     if (own->kind == MEAN)
         return vxm_add_copy(graph, glm->mask.mean, &info, values);
     if (own->kind == CORRECTED)
-        return vxm_add_masked_maps(graph, &info, (vxm_masked_maps){&glm->mask.support, known ? glm->tests[own->test].corrected[own->row] : NULL, 0, 1}, values);
+        return vxm_add_masked_maps(
+            graph, &info,
+            (vxm_masked_maps){&glm->mask.support, known ? glm->tests[own->test].corrected[own->row] : NULL, 0, 1},
+            values);
     if (own->kind == RESIDUALS) {
         info.time_step = glm->runs->tr;
         VXM_TRY(vxm_add_regression(graph, glm, REGRESS_PROJECT, glm->smoothed, glm->scale, NULL, values));
@@ -178,7 +192,8 @@ static vxm_status write_design(void *state, vxm_owner *owner, const vxm_sink *si
                     vxm_add_text(&line, "%s%.9g", comma, at >= 0 && at < own->length ? own->columns[i][at] + 0.0 : 0);
                     continue;
                 }
-                const vxm_phrase ending = run >= 0 && glm->run_count > 1 ? vxm_phrase_of(" of run %d", run + 1) : (vxm_phrase){{0}};
+                const vxm_phrase ending =
+                    run >= 0 && glm->run_count > 1 ? vxm_phrase_of(" of run %d", run + 1) : (vxm_phrase){{0}};
                 *vxm_quote_cell(cell, vxm_phrase_of("%s%s", own->names[i], ending.text).text, false) = '\0';
                 vxm_add_text(&line, "%s%s", comma, cell);
             }
@@ -206,9 +221,13 @@ static vxm_status add_output(vxm_graph *graph, void *state, bool known, vxm_node
     vxm_info info = vxm_info_of_maps(glm->series, own->volumes);
     vxm_metadata *metadata;
     if (own->kind >= DESIGN)
-        return vxm_add_contents(graph, VXM_LIST, NULL, &(vxm_contents){"the design", (void *)glm, .bytes = own->kind == DESIGN ? write_design : write_tests}, values);
+        return vxm_add_contents(
+            graph, VXM_LIST, NULL,
+            &(vxm_contents){"the design", (void *)glm, .bytes = own->kind == DESIGN ? write_design : write_tests},
+            values);
     VXM_TRY(vxm_edit_metadata(&graph->owner, &info, &metadata));
-    VXM_TRY(vxm_own_text(&graph->owner, (char **)&metadata->description, MARK "%s", glm->set.members[own - glm->outputs].file));
+    VXM_TRY(vxm_own_text(&graph->owner, (char **)&metadata->description, MARK "%s",
+                         glm->set.members[own - glm->outputs].file));
     metadata->intent = own->intent;
     metadata->intent_name = own->kind == CORRECTED ? "1-p" : NULL;
     if (own->intent == F_TEST)

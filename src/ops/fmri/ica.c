@@ -30,7 +30,8 @@ typedef struct separation {
 
 static vxm_status find_principal_axes(vxm_graph *graph, vxm_owner *owner, separation *s)
 {
-    const int64_t times = s->times, width = s->samples->info.size[VXM_X], padded = vxm_round_up(s->count, VXM_MOST_LANES);
+    const int64_t times = s->times, width = s->samples->info.size[VXM_X],
+                  padded = vxm_round_up(s->count, VXM_MOST_LANES);
     vxm_node *products;
     double *means, kept = 0, total = 0;
     float *whitening;
@@ -49,13 +50,16 @@ static vxm_status find_principal_axes(vxm_graph *graph, vxm_owner *owner, separa
         kept += rank < s->count ? s->variances[rank] : 0;
     }
     if (rank < s->count)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT, "%s varies in only %d independent ways within the mask. Lower --components",
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                        "%s varies in only %d independent ways within the mask. Lower --components",
                         vxm_node_origin(s->series), rank);
     vxm_notify(graph->runtime, VXM_NOTE, "%d components hold %.1f%% of the variance", s->count, 100 * kept / total);
     VXM_TRY(vxm_add_mixture(graph, s->samples, s->count, false, &whitening, &s->whitened));
     for (int64_t k = 0; k < s->count; k++)
         for (int64_t t = 0; t <= times; t++)
-            whitening[t * padded + k] = (float)((t < times ? s->axes[k * times + t] : -vxm_dot(s->times, s->axes + k * times, centre)) / sqrt(s->variances[k]));
+            whitening[t * padded + k] =
+                (float)((t < times ? s->axes[k * times + t] : -vxm_dot(s->times, s->axes + k * times, centre)) /
+                        sqrt(s->variances[k]));
     return vxm_job_hold(s->whitened, VXM_ON_DEVICE);
 }
 
@@ -136,7 +140,9 @@ static vxm_status unmix(vxm_graph *graph, vxm_owner *owner, separation *s)
             next[i] = means[i % k * padded + i / k] - (1 - means[padded * padded + i / k]) * s->unmixing[i];
     }
     if (!(change < TOLERANCE))
-        VXM_WARN(graph->runtime, "after %d iterations, a component still changes by %.1g, as those of mere noise do. Lower --components, or raise --iterations",
+        VXM_WARN(graph->runtime,
+                 "after %d iterations, a component still changes by %.1g, as those of mere noise do. Lower "
+                 "--components, or raise --iterations",
                  s->iterations, change);
     return VXM_OK;
 }
@@ -155,7 +161,8 @@ static vxm_status put_in_order(vxm_graph *graph, vxm_owner *owner, separation *s
     for (int64_t i = 1; i < k; i++)
         for (int64_t j = i; j > 0 && strengths[j] > strengths[j - 1]; j--)
             for (int64_t m = 0; m <= k; m++) {
-                double *own = m < k ? s->unmixing + j * k + m : strengths + j, *other = own - (m < k ? k : 1), value = *own;
+                double *own = m < k ? s->unmixing + j * k + m : strengths + j, *other = own - (m < k ? k : 1),
+                       value = *own;
                 *own = *other;
                 *other = value;
             }
@@ -172,7 +179,8 @@ static vxm_status put_in_order(vxm_graph *graph, vxm_owner *owner, separation *s
             row[i] = skews[i] < 0 ? -row[i] : row[i];
     for (int64_t i = 0; i < s->times * k; i++)
         for (int64_t m = 0; m < k; m++)
-            s->courses[i] += copysign(sqrt(s->variances[m]), skews[i % k]) * s->unmixing[i % k * k + m] * s->axes[m * s->times + i / k];
+            s->courses[i] += copysign(sqrt(s->variances[m]), skews[i % k]) * s->unmixing[i % k * k + m] *
+                             s->axes[m * s->times + i / k];
     return VXM_OK;
 }
 
@@ -204,7 +212,9 @@ static vxm_status add_maps(vxm_graph *graph, void *state, bool known, vxm_node *
 {
     const separation *s = state;
     const vxm_info info = vxm_info_of_maps(s->series, s->count);
-    return vxm_add_masked_maps(graph, &info, (vxm_masked_maps){&s->mask.support, known ? s->maps : NULL, 1, vxm_round_up(s->count, VXM_MOST_LANES)}, values);
+    return vxm_add_masked_maps(
+        graph, &info,
+        (vxm_masked_maps){&s->mask.support, known ? s->maps : NULL, 1, vxm_round_up(s->count, VXM_MOST_LANES)}, values);
 }
 
 static vxm_status build_ica(vxm_graph *graph, const vxm_args *args, vxm_node *series, vxm_node **result)
@@ -214,11 +224,15 @@ static vxm_status build_ica(vxm_graph *graph, const vxm_args *args, vxm_node *se
     separation *s;
     VXM_TRY(vxm_check_series(graph->runtime, series, 3));
     VXM_NEW(&graph->owner, s, 1);
-    *s = (separation){{series, mask}, .times = (int)times, (int)vxm_arg_or(args, "components", fmin(20, (double)times - 1)),
-                      (int)vxm_arg_or(args, "iterations", 0), (uint64_t)vxm_arg_or(args, "seed", 0),
+    *s = (separation){{series, mask},
+                      .times = (int)times,
+                      (int)vxm_arg_or(args, "components", fmin(20, (double)times - 1)),
+                      (int)vxm_arg_or(args, "iterations", 0),
+                      (uint64_t)vxm_arg_or(args, "seed", 0),
                       .subjob = {graph, s->inputs, mask ? 2 : 1, 0.95, run_ica, .state = s}};
     if (times > MOST_TIMES || s->count >= times)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT, "%s has %d time points, but ica needs more than its %d components, and takes at most %d",
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                        "%s has %d time points, but ica needs more than its %d components, and takes at most %d",
                         vxm_node_origin(series), s->times, s->count, MOST_TIMES);
     VXM_NEW(&graph->owner, s->variances, times);
     VXM_NEW(&graph->owner, s->courses, times * s->count);
@@ -243,7 +257,9 @@ static vxm_status add_courses(vxm_graph *graph, void *state, bool known, vxm_nod
     VXM_NEW(&graph->owner, names, s->count + 1);
     for (int i = 0; i < s->count; i++)
         VXM_TRY(vxm_own_text(&graph->owner, &names[i], "component%d", i + 1));
-    return vxm_add_contents(graph, VXM_TABLE, (const char *const *)names, &(vxm_contents){"the time courses", state, known ? s->times : 0, .row = course_row}, values);
+    return vxm_add_contents(graph, VXM_TABLE, (const char *const *)names,
+                            &(vxm_contents){"the time courses", state, known ? s->times : 0, .row = course_row},
+                            values);
 }
 
 static vxm_status variance_row(void *state, int64_t row, double *values)
@@ -263,31 +279,38 @@ static vxm_status add_variances(vxm_graph *graph, void *state, bool known, vxm_n
 {
     static const char *const names[] = {"components", "percent", NULL};
     const int64_t rows = known ? ((const separation *)state)->times - 1 : 0;
-    return vxm_add_contents(graph, VXM_TABLE, names, &(vxm_contents){"the variances", state, rows, .row = variance_row}, values);
+    return vxm_add_contents(graph, VXM_TABLE, names, &(vxm_contents){"the variances", state, rows, .row = variance_row},
+                            values);
 }
 
 static vxm_status build_table(vxm_graph *graph, void *state, const char *name, vxm_node **result)
 {
-    return vxm_add_deferred(graph, &((separation *)state)->subjob, strcmp(name, "courses") == 0 ? add_courses : add_variances, state, result);
+    return vxm_add_deferred(graph, &((separation *)state)->subjob,
+                            strcmp(name, "courses") == 0 ? add_courses : add_variances, state, result);
 }
 
 const vxm_operation vxm_op_ica = {
     .name = "ica",
     .category = VXM_FMRI,
     .summary = "Split a series into spatially independent maps and their time courses",
-    .details = "Each voxel's course is scaled to a mean of 0 and a variance of 1. The strongest principal components are then "
-               "unmixed by symmetric FastICA with tanh. Each map has a mean of 0, a variance of 1 and a positive skew within "
-               "the mask, and the one that explains most comes first.",
+    .details =
+        "Each voxel's course is scaled to a mean of 0 and a variance of 1. The strongest principal components are then "
+        "unmixed by symmetric FastICA with tanh. Each map has a mean of 0, a variance of 1 and a positive skew within "
+        "the mask, and the one that explains most comes first.",
     .example = "ica bold.nii maps.nii --components 3 --courses courses.csv",
     .inputs = (const vxm_param[]){VXM_INPUT_SERIES, VXM_INPUT_SERIES_MASK, {0}},
     .outputs = (const vxm_param[]){{"maps", VXM_IMAGE_VALUE, .help = "A volume for each component"},
                                    {"courses", VXM_TABLE_VALUE, .help = "A column for each"},
- {"variances", VXM_TABLE_VALUE, .help = "How much of the variance each number of components would hold"},
+                                   {"variances", VXM_TABLE_VALUE,
+                                    .help = "How much of the variance each number of components would hold"},
                                    {0}},
-    .params = (const vxm_param[]){{"components", VXM_INTEGER, "How many; by default 20", .least = 1, .most = MOST_COMPONENTS},
-                                  {"iterations", VXM_INTEGER, "At most", "1000", .least = 1, .most = 100000},
-                                  {"seed", VXM_INTEGER, "0 starts from the principal components, and any other from a random mixture", "0", .most = 0x1p53},
-                                  {0}},
+    .params =
+        (const vxm_param[]){{"components", VXM_INTEGER, "How many; by default 20", .least = 1, .most = MOST_COMPONENTS},
+                            {"iterations", VXM_INTEGER, "At most", "1000", .least = 1, .most = 100000},
+                            {"seed", VXM_INTEGER,
+                             "0 starts from the principal components, and any other from a random mixture", "0",
+                             .most = 0x1p53},
+                            {0}},
     .effect = VXM_CREATES,
     .build = build_ica,
     .build_output = build_table,

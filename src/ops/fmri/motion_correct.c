@@ -18,8 +18,8 @@
 enum { IN_MEAN = 24 }; /* volumes, at most */
 
 typedef struct correction {
-    vxm_node *inputs[2];         /* the series, and any image that it is moved to */
-    vxm_node *series, *finite;   /* a copy that is held, if reading it again would be slow; and that without NaN */
+    vxm_node *inputs[2];       /* the series, and any image that it is moved to */
+    vxm_node *series, *finite; /* a copy that is held, if reading it again would be slow; and that without NaN */
     vxm_node *reference;
     bool averages;
     vxm_warp warp;
@@ -155,14 +155,16 @@ static vxm_status without_nan(vxm_graph *graph, vxm_node *image, vxm_node **fini
 
 static vxm_status choose_reference(vxm_graph *graph, const vxm_args *args, correction *c)
 {
-    const int64_t times = c->series->info.size[VXM_T], time = (int64_t)vxm_arg_or(args, "reference", c->inputs[1] ? 0 : floor((double)times / 2));
+    const int64_t times = c->series->info.size[VXM_T],
+                  time = (int64_t)vxm_arg_or(args, "reference", c->inputs[1] ? 0 : floor((double)times / 2));
     vxm_node *from = c->inputs[1] ? c->inputs[1] : c->series;
     const int64_t *size = from->info.size;
     vxm_warp warp = c->warp;
     c->averages = !c->inputs[1] && !vxm_arg_of(args, "reference")->given && times > 2;
     if (time >= size[VXM_T])
-        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "--reference is %" PRId64 ", but the time points of %s are 0 to %" PRId64,
-                        time, vxm_node_origin(from), size[VXM_T] - 1);
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
+                        "--reference is %" PRId64 ", but the time points of %s are 0 to %" PRId64, time,
+                        vxm_node_origin(from), size[VXM_T] - 1);
     VXM_TRY(vxm_crop(graph, from, &(vxm_box){{0, 0, 0, 0, time}, {size[0], size[1], size[2], 1, time + 1}}, &from));
     VXM_TRY(without_nan(graph, from, &c->reference));
     if (!c->inputs[1])
@@ -183,8 +185,11 @@ static vxm_status build_motion_correct(vxm_graph *graph, const vxm_args *args, v
     VXM_TRY(vxm_check_series(graph->runtime, series, to ? 1 : 2));
     VXM_TRY(vxm_check_alignable(graph->runtime, series, series));
     VXM_NEW(&graph->owner, c, 1);
-    *c = (correction){{series, to}, series, .warp = {series->info, .interpolation = vxm_arg_choice(args, "interpolation"), VXM_BORDER_NEAREST},
-                      .subjob = {graph, c->inputs, to ? 2 : 1, 0.4, find_motion, .state = c}};
+    *c =
+        (correction){{series, to},
+                     series,
+                     .warp = {series->info, .interpolation = vxm_arg_choice(args, "interpolation"), VXM_BORDER_NEAREST},
+                     .subjob = {graph, c->inputs, to ? 2 : 1, 0.4, find_motion, .state = c}};
     VXM_NEW(&graph->owner, c->motion, times);
     VXM_NEW(&graph->owner, c->misfits, times);
     VXM_TRY(vxm_sidecar_of(graph, series, &sidecar));
@@ -214,45 +219,58 @@ static vxm_status matrix_row(void *state, int64_t time, double *values)
 
 static vxm_status add_parameters(vxm_graph *graph, void *state, bool known, vxm_node **values)
 {
-    static const char *const names[] = {"trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z", "framewise_displacement", NULL};
+    static const char *const names[] = {
+        "trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z", "framewise_displacement", NULL};
     const int64_t rows = known ? ((const correction *)state)->series->info.size[VXM_T] : 0;
-    return vxm_add_contents(graph, VXM_TABLE, names, &(vxm_contents){"the motion", state, rows, .row = parameter_row}, values);
+    return vxm_add_contents(graph, VXM_TABLE, names, &(vxm_contents){"the motion", state, rows, .row = parameter_row},
+                            values);
 }
 
 static vxm_status add_matrices(vxm_graph *graph, void *state, bool known, vxm_node **values)
 {
-    static const char *const names[] = {"m11", "m12", "m13", "m14", "m21", "m22", "m23", "m24", "m31", "m32", "m33", "m34", NULL};
+    static const char *const names[] = {"m11", "m12", "m13", "m14", "m21", "m22", "m23",
+                                        "m24", "m31", "m32", "m33", "m34", NULL};
     const int64_t rows = known ? ((const correction *)state)->series->info.size[VXM_T] : 0;
-    return vxm_add_contents(graph, VXM_TABLE, names, &(vxm_contents){"the matrices", state, rows, .row = matrix_row}, values);
+    return vxm_add_contents(graph, VXM_TABLE, names, &(vxm_contents){"the matrices", state, rows, .row = matrix_row},
+                            values);
 }
 
 static vxm_status build_table(vxm_graph *graph, void *state, const char *name, vxm_node **result)
 {
     correction *c = state;
-    return vxm_add_deferred(graph, &c->subjob, strcmp(name, "matrices") == 0 ? add_matrices : add_parameters, c, result);
+    return vxm_add_deferred(graph, &c->subjob, strcmp(name, "matrices") == 0 ? add_matrices : add_parameters, c,
+                            result);
 }
 
 const vxm_operation vxm_op_motion_correct = {
     .name = "motion-correct",
     .category = VXM_FMRI,
     .summary = "Undo the head's motion between the volumes of a series",
-    .details = "Each volume gets a shift, a rotation and a gain, by robust least squares. The reference is the mean of up "
-               "to 24 volumes in the pose of the middle one. The series is then resampled once, into float32. Where a "
-               "voxel has left the field of view, the nearest one stands in, and NaN counts as 0.",
+    .details =
+        "Each volume gets a shift, a rotation and a gain, by robust least squares. The reference is the mean of up "
+        "to 24 volumes in the pose of the middle one. The series is then resampled once, into float32. Where a "
+        "voxel has left the field of view, the nearest one stands in, and NaN counts as 0.",
     .example = "motion-correct bold.nii still.nii --parameters motion.csv",
     .inputs = (const vxm_param[]){VXM_INPUT_SERIES,
-                                  {"to", VXM_IMAGE_VALUE, "Another reference of the same contrast, such as a volume of the first run", .named = true},
+                                  {"to", VXM_IMAGE_VALUE,
+                                   "Another reference of the same contrast, such as a volume of the first run",
+                                   .named = true},
                                   {0}},
-    .outputs = (const vxm_param[]){{"image", VXM_IMAGE_VALUE, .help = "The corrected series"},
-                                   {"parameters", VXM_TABLE_VALUE,
-                                    .help = "For each volume, how far the head has moved from the reference along the world's axes: trans_x, "
-                                            "trans_y and trans_z in mm at the grid's centre, rot_x, rot_y and rot_z in radians, and the "
-                                            "framewise_displacement, with a radius of 50 mm"},
-                                   {"matrices", VXM_TABLE_VALUE, .help = "The same as matrices, for warp --motion"},
-                                   {0}},
-    .params = (const vxm_param[]){{"reference", VXM_INTEGER, "Take this one time point as the reference; with --to, of that image", .most = VXM_MAX_FRAMES},
-                                  {"interpolation", VXM_CHOICE, "Of the result", "cubic", .choices = vxm_interpolation_names},
-                                  {0}},
+    .outputs =
+        (const vxm_param[]){
+            {"image", VXM_IMAGE_VALUE, .help = "The corrected series"},
+            {"parameters", VXM_TABLE_VALUE,
+             .help = "For each volume, how far the head has moved from the reference along the world's axes: trans_x, "
+                     "trans_y and trans_z in mm at the grid's centre, rot_x, rot_y and rot_z in radians, and the "
+                     "framewise_displacement, with a radius of 50 mm"},
+            {"matrices", VXM_TABLE_VALUE, .help = "The same as matrices, for warp --motion"},
+            {0}},
+    .params =
+        (const vxm_param[]){{"reference", VXM_INTEGER,
+                             "Take this one time point as the reference; with --to, of that image",
+                             .most = VXM_MAX_FRAMES},
+                            {"interpolation", VXM_CHOICE, "Of the result", "cubic", .choices = vxm_interpolation_names},
+                            {0}},
     .effect = VXM_RESAMPLES,
     .own_grids = true,
     .build = build_motion_correct,

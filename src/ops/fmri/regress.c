@@ -8,7 +8,8 @@ enum { INTERLEAVED = 32 }; /* voxels whose workspaces a GPU keeps side by side *
 
 static vxm_cpu_needs cpu_needs(const void *params)
 {
-    return (vxm_cpu_needs){{256, 4, 1}, (int64_t)((const regress_params *)params)->words * VXM_MOST_LANES * (int64_t)sizeof(float)};
+    return (vxm_cpu_needs){{256, 4, 1},
+                           (int64_t)((const regress_params *)params)->words * VXM_MOST_LANES * (int64_t)sizeof(float)};
 }
 
 VXM_DECLARE_KERNEL(regress);
@@ -29,7 +30,8 @@ static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
 static int64_t gpu_words(const vxm_node *node, const vxm_box *box)
 {
     const regress_params *params = node->work.params;
-    const int64_t voxels = vxm_side(box, VXM_X) * vxm_divide_up(vxm_side(box, VXM_Y), params->rows) * vxm_side(box, VXM_Z);
+    const int64_t voxels =
+        vxm_side(box, VXM_X) * vxm_divide_up(vxm_side(box, VXM_Y), params->rows) * vxm_side(box, VXM_Z);
     return vxm_round_up(voxels, INTERLEAVED) * params->words;
 }
 
@@ -87,10 +89,17 @@ vxm_status vxm_add_regression(vxm_graph *graph, const vxm_glm *glm, int phase, v
     p->stacked = series->info.size[VXM_Y] != scale->info.size[VXM_Y];
     p->tests = glm->test_count + (phase == REGRESS_FIT ? glm->task.count : 0);
     p->rows = rows_of(p);
-    vxm_info info = phase == REGRESS_RESIDUAL ? vxm_info_of_maps(series, p->times) : vxm_stacked_info(&scale->info, p->rows);
+    vxm_info info =
+        phase == REGRESS_RESIDUAL ? vxm_info_of_maps(series, p->times) : vxm_stacked_info(&scale->info, p->rows);
     const double columns = (double)(p->filter - p->coefficients) / p->runs;
-    vxm_work work = {"glm", &kernel, p, p->times * (2 * columns + 4 * p->order + 8) / p->rows, (void *)glm, compute,
-                     .reads = {.need = need, .grain = p->rows}, .workspace = {gpu_words, no_words},
+    vxm_work work = {"glm",
+                     &kernel,
+                     p,
+                     p->times * (2 * columns + 4 * p->order + 8) / p->rows,
+                     (void *)glm,
+                     compute,
+                     .reads = {.need = need, .grain = p->rows},
+                     .workspace = {gpu_words, no_words},
                      .constants = {glm->table_words * (int64_t)sizeof(float), .data = glm->table}};
     if (phase == REGRESS_COLOUR) {
         p->weights = p->runs * (int32_t)(sizeof(regress_run) / sizeof(float));
@@ -108,7 +117,8 @@ vxm_status vxm_add_regression(vxm_graph *graph, const vxm_glm *glm, int phase, v
     return vxm_add_map(graph, &work, (vxm_node *[]){series, scale, third, NULL}, &info, result);
 }
 
-vxm_status vxm_add_noise_model(vxm_graph *graph, const vxm_glm *glm, vxm_node *series, vxm_node *scale, vxm_node **noise)
+vxm_status vxm_add_noise_model(vxm_graph *graph, const vxm_glm *glm, vxm_node *series, vxm_node *scale,
+                               vxm_node **noise)
 {
     *noise = NULL;
     if (!glm->params.order)

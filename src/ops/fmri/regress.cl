@@ -1,9 +1,9 @@
 /* The linear model of each voxel's time course, with autoregressive noise.
  *
- * The basis is orthonormal: for each run its own nuisance columns, and then the columns of the task, which all runs share.
- * Least squares in it needs no solving. The whitened fit is then found as a correction, from the residuals, which keeps
- * single precision enough. A run's whitened X'X is a sum of fixed lagged products, weighted by pairs of the voxel's
- * coefficients; its nuisance is eliminated at once, so the work grows only linearly with the runs.
+ * The basis is orthonormal: for each run its own nuisance columns, and then the columns of the task, which all runs
+ * share. Least squares in it needs no solving. The whitened fit is then found as a correction, from the residuals,
+ * which keeps single precision enough. A run's whitened X'X is a sum of fixed lagged products, weighted by pairs of the
+ * voxel's coefficients; its nuisance is eliminated at once, so the work grows only linearly with the runs.
  *
  * The inputs are the series, its scale (0 outside the mask), and the smoothed noise. Results are stacked rows
  * (kernels/stacked.cl). */
@@ -19,7 +19,7 @@ typedef struct regress_work {
     int x, y, z, count; /* of its lanes that are voxels */
 } regress_work;
 
-#define REGRESS_AT(index) (w->space[(index) * w->stride])
+#define REGRESS_AT(index) (w->space[(index)*w->stride])
 
 INLINE regress_run regress_run_of(const vxm_call *call, int run)
 {
@@ -43,11 +43,13 @@ INLINE vxm_floats regress_load(const regress_work *w, GLOBAL const void *voxels,
 
 INLINE vxm_floats regress_row(const vxm_call *call, const regress_work *w, int input, int rows, int row)
 {
-    return regress_load(w, call->in[input], VXM_FLOAT32, vxm_index(&call->tile.in[input], w->x, w->y * rows + row, w->z));
+    return regress_load(w, call->in[input], VXM_FLOAT32,
+                        vxm_index(&call->tile.in[input], w->x, w->y * rows + row, w->z));
 }
 
 /* What is not finite becomes 0. */
-INLINE void regress_store(const vxm_call *call, const regress_params *p, const regress_work *w, int row, vxm_floats values)
+INLINE void regress_store(const vxm_call *call, const regress_params *p, const regress_work *w, int row,
+                          vxm_floats values)
 {
     GLOBAL float *to = (GLOBAL float *)call->out + vxm_index(&call->tile.out, w->x, w->y * p->rows + row, w->z);
     values = vxm_where(values - values == 0.0F, values + 0.0F, vxm_spread(0.0F));
@@ -96,7 +98,8 @@ INLINE vxm_floats regress_dot(const regress_work *w, int a, int b, int count)
 INLINE vxm_floats regress_read(const vxm_call *call, const regress_params *p, const regress_work *w, vxm_floats scale)
 {
     const vxm_window *in = &call->tile.in[0];
-    const int64_t first = vxm_index(in, w->x, p->stacked ? w->y * p->times : w->y, w->z), step = p->stacked ? in->row : in->time;
+    const int64_t first = vxm_index(in, w->x, p->stacked ? w->y * p->times : w->y, w->z),
+                  step = p->stacked ? in->row : in->time;
     vxm_floats squares = vxm_spread(0.0F);
     for (int index = 0; index < p->runs; index++) {
         const regress_run run = regress_run_of(call, index);
@@ -119,7 +122,8 @@ INLINE void regress_least_squares(const vxm_call *call, const regress_params *p,
     for (int index = 0; index < p->runs; index++) {
         const regress_run run = regress_run_of(call, index);
         const int own = p->coefficients + run.own + 1;
-        regress_multiply(w, run.first, run.length, regress_table(call, run.basis), regress_padded(run.nuisance + p->tasks), own);
+        regress_multiply(w, run.first, run.length, regress_table(call, run.basis),
+                         regress_padded(run.nuisance + p->tasks), own);
         for (int i = 0; i < p->tasks; i++)
             REGRESS_AT(p->vectors + i) += REGRESS_AT(own + run.nuisance + i);
     }
@@ -176,7 +180,8 @@ INLINE void regress_find_filter(const vxm_call *call, const regress_params *p, c
         for (int i = 0; i < lag; i++)
             sum = vxm_fma_each(REGRESS_AT(p->filter + i), REGRESS_AT(p->pairs + lag - i), sum);
         vxm_floats reflection = vxm_where(weight > 0.0F, -sum / (error * weight), vxm_spread(0.0F));
-        reflection = vxm_where(reflection > 0.98F, vxm_spread(0.98F), vxm_where(reflection < -0.98F, vxm_spread(-0.98F), reflection));
+        reflection = vxm_where(reflection > 0.98F, vxm_spread(0.98F),
+                               vxm_where(reflection < -0.98F, vxm_spread(-0.98F), reflection));
         REGRESS_AT(p->filter + lag) = vxm_spread(0.0F);
         for (int i = 0; 2 * i <= lag; i++) {
             const vxm_floats low = REGRESS_AT(p->filter + i), high = REGRESS_AT(p->filter + lag - i);
@@ -218,8 +223,8 @@ INLINE void regress_eliminate(const regress_work *w, int matrix, int rows, int c
     }
 }
 
-/* Leaves in `sums` the factor L of the task's whitened X'X; then L' times the estimates, as a row; and the residuals' sum
- * of squares. */
+/* Leaves in `sums` the factor L of the task's whitened X'X; then L' times the estimates, as a row; and the residuals'
+ * sum of squares. */
 INLINE void regress_whitened_fit(const vxm_call *call, const regress_params *p, const regress_work *w)
 {
     const int last = p->sums + regress_triangle(p->tasks);
@@ -241,7 +246,8 @@ INLINE void regress_whitened_fit(const vxm_call *call, const regress_params *p, 
         regress_eliminate(w, p->system, columns + 1, run.nuisance);
         for (int i = 0; i <= p->tasks; i++)
             for (int j = 0; j <= i; j++)
-                REGRESS_AT(p->sums + regress_triangle(i) + j) += REGRESS_AT(p->system + regress_triangle(run.nuisance + i) + run.nuisance + j);
+                REGRESS_AT(p->sums + regress_triangle(i) + j) +=
+                    REGRESS_AT(p->system + regress_triangle(run.nuisance + i) + run.nuisance + j);
     }
     regress_eliminate(w, p->sums, p->tasks + 1, p->tasks);
     for (int i = 0; i < p->tasks; i++)
@@ -253,8 +259,10 @@ INLINE void regress_whitened_fit(const vxm_call *call, const regress_params *p, 
         }
 }
 
-/* Solves L v = weights into the vector `index`, and makes that orthogonal to those before. Returns its squared length. */
-INLINE vxm_floats regress_direction(const regress_params *p, const regress_work *w, GLOBAL const float *weights, int index)
+/* Solves L v = weights into the vector `index`, and makes that orthogonal to those before. Returns its squared length.
+ */
+INLINE vxm_floats regress_direction(const regress_params *p, const regress_work *w, GLOBAL const float *weights,
+                                    int index)
 {
     const int own = p->vectors + index * p->tasks;
     for (int i = 0; i < p->tasks; i++) {
@@ -289,7 +297,8 @@ INLINE void regress_test(const vxm_call *call, const regress_params *p, const re
             estimate = regress_dot(w, p->vectors + i * p->tasks, last, p->tasks);
             explained += estimate * estimate / factor;
         }
-        regress_store(call, p, w, row, rank ? explained / ((float)rank * variance) : estimate / vxm_sqrt_each(factor * variance));
+        regress_store(call, p, w, row,
+                      rank ? explained / ((float)rank * variance) : estimate / vxm_sqrt_each(factor * variance));
         if (all) {
             regress_store(call, p, w, row + 1, estimate);
             regress_store(call, p, w, row + 2, factor * variance);
@@ -321,7 +330,8 @@ INLINE void regress_residual(const vxm_call *call, const regress_params *p, cons
         run = regress_run_of(call, index);
     const int columns = run.nuisance + p->tasks;
     GLOBAL const float *entries = regress_table(call, run.basis + (p->time - run.first) * regress_padded(columns));
-    vxm_floats value = scale * (regress_load(w, call->in[0], in->type, vxm_index(in, w->x, w->y, w->z)) - regress_row(call, w, 2, rows, run.own));
+    vxm_floats value = scale * (regress_load(w, call->in[0], in->type, vxm_index(in, w->x, w->y, w->z)) -
+                                regress_row(call, w, 2, rows, run.own));
     for (int i = 0; i < columns; i++)
         value = vxm_fma_lanes(-entries[i], regress_row(call, w, 2, rows, run.own + 1 + i), value);
     regress_store(call, p, w, 0, value);
@@ -349,14 +359,18 @@ INLINE void regress_lanes(const vxm_call *call, const regress_params *p, const r
     }
     const vxm_floats total = regress_read(call, p, w, scale);
     regress_least_squares(call, p, w);
-    const vxm_floats varies = vxm_where(regress_dot(w, 0, 0, p->times) > 1e-11F * total, vxm_spread(1.0F), vxm_spread(0.0F));
+    const vxm_floats varies =
+        vxm_where(regress_dot(w, 0, 0, p->times) > 1e-11F * total, vxm_spread(1.0F), vxm_spread(0.0F));
     if (p->phase == REGRESS_NOISE) {
         regress_noise(call, p, w, varies);
     } else if (p->phase >= REGRESS_WHITEN) {
         for (int index = 0; index < p->runs && p->phase == REGRESS_WHITEN; index++)
             regress_apply_filter(p, w, regress_run_of(call, index), -1);
         for (int row = 0; row < p->rows; row++)
-            regress_store(call, p, w, row, p->phase == REGRESS_WHITEN ? REGRESS_AT(row) : vxm_where(scale != 0.0F, REGRESS_AT(p->coefficients + row), scale));
+            regress_store(call, p, w, row,
+                          p->phase == REGRESS_WHITEN
+                              ? REGRESS_AT(row)
+                              : vxm_where(scale != 0.0F, REGRESS_AT(p->coefficients + row), scale));
     } else {
         regress_whitened_fit(call, p, w);
         regress_test(call, p, w, varies);
@@ -370,7 +384,8 @@ INLINE void regress_voxel(const vxm_call *call, const regress_params *params, in
     const vxm_window *box = &call->tile.out;
     const int64_t width = box->end[0] - box->first[0], height = box->end[1] - box->first[1];
     const int64_t index = ((z - box->first[2]) * height + y - box->first[1]) * width + x - box->first[0];
-    const regress_work work = {(GLOBAL float *)call->partial + index / 32 * 32 * params->words + index % 32, 32, x, y, z, 1};
+    const regress_work work = {
+        (GLOBAL float *)call->partial + index / 32 * 32 * params->words + index % 32, 32, x, y, z, 1};
     regress_lanes(call, params, &work);
 }
 

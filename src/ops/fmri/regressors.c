@@ -1,12 +1,12 @@
 /* The columns of a first-level design: events through the haemodynamic response, drift, and the user's own. */
 #include "base/elementary.h"
+#include "io/text/columns.h"
+#include "io/text/dialect.h"
 #include "ops/fmri/glm.h"
 #include "ops/table/source.h"
-#include "io/text/dialect.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define RESPONSE_SECONDS 32
 #define DERIVATIVE_STEP 0.1 /* s */
@@ -27,10 +27,10 @@ static vxm_status column_of(vxm_owner *owner, vxm_regressors *all, const char *n
     int index = 0;
     while (index < all->count && strcmp(all->names[index], name) != 0)
         index++;
-    if (index == VXM_MOST_REGRESSORS)
+    if (index == VXM_MOST_GLM_COLUMNS)
         return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT,
                         "with %s, there are more than the limit of %d regressors of the task, or of one run's nuisance",
-                        name, VXM_MOST_REGRESSORS);
+                        name, VXM_MOST_GLM_COLUMNS);
     if (index == all->count) {
         VXM_TRY(vxm_own_text(owner, (char **)&all->names[index], "%s", name));
         VXM_NEW(owner, all->columns[index], all->length);
@@ -72,14 +72,16 @@ static vxm_status runs_of_item(const design_maker *m, const char *name, int item
     const int count = vxm_arg_of(m->args, name)->count;
     const bool for_all = count == 1 && (glm->image_count == 1 || strcmp(name, "events") != 0);
     if (count != glm->run_count && !for_all)
-        return VXM_FAIL(m->owner->runtime, VXM_ERROR_USAGE, "there are %d runs, but --%s has %d file%s. Give one for each run",
-                        glm->run_count, name, count, count == 1 ? "" : "s");
+        return VXM_FAIL(m->owner->runtime, VXM_ERROR_USAGE,
+                        "there are %d runs, but --%s has %d file%s. Give one for each run", glm->run_count, name, count,
+                        count == 1 ? "" : "s");
     *first = for_all ? 0 : item;
     *end = for_all ? glm->run_count : item + 1;
     return VXM_OK;
 }
 
-static vxm_status open_item(const design_maker *m, vxm_owner *owner, const char *name, int item, const char *key, vxm_table_source *table)
+static vxm_status open_item(const design_maker *m, vxm_owner *owner, const char *name, int item, const char *key,
+                            vxm_table_source *table)
 {
     const vxm_arg one = vxm_item_of(vxm_arg_of(m->args, name), item);
     vxm_file_source source;
@@ -99,15 +101,17 @@ static vxm_status add_event(design_maker *m, const char *name, const double even
         onset -= run->nuisance.length * run->tr;
         run++;
     }
-    m->late_events += onset >= run->nuisance.length * run->tr;
+    m->late_events += onset >= run->nuisance.length * run->tr + (run->offset < run->tr ? 0 : run->offset);
     VXM_TRY(column_of(m->owner, &m->glm->task, name, &column));
     VXM_TRY(column_of(m->owner, &m->derivatives, name, &derivative));
-    for (int t = (int)fmin(fmax(floor(onset / run->tr) - 1, 0), run->nuisance.length); t < run->nuisance.length; t++) {
+    for (int t = (int)fmin(fmax(floor((onset - run->offset) / run->tr) - 1, 0), run->nuisance.length);
+         t < run->nuisance.length; t++) {
         const double since = t * run->tr + run->offset - onset, now = response(m, since, event[1]);
         if (since > event[1] + RESPONSE_SECONDS + 1)
             break;
         column[run->first + t] += event[2] * now;
-        derivative[run->first + t] += event[2] * (now - response(m, since - DERIVATIVE_STEP, event[1])) / DERIVATIVE_STEP;
+        derivative[run->first + t] +=
+            event[2] * (now - response(m, since - DERIVATIVE_STEP, event[1])) / DERIVATIVE_STEP;
     }
     return VXM_OK;
 }
@@ -130,11 +134,13 @@ static vxm_status read_events(design_maker *m, vxm_owner *owner, int item)
         if (!found)
             return VXM_OK;
         const char *name = type < 0 ? "event" : vxm_cell(rows, type);
-        if (!*name || strcasecmp(name, "n/a") == 0)
+        if (vxm_is_missing_text(name))
             continue;
         event[1] = isnan(event[1]) ? 0 : event[1];
         if (!isfinite(event[0] + event[1] + event[2]) || event[1] < 0)
-            return VXM_BAD_ROW(rows, "%s", event[1] < 0 ? "the duration is negative" : "the onset, the duration or the modulation is missing or not finite");
+            return VXM_BAD_ROW(rows, "%s",
+                               event[1] < 0 ? "the duration is negative"
+                                            : "the onset, the duration or the modulation is missing or not finite");
         VXM_TRY(add_event(m, name, event, first, end));
     }
 }
@@ -191,7 +197,8 @@ static vxm_status store_row(design_maker *m, const vxm_table_source *table, bool
     return VXM_OK;
 }
 
-/* A table with a row for each volume. If it has no header, its first row is taken for one, and so comes from the names. */
+/* A table with a row for each volume. If it has no header, its first row is taken for one, and so comes from the names.
+ */
 static vxm_status read_columns(design_maker *m, vxm_owner *owner, const char *input, int item)
 {
     const bool confounds = strcmp(input, "confounds") == 0;
@@ -217,14 +224,16 @@ static vxm_status read_columns(design_maker *m, vxm_owner *owner, const char *in
         VXM_TRY(headless ? vxm_own_text(owner, (char **)&names[i], "%s%d", confounds ? "confound" : "x", i + 1)
                          : vxm_find_any_column(&table, names[i] = table.names[i], true, &columns[i]));
     }
-    const int start = m->glm->runs[first].first, wanted = m->glm->runs[end - 1].first + m->glm->runs[end - 1].nuisance.length - start;
+    const int start = m->glm->runs[first].first,
+              wanted = m->glm->runs[end - 1].first + m->glm->runs[end - 1].nuisance.length - start;
     for (; found; rows += found) {
         VXM_TRY(headless && !rows ? VXM_OK : vxm_csv_next(table.file, columns, table.columns, values, &found));
         VXM_TRY(found && rows < wanted ? store_row(m, &table, confounds, names, values, start + rows) : VXM_OK);
     }
     if (rows != wanted)
-        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "%s has %d rows of numbers, but must have one for each of %d volumes",
-                        table.name, rows, wanted);
+        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT,
+                        "%s has %d rows of numbers, but must have one for each of %d volumes", table.name, rows,
+                        wanted);
     return VXM_OK;
 }
 
@@ -232,7 +241,8 @@ static vxm_status read_all(design_maker *m, const char *input)
 {
     for (int item = 0; item < vxm_arg_of(m->args, input)->count; item++) {
         vxm_owner owner = {.runtime = m->owner->runtime};
-        const vxm_status status = strcmp(input, "events") == 0 ? read_events(m, &owner, item) : read_columns(m, &owner, input, item);
+        const vxm_status status =
+            strcmp(input, "events") == 0 ? read_events(m, &owner, item) : read_columns(m, &owner, input, item);
         vxm_empty(&owner);
         VXM_TRY(status);
     }
@@ -248,7 +258,9 @@ static vxm_status add_drift(const design_maker *m, vxm_glm_run *run)
         double *column;
         VXM_TRY(column_of(m->owner, &run->nuisance, k ? vxm_phrase_of("drift %d", k).text : "constant term", &column));
         for (int t = 0; t < length; t++)
-            column[t] = !k ? 1 : degree >= 0 ? vxm_pow(2 * (t + 0.5) / length - 1, k) : vxm_cos(M_PI * k * (t + 0.5) / length);
+            column[t] = !k            ? 1
+                        : degree >= 0 ? vxm_pow(2 * (t + 0.5) / length - 1, k)
+                                      : vxm_cos(M_PI * k * (t + 0.5) / length);
     }
     return VXM_OK;
 }
@@ -276,9 +288,10 @@ static vxm_status sort_conditions(vxm_runtime *runtime, vxm_regressors *task)
             const char *name = task->names[j];
             double *column = task->columns[j];
             if (strcasecmp(task->names[j - 1], name) == 0)
-                return VXM_FAIL(runtime, VXM_ERROR_INPUT,
-                                "the events have both '%s' and '%s', which differ only by case. Spell them alike, or rename one",
-                                task->names[j - 1], name);
+                return VXM_FAIL(
+                    runtime, VXM_ERROR_INPUT,
+                    "the events have both '%s' and '%s', which differ only by case. Spell them alike, or rename one",
+                    task->names[j - 1], name);
             task->names[j] = task->names[j - 1];
             task->columns[j] = task->columns[j - 1];
             task->names[j - 1] = name;
@@ -298,8 +311,10 @@ vxm_status vxm_make_regressors(vxm_glm *glm, const vxm_args *args)
     VXM_TRY(sort_conditions(runtime, &glm->task));
     VXM_TRY(sort_conditions(runtime, &m->derivatives));
     if (m->late_events)
-        VXM_WARN(runtime, "%" PRId64 " events start after their run has ended. Onsets must be in seconds, and %g s is taken "
-                 "as the time between volumes", m->late_events, glm->runs->tr);
+        VXM_WARN(runtime,
+                 "%" PRId64 " events start after their run has ended. Onsets must be in seconds, and %g s is taken "
+                 "as the time between volumes",
+                 m->late_events, glm->runs->tr);
     VXM_TRY(read_all(m, "design"));
     glm->conditions = glm->task.count;
     VXM_TRY(vxm_arg_choice(args, "derivatives") ? add_derivatives(m) : VXM_OK);

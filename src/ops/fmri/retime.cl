@@ -1,5 +1,5 @@
-/* Resamples each voxel's time course, with the table's weights for its slice. They are for the time points that the window
- * has. */
+/* Resamples each voxel's time course, with the table's weights for its slice. They are for the time points that the
+ * window has. */
 #ifndef VXM_OPS_FMRI_RETIME_CL
 #define VXM_OPS_FMRI_RETIME_CL
 

@@ -1,4 +1,5 @@
-/* The nodes of samples.cl. Sums over voxels go by fixed chunks, which the host adds in order, so tiles cannot matter. */
+/* The nodes of samples.cl. Sums over voxels go by fixed chunks, which the host adds in order, so tiles cannot matter.
+ */
 #include "ops/fmri/samples.h"
 
 #include "engine/graph/evaluate.h"
@@ -28,11 +29,13 @@ static vxm_status compute(vxm_tile_context *context)
     params.plane = (int32_t)box->first[VXM_Z];
     if (params.phase == SAMPLES_STANDARDISE)
         return vxm_launch_items(context, &params, (int64_t[]){rows, 1, 1}, context->node->work.cost * (double)width);
-    return vxm_launch_items(context, &params, (int64_t[]){width, vxm_divide_up(rows, SAMPLES_ROWS), vxm_side(box, VXM_Z)},
+    return vxm_launch_items(context, &params,
+                            (int64_t[]){width, vxm_divide_up(rows, SAMPLES_ROWS), vxm_side(box, VXM_Z)},
                             context->node->work.cost * SAMPLES_ROWS);
 }
 
-static vxm_status add_node(vxm_graph *graph, vxm_work work, samples_params asked, vxm_node *const *inputs, const int64_t size[3], vxm_node **result)
+static vxm_status add_node(vxm_graph *graph, vxm_work work, samples_params asked, vxm_node *const *inputs,
+                           const int64_t size[3], vxm_node **result)
 {
     const vxm_info info = {{vxm_round_up(size[0], VXM_MOST_LANES), size[1], size[2], 1, 1}, .type = VXM_FLOAT32};
     samples_params *params;
@@ -50,23 +53,29 @@ vxm_status vxm_add_samples(vxm_graph *graph, vxm_node *series, const vxm_support
 {
     const int64_t times = series->info.size[VXM_T];
     VXM_TRY(vxm_gather_series(graph, series, support, &series));
-    return add_node(graph, (vxm_work){.cost = 30, .schedule.stores_inputs = true}, (samples_params){SAMPLES_STANDARDISE, .depth = (int32_t)times},
-                    (vxm_node *[]){series, NULL}, (int64_t[]){times + 1, support->count, 1}, samples);
+    return add_node(graph, (vxm_work){.cost = 30, .schedule.stores_inputs = true},
+                    (samples_params){SAMPLES_STANDARDISE, .depth = (int32_t)times}, (vxm_node *[]){series, NULL},
+                    (int64_t[]){times + 1, support->count, 1}, samples);
 }
 
-vxm_status vxm_add_mixture(vxm_graph *graph, vxm_node *samples, int columns, bool bends, float **matrix, vxm_node **mixed)
+vxm_status vxm_add_mixture(vxm_graph *graph, vxm_node *samples, int columns, bool bends, float **matrix,
+                           vxm_node **mixed)
 {
     const int64_t depth = samples->info.size[VXM_X], entries = depth * vxm_round_up(columns, VXM_MOST_LANES);
     VXM_NEW(&graph->owner, *matrix, entries);
-    return add_node(graph, (vxm_work){.cost = (double)depth + 30, .constants = {entries * (int64_t)sizeof **matrix, .data = *matrix}},
-                    (samples_params){bends ? SAMPLES_BEND : SAMPLES_MIX, .depth = (int32_t)depth}, (vxm_node *[]){samples, NULL},
-                    (int64_t[]){columns, samples->info.size[VXM_Y], 1}, mixed);
+    return add_node(
+        graph,
+        (vxm_work){.cost = (double)depth + 30, .constants = {entries * (int64_t)sizeof **matrix, .data = *matrix}},
+        (samples_params){bends ? SAMPLES_BEND : SAMPLES_MIX, .depth = (int32_t)depth}, (vxm_node *[]){samples, NULL},
+        (int64_t[]){columns, samples->info.size[VXM_Y], 1}, mixed);
 }
 
 vxm_status vxm_add_cross_products(vxm_graph *graph, vxm_node *a, vxm_node *b, vxm_node **products)
 {
-    const int64_t size[] = {a->info.size[VXM_X], b->info.size[VXM_X] + 1, vxm_divide_up(a->info.size[VXM_Y], SAMPLES_CHUNK)};
-    return add_node(graph, (vxm_work){.cost = SAMPLES_CHUNK}, (samples_params){.phase = SAMPLES_CROSS}, (vxm_node *[]){a, b, NULL}, size, products);
+    const int64_t size[] = {a->info.size[VXM_X], b->info.size[VXM_X] + 1,
+                            vxm_divide_up(a->info.size[VXM_Y], SAMPLES_CHUNK)};
+    return add_node(graph, (vxm_work){.cost = SAMPLES_CHUNK}, (samples_params){.phase = SAMPLES_CROSS},
+                    (vxm_node *[]){a, b, NULL}, size, products);
 }
 
 static vxm_status add_chunks(void *state, const vxm_box *tile, const void *const *values)

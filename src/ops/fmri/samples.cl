@@ -1,5 +1,5 @@
-/* Matrices with a row for each voxel, whose columns run along x and are padded with zeros to whole vectors. A product takes
- * eight rows of the result in each work item, which share its loads. */
+/* Matrices with a row for each voxel, whose columns run along x and are padded with zeros to whole vectors. A product
+ * takes eight rows of the result in each work item, which share its loads. */
 #ifndef VXM_OPS_FMRI_SAMPLES_CL
 #define VXM_OPS_FMRI_SAMPLES_CL
 
@@ -29,7 +29,8 @@ INLINE void samples_standardise(const vxm_call *call, const samples_params *para
         to[t] = t < count && varies ? (to[t] - mean) * scale : (float)(t == count);
 }
 
-/* sums[j] is the sum over n of the lanes at a + n * a_step, times b[n * b_step + offsets[j]]. The last has the squares. */
+/* sums[j] is the sum over n of the lanes at a + n * a_step, times b[n * b_step + offsets[j]]. The last has the squares.
+ */
 INLINE void samples_multiply(GLOBAL const float *a, int64_t a_step, GLOBAL const float *b, int64_t b_step,
                              const int64_t offsets[SAMPLES_ROWS], int count, vxm_floats sums[SAMPLES_ROWS + 1])
 {
@@ -62,12 +63,14 @@ INLINE void samples_lanes(const vxm_call *call, const samples_params *params, in
         offsets[j] = crosses ? j : vxm_least(j, params->end - 1 - y) * call->tile.in[0].row;
     if (crosses) {
         const int last = call->tile.in[1].size[0] - SAMPLES_ROWS, voxel = z * SAMPLES_CHUNK;
-        samples_multiply(samples_at(call, 0, x, voxel), call->tile.in[0].row, samples_at(call, 1, vxm_least(y, last), voxel),
-                         call->tile.in[1].row, offsets, vxm_least(SAMPLES_CHUNK, call->tile.in[0].size[1] - voxel), sums);
+        samples_multiply(samples_at(call, 0, x, voxel), call->tile.in[0].row,
+                         samples_at(call, 1, vxm_least(y, last), voxel), call->tile.in[1].row, offsets,
+                         vxm_least(SAMPLES_CHUNK, call->tile.in[0].size[1] - voxel), sums);
         if (y > last)
             sums[0] = sums[SAMPLES_ROWS];
     } else {
-        samples_multiply((GLOBAL const float *)call->table + x, call->tile.out.size[0], samples_at(call, 0, 0, y), 1, offsets, params->depth, sums);
+        samples_multiply((GLOBAL const float *)call->table + x, call->tile.out.size[0], samples_at(call, 0, 0, y), 1,
+                         offsets, params->depth, sums);
     }
     UNROLL
     for (int j = 0; j < SAMPLES_ROWS; j++) {

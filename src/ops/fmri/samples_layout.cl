@@ -5,7 +5,8 @@
 #include "device/kernel.cl"
 
 enum {
-    SAMPLES_STANDARDISE, /* from a gathered series: each voxel's course with a mean of 0 and a variance of 1, and then a 1 */
+    SAMPLES_STANDARDISE, /* from a gathered series: each voxel's course with a mean of 0 and a variance of 1, and then a
+                            1 */
     SAMPLES_MIX,         /* times the table's matrix */
     SAMPLES_BEND,        /* the hyperbolic tangent of that */
     SAMPLES_CROSS,       /* a plane for each chunk of voxels: row j has the first input's columns times column j of the

@@ -46,7 +46,8 @@ static vxm_status make_ball(vxm_graph *graph, searchlight *s, double radius, int
     s->cell_count = 1;
     for (int axis = 0; axis < 3; axis++) {
         world.m[axis][3] = 0;
-        s->reach[axis] = (int64_t)fmin(radius * 1.0001 * sqrt(vxm_dot(3, back.m[axis], back.m[axis])), fmin((double)info->size[axis] - 1, 64));
+        s->reach[axis] = (int64_t)fmin(radius * 1.0001 * sqrt(vxm_dot(3, back.m[axis], back.m[axis])),
+                                       fmin((double)info->size[axis] - 1, 64));
         s->cell_count *= info->size[axis] + 2 * s->reach[axis];
     }
     VXM_NEW(&graph->owner, s->ball, most + 1);
@@ -59,10 +60,12 @@ static vxm_status make_ball(vxm_graph *graph, searchlight *s, double radius, int
                     s->ball[VXM_MIN(s->params.ball, most)] = cell_at(s, x, y, z), s->params.ball++;
             }
     if (s->params.ball > most || s->cell_count > INT32_MAX)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "a ball of %g mm has %d voxels of %s, but this classifier takes at most %d. Lower --radius, or check the voxel size",
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE,
+                        "a ball of %g mm has %d voxels of %s, but this classifier takes at most %d. Lower --radius, or "
+                        "check the voxel size",
                         radius, s->params.ball, vxm_node_origin(s->series), most);
-    vxm_notify(graph->runtime, VXM_NOTE, "%d classes, so chance is %.3g; %d folds, and %d voxels in a ball", s->conditions.classes,
-               1.0 / s->conditions.classes, s->conditions.folds, s->params.ball);
+    vxm_notify(graph->runtime, VXM_NOTE, "%d classes, so chance is %.3g; %d folds, and %d voxels in a ball",
+               s->conditions.classes, 1.0 / s->conditions.classes, s->conditions.folds, s->params.ball);
     return VXM_OK;
 }
 
@@ -93,7 +96,8 @@ static void take_course(const searchlight *s, const float *course, int64_t strid
             sum += value;
             squares += value * value;
         }
-        const double variance = squares / count - vxm_square(sum / count), scale = s->standardises ? 1 / sqrt(variance) : 1;
+        const double variance = squares / count - vxm_square(sum / count),
+                     scale = s->standardises ? 1 / sqrt(variance) : 1;
         for (int t = 0; t < c->times && variance > 0 && isfinite(variance); t++) {
             if (s->sample_of[t] >= 0 && (!by_run || c->fold_of[t] == run))
                 samples[s->sample_of[t]] = (float)((course[t * stride] - (double)*course - sum / count) * scale);
@@ -107,7 +111,9 @@ static vxm_status read_samples(vxm_graph *graph, vxm_owner *owner, searchlight *
     const int64_t times = s->conditions.times, each = VXM_MAX(BATCH_WORDS / times, 1);
     vxm_node *gathered;
     float *courses;
-    VXM_TRY(vxm_check_room(graph, "the samples", 4.0 * (double)(support->count * (s->params.samples + 1) + s->cell_count + VXM_MIN(each, support->count) * times)));
+    VXM_TRY(vxm_check_room(graph, "the samples",
+                           4.0 * (double)(support->count * (s->params.samples + 1) + s->cell_count +
+                                          VXM_MIN(each, support->count) * times)));
     VXM_NEW(owner, s->samples, support->count * s->params.samples);
     VXM_NEW(owner, s->cells, support->count);
     VXM_NEW(owner, s->places, s->cell_count);
@@ -134,8 +140,12 @@ static vxm_status launch(const vxm_in_core *core, decode_params params, int phas
 {
     const double costs[] = {4.0 * params.samples * params.classes, 8.0 * params.ball * params.classes,
                             (double)params.ball * params.ball * (params.samples + params.ball), 8.0 * params.marks};
-    vxm_launch asked = {&kernel, .params = &params, .cost = costs[phase], .table = core->arrays[TABLE],
-                        .out = core->arrays[phase == DECODE_MOMENTS ? DECODE_MODEL : ACCURACY], .partial = core->arrays[MARKS]};
+    vxm_launch asked = {&kernel,
+                        .params = &params,
+                        .cost = costs[phase],
+                        .table = core->arrays[TABLE],
+                        .out = core->arrays[phase == DECODE_MOMENTS ? DECODE_MODEL : ACCURACY],
+                        .partial = core->arrays[MARKS]};
     params.phase = phase;
     for (int i = 0; i < DECODE_MODEL + (phase == DECODE_BAYES); i++)
         asked.in[i] = core->arrays[i];
@@ -143,7 +153,8 @@ static vxm_status launch(const vxm_in_core *core, decode_params params, int phas
 }
 
 /* Each class weighs the same. */
-static vxm_status classify(const vxm_in_core *core, const searchlight *s, const int *classes, decode_sample *table, float *accuracy)
+static vxm_status classify(const vxm_in_core *core, const searchlight *s, const int *classes, decode_sample *table,
+                           float *accuracy)
 {
     const vxm_conditions *c = &s->conditions;
     decode_params params = s->params;
@@ -154,7 +165,8 @@ static vxm_status classify(const vxm_in_core *core, const searchlight *s, const 
         table[i].label = -1;
     for (int t = 0; t < c->times; t++) {
         if (classes[t] >= 0)
-            table[s->sample_of[t]] = (decode_sample){c->fold_of[t], classes[t], 1 / (float)(c->classes * counts[1 + classes[t]])};
+            table[s->sample_of[t]] =
+                (decode_sample){c->fold_of[t], classes[t], 1 / (float)(c->classes * counts[1 + classes[t]])};
     }
     for (int i = 1; i < params.samples; i++)
         table[i].fold = table[table[i].label < 0 ? i - 1 : i].fold;
@@ -162,7 +174,8 @@ static vxm_status classify(const vxm_in_core *core, const searchlight *s, const 
     VXM_TRY(params.words ? VXM_OK : launch(core, params, DECODE_MOMENTS, params.folds, params.voxels));
     for (; params.first < params.voxels; params.first += (int32_t)s->batch) {
         const int64_t count = VXM_MIN(s->batch, params.voxels - params.first);
-        VXM_TRY(params.words ? launch(core, params, DECODE_LDA, params.folds, count) : launch(core, params, DECODE_BAYES, params.samples, count));
+        VXM_TRY(params.words ? launch(core, params, DECODE_LDA, params.folds, count)
+                             : launch(core, params, DECODE_BAYES, params.samples, count));
         VXM_TRY(launch(core, params, DECODE_TOTAL, count, 1));
     }
     return vxm_in_core_fetch(core, core->arrays[ACCURACY], 0, accuracy, params.voxels * (int64_t)sizeof *accuracy);
@@ -212,12 +225,16 @@ static vxm_status search(vxm_graph *graph, vxm_owner *owner, searchlight *s)
     vxm_release_kept(s->series);
     VXM_NEW(&graph->owner, s->accuracy, 2 * voxels);
     s->corrected = s->accuracy + voxels;
-    s->batch = VXM_MIN(VXM_MAX(VXM_MIN(vxm_engine_host_budget(graph->engine) / 64, 16 * BATCH_WORDS) / each, 1), voxels);
+    s->batch =
+        VXM_MIN(VXM_MAX(VXM_MIN(vxm_engine_host_budget(graph->engine) / 64, 16 * BATCH_WORDS) / each, 1), voxels);
     const vxm_in_core_job job = {"searchlight",
                                  {4 * voxels * p->samples, 4 * s->cell_count, 4 * (int64_t)p->ball, 4 * voxels,
                                   p->words ? 0 : 4 * voxels * p->folds * p->classes * DECODE_MOMENT_WORDS,
                                   p->samples * (int64_t)sizeof(decode_sample), 4 * s->batch * each, 4 * voxels},
-                                 4 * voxels, "; or give a smaller mask", work, s};
+                                 4 * voxels,
+                                 "; or give a smaller mask",
+                                 work,
+                                 s};
     return vxm_run_in_core(graph->engine, &job);
 }
 
@@ -254,11 +271,15 @@ static vxm_status build_searchlight(vxm_graph *graph, const vxm_args *args, vxm_
     searchlight *s;
     VXM_TRY(vxm_check_series(graph->runtime, series, 4));
     VXM_NEW(&graph->owner, s, 1);
-    *s = (searchlight){{series, mask}, .standardises = vxm_arg_choice(args, "standardise"), (int64_t)vxm_arg_or(args, "shuffles", 1),
-                       .seed = (uint64_t)vxm_arg_or(args, "seed", 0), {.shrinkage = (float)vxm_arg_or(args, "shrinkage", 0)},
+    *s = (searchlight){{series, mask},
+                       .standardises = vxm_arg_choice(args, "standardise"),
+                       (int64_t)vxm_arg_or(args, "shuffles", 1),
+                       .seed = (uint64_t)vxm_arg_or(args, "seed", 0),
+                       {.shrinkage = (float)vxm_arg_or(args, "shrinkage", 0)},
                        .subjob = {graph, s->inputs, mask ? 2 : 1, 0.95, run_searchlight, .state = s}};
     decode_params *p = &s->params;
-    VXM_TRY(vxm_read_conditions(&graph->owner, vxm_arg_of(args, "labels"), vxm_arg_of(args, "classes")->text, times, &s->conditions));
+    VXM_TRY(vxm_read_conditions(&graph->owner, vxm_arg_of(args, "labels"), vxm_arg_of(args, "classes")->text, times,
+                                &s->conditions));
     VXM_TRY(vxm_add_copy(graph, series, &series->info, &s->series));
     VXM_TRY(vxm_add_series_mask(graph, s->series, mask, &s->mask));
     VXM_TRY(make_ball(graph, s, vxm_arg_or(args, "radius", 0), lda ? MOST_IN_LDA : MOST_IN_BALL));
@@ -284,25 +305,38 @@ const vxm_operation vxm_op_searchlight = {
     .name = "searchlight",
     .category = VXM_FMRI,
     .summary = "Map how well the voxels around each one tell the volumes' classes apart",
-    .details = "Each run is left out in turn, and classified by what the others teach. Without runs, up to five stretches of "
-               "whole blocks are. The result is the balanced accuracy, the mean over the classes of the share that is right. "
-               "The labels are taken as they are, so shift them for the delay of the response.",
+    .details =
+        "Each run is left out in turn, and classified by what the others teach. Without runs, up to five stretches of "
+        "whole blocks are. The result is the balanced accuracy, the mean over the classes of the share that is right. "
+        "The labels are taken as they are, so shift them for the delay of the response.",
     .example = "searchlight bold.nii accuracy.nii --labels volumes.csv --radius 6",
-    .inputs = (const vxm_param[]){VXM_INPUT_SERIES,
-                                  {"labels", VXM_TABLE_VALUE, "A row for each volume, with its label and its run. One whose label is n/a is left out", .named = true, .required = true},
-                                  VXM_INPUT_SERIES_MASK,
-                                  {0}},
-    .outputs = (const vxm_param[]){{"accuracy", VXM_IMAGE_VALUE, .help = "From 0 to 1"},
-                                   {"corrp", VXM_IMAGE_VALUE, .help = "1-p, corrected over the mask, by shuffling the labels of whole blocks within runs"},
-                                   {0}},
-    .params = (const vxm_param[]){{"radius", VXM_NUMBER, "Of the ball", "6", .most = 1000, .unit = "mm", .metavar = "MM"},
-                                  {"classes", VXM_TEXT, "The labels to tell apart, as face,house; by default all", .metavar = "NAMES"},
-                                  {"classifier", VXM_CHOICE, "Gaussian naive Bayes, or linear discriminant analysis; both with equal priors", "bayes", .choices = (const char *const[]){"bayes", "lda", NULL}},
-                                  {"shrinkage", VXM_NUMBER, "How far lda moves the covariance towards a multiple of the identity", "0.3", .least = 0.001, .most = 0.999},
-                                  {"standardise", VXM_CHOICE, "Give each voxel a mean of 0 and a variance of 1 within each run", "yes", .choices = vxm_no_yes},
-                                  {"shuffles", VXM_INTEGER, "How many, with the unshuffled one, for corrp", .least = 2, .most = 1e6, .flag = "-n"},
-                                  {"seed", VXM_INTEGER, "Another seed draws other shuffles", "0", .most = 0x1p53},
-                                  {0}},
+    .inputs =
+        (const vxm_param[]){VXM_INPUT_SERIES,
+                            {"labels", VXM_TABLE_VALUE,
+                             "A row for each volume, with its label and its run. One whose label is n/a is left out",
+                             .named = true, .required = true},
+                            VXM_INPUT_SERIES_MASK,
+                            {0}},
+    .outputs =
+        (const vxm_param[]){
+            {"accuracy", VXM_IMAGE_VALUE, .help = "From 0 to 1"},
+            {"corrp", VXM_IMAGE_VALUE,
+             .help = "1-p, corrected over the mask, by shuffling the labels of whole blocks within runs"},
+            {0}},
+    .params =
+        (const vxm_param[]){
+            {"radius", VXM_NUMBER, "Of the ball", "6", .most = 1000, .unit = "mm", .metavar = "MM"},
+            {"classes", VXM_TEXT, "The labels to tell apart, as face,house; by default all", .metavar = "NAMES"},
+            {"classifier", VXM_CHOICE, "Gaussian naive Bayes, or linear discriminant analysis; both with equal priors",
+             "bayes", .choices = (const char *const[]){"bayes", "lda", NULL}},
+            {"shrinkage", VXM_NUMBER, "How far lda moves the covariance towards a multiple of the identity", "0.3",
+             .least = 0.001, .most = 0.999},
+            {"standardise", VXM_CHOICE, "Give each voxel a mean of 0 and a variance of 1 within each run", "yes",
+             .choices = vxm_no_yes},
+            {"shuffles", VXM_INTEGER, "How many, with the unshuffled one, for corrp", .least = 2, .most = 1e6,
+             .flag = "-n"},
+            {"seed", VXM_INTEGER, "Another seed draws other shuffles", "0", .most = 0x1p53},
+            {0}},
     .effect = VXM_CREATES,
     .build = build_searchlight,
     .build_output = build_corrected,

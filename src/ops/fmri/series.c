@@ -151,7 +151,8 @@ vxm_status vxm_find_series_mask(vxm_graph *graph, vxm_series_mask *mask)
 vxm_status vxm_gather_series(vxm_graph *graph, vxm_node *series, const vxm_support *support, vxm_node **gathered)
 {
     VXM_TRY(vxm_calc_of(graph, series, NULL, vxm_phrase_of("float32(a)"), &series));
-    return vxm_gather_stacked(graph, series, &(vxm_stacked_choice){1, 0, 1, 1, support->count, support->voxels}, gathered);
+    return vxm_gather_stacked(graph, series, &(vxm_stacked_choice){1, 0, 1, 1, support->count, support->voxels},
+                              gathered);
 }
 
 static vxm_status read_maps(vxm_reader *reader, const vxm_box *box, void *to)

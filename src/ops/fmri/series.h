@@ -28,9 +28,9 @@ vxm_info vxm_info_of_maps(const vxm_node *series, int64_t count);
 double vxm_side_in_mm(const vxm_info *info, int axis);
 
 typedef struct vxm_series_mask {
-    vxm_node *given;     /* or NULL */
-    vxm_node *mean;      /* over time */
-    vxm_node *node;      /* float32, of 0 and 1; it and the support are filled by vxm_find_series_mask */
+    vxm_node *given; /* or NULL */
+    vxm_node *mean;  /* over time */
+    vxm_node *node;  /* float32, of 0 and 1; it and the support are filled by vxm_find_series_mask */
     float *values;
     vxm_support support;
 } vxm_series_mask;

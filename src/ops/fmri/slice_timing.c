@@ -107,10 +107,11 @@ static vxm_status read_times(vxm_graph *graph, const vxm_args *args, const vxm_n
     }
     t->source = listed ? sidecar->path : "the header";
     if (!listed && !metadata->slice_count)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
-                        "neither the header of %s nor a sidecar says when its slices were taken. Give --sidecar, --order "
-                        "or --times",
-                        vxm_node_origin(series));
+        return VXM_FAIL(
+            graph->runtime, VXM_ERROR_INPUT,
+            "neither the header of %s nor a sidecar says when its slices were taken. Give --sidecar, --order "
+            "or --times",
+            vxm_node_origin(series));
     VXM_TRY(check_count(series, t, listed ? (int64_t)json_array_size(listed) : metadata->slice_count));
     for (int64_t i = 0; i < t->count; i++)
         t->times[listed && directed && direction[1] == '-' ? t->count - 1 - i : i] =
@@ -153,18 +154,34 @@ static vxm_status build_slice_timing(vxm_graph *graph, const vxm_args *args, vxm
     if (vxm_arg_of(args, "times")->given && vxm_arg_of(args, "order")->given)
         return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "give --times or --order, and not both");
     VXM_TRY(vxm_check_series(graph->runtime, series, 2));
-    VXM_TRY(named ? vxm_load_sidecar(&graph->owner, named, "Repair it", &sidecar) : vxm_sidecar_of(graph, series, &sidecar));
+    VXM_TRY(named ? vxm_load_sidecar(&graph->owner, named, "Repair it", &sidecar)
+                  : vxm_sidecar_of(graph, series, &sidecar));
+    if (json_is_true(vxm_sidecar_field(&sidecar, "SliceTimingCorrected")))
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                        "%s says that the slices' timing is already corrected. Leave this step out", sidecar.path);
     VXM_NEW(&graph->owner, t, 1);
     t->params.taps = (int32_t)VXM_MIN(RETIME_TAPS, info.size[VXM_T]);
     VXM_TRY(vxm_choose_tr(args, series, &sidecar, &t->tr));
     VXM_TRY(read_times(graph, args, series, &sidecar, t));
+    const double moment = fmod(vxm_metadata_of(&series->info)->time_offset / t->tr, 1);
+    if (moment > 0.01 && moment < 0.99)
+        VXM_WARN(graph->runtime,
+                 "the header of %s states a moment within the volume, as it does once its timing is corrected",
+                 vxm_node_origin(series));
     VXM_TRY(choose_time(graph, args, strcmp(t->source, "the header") == 0, t));
     vxm_give_serial(graph); /* the sidecar may change */
-    VXM_TRY(vxm_void_metadata(&graph->owner, &info, VXM_NEW_VALUES | VXM_NEW_GRID)); /* which takes the slices' times too */
+    VXM_TRY(
+        vxm_void_metadata(&graph->owner, &info, VXM_NEW_VALUES | VXM_NEW_GRID)); /* which takes the slices' times too */
     VXM_TRY(vxm_edit_metadata(&graph->owner, &info, &metadata));
-    metadata->time_offset = t->wanted;
+    metadata->time_offset =
+        t->wanted + fmax(floor(vxm_metadata_of(&series->info)->time_offset / t->tr + 1e-6), 0) * t->tr;
     info.time_step = t->tr;
-    const vxm_work work = {"slice-timing", &kernel, &t->params, 4.0 * RETIME_TAPS, t, .reads.need = need,
+    const vxm_work work = {"slice-timing",
+                           &kernel,
+                           &t->params,
+                           4.0 * RETIME_TAPS,
+                           t,
+                           .reads.need = need,
                            .constants = {t->count * RETIME_TAPS * (int64_t)sizeof(float), .fill = fill},
                            .schedule = {.series = true, .stores_inputs = true}};
     VXM_TRY(vxm_add_copy(graph, series, &series->info, &series)); /* so that a file is read once */
@@ -175,23 +192,27 @@ const vxm_operation vxm_op_slice_timing = {
     .name = "slice-timing",
     .category = VXM_FMRI,
     .summary = "Bring all slices of each volume to the same moment",
-    .details = "The times are SliceTiming in the JSON file beside the image, which multiband needs, or else the header's. "
-               "Each time course is resampled by a windowed sinc over 12 volumes, with mirrored ends. The result is "
-               "float32, and its header states the moment, at which glm then samples its regressors.",
+    .details =
+        "The times are SliceTiming in the JSON file beside the image, which multiband needs, or else the header's. "
+        "Each time course is resampled by a windowed sinc over 12 volumes, with mirrored ends. The result is "
+        "float32, and its header states the moment, at which glm then samples its regressors.",
     .example = "slice-timing bold.nii timed.nii --order interleaved",
-    .inputs = (const vxm_param[]){VXM_INPUT_SERIES,
-                                  {"times", VXM_TABLE_VALUE, "The time of each slice in seconds, in the order of the slices",
-                                   .named = true, .role = VXM_MATRIX},
-                                  {0}},
+    .inputs =
+        (const vxm_param[]){VXM_INPUT_SERIES,
+                            {"times", VXM_TABLE_VALUE, "The time of each slice in seconds, in the order of the slices",
+                             .named = true, .role = VXM_MATRIX},
+                            {0}},
     .outputs = vxm_image_output,
-    .params = (const vxm_param[]){{"order", VXM_CHOICE, "Of evenly spaced slices. Interleaved is 0, 2, 4 and then 1, 3, 5",
-                                   .choices = (const char *const[]){"ascending", "descending", "interleaved",
-                                                                    "interleaved-descending", "interleaved-from-second", NULL}},
-                                  {"sidecar", VXM_TEXT, "The JSON file, if it is not beside the image", .metavar = "FILE"},
-                                  VXM_PARAM_TR,
-                                  {"to", VXM_NUMBER, "The moment, from the start of a volume; by default the middle of the slices' times",
-                                   .most = 100, .unit = "s", .metavar = "SECONDS"},
-                                  {0}},
+    .params =
+        (const vxm_param[]){
+            {"order", VXM_CHOICE, "Of evenly spaced slices. Interleaved is 0, 2, 4 and then 1, 3, 5",
+             .choices = (const char *const[]){"ascending", "descending", "interleaved", "interleaved-descending",
+                                              "interleaved-from-second", NULL}},
+            {"sidecar", VXM_TEXT, "The JSON file, if it is not beside the image", .metavar = "FILE"},
+            VXM_PARAM_TR,
+            {"to", VXM_NUMBER, "The moment, from the start of a volume; by default the middle of the slices' times",
+             .most = 100, .unit = "s", .metavar = "SECONDS"},
+            {0}},
     .effect = VXM_CREATES,
     .build = build_slice_timing,
 };

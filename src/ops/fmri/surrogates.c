@@ -1,5 +1,6 @@
-/* First-level permutation. The whitened residuals of the unsmoothed series are shuffled in time, alike in all voxels, and
- * coloured again; each such series then goes through all that the data did. Shuffles are the time points of the nodes. */
+/* First-level permutation. The whitened residuals of the unsmoothed series are shuffled in time, alike in all voxels,
+ * and coloured again; each such series then goes through all that the data did. Shuffles are the time points of the
+ * nodes. */
 #include "engine/graph/evaluate.h"
 #include "kernels/stacked.h"
 #include "math/distributions.h"
@@ -39,7 +40,8 @@ static vxm_status score(vxm_glm *glm, int index, vxm_inference kind, vxm_node *s
     vxm_glm_test *test = &glm->tests[index];
     const vxm_support *support = &glm->mask.support;
     const int rows = (int)(glm->fit->info.size[VXM_Y] / support->size[VXM_Y]);
-    vxm_stacked_choice choice = {rows, REGRESS_AR + glm->params.order + REGRESS_TEST_ROWS * index, 1, 1, support->count, support->voxels};
+    vxm_stacked_choice choice = {
+        rows, REGRESS_AR + glm->params.order + REGRESS_TEST_ROWS * index, 1, 1, support->count, support->voxels};
     vxm_node *observed;
     float *scores;
     double step = 0;
@@ -55,8 +57,14 @@ static vxm_status score(vxm_glm *glm, int index, vxm_inference kind, vxm_node *s
         return vxm_project(graph, shuffled, VXM_X, PROJECT_MAX, peaks);
     for (int64_t place = 0; place < support->count; place++)
         step = fmax(step, scores[place] / TFCE_STEPS);
-    const vxm_scoring scoring = {kind, .neighbours = kind == VXM_BY_TFCE ? 6 : 26,
-                                 .threshold = statistic_of_z(glm, test, glm->thresholds[kind]), true, 2, 0.5, 1, &step};
+    const vxm_scoring scoring = {kind,
+                                 .neighbours = kind == VXM_BY_TFCE ? 6 : 26,
+                                 .threshold = statistic_of_z(glm, test, glm->thresholds[kind]),
+                                 true,
+                                 2,
+                                 0.5,
+                                 1,
+                                 &step};
     VXM_TRY(vxm_add_scores(graph, support, &scoring, observed, &observed));
     VXM_TRY(vxm_job_read(observed, NULL, scores, VXM_FLOAT32));
     return vxm_add_peaks(graph, support, &scoring, 1, shuffled, peaks);

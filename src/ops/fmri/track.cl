@@ -1,5 +1,6 @@
-/* Finds the rigid motion of one volume, by inverse compositional Gauss-Newton (Baker and Matthews 2004) on chosen points of
- * the reference. The inputs are the volume under a wide blur and a narrow one. All steps stay on the device. */
+/* Finds the rigid motion of one volume, by inverse compositional Gauss-Newton (Baker and Matthews 2004) on chosen
+ * points of the reference. The inputs are the volume under a wide blur and a narrow one. All steps stay on the device.
+ */
 #ifndef VXM_OPS_FMRI_TRACK_CL
 #define VXM_OPS_FMRI_TRACK_CL
 
@@ -7,8 +8,8 @@
 
 enum { TRACK_START, TRACK_SUM, TRACK_GATHER, TRACK_STEP, TRACK_FINISH };
 enum { TRACK_LEVELS = 2, TRACK_POINTS_EACH = 4, TRACK_GROUPS = 64 };
-/* The unknowns are a shift, a rotation, a gain and an offset. Further sums: the weights, and their products with the size
- * and the square of the residual. */
+/* The unknowns are a shift, a rotation, a gain and an offset. Further sums: the weights, and their products with the
+ * size and the square of the residual. */
 enum { TRACK_UNKNOWNS = 8, TRACK_WEIGHT = 8, TRACK_SIZE, TRACK_SQUARE, TRACK_SUMS };
 /* The workspace starts with the state, which is the result. The pose is by rows, about the volume's centre. */
 enum { TRACK_GAIN = 12, TRACK_OFFSET, TRACK_MISFIT, TRACK_SCALE, TRACK_SETTLED, TRACK_STATE };
@@ -50,7 +51,8 @@ INLINE float track_sample(const vxm_call *call, const track_params *params, cons
         const float last = (float)(in->size[axis] - 1), own = track_clamp(track_row(map + 4 * axis, place), 0, last);
         const int nearest = (int)(own + 0.5F);
         const float away = own - (float)nearest;
-        *weight *= track_clamp(((own < last - own ? own : last - own) - params->margin[axis]) * params->ramp[axis], 0, 1);
+        *weight *=
+            track_clamp(((own < last - own ? own : last - own) - params->margin[axis]) * params->ramp[axis], 0, 1);
         weights[axis][0] = 0.5F * (0.5F - away) * (0.5F - away);
         weights[axis][1] = vxm_fma(-away, away, 0.75F);
         weights[axis][2] = 0.5F * (0.5F + away) * (0.5F + away);
@@ -61,8 +63,9 @@ INLINE float track_sample(const vxm_call *call, const track_params *params, cons
     UNROLL
     for (int i = 0; i < 9; i++) {
         const int row = at[1][i % 3] + at[2][i / 3];
-        const float along = vxm_fma(weights[0][0], voxels[row + at[0][0]],
-                                    vxm_fma(weights[0][1], voxels[row + at[0][1]], weights[0][2] * voxels[row + at[0][2]]));
+        const float along =
+            vxm_fma(weights[0][0], voxels[row + at[0][0]],
+                    vxm_fma(weights[0][1], voxels[row + at[0][1]], weights[0][2] * voxels[row + at[0][2]]));
         sum = vxm_fma(weights[1][i % 3] * weights[2][i / 3], along, sum);
     }
     return sum;
@@ -87,7 +90,8 @@ INLINE void track_prepare(const vxm_call *call, const track_params *params, floa
 INLINE void track_terms(const vxm_call *call, const track_params *params, const float map[15], int point,
                         float terms[TRACK_SUMS])
 {
-    GLOBAL const float *own = (GLOBAL const float *)call->table + params->first + TRACK_UNKNOWNS * TRACK_UNKNOWNS + point;
+    GLOBAL const float *own =
+        (GLOBAL const float *)call->table + params->first + TRACK_UNKNOWNS * TRACK_UNKNOWNS + point;
     const int count = params->items * TRACK_POINTS_EACH;
     const float place[3] = {own[0], own[count], own[2 * count]}, value = own[TRACK_VALUE * count];
     const float slope[3] = {own[TRACK_SLOPE * count], own[(TRACK_SLOPE + 1) * count], own[(TRACK_SLOPE + 2) * count]};
@@ -191,7 +195,10 @@ INLINE void track_voxel(const vxm_call *call, const track_params *params, int x,
 {
     GLOBAL float *state = (GLOBAL float *)call->partial;
     if (params->phase == TRACK_START) {
-        state[x] = x < TRACK_GAIN ? (float)(x % 5 == 0) : x == TRACK_GAIN ? params->gain : x == TRACK_OFFSET ? params->offset : 0;
+        state[x] = x < TRACK_GAIN      ? (float)(x % 5 == 0)
+                   : x == TRACK_GAIN   ? params->gain
+                   : x == TRACK_OFFSET ? params->offset
+                                       : 0;
     } else if (params->phase == TRACK_FINISH) {
         vxm_output(call, x, y, z, vxm_float_word(state[x]));
     } else if (track_is_settled(call, params)) {

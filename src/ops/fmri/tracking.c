@@ -35,7 +35,8 @@ vxm_pivot vxm_series_pivot(const vxm_info *info)
     const vxm_affine world = vxm_world_of(info);
     const int64_t *size = info->size;
     vxm_pivot pivot = {0};
-    vxm_move_point(&world, (double)(size[0] - 1) / 2, (double)(size[1] - 1) / 2, (double)(size[2] - 1) / 2, pivot.centre);
+    vxm_move_point(&world, (double)(size[0] - 1) / 2, (double)(size[1] - 1) / 2, (double)(size[2] - 1) / 2,
+                   pivot.centre);
     for (int axis = 0; axis < 3; axis++)
         pivot.radius = fmax(pivot.radius, vxm_step_length(&world, axis) * (double)size[axis] / 4);
     return pivot;
@@ -194,7 +195,8 @@ static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
 static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
 {
     (void)box;
-    return TRACK_STATE + TRACK_SUMS * (TRACK_GROUPS + ((const tracker *)node->work.state)->params[TRACK_LEVELS - 1].items);
+    return TRACK_STATE +
+           TRACK_SUMS * (TRACK_GROUPS + ((const tracker *)node->work.state)->params[TRACK_LEVELS - 1].items);
 }
 
 /* Returns the size of the table. */
@@ -212,8 +214,11 @@ static int lay_out(const vxm_pivot *pivot, tracker *t, double sigmas[TRACK_LEVEL
     for (int level = 0; level < TRACK_LEVELS; level++) {
         const int64_t points = VXM_MIN(levels[level].points, size[0] * size[1] * size[2]);
         track_params *params = &t->params[level];
-        *params = (track_params){.level = level, first, (int32_t)vxm_divide_up(points, TRACK_POINTS_EACH),
-                                 .radius = (float)pivot->radius, (float)(levels[level].tolerance * t->side)};
+        *params = (track_params){.level = level,
+                                 first,
+                                 (int32_t)vxm_divide_up(points, TRACK_POINTS_EACH),
+                                 .radius = (float)pivot->radius,
+                                 (float)(levels[level].tolerance * t->side)};
         for (int i = 0; i < 12; i++)
             params->to_voxels[i] = (float)t->to_voxels.m[i / 4][i % 4];
         for (int axis = 0; axis < 3; axis++) {
@@ -243,14 +248,21 @@ static vxm_status track(vxm_graph *graph, vxm_owner *owner, vxm_node *series, vx
     for (int level = 0; level < TRACK_LEVELS; level++) {
         VXM_TRY(vxm_gaussian(graph, series, sigmas[level], NULL, VXM_BORDER_NEAREST, &blurred[level]));
         VXM_TRY(vxm_gaussian(graph, reference, sigmas[level], NULL, VXM_BORDER_NEAREST, &node));
-        VXM_TRY(vxm_correlate(graph, "spline", node, (vxm_weights[]){spline, spline, spline}, VXM_BORDER_NEAREST, &node));
+        VXM_TRY(
+            vxm_correlate(graph, "spline", node, (vxm_weights[]){spline, spline, spline}, VXM_BORDER_NEAREST, &node));
         VXM_TRY(states ? vxm_job_read(node, NULL, t->voxels, VXM_FLOAT32) : VXM_OK);
         VXM_TRY(states ? fill_level(owner, t, series, level) : VXM_OK);
     }
     t->params->gain = states ? (float)(1 / t->deviation) : 1;
     t->params->offset = (float)-t->mean * t->params->gain;
-    const vxm_work work = {"motion-correct", &kernel, .cost = 3e6, t, compute, .reads = {.whole = {true}, need},
-                           .workspace.words = workspace_words, .constants = {words * (int64_t)sizeof(float), t->table},
+    const vxm_work work = {"motion-correct",
+                           &kernel,
+                           .cost = 3e6,
+                           t,
+                           compute,
+                           .reads = {.whole = {true}, need},
+                           .workspace.words = workspace_words,
+                           .constants = {words * (int64_t)sizeof(float), t->table},
                            .schedule = {.indivisible = true, .launches = 50}};
     VXM_TRY(vxm_add_map(graph, &work, blurred, &info, &node));
     return states ? vxm_job_read(node, NULL, states, VXM_FLOAT32) : vxm_job_plan(node, NULL);

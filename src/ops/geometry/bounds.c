@@ -1,5 +1,5 @@
-/* How far a field moves its voxels: an affine map that is fitted to a lattice of them, and the most that any strays from
- * it. Only extremes and fixed voxels count, so the tiles cannot matter. */
+/* How far a field moves its voxels: an affine map that is fitted to a lattice of them, and the most that any strays
+ * from it. Only extremes and fixed voxels count, so the tiles cannot matter. */
 #include "engine/graph/evaluate.h"
 #include "ops/geometry/transport.h"
 

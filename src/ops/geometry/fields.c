@@ -23,6 +23,10 @@ static vxm_status set_axis(vxm_graph *graph, vxm_remap *remap, int axis, int mod
 static vxm_status set_by_channels(vxm_graph *graph, vxm_remap *remap, int mode, vxm_node *field)
 {
     const int64_t channels = field->info.size[VXM_C];
+    if (vxm_is_world_field(&field->info))
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                        "%s has displacements in the world, and not in voxels. Give it as --transform",
+                        vxm_node_origin(field));
     if (channels != 2 && channels != 3)
         return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
                         "%s is %s, but must have the channels x and y, or x, y and z. State its axes; or give each "
@@ -112,8 +116,10 @@ const vxm_operation vxm_op_warp = {
     .details =
         "Transforms are matrices and up to three displacement fields, in the world. A point of the result goes through "
         "them in the order given, as in ANTs, so the one that ends at the image comes last. It is sampled once. Beyond "
-        "its edges, a field goes on as the affine map that fits it best. With matrices alone, this is affine. The other "
-        "inputs work in voxels. With a field v, the result at p is the image at p + v(p). With coordinates q it is the image at q(p), and has "
+        "its edges, a field goes on as the affine map that fits it best. With matrices alone, this is affine. The "
+        "other "
+        "inputs work in voxels. With a field v, the result at p is the image at p + v(p). With coordinates q it is the "
+        "image at q(p), and has "
         "their grid; so one plane of heights, as z, reads a surface from a stack. "
         "Centres are at whole numbers, and an axis that has neither stays as it is. NaN among "
         "them gives NaN, or 0 in integers. Linear gives float32. Unless the image is one line or kept on the GPU, the "
@@ -134,11 +140,16 @@ const vxm_operation vxm_op_warp = {
             {"transform", VXM_TRANSFORM_VALUE, "Matrices and displacement fields, as register and ITK write them",
              .named = true, .list = true, .role = VXM_MATRIX_OR_FIELD},
             {"motion", VXM_TABLE_VALUE, "The matrices of motion-correct, which then come last", .named = true},
-            {"like", VXM_IMAGE_VALUE, "Whose grid the result takes; by default the first transform's, or else the image's",
-             .named = true, .role = VXM_GRID},
+            {"like", VXM_IMAGE_VALUE,
+             "Whose grid the result takes; by default the first transform's, or else the image's", .named = true,
+             .role = VXM_GRID},
             {0}},
     .outputs = vxm_image_output,
-    .params = (const vxm_param[]){{"interpolation", VXM_CHOICE, "By default linear, but nearest for masks and labels; cubic is for transforms", .choices = vxm_interpolation_names}, VXM_PARAM_REMAP_BORDER, {0}},
+    .params = (const vxm_param[]){{"interpolation", VXM_CHOICE,
+                                   "By default linear, but nearest for masks and labels; cubic is for transforms",
+                                   .choices = vxm_interpolation_names},
+                                  VXM_PARAM_REMAP_BORDER,
+                                  {0}},
     .effect = VXM_RESAMPLES,
     .own_grids = true,
     .build = build_warp,

@@ -37,7 +37,8 @@ static vxm_status read_text(vxm_owner *owner, const char *path, itk_numbers *num
     VXM_TRY(vxm_open_rows(owner, VXM_ON_PATH(path), &kind, &rows));
     do {
         VXM_TRY(vxm_next_row(&rows));
-        const int part = vxm_find_name(vxm_cell(&rows, 0), (const char *const[]){"Parameters:", "FixedParameters:", NULL});
+        const int part =
+            vxm_find_name(vxm_cell(&rows, 0), (const char *const[]){"Parameters:", "FixedParameters:", NULL});
         if (strcmp(vxm_cell(&rows, 0), "Transform:") == 0 && !vxm_starts_with(vxm_cell(&rows, 1), "Composite")) {
             numbers->transforms++;
             numbers->affine = is_affine_kind(vxm_cell(&rows, 1));
@@ -62,7 +63,8 @@ static vxm_status read_binary(const vxm_file *file, itk_numbers *numbers)
         char name[64] = "";
         double stored[12];
         VXM_TRY(vxm_file_read(file, at, sizeof head, head));
-        if ((head[0] != 0 && head[0] != 10) || head[1] != (part ? 3 : 12) || head[2] != 1 || head[4] < 1 || head[4] > 63)
+        if ((head[0] != 0 && head[0] != 10) || head[1] != (part ? 3 : 12) || head[2] != 1 || head[4] < 1 ||
+            head[4] > 63)
             return VXM_OK;
         const vxm_type type = head[0] ? VXM_FLOAT32 : VXM_FLOAT64;
         const int64_t bytes = (int64_t)head[1] * vxm_type_size(type);
@@ -106,7 +108,9 @@ vxm_status vxm_load_itk_matrix(vxm_owner *owner, const char *path, vxm_affine *m
         sound &= isfinite(matrix->m[i][3]);
     }
     *matrix = turned_about_z(*matrix);
-    return sound ? VXM_OK : VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "%s is not a transform of ITK's that voxmill reads. " ITK_KINDS, path);
+    return sound ? VXM_OK
+                 : VXM_FAIL(owner->runtime, VXM_ERROR_INPUT,
+                            "%s is not a transform of ITK's that voxmill reads. " ITK_KINDS, path);
 }
 
 static vxm_status load_any(vxm_owner *owner, const char *path, bool any_name, vxm_affine *matrix)
@@ -185,6 +189,14 @@ static vxm_status add_text(vxm_graph *graph, int format, const vxm_affine *matri
                             &(vxm_contents){"the converted matrix", .stored = all.data, all.bytes}, result);
 }
 
+/* Ours are in the unit of the moving image, and the others in mm. */
+static void change_unit(const vxm_node *moving, bool to_mm, vxm_affine *matrix)
+{
+    const double millimetres = moving && moving->info.unit ? vxm_length_in(1, moving->info.unit, VXM_MILLIMETRE) : 1;
+    for (int axis = 0; axis < 3; axis++)
+        matrix->m[axis][3] *= to_mm ? millimetres : 1 / millimetres;
+}
+
 static vxm_status build_convert_matrix(vxm_graph *graph, const vxm_args *args, vxm_node *unused, vxm_node **result)
 {
     const vxm_node *moving = vxm_arg_of(args, "moving")->node, *fixed = vxm_arg_of(args, "fixed")->node;
@@ -194,13 +206,20 @@ static vxm_status build_convert_matrix(vxm_graph *graph, const vxm_args *args, v
     (void)unused;
     VXM_NEW(&graph->owner, matrix, 1);
     VXM_TRY(vxm_matrix_of_arg(graph, args->inputs, vxm_arg_of(args, "from")->given, matrix));
-    VXM_TRY(vxm_arg_choice(args, "from") == FSL ? exchange_with_fsl(graph->runtime, moving, fixed, false, matrix) : VXM_OK);
+    bool is_itk = false;
+    VXM_TRY(args->inputs->node ? VXM_OK : vxm_load_itk_matrix(&graph->owner, args->inputs->text, matrix, &is_itk));
+    if (!is_itk && vxm_arg_choice(args, "from") != FSL)
+        change_unit(moving, true, matrix);
+    VXM_TRY(vxm_arg_choice(args, "from") == FSL ? exchange_with_fsl(graph->runtime, moving, fixed, false, matrix)
+                                                : VXM_OK);
     VXM_TRY(inverts ? invert(graph->runtime, matrix) : VXM_OK);
     if (to == FSL)
         VXM_TRY(exchange_with_fsl(graph->runtime, inverts ? fixed : moving, inverts ? moving : fixed, true, matrix));
     if (to != OWN)
         return add_text(graph, to, matrix, result);
-    return vxm_add_contents(graph, VXM_TRANSFORM, NULL, &(vxm_contents){"the converted matrix", .matrix = matrix}, result);
+    change_unit(inverts && fixed ? fixed : moving, false, matrix);
+    return vxm_add_contents(graph, VXM_TRANSFORM, NULL, &(vxm_contents){"the converted matrix", .matrix = matrix},
+                            result);
 }
 
 static const char *const formats[] = {"voxmill", "itk", "fsl", NULL};
@@ -211,14 +230,15 @@ const vxm_operation vxm_op_convert_matrix = {
     .summary = "Invert a matrix, or convert it from or to the conventions of ITK and FSL",
     .details = "ITK's affine transforms are known by their contents, both as text and as the .mat files of ANTs, so "
                "affine and warp read them too. They are written as text. FSL's are those of flirt, and need the two "
-               "images that were registered. Both programs work in mm. NiftyReg's matrices are the same as ours.",
+               "images that were registered. Both programs work in mm, so give --moving if it has another unit. "
+               "NiftyReg's matrices are the same as ours.",
     .example = "convert-matrix matrix.txt matrix.tfm --to itk",
-    .inputs = (const vxm_param[]){{"matrix", VXM_TRANSFORM_VALUE, .help = "A file, or what register found"},
-                                  {"moving", VXM_IMAGE_VALUE, "For FSL: the image that the given matrix moves",
-                                   .named = true, .role = VXM_GRID},
-                                  {"fixed", VXM_IMAGE_VALUE, "And the one that it moves it onto", .named = true,
-                                   .role = VXM_GRID},
-                                  {0}},
+    .inputs =
+        (const vxm_param[]){
+            {"matrix", VXM_TRANSFORM_VALUE, .help = "A file, or what register found"},
+            {"moving", VXM_IMAGE_VALUE, "The image that the given matrix moves", .named = true, .role = VXM_GRID},
+            {"fixed", VXM_IMAGE_VALUE, "And the one that it moves it onto", .named = true, .role = VXM_GRID},
+            {0}},
     .outputs = (const vxm_param[]){{"matrix", VXM_TRANSFORM_VALUE, .help = "The converted matrix"}, {0}},
     .params = (const vxm_param[]){{"from", VXM_CHOICE, "Its convention; needed only for FSL's", .choices = formats},
                                   {"to", VXM_CHOICE, "That of the result", "voxmill", .choices = formats},

@@ -20,8 +20,8 @@ static const vxm_kernel project_kernel = {VXM_KERNEL(project, project_params), c
 
 static vxm_cpu_needs quantile_cpu_needs(const void *params)
 {
-    return (vxm_cpu_needs){{1024, 16, 1},
-                           (int64_t)((const quantile_params *)params)->length * VXM_MOST_LANES * (int64_t)sizeof(uint32_t)};
+    return (vxm_cpu_needs){
+        {1024, 16, 1}, (int64_t)((const quantile_params *)params)->length * VXM_MOST_LANES * (int64_t)sizeof(uint32_t)};
 }
 
 VXM_DECLARE_KERNEL(quantile);

@@ -80,19 +80,24 @@ static vxm_status build_invert_field(vxm_graph *graph, const vxm_args *args, vxm
     return vxm_add_field_of_path(graph, &path, &like->info, result);
 }
 
-#define INPUT_FIELD {"field", VXM_IMAGE_VALUE, .help = "A displacement field, as register or ITK writes it"}
+#define INPUT_FIELD                                                                                                    \
+    {                                                                                                                  \
+        "field", VXM_IMAGE_VALUE, .help = "A displacement field, as register or ITK writes it"                         \
+    }
 
 const vxm_operation vxm_op_invert_field = {
     .name = "invert-field",
     .category = VXM_REGISTRATION,
     .summary = "Make the displacement field that leads back",
-    .details = "Each voxel is solved for by Newton's method. Beyond its edges, the given field goes on as the affine map "
-               "that fits it best. A field that folds has no inverse there, which jacobian shows.",
+    .details =
+        "Each voxel is solved for by Newton's method. Beyond its edges, the given field goes on as the affine map "
+        "that fits it best. A field that folds has no inverse there, which jacobian shows.",
     .example = "invert-field field.nii inverse.nii --like moving.nii",
-    .inputs = (const vxm_param[]){INPUT_FIELD,
-                                  {"like", VXM_IMAGE_VALUE, "The image that the field moves, whose grid the result takes",
-                                   .named = true, .required = true, .role = VXM_GRID},
-                                  {0}},
+    .inputs =
+        (const vxm_param[]){INPUT_FIELD,
+                            {"like", VXM_IMAGE_VALUE, "The image that the field moves, whose grid the result takes",
+                             .named = true, .required = true, .role = VXM_GRID},
+                            {0}},
     .outputs = vxm_image_output,
     .effect = VXM_CREATES,
     .own_grids = true,

@@ -7,8 +7,10 @@
 #include "ops/voxel/calc.h"
 
 #include <math.h>
+#include <string.h>
 
-enum { DISPLACEMENT_INTENT = 1006, FIRST_FSL_INTENT = 2006, LAST_FSL_INTENT = 2009 };
+#define FIELD_NAME "world field"
+enum { DISPLACEMENT_INTENT = 1006, VECTOR_INTENT = 1007, FIRST_FSL_INTENT = 2006, LAST_FSL_INTENT = 2009 };
 enum { TAP_MARGIN = 3 }; /* voxels: a spline's taps, and rounding */
 
 VXM_DECLARE_KERNEL(transport);
@@ -67,13 +69,21 @@ vxm_transport vxm_inverse_path(const vxm_transport *path)
     return back;
 }
 
+bool vxm_is_world_field(const vxm_info *info)
+{
+    const vxm_metadata *metadata = vxm_metadata_of(info);
+    return metadata->intent == DISPLACEMENT_INTENT ||
+           (metadata->intent_name && strcmp(metadata->intent_name, FIELD_NAME) == 0);
+}
+
 vxm_status vxm_append_field(vxm_graph *graph, vxm_transport *path, vxm_node *field)
 {
     const vxm_info *info = &field->info;
     const int intent = vxm_metadata_of(info)->intent;
     const bool planar = info->size[VXM_C] == 2 && info->size[VXM_Z] == 1;
     if (path->count == TRANSPORT_FIELDS)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "there are more than the limit of %d fields", TRANSPORT_FIELDS);
+        return VXM_FAIL(graph->runtime, VXM_ERROR_USAGE, "there are more than the limit of %d fields",
+                        TRANSPORT_FIELDS);
     if ((info->size[VXM_C] != 3 && !planar) || info->size[VXM_T] > 1 ||
         (intent >= FIRST_FSL_INTENT && intent <= LAST_FSL_INTENT))
         return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
@@ -84,8 +94,8 @@ vxm_status vxm_append_field(vxm_graph *graph, vxm_transport *path, vxm_node *fie
     const vxm_affine axes = vector_axes(info, path->unit);
     *made = (vxm_displacement){.world = vxm_world_in(info, path->unit), .fit = VXM_IDENTITY};
     if (!vxm_invert(&made->world, &made->mixing))
-        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT, "the voxel-to-world matrix of %s is singular. Repair its header",
-                        vxm_node_origin(field));
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                        "the voxel-to-world matrix of %s is singular. Repair its header", vxm_node_origin(field));
     made->mixing = vxm_compose(&made->mixing, &axes);
     for (int axis = 0; axis < 3; axis++)
         made->mixing.m[axis][3] = 0;
@@ -214,7 +224,8 @@ static vxm_status compute(vxm_tile_context *context)
 {
     const carrier *c = context->node->work.state;
     const vxm_transport *path = &c->path;
-    transport_params params = {.fields = path->count, c->phase, (int32_t)context->box.first[VXM_C], c->zero_border, path->backwards};
+    transport_params params = {
+        .fields = path->count, c->phase, (int32_t)context->box.first[VXM_C], c->zero_border, path->backwards};
     for (int i = 0; i <= path->count; i++) {
         const vxm_affine link = link_of(c, i, context->box.first[VXM_T]);
         put_matrix(&link, 4, 0, i ? params.stages[i - 1].after : params.first);
@@ -317,6 +328,10 @@ static vxm_info info_of_floats(const vxm_info *grid, int channels)
 vxm_status vxm_add_field_of_path(vxm_graph *graph, const vxm_transport *path, const vxm_info *grid, vxm_node **field)
 {
     carrier c = {*path, .info = info_of_floats(grid, 3), TRANSPORT_DISPLACEMENT};
+    vxm_metadata *metadata;
+    VXM_TRY(vxm_edit_metadata(&graph->owner, &c.info, &metadata));
+    metadata->intent = VECTOR_INTENT;
+    metadata->intent_name = FIELD_NAME;
     return add_carrier(graph, &c, field);
 }
 

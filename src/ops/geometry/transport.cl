@@ -128,8 +128,9 @@ INLINE void transport_displace(const vxm_call *call, int input, const transport_
         UNROLL
         for (int j = 0; j < 3; j++) {
             const float along[3] = {slopes[0][j], slopes[1][j], slopes[2][j]};
-            derivative[3 * i + j] = (float)(i == j) + (cell.beyond[j] != 0 ? stage->slope[3 * i + j]
-                                                                           : row_times(stage->mixing + 3 * i, along, 0));
+            derivative[3 * i + j] =
+                (float)(i == j) +
+                (cell.beyond[j] != 0 ? stage->slope[3 * i + j] : row_times(stage->mixing + 3 * i, along, 0));
         }
     }
 }
@@ -156,7 +157,8 @@ INLINE void transport_solve(const vxm_call *call, const transport_params *params
         float tried[3], moved[3], derivative[9];
         UNROLL
         for (int i = 0; i < 3; i++)
-            moved[i] = tried[i] = transport_clamp(p[i] + step[i], start[i] - params->reach[i], start[i] + params->reach[i]);
+            moved[i] = tried[i] =
+                transport_clamp(p[i] + step[i], start[i] - params->reach[i], start[i] + params->reach[i]);
         transport_displace(call, 1, params->stages, moved, derivative);
         const float off[3] = {target[0] - moved[0], target[1] - moved[1], target[2] - moved[2]};
         const float square = row_times(off, off, 0), determinant = transport_determinant(derivative);

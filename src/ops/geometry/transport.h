@@ -1,7 +1,7 @@
 /* Matrices and displacement fields, composed so that an image is sampled once.
  *
- * A field is an image with a channel for each axis of the world. As ITK has it, the vectors point left, back and up, and
- * lead from the field's own voxel to the place that is shown there. */
+ * A field is an image with a channel for each axis of the world. As ITK has it, the vectors point left, back and up,
+ * and lead from the field's own voxel to the place that is shown there. */
 #ifndef VXM_OPS_GEOMETRY_TRANSPORT_H
 #define VXM_OPS_GEOMETRY_TRANSPORT_H
 
@@ -49,5 +49,7 @@ vxm_affine vxm_world_in(const vxm_info *info, vxm_unit unit);
 
 /* transforms.c: the operation warp with --transform or --motion. */
 vxm_status vxm_build_transported(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result);
+/* Whether its header shows displacements in the world, and so not in voxels. */
+bool vxm_is_world_field(const vxm_info *info);
 
 #endif

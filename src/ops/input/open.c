@@ -1,6 +1,7 @@
 /* Sources, and the options that describe them or pick a part of them. */
 #include "ops/input/open.h"
 
+#include "base/metadata.h"
 #include "base/os.h"
 #include "engine/graph/evaluate.h"
 #include "ops/geometry/match.h"
@@ -26,8 +27,11 @@ const vxm_param vxm_input_options[] = {
 enum { FILE_OPTIONS = 3 }; /* the first ones, which only a file takes */
 
 /* For programs, which know an image's geometry from elsewhere. */
-static const vxm_param geometry_options[] = {
-    {"placement", .kind = VXM_TEXT}, {"unit", .kind = VXM_CHOICE}, {"time-step", .kind = VXM_NUMBER}, {0}};
+static const vxm_param geometry_options[] = {{"placement", .kind = VXM_TEXT},
+                                             {"unit", .kind = VXM_CHOICE},
+                                             {"time-step", .kind = VXM_NUMBER},
+                                             {"time-offset", .kind = VXM_NUMBER},
+                                             {0}};
 
 vxm_status vxm_set_voxel_size(vxm_runtime *runtime, const char *text, vxm_info *info)
 {
@@ -89,9 +93,21 @@ static vxm_status set_time_step(vxm_runtime *runtime, const char *text, vxm_info
     return VXM_OK;
 }
 
-/* What the caller knows better than the file. */
-static vxm_status restate(vxm_runtime *runtime, const char *const *options, vxm_info *info)
+static vxm_status set_time_offset(vxm_owner *owner, const char *text, vxm_info *info)
 {
+    const char *end;
+    vxm_metadata *metadata;
+    VXM_TRY(vxm_edit_metadata(owner, info, &metadata));
+    metadata->time_offset = vxm_os_parse_number(text, &end);
+    if (*end || end == text || !isfinite(metadata->time_offset))
+        return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE, "time-offset is '%s', but must be a number of seconds", text);
+    return VXM_OK;
+}
+
+/* What the caller knows better than the file. */
+static vxm_status restate(vxm_owner *owner, const char *const *options, vxm_info *info)
+{
+    vxm_runtime *runtime = owner->runtime;
     int kind = (int)info->kind, unit = (int)info->unit;
     if (vxm_option(options, "unit"))
         VXM_TRY(vxm_parse_choice(runtime, "unit", vxm_option(options, "unit"), vxm_unit_names, &unit));
@@ -103,6 +119,8 @@ static vxm_status restate(vxm_runtime *runtime, const char *const *options, vxm_
         VXM_TRY(set_placement(runtime, vxm_option(options, "placement"), info));
     if (vxm_option(options, "time-step"))
         VXM_TRY(set_time_step(runtime, vxm_option(options, "time-step"), info));
+    if (vxm_option(options, "time-offset"))
+        VXM_TRY(set_time_offset(owner, vxm_option(options, "time-offset"), info));
     const char *voxel_size = vxm_option(options, "voxel-size");
     return voxel_size ? vxm_set_voxel_size(runtime, voxel_size, info) : VXM_OK;
 }
@@ -123,7 +141,7 @@ static vxm_status add_part(vxm_graph *graph, const vxm_info *stated, const vxm_s
     VXM_TRY(vxm_add_source(graph, stated, store, &stored));
     vxm_node *whole = stored;
     VXM_TRY(orient_like(graph, like, &whole));
-    VXM_TRY(restate(graph->runtime, options, &whole->info));
+    VXM_TRY(restate(&graph->owner, options, &whole->info));
     vxm_info info = whole->info;
     vxm_box part = vxm_box_of(info.size);
     VXM_TRY(vxm_parse_part(graph->runtime, vxm_option(options, "region"), vxm_option(options, "channel"),

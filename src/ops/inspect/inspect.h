@@ -13,8 +13,8 @@ vxm_status vxm_take_difference(vxm_node *a, vxm_node *b, vxm_difference *differe
  * may be NULL. */
 vxm_status vxm_add_preview(vxm_graph *graph, vxm_node *image, vxm_node *labels, vxm_node **picture);
 
-/* Slices of an image along the axes of the world, with another drawn over them: its edges if `threshold` is NaN, and else
- * its values beyond that. */
+/* Slices of an image along the axes of the world, with another drawn over them: its edges if `threshold` is NaN, and
+ * else its values beyond that. */
 vxm_status vxm_add_overlay(vxm_graph *graph, vxm_node *image, vxm_node *over, double threshold, vxm_node **picture);
 
 #endif

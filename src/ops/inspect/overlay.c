@@ -4,13 +4,12 @@
 #include "math/pose.h"
 #include "ops/geometry/rearrange.h"
 #include "ops/geometry/transport.h"
-#include "ops/geometry/warp.h"
 #include "ops/inspect/inspect.h"
 
 #include <stdlib.h>
 
 enum { LONGEST = 240, SLICES = 5, GAP = 4, FOOTER = 22, ROWS = 3 };
-#define EDGE_SHARE 0.75 /* of the slopes that are not 0, those that are too weak for an edge */
+#define WEAK_SHARE 0.6 /* of the slopes that are not 0, those that are too weak for an edge */
 
 typedef struct overlay {
     int rows;
@@ -64,7 +63,8 @@ static vxm_status find_edges(vxm_owner *owner, const slices *s)
         double along[2] = {0, 0};
         for (int tap = 0; tap < 25; tap++) {
             const int dx = tap % 5 - 2, dy = tap / 5 - 2;
-            const double value = (pixel_of(s, values, i, dx, dy) - pixel_of(s, values, i, 0, 0)) / (1.0 + dx * dx + dy * dy);
+            const double value =
+                (pixel_of(s, values, i, dx, dy) - pixel_of(s, values, i, 0, 0)) / (1.0 + dx * dx + dy * dy);
             along[0] += dx * value;
             along[1] += dy * value;
         }
@@ -107,7 +107,11 @@ static vxm_status choose_shading(vxm_owner *owner, const overlay *o, const slice
         for (int i = 0; i < s->width * s->height * s->count; i++)
             shade->most = isfinite(s->values[1][i]) ? fmaxf(shade->most, fabsf(s->values[1][i])) : shade->most;
     }
-    return shade->edges ? quantile(owner, rows, o->rows, 1, 1 - EDGE_SHARE / 2, &shade->least) : VXM_OK;
+    if (!shade->edges)
+        return VXM_OK;
+    VXM_TRY(quantile(owner, rows, o->rows, 1, WEAK_SHARE, &shade->least));
+    shade->least = fminf(shade->least, shade->most / 4); /* so that all of a mask's outline shows */
+    return VXM_OK;
 }
 
 static vxm_status draw(void *state, vxm_owner *owner, const vxm_sink *sink)
@@ -134,7 +138,8 @@ static vxm_status draw(void *state, vxm_owner *owner, const vxm_sink *sink)
     for (const slices *s = rows; s < rows + o->rows; top += s->height + GAP, s++)
         for (int i = 0; i < s->width * s->height * s->count; i++)
             vxm_picture_paint(&picture, GAP + i / (s->width * s->height) * ((width - GAP) / s->count) + i % s->width,
-                              top + i / s->width % s->height, 1, 1, colour_of(&shade, s->values[0][i], s->values[1][i]));
+                              top + i / s->width % s->height, 1, 1,
+                              colour_of(&shade, s->values[0][i], s->values[1][i]));
     if (!shade.edges)
         vxm_picture_write(&picture, GAP, top,
                           shade.most > shade.least ? vxm_phrase_of("from %.3g to %.3g", shade.least, shade.most).text
@@ -178,14 +183,15 @@ vxm_status vxm_add_overlay(vxm_graph *graph, vxm_node *image, vxm_node *over, do
         vxm_node *shown = i % 2 ? over : image;
         const int64_t *size = shown->info.size;
         const bool exact = i % 2 && !isnan(threshold);
-        vxm_warp warp = {.interpolation = vxm_find_name(exact ? "nearest" : "linear", vxm_interpolation_names),
-                         VXM_BORDER_ZERO};
-        const vxm_affine view = lay_out(&image->info, i / 2, warp.grid.size);
-        vxm_affine back = vxm_world_in(&shown->info, image->info.unit);
-        vxm_invert(&back, &back);
-        warp.to_input = vxm_compose(&back, &view);
+        vxm_warp warp = {.interpolation = exact ? TRANSPORT_NEAREST : TRANSPORT_LINEAR, VXM_BORDER_ZERO};
+        vxm_transport path = vxm_new_path(image->info.unit);
+        *path.matrices = lay_out(&image->info, i / 2, warp.grid.size);
+        warp.grid.unit = path.unit;
         VXM_TRY(vxm_crop(graph, shown, &(vxm_box){.end = {size[0], size[1], size[2], 1, 1}}, &shown));
-        VXM_TRY(vxm_add_warp(graph, warp, shown, &o->views[i / 2][i % 2]));
+        graph->runtime->quiet++; /* values between labels do no harm here */
+        const vxm_status status = vxm_add_transported(graph, &path, warp, shown, &o->views[i / 2][i % 2]);
+        graph->runtime->quiet--;
+        VXM_TRY(status);
     }
     return vxm_add_contents(graph, VXM_PICTURE, NULL, &(vxm_contents){"the overlay", o, .bytes = draw}, picture);
 }
@@ -199,14 +205,16 @@ const vxm_operation vxm_op_overlay = {
     .name = "overlay",
     .category = VXM_INSPECTION,
     .summary = "Draw the edges of one image, or a statistical map, over slices of another",
-    .details = "Five axial, coronal and sagittal slices of the first channel and time point. The two images meet in the "
-               "world, so their grids may differ. The subject's right is on the right, and so is the front in the last "
-               "row. A map runs from red to yellow above the threshold, and from blue to cyan below its negative.",
+    .details =
+        "Five axial, coronal and sagittal slices of the first channel and time point. The two images meet in the "
+        "world, so their grids may differ. The subject's right is on the right, and so is the front in the last "
+        "row. A map runs from red to yellow above the threshold, and from blue to cyan below its negative.",
     .example = "overlay t1.nii tstat.nii out.png --threshold 3.1",
     .inputs = (const vxm_param[]){VXM_INPUT_IMAGE, {"over", VXM_IMAGE_VALUE, .help = "What is drawn over it"}, {0}},
     .outputs = (const vxm_param[]){{"picture", VXM_PICTURE_VALUE, .help = "The slices"}, {0}},
-    .params = (const vxm_param[]){{"threshold", VXM_NUMBER, "Draw the values beyond this, and not the edges", .most = 1e30},
-                                  {0}},
+    .params =
+        (const vxm_param[]){{"threshold", VXM_NUMBER, "Draw the values beyond this, and not the edges", .most = 1e30},
+                            {0}},
     .own_grids = true,
     .build = build_overlay,
 };

@@ -61,7 +61,8 @@ static vxm_status settle_thickness(vxm_runtime *runtime, vxm_stack *stack, doubl
     vxm_sidecar sidecar;
     vxm_status status = vxm_find_sidecar(&owner, given == 0 ? stack->name : NULL, cure, &sidecar);
     if (status == VXM_OK)
-        status = vxm_sidecar_number(runtime, &sidecar, "SliceThickness", "mm", (double[]){THINNEST, THICKEST}, cure, &stated);
+        status = vxm_sidecar_number(runtime, &sidecar, "SliceThickness", "mm", (double[]){THINNEST, THICKEST}, cure,
+                                    &stated);
     vxm_empty(&owner);
     VXM_TRY(status);
     stack->thickness = given > 0 ? given : given < 0 ? -given * spacing : stated > 0 ? stated : spacing;

@@ -341,6 +341,8 @@ vxm_status vxm_align(vxm_graph *graph, vxm_node *moving, vxm_node *fixed, vxm_al
     vxm_end_relay(graph->runtime, &relay);
     vxm_empty(&owner);
     VXM_TRY(status);
+    if (a.is_distinct)
+        return VXM_OK;
     if (alignment->correlation < VXM_POOR_CORRELATION && a.coarse_correlation < ONLY_NOISY)
         return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
                         "no pose was found in which %s overlaps and resembles %s: the best correlation is %.2f. If "

@@ -2,10 +2,17 @@
 #include "base/elementary.h"
 #include "ops/register/information.h"
 
-#define CURVED 0.1  /* of what a line leaves unexplained, the share that a curve must explain */
-#define RISING 0.25 /* a correlation */
-#define NOISY 2.5   /* how much the misfit falls from one level to the next, if it is mostly noise */
-#define CLOSE 0.95  /* a correlation that shows one contrast, even if by two scanners */
+#include <string.h>
+
+#define MOST_STARTS 4
+#define CURVED 0.1        /* of what a line leaves unexplained, the share that a curve must explain */
+#define RISING 0.25       /* a correlation */
+#define NOISY 2.5         /* how much the misfit falls from one level to the next, if it is mostly noise */
+#define ALIKE_WITHIN 0.45 /* a correlation away from the outlines, which one contrast reaches on some level */
+#define CLEARLY 0.8       /* the share of the misfit that a pose from the search must have, beside the likelier ones */
+#define DISTINCT 1.5      /* how much more information a pose has than those around it, if it is right */
+#define AROUND 0.12       /* of the fixed image's radius */
+#define CLOSE 0.95        /* a correlation that shows one contrast, even if by two scanners */
 
 /* Noise in one image bends the curve from it to the other. So images that rise together must be curved both ways. */
 static bool is_curved(const vxm_similarity *d)
@@ -34,6 +41,78 @@ static vxm_status compare_contrasts(const vxm_aligner *a, const vxm_affine *pose
         judged = next;
     }
     *differ = is_curved(&judged);
+    double interior = *differ || finest->correlation >= CLOSE ? 1 : -1;
+    for (int level = VXM_MIN(a->fixed.count - 1, 2); level >= 0 && interior < ALIKE_WITHIN; level--) {
+        vxm_sample_level(a->information, level);
+        VXM_TRY(vxm_measure_similarity(a->information, pose, &next));
+        interior = fmax(interior, vxm_interior_correlation(a->information));
+    }
+    vxm_sample_level(a->information, 0);
+    *differ |= interior < ALIKE_WITHIN;
+    return VXM_OK;
+}
+
+/* The first start is that of the search. Coarse levels have few points, and a wrong pose may win there by chance. So
+ * all are refined from the next one on, and judged on a fine one. */
+static vxm_status take_best(vxm_aligner *a, vxm_trial *starts, int count, vxm_trial *best)
+{
+    const int judged = a->fixed.count > 2;
+    for (int level = VXM_MAX(a->fixed.count - 2, 0); level >= judged; level--) {
+        vxm_sample_level(a->information, level);
+        for (int i = 0; i < count; i++)
+            VXM_TRY(vxm_refine_trial(a, a->alignment->model, VXM_MOST_ALIGN_STEPS, &starts[i]));
+    }
+    *best = *starts;
+    best->misfit /= CLEARLY;
+    for (int i = 1; i < count; i++)
+        *best = starts[i].misfit < best->misfit ? starts[i] : *best;
+    vxm_sample_level(a->information, 0);
+    return vxm_refine_trial(a, a->alignment->model, VXM_MOST_ALIGN_STEPS / 2, best);
+}
+
+static vxm_status is_distinct(const vxm_aligner *a, const vxm_affine *pose, double information, bool *distinct)
+{
+    const int sides = a->flat ? 4 : 6;
+    double around = 0;
+    for (int side = 0; side < sides; side++) {
+        vxm_affine shifted = *pose;
+        vxm_similarity found;
+        shifted.m[side / 2][3] += (side % 2 ? AROUND : -AROUND) * a->fixed.radius;
+        VXM_TRY(vxm_measure_similarity(a->information, &shifted, &found));
+        around += (found.information > 0 ? found.information - 1 : information) / sides;
+    }
+    *distinct = information > 1 && information - 1 > DISTINCT * around;
+    return VXM_OK;
+}
+
+typedef struct {
+    vxm_trial best;
+    vxm_similarity found;
+    bool differ, distinct;
+} judged_fit;
+
+static vxm_status fit_and_judge(vxm_aligner *a, const vxm_trial *starts, int count, judged_fit *fit)
+{
+    vxm_trial refined[MOST_STARTS];
+    memcpy(refined, starts, (size_t)count * sizeof *starts);
+    VXM_TRY(take_best(a, refined, count, &fit->best));
+    VXM_TRY(compare_contrasts(a, &fit->best.pose, &fit->found, &fit->differ));
+    return is_distinct(a, &fit->best.pose, fit->found.information, &fit->distinct);
+}
+
+/* The outline of an organ that was cut out misleads if the other image shows the whole body. So it is left out, unless
+ * what is inside has too little to go by. */
+static vxm_status fit_by_information(vxm_aligner *a, vxm_trial *starts, int count, judged_fit *fit)
+{
+    judged_fit inside;
+    vxm_restore_surround(a);
+    VXM_TRY(vxm_search_poses(a, starts));
+    VXM_TRY(fit_and_judge(a, starts, count, fit));
+    if (!vxm_leave_out_surround(a))
+        return VXM_OK;
+    VXM_TRY(fit_and_judge(a, starts, count, &inside));
+    if (inside.distinct || !inside.differ)
+        *fit = inside;
     return VXM_OK;
 }
 
@@ -41,31 +120,24 @@ vxm_status vxm_align_contrasts(vxm_owner *owner, vxm_aligner *a)
 {
     vxm_alignment *result = a->alignment;
     const bool chooses = result->metric == VXM_BY_CONTRASTS;
-    vxm_similarity before = {0}, found;
-    vxm_trial best, correlated;
-    bool differ;
+    vxm_trial starts[MOST_STARTS] = {[1].pose = vxm_start_pose(a, 0), [3].pose = vxm_start_pose(a, 1)};
+    judged_fit fit;
     VXM_TRY(vxm_new_information(owner, a, &a->information));
-    vxm_invert(&a->moving.frame, &correlated.pose);
-    correlated.pose = vxm_compose(&correlated.pose, &result->transform);
+    starts[2].pose = vxm_compose(&starts[1].pose, &result->transform);
     if (chooses) {
         result->metric = VXM_BY_CORRELATION;
-        VXM_TRY(compare_contrasts(a, &correlated.pose, &before, &differ));
-        if (result->correlation >= VXM_POOR_CORRELATION && !differ)
+        VXM_TRY(compare_contrasts(a, &starts[2].pose, &fit.found, &fit.differ));
+        if (result->correlation >= VXM_POOR_CORRELATION && !fit.differ)
             return VXM_OK;
     }
     a->tried_information = true;
-    VXM_TRY(vxm_find_pose(a, &best));
-    VXM_TRY(vxm_measure_similarity(a->information, &best.pose, &found));
-    if (before.information > found.information) {
-        best = correlated;
-        VXM_TRY(vxm_refine_trial(a, result->model, VXM_MOST_ALIGN_STEPS, &best));
-    }
-    VXM_TRY(compare_contrasts(a, &best.pose, &found, &differ));
-    if (chooses && !differ)
+    VXM_TRY(fit_by_information(a, starts, result->searches ? MOST_STARTS : MOST_STARTS - 1, &fit));
+    a->is_distinct = fit.distinct;
+    if (chooses && !fit.differ && !(fit.distinct && result->correlation < VXM_POOR_CORRELATION))
         return VXM_OK;
     result->metric = VXM_BY_INFORMATION;
-    result->transform = vxm_compose(&a->moving.frame, &best.pose);
-    result->correlation = fmax(result->correlation, found.ratio); /* outlines that agree are evidence too */
-    result->information = found.information;
+    result->transform = vxm_compose(&a->moving.frame, &fit.best.pose);
+    result->correlation = fmax(result->correlation, fit.found.ratio); /* outlines that agree are evidence too */
+    result->information = fit.found.information;
     return VXM_OK;
 }

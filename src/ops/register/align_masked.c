@@ -16,31 +16,31 @@ static double voxels_inside(const vxm_pyramid *pyramid)
     return (double)outside < LEAST_SURROUND * (double)count ? INFINITY : (double)(count - outside);
 }
 
-/* A coarse voxel is unknown if any of its finer ones is. */
-static void pass_on_unknown(const vxm_pyramid_level *fine, const vxm_pyramid_level *coarse)
-{
-    const int64_t *from = fine->lattice.size, *size = coarse->lattice.size;
-    for (int64_t line = 0; line < from[1] * from[2]; line++) {
-        const int64_t y = line % from[1] / 2, z = line / from[1] / 2;
-        for (int64_t x = 0; x < from[0]; x++)
-            if (x / 2 < size[0] && y < size[1] && z < size[2] && isnan(fine->voxels[line * from[0] + x]))
-                coarse->voxels[(z * size[1] + y) * size[0] + x / 2] = NAN;
-    }
-}
-
 bool vxm_leave_out_surround(vxm_aligner *a)
 {
     const double moving = voxels_inside(&a->moving), fixed = voxels_inside(&a->fixed);
-    if (isinf(moving) && isinf(fixed))
+    if ((isinf(moving) && isinf(fixed)) || a->without_surround)
         return false;
-    const vxm_pyramid *masked = moving < fixed ? &a->moving : &a->fixed;
-    const vxm_pyramid_level *finest = masked->levels;
+    a->without_surround = moving < fixed ? &a->moving : &a->fixed;
+    const vxm_pyramid_level *finest = a->without_surround->levels;
+    const int64_t count = vxm_lattice_voxels(&finest->lattice);
     const float surround = finest->voxels[0];
-    for (int64_t i = 0; i < vxm_lattice_voxels(&finest->lattice); i++)
+    a->surround = vxm_known_voxels(finest) == count ? surround : NAN;
+    for (int64_t i = 0; i < count; i++)
         finest->voxels[i] = finest->voxels[i] == surround ? NAN : finest->voxels[i];
-    for (int i = 1; i < masked->count; i++)
-        pass_on_unknown(&masked->levels[i - 1], &masked->levels[i]);
+    vxm_fill_coarser_levels(a->without_surround);
     return true;
+}
+
+void vxm_restore_surround(vxm_aligner *a)
+{
+    if (!a->without_surround || isnan(a->surround))
+        return;
+    const vxm_pyramid_level *finest = a->without_surround->levels;
+    for (int64_t i = 0; i < vxm_lattice_voxels(&finest->lattice); i++)
+        finest->voxels[i] = isnan(finest->voxels[i]) ? a->surround : finest->voxels[i];
+    vxm_fill_coarser_levels(a->without_surround);
+    a->without_surround = NULL;
 }
 
 int64_t vxm_known_voxels(const vxm_pyramid_level *level)

@@ -4,13 +4,15 @@
 
 #include <math.h>
 
-enum { FINALISTS = 6, FLAT_ROTATIONS = 12, SEARCH_STEPS = 12 };
+enum { FINALISTS = 6, FLAT_ROTATIONS = 12, SEARCH_STEPS = 12, FIRST_STEPS = 2, PROMISING = 40, SHIFTS = 27 };
+/* An image of this share of the other's radius may show a part of it, as a brain does of a head with its neck. It is
+ * then also tried at shifts of that share from the middle. */
+#define SMALLER 0.9
+#define SHIFT 0.4
 #define CLEARLY 0.8     /* another start must have this share of the headers' misfit */
 #define SAME_POSE 0.966 /* the cosine of 15 degrees */
 
-/* Start 0 is the headers'. The others put the middles together, and rotate about them. For an atlas they match
- * the sizes of the bright parts too. */
-static vxm_affine start_of(const vxm_aligner *a, int start)
+vxm_affine vxm_start_pose(const vxm_aligner *a, int start)
 {
     vxm_affine pose;
     double middle[3];
@@ -45,10 +47,25 @@ static void sort_trials(vxm_trial *trials, int count)
 
 vxm_status vxm_search_poses(vxm_aligner *a, vxm_trial *best)
 {
-    vxm_trial trials[1 + VXM_ALL_ROTATIONS];
+    vxm_trial trials[1 + VXM_ALL_ROTATIONS + SHIFTS];
     int count = 1 + (!a->alignment->searches ? 0 : a->flat ? FLAT_ROTATIONS : VXM_ALL_ROTATIONS);
     for (int i = 0; i < count; i++)
-        trials[i].pose = start_of(a, i);
+        trials[i].pose = vxm_start_pose(a, i);
+    const double larger = fmax(a->moving.radius, a->fixed.radius);
+    for (int i = 0; i < SHIFTS && count > 1 && !a->flat && fmin(a->moving.radius, a->fixed.radius) < SMALLER * larger;
+         i++) {
+        trials[count] = trials[1];
+        for (int axis = 0, rest = i; axis < 3; axis++, rest /= 3)
+            trials[count].pose.m[axis][3] += (rest % 3 - 1) * SHIFT * larger;
+        count++;
+    }
+    if (a->alignment->rough && !a->information && count > 1 + PROMISING) {
+        VXM_TRY(vxm_enter_level(a, a->fixed.count - 1));
+        for (int i = 1; i < count; i++)
+            VXM_TRY(vxm_refine_trial(a, VXM_RIGID, FIRST_STEPS, &trials[i]));
+        sort_trials(trials + 1, count - 1);
+        count = 1 + PROMISING;
+    }
     for (int pass = 0; pass < 2; pass++) {
         VXM_TRY(vxm_enter_level(a, VXM_MAX(a->fixed.count - 1 - pass, 0)));
         /* Information falls off so fast that a rigid fit of a skewed image does not show the right start. */
@@ -96,7 +113,7 @@ vxm_status vxm_search_atlas_poses(vxm_aligner *a, vxm_trial *best)
     vxm_trial trials[1 + VXM_ALL_ROTATIONS];
     int count = VXM_COUNT(trials);
     for (int i = 0; i < count; i++)
-        trials[i].pose = start_of(a, i);
+        trials[i].pose = vxm_start_pose(a, i);
     VXM_TRY(vxm_enter_level(a, a->fixed.count - 1));
     VXM_TRY(keep_distinct(a, SEARCH_STEPS, FINALISTS, trials, &count));
     VXM_TRY(vxm_enter_level(a, VXM_MAX(a->fixed.count - 2, 0)));

@@ -33,6 +33,9 @@ typedef struct vxm_aligner {
     vxm_trial whole;           /* the best for the whole images */
     double coarse_correlation; /* at the final pose */
     bool tried_information;
+    bool is_distinct;                    /* the information falls steeply to all sides of the pose */
+    const vxm_pyramid *without_surround; /* or NULL */
+    float surround;                      /* its value; NaN if it cannot be told from a mask any more */
 } vxm_aligner;
 
 /* align.c: sends one level of both pyramids to the device; then trials are refined on it. */
@@ -54,10 +57,14 @@ vxm_status vxm_align_contrasts(vxm_owner *owner, vxm_aligner *a);
 /* align_search.c: the best of many starts, on the two coarsest levels. */
 vxm_status vxm_search_poses(vxm_aligner *a, vxm_trial *best);
 vxm_status vxm_search_atlas_poses(vxm_aligner *a, vxm_trial *best);
+/* Start 0 is the headers'. The others put the middles together, and from 2 on rotate about them. For an atlas they
+ * match the sizes of the bright parts too. */
+vxm_affine vxm_start_pose(const vxm_aligner *a, int start);
 
 /* align_masked.c: if an image has one value all around a part, makes that NaN; of two, in that with the smaller part.
  */
 bool vxm_leave_out_surround(vxm_aligner *a);
+void vxm_restore_surround(vxm_aligner *a);
 int64_t vxm_known_voxels(const vxm_pyramid_level *level);
 
 #endif

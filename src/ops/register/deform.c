@@ -20,7 +20,8 @@
 #define GAIN 1
 #define DAMPING 0.4
 #define LONGEST_STEP 0.5
-#define FEW_VOXELS 1.25e6 /* a smaller image is deformed on a finer grid than its own, which fits thin structures better */
+#define FEW_VOXELS                                                                                                     \
+    1.25e6 /* a smaller image is deformed on a finer grid than its own, which fits thin structures better */
 #define MOST_OVERSAMPLING 1.3
 #define LEAST_JACOBIAN 0.02 /* on the level's grid, so that the field has no fold between its voxels either */
 enum { MOVING, FIXED };
@@ -78,7 +79,11 @@ static vxm_status add_phase(vxm_graph *graph, const level *l, int phase, vxm_nod
     VXM_NEW(&graph->owner, params, 1);
     *params = l->params;
     params->phase = phase;
-    const vxm_work work = {"register", &kernel, params, 60.0 / rows, .compute = compute,
+    const vxm_work work = {"register",
+                           &kernel,
+                           params,
+                           60.0 / rows,
+                           .compute = compute,
                            .reads = {.need = need, .nearby = phase != DEFORM_REFINE, .grain = rows}};
     return vxm_add_map(graph, &work, inputs, &info, result);
 }
@@ -115,13 +120,14 @@ static vxm_affine fixed_world(const vxm_deformation *d)
     return vxm_world_in(&d->images[FIXED]->info, d->images[MOVING]->info.unit);
 }
 
-/* The first frame, standardised and on the level's grid. */
+/* The first frame, standardised and on the level's grid. Beyond the image nothing is known, except past an edge of
+ * zeros, as a brain has that was stripped and cropped. */
 static vxm_status add_image(vxm_graph *graph, const vxm_deformation *d, int which, level *l)
 {
     const int64_t *size = d->images[which]->info.size;
     const vxm_box frame = {.end = {size[0], size[1], size[2], 1, 1}};
     vxm_warp warp = {l->grid, l->to_fixed, TRANSPORT_CUBIC, VXM_BORDER_NEAREST, .antialias = true};
-    vxm_node *values, *known;
+    vxm_node *values, *known, *beyond;
     if (which == MOVING) {
         vxm_affine margin = VXM_IDENTITY, world = fixed_world(d), back = vxm_world_of(&d->images[MOVING]->info);
         for (int axis = 0; axis < 3; axis++) {
@@ -140,12 +146,14 @@ static vxm_status add_image(vxm_graph *graph, const vxm_deformation *d, int whic
                         vxm_phrase_of("where(isfinite(a), (float32(a) - %.8e) / %.8e, 0.0)", d->alignment->mean[which],
                                       d->alignment->deviation[which]),
                         &values));
-    VXM_TRY(vxm_calc_of(graph, known, NULL, vxm_phrase_of("float32(isfinite(a))"), &known));
+    VXM_TRY(vxm_calc_of(graph, known, NULL, vxm_phrase_of("uint8(isfinite(a) + (a == 0))"), &known));
     VXM_TRY(vxm_add_warp(graph, warp, values, &values));
     warp.interpolation = TRANSPORT_NEAREST;
+    VXM_TRY(vxm_add_warp(graph, warp, known, &beyond));
     warp.border = VXM_BORDER_ZERO;
     VXM_TRY(vxm_add_warp(graph, warp, known, &known));
-    return vxm_calc_of(graph, values, known, vxm_phrase_of("where(b > 0.5, a, nan)"), &l->images[which]);
+    return vxm_calc(graph, "register", "where(b > 0 or c > 1, a, nan)",
+                    (vxm_node *[VXM_MAX_INPUTS]){values, known, beyond}, &l->images[which]);
 }
 
 /* The geometric mean over the axes that have more than one voxel. */
@@ -176,7 +184,8 @@ static int lay_out_levels(const vxm_deformation *d, level *levels)
     int count = 0;
     for (double shrink = 1; count < MOST_LEVELS; shrink *= 2, count++) {
         level *l = &levels[count];
-        *l = (level){{.size = {1, 1, 1, 1, 1}}, VXM_IDENTITY,
+        *l = (level){{.size = {1, 1, 1, 1, 1}},
+                     VXM_IDENTITY,
                      .params = {.noise = (float)NOISE, (float)GAIN, (float)DAMPING, (float)LONGEST_STEP}};
         for (int axis = 0; axis < 3; axis++) {
             const double size = fixed->size[axis] == 1 ? 1 : fmax(round(sides[axis] / shrink), 2);
@@ -196,13 +205,14 @@ static vxm_status unstack(vxm_graph *graph, vxm_deformation *d)
     vxm_info info = d->stacked->info;
     info.size[VXM_Y] /= DEFORM_FIELD_ROWS;
     info.size[VXM_C] = DEFORM_FIELD_ROWS;
-    return vxm_unstack(graph, d->stacked, (vxm_stacked_choice){DEFORM_FIELD_ROWS, .step = 1}, &info, &d->path.fields->node);
+    return vxm_unstack(graph, d->stacked, (vxm_stacked_choice){DEFORM_FIELD_ROWS, .step = 1}, &info,
+                       &d->path.fields->node);
 }
 
-vxm_status vxm_add_deformation(vxm_graph *graph, vxm_deformation *d)
+static vxm_status add_levels(vxm_graph *graph, vxm_deformation *d, bool stands_in)
 {
     level levels[MOST_LEVELS];
-    const int count = lay_out_levels(d, levels);
+    const int laid_out = lay_out_levels(d, levels), count = stands_in ? 1 : laid_out;
     const vxm_affine world = fixed_world(d);
     if (levels->grid.size[VXM_Y] > VXM_MAX_SIDE / DEFORM_PRODUCT_ROWS)
         return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
@@ -212,26 +222,40 @@ vxm_status vxm_add_deformation(vxm_graph *graph, vxm_deformation *d)
         const bool first = l == levels + count - 1;
         for (int axis = 0; axis < 3 && !first; axis++)
             l->params.ratio[axis] = (float)l[1].params.size[axis] / (float)l->params.size[axis];
-        VXM_TRY(add_image(graph, d, MOVING, l));
-        VXM_TRY(add_image(graph, d, FIXED, l));
+        VXM_TRY(stands_in ? vxm_blank(graph, &l->grid, &l->images[FIXED]) : add_image(graph, d, FIXED, l));
+        VXM_TRY(stands_in ? VXM_OK : add_image(graph, d, MOVING, l));
         VXM_TRY(add_phase(graph, l, first ? DEFORM_START : DEFORM_REFINE,
                           (vxm_node *[]){first ? l->images[FIXED] : d->stacked, NULL}, &d->stacked));
-        VXM_TRY(iterate(graph, l, d->stiffness, d->iterations * (l > levels ? 2 : 1), &d->stacked));
+        VXM_TRY(stands_in ? VXM_OK
+                          : iterate(graph, l, d->stiffness, d->iterations * (l > levels ? 2 : 1), &d->stacked));
     }
     d->path = vxm_new_path(d->images[MOVING]->info.unit);
     d->path.count = 1;
     d->path.matrices[1] = d->alignment->transform;
-    *d->path.fields = (vxm_displacement){NULL, vxm_compose(&world, &levels->to_fixed), VXM_IDENTITY, true, .fit = VXM_IDENTITY};
+    *d->path.fields =
+        (vxm_displacement){NULL, vxm_compose(&world, &levels->to_fixed), VXM_IDENTITY, true, .fit = VXM_IDENTITY};
     for (int axis = 0; axis < 3; axis++)
         d->path.fields->reach[axis] = levels->params.bound[axis] + 1;
     return unstack(graph, d);
+}
+
+vxm_status vxm_start_deformation(vxm_graph *graph, vxm_deformation *d)
+{
+    return add_levels(graph, d, true);
+}
+
+vxm_status vxm_plan_deformation(vxm_graph *graph, vxm_deformation d)
+{
+    VXM_TRY(vxm_plan_alignment(graph, d.masked[MOVING], d.masked[FIXED], true));
+    VXM_TRY(add_levels(graph, &d, false));
+    return vxm_job_plan(d.stacked, NULL);
 }
 
 vxm_status vxm_deform(vxm_graph *graph, vxm_deformation *d)
 {
     vxm_node *held = NULL, *jacobian;
     vxm_totals totals;
-    VXM_TRY(vxm_add_deformation(graph, d));
+    VXM_TRY(add_levels(graph, d, false));
     for (int smoothings = 0; smoothings < MOST_SMOOTHINGS; smoothings++) {
         VXM_TRY(vxm_job_hold(d->stacked, VXM_ON_DEVICE));
         if (held)

@@ -1,5 +1,5 @@
-/* The steps of non-linear registration, on volumes of stacked rows (kernels/stacked.cl). Displacements are in voxels, and
- * the images are NaN where they are not to be compared. */
+/* The steps of non-linear registration, on volumes of stacked rows (kernels/stacked.cl). Displacements are in voxels,
+ * and the images are NaN where they are not to be compared. */
 #ifndef VXM_OPS_REGISTER_DEFORM_CL
 #define VXM_OPS_REGISTER_DEFORM_CL
 
@@ -18,9 +18,9 @@ enum { DEFORM_FIELD_ROWS = 3, DEFORM_PRODUCT_ROWS = 6, DEFORM_FORCE_ROWS = 4 };
 typedef struct deform_params {
     int32_t phase;
     int32_t size[3];
-    int32_t bound[3]; /* of a displacement, which is also the moving image's margin */
-    float ratio[3];   /* of the coarser level's size to this one's */
-    float noise;      /* a variance that is added to each window's */
+    int32_t bound[3];             /* of a displacement, which is also the moving image's margin */
+    float ratio[3];               /* of the coarser level's size to this one's */
+    float noise;                  /* a variance that is added to each window's */
     float gain, damping, longest; /* of a step */
 } deform_params;
 
@@ -50,7 +50,8 @@ INLINE float deform_blend(GLOBAL const float *voxels, int corner, const int step
         const int at = corner + (i & 1) * steps[1] + i / 2 * steps[2];
         rows[i] = vxm_fma(shares[0], voxels[at + steps[0]] - voxels[at], voxels[at]);
     }
-    const float near = vxm_fma(shares[1], rows[1] - rows[0], rows[0]), far = vxm_fma(shares[1], rows[3] - rows[2], rows[2]);
+    const float near = vxm_fma(shares[1], rows[1] - rows[0], rows[0]),
+                far = vxm_fma(shares[1], rows[3] - rows[2], rows[2]);
     return vxm_fma(shares[2], far - near, near);
 }
 
@@ -78,7 +79,8 @@ INLINE float deform_sample(const vxm_call *call, const deform_params *params, in
 {
     const vxm_window *in = &call->tile.in[1];
     GLOBAL const float *field = deform_input(call, 0, DEFORM_FIELD_ROWS, x, y, z);
-    const int steps[3] = {params->bound[0] > 0, params->bound[1] ? (int)in->row : 0, params->bound[2] ? (int)in->plane : 0};
+    const int steps[3] = {params->bound[0] > 0, params->bound[1] ? (int)in->row : 0,
+                          params->bound[2] ? (int)in->plane : 0};
     int corner = x - in->first[0];
     float shares[3];
     UNROLL
@@ -102,7 +104,8 @@ INLINE void deform_slopes(GLOBAL const float *own, const vxm_window *in, int row
 }
 
 /* With A the local covariance, and B and C the variances of the fixed image F and the warped one W, the cost is
- * 1 - A^2/(BC): the mean square of the residual F' - (A/C) W', over B. Its slope is the mean of what each image says. */
+ * 1 - A^2/(BC): the mean square of the residual F' - (A/C) W', over B. Its slope is the mean of what each image says.
+ */
 INLINE void deform_force(const vxm_call *call, const deform_params *params, int x, int y, int z, const int sides[6],
                          float force[DEFORM_FORCE_ROWS])
 {
@@ -145,7 +148,8 @@ INLINE void deform_compose(const vxm_call *call, const deform_params *params, in
     for (int i = 0; i < 3; i++) {
         float slopes[3];
         deform_slopes(own + i * call->tile.in[0].row, &call->tile.in[0], DEFORM_FIELD_ROWS, sides, slopes);
-        const float change = vxm_fma(slopes[0], pull[0], vxm_fma(slopes[1], pull[1], vxm_fma(slopes[2], pull[2], pull[i])));
+        const float change =
+            vxm_fma(slopes[0], pull[0], vxm_fma(slopes[1], pull[1], vxm_fma(slopes[2], pull[2], pull[i])));
         const float moved = vxm_fma(change, scale, own[i * call->tile.in[0].row]), bound = (float)params->bound[i];
         field[i] = (moved > 1e-6F) | (moved < -1e-6F) ? deform_clamp(moved, -bound, bound) : 0;
     }

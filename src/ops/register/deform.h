@@ -18,9 +18,11 @@ typedef struct vxm_deformation {
     vxm_node *stacked;  /* its field */
 } vxm_deformation;
 
-/* Adds the nodes of the whole registration, from the alignment as it stands, and sets the path. */
-vxm_status vxm_add_deformation(vxm_graph *graph, vxm_deformation *deformation);
-/* For a subjob: adds them, computes the field and holds it. One that folds is smoothed until it does not. */
+/* Sets a path that stands in until the field is found. */
+vxm_status vxm_start_deformation(vxm_graph *graph, vxm_deformation *deformation);
+/* For a subjob's dry run; with the alignment. */
+vxm_status vxm_plan_deformation(vxm_graph *graph, vxm_deformation deformation);
+/* For a subjob, after the alignment: computes the field and holds it. One that folds is smoothed until it does not. */
 vxm_status vxm_deform(vxm_graph *graph, vxm_deformation *deformation);
 
 #endif

@@ -10,7 +10,8 @@
 #include <math.h>
 
 #define STEP_MM 2.0
-#define RIM_MM 2.0 /* the sigma of a blur that widens the template's brain by its dark rim */
+#define MOST_INSIDE 0.7 /* more than a brain fills of its own box */
+#define RIM_MM 2.0      /* the sigma of a blur that widens the template's brain by its dark rim */
 enum { HEAD, TEMPLATE };
 
 typedef struct extraction {
@@ -26,9 +27,20 @@ static vxm_status find_brain(void *state, bool dry_run)
     vxm_graph *graph = e->subjob.graph;
     vxm_node *const *masked = e->deformation.masked;
     if (dry_run)
-        return vxm_plan_alignment(graph, masked[HEAD], masked[TEMPLATE], true);
+        return vxm_plan_deformation(graph, e->deformation);
+    vxm_totals inside;
+    VXM_TRY(vxm_take_totals(e->inputs[2], &inside));
+    if (inside.mean > MOST_INSIDE || inside.sum == 0)
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT,
+                        "the template's brain would fill %.0f%% of its grid. Give a brain that is 0 outside, or "
+                        "its mask as --template-mask",
+                        100 * inside.mean);
     e->alignment.metric = VXM_BY_CONTRASTS;
     VXM_TRY(vxm_align(graph, masked[HEAD], masked[TEMPLATE], &e->alignment));
+    if (e->alignment.metric == VXM_BY_INFORMATION)
+        VXM_WARN(graph->runtime,
+                 "%s has another contrast than the template, and may then lose parts of its brain. Look at the picture",
+                 vxm_node_origin(e->inputs[HEAD]));
     return vxm_deform(graph, &e->deformation);
 }
 
@@ -38,20 +50,21 @@ static vxm_status add_mask(vxm_graph *graph, void *state, bool known, vxm_node *
     const vxm_info *grid = &e->inputs[HEAD]->info;
     const vxm_transport back = vxm_inverse_path(&e->deformation.path);
     (void)known;
-    VXM_TRY(vxm_add_transported(graph, &back, (vxm_warp){*grid, .interpolation = TRANSPORT_LINEAR, VXM_BORDER_ZERO}, e->inputs[2], values));
+    VXM_TRY(vxm_add_transported(graph, &back, (vxm_warp){*grid, .interpolation = TRANSPORT_LINEAR, VXM_BORDER_ZERO},
+                                e->inputs[2], values));
     return vxm_calc_of(graph, *values, NULL, vxm_phrase_of("a > 0.5"), values);
 }
 
 static vxm_status add_brain(vxm_graph *graph, void *state, bool known, vxm_node **values)
 {
     VXM_TRY(add_mask(graph, state, known, values));
-    return vxm_calc_of(graph, ((const extraction *)state)->inputs[HEAD], *values, vxm_phrase_of("where(b, a, 0)"), values);
+    return vxm_calc_of(graph, ((const extraction *)state)->inputs[HEAD], *values, vxm_phrase_of("where(b, a, 0)"),
+                       values);
 }
 
 static vxm_status add_picture(vxm_graph *graph, void *state, bool known, vxm_node **values)
 {
     VXM_TRY(add_mask(graph, state, known, values));
-    VXM_TRY(vxm_calc_of(graph, *values, NULL, vxm_phrase_of("float32(a)"), values));
     return vxm_add_overlay(graph, ((const extraction *)state)->inputs[HEAD], *values, NAN, values);
 }
 
@@ -66,7 +79,8 @@ static vxm_status build_extract_brain(vxm_graph *graph, const vxm_args *args, vx
     VXM_TRY(mask ? vxm_match_grid(graph, atlas, false, &mask) : VXM_OK);
     VXM_TRY(mask ? vxm_match_size(atlas, mask, "the template's mask", &info) : VXM_OK);
     if (vxm_info_frames(&info) > 1)
-        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT, "the template is %s, but must be one volume", vxm_size_text(info.size).text);
+        return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT, "the template is %s, but must be one volume",
+                        vxm_size_text(info.size).text);
     VXM_TRY(vxm_calc_of(graph, mask ? mask : atlas, NULL, vxm_phrase_of("float32(a > 0)"), &mask));
     for (int axis = 0; axis < 3; axis++)
         sigma[axis] = fmin(RIM_MM / vxm_step_length(&world, axis), 16);
@@ -75,9 +89,14 @@ static vxm_status build_extract_brain(vxm_graph *graph, const vxm_args *args, vx
     VXM_NEW(&graph->owner, e, 1);
     *e = (extraction){{head, atlas, mask},
                       {VXM_AFFINE, true, VXM_IDENTITY, .rough = true, .deviation = {1, 1}},
-                      {{head, atlas}, {head, near}, &e->alignment, 2, (int)fmax(round(sigma[0] * STEP_MM / RIM_MM), 1), .iterations = VXM_DEFORM_ITERATIONS / 2},
+                      {{head, atlas},
+                       {head, near},
+                       &e->alignment,
+                       2,
+                       (int)fmax(round(sigma[0] * STEP_MM / RIM_MM), 1),
+                       .iterations = VXM_DEFORM_ITERATIONS / 2},
                       {graph, e->inputs, 3, 0.9, find_brain, .state = e}};
-    VXM_TRY(vxm_add_deformation(graph, &e->deformation));
+    VXM_TRY(vxm_start_deformation(graph, &e->deformation));
     graph->state = e;
     return vxm_add_deferred(graph, &e->subjob, add_brain, e, result);
 }
@@ -92,12 +111,15 @@ const vxm_operation vxm_op_extract_brain = {
     .name = "extract-brain",
     .category = VXM_FMRI,
     .summary = "Remove the skull and scalp, by a template",
-    .details = "The head is registered to the template's brain and the rim about it, first by an affine map and then by a "
-               "stiff deformation. The template's mask is brought back along that map. Look at the picture: a head with a "
-               "large lesion, or a template of another age or species, may not fit.",
+    .details =
+        "The head is registered to the template's brain and the rim about it, first by an affine map and then by a "
+        "stiff deformation. The template's mask is brought back along that map. Look at the picture: a head with a "
+        "large lesion, or a template of another age or species, may not fit.",
     .example = "extract-brain moving.nii brain.nii --template fixed.nii --mask brain_mask.nii",
     .inputs = (const vxm_param[]){{"head", VXM_IMAGE_VALUE, .help = "The anatomical image"},
-                                  {"template", VXM_IMAGE_VALUE, "A brain that is 0 outside; or a head, with --template-mask", .named = true, .required = true},
+                                  {"template", VXM_IMAGE_VALUE,
+                                   "A brain of the same contrast that is 0 outside; or a head, with --template-mask",
+                                   .named = true, .required = true},
                                   {"template-mask", VXM_IMAGE_VALUE, "The brain within the template", .named = true},
                                   {0}},
     .outputs = (const vxm_param[]){{"image", VXM_IMAGE_VALUE, .help = "The head, with 0 outside the brain"},

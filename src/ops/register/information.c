@@ -225,6 +225,32 @@ static double correlation_ratio(const margin *own, const margin *other, double t
     return sqrt(explained / total / other->variance);
 }
 
+/* Of the points that lie deep within both objects: there, as at their six neighbours, both images are above their
+ * means. */
+double vxm_interior_correlation(const vxm_information *m)
+{
+    enum { DEPTH = 1, MOST_TRIED = 1 << 14, FEWEST = 50 };
+    double count = 0, a = 0, b = 0, aa = 0, bb = 0, ab = 0;
+    for (int i = 0; i < m->count; i += 1 + m->count / MOST_TRIED) {
+        float fixed = 1, moving = 1, unused[3];
+        for (int side = 6; side >= 0 && fixed > 0 && moving > 0; side--) {
+            point p = m->points[i];
+            p.at[VXM_MAX(side - 1, 0) / 2] += side == 0 ? 0 : side % 2 ? DEPTH : -DEPTH;
+            fixed = interpolate(m->fixed, p.at, unused);
+            moving = move_point(m, &p, unused) / m->gain + m->low;
+        }
+        if (!(fixed > 0 && moving > 0))
+            continue;
+        count++;
+        a += fixed;
+        b += moving;
+        aa += fixed * fixed;
+        bb += moving * moving;
+        ab += fixed * moving;
+    }
+    return count < FEWEST ? 1 : (ab - a * b / count) / sqrt(fmax((aa - a * a / count) * (bb - b * b / count), 1e-30));
+}
+
 vxm_status vxm_measure_similarity(vxm_information *m, const vxm_affine *pose, vxm_similarity *found)
 {
     vxm_affine to_voxels = vxm_lattice_map(&m->moving->lattice);

@@ -16,6 +16,8 @@ int64_t vxm_information_bytes(void);
 vxm_status vxm_new_information(vxm_owner *owner, const vxm_aligner *a, vxm_information **made);
 void vxm_sample_level(vxm_information *m, int level);
 vxm_status vxm_measure_similarity(vxm_information *m, const vxm_affine *pose, vxm_similarity *found);
+/* At the pose last measured: the correlation away from the objects' outlines, which agree in any contrast. */
+double vxm_interior_correlation(const vxm_information *m);
 /* The gradient of the information at the pose last measured, by the twelve lengths of vxm_affine_step. */
 vxm_status vxm_information_gradient(vxm_information *m, const vxm_pivot *pivot, double gradient[12]);
 double vxm_information_voxel(const vxm_information *m);

@@ -9,6 +9,7 @@
 #include "ops/geometry/warp.h"
 
 #include <math.h>
+#include <string.h>
 
 double vxm_finest_step(const vxm_info *info, double voxels)
 {
@@ -59,17 +60,23 @@ static vxm_status standardise(vxm_runtime *runtime, const vxm_node *image, vxm_p
     return VXM_OK;
 }
 
-static vxm_status halve(vxm_owner *owner, const vxm_pyramid_level *fine, vxm_pyramid_level *coarse)
+static vxm_status add_coarser(vxm_owner *owner, const vxm_pyramid_level *fine, vxm_pyramid_level *coarse)
 {
-    const int64_t *from = fine->lattice.size, *size = coarse->lattice.size;
-    int64_t next[3];
+    const int64_t *from = fine->lattice.size;
     coarse->lattice.step = 2 * fine->lattice.step;
     for (int axis = 0; axis < 3; axis++) {
-        next[axis] = from[axis] > 1;
         coarse->lattice.size[axis] = VXM_MAX(from[axis] / 2, 1);
-        coarse->lattice.origin[axis] = fine->lattice.origin[axis] + (double)next[axis] * fine->lattice.step / 2;
+        coarse->lattice.origin[axis] = fine->lattice.origin[axis] + (from[axis] > 1 ? fine->lattice.step / 2 : 0);
     }
     VXM_NEW(owner, coarse->voxels, vxm_lattice_voxels(&coarse->lattice));
+    return VXM_OK;
+}
+
+static void halve(const vxm_pyramid_level *fine, const vxm_pyramid_level *coarse)
+{
+    const int64_t *from = fine->lattice.size, *size = coarse->lattice.size;
+    const int64_t next[] = {from[0] > 1, from[1] > 1, from[2] > 1};
+    memset(coarse->voxels, 0, (size_t)vxm_lattice_voxels(&coarse->lattice) * sizeof(float));
     for (int64_t line = 0; line < size[1] * size[2]; line++)
         for (int corner = 0; corner < 4; corner++) {
             const int64_t y = 2 * (line % size[1]) + (corner & 1) * next[1],
@@ -78,7 +85,12 @@ static vxm_status halve(vxm_owner *owner, const vxm_pyramid_level *fine, vxm_pyr
             for (int64_t x = 0; x < size[0]; x++)
                 coarse->voxels[line * size[0] + x] += (row[2 * x] + row[2 * x + next[0]]) / 8;
         }
-    return VXM_OK;
+}
+
+void vxm_fill_coarser_levels(const vxm_pyramid *pyramid)
+{
+    for (int i = 1; i < pyramid->count; i++)
+        halve(&pyramid->levels[i - 1], &pyramid->levels[i]);
 }
 
 static void find_middle(vxm_pyramid *pyramid)
@@ -144,7 +156,8 @@ vxm_status vxm_read_pyramid(vxm_graph *graph, vxm_owner *owner, vxm_node *image,
     VXM_TRY(vxm_job_read(sampled, NULL, finest->voxels, VXM_FLOAT32));
     VXM_TRY(standardise(graph->runtime, image, pyramid));
     for (int i = 1; i < count; i++)
-        VXM_TRY(halve(owner, &pyramid->levels[i - 1], &pyramid->levels[i]));
+        VXM_TRY(add_coarser(owner, &pyramid->levels[i - 1], &pyramid->levels[i]));
+    vxm_fill_coarser_levels(pyramid);
     find_middle(pyramid);
     return VXM_OK;
 }

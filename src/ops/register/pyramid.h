@@ -25,5 +25,7 @@ vxm_lattice vxm_finest_lattice(const vxm_info *info, double step);
 /* Reads the first frame, into `count` levels from `step` on. Refuses an image that is the same everywhere. */
 vxm_status vxm_read_pyramid(vxm_graph *graph, vxm_owner *owner, vxm_node *image, const vxm_info *info, double step,
                             int count, vxm_pyramid *pyramid);
+/* From the finest. A coarse voxel is NaN if any of its finer ones is. */
+void vxm_fill_coarser_levels(const vxm_pyramid *pyramid);
 
 #endif

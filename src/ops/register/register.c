@@ -28,7 +28,8 @@ static vxm_status find_transform(void *state, bool dry_run)
     vxm_graph *graph = r->subjob.graph;
     vxm_node *const *masked = r->of.masked;
     if (dry_run)
-        return vxm_plan_alignment(graph, masked[MOVING], masked[FIXED], r->deforms);
+        return r->deforms ? vxm_plan_deformation(graph, r->of)
+                          : vxm_plan_alignment(graph, masked[MOVING], masked[FIXED], false);
     r->alignment.metric = r->metric;
     VXM_TRY(vxm_align(graph, masked[MOVING], masked[FIXED], &r->alignment));
     vxm_invert(&r->alignment.transform, &r->inverse);
@@ -91,7 +92,7 @@ static vxm_status build_register(vxm_graph *graph, const vxm_args *args, vxm_nod
     r->warp.antialias = true;
     VXM_TRY(apply_mask(graph, vxm_arg_of(args, "moving-mask")->node, &r->of.masked[MOVING]));
     VXM_TRY(apply_mask(graph, vxm_arg_of(args, "fixed-mask")->node, &r->of.masked[FIXED]));
-    VXM_TRY(r->deforms ? vxm_add_deformation(graph, &r->of) : VXM_OK);
+    VXM_TRY(r->deforms ? vxm_start_deformation(graph, &r->of) : VXM_OK);
     if (vxm_info_frames(&moving->info) > 1 || vxm_info_frames(&fixed->info) > 1)
         VXM_WARN(graph->runtime,
                  "register finds one transform, from the first channel and time point, and applies it to all");
@@ -101,11 +102,11 @@ static vxm_status build_register(vxm_graph *graph, const vxm_args *args, vxm_nod
 
 static vxm_status add_map(vxm_graph *graph, const registration *r, bool inverse, vxm_node **values)
 {
-    const vxm_contents contents = {"the transform of register", .matrix = inverse ? &r->inverse : &r->alignment.transform};
+    const vxm_contents contents = {"the transform of register",
+                                   .matrix = inverse ? &r->inverse : &r->alignment.transform};
     const vxm_transport path = inverse ? vxm_inverse_path(&r->of.path) : r->of.path;
-    return r->deforms
-               ? vxm_add_field_of_path(graph, &path, &r->of.images[inverse ? MOVING : FIXED]->info, values)
-               : vxm_add_contents(graph, VXM_TRANSFORM, NULL, &contents, values);
+    return r->deforms ? vxm_add_field_of_path(graph, &path, &r->of.images[inverse ? MOVING : FIXED]->info, values)
+                      : vxm_add_contents(graph, VXM_TRANSFORM, NULL, &contents, values);
 }
 
 static vxm_status add_transform(vxm_graph *graph, void *state, bool known, vxm_node **values)
@@ -124,7 +125,10 @@ static vxm_status add_picture(vxm_graph *graph, void *state, bool known, vxm_nod
 {
     const registration *r = state;
     vxm_node *moved;
-    VXM_TRY(add_moved(graph, state, known, &moved));
+    graph->runtime->quiet++; /* the result has said it all */
+    const vxm_status status = add_moved(graph, state, known, &moved);
+    graph->runtime->quiet--;
+    VXM_TRY(status);
     return vxm_add_overlay(graph, moved, r->of.images[FIXED], NAN, values);
 }
 
@@ -152,8 +156,10 @@ const vxm_operation vxm_op_register = {
         "about their bright parts; another start must do clearly better than the headers' to be taken. The "
         "transform is found on copies of at most 8 million cubic voxels, which are held whole, and is applied "
         "to the full image as affine does it. NaN is left out, and so is the one value around a masked image, "
-        "if the rest then fits better. Two single planes are registered in their plane. --model nonlinear goes on from an affine map, by small smooth steps that raise the "
-        "correlation in windows of 5 voxels a side, from coarse to fine. Its map never folds, it moves a point by at most an eighth of "
+        "if the rest then fits better. Two single planes are registered in their plane. --model nonlinear goes on from "
+        "an affine map, by small smooth steps that raise the "
+        "correlation in windows of 5 voxels a side, from coarse to fine. Its map never folds, it moves a point by at "
+        "most an eighth of "
         "the longest side beyond the affine map, and it is tiled.",
     .example = "register moving.nii fixed.nii out.nii --save-transform matrix.txt",
     .inputs = (const vxm_param[]){{"moving", VXM_IMAGE_VALUE, .help = "The image that moves"},
@@ -163,27 +169,31 @@ const vxm_operation vxm_op_register = {
                                   {"fixed-mask", VXM_IMAGE_VALUE, "Likewise in FIXED", .named = true},
                                   {0}},
     .outputs =
-        (const vxm_param[]){{"image", VXM_IMAGE_VALUE, .help = "MOVING on the grid of FIXED"},
-                            {"transform", VXM_TRANSFORM_VALUE,
-                             "The matrix from a point in the world of FIXED to the point of MOVING that belongs there. "
-                             "With it and like FIXED, affine does to any image what register did to MOVING. Of a non-linear "
-                             "registration it is an image: the whole map's displacement field, for warp --transform",
-                             .alias = "save-transform", .role = VXM_MATRIX_OR_FIELD},
-                            {"inverse", VXM_TRANSFORM_VALUE, "The same, from MOVING to FIXED", .role = VXM_MATRIX_OR_FIELD},
-                            {"picture", VXM_PICTURE_VALUE, .help = "The edges of FIXED over the result, to judge it by"},
-                            {0}},
+        (const vxm_param[]){
+            {"image", VXM_IMAGE_VALUE, .help = "MOVING on the grid of FIXED"},
+            {"transform", VXM_TRANSFORM_VALUE,
+             "The matrix from a point in the world of FIXED to the point of MOVING that belongs there. "
+             "With it and like FIXED, affine does to any image what register did to MOVING. Of a non-linear "
+             "registration it is an image: the whole map's displacement field, for warp --transform",
+             .alias = "save-transform", .role = VXM_MATRIX_OR_FIELD},
+            {"inverse", VXM_TRANSFORM_VALUE, "The same, from MOVING to FIXED", .role = VXM_MATRIX_OR_FIELD},
+            {"picture", VXM_PICTURE_VALUE, .help = "The edges of FIXED over the result, to judge it by"},
+            {0}},
     .own_grids = true,
     .params =
-        (const vxm_param[]){{"model", VXM_CHOICE, "Shift and turn only; scale and shear too; or deform too", "rigid",
-                             .choices = (const char *const[]){"rigid", "affine", "nonlinear", NULL}},
-                            {"metric", VXM_CHOICE, "What is raised", "auto",
-                             .choices = (const char *const[]){"correlation", "mutual-information", "auto", NULL}},
-                            {"search", VXM_CHOICE, "Try other starts than the headers'", "yes", .choices = vxm_no_yes},
-                            {"stiffness", VXM_NUMBER, "More gives a smoother deformation. By default 1", .least = 0.5, .most = 8},
-                            {"shrink", VXM_INTEGER, "Find the deformation on voxels that are so many times as long", .least = 1, .most = 256},
-                            {"iterations", VXM_INTEGER, "Of the deformation's finest level, and half of each other's. By default 30", .least = 1, .most = 1000},
-                            VXM_PARAM_INTERPOLATION,
-                            {0}},
+        (const vxm_param[]){
+            {"model", VXM_CHOICE, "Shift and turn only; scale and shear too; or deform too", "rigid",
+             .choices = (const char *const[]){"rigid", "affine", "nonlinear", NULL}},
+            {"metric", VXM_CHOICE, "What is raised", "auto",
+             .choices = (const char *const[]){"correlation", "mutual-information", "auto", NULL}},
+            {"search", VXM_CHOICE, "Try other starts than the headers'", "yes", .choices = vxm_no_yes},
+            {"stiffness", VXM_NUMBER, "More gives a smoother deformation. By default 1", .least = 0.5, .most = 8},
+            {"shrink", VXM_INTEGER, "Find the deformation on voxels that are so many times as long", .least = 1,
+             .most = 256},
+            {"iterations", VXM_INTEGER, "Of the deformation's finest level, and half of each other's. By default 30",
+             .least = 1, .most = 1000},
+            VXM_PARAM_INTERPOLATION,
+            {0}},
     .effect = VXM_RESAMPLES,
     .revised = true,
     .build = build_register,

@@ -202,7 +202,8 @@ static vxm_status vote_on_rows(vxm_table_step *step, vxm_owner *owner)
     VXM_NEW(owner, batch.rows, room * batch.width);
     for (bool found = true; found;) {
         for (batch.count = 0; found && batch.count < room; batch.count += found)
-            VXM_TRY(vxm_read_table_row(step->inputs, own->columns, (int)batch.width - 2, batch.rows + batch.count * batch.width, &found));
+            VXM_TRY(vxm_read_table_row(step->inputs, own->columns, (int)batch.width - 2,
+                                       batch.rows + batch.count * batch.width, &found));
         VXM_TRY(vxm_parallel(owner->runtime, vxm_divide_up(batch.count, ROWS_IN_PIECE), vote_on_piece, &batch));
         for (int64_t row = 0; row < batch.count; row++)
             VXM_TRY(vxm_put_row(step, batch.rows + row * batch.width + features));

@@ -75,12 +75,15 @@ static vxm_status take_term(test_parser *p, double *row)
         const vxm_phrase typed = vxm_phrase_of("%.*s", (int)strcspn(word, " +-,;/"), word);
         return VXM_FAIL(p->owner->runtime, VXM_ERROR_USAGE,
                         "--test has '%.*s' where a regressor must be: %s.%s Write it as in 'a - 0.5*b - 0.5*c'",
-                        (int)strcspn(word, ";"), word, vxm_choices_text(p->names).text, vxm_suggestion(typed.text, p->names).text);
+                        (int)strcspn(word, ";"), word, vxm_choices_text(p->names).text,
+                        vxm_suggestion(typed.text, p->names).text);
     }
     p->next += strlen(p->names[name]);
     take_divisor(p, &weight);
     row[name] += weight;
-    return isfinite(row[name]) ? VXM_OK : VXM_FAIL(p->owner->runtime, VXM_ERROR_USAGE, "--test gives %s no finite weight", p->names[name]);
+    return isfinite(row[name])
+               ? VXM_OK
+               : VXM_FAIL(p->owner->runtime, VXM_ERROR_USAGE, "--test gives %s no finite weight", p->names[name]);
 }
 
 static vxm_status take_test(test_parser *p, vxm_typed_test *test)
@@ -101,7 +104,8 @@ static vxm_status take_test(test_parser *p, vxm_typed_test *test)
     return vxm_own_text(p->owner, (char **)&test->text, "%.*s", (int)(p->next - start), start);
 }
 
-vxm_status vxm_parse_tests(vxm_owner *owner, const char *text, const char *const *names, vxm_typed_test **tests, int *count)
+vxm_status vxm_parse_tests(vxm_owner *owner, const char *text, const char *const *names, vxm_typed_test **tests,
+                           int *count)
 {
     test_parser p = {owner, names, .next = text};
     while (names[p.name_count])
@@ -109,7 +113,8 @@ vxm_status vxm_parse_tests(vxm_owner *owner, const char *text, const char *const
     VXM_NEW(owner, *tests, VXM_MOST_TYPED_TESTS);
     for (*count = 0; *(p.next += strspn(p.next, " \t;")); ++*count) {
         if (*count == VXM_MOST_TYPED_TESTS)
-            return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE, "there are more than the limit of %d tests", VXM_MOST_TYPED_TESTS);
+            return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE, "there are more than the limit of %d tests",
+                            VXM_MOST_TYPED_TESTS);
         VXM_TRY(take_test(&p, &(*tests)[*count]));
     }
     return *count ? VXM_OK : VXM_FAIL(owner->runtime, VXM_ERROR_USAGE, "--test is empty");

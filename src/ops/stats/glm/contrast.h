@@ -14,6 +14,7 @@ typedef struct vxm_typed_test {
 } vxm_typed_test;
 
 /* Semicolons part the tests. A name may hold any character, since the longest that fits is taken. */
-vxm_status vxm_parse_tests(vxm_owner *owner, const char *text, const char *const *names, vxm_typed_test **tests, int *count);
+vxm_status vxm_parse_tests(vxm_owner *owner, const char *text, const char *const *names, vxm_typed_test **tests,
+                           int *count);
 
 #endif
