@@ -26,7 +26,8 @@ SYN = """
 found = ants.registration(read("fixed.nii"), read("moving.nii"), "SyN", syn_metric="CC", syn_sampling=2,
                           reg_iterations=(40, 20, 10), random_seed=1)
 print(time.time() - start)
-ants.apply_transforms(read("wanted.nii"), read("labels.nii"), found["fwdtransforms"], "nearestNeighbor").to_file("theirs.nii")
+moved = ants.apply_transforms(read("wanted.nii"), read("labels.nii"), found["fwdtransforms"], "nearestNeighbor")
+moved.to_file("theirs.nii")
 """
 MOTION = """
 series = read("bold.nii")

@@ -128,7 +128,7 @@ def matrix_of(transform: Any) -> tuple[float, ...]:
     matrix = np.asarray(transform)
     if matrix.dtype.kind not in "uif" or matrix.shape not in ((3, 4), (4, 4)):
         raise UsageTypeError(
-            "transform must be a 4x4 matrix, a Transform, a displacement field with its placement, or the path of a file"
+            "transform must be a 4x4 matrix, a Transform, a field with its placement, or the path of a file"
         )
     if len(matrix) == 4 and not np.allclose(matrix[3], (0, 0, 0, 1), rtol=0, atol=1e-6):
         raise UsageError(

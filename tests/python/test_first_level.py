@@ -60,9 +60,9 @@ def test_first_level_analysis_writes_the_names_of_the_original(voxmill, study, t
         "FirstLevelAnalysis", *files, "-slicepattern", 2, "-regressmotion", "-permute", "-permutations", 5, "-saveall"
     )
     assert np.linalg.norm(peak(tmp_path / "bold_tscores_contrast0001_MNI.nii.gz") - SPOTS["faces"]) < 4
-    names = """beta_regressor0002_T1 cope_contrast0002_EPI pvalues_contrast0001_MNI tscores_no_whitening_contrast0001_MNI
-        ar1_estimates_MNI aligned_t1 aligned_mni_nonlinear slice_timing_corrected motion_corrected smoothed mask mask_mni
-        residuals residuals_mni motionparameters affinematrix_epi_mni total_designmatrix"""
+    names = """beta_regressor0002_T1 cope_contrast0002_EPI pvalues_contrast0001_MNI ar1_estimates_MNI aligned_t1
+        tscores_no_whitening_contrast0001_MNI aligned_mni_nonlinear slice_timing_corrected motion_corrected smoothed
+        mask mask_mni residuals residuals_mni motionparameters affinematrix_epi_mni total_designmatrix"""
     assert {f"bold_{name}" for name in names.split()} <= {path.name.split(".")[0] for path in tmp_path.iterdir()}
     assert "-bayesian is not implemented" in voxmill("FirstLevelAnalysis", *files, "-bayesian", status=2).stderr
 

@@ -43,10 +43,17 @@ def test_t_f_and_z_are_those_of_a_direct_solution(voxmill, tmp_path):
         covariance, weights = rows @ np.linalg.inv(x.T @ x) @ rows.T * squares / freedom, np.array([1, -0.5])
         t = weights @ estimates[:2] / np.sqrt(weights @ covariance @ weights)
         f = estimates[:2] @ np.linalg.solve(covariance, estimates[:2]) / 2
-        expected = {"tstat1": t, "zstat1": stats.norm.isf(stats.t.sf(t, freedom)), "cope1": weights @ estimates[:2], "fstat1": f,
-                    "zfstat1": max(stats.norm.isf(stats.f.sf(f, 2, freedom)), 0), "varcope1": weights @ covariance @ weights,
-                    "pe": estimates[:4], "sigmasqr": squares / freedom,
-                    "residuals": series[voxel] - design.to_numpy() @ np.linalg.lstsq(design, series[voxel])[0]}  # fmt: skip
+        expected = {
+            "tstat1": t,
+            "zstat1": stats.norm.isf(stats.t.sf(t, freedom)),
+            "cope1": weights @ estimates[:2],
+            "fstat1": f,
+            "zfstat1": max(stats.norm.isf(stats.f.sf(f, 2, freedom)), 0),
+            "varcope1": weights @ covariance @ weights,
+            "pe": estimates[:4],
+            "sigmasqr": squares / freedom,
+            "residuals": series[voxel] - design.to_numpy() @ np.linalg.lstsq(design, series[voxel])[0],
+        }
         for name, value in expected.items():
             np.testing.assert_allclose(load(tmp_path, name)[voxel], value, rtol=1e-4, atol=1e-4, err_msg=name)
 

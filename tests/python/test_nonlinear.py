@@ -154,7 +154,7 @@ def test_python_takes_a_field_as_any_image(voxmill, vx, field, tmp_path):
 
 
 def test_a_field_in_the_world_is_not_taken_for_voxels(voxmill, field):
-    voxmill("invert-field", "field.nii", "back.nii")
+    voxmill("invert-field", "field.nii", "back.nii", "--like", "moving.nii")
     assert "--transform" in voxmill("warp", "fixed.nii", "out.nii", "--field", "back.nii", status=3).stderr
 
 

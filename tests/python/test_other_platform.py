@@ -12,10 +12,10 @@ from cases import assert_close, samples
 from conftest import BUILD, command_environment
 from families import all_cases
 from moving import Protocol, centred, examine, head, motion, moved, save, save_all
-from test_glm import save_run
-from test_series import save_classes, save_moving
 from platforms import command_of
 from studies import save_study, smooth_noise
+from test_glm import save_run
+from test_series import save_classes, save_moving
 from tomograms import strokes_on, tomogram
 
 pytestmark = pytest.mark.other_platform

@@ -74,9 +74,16 @@ def test_a_blank_volume_is_told_of_and_disturbs_no_other(voxmill, tmp_path):
 
 @pytest.mark.parametrize(
     ("places", "source"),
-    [((0, 3, 1, 4, 2), "interleaved"), ((0, 3, 1, 4, 2, 5), "interleaved"), ((3, 0, 4, 1, 5, 2), "interleaved-from-second"),
-     ((5, 2, 4, 1, 3, 0), "interleaved-descending"), ((2, 1, 0), "descending"), ((0, 3, 1, 4, 2), "header"), ((0, 4, 2, 0, 4, 2), "sidecar")],
-)  # fmt: skip
+    [
+        ((0, 3, 1, 4, 2), "interleaved"),
+        ((0, 3, 1, 4, 2, 5), "interleaved"),
+        ((3, 0, 4, 1, 5, 2), "interleaved-from-second"),
+        ((5, 2, 4, 1, 3, 0), "interleaved-descending"),
+        ((2, 1, 0), "descending"),
+        ((0, 3, 1, 4, 2), "header"),
+        ((0, 4, 2, 0, 4, 2), "sidecar"),
+    ],
+)
 def test_sinusoids_come_to_the_middle_of_the_acquisition(voxmill, tmp_path, places, source):
     times, rates = np.array(places) * 2 / len(places), np.linspace(0.01, 0.125, 9)[:, None, None, None]
 
@@ -109,7 +116,7 @@ def test_slice_times_in_milliseconds_are_refused(voxmill, tmp_path):
 
 def save_sources(folder):
     rng = np.random.default_rng(2)
-    voxels = rng.gamma(0.3, size=(20 * 19 * 13, 5)) @ rng.normal(0, 30, (5, 37)) + rng.normal(
+    voxels = rng.gamma(0.1, size=(20 * 19 * 13, 5)) @ rng.normal(0, 30, (5, 37)) + rng.normal(
         1000, 40, (20 * 19 * 13, 37)
     )
     save_series(folder / "bold.nii", voxels.reshape(20, 19, 13, 37).astype("f4"), WORLD)

@@ -32,7 +32,7 @@ def described(method, voxels):
 @pytest.mark.parametrize("method", ["mean", "covariance", "sigma-set"])
 def test_moments_follow_their_formulas(cpu, method):
     low, high = np.percentile(IMAGE, (0.1, 99.9), (1, 2, 3), keepdims=True)
-    expected = [described(method, ((IMAGE - low) / (high - low))[:, CUBES == label]) for label in range(1, 121)]
+    expected = [described(method, ((IMAGE - low) / (high - low))[:, label == CUBES]) for label in range(1, 121)]
     table = apply(cpu, "textures", method=method)
     assert np.array_equal(table["label"], 3 * np.arange(1, 121))
     np.testing.assert_allclose(numbers(table), expected, atol=2e-5)

@@ -115,7 +115,7 @@ const vxm_operation vxm_op_extract_brain = {
         "The head is registered to the template's brain and the rim about it, first by an affine map and then by a "
         "stiff deformation. The template's mask is brought back along that map. Look at the picture: a head with a "
         "large lesion, or a template of another age or species, may not fit.",
-    .example = "extract-brain moving.nii brain.nii --template fixed.nii --mask brain_mask.nii",
+    .example = "extract-brain moving.nii brain.nii --template template.nii --mask brain_mask.nii",
     .inputs = (const vxm_param[]){{"head", VXM_IMAGE_VALUE, .help = "The anatomical image"},
                                   {"template", VXM_IMAGE_VALUE,
                                    "A brain of the same contrast that is 0 outside; or a head, with --template-mask",
