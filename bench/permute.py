@@ -54,7 +54,7 @@ def _report_3(bench: Bench) -> Study:
 def _at_2_mm(bench: Bench, subjects: int, regressors: int) -> Study:
     from scipy import ndimage
 
-    study = new_study(bench, f"of{subjects}", subjects, regressors, 1, brain(SHAPE_AT_2_MM, BRAIN_AT_2_MM))
+    study = new_study(bench, f"of{subjects}x{regressors}", subjects, regressors, 1, brain(SHAPE_AT_2_MM, BRAIN_AT_2_MM))
     for index, place in enumerate(study.data):
         place[:] = _subject(np, ndimage, study, index, 1.27)
     return study
@@ -205,5 +205,56 @@ def permute_tfce(bench: Bench) -> None:
     show_speed("30 subjects, 2 mm, TFCE, a shuffle", ours, "mrclusterstats", (longer - first_fit) / few, 15)
 
 
-CPU_CASES = (permute_voxels, permute_tfce)
-GPU_CASES = (permute_on_card, permute_whole, permute_clusters, permute_small_card)
+def _variance_groups(bench: Bench, device: str, shuffles: int) -> None:
+    study = _at_2_mm(bench, 100, 4)
+    np.savetxt(study.folder / "groups.txt", study.design[:, 1])
+    for kind, name in (("-x", "voxelwise"), ("-T", "TFCE")):
+        line = kind, "-n", shuffles, "--device", device
+        plain, weighed = (
+            min(study.run("ours", *line, *more)["wall"] for _ in range(2))
+            for more in ((), ("--variance-groups", "groups.txt"))
+        )
+        figure = f"{weighed:.2f} s, {weighed / plain:.1f}x the plain test"
+        show(f"variance groups, 100 subjects, 2 mm, {name}", figure, weighed <= 3 * plain, "3x")
+    shutil.rmtree(study.folder)
+
+
+def variance_groups_on_cpu(bench: Bench) -> None:
+    _variance_groups(bench, "cpu", 1000)
+
+
+def variance_groups_on_card(bench: Bench) -> None:
+    _variance_groups(bench, "gpu", SHUFFLES)
+
+
+def families_on_card(bench: Bench) -> None:
+    """3000 pairs and 4000 singletons, which take 34 GiB."""
+    import cupy
+    from cupyx.scipy import ndimage
+
+    study = new_study(bench, "families", 10_000, 5, 1, brain(SHAPE_AT_2_MM, BRAIN_AT_2_MM))
+    data = study.data
+
+    def fill(index: int) -> None:
+        data[index] = _subject(cupy, ndimage, study, index, 1.27).get()
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(fill, range(len(data))))
+    rows = np.arange(len(data))
+    paired = rows < 6000
+    tree = np.column_stack([-np.ones(len(rows)), 1 + paired, 1 + np.where(paired, rows // 2, rows), 1 + rows])
+    np.savetxt(study.folder / "tree.txt", tree, "%d")
+    wall = study.run("tree", "-T", "-n", SHUFFLES, "-e", "tree.txt", "--device", "gpu")["wall"]
+    show("10,000 subjects in families, 2 mm, TFCE", f"{wall:.1f} s", wall < 60, "60 s")
+    shutil.rmtree(study.folder)
+
+
+CPU_CASES = (permute_voxels, permute_tfce, variance_groups_on_cpu)
+GPU_CASES = (
+    permute_on_card,
+    permute_whole,
+    permute_clusters,
+    permute_small_card,
+    variance_groups_on_card,
+    families_on_card,
+)

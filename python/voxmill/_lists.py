@@ -57,9 +57,11 @@ def add_images(arguments: Arguments, operation: Facts, values: dict[str, Any], g
 
 def add_tables(arguments: Arguments, operation: Facts, values: dict[str, Any], several_runs: bool) -> None:
     tables = {name: facts for name, facts in operation["inputs"].items() if facts["type"] == "table"}
-    roles = {name: facts["role"] for name, facts in tables.items() if not facts["list"]}
+    roles = {name: facts["role"] for name, facts in tables.items() if facts["role"] and not facts["list"]}
     for name, facts in tables.items():
-        for table in listed(facts, values[name]) if facts["list"] else ():
+        for table in () if name in roles else listed(facts, values[name]):
+            if several_runs and not is_path(table):
+                raise UsageError(f"{name} must be a file where a study takes several runs. Save it, and give its path")
             arguments.add(name, path_text(table) if is_path(table) else _calls.value_recipe(facts, table))
     for name in roles:
         if is_path(values[name]):

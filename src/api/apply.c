@@ -96,12 +96,14 @@ static bool names_an_image(const vxm_param *input, const char *path)
 }
 
 /* "@N" is the caller's input N, and anything else is a file. An image is opened here, and any other by the operation.
- */
+ * So are the images of a pattern, which the rows of a table fill in. */
 static vxm_status take_named(application *call, const vxm_param *input, const char *text, vxm_file_list *files,
                              vxm_node **node)
 {
     vxm_node *given;
-    if (!is_reference(text) && !names_an_image(input, text))
+    const bool is_pattern =
+        input == call->operation->inputs && input->list && vxm_option(call->given, "table") && strchr(text, '{');
+    if (is_pattern || (!is_reference(text) && !names_an_image(input, text)))
         return vxm_own_text(&call->graph->owner, (char **)call->files++, "%s", text);
     VXM_TRY(is_reference(text) ? find_reference(call, input->name, text, &given)
                                : vxm_open_listed(files, text, &given));

@@ -35,7 +35,7 @@ void vxm_picture_fill(const vxm_picture *picture, int left, int top, int width, 
 }
 
 /* Seven rows of five dots for each letter, the top bit on the left. "~" is the micro sign, and "A" the angstrom. */
-static const char letters[] = "0125.-+346789Acehilmnos~vxbdfgkprtuwyz,:=<LRa";
+static const char letters[] = "0125.-+346789Acehilmnos~vxbdfgkprtuwyz,:=<LRajq[]_";
 static const uint8_t glyphs[][7] = {
     {14, 17, 17, 17, 17, 17, 14}, {4, 12, 4, 4, 4, 4, 14},      {14, 17, 1, 2, 4, 8, 31},
     {31, 16, 30, 1, 1, 17, 14},   {0, 0, 0, 0, 0, 12, 12},      {0, 0, 0, 14, 0, 0, 0},
@@ -51,7 +51,9 @@ static const uint8_t glyphs[][7] = {
     {8, 8, 28, 8, 8, 8, 6},       {0, 0, 17, 17, 17, 17, 15},   {0, 0, 17, 17, 21, 21, 10},
     {0, 0, 17, 17, 15, 1, 14},    {0, 0, 31, 2, 4, 8, 31},      {0, 0, 0, 0, 12, 4, 8},
     {0, 0, 4, 0, 0, 4, 0},        {0, 0, 31, 0, 31, 0, 0},      {0, 2, 4, 8, 4, 2, 0},
-    {16, 16, 16, 16, 16, 16, 31}, {30, 17, 17, 30, 20, 18, 17}, {0, 0, 14, 1, 15, 17, 15}};
+    {16, 16, 16, 16, 16, 16, 31}, {30, 17, 17, 30, 20, 18, 17}, {0, 0, 14, 1, 15, 17, 15},
+    {2, 0, 6, 2, 2, 18, 12},      {0, 0, 15, 17, 15, 1, 1},     {14, 8, 8, 8, 8, 8, 14},
+    {14, 2, 2, 2, 2, 2, 14},      {0, 0, 0, 0, 0, 0, 31}};
 
 void vxm_picture_write(const vxm_picture *picture, int left, int top, const char *text)
 {

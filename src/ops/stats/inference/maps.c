@@ -18,6 +18,7 @@ typedef struct mapping {
     vxm_scoring scorings[VXM_INFERENCES];
 
     /* The current job. */
+    bool weighs; /* it finds v or G, and not their z */
     int kind_count;
     vxm_inference kinds[VXM_INFERENCES];
 } mapping;
@@ -28,10 +29,15 @@ bool vxm_is_smoothed(const vxm_study *study, const vxm_test *test)
     return !test->is_f && (sigma[0] > 0 || sigma[1] > 0 || sigma[2] > 0);
 }
 
+bool vxm_has_own_variance(const vxm_study *study, const vxm_test *test)
+{
+    return study->groups || vxm_is_smoothed(study, test);
+}
+
 static bool needs_maps(const vxm_study *study, const vxm_test *test)
 {
     const bool *infers = test->infers;
-    return infers[VXM_BY_EXTENT] || infers[VXM_BY_MASS] || infers[VXM_BY_TFCE] || vxm_is_smoothed(study, test);
+    return infers[VXM_BY_EXTENT] || infers[VXM_BY_MASS] || infers[VXM_BY_TFCE] || vxm_has_own_variance(study, test);
 }
 
 /* The steps themselves may differ. */
@@ -52,7 +58,7 @@ static bool scored_alike(const vxm_study *study, const vxm_test *one, const vxm_
 
 static bool takes_z(const mapping *m, vxm_inference kind)
 {
-    return kind == VXM_BY_TFCE && m->family.tests[0]->is_f;
+    return kind == VXM_BY_TFCE && m->family.tests[0]->is_f && !m->study->groups;
 }
 
 /* The observed maps, as a source with a row for each test: what a kind of inference starts from, or its scores. */
@@ -103,6 +109,8 @@ static vxm_status add_observed(vxm_graph *graph, const mapping *m, bool scored, 
 static vxm_status add_shuffled(vxm_graph *graph, const mapping *m, const vxm_refit *refit, vxm_node **maps)
 {
     vxm_node *variances, *smoothed;
+    if (m->study->groups)
+        return vxm_add_welch(graph, refit, !m->weighs, maps);
     if (!vxm_is_smoothed(m->study, m->family.tests[0]))
         return vxm_add_refit(graph, refit, takes_z(m, m->kinds[0]) ? REFIT_Z : REFIT_MAPS, NULL, maps);
     VXM_TRY(vxm_add_refit(graph, refit, REFIT_VARIANCES, NULL, &variances));
@@ -117,14 +125,16 @@ static vxm_status store_observed(void *state, const vxm_box *tile, const void *c
     const float *value = values[0];
     for (int64_t y = tile->first[VXM_Y]; y < tile->end[VXM_Y]; y++) {
         const vxm_test *test = m->family.tests[y];
-        float *to = m->kinds[0] == VXM_BY_VOXEL ? test->statistic : test->scores[m->kinds[0]];
+        float *to = m->weighs                     ? test->weighed
+                    : m->kinds[0] == VXM_BY_VOXEL ? test->statistic
+                                                  : test->scores[m->kinds[0]];
         for (int64_t voxel = tile->first[VXM_X]; voxel < tile->end[VXM_X]; voxel++, value++)
             to[voxel] = isnan(*value) ? 0 : *value;
     }
     return VXM_OK;
 }
 
-static vxm_status smooth_observed(vxm_graph *graph, mapping *m)
+static vxm_status find_observed(vxm_graph *graph, mapping *m)
 {
     vxm_refit identity = m->refit;
     vxm_node *maps;
@@ -257,7 +267,7 @@ static vxm_status run_shuffles(mapping *m)
     const bool apart = test->infers[VXM_BY_TFCE] && (counts || test->is_f);
     m->kind_count = 1;
     m->kinds[0] = VXM_BY_VOXEL;
-    if (test->infers[VXM_BY_VOXEL] && vxm_is_smoothed(m->study, test))
+    if (test->infers[VXM_BY_VOXEL] && vxm_has_own_variance(m->study, test))
         VXM_TRY(run_what_is_left(m, count_exceedances));
     m->kinds[0] = VXM_BY_TFCE;
     if (apart)
@@ -277,8 +287,12 @@ static vxm_status run_family(vxm_owner *owner, vxm_multi_stage *job, vxm_residua
     VXM_TRY(vxm_make_family(owner, residuals, first, scored_alike, &m.family));
     if (!m.family.test_count)
         return VXM_OK;
-    if (vxm_is_smoothed(m.study, test))
-        VXM_TRY(run_for_kind(&m, VXM_BY_VOXEL, smooth_observed));
+    m.weighs = m.study->groups;
+    if (m.weighs)
+        VXM_TRY(run_for_kind(&m, VXM_BY_VOXEL, find_observed));
+    m.weighs = false;
+    if (vxm_has_own_variance(m.study, test))
+        VXM_TRY(run_for_kind(&m, VXM_BY_VOXEL, find_observed));
     memcpy(m.scorings, test->scoring, sizeof m.scorings);
     if (test->infers[VXM_BY_TFCE] && test->scoring[VXM_BY_TFCE].step_count)
         VXM_TRY(choose_steps(owner, &m));

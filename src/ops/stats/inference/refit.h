@@ -9,5 +9,7 @@
  * counts is run by vxm_count_exceedances; without counts, its own values mean nothing. */
 vxm_status vxm_add_refit(vxm_graph *graph, const vxm_refit *refit, refit_result result, vxm_node *smoothed,
                          vxm_node **node);
+/* welch.c: the same maps for variance groups, of v or G; or of the z that has the same tail. */
+vxm_status vxm_add_welch(vxm_graph *graph, const vxm_refit *refit, bool as_z, vxm_node **maps);
 
 #endif

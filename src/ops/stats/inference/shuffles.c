@@ -3,6 +3,7 @@
 
 #include "base/elementary.h"
 #include "base/random.h"
+#include "ops/stats/inference/tree.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -114,6 +115,8 @@ vxm_status vxm_count_shuffles(vxm_runtime *runtime, const vxm_scheme *scheme, vx
 {
     vxm_owner owner = {.runtime = runtime};
     deck d;
+    if (scheme->tree && !scheme->flips)
+        return vxm_count_tree_permutations(runtime, scheme, possible);
     const vxm_status status = make_deck(&owner, scheme, &d);
     if (status == VXM_OK)
         *possible = count_permutations(&d);
@@ -207,11 +210,11 @@ static void draw(deck *d, uint64_t *state)
 }
 
 /* Enters the shuffle in a hash table, which has room to spare. Two that share a fingerprint only cost a draw. */
-static bool is_new(const deck *d, uint64_t *seen, uint64_t slots)
+static bool is_new(const int *marks, int count, uint64_t *seen, uint64_t slots)
 {
     uint64_t print = 0;
-    for (int unit = 0; unit < d->units; unit++) {
-        print ^= (uint64_t)d->marks[unit];
+    for (int unit = 0; unit < count; unit++) {
+        print ^= (uint64_t)marks[unit];
         print = vxm_next_random(&print);
     }
     print += !print;
@@ -232,7 +235,7 @@ static vxm_status fill_rows(vxm_owner *owner, const vxm_scheme *scheme, int64_t 
     const bool all = count_permutations(&d).count == (double)count;
     VXM_NEW(owner, seen, all ? 0 : 2 * count);
     for (int64_t made = 0; made < count;) {
-        if (all || is_new(&d, seen, 2 * (uint64_t)count))
+        if (all || is_new(d.marks, d.units, seen, 2 * (uint64_t)count))
             write_row(&d, rows + made++ * scheme->subjects);
         if (!all)
             draw(&d, &state);
@@ -244,6 +247,25 @@ static vxm_status fill_rows(vxm_owner *owner, const vxm_scheme *scheme, int64_t 
     return VXM_OK;
 }
 
+/* They are drawn even where all are wanted, which takes about count times its logarithm draws. */
+static vxm_status fill_from_tree(vxm_owner *owner, const vxm_scheme *scheme, int64_t count, uint64_t seed,
+                                 int32_t *rows)
+{
+    uint64_t state = vxm_next_random(&seed);
+    uint64_t *seen;
+    int *marks;
+    VXM_NEW(owner, seen, 2 * count);
+    VXM_NEW(owner, marks, scheme->subjects);
+    for (int64_t made = 0; made < count;) {
+        int32_t *row = rows + made * scheme->subjects;
+        vxm_draw_from_tree(scheme->tree, made ? &state : NULL, row);
+        for (int i = 0; i < scheme->subjects; i++)
+            marks[i] = scheme->labels[row[i] - 1];
+        made += is_new(marks, scheme->subjects, seen, 2 * (uint64_t)count);
+    }
+    return VXM_OK;
+}
+
 vxm_status vxm_make_shuffles(vxm_owner *owner, const vxm_scheme *scheme, int64_t count, int64_t made, uint64_t seed,
                              vxm_shuffles *shuffles)
 {
@@ -251,7 +273,8 @@ vxm_status vxm_make_shuffles(vxm_owner *owner, const vxm_scheme *scheme, int64_t
     int32_t *rows;
     VXM_NEW(owner, rows, count * scheme->subjects);
     *shuffles = (vxm_shuffles){count, rows, count - made};
-    const vxm_status status = fill_rows(&passing, scheme, made, seed, rows);
+    const vxm_status status =
+        (scheme->tree && !scheme->flips ? fill_from_tree : fill_rows)(&passing, scheme, made, seed, rows);
     vxm_empty(&passing);
     return status;
 }

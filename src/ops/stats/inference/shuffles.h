@@ -16,6 +16,7 @@ typedef struct vxm_scheme {
     const int *blocks; /* labels too. Subjects are exchanged within their block, but flipped one by one. */
     bool whole_blocks; /* blocks are exchanged or flipped as wholes; to be exchanged they must be of one size */
     const bool *fixed; /* subjects that no shuffle moves or flips, in whole blocks; or NULL */
+    const struct vxm_block_tree *tree; /* by which subjects are exchanged, if the blocks nest; or NULL */
 } vxm_scheme;
 
 /* How many distinct shuffles there are. */

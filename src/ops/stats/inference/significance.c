@@ -42,7 +42,8 @@ float vxm_statistic_of_tail(const vxm_study *study, const vxm_test *test, double
 static void include(const vxm_study *study, const vxm_test *test, const vxm_test *other, vxm_inference kind,
                     vxm_null *null)
 {
-    const bool one_scale = kind != VXM_BY_VOXEL || (test->is_f == other->is_f && test->rank == other->rank);
+    const bool one_scale =
+        kind != VXM_BY_VOXEL || study->groups || (test->is_f == other->is_f && test->rank == other->rank);
     for (int64_t i = 0; i < null->count; i++) {
         const float score = other->maxima[kind][i];
         if (one_scale)

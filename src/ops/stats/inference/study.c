@@ -41,6 +41,8 @@ static vxm_status allocate_test(vxm_owner *owner, const vxm_study *study, vxm_te
 {
     const int64_t voxels = study->support.count;
     VXM_NEW(owner, test->statistic, voxels);
+    if (study->groups)
+        VXM_NEW(owner, test->weighed, voxels);
     test->end = test->shuffles->count;
     for (vxm_inference kind = 0; kind < VXM_INFERENCES; kind++) {
         if (!test->infers[kind])
@@ -73,7 +75,7 @@ vxm_status vxm_begin_study(vxm_owner *owner, vxm_study *study)
 
 static bool goes_by_voxel(const vxm_study *study, const vxm_test *test)
 {
-    return test->infers[VXM_BY_VOXEL] && !vxm_is_smoothed(study, test) && test->next[VXM_BY_VOXEL] < test->end;
+    return test->infers[VXM_BY_VOXEL] && !vxm_has_own_variance(study, test) && test->next[VXM_BY_VOXEL] < test->end;
 }
 
 static bool alike_by_voxel(const vxm_study *study, const vxm_test *one, const vxm_test *other)
@@ -134,7 +136,7 @@ static bool uses_matrix_for_maps(const vxm_study *study, const vxm_test *test)
     bool pending = false;
     for (vxm_inference kind = VXM_BY_EXTENT; kind < VXM_INFERENCES; kind++)
         pending |= test->infers[kind] && test->next[kind] < test->end;
-    return pending || vxm_is_smoothed(study, test);
+    return pending || vxm_has_own_variance(study, test);
 }
 
 /* Zeros in the last planes would otherwise be met only after most of a batch's work. */

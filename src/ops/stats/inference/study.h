@@ -28,7 +28,8 @@ typedef struct vxm_test {
     int64_t next[VXM_INFERENCES], end;
 
     /* Results. The arrays for voxels are maps over the support, and hold 0 where a voxel was left out. */
-    float *statistic;              /* t or F */
+    float *statistic;              /* t or F; with variance groups, z */
+    float *weighed;                /* with variance groups: v or G */
     float *scores[VXM_INFERENCES]; /* of each kind inferred; for VXM_BY_VOXEL the statistic, or its size */
     float *maxima[VXM_INFERENCES]; /* for each shuffle; the first is the observed maximum, bit for bit */
     uint32_t
@@ -71,6 +72,8 @@ typedef struct vxm_study {
     int test_count;
     vxm_test *tests;
     double variance_sigma[3]; /* in voxels; zeros for no smoothing. Only t contrasts are smoothed. */
+    const int *groups;        /* the variance group of each row of the design, from 0; or NULL */
+    int group_count;
     bool uncorrected;
     bool wants_fit;
     vxm_zeros zeros;

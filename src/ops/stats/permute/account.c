@@ -76,6 +76,7 @@ json_t *vxm_describe_analysis(void *analysis, json_t *entry)
         outputs = member->path ? vxm_json_append(outputs, vxm_json_text(member->path)) : outputs;
     if (a->options.count_only)
         entry = vxm_json_with(entry, "lines", describe_counts(a));
+    entry = vxm_json_with(entry, "variance_groups", json_integer(VXM_MAX(a->study.group_count, 1)));
     json_t *voxels =
         json_pack("{sI sI sI sI sI sI}", "in_mask", (json_int_t)a->study.support.count, "tested",
                   (json_int_t)a->statuses[VXM_TESTED], "not_finite", (json_int_t)a->statuses[VXM_NOT_FINITE],

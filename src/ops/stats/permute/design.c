@@ -62,9 +62,9 @@ static vxm_status create_model(vxm_analysis *a)
     const vxm_design *design = &a->design;
     const int64_t bytes = COPIES * (int64_t)design->rows * (design->columns + 1) * (int64_t)sizeof(double);
     double *values = design->values;
-    if (design->columns > VXM_MOST_REGRESSORS)
+    if (design->columns > VXM_MOST_DESIGN_COLUMNS)
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT, "%s has %d columns, but the limit is %d", design->path,
-                        design->columns, VXM_MOST_REGRESSORS);
+                        design->columns, VXM_MOST_DESIGN_COLUMNS);
     VXM_TRY(vxm_check_holding(a, bytes, VXM_SLACK_BYTES, "the design's matrices"));
     if (a->options.demean)
         VXM_TRY(demean(a, &values));

@@ -53,7 +53,7 @@ static double value_at(const painter *p, int64_t place)
     const double shuffles = (double)test->shuffles->count;
     switch (p->output->kind) {
     case VXM_STATISTIC_MAP:
-        return test->statistic[place];
+        return (p->analysis->study.groups ? test->weighed : test->statistic)[place];
     case VXM_SCORE_MAP:
         return test->scores[kind][place];
     case VXM_CORRECTED_MAP:
@@ -100,7 +100,7 @@ static vxm_status read_box(vxm_reader *reader, const vxm_box *box, void *to)
     return vxm_parallel(p.analysis->runtime, vxm_divide_up(rows, p.rows_each), paint_piece, &p);
 }
 
-/* NIfTI has no intent for 1-p, nor for a t whose variance is smoothed, so those have only a name. */
+/* NIfTI has no intent for 1-p, v, G or a t whose variance is smoothed, so those have only a name. */
 static vxm_status describe(vxm_owner *owner, const vxm_analysis *a, const vxm_study_output *output, vxm_info *info)
 {
     enum { T_TEST = 3, F_TEST = 4, ESTIMATE = 1001 };
@@ -115,6 +115,8 @@ static vxm_status describe(vxm_owner *owner, const vxm_analysis *a, const vxm_st
         *metadata = (vxm_metadata){.intent = ESTIMATE, .intent_name = estimates[output->kind - VXM_PARAMETER_MAP]};
     else if (output->kind != VXM_STATISTIC_MAP)
         metadata->intent_name = output->kind == VXM_SCORE_MAP ? scores[output->inference] : "1-p";
+    else if (a->study.groups)
+        metadata->intent_name = test->is_f ? "G" : "Aspin-Welch v";
     else if (test->is_f)
         *metadata = (vxm_metadata){.intent = F_TEST, .intent_parameters = {test->rank, freedom}};
     else if (vxm_is_smoothed(&a->study, test))

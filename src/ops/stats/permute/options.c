@@ -22,6 +22,8 @@ static vxm_status take_tables(vxm_owner *owner, const vxm_args *args, vxm_permut
     } tables[] = {{"design", &w->design},
                   {"contrasts", &w->contrasts},
                   {"f-tests", &w->f_tests},
+                  {"table", &w->table},
+                  {"variance-groups", &w->variance_groups},
                   {"blocks", &w->blocks},
                   {"effective-design", &w->effective_design},
                   {"shuffle-file", &w->shuffle_file}};
@@ -70,6 +72,9 @@ static void take_switches(const vxm_args *args, vxm_permute_options *w)
 static void take_defaults(const vxm_args *args, vxm_permute_options *w)
 {
     w->old_command = w->randomise || w->broccoli;
+    w->one_sample_stated = is_given(args, "one-sample");
+    w->finds_variance_groups = !w->old_command && !w->variance_groups.path && w->variance_smoothing == 0 &&
+                               !vxm_arg_choice(args, "equal-variances");
     w->intercept_stated = is_given(args, "intercept");
     w->intercept = w->intercept_stated ? vxm_arg_choice(args, "intercept") : !w->old_command;
     w->voxel_by_default = !w->old_command && !is_given(args, "voxel");
@@ -122,13 +127,28 @@ static vxm_status take_tfce(vxm_runtime *runtime, const vxm_args *args, vxm_perm
 
 static vxm_status check_rules(vxm_runtime *runtime, const vxm_args *args, const vxm_permute_options *w)
 {
-    const bool has_f = w->f_tests.path || (w->broccoli && w->f_only);
-    const bool shuffles_chosen = w->blocks.path || w->effective_design.path || is_given(args, "seed");
+    const bool has_f = w->f_tests.path || (w->broccoli && w->f_only) || w->table.path;
+    const bool has_families = is_given(args, "families"), has_model = is_given(args, "model"),
+               has_test = is_given(args, "test");
+    const bool shuffles_chosen = w->blocks.path || has_families || w->effective_design.path || is_given(args, "seed");
     const struct {
         bool broken;
         const char *message;
     } rules[] = {
-        {!w->design.path && !w->one_sample, "give --design and --contrasts; or --one-sample to test the mean"},
+        {!w->table.path && (has_model || has_test || has_families),
+         "--model, --test and --families name columns. Give their file with --table"},
+        {w->table.path && (!has_model || !has_test),
+         "--table needs a model and a test, as in --model 'group + age' --test 'group: patient - control'"},
+        {w->table.path &&
+             (w->design.path || w->contrasts.path || w->f_tests.path || w->f_only || w->demean || w->intercept_stated),
+         "--model and --test make the design and the tests, so leave out --design, --contrasts, --f-tests, --f-only, "
+         "--demean and --intercept"},
+        {has_families && (w->blocks.path || w->whole_blocks),
+         "--families makes the blocks, so leave out --blocks and --whole-blocks"},
+        {w->variance_groups.path && (w->variance_smoothing > 0 || vxm_arg_choice(args, "equal-variances")),
+         "--variance-groups goes with neither --variance-smoothing nor --equal-variances"},
+        {!w->design.path && !w->table.path && !w->one_sample,
+         "give --design and --contrasts; or --table, --model and --test; or --one-sample to test the mean"},
         {w->design.path && !w->contrasts.path, "the design needs contrasts. Give them with --contrasts"},
         {w->demean && !w->design.path, "--demean removes the mean that --one-sample would test. Keep one of them"},
         {w->f_only && !has_f, "--f-only needs F-tests. Give them with --f-tests"},

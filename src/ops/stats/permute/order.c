@@ -29,7 +29,8 @@ static const char *name_of(const vxm_analysis *a, int index)
 static bool order_matters(const vxm_analysis *a, int index, int start)
 {
     const size_t bytes = (size_t)a->design.columns * sizeof *a->design.values;
-    if (a->options.blocks.path || a->options.effective_design.path || a->study.source_count != a->study.subjects)
+    if (a->blocks.rows || a->options.blocks.path || a->options.effective_design.path ||
+        a->study.source_count != a->study.subjects)
         return true;
     for (int step = -1; step <= 1; step += 2) {
         for (int i = index + step; i >= 0 && i < a->study.source_count; i += step) {
@@ -64,7 +65,7 @@ static int find_text_order(const vxm_analysis *a)
 
 vxm_status vxm_check_order(const vxm_analysis *a)
 {
-    const bool has_rows = a->options.design.path || a->options.blocks.path;
+    const bool has_rows = a->table || a->options.design.path || a->options.blocks.path;
     const int index = has_rows && !a->options.as_given ? find_text_order(a) : 0;
     if (!index)
         return VXM_OK;
@@ -73,7 +74,7 @@ vxm_status vxm_check_order(const vxm_analysis *a)
                     "the numbers. List the images in that order, or name each row's image in a column 'file' of the "
                     "design. If the rows do follow this order, add --as-given",
                     name_of(a, index - 1), name_of(a, index),
-                    a->options.design.path ? a->options.design.path : a->options.blocks.path);
+                    a->table || a->options.design.path ? a->design.path : a->options.blocks.path);
 }
 
 static bool same_text(const char *one, const char *other)
@@ -84,7 +85,7 @@ static bool same_text(const char *one, const char *other)
 /* Under whatever name: the same files and datasets, read with the same options. */
 static bool same_image(const vxm_node *one, const vxm_node *other)
 {
-    if (!one->source.reader || !other->source.reader)
+    if (!one->source.reader || !other->source.reader || one->graph == other->graph) /* as parts of one image do */
         return one == other;
     const vxm_file_link *a = one->source.reader->files, *b = other->source.reader->files;
     while (a && b && vxm_same_file(a->id, b->id) && same_text(a->member, b->member)) {

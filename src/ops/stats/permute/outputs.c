@@ -88,7 +88,9 @@ static vxm_status list_as_randomise(lister *list)
     const int volumes[] = {a->design.columns, a->contrasts.rows, a->contrasts.rows, 1};
     for (int i = 0; i < VXM_COUNT(words) && a->options.save_fit; i++)
         VXM_TRY(add(list, (vxm_study_output){VXM_PARAMETER_MAP + i, .volumes = volumes[i]}, words[i], extension));
-    return VXM_OK;
+    VXM_TRY(a->table ? add(list, (vxm_study_output){.kind = VXM_DESIGN_TABLE}, "design", ".csv") : VXM_OK);
+    return a->table && a->options.summary ? add(list, (vxm_study_output){.kind = VXM_DESIGN_FIGURE}, "design", ".png")
+                                          : VXM_OK;
 }
 
 static vxm_status list_as_broccoli(lister *list)

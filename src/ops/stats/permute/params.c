@@ -3,17 +3,25 @@
 
 const vxm_param vxm_permute_inputs[] = {
     {"subjects", VXM_IMAGE_VALUE,
-     "One 4D image, or a 3D image for each subject; not needed if the design has a column 'file'", .list = true,
-     .alias = "input", .flag = "-i", .named = true},
+     "One 4D image, or a 3D image for each subject; not needed if the design has a column 'file'. With --table also a "
+     "pattern, as 'maps/{participant_id}.nii'",
+     .list = true, .alias = "input", .flag = "-i", .named = true},
     {"mask", VXM_IMAGE_VALUE, "Test only where this is not 0", .role = VXM_PAIRED, .flag = "-m", .named = true},
+    {"table", VXM_TABLE_VALUE, "A row for each participant, such as participants.tsv; for --model and --test",
+     .named = true},
     {"design", VXM_TABLE_VALUE, "A row for each subject: VEST, BROCCOLI's format, a plain table or CSV",
      .role = VXM_DESIGN, .flag = "-d", .named = true},
     {"contrasts", VXM_TABLE_VALUE, "A row for each t contrast, with a number for each column of the design",
      .role = VXM_TESTS, .flag = "-t", .named = true},
     {"f-tests", VXM_TABLE_VALUE, "A row for each F-test, with a 1 for each contrast that it takes, and else 0",
      .role = VXM_TESTS, .flag = "-f", .named = true},
-    {"blocks", VXM_TABLE_VALUE, "Each subject's block; subjects are exchanged within it, and flipped together",
+    {"blocks", VXM_TABLE_VALUE,
+     "Each subject's block, or that column of --table; subjects are exchanged within it, and flipped together. Several "
+     "columns are a tree, as in PALM",
      .role = VXM_GROUPS, .flag = "-e", .named = true},
+    {"variance-groups", VXM_TABLE_VALUE,
+     "Each subject's group, or that column of --table; each gets a variance of its own", .role = VXM_GROUPS,
+     .named = true},
     {"effective-design", VXM_TABLE_VALUE, "Subjects with equal rows here count as alike when shuffled",
      .role = VXM_GROUPS, .flag = "--effective_design", .named = true},
     {"shuffle-file", VXM_TABLE_VALUE, "The shuffles to take, as save-shuffles writes them", .role = VXM_MATRIX,
@@ -27,6 +35,14 @@ const vxm_param vxm_permute_inputs[] = {
 /* clang-format on */
 
 const vxm_param vxm_permute_params[] = {
+    {"model", VXM_TEXT, "The table's columns that explain the data, as 'group * age + factor(site)'",
+     .metavar = "FORMULA"},
+    {"test", VXM_TEXT,
+     "As 'group: patient - control', 'age' or '-age'; a bare factor is its F-test. It may be repeated",
+     .role = VXM_CLAUSES, .metavar = "TEST"},
+    {"families", VXM_TEXT, "The table's column of families, and perhaps that of their kind, as family,zygosity",
+     .metavar = "COLUMNS"},
+    SWITCH("equal-variances", NULL, "Keep one variance, even if groups of unequal size plainly differ in theirs"),
     SWITCH("f-only", "--fonly", "Test no t contrast by itself"),
     SWITCH("one-sample", "-1", "Flip signs. Without a design, test the mean"),
     SWITCH("demean", "-D", "Remove the mean from the data and the design"),

@@ -33,10 +33,12 @@ static vxm_status build_permute(vxm_graph *graph, const vxm_args *args, vxm_node
     *a = (vxm_analysis){{runtime, NULL}, {runtime, NULL}, graph, runtime, .mask = vxm_arg_of(args, "mask")->node};
     VXM_TRY(vxm_defer(&graph->owner, release_analysis, a));
     VXM_TRY(vxm_read_permute_options(&a->owner, args, &a->options));
+    VXM_TRY(a->options.table.path ? vxm_read_study_table(a, args) : VXM_OK);
     VXM_TRY(vxm_gather_subjects(a, args));
-    VXM_TRY(vxm_read_contrasts(a));
+    VXM_TRY(a->table ? VXM_OK : vxm_read_contrasts(a));
     VXM_TRY(vxm_fit_model(a));
     VXM_TRY(vxm_pose_tests(a));
+    VXM_TRY(vxm_read_variance_groups(a));
     VXM_TRY(vxm_choose_shuffles(a));
     const vxm_study *study = &a->study;
     a->subjob = (vxm_subjob){graph,       study->sources,   study->source_count + (a->mask != NULL),

@@ -8,16 +8,18 @@
 #include "io/text/design/design.h"
 #include "ops/operation.h"
 #include "ops/stats/glm/model.h"
+#include "ops/stats/glm/participants.h"
 #include "ops/stats/inference/findings.h"
 #include "ops/stats/inference/shuffles.h"
 
-enum { VXM_MOST_SUBJECTS = 65536, VXM_MOST_REGRESSORS = 1024, VXM_MOST_TESTS = 4096, VXM_MOST_SHUFFLES = 10000000 };
+enum { VXM_MOST_SUBJECTS = 65536, VXM_MOST_TESTS = 4096, VXM_MOST_SHUFFLES = 10000000 };
 
 typedef enum vxm_fdr { VXM_NO_FDR, VXM_FDR_BH, VXM_FDR_BY } vxm_fdr;
 
 /* The options. Paths are NULL where absent. */
 typedef struct vxm_permute_options {
-    vxm_file_source design, contrasts, f_tests, blocks, effective_design, shuffle_file;
+    vxm_file_source design, contrasts, f_tests, blocks, effective_design, shuffle_file, table, variance_groups;
+    bool one_sample_stated, finds_variance_groups;
     bool one_sample, demean, f_only, whole_blocks;
     bool intercept; /* is added to a design that spans none */
     bool intercept_stated;
@@ -78,6 +80,8 @@ typedef enum vxm_output_kind {
     VXM_MAXIMUM_LIST,
     VXM_CLUSTER_TABLE,
     VXM_FIGURE,
+    VXM_DESIGN_TABLE,
+    VXM_DESIGN_FIGURE,
 } vxm_output_kind;
 
 /* A member of the result. Further volumes of an image are of the following tests, parameters or contrasts. */
@@ -100,7 +104,11 @@ typedef struct vxm_analysis {
 
     vxm_node *mask; /* or NULL */
     vxm_info grid;
-    vxm_design design, contrasts;
+    vxm_participants *table; /* or NULL */
+    bool has_pattern;        /* which made the design's row names */
+    vxm_design design, contrasts, f_tests, blocks,
+        variance_groups;  /* each without rows until it is read, or made from the table */
+    int t_count;          /* the first contrasts, which are tested by themselves */
     bool numbered_design; /* its header was 0, 1, 2 */
     vxm_linear_model model;
     double *weights; /* of each contrast, as vxm_model_weigh gives them */
@@ -145,23 +153,32 @@ vxm_status vxm_settle_numbered_header(const vxm_analysis *analysis, vxm_design *
 /* For the study's sources: refuse an order such as 1, 10, 2 where it matters, and an image that comes twice. */
 vxm_status vxm_check_order(const vxm_analysis *analysis);
 vxm_status vxm_check_repeats(const vxm_analysis *analysis);
+/* Labels the subjects by their rows in `table`, which is read from the file if it has none. Without either, by zeros.
+ */
+vxm_status vxm_read_labels(vxm_analysis *analysis, vxm_file_source file, vxm_design *table, int **labels);
+/* Gives the rows of the participants' table their images, out of a list. `sources` has room for one a row. */
+vxm_status vxm_pair_with_table(vxm_analysis *analysis, vxm_node *const *volumes, int count, vxm_node **sources);
 /* Gives all tests the shuffles of the file. */
 vxm_status vxm_read_shuffles(vxm_analysis *analysis);
 
 /* The stages of applying the operation, in order. */
 vxm_status vxm_read_permute_options(vxm_owner *owner, const vxm_args *args, vxm_permute_options *options);
+vxm_status vxm_read_study_table(vxm_analysis *analysis, const vxm_args *args);
 /* Reads the design, and pairs its rows with images on one grid. */
 vxm_status vxm_gather_subjects(vxm_analysis *analysis, const vxm_args *args);
 /* Gives them the design's columns, of which it may remove those that only number the rows. */
 vxm_status vxm_read_contrasts(vxm_analysis *analysis);
 vxm_status vxm_fit_model(vxm_analysis *analysis);
 vxm_status vxm_pose_tests(vxm_analysis *analysis);
+vxm_status vxm_read_variance_groups(vxm_analysis *analysis);
 vxm_status vxm_choose_shuffles(vxm_analysis *analysis);
 vxm_status vxm_list_study_outputs(vxm_analysis *analysis);
 
 /* The subjob, and its parts. A dry run takes a mask that is yet to be computed to be full. */
 vxm_status vxm_run_analysis(void *analysis, bool dry_run);
 vxm_status vxm_read_support(vxm_analysis *analysis, bool dry_run);
+/* Looks at a sample of the subjects. If it finds groups, the shuffles are chosen again. */
+vxm_status vxm_find_variance_groups(vxm_analysis *analysis);
 /* The least memory that finding the p-values and writing them takes. */
 int64_t vxm_output_workspace(const vxm_analysis *analysis);
 /* After vxm_begin_study: narrows the shuffles to this run's share, and takes up what earlier runs have done. */
@@ -171,6 +188,8 @@ vxm_status vxm_finish_checkpoints(vxm_analysis *analysis);
 /* Builders of deferred nodes, whose state is a vxm_study_output. */
 vxm_status vxm_add_study_map(vxm_graph *graph, void *output, bool known, vxm_node **values);
 vxm_status vxm_add_study_summary(vxm_graph *graph, void *output, bool known, vxm_node **values);
+vxm_status vxm_write_design_table(void *output, vxm_owner *owner, const vxm_sink *sink);
+vxm_status vxm_write_design_picture(void *output, vxm_owner *owner, const vxm_sink *sink);
 
 /* The step's entry in the report, and notes of what the tests found. */
 json_t *vxm_describe_analysis(void *analysis, json_t *entry);

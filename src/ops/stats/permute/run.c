@@ -131,7 +131,9 @@ static vxm_status read_support_without_progress(vxm_analysis *a, bool dry_run)
 {
     vxm_relay at_start;
     vxm_begin_relay(a->runtime, &at_start);
-    const vxm_status status = vxm_read_support(a, dry_run);
+    vxm_status status = vxm_read_support(a, dry_run);
+    if (status == VXM_OK && !dry_run)
+        status = vxm_find_variance_groups(a);
     vxm_end_relay(a->runtime, &at_start);
     return status;
 }

@@ -1,6 +1,7 @@
 /* How each test is shuffled, and which tests share their shuffles. */
 #include "base/elementary.h"
 #include "base/os.h"
+#include "ops/stats/inference/tree.h"
 #include "ops/stats/permute/permute.h"
 
 #include <inttypes.h>
@@ -21,19 +22,30 @@ static bool all_alike(const int *labels, int count)
     return !count;
 }
 
-/* Labels the subjects by their rows in a file. `labels` stay zeros, and the table empty, if there is no path. */
-static vxm_status read_labels(vxm_analysis *a, vxm_file_source file, bool blocks, vxm_design *table, int **labels)
+/* A file may still have the rows that were left out of the participants' table. */
+static void keep_rows(const vxm_participants *participants, vxm_design *table)
 {
-    const char *path = file.path;
-    *table = (vxm_design){0};
+    if (!participants || table->rows != participants->all_rows)
+        return;
+    table->rows = participants->rows;
+    for (int row = 0; row < table->rows; row++) {
+        memmove(vxm_design_row(table, row), vxm_design_row(table, participants->kept[row]),
+                (size_t)table->columns * sizeof(double));
+        table->lines[row] = table->lines[participants->kept[row]];
+    }
+}
+
+vxm_status vxm_read_labels(vxm_analysis *a, vxm_file_source file, vxm_design *table, int **labels)
+{
     VXM_NEW(&a->owner, *labels, a->study.subjects);
-    if (!path)
+    if (!table->rows && !file.path)
         return VXM_OK;
-    VXM_TRY(vxm_design_read(&a->owner, file, NULL, table));
-    if (table->rows != a->study.subjects || (blocks && table->columns != 1))
+    VXM_TRY(table->rows ? VXM_OK : vxm_design_read(&a->owner, file, NULL, table));
+    keep_rows(a->table, table);
+    if (table->rows != a->study.subjects)
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
-                        "%s has %d rows of %d, but there are %d subjects. Give %s for each%s", path, table->rows,
-                        table->columns, a->study.subjects, blocks ? "a row with one block number" : "a row",
+                        "%s has %d rows of %d, but there are %d subjects. Give a row for each%s", table->path,
+                        table->rows, table->columns, a->study.subjects,
                         table->counts_columns ? ", and no header of numbers" : "");
     for (int column = 0; column < table->columns; column++)
         VXM_TRY(vxm_split_labels(a->runtime, table->rows, table->values + column, table->columns, 0, *labels));
@@ -42,10 +54,17 @@ static vxm_status read_labels(vxm_analysis *a, vxm_file_source file, bool blocks
 
 static vxm_status read_blocks(vxm_analysis *a, vxm_scheme *scheme)
 {
-    vxm_design table;
     int *blocks;
     bool *fixed;
-    VXM_TRY(read_labels(a, a->options.blocks, true, &table, &blocks));
+    VXM_TRY(vxm_read_labels(a, a->options.blocks, &a->blocks, &blocks));
+    const vxm_design table = a->blocks;
+    if (table.columns > 1 && (a->options.whole_blocks || a->options.old_command))
+        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                        "%s has %d columns, which is a tree of blocks. That is for permute, and without "
+                        "--whole-blocks. Or give a row with one block number for each subject",
+                        table.path, table.columns);
+    if (table.columns > 1)
+        return vxm_plant_tree(&a->owner, &table, scheme);
     VXM_NEW(&a->owner, fixed, table.rows);
     scheme->blocks = blocks;
     for (int row = 0; row < table.rows; row++) {
@@ -82,7 +101,7 @@ static vxm_scheme scheme_for(const vxm_named_test *named, vxm_scheme scheme)
 {
     scheme.flips = named->flips;
     scheme.labels = named->labels;
-    if (scheme.flips && count_blocks(&scheme) > 1)
+    if (scheme.flips && (count_blocks(&scheme) > 1 || scheme.tree))
         scheme.whole_blocks = true;
     return scheme;
 }
@@ -99,7 +118,7 @@ static vxm_status check_block_sizes(vxm_analysis *a, const vxm_scheme *scheme)
             return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
                             "--whole-blocks needs blocks of one size, but in %s that of subject %d has %d and that of "
                             "subject %d has %d. Make them equal, or shuffle within them",
-                            a->options.blocks.path, first + 1, sizes[first], i + 1, sizes[i]);
+                            a->blocks.path, first + 1, sizes[first], i + 1, sizes[i]);
     }
     return VXM_OK;
 }
@@ -122,7 +141,7 @@ static vxm_status check_block_count(const vxm_analysis *a, int index, const vxm_
                     "%s flips the signs of whole blocks, and with the %d block%s of %s no p-value can be below %g, "
                     "while alpha is %g. That takes %d blocks or more. If the subjects of a block are independent, "
                     "leave out --blocks",
-                    named->name, count, count == 1 ? "" : "s", a->options.blocks.path, fmin(least, 1), a->options.alpha,
+                    named->name, count, count == 1 ? "" : "s", a->blocks.path, fmin(least, 1), a->options.alpha,
                     count + (int)ceil(vxm_log2(least / a->options.alpha)));
 }
 
@@ -204,9 +223,13 @@ static vxm_status assign_set(vxm_analysis *a, int index, vxm_scheme scheme)
     if (infers && scheme.fixed && !count_blocks(&scheme))
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
                         "%s puts every subject in block 0, which is not shuffled. Number the blocks from 1",
-                        a->options.blocks.path);
+                        a->blocks.path);
     if (infers)
         VXM_TRY(check_block_count(a, index, &scheme));
+    if (infers && named->possible.count == 1 && scheme.tree)
+        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                        "no shuffle that %s allows changes %s. Flip signs with --one-sample", a->blocks.path,
+                        named->name);
     if (infers && named->possible.count == 1)
         return VXM_FAIL(
             a->runtime, VXM_ERROR_INPUT,
@@ -241,6 +264,9 @@ static void choose_flips(vxm_analysis *a, int index, bool blocks)
     const vxm_test *test = &a->study.tests[index];
     vxm_named_test *named = &a->named_tests[index];
     named->flips = w->one_sample || all_alike(named->labels, a->study.subjects);
+    /* Subjects of unlike variance cannot be exchanged. */
+    named->flips |=
+        a->study.groups && !blocks && !w->one_sample_stated && !w->effective_design.path && !w->shuffle_file.path;
     if (named->flips || !rests_on_mean(a, test))
         return;
     named->flips =
@@ -308,20 +334,22 @@ vxm_status vxm_choose_shuffles(vxm_analysis *a)
 {
     const vxm_permute_options *w = &a->options;
     vxm_scheme scheme = {a->study.subjects, .whole_blocks = w->whole_blocks};
-    vxm_design table;
+    vxm_design table = {0};
     int *effective;
     VXM_TRY(read_blocks(a, &scheme));
-    VXM_TRY(read_labels(a, w->effective_design, false, &table, &effective));
+    VXM_TRY(vxm_read_labels(a, w->effective_design, &table, &effective));
     for (int i = 0; i < a->study.test_count; i++) {
         vxm_named_test *named = &a->named_tests[i];
         named->labels = w->effective_design.path ? effective : named->labels;
-        choose_flips(a, i, count_blocks(&scheme) > 1);
+        named->set = 0;
+        a->study.tests[i].shuffles = NULL;
+        choose_flips(a, i, count_blocks(&scheme) > 1 || scheme.tree);
         if (!w->shuffle_file.path)
             VXM_TRY(assign_set(a, i, scheme));
     }
     if (w->count_only)
         return VXM_OK;
-    if (w->across_contrasts)
+    if (w->across_contrasts && !a->study.groups)
         VXM_TRY(check_common_scale(a));
     if (w->shuffle_file.path)
         VXM_TRY(vxm_read_shuffles(a));

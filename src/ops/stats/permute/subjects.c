@@ -18,7 +18,7 @@ static vxm_status locate(vxm_analysis *a, int row, char **path)
                         a->design.path, a->design.lines[row]);
     VXM_TRY(vxm_path_folder(&a->owner, a->design.path, &folder));
     VXM_TRY(vxm_own_text(&a->owner, path, "%s/%s", folder, name));
-    if (vxm_path_root_length(name) || strcmp(folder, ".") == 0 || !vxm_path_look(*path).exists)
+    if (a->has_pattern || vxm_path_root_length(name) || strcmp(folder, ".") == 0 || !vxm_path_look(*path).exists)
         *path = a->design.row_names[row];
     return VXM_OK;
 }
@@ -143,11 +143,24 @@ static vxm_status count_subjects(vxm_analysis *a, vxm_volume *const *volumes, in
     return VXM_OK;
 }
 
+static vxm_status gather_from_table(vxm_analysis *a, const vxm_args *args)
+{
+    vxm_node **sources;
+    VXM_NEW(&a->owner, sources, a->design.rows + 1); /* NOLINT(bugprone-sizeof-expression) */
+    a->study.sources = sources;
+    a->study.subjects = a->study.source_count = a->design.rows;
+    VXM_TRY(a->design.row_names ? open_named(a, args->read_options.pairs, sources)
+                                : vxm_pair_with_table(a, args->inputs->nodes, args->inputs->count, sources));
+    return check_sources(a, sources);
+}
+
 vxm_status vxm_gather_subjects(vxm_analysis *a, const vxm_args *args)
 {
     vxm_node *const *volumes = args->inputs->nodes;
     const int count = args->inputs->count;
     vxm_node **sources;
+    if (a->table)
+        return gather_from_table(a, args);
     if (a->options.design.path)
         VXM_TRY(vxm_design_read(&a->owner, a->options.design, "file", &a->design));
     const bool named = a->design.row_names && a->design.column_names;

@@ -81,7 +81,8 @@ static vxm_status fill_row(void *state, int64_t row, double *values)
     *values++ = volume > 0 ? rounded(volume * (double)cluster->voxels, 7) : NAN;
     *values++ = rounded((double)cluster->exceedances / (double)t->findings->null->count, 7);
     *values++ = rounded(cluster->mass, 5);
-    *values++ = rounded(t->findings->test->statistic[cluster->peak], 5);
+    *values++ = rounded(
+        (t->findings->study->groups ? t->findings->test->weighed : t->findings->test->statistic)[cluster->peak], 5);
     for (int axis = 0; axis < 3; axis++) {
         const double *m = placement ? placement->matrix[axis] : NULL;
         values[axis] = (double)at[axis];
@@ -119,6 +120,12 @@ vxm_status vxm_add_study_summary(vxm_graph *graph, void *state, bool known, vxm_
     table *rows;
     if (output->kind == VXM_FIGURE)
         return vxm_add_contents(graph, VXM_PICTURE, NULL, &(vxm_contents){name, state, .bytes = write_figure}, values);
+    if (output->kind == VXM_DESIGN_FIGURE)
+        return vxm_add_contents(graph, VXM_PICTURE, NULL,
+                                &(vxm_contents){name, state, .bytes = vxm_write_design_picture}, values);
+    if (output->kind == VXM_DESIGN_TABLE)
+        return vxm_add_contents(graph, VXM_LIST, NULL, &(vxm_contents){name, state, .bytes = vxm_write_design_table},
+                                values);
     if (output->kind != VXM_CLUSTER_TABLE)
         return vxm_add_contents(graph, VXM_LIST, NULL, &(vxm_contents){name, state, .bytes = write_list}, values);
     VXM_NEW(&graph->owner, rows, 1);

@@ -22,6 +22,7 @@ vxm_status vxm_read_contrasts(vxm_analysis *a)
                         "%s, line %d: a contrast has %d number%s, but %s has %d column%s. Give one for each",
                         contrasts->path, contrasts->lines[0], contrasts->columns, contrasts->columns == 1 ? "" : "s",
                         design->path, design->columns, design->columns == 1 ? "" : "s");
+    a->t_count = a->options.f_only ? 0 : contrasts->rows;
     return VXM_OK;
 }
 
@@ -33,6 +34,11 @@ static const char *title_of(const vxm_design *matrix, int row)
 static vxm_status refuse_contrast(const vxm_analysis *a, int row, bool empty)
 {
     const vxm_design *contrasts = &a->contrasts;
+    if (a->table)
+        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT, "--test '%s' %s", title_of(contrasts, row),
+                        empty ? "weighs nothing"
+                              : "cannot be estimated: a combination of levels has no participant, or one column of "
+                                "--model follows from others");
     vxm_phrase name = vxm_phrase_of("%s, line %d: contrast %d", contrasts->path, contrasts->lines[row], row + 1);
     if (title_of(contrasts, row))
         vxm_append(name.text, sizeof name.text, " (%s)", title_of(contrasts, row));
@@ -157,7 +163,7 @@ static vxm_status check_thresholds(const vxm_analysis *a, int index)
 /* Each test holds its labels, and a column for each contrast that it takes, up to the design's rank. */
 static vxm_status check_room_for_tests(const vxm_analysis *a, const vxm_design *choices)
 {
-    int64_t columns = a->options.f_only ? 0 : a->contrasts.rows;
+    int64_t columns = a->t_count;
     const int64_t tests = columns + choices->rows;
     for (int row = 0; row < choices->rows; row++) {
         const double *chosen = vxm_design_row(choices, row);
@@ -188,7 +194,7 @@ static vxm_status set_smoothing(vxm_analysis *a)
 
 vxm_status vxm_pose_tests(vxm_analysis *a)
 {
-    vxm_design choices = {0};
+    vxm_design choices = a->f_tests;
     double *spare;
     VXM_TRY(weigh_contrasts(a));
     VXM_TRY(read_f_tests(a, &choices));
@@ -199,12 +205,15 @@ vxm_status vxm_pose_tests(vxm_analysis *a)
     VXM_NEW(&a->owner, a->study.tests, a->contrasts.rows + choices.rows);
     VXM_NEW(&a->owner, a->named_tests, a->contrasts.rows + choices.rows);
     VXM_NEW(&a->owner, spare, (int64_t)a->contrasts.rows * a->model.rank + a->design.rows);
-    for (int row = 0; row < a->contrasts.rows && !a->options.f_only; row++)
+    for (int row = 0; row < a->t_count; row++)
         VXM_TRY(add_test(a, row, NULL, spare));
     for (int row = 0; row < choices.rows; row++)
         VXM_TRY(add_test(a, row, &choices, spare));
-    for (int i = 0; i < a->study.test_count; i++)
+    for (int i = 0; i < a->study.test_count; i++) {
         VXM_TRY(check_thresholds(a, i));
+        if (a->table)
+            vxm_notify(a->runtime, VXM_NOTE, "%s is %s", a->named_tests[i].name, a->named_tests[i].title);
+    }
     a->study.zeros = a->options.zeros;
     a->study.uncorrected = a->options.uncorrected || a->options.fdr;
     a->study.wants_fit = a->options.save_fit;

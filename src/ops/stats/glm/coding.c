@@ -1,0 +1,149 @@
+/* From a formula to its design. The coding makes the intercept and each main effect a mean over the other factors. */
+#include "base/text.h"
+#include "ops/stats/glm/participants.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_LISTED = 8 };
+
+static bool has_variable(const vxm_term *term, int variable)
+{
+    return term->variables >> variable & 1;
+}
+
+static bool sounds_like_a_factor(const char *name)
+{
+    static const char *const words[] = {"group",  "site",  "centre",    "center",   "scanner",   "diagnosis", "dx",
+                                        "cohort", "batch", "condition", "genotype", "ethnicity", "race",      NULL};
+    return vxm_find_name(vxm_phrase_of("%.*s", (int)strcspn(name, "_. "), name).text, words) >= 0;
+}
+
+static void tell_of_factor(const vxm_participants *table, const vxm_variable *v)
+{
+    vxm_phrase list = {{0}};
+    for (int level = 0; level < VXM_MIN(v->factor.count, MOST_LISTED); level++) {
+        int count = 0;
+        for (int row = 0; row < table->rows; row++)
+            count += v->factor.of_row[row] == level;
+        vxm_append(list.text, sizeof list.text, "%s%s (%d)", level ? ", " : "", v->factor.levels[level], count);
+    }
+    vxm_notify(table->owner->runtime, VXM_NOTE, "%s is a factor with %d levels: %s%s", table->names[v->column],
+               v->factor.count, list.text, v->factor.count > MOST_LISTED ? " and more" : "");
+}
+
+static vxm_status settle_variable(const vxm_participants *table, vxm_variable *v)
+{
+    vxm_runtime *runtime = table->owner->runtime;
+    const char *name = table->names[v->column];
+    int numbers = 0, text_row = 0;
+    bool whole = true;
+    for (int row = table->rows - 1; row >= 0; row--) {
+        const double number = vxm_kept_cell(table, row, v->column)->number;
+        numbers += isfinite(number);
+        text_row = isfinite(number) ? text_row : row;
+        whole &= number == floor(number);
+        v->mean += number / table->rows;
+    }
+    if (numbers < table->rows && v->stated != VXM_AS_FACTOR && (numbers || v->stated == VXM_AS_NUMBER))
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT,
+                        "%s, line %d: %s is '%s', among numbers. Correct it, or write n/a; or if they are names of "
+                        "groups, write factor(%s)",
+                        table->path, table->lines[table->kept[text_row]], name,
+                        vxm_kept_cell(table, text_row, v->column)->text, name);
+    VXM_TRY(vxm_find_levels(table, v->column, &v->factor));
+    if (v->factor.count == 1)
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s is '%s' in all rows of %s that are used. Leave it out of --model",
+                        name, *v->factor.levels, table->path);
+    if (numbers < table->rows || v->stated == VXM_AS_FACTOR) {
+        tell_of_factor(table, v);
+        return VXM_OK;
+    }
+    if (whole && v->factor.count > 2 && !v->stated && sounds_like_a_factor(name))
+        return VXM_FAIL(
+            runtime, VXM_ERROR_USAGE,
+            "%s holds numbers, which may stand for groups. Write factor(%s) in --model; or for a slope, number(%s)",
+            name, name, name);
+    v->factor.count = 0;
+    vxm_notify(runtime, VXM_NOTE, "%s is a number, centred on its mean of %.6g", name, v->mean);
+    return VXM_OK;
+}
+
+/* A factor has a column for each level but the last, which is -1 in all of them. */
+double vxm_factor_code(const vxm_model_formula *f, const vxm_term *term, int index, const int *levels)
+{
+    double code = 1;
+    for (int i = 0; i < f->variable_count; i++) {
+        const int columns = f->variables[i].factor.count - 1;
+        if (!has_variable(term, i) || columns < 0)
+            continue;
+        code *= levels[i] == columns ? -1 : levels[i] == index % columns;
+        index /= columns;
+    }
+    return code;
+}
+
+static vxm_status name_column(const vxm_model_formula *f, const vxm_term *term, int index, char **name)
+{
+    vxm_text text = {.owner = f->table->owner};
+    for (int i = 0; i < f->variable_count; i++) {
+        const vxm_factor *factor = &f->variables[i].factor;
+        if (!has_variable(term, i))
+            continue;
+        vxm_add_text(&text, "%s%s", text.length ? ":" : "", f->table->names[f->variables[i].column]);
+        if (factor->count) {
+            vxm_add_text(&text, "[%s]", factor->levels[index % (factor->count - 1)]);
+            index /= factor->count - 1;
+        }
+    }
+    return vxm_own_text(f->table->owner, name, "%s", text.length ? text.characters : "intercept");
+}
+
+static void code_row(const vxm_model_formula *f, int row, double *values)
+{
+    int levels[VXM_MOST_VARIABLES];
+    for (int i = 0; i < f->variable_count; i++)
+        levels[i] = f->variables[i].factor.of_row[row];
+    for (const vxm_term *term = f->terms; term < f->terms + f->term_count; term++) {
+        double product = 1;
+        for (int i = 0; i < f->variable_count; i++) {
+            const vxm_variable *v = &f->variables[i];
+            if (has_variable(term, i) && !v->factor.count)
+                product *= vxm_kept_cell(f->table, row, v->column)->number - v->mean;
+        }
+        for (int index = 0; index < term->count; index++)
+            values[term->first + index] = product * vxm_factor_code(f, term, index, levels);
+    }
+}
+
+vxm_status vxm_code_design(vxm_model_formula *f, vxm_design *design)
+{
+    const vxm_participants *table = f->table;
+    vxm_owner *owner = table->owner;
+    *design = (vxm_design){table->path, .rows = table->rows};
+    for (int i = 0; i < f->variable_count; i++)
+        VXM_TRY(settle_variable(table, &f->variables[i]));
+    for (vxm_term *term = f->terms; term < f->terms + f->term_count; term++) {
+        double count = 1;
+        for (int i = 0; i < f->variable_count; i++)
+            count *= has_variable(term, i) ? VXM_MAX(f->variables[i].factor.count - 1, 1) : 1;
+        if (design->columns + count > VXM_MOST_DESIGN_COLUMNS)
+            return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "--model makes more than the limit of %d columns",
+                            VXM_MOST_DESIGN_COLUMNS);
+        term->first = design->columns;
+        design->columns += term->count = (int)count;
+    }
+    VXM_NEW(owner, design->values, (int64_t)design->rows * design->columns);
+    VXM_NEW(owner, design->lines, design->rows);
+    VXM_NEW(owner, design->column_names, design->columns);
+    for (const vxm_term *term = f->terms; term < f->terms + f->term_count; term++)
+        for (int index = 0; index < term->count; index++)
+            VXM_TRY(name_column(f, term, index, &design->column_names[term->first + index]));
+    for (int row = 0; row < design->rows; row++) {
+        design->lines[row] = table->lines[table->kept[row]];
+        code_row(f, row, vxm_design_row(design, row));
+    }
+    vxm_notify(owner->runtime, VXM_NOTE, "the design has %d of %d participants, and %d column%s with the intercept",
+               table->rows, table->all_rows, design->columns, design->columns == 1 ? "" : "s");
+    return VXM_OK;
+}

@@ -1,0 +1,164 @@
+/* The host's side of ops/stats/inference/welch.cl: its table. */
+#include "math/algebra.h"
+#include "ops/stats/inference/refit.h"
+#include "ops/stats/inference/welch_layout.cl"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct weighing {
+    vxm_refit refit;
+    welch_params params;
+    int *places;     /* of each row of the design, once they are sorted by group */
+    uint32_t *model; /* the table, up to the shuffles */
+} weighing;
+
+/* Completes the effects to a basis of the design's span, each time by the column of which most is left. */
+static void find_basis(const vxm_study *study, const vxm_test *test, double *basis, double *rest)
+{
+    const int64_t n = study->subjects, nuisance = study->rank - test->rank;
+    memcpy(rest, study->basis, (size_t)(n * study->rank) * sizeof *rest);
+    memcpy(basis + nuisance * n, test->effect, (size_t)(n * test->rank) * sizeof *basis);
+    for (int64_t k = study->rank - 1; k >= 0; k--) {
+        double *own = basis + k * n, longest = 0;
+        for (const double *column = rest; column < rest + n * study->rank && k < nuisance; column += n) {
+            const double length = sqrt(vxm_dot((int)n, column, column));
+            for (int i = 0; i < n && length > longest; i++)
+                own[i] = column[i] / length;
+            longest = fmax(longest, length);
+        }
+        for (double *column = rest; column < rest + n * study->rank; column += n) {
+            const double along = vxm_dot((int)n, column, own);
+            for (int i = 0; i < n; i++)
+                column[i] -= along * own[i];
+        }
+    }
+}
+
+static vxm_status put_test(vxm_owner *owner, const weighing *w, const vxm_test *test, const welch_test *entry)
+{
+    const vxm_study *study = w->refit.residuals->study;
+    const int64_t n = study->subjects, entries = study->rank * (study->rank + 1) / 2;
+    double *basis, *sums, freedom[WELCH_MOST_GROUPS] = {0};
+    VXM_NEW(owner, basis, 2 * n * study->rank);
+    VXM_NEW(owner, sums, entries * study->group_count);
+    find_basis(study, test, basis, basis + n * study->rank);
+    for (int64_t i = 0; i < n * test->rank; i++)
+        w->model[entry->effects + i] = vxm_float_bits((float)test->effect[i]);
+    for (int i = 0; i < n; i++) {
+        double *sum = sums + study->groups[i] * entries;
+        freedom[study->groups[i]]++;
+        for (int64_t k = 0; k < study->rank; k++) {
+            w->model[entry->basis + (int64_t)w->places[i] * w->params.width + k] =
+                vxm_float_bits((float)basis[k * n + i]);
+            freedom[study->groups[i]] -= basis[k * n + i] * basis[k * n + i];
+            for (int64_t j = 0; j <= k; j++)
+                *sum++ += basis[k * n + i] * basis[j * n + i];
+        }
+    }
+    for (int64_t i = 0; i < entries * study->group_count; i++)
+        w->model[entry->triangles + i] = vxm_float_bits((float)sums[i]);
+    for (int group = 0; group < study->group_count; group++)
+        w->model[w->params.freedom_at + group] = vxm_float_bits((float)freedom[group]);
+    return VXM_OK;
+}
+
+static vxm_status make_model(vxm_owner *owner, weighing *w)
+{
+    const vxm_family *family = w->refit.families;
+    const vxm_study *study = family->study;
+    welch_params *params = &w->params;
+    welch_test *entries;
+    VXM_NEW(owner, entries, family->test_count);
+    params->ends_at = family->test_count * (int)(sizeof(welch_test) / sizeof(uint32_t));
+    params->freedom_at = params->ends_at + study->group_count;
+    int64_t at = params->freedom_at + study->group_count;
+    for (int t = 0; t < family->test_count; t++) {
+        const vxm_test *test = family->tests[t];
+        const int64_t basis = vxm_round_up(at + (int64_t)test->rank * study->subjects, WELCH_STEP),
+                      triangles = basis + (int64_t)params->width * study->subjects;
+        entries[t] = (welch_test){test->rank,  test->is_f,     w->refit.residuals->first_effects[test - study->tests],
+                                  (int32_t)at, (int32_t)basis, (int32_t)triangles};
+        at = triangles + study->group_count * study->rank * (study->rank + 1) / 2;
+    }
+    if (at > INT32_MAX / 2)
+        return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE,
+                        "the tests with variance groups pass the limit of 4 GiB. Run fewer at a time");
+    params->shuffles_at = (int32_t)at;
+    VXM_NEW(owner, w->model, at);
+    VXM_NEW(owner, w->places, study->subjects);
+    memcpy(w->model, entries, (size_t)family->test_count * sizeof *entries);
+    for (int group = 0, place = 0; group < study->group_count; group++) {
+        for (int i = 0; i < study->subjects; i++)
+            w->places[i] = study->groups[i] == group ? place++ : w->places[i];
+        w->model[params->ends_at + group] = (uint32_t)place;
+    }
+    for (int t = 0; t < family->test_count; t++) {
+        vxm_owner passing = {.runtime = owner->runtime};
+        const vxm_status status = put_test(&passing, w, family->tests[t], &entries[t]);
+        vxm_empty(&passing);
+        VXM_TRY(status);
+    }
+    return VXM_OK;
+}
+
+static void fill_table(const vxm_node *node, int64_t batch, void *table)
+{
+    const weighing *w = node->work.state;
+    const vxm_family *family = w->refit.families;
+    const int subjects = w->params.subjects;
+    int32_t *to =
+        (int32_t *)memcpy(table, w->model, (size_t)w->params.shuffles_at * sizeof *w->model) + w->params.shuffles_at;
+    for (int64_t k = 0; k < vxm_batch_size(&w->refit, family); k++, to += subjects) {
+        const int32_t *rows =
+            family->shuffles->rows +
+            VXM_MIN(vxm_batch_start(&w->refit, family, batch) + k, family->shuffles->count - 1) * subjects;
+        for (int i = 0; i < subjects; i++)
+            to[w->places[abs(rows[i]) - 1]] = rows[i] < 0 ? -i - 1 : i + 1;
+    }
+}
+
+static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
+{
+    vxm_box needed = *box;
+    needed.first[VXM_Y] = 0;
+    needed.end[VXM_Y] = node->inputs[input]->info.size[VXM_Y];
+    return needed;
+}
+
+static vxm_cpu_needs cpu_needs(const void *params)
+{
+    return (vxm_cpu_needs){{256, 128, 1}, ((const welch_params *)params)->rows * (int64_t)(16 * sizeof(float))};
+}
+
+VXM_DECLARE_KERNEL(welch);
+
+vxm_status vxm_add_welch(vxm_graph *graph, const vxm_refit *refit, bool as_z, vxm_node **maps)
+{
+    static const vxm_kernel kernel = {VXM_KERNEL(welch, welch_params), .cpu_needs = cpu_needs};
+    const vxm_family *family = refit->families;
+    const vxm_study *study = family->study;
+    const int64_t size = vxm_batch_size(refit, family);
+    vxm_node *matrix = refit->residuals->matrix;
+    weighing *w;
+    VXM_NEW(&graph->owner, w, 1);
+    w->refit = *refit;
+    w->params = (welch_params){study->subjects,    study->rank,        (int32_t)vxm_round_up(study->rank, WELCH_STEP),
+                               family->test_count, study->group_count, (int32_t)matrix->info.size[VXM_Y],
+                               .as_z = as_z};
+    VXM_TRY(make_model(&graph->owner, w));
+    const double cost = 100 + study->subjects * (3.0 * w->params.width + 8) +
+                        study->rank * study->rank * (study->group_count + study->rank);
+    const vxm_work work = {"variance groups",
+                           &kernel,
+                           &w->params,
+                           cost,
+                           w,
+                           .reads.need = need,
+                           .constants = {(w->params.shuffles_at + size * study->subjects) * (int64_t)sizeof(uint32_t),
+                                         .fill = fill_table}};
+    const vxm_info info = {{study->support.count, size * family->test_count, 1, 1, refit->batches},
+                           .type = VXM_FLOAT32};
+    return vxm_add_map(graph, &work, (vxm_node *[]){matrix, NULL}, &info, maps);
+}

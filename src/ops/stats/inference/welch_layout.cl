@@ -1,0 +1,25 @@
+/* What a launch of ops/stats/inference/welch.cl is told. */
+#ifndef VXM_OPS_STATS_INFERENCE_WELCH_LAYOUT_CL
+#define VXM_OPS_STATS_INFERENCE_WELCH_LAYOUT_CL
+
+#include "kernels/elementary.cl"
+
+enum { WELCH_MOST_RANK = 32, WELCH_MOST_GROUPS = 32, WELCH_STEP = 4 /* columns at a time */ };
+
+/* The table starts with these, and its places are in words. The design's rows are sorted by their group. */
+typedef struct welch_test {
+    int32_t rank, is_f, first_effect;
+    int32_t effects;   /* its columns, in the subjects' order */
+    int32_t basis;     /* by rows of `width`; the nuisance and then the effects, all orthonormal */
+    int32_t triangles; /* for each group, the lower half of its rows' cross products */
+} welch_test;
+
+typedef struct welch_params {
+    int32_t subjects, rank, width, tests, groups;
+    int32_t rows; /* of the matrix */
+    int32_t as_z;
+    int32_t ends_at, freedom_at; /* of each group */
+    int32_t shuffles_at; /* for each row, the subject that gets it: from 1, and negative if its sign is flipped */
+} welch_params;
+
+#endif

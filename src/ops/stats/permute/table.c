@@ -1,0 +1,211 @@
+/* A study from a table of participants: its design and tests, its images, and its blocks. */
+#include "ops/geometry/rearrange.h"
+#include "ops/stats/permute/permute.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* With a row of -1, it only marks the columns that the pattern uses. */
+static vxm_status fill_pattern(vxm_participants *table, const char *pattern, int row, char **path)
+{
+    vxm_text text = {.owner = table->owner};
+    for (const char *open; (open = strchr(pattern, '{')); pattern = strchr(open, '}') + 1) {
+        int column;
+        if (!strchr(open, '}'))
+            return VXM_FAIL(table->owner->runtime, VXM_ERROR_USAGE, "--subjects has a { without its }");
+        VXM_TRY(vxm_use_column(table, "--subjects", vxm_phrase_of("%.*s", (int)strcspn(open + 1, "}"), open + 1).text,
+                               &column));
+        if (row >= 0)
+            vxm_add_text(&text, "%.*s%s", (int)(open - pattern), pattern, vxm_kept_cell(table, row, column)->text);
+    }
+    return row < 0 ? VXM_OK : vxm_own_text(table->owner, path, "%s%s", text.length ? text.characters : "", pattern);
+}
+
+/* An option that takes a file may name a column instead. Sets -1 if it does not. */
+static vxm_status use_if_column(vxm_participants *table, const char *option, vxm_file_source source, int *column)
+{
+    *column = -1;
+    if (!source.path || source.data ||
+        (vxm_find_name(source.path, table->names) < 0 && vxm_path_look(source.path).exists))
+        return VXM_OK;
+    return vxm_use_column(table, option, source.path, column);
+}
+
+static vxm_status number_levels(vxm_analysis *a, int column, vxm_design *groups)
+{
+    vxm_factor factor;
+    if (column < 0)
+        return VXM_OK;
+    VXM_TRY(vxm_find_levels(a->table, column, &factor));
+    VXM_TRY(vxm_design_of_ones(&a->owner, a->table->names[column], a->table->rows, 1, groups));
+    for (int row = 0; row < groups->rows; row++)
+        groups->values[row] += factor.of_row[row];
+    return VXM_OK;
+}
+
+/* Families of one size and kind are exchanged as wholes, and their members within them. Those that have no kind, as
+ * singletons have no zygosity, are a kind of their own. */
+static vxm_status make_family_tree(vxm_analysis *a, int column, int kind_column)
+{
+    const vxm_participants *table = a->table;
+    vxm_factor families, kinds = {0};
+    int *sizes, *kind_of;
+    VXM_TRY(vxm_find_levels(table, column, &families));
+    VXM_TRY(kind_column < 0 ? VXM_OK : vxm_find_levels(table, kind_column, &kinds));
+    VXM_NEW(&a->owner, sizes, families.count);
+    VXM_NEW(&a->owner, kind_of, families.count);
+    for (int row = 0; row < table->rows; row++) {
+        const int family = families.of_row[row], kind = kinds.of_row ? kinds.of_row[row] : 0;
+        if (sizes[family]++ && kind_of[family] != kind)
+            return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                            "%s, line %d: the members of %s differ in %s, so they cannot all be exchanged. Describe "
+                            "such families as a tree, with --blocks",
+                            table->path, table->lines[table->kept[row]], families.levels[family],
+                            table->names[kind_column]);
+        kind_of[family] = kind;
+    }
+    VXM_TRY(vxm_design_of_ones(&a->owner, table->names[column], table->rows, 4, &a->blocks));
+    for (int row = 0; row < table->rows; row++) {
+        const int family = families.of_row[row];
+        double *path = vxm_design_row(&a->blocks, row);
+        path[0] = -1;
+        path[1] = sizes[family] + (sizes[family] > 1 ? kind_of[family] * (double)table->rows : 0);
+        path[2] = family + 1;
+        path[3] = row + 1;
+    }
+    return VXM_OK;
+}
+
+static vxm_status use_family_columns(vxm_participants *table, const char *names, int columns[2])
+{
+    const size_t length = strcspn(names, ",");
+    VXM_TRY(vxm_use_column(table, "--families", vxm_phrase_of("%.*s", (int)length, names).text, &columns[0]));
+    if (!names[length])
+        return VXM_OK;
+    VXM_TRY(vxm_use_column(table, "--families", names + length + strspn(names + length, ", "), &columns[1]));
+    for (int row = 0; row < table->all_rows; row++) {
+        vxm_table_cell *kind = &table->cells[row][columns[1]];
+        VXM_TRY(kind->text || table->cells[row][columns[0]].text == NULL
+                    ? VXM_OK
+                    : vxm_own_text(table->owner, &kind->text, "n/a"));
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_read_study_table(vxm_analysis *a, const vxm_args *args)
+{
+    const vxm_permute_options *w = &a->options;
+    const vxm_arg *images = args->inputs;
+    const char *family_names = vxm_arg_of(args, "families")->text, *pattern = NULL;
+    int blocks, groups, families[] = {-1, -1};
+    vxm_model_formula *formula;
+    VXM_NEW(&a->owner, a->table, 1);
+    VXM_NEW(&a->owner, formula, 1);
+    VXM_TRY(vxm_read_participants(&a->owner, w->table, VXM_MOST_SUBJECTS, a->table));
+    VXM_TRY(vxm_parse_model_formula(a->table, vxm_arg_of(args, "model")->text, formula));
+    for (int i = 0; i < images->count; i++)
+        pattern = images->nodes[i] ? pattern : images->paths[i];
+    if (pattern && images->count > 1)
+        return VXM_FAIL(a->runtime, VXM_ERROR_USAGE, "--subjects takes one pattern, and no image beside it");
+    a->has_pattern = pattern;
+    pattern = !images->count && vxm_find_name("file", a->table->names) >= 0 ? "{file}" : pattern;
+    if (!pattern && !images->count)
+        return VXM_FAIL(a->runtime, VXM_ERROR_USAGE,
+                        "give the images, as in --subjects 'derivatives/{participant_id}_fa.nii.gz'");
+    VXM_TRY(pattern ? fill_pattern(a->table, pattern, -1, NULL) : VXM_OK);
+    VXM_TRY(use_if_column(a->table, "--blocks", w->blocks, &blocks));
+    VXM_TRY(use_if_column(a->table, "--variance-groups", w->variance_groups, &groups));
+    VXM_TRY(family_names ? use_family_columns(a->table, family_names, families) : VXM_OK);
+    VXM_TRY(vxm_keep_complete_rows(a->table));
+    VXM_TRY(vxm_code_design(formula, &a->design));
+    VXM_TRY(vxm_parse_named_tests(formula, vxm_arg_of(args, "test")->text, &a->contrasts, &a->t_count, &a->f_tests));
+    VXM_TRY(number_levels(a, groups, &a->variance_groups));
+    VXM_TRY(family_names ? make_family_tree(a, families[0], families[1]) : number_levels(a, blocks, &a->blocks));
+    if (pattern)
+        VXM_NEW(&a->owner, a->design.row_names, a->design.rows);
+    for (int row = 0; row < a->design.rows && pattern; row++)
+        VXM_TRY(fill_pattern(a->table, pattern, row, &a->design.row_names[row]));
+    return VXM_OK;
+}
+
+/* ---- Images that are listed ---- */
+
+static bool is_named_in(const char *path, const char *name)
+{
+    for (const char *at = path; name && (at = strstr(at, name)); at++) {
+        if ((at == path || !isalnum((unsigned char)at[-1])) && !isalnum((unsigned char)at[strlen(name)]))
+            return true;
+    }
+    return false;
+}
+
+/* If most rows have their participant_id in the path of an image, all must have it in exactly one. */
+static vxm_status pair_by_identifier(vxm_analysis *a, vxm_node *const *volumes, int count, vxm_node **sources,
+                                     bool *paired)
+{
+    const vxm_participants *table = a->table;
+    const int column = vxm_find_name("participant_id", table->names);
+    int named = 0, odd_row = -1, odd_matches = 0;
+    for (int row = 0; row < table->rows && column >= 0 && count > 1; row++) {
+        int matches = 0;
+        for (int i = 0; i < count; i++) {
+            if (is_named_in(vxm_node_origin(volumes[i]), vxm_kept_cell(table, row, column)->text) && !matches++)
+                sources[row] = volumes[i];
+        }
+        named += matches > 0;
+        if (matches != 1 && odd_row < 0) {
+            odd_row = row;
+            odd_matches = matches;
+        }
+    }
+    *paired = 2 * named >= table->rows && named;
+    if (*paired && odd_row >= 0)
+        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                        "%s, line %d: this participant_id is in the names of %d images, and not of one. Give a "
+                        "pattern, as in --subjects 'maps/{participant_id}.nii'",
+                        table->path, a->design.lines[odd_row], odd_matches);
+    return VXM_OK;
+}
+
+/* Frames of one image that follow each other stay one source. */
+static vxm_status take_kept_frames(vxm_analysis *a, vxm_node *const *volumes, vxm_node **sources)
+{
+    const vxm_participants *table = a->table;
+    int64_t before = 0;
+    for (int row = 0, end; row < table->rows; row = end) {
+        while (table->kept[row] >= before + vxm_info_frames(&(*volumes)->info))
+            before += vxm_info_frames(&(*volumes++)->info);
+        const int64_t frames = vxm_info_frames(&(*volumes)->info);
+        const int axis = (*volumes)->info.size[VXM_C] > 1 ? VXM_C : VXM_T;
+        for (end = row + 1;
+             end < table->rows && table->kept[end] == table->kept[end - 1] + 1 && table->kept[end] < before + frames;)
+            end++;
+        vxm_box part = vxm_box_of((*volumes)->info.size);
+        part.first[axis] = table->kept[row] - before;
+        part.end[axis] = part.first[axis] + end - row;
+        vxm_node **source = &sources[a->study.source_count++];
+        *source = *volumes;
+        VXM_TRY(end - row < frames ? vxm_crop(a->graph, *volumes, &part, source) : VXM_OK);
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_pair_with_table(vxm_analysis *a, vxm_node *const *volumes, int count, vxm_node **sources)
+{
+    const vxm_participants *table = a->table;
+    int64_t frames = 0;
+    bool paired = false;
+    for (int i = 0; i < count; i++)
+        frames += vxm_info_frames(&volumes[i]->info);
+    VXM_TRY(frames == count ? pair_by_identifier(a, volumes, count, sources, &paired) : VXM_OK);
+    a->study.source_count = paired ? table->rows : 0;
+    if (!paired && frames != table->all_rows)
+        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                        "%s has %d rows, but there are %.0f images. Give one for each, even for a row that is left out",
+                        table->path, table->all_rows, (double)frames);
+    vxm_notify(a->runtime, VXM_NOTE, "the images go with the rows by %s",
+               paired ? "the participant_id in their names" : "their order");
+    VXM_TRY(paired ? VXM_OK : take_kept_frames(a, volumes, sources));
+    return paired ? VXM_OK : vxm_check_order(a);
+}

@@ -1,0 +1,221 @@
+/* Variance groups: as the user gives them, or found where groups of unequal size plainly differ in variance. */
+#include "base/elementary.h"
+#include "math/distributions.h"
+#include "ops/stats/inference/welch_layout.cl"
+#include "ops/stats/permute/permute.h"
+
+#include <math.h>
+#include <string.h>
+
+#define UNEQUAL_SIZES 1.2
+#define UNEQUAL_VARIANCES 1.25
+#define PLAINLY 4         /* standard errors */
+#define LEAST_FREEDOM 0.5 /* of a group's residuals */
+enum { FEWEST_IN_GROUP = 4, FEWEST_VOXELS = 16, MOST_VOXELS = 2048, MOST_VALUES = 1 << 18 };
+
+/* A subject's share of the residuals' degrees of freedom. */
+static double freedom_of(const vxm_study *study, int subject)
+{
+    double left = 1;
+    for (int64_t k = 0; k < study->rank; k++)
+        left -= vxm_square(study->basis[k * study->subjects + subject]);
+    return left;
+}
+
+/* Numbers the classes of the labels from 0. Returns how many there are. */
+static int number_groups(const int *labels, int subjects, int *groups)
+{
+    int count = 0;
+    for (int i = 0; i < subjects; i++)
+        groups[i] = labels[i] == i ? count++ : groups[labels[i]];
+    return count;
+}
+
+/* Clusters are then formed of z, so a threshold keeps its p-value. */
+static void take_groups(vxm_analysis *a, const int *groups, int count)
+{
+    vxm_study *study = &a->study;
+    study->groups = groups;
+    study->group_count = count;
+    a->revised = true;
+    for (vxm_test *test = study->tests; test < study->tests + study->test_count; test++) {
+        for (vxm_inference kind = VXM_BY_EXTENT; kind <= VXM_BY_MASS; kind++) {
+            double *threshold = &test->scoring[kind].threshold;
+            const int freedom = study->subjects - study->rank;
+            if (test->infers[kind])
+                *threshold = fmax(
+                    test->is_f ? vxm_f_to_z(*threshold, test->rank, freedom) : vxm_t_to_z(*threshold, freedom), 0.1);
+        }
+    }
+}
+
+vxm_status vxm_read_variance_groups(vxm_analysis *a)
+{
+    const vxm_study *study = &a->study;
+    double freedom[WELCH_MOST_GROUPS] = {0};
+    int *labels, *groups;
+    if (!a->options.variance_groups.path)
+        return VXM_OK;
+    VXM_TRY(vxm_read_labels(a, a->options.variance_groups, &a->variance_groups, &labels));
+    VXM_NEW(&a->owner, groups, study->subjects);
+    const int count = number_groups(labels, study->subjects, groups);
+    if (count > WELCH_MOST_GROUPS || study->rank > WELCH_MOST_RANK)
+        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                        "there are %d variance groups and the design has rank %d, but the limits are then %d and %d",
+                        count, study->rank, WELCH_MOST_GROUPS, WELCH_MOST_RANK);
+    for (int i = 0; i < study->subjects; i++)
+        freedom[groups[i]] += freedom_of(study, i);
+    for (int i = 0; i < study->subjects; i++) {
+        if (freedom[groups[i]] < LEAST_FREEDOM)
+            return VXM_FAIL(
+                a->runtime, VXM_ERROR_INPUT,
+                "in %s, the group of subject %d is too small to have a variance of its own. Merge it with another",
+                a->variance_groups.path, i + 1);
+    }
+    if (count > 1)
+        take_groups(a, groups, count);
+    return VXM_OK;
+}
+
+/* ---- Finding them ---- */
+
+/* Voxels of the plane that has the support's middle one, and no more than a row of `values` holds. */
+static vxm_status sample_subjects(vxm_owner *owner, const vxm_study *study, float **values, int64_t *count)
+{
+    const vxm_support *support = &study->support;
+    const int64_t width = support->size[0], middle = support->voxels[support->count / 2] / width;
+    const int64_t z = middle / support->size[1], rows = VXM_MAX(MOST_VALUES / 2 / width, 1);
+    vxm_box box = {{0, VXM_MAX(middle % support->size[1] - rows, 0), z},
+                   {width, VXM_MIN(middle % support->size[1] + rows, support->size[1]), z + 1, 1, 1}};
+    const int64_t start = (z * support->size[1] + box.first[VXM_Y]) * width, first = vxm_support_place(support, start);
+    const int64_t held = vxm_support_place(support, start + vxm_box_voxels(&box)) - first;
+    float *plane;
+    *count = VXM_MIN(VXM_MIN(held, MOST_VOXELS), VXM_MAX(MOST_VALUES / study->subjects, 4 * FEWEST_VOXELS));
+    VXM_NEW(owner, plane, vxm_box_voxels(&box));
+    VXM_NEW(owner, *values, *count * study->subjects);
+    for (int64_t source = 0, subject = 0; source < study->source_count; source++) {
+        const vxm_info *info = &study->sources[source]->info;
+        for (int64_t frame = 0; frame < vxm_info_frames(info); frame++, subject++) {
+            box.end[VXM_C] = 1 + (box.first[VXM_C] = frame % info->size[VXM_C]);
+            box.end[VXM_T] = 1 + (box.first[VXM_T] = frame / info->size[VXM_C]);
+            VXM_TRY(vxm_job_read(study->sources[source], &box, plane, VXM_FLOAT32));
+            for (int64_t i = 0; i < *count; i++)
+                (*values)[i * study->subjects + subject] = plane[support->voxels[first + i * held / *count] - start];
+        }
+    }
+    return VXM_OK;
+}
+
+/* Each subject's mean share of a voxel's residual squares, over its share of the freedom. A voxel with a 0 may be
+ * outside a field of view. */
+static vxm_status measure_noise(vxm_owner *owner, const vxm_study *study, double *noise, int64_t *voxels)
+{
+    const int subjects = study->subjects;
+    double *residuals;
+    float *values;
+    int64_t count;
+    VXM_NEW(owner, residuals, subjects);
+    VXM_TRY(sample_subjects(owner, study, &values, &count));
+    for (const float *voxel = values; voxel < values + count * subjects; voxel += subjects) {
+        bool covered = true;
+        for (int i = 0; i < subjects; i++) {
+            residuals[i] = voxel[i];
+            covered &= voxel[i] != 0;
+        }
+        const double all = vxm_dot(subjects, residuals, residuals);
+        for (const double *column = study->basis; column < study->basis + (int64_t)study->rank * subjects;
+             column += subjects) {
+            const double along = vxm_dot(subjects, column, residuals);
+            for (int i = 0; i < subjects; i++)
+                residuals[i] -= along * column[i];
+        }
+        const double squares = vxm_dot(subjects, residuals, residuals);
+        if (!covered || !(squares > 1e-12 * all))
+            continue;
+        ++*voxels;
+        for (int i = 0; i < subjects; i++)
+            noise[i] += vxm_square(residuals[i]) / squares;
+    }
+    return VXM_OK;
+}
+
+typedef struct candidate {
+    int count, *groups;
+    double sizes[WELCH_MOST_GROUPS], freedom[WELCH_MOST_GROUPS];
+} candidate;
+
+/* The groups are those that a test tells apart. */
+static bool has_unequal_groups(const vxm_analysis *a, int test, candidate *c)
+{
+    double least = INFINITY, most = 0, freedom = INFINITY;
+    *c = (candidate){number_groups(a->named_tests[test].labels, a->study.subjects, c->groups), .groups = c->groups};
+    if (c->count > WELCH_MOST_GROUPS || !memchr(a->study.tests[test].infers, true, VXM_INFERENCES))
+        return false;
+    for (int i = 0; i < a->study.subjects; i++) {
+        c->sizes[c->groups[i]]++;
+        c->freedom[c->groups[i]] += freedom_of(&a->study, i);
+    }
+    for (int g = 0; g < c->count; g++) {
+        least = fmin(least, c->sizes[g]);
+        most = fmax(most, c->sizes[g]);
+        freedom = fmin(freedom, c->freedom[g]);
+    }
+    return least >= FEWEST_IN_GROUP && most >= UNEQUAL_SIZES * least && freedom >= 2;
+}
+
+/* Of the noisiest group's variance to the quietest one's; or 1 if the subjects within them differ about as much. */
+static double variance_ratio(const vxm_study *study, const candidate *c, const double *noise)
+{
+    double variances[WELCH_MOST_GROUPS] = {0}, spread = 0;
+    int low = 0, high = 0;
+    for (int i = 0; i < study->subjects; i++)
+        variances[c->groups[i]] += noise[i] / c->freedom[c->groups[i]];
+    for (int i = 0; i < study->subjects; i++)
+        spread +=
+            vxm_square(noise[i] / variances[c->groups[i]] - freedom_of(study, i)) / (study->subjects - study->rank);
+    for (int g = 0; g < c->count; g++) {
+        low = variances[g] < variances[low] ? g : low;
+        high = variances[g] > variances[high] ? g : high;
+    }
+    const double ratio = variances[high] / variances[low];
+    return vxm_log(ratio) > PLAINLY * sqrt(spread / c->freedom[low] + spread / c->freedom[high]) ? ratio : 1;
+}
+
+static vxm_status look_for_groups(vxm_analysis *a, vxm_owner *owner)
+{
+    const vxm_study *study = &a->study;
+    double *noise = NULL;
+    int64_t voxels = 0;
+    candidate c;
+    VXM_NEW(&a->owner, c.groups, study->subjects);
+    for (int test = 0; test < study->test_count; test++) {
+        if (!has_unequal_groups(a, test, &c))
+            continue;
+        if (!noise) {
+            VXM_NEW(owner, noise, study->subjects);
+            VXM_TRY(measure_noise(owner, study, noise, &voxels));
+        }
+        const double ratio = voxels < FEWEST_VOXELS ? 1 : variance_ratio(study, &c, noise);
+        if (ratio < UNEQUAL_VARIANCES)
+            continue;
+        VXM_WARN(a->runtime,
+                 "the groups of %s differ in size, and by a factor of %.2g in variance, which would make t and F "
+                 "wrong. So each gets a variance "
+                 "of its own, and the statistics are v and G; --equal-variances stops that",
+                 a->named_tests[test].name, ratio);
+        take_groups(a, c.groups, c.count);
+        return vxm_choose_shuffles(a);
+    }
+    return VXM_OK;
+}
+
+vxm_status vxm_find_variance_groups(vxm_analysis *a)
+{
+    vxm_owner owner = {.runtime = a->runtime};
+    if (!a->options.finds_variance_groups || a->study.rank > WELCH_MOST_RANK)
+        return VXM_OK;
+    const vxm_status status = look_for_groups(a, &owner);
+    vxm_empty(&owner);
+    a->options.finds_variance_groups = status != VXM_OK;
+    return status;
+}
