@@ -204,17 +204,19 @@ def methods(operations: list[Operation]) -> list[str]:
     return [one.method() for one in operations] + [f"    {one.alias} = {one.word}" for one in operations if one.alias]
 
 
-def selector(maker: Facts, output: Facts) -> Operation:
-    """A further output is the function of the lazy result that it belongs to."""
+def selector(outputs: list[tuple[Facts, Facts]]) -> Operation:
+    """A further output is the function of the lazy result that it belongs to. Several makers may share its name."""
+    maker, output = outputs[0]
+    makers = " or ".join(one["name"] for one, _ in outputs)
     result = maker["outputs"][0] | {
         "positional": True,
         "required": True,
-        "help": f"The Volume that {maker['name']} gave",
+        "help": f"The Volume that {makers} gave",
     }
-    summary = f"The output {output['name']} of {maker['name']}"
+    summary = f"The output {output['name']} of {makers}"
     facts = {
         "summary": summary,
-        "details": output["help"] + ".",
+        "details": ". Or: ".join(own["help"] for _, own in outputs) + ".",
         "inputs": [result],
         "parameters": [],
         "outputs": [output],
@@ -261,7 +263,11 @@ def main(folder: str, *command: str) -> None:
     ]
     with_lists = [one for one in schema if any(first["list"] for first in one["inputs"][:1])]
     operations = [Operation(one) for one in schema if one not in with_lists]
-    operations += [selector(one, output) for one in schema for output in one["outputs"][1:]]
+    further: dict[str, list[tuple[Facts, Facts]]] = {}
+    for one in schema:
+        for output in one["outputs"][1:]:
+            further.setdefault(output["name"], []).append((one, output))
+    operations += map(selector, further.values())
     list_functions = [list_function(one) for one in with_lists]
     aliases = [f"{one.alias} = {one.word}" for one in operations if one.alias]
     names = [word for one in operations for word in (one.word, one.alias) if word] + [one["name"] for one in with_lists]

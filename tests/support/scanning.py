@@ -44,7 +44,7 @@ def blocks(seconds: float, first: int = 0) -> Events:
 
 def response(events: Events, name: str, times: Array) -> Array:
     def integral(seconds: Array) -> Array:
-        return np.asarray(stats.gamma.cdf(seconds, 6) - stats.gamma.cdf(seconds, 16) / 6) * 1.2
+        return np.asarray(1.2 * (stats.gamma.cdf(seconds, 6) - stats.gamma.cdf(seconds, 16) / 6))
 
     return np.asarray(sum(integral(times - a) - integral(times - a - b) for a, b, own in events if own == name))
 

@@ -127,9 +127,13 @@ static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
     return needed;
 }
 
-static vxm_cpu_needs cpu_needs(const void *params)
+/* The matrix's rows, the data less the nuisance, and what a statistic takes. */
+static vxm_cpu_needs cpu_needs(const void *given)
 {
-    return (vxm_cpu_needs){{256, 128, 1}, ((const welch_params *)params)->rows * (int64_t)(16 * sizeof(float))};
+    const welch_params *params = given;
+    const int64_t rows =
+        params->rows + params->subjects + params->width + params->groups + params->rank * (params->rank + 1) / 2;
+    return (vxm_cpu_needs){{256, 128, 1}, rows * WELCH_BLOCK * (int64_t)sizeof(float)};
 }
 
 VXM_DECLARE_KERNEL(welch);

@@ -7,10 +7,11 @@
 
 #ifdef __OPENCL_VERSION__
 #define WELCH_LANES 1
+#define EACH_VOXEL for (int lane = 0; lane < 1; lane++)
 #else
-#define WELCH_LANES 16
+#define WELCH_LANES WELCH_BLOCK
+#define EACH_VOXEL _Pragma("GCC unroll 8") for (int lane = 0; lane < WELCH_LANES; lane++)
 #endif
-#define EACH_VOXEL for (int lane = 0; lane < WELCH_LANES; lane++)
 #define LEAST_GROUP_VARIANCE 1e-6F /* where that of all residuals is 1 */
 
 typedef struct welch_lanes {
@@ -105,14 +106,13 @@ INLINE void project(const welch_params *params, const welch_case *own, int width
     }
 }
 
-/* Each group's inverse variance. */
-INLINE void weigh_groups(const welch_params *params, const welch_case *own, int width, const welch_lanes *along,
-                         welch_lanes *weights)
+/* Of each group's residuals. */
+INLINE void sum_squares(const welch_params *params, const welch_case *own, int width, const welch_lanes *along,
+                        welch_lanes *sums)
 {
     const welch_lanes effect = row_of_matrix(own, params->subjects + own->test.first_effect);
     GLOBAL const float *basis = own->table + own->test.basis;
     for (int group = 0, row = 0; group < params->groups; group++) {
-        const float freedom = own->table[params->freedom_at + group];
         welch_lanes squares = {{0}};
         for (; row < ((GLOBAL const int32_t *)own->table)[params->ends_at + group]; row++, basis += width) {
             welch_lanes value = shuffled_value(params, own, &effect, row);
@@ -120,12 +120,19 @@ INLINE void weigh_groups(const welch_params *params, const welch_case *own, int 
                 EACH_VOXEL
             value.of[lane] = vxm_fma(-basis[k], along[k].of[lane], value.of[lane]);
             EACH_VOXEL
-            squares.of[lane] = vxm_fma(value.of[lane], value.of[lane], squares.of[lane]);
+            squares.of[lane] += value.of[lane] * value.of[lane];
         }
+        sums[group] = squares;
+    }
+}
+
+/* From sums of squares to inverse variances. */
+INLINE void weigh_groups(const welch_params *params, const welch_case *own, welch_lanes *weights)
+{
+    for (int group = 0; group < params->groups; group++) {
+        const float freedom = own->table[params->freedom_at + group], least = LEAST_GROUP_VARIANCE * freedom;
         EACH_VOXEL
-        weights[group].of[lane] =
-            freedom /
-            (squares.of[lane] > LEAST_GROUP_VARIANCE * freedom ? squares.of[lane] : LEAST_GROUP_VARIANCE * freedom);
+        weights[group].of[lane] = freedom / (weights[group].of[lane] > least ? weights[group].of[lane] : least);
     }
 }
 
@@ -177,13 +184,12 @@ INLINE welch_lanes imbalance(const welch_params *params, const welch_case *own, 
     return sum;
 }
 
-/* `width` is that of the parameters, so that a caller can make it a constant. */
-INLINE welch_lanes welch_statistic(const welch_params *params, const welch_case *own, int width)
+/* `weights` come as sums of squares. `factor` has room for a triangle of the design's rank. */
+INLINE welch_lanes finish_statistic(const welch_params *params, const welch_case *own, const welch_lanes *along,
+                                    welch_lanes *weights, welch_lanes *factor)
 {
-    welch_lanes along[WELCH_MOST_RANK], weights[WELCH_MOST_GROUPS], factor[WELCH_MOST_RANK * (WELCH_MOST_RANK + 1) / 2];
     welch_lanes result = {{0}}, squares = {{0}};
-    project(params, own, width, along);
-    weigh_groups(params, own, width, along, weights);
+    weigh_groups(params, own, weights);
     factorise(params, own, weights, factor);
     for (int j = params->rank - own->test.rank; j < params->rank; j++) {
         EACH_VOXEL
@@ -226,6 +232,15 @@ INLINE welch_case welch_case_of(const vxm_call *call, const welch_params *params
 }
 
 #ifdef __OPENCL_VERSION__
+/* `width` is that of the parameters, so that a caller can make it a constant. */
+INLINE welch_lanes welch_statistic(const welch_params *params, const welch_case *own, int width)
+{
+    welch_lanes along[WELCH_MOST_RANK], weights[WELCH_MOST_GROUPS], factor[WELCH_MOST_RANK * (WELCH_MOST_RANK + 1) / 2];
+    project(params, own, width, along);
+    sum_squares(params, own, width, along, weights);
+    return finish_statistic(params, own, along, weights, factor);
+}
+
 INLINE void welch_voxel(const vxm_call *call, const welch_params *params, int x, int y, int z)
 {
     const welch_case own = welch_case_of(call, params, x, y);

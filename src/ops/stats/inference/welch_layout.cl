@@ -5,6 +5,7 @@
 #include "kernels/elementary.cl"
 
 enum { WELCH_MOST_RANK = 32, WELCH_MOST_GROUPS = 32, WELCH_STEP = 4 /* columns at a time */ };
+enum { WELCH_BLOCK = 64 }; /* voxels that a thread of the CPU takes at once */
 
 /* The table starts with these, and its places are in words. The design's rows are sorted by their group. */
 typedef struct welch_test {
