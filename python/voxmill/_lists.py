@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,16 +57,32 @@ def add_images(arguments: Arguments, operation: Facts, values: dict[str, Any], g
     return others
 
 
+def participants(table: Any, model: str) -> Any:
+    """An index of text may name the images. Categories that are numbers would be read as a covariate."""
+    if not hasattr(table, "select_dtypes"):
+        return table
+    for name, column in table.select_dtypes("category").items():
+        bare = re.search(rf"(?<!factor\()(?<!C\()(?<!number\()\b{re.escape(str(name))}\b", model)
+        if bare and column.cat.categories.dtype.kind in "uif":
+            raise UsageError(f"the categories of {name} are numbers. Write factor({name}) in the model")
+    is_unnamed = table.index.names == [None] and table.index.dtype.kind not in "uif"
+    return table.rename_axis("index") if is_unnamed else table
+
+
 def add_tables(arguments: Arguments, operation: Facts, values: dict[str, Any], several_runs: bool) -> None:
     tables = {name: facts for name, facts in operation["inputs"].items() if facts["type"] == "table"}
     roles = {name: facts["role"] for name, facts in tables.items() if facts["role"] and not facts["list"]}
+    if values.get("table") is not None:
+        values = values | {"table": participants(values["table"], str(values["model"]))}
     for name, facts in tables.items():
         for table in () if name in roles else listed(facts, values[name]):
             if several_runs and not is_path(table):
                 raise UsageError(f"{name} must be a file where a study takes several runs. Save it, and give its path")
             arguments.add(name, path_text(table) if is_path(table) else _calls.value_recipe(facts, table))
     for name in roles:
-        if is_path(values[name]):
+        if values.get("table") is not None and isinstance(values[name], str) and not os.path.exists(values[name]):
+            arguments.add(name, values[name])  # a column
+        elif is_path(values[name]):
             arguments.add(name, path_text(values[name]))
         elif values[name] is not None and several_runs:
             word = name.replace("-", "_")

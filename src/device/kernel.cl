@@ -39,6 +39,12 @@
 #define INLINE static inline __attribute__((always_inline, unused))
 #define UNROLL _Pragma("GCC unroll 16")
 #define UNROLL_ALL _Pragma("GCC unroll 32")
+/* No turn of the loop reads what another writes. */
+#ifdef __clang__
+#define INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT _Pragma("GCC ivdep")
+#endif
 #define vxm_fma __builtin_fmaf
 #define vxm_rint __builtin_rintf
 #define vxm_sqrt __builtin_sqrtf

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -92,7 +93,7 @@ def false_positives(vx, make_data, studies=1000, **options):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.filterwarnings("ignore:the groups of")
+@pytest.mark.filterwarnings("ignore:2 groups of")
 def test_eight_noisy_subjects_against_24_quiet_ones_keep_the_error_rate(vx):
     groups = np.repeat([0, 1], (8, 24))
     scales = np.where(groups, 1, 3)[:, None, None, None]
@@ -135,3 +136,17 @@ def test_a_tree_gives_each_order_that_it_allows_once(voxmill, tmp_path, labels):
 def test_unlike_blocks_are_not_exchanged(voxmill, tmp_path):
     study = save_study(tmp_path, DATA[:5], DESIGN[:5, 3:], [[1, 0]], blocks=[[1, 1], [1, 1], [1, 2], [1, 2], [1, 2]])
     assert "differ in size or shape" in voxmill("permute", *study, "-o", "out", status=3).stderr
+
+
+@pytest.mark.parametrize(("model", "test"), [("group * sex", "group:sex"), ("site", "site: a - b")])
+def test_groups_are_found_in_interactions_and_beside_the_tested_ones(voxmill, tmp_path, model, test):
+    rows = np.arange(30)
+    table = pd.DataFrame({"group": np.where(rows < 8, "p", "c"), "sex": list("fm" * 15), "site": list("abc" * 10)})
+    table.to_csv(tmp_path / "table.csv", index=False)
+    scales = np.where(rows % 3 == 2, 0.2, 1) if model == "site" else np.where(rows < 8, 3, 1)
+    study = save_study(tmp_path, smooth_noise(1, 30, (12, 12, 2)) * scales[:, None, None, None])
+    line = "permute", *study, "--table", "table.csv", "--test", test, "-o", "out", "-n", 20, "--force"
+    assert "sign flips" in voxmill(*line, "--model", model).stderr
+    blocks = "sex" if model == "site" else "site"
+    assert "into the model" in voxmill(*line, "--model", model, "--blocks", blocks, status=3).stderr
+    assert "of 1073741824 sign flips" in voxmill(*line, "--model", f"{model} + {blocks}", "--blocks", blocks).stderr

@@ -103,6 +103,9 @@ def test_families_and_blocks_may_be_columns(run, tmp_path):
         ({"site": np.repeat([1, 2, 3], 6)}, "site", "site", "factor(site)"),
         ({"site": TABLE.group}, "group + site", "group", "cannot be estimated"),
         ({"participant_id": "sub-1"}, "age", "age", "used twice"),
+        ({"age": [-999, *TABLE.age[1:]]}, "age", "age", "missing value"),
+        ({"site": ["1.1", "1.10", "2"] * 6}, "factor(site)", "site", "one number"),
+        ({}, "age + age:age", "age", "by itself"),
         ({}, "group + agee", "group", "'agee'"),
         ({}, "group - 1", "group", "always has an intercept"),
         ({}, "log(age)", "age", "column of its own"),
@@ -114,3 +117,14 @@ def test_families_and_blocks_may_be_columns(run, tmp_path):
 def test_mistakes_are_named(run, tmp_path, change, model, test, words):
     assert words in run(TABLE.assign(**change), *PATTERN, "--model", model, "--test", test, status=None)
     assert not list(tmp_path.glob("out*"))
+
+
+def test_any_column_that_names_the_images_pairs_them(run, vx, tmp_path):
+    images = sorted(tmp_path.glob("sub-*"), reverse=True)
+    run(TABLE.rename(columns={"participant_id": "code"}), "-i", *images, "--model", "age", "--test", "age")
+    table = TABLE.set_index("participant_id").rename_axis(None)
+    vx.permute(images, tmp_path / "own", table=table, model="age", test="age", blocks="site", shuffles=30)
+    for root in "out", "own":
+        agrees(tmp_path / f"{root}_tstat1.nii.gz", (TABLE.age, np.ones(18)), [1, 0])
+    with pytest.raises(vx.UsageError, match=r"factor\(dose\)"):
+        vx.permute(images, table=table.assign(dose=pd.Categorical([1, 2, 3] * 6)), model="dose", test="dose")

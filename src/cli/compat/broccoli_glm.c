@@ -134,11 +134,13 @@ static vxm_status run(cli_old_call *old)
                         old->inputs.count);
     if (!contrasts && wanted_maps(old) != CLI_BETAS)
         return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "-contrasts is missing, which only -betasonly does without");
-    model.is_f = statistic;
+    model.is_f = statistic != 0;
     VXM_TRY(cli_read_model(old, old->inputs.of + (int)runs, (int)runs, is_matrix, contrasts, &model));
-    for (int i = 0; i < runs; i++)
-        VXM_TRY(cli_open(old, old->inputs.of[i], NULL, &series[i]));
-    VXM_TRY(first_level ? fit_series(old, &model, series, (int)runs) : fit_subjects(old, &model, *series));
+    int opened = 0;
+    do
+        VXM_TRY(cli_open(old, old->inputs.of[opened], NULL, &series[opened]));
+    while (++opened < (int)runs);
+    VXM_TRY(first_level ? fit_series(old, &model, series, opened) : fit_subjects(old, &model, *series));
     cli_finish_broccoli(old);
     return VXM_OK;
 }

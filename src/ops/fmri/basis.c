@@ -21,8 +21,9 @@ static vxm_status model_of(vxm_owner *owner, int count, int length, double *cons
     double *rows;
     *model = (vxm_linear_model){0};
     VXM_NEW(owner, rows, (int64_t)count * length);
-    for (int64_t i = 0; i < (int64_t)count * length; i++)
-        rows[i] = columns[i % count][i / count];
+    for (int column = 0; column < count; column++)
+        for (int64_t row = 0; row < length; row++)
+            rows[row * count + column] = columns[column][row];
     return count ? vxm_model_create(owner, rows, length, count, model) : VXM_OK;
 }
 

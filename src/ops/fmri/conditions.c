@@ -49,7 +49,7 @@ static vxm_status read_cells(vxm_owner *owner, vxm_file_source source, int times
 static int number_of(const char *word, const char **words, int *count, int room)
 {
     for (int i = 0; i < *count; i++) {
-        if (strcmp(words[i], word) == 0)
+        if (words[i] && strcmp(words[i], word) == 0)
             return i;
     }
     if (*count == room)
@@ -98,7 +98,7 @@ static vxm_status check_classes(vxm_runtime *runtime, const char *path, const vx
 
 vxm_status vxm_read_conditions(vxm_owner *owner, const vxm_arg *table, const char *wanted, int times, vxm_conditions *c)
 {
-    const char *classes[DECODE_MOST_CLASSES + 1] = {0}, *runs[MOST_FOLDS];
+    const char *classes[DECODE_MOST_CLASSES + 1] = {0}, *runs[MOST_FOLDS] = {0};
     char *(*cells)[2], *name;
     vxm_file_source source;
     *c = (vxm_conditions){.times = times};

@@ -78,7 +78,7 @@ static vxm_status take_image(vxm_glm *glm, const vxm_args *args, int index, vxm_
 /* The runs become one series, which is read once. */
 static vxm_status take_runs(vxm_glm *glm, const vxm_args *args)
 {
-    vxm_node *parts[VXM_MOST_RUNS + 1];
+    vxm_node *parts[VXM_MOST_RUNS + 1] = {0};
     int count = 0;
     VXM_NEW(&glm->graph->owner, glm->runs, vxm_arg_of(args, "runs")->given ? VXM_MOST_RUNS : glm->image_count);
     for (; count < glm->image_count; count++)

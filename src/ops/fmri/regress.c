@@ -99,7 +99,7 @@ vxm_status vxm_add_regression(vxm_graph *graph, const vxm_glm *glm, int phase, v
                      (void *)glm,
                      compute,
                      .reads = {.need = need, .grain = p->rows},
-                     .workspace = {gpu_words, no_words},
+                     .workspace = {.words = gpu_words, .cpu_words = no_words},
                      .constants = {glm->table_words * (int64_t)sizeof(float), .data = glm->table}};
     if (phase == REGRESS_COLOUR) {
         p->weights = p->runs * (int32_t)(sizeof(regress_run) / sizeof(float));

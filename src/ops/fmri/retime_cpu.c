@@ -8,7 +8,7 @@ INLINE void run_rows(const vxm_call *call, retime_params params)
     params.axis = params.axis == 1 ? 1 : 2;
     for (int z = box->first[2]; z < box->end[2]; z++)
         for (int y = box->first[1]; y < box->end[1]; y++) {
-#pragma GCC ivdep
+            INDEPENDENT
             for (int x = box->first[0]; x < box->end[0]; x++)
                 retime_voxel(call, &params, x, y, z);
         }

@@ -71,7 +71,7 @@ vxm_status vxm_add_series_mask(vxm_graph *graph, vxm_node *series, vxm_node *giv
 {
     vxm_info info = vxm_info_of_maps(series, 1);
     const int64_t voxels = vxm_info_voxels(&info);
-    *mask = (vxm_series_mask){given, .support = {{info.size[0], info.size[1], info.size[2]}}};
+    *mask = (vxm_series_mask){given, .support.size = {info.size[0], info.size[1], info.size[2]}};
     if (voxels > INT32_MAX)
         return VXM_FAIL(graph->runtime, VXM_ERROR_INPUT, "a volume of %s has more than the limit of %d voxels",
                         vxm_node_origin(series), INT32_MAX);

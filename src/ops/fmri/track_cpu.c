@@ -15,7 +15,7 @@ static void track_tuned(const vxm_call *shared, const void *untyped, void *works
     float *partial = track_partial(&call, &params, 0);
     track_prepare(&call, &params, map);
     for (int i = 0; i < TRACK_POINTS_EACH; i++) {
-#pragma GCC ivdep
+        INDEPENDENT
         for (int item = first; item < end; item++) {
             float terms[TRACK_SUMS];
             track_terms(&call, &params, map, i * params.items + item, terms);

@@ -262,7 +262,7 @@ static vxm_status track(vxm_graph *graph, vxm_owner *owner, vxm_node *series, vx
                            compute,
                            .reads = {.whole = {true}, need},
                            .workspace.words = workspace_words,
-                           .constants = {words * (int64_t)sizeof(float), t->table},
+                           .constants = {words * (int64_t)sizeof(float), .data = t->table},
                            .schedule = {.indivisible = true, .launches = 50}};
     VXM_TRY(vxm_add_map(graph, &work, blurred, &info, &node));
     return states ? vxm_job_read(node, NULL, states, VXM_FLOAT32) : vxm_job_plan(node, NULL);

@@ -258,7 +258,7 @@ static vxm_status add_node(vxm_graph *graph, void *state, bool known, vxm_node *
     (void)known;
     for (int i = 0; i < c->path.count; i++)
         inputs[1 + i] = c->path.fields[i].node;
-    if (c->path.motion)
+    if (c->path.motion && c->image)
         find_stray(c);
     const vxm_work work = {c->phase == TRANSPORT_JACOBIAN ? "jacobian" : "warp",
                            &kernel,

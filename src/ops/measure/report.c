@@ -93,7 +93,7 @@ static vxm_status name_columns(report *r, const char *unit)
     const vxm_phrase suffix = unit ? vxm_phrase_of("_%s", unit) : (vxm_phrase){{0}};
     VXM_TRY(r->feret ? vxm_add_column(step, "feret%s", suffix.text) : VXM_OK);
     for (int i = 0; i < r->box_sides; i++)
-        VXM_TRY(vxm_add_column(step, "oriented_%s%s", sides[i == r->box_sides - 1 ? 2 : i], suffix.text));
+        VXM_TRY(vxm_add_column(step, "oriented_%s%s", sides[i == r->box_sides - 1 || i > 2 ? 2 : i], suffix.text));
     if (r->box_sides)
         VXM_TRY(vxm_add_column(step, unit ? "oriented_volume%s%d" : "oriented_volume", suffix.text, r->box_sides));
     VXM_TRY(r->medians && !r->channels ? vxm_add_column(step, "median") : VXM_OK);

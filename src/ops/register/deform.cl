@@ -130,7 +130,7 @@ INLINE void deform_force(const vxm_call *call, const deform_params *params, int 
     const bool known = (force[3] < 1e30F) & (residual == residual);
     UNROLL
     for (int i = 0; i < DEFORM_FORCE_ROWS; i++)
-        force[i] = known & (force[3] > 1e-12F) ? force[i] : 0;
+        force[i] = (known & (force[3] > 1e-12F)) ? force[i] : 0;
 }
 
 /* A damped Gauss-Newton step v, and then u(x + v) + v to first order. */
@@ -151,7 +151,7 @@ INLINE void deform_compose(const vxm_call *call, const deform_params *params, in
         const float change =
             vxm_fma(slopes[0], pull[0], vxm_fma(slopes[1], pull[1], vxm_fma(slopes[2], pull[2], pull[i])));
         const float moved = vxm_fma(change, scale, own[i * call->tile.in[0].row]), bound = (float)params->bound[i];
-        field[i] = (moved > 1e-6F) | (moved < -1e-6F) ? deform_clamp(moved, -bound, bound) : 0;
+        field[i] = ((moved > 1e-6F) | (moved < -1e-6F)) ? deform_clamp(moved, -bound, bound) : 0;
     }
 }
 

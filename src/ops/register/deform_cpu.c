@@ -13,7 +13,7 @@ INLINE void run_rows(const vxm_call *shared, deform_params params, int phase)
         for (int y = box->first[1]; y < box->end[1]; y++) {
             if (box->first[0] < first)
                 deform_voxel(&call, &params, 0, y, z);
-#pragma GCC ivdep
+            INDEPENDENT
             for (int x = first; x < end; x++)
                 deform_at(&call, &params, x, y, z, 1, 1);
             if (end < box->end[0])

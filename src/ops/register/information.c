@@ -235,7 +235,7 @@ double vxm_interior_correlation(const vxm_information *m)
         float fixed = 1, moving = 1, unused[3];
         for (int side = 6; side >= 0 && fixed > 0 && moving > 0; side--) {
             point p = m->points[i];
-            p.at[VXM_MAX(side - 1, 0) / 2] += side == 0 ? 0 : side % 2 ? DEPTH : -DEPTH;
+            p.at[VXM_MAX(side - 1, 0) / 2] += (float)(side == 0 ? 0 : side % 2 ? DEPTH : -DEPTH);
             fixed = interpolate(m->fixed, p.at, unused);
             moving = move_point(m, &p, unused) / m->gain + m->low;
         }

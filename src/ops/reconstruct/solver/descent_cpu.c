@@ -7,11 +7,7 @@ INLINE void run_phase(const vxm_call *call, descent_params params, int phase, in
     const vxm_call own = *call;
     params.phase = phase;
     params.radius = radius;
-#ifdef __clang__
-#pragma clang loop vectorize(assume_safety)
-#else
-#pragma GCC ivdep
-#endif
+    INDEPENDENT
     for (int x = own.tile.out.first[0]; x < own.tile.out.end[0]; x++)
         descent_voxel(&own, &params, x, 0, 0);
 }

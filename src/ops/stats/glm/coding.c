@@ -5,9 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_LISTED = 8 };
+enum { MOST_LISTED = 8, FAR = 3 /* times the range of the others */ };
 
-static bool has_variable(const vxm_term *term, int variable)
+static bool has_variable(const vxm_model_term *term, int variable)
 {
     return term->variables >> variable & 1;
 }
@@ -22,14 +22,43 @@ static bool sounds_like_a_factor(const char *name)
 static void tell_of_factor(const vxm_participants *table, const vxm_variable *v)
 {
     vxm_phrase list = {{0}};
-    for (int level = 0; level < VXM_MIN(v->factor.count, MOST_LISTED); level++) {
+    for (int level = 0; level < VXM_MIN(v->factor.count, VXM_MOST_DESIGN_COLUMNS); level++) {
         int count = 0;
         for (int row = 0; row < table->rows; row++)
             count += v->factor.of_row[row] == level;
-        vxm_append(list.text, sizeof list.text, "%s%s (%d)", level ? ", " : "", v->factor.levels[level], count);
+        if (count == 1)
+            VXM_WARN(table->owner->runtime, "only one participant has the %s '%s'. Check its spelling",
+                     table->names[v->column], v->factor.levels[level]);
+        if (level < MOST_LISTED)
+            vxm_append(list.text, sizeof list.text, "%s%s (%d)", level ? ", " : "", v->factor.levels[level], count);
     }
     vxm_notify(table->owner->runtime, VXM_NOTE, "%s is a factor with %d levels: %s%s", table->names[v->column],
                v->factor.count, list.text, v->factor.count > MOST_LISTED ? " and more" : "");
+}
+
+/* What other programs write for a missing value. Nines count only if they lie far from all other numbers. */
+static vxm_status check_placeholders(const vxm_participants *table, const vxm_variable *v)
+{
+    static const char *const marks[] = {".", "?", "-", "--", NULL}, *const nines[] = {"-9", "-99", "-999", "-9999",
+                                                                                      "99", "999", "9999", NULL};
+    const vxm_factor *f = &v->factor;
+    double low = INFINITY, high = -INFINITY;
+    for (int pass = 0; pass < 2; pass++) {
+        for (int row = 0; row < table->rows; row++) {
+            const vxm_table_cell *cell = vxm_kept_cell(table, row, v->column);
+            const bool has_nines = vxm_find_name(vxm_phrase_of("%g", cell->number).text, nines) >= 0;
+            low = has_nines ? low : fmin(low, cell->number);
+            high = has_nines ? high : fmax(high, cell->number);
+            const bool is_far = has_nines && !v->stated && high > low &&
+                                fmax(low - cell->number, cell->number - high) > FAR * (high - low);
+            if (pass && (is_far || (vxm_find_name(cell->text, marks) >= 0 && vxm_find_name("+", f->levels) < 0)))
+                return VXM_FAIL(table->owner->runtime, VXM_ERROR_INPUT,
+                                "%s, line %d: %s is '%s', which may stand for a missing value. Write n/a for that%s",
+                                table->path, table->lines[table->kept[row]], table->names[v->column], cell->text,
+                                is_far ? "; or if it is a value, number() around the column in --model" : "");
+        }
+    }
+    return VXM_OK;
 }
 
 static vxm_status settle_variable(const vxm_participants *table, vxm_variable *v)
@@ -51,7 +80,8 @@ static vxm_status settle_variable(const vxm_participants *table, vxm_variable *v
                         "groups, write factor(%s)",
                         table->path, table->lines[table->kept[text_row]], name,
                         vxm_kept_cell(table, text_row, v->column)->text, name);
-    VXM_TRY(vxm_find_levels(table, v->column, &v->factor));
+    VXM_TRY(vxm_find_levels(table, v->column, numbers == table->rows && v->stated != VXM_AS_FACTOR, &v->factor));
+    VXM_TRY(check_placeholders(table, v));
     if (v->factor.count == 1)
         return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s is '%s' in all rows of %s that are used. Leave it out of --model",
                         name, *v->factor.levels, table->path);
@@ -70,7 +100,7 @@ static vxm_status settle_variable(const vxm_participants *table, vxm_variable *v
 }
 
 /* A factor has a column for each level but the last, which is -1 in all of them. */
-double vxm_factor_code(const vxm_model_formula *f, const vxm_term *term, int index, const int *levels)
+double vxm_factor_code(const vxm_model_formula *f, const vxm_model_term *term, int index, const int *levels)
 {
     double code = 1;
     for (int i = 0; i < f->variable_count; i++) {
@@ -83,7 +113,7 @@ double vxm_factor_code(const vxm_model_formula *f, const vxm_term *term, int ind
     return code;
 }
 
-static vxm_status name_column(const vxm_model_formula *f, const vxm_term *term, int index, char **name)
+static vxm_status name_column(const vxm_model_formula *f, const vxm_model_term *term, int index, char **name)
 {
     vxm_text text = {.owner = f->table->owner};
     for (int i = 0; i < f->variable_count; i++) {
@@ -104,7 +134,7 @@ static void code_row(const vxm_model_formula *f, int row, double *values)
     int levels[VXM_MOST_VARIABLES];
     for (int i = 0; i < f->variable_count; i++)
         levels[i] = f->variables[i].factor.of_row[row];
-    for (const vxm_term *term = f->terms; term < f->terms + f->term_count; term++) {
+    for (const vxm_model_term *term = f->terms; term < f->terms + f->term_count; term++) {
         double product = 1;
         for (int i = 0; i < f->variable_count; i++) {
             const vxm_variable *v = &f->variables[i];
@@ -123,7 +153,7 @@ vxm_status vxm_code_design(vxm_model_formula *f, vxm_design *design)
     *design = (vxm_design){table->path, .rows = table->rows};
     for (int i = 0; i < f->variable_count; i++)
         VXM_TRY(settle_variable(table, &f->variables[i]));
-    for (vxm_term *term = f->terms; term < f->terms + f->term_count; term++) {
+    for (vxm_model_term *term = f->terms; term < f->terms + f->term_count; term++) {
         double count = 1;
         for (int i = 0; i < f->variable_count; i++)
             count *= has_variable(term, i) ? VXM_MAX(f->variables[i].factor.count - 1, 1) : 1;
@@ -136,7 +166,7 @@ vxm_status vxm_code_design(vxm_model_formula *f, vxm_design *design)
     VXM_NEW(owner, design->values, (int64_t)design->rows * design->columns);
     VXM_NEW(owner, design->lines, design->rows);
     VXM_NEW(owner, design->column_names, design->columns);
-    for (const vxm_term *term = f->terms; term < f->terms + f->term_count; term++)
+    for (const vxm_model_term *term = f->terms; term < f->terms + f->term_count; term++)
         for (int index = 0; index < term->count; index++)
             VXM_TRY(name_column(f, term, index, &design->column_names[term->first + index]));
     for (int row = 0; row < design->rows; row++) {

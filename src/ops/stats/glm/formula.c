@@ -9,7 +9,7 @@ enum { MOST_DEPTH = 8 };
 
 typedef struct term_set {
     int count;
-    uint64_t of[VXM_MOST_TERMS];
+    uint64_t of[VXM_MOST_MODEL_TERMS];
 } term_set;
 
 typedef struct formula_parser {
@@ -54,8 +54,9 @@ static vxm_status add_term(const formula_parser *p, term_set *set, uint64_t term
 {
     if (has_term(set, term))
         return VXM_OK;
-    if (set->count == VXM_MOST_TERMS)
-        return VXM_FAIL(p->runtime, VXM_ERROR_USAGE, "--model has more than the limit of %d terms", VXM_MOST_TERMS);
+    if (set->count == VXM_MOST_MODEL_TERMS)
+        return VXM_FAIL(p->runtime, VXM_ERROR_USAGE, "--model has more than the limit of %d terms",
+                        VXM_MOST_MODEL_TERMS);
     set->of[set->count++] = term;
     return VXM_OK;
 }
@@ -94,6 +95,7 @@ static vxm_status take_variable(formula_parser *p, vxm_variable_kind stated, ter
     return add_term(p, set, UINT64_C(1) << index);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): brackets nest, up to MOST_DEPTH */
 static vxm_status take_sum(formula_parser *p, term_set *set);
 
 static vxm_status take_operand(formula_parser *p, term_set *set)
@@ -123,6 +125,9 @@ static vxm_status take_product(formula_parser *p, bool crossed, term_set *set)
         const term_set left = *set;
         term_set right;
         VXM_TRY(crossed ? take_product(p, false, &right) : take_operand(p, &right));
+        if (left.count == 1 && right.count == 1 && *left.of & *right.of)
+            return VXM_FAIL(p->runtime, VXM_ERROR_USAGE,
+                            "--model multiplies a column by itself. A square needs a column of its own");
         set->count = crossed ? set->count : 0;
         for (int j = 0; j < right.count && crossed; j++)
             VXM_TRY(add_term(p, set, right.of[j]));
@@ -144,6 +149,7 @@ static vxm_status take_sum(formula_parser *p, term_set *set)
     p->depth--;
     return VXM_OK;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 /* Without its lower terms, what an interaction means would hang on the coding. */
 static vxm_status check_margins(const formula_parser *p, const term_set *set, uint64_t term)

@@ -95,7 +95,7 @@ static void weigh_cell(const vxm_model_formula *f, const typed_term *typed, int 
     const uint64_t factors = factors_of(f);
     int levels[VXM_MOST_VARIABLES] = {0};
     place_cell(f, typed, cell, levels);
-    for (const vxm_term *term = f->terms; term < f->terms + f->term_count; term++) {
+    for (const vxm_model_term *term = f->terms; term < f->terms + f->term_count; term++) {
         const bool counts =
             !(term->variables & ~typed->variables) && !((term->variables ^ typed->variables) & ~factors);
         for (int index = 0; index < term->count && counts; index++)
@@ -136,7 +136,7 @@ static vxm_status pose_test(const vxm_model_formula *f, posed_test *test)
     typed_term typed = {0};
     const char *rest = take_term(f, start, &typed);
     const bool is_mean = !typed.count && vxm_find_name(start, (const char *const[]){"mean", "intercept", NULL}) >= 0;
-    const vxm_term *term = f->terms;
+    const vxm_model_term *term = f->terms;
     while (term < f->terms + f->term_count && term->variables != typed.variables)
         term++;
     const bool has_factor = typed.variables & factors_of(f);

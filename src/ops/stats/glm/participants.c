@@ -7,6 +7,7 @@
 #include "io/text/number.h"
 
 #include <ctype.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,8 @@ static vxm_status read_cell(vxm_owner *owner, vxm_csv_reader *file, int column, 
     *cell = (vxm_table_cell){NULL, NAN};
     if (vxm_is_missing_text(text))
         return VXM_OK;
-    if (vxm_scan_number(text, &number) && !(text[0] == '0' && isdigit((unsigned char)text[1])))
+    if (vxm_scan_number(text, &number) && !(text[0] == '0' && isdigit((unsigned char)text[1])) &&
+        strspn(text, "0123456789") <= DBL_DIG)
         VXM_TRY(vxm_cell_number(&file->rows, column, &number.value, &found));
     cell->number = found ? number.value : NAN;
     return vxm_own_text(owner, &cell->text, "%s", text);
@@ -129,7 +131,7 @@ static int compare_spellings(const void *first, const void *second)
     return order ? order : a->row - b->row;
 }
 
-vxm_status vxm_find_levels(const vxm_participants *table, int column, vxm_factor *factor)
+vxm_status vxm_find_levels(const vxm_participants *table, int column, bool numbers, vxm_factor *factor)
 {
     spelling *all;
     *factor = (vxm_factor){0};
@@ -142,9 +144,10 @@ vxm_status vxm_find_levels(const vxm_participants *table, int column, vxm_factor
     for (const spelling *own = all; own < all + table->rows; own++) {
         if (own == all || compare_loosely(own[-1].cell, own->cell))
             factor->levels[factor->count++] = own->cell->text;
-        else if (isnan(own->cell->number) && strcmp(own[-1].cell->text, own->cell->text) != 0)
+        else if (!numbers && strcmp(own[-1].cell->text, own->cell->text) != 0)
             return VXM_FAIL(table->owner->runtime, VXM_ERROR_INPUT,
-                            "%s has the %s '%s' in line %d and '%s' in line %d, which differ only by case or blanks. "
+                            "%s has the %s '%s' in line %d and '%s' in line %d, which differ only by case or blanks, "
+                            "or are one number. "
                             "Spell them alike",
                             table->path, table->names[column], own[-1].cell->text,
                             table->lines[table->kept[own[-1].row]], own->cell->text,

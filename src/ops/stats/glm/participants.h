@@ -4,11 +4,11 @@
 
 #include "io/text/design/design.h"
 
-enum { VXM_MOST_VARIABLES = 64, VXM_MOST_TERMS = 256, VXM_MOST_DESIGN_COLUMNS = 1024 };
+enum { VXM_MOST_VARIABLES = 64, VXM_MOST_MODEL_TERMS = 256, VXM_MOST_DESIGN_COLUMNS = 1024 };
 
 typedef struct vxm_table_cell {
     char *text;    /* NULL if it is missing */
-    double number; /* NaN for text, and for digits with zeros before them */
+    double number; /* NaN for text, and for digits with zeros before them or too many for a double */
 } vxm_table_cell;
 
 typedef struct vxm_participants {
@@ -39,8 +39,8 @@ typedef struct vxm_factor {
     const char **levels; /* in alphabetical order, and ended by NULL */
     int *of_row;         /* that is kept */
 } vxm_factor;
-/* Refuses levels that differ only by case or blanks. */
-vxm_status vxm_find_levels(const vxm_participants *table, int column, vxm_factor *factor);
+/* Refuses levels that differ only by case or blanks; and unless they are `numbers`, such as 1.1 and 1.10. */
+vxm_status vxm_find_levels(const vxm_participants *table, int column, bool numbers, vxm_factor *factor);
 
 /* ---- formula.c ---- */
 
@@ -54,16 +54,16 @@ typedef struct vxm_variable {
 } vxm_variable;
 
 /* A product of variables. The empty one is the intercept. */
-typedef struct vxm_term {
+typedef struct vxm_model_term {
     uint64_t variables;
     int first, count; /* of its columns in the design */
-} vxm_term;
+} vxm_model_term;
 
 typedef struct vxm_model_formula {
     vxm_participants *table;
     int variable_count, term_count;
     vxm_variable variables[VXM_MOST_VARIABLES];
-    vxm_term terms[VXM_MOST_TERMS];
+    vxm_model_term terms[VXM_MOST_MODEL_TERMS];
 } vxm_model_formula;
 
 /* Marks the columns that it uses. */
@@ -76,7 +76,7 @@ int vxm_column_at(const vxm_participants *table, const char *text, const char *a
 /* Of the rows that are kept. Factors are coded to sum to zero, and covariates are centred. */
 vxm_status vxm_code_design(vxm_model_formula *formula, vxm_design *design);
 /* What a term's factors give its column `index`, where each variable has its level in `levels`. */
-double vxm_factor_code(const vxm_model_formula *formula, const vxm_term *term, int index, const int *levels);
+double vxm_factor_code(const vxm_model_formula *formula, const vxm_model_term *term, int index, const int *levels);
 
 /* ---- named_tests.c ---- */
 

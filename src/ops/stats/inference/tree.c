@@ -42,6 +42,7 @@ static uint64_t mix(uint64_t print, uint64_t more)
 }
 
 /* `paths` share the block `index`, and their levels down to `level`. */
+/* NOLINTNEXTLINE(misc-no-recursion): up to VXM_MOST_TREE_LEVELS deep */
 static vxm_status grow(vxm_runtime *runtime, const vxm_design *levels, vxm_block_tree *tree, int index,
                        const path *paths, int count, int level)
 {

@@ -146,7 +146,7 @@ static vxm_status find_numbering(vxm_runtime *runtime, const vxm_design *design,
     return VXM_OK;
 }
 
-static bool is_called_identifier(const char *name)
+bool vxm_is_called_identifier(const char *name)
 {
     static const char *const words[] = {"index",       "level0",        "row",    "id",        "sub",
                                         "subj",        "subid",         "subjid", "subject",   "subjectid",
@@ -176,7 +176,7 @@ static vxm_status settle_column(vxm_analysis *a, int column, int *labels)
 {
     vxm_design *design = &a->design;
     const char *name = design->column_names[column];
-    const bool identifier = is_called_identifier(name), from_r = strcmp(name, "X") == 0;
+    const bool identifier = vxm_is_called_identifier(name), from_r = strcmp(name, "X") == 0;
     numbering found;
     if (!*name)
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,

@@ -42,7 +42,7 @@ const vxm_param vxm_permute_params[] = {
      .role = VXM_CLAUSES, .metavar = "TEST"},
     {"families", VXM_TEXT, "The table's column of families, and perhaps that of their kind, as family,zygosity",
      .metavar = "COLUMNS"},
-    SWITCH("equal-variances", NULL, "Keep one variance, even if groups of unequal size plainly differ in theirs"),
+    SWITCH("equal-variances", NULL, "Keep one variance, even if groups plainly differ in theirs"),
     SWITCH("f-only", "--fonly", "Test no t contrast by itself"),
     SWITCH("one-sample", "-1", "Flip signs. Without a design, test the mean"),
     SWITCH("demean", "-D", "Remove the mean from the data and the design"),

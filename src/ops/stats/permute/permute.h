@@ -145,6 +145,8 @@ typedef struct vxm_names {
 /* If both have names, gives the table a column for each that is wanted, in their order, with zeros for those that it
  * lacks. With `by_name` the wanted must have names. Sets `moved` if a column changes its place. */
 vxm_status vxm_match_columns(vxm_owner *owner, vxm_design *table, const vxm_names *wanted, bool by_name, bool *moved);
+/* A column's name such as subject or id. */
+bool vxm_is_called_identifier(const char *name);
 /* Before the contrasts are matched: removes the design's columns that only number the subjects, and refuses those that
  * might, unless the contrasts name them. */
 vxm_status vxm_drop_index_columns(vxm_analysis *analysis);

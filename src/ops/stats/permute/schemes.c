@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define LEAST_SHARE_OF_MEAN 0.3
+enum { MANY_BLOCKS = 10 };
 
 static bool infers_any(const vxm_test *test)
 {
@@ -258,15 +259,13 @@ static bool rests_on_mean(const vxm_analysis *a, const vxm_test *test)
 }
 
 /* Such a test flips signs, unless the options say how to permute. */
-static void choose_flips(vxm_analysis *a, int index, bool blocks)
+static void choose_flips(vxm_analysis *a, int index, bool blocks, bool for_variances)
 {
     const vxm_permute_options *w = &a->options;
     const vxm_test *test = &a->study.tests[index];
     vxm_named_test *named = &a->named_tests[index];
     named->flips = w->one_sample || all_alike(named->labels, a->study.subjects);
-    /* Subjects of unlike variance cannot be exchanged. */
-    named->flips |=
-        a->study.groups && !blocks && !w->one_sample_stated && !w->effective_design.path && !w->shuffle_file.path;
+    named->flips |= for_variances;
     if (named->flips || !rests_on_mean(a, test))
         return;
     named->flips =
@@ -280,6 +279,43 @@ static void choose_flips(vxm_analysis *a, int index, bool blocks)
                  named->name,
                  named->flips ? ", so it gets those; they assume symmetric errors"
                               : "; without them its p-values are too large");
+}
+
+static bool design_spans_blocks(const vxm_study *study, const int *blocks)
+{
+    double spanned = 0;
+    for (int block = 0; block < study->subjects; block++) {
+        for (int64_t k = 0; k < study->rank && blocks[block] == block; k++) {
+            double along = 0;
+            for (int i = block; i < study->subjects; i++)
+                along += blocks[i] == block ? study->basis[k * study->subjects + i] : 0;
+            spanned += along * along;
+        }
+    }
+    return spanned > study->subjects - 1e-6;
+}
+
+/* Subjects of unlike variance cannot be exchanged, so signs are flipped: of whole blocks if there are many, and else of
+ * each subject, once the design has taken out what a block has in common. */
+static vxm_status flip_for_variances(vxm_analysis *a, vxm_scheme *scheme, bool *flips)
+{
+    const vxm_permute_options *w = &a->options;
+    const int blocks = count_blocks(scheme);
+    *flips = a->study.groups && !w->one_sample_stated && !w->effective_design.path && !w->shuffle_file.path;
+    if (!*flips || blocks == 1 || blocks >= MANY_BLOCKS)
+        return VXM_OK;
+    *flips = !scheme->tree && !scheme->whole_blocks && !scheme->fixed && design_spans_blocks(&a->study, scheme->blocks);
+    if (!*flips)
+        return VXM_FAIL(
+            a->runtime, VXM_ERROR_INPUT,
+            "subjects of unlike variance cannot be exchanged, and the %d blocks of %s are too few to flip their signs. "
+            "Put the blocks "
+            "into the model too; or to permute all the same, with too many false positives, add --one-sample=no",
+            blocks, a->blocks.path);
+    int *none;
+    VXM_NEW(&a->owner, none, scheme->subjects);
+    scheme->blocks = none;
+    return VXM_OK;
 }
 
 static void tell_of_shuffles(const vxm_analysis *a)
@@ -338,12 +374,14 @@ vxm_status vxm_choose_shuffles(vxm_analysis *a)
     int *effective;
     VXM_TRY(read_blocks(a, &scheme));
     VXM_TRY(vxm_read_labels(a, w->effective_design, &table, &effective));
+    bool for_variances;
+    VXM_TRY(flip_for_variances(a, &scheme, &for_variances));
     for (int i = 0; i < a->study.test_count; i++) {
         vxm_named_test *named = &a->named_tests[i];
         named->labels = w->effective_design.path ? effective : named->labels;
         named->set = 0;
         a->study.tests[i].shuffles = NULL;
-        choose_flips(a, i, count_blocks(&scheme) > 1 || scheme.tree);
+        choose_flips(a, i, count_blocks(&scheme) > 1 || scheme.tree, for_variances);
         if (!w->shuffle_file.path)
             VXM_TRY(assign_set(a, i, scheme));
     }

@@ -3,7 +3,7 @@
 #include "ops/stats/permute/permute.h"
 
 #include <ctype.h>
-#include <stdlib.h>
+#include <math.h>
 #include <string.h>
 
 /* With a row of -1, it only marks the columns that the pattern uses. */
@@ -37,7 +37,7 @@ static vxm_status number_levels(vxm_analysis *a, int column, vxm_design *groups)
     vxm_factor factor;
     if (column < 0)
         return VXM_OK;
-    VXM_TRY(vxm_find_levels(a->table, column, &factor));
+    VXM_TRY(vxm_find_levels(a->table, column, false, &factor));
     VXM_TRY(vxm_design_of_ones(&a->owner, a->table->names[column], a->table->rows, 1, groups));
     for (int row = 0; row < groups->rows; row++)
         groups->values[row] += factor.of_row[row];
@@ -51,8 +51,8 @@ static vxm_status make_family_tree(vxm_analysis *a, int column, int kind_column)
     const vxm_participants *table = a->table;
     vxm_factor families, kinds = {0};
     int *sizes, *kind_of;
-    VXM_TRY(vxm_find_levels(table, column, &families));
-    VXM_TRY(kind_column < 0 ? VXM_OK : vxm_find_levels(table, kind_column, &kinds));
+    VXM_TRY(vxm_find_levels(table, column, false, &families));
+    VXM_TRY(kind_column < 0 ? VXM_OK : vxm_find_levels(table, kind_column, false, &kinds));
     VXM_NEW(&a->owner, sizes, families.count);
     VXM_NEW(&a->owner, kind_of, families.count);
     for (int row = 0; row < table->rows; row++) {
@@ -93,6 +93,26 @@ static vxm_status use_family_columns(vxm_participants *table, const char *names,
     return VXM_OK;
 }
 
+static vxm_status check_repeated_participants(const vxm_analysis *a)
+{
+    const vxm_participants *table = a->table;
+    const int column = vxm_find_name("participant_id", table->names);
+    for (int row = 1;
+         row < table->rows && column >= 0 && !a->blocks.rows && !a->options.blocks.path && !a->options.as_given;
+         row++) {
+        const char *name = vxm_kept_cell(table, row, column)->text;
+        for (int earlier = 0; earlier < row && name; earlier++) {
+            const char *other = vxm_kept_cell(table, earlier, column)->text;
+            if (other && strcmp(name, other) == 0)
+                return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                                "%s: %s is used twice, in lines %d and %d. For repeated measures add --blocks "
+                                "participant_id; or if they are independent, --as-given",
+                                table->path, name, a->design.lines[earlier], a->design.lines[row]);
+        }
+    }
+    return VXM_OK;
+}
+
 vxm_status vxm_read_study_table(vxm_analysis *a, const vxm_args *args)
 {
     const vxm_permute_options *w = &a->options;
@@ -122,6 +142,7 @@ vxm_status vxm_read_study_table(vxm_analysis *a, const vxm_args *args)
     VXM_TRY(vxm_parse_named_tests(formula, vxm_arg_of(args, "test")->text, &a->contrasts, &a->t_count, &a->f_tests));
     VXM_TRY(number_levels(a, groups, &a->variance_groups));
     VXM_TRY(family_names ? make_family_tree(a, families[0], families[1]) : number_levels(a, blocks, &a->blocks));
+    VXM_TRY(check_repeated_participants(a));
     if (pattern)
         VXM_NEW(&a->owner, a->design.row_names, a->design.rows);
     for (int row = 0; row < a->design.rows && pattern; row++)
@@ -140,20 +161,22 @@ static bool is_named_in(const char *path, const char *name)
     return false;
 }
 
-/* If most rows have their participant_id in the path of an image, all must have it in exactly one. */
-static vxm_status pair_by_identifier(vxm_analysis *a, vxm_node *const *volumes, int count, vxm_node **sources,
-                                     bool *paired)
+/* If most rows have their cell of a column in the path of just one image, it names them, and then all must. */
+static vxm_status pair_by_column(vxm_analysis *a, int column, vxm_node *const *volumes, int count, vxm_node **sources,
+                                 bool *paired)
 {
     const vxm_participants *table = a->table;
-    const int column = vxm_find_name("participant_id", table->names);
+    const bool is_usual = column == vxm_find_name("participant_id", table->names);
+    const bool takes_numbers = is_usual || (!table->used[column] && vxm_is_called_identifier(table->names[column]));
     int named = 0, odd_row = -1, odd_matches = 0;
-    for (int row = 0; row < table->rows && column >= 0 && count > 1; row++) {
+    for (int row = 0; row < table->rows && (is_usual || 2 * (row - named) <= table->rows); row++) {
+        const vxm_table_cell *cell = vxm_kept_cell(table, row, column);
         int matches = 0;
-        for (int i = 0; i < count; i++) {
-            if (is_named_in(vxm_node_origin(volumes[i]), vxm_kept_cell(table, row, column)->text) && !matches++)
+        for (int i = 0; i < count && (takes_numbers || isnan(cell->number)); i++) {
+            if (is_named_in(vxm_node_origin(volumes[i]), cell->text) && !matches++)
                 sources[row] = volumes[i];
         }
-        named += matches > 0;
+        named += is_usual ? matches > 0 : matches == 1;
         if (matches != 1 && odd_row < 0) {
             odd_row = row;
             odd_matches = matches;
@@ -162,9 +185,15 @@ static vxm_status pair_by_identifier(vxm_analysis *a, vxm_node *const *volumes, 
     *paired = 2 * named >= table->rows && named;
     if (*paired && odd_row >= 0)
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
-                        "%s, line %d: this participant_id is in the names of %d images, and not of one. Give a "
-                        "pattern, as in --subjects 'maps/{participant_id}.nii'",
-                        table->path, a->design.lines[odd_row], odd_matches);
+                        "%s, line %d: this %s is in the names of %d images, and not of one. Give a pattern, as in "
+                        "--subjects 'maps/{participant_id}.nii'",
+                        table->path, a->design.lines[odd_row], table->names[column], odd_matches);
+    if (*paired)
+        vxm_notify(a->runtime, VXM_NOTE, "the images go with the rows by the column '%s', which is in their names",
+                   table->names[column]);
+    if (*paired && count > table->all_rows)
+        VXM_WARN(a->runtime, "%s has %d rows, so the others of the %d images are left out", table->path,
+                 table->all_rows, count);
     return VXM_OK;
 }
 
@@ -198,14 +227,16 @@ vxm_status vxm_pair_with_table(vxm_analysis *a, vxm_node *const *volumes, int co
     bool paired = false;
     for (int i = 0; i < count; i++)
         frames += vxm_info_frames(&volumes[i]->info);
-    VXM_TRY(frames == count ? pair_by_identifier(a, volumes, count, sources, &paired) : VXM_OK);
+    for (int column = 0; column < table->columns && frames == count && count > 1 && !paired; column++)
+        VXM_TRY(pair_by_column(a, column, volumes, count, sources, &paired));
     a->study.source_count = paired ? table->rows : 0;
     if (!paired && frames != table->all_rows)
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
                         "%s has %d rows, but there are %.0f images. Give one for each, even for a row that is left out",
                         table->path, table->all_rows, (double)frames);
-    vxm_notify(a->runtime, VXM_NOTE, "the images go with the rows by %s",
-               paired ? "the participant_id in their names" : "their order");
-    VXM_TRY(paired ? VXM_OK : take_kept_frames(a, volumes, sources));
-    return paired ? VXM_OK : vxm_check_order(a);
+    if (paired)
+        return VXM_OK;
+    vxm_notify(a->runtime, VXM_NOTE, "the images go with the rows by their order");
+    VXM_TRY(take_kept_frames(a, volumes, sources));
+    return vxm_check_order(a);
 }

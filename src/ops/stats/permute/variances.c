@@ -1,4 +1,4 @@
-/* Variance groups: as the user gives them, or found where groups of unequal size plainly differ in variance. */
+/* Variance groups: as the user gives them, or found where groups differ plainly and to a test's harm. */
 #include "base/elementary.h"
 #include "math/distributions.h"
 #include "ops/stats/inference/welch_layout.cl"
@@ -7,11 +7,10 @@
 #include <math.h>
 #include <string.h>
 
-#define UNEQUAL_SIZES 1.2
-#define UNEQUAL_VARIANCES 1.25
+#define MISJUDGED 1.1
 #define PLAINLY 4         /* standard errors */
 #define LEAST_FREEDOM 0.5 /* of a group's residuals */
-enum { FEWEST_IN_GROUP = 4, FEWEST_VOXELS = 16, MOST_VOXELS = 2048, MOST_VALUES = 1 << 18 };
+enum { MOST_CODES = 3, FEWEST_IN_GROUP = 4, FEWEST_VOXELS = 16, MOST_VOXELS = 2048, MOST_VALUES = 1 << 18 };
 
 /* A subject's share of the residuals' degrees of freedom. */
 static double freedom_of(const vxm_study *study, int subject)
@@ -141,31 +140,59 @@ static vxm_status measure_noise(vxm_owner *owner, const vxm_study *study, double
 
 typedef struct candidate {
     int count, *groups;
-    double sizes[WELCH_MOST_GROUPS], freedom[WELCH_MOST_GROUPS];
+    double freedom[WELCH_MOST_GROUPS];
 } candidate;
 
-/* The groups are those that a test tells apart. */
-static bool has_unequal_groups(const vxm_analysis *a, int test, candidate *c)
+static bool is_usable(const vxm_study *study, const int *labels, candidate *c)
 {
-    double least = INFINITY, most = 0, freedom = INFINITY;
-    *c = (candidate){number_groups(a->named_tests[test].labels, a->study.subjects, c->groups), .groups = c->groups};
-    if (c->count > WELCH_MOST_GROUPS || !memchr(a->study.tests[test].infers, true, VXM_INFERENCES))
-        return false;
-    for (int i = 0; i < a->study.subjects; i++) {
-        c->sizes[c->groups[i]]++;
-        c->freedom[c->groups[i]] += freedom_of(&a->study, i);
+    int sizes[WELCH_MOST_GROUPS] = {0};
+    *c = (candidate){number_groups(labels, study->subjects, c->groups), .groups = c->groups};
+    bool usable = c->count > 1 && c->count <= WELCH_MOST_GROUPS;
+    for (int i = 0; i < study->subjects && usable; i++) {
+        sizes[c->groups[i]]++;
+        c->freedom[c->groups[i]] += freedom_of(study, i);
     }
-    for (int g = 0; g < c->count; g++) {
-        least = fmin(least, c->sizes[g]);
-        most = fmax(most, c->sizes[g]);
-        freedom = fmin(freedom, c->freedom[g]);
-    }
-    return least >= FEWEST_IN_GROUP && most >= UNEQUAL_SIZES * least && freedom >= 2;
+    for (int g = 0; g < c->count && usable; g++)
+        usable = sizes[g] >= FEWEST_IN_GROUP && c->freedom[g] >= 2;
+    return usable;
 }
 
-/* Of the noisiest group's variance to the quietest one's; or 1 if the subjects within them differ about as much. */
-static double variance_ratio(const vxm_study *study, const candidate *c, const double *noise)
+/* The largest factor by which a pooled variance misjudges that of an effect whose subjects are permuted. */
+static double misjudgement(const vxm_analysis *a, const candidate *c, const double *variances)
 {
+    const vxm_study *study = &a->study;
+    const double pooled = vxm_dot(c->count, c->freedom, variances) / (study->subjects - study->rank);
+    double worst = 1;
+    for (int t = 0; t < study->test_count; t++) {
+        const vxm_test *test = &study->tests[t];
+        for (int64_t k = 0; k < test->rank && !a->named_tests[t].flips && memchr(test->infers, true, VXM_INFERENCES);
+             k++) {
+            double own = 0;
+            for (int i = 0; i < study->subjects; i++)
+                own += vxm_square(test->effect[k * study->subjects + i]) * variances[c->groups[i]];
+            worst = fmax(worst, fmax(own / pooled, pooled / own));
+        }
+    }
+    return worst;
+}
+
+/* In a balanced design no variances matter, and no voxel need be read. */
+static bool may_matter(const vxm_analysis *a, const candidate *c)
+{
+    bool matters = false;
+    for (int noisy = 0; noisy < c->count; noisy++) {
+        double variances[WELCH_MOST_GROUPS];
+        for (int g = 0; g < c->count; g++)
+            variances[g] = g == noisy ? 10 : 1;
+        matters |= misjudgement(a, c, variances) > MISJUDGED;
+    }
+    return matters;
+}
+
+/* Of the noisiest group's variance to the quietest one's; or 1 if that does no harm, or may be chance. */
+static double harmful_ratio(const vxm_analysis *a, const candidate *c, const double *noise)
+{
+    const vxm_study *study = &a->study;
     double variances[WELCH_MOST_GROUPS] = {0}, spread = 0;
     int low = 0, high = 0;
     for (int i = 0; i < study->subjects; i++)
@@ -178,7 +205,31 @@ static double variance_ratio(const vxm_study *study, const candidate *c, const d
         high = variances[g] > variances[high] ? g : high;
     }
     const double ratio = variances[high] / variances[low];
-    return vxm_log(ratio) > PLAINLY * sqrt(spread / c->freedom[low] + spread / c->freedom[high]) ? ratio : 1;
+    const bool plain = vxm_log(ratio) > PLAINLY * sqrt(spread / c->freedom[low] + spread / c->freedom[high]);
+    return plain && misjudgement(a, c, variances) > MISJUDGED ? ratio : 1;
+}
+
+/* Splits the labels by a column of the design, if it has as few values as one that codes a factor. */
+static vxm_status split_by_factor(const vxm_analysis *a, int column, int *spare, int *labels)
+{
+    const vxm_design *design = &a->design;
+    memset(spare, 0, (size_t)design->rows * sizeof *spare);
+    VXM_TRY(vxm_split_labels(a->runtime, design->rows, design->values + column, design->columns, 0, spare));
+    return number_groups(spare, design->rows, spare) > MOST_CODES
+               ? VXM_OK
+               : vxm_split_labels(a->runtime, design->rows, design->values + column, design->columns, 0, labels);
+}
+
+/* In turn: the cells of all factors, the classes of each test, and those of each column. */
+static vxm_status label_candidate(const vxm_analysis *a, int index, int *spare, int *labels)
+{
+    const int tests = a->study.test_count;
+    memset(labels, 0, (size_t)a->study.subjects * sizeof *labels);
+    for (int column = 0; column < a->design.columns && index == 0; column++)
+        VXM_TRY(split_by_factor(a, column, spare, labels));
+    if (index > 0 && index <= tests)
+        memcpy(labels, a->named_tests[index - 1].labels, (size_t)a->study.subjects * sizeof *labels);
+    return index > tests ? split_by_factor(a, index - tests - 1, spare, labels) : VXM_OK;
 }
 
 static vxm_status look_for_groups(vxm_analysis *a, vxm_owner *owner)
@@ -186,23 +237,27 @@ static vxm_status look_for_groups(vxm_analysis *a, vxm_owner *owner)
     const vxm_study *study = &a->study;
     double *noise = NULL;
     int64_t voxels = 0;
+    int *labels;
     candidate c;
     VXM_NEW(&a->owner, c.groups, study->subjects);
-    for (int test = 0; test < study->test_count; test++) {
-        if (!has_unequal_groups(a, test, &c))
+    VXM_NEW(owner, labels, study->subjects);
+    for (int index = 0; index <= study->test_count + a->design.columns; index++) {
+        VXM_TRY(label_candidate(a, index, c.groups, labels));
+        if (!is_usable(study, labels, &c) || !may_matter(a, &c))
             continue;
         if (!noise) {
             VXM_NEW(owner, noise, study->subjects);
             VXM_TRY(measure_noise(owner, study, noise, &voxels));
         }
-        const double ratio = voxels < FEWEST_VOXELS ? 1 : variance_ratio(study, &c, noise);
-        if (ratio < UNEQUAL_VARIANCES)
+        const double ratio = voxels < FEWEST_VOXELS ? 1 : harmful_ratio(a, &c, noise);
+        if (ratio == 1)
             continue;
-        VXM_WARN(a->runtime,
-                 "the groups of %s differ in size, and by a factor of %.2g in variance, which would make t and F "
-                 "wrong. So each gets a variance "
-                 "of its own, and the statistics are v and G; --equal-variances stops that",
-                 a->named_tests[test].name, ratio);
+        VXM_WARN(
+            a->runtime,
+            "%d groups of the design differ in variance by up to a factor of %.2g, which would make t and F wrong. So "
+            "each gets a variance "
+            "of its own, the statistics are v and G, and the shuffles are chosen again; --equal-variances stops that",
+            c.count, ratio);
         take_groups(a, c.groups, c.count);
         return vxm_choose_shuffles(a);
     }
