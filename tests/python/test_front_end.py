@@ -111,7 +111,9 @@ def test_the_example_runs_and_its_dry_run_launches_no_kernel(voxmill, launches, 
         np.save(tmp_path / "field.npy", np.ones((1, 3, 5, 6, 7), "f4"))
         voxmill("convert", "field.npy", "field.nii", "--force")
     if name == "extract-brain":
-        voxmill("calc", "fixed.nii", "template.nii", "--expr", "where(a > 500, a, 0)", "--force")
+        brain = head(14, 1)
+        for file in "moving.nii", "template.nii":
+            save(tmp_path / file, brain.voxels * (brain.voxels > 300), brain.world)
     if "bold.nii" in example:
         save_moving(tmp_path, 24)
         save_events(tmp_path / "events.tsv", [(2, 8, "faces"), (22, 8, "houses")])

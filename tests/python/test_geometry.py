@@ -285,7 +285,7 @@ def test_matrices_are_read_as_people_save_them(cpu, tmp_path, text):
         (b"", "has 0 rows"),
         (b"1 0 0 0\r\n\r\n0 1 0\r\n", "line 3: it has 3 numbers"),
         (b"1,0,0,2,5\n", "line 1: it has 5 numbers"),
-        (b"#Insight Transform File V1.0\nTransform: Affine", "line 2: column 1 is 'Transform:'"),
+        (b"#Insight Transform File V1.0\nTransform: Affine", "must hold one AffineTransform"),
         (b"1 0 0 nan\n", "line 1: column 4 is 'nan'"),
         (b"1 0 0 0\n0 1 0 0\n0 0 1 0\n5 6 7 1\n", "line 4: the last row is 5 6 7 1"),
         (b"1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n1 0 0 0", "line 5: it is a fifth row"),
