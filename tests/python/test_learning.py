@@ -156,8 +156,12 @@ def test_a_lost_card_is_recovered_from(voxmill, cpu, train, tmp_path):
 
     assert run("") == 0
     launches = card_events(log)["launches"]
-    for launch in (launches - 5, launches):
-        assert run(f"lose_at={launch}") == 1
+    for wanted in (launches - 5, launches):
+        for launch in range(wanted, 0, -1):  # a flood may settle in fewer launches, so that this one never comes
+            recoveries = run(f"lose_at={launch}")
+            if "lose_at" in card_events(log):
+                break
+        assert recoveries == 1
 
 
 def test_what_cannot_spill_is_refused_with_the_least_budget(voxmill, tmp_path):
