@@ -29,11 +29,11 @@ const cli_command cli_commands[] = {
 /* The schema has the rest. */
 const cli_command cli_operation_command = {"", .takes = CLI_CONVERTS, cli_operate};
 
-/* Their names are matched exactly, so that Smoothing leaves smoothing free for an operation. */
-static const cli_command *find_old_tool(const char *name)
+/* After "voxmill" their names are matched exactly, since GLM and glm are different commands. */
+static const cli_command *find_old_tool(const char *name, bool ignore_case)
 {
     const cli_command *const *tool = cli_old_tools;
-    while (*tool && (VXM_SHELL_IS_CMD ? strcasecmp : strcmp)((*tool)->name, name) != 0)
+    while (*tool && (ignore_case ? strcasecmp : strcmp)((*tool)->name, name) != 0)
         tool++;
     return *tool;
 }
@@ -53,7 +53,7 @@ static vxm_status refuse_command(cli *call, const char *name)
 
 vxm_status cli_find(cli *call, const char *name)
 {
-    call->command = strcasecmp(name, cli_bids->name) == 0 ? cli_bids : find_old_tool(name);
+    call->command = strcasecmp(name, cli_bids->name) == 0 ? cli_bids : find_old_tool(name, false);
     for (const cli_command *command = cli_commands; command->name && !call->command; command++)
         call->command = strcasecmp(command->name, name) == 0 ? command : NULL;
     if (call->command)
@@ -121,11 +121,14 @@ int main(int argc, char **argv)
 {
     cli call = {0};
     vxm_terminal_start(&argc, &argv);
-    const bool linked = argc > 0 && find_old_tool(argv[0]); /* a link's name is the command */
+    /* A link's name is the command. Windows finds a link however its name is typed. */
+    const cli_command *link = argc > 0 ? find_old_tool(argv[0], VXM_SHELL_IS_CMD) : NULL;
+    if (link)
+        argv[0] = (char *)link->name;
     vxm_status status = vxm_context_create(&call.context);
     if (status == VXM_OK) {
         vxm_on_spelling(call.context, cli_spell, &call);
-        status = dispatch(&call, argc - !linked, argv + !linked);
+        status = dispatch(&call, argc - !link, argv + !link);
     }
     if (status == VXM_OK && (fflush(stdout) != 0 || ferror(stdout)))
         status = cli_fail(&call, VXM_ERROR_SPACE, "cannot write to the standard output");
