@@ -102,7 +102,7 @@ static vxm_status take_named(application *call, const vxm_param *input, const ch
 {
     vxm_node *given;
     const bool is_pattern =
-        input == call->operation->inputs && input->list && vxm_option(call->given, "table") && strchr(text, '{');
+        input->list && vxm_is_image_param(input) && vxm_option(call->given, "table") && strchr(text, '{');
     if (is_pattern || (!is_reference(text) && !names_an_image(input, text)))
         return vxm_own_text(&call->graph->owner, (char **)call->files++, "%s", text);
     VXM_TRY(is_reference(text) ? find_reference(call, input->name, text, &given)

@@ -1,4 +1,5 @@
 /* The one loop that parses a command line, by the schema. */
+#include "base/path.h"
 #include "base/terminal.h"
 #include "cli/cli.h"
 
@@ -224,6 +225,19 @@ static vxm_status take_unknown(line *rest, const char *typed, const char *value,
     return refuse_option(rest, typed, value);
 }
 
+/* FSL parts the images that go beside the subjects by commas. */
+static vxm_status give_files(cli *call, const json_t *facts, cli_option option)
+{
+    const char *rest = option.value;
+    const bool splits = has_text(facts, "role", "paired") && !vxm_path_look(rest).exists;
+    for (const char *comma; splits && (comma = strchr(rest, ',')); rest = comma + 1) {
+        option.value = cli_format(call, "%.*s", (int)(comma - rest), rest);
+        CLI_TRY(cli_give_paths(call, option));
+    }
+    option.value = rest;
+    return cli_give_paths(call, option);
+}
+
 /* Each further word of a list is another file, or another number. */
 static vxm_status take_list(line *rest, const json_t *facts, cli_option option)
 {
@@ -231,13 +245,13 @@ static vxm_status take_list(line *rest, const json_t *facts, cli_option option)
     while (peek(rest) && !is_option(&rest->known, peek(rest))) {
         const char *word = rest->arguments[++rest->at];
         if (of_files)
-            CLI_TRY(cli_give_paths(rest->call, option));
+            CLI_TRY(give_files(rest->call, facts, option));
         const char *comma = option.value[strlen(option.value) - 1] == ',' ? "" : ",";
         option.value = of_files || !*word ? word : cli_format(rest->call, "%s%s%s", option.value, comma, word);
         if (!*word)
             return cli_fail(rest->call, VXM_ERROR_USAGE, "%s has an empty value", option.typed);
     }
-    return of_files ? cli_give_paths(rest->call, option) : cli_give(rest->call, option, false);
+    return of_files ? give_files(rest->call, facts, option) : cli_give(rest->call, option, false);
 }
 
 /* `value` is what followed an equals sign; or NULL. */

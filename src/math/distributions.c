@@ -5,6 +5,7 @@
 #include "math/special.h"
 
 #include <math.h>
+#include <stdbool.h>
 
 enum { MOST_TERMS = 100000, MOST_NEWTON_STEPS = 50 };
 
@@ -59,8 +60,8 @@ static double log_mills_ratio(double z)
     return vxm_log((1 - w * (1 - 3 * w * (1 - 5 * w * (1 - 7 * w)))) / z);
 }
 
-/* For tails of at most a half. The logarithm of the tail is concave, so Newton's method descends to the root. */
-static double z_of_log_tail(double log_tail)
+/* The logarithm of the tail is concave, so Newton's method descends to the root. */
+double vxm_z_of_log_tail(double log_tail)
 {
     double z = sqrt(-2 * log_tail);
     for (int i = 0; i < MOST_NEWTON_STEPS; i++) {
@@ -75,7 +76,7 @@ static double z_of_log_tail(double log_tail)
 
 double vxm_t_to_z(double t, double freedom)
 {
-    return t == 0 ? 0 : copysign(z_of_log_tail(vxm_log_t_tail(fabs(t), freedom)), t);
+    return t == 0 ? 0 : copysign(vxm_z_of_log_tail(vxm_log_t_tail(fabs(t), freedom)), t);
 }
 
 double vxm_f_to_z(double f, double rank, double freedom)
@@ -83,5 +84,30 @@ double vxm_f_to_z(double f, double rank, double freedom)
     if (f <= 0)
         return -INFINITY;
     const double upper = vxm_log_f_tail(f, rank, freedom);
-    return upper < -M_LN2 ? z_of_log_tail(upper) : -z_of_log_tail(vxm_log_f_tail(1 / f, freedom, rank));
+    return upper < -M_LN2 ? vxm_z_of_log_tail(upper) : -vxm_z_of_log_tail(vxm_log_f_tail(1 / f, freedom, rank));
+}
+
+/* Both tails are sums of Poisson's terms. The smaller one is summed, from its largest term on. */
+double vxm_chi_square_to_z(double x, int half_freedom)
+{
+    const double mean = x / 2;
+    const bool upper = mean > half_freedom - 1.0 / 3;
+    double log_first = -mean, sum = 0, term = 1;
+    for (int j = 1; j <= half_freedom - upper; j++)
+        log_first += vxm_log(mean / j);
+    for (int j = half_freedom - upper; term > 1e-17 * sum; j += upper ? -1 : 1) {
+        sum += term;
+        term *= upper ? j / mean : mean / (j + 1);
+    }
+    return (upper ? 1 : -1) * vxm_z_of_log_tail(log_first + vxm_log(sum));
+}
+
+void vxm_cubic_through_thirds(const double values[4], float cubic[4])
+{
+    const double *z = values;
+    const double first = z[1] - z[0], second = z[2] - 2 * z[1] + z[0], third = z[3] - 3 * (z[2] - z[1]) - z[0];
+    cubic[0] = (float)z[0];
+    cubic[1] = (float)(3 * first - 1.5 * second + third);
+    cubic[2] = (float)(4.5 * (second - third));
+    cubic[3] = (float)(4.5 * third);
 }

@@ -9,15 +9,22 @@
 #define OPTION ".option "
 #define SUBJECT ".subject"
 #define MASK ".mask"
-#define OPEN ".open " /* an option of the file before */
+#define COLUMN ".column for " /* an option that may also take a file */
+#define FURTHER ".image of "  /* an option */
+#define OPEN ".open "         /* an option of the file before */
 #define OPERATION "permute"
 
-static const char *const of_this_run[] = {"as-given", "randomise", NULL};
+static const char *const of_this_run[] = {"as-given", "finishing", "randomise", NULL};
 
 static bool names_a_table(const char *name)
 {
     const vxm_param *input = vxm_find_param(vxm_find_operation(OPERATION)->inputs, name);
     return input && !vxm_is_image_param(input);
+}
+
+static bool is_image(const char *name)
+{
+    return strcmp(name, SUBJECT) == 0 || vxm_starts_with(name, FURTHER);
 }
 
 static vxm_status enter_path(vxm_journal *journal, const char *name, const char *path)
@@ -32,6 +39,8 @@ static vxm_status enter_option(vxm_journal *journal, const vxm_graph *graph, con
     const vxm_param *param = vxm_param_of(graph->descriptor, name);
     const bool read = names_a_table(name), written = param && param->role == VXM_WRITTEN_PATH;
     const bool is_volume = param && vxm_is_value(param) && (!read || vxm_find_name(value, graph->files) < 0);
+    if (vxm_find_name(name, graph->results->column_options) >= 0)
+        return vxm_journal_add(journal, vxm_phrase_of(COLUMN "%s", name).text, value);
     if (is_volume || vxm_find_name(name, of_this_run) >= 0)
         return VXM_OK;
     if (!written)
@@ -62,7 +71,7 @@ static vxm_status enter_input(vxm_journal *journal, vxm_node *volume, const char
 /* What an entry with an input's path is called in a part's note; empty for other entries. Counts the subjects. */
 static vxm_phrase role_of(const char *name, int *subjects)
 {
-    if (strcmp(name, SUBJECT) == 0)
+    if (is_image(name))
         return vxm_phrase_of("image %d", ++*subjects);
     if (vxm_starts_with(name, OPTION) && names_a_table(name + strlen(OPTION)))
         return vxm_phrase_of("%s", name + strlen(OPTION));
@@ -105,8 +114,11 @@ vxm_status vxm_enter_set(vxm_owner *owner, const vxm_output_file *output, vxm_sh
     }
     if (set->mask)
         VXM_TRY(enter_input(journal, set->mask, "the mask's ", MASK));
-    for (int i = 0; i < set->image_count; i++)
-        VXM_TRY(enter_input(journal, set->images[i], vxm_phrase_of("image %d's ", i + 1).text, SUBJECT));
+    for (int i = 0; i < set->image_count; i++) {
+        const char *option = set->images[i].option;
+        VXM_TRY(enter_input(journal, set->images[i].volume, vxm_phrase_of("image %d's ", i + 1).text,
+                            option ? vxm_phrase_of(FURTHER "%s", option).text : SUBJECT));
+    }
     checkpoints->journal = journal;
     checkpoints->open = open_journal;
     return vxm_journal_add(journal, OPTION "randomise", randomise ? randomise : "no");
@@ -150,7 +162,7 @@ static vxm_status reopen(vxm_file_list *files, const char *const *entry, vxm_vol
     return vxm_open_listed(files, entry[1], volume);
 }
 
-/* The mask is the last of the inputs, and the others are the subjects. */
+/* The mask is the last of the inputs, and those that no option names are the subjects. */
 static vxm_status apply_again(vxm_context *context, const vxm_journal *journal, vxm_volume **study)
 {
     vxm_owner *owner = journal->owner;
@@ -159,25 +171,31 @@ static vxm_status apply_again(vxm_context *context, const vxm_journal *journal, 
     const char **given;
     int count = 0;
     for (const char *const *entry = journal->job; *entry; entry += 2)
-        files.count += strcmp(*entry, SUBJECT) == 0 || strcmp(*entry, MASK) == 0;
+        files.count += is_image(*entry) || strcmp(*entry, MASK) == 0;
     if (!vxm_option(journal->job, SUBJECT))
         return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE, "%s was not run in parts. Run it again with --resume",
                         journal->path);
     const vxm_phrase last = vxm_phrase_of("@%d", files.count - 1);
-    const char *const ours[] = {"as-given", "yes", "randomise", vxm_no_yes[began_as_randomise(journal)]};
+    const char *const ours[] = {"as-given", "yes",       "finishing",
+                                "yes",      "randomise", vxm_no_yes[began_as_randomise(journal)]};
     VXM_NEW(owner, inputs, files.count); /* NOLINT(bugprone-sizeof-expression) */
     VXM_NEW(owner, given, journal->count + VXM_COUNT(ours) + 1);
     memcpy(given, ours, sizeof ours);
     const char **next = given + VXM_COUNT(ours);
     for (const char *const *entry = journal->job; *entry; entry += 2) {
-        if (vxm_starts_with(*entry, OPTION) && strcmp(*entry, OPTION "randomise") != 0) {
-            *next++ = entry[0] + strlen(OPTION);
+        const bool is_column = vxm_starts_with(*entry, COLUMN);
+        if (is_column || (vxm_starts_with(*entry, OPTION) && strcmp(*entry, OPTION "randomise") != 0)) {
+            *next++ = entry[0] + strlen(is_column ? COLUMN : OPTION);
             *next++ = entry[1];
         } else if (strcmp(*entry, MASK) == 0) {
             *next++ = "mask";
             *next++ = last.text;
             VXM_TRY(reopen(&files, entry, &inputs[files.count - 1]));
-        } else if (strcmp(*entry, SUBJECT) == 0) {
+        } else if (is_image(*entry)) {
+            if (vxm_starts_with(*entry, FURTHER)) {
+                *next++ = *entry + strlen(FURTHER);
+                VXM_TRY(vxm_own_text(owner, (char **)next++, "@%d", count));
+            }
             VXM_TRY(reopen(&files, entry, &inputs[count++]));
         }
     }

@@ -24,17 +24,23 @@ typedef struct vxm_set_naming {
     bool (*starts_right)(const char *file, const char *start);
 } vxm_set_naming;
 
+typedef struct vxm_set_image {
+    vxm_node *volume;
+    const char *option; /* NULL for the operation's first input */
+} vxm_set_image;
+
 typedef struct vxm_result_set {
     int count;
     vxm_member *members;
     vxm_subjob *subjob;           /* that all members wait for; NULL if there are none */
     const vxm_set_naming *naming; /* NULL leaves the files of an earlier run */
 
-    /* What a journal names, and what finishing opens again: the operation's first input, and its mask or NULL. */
-    vxm_node *const *images;
+    /* What a journal names, and what finishing opens again: the images, and the mask or NULL. */
+    vxm_set_image *images;
     int image_count;
     vxm_node *mask;
-    bool in_one_run; /* it keeps no journal, and so can be neither resumed nor shared */
+    const char *column_options[3]; /* that were given a column of a table, and no file; ended by NULL */
+    bool in_one_run;               /* it keeps no journal, and so can be neither resumed nor shared */
 
     /* While it is being written; else NULL. */
     const char *root;

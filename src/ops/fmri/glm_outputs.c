@@ -101,8 +101,7 @@ vxm_status vxm_list_glm_outputs(vxm_glm *glm, const vxm_args *args)
                {vxm_arg_choice(args, "residuals"), {RESIDUALS, .volumes = glm->params.times}, "residuals", extension},
                {true, {.kind = DESIGN}, "design", ".csv"},
                {true, {.kind = TESTS}, "tests", ".txt"}};
-    glm->set = (vxm_result_set){
-        .subjob = &glm->subjob, &naming, glm->inputs, glm->image_count, glm->inputs[glm->image_count], true};
+    glm->set = (vxm_result_set){.subjob = &glm->subjob, &naming, .in_one_run = true};
     VXM_NEW(&glm->graph->owner, glm->set.members, room);
     VXM_NEW(&glm->graph->owner, glm->outputs, room);
     for (int test = 0; test < glm->test_count; test++)

@@ -80,7 +80,7 @@ static vxm_status correct(const vxm_glm *glm, vxm_node *peaks, float *scores, fl
         maxima[0] = fmaxf(maxima[0], scores[place]);
     qsort(maxima, (size_t)null.count, sizeof *maxima, ascending);
     for (int64_t place = 0; place < glm->mask.support.count; place++)
-        scores[place] = (float)(1 - (double)vxm_null_exceedances(&null, scores[place]) / (double)null.count);
+        scores[place] = (float)(1 - vxm_null_p(&null, scores[place]));
     return VXM_OK;
 }
 

@@ -95,7 +95,10 @@ static vxm_status settle_variable(const vxm_participants *table, vxm_variable *v
             "%s holds numbers, which may stand for groups. Write factor(%s) in --model; or for a slope, number(%s)",
             name, name, name);
     v->factor.count = 0;
-    vxm_notify(runtime, VXM_NOTE, "%s is a number, centred on its mean of %.6g", name, v->mean);
+    if (v->column >= table->columns - table->image_columns)
+        vxm_notify(runtime, VXM_NOTE, "%s is an image, centred on its mean at each voxel", name);
+    else
+        vxm_notify(runtime, VXM_NOTE, "%s is a number, centred on its mean of %.6g", name, v->mean);
     return VXM_OK;
 }
 

@@ -54,6 +54,24 @@ vxm_status vxm_read_participants(vxm_owner *owner, vxm_file_source source, int m
     return VXM_OK;
 }
 
+vxm_status vxm_add_image_column(vxm_participants *table, const char *name)
+{
+    const char **names = table->names;
+    const size_t count = (size_t)table->columns++;
+    table->image_columns++;
+    VXM_NEW(table->owner, table->used, table->columns);
+    VXM_NEW(table->owner, table->names, table->columns + 1);
+    memcpy((void *)table->names, (const void *)names, count * sizeof *names);
+    table->names[count] = name;
+    for (int row = 0; row < table->all_rows; row++) {
+        const vxm_table_cell *cells = table->cells[row];
+        VXM_NEW(table->owner, table->cells[row], table->columns);
+        memcpy(table->cells[row], cells, count * sizeof *cells);
+        table->cells[row][count].text = (char *)name;
+    }
+    return VXM_OK;
+}
+
 vxm_status vxm_use_column(vxm_participants *table, const char *option, const char *name, int *column)
 {
     *column = *name ? vxm_find_name(name, table->names) : -1;

@@ -16,6 +16,7 @@ typedef struct vxm_participants {
     const char *path;
     const char **names; /* ended by NULL */
     int columns, all_rows;
+    int image_columns;      /* the last ones, which stand for voxelwise regressors */
     vxm_table_cell **cells; /* of each row */
     int *lines;
     bool *used; /* each column */
@@ -24,6 +25,8 @@ typedef struct vxm_participants {
 } vxm_participants;
 
 vxm_status vxm_read_participants(vxm_owner *owner, vxm_file_source source, int most_rows, vxm_participants *table);
+/* The caller gives its cells their numbers. */
+vxm_status vxm_add_image_column(vxm_participants *table, const char *name);
 /* Finds a column by its name in any case, and marks it as used. `option` is for the message. */
 vxm_status vxm_use_column(vxm_participants *table, const char *option, const char *name, int *column);
 /* Keeps the rows that have a value in each column that is used, and lists the others in a warning. */

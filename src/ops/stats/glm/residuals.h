@@ -1,6 +1,7 @@
 /* The subjects after the design is fitted, in double on the host: all that a shuffle needs of a voxel, as a float32
  * matrix. x runs over the voxels. Its rows are the subjects' residuals and then each test's effects, all in units of
  * the residuals' deviation; and last that deviation. A voxel that is left out has no residuals, and NaN for the rest.
+ * A voxelwise model has other rows, which its header lists.
  */
 #ifndef VXM_OPS_STATS_GLM_RESIDUALS_H
 #define VXM_OPS_STATS_GLM_RESIDUALS_H

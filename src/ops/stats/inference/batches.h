@@ -23,6 +23,11 @@ void vxm_choose_batches(vxm_refit *refit, int64_t least, int64_t budget);
 int64_t vxm_batch_size(const vxm_refit *refit, const vxm_family *family);
 /* The number of a batch's first shuffle. */
 int64_t vxm_batch_start(const vxm_refit *refit, const vxm_family *family, int64_t batch);
+/* For each shuffle of a batch of maps and each row of the design, the subject that gets it: from 1, and negative if its
+ * sign is flipped. `places` gives the rows another order; or is NULL. */
+void vxm_fill_subjects_of_rows(const vxm_refit *refit, int64_t batch, const int *places, int32_t *to);
+/* What a node needs of its inputs: all rows of the first, which is the matrix. */
+vxm_box vxm_need_whole_columns(const vxm_node *node, int input, const vxm_box *box);
 /* Its results for these kinds are with the tests. */
 vxm_status vxm_end_batch(const vxm_refit *refit, const vxm_inference *kinds, int kind_count, int64_t batch);
 

@@ -204,7 +204,8 @@ static patch least_patch(const vxm_study *study, const lane *own)
     if (own->ties < FEWEST_TIES || share < RARE_TIES)
         return (patch){{LEAST_SIDE, LEAST_SIDE, LEAST_SIDE}, .leaves_mask = true, .grows = true};
     for (int64_t side = LEAST_SIDE; side <= LARGEST_SIDE; side++) {
-        if ((double)study->support.count * study->subjects * vxm_pow(share, (double)(side * side)) <= CHANCE)
+        if ((double)study->support.count * vxm_study_data_volumes(study) * vxm_pow(share, (double)(side * side)) <=
+            CHANCE)
             return (patch){.sides = {side, side, side}};
     }
     return (patch){0};
@@ -274,7 +275,7 @@ static vxm_status read_subjects(vxm_runtime *runtime, search *s, const vxm_store
 /* As many as there are lanes, from `first` on. They are read again if the first reading changes what to look for. */
 static vxm_status search_subjects(vxm_runtime *runtime, search *s, const vxm_store *subjects, int first)
 {
-    const int count = VXM_MIN(s->study->subjects - first, s->lane_count);
+    const int count = VXM_MIN(vxm_study_data_volumes(s->study) - first, s->lane_count);
     bool again = false;
     for (lane *own = s->lanes; own < s->lanes + count; own++)
         own->zero = own->strong_from = 0;
@@ -303,7 +304,7 @@ static vxm_status search_subjects(vxm_runtime *runtime, search *s, const vxm_sto
  * explains much of what is lacking; or many are slabs. */
 static bool are_fields_of_view(const search *s, int64_t covered, int64_t lacking)
 {
-    const int subjects = s->study->subjects;
+    const int subjects = vxm_study_data_volumes(s->study);
     int64_t filled = 0, wide = 0, narrowest = covered;
     for (int i = 0; i < subjects; i++) {
         filled += s->counts[i];
@@ -332,7 +333,7 @@ static void conclude(const search *s)
     *coverage = (vxm_coverage){.known = true, .lacking = count_bits(s, s->lacking)};
     if (!coverage->lacking)
         return;
-    for (int i = 0; i < study->subjects; i++)
+    for (int i = 0; i < vxm_study_data_volumes(study); i++)
         coverage->narrowest = s->counts[i] < s->counts[coverage->narrowest] ? i : coverage->narrowest;
     coverage->narrowest_share = (double)s->counts[coverage->narrowest] / (double)covered;
     for (int64_t place = 0; place < study->support.count; place++)
@@ -347,9 +348,10 @@ static vxm_status run_search(vxm_owner *owner, search *s, const vxm_store *subje
     const int64_t for_cuts = vxm_cut_workspace(study->support.size);
     const int64_t each = 3 * s->words * (int64_t)sizeof(uint64_t) + piece_bytes + for_cuts * (int64_t)sizeof(int32_t);
     int32_t *workspace;
-    s->lane_count = (int)VXM_MAX(VXM_MIN(VXM_MIN(owner->runtime->threads, study->subjects), room / each), 1);
+    s->lane_count =
+        (int)VXM_MAX(VXM_MIN(VXM_MIN(owner->runtime->threads, vxm_study_data_volumes(study)), room / each), 1);
     VXM_NEW(owner, s->inside, (3 + 3 * (int64_t)s->lane_count) * s->words);
-    VXM_NEW(owner, s->counts, study->subjects);
+    VXM_NEW(owner, s->counts, vxm_study_data_volumes(study));
     VXM_NEW(owner, s->lanes, s->lane_count);
     VXM_NEW(owner, s->values, s->lane_count * piece_bytes);
     VXM_NEW(owner, workspace, s->lane_count * for_cuts + 1);
@@ -361,7 +363,7 @@ static vxm_status run_search(vxm_owner *owner, search *s, const vxm_store *subje
     }
     for (int64_t place = 0; place < study->support.count; place++)
         s->inside[study->support.voxels[place] / 64] |= (uint64_t)1 << study->support.voxels[place] % 64;
-    for (int first = 0; first < study->subjects; first += s->lane_count)
+    for (int first = 0; first < vxm_study_data_volumes(study); first += s->lane_count)
         VXM_TRY(search_subjects(owner->runtime, s, subjects, first));
     conclude(s);
     return VXM_OK;
@@ -384,7 +386,7 @@ vxm_status vxm_find_coverage(const vxm_multi_stage *job, vxm_study *study, const
 int64_t vxm_coverage_workspace(const vxm_study *study)
 {
     const int64_t *size = study->support.size;
-    const int64_t words =
-        6 * vxm_divide_up(size[0] * size[1] * size[2], 64) + PIECE + study->subjects + vxm_cut_workspace(size) / 2 + 1;
+    const int64_t words = 6 * vxm_divide_up(size[0] * size[1] * size[2], 64) + PIECE + vxm_study_data_volumes(study) +
+                          vxm_cut_workspace(size) / 2 + 1;
     return study->zeros == VXM_ZEROS_DATA ? 0 : words * (int64_t)sizeof(uint64_t);
 }

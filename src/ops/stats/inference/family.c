@@ -105,7 +105,6 @@ static vxm_status reduce_basis(vxm_owner *owner, const vxm_residuals *residuals,
     return VXM_OK;
 }
 
-/* Each step's cubic passes through its ends and its thirds. */
 static void fill_curve(int rank, int freedom, uint32_t *words)
 {
     for (uint32_t step = CURVE_FIRST; step < CURVE_FIRST + CURVE_STEPS; step++) {
@@ -113,10 +112,10 @@ static void fill_curve(int rank, int freedom, uint32_t *words)
         double z[4];
         for (int i = 0; i < 4; i++)
             z[i] = vxm_f_to_z(vxm_square(from + (to - from) * i / 3), rank, freedom);
-        const double first = z[1] - z[0], second = z[2] - 2 * z[1] + z[0], third = z[3] - 3 * (z[2] - z[1]) - z[0];
-        const double cubic[] = {z[0], 3 * first - 1.5 * second + third, 4.5 * (second - third), 4.5 * third};
-        for (int i = 0; i < 4; i++)
-            *words++ = vxm_float_bits((float)cubic[i]);
+        float cubic[4];
+        vxm_cubic_through_thirds(z, cubic);
+        memcpy(words, cubic, sizeof cubic);
+        words += 4;
     }
 }
 

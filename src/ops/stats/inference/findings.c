@@ -60,10 +60,10 @@ static vxm_status measure(vxm_owner *owner, vxm_findings *findings, members all)
         const uint32_t place = all.places[index], parent = all.parents[index];
         all.parents[index] = parent == index ? numbered++ : all.parents[parent];
         vxm_finding *cluster = &findings->clusters[all.parents[index]];
-        const int64_t exceedances = vxm_null_exceedances(findings->null, scores[place]);
+        const double p = vxm_null_p(findings->null, scores[place]);
         if (!cluster->voxels || fabsf(statistic[place]) > fabsf(statistic[cluster->peak]))
             cluster->peak = place;
-        cluster->exceedances = cluster->voxels++ ? VXM_MIN(cluster->exceedances, exceedances) : exceedances;
+        cluster->p = cluster->voxels++ ? fmin(cluster->p, p) : p;
         cluster->mass += statistic[place];
     }
     qsort(findings->clusters, (size_t)findings->count, sizeof *findings->clusters, largest_first);

@@ -8,9 +8,9 @@
 /* Significant voxels of one sign that touch. */
 typedef struct vxm_finding {
     int64_t voxels;
-    int64_t peak;        /* the place in the support of its strongest statistic */
-    int64_t exceedances; /* the fewest maxima that reach any of its scores */
-    double mass;         /* the sum of the statistic */
+    int64_t peak; /* the place in the support of its strongest statistic */
+    double p;     /* the least corrected one */
+    double mass;  /* the sum of the statistic */
 } vxm_finding;
 
 typedef struct vxm_findings {

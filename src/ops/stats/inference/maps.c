@@ -31,7 +31,7 @@ bool vxm_is_smoothed(const vxm_study *study, const vxm_test *test)
 
 bool vxm_has_own_variance(const vxm_study *study, const vxm_test *test)
 {
-    return study->groups || vxm_is_smoothed(study, test);
+    return study->groups || study->voxelwise || vxm_is_smoothed(study, test);
 }
 
 static bool needs_maps(const vxm_study *study, const vxm_test *test)
@@ -111,6 +111,8 @@ static vxm_status add_shuffled(vxm_graph *graph, const mapping *m, const vxm_ref
     vxm_node *variances, *smoothed;
     if (m->study->groups)
         return vxm_add_welch(graph, refit, !m->weighs, maps);
+    if (m->study->voxelwise)
+        return vxm_add_voxelwise(graph, refit, takes_z(m, m->kinds[0]), maps);
     if (!vxm_is_smoothed(m->study, m->family.tests[0]))
         return vxm_add_refit(graph, refit, takes_z(m, m->kinds[0]) ? REFIT_Z : REFIT_MAPS, NULL, maps);
     VXM_TRY(vxm_add_refit(graph, refit, REFIT_VARIANCES, NULL, &variances));
@@ -125,7 +127,7 @@ static vxm_status store_observed(void *state, const vxm_box *tile, const void *c
     const float *value = values[0];
     for (int64_t y = tile->first[VXM_Y]; y < tile->end[VXM_Y]; y++) {
         const vxm_test *test = m->family.tests[y];
-        float *to = m->weighs                     ? test->weighed
+        float *to = m->weighs                     ? test->reported
                     : m->kinds[0] == VXM_BY_VOXEL ? test->statistic
                                                   : test->scores[m->kinds[0]];
         for (int64_t voxel = tile->first[VXM_X]; voxel < tile->end[VXM_X]; voxel++, value++)

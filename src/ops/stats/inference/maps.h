@@ -6,7 +6,7 @@
 #include "ops/stats/glm/residuals.h"
 
 bool vxm_is_smoothed(const vxm_study *study, const vxm_test *test);
-/* Its variance is smoothed, or there are variance groups. */
+/* Its variance is smoothed, or there are variance groups, or the model is voxelwise. */
 bool vxm_has_own_variance(const vxm_study *study, const vxm_test *test);
 
 /* For the tests that need maps, once the residuals are observed: fills smoothed statistics, and the step, scores,

@@ -247,16 +247,6 @@ static void hand_out_maxima(const vxm_refit *refit, int64_t batch)
     }
 }
 
-static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
-{
-    vxm_box needed = *box;
-    if (input == 0) {
-        needed.first[VXM_Y] = 0;
-        needed.end[VXM_Y] = node->inputs[0]->info.size[VXM_Y];
-    }
-    return needed;
-}
-
 static vxm_status prepare_maxima(vxm_owner *owner, refitting *all, vxm_work *work)
 {
     VXM_NEW(owner, all->maxima, all->refit.batches * all->slots);
@@ -285,7 +275,7 @@ vxm_status vxm_add_refit(vxm_graph *graph, const vxm_refit *refit, refit_result 
                      &refit_kernel,
                      &all->params,
                      .state = all,
-                     .reads.need = need,
+                     .reads.need = vxm_need_whole_columns,
                      .compute = compute,
                      .workspace.words = gpu_words,
                      .workspace.cpu_words = cpu_words,

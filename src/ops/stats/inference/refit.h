@@ -11,5 +11,7 @@ vxm_status vxm_add_refit(vxm_graph *graph, const vxm_refit *refit, refit_result 
                          vxm_node **node);
 /* welch.c: the same maps for variance groups, of v or G; or of the z that has the same tail. */
 vxm_status vxm_add_welch(vxm_graph *graph, const vxm_refit *refit, bool as_z, vxm_node **maps);
+/* voxelwise.c: those of a voxelwise model; with `as_z`, F goes as z. */
+vxm_status vxm_add_voxelwise(vxm_graph *graph, const vxm_refit *refit, bool as_z, vxm_node **maps);
 
 #endif

@@ -3,11 +3,14 @@
 
 #include "base/elementary.h"
 #include "math/distributions.h"
+#include "ops/stats/glm/fit.cl"
 
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define LARGEST_FITTED_P 0.1
 
 static bool is_in_family(const vxm_test *other, const vxm_test *test, vxm_inference kind, bool across)
 {
@@ -43,7 +46,7 @@ static void include(const vxm_study *study, const vxm_test *test, const vxm_test
                     vxm_null *null)
 {
     const bool one_scale =
-        kind != VXM_BY_VOXEL || study->groups || (test->is_f == other->is_f && test->rank == other->rank);
+        kind != VXM_BY_VOXEL || vxm_infers_from_z(study) || (test->is_f == other->is_f && test->rank == other->rank);
     for (int64_t i = 0; i < null->count; i++) {
         const float score = other->maxima[kind][i];
         if (one_scale)
@@ -74,7 +77,22 @@ vxm_status vxm_find_null(vxm_owner *owner, const vxm_study *study, const vxm_tes
     return VXM_OK;
 }
 
-int64_t vxm_null_exceedances(const vxm_null *null, float score)
+/* The observed maximum is left out of the fit, since a true effect makes it an outlier. */
+bool vxm_fit_null_tail(vxm_null *null)
+{
+    float *sorted = null->sorted;
+    int64_t at = 0;
+    while (sorted[at] < null->maxima[0])
+        at++;
+    const size_t bytes = (size_t)(null->count - 1 - at) * sizeof *sorted;
+    memmove(sorted + at, sorted + at + 1, bytes);
+    const bool fits = vxm_fit_tail(sorted, null->count - 1, &null->tail);
+    memmove(sorted + at + 1, sorted + at, bytes);
+    sorted[at] = null->maxima[0];
+    return fits;
+}
+
+static int64_t count_exceedances(const vxm_null *null, float score)
 {
     int64_t first = 0;
     if (vxm_ties_or_exceeds(null->sorted[0], score)) /* as for nearly every voxel */
@@ -89,10 +107,23 @@ int64_t vxm_null_exceedances(const vxm_null *null, float score)
     return null->count - first;
 }
 
+double vxm_null_p(const vxm_null *null, float score)
+{
+    const double count = (double)null->count, counted = (double)count_exceedances(null, score) / count;
+    if (null->tail.share == 0 || score <= null->tail.from || counted >= LARGEST_FITTED_P)
+        return counted;
+    return fmin(fmax(vxm_tail_probability(&null->tail, score), 1 / (VXM_TAIL_REACH * count)), LARGEST_FITTED_P);
+}
+
 float vxm_null_threshold(const vxm_null *null, double alpha)
 {
     const int64_t allowed = (int64_t)(alpha * (double)null->count + 1e-7);
-    return null->sorted[VXM_MAX(null->count - allowed - 1, 0)];
+    if (null->tail.share == 0 || alpha >= LARGEST_FITTED_P)
+        return null->sorted[VXM_MAX(null->count - allowed - 1, 0)];
+    float low = null->sorted[0], high = FLT_MAX / 2;
+    for (float middle; (middle = (low + high) / 2) > low && middle < high;)
+        *(vxm_null_p(null, middle) > alpha ? &low : &high) = middle;
+    return least_tie(low); /* so that it ties with no significant score */
 }
 
 /* A p-value is one of few numbers, so a histogram does for sorting them. */

@@ -42,7 +42,7 @@ static vxm_status allocate_test(vxm_owner *owner, const vxm_study *study, vxm_te
     const int64_t voxels = study->support.count;
     VXM_NEW(owner, test->statistic, voxels);
     if (study->groups)
-        VXM_NEW(owner, test->weighed, voxels);
+        VXM_NEW(owner, test->reported, voxels);
     test->end = test->shuffles->count;
     for (vxm_inference kind = 0; kind < VXM_INFERENCES; kind++) {
         if (!test->infers[kind])
@@ -58,6 +58,20 @@ static vxm_status allocate_test(vxm_owner *owner, const vxm_study *study, vxm_te
     return VXM_OK;
 }
 
+static vxm_status allocate_voxelwise(vxm_owner *owner, vxm_study *study)
+{
+    vxm_voxelwise_model *model = study->voxelwise;
+    const int64_t voxels = study->support.count;
+    VXM_NEW(owner, model->freedom, voxels);
+    VXM_NEW(owner, model->uncovered, voxels);
+    VXM_NEW(owner, model->estimates, voxels * (model->parameter_count + 2 * model->contrast_count));
+    for (int i = 0; i < study->test_count * model->parts_each; i++)
+        VXM_NEW(owner, model->parts[i].statistic, voxels);
+    for (int t = 0; t < study->test_count && !model->combining; t++)
+        study->tests[t].reported = model->parts[t].statistic;
+    return VXM_OK;
+}
+
 /* Before the planning pass, so that the budget covers them. Pages that nothing touches cost nothing. */
 vxm_status vxm_begin_study(vxm_owner *owner, vxm_study *study)
 {
@@ -65,12 +79,12 @@ vxm_status vxm_begin_study(vxm_owner *owner, vxm_study *study)
     VXM_TRY(check_study(owner->runtime, study));
     VXM_NEW(owner, study->statuses, voxels);
     if (study->wants_fit) {
-        VXM_NEW(owner, study->projections, voxels * study->rank);
+        VXM_NEW(owner, study->projections, study->voxelwise ? 0 : voxels * study->rank);
         VXM_NEW(owner, study->variance, voxels);
     }
     for (int t = 0; t < study->test_count; t++)
         VXM_TRY(allocate_test(owner, study, &study->tests[t]));
-    return VXM_OK;
+    return study->voxelwise ? allocate_voxelwise(owner, study) : VXM_OK;
 }
 
 static bool goes_by_voxel(const vxm_study *study, const vxm_test *test)
@@ -223,6 +237,8 @@ static vxm_status run_in_graph(vxm_graph *graph, vxm_multi_stage *job, vxm_study
     vxm_clear_error(graph->runtime);
     clear_results(study);
     VXM_TRY(vxm_find_coverage(job, study, vxm_values_of(gathered)));
+    if (study->voxelwise)
+        memcpy(study->voxelwise->uncovered, study->statuses, (size_t)study->support.count);
     if (study->after_restart)
         VXM_TRY(study->after_restart(study->state));
     return attempt_tests(job, study, gathered, &met_zeros);

@@ -3,6 +3,7 @@
 #define VXM_OPS_STATS_INFERENCE_STUDY_H
 
 #include "ops/stats/cluster/spatial.h"
+#include "ops/stats/glm/voxelwise_model.h"
 
 /* Row k has a number for each subject: the design row that it gets, from 1, and negative where its sign is flipped.
  * The first row is the identity. */
@@ -28,8 +29,8 @@ typedef struct vxm_test {
     int64_t next[VXM_INFERENCES], end;
 
     /* Results. The arrays for voxels are maps over the support, and hold 0 where a voxel was left out. */
-    float *statistic;              /* t or F; with variance groups, z */
-    float *weighed;                /* with variance groups: v or G */
+    float *statistic;              /* what inference is of: t or F at the full degrees of freedom, or else z */
+    float *reported;               /* if that is not what a user is given: v, G, or a voxelwise model's t or F */
     float *scores[VXM_INFERENCES]; /* of each kind inferred; for VXM_BY_VOXEL the statistic, or its size */
     float *maxima[VXM_INFERENCES]; /* for each shuffle; the first is the observed maximum, bit for bit */
     uint32_t
@@ -42,6 +43,7 @@ typedef enum vxm_voxel_status {
     VXM_NOT_FINITE,
     VXM_CONSTANT,
     VXM_PERFECT_FIT,
+    VXM_NOT_ESTIMABLE,
     VXM_NOT_COVERED, /* outside some subject's field of view */
     VXM_VOXEL_STATUSES
 } vxm_voxel_status;
@@ -62,8 +64,9 @@ typedef struct vxm_coverage {
 bool vxm_ties_or_exceeds(float score, float observed);
 
 typedef struct vxm_study {
-    /* The frames of these sources, in order, are the subjects. All have the support's grid. */
-    int source_count;
+    /* The frames of these sources, in order, are the subjects. All have the support's grid. Further ones may follow,
+     * for the voxelwise model. */
+    int source_count, further_count;
     vxm_node *const *sources;
     vxm_support support;
 
@@ -74,6 +77,7 @@ typedef struct vxm_study {
     double variance_sigma[3]; /* in voxels; zeros for no smoothing. Only t contrasts are smoothed. */
     const int *groups;        /* the variance group of each row of the design, from 0; or NULL */
     int group_count;
+    vxm_voxelwise_model *voxelwise; /* or NULL. With it, `basis` and the effects serve only to choose shuffles. */
     bool uncorrected;
     bool wants_fit;
     vxm_zeros zeros;
@@ -94,6 +98,37 @@ typedef struct vxm_study {
     float *projections; /* with `wants_fit`: the data on each column of the basis, a map each */
     float *variance;    /* with `wants_fit`: of the residuals */
 } vxm_study;
+
+/* Of all sources: first the subjects' data, and then any regressors. */
+static inline int vxm_study_data_volumes(const vxm_study *study)
+{
+    return study->subjects * (study->voxelwise ? study->voxelwise->modalities : 1);
+}
+
+static inline int vxm_study_volumes(const vxm_study *study)
+{
+    return vxm_study_data_volumes(study) + (study->voxelwise ? study->subjects * study->voxelwise->regressors : 0);
+}
+
+static inline bool vxm_combines(const vxm_study *study)
+{
+    return study->voxelwise && study->voxelwise->combining;
+}
+
+static inline bool vxm_freedom_varies(const vxm_study *study)
+{
+    return study->voxelwise && (study->voxelwise->regressors || study->voxelwise->most_missing);
+}
+
+static inline bool vxm_infers_from_z(const vxm_study *study)
+{
+    return study->groups || vxm_combines(study);
+}
+
+static inline const float *vxm_reported_statistic(const vxm_test *test)
+{
+    return test->reported ? test->reported : test->statistic;
+}
 
 /* Allocates the results, and leaves all shuffles to do. */
 vxm_status vxm_begin_study(vxm_owner *owner, vxm_study *study);

@@ -159,9 +159,9 @@ static vxm_status store_of(vxm_graph *graph, vxm_multi_stage *job, vxm_node *sou
 
 static vxm_status list_subjects(vxm_graph *graph, vxm_multi_stage *job, const vxm_study *study, gathering *all)
 {
-    VXM_NEW(&graph->owner, all->subjects, study->subjects);
+    VXM_NEW(&graph->owner, all->subjects, vxm_study_volumes(study));
     subject *next = all->subjects;
-    for (int i = 0; i < study->source_count; i++) {
+    for (int i = 0; i < study->source_count + study->further_count; i++) {
         const vxm_info *info = &study->sources[i]->info;
         const int64_t frames = vxm_info_frames(info);
         const vxm_store *store;
@@ -231,13 +231,13 @@ vxm_status vxm_add_gathered(vxm_graph *graph, vxm_multi_stage *job, const vxm_st
     VXM_NEW(&graph->owner, all, 1);
     *all = (gathering){.runtime = graph->runtime, .support = &study->support};
     VXM_TRY(list_subjects(graph, job, study, all));
-    VXM_TRY(count_lanes(&graph->owner, all, study->subjects, &all->lanes));
-    all->reader =
-        (vxm_reader){.info = {{study->support.count, study->subjects, 1, 1, 1}, .type = all->subjects->store->type},
-                     .name = vxm_node_origin(study->sources[0]),
-                     .read = read_gathered,
-                     .state = all};
-    describe(all, study->subjects, vxm_engine_workspace_limit(graph->engine));
+    VXM_TRY(count_lanes(&graph->owner, all, vxm_study_volumes(study), &all->lanes));
+    all->reader = (vxm_reader){
+        .info = {{study->support.count, vxm_study_volumes(study), 1, 1, 1}, .type = all->subjects->store->type},
+        .name = vxm_node_origin(study->sources[0]),
+        .read = read_gathered,
+        .state = all};
+    describe(all, vxm_study_volumes(study), vxm_engine_workspace_limit(graph->engine));
     const vxm_store store = vxm_store_of_reader(&all->reader);
     VXM_TRY(vxm_add_source(graph, &all->reader.info, &store, matrix));
     return store.access.sequential ? vxm_stage_keep(job, *matrix, VXM_IN_RAM) : VXM_OK;

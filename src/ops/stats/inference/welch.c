@@ -4,7 +4,6 @@
 #include "ops/stats/inference/welch_layout.cl"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 typedef struct weighing {
@@ -106,25 +105,8 @@ static vxm_status make_model(vxm_owner *owner, weighing *w)
 static void fill_table(const vxm_node *node, int64_t batch, void *table)
 {
     const weighing *w = node->work.state;
-    const vxm_family *family = w->refit.families;
-    const int subjects = w->params.subjects;
-    int32_t *to =
-        (int32_t *)memcpy(table, w->model, (size_t)w->params.shuffles_at * sizeof *w->model) + w->params.shuffles_at;
-    for (int64_t k = 0; k < vxm_batch_size(&w->refit, family); k++, to += subjects) {
-        const int32_t *rows =
-            family->shuffles->rows +
-            VXM_MIN(vxm_batch_start(&w->refit, family, batch) + k, family->shuffles->count - 1) * subjects;
-        for (int i = 0; i < subjects; i++)
-            to[w->places[abs(rows[i]) - 1]] = rows[i] < 0 ? -i - 1 : i + 1;
-    }
-}
-
-static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
-{
-    vxm_box needed = *box;
-    needed.first[VXM_Y] = 0;
-    needed.end[VXM_Y] = node->inputs[input]->info.size[VXM_Y];
-    return needed;
+    memcpy(table, w->model, (size_t)w->params.shuffles_at * sizeof *w->model);
+    vxm_fill_subjects_of_rows(&w->refit, batch, w->places, (int32_t *)table + w->params.shuffles_at);
 }
 
 /* The matrix's rows, the data less the nuisance, and what a statistic takes. */
@@ -159,7 +141,7 @@ vxm_status vxm_add_welch(vxm_graph *graph, const vxm_refit *refit, bool as_z, vx
                            &w->params,
                            cost,
                            w,
-                           .reads.need = need,
+                           .reads.need = vxm_need_whole_columns,
                            .constants = {(w->params.shuffles_at + size * study->subjects) * (int64_t)sizeof(uint32_t),
                                          .fill = fill_table}};
     const vxm_info info = {{study->support.count, size * family->test_count, 1, 1, refit->batches},

@@ -76,14 +76,14 @@ INLINE welch_lanes shuffled_value(const welch_params *params, const welch_case *
     const float sign = given < 0 ? -1.0F : 1.0F;
     welch_lanes value = row_of_matrix(own, subject);
     EACH_VOXEL
-    value.of[lane] = vxm_fma(*tested, effect->of[lane], value.of[lane]);
+        value.of[lane] = vxm_fma(*tested, effect->of[lane], value.of[lane]);
     for (int j = 1; j < own->test.rank; j++) {
         const welch_lanes further = row_of_matrix(own, params->subjects + own->test.first_effect + j);
         EACH_VOXEL
-        value.of[lane] = vxm_fma(tested[(int64_t)j * params->subjects], further.of[lane], value.of[lane]);
+            value.of[lane] = vxm_fma(tested[(int64_t)j * params->subjects], further.of[lane], value.of[lane]);
     }
     EACH_VOXEL
-    value.of[lane] *= sign;
+        value.of[lane] *= sign;
     return value;
 }
 
@@ -98,7 +98,7 @@ INLINE void project(const welch_params *params, const welch_case *own, int width
             UNROLL
             for (int k = 0; k < WELCH_STEP; k++)
                 EACH_VOXEL
-            sums[k].of[lane] = vxm_fma(basis[k], value.of[lane], sums[k].of[lane]);
+                    sums[k].of[lane] = vxm_fma(basis[k], value.of[lane], sums[k].of[lane]);
         }
         UNROLL
         for (int k = 0; k < WELCH_STEP; k++)
@@ -118,9 +118,9 @@ INLINE void sum_squares(const welch_params *params, const welch_case *own, int w
             welch_lanes value = shuffled_value(params, own, &effect, row);
             for (int k = 0; k < width; k++)
                 EACH_VOXEL
-            value.of[lane] = vxm_fma(-basis[k], along[k].of[lane], value.of[lane]);
+                    value.of[lane] = vxm_fma(-basis[k], along[k].of[lane], value.of[lane]);
             EACH_VOXEL
-            squares.of[lane] += value.of[lane] * value.of[lane];
+                squares.of[lane] += value.of[lane] * value.of[lane];
         }
         sums[group] = squares;
     }
@@ -132,7 +132,7 @@ INLINE void weigh_groups(const welch_params *params, const welch_case *own, welc
     for (int group = 0; group < params->groups; group++) {
         const float freedom = own->table[params->freedom_at + group], least = LEAST_GROUP_VARIANCE * freedom;
         EACH_VOXEL
-        weights[group].of[lane] = freedom / (weights[group].of[lane] > least ? weights[group].of[lane] : least);
+            weights[group].of[lane] = freedom / (weights[group].of[lane] > least ? weights[group].of[lane] : least);
     }
 }
 
@@ -146,17 +146,19 @@ INLINE void factorise(const welch_params *params, const welch_case *own, const w
             welch_lanes sum = {{0}};
             for (int group = 0; group < params->groups; group++)
                 EACH_VOXEL
-            sum.of[lane] =
-                vxm_fma(own->table[own->test.triangles + group * entries + at], weights[group].of[lane], sum.of[lane]);
+                    sum.of[lane] = vxm_fma(own->table[own->test.triangles + group * entries + at],
+                                           weights[group].of[lane], sum.of[lane]);
             const welch_lanes whole = sum;
             for (int k = 0; k < j; k++)
                 EACH_VOXEL
-            sum.of[lane] = vxm_fma(-factor[at - j + k].of[lane], factor[other + k].of[lane], sum.of[lane]);
+                    sum.of[lane] = vxm_fma(-factor[at - j + k].of[lane], factor[other + k].of[lane], sum.of[lane]);
             if (j < i)
                 EACH_VOXEL
-            sum.of[lane] *= factor[other + j].of[lane];
-            else EACH_VOXEL sum.of[lane] =
-                1 / vxm_sqrt(sum.of[lane] > 0x1p-22F * whole.of[lane] ? sum.of[lane] : 0x1p-22F * whole.of[lane]);
+                    sum.of[lane] *= factor[other + j].of[lane];
+            else
+                EACH_VOXEL
+                    sum.of[lane] = 1 / vxm_sqrt(sum.of[lane] > 0x1p-22F * whole.of[lane] ? sum.of[lane]
+                                                                                         : 0x1p-22F * whole.of[lane]);
             factor[at] = sum;
         }
     }
@@ -173,12 +175,12 @@ INLINE welch_lanes imbalance(const welch_params *params, const welch_case *own, 
                         per_freedom = 1 / own->table[params->freedom_at + group];
             if (!pass)
                 EACH_VOXEL
-            total.of[lane] = vxm_fma(size, weights[group].of[lane], total.of[lane]);
-            else EACH_VOXEL
-            {
-                const float rest = 1 - size * weights[group].of[lane] / total.of[lane];
-                sum.of[lane] = vxm_fma(rest * rest, per_freedom, sum.of[lane]);
-            }
+                    total.of[lane] = vxm_fma(size, weights[group].of[lane], total.of[lane]);
+            else
+                EACH_VOXEL {
+                    const float rest = 1 - size * weights[group].of[lane] / total.of[lane];
+                    sum.of[lane] = vxm_fma(rest * rest, per_freedom, sum.of[lane]);
+                }
         }
     }
     return sum;
@@ -193,30 +195,33 @@ INLINE welch_lanes finish_statistic(const welch_params *params, const welch_case
     factorise(params, own, weights, factor);
     for (int j = params->rank - own->test.rank; j < params->rank; j++) {
         EACH_VOXEL
-        result.of[lane] = along[j].of[lane] / factor[j * (j + 3) / 2].of[lane];
+            result.of[lane] = along[j].of[lane] / factor[j * (j + 3) / 2].of[lane];
         for (int i = j + 1; i < params->rank; i++)
             EACH_VOXEL
-        result.of[lane] = vxm_fma(factor[i * (i + 1) / 2 + j].of[lane], along[i].of[lane], result.of[lane]);
+                result.of[lane] = vxm_fma(factor[i * (i + 1) / 2 + j].of[lane], along[i].of[lane], result.of[lane]);
         EACH_VOXEL
-        squares.of[lane] = vxm_fma(result.of[lane], result.of[lane], squares.of[lane]);
+            squares.of[lane] = vxm_fma(result.of[lane], result.of[lane], squares.of[lane]);
     }
     const float rank = (float)own->test.rank, pairs = rank * (rank + 2);
     const welch_lanes q = imbalance(params, own, weights),
                       effect = row_of_matrix(own, params->subjects + own->test.first_effect);
     welch_lanes freedom;
     EACH_VOXEL
-    freedom.of[lane] = 4.5F * q.of[lane] < pairs ? pairs / (3 * q.of[lane]) : 1.5F;
+        freedom.of[lane] = 4.5F * q.of[lane] < pairs ? pairs / (3 * q.of[lane]) : 1.5F;
     if (own->test.is_f)
         EACH_VOXEL
-    result.of[lane] = squares.of[lane] / (rank * (1 + 2 * (rank - 1) * q.of[lane] / pairs));
+            result.of[lane] = squares.of[lane] / (rank * (1 + 2 * (rank - 1) * q.of[lane] / pairs));
     if (params->as_z && own->test.is_f && own->test.rank == 1)
         EACH_VOXEL
-    result.of[lane] = one_sided(z_of_v(vxm_sqrt(result.of[lane]), freedom.of[lane]));
-    else if (params->as_z && own->test.is_f) EACH_VOXEL result.of[lane] =
-        z_of_g(result.of[lane], rank, freedom.of[lane]);
-    else if (params->as_z) EACH_VOXEL result.of[lane] = z_of_v(result.of[lane], freedom.of[lane]);
+            result.of[lane] = one_sided(z_of_v(vxm_sqrt(result.of[lane]), freedom.of[lane]));
+    else if (params->as_z && own->test.is_f)
+        EACH_VOXEL
+            result.of[lane] = z_of_g(result.of[lane], rank, freedom.of[lane]);
+    else if (params->as_z)
+        EACH_VOXEL
+            result.of[lane] = z_of_v(result.of[lane], freedom.of[lane]);
     EACH_VOXEL
-    result.of[lane] = effect.of[lane] == effect.of[lane] ? result.of[lane] : vxm_bits_float(VXM_NAN_BITS);
+        result.of[lane] = effect.of[lane] == effect.of[lane] ? result.of[lane] : vxm_bits_float(VXM_NAN_BITS);
     return result;
 }
 

@@ -21,9 +21,13 @@ static json_t *describe_result(const vxm_analysis *a, int index, vxm_inference k
     const vxm_test *test = &a->study.tests[index];
     const vxm_null *null = &named->nulls[kind];
     const float highest = test->maxima[kind][0];
-    json_t *result = json_pack("{so so sf}", "maximum", vxm_json_number(highest), "threshold",
-                               vxm_json_number(vxm_null_threshold(null, a->options.alpha)), "least_p",
-                               (double)vxm_null_exceedances(null, highest) / (double)null->count);
+    json_t *result =
+        json_pack("{so so sf}", "maximum", vxm_json_number(highest), "threshold",
+                  vxm_json_number(vxm_null_threshold(null, a->options.alpha)), "least_p", vxm_null_p(null, highest));
+    if (null->tail.share > 0)
+        result = vxm_json_with(result, "tail",
+                               json_pack("{sf sf sf sf}", "share", null->tail.share, "from", null->tail.from, "scale",
+                                         null->tail.scale, "shape", null->tail.shape));
     if (kind == VXM_BY_TFCE)
         result = vxm_json_with(result, "step", vxm_json_number(test->step));
     if (a->options.summary) {
@@ -77,11 +81,11 @@ json_t *vxm_describe_analysis(void *analysis, json_t *entry)
     if (a->options.count_only)
         entry = vxm_json_with(entry, "lines", describe_counts(a));
     entry = vxm_json_with(entry, "variance_groups", json_integer(VXM_MAX(a->study.group_count, 1)));
-    json_t *voxels =
-        json_pack("{sI sI sI sI sI sI}", "in_mask", (json_int_t)a->study.support.count, "tested",
-                  (json_int_t)a->statuses[VXM_TESTED], "not_finite", (json_int_t)a->statuses[VXM_NOT_FINITE],
-                  "constant", (json_int_t)a->statuses[VXM_CONSTANT], "perfect_fit",
-                  (json_int_t)a->statuses[VXM_PERFECT_FIT], "not_covered", (json_int_t)a->statuses[VXM_NOT_COVERED]);
+    json_t *voxels = json_pack(
+        "{sI sI sI sI sI sI sI}", "in_mask", (json_int_t)a->study.support.count, "tested",
+        (json_int_t)a->statuses[VXM_TESTED], "not_finite", (json_int_t)a->statuses[VXM_NOT_FINITE], "constant",
+        (json_int_t)a->statuses[VXM_CONSTANT], "perfect_fit", (json_int_t)a->statuses[VXM_PERFECT_FIT], "not_estimable",
+        (json_int_t)a->statuses[VXM_NOT_ESTIMABLE], "not_covered", (json_int_t)a->statuses[VXM_NOT_COVERED]);
     return vxm_json_merge(entry, json_pack("{sI sf so so si so so so}", "seed", (json_int_t)a->options.seed, "alpha",
                                            a->options.alpha, "subjects", describe_subjects(&a->study), "mask",
                                            a->mask ? vxm_json_text(vxm_node_origin(a->mask)) : json_null(),
@@ -100,8 +104,7 @@ void vxm_tell_of_findings(const vxm_analysis *a)
             const vxm_phrase found = vxm_phrase_of("; significant voxels %" PRId64 ", clusters %" PRId64,
                                                    named->findings[kind].voxels, named->findings[kind].count);
             vxm_notify(a->runtime, VXM_NOTE, "%s, %s: least corrected p %g%s", named->name, vxm_inference_names[kind],
-                       (double)vxm_null_exceedances(null, a->study.tests[i].maxima[kind][0]) / (double)null->count,
-                       a->options.summary ? found.text : "");
+                       vxm_null_p(null, a->study.tests[i].maxima[kind][0]), a->options.summary ? found.text : "");
         }
     }
 }

@@ -28,7 +28,7 @@ static vxm_status demean(vxm_analysis *a, double **values)
             least = fmin(least, value);
             most = fmax(most, value);
         }
-        moved |= fabs(sum) > 1e-4;
+        moved |= fabs(sum) > 1e-4 && !vxm_varies(a, j);
         for (int64_t i = 0; i < rows; i++)
             (*values)[i * (columns + 1) + j] = j == columns    ? 1
                                                : least == most ? 0
@@ -53,6 +53,7 @@ static vxm_status add_intercept(vxm_analysis *a)
     a->revised = true;
     VXM_WARN(a->runtime, "%s has no intercept, so one is added. To take the data's mean to be 0, add --intercept no",
              a->design.path);
+    a->modelled = values;
     return vxm_model_create(&a->owner, values, rows, columns + 1, &a->model);
 }
 
@@ -68,6 +69,7 @@ static vxm_status create_model(vxm_analysis *a)
     VXM_TRY(vxm_check_holding(a, bytes, VXM_SLACK_BYTES, "the design's matrices"));
     if (a->options.demean)
         VXM_TRY(demean(a, &values));
+    a->modelled = values;
     VXM_TRY(vxm_model_create(&a->owner, values, design->rows, design->columns + a->options.demean, &a->model));
     if (a->model.has_intercept || !a->options.intercept)
         return VXM_OK;

@@ -29,6 +29,8 @@ vxm_status vxm_write_design_table(void *output, vxm_owner *owner, const vxm_sink
             const char after = column + 1 < design->columns ? ',' : '\n';
             if (row < 0)
                 VXM_TRY(add_cell(&line, design->column_names[column], after));
+            else if (vxm_varies(a, column))
+                vxm_add_text(&line, "voxelwise%c", after);
             else
                 vxm_add_text(&line, "%.15g%c", vxm_design_row(design, row)[column] + 0.0, after);
         }
@@ -40,7 +42,8 @@ vxm_status vxm_write_design_table(void *output, vxm_owner *owner, const vxm_sink
 /* Turned, so that each column is a band beside its name. Each is scaled by its largest size, and 0 is grey. */
 vxm_status vxm_write_design_picture(void *output, vxm_owner *owner, const vxm_sink *sink)
 {
-    const vxm_design *design = &((const vxm_study_output *)output)->analysis->design;
+    const vxm_analysis *a = ((const vxm_study_output *)output)->analysis;
+    const vxm_design *design = &a->design;
     const int band = VXM_MAX(VXM_MIN(TALLEST / design->columns, 2 * VXM_LETTER_HEIGHT), 1);
     const int width = design->rows > WIDEST ? WIDEST : WIDEST / design->rows * design->rows;
     int letters = 0;
@@ -57,7 +60,9 @@ vxm_status vxm_write_design_picture(void *output, vxm_owner *owner, const vxm_si
         double largest = 1e-300;
         for (int row = 0; row < design->rows; row++)
             largest = fmax(largest, fabs(vxm_design_row(design, row)[column]));
-        for (int x = 0; x < width; x++) {
+        if (vxm_varies(a, column) && letters)
+            vxm_picture_write(&picture, left, top + (band - VXM_LETTER_HEIGHT) / 2, "voxelwise");
+        for (int x = 0; x < width && !vxm_varies(a, column); x++) {
             const double value = vxm_design_row(design, (int64_t)x * design->rows / width)[column] / largest;
             vxm_picture_fill(&picture, left + x, top, 1, band - 2 * (band > 4), (uint8_t)(128 + 127 * value));
         }

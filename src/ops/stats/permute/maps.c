@@ -30,7 +30,13 @@ static double fitted(const vxm_study *study, const double *weights, int64_t plac
 static double fit_at(const painter *p, int64_t place)
 {
     const vxm_analysis *a = p->analysis;
+    const vxm_voxelwise_model *model = a->study.voxelwise;
     const int64_t row = (int64_t)p->volume * a->model.rank;
+    if (model && p->output->kind != VXM_VARIANCE_MAP) {
+        const int before[] = {0, model->parameter_count, model->parameter_count + model->contrast_count};
+        const int map = before[p->output->kind - VXM_PARAMETER_MAP] + p->volume;
+        return model->estimates[map * a->study.support.count + place];
+    }
     switch (p->output->kind) {
     case VXM_PARAMETER_MAP:
         return fitted(&a->study, a->model.inverse + row, place);
@@ -47,19 +53,21 @@ static double value_at(const painter *p, int64_t place)
 {
     if (p->output->kind >= VXM_PARAMETER_MAP)
         return fit_at(p, place);
+    if (p->output->kind == VXM_FREEDOM_MAP)
+        return p->analysis->study.voxelwise->freedom[place];
+    if (p->output->kind == VXM_PARTIAL_MAP)
+        return p->analysis->study.voxelwise->parts[p->output->test].statistic[place];
     const int index = p->output->test + p->volume;
     const vxm_inference kind = p->output->inference;
     const vxm_test *test = &p->analysis->study.tests[index];
     const double shuffles = (double)test->shuffles->count;
     switch (p->output->kind) {
     case VXM_STATISTIC_MAP:
-        return (p->analysis->study.groups ? test->weighed : test->statistic)[place];
+        return vxm_reported_statistic(test)[place];
     case VXM_SCORE_MAP:
         return test->scores[kind][place];
     case VXM_CORRECTED_MAP:
-        return 1 -
-               (double)vxm_null_exceedances(&p->analysis->named_tests[index].nulls[kind], test->scores[kind][place]) /
-                   shuffles;
+        return 1 - vxm_null_p(&p->analysis->named_tests[index].nulls[kind], test->scores[kind][place]);
     case VXM_UNCORRECTED_MAP:
         return 1 - test->counts[kind][place] / shuffles;
     default:
@@ -100,21 +108,30 @@ static vxm_status read_box(vxm_reader *reader, const vxm_box *box, void *to)
     return vxm_parallel(p.analysis->runtime, vxm_divide_up(rows, p.rows_each), paint_piece, &p);
 }
 
-/* NIfTI has no intent for 1-p, v, G or a t whose variance is smoothed, so those have only a name. */
+/* NIfTI has no intent for 1-p, v, G, a t whose variance is smoothed or degrees of freedom that vary, so those have only
+ * a name. */
 static vxm_status describe(vxm_owner *owner, const vxm_analysis *a, const vxm_study_output *output, vxm_info *info)
 {
     enum { T_TEST = 3, F_TEST = 4, ESTIMATE = 1001 };
     static const char *const scores[VXM_INFERENCES] = {NULL, "cluster extent", "cluster mass", "TFCE"};
     static const char *const estimates[] = {"parameter", "contrast", "contrast var", "residual var"};
-    const vxm_test *test = &a->study.tests[output->test];
+    const vxm_voxelwise_model *model = a->study.voxelwise;
+    const vxm_partial_test *part = output->kind == VXM_PARTIAL_MAP ? &model->parts[output->test] : NULL;
+    const vxm_test *test = part ? &(vxm_test){.is_f = part->is_f, .rank = part->rank} : &a->study.tests[output->test];
     const int freedom = a->study.subjects - a->study.rank;
     vxm_metadata *metadata;
     info->metadata = NULL;
     VXM_TRY(vxm_edit_metadata(owner, info, &metadata));
     if (output->kind >= VXM_PARAMETER_MAP)
         *metadata = (vxm_metadata){.intent = ESTIMATE, .intent_name = estimates[output->kind - VXM_PARAMETER_MAP]};
-    else if (output->kind != VXM_STATISTIC_MAP)
+    else if (output->kind == VXM_FREEDOM_MAP)
+        metadata->intent_name = "dof";
+    else if (output->kind != VXM_STATISTIC_MAP && !part)
         metadata->intent_name = output->kind == VXM_SCORE_MAP ? scores[output->inference] : "1-p";
+    else if (vxm_combines(&a->study) && !part)
+        metadata->intent_name = "combined z";
+    else if (vxm_freedom_varies(&a->study))
+        metadata->intent_name = test->is_f ? "F" : "t";
     else if (a->study.groups)
         metadata->intent_name = test->is_f ? "G" : "Aspin-Welch v";
     else if (test->is_f)

@@ -2,6 +2,8 @@
 #include "engine/graph/deferred.h"
 #include "ops/stats/permute/permute.h"
 
+#include <string.h>
+
 static bool is_given(const vxm_args *args, const char *name)
 {
     return vxm_arg_of(args, name)->given;
@@ -59,7 +61,8 @@ static void take_switches(const vxm_args *args, vxm_permute_options *w)
                     {"save-fit", &w->save_fit},
                     {"summary", &w->summary},
                     {"count", &w->count_only},
-
+                    {"tail", &w->tail},
+                    {"finishing", &w->finishing},
                     {"as-given", &w->as_given},
                     {"contrasts-by-name", &w->contrasts_by_name},
                     {"f-tests-by-name", &w->f_tests_by_name},
@@ -81,6 +84,24 @@ static void take_defaults(const vxm_args *args, vxm_permute_options *w)
     w->zeros = w->old_command && !is_given(args, "zeros") ? VXM_ZEROS_DATA : (vxm_zeros)vxm_arg_choice(args, "zeros");
     if (w->shuffle_file.path && !is_given(args, "shuffles"))
         w->shuffles = 0;
+}
+
+static vxm_status take_voxelwise(vxm_owner *owner, const vxm_args *args, vxm_permute_options *w)
+{
+    const char *list = vxm_arg_of(args, "voxelwise-columns")->text;
+    w->missing_share = vxm_arg_or(args, "allow-missing", 0);
+    w->combining = is_given(args, "combine")               ? (voxelwise_combining)vxm_arg_choice(args, "combine")
+                   : vxm_arg_of(args, "modalities")->count ? VOXELWISE_FISHER
+                                                           : VOXELWISE_ALONE;
+    VXM_NEW(owner, w->regressor_columns, VOXELWISE_MOST_COLUMNS);
+    for (; list && *(list += strspn(list, ", ")); list += strcspn(list, ", ")) {
+        if (w->regressor_count == VOXELWISE_MOST_COLUMNS)
+            return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE, "--voxelwise-columns passes the limit of %d",
+                            VOXELWISE_MOST_COLUMNS);
+        VXM_TRY(vxm_own_text(owner, (char **)&w->regressor_columns[w->regressor_count++], "%.*s",
+                             (int)strcspn(list, ", "), list));
+    }
+    return VXM_OK;
 }
 
 static vxm_status take_thresholds(vxm_runtime *runtime, const vxm_args *args, vxm_permute_options *w)
@@ -147,6 +168,15 @@ static vxm_status check_rules(vxm_runtime *runtime, const vxm_args *args, const 
          "--families makes the blocks, so leave out --blocks and --whole-blocks"},
         {w->variance_groups.path && (w->variance_smoothing > 0 || vxm_arg_choice(args, "equal-variances")),
          "--variance-groups goes with neither --variance-smoothing nor --equal-variances"},
+        {(w->regressor_count || w->missing_share > 0 || w->combining) &&
+             (w->variance_groups.path || w->variance_smoothing > 0),
+         "--voxelwise, --allow-missing and --combine go with neither --variance-groups nor --variance-smoothing"},
+        {w->regressor_count && !w->design.path && !w->table.path,
+         "--voxelwise replaces columns of a design. Give one with --design, or give --table"},
+        {vxm_arg_of(args, "modalities")->count && (!w->combining || w->save_fit),
+         "--modalities are tested together, so leave out --combine no and --save-fit; or run each alone"},
+        {w->combining && (w->infers[1][VXM_BY_EXTENT] || w->infers[1][VXM_BY_MASS]),
+         "a combination is a map of z, so give its cluster threshold with --extent or --mass"},
         {!w->design.path && !w->table.path && !w->one_sample,
          "give --design and --contrasts; or --table, --model and --test; or --one-sample to test the mean"},
         {w->design.path && !w->contrasts.path, "the design needs contrasts. Give them with --contrasts"},
@@ -185,6 +215,7 @@ vxm_status vxm_read_permute_options(vxm_owner *owner, const vxm_args *args, vxm_
     VXM_TRY(take_tables(owner, args, w));
     take_switches(args, w);
     take_defaults(args, w);
+    VXM_TRY(take_voxelwise(owner, args, w));
     VXM_TRY(take_thresholds(owner->runtime, args, w));
     VXM_TRY(take_tfce(owner->runtime, args, w));
     w->infers[0][VXM_BY_VOXEL] |= w->fdr && !w->infers[0][VXM_BY_TFCE];

@@ -84,6 +84,10 @@ static vxm_status list_as_randomise(lister *list)
             VXM_TRY(add(list, (vxm_study_output){VXM_SHUFFLE_LIST, .test = test}, vxm_phrase_of("perm_%s", name).text,
                         ".txt"));
     }
+    for (int i = 0; vxm_combines(&a->study) && i < a->study.test_count * a->study.voxelwise->parts_each; i++)
+        VXM_TRY(add(list, (vxm_study_output){VXM_PARTIAL_MAP, i, .volumes = 1}, a->part_names[i], extension));
+    if (vxm_freedom_varies(&a->study))
+        VXM_TRY(add(list, (vxm_study_output){VXM_FREEDOM_MAP, .volumes = 1}, "dof", extension));
     const char *const words[] = {"glm_pe", "glm_cope", "glm_varcope", "glm_sigmasqr"};
     const int volumes[] = {a->design.columns, a->contrasts.rows, a->contrasts.rows, 1};
     for (int i = 0; i < VXM_COUNT(words) && a->options.save_fit; i++)
@@ -131,6 +135,21 @@ static bool is_map(const char *extension)
     return strcmp(extension, ".nii") == 0 || strcmp(extension, ".nii.gz") == 0;
 }
 
+/* As tstat1, m2_tstat1, npc_fstat1 or npc. */
+static bool skip_test(const char **name)
+{
+    if (skip(name, "npc") && !skip(name, "_"))
+        return true;
+    if (skip(name, "m")) {
+        *name += strspn(*name, "0123456789");
+        skip(name, "_");
+    }
+    if ((!skip(name, "tstat") && !skip(name, "fstat")) || !strspn(*name, "123456789"))
+        return false;
+    *name += strspn(*name, "0123456789");
+    return true;
+}
+
 /* Whether some study would write this after its root and an underscore. */
 static bool is_output_name(const char *name)
 {
@@ -138,6 +157,8 @@ static bool is_output_name(const char *name)
     if (skip(&name, "glm_"))
         return (skip(&name, "pe") || skip(&name, "cope") || skip(&name, "varcope") || skip(&name, "sigmasqr")) &&
                is_map(name);
+    if (skip(&name, "dof"))
+        return is_map(name);
     const bool shuffles = skip(&name, "perm_");
     for (int kind = 0; kind < VXM_INFERENCES && !shuffles; kind++) {
         if (!skip(&name, vxm_phrase_of("%s_", vxm_inference_names[kind]).text))
@@ -147,9 +168,8 @@ static bool is_output_name(const char *name)
             skip(&name, "fdrp_");
         break;
     }
-    if ((!skip(&name, "tstat") && !skip(&name, "fstat")) || !strspn(name, "123456789"))
+    if (!skip_test(&name))
         return false;
-    name += strspn(name, "0123456789");
     if (shuffles)
         return strcmp(name, ".txt") == 0;
     return is_map(name) || (corrected && vxm_find_name(name, (const char *const[]){".txt", ".csv", ".png", NULL}) >= 0);

@@ -36,14 +36,17 @@ static vxm_status build_permute(vxm_graph *graph, const vxm_args *args, vxm_node
     VXM_TRY(a->options.table.path ? vxm_read_study_table(a, args) : VXM_OK);
     VXM_TRY(vxm_gather_subjects(a, args));
     VXM_TRY(a->table ? VXM_OK : vxm_read_contrasts(a));
+    VXM_TRY(a->table ? VXM_OK : vxm_replace_voxelwise_columns(a));
     VXM_TRY(vxm_fit_model(a));
     VXM_TRY(vxm_pose_tests(a));
+    VXM_TRY(vxm_make_voxelwise_model(a));
     VXM_TRY(vxm_read_variance_groups(a));
     VXM_TRY(vxm_choose_shuffles(a));
     const vxm_study *study = &a->study;
-    a->subjob = (vxm_subjob){graph,       study->sources,   study->source_count + (a->mask != NULL),
-                             STUDY_SHARE, vxm_run_analysis, .state = a};
-    a->set = (vxm_result_set){.images = study->sources, .image_count = study->source_count, .mask = a->mask};
+    a->subjob =
+        (vxm_subjob){graph,       study->sources,   study->source_count + study->further_count + (a->mask != NULL),
+                     STUDY_SHARE, vxm_run_analysis, .state = a};
+    a->set.mask = a->mask;
     if (!a->options.count_only)
         VXM_TRY(vxm_list_study_outputs(a));
     graph->state = a;

@@ -6,6 +6,7 @@
 #include "engine/graph/evaluate.h"
 #include "engine/graph/result_set.h"
 #include "io/text/design/design.h"
+#include "ops/input/open.h"
 #include "ops/operation.h"
 #include "ops/stats/glm/model.h"
 #include "ops/stats/glm/participants.h"
@@ -16,6 +17,9 @@ enum { VXM_MOST_SUBJECTS = 65536, VXM_MOST_TESTS = 4096, VXM_MOST_SHUFFLES = 100
 
 typedef enum vxm_fdr { VXM_NO_FDR, VXM_FDR_BH, VXM_FDR_BY } vxm_fdr;
 
+enum { VXM_MODALITIES, VXM_REGRESSORS, VXM_FURTHER_INPUTS };
+extern const char *const vxm_further_inputs[VXM_FURTHER_INPUTS]; /* their options */
+
 /* The options. Paths are NULL where absent. */
 typedef struct vxm_permute_options {
     vxm_file_source design, contrasts, f_tests, blocks, effective_design, shuffle_file, table, variance_groups;
@@ -25,7 +29,12 @@ typedef struct vxm_permute_options {
     bool intercept_stated;
     bool as_given;                           /* the list of images is not checked for repeats or for its order */
     bool contrasts_by_name, f_tests_by_name; /* their columns have no order, as in a dict */
+    bool finishing;                          /* the images are those that a run in parts took, in its order */
     vxm_zeros zeros;
+    double missing_share; /* of the subjects, that a tested voxel may lack */
+    int regressor_count;
+    const char **regressor_columns;
+    voxelwise_combining combining;
     int64_t shuffles; /* 0 for all */
     int64_t seed;
     double variance_smoothing; /* sigma in mm */
@@ -34,7 +43,7 @@ typedef struct vxm_permute_options {
     vxm_scoring scoring[2][VXM_INFERENCES];
     bool voxel_by_default; /* for tests that get no other inference */
     double tfce_step;
-    bool two_sided, across_contrasts, uncorrected;
+    bool two_sided, across_contrasts, uncorrected, tail;
     vxm_fdr fdr;
     double alpha;
 
@@ -56,6 +65,7 @@ typedef struct vxm_permute_options {
 typedef struct vxm_named_test {
     char name[16];     /* tstat1 */
     const char *title; /* from the file of contrasts; or NULL */
+    bool *chosen;      /* each contrast */
     int *labels;       /* of the subjects */
     bool flips, exhaustive;
     vxm_permutation_count possible; /* 0 for shuffles from a file */
@@ -67,6 +77,8 @@ typedef struct vxm_named_test {
 typedef enum vxm_output_kind {
     /* Images. */
     VXM_STATISTIC_MAP,
+    VXM_PARTIAL_MAP, /* whose `test` is a partial one */
+    VXM_FREEDOM_MAP,
     VXM_SCORE_MAP,
     VXM_CORRECTED_MAP,
     VXM_UNCORRECTED_MAP,
@@ -110,6 +122,11 @@ typedef struct vxm_analysis {
         variance_groups;  /* each without rows until it is read, or made from the table */
     int t_count;          /* the first contrasts, which are tested by themselves */
     bool numbered_design; /* its header was 0, 1, 2 */
+    int further_images[VXM_FURTHER_INPUTS];
+    vxm_voxelwise_column *varying; /* for each column of the design, without factors for a fixed one; or NULL */
+    char **part_names;             /* m2_tstat1 */
+    bool unequal_variances;        /* were stated or found */
+    const double *modelled;        /* the design with any intercept that was added */
     vxm_linear_model model;
     double *weights; /* of each contrast, as vxm_model_weigh gives them */
     vxm_study study;
@@ -160,6 +177,27 @@ vxm_status vxm_check_repeats(const vxm_analysis *analysis);
 vxm_status vxm_read_labels(vxm_analysis *analysis, vxm_file_source file, vxm_design *table, int **labels);
 /* Gives the rows of the participants' table their images, out of a list. `sources` has room for one a row. */
 vxm_status vxm_pair_with_table(vxm_analysis *analysis, vxm_node *const *volumes, int count, vxm_node **sources);
+/* Appends to `sources` the frames of the rows that are kept, and counts them. `volumes` hold one for every row. */
+vxm_status vxm_take_kept_frames(vxm_analysis *analysis, vxm_node *const *volumes, vxm_node **sources, int *count);
+/* The path of a row's image. With a row of -1, it only marks the columns that the pattern uses. */
+vxm_status vxm_fill_pattern(vxm_participants *table, const char *option, const char *pattern, int row, char **path);
+vxm_status vxm_open_row(vxm_analysis *analysis, vxm_file_list *files, int row, const char *path, vxm_node **volume);
+/* Lists an image for the journal, as one of that option's. */
+void vxm_list_input(vxm_analysis *analysis, const char *option, vxm_node *volume);
+/* Makes the sources anew, with the further images behind the subjects, and room for the mask. */
+vxm_status vxm_take_further_images(vxm_analysis *analysis, const vxm_args *args, const vxm_node *placed,
+                                   vxm_node ***sources);
+int64_t vxm_most_further_sources(const vxm_analysis *analysis, const vxm_args *args);
+/* Voxelwise regressors become columns of the table before the formula is parsed, and are found in its design after. */
+vxm_status vxm_add_voxelwise_names(vxm_analysis *analysis);
+vxm_status vxm_mark_voxelwise_terms(vxm_analysis *analysis, const vxm_model_formula *formula);
+/* Without a table, they replace columns of the design. */
+vxm_status vxm_replace_voxelwise_columns(vxm_analysis *analysis);
+bool vxm_varies(const vxm_analysis *analysis, int column);
+/* Makes the voxelwise model one of weighted least squares. */
+vxm_status vxm_weigh_subjects(vxm_analysis *analysis, const double *weights);
+/* Replaces the tests by their combinations, once the voxelwise model has them as partial tests. */
+vxm_status vxm_combine_tests(vxm_analysis *analysis);
 /* Gives all tests the shuffles of the file. */
 vxm_status vxm_read_shuffles(vxm_analysis *analysis);
 
@@ -172,6 +210,7 @@ vxm_status vxm_gather_subjects(vxm_analysis *analysis, const vxm_args *args);
 vxm_status vxm_read_contrasts(vxm_analysis *analysis);
 vxm_status vxm_fit_model(vxm_analysis *analysis);
 vxm_status vxm_pose_tests(vxm_analysis *analysis);
+vxm_status vxm_make_voxelwise_model(vxm_analysis *analysis);
 vxm_status vxm_read_variance_groups(vxm_analysis *analysis);
 vxm_status vxm_choose_shuffles(vxm_analysis *analysis);
 vxm_status vxm_list_study_outputs(vxm_analysis *analysis);

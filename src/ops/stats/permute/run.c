@@ -10,13 +10,13 @@ static vxm_status tell_of_coverage(const vxm_analysis *a)
 {
     const vxm_study *study = &a->study;
     const int64_t lacking = a->statuses[VXM_NOT_COVERED];
-    vxm_phrase subject = vxm_phrase_of("subject %d", study->coverage.narrowest + 1);
-    if (study->source_count == study->subjects)
+    vxm_phrase subject = vxm_phrase_of("subject %d", study->coverage.narrowest % study->subjects + 1);
+    if (study->source_count == study->subjects && study->coverage.narrowest < study->subjects)
         vxm_append(subject.text, sizeof subject.text, " (%s)",
                    vxm_node_origin(study->sources[study->coverage.narrowest]));
     const vxm_phrase cause = vxm_phrase_of(
         "exactly 0 in some subject, as outside its field of view; %s covers least, %.0f%%. If such zeros are values, "
-        "add --zeros data",
+        "add --zeros data; or see --allow-missing",
         subject.text, floor(100 * study->coverage.narrowest_share));
     if (!a->statuses[VXM_TESTED])
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT, "no voxel is left to test, since %" PRId64 " are %s", lacking,
@@ -28,8 +28,10 @@ static vxm_status tell_of_coverage(const vxm_analysis *a)
 
 static vxm_status count_statuses(vxm_analysis *a)
 {
-    static const char *const reasons[] = {NULL, "NaN or infinite in some subject", "the same in all subjects",
-                                          "a perfect fit to the design, with no variance left"};
+    static const char *const reasons[] = {NULL, "NaN or infinite in some subject; see --allow-missing",
+                                          "the same in all subjects",
+                                          "a perfect fit to the design, with no variance left",
+                                          "without the subjects or the variation that a test needs"};
     const int64_t all = a->study.support.count;
     for (int64_t place = 0; place < all; place++)
         a->statuses[a->study.statuses[place]]++;
@@ -52,9 +54,14 @@ static vxm_status find_nulls(vxm_analysis *a)
     for (int i = 0; i < a->study.test_count; i++) {
         const vxm_test *test = &a->study.tests[i];
         for (int kind = 0; kind < VXM_INFERENCES; kind++) {
-            if (test->infers[kind])
-                VXM_TRY(vxm_find_null(&a->results, &a->study, test, (vxm_inference)kind, a->options.across_contrasts,
-                                      &a->named_tests[i].nulls[kind]));
+            vxm_null *null = &a->named_tests[i].nulls[kind];
+            if (!test->infers[kind])
+                continue;
+            VXM_TRY(
+                vxm_find_null(&a->results, &a->study, test, (vxm_inference)kind, a->options.across_contrasts, null));
+            if (a->options.tail && !vxm_fit_null_tail(null))
+                VXM_WARN(a->runtime, "%s, %s: no Pareto tail fits the maxima, so the p-values are counted",
+                         a->named_tests[i].name, vxm_inference_names[kind]);
         }
         if (test->infers[VXM_BY_TFCE] && !(test->maxima[VXM_BY_TFCE][0] > 0))
             VXM_WARN(a->runtime, "%s is nowhere positive, so its TFCE is 0 and its p-values are 1",

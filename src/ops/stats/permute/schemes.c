@@ -301,7 +301,7 @@ static vxm_status flip_for_variances(vxm_analysis *a, vxm_scheme *scheme, bool *
 {
     const vxm_permute_options *w = &a->options;
     const int blocks = count_blocks(scheme);
-    *flips = a->study.groups && !w->one_sample_stated && !w->effective_design.path && !w->shuffle_file.path;
+    *flips = a->unequal_variances && !w->one_sample_stated && !w->effective_design.path && !w->shuffle_file.path;
     if (!*flips || blocks == 1 || blocks >= MANY_BLOCKS)
         return VXM_OK;
     *flips = !scheme->tree && !scheme->whole_blocks && !scheme->fixed && design_spans_blocks(&a->study, scheme->blocks);
@@ -336,7 +336,7 @@ static void tell_of_shuffles(const vxm_analysis *a)
         else
             vxm_notify(a->runtime, VXM_NOTE, "%s: %" PRId64 " of %s %s", named->name, count,
                        count_text(named->possible).text, what);
-        if (a->options.alpha * (double)count < 1 - 1e-7)
+        if (a->options.alpha * (double)count * (a->options.tail ? VXM_TAIL_REACH : 1) < 1 - 1e-7)
             VXM_WARN(a->runtime, "with %" PRId64 " %s, no p-value of %s can be as low as %g", count, what, named->name,
                      a->options.alpha);
     }
@@ -387,7 +387,7 @@ vxm_status vxm_choose_shuffles(vxm_analysis *a)
     }
     if (w->count_only)
         return VXM_OK;
-    if (w->across_contrasts && !a->study.groups)
+    if (w->across_contrasts && !vxm_infers_from_z(&a->study))
         VXM_TRY(check_common_scale(a));
     if (w->shuffle_file.path)
         VXM_TRY(vxm_read_shuffles(a));

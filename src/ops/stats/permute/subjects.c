@@ -1,6 +1,5 @@
 /* Which image goes with which row of the design, and whether all lie on one grid. */
 #include "ops/geometry/match.h"
-#include "ops/input/open.h"
 #include "ops/stats/permute/permute.h"
 
 #include <inttypes.h>
@@ -23,19 +22,25 @@ static vxm_status locate(vxm_analysis *a, int row, char **path)
     return VXM_OK;
 }
 
+vxm_status vxm_open_row(vxm_analysis *a, vxm_file_list *files, int row, const char *path, vxm_node **volume)
+{
+    if (vxm_open_listed(files, path, volume) != VXM_OK)
+        return vxm_prefix_error(a->runtime, "%s, line %d: ", a->design.path, a->design.lines[row]);
+    VXM_TRY(vxm_graph_take(a->graph, *volume));
+    if (vxm_info_frames(&(*volume)->info) > 1)
+        return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
+                        "%s, line %d: %s is %s, but a row takes one volume. Pick it with --time", a->design.path,
+                        a->design.lines[row], path, vxm_size_text((*volume)->info.size).text);
+    return VXM_OK;
+}
+
 static vxm_status open_named(vxm_analysis *a, const char *const *options, vxm_node **sources)
 {
     vxm_file_list files = {&a->owner, a->graph->engine, options, .count = a->design.rows};
     for (int row = 0; row < a->design.rows; row++) {
         char *path;
         VXM_TRY(locate(a, row, &path));
-        if (vxm_open_listed(&files, path, &sources[row]) != VXM_OK)
-            return vxm_prefix_error(a->runtime, "%s, line %d: ", a->design.path, a->design.lines[row]);
-        VXM_TRY(vxm_graph_take(a->graph, sources[row]));
-        if (vxm_info_frames(&sources[row]->info) > 1)
-            return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
-                            "%s, line %d: %s is %s, but a row takes one volume. Pick it with --time", a->design.path,
-                            a->design.lines[row], path, vxm_size_text(sources[row]->info.size).text);
+        VXM_TRY(vxm_open_row(a, &files, row, path, &sources[row]));
     }
     return VXM_OK;
 }
@@ -86,7 +91,25 @@ static vxm_status pair_named(vxm_analysis *a, vxm_volume *const *volumes, vxm_no
 
 /* ---- All images together ---- */
 
-static vxm_status check_sources(vxm_analysis *a, vxm_node **sources)
+void vxm_list_input(vxm_analysis *a, const char *option, vxm_node *volume)
+{
+    a->set.images[a->set.image_count++] = (vxm_set_image){volume, option};
+}
+
+/* Where the sources are parts of images, the journal gets the images. */
+static vxm_status list_subjects(vxm_analysis *a, const vxm_args *args)
+{
+    bool parts = false;
+    for (int i = 0; i < a->study.source_count; i++)
+        parts |= a->study.sources[i]->graph == a->graph;
+    const int count = parts ? args->inputs->count : a->study.source_count;
+    VXM_NEW(&a->owner, a->set.images, count + vxm_most_further_sources(a, args));
+    for (int i = 0; i < count; i++)
+        vxm_list_input(a, NULL, parts ? args->inputs->nodes[i] : a->study.sources[i]);
+    return VXM_OK;
+}
+
+static vxm_status check_sources(vxm_analysis *a, const vxm_args *args, vxm_node **sources)
 {
     const vxm_study *study = &a->study;
     const vxm_node *first = study->sources[0];
@@ -101,7 +124,9 @@ static vxm_status check_sources(vxm_analysis *a, vxm_node **sources)
                         vxm_node_origin(a->mask), vxm_size_text(a->mask->info.size).text);
     if (a->mask)
         VXM_TRY(vxm_match_volume(&a->owner, first, &a->mask));
-    sources[study->source_count] = a->mask; /* so that they are all that the subjob needs */
+    VXM_TRY(list_subjects(a, args));
+    VXM_TRY(vxm_take_further_images(a, args, first, &sources));
+    sources[study->source_count + study->further_count] = a->mask; /* so that they are all that the subjob needs */
     a->grid = first->info;
     a->grid.size[VXM_C] = a->grid.size[VXM_T] = 1;
     a->grid.type = VXM_FLOAT32;
@@ -146,12 +171,12 @@ static vxm_status count_subjects(vxm_analysis *a, vxm_volume *const *volumes, in
 static vxm_status gather_from_table(vxm_analysis *a, const vxm_args *args)
 {
     vxm_node **sources;
-    VXM_NEW(&a->owner, sources, a->design.rows + 1); /* NOLINT(bugprone-sizeof-expression) */
+    VXM_NEW(&a->owner, sources, a->design.rows); /* NOLINT(bugprone-sizeof-expression) */
     a->study.sources = sources;
     a->study.subjects = a->study.source_count = a->design.rows;
     VXM_TRY(a->design.row_names ? open_named(a, args->read_options.pairs, sources)
                                 : vxm_pair_with_table(a, args->inputs->nodes, args->inputs->count, sources));
-    return check_sources(a, sources);
+    return check_sources(a, args, sources);
 }
 
 vxm_status vxm_gather_subjects(vxm_analysis *a, const vxm_args *args)
@@ -171,11 +196,11 @@ vxm_status vxm_gather_subjects(vxm_analysis *a, const vxm_args *args)
     if (!a->options.design.path)
         VXM_TRY(vxm_design_of_ones(&a->owner, "the design of ones", a->study.subjects, 1, &a->design));
     a->study.source_count = count ? count : a->design.rows;
-    VXM_NEW(&a->owner, sources, a->study.source_count + 1); /* NOLINT(bugprone-sizeof-expression) */
+    VXM_NEW(&a->owner, sources, a->study.source_count); /* NOLINT(bugprone-sizeof-expression) */
     a->study.sources = sources;
     if (named && a->study.source_count == a->design.rows) {
         VXM_TRY(count ? pair_named(a, volumes, sources) : open_named(a, args->read_options.pairs, sources));
-        return check_sources(a, sources);
+        return check_sources(a, args, sources);
     }
     if (named)
         VXM_WARN(a->runtime,
@@ -185,5 +210,5 @@ vxm_status vxm_gather_subjects(vxm_analysis *a, const vxm_args *args)
     for (int i = 0; i < count; i++)
         sources[i] = volumes[i];
     VXM_TRY(vxm_check_order(a));
-    return check_sources(a, sources);
+    return check_sources(a, args, sources);
 }

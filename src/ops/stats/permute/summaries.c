@@ -79,10 +79,9 @@ static vxm_status fill_row(void *state, int64_t row, double *values)
     *values++ = (double)row + 1;
     *values++ = (double)cluster->voxels;
     *values++ = volume > 0 ? rounded(volume * (double)cluster->voxels, 7) : NAN;
-    *values++ = rounded((double)cluster->exceedances / (double)t->findings->null->count, 7);
+    *values++ = rounded(cluster->p, 7);
     *values++ = rounded(cluster->mass, 5);
-    *values++ = rounded(
-        (t->findings->study->groups ? t->findings->test->weighed : t->findings->test->statistic)[cluster->peak], 5);
+    *values++ = rounded(vxm_reported_statistic(t->findings->test)[cluster->peak], 5);
     for (int axis = 0; axis < 3; axis++) {
         const double *m = placement ? placement->matrix[axis] : NULL;
         values[axis] = (double)at[axis];

@@ -6,20 +6,30 @@
 #include <math.h>
 #include <string.h>
 
-/* With a row of -1, it only marks the columns that the pattern uses. */
-static vxm_status fill_pattern(vxm_participants *table, const char *pattern, int row, char **path)
+vxm_status vxm_fill_pattern(vxm_participants *table, const char *option, const char *pattern, int row, char **path)
 {
     vxm_text text = {.owner = table->owner};
     for (const char *open; (open = strchr(pattern, '{')); pattern = strchr(open, '}') + 1) {
         int column;
         if (!strchr(open, '}'))
-            return VXM_FAIL(table->owner->runtime, VXM_ERROR_USAGE, "--subjects has a { without its }");
-        VXM_TRY(vxm_use_column(table, "--subjects", vxm_phrase_of("%.*s", (int)strcspn(open + 1, "}"), open + 1).text,
-                               &column));
+            return VXM_FAIL(table->owner->runtime, VXM_ERROR_USAGE, "--%s has a { without its }", option);
+        VXM_TRY(vxm_use_column(table, vxm_phrase_of("--%s", option).text,
+                               vxm_phrase_of("%.*s", (int)strcspn(open + 1, "}"), open + 1).text, &column));
         if (row >= 0)
             vxm_add_text(&text, "%.*s%s", (int)(open - pattern), pattern, vxm_kept_cell(table, row, column)->text);
     }
     return row < 0 ? VXM_OK : vxm_own_text(table->owner, path, "%s%s", text.length ? text.characters : "", pattern);
+}
+
+static vxm_status use_further_patterns(vxm_participants *table, const vxm_args *args)
+{
+    for (int input = 0; input < VXM_FURTHER_INPUTS; input++) {
+        const vxm_arg *arg = vxm_arg_of(args, vxm_further_inputs[input]);
+        for (int i = 0; i < arg->count; i++)
+            VXM_TRY(arg->nodes[i] ? VXM_OK
+                                  : vxm_fill_pattern(table, vxm_further_inputs[input], arg->paths[i], -1, NULL));
+    }
+    return VXM_OK;
 }
 
 /* An option that takes a file may name a column instead. Sets -1 if it does not. */
@@ -123,6 +133,7 @@ vxm_status vxm_read_study_table(vxm_analysis *a, const vxm_args *args)
     VXM_NEW(&a->owner, a->table, 1);
     VXM_NEW(&a->owner, formula, 1);
     VXM_TRY(vxm_read_participants(&a->owner, w->table, VXM_MOST_SUBJECTS, a->table));
+    VXM_TRY(vxm_add_voxelwise_names(a));
     VXM_TRY(vxm_parse_model_formula(a->table, vxm_arg_of(args, "model")->text, formula));
     for (int i = 0; i < images->count; i++)
         pattern = images->nodes[i] ? pattern : images->paths[i];
@@ -133,12 +144,16 @@ vxm_status vxm_read_study_table(vxm_analysis *a, const vxm_args *args)
     if (!pattern && !images->count)
         return VXM_FAIL(a->runtime, VXM_ERROR_USAGE,
                         "give the images, as in --subjects 'derivatives/{participant_id}_fa.nii.gz'");
-    VXM_TRY(pattern ? fill_pattern(a->table, pattern, -1, NULL) : VXM_OK);
+    VXM_TRY(pattern ? vxm_fill_pattern(a->table, "subjects", pattern, -1, NULL) : VXM_OK);
+    VXM_TRY(use_further_patterns(a->table, args));
     VXM_TRY(use_if_column(a->table, "--blocks", w->blocks, &blocks));
     VXM_TRY(use_if_column(a->table, "--variance-groups", w->variance_groups, &groups));
+    a->set.column_options[0] = blocks >= 0 ? "blocks" : NULL;
+    a->set.column_options[blocks >= 0] = groups >= 0 ? "variance-groups" : NULL;
     VXM_TRY(family_names ? use_family_columns(a->table, family_names, families) : VXM_OK);
     VXM_TRY(vxm_keep_complete_rows(a->table));
     VXM_TRY(vxm_code_design(formula, &a->design));
+    VXM_TRY(vxm_mark_voxelwise_terms(a, formula));
     VXM_TRY(vxm_parse_named_tests(formula, vxm_arg_of(args, "test")->text, &a->contrasts, &a->t_count, &a->f_tests));
     VXM_TRY(number_levels(a, groups, &a->variance_groups));
     VXM_TRY(family_names ? make_family_tree(a, families[0], families[1]) : number_levels(a, blocks, &a->blocks));
@@ -146,7 +161,7 @@ vxm_status vxm_read_study_table(vxm_analysis *a, const vxm_args *args)
     if (pattern)
         VXM_NEW(&a->owner, a->design.row_names, a->design.rows);
     for (int row = 0; row < a->design.rows && pattern; row++)
-        VXM_TRY(fill_pattern(a->table, pattern, row, &a->design.row_names[row]));
+        VXM_TRY(vxm_fill_pattern(a->table, "subjects", pattern, row, &a->design.row_names[row]));
     return VXM_OK;
 }
 
@@ -198,7 +213,7 @@ static vxm_status pair_by_column(vxm_analysis *a, int column, vxm_node *const *v
 }
 
 /* Frames of one image that follow each other stay one source. */
-static vxm_status take_kept_frames(vxm_analysis *a, vxm_node *const *volumes, vxm_node **sources)
+vxm_status vxm_take_kept_frames(vxm_analysis *a, vxm_node *const *volumes, vxm_node **sources, int *count)
 {
     const vxm_participants *table = a->table;
     int64_t before = 0;
@@ -213,7 +228,7 @@ static vxm_status take_kept_frames(vxm_analysis *a, vxm_node *const *volumes, vx
         vxm_box part = vxm_box_of((*volumes)->info.size);
         part.first[axis] = table->kept[row] - before;
         part.end[axis] = part.first[axis] + end - row;
-        vxm_node **source = &sources[a->study.source_count++];
+        vxm_node **source = &sources[(*count)++];
         *source = *volumes;
         VXM_TRY(end - row < frames ? vxm_crop(a->graph, *volumes, &part, source) : VXM_OK);
     }
@@ -227,7 +242,13 @@ vxm_status vxm_pair_with_table(vxm_analysis *a, vxm_node *const *volumes, int co
     bool paired = false;
     for (int i = 0; i < count; i++)
         frames += vxm_info_frames(&volumes[i]->info);
-    for (int column = 0; column < table->columns && frames == count && count > 1 && !paired; column++)
+    if (a->options.finishing && count == table->rows && frames == count) {
+        for (int i = 0; i < count; i++)
+            sources[i] = volumes[i];
+        return VXM_OK;
+    }
+    for (int column = 0; column < table->columns - table->image_columns && frames == count && count > 1 && !paired;
+         column++)
         VXM_TRY(pair_by_column(a, column, volumes, count, sources, &paired));
     a->study.source_count = paired ? table->rows : 0;
     if (!paired && frames != table->all_rows)
@@ -237,6 +258,6 @@ vxm_status vxm_pair_with_table(vxm_analysis *a, vxm_node *const *volumes, int co
     if (paired)
         return VXM_OK;
     vxm_notify(a->runtime, VXM_NOTE, "the images go with the rows by their order");
-    VXM_TRY(take_kept_frames(a, volumes, sources));
+    VXM_TRY(vxm_take_kept_frames(a, volumes, sources, &a->study.source_count));
     return vxm_check_order(a);
 }

@@ -1,5 +1,6 @@
 /* From the contrasts and the F-tests to the study's tests. */
 #include "base/elementary.h"
+#include "math/distributions.h"
 #include "ops/stats/permute/permute.h"
 
 #include <math.h>
@@ -110,6 +111,17 @@ static vxm_status split_by_contrast(const vxm_analysis *a, int contrast, double 
     return vxm_split_labels(a->runtime, a->design.rows, values, 1, ROUNDING * largest, labels);
 }
 
+static void choose_inference(vxm_analysis *a, vxm_test *test)
+{
+    for (int kind = 0; kind < VXM_INFERENCES; kind++) {
+        test->infers[kind] = a->options.infers[test->is_f][kind];
+        test->scoring[kind] = a->options.scoring[test->is_f][kind];
+        test->scoring[kind].two_sided = test->two_sided;
+    }
+    if (a->options.voxel_by_default && !memchr(test->infers, true, sizeof test->infers))
+        test->infers[VXM_BY_VOXEL] = a->revised = true;
+}
+
 /* The t contrast `number` if there are no `choices`. `spare` has room for all weights, and then a column. */
 static vxm_status add_test(vxm_analysis *a, int number, const vxm_design *choices, double *spare)
 {
@@ -121,19 +133,15 @@ static vxm_status add_test(vxm_analysis *a, int number, const vxm_design *choice
     vxm_append(named->name, sizeof named->name, "%cstat%d", choices ? 'f' : 't', number + 1);
     named->title = title_of(choices ? choices : &a->contrasts, number);
     VXM_NEW(&a->owner, named->labels, a->design.rows);
+    VXM_NEW(&a->owner, named->chosen, a->contrasts.rows);
     for (int row = 0; row < a->contrasts.rows; row++) {
-        if (choices ? vxm_design_row(choices, number)[row] == 0 : row != number)
+        named->chosen[row] = choices ? vxm_design_row(choices, number)[row] != 0 : row == number;
+        if (!named->chosen[row])
             continue;
         memcpy(spare + count++ * rank, a->weights + (int64_t)row * rank, (size_t)rank * sizeof *spare);
         VXM_TRY(split_by_contrast(a, row, spare + (int64_t)a->contrasts.rows * rank, named->labels));
     }
-    for (int kind = 0; kind < VXM_INFERENCES; kind++) {
-        test->infers[kind] = a->options.infers[test->is_f][kind];
-        test->scoring[kind] = a->options.scoring[test->is_f][kind];
-        test->scoring[kind].two_sided = test->two_sided;
-    }
-    if (a->options.voxel_by_default && !memchr(test->infers, true, sizeof test->infers))
-        test->infers[VXM_BY_VOXEL] = a->revised = true;
+    choose_inference(a, test);
     return vxm_model_effect(&a->owner, &a->model, spare, (int)count, &test->effect, &test->rank);
 }
 
@@ -192,6 +200,48 @@ static vxm_status set_smoothing(vxm_analysis *a)
     return VXM_OK;
 }
 
+/* It is shuffled as an F-test of all their contrasts would be. */
+static vxm_status merge_tests(vxm_analysis *a)
+{
+    const int count = a->study.test_count;
+    vxm_design all = {.rows = 1, .columns = a->contrasts.rows};
+    double *spare;
+    if (count < 2)
+        return VXM_FAIL(a->runtime, VXM_ERROR_USAGE, "--combine needs several tests, or --modalities");
+    VXM_NEW(&a->owner, all.values, all.columns);
+    VXM_NEW(&a->owner, spare, (int64_t)a->contrasts.rows * a->model.rank + a->design.rows);
+    for (int i = 0; i < count * all.columns; i++)
+        all.values[i % all.columns] += a->named_tests[i / all.columns].chosen[i % all.columns];
+    a->study.voxelwise->parts_each = count;
+    a->study.test_count = 0;
+    a->named_tests[0] = (vxm_named_test){0};
+    return add_test(a, 0, &all, spare);
+}
+
+vxm_status vxm_combine_tests(vxm_analysis *a)
+{
+    const int modalities = a->study.voxelwise->modalities;
+    a->study.voxelwise->parts_each = modalities;
+    VXM_TRY(modalities == 1 ? merge_tests(a) : VXM_OK);
+    for (int i = 0; i < a->study.test_count; i++) {
+        vxm_test *test = &a->study.tests[i];
+        vxm_named_test *named = &a->named_tests[i];
+        const vxm_phrase name = modalities == 1 ? vxm_phrase_of("npc") : vxm_phrase_of("npc_%s", named->name);
+        named->name[0] = '\0';
+        vxm_append(named->name, sizeof named->name, "%s", name.text);
+        test->is_f = test->two_sided = false;
+        choose_inference(a, test);
+        for (vxm_inference kind = VXM_BY_EXTENT; kind <= VXM_BY_MASS; kind++) {
+            if (test->infers[kind] && test->scoring[kind].threshold <= LARGEST_P)
+                return VXM_FAIL(a->runtime, VXM_ERROR_USAGE,
+                                "the cluster threshold %g looks like a p-value, but must be a value of z. Write %.3f",
+                                test->scoring[kind].threshold,
+                                vxm_z_of_log_tail(vxm_log(test->scoring[kind].threshold)));
+        }
+    }
+    return VXM_OK;
+}
+
 vxm_status vxm_pose_tests(vxm_analysis *a)
 {
     vxm_design choices = a->f_tests;
@@ -210,7 +260,7 @@ vxm_status vxm_pose_tests(vxm_analysis *a)
     for (int row = 0; row < choices.rows; row++)
         VXM_TRY(add_test(a, row, &choices, spare));
     for (int i = 0; i < a->study.test_count; i++) {
-        VXM_TRY(check_thresholds(a, i));
+        VXM_TRY(a->options.combining ? VXM_OK : check_thresholds(a, i));
         if (a->table)
             vxm_notify(a->runtime, VXM_NOTE, "%s is %s", a->named_tests[i].name, a->named_tests[i].title);
     }

@@ -8,8 +8,9 @@
 #include <string.h>
 
 #define MISJUDGED 1.1
-#define PLAINLY 4         /* standard errors */
-#define LEAST_FREEDOM 0.5 /* of a group's residuals */
+#define LEAST_VARIANCE 1e-4 /* of the pooled one */
+#define PLAINLY 4           /* standard errors */
+#define LEAST_FREEDOM 0.5   /* of a group's residuals */
 enum { MOST_CODES = 3, FEWEST_IN_GROUP = 4, FEWEST_VOXELS = 16, MOST_VOXELS = 2048, MOST_VALUES = 1 << 18 };
 
 /* A subject's share of the residuals' degrees of freedom. */
@@ -36,7 +37,7 @@ static void take_groups(vxm_analysis *a, const int *groups, int count)
     vxm_study *study = &a->study;
     study->groups = groups;
     study->group_count = count;
-    a->revised = true;
+    a->revised = a->unequal_variances = true;
     for (vxm_test *test = study->tests; test < study->tests + study->test_count; test++) {
         for (vxm_inference kind = VXM_BY_EXTENT; kind <= VXM_BY_MASS; kind++) {
             double *threshold = &test->scoring[kind].threshold;
@@ -140,7 +141,7 @@ static vxm_status measure_noise(vxm_owner *owner, const vxm_study *study, double
 
 typedef struct candidate {
     int count, *groups;
-    double freedom[WELCH_MOST_GROUPS];
+    double freedom[WELCH_MOST_GROUPS], variances[WELCH_MOST_GROUPS];
 } candidate;
 
 static bool is_usable(const vxm_study *study, const int *labels, candidate *c)
@@ -190,10 +191,10 @@ static bool may_matter(const vxm_analysis *a, const candidate *c)
 }
 
 /* Of the noisiest group's variance to the quietest one's; or 1 if that does no harm, or may be chance. */
-static double harmful_ratio(const vxm_analysis *a, const candidate *c, const double *noise)
+static double harmful_ratio(const vxm_analysis *a, candidate *c, const double *noise)
 {
     const vxm_study *study = &a->study;
-    double variances[WELCH_MOST_GROUPS] = {0}, spread = 0;
+    double *variances = c->variances, spread = 0;
     int low = 0, high = 0;
     for (int i = 0; i < study->subjects; i++)
         variances[c->groups[i]] += noise[i] / c->freedom[c->groups[i]];
@@ -232,6 +233,23 @@ static vxm_status label_candidate(const vxm_analysis *a, int index, int *spare, 
     return index > tests ? split_by_factor(a, index - tests - 1, spare, labels) : VXM_OK;
 }
 
+/* A voxelwise model has no v and G. It takes the groups' mean variances as known, and sign flips allow for the rest. */
+static vxm_status take_candidate(vxm_analysis *a, const candidate *c)
+{
+    const vxm_study *study = &a->study;
+    const double pooled = vxm_dot(c->count, c->freedom, c->variances) / (study->subjects - study->rank);
+    double *weights;
+    if (!study->voxelwise) {
+        take_groups(a, c->groups, c->count);
+        return VXM_OK;
+    }
+    a->unequal_variances = true;
+    VXM_NEW(&a->owner, weights, study->subjects);
+    for (int i = 0; i < study->subjects; i++)
+        weights[i] = 1 / sqrt(fmax(c->variances[c->groups[i]] / pooled, LEAST_VARIANCE));
+    return vxm_weigh_subjects(a, weights);
+}
+
 static vxm_status look_for_groups(vxm_analysis *a, vxm_owner *owner)
 {
     const vxm_study *study = &a->study;
@@ -252,13 +270,13 @@ static vxm_status look_for_groups(vxm_analysis *a, vxm_owner *owner)
         const double ratio = voxels < FEWEST_VOXELS ? 1 : harmful_ratio(a, &c, noise);
         if (ratio == 1)
             continue;
-        VXM_WARN(
-            a->runtime,
-            "%d groups of the design differ in variance by up to a factor of %.2g, which would make t and F wrong. So "
-            "each gets a variance "
-            "of its own, the statistics are v and G, and the shuffles are chosen again; --equal-variances stops that",
-            c.count, ratio);
-        take_groups(a, c.groups, c.count);
+        VXM_WARN(a->runtime,
+                 "%d groups of the design differ in variance by up to a factor of %.2g, which would make t and F "
+                 "wrong. So %s the shuffles are chosen again; --equal-variances stops that",
+                 c.count, ratio,
+                 study->voxelwise ? "the subjects are weighted by those variances, and"
+                                  : "each gets a variance of its own, the statistics are v and G, and");
+        VXM_TRY(take_candidate(a, &c));
         return vxm_choose_shuffles(a);
     }
     return VXM_OK;
@@ -267,7 +285,7 @@ static vxm_status look_for_groups(vxm_analysis *a, vxm_owner *owner)
 vxm_status vxm_find_variance_groups(vxm_analysis *a)
 {
     vxm_owner owner = {.runtime = a->runtime};
-    if (!a->options.finds_variance_groups || a->study.rank > WELCH_MOST_RANK)
+    if (!a->options.finds_variance_groups || (a->study.rank > WELCH_MOST_RANK && !a->study.voxelwise))
         return VXM_OK;
     const vxm_status status = look_for_groups(a, &owner);
     vxm_empty(&owner);
