@@ -205,26 +205,57 @@ def permute_tfce(bench: Bench) -> None:
     show_speed("30 subjects, 2 mm, TFCE, a shuffle", ours, "mrclusterstats", (longer - first_fit) / few, 15)
 
 
-def _variance_groups(bench: Bench, device: str, shuffles: int) -> None:
+def _other_models(bench: Bench, device: str, shuffles: int) -> None:
     study = _at_2_mm(bench, 100, 4)
     np.savetxt(study.folder / "groups.txt", study.design[:, 1])
+    save(study.folder / "grey.nii", np.random.default_rng(1).random(study.data.shape, np.float32))
+    models = (
+        ("variance groups", ("--variance-groups", "groups.txt"), 3),
+        ("a voxelwise regressor", ("--vxf", "grey.nii", "--vxl", 4), 4),
+    )
     for kind, name in (("-x", "voxelwise"), ("-T", "TFCE")):
         line = kind, "-n", shuffles, "--device", device
-        plain, weighed = (
-            min(study.run("ours", *line, *more)["wall"] for _ in range(2))
-            for more in ((), ("--variance-groups", "groups.txt"))
-        )
-        figure = f"{weighed:.2f} s, {weighed / plain:.1f}x the plain test"
-        show(f"variance groups, 100 subjects, 2 mm, {name}", figure, weighed <= 3 * plain, "3x")
+        plain = min(study.run("ours", *line)["wall"] for _ in range(2))
+        for model, more, most in models:
+            wall = min(study.run("ours", *line, *more)["wall"] for _ in range(2))
+            figure = f"{wall:.2f} s, {wall / plain:.1f}x the plain test"
+            show(f"{model}, 100 subjects, 2 mm, {name}", figure, wall <= most * plain, f"{most}x")
     shutil.rmtree(study.folder)
 
 
-def variance_groups_on_cpu(bench: Bench) -> None:
-    _variance_groups(bench, "cpu", 1000)
+def other_models_on_cpu(bench: Bench) -> None:
+    _other_models(bench, "cpu", 1000)
 
 
-def variance_groups_on_card(bench: Bench) -> None:
-    _variance_groups(bench, "gpu", SHUFFLES)
+def other_models_on_card(bench: Bench) -> None:
+    _other_models(bench, "gpu", SHUFFLES)
+
+
+def _save_twins(study: Study, paired: int) -> None:
+    """Pairs, and then singletons."""
+    rows = np.arange(len(study.data))
+    twin = rows < paired
+    tree = np.column_stack([-np.ones(len(rows)), 1 + twin, 1 + np.where(twin, rows // 2, rows), 1 + rows])
+    np.savetxt(study.folder / "tree.csv", tree, "%d", ",")
+
+
+def families_against_palm(bench: Bench) -> None:
+    """PALM runs under Octave, from the folder that the variable PALM names. Its time is the difference of two runs."""
+    if not (palm := os.environ.get("PALM")) or not shutil.which("octave"):
+        print("(PALM is not set, or octave is not installed)")
+        return
+    study, few = _at_2_mm(bench, 100, 4), 20
+    _save_twins(study, 60)
+    np.savetxt(study.folder / "x.csv", study.design, delimiter=",")
+    np.savetxt(study.folder / "c.csv", study.contrasts, delimiter=",")
+    start = f"cd('{study.folder}'); addpath('{palm}'); pkg load statistics image; palm -i data.nii -m mask.nii"
+    for name, ours, theirs in ("voxelwise", "-x", ""), ("TFCE", "-T", "-T"):
+        line = f"{start} -d x.csv -t c.csv -eb tree.csv -o palm -quiet -nouncorrected {theirs} -n "
+        short, long = (run_process(["octave", "-q", "--eval", f"{line}{count}"]).seconds for count in (2, 2 + few))
+        wall = study.run("ours", ours, "-n", SHUFFLES, "-e", "tree.csv", "--device", "cpu")["wall"]
+        check_agreement(study.read("ours_tstat1.nii.gz"), study.read("palm_vox_tstat.nii"), 1e-3)
+        show_speed(f"100 in families, 2 mm, {name}, a shuffle", wall / SHUFFLES, "PALM", (long - short) / few, 100)
+    shutil.rmtree(study.folder)
 
 
 def families_on_card(bench: Bench) -> None:
@@ -240,21 +271,18 @@ def families_on_card(bench: Bench) -> None:
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(fill, range(len(data))))
-    rows = np.arange(len(data))
-    paired = rows < 6000
-    tree = np.column_stack([-np.ones(len(rows)), 1 + paired, 1 + np.where(paired, rows // 2, rows), 1 + rows])
-    np.savetxt(study.folder / "tree.txt", tree, "%d")
-    wall = study.run("tree", "-T", "-n", SHUFFLES, "-e", "tree.txt", "--device", "gpu")["wall"]
+    _save_twins(study, 6000)
+    wall = study.run("tree", "-T", "-n", SHUFFLES, "-e", "tree.csv", "--device", "gpu")["wall"]
     show("10,000 subjects in families, 2 mm, TFCE", f"{wall:.1f} s", wall < 60, "60 s")
     shutil.rmtree(study.folder)
 
 
-CPU_CASES = (permute_voxels, permute_tfce, variance_groups_on_cpu)
+CPU_CASES = (permute_voxels, permute_tfce, other_models_on_cpu, families_against_palm)
 GPU_CASES = (
     permute_on_card,
     permute_whole,
     permute_clusters,
     permute_small_card,
-    variance_groups_on_card,
+    other_models_on_card,
     families_on_card,
 )

@@ -1,5 +1,5 @@
 /* A thread takes a block of voxels through many shuffles, with their data in its cache; limited by the rate of fma. */
-#include "device/simd.h"
+#include "ops/stats/inference/lanes.h"
 #include "ops/stats/inference/voxelwise.cl"
 
 enum { VECTORS = 2, WIDTH = VECTORS * VXM_LANES };
@@ -15,13 +15,6 @@ typedef struct voxelwise_block {
 INLINE vxm_floats vector_at(const voxelwise_lanes *row, int first, int index)
 {
     return ((const vxm_floats *)(row->of + first))[index];
-}
-
-INLINE vxm_floats fma_vectors(vxm_floats a, vxm_floats b, vxm_floats c)
-{
-    for (int lane = 0; lane < VXM_LANES; lane++)
-        c[lane] = vxm_fma(a[lane], b[lane], c[lane]);
-    return c;
 }
 
 INLINE bool is_mended(const voxelwise_block *block, const voxelwise_case *own, int row)
@@ -49,7 +42,7 @@ INLINE void project_vectors(const voxelwise_params *params, const voxelwise_case
                     sums[k][v] = vxm_fma_lanes(basis[k], value, sums[k][v]);
                 if (varying)
                     sums[VOXELWISE_STEP][v] =
-                        fma_vectors(vector_at(column + row, x, v), value, sums[VOXELWISE_STEP][v]);
+                        vxm_fma_vectors(vector_at(column + row, x, v), value, sums[VOXELWISE_STEP][v]);
             }
         }
         UNROLL
@@ -118,14 +111,17 @@ static void run_box(const vxm_call *call, const voxelwise_params *shared, voxelw
     voxelwise_block block = {rows, rows + params.rows, .mended = rows + params.rows + params.width + params.columns};
     block.incomplete = (bool *)(block.mended + params.subjects);
     for (int x = box->first[0]; x < box->end[0]; x += VOXELWISE_BLOCK) {
-        const size_t bytes = (size_t)vxm_least(box->end[0] - x, VOXELWISE_BLOCK) * sizeof(float);
+        const int count = vxm_least(box->end[0] - x, VOXELWISE_BLOCK);
+        if (count < VOXELWISE_BLOCK)
+            memset(rows, 0, (size_t)params.rows * sizeof *rows);
         for (int row = 0; row < params.rows; row++)
-            memcpy(memset(rows + row, 0, sizeof *rows), vxm_row(call->in[0], &call->tile.in[0], x, row, 0), bytes);
+            vxm_copy_lanes(rows[row].of, vxm_row(call->in[0], &call->tile.in[0], x, row, 0), count, VOXELWISE_BLOCK);
         find_incomplete(&params, (const voxelwise_part *)call->table, &block);
         for (int first = box->first[1]; first < vxm_least(box->first[1] + params.tests, box->end[1]); first++) {
             for (int y = first; y < box->end[1]; y += params.tests) {
+                float *to = vxm_fetch_results(call, x, y, count);
                 const voxelwise_lanes result = judge(&params, voxelwise_case_of(call, &params, x, y), &block, plain);
-                memcpy((float *)call->out + vxm_index(box, x, y, 0), result.of, bytes);
+                vxm_copy_lanes(to, result.of, count, VOXELWISE_BLOCK);
             }
         }
     }

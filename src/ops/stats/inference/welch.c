@@ -113,9 +113,9 @@ static void fill_table(const vxm_node *node, int64_t batch, void *table)
 static vxm_cpu_needs cpu_needs(const void *given)
 {
     const welch_params *params = given;
-    const int64_t rows =
-        params->rows + params->subjects + params->width + params->groups + params->rank * (params->rank + 1) / 2;
-    return (vxm_cpu_needs){{256, 128, 1}, rows * WELCH_BLOCK * (int64_t)sizeof(float)};
+    const int64_t rows = params->rows + 2 * params->subjects + 1 + params->width +
+                         params->groups * (params->width + 1) + params->rank * (params->rank + 1) / 2;
+    return (vxm_cpu_needs){{256, 512, 1}, rows * WELCH_BLOCK * (int64_t)sizeof(float)};
 }
 
 VXM_DECLARE_KERNEL(welch);
@@ -134,7 +134,7 @@ vxm_status vxm_add_welch(vxm_graph *graph, const vxm_refit *refit, bool as_z, vx
                                family->test_count, study->group_count, (int32_t)matrix->info.size[VXM_Y],
                                .as_z = as_z};
     VXM_TRY(make_model(&graph->owner, w));
-    const double cost = 100 + study->subjects * (3.0 * w->params.width + 8) +
+    const double cost = 100 + study->subjects * (1.5 * w->params.width + 6) +
                         study->rank * study->rank * (study->group_count + study->rank);
     const vxm_work work = {"variance groups",
                            &kernel,

@@ -12,6 +12,7 @@
 #define WELCH_LANES WELCH_BLOCK
 #define EACH_VOXEL _Pragma("GCC unroll 8") for (int lane = 0; lane < WELCH_LANES; lane++)
 #endif
+#define CANCELLING_SHARE 0.0625F   /* of a group's squares: less is not found by subtracting */
 #define LEAST_GROUP_VARIANCE 1e-6F /* where that of all residuals is 1 */
 
 typedef struct welch_lanes {
@@ -87,42 +88,90 @@ INLINE welch_lanes shuffled_value(const welch_params *params, const welch_case *
     return value;
 }
 
-INLINE void project(const welch_params *params, const welch_case *own, int width, welch_lanes *along)
+/* For each group, its rows' products with each column of the basis, and their sum of squares. */
+INLINE void project(const welch_params *params, const welch_case *own, int width, welch_lanes *products,
+                    welch_lanes *squares)
 {
     const welch_lanes effect = row_of_matrix(own, params->subjects + own->test.first_effect);
     for (int first = 0; first < width; first += WELCH_STEP) {
         GLOBAL const float *basis = own->table + own->test.basis + first;
-        welch_lanes sums[WELCH_STEP] = {{{0}}};
-        for (int row = 0; row < params->subjects; row++, basis += width) {
-            const welch_lanes value = shuffled_value(params, own, &effect, row);
+        for (int group = 0, row = 0; group < params->groups; group++) {
+            welch_lanes sums[WELCH_STEP] = {{{0}}}, sum = {{0}};
+            for (; row < ((GLOBAL const int32_t *)own->table)[params->ends_at + group]; row++, basis += width) {
+                const welch_lanes value = shuffled_value(params, own, &effect, row);
+                UNROLL
+                for (int k = 0; k < WELCH_STEP; k++) {
+                    EACH_VOXEL
+                        sums[k].of[lane] = vxm_fma(basis[k], value.of[lane], sums[k].of[lane]);
+                }
+                EACH_VOXEL
+                    sum.of[lane] = vxm_fma(value.of[lane], value.of[lane], sum.of[lane]);
+            }
             UNROLL
             for (int k = 0; k < WELCH_STEP; k++)
-                EACH_VOXEL
-                    sums[k].of[lane] = vxm_fma(basis[k], value.of[lane], sums[k].of[lane]);
+                products[group * width + first + k] = sums[k];
+            squares[group] = sum;
         }
-        UNROLL
-        for (int k = 0; k < WELCH_STEP; k++)
-            along[first + k] = sums[k];
     }
 }
 
-/* Of each group's residuals. */
-INLINE void sum_squares(const welch_params *params, const welch_case *own, int width, const welch_lanes *along,
-                        welch_lanes *sums)
+/* Of one group's residuals, subject by subject. */
+INLINE welch_lanes exact_squares(const welch_params *params, const welch_case *own, const welch_lanes *along, int group)
 {
+    GLOBAL const int32_t *ends = (GLOBAL const int32_t *)own->table + params->ends_at;
     const welch_lanes effect = row_of_matrix(own, params->subjects + own->test.first_effect);
-    GLOBAL const float *basis = own->table + own->test.basis;
-    for (int group = 0, row = 0; group < params->groups; group++) {
-        welch_lanes squares = {{0}};
-        for (; row < ((GLOBAL const int32_t *)own->table)[params->ends_at + group]; row++, basis += width) {
-            welch_lanes value = shuffled_value(params, own, &effect, row);
-            for (int k = 0; k < width; k++)
-                EACH_VOXEL
-                    value.of[lane] = vxm_fma(-basis[k], along[k].of[lane], value.of[lane]);
+    welch_lanes squares = {{0}};
+    for (int row = group ? ends[group - 1] : 0; row < ends[group]; row++) {
+        GLOBAL const float *basis = own->table + own->test.basis + (int64_t)row * params->width;
+        welch_lanes value = shuffled_value(params, own, &effect, row);
+        for (int k = 0; k < params->rank; k++) {
             EACH_VOXEL
-                squares.of[lane] += value.of[lane] * value.of[lane];
+                value.of[lane] = vxm_fma(-basis[k], along[k].of[lane], value.of[lane]);
         }
-        sums[group] = squares;
+        EACH_VOXEL
+            squares.of[lane] += value.of[lane] * value.of[lane];
+    }
+    return squares;
+}
+
+/* From the groups' products to the fit a, and from their data's squares to their residuals': y'y - 2 a'U'y + a'U'U a.
+ */
+INLINE void subtract_fit(const welch_params *params, const welch_case *own, const welch_lanes *products,
+                         welch_lanes *along, welch_lanes *squares)
+{
+    GLOBAL const float *triangle = own->table + own->test.triangles;
+    for (int k = 0; k < params->rank; k++) {
+        EACH_VOXEL
+            along[k].of[lane] = products[k].of[lane] + products[params->width + k].of[lane];
+        for (int group = 2; group < params->groups; group++) {
+            EACH_VOXEL
+                along[k].of[lane] += products[group * params->width + k].of[lane];
+        }
+    }
+    for (int group = 0; group < params->groups; group++, products += params->width) {
+        welch_lanes left = squares[group];
+        int cancels = 0;
+        for (int i = 0; i < params->rank; triangle += ++i) {
+            const float diagonal = triangle[i] / 2;
+            welch_lanes half_of_term;
+            EACH_VOXEL
+                half_of_term.of[lane] = vxm_fma(diagonal, along[i].of[lane], -products[i].of[lane]);
+            for (int j = 0; j < i; j++) {
+                EACH_VOXEL
+                    half_of_term.of[lane] = vxm_fma(triangle[j], along[j].of[lane], half_of_term.of[lane]);
+            }
+            EACH_VOXEL
+                left.of[lane] = vxm_fma(2 * along[i].of[lane], half_of_term.of[lane], left.of[lane]);
+        }
+        EACH_VOXEL
+            cancels |= left.of[lane] < CANCELLING_SHARE * squares[group].of[lane];
+        if (cancels) {
+            const welch_lanes exact = exact_squares(params, own, along, group);
+            EACH_VOXEL
+                left.of[lane] =
+                    left.of[lane] < CANCELLING_SHARE * squares[group].of[lane] ? exact.of[lane] : left.of[lane];
+        }
+        squares[group] = left;
     }
 }
 
@@ -143,23 +192,29 @@ INLINE void factorise(const welch_params *params, const welch_case *own, const w
     const int entries = params->rank * (params->rank + 1) / 2;
     for (int i = 0, at = 0; i < params->rank; i++) {
         for (int j = 0, other = 0; j <= i; other += ++j, at++) {
-            welch_lanes sum = {{0}};
-            for (int group = 0; group < params->groups; group++)
+            GLOBAL const float *entry = own->table + own->test.triangles + at;
+            welch_lanes whole, sum;
+            EACH_VOXEL
+                whole.of[lane] = vxm_fma(entry[entries], weights[1].of[lane], *entry * weights[0].of[lane]);
+            for (int group = 2; group < params->groups; group++) {
                 EACH_VOXEL
-                    sum.of[lane] = vxm_fma(own->table[own->test.triangles + group * entries + at],
-                                           weights[group].of[lane], sum.of[lane]);
-            const welch_lanes whole = sum;
-            for (int k = 0; k < j; k++)
+                    whole.of[lane] = vxm_fma(entry[(int64_t)group * entries], weights[group].of[lane], whole.of[lane]);
+            }
+            EACH_VOXEL
+                sum.of[lane] = whole.of[lane];
+            for (int k = 0; k < j; k++) {
                 EACH_VOXEL
                     sum.of[lane] = vxm_fma(-factor[at - j + k].of[lane], factor[other + k].of[lane], sum.of[lane]);
-            if (j < i)
+            }
+            if (j < i) {
                 EACH_VOXEL
-                    sum.of[lane] *= factor[other + j].of[lane];
-            else
-                EACH_VOXEL
-                    sum.of[lane] = 1 / vxm_sqrt(sum.of[lane] > 0x1p-22F * whole.of[lane] ? sum.of[lane]
-                                                                                         : 0x1p-22F * whole.of[lane]);
-            factor[at] = sum;
+                    factor[at].of[lane] = sum.of[lane] * factor[other + j].of[lane];
+                continue;
+            }
+            EACH_VOXEL {
+                const float least = 0x1p-22F * whole.of[lane];
+                factor[at].of[lane] = 1 / vxm_sqrt(sum.of[lane] > least ? sum.of[lane] : least);
+            }
         }
     }
 }
@@ -168,39 +223,67 @@ INLINE void factorise(const welch_params *params, const welch_case *own, const w
 INLINE welch_lanes imbalance(const welch_params *params, const welch_case *own, const welch_lanes *weights)
 {
     GLOBAL const int32_t *ends = (GLOBAL const int32_t *)own->table + params->ends_at;
-    welch_lanes total = {{0}}, sum = {{0}};
-    for (int pass = 0; pass < 2; pass++) {
-        for (int group = 0; group < params->groups; group++) {
-            const float size = (float)(ends[group] - (group ? ends[group - 1] : 0)),
-                        per_freedom = 1 / own->table[params->freedom_at + group];
-            if (!pass)
-                EACH_VOXEL
-                    total.of[lane] = vxm_fma(size, weights[group].of[lane], total.of[lane]);
-            else
-                EACH_VOXEL {
-                    const float rest = 1 - size * weights[group].of[lane] / total.of[lane];
-                    sum.of[lane] = vxm_fma(rest * rest, per_freedom, sum.of[lane]);
-                }
+    welch_lanes total, sum;
+    EACH_VOXEL
+        total.of[lane] = (float)ends[0] * weights[0].of[lane];
+    for (int group = 1; group < params->groups; group++) {
+        const float size = (float)(ends[group] - ends[group - 1]);
+        EACH_VOXEL
+            total.of[lane] = vxm_fma(size, weights[group].of[lane], total.of[lane]);
+    }
+    const float first_size = (float)ends[0], first_scale = 1 / own->table[params->freedom_at];
+    EACH_VOXEL {
+        total.of[lane] = 1 / total.of[lane];
+        const float rest = 1 - first_size * weights[0].of[lane] * total.of[lane];
+        sum.of[lane] = rest * rest * first_scale;
+    }
+    for (int group = 1; group < params->groups; group++) {
+        const float size = (float)(ends[group] - ends[group - 1]), scale = 1 / own->table[params->freedom_at + group];
+        EACH_VOXEL {
+            const float rest = 1 - size * weights[group].of[lane] * total.of[lane];
+            sum.of[lane] = vxm_fma(rest * rest, scale, sum.of[lane]);
         }
     }
     return sum;
+}
+
+INLINE void convert_to_z(const welch_case *own, const welch_lanes *freedom, welch_lanes *statistic)
+{
+    const float rank = (float)own->test.rank;
+    if (!own->test.is_f) {
+        EACH_VOXEL
+            statistic->of[lane] = z_of_v(statistic->of[lane], freedom->of[lane]);
+    } else if (own->test.rank == 1) {
+        EACH_VOXEL
+            statistic->of[lane] = one_sided(z_of_v(vxm_sqrt(statistic->of[lane]), freedom->of[lane]));
+    } else {
+        EACH_VOXEL
+            statistic->of[lane] = z_of_g(statistic->of[lane], rank, freedom->of[lane]);
+    }
 }
 
 /* `weights` come as sums of squares. `factor` has room for a triangle of the design's rank. */
 INLINE welch_lanes finish_statistic(const welch_params *params, const welch_case *own, const welch_lanes *along,
                                     welch_lanes *weights, welch_lanes *factor)
 {
-    welch_lanes result = {{0}}, squares = {{0}};
+    const int last = params->rank - 1;
+    welch_lanes result, squares;
     weigh_groups(params, own, weights);
     factorise(params, own, weights, factor);
-    for (int j = params->rank - own->test.rank; j < params->rank; j++) {
+    EACH_VOXEL {
+        result.of[lane] = along[last].of[lane] / factor[last * (last + 3) / 2].of[lane];
+        squares.of[lane] = result.of[lane] * result.of[lane];
+    }
+    for (int j = params->rank - own->test.rank; j < last; j++) {
+        welch_lanes effect;
         EACH_VOXEL
-            result.of[lane] = along[j].of[lane] / factor[j * (j + 3) / 2].of[lane];
-        for (int i = j + 1; i < params->rank; i++)
+            effect.of[lane] = along[j].of[lane] / factor[j * (j + 3) / 2].of[lane];
+        for (int i = j + 1; i < params->rank; i++) {
             EACH_VOXEL
-                result.of[lane] = vxm_fma(factor[i * (i + 1) / 2 + j].of[lane], along[i].of[lane], result.of[lane]);
+                effect.of[lane] = vxm_fma(factor[i * (i + 1) / 2 + j].of[lane], along[i].of[lane], effect.of[lane]);
+        }
         EACH_VOXEL
-            squares.of[lane] = vxm_fma(result.of[lane], result.of[lane], squares.of[lane]);
+            squares.of[lane] = vxm_fma(effect.of[lane], effect.of[lane], squares.of[lane]);
     }
     const float rank = (float)own->test.rank, pairs = rank * (rank + 2);
     const welch_lanes q = imbalance(params, own, weights),
@@ -208,18 +291,12 @@ INLINE welch_lanes finish_statistic(const welch_params *params, const welch_case
     welch_lanes freedom;
     EACH_VOXEL
         freedom.of[lane] = 4.5F * q.of[lane] < pairs ? pairs / (3 * q.of[lane]) : 1.5F;
-    if (own->test.is_f)
+    if (own->test.is_f) {
         EACH_VOXEL
             result.of[lane] = squares.of[lane] / (rank * (1 + 2 * (rank - 1) * q.of[lane] / pairs));
-    if (params->as_z && own->test.is_f && own->test.rank == 1)
-        EACH_VOXEL
-            result.of[lane] = one_sided(z_of_v(vxm_sqrt(result.of[lane]), freedom.of[lane]));
-    else if (params->as_z && own->test.is_f)
-        EACH_VOXEL
-            result.of[lane] = z_of_g(result.of[lane], rank, freedom.of[lane]);
-    else if (params->as_z)
-        EACH_VOXEL
-            result.of[lane] = z_of_v(result.of[lane], freedom.of[lane]);
+    }
+    if (params->as_z)
+        convert_to_z(own, &freedom, &result);
     EACH_VOXEL
         result.of[lane] = effect.of[lane] == effect.of[lane] ? result.of[lane] : vxm_bits_float(VXM_NAN_BITS);
     return result;
@@ -241,8 +318,9 @@ INLINE welch_case welch_case_of(const vxm_call *call, const welch_params *params
 INLINE welch_lanes welch_statistic(const welch_params *params, const welch_case *own, int width)
 {
     welch_lanes along[WELCH_MOST_RANK], weights[WELCH_MOST_GROUPS], factor[WELCH_MOST_RANK * (WELCH_MOST_RANK + 1) / 2];
-    project(params, own, width, along);
-    sum_squares(params, own, width, along, weights);
+    welch_lanes products[WELCH_MOST_GROUPS * WELCH_MOST_RANK];
+    project(params, own, width, products, weights);
+    subtract_fit(params, own, products, along, weights);
     return finish_statistic(params, own, along, weights, factor);
 }
 
