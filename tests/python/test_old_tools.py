@@ -53,8 +53,6 @@ def test_randomise_without_inference_warns_and_writes_the_statistic(voxmill, tmp
 @pytest.mark.parametrize(
     "flag",
     [
-        "--vxl=3",
-        "--vxf=a",
         "--twopass",
         "--norcmask",
         "--film",

@@ -44,10 +44,8 @@ static vxm_status send_level(const vxm_aligner *a, const vxm_pyramid_level *leve
 vxm_status vxm_enter_level(vxm_aligner *a, int level)
 {
     const vxm_pyramid_level *moving = &a->moving.levels[level];
-    if (a->information) {
-        vxm_sample_level(a->information, level);
-        return VXM_OK;
-    }
+    if (a->information)
+        return vxm_sample_level(a->information, level);
     a->level = &a->fixed.levels[level];
     a->lattice = vxm_pad_lattice(moving->lattice, 1);
     const int64_t smaller = VXM_MIN(vxm_known_voxels(moving), vxm_known_voxels(a->level));
@@ -299,7 +297,7 @@ vxm_status vxm_plan_alignment(vxm_graph *graph, const vxm_node *moving, const vx
     vxm_in_core_job job = size_job(&lattices[0], &lattices[1], &sizes);
     for (int i = 0; i < 2; i++) /* the pyramids, whose coarser levels add a third at most */
         job.host_bytes += vxm_lattice_voxels(&lattices[i]) * (int64_t)sizeof(float) * 4 / 3;
-    job.host_bytes += vxm_information_bytes();
+    job.host_bytes += vxm_information_bytes(&lattices[1]);
     return vxm_plan_in_core(graph->engine, &job);
 }
 
@@ -334,7 +332,7 @@ static vxm_status align(vxm_graph *graph, vxm_owner *owner, vxm_node *moving, vx
 vxm_status vxm_align(vxm_graph *graph, vxm_node *moving, vxm_node *fixed, vxm_alignment *alignment)
 {
     vxm_owner owner = {.runtime = graph->runtime};
-    vxm_aligner a = {alignment, .flat = moving->info.size[VXM_Z] == 1};
+    vxm_aligner a = {alignment, graph->engine, .flat = moving->info.size[VXM_Z] == 1};
     vxm_relay relay;
     vxm_begin_relay(graph->runtime, &relay);
     const vxm_status status = align(graph, &owner, moving, fixed, &a);

@@ -23,19 +23,18 @@ static bool is_curved(const vxm_similarity *d)
 }
 
 /* Noise in both bends both curves, but it averages out. So they are judged on the first level that has little of it.
- * `finest` is for the finest level, which is left sampled. */
+ * `finest` is for the finest level. */
 static vxm_status compare_contrasts(const vxm_aligner *a, const vxm_affine *pose, vxm_similarity *finest, bool *differ)
 {
     vxm_similarity judged, next;
-    vxm_sample_level(a->information, 0);
+    VXM_TRY(vxm_sample_level(a->information, 0));
     VXM_TRY(vxm_measure_similarity(a->information, pose, finest));
     judged = *finest;
     for (int level = 1; level < a->fixed.count && is_curved(&judged) && judged.correlation > 0; level++) {
-        vxm_sample_level(a->information, level);
+        VXM_TRY(vxm_sample_level(a->information, level));
         VXM_TRY(vxm_measure_similarity(a->information, pose, &next));
         const bool was_noisy =
             next.correlation > RISING && 1 / judged.correlation - 1 > NOISY * (1 / next.correlation - 1);
-        vxm_sample_level(a->information, 0);
         if (!was_noisy)
             break;
         judged = next;
@@ -43,11 +42,10 @@ static vxm_status compare_contrasts(const vxm_aligner *a, const vxm_affine *pose
     *differ = is_curved(&judged);
     double interior = *differ || finest->correlation >= CLOSE ? 1 : -1;
     for (int level = VXM_MIN(a->fixed.count - 1, 2); level >= 0 && interior < ALIKE_WITHIN; level--) {
-        vxm_sample_level(a->information, level);
+        VXM_TRY(vxm_sample_level(a->information, level));
         VXM_TRY(vxm_measure_similarity(a->information, pose, &next));
         interior = fmax(interior, vxm_interior_correlation(a->information));
     }
-    vxm_sample_level(a->information, 0);
     *differ |= interior < ALIKE_WITHIN;
     return VXM_OK;
 }
@@ -58,7 +56,7 @@ static vxm_status take_best(vxm_aligner *a, vxm_trial *starts, int count, vxm_tr
 {
     const int judged = a->fixed.count > 2;
     for (int level = VXM_MAX(a->fixed.count - 2, 0); level >= judged; level--) {
-        vxm_sample_level(a->information, level);
+        VXM_TRY(vxm_sample_level(a->information, level));
         for (int i = 0; i < count; i++)
             VXM_TRY(vxm_refine_trial(a, a->alignment->model, VXM_MOST_ALIGN_STEPS, &starts[i]));
     }
@@ -66,7 +64,7 @@ static vxm_status take_best(vxm_aligner *a, vxm_trial *starts, int count, vxm_tr
     best->misfit /= CLEARLY;
     for (int i = 1; i < count; i++)
         *best = starts[i].misfit < best->misfit ? starts[i] : *best;
-    vxm_sample_level(a->information, 0);
+    VXM_TRY(vxm_sample_level(a->information, 0));
     return vxm_refine_trial(a, a->alignment->model, VXM_MOST_ALIGN_STEPS / 2, best);
 }
 
@@ -74,6 +72,7 @@ static vxm_status is_distinct(const vxm_aligner *a, const vxm_affine *pose, doub
 {
     const int sides = a->flat ? 4 : 6;
     double around = 0;
+    VXM_TRY(vxm_sample_level(a->information, 0));
     for (int side = 0; side < sides; side++) {
         vxm_affine shifted = *pose;
         vxm_similarity found;
@@ -86,17 +85,28 @@ static vxm_status is_distinct(const vxm_aligner *a, const vxm_affine *pose, doub
 }
 
 typedef struct {
+    vxm_trial *starts;
+    int count;
+    bool searches; /* for the first start */
     vxm_trial best;
     vxm_similarity found;
     bool differ, distinct;
 } judged_fit;
 
-static vxm_status fit_and_judge(vxm_aligner *a, const vxm_trial *starts, int count, judged_fit *fit)
+static vxm_status judge(vxm_aligner *a, void *state)
 {
+    judged_fit *fit = state;
+    return compare_contrasts(a, &fit->best.pose, &fit->found, &fit->differ);
+}
+
+static vxm_status fit_and_judge(vxm_aligner *a, void *state)
+{
+    judged_fit *fit = state;
     vxm_trial refined[MOST_STARTS];
-    memcpy(refined, starts, (size_t)count * sizeof *starts);
-    VXM_TRY(take_best(a, refined, count, &fit->best));
-    VXM_TRY(compare_contrasts(a, &fit->best.pose, &fit->found, &fit->differ));
+    VXM_TRY(fit->searches ? vxm_search_poses(a, fit->starts) : VXM_OK);
+    memcpy(refined, fit->starts, (size_t)fit->count * sizeof *refined);
+    VXM_TRY(take_best(a, refined, fit->count, &fit->best));
+    VXM_TRY(judge(a, fit));
     return is_distinct(a, &fit->best.pose, fit->found.information, &fit->distinct);
 }
 
@@ -104,13 +114,13 @@ static vxm_status fit_and_judge(vxm_aligner *a, const vxm_trial *starts, int cou
  * what is inside has too little to go by. */
 static vxm_status fit_by_information(vxm_aligner *a, vxm_trial *starts, int count, judged_fit *fit)
 {
-    judged_fit inside;
+    judged_fit inside = {starts, count, .searches = false};
+    *fit = (judged_fit){starts, count, .searches = true};
     vxm_restore_surround(a);
-    VXM_TRY(vxm_search_poses(a, starts));
-    VXM_TRY(fit_and_judge(a, starts, count, fit));
+    VXM_TRY(vxm_run_with_information(a, fit_and_judge, fit));
     if (!vxm_leave_out_surround(a))
         return VXM_OK;
-    VXM_TRY(fit_and_judge(a, starts, count, &inside));
+    VXM_TRY(vxm_run_with_information(a, fit_and_judge, &inside));
     if (inside.distinct || !inside.differ)
         *fit = inside;
     return VXM_OK;
@@ -126,7 +136,8 @@ vxm_status vxm_align_contrasts(vxm_owner *owner, vxm_aligner *a)
     starts[2].pose = vxm_compose(&starts[1].pose, &result->transform);
     if (chooses) {
         result->metric = VXM_BY_CORRELATION;
-        VXM_TRY(compare_contrasts(a, &starts[2].pose, &fit.found, &fit.differ));
+        fit.best = starts[2];
+        VXM_TRY(vxm_run_with_information(a, judge, &fit));
         if (result->correlation >= VXM_POOR_CORRELATION && !fit.differ)
             return VXM_OK;
     }

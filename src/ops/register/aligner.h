@@ -19,9 +19,10 @@ typedef struct vxm_information vxm_information;
 
 typedef struct vxm_aligner {
     vxm_alignment *alignment;
+    struct vxm_engine *engine;
     vxm_pyramid moving, fixed;
     bool flat;
-    vxm_information *information; /* while poses are judged by that, and not by correlation on the device */
+    vxm_information *information; /* while poses are judged by that, and not by correlation */
     vxm_in_core *core;
     const vxm_pyramid_level *level; /* of the fixed image */
     vxm_lattice lattice;            /* of the moving one, with its outermost voxels repeated */
