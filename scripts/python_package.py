@@ -227,7 +227,7 @@ def selector(outputs: list[tuple[Facts, Facts]]) -> Operation:
 def list_function(facts: Facts) -> tuple[str, str]:
     """For an operation whose first input is a list: its head and its call."""
     is_set = facts["outputs"][0]["type"] == "results"
-    of_images = [one for one in facts["inputs"] if one["list"] and one["type"] == "image"]
+    of_images = [one for one in facts["inputs"] if one["list"] and one["type"] == "image" and one["role"] != "paired"]
     lists = [argument_of(one) for one in of_images]
     values = [argument_of(one) for one in (*facts["inputs"], *facts["parameters"]) if one not in of_images]
     values += [Argument(one["name"], "Path", f"A file for this output: {one['help']}") for one in facts["outputs"][1:]]

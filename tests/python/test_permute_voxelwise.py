@@ -101,12 +101,35 @@ def test_a_column_that_marks_one_subject_gives_the_t_of_the_study_without_it(vox
     np.testing.assert_allclose(load(tmp_path / "out_tstat1.nii.gz"), expected, 1e-5, 1e-5)
 
 
+def test_a_negative_column_marks_missing_subjects_as_in_randomise(voxmill, tmp_path, study):
+    marks = np.isnan(HOLED).astype("f4")
+    line = study(DATA, np.c_[DESIGN[:, :3], np.eye(16)], [[1, -1] + [0] * 17], {"marks.nii": marks})
+    voxmill("randomise", *line[:-1], "--vxf=marks", "--vxl=-4", "-o", "out", "-n", 20, "-x")
+    expected = fit_all(HOLED, CONTRASTS[:1], grey=0 * GREY)[0]
+    np.testing.assert_allclose(load(tmp_path / "out_tstat1.nii.gz"), expected, 1e-5, 1e-5)
+
+
+def test_unequal_variances_are_found_in_any_modality(voxmill, study):
+    scales = np.where(np.arange(16) < 4, 4, 1).astype("f4")[:, None, None, None]
+    line = study(DATA, np.eye(2)[np.repeat([0, 1], (4, 12))], [[1, -1]], {"b.nii": OTHER * scales})
+    assert "50 of 65536 sign flips" in voxmill("permute", *line, "--modalities", "b.nii", "-o", "out", "-n", 50).stderr
+
+
+def test_families_that_lack_subjects_are_flipped(voxmill, study):
+    tree = np.c_[np.ones(16), np.arange(16) // 2 + 1, 1:17]
+    line = study(HOLED, DESIGN[:, :3], [[0, 0, 1]], blocks=tree)
+    assert "50 of 256 sign flips" in voxmill("permute", *line, "--allow-missing", 0.5, "-o", "out", "-n", 50).stderr
+
+
 def test_voxels_without_what_the_test_needs_are_left_out(voxmill, tmp_path, study):
     data = DATA.copy()
     data[::2, 0, 0, 0] = data[:11, 1, 0, 0] = data[:3, 2, 0, 0] = np.nan
     line = study(data, DESIGN[:, :3], [[1, -1, 0]])
     told = voxmill("permute", *line, "--allow-missing", 0.5, "-o", "out", "-n", 20).stderr
-    assert "1 of 110 voxels is left out: NaN" in told and "1 of 110 voxels is left out: without the subjects" in told
+    assert (
+        "1 of 110 voxels is left out: missing in more than 8" in told
+        and "1 of 110 voxels is left out: without the subjects" in told
+    )
     assert list(load(tmp_path / "out_dof.nii.gz")[:4, 0, 0]) == [0, 0, 10, 13]
 
 
@@ -190,6 +213,8 @@ def test_a_table_takes_an_image_into_its_formula_and_may_be_run_in_parts(voxmill
     expected = fit(DATA[kept, 3, 2, 1], design, np.array([[1, -1, 0, 0, 0]]))[0]
     assert load(tmp_path / "whole_tstat1.nii.gz")[3, 2, 1] == pytest.approx(expected, 1e-5)
     assert set(pd.read_csv(tmp_path / "whole_design.csv")["gm"]) == {"voxelwise"}
+    wild = [word.replace("{participant_id}_grey", "s*_grey") if isinstance(word, str) else word for word in line]
+    assert not as_pattern or "Give a pattern" in voxmill(*wild, "-o", "wild", status=2).stderr
     for part in 0, 1:
         voxmill(*line, "-o", "shared", "--part", f"{part}/2")
     voxmill("finish", "shared")

@@ -12,7 +12,7 @@
 enum { MOST_POINTS = 1 << 18, FEWEST_POINTS = 1 << 12, POINTS_A_CELL = 16, RANGE_POINTS = 1 << 14 };
 enum { FEWEST_BINS = 12, COLUMNS = HISTOGRAM_COLUMNS, COPIES_ON_CARD = 16 };
 enum { MOVING, POINTS, COPIES, JOINT, SLOPES, PULLS, PULLED }; /* the job's arrays */
-#define CLIPPED 0.005 /* of the intensities, at each end */
+#define CLIPPED 0.005                                          /* of the intensities, at each end */
 
 struct vxm_information {
     const vxm_aligner *of;
@@ -82,7 +82,8 @@ static vxm_status begin_work(vxm_in_core *core, void *state)
     m->params.copies = core->device->info.class == VXM_NATIVE_CPU ? 1 : COPIES_ON_CARD;
     memset(m->joint, 0, sizeof m->joint);
     for (int64_t copy = 0; copy < m->params.copies; copy++)
-        VXM_TRY(vxm_in_core_send(core, core->arrays[COPIES], copy * (int64_t)sizeof m->joint, m->joint, sizeof m->joint));
+        VXM_TRY(
+            vxm_in_core_send(core, core->arrays[COPIES], copy * (int64_t)sizeof m->joint, m->joint, sizeof m->joint));
     return job->work(job->a, job->state);
 }
 
@@ -187,7 +188,10 @@ static vxm_cpu_needs cpu_needs(const void *given)
 {
     const joint_histogram_params *params = given;
     const int points = VXM_MAX(params->room / 32, 4 * PULL_BLOCK);
-    return (vxm_cpu_needs){.piece = {params->phase == HISTOGRAM_PULL ? points / PULL_DEPTH : VXM_MAX(points, HISTOGRAM_CELLS * (params->phase != HISTOGRAM_COUNT)), 1, 1}};
+    return (vxm_cpu_needs){.piece = {params->phase == HISTOGRAM_PULL
+                                         ? points / PULL_DEPTH
+                                         : VXM_MAX(points, HISTOGRAM_CELLS * (params->phase != HISTOGRAM_COUNT)),
+                                     1, 1}};
 }
 
 VXM_DECLARE_KERNEL(joint_histogram);
@@ -198,10 +202,13 @@ static vxm_status launch(vxm_information *m, int phase, int64_t items, double co
     vxm_buffer *const *arrays = m->of->core->arrays;
     const bool pulls = phase >= HISTOGRAM_PULL;
     m->params.phase = phase;
-    const vxm_launch own = {&kernel,        &m->params,
+    const vxm_launch own = {&kernel,
+                            &m->params,
                             .in = {arrays[MOVING], arrays[POINTS]},
-                            arrays[SLOPES], arrays[pulls ? PULLS : JOINT],
-                            arrays[pulls ? PULLED : COPIES], cost};
+                            arrays[SLOPES],
+                            arrays[pulls ? PULLS : JOINT],
+                            arrays[pulls ? PULLED : COPIES],
+                            cost};
     return vxm_in_core_launch(m->of->core, own, items);
 }
 

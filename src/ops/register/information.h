@@ -15,7 +15,8 @@ typedef struct vxm_similarity {
 /* The most that it takes beside a copy of the moving image. */
 int64_t vxm_information_bytes(const vxm_lattice *fixed);
 vxm_status vxm_new_information(vxm_owner *owner, const vxm_aligner *a, vxm_information **made);
-/* Runs work that calls the functions below, as an in-core job. It may be started again, and must not change the images. */
+/* Runs work that calls the functions below, as an in-core job. It may be started again, and must not change the images.
+ */
 vxm_status vxm_run_with_information(vxm_aligner *a, vxm_status (*work)(vxm_aligner *, void *), void *state);
 vxm_status vxm_sample_level(vxm_information *m, int level);
 vxm_status vxm_measure_similarity(vxm_information *m, const vxm_affine *pose, vxm_similarity *found);

@@ -5,7 +5,11 @@
 
 #include "kernels/elementary.cl"
 
-enum { HISTOGRAM_ROWS = 64, HISTOGRAM_COLUMNS = HISTOGRAM_ROWS + 3, HISTOGRAM_CELLS = HISTOGRAM_ROWS * HISTOGRAM_COLUMNS };
+enum {
+    HISTOGRAM_ROWS = 64,
+    HISTOGRAM_COLUMNS = HISTOGRAM_ROWS + 3,
+    HISTOGRAM_CELLS = HISTOGRAM_ROWS * HISTOGRAM_COLUMNS
+};
 /* A work item of the gradient takes every 64th point of a block. */
 enum { PULL_LANES = 64, PULL_DEPTH = 16, PULL_BLOCK = PULL_LANES * PULL_DEPTH, PULL_TERMS = 12, PULL_SUMS = 32 };
 
@@ -52,7 +56,8 @@ INLINE float interpolate_with_slopes(GLOBAL const float *voxels, const int32_t s
         rises[i] = voxels[row + next[0]] - voxels[row];
         rows[i] = vxm_fma(share[0], rises[i], voxels[row]);
     }
-    const float near = vxm_fma(share[1], rows[1] - rows[0], rows[0]), far = vxm_fma(share[1], rows[3] - rows[2], rows[2]);
+    const float near = vxm_fma(share[1], rows[1] - rows[0], rows[0]),
+                far = vxm_fma(share[1], rows[3] - rows[2], rows[2]);
     const float near_rise = vxm_fma(share[1], rises[1] - rises[0], rises[0]);
     const float far_rise = vxm_fma(share[1], rises[3] - rises[2], rises[2]);
     slope[0] = vxm_fma(share[2], far_rise - near_rise, near_rise);
@@ -61,7 +66,8 @@ INLINE float interpolate_with_slopes(GLOBAL const float *voxels, const int32_t s
     return vxm_fma(share[2], far - near, near) + kept_if(!inside, vxm_bits_float(VXM_NAN_BITS));
 }
 
-INLINE float moving_value(GLOBAL const float *voxels, const joint_histogram_params *params, const float at[3], float slope[3])
+INLINE float moving_value(GLOBAL const float *voxels, const joint_histogram_params *params, const float at[3],
+                          float slope[3])
 {
     float moved[3];
     UNROLL

@@ -99,10 +99,11 @@ static void find_present(block *b)
             present[x] = 1;
         for (int image = 0; image < model->modalities + model->regressors; image++) {
             const double *values = b->images[image * b->subjects + i], is_data = image < model->modalities;
+            const double excludes = !is_data && model->excludes[image - model->modalities];
             EACH_VOXEL {
                 const double outside = values[x] == 0 ? uncovered[x] * is_data : 0;
                 zeros[x] += outside;
-                present[x] *= values[x] - values[x] == 0 ? 1 - outside : 0;
+                present[x] *= values[x] - values[x] == 0 ? 1 - (values[x] == 0 ? outside : excludes) : 0;
             }
         }
         for (int image = 0; image < model->modalities + model->regressors; image++) {

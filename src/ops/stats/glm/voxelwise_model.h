@@ -31,7 +31,9 @@ typedef struct vxm_voxelwise_model {
     int fixed_rank, column_count;
     const double *fixed_basis; /* orthonormal columns that span the other columns of the design */
     vxm_voxelwise_column *columns;
-    int most_missing; /* subjects, at a voxel that is tested */
+    bool excludes[VOXELWISE_MOST_COLUMNS]; /* each regressor that is no column, but is not 0 where a subject is missing
+                                            */
+    int most_missing;                      /* subjects, at a voxel that is tested */
 
     voxelwise_combining combining;
     const float *curve; /* from the combined terms to z */

@@ -3,12 +3,12 @@
 
 #include <inttypes.h>
 
-static json_t *describe_subjects(const vxm_study *study)
+static json_t *describe_volumes(const vxm_study *study, int first, int count)
 {
     json_t *list = json_array();
-    for (int i = 0, row = 1; i < study->source_count; i++) {
+    for (int i = first, row = 0; i < first + count; i++) {
         for (int64_t frame = 0; frame < vxm_info_frames(&study->sources[i]->info); frame++)
-            list = vxm_json_append(list, json_pack("{si so sI}", "row", row++, "file",
+            list = vxm_json_append(list, json_pack("{si so sI}", "row", row++ % study->subjects + 1, "file",
                                                    vxm_json_text(vxm_node_origin(study->sources[i])), "volume",
                                                    (json_int_t)frame));
     }
@@ -80,17 +80,20 @@ json_t *vxm_describe_analysis(void *analysis, json_t *entry)
         outputs = member->path ? vxm_json_append(outputs, vxm_json_text(member->path)) : outputs;
     if (a->options.count_only)
         entry = vxm_json_with(entry, "lines", describe_counts(a));
+    if (a->study.further_count)
+        entry = vxm_json_with(entry, "further_images",
+                              describe_volumes(&a->study, a->study.source_count, a->study.further_count));
     entry = vxm_json_with(entry, "variance_groups", json_integer(VXM_MAX(a->study.group_count, 1)));
     json_t *voxels = json_pack(
         "{sI sI sI sI sI sI sI}", "in_mask", (json_int_t)a->study.support.count, "tested",
         (json_int_t)a->statuses[VXM_TESTED], "not_finite", (json_int_t)a->statuses[VXM_NOT_FINITE], "constant",
         (json_int_t)a->statuses[VXM_CONSTANT], "perfect_fit", (json_int_t)a->statuses[VXM_PERFECT_FIT], "not_estimable",
         (json_int_t)a->statuses[VXM_NOT_ESTIMABLE], "not_covered", (json_int_t)a->statuses[VXM_NOT_COVERED]);
-    return vxm_json_merge(entry, json_pack("{sI sf so so si so so so}", "seed", (json_int_t)a->options.seed, "alpha",
-                                           a->options.alpha, "subjects", describe_subjects(&a->study), "mask",
-                                           a->mask ? vxm_json_text(vxm_node_origin(a->mask)) : json_null(),
-                                           "degrees_of_freedom", a->study.subjects - a->study.rank, "voxels", voxels,
-                                           "tests", tests, "outputs", outputs));
+    return vxm_json_merge(
+        entry, json_pack("{sI sf so so si so so so}", "seed", (json_int_t)a->options.seed, "alpha", a->options.alpha,
+                         "subjects", describe_volumes(&a->study, 0, a->study.source_count), "mask",
+                         a->mask ? vxm_json_text(vxm_node_origin(a->mask)) : json_null(), "degrees_of_freedom",
+                         a->study.subjects - a->study.rank, "voxels", voxels, "tests", tests, "outputs", outputs));
 }
 
 void vxm_tell_of_findings(const vxm_analysis *a)

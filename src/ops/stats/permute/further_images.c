@@ -38,6 +38,10 @@ static vxm_status take_series(vxm_analysis *a, const char *option, vxm_node *vol
                         "%s is %s, but --%s takes a 4D image with a volume for each of the %" PRId64 " rows%s",
                         vxm_node_origin(volume), vxm_size_text(volume->info.size).text, option, rows,
                         a->table ? "; or a pattern, as 'maps/{participant_id}.nii'" : "");
+    VXM_TRY(vxm_refuse_wildcard(a, option, volume));
+    if ((a->design.row_names || a->paired_by_name) && !is_one_of_pattern)
+        VXM_WARN(a->runtime, "the subjects go with the rows of %s by name, but the volumes of %s by their order",
+                 a->design.path, vxm_node_origin(volume));
     if (!a->table || is_one_of_pattern) {
         take_source(a, sources, volume);
         return VXM_OK;

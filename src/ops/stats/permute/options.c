@@ -170,11 +170,14 @@ static vxm_status check_rules(vxm_runtime *runtime, const vxm_args *args, const 
          "--variance-groups goes with neither --variance-smoothing nor --equal-variances"},
         {(w->regressor_count || w->missing_share > 0 || w->combining) &&
              (w->variance_groups.path || w->variance_smoothing > 0),
-         "--voxelwise, --allow-missing and --combine go with neither --variance-groups nor --variance-smoothing"},
+         "voxelwise regressors, missing subjects and combinations go with neither --variance-groups nor "
+         "--variance-smoothing. Unequal variances are still found, and allowed for"},
         {w->regressor_count && !w->design.path && !w->table.path,
          "--voxelwise replaces columns of a design. Give one with --design, or give --table"},
-        {vxm_arg_of(args, "modalities")->count && (!w->combining || w->save_fit),
-         "--modalities are tested together, so leave out --combine no and --save-fit; or run each alone"},
+        {vxm_arg_of(args, "modalities")->count && !w->combining,
+         "--modalities are tested together, so --combine cannot be no. Run each alone instead"},
+        {vxm_arg_of(args, "modalities")->count && w->save_fit,
+         "--save-fit is for one modality. Run each alone for its fit"},
         {w->combining && (w->infers[1][VXM_BY_EXTENT] || w->infers[1][VXM_BY_MASS]),
          "a combination is a map of z, so give its cluster threshold with --extent or --mass"},
         {!w->design.path && !w->table.path && !w->one_sample,

@@ -117,6 +117,7 @@ typedef struct vxm_analysis {
     vxm_node *mask; /* or NULL */
     vxm_info grid;
     vxm_participants *table; /* or NULL */
+    bool paired_by_name;     /* a list of images, with the table's rows */
     bool has_pattern;        /* which made the design's row names */
     vxm_design design, contrasts, f_tests, blocks,
         variance_groups;  /* each without rows until it is read, or made from the table */
@@ -177,6 +178,8 @@ vxm_status vxm_check_repeats(const vxm_analysis *analysis);
 vxm_status vxm_read_labels(vxm_analysis *analysis, vxm_file_source file, vxm_design *table, int **labels);
 /* Gives the rows of the participants' table their images, out of a list. `sources` has room for one a row. */
 vxm_status vxm_pair_with_table(vxm_analysis *analysis, vxm_node *const *volumes, int count, vxm_node **sources);
+/* A wildcard stacks its files in an order of its own, which a table need not have. */
+vxm_status vxm_refuse_wildcard(const vxm_analysis *analysis, const char *option, const vxm_node *volume);
 /* Appends to `sources` the frames of the rows that are kept, and counts them. `volumes` hold one for every row. */
 vxm_status vxm_take_kept_frames(vxm_analysis *analysis, vxm_node *const *volumes, vxm_node **sources, int *count);
 /* The path of a row's image. With a row of -1, it only marks the columns that the pattern uses. */

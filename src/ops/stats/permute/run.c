@@ -28,10 +28,13 @@ static vxm_status tell_of_coverage(const vxm_analysis *a)
 
 static vxm_status count_statuses(vxm_analysis *a)
 {
-    static const char *const reasons[] = {NULL, "NaN or infinite in some subject; see --allow-missing",
-                                          "the same in all subjects",
-                                          "a perfect fit to the design, with no variance left",
-                                          "without the subjects or the variation that a test needs"};
+    const vxm_voxelwise_model *model = a->study.voxelwise;
+    const vxm_phrase missing = model && model->most_missing
+                                   ? vxm_phrase_of("missing in more than %d of the subjects", model->most_missing)
+                                   : vxm_phrase_of("NaN or infinite in some subject; see --allow-missing");
+    const char *const reasons[] = {NULL, missing.text, "the same in all subjects",
+                                   "a perfect fit to the design, with no variance left",
+                                   "without the subjects, or the variation of a regressor, that a test needs"};
     const int64_t all = a->study.support.count;
     for (int64_t place = 0; place < all; place++)
         a->statuses[a->study.statuses[place]]++;
@@ -45,7 +48,9 @@ static vxm_status count_statuses(vxm_analysis *a)
     if (!a->statuses[VXM_TESTED])
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
                         "no voxel is left to test: each is NaN in some subject, or has no variance. Check the images "
-                        "and the mask");
+                        "and the mask%s",
+                        model && model->regressors ? ", and that a voxelwise regressor varies and is not the data"
+                                                   : "");
     return VXM_OK;
 }
 

@@ -259,13 +259,13 @@ static bool rests_on_mean(const vxm_analysis *a, const vxm_test *test)
 }
 
 /* Such a test flips signs, unless the options say how to permute. */
-static void choose_flips(vxm_analysis *a, int index, bool blocks, bool for_variances)
+static void choose_flips(vxm_analysis *a, int index, bool blocks, bool must_flip)
 {
     const vxm_permute_options *w = &a->options;
     const vxm_test *test = &a->study.tests[index];
     vxm_named_test *named = &a->named_tests[index];
     named->flips = w->one_sample || all_alike(named->labels, a->study.subjects);
-    named->flips |= for_variances;
+    named->flips |= must_flip;
     if (named->flips || !rests_on_mean(a, test))
         return;
     named->flips =
@@ -316,6 +316,17 @@ static vxm_status flip_for_variances(vxm_analysis *a, vxm_scheme *scheme, bool *
     VXM_NEW(&a->owner, none, scheme->subjects);
     scheme->blocks = none;
     return VXM_OK;
+}
+
+/* A permutation that passes over missing subjects would part their families. */
+static bool flips_for_missing(const vxm_analysis *a, const vxm_scheme *scheme)
+{
+    const vxm_permute_options *w = &a->options;
+    if (!a->study.voxelwise || !a->study.voxelwise->most_missing || !(scheme->tree || scheme->whole_blocks) ||
+        w->one_sample_stated || w->shuffle_file.path)
+        return false;
+    VXM_WARN(a->runtime, "blocks that lack subjects at some voxels cannot be exchanged, so their signs are flipped");
+    return true;
 }
 
 static void tell_of_shuffles(const vxm_analysis *a)
@@ -374,14 +385,15 @@ vxm_status vxm_choose_shuffles(vxm_analysis *a)
     int *effective;
     VXM_TRY(read_blocks(a, &scheme));
     VXM_TRY(vxm_read_labels(a, w->effective_design, &table, &effective));
-    bool for_variances;
-    VXM_TRY(flip_for_variances(a, &scheme, &for_variances));
+    bool must_flip;
+    VXM_TRY(flip_for_variances(a, &scheme, &must_flip));
+    must_flip = must_flip || flips_for_missing(a, &scheme);
     for (int i = 0; i < a->study.test_count; i++) {
         vxm_named_test *named = &a->named_tests[i];
         named->labels = w->effective_design.path ? effective : named->labels;
         named->set = 0;
         a->study.tests[i].shuffles = NULL;
-        choose_flips(a, i, count_blocks(&scheme) > 1 || scheme.tree, for_variances);
+        choose_flips(a, i, count_blocks(&scheme) > 1 || scheme.tree, must_flip);
         if (!w->shuffle_file.path)
             VXM_TRY(assign_set(a, i, scheme));
     }

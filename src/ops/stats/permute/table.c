@@ -235,13 +235,26 @@ vxm_status vxm_take_kept_frames(vxm_analysis *a, vxm_node *const *volumes, vxm_n
     return VXM_OK;
 }
 
+vxm_status vxm_refuse_wildcard(const vxm_analysis *a, const char *option, const vxm_node *volume)
+{
+    const char *name = vxm_node_origin(volume);
+    if (!a->table || a->options.as_given || !strpbrk(name, "*?") || vxm_info_frames(&volume->info) == 1)
+        return VXM_OK;
+    return VXM_FAIL(a->runtime, VXM_ERROR_USAGE,
+                    "%s stacks its files by their names, but the rows of %s may have another order. Give a pattern, as "
+                    "in --%s 'maps/{participant_id}.nii'; or if the orders agree, add --as-given",
+                    name, a->table->path, option);
+}
+
 vxm_status vxm_pair_with_table(vxm_analysis *a, vxm_node *const *volumes, int count, vxm_node **sources)
 {
     const vxm_participants *table = a->table;
     int64_t frames = 0;
     bool paired = false;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         frames += vxm_info_frames(&volumes[i]->info);
+        VXM_TRY(vxm_refuse_wildcard(a, "subjects", volumes[i]));
+    }
     if (a->options.finishing && count == table->rows && frames == count) {
         for (int i = 0; i < count; i++)
             sources[i] = volumes[i];
@@ -250,6 +263,7 @@ vxm_status vxm_pair_with_table(vxm_analysis *a, vxm_node *const *volumes, int co
     for (int column = 0; column < table->columns - table->image_columns && frames == count && count > 1 && !paired;
          column++)
         VXM_TRY(pair_by_column(a, column, volumes, count, sources, &paired));
+    a->paired_by_name = paired;
     a->study.source_count = paired ? table->rows : 0;
     if (!paired && frames != table->all_rows)
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,

@@ -80,7 +80,8 @@ vxm_status vxm_read_variance_groups(vxm_analysis *a)
 /* ---- Finding them ---- */
 
 /* Voxels of the plane that has the support's middle one, and no more than a row of `values` holds. */
-static vxm_status sample_subjects(vxm_owner *owner, const vxm_study *study, float **values, int64_t *count)
+static vxm_status sample_subjects(vxm_owner *owner, const vxm_study *study, int modality, float **values,
+                                  int64_t *count)
 {
     const vxm_support *support = &study->support;
     const int64_t width = support->size[0], middle = support->voxels[support->count / 2] / width;
@@ -93,9 +94,11 @@ static vxm_status sample_subjects(vxm_owner *owner, const vxm_study *study, floa
     *count = VXM_MIN(VXM_MIN(held, MOST_VOXELS), VXM_MAX(MOST_VALUES / study->subjects, 4 * FEWEST_VOXELS));
     VXM_NEW(owner, plane, vxm_box_voxels(&box));
     VXM_NEW(owner, *values, *count * study->subjects);
-    for (int64_t source = 0, subject = 0; source < study->source_count; source++) {
+    for (int64_t source = 0, subject = (int64_t)-modality * study->subjects; subject < study->subjects; source++) {
         const vxm_info *info = &study->sources[source]->info;
         for (int64_t frame = 0; frame < vxm_info_frames(info); frame++, subject++) {
+            if (subject < 0)
+                continue;
             box.end[VXM_C] = 1 + (box.first[VXM_C] = frame % info->size[VXM_C]);
             box.end[VXM_T] = 1 + (box.first[VXM_T] = frame / info->size[VXM_C]);
             VXM_TRY(vxm_job_read(study->sources[source], &box, plane, VXM_FLOAT32));
@@ -108,14 +111,14 @@ static vxm_status sample_subjects(vxm_owner *owner, const vxm_study *study, floa
 
 /* Each subject's mean share of a voxel's residual squares, over its share of the freedom. A voxel with a 0 may be
  * outside a field of view. */
-static vxm_status measure_noise(vxm_owner *owner, const vxm_study *study, double *noise, int64_t *voxels)
+static vxm_status measure_noise(vxm_owner *owner, const vxm_study *study, int modality, double *noise, int64_t *voxels)
 {
     const int subjects = study->subjects;
     double *residuals;
     float *values;
     int64_t count;
     VXM_NEW(owner, residuals, subjects);
-    VXM_TRY(sample_subjects(owner, study, &values, &count));
+    VXM_TRY(sample_subjects(owner, study, modality, &values, &count));
     for (const float *voxel = values; voxel < values + count * subjects; voxel += subjects) {
         bool covered = true;
         for (int i = 0; i < subjects; i++) {
@@ -190,14 +193,20 @@ static bool may_matter(const vxm_analysis *a, const candidate *c)
     return matters;
 }
 
+static void find_variances(const vxm_study *study, const double *noise, candidate *c)
+{
+    memset(c->variances, 0, sizeof c->variances);
+    for (int i = 0; i < study->subjects; i++)
+        c->variances[c->groups[i]] += noise[i] / c->freedom[c->groups[i]];
+}
+
 /* Of the noisiest group's variance to the quietest one's; or 1 if that does no harm, or may be chance. */
 static double harmful_ratio(const vxm_analysis *a, candidate *c, const double *noise)
 {
     const vxm_study *study = &a->study;
     double *variances = c->variances, spread = 0;
     int low = 0, high = 0;
-    for (int i = 0; i < study->subjects; i++)
-        variances[c->groups[i]] += noise[i] / c->freedom[c->groups[i]];
+    find_variances(study, noise, c);
     for (int i = 0; i < study->subjects; i++)
         spread +=
             vxm_square(noise[i] / variances[c->groups[i]] - freedom_of(study, i)) / (study->subjects - study->rank);
@@ -233,24 +242,35 @@ static vxm_status label_candidate(const vxm_analysis *a, int index, int *spare, 
     return index > tests ? split_by_factor(a, index - tests - 1, spare, labels) : VXM_OK;
 }
 
-/* A voxelwise model has no v and G. It takes the groups' mean variances as known, and sign flips allow for the rest. */
-static vxm_status take_candidate(vxm_analysis *a, const candidate *c)
+static int modalities_of(const vxm_study *study)
+{
+    return vxm_study_data_volumes(study) / study->subjects;
+}
+
+/* A voxelwise model has no v and G. It takes the groups' mean variances as known, and sign flips allow for the rest.
+ * Modalities share one design, and so the geometric mean of their weights. */
+static vxm_status weigh_by_groups(vxm_analysis *a, vxm_owner *owner, candidate *c)
 {
     const vxm_study *study = &a->study;
-    const double pooled = vxm_dot(c->count, c->freedom, c->variances) / (study->subjects - study->rank);
-    double *weights;
-    if (!study->voxelwise) {
-        take_groups(a, c->groups, c->count);
-        return VXM_OK;
-    }
+    double *weights, *noise;
     a->unequal_variances = true;
     VXM_NEW(&a->owner, weights, study->subjects);
+    for (int modality = 0; modality < modalities_of(study); modality++) {
+        int64_t voxels = 0;
+        vxm_empty(owner);
+        VXM_NEW(owner, noise, study->subjects);
+        VXM_TRY(measure_noise(owner, study, modality, noise, &voxels));
+        find_variances(study, noise, c);
+        const double pooled = vxm_dot(c->count, c->freedom, c->variances) / (study->subjects - study->rank);
+        for (int i = 0; i < study->subjects && voxels >= FEWEST_VOXELS; i++)
+            weights[i] += vxm_log(fmax(c->variances[c->groups[i]] / pooled, LEAST_VARIANCE));
+    }
     for (int i = 0; i < study->subjects; i++)
-        weights[i] = 1 / sqrt(fmax(c->variances[c->groups[i]] / pooled, LEAST_VARIANCE));
+        weights[i] = vxm_exp(-weights[i] / (2 * modalities_of(study)));
     return vxm_weigh_subjects(a, weights);
 }
 
-static vxm_status look_for_groups(vxm_analysis *a, vxm_owner *owner)
+static vxm_status look_for_groups(vxm_analysis *a, vxm_owner *owner, int modality)
 {
     const vxm_study *study = &a->study;
     double *noise = NULL;
@@ -265,7 +285,7 @@ static vxm_status look_for_groups(vxm_analysis *a, vxm_owner *owner)
             continue;
         if (!noise) {
             VXM_NEW(owner, noise, study->subjects);
-            VXM_TRY(measure_noise(owner, study, noise, &voxels));
+            VXM_TRY(measure_noise(owner, study, modality, noise, &voxels));
         }
         const double ratio = voxels < FEWEST_VOXELS ? 1 : harmful_ratio(a, &c, noise);
         if (ratio == 1)
@@ -276,7 +296,10 @@ static vxm_status look_for_groups(vxm_analysis *a, vxm_owner *owner)
                  c.count, ratio,
                  study->voxelwise ? "the subjects are weighted by those variances, and"
                                   : "each gets a variance of its own, the statistics are v and G, and");
-        VXM_TRY(take_candidate(a, &c));
+        if (study->voxelwise)
+            VXM_TRY(weigh_by_groups(a, owner, &c));
+        else
+            take_groups(a, c.groups, c.count);
         return vxm_choose_shuffles(a);
     }
     return VXM_OK;
@@ -287,8 +310,12 @@ vxm_status vxm_find_variance_groups(vxm_analysis *a)
     vxm_owner owner = {.runtime = a->runtime};
     if (!a->options.finds_variance_groups || (a->study.rank > WELCH_MOST_RANK && !a->study.voxelwise))
         return VXM_OK;
-    const vxm_status status = look_for_groups(a, &owner);
-    vxm_empty(&owner);
+    vxm_status status = VXM_OK;
+    for (int modality = 0; modality < modalities_of(&a->study) && status == VXM_OK && !a->unequal_variances;
+         modality++) {
+        status = look_for_groups(a, &owner, modality);
+        vxm_empty(&owner);
+    }
     a->options.finds_variance_groups = status != VXM_OK;
     return status;
 }

@@ -79,6 +79,28 @@ vxm_status vxm_mark_voxelwise_terms(vxm_analysis *a, const vxm_model_formula *fo
     return VXM_OK;
 }
 
+static bool excludes(const vxm_analysis *a, int regressor)
+{
+    return !a->table && a->options.regressor_columns[regressor][0] == '-';
+}
+
+/* As in randomise, a negative number is the first of a column for each subject, which marks where it is missing. */
+static vxm_status clear_marking_columns(vxm_analysis *a, const char *name)
+{
+    const vxm_design *design = &a->design;
+    int64_t first;
+    VXM_TRY(
+        vxm_parse_integer(a->runtime, "--voxelwise-columns, after its minus,", name + 1, 1, design->columns, &first));
+    if (first - 1 + design->rows > design->columns)
+        return VXM_FAIL(a->runtime, VXM_ERROR_USAGE,
+                        "--voxelwise-columns %s takes a column for each of the %d subjects from there on, but %s has "
+                        "only %d in all",
+                        name, design->rows, design->path, design->columns);
+    for (int row = 0; row < design->rows; row++)
+        memset(vxm_design_row(design, row) + first - 1, 0, (size_t)design->rows * sizeof(double));
+    return VXM_OK;
+}
+
 vxm_status vxm_replace_voxelwise_columns(vxm_analysis *a)
 {
     const vxm_design *design = &a->design;
@@ -86,6 +108,10 @@ vxm_status vxm_replace_voxelwise_columns(vxm_analysis *a)
         const char *name = a->options.regressor_columns[regressor];
         int64_t column = 0;
         double *factors;
+        if (excludes(a, regressor)) {
+            VXM_TRY(clear_marking_columns(a, name));
+            continue;
+        }
         for (int j = 0; j < design->columns && design->column_names; j++)
             column = design->column_names[j] && strcmp(design->column_names[j], name) == 0 ? j + 1 : column;
         if (!column)
@@ -223,6 +249,10 @@ vxm_status vxm_make_voxelwise_model(vxm_analysis *a)
                                    .parts_each = 1,
                                    .parameter_count = w->save_fit * a->design.columns,
                                    .contrast_count = w->save_fit * a->contrasts.rows};
+    for (int regressor = 0; regressor < model->regressors; regressor++) {
+        model->excludes[regressor] = excludes(a, regressor);
+        model->most_missing = model->excludes[regressor] && !most_missing ? a->study.subjects : model->most_missing;
+    }
     a->study.voxelwise = model;
     VXM_TRY(fit_fixed_columns(a, model, &fixed));
     VXM_TRY(translate_contrasts(a, model, &fixed));
