@@ -71,6 +71,7 @@ def new_study(bench: Bench, name: str, subjects: int, regressors: int, contrasts
     np.savetxt(study.folder / "contrasts.txt", study.contrasts)
     save(study.folder / "mask.nii", mask.astype(np.uint8))
     header: Any = nibabel.load(study.folder / "mask.nii").header
+    header.set_slope_inter(1, 0)
     header.set_data_shape((*mask.shape[::-1], subjects))
     header.set_data_dtype(np.float32)
     header.set_data_offset(HEADER_BYTES)

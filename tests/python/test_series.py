@@ -218,3 +218,9 @@ def test_tiles_and_a_small_card_give_the_same_bits(voxmill, tmp_path, prepare, l
     voxmill(name, "bold.nii", "card.npy", *options, "--device-memory", "3M", env=layer())
     for other in ("tiled.npy", "card.npy"):
         assert np.array_equal(np.load(tmp_path / "whole.npy"), np.load(tmp_path / other))
+
+
+def test_ica_runs_in_the_budget_that_it_names(voxmill, tmp_path):
+    save_moving(tmp_path)
+    line = "ica", "bold.nii", "maps.nii", "--components", 3, "--iterations", 2, "--memory"
+    voxmill(*line, voxmill(*line, "100K", status=4).stderr.split()[-1])

@@ -26,6 +26,7 @@ typedef struct separation {
     double *courses;          /* for each time point, of each source */
     float *maps;              /* for each voxel, likewise, with padding */
     vxm_subjob subjob;
+    int64_t held_before; /* bytes on the host */
 } separation;
 
 static vxm_status find_principal_axes(vxm_graph *graph, vxm_owner *owner, separation *s)
@@ -199,13 +200,31 @@ static vxm_status separate(vxm_graph *graph, vxm_owner *owner, separation *s)
     return VXM_OK;
 }
 
+/* Each stage knows only its own need, and the later ones depend on the mask. This is enough for a full one. */
+static vxm_status name_whole_need(const separation *s, vxm_status status)
+{
+    enum { FOR_TILES = 16 << 20, FOR_MASK = 16 };
+    vxm_graph *graph = s->subjob.graph;
+    const int64_t voxels = vxm_info_voxels(&s->series->info) / s->times,
+                  padded = vxm_round_up(s->count, VXM_MOST_LANES);
+    const int64_t width = vxm_round_up(s->times, VXM_MOST_LANES), budget = vxm_engine_host_budget(graph->engine);
+    const int64_t enough = s->held_before + FOR_TILES + voxels * (FOR_MASK + 4 * padded) + 32 * width * width;
+    if (status != VXM_ERROR_SPACE || budget >= enough)
+        return status;
+    vxm_clear_error(graph->runtime);
+    return VXM_FAIL(graph->runtime, VXM_ERROR_SPACE,
+                    "ica holds its maps and the covariance of the time points whole, and does not fit in %s of memory. "
+                    "Allow --memory %s",
+                    vxm_bytes_text((double)budget).text, vxm_budget_text(enough).text);
+}
+
 static vxm_status run_ica(void *state, bool dry_run)
 {
     separation *s = state;
     vxm_owner owner = {.runtime = s->subjob.graph->runtime};
     const vxm_status status = dry_run ? vxm_job_plan(s->mask.mean, NULL) : separate(s->subjob.graph, &owner, s);
     vxm_empty(&owner);
-    return status;
+    return name_whole_need(s, status);
 }
 
 static vxm_status add_maps(vxm_graph *graph, void *state, bool known, vxm_node **values)
@@ -237,7 +256,8 @@ static vxm_status build_ica(vxm_graph *graph, const vxm_args *args, vxm_node *se
     VXM_NEW(&graph->owner, s->variances, times);
     VXM_NEW(&graph->owner, s->courses, times * s->count);
     VXM_TRY(vxm_add_copy(graph, series, &series->info, &s->series));
-    VXM_TRY(vxm_add_series_mask(graph, s->series, mask, &s->mask));
+    s->held_before = vxm_engine_host_in_use(graph->engine);
+    VXM_TRY(name_whole_need(s, vxm_add_series_mask(graph, s->series, mask, &s->mask)));
     graph->state = s;
     return vxm_add_deferred(graph, &s->subjob, add_maps, s, result);
 }
