@@ -1,5 +1,6 @@
 /* The options that jobs share. */
 #include "api/registry.h"
+#include "io/journal.h"
 
 const vxm_param vxm_setting_options[] = {
     {"pair-by", VXM_CHOICE, "How the voxels of several inputs are paired", "position",
@@ -26,6 +27,10 @@ const vxm_param vxm_job_options[] = {
     {"dry-run", VXM_SWITCH, .help = "Tell the plan and what it needs, and stop"},
     {"resume", VXM_SWITCH, .help = "Continue a run that was cut short, and keep what is done if this one is"},
     {"part", VXM_TEXT, "Do one of N shares of the job, from 0; finish then completes the output", .metavar = "I/N"},
+    {"pass", VXM_TEXT, "With --part, for a frame that is shared: this pass, from 0; or all, waiting for the other parts",
+     .metavar = "K"},
+    {"workers", VXM_INTEGER, "How many share the job on a cluster, or would in a dry run", .least = 1,
+     .most = VXM_MOST_PARTS, .metavar = "N"},
     {0}};
 
 const vxm_param vxm_request_options[] = {{"report", VXM_TEXT,
@@ -44,7 +49,15 @@ static const vxm_param command_options[] = {
     {"quiet", VXM_SWITCH, .help = "No progress or notes; warnings and errors still show"},
     {0}};
 
+static const vxm_param cluster_options[] = {
+    {"scheduler", VXM_TEXT, "Run on the workers of this Dask scheduler", .metavar = "ADDRESS"},
+    {"slurm", VXM_SWITCH, .help = "Submit the job to Slurm, as arrays of --workers tasks"},
+    {"sbatch", VXM_TEXT, "Options for those tasks, as in --sbatch='--gpus=1 --time=30'", .metavar = "OPTIONS"},
+    {"gpus", VXM_TEXT, "Share the job among this many GPUs of the machine, or all", .metavar = "N"},
+    {0}};
+
 const vxm_option_group vxm_option_groups[] = {{"command", command_options},
+                                              {"cluster", cluster_options},
                                               {"job", vxm_job_options},
                                               {"request", vxm_request_options},
                                               {"packing", vxm_packing_options},

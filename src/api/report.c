@@ -121,6 +121,20 @@ static json_t *describe_pass_seconds(const vxm_record *record)
     return seconds;
 }
 
+/* Merging is the serial work: every part that needs a reduction waits while it does the same as the others. */
+static json_t *describe_sharing(const vxm_record *record)
+{
+    const vxm_sharing_record *facts = &record->sharing;
+    json_t *entry = json_pack("{si si si sb sI sI sf}", "parts", facts->parts, "pass", facts->pass, "passes", facts->passes,
+                              "is_last", facts->pass + 1 == facts->passes, "read_bytes", (json_int_t)facts->read_bytes,
+                              "written_bytes", (json_int_t)facts->written_bytes, "merge_seconds", facts->merge_seconds);
+    if (!record->dry_run)
+        return entry;
+    const double work = facts->merge_seconds + facts->parts * record->planned_seconds;
+    entry = vxm_json_with(entry, "peak_bytes", json_integer(facts->peak_bytes));
+    return vxm_json_with(entry, "serial_share", json_real(work > 0 ? facts->merge_seconds / work : 0));
+}
+
 vxm_status vxm_report(vxm_context *context, const char **json)
 {
     const vxm_record *record = &context->engine.record;
@@ -158,6 +172,8 @@ vxm_status vxm_report(vxm_context *context, const char **json)
     report = vxm_json_with(report, "too_short_for_gpu", json_boolean(record->too_short_for_gpu));
     report = vxm_json_with(report, "batches_of", json_string(record->batched ? record->batched : "time points"));
     report = vxm_json_with(report, "outputs", context->outputs ? json_incref(context->outputs) : json_array());
+    if (record->sharing.parts)
+        report = vxm_json_with(report, "sharing", describe_sharing(record));
     report = vxm_json_with(report, "recovery_log", log);
     report = vxm_json_with(report, "plan", describe_passes(record));
     report = vxm_json_with(report, "pass_seconds", describe_pass_seconds(record));

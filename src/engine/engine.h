@@ -31,6 +31,14 @@ typedef struct vxm_pass_record {
 
 enum { VXM_RECORDED = 32 };
 
+/* Of a part of a job whose frames are shared. A dry run has the bytes of all parts, as far as they can be guessed. */
+typedef struct vxm_sharing_record {
+    int parts;        /* 0 for any other job */
+    int pass, passes; /* the one that it stopped at; and how many there are likely to be */
+    int64_t read_bytes, written_bytes, peak_bytes; /* in the shared folder */
+    double merge_seconds;
+} vxm_sharing_record;
+
 /* What a job did; after a dry run, what it would do. */
 typedef struct vxm_record {
     bool dry_run;
@@ -52,7 +60,14 @@ typedef struct vxm_record {
     double stage_seconds[VXM_STAGES]; /* stages overlap */
     double open_seconds, seconds;
     double planned_seconds; /* the planner's estimate */
+    vxm_sharing_record sharing;
 } vxm_record;
+
+/* The box that a job has of a shared frame, and where its rows and totals go. */
+typedef struct vxm_current_share {
+    vxm_box box;
+    struct vxm_contributions *contributions;
+} vxm_current_share;
 
 typedef struct vxm_engine {
     vxm_runtime runtime;
@@ -69,6 +84,7 @@ typedef struct vxm_engine {
     vxm_node *kept;
     bool in_command;          /* of CLIJ2, whose steps are being made */
     vxm_page_pool *tables;    /* while a job that has any runs */
+    const vxm_current_share *share; /* while such a job runs; else NULL */
     vxm_span times, channels; /* that the last job covered */
     vxm_gpu_lock gpu_lock;    /* at the chosen GPU, once it has run a part */
     int64_t free_memory;

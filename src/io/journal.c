@@ -115,6 +115,18 @@ vxm_status vxm_journal_load(vxm_owner *owner, const char *path, vxm_journal **jo
     return VXM_OK;
 }
 
+vxm_phrase vxm_journal_stored(const vxm_journal *journal, const char *name)
+{
+    vxm_owner owner = {.runtime = journal->owner->runtime};
+    vxm_journal *stored;
+    const char *value = vxm_journal_load(&owner, journal->path, &stored) == VXM_OK ? vxm_option(stored->job, name) : NULL;
+    const vxm_phrase found = vxm_phrase_of("%s", value ? value : "");
+    vxm_empty(&owner);
+    if (owner.runtime->status == VXM_ERROR_INPUT)
+        vxm_clear_error(owner.runtime);
+    return found;
+}
+
 /* The place of the first name of `one` that `other` lacks, or has another value for. Most stand in the same place. */
 static int first_difference(const vxm_journal *one, const vxm_journal *other)
 {

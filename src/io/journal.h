@@ -4,6 +4,7 @@
 #define VXM_IO_JOURNAL_H
 
 #include "base/folder.h"
+#include "base/text.h"
 
 enum { VXM_JOURNAL_VERSION = 1, VXM_MOST_PARTS = 100000 };
 
@@ -15,6 +16,9 @@ enum { VXM_JOURNAL_VERSION = 1, VXM_MOST_PARTS = 100000 };
 typedef struct vxm_share {
     vxm_open_mode mode;
     int part, parts;
+    bool has_passes; /* the caller runs all parts pass by pass, so that they can share a frame */
+    bool all_passes; /* in this call, waiting for the other parts; or else only */
+    int pass;
 } vxm_share;
 
 /* Belongs to its owner. */
@@ -42,6 +46,8 @@ vxm_status vxm_journal_add(vxm_journal *journal, const char *name, const char *v
 /* Starts the journal on disk, or refuses one that is there for another job. Does nothing if it is open. */
 vxm_status vxm_journal_open(vxm_journal *journal);
 
+/* What an earlier run's journal has for a name; empty if there is none. */
+vxm_phrase vxm_journal_stored(const vxm_journal *journal, const char *name);
 /* Of one that was loaded: whether no later release than 0.1.0 has worked on it. */
 bool vxm_journal_is_of_first_release(const vxm_journal *journal);
 

@@ -102,7 +102,6 @@ static void place_in_frame(const vxm_tile_context *context, const vxm_box *box, 
 static vxm_status collect(const vxm_tile_context *context, const per_label_layout *layout, const vxm_box *box,
                           uint32_t first, uint32_t slots)
 {
-    const vxm_per_label *per_label = context->node->work.state;
     const size_t words = (size_t)layout->row_words;
     uint32_t *rows = context->mirror;
     entry *entries = (entry *)(rows + slots * words);
@@ -116,8 +115,7 @@ static vxm_status collect(const vxm_tile_context *context, const per_label_layou
     for (size_t i = 0; i < count; i++) {
         uint32_t *row = rows + entries[i].slot * words;
         place_in_frame(context, box, row);
-        VXM_TRY(per_label->take ? per_label->take(context->node, row)
-                                : vxm_table_append(vxm_node_rows(context->node), 1, row));
+        VXM_TRY(vxm_contribute(context, row, (int)(words * sizeof *row)));
     }
     return VXM_OK;
 }

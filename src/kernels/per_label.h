@@ -10,8 +10,6 @@
 typedef struct vxm_per_label {
     int maxima, sums;
     int slot_bits; /* that the last tile needed */
-    /* Gets each row instead of the node's table, and may get a key again. May be NULL. */
-    vxm_status (*take)(vxm_node *node, const uint32_t *row);
 } vxm_per_label;
 
 static inline int vxm_strip_axis(const vxm_tile_context *context)
@@ -21,7 +19,7 @@ static inline int vxm_strip_axis(const vxm_tile_context *context)
 
 /* Fills in a work's workspace and rows. */
 void vxm_per_label_describe(vxm_per_label *per_label, vxm_work *work);
-/* For `compute`: adds the tile's rows to the node's. `layout` is the first field of the kernel's parameters. */
+/* For `compute`: contributes the tile's rows, of which several may have one key. `layout` is the first field of the kernel's parameters. */
 vxm_status vxm_per_label_tile(vxm_tile_context *context, per_label_layout *layout, double cost);
 /* For `end`: leaves one row for each key, in order. */
 vxm_status vxm_per_label_merge(vxm_node *node);

@@ -1,13 +1,12 @@
 """What a test case is. One line in a module of families/ puts an operation through its oracle, every kernel form, both
 back ends and many tilings, on seeded random images."""
 
+import itertools
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-
-from binding import VoxmillError
 
 ALL_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "f4")
 PADDING = {"nearest": "edge", "reflect": "symmetric", "mirror": "reflect", "zero": "constant"}
@@ -116,18 +115,23 @@ def assert_a_box_equals_the_whole(volume, rng, what):
     assert_same_bits(volume.read_box(first, size), volume.read().reshape(volume.size[::-1])[key], f"{what}, {key}")
 
 
-def assert_parts_equal_the_whole(volume, rng, folder, what):
-    """A job that cannot be shared must say so, and is then run as its only part."""
+def write_by_passes(make, path, parts, rng, **options):
+    """The parts of each pass come in any order, and each starts from a new graph, as another process would."""
+    for number in itertools.count():
+        for part in rng.permutation(parts):
+            volume = make()
+            volume.write(path, part=f"{part}/{parts}", **{"pass": number}, **options)
+        if volume.context.report().get("sharing", {}).get("is_last", True):
+            return number + 1
+
+
+def assert_parts_equal_the_whole(make, rng, folder, what):
+    volume = make()
     context, path = volume.context, folder / ("out.csv" if volume.is_table else "out.zarr")
     chunk = ",".join(str(rng.integers(side // 2, side) + 1) for side in volume.size[:3])
     options = {"force": "yes"} | ({} if volume.is_table else {"chunk": chunk})
     parts = int(rng.integers(2, 7))
-    try:
-        for part in rng.permutation(parts):
-            volume.write(path, part=f"{part}/{parts}", **options)
-    except VoxmillError as refusal:
-        assert "cannot be shared" in str(refusal), what
-        volume.write(path, part="0/1", **options)
+    write_by_passes(make, path, parts, rng, **options)
     context.finish(path)
     if volume.is_table:
         volume.write(folder / "whole.csv", force="yes")

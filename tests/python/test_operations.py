@@ -1,5 +1,7 @@
 """The harnesses that every case of families/ goes through."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -86,7 +88,7 @@ def test_any_tiling_budget_and_thread_count_equal_none(case, cpu):
 
 def test_any_box_and_any_parts_equal_the_whole(case, cpu, tmp_path):
     for sample in samples(case, 21):
-        volume = sample.apply(cpu, "maximum radius=0")
-        assert_parts_equal_the_whole(volume, sample.rng, tmp_path, sample)
-        if not volume.is_table:
+        make = partial(sample.apply, cpu, "maximum radius=0")
+        assert_parts_equal_the_whole(make, sample.rng, tmp_path, sample)
+        if not (volume := make()).is_table:
             assert_a_box_equals_the_whole(volume, sample.rng, sample)

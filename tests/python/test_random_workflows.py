@@ -94,7 +94,7 @@ def test_packing_changes_nothing(cpu, seed):
 @pytest.mark.parametrize("seed", range(24))
 def test_any_box_and_any_parts(cpu, tmp_path, seed):
     rng, result = workflow(cpu, seed)
-    assert_parts_equal_the_whole(result, rng, tmp_path, seed)
+    assert_parts_equal_the_whole(lambda: workflow(cpu, seed)[1], rng, tmp_path, seed)
     if not result.is_table:
         assert_a_box_equals_the_whole(result, rng, seed)
 
@@ -121,7 +121,7 @@ def test_boxes_and_parts_of_maps_that_are_cut_at_scratch_volumes(cpu, tmp_path, 
     steps = [pick(rng, *MAPS) for _ in range(4)]
     result = cpu.wrap(image).apply(" | ".join(sorted(steps, key=lambda step: "crop" in step)))
     cpu.configure(tile="30,20,8")
-    assert_parts_equal_the_whole(result, rng, tmp_path, steps)
+    assert_parts_equal_the_whole(lambda: result, rng, tmp_path, steps)
     for _ in range(3):
         assert_a_box_equals_the_whole(result, rng, steps)
 

@@ -13,7 +13,7 @@
 #define SAMPLED_ENTRY ".sampled"
 enum { INFO_NUMBERS = VXM_AXES + 7 + 2 * 13 };
 
-vxm_status vxm_parse_share(vxm_runtime *runtime, const char *const *options, vxm_share *share)
+static vxm_status parse_part(vxm_runtime *runtime, const char *const *options, vxm_share *share)
 {
     const char *text = vxm_option(options, "part");
     const size_t length = text ? strspn(text, "0123456789") : 0;
@@ -29,7 +29,31 @@ vxm_status vxm_parse_share(vxm_runtime *runtime, const char *const *options, vxm
     VXM_TRY(vxm_parse_integer(runtime, "the number of parts", text + length + 1, 1, VXM_MOST_PARTS, &parts));
     VXM_TRY(vxm_parse_integer(runtime, "the part, which counts from 0,", vxm_phrase_of("%.*s", (int)length, text).text,
                               0, parts - 1, &part));
-    *share = (vxm_share){VXM_SHARED, (int)part, (int)parts};
+    *share = (vxm_share){VXM_SHARED, (int)part, .parts = (int)parts};
+    return VXM_OK;
+}
+
+vxm_status vxm_parse_share(vxm_runtime *runtime, const char *const *options, vxm_share *share)
+{
+    const char *pass = vxm_option(options, "pass"), *workers = vxm_option(options, "workers");
+    bool dry_run = false;
+    int64_t number = 0;
+    VXM_TRY(parse_part(runtime, options, share));
+    VXM_TRY(vxm_parse_switch(runtime, options, "dry-run", &dry_run));
+    if (workers && (!dry_run || vxm_option(options, "part")))
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "--workers goes with --scheduler, --slurm or --dry-run, and no --part");
+    if (pass && !vxm_option(options, "part"))
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "--pass is of one part. Give that with --part I/N");
+    if (workers) {
+        VXM_TRY(vxm_parse_integer(runtime, "--workers", workers, 1, VXM_MOST_PARTS, &number));
+        *share = (vxm_share){VXM_SHARED, .parts = (int)number, .has_passes = true};
+    }
+    if (!pass)
+        return VXM_OK;
+    share->has_passes = true;
+    share->all_passes = strcmp(pass, "all") == 0;
+    VXM_TRY(share->all_passes ? VXM_OK : vxm_parse_integer(runtime, "--pass, unless it is all,", pass, 0, INT32_MAX, &number));
+    share->pass = (int)number;
     return VXM_OK;
 }
 

@@ -4,7 +4,7 @@
 
 #include "api/context.h"
 
-/* Reads the options resume and part. Leaves `share` alone if there is neither. */
+/* Reads the options resume, part, pass and workers. Leaves `share` alone if there is none. */
 vxm_status vxm_parse_share(vxm_runtime *runtime, const char *const *options, vxm_share *share);
 
 /* Adds the inputs and steps behind a volume. `role` starts their names, and ends with a blank unless it is empty.

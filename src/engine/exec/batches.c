@@ -21,7 +21,7 @@ void vxm_choose_batch(vxm_run *run)
 {
     const int64_t budget = VXM_MIN(run->engine->record.host_budget, run->device_budget);
     int64_t each = 1;
-    bool together = false;
+    bool together = run->is_shared;
     run->times = (vxm_span){run->targets[0].box.first[VXM_T], 0, 0};
     for (vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
         run->times.first = VXM_MIN(run->times.first, target->box.first[VXM_T]);

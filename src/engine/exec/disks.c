@@ -2,8 +2,7 @@
 #include "base/os.h"
 #include "engine/exec/run.h"
 
-/* NULL unless it is a file, or names one. */
-static const char *folder_of(const vxm_target *target)
+const char *vxm_folder_of_target(const vxm_target *target)
 {
     return target->csv ? target->csv->folder : vxm_writer_of(target) ? vxm_writer_of(target)->folder : target->folder;
 }
@@ -25,8 +24,8 @@ vxm_status vxm_choose_scratch_folder(vxm_run *run)
     if (run->runtime->status == VXM_ERROR_USAGE) /* a stale variable is no reason to fail */
         vxm_clear_error(run->runtime);
     VXM_TRY(vxm_check_cancelled(run->runtime));
-    if (folder_of(run->targets))
-        return look_at_scratch(run, folder_of(run->targets));
+    if (vxm_folder_of_target(run->targets))
+        return look_at_scratch(run, vxm_folder_of_target(run->targets));
     if (look_at_scratch(run, vxm_os_temporary_folder()) == VXM_ERROR_USAGE) {
         vxm_clear_error(run->runtime);
         run->scratch_disk.in_memory = true; /* as good as none */
@@ -41,8 +40,8 @@ vxm_status vxm_check_disks(const vxm_run *run, const vxm_plan *plan)
     int64_t scratch_room = run->scratch_disk.free_bytes;
     for (int i = 0; i < run->target_count; i++) {
         const vxm_writer *writer = vxm_writer_of(&run->targets[i]);
-        if (folder_of(&run->targets[i]))
-            VXM_TRY(vxm_disk_of(run->runtime, folder_of(&run->targets[i]), &disks[i]));
+        if (vxm_folder_of_target(&run->targets[i]))
+            VXM_TRY(vxm_disk_of(run->runtime, vxm_folder_of_target(&run->targets[i]), &disks[i]));
         if (!writer || writer->compressed)
             continue;
         claims[i] = writer->disk_bytes;
@@ -77,7 +76,7 @@ static vxm_status start_files(const vxm_run *run)
 vxm_status vxm_start_outputs(vxm_run *run)
 {
     vxm_early_open early;
-    if (!folder_of(run->targets))
+    if (!vxm_folder_of_target(run->targets))
         return VXM_OK;
     const bool apart = run->needs_device && vxm_engine_begin_open(run->engine, &early);
     const vxm_status status = start_files(run);

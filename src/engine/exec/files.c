@@ -94,7 +94,7 @@ static vxm_status prepare_file(vxm_run *run, const vxm_output_file *file, vxm_ta
 static vxm_status fill_files(vxm_run *run, const vxm_output_file *const *files, const vxm_output_file *first)
 {
     const int count = run->target_count;
-    VXM_TRY(vxm_reuse_results(run, NULL, VXM_ONLY_USES, NULL));
+    VXM_TRY(run->is_shared ? VXM_OK : vxm_reuse_results(run, NULL, VXM_ONLY_USES, NULL));
     for (int i = 0; i < count; i++)
         VXM_TRY(run->targets[i].csv ? VXM_OK : vxm_convert_result(run, &run->targets[i], files[i]->type));
     VXM_TRY(vxm_run_to_end(run));
@@ -125,8 +125,11 @@ static vxm_status write_files(vxm_run *run, const vxm_output_file *files)
         VXM_TRY(prepare_file(run, &files[i], &run->targets[i]));
         journals[i] = files[i].options.journal;
     }
+    bool is_last = true;
     if (shared)
-        VXM_TRY(vxm_take_share(run, journals));
+        VXM_TRY(vxm_take_share(run, journals, &is_last));
+    if (!is_last)
+        return VXM_OK;
     run->target_count = 0;
     for (int i = 0; i < count; i++) {
         due[run->target_count] = &files[i];

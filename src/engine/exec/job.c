@@ -33,7 +33,7 @@ vxm_status vxm_end_run(vxm_run *run, vxm_status status)
     run->engine->has_run |= !run->dry_run;
     if (!run->engine->holds_choice)
         vxm_engine_trim_idle(run->engine, VXM_MAX(VXM_IDLE_BETWEEN_JOBS, record->peak_host_bytes / 2));
-    if (run->earlier.pass_count) {
+    if (run->earlier.pass_count || run->earlier.sharing.parts) {
         vxm_add_record(run->engine, &run->earlier, record);
         *record = run->earlier;
     }

@@ -4,6 +4,8 @@
 #include "engine/exec/pipeline.h"
 #include "engine/exec/run.h"
 
+#include <string.h>
+
 enum { PINNING_ITERATIONS = 4 }; /* from which it pays */
 
 /* Replaces the next pending box by what follows its first `finished` tiles, as up to one box for each axis. */
@@ -62,6 +64,8 @@ static vxm_status run_box(const vxm_flow *flow, const vxm_box *box, double from,
 static vxm_status run_tiles(vxm_owner *owner, vxm_flow *flow, double from, double to)
 {
     const vxm_pass *pass = flow->pass;
+    if (pass->reduced && pass->reduced->work.schedule.no_tiles)
+        return VXM_OK;
     if (pass->reduced && pass->reduced->work.reduce.next_box) {
         vxm_box box = pass->box;
         for (int64_t i = 0; pass->reduced->work.reduce.next_box(pass->reduced, i, &box); i++, box = pass->box) {
@@ -135,6 +139,8 @@ static vxm_status prepare_results(const vxm_run *run, const vxm_pass *pass)
     if (pass->target && pass->box.first[VXM_T] == pass->target->box.first[VXM_T])
         VXM_TRY(vxm_store_prepare(run->runtime, &pass->target->stores[0]));
     for (const vxm_step *step = pass->steps; step < pass->steps + pass->step_count; step++) {
+        if (step->work && step->work->schedule.once)
+            memcpy(step->node->state->tile, pass->tile, sizeof step->node->state->tile);
         if (step->work && step->work->rows.bytes) {
             vxm_drop_tables(step->node);
             VXM_TRY(vxm_new_table(step->node, step->work->rows.bytes, &step->node->state->rows));
@@ -195,7 +201,7 @@ static vxm_status run_together(const vxm_run *run, const vxm_pass *passes, int c
     if (pass->stored)
         pass->stored->state->ready = true;
     vxm_page_pool_attend(engine->tables, to);
-    if (pass->reduced && pass->reduced->work.rows.end)
+    if (pass->reduced && pass->reduced->work.rows.end && !engine->share)
         VXM_TRY(pass->reduced->work.rows.end(pass->reduced));
     vxm_page_pool_attend(engine->tables, -1);
     if (pass->reduced)

@@ -6,6 +6,7 @@
 #include "base/pool.h"
 #include "engine/exec/inputs.h"
 #include "engine/exec/reuse.h"
+#include "engine/share/contributions.h"
 
 static vxm_status list_pending(vxm_owner *owner, vxm_target *target)
 {
@@ -166,6 +167,15 @@ static void note_peaks(vxm_engine *engine)
         record->peak_device_bytes = VXM_MAX(record->peak_device_bytes, engine->device->peak_bytes);
 }
 
+/* What its tiles gave so far cannot be told apart, and a map that runs once must have one size of tile. */
+static void start_share_over(const vxm_run *run)
+{
+    drop_scratch(run, true);
+    vxm_restart_contributions(run->engine->share->contributions);
+    run->targets->pending[0] = run->targets->box;
+    run->targets->pending_count = 1;
+}
+
 static vxm_status run_batch(vxm_run *run, const vxm_span *batch)
 {
     for (;;) {
@@ -186,6 +196,8 @@ static vxm_status run_batch(vxm_run *run, const vxm_span *batch)
         VXM_TRY(vxm_recover(run, vxm_check_cancelled(run->runtime), while_planning));
         if (run->inexact && run->engine->chosen_number != device)
             drop_scratch(run, true);
+        if (run->engine->share && !run->dry_run)
+            start_share_over(run);
     }
 }
 
@@ -281,7 +293,7 @@ static vxm_status run_batches(vxm_run *run)
     for (int i = 0; i < run->all->count && !has_gaps; i++) {
         const vxm_node *node = run->all->nodes[i];
         run->runtime->quiet += node->graph->unnamed;
-        if (node->work.conclude && node->state->ran)
+        if (node->work.conclude && node->state->ran && !node->state->pinned && !(run->is_shared && vxm_is_reduction(node)))
             node->work.conclude(node);
         run->runtime->quiet -= node->graph->unnamed;
     }
@@ -302,6 +314,7 @@ vxm_status vxm_run_to_end(vxm_run *run)
 {
     vxm_engine *engine = run->engine;
     const int threads = run->runtime->threads;
+    engine->tables = run->tables ? run->tables : engine->tables;
     const vxm_status status = run_batches(run);
     if (run->runtime->threads != threads)
         use_threads(engine, threads);

@@ -28,6 +28,8 @@ typedef struct vxm_run {
     bool narrowed; /* to a share or a box; only then are the next two set */
     vxm_span channels;
     bool by_boxes;
+    bool is_shared;        /* it is a pass of a frame that several parts share (engine/share/part.h) */
+    vxm_page_pool *tables; /* with those that the parts have merged; or NULL */
 
     /* How far it is. */
     vxm_node_list *all;
@@ -76,8 +78,9 @@ bool vxm_needs_whole_frames(const vxm_node *node);
 bool vxm_mixes_frames(const vxm_node *node, int axis, int64_t all);
 /* For a target that is a box of its volume: has the run compute no more than that needs. */
 vxm_status vxm_narrow_run(vxm_run *run);
-/* For targets with journals that last: leaves pending what falls to this part, and no earlier run has done. */
-vxm_status vxm_take_share(vxm_run *run, vxm_journal *const *journals);
+/* For targets with journals that last: leaves pending what falls to this part, and no earlier run has done. A
+ * shared frame may have earlier passes to do instead, and then `is_last` is false. */
+vxm_status vxm_take_share(vxm_run *run, vxm_journal *const *journals, bool *is_last);
 
 /* engine/exec/batches.c. Planning a batch also records the plan, claims its memory and checks the disks. */
 void vxm_choose_batch(vxm_run *run);
@@ -88,6 +91,8 @@ double vxm_estimate_run(vxm_run *run);
 bool vxm_take_cpu_if_short(vxm_run *run);
 void vxm_restore_device(vxm_run *run);
 
+/* NULL unless it is a file, or names one. */
+const char *vxm_folder_of_target(const vxm_target *target);
 vxm_status vxm_choose_scratch_folder(vxm_run *run);
 /* Refuses outputs and scratch volumes that their disks cannot hold. */
 vxm_status vxm_check_disks(const vxm_run *run, const vxm_plan *plan);

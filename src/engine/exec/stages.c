@@ -4,6 +4,8 @@
 
 #include "base/os.h"
 #include "engine/exec/spectrum.h"
+#include "engine/share/contributions.h"
+#include "engine/share/division.h"
 #include "engine/storage/packed.h"
 
 #include <string.h>
@@ -164,6 +166,7 @@ static vxm_status update_spectrum(const duty *t, vxm_tile_context *context)
 static vxm_status hand_over(const duty *t, const vxm_launch *launch, const vxm_box *part)
 {
     vxm_buffer *(*shared)[VXM_RING] = t->flow->buffers[0].of;
+    const vxm_current_share *share = t->flow->engine->share;
     vxm_tile_context given = {.node = t->step->node,
                               .runtime = t->runtime,
                               .box = *part,
@@ -174,6 +177,7 @@ static vxm_status hand_over(const duty *t, const vxm_launch *launch, const vxm_b
                               .launch = *launch,
                               .root = t->flow->pass->stored,
                               .tile = *t->tile,
+.share = share ? &share->box : NULL,
                               .device = t->flow->device,
                               .on_callers_thread = t->flow->on_callers_thread,
                               .workspace = shared[VXM_WORKSPACE][0]};
@@ -181,7 +185,9 @@ static vxm_status hand_over(const duty *t, const vxm_launch *launch, const vxm_b
     if (t->step->work->taps)
         VXM_TRY(update_spectrum(t, &given));
     VXM_TRY(t->step->work->compute(&given));
-    if (given.changed)
+    if (given.changed && share)
+        share->contributions->note.changed = true;
+    else if (given.changed)
         t->flow->changed[t->number] = true;
     return VXM_OK;
 }
@@ -283,16 +289,22 @@ static vxm_status merge_partial(const duty *t)
 {
     const vxm_node *node = t->step->node;
     const vxm_work *work = t->step->work;
+    const vxm_current_share *share = t->flow->engine->share;
     char *total = t->own->totals + (work->schedule.series ? t->region->first[VXM_C] * work->reduce.total_bytes : 0);
     work->reduce.merge(node, on_host(t, VXM_PARTIAL_STAGED, VXM_PARTIAL), total);
     bool complete = work->reduce.finish && (!work->schedule.series || t->region->end[VXM_T] == node->info.size[VXM_T]);
     for (int axis = 0; axis < 3; axis++)
-        complete = complete && t->region->end[axis] == node->info.size[axis];
+        complete = complete && t->region->end[axis] == (share ? share->box.end : node->info.size)[axis];
     if (!complete)
         return VXM_OK;
     const int64_t frame = work->schedule.series ? t->region->first[VXM_C] : frame_of(node, t->region);
-    VXM_TRY(work->reduce.finish(node, frame, total));
-    vxm_remember_total(node, frame, total);
+    if (share) {
+        const vxm_contribution entry = {frame, (int16_t)node->state->shared->number, true, (int32_t)work->reduce.total_bytes};
+        VXM_TRY(vxm_add_contribution(share->contributions, entry, total));
+    } else {
+        VXM_TRY(work->reduce.finish(node, frame, total));
+        vxm_remember_total(node, frame, total);
+    }
     memset(total, 0, (size_t)work->reduce.total_bytes);
     return VXM_OK;
 }

@@ -222,6 +222,8 @@ vxm_status vxm_claim_room(vxm_node *node, const char *what, int64_t bytes, const
 int64_t vxm_room_to_claim(const vxm_node *node);
 /* For `conclude`: whether the job computed this frame. A part of a job computes only some. */
 bool vxm_frame_was_run(const vxm_node *node, int64_t frame);
+/* Of a map that ran `once`: the size of its tiles, which started at the corner of the frame or of the part's share. */
+const int64_t *vxm_tile_of(const vxm_node *node);
 /* Of a table that is a source, or ready. */
 int64_t vxm_node_row_count(const vxm_node *node);
 vxm_status vxm_node_row(const vxm_node *node, int64_t index, double *values);

@@ -1,6 +1,10 @@
 /* Launches and transfers on behalf of an operation. */
 #include "engine/graph/tile_context.h"
 
+#include "engine/engine.h"
+#include "engine/share/contributions.h"
+#include "engine/share/division.h"
+
 #include "engine/exec/clear.cl"
 
 enum { WORD = sizeof(uint32_t) };
@@ -66,4 +70,12 @@ vxm_status vxm_fetch(const vxm_tile_context *context, int64_t first, int64_t cou
 vxm_status vxm_send(const vxm_tile_context *context, int64_t first, int64_t count, const void *from)
 {
     return vxm_upload_in_order(context->workspace, first * WORD, from, count * WORD);
+}
+
+vxm_status vxm_contribute(const vxm_tile_context *context, const void *row, int bytes)
+{
+    if (!context->share)
+        return vxm_take_row(context->node, row);
+    const vxm_contribution entry = {context->frame, (int16_t)context->node->state->shared->number, .bytes = bytes};
+    return vxm_add_contribution(context->node->graph->engine->share->contributions, entry, row);
 }

@@ -22,6 +22,8 @@ typedef struct vxm_tile_context {
     const vxm_node *root; /* NULL unless the pass stores it */
     vxm_box tile;         /* of the root */
 
+    const vxm_box *share; /* of the result that this process makes, if a frame is shared among several; else NULL */
+
     /* With taps: the grid, and the current ones. The result is left as it is between their parts. */
     vxm_fft_shape shape;
     vxm_box part;
@@ -41,6 +43,9 @@ vxm_status vxm_launch_items(const vxm_tile_context *context, const void *params,
 
 /* Replaces each float of the grid by the sum of the part's weights times the floats from there on, cyclically. */
 vxm_status vxm_sum_taps(const vxm_tile_context *context);
+
+/* Gives a row to the work's `take`, or else to its table: at once, or when the parts of a shared frame are merged. */
+vxm_status vxm_contribute(const vxm_tile_context *context, const void *row, int bytes);
 
 /* For work that may take long. vxm_fetch asks too. */
 vxm_status vxm_check_tile_cancelled(const vxm_tile_context *context);

@@ -46,16 +46,19 @@ typedef struct vxm_reducer {
     int64_t partial_bytes, total_bytes;
     void (*merge)(const vxm_node *node, const uint32_t *partial, void *total);
     vxm_status (*finish)(const vxm_node *node, int64_t frame, const void *total);
-    /* For a reduction of only some boxes. Each call cuts `box`, the whole, down to one; false if there are no more. */
+    void (*add)(const vxm_node *node, const void *other, void *total); /* another part's; needed with `finish` */
+    /* For a reduction of only some boxes. Each call cuts `box`, the whole or a part's share, down to one; false if there are no more. */
     bool (*next_box)(const vxm_node *node, int64_t index, vxm_box *box);
 } vxm_reducer;
 
 /* With `bytes` for each row, the node gets an empty table before its pass (vxm_node_rows). Then `begin` is called; and
- * for a reduction, `end` after the pass. */
+ * for a reduction, `end` after the pass. Tiles give what they find through vxm_contribute alone, since they may run in
+ * another process than `end`. */
 typedef struct vxm_row_work {
     int bytes;
     vxm_status (*begin)(vxm_node *node);
     vxm_status (*end)(vxm_node *node);
+    vxm_status (*take)(vxm_node *node, const void *row); /* what a tile gives, instead of the table; or NULL */
     bool any_number; /* its rows are not bounded by its voxels */
 } vxm_row_work;
 
@@ -66,6 +69,8 @@ typedef struct vxm_schedule {
     /* A batch of items, such as the lines that are whole: if one is too big for the card, its pass runs on the host. */
     bool indivisible;
     bool once;           /* its values depend on its tiles, so it is computed once, in order, into a scratch volume */
+    bool numbers_rows;   /* with that: its uint32 values count the rows that it gives for a frame, from 1 */
+    bool no_tiles;       /* a reduction that reads no voxels, and only has an `end` */
     double seam_seconds; /* of the host's for each voxel, if the frame of such a map is cut into tiles */
     /* The map is applied to its own result, in place of its last input, until no tile says that it has changed. */
     bool iterates;

@@ -121,7 +121,7 @@ int64_t vxm_table_share(const planner *p)
         const vxm_node *node = p->plan->list.nodes[i];
         const vxm_box box = current_box(p, node);
         most += 2.0 * node->work.rows.bytes * (double)vxm_box_voxels(&box);
-        most = node->work.rows.any_number ? INFINITY : most;
+        most = node->work.rows.any_number || (node->work.rows.bytes && node->state->shared) ? INFINITY : most;
         p->plan->table_records += node->work.rows.bytes ? RECORD_BYTES : 0;
     }
     return most ? (int64_t)fmax(fmin(most, (double)p->goal.limits.host_bytes / 4),
@@ -159,7 +159,7 @@ bool vxm_choose_tiles(planner *p, int first, int count)
         weights -= weight;
         if (!choose_tile(p, pass, &limits))
             return false;
-        if (pass->reduced && pass->reduced->work.reduce.next_box)
+        if (vxm_reads_some_boxes(pass))
             pass->seconds *= VXM_SOME_BOXES;
         plan->seconds += pass->seconds;
         if (pass->stored && pass->stored->state->scratch.place == VXM_IN_RAM)

@@ -42,7 +42,8 @@ static bool is_cut(const planner *p, const vxm_node *node, vxm_planned_node *own
     if (node->state->ready || vxm_is_reduction(node))
         return false;
     const bool to_keep = node == p->goal.targets[0].roots[0] && p->goal.targets[0].keep;
-    if (own->chosen || to_keep || node->work.schedule.once || is_rotated(node))
+    const bool is_share = node == p->goal.targets[0].roots[0] && p->goal.targets[0].is_share;
+    if (own->chosen || to_keep || (node->work.schedule.once && !is_share) || is_rotated(node))
         return true;
     if (vxm_is_source(node)) {
         own->shared = own->user == SHARED || own->runs > 1;
@@ -177,14 +178,14 @@ static void add_passes(planner *p)
             /* A reduction over all of its input rides on the pass that stores that. */
             const bool rides = plan->pass_count && !last->reduced && node->input_count == 1 &&
                                last->stored == node->inputs[0] && !last->stored->loop && !last->stored->work.taps &&
-                               is_pointwise(&node->work) && !node->work.reduce.next_box;
+                               is_pointwise(&node->work) && !node->work.reduce.next_box && !node->work.schedule.no_tiles;
             vxm_pass *pass = rides ? last : add_pass(p, node, &box);
             pass->reduced = node;
             step_for(p, pass, node, 0);
         }
     }
     for (int t = 0; t < p->goal.target_count; t++) {
-        if (is_due(p, t) && !p->goal.targets[t].keep && !p->goal.targets[t].csv)
+        if (is_due(p, t) && !p->goal.targets[t].keep && !p->goal.targets[t].csv && !vxm_is_reduction(p->goal.targets[t].roots[0]))
             add_last_pass(p, &p->goal.targets[t]);
     }
 }

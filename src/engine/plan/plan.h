@@ -38,6 +38,11 @@ typedef struct vxm_plan {
 /* Of its volume, that a reduction which picks its own boxes is taken to read. */
 #define VXM_SOME_BOXES 0.05
 
+static inline bool vxm_reads_some_boxes(const vxm_pass *pass)
+{
+    return pass->reduced && (pass->reduced->work.reduce.next_box || pass->reduced->work.schedule.no_tiles);
+}
+
 /* How many passes from this one on hold their buffers at once: those of a loop, or else one. */
 int vxm_passes_together(const vxm_plan *plan, int first);
 

@@ -17,6 +17,7 @@ typedef struct vxm_target {
     vxm_store stores[VXM_MAX_ROOTS];
     vxm_csv_writer *csv;
     bool keep;
+    bool is_share;      /* one part's box of a pass. A reduction then needs none of the three. */
     vxm_place nearest;  /* the best place that what is kept may have */
     const char *folder; /* for scratch files, where the result is no file; or NULL */
 

@@ -45,13 +45,12 @@ static int64_t required_multiple(const vxm_pass *pass, int axis)
     if (pass->stored && pass->stored->state->scratch.is_packed)
         return vxm_brick_side(axis);
     const vxm_node *result = pass->target ? pass->target->roots[0] : pass->stored;
-    if (axis == VXM_Y && result && result->work.reads.grain)
-        return result->work.reads.grain;
+    const int64_t grain = axis == VXM_Y && result ? VXM_MAX(result->work.reads.grain, 1) : 1;
     for (int i = 0; i < pass->step_count; i++) {
-        if (pass->steps[i].to && pass->steps[i].to->writer)
+        if (pass->steps[i].to && pass->steps[i].to->writer && pass->steps[i].to->access.chunk[axis] % grain == 0)
             return pass->steps[i].to->access.chunk[axis];
     }
-    return 1;
+    return grain;
 }
 
 static bool stays_whole(const vxm_pass *pass, int axis)

@@ -1,15 +1,20 @@
 /* Which part of a job does what. It follows from the graph alone, so that all parts agree on any devices and budgets.
- * A graph of maps is dealt out by the chunks of its outputs, and any other by time points and channels. */
-#include "engine/exec/run.h"
+ * A graph of maps is dealt out by the chunks of its outputs, and any other by time points and channels; or
+ * if it has too few of those, by boxes in several passes. */
+#include "engine/share/part.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+#define UNITS_ENTRY "what the parts share"
+enum { PASSES_VERSION = 1 }; /* of the files that they leave */
 
 typedef struct dealer {
     vxm_run *run;
     vxm_share share;
     const vxm_node *whole;            /* a step that needs whole frames; or NULL */
     const vxm_node *mixing[VXM_AXES]; /* likewise all channels, or all time points */
+    vxm_shared_part *by_passes;       /* or NULL */
     int64_t all[VXM_AXES];            /* channels and time points of the largest output */
 } dealer;
 
@@ -70,8 +75,8 @@ static vxm_status check_sharable(const dealer *d)
     }
     if (units == 1 && d->share.parts > 1)
         return VXM_FAIL(d->run->runtime, VXM_ERROR_USAGE,
-                        "this job cannot be shared: %s%s. Run it without --part, or share the steps before as a job of "
-                        "their own",
+                        "this job cannot be shared by --part alone: %s%s. Give --workers with --scheduler or --slurm, or "
+"--gpus; or run the parts side by side with --pass all",
                         cause.text, d->all[VXM_C] * d->all[VXM_T] == 1 ? ", and there is only one" : "");
     if (units < d->share.parts)
         VXM_WARN(d->run->runtime, "%s, so only %" PRId64 " of the %d parts have work", cause.text, units,
@@ -243,7 +248,10 @@ static vxm_status deal_chunks(const dealer *d, vxm_target *target)
 static vxm_status deal_rows(const dealer *d, vxm_target *target, const vxm_journal *journal)
 {
     char *path;
-    target->box = frames_of_part(d, &target->roots[0]->info);
+    if (d->by_passes)
+        target->box = d->share.part ? (vxm_box){0} : target->box;
+    else
+        target->box = frames_of_part(d, &target->roots[0]->info);
     if (d->run->dry_run)
         return VXM_OK;
     VXM_TRY(vxm_journal_note(&d->run->owner, journal, d->share.part, "rows", &path));
@@ -283,22 +291,45 @@ vxm_status vxm_narrow_run(vxm_run *run)
     return VXM_OK;
 }
 
-vxm_status vxm_take_share(vxm_run *run, vxm_journal *const *journals)
+/* A job that was begun by frames goes on so. */
+static bool goes_by_passes(const dealer *d, const vxm_journal *journal)
+{
+    const bool too_few = d->whole && separate(d, VXM_T) * separate(d, VXM_C) < d->share.parts;
+    return too_few && d->share.has_passes && !vxm_ends_with(vxm_journal_stored(journal, UNITS_ENTRY).text, "frames");
+}
+
+static vxm_phrase name_units(const dealer *d)
+{
+    if (d->by_passes)
+        return vxm_phrase_of("boxes in passes, version %d (%08" PRIx32 ")", PASSES_VERSION,
+                             vxm_division_sum(d->by_passes->division));
+    if (d->whole)
+        return vxm_phrase_of("%" PRId64 " by %" PRId64 " frames", separate(d, VXM_T), separate(d, VXM_C));
+    return vxm_phrase_of("chunks");
+}
+
+vxm_status vxm_take_share(vxm_run *run, vxm_journal *const *journals, bool *is_last)
 {
     dealer d = {run, .share = journals[0]->share};
     VXM_TRY(find_shared_axes(&d));
-    if (d.whole)
+    if (goes_by_passes(&d, journals[0]))
+        VXM_TRY(vxm_begin_part(run, journals, &d.by_passes));
+    else if (d.whole)
         VXM_TRY(check_sharable(&d));
-    const vxm_phrase units =
-        d.whole ? vxm_phrase_of("%" PRId64 " by %" PRId64 " frames", separate(&d, VXM_T), separate(&d, VXM_C))
-                : vxm_phrase_of("chunks");
     for (int i = 0; i < run->target_count; i++) {
         if (d.share.parts > 1)
-            VXM_TRY(vxm_journal_add(journals[i], "what the parts share", units.text));
+            VXM_TRY(vxm_journal_add(journals[i], UNITS_ENTRY, name_units(&d).text));
         if (!run->dry_run)
             VXM_TRY(vxm_journal_open(journals[i]));
-        VXM_TRY(run->targets[i].csv ? deal_rows(&d, &run->targets[i], journals[i]) : deal_chunks(&d, &run->targets[i]));
     }
+    VXM_TRY(d.share.mode == VXM_SHARED ? vxm_engine_spread(run->engine, d.share.part) : VXM_OK);
+    if (d.by_passes) {
+        d.whole = NULL;
+        d.mixing[VXM_C] = run->targets->roots[0];
+        VXM_TRY(vxm_run_part(d.by_passes, is_last));
+    }
+    for (int i = 0; i < run->target_count && *is_last; i++)
+        VXM_TRY(run->targets[i].csv ? deal_rows(&d, &run->targets[i], journals[i]) : deal_chunks(&d, &run->targets[i]));
     narrow(&d);
-    return d.share.mode == VXM_SHARED ? vxm_engine_spread(run->engine, d.share.part) : VXM_OK;
+    return VXM_OK;
 }

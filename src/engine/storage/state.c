@@ -48,14 +48,28 @@ vxm_status vxm_node_row(const vxm_node *node, int64_t index, double *values)
     return VXM_OK;
 }
 
+vxm_status vxm_take_row(vxm_node *node, const void *row)
+{
+    return node->work.rows.take ? node->work.rows.take(node, row) : vxm_table_append(node->state->rows, 1, row);
+}
+
+const int64_t *vxm_tile_of(const vxm_node *node)
+{
+    return node->state->tile;
+}
+
 void vxm_drop_tables(vxm_node *node)
 {
+    if (node->state->pinned)
+        return;
     vxm_empty(&node->state->tables);
     node->state->rows = NULL;
 }
 
 void vxm_drop_values(vxm_node *node)
 {
+    if (node->state->pinned)
+        return;
     if (node->state->kept) {
         vxm_node **link = &node->graph->engine->kept;
         while (*link != node)

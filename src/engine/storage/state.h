@@ -17,11 +17,17 @@ typedef struct vxm_node_state {
     bool remembers_totals;  /* in the cache */
     int index;              /* in the list that was last made of it */
     int64_t visit;          /* of the last search for deferred nodes that met it */
+    int64_t tile[3];        /* of a map that ran `once` */
+
+    /* While its frames are shared among parts. */
+    struct vxm_shared_node *shared;
+    bool pinned; /* its values and tables are those of all parts, and outlast this one's jobs */
 } vxm_node_state;
 
 /* Frees a node's scratch volume, kept or not, and its tables, and marks it as not ready. */
 void vxm_drop_values(vxm_node *node);
 void vxm_drop_tables(vxm_node *node);
+vxm_status vxm_take_row(vxm_node *node, const void *row);
 
 /* All that the roots depend on, each once and after its own inputs. With `unready`, a ready node ends the search. */
 typedef struct vxm_node_list {

@@ -62,6 +62,11 @@ static vxm_status compare(vxm_tile_context *context)
         params.counted_first[axis] = (int32_t)context->tile.first[axis] - lead(vxm_restoration_of(context), axis);
         params.counted_end[axis] = (int32_t)context->tile.end[axis] - lead(vxm_restoration_of(context), axis);
     }
+    for (int axis = 0; axis < 3 && context->share; axis++) { /* as do neighbouring parts */
+        const int ahead = lead(vxm_restoration_of(context), axis);
+        params.counted_first[axis] = VXM_MAX(params.counted_first[axis], (int32_t)context->share->first[axis] - ahead);
+        params.counted_end[axis] = VXM_MIN(params.counted_end[axis], (int32_t)context->share->end[axis] - ahead);
+    }
     VXM_TRY(vxm_sum_into_grid(context));
     return context->last_part ? vxm_apply_rule(context, params, &vxm_frame_of(context)->misfit) : VXM_OK;
 }

@@ -16,7 +16,6 @@ static vxm_status sum_data(vxm_tile_context *context)
 {
     const int type = (int)context->node->info.type;
     vxm_frame_state *frame = vxm_frame_of(context);
-    frame->summed = true;
     VXM_TRY(vxm_apply_rule(context, vxm_rule(context, RULE_DATA), &frame->total));
     VXM_TRY(vxm_apply_rule(context, vxm_rule(context, RULE_COUNT), &frame->measured));
     if (vxm_type_is_signed(type) || type == VXM_FLOAT32)
@@ -137,6 +136,7 @@ vxm_status vxm_begin_restoration(vxm_restoration *r)
                            .state = step,
                            .compute = sum_data,
                            .workspace.words = vxm_term_count,
-                           .conclude = conclude};
+                           .rows.take = vxm_take_tile_sum,
+.conclude = conclude};
     return vxm_add_reduction(graph, &work, (vxm_node *[]){r->image, NULL}, &r->data_sums);
 }

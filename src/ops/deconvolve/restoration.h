@@ -68,6 +68,8 @@ vxm_status vxm_add_rule(vxm_restoration *r, vxm_status (*compute)(vxm_tile_conte
 vxm_restoration *vxm_restoration_of(const vxm_tile_context *context);
 vxm_frame_state *vxm_frame_of(const vxm_tile_context *context);
 /* Whether the frame has stopped, while others of the loop go on. */
+/* The `take` of all rules: adds what a tile gave to a sum of vxm_apply_rule. */
+vxm_status vxm_take_tile_sum(vxm_node *node, const void *row);
 bool vxm_has_stopped(const vxm_tile_context *context);
 /* A rule that reads all the node's inputs and writes its values, with the frame's limits. */
 rules_params vxm_rule(const vxm_tile_context *context, int rule);

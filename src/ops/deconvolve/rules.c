@@ -72,7 +72,8 @@ vxm_status vxm_add_rule(vxm_restoration *r, vxm_status (*compute)(vxm_tile_conte
                      .reads.nearby = count > 0,
                      .compute = compute,
                      .workspace.words = inputs.sum ? vxm_term_count : NULL,
-                     .after = r->data_sums};
+                     .rows.take = vxm_take_tile_sum,
+.after = r->data_sums};
     if (inputs.sum)
         VXM_TRY(vxm_give_taps(r->graph, inputs.sum, &work));
     return vxm_add_map(r->graph, &work, all, info, node);
@@ -123,7 +124,29 @@ rules_params vxm_rule(const vxm_tile_context *context, int rule)
     return params;
 }
 
-static vxm_status add_terms(const vxm_tile_context *context, rules_params params, double *sum)
+/* A tile's share of one of a frame's sums. */
+typedef struct tile_sum {
+    int64_t place; /* in bytes, among the frames' states */
+    int64_t is_first;
+    double sum;
+} tile_sum;
+
+vxm_status vxm_take_tile_sum(vxm_node *node, const void *row)
+{
+    const tile_sum *own = row;
+    vxm_frame_state *frames = ((const vxm_rule_step *)node->work.state)->of->frames;
+    double *sum = (double *)((char *)frames + own->place);
+    frames[own->place / (int64_t)sizeof *frames].summed = true;
+    *sum = own->is_first ? own->sum : *sum + own->sum;
+    return VXM_OK;
+}
+
+static bool starts_at_origin(const vxm_box *box)
+{
+    return !box || (box->first[VXM_X] | box->first[VXM_Y] | box->first[VXM_Z]) == 0;
+}
+
+static vxm_status add_terms(const vxm_tile_context *context, rules_params params, const double *sum)
 {
     float terms[FETCHED_TERMS];
     params.rule = RULE_FOLD;
@@ -134,11 +157,11 @@ static vxm_status add_terms(const vxm_tile_context *context, rules_params params
         params.term_count = left;
     }
     VXM_TRY(vxm_fetch(context, params.terms, params.term_count, terms));
-    if ((context->tile.first[VXM_X] | context->tile.first[VXM_Y] | context->tile.first[VXM_Z]) == 0)
-        *sum = 0;
+    tile_sum own = {(const char *)sum - (const char *)vxm_restoration_of(context)->frames,
+                    .is_first = starts_at_origin(&context->tile) && starts_at_origin(context->share)};
     for (int64_t i = 0; i < params.term_count; i++)
-        *sum += terms[i];
-    return VXM_OK;
+        own.sum += terms[i];
+    return vxm_contribute(context, &own, sizeof own);
 }
 
 vxm_status vxm_apply_rule(const vxm_tile_context *context, rules_params params, double *sum)

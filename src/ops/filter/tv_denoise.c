@@ -46,6 +46,7 @@ typedef struct denoising {
 typedef struct step {
     const denoising *of;
     int number; /* of primal updates so far, with its own; in the loop, at the first repetition */
+    bool repeats;
 } step;
 
 void vxm_closeness(const vxm_info *info, double closeness[3])
@@ -82,7 +83,7 @@ static vxm_status compute(vxm_tile_context *context)
 {
     const step *own = context->node->work.state;
     const denoising *d = own->of;
-    const int number = own->number + (context->node->in_body ? STEPS_IN_BODY * d->loop.iteration : 0);
+    const int number = own->number + (own->repeats ? STEPS_IN_BODY * d->loop.iteration : 0);
     const double tau = d->tau[VXM_MAX(number - 1, 0)], *close = d->closeness;
     const double sigma = 1 / (d->tau[number] * 4 * (close[0] * close[0] + close[1] * close[1] + close[2] * close[2]));
     const vxm_box box = voxels_of(context->node, &context->box);
@@ -108,7 +109,7 @@ static vxm_status add_steps(vxm_graph *graph, const denoising *d, int first, int
         vxm_info info = vxm_info_as(d->image, VXM_FLOAT32, VXM_INTENSITIES);
         step *own;
         VXM_NEW(&graph->owner, own, 1);
-        *own = (step){d, number};
+        *own = (step){d, number, d->loop.state_count && !last};
         info.size[VXM_Y] *= last ? 1 : STATE_ROWS;
         const vxm_work work = {"tv-denoise",
                                &kernel,

@@ -109,20 +109,38 @@ static vxm_status record_parts(const vxm_tile_context *context, components_param
         const int64_t z = grid->first[VXM_Z] + first / grid->side[VXM_X] / grid->side[VXM_Y];
         const int64_t order =
             parts->how.x_slowest ? (x * size[VXM_Y] + y) * size[VXM_Z] + z : (z * size[VXM_Y] + y) * size[VXM_X] + x;
-        const vxm_part part = {(uint32_t)context->frame, (uint32_t)(order >> 32), (uint32_t)order, params->base + i + 1,
-                               0};
-        VXM_TRY(vxm_table_append(vxm_node_rows(context->node), 1, &part));
+        const vxm_part part = {(uint32_t)context->frame, (uint32_t)(order >> 32), .order_low = (uint32_t)order};
+        VXM_TRY(vxm_contribute(context, &part, sizeof part));
     }
     return VXM_OK;
 }
 
-/* Tiles come in order, so the one at the origin starts a frame. */
+static vxm_status begin_parts(vxm_node *node)
+{
+    ((vxm_parts *)node->work.state)->last_frame = -1;
+    return VXM_OK;
+}
+
+/* Parts come in the order of their labels, frame after frame. */
+static vxm_status take_part(vxm_node *node, const void *row)
+{
+    vxm_parts *parts = node->work.state;
+    vxm_part part = *(const vxm_part *)row;
+    const int64_t before = vxm_table_rows(vxm_node_rows(node));
+    if (parts->last_frame != part.frame)
+        parts->first_rows[parts->last_frame = part.frame] = before;
+    part.parent = (uint32_t)(before - parts->first_rows[part.frame] + 1);
+    return vxm_table_append(vxm_node_rows(node), 1, &part);
+}
+
+/* Tiles come in order, so the one in the corner starts a frame. */
 static void start_frame(const vxm_tile_context *context, vxm_parts *parts)
 {
-    for (int axis = 0; axis < 3; axis++)
-        parts->tile[axis] = context->box.end[axis];
-    parts->final = vxm_is_whole_frame(context->node, &context->box) && !parts->how.x_slowest;
-    parts->first_rows[context->frame] = vxm_table_rows(vxm_node_rows(context->node));
+    for (int axis = 0; axis < 3; axis++) {
+        if (context->box.first[axis] != (context->share ? context->share->first[axis] : 0))
+            return;
+    }
+    parts->final = vxm_is_whole_frame(context->node, &context->box) && !parts->how.x_slowest && !context->share;
     parts->counts[context->frame] = 0;
 }
 
@@ -131,8 +149,7 @@ static vxm_status compute(vxm_tile_context *context)
     vxm_parts *parts = context->node->work.state;
     components_params params;
     uint32_t runs, count;
-    if (!context->box.first[VXM_X] && !context->box.first[VXM_Y] && !context->box.first[VXM_Z])
-        start_frame(context, parts);
+    start_frame(context, parts);
     lay_out(parts, &context->box, &params);
     VXM_TRY(find_components(context, &params, &runs, &count));
     params.base = (uint32_t)parts->counts[context->frame];
@@ -160,8 +177,9 @@ vxm_status vxm_label_tiles(vxm_graph *graph, vxm_node *mask, vxm_parts *parts, v
                            .state = parts,
                            .compute = compute,
                            .workspace.words = workspace_words,
-                           .rows.bytes = sizeof(vxm_part),
-                           .schedule.once = true,
+                           .rows = {sizeof(vxm_part), begin_parts, .take = take_part},
+.schedule.once = true,
+.schedule.numbers_rows = true,
                            .schedule.seam_seconds = parts->how.by_value ? 1e-8 : 0};
     const vxm_info info = vxm_info_as(mask, VXM_UINT32, VXM_LABELS);
     VXM_NEW(&graph->owner, parts->first_rows, vxm_info_frames(&info));

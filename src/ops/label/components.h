@@ -33,6 +33,8 @@ const int64_t *vxm_label_counts(const vxm_node *labels);
 vxm_status vxm_count_components(vxm_graph *graph, vxm_node *mask, const vxm_labelling *how, int64_t *counts,
                                 vxm_node **node);
 
+const int64_t *vxm_component_counts(const vxm_node *reduction);
+
 /* Between the two files. */
 
 /* A tile's component. The rows of a frame are in the order of their labels. */
@@ -46,7 +48,7 @@ typedef struct vxm_part {
 typedef struct vxm_parts {
     vxm_labelling how;
     bool only_counting;
-    int64_t tile[3];              /* that the last pass used */
+    int64_t last_frame;           /* that has rows so far */
     bool final;                   /* the tiles' labels need no change, and so have no rows */
     int64_t *first_rows, *counts; /* for each frame */
 } vxm_parts;

@@ -10,14 +10,15 @@ typedef struct seams {
     int axis; /* of the current seam */
 } seams;
 
+/* A seam is the first plane of some tiles. A part's share has one at its own start too. */
 static bool next_seam(const vxm_node *node, int64_t index, vxm_box *box)
 {
     seams *own = node->work.state;
     for (own->axis = 0; own->axis < 3; own->axis++) {
-        const int64_t tile = own->parts.tile[own->axis];
-        const int64_t count = own->parts.how.apart[own->axis] ? 0 : (node->info.size[own->axis] - 1) / tile;
+        const int64_t tile = vxm_tile_of(node->inputs[0])[own->axis], skipped = box->first[own->axis] == 0;
+        const int64_t count = own->parts.how.apart[own->axis] ? 0 : vxm_divide_up(vxm_side(box, own->axis), tile) - skipped;
         if (index < count) {
-            box->first[own->axis] = (index + 1) * tile;
+            box->first[own->axis] += (index + skipped) * tile;
             box->end[own->axis] = box->first[own->axis] + 1;
             return true;
         }
@@ -143,6 +144,7 @@ static vxm_status add_seams(vxm_graph *graph, vxm_node *mask, const vxm_labellin
         "join seams",    &vxm_pairs_kernel,           .cost = 20, .reads.halo = {1, 1, 1}, .compute = compute,
         .rows.end = end, .reduce.next_box = next_seam};
     vxm_per_label_describe(&own->per_label, &work);
+    work.schedule.no_tiles = how->apart[VXM_X] && how->apart[VXM_Y] && how->apart[VXM_Z];
     return vxm_add_reduction(graph, &work, (vxm_node *[]){tiles, how->by_value ? mask : NULL, NULL}, node);
 }
 
@@ -157,10 +159,14 @@ vxm_status vxm_label(vxm_graph *graph, vxm_node *mask, const vxm_labelling *how,
     return VXM_OK;
 }
 
+const int64_t *vxm_component_counts(const vxm_node *reduction)
+{
+    return ((const seams *)reduction->work.state)->parts.counts;
+}
+
 const int64_t *vxm_label_counts(const vxm_node *labels)
 {
-    const seams *own = labels->work.after->work.state;
-    return own->parts.counts;
+    return vxm_component_counts(labels->work.after);
 }
 
 vxm_status vxm_count_components(vxm_graph *graph, vxm_node *mask, const vxm_labelling *how, int64_t *counts,

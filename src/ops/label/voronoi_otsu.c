@@ -12,7 +12,7 @@
 
 static void tell_of_islands(const vxm_node *node)
 {
-    const int64_t *counts = node->work.state;
+    const int64_t *counts = vxm_component_counts(node);
     int64_t islands = 0;
     for (int64_t frame = 0; frame < vxm_info_frames(&node->info); frame++)
         islands += counts[frame];
@@ -40,16 +40,14 @@ static vxm_status find_seeds(vxm_graph *graph, const vxm_args *args, vxm_node *i
 
 static vxm_status build_voronoi_otsu(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    vxm_work work = vxm_growth_work;
     vxm_node *mask, *seeds, *grown, *islands;
     int64_t *counts;
     VXM_NEW(&graph->owner, counts, vxm_info_frames(&image->info));
-    work.state = counts;
-    work.conclude = tell_of_islands;
     VXM_TRY(find_seeds(graph, args, image, &mask, &seeds));
-    VXM_TRY(vxm_add_map(graph, &work, (vxm_node *[]){mask, seeds, NULL}, &seeds->info, &grown));
+    VXM_TRY(vxm_add_map(graph, &vxm_growth_work, (vxm_node *[]){mask, seeds, NULL}, &seeds->info, &grown));
     VXM_TRY(vxm_unlabelled(graph, mask, grown, &islands));
     VXM_TRY(vxm_count_components(graph, islands, &(vxm_labelling){.connectivity = 3}, counts, &islands));
+    islands->work.conclude = tell_of_islands;
     return vxm_relabel(graph, grown, true, islands, result);
 }
 

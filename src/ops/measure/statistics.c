@@ -110,6 +110,18 @@ static void merge_summary(const vxm_node *node, const uint32_t *partial, void *u
     total->sum += (uint64_t)partial[SUMMARY_CARRY] << 32 | partial[SUMMARY_SUM];
 }
 
+static void add_summary(const vxm_node *node, const void *part, void *untyped)
+{
+    (void)node;
+    const summary_total *other = part;
+    summary_total *total = untyped;
+    total->least = VXM_MAX(total->least, other->least);
+    total->greatest = VXM_MAX(total->greatest, other->greatest);
+    total->count += other->count;
+    total->not_finite += other->not_finite;
+    total->sum += other->sum;
+}
+
 static vxm_status finish_summary(const vxm_node *node, int64_t frame, const void *untyped)
 {
     const summary_state *state = node->work.state;
@@ -147,6 +159,7 @@ vxm_status vxm_add_summary(vxm_graph *graph, const vxm_scope *scope, vxm_node *s
                            .reduce.total_bytes = sizeof(summary_total),
                            .schedule.series = scope->series,
                            .reduce.merge = merge_summary,
+.reduce.add = add_summary,
                            .reduce.finish = finish_summary};
     return vxm_add_reduction(graph, &work, (vxm_node *[]){scope->image, NULL}, node);
 }
@@ -180,6 +193,13 @@ static void merge_histogram(const vxm_node *node, const uint32_t *partial, void 
         ((int64_t *)total)[bin] += partial[bin];
 }
 
+static void add_histogram(const vxm_node *node, const void *other, void *total)
+{
+    const vxm_histogram *histogram = node->work.state;
+    for (int bin = 0; bin < histogram->most_bins; bin++)
+        ((int64_t *)total)[bin] += ((const int64_t *)other)[bin];
+}
+
 static vxm_status finish_histogram(const vxm_node *node, int64_t frame, const void *total)
 {
     const vxm_histogram *histogram = node->work.state;
@@ -209,6 +229,7 @@ vxm_status vxm_add_histogram(vxm_graph *graph, const vxm_histogram *histogram, v
                            .reduce.total_bytes = 2 * words,
                            .schedule.series = histogram->scope.series,
                            .reduce.merge = merge_histogram,
+.reduce.add = add_histogram,
                            .reduce.finish = finish_histogram};
     return vxm_add_reduction(graph, &work, (vxm_node *[]){histogram->scope.image, NULL}, node);
 }

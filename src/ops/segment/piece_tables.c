@@ -44,21 +44,29 @@ static piece_table *table_of(const vxm_node *node)
 
 static bool all_unless_merged(const vxm_node *node, int64_t index, vxm_box *box)
 {
-    piece_table *table = table_of(node);
-    table->first_frame = box->first[VXM_T] * node->info.size[VXM_C];
-    table->end_frame = table->pieces->merged ? table->first_frame : box->end[VXM_T] * node->info.size[VXM_C];
-    return index == 0 && !table->pieces->merged;
+    (void)box;
+    return index == 0 && !table_of(node)->pieces->merged;
 }
 
 static vxm_status begin_sums(vxm_node *node)
 {
-    return vxm_new_table(node, sizeof(piece_row), &table_of(node)->rows);
+    piece_table *table = table_of(node);
+    table->first_frame = table->end_frame = 0;
+    return vxm_new_table(node, sizeof(piece_row), &table->rows);
 }
 
-static vxm_status take_sums(vxm_node *node, const uint32_t *row)
+/* Frames come in order, and each gets its rows with its first sums. */
+static vxm_status take_sums(vxm_node *node, const void *untyped)
 {
-    const piece_table *table = table_of(node);
-    const int64_t index = table->before[row[PER_LABEL_FRAME]] + row[PER_LABEL_A];
+    piece_table *table = table_of(node);
+    const uint32_t *row = untyped, frame = row[PER_LABEL_FRAME];
+    if (frame >= table->end_frame) {
+        table->first_frame = table->end_frame ? table->first_frame : frame;
+        table->end_frame = frame + 1;
+        table->before[frame] = vxm_table_rows(table->rows) - 1;
+        VXM_TRY(vxm_append_zeros(table->rows, table->pieces->counts[frame]));
+    }
+    const int64_t index = table->before[frame] + row[PER_LABEL_A];
     piece_row piece;
     VXM_TRY(vxm_table_get(table->rows, index, 1, &piece));
     piece.sums.voxels += (uint64_t)vxm_per_label_sum(node->work.state, row, 0);
@@ -68,12 +76,7 @@ static vxm_status take_sums(vxm_node *node, const uint32_t *row)
 
 static vxm_status sum_tile(vxm_tile_context *context)
 {
-    const piece_table *table = table_of(context->node);
     pieces_params params = {.phase = PIECES_REDUCE};
-    if (!context->box.first[VXM_X] && !context->box.first[VXM_Y] && !context->box.first[VXM_Z]) {
-        table->before[context->frame] = vxm_table_rows(table->rows) - 1;
-        VXM_TRY(vxm_append_zeros(table->rows, table->pieces->counts[context->frame]));
-    }
     return vxm_per_label_tile(context, &params.layout, context->node->work.cost);
 }
 
@@ -143,8 +146,9 @@ static vxm_status begin_contacts(vxm_node *node)
     return vxm_replace_rows(node, sizeof(contact));
 }
 
-static vxm_status take_contact(vxm_node *node, const uint32_t *row)
+static vxm_status take_contact(vxm_node *node, const void *untyped)
 {
+    const uint32_t *row = untyped;
     return make_offer(table_of(node), &(contact){row[PER_LABEL_FRAME], {row[PER_LABEL_A], row[PER_LABEL_B]}},
                       vxm_node_rows(node));
 }
@@ -213,14 +217,16 @@ vxm_status vxm_merge_in_tables(vxm_graph *graph, const vxm_pieces *pieces, vxm_n
     VXM_NEW(&graph->owner, table->before, vxm_info_frames(&labels->info));
     VXM_NEW(&graph->owner, passes, 2);
     table->pieces = pieces;
-    passes[0] = (reduction){{.sums = 2, .take = take_sums}, table};
-    passes[1] = (reduction){{.take = take_contact}, table};
+    passes[0] = (reduction){{.sums = 2}, table};
+    passes[1] = (reduction){.table = table};
     vxm_work sums = {"sum pieces",
                      &vxm_pieces_kernel,
                      .cost = 60,
                      .compute = sum_tile,
                      .rows.begin = begin_sums,
                      .rows.end = end_sums,
+.rows.take = take_sums,
+.after = pieces->counted,
                      .reduce.next_box = all_unless_merged};
     vxm_work contacts = {"touch pieces",
                          &vxm_pairs_kernel,
@@ -229,6 +235,7 @@ vxm_status vxm_merge_in_tables(vxm_graph *graph, const vxm_pieces *pieces, vxm_n
                          .compute = touch_tile,
                          .rows.begin = begin_contacts,
                          .rows.end = end_contacts,
+.rows.take = take_contact,
                          .reduce.next_box = all_unless_merged};
     vxm_per_label_describe(&passes[0].per_label, &sums);
     vxm_per_label_describe(&passes[1].per_label, &contacts);

@@ -85,7 +85,7 @@ static vxm_status compute(vxm_tile_context *context)
     vxm_pieces *pieces = context->node->work.state;
     const int64_t *size = context->node->info.size;
     const int64_t count = pieces->counts[context->frame];
-    pieces->merged = vxm_is_whole_frame(context->node, &context->box);
+    pieces->merged = vxm_is_whole_frame(context->node, &context->box) && !context->share;
     if (!pieces->merged)
         return vxm_launch_voxels(context, &(pieces_params){.phase = PIECES_COPY}, 6);
     pieces_params params = {{.end = {(int32_t)size[VXM_X], (int32_t)size[VXM_Y], (int32_t)size[VXM_Z]},
@@ -108,7 +108,7 @@ vxm_status vxm_merge_pieces(vxm_graph *graph, vxm_node *clusters, vxm_node *leve
     vxm_node *unmerged, *merged;
     VXM_NEW(&graph->owner, pieces, 1);
     VXM_TRY(vxm_label(graph, clusters, &(vxm_labelling){.connectivity = 1, .by_value = true}, &unmerged));
-    *pieces = (vxm_pieces){cell_voxels, .counts = vxm_label_counts(unmerged)};
+    *pieces = (vxm_pieces){cell_voxels, .counts = vxm_label_counts(unmerged), .counted = unmerged->work.after};
     const vxm_work work = {"merge pieces",
                            &vxm_pieces_kernel,
                            .cost = 200,

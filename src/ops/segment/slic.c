@@ -117,33 +117,51 @@ static vxm_status send_centres(const vxm_tile_context *context, const slic_param
     return vxm_send(context, 0, params->sums, context->mirror);
 }
 
-static vxm_status add_sums(const vxm_tile_context *context, int64_t row, int64_t place, int64_t count)
+/* A tile's sums of cells that follow each other. */
+typedef struct sum_run {
+    int64_t row, count;
+    cell_sums cells[ROWS_AT_ONCE];
+} sum_run;
+
+/* A frame gets its rows with its first sums. */
+static vxm_status take_sums(vxm_node *node, const void *untyped)
 {
-    cell_sums totals[ROWS_AT_ONCE], tile[ROWS_AT_ONCE];
-    memcpy(tile, context->mirror + place * 2 * SLIC_SUMS, (size_t)count * sizeof *tile);
-    VXM_TRY(vxm_table_get(vxm_node_rows(context->node), row, count, totals));
+    const int64_t *head = untyped, row = head[0], count = head[1];
+    const cell_sums *tile = (const cell_sums *)(head + 2);
+    vxm_table *sums = vxm_node_rows(node);
+    cell_sums totals[ROWS_AT_ONCE];
+    const int64_t needed = vxm_round_up(row + 1, frame_rows(node->work.state));
+    VXM_TRY(vxm_append_zeros(sums, VXM_MAX(needed - vxm_table_rows(sums), 0)));
+    VXM_TRY(vxm_table_get(sums, row, count, totals));
     for (int64_t i = 0; i < count; i++) {
         for (int sum = 0; sum < SLIC_SUMS; sum++)
             totals[i].of[sum] += tile[i].of[sum];
     }
-    return vxm_table_set(vxm_node_rows(context->node), row, count, totals);
+    return vxm_table_set(sums, row, count, totals);
 }
 
-/* Frames come in order, and each gets its rows at its first tile. */
-static vxm_status start_frame(const vxm_tile_context *context)
+static vxm_status add_sums(const vxm_tile_context *context, int64_t row, int64_t place, int64_t count)
+{
+    sum_run run;
+    run.row = row;
+    run.count = count;
+    memcpy(run.cells, context->mirror + place * 2 * SLIC_SUMS, (size_t)count * sizeof *run.cells);
+    return vxm_contribute(context, &run, (int)((char *)(run.cells + count) - (char *)&run));
+}
+
+/* Frames come in order. A part that shares them has all. */
+static void start_frame(const vxm_tile_context *context)
 {
     grid *g = context->node->work.state;
-    vxm_table *sums = vxm_node_rows(context->node);
-    if (vxm_table_rows(sums) == 0)
-        g->first_frame = context->frame;
-    return vxm_append_zeros(sums, (context->frame + 1 - g->first_frame) * frame_rows(g) - vxm_table_rows(sums));
+    if (vxm_table_rows(vxm_node_rows(context->node)) == 0)
+        g->first_frame = context->share ? 0 : context->frame;
 }
 
 static vxm_status sum_tile(vxm_tile_context *context)
 {
     const slic_params params = tile_params(context, context->node->work.after ? SLIC_SUM : SLIC_SEED);
     const int64_t words = params.sums / POINT_WORDS * 2 * SLIC_SUMS;
-    VXM_TRY(start_frame(context));
+    start_frame(context);
     if (params.phase == SLIC_SUM)
         VXM_TRY(send_centres(context, &params));
     VXM_TRY(vxm_clear(context, params.sums, words));
@@ -234,7 +252,8 @@ vxm_status vxm_cluster(vxm_graph *graph, vxm_node *levels, const vxm_supervoxel_
                      .workspace.words = workspace_words,
                      .workspace.mirrored = true,
                      .rows.bytes = sizeof(cell_sums),
-                     .rows.end = move_centres};
+                     .rows.end = move_centres,
+.rows.take = take_sums};
     for (int pass = 0; pass < settings->iterations; pass++) {
         vxm_node *centres;
         VXM_TRY(vxm_add_reduction(graph, &work, inputs, &centres));
@@ -244,8 +263,7 @@ vxm_status vxm_cluster(vxm_graph *graph, vxm_node *levels, const vxm_supervoxel_
     }
     work.name = "assign voxels";
     work.compute = assign_tile;
-    work.rows.bytes = 0;
-    work.rows.end = NULL;
+    work.rows = (vxm_row_work){0};
     const vxm_info info = vxm_info_as(levels, VXM_UINT8, VXM_LABELS);
     return vxm_add_map(graph, &work, inputs, &info, clusters);
 }

@@ -96,12 +96,6 @@ static void row_values(const vxm_node *node, const void *row, double *values)
     memcpy(values, row, (size_t)node->work.rows.bytes);
 }
 
-static bool no_box(const vxm_node *node, int64_t index, vxm_box *box)
-{
-    (void)node, (void)index, (void)box;
-    return false;
-}
-
 static vxm_status run_step(vxm_node *node)
 {
     vxm_table_step *step = node->work.state;
@@ -145,7 +139,7 @@ vxm_status vxm_add_table_step(vxm_table_step *step, vxm_node **result)
     work.state = step;
     work.formula = (vxm_formula){0};
     work.after = step->inputs[0].step;
-    work.reduce.next_box = no_box;
+    work.schedule.no_tiles = true;
     work.rows = (vxm_row_work){step->count * (int)sizeof(double), .end = run_step, .any_number = true};
     work.schedule.series = work.schedule.all_channels = step->mixes_frames;
     VXM_TRY(vxm_add_reduction(graph, &work, (vxm_node *[]){nothing, NULL}, &step->node));

@@ -38,6 +38,13 @@ static void merge(const vxm_node *node, const uint32_t *partial, void *total)
         ((wide *)total)[sum] += (uint64_t)partial[1] << 32 | partial[0];
 }
 
+static void add(const vxm_node *node, const void *other, void *total)
+{
+    (void)node;
+    for (int sum = 0; sum < MOMENTS_SUMS; sum++)
+        ((wide *)total)[sum] += ((const wide *)other)[sum];
+}
+
 /* The sums are first moved, exactly, to the whole number nearest the mean, so that little cancels in doubles. */
 static vxm_status finish(const vxm_node *node, int64_t frame, const void *total)
 {
@@ -75,6 +82,7 @@ vxm_status vxm_add_moments(vxm_graph *graph, const vxm_scope *scope, vxm_levels 
                      .reduce.total_bytes = MOMENTS_SUMS * sizeof(wide),
                      .schedule.series = scope->series,
                      .reduce.merge = merge,
+.reduce.add = add,
                      .reduce.finish = finish};
     if (scope->image->info.type == VXM_FLOAT32)
         VXM_TRY(vxm_add_summary(graph, &own->scope, NULL, &work.after));

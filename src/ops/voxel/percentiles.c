@@ -63,6 +63,17 @@ static void merge(const vxm_node *node, const uint32_t *partial, void *untyped)
         total->beyond[range] = VXM_MAX(total->beyond[range], partial[DIGITS_BEYOND + range]);
 }
 
+static void add(const vxm_node *node, const void *part, void *untyped)
+{
+    (void)node;
+    const digits_total *other = part;
+    digits_total *total = untyped;
+    for (int bin = 0; bin < DIGITS_BEYOND; bin++)
+        total->counts[bin] += other->counts[bin];
+    for (int range = 0; range < 2; range++)
+        total->beyond[range] = VXM_MAX(total->beyond[range], other->beyond[range]);
+}
+
 /* The bin that holds a rank, or DIGITS_BINS. Adds the voxels of earlier bins to `below`. */
 static uint32_t find_bin(const int64_t *counts, int64_t rank, int64_t *below)
 {
@@ -143,6 +154,7 @@ vxm_status vxm_add_percentiles(vxm_graph *graph, const vxm_scope *scope, const d
                                .reduce.total_bytes = sizeof(digits_total),
                                .schedule.series = scope->series,
                                .reduce.merge = merge,
+.reduce.add = add,
                                .reduce.finish = finish};
         VXM_TRY(vxm_add_reduction(graph, &work, (vxm_node *[]){scope->image, NULL}, node));
     }

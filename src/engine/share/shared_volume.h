@@ -1,0 +1,26 @@
+/* A volume in the shared folder. Each part writes its box as one file of packed chunks, and any part reads any box. */
+#ifndef VXM_ENGINE_SHARE_SHARED_VOLUME_H
+#define VXM_ENGINE_SHARE_SHARED_VOLUME_H
+
+#include "engine/share/share_grid.h"
+#include "engine/storage/store.h"
+
+typedef struct vxm_shared_volume {
+    vxm_reader reader;
+    vxm_runtime *runtime;
+    const char *folder;
+    vxm_share_grid grid;
+    int *passes;       /* for each part, the one that wrote its box */
+    uint32_t *offsets; /* for each frame and part, what is added to its values but 0; or NULL */
+    atomic_int_fast64_t *bytes_read;
+} vxm_shared_volume;
+
+/* Gives a volume whose other fields are set its reader. It must then stay where it is. */
+vxm_store vxm_store_of_shared(vxm_shared_volume *volume, const vxm_info *info);
+vxm_status vxm_shared_volume_path(vxm_owner *owner, const char *folder, int pass, int part, char **path);
+
+/* Of a part's box, in the volume's coordinates. `finish` makes the file appear, and sets `disk_bytes`. */
+vxm_status vxm_shared_writer(vxm_owner *owner, const char *path, const vxm_info *info, const vxm_share_grid *grid,
+                             int part, vxm_store *store);
+
+#endif
