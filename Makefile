@@ -15,7 +15,7 @@ toolchain = -DCMAKE_TOOLCHAIN_FILE=cmake/toolchains/$(1).cmake
 MANYLINUX ?= $(and $(filter x86_64,$(shell uname -m)),$(shell command -v micromamba))
 
 .PHONY: all demo docs test test-large test-install test-oclgrind test-intel test-windows test-arm check-macos sanitize lint
-.PHONY: test-fiji fiji test-napari
+.PHONY: test-fiji fiji test-napari test-slurm
 .PHONY: reports bench bundle wheel windows arm install links clean
 
 all:
@@ -47,6 +47,10 @@ test-install:
 test-fiji:
 	@scripts/setup.sh fiji
 	@$(MAKE) test PYTEST_FLAGS="-m fiji"
+
+test-slurm:
+	@scripts/setup.sh test slurm
+	@$(MAKE) test PYTEST_FLAGS="-m slurm --numprocesses 0"
 
 test-napari:
 	@scripts/setup.sh test napari

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import beside_cucim
 import card_operations
+import cluster
 import cpu_peers
 import deconvolution
 import fmri
@@ -40,6 +41,7 @@ CPU_CASES = (
     *twins.CPU_CASES,
     *cpu_peers.CPU_CASES,
     *small_cards.CPU_CASES,
+    *cluster.CPU_CASES,
     *permute.CPU_CASES,
     *fmri.CPU_CASES,
     *reconstruction.CPU_CASES,

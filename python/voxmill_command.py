@@ -21,6 +21,7 @@ def main() -> int:
     package = importlib.util.find_spec("voxmill")
     assert package and package.origin
     command = os.path.join(os.path.dirname(package.origin), "voxmill")
+    os.environ.setdefault("VOXMILL_PYTHON", sys.executable)
     if sys.platform == "win32":  # no process can become another there
         for number in (signal.SIGINT, signal.SIGBREAK):  # the command gets these too, and cleans up
             signal.signal(number, signal.SIG_IGN)

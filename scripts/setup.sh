@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what the goals (build, bundle, wheel, container, windows, arm, macos, fiji, napari, test, install, oclgrind, lint
-# or fuzz) need, on Debian and Ubuntu; elsewhere it lists what is missing. With --check it installs nothing, and only fails if
+# Installs what the goals (build, bundle, wheel, container, windows, arm, macos, fiji, napari, test, install, oclgrind, slurm,
+# lint or fuzz) need, on Debian and Ubuntu; elsewhere it lists what is missing. With --check it installs nothing, and only fails if
 # a build would.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -93,6 +93,10 @@ if [[ $goal =~ napari ]] && command -v dpkg >/dev/null; then
     done
     need libglib2.0-0 grep -q libglib-2.0.so.0 /etc/ld.so.cache
 fi
+if [[ $goal =~ slurm ]]; then
+    need slurm-wlm test -e /usr/sbin/slurmctld
+    need munge test -e /usr/sbin/munged
+fi
 if [[ $goal =~ oclgrind ]]; then
     need oclgrind command -v oclgrind
 fi
@@ -129,4 +133,7 @@ fi
 if [[ $goal =~ napari ]] && ! build/venv/bin/python -m pip show --quiet napari; then
     echo "Installing napari into build/venv"
     build/venv/bin/python -m pip install --quiet --no-compile 'napari[pyqt6]>=0.10'
+fi
+if [[ $goal =~ slurm ]]; then
+    build/venv/bin/python -m pip install --quiet --no-compile dask-jobqueue
 fi

@@ -1,7 +1,8 @@
-"""A job's parts as Dask tasks. Dask runs a lost worker's task again, and the part then continues where it was."""
+"""A job's parts as Dask tasks, pass by pass. Dask runs a lost worker's task again, and the part then continues where it was."""
 
 from __future__ import annotations
 
+import itertools
 import uuid
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +12,7 @@ from distributed import as_completed, get_worker
 from tqdm.auto import tqdm
 
 from ._errors import UsageError
-from ._library import configure, session, settings
+from ._library import configure, report, session, settings
 from ._watch import SILENT_SECONDS, warn
 
 Result = TypeVar("Result")
@@ -36,12 +37,20 @@ def on_worker(task: Callable[[], Result]) -> tuple[Result, list[str]]:
     return result, said
 
 
+def run_part(job: Callable[[dict[str, str]], object], options: dict[str, str]) -> tuple[int, list[str]]:
+    """Returns how many passes are likely to follow, and the outputs."""
+    job(options)
+    facts = report()
+    sharing = facts.get("sharing", {"pass": 0, "passes": 1})
+    return sharing["passes"] - sharing["pass"] - 1, [output["path"] for output in facts["outputs"]]
+
+
 def share(
     client: Any,
     parts: int | None,
     job: Callable[[dict[str, str]], object],
     options: dict[str, str],
-    finishing: Callable[[], Result],
+    finishing: Callable[[list[str]], Result],
 ) -> Result:
     if parts is None:
         client.wait_for_workers(1)
@@ -49,10 +58,6 @@ def share(
     if parts < 1:
         raise UsageError(f"parts is {parts}, but must be at least 1")
     name = uuid.uuid4().hex
-    futures = [
-        client.submit(on_worker, partial(job, options | {"part": f"{i}/{parts}"}), key=f"voxmill-part-{name}-{i}")
-        for i in range(parts)
-    ]
     told: set[str] = set()
 
     def collect(future: Any) -> Any:
@@ -64,14 +69,19 @@ def share(
                 warn(text)
         return result
 
-    try:
-        quiet = settings.get("progress") == "no"
-        for future in tqdm(
-            as_completed(futures), total=parts, unit="part", leave=False, delay=SILENT_SECONDS, disable=quiet
-        ):
-            collect(future)
-    except BaseException:
-        client.cancel(futures)
-        raise
-    finished: Result = collect(client.submit(on_worker, finishing, key=f"voxmill-finish-{name}"))
+    with tqdm(unit="task", leave=False, delay=SILENT_SECONDS, disable=settings.get("progress") == "no") as bar:
+        for number in itertools.count():
+            tasks = [partial(run_part, job, options | {"part": f"{i}/{parts}", "pass": str(number)}) for i in range(parts)]
+            futures = client.map(on_worker, tasks, key=[f"voxmill-part-{name}-{number}-{i}" for i in range(parts)])
+            try:
+                for future in as_completed(futures):
+                    left, outputs = collect(future)
+                    bar.total = (number + 1 + left) * parts
+                    bar.update()
+            except BaseException:
+                client.cancel(futures)
+                raise
+            if not left:
+                break
+    finished: Result = collect(client.submit(on_worker, partial(finishing, outputs), key=f"voxmill-finish-{name}"))
     return finished

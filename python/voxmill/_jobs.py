@@ -27,11 +27,13 @@ def finish(path: Path, *, force: bool = False) -> None:
 
 def run_job(
     job: Callable[[dict[str, str]], Result],
-    finishing: Callable[[], Result],
+    finishing: Callable[[list[str]], Result],
     options: dict[str, str],
     client: Client | None,
     parts: int | None,
 ) -> Result:
+    if parts is not None and "dry-run" in options:
+        return job(options | {"workers": str(parts)})
     if client is None and parts is not None:
         raise UsageError("parts are for a Dask client. For one share of a job, give part=(i, n)")
     if client is None or "dry-run" in options:
@@ -53,7 +55,7 @@ def write_files(outputs: Sequence[tuple[Recipe, str, dict[str, str]]], options: 
         )
 
 
-def finish_files(paths: Sequence[str]) -> None:
+def finish_files(paths: Sequence[str], _as_reported: list[str]) -> None:
     for path in paths:
         finish(path)
 
@@ -79,7 +81,7 @@ def write_set(
     recipe: Recipe, root: str, options: dict[str, str], client: Client | None, parts: int | None
 ) -> dict[str, Any]:
     job = partial(with_entry, write_files, [(recipe, root, {})])
-    return run_job(job, partial(with_entry, finish, root), options, client, parts)
+    return run_job(job, partial(with_entry, finish_files, [root]), options, client, parts)
 
 
 def write(

@@ -22,6 +22,11 @@ void vxm_tell_of_outputs(vxm_volume *const *volumes, const char *const *paths, i
     vxm_runtime *runtime = volumes[0]->graph->runtime;
     const vxm_record *record = &volumes[0]->graph->engine->record;
     const char *part = vxm_option(options, "part");
+    if (record->sharing.parts && record->sharing.pass + 1 < record->sharing.passes && !record->dry_run) {
+        vxm_notify(runtime, VXM_NOTE, "did pass %d of part %s of %s in %.2f s", record->sharing.pass, part, paths[0],
+                   record->seconds);
+        return;
+    }
     for (int i = 0, file = 0; i < count && !record->dry_run; i++) {
         const vxm_result_set *set = volumes[i]->type == VXM_RESULTS ? volumes[i]->graph->results : NULL;
         const bool last = i + 1 == count && *record->device;

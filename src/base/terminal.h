@@ -19,6 +19,9 @@ int vxm_terminal_columns(void);
 /* The handler gets the signal's number, perhaps on another thread. If it returns false, the process ends at once. */
 void vxm_catch_interrupts(bool (*handler)(int signal));
 
+/* Ends as `python -c code` does, which gets one more variable. Returns only if that does not start, with errno set. */
+void vxm_become_python(const char *python, const char *code, const char *variable, const char *value);
+
 bool vxm_path_exists(const char *path);
 /* Gives the paths that match, in no order. False if the word is no pattern: it has no * or ?, or it exists, or its
  * {z}, {c} or {t} makes it one image. */

@@ -34,6 +34,8 @@ typedef struct cli {
     const json_t *operation; /* its entry in the schema; or NULL */
     const char **words;      /* given by position, with the output in its place if it has one */
     int word_count;
+    const char *program, *name; /* as they were typed */
+    const char **job_words;     /* all that followed, but the options that say where it runs */
     cli_option *given;
     int given_count, given_room;
     const char **failures; /* of the files of a batch */
@@ -55,7 +57,7 @@ typedef struct cli_command {
     vxm_status (*main)(cli *call, int count, char *const *arguments);
     void (*print_flags)(cli *call);
 } cli_command;
-#define CLI_CONVERTS "output job request packing input setting"
+#define CLI_CONVERTS "output job request packing input setting cluster"
 extern const cli_command cli_commands[], cli_operation_command;
 
 /* compat/. Ended by NULL. Each also answers to a link that has its name. */
@@ -122,6 +124,8 @@ vxm_status cli_operate(cli *call);
 /* The request for that, and what is printed after its job. */
 vxm_request cli_request(cli *call);
 void cli_print_outcome(cli *call);
+/* cluster/: runs it here, or where the options say. */
+vxm_status cli_execute(cli *call, const vxm_request *request);
 
 /* ---- text.c ---- */
 
@@ -136,6 +140,9 @@ const char *cli_size_of(cli *call, const json_t *object, const char *key);
 
 void cli_attach_terminal(vxm_context *context, bool quiet);
 void cli_clear_progress(void);
+/* The callbacks that it attaches. */
+void cli_print_notice(void *user, vxm_level level, const char *text);
+int cli_draw_progress(void *context, double done);
 /* The signal that cancelled the work, or 0. */
 int cli_signal(void);
 

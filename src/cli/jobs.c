@@ -36,6 +36,15 @@ static void print_forecast(cli *call, const json_t *report)
         printf("time:          roughly %.0f minutes\n", seconds / 60);
 }
 
+static void print_sharing(cli *call, const json_t *sharing)
+{
+    printf("shared folder: about %s written and %s read by all, in %lld passes; %s at peak\n",
+           cli_bytes_of(call, sharing, "written_bytes"), cli_bytes_of(call, sharing, "read_bytes"),
+           cli_integer_of(sharing, "passes"), cli_bytes_of(call, sharing, "peak_bytes"));
+    printf("serial share:  about %.1f%% of the work, which merges tables\n",
+           100 * json_number_value(json_object_get(sharing, "serial_share")));
+}
+
 static void print_plan(cli *call, const json_t *report)
 {
     const json_t *pass;
@@ -70,6 +79,8 @@ static void print_plan(cli *call, const json_t *report)
                cli_bytes_of(call, report, "table_memory_bytes"));
     print_outputs(call, report);
     print_forecast(call, report);
+    if (json_object_get(report, "sharing"))
+        print_sharing(call, json_object_get(report, "sharing"));
 }
 
 /* A step may have lines for the standard output. The job is done by now, so a report that cannot be made is no error.
@@ -131,7 +142,7 @@ vxm_request cli_request(cli *call)
 vxm_status cli_operate(cli *call)
 {
     const vxm_request request = cli_request(call);
-    return vxm_execute(call->context, &request);
+    return cli_execute(call, &request);
 }
 
 static void ignore_path(void *found, const char *path)
@@ -219,7 +230,7 @@ vxm_status cli_run(cli *call)
     }
     if (request.each)
         CLI_TRY(expand_each(call, &request));
-    return vxm_execute(call->context, &request);
+    return cli_execute(call, &request);
 }
 
 vxm_status cli_finish(cli *call)

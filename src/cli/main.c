@@ -104,6 +104,7 @@ static vxm_status dispatch(cli *call, int count, char *const *arguments)
     if (call->command->main)
         return call->command->main(call, count - 1, arguments + 1);
     CLI_TRY(check_is_operation(call, arguments[0]));
+    call->name = arguments[0];
     CLI_TRY(cli_parse(call, count - 1, arguments + 1));
     CLI_TRY(cli_start(call));
     return call->command->run(call);
@@ -119,7 +120,7 @@ static void print_error(const cli *call)
 
 int main(int argc, char **argv)
 {
-    cli call = {0};
+    cli call = {.program = argv[0]};
     vxm_terminal_start(&argc, &argv);
     /* A link's name is the command. Windows finds a link however its name is typed. */
     const cli_command *link = argc > 0 ? find_old_tool(argv[0], VXM_SHELL_IS_CMD) : NULL;

@@ -360,6 +360,12 @@ static vxm_status place_output(cli *call)
     return VXM_OK;
 }
 
+static bool says_where(const cli_option *option)
+{
+    return strcmp(option->group, "cluster") == 0 ||
+           (strcmp(option->group, "job") == 0 && lists("workers pass", option->name));
+}
+
 vxm_status cli_parse(cli *call, int count, char *const *arguments)
 {
     line rest = {call, list_known(call), arguments, count, 0};
@@ -372,14 +378,18 @@ vxm_status cli_parse(cli *call, int count, char *const *arguments)
                             "%s has a single quote, which cmd takes for a letter. Use double quotes", arguments[i]);
     }
     call->words = cli_allocate(call, (size_t)count + 2, sizeof *call->words);
+    const char **job_word = call->job_words = cli_allocate(call, (size_t)count + 1, sizeof *job_word);
     for (; rest.at < count; rest.at++) {
         const char *argument = arguments[rest.at];
+        const int first = rest.at, given = call->given_count;
         if (!only_words && strcmp(argument, "--") == 0)
             only_words = true;
         else if (!only_words && is_option(&rest.known, argument))
             CLI_TRY(take_option(&rest));
         else
             call->words[call->word_count++] = argument;
+        for (int i = first; i <= rest.at && (given == call->given_count || !says_where(&call->given[given])); i++)
+            *job_word++ = arguments[i];
     }
     return cli_value(call, "script") || cli_value(call, "each") ? VXM_OK : place_output(call);
 }

@@ -52,7 +52,7 @@ static void draw_line(const char *line)
     bar_width = width;
 }
 
-static void print_notice(void *user, vxm_level level, const char *text)
+void cli_print_notice(void *user, vxm_level level, const char *text)
 {
     (void)user;
     if (level == VXM_NOTE && quiet_mode)
@@ -61,7 +61,7 @@ static void print_notice(void *user, vxm_level level, const char *text)
     fprintf(stderr, "voxmill: %s%s\n", level == VXM_WARNING ? "warning: " : "", text);
 }
 
-static int draw_progress(void *context, double done)
+int cli_draw_progress(void *context, double done)
 {
     const double now = vxm_os_seconds();
     started = done < last_done ? now : started;
@@ -84,7 +84,7 @@ void cli_attach_terminal(vxm_context *context, bool quiet)
     quiet_mode = quiet;
     show_bar = !quiet && vxm_terminal_shows_errors();
     started = vxm_os_seconds();
-    vxm_on_notice(context, print_notice, NULL);
-    vxm_on_progress(context, draw_progress, context);
+    vxm_on_notice(context, cli_print_notice, NULL);
+    vxm_on_progress(context, cli_draw_progress, context);
     vxm_catch_interrupts(catch_signal);
 }

@@ -2,13 +2,17 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
-from conftest import BUILD
+from conftest import BUILD, command_environment
 from studies import save_study, smooth_noise
 from test_parts import DESIGN, contents, leftovers, study_files
 
@@ -84,8 +88,46 @@ def test_tables_of_a_time_lapse_and_the_workers_warnings_and_errors(vx, client, 
     assert [warning.category for warning in caught].count(vx.VoxmillWarning) == 1
     for name in ("csv", "tif"):
         assert contents(tmp_path / f"out.{name}") == contents(tmp_path / f"whole.{name}")
-    with pytest.raises(vx.UsageError, match="threshold needs whole frames"):
-        vx.Volume(movie[0, 0].astype("f4")).threshold().write(tmp_path / "no.zarr", client=client, parts=2)
+    with pytest.raises(vx.UsageError, match="force=True"):
+        labels.write(tmp_path / "out.tif", client=client, parts=2)
+
+
+@pytest.mark.linux
+def test_one_frame_survives_the_loss_of_a_worker(vx, client, tmp_path):
+    vx.phantom(size=(48, 96, 96), lazy=True).write(tmp_path / "in.tif")
+    table = vx.Volume(tmp_path / "in.tif").run("median radius=3 shape=sphere | threshold | label | measure image=input")
+    table.write(tmp_path / "whole.csv")
+    client.wait_for_workers(2)
+    victim = min(client.run(os.getpid).values())
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(table.write, tmp_path / "out.csv", client=client, parts=3)
+        while not list(tmp_path.glob("*.parts/voxmill-notes/*.pass1.done")):
+            assert not job.done()
+            time.sleep(0.002)
+        os.kill(victim, signal.SIGKILL)
+        job.result()
+    assert contents(tmp_path / "out.csv") == contents(tmp_path / "whole.csv")
+    table.write(tmp_path / "other.csv", dry_run=True, parts=8)
+    assert vx.report()["sharing"]["parts"] == 8
+
+
+@pytest.mark.linux
+@pytest.mark.unsanitized
+def test_the_command_runs_on_a_scheduler_and_goes_on_after_its_own_death(voxmill, client, tmp_path):
+    voxmill("phantom", "in.tif", "--size", "96,80,40")
+    line = "run", "in.tif", "größe.zarr", "calc expr=a+b b=in.tif | voronoi-otsu", "--memory", "64M"
+    voxmill(*line[:2], "whole.zarr", *line[3:])
+    line += "--scheduler", client.scheduler.address, "--workers", "3"
+    python = {"VOXMILL_PYTHON": sys.executable, "PYTHONPATH": str(BUILD / "python")}
+    with subprocess.Popen([BUILD / "voxmill", *line], cwd=tmp_path, env=command_environment(**python)) as first:
+        while not list(tmp_path.glob("*.parts/voxmill-notes/*.pass2.done")):
+            assert first.poll() is None
+            time.sleep(0.002)
+        first.kill()
+    assert "wrote größe.zarr" in voxmill(*line, env=python).stderr
+    assert contents(tmp_path / "größe.zarr") == contents(tmp_path / "whole.zarr")
+    assert "--force" in voxmill(*line, env=python, status=2).stderr
+    assert "VOXMILL_PYTHON" in voxmill(*line, env={"VOXMILL_PYTHON": "none"}, status=2).stderr
 
 
 def test_workers_refuse_a_file_that_was_replaced_after_the_volume_was_made(vx, client, tmp_path):

@@ -4,6 +4,7 @@
 #include "base/path.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -25,6 +26,12 @@ int vxm_terminal_columns(void)
     struct winsize size = {0};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     return size.ws_col;
+}
+
+void vxm_become_python(const char *python, const char *code, const char *variable, const char *value)
+{
+    if (setenv(variable, value, 1) == 0)
+        execlp(python, python, "-c", code, (char *)NULL);
 }
 
 static void catch_signal(int number)

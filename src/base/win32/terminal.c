@@ -3,6 +3,7 @@
 
 #include "base/win32/win32.h"
 
+#include <process.h>
 #include <shellapi.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -68,6 +69,17 @@ void vxm_terminal_start(int *count, char ***arguments)
     atexit(restore_code_page);
     SetConsoleOutputCP(CP_UTF8);
     SetErrorMode(SEM_FAILCRITICALERRORS); /* an empty drive is an error, and no dialog */
+}
+
+/* No process can become another here. The words of a command line are joined as they are, so they are quoted. */
+void vxm_become_python(const char *python, const char *code, const char *variable, const char *value)
+{
+    wchar_t program[VXM_PATH_SIZE] = L"", line[2 * VXM_PATH_SIZE];
+    MultiByteToWideChar(CP_UTF8, 0, python, -1, program, VXM_PATH_SIZE - 1);
+    swprintf(line, sizeof line / sizeof *line, L"\"%ls\" -c \"%hs\"", program, code);
+    const intptr_t status = _putenv_s(variable, value) == 0 ? _wspawnlp(_P_WAIT, program, line, NULL) : -1;
+    if (status != -1)
+        exit((int)status);
 }
 
 bool vxm_terminal_shows_errors(void)

@@ -31,6 +31,9 @@ static vxm_status forecast_pass(vxm_shared_part *part, vxm_shared_node *own)
 {
     vxm_sharing_record *facts = part->facts;
     int64_t read = 0, held = 0;
+    if (vxm_ends_loop(own))
+        own->loop->iteration = 0;
+    facts->passes += vxm_likely_runs(own);
     VXM_TRY(vxm_visit_pass(own, false, add_bytes_read, &read));
     for (const vxm_shared_node *earlier = part->division->nodes; earlier <= own; earlier++)
         held += earlier->last_use >= own->number ? likely_bytes(earlier) : 0;
@@ -46,12 +49,6 @@ vxm_status vxm_forecast_passes(vxm_shared_part *part)
 {
     const vxm_run *run = part->run;
     vxm_shared_node *const first = part->division->nodes, *const end = first + part->division->count;
-    for (vxm_shared_node *own = first; own < end; own++) {
-        vxm_node_state *state = own->node->state;
-        own->merged = false;
-        state->ready &= !state->pinned;
-        state->pinned = false;
-    }
     for (vxm_shared_node *own = first; own < end; own++) {
         if (vxm_is_reduction(own->node) && own->node->work.rows.bytes)
             part->facts->merge_seconds += (double)vxm_info_voxels(&own->node->info) / VOXELS_A_ROW * SECONDS_A_ROW;

@@ -70,14 +70,13 @@ static vxm_status wait_for_others(const vxm_shared_part *part)
 static vxm_status take_pass(vxm_shared_part *part, vxm_shared_node *own, bool idle, bool *over)
 {
     const vxm_share share = part->share;
-    const bool is_asked = !part->run->dry_run && (share.all_passes || part->pass == share.pass);
+    const bool is_asked = share.all_passes || part->pass == share.pass;
     if (is_asked && !has_done(part, part->pass, share.part))
         VXM_TRY(vxm_run_own_box(part, own, share.part, idle));
     VXM_TRY(is_asked && share.all_passes ? wait_for_others(part) : VXM_OK);
     *over = !is_asked || share.all_passes;
     const int missing = *over ? first_missing(part, 0) : share.parts;
-    *over &= missing == share.parts;
-    if (missing < share.parts && !part->run->dry_run)
+    if (missing < share.parts)
         return VXM_FAIL(part->run->runtime, VXM_ERROR_INPUT,
                         "pass %d of %s must wait for pass %d, which part %d has not done. Run --pass %d for all parts "
                         "first",
@@ -90,7 +89,7 @@ static vxm_status remove_own_box(const vxm_shared_part *part, const vxm_shared_v
     vxm_owner owner = {.runtime = part->run->runtime};
     const int number = part->share.part;
     char *path;
-    if (part->run->dry_run || !volume->passes || number >= vxm_share_count(&volume->grid))
+    if (!volume->passes || number >= vxm_share_count(&volume->grid))
         return VXM_OK;
     vxm_status status = vxm_shared_volume_path(&owner, part->folder, volume->passes[number], number, &path);
     if (status == VXM_OK)
@@ -186,8 +185,8 @@ static vxm_status run_loop(vxm_shared_part *part, vxm_shared_node *own, bool *ov
         VXM_TRY(describe_volume(part, own));
         if (loop->goes_on) {
             VXM_TRY(vxm_prepare_pass(part, own, false));
-            VXM_TRY(part->run->dry_run ? VXM_OK : vxm_take_contributions(part, own, part->pass));
-            goes_on = (part->run->dry_run ? has_done(part, part->pass + 1, 0) : loop->goes_on(loop, &frames)) &&
+            VXM_TRY(vxm_take_contributions(part, own, part->pass));
+            goes_on = loop->goes_on(loop, &frames) &&
                       loop->iteration + 1 < loop->most_iterations;
         } else {
             VXM_TRY(follow_changes(part, own, rows, &idle, &goes_on));
@@ -256,11 +255,18 @@ static vxm_status run_passes(vxm_shared_part *part, bool *is_last)
     }
     part->facts->pass = part->pass;
     part->facts->passes += part->pass + 1;
-    if (part->run->dry_run) {
-        *is_last = true;
-        VXM_TRY(vxm_forecast_passes(part));
-    }
     return *is_last ? prepare_outputs(part) : VXM_OK;
+}
+
+/* It also finds the first pass that an earlier run has left undone. */
+static vxm_status plan_passes(vxm_shared_part *part)
+{
+    VXM_TRY(vxm_forecast_passes(part));
+    while (first_missing(part, 0) == part->share.parts)
+        part->pass++;
+    part->facts->pass = part->pass;
+    part->facts->passes = VXM_MAX(part->facts->passes, part->pass) + 1;
+    return prepare_outputs(part);
 }
 
 vxm_status vxm_run_part(vxm_shared_part *part, bool *is_last)
@@ -269,7 +275,7 @@ vxm_status vxm_run_part(vxm_shared_part *part, bool *is_last)
     vxm_engine *engine = run->engine;
     engine->tables = part->tables;
     engine->times = engine->channels = (vxm_span){0};
-    const vxm_status status = run_passes(part, is_last);
+    const vxm_status status = run->dry_run ? plan_passes(part) : run_passes(part, is_last);
     engine->tables = NULL;
     part->facts->parts = part->share.parts;
     part->facts->read_bytes += part->bytes_read;

@@ -1,0 +1,109 @@
+"""One frame over several workers: how the time falls, and how the work grows. Each run must give the single one's file."""
+
+from __future__ import annotations
+
+import filecmp
+import importlib
+import itertools
+import sys
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from harness import Bench, is_installed, show, show_speed, timed
+from small_cards import NUCLEI
+
+PLAIN = "gaussian sigma=2 | threshold | label | measure image=input"
+
+
+def _stack(bench: Bench, size: str) -> Path:
+    path = bench.folder / f"nuclei_{size.replace(',', 'x')}.npy"
+    if not path.exists():
+        bench.run("phantom", path, "--size", size)
+    return path
+
+
+def _require_equal(bench: Bench) -> None:
+    if not filecmp.cmp(bench.folder / "whole.csv", bench.folder / "out.csv", shallow=False):
+        raise RuntimeError("the parts give another table")
+
+
+def _with_dask_image(stack: Path, level: float) -> int:
+    """It is given the threshold, and takes bounding boxes, the quickest of its measurements."""
+    array, filters, measure = map(importlib.import_module, ("dask.array", "dask_image.ndfilters", "dask_image.ndmeasure"))
+    shape = np.load(stack, mmap_mode="r").shape
+
+    def read(block_info: Any) -> Any:
+        return np.load(stack, mmap_mode="r")[tuple(slice(*span) for span in block_info[None]["array-location"])].astype("f4")
+
+    image = array.map_blocks(read, chunks=array.core.normalize_chunks(256, shape), dtype="f4")
+    labels, _ = measure.label(filters.gaussian_filter(image, 2, mode="nearest") > level, np.ones((3, 3, 3)))
+    return len(measure.find_objects(labels).compute())
+
+
+def nuclei_on_workers(bench: Bench) -> None:
+    distributed = importlib.import_module("distributed")
+    sys.path.insert(0, str(bench.build / "python"))
+    vx = importlib.import_module("voxmill")
+    vx.configure(device="cpu", progress=False)
+    stack = _stack(bench, "1024,1024,256")
+    variables = {"PYTHONPATH": ":".join(sys.path), "VOXMILL_DEVICE": "cpu"}
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "env": variables}
+    with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster) as client:
+        for name, chain in (("voronoi-otsu", NUCLEI), ("label", PLAIN)):
+            table, seconds = vx.Volume(stack).run(chain), {}
+            for parts, path in ((1, bench.folder / "whole.csv"), (2, bench.folder / "out.csv")):
+                job = {"client": client, "parts": parts, "force": True}
+                seconds[parts] = min(timed(partial(table.write, path, **job))[0] for _ in range(2))
+            _require_equal(bench)
+            show_speed(f"537 MB by {name} to a table, two workers", seconds[2], "one", seconds[1], 1.6)
+        if is_installed("dask_image"):
+            smooth = vx.Volume(stack).gaussian(2)
+            level = float(smooth.run("calc expr=a*(1-b) b=(input | threshold)").max())
+            theirs, count = timed(_with_dask_image, stack, level)
+            if count != len((bench.folder / "out.csv").read_text().splitlines()) - 1:
+                raise RuntimeError(f"dask-image finds {count} objects")
+            show_speed("  beside dask-image on the same two", seconds[2], "dask-image", theirs, 10)
+
+
+def _by_passes(bench: Bench, stack: Path, chain: str, parts: int) -> tuple[float, float, float, int]:
+    """One part after another on one thread. Returns their summed seconds; the serial ones, which are the longest merge
+    of each pass and the finish; the seconds of the slowest part of each pass; and the bytes through the folder."""
+    context, out = bench.context(device="cpu", threads=1), bench.folder / "out.csv"
+    work = serial = slowest = 0.0
+    traffic = 0
+    for number in itertools.count():
+        seconds, facts = [], []
+        for part in range(parts):
+            start = time.perf_counter()
+            context.open(stack).apply(chain).write(out, force="yes", part=f"{part}/{parts}", **{"pass": number})
+            seconds.append(time.perf_counter() - start)
+            facts.append(context.report()["sharing"])
+        work += sum(seconds)
+        slowest += max(seconds)
+        serial += max(seconds) if facts[0]["is_last"] else max(one["merge_seconds"] for one in facts)
+        traffic += sum(one["read_bytes"] + one["written_bytes"] for one in facts)
+        if facts[0]["is_last"]:
+            break
+    finishing = timed(context.finish, out)[0]
+    return work + finishing, serial + finishing, slowest + finishing, traffic
+
+
+def work_of_parts(bench: Bench) -> None:
+    stack = _stack(bench, "1024,1024,512")
+    for name, chain in (("voronoi-otsu", NUCLEI), ("label", PLAIN)):
+        line = "run", stack, bench.folder / "whole.csv", chain, "--device", "cpu", "--threads", 1, "--force"
+        alone = bench.run(*line).seconds
+        show(f"1.1 GB by {name} to a table, one thread", f"{alone:.2f} s")
+        for parts in (2, 8, 32):
+            work, serial, slowest, traffic = _by_passes(bench, stack, chain, parts)
+            _require_equal(bench)
+            figure = f"{work:.2f} s, {work / alone:.2f}x; serial {100 * serial / work:.2f}%; slowest parts {slowest:.2f} s"
+            figure += f"; {traffic / stack.stat().st_size:.2f} stacks through the folder"
+            show(f"  summed over {parts} parts", figure, work <= 1.3 * alone and serial < 0.02 * work, "1.3x, 2%")
+
+
+CPU_CASES = (nuclei_on_workers, work_of_parts)
