@@ -17,6 +17,7 @@ from harness import Bench, is_installed, show, show_speed, timed
 from small_cards import NUCLEI
 
 PLAIN = "gaussian sigma=2 | threshold | label | measure image=input"
+CHAINS = {"voronoi-otsu": NUCLEI, "label": PLAIN}
 
 
 def _stack(bench: Bench, size: str) -> Path:
@@ -53,13 +54,15 @@ def nuclei_on_workers(bench: Bench) -> None:
     variables = {"PYTHONPATH": ":".join(sys.path), "VOXMILL_DEVICE": "cpu"}
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "env": variables}
     with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster) as client:
-        for name, chain in (("voronoi-otsu", NUCLEI), ("label", PLAIN)):
+        client.run(vx.configure, progress=False)  # they have then imported it
+        for (name, chain), memory in itertools.product(CHAINS.items(), ("512M", "8G")):
+            client.run(vx.configure, memory=memory)
             table, seconds = vx.Volume(stack).run(chain), {}
             for parts, path in ((1, bench.folder / "whole.csv"), (2, bench.folder / "out.csv")):
                 job = {"client": client, "parts": parts, "force": True}
-                seconds[parts] = min(timed(partial(table.write, path, **job))[0] for _ in range(2))
+                seconds[parts] = timed(partial(table.write, path, **job))[0]
             _require_equal(bench)
-            show_speed(f"537 MB by {name} to a table, two workers", seconds[2], "one", seconds[1], 1.6)
+            show_speed(f"537 MB by {name} to a table, two workers of {memory}", seconds[2], "one", seconds[1], 1.6)
         if is_installed("dask_image"):
             smooth = vx.Volume(stack).gaussian(2)
             level = float(smooth.run("calc expr=a*(1-b) b=(input | threshold)").max())
@@ -72,7 +75,7 @@ def nuclei_on_workers(bench: Bench) -> None:
 def _by_passes(bench: Bench, stack: Path, chain: str, parts: int) -> tuple[float, float, float, int]:
     """One part after another on one thread. Returns their summed seconds; the serial ones, which are the longest merge
     of each pass and the finish; the seconds of the slowest part of each pass; and the bytes through the folder."""
-    context, out = bench.context(device="cpu", threads=1), bench.folder / "out.csv"
+    context, out = bench.context(device="cpu", threads=1, memory="1G"), bench.folder / "out.csv"
     work = serial = slowest = 0.0
     traffic = 0
     for number in itertools.count():
@@ -94,14 +97,14 @@ def _by_passes(bench: Bench, stack: Path, chain: str, parts: int) -> tuple[float
 
 def work_of_parts(bench: Bench) -> None:
     stack = _stack(bench, "1024,1024,512")
-    for name, chain in (("voronoi-otsu", NUCLEI), ("label", PLAIN)):
+    for name, chain in CHAINS.items():
         line = "run", stack, bench.folder / "whole.csv", chain, "--device", "cpu", "--threads", 1, "--force"
-        alone = bench.run(*line).seconds
-        show(f"1.1 GB by {name} to a table, one thread", f"{alone:.2f} s")
+        in_ram, alone = (bench.run(*line, "--memory", memory).seconds for memory in ("16G", "1G"))
+        show(f"1.1 GB by {name} to a table, one thread in 1G", f"{alone:.2f} s; all in RAM {in_ram:.2f} s")
         for parts in (2, 8, 32):
             work, serial, slowest, traffic = _by_passes(bench, stack, chain, parts)
             _require_equal(bench)
-            figure = f"{work:.2f} s, {work / alone:.2f}x; serial {100 * serial / work:.2f}%; slowest parts {slowest:.2f} s"
+            figure = f"{work:.2f} s, {work / alone:.2f}x ({work / in_ram:.2f}x); serial {100 * serial / work:.2f}%; slowest parts {slowest:.2f} s"
             figure += f"; {traffic / stack.stat().st_size:.2f} stacks through the folder"
             show(f"  summed over {parts} parts", figure, work <= 1.3 * alone and serial < 0.02 * work, "1.3x, 2%")
 

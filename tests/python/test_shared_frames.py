@@ -61,7 +61,7 @@ def test_parts_with_other_tiles_and_budgets_give_the_same_bits(voxmill, side_by_
         strokes = np.zeros((40, 80, 96), np.uint8)
         strokes[::13] = 1 + (np.load(tmp_path / "truth.npy")[::13] > 0)
         np.save(tmp_path / "strokes.npy", strokes)
-        cells = ("--method", "supervoxels") if model[1] == "cells" else ("--method", "voxels")
+        cells = ("--method", "slic") if model[1] == "cells" else ("--method", "voxels")
         voxmill("train", "in.tif", "strokes.npy", model[0], "--scales", 1, *cells)
     voxmill("run", "in.tif", "whole.zarr", chain, "--chunk", "32,32,16")
     line = "run", "in.tif", "out.zarr", chain, "--chunk", "32,32,16"
@@ -107,20 +107,22 @@ def test_parts_that_are_killed_in_any_pass_go_on(voxmill, side_by_side, tmp_path
 
 
 def test_a_pass_waits_for_those_before_and_damage_is_named(voxmill, tmp_path):
-    line = "run", "in.tif", "out.csv", NUCLEI
+    line = "run", "in.tif", "out.csv", "median radius=1 | threshold | label | measure"
     voxmill(*line, "--part", "0/2", "--pass", 0)
     assert "which part 1 has not done" in voxmill(*line, "--part", "0/2", "--pass", 1, status=3).stderr
     assert "lacks 2 of its 2 parts" in voxmill("finish", "out.csv", status=3).stderr
     voxmill(*line, "--part", "1/2", "--pass", 0)
-    voxmill(*line[:-1], NUCLEI.replace("=1", "=2"), "--part", "0/2", "--pass", 1, status=2)
-    for name in ("1.pass0.done", "0.pass0.volume"):
+    voxmill(*line[:-1], line[-1].replace("=1", "=2"), "--part", "0/2", "--pass", 1, status=2)
+    for part in range(2):
+        voxmill(*line, "--part", f"{part}/2", "--pass", 1)
+    for name in ("1.pass1.done", "0.pass0.volume"):
         path = tmp_path / "out.csv.parts/voxmill-notes" / name
         whole = path.read_bytes()
         for broken in (whole[:-9], whole[:60] + bytes([whole[60] ^ 1]) + whole[61:]):
             path.write_bytes(broken)
-            assert name in voxmill(*line, "--part", "0/2", "--pass", 1, status=3).stderr
+            assert name in voxmill(*line, "--part", "0/2", "--pass", 2, status=3).stderr
         path.write_bytes(whole)
-    voxmill(*line, "--part", "0/2", "--pass", 1)
+    voxmill(*line, "--part", "0/2", "--pass", 2)
 
 
 def test_a_dry_run_tells_of_each_worker_and_the_shared_folder(voxmill, tmp_path):

@@ -46,18 +46,20 @@ static int ascending(const void *a, const void *b)
  * enters. */
 static void wake_neighbours(vxm_flow *flow, tile_grid *grid)
 {
+    bool goes_on = false;
     grid->next_count = 0;
     for (int64_t i = 0; i < flow->awake_count; i++) {
         if (flow->changed[i])
             wake_around(grid, flow->awake[i]);
-        flow->changed[i] = false;
+        goes_on |= flow->changed[i] & VXM_TILE_UNSETTLED;
+        flow->changed[i] = 0;
     }
     qsort(grid->next, (size_t)grid->next_count, sizeof *grid->next, ascending);
     for (int64_t i = 0; i < grid->next_count; i++) {
         grid->listed[grid->next[i]] = false;
         flow->awake[i] = grid->next[i];
     }
-    flow->awake_count = grid->next_count;
+    flow->awake_count = goes_on ? grid->next_count : 0;
 }
 
 /* The states stay whole and ready throughout, so a job that recovers goes on from those that the host holds. */

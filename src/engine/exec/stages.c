@@ -186,9 +186,9 @@ static vxm_status hand_over(const duty *t, const vxm_launch *launch, const vxm_b
         VXM_TRY(update_spectrum(t, &given));
     VXM_TRY(t->step->work->compute(&given));
     if (given.changed && share)
-        share->contributions->note.changed = true;
+        share->contributions->note.changed |= !given.is_settled;
     else if (given.changed)
-        t->flow->changed[t->number] = true;
+        t->flow->changed[t->number] |= given.is_settled ? VXM_TILE_CHANGED : VXM_TILE_UNSETTLED;
     return VXM_OK;
 }
 

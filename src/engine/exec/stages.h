@@ -14,14 +14,16 @@ typedef struct vxm_step_buffers {
     char *totals;
 } vxm_step_buffers;
 
+enum { VXM_TILE_CHANGED = 1, VXM_TILE_UNSETTLED = 2 };
+
 /* A pass with its buffers. */
 typedef struct vxm_flow {
     vxm_engine *engine;
     const vxm_pass *pass;
     vxm_device *device;
-    /* In an iteration, the tiles that are to run, and for each of those whether it changed; else NULL. */
+    /* In an iteration, the tiles that are to run, and for each of those those flags; else NULL. */
     int64_t *awake, awake_count;
-    bool *changed;
+    uint8_t *changed;
     bool on_callers_thread; /* all its stages, so that only they can notice a cancellation */
     vxm_step_buffers *buffers;
     vxm_box *regions[VXM_STAGES];

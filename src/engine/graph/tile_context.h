@@ -17,6 +17,7 @@ typedef struct vxm_tile_context {
     uint32_t *mirror;  /* the host's workspace, if the work is `mirrored` */
     vxm_launch launch; /* over the box; `compute` may change its kernel */
     bool changed;      /* set by a map that iterates, if it has to go on */
+    bool is_settled;   /* with that: if all tiles that changed say so, no further sweep would change any */
 
     /* A pass computes each voxel of its `root` once, but may repeat those of earlier steps. */
     const vxm_node *root; /* NULL unless the pass stores it */

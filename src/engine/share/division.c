@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-enum { UNUSED = -1, SEVERAL = -2 };
+enum { UNUSED = -1, SEVERAL = -2, MUST_STAND = -3 };
+enum { CHEAP = 150 }; /* operations for a voxel, which take about as long as a float's way through the folder */
 
 static bool is_given(const vxm_node *node)
 {
@@ -30,10 +31,31 @@ static bool needs_input_stored(const vxm_node *node, const vxm_node *input)
     return (node->work.reads.need && !node->work.reads.nearby) || node->work.reads.ignores;
 }
 
+/* Floats do not pack, so those that a little work makes of small integers are made again by each pass. */
+static bool is_cheaper_to_repeat(const vxm_node *node)
+{
+    double cost = 0;
+    for (; node->info.type == VXM_FLOAT32; node = node->inputs[0]) {
+        const bool is_local = !node->work.taps && !node->loop && !has_whole_lines(node) && !node->work.schedule.once &&
+                              !node->work.reduce.partial_bytes && (!node->work.reads.need || node->work.reads.nearby);
+        if (is_given(node) || node->input_count != 1 || !is_local)
+            return false;
+        cost += node->work.cost;
+    }
+    return cost > 0 && cost <= CHEAP && vxm_type_size(node->info.type) <= 2;
+}
+
+static bool must_be_stored(const vxm_node *node, int user)
+{
+    if (node->loop || node->work.schedule.once || user == MUST_STAND)
+        return true;
+    return user != UNUSED && (has_whole_lines(node) || (user == SEVERAL && !is_cheaper_to_repeat(node)));
+}
+
 static void use(int *users, const vxm_node *node, int user)
 {
     int *own = &users[vxm_node_index(node)];
-    *own = *own == UNUSED || *own == user ? user : SEVERAL;
+    *own = *own == UNUSED || *own == user ? user : VXM_MIN(VXM_MIN(*own, user), SEVERAL);
 }
 
 static void choose_passes(vxm_division *division, int *users)
@@ -48,11 +70,10 @@ static void choose_passes(vxm_division *division, int *users)
         else if (node->in_body)
             own->has_pass = own->stored = vxm_ends_loop(own);
         else
-            own->has_pass = own->stored = node->loop || node->work.schedule.once ||
-                                          (users[i] != UNUSED && (users[i] == SEVERAL || has_whole_lines(node)));
+            own->has_pass = own->stored = must_be_stored(node, users[i]);
         const int user = own->has_pass ? i : users[i];
         for (int input = 0; input < node->input_count && !node->work.schedule.no_tiles; input++)
-            use(users, node->inputs[input], needs_input_stored(node, node->inputs[input]) ? SEVERAL : user);
+            use(users, node->inputs[input], needs_input_stored(node, node->inputs[input]) ? MUST_STAND : user);
     }
 }
 

@@ -115,13 +115,15 @@ static vxm_status grow_tile(vxm_tile_context *context)
     VXM_TRY(vxm_field_open(context, GROW_PLANES, &params.field));
     VXM_TRY(take_step(context, &params, GROW_START));
     /* When a step with 26 neighbours reaches nothing, no later one will. */
-    for (uint32_t busy = 0; busy + 1 >= field->step && (field->in_result || field->step < STEPS);) {
+    uint32_t busy = 0;
+    while (busy + 1 >= field->step && (field->in_result || field->step < STEPS)) {
         VXM_TRY(take_step(context, &params, GROW_ALL_AROUND));
         if (vxm_runs_on_host(context) && field->step > 1 && field->step % VXM_FRONTIER_INTERVAL == 1)
             VXM_TRY(follow_frontier(context, &params));
         VXM_TRY(take_step(context, &params, GROW_BY_FACES));
         VXM_TRY(vxm_field_last_busy(context, &busy));
     }
+    context->is_settled = busy + 1 < field->step;
     return vxm_field_close(context, field);
 }
 
