@@ -33,7 +33,8 @@ def _require_equal(bench: Bench) -> None:
 
 
 def _with_dask_image(stack: Path, level: float) -> int:
-    """It is given the threshold, and takes bounding boxes, the quickest of its measurements."""
+    """It is given the threshold, and only counts each object's voxels, block by block: its own measurements go label by
+    label, and take many minutes."""
     array, filters, measure = map(importlib.import_module, ("dask.array", "dask_image.ndfilters", "dask_image.ndmeasure"))
     shape = np.load(stack, mmap_mode="r").shape
 
@@ -42,7 +43,8 @@ def _with_dask_image(stack: Path, level: float) -> int:
 
     image = array.map_blocks(read, chunks=array.core.normalize_chunks(256, shape), dtype="f4")
     labels, _ = measure.label(filters.gaussian_filter(image, 2, mode="nearest") > level, np.ones((3, 3, 3)))
-    return len(measure.find_objects(labels).compute())
+    blocks = [block.ravel() for block in labels.blocks]
+    return int(np.count_nonzero(array.bincount(array.concatenate(blocks)).compute()[1:]))
 
 
 def nuclei_on_workers(bench: Bench) -> None:
@@ -72,10 +74,10 @@ def nuclei_on_workers(bench: Bench) -> None:
             show_speed("  beside dask-image on the same two", seconds[2], "dask-image", theirs, 10)
 
 
-def _by_passes(bench: Bench, stack: Path, chain: str, parts: int) -> tuple[float, float, float, int]:
-    """One part after another on one thread. Returns their summed seconds; the serial ones, which are the longest merge
+def _by_passes(bench: Bench, stack: Path, chain: str, parts: int, **settings: object) -> tuple[float, float, float, int]:
+    """One part after another, in one context. Returns their summed seconds; the serial ones, which are the longest merge
     of each pass and the finish; the seconds of the slowest part of each pass; and the bytes through the folder."""
-    context, out = bench.context(device="cpu", threads=1, memory="1G"), bench.folder / "out.csv"
+    context, out = bench.context(**settings), bench.folder / "out.csv"
     work = serial = slowest = 0.0
     traffic = 0
     for number in itertools.count():
@@ -102,11 +104,22 @@ def work_of_parts(bench: Bench) -> None:
         in_ram, alone = (bench.run(*line, "--memory", memory).seconds for memory in ("16G", "1G"))
         show(f"1.1 GB by {name} to a table, one thread in 1G", f"{alone:.2f} s; all in RAM {in_ram:.2f} s")
         for parts in (2, 8, 32):
-            work, serial, slowest, traffic = _by_passes(bench, stack, chain, parts)
+            work, serial, slowest, traffic = _by_passes(bench, stack, chain, parts, device="cpu", threads=1, memory="1G")
             _require_equal(bench)
             figure = f"{work:.2f} s, {work / alone:.2f}x ({work / in_ram:.2f}x); serial {100 * serial / work:.2f}%; slowest parts {slowest:.2f} s"
             figure += f"; {traffic / stack.stat().st_size:.2f} stacks through the folder"
             show(f"  summed over {parts} parts", figure, work <= 1.3 * alone and serial < 0.02 * work, "1.3x, 2%")
 
 
+def parts_on_card(bench: Bench) -> None:
+    stack = _stack(bench, "2048,2048,512")
+    for name, chain in CHAINS.items():
+        bench.run("run", stack, bench.folder / "whole.csv", chain, "--device", "gpu", "--force")
+        work, serial, _, traffic = min(_by_passes(bench, stack, chain, 8, device="gpu") for _ in range(2))
+        _require_equal(bench)
+        figure = f"{work:.2f} s; serial {serial:.2f} s; {traffic / stack.stat().st_size:.2f} stacks through the folder"
+        show(f"4.3 GB by {name} to a table, summed over 8 parts", figure)
+
+
 CPU_CASES = (nuclei_on_workers, work_of_parts)
+GPU_CASES = (parts_on_card,)

@@ -61,6 +61,7 @@ GPU_CASES = (
     *supervoxels.GPU_CASES,
     *segmentation.GPU_CASES,
     *painting.GPU_CASES,
+    *cluster.GPU_CASES,
     *permute.GPU_CASES,
     *fmri.GPU_CASES,
     *reconstruction.GPU_CASES,

@@ -153,7 +153,7 @@ static double seam_factor(const vxm_pass *pass)
     for (int axis = 0; axis < 3; axis++)
         on_faces += pass->tile[axis] < vxm_side(&pass->box, axis) ? 1 / (double)pass->tile[axis] : 0;
     if (is_share) /* which has seams anyway, and reads whole chunks to mend them */
-        return 1 + 64 * on_faces;
+        return 1 + 16 * on_faces;
     return on_faces == 0 ? 1 : (pass->stored->work.schedule.iterates ? 4 : 2) + 16 * on_faces;
 }
 
