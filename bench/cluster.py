@@ -32,19 +32,24 @@ def _require_equal(bench: Bench) -> None:
         raise RuntimeError("the parts give another table")
 
 
-def _with_dask_image(stack: Path, level: float) -> int:
+def _with_dask_image(client: Any, stack: Path, level: float) -> int:
     """It is given the threshold, and only counts each object's voxels, block by block: its own measurements go label by
-    label, and take many minutes."""
-    array, filters, measure = map(importlib.import_module, ("dask.array", "dask_image.ndfilters", "dask_image.ndmeasure"))
+    label, and take many minutes. It keeps its mask and labels in memory, which is many times faster."""
+    array, filters, measure = map(
+        importlib.import_module, ("dask.array", "dask_image.ndfilters", "dask_image.ndmeasure")
+    )
     shape = np.load(stack, mmap_mode="r").shape
 
     def read(block_info: Any) -> Any:
-        return np.load(stack, mmap_mode="r")[tuple(slice(*span) for span in block_info[None]["array-location"])].astype("f4")
+        return np.load(stack, mmap_mode="r")[tuple(slice(*span) for span in block_info[None]["array-location"])].astype(
+            "f4"
+        )
 
     image = array.map_blocks(read, chunks=array.core.normalize_chunks(256, shape), dtype="f4")
-    labels, _ = measure.label(filters.gaussian_filter(image, 2, mode="nearest") > level, np.ones((3, 3, 3)))
-    blocks = [block.ravel() for block in labels.blocks]
-    return int(np.count_nonzero(array.bincount(array.concatenate(blocks)).compute()[1:]))
+    mask = (filters.gaussian_filter(image, 2, mode="nearest") > level).persist()
+    labels = measure.label(mask, np.ones((3, 3, 3)))[0].persist()
+    counts = client.gather(client.map(lambda block: np.bincount(block.ravel()), client.futures_of(labels)))
+    return max(map(len, counts)) - 1
 
 
 def nuclei_on_workers(bench: Bench) -> None:
@@ -68,13 +73,15 @@ def nuclei_on_workers(bench: Bench) -> None:
         if is_installed("dask_image"):
             smooth = vx.Volume(stack).gaussian(2)
             level = float(smooth.run("calc expr=a*(1-b) b=(input | threshold)").max())
-            theirs, count = timed(_with_dask_image, stack, level)
+            theirs, count = timed(_with_dask_image, client, stack, level)
             if count != len((bench.folder / "out.csv").read_text().splitlines()) - 1:
                 raise RuntimeError(f"dask-image finds {count} objects")
             show_speed("  beside dask-image on the same two", seconds[2], "dask-image", theirs, 10)
 
 
-def _by_passes(bench: Bench, stack: Path, chain: str, parts: int, **settings: object) -> tuple[float, float, float, int]:
+def _by_passes(
+    bench: Bench, stack: Path, chain: str, parts: int, **settings: object
+) -> tuple[float, float, float, int]:
     """One part after another, in one context. Returns their summed seconds; the serial ones, which are the longest merge
     of each pass and the finish; the seconds of the slowest part of each pass; and the bytes through the folder."""
     context, out = bench.context(**settings), bench.folder / "out.csv"
@@ -104,7 +111,9 @@ def work_of_parts(bench: Bench) -> None:
         in_ram, alone = (bench.run(*line, "--memory", memory).seconds for memory in ("16G", "1G"))
         show(f"1.1 GB by {name} to a table, one thread in 1G", f"{alone:.2f} s; all in RAM {in_ram:.2f} s")
         for parts in (2, 8, 32):
-            work, serial, slowest, traffic = _by_passes(bench, stack, chain, parts, device="cpu", threads=1, memory="1G")
+            work, serial, slowest, traffic = _by_passes(
+                bench, stack, chain, parts, device="cpu", threads=1, memory="1G"
+            )
             _require_equal(bench)
             figure = f"{work:.2f} s, {work / alone:.2f}x ({work / in_ram:.2f}x); serial {100 * serial / work:.2f}%; slowest parts {slowest:.2f} s"
             figure += f"; {traffic / stack.stat().st_size:.2f} stacks through the folder"

@@ -71,7 +71,9 @@ def share(
 
     with tqdm(unit="task", leave=False, delay=SILENT_SECONDS, disable=settings.get("progress") == "no") as bar:
         for number in itertools.count():
-            tasks = [partial(run_part, job, options | {"part": f"{i}/{parts}", "pass": str(number)}) for i in range(parts)]
+            tasks = [
+                partial(run_part, job, options | {"part": f"{i}/{parts}", "pass": str(number)}) for i in range(parts)
+            ]
             futures = client.map(on_worker, tasks, key=[f"voxmill-part-{name}-{number}-{i}" for i in range(parts)])
             try:
                 for future in as_completed(futures):

@@ -27,8 +27,8 @@ const vxm_param vxm_job_options[] = {
     {"dry-run", VXM_SWITCH, .help = "Tell the plan and what it needs, and stop"},
     {"resume", VXM_SWITCH, .help = "Continue a run that was cut short, and keep what is done if this one is"},
     {"part", VXM_TEXT, "Do one of N shares of the job, from 0; finish then completes the output", .metavar = "I/N"},
-    {"pass", VXM_TEXT, "With --part, for a frame that is shared: this pass, from 0; or all, waiting for the other parts",
-     .metavar = "K"},
+    {"pass", VXM_TEXT,
+     "With --part, for a frame that is shared: this pass, from 0; or all, waiting for the other parts", .metavar = "K"},
     {"workers", VXM_INTEGER, "How many share the job on a cluster, or would in a dry run", .least = 1,
      .most = VXM_MOST_PARTS, .metavar = "N"},
     {0}};
@@ -56,11 +56,7 @@ static const vxm_param cluster_options[] = {
     {"gpus", VXM_TEXT, "Share the job among this many GPUs of the machine, or all", .metavar = "N"},
     {0}};
 
-const vxm_option_group vxm_option_groups[] = {{"command", command_options},
-                                              {"cluster", cluster_options},
-                                              {"job", vxm_job_options},
-                                              {"request", vxm_request_options},
-                                              {"packing", vxm_packing_options},
-                                              {"input", vxm_input_options},
-                                              {"setting", vxm_setting_options},
-                                              {0}};
+const vxm_option_group vxm_option_groups[] = {{"command", command_options},     {"cluster", cluster_options},
+                                              {"job", vxm_job_options},         {"request", vxm_request_options},
+                                              {"packing", vxm_packing_options}, {"input", vxm_input_options},
+                                              {"setting", vxm_setting_options}, {0}};

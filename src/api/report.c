@@ -125,9 +125,10 @@ static json_t *describe_pass_seconds(const vxm_record *record)
 static json_t *describe_sharing(const vxm_record *record)
 {
     const vxm_sharing_record *facts = &record->sharing;
-    json_t *entry = json_pack("{si si si sb sI sI sf}", "parts", facts->parts, "pass", facts->pass, "passes", facts->passes,
-                              "is_last", facts->pass + 1 == facts->passes, "read_bytes", (json_int_t)facts->read_bytes,
-                              "written_bytes", (json_int_t)facts->written_bytes, "merge_seconds", facts->merge_seconds);
+    json_t *entry =
+        json_pack("{si si si sb sI sI sf}", "parts", facts->parts, "pass", facts->pass, "passes", facts->passes,
+                  "is_last", facts->pass + 1 == facts->passes, "read_bytes", (json_int_t)facts->read_bytes,
+                  "written_bytes", (json_int_t)facts->written_bytes, "merge_seconds", facts->merge_seconds);
     if (!record->dry_run)
         return entry;
     const double work = facts->merge_seconds + facts->parts * record->planned_seconds;

@@ -33,8 +33,8 @@ enum { VXM_RECORDED = 32 };
 
 /* Of a part of a job whose frames are shared. A dry run has the bytes of all parts, as far as they can be guessed. */
 typedef struct vxm_sharing_record {
-    int parts;        /* 0 for any other job */
-    int pass, passes; /* the one that it stopped at; and how many there are likely to be */
+    int parts;                                     /* 0 for any other job */
+    int pass, passes;                              /* the one that it stopped at; and how many there are likely to be */
     int64_t read_bytes, written_bytes, peak_bytes; /* in the shared folder */
     double merge_seconds;
 } vxm_sharing_record;
@@ -82,11 +82,11 @@ typedef struct vxm_engine {
     vxm_device *device;    /* `chosen`, once open; may be `cpu` */
     vxm_device *cpu;       /* for host memory, and passes that only copy */
     vxm_node *kept;
-    bool in_command;          /* of CLIJ2, whose steps are being made */
-    vxm_page_pool *tables;    /* while a job that has any runs */
+    bool in_command;                /* of CLIJ2, whose steps are being made */
+    vxm_page_pool *tables;          /* while a job that has any runs */
     const vxm_current_share *share; /* while such a job runs; else NULL */
-    vxm_span times, channels; /* that the last job covered */
-    vxm_gpu_lock gpu_lock;    /* at the chosen GPU, once it has run a part */
+    vxm_span times, channels;       /* that the last job covered */
+    vxm_gpu_lock gpu_lock;          /* at the chosen GPU, once it has run a part */
     int64_t free_memory;
     double free_memory_time;
     vxm_record record;

@@ -119,7 +119,8 @@ vxm_phrase vxm_journal_stored(const vxm_journal *journal, const char *name)
 {
     vxm_owner owner = {.runtime = journal->owner->runtime};
     vxm_journal *stored;
-    const char *value = vxm_journal_load(&owner, journal->path, &stored) == VXM_OK ? vxm_option(stored->job, name) : NULL;
+    const char *value =
+        vxm_journal_load(&owner, journal->path, &stored) == VXM_OK ? vxm_option(stored->job, name) : NULL;
     const vxm_phrase found = vxm_phrase_of("%s", value ? value : "");
     vxm_empty(&owner);
     if (owner.runtime->status == VXM_ERROR_INPUT)

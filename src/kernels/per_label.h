@@ -19,7 +19,8 @@ static inline int vxm_strip_axis(const vxm_tile_context *context)
 
 /* Fills in a work's workspace and rows. */
 void vxm_per_label_describe(vxm_per_label *per_label, vxm_work *work);
-/* For `compute`: contributes the tile's rows, of which several may have one key. `layout` is the first field of the kernel's parameters. */
+/* For `compute`: contributes the tile's rows, of which several may have one key. `layout` is the first field of the
+ * kernel's parameters. */
 vxm_status vxm_per_label_tile(vxm_tile_context *context, per_label_layout *layout, double cost);
 /* For `end`: leaves one row for each key, in order. */
 vxm_status vxm_per_label_merge(vxm_node *node);

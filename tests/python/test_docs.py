@@ -126,6 +126,7 @@ def test_the_page_on_clusters_runs_with_local_workers_for_slurm_s(voxmill, vx, p
     follow("cluster.md", tmp_path)
     (tmp_path / "dask_jobqueue.py").write_text(LOCAL_SLURM)
     python(python_of("cluster.md").replace("scale(4)", "scale(1)"))
+    assert (tmp_path / "labels.zarr").exists() and len(read_table(tmp_path / "objects.csv"))
     voxmill("compare", "shared.zarr", "smooth.zarr")
     voxmill("compare", "shared_tfce_corrp_tstat1.nii.gz", "study_tfce_corrp_tstat1.nii.gz")
 

@@ -288,5 +288,5 @@ def test_a_tail_of_500_shuffles_follows_the_count_of_100_000(vx):
     fitted = np.array([p_values(shuffles=500, tail=True, seed=seed) for seed in range(41)])
     small = (counted >= 0.001) & (counted < 0.1)
     ratios = np.median(fitted, 0)[small] / counted[small]
-    assert counted[small].min() < 0.0015 and 0.5 < ratios.min() and ratios.max() < 2
+    assert counted[small].min() < 0.0015 and ratios.min() > 0.5 and ratios.max() < 2
     assert fitted.min() == pytest.approx(1 / 5000, 1e-3)

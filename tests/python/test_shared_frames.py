@@ -73,7 +73,8 @@ def test_parts_with_other_tiles_and_budgets_give_the_same_bits(voxmill, side_by_
 
 
 @pytest.mark.parametrize(
-    "method", ["rl-fast iterations=6", "rl tolerance=0.01", "rl-tv iterations=3", "rl-wb", "wiener", "gold iterations=3"]
+    "method",
+    ["rl-fast iterations=6", "rl tolerance=0.01", "rl-tv iterations=3", "rl-wb", "wiener", "gold iterations=3"],
 )
 def test_deconvolution_agrees_to_rounding_and_stops_at_the_same_iteration(voxmill, side_by_side, tmp_path, method):
     chain = f"deconvolve {OPTICS} method={method}"
@@ -127,7 +128,9 @@ def test_a_pass_waits_for_those_before_and_damage_is_named(voxmill, tmp_path):
 
 def test_a_dry_run_tells_of_each_worker_and_the_shared_folder(voxmill, tmp_path):
     def plan(workers):
-        said = voxmill("run", "in.tif", "out.csv", NUCLEI, "--dry-run", "--workers", workers, "--report", "r.json").stdout
+        said = voxmill(
+            "run", "in.tif", "out.csv", NUCLEI, "--dry-run", "--workers", workers, "--report", "r.json"
+        ).stdout
         assert re.search(r"shared folder: about .* written.*\nserial share: ", said)
         return json.loads((tmp_path / "r.json").read_text())
 

@@ -41,7 +41,8 @@ vxm_status vxm_parse_share(vxm_runtime *runtime, const char *const *options, vxm
     VXM_TRY(parse_part(runtime, options, share));
     VXM_TRY(vxm_parse_switch(runtime, options, "dry-run", &dry_run));
     if (workers && (!dry_run || vxm_option(options, "part")))
-        return VXM_FAIL(runtime, VXM_ERROR_USAGE, "--workers goes with --scheduler, --slurm or --dry-run, and no --part");
+        return VXM_FAIL(runtime, VXM_ERROR_USAGE,
+                        "--workers goes with --scheduler, --slurm or --dry-run, and no --part");
     if (pass && !vxm_option(options, "part"))
         return VXM_FAIL(runtime, VXM_ERROR_USAGE, "--pass is of one part. Give that with --part I/N");
     if (workers) {
@@ -52,7 +53,8 @@ vxm_status vxm_parse_share(vxm_runtime *runtime, const char *const *options, vxm
         return VXM_OK;
     share->has_passes = true;
     share->all_passes = strcmp(pass, "all") == 0;
-    VXM_TRY(share->all_passes ? VXM_OK : vxm_parse_integer(runtime, "--pass, unless it is all,", pass, 0, INT32_MAX, &number));
+    VXM_TRY(share->all_passes ? VXM_OK
+                              : vxm_parse_integer(runtime, "--pass, unless it is all,", pass, 0, INT32_MAX, &number));
     share->pass = (int)number;
     return VXM_OK;
 }

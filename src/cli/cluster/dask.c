@@ -42,8 +42,10 @@ vxm_status cli_run_on_dask(cli *call, const vxm_request *request)
         return cli_fail(call, VXM_ERROR_SPACE, "out of memory");
     python = python ? python : "python3";
     /* Modules in the working folder are none of ours. */
-    vxm_become_python(python, "import sys; sys.path[:] = filter(None, sys.path); "
-    "from voxmill._scheduler import main; sys.exit(main())", "VOXMILL_REQUEST", text);
+    vxm_become_python(python,
+                      "import sys; sys.path[:] = filter(None, sys.path); "
+                      "from voxmill._scheduler import main; sys.exit(main())",
+                      "VOXMILL_REQUEST", text);
     const char *cause = strerror(errno);
     free(text);
     return cli_fail(call, VXM_ERROR_USAGE,

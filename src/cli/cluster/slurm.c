@@ -27,7 +27,8 @@ static const char *quoted(cli *call, const char *word)
 /* The command as it was typed, with other options of a cluster. */
 static const char *command_with(cli *call, const char *options)
 {
-    const char *text = cli_format(call, "exec %s %s %s", quoted(call, call->program), quoted(call, call->name), options);
+    const char *text =
+        cli_format(call, "exec %s %s %s", quoted(call, call->program), quoted(call, call->name), options);
     for (const char **word = call->job_words; *word; word++)
         text = cli_format(call, "%s %s", text, quoted(call, *word));
     return text;
@@ -49,10 +50,9 @@ static vxm_status submit(cli *call, const char *options, const char *command, lo
 {
     char answer[256] = "";
     const char *after = *job ? cli_format(call, "--dependency=afterok:%lld --kill-on-invalid-dep=yes", *job) : "";
-    const char *line = cli_format(call,
-                                  "sbatch --parsable --job-name=voxmill --requeue --output=" LOG
-                                  " --open-mode=append%s %s %s --wrap=%s",
-                                  users_options(call), options, after, quoted(call, command));
+    const char *line = cli_format(
+        call, "sbatch --parsable --job-name=voxmill --requeue --output=" LOG " --open-mode=append%s %s %s --wrap=%s",
+        users_options(call), options, after, quoted(call, command));
     FILE *output = popen(line, "r"); /* every word of the user's is quoted: NOLINT(cert-env33-c) */
     const bool answered = output && fgets(answer, sizeof answer, output);
     if (!output || pclose(output) != 0 || !answered || strtoll(answer, NULL, 10) <= 0)

@@ -53,7 +53,7 @@ void vxm_record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footpri
     for (const vxm_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++) {
         const int64_t extent = vxm_side(&pass->box, VXM_T);
         const int64_t covered = extent < pass->size[VXM_T] ? times : extent;
-        const double share = vxm_reads_some_boxes(pass)                      ? VXM_SOME_BOXES
+        const double share = vxm_reads_some_boxes(pass)                                                ? VXM_SOME_BOXES
                              : pass->stored && pass->stored->work.schedule.iterates && pass->tiles > 1 ? LIKELY_SWEEPS
                                                                                                        : 1;
         record->tiles += vxm_pass_iterations(pass) * pass->tiles / extent * covered;

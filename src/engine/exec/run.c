@@ -293,7 +293,8 @@ static vxm_status run_batches(vxm_run *run)
     for (int i = 0; i < run->all->count && !has_gaps; i++) {
         const vxm_node *node = run->all->nodes[i];
         run->runtime->quiet += node->graph->unnamed;
-        if (node->work.conclude && node->state->ran && !node->state->pinned && !(run->is_shared && vxm_is_reduction(node)))
+        if (node->work.conclude && node->state->ran && !node->state->pinned &&
+            !(run->is_shared && vxm_is_reduction(node)))
             node->work.conclude(node);
         run->runtime->quiet -= node->graph->unnamed;
     }

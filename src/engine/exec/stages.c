@@ -177,7 +177,7 @@ static vxm_status hand_over(const duty *t, const vxm_launch *launch, const vxm_b
                               .launch = *launch,
                               .root = t->flow->pass->stored,
                               .tile = *t->tile,
-.share = share ? &share->box : NULL,
+                              .share = share ? &share->box : NULL,
                               .device = t->flow->device,
                               .on_callers_thread = t->flow->on_callers_thread,
                               .workspace = shared[VXM_WORKSPACE][0]};
@@ -299,7 +299,8 @@ static vxm_status merge_partial(const duty *t)
         return VXM_OK;
     const int64_t frame = work->schedule.series ? t->region->first[VXM_C] : frame_of(node, t->region);
     if (share) {
-        const vxm_contribution entry = {frame, (int16_t)node->state->shared->number, true, (int32_t)work->reduce.total_bytes};
+        const vxm_contribution entry = {frame, (int16_t)node->state->shared->number, true,
+                                        (int32_t)work->reduce.total_bytes};
         VXM_TRY(vxm_add_contribution(share->contributions, entry, total));
     } else {
         VXM_TRY(work->reduce.finish(node, frame, total));

@@ -47,7 +47,8 @@ typedef struct vxm_reducer {
     void (*merge)(const vxm_node *node, const uint32_t *partial, void *total);
     vxm_status (*finish)(const vxm_node *node, int64_t frame, const void *total);
     void (*add)(const vxm_node *node, const void *other, void *total); /* another part's; needed with `finish` */
-    /* For a reduction of only some boxes. Each call cuts `box`, the whole or a part's share, down to one; false if there are no more. */
+    /* For a reduction of only some boxes. Each call cuts `box`, the whole or a part's share, down to one; false if
+     * there are no more. */
     bool (*next_box)(const vxm_node *node, int64_t index, vxm_box *box);
 } vxm_reducer;
 
@@ -59,7 +60,7 @@ typedef struct vxm_row_work {
     vxm_status (*begin)(vxm_node *node);
     vxm_status (*end)(vxm_node *node);
     vxm_status (*take)(vxm_node *node, const void *row); /* what a tile gives, instead of the table; or NULL */
-    bool any_number; /* its rows are not bounded by its voxels */
+    bool any_number;                                     /* its rows are not bounded by its voxels */
 } vxm_row_work;
 
 /* What the planner must know beyond the boxes. */

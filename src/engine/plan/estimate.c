@@ -211,7 +211,8 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
                                : (sum + (whole_tiles - 1) * steady + trips * TILE_SECONDS) * vxm_pass_iterations(pass) +
                                      allocation + paged_bytes(pass) / (PAGING_RATE * VXM_MIN(threads, 8));
     pass->seconds *= seams;
-    pass->seconds += seams > 1 && pass->stored ? pass->stored->work.schedule.seam_seconds * (double)vxm_box_voxels(&pass->box) : 0;
+    pass->seconds +=
+        seams > 1 && pass->stored ? pass->stored->work.schedule.seam_seconds * (double)vxm_box_voxels(&pass->box) : 0;
     /* Progress and recovery go by tiles, which is worth a little time. */
     pass->seconds *= 1 + 0.02 * vxm_log2(fmax(sum / LONG_TILE_SECONDS, 1));
 }

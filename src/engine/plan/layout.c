@@ -178,14 +178,16 @@ static void add_passes(planner *p)
             /* A reduction over all of its input rides on the pass that stores that. */
             const bool rides = plan->pass_count && !last->reduced && node->input_count == 1 &&
                                last->stored == node->inputs[0] && !last->stored->loop && !last->stored->work.taps &&
-                               is_pointwise(&node->work) && !node->work.reduce.next_box && !node->work.schedule.no_tiles;
+                               is_pointwise(&node->work) && !node->work.reduce.next_box &&
+                               !node->work.schedule.no_tiles;
             vxm_pass *pass = rides ? last : add_pass(p, node, &box);
             pass->reduced = node;
             step_for(p, pass, node, 0);
         }
     }
     for (int t = 0; t < p->goal.target_count; t++) {
-        if (is_due(p, t) && !p->goal.targets[t].keep && !p->goal.targets[t].csv && !vxm_is_reduction(p->goal.targets[t].roots[0]))
+        if (is_due(p, t) && !p->goal.targets[t].keep && !p->goal.targets[t].csv &&
+            !vxm_is_reduction(p->goal.targets[t].roots[0]))
             add_last_pass(p, &p->goal.targets[t]);
     }
 }

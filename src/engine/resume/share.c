@@ -74,10 +74,11 @@ static vxm_status check_sharable(const dealer *d)
                        axis == VXM_T ? "time points" : "channels");
     }
     if (units == 1 && d->share.parts > 1)
-        return VXM_FAIL(d->run->runtime, VXM_ERROR_USAGE,
-                        "this job cannot be shared by --part alone: %s%s. Give --workers with --scheduler or --slurm, or "
-"--gpus; or run the parts side by side with --pass all",
-                        cause.text, d->all[VXM_C] * d->all[VXM_T] == 1 ? ", and there is only one" : "");
+        return VXM_FAIL(
+            d->run->runtime, VXM_ERROR_USAGE,
+            "this job cannot be shared by --part alone: %s%s. Give --workers with --scheduler or --slurm, or "
+            "--gpus; or run the parts side by side with --pass all",
+            cause.text, d->all[VXM_C] * d->all[VXM_T] == 1 ? ", and there is only one" : "");
     if (units < d->share.parts)
         VXM_WARN(d->run->runtime, "%s, so only %" PRId64 " of the %d parts have work", cause.text, units,
                  d->share.parts);

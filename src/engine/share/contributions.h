@@ -1,5 +1,5 @@
-/* What a part leaves of a pass beside its volume: the rows and totals that its tiles gave. The file appears last, and so
- * says that the part has done the pass. */
+/* What a part leaves of a pass beside its volume: the rows and totals that its tiles gave. The file appears last, and
+ * so says that the part has done the pass. */
 #ifndef VXM_ENGINE_SHARE_CONTRIBUTIONS_H
 #define VXM_ENGINE_SHARE_CONTRIBUTIONS_H
 

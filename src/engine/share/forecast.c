@@ -56,7 +56,8 @@ vxm_status vxm_forecast_passes(vxm_shared_part *part)
     }
     for (const vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
         vxm_shared_node *root = target->roots[0]->state->shared;
-        VXM_TRY(vxm_visit_pass(root, root->stored || vxm_is_reduction(root->node), add_bytes_read, &part->facts->read_bytes));
+        VXM_TRY(vxm_visit_pass(root, root->stored || vxm_is_reduction(root->node), add_bytes_read,
+                               &part->facts->read_bytes));
     }
     return VXM_OK;
 }

@@ -50,7 +50,8 @@ static vxm_status take_of_part(merging *m, const vxm_shared_node *own, int pass,
     vxm_file *file;
     vxm_status status = open_contributions(&owner, m->part, pass, number, &file);
     if (status == VXM_OK)
-        status = vxm_read_contributions(&owner, file, frames, frame + 1 < frames ? frame : INT64_MAX, done, take_entry, m);
+        status =
+            vxm_read_contributions(&owner, file, frames, frame + 1 < frames ? frame : INT64_MAX, done, take_entry, m);
     vxm_empty(&owner);
     return status;
 }
@@ -81,7 +82,8 @@ vxm_status vxm_take_contributions(vxm_shared_part *part, const vxm_shared_node *
     return status;
 }
 
-/* Its `end` may read the rows of its inputs. Recurses no deeper than VXM_MAX_NODES. NOLINTNEXTLINE(misc-no-recursion) */
+/* Its `end` may read the rows of its inputs. Recurses no deeper than VXM_MAX_NODES. NOLINTNEXTLINE(misc-no-recursion)
+ */
 vxm_status vxm_merge_node(vxm_shared_part *part, vxm_shared_node *own)
 {
     vxm_node *node = own->node;

@@ -32,7 +32,8 @@ static bool has_done(const vxm_shared_part *part, int pass, int number)
 {
     vxm_owner owner = {.runtime = part->run->runtime};
     char *path;
-    const bool done = vxm_contributions_path(&owner, part->folder, pass, number, &path) == VXM_OK && vxm_path_look(path).exists;
+    const bool done =
+        vxm_contributions_path(&owner, part->folder, pass, number, &path) == VXM_OK && vxm_path_look(path).exists;
     vxm_empty(&owner);
     return done;
 }
@@ -102,7 +103,8 @@ static vxm_status remove_own_box(const vxm_shared_part *part, const vxm_shared_v
 static vxm_status describe_volume(vxm_shared_part *part, vxm_shared_node *own)
 {
     vxm_shared_volume *volume = &own->volume;
-    *volume = (vxm_shared_volume){.runtime = part->run->runtime, part->folder, own->grid, .bytes_read = &part->bytes_read};
+    *volume =
+        (vxm_shared_volume){.runtime = part->run->runtime, part->folder, own->grid, .bytes_read = &part->bytes_read};
     VXM_NEW(&part->run->owner, volume->passes, vxm_share_count(&own->grid));
     for (int number = 0; number < vxm_share_count(&own->grid); number++)
         volume->passes[number] = part->pass;
@@ -186,8 +188,7 @@ static vxm_status run_loop(vxm_shared_part *part, vxm_shared_node *own, bool *ov
         if (loop->goes_on) {
             VXM_TRY(vxm_prepare_pass(part, own, false));
             VXM_TRY(vxm_take_contributions(part, own, part->pass));
-            goes_on = loop->goes_on(loop, &frames) &&
-                      loop->iteration + 1 < loop->most_iterations;
+            goes_on = loop->goes_on(loop, &frames) && loop->iteration + 1 < loop->most_iterations;
         } else {
             VXM_TRY(follow_changes(part, own, rows, &idle, &goes_on));
         }
@@ -251,7 +252,8 @@ static vxm_status run_passes(vxm_shared_part *part, bool *is_last)
             own->loop->iteration = 0;
         part->facts->passes += own->has_pass && !*is_last ? vxm_likely_runs(own) : 0;
         for (const vxm_shared_node *earlier = first; earlier <= own && *is_last; earlier++)
-            VXM_TRY(earlier->stored && earlier->last_use == own->number ? remove_own_box(part, &earlier->volume) : VXM_OK);
+            VXM_TRY(earlier->stored && earlier->last_use == own->number ? remove_own_box(part, &earlier->volume)
+                                                                        : VXM_OK);
     }
     part->facts->pass = part->pass;
     part->facts->passes += part->pass + 1;

@@ -14,8 +14,8 @@ typedef struct vxm_shared_part {
     const char *folder;
     vxm_division *division;
     vxm_page_pool *tables;
-    int pass;            /* the next one */
-    vxm_record record;   /* of its own jobs */
+    int pass;                  /* the next one */
+    vxm_record record;         /* of its own jobs */
     vxm_sharing_record *facts; /* within that */
     atomic_int_fast64_t bytes_read;
 } vxm_shared_part;

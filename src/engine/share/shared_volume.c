@@ -1,6 +1,6 @@
-/* A file starts with an entry for each chunk, x fastest, and the chunks follow in any order. They start at the corner of
- * the part's box, and are small so that a halo costs little. A chunk of one value takes no room, and one of integers is
- * packed by LZ4. */
+/* A file starts with an entry for each chunk, x fastest, and the chunks follow in any order. They start at the corner
+ * of the part's box, and are small so that a halo costs little. A chunk of one value takes no room, and one of integers
+ * is packed by LZ4. */
 #include "engine/share/shared_volume.h"
 
 #include "base/checksum.h"
@@ -40,7 +40,8 @@ static void chunk_side(const vxm_share_grid *grid, int64_t side[VXM_AXES])
 
 static transfer begin_transfer(const vxm_share_grid *grid, int part, vxm_type type, const vxm_box *held)
 {
-    transfer t = {.share = vxm_share_box(grid, part), .held = held, vxm_type_size(type), .chunk_bytes = vxm_type_size(type)};
+    transfer t = {
+        .share = vxm_share_box(grid, part), .held = held, vxm_type_size(type), .chunk_bytes = vxm_type_size(type)};
     chunk_side(grid, t.side);
     for (int axis = 0; axis < VXM_AXES; axis++) {
         t.box.first[axis] = VXM_MAX(held->first[axis], t.share.first[axis]);
@@ -84,7 +85,8 @@ static void copy_rows(const transfer *t, const vxm_box *chunk, char *dense, bool
     char *values = t->values + vxm_box_offset(t->held, &both) * each;
     dense += repeats ? 0 : vxm_box_offset(chunk, &both) * each;
     for (int64_t z = 0; z < vxm_side(&both, VXM_Z); z++) {
-        char *outer = values + z * vxm_side(t->held, VXM_Y) * row, *inner = dense + z * vxm_side(chunk, VXM_Y) * own_row;
+        char *outer = values + z * vxm_side(t->held, VXM_Y) * row,
+             *inner = dense + z * vxm_side(chunk, VXM_Y) * own_row;
         for (int64_t y = 0; y < vxm_side(&both, VXM_Y); y++, outer += row, inner += own_row)
             memcpy(inwards ? inner : outer, inwards ? outer : inner, bytes);
     }
@@ -111,7 +113,8 @@ static vxm_status write_run(void *state, int64_t index, int worker)
         entries[i] = (chunk_entry){atomic_fetch_add(t->bytes, stored), (uint32_t)stored, vxm_crc32(0, data, stored)};
         VXM_TRY(vxm_file_write(t->file, entries[i].offset, stored, data));
     }
-    return vxm_file_write(t->file, place_of_entries(t, &run), vxm_side(&run, VXM_X) * (int64_t)sizeof *entries, entries);
+    return vxm_file_write(t->file, place_of_entries(t, &run), vxm_side(&run, VXM_X) * (int64_t)sizeof *entries,
+                          entries);
 }
 
 static vxm_status unpack(const transfer *t, const chunk_entry *entry, int bytes, char *dense)
@@ -129,8 +132,8 @@ static vxm_status unpack(const transfer *t, const chunk_entry *entry, int bytes,
                 (stored == dense || LZ4_decompress_safe(stored, dense, (int)entry->bytes, bytes) == bytes);
     }
     return whole ? VXM_OK
-                 : VXM_FAIL(t->file->runtime, VXM_ERROR_INPUT, "%s is damaged. Delete the folder of parts to start over",
-                            t->file->path);
+                 : VXM_FAIL(t->file->runtime, VXM_ERROR_INPUT,
+                            "%s is damaged. Delete the folder of parts to start over", t->file->path);
 }
 
 static vxm_status read_run(void *state, int64_t index, int worker)
@@ -139,7 +142,8 @@ static vxm_status read_run(void *state, int64_t index, int worker)
     const vxm_box run = vxm_box_piece(&t->chunks, run_shape, index);
     char *dense = t->buffers + 2 * t->chunk_bytes * worker;
     chunk_entry entries[ENTRIES_AT_ONCE];
-    VXM_TRY(vxm_file_read(t->file, place_of_entries(t, &run), vxm_side(&run, VXM_X) * (int64_t)sizeof *entries, entries));
+    VXM_TRY(
+        vxm_file_read(t->file, place_of_entries(t, &run), vxm_side(&run, VXM_X) * (int64_t)sizeof *entries, entries));
     for (int64_t i = 0; i < vxm_side(&run, VXM_X); i++) {
         const vxm_box chunk = voxels_of(t, &run, i);
         const int64_t voxels = entries[i].bytes ? vxm_box_voxels(&chunk) : vxm_side(&chunk, VXM_X);

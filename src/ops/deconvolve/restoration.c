@@ -137,6 +137,6 @@ vxm_status vxm_begin_restoration(vxm_restoration *r)
                            .compute = sum_data,
                            .workspace.words = vxm_term_count,
                            .rows.take = vxm_take_tile_sum,
-.conclude = conclude};
+                           .conclude = conclude};
     return vxm_add_reduction(graph, &work, (vxm_node *[]){r->image, NULL}, &r->data_sums);
 }

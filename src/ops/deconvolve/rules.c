@@ -73,7 +73,7 @@ vxm_status vxm_add_rule(vxm_restoration *r, vxm_status (*compute)(vxm_tile_conte
                      .compute = compute,
                      .workspace.words = inputs.sum ? vxm_term_count : NULL,
                      .rows.take = vxm_take_tile_sum,
-.after = r->data_sums};
+                     .after = r->data_sums};
     if (inputs.sum)
         VXM_TRY(vxm_give_taps(r->graph, inputs.sum, &work));
     return vxm_add_map(r->graph, &work, all, info, node);

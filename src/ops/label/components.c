@@ -178,8 +178,8 @@ vxm_status vxm_label_tiles(vxm_graph *graph, vxm_node *mask, vxm_parts *parts, v
                            .compute = compute,
                            .workspace.words = workspace_words,
                            .rows = {sizeof(vxm_part), begin_parts, .take = take_part},
-.schedule.once = true,
-.schedule.numbers_rows = true,
+                           .schedule.once = true,
+                           .schedule.numbers_rows = true,
                            .schedule.seam_seconds = parts->how.by_value ? 1e-8 : 0};
     const vxm_info info = vxm_info_as(mask, VXM_UINT32, VXM_LABELS);
     VXM_NEW(&graph->owner, parts->first_rows, vxm_info_frames(&info));

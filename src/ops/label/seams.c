@@ -16,7 +16,8 @@ static bool next_seam(const vxm_node *node, int64_t index, vxm_box *box)
     seams *own = node->work.state;
     for (own->axis = 0; own->axis < 3; own->axis++) {
         const int64_t tile = vxm_tile_of(node->inputs[0])[own->axis], skipped = box->first[own->axis] == 0;
-        const int64_t count = own->parts.how.apart[own->axis] ? 0 : vxm_divide_up(vxm_side(box, own->axis), tile) - skipped;
+        const int64_t count =
+            own->parts.how.apart[own->axis] ? 0 : vxm_divide_up(vxm_side(box, own->axis), tile) - skipped;
         if (index < count) {
             box->first[own->axis] += (index + skipped) * tile;
             box->end[own->axis] = box->first[own->axis] + 1;

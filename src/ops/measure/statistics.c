@@ -159,7 +159,7 @@ vxm_status vxm_add_summary(vxm_graph *graph, const vxm_scope *scope, vxm_node *s
                            .reduce.total_bytes = sizeof(summary_total),
                            .schedule.series = scope->series,
                            .reduce.merge = merge_summary,
-.reduce.add = add_summary,
+                           .reduce.add = add_summary,
                            .reduce.finish = finish_summary};
     return vxm_add_reduction(graph, &work, (vxm_node *[]){scope->image, NULL}, node);
 }
@@ -229,7 +229,7 @@ vxm_status vxm_add_histogram(vxm_graph *graph, const vxm_histogram *histogram, v
                            .reduce.total_bytes = 2 * words,
                            .schedule.series = histogram->scope.series,
                            .reduce.merge = merge_histogram,
-.reduce.add = add_histogram,
+                           .reduce.add = add_histogram,
                            .reduce.finish = finish_histogram};
     return vxm_add_reduction(graph, &work, (vxm_node *[]){histogram->scope.image, NULL}, node);
 }

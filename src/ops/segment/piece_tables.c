@@ -219,24 +219,12 @@ vxm_status vxm_merge_in_tables(vxm_graph *graph, const vxm_pieces *pieces, vxm_n
     table->pieces = pieces;
     passes[0] = (reduction){{.sums = 2}, table};
     passes[1] = (reduction){.table = table};
-    vxm_work sums = {"sum pieces",
-                     &vxm_pieces_kernel,
-                     .cost = 60,
-                     .compute = sum_tile,
-                     .rows.begin = begin_sums,
-                     .rows.end = end_sums,
-.rows.take = take_sums,
-.after = pieces->counted,
-                     .reduce.next_box = all_unless_merged};
-    vxm_work contacts = {"touch pieces",
-                         &vxm_pairs_kernel,
-                         .cost = 80,
-                         .reads.halo = {1, 1, 1},
-                         .compute = touch_tile,
-                         .rows.begin = begin_contacts,
-                         .rows.end = end_contacts,
-.rows.take = take_contact,
-                         .reduce.next_box = all_unless_merged};
+    vxm_work sums = {"sum pieces",           &vxm_pieces_kernel,       .cost = 60,
+                     .compute = sum_tile,    .rows.begin = begin_sums, .rows.end = end_sums,
+                     .rows.take = take_sums, .after = pieces->counted, .reduce.next_box = all_unless_merged};
+    vxm_work contacts = {"touch pieces",           &vxm_pairs_kernel,         .cost = 80,
+                         .reads.halo = {1, 1, 1},  .compute = touch_tile,     .rows.begin = begin_contacts,
+                         .rows.end = end_contacts, .rows.take = take_contact, .reduce.next_box = all_unless_merged};
     vxm_per_label_describe(&passes[0].per_label, &sums);
     vxm_per_label_describe(&passes[1].per_label, &contacts);
     VXM_TRY(vxm_add_reduction(graph, &sums, (vxm_node *[]){labels, levels, NULL}, &contacts.after));

@@ -18,7 +18,7 @@ extern const vxm_kernel vxm_pieces_kernel;
 typedef struct vxm_pieces {
     int64_t cell_voxels;
     const int64_t *counts; /* for each frame */
-    vxm_node *counted; /* the reduction that finds those */
+    vxm_node *counted;     /* the reduction that finds those */
     bool merged;           /* on the device, which leaves the tables nothing to do */
 } vxm_pieces;
 

@@ -253,7 +253,7 @@ vxm_status vxm_cluster(vxm_graph *graph, vxm_node *levels, const vxm_supervoxel_
                      .workspace.mirrored = true,
                      .rows.bytes = sizeof(cell_sums),
                      .rows.end = move_centres,
-.rows.take = take_sums};
+                     .rows.take = take_sums};
     for (int pass = 0; pass < settings->iterations; pass++) {
         vxm_node *centres;
         VXM_TRY(vxm_add_reduction(graph, &work, inputs, &centres));

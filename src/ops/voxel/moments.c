@@ -82,7 +82,7 @@ vxm_status vxm_add_moments(vxm_graph *graph, const vxm_scope *scope, vxm_levels 
                      .reduce.total_bytes = MOMENTS_SUMS * sizeof(wide),
                      .schedule.series = scope->series,
                      .reduce.merge = merge,
-.reduce.add = add,
+                     .reduce.add = add,
                      .reduce.finish = finish};
     if (scope->image->info.type == VXM_FLOAT32)
         VXM_TRY(vxm_add_summary(graph, &own->scope, NULL, &work.after));

@@ -154,7 +154,7 @@ vxm_status vxm_add_percentiles(vxm_graph *graph, const vxm_scope *scope, const d
                                .reduce.total_bytes = sizeof(digits_total),
                                .schedule.series = scope->series,
                                .reduce.merge = merge,
-.reduce.add = add,
+                               .reduce.add = add,
                                .reduce.finish = finish};
         VXM_TRY(vxm_add_reduction(graph, &work, (vxm_node *[]){scope->image, NULL}, node));
     }
