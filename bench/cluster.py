@@ -1,4 +1,4 @@
-"""One frame over several workers: how the time falls, and how the work grows. Each run must give the single one's file."""
+"""One frame over several workers: how the time falls, and the work grows. Each must give a single run's file."""
 
 from __future__ import annotations
 
@@ -14,17 +14,10 @@ from typing import Any
 import numpy as np
 
 from harness import Bench, is_installed, show, show_speed, timed
-from small_cards import NUCLEI
+from small_cards import NUCLEI, nuclei_stack
 
 PLAIN = "gaussian sigma=2 | threshold | label | measure image=input"
 CHAINS = {"voronoi-otsu": NUCLEI, "label": PLAIN}
-
-
-def _stack(bench: Bench, size: str) -> Path:
-    path = bench.folder / f"nuclei_{size.replace(',', 'x')}.npy"
-    if not path.exists():
-        bench.run("phantom", path, "--size", size)
-    return path
 
 
 def _require_equal(bench: Bench) -> None:
@@ -57,7 +50,7 @@ def nuclei_on_workers(bench: Bench) -> None:
     sys.path.insert(0, str(bench.build / "python"))
     vx = importlib.import_module("voxmill")
     vx.configure(device="cpu", progress=False)
-    stack = _stack(bench, "1024,1024,256")
+    stack = nuclei_stack(bench, "1024,1024,256")
     variables = {"PYTHONPATH": ":".join(sys.path), "VOXMILL_DEVICE": "cpu"}
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None, "env": variables}
     with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster) as client:
@@ -82,8 +75,9 @@ def nuclei_on_workers(bench: Bench) -> None:
 def _by_passes(
     bench: Bench, stack: Path, chain: str, parts: int, **settings: object
 ) -> tuple[float, float, float, int]:
-    """One part after another, in one context. Returns their summed seconds; the serial ones, which are the longest merge
-    of each pass and the finish; the seconds of the slowest part of each pass; and the bytes through the folder."""
+    """One part after another, in one context. Returns their summed seconds; the serial ones, which are the longest
+    merge of each pass and the finish; the seconds of the slowest part of each pass; and the bytes through the folder.
+    """
     context, out = bench.context(**settings), bench.folder / "out.csv"
     work = serial = slowest = 0.0
     traffic = 0
@@ -105,7 +99,7 @@ def _by_passes(
 
 
 def work_of_parts(bench: Bench) -> None:
-    stack = _stack(bench, "1024,1024,512")
+    stack = nuclei_stack(bench, "1024,1024,512")
     for name, chain in CHAINS.items():
         line = "run", stack, bench.folder / "whole.csv", chain, "--device", "cpu", "--threads", 1, "--force"
         in_ram, alone = (bench.run(*line, "--memory", memory).seconds for memory in ("16G", "1G"))
@@ -115,13 +109,14 @@ def work_of_parts(bench: Bench) -> None:
                 bench, stack, chain, parts, device="cpu", threads=1, memory="1G"
             )
             _require_equal(bench)
-            figure = f"{work:.2f} s, {work / alone:.2f}x ({work / in_ram:.2f}x); serial {100 * serial / work:.2f}%; slowest parts {slowest:.2f} s"
+            figure = f"{work:.2f} s, {work / alone:.2f}x ({work / in_ram:.2f}x)"
+            figure += f"; serial {100 * serial / work:.2f}%; slowest parts {slowest:.2f} s"
             figure += f"; {traffic / stack.stat().st_size:.2f} stacks through the folder"
             show(f"  summed over {parts} parts", figure, work <= 1.3 * alone and serial < 0.02 * work, "1.3x, 2%")
 
 
 def parts_on_card(bench: Bench) -> None:
-    stack = _stack(bench, "2048,2048,512")
+    stack = nuclei_stack(bench, "2048,2048,512")
     for name, chain in CHAINS.items():
         bench.run("run", stack, bench.folder / "whole.csv", chain, "--device", "gpu", "--force")
         work, serial, _, traffic = min(_by_passes(bench, stack, chain, 8, device="gpu") for _ in range(2))

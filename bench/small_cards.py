@@ -19,7 +19,7 @@ LAPTOP = "--device-memory", "6G", "--memory", "12G"
 OLD_LAPTOP = "--device-memory", "2G", "--memory", "6G"
 
 
-def _stack(bench: Bench, size: str) -> Path:
+def nuclei_stack(bench: Bench, size: str) -> Path:
     path = bench.folder / f"nuclei_{size.replace(',', 'x')}.npy"
     if not path.exists():
         bench.run("phantom", path, "--size", size)
@@ -46,7 +46,7 @@ def _require_equal(a: Path, b: Path) -> None:
 
 
 def nuclei_on_a_laptop(bench: Bench) -> None:
-    stack, whole, out = _stack(bench, "2048,2048,512"), bench.folder / "whole.csv", bench.folder / "out.csv"
+    stack, whole, out = nuclei_stack(bench, "2048,2048,512"), bench.folder / "whole.csv", bench.folder / "out.csv"
     unlimited, report = _run(bench, "run", stack, whole, NUCLEI, "--device", "gpu", runs=3)
     show("4.3 GB to a table of nuclei", f"{unlimited:.2f} s; {_traffic(report, stack)}", unlimited <= 0.9, "0.9 s")
     for budgets, target in ((LAPTOP, 2), (OLD_LAPTOP, 3)):
@@ -65,7 +65,7 @@ def nuclei_on_a_laptop(bench: Bench) -> None:
 
 def nuclei_beyond_ram(bench: Bench) -> None:
     """The stack is twice the host's budget. The temporary folder needs 60 GiB free, should nothing pack."""
-    stack, whole, out = _stack(bench, "2048,2048,3072"), bench.folder / "whole.csv", bench.folder / "out.csv"
+    stack, whole, out = nuclei_stack(bench, "2048,2048,3072"), bench.folder / "whole.csv", bench.folder / "out.csv"
     options = NUCLEI, "--device", "gpu", "--scratch", tempfile.gettempdir()
     seconds, report = _run(bench, "run", stack, out, *options, *LAPTOP)
     show(f"24 GiB with {' '.join(LAPTOP)}", f"{seconds:.1f} s; {_traffic(report, stack)}")
@@ -76,13 +76,13 @@ def nuclei_beyond_ram(bench: Bench) -> None:
 
 def nuclei_without_a_gpu(bench: Bench) -> None:
     """The target is for 16 cores."""
-    stack = _stack(bench, "2048,2048,512")
+    stack = nuclei_stack(bench, "2048,2048,512")
     seconds, report = _run(bench, "run", stack, bench.folder / "out.csv", NUCLEI, "--device", "cpu")
     show(f"4.3 GB to a table of nuclei, {report['threads']} threads", f"{seconds:.2f} s", seconds <= 6, "6 s")
 
 
 def deconvolution_on_a_laptop(bench: Bench) -> None:
-    stack, psf = _stack(bench, "2048,2048,128"), bench.folder / "psf.npy"
+    stack, psf = nuclei_stack(bench, "2048,2048,128"), bench.folder / "psf.npy"
     z, y, x = np.ogrid[-16:17, -32:33, -32:33]
     np.save(psf, np.exp(-(z * z / 50 + (y * y + x * x) / 30)).astype(np.float32))
     whole, out = bench.folder / "whole.npy", bench.folder / "out.npy"
@@ -98,7 +98,7 @@ def deconvolution_on_a_laptop(bench: Bench) -> None:
 
 def traffic_on_a_laptop(bench: Bench) -> None:
     """At an eighth of the size and of the budgets. Each result is measured, so it is not itself downloaded."""
-    stack, folder = _stack(bench, "1024,1024,256"), bench.folder
+    stack, folder = nuclei_stack(bench, "1024,1024,256"), bench.folder
     strokes, model, seeds = folder / "strokes.npy", folder / "model.vxmodel", folder / "seeds.npy"
     truth = bench.context(device="cpu").apply("phantom", size="1024,1024,256", kind="nuclei-labels")
     truth.apply("erode-labels radius=3").write(seeds, force="yes")

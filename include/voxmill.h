@@ -207,8 +207,8 @@ VXM_API vxm_status vxm_apply_chain(vxm_context *context, const char *chain, vxm_
 
 /* Writes a file, whole or not at all. Options: type, compression, chunk, pyramid, and force and dry-run ("yes" or
  * "no"). With resume ("yes") it continues an earlier run that was cut short, and keeps its work if it fails. With part
- * ("I/N") it does one share, and the file appears only with vxm_finish. For a set of results, the path is what their
- * names start with. */
+ * ("I/N") it does one share, and the file appears only with vxm_finish; parts that share a frame also need pass ("K"
+ * or "all"). A dry run takes workers. For a set of results, the path is what their names start with. */
 VXM_API vxm_status vxm_write(vxm_volume *volume, const char *path, const char *const *options);
 /* Writes up to 64 results of one context in one job, so that a step that several need is computed once. `options` is
  * NULL, or has a list for each. The files appear together or not at all, and dry-run, resume or part for one holds

@@ -17,6 +17,7 @@ LIBRARY = ["ops/", "kernels/", "engine/", *BELOW_ENGINE]
 # What each folder may include beside itself and the public header. The first that matches a file applies.
 MAY_INCLUDE = {
     "cli/compat/": ["cli/", "workflow/", "api/", *LIBRARY],
+    "cli/cluster/": ["cli/cli.h", "base/terminal.h", "base/os.h", "base/thread.h"],
     "cli/": ["base/terminal.h", "base/os.h"],
     "workflow/": ["api/", *LIBRARY],
     "api/": LIBRARY,

@@ -1,4 +1,4 @@
-"""A job's parts as Dask tasks, pass by pass. Dask runs a lost worker's task again, and the part then continues where it was."""
+"""A job's parts as Dask tasks, pass by pass. Dask runs a lost worker's task again."""
 
 from __future__ import annotations
 

@@ -1,5 +1,5 @@
 /* The command. Outside compat/, it knows the library only by the public header and the schema, and the
- * system by base/terminal.h and base/os.h. */
+ * system by base/terminal.h, base/os.h and base/thread.h. */
 #ifndef VXM_CLI_CLI_H
 #define VXM_CLI_CLI_H
 

@@ -1,5 +1,4 @@
 /* The one loop that parses a command line, by the schema. */
-#include "base/path.h"
 #include "base/terminal.h"
 #include "cli/cli.h"
 
@@ -229,7 +228,7 @@ static vxm_status take_unknown(line *rest, const char *typed, const char *value,
 static vxm_status give_files(cli *call, const json_t *facts, cli_option option)
 {
     const char *rest = option.value;
-    const bool splits = has_text(facts, "role", "paired") && !vxm_path_look(rest).exists;
+    const bool splits = has_text(facts, "role", "paired") && !vxm_path_exists(rest);
     for (const char *comma; splits && (comma = strchr(rest, ',')); rest = comma + 1) {
         option.value = cli_format(call, "%.*s", (int)(comma - rest), rest);
         CLI_TRY(cli_give_paths(call, option));

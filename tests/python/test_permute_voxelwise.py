@@ -1,4 +1,4 @@
-"""Voxelwise regressors, missing subjects, combination and fitted tails, against brute force and by their error rates."""
+"""Voxelwise regressors, missing subjects, combination and fitted tails, by brute force and by their error rates."""
 
 import nibabel
 import numpy as np
@@ -85,7 +85,8 @@ def test_an_image_that_is_constant_in_space_gives_the_result_of_a_plain_column(v
     options = "-n", 60, "-x", "-T", "-C", 1.5, "--uncorrp", "--glm_output", "--summary=no"
     voxmill("permute", *study(design=np.c_[DESIGN[:, :3], column.ravel()], **more), *options, "-o", "plain")
     voxmill("randomise", *study(**more)[:-1], *options, "--vxl=4", "--vxf=flat.nii", "-o", "image")
-    assert len(plain := list(tmp_path.glob("plain_*"))) > 15
+    plain = list(tmp_path.glob("plain_*"))
+    assert len(plain) > 15
     for path in plain:
         np.testing.assert_allclose(
             load(tmp_path / path.name.replace("plain", "image")), load(path), 1e-4, 1e-5, err_msg=path.name

@@ -25,7 +25,7 @@ static int64_t workspace_rows(const vxm_residuals *all)
     return study->voxelwise ? vxm_voxelwise_workspace_rows(study) : all->reader.info.size[VXM_Y] + study->rank;
 }
 
-int vxm_load_block(const vxm_fitting *job, int64_t first, vxm_fit_row *rows)
+int vxm_load_block(const vxm_fit_job *job, int64_t first, vxm_fit_row *rows)
 {
     const vxm_type type = job->all->subjects->type;
     const int bytes = vxm_type_size(type), count = (int)VXM_MIN(job->strip.end[VXM_X] - first, BLOCK);
@@ -181,7 +181,7 @@ static void observe(vxm_residuals *all, const block *b)
 
 static vxm_status fit_block(void *state, int64_t index, int worker)
 {
-    const vxm_fitting *job = state;
+    const vxm_fit_job *job = state;
     vxm_residuals *all = job->all;
     const vxm_box *box = job->box;
     block b = {.first = job->strip.first[VXM_X] + index * BLOCK,
@@ -208,7 +208,7 @@ static vxm_status fit_box(vxm_owner *owner, vxm_residuals *all, const vxm_box *b
 {
     const int bytes = vxm_type_size(all->subjects->type), subjects = vxm_study_volumes(all->study);
     const int64_t width = VXM_MAX(VXM_MIN(vxm_box_voxels(box) / subjects, vxm_side(box, VXM_X)), 1);
-    vxm_fitting job = {all, box, {.end = {0, subjects, 1, 1, 1}}, to, .to = to};
+    vxm_fit_job job = {all, box, {.end = {0, subjects, 1, 1, 1}}, to, .to = to};
     if (bytes != sizeof(float) || vxm_side(box, VXM_Y) < subjects)
         VXM_NEW(owner, job.values, width * subjects * bytes);
     VXM_NEW(owner, job.workspaces, owner->runtime->threads * workspace_rows(all));

@@ -9,7 +9,7 @@
 #define EACH_VOXEL for (int x = 0; x < VXM_FIT_BLOCK; x++)
 
 typedef struct block {
-    const vxm_fitting *job;
+    const vxm_fit_job *job;
     const vxm_study *study;
     const vxm_voxelwise_model *model;
     int64_t first, subjects, width;
@@ -325,7 +325,7 @@ static void store_design(block *b)
 
 vxm_status vxm_fit_voxelwise_block(void *state, int64_t index, int worker)
 {
-    const vxm_fitting *job = state;
+    const vxm_fit_job *job = state;
     const vxm_study *study = job->all->study;
     const vxm_voxelwise_model *model = study->voxelwise;
     const int parts = study->test_count * model->parts_each;
