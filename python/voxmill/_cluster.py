@@ -13,14 +13,15 @@ from tqdm.auto import tqdm
 
 from ._errors import UsageError
 from ._library import configure, report, session, settings
-from ._watch import SILENT_SECONDS, warn
+from ._watch import SILENT_SECONDS, logger, warn
 
 Result = TypeVar("Result")
+OF_ONE_PART = "did pass ", "did part ", "wrote part ", "taking device "
 MEMORY_SHARE = 0.5  # of a worker's limit, which it is paused near and killed at
 
 
-def on_worker(task: Callable[[], Result]) -> tuple[Result, list[str]]:
-    """The worker's threads and memory stand in for settings that its process lacks. Warnings go back to the client."""
+def on_worker(task: Callable[[], Result]) -> tuple[Result, list[tuple[int, str]]]:
+    """The worker's threads and memory stand in for settings that its process lacks. Notices go back to the client."""
     worker = get_worker()
     limit = worker.memory_manager.memory_limit
     defaults = {"threads": worker.state.nthreads, "memory": int(MEMORY_SHARE * limit) if limit else None}
@@ -32,7 +33,7 @@ def on_worker(task: Callable[[], Result]) -> tuple[Result, list[str]]:
             result = task()
         finally:
             configure(**dict.fromkeys(lacking))
-        said = [text.decode(errors="replace") for is_warning, text in s.watch.notices if is_warning]
+        said = [(is_warning, text.decode(errors="replace")) for is_warning, text in s.watch.notices]
         s.watch.notices.clear()
     return result, said
 
@@ -63,10 +64,10 @@ def share(
     def collect(future: Any) -> Any:
         result, said = future.result()
         future.release()  # or Dask would run it again when the worker that holds its result is lost
-        for text in said:
-            if text not in told:
+        for is_warning, text in said:
+            if text not in told and not text.startswith(OF_ONE_PART):
                 told.add(text)
-                warn(text)
+                (warn if is_warning else logger.info)(text)
         return result
 
     with tqdm(unit="task", leave=False, delay=SILENT_SECONDS, disable=settings.get("progress") == "no") as bar:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import json
+import logging
 import os
 import signal
 import sys
@@ -16,6 +17,7 @@ from typing import Any
 from ._errors import BY_STATUS, Error, UsageError
 from ._jobs import finish
 from ._library import SpellingCallback, c, configure, encode, on_spelling, pairs, session, settings
+from ._watch import logger
 
 FIELDS = ("operation", "chain", "script", "input", "output")
 
@@ -65,11 +67,10 @@ class Command:
         with self.as_typed() as s:
             s.run(c.vxm_execute, s.context, ctypes.byref(request))
 
-    def finish(self, paths: Sequence[str]) -> Sequence[str]:
+    def finish(self, paths: Sequence[str]) -> None:
         with self.as_typed():
             for path in paths:
                 finish(path)
-        return paths
 
 
 def run_request(request: dict[str, list[str]]) -> None:
@@ -84,6 +85,9 @@ def run_request(request: dict[str, list[str]]) -> None:
     own = dict(given["command"])
     command = Command(os.getcwd(), words["fields"], given["arguments"], dict(given["settings"]))
     configure(progress="quiet" not in own and sys.stderr.isatty())
+    logger.addHandler(handler := logging.StreamHandler())
+    handler.setFormatter(logging.Formatter("voxmill: %(message)s"))
+    logger.setLevel(logging.WARNING if "quiet" in own else logging.INFO)
     workers = own.get("workers")
     if workers and not workers.isdecimal():
         raise UsageError(f"--workers is '{workers}', but must be a whole number")
@@ -92,13 +96,15 @@ def run_request(request: dict[str, list[str]]) -> None:
     except (OSError, ValueError) as cause:
         raise UsageError(f"no Dask scheduler answers at {own['scheduler']}: {cause}") from None
     with client:
-        written = share(client, int(workers) if workers else None, command.run, dict(given["options"]), command.finish)
-    for path in () if "quiet" in own else written:
-        print(f"voxmill: wrote {path}", file=sys.stderr)
+        share(client, int(workers) if workers else None, command.run, dict(given["options"]), command.finish)
+
+
+def interrupt(number: int, _frame: object) -> None:
+    raise KeyboardInterrupt(number)
 
 
 def main() -> int:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, interrupt)
     with warnings.catch_warnings():
         warnings.showwarning = lambda text, *_, **__: print(f"voxmill: warning: {text}", file=sys.stderr)
         try:
@@ -106,7 +112,7 @@ def main() -> int:
         except Error as error:
             print(f"voxmill: {error}", file=sys.stderr)
             return next((status for status, kind in BY_STATUS.items() if isinstance(error, kind)), 1)
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as stop:
             print("voxmill: cancelled; what is done stays, and the same command will continue it", file=sys.stderr)
-            return 128 + signal.SIGINT
+            return 128 + int(stop.args[0] if stop.args else signal.SIGINT)
     return 0

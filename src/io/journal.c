@@ -177,7 +177,8 @@ static bool is_corrected(const vxm_journal *journal, const char *name, const cha
     return journal->revised && (strcmp(name, VXM_CHUNKS_ENTRY) == 0 || vxm_starts_with(name, "units of "));
 }
 
-static vxm_status refuse_change(const vxm_journal *journal, const vxm_journal *stored, const char *name)
+static vxm_status refuse_change(const vxm_journal *journal, const vxm_journal *stored, const char *name,
+                                const char *folder)
 {
     const char *was = vxm_option(stored->job, name), *is = vxm_option(journal->job, name);
     char change[VXM_MESSAGE_SIZE] = "";
@@ -187,7 +188,19 @@ static vxm_status refuse_change(const vxm_journal *journal, const vxm_journal *s
         vxm_append(change, sizeof change, "%s was %s, and is now %s", name, was ? was : "absent", is ? is : "absent");
     return VXM_FAIL(journal->owner->runtime, VXM_ERROR_USAGE,
                     "the job has changed since %s was begun: %s. Run it as it was, or delete that folder to start over",
-                    journal->folder->partial_path, change);
+                    folder, change);
+}
+
+vxm_status vxm_journal_check_unchanged(const vxm_journal *journal)
+{
+    vxm_journal *stored;
+    char *folder;
+    if (!*vxm_journal_stored(journal, RELEASE).text)
+        return VXM_OK;
+    VXM_TRY(vxm_journal_load(journal->owner, journal->path, &stored));
+    VXM_TRY(vxm_folder_place(journal->owner, journal->path, VXM_SHARED, &folder));
+    const int place = first_difference(journal, stored);
+    return place == INT_MAX ? VXM_OK : refuse_change(journal, stored, journal->job[place], folder);
 }
 
 static vxm_status compare_jobs(const vxm_journal *journal, const char *path, bool *first_release)
@@ -207,7 +220,8 @@ static vxm_status compare_jobs(const vxm_journal *journal, const char *path, boo
     const int before = first_difference(&stored, journal), now = first_difference(journal, &stored);
     if (before == INT_MAX && now == INT_MAX)
         return compare_contents(journal, &stored);
-    return refuse_change(journal, &stored, before < now ? stored.job[before] : journal->job[now]);
+    return refuse_change(journal, &stored, before < now ? stored.job[before] : journal->job[now],
+                         journal->folder->partial_path);
 }
 
 /* The first run to go on from 0.1.0 describes the job anew, for `finish` and for the other parts. */
@@ -330,6 +344,13 @@ vxm_status vxm_journal_check_done(const vxm_journal *journal)
     }
     if (!missing)
         return VXM_OK;
+    const char *units = vxm_option(journal->job, VXM_UNITS_ENTRY);
+    if (units && vxm_starts_with(units, VXM_BY_PASSES))
+        return VXM_FAIL(
+            journal->owner->runtime, VXM_ERROR_INPUT,
+            "%s lacks %d of its %d parts, which share a frame. Give the command that began it again; or run "
+            "them all side by side with --part I/%d --pass all, and then finish again",
+            journal->path, missing, parts, parts);
     return VXM_FAIL(journal->owner->runtime, VXM_ERROR_INPUT,
                     "%s lacks %d of its %d parts: %s%s. Run each with --part I/%d, and then finish again",
                     journal->path, missing, parts, list.text,

@@ -9,6 +9,8 @@
 enum { VXM_JOURNAL_VERSION = 1, VXM_MOST_PARTS = 100000 };
 
 #define VXM_CONTENT_ENTRY ".the content of "
+#define VXM_UNITS_ENTRY "what the parts share"
+#define VXM_BY_PASSES "boxes in passes" /* starts its value, for a shared frame */
 #define VXM_GRID_ENTRY "the result's grid"
 #define VXM_CHUNKS_ENTRY "the grid of chunks"
 
@@ -46,6 +48,8 @@ vxm_status vxm_journal_add(vxm_journal *journal, const char *name, const char *v
 /* Starts the journal on disk, or refuses one that is there for another job. Does nothing if it is open. */
 vxm_status vxm_journal_open(vxm_journal *journal);
 
+/* For a dry run: refuses a journal on disk that differs in any entry so far. */
+vxm_status vxm_journal_check_unchanged(const vxm_journal *journal);
 /* What an earlier run's journal has for a name; empty if there is none. */
 vxm_phrase vxm_journal_stored(const vxm_journal *journal, const char *name);
 /* Of one that was loaded: whether no later release than 0.1.0 has worked on it. */

@@ -124,7 +124,8 @@ def test_the_command_runs_on_a_scheduler_and_goes_on_after_its_own_death(voxmill
             assert first.poll() is None
             time.sleep(0.002)
         first.kill()
-    assert "wrote größe.zarr" in voxmill(*line, env=python).stderr
+    said = voxmill(*line, env=python).stderr
+    assert "größe.zarr" in said and said.count("otsu threshold") == 1
     assert contents(tmp_path / "größe.zarr") == contents(tmp_path / "whole.zarr")
     assert "--force" in voxmill(*line, env=python, status=2).stderr
     assert "VOXMILL_PYTHON" in voxmill(*line, env={"VOXMILL_PYTHON": "none"}, status=2).stderr

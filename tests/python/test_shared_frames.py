@@ -111,7 +111,9 @@ def test_a_pass_waits_for_those_before_and_damage_is_named(voxmill, tmp_path):
     line = "run", "in.tif", "out.csv", "median radius=1 | threshold | label | measure"
     voxmill(*line, "--part", "0/2", "--pass", 0)
     assert "which part 1 has not done" in voxmill(*line, "--part", "0/2", "--pass", 1, status=3).stderr
-    assert "lacks 2 of its 2 parts" in voxmill("finish", "out.csv", status=3).stderr
+    assert "--pass all" in voxmill("finish", "out.csv", status=3).stderr
+    assert "parts was 2" in voxmill(*line, "--dry-run", "--workers", 3, status=2).stderr
+    voxmill(*line, "--dry-run", "--workers", 2)
     voxmill(*line, "--part", "1/2", "--pass", 0)
     voxmill(*line[:-1], line[-1].replace("=1", "=2"), "--part", "0/2", "--pass", 1, status=2)
     for part in range(2):
@@ -119,9 +121,9 @@ def test_a_pass_waits_for_those_before_and_damage_is_named(voxmill, tmp_path):
     for name in ("1.pass1.done", "0.pass0.volume"):
         path = tmp_path / "out.csv.parts/voxmill-notes" / name
         whole = path.read_bytes()
-        for broken in (whole[:-9], whole[:60] + bytes([whole[60] ^ 1]) + whole[61:]):
+        for broken in (whole[:-9], whole[:20], whole[:60] + bytes([whole[60] ^ 1]) + whole[61:]):
             path.write_bytes(broken)
-            assert name in voxmill(*line, "--part", "0/2", "--pass", 2, status=3).stderr
+            assert re.search(f"{name} is .*damaged", voxmill(*line, "--part", "0/2", "--pass", 2, status=3).stderr)
         path.write_bytes(whole)
     voxmill(*line, "--part", "0/2", "--pass", 2)
 
@@ -153,6 +155,7 @@ def test_a_dry_run_tells_of_each_worker_and_the_shared_folder(voxmill, tmp_path)
         (("--gpus", "all", "--part", "0/2"), 2, "does not go with --part"),
         (("--gpus", "all", "--device", "cpu"), 2, "--device cpu"),
         (("--gpus", "0,1"), 2, "how many"),
+        (("--part", "0/2", "--pass", 0, "--memory", "1M"), 4, "--memory 8192K"),
         (("--gpus", 99), 5, "can be used here"),
         (("--scheduler", "tcp://127.0.0.1:1", "--dry-run"), 2, "--workers"),
     ],
@@ -162,13 +165,19 @@ def test_options_that_do_not_suit_are_refused(voxmill, tmp_path, options, status
     assert not leftovers(tmp_path)
 
 
+def test_what_is_not_shared_says_so(voxmill):
+    said = voxmill("run", "in.tif", "out.ply", "threshold | label | mesh", "--dry-run", "--workers", 4).stderr
+    assert "a mesh, which is not shared" in said
+
+
 @pytest.mark.linux
 def test_one_command_spreads_a_job_over_all_cards(voxmill, tmp_path):
     cards = layer() | {"POCL_DEVICES": "pthread pthread pthread"}
     line = "threshold", "in.tif", "out.tif", "--device", "gpu", "--gpus"
     voxmill("threshold", "in.tif", "whole.tif")
     assert "workers:       3" in voxmill(*line, "all", "--dry-run", env=cards).stdout
-    assert "3 GPUs did their parts" in voxmill(*line, "all", env=cards).stderr
+    said = voxmill(*line, "all", env=cards).stderr
+    assert said.count("otsu threshold") == 1 and said.count("wrote part") == 3
     assert contents(tmp_path / "out.tif") == contents(tmp_path / "whole.tif")
     assert "--force" in voxmill(*line, 2, env=cards, status=2).stderr
     voxmill("run", "in.tif", "whole.csv", NUCLEI)

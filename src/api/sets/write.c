@@ -171,5 +171,5 @@ vxm_status vxm_write_set(vxm_commit *commit, const vxm_output_file *output, vxm_
 
 vxm_status vxm_join_set(vxm_commit *commit, const vxm_output_file *output, int parts)
 {
-    return run((set_job){commit, output, .share = {VXM_RESUMED, 0, parts}, .joining = true});
+    return run((set_job){commit, output, .share = {VXM_RESUMED, .parts = parts}, .joining = true});
 }

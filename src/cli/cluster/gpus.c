@@ -1,5 +1,4 @@
 /* --gpus: a part on each card, each with a thread and a context of its own. */
-#include "base/os.h"
 #include "base/thread.h"
 #include "cli/cluster/cluster.h"
 
@@ -24,7 +23,7 @@ typedef struct team {
     card cards[MOST_GPUS];
     _Atomic(card *) failed; /* the first that did */
     vxm_mutex lock;
-    json_t *warnings; /* that were printed, as keys */
+    json_t *notices; /* that were printed, as keys */
     long long host_bytes, threads;
 } team;
 
@@ -68,12 +67,12 @@ static vxm_status configure_card(cli *call, const card *own, vxm_context *contex
     return vxm_configure(context, "device", cli_format(call, "%lld", own->device));
 }
 
-static void print_warning_once(void *user, vxm_level level, const char *text)
+static void print_once(void *user, vxm_level level, const char *text)
 {
     team *all = user;
     vxm_lock(&all->lock);
-    if (level == VXM_WARNING && !json_object_get(all->warnings, text)) {
-        json_object_set_new_nocheck(all->warnings, text, json_null());
+    if (!json_object_get(all->notices, text)) {
+        json_object_set_new_nocheck(all->notices, text, json_null());
         cli_print_notice(NULL, level, text);
     }
     vxm_unlock(&all->lock);
@@ -93,7 +92,7 @@ static vxm_status prepare_card(cli *call, const vxm_request *request, card *own)
     if (vxm_context_create(&own->context) != VXM_OK)
         return cli_fail(call, VXM_ERROR_SPACE, "out of memory");
     vxm_on_spelling(own->context, cli_spell, call);
-    vxm_on_notice(own->context, print_warning_once, own->team);
+    vxm_on_notice(own->context, print_once, own->team);
     vxm_on_progress(own->context, follow_progress, own);
     own->request = cli_request_with(call, request, (const char *const[]){"part", part, "pass", "all", NULL});
     const vxm_status status = configure_card(call, own, own->context);
@@ -132,7 +131,6 @@ static vxm_status run_cards(cli *call, const vxm_request *request, team *all, co
 vxm_status cli_run_on_gpus(cli *call, const vxm_request *request)
 {
     const char *device = cli_value(call, "device");
-    const double start = vxm_os_seconds();
     const json_t *report = NULL;
     team *all = cli_allocate(call, 1, sizeof *all);
     if (device && strcmp(device, "gpu") != 0)
@@ -145,13 +143,11 @@ vxm_status cli_run_on_gpus(cli *call, const vxm_request *request)
     if (cli_value(call, "dry-run"))
         return cli_plan_parts(call, request, cli_format(call, "%d", all->count));
     vxm_mutex_init(&all->lock);
-    all->warnings = cli_parse_json(call, "{}");
+    all->notices = cli_parse_json(call, "{}");
     const vxm_status status = run_cards(call, request, all, &report);
     for (int i = 0; i < all->count; i++)
         vxm_context_destroy(all->cards[i].context);
     vxm_mutex_destroy(&all->lock);
     CLI_TRY(status);
-    cli_print_notice(NULL, VXM_NOTE,
-                     cli_format(call, "%d GPUs did their parts in %.2f s", all->count, vxm_os_seconds() - start));
     return cli_finish_outputs(call, report);
 }

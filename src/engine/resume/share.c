@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define UNITS_ENTRY "what the parts share"
 enum { PASSES_VERSION = 1 }; /* of the files that they leave */
 
 typedef struct dealer {
@@ -296,13 +295,14 @@ vxm_status vxm_narrow_run(vxm_run *run)
 static bool goes_by_passes(const dealer *d, const vxm_journal *journal)
 {
     const bool too_few = d->whole && separate(d, VXM_T) * separate(d, VXM_C) < d->share.parts;
-    return too_few && d->share.has_passes && !vxm_ends_with(vxm_journal_stored(journal, UNITS_ENTRY).text, "frames");
+    return too_few && d->share.has_passes &&
+           !vxm_ends_with(vxm_journal_stored(journal, VXM_UNITS_ENTRY).text, "frames");
 }
 
 static vxm_phrase name_units(const dealer *d)
 {
     if (d->by_passes)
-        return vxm_phrase_of("boxes in passes, version %d (%08" PRIx32 ")", PASSES_VERSION,
+        return vxm_phrase_of(VXM_BY_PASSES ", version %d (%08" PRIx32 ")", PASSES_VERSION,
                              vxm_division_sum(d->by_passes->division));
     if (d->whole)
         return vxm_phrase_of("%" PRId64 " by %" PRId64 " frames", separate(d, VXM_T), separate(d, VXM_C));
@@ -319,9 +319,11 @@ vxm_status vxm_take_share(vxm_run *run, vxm_journal *const *journals, bool *is_l
         VXM_TRY(check_sharable(&d));
     for (int i = 0; i < run->target_count; i++) {
         if (d.share.parts > 1)
-            VXM_TRY(vxm_journal_add(journals[i], UNITS_ENTRY, name_units(&d).text));
+            VXM_TRY(vxm_journal_add(journals[i], VXM_UNITS_ENTRY, name_units(&d).text));
         if (!run->dry_run)
             VXM_TRY(vxm_journal_open(journals[i]));
+        else if (d.share.has_passes)
+            VXM_TRY(vxm_journal_check_unchanged(journals[i]));
     }
     VXM_TRY(d.share.mode == VXM_SHARED ? vxm_engine_spread(run->engine, d.share.part) : VXM_OK);
     if (d.by_passes) {

@@ -102,7 +102,10 @@ vxm_status vxm_read_pass_note(const vxm_file *file, int64_t frames, vxm_pass_not
         return refuse_damaged(file);
     VXM_TRY(vxm_file_read(file, 0, sizeof *note, note));
     VXM_TRY(vxm_file_read(file, sizeof *note, frames * (int64_t)sizeof *rows, rows));
-    return note->frames == frames && note->sum == sum_of_note(note, rows) ? VXM_OK : refuse_damaged(file);
+    return note->frames == frames && note->entry_bytes <= file->size - entries_at(frames) &&
+                   note->sum == sum_of_note(note, rows)
+               ? VXM_OK
+               : refuse_damaged(file);
 }
 
 static vxm_status check_entries(const vxm_file *file, const vxm_pass_note *note, char *buffer)

@@ -82,8 +82,7 @@ vxm_status vxm_take_contributions(vxm_shared_part *part, const vxm_shared_node *
     return status;
 }
 
-/* Its `end` may read the rows of its inputs. Recurses no deeper than VXM_MAX_NODES. NOLINTNEXTLINE(misc-no-recursion)
- */
+/* Its `end` may read the rows of its inputs. No deeper than VXM_MAX_NODES. NOLINTNEXTLINE(misc-no-recursion) */
 vxm_status vxm_merge_node(vxm_shared_part *part, vxm_shared_node *own)
 {
     vxm_node *node = own->node;

@@ -5,7 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { TABLE_PARTS = 5 }; /* of the budget; the planner leaves a quarter */
+enum { TABLE_PARTS = 5 };          /* of the budget; the planner leaves a quarter */
+#define LEAST_MEMORY (8 * VXM_MIB) /* below which the buffers of the shared folder, which no plan counts, matter */
 
 vxm_status vxm_begin_part(vxm_run *run, vxm_journal *const *journals, vxm_shared_part **made)
 {
@@ -18,6 +19,9 @@ vxm_status vxm_begin_part(vxm_run *run, vxm_journal *const *journals, vxm_shared
     VXM_TRY(vxm_own_text(&run->owner, (char **)&part->folder, "%s/" VXM_NOTES_NAME, folder));
     VXM_TRY(vxm_choose_scratch_folder(run));
     run->engine->record.host_budget = vxm_engine_host_budget(run->engine);
+    if (run->engine->record.host_budget < LEAST_MEMORY)
+        return VXM_FAIL(run->runtime, VXM_ERROR_SPACE, "a part of a shared frame needs at least --memory %s",
+                        vxm_budget_text(LEAST_MEMORY).text);
     VXM_TRY(vxm_engine_open_cpu(run->engine));
     VXM_TRY(vxm_page_pool_create(&run->owner,
                                  VXM_MAX(run->engine->record.host_budget / TABLE_PARTS, VXM_LEAST_TABLE_BYTES),

@@ -15,7 +15,7 @@ static double side_with_halo(int64_t size, int64_t count, int axis)
 
 vxm_share_grid vxm_choose_share_grid(const int64_t size[VXM_AXES], const vxm_dependence *reads, int parts)
 {
-    vxm_share_grid grid = {.unit = {1, VXM_MAX(reads->grain, 1), 1}};
+    vxm_share_grid grid = {.count = {1, 1, 1}, .unit = {1, VXM_MAX(reads->grain, 1), 1}};
     int64_t most[3];
     double least = INFINITY;
     memcpy(grid.size, size, sizeof grid.size);

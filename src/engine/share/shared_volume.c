@@ -117,10 +117,16 @@ static vxm_status write_run(void *state, int64_t index, int worker)
                           entries);
 }
 
+static vxm_status refuse_damaged(vxm_runtime *runtime, const char *path)
+{
+    return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s is missing or damaged. Delete the folder of parts to start over",
+                    path);
+}
+
 static vxm_status unpack(const transfer *t, const chunk_entry *entry, int bytes, char *dense)
 {
     char *stored = entry->bytes == (uint32_t)bytes ? dense : dense + t->chunk_bytes;
-    bool whole = entry->bytes <= (uint32_t)bytes;
+    bool whole = entry->bytes <= (uint32_t)bytes && entry->offset >= 0 && entry->offset <= t->file->size - entry->bytes;
     if (!entry->bytes) {
         whole = entry->sum == ~vxm_crc32(0, &entry->offset, sizeof(int64_t));
         for (int at = 0; at < bytes; at += t->voxel_bytes)
@@ -131,9 +137,7 @@ static vxm_status unpack(const transfer *t, const chunk_entry *entry, int bytes,
         whole = entry->sum == vxm_crc32(0, stored, entry->bytes) &&
                 (stored == dense || LZ4_decompress_safe(stored, dense, (int)entry->bytes, bytes) == bytes);
     }
-    return whole ? VXM_OK
-                 : VXM_FAIL(t->file->runtime, VXM_ERROR_INPUT,
-                            "%s is damaged. Delete the folder of parts to start over", t->file->path);
+    return whole ? VXM_OK : refuse_damaged(t->file->runtime, t->file->path);
 }
 
 static vxm_status read_run(void *state, int64_t index, int worker)
@@ -169,6 +173,8 @@ static vxm_status read_from_part(vxm_owner *owner, const vxm_shared_volume *volu
     vxm_file *file;
     char *path;
     VXM_TRY(vxm_shared_volume_path(owner, volume->folder, volume->passes[part], part, &path));
+    if (vxm_path_look(path).size < vxm_box_voxels(&t->all_chunks) * (int64_t)sizeof(chunk_entry))
+        return refuse_damaged(owner->runtime, path);
     VXM_TRY(vxm_file_open(owner, path, &file));
     t->file = file;
     t->bytes = volume->bytes_read;

@@ -359,6 +359,61 @@ static void warp_piece(piece *p, const vxm_call *call)
     }
 }
 
+/* Along y and z, and then x, as all other ways do. */
+INLINE float blend_column(const void *const rows[4], int type, int planes, const float weights[3], int64_t x)
+{
+    float along_y[4] = {0};
+    UNROLL
+    for (int j = 0; j < 2; j++) {
+        const float along_z[4] = {vxm_word_float(vxm_load_word(rows[j], type, x), type),
+                                  vxm_word_float(vxm_load_word(rows[planes == 2 ? j + 2 : j], type, x), type)};
+        along_y[j] = planes == 2 ? warp_blend(2, (const float[4]){weights[2]}, along_z) : along_z[0];
+    }
+    return warp_blend(2, (const float[4]){weights[1]}, along_y);
+}
+
+INLINE void halve_row(const void *const rows[4], int type, int planes, const float weights[3], uint32_t *restrict out,
+                      int count)
+{
+    for (int64_t n = 0; n < count; n++) {
+        const float pair[4] = {blend_column(rows, type, planes, weights, 2 * n),
+                               blend_column(rows, type, planes, weights, 2 * n + 1)};
+        out[n] = vxm_float_word(warp_blend(2, (const float[4]){weights[0]}, pair));
+    }
+}
+
+/* Halving along x needs no scattered loads, and streams whole rows. False if this is none, or meets a border. */
+static bool halve_piece(piece *p, const vxm_call *call)
+{
+    const warp_params *params = p->params;
+    const vxm_window *box = &call->tile.out;
+    const int planes = params->taps[2], count = box->end[0] - box->first[0];
+    if (params->matrix[0] != (int64_t)2 << params->shift || params->matrix[4] || params->matrix[8] ||
+        params->taps[0] != 2 || params->taps[1] != 2 || !find_footprint(p, box) ||
+        !(p->axes[0].inside && p->axes[1].inside && p->axes[2].inside))
+        return false;
+    for (int z = box->first[2]; z < box->end[2]; z++) {
+        for (int y = box->first[1]; y < box->end[1]; y++) {
+            const void *rows[4];
+            float weights[3];
+            int at[3];
+            for (int axis = 0; axis < 3; axis++) {
+                const int64_t position = warp_position(params, axis, box->first[0], y, z);
+                at[axis] = (int)(position >> params->shift);
+                weights[axis] = warp_weight(2, 0, warp_fraction(position, params->shift));
+            }
+            for (int i = 0; i < 4; i++)
+                rows[i] = vxm_row(call->in[0], p->in, at[0], at[1] + i % 2, at[2] + i / 2 % planes);
+            uint32_t *out = vxm_row(call->out, box, box->first[0], y, z);
+            if (planes == 1)
+                VXM_WITH_TYPE(p->in->type, TYPE, halve_row(rows, TYPE, 1, weights, out, count))
+            else
+                VXM_WITH_TYPE(p->in->type, TYPE, halve_row(rows, TYPE, 2, weights, out, count))
+        }
+    }
+    return true;
+}
+
 static void warp_tuned(const vxm_call *call, const void *params, void *workspace)
 {
     (void)workspace;
@@ -366,6 +421,9 @@ static void warp_tuned(const vxm_call *call, const void *params, void *workspace
     vxm_call part = *call;
     p.params = params;
     p.in = &call->tile.in[0];
+    p.has_zeros = false;
+    if (halve_piece(&p, call))
+        return;
     for (int x = call->tile.out.first[0]; x < call->tile.out.end[0]; x += RUN) {
         part.tile.out.first[0] = x;
         part.tile.out.end[0] = vxm_least(x + RUN, call->tile.out.end[0]);

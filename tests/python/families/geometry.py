@@ -133,6 +133,10 @@ def _scales(rng):
     return {"scale": [pick(rng, 0.15, 0.5, 0.77, 1, 1, 1.3, 2) for _ in range(3)], **_sampling(rng)}
 
 
+def _halves(rng):
+    return {**_sampling(rng), "scale": [0.5, pick(rng, 0.5, 0.77), pick(rng, 0.5, 1)], "interpolation": "linear"}
+
+
 def resample(frame, scale, **sampling):
     shape = np.maximum(np.rint(np.multiply(frame.shape, scale[::-1])), 1).astype(int)
     shape[0] = shape[0] if len(frame) > 1 else 1
@@ -284,6 +288,7 @@ CASES = [
     Case("pad", _margins, pad),
     Case("flip", _some_axes, flip),
     Case("transpose", _any_order, transpose),
+    Case("resample", _halves, resample, images=_modest, check=_agrees),
     Case("resample", _scales, resample, images=_modest, check=_agrees),
     Case("affine", _any_matrix, affine, images=_modest, sees_image=True, check=_agrees),
     Case("rotate", _any_turn, rotate, images=_modest, sees_image=True, check=_agrees),

@@ -53,8 +53,8 @@ vxm_status vxm_take_further_images(vxm_analysis *a, const vxm_args *args, const 
 {
     vxm_study *study = &a->study;
     vxm_node **all;
-    VXM_NEW(&a->owner, all,
-            study->source_count + vxm_most_further_sources(a, args) + 1); /* NOLINT(bugprone-sizeof-expression) */
+    const int64_t room = study->source_count + vxm_most_further_sources(a, args) + 1;
+    VXM_NEW(&a->owner, all, room); /* NOLINT(bugprone-sizeof-expression) */
     for (int i = 0; i < study->source_count; i++)
         all[i] = (*sources)[i];
     study->sources = *sources = all;

@@ -210,8 +210,10 @@ static vxm_status merge_tests(vxm_analysis *a)
         return VXM_FAIL(a->runtime, VXM_ERROR_USAGE, "--combine needs several tests, or --modalities");
     VXM_NEW(&a->owner, all.values, all.columns);
     VXM_NEW(&a->owner, spare, (int64_t)a->contrasts.rows * a->model.rank + a->design.rows);
-    for (int i = 0; i < count * all.columns; i++)
-        all.values[i % all.columns] += a->named_tests[i / all.columns].chosen[i % all.columns];
+    for (int test = 0; test < count; test++) {
+        for (int column = 0; column < all.columns; column++)
+            all.values[column] += a->named_tests[test].chosen[column];
+    }
     a->study.voxelwise->parts_each = count;
     a->study.test_count = 0;
     a->named_tests[0] = (vxm_named_test){0};
