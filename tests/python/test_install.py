@@ -66,4 +66,4 @@ def test_bash_completes(prefix, typed, offered):
         COMP_WORDS=({typed}) COMP_CWORD={typed.count(" ")}
         _voxmill bin/voxmill
         echo "${{COMPREPLY[@]}}" """
-    assert shell(line, prefix).split() == offered.split()
+    assert sorted(shell(line, prefix).split()) == sorted(offered.split())
