@@ -40,7 +40,7 @@ if(VOXMILL_SANITIZE)
 endif()
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libdeflate libisal jansson>=2.13
+pkg_check_modules(PACKAGES REQUIRED IMPORTED_TARGET libtiff-4>=4.5 libpng libjpeg libdeflate libisal jansson>=2.13
                   expat blosc>=1.16 libzstd liblz4 liblzf fftw3f>=3.3.9)
 
 include(cmake/hdf5.cmake)

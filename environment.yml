@@ -10,6 +10,7 @@ dependencies:
   - pkg-config
   - libtiff
   - libpng
+  - libjpeg-turbo
   - libdeflate
   - isa-l
   - jansson
@@ -21,6 +22,8 @@ dependencies:
   - liblzf
   - hdf5=1.14
   - fftw
+  - dcm2niix
+  - libcurl
   - opencl-headers
   - ocl-icd
   - ocl-icd-system

@@ -16,6 +16,7 @@ need cmake command -v cmake
 need pkg-config command -v pkg-config
 need libtiff-dev pkg-config libtiff-4
 need libpng-dev pkg-config libpng
+need libjpeg-dev pkg-config libjpeg
 need libdeflate-dev pkg-config libdeflate
 need libisal-dev pkg-config libisal
 need libjansson-dev pkg-config jansson
@@ -28,6 +29,11 @@ need libhdf5-dev pkg-config hdf5
 need libfftw3-dev pkg-config fftw3f
 [[ $goal == --check ]] || need libvkfft-dev test -e /usr/include/vkFFT.h # else the build downloads it
 [[ $goal == --check ]] || need libcsv-dev has_header csv.h               # likewise
+if [[ $goal != --check ]]; then # only DICOM, addresses and some CZI files need these, at run time
+    need dcm2niix command -v dcm2niix
+    need libcurl4 grep -q libcurl.so.4 /etc/ld.so.cache
+    need libjxr0 grep -q libjxrglue.so.0 /etc/ld.so.cache
+fi
 need opencl-c-headers has_header CL/cl.h
 if [[ $goal =~ bundle|test ]]; then
     need patchelf command -v patchelf

@@ -137,6 +137,8 @@ def stated_axes(image: Any) -> str | None:
         return "tzyx"[-image.GetDimension() :] + "c" * int(image.GetNumberOfComponentsPerPixel() > 1)
     if is_a(image, "PIL.Image", "Image"):
         return "yx" + "c" * (len(image.getbands()) > 1)
+    if is_bioio(image):
+        return from_bioio(image, None).axes
     names = dimension_names(image)
     if not names or not any(names):
         return None
@@ -223,6 +225,27 @@ def from_xarray(image: Any, axes: str) -> Source:
     return source
 
 
+def is_bioio(image: Any) -> bool:
+    return is_a(image, "bioio_base.image_container", "ImageContainer")
+
+
+def from_bioio(image: Any, axes: str | None) -> Source:
+    """Its current scene, with any mosaic stitched. Other dimensions than t, c, z, y and x must have one element."""
+    tiled = "M" in image.dims.order and hasattr(image, "mosaic_xarray_dask_data")
+    labelled = image.mosaic_xarray_dask_data if tiled else image.xarray_dask_data
+    labelled = labelled.squeeze([name for name, size in labelled.sizes.items() if size == 1 and name not in "YX"])
+    source = Source(values_of(labelled.variable), checked_axes(axes or stated_axes(labelled), labelled.ndim))
+    sizes = {axis: getattr(image.physical_pixel_sizes, axis.upper()) for axis in "xyz" if axis in source.axes}
+    for axis, size in sizes.items():
+        if size:
+            source.steps[source.axes.index(axis)] = abs(size) * np.eye(3)["xyz".index(axis)]
+    source.unit = "um" if source.steps else None
+    interval = getattr(image, "time_interval", None)
+    source.time_step = float(interval.total_seconds() if hasattr(interval, "total_seconds") else interval or 0)
+    source.history = History(named=True)
+    return source
+
+
 def from_result(array: NDArray[Any], place: Place, axes: str) -> Source:
     """Axes that nothing stated may be renamed, and keep their lengths. Otherwise other axes make it a plain array."""
     source = Source(plain_array(array))
@@ -252,6 +275,8 @@ def source_of(image: Any, axes: str | None) -> Source:
         raise UsageTypeError("an xarray.Dataset holds several images. Give one of its variables")
     if is_a(image, "PIL.Image", "Image") and getattr(image, "n_frames", 1) > 1:
         raise UsageTypeError(f"Pillow gives only one of the image's {image.n_frames} planes. Give the file's path")
+    if is_bioio(image):
+        return from_bioio(image, axes)
     axes = axes or stated_axes(image)
     named = bool(axes)
     if place := place_of(image):

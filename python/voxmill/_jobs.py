@@ -97,7 +97,7 @@ def write(
 ) -> None:
     """Writes several results in one job, so that a step that they share is computed once.
 
-    The options are those of `Volume.write`; dtype, compression, chunk and pyramid go to the images alone.
+    The options are those of `Volume.write`; dtype, compression, chunk, shard and pyramid go to the images alone.
     """
     files = [
         (one, path, {})

@@ -7,6 +7,7 @@ context, which shares its cache and budgets.
 from __future__ import annotations
 
 import ctypes
+import importlib.util
 import json
 import os
 import sys
@@ -24,6 +25,18 @@ from ._watch import Watch
 
 LIBRARY = {"win32": "voxmill.dll", "darwin": "libvoxmill.dylib"}.get(sys.platform, "libvoxmill.so")
 c = ctypes.CDLL(str(Path(__file__).with_name(LIBRARY)))
+
+
+def offer_dcm2niix() -> None:
+    """Its wheel's program is on PATH only in an environment that has been activated."""
+    package = importlib.util.find_spec("dcm2niix")
+    if package and package.origin:
+        program = Path(package.origin).with_name("dcm2niix.exe" if sys.platform == "win32" else "dcm2niix")
+        if program.exists():
+            os.environ.setdefault("VOXMILL_DCM2NIIX", str(program))
+
+
+offer_dcm2niix()
 
 
 class Placement(ctypes.Structure):

@@ -25,6 +25,8 @@ def is_list(value: object) -> bool:
 
 def path_text(path: Path) -> str:
     """Absolute, since the work may be done later and by another process."""
+    if isinstance(path, str) and path.startswith(("http://", "https://", "s3://")):
+        return path
     return os.path.join(os.getcwd(), os.path.expanduser(path))
 
 
@@ -112,7 +114,7 @@ def option_texts(options: Mapping[str, Any], axes: str = "zyx") -> dict[str, str
             continue
         if key == "dtype":
             key, value = "type", value if isinstance(value, str) and not is_dtype(value) else np.dtype(value).name
-        elif key == "chunk":
+        elif key == "chunk" or (key == "shard" and not isinstance(value, str)):
             value = triple_text(key, value, axes, 1)
         elif key == "region":
             value = region_text(value, axes)

@@ -56,6 +56,7 @@ class Lazy:
         compression: str | None = None,
         chunk: int | tuple[int, ...] | None = None,
         pyramid: int | Literal["auto"] | None = None,
+        shard: int | tuple[int, ...] | Literal["auto"] | None = None,
         force: bool = False,
         dry_run: bool = False,
         resume: bool = False,
@@ -68,7 +69,7 @@ class Lazy:
         The options are those of the command. `part=(i, n)` does one share, for `voxmill.finish` to complete. With a
         Dask `client`, its workers do all `parts`, by default one each, and finish the file.
         """
-        packing = {"dtype": dtype, "compression": compression, "chunk": chunk, "pyramid": pyramid}
+        packing = {"dtype": dtype, "compression": compression, "chunk": chunk, "pyramid": pyramid, "shard": shard}
         running = {"force": force, "dry_run": dry_run, "resume": resume, "part": part}
         _jobs.write_all([(self, path, packing)], running, client, parts)
 

@@ -9,7 +9,7 @@ unpack_libraries() {
     mkdir -p apt/{lists,archives}/partial
     touch apt/status
     "${apt[@]}" update
-    "${apt[@]}" install --yes --download-only --no-install-recommends libc6-dev libtiff-dev libpng-dev libdeflate-dev \
+    "${apt[@]}" install --yes --download-only --no-install-recommends libc6-dev libtiff-dev libpng-dev libjpeg62-turbo-dev libdeflate-dev \
         libisal-dev libjansson-dev libexpat1-dev libblosc-dev libzstd-dev liblz4-dev liblzf-dev libhdf5-dev libfftw3-dev \
         libcsv-dev opencl-c-headers
     for package in apt/archives/*.deb; do

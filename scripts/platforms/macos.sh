@@ -16,7 +16,7 @@ once "$tools/zig" install_zig
 rm -rf "$out"
 mkdir -p "$out/include"
 for header in CL isa-l blosc{,-export}.h csv.h expat{,_config,_external}.h fftw3.h jansson{,_config}.h libdeflate.h lz4.h \
-    png{,conf,libconf}.h tiff{,io,conf,vers}.h zstd{,_errors}.h; do
+    j{config,error,morecfg,peglib}.h png{,conf,libconf}.h tiff{,io,conf,vers}.h zstd{,_errors}.h; do
     find /usr/include -maxdepth 2 -name "$header" -exec cp -rfL {} "$out/include" \;
 done
 cp "$(sed -n 's/^HDF5_HEADERS:PATH=//p' "$build/CMakeCache.txt")"/{H5*,hdf5}.h "$out/include"

@@ -8,7 +8,7 @@ name=voxmill-$version-windows
 
 rm -rf bundle staging ./*.zip ./*.whl
 mkdir -p bundle/{bin,lib,include,links} staging
-cp voxmill.exe voxmill.dll "$tools"/windows/dlls/bin/*.dll bundle/bin
+cp voxmill.exe voxmill.dll "$tools"/windows/dlls/bin/* bundle/bin
 cp voxmill.lib bundle/lib
 cp "$root/include/voxmill.h" bundle/include
 cp -r "$tools/windows/libraries/licences" bundle

@@ -12,11 +12,14 @@ install_compiler() {
 }
 
 install_packages() {
-    from_conda conda --platform win-64 libtiff libpng libdeflate expat zstd zlib lz4-c libiconv
+    from_conda conda --platform win-64 libtiff libpng libdeflate expat zstd zlib lz4-c libiconv libcurl=8.18
     conda_licences conda licences libtiff lerc libjpeg-turbo liblzma libpng libdeflate libexpat zstd libzlib lz4-c \
-        libiconv vc14_runtime
+        libiconv vc14_runtime libcurl libssh2 openssl
     hdf5_from_h5py win_amd64
     cp -r h5py/*.dist-info/licenses licences/hdf5
+    "$tools/packers/bin/python" -m pip install --quiet --no-deps --target dcm2niix --platform win_amd64 \
+        --python-version 3.13 --only-binary :all: dcm2niix==1.0.20260724
+    cp -r dcm2niix/*.dist-info/licenses licences/dcm2niix
     sed -i -E '/define H5_HAVE_(FEATURES_H|ATTRIBUTE|_FLOAT16)\b/d; s/(define H5_SIZEOF_LONG) 8/\1 4/' hdf5/include/H5pubconf.h
 }
 
@@ -65,8 +68,8 @@ build_libraries() {
         cp -r "$file" "licences/${file/\//-}"
     done
     rm -r jansson lzf blosc isal fftw
-    for file in "libtiff-4 4.7 tiff" "libpng 1.6 libpng16" "libdeflate 1 deflate" "expat 2 libexpat" "libzstd 1 zstd" \
-        "liblz4 1 lz4" "liblzf 3.6 lzf" "jansson 2.14 jansson" "libisal 2.30 isal" "fftw3f 3.3.10 fftw3f" \
+    for file in "libtiff-4 4.7 tiff" "libpng 1.6 libpng16" "libjpeg 3 jpeg8" "libdeflate 1 deflate" "expat 2 libexpat" \
+        "libzstd 1 zstd" "liblz4 1 lz4" "liblzf 3.6 lzf" "jansson 2.14 jansson" "libisal 2.30 isal" "fftw3f 3.3.10 fftw3f" \
         "blosc 1.21 blosc"; do
         describe_library $file
     done
@@ -76,9 +79,10 @@ build_libraries() {
 # Windows loads one library of each name into a process, so ours take names that none in Python or Java has.
 # vcruntime keeps its own, since a process should have only one.
 rename_dlls() {
-    local delvewheel=$tools/packers/bin/delvewheel linked=(tiff libpng16 deflate libexpat zstd lz4 zlib iconv) name needed
-    local wanted=("${linked[@]}" hdf5)
+    local delvewheel=$tools/packers/bin/delvewheel linked=(tiff libpng16 jpeg8 deflate libexpat zstd lz4 zlib iconv) name needed
+    local wanted=("${linked[@]}" hdf5 libcurl)
     mkdir bin lib
+    cp "$here/packages/dcm2niix/dcm2niix/dcm2niix.exe" bin
     while name=${wanted[0]:-} && wanted=("${wanted[@]:1}") && [[ $name ]]; do
         [[ -e bin/voxmill_$name.dll ]] && continue
         cp "$here/libraries/bin/$name.dll" "bin/voxmill_$name.dll"

@@ -4,6 +4,7 @@
 #include "api/lineage.h"
 #include "engine/graph/result_set.h"
 #include "engine/graph/sample.h"
+#include "io/formats/dicom/dicom.h"
 #include "ops/geometry/match.h"
 
 #include <string.h>
@@ -115,25 +116,53 @@ static bool names(const char *name, const vxm_param *input)
     return strcasecmp(name, input->name) == 0 || (input->alias && strcasecmp(name, input->alias) == 0);
 }
 
+/* The texts that are given for a list. A folder of DICOM stands for its stacks, if the input takes a study. */
+static vxm_status list_texts(const application *call, const vxm_param *input, const char ***texts, int *count)
+{
+    vxm_owner *owner = &call->graph->owner;
+    int room = 1;
+    for (const char *const *pair = call->given; pair && *pair; pair += 2)
+        room++;
+    VXM_NEW(owner, *texts, room);
+    *count = 0;
+    for (const char *const *pair = call->given; pair && *pair; pair += 2) {
+        const char **stacks, **before = *texts;
+        bool is_study = false;
+        int found;
+        if (!names(*pair, input))
+            continue;
+        if (input->takes_study && vxm_path_look(pair[1]).folder)
+            VXM_TRY(vxm_is_dicom_folder(owner->runtime, pair[1], &is_study));
+        if (!is_study) {
+            (*texts)[(*count)++] = pair[1];
+            continue;
+        }
+        VXM_TRY(vxm_dicom_list_stacks(owner, pair[1], &stacks, &found));
+        VXM_NEW(owner, *texts, room += found);
+        for (int i = 0; i < *count + found; i++)
+            (*texts)[i] = i < *count ? before[i] : stacks[i - *count];
+        *count += found;
+    }
+    return VXM_OK;
+}
+
 static vxm_status take_list(application *call, const vxm_param *input, vxm_file_list *files, vxm_arg *arg)
 {
     const bool is_first = input == call->operation->inputs;
-    for (const char *const *pair = call->given; pair && *pair; pair += 2)
-        files->count += names(*pair, input) && !is_reference(pair[1]);
-    int room = call->input_count;
-    for (const char *const *pair = call->given; pair && *pair; pair += 2)
-        room++;
-    VXM_NEW(&call->graph->owner, arg->nodes, room + 1); /* NOLINT(bugprone-sizeof-expression) */
-    VXM_NEW(&call->graph->owner, arg->paths, room);
+    const char **texts;
+    int count;
+    VXM_TRY(list_texts(call, input, &texts, &count));
+    for (int i = 0; i < count; i++)
+        files->count += !is_reference(texts[i]);
+    VXM_NEW(&call->graph->owner, arg->nodes, call->input_count + count + 1); /* NOLINT(bugprone-sizeof-expression) */
+    VXM_NEW(&call->graph->owner, arg->paths, call->input_count + count);
     for (int i = 0; i < call->input_count && is_first; i++) {
         if (!call->used[i])
             VXM_TRY(admit(call, input, call->inputs[i], &arg->nodes[arg->count++]));
         call->used[i] = true;
     }
-    for (const char *const *pair = call->given; pair && *pair; pair += 2) {
-        if (!names(*pair, input))
-            continue;
-        VXM_TRY(take_named(call, input, pair[1], files, &arg->nodes[arg->count]));
+    for (int i = 0; i < count; i++) {
+        VXM_TRY(take_named(call, input, texts[i], files, &arg->nodes[arg->count]));
         arg->paths[arg->count] = arg->nodes[arg->count] ? NULL : call->files[-1];
         arg->count++;
     }

@@ -51,14 +51,28 @@ static json_t *json_row(const double *row)
                      vxm_json_number(row[3]));
 }
 
+static json_t *describe_channel(const vxm_channel *one)
+{
+    return json_pack("{so so so ss? so so so}", "name", one->name ? vxm_json_text(one->name) : json_null(),
+                     "emission_nm", json_size(one->emission), "excitation_nm", json_size(one->excitation), "modality",
+                     one->modality ? vxm_modality_names[one->modality] : NULL, "na", json_size(one->aperture), "ni",
+                     json_size(one->immersion), "pinhole_airy", json_size(one->pinhole));
+}
+
 static json_t *describe_channels(const vxm_metadata *metadata)
 {
     json_t *channels = json_array();
-    for (const vxm_channel *one = metadata->channels; one && one < metadata->channels + metadata->channel_count; one++)
-        channels =
-            vxm_json_append(channels, json_pack("{so so}", "name", one->name ? vxm_json_text(one->name) : json_null(),
-                                                "emission_nm", json_size(one->emission)));
+    for (int64_t i = 0; i < metadata->channel_count; i++)
+        channels = vxm_json_append(channels, describe_channel(&metadata->channels[i]));
     return channels;
+}
+
+static json_t *describe_slice_times(const vxm_metadata *metadata)
+{
+    json_t *times = metadata->slice_count ? json_array() : json_null();
+    for (int64_t i = 0; i < metadata->slice_count; i++)
+        times = vxm_json_append(times, vxm_json_number(metadata->slice_times[i]));
+    return times;
 }
 
 static json_t *describe_grid(const vxm_info *info)
@@ -70,10 +84,11 @@ static json_t *describe_grid(const vxm_info *info)
     json_t *matrix = placement ? json_pack("[ooo]", json_row(placement->matrix[0]), json_row(placement->matrix[1]),
                                            json_row(placement->matrix[2]))
                                : json_null();
-    return json_pack("{so ss? so ss? so sb}", "voxel_size", voxel_size, "unit",
-                     info->unit ? vxm_unit_names[info->unit] : NULL, "time_step", json_size(info->time_step),
-                     "orientation", placement ? vxm_orientation_text(placement).text : NULL, "matrix", matrix,
-                     "orientation_assumed", placement && info->origin_only);
+    return json_pack(
+        "{so ss? so ss? so sb so so}", "voxel_size", voxel_size, "unit", info->unit ? vxm_unit_names[info->unit] : NULL,
+        "time_step", json_size(info->time_step), "orientation", placement ? vxm_orientation_text(placement).text : NULL,
+        "matrix", matrix, "orientation_assumed", placement && info->origin_only, "slice_thickness_mm",
+        json_size(vxm_metadata_of(info)->slice_thickness), "slice_times", describe_slice_times(vxm_metadata_of(info)));
 }
 
 vxm_status vxm_inspect(vxm_volume *image, const char **json)

@@ -16,10 +16,11 @@ const vxm_param vxm_setting_options[] = {
 
 const vxm_param vxm_packing_options[] = {
     {"type", VXM_TEXT, "Output type, such as uint16 or float32; rounds to nearest and saturates", .metavar = "TYPE"},
-    {"compression", VXM_TEXT, "For TIFF and HDF5: none or deflate. For Zarr also zstd, or blosc, its default",
+    {"compression", VXM_TEXT, "For TIFF, HDF5 and NRRD: none or deflate. For Zarr also zstd, or blosc, its default",
      .metavar = "NAME"},
     {"chunk", VXM_INTEGERS, "The chunks of Zarr and HDF5, or the tiles of TIFF", .least = 1, .most = VXM_MAX_SIDE},
     {"pyramid", VXM_TEXT, "For Zarr: this many resolutions in all, or auto", .metavar = "LEVELS"},
+    {"shard", VXM_TEXT, "For Zarr: write version 3, with this many voxels to a file, or auto", .metavar = "X,Y,Z"},
     {0}};
 
 const vxm_param vxm_job_options[] = {

@@ -10,9 +10,10 @@ vxm_status vxm_describe_output(vxm_volume *volume, const char *path, const char 
     vxm_runtime *runtime = volume->graph->runtime;
     int type = (int)volume->info.type;
     *dry_run = false;
-    *file = (vxm_output_file){
-        volume, path,
-        .options = {.compression = vxm_option(options, "compression"), .pyramid = vxm_option(options, "pyramid")}};
+    *file = (vxm_output_file){volume, path,
+                              .options = {.compression = vxm_option(options, "compression"),
+                                          .pyramid = vxm_option(options, "pyramid"),
+                                          .shard = vxm_option(options, "shard")}};
     VXM_TRY(vxm_check_given(runtime, "an output", options,
                             (const vxm_param *const[]){vxm_packing_options, vxm_job_options, NULL}));
     VXM_TRY(vxm_parse_switch(runtime, options, "force", &file->options.force));
@@ -21,8 +22,8 @@ vxm_status vxm_describe_output(vxm_volume *volume, const char *path, const char 
         VXM_TRY(vxm_parse_choice(runtime, "--type", vxm_option(options, "type"), vxm_type_names, &type));
     if (vxm_option(options, "chunk"))
         VXM_TRY(vxm_parse_extent(runtime, "--chunk", vxm_option(options, "chunk"), file->options.chunk));
-    if (volume->type != VXM_IMAGE &&
-        (vxm_option(options, "type") || file->options.chunk[0] || file->options.compression || file->options.pyramid))
+    if (volume->type != VXM_IMAGE && (vxm_option(options, "type") || file->options.chunk[0] ||
+                                      file->options.compression || file->options.pyramid || file->options.shard))
         return VXM_FAIL(runtime, VXM_ERROR_USAGE, "%s is %s, which has no type, compression, chunks or pyramid", path,
                         vxm_value_noun(volume->type));
     file->type = (vxm_type)type;

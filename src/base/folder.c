@@ -1,6 +1,7 @@
 /* The partial folder of an output: claiming it, filling it, and clearing it away. */
 #include "base/folder.h"
 
+#include "base/os.h"
 #include "base/partial.h"
 
 #include <errno.h>
@@ -236,4 +237,19 @@ vxm_status vxm_folder_sync(const vxm_new_folder *folder)
 {
     const int cause = vxm_disk_sync(folder->lock);
     return cause ? fail_to_write(folder, cause) : VXM_OK;
+}
+
+void vxm_remove_temporary_folder(void *path)
+{
+    if (*(char *)path && remove_tree(path) == 0)
+        *(char *)path = '\0'; /* another program may now take the name */
+}
+
+vxm_status vxm_temporary_folder(vxm_owner *owner, char **path)
+{
+    VXM_TRY(vxm_path_absolute(owner, vxm_os_temporary_folder(), path));
+    VXM_TRY(vxm_own_text(owner, path, "%s/voxmill-XXXXXX", *path));
+    const int cause = vxm_sys_make_unique_folder(*path);
+    return cause ? vxm_fail_to_write(owner->runtime, *path, cause)
+                 : vxm_defer(owner, vxm_remove_temporary_folder, *path);
 }

@@ -40,4 +40,8 @@ vxm_status vxm_folder_check_whole(const vxm_new_folder *folder);
 /* Waits until all that was put would outlast a loss of power. */
 vxm_status vxm_folder_sync(const vxm_new_folder *folder);
 
+/* A private folder for temporary files, which its owner removes. It may be removed earlier, too. */
+vxm_status vxm_temporary_folder(vxm_owner *owner, char **path);
+void vxm_remove_temporary_folder(void *path);
+
 #endif

@@ -4,6 +4,10 @@
 #include <math.h>
 #include <string.h>
 
+const char *const vxm_modality_names[] = {"unknown",  "widefield",         "confocal",    "spinning-disk",
+                                          "airyscan", "multiphoton",       "light-sheet", "super-resolution",
+                                          "tirf",     "transmitted-light", NULL};
+
 const vxm_metadata *vxm_metadata_of(const vxm_info *info)
 {
     static const vxm_metadata none;
@@ -112,8 +116,10 @@ vxm_status vxm_void_metadata(vxm_owner *owner, vxm_info *info, unsigned changes)
         own->channel_count = 0;
     if (changes & VXM_NEW_GRID || own->slice_count != info->size[slice_axis_of(own)])
         own->slice_count = 0;
-    if (changes & VXM_NEW_GRID)
+    if (changes & VXM_NEW_GRID) {
         own->frequency_axis = own->phase_axis = own->slice_axis = 0;
+        own->slice_thickness = 0;
+    }
     if (changes & VXM_NEW_PLANES)
         own->image_stack = false;
     return void_attachments(owner, own, changes);
@@ -166,6 +172,7 @@ vxm_status vxm_move_metadata(vxm_owner *owner, const vxm_info *old, const vxm_in
     VXM_TRY(vxm_edit_metadata(owner, info, &own));
     own->time_offset += (double)map->offset[VXM_T] * old->time_step;
     own->image_stack = before->image_stack && map->axis[VXM_Z] == VXM_Z;
+    own->slice_thickness = before->slice_thickness;
     own->frequency_axis = moved_axis(map, before->frequency_axis);
     own->phase_axis = moved_axis(map, before->phase_axis);
     own->slice_axis = moved_axis(map, before->slice_axis);

@@ -6,10 +6,28 @@
 #include "base/box.h"
 #include "base/memory.h"
 
+/* How a microscope formed the image. */
+typedef enum vxm_modality {
+    VXM_UNKNOWN_MODALITY,
+    VXM_WIDEFIELD,
+    VXM_CONFOCAL,
+    VXM_SPINNING_DISK,
+    VXM_AIRYSCAN,
+    VXM_MULTIPHOTON,
+    VXM_LIGHT_SHEET,
+    VXM_SUPER_RESOLUTION,
+    VXM_TIRF,
+    VXM_TRANSMITTED_LIGHT,
+} vxm_modality;
+extern const char *const vxm_modality_names[];
+
 typedef struct vxm_channel {
     const char *name;            /* or NULL */
     double excitation, emission; /* nm; 0 if unknown */
     uint32_t colour;             /* 0xRRGGBB; 0 if unknown */
+    vxm_modality modality;
+    double aperture, immersion; /* the objective's NA and its medium's refractive index; 0 if unknown */
+    double pinhole;             /* its diameter in Airy units; 0 if unknown */
 } vxm_channel;
 
 /* What a step changes. Metadata names the changes that make it untrue. */
@@ -48,6 +66,7 @@ typedef struct vxm_metadata {
     int frequency_axis, phase_axis, slice_axis;
     int64_t slice_count;       /* the size along the slice axis, which is z if unknown; or 0 */
     const double *slice_times; /* seconds from the start of a time point; NaN for a slice that was not acquired */
+    double slice_thickness;    /* mm; 0 if unknown */
 
     /* What the values are, by NIfTI's codes; 0 for nothing special. Labels are a kind, and no intent. */
     int intent;

@@ -29,6 +29,12 @@ void vxm_os_give_pages(void *pages, size_t bytes);
 /* Has the system provide the pages of memory that is about to be written. Changes no contents, and may do nothing. */
 void vxm_os_prepare_pages(void *memory, size_t bytes);
 
+/* Runs a program and waits for it, with its output and errors in a new file. The words are ended by NULL, and the first
+ * is looked for on PATH, and on Windows also beside this library. It is killed once `stop` returns true. Gives its exit
+ * status, or one of these. */
+enum { VXM_NOT_STARTED = -1, VXM_KILLED = -2 };
+int vxm_os_run(const char *const *words, const char *log, bool (*stop)(void *state), void *state);
+
 /* A library stays loaded for the life of the process. NULL if it or the symbol is missing. */
 void *vxm_os_load_library(const char *name);
 void (*vxm_os_symbol(void *library, const char *name))(void);

@@ -71,3 +71,8 @@ bool vxm_same_name(const char *one, const char *other)
     vxm_path_fold(memcpy(folded[1], other, strlen(other)));
     return strcmp(folded[0], folded[1]) == 0;
 }
+
+bool vxm_is_address(const char *path)
+{
+    return strncmp(path, "http://", 7) == 0 || strncmp(path, "https://", 8) == 0 || strncmp(path, "s3://", 5) == 0;
+}

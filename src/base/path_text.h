@@ -22,6 +22,8 @@
 bool vxm_is_separator(char letter);
 /* The length of "/", "C:\", "C:" or "\\server\share\" at the start; 0 for a path from the working folder. */
 size_t vxm_path_root_length(const char *path);
+/* Whether it starts with http://, https:// or s3://. */
+bool vxm_is_address(const char *path);
 /* What follows the last separator, and so nothing if the path ends with one. */
 const char *vxm_path_name(const char *path);
 /* Cuts separators off the end, but not off a root. */

@@ -180,6 +180,7 @@ typedef struct lanes_job {
     vxm_task task;
     void *state;
     atomic_int_fast64_t claimed;
+    atomic_int started;
 } lanes_job;
 
 static vxm_status run_lane(void *state, int64_t lane, int worker)
@@ -197,4 +198,25 @@ vxm_status vxm_parallel_lanes(vxm_runtime *runtime, int lanes, int64_t count, vx
 {
     lanes_job job = {.runtime = runtime, .count = count, .task = task, .state = state};
     return vxm_parallel(runtime, VXM_MIN(lanes, count), run_lane, &job);
+}
+
+static void *run_next_lane(void *state)
+{
+    lanes_job *job = state;
+    run_lane(job, job->started++, 0);
+    return NULL;
+}
+
+vxm_status vxm_parallel_waiting(vxm_runtime *runtime, int lanes, int64_t count, vxm_task task, void *state)
+{
+    lanes_job job = {.runtime = runtime, .count = count, .task = task, .state = state};
+    vxm_thread threads[VXM_MOST_WAITING_LANES];
+    const int wanted = vxm_threads_that_fit((int)VXM_MIN(VXM_MIN(lanes, count), VXM_MOST_WAITING_LANES));
+    int others = 0;
+    while (others < wanted - 1 && job.claimed < count && vxm_thread_start(&threads[others], run_next_lane, &job))
+        others++;
+    run_next_lane(&job);
+    while (others > 0)
+        vxm_thread_join(threads[--others]);
+    return vxm_check_cancelled(runtime);
 }

@@ -14,6 +14,10 @@ vxm_status vxm_parallel(vxm_runtime *runtime, int64_t count, vxm_task task, void
 /* As vxm_parallel, but with `worker` below `lanes`, where memory allows fewer workspaces than there are threads. */
 vxm_status vxm_parallel_lanes(vxm_runtime *runtime, int lanes, int64_t count, vxm_task task, void *state);
 
+/* The same for tasks that mostly wait for a network: each lane gets a thread of its own, however few the cores. */
+enum { VXM_MOST_WAITING_LANES = 64 };
+vxm_status vxm_parallel_waiting(vxm_runtime *runtime, int lanes, int64_t count, vxm_task task, void *state);
+
 /* No more than leave most of a limited address space, as ulimit -v sets, to the data. */
 int vxm_threads_that_fit(int wanted);
 

@@ -36,6 +36,8 @@ int vxm_sys_disk(const char *folder, vxm_disk *disk);
 int vxm_sys_resolve(const char *path, char resolved[VXM_PATH_SIZE]);
 int vxm_sys_absolute(const char *path, char absolute[VXM_PATH_SIZE]);
 int vxm_sys_make_folder(const char *path);
+/* One for this user alone, within their folder for temporary files. Replaces the six X that end the path. */
+int vxm_sys_make_unique_folder(char *path);
 /* A file, a link or an empty folder. */
 int vxm_sys_remove(const char *path);
 /* Replaces a file at `to`, in one step. Windows may refuse that for a file that could still be moved away. */

@@ -36,17 +36,30 @@ static void print_voxel_size(cli *call, const json_t *facts)
         printf(" %s\n", unit ? unit : "(no unit)");
 }
 
+static void print_known(const json_t *facts, const char *key, const char *format)
+{
+    if (json_is_number(json_object_get(facts, key)))
+        printf(format, json_number_value(json_object_get(facts, key)));
+}
+
 static void print_channels(cli *call, const json_t *channels)
 {
     const json_t *channel;
     size_t index;
     json_array_foreach(channels, index, channel) {
         const char *name = cli_text_of(channel, "name");
-        const double emission = json_number_value(json_object_get(channel, "emission_nm"));
-        if (!name && emission == 0)
+        const char *modality = cli_text_of(channel, "modality");
+        if (!name && !modality && !json_is_number(json_object_get(channel, "emission_nm")))
             continue;
         printf("%-13s%s", cli_format(call, "channel %zu:", index), name ? name : "no name");
-        printf(emission > 0 ? ", emission at %g nm\n" : "\n", emission);
+        print_known(channel, "excitation_nm", ", excitation at %.4g nm");
+        print_known(channel, "emission_nm", ", emission at %.4g nm");
+        if (modality)
+            printf(", %s", modality);
+        print_known(channel, "na", ", NA %.3g");
+        print_known(channel, "ni", " in a medium of index %.4g");
+        print_known(channel, "pinhole_airy", ", pinhole %.3g Airy units");
+        putchar('\n');
     }
 }
 
@@ -59,8 +72,8 @@ static void print_info(cli *call, const json_t *facts)
     print_size(call, facts);
     printf("type:        %s %s\n", cli_text_of(facts, "type"), cli_text_of(facts, "kind"));
     print_voxel_size(call, facts);
-    if (json_is_number(json_object_get(facts, "time_step")))
-        printf("time step:   %.6g s\n", json_number_value(json_object_get(facts, "time_step")));
+    print_known(facts, "slice_thickness_mm", "thickness:   %.6g mm\n");
+    print_known(facts, "time_step", "time step:   %.6g s\n");
     print_channels(call, json_object_get(facts, "channel_details"));
     printf("orientation: %s%s\n", orientation ? orientation : "unknown",
            cli_is_set(facts, "orientation_assumed") ? " (assumed; the file states only an origin)" : "");

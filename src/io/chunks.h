@@ -20,6 +20,7 @@ typedef struct vxm_chunk_source {
     vxm_codecs codecs;
     int order[VXM_MAX_RANK]; /* the dimensions as a chunk holds them, slowest first; all 0 for the array's order */
     int64_t lane_bytes;      /* that the format holds in each lane */
+    bool remote;             /* loading waits for a network, so many chunks are loaded at once */
     /* Fills a whole chunk, given by its place in the grid, in the host's byte order. Called from any thread. */
     vxm_status (*load)(const struct vxm_chunk_source *source, vxm_lane *lane, const int64_t *place, void *to);
     void *state;
@@ -46,10 +47,14 @@ typedef struct vxm_chunk_sink {
     } * lanes;
 } vxm_chunk_sink;
 
+/* 128x128x32, and wider where the volume is thin. */
+void vxm_usual_chunk(const int64_t size[VXM_AXES], int64_t chunk[3]);
 /* Chooses the chunks and fills in the writer's access. `lane_bytes_per_voxel` of a chunk are the format's own. */
 vxm_status vxm_sink_prepare(vxm_writer *writer, vxm_chunk_sink *sink, int lane_bytes_per_voxel);
 vxm_status vxm_sink_start(vxm_writer *writer, vxm_chunk_sink *sink);
 vxm_status vxm_sink_write(vxm_writer *writer, const vxm_chunk_sink *sink, const vxm_box *box, const void *from);
+vxm_status vxm_sink_write_part(vxm_writer *writer, const vxm_chunk_sink *sink, const vxm_box *box, const void *from,
+                               const vxm_box *part);
 /* Packs and stores the chunk in a lane's `plain`. */
 vxm_status vxm_sink_flush(vxm_writer *writer, const vxm_chunk_sink *sink, int lane, const int64_t first[VXM_AXES]);
 

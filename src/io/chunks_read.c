@@ -146,7 +146,8 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
         g->touched.first[d] = slab->first[d] / array->chunk[d];
         g->touched.count[d] = vxm_divide_up(slab->first[d] + slab->count[d], array->chunk[d]) - g->touched.first[d];
     }
-    return vxm_parallel_lanes(array->runtime, g->lane_count, vxm_slab_values(&g->touched, array->rank), read_chunk, g);
+    return (g->source->remote ? vxm_parallel_waiting : vxm_parallel_lanes)(
+        array->runtime, g->lane_count, vxm_slab_values(&g->touched, array->rank), read_chunk, g);
 }
 
 const vxm_chunk_source *vxm_chunk_source_of(const vxm_array *array)
@@ -185,7 +186,10 @@ vxm_status vxm_array_use_chunks(vxm_array *array, vxm_chunk_source *source)
         source->chunk_bytes + vxm_coder_bytes(&source->codecs, source->chunk_bytes) + source->lane_bytes;
     g->source = source;
     /* Each lane needs a slot too, or they would wait for each other. */
-    g->lane_count = (int)VXM_MIN(vxm_lane_count(array->runtime, limit, each + source->chunk_bytes), chunks);
+    const int64_t lanes = source->remote
+                              ? VXM_MAX(VXM_MIN(limit / (each + source->chunk_bytes), VXM_MOST_WAITING_LANES), 1)
+                              : vxm_lane_count(array->runtime, limit, each + source->chunk_bytes);
+    g->lane_count = (int)VXM_MIN(lanes, chunks);
     const int64_t spare = VXM_MIN(limit - g->lane_count * each, MOST_CACHE_BYTES) / source->chunk_bytes;
     g->slot_count = VXM_MIN(VXM_MAX(VXM_MIN((spare - 1) | 1, MOST_SLOTS), g->lane_count), chunks);
     VXM_NEW(array->owner, g->lanes, g->lane_count);
@@ -196,7 +200,7 @@ vxm_status vxm_array_use_chunks(vxm_array *array, vxm_chunk_source *source)
         vxm_mutex_init(&g->slots[i].lock);
         g->slots[i].chunk = -1;
     }
-    array->access.seconds_per_byte = source->codecs.count ? 2e-9 : 3e-10;
+    array->access.seconds_per_byte = source->remote ? 2e-8 : source->codecs.count ? 2e-9 : 3e-10;
     array->access.workspace_bytes += g->lane_count * each + g->slot_count * source->chunk_bytes;
     array->read = read_slab;
     array->state = g;

@@ -10,10 +10,10 @@ typedef struct writing {
     const vxm_chunk_sink *sink;
     const vxm_box *box;
     const char *from;
+    const vxm_box *part;
 } writing;
 
-/* 128x128x32, and wider where the volume is thin. */
-static void choose_chunk(const int64_t size[VXM_AXES], int64_t chunk[3])
+void vxm_usual_chunk(const int64_t size[VXM_AXES], int64_t chunk[3])
 {
     int64_t side = 128;
     chunk[VXM_Z] = VXM_MIN(size[VXM_Z], USUAL_DEPTH);
@@ -28,7 +28,7 @@ vxm_status vxm_sink_prepare(vxm_writer *writer, vxm_chunk_sink *sink, int lane_b
     const int value_bytes = vxm_type_size(writer->info.type);
     memcpy(sink->chunk, writer->options.chunk, sizeof writer->options.chunk);
     if (!sink->chunk[0])
-        choose_chunk(size, sink->chunk);
+        vxm_usual_chunk(size, sink->chunk);
     int64_t voxels = 1;
     int64_t chunks = 1;
     for (int axis = 0; axis < VXM_AXES; axis++) {
@@ -79,7 +79,7 @@ static vxm_status write_chunk(void *state, int64_t index, int lane)
     const writing *job = state;
     const vxm_chunk_sink *sink = job->sink;
     const int64_t value_bytes = sink->codecs.value_bytes;
-    const vxm_box part = vxm_box_piece(job->box, sink->chunk, index);
+    const vxm_box part = vxm_box_piece(job->part, sink->chunk, index);
     const char *from = job->from + vxm_box_offset(job->box, &part) * value_bytes;
     char *plain = sink->lanes[lane].plain;
     if (vxm_box_voxels(&part) * value_bytes < sink->chunk_bytes)
@@ -93,8 +93,14 @@ static vxm_status write_chunk(void *state, int64_t index, int lane)
     return vxm_sink_flush(job->writer, sink, lane, part.first);
 }
 
+vxm_status vxm_sink_write_part(vxm_writer *writer, const vxm_chunk_sink *sink, const vxm_box *box, const void *from,
+                               const vxm_box *part)
+{
+    writing job = {writer, sink, box, from, part};
+    return vxm_parallel_lanes(writer->runtime, sink->lane_count, vxm_box_pieces(part, sink->chunk), write_chunk, &job);
+}
+
 vxm_status vxm_sink_write(vxm_writer *writer, const vxm_chunk_sink *sink, const vxm_box *box, const void *from)
 {
-    writing job = {writer, sink, box, from};
-    return vxm_parallel_lanes(writer->runtime, sink->lane_count, vxm_box_pieces(box, sink->chunk), write_chunk, &job);
+    return vxm_sink_write_part(writer, sink, box, from, box);
 }

@@ -12,14 +12,15 @@
 #include <string.h>
 #include <zstd.h>
 
-static int64_t room_for(int64_t chunk_bytes)
+int64_t vxm_packed_room(int64_t chunk_bytes)
 {
     return chunk_bytes + chunk_bytes / 8 + 1024;
 }
 
 int64_t vxm_coder_bytes(const vxm_codecs *codecs, int64_t chunk_bytes)
 {
-    return room_for(chunk_bytes) * (codecs->count > 1 ? 2 : 1) + VXM_MIN(2 * chunk_bytes, VXM_MIB) + 256 * VXM_KIB;
+    return vxm_packed_room(chunk_bytes) * (codecs->count > 1 ? 2 : 1) + VXM_MIN(2 * chunk_bytes, VXM_MIB) +
+           256 * VXM_KIB;
 }
 
 void vxm_coder_stop(void *object)
@@ -33,7 +34,7 @@ void vxm_coder_stop(void *object)
 
 vxm_status vxm_coder_start(vxm_owner *owner, const vxm_codecs *codecs, int64_t chunk_bytes, vxm_coder *coder)
 {
-    *coder = (vxm_coder){.codecs = codecs, .room = room_for(chunk_bytes)};
+    *coder = (vxm_coder){.codecs = codecs, .room = vxm_packed_room(chunk_bytes)};
     VXM_NEW(owner, coder->packed, coder->room);
     VXM_NEW(owner, coder->spare, codecs->count > 1 ? coder->room : 0);
     return vxm_defer(owner, vxm_coder_stop, coder);
@@ -216,7 +217,10 @@ static size_t encode_step(vxm_coder *coder, vxm_codec codec, const char *from, s
         return encode_zstd(coder, from, bytes, to);
     if (!coder->deflater)
         coder->deflater = libdeflate_alloc_compressor(1);
-    return coder->deflater ? libdeflate_zlib_compress(coder->deflater, from, bytes, to, room) : 0;
+    if (!coder->deflater)
+        return 0;
+    return (codec == VXM_GZIP ? libdeflate_gzip_compress : libdeflate_zlib_compress)(coder->deflater, from, bytes, to,
+                                                                                     room);
 }
 
 const void *vxm_encode(vxm_coder *coder, const void *from, int64_t *bytes)

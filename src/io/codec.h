@@ -41,6 +41,8 @@ typedef struct vxm_coder {
     struct ZSTD_CCtx_s *zstd_encoder;
 } vxm_coder;
 
+/* The most that a chunk takes once it is packed. */
+int64_t vxm_packed_room(int64_t chunk_bytes);
 /* What a coder for chunks of this size holds, with an allowance for the libraries' own memory. */
 int64_t vxm_coder_bytes(const vxm_codecs *codecs, int64_t chunk_bytes);
 /* The coder must stay where it is until its owner is emptied. */
@@ -52,7 +54,10 @@ void vxm_coder_stop(void *coder);
 int64_t vxm_decode_step(vxm_coder *coder, vxm_codec codec, const char *from, int64_t bytes, char *to, int64_t room);
 /* Decodes coder->packed. False unless that gives exactly `chunk_bytes`. */
 bool vxm_decode(vxm_coder *coder, int64_t packed_bytes, void *to, int64_t chunk_bytes);
-/* Encodes with zlib, zstd, Blosc and shuffling, replacing `*bytes`. NULL if memory ran out. */
+/* Encodes with zlib, gzip, zstd, Blosc and shuffling, replacing `*bytes`. NULL if memory ran out. */
 const void *vxm_encode(vxm_coder *coder, const void *from, int64_t *bytes);
+/* TIFF's LZW. Returns how many bytes it made, or -1 if the data is damaged or does not fit. That may be
+ * more than is wanted. */
+int64_t vxm_lzw_decode(const unsigned char *from, int64_t bytes, unsigned char *to, int64_t wanted, int64_t room);
 
 #endif

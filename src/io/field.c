@@ -1,6 +1,7 @@
-/* Text in fields of a fixed size, and attachments. */
+/* Text in fields of a fixed size, the metadata that many formats fill, and attachments. */
 #include "io/field.h"
 
+#include <math.h>
 #include <string.h>
 
 /* The length of the UTF-8 character at `at`, by table 3-7 of the Unicode standard; 0 if there is none. */
@@ -45,6 +46,50 @@ bool vxm_fill_field(char *field, size_t size, const char *text)
         length--;
     memcpy(field, text, length);
     return text[length] == '\0';
+}
+
+void vxm_set_side(vxm_info *info, int axis, double length, const char *unit)
+{
+    vxm_unit known;
+    double factor;
+    vxm_length_unit(unit, &known, &factor);
+    if (!(length * factor > 0 && length * factor < 1e100))
+        return;
+    if (info->voxel_size[VXM_X] == 0 && info->voxel_size[VXM_Y] == 0 && info->voxel_size[VXM_Z] == 0)
+        info->unit = known;
+    if (!known == !info->unit)
+        info->voxel_size[axis] = vxm_length_in(length * factor, known, info->unit);
+}
+
+vxm_status vxm_new_channels(vxm_array *array, int64_t count, vxm_channel **channels)
+{
+    vxm_metadata *metadata;
+    VXM_TRY(vxm_edit_metadata(array->owner, &array->info, &metadata));
+    VXM_NEW(array->owner, *channels, count);
+    metadata->channels = *channels;
+    metadata->channel_count = count;
+    return VXM_OK;
+}
+
+vxm_status vxm_set_description(vxm_array *array, const char *text)
+{
+    vxm_metadata *metadata;
+    if (!*text || !vxm_may_attach(array, (int64_t)strlen(text), "its description"))
+        return VXM_OK;
+    VXM_TRY(vxm_edit_metadata(array->owner, &array->info, &metadata));
+    return vxm_field_text(array->owner, text, strlen(text), &metadata->description);
+}
+
+vxm_status vxm_set_stage_position(vxm_array *array, const double position[3])
+{
+    vxm_metadata *metadata;
+    if (isnan(position[0]) && isnan(position[1]) && isnan(position[2]))
+        return VXM_OK;
+    VXM_TRY(vxm_edit_metadata(array->owner, &array->info, &metadata));
+    metadata->has_stage_position = true;
+    for (int axis = 0; axis < 3; axis++)
+        metadata->stage_position[axis] = isfinite(position[axis]) ? position[axis] : 0;
+    return VXM_OK;
 }
 
 bool vxm_may_attach(const vxm_array *array, int64_t size, const char *what)

@@ -15,6 +15,15 @@ vxm_status vxm_field_text(vxm_owner *owner, const char *field, size_t size, cons
 /* Copies as many whole characters as fit in `size` bytes, and no terminator. False if some did not. */
 bool vxm_fill_field(char *field, size_t size, const char *text);
 
+/* Sets one side, if it is above 0. The first side sets the unit; one whose unit cannot be compared with that stays
+ * unknown. */
+void vxm_set_side(vxm_info *info, int axis, double length, const char *unit);
+/* Gives the array's metadata as many channels, for the caller to fill. */
+vxm_status vxm_new_channels(vxm_array *array, int64_t count, vxm_channel **channels);
+vxm_status vxm_set_description(vxm_array *array, const char *text);
+/* In micrometres; NaN where unknown. */
+vxm_status vxm_set_stage_position(vxm_array *array, const double position[3]);
+
 /* Whether `size` more bytes may be attached. If not, warns that `what` is not kept. */
 bool vxm_may_attach(const vxm_array *array, int64_t size, const char *what);
 /* NULL if there is none of that name. */

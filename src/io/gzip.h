@@ -8,7 +8,8 @@
 
 typedef struct vxm_gzip_reader vxm_gzip_reader;
 
-vxm_status vxm_gzip_open(vxm_owner *owner, const vxm_file *file, vxm_gzip_reader **reader);
+/* The stream runs from `start` to the end of the file. */
+vxm_status vxm_gzip_open(vxm_owner *owner, const vxm_file *file, int64_t start, vxm_gzip_reader **reader);
 /* Told the inflated length, the reader keeps restart points within the limit, which bound the cost of going back. */
 vxm_status vxm_gzip_expect(vxm_gzip_reader *reader, int64_t bytes, int64_t workspace_limit);
 /* With `got` NULL, an early end is an error. */
@@ -20,7 +21,8 @@ vxm_status vxm_gzip_verify(vxm_gzip_reader *reader);
 typedef struct vxm_gzip_writer vxm_gzip_writer;
 
 int64_t vxm_gzip_workspace_bytes(const vxm_runtime *runtime, int64_t workspace_limit);
-vxm_status vxm_gzip_start(vxm_owner *owner, const vxm_file *file, int64_t workspace_limit, vxm_gzip_writer **writer);
+vxm_status vxm_gzip_start(vxm_owner *owner, const vxm_file *file, int64_t start, int64_t workspace_limit,
+                          vxm_gzip_writer **writer);
 /* Appends all or nothing. */
 vxm_status vxm_gzip_append(vxm_gzip_writer *writer, const void *from, int64_t bytes);
 vxm_status vxm_gzip_finish(vxm_gzip_writer *writer);

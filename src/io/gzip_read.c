@@ -19,6 +19,7 @@ typedef struct position {
 struct vxm_gzip_reader {
     vxm_owner *owner;
     const vxm_file *file;
+    int64_t start;
     position now;
     position *points;
     int point_count, point_room;
@@ -48,16 +49,17 @@ static void go_back(vxm_gzip_reader *reader, int64_t offset)
         reader->now.consumed -= reader->now.inflater.avail_in;
         reader->now.inflater.avail_in = 0;
     } else if (reader->now.produced > offset) {
-        reader->now = (position){0};
+        reader->now = (position){.consumed = reader->start};
         start_member(&reader->now.inflater);
     }
 }
 
-vxm_status vxm_gzip_open(vxm_owner *owner, const vxm_file *file, vxm_gzip_reader **reader)
+vxm_status vxm_gzip_open(vxm_owner *owner, const vxm_file *file, int64_t start, vxm_gzip_reader **reader)
 {
     VXM_NEW(owner, *reader, 1);
     (*reader)->owner = owner;
     (*reader)->file = file;
+    (*reader)->start = (*reader)->now.consumed = start;
     start_member(&(*reader)->now.inflater);
     return VXM_OK;
 }

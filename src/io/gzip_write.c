@@ -38,17 +38,18 @@ int64_t vxm_gzip_workspace_bytes(const vxm_runtime *runtime, int64_t workspace_l
     return (int64_t)(sizeof(vxm_gzip_writer) + (size_t)block_count(runtime, workspace_limit) * sizeof(block));
 }
 
-vxm_status vxm_gzip_start(vxm_owner *owner, const vxm_file *file, int64_t workspace_limit, vxm_gzip_writer **writer)
+vxm_status vxm_gzip_start(vxm_owner *owner, const vxm_file *file, int64_t start, int64_t workspace_limit,
+                          vxm_gzip_writer **writer)
 {
     static const uint8_t header[10] = {0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 255};
     vxm_gzip_writer *made;
     VXM_NEW(owner, made, 1);
     made->file = file;
-    made->file_bytes = sizeof header;
+    made->file_bytes = start + (int64_t)sizeof header;
     made->block_count = block_count(owner->runtime, workspace_limit);
     VXM_NEW(owner, made->blocks, made->block_count);
     *writer = made;
-    return vxm_file_write(file, 0, sizeof header, header);
+    return vxm_file_write(file, start, sizeof header, header);
 }
 
 /* Started without a history, ISA-L 2.30 hashes the deflater's address in place of the first bytes, and what it packs

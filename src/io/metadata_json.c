@@ -40,6 +40,10 @@ static json_t *channels_json(const vxm_metadata *metadata)
         json_t *channel = with_text(json_object(), "name", at->name);
         channel = with_number(channel, "excitation", at->excitation);
         channel = with_number(channel, "emission", at->emission);
+        channel = with_text(channel, "modality", at->modality ? vxm_modality_names[at->modality] : NULL);
+        channel = with_number(channel, "aperture", at->aperture);
+        channel = with_number(channel, "immersion", at->immersion);
+        channel = with_number(channel, "pinhole", at->pinhole);
         list = vxm_json_append(list, with_number(channel, "colour", at->colour));
     }
     return list;
@@ -59,12 +63,22 @@ static json_t *attachments_json(vxm_owner *owner, const vxm_attachment *at)
     return list;
 }
 
+/* No format that is written has words for these. */
+static bool has_optics(const vxm_metadata *m)
+{
+    for (int64_t i = 0; i < m->channel_count; i++) {
+        if (m->channels[i].modality || m->channels[i].aperture > 0 || m->channels[i].immersion > 0)
+            return true;
+    }
+    return false;
+}
+
 static json_t *metadata_json(vxm_owner *owner, const vxm_metadata *m, unsigned says)
 {
     json_t *json = json_object();
     if (!(says & VXM_SAYS_DESCRIPTION))
         json = with_text(json, "description", m->description);
-    if (!(says & VXM_SAYS_CHANNELS) && m->channel_count)
+    if ((!(says & VXM_SAYS_CHANNELS) && m->channel_count) || has_optics(m))
         json = vxm_json_with(json, "channels", channels_json(m));
     if (!(says & VXM_SAYS_TIME_OFFSET))
         json = with_number(json, "time_offset", m->time_offset);
@@ -79,6 +93,7 @@ static json_t *metadata_json(vxm_owner *owner, const vxm_metadata *m, unsigned s
     }
     if (!(says & VXM_SAYS_SLICE_TIMES) && m->slice_count)
         json = vxm_json_with(json, "slice_times", numbers_json(m->slice_times, m->slice_count));
+    json = with_number(json, "slice_thickness", m->slice_thickness);
     if (!(says & VXM_SAYS_INTENT) && m->intent) {
         json = with_text(with_number(json, "intent", m->intent), "intent_name", m->intent_name);
         json = vxm_json_with(json, "intent_parameters", numbers_json(m->intent_parameters, 3));
@@ -119,6 +134,15 @@ static void parse_numbers(const json_t *list, int64_t count, double absent, doub
     }
 }
 
+static void parse_optics(const json_t *item, vxm_channel *channel)
+{
+    const int modality = text_at(item, "modality") ? vxm_find_name(text_at(item, "modality"), vxm_modality_names) : 0;
+    channel->modality = (vxm_modality)VXM_MAX(modality, 0);
+    channel->aperture = number_at(item, "aperture", 0, 2);
+    channel->immersion = number_at(item, "immersion", 1, 3);
+    channel->pinhole = number_at(item, "pinhole", 0, 1e3);
+}
+
 /* A format's own words may cover only some fields of a channel. */
 static vxm_status parse_channels(vxm_owner *owner, const json_t *list, int64_t count, vxm_metadata *m)
 {
@@ -137,6 +161,7 @@ static vxm_status parse_channels(vxm_owner *owner, const json_t *list, int64_t c
             channel.emission = number_at(item, "emission", 0, 1e9);
         if (!channel.colour)
             channel.colour = (uint32_t)number_at(item, "colour", 0, 0xffffff);
+        parse_optics(item, &channel);
         channels[i] = channel;
     }
     m->channels = channels;
@@ -168,6 +193,7 @@ static vxm_status parse_mri(vxm_owner *owner, const json_t *json, vxm_metadata *
 {
     const json_t *list = json_object_get(json, "slice_times");
     double *times;
+    m->slice_thickness = number_at(json, "slice_thickness", 0, 1e6);
     if (!m->frequency_axis && !m->phase_axis && !m->slice_axis) {
         m->frequency_axis = (int)number_at(json, "frequency_axis", 0, 3);
         m->phase_axis = (int)number_at(json, "phase_axis", 0, 3);

@@ -17,7 +17,7 @@ vxm_status vxm_stream_open(vxm_array *array, const char *path, vxm_stream *strea
     VXM_TRY(vxm_array_open_file(array, path, &file));
     VXM_TRY(vxm_file_read(file, 0, VXM_MIN(file->size, 2), magic));
     *stream = (vxm_stream){.file = file};
-    return magic[0] == 0x1f && magic[1] == 0x8b ? vxm_gzip_open(array->owner, file, &stream->gzip) : VXM_OK;
+    return magic[0] == 0x1f && magic[1] == 0x8b ? vxm_gzip_open(array->owner, file, 0, &stream->gzip) : VXM_OK;
 }
 
 vxm_status vxm_stream_read(vxm_stream stream, int64_t offset, int64_t bytes, void *to)

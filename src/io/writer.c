@@ -1,4 +1,4 @@
-/* Preparing an output, and writing those that are a header followed by the voxels. */
+/* Preparing an output. */
 #include "io/formats/formats.h"
 
 #include <string.h>
@@ -69,6 +69,9 @@ vxm_status vxm_writer_prepare(vxm_owner *owner, const char *path, const vxm_info
     *made = (vxm_writer){
         .owner = owner, .runtime = owner->runtime, .info = *info, .options = *options, .access.chunk = {1, 1, 1}};
     made->options.sampled |= info->kind != VXM_INTENSITIES;
+    if (vxm_is_address(path))
+        return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE,
+                        "an output cannot be an address. Write it to a disk, and upload it");
     VXM_TRY(vxm_split_output(owner, path, &file, &made->member));
     made->path = file;
     VXM_TRY(vxm_format_for_output(owner->runtime, file, &format));
@@ -78,9 +81,9 @@ vxm_status vxm_writer_prepare(vxm_owner *owner, const char *path, const vxm_info
                         file);
     if (!made->member)
         VXM_TRY(vxm_check_output(owner->runtime, file, options->force));
-    if (options->pyramid && format != &vxm_format_zarr)
-        return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE,
-                        "%s cannot hold a pyramid. Leave that option out, or write a .zarr", path);
+    if ((options->pyramid || options->shard) && format != &vxm_format_zarr)
+        return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE, "%s cannot hold %s. Leave that option out, or write a .zarr",
+                        path, options->pyramid ? "a pyramid" : "shards");
     VXM_TRY(vxm_path_folder(owner, file, &made->folder));
     *writer = made;
     return vxm_journal_lasts(options->journal) && format != &vxm_format_zarr ? prepare_staged(made, format)
@@ -100,64 +103,4 @@ vxm_status vxm_writer_refuse_packing(const vxm_writer *writer)
 vxm_status vxm_writer_commit(const vxm_writer *writer, vxm_file *file)
 {
     return vxm_commit_add_file(writer->options.commit, file, vxm_replacing(writer->options.force));
-}
-
-typedef struct flat {
-    char *header;
-    vxm_file *file;
-    vxm_gzip_writer *gzip;
-    vxm_raw raw;
-} flat;
-
-static vxm_status start_flat(vxm_writer *writer)
-{
-    flat *out = writer->state;
-    VXM_TRY(vxm_file_create(writer->owner, writer->path, &out->file));
-    out->raw.stream.file = out->file;
-    if (!writer->compressed) {
-        VXM_TRY(vxm_file_reserve(out->file, writer->disk_bytes));
-        return vxm_file_write(out->file, 0, out->raw.offset, out->header);
-    }
-    VXM_TRY(vxm_gzip_start(writer->owner, out->file, writer->options.workspace_limit, &out->gzip));
-    return vxm_gzip_append(out->gzip, out->header, out->raw.offset);
-}
-
-static vxm_status write_flat(vxm_writer *writer, const vxm_box *box, const void *from)
-{
-    const flat *out = writer->state;
-    if (out->gzip)
-        return vxm_gzip_append(out->gzip, from, vxm_box_voxels(box) * out->raw.value_bytes);
-    const vxm_slab slab = vxm_slab_of_box(box, writer->channels_slowest ? "ctzyx" : "tczyx");
-    return vxm_raw_write(&out->raw, &slab, from);
-}
-
-static vxm_status finish_flat(vxm_writer *writer)
-{
-    const flat *out = writer->state;
-    if (out->gzip)
-        VXM_TRY(vxm_gzip_finish(out->gzip));
-    return vxm_writer_commit(writer, out->file);
-}
-
-vxm_status vxm_writer_use_flat(vxm_writer *writer, const void *header, int64_t header_bytes, bool gzip)
-{
-    flat *out;
-    VXM_TRY(vxm_writer_refuse_packing(writer));
-    VXM_NEW(writer->owner, out, 1);
-    VXM_NEW(writer->owner, out->header, header_bytes);
-    memcpy(out->header, header, (size_t)header_bytes);
-    out->raw = vxm_raw_of_volume(&writer->info, writer->channels_slowest ? "ctzyx" : "tczyx");
-    out->raw.offset = header_bytes;
-    writer->state = out;
-    writer->disk_bytes = header_bytes + vxm_info_bytes(&writer->info);
-    writer->compressed = writer->access.sequential = gzip;
-    writer->access.by_rows = !gzip;
-    if (gzip) {
-        writer->access.seconds_per_byte = 3e-9;
-        writer->access.workspace_bytes = vxm_gzip_workspace_bytes(writer->runtime, writer->options.workspace_limit);
-    }
-    writer->start = start_flat;
-    writer->write = write_flat;
-    writer->finish = finish_flat;
-    return VXM_OK;
 }

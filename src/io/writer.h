@@ -12,6 +12,7 @@ typedef struct vxm_write_options {
     int64_t chunk[3];        /* 0 leaves it to the format */
     int64_t workspace_limit; /* a soft limit */
     const char *pyramid;     /* as --pyramid; or NULL */
+    const char *shard;       /* as --shard; or NULL */
     bool sampled;            /* a pyramid's levels take the nearest value, as those of labels do */
     vxm_commit *commit;      /* takes the output when it is finished; NULL if it is never started */
     /* Zarr notes each chunk in it, unless it is NULL. With one that lasts, any other format is `staged`: written as
@@ -74,8 +75,16 @@ static inline bool vxm_stores_axis(const vxm_info *info, int axis)
 vxm_status vxm_writer_refuse_packing(const vxm_writer *writer);
 /* For formats: hands the whole file to the commit. */
 vxm_status vxm_writer_commit(const vxm_writer *writer, vxm_file *file);
-/* For formats that are a header and then the frames, in a plain file or, if `gzip`, a compressed one. */
-vxm_status vxm_writer_use_flat(vxm_writer *writer, const void *header, int64_t header_bytes, bool gzip);
+
+/* A file that is a header, the frames and a footer. */
+typedef struct vxm_flat_file {
+    const void *header, *footer; /* these last as long as the writer */
+    int64_t header_bytes, footer_bytes;
+    bool gzip;
+    bool plain_header; /* the compressed stream starts after it */
+    bool big_endian;
+} vxm_flat_file;
+vxm_status vxm_writer_use_flat(vxm_writer *writer, const vxm_flat_file *layout);
 
 /* Cuts "FILE.h5:MEMBER" in two, and the slashes from the end of a folder's name. */
 vxm_status vxm_split_output(vxm_owner *owner, const char *path, char **file, const char **member);

@@ -75,6 +75,7 @@ typedef struct vxm_param {
     bool named;          /* an input that is never given by position */
     bool usual;          /* a named input that most calls give, and that a front may take by position */
     bool hidden;         /* left out of the schema; only fronts give it */
+    bool takes_study;    /* a folder of DICOM stands for all its stacks */
 } vxm_param;
 
 static inline bool vxm_is_value(const vxm_param *param)

@@ -224,7 +224,7 @@ static vxm_status apply_step(const vxm_binding *b, const vxm_flow_step *step)
  * output of a single operation keeps its type, and is packed as the result is if it has the same format. */
 static vxm_status choose_options(vxm_binding *b, int output, bool any_image)
 {
-    static const char *const packing[] = {"compression", "chunk", "pyramid", NULL};
+    static const char *const packing[] = {"compression", "chunk", "pyramid", "shard", NULL};
     const vxm_name *name = b->names[output];
     const bool is_image = b->volumes[output]->type == VXM_IMAGE;
     vxm_option_list *list;

@@ -55,7 +55,7 @@ def test_the_manual_page_is_well_formed(prefix):
         ("voxmill ga", "gaussian"),
         ("voxmill dil", "dilate"),
         ("voxmill help fin", "finish"),
-        ("voxmill gaussian in.tif --s", "--sigma --stored-type --scratch --scheduler --slurm --sbatch"),
+        ("voxmill gaussian in.tif --s", "--sigma --shard --stored-type --scratch --scheduler --slurm --sbatch"),
         ("voxmill permute --sh", "--shuffle-file --shuffles"),
         ("voxmill run --device c", "cpu"),
         ("voxmill gaussian in", ""),

@@ -13,7 +13,9 @@ contributions:
       accepts_directories: true
       filename_patterns:
         ["*.tif", "*.tiff", "*.btf", "*.png", "*.nii", "*.nii.gz", "*.hdr", "*.img", "*.img.gz", "*.mrc", "*.mrc.gz", "*.mrcs",
-         "*.map", "*.map.gz", "*.rec", "*.st", "*.ali", "*.ccp4", "*.h5", "*.hdf5", "*.hdf", "*.nxs", "*.ims", "*.zarr", "*.npy"]
+         "*.map", "*.map.gz", "*.rec", "*.st", "*.ali", "*.ccp4", "*.h5", "*.hdf5", "*.hdf", "*.nxs", "*.ims", "*.zarr", "*.npy",
+         "*.n5", "*.czi", "*.nd2", "*.lif", "*.lsm", "*.dv", "*.r3d", "*.dm3", "*.dm4", "*.nrrd", "*.nhdr", "*.mgz", "*.mgh",
+         "*.jpg", "*.jpeg", "*.dcm", "*.ima"]
   writers:
     - command: voxmill.write_image
       display_name: voxmill

@@ -210,6 +210,7 @@ static vxm_status finish_image(vxm_context *context, vxm_owner *owner, vxm_commi
     vxm_write_options settings = {force,
                                   vxm_option(job, "compression"),
                                   .pyramid = vxm_option(job, "pyramid"),
+                                  .shard = vxm_option(job, "shard"),
                                   .workspace_limit = vxm_engine_workspace_limit(&context->engine),
                                   .sampled = vxm_option(job, SAMPLED_ENTRY),
                                   .commit = commit,

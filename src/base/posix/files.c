@@ -162,6 +162,11 @@ int vxm_sys_open_to_write(const char *path, vxm_handle *handle)
     return cause_of(*handle = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666));
 }
 
+int vxm_sys_make_unique_folder(char *path)
+{
+    return mkdtemp(path) ? 0 : errno;
+}
+
 int vxm_sys_create_unique(char *path, bool vanishes, vxm_handle *handle)
 {
     *handle = mkostemp(path, O_CLOEXEC);

@@ -85,6 +85,17 @@ int vxm_sys_create_unique(char *path, bool vanishes, vxm_handle *handle)
     return cause;
 }
 
+/* Windows keeps the folder for temporary files private. */
+int vxm_sys_make_unique_folder(char *path)
+{
+    vxm_handle handle;
+    const int cause = vxm_sys_create_unique(path, true, &handle);
+    if (cause)
+        return cause;
+    vxm_sys_close(handle);
+    return vxm_sys_make_folder(path);
+}
+
 int vxm_sys_duplicate(vxm_handle handle, vxm_handle *copy)
 {
     HANDLE made;

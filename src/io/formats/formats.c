@@ -2,12 +2,25 @@
 #include "io/formats/formats.h"
 
 #include "base/path.h"
+#include "io/formats/dicom/dicom.h"
 
 #include <string.h>
 
-/* MRC has no sure mark, so it is tried last. */
-static const vxm_format *const formats[] = {&vxm_format_tiff, &vxm_format_ome,  &vxm_format_png,  &vxm_format_nifti,
-                                            &vxm_format_npy,  &vxm_format_hdf5, &vxm_format_zarr, &vxm_format_mrc};
+/* The last four have no sure mark. */
+static const vxm_format *const formats[] = {
+    &vxm_format_tiff,  &vxm_format_ome,         &vxm_format_png,  &vxm_format_nifti, &vxm_format_npy, &vxm_format_hdf5,
+    &vxm_format_zarr,  &vxm_format_nrrd,        &vxm_format_jpeg, &vxm_format_czi,   &vxm_format_nd2, &vxm_format_lif,
+    &vxm_format_dicom, &vxm_format_deltavision, &vxm_format_mrc,  &vxm_format_gatan, &vxm_format_mgh};
+
+static vxm_status open_as(const vxm_format *format, vxm_array *array, vxm_stream stream, const vxm_head *head)
+{
+    if (format->open)
+        return format->open(array, stream, head);
+    vxm_owner owner = {.runtime = array->runtime};
+    const vxm_status status = format->parse(array, &owner, stream);
+    vxm_empty(&owner);
+    return status;
+}
 
 static vxm_status open_by_content(vxm_array *array)
 {
@@ -27,7 +40,7 @@ static vxm_status open_by_content(vxm_array *array)
         if (stream.gzip && !formats[i]->reads_gzip)
             return VXM_BAD_FILE(array, "is gzipped %s, which cannot be read in parts. Unpack it with gunzip",
                                 array->format);
-        return formats[i]->open(array, stream, &head);
+        return open_as(formats[i], array, stream, &head);
     }
     bool is_hdf5;
     VXM_TRY(vxm_hdf5_past_head(stream.file, &is_hdf5));
@@ -35,13 +48,19 @@ static vxm_status open_by_content(vxm_array *array)
     if (is_hdf5)
         return vxm_format_hdf5.open(array, stream, &head);
     VXM_TRY(vxm_refuse_by_name(array));
-    return VXM_BAD_FILE(array, "is not a TIFF, PNG, NIfTI, NumPy, HDF5 or MRC file. Export it as one of those; or, if "
-                               "it holds only voxels, describe it as in --raw 512,512,100,uint16");
+    return VXM_BAD_FILE(
+        array, "is not a TIFF, NIfTI, HDF5, MRC or other file that voxmill reads. Export it as one of those; or, if "
+               "it holds only voxels, describe it as in --raw 512,512,100,uint16");
+}
+
+static bool is_store(const char *path)
+{
+    return vxm_is_address(path) || vxm_is_zarr(path) || vxm_is_n5(path);
 }
 
 vxm_status vxm_array_open(vxm_array *array)
 {
-    if (vxm_is_zarr(array->path))
+    if (is_store(array->path))
         VXM_TRY(vxm_zarr_open(array));
     else
         VXM_TRY(array->options->raw ? vxm_headerless_open(array) : open_by_content(array));
@@ -102,6 +121,23 @@ static vxm_status retype(vxm_array *array, const char *text)
     return VXM_OK;
 }
 
+static vxm_status open_on_disk(vxm_array *array, char *name)
+{
+    bool is_dicom = false;
+    split_member(name, array);
+    const vxm_path_facts facts = vxm_path_look(name);
+    const bool series = facts.exists ? facts.folder && !is_store(name) : strpbrk(name, "{*") != NULL;
+    if (series && facts.folder && !array->options->raw)
+        VXM_TRY(vxm_is_dicom_folder(array->runtime, name, &is_dicom));
+    if (is_dicom)
+        VXM_TRY(vxm_dicom_open(array));
+    else
+        VXM_TRY(series ? vxm_series_open(array) : vxm_array_open(array));
+    if (facts.exists && !facts.folder)
+        note_held(array, facts.id);
+    return note_folders_above(array);
+}
+
 vxm_status vxm_reader_open(vxm_owner *owner, const char *path, const vxm_read_options *options, vxm_reader **reader)
 {
     vxm_array *array;
@@ -109,13 +145,7 @@ vxm_status vxm_reader_open(vxm_owner *owner, const char *path, const vxm_read_op
     VXM_NEW(owner, array, 1);
     VXM_TRY(vxm_own_text(owner, &name, "%s", path));
     *array = (vxm_array){.owner = owner, .runtime = owner->runtime, .path = name, .options = options};
-    split_member(name, array);
-    const vxm_path_facts facts = vxm_path_look(name);
-    const bool series = facts.exists ? facts.folder && !vxm_is_zarr(name) : strpbrk(name, "{*") != NULL;
-    VXM_TRY(series ? vxm_series_open(array) : vxm_array_open(array));
-    if (facts.exists && !facts.folder)
-        note_held(array, facts.id);
-    VXM_TRY(note_folders_above(array));
+    VXM_TRY(vxm_is_address(name) ? vxm_array_open(array) : open_on_disk(array, name));
     if (options->stored_type)
         VXM_TRY(retype(array, options->stored_type));
     VXM_TRY(vxm_array_as_reader(array, reader));
@@ -134,6 +164,6 @@ vxm_status vxm_format_for_output(vxm_runtime *runtime, const char *path, const v
     }
     return VXM_FAIL(runtime, VXM_ERROR_USAGE,
                     "cannot tell what format to write %s in. End its name with .tif, .ome.tif, .nii, .nii.gz, .mrc, "
-                    ".h5, .zarr or .npy",
+                    ".h5, .zarr, .nrrd, .mgz or .npy",
                     path);
 }

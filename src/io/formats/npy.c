@@ -86,13 +86,15 @@ static vxm_status prepare(vxm_writer *writer)
         if (vxm_stores_axis(info, axis))
             vxm_append(text.text, sizeof text.text, "%" PRId64 "%s", info->size[axis], axis ? ", " : "), }");
     }
-    char header[HEADER + 1] = {0};
-    vxm_append(header, sizeof header, "%s....%-*s\n", magic, HEADER - START - 1, text.text);
+    char *header;
+    VXM_TRY(vxm_writer_refuse_packing(writer));
+    VXM_NEW(writer->owner, header, HEADER + 1);
+    vxm_append(header, HEADER + 1, "%s....%-*s\n", magic, HEADER - START - 1, text.text);
     memcpy(header + MAGIC_BYTES, (const unsigned char[]){1, 0, HEADER - START, 0}, 4);
     if (info->voxel_size[0] > 0 || vxm_info_placement(info))
         vxm_notify(writer->runtime, VXM_NOTE, "%s has no place for the voxel size or orientation; .tif and .nii do",
                    writer->path);
-    return vxm_writer_use_flat(writer, header, HEADER, false);
+    return vxm_writer_use_flat(writer, &(vxm_flat_file){header, .header_bytes = HEADER});
 }
 
 const vxm_format vxm_format_npy = {.name = "NumPy",

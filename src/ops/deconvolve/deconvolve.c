@@ -1,4 +1,5 @@
 /* deconvolve: its parameters, and a PSF and a method for each channel. */
+#include "engine/graph/cast.h"
 #include "ops/deconvolve/psf.h"
 #include "ops/deconvolve/restoration.h"
 #include "ops/filter/gaussian.h"
@@ -6,20 +7,20 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum { MOST_CURVE_VALUES = 1 << 18 }; /* in a report; later frames get no curve */
 
 static const char *const method_names[] = {"rl", "rl-fast", "rl-tv", "rl-wb", "wiener", "gold", "van-cittert", NULL};
-static const char *const optics_names[] = {"na", "wavelength", "ni", "model", "ns", "depth", "psf-size", NULL};
-enum { NEEDED_OPTICS = 3 };
+static const char *const optics_names[] = {"na",    "wavelength", "ni",         "model",   "ns",
+                                           "depth", "psf-size",   "excitation", "pinhole", NULL};
 
 typedef struct request {
     vxm_graph *graph;
     const vxm_args *args;
     vxm_recipe *recipe;
     bool several_channels;
-    vxm_optics optics;
-    vxm_wavelengths wavelengths;
+    vxm_optics_list *optics;
     vxm_pattern psf, flipped; /* of the last channel, for those that share it */
     int64_t curves_each;
 } request;
@@ -73,34 +74,30 @@ static vxm_status choose_psf(request *asked, const vxm_node *image)
         if (measured && given)
             return VXM_FAIL(runtime, VXM_ERROR_USAGE,
                             "%s is for a PSF that is computed, but psf gives one; keep one of them", optics_names[i]);
-        if (!measured && !given && i < NEEDED_OPTICS)
-            return VXM_FAIL(runtime, VXM_ERROR_USAGE,
-                            "deconvolve needs psf, or else na, wavelength and ni, and has no %s. For example: --na 1.4 "
-                            "--wavelength 520 --ni 1.515",
-                            optics_names[i]);
     }
     if (measured)
         return vxm_check_patterns(image, "channels in the PSF", measured->info.size[VXM_C], false);
-    VXM_TRY(vxm_parse_optics(runtime, asked->args, &image->info, &asked->optics, &asked->wavelengths));
-    if (asked->wavelengths.count == 1 && image->info.size[VXM_C] > 1)
+    VXM_NEW(&asked->graph->owner, asked->optics, 1);
+    VXM_TRY(vxm_parse_optics(runtime, asked->args, &image->info, asked->optics));
+    const vxm_arg *wavelength = vxm_arg_of(asked->args, "wavelength");
+    if (wavelength->given && !strchr(wavelength->text, ',') && image->info.size[VXM_C] > 1)
         VXM_WARN(runtime,
                  "%s has %" PRId64 " channels, and all take the one wavelength; give one for each, with commas between",
                  vxm_node_origin(image), image->info.size[VXM_C]);
-    return vxm_check_patterns(image, "wavelengths", asked->wavelengths.count, false);
+    return vxm_check_patterns(image, "wavelengths", asked->optics->count, false);
 }
 
 static vxm_status compute_psf(request *asked, int64_t channel, const vxm_node *image)
 {
     const vxm_arg *wanted = vxm_arg_of(asked->args, "psf-size");
-    vxm_optics *optics = &asked->optics;
+    const vxm_optics *optics = &asked->optics->of[channel];
     int64_t size[VXM_AXES] = {[VXM_C] = 1, 1};
-    optics->wavelength = asked->wavelengths.of[channel];
     vxm_psf_size(optics, image->info.size, size);
     for (int axis = 0; axis < 3 && wanted->given; axis++)
         size[axis] = image->info.size[axis] > 1 ? (int64_t)wanted->value[axis] : 1;
     VXM_TRY(vxm_new_pattern(asked->graph, &asked->graph->owner, "the PSF", size, &asked->psf));
     vxm_notify(asked->graph->runtime, VXM_NOTE, "using a %s%s PSF of %s for %g nm, on voxels of %g,%g,%g nm",
-               optics->model == VXM_GAUSSIAN_PSF ? "" : "widefield ", vxm_psf_model_names[optics->model],
+               optics->model >= VXM_GAUSSIAN_PSF ? "" : "widefield ", vxm_psf_model_names[optics->model],
                vxm_size_text(size).text, optics->wavelength, optics->voxel_size[0], optics->voxel_size[1],
                optics->voxel_size[2]);
     return vxm_compute_psf(asked->graph->runtime, optics, &asked->psf);
@@ -109,7 +106,7 @@ static vxm_status compute_psf(request *asked, int64_t channel, const vxm_node *i
 static vxm_status find_psf(request *asked, int64_t channel, const vxm_node *image)
 {
     vxm_node *measured = vxm_arg_of(asked->args, "psf")->node;
-    if (channel >= (measured ? measured->info.size[VXM_C] : asked->wavelengths.count))
+    if (channel >= (measured ? measured->info.size[VXM_C] : asked->optics->count))
         return VXM_OK;
     VXM_TRY(measured ? vxm_prepare_psf(asked->graph, measured, channel, image, &asked->psf)
                      : compute_psf(asked, channel, image));
@@ -137,6 +134,11 @@ static vxm_status build_channel(void *state, int64_t channel, vxm_node *image, v
     request *asked = state;
     vxm_restoration *r;
     vxm_node *data;
+    if (asked->optics && channel < asked->optics->count && asked->optics->passes[channel]) {
+        vxm_notify(asked->graph->runtime, VXM_NOTE, "channel %" PRId64 " is of transmitted light, and stays as it is",
+                   channel);
+        return vxm_add_cast(asked->graph, image, VXM_FLOAT32, NULL, result);
+    }
     VXM_TRY(find_psf(asked, channel, image));
     VXM_NEW(&asked->graph->owner, r, 1);
     *r = (vxm_restoration){asked->graph,
@@ -174,7 +176,8 @@ const vxm_operation vxm_op_deconvolve = {
     .category = VXM_RESTORATION,
     .summary = "Undo a microscope's blur, with a measured PSF or one computed from the optics",
     .details =
-        "Give psf, or else na, wavelength and ni. A measured PSF is scaled to a sum of 1, unwrapped if its peak "
+        "Give psf, or else whichever of na, wavelength and ni the file does not state. A measured PSF is scaled to a "
+        "sum of 1, unwrapped if its peak "
         "lies in the corner as for an FFT, freed of a camera's offset, centred on its brightest "
         "voxel, and resampled if its voxel size is known to differ from the image's. NaN and saturated voxels count "
         "as not measured, and negative ones as 0. The result is float32; tilings and devices agree to about 1e-5. "

@@ -14,7 +14,9 @@
 #define PIXEL_PHASE 4.0
 #define RADIAL_STEPS 32.0 /* in wavelength / NA */
 #define MOST_OPERATIONS 2e11
-#define AXIAL_ZEROS 12 /* how far a PSF reaches by default, in distances to its first axial zero */
+#define AXIAL_ZEROS 12    /* how far a PSF reaches by default, in distances to its first axial zero */
+#define SECTIONED_ZEROS 4 /* the same where the microscope rejects haze */
+#define AIRY_RADIUS 0.61  /* in wavelength / NA */
 enum { FOCUS_TRIALS = 1000, TASKS_AT_ONCE = 256 };
 
 typedef struct gauss_point {
@@ -35,6 +37,11 @@ static double first_axial_zero(const vxm_optics *o)
     return 2 * o->index[VXM_IMMERSION] * o->wavelength / (o->aperture * o->aperture);
 }
 
+static double pinhole_radius(const vxm_optics *o)
+{
+    return o->pinhole * AIRY_RADIUS * o->wavelength / o->aperture;
+}
+
 /* Of the Gaussian that curves as Born and Wolf's PSF does at its peak. */
 static double sigma(const vxm_optics *o, int axis)
 {
@@ -43,7 +50,9 @@ static double sigma(const vxm_optics *o, int axis)
 
 void vxm_psf_size(const vxm_optics *o, const int64_t image[3], int64_t size[3])
 {
-    const double deep = fmin(AXIAL_ZEROS * first_axial_zero(o), (double)(image[VXM_Z] - 1) * o->voxel_size[VXM_Z]);
+    const double zeros =
+        o->model > VXM_GAUSSIAN_PSF ? fmin(SECTIONED_ZEROS + 2 * o->pinhole, AXIAL_ZEROS) : AXIAL_ZEROS;
+    const double deep = fmin(zeros * first_axial_zero(o), (double)(image[VXM_Z] - 1) * o->voxel_size[VXM_Z]);
     const double wide = deep * o->aperture / o->index[VXM_IMMERSION] + 6 * o->wavelength / o->aperture;
     for (int axis = 0; axis < 3; axis++) {
         const double radius = o->model == VXM_GAUSSIAN_PSF ? 4 * sigma(o, axis) : axis == VXM_Z ? deep : wide;
@@ -150,6 +159,7 @@ typedef struct diffraction {
     double *pupil;   /* p at each point */
     float *waves;    /* for each point: the real parts in all planes, and then the imaginary ones */
     float *profiles; /* for each radius, all planes */
+    float *product;  /* of a scanning microscope: the profiles of its excitation, and then of its PSF */
     double *sums;    /* two planes' worth for each thread */
     int64_t first;   /* of the current tasks */
 } diffraction;
@@ -184,6 +194,30 @@ static void add_sample(const diffraction *d, double radius, double weight, doubl
     }
 }
 
+/* The light that passes the pinhole from a point at this radius: rings of the emission's profile, each weighed by its
+ * arc within the pinhole. Those that lie wholly within are summed apart, since the weight has a corner there. */
+static vxm_status pass_pinhole(void *state, int64_t index, int worker)
+{
+    const diffraction *d = state;
+    const double away = (double)(d->first + index) * d->step, radius = pinhole_radius(d->optics);
+    const double ends[] = {0, fabs(radius - away), radius + away};
+    double *sums = memset(d->sums + worker * 2 * d->planes, 0, (size_t)d->planes * sizeof *sums);
+    for (int part = away > radius; part < 2; part++) {
+        const double span = ends[part + 1] - ends[part];
+        const int64_t count = span > 0 ? 4 * (4 + (int64_t)(span / d->step / 4)) : 0;
+        for (int64_t i = 0; i < count; i++) {
+            const gauss_point point = gauss(i, count);
+            const double ring = ends[part] + point.at * span;
+            const double cosine = part ? (ring * ring + away * away - radius * radius) / (2 * ring * away) : -1;
+            add_sample(d, ring, point.weight * span * ring * vxm_atan2(sqrt(fmax(1 - cosine * cosine, 0)), cosine),
+                       sums);
+        }
+    }
+    for (int64_t z = 0; z < d->planes; z++)
+        d->product[(d->first + index) * d->planes + z] *= (float)(sums[z] / (radius * radius));
+    return VXM_OK;
+}
+
 /* One pixel of a quadrant in all planes, and its mirror images. */
 static vxm_status fill_pixel(void *state, int64_t index, int worker)
 {
@@ -216,12 +250,12 @@ static vxm_status run_tasks(vxm_runtime *runtime, diffraction *d, int64_t count,
     return VXM_OK;
 }
 
-static vxm_status size_up(vxm_runtime *runtime, double focus, diffraction *d)
+static vxm_status size_up(vxm_runtime *runtime, double focus, double margin, diffraction *d)
 {
     const vxm_optics *o = d->optics;
     const double *voxel = o->voxel_size;
     const double radius =
-        vxm_hypot(((double)d->psf->centre[0] + 0.5) * voxel[0], ((double)d->psf->centre[1] + 0.5) * voxel[1]);
+        margin + vxm_hypot(((double)d->psf->centre[0] + 0.5) * voxel[0], ((double)d->psf->centre[1] + 0.5) * voxel[1]);
     const double deep = (double)d->psf->centre[2] * voxel[2];
     const double points = pupil_points(o, radius, focus - deep, focus + deep), radii = radius / d->step + 4;
     double samples[2];
@@ -242,31 +276,62 @@ static vxm_status size_up(vxm_runtime *runtime, double focus, diffraction *d)
     return VXM_OK;
 }
 
-static vxm_status fill_diffraction(vxm_owner *owner, const vxm_optics *o, const vxm_pattern *psf)
+/* Fills the profiles for the wavelength of d->optics, out to `margin` beyond the PSF. */
+static vxm_status tabulate(vxm_owner *owner, double margin, diffraction *d)
 {
     vxm_runtime *runtime = owner->runtime;
-    diffraction d = {o, psf, psf->size[VXM_Z], .step = o->wavelength / o->aperture / RADIAL_STEPS};
+    const vxm_optics *o = d->optics;
     const double focus = best_focus(o);
-    VXM_TRY(size_up(runtime, focus, &d));
+    VXM_TRY(size_up(runtime, focus, margin, d));
     if (focus != 0)
         vxm_notify(runtime, VXM_NOTE, "the PSF for %g nm is centred on its best focus, %.2f um from the nominal one",
                    o->wavelength, focus / 1e3);
-    VXM_NEW(owner, d.pupil, d.points);
-    VXM_NEW(owner, d.waves, 2 * d.points * d.planes);
-    VXM_NEW(owner, d.profiles, d.radii * d.planes);
-    VXM_NEW(owner, d.sums, 2 * d.planes * runtime->threads);
-    for (int64_t i = 0; i < d.points; i++) {
-        const gauss_point point = pupil_point(o, i, d.points);
-        d.pupil[i] = point.at;
-        for (int64_t z = 0; z < d.planes; z++) {
+    VXM_NEW(owner, d->pupil, d->points);
+    VXM_NEW(owner, d->waves, 2 * d->points * d->planes);
+    VXM_NEW(owner, d->profiles, d->radii * d->planes);
+    for (int64_t i = 0; i < d->points; i++) {
+        const gauss_point point = pupil_point(o, i, d->points);
+        d->pupil[i] = point.at;
+        for (int64_t z = 0; z < d->planes; z++) {
             const double complex value =
-                wave(o, focus + (double)(z - psf->centre[VXM_Z]) * o->voxel_size[VXM_Z], point);
-            d.waves[i * 2 * d.planes + z] = (float)creal(value);
-            d.waves[(i * 2 + 1) * d.planes + z] = (float)cimag(value);
+                wave(o, focus + (double)(z - d->psf->centre[VXM_Z]) * o->voxel_size[VXM_Z], point);
+            d->waves[i * 2 * d->planes + z] = (float)creal(value);
+            d->waves[(i * 2 + 1) * d->planes + z] = (float)cimag(value);
         }
     }
-    VXM_TRY(run_tasks(runtime, &d, d.radii, fill_radius));
-    return run_tasks(runtime, &d, (psf->centre[0] + 1) * (psf->centre[1] + 1), fill_pixel);
+    return run_tasks(runtime, d, d->radii, fill_radius);
+}
+
+/* A product of two PSFs has detail twice as fine, so its pixels take twice the samples. */
+static vxm_status tabulate_scanning(vxm_owner *owner, diffraction *d)
+{
+    const vxm_optics *emitted = d->optics;
+    vxm_optics exciting = *emitted;
+    exciting.wavelength = emitted->excitation;
+    d->optics = &exciting;
+    const vxm_status status = tabulate(owner, 0, d);
+    d->optics = emitted;
+    VXM_TRY(status);
+    const int64_t radii = d->radii;
+    d->product = d->profiles;
+    if (emitted->model == VXM_CONFOCAL_PSF) {
+        VXM_TRY(tabulate(owner, pinhole_radius(emitted) + 4 * d->step, d));
+        VXM_TRY(run_tasks(owner->runtime, d, radii, pass_pinhole));
+    }
+    for (int64_t i = 0; i < radii * d->planes && emitted->model == VXM_TWO_PHOTON_PSF; i++)
+        d->product[i] *= d->product[i];
+    d->profiles = d->product;
+    d->samples[0] *= 2;
+    d->samples[1] *= 2;
+    return VXM_OK;
+}
+
+static vxm_status fill_diffraction(vxm_owner *owner, const vxm_optics *o, const vxm_pattern *psf)
+{
+    diffraction d = {o, psf, psf->size[VXM_Z], .step = o->wavelength / o->aperture / RADIAL_STEPS};
+    VXM_NEW(owner, d.sums, 2 * d.planes * owner->runtime->threads);
+    VXM_TRY(o->model > VXM_GAUSSIAN_PSF ? tabulate_scanning(owner, &d) : tabulate(owner, 0, &d));
+    return run_tasks(owner->runtime, &d, (psf->centre[0] + 1) * (psf->centre[1] + 1), fill_pixel);
 }
 
 vxm_status vxm_compute_psf(vxm_runtime *runtime, const vxm_optics *optics, const vxm_pattern *psf)

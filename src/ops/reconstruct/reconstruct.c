@@ -133,14 +133,15 @@ const vxm_operation vxm_op_reconstruct = {
         "steps that make them run then. This is research software, and not a medical device.",
     .example = "reconstruct -o brain.nii.gz -i stack_*.nii.gz -m mask_*.nii.gz --thickness 3",
     .inputs =
-        (const vxm_param[]){{"stacks", VXM_IMAGE_VALUE, "The stacks; each volume of a 4D file is one", .required = true,
-                             .role = VXM_PLACED, .list = true, .alias = "input", .flag = "-i", .named = true},
-                            {"masks", VXM_IMAGE_VALUE,
-                             "One on any grid, or one for each stack; by default, where two stacks overlap",
-                             .list = true, .alias = "mask", .flag = "-m", .named = true},
-                            {"reference", VXM_IMAGE_VALUE, "An atlas, whose pose and grid the result takes",
-                             .role = VXM_PLACED, .named = true},
-                            {0}},
+        (const vxm_param[]){
+            {"stacks", VXM_IMAGE_VALUE, "The stacks, or a study's folder of DICOM; each volume of a 4D file is one",
+             .required = true, .role = VXM_PLACED, .list = true, .alias = "input", .flag = "-i", .named = true,
+             .takes_study = true},
+            {"masks", VXM_IMAGE_VALUE, "One on any grid, or one for each stack; by default, where two stacks overlap",
+             .list = true, .alias = "mask", .flag = "-m", .named = true},
+            {"reference", VXM_IMAGE_VALUE, "An atlas, whose pose and grid the result takes", .role = VXM_PLACED,
+             .named = true},
+            {0}},
     .outputs =
         (const vxm_param[]){{"volume", VXM_IMAGE_VALUE, .help = "The volume"},
                             {"poses", VXM_TABLE_VALUE, .help = "Each slice's pose, weight and correlation"},

@@ -1,4 +1,5 @@
 /* From the user's volumes to the stacks of a scene. Each frame of an input is a stack. */
+#include "base/metadata.h"
 #include "engine/graph/evaluate.h"
 #include "io/sidecar.h"
 #include "ops/reconstruct/reconstruct.h"
@@ -52,7 +53,7 @@ static vxm_status check_sizes(const vxm_reconstruction *r)
 }
 
 /* `given` is negative for a multiple of the spacing, and 0 if the user gave none. */
-static vxm_status settle_thickness(vxm_runtime *runtime, vxm_stack *stack, double given)
+static vxm_status settle_thickness(vxm_runtime *runtime, vxm_stack *stack, double in_header, double given)
 {
     vxm_owner owner = {.runtime = runtime};
     const double spacing = vxm_plane_spacing(&stack->world);
@@ -65,12 +66,14 @@ static vxm_status settle_thickness(vxm_runtime *runtime, vxm_stack *stack, doubl
                                     &stated);
     vxm_empty(&owner);
     VXM_TRY(status);
+    const bool from_header = stated == 0 && in_header >= THINNEST && in_header <= THICKEST;
+    stated = from_header ? in_header : stated;
     stack->thickness = given > 0 ? given : given < 0 ? -given * spacing : stated > 0 ? stated : spacing;
     if (given <= 0)
         vxm_notify(runtime, VXM_NOTE, "taking the slices of %s to be %.4g mm thick, %s; --thickness sets another value",
                    stack->name, stack->thickness,
                    given < 0    ? vxm_phrase_of("%g times their spacing", -given).text
-                   : stated > 0 ? "as its sidecar says"
+                   : stated > 0 ? (from_header ? "as its header says" : "as its sidecar says")
                                 : "which is their spacing");
     return VXM_OK;
 }
@@ -125,7 +128,7 @@ static vxm_status read_stack(vxm_reconstruction *r, vxm_volume *source, double t
     if (packages > stack.size[2])
         return VXM_FAIL(r->runtime, VXM_ERROR_USAGE, "%s has %" PRId64 " slices, which cannot be %d packages",
                         stack.name, stack.size[2], packages);
-    VXM_TRY(settle_thickness(r->runtime, &stack, thickness));
+    VXM_TRY(settle_thickness(r->runtime, &stack, vxm_metadata_of(&source->info)->slice_thickness, thickness));
     const vxm_status status = read_frames(r, &scratch, source, across, &pixels);
     vxm_empty(&scratch);
     VXM_TRY(status);

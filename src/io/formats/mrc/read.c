@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { IMOD_STAMP = 1146047817, MODE_RGB = 16, MODE_NIBBLES = 101, DELTAVISION = 0xc0a0 };
+enum { IMOD_STAMP = 1146047817, MODE_RGB = 16, MODE_NIBBLES = 101 };
 enum { IMOD_SIGNED_BYTES = 1, IMOD_STANDARD_ORIGIN = 4, IMOD_PACKED_BYTES = 16 };
 
 static bool orders_axes(const vxm_mrc *header)
@@ -181,9 +181,6 @@ static vxm_status open_mrc(vxm_array *array, vxm_stream stream, const vxm_head *
         return VXM_BAD_FILE(array, "is truncated: it ends inside its header. Copy or export it again");
     const bool big_endian = sanity(head, true, &header) > sanity(head, false, &header);
     sanity(head, big_endian, &header);
-    if (memcmp(header.tag, "MAP", 3) != 0 &&
-        (head->bytes[96 + big_endian] | head->bytes[97 - big_endian] << 8) == DELTAVISION)
-        return vxm_refuse_vendor(array, "DeltaVision");
     VXM_TRY(mend_header(array, &header, big_endian));
     VXM_TRY(read_type(array, &header));
     read_shape(array, &header);

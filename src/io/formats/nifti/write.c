@@ -61,7 +61,9 @@ static vxm_status use_header(vxm_writer *writer, vxm_nifti *header, unsigned say
     vxm_nifti_encode(header, bytes);
     bytes[start - 4] = size > start;
     vxm_nifti_put_extensions(&writer->info, &extras, bytes + start);
-    return vxm_writer_use_flat(writer, bytes, size, vxm_ends_with(writer->path, ".gz"));
+    VXM_TRY(vxm_writer_refuse_packing(writer));
+    return vxm_writer_use_flat(
+        writer, &(vxm_flat_file){bytes, .header_bytes = size, .gzip = vxm_ends_with(writer->path, ".gz")});
 }
 
 vxm_status vxm_nifti_prepare(vxm_writer *writer)

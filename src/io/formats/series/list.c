@@ -14,6 +14,7 @@ typedef struct search {
     const char *pattern; /* NULL takes the images of a folder */
     bool last;
     vxm_series *found;
+    bool jpeg; /* of a folder, in place of its other images */
 } search;
 
 static int placeholder_at(const char *pattern)
@@ -68,9 +69,11 @@ static vxm_status add_file(vxm_array *array, vxm_series *series, vxm_series_file
     return VXM_OK;
 }
 
-static bool is_slice(const vxm_array *array, const char *name)
+static bool is_slice(const search *job, const char *name)
 {
-    return array->options->raw || vxm_ends_with(name, ".tif") || vxm_ends_with(name, ".tiff") ||
+    if (job->jpeg)
+        return vxm_ends_with(name, ".jpg") || vxm_ends_with(name, ".jpeg");
+    return job->array->options->raw || vxm_ends_with(name, ".tif") || vxm_ends_with(name, ".tiff") ||
            vxm_ends_with(name, ".png");
 }
 
@@ -80,7 +83,7 @@ static vxm_status try_name(void *state, const char *name, bool *stop) // NOLINT(
     const search *job = state;
     vxm_series_file file = *job->parent;
     /* Hidden names include the "._" files that macOS leaves beside each image. */
-    if (name[0] == '.' || !(job->pattern ? matches(job->pattern, name, file.number) : is_slice(job->array, name)))
+    if (name[0] == '.' || !(job->pattern ? matches(job->pattern, name, file.number) : is_slice(job, name)))
         return VXM_OK;
     VXM_TRY(vxm_own_text(job->array->owner, &file.path, "%s%s%s", job->parent->path, name, job->last ? "" : "/"));
     return job->last || vxm_path_look(file.path).folder ? add_file(job->array, job->found, file) : VXM_OK;
@@ -93,7 +96,7 @@ static vxm_status descend(vxm_array *array, vxm_series *series, const char *patt
     series->files = NULL;
     series->count = series->room = 0;
     for (int64_t i = 0; i < parents.count; i++) {
-        search job = {array, &parents.files[i], pattern, last, series};
+        search job = {array, &parents.files[i], pattern, last, series, false};
         VXM_TRY(vxm_folder_visit(array->runtime, *job.parent->path ? job.parent->path : ".", try_name, &job));
     }
     return VXM_OK;
@@ -127,7 +130,7 @@ static vxm_status list_matches(vxm_array *array, vxm_series *series)
     return VXM_OK;
 }
 
-/* Fails if a file of the folder is in a format that is known not to be read, as the slices of DICOM are. */
+/* Fails if a file of the folder is in a format that is known not to be read. */
 static vxm_status refuse_known(void *state, const char *name, bool *stop)
 {
     search *job = state;
@@ -147,7 +150,7 @@ static vxm_status refuse_known(void *state, const char *name, bool *stop)
     const vxm_array named = {.runtime = job->array->runtime, .path = path};
     if (vxm_refuse_by_content(&named, &head) == VXM_OK && vxm_refuse_by_name(&named) == VXM_OK)
         return VXM_OK;
-    return vxm_prefix_error(job->array->runtime, "%s has no TIFF or PNG files, and ", job->array->path);
+    return vxm_prefix_error(job->array->runtime, "%s has no TIFF, PNG or JPEG files, and ", job->array->path);
 }
 
 static vxm_status list_folder(vxm_array *array, vxm_series *series)
@@ -156,14 +159,18 @@ static vxm_status list_folder(vxm_array *array, vxm_series *series)
     VXM_TRY(vxm_own_text(array->owner, &start.path, "%s%s", array->path, *vxm_path_name(array->path) ? "/" : ""));
     VXM_TRY(add_file(array, series, start));
     VXM_TRY(descend(array, series, NULL, true));
+    if (series->count == 0) /* beside other images, they are previews */
+        VXM_TRY(vxm_folder_visit(array->runtime, array->path, try_name,
+                                 &(search){array, &start, NULL, true, series, true}));
     if (series->count == 0)
         VXM_TRY(vxm_folder_visit(array->runtime, array->path, refuse_known,
                                  &(search){array, &start, .found = &(vxm_series){0}}));
     if (series->count == 0)
-        return VXM_BAD_FILE(array,
-                            "is a folder with no TIFF or PNG files, and no Zarr store. Name a file, or give a "
-                            "pattern such as '%s*.nii'",
-                            start.path);
+        return VXM_BAD_FILE(
+            array,
+            "is a folder with no TIFF, PNG, JPEG or DICOM files, and no Zarr store. Name a file, or give a "
+            "pattern such as '%s*.nii'",
+            start.path);
     return VXM_OK;
 }
 

@@ -19,7 +19,5 @@ typedef struct vxm_tiff_chunk {
 vxm_status vxm_tiff_decode(vxm_tiff_handle *handle, vxm_coder *coder, const vxm_tiff_chunk *chunk);
 /* A sample of 1 to 15 bits, the most significant first. */
 uint16_t vxm_tiff_unpack(const unsigned char *row, int64_t index, int bits);
-/* Returns how many bytes it made, or -1 if the data is damaged or does not fit. That may be more than is wanted. */
-int64_t vxm_lzw_decode(const unsigned char *from, int64_t bytes, unsigned char *to, int64_t wanted, int64_t room);
 
 #endif

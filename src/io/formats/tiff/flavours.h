@@ -2,6 +2,7 @@
 #ifndef VXM_IO_FORMATS_TIFF_FLAVOURS_H
 #define VXM_IO_FORMATS_TIFF_FLAVOURS_H
 
+#include "io/field.h"
 #include "io/formats/tiff/tags.h"
 
 enum {
@@ -72,13 +73,5 @@ vxm_status vxm_imagej_read_notes(vxm_array *array, const vxm_tiff_tags *tags);
 
 /* The voxel size that a microscope's own tags state, or else the resolution, unless it is known already. */
 vxm_status vxm_tiff_read_calibration(vxm_array *array, const vxm_tiff_header *header);
-/* Sets one side, if it is above 0. The first side sets the unit; one whose unit cannot be compared with that stays
- * unknown. */
-void vxm_tiff_set_side(vxm_info *info, int axis, double length, const char *unit);
-/* Gives the array's metadata as many channels, for the caller to fill. */
-vxm_status vxm_tiff_new_channels(vxm_array *array, int64_t count, vxm_channel **channels);
-vxm_status vxm_tiff_set_description(vxm_array *array, const char *text);
-/* In micrometres; NaN where unknown. */
-vxm_status vxm_tiff_set_stage_position(vxm_array *array, const double position[3]);
 
 #endif

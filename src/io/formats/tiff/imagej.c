@@ -33,7 +33,7 @@ static vxm_status split_keys(vxm_owner *owner, const char *description, const ch
 
 static double number_of(const char *const *keys, const char *key, double absent)
 {
-    return vxm_tiff_number(vxm_option(keys, key), absent);
+    return vxm_leading_number(vxm_option(keys, key), absent);
 }
 
 static const char *text_of(const char *const *keys, const char *key, const char *absent)
@@ -120,7 +120,7 @@ static void read_voxel_size(vxm_array *array, const char *const *keys, const vxm
             sizes[axis] = vxm_length_in(sizes[axis], VXM_CENTIMETRE, known) / factor;
             own = unit;
         }
-        vxm_tiff_set_side(info, axis, sizes[axis], own);
+        vxm_set_side(info, axis, sizes[axis], own);
     }
 }
 

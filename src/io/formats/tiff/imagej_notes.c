@@ -26,7 +26,7 @@ static vxm_status cannot_recode(vxm_runtime *runtime, const char *path)
     return VXM_FAIL(runtime, VXM_ERROR_SPACE, "out of memory while converting the UTF-16 text of %s", path);
 }
 
-static vxm_status text_of(vxm_array *array, const vxm_tiff_bytes *block, char **text)
+static vxm_status text_of(vxm_array *array, const vxm_blob *block, char **text)
 {
     VXM_NEW(array->owner, *text, 2 * block->size + 1);
     const char *encoding = block->big_endian ? "UTF-16BE" : "UTF-16LE";
@@ -39,15 +39,15 @@ typedef struct reading {
     int64_t channel_count;
     int64_t stride; /* pages from one channel to the next */
     vxm_channel *channels;
-    vxm_tiff_bytes *labels; /* the first line of each channel's first page */
-    bool labels_vary;       /* within a channel, so that they are no names */
+    vxm_blob *labels; /* the first line of each channel's first page */
+    bool labels_vary; /* within a channel, so that they are no names */
 } reading;
 
-static void note_label(reading *job, int64_t page, vxm_tiff_bytes label)
+static void note_label(reading *job, int64_t page, vxm_blob label)
 {
-    vxm_tiff_bytes *first = &job->labels[page / job->stride % job->channel_count];
+    vxm_blob *first = &job->labels[page / job->stride % job->channel_count];
     for (int64_t at = 0; at < label.size; at += 2) {
-        if (vxm_tiff_integer(&label, at, 2) == '\n')
+        if (vxm_blob_integer(&label, at, 2) == '\n')
             label.size = at;
     }
     if (!first->data)
@@ -55,7 +55,7 @@ static void note_label(reading *job, int64_t page, vxm_tiff_bytes label)
     job->labels_vary |= first->size != label.size || memcmp(first->data, label.data, (size_t)label.size) != 0;
 }
 
-static vxm_status read_block(reading *job, int64_t kind, int64_t index, const vxm_tiff_bytes *block)
+static vxm_status read_block(reading *job, int64_t kind, int64_t index, const vxm_blob *block)
 {
     const unsigned char *bytes = (const unsigned char *)block->data;
     char *text;
@@ -66,7 +66,7 @@ static vxm_status read_block(reading *job, int64_t kind, int64_t index, const vx
     if (kind != INFO)
         return VXM_OK;
     VXM_TRY(text_of(job->array, block, &text));
-    return vxm_tiff_set_description(job->array, text);
+    return vxm_set_description(job->array, text);
 }
 
 static vxm_status keep_channels(reading *job)
@@ -82,31 +82,31 @@ static vxm_status keep_channels(reading *job)
     }
     if (!any)
         return VXM_OK;
-    VXM_TRY(vxm_tiff_new_channels(job->array, job->channel_count, &kept));
+    VXM_TRY(vxm_new_channels(job->array, job->channel_count, &kept));
     memcpy(kept, job->channels, (size_t)job->channel_count * sizeof *kept);
     return VXM_OK;
 }
 
 vxm_status vxm_imagej_read_notes(vxm_array *array, const vxm_tiff_tags *tags)
 {
-    vxm_tiff_bytes lengths, blocks;
+    vxm_blob lengths, blocks;
     VXM_TRY(vxm_tiff_load_tag(tags, VXM_TAG_IMAGEJ_LENGTHS, 0, &lengths));
     VXM_TRY(vxm_tiff_load_tag(tags, VXM_TAG_IMAGEJ_BLOCKS, 0, &blocks));
     const char *channel = strchr(array->axes, 'c');
     reading job = {array, channel ? array->shape[channel - array->axes] : 1, .stride = 1};
-    if (vxm_tiff_integer(&blocks, 0, 4) != MARK || job.channel_count > blocks.size)
+    if (vxm_blob_integer(&blocks, 0, 4) != MARK || job.channel_count > blocks.size)
         return VXM_OK;
     for (int d = array->rank - 1; channel && array->axes[d] != 'c'; d--)
         job.stride *= array->shape[d];
     VXM_NEW(tags->owner, job.channels, job.channel_count);
     VXM_NEW(tags->owner, job.labels, job.channel_count);
-    const int64_t list_bytes = VXM_MIN(vxm_tiff_integer(&lengths, 0, 4), blocks.size);
+    const int64_t list_bytes = VXM_MIN(vxm_blob_integer(&lengths, 0, 4), blocks.size);
     for (int64_t entry = 4, number = 1, at = list_bytes; entry + 8 <= list_bytes; entry += 8) {
-        const int64_t count = vxm_tiff_integer(&blocks, entry + 4, 4);
+        const int64_t count = vxm_blob_integer(&blocks, entry + 4, 4);
         for (int64_t i = 0; i < count && 4 * number < lengths.size; i++, number++) {
-            const int64_t size = VXM_MIN(vxm_tiff_integer(&lengths, 4 * number, 4), blocks.size - at);
-            VXM_TRY(read_block(&job, vxm_tiff_integer(&blocks, entry, 4), i,
-                               &(vxm_tiff_bytes){blocks.data + at, size, blocks.big_endian}));
+            const int64_t size = VXM_MIN(vxm_blob_integer(&lengths, 4 * number, 4), blocks.size - at);
+            VXM_TRY(read_block(&job, vxm_blob_integer(&blocks, entry, 4), i,
+                               &(vxm_blob){blocks.data + at, size, blocks.big_endian}));
             at += size;
         }
     }

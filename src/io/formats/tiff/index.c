@@ -67,11 +67,11 @@ static vxm_status read_predictor(vxm_array *array, vxm_tiff_handle *handle, vxm_
     if (hidden && (image->predicted || !image->pages || page == image->pages)) {
         vxm_owner owner = {.runtime = array->runtime};
         vxm_tiff_tags tags;
-        vxm_tiff_bytes value = {0};
+        vxm_blob value = {0};
         vxm_status status = vxm_tiff_read_tags(&owner, handle, 0, &tags);
         if (status == VXM_OK)
             status = vxm_tiff_load_tag(&tags, TIFFTAG_PREDICTOR, 0, &value);
-        page->predictor = (uint16_t)vxm_tiff_integer(&value, 0, (int)VXM_MIN(value.size, 4));
+        page->predictor = (uint16_t)vxm_blob_integer(&value, 0, (int)VXM_MIN(value.size, 4));
         image->predicted |= page->predictor > PREDICTOR_NONE;
         vxm_empty(&owner);
         VXM_TRY(status);

@@ -76,13 +76,13 @@ static vxm_status make_table(vxm_array *array, int function, const double c[5], 
 
 vxm_status vxm_imagej_read_intensities(vxm_array *array, const char *const *keys, vxm_tiff_image *image)
 {
-    const double function = vxm_tiff_number(vxm_option(keys, "cf"), -1);
+    const double function = vxm_leading_number(vxm_option(keys, "cf"), -1);
     const char *clips = vxm_option(keys, "zeroclip");
     const vxm_type type = image->layout.type;
     double c[5];
     for (int i = 0; i < 5; i++) {
         const bool used = function > POLYNOMIAL_4 || i <= function + 1;
-        c[i] = used ? vxm_tiff_number(vxm_option(keys, vxm_phrase_of("c%d", i).text), 0) : 0;
+        c[i] = used ? vxm_leading_number(vxm_option(keys, vxm_phrase_of("c%d", i).text), 0) : 0;
     }
     if (function == LINE && c[1] == 1) {
         image->offset_by_half = type == VXM_UINT16 && c[0] == -32768;
@@ -97,13 +97,13 @@ vxm_status vxm_imagej_read_intensities(vxm_array *array, const char *const *keys
 
 vxm_status vxm_gel_read(vxm_array *array, const vxm_tiff_tags *tags, vxm_tiff_image *image)
 {
-    vxm_tiff_bytes form, scale;
+    vxm_blob form, scale;
     VXM_TRY(vxm_tiff_load_tag(tags, VXM_TAG_GEL_FORM, 0, &form));
     VXM_TRY(vxm_tiff_load_tag(tags, TAG_GEL_SCALE, 0, &scale));
-    const int64_t kind = vxm_tiff_integer(&form, 0, (int)VXM_MIN(form.size, 4));
+    const int64_t kind = vxm_blob_integer(&form, 0, (int)VXM_MIN(form.size, 4));
     double c[5] = {0};
-    if ((kind != GEL_SQUARE_ROOT && kind != GEL_LINEAR) || !vxm_tiff_integer(&scale, 4, 4))
+    if ((kind != GEL_SQUARE_ROOT && kind != GEL_LINEAR) || !vxm_blob_integer(&scale, 4, 4))
         return VXM_OK;
-    c[kind == GEL_LINEAR ? 1 : 2] = (double)vxm_tiff_integer(&scale, 0, 4) / (double)vxm_tiff_integer(&scale, 4, 4);
+    c[kind == GEL_LINEAR ? 1 : 2] = (double)vxm_blob_integer(&scale, 0, 4) / (double)vxm_blob_integer(&scale, 4, 4);
     return make_table(array, POLYNOMIAL_2, c, false, image);
 }

@@ -25,7 +25,7 @@ static vxm_status parse(const vxm_mm_dataset *set, const char *text, int64_t siz
 static double number_of(const json_t *object, const char *key, double absent)
 {
     const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : vxm_tiff_number(json_string_value(value), absent);
+    return json_is_number(value) ? json_number_value(value) : vxm_leading_number(json_string_value(value), absent);
 }
 
 /* The image that the user has named, or else the only one that has planes in the array's own file. */
@@ -111,7 +111,7 @@ static vxm_status read_channels(vxm_mm_dataset *set, int64_t first, int64_t coun
     vxm_channel *channels;
     if (!names && !named)
         return VXM_OK;
-    VXM_TRY(vxm_tiff_new_channels(set->array, count, &channels));
+    VXM_TRY(vxm_new_channels(set->array, count, &channels));
     for (int64_t c = 0; c < first && named; c++)
         named = json_object_iter_next(set->names[VXM_MM_C], named);
     for (int64_t c = 0; c < count; c++, named = json_object_iter_next(set->names[VXM_MM_C], named)) {
@@ -154,22 +154,22 @@ static vxm_status arrange(vxm_mm_dataset *set, bool is_stack)
 static vxm_status read_calibration(vxm_mm_dataset *set, const vxm_tiff_header *header)
 {
     vxm_info *info = &set->array->info;
-    vxm_tiff_bytes text;
+    vxm_blob text;
     json_t *first;
     VXM_TRY(vxm_tiff_load_tag(set->tags, TAG_PLANE, 0, &text));
     VXM_TRY(parse(set, text.data, text.size, &first));
     const double pixel = number_of(set->summary, "PixelSize_um", number_of(first, "PixelSizeUm", NAN));
-    vxm_tiff_set_side(info, VXM_X, pixel, "um");
-    vxm_tiff_set_side(info, VXM_Y, pixel, "um");
+    vxm_set_side(info, VXM_X, pixel, "um");
+    vxm_set_side(info, VXM_Y, pixel, "um");
     if (isnan(pixel)) /* 0 says that it is not known, whatever the tags state */
         VXM_TRY(vxm_tiff_read_calibration(set->array, header));
-    vxm_tiff_set_side(info, VXM_Z, fabs(number_of(set->summary, "z-step_um", 0)), "um");
+    vxm_set_side(info, VXM_Z, fabs(number_of(set->summary, "z-step_um", 0)), "um");
     info->time_step = fmax(number_of(set->summary, "Interval_ms", 0), 0) / 1000;
     if (set->image->pages[0].path || set->image->pages[0].data != set->first_page.data)
         return VXM_OK;
-    return vxm_tiff_set_stage_position(set->array, (double[]){number_of(first, "XPositionUm", NAN),
-                                                              number_of(first, "YPositionUm", NAN),
-                                                              number_of(first, "ZPositionUm", NAN)});
+    return vxm_set_stage_position(set->array,
+                                  (double[]){number_of(first, "XPositionUm", NAN), number_of(first, "YPositionUm", NAN),
+                                             number_of(first, "ZPositionUm", NAN)});
 }
 
 vxm_status vxm_micromanager_read(vxm_array *array, vxm_tiff_handle *handle, const vxm_tiff_header *header,
@@ -177,16 +177,16 @@ vxm_status vxm_micromanager_read(vxm_array *array, vxm_tiff_handle *handle, cons
 {
     vxm_mm_dataset set = {array, image, &header->tags, .end = &set.planes};
     vxm_owner *owner = header->tags.owner;
-    vxm_tiff_bytes start, summary;
+    vxm_blob start, summary;
     char *index;
     VXM_TRY(vxm_tiff_load(set.tags, 8, 32, &start));
-    const bool is_stack = vxm_tiff_integer(&start, 0, 4) == STACK_MARK;
+    const bool is_stack = vxm_blob_integer(&start, 0, 4) == STACK_MARK;
     int64_t at = is_stack ? 24 : 8; /* NDTiff 3 has a minor version before the summary */
-    at += !is_stack && vxm_tiff_integer(&start, at, 4) != SUMMARY_MARK ? 4 : 0;
-    if ((!is_stack && vxm_tiff_integer(&start, 0, 4) != NDTIFF_MARK) || vxm_tiff_integer(&start, at, 4) != SUMMARY_MARK)
+    at += !is_stack && vxm_blob_integer(&start, at, 4) != SUMMARY_MARK ? 4 : 0;
+    if ((!is_stack && vxm_blob_integer(&start, 0, 4) != NDTIFF_MARK) || vxm_blob_integer(&start, at, 4) != SUMMARY_MARK)
         return VXM_OK;
-    array->format = is_stack && vxm_tiff_integer(&start, 16, 4) != NDTIFF_MARK ? "Micro-Manager TIFF" : "NDTiff";
-    VXM_TRY(vxm_tiff_load(set.tags, 16 + at, vxm_tiff_integer(&start, at + 4, 4), &summary));
+    array->format = is_stack && vxm_blob_integer(&start, 16, 4) != NDTIFF_MARK ? "Micro-Manager TIFF" : "NDTiff";
+    VXM_TRY(vxm_tiff_load(set.tags, 16 + at, vxm_blob_integer(&start, at + 4, 4), &summary));
     VXM_TRY(parse(&set, summary.data, summary.size, &set.summary));
     for (int coordinate = 0; coordinate < VXM_MM_COORDINATES; coordinate++)
         VXM_TRY(parse(&set, "{}", 2, &set.names[coordinate]));

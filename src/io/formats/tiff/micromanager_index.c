@@ -38,16 +38,16 @@ static vxm_status path_of(const vxm_mm_dataset *set, const char *name, const cha
 /* Five numbers for each plane: its channel, slice, frame and position, and where its directory lies. */
 static vxm_status read_stack_index(vxm_mm_dataset *set, const vxm_tiff_tags *tags, const char *path)
 {
-    vxm_tiff_bytes start, head, index;
+    vxm_blob start, head, index;
     VXM_TRY(vxm_tiff_load(tags, 8, 8, &start));
-    VXM_TRY(vxm_tiff_load(tags, vxm_tiff_integer(&start, 4, 4), 8, &head));
-    const int64_t count = vxm_tiff_integer(&head, 0, 4) == INDEX_MARK ? vxm_tiff_integer(&head, 4, 4) : 0;
-    VXM_TRY(vxm_tiff_load(tags, vxm_tiff_integer(&start, 4, 4) + 8, 20 * count, &index));
-    for (int64_t at = 0; vxm_tiff_integer(&index, at + 16, 4); at += 20) {
-        vxm_mm_plane found = {.page = {path, .directory = vxm_tiff_integer(&index, at + 16, 4)}};
+    VXM_TRY(vxm_tiff_load(tags, vxm_blob_integer(&start, 4, 4), 8, &head));
+    const int64_t count = vxm_blob_integer(&head, 0, 4) == INDEX_MARK ? vxm_blob_integer(&head, 4, 4) : 0;
+    VXM_TRY(vxm_tiff_load(tags, vxm_blob_integer(&start, 4, 4) + 8, 20 * count, &index));
+    for (int64_t at = 0; vxm_blob_integer(&index, at + 16, 4); at += 20) {
+        vxm_mm_plane found = {.page = {path, .directory = vxm_blob_integer(&index, at + 16, 4)}};
         for (int field = 0; field < 4; field++)
             found.at[(int[]){VXM_MM_C, VXM_MM_Z, VXM_MM_T, VXM_MM_IMAGE}[field]] =
-                vxm_tiff_integer(&index, at + 4 * (int64_t)field, 4);
+                vxm_blob_integer(&index, at + 4 * (int64_t)field, 4);
         VXM_TRY(add_plane(set, found));
     }
     return VXM_OK;
@@ -101,15 +101,15 @@ static vxm_status read_coordinates(vxm_mm_dataset *set, json_t *axes, vxm_mm_pla
 vxm_status vxm_mm_index_ndtiff(vxm_mm_dataset *set, const char *path)
 {
     vxm_tiff_tags source = {.owner = set->tags->owner};
-    vxm_tiff_bytes index;
+    vxm_blob index;
     vxm_phrase last_name = {{0}};
     const char *last_path = NULL;
     VXM_TRY(vxm_array_note_input(set->array, path, NULL));
     VXM_TRY(vxm_file_open(source.owner, path, (vxm_file **)&source.file));
     VXM_TRY(vxm_tiff_load(&source, 0, source.file->size, &index));
-    for (int64_t at = 0; vxm_tiff_integer(&index, at, 4);) {
-        const int64_t name = at + 8 + vxm_tiff_integer(&index, at, 4);
-        const int64_t numbers = name + vxm_tiff_integer(&index, name - 4, 4);
+    for (int64_t at = 0; vxm_blob_integer(&index, at, 4);) {
+        const int64_t name = at + 8 + vxm_blob_integer(&index, at, 4);
+        const int64_t numbers = name + vxm_blob_integer(&index, name - 4, 4);
         json_t *axes =
             numbers + 32 <= index.size ? json_loadb(index.data + at + 4, (size_t)(name - at - 8), 0, NULL) : NULL;
         vxm_mm_plane found = {.page = set->first_page};
@@ -118,16 +118,16 @@ vxm_status vxm_mm_index_ndtiff(vxm_mm_dataset *set, const char *path)
         VXM_TRY(status);
         const vxm_phrase file =
             axes ? vxm_phrase_of("%.*s", (int)VXM_MIN(numbers - name, 300), index.data + name) : last_name;
-        if (!axes || strpbrk(file.text, "/\\") || vxm_tiff_integer(&index, numbers + 16, 4) ||
-            vxm_tiff_integer(&index, numbers + 4, 4) != set->image->layout.width ||
-            vxm_tiff_integer(&index, numbers + 8, 4) != set->image->layout.height)
+        if (!axes || strpbrk(file.text, "/\\") || vxm_blob_integer(&index, numbers + 16, 4) ||
+            vxm_blob_integer(&index, numbers + 4, 4) != set->image->layout.width ||
+            vxm_blob_integer(&index, numbers + 8, 4) != set->image->layout.height)
             return VXM_BAD_FILE(set->array, "has an NDTiff.index that is damaged, or lists planes of another size. "
                                             "Copy it again, or move it away and name the pages with --axes");
         if (strcmp(file.text, last_name.text) != 0)
             VXM_TRY(path_of(set, file.text, &last_path));
         last_name = file;
         found.page.path = last_path;
-        found.page.data = vxm_tiff_integer(&index, numbers, 4);
+        found.page.data = vxm_blob_integer(&index, numbers, 4);
         VXM_TRY(add_plane(set, found));
         at = numbers + 32;
     }

@@ -263,8 +263,8 @@ static vxm_status keep_metadata(vxm_array *array, const vxm_ome *ome, int sample
     array->info = ome->info;
     for (int extra = 0; extra < VXM_EXTRAS; extra++)
         VXM_TRY(vxm_array_note_extra(array, (vxm_extra)extra, ome->extras.text[extra] ? ome->extras.text[extra] : ""));
-    VXM_TRY(vxm_tiff_set_description(array, ome->description ? ome->description : ""));
-    VXM_TRY(vxm_tiff_set_stage_position(array, ome->stage_position));
+    VXM_TRY(vxm_set_description(array, ome->description ? ome->description : ""));
+    VXM_TRY(vxm_set_stage_position(array, ome->stage_position));
     if (ome->time_offset != 0) {
         VXM_TRY(vxm_edit_metadata(array->owner, &array->info, &metadata));
         metadata->time_offset = ome->time_offset;
@@ -274,7 +274,7 @@ static vxm_status keep_metadata(vxm_array *array, const vxm_ome *ome, int sample
     const int repeats = count == ome->info.size[VXM_C] ? 1 : samples;
     if (!described || count * repeats != ome->info.size[VXM_C])
         return VXM_OK;
-    VXM_TRY(vxm_tiff_new_channels(array, count * repeats, &channels));
+    VXM_TRY(vxm_new_channels(array, count * repeats, &channels));
     for (const vxm_ome_channel *at = ome->channels; at; at = at->next) {
         for (int sample = 0; sample < repeats; sample++)
             *channels++ = at->channel;

@@ -53,7 +53,7 @@ static const char *attribute(const char **attributes, const char *name, const ch
 
 static double number(const char **attributes, const char *name, double absent)
 {
-    return vxm_tiff_number(vxm_option(attributes, name), absent);
+    return vxm_leading_number(vxm_option(attributes, name), absent);
 }
 
 static const char *unit_of(const char **attributes, const char *name, const char *absent)
@@ -99,7 +99,7 @@ static vxm_status read_pixels(const parsing *p, const char **attributes)
         VXM_TRY(read_count(p, attributes, vxm_phrase_of("Size%c", "XYZCT"[axis]).text, 1, &info->size[axis]));
     for (int axis = 0; axis < 3; axis++) {
         const vxm_phrase name = vxm_phrase_of("PhysicalSize%c", "XYZ"[axis]);
-        vxm_tiff_set_side(info, axis, number(attributes, name.text, 0), unit_of(attributes, name.text, "um"));
+        vxm_set_side(info, axis, number(attributes, name.text, 0), unit_of(attributes, name.text, "um"));
     }
     info->time_step = fmax(seconds(attributes, "TimeIncrement"), 0);
     return VXM_OK;

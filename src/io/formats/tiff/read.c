@@ -1,10 +1,11 @@
 /* Opening a TIFF: telling which program wrote it, and so what its pages mean. */
 #include "base/text.h"
+#include "io/formats/tiff/lsm.h"
 #include "io/formats/tiff/ome.h"
 
 #include <string.h>
 
-enum { TAG_STK_PLANES = 33629, TAG_FLUOVIEW = 34362, TAG_LSM = 34412, TAG_CAMERA_RAW = 37398, TAG_AGILENT = 37701 };
+enum { TAG_STK_PLANES = 33629, TAG_FLUOVIEW = 34362, TAG_CAMERA_RAW = 37398, TAG_AGILENT = 37701 };
 enum { TAG_ARGOS = 65000, TAG_NDPI = 65420 };
 
 static bool recognise(const vxm_head *head)
@@ -22,21 +23,21 @@ static bool has_tag(const vxm_tiff_tags *tags, int code)
 static vxm_status read_fraction(const vxm_tiff_tags *tags, int code, double *value)
 {
     const int type = vxm_tiff_find_tag(tags, code, 0).type;
-    vxm_tiff_bytes bytes;
+    vxm_blob bytes;
     VXM_TRY(vxm_tiff_load_tag(tags, code, 0, &bytes));
     const int width = (int)VXM_MIN(bytes.size, type == TIFF_DOUBLE ? 8 : 4);
-    const int64_t denominator = type == TIFF_RATIONAL || type == TIFF_SRATIONAL ? vxm_tiff_integer(&bytes, 4, 4) : 1;
+    const int64_t denominator = type == TIFF_RATIONAL || type == TIFF_SRATIONAL ? vxm_blob_integer(&bytes, 4, 4) : 1;
     if (type == TIFF_FLOAT || type == TIFF_DOUBLE)
-        *value = vxm_tiff_real(&bytes, 0, width);
+        *value = vxm_blob_real(&bytes, 0, width);
     else
-        *value = denominator ? (double)vxm_tiff_integer(&bytes, 0, width) / (double)denominator : 0;
+        *value = denominator ? (double)vxm_blob_integer(&bytes, 0, width) / (double)denominator : 0;
     return VXM_OK;
 }
 
 vxm_status vxm_tiff_read_header(vxm_owner *owner, const vxm_tiff_handle *handle, int64_t offset,
                                 vxm_tiff_header *header)
 {
-    vxm_tiff_bytes first, second, software;
+    vxm_blob first, second, software;
     double unit;
     VXM_TRY(vxm_tiff_read_tags(owner, handle, offset, &header->tags));
     VXM_TRY(vxm_tiff_load_tag(&header->tags, TIFFTAG_IMAGEDESCRIPTION, 0, &first));
@@ -59,9 +60,9 @@ static const char *vendor_of(const vxm_tiff_header *header)
 {
     if (vxm_tiff_find_tag(&header->tags, TAG_STK_PLANES, 0).count > 1) /* its single planes are ordinary */
         return "MetaMorph STK";
-    if (has_tag(&header->tags, TAG_LSM) &&
+    if (has_tag(&header->tags, VXM_TAG_LSM) &&
         !vxm_starts_with(header->software, "ZIF ")) /* LSM 310 and 410 write plain TIFF */
-        return "Zeiss LSM";
+        return "rewritten or damaged Zeiss LSM";
     if (has_tag(&header->tags, TIFFTAG_XMLPACKET) &&
         (strstr(header->software, "Ventana") || vxm_starts_with(header->software, "ScanOutputManager") ||
          vxm_starts_with(header->description, "Label_Image") || vxm_starts_with(header->description, "Label Image")))
@@ -101,7 +102,7 @@ typedef struct flavour {
 } flavour;
 
 /* `unindexed` names the flavour of a file whose index was missing; or is NULL. */
-static flavour flavour_of(const char *unindexed, const vxm_tiff_header *header, const vxm_tiff_bytes *argos)
+static flavour flavour_of(const char *unindexed, const vxm_tiff_header *header, const vxm_blob *argos)
 {
     const char *description = header->description;
     const vxm_tiff_tags *tags = &header->tags;
@@ -155,7 +156,7 @@ static vxm_status keep_orientation(vxm_array *array, const vxm_tiff_tags *tags)
 static vxm_status read_flavour(vxm_array *array, vxm_tiff_handle *handle, vxm_tiff_header *header,
                                vxm_tiff_image *image)
 {
-    vxm_tiff_bytes argos;
+    vxm_blob argos;
     vxm_tiff_tags gel = header->tags; /* a gel scanner's may be in a second directory, which has no image */
     VXM_TRY(vxm_tiff_load_tag(&header->tags, TAG_ARGOS, 0, &argos));
     if (!has_tag(&gel, VXM_TAG_GEL_FORM) && gel.next)
@@ -176,7 +177,7 @@ static vxm_status read_flavour(vxm_array *array, vxm_tiff_handle *handle, vxm_ti
         VXM_TRY(vxm_gel_read(array, &gel, image));
     const bool is_comment = strcmp(found.name, "TIFF") == 0 && header->description != header->statement;
     if (is_comment && !vxm_is_ome(header->description))
-        VXM_TRY(vxm_tiff_set_description(array, header->description));
+        VXM_TRY(vxm_set_description(array, header->description));
     return found.read == vxm_imagej_read || found.read == vxm_shaped_read ? VXM_OK
                                                                           : vxm_tiff_read_calibration(array, header);
 }
@@ -200,20 +201,22 @@ static vxm_status describe(vxm_array *array, vxm_owner *owner, vxm_tiff_image *i
     return keep_orientation(array, &header.tags);
 }
 
-static vxm_status open_tiff(vxm_array *array, vxm_stream stream, const vxm_head *head)
+static vxm_status read_file(vxm_array *array, vxm_owner *owner, vxm_stream stream)
 {
-    (void)head;
     vxm_tiff_image *image;
-    vxm_owner owner = {.runtime = array->runtime};
+    bool is_lsm;
+    VXM_TRY(vxm_lsm_try(array, owner, stream.file, &is_lsm));
+    if (is_lsm)
+        return VXM_OK;
     VXM_NEW(array->owner, image, 1);
     image->file = stream.file;
-    const vxm_status status = describe(array, &owner, image);
-    vxm_empty(&owner);
-    return status == VXM_OK ? vxm_tiff_serve(array, image) : status;
+    VXM_TRY(describe(array, owner, image));
+    vxm_empty(owner);
+    return vxm_tiff_serve(array, image);
 }
 
 const vxm_format vxm_format_tiff = {.name = "TIFF",
                                     .recognise = recognise,
-                                    .open = open_tiff,
+                                    .parse = read_file,
                                     .extensions = (const char *const[]){".tif", ".tiff", ".btf", NULL},
                                     .prepare = vxm_tiff_prepare};

@@ -21,7 +21,7 @@ static vxm_phrase setting(const char *text, const char *const *names)
     return value;
 }
 #define SETTING(lines, ...) setting(lines, (const char *const[]){__VA_ARGS__, NULL}).text
-#define NUMBER(text, absent, ...) vxm_tiff_number(SETTING(text, __VA_ARGS__), absent)
+#define NUMBER(text, absent, ...) vxm_leading_number(SETTING(text, __VA_ARGS__), absent)
 
 /* Of a MATLAB array such as "[1;2]". */
 static double count_numbers(const char *text)
@@ -34,9 +34,9 @@ static double count_numbers(const char *text)
 
 static vxm_status load_settings(const vxm_tiff_header *header, const char **text)
 {
-    vxm_tiff_bytes start, settings;
+    vxm_blob start, settings;
     VXM_TRY(vxm_tiff_load(&header->tags, 16, 16, &start));
-    const int64_t size = vxm_tiff_integer(&start, 0, 4) == 0x07030301 ? vxm_tiff_integer(&start, 8, 4) : 0;
+    const int64_t size = vxm_blob_integer(&start, 0, 4) == 0x07030301 ? vxm_blob_integer(&start, 8, 4) : 0;
     VXM_TRY(vxm_tiff_load(&header->tags, 32, size, &settings));
     *text = size ? settings.data : strncmp(header->software, "SI.", 3) == 0 ? header->software : header->description;
     return VXM_OK;
@@ -75,8 +75,8 @@ vxm_status vxm_scanimage_read(vxm_array *array, const vxm_tiff_header *header, v
     array->info.time_step = rate > 0 && strchr(array->axes, 't') ? (by_volume ? 1 : averaged) / rate : 0;
     VXM_TRY(vxm_tiff_read_calibration(array, header));
     if (slices > 1)
-        vxm_tiff_set_side(&array->info, VXM_Z,
-                          fabs(NUMBER(text, 0, "actualStackZStepSize", "stackZStepSize", "zStepSize")), "um");
+        vxm_set_side(&array->info, VXM_Z, fabs(NUMBER(text, 0, "actualStackZStepSize", "stackZStepSize", "zStepSize")),
+                     "um");
     return VXM_OK;
 }
 
@@ -86,7 +86,7 @@ vxm_status vxm_fluoview_read(vxm_array *array, const vxm_tiff_header *header, vx
     enum { TAG_HEADER = 34361, FIRST_RECORD = 284, RECORD = 100, RECORDS = 10, SIZE = 16, STEP = 28, UNIT = 36 };
     static const char *const names[] = {"X", "Y", "Z", "T", "Time", "Ch", "Wavelength", NULL};
     const vxm_tiff_tag tag = vxm_tiff_find_tag(&header->tags, TAG_HEADER, 0);
-    vxm_tiff_bytes records;
+    vxm_blob records;
     VXM_TRY(vxm_tiff_load(&header->tags, VXM_MIN(tag.pointer, INT64_MAX / 2) + FIRST_RECORD,
                           tag.type ? RECORDS * RECORD : 0, &records));
     for (int64_t at = (records.size / RECORD - 1) * RECORD; at >= 0; at -= RECORD) {
@@ -94,13 +94,13 @@ vxm_status vxm_fluoview_read(vxm_array *array, const vxm_tiff_header *header, vx
         const int name =
             vxm_find_name(vxm_phrase_of("%.*s", (int)VXM_MIN(strcspn(record, " "), SIZE), record).text, names);
         const vxm_phrase unit = vxm_phrase_of("%.*s", (int)VXM_MIN(strcspn(record + UNIT, " "), 64), record + UNIT);
-        const double step = fabs(vxm_tiff_real(&records, at + STEP, 8));
+        const double step = fabs(vxm_blob_real(&records, at + STEP, 8));
         if (name >= VXM_X && name <= VXM_Z && vxm_unit_named(unit.text))
-            vxm_tiff_set_side(&array->info, name, step, unit.text);
+            vxm_set_side(&array->info, name, step, unit.text);
         if ("?xyzttcc"[name + 1] == 't')
             array->info.time_step = step * vxm_seconds_in(unit.text);
         if (at >= 2 * RECORD && array->rank < VXM_MAX_RANK - 3)
-            add_dimension(array, "?xyzttcc"[name + 1], (double)vxm_tiff_integer(&records, at + SIZE, 4));
+            add_dimension(array, "?xyzttcc"[name + 1], (double)vxm_blob_integer(&records, at + SIZE, 4));
     }
     return records.size ? VXM_OK : vxm_tiff_unexplained(array, image, "lacks the header that names them");
 }
@@ -110,18 +110,17 @@ static vxm_status read_sis_calibration(vxm_array *array, const vxm_tiff_tags *ta
 {
     enum { COUNT = 58, FIELDS = 60, POWER = 10, WIDTH = 12 };
     const vxm_tiff_tag tag = vxm_tiff_find_tag(tags, VXM_TAG_SIS_RECORD, 0);
-    vxm_tiff_bytes record, field;
+    vxm_blob record, field;
     VXM_TRY(vxm_tiff_load(tags, tag.pointer, tag.type ? 1024 : 0, &record));
     record.big_endian = false;
-    for (int64_t i = 0; strncmp(record.data, "SIS0", 4) == 0 && i < vxm_tiff_integer(&record, COUNT, 2); i++) {
-        if (vxm_tiff_integer(&record, FIELDS + 8 * i, 2) != 1)
+    for (int64_t i = 0; strncmp(record.data, "SIS0", 4) == 0 && i < vxm_blob_integer(&record, COUNT, 2); i++) {
+        if (vxm_blob_integer(&record, FIELDS + 8 * i, 2) != 1)
             continue;
-        VXM_TRY(vxm_tiff_load(tags, vxm_tiff_integer(&record, FIELDS + 8 * i + 4, 4), WIDTH + 16, &field));
+        VXM_TRY(vxm_tiff_load(tags, vxm_blob_integer(&record, FIELDS + 8 * i + 4, 4), WIDTH + 16, &field));
         field.big_endian = false;
-        const int power = (int16_t)vxm_tiff_integer(&field, POWER, 2);
+        const int power = (int16_t)vxm_blob_integer(&field, POWER, 2);
         for (int axis = VXM_X; axis <= VXM_Y && power < 0; axis++) /* 0 is that of an uncalibrated image */
-            vxm_tiff_set_side(&array->info, axis, vxm_tiff_real(&field, WIDTH + 8 * axis, 8) * vxm_pow(10, power + 6),
-                              "um");
+            vxm_set_side(&array->info, axis, vxm_blob_real(&field, WIDTH + 8 * axis, 8) * vxm_pow(10, power + 6), "um");
     }
     return VXM_OK;
 }
@@ -130,7 +129,7 @@ static vxm_status read_sis_calibration(vxm_array *array, const vxm_tiff_tags *ta
 vxm_status vxm_sis_read(vxm_array *array, const vxm_tiff_header *header, vxm_tiff_image *image)
 {
     static const char *const names[] = {"Z", "Time", "Band", NULL};
-    vxm_tiff_bytes settings;
+    vxm_blob settings;
     VXM_TRY(vxm_tiff_load_tag(&header->tags, VXM_TAG_SIS_SETTINGS, 0, &settings));
     const char *line = strstr(settings.data, "[Dimension]");
     if (!line)
@@ -152,20 +151,20 @@ vxm_status vxm_nih_read(vxm_array *array, const vxm_tiff_header *header, vxm_tif
 {
     enum { VERSION = 12, SCALE = 160, UNIT = 172, SLICES = 260, SPACING = 262, ASPECT = 272, SIZE = 276 };
     static const char *const units[] = {"nm", "um", "mm", "cm", "m", "km", "inch", "ft", "mi"};
-    vxm_tiff_bytes record;
+    vxm_blob record;
     VXM_TRY(vxm_tiff_load(&header->tags, vxm_tiff_find_tag(&header->tags, VXM_TAG_NIH, 0).pointer, SIZE, &record));
-    const int64_t version = vxm_tiff_integer(&record, VERSION, 2);
-    const int64_t unit = vxm_tiff_integer(&record, UNIT, 2) - (version > 153 ? 5 : 0);
-    const int64_t slices = vxm_tiff_integer(&record, SLICES, 2);
-    const double scale = vxm_tiff_real(&record, SCALE, 8);
-    const double aspect = version > 140 ? vxm_tiff_real(&record, ASPECT, 4) : 0;
+    const int64_t version = vxm_blob_integer(&record, VERSION, 2);
+    const int64_t unit = vxm_blob_integer(&record, UNIT, 2) - (version > 153 ? 5 : 0);
+    const int64_t slices = vxm_blob_integer(&record, SLICES, 2);
+    const double scale = vxm_blob_real(&record, SCALE, 8);
+    const double aspect = version > 140 ? vxm_blob_real(&record, ASPECT, 4) : 0;
     if (slices > 1 && image->page_count == 1 && !vxm_tiff_is_lone_plane(array, image))
         VXM_TRY(vxm_tiff_extend(array, image, slices));
     add_dimension(array, 'z', (double)image->page_count);
     if (version <= 106 || scale <= 0 || unit < 0 || unit >= VXM_COUNT(units))
         return VXM_OK;
-    vxm_tiff_set_side(&array->info, VXM_X, 1 / scale, units[unit]);
-    vxm_tiff_set_side(&array->info, VXM_Y, 1 / scale / (aspect > 0 ? aspect : 1), units[unit]);
-    vxm_tiff_set_side(&array->info, VXM_Z, slices > 1 ? vxm_tiff_real(&record, SPACING, 4) : 0, units[unit]);
+    vxm_set_side(&array->info, VXM_X, 1 / scale, units[unit]);
+    vxm_set_side(&array->info, VXM_Y, 1 / scale / (aspect > 0 ? aspect : 1), units[unit]);
+    vxm_set_side(&array->info, VXM_Z, slices > 1 ? vxm_blob_real(&record, SPACING, 4) : 0, units[unit]);
     return VXM_OK;
 }

@@ -154,7 +154,7 @@ static vxm_status read_keys(vxm_array *array, const vxm_tiff_header *header, jso
         }
     }
     if (vxm_option(keys, "description"))
-        VXM_TRY(vxm_tiff_set_description(array, vxm_option(keys, "description")));
+        VXM_TRY(vxm_set_description(array, vxm_option(keys, "description")));
     return vxm_imagej_read_keys(array, keys, header);
 }
 

@@ -1,5 +1,5 @@
-/* The log of written chunks, by which later runs know what is done. A chunk counts only if its file has the logged
- * size, so one that a crash cut short, or that was purged since, is written again. */
+/* The log of written chunks, or of whole shards, by which later runs know what is done. A chunk counts only if its file
+ * has the logged size, so one that a crash cut short, or that was purged since, is written again. */
 #include "io/formats/zarr/zarr.h"
 
 /* A kill may leave one torn, or all zeros. */
@@ -21,8 +21,7 @@ vxm_status vxm_zarr_log_chunk(const vxm_writer *writer, const int64_t first[VXM_
     const vxm_journal *journal = writer->options.journal;
     int64_t index = 0;
     for (int axis = VXM_T; axis >= VXM_X; axis--)
-        index =
-            index * vxm_divide_up(writer->info.size[axis], out->sink.chunk[axis]) + first[axis] / out->sink.chunk[axis];
+        index = index * vxm_divide_up(writer->info.size[axis], out->unit[axis]) + first[axis] / out->unit[axis];
     const entry made = {(uint64_t)index + 1, ~(uint64_t)bytes};
     vxm_journal_hold(journal);
     return vxm_file_write(journal->log, atomic_fetch_add(&out->logged, sizeof made), sizeof made, &made);
@@ -30,12 +29,12 @@ vxm_status vxm_zarr_log_chunk(const vxm_writer *writer, const int64_t first[VXM_
 
 static bool is_intact(const vxm_writer *writer, const entry *logged)
 {
-    const vxm_chunk_sink *sink = &((const vxm_zarr_output *)writer->state)->sink;
+    const int64_t *unit = ((const vxm_zarr_output *)writer->state)->unit;
     const vxm_box whole = vxm_box_of(writer->info.size);
     char path[VXM_PATH_SIZE] = "";
-    if (logged->number - 1 >= (uint64_t)vxm_box_pieces(&whole, sink->chunk))
+    if (logged->number - 1 >= (uint64_t)vxm_box_pieces(&whole, unit))
         return false;
-    const vxm_box chunk = vxm_box_piece(&whole, sink->chunk, (int64_t)logged->number - 1);
+    const vxm_box chunk = vxm_box_piece(&whole, unit, (int64_t)logged->number - 1);
     vxm_append(path, sizeof path, "%s/%s", writer->options.journal->folder->path,
                vxm_zarr_output_key(writer, 0, chunk.first).text);
     const vxm_path_facts facts = vxm_path_look(path);

@@ -1,4 +1,4 @@
-/* Writing OME-Zarr's metadata, in version 0.4, which the most programs open. */
+/* Writing OME-Zarr's metadata, as version 0.4 has it. */
 #include "io/attributes.h"
 #include "io/formats/zarr/zarr.h"
 

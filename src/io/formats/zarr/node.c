@@ -1,4 +1,5 @@
-/* Loading the JSON that makes a folder a Zarr array or group. */
+/* Loading the JSON that makes a folder an array or a group, of Zarr or N5. */
+#include "base/pool.h"
 #include "io/formats/zarr/zarr.h"
 #include "io/text/decode.h"
 
@@ -33,54 +34,105 @@ static void quote_odd_numbers(const char *from, char *to)
     *to = '\0';
 }
 
-static vxm_status parse_file(vxm_owner *owner, const char *path, json_t **json)
+enum { VERSION_3, ARRAY, GROUP, ATTRIBUTES, N5_ATTRIBUTES, FILES };
+static const char *const file_names[FILES] = {"zarr.json", ".zarray", ".zgroup", ".zattrs", "attributes.json"};
+
+/* A site's files are all asked for at once, which saves round trips. */
+typedef struct folder {
+    vxm_owner *owner;
+    vxm_owner brief;
+    vxm_site *site;
+    vxm_fetch files[FILES];
+} folder;
+
+static vxm_status fetch_file(void *state, int64_t index, int lane)
+{
+    (void)lane;
+    folder *own = state;
+    return vxm_site_fetch(own->site, &own->files[index]);
+}
+
+static vxm_status list_files(folder *own, const char *path)
+{
+    enum { USUAL_BYTES = 64 << 10 };
+    for (vxm_fetch *file = own->files; file < own->files + FILES; file++) {
+        *file = (vxm_fetch){.offset = VXM_WHOLE, .room = own->site ? USUAL_BYTES : 0, .probe = true};
+        VXM_TRY(vxm_own_text(&own->brief, (char **)&file->address, "%s/%s", path, file_names[file - own->files]));
+        VXM_NEW(&own->brief, file->to, file->room + 1);
+    }
+    return own->site ? vxm_parallel_waiting(own->brief.runtime, FILES, FILES, fetch_file, own) : VXM_OK;
+}
+
+/* NULL if there is no such file. */
+static vxm_status load_text(folder *own, vxm_fetch *file, char **text)
 {
     static const vxm_text_kind kind = {"JSON", VXM_ZARR_MOST_JSON_BYTES, VXM_ERROR_INPUT};
-    char *text;
-    char *quoted;
-    json_error_t error;
-    VXM_TRY(vxm_load_text(owner, path, &kind, &text));
-    VXM_NEW(owner, quoted, 2 * (int64_t)strlen(text) + 2);
-    quote_odd_numbers(text, quoted);
-    *json = json_loads(quoted, JSON_ALLOW_NUL, &error);
-    if (!*json)
-        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT, "%s is damaged: %s, on line %d. Copy or export it again", path,
-                        error.text, error.line);
+    *text = NULL;
+    if (!own->site)
+        return vxm_path_is_absent(file->address) ? VXM_OK : vxm_load_text(&own->brief, file->address, &kind, text);
+    while (file->answer == VXM_TOO_LONG) {
+        if (file->room >= VXM_ZARR_MOST_JSON_BYTES)
+            return VXM_FAIL(own->brief.runtime, VXM_ERROR_INPUT, "%s is past the limit of %s", file->address,
+                            vxm_bytes_text(VXM_ZARR_MOST_JSON_BYTES).text);
+        file->room *= 32;
+        VXM_NEW(&own->brief, file->to, file->room + 1);
+        VXM_TRY(vxm_site_fetch(own->site, file));
+    }
+    file->to[file->bytes] = '\0';
+    *text = file->answer == VXM_FETCHED ? file->to : NULL;
     return VXM_OK;
 }
 
 /* Leaves `json` NULL if there is no such file. */
-static vxm_status load_json(vxm_owner *owner, const char *folder, const char *name, const json_t **json)
+static vxm_status load_json(folder *own, int which, const json_t **json)
 {
-    vxm_owner brief = {.runtime = owner->runtime};
-    char *path;
-    json_t *parsed = NULL;
-    vxm_status status = vxm_own_text(&brief, &path, "%s/%s", folder, name);
-    if (status == VXM_OK && !vxm_path_is_absent(path))
-        status = parse_file(&brief, path, &parsed);
-    vxm_empty(&brief);
-    *json = parsed;
-    return parsed ? vxm_defer(owner, release_json, parsed) : status;
+    char *text, *quoted;
+    json_error_t error;
+    VXM_TRY(load_text(own, &own->files[which], &text));
+    if (!text)
+        return VXM_OK;
+    VXM_NEW(&own->brief, quoted, 2 * (int64_t)strlen(text) + 2);
+    quote_odd_numbers(text, quoted);
+    *json = json_loads(quoted, JSON_ALLOW_NUL, &error);
+    if (!*json)
+        return VXM_FAIL(own->brief.runtime, VXM_ERROR_INPUT, "%s is damaged: %s, on line %d. Copy or export it again",
+                        own->files[which].address, own->site ? "it is no JSON" : error.text, error.line);
+    return vxm_defer(own->owner, release_json, (void *)*json);
 }
 
-vxm_status vxm_zarr_load_node(vxm_owner *owner, const char *path, vxm_zarr_node *node)
+static vxm_status load_node(folder *own, vxm_zarr_node *node)
 {
-    *node = (vxm_zarr_node){.path = path};
-    if (!vxm_path_look(path).folder)
-        return VXM_OK;
-    VXM_TRY(load_json(owner, path, "zarr.json", &node->metadata));
+    VXM_TRY(list_files(own, node->path));
+    VXM_TRY(load_json(own, VERSION_3, &node->metadata));
     if (node->metadata) {
         node->version = 3;
         node->is_array = strcmp(vxm_zarr_text(node->metadata, "node_type"), "array") == 0;
         node->attributes = json_object_get(node->metadata, "attributes");
         return VXM_OK;
     }
-    VXM_TRY(load_json(owner, path, ".zarray", &node->metadata));
+    VXM_TRY(load_json(own, ARRAY, &node->metadata));
     node->is_array = node->metadata;
     if (!node->is_array)
-        VXM_TRY(load_json(owner, path, ".zgroup", &node->metadata));
-    node->version = node->metadata ? 2 : 0;
-    return node->metadata ? load_json(owner, path, ".zattrs", &node->attributes) : VXM_OK;
+        VXM_TRY(load_json(own, GROUP, &node->metadata));
+    node->forbidden = own->files[ATTRIBUTES].answer == VXM_FORBIDDEN;
+    if (node->metadata) {
+        node->version = 2;
+        return load_json(own, ATTRIBUTES, &node->attributes);
+    }
+    VXM_TRY(load_json(own, N5_ATTRIBUTES, &node->metadata));
+    node->attributes = node->metadata;
+    node->version = node->metadata ? VXM_N5 : 0;
+    node->is_array = json_object_get(node->metadata, "dimensions") && json_object_get(node->metadata, "blockSize");
+    return VXM_OK;
+}
+
+vxm_status vxm_zarr_load_node(vxm_owner *owner, vxm_site *site, const char *path, vxm_zarr_node *node)
+{
+    folder own = {owner, {.runtime = owner->runtime}, .site = site};
+    *node = (vxm_zarr_node){.path = path};
+    const vxm_status status = site || vxm_path_look(path).folder ? load_node(&own, node) : VXM_OK;
+    vxm_empty(&own.brief);
+    return status;
 }
 
 const char *vxm_zarr_text(const json_t *object, const char *key)
@@ -100,4 +152,20 @@ bool vxm_is_zarr(const char *path)
             return true;
     }
     return false;
+}
+
+/* Other programs too have an attributes.json, so it must hold a word of N5's, unless the path says N5. */
+bool vxm_is_n5(const char *path)
+{
+    vxm_runtime runtime;
+    vxm_zarr_node node;
+    if (!vxm_path_look(path).folder)
+        return false;
+    vxm_runtime_init(&runtime);
+    vxm_owner owner = {.runtime = &runtime};
+    const bool loaded = vxm_zarr_load_node(&owner, NULL, path, &node) == VXM_OK && node.version == VXM_N5;
+    const bool found = loaded && (node.is_array || json_object_get(node.metadata, "n5"));
+    vxm_empty(&owner);
+    vxm_runtime_destroy(&runtime);
+    return found || vxm_ends_with(path, ".n5") || vxm_ends_with(path, ".n5/") || (loaded && strstr(path, ".n5/"));
 }

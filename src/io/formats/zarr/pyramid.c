@@ -11,8 +11,8 @@ enum { SMALLEST_SIDE = 256, ROW = 1024, BATCH = 256 };
 typedef struct reduction {
     vxm_writer *writer;
     const vxm_zarr_output *out;
-    vxm_box above, level;
-    int shift[3]; /* 1 along an axis that is halved */
+    vxm_box above, part; /* the level above, and the current shard or else all of this level */
+    int shift[3];        /* 1 along an axis that is halved */
     int64_t first_chunk;
     double *sums; /* a chunk for each lane */
 } reduction;
@@ -73,8 +73,14 @@ static vxm_status fetch(const reduction *job, int lane, const vxm_box *chunk, vx
     if (!*present)
         return VXM_OK;
     VXM_TRY(vxm_file_open(owner, path, &file));
-    const int64_t bytes = VXM_MIN(file->size, coder->room);
-    VXM_TRY(vxm_file_read(file, 0, bytes, coder->packed));
+    int64_t offset = 0, bytes = file->size;
+    if (out->sharded)
+        VXM_TRY(vxm_shard_find(job->writer, file, chunk->first, &offset, &bytes));
+    *present = !out->sharded || bytes > 0;
+    if (!*present)
+        return VXM_OK;
+    bytes = VXM_MIN(bytes, coder->room);
+    VXM_TRY(vxm_file_read(file, offset, bytes, coder->packed));
     if (!vxm_decode(coder, bytes, out->sink.lanes[lane].plain, out->sink.chunk_bytes))
         return VXM_FAIL(owner->runtime, VXM_ERROR_SPACE, "%s does not read back as it was written. Check the disk",
                         path);
@@ -142,7 +148,7 @@ static vxm_status reduce_chunk(void *state, int64_t index, int lane)
     const reduction *job = state;
     const vxm_chunk_sink *sink = &job->out->sink;
     const int64_t voxels = sink->chunk_bytes / sink->codecs.value_bytes;
-    const vxm_box made = vxm_box_piece(&job->level, sink->chunk, job->first_chunk + index);
+    const vxm_box made = vxm_box_piece(&job->part, sink->chunk, job->first_chunk + index);
     double *sums = job->sums + lane * voxels;
     vxm_box block = made;
     for (int axis = 0; axis < 3; axis++) {
@@ -170,6 +176,21 @@ static vxm_status reduce_chunk(void *state, int64_t index, int lane)
     return vxm_sink_flush(job->writer, sink, lane, made.first);
 }
 
+static vxm_status reduce_part(reduction *job)
+{
+    const vxm_chunk_sink *sink = &job->out->sink;
+    vxm_runtime *runtime = job->writer->runtime;
+    const int64_t chunks = vxm_box_pieces(&job->part, sink->chunk);
+    if (job->out->sharded)
+        vxm_shard_begin(job->writer);
+    for (job->first_chunk = 0; job->first_chunk < chunks; job->first_chunk += BATCH) {
+        VXM_TRY(vxm_show_progress(runtime, 1));
+        VXM_TRY(vxm_parallel_lanes(runtime, sink->lane_count, VXM_MIN(chunks - job->first_chunk, BATCH), reduce_chunk,
+                                   job));
+    }
+    return job->out->sharded ? vxm_shard_put(job->writer, job->part.first) : VXM_OK;
+}
+
 vxm_status vxm_pyramid_write(vxm_writer *writer)
 {
     vxm_zarr_output *out = writer->state;
@@ -180,14 +201,13 @@ vxm_status vxm_pyramid_write(vxm_writer *writer)
     for (out->level = 1; out->level < out->level_count; out->level++) {
         const vxm_zarr_level *level = &out->levels[out->level];
         job.above = vxm_box_of(level[-1].size);
-        job.level = vxm_box_of(level->size);
+        const vxm_box whole = vxm_box_of(level->size);
         for (int axis = 0; axis < 3; axis++)
             job.shift[axis] = level->factor[axis] > level[-1].factor[axis];
-        const int64_t chunks = vxm_box_pieces(&job.level, sink->chunk);
-        for (job.first_chunk = 0; job.first_chunk < chunks; job.first_chunk += BATCH) {
-            VXM_TRY(vxm_show_progress(writer->runtime, 1));
-            VXM_TRY(vxm_parallel_lanes(writer->runtime, sink->lane_count, VXM_MIN(chunks - job.first_chunk, BATCH),
-                                       reduce_chunk, &job));
+        const int64_t *shape = out->sharded ? out->unit : level->size;
+        for (int64_t i = 0; i < vxm_box_pieces(&whole, shape); i++) {
+            job.part = vxm_box_piece(&whole, shape, i);
+            VXM_TRY(reduce_part(&job));
         }
     }
     return VXM_OK;

@@ -1,4 +1,4 @@
-/* Writing OME-Zarr 0.4: a version 2 group with an array for each level. Chunks that are all zero are left out. */
+/* Writing OME-Zarr: a group with an array for each level. Chunks that are all zero are left out. */
 #include "io/formats/zarr/zarr.h"
 
 #include <inttypes.h>
@@ -10,15 +10,15 @@ static const char *const compressions[] = {"none", "deflate", "zstd", "blosc", N
 vxm_phrase vxm_zarr_output_key(const vxm_writer *writer, int level, const int64_t first[VXM_AXES])
 {
     const vxm_zarr_output *out = writer->state;
-    vxm_phrase key = vxm_phrase_of("%d", level);
+    vxm_phrase key = vxm_phrase_of(out->sharded ? "%d/c" : "%d", level);
     for (int axis = VXM_T; axis >= VXM_X; axis--) {
         if (vxm_stores_axis(&writer->info, axis))
-            vxm_append(key.text, sizeof key.text, "/%" PRId64, first[axis] / out->sink.chunk[axis]);
+            vxm_append(key.text, sizeof key.text, "/%" PRId64, first[axis] / out->unit[axis]);
     }
     return key;
 }
 
-static vxm_status put_chunk(vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes)
+vxm_status vxm_zarr_put_file(const vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes)
 {
     const vxm_zarr_output *out = writer->state;
     const vxm_phrase key = vxm_zarr_output_key(writer, out->level, first);
@@ -29,49 +29,9 @@ static vxm_status put_chunk(vxm_writer *writer, const int64_t first[VXM_AXES], c
     return out->level == 0 && writer->options.journal ? vxm_zarr_log_chunk(writer, first, bytes) : VXM_OK;
 }
 
-static vxm_phrase list_text(const vxm_info *info, const int64_t values[VXM_AXES])
+static vxm_status put_chunk(vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes)
 {
-    vxm_phrase text = {{0}};
-    for (int axis = VXM_T; axis >= VXM_X; axis--) {
-        if (vxm_stores_axis(info, axis))
-            vxm_append(text.text, sizeof text.text, "%" PRId64 "%s", values[axis], axis ? ", " : "");
-    }
-    return text;
-}
-
-static vxm_status put_array(const vxm_writer *writer, int level)
-{
-    static const char *const compressors[] = {
-        [VXM_ZLIB] = "{\"id\": \"zlib\", \"level\": 1}",
-        [VXM_ZSTD] = "{\"id\": \"zstd\", \"level\": 1}",
-        [VXM_BLOSC] = "{\"id\": \"blosc\", \"cname\": \"lz4\", \"clevel\": 5, \"shuffle\": 1, \"blocksize\": 0}"};
-    const vxm_zarr_output *out = writer->state;
-    const vxm_info *info = &writer->info;
-    char *text;
-    VXM_TRY(vxm_own_text(writer->owner, &text,
-                         "{\n  \"zarr_format\": 2,\n  \"shape\": [%s],\n  \"chunks\": [%s],\n  \"dtype\": \"%s\",\n"
-                         "  \"compressor\": %s,\n  \"fill_value\": 0,\n  \"order\": \"C\",\n  \"filters\": null,\n"
-                         "  \"dimension_separator\": \"/\"\n}\n",
-                         list_text(info, out->levels[level].size).text, list_text(info, out->sink.chunk).text,
-                         vxm_numpy_type_text(info->type).text,
-                         out->sink.codecs.count ? compressors[out->sink.codecs.step[0]] : "null"));
-    return vxm_folder_put(out->folder, vxm_phrase_of("%d/.zarray", level).text, text, (int64_t)strlen(text));
-}
-
-static vxm_status put_group(const vxm_writer *writer)
-{
-    enum { FLAGS = JSON_INDENT(2) | JSON_REAL_PRECISION(15) };
-    static const char group[] = "{\"zarr_format\": 2}\n";
-    const vxm_zarr_output *out = writer->state;
-    json_t *json = vxm_ngff_describe(writer);
-    const size_t bytes = json_dumpb(json, NULL, 0, FLAGS);
-    char *text = vxm_allocate(writer->owner, (int64_t)bytes, 1);
-    const bool made = text && bytes && json_dumpb(json, text, bytes, FLAGS) == bytes;
-    json_decref(json);
-    if (!made)
-        return VXM_FAIL(writer->runtime, VXM_ERROR_SPACE, "cannot make the metadata of %s", writer->path);
-    VXM_TRY(vxm_folder_put(out->folder, ".zattrs", text, (int64_t)bytes));
-    return vxm_folder_put(out->folder, ".zgroup", group, sizeof group - 1);
+    return vxm_zarr_put_file(writer, first, data, bytes);
 }
 
 typedef struct earlier_store {
@@ -112,7 +72,7 @@ static vxm_status check_only_an_image(const vxm_writer *writer)
 {
     vxm_owner owner = {.runtime = writer->runtime};
     earlier_store store = {.writer = writer};
-    vxm_status status = vxm_zarr_load_node(&owner, writer->path, &store.node);
+    vxm_status status = vxm_zarr_load_node(&owner, NULL, writer->path, &store.node);
     if (status == VXM_OK)
         status = vxm_folder_visit(writer->runtime, writer->path, check_member, &store);
     vxm_empty(&owner);
@@ -141,21 +101,30 @@ static vxm_status start(vxm_writer *writer)
         out->folder = journal->folder;
         vxm_zarr_start_log(writer);
     }
+    if (out->sharded)
+        VXM_TRY(vxm_shard_start(writer));
     return vxm_sink_start(writer, &out->sink);
 }
 
 static vxm_status write_box(vxm_writer *writer, const vxm_box *box, const void *from)
 {
-    return vxm_sink_write(writer, &((const vxm_zarr_output *)writer->state)->sink, box, from);
+    const vxm_zarr_output *out = writer->state;
+    if (!out->sharded)
+        return vxm_sink_write(writer, &out->sink, box, from);
+    for (int64_t i = 0; i < vxm_box_pieces(box, out->unit); i++) {
+        const vxm_box shard = vxm_box_piece(box, out->unit, i);
+        vxm_shard_begin(writer);
+        VXM_TRY(vxm_sink_write_part(writer, &out->sink, box, from, &shard));
+        VXM_TRY(vxm_shard_put(writer, shard.first));
+    }
+    return VXM_OK;
 }
 
 static vxm_status finish(vxm_writer *writer)
 {
     const vxm_zarr_output *out = writer->state;
     VXM_TRY(vxm_pyramid_write(writer));
-    for (int level = 0; level < out->level_count; level++)
-        VXM_TRY(put_array(writer, level));
-    VXM_TRY(put_group(writer));
+    VXM_TRY(vxm_zarr_put_metadata(writer));
     if (writer->staged)
         return VXM_OK;
     VXM_TRY(check_place(writer));
@@ -168,9 +137,12 @@ static vxm_status prepare_chunks(vxm_writer *writer, vxm_chunk_sink *sink)
     static const char name[] = VXM_CHUNKS_ENTRY;
     vxm_journal *journal = writer->options.journal;
     const char *stored = journal ? vxm_option(journal->job, name) : NULL;
+    int64_t shard[3] = {0};
     if (stored)
         VXM_TRY(vxm_parse_extent(writer->runtime, name, stored, writer->options.chunk));
+    VXM_TRY(vxm_shard_choose(writer, shard));
     VXM_TRY(vxm_sink_prepare(writer, sink, writer->options.pyramid ? sizeof(double) : 0));
+    VXM_TRY(vxm_shard_prepare(writer, shard));
     const vxm_phrase chosen =
         vxm_phrase_of("%" PRId64 ",%" PRId64 ",%" PRId64, sink->chunk[0], sink->chunk[1], sink->chunk[2]);
     return journal && !stored ? vxm_journal_add(journal, name, chosen.text) : VXM_OK;
@@ -190,6 +162,11 @@ vxm_status vxm_zarr_prepare(vxm_writer *writer)
     out->sink = (vxm_chunk_sink){.codecs = {.count = compression != NONE, .step = {codecs[compression]}},
                                  .skips_zeros = !writer->staged,
                                  .put = put_chunk};
+    out->sharded = writer->options.shard;
+    if (out->sharded) { /* version 3 has gzip in place of zlib */
+        out->sink.codecs.step[0] = compression == DEFLATE ? VXM_GZIP : codecs[compression];
+        out->sink.put = vxm_shard_take;
+    }
     writer->state = out;
     writer->start = start;
     writer->write = write_box;

@@ -1,6 +1,6 @@
 /* LZW as in section 13 of TIFF 6.0. It has no checksum, so damage shows only as a wrong code or a wrong length, and
  * the length only to a decoder that runs to the end. Each code's string is a stretch of the output so far. */
-#include "io/formats/tiff/decode.h"
+#include "io/codec.h"
 
 #include <string.h>
 

@@ -13,28 +13,18 @@ static const struct {
     const char *mark; /* NULL if only the name tells */
     const char *cure; /* NULL for Bio-Formats */
 } known[] = {
-    {"Zeiss CZI", ".czi", MARK(0, "ZISRAWFILE"), NULL},
-    {"Nikon ND2", ".nd2", MARK(0, "\xda\xce\xbe\x0a"), NULL},
-    {"Leica LIF", ".lif", MARK(13, "<\0L\0M\0S\0D\0a\0t\0a"), NULL},
+    {"JPEG 2000, or Nikon's first ND2", ".jp2", MARK(4, "jP  \r\n"), NULL},
     {"Olympus OIR", ".oir", MARK(0, "OLYMPUSRAWFORMAT"), NULL},
-    {"DeltaVision", ".dv", 0, 0, NULL, NULL},
     {"Leica LOF", ".lof", 0, 0, NULL, NULL},
     {"Olympus OIB", ".oib", 0, 0, NULL, NULL},
     {"Olympus OIF", ".oif", 0, 0, NULL, NULL},
     {"Olympus VSI", ".vsi", 0, 0, NULL, NULL},
     {"Zeiss ZVI", ".zvi", 0, 0, NULL, NULL},
-    {"Zeiss LSM", ".lsm", 0, 0, NULL, NULL},
-    {"Gatan DM3", ".dm3", 0, 0, NULL, NULL},
-    {"Gatan DM4", ".dm4", 0, 0, NULL, NULL},
     {"Bio-Rad PIC", ".pic", 0, 0, NULL, NULL},
     {"3i SlideBook", ".sld", 0, 0, NULL, NULL},
     {"Hamamatsu DCIMG", ".dcimg", MARK(0, "DCIMG"), NULL},
     {"Amira", ".am", MARK(0, "# AmiraMesh"), NULL},
-    {"NRRD", ".nrrd", MARK(0, "NRRD000"), NULL},
     {"Zeiss Xradia TXM", ".txm", 0, 0, NULL, "Export it as TIFF"},
-    {"DICOM", ".dcm", MARK(128, "DICM"), "Convert it to NIfTI with dcm2niix, or to OME-Zarr with bioformats2raw"},
-    {"JPEG", ".jpg", MARK(0, "\xff\xd8\xff\xe0"), "Save it as TIFF or PNG"},
-    {"JPEG", ".jpeg", MARK(0, "\xff\xd8\xff\xe1"), "Save it as TIFF or PNG"},
     {"ZIP", ".zip", MARK(0, "PK\3\4"), "Unpack it first"},
 };
 
@@ -47,6 +37,11 @@ static vxm_status refuse(const vxm_array *array, const char *format, const char 
 vxm_status vxm_refuse_vendor(const vxm_array *array, const char *format)
 {
     return refuse(array, format, NULL);
+}
+
+vxm_status vxm_refuse_variant(const vxm_array *array, const char *what)
+{
+    return VXM_BAD_FILE(array, "is a %s file with %s, which voxmill does not read. " BIO_FORMATS, array->format, what);
 }
 
 vxm_status vxm_refuse_by_content(const vxm_array *array, const vxm_head *head)

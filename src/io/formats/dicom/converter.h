@@ -1,0 +1,32 @@
+/* Running dcm2niix, and what it leaves. Its outputs are named NUMBER_DESCRIPTION, with further endings where a series
+ * makes several. */
+#ifndef VXM_IO_FORMATS_DICOM_CONVERTER_H
+#define VXM_IO_FORMATS_DICOM_CONVERTER_H
+
+#include "io/formats/dicom/dicom.h"
+#include "io/scenes.h"
+
+#include <jansson.h>
+
+typedef struct vxm_converter {
+    vxm_owner *owner;
+    const char *name; /* of the input, for messages */
+    char *input, *folder;
+    const char *log; /* of the last run */
+} vxm_converter;
+
+typedef struct vxm_converted {
+    int64_t count;
+    const char **names; /* sorted by number, and without ".nii" */
+} vxm_converted;
+
+vxm_status vxm_converter_start(vxm_owner *owner, const char *path, vxm_converter *converter);
+/* The options are ended by NULL. */
+vxm_status vxm_converter_run(vxm_converter *converter, const char *const *options);
+vxm_status vxm_converter_outputs(const vxm_converter *converter, vxm_converted *outputs);
+/* What it noted beside an output; NULL if that is missing. */
+vxm_status vxm_converter_facts(const vxm_converter *converter, const char *name, const json_t **facts);
+/* The number and the description in the name of an output. */
+vxm_scene vxm_series_named(const char *name);
+
+#endif

@@ -1,0 +1,83 @@
+/* Telling whether a folder holds DICOM. Its files often have no extension, and lie some folders deep. */
+#include "io/formats/dicom/dicom.h"
+
+#include <string.h>
+
+enum { MOST_FILES_TRIED = 256, MOST_DEPTH = 9, MOST_STRAY_PICTURES = 2 };
+
+typedef struct search {
+    vxm_runtime *runtime;
+    char path[VXM_PATH_SIZE];
+    int depth, most_depth, tried, pictures;
+    bool found;
+} search;
+
+/* Old files lack the mark, and start with an element of the group 8. */
+bool vxm_looks_like_dicom(const vxm_head *head)
+{
+    const unsigned char *b = head->bytes;
+    const bool explicit_type = b[4] >= 'A' && b[4] <= 'Z' && b[5] >= 'A' && b[5] <= 'Z';
+    const bool bare = b[0] == 8 && b[1] == 0 && b[3] == 0 && (b[2] == 5 || b[2] == 8 || (b[2] == 0 && b[12] == 8)) &&
+                      (explicit_type || (b[4] && !b[5] && !b[6] && !b[7])) &&
+                      (b[2] == 0 || (b[8] >= 'A' && b[8] <= 'Z'));
+    return memcmp(b + 128, "DICM", 4) == 0 || bare;
+}
+
+static vxm_status try_file(search *job)
+{
+    vxm_owner owner = {.runtime = job->runtime};
+    vxm_head head = {0};
+    vxm_file *file;
+    vxm_status status = vxm_file_open(&owner, job->path, &file);
+    if (status == VXM_OK)
+        status = vxm_file_read(file, 0, VXM_MIN(file->size, (int64_t)sizeof head.bytes), head.bytes);
+    vxm_empty(&owner);
+    job->found = vxm_looks_like_dicom(&head);
+    return status;
+}
+
+static bool is_picture(const char *name)
+{
+    return vxm_ends_with(name, ".tif") || vxm_ends_with(name, ".tiff") || vxm_ends_with(name, ".png");
+}
+
+static vxm_status try_name(void *state, const char *name, bool *stop) // NOLINT(misc-no-recursion)
+{
+    search *job = state;
+    const size_t length = strlen(job->path);
+    if (*name == '.' || is_picture(name))
+        return VXM_OK;
+    vxm_append(job->path, sizeof job->path, "/%s", name);
+    const vxm_path_facts facts = vxm_path_look(job->path);
+    job->tried++;
+    job->depth++;
+    if (facts.folder && job->depth <= job->most_depth)
+        VXM_TRY(vxm_folder_visit(job->runtime, job->path, try_name, job));
+    else if (!facts.folder && facts.size > 0)
+        VXM_TRY(try_file(job));
+    job->depth--;
+    job->path[length] = '\0';
+    *stop = job->found || job->tried >= MOST_FILES_TRIED;
+    return VXM_OK;
+}
+
+static vxm_status count_picture(void *state, const char *name, bool *stop)
+{
+    search *job = state;
+    job->pictures += *name != '.' && is_picture(name);
+    *stop = job->pictures > MOST_STRAY_PICTURES;
+    return VXM_OK;
+}
+
+/* A logo or a screenshot may lie beside the files, or beside a disc's DICOMDIR. */
+vxm_status vxm_is_dicom_folder(vxm_runtime *runtime, const char *path, bool *found)
+{
+    search job = {.runtime = runtime};
+    vxm_append(job.path, sizeof job.path, "%s", path);
+    VXM_TRY(vxm_folder_visit(runtime, path, count_picture, &job));
+    job.most_depth = job.pictures ? 0 : MOST_DEPTH;
+    if (job.pictures <= MOST_STRAY_PICTURES)
+        VXM_TRY(vxm_folder_visit(runtime, path, try_name, &job));
+    *found = job.found;
+    return VXM_OK;
+}

@@ -1,0 +1,215 @@
+/* Opening a DICOM series: listing a folder's, converting the one that is meant, and reading the result as NIfTI. */
+#include "base/checksum.h"
+#include "base/folder.h"
+#include "io/blob.h"
+#include "io/formats/dicom/converter.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_ALIKE = 16 }; /* that dcm2niix takes at once */
+
+/* Series that share a number are listed once, and all of them are converted. */
+typedef struct series {
+    vxm_scene scene;
+    int count;
+    const char *checksums[MOST_ALIKE]; /* by which dcm2niix knows them */
+} series;
+
+static vxm_scene describe_series(const void *state, int64_t index)
+{
+    return ((const series *)state)[index].scene;
+}
+
+static int by_number(const void *first, const void *second)
+{
+    const series *a = first, *b = second;
+    return (a->scene.number > b->scene.number) - (a->scene.number < b->scene.number);
+}
+
+/* Its lines are TAB CHECKSUM TAB PATH. */
+static vxm_status list_series(vxm_converter *converter, series **list, int64_t *count)
+{
+    int64_t room = 1;
+    VXM_TRY(vxm_converter_run(converter, (const char *const[]){"-n", "-1", NULL}));
+    for (const char *at = converter->log; (at = strstr(at + (*at != '\0'), "\n\t")) != NULL;)
+        room++;
+    VXM_NEW(converter->owner, *list, room);
+    *count = 0;
+    for (char *line = strstr(converter->log, "\n\t"), *next; line; line = next) {
+        char *checksum = line + 2, *path = checksum + strspn(checksum, "0123456789");
+        next = strstr(checksum, "\n\t");
+        if (*path != '\t')
+            continue;
+        *path++ = '\0';
+        path[strcspn(path, "\r\n")] = '\0';
+        const vxm_scene scene = vxm_series_named(vxm_path_name(path));
+        series *own = *list;
+        while (own < *list + *count && own->scene.number != scene.number)
+            own++;
+        *count += own == *list + *count;
+        own->scene = own->count ? own->scene : scene;
+        if (own->count < MOST_ALIKE && (!own->count || strcmp(own->checksums[own->count - 1], checksum) != 0))
+            own->checksums[own->count++] = checksum;
+    }
+    qsort(*list, (size_t)*count, sizeof **list, by_number);
+    return VXM_OK;
+}
+
+/* Names are compared as dcm2niix writes them. */
+static vxm_status convert_series(vxm_array *array, vxm_converter *converter, int64_t *part)
+{
+    const char *options[2 * MOST_ALIKE + 1] = {0};
+    series *list;
+    int64_t count, index;
+    if (array->member) {
+        char *member;
+        VXM_TRY(vxm_own_text(array->owner, &member, "%s", array->member));
+        for (char *at = strpbrk(member, " <>:;\"|?*^$"); at; at = strpbrk(at, " <>:;\"|?*^$"))
+            *at = '_';
+        array->member = member;
+    }
+    VXM_TRY(list_series(converter, &list, &count));
+    VXM_TRY(vxm_choose_scene(array, &(vxm_scenes){"series", "series", count, describe_series, list}, &index, part));
+    for (int64_t i = 0; i < list[index].count; i++) {
+        options[2 * i] = "-n";
+        options[2 * i + 1] = list[index].checksums[i];
+    }
+    return vxm_converter_run(converter, options);
+}
+
+static const char *oddity_in(const char *log)
+{
+    if (strstr(log, "Interslice distance varies"))
+        return "its slices are unevenly spaced or some are missing; the volume that ends in Eq is resampled evenly";
+    if (strstr(log, "gantry tilt"))
+        return "its gantry was tilted; the volume that ends in Tilt is resampled upright";
+    return "it has several echoes, orientations or kinds of image, or its number is used twice";
+}
+
+static vxm_status choose_output(const vxm_array *array, const vxm_converter *converter, int64_t part, const char **name)
+{
+    vxm_converted outputs;
+    char list[1000] = "";
+    VXM_TRY(vxm_converter_outputs(converter, &outputs));
+    /* Diffusion series come with a map that the scanner derived. */
+    if (outputs.count == 2 && part < 0 && vxm_ends_with(outputs.names[1], "_ADC"))
+        part = 0;
+    *name = outputs.names[part >= 0 && part < outputs.count ? part : 0];
+    if (part < outputs.count && (part >= 0 || outputs.count == 1))
+        return VXM_OK;
+    for (int64_t i = 0; i < outputs.count; i++)
+        vxm_append(list, sizeof list, "%s%" PRId64 " '%s'", i ? "; " : "", i, outputs.names[i]);
+    return VXM_BAD_FILE(
+        array, "has a series that makes %" PRId64 " volumes (%s)%s%s. Choose one, as in %s:%" PRId64 "/0",
+        outputs.count, list, outputs.count > 1 ? ", since " : "", outputs.count > 1 ? oddity_in(converter->log) : "",
+        array->path, vxm_series_named(*name).number);
+}
+
+static vxm_status check_complete(const vxm_array *array, const char *log, int64_t part)
+{
+    if (strstr(log, "Interslice distance varies") && part < 0)
+        return VXM_BAD_FILE(array, "has slices that are unevenly spaced, or lacks some. Copy or export it again");
+    if (strstr(log, "Missing images") || strstr(log, "Interslice distance varies"))
+        VXM_FILE_NOTICE(array, VXM_WARNING,
+                        "the images of %s are not numbered or spaced evenly, so some may be missing", array->path);
+    return VXM_OK;
+}
+
+/* The voxels are a copy that cannot change, so they are known by their checksum and not watched. */
+static vxm_status note_copy(vxm_array *array, vxm_owner *owner, const vxm_file *file)
+{
+    enum { PIECE = 1 << 18 };
+    char *piece;
+    uint64_t sum = 0;
+    VXM_NEW(owner, piece, PIECE);
+    for (int64_t at = 0; at < file->size; at += PIECE) {
+        VXM_TRY(vxm_file_read(file, at, VXM_MIN(file->size - at, PIECE), piece));
+        sum = vxm_crc64(sum, piece, VXM_MIN(file->size - at, PIECE));
+    }
+    VXM_TRY(vxm_copy_link(array->owner, &(vxm_file_link){{UINT64_MAX, sum}, .stamp = sum}, &array->files));
+    return vxm_path_look(array->path).folder ? vxm_array_note_input(array, array->path, NULL) : VXM_OK;
+}
+
+/* All text of the header is dropped, since it holds times and comments. */
+static vxm_status keep_only_geometry(vxm_array *array, const json_t *facts)
+{
+    const vxm_metadata *stated = vxm_metadata_of(&array->info);
+    const json_t *list = json_object_get(facts, "SliceTiming");
+    vxm_metadata *kept;
+    double *times;
+    VXM_NEW(array->owner, kept, 1);
+    VXM_NEW(array->owner, times, (int64_t)json_array_size(list) + 1);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        times[i] = json_number_value(json_array_get(list, i));
+    *kept = (vxm_metadata){.frequency_axis = stated->frequency_axis,
+                           .phase_axis = stated->phase_axis,
+                           .slice_axis = stated->slice_axis,
+                           .slice_count = (int64_t)json_array_size(list),
+                           .slice_times = times,
+                           .slice_thickness = fmax(json_number_value(json_object_get(facts, "SliceThickness")), 0)};
+    array->info.metadata = kept;
+    array->extras = (vxm_extras){{0}};
+    return VXM_OK;
+}
+
+static vxm_status open_output(vxm_array *array, const vxm_converter *converter, const char *name)
+{
+    vxm_head head = {0};
+    vxm_file *file;
+    const json_t *facts;
+    char *path;
+    VXM_TRY(vxm_own_text(array->owner, &path, "%s/%s.nii", converter->folder, name));
+    VXM_TRY(vxm_file_open(array->owner, path, &file));
+    file->path = array->path;
+    const vxm_stream stream = {file, NULL};
+    VXM_TRY(vxm_stream_peek(stream, sizeof head.bytes, head.bytes, &head.count));
+    if (!vxm_format_nifti.recognise(&head))
+        return VXM_DAMAGED(file, "dcm2niix makes no image of it");
+    VXM_TRY(vxm_format_nifti.open(array, stream, &head));
+    array->format = vxm_format_dicom.name;
+    VXM_TRY(vxm_converter_facts(converter, name, &facts));
+    VXM_TRY(keep_only_geometry(array, facts));
+    return note_copy(array, converter->owner, file);
+}
+
+static vxm_status convert_and_open(vxm_array *array, vxm_converter *converter)
+{
+    const char *name;
+    int64_t part = -1;
+    if (vxm_ends_with(array->path, "DICOMDIR") && !vxm_path_look(array->path).folder)
+        VXM_TRY(vxm_path_folder(converter->owner, converter->input, &converter->input));
+    if (vxm_path_look(converter->input).folder) {
+        VXM_TRY(convert_series(array, converter, &part));
+    } else {
+        VXM_TRY(vxm_converter_run(converter, (const char *const[]){"-s", "y", NULL}));
+        array->member_found = array->member && strchr(array->member, '/');
+        part = array->member_found ? strtoll(strrchr(array->member, '/') + 1, NULL, 10) : -1;
+    }
+    VXM_TRY(choose_output(array, converter, part, &name));
+    VXM_TRY(check_complete(array, converter->log, part));
+    return open_output(array, converter, name);
+}
+
+/* The folder goes at once, so that a kill leaves nothing; the open file lasts without its name. */
+vxm_status vxm_dicom_open(vxm_array *array)
+{
+    vxm_owner owner = {.runtime = array->runtime};
+    vxm_converter converter;
+    VXM_TRY(vxm_converter_start(array->owner, array->path, &converter));
+    converter.owner = &owner;
+    const vxm_status status = convert_and_open(array, &converter);
+    vxm_empty(&owner);
+    vxm_remove_temporary_folder(converter.folder);
+    return status;
+}
+
+static vxm_status open_file(vxm_array *array, vxm_stream stream, const vxm_head *head)
+{
+    (void)stream, (void)head;
+    return vxm_dicom_open(array);
+}
+
+const vxm_format vxm_format_dicom = {.name = "DICOM", .recognise = vxm_looks_like_dicom, .open = open_file};

@@ -1,0 +1,118 @@
+/* Picking the stacks for a reconstruction out of a study, which also holds localisers and other contrasts. */
+#include "io/blob.h"
+#include "io/formats/dicom/converter.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { FEWEST_SLICES = 4 };
+#define ALIKE_ECHO_TIMES 0.2 /* the share by which those of one contrast differ at most */
+
+typedef struct candidate {
+    vxm_scene series;
+    const char *fault; /* why it is left out; or NULL */
+    double echo_time;
+} candidate;
+
+static bool has_word(const json_t *list, const char *word)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (json_is_string(json_array_get(list, i)) && strcmp(json_string_value(json_array_get(list, i)), word) == 0)
+            return true;
+    }
+    return false;
+}
+
+static vxm_status examine(const vxm_converter *converter, const char *name, candidate *own)
+{
+    enum { DIMENSIONS = 42 }; /* in NIfTI's header */
+    const json_t *facts;
+    char *path;
+    vxm_file *file;
+    vxm_blob sides;
+    VXM_TRY(vxm_converter_facts(converter, name, &facts));
+    VXM_TRY(vxm_own_text(converter->owner, &path, "%s/%s.nii", converter->folder, name));
+    VXM_TRY(vxm_file_open(converter->owner, path, &file));
+    VXM_TRY(vxm_blob_load(converter->owner, file, DIMENSIONS, 8, &sides));
+    vxm_file_close(file);
+    const char *acquisition = json_string_value(json_object_get(facts, "MRAcquisitionType"));
+    *own = (candidate){vxm_series_named(name), .echo_time = json_number_value(json_object_get(facts, "EchoTime"))};
+    if (vxm_blob_integer(&sides, 4, 2) < FEWEST_SLICES || has_word(json_object_get(facts, "ImageType"), "LOCALIZER"))
+        own->fault = "a localiser, or of too few slices";
+    else if (vxm_blob_integer(&sides, 6, 2) > 1)
+        own->fault = "a series of volumes";
+    else if (acquisition && strcmp(acquisition, "3D") == 0)
+        own->fault = "acquired in 3D";
+    else if (has_word(json_object_get(facts, "ImageType"), "DERIVED"))
+        own->fault = "derived from others";
+    return VXM_OK;
+}
+
+static bool is_alike(const candidate *a, const candidate *b)
+{
+    return !a->fault && !b->fault &&
+           fabs(a->echo_time - b->echo_time) <= ALIKE_ECHO_TIMES * fmax(a->echo_time, b->echo_time);
+}
+
+/* The contrast that most stacks have; among equals, that of the longest echo, as T2-weighted stacks have. */
+static void keep_one_contrast(candidate *all, int64_t count)
+{
+    candidate best = {.echo_time = 0};
+    int64_t most = 0;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t alike = 0;
+        for (int64_t k = 0; k < count; k++)
+            alike += is_alike(&all[i], &all[k]);
+        if (alike > most || (alike && alike == most && all[i].echo_time > best.echo_time)) {
+            most = alike;
+            best = all[i];
+        }
+    }
+    for (int64_t i = 0; i < count; i++) {
+        if (!all[i].fault && !is_alike(&all[i], &best))
+            all[i].fault = "of another echo time";
+    }
+}
+
+static vxm_status list_stacks(vxm_owner *owner, vxm_owner *brief, const char *folder, const char ***paths, int *count)
+{
+    vxm_converter converter;
+    vxm_converted outputs;
+    candidate *all;
+    VXM_TRY(vxm_converter_start(brief, folder, &converter));
+    VXM_TRY(vxm_converter_run(&converter, (const char *const[]){NULL}));
+    VXM_TRY(vxm_converter_outputs(&converter, &outputs));
+    VXM_NEW(brief, all, outputs.count);
+    VXM_NEW(owner, *paths, outputs.count);
+    for (int64_t i = 0; i < outputs.count; i++) {
+        VXM_TRY(examine(&converter, outputs.names[i], &all[i]));
+        if (i && all[i].series.number == all[i - 1].series.number)
+            all[i].fault = all[i - 1].fault = "not one volume";
+    }
+    if (outputs.count > 1)
+        keep_one_contrast(all, outputs.count);
+    *count = 0;
+    for (const candidate *one = all; one < all + outputs.count; one++) {
+        const char *fault = outputs.count > 1 ? one->fault : NULL;
+        if (one == all || one->series.number != one[-1].series.number)
+            vxm_notify(owner->runtime, VXM_NOTE, "%s the series %" PRId64 " '%s' of %s%s%s",
+                       fault ? "leaving out" : "taking", one->series.number, one->series.name.text, folder,
+                       fault ? ", which is " : "", fault ? fault : "");
+        if (!fault)
+            VXM_TRY(vxm_own_text(owner, (char **)&(*paths)[(*count)++], "%s:%" PRId64, folder, one->series.number));
+    }
+    if (!*count)
+        return VXM_FAIL(owner->runtime, VXM_ERROR_INPUT,
+                        "%s has no stack of 2D slices. Name the series to use, as in -i %s:5 %s:6", folder, folder,
+                        folder);
+    return VXM_OK;
+}
+
+vxm_status vxm_dicom_list_stacks(vxm_owner *owner, const char *folder, const char ***paths, int *count)
+{
+    vxm_owner brief = {.runtime = owner->runtime};
+    const vxm_status status = list_stacks(owner, &brief, folder, paths, count);
+    vxm_empty(&brief);
+    return status;
+}

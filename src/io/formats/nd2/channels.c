@@ -1,0 +1,92 @@
+/* The channels of an ND2, which it calls planes, with their wavelengths and optics. */
+#include "io/field.h"
+#include "io/formats/nd2/nd2.h"
+#include "io/light.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The first that applies stands. Older files have a number in place of the mask. */
+static vxm_modality modality_of(const vxm_branch *plane)
+{
+    static const struct {
+        int64_t bits;
+        vxm_modality modality;
+    } masks[] = {{0x1000032, VXM_TRANSMITTED_LIGHT},
+                 {0x4004c0c0, VXM_SUPER_RESOLUTION},
+                 {0x10000, VXM_MULTIPHOTON},
+                 {0x20000, VXM_TIRF},
+                 {0x200, VXM_CONFOCAL},
+                 {0x3c00, VXM_SPINNING_DISK},
+                 {0x1, VXM_WIDEFIELD}};
+    static const vxm_modality numbers[] = {VXM_WIDEFIELD,         VXM_TRANSMITTED_LIGHT, VXM_CONFOCAL,
+                                           VXM_SPINNING_DISK,     VXM_SPINNING_DISK,     VXM_MULTIPHOTON,
+                                           VXM_TRANSMITTED_LIGHT, VXM_TRANSMITTED_LIGHT, VXM_CONFOCAL};
+    const int64_t mask = VXM_MAX(vxm_count_at(plane, "uiModalityMask", 0), 0),
+                  number = vxm_count_at(plane, "eModality", -1);
+    for (int i = 0; i < VXM_COUNT(masks); i++) {
+        if (mask & masks[i].bits)
+            return masks[i].modality;
+    }
+    return number >= 0 && number < VXM_COUNT(numbers) ? numbers[number] : VXM_UNKNOWN_MODALITY;
+}
+
+/* A spectrum is the two edges of a band, or a curve, or lines. */
+static double peak_of(const vxm_branch *spectrum)
+{
+    enum { RISING_EDGE = 2, FALLING_EDGE };
+    const vxm_branch *point = vxm_first_child(vxm_branch_at(spectrum, "pPoint"));
+    double peak = 0, highest = -INFINITY;
+    if (point && vxm_count_at(point, "eType", 0) == RISING_EDGE &&
+        vxm_count_at(point->next, "eType", 0) == FALLING_EDGE)
+        return vxm_emission_of_band(vxm_number_at(point, "dWavelength", 0),
+                                    vxm_number_at(point->next, "dWavelength", 0));
+    for (; point; point = point->next) {
+        if (vxm_number_at(point, "dTValue", 0) > highest) {
+            highest = vxm_number_at(point, "dTValue", 0);
+            peak = vxm_number_at(point, "dWavelength", vxm_number_at(point, "uiWavelength", 0));
+        }
+    }
+    return fmax(peak, 0);
+}
+
+static void read_wavelengths(const vxm_branch *plane, vxm_channel *channel)
+{
+    enum { LINE = 4 };
+    const vxm_branch *probe = vxm_branch_at(plane, "pFluorescentProbe");
+    const vxm_branch *filter = vxm_first_child(vxm_branch_at(plane, "pFilterPath/m_pFilter"));
+    channel->emission = peak_of(vxm_branch_at(probe, "m_EmissionSpectrum"));
+    if (channel->emission == 0)
+        channel->emission = peak_of(vxm_branch_at(filter, "m_EmissionSpectrum"));
+    for (const vxm_branch *at = vxm_first_child(vxm_branch_at(filter, "m_ExcitationSpectrum/pPoint")); at;
+         at = at->next) {
+        if (vxm_count_at(at, "eType", 0) == LINE)
+            vxm_offer_laser(channel, vxm_number_at(at, "dWavelength", 0));
+    }
+    if (channel->excitation == 0)
+        channel->excitation = peak_of(vxm_branch_at(probe, "m_ExcitationSpectrum"));
+    if (channel->excitation == 0)
+        channel->excitation = peak_of(vxm_branch_at(filter, "m_ExcitationSpectrum"));
+}
+
+/* A colour camera's channel has three components, and then there are no names for them. */
+vxm_status vxm_nd2_read_channels(vxm_array *array, const vxm_branch *picture, int64_t components)
+{
+    const vxm_branch *planes = vxm_branch_at(picture, "sPicturePlanes");
+    const char *list = vxm_first_child(vxm_branch_at(planes, "sPlaneNew")) ? "sPlaneNew" : "sPlane";
+    vxm_channel *channels;
+    if (vxm_count_at(planes, "uiCount", 0) != components)
+        return VXM_OK;
+    VXM_TRY(vxm_new_channels(array, components, &channels));
+    for (int c = 0; c < components; c++) {
+        const vxm_branch *plane = vxm_branch_at(planes, vxm_phrase_of("%s/a%d", list, c).text);
+        const char *name = vxm_text_at(plane, "sDescription");
+        VXM_TRY(vxm_field_text(array->owner, name, strlen(name), &channels[c].name));
+        channels[c].colour = vxm_colour_of_bgr(VXM_MAX(vxm_count_at(plane, "uiColor", 0), 0));
+        channels[c].modality = modality_of(plane);
+        read_wavelengths(plane, &channels[c]);
+        vxm_set_objective(&channels[c], vxm_number_at(picture, "dObjectiveNA", 0),
+                          vxm_number_at(picture, "dRefractIndex1", 0));
+    }
+    return VXM_OK;
+}
