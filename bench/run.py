@@ -14,6 +14,7 @@ import fmri
 import formats
 import from_python
 import gaussian
+import instrument_files
 import labels
 import notebook
 import objects
@@ -31,6 +32,7 @@ from harness import SAVED, SHOWN, Bench
 CPU_CASES = (
     *gaussian.CPU_CASES,
     *formats.CPU_CASES,
+    *instrument_files.CPU_CASES,
     *deconvolution.CPU_CASES,
     *labels.CPU_CASES,
     *rank.CPU_CASES,

@@ -9,13 +9,13 @@ shift
 [[ ${PYTHON:-} ]] || scripts/setup.sh fuzz
 cmake -S . -B $build -DCMAKE_C_COMPILER=clang -DVOXMILL_FUZZ=ON --log-level=WARNING >/dev/null
 cmake --build $build --target fuzz --parallel "$(nproc)" >/dev/null
-"${PYTHON:-build/venv/bin/python}" fuzz/seeds.py $build/corpus
+PYTHONPATH=tests/support "${PYTHON:-build/venv/bin/python}" fuzz/seeds.py $build/corpus
 work=$(mktemp -d -p /dev/shm) # every input is written as files, which a disk would slow tenfold
 trap 'rm -rf "$work"' EXIT
 
 status=0
 for target in ${*:-$(ls $build/corpus)}; do
-    ASAN_OPTIONS=allocator_may_return_null=1 $build/fuzz/fuzz --target="$target" --folder="$work/$target" \
+    VOXMILL_DCM2NIIX=/absent ASAN_OPTIONS=allocator_may_return_null=1 $build/fuzz/fuzz --target="$target" --folder="$work/$target" \
         -max_total_time="$seconds" -max_len=8192 -timeout=20 -artifact_prefix="$build/$target-" \
         "$build/corpus/$target" >"$build/$target.log" 2>&1 || status=1
     echo "$target: $(grep -E '^(Done|SUMMARY)' "$build/$target.log")"

@@ -15,6 +15,8 @@ import numpy as np
 import tifffile
 import zarr
 
+import instruments
+
 DATA = np.arange(2 * 5 * 6, dtype="u2").reshape(2, 5, 6)
 
 
@@ -115,6 +117,91 @@ def csv(_work):
     yield [b'\xef\xbb\xbftitle\r\nnote;Label;mean\r\n"a ""b""\n";1;1,234\r\n;;\r\n;2;-2,5e3;\r\n']
 
 
+def jpeg(_work):
+    yield [imagecodecs.jpeg8_encode(DATA[0].astype("u1"))]
+    yield [imagecodecs.jpeg8_encode(DATA.astype("u1").reshape(4, 5, 3))]
+
+
+def nrrd(_work):
+    head = b"NRRD0004\ntype: ushort\ndimension: 3\nsizes: 6 5 2\nendian: big\n"
+    space = b'space: LPS\nspace directions: (1,0,0) (0,2,1) none\nspace origin: (1,2,3)\nspace units: "mm" "um" "mm"\n'
+    yield [head + space + b"kinds: space space list\nencoding: raw\nbyte skip: -1\ndata file: a.raw", DATA.tobytes()]
+    yield [head + b"spacings: 1 2 nan\nvoxmill_kind:=mask\nencoding: gzip\n\n" + gzip.compress(DATA.tobytes())]
+    yield [head + b"line skip: 1\ncontent: a\nencoding: text\n\nx\n" + b"1 " * DATA.size]
+
+
+def mgh(_work):
+    image = nibabel.MGHImage(DATA.astype("i2").reshape(3, 5, 2, 2), np.eye(4)).to_bytes()
+    yield from ([image], [gzip.compress(image)])
+
+
+def deltavision(_work):
+    yield [instruments.deltavision(DATA.reshape(2, 2, 1, 5, 3), "tzc", ">")]
+
+
+def gatan(_work):
+    yield from ([instruments.gatan([DATA], version=version)] for version in (3, 4))
+
+
+def lsm(_work):
+    yield [instruments.lsm(DATA.reshape(2, 1, 1, 1, 2, 5, 3), lzw=True, tiles=[(0, 0), (1e-6, 0)])]
+    whole = bytearray(instruments.lsm(DATA.reshape(1, 1, 2, 1, 1, 5, 6)))
+    entries = [(0x10000000, 0, b""), (0x10000004, 2, b"40x/1.3 Oil\0"), (0x20000000, 0, b""), (0x40000000, 0, b"")]
+    entries += [(0x40000006, 4, b"\1\0\0\0"), (0x60000000, 0, b""), (0x70000000, 0, b""), (0x7000000B, 4, b"\1\0\0\0")]
+    for field, block in (
+        (108, struct.pack("<8I4s", 36, 1, 1, 24, 28, 0, 255, 4, b"Ch1")),
+        (204, struct.pack("<I2d", 1, 5e-7, 6e-7)),
+        (132, struct.pack("<2I2d", 24, 2, 1, 2)),
+        (124, b"".join(struct.pack("<3I", entry, kind, len(data)) + data for entry, kind, data in entries)),
+    ):
+        struct.pack_into("<I", whole, 8 + field, len(whole))
+        whole += block
+    yield [bytes(whole)]
+
+
+def czi(_work):
+    xml = (
+        '<Scaling><Items><Distance Id="X"><Value>1e-7</Value></Distance></Items></Scaling><Information><Image>'
+        '<Dimensions><Channels><Channel Name="a"><Color>#FF00FF00</Color><DetectionWavelength><Ranges>500-550</Ranges>'
+        "</DetectionWavelength></Channel></Channels></Dimensions></Image></Information>"
+    )
+    for compression in (0, 2, 6):
+        yield [instruments.czi([({"S": 0, "X": 4 * m, "M": m, "T": m}, DATA[m]) for m in range(2)], xml, compression)]
+    yield [instruments.czi([({"Z": 0}, DATA.reshape(4, 5, 3))], compression=5)]
+
+
+def nd2(_work):
+    points = {
+        "eType": 2,
+        "uLoopPars": {"Points": [{"dPosX": x, "dPosY": 0.0} for x in (0.0, 1.0)]},
+        "pItemValid": b"\1\1",
+    }
+    phases = {"eType": 8, "uLoopPars": {"pPeriod": [{"uiCount": 2}], "pPeriodValid": b"\1"}}
+    device = {"a0": {"pDeviceSetting": {"m_iXOrientation0": 1, "m_iYOrientation0": 1}}}
+    light = {"m_EmissionSpectrum": {"pPoint": [{"eType": 2, "dWavelength": 500.0}]}}
+    plane = {"a0": {"sDescription": "a", "uiModalityMask": 513, "pFluorescentProbe": light}}
+    picture = {"sPicturePlanes": {"uiCount": 1, "sSampleSetting": device, "sPlaneNew": plane}}
+    for version in (2, 3):
+        yield [instruments.nd2(DATA.reshape(4, 5, 3, 1), [phases, points], picture, version=version)]
+    yield [instruments.nd2(DATA.reshape(2, 5, 2, 3), [instruments.nd2_z_loop(2)], compression=0)]
+
+
+def lif(_work):
+    inside = (
+        '<Attachment Name="TileScanInfo" SwapXY="0"><Tile PosX="0" PosY="0"/><Tile PosX="1e-6" PosY="0"/></Attachment>'
+        '<Attachment Name="HardwareSetting"><ATLConfocalSettingDefinition NumericalAperture="1"><DetectorList>'
+        '<Detector Channel="1" IsActive="1"/></DetectorList></ATLConfocalSettingDefinition></Attachment>'
+    )
+    yield [instruments.lif({"a/b": (DATA.reshape(2, 2, 5, 3), "mlyx")}, inside)]
+    yield [instruments.lif({"a": (DATA.reshape(4, 5, 3), "yxs")}, version=1)]
+
+
+def n5(_work):
+    for compression in ("raw", "gzip"):
+        files = instruments.n5(DATA[0], (7, 8), compression)
+        yield [files["attributes.json"][:-1] + b', "pixelResolution": [1, 2], "axes": ["x", "y"]}', files["0/0"]]
+
+
 def design(_work):
     yield [b"/ContrastName1\ta > b\n/NumWaves 2\n/NumContrasts 1\n/PPheights 1\n\n/Matrix\n1e0 -1\n0 1\n"]
     yield [b"NumRegressors 2\rNumSubjects 2\r1 0,5 1 2\r"]
@@ -135,7 +222,8 @@ def model(_work):
     yield [head + settings + tree + struct.pack("<I", zlib.crc32(head + settings + tree))]
 
 
-for target in (tiff, ome, nifti, mrc, npy, png, zarr2, zarr3, names, workflow, csv, design, matrix, model):
+IMAGES = (tiff, ome, nifti, mrc, npy, png, jpeg, nrrd, mgh, deltavision, gatan, lsm, czi, nd2, lif, n5, zarr2, zarr3)
+for target in (*IMAGES, names, workflow, csv, design, matrix, model):
     folder = Path(sys.argv[1], target.__name__)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:

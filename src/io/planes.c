@@ -124,10 +124,10 @@ static vxm_status lay_plain(const server *s, vxm_lane *lane, vxm_plane_tile tile
     return VXM_OK;
 }
 
-/* LZW can make noise half as large again. */
+/* LZW can make noise half as large again, and JPEG XR fills a small tile up to whole blocks. */
 static int64_t coder_size(const vxm_plane_source *source)
 {
-    return source->unpacked_bytes + source->unpacked_bytes / 2;
+    return source->unpacked_bytes + source->unpacked_bytes / 2 + 64 * VXM_KIB;
 }
 
 static vxm_status unpack(const server *s, vxm_lane *lane, vxm_plane_tile tile, slot *held)
@@ -137,7 +137,8 @@ static vxm_status unpack(const server *s, vxm_lane *lane, vxm_plane_tile tile, s
     if (!held->values)
         VXM_NEW(&lane->owner, held->values, s->source.unpacked_bytes);
     VXM_TRY(locate(s, &tile));
-    tile.bytes = VXM_MIN(tile.bytes, lane->coder.room);
+    if (tile.bytes > lane->coder.room)
+        return VXM_DAMAGED(s->source.file, "a compressed plane is far longer than its values");
     VXM_TRY(vxm_file_read(s->source.file, tile.offset, tile.bytes, lane->coder.packed));
     return s->source.unpack(&s->source, &lane->coder, &tile, held->values);
 }

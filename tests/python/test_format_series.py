@@ -123,9 +123,8 @@ def test_a_folder_of_slices_with_no_header(cpu, tmp_path):
 @pytest.mark.parametrize(
     ("name", "start", "words"),
     [
-        ("a.tif", b"ZISRAWFILE", "Zeiss CZI.*bioformats2raw"),
-        ("a.nd2", b"\xda\xce\xbe\x0a", "Nikon ND2.*bioformats2raw"),
-        ("a.lif", b"\x70", "Leica LIF.*bioformats2raw"),
+        ("a.tif", b"OLYMPUSRAWFORMAT", "Olympus OIR.*bioformats2raw"),
+        ("a.zvi", b"\x70", "Zeiss ZVI.*bioformats2raw"),
         ("a", bytes(128) + b"DICM", "DICOM"),
         ("a.raw", b"?", "--raw"),
     ],

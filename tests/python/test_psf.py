@@ -94,3 +94,28 @@ def test_each_wavelength_is_a_channel_of_sum_one(cpu, model):
 def test_impossible_optics_are_refused(cpu, options, cause):
     with pytest.raises(VoxmillError, match=cause):
         psf(cpu, **({"voxel_size": "100nm"} | options))
+
+
+def defocused(radius, z, wavelength, aperture=1.2, index=1.333):
+    """The scalar PSF with the exact path of defocus, by the midpoint rule. Lengths are in nm."""
+    p, k = (np.arange(400) + 0.5) / 400, 2 * np.pi / wavelength
+    waves = p * np.exp(1j * k * np.multiply.outer(z, np.sqrt(index**2 - (aperture * p) ** 2)))
+    return np.abs(waves @ special.j0(k * aperture * np.multiply.outer(p, radius))) ** 2
+
+
+@pytest.mark.parametrize(
+    ("model", "excitation", "pinhole"), [("confocal", 488, 1), ("confocal", 488, 3), ("two-photon", 900, None)]
+)
+def test_a_scanning_psf_is_the_excitation_times_what_is_detected(cpu, model, excitation, pinhole):
+    optics = {"na": 1.2, "ni": 1.333, "wavelength": 520, "excitation": excitation} | (
+        {"pinhole": pinhole} if pinhole else {}
+    )
+    ours = psf(cpu, model=model, voxel_size="10,10,200nm", size="61,1,7", **optics)[:, 0, 30:]
+    radii, z = 10.0 * np.arange(31), 200.0 * np.arange(-3, 4)
+    expected = detected = defocused(radii, z, excitation)
+    if pinhole:
+        across = pinhole * 0.61 * 520 / 1.2 * (np.arange(40)[:, None] + 0.5) / 40
+        disc = (across * np.exp(2j * np.pi * (np.arange(24) + 0.5) / 24)).ravel()
+        detected = np.stack([defocused(np.abs(disc - radius), z, 520) @ np.abs(disc) for radius in radii], 1)
+    expected = expected * detected
+    np.testing.assert_allclose(ours / ours.max(), expected / expected.max(), atol=4e-3)

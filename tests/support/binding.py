@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import json
+import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -86,7 +87,7 @@ class Context:
         return Volume(self, handle, holds)
 
     def open(self, path: Path, **options: object) -> Volume:
-        return self.volume("vxm_open", bytes(path), _pairs(options))
+        return self.volume("vxm_open", os.fsencode(path), _pairs(options))
 
     def wrap(self, array: NDArray[Any], **options: object) -> Volume:
         array = np.ascontiguousarray(array)

@@ -137,7 +137,9 @@ static vxm_status build_channel(void *state, int64_t channel, vxm_node *image, v
     if (asked->optics && channel < asked->optics->count && asked->optics->passes[channel]) {
         vxm_notify(asked->graph->runtime, VXM_NOTE, "channel %" PRId64 " is of transmitted light, and stays as it is",
                    channel);
-        return vxm_add_cast(asked->graph, image, VXM_FLOAT32, NULL, result);
+        vxm_losses *none;
+        VXM_NEW(&asked->graph->owner, none, 1);
+        return vxm_add_cast(asked->graph, image, VXM_FLOAT32, none, result);
     }
     VXM_TRY(find_psf(asked, channel, image));
     VXM_NEW(&asked->graph->owner, r, 1);

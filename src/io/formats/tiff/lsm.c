@@ -141,7 +141,7 @@ static vxm_plane_tile tile_of(const vxm_plane_source *source, int64_t plane, int
                             source->tile_width,
                             source->tile_height,
                             offset,
-                            layout->packing ? VXM_MIN(2 * bytes + 64, source->file->size - offset) : bytes,
+                            layout->packing ? VXM_MIN(bytes + bytes / 2 + 64, source->file->size - offset) : bytes,
                             layout->row_bytes,
                             layout->packing};
 }
