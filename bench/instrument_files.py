@@ -29,7 +29,8 @@ LATENCY = 0.05
 def _stack(shape: tuple[int, ...]) -> NDArray[np.uint16]:
     """Noise of six bits on a ramp, which packs to about a half."""
     noise = np.random.default_rng(0).integers(0, 64, shape, np.uint16)
-    return noise + np.arange(shape[-1], dtype=np.uint16)
+    noise += np.arange(shape[-1], dtype=np.uint16)
+    return noise
 
 
 def _medians(ours: Callable[[], Any], theirs: Callable[[], Any]) -> tuple[float, float]:

@@ -240,8 +240,8 @@ def from_bioio(image: Any, axes: str | None) -> Source:
         if size:
             source.steps[source.axes.index(axis)] = abs(size) * np.eye(3)["xyz".index(axis)]
     source.unit = "um" if source.steps else None
-    interval = getattr(image, "time_interval", None)
-    source.time_step = float(interval.total_seconds() if hasattr(interval, "total_seconds") else interval or 0)
+    interval: Any = getattr(image, "time_interval", None) or 0
+    source.time_step = float(interval.total_seconds() if hasattr(interval, "total_seconds") else interval)
     source.history = History(named=True)
     return source
 

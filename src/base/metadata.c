@@ -6,7 +6,7 @@
 
 const char *const vxm_modality_names[] = {"unknown",  "widefield",         "confocal",    "spinning-disk",
                                           "airyscan", "multiphoton",       "light-sheet", "super-resolution",
-                                          "tirf",     "transmitted-light", NULL};
+                                          "tirf",     "transmitted-light", "specialised", NULL};
 
 const vxm_metadata *vxm_metadata_of(const vxm_info *info)
 {

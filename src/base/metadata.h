@@ -18,6 +18,7 @@ typedef enum vxm_modality {
     VXM_SUPER_RESOLUTION,
     VXM_TIRF,
     VXM_TRANSMITTED_LIGHT,
+    VXM_OTHER_MODALITY,
 } vxm_modality;
 extern const char *const vxm_modality_names[];
 

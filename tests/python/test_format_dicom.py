@@ -109,3 +109,18 @@ def test_public_series_equal_dcm2niix_s(voxmill, tmp_path, shared_data):
         np.testing.assert_allclose(ours.get_fdata(), theirs.get_fdata(), rtol=1e-6)
         np.testing.assert_allclose(ours.affine, theirs.affine, atol=1e-3)
         assert ours.header.get_zooms() == pytest.approx(theirs.header.get_zooms(), rel=1e-5)
+
+
+def test_two_patients_are_never_reconstructed_as_one(voxmill, tmp_path):
+    save_series(tmp_path / "study", 2, volume((5, 8, 6), "i2"))
+    save_series(tmp_path / "study", 3, volume((5, 8, 6), "i2"), PatientID="PRIVATE8")
+    said = voxmill("reconstruct", "-i", "study", "-o", "a.nii", status=3).stderr
+    assert "more than one study or patient" in said
+    assert "PRIVATE" not in said
+
+
+def test_one_uneven_series_does_not_taint_the_others(voxmill, tmp_path):
+    for number, places in ((2, None), (3, [0, 1, 2, 4, 5]), (4, None)):
+        save_series(tmp_path / "study", number, volume((5, 8, 6), "i2"), places=places)
+    assert not voxmill("info", "study:2").stderr + voxmill("info", "study:4").stderr
+    assert "unevenly spaced" in voxmill("info", "study:3", status=3).stderr

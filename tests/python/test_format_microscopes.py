@@ -102,9 +102,10 @@ def test_optics_travel_to_a_copy_and_deconvolve_needs_no_options(voxmill, tmp_pa
     np.testing.assert_array_equal(result[:, 1], data[0, 1])
 
 
-def test_a_microscope_without_a_model_is_refused(voxmill, tmp_path):
-    saved(tmp_path / "a.czi", instruments.czi_of(volume((1, 1, 3, 9, 9)), OPTICS.format("SPIM")))
-    assert "light-sheet" in voxmill("deconvolve", "a.czi", "b.tif", status=2).stderr
+@pytest.mark.parametrize(("mode", "words"), [("LatticeLightsheet", "light-sheet"), ("NearField", "specialised")])
+def test_a_microscope_without_a_model_is_refused(voxmill, tmp_path, mode, words):
+    saved(tmp_path / "a.czi", instruments.czi_of(volume((1, 1, 3, 9, 9)), OPTICS.format(mode)))
+    assert words in voxmill("deconvolve", "a.czi", "b.tif", status=2).stderr
     voxmill("deconvolve", "a.czi", "b.tif", "--model", "gaussian")
 
 
@@ -185,10 +186,11 @@ def test_lif_tiles_follow_a_swapped_and_flipped_stage(cpu, tmp_path):
 
 
 def test_lif_channels_follow_a_sequential_scan(voxmill, tmp_path):
-    bands = '<MultiBand Channel="1" LeftWorld="500" RightWorld="540"/><MultiBand Channel="2" LeftWorld="580" RightWorld="620"/>'
+    bands = '<MultiBand Channel="1" LeftWorld="500" RightWorld="540"/>'
+    bands += '<MultiBand Channel="2" LeftWorld="580" RightWorld="620"/>'
     steps = "".join(
-        f'<ATLConfocalSettingDefinition><DetectorList><Detector Name="HyD {c}" Channel="{c}" IsActive="1"/></DetectorList>'
-        f'<AotfList><Aotf><LaserLineSetting LaserLine="{line}" IntensityDev="2"/></Aotf></AotfList>'
+        f'<ATLConfocalSettingDefinition><DetectorList><Detector Name="HyD {c}" Channel="{c}" IsActive="1"/>'
+        f'</DetectorList><AotfList><Aotf><LaserLineSetting LaserLine="{line}" IntensityDev="2"/></Aotf></AotfList>'
         "</ATLConfocalSettingDefinition>"
         for c, line in ((2, 561), (1, 488))
     )

@@ -1,5 +1,6 @@
 """Stores at an address, against a server on loopback that delays and fails."""
 
+import gzip
 import hashlib
 import hmac
 import json
@@ -101,6 +102,17 @@ def test_chunks_are_asked_for_at_once(voxmill, server, tmp_path):
 def test_a_server_may_ignore_ranges(voxmill, server, tmp_path):
     store(tmp_path / "a.zarr", sharded=True)
     server.interfere = lambda request: request.headers.__delitem__("Range")
+    np.testing.assert_array_equal(fetched(voxmill, tmp_path, f"{server.address}/a.zarr"), DATA)
+
+
+def test_a_server_may_send_files_gzipped(voxmill, server, tmp_path):
+    store(tmp_path / "a.zarr")
+
+    def send_packed(request):
+        path = tmp_path / request.path[1:]
+        return path.exists() and [request.answer(200, gzip.compress(path.read_bytes()), {"Content-Encoding": "gzip"})]
+
+    server.interfere = send_packed
     np.testing.assert_array_equal(fetched(voxmill, tmp_path, f"{server.address}/a.zarr"), DATA)
 
 

@@ -1,4 +1,4 @@
-"""Writers of the microscopes' formats, for the tests, the fuzzer's seeds and the benchmarks. Each gives a file's bytes."""
+"""Writers of the microscopes' formats, for the tests, the fuzzer's seeds and the benchmarks. Each gives bytes."""
 
 from __future__ import annotations
 
@@ -133,7 +133,7 @@ def nd2(
     listed, place = b"", len(parts[0])
     for name, data in chunks.items():
         listed += name.encode() + struct.pack("<QQ", place, len(data))
-        parts.append(chunk(name, data))
+        parts.append(chunk(name, data, 4072 if len(data) > 1000 else 64))  # as NIS-Elements pads them
         place += len(parts[-1])
     listed += b"ND2 CHUNK MAP SIGNATURE 0000001!" + struct.pack("<Q", place)
     return b"".join([*parts, chunk("ND2 FILEMAP SIGNATURE NAME 0001!", listed)])
@@ -257,7 +257,7 @@ def deltavision(data: Array, order: str = "ctz", endian: str = "<") -> bytes:
         (196, "6h", (channels, 525, 605, 680, 0, 0)),
     ):
         struct.pack_into(endian + layout, header, place, *values)
-    stored = data.transpose([*axes, 3, 4]).astype(data.dtype.newbyteorder(endian))  # type: ignore[call-overload]
+    stored = data.transpose([*axes, 3, 4]).astype(endian + data.dtype.str[1:])
     return bytes(header) + sections.transpose([*axes, 3]).tobytes() + bytes(stored.tobytes())
 
 

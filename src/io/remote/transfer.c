@@ -98,6 +98,7 @@ void vxm_transfer_run(const vxm_curl *curl, void *handle, vxm_transfer *t)
     fetch->bytes = 0;
     t->last_progress = vxm_os_seconds();
     curl->easy_setopt(handle, VXM_CURL_RANGE, fetch->offset == VXM_WHOLE ? NULL : range.text);
+    curl->easy_setopt(handle, VXM_CURL_ACCEPT_ENCODING, fetch->offset == VXM_WHOLE ? "gzip" : NULL);
     curl->easy_setopt(handle, VXM_CURL_HEADERFUNCTION, take_header);
     curl->easy_setopt(handle, VXM_CURL_HEADERDATA, t);
     curl->easy_setopt(handle, VXM_CURL_WRITEFUNCTION, take_body);

@@ -100,6 +100,11 @@ static vxm_status compute_psf(request *asked, int64_t channel, const vxm_node *i
                optics->model >= VXM_GAUSSIAN_PSF ? "" : "widefield ", vxm_psf_model_names[optics->model],
                vxm_size_text(size).text, optics->wavelength, optics->voxel_size[0], optics->voxel_size[1],
                optics->voxel_size[2]);
+    if (optics->model > VXM_GAUSSIAN_PSF)
+        vxm_notify(asked->graph->runtime, VXM_NOTE, "its excitation is at %g nm%s", optics->excitation,
+                   optics->pinhole > 0 && optics->model == VXM_CONFOCAL_PSF
+                       ? vxm_phrase_of(", and its pinhole %.3g Airy units", optics->pinhole).text
+                       : "");
     return vxm_compute_psf(asked->graph->runtime, optics, &asked->psf);
 }
 
@@ -135,8 +140,8 @@ static vxm_status build_channel(void *state, int64_t channel, vxm_node *image, v
     vxm_restoration *r;
     vxm_node *data;
     if (asked->optics && channel < asked->optics->count && asked->optics->passes[channel]) {
-        vxm_notify(asked->graph->runtime, VXM_NOTE, "channel %" PRId64 " is of transmitted light, and stays as it is",
-                   channel);
+        VXM_WARN(asked->graph->runtime,
+                 "channel %" PRId64 " is of transmitted light or states no emission, and stays as it is", channel);
         vxm_losses *none;
         VXM_NEW(&asked->graph->owner, none, 1);
         return vxm_add_cast(asked->graph, image, VXM_FLOAT32, none, result);

@@ -62,7 +62,7 @@ vxm_status vxm_compute_psf(vxm_runtime *runtime, const vxm_optics *optics, const
 typedef struct vxm_optics_list {
     int count;
     vxm_optics of[VXM_MOST_PATTERNS];
-    bool passes[VXM_MOST_PATTERNS]; /* it is of transmitted light, and has no PSF */
+    bool passes[VXM_MOST_PATTERNS]; /* it is not fluorescent, and has no PSF */
 } vxm_optics_list;
 
 /* Takes VXM_PARAMS_OPTICS, and what they leave open from the metadata of `info`, which also gives the voxel size. The

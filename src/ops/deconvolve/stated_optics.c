@@ -64,7 +64,7 @@ static vxm_status take_voxel_size(vxm_runtime *runtime, const vxm_info *info, do
 {
     const double *size = info->voxel_size;
     vxm_unit unit = info->unit;
-    if (size[0] <= 0 || size[1] <= 0 || (size[2] <= 0 && info->size[VXM_Z] > 1))
+    if (size[0] <= 0 || (size[1] <= 0 && info->size[VXM_Y] > 1) || (size[2] <= 0 && info->size[VXM_Z] > 1))
         return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                         "a PSF cannot be computed, since the image's voxel size is unknown. State it, as in "
                         "--voxel-size 130,130,300nm");
@@ -190,6 +190,13 @@ static vxm_status count_channels(vxm_runtime *runtime, const vxm_metadata *metad
     return VXM_OK;
 }
 
+/* A microscope states no emission for a lamp's light, even where it does not call it transmitted. */
+static bool is_fluorescent(const vxm_channel *channel, bool has_wavelength)
+{
+    return channel->modality != VXM_TRANSMITTED_LIGHT &&
+           (has_wavelength || channel->emission > 0 || !channel->modality);
+}
+
 vxm_status vxm_parse_optics(vxm_runtime *runtime, const vxm_args *args, const vxm_info *info, vxm_optics_list *list)
 {
     const vxm_metadata *metadata = vxm_metadata_of(info);
@@ -201,13 +208,13 @@ vxm_status vxm_parse_optics(vxm_runtime *runtime, const vxm_args *args, const vx
     VXM_TRY(parse_wavelengths(runtime, args, "excitation", &stated[1]));
     VXM_TRY(count_channels(runtime, metadata, stated, &list->count));
     for (int64_t i = 0; i < metadata->channel_count; i++)
-        any_fluorescent |= metadata->channels[i].modality != VXM_TRANSMITTED_LIGHT;
+        any_fluorescent |= is_fluorescent(&metadata->channels[i], stated[0].count);
     for (int i = 0; i < list->count; i++) {
         vxm_channel channel = i < metadata->channel_count ? metadata->channels[i] : (vxm_channel){0};
         vxm_optics *optics = &list->of[i];
         channel.emission = stated[0].count ? stated[0].of[i % stated[0].count] : channel.emission;
         channel.excitation = stated[1].count ? stated[1].of[i % stated[1].count] : channel.excitation;
-        list->passes[i] = channel.modality == VXM_TRANSMITTED_LIGHT && any_fluorescent;
+        list->passes[i] = !is_fluorescent(&channel, stated[0].count) && any_fluorescent;
         if (list->passes[i])
             continue;
         VXM_TRY(settle_channel(runtime, args, i, &channel, optics));

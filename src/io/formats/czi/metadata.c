@@ -38,16 +38,12 @@ static vxm_modality modality_of(const vxm_branch *channel)
     static const struct {
         const char *word;
         vxm_modality modality;
-    } modes[] = {{"WideField", VXM_WIDEFIELD},
-                 {"LaserScanning", VXM_CONFOCAL},
-                 {"SpinningDisk", VXM_SPINNING_DISK},
-                 {"MultiPhoton", VXM_MULTIPHOTON},
-                 {"SPIM", VXM_LIGHT_SHEET},
-                 {"LightSheet", VXM_LIGHT_SHEET},
-                 {"Structured", VXM_SUPER_RESOLUTION},
-                 {"PALM", VXM_SUPER_RESOLUTION},
-                 {"TotalInternal", VXM_TIRF},
-                 {"TIRF", VXM_TIRF}};
+    } modes[] = {{"WideField", VXM_WIDEFIELD},        {"LaserScanning", VXM_CONFOCAL},
+                 {"SpinningDisk", VXM_SPINNING_DISK}, {"MultiPhoton", VXM_MULTIPHOTON},
+                 {"SPIM", VXM_LIGHT_SHEET},           {"LightSheet", VXM_LIGHT_SHEET},
+                 {"Lightsheet", VXM_LIGHT_SHEET},     {"Structured", VXM_SUPER_RESOLUTION},
+                 {"SIM", VXM_SUPER_RESOLUTION},       {"PALM", VXM_SUPER_RESOLUTION},
+                 {"TotalInternal", VXM_TIRF},         {"TIRF", VXM_TIRF}};
     if (strcmp(vxm_text_at(channel, "IlluminationType"), "Transmitted") == 0 ||
         vxm_is_zeiss_transmission(vxm_text_at(channel, "Name")))
         return VXM_TRANSMITTED_LIGHT;
@@ -57,7 +53,8 @@ static vxm_modality modality_of(const vxm_branch *channel)
         if (strstr(vxm_text_at(channel, "AcquisitionMode"), modes[i].word))
             return modes[i].modality;
     }
-    return VXM_UNKNOWN_MODALITY;
+    const char *mode = vxm_text_at(channel, "AcquisitionMode");
+    return *mode && strcmp(mode, "Other") != 0 ? VXM_OTHER_MODALITY : VXM_UNKNOWN_MODALITY;
 }
 
 static void read_objective(const vxm_branch *information, vxm_channel *channel)

@@ -83,6 +83,7 @@ vxm_status vxm_converter_run(vxm_converter *converter, const char *const *option
     VXM_TRY(vxm_blob_load(owner, file, 0, file->size, &log));
     vxm_file_close(file);
     converter->log = log.data;
+    converter->passed_over = strstr(log.data, "Unsupported transfer syntax");
     return status == 0 || status == SOME_FAILED ? VXM_OK : explain(converter, status);
 }
 
@@ -151,4 +152,14 @@ vxm_status vxm_converter_facts(const vxm_converter *converter, const char *name,
         *at = (char)((unsigned char)*at >= 0x80 || (unsigned char)*at < ' ' ? ' ' : *at);
     *facts = json_loads(text.data, 0, NULL);
     return *facts ? vxm_defer(converter->owner, release_json, (void *)*facts) : VXM_OK;
+}
+
+bool vxm_has_image_type(const json_t *facts, const char *word)
+{
+    const json_t *list = json_object_get(facts, "ImageType");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        if (json_is_string(json_array_get(list, i)) && strcmp(json_string_value(json_array_get(list, i)), word) == 0)
+            return true;
+    }
+    return false;
 }

@@ -12,7 +12,8 @@ typedef struct vxm_converter {
     vxm_owner *owner;
     const char *name; /* of the input, for messages */
     char *input, *folder;
-    const char *log; /* of the last run */
+    const char *log;  /* of the last run */
+    bool passed_over; /* it met a compression that it does not read */
 } vxm_converter;
 
 typedef struct vxm_converted {
@@ -26,6 +27,7 @@ vxm_status vxm_converter_run(vxm_converter *converter, const char *const *option
 vxm_status vxm_converter_outputs(const vxm_converter *converter, vxm_converted *outputs);
 /* What it noted beside an output; NULL if that is missing. */
 vxm_status vxm_converter_facts(const vxm_converter *converter, const char *name, const json_t **facts);
+bool vxm_has_image_type(const json_t *facts, const char *word);
 /* The number and the description in the name of an output. */
 vxm_scene vxm_series_named(const char *name);
 

@@ -11,11 +11,23 @@
 
 enum { MOST_ALIKE = 16 }; /* that dcm2niix takes at once */
 
+/* What dcm2niix says of a series, as bits. */
+enum { UNEVEN = 1, TILTED = 2, INCOMPLETE = 4 };
+
+static unsigned oddities_in(const char *log)
+{
+    const bool incomplete =
+        strstr(log, "Missing images") || strstr(log, "images may be missing") || strstr(log, "missing images");
+    return (strstr(log, "Interslice distance varies") ? UNEVEN : 0U) | (strstr(log, "gantry tilt") ? TILTED : 0U) |
+           (incomplete ? INCOMPLETE : 0U);
+}
+
 /* Series that share a number are listed once, and all of them are converted. */
 typedef struct series {
     vxm_scene scene;
     int count;
     const char *checksums[MOST_ALIKE]; /* by which dcm2niix knows them */
+    unsigned oddities;
 } series;
 
 static vxm_scene describe_series(const void *state, int64_t index)
@@ -29,7 +41,7 @@ static int by_number(const void *first, const void *second)
     return (a->scene.number > b->scene.number) - (a->scene.number < b->scene.number);
 }
 
-/* Its lines are TAB CHECKSUM TAB PATH. */
+/* Its lines are TAB CHECKSUM TAB PATH, each after any warnings about that series. */
 static vxm_status list_series(vxm_converter *converter, series **list, int64_t *count)
 {
     int64_t room = 1;
@@ -38,18 +50,23 @@ static vxm_status list_series(vxm_converter *converter, series **list, int64_t *
         room++;
     VXM_NEW(converter->owner, *list, room);
     *count = 0;
+    const char *warnings = converter->log;
     for (char *line = strstr(converter->log, "\n\t"), *next; line; line = next) {
         char *checksum = line + 2, *path = checksum + strspn(checksum, "0123456789");
         next = strstr(checksum, "\n\t");
         if (*path != '\t')
             continue;
-        *path++ = '\0';
-        path[strcspn(path, "\r\n")] = '\0';
+        *line = *path++ = '\0';
+        const unsigned oddities = oddities_in(warnings);
+        char *end = path + strcspn(path, "\r\n");
+        warnings = end + (*end != '\0');
+        *end = '\0';
         const vxm_scene scene = vxm_series_named(vxm_path_name(path));
         series *own = *list;
         while (own < *list + *count && own->scene.number != scene.number)
             own++;
         *count += own == *list + *count;
+        own->oddities |= oddities;
         own->scene = own->count ? own->scene : scene;
         if (own->count < MOST_ALIKE && (!own->count || strcmp(own->checksums[own->count - 1], checksum) != 0))
             own->checksums[own->count++] = checksum;
@@ -59,7 +76,7 @@ static vxm_status list_series(vxm_converter *converter, series **list, int64_t *
 }
 
 /* Names are compared as dcm2niix writes them. */
-static vxm_status convert_series(vxm_array *array, vxm_converter *converter, int64_t *part)
+static vxm_status convert_series(vxm_array *array, vxm_converter *converter, int64_t *part, unsigned *oddities)
 {
     const char *options[2 * MOST_ALIKE + 1] = {0};
     series *list;
@@ -72,7 +89,16 @@ static vxm_status convert_series(vxm_array *array, vxm_converter *converter, int
         array->member = member;
     }
     VXM_TRY(list_series(converter, &list, &count));
+    if (converter->passed_over && (!array->member || count == 0))
+        return VXM_BAD_FILE(
+            array,
+            "has a series in a compression that this dcm2niix does not read. Install a later one, as of pip or "
+            "conda-forge%s",
+            count ? vxm_phrase_of("; or choose another series, as in %.200s:%" PRId64, array->path, list->scene.number)
+                        .text
+                  : "");
     VXM_TRY(vxm_choose_scene(array, &(vxm_scenes){"series", "series", count, describe_series, list}, &index, part));
+    *oddities = list[index].oddities;
     for (int64_t i = 0; i < list[index].count; i++) {
         options[2 * i] = "-n";
         options[2 * i + 1] = list[index].checksums[i];
@@ -80,16 +106,17 @@ static vxm_status convert_series(vxm_array *array, vxm_converter *converter, int
     return vxm_converter_run(converter, options);
 }
 
-static const char *oddity_in(const char *log)
+static const char *cause_of_several(unsigned oddities)
 {
-    if (strstr(log, "Interslice distance varies"))
+    if (oddities & UNEVEN)
         return "its slices are unevenly spaced or some are missing; the volume that ends in Eq is resampled evenly";
-    if (strstr(log, "gantry tilt"))
+    if (oddities & TILTED)
         return "its gantry was tilted; the volume that ends in Tilt is resampled upright";
     return "it has several echoes, orientations or kinds of image, or its number is used twice";
 }
 
-static vxm_status choose_output(const vxm_array *array, const vxm_converter *converter, int64_t part, const char **name)
+static vxm_status choose_output(const vxm_array *array, const vxm_converter *converter, int64_t part, unsigned oddities,
+                                const char **name)
 {
     vxm_converted outputs;
     char list[1000] = "";
@@ -104,17 +131,37 @@ static vxm_status choose_output(const vxm_array *array, const vxm_converter *con
         vxm_append(list, sizeof list, "%s%" PRId64 " '%s'", i ? "; " : "", i, outputs.names[i]);
     return VXM_BAD_FILE(
         array, "has a series that makes %" PRId64 " volumes (%s)%s%s. Choose one, as in %s:%" PRId64 "/0",
-        outputs.count, list, outputs.count > 1 ? ", since " : "", outputs.count > 1 ? oddity_in(converter->log) : "",
+        outputs.count, list, outputs.count > 1 ? ", since " : "", outputs.count > 1 ? cause_of_several(oddities) : "",
         array->path, vxm_series_named(*name).number);
 }
 
-static vxm_status check_complete(const vxm_array *array, const char *log, int64_t part)
+static vxm_status check_complete(const vxm_array *array, unsigned oddities, int64_t part)
 {
-    if (strstr(log, "Interslice distance varies") && part < 0)
+    if (oddities & UNEVEN && part < 0)
         return VXM_BAD_FILE(array, "has slices that are unevenly spaced, or lacks some. Copy or export it again");
-    if (strstr(log, "Missing images") || strstr(log, "Interslice distance varies"))
+    if (oddities & (UNEVEN | INCOMPLETE))
+        VXM_FILE_NOTICE(
+            array, VXM_WARNING,
+            "%s has fewer or other slices than its headers state, so some of its files may be missing or damaged",
+            array->path);
+    return VXM_OK;
+}
+
+/* Some anonymisers remove the private header that counts a mosaic's slices. */
+static vxm_status check_mosaic(const vxm_array *array, const char *log, const json_t *facts)
+{
+    const char *depth = strchr(array->axes, 'z');
+    if (!vxm_has_image_type(facts, "MOSAIC"))
+        return VXM_OK;
+    if (strstr(log, "MOSAIC but number of slices") && (!depth || array->shape[depth - array->axes] == 1))
+        return VXM_BAD_FILE(
+            array,
+            "is a mosaic that does not state its number of slices. Export it again, with Siemens's private headers");
+    if (strstr(log, "Guessing this is a mosaic"))
         VXM_FILE_NOTICE(array, VXM_WARNING,
-                        "the images of %s are not numbered or spaced evenly, so some may be missing", array->path);
+                        "%s is a mosaic that does not state its number of slices, so it may have blank ones "
+                        "and lie centimetres off its place. Export it again, with Siemens's private headers",
+                        array->path);
     return VXM_OK;
 }
 
@@ -171,6 +218,7 @@ static vxm_status open_output(vxm_array *array, const vxm_converter *converter, 
     VXM_TRY(vxm_format_nifti.open(array, stream, &head));
     array->format = vxm_format_dicom.name;
     VXM_TRY(vxm_converter_facts(converter, name, &facts));
+    VXM_TRY(check_mosaic(array, converter->log, facts));
     VXM_TRY(keep_only_geometry(array, facts));
     return note_copy(array, converter->owner, file);
 }
@@ -179,18 +227,23 @@ static vxm_status convert_and_open(vxm_array *array, vxm_converter *converter)
 {
     const char *name;
     int64_t part = -1;
+    unsigned oddities;
     if (vxm_ends_with(array->path, "DICOMDIR") && !vxm_path_look(array->path).folder)
         VXM_TRY(vxm_path_folder(converter->owner, converter->input, &converter->input));
     if (vxm_path_look(converter->input).folder) {
-        VXM_TRY(convert_series(array, converter, &part));
+        VXM_TRY(convert_series(array, converter, &part, &oddities));
     } else {
         VXM_TRY(vxm_converter_run(converter, (const char *const[]){"-s", "y", NULL}));
+        oddities = oddities_in(converter->log);
         array->member_found = array->member && strchr(array->member, '/');
         part = array->member_found ? strtoll(strrchr(array->member, '/') + 1, NULL, 10) : -1;
     }
-    VXM_TRY(choose_output(array, converter, part, &name));
-    VXM_TRY(check_complete(array, converter->log, part));
-    return open_output(array, converter, name);
+    VXM_TRY(choose_output(array, converter, part, oddities, &name));
+    VXM_TRY(check_complete(array, oddities, part));
+    VXM_TRY(open_output(array, converter, name));
+    /* Later messages must tell a study's series apart. */
+    return array->member ? vxm_own_text(array->owner, (char **)&array->path, "%s:%s", array->path, array->member)
+                         : VXM_OK;
 }
 
 /* The folder goes at once, so that a kill leaves nothing; the open file lasts without its name. */

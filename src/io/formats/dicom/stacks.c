@@ -15,15 +15,6 @@ typedef struct candidate {
     double echo_time;
 } candidate;
 
-static bool has_word(const json_t *list, const char *word)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        if (json_is_string(json_array_get(list, i)) && strcmp(json_string_value(json_array_get(list, i)), word) == 0)
-            return true;
-    }
-    return false;
-}
-
 static vxm_status examine(const vxm_converter *converter, const char *name, candidate *own)
 {
     enum { DIMENSIONS = 42 }; /* in NIfTI's header */
@@ -38,13 +29,13 @@ static vxm_status examine(const vxm_converter *converter, const char *name, cand
     vxm_file_close(file);
     const char *acquisition = json_string_value(json_object_get(facts, "MRAcquisitionType"));
     *own = (candidate){vxm_series_named(name), .echo_time = json_number_value(json_object_get(facts, "EchoTime"))};
-    if (vxm_blob_integer(&sides, 4, 2) < FEWEST_SLICES || has_word(json_object_get(facts, "ImageType"), "LOCALIZER"))
+    if (vxm_blob_integer(&sides, 4, 2) < FEWEST_SLICES || vxm_has_image_type(facts, "LOCALIZER"))
         own->fault = "a localiser, or of too few slices";
     else if (vxm_blob_integer(&sides, 6, 2) > 1)
         own->fault = "a series of volumes";
     else if (acquisition && strcmp(acquisition, "3D") == 0)
         own->fault = "acquired in 3D";
-    else if (has_word(json_object_get(facts, "ImageType"), "DERIVED"))
+    else if (vxm_has_image_type(facts, "DERIVED"))
         own->fault = "derived from others";
     return VXM_OK;
 }
@@ -75,12 +66,35 @@ static void keep_one_contrast(candidate *all, int64_t count)
     }
 }
 
+/* Each series is listed under the name of its study and patient. */
+static vxm_status check_one_study(vxm_converter *converter)
+{
+    vxm_runtime *runtime = converter->owner->runtime;
+    const char *first = NULL;
+    VXM_TRY(vxm_converter_run(converter, (const char *const[]){"-n", "-1", "-f", "%k_%i", NULL}));
+    for (const char *line = strstr(converter->log, "\n\t"); line; line = strstr(line + 1, "\n\t")) {
+        const char *study = line + 2 + strspn(line + 2, "0123456789");
+        first = first ? first : study;
+        if (strncmp(first, study, strcspn(first, "\n") + 1) != 0)
+            return VXM_FAIL(runtime, VXM_ERROR_INPUT,
+                            "%s holds more than one study or patient. Give the folder of one, or name "
+                            "the series to use, as in -i %s:5 %s:6",
+                            converter->name, converter->name, converter->name);
+    }
+    if (converter->passed_over)
+        VXM_WARN(runtime,
+                 "leaving out a series of %s whose compression this dcm2niix does not read. Install a later one",
+                 converter->name);
+    return VXM_OK;
+}
+
 static vxm_status list_stacks(vxm_owner *owner, vxm_owner *brief, const char *folder, const char ***paths, int *count)
 {
     vxm_converter converter;
     vxm_converted outputs;
     candidate *all;
     VXM_TRY(vxm_converter_start(brief, folder, &converter));
+    VXM_TRY(check_one_study(&converter));
     VXM_TRY(vxm_converter_run(&converter, (const char *const[]){NULL}));
     VXM_TRY(vxm_converter_outputs(&converter, &outputs));
     VXM_NEW(brief, all, outputs.count);

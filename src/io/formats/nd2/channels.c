@@ -50,6 +50,20 @@ static double peak_of(const vxm_branch *spectrum)
     return fmax(peak, 0);
 }
 
+/* Only the description tells which lines of a multi-line laser were on: "Plane #2: ... ExW:488; Power: 95.7; On". */
+static void offer_described_lasers(const vxm_branch *texts, int number, vxm_channel *channel)
+{
+    for (const vxm_branch *item = vxm_first_child(texts); item; item = item->next) {
+        const char *text = vxm_text_at(item, "");
+        const char *start = strstr(text, "Plane #") ? strstr(text, vxm_phrase_of("Plane #%d:", number + 1).text) : text;
+        const char *end = start && *start ? strstr(start + 1, "Plane #") : NULL;
+        for (const char *at = start; at && (at = strstr(at, "ExW:")) != NULL && (!end || at < end); at++) {
+            if (strstr(vxm_phrase_of("%.*s", (int)VXM_MIN(strcspn(at, "\r\n"), 100), at).text, "; On"))
+                vxm_offer_laser(channel, vxm_leading_number(at + strlen("ExW:"), 0));
+        }
+    }
+}
+
 static void read_wavelengths(const vxm_branch *plane, vxm_channel *channel)
 {
     enum { LINE = 4 };
@@ -69,22 +83,29 @@ static void read_wavelengths(const vxm_branch *plane, vxm_channel *channel)
         channel->excitation = peak_of(vxm_branch_at(filter, "m_ExcitationSpectrum"));
 }
 
-/* A colour camera's channel has three components, and then there are no names for them. */
-vxm_status vxm_nd2_read_channels(vxm_array *array, const vxm_branch *picture, int64_t components)
+/* A colour camera's channel has three components, which share its optics. */
+vxm_status vxm_nd2_read_channels(vxm_array *array, const vxm_branch *picture, const vxm_branch *texts,
+                                 int64_t components)
 {
     const vxm_branch *planes = vxm_branch_at(picture, "sPicturePlanes");
     const char *list = vxm_first_child(vxm_branch_at(planes, "sPlaneNew")) ? "sPlaneNew" : "sPlane";
     vxm_channel *channels;
-    if (vxm_count_at(planes, "uiCount", 0) != components)
+    const bool colour = components == 3 && vxm_count_at(planes, "uiCount", 0) == 1;
+    if (vxm_count_at(planes, "uiCount", 0) != components && !colour)
         return VXM_OK;
     VXM_TRY(vxm_new_channels(array, components, &channels));
     for (int c = 0; c < components; c++) {
-        const vxm_branch *plane = vxm_branch_at(planes, vxm_phrase_of("%s/a%d", list, c).text);
-        const char *name = vxm_text_at(plane, "sDescription");
+        const vxm_branch *plane = vxm_branch_at(planes, vxm_phrase_of("%s/a%d", list, colour ? 0 : c).text);
+        const char *name = colour ? "" : vxm_text_at(plane, "sDescription");
         VXM_TRY(vxm_field_text(array->owner, name, strlen(name), &channels[c].name));
-        channels[c].colour = vxm_colour_of_bgr(VXM_MAX(vxm_count_at(plane, "uiColor", 0), 0));
+        channels[c].colour =
+            colour ? 0xff0000U >> 8 * c : vxm_colour_of_bgr(VXM_MAX(vxm_count_at(plane, "uiColor", 0), 0));
         channels[c].modality = modality_of(plane);
         read_wavelengths(plane, &channels[c]);
+        vxm_channel described = channels[c];
+        described.excitation = 0;
+        offer_described_lasers(texts, c, &described);
+        channels[c] = described.excitation > 0 ? described : channels[c];
         vxm_set_objective(&channels[c], vxm_number_at(picture, "dObjectiveNA", 0),
                           vxm_number_at(picture, "dRefractIndex1", 0));
     }

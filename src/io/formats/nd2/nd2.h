@@ -42,6 +42,7 @@ typedef struct vxm_nd2_point {
 /* The positions that were visited. Returns how many there are, and fills at most `room`. */
 int64_t vxm_nd2_list_points(const vxm_branch *loop, vxm_nd2_point *points, int64_t room);
 
-vxm_status vxm_nd2_read_channels(vxm_array *array, const vxm_branch *picture, int64_t components);
+vxm_status vxm_nd2_read_channels(vxm_array *array, const vxm_branch *picture, const vxm_branch *texts,
+                                 int64_t components);
 
 #endif

@@ -212,13 +212,14 @@ static vxm_status serve(vxm_array *array, const vxm_file *file, const vxm_branch
 static vxm_status read_file(vxm_array *array, vxm_owner *owner, vxm_stream stream)
 {
     vxm_nd2_map map;
-    const vxm_branch *attributes, *experiment, *picture;
+    const vxm_branch *attributes, *experiment, *picture, *texts;
     frames *all;
     VXM_NEW(array->owner, all, 1);
     VXM_TRY(vxm_nd2_read_map(owner, stream.file, &map));
     VXM_TRY(vxm_nd2_read_metadata(&map, "ImageAttributes", "!", &attributes));
     VXM_TRY(vxm_nd2_read_metadata(&map, "ImageMetadata", "!", &experiment));
     VXM_TRY(vxm_nd2_read_metadata(&map, "ImageMetadataSeq", "|0!", &picture));
+    VXM_TRY(vxm_nd2_read_metadata(&map, "ImageTextInfo", "!", &texts));
     VXM_TRY(read_attributes(array, attributes, all));
     VXM_TRY(vxm_nd2_read_loops(array, experiment, &all->loops));
     VXM_TRY(count_frames(array, vxm_count_at(attributes, "uiSequenceCount", 1), all));
@@ -226,7 +227,7 @@ static vxm_status read_file(vxm_array *array, vxm_owner *owner, vxm_stream strea
     vxm_nd2_find_frames(&map, all->offsets, all->count);
     VXM_TRY(choose_position(array, owner, picture, all));
     VXM_TRY(read_time_step(array, &map, all));
-    VXM_TRY(vxm_nd2_read_channels(array, picture, all->size[VXM_C]));
+    VXM_TRY(vxm_nd2_read_channels(array, picture, texts, all->size[VXM_C]));
     return serve(array, stream.file, picture, all);
 }
 
