@@ -249,7 +249,7 @@ def list_function(facts: Facts) -> tuple[str, str]:
 
 def abridged(facts: Facts) -> Facts:
     """What the package needs of an operation while it runs."""
-    keys = ("name", "type", "role", "list", "positional", "default", "minimum")
+    keys = ("name", "type", "role", "list", "takes_study", "positional", "default", "minimum")
     lists = {
         part: {one["name"]: {key: one[key] for key in keys if key in one} for one in facts[part]}
         for part in ("inputs", "outputs", "parameters")

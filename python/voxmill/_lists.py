@@ -48,7 +48,7 @@ def add_images(arguments: Arguments, operation: Facts, values: dict[str, Any], g
         if by_path and grid.get("voxel_size") is not None:
             raise UsageError("voxel_size is for arrays. Give it to a Volume of each file instead")
         for image in images:
-            if by_path:
+            if by_path or (facts["takes_study"] and is_path(image) and os.path.isdir(image)):
                 arguments.add(facts["name"], path_text(image))
             elif facts in paired:
                 arguments.add(facts["name"], as_subjects(image, grid, others))

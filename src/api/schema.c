@@ -59,7 +59,7 @@ static json_t *describe_param(const vxm_param *param)
                               param->default_value, "choices", choices);
     facts = vxm_json_with(facts, "required", json_boolean(param->required));
     if (vxm_is_value(param))
-        return facts;
+        return vxm_json_with(facts, "takes_study", json_boolean(param->takes_study));
     return vxm_json_merge(facts, json_pack("{so so sb ss?}", "minimum", limited ? json_real(param->least) : json_null(),
                                            "maximum", limited ? json_real(param->most) : json_null(), "above_minimum",
                                            param->above_least, "unit", is_length(param) ? "voxels" : param->unit));

@@ -86,7 +86,7 @@ def test_damage_and_a_missing_program_are_named(voxmill, tmp_path):
     assert "damaged" in voxmill("info", "study", status=3).stderr
 
 
-def test_reconstruct_takes_a_study_s_stacks(voxmill, tmp_path):
+def test_reconstruct_takes_a_study_s_stacks(vx, voxmill, tmp_path):
     z, y, x = np.ogrid[-21:21:3, -21:21:1.5, -21:21:1.5]
     ball = (1000 * np.exp(-(x * x + y * y + z * z) / 150)).astype("i2")
     for number, orientation in enumerate((AXIAL, CORONAL, SAGITTAL), 2):
@@ -99,6 +99,8 @@ def test_reconstruct_takes_a_study_s_stacks(voxmill, tmp_path):
     assert said.count("4 mm thick, as its header says") == 3
     voxmill("reconstruct", "-i", "study:2", "study:3", "study:4", "-o", "b.nii", "--resolution", 2)
     voxmill("compare", "a.nii", "b.nii")
+    vx.reconstruct(tmp_path / "study", path=tmp_path / "c.nii", resolution=2)
+    voxmill("compare", "a.nii", "c.nii")
 
 
 def test_public_series_equal_dcm2niix_s(voxmill, tmp_path, shared_data):
