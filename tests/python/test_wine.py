@@ -17,8 +17,11 @@ import zarr
 from scipy import ndimage
 
 import imagej
+import instruments
 from conftest import BUILD, ROOT, command_environment
+from dicom_series import save_series
 from platforms import TOOLS, WINDOWS_BUNDLE, WINE
+from serving import Server
 
 pytestmark = pytest.mark.wine
 DATA = np.random.default_rng(0).integers(1, 999, (6, 20, 30)).astype("u2")
@@ -265,3 +268,25 @@ def test_the_plugin_runs_a_macro_in_imagej(request, tmp_path):
     assert all(one.startswith("X connection") for one in said.splitlines()), said  # Wine's desktop outlasts the screen
     for name in ("saved.tif", "pulled.tif"):
         np.testing.assert_array_equal(tifffile.imread(home / name), ndimage.median_filter(DATA, 3, mode="nearest"))
+
+
+def test_instruments_files_need_nothing_beside_the_bundle(cmd, voxmill, tmp_path):
+    save_series(tmp_path / "my study", 3, DATA.astype("i2"))
+    (tmp_path / "a.lif").write_bytes(instruments.lif({"a": (DATA, "zyx")}))
+    (tmp_path / "a.nd2").write_bytes(instruments.nd2(DATA[..., None], compression=0))
+    (tmp_path / "a.jpg").write_bytes(instruments.codec("jpeg8")(DATA[0].astype("u1")))
+    for number, name in enumerate(("my study:3", "a.lif", "a.nd2", "a.jpg")):
+        cmd(f'voxmill convert "{name}" {number}.nrrd')
+        voxmill("compare", name, f"{number}.nrrd")
+    (tmp_path / "a.jpg").write_bytes((tmp_path / "a.jpg").read_bytes()[:-99])
+    assert "damaged" in cmd("voxmill convert a.jpg b.tif", status=3)
+
+
+def test_a_store_at_an_address(cmd, voxmill, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    cmd("voxmill convert in.npy a.zarr --shard 16 --chunk 8")
+    server = Server(tmp_path)
+    server.start()
+    cmd(f"voxmill convert {server.address}/a.zarr out.npy")
+    server.stop()
+    voxmill("compare", "in.npy", "out.npy")

@@ -1,0 +1,32 @@
+"""Writing a DICOM series with pydicom."""
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, uid
+
+PRIVATE = {"PatientName": "Private^Name", "PatientID": "PRIVATE7", "ImageComments": "private remark"}
+AXIAL, CORONAL, SAGITTAL = [1, 0, 0, 0, 1, 0], [1, 0, 0, 0, 0, -1], [0, 1, 0, 0, 0, -1]
+
+
+def save_series(folder, number, planes, name="t2 haste", orientation=AXIAL, places=None, packed=False, **tags):
+    """Pixels of 1.5 mm, and slices of 4 mm that lie 3 mm apart, about the origin."""
+    folder.mkdir(parents=True, exist_ok=True)
+    along, down = np.reshape(orientation, (2, 3))
+    corner = -(
+        0.75 * planes.shape[2] * along + 0.75 * planes.shape[1] * down + 1.5 * len(planes) * np.cross(along, down)
+    )
+    for index, plane in enumerate(planes):
+        data = Dataset()
+        data.file_meta = FileMetaDataset()
+        data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+        position = corner + 3 * (places[index] if places else index) * np.cross(along, down)
+        facts = {"SOPClassUID": uid.MRImageStorage, "SOPInstanceUID": f"1.2.{number}.{index + 1}", "Modality": "MR"}
+        facts |= {"StudyInstanceUID": "1.2", "SeriesInstanceUID": f"1.2.{number}", "SeriesNumber": number}
+        facts |= {"SeriesDescription": name, "InstanceNumber": index + 1, "AcquisitionTime": "123456"}
+        facts |= {"ImageOrientationPatient": orientation, "ImagePositionPatient": position.tolist(), "EchoTime": 90}
+        facts |= {"PixelSpacing": [1.5, 1.5], "SliceThickness": 4, "ImageType": ["ORIGINAL", "PRIMARY", "M"]}
+        for key, value in (facts | PRIVATE | tags).items():
+            setattr(data, key, value)
+        data.set_pixel_data(np.ascontiguousarray(plane), "MONOCHROME2", 16, generate_instance_uid=False)
+        if packed:
+            data.compress(uid.RLELossless, generate_instance_uid=False)
+        data.save_as(folder / f"IM{number}_{len(planes) - index}", enforce_file_format=True)
