@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define MOST_CACHE_BYTES (256 * VXM_MIB)
+#define USUAL_LATENCY 0.05
 enum { MOST_SLOTS = 4093 }; /* a prime, since chunks that are wanted together are often a power of two apart */
 
 typedef struct slot {
@@ -26,6 +27,8 @@ typedef struct grid {
     /* Of the current read. */
     const vxm_slab *slab;
     vxm_slab touched; /* in the grid */
+    int64_t block[VXM_MAX_RANK];
+    vxm_slab blocks;
     char *to;
 } grid;
 
@@ -91,11 +94,9 @@ static vxm_status load(const grid *g, int lane, const int64_t *place, char *to)
     return g->source->load(g->source, own, place, to);
 }
 
-static vxm_status read_chunk(void *state, int64_t index, int lane)
+static vxm_status read_chunk(const grid *g, int64_t number, int lane)
 {
-    const grid *g = state;
     const vxm_array *array = g->array;
-    const int64_t number = vxm_slab_position(&g->touched, g->count, array->rank, index);
     int64_t place[VXM_MAX_RANK] = {0};
     vxm_slab part = {0};
     bool whole = true;
@@ -125,6 +126,48 @@ static vxm_status read_chunk(void *state, int64_t index, int lane)
     return status;
 }
 
+static vxm_status read_block(void *state, int64_t index, int lane)
+{
+    const grid *g = state;
+    const int rank = g->array->rank;
+    vxm_slab *own = &g->lanes[lane].block;
+    for (int d = rank - 1; d >= 0; index /= g->blocks.count[d--]) {
+        const int64_t first = (g->blocks.first[d] + index % g->blocks.count[d]) * g->block[d];
+        own->first[d] = VXM_MAX(first, g->touched.first[d]);
+        own->count[d] = VXM_MIN(first + g->block[d], g->touched.first[d] + g->touched.count[d]) - own->first[d];
+    }
+    for (int64_t i = 0; i < vxm_slab_values(own, rank); i++)
+        VXM_TRY(read_chunk(g, vxm_slab_position(own, g->count, rank, i), lane));
+    return VXM_OK;
+}
+
+/* Blocks lie within a file, and are as large as leaves one for each lane. Writers put chunks in rows or in cubes, so a
+ * block is wide first, and then grows along the other dimensions in turn. */
+static void choose_blocks(grid *g)
+{
+    const int rank = g->array->rank;
+    const int64_t most = VXM_MIN(g->source->most_together, vxm_slab_values(&g->touched, rank) / g->lane_count);
+    int64_t chunks = 1;
+    for (int d = 0; d < rank; d++)
+        g->block[d] = 1;
+    for (int64_t before = 0; chunks > before && most > 1;) {
+        before = chunks;
+        for (int d = rank - 1; d >= 0 && !(d < rank - 1 && chunks > before && chunks == g->block[rank - 1]); d--) {
+            int64_t side = g->block[d] + 1;
+            while (side <= most && g->source->per_file[d] % side)
+                side++;
+            if (chunks / g->block[d] * side > most || g->block[d] >= g->touched.count[d])
+                continue;
+            chunks = chunks / g->block[d] * side;
+            g->block[d] = side;
+        }
+    }
+    for (int d = 0; d < rank; d++) {
+        g->blocks.first[d] = g->touched.first[d] / g->block[d];
+        g->blocks.count[d] = vxm_divide_up(g->touched.first[d] + g->touched.count[d], g->block[d]) - g->blocks.first[d];
+    }
+}
+
 static void close_grid(void *object)
 {
     const grid *g = object;
@@ -146,8 +189,8 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
         g->touched.first[d] = slab->first[d] / array->chunk[d];
         g->touched.count[d] = vxm_divide_up(slab->first[d] + slab->count[d], array->chunk[d]) - g->touched.first[d];
     }
-    return (g->source->remote ? vxm_parallel_waiting : vxm_parallel_lanes)(
-        array->runtime, g->lane_count, vxm_slab_values(&g->touched, array->rank), read_chunk, g);
+    choose_blocks(g);
+    return (g->source->remote ? vxm_parallel_waiting : vxm_parallel_lanes)(array->runtime, g->lane_count, vxm_slab_values(&g->blocks, array->rank), read_block, g);
 }
 
 const vxm_chunk_source *vxm_chunk_source_of(const vxm_array *array)
@@ -200,7 +243,9 @@ vxm_status vxm_array_use_chunks(vxm_array *array, vxm_chunk_source *source)
         vxm_mutex_init(&g->slots[i].lock);
         g->slots[i].chunk = -1;
     }
-    array->access.seconds_per_byte = source->remote ? 2e-8 : source->codecs.count ? 2e-9 : 3e-10;
+    array->access.seconds_per_byte = source->remote ? 5e-9 : source->codecs.count ? 2e-9 : 3e-10;
+    array->access.latency = source->remote ? USUAL_LATENCY : 0;
+    array->access.at_once = g->lane_count * VXM_MAX(source->most_together, 1);
     array->access.workspace_bytes += g->lane_count * each + g->slot_count * source->chunk_bytes;
     array->read = read_slab;
     array->state = g;

@@ -14,6 +14,8 @@ typedef struct vxm_access {
     bool concurrent;         /* several threads may read at once */
     double seconds_per_byte; /* of decoding or encoding, on one thread; 0 for plain bytes */
     int64_t workspace_bytes; /* held apart from the box */
+    double latency;          /* of a network: the seconds that each box, and each further `at_once` chunks, wait */
+    int64_t at_once;
     int box_copies;          /* further buffers the size of the box */
 } vxm_access;
 

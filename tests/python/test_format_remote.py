@@ -92,6 +92,20 @@ def test_a_part_takes_only_its_ranges(voxmill, server, tmp_path):
     assert all(ranges)
 
 
+@pytest.mark.parametrize("writer", ["zarr", "voxmill"])
+def test_chunks_that_adjoin_in_a_shard_come_together(cpu, voxmill, server, tmp_path, writer):
+    data = volume((21, 50, 70))
+    data[4:9, 10:30, 20:] = 0
+    np.save(tmp_path / "a.npy", data)
+    if writer == "zarr":
+        zarr.create_array(tmp_path / "a.zarr", data=data, chunks=(2, 4, 4), shards=(8, 32, 32))
+    else:
+        voxmill("convert", "a.npy", "a.zarr", "--chunk", "4,4,2", "--shard", "24,20,12")
+    np.testing.assert_array_equal(fetched(voxmill, tmp_path, f"{server.address}/a.zarr"), data)
+    assert len(server.requests) < 11 * 13 * 18 / 3
+    assert_reads(cpu, f"{server.address}/a.zarr", data)
+
+
 def test_chunks_are_asked_for_at_once(voxmill, server, tmp_path):
     store(tmp_path / "a.zarr")
     together = threading.Barrier(24, timeout=15)

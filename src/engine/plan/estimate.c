@@ -39,6 +39,14 @@ static double overreach(const vxm_pass *pass, const vxm_step *step, const vxm_st
     return ratio;
 }
 
+static double waiting_seconds(const vxm_step *step, const vxm_access *access)
+{
+    double chunks = 1;
+    for (int axis = 0; axis < 3 && access->latency > 0; axis++)
+        chunks *= (double)vxm_divide_up(vxm_side(&step->region, axis), access->chunk[axis]);
+    return access->latency > 0 ? access->latency * (1 + chunks / (double)access->at_once) : 0;
+}
+
 static double store_seconds(const vxm_pass *pass, const vxm_step *step, const vxm_store *store, int threads)
 {
     if (!store || step->in_place || step->packed)
@@ -50,7 +58,7 @@ static double store_seconds(const vxm_pass *pass, const vxm_step *step, const vx
     const double rate = in_memory ? MEMORY_RATE : store->place == VXM_ON_DISK ? DISK_RATE : writing ? 2e9 : 4e9;
     const double row_seconds = !store->access.by_rows ? 3e-8 : writing ? 4e-6 : 1e-6;
     const double coders = store->access.sequential && !writing ? 1 : threads;
-    return (bytes / rate + rows_of(&step->region, store) * row_seconds) / lanes +
+    return (bytes / rate + rows_of(&step->region, store) * row_seconds) / lanes + waiting_seconds(step, &store->access) +
            bytes * overreach(pass, step, store) * store->access.seconds_per_byte / coders;
 }
 

@@ -131,7 +131,7 @@ static vxm_status load(const vxm_chunk_source *source, vxm_lane *lane, const int
     store *all = source->state;
     const vxm_zarr_layout *layout = &all->layout;
     int64_t bytes;
-    VXM_TRY(all->remote ? vxm_zarr_remote_fetch(all->remote, &lane->coder, place, &bytes)
+    VXM_TRY(all->remote ? vxm_zarr_remote_fetch(all->remote, lane, place, &bytes)
                         : read_packed(layout, lane, place, &bytes));
     all->loaded++;
     if (bytes < 0) {
@@ -206,11 +206,8 @@ vxm_status vxm_zarr_serve(vxm_array *array, const vxm_zarr_layout *layout)
     all->layout.source.load = load;
     all->layout.source.state = all;
     all->array = array;
-    all->layout.source.remote = layout->site;
-    if (layout->site) {
-        all->layout.source.lane_bytes = 256 * VXM_KIB; /* of a connection */
+    if (layout->site)
         VXM_TRY(vxm_zarr_remote_start(array, &all->layout, &all->remote));
-    }
     VXM_TRY(vxm_array_use_chunks(array, &all->layout.source));
     array->verify = verify;
     return layout->site ? VXM_OK : check_names(array, all);

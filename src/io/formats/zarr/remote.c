@@ -1,7 +1,24 @@
-/* Fetching chunks from a site. All lanes share the indices of shards, so that each is fetched once. */
+/* Fetching chunks from a site. All lanes share the indices of shards, so that each is fetched once, and chunks that
+ * adjoin in a shard come in one request. */
+#include "base/pool.h"
 #include "io/formats/zarr/zarr.h"
 
-enum { MOST_SLOTS = 509 };
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_SLOTS = 509, MOST_TOGETHER = 64, MOST_BLOCK_BYTES = 8 << 20, CONNECTION_BYTES = 256 << 10 };
+
+typedef struct piece {
+    int64_t offset, bytes; /* in the shard; `bytes` is -1 for a chunk that is absent */
+    int64_t place;         /* in the block's buffer */
+} piece;
+
+/* The chunks of a lane's block, as they are stored. */
+typedef struct fetched {
+    vxm_slab block;
+    piece pieces[MOST_TOGETHER];
+    char *buffer;
+} fetched;
 
 typedef struct slot {
     vxm_mutex lock;
@@ -25,12 +42,26 @@ static void close_slots(void *object)
         vxm_mutex_destroy(&remote->slots[i].lock);
 }
 
-vxm_status vxm_zarr_remote_start(vxm_array *array, const vxm_zarr_layout *layout, vxm_zarr_remote **remote)
+static void plan_blocks(const vxm_array *array, vxm_zarr_layout *layout)
+{
+    const double share = (double)array->options->workspace_limit / VXM_MOST_WAITING_LANES / 2;
+    double chunk_bytes = vxm_type_size(array->info.type);
+    for (int d = 0; d < array->rank; d++)
+        chunk_bytes *= (double)VXM_MAX(array->chunk[d], 1);
+    vxm_chunk_source *source = &layout->source;
+    source->remote = true;
+    source->most_together = layout->sharded ? (int64_t)VXM_MIN(VXM_MIN(share, MOST_BLOCK_BYTES) / chunk_bytes, MOST_TOGETHER) : 0;
+    source->lane_bytes = CONNECTION_BYTES + (source->most_together > 1 ? source->most_together * vxm_packed_room((int64_t)chunk_bytes) : 0);
+    memcpy(source->per_file, layout->per_shard, sizeof source->per_file);
+}
+
+vxm_status vxm_zarr_remote_start(vxm_array *array, vxm_zarr_layout *layout, vxm_zarr_remote **remote)
 {
     const int64_t words = layout->index_bytes / 8 + 1, affordable = array->options->workspace_limit / 8 / (8 * words);
     vxm_zarr_remote *made;
     uint64_t *indices;
     VXM_NEW(array->owner, made, 1);
+    plan_blocks(array, layout);
     made->array = array;
     made->layout = layout;
     made->separator = (char)(layout->separator_stated || layout->rank == 1 ? layout->separator : 0);
@@ -75,35 +106,90 @@ static vxm_status find_entry(const vxm_zarr_remote *remote, const char *path, co
     return status;
 }
 
-static vxm_status fetch_from_shard(const vxm_zarr_remote *remote, const int64_t *place, vxm_fetch *fetch)
+static vxm_status find_piece(const vxm_zarr_remote *remote, const char *path, const int64_t *place, int64_t room, piece *found)
 {
-    vxm_runtime *runtime = remote->array->runtime;
     uint64_t entry[2];
-    VXM_TRY(find_entry(remote, fetch->address, place, entry));
-    fetch->answer = VXM_ABSENT;
+    VXM_TRY(find_entry(remote, path, place, entry));
+    *found = (piece){.bytes = -1};
     if (entry[0] == UINT64_MAX && entry[1] == UINT64_MAX)
         return VXM_OK;
-    if (entry[0] > INT64_MAX / 2 || entry[1] == 0 || entry[1] > (uint64_t)fetch->room)
-        return vxm_zarr_damaged(runtime, fetch->address, "its index lists a chunk of no valid length");
-    fetch->offset = (int64_t)entry[0];
-    fetch->room = (int64_t)entry[1];
-    VXM_TRY(vxm_site_fetch(remote->layout->site, fetch));
-    return fetch->answer == VXM_FETCHED
-               ? VXM_OK
-               : vxm_zarr_damaged(runtime, fetch->address, "it vanished while it was being read");
+    if (entry[0] > INT64_MAX / 2 || entry[1] == 0 || entry[1] > (uint64_t)room)
+        return vxm_zarr_damaged(remote->array->runtime, path, "its index lists a chunk of no valid length");
+    *found = (piece){(int64_t)entry[0], .bytes = (int64_t)entry[1]};
+    return VXM_OK;
+}
+
+static int by_offset(const void *first, const void *second)
+{
+    const piece *a = *(piece *const *)first, *b = *(piece *const *)second;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static vxm_status fetch_block(const vxm_zarr_remote *remote, const char *path, const vxm_lane *lane, fetched *own, char *to)
+{
+    const int rank = remote->array->rank;
+    piece *present[MOST_TOGETHER];
+    int64_t count = 0, used = 0;
+    for (int64_t i = 0; i < vxm_slab_values(&lane->block, rank); i++) {
+        int64_t place[VXM_MAX_RANK] = {0}, rest = i;
+        for (int d = rank - 1; d >= 0; rest /= lane->block.count[d--])
+            place[d] = lane->block.first[d] + rest % lane->block.count[d];
+        VXM_TRY(find_piece(remote, path, place, lane->coder.room, &own->pieces[i]));
+        present[count] = &own->pieces[i];
+        count += own->pieces[i].bytes > 0;
+    }
+    qsort((void *)present, (size_t)count, sizeof *present, by_offset); /* NOLINT(bugprone-sizeof-expression) */
+    for (int64_t i = 0; i < count;) {
+        vxm_fetch fetch = {path, present[i]->offset, .to = to + used};
+        for (; i < count && present[i]->offset == fetch.offset + fetch.room; used += present[i++]->bytes) {
+            present[i]->place = used;
+            fetch.room += present[i]->bytes;
+        }
+        VXM_TRY(vxm_site_fetch(remote->layout->site, &fetch));
+        if (fetch.answer != VXM_FETCHED)
+            return vxm_zarr_damaged(remote->array->runtime, path, "it vanished while it was being read");
+    }
+    return VXM_OK;
+}
+
+static vxm_status fetch_from_shard(const vxm_zarr_remote *remote, vxm_lane *lane, const int64_t *place, int64_t *bytes)
+{
+    const vxm_zarr_layout *layout = remote->layout;
+    const bool alone = vxm_slab_values(&lane->block, layout->rank) == 1;
+    char path[VXM_PATH_SIZE];
+    fetched *own = lane->state;
+    int64_t index = 0;
+    if (!own)
+        VXM_NEW(&lane->owner, own, 1);
+    lane->state = own;
+    if (!alone && !own->buffer)
+        VXM_NEW(&lane->owner, own->buffer, layout->source.most_together * lane->coder.room);
+    if (alone || memcmp(&own->block, &lane->block, sizeof own->block) != 0) {
+        own->block = (vxm_slab){0};
+        vxm_zarr_chunk_path(layout, layout->separator, place, path);
+        VXM_TRY(fetch_block(remote, path, lane, own, alone ? lane->coder.packed : own->buffer));
+        own->block = lane->block;
+    }
+    for (int d = 0; d < layout->rank; d++)
+        index = index * own->block.count[d] + place[d] - own->block.first[d];
+    *bytes = own->pieces[index].bytes;
+    if (!alone && *bytes > 0)
+        memcpy(lane->coder.packed, own->buffer + own->pieces[index].place, (size_t)*bytes);
+    return VXM_OK;
 }
 
 /* Early writers nested their chunks without saying so. Until one is found, both spellings are tried. */
-vxm_status vxm_zarr_remote_fetch(vxm_zarr_remote *remote, vxm_coder *coder, const int64_t *place, int64_t *bytes)
+vxm_status vxm_zarr_remote_fetch(vxm_zarr_remote *remote, vxm_lane *lane, const int64_t *place, int64_t *bytes)
 {
+    if (remote->layout->sharded)
+        return fetch_from_shard(remote, lane, place, bytes);
     const char known = remote->separator, only[] = {known, '\0'};
     char path[VXM_PATH_SIZE];
     vxm_fetch fetch = {.answer = VXM_ABSENT};
     for (const char *separator = known ? only : "./"; *separator && fetch.answer == VXM_ABSENT; separator++) {
         vxm_zarr_chunk_path(remote->layout, *separator, place, path);
-        fetch = (vxm_fetch){path, VXM_WHOLE, coder->room, .to = coder->packed};
-        VXM_TRY(remote->layout->sharded ? fetch_from_shard(remote, place, &fetch)
-                                        : vxm_site_fetch(remote->layout->site, &fetch));
+        fetch = (vxm_fetch){path, VXM_WHOLE, lane->coder.room, .to = lane->coder.packed};
+        VXM_TRY(vxm_site_fetch(remote->layout->site, &fetch));
         if (fetch.answer != VXM_ABSENT)
             remote->separator = *separator;
     }

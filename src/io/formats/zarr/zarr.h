@@ -63,8 +63,8 @@ vxm_status vxm_zarr_damaged(vxm_runtime *runtime, const char *path, const char *
 
 /* Fetching from a site into a lane's `packed`. `bytes` is -1 for a chunk that is absent. */
 typedef struct vxm_zarr_remote vxm_zarr_remote;
-vxm_status vxm_zarr_remote_start(vxm_array *array, const vxm_zarr_layout *layout, vxm_zarr_remote **remote);
-vxm_status vxm_zarr_remote_fetch(vxm_zarr_remote *remote, vxm_coder *coder, const int64_t *place, int64_t *bytes);
+vxm_status vxm_zarr_remote_start(vxm_array *array, vxm_zarr_layout *layout, vxm_zarr_remote **remote);
+vxm_status vxm_zarr_remote_fetch(vxm_zarr_remote *remote, vxm_lane *lane, const int64_t *place, int64_t *bytes);
 
 /* The first of a group's OME multiscale images, or NULL. */
 const json_t *vxm_ngff_image(const vxm_zarr_node *group);
