@@ -5,6 +5,7 @@ The peers are not installed with the tests: pip install czifile pylibCZIrw nd2 l
 
 from __future__ import annotations
 
+import logging
 import multiprocessing
 import shutil
 import statistics
@@ -17,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import instruments
+from dicom_series import save_series
 from from_python import load_package
 from harness import Bench, show, show_speed, timed
 from serving import Server
@@ -92,6 +94,7 @@ def _write(package: Any, path: Path, data: NDArray[np.uint16]) -> None:
 
 def instrument_formats(bench: Bench) -> None:
     package, data = load_package(bench), _stack(SHAPE)
+    logging.getLogger("tifffile").setLevel(logging.ERROR)
     for name, peer, read in READERS:
         path = bench.folder / name
         _write(package, path, data)
@@ -99,6 +102,18 @@ def instrument_formats(bench: Bench) -> None:
         ours, theirs = _medians(lambda: package.Volume(path).read(), lambda: read(module, str(path)))  # noqa: B023
         show_speed(name, ours, peer, theirs, 1)
         shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def dicom_folder(bench: Bench) -> None:
+    """The peer only stacks the pixels, and works out no geometry."""
+    package, peer, folder = load_package(bench), import_module("pydicom"), bench.folder / "study"
+    save_series(folder, 1, _stack((256, 512, 512)).view("i2"))
+    ours, theirs = _medians(
+        lambda: package.Volume(folder).read(),
+        lambda: np.stack([peer.dcmread(path).pixel_array for path in folder.iterdir()]),
+    )
+    show_speed("256 DICOM slices of 512x512", ours, "pydicom", theirs, 1)
+    shutil.rmtree(folder)
 
 
 def remote_zarr(bench: Bench) -> None:
@@ -127,4 +142,4 @@ def remote_zarr(bench: Bench) -> None:
     shutil.rmtree(bench.folder / "remote.zarr")
 
 
-CPU_CASES = (instrument_formats, remote_zarr)
+CPU_CASES = (instrument_formats, dicom_folder, remote_zarr)

@@ -14,7 +14,7 @@ typedef struct vxm_lane {
     vxm_owner owner;
     vxm_coder coder;
     vxm_slab block; /* in the grid: the chunks that it loads one after another */
-    void *state; /* the format's, from that owner; NULL at first */
+    void *state;    /* the format's, from that owner; NULL at first */
 } vxm_lane;
 
 typedef struct vxm_chunk_source {
@@ -23,7 +23,7 @@ typedef struct vxm_chunk_source {
     int64_t lane_bytes;      /* that the format holds in each lane */
     bool remote;             /* loading waits for a network, so many chunks are loaded at once */
     int64_t per_file[VXM_MAX_RANK]; /* of a remote source: the chunks of a file, along each dimension */
-    int64_t most_together; /* of those, in a lane's block; 0 is as 1 */
+    int64_t most_together;          /* of those, in a lane's block; 0 is as 1 */
     /* Fills a whole chunk, given by its place in the grid, in the host's byte order. Called from any thread. */
     vxm_status (*load)(const struct vxm_chunk_source *source, vxm_lane *lane, const int64_t *place, void *to);
     void *state;

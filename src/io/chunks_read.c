@@ -190,7 +190,8 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
         g->touched.count[d] = vxm_divide_up(slab->first[d] + slab->count[d], array->chunk[d]) - g->touched.first[d];
     }
     choose_blocks(g);
-    return (g->source->remote ? vxm_parallel_waiting : vxm_parallel_lanes)(array->runtime, g->lane_count, vxm_slab_values(&g->blocks, array->rank), read_block, g);
+    return (g->source->remote ? vxm_parallel_waiting : vxm_parallel_lanes)(
+        array->runtime, g->lane_count, vxm_slab_values(&g->blocks, array->rank), read_block, g);
 }
 
 const vxm_chunk_source *vxm_chunk_source_of(const vxm_array *array)

@@ -16,7 +16,7 @@ typedef struct vxm_access {
     int64_t workspace_bytes; /* held apart from the box */
     double latency;          /* of a network: the seconds that each box, and each further `at_once` chunks, wait */
     int64_t at_once;
-    int box_copies;          /* further buffers the size of the box */
+    int box_copies; /* further buffers the size of the box */
 } vxm_access;
 
 typedef struct vxm_file_link {

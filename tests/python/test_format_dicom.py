@@ -95,7 +95,7 @@ def test_two_patients_are_never_reconstructed_as_one(voxmill, tmp_path):
 
 
 def test_one_uneven_series_does_not_taint_the_others(voxmill, tmp_path):
-    for number, places in ((2, None), (3, [0, 1, 2, 4, 5]), (4, None)):
+    for number, places in ((2, ()), (3, [0, 1, 2, 4, 5]), (4, ())):
         save_series(tmp_path / "study", number, volume((5, 8, 6), "i2"), places=places)
     assert not voxmill("info", "study:2").stderr + voxmill("info", "study:4").stderr
     assert "unevenly spaced" in voxmill("info", "study:3", status=3).stderr

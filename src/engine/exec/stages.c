@@ -78,10 +78,28 @@ static vxm_status move_box(const duty *t)
     return vxm_move_box(t->own->of[VXM_WORKING][t->slot], &box, t->step->from);
 }
 
+/* Where a plain copy into RAM is one stretch there, it is read in its place. NULL otherwise. */
+static void *destination_of(const duty *t)
+{
+    const vxm_store *from = t->step->from, *to = t->step->to;
+    const vxm_type type = t->step->node->info.type;
+    if (t->flow->pass->device || !from || !to || to->place != VXM_IN_RAM || from->type != type || to->type != type)
+        return NULL;
+    bool whole = true;
+    for (int axis = 0; axis < VXM_AXES; axis++) {
+        if (!whole && vxm_side(t->region, axis) > 1)
+            return NULL;
+        whole = whole && vxm_side(t->region, axis) == vxm_side(&to->box, axis);
+    }
+    return (char *)to->buffer->data + vxm_box_offset(&to->box, t->region) * vxm_type_size(type);
+}
+
 static vxm_status read_step(const duty *t)
 {
     if (skips_staging(t))
         return VXM_OK;
+    if (destination_of(t))
+        return vxm_store_read(t->runtime, t->step->from, t->region, destination_of(t));
     const vxm_store *from = t->step->from;
     const vxm_type type = t->step->node->info.type;
     void *values = on_host(t, VXM_STAGED, VXM_WORKING);
@@ -316,7 +334,7 @@ static vxm_status write_step(const duty *t)
     if (t->step->direct)
         return vxm_box_copy(t->runtime, t->region, vxm_type_size(to->type), from->buffer->data, &from->box,
                             to->buffer->data, &to->box);
-    if (to && is_moved(t->step) && to->place != VXM_TO_VISITOR && !skips_staging(t))
+    if (to && is_moved(t->step) && to->place != VXM_TO_VISITOR && !skips_staging(t) && !destination_of(t))
         VXM_TRY(store_values(t));
     return t->step->work && t->step->work->reduce.partial_bytes ? merge_partial(t) : VXM_OK;
 }

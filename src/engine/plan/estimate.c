@@ -58,7 +58,8 @@ static double store_seconds(const vxm_pass *pass, const vxm_step *step, const vx
     const double rate = in_memory ? MEMORY_RATE : store->place == VXM_ON_DISK ? DISK_RATE : writing ? 2e9 : 4e9;
     const double row_seconds = !store->access.by_rows ? 3e-8 : writing ? 4e-6 : 1e-6;
     const double coders = store->access.sequential && !writing ? 1 : threads;
-    return (bytes / rate + rows_of(&step->region, store) * row_seconds) / lanes + waiting_seconds(step, &store->access) +
+    return (bytes / rate + rows_of(&step->region, store) * row_seconds) / lanes +
+           waiting_seconds(step, &store->access) +
            bytes * overreach(pass, step, store) * store->access.seconds_per_byte / coders;
 }
 

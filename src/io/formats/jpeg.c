@@ -1,5 +1,7 @@
 /* Reading JPEG through libjpeg. The rows are held if the workspace allows, and are otherwise decoded again for each
  * channel. The library's warnings mean lost pixels, so they are errors. */
+#include "base/os.h"
+#include "base/pool.h"
 #include "io/formats/formats.h"
 
 #include <setjmp.h>
@@ -115,25 +117,59 @@ static vxm_status advance(picture *in, int64_t row)
     return VXM_OK;
 }
 
+typedef struct reading {
+    picture *in;
+    const vxm_slab *slab;
+    int64_t samples, taken; /* of a pixel */
+    unsigned char *to;
+} reading;
+
+static vxm_status copy_row(void *state, int64_t index, int worker)
+{
+    (void)worker;
+    const reading *job = state;
+    const int64_t *first = job->slab->first, width = job->slab->count[1], taken = job->taken;
+    const unsigned char *row =
+        job->in->rows + (first[0] + index) % job->in->held_rows * job->in->row_bytes + first[1] * job->samples;
+    unsigned char *restrict out = job->to + index * width * taken;
+    if (taken == job->samples) {
+        memcpy(out, row, (size_t)(width * taken));
+        return VXM_OK;
+    }
+    row += first[2];
+    for (int64_t c = 0; c < taken; c++) {
+        for (int64_t x = 0; x < width; x++)
+            out[x * taken + c] = row[3 * x + c];
+    }
+    return VXM_OK;
+}
+
+/* Decoding takes one thread, so another has the system provide the pages meanwhile. */
+static vxm_status decode_or_prepare(void *state, int64_t index, int worker)
+{
+    (void)worker;
+    const reading *job = state;
+    const int64_t *count = job->slab->count, end = job->slab->first[0] + count[0];
+    if (index == 0)
+        return advance(job->in, end - 1);
+    vxm_os_prepare_pages(job->in->rows, (size_t)(end * job->in->row_bytes));
+    vxm_os_prepare_pages(job->to, (size_t)(count[0] * count[1] * job->taken));
+    return VXM_OK;
+}
+
 static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
 {
     picture *in = array->state;
-    const int64_t width = slab->count[1], taken = array->rank > 2 ? slab->count[2] : 1;
-    unsigned char *restrict out = to;
+    reading job = {in, slab, array->rank > 2 ? 3 : 1, array->rank > 2 ? slab->count[2] : 1, to};
     if (!in->rows)
         VXM_NEW(array->owner, in->rows, in->held_rows * in->row_bytes);
-    for (int64_t y = slab->first[0]; y < slab->first[0] + slab->count[0]; y++, out += width * taken) {
-        VXM_TRY(advance(in, y));
-        const unsigned char *row = in->rows + y % in->held_rows * in->row_bytes;
-        if (array->rank == 2) {
-            memcpy(out, row + slab->first[1], (size_t)width);
-            continue;
-        }
-        row += 3 * slab->first[1] + slab->first[2];
-        for (int64_t c = 0; c < taken; c++) {
-            for (int64_t x = 0; x < width; x++)
-                out[x * taken + c] = row[3 * x + c];
-        }
+    if (in->held_rows == array->shape[0]) {
+        VXM_TRY(vxm_parallel(array->runtime, 2, decode_or_prepare, &job));
+        return vxm_parallel(array->runtime, slab->count[0], copy_row, &job);
+    }
+    for (int64_t y = 0; y < slab->count[0]; y++) {
+        VXM_TRY(advance(in, slab->first[0] + y));
+        copy_row(&job, y, 0);
     }
     return VXM_OK;
 }

@@ -17,9 +17,22 @@ vxm_status vxm_converter_start(vxm_owner *owner, const char *path, vxm_converter
     return vxm_temporary_folder(owner, &converter->folder);
 }
 
-static bool is_cancelled(void *runtime)
+static vxm_status count_volume(void *state, const char *name, bool *stop)
 {
-    return vxm_repeat_progress(runtime) != VXM_OK;
+    vxm_converter *converter = state;
+    converter->made += vxm_ends_with(name, ".nii");
+    *stop = converter->made > 1;
+    return VXM_OK;
+}
+
+static bool should_stop(void *state)
+{
+    vxm_converter *converter = state;
+    vxm_runtime *runtime = converter->owner->runtime;
+    converter->made = 0;
+    if (converter->expects_one && vxm_folder_visit(runtime, converter->folder, count_volume, converter) != VXM_OK)
+        return true;
+    return vxm_repeat_progress(runtime) != VXM_OK || converter->made > 1;
 }
 
 static vxm_status explain(const vxm_converter *converter, int status)
@@ -71,8 +84,9 @@ vxm_status vxm_converter_run(vxm_converter *converter, const char *const *option
         words[count++] = *options++;
     words[count] = converter->input;
     VXM_TRY(vxm_own_text(owner, &log_path, "%s/log", converter->folder));
-    const int status = vxm_os_run(words, log_path, is_cancelled, owner->runtime);
-    VXM_TRY(vxm_check_cancelled(owner->runtime));
+    const int status = vxm_os_run(words, log_path, should_stop, converter);
+    if (should_stop(converter))
+        return vxm_check_cancelled(owner->runtime);
     if (status == VXM_NOT_STARTED)
         return VXM_FAIL(
             owner->runtime, VXM_ERROR_INPUT,

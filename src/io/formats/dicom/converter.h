@@ -14,6 +14,8 @@ typedef struct vxm_converter {
     char *input, *folder;
     const char *log;  /* of the last run */
     bool passed_over; /* it met a compression that it does not read */
+    bool expects_one; /* a run is stopped, and that is no error, once it makes a second volume */
+    int made;         /* volumes, as far as they were then counted */
 } vxm_converter;
 
 typedef struct vxm_converted {

@@ -75,12 +75,34 @@ static vxm_status list_series(vxm_converter *converter, series **list, int64_t *
     return VXM_OK;
 }
 
+/* Most folders hold one series, and a listing would read all its files once more. A failure is left to that way too. */
+static vxm_status try_as_one_series(vxm_array *array, vxm_converter *converter, bool *done)
+{
+    const vxm_converter before = *converter;
+    converter->expects_one = true;
+    const vxm_status status = vxm_converter_run(converter, (const char *const[]){NULL});
+    *done = status == VXM_OK && converter->made == 1 && !converter->passed_over && !strstr(converter->log, "Error");
+    if (*done || (status != VXM_OK && status != VXM_ERROR_INPUT))
+        return status;
+    vxm_clear_error(array->runtime);
+    vxm_remove_temporary_folder(converter->folder);
+    *converter = before;
+    return vxm_temporary_folder(array->owner, &converter->folder);
+}
+
 /* Names are compared as dcm2niix writes them. */
 static vxm_status convert_series(vxm_array *array, vxm_converter *converter, int64_t *part, unsigned *oddities)
 {
     const char *options[2 * MOST_ALIKE + 1] = {0};
     series *list;
     int64_t count, index;
+    bool done = false;
+    if (!array->member)
+        VXM_TRY(try_as_one_series(array, converter, &done));
+    if (done) {
+        *oddities = oddities_in(converter->log);
+        return VXM_OK;
+    }
     if (array->member) {
         char *member;
         VXM_TRY(vxm_own_text(array->owner, &member, "%s", array->member));

@@ -50,8 +50,11 @@ static void plan_blocks(const vxm_array *array, vxm_zarr_layout *layout)
         chunk_bytes *= (double)VXM_MAX(array->chunk[d], 1);
     vxm_chunk_source *source = &layout->source;
     source->remote = true;
-    source->most_together = layout->sharded ? (int64_t)VXM_MIN(VXM_MIN(share, MOST_BLOCK_BYTES) / chunk_bytes, MOST_TOGETHER) : 0;
-    source->lane_bytes = CONNECTION_BYTES + (source->most_together > 1 ? source->most_together * vxm_packed_room((int64_t)chunk_bytes) : 0);
+    source->most_together =
+        layout->sharded ? (int64_t)VXM_MIN(VXM_MIN(share, MOST_BLOCK_BYTES) / chunk_bytes, MOST_TOGETHER) : 0;
+    source->lane_bytes =
+        CONNECTION_BYTES +
+        (source->most_together > 1 ? source->most_together * vxm_packed_room((int64_t)chunk_bytes) : 0);
     memcpy(source->per_file, layout->per_shard, sizeof source->per_file);
 }
 
@@ -106,7 +109,8 @@ static vxm_status find_entry(const vxm_zarr_remote *remote, const char *path, co
     return status;
 }
 
-static vxm_status find_piece(const vxm_zarr_remote *remote, const char *path, const int64_t *place, int64_t room, piece *found)
+static vxm_status find_piece(const vxm_zarr_remote *remote, const char *path, const int64_t *place, int64_t room,
+                             piece *found)
 {
     uint64_t entry[2];
     VXM_TRY(find_entry(remote, path, place, entry));
@@ -125,7 +129,8 @@ static int by_offset(const void *first, const void *second)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-static vxm_status fetch_block(const vxm_zarr_remote *remote, const char *path, const vxm_lane *lane, fetched *own, char *to)
+static vxm_status fetch_block(const vxm_zarr_remote *remote, const char *path, const vxm_lane *lane, fetched *own,
+                              char *to)
 {
     const int rank = remote->array->rank;
     piece *present[MOST_TOGETHER];

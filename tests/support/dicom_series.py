@@ -1,13 +1,27 @@
 """Writing a DICOM series with pydicom."""
 
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from pydicom import Dataset, FileMetaDataset, uid
 
 PRIVATE = {"PatientName": "Private^Name", "PatientID": "PRIVATE7", "ImageComments": "private remark"}
 AXIAL, CORONAL, SAGITTAL = [1, 0, 0, 0, 1, 0], [1, 0, 0, 0, 0, -1], [0, 1, 0, 0, 0, -1]
 
 
-def save_series(folder, number, planes, name="t2 haste", orientation=AXIAL, places=None, packed=False, **tags):
+def save_series(
+    folder: Path,
+    number: int,
+    planes: NDArray[Any],
+    name: str = "t2 haste",
+    orientation: Sequence[int] = AXIAL,
+    places: Sequence[int] = (),
+    packed: bool = False,
+    **tags: object,
+) -> None:
     """Pixels of 1.5 mm, and slices of 4 mm that lie 3 mm apart, about the origin."""
     folder.mkdir(parents=True, exist_ok=True)
     along, down = np.reshape(orientation, (2, 3))
@@ -19,7 +33,11 @@ def save_series(folder, number, planes, name="t2 haste", orientation=AXIAL, plac
         data.file_meta = FileMetaDataset()
         data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
         position = corner + 3 * (places[index] if places else index) * np.cross(along, down)
-        facts = {"SOPClassUID": uid.MRImageStorage, "SOPInstanceUID": f"1.2.{number}.{index + 1}", "Modality": "MR"}
+        facts: dict[str, object] = {
+            "SOPClassUID": uid.MRImageStorage,
+            "SOPInstanceUID": f"1.2.{number}.{index + 1}",
+            "Modality": "MR",
+        }
         facts |= {"StudyInstanceUID": "1.2", "SeriesInstanceUID": f"1.2.{number}", "SeriesNumber": number}
         facts |= {"SeriesDescription": name, "InstanceNumber": index + 1, "AcquisitionTime": "123456"}
         facts |= {"ImageOrientationPatient": orientation, "ImagePositionPatient": position.tolist(), "EchoTime": 90}
