@@ -19,7 +19,7 @@ static int64_t number_in(const char *text)
 
 static vxm_phrase scene_text(const vxm_scenes *scenes, int64_t index)
 {
-    const vxm_scene scene = scenes->describe(scenes->state, index);
+    const vxm_scene_facts scene = scenes->describe(scenes->state, index);
     vxm_phrase text = vxm_phrase_of("%" PRId64, scene.number);
     if (*scene.name.text)
         vxm_append(text.text, sizeof text.text, " '%.150s'", scene.name.text);
@@ -49,7 +49,7 @@ static int64_t find(const vxm_scenes *scenes, const char *member, int64_t *index
     int64_t found = 0;
     for (int by_name = 0; by_name < 2 && !found; by_name++) {
         for (int64_t i = 0; i < scenes->count; i++) {
-            const vxm_scene scene = scenes->describe(scenes->state, i);
+            const vxm_scene_facts scene = scenes->describe(scenes->state, i);
             if (by_name ? *member && strcasecmp(scene.name.text, member) == 0 : scene.number == number_in(member)) {
                 *index = i;
                 found++;

@@ -6,16 +6,16 @@
 
 enum { VXM_MOST_SCENES = 1 << 16, VXM_MOST_MOSAIC_TILES = 1 << 14 };
 
-typedef struct vxm_scene {
+typedef struct vxm_scene_facts {
     int64_t number;
     vxm_phrase name; /* may be empty */
     vxm_phrase size;
-} vxm_scene;
+} vxm_scene_facts;
 
 typedef struct vxm_scenes {
     const char *noun, *plural; /* "scene" */
     int64_t count;
-    vxm_scene (*describe)(const void *state, int64_t index);
+    vxm_scene_facts (*describe)(const void *state, int64_t index);
     const void *state;
 } vxm_scenes;
 

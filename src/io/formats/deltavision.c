@@ -101,7 +101,7 @@ static vxm_channel channel_of_lens(int64_t lens)
 static vxm_status read_metadata(vxm_array *array, const vxm_file *file, const vxm_blob *header, const int64_t *size)
 {
     vxm_channel *channels;
-    double first[USED_FLOATS], last[USED_FLOATS];
+    double first[USED_FLOATS] = {0}, last[USED_FLOATS];
     VXM_TRY(vxm_new_channels(array, size[VXM_C], &channels));
     for (int64_t c = size[VXM_C] - 1; c >= 0; c--) {
         const int64_t stated = c < STATED_WAVELENGTHS ? vxm_blob_signed(header, WAVELENGTHS + 2 * c, 2) : 0;

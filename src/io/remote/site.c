@@ -212,7 +212,7 @@ static vxm_status refuse(const vxm_site *site, const vxm_transfer *last, int tri
                     tries > 1 ? vxm_phrase_of(", in %d tries", tries).text : "", cause.text, cure);
 }
 
-vxm_status vxm_site_fetch(vxm_site *site, vxm_fetch *fetch)
+vxm_status vxm_site_fetch(vxm_site *site, vxm_site_request *fetch)
 {
     for (int tries = 1, moves = 0;; tries++) {
         vxm_transfer transfer = {site->runtime, fetch, .timeout = site->timeout};

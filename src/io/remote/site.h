@@ -20,7 +20,7 @@ typedef enum vxm_answer {
 
 enum { VXM_WHOLE = -1, VXM_FROM_END = -2 };
 
-typedef struct vxm_fetch {
+typedef struct vxm_site_request {
     const char *address; /* on the same site */
     int64_t offset;      /* or VXM_WHOLE, or VXM_FROM_END */
     int64_t room;        /* a part has exactly this length */
@@ -29,9 +29,9 @@ typedef struct vxm_fetch {
 
     vxm_answer answer;
     int64_t bytes;
-} vxm_fetch;
+} vxm_site_request;
 
 /* Tries again, a bounded number of times, after a fault that may pass. Any other is an error. */
-vxm_status vxm_site_fetch(vxm_site *site, vxm_fetch *fetch);
+vxm_status vxm_site_fetch(vxm_site *site, vxm_site_request *fetch);
 
 #endif

@@ -40,7 +40,7 @@ static size_t take_header(const char *data, size_t size, size_t count, void *sta
 /* How many bytes of the body come before those that are wanted; -1 if it does not hold them. */
 static int64_t bytes_before(const vxm_transfer *t)
 {
-    const vxm_fetch *fetch = t->fetch;
+    const vxm_site_request *fetch = t->fetch;
     if (t->status == PARTIAL_RESPONSE) {
         const int64_t wanted = fetch->offset == VXM_FROM_END ? t->total - fetch->room : fetch->offset;
         return fetch->offset != VXM_WHOLE && t->first >= 0 && t->first == wanted ? 0 : -1;
@@ -53,7 +53,7 @@ static int64_t bytes_before(const vxm_transfer *t)
 static size_t take_body(const char *data, size_t size, size_t count, void *state)
 {
     vxm_transfer *t = state;
-    vxm_fetch *fetch = t->fetch;
+    vxm_site_request *fetch = t->fetch;
     const int64_t bytes = (int64_t)(size * count), before = t->seen;
     t->seen += bytes;
     t->last_progress = vxm_os_seconds();
@@ -90,7 +90,7 @@ static bool is_lasting(int code)
 
 void vxm_transfer_run(const vxm_curl *curl, void *handle, vxm_transfer *t)
 {
-    vxm_fetch *fetch = t->fetch;
+    vxm_site_request *fetch = t->fetch;
     const vxm_phrase range = fetch->offset == VXM_FROM_END ? vxm_phrase_of("-%" PRId64, fetch->room)
                                                            : vxm_phrase_of("%" PRId64 "-%" PRId64, fetch->offset,
                                                                            fetch->offset + fetch->room - 1);

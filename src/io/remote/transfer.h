@@ -8,7 +8,7 @@
 
 typedef struct vxm_transfer {
     vxm_runtime *runtime;
-    vxm_fetch *fetch;
+    vxm_site_request *fetch;
     double timeout; /* seconds without progress */
 
     int status;         /* of HTTP; 0 if there was no response */

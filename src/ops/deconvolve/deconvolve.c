@@ -20,7 +20,7 @@ typedef struct request {
     const vxm_args *args;
     vxm_recipe *recipe;
     bool several_channels;
-    vxm_optics_list *optics;
+    vxm_optics_list *optics;  /* empty beside a measured PSF */
     vxm_pattern psf, flipped; /* of the last channel, for those that share it */
     int64_t curves_each;
 } request;
@@ -77,7 +77,6 @@ static vxm_status choose_psf(request *asked, const vxm_node *image)
     }
     if (measured)
         return vxm_check_patterns(image, "channels in the PSF", measured->info.size[VXM_C], false);
-    VXM_NEW(&asked->graph->owner, asked->optics, 1);
     VXM_TRY(vxm_parse_optics(runtime, asked->args, &image->info, asked->optics));
     const vxm_arg *wavelength = vxm_arg_of(asked->args, "wavelength");
     if (wavelength->given && !strchr(wavelength->text, ',') && image->info.size[VXM_C] > 1)
@@ -139,7 +138,7 @@ static vxm_status build_channel(void *state, int64_t channel, vxm_node *image, v
     request *asked = state;
     vxm_restoration *r;
     vxm_node *data;
-    if (asked->optics && channel < asked->optics->count && asked->optics->passes[channel]) {
+    if (channel < asked->optics->count && asked->optics->passes[channel]) {
         VXM_WARN(asked->graph->runtime,
                  "channel %" PRId64 " is of transmitted light or states no emission, and stays as it is", channel);
         vxm_losses *none;
@@ -168,6 +167,7 @@ static vxm_status build_deconvolve(vxm_graph *graph, const vxm_args *args, vxm_n
     const int64_t channels = image->info.size[VXM_C];
     request asked = {graph, args, .several_channels = channels > 1};
     VXM_NEW(&graph->owner, asked.recipe, 1);
+    VXM_NEW(&graph->owner, asked.optics, 1);
     VXM_TRY(parse_recipe(graph->runtime, args, asked.recipe));
     VXM_TRY(choose_psf(&asked, image));
     vxm_warn_of_labels(graph, image);

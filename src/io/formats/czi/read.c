@@ -60,15 +60,15 @@ static vxm_status list_images(vxm_owner *owner, vxm_czi_block *blocks, int64_t c
     return VXM_OK;
 }
 
-static vxm_scene describe(const void *state, int64_t index)
+static vxm_scene_facts describe(const void *state, int64_t index)
 {
     static const char *const nouns[] = {"block", "view", "illumination", "rotation", "phase"};
     const listing *list = state;
     const int32_t *start = list->images[index].blocks->start;
     const vxm_branch *stated =
         vxm_alike_with(list->scenes, "Index", vxm_phrase_of("%" PRId32, start[VXM_CZI_SCENE]).text);
-    vxm_scene scene = {index, vxm_phrase_of("%s", vxm_text_at(stated, "Name")),
-                       vxm_size_text(list->images[index].size)};
+    vxm_scene_facts scene = {index, vxm_phrase_of("%s", vxm_text_at(stated, "Name")),
+                             vxm_size_text(list->images[index].size)};
     for (int d = VXM_CZI_SCENE + 1; d < VXM_CZI_RANK; d++) {
         if (list->varies[d])
             vxm_append(scene.size.text, sizeof scene.size.text, ", %s %" PRId32, nouns[d - VXM_CZI_SCENE - 1],

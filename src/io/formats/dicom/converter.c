@@ -119,11 +119,11 @@ static vxm_status collect(void *state, const char *name, bool *stop)
                                : VXM_OK;
 }
 
-vxm_scene vxm_series_named(const char *name)
+vxm_scene_facts vxm_series_named(const char *name)
 {
     char *rest;
     const int64_t number = strtoll(name, &rest, 10);
-    return (vxm_scene){number, .name = vxm_phrase_of("%s", rest + strspn(rest, "_"))};
+    return (vxm_scene_facts){number, .name = vxm_phrase_of("%s", rest + strspn(rest, "_"))};
 }
 
 static int by_number(const void *first, const void *second)

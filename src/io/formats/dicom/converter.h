@@ -31,6 +31,6 @@ vxm_status vxm_converter_outputs(const vxm_converter *converter, vxm_converted *
 vxm_status vxm_converter_facts(const vxm_converter *converter, const char *name, const json_t **facts);
 bool vxm_has_image_type(const json_t *facts, const char *word);
 /* The number and the description in the name of an output. */
-vxm_scene vxm_series_named(const char *name);
+vxm_scene_facts vxm_series_named(const char *name);
 
 #endif

@@ -23,6 +23,7 @@ bool vxm_looks_like_dicom(const vxm_head *head)
     return memcmp(b + 128, "DICM", 4) == 0 || bare;
 }
 
+/* A file that may not be read is left to whichever reader needs it. */
 static vxm_status try_file(search *job)
 {
     vxm_owner owner = {.runtime = job->runtime};
@@ -33,7 +34,9 @@ static vxm_status try_file(search *job)
         status = vxm_file_read(file, 0, VXM_MIN(file->size, (int64_t)sizeof head.bytes), head.bytes);
     vxm_empty(&owner);
     job->found = vxm_looks_like_dicom(&head);
-    return status;
+    if (status == VXM_ERROR_INPUT)
+        vxm_clear_error(job->runtime);
+    return vxm_check_cancelled(job->runtime);
 }
 
 static bool is_picture(const char *name)

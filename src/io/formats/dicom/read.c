@@ -24,13 +24,13 @@ static unsigned oddities_in(const char *log)
 
 /* Series that share a number are listed once, and all of them are converted. */
 typedef struct series {
-    vxm_scene scene;
+    vxm_scene_facts scene;
     int count;
     const char *checksums[MOST_ALIKE]; /* by which dcm2niix knows them */
     unsigned oddities;
 } series;
 
-static vxm_scene describe_series(const void *state, int64_t index)
+static vxm_scene_facts describe_series(const void *state, int64_t index)
 {
     return ((const series *)state)[index].scene;
 }
@@ -61,7 +61,7 @@ static vxm_status list_series(vxm_converter *converter, series **list, int64_t *
         char *end = path + strcspn(path, "\r\n");
         warnings = end + (*end != '\0');
         *end = '\0';
-        const vxm_scene scene = vxm_series_named(vxm_path_name(path));
+        const vxm_scene_facts scene = vxm_series_named(vxm_path_name(path));
         series *own = *list;
         while (own < *list + *count && own->scene.number != scene.number)
             own++;

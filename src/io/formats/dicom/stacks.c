@@ -10,7 +10,7 @@ enum { FEWEST_SLICES = 4 };
 #define ALIKE_ECHO_TIMES 0.2 /* the share by which those of one contrast differ at most */
 
 typedef struct candidate {
-    vxm_scene series;
+    vxm_scene_facts series;
     const char *fault; /* why it is left out; or NULL */
     double echo_time;
 } candidate;

@@ -19,10 +19,10 @@ static bool recognise(const vxm_head *head)
            (first_tag == 20 || first_tag == 21);
 }
 
-static vxm_scene describe(const void *state, int64_t index)
+static vxm_scene_facts describe(const void *state, int64_t index)
 {
     const vxm_branch *image = ((const vxm_branch *const *)state)[index];
-    vxm_scene scene = {index, .name = vxm_phrase_of("%s", vxm_text_at(image, "Name"))};
+    vxm_scene_facts scene = {index, .name = vxm_phrase_of("%s", vxm_text_at(image, "Name"))};
     for (const vxm_branch *side = vxm_first_child(vxm_branch_at(image, "ImageData/Dimensions")); side;
          side = side->next)
         vxm_append(scene.size.text, sizeof scene.size.text, "%s%" PRId64, *scene.size.text ? "x" : "",

@@ -61,12 +61,12 @@ double vxm_lif_step(const vxm_branch *dimension)
 }
 
 /* The name has the folders before it, but not the project's. */
-static vxm_scene describe(const void *state, int64_t index)
+static vxm_scene_facts describe(const void *state, int64_t index)
 {
     static const int axes[] = {[VXM_LIF_X] = VXM_X, VXM_Y, VXM_Z, VXM_T, VXM_C, [VXM_LIF_EXCITATION] = VXM_C};
     const vxm_branch *element = ((const vxm_branch *const *)state)[index],
                      *image = vxm_branch_at(element, "Data/Image");
-    vxm_scene scene = {index, .name = vxm_phrase_of("%s", vxm_text_at(element, "Name"))};
+    vxm_scene_facts scene = {index, .name = vxm_phrase_of("%s", vxm_text_at(element, "Name"))};
     int64_t size[VXM_AXES] = {1, 1, 1, VXM_MIN(vxm_count_alike(vxm_branch_at(image, VXM_LIF_CHANNEL)), 1024), 1};
     for (const vxm_branch *above = element->parent; above->depth > 2; above = above->parent) {
         if (strcmp(above->name, "Element") == 0)

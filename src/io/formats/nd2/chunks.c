@@ -113,8 +113,8 @@ static vxm_status read_value(vxm_tree *tree, const vxm_blob *data, int type, vxm
 }
 
 /* An entry is its type, its name and its value. A level's entries are followed by an index of 8 bytes for each. */
-static vxm_status read_entries(vxm_tree *tree, const vxm_blob *data, int64_t at, int64_t count,
-                               vxm_branch *parent) // NOLINT(misc-no-recursion)
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static vxm_status read_entries(vxm_tree *tree, const vxm_blob *data, int64_t at, int64_t count, vxm_branch *parent)
 {
     for (; count > 0 && at + 2 <= data->size; count--) {
         const int64_t start = at, units = vxm_blob_integer(data, at + 1, 1);

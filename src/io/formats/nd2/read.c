@@ -124,10 +124,10 @@ static vxm_status count_frames(vxm_array *array, int64_t stored, frames *all)
     return stored > all->count ? vxm_refuse_variant(array, "more frames than its loops explain") : VXM_OK;
 }
 
-static vxm_scene describe(const void *state, int64_t index)
+static vxm_scene_facts describe(const void *state, int64_t index)
 {
     const frames *all = state;
-    return (vxm_scene){index, vxm_phrase_of("%s", all->points[index].name), vxm_size_text(all->size)};
+    return (vxm_scene_facts){index, vxm_phrase_of("%s", all->points[index].name), vxm_size_text(all->size)};
 }
 
 /* The file states how the camera is turned against the stage, and which way the stage's axes run. */

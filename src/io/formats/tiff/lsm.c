@@ -177,9 +177,9 @@ static vxm_status unpack(const vxm_plane_source *source, vxm_coder *coder, const
     return VXM_OK;
 }
 
-static vxm_scene describe(const void *state, int64_t index)
+static vxm_scene_facts describe(const void *state, int64_t index)
 {
-    return (vxm_scene){index, .size = vxm_size_text(((const file_layout *)state)->size)};
+    return (vxm_scene_facts){index, .size = vxm_size_text(((const file_layout *)state)->size)};
 }
 
 static vxm_status choose_tiles(vxm_array *array, const vxm_tiff_tags *tags, const vxm_blob *record, file_layout *layout)

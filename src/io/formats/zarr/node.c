@@ -42,7 +42,7 @@ typedef struct folder {
     vxm_owner *owner;
     vxm_owner brief;
     vxm_site *site;
-    vxm_fetch files[FILES];
+    vxm_site_request files[FILES];
 } folder;
 
 static vxm_status fetch_file(void *state, int64_t index, int lane)
@@ -55,8 +55,8 @@ static vxm_status fetch_file(void *state, int64_t index, int lane)
 static vxm_status list_files(folder *own, const char *path)
 {
     enum { USUAL_BYTES = 64 << 10 };
-    for (vxm_fetch *file = own->files; file < own->files + FILES; file++) {
-        *file = (vxm_fetch){.offset = VXM_WHOLE, .room = own->site ? USUAL_BYTES : 0, .probe = true};
+    for (vxm_site_request *file = own->files; file < own->files + FILES; file++) {
+        *file = (vxm_site_request){.offset = VXM_WHOLE, .room = own->site ? USUAL_BYTES : 0, .probe = true};
         VXM_TRY(vxm_own_text(&own->brief, (char **)&file->address, "%s/%s", path, file_names[file - own->files]));
         VXM_NEW(&own->brief, file->to, file->room + 1);
     }
@@ -64,7 +64,7 @@ static vxm_status list_files(folder *own, const char *path)
 }
 
 /* NULL if there is no such file. */
-static vxm_status load_text(folder *own, vxm_fetch *file, char **text)
+static vxm_status load_text(folder *own, vxm_site_request *file, char **text)
 {
     static const vxm_text_kind kind = {"JSON", VXM_ZARR_MOST_JSON_BYTES, VXM_ERROR_INPUT};
     *text = NULL;

@@ -185,7 +185,7 @@ static vxm_status refuse_address(const opening *store, const vxm_zarr_node *node
     char *address, first;
     VXM_TRY(vxm_own_text(store->owner, &address, "%s/.zattrs", node->path));
     if (node->forbidden)
-        VXM_TRY(vxm_site_fetch(store->site, &(vxm_fetch){address, VXM_WHOLE, 1, .to = &first}));
+        VXM_TRY(vxm_site_fetch(store->site, &(vxm_site_request){address, VXM_WHOLE, 1, .to = &first}));
     return VXM_BAD_FILE(store->array,
                         "is no Zarr or N5 store: the server has no zarr.json, .zarray, .zgroup or "
                         "attributes.json there (HTTP status 404). Other formats must be downloaded first");

@@ -83,8 +83,8 @@ vxm_status vxm_zarr_remote_start(vxm_array *array, vxm_zarr_layout *layout, vxm_
 static vxm_status fetch_index(const vxm_zarr_remote *remote, const char *path, slot *held)
 {
     const vxm_zarr_layout *layout = remote->layout;
-    vxm_fetch fetch = {path, layout->index_first ? 0 : VXM_FROM_END,
-                       layout->index_bytes + (layout->index_checked ? 4 : 0), .to = (char *)held->index};
+    vxm_site_request fetch = {path, layout->index_first ? 0 : VXM_FROM_END,
+                              layout->index_bytes + (layout->index_checked ? 4 : 0), .to = (char *)held->index};
     VXM_TRY(vxm_site_fetch(layout->site, &fetch));
     held->absent = fetch.answer == VXM_ABSENT;
     return held->absent ? VXM_OK : vxm_zarr_check_index(remote->array->runtime, layout, path, held->index);
@@ -130,7 +130,7 @@ static int by_offset(const void *first, const void *second)
 }
 
 static vxm_status fetch_block(const vxm_zarr_remote *remote, const char *path, const vxm_lane *lane, fetched *own,
-                              char *to)
+                              void *to)
 {
     const int rank = remote->array->rank;
     piece *present[MOST_TOGETHER];
@@ -145,7 +145,7 @@ static vxm_status fetch_block(const vxm_zarr_remote *remote, const char *path, c
     }
     qsort((void *)present, (size_t)count, sizeof *present, by_offset); /* NOLINT(bugprone-sizeof-expression) */
     for (int64_t i = 0; i < count;) {
-        vxm_fetch fetch = {path, present[i]->offset, .to = to + used};
+        vxm_site_request fetch = {path, present[i]->offset, .to = (char *)to + used};
         for (; i < count && present[i]->offset == fetch.offset + fetch.room; used += present[i++]->bytes) {
             present[i]->place = used;
             fetch.room += present[i]->bytes;
@@ -190,10 +190,10 @@ vxm_status vxm_zarr_remote_fetch(vxm_zarr_remote *remote, vxm_lane *lane, const 
         return fetch_from_shard(remote, lane, place, bytes);
     const char known = remote->separator, only[] = {known, '\0'};
     char path[VXM_PATH_SIZE];
-    vxm_fetch fetch = {.answer = VXM_ABSENT};
+    vxm_site_request fetch = {.answer = VXM_ABSENT};
     for (const char *separator = known ? only : "./"; *separator && fetch.answer == VXM_ABSENT; separator++) {
         vxm_zarr_chunk_path(remote->layout, *separator, place, path);
-        fetch = (vxm_fetch){path, VXM_WHOLE, lane->coder.room, .to = lane->coder.packed};
+        fetch = (vxm_site_request){path, VXM_WHOLE, lane->coder.room, .to = lane->coder.packed};
         VXM_TRY(vxm_site_fetch(remote->layout->site, &fetch));
         if (fetch.answer != VXM_ABSENT)
             remote->separator = *separator;

@@ -19,7 +19,7 @@ vxm_status vxm_shard_choose(vxm_writer *writer, int64_t shard[3])
         return VXM_OK;
     vxm_usual_chunk(writer->info.size, chunk);
     for (int axis = 0; axis < 3; axis++) {
-        while (shard[axis] < writer->info.size[axis] && shard[axis] % chunk[axis])
+        while (chunk[axis] > 1 && shard[axis] < writer->info.size[axis] && shard[axis] % chunk[axis])
             chunk[axis]--;
     }
     return VXM_OK;
