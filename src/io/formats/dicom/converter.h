@@ -1,0 +1,36 @@
+/* Running dcm2niix, and what it leaves. Its outputs are named NUMBER_DESCRIPTION, with further endings where a series
+ * makes several. */
+#ifndef VXM_IO_FORMATS_DICOM_CONVERTER_H
+#define VXM_IO_FORMATS_DICOM_CONVERTER_H
+
+#include "io/formats/dicom/dicom.h"
+#include "io/scenes.h"
+
+#include <jansson.h>
+
+typedef struct vxm_converter {
+    vxm_owner *owner;
+    const char *name; /* of the input, for messages */
+    char *input, *folder;
+    const char *log;  /* of the last run */
+    bool passed_over; /* it met a compression that it does not read */
+    bool expects_one; /* a run is stopped, and that is no error, once it makes a second volume */
+    int made;         /* volumes, as far as they were then counted */
+} vxm_converter;
+
+typedef struct vxm_converted {
+    int64_t count;
+    const char **names; /* sorted by number, and without ".nii" */
+} vxm_converted;
+
+vxm_status vxm_converter_start(vxm_owner *owner, const char *path, vxm_converter *converter);
+/* The options are ended by NULL. */
+vxm_status vxm_converter_run(vxm_converter *converter, const char *const *options);
+vxm_status vxm_converter_outputs(const vxm_converter *converter, vxm_converted *outputs);
+/* What it noted beside an output; NULL if that is missing. */
+vxm_status vxm_converter_facts(const vxm_converter *converter, const char *name, const json_t **facts);
+bool vxm_has_image_type(const json_t *facts, const char *word);
+/* The number and the description in the name of an output. */
+vxm_scene_facts vxm_series_named(const char *name);
+
+#endif
