@@ -57,7 +57,7 @@ def test_a_pattern_joins_volumes_of_any_format(cpu, tmp_path, ending):
         (["t1_z1.tif", "t1_z2.tif", "t2_z1.tif"], "two numbers"),
         (["z1.tif", "z2.tif", "overview.tif"], "named differently"),
         (["z1.tif", "z01.tif"], "two files"),
-        ([], "no TIFF or PNG"),
+        ([], "no TIFF, PNG, JPEG or DICOM"),
     ],
 )
 def test_an_ambiguous_folder_is_refused(cpu, tmp_path, names, words):

@@ -230,6 +230,7 @@ static vxm_status open_output(vxm_array *array, const vxm_converter *converter, 
     vxm_file *file;
     const json_t *facts;
     char *path;
+    int64_t voxels;
     VXM_TRY(vxm_own_text(array->owner, &path, "%s/%s.nii", converter->folder, name));
     VXM_TRY(vxm_file_open(array->owner, path, &file));
     file->path = array->path;
@@ -239,6 +240,9 @@ static vxm_status open_output(vxm_array *array, const vxm_converter *converter, 
         return VXM_DAMAGED(file, "dcm2niix makes no image of it");
     VXM_TRY(vxm_format_nifti.open(array, stream, &head));
     array->format = vxm_format_dicom.name;
+    VXM_TRY(vxm_array_bytes(array, 1, &voxels));
+    if (voxels == 1) /* which dcm2niix makes of a file with no pixels */
+        return VXM_BAD_FILE(array, "is DICOM that holds no image. It may be damaged, or be a report");
     VXM_TRY(vxm_converter_facts(converter, name, &facts));
     VXM_TRY(check_mosaic(array, converter->log, facts));
     VXM_TRY(keep_only_geometry(array, facts));
