@@ -200,7 +200,8 @@ def test_only_libraries_of_windows_itself_are_needed(tmp_path, pattern):
     needed = {name.lower() for name in re.findall(r"DLL Name: (?!api-ms-win-)(.*)\.dll", listing)}
     brought = {os.path.basename(path).lower().removesuffix(".dll") for path in programs}
     assert "voxmill_hdf5" in brought
-    assert needed - brought <= {"kernel32", "advapi32", "shell32", "shlwapi", "user32", "ws2_32"}
+    for_https = {"bcrypt", "crypt32", "secur32", "wldap32"}
+    assert needed - brought <= {"kernel32", "advapi32", "shell32", "shlwapi", "user32", "ws2_32"} | for_https
 
 
 @pytest.fixture
