@@ -99,3 +99,10 @@ def test_one_uneven_series_does_not_taint_the_others(voxmill, tmp_path):
         save_series(tmp_path / "study", number, volume((5, 8, 6), "i2"), places=places)
     assert not voxmill("info", "study:2").stderr + voxmill("info", "study:4").stderr
     assert "unevenly spaced" in voxmill("info", "study:3", status=3).stderr
+
+
+def test_a_series_that_was_acquired_in_3d_is_no_stack(voxmill, tmp_path):
+    save_series(tmp_path / "study", 2, volume((5, 8, 6), "i2"), MRAcquisitionType="3D")
+    said = voxmill("reconstruct", "-i", "study", "-o", "a.nii", status=3).stderr
+    assert "acquired in 3D" in said
+    assert "no stack of 2D slices" in said

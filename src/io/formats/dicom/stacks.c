@@ -104,11 +104,10 @@ static vxm_status list_stacks(vxm_owner *owner, vxm_owner *brief, const char *fo
         if (i && all[i].series.number == all[i - 1].series.number)
             all[i].fault = all[i - 1].fault = "not one volume";
     }
-    if (outputs.count > 1)
-        keep_one_contrast(all, outputs.count);
+    keep_one_contrast(all, outputs.count);
     *count = 0;
     for (const candidate *one = all; one < all + outputs.count; one++) {
-        const char *fault = outputs.count > 1 ? one->fault : NULL;
+        const char *fault = one->fault;
         if (one == all || one->series.number != one[-1].series.number)
             vxm_notify(owner->runtime, VXM_NOTE, "%s the series %" PRId64 " '%s' of %s%s%s",
                        fault ? "leaving out" : "taking", one->series.number, one->series.name.text, folder,
