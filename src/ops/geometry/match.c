@@ -136,6 +136,12 @@ vxm_status vxm_match_repeated(vxm_graph *graph, const vxm_node *first, const vxm
     return refuse(first, other, true);
 }
 
+vxm_status vxm_match_within(vxm_graph *graph, const vxm_node *first, vxm_node **other)
+{
+    VXM_TRY(vxm_match_grid(graph, first, false, other));
+    return vxm_same_size(&first->info, &(*other)->info) ? VXM_OK : refuse(first, *other, false);
+}
+
 vxm_status vxm_match_volume(vxm_owner *owner, const vxm_node *first, vxm_node **other)
 {
     static const char *const no_parameters[] = {NULL};
@@ -146,7 +152,7 @@ vxm_status vxm_match_volume(vxm_owner *owner, const vxm_node *first, vxm_node **
     graph->arguments = no_parameters;
     graph->from_files = true;
     VXM_TRY(vxm_graph_take(graph, *other));
-    VXM_TRY(vxm_match_grid(graph, first, false, other));
+    VXM_TRY(vxm_match_within(graph, first, other));
     graph->result = *other;
-    return vxm_same_size(&first->info, &(*other)->info) ? VXM_OK : refuse(first, *other, false);
+    return VXM_OK;
 }

@@ -18,6 +18,8 @@ const vxm_node *vxm_better_placed(const vxm_node *first, const vxm_node *other);
 vxm_status vxm_match_grid(vxm_graph *graph, const vxm_node *first, bool side_by_side, vxm_node **other);
 /* The same for work that has no graph, and sizes must agree too. The owner releases what this makes. */
 vxm_status vxm_match_volume(vxm_owner *owner, const vxm_node *first, vxm_node **other);
+/* The same within a graph that is being built. */
+vxm_status vxm_match_within(vxm_graph *graph, const vxm_node *first, vxm_node **other);
 
 /* For volumes of any sizes: gives `other` the first one's flips and order of axes. */
 vxm_status vxm_match_orientation(vxm_graph *graph, const vxm_node *first, vxm_node **other);

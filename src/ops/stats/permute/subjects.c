@@ -96,6 +96,13 @@ void vxm_list_input(vxm_analysis *a, const char *option, vxm_node *volume)
     a->set.images[a->set.image_count++] = (vxm_set_image){volume, option};
 }
 
+/* A step of its own would hold the study's graph, which owns it, so neither would ever be released. */
+vxm_status vxm_match_source(vxm_analysis *a, const vxm_node *first, vxm_node **source)
+{
+    return (*source)->graph == a->graph ? vxm_match_within(a->graph, first, source)
+                                        : vxm_match_volume(&a->owner, first, source);
+}
+
 /* Where the sources are parts of images, the journal gets the images. */
 static vxm_status list_subjects(vxm_analysis *a, const vxm_args *args)
 {
@@ -117,7 +124,7 @@ static vxm_status check_sources(vxm_analysis *a, const vxm_args *args, vxm_node 
     for (int i = 0; i < study->source_count; i++)
         first = vxm_better_placed(first, sources[i]);
     for (int i = 0; i < study->source_count; i++)
-        VXM_TRY(vxm_match_volume(&a->owner, first, &sources[i]));
+        VXM_TRY(vxm_match_source(a, first, &sources[i]));
     if (a->mask && vxm_info_frames(&a->mask->info) > 1)
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
                         "the mask %s is %s, but must be one volume. Take one with: voxmill select",
