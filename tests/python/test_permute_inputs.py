@@ -154,9 +154,8 @@ def test_the_last_voxel_of_over_two_to_the_32_values(voxmill, tmp_path, masked):
     mask = np.zeros(shape, "u1")
     mask[::51, ::51, ::51] = 1
     save_image(tmp_path / "mask.nii.gz", mask, dtype="u1")
-    voxmill(
-        "permute", "-i", "sparse.nii", "-1", "-x", "-n", 20, "-o", "out", "--memory", "1G", *["-m", "mask"] * masked
-    )
+    options = ["--zeros", "data", "--memory", "1G", *["-m", "mask"] * masked]  # one subject's value is 0
+    voxmill("permute", "-i", "sparse.nii", "-1", "-x", "-n", 20, "-o", "out", *options)
     t = load(tmp_path / "out_tstat1.nii.gz")
     assert t[-1, -1, -1] == pytest.approx(stats.ttest_1samp(values.astype(float), 0).statistic, rel=1e-5)
     assert np.count_nonzero(t) == 1
