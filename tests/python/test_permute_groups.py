@@ -33,29 +33,29 @@ def weighed(values, design, contrast, groups):
 def test_v_and_g_follow_their_formulas_and_are_compared_as_z(voxmill, tmp_path):
     study = save_study(tmp_path, DATA, DESIGN, CONTRASTS, **{"f-tests": [[1, 1], [1, 0]], "variance-groups": GROUPS})
     voxmill("permute", *study, "-o", "out", "-n", 20, "-N")
-    # Each bound is the manual's for that approximation of z.
-    cases = ("tstat1", CONTRASTS[:1], 5e-3), ("fstat1", CONTRASTS, 0.05), ("fstat2", CONTRASTS[:1], 5e-3)
-    for name, contrast, bound in cases:
+    for name, contrast in ("tstat1", CONTRASTS[:1]), ("fstat1", CONTRASTS), ("fstat2", CONTRASTS[:1]):
         expected, z = np.apply_along_axis(weighed, 0, DATA.astype(float), DESIGN, contrast, GROUPS)
         if name == "fstat2":
             expected, z = expected**2, stats.norm.isf(2 * stats.norm.sf(np.abs(z)))
         np.testing.assert_allclose(load(tmp_path / f"out_{name}.nii.gz"), expected, rtol=1e-4, atol=1e-5)
-        assert abs(np.loadtxt(tmp_path / f"out_vox_corrp_{name}.txt")[0] - z.max()) < bound
+        assert abs(np.loadtxt(tmp_path / f"out_vox_corrp_{name}.txt")[0] - z.max()) < 2e-5
 
 
-def test_exhaustive_p_values_are_those_of_brute_force(voxmill, tmp_path):
-    groups = np.repeat([0, 1], (4, 4))
-    data, design = DATA[:8, :3, :1, :1].astype(float), np.eye(2)[groups]
-    study = save_study(tmp_path, data, design, [[1, -1]], **{"variance-groups": groups})
+@pytest.mark.parametrize("sizes", [(4, 4), (3, 3, 3), (2, 2, 2, 3)])
+def test_exhaustive_p_values_are_those_of_brute_force(voxmill, tmp_path, sizes):
+    groups, count, name = np.repeat(range(len(sizes)), sizes), sum(sizes), "tstat1" if len(sizes) == 2 else "fstat1"
+    data, design = DATA[:count, :3, :1, :1].astype(float), np.eye(len(sizes))[groups]
+    contrasts = -np.diff(np.eye(len(sizes)), axis=0)
+    study = save_study(tmp_path, data, design, contrasts, **{"variance-groups": groups, "f-tests": [[1] * len(contrasts)]})
     voxmill("permute", *study, "-o", "out", "-n", 0, "-x", "--uncorrp")
-    flipped = [(data - data.mean(0)) * np.sign(row)[:, None, None, None] for row in all_flips(8)]
-    z = np.array([np.apply_along_axis(weighed, 0, one, design, np.array([[1, -1]]), groups)[1] for one in flipped])
-    assert np.abs(counts_of(tmp_path / "out_vox_p_tstat1.nii.gz", 256) - reaching(z, z[0])).max() <= 1
-    assert (
-        np.abs(counts_of(tmp_path / "out_vox_corrp_tstat1.nii.gz", 256) - reaching(z.max((1, 2, 3)), z[0])).max() <= 1
-    )
-    welch = stats.ttest_ind(data[:4], data[4:], equal_var=False).statistic
-    np.testing.assert_allclose(load(tmp_path / "out_tstat1.nii.gz"), welch, rtol=1e-4)
+    flipped = [(data - data.mean(0)) * np.sign(row)[:, None, None, None] for row in all_flips(count)]
+    z = np.array([np.apply_along_axis(weighed, 0, one, design, contrasts, groups)[1] for one in flipped])
+    for kind, null in ("p", z), ("corrp", z.max((1, 2, 3))):
+        found = counts_of(tmp_path / f"out_vox_{kind}_{name}.nii.gz", 2**count)
+        np.testing.assert_array_equal(found, reaching(null, z[0]))
+    if len(sizes) == 2:
+        welch = stats.ttest_ind(data[:4], data[4:], equal_var=False).statistic
+        np.testing.assert_allclose(load(tmp_path / "out_tstat1.nii.gz"), welch, rtol=1e-4)
 
 
 @pytest.mark.opencl

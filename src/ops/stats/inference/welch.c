@@ -1,10 +1,14 @@
 /* The host's side of ops/stats/inference/welch.cl: its table. */
+#include "base/elementary.h"
 #include "math/algebra.h"
+#include "math/distributions.h"
 #include "ops/stats/inference/refit.h"
 #include "ops/stats/inference/welch_layout.cl"
 
 #include <math.h>
 #include <string.h>
+
+#define ENOUGH_FOR_HILL 12 /* degrees of freedom */
 
 typedef struct weighing {
     vxm_refit refit;
@@ -35,7 +39,49 @@ static void find_basis(const vxm_study *study, const vxm_test *test, double *bas
     }
 }
 
-static vxm_status put_test(vxm_owner *owner, const weighing *w, const vxm_test *test, const welch_test *entry)
+static welch_span span_of(double low, double high)
+{
+    return (welch_span){(float)((low + high) / 2), (float)(2 / fmax(high - low, 1e-3 * high))};
+}
+
+/* Chebyshev's node `index` of `count`, and what its value adds to each term. */
+static double node_of(welch_span span, int index, int count, double *weights)
+{
+    const double angle = M_PI * (index + 0.5) / count;
+    for (int k = 0; k < count; k++)
+        weights[k] = (k ? 2.0 : 1.0) / count * vxm_cos(k * angle);
+    return span.middle + vxm_cos(angle) / span.inverse_radius;
+}
+
+/* It spans z from about -3 to 12, and all the degrees of freedom that any weights of the groups can give. */
+static welch_series series_of(const vxm_test *test, const double *freedom, int groups)
+{
+    const double rank = test->rank, least_y = test->is_f ? rank / 3 * vxm_pow(1e-3, 2 / rank) : 0;
+    double total = 0, inverses = 0, largest = 0, terms[WELCH_SIZE_TERMS][WELCH_FREEDOM_TERMS] = {{0}};
+    for (int group = 0; group < groups; group++) {
+        total += freedom[group];
+        inverses += 1 / freedom[group];
+        largest = fmax(largest, freedom[group]);
+    }
+    const double scale = 3 / (rank * (rank + 2)), most = 1 / (double)WELCH_LEAST_FREEDOM;
+    welch_series series = {.size = span_of(sqrt(sqrt(sqrt(least_y))), sqrt(sqrt(sqrt(150 + 4 * rank)))),
+                           .inverse_freedom = span_of(fmin(scale * vxm_square(groups - 1) / total, most),
+                                                      fmin(scale * (inverses - 1 / largest), most))};
+    for (int node = 0; node < WELCH_SIZE_TERMS * WELCH_FREEDOM_TERMS; node++) {
+        double down[WELCH_SIZE_TERMS], across[WELCH_FREEDOM_TERMS];
+        const double y = vxm_pow(node_of(series.size, node / WELCH_FREEDOM_TERMS, WELCH_SIZE_TERMS, down), 8);
+        const double n = 1 / node_of(series.inverse_freedom, node % WELCH_FREEDOM_TERMS, WELCH_FREEDOM_TERMS, across);
+        const double g = (vxm_exp(y / n) - 1) * n / rank;
+        const double rest = (test->is_f ? vxm_f_to_z(g, rank, n) : vxm_t_to_z(sqrt(g), n)) - sqrt(y);
+        for (int i = 0; i < WELCH_SIZE_TERMS; i++) {
+            for (int j = 0; j < WELCH_FREEDOM_TERMS; j++)
+                series.terms[i][j] = (float)(terms[i][j] += rest * down[i] * across[j]);
+        }
+    }
+    return series;
+}
+
+static vxm_status put_test(vxm_owner *owner, const weighing *w, const vxm_test *test, welch_test *entry)
 {
     const vxm_study *study = w->refit.residuals->study;
     const int64_t n = study->subjects, entries = study->rank * (study->rank + 1) / 2;
@@ -60,6 +106,10 @@ static vxm_status put_test(vxm_owner *owner, const weighing *w, const vxm_test *
         w->model[entry->triangles + i] = vxm_float_bits((float)sums[i]);
     for (int group = 0; group < study->group_count; group++)
         w->model[w->params.freedom_at + group] = vxm_float_bits((float)freedom[group]);
+    welch_series *series = (welch_series *)(w->model + entry->series);
+    *series = series_of(test, freedom, study->group_count);
+    const double fewest = 1 / (series->inverse_freedom.middle + 1 / series->inverse_freedom.inverse_radius);
+    entry->series = test->is_f || fewest < ENOUGH_FOR_HILL ? entry->series : 0;
     return VXM_OK;
 }
 
@@ -77,9 +127,12 @@ static vxm_status make_model(vxm_owner *owner, weighing *w)
         const vxm_test *test = family->tests[t];
         const int64_t basis = vxm_round_up(at + (int64_t)test->rank * study->subjects, WELCH_STEP),
                       triangles = basis + (int64_t)params->width * study->subjects;
-        entries[t] = (welch_test){test->rank,  test->is_f,     w->refit.residuals->first_effects[test - study->tests],
-                                  (int32_t)at, (int32_t)basis, (int32_t)triangles};
-        at = triangles + study->group_count * study->rank * (study->rank + 1) / 2;
+        const int64_t series = triangles + study->group_count * study->rank * (study->rank + 1) / 2;
+        entries[t] =
+            (welch_test){test->rank,     test->is_f,     w->refit.residuals->first_effects[test - study->tests],
+                         (int32_t)at,    (int32_t)basis, (int32_t)triangles,
+                         (int32_t)series};
+        at = series + (int64_t)(sizeof(welch_series) / sizeof(uint32_t));
     }
     if (at > INT32_MAX / 2)
         return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE,
@@ -87,7 +140,6 @@ static vxm_status make_model(vxm_owner *owner, weighing *w)
     params->shuffles_at = (int32_t)at;
     VXM_NEW(owner, w->model, at);
     VXM_NEW(owner, w->places, study->subjects);
-    memcpy(w->model, entries, (size_t)family->test_count * sizeof *entries);
     for (int group = 0, place = 0; group < study->group_count; group++) {
         for (int i = 0; i < study->subjects; i++)
             w->places[i] = study->groups[i] == group ? place++ : w->places[i];
@@ -99,6 +151,7 @@ static vxm_status make_model(vxm_owner *owner, weighing *w)
         vxm_empty(&passing);
         VXM_TRY(status);
     }
+    memcpy(w->model, entries, (size_t)family->test_count * sizeof *entries);
     return VXM_OK;
 }
 

@@ -27,41 +27,60 @@ typedef struct welch_case {
     int64_t pitch; /* of the matrix's rows */
 } welch_case;
 
+INLINE float log_of_one_plus(float x)
+{
+    return x < 0.01F ? x * (1 - x * (0.5F - x * (1.0F / 3 - x * 0.25F))) : vxm_finite_log(1 + x);
+}
+
 /* Hill's (1970) normalising transformation of Student's t. */
 INLINE float z_of_v(float v, float freedom)
 {
-    const float a = freedom - 0.5F, b = 48 * a * a, x = v * v / freedom;
-    const float y = a * (x < 0.01F ? x * (1 - x * (0.5F - x * (1.0F / 3 - x * 0.25F))) : vxm_finite_log(1 + x));
+    const float a = freedom - 0.5F, b = 48 * a * a, y = a * log_of_one_plus(v * v / freedom);
     const float correction = (((-0.4F * y - 3.3F) * y - 24) * y - 85.5F) / (0.8F * y * y + 100 + b) + y + 3;
     return vxm_with_sign((correction / b + 1) * vxm_sqrt(y), v);
 }
 
-/* The z whose tail is both tails of another: a rational function that was fitted from 0.6 to 9, and rises from 0 on. */
-INLINE float one_sided(float z)
+INLINE float place_in_span(float x, welch_span span)
 {
-    return z - (0.74705F + 0.11843F * z) / (0.47152F + z * (1 + 0.17657F * z));
+    const float place = (x - span.middle) * span.inverse_radius;
+    return place < -1 ? -1 : place > 1 ? 1 : place;
 }
 
-/* (1 - x^2 + 2 x ln x) / (1 - x)^2 */
-INLINE float peizer_g(float x)
+/* Clenshaw's recurrence along the series' rows, each of which is a sum over the polynomials of the other variable. */
+INLINE void convert_to_z(const welch_case *own, const welch_lanes *freedom, welch_lanes *statistic)
 {
-    const float u = 1 - x;
-    const float near =
-        u * (1.0F / 3 +
-             u * (1.0F / 6 + u * (0.1F + u * (1.0F / 15 + u * (1.0F / 21 + u * (1.0F / 28 + u * (1.0F / 36)))))));
-    const float far = (1 - x * x + 2 * x * vxm_finite_log(x > 1e-30F ? x : 1e-30F)) / (u * u);
-    return vxm_abs(u) < 0.25F ? near : far;
-}
-
-/* Peizer and Pratt's (1968) of F. */
-INLINE float z_of_g(float g, float rank, float freedom)
-{
-    const float s = (freedom - 1) / 2, t = (rank - 1) / 2, n = s + t, f = g > 1e-4F ? g : 1e-4F;
-    const float p = freedom / (rank * f + freedom), q = rank * f / (rank * f + freedom);
-    const float d =
-        (s + 1.0F / 6) * q - (t + 1.0F / 6) * p + 0.02F * (q / (s + 0.5F) - p / (t + 0.5F) + (q - 0.5F) / (n + 1));
-    const float bent = 1 + q * peizer_g(s / (n * p)) + p * peizer_g(t / (n * q));
-    return d * vxm_sqrt((bent > 0 ? bent : 0) / ((n + 1.0F / 6) * p * q));
+    GLOBAL const welch_series *series = (GLOBAL const welch_series *)(own->table + own->test.series);
+    const float rank = (float)own->test.rank;
+    const bool is_f = own->test.is_f;
+    const welch_span sizes = series->size, inverses = series->inverse_freedom;
+    welch_lanes root, size, polynomials[WELCH_FREEDOM_TERMS], sum = {{0}}, before = {{0}};
+    EACH_VOXEL {
+        const float inverse = 1 / freedom->of[lane], value = statistic->of[lane];
+        root.of[lane] = vxm_sqrt(freedom->of[lane] * log_of_one_plus((is_f ? rank : value) * value * inverse));
+        size.of[lane] = place_in_span(vxm_sqrt(vxm_sqrt(root.of[lane])), sizes);
+        polynomials[0].of[lane] = 1;
+        polynomials[1].of[lane] = place_in_span(inverse, inverses);
+        UNROLL
+        for (int j = 2; j < WELCH_FREEDOM_TERMS; j++)
+            polynomials[j].of[lane] =
+                vxm_fma(2 * polynomials[1].of[lane], polynomials[j - 1].of[lane], -polynomials[j - 2].of[lane]);
+    }
+    for (int i = WELCH_SIZE_TERMS - 1; i >= 0; i--) {
+        GLOBAL const float *row = series->terms[i];
+        const float factor = i ? 2.0F : 1.0F;
+        EACH_VOXEL {
+            float term = row[0] - before.of[lane];
+            UNROLL
+            for (int j = 1; j < WELCH_FREEDOM_TERMS; j++)
+                term = vxm_fma(row[j], polynomials[j].of[lane], term);
+            before.of[lane] = sum.of[lane];
+            sum.of[lane] = vxm_fma(factor * size.of[lane], sum.of[lane], term);
+        }
+    }
+    EACH_VOXEL {
+        const float z = root.of[lane] + sum.of[lane];
+        statistic->of[lane] = is_f ? z : vxm_with_sign(z, statistic->of[lane]);
+    }
 }
 
 INLINE welch_lanes row_of_matrix(const welch_case *own, int row)
@@ -247,21 +266,6 @@ INLINE welch_lanes imbalance(const welch_params *params, const welch_case *own, 
     return sum;
 }
 
-INLINE void convert_to_z(const welch_case *own, const welch_lanes *freedom, welch_lanes *statistic)
-{
-    const float rank = (float)own->test.rank;
-    if (!own->test.is_f) {
-        EACH_VOXEL
-            statistic->of[lane] = z_of_v(statistic->of[lane], freedom->of[lane]);
-    } else if (own->test.rank == 1) {
-        EACH_VOXEL
-            statistic->of[lane] = one_sided(z_of_v(vxm_sqrt(statistic->of[lane]), freedom->of[lane]));
-    } else {
-        EACH_VOXEL
-            statistic->of[lane] = z_of_g(statistic->of[lane], rank, freedom->of[lane]);
-    }
-}
-
 /* `weights` come as sums of squares. `factor` has room for a triangle of the design's rank. */
 INLINE welch_lanes finish_statistic(const welch_params *params, const welch_case *own, const welch_lanes *along,
                                     welch_lanes *weights, welch_lanes *factor)
@@ -290,13 +294,18 @@ INLINE welch_lanes finish_statistic(const welch_params *params, const welch_case
                       effect = row_of_matrix(own, params->subjects + own->test.first_effect);
     welch_lanes freedom;
     EACH_VOXEL
-        freedom.of[lane] = 4.5F * q.of[lane] < pairs ? pairs / (3 * q.of[lane]) : 1.5F;
+        freedom.of[lane] =
+            3 * WELCH_LEAST_FREEDOM * q.of[lane] < pairs ? pairs / (3 * q.of[lane]) : WELCH_LEAST_FREEDOM;
     if (own->test.is_f) {
         EACH_VOXEL
             result.of[lane] = squares.of[lane] / (rank * (1 + 2 * (rank - 1) * q.of[lane] / pairs));
     }
-    if (params->as_z)
+    if (params->as_z && own->test.series) {
         convert_to_z(own, &freedom, &result);
+    } else if (params->as_z) {
+        EACH_VOXEL
+            result.of[lane] = z_of_v(result.of[lane], freedom.of[lane]);
+    }
     EACH_VOXEL
         result.of[lane] = effect.of[lane] == effect.of[lane] ? result.of[lane] : vxm_bits_float(VXM_NAN_BITS);
     return result;
