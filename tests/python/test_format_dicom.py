@@ -7,7 +7,7 @@ import nibabel
 import numpy as np
 import pytest
 
-from dicom_series import AXIAL, CORONAL, SAGITTAL, save_series
+from dicom_series import AXIAL, CORONAL, SAGITTAL, save_mosaic, save_series
 from format_tools import describe, volume
 
 pytestmark = pytest.mark.skipif(not shutil.which("dcm2niix"), reason="needs dcm2niix")
@@ -51,6 +51,71 @@ def test_a_missing_slice_is_never_passed_over(voxmill, tmp_path):
     assert "unevenly spaced" in voxmill("info", "study", status=3).stderr
 
 
+def test_of_uneven_slices_only_the_resampled_volume_opens(voxmill, tmp_path):
+    save_series(tmp_path / "study", 3, volume((5, 8, 6), "i2"), places=[0, 1, 2, 4, 5])
+    assert "as in study:3/1" in voxmill("info", "study", status=3).stderr
+    assert "ends in Eq" in voxmill("info", "study:3/0", status=3).stderr
+    assert "interpolated" in voxmill("info", "study:3/1").stderr
+
+
+def stating(slices):
+    return {"NumberOfSlices": slices} if slices else {}
+
+
+@pytest.mark.parametrize(
+    ("places", "stated", "words"),
+    [
+        ([0, 1, 2, 3, 0, 1, 2], 0, "lacks slices of some"),
+        ([0, 1, 2, 3, 0, 1, 2, 3, 0], 0, "whole volumes of 3 slices"),
+        ([0, 1, 3, 4, 0, 1, 2, 4], 5, "whole volumes of 4 slices"),
+        ([0, 1, 3, 4, 0, 1, 3, 4], 0, "unevenly spaced, by"),
+        ([0, 1, 2, 3, 4, 5, 6, 7], 4, "whole volumes of 4 slices"),
+        ([0, 1, 2, 0, 1, 1], 0, "lacks slices of some"),
+    ],
+)
+@pytest.mark.parametrize("name", ["study", "study:3"])
+def test_files_that_make_no_whole_volumes_are_refused(voxmill, tmp_path, places, stated, words, name):
+    save_series(tmp_path / "study", 3, volume((len(places), 8, 6), "i2"), places=places, **stating(stated))
+    assert words in voxmill("info", name, status=3).stderr
+
+
+@pytest.mark.parametrize("volumes", [1, 3])
+@pytest.mark.parametrize("stated", [0, 5])
+def test_even_slices_open_and_fewer_than_stated_are_reported(voxmill, tmp_path, volumes, stated):
+    planes = volume((4 * volumes, 8, 6), "i2")
+    save_series(tmp_path / "study", 3, planes, places=[0, 1, 2, 3] * volumes, **stating(stated))
+    assert ("only a part of the scan" in voxmill("convert", "study", "a.nii").stderr) == bool(stated)
+    image = nibabel.as_closest_canonical(nibabel.load(tmp_path / "a.nii"))
+    np.testing.assert_array_equal(image.get_fdata().T.reshape(planes.shape), planes[:, ::-1, ::-1])
+    assert image.affine[2, 2:] == pytest.approx([3, -1.5 * len(planes)])
+
+
+MATRIX = {"AcquisitionMatrix": [8, 0, 0, 8]}
+STEPS = {"NumberOfPhaseEncodingSteps": 8}  # dcm2niix guesses the tiles from either
+
+
+@pytest.mark.parametrize("step", [3, -3])
+@pytest.mark.parametrize("hint", [MATRIX, STEPS, {"count": True}])
+def test_a_mosaic_without_its_image_header_follows_the_protocol(voxmill, tmp_path, step, hint):
+    planes = volume((7, 8, 8), "i2")
+    save_mosaic(tmp_path / "study", 3, planes, step, **hint)
+    for name in ("study", "study:3", "study/IM3_1"):
+        voxmill("convert", name, "a.nii", "--force")
+        image = nibabel.load(tmp_path / "a.nii", mmap=False)
+        np.testing.assert_array_equal(image.get_fdata().T, planes[:, ::-1])
+        np.testing.assert_allclose(image.affine[:3], [[-1.5, 0, 0, 6], [0, 1.5, 0, -4.5], [0, 0, step, 30]], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "options", [MATRIX | {"protocol": False}, STEPS | {"protocol": False}, MATRIX | {"SpacingBetweenSlices": 4}, {}]
+)
+def test_a_mosaic_that_can_only_be_guessed_is_refused(voxmill, tmp_path, options):
+    save_mosaic(tmp_path / "study", 3, volume((7, 8, 8), "i2"), 3, **options)
+    save_mosaic(tmp_path / "study", 4, volume((7, 8, 8), "i2"), 3, count=True, protocol=False)
+    assert "Siemens's private headers" in voxmill("info", "study:3", status=3).stderr
+    assert describe(voxmill, "study:4")["size"][:3] == [8, 8, 7]
+
+
 def test_damage_and_a_missing_program_are_named(voxmill, tmp_path):
     save_series(tmp_path / "study", 3, volume((1, 80, 60), "i2"))
     assert "needs the program" in voxmill("info", "study", status=3, env={"VOXMILL_DCM2NIIX": "absent"}).stderr
@@ -81,6 +146,9 @@ def test_public_series_equal_dcm2niix_s(voxmill, tmp_path, shared_data):
     for name, outputs in json.loads((folder / "expected.json").read_text()).items():
         voxmill("convert", folder / name, f"{name}.nii")
         ours, theirs = nibabel.load(tmp_path / f"{name}.nii"), nibabel.load(folder / next(iter(outputs)))
+        if name == "mosaic_siemens":  # its protocol has 50 slices from the head down; dcm2niix guesses 64, going up
+            theirs = nibabel.Nifti1Image(theirs.dataobj[:, :, :50], theirs.affine * [1, 1, -1, 1], theirs.header)
+            assert ours.affine[:3] @ [40, 39, 49, 1] == pytest.approx([1.513, 20.561, -59.854], abs=1e-2)
         np.testing.assert_allclose(ours.get_fdata(), theirs.get_fdata(), rtol=1e-6)
         np.testing.assert_allclose(ours.affine, theirs.affine, atol=1e-3)
         assert ours.header.get_zooms() == pytest.approx(theirs.header.get_zooms(), rel=1e-5)
@@ -99,6 +167,22 @@ def test_one_uneven_series_does_not_taint_the_others(voxmill, tmp_path):
         save_series(tmp_path / "study", number, volume((5, 8, 6), "i2"), places=places)
     assert not voxmill("info", "study:2").stderr + voxmill("info", "study:4").stderr
     assert "unevenly spaced" in voxmill("info", "study:3", status=3).stderr
+
+
+def test_a_series_that_dcm2niix_gives_up_does_not_taint_the_others(voxmill, tmp_path):
+    for number in range(2, 8):
+        save_series(tmp_path / "study", number, volume((7, 8, 6), "i2"), places=[0, 1, 2, 3, 0, 1, 2] * (number % 2))
+    assert [describe(voxmill, f"study:{number}")["size"][2] for number in (2, 4, 6)] == [7, 7, 7]
+
+
+@pytest.mark.linux
+def test_an_error_within_another_line_of_dcm2niix_s_hides_no_file(voxmill, tmp_path):
+    save_series(tmp_path / "study", 3, volume((8, 8, 6), "i2"), places=[0, 1, 2, 3] * 2)
+    program = tmp_path / "interrupted"
+    program.write_text('#!/bin/sh\ndcm2niix "$@" | sed "s/ img 3 / img Error: Check sorted order\\n3 /"\n')
+    program.chmod(0o700)
+    voxmill("convert", "study", "a.nii", env={"VOXMILL_DCM2NIIX": str(program)})
+    assert nibabel.load(tmp_path / "a.nii").shape == (6, 8, 4, 2)
 
 
 def test_a_series_that_was_acquired_in_3d_is_no_stack(voxmill, tmp_path):

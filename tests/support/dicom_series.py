@@ -1,6 +1,6 @@
 """Writing a DICOM series with pydicom."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ def save_series(
     orientation: Sequence[int] = AXIAL,
     places: Sequence[int] = (),
     packed: bool = False,
+    private: Mapping[int, tuple[str, object]] | None = None,
     **tags: object,
 ) -> None:
     """Pixels of 1.5 mm, and slices of 4 mm that lie 3 mm apart, about the origin."""
@@ -44,7 +45,26 @@ def save_series(
         facts |= {"PixelSpacing": [1.5, 1.5], "SliceThickness": 4, "ImageType": ["ORIGINAL", "PRIMARY", "M"]}
         for key, value in (facts | PRIVATE | tags).items():
             setattr(data, key, value)
+        for tag, (kind, value) in (private or {}).items():
+            data.add_new(tag, kind, value)
         data.set_pixel_data(np.ascontiguousarray(plane), "MONOCHROME2", 16, generate_instance_uid=False)
         if packed:
             data.compress(uid.RLELossless, generate_instance_uid=False)
         data.save_as(folder / f"IM{number}_{len(planes) - index}", enforce_file_format=True)
+
+
+def save_mosaic(
+    folder: Path, number: int, planes: NDArray[Any], step: int, count: bool = False, protocol: bool = True, **tags: Any
+) -> None:
+    """Up to 9 axial slices of 8x8 in one file, without Siemens's image header. The first is centred on (0, 0, 30)."""
+    tiles = np.zeros((9, 8, 8), planes.dtype)
+    tiles[: len(planes)] = planes
+    heights = sorted(30 + step * z for z in range(len(planes)))
+    lines = [f"sSliceArray.asSlice[{z}].sPosition.dTra\t = \t{height}" for z, height in enumerate(heights)]
+    text = "\n".join(["### ASCCONV BEGIN ###", *lines, f"sSliceArray.lSize = {len(planes)}", "### ASCCONV END ###"])
+    private: dict[int, tuple[str, object]] = {0x00291020: ("OB", bytes(8) + text.encode())} if protocol else {}
+    private |= {0x0019100A: ("US", len(planes))} if count else {}
+    facts: dict[str, Any] = {"Manufacturer": "SIEMENS", "ImageType": ["ORIGINAL", "PRIMARY", "M", "MOSAIC"]}
+    facts |= {"ImagePositionPatient": [-18, -18, 30], "SpacingBetweenSlices": 3}
+    mosaic = tiles.reshape(3, 3, 8, 8).transpose(0, 2, 1, 3).reshape(1, 24, 24)
+    save_series(folder, number, mosaic, private=private, **(facts | tags))

@@ -42,7 +42,7 @@ static vxm_status explain(const vxm_converter *converter, int status)
         "is damaged, or is a variant of DICOM that dcm2niix does not read. Run dcm2niix on it for the cause";
     if (status == NO_DICOM_FOUND)
         cause = "holds no DICOM image that dcm2niix can read. It may be damaged, or hold only reports";
-    else if (status == VOLUMES_INCOMPLETE)
+    else if (status == VOLUMES_INCOMPLETE || strstr(converter->log, "not divisible by number of repeats"))
         cause = "lacks slices of some of its volumes. Copy or export it again";
     else if (strstr(converter->log, "Unable to write") || strstr(converter->log, "write permissions"))
         return VXM_FAIL(runtime, VXM_ERROR_SPACE,
@@ -52,6 +52,24 @@ static vxm_status explain(const vxm_converter *converter, int status)
         cause = "has a DICOM compression that this dcm2niix does not read. Install a later one, or unpack it with "
                 "gdcmconv --raw";
     return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s %s", converter->name, cause);
+}
+
+/* Its errors are not buffered, so they land in the middle of other lines. This moves them to the end. */
+static vxm_status untangle(vxm_owner *owner, const vxm_blob *log, const char **whole)
+{
+    char *text, *errors;
+    VXM_NEW(owner, text, log->size + 1);
+    VXM_NEW(owner, errors, log->size + 1);
+    size_t kept = 0, moved = 0;
+    bool in_error = false;
+    for (const char *at = log->data; *at; at++) {
+        in_error |= *at == 'E' && vxm_starts_with(at, "Error: ");
+        *(in_error ? &errors[moved++] : &text[kept++]) = *at;
+        in_error &= *at != '\n';
+    }
+    memcpy(text + kept, errors, moved);
+    *whole = text;
+    return VXM_OK;
 }
 
 vxm_status vxm_converter_run(vxm_converter *converter, const char *const *options)
@@ -96,8 +114,8 @@ vxm_status vxm_converter_run(vxm_converter *converter, const char *const *option
     VXM_TRY(vxm_file_open(owner, log_path, &file));
     VXM_TRY(vxm_blob_load(owner, file, 0, file->size, &log));
     vxm_file_close(file);
-    converter->log = log.data;
-    converter->passed_over = strstr(log.data, "Unsupported transfer syntax");
+    VXM_TRY(untangle(owner, &log, &converter->log));
+    converter->passed_over = strstr(converter->log, "Unsupported transfer syntax");
     return status == 0 || status == SOME_FAILED ? VXM_OK : explain(converter, status);
 }
 

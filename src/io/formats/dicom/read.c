@@ -2,7 +2,7 @@
 #include "base/checksum.h"
 #include "base/folder.h"
 #include "io/blob.h"
-#include "io/formats/dicom/converter.h"
+#include "io/formats/dicom/layout.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,14 +12,28 @@
 enum { MOST_ALIKE = 16 }; /* that dcm2niix takes at once */
 
 /* What dcm2niix says of a series, as bits. */
-enum { UNEVEN = 1, TILTED = 2, INCOMPLETE = 4 };
+enum {
+    UNEVEN = 1,
+    TILTED = 2,
+    INCOMPLETE = 4, /* its headers state another number of slices */
+    RAGGED = 8,     /* its positions repeat, but not as often as each other */
+};
 
 static unsigned oddities_in(const char *log)
 {
-    const bool incomplete =
-        strstr(log, "Missing images") || strstr(log, "images may be missing") || strstr(log, "missing images");
-    return (strstr(log, "Interslice distance varies") ? UNEVEN : 0U) | (strstr(log, "gantry tilt") ? TILTED : 0U) |
-           (incomplete ? INCOMPLETE : 0U);
+    static const struct {
+        const char *words;
+        unsigned oddity;
+    } messages[] = {{"Interslice distance varies", UNEVEN},
+                    {"images have gantry tilt", TILTED},
+                    {"images may be missing, expected", INCOMPLETE},
+                    {"Missing DICOMs, number", INCOMPLETE},
+                    {"but found spatial position repeats", INCOMPLETE},
+                    {"not divisible by number of repeats", RAGGED}};
+    unsigned oddities = 0;
+    for (int i = 0; i < VXM_COUNT(messages); i++)
+        oddities |= strstr(log, messages[i].words) ? messages[i].oddity : 0U;
+    return oddities;
 }
 
 /* Series that share a number are listed once, and all of them are converted. */
@@ -57,6 +71,8 @@ static vxm_status list_series(vxm_converter *converter, series **list, int64_t *
         if (*path != '\t')
             continue;
         *line = *path++ = '\0';
+        for (const char *at; (at = strstr(warnings, "Unable to equalize")) != NULL;)
+            warnings = at + 1; /* those were of a series that it gave up, and does not list */
         const unsigned oddities = oddities_in(warnings);
         char *end = path + strcspn(path, "\r\n");
         warnings = end + (*end != '\0');
@@ -80,7 +96,7 @@ static vxm_status try_as_one_series(vxm_array *array, vxm_converter *converter, 
 {
     const vxm_converter before = *converter;
     converter->expects_one = true;
-    const vxm_status status = vxm_converter_run(converter, (const char *const[]){NULL});
+    const vxm_status status = vxm_converter_run(converter, (const char *const[]){"-v", "1", NULL});
     *done = status == VXM_OK && converter->made == 1 && !converter->passed_over && !strstr(converter->log, "Error");
     if (*done || (status != VXM_OK && status != VXM_ERROR_INPUT))
         return status;
@@ -93,7 +109,7 @@ static vxm_status try_as_one_series(vxm_array *array, vxm_converter *converter, 
 /* Names are compared as dcm2niix writes them. */
 static vxm_status convert_series(vxm_array *array, vxm_converter *converter, int64_t *part, unsigned *oddities)
 {
-    const char *options[2 * MOST_ALIKE + 1] = {0};
+    const char *options[2 * MOST_ALIKE + 3] = {"-v", "1"};
     series *list;
     int64_t count, index;
     bool done = false;
@@ -122,8 +138,8 @@ static vxm_status convert_series(vxm_array *array, vxm_converter *converter, int
     VXM_TRY(vxm_choose_scene(array, &(vxm_scenes){"series", "series", count, describe_series, list}, &index, part));
     *oddities = list[index].oddities;
     for (int64_t i = 0; i < list[index].count; i++) {
-        options[2 * i] = "-n";
-        options[2 * i + 1] = list[index].checksums[i];
+        options[2 * i + 2] = "-n";
+        options[2 * i + 3] = list[index].checksums[i];
     }
     return vxm_converter_run(converter, options);
 }
@@ -137,52 +153,57 @@ static const char *cause_of_several(unsigned oddities)
     return "it has several echoes, orientations or kinds of image, or its number is used twice";
 }
 
+static bool is_resampled(const char *name)
+{
+    return vxm_ends_with(name, "_Eq_1");
+}
+
 static vxm_status choose_output(const vxm_array *array, const vxm_converter *converter, int64_t part, unsigned oddities,
-                                const char **name)
+                                const char **name, bool *several)
 {
     vxm_converted outputs;
     char list[1000] = "";
+    if (oddities & RAGGED)
+        return VXM_BAD_FILE(array, "lacks slices of some of its volumes. Copy or export it again");
     VXM_TRY(vxm_converter_outputs(converter, &outputs));
+    *several = outputs.count > 1;
     /* Diffusion series come with a map that the scanner derived. */
     if (outputs.count == 2 && part < 0 && vxm_ends_with(outputs.names[1], "_ADC"))
         part = 0;
     *name = outputs.names[part >= 0 && part < outputs.count ? part : 0];
     if (part < outputs.count && (part >= 0 || outputs.count == 1))
         return VXM_OK;
-    for (int64_t i = 0; i < outputs.count; i++)
+    int64_t example = 0;
+    for (int64_t i = 0; i < outputs.count; i++) {
         vxm_append(list, sizeof list, "%s%" PRId64 " '%s'", i ? "; " : "", i, outputs.names[i]);
+        example = is_resampled(outputs.names[i]) ? i : example;
+    }
     return VXM_BAD_FILE(
-        array, "has a series that makes %" PRId64 " volumes (%s)%s%s. Choose one, as in %s:%" PRId64 "/0",
+        array, "has a series that makes %" PRId64 " volumes (%s)%s%s. Choose one, as in %s:%" PRId64 "/%" PRId64,
         outputs.count, list, outputs.count > 1 ? ", since " : "", outputs.count > 1 ? cause_of_several(oddities) : "",
-        array->path, vxm_series_named(*name).number);
+        array->path, vxm_series_named(*name).number, example);
 }
 
-static vxm_status check_complete(const vxm_array *array, unsigned oddities, int64_t part)
+/* Evenly spaced slices lie where they belong, even if there are fewer than the headers state. */
+static vxm_status check_complete(const vxm_array *array, const vxm_converter *converter, const char *name,
+                                 unsigned oddities, bool several)
 {
-    if (oddities & UNEVEN && part < 0)
-        return VXM_BAD_FILE(array, "has slices that are unevenly spaced, or lacks some. Copy or export it again");
-    if (oddities & (UNEVEN | INCOMPLETE))
-        VXM_FILE_NOTICE(
-            array, VXM_WARNING,
-            "%s has fewer or other slices than its headers state, so some of its files may be missing or damaged",
-            array->path);
-    return VXM_OK;
-}
-
-/* Some anonymisers remove the private header that counts a mosaic's slices. */
-static vxm_status check_mosaic(const vxm_array *array, const char *log, const json_t *facts)
-{
-    const char *depth = strchr(array->axes, 'z');
-    if (!vxm_has_image_type(facts, "MOSAIC"))
-        return VXM_OK;
-    if (strstr(log, "MOSAIC but number of slices") && (!depth || array->shape[depth - array->axes] == 1))
-        return VXM_BAD_FILE(
-            array,
-            "is a mosaic that does not state its number of slices. Export it again, with Siemens's private headers");
-    if (strstr(log, "Guessing this is a mosaic"))
+    bool verified;
+    if (oddities & UNEVEN && !is_resampled(name))
+        return VXM_BAD_FILE(array, "has slices that are unevenly spaced, or lacks some. Copy or export it again%s",
+                            several ? ", or choose the volume that ends in Eq, which is resampled evenly" : "");
+    VXM_TRY(vxm_dicom_check_positions(array, converter, vxm_series_named(name).number, several, &verified));
+    if (oddities & INCOMPLETE && !verified)
+        return VXM_BAD_FILE(array, "has another number of slices than its headers state, so some of its files may be "
+                                   "missing. Copy or export it again");
+    if (oddities & UNEVEN)
         VXM_FILE_NOTICE(array, VXM_WARNING,
-                        "%s is a mosaic that does not state its number of slices, so it may have blank ones "
-                        "and lie centimetres off its place. Export it again, with Siemens's private headers",
+                        "%s has slices that are unevenly spaced or missing; this volume is interpolated between them",
+                        array->path);
+    else if (oddities & INCOMPLETE)
+        VXM_FILE_NOTICE(array, VXM_WARNING,
+                        "%s has another number of slices than its headers state. They are evenly spaced and in their "
+                        "places, but may be only a part of the scan",
                         array->path);
     return VXM_OK;
 }
@@ -203,10 +224,10 @@ static vxm_status note_copy(vxm_array *array, vxm_owner *owner, const vxm_file *
 }
 
 /* All text of the header is dropped, since it holds times and comments. */
-static vxm_status keep_only_geometry(vxm_array *array, const json_t *facts)
+static vxm_status keep_only_geometry(vxm_array *array, const json_t *facts, bool timed)
 {
     const vxm_metadata *stated = vxm_metadata_of(&array->info);
-    const json_t *list = json_object_get(facts, "SliceTiming");
+    const json_t *list = timed ? json_object_get(facts, "SliceTiming") : NULL;
     vxm_metadata *kept;
     double *times;
     VXM_NEW(array->owner, kept, 1);
@@ -224,8 +245,9 @@ static vxm_status keep_only_geometry(vxm_array *array, const json_t *facts)
     return VXM_OK;
 }
 
-static vxm_status open_output(vxm_array *array, const vxm_converter *converter, const char *name)
+static vxm_status open_output(vxm_array *array, const vxm_converter *converter, const char *name, unsigned oddities)
 {
+    bool changed = false;
     vxm_head head = {0};
     vxm_file *file;
     const json_t *facts;
@@ -244,8 +266,10 @@ static vxm_status open_output(vxm_array *array, const vxm_converter *converter, 
     if (voxels == 1) /* which dcm2niix makes of a file with no pixels */
         return VXM_BAD_FILE(array, "is DICOM that holds no image. It may be damaged, or be a report");
     VXM_TRY(vxm_converter_facts(converter, name, &facts));
-    VXM_TRY(check_mosaic(array, converter->log, facts));
-    VXM_TRY(keep_only_geometry(array, facts));
+    if (vxm_has_image_type(facts, "MOSAIC"))
+        VXM_TRY(vxm_dicom_settle_mosaic(array, converter, vxm_series_named(name).number, &changed));
+    /* dcm2niix may compute the slices' times from their number. */
+    VXM_TRY(keep_only_geometry(array, facts, !changed && !(oddities & (UNEVEN | INCOMPLETE))));
     return note_copy(array, converter->owner, file);
 }
 
@@ -254,19 +278,20 @@ static vxm_status convert_and_open(vxm_array *array, vxm_converter *converter)
     const char *name;
     int64_t part = -1;
     unsigned oddities;
+    bool several;
     if (vxm_ends_with(array->path, "DICOMDIR") && !vxm_path_look(array->path).folder)
         VXM_TRY(vxm_path_folder(converter->owner, converter->input, &converter->input));
     if (vxm_path_look(converter->input).folder) {
         VXM_TRY(convert_series(array, converter, &part, &oddities));
     } else {
-        VXM_TRY(vxm_converter_run(converter, (const char *const[]){"-s", "y", NULL}));
+        VXM_TRY(vxm_converter_run(converter, (const char *const[]){"-s", "y", "-v", "1", NULL}));
         oddities = oddities_in(converter->log);
         array->member_found = array->member && strchr(array->member, '/');
         part = array->member_found ? strtoll(strrchr(array->member, '/') + 1, NULL, 10) : -1;
     }
-    VXM_TRY(choose_output(array, converter, part, oddities, &name));
-    VXM_TRY(check_complete(array, oddities, part));
-    VXM_TRY(open_output(array, converter, name));
+    VXM_TRY(choose_output(array, converter, part, oddities, &name, &several));
+    VXM_TRY(open_output(array, converter, name, oddities));
+    VXM_TRY(check_complete(array, converter, name, oddities, several));
     /* Later messages must tell a study's series apart. */
     return array->member ? vxm_own_text(array->owner, (char **)&array->path, "%s:%s", array->path, array->member)
                          : VXM_OK;
