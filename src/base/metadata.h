@@ -22,6 +22,8 @@ typedef enum vxm_modality {
 } vxm_modality;
 extern const char *const vxm_modality_names[];
 
+#define VXM_WIDEST_PINHOLE 1e4 /* um */
+
 typedef struct vxm_channel {
     const char *name;            /* or NULL */
     double excitation, emission; /* nm; 0 if unknown */
@@ -29,6 +31,7 @@ typedef struct vxm_channel {
     vxm_modality modality;
     double aperture, immersion; /* the objective's NA and its medium's refractive index; 0 if unknown */
     double pinhole;             /* its diameter in Airy units; 0 if unknown */
+    double pinhole_diameter;    /* um, in the pinhole's own plane, whose magnification no file states; 0 if unknown */
 } vxm_channel;
 
 /* What a step changes. Metadata names the changes that make it untrue. */

@@ -47,6 +47,11 @@ void vxm_set_objective(vxm_channel *channel, double aperture, double immersion)
     channel->immersion = immersion >= fmax(channel->aperture, 1) && immersion <= 3 ? immersion : 0;
 }
 
+void vxm_set_pinhole_diameter(vxm_channel *channel, double diameter)
+{
+    channel->pinhole_diameter = diameter > 0 && diameter <= VXM_WIDEST_PINHOLE ? diameter : 0;
+}
+
 /* An objective that names no medium is for air, unless it takes several. */
 void vxm_read_objective_name(const char *name, vxm_channel *channel)
 {

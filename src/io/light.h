@@ -16,6 +16,8 @@ double vxm_index_of_medium(const char *name);
 void vxm_read_objective_name(const char *name, vxm_channel *channel);
 /* Keeps only numbers that optics can have. */
 void vxm_set_objective(vxm_channel *channel, double aperture, double immersion);
+/* The same for a diameter in micrometres. */
+void vxm_set_pinhole_diameter(vxm_channel *channel, double diameter);
 /* By the name of a Zeiss detector, which may be NULL. */
 bool vxm_is_zeiss_transmission(const char *name);
 

@@ -44,6 +44,7 @@ static json_t *channels_json(const vxm_metadata *metadata)
         channel = with_number(channel, "aperture", at->aperture);
         channel = with_number(channel, "immersion", at->immersion);
         channel = with_number(channel, "pinhole", at->pinhole);
+        channel = with_number(channel, "pinhole_diameter", at->pinhole_diameter);
         list = vxm_json_append(list, with_number(channel, "colour", at->colour));
     }
     return list;
@@ -141,6 +142,7 @@ static void parse_optics(const json_t *item, vxm_channel *channel)
     channel->aperture = number_at(item, "aperture", 0, 2);
     channel->immersion = number_at(item, "immersion", 1, 3);
     channel->pinhole = number_at(item, "pinhole", 0, 1e3);
+    channel->pinhole_diameter = number_at(item, "pinhole_diameter", 0, VXM_WIDEST_PINHOLE);
 }
 
 /* A format's own words may cover only some fields of a channel. */

@@ -1,6 +1,7 @@
 """CZI, ND2, LIF, LSM, DeltaVision, DM3 and DM4, from generated files and from public ones."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -100,6 +101,32 @@ def test_optics_travel_to_a_copy_and_deconvolve_needs_no_options(voxmill, tmp_pa
     result = tifffile.imread(tmp_path / "own.tif")
     np.testing.assert_allclose(result[:, 0], tifffile.imread(tmp_path / "told.tif"), atol=1e-2)
     np.testing.assert_array_equal(result[:, 1], data[0, 1])
+
+
+def confocal_nd2(own, **picture):
+    planes = {"uiCount": 1, "sPlaneNew": {"a0": {"uiModalityMask": 0x201, "dPinholeDiameter": own}}}
+    return instruments.nd2(volume((3, 9, 9, 1)), [instruments.nd2_z_loop(3)], picture | {"sPicturePlanes": planes})
+
+
+DIAMETER = "pinhole of 38.3 um.* --pinhole .* 72.4 divided"  # 38.3 * 1.2 / (1.22 * 0.52)
+PINHOLES = {
+    "own.nd2": (confocal_nd2(38.3, dPinholeRadius=5.0), DIAMETER),
+    "shared.nd2": (confocal_nd2(-1.0, dPinholeRadius=19.15), DIAMETER),
+    "none.nd2": (confocal_nd2(-1.0), "does not state the pinhole.* --pinhole"),
+    "a.lsm": (instruments.lsm(volume((1, 1, 1, 3, 2, 9, 9)), pinholes=[38.3, 50]), DIAMETER),
+    "none.lsm": (instruments.lsm(volume((1, 1, 1, 3, 1, 9, 9))), "does not state the pinhole.* --pinhole"),
+}
+
+
+@pytest.mark.parametrize("name", PINHOLES)
+def test_a_pinhole_that_is_not_in_airy_units_is_asked_for(voxmill, tmp_path, name):
+    contents, words = PINHOLES[name]
+    saved(tmp_path / name, contents)
+    voxmill("convert", name, "copy.tif")
+    optics = ("--na", 1.2, "--ni", 1.33, "--wavelength", 520, "--iterations", 1)
+    for path in (name, "copy.tif"):
+        assert re.search(words, voxmill("deconvolve", path, "b.tif", *optics, status=3).stderr)
+    assert "pinhole 1.5 Airy units" in voxmill("deconvolve", name, "b.tif", *optics, "--pinhole", 1.5).stderr
 
 
 @pytest.mark.parametrize(("mode", "words"), [("LatticeLightsheet", "light-sheet"), ("NearField", "specialised")])

@@ -184,8 +184,25 @@ def lif(images: Mapping[str, tuple[Array, str]], inside: str = "", version: int 
     return b"".join([struct.pack("<IIBI", 0x70, len(xml) + 5, 42, len(xml) // 2), xml, *blocks])
 
 
+def lsm_settings(pinholes: Sequence[float]) -> bytes:
+    """A recording of one track, with a detector for each diameter."""
+
+    def block(entry: int, inside: bytes) -> bytes:
+        return struct.pack("<3I", entry, 0, 0) + inside + struct.pack("<3I", 0xFFFFFFFF, 0, 0)
+
+    used = struct.pack("<4I", 0x7000000B, 4, 4, 1)
+    detectors = b"".join(block(0x70000000, used + struct.pack("<3Id", 0x70000009, 5, 8, one)) for one in pinholes)
+    track = block(0x40000000, struct.pack("<4I", 0x40000006, 4, 4, 1) + block(0x60000000, detectors))
+    return block(0x10000000, block(0x20000000, track))
+
+
 def lsm_pieces(
-    data: Array, *, lzw: bool = False, tiles: Sequence[tuple[float, float]] = (), gap: int = 0
+    data: Array,
+    *,
+    lzw: bool = False,
+    tiles: Sequence[tuple[float, float]] = (),
+    gap: int = 0,
+    pinholes: Sequence[float] = (),
 ) -> dict[int, bytes]:
     """Of tile, position, t, z, c, y, x, as bytes by their places. The strips lie `gap` apart. Pixels are 0.5 um."""
     count, positions, times, depth, channels, height, width = data.shape
@@ -196,7 +213,9 @@ def lsm_pieces(
     struct.pack_into("<d", record, 112, 1.5)
     struct.pack_into("<2i", record, 264, positions, count)
     struct.pack_into("<I", record, 336, 520 * bool(tiles))
+    struct.pack_into("<I", record, 124, (524 + 24 * len(tiles)) * bool(pinholes))
     head = bytes(record) + struct.pack("<I", len(tiles)) + b"".join(struct.pack("<3d", *at, 0) for at in tiles)
+    head += lsm_settings(pinholes) if pinholes else b""
     pages, size = list(np.ndindex(data.shape[:4])), 2 + 12 * 11 + 4 + 12 * channels
     first = 8 + len(head)
     place = first + 2 * len(pages) * size

@@ -8,6 +8,7 @@
 
 #define NM_IN_UM 1e3
 #define USUAL_STOKES_RATIO 0.92 /* of excitation to emission */
+#define AIRY_DIAMETER 1.22      /* in wavelengths over the NA */
 #define AIRYSCAN_PINHOLE 0.2    /* each element of its detector, in Airy units */
 
 const char *const vxm_psf_model_names[] = {"born-wolf", "gibson-lanni", "gaussian", "confocal", "two-photon", NULL};
@@ -96,13 +97,18 @@ vxm_status vxm_refuse_layers(vxm_runtime *runtime, const vxm_args *args, const c
     return VXM_OK;
 }
 
+static bool has_pinhole(vxm_modality modality)
+{
+    return modality == VXM_CONFOCAL || modality == VXM_SPINNING_DISK || modality == VXM_AIRYSCAN;
+}
+
 static vxm_status choose_model(vxm_runtime *runtime, const vxm_args *args, int number, vxm_modality modality,
                                vxm_psf_model *model)
 {
     *model = VXM_BORN_WOLF;
     if (vxm_arg_of(args, "model")->given)
         *model = (vxm_psf_model)vxm_arg_choice(args, "model");
-    else if (modality == VXM_CONFOCAL || modality == VXM_SPINNING_DISK || modality == VXM_AIRYSCAN)
+    else if (has_pinhole(modality))
         *model = VXM_CONFOCAL_PSF;
     else if (modality == VXM_MULTIPHOTON)
         *model = VXM_TWO_PHOTON_PSF;
@@ -112,6 +118,23 @@ static vxm_status choose_model(vxm_runtime *runtime, const vxm_args *args, int n
                         "measured one with --psf, or name a --model to use all the same",
                         number, vxm_modality_names[modality]);
     return VXM_OK;
+}
+
+/* The relay between the objective and the pinhole differs from one model of microscope to the next. */
+static vxm_status ask_for_pinhole(vxm_runtime *runtime, int number, const vxm_channel *channel,
+                                  const vxm_optics *optics)
+{
+    const double diameter = channel->pinhole_diameter;
+    if (diameter == 0)
+        return VXM_FAIL(runtime, VXM_ERROR_INPUT,
+                        "channel %d is a %s image, but its file does not state the pinhole in Airy units. Give "
+                        "what the microscope's software shows, as in --pinhole 1.2",
+                        number, vxm_modality_names[channel->modality]);
+    return VXM_FAIL(runtime, VXM_ERROR_INPUT,
+                    "channel %d has a pinhole of %.3g um, but its file does not state the magnification from the "
+                    "sample to the pinhole. Give it in Airy units, as in --pinhole 1.2: what the microscope's software "
+                    "shows, or %.3g divided by that magnification",
+                    number, diameter, diameter * NM_IN_UM * optics->aperture / (AIRY_DIAMETER * optics->wavelength));
 }
 
 static vxm_status settle_scanning(vxm_runtime *runtime, const vxm_args *args, int number, const vxm_channel *channel,
@@ -141,6 +164,8 @@ static vxm_status settle_scanning(vxm_runtime *runtime, const vxm_args *args, in
         VXM_WARN(runtime, "channel %d is from an Airyscan, whose own processing may have deconvolved it already",
                  number);
     if (confocal && optics->pinhole == 0) {
+        if (has_pinhole(channel->modality) || channel->pinhole_diameter > 0)
+            return ask_for_pinhole(runtime, number, channel, optics);
         optics->pinhole = 1;
         VXM_WARN(runtime, "taking the pinhole of channel %d to be 1 Airy unit; --pinhole sets another value", number);
     }

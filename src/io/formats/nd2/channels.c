@@ -108,6 +108,8 @@ vxm_status vxm_nd2_read_channels(vxm_array *array, const vxm_branch *picture, co
         channels[c] = described.excitation > 0 ? described : channels[c];
         vxm_set_objective(&channels[c], vxm_number_at(picture, "dObjectiveNA", 0),
                           vxm_number_at(picture, "dRefractIndex1", 0));
+        const double own = vxm_number_at(plane, "dPinholeDiameter", 0);
+        vxm_set_pinhole_diameter(&channels[c], own > 0 ? own : 2 * vxm_number_at(picture, "dPinholeRadius", 0));
     }
     return VXM_OK;
 }

@@ -16,6 +16,7 @@ enum { COLOURS = 108, SETTINGS = 124, BANDS = 204, MOST_BLOCK_BYTES = 1 << 20 };
 #define TRACK_USED "40000006"
 #define DETECTOR "60000000/70000000"
 #define DETECTOR_USED "7000000b"
+#define PINHOLE_DIAMETER "70000009"
 #define LASER "80000000/90000000"
 #define LASER_USED "90000004"
 #define LASER_WAVELENGTH "90000003"
@@ -66,7 +67,7 @@ static vxm_status read_names(vxm_array *array, const vxm_blob *block, vxm_channe
 }
 
 /* The detectors that were used are the channels, in order, unless there is another number of them. */
-static void read_lasers(const vxm_branch *recording, vxm_channel *channels, int64_t count)
+static void read_detectors(const vxm_branch *recording, vxm_channel *channels, int64_t count)
 {
     int64_t c = 0;
     for (const vxm_branch *track = vxm_branch_at(recording, TRACK); track; track = vxm_next_alike(track)) {
@@ -74,6 +75,7 @@ static void read_lasers(const vxm_branch *recording, vxm_channel *channels, int6
         for (; detector; detector = vxm_next_alike(detector)) {
             if (vxm_number_at(detector, DETECTOR_USED, 0) == 0 || c++ >= count)
                 continue;
+            vxm_set_pinhole_diameter(&channels[c - 1], vxm_number_at(detector, PINHOLE_DIAMETER, 0));
             for (const vxm_branch *laser = vxm_branch_at(track, LASER); laser; laser = vxm_next_alike(laser)) {
                 if (vxm_number_at(laser, LASER_USED, 0) != 0)
                     vxm_offer_laser(&channels[c - 1], vxm_number_at(laser, LASER_WAVELENGTH, 0));
@@ -81,7 +83,7 @@ static void read_lasers(const vxm_branch *recording, vxm_channel *channels, int6
         }
     }
     for (int64_t i = 0; i < count && c != count; i++)
-        channels[i].excitation = 0;
+        channels[i].excitation = channels[i].pinhole_diameter = 0;
 }
 
 vxm_status vxm_lsm_read_channels(vxm_array *array, const vxm_tiff_tags *tags, const vxm_blob *record, int64_t count)
@@ -105,6 +107,6 @@ vxm_status vxm_lsm_read_channels(vxm_array *array, const vxm_tiff_tags *tags, co
         channel->modality = vxm_is_zeiss_transmission(channel->name) ? VXM_TRANSMITTED_LIGHT : VXM_CONFOCAL;
         vxm_read_objective_name(vxm_text_at(recording, OBJECTIVE), channel);
     }
-    read_lasers(recording, channels, count);
+    read_detectors(recording, channels, count);
     return VXM_OK;
 }
