@@ -1,17 +1,13 @@
 /* Serving slabs of a chunked array. A chunk that a read uses only part of is kept, as far as the workspace allows, for
  * the next tile, its halo or the next channel. */
 #include "io/chunks.h"
+#include "io/slots.h"
 
 #include <string.h>
 
 #define MOST_CACHE_BYTES (256 * VXM_MIB)
 #define USUAL_LATENCY 0.05
 enum { MOST_SLOTS = 4093 }; /* a prime, since chunks that are wanted together are often a power of two apart */
-
-typedef struct slot {
-    vxm_mutex lock;
-    int64_t chunk; /* its number in the grid, or -1 */
-} slot;
 
 typedef struct grid {
     const vxm_chunk_source *source;
@@ -20,8 +16,7 @@ typedef struct grid {
     int64_t stride[VXM_MAX_RANK]; /* within a chunk, in bytes */
     int lane_count;
     vxm_lane *lanes;
-    int64_t slot_count;
-    slot *slots;
+    vxm_slots slots;
     char *buffers; /* a chunk for each lane, then for each slot */
 
     /* Of the current read. */
@@ -109,21 +104,18 @@ static vxm_status read_chunk(const grid *g, int64_t number, int lane)
         part.count[d] = VXM_MIN(end, g->slab->first[d] + g->slab->count[d]) - part.first[d];
         whole = whole && part.count[d] == end - first;
     }
-    slot *held = &g->slots[number % g->slot_count];
     if (whole) {
         char *chunk = g->buffers + lane * g->source->chunk_bytes;
         VXM_TRY(load(g, lane, place, chunk));
         copy_part(g, &part, chunk);
         return VXM_OK;
     }
-    char *chunk = g->buffers + (g->lane_count + held - g->slots) * g->source->chunk_bytes;
-    vxm_lock(&held->lock);
-    const vxm_status status = held->chunk == number ? VXM_OK : load(g, lane, place, chunk);
-    held->chunk = status == VXM_OK ? number : -1;
+    vxm_slot *held = vxm_slot_lock(&g->slots, number);
+    char *chunk = g->buffers + (g->lane_count + held - g->slots.of) * g->source->chunk_bytes;
+    const vxm_status status = held->key == number ? VXM_OK : load(g, lane, place, chunk);
     if (status == VXM_OK)
         copy_part(g, &part, chunk);
-    vxm_unlock(&held->lock);
-    return status;
+    return vxm_slot_unlock(held, number, status);
 }
 
 static vxm_status read_block(void *state, int64_t index, int lane)
@@ -173,15 +165,13 @@ static void close_grid(void *object)
     const grid *g = object;
     for (int i = 0; i < g->lane_count; i++)
         vxm_empty(&g->lanes[i].owner);
-    for (int64_t i = 0; i < g->slot_count; i++)
-        vxm_mutex_destroy(&g->slots[i].lock);
 }
 
 static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
 {
     grid *g = array->state;
     if (!g->buffers)
-        VXM_NEW(array->owner, g->buffers, (g->lane_count + g->slot_count) * g->source->chunk_bytes);
+        VXM_NEW(array->owner, g->buffers, (g->lane_count + g->slots.count) * g->source->chunk_bytes);
     g->array = array;
     g->slab = slab;
     g->to = to;
@@ -235,19 +225,15 @@ vxm_status vxm_array_use_chunks(vxm_array *array, vxm_chunk_source *source)
                               : vxm_lane_count(array->runtime, limit, each + source->chunk_bytes);
     g->lane_count = (int)VXM_MIN(lanes, chunks);
     const int64_t spare = VXM_MIN(limit - g->lane_count * each, MOST_CACHE_BYTES) / source->chunk_bytes;
-    g->slot_count = VXM_MIN(VXM_MAX(VXM_MIN((spare - 1) | 1, MOST_SLOTS), g->lane_count), chunks);
+    g->slots.count = VXM_MIN(VXM_MAX(VXM_MIN((spare - 1) | 1, MOST_SLOTS), g->lane_count), chunks);
     VXM_NEW(array->owner, g->lanes, g->lane_count);
-    VXM_NEW(array->owner, g->slots, g->slot_count);
+    VXM_TRY(vxm_slots_start(array->owner, &g->slots));
     for (int i = 0; i < g->lane_count; i++)
         g->lanes[i].owner.runtime = array->runtime;
-    for (int64_t i = 0; i < g->slot_count; i++) {
-        vxm_mutex_init(&g->slots[i].lock);
-        g->slots[i].chunk = -1;
-    }
     array->access.seconds_per_byte = source->remote ? 5e-9 : source->codecs.count ? 2e-9 : 3e-10;
     array->access.latency = source->remote ? USUAL_LATENCY : 0;
     array->access.at_once = g->lane_count * VXM_MAX(source->most_together, 1);
-    array->access.workspace_bytes += g->lane_count * each + g->slot_count * source->chunk_bytes;
+    array->access.workspace_bytes += g->lane_count * each + g->slots.count * source->chunk_bytes;
     array->read = read_slab;
     array->state = g;
     return vxm_defer(array->owner, close_grid, g);

@@ -4,18 +4,13 @@
 #include "io/planes.h"
 
 #include "io/blob.h"
+#include "io/slots.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #define MOST_CACHE_BYTES (256 * VXM_MIB)
 enum { BAND_BYTES = 512 << 10, PIECE_BYTES = 128 << 10, SMALL_GAP = 2 << 10, MOST_SLOTS = 1021 };
-
-typedef struct slot {
-    vxm_mutex lock;
-    int64_t tile; /* its number, or -1 */
-    char *values;
-} slot;
 
 typedef struct server {
     vxm_plane_source source;
@@ -25,8 +20,7 @@ typedef struct server {
     vxm_codecs codecs;
     int lane_count;
     vxm_lane *lanes;
-    int64_t slot_count;
-    slot *slots;
+    vxm_slots slots;
 
     /* Of the current read. */
     const vxm_slab *slab;
@@ -130,29 +124,26 @@ static int64_t coder_size(const vxm_plane_source *source)
     return source->unpacked_bytes + source->unpacked_bytes / 2 + 64 * VXM_KIB;
 }
 
-static vxm_status unpack(const server *s, vxm_lane *lane, vxm_plane_tile tile, slot *held)
+static vxm_status unpack(const server *s, vxm_lane *lane, vxm_plane_tile tile, vxm_slot *held)
 {
     if (!lane->coder.spare)
         VXM_TRY(vxm_coder_start(&lane->owner, &s->codecs, coder_size(&s->source), &lane->coder));
-    if (!held->values)
-        VXM_NEW(&lane->owner, held->values, s->source.unpacked_bytes);
+    if (!held->data)
+        VXM_NEW(&lane->owner, held->data, s->source.unpacked_bytes);
     VXM_TRY(locate(s, &tile));
     if (tile.bytes > lane->coder.room)
         return VXM_DAMAGED(s->source.file, "a compressed plane is far longer than its values");
     VXM_TRY(vxm_file_read(s->source.file, tile.offset, tile.bytes, lane->coder.packed));
-    return s->source.unpack(&s->source, &lane->coder, &tile, held->values);
+    return s->source.unpack(&s->source, &lane->coder, &tile, held->data);
 }
 
 static vxm_status lay_packed(const server *s, vxm_lane *lane, vxm_plane_tile tile, overlap part)
 {
-    slot *held = &s->slots[tile.number % s->slot_count];
-    vxm_lock(&held->lock);
-    const vxm_status status = held->tile == tile.number ? VXM_OK : unpack(s, lane, tile, held);
-    held->tile = status == VXM_OK ? tile.number : -1;
+    vxm_slot *held = vxm_slot_lock(&s->slots, tile.number);
+    const vxm_status status = held->key == tile.number ? VXM_OK : unpack(s, lane, tile, held);
     for (int64_t y = 0; y < part.height && status == VXM_OK; y++)
-        copy_row(s, held->values + part.skipped + y * tile.row_bytes, part.to + y * part.to_row_bytes, part.width);
-    vxm_unlock(&held->lock);
-    return status;
+        copy_row(s, held->data + part.skipped + y * tile.row_bytes, part.to + y * part.to_row_bytes, part.width);
+    return vxm_slot_unlock(held, tile.number, status);
 }
 
 static vxm_status refuse_missing(const server *s, int64_t plane)
@@ -208,8 +199,8 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
     s->to = to;
     s->first_sample = s->source.samples > 1 ? first[2] : 0;
     s->sample_count = s->source.samples > 1 ? count[2] : 1;
-    s->band_rows = s->slot_count ? s->source.tile_height
-                                 : vxm_divide_up(BAND_BYTES, VXM_MIN(count[1], s->source.tile_width) * s->pixel_bytes);
+    s->band_rows = s->slots.count ? s->source.tile_height
+                                  : vxm_divide_up(BAND_BYTES, VXM_MIN(count[1], s->source.tile_width) * s->pixel_bytes);
     s->bands = vxm_divide_up(first[0] + count[0], s->band_rows) - first[0] / s->band_rows;
     return vxm_parallel_lanes(array->runtime, s->lane_count, vxm_slab_values(slab, s->rows) * s->bands, read_band, s);
 }
@@ -219,8 +210,6 @@ static void close_server(void *object)
     const server *s = object;
     for (int i = 0; i < s->lane_count; i++)
         vxm_empty(&s->lanes[i].owner);
-    for (int64_t i = 0; i < s->slot_count; i++)
-        vxm_mutex_destroy(&s->slots[i].lock);
 }
 
 static void plan_workspace(vxm_array *array, server *s, int64_t array_bytes)
@@ -230,13 +219,13 @@ static void plan_workspace(vxm_array *array, server *s, int64_t array_bytes)
     s->lane_count = vxm_lane_count(array->runtime, limit, each + tile);
     if (tile) {
         const int64_t spare = VXM_MIN(VXM_MIN(limit - s->lane_count * each, MOST_CACHE_BYTES), 2 * array_bytes) / tile;
-        s->slot_count = VXM_MAX(VXM_MIN((spare - 1) | 1, MOST_SLOTS), s->lane_count);
+        s->slots.count = VXM_MAX(VXM_MIN((spare - 1) | 1, MOST_SLOTS), s->lane_count);
         array->chunk[s->rows] = s->source.tile_height;
         array->chunk[s->rows + 1] = s->source.tile_width;
     }
     array->access.by_rows = !tile;
     array->access.seconds_per_byte = tile ? 3e-9 : 2e-10 * (s->source.samples - 1);
-    array->access.workspace_bytes += s->lane_count * each + s->slot_count * tile;
+    array->access.workspace_bytes += s->lane_count * each + s->slots.count * tile;
 }
 
 vxm_status vxm_array_use_planes(vxm_array *array, const vxm_plane_source *source)
@@ -256,13 +245,9 @@ vxm_status vxm_array_use_planes(vxm_array *array, const vxm_plane_source *source
     s->codecs = (vxm_codecs){.count = 2, .value_bytes = (int)s->value_bytes}; /* so that a coder has both its buffers */
     plan_workspace(array, s, bytes);
     VXM_NEW(array->owner, s->lanes, s->lane_count);
-    VXM_NEW(array->owner, s->slots, s->slot_count);
+    VXM_TRY(vxm_slots_start(array->owner, &s->slots));
     for (int i = 0; i < s->lane_count; i++)
         s->lanes[i].owner.runtime = array->runtime;
-    for (int64_t i = 0; i < s->slot_count; i++) {
-        vxm_mutex_init(&s->slots[i].lock);
-        s->slots[i].tile = -1;
-    }
     array->read = read_slab;
     array->state = s;
     return vxm_defer(array->owner, close_server, s);

@@ -2,6 +2,7 @@
  * adjoin in a shard come in one request. */
 #include "base/pool.h"
 #include "io/formats/zarr/zarr.h"
+#include "io/slots.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,27 +21,14 @@ typedef struct fetched {
     char *buffer;
 } fetched;
 
-typedef struct slot {
-    vxm_mutex lock;
-    int64_t shard; /* its number in the grid, or -1 */
-    bool absent;
-    uint64_t *index;
-} slot;
-
 struct vxm_zarr_remote {
     const vxm_array *array;
     const vxm_zarr_layout *layout;
     atomic_char separator; /* 0 until a chunk has shown it */
-    int64_t slot_count;
-    slot *slots;
+    vxm_slots slots;       /* of shards' indices */
+    int64_t index_words;
+    uint64_t *indices;
 };
-
-static void close_slots(void *object)
-{
-    const vxm_zarr_remote *remote = object;
-    for (int64_t i = 0; i < remote->slot_count; i++)
-        vxm_mutex_destroy(&remote->slots[i].lock);
-}
 
 static void plan_blocks(const vxm_array *array, vxm_zarr_layout *layout)
 {
@@ -62,32 +50,30 @@ vxm_status vxm_zarr_remote_start(vxm_array *array, vxm_zarr_layout *layout, vxm_
 {
     const int64_t words = layout->index_bytes / 8 + 1, affordable = array->options->workspace_limit / 8 / (8 * words);
     vxm_zarr_remote *made;
-    uint64_t *indices;
     VXM_NEW(array->owner, made, 1);
     plan_blocks(array, layout);
     made->array = array;
     made->layout = layout;
     made->separator = (char)(layout->separator_stated || layout->rank == 1 ? layout->separator : 0);
-    made->slot_count = layout->sharded ? VXM_MAX(VXM_MIN((affordable - 1) | 1, MOST_SLOTS), 1) : 0;
-    VXM_NEW(array->owner, made->slots, made->slot_count);
-    VXM_NEW(array->owner, indices, made->slot_count * words);
-    for (int64_t i = 0; i < made->slot_count; i++) {
-        made->slots[i] = (slot){.shard = -1, .index = indices + i * words};
-        vxm_mutex_init(&made->slots[i].lock);
-    }
-    array->access.workspace_bytes += made->slot_count * words * 8;
+    made->slots.count = layout->sharded ? VXM_MAX(VXM_MIN((affordable - 1) | 1, MOST_SLOTS), 1) : 0;
+    made->index_words = words;
+    VXM_NEW(array->owner, made->indices, made->slots.count * words);
+    array->access.workspace_bytes += made->slots.count * words * 8;
     *remote = made;
-    return vxm_defer(array->owner, close_slots, made);
+    return vxm_slots_start(array->owner, &made->slots);
 }
 
-static vxm_status fetch_index(const vxm_zarr_remote *remote, const char *path, slot *held)
+/* A shard that is absent gets an index in which every chunk is. */
+static vxm_status fetch_index(const vxm_zarr_remote *remote, const char *path, uint64_t *index)
 {
     const vxm_zarr_layout *layout = remote->layout;
     vxm_site_request fetch = {path, layout->index_first ? 0 : VXM_FROM_END,
-                              layout->index_bytes + (layout->index_checked ? 4 : 0), .to = (char *)held->index};
+                              layout->index_bytes + (layout->index_checked ? 4 : 0), .to = (char *)index};
     VXM_TRY(vxm_site_fetch(layout->site, &fetch));
-    held->absent = fetch.answer == VXM_ABSENT;
-    return held->absent ? VXM_OK : vxm_zarr_check_index(remote->array->runtime, layout, path, held->index);
+    if (fetch.answer != VXM_ABSENT)
+        return vxm_zarr_check_index(remote->array->runtime, layout, path, index);
+    memset(index, 0xff, (size_t)layout->index_bytes);
+    return VXM_OK;
 }
 
 static vxm_status find_entry(const vxm_zarr_remote *remote, const char *path, const int64_t *place, uint64_t entry[2])
@@ -97,16 +83,13 @@ static vxm_status find_entry(const vxm_zarr_remote *remote, const char *path, co
     int64_t shard = 0;
     for (int d = 0; d < array->rank; d++)
         shard = shard * vxm_divide_up(array->shape[d], array->chunk[d] * per_shard[d]) + place[d] / per_shard[d];
-    slot *held = &remote->slots[shard % remote->slot_count];
-    vxm_lock(&held->lock);
+    vxm_slot *held = vxm_slot_lock(&remote->slots, shard);
+    uint64_t *index = remote->indices + (held - remote->slots.of) * remote->index_words;
     vxm_status status = vxm_check_cancelled(array->runtime);
-    if (status == VXM_OK && held->shard != shard)
-        status = fetch_index(remote, path, held);
-    held->shard = status == VXM_OK ? shard : -1;
-    for (int i = 0; i < 2; i++)
-        entry[i] = held->absent ? UINT64_MAX : vxm_zarr_index_entry(remote->layout, held->index, place)[i];
-    vxm_unlock(&held->lock);
-    return status;
+    if (status == VXM_OK && held->key != shard)
+        status = fetch_index(remote, path, index);
+    memcpy(entry, vxm_zarr_index_entry(remote->layout, index, place), 2 * sizeof *entry);
+    return vxm_slot_unlock(held, shard, status);
 }
 
 static vxm_status find_piece(const vxm_zarr_remote *remote, const char *path, const int64_t *place, int64_t room,
