@@ -38,6 +38,8 @@ int vxm_os_run(const char *const *words, const char *log, bool (*stop)(void *sta
 /* A library stays loaded for the life of the process. NULL if it or the symbol is missing. */
 void *vxm_os_load_library(const char *name);
 void (*vxm_os_symbol(void *library, const char *name))(void);
+/* Sets a pointer to a function of the library; false if that is missing. */
+#define VXM_BIND(pointer, library, name) (((pointer) = (__typeof__(pointer))vxm_os_symbol(library, name)) != NULL)
 
 /* vsnprintf and strtod with a decimal point, whatever the program's locale. */
 size_t vxm_os_format(char *text, size_t size, const char *format, va_list arguments);

@@ -37,9 +37,7 @@ static void load_functions(void)
         return;
     loaded = true;
     loading_process = vxm_os_process();
-#define LOAD(name)                                                                                                     \
-    functions.name = (__typeof__(cl##name) *)vxm_os_symbol(library, "cl" #name);                                       \
-    loaded = loaded && functions.name;
+#define LOAD(name) loaded &= VXM_BIND(functions.name, library, "cl" #name);
     VXM_CL_FUNCTIONS(LOAD)
     if (loaded)
         start_loader();

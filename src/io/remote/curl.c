@@ -14,7 +14,7 @@ static const char *const names[] = {"libcurl.so.4", "libcurl-gnutls.so.4"};
 static vxm_curl loaded;
 static bool usable;
 
-#define BIND(name) usable &= (loaded.name = (__typeof__(loaded.name))vxm_os_symbol(library, "curl_" #name)) != NULL
+#define BIND(name) usable &= VXM_BIND(loaded.name, library, "curl_" #name)
 
 static void load(void)
 {

@@ -26,7 +26,7 @@ static struct {
 } jxr;
 static bool usable;
 
-#define BIND(name) usable &= (jxr.name = (__typeof__(jxr.name))vxm_os_symbol(library, #name)) != NULL
+#define BIND(name) usable &= VXM_BIND(jxr.name, library, #name)
 
 static void load(void)
 {

@@ -45,9 +45,7 @@ static void load_constants(void *library)
 
 /* In two steps, since some of the names are macros for the version that the headers declare. */
 #define QUOTED(name) #name
-#define BIND(name)                                                                                                     \
-    loaded.name = (__typeof__(loaded.name))vxm_os_symbol(library, QUOTED(name));                                       \
-    usable &= loaded.name != NULL;
+#define BIND(name) usable &= VXM_BIND(loaded.name, library, QUOTED(name));
 
 static void load(void)
 {
