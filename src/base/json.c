@@ -45,3 +45,13 @@ json_t *vxm_json_merge(json_t *object, json_t *more)
 {
     return unless_failed(object, json_object_update_new(object, more));
 }
+
+static void release_json(void *json)
+{
+    json_decref(json);
+}
+
+vxm_status vxm_own_json(vxm_owner *owner, const json_t *json)
+{
+    return vxm_defer(owner, release_json, (void *)json);
+}

@@ -3,6 +3,8 @@
 #ifndef VXM_BASE_JSON_H
 #define VXM_BASE_JSON_H
 
+#include "base/memory.h"
+
 #include <jansson.h>
 
 /* Bytes that are not UTF-8, as in some file names, become question marks. */
@@ -13,5 +15,7 @@ json_t *vxm_json_number(double value);
 json_t *vxm_json_append(json_t *array, json_t *item);
 json_t *vxm_json_with(json_t *object, const char *key, json_t *value);
 json_t *vxm_json_merge(json_t *object, json_t *more);
+/* Has the owner release it. */
+vxm_status vxm_own_json(vxm_owner *owner, const json_t *json);
 
 #endif

@@ -1,14 +1,10 @@
 /* Metadata as one line of JSON, for formats that have no word for it. Keys that say nothing are left out. */
+#include "base/json.h"
 #include "io/attributes.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-static void release_json(void *json)
-{
-    json_decref(json);
-}
 
 static vxm_status out_of_memory(vxm_runtime *runtime)
 {
@@ -112,7 +108,7 @@ vxm_status vxm_metadata_text(vxm_owner *owner, const vxm_info *info, unsigned sa
     json_t *json = metadata_json(owner, info->metadata, says);
     if (!json)
         return out_of_memory(owner->runtime);
-    VXM_TRY(vxm_defer(owner, release_json, json));
+    VXM_TRY(vxm_own_json(owner, json));
     return json_object_size(json) ? vxm_json_line(owner, json, text) : VXM_OK;
 }
 
@@ -222,7 +218,7 @@ vxm_status vxm_parse_metadata(vxm_owner *owner, const char *text, vxm_info *info
     json_t *json = json_loads(text, 0, &error);
     if (!json)
         return json_error_code(&error) == json_error_out_of_memory ? out_of_memory(owner->runtime) : VXM_OK;
-    VXM_TRY(vxm_defer(owner, release_json, json)); /* which holds the texts */
+    VXM_TRY(vxm_own_json(owner, json)); /* which holds the texts */
     VXM_TRY(vxm_edit_metadata(owner, info, &m));
     /* A format's own field may hold only the start of it. */
     const char *description = text_at(json, "description");

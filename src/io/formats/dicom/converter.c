@@ -2,6 +2,7 @@
 #include "io/formats/dicom/converter.h"
 
 #include "base/folder.h"
+#include "base/json.h"
 #include "base/os.h"
 #include "io/blob.h"
 
@@ -162,11 +163,6 @@ vxm_status vxm_converter_outputs(const vxm_converter *converter, vxm_converted *
     return outputs->count ? VXM_OK : explain(converter, 1);
 }
 
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
 /* Its texts are in the scanner's own encoding, and only numbers are wanted. */
 vxm_status vxm_converter_facts(const vxm_converter *converter, const char *name, const json_t **facts)
 {
@@ -183,7 +179,7 @@ vxm_status vxm_converter_facts(const vxm_converter *converter, const char *name,
     for (char *at = (char *)text.data; *at; at++)
         *at = (char)((unsigned char)*at >= 0x80 || (unsigned char)*at < ' ' ? ' ' : *at);
     *facts = json_loads(text.data, 0, NULL);
-    return *facts ? vxm_defer(converter->owner, release_json, (void *)*facts) : VXM_OK;
+    return *facts ? vxm_own_json(converter->owner, *facts) : VXM_OK;
 }
 
 bool vxm_has_image_type(const json_t *facts, const char *word)

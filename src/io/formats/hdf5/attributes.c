@@ -1,5 +1,6 @@
 /* Reading the attributes of a dataset, for its axes and calibration and to keep them. */
 #include "io/attributes.h"
+#include "base/json.h"
 #include "io/formats/hdf5/hdf5.h"
 
 #include <string.h>
@@ -114,16 +115,11 @@ static herr_t visit_attribute(hid_t object, const char *name, const H5A_info_t *
     return status == VXM_OK ? 0 : -1;
 }
 
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
 /* An attribute that libhdf5 cannot open ends the list, and does not stop the voxels from being read. */
 static vxm_status collect_all(vxm_array *array, vxm_owner *owner, hid_t object, const char *prefix, json_t **values)
 {
     collection job = {array, prefix, *values = json_object()};
-    VXM_TRY(vxm_defer(owner, release_json, job.values));
+    VXM_TRY(vxm_own_json(owner, job.values));
     if (vxm_h5->H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_INC, NULL, visit_attribute, &job) < 0 &&
         vxm_check_cancelled(array->runtime) == VXM_OK)
         VXM_FILE_NOTICE(array, VXM_WARNING, "some attributes of %s cannot be read: %s", array->path,

@@ -1,6 +1,7 @@
 /* Micro-Manager's stacks and NDTiff. Both store planes in the order of their arrival, in one file or several, with an
  * index of each plane's coordinates. Time, channel and depth are axes; all other coordinates number the images. */
 #include "io/formats/tiff/micromanager.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "io/field.h"
 
@@ -9,16 +10,11 @@
 #include <string.h>
 
 enum { STACK_MARK = 54773648, NDTIFF_MARK = 483729, SUMMARY_MARK = 2355492, TAG_PLANE = 51123 };
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
 /* NULL if it is not JSON. */
 static vxm_status parse(const vxm_mm_dataset *set, const char *text, int64_t size, json_t **json)
 {
     *json = json_loadb(text, (size_t)size, JSON_DISABLE_EOF_CHECK, NULL);
-    return vxm_defer(set->tags->owner, release_json, *json);
+    return vxm_own_json(set->tags->owner, *json);
 }
 
 /* Some versions write numbers as strings. */

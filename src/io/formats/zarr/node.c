@@ -1,14 +1,10 @@
 /* Loading the JSON that makes a folder an array or a group, of Zarr or N5. */
+#include "base/json.h"
 #include "base/pool.h"
 #include "io/formats/zarr/zarr.h"
 #include "io/text/decode.h"
 
 #include <string.h>
-
-static void release_json(void *json)
-{
-    json_decref(json);
-}
 
 /* Python writes NaN and Infinity bare, and a fill value may be past 2^63; jansson takes neither unless it is quoted.
  * `to` needs room for twice the text. */
@@ -97,7 +93,7 @@ static vxm_status load_json(folder *own, int which, const json_t **json)
     if (!*json)
         return VXM_FAIL(own->brief.runtime, VXM_ERROR_INPUT, "%s is damaged: %s, on line %d. Copy or export it again",
                         own->files[which].address, own->site ? "it is no JSON" : error.text, error.line);
-    return vxm_defer(own->owner, release_json, (void *)*json);
+    return vxm_own_json(own->owner, *json);
 }
 
 static vxm_status load_node(folder *own, vxm_zarr_node *node)
