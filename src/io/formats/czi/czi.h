@@ -20,7 +20,7 @@ typedef struct vxm_czi_block {
     int64_t offset;
 } vxm_czi_block;
 
-/* The first bytes of a segment's data, after a check of its name. */
+/* The first bytes of a segment's data, after a check of its name. Its header lies just before them. */
 vxm_status vxm_czi_load_segment(vxm_owner *owner, const vxm_file *file, int64_t offset, const char *name, int64_t bytes,
                                 vxm_blob *data);
 /* The blocks of full resolution, sorted by image, then by t, c, z and tile. They belong to the array. */

@@ -69,9 +69,9 @@ static int compare_blocks(const void *first, const void *second)
 vxm_status vxm_czi_read_directory(vxm_array *array, vxm_owner *owner, const vxm_file *file, int64_t offset,
                                   vxm_czi_block **blocks, int64_t *count)
 {
-    vxm_blob list, segment;
+    vxm_blob list;
     VXM_TRY(vxm_czi_load_segment(owner, file, offset, "ZISRAWDIRECTORY", DIRECTORY_HEADER, &list));
-    VXM_TRY(vxm_blob_load(owner, file, offset, VXM_CZI_SEGMENT_HEADER, &segment));
+    const vxm_blob segment = {list.data - VXM_CZI_SEGMENT_HEADER, VXM_CZI_SEGMENT_HEADER, false};
     const int64_t listed = vxm_blob_integer(&list, 0, 4), used = vxm_blob_signed(&segment, 24, 8);
     if (listed > MOST_BLOCKS)
         return VXM_BAD_FILE(array, "lists more than the limit of %d blocks", MOST_BLOCKS);
