@@ -38,7 +38,7 @@ typedef struct vxm_chunk_sink {
     vxm_codecs codecs;
     bool skips_zeros;
     /* Stores a packed chunk, given by its first voxel; one that is skipped has no bytes. Called from any thread. */
-    vxm_status (*put)(vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes);
+    vxm_status (*put)(const vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes);
 
     /* Set by vxm_sink_prepare and vxm_sink_start. */
     int64_t chunk[VXM_AXES];

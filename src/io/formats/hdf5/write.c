@@ -194,7 +194,7 @@ static vxm_status start(vxm_writer *writer)
                         : vxm_file_reserve(out->file, out->raw.offset + vxm_info_bytes(&writer->info));
 }
 
-static vxm_status put_chunk(vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes)
+static vxm_status put_chunk(const vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes)
 {
     const hdf5_output *out = writer->state;
     hsize_t corner[VXM_AXES];

@@ -84,7 +84,7 @@ void vxm_shard_begin(const vxm_writer *writer)
     memset(out->index, 0xff, 16 * (size_t)out->shard_chunks);
 }
 
-vxm_status vxm_shard_take(vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes)
+vxm_status vxm_shard_take(const vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes)
 {
     const vxm_zarr_output *out = writer->state;
     const int64_t place = place_in_shard(out, first);

@@ -29,11 +29,6 @@ vxm_status vxm_zarr_put_file(const vxm_writer *writer, const int64_t first[VXM_A
     return out->level == 0 && writer->options.journal ? vxm_zarr_log_chunk(writer, first, bytes) : VXM_OK;
 }
 
-static vxm_status put_chunk(vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes)
-{
-    return vxm_zarr_put_file(writer, first, data, bytes);
-}
-
 typedef struct earlier_store {
     const vxm_writer *writer;
     vxm_zarr_node node;
@@ -161,7 +156,7 @@ vxm_status vxm_zarr_prepare(vxm_writer *writer)
     VXM_NEW(writer->owner, out, 1);
     out->sink = (vxm_chunk_sink){.codecs = {.count = compression != NONE, .step = {codecs[compression]}},
                                  .skips_zeros = !writer->staged,
-                                 .put = put_chunk};
+                                 .put = vxm_zarr_put_file};
     out->sharded = writer->options.shard;
     if (out->sharded) { /* version 3 has gzip in place of zlib */
         out->sink.codecs.step[0] = compression == DEFLATE ? VXM_GZIP : codecs[compression];

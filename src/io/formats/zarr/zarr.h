@@ -109,7 +109,7 @@ vxm_status vxm_shard_prepare(vxm_writer *writer, const int64_t shard[3]);
 vxm_status vxm_shard_start(const vxm_writer *writer);
 /* One shard at a time is begun, takes its chunks from any thread, and is put. */
 void vxm_shard_begin(const vxm_writer *writer);
-vxm_status vxm_shard_take(vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes);
+vxm_status vxm_shard_take(const vxm_writer *writer, const int64_t first[VXM_AXES], const void *data, int64_t bytes);
 vxm_status vxm_shard_put(const vxm_writer *writer, const int64_t first[VXM_AXES]);
 /* Where the chunk that starts at a voxel lies in a shard that was put. `bytes` is 0 if it was left out. */
 vxm_status vxm_shard_find(const vxm_writer *writer, const vxm_file *file, const int64_t first[VXM_AXES],
