@@ -7,6 +7,7 @@ context, which shares its cache and budgets.
 from __future__ import annotations
 
 import ctypes
+import functools
 import importlib.util
 import json
 import os
@@ -27,6 +28,7 @@ LIBRARY = {"win32": "voxmill.dll", "darwin": "libvoxmill.dylib"}.get(sys.platfor
 c = ctypes.CDLL(str(Path(__file__).with_name(LIBRARY)))
 
 
+@functools.cache
 def offer_dcm2niix() -> None:
     """Its wheel's program is on PATH only in an environment that has been activated."""
     package = importlib.util.find_spec("dcm2niix")
@@ -34,9 +36,6 @@ def offer_dcm2niix() -> None:
         program = Path(package.origin).with_name("dcm2niix.exe" if sys.platform == "win32" else "dcm2niix")
         if program.exists():
             os.environ.setdefault("VOXMILL_DCM2NIIX", str(program))
-
-
-offer_dcm2niix()
 
 
 class Placement(ctypes.Structure):
@@ -135,6 +134,7 @@ class Session:
         """With the lock held, which it releases if it fails."""
         try:
             if self.depth == 0:
+                offer_dcm2niix()
                 self.watch = Watch(settings.get("progress") != "no")
                 self.watch.hold_signals()
                 for name, value in list(settings.items()) if self.settings != settings else ():
