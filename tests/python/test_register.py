@@ -136,6 +136,22 @@ def test_another_contrast_needs_no_option(voxmill, pair, tmp_path, contrast, mod
     assert error_of(tmp_path / "matrix.txt", matrix) < 0.5
 
 
+@pytest.mark.unsanitized
+def test_a_shaded_head_of_another_contrast_is_registered_by_the_inside_of_a_stripped_one(voxmill, tmp_path):
+    """The organ's bright rim was cut off with the skull, so the outlines mislead."""
+    rng, world = np.random.default_rng(4), centred((72, 72, 72), (1, 1, 1), np.eye(4))
+    tissue = np.tanh(40 * ndimage.gaussian_filter(rng.normal(size=(72, 72, 72)), 2))
+    points = Volume(tissue, world).points()
+    radius, matrix = np.linalg.norm(points / (1, 1.1, 0.9), axis=-1), motion((5, -3, 4), (2, -1, 2))
+    shading = 0.6 + (np.linalg.norm(points - (3, 4, 0), axis=-1) / 26) ** 2
+    shaded = (1 - 0.08 * tissue + rng.normal(0, 0.03, tissue.shape)) * shading * (radius < 30)
+    stripped = Volume(2 + tissue, world).at(moved(matrix, points))
+    save(tmp_path / "moving.nii", shaded.astype("f4"), world)
+    save(tmp_path / "fixed.nii", stripped * (np.linalg.norm((points - (0, 0, 3)) / (1, 1.1, 0.9), axis=-1) < 25), world)
+    voxmill("register", "moving.nii", "fixed.nii", "out.nii", "--save-transform", "matrix.txt")
+    assert error_of(tmp_path / "matrix.txt", matrix) < 0.5
+
+
 def test_mutual_information_has_the_same_bits_on_any_threads_and_fails_on_noise(voxmill, pair, tmp_path):
     pair(motion((5, 0, 3)))
     change_contrast(tmp_path, "folded")

@@ -110,20 +110,44 @@ static vxm_status fit_and_judge(vxm_aligner *a, void *state)
     return is_distinct(a, &fit->best.pose, fit->found.information, &fit->distinct);
 }
 
+static bool is_masked(const vxm_pyramid *pyramid)
+{
+    return vxm_known_voxels(pyramid->levels) < vxm_lattice_voxels(&pyramid->levels->lattice);
+}
+
+/* Within an organ, shading may outweigh the contrast of its tissues. The fit without it is taken if it is distinct, and
+ * has more than `information`. */
+static vxm_status fit_without_shading(vxm_owner *owner, vxm_aligner *a, double information, judged_fit *fit)
+{
+    vxm_trial starts[] = {fit->best, fit->best};
+    judged_fit even = {starts, 1 + !fit->distinct, .searches = !fit->distinct};
+    VXM_TRY(vxm_remove_shading(owner, a));
+    VXM_TRY(vxm_run_with_information(a, fit_and_judge, &even));
+    if (even.distinct && even.found.information > information) {
+        fit->best = even.best;
+        fit->found = even.found;
+        fit->distinct = true;
+    }
+    return VXM_OK;
+}
+
 /* The outline of an organ that was cut out misleads if the other image shows the whole body. So it is left out, unless
  * what is inside has too little to go by. */
-static vxm_status fit_by_information(vxm_aligner *a, vxm_trial *starts, int count, judged_fit *fit)
+static vxm_status fit_by_information(vxm_owner *owner, vxm_aligner *a, vxm_trial *starts, int count, judged_fit *fit)
 {
     judged_fit inside = {starts, count, .searches = false};
     *fit = (judged_fit){starts, count, .searches = true};
     vxm_restore_surround(a);
     VXM_TRY(vxm_run_with_information(a, fit_and_judge, fit));
-    if (!vxm_leave_out_surround(a))
-        return VXM_OK;
-    VXM_TRY(vxm_run_with_information(a, fit_and_judge, &inside));
+    if (vxm_leave_out_surround(a))
+        VXM_TRY(vxm_run_with_information(a, fit_and_judge, &inside));
+    else
+        inside = *fit;
     if (inside.distinct || !inside.differ)
         *fit = inside;
-    return VXM_OK;
+    if (!inside.differ || !(is_masked(&a->moving) || is_masked(&a->fixed)))
+        return VXM_OK;
+    return fit_without_shading(owner, a, inside.found.information, fit);
 }
 
 vxm_status vxm_align_contrasts(vxm_owner *owner, vxm_aligner *a)
@@ -142,7 +166,7 @@ vxm_status vxm_align_contrasts(vxm_owner *owner, vxm_aligner *a)
             return VXM_OK;
     }
     a->tried_information = true;
-    VXM_TRY(fit_by_information(a, starts, result->searches ? MOST_STARTS : MOST_STARTS - 1, &fit));
+    VXM_TRY(fit_by_information(owner, a, starts, result->searches ? MOST_STARTS : MOST_STARTS - 1, &fit));
     a->is_distinct = fit.distinct;
     if (chooses && !fit.differ && !(fit.distinct && result->correlation < VXM_POOR_CORRELATION))
         return VXM_OK;

@@ -68,4 +68,7 @@ bool vxm_leave_out_surround(vxm_aligner *a);
 void vxm_restore_surround(vxm_aligner *a);
 int64_t vxm_known_voxels(const vxm_pyramid_level *level);
 
+/* shading.c: divides both pyramids by their smooth changes of brightness, for good. */
+vxm_status vxm_remove_shading(vxm_owner *owner, const vxm_aligner *a);
+
 #endif
