@@ -148,7 +148,8 @@ VXM_API vxm_status vxm_schema(vxm_context *context, const char *operation, const
 
 /* Reads the header of a file. Options: axes, voxel-size, region, channel, time, raw, stored-type; kind
  * (intensities, mask or labels), for one that is not marked as what it is; time-step and time-offset, in seconds;
- * unit; and placement, which is a space and then the 12 numbers of its matrix by rows, with commas between. */
+ * unit; steps, the voxel size along x, y and z in that unit, with 0 where it is unknown; and placement, which is a
+ * space and then the 12 numbers of its matrix by rows, with commas between. */
 VXM_API vxm_status vxm_open(vxm_context *context, const char *path, const char *const *options, vxm_volume **volume);
 /* The same for a file that will be paired with another. If it is stored in another orientation, a region means the same
  * voxels of both. */

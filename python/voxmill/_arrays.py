@@ -308,6 +308,9 @@ def options_of(source: Source) -> dict[str, str]:
         options |= {"time-offset": plain_text(source.time_offset)} if abs(source.time_offset) > 0 else {}
     names = axes + "".join(axis for axis in "xyz" if axis not in axes)
     steps = {names[dimension]: step for dimension, step in source.steps.items()}
+    if 0 < len(steps) < 3 and not source.space:
+        options["steps"] = plain_text([np.linalg.norm(steps.get(axis, 0.0)) for axis in "xyz"])
+        return options | ({"unit": source.unit} if source.unit else {})
     sizes = dict(zip(axes, source.array.shape, strict=True))
     if not steps or any(sizes.get(axis, 1) > 1 and axis not in steps for axis in "xyz"):
         return options

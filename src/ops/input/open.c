@@ -27,11 +27,9 @@ const vxm_param vxm_input_options[] = {
 enum { FILE_OPTIONS = 3 }; /* the first ones, which only a file takes */
 
 /* For programs, which know an image's geometry from elsewhere. */
-static const vxm_param geometry_options[] = {{"placement", .kind = VXM_TEXT},
-                                             {"unit", .kind = VXM_CHOICE},
-                                             {"time-step", .kind = VXM_NUMBER},
-                                             {"time-offset", .kind = VXM_NUMBER},
-                                             {0}};
+static const vxm_param geometry_options[] = {{"placement", .kind = VXM_TEXT},     {"steps", .kind = VXM_TEXT},
+                                             {"unit", .kind = VXM_CHOICE},        {"time-step", .kind = VXM_NUMBER},
+                                             {"time-offset", .kind = VXM_NUMBER}, {0}};
 
 vxm_status vxm_set_voxel_size(vxm_runtime *runtime, const char *text, vxm_info *info)
 {
@@ -83,6 +81,20 @@ static vxm_status set_placement(vxm_runtime *runtime, const char *text, vxm_info
     return VXM_OK;
 }
 
+static vxm_status set_steps(vxm_runtime *runtime, const char *text, vxm_info *info)
+{
+    vxm_numbers steps;
+    VXM_TRY(vxm_parse_triple(runtime, "steps", text, &steps));
+    for (int axis = 0; axis < 3; axis++) {
+        if (steps.value[axis] < 0 || steps.unit[axis] || vxm_info_placement(info))
+            return VXM_FAIL(runtime, VXM_ERROR_USAGE,
+                            "steps is '%s', but must be plain numbers, 0 where unknown, for an image with no placement",
+                            text);
+        info->voxel_size[axis] = steps.value[axis];
+    }
+    return VXM_OK;
+}
+
 static vxm_status set_time_step(vxm_runtime *runtime, const char *text, vxm_info *info)
 {
     const char *end;
@@ -117,6 +129,8 @@ static vxm_status restate(vxm_owner *owner, const char *const *options, vxm_info
     info->kind = (vxm_kind)kind;
     if (vxm_option(options, "placement"))
         VXM_TRY(set_placement(runtime, vxm_option(options, "placement"), info));
+    if (vxm_option(options, "steps"))
+        VXM_TRY(set_steps(runtime, vxm_option(options, "steps"), info));
     if (vxm_option(options, "time-step"))
         VXM_TRY(set_time_step(runtime, vxm_option(options, "time-step"), info));
     if (vxm_option(options, "time-offset"))
