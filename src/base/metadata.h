@@ -31,7 +31,7 @@ typedef struct vxm_channel {
     vxm_modality modality;
     double aperture, immersion; /* the objective's NA and its medium's refractive index; 0 if unknown */
     double pinhole;             /* its diameter in Airy units; 0 if unknown */
-    double pinhole_diameter;    /* um, in the pinhole's own plane, whose magnification no file states; 0 if unknown */
+    double pinhole_diameter;    /* um, in the pinhole's own plane, whose magnification few files state; 0 if unknown */
 } vxm_channel;
 
 /* What a step changes. Metadata names the changes that make it untrue. */

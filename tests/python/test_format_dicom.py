@@ -106,6 +106,12 @@ def test_a_mosaic_without_its_image_header_follows_the_protocol(voxmill, tmp_pat
         np.testing.assert_allclose(image.affine[:3], [[-1.5, 0, 0, 6], [0, 1.5, 0, -4.5], [0, 0, step, 30]], atol=1e-5)
 
 
+def test_tiles_of_a_mosaic_that_hold_pixels_are_never_dropped(voxmill, tmp_path):
+    save_mosaic(tmp_path / "study", 3, planes := volume((9, 8, 8), "i2"), 3, slices=7, **MATRIX)
+    assert "protocol has 7 slices" in voxmill("convert", "study", "a.nii").stderr
+    np.testing.assert_array_equal(nibabel.load(tmp_path / "a.nii").get_fdata().T, planes[:, ::-1])
+
+
 @pytest.mark.parametrize(
     "options", [MATRIX | {"protocol": False}, STEPS | {"protocol": False}, MATRIX | {"SpacingBetweenSlices": 4}, {}]
 )
@@ -146,9 +152,6 @@ def test_public_series_equal_dcm2niix_s(voxmill, tmp_path, shared_data):
     for name, outputs in json.loads((folder / "expected.json").read_text()).items():
         voxmill("convert", folder / name, f"{name}.nii")
         ours, theirs = nibabel.load(tmp_path / f"{name}.nii"), nibabel.load(folder / next(iter(outputs)))
-        if name == "mosaic_siemens":  # its protocol has 50 slices from the head down; dcm2niix guesses 64, going up
-            theirs = nibabel.Nifti1Image(theirs.dataobj[:, :, :50], theirs.affine * [1, 1, -1, 1], theirs.header)
-            assert ours.affine[:3] @ [40, 39, 49, 1] == pytest.approx([1.513, 20.561, -59.854], abs=1e-2)
         np.testing.assert_allclose(ours.get_fdata(), theirs.get_fdata(), rtol=1e-6)
         np.testing.assert_allclose(ours.affine, theirs.affine, atol=1e-3)
         assert ours.header.get_zooms() == pytest.approx(theirs.header.get_zooms(), rel=1e-5)

@@ -103,8 +103,12 @@ def test_optics_travel_to_a_copy_and_deconvolve_needs_no_options(voxmill, tmp_pa
     np.testing.assert_array_equal(result[:, 1], data[0, 1])
 
 
+POINT_AT_520 = {"eType": 4, "dWavelength": 520.0, "dTValue": 1.0}
+
+
 def confocal_nd2(own, **picture):
     planes = {"uiCount": 1, "sPlaneNew": {"a0": {"uiModalityMask": 0x201, "dPinholeDiameter": own}}}
+    planes["sPlaneNew"]["a0"]["pFluorescentProbe"] = {"m_EmissionSpectrum": {"pPoint": {"Point0": POINT_AT_520}}}
     return instruments.nd2(volume((3, 9, 9, 1)), [instruments.nd2_z_loop(3)], picture | {"sPicturePlanes": planes})
 
 
@@ -127,6 +131,12 @@ def test_a_pinhole_that_is_not_in_airy_units_is_asked_for(voxmill, tmp_path, nam
     for path in (name, "copy.tif"):
         assert re.search(words, voxmill("deconvolve", path, "b.tif", *optics, status=3).stderr)
     assert "pinhole 1.5 Airy units" in voxmill("deconvolve", name, "b.tif", *optics, "--pinhole", 1.5).stderr
+
+
+@pytest.mark.parametrize("objective", [{"dObjectiveMag": 60.0}, {"wsObjectiveName": "Plan Apo 1.2 60x WI"}])
+def test_the_pinhole_of_a_nikon_point_scanner_is_converted_by_the_objective(voxmill, tmp_path, objective):
+    saved(tmp_path / "a.nd2", confocal_nd2(38.3, dObjectiveNA=1.2, dRefractIndex1=1.33, **objective))
+    assert "pinhole 1.21 Airy units" in voxmill("deconvolve", "a.nd2", "b.tif", "--iterations", 1).stderr
 
 
 @pytest.mark.parametrize(("mode", "words"), [("LatticeLightsheet", "light-sheet"), ("NearField", "specialised")])
@@ -370,3 +380,22 @@ def test_a_reader_of_bioio_is_a_lazy_source(vx):
     assert (image.axes, image.voxel_size, image.unit, touched) == ("czyx", (2, 0.5, 0.5), "um", [])
     np.testing.assert_array_equal(np.asarray(image[1, 2]), data[0, 1, 2])
     assert set(touched) == {(0, 1, 2, 0, 0)}
+
+
+@pytest.mark.parametrize("depth", [1, 4])
+def test_a_size_that_bioio_does_not_know_stays_unknown(vx, voxmill, tmp_path, depth):
+    base, xarray = pytest.importorskip("bioio_base.reader"), pytest.importorskip("xarray")
+
+    class Reader(base.Reader):
+        scenes, physical_pixel_sizes = ("Image:0",), base.PhysicalPixelSizes(None, 0.25, 0.5)
+        _is_supported_image = _read_immediate = None
+
+        def __init__(self):
+            pass
+
+        def _read_delayed(self):
+            return xarray.DataArray(volume((1, 1, depth, 5, 6)), dims=list("TCZYX"))
+
+    vx.Volume(Reader()).write(tmp_path / "a.tif")
+    facts = describe(voxmill, "a.tif")
+    assert (facts["voxel_size"], facts["unit"]) == ([0.5, 0.25, None], "um")

@@ -54,14 +54,14 @@ def save_series(
 
 
 def save_mosaic(
-    folder: Path, number: int, planes: NDArray[Any], step: int, count: bool = False, protocol: bool = True, **tags: Any
+    folder: Path, number: int, planes: NDArray[Any], step: int, count: bool = False, protocol: bool = True, slices: int = 0, **tags: Any
 ) -> None:
     """Up to 9 axial slices of 8x8 in one file, without Siemens's image header. The first is centred on (0, 0, 30)."""
     tiles = np.zeros((9, 8, 8), planes.dtype)
     tiles[: len(planes)] = planes
-    heights = sorted(30 + step * z for z in range(len(planes)))
+    heights = sorted(30 + step * z for z in range(slices or len(planes)))
     lines = [f"sSliceArray.asSlice[{z}].sPosition.dTra\t = \t{height}" for z, height in enumerate(heights)]
-    text = "\n".join(["### ASCCONV BEGIN ###", *lines, f"sSliceArray.lSize = {len(planes)}", "### ASCCONV END ###"])
+    text = "\n".join(["### ASCCONV BEGIN ###", *lines, f"sSliceArray.lSize = {len(heights)}", "### ASCCONV END ###"])
     private: dict[int, tuple[str, object]] = {0x00291020: ("OB", bytes(8) + text.encode())} if protocol else {}
     private |= {0x0019100A: ("US", len(planes))} if count else {}
     facts: dict[str, Any] = {"Manufacturer": "SIEMENS", "ImageType": ["ORIGINAL", "PRIMARY", "M", "MOSAIC"]}

@@ -53,7 +53,7 @@ vxm_status vxm_compute_psf(vxm_runtime *runtime, const vxm_optics *optics, const
          .most = 3},                                                                                                   \
         {"excitation", VXM_TEXT, "For confocal and two-photon: the laser's wavelength in nm, one for each channel",    \
          .unit = "nm"},                                                                                                \
-        {"pinhole", VXM_NUMBER, "For confocal: its diameter in Airy units; else as the file says, or 1",               \
+        {"pinhole", VXM_NUMBER, "For confocal: its diameter in Airy units; by default as the file says",               \
          .least = 0.01, .most = 100},                                                                                  \
         VXM_PARAM_INDEX("ns", "For gibson-lanni: the sample's refractive index, if not the immersion's", NULL),        \
         VXM_PARAM_THICKNESS("depth", "For gibson-lanni: of the point below the coverslip, in um", "0")

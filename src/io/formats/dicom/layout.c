@@ -212,6 +212,24 @@ static int direction_of(const vxm_array *array, const char *protocol, int64_t co
     return 0;
 }
 
+/* The scanner fills a mosaic up with blank tiles. Looks at the first volume's, from `count` on. */
+static vxm_status check_rest_is_blank(vxm_owner *owner, vxm_array *array, int64_t count, bool *blank)
+{
+    vxm_slab slab = {0};
+    uint8_t *rest;
+    int64_t bytes = vxm_type_size(array->info.type);
+    for (int i = 0; i < array->rank; i++) {
+        slab.first[i] = array->axes[i] == 'z' ? count : 0;
+        slab.count[i] = strchr("xyz", array->axes[i]) ? array->shape[i] - slab.first[i] : 1;
+        bytes *= slab.count[i];
+    }
+    VXM_NEW(owner, rest, bytes);
+    VXM_TRY(array->read(array, &slab, rest));
+    const int64_t each = vxm_type_size(array->info.type);
+    *blank = memcmp(rest, rest + each, (size_t)(bytes - each)) == 0;
+    return VXM_OK;
+}
+
 vxm_status vxm_dicom_settle_mosaic(vxm_array *array, const vxm_converter *converter, int64_t number, bool *changed)
 {
     const int64_t depth = size_along(array, 'z');
@@ -231,6 +249,15 @@ vxm_status vxm_dicom_settle_mosaic(vxm_array *array, const vxm_converter *conver
     *changed = direction < 0 || (direction > 0 && count < depth);
     if (!*changed)
         return VXM_OK;
+    VXM_TRY(count < depth ? check_rest_is_blank(converter->owner, array, count, changed) : VXM_OK);
+    if (!*changed) {
+        VXM_FILE_NOTICE(
+            array, VXM_WARNING,
+            "%s is a mosaic with pixels in all of its %" PRId64 " tiles, though its protocol has %" PRId64
+            " slices. They were replaced after the scan; taking all tiles, from feet to head, as dcm2niix does",
+            array->path, depth, count);
+        return VXM_OK;
+    }
     array->shape[strchr(array->axes, 'z') - array->axes] = count;
     for (vxm_placement *placement = array->info.placement; placement < array->info.placement + 2; placement++) {
         for (int row = 0; row < 3; row++)

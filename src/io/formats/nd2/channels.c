@@ -83,6 +83,28 @@ static void read_wavelengths(const vxm_branch *plane, vxm_channel *channel)
         channel->excitation = peak_of(vxm_branch_at(filter, "m_ExcitationSpectrum"));
 }
 
+/* Many files have it only in the name, as in "Plan Apo 60x". */
+static double objective_magnification(const vxm_branch *picture)
+{
+    double stated = vxm_number_at(picture, "dObjectiveMag", 0);
+    for (const char *at = vxm_text_at(picture, "wsObjectiveName"); *at && !(stated > 0); at++) {
+        const size_t digits = strspn(at, "0123456789.");
+        stated = digits && (at[digits] == 'x' || at[digits] == 'X') ? vxm_leading_number(at, 0) : 0;
+    }
+    return stated;
+}
+
+/* Nikon's point scanners have their pinhole at the microscope's own magnification. A disk may have a relay before it.
+ */
+static void convert_pinhole(const vxm_branch *picture, vxm_channel *channel)
+{
+    const double tube = vxm_number_at(picture, "sPicturePlanes/sSampleSetting/a0/pDeviceSetting/m_dZoomPosition", 1);
+    const double magnification = objective_magnification(picture) * fmax(tube, 1);
+    if (channel->modality == VXM_CONFOCAL && magnification >= 1 && channel->emission > 0)
+        channel->pinhole =
+            1e3 * channel->pinhole_diameter / magnification * channel->aperture / (1.22 * channel->emission);
+}
+
 /* A colour camera's channel has three components, which share its optics. */
 vxm_status vxm_nd2_read_channels(vxm_array *array, const vxm_branch *picture, const vxm_branch *texts,
                                  int64_t components)
@@ -110,6 +132,7 @@ vxm_status vxm_nd2_read_channels(vxm_array *array, const vxm_branch *picture, co
                           vxm_number_at(picture, "dRefractIndex1", 0));
         const double own = vxm_number_at(plane, "dPinholeDiameter", 0);
         vxm_set_pinhole_diameter(&channels[c], own > 0 ? own : 2 * vxm_number_at(picture, "dPinholeRadius", 0));
+        convert_pinhole(picture, &channels[c]);
     }
     return VXM_OK;
 }
