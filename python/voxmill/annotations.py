@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from ._errors import BY_STATUS, Error
-from ._other_strokes import read_annotations
+from ._other_strokes import read_annotations, workspace_image
 
 
 def main() -> int:
@@ -15,12 +15,16 @@ def main() -> int:
     parser.add_argument("source", help="a workspace of SuRVoS or SuRVoS2, or an ilastik project's .ilp file")
     parser.add_argument("output", type=Path, help="such as strokes.tif; several levels become strokes_1.tif and so on")
     parser.add_argument("--image", help="what they were painted on, to check the size; old ilastik projects need it")
+    parser.add_argument("--save-image", metavar="FILE", help="also write the image that a workspace holds")
     parser.add_argument("--index", type=int, default=0, help="which of an ilastik project's images, from 0")
     parser.add_argument("--force", action="store_true", help="replace files that exist")
     given = parser.parse_args()
     stem, dot, extension = given.output.name.partition(".")
     try:
         levels = read_annotations(given.source, given.image, index=given.index)
+        if given.save_image:
+            workspace_image(given.source).write(given.save_image, force=given.force)
+            print(f"{given.save_image}: the image")
         for number, level in enumerate(levels, 1):
             path = given.output.with_name(f"{stem}_{number}{dot}{extension}") if len(levels) > 1 else given.output
             level.strokes.write(path, force=given.force)

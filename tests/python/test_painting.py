@@ -146,7 +146,7 @@ def test_survos2_levels_lose_their_history_and_padding(vx, tmp_path, dump):
     folder.mkdir(parents=True)
     labels = {key: {"idx": key, "name": name, "color": "#102030"} for key, name in ((2, "cell"), (3, "wall"))}
     layout = {"shape": list(IMAGE.shape), "chunk_size": [16, 30, 100], "dtype": "uint32", "fillvalue": 0}
-    (folder / f"dataset.{dump.__module__}").write_text(dump({"__data__": layout, "labels": labels}))
+    (folder / f"dataset.{dump.__module__}").write_text(dump({"__data__": layout, "kind": "level", "labels": labels}))
     padded = np.pad(STROKES, ((0, 12), (0, 0), (0, 60)), constant_values=5) + np.uint32(0x210)
     for z, x in ((0, 0), (0, 1), (1, 1)):
         with h5py.File(folder / f"chunk_{z}x0x{x}.h5", "w") as file:
@@ -157,6 +157,84 @@ def test_survos2_levels_lose_their_history_and_padding(vx, tmp_path, dump):
         (level,) = vx.read_annotations(path)
         assert described([level]) == [("001_level", None, [(1, "cell"), (2, "wall")])]
         assert np.array_equal(level.strokes.read(), expected)
+
+
+def survos2_dataset(folder, values, **facts):
+    """In two chunks along x, of which the last is padded."""
+    folder.mkdir(parents=True)
+    layout = {"shape": list(values.shape), "chunk_size": [20, 30, 100], "dtype": values.dtype.name, "fillvalue": 0}
+    (folder / "dataset.yaml").write_text(yaml.safe_dump({"__data__": layout} | facts))
+    for x, chunk in enumerate(np.split(np.pad(values, ((0, 0), (0, 0), (0, 60))), 2, axis=2)):
+        with h5py.File(folder / f"chunk_0x0x{x}.h5", "w") as file:
+            file["data"] = chunk
+
+
+def survos2_level(workspace, number, name, parents, values=STROKES):
+    """Each of the parents is a level's number and a value, for the classes from 1."""
+    labels = {
+        key: {"name": f"c{key - 1}", "color": "#102030", "parent_level": f"{level:03}_level", "parent_label": value}
+        for key, (level, value) in enumerate(parents, 2)
+    }
+    folder = workspace / f"default/annotations/{number:03}_level"
+    survos2_dataset(folder, values.astype("u4"), kind="level", name=name, labels=labels)
+
+
+def test_survos2_levels_keep_their_names_and_set_deleted_classes_apart(vx, tmp_path):
+    painted = STROKES.copy()
+    painted[3, :5, 90:110] = 3
+    survos2_level(tmp_path, 1, "膜 µ", [(0, -1), (9, 1)], painted)
+    survos2_level(tmp_path, 2, "膜 µ", [(1, 2), (1, 2)])
+    survos2_level(tmp_path, 3, "inner", [(2, 1), (2, 1)])
+    levels, both = vx.read_annotations(tmp_path), [(1, "c1"), (2, "c2")]
+    assert described(levels) == [
+        ("膜 µ", None, both),
+        ("膜 µ, deleted or unnamed classes", None, [(3, "class 3")]),
+        ("膜 µ (2)", ("膜 µ", 2), both),
+        ("inner", ("膜 µ (2)", 1), both),
+    ]
+    assert np.array_equal(levels[0].strokes.read(), painted % 3)
+    assert np.array_equal(levels[1].strokes.read(), painted // 3 * 3)
+    (tmp_path / "default/annotations/003_level/dataset.yaml").write_text("labels: {2: [")
+    with pytest.raises(vx.InputError, match=r"003_level.* is damaged"):
+        vx.read_annotations(tmp_path)
+
+
+def test_a_circle_of_parents_is_broken(vx, tmp_path):
+    for number, parent in enumerate((2, 3, 2, 4), 1):
+        survos2_level(tmp_path, number, str(number), [(parent, 1)] * 2)
+    assert [level.parent for level in vx.read_annotations(tmp_path)] == [("2", 1), None, ("2", 1), None]
+
+
+def test_survos_levels_are_in_order_and_outlast_a_failed_save(vx, tmp_path):
+    (tmp_path / "annotations").mkdir()
+    for level in (2, 10):
+        with h5py.File(tmp_path / f"annotations/annotations{level}.h5", "w") as file:
+            facts = file.create_dataset("data", data=STROKES.astype("i2") - 1).attrs
+            facts.update(levelid=level, label=[0, 1], names=["cell"], colors=["#000000"])
+            facts.update(parent_levels=[-1], parent_labels=[-1])
+    levels = vx.read_annotations(tmp_path)
+    assert described(levels) == [(name, None, [(1, "cell"), (2, "class 2")]) for name in ("Level 2", "Level 10")]
+    assert np.array_equal(levels[0].strokes.read(), STROKES)
+    with h5py.File(tmp_path / "annotations/annotations2.h5", "a") as file:
+        file["data"][0, 0, 0] = 256
+    with pytest.raises(vx.InputError, match="at most 255 classes"):
+        vx.read_annotations(tmp_path)
+
+
+def test_the_command_saves_the_image_of_a_workspace(python, tmp_path):
+    survos2_level(tmp_path, 1, "cells", [(0, -1)] * 2)
+    script = "import runpy; runpy.run_module('voxmill.annotations', run_name='__main__')"
+    line = script, tmp_path, tmp_path / "strokes.npy", "--save-image", tmp_path / "image.npy", "--force"
+    assert "holds no image" in python(*line, status=3).stderr
+    with h5py.File(tmp_path / "data.h5", "w") as file:
+        file["data"] = IMAGE + 1
+    python(*line)
+    assert np.array_equal(np.load(tmp_path / "image.npy"), IMAGE + 1)
+    (tmp_path / "data.h5").unlink()
+    survos2_dataset(tmp_path / "__data__", IMAGE)
+    python(*line)
+    assert np.array_equal(np.load(tmp_path / "image.npy"), IMAGE)
+    assert "no workspace" in python(script, tmp_path / "__data__", tmp_path / "other.npy", status=3).stderr
 
 
 def test_ilastik_blocks_are_put_together_in_any_order_of_axes(vx, tmp_path):

@@ -5,7 +5,6 @@ Every file is written beside its place, synced and renamed, so a kill leaves eit
 
 from __future__ import annotations
 
-import colorsys
 import json
 import os
 import re
@@ -18,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import Error, InputError, UsageError
-from .._other_strokes import PaintedClass, grid_of
+from .._other_strokes import PaintedClass, colour_of, grid_of
 from .._sparse import SparseArray
 from .._volume import Volume
 from .layers import channels_of, limits_of
@@ -26,7 +25,6 @@ from .layers import channels_of, limits_of
 VERSION = 1
 FILE = "project.json"
 MOST_CLASSES = 100
-PALETTE = ("#1f8fff", "#ffb000", "#e8308a", "#20c060", "#a060ff", "#00d0d0", "#ff5030", "#c0d020")
 RANGE_BOXES, RANGE_SIDE = 7, 1024  # the planes, and their greatest side, from which a range is taken
 
 
@@ -81,13 +79,6 @@ def ranges_of(image: Volume) -> list[float]:
 def described(volume: Volume) -> str:
     sides = f"voxels of {volume.voxel_size} {volume.unit or ''}" if any(volume.voxel_size) else "no voxel size"
     return f"{volume.axes} {volume.shape} with {sides}"
-
-
-def colour_of(value: int) -> str:
-    """Past the palette, hues step by the golden ratio."""
-    if value <= len(PALETTE):
-        return PALETTE[value - 1]
-    return "#" + bytes(round(255 * part) for part in colorsys.hsv_to_rgb(value * 0.618034 % 1, 0.55, 0.95)).hex()
 
 
 @dataclass
