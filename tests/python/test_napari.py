@@ -194,6 +194,78 @@ def test_everything_is_classified_and_a_row_leads_to_its_object(vx, viewer, pain
     assert len((tmp_path / "objects.csv").read_text().splitlines()) == 1 + len(table.table.rows)
 
 
+def test_classes_that_only_an_extra_image_tells_apart(vx, voxmill, viewer, tmp_path, answer):
+    noise = np.random.default_rng(0).integers(0, 40, (3, *TRUTH.shape), "u2")
+    vx.Volume(noise[0], voxel_size=(2, 0.5, 0.5), unit="um").write(tmp_path / "noise.tif")
+    vx.Volume(np.array([noise[1], noise[2] + 300 * TRUTH.astype("u2")]), axes="czyx").write(tmp_path / "stains.tif")
+    viewer.open(tmp_path / "noise.tif", plugin="voxmill")
+    painter = viewer.window.add_plugin_dock_widget("voxmill", "Paint to segment")[1]
+    painter.new_project(tmp_path / "project")
+    wait(painter)
+    paint_both(viewer, painter)
+
+    def found():
+        """The share that is right, in a plane without strokes."""
+        viewer.dims.set_current_step(0, 1)
+        wait(painter, 0.3)
+        return np.mean(shown(viewer, "classes") == TRUTH[1])
+
+    assert found() < 0.85
+    viewer.layers.selection.active = viewer.open(tmp_path / "stains.tif", plugin="voxmill")[1]
+    click(painter, "Use selected")
+    assert found() > 0.98
+    assert viewer.layers[-1].name == "strokes" and painter.extras.item(0).text() == "stains.tif, channel 1"
+    if path := os.environ.get("VOXMILL_SCREENSHOT_EXTRA"):
+        viewer.screenshot(path, canvas_only=False, flash=False)
+    for name in ("stains.tif", "classes.tif"):
+        answer(tmp_path / name)
+        click(painter, "Run on everything")
+        wait(painter)
+    assert vx.Volume(tmp_path / "stains.tif").axes == "czyx"
+    voxmill("convert", "stains.tif", "stain.tif", "--channel", 1)
+    voxmill("predict", "noise.tif", "project/level1.vxmodel", "again.tif", "--extra", "stain.tif")
+    assert np.array_equal(tifffile.imread(tmp_path / "again.tif")[1], shown(viewer, "classes"))
+    assert np.array_equal(tifffile.imread(tmp_path / "classes.tif")[1], shown(viewer, "classes"))
+
+    viewer.window.remove_dock_widget(painter)
+    for layer in list(viewer.layers)[1:]:
+        viewer.layers.remove(layer)
+    painter = viewer.window.add_plugin_dock_widget("voxmill", "Paint to segment")[1]
+    painter.open_project(tmp_path / "project")
+    assert found() > 0.98 and not (tmp_path / "project/images").exists()
+    click(painter, "Remove")
+    assert found() < 0.85 and not painter.extras.count()
+
+
+def test_a_layer_that_cannot_be_an_extra_image_is_refused(vx, viewer, painter, tmp_path):
+    def opened(name, values, **geometry):
+        vx.Volume(values, **geometry).write(tmp_path / name)
+        return viewer.open(tmp_path / name, plugin="voxmill")[0]
+
+    paint_both(viewer, painter)
+    shifted = opened("shifted.tif", TRUTH)
+    shifted.translate = (0, 5, 0)
+    coarse = opened("coarse.tif", TRUTH, voxel_size=3, unit="um")
+    for layer, message in (
+        (viewer.layers["strokes"], "select only the image layers"),
+        (viewer.layers["cells"], "the image itself"),
+        (viewer.add_image(TRUTH, name="computed"), "computed has no file"),
+        (opened("small.tif", TRUTH[:, 1:]), "small.tif is zyx (9, 99, 120)"),
+        (opened("plane.tif", TRUTH[0]), "plane.tif is yx (100, 120)"),
+        (coarse, "coarse.tif is zyx (9, 100, 120) with voxels of (3"),
+        (shifted, "shifted or turned"),
+    ):
+        viewer.layers.selection.active = layer
+        click(painter, "Use selected")
+        wait(painter)
+        assert message in painter.worker.message.text() and not painter.extras.count()
+    coarse.scale = (2, 0.5, 0.5)
+    viewer.layers.selection.active = coarse
+    click(painter, "Use selected")
+    wait(painter)
+    assert [one.name for one in type(painter.project).open(tmp_path / "project").images[0].extras] == ["coarse.tif"]
+
+
 def test_a_huge_volume_is_painted_and_its_run_is_cancelled(viewer, tmp_path, answer):
     import zarr
 

@@ -72,6 +72,32 @@ def test_the_learner_takes_any_axes_and_several_images(vx, tmp_path, axes):
     assert np.array_equal(classes.read(), np.broadcast_to(1 + (np.arange(30) >= 15), classes.shape))
 
 
+def test_each_image_has_its_own_extra_images_and_version_1_is_kept_without_them(vx, project, tmp_path):
+    plain = (project.folder / "project.json").read_text()
+    assert json.loads(plain)["voxmill_project"] == 1 and "extras" not in plain
+    vx.Volume(np.array([IMAGE, 500 * TRUTH.astype("f4")]), axes="czyx").write(tmp_path / "stains.tif")
+    project.set_extras(0, [project.new_extra(0, str(tmp_path / "stains.tif"), 1)] * 2)
+    again = Project.open(project.folder)
+    assert [(one.path, one.channel) for one in again.images[0].extras] == [("../stains.tif", 1)]
+    assert bytes(Learner(again).model(State(again), 0)) == bytes(Learner(project).model(State(project), 0))
+    again.set_extras(0, [])
+    assert (project.folder / "project.json").read_text() == plain
+
+    learner = Learner(project)
+    project.add_copy(vx.Volume(IMAGE[:, ::-1]))
+    with pytest.raises(vx.UsageError, match=r"image.tif has 1, image2.zarr has 0"):
+        learner.model(State(project), 0)
+    vx.Volume(TRUTH[:, ::-1].astype("f4")).write(tmp_path / "second.tif")
+    project.set_extras(1, [project.new_extra(1, str(tmp_path / "second.tif"), None)])
+    assert np.mean(learner.classes(State(project), 1, 0).read() == TRUTH[:, ::-1]) > 0.99
+    vx.Volume(IMAGE[1:]).write(tmp_path / "second.tif", force=True)
+    with pytest.raises(vx.InputError, match="needs the same size"):
+        Project.open(project.folder)
+    (tmp_path / "second.tif").unlink()
+    with pytest.raises(vx.InputError, match=r"second.tif is missing"):
+        Project.open(project.folder)
+
+
 def test_a_project_moves_with_its_image_and_names_what_is_wrong(vx, project, tmp_path):
     (tmp_path / "moved").mkdir()
     for name in ("project", "image.tif"):
@@ -83,7 +109,7 @@ def test_a_project_moves_with_its_image_and_names_what_is_wrong(vx, project, tmp
         Project.create(folder)
     text = (folder / "project.json").read_text()
     for wrong, message in (
-        (text.replace('project": 1', 'project": 2'), "version 2"),
+        (text.replace('project": 1', 'project": 3'), "version 3"),
         (text[:50], "damaged"),
         (text.replace("image.tif", "gone.tif"), "gone.tif is missing"),
         (text.replace("140", "141", 1), "painted on"),

@@ -6,6 +6,7 @@ from __future__ import annotations
 import copy
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .._sparse import Cell, SparseArray
 from .._values import Model
 from .._volume import Volume
 from .layers import channels_of
-from .project import Project
+from .project import ExtraImage, Project
 
 MOST_SAMPLES = 4096  # of one class in one chunk
 ROW = 256  # samples in a row of the image that train is given
@@ -37,12 +38,26 @@ class State:
 
     def __init__(self, project: Project) -> None:
         self.volumes, self.levels = list(project.volumes), copy.deepcopy(project.levels)
-        self.ranges = [image.ranges for image in project.images]
+        self.images, self.extra_volumes = list(map(copy.copy, project.images)), dict(project.extra_volumes)
         self.settings: dict[str, Any] = {name: text for name, text in project.settings.items() if text}
         self.strokes = [
             [project.strokes(image, level).copy() for image in range(len(self.volumes))]
             for level in range(len(self.levels))
         ]
+
+    def inputs(self, image: int) -> dict[str, Any]:
+        """What features, train and predict take beside the image."""
+        own = self.images[image]
+        ranges = own.ranges + [end for extra in own.extras for end in extra.ranges]
+        return {"extra": [self.extra_volumes[one] for one in own.extras], "ranges": ranges}
+
+    def check_extras(self) -> None:
+        counts = [sum(len(extra.ranges) // 2 for extra in image.extras) for image in self.images]
+        if len(set(counts)) > 1:
+            each = ", ".join(f"{Path(one.path).name} has {n}" for one, n in zip(self.images, counts, strict=True))
+            raise UsageError(
+                f"all images need as many extra channels, but {each}. Choose one under Image to change its own"
+            )
 
 
 def bounds(points: Points) -> Box:
@@ -74,18 +89,21 @@ class Learner:
     def __init__(self, project: Project) -> None:
         self.save_model, self.lock = project.save_model, threading.Lock()
         self.settings: dict[str, Any] = {}
+        self.extras: list[ExtraImage] = []
         self.samples: dict[int, dict[tuple[int, Cell], Samples]] = {}  # for each level, by image and chunk
         self.models: dict[int, Model] = {}
 
     def update_samples(self, state: State, level: int) -> list[Samples]:
-        if state.settings != self.settings:
-            self.settings, self.samples, self.models = state.settings, {}, {}
+        state.check_extras()
+        extras = [extra for image in state.images for extra in image.extras]
+        if (state.settings, extras) != (self.settings, self.extras):
+            self.settings, self.extras, self.samples, self.models = state.settings, extras, {}, {}
         known = self.samples.setdefault(level, {})
         for image, cell in [(image, cell) for image, cell in known if cell not in state.strokes[level][image].cells]:
             self.models.pop(level, None)
             del known[image, cell]
         for image, strokes in enumerate(state.strokes[level]):
-            features = state.volumes[image].features(ranges=state.ranges[image], **state.settings)
+            features = state.volumes[image].features(**state.inputs(image), **state.settings)
             for cell, chunk in strokes.cells.items():
                 if (image, cell) not in known or known[image, cell].chunk is not chunk:
                     self.models.pop(level, None)
@@ -103,14 +121,14 @@ class Learner:
             if len(np.unique(classes)) < 2:
                 raise UsageError(f"paint at least two classes of {state.levels[level].name}")
             features = Volume(in_rows(np.concatenate([one.features for one in samples], 1)), axes="cyx")
-            given: dict[str, Any] = {"precomputed": features, "ranges": state.ranges[0]} | state.settings
+            given: dict[str, Any] = state.inputs(0) | state.settings | {"precomputed": features}
             model: Model = state.volumes[0].train(Volume(in_rows(classes)), **given).read()
             self.save_model(level, bytes(model))
             self.models[level] = model
         return self.models[level]
 
     def votes(self, state: State, image: int, level: int) -> Volume:
-        given: dict[str, Any] = {"ranges": state.ranges[image]}
+        given = state.inputs(image)
         if parent := state.levels[level].parent:
             given |= {"mask": self.classes(state, image, parent[0]), "within": parent[1]}
         return state.volumes[image].predict(self.model(state, level), **given)
@@ -143,7 +161,7 @@ def fill_supervoxels(state: State, image: int, points: Points, cell_size: int) -
         ends = zip(cell, sides, channel.shape, strict=True)
         box = tuple(slice(at * side, min((at + 1) * side, full)) for at, side, full in ends)
         block = Volume(channel[box], axes=channel.axes)
-        labels = block.supervoxels(cell_size=cell_size, sigma=1, range=state.ranges[image][:2]).read()
+        labels = block.supervoxels(cell_size=cell_size, sigma=1, range=state.images[image].ranges[:2]).read()
         inside = np.all(np.array(points).T // sides == cell, axis=1)
         touched = labels[shifted(tuple(line[inside] for line in points), box, -1)]
         found.append(np.array(shifted(np.nonzero(np.isin(labels, touched[touched > 0])), box)))

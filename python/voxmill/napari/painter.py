@@ -13,6 +13,7 @@ from qtpy.QtWidgets import (
     QFileDialog,
     QFormLayout,
     QLineEdit,
+    QListWidget,
     QMenu,
     QPushButton,
     QSpinBox,
@@ -29,8 +30,8 @@ from .forms import button, fill, narrow_list, row, scrolling
 from .importing import add_levels, paint_over, sparse_of
 from .layers import correction_of, geometry_of, layers_of, volume_of_layer
 from .learner import Learner, State
-from .painting import Painting, place_like
-from .project import FILE, Project
+from .painting import Painting, lies_like, place_like
+from .project import FILE, ExtraImage, Project
 from .table import TableView
 from .work import Worker
 
@@ -46,6 +47,17 @@ def file_of(layer: Any) -> str | None:
     except Exception:
         return None
     return layer.source.path if is_same else None
+
+
+def source_of_extra(layer: Any) -> tuple[str, int | None, dict[str, Any]]:
+    """Its file, channel and calibration."""
+    path = file_of(layer)
+    if not path:
+        raise UsageError(
+            f"{layer.name} has no file that voxmill reads. Save the layer, and open that file with voxmill"
+        )
+    channel = layer.metadata.get("voxmill", {}).get("channel")
+    return path, channel, correction_of(layer.as_layer_data_tuple()[1], Volume(path))
 
 
 class Painter(QWidget):
@@ -79,6 +91,8 @@ class Painter(QWidget):
         self.features = QLineEdit(
             toolTip="Further features of SuRVoS, as in frangi,log", placeholderText="none further"
         )
+        self.extras = QListWidget(toolTip="Images of your own, whose values are further features")
+        self.extras.setFixedHeight(56)
         imports = QPushButton("Import strokes")
         imports.setMenu(QMenu(imports))
         for text, action in (
@@ -97,6 +111,8 @@ class Painter(QWidget):
         form.addRow(self.confines)
         form.addRow("Scales", self.scales)
         form.addRow("Features", self.features)
+        form.addRow("Extras", self.extras)
+        form.addRow("", row(self.button("Use selected", self.add_extras), self.button("Remove", self.remove_extra)))
         form.addRow(row(self.live, self.doubts, self.button("Update", self.update_result)))
         form.addRow(row(self.button("Run on everything", self.ask_run), self.button("Objects", self.ask_objects)))
         for box in (self.images, self.levels):
@@ -146,6 +162,47 @@ class Painter(QWidget):
 
     def add_image(self) -> None:
         self.with_image(self.project, lambda: self.show_level(len(self.project.images) - 1, self.painting.level))
+
+    def add_extras(self) -> None:
+        project, image = self.project, self.painting.image
+        layers = [one for one in self.viewer.layers if one in self.viewer.layers.selection]
+        if not layers or any(type(one).__name__ != "Image" or one in self.painting.layers for one in layers):
+            raise UsageError("select only the image layers that are to be features, in napari's list of layers")
+        sources = list(map(source_of_extra, layers))
+        moved = [one.name for one in layers if not lies_like(one, self.backdrop[0])]
+
+        def work() -> list[ExtraImage]:
+            extras = [project.new_extra(image, path, channel, **calibration) for path, channel, calibration in sources]
+            if moved:
+                raise UsageError(
+                    f"{moved[0]} is shifted or turned against the image. Resample it onto the image's grid"
+                )
+            return extras
+
+        def done(extras: list[ExtraImage]) -> None:
+            project.set_extras(image, project.images[image].extras + extras)
+            self.restore_layers()
+            for layer in layers:
+                place_like(layer, self.backdrop[0])
+            self.painting.come_to_front()
+            self.show_extras()
+            self.painting.settle()
+
+        self.worker.start(work, done)
+
+    def remove_extra(self) -> None:
+        image, chosen = self.painting.image, self.extras.currentRow()
+        if chosen < 0:
+            raise UsageError("click the extra image to remove")
+        extras = self.project.images[image].extras
+        self.project.set_extras(image, extras[:chosen] + extras[chosen + 1 :])
+        self.show_extras()
+        self.painting.settle()
+
+    def show_extras(self) -> None:
+        self.extras.clear()
+        self.extras.addItems([one.name for one in self.project.images[self.painting.image].extras])
+        self.extras.setCurrentRow(self.extras.count() - 1)
 
     def ask_open(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Open a project", "", f"Projects ({FILE})")[0]:
@@ -227,6 +284,7 @@ class Painter(QWidget):
         fill(self.images, [Path(one.path).name for one in self.project.images], image)
         fill(self.levels, [one.name for one in self.project.levels], level)
         self.classes.show_classes(self.project.levels[level].classes)
+        self.show_extras()
         self.confines.setEnabled(bool(self.project.levels[level].parent))
         self.take_options()
         self.take_settings()
@@ -300,7 +358,7 @@ class Painter(QWidget):
 
     def check_output(self, *paths: Path) -> None:
         for path in paths:
-            if str(path.resolve()) in map(self.project.path_of, range(len(self.project.images))):
+            if str(path.resolve()) in self.project.input_paths():
                 raise UsageError(f"{path} is an image of the project. Give the result another name")
 
     def run(self, path: Path) -> None:

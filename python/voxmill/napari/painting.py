@@ -27,6 +27,12 @@ def place_like(layer: Any, other: Any) -> None:
         setattr(layer, name, getattr(other, name))
 
 
+def lies_like(layer: Any, other: Any) -> bool:
+    """Apart from the scale, which a file may leave unstated."""
+    parts = [(one.translate, one.rotate, one.shear, one.affine.affine_matrix) for one in (layer, other)]
+    return layer.ndim == other.ndim and all(map(np.allclose, *parts))
+
+
 class Painting(QObject):
     def __init__(self, viewer: Any, worker: Worker, project: Project, learner: Learner, image: int, level: int) -> None:
         super().__init__(worker)
@@ -68,6 +74,12 @@ class Painting(QObject):
     def on_move(self, _event: Any) -> None:
         for layer in self.layers:
             place_like(layer, self.leader)
+
+    def come_to_front(self) -> None:
+        """Of layers that were opened later."""
+        for layer in self.layers:
+            self.viewer.layers.move(self.viewer.layers.index(layer), len(self.viewer.layers))
+        self.viewer.layers.selection.active = self.layer
 
     def on_3d(self, _event: Any) -> None:
         """napari would make each layer a dense array. The result has only planes."""

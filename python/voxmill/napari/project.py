@@ -22,7 +22,7 @@ from .._sparse import SparseArray
 from .._volume import Volume
 from .layers import channels_of, limits_of
 
-VERSION = 1
+VERSION = 2  # a project without extra images is saved as version 1, which earlier releases open
 FILE = "project.json"
 MOST_CLASSES = 100
 RANGE_BOXES, RANGE_SIDE = 7, 1024  # the planes, and their greatest side, from which a range is taken
@@ -81,6 +81,20 @@ def described(volume: Volume) -> str:
     return f"{volume.axes} {volume.shape} with {sides}"
 
 
+@dataclass(eq=False)
+class ExtraImage:
+    """Its values are features as they are. Compared by identity, since a file may change between two choices of it."""
+
+    path: str
+    channel: int | None  # or all of them
+    ranges: list[float]
+    calibration: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return Path(self.path).name + ("" if self.channel is None else f", channel {self.channel}")
+
+
 @dataclass
 class ProjectImage:
     path: str  # relative to the folder, where that is possible
@@ -88,6 +102,7 @@ class ProjectImage:
     axes: str
     ranges: list[float]
     calibration: dict[str, Any]  # a voxel_size and unit that replace the file's, or nothing
+    extras: list[ExtraImage] = field(default_factory=list)
 
 
 @dataclass
@@ -109,6 +124,7 @@ class Project:
         self.folder = folder.resolve()
         self.images: list[ProjectImage] = []
         self.volumes: list[Volume] = []
+        self.extra_volumes: dict[ExtraImage, Volume] = {}
         self.levels: list[ProjectLevel] = []
         self.settings = {"scales": "1,2,4,8", "features": ""}
         self._strokes: dict[tuple[int, int], SparseArray] = {}
@@ -141,24 +157,75 @@ class Project:
                 f"{self.folder} is of format version {facts['voxmill_project']}. Upgrade voxmill to open it"
             )
         self.settings = facts["settings"]
-        self.images = [ProjectImage(**one) for one in facts["images"]]
+        for one in facts["images"]:
+            extras = [ExtraImage(**extra) for extra in one.pop("extras", [])]
+            self.images.append(ProjectImage(**one, extras=extras))
         for one in facts["levels"]:
             classes = [PaintedClass(**facts) for facts in one["classes"]]
             self.levels.append(ProjectLevel(one["name"], classes, one["parent"] and tuple(one["parent"])))
         for index, image in enumerate(self.images):
-            if not os.path.exists(self.path_of(index)) and ":" not in image.path:
-                raise InputError(f"{self.path_of(index)} is missing. Put it back, or correct its path in {FILE}")
-            self.volumes.append(Volume(self.path_of(index), **image.calibration))
+            self.volumes.append(self._open(image))
             if (list(self.volumes[-1].shape), self.volumes[-1].axes) != (image.shape, image.axes):
                 raise InputError(
                     f"{self.path_of(index)} is {self.volumes[-1].axes} {self.volumes[-1].shape}, but the strokes were "
                     f"painted on {image.axes} {tuple(image.shape)}"
                 )
+            for extra in image.extras:
+                self.extra_volumes[extra] = self._open_extra(index, extra)
             for level in range(len(self.levels)):
                 self.strokes(index, level)
 
+    def _absolute(self, path: str) -> str:
+        return os.path.normpath(self.folder / path)
+
+    def _relative(self, path: str) -> str:
+        with suppress(ValueError):  # on another drive
+            return Path(os.path.relpath(os.path.realpath(path), self.folder)).as_posix()
+        return os.path.realpath(path)
+
     def path_of(self, image: int) -> str:
-        return os.path.normpath(self.folder / self.images[image].path)
+        return self._absolute(self.images[image].path)
+
+    def input_paths(self) -> list[str]:
+        extras = [self._absolute(extra.path) for image in self.images for extra in image.extras]
+        return [*map(self.path_of, range(len(self.images))), *extras]
+
+    def _open(self, image: ProjectImage | ExtraImage) -> Volume:
+        path = self._absolute(image.path)
+        if not os.path.exists(path) and ":" not in image.path:
+            raise InputError(f"{path} is missing. Put it back, or correct its path in {FILE}")
+        return Volume(path, **image.calibration)
+
+    def _open_extra(self, image: int, extra: ExtraImage) -> Volume:
+        volume, own = self._open(extra), self.volumes[image]
+        if extra.channel is not None:
+            volume = volume.select(channel=extra.channel)
+        refusal = InputError(
+            f"{extra.name} is {described(volume)}, but {Path(self.path_of(image)).name} is {described(own)}. An extra "
+            "image needs the same size, voxel size and position. Correct its layer's scale, or resample it: "
+            f"voxmill resample {self._absolute(extra.path)} NEW --like {self.path_of(image)}"
+        )
+        if grid_of(volume) != grid_of(own):
+            raise refusal
+        try:
+            own.features(extra=[volume], scales="1")
+        except InputError as error:
+            raise refusal from error
+        return volume
+
+    def new_extra(self, image: int, path: str, channel: int | None, **calibration: Any) -> ExtraImage:
+        """Checked and measured, for `set_extras`."""
+        extra = ExtraImage(self._relative(path), channel, [], calibration)
+        if extra.path == self.images[image].path:
+            raise UsageError(f"{extra.name} is the image itself, whose channels are all used. Select another layer")
+        self.extra_volumes[extra] = self._open_extra(image, extra)
+        extra.ranges = ranges_of(self.extra_volumes[extra])
+        return extra
+
+    def set_extras(self, image: int, extras: list[ExtraImage]) -> None:
+        """One that is repeated keeps its first place."""
+        self.images[image].extras = list({(one.path, one.channel): one for one in extras}.values())
+        self.save()
 
     def add_image(self, path: str, **calibration: Any) -> None:
         volume, path = Volume(path, **calibration), os.path.realpath(path)
@@ -169,8 +236,7 @@ class Project:
                     f"{path} is {described(volume)}, but the first image is {described(first)}. They need the same "
                     "channels and voxel size"
                 )
-        with suppress(ValueError):  # on another drive
-            path = Path(os.path.relpath(path, self.folder)).as_posix()
+        path = self._relative(path)
         self.images.append(ProjectImage(path, list(volume.shape), volume.axes, ranges_of(volume), calibration))
         self.volumes.append(volume)
         self.save()
@@ -197,8 +263,13 @@ class Project:
         return self._strokes[image, level]
 
     def save(self) -> None:
-        facts = {"voxmill_project": VERSION, "settings": self.settings}
-        facts |= {"images": list(map(asdict, self.images)), "levels": list(map(asdict, self.levels))}
+        images = list(map(asdict, self.images))
+        version = VERSION if any(image.extras for image in self.images) else 1
+        if version == 1:
+            for image in images:
+                del image["extras"]
+        facts = {"voxmill_project": version, "settings": self.settings}
+        facts |= {"images": images, "levels": list(map(asdict, self.levels))}
         text = json.dumps(facts, indent=1)
         if text != self._text:
             replace_file(self.folder / FILE, text.encode())
