@@ -35,6 +35,13 @@ def save_model(folder, events):
     (folder / "contrasts.txt").write_text("NumRegressors 2\nNumContrasts 2\n1 -1\n0 1\n")
 
 
+def test_a_dry_run_of_bids_lists_and_checks_but_writes_nothing(voxmill, study, tmp_path):
+    line = "bids", study / "study", "out", "--template", study / "template.nii.gz", "--dry-run"
+    assert len(re.findall(r"run-(\d)_bold.*correcting.*run-\1_events", voxmill(*line).stdout)) == 2
+    assert "no column 'stimulus'" in voxmill(*line, "--by", "stimulus", status=3).stderr
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.unsanitized
 def test_bids_puts_each_effect_in_its_place_and_goes_on_after_a_failure(voxmill, study, tmp_path):
     shutil.copytree(study / "study", tmp_path / "study")

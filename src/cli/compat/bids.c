@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,6 +31,11 @@ typedef struct visit {
     cli_subject subject;
     vxm_text page;
 } visit;
+
+static bool is_dry(const cli_old_call *old)
+{
+    return cli_value(old->call, "dry-run");
+}
 
 static bool is_chosen(const cli_old_call *old, const char *flag, const char *label)
 {
@@ -189,6 +195,21 @@ static vxm_status save_maps(visit *v, const char *stem, vxm_volume *fit)
     return VXM_OK;
 }
 
+/* Building the model checks the run's events and its time step, and computes nothing. */
+static vxm_status tell_of_run(const visit *v, const char *path, const char *events)
+{
+    const cli_subject *s = &v->subject;
+    vxm_volume *run = s->timed[s->runs - 1], *fit;
+    const char *const *texts = CLI_TEXTS("series", "@0", "events", events, "by", vxm_option(v->old->given, "--by"));
+    v->old->runtime->quiet++; /* its tests are not the task's */
+    const vxm_status status = cli_apply(v->old, "glm", CLI_VOLUMES(run), texts, &fit);
+    v->old->runtime->quiet--;
+    VXM_TRY(status);
+    printf("  %s: %s, %s slice times; %s\n", vxm_path_name(path), vxm_size_text(run->info.size).text,
+           run == s->raw[s->runs - 1] ? "keeping its" : "correcting its", vxm_path_name(events));
+    return VXM_OK;
+}
+
 /* The runs of a task are the images whose names differ from the first one's by the run alone. */
 static vxm_status analyse_task(visit *v, const cli_paths *images, int first)
 {
@@ -214,8 +235,9 @@ static vxm_status analyse_task(visit *v, const cli_paths *images, int first)
         VXM_TRY(open_run(v, images->of[i]));
         paths[s->runs - 1] = images->of[i];
         cli_add_text(&arguments, "events", *events.of);
+        VXM_TRY(is_dry(old) ? tell_of_run(v, images->of[i], *events.of) : VXM_OK);
     }
-    if (!s->runs)
+    if (!s->runs || is_dry(old))
         return VXM_OK;
     VXM_TRY(cli_correct_runs(old, s, true));
     VXM_TRY(cli_register_runs(old, s));
@@ -245,6 +267,10 @@ static vxm_status register_anatomy(visit *v, const char *folder)
         return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "%s has no anat/*_T1w.nii or .nii.gz", folder);
     add_element(v, "h2", vxm_path_name(*anatomy.of));
     VXM_TRY(cli_open(old, *anatomy.of, NULL, &s->brain));
+    if (is_dry(old)) {
+        printf("%s\n  %s: %s\n", v->name, vxm_path_name(*anatomy.of), vxm_size_text(s->brain->info.size).text);
+        return VXM_OK;
+    }
     if (!vxm_option(old->given, "--stripped")) {
         VXM_TRY(
             cli_apply(old, "extract-brain", CLI_VOLUMES(s->brain, s->atlas), CLI_TEXTS("template", "@1"), &s->brain));
@@ -268,6 +294,16 @@ static bool starts_task(const cli_old_call *old, const cli_paths *images, int in
            strcmp(cli_entity(images->of[index], "part").text, "phase") != 0;
 }
 
+static vxm_status begin_subject(const visit *v, const char *page)
+{
+    vxm_commit commit = {.owner = &v->old->owner};
+    if (!vxm_make_folders(v->folder))
+        return VXM_FAIL(v->old->runtime, VXM_ERROR_USAGE, "cannot make the folder %s", v->folder);
+    VXM_TRY(vxm_path_look(page).exists ? vxm_commit_remove(&commit, page) : VXM_OK);
+    vxm_notify(v->old->runtime, VXM_NOTE, "%s", v->name);
+    return vxm_commit_run(&commit);
+}
+
 /* The page comes last, so it marks a subject that is done. */
 static vxm_status analyse_subject(cli_old_call *old, const char *folder, vxm_volume *atlas)
 {
@@ -286,12 +322,7 @@ static vxm_status analyse_subject(cli_old_call *old, const char *folder, vxm_vol
     if (!tasks)
         return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "%s has no func/*_bold.nii or .nii.gz%s", folder,
                         images.count ? " of that --task" : "");
-    if (!vxm_make_folders(output))
-        return VXM_FAIL(old->runtime, VXM_ERROR_USAGE, "cannot make the folder %s", output);
-    vxm_commit commit = {.owner = &old->owner};
-    VXM_TRY(vxm_path_look(page).exists ? vxm_commit_remove(&commit, page) : VXM_OK);
-    VXM_TRY(vxm_commit_run(&commit));
-    vxm_notify(old->runtime, VXM_NOTE, "%s", name);
+    VXM_TRY(is_dry(old) ? VXM_OK : begin_subject(&v, page));
     vxm_add_text(&v.page, "<!DOCTYPE html>\n<meta charset=\"utf-8\">\n<style>body{font-family:sans-serif} "
                           "h3{font-weight:normal} img{max-width:100%%}</style>\n");
     add_element(&v, "title", name);
@@ -305,7 +336,7 @@ static vxm_status analyse_subject(cli_old_call *old, const char *folder, vxm_vol
         vxm_empty(&own.owner);
         VXM_TRY(status);
     }
-    return cli_write_text(old, page, &v.page, true);
+    return is_dry(old) ? VXM_OK : cli_write_text(old, page, &v.page, true);
 }
 
 static vxm_status check_chosen(cli_old_call *old, const cli_paths *folders)
@@ -361,7 +392,7 @@ static vxm_status run(cli_old_call *old)
 static const cli_old_tool tool = {
     {"bids", "FOLDER OUT --template FILE",
      "From a BIDS folder to first-level maps in a template's space, with a page of pictures", 2, 2,
-     .takes = "setting quiet", .main = cli_run_old_tool, cli_print_old_flags},
+     .takes = "setting quiet dry-run", .main = cli_run_old_tool, cli_print_old_flags},
     {flags},
     .input_first = true,
     .run = run};
