@@ -352,3 +352,13 @@ def test_t_statistics_are_no_time_points(vx):
 def test_python_s_values_keep_their_rows(vx):
     assert vx.query({"g": [1, "a b", None, b"c", ""]})["g"].tolist() == ["1", "a b", "", "c", ""]
     assert len(vx.query({"g": [None, None], "v": [1, 2]}, where="g == 'a' or v > 1")) == 1
+
+
+def test_numbers_are_written_as_printf_writes_them(voxmill, tmp_path):
+    rng = np.random.default_rng(3)
+    edges = np.outer(10.0 ** np.arange(-5, 14), 1 + np.arange(-12, 13) * 2.0**-53).ravel()
+    ties = (rng.integers(10**13, 10**14, 500) * 4 + 1) / 4 / 2.0 ** rng.integers(0, 12, 500)
+    values = np.r_[rng.normal(size=5000) * 10 ** rng.uniform(-5, 13, 5000), edges, ties, rng.random(500).round(3)]
+    (tmp_path / "in.csv").write_text("value,row\n" + "".join(f"{float(one)!r},1\n" for one in values))
+    voxmill("query", "in.csv", "out.csv", "--where", "row > 0")
+    assert (tmp_path / "out.csv").read_text().splitlines()[1:] == [f"{one:.15g},1" for one in values]

@@ -68,24 +68,50 @@ vxm_status vxm_csv_start(vxm_csv_writer *writer)
     return next > header ? put(writer, header, next - header) : VXM_OK;
 }
 
-/* Most fields are counts and coordinates, and printf would take most of the time of a large table. */
+static char *format_digits(char *text, uint64_t number, int least_digits)
+{
+    int digits = 1;
+    for (uint64_t rest = number; rest >= 10; rest /= 10)
+        digits++;
+    digits = VXM_MAX(digits, least_digits);
+    for (int i = digits - 1; i >= 0; i--, number /= 10)
+        text[i] = (char)('0' + number % 10);
+    return text + digits;
+}
+
+/* As %g, for 0.001 <= value < 10^(digits - 1). The power of ten is exact, and fma gives what the product rounded off.
+ */
+static char *format_fraction(char *text, double value, int digits)
+{
+    static const double powers[] = {1,   1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,
+                                    1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17};
+    int decimals = 1;
+    while (value * powers[decimals] < powers[digits - 1])
+        decimals++;
+    const double scaled = value * powers[decimals];
+    uint64_t number = (uint64_t)scaled;
+    const double past_half = scaled - (double)number - 0.5 + fma(value, powers[decimals], -scaled);
+    number += past_half > 0 || (past_half == 0 && number % 2);
+    for (; decimals > 0 && number % 10 == 0; decimals--)
+        number /= 10;
+    text = format_digits(text, number / (uint64_t)powers[decimals], 1);
+    *text = '.';
+    return decimals ? format_digits(text + 1, number % (uint64_t)powers[decimals], decimals) : text;
+}
+
+/* printf would take most of the time of measuring many labels, so it gets only the very large and the very small. */
 static char *format_number(char *text, double value, int most_digits)
 {
-    if (!(fabs(value) <= 0x1p63 && value == floor(value))) {
+    const double size = fabs(value);
+    const bool is_whole = size <= 0x1p63 && value == floor(value);
+    if (!is_whole && !(size > 0.001 && size < 1e11)) {
         *text = '\0';
         vxm_append(text, LONGEST_FIELD, isnan(value) ? "NaN" : "%.*g", most_digits, value);
         return text + strlen(text);
     }
     if (value < 0)
         *text++ = '-';
-    value = fabs(value);
-    int digits = 1;
-    for (uint64_t rest = (uint64_t)value; rest >= 10; rest /= 10)
-        digits++;
-    uint64_t rest = (uint64_t)value;
-    for (int i = digits - 1; i >= 0; i--, rest /= 10)
-        text[i] = (char)('0' + rest % 10);
-    return text + digits;
+    return is_whole ? format_digits(text, (uint64_t)size, 1) : format_fraction(text, size, most_digits);
 }
 
 typedef struct formatting {
