@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { FEWEST_SLOT_BITS = 4, FIRST_SLOT_BITS = 10, GPU_STRIP = 32, MOST_HALVINGS = 96 };
+enum { FEWEST_SLOT_BITS = 4, FIRST_SLOT_BITS = 10, GPU_STRIP = 32, MOST_HALVINGS = 96, BATCH_WORDS = 2048 };
 #define MOST_WORDS (16 << 20)
 
 extern const char vxm_compact_program[];
@@ -205,12 +205,18 @@ vxm_status vxm_per_label_merge(vxm_node *node)
 vxm_status vxm_convert_rows(vxm_node *node, int row_bytes, vxm_row_converter convert, void *state)
 {
     vxm_table *old = vxm_node_rows(node);
+    const int64_t old_words = vxm_table_row_bytes(old) / (int)sizeof(uint32_t),
+                  words = row_bytes / (int)sizeof(uint32_t);
+    const int64_t batch = BATCH_WORDS / VXM_MAX(old_words, words);
     VXM_TRY(vxm_replace_rows(node, row_bytes));
-    for (int64_t i = 0; i < vxm_table_rows(old); i++) {
-        _Alignas(max_align_t) uint32_t rows[2][VXM_LONGEST_ROW / sizeof(uint32_t)];
-        VXM_TRY(vxm_table_get(old, i, 1, rows[0]));
-        if (convert(state, rows[0], rows[1]))
-            VXM_TRY(vxm_table_append(vxm_node_rows(node), 1, rows[1]));
+    for (int64_t first = 0; first < vxm_table_rows(old); first += batch) {
+        _Alignas(max_align_t) uint32_t from[BATCH_WORDS], to[BATCH_WORDS];
+        const int64_t count = VXM_MIN(vxm_table_rows(old) - first, batch);
+        int64_t kept = 0;
+        VXM_TRY(vxm_table_get(old, first, count, from));
+        for (int64_t i = 0; i < count; i++)
+            kept += convert(state, from + i * old_words, to + kept * words);
+        VXM_TRY(vxm_table_append(vxm_node_rows(node), kept, to));
     }
     vxm_table_clear(old);
     return VXM_OK;

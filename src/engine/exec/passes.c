@@ -209,9 +209,13 @@ static vxm_status run_together(const vxm_run *run, const vxm_pass *passes, int c
     return VXM_OK;
 }
 
-static vxm_status row_values(void *node, int64_t row, double *values)
+static vxm_status row_values(void *state, int64_t index, double *values)
 {
-    return vxm_node_row(node, row, values);
+    const vxm_node *node = state;
+    _Alignas(max_align_t) char row[VXM_LONGEST_ROW];
+    VXM_TRY(vxm_table_get_shared(node->state->rows, index, row));
+    node->columns->values(node, row, values);
+    return VXM_OK;
 }
 
 static vxm_status write_rows(vxm_engine *engine, vxm_target *target, const vxm_span *batch, double done)

@@ -1,9 +1,10 @@
-/* Sorting a table of any size: its stretches that are in order are merged, many at a time, until one is left. */
+/* Sorting a table of any size. Chunks are sorted in memory if the pool has some to spare. The stretches that are in
+ * order are then merged, many at a time, until one is left. */
 #include "engine/storage/table.h"
 
 #include <string.h>
 
-enum { MOST_STRETCHES = 64 };
+enum { MOST_STRETCHES = 64, FEWEST_CHUNK_ROWS = 64, MOST_CHUNK_BYTES = 32 << 20 };
 
 typedef struct stretch {
     int64_t next, end;
@@ -103,10 +104,88 @@ static vxm_status merge_stretches(merger *m)
     return vxm_check_cancelled(m->runtime);
 }
 
+/* A radix sort, which passes over the bytes that all keys share. Gives the array of indices that ends up sorted. */
+static uint32_t *sort_indices(const uint32_t *rows, size_t pitch, int words, uint32_t count, uint32_t *indices)
+{
+    uint32_t *spare = indices + count;
+    for (uint32_t i = 0; i < count; i++)
+        indices[i] = i;
+    for (const uint32_t *column = rows + words; column-- > rows;) {
+        uint32_t varying = 0;
+        for (uint32_t i = 1; i < count; i++)
+            varying |= column[i * pitch] ^ *column;
+        for (int shift = 0; shift < 32 && varying >> shift; shift += 8) {
+            uint32_t starts[257] = {0}, *sorted = spare;
+            for (uint32_t i = 0; i < count; i++)
+                starts[1 + (column[i * pitch] >> shift & 255)]++;
+            for (int digit = 1; digit < 256; digit++)
+                starts[digit] += starts[digit - 1];
+            for (uint32_t i = 0; i < count; i++)
+                sorted[starts[column[indices[i] * pitch] >> shift & 255]++] = indices[i];
+            spare = indices;
+            indices = sorted;
+        }
+    }
+    return indices;
+}
+
+/* Moves `count` rows from `first` on to `*kept`, in order and with each key once. `room` holds twice as many. */
+static vxm_status sort_chunk(const vxm_order *order, vxm_table *table, int64_t first, uint32_t count, uint32_t *room,
+                             int64_t *kept)
+{
+    const size_t pitch = (size_t)vxm_table_row_bytes(table) / sizeof *room;
+    uint32_t *sorted = room + count * pitch;
+    VXM_TRY(vxm_table_get(table, first, count, room));
+    const uint32_t *indices = sort_indices(room, pitch, order->words, count, sorted + count * pitch);
+    uint32_t *next = sorted;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t *row = room + indices[i] * pitch;
+        if (i == 0 || compare_keys(next - pitch, row, order->words) != 0) {
+            memcpy(next, row, pitch * sizeof *row);
+            next += pitch;
+        } else if (order->combine) {
+            order->combine(order->state, next - pitch, row);
+        }
+    }
+    const int64_t distinct = (next - sorted) / (int64_t)pitch;
+    *kept += distinct;
+    return vxm_table_set(table, *kept - distinct, distinct, sorted);
+}
+
+static vxm_status sort_chunks(vxm_owner *owner, const vxm_order *order, vxm_table *table, int64_t chunk)
+{
+    const int64_t rows = vxm_table_rows(table);
+    int64_t kept = 0;
+    uint32_t *room;
+    VXM_NEW(owner, room, 2 * chunk * (vxm_table_row_bytes(table) / (int64_t)sizeof *room + 1));
+    for (int64_t first = 0; first < rows; first += chunk) {
+        VXM_TRY(vxm_check_cancelled(owner->runtime));
+        VXM_TRY(sort_chunk(order, table, first, (uint32_t)VXM_MIN(rows - first, chunk), room, &kept));
+    }
+    vxm_table_shorten(table, kept);
+    return VXM_OK;
+}
+
 vxm_status vxm_table_sort(vxm_owner *owner, vxm_page_pool *cache, const vxm_order *order, vxm_table **table)
 {
     const int most = VXM_MIN(vxm_page_pool_streams(cache), MOST_STRETCHES);
     merger m = {.runtime = owner->runtime, .order = order};
+    const int64_t rows = vxm_table_rows(*table);
+    int64_t rising = 0;
+    m.from = *table;
+    VXM_TRY(rows ? add_stretch(&m, &rising) : VXM_OK);
+    if (rising == rows)
+        return VXM_OK;
+    m.count = 0;
+    const int64_t chunk =
+        VXM_MIN(vxm_page_pool_spare(cache) / 2, MOST_CHUNK_BYTES) / (2 * vxm_table_row_bytes(*table) + 8);
+    if (VXM_MIN(chunk, rows) >= FEWEST_CHUNK_ROWS) {
+        vxm_owner passing = {.runtime = owner->runtime};
+        const vxm_status status = sort_chunks(&passing, order, *table, VXM_MIN(chunk, rows));
+        vxm_empty(&passing);
+        if (status != VXM_OK || chunk >= rows)
+            return status;
+    }
     for (int merges = 2; merges > 1;) {
         m.from = *table;
         VXM_TRY(vxm_table_create(owner, cache, vxm_table_row_bytes(m.from), &m.to));

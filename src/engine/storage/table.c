@@ -9,6 +9,7 @@
 #include <string.h>
 
 enum { SMALLEST_PAGE = 2 << 10, LARGEST_PAGE = 64 << 10, PAGE_OVERHEAD = 256, MOVES_BETWEEN_LOOKS = 4096, NONE = -1 };
+enum { MOST_PAGES_TOGETHER = 128 };
 
 typedef struct page {
     vxm_table *table; /* NULL if the page is free */
@@ -27,6 +28,8 @@ struct vxm_page_pool {
     int page_shift;
     int32_t room, made, hand, first_free;
     page *pages;
+    char *reserve; /* the bytes of pages that are not yet made */
+    int32_t reserved;
     int32_t *buckets; /* as many as there is room for pages; each holds an index plus 1 */
 };
 
@@ -80,6 +83,11 @@ int vxm_page_pool_streams(const vxm_page_pool *cache)
     return cache->room / 4;
 }
 
+int64_t vxm_page_pool_spare(const vxm_page_pool *cache)
+{
+    return (int64_t)(cache->room - cache->made - cache->reserved) << cache->page_shift;
+}
+
 static int32_t *bucket_of(const vxm_table *table, int64_t number)
 {
     const uint64_t spread = ((uintptr_t)table * 0x9e3779b97f4a7c15U >> 32) + (uint64_t)number;
@@ -122,7 +130,13 @@ static vxm_status make_room(vxm_page_pool *cache)
     if (cache->first_free != NONE)
         return VXM_OK;
     if (cache->made < cache->room) {
-        VXM_NEW(&cache->owner, cache->pages[cache->made].bytes, 1 << cache->page_shift);
+        if (!cache->reserved) { /* in growing blocks, which the system can give as huge pages */
+            const int32_t count =
+                VXM_MIN(VXM_MIN(VXM_MAX(cache->made, 1), MOST_PAGES_TOGETHER), cache->room - cache->made);
+            VXM_NEW(&cache->owner, cache->reserve, (int64_t)count << cache->page_shift);
+            cache->reserved = count;
+        }
+        cache->pages[cache->made].bytes = cache->reserve + ((int64_t)--cache->reserved << cache->page_shift);
         cache->pages[cache->made].next = NONE;
         cache->first_free = cache->made++;
         return VXM_OK;
@@ -220,6 +234,11 @@ vxm_status vxm_table_create(vxm_owner *owner, vxm_page_pool *cache, int row_byte
     return VXM_OK;
 }
 
+void vxm_table_shorten(vxm_table *table, int64_t rows)
+{
+    table->rows = rows;
+}
+
 int64_t vxm_table_rows(const vxm_table *table)
 {
     return table->rows;
@@ -240,6 +259,20 @@ vxm_status vxm_table_append(vxm_table *table, int64_t count, const void *rows)
 vxm_status vxm_table_get(vxm_table *table, int64_t first, int64_t count, void *rows)
 {
     return move_rows(table, first, count, rows, NULL);
+}
+
+/* Until a page has been evicted, all are where the buckets say, and reading moves none. */
+vxm_status vxm_table_get_shared(vxm_table *table, int64_t index, void *row)
+{
+    const vxm_page_pool *cache = table->cache;
+    const int64_t start = index * table->row_bytes, within = start & (((int64_t)1 << cache->page_shift) - 1);
+    if (cache->made == cache->room || within + table->row_bytes > (int64_t)1 << cache->page_shift)
+        return vxm_table_get(table, index, 1, row);
+    const page *held = &cache->pages[*bucket_of(table, start >> cache->page_shift) - 1];
+    while (held->table != table || held->number != start >> cache->page_shift)
+        held = &cache->pages[held->next - 1];
+    memcpy(row, held->bytes + within, (size_t)table->row_bytes);
+    return VXM_OK;
 }
 
 vxm_status vxm_table_set(vxm_table *table, int64_t first, int64_t count, const void *rows)

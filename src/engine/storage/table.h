@@ -20,16 +20,22 @@ int64_t vxm_page_pool_spilled(const vxm_page_pool *cache);
 void vxm_page_pool_attend(vxm_page_pool *cache, double done);
 /* How many places of its tables can be read in turn without evicting each other. */
 int vxm_page_pool_streams(const vxm_page_pool *cache);
+/* The bytes of its limit that it has not taken yet. */
+int64_t vxm_page_pool_spare(const vxm_page_pool *cache);
 
 vxm_status vxm_table_create(vxm_owner *owner, vxm_page_pool *cache, int row_bytes, vxm_table **table);
 /* Frees the rows, before the owner would. */
 void vxm_table_clear(vxm_table *table);
+/* Keeps only the first rows. */
+void vxm_table_shorten(vxm_table *table, int64_t rows);
 int64_t vxm_table_rows(const vxm_table *table);
 int vxm_table_row_bytes(const vxm_table *table);
 
 vxm_status vxm_table_append(vxm_table *table, int64_t count, const void *rows);
 /* Of rows that exist. */
 vxm_status vxm_table_get(vxm_table *table, int64_t first, int64_t count, void *rows);
+/* For many threads at once, which mostly need not wait for each other. No table may be written meanwhile. */
+vxm_status vxm_table_get_shared(vxm_table *table, int64_t index, void *row);
 vxm_status vxm_table_set(vxm_table *table, int64_t first, int64_t count, const void *rows);
 
 /* Rows are ordered by their first `words` 32-bit words. `combine` folds a row into another with the same key, and must
