@@ -29,10 +29,9 @@ INLINE uint32_t row_pattern(const grow_params *params, int row)
     return params->phase == GROW_ALL_AROUND || row == 4 ? 7 : row % 2 ? 2 : 0;
 }
 
-INLINE uint32_t grow_word(const vxm_call *call, const grow_params *params, uint32_t open, int w, int y, int z)
+/* The voxels of a word that have a labelled neighbour. `rows` receives the bits of the nine rows around. */
+INLINE uint32_t find_near(const vxm_call *call, const grow_params *params, int w, int y, int z, uint64_t *rows)
 {
-    const vxm_field *field = &params->field;
-    uint64_t rows[9];
     uint64_t near = 0;
     UNROLL
     for (int row = 0; row < 9; row++) {
@@ -40,7 +39,14 @@ INLINE uint32_t grow_word(const vxm_call *call, const grow_params *params, uint3
         rows[row] = pattern ? labelled_around(call, params, w, y + row % 3 - 1, z + row / 3 - 1) : 0;
         near |= pattern == 7 ? rows[row] | rows[row] >> 1 | rows[row] >> 2 : rows[row] >> 1;
     }
-    const uint32_t reached = open & (uint32_t)near;
+    return (uint32_t)near;
+}
+
+INLINE uint32_t grow_word(const vxm_call *call, const grow_params *params, uint32_t open, int w, int y, int z)
+{
+    const vxm_field *field = &params->field;
+    uint64_t rows[9];
+    const uint32_t reached = open & find_near(call, params, w, y, z, rows);
     for (uint32_t rest = reached; rest; rest &= rest - 1) {
         const int bit = vxm_lowest_bit(rest);
         GLOBAL uint32_t *own = vxm_field_at(call, field, 32 * w + bit, y, z);
