@@ -43,6 +43,15 @@ static vxm_box need(const vxm_node *node, int input, const vxm_box *box)
     return vxm_convolution_need(&own->how, node->inputs[input], &wide);
 }
 
+enum { LONG_RUN = 8, MOST_SUMS = 40 /* of a work item, for the registers */ };
+
+static bool long_run_grid(const vxm_tile *tile, const void *params, int group_limit, vxm_grid *grid)
+{
+    const bool fits = vxm_marching_grid(tile, params, group_limit, grid);
+    *grid = vxm_grid_of_rows(&tile->out, 32, LONG_RUN, VXM_WINDOW_MARCH, VXM_MIN(group_limit, 128));
+    return fits;
+}
+
 static void specialise(const vxm_node *node, vxm_kernel *made, vxm_text *definitions)
 {
     enum { LONGEST_SIDE = 13 }; /* for the registers */
@@ -55,8 +64,9 @@ static void specialise(const vxm_node *node, vxm_kernel *made, vxm_text *definit
             return;
     }
     made->gpu_name = "direct_march";
-    made->gpu_grid = vxm_marching_grid;
-    vxm_define_window(definitions, low, side, VXM_WINDOW_RUN, own->how.border);
+    const bool is_long = LONG_RUN * VXM_MAX(side[VXM_X], side[VXM_Z]) <= MOST_SUMS;
+    made->gpu_grid = is_long ? long_run_grid : vxm_marching_grid;
+    vxm_define_window(definitions, low, side, is_long ? LONG_RUN : VXM_WINDOW_RUN, own->how.border);
     vxm_add_text(definitions, "#define EACH_TAP");
     for (int place = 0; place < side[VXM_X] * side[VXM_Y]; place++) {
         const int i = place % side[VXM_X], j = place / side[VXM_X];

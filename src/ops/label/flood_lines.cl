@@ -3,7 +3,8 @@
 #include "ops/label/field.cl"
 #include "ops/label/flood_rules.cl"
 
-enum { LINE_BLOCK = 8 }; /* voxels whose loads are in flight together */
+/* Voxels whose loads are in flight together. Along x, that is a whole line of the cache. */
+enum { LINE_BLOCK = 8, ROW_BLOCK = 32 };
 
 typedef struct flood_lines_params {
     vxm_field field;
@@ -14,6 +15,8 @@ typedef struct flood_lines_params {
     int32_t unused;
 } flood_lines_params;
 
+#ifdef __OPENCL_VERSION__
+
 INLINE void mark_on_line(const vxm_call *call, const flood_lines_params *params, const int start[3], int place)
 {
     const int x = start[0] + (params->axis == 0) * place, y = start[1] + (params->axis == 1) * place;
@@ -21,29 +24,45 @@ INLINE void mark_on_line(const vxm_call *call, const flood_lines_params *params,
     vxm_atomic_or(&call->partial[FIELD_HEADER_WORDS + vxm_word_at(&params->field.grid, x / 32, y, z)], 1U << x % 32);
 }
 
+INLINE void load_block(uint32_t *to, GLOBAL const uint32_t *line, int first, int length, bool back)
+{
+    UNROLL
+    for (int i = 0; i < ROW_BLOCK; i += 4) {
+        const uint4 four = *(GLOBAL const uint4 *)(line + (back ? length - 4 - first - i : first + i));
+        vstore4(back ? four.wzyx : four, 0, to + i);
+    }
+}
+
 /* Returns how many voxels it lowered. */
-INLINE uint32_t carry_along(const vxm_call *call, const flood_lines_params *params, const int start[3], bool back)
+INLINE uint32_t carry_along(const vxm_call *call, const flood_lines_params *params, const int start[3], bool back,
+                            bool in_vectors)
 {
     const vxm_field *field = &params->field;
     const vxm_window *in = &call->tile.in[0];
-    const int axis = params->axis, away = axis == 0 ? 1 : axis == 1 ? 3 : 9;
+    const int axis = in_vectors ? 0 : params->axis, away = axis == 0 ? 1 : axis == 1 ? 3 : 9;
     const int length = axis == 0 ? field->grid.side[0] : axis == 1 ? field->grid.side[1] : field->grid.side[2];
     const int64_t state_step = axis == 0 ? 1 : axis == 1 ? field->row : field->plane;
     const int64_t terms_step = axis == 0 ? 1 : axis == 1 ? in->row : in->plane;
     GLOBAL uint32_t *states = vxm_field_at(call, field, start[0], start[1], start[2]);
     GLOBAL const uint32_t *terms =
         (GLOBAL const uint32_t *)call->in[0] + vxm_field_index(field, in, start[0], start[1], start[2]);
+    const int block = in_vectors ? ROW_BLOCK : LINE_BLOCK;
     uint32_t state = FLOOD_UNREACHED, own_terms = 0, changes = 0;
-    for (int first = 0; first < length; first += LINE_BLOCK) {
-        uint32_t seen[LINE_BLOCK], their_terms[LINE_BLOCK];
-        UNROLL
-        for (int i = 0; i < LINE_BLOCK; i++) {
-            const int step = vxm_least(first + i, length - 1), place = back ? length - 1 - step : step;
-            seen[i] = states[place * state_step];
-            their_terms[i] = terms[place * terms_step];
+    for (int first = 0; first < length; first += block) {
+        uint32_t seen[ROW_BLOCK], their_terms[ROW_BLOCK];
+        if (in_vectors) {
+            load_block(seen, states, first, length, back);
+            load_block(their_terms, terms, first, length, back);
+        } else {
+            UNROLL
+            for (int i = 0; i < LINE_BLOCK; i++) {
+                const int step = vxm_least(first + i, length - 1), place = back ? length - 1 - step : step;
+                seen[i] = states[place * state_step];
+                their_terms[i] = terms[place * terms_step];
+            }
         }
         UNROLL
-        for (int i = 0; i < LINE_BLOCK; i++) {
+        for (int i = 0; i < block; i++) {
             const int place = back ? length - 1 - first - i : first + i;
             const uint32_t offer = state == FLOOD_UNREACHED ? state
                                                             : flood_offer(params->phase, state, own_terms,
@@ -66,10 +85,21 @@ INLINE void flood_lines_voxel(const vxm_call *call, const flood_lines_params *pa
     (void)unused;
     const int axis = params->axis;
     const int start[3] = {axis == 0 ? 0 : u, axis == 0 ? u : axis == 1 ? 0 : v, axis == 2 ? 0 : v};
-    uint32_t changes = carry_along(call, params, start, false);
-    changes += carry_along(call, params, start, true);
+    const uintptr_t states = (uintptr_t)vxm_field_at(call, &params->field, start[0], start[1], start[2]);
+    const uintptr_t terms =
+        (uintptr_t)call->in[0] + 4 * vxm_field_index(&params->field, call->tile.in, start[0], start[1], start[2]);
+    uint32_t changes;
+    if (axis == 0 && params->field.grid.side[0] % ROW_BLOCK == 0 && (states | terms) % 16 == 0) {
+        changes = carry_along(call, params, start, false, true);
+        changes += carry_along(call, params, start, true, true);
+    } else {
+        changes = carry_along(call, params, start, false, false);
+        changes += carry_along(call, params, start, true, false);
+    }
     if (changes)
         vxm_atomic_add(&call->partial[params->changes], changes);
 }
 
 VXM_PLAIN_KERNEL(flood_lines, flood_lines_params)
+
+#endif
