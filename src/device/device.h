@@ -32,6 +32,7 @@ typedef struct vxm_device_info {
     bool shares_host_memory;
     bool matrix_units;   /* it has the PTX instruction mma.sync.m16n8k16 */
     bool exact_division; /* its driver offers correctly rounded division and square roots */
+    bool repeats_job;    /* its last job had an image of this size, so pinned buffers are likely to be used again */
     bool tested;         /* the next two include the result of the self-test */
     const char *refusal; /* why voxmill cannot use it, or NULL */
     const char *caveat;  /* why it is used only when named, or NULL */

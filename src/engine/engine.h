@@ -78,6 +78,7 @@ typedef struct vxm_engine {
     int caution;
     bool has_run;          /* a job, so that more are likely to follow */
     bool holds_choice;     /* while a multi-stage job runs, all of whose stages take the chosen device */
+    int64_t last_voxels;   /* in a frame of the last job that needed a device */
     double seconds_on_cpu; /* by the planner, of the jobs that were too short to start a GPU for */
     vxm_device *device;    /* `chosen`, once open; may be `cpu` */
     vxm_device *cpu;       /* for host memory, and passes that only copy */

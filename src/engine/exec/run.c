@@ -49,6 +49,11 @@ static vxm_status set_up(vxm_run *run)
     if (!*engine->chosen.name && (run->needs_device || !vxm_device_word_is_open(vxm_engine_device_word(engine))))
         VXM_TRY(vxm_engine_choose(engine, 0));
     engine->record.open_seconds = vxm_os_seconds() - start;
+    if (run->needs_device) {
+        const int64_t *size = run->all->nodes[0]->info.size, voxels = size[VXM_X] * size[VXM_Y] * size[VXM_Z];
+        engine->chosen.repeats_job = voxels == engine->last_voxels;
+        engine->last_voxels = run->dry_run ? engine->last_voxels : voxels;
+    }
     run->device_budget = run->needs_device ? vxm_engine_device_budget(engine) : INT64_MAX / 4;
     vxm_engine_trim(engine, engine->record.host_budget, run->device_budget);
     vxm_choose_batch(run);

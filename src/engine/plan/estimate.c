@@ -8,6 +8,7 @@
 
 #define BUS_RATE 2e10
 #define PINNING_RATE 2e9
+#define REUSES 32       /* of a small pinned buffer, by jobs that repeat */
 #define PAGING_RATE 2e9 /* of new memory, for each of up to eight threads */
 #define TILE_SECONDS 1e-4
 #define LONG_TILE_SECONDS 0.3
@@ -199,7 +200,8 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
         stages[VXM_COMPUTE] += step->work ? kernel_seconds(pass, step, threads) : 0;
         stages[VXM_COMPUTE] += step->packed ? packing_seconds(pass, step, threads) : 0;
         stages[step->from ? VXM_UPLOAD : VXM_DOWNLOAD] += staged.copies ? (double)staged.bytes / BUS_RATE : 0;
-        allocation += (double)staged.bytes * staged.copies / PINNING_RATE;
+        const bool reused = staged.copies && pass->device->repeats_job && staged.bytes <= 8 * VXM_MIB;
+        allocation += (double)staged.bytes * staged.copies / PINNING_RATE / (reused ? REUSES : 1);
         pass->waste = fmax(pass->waste, (double)step->voxels / least_voxels(pass, step) *
                                             (step->from ? overreach(pass, step, step->from) : 1));
     }
