@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { ALIGNMENT = 64, PAGED_FROM = 256 << 10 };
+enum { ALIGNMENT = 64, PAGED_FROM = 384 << 10 };
 
 /* Stands at the start of each block. */
 typedef struct vxm_owned {

@@ -120,6 +120,7 @@ typedef struct running {
     const void *params;
     vxm_box box;
     int64_t piece[VXM_AXES];
+    int64_t half; /* of the pieces, rounded up; 0 for one thread */
     char *workspace;
     int64_t workspace_bytes;
 } running;
@@ -127,7 +128,9 @@ typedef struct running {
 static vxm_status run_piece(void *state, int64_t index, int worker)
 {
     const running *run = state;
-    const vxm_box piece = vxm_box_piece(&run->box, run->piece, index);
+    /* Threads that start far apart do not wait for each other's new pages. */
+    const int64_t place = run->half ? index % 2 * run->half + index / 2 : index;
+    const vxm_box piece = vxm_box_piece(&run->box, run->piece, place);
     vxm_call call = run->call;
     for (int axis = 0; axis < 3; axis++) {
         call.tile.out.first[axis] = (int32_t)piece.first[axis];
@@ -190,7 +193,9 @@ static vxm_status launch_on_cpu(vxm_device *device, const vxm_launch *launch)
         state->workspace_bytes = wanted;
     }
     run.workspace = state->workspace;
-    return vxm_parallel(device->runtime, vxm_box_pieces(&run.box, run.piece), run_piece, &run);
+    const int64_t pieces = vxm_box_pieces(&run.box, run.piece);
+    run.half = device->runtime->threads > 1 ? (pieces + 1) / 2 : 0;
+    return vxm_parallel(device->runtime, pieces, run_piece, &run);
 }
 
 static vxm_status finish(vxm_device *device)

@@ -6,10 +6,18 @@
 
 #include "kernels/sweep/rows_cpu.h"
 
-INLINE void filter_row(float *restrict to, int filter, bool flat, const float *const *rows, int count)
+/* Meanwhile the row that is loaded next is fetched. Its address may lie outside the buffer, which a prefetch ignores.
+ */
+INLINE void filter_row(float *restrict to, int filter, bool flat, const float *const *rows, int count, uintptr_t next,
+                       int voxel_bytes)
 {
-    for (int x = 0; x < count; x++)
-        to[x] = vxm_bits_float(stencil_word(filter, flat, rows, x));
+    enum { BLOCK = 64 };
+    for (int first = 0; first < count; first += BLOCK) {
+        for (int byte = first * voxel_bytes; byte < (first + BLOCK) * voxel_bytes; byte += 64)
+            __builtin_prefetch((const void *)(next + (uintptr_t)byte)); /* NOLINT(performance-no-int-to-ptr) */
+        for (int x = first; x < vxm_least(first + BLOCK, count); x++)
+            to[x] = vxm_bits_float(stencil_word(filter, flat, rows, x));
+    }
 }
 
 static void filter_plane(const vxm_call *call, const stencil_params *params, int z, float *workspace)
@@ -33,14 +41,20 @@ static void filter_plane(const vxm_call *call, const stencil_params *params, int
         }
         if (step < 2)
             continue;
-        float *result = workspace + (int64_t)9 * STENCIL_PITCH;
+        const int bytes = vxm_voxel_bytes(in->type);
+        const uintptr_t next =
+            (uintptr_t)call->in[0] + (uintptr_t)(vxm_index(in, box->first[0], y + 2, z + !flat) * bytes);
+        const bool in_place = box->type == VXM_FLOAT32;
+        float *result =
+            in_place ? vxm_row(call->out, box, box->first[0], y, z) : workspace + (int64_t)9 * STENCIL_PITCH;
         if (params->filter == STENCIL_SOBEL)
-            filter_row(result, STENCIL_SOBEL, flat, rows, width);
+            filter_row(result, STENCIL_SOBEL, flat, rows, width, next, bytes);
         else if (params->filter == STENCIL_GRADIENT)
-            filter_row(result, STENCIL_GRADIENT, flat, rows, width);
+            filter_row(result, STENCIL_GRADIENT, flat, rows, width, next, bytes);
         else
-            filter_row(result, STENCIL_LAPLACE, flat, rows, width);
-        store_row(result, call, &loading, y, z);
+            filter_row(result, STENCIL_LAPLACE, flat, rows, width, next, bytes);
+        if (!in_place)
+            store_row(result, call, &loading, y, z);
     }
 }
 

@@ -22,7 +22,7 @@ const char *const vxm_interpolation_names[] = {"nearest", "linear", "cubic", NUL
 static vxm_cpu_needs cpu_needs(const void *params)
 {
     const bool turns = ((const warp_params *)params)->matrix[4];
-    return (vxm_cpu_needs){.piece = {1024, turns ? 64 : 16, turns ? 4 : 8}};
+    return (vxm_cpu_needs){.piece = {turns ? 1024 : 4096, turns ? 64 : 16, turns ? 4 : 8}};
 }
 
 VXM_DECLARE_KERNEL(warp);
