@@ -96,6 +96,11 @@ def layer(settings="", log=None):
     return card_environment(BUILD, f"gpu=1 {settings}", log) | ours
 
 
+def pocl_devices(kinds):
+    """Several devices, and no real GPU beside them."""
+    return {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd", "POCL_DEVICES": kinds}
+
+
 @pytest.fixture
 def voxmill(tmp_path):
     """Runs the command in the test's folder, on the CPU unless told otherwise, and checks its exit status."""

@@ -9,7 +9,7 @@ import pytest
 
 from card import card_events
 from cases import assert_close, assert_same_bits
-from conftest import layer
+from conftest import layer, pocl_devices
 
 STACK = np.random.default_rng(5).integers(0, 4000, (24, 200, 260), dtype=np.uint16)
 BLUR = "gaussian sigma=6,6,0"
@@ -175,7 +175,7 @@ def test_labels_survive_a_fault_in_any_pass(on_card, memory):
 
 
 def test_auto_prefers_a_discrete_gpu_to_an_integrated_one_listed_first(voxmill):
-    two_devices = {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd", "POCL_DEVICES": "basic pthread"}
+    two_devices = pocl_devices("basic pthread")
     listing = json.loads(voxmill("devices", "--json", env=layer("integrated=1") | two_devices).stdout)
     classes = [device["class"] for device in listing["devices"]]
     assert classes[listing["auto"]] == "discrete GPU"

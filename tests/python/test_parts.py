@@ -14,7 +14,7 @@ import pytest
 import tifffile
 import zarr
 
-from conftest import BUILD, WINDOWS, command_environment, layer, needs_linux
+from conftest import BUILD, WINDOWS, command_environment, layer, needs_linux, pocl_devices
 from studies import save_image, save_study, smooth_noise
 
 SLOW = "median radius=3 shape=sphere | gaussian sigma=1"
@@ -372,7 +372,7 @@ def test_parts_that_the_first_release_did_are_redone_where_their_result_was_corr
 
 @pytest.mark.linux
 def test_parts_on_one_machine_take_different_gpus(tmp_path, stack):
-    environment = command_environment(**layer(), POCL_DEVICES="pthread pthread")
+    environment = command_environment(**layer(), **pocl_devices("pthread pthread"))
     line = [BUILD / "voxmill", "gaussian", "in.tif", "out.zarr", "--sigma", "1", *SMALL, "--part"]
     options = {"cwd": tmp_path, "env": environment, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*line, "0/4"], **options) as first:

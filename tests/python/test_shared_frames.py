@@ -10,7 +10,7 @@ import pytest
 import zarr
 
 from cases import assert_close
-from conftest import BUILD, command_environment, layer
+from conftest import BUILD, command_environment, layer, pocl_devices
 from test_parts import contents, leftovers
 
 NUCLEI = "gaussian sigma=1 | threshold | label | measure image=input"
@@ -172,7 +172,7 @@ def test_what_is_not_shared_says_so(voxmill):
 
 @pytest.mark.linux
 def test_one_command_spreads_a_job_over_all_cards(voxmill, tmp_path):
-    cards = layer() | {"POCL_DEVICES": "pthread pthread pthread"}
+    cards = layer() | pocl_devices("pthread pthread pthread")
     line = "threshold", "in.tif", "out.tif", "--device", "gpu", "--gpus"
     voxmill("threshold", "in.tif", "whole.tif")
     assert "workers:       3" in voxmill(*line, "all", "--dry-run", env=cards).stdout

@@ -13,7 +13,7 @@ static vxm_status look_at_scratch(vxm_run *run, const char *folder)
     return vxm_disk_of(run->runtime, folder, &run->scratch_disk);
 }
 
-/* The user's folder; else $TMPDIR, unless that is in memory; else beside the output. */
+/* The user's folder; else the first that is not in memory of $TMPDIR, the output's, and the system's. */
 vxm_status vxm_choose_scratch_folder(vxm_run *run)
 {
     const char *temporary = vxm_os_variable("TMPDIR");
@@ -24,8 +24,11 @@ vxm_status vxm_choose_scratch_folder(vxm_run *run)
     if (run->runtime->status == VXM_ERROR_USAGE) /* a stale variable is no reason to fail */
         vxm_clear_error(run->runtime);
     VXM_TRY(vxm_check_cancelled(run->runtime));
-    if (vxm_folder_of_target(run->targets))
-        return look_at_scratch(run, vxm_folder_of_target(run->targets));
+    if (vxm_folder_of_target(run->targets)) {
+        VXM_TRY(look_at_scratch(run, vxm_folder_of_target(run->targets)));
+        if (!run->scratch_disk.in_memory)
+            return VXM_OK;
+    }
     if (look_at_scratch(run, vxm_os_temporary_folder()) == VXM_ERROR_USAGE) {
         vxm_clear_error(run->runtime);
         run->scratch_disk.in_memory = true; /* as good as none */

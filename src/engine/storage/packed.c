@@ -6,7 +6,7 @@
 #include "base/pool.h"
 #include "engine/storage/bricks.cl"
 
-enum { WORD = sizeof(uint32_t), SEGMENT_COST = 400, COPIED_TOGETHER = 64 };
+enum { WORD = sizeof(uint32_t), SEGMENT_COST = 400, COPIED_TOGETHER = 16 };
 
 VXM_DECLARE_KERNEL(bricks);
 static const vxm_kernel kernel = {VXM_KERNEL(bricks, bricks_params)};
@@ -143,11 +143,12 @@ static bool list_bricks(brick_walk *walk)
     return walk->count > 0;
 }
 
-static vxm_status transfer(vxm_arena *arena, const vxm_buffer *buffer, const vxm_buffer *staged, int64_t bytes, bool up)
+static vxm_status transfer(vxm_arena *arena, const vxm_buffer *buffer, const vxm_buffer *staged, int64_t offset,
+                           int64_t bytes, bool up)
 {
+    char *host = (char *)staged->data + offset;
     *(up ? &arena->uploaded_bytes : &arena->downloaded_bytes) += bytes;
-    return up ? vxm_upload_in_order(buffer, 0, staged->data, bytes)
-              : vxm_download_in_order(buffer, 0, staged->data, bytes);
+    return up ? vxm_upload_in_order(buffer, offset, host, bytes) : vxm_download_in_order(buffer, offset, host, bytes);
 }
 
 static vxm_status launch(brick_walk *walk, int phase, int first, int count)
@@ -189,18 +190,18 @@ static int locate(brick_walk *walk, int first, bool unpacking)
     return end;
 }
 
+/* The host copies the words of some visits, while others cross the bus. */
 typedef struct copying {
-    const vxm_arena *arena;
+    vxm_arena *arena;
     const brick_visit *visits;
     int count;
     bool reading;
+    int64_t first_word, words; /* that cross */
 } copying;
 
 /* Bricks that follow each other in a page are copied as one. */
-static vxm_status copy_some(void *state, int64_t index, int worker)
+static vxm_status copy_some(const copying *copy, int64_t index)
 {
-    (void)worker;
-    const copying *copy = state;
     const brick_visit *visit = copy->visits + index * COPIED_TOGETHER;
     const brick_visit *end = copy->visits + VXM_MIN((index + 1) * COPIED_TOGETHER, copy->count);
     while (visit < end) {
@@ -219,15 +220,45 @@ static vxm_status copy_some(void *state, int64_t index, int worker)
     return VXM_OK;
 }
 
-/* Between the transfer buffer and the pages off the device. */
+static vxm_status cross_or_copy(void *state, int64_t index, int worker)
+{
+    (void)worker;
+    const copying *copy = state;
+    vxm_arena *arena = copy->arena;
+    if (index > 0)
+        return copy_some(copy, index - 1);
+    return copy->words ? transfer(arena, arena->transfer, arena->staged, copy->first_word * WORD, copy->words * WORD, copy->reading) : VXM_OK;
+}
+
+/* Between the transfer buffer and the pages off the device. It goes in parts, so that the bus and the host overlap. */
 static vxm_status move_words(const brick_walk *walk, int first, int end, bool up)
 {
-    vxm_arena *arena = walk->arena;
-    copying copy = {arena, walk->visits + first, end - first, up};
-    if (!up)
-        VXM_TRY(transfer(arena, arena->transfer, arena->staged, walk->transfer_words * WORD, false));
-    VXM_TRY(vxm_parallel(arena->owner.runtime, vxm_divide_up(copy.count, COPIED_TOGETHER), copy_some, &copy));
-    return up ? transfer(arena, arena->transfer, arena->staged, walk->transfer_words * WORD, true) : VXM_OK;
+    enum { MOST_PARTS = 4, LEAST_PART_WORDS = 1 << 19 };
+    const int parts = (int)VXM_MIN(vxm_divide_up(walk->transfer_words, LEAST_PART_WORDS), MOST_PARTS);
+    int visits[MOST_PARTS + 1] = {first};
+    int64_t words[MOST_PARTS + 1] = {0};
+    for (int part = 1; part <= parts; part++) {
+        visits[part] = visits[part - 1];
+        words[part] = words[part - 1];
+        for (; visits[part] < end && words[part] < walk->transfer_words * part / parts; visits[part]++) {
+            const brick_visit *visit = &walk->visits[visits[part]];
+            words[part] += visit->slab == walk->arena->layout.device_slabs ? visit->brick->words : 0;
+        }
+    }
+    for (int step = 0; step <= parts; step++) {
+        const int copied = step - !up, crossing = step - up;
+        copying copy = {walk->arena, .reading = up};
+        if (copied >= 0 && copied < parts) {
+            copy.visits = walk->visits + visits[copied];
+            copy.count = visits[copied + 1] - visits[copied];
+        }
+        if (crossing >= 0 && crossing < parts) {
+            copy.first_word = words[crossing];
+            copy.words = words[crossing + 1] - words[crossing];
+        }
+        VXM_TRY(vxm_parallel(walk->arena->owner.runtime, 1 + vxm_divide_up(copy.count, COPIED_TOGETHER), cross_or_copy, &copy));
+    }
+    return VXM_OK;
 }
 
 /* A counting sort puts the list in the order of the slabs. */
@@ -245,7 +276,7 @@ static vxm_status launch_by_slab(brick_walk *walk, const brick_visit *visits, in
         if (visits[i].slab >= 0)
             list[ends[visits[i].slab]++] = visits[i].entry;
     }
-    VXM_TRY(transfer(arena, arena->list, arena->staged_list, ends[off_device] * (int64_t)sizeof *list, true));
+    VXM_TRY(transfer(arena, arena->list, arena->staged_list, 0, ends[off_device] * (int64_t)sizeof *list, true));
     for (int slab = 0, first = 0; slab <= off_device; first = ends[slab++]) {
         const vxm_buffer *words = slab == off_device ? arena->transfer : arena->slabs ? arena->slabs[slab] : NULL;
         *(phase == BRICKS_UNPACK ? &walk->launch.in[0] : &walk->launch.out) = words;
@@ -283,9 +314,9 @@ static vxm_status make_room(brick_walk *walk)
         list[i] = walk->visits[i].entry;
         vxm_arena_give_back(arena, walk->visits[i].brick);
     }
-    VXM_TRY(transfer(arena, arena->list, arena->staged_list, bytes, true));
+    VXM_TRY(transfer(arena, arena->list, arena->staged_list, 0, bytes, true));
     VXM_TRY(launch(walk, BRICKS_MEASURE, 0, walk->count));
-    VXM_TRY(transfer(arena, arena->list, arena->staged_list, bytes, false));
+    VXM_TRY(transfer(arena, arena->list, arena->staged_list, 0, bytes, false));
     for (int i = 0; i < walk->count; i++) {
         const int words = BRICK_SIDE * walk->params.depth + (int)(list[i].used % BRICK_OCCUPIED);
         if (list[i].used >= BRICK_OCCUPIED)

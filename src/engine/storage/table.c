@@ -179,8 +179,10 @@ static vxm_status move_rows(vxm_table *table, int64_t first, int64_t count, char
     vxm_page_pool *cache = table->cache;
     const int64_t page_bytes = (int64_t)1 << cache->page_shift;
     const int64_t start = first * table->row_bytes;
+    const bool alone = cache->done >= 0;
     vxm_status status = VXM_OK;
-    vxm_lock(&cache->lock);
+    if (!alone)
+        vxm_lock(&cache->lock);
     for (int64_t done = 0, all = count * table->row_bytes; done < all;) {
         const int64_t number = (start + done) >> cache->page_shift;
         const int64_t within = (start + done) & (page_bytes - 1);
@@ -197,8 +199,9 @@ static vxm_status move_rows(vxm_table *table, int64_t first, int64_t count, char
         table->last->changed |= !to;
         done += bytes;
     }
-    vxm_unlock(&cache->lock);
-    if (cache->done >= 0 && ++cache->moves % MOVES_BETWEEN_LOOKS == 0 && vxm_os_seconds() > cache->shown + 0.05) {
+    if (!alone)
+        vxm_unlock(&cache->lock);
+    if (alone && ++cache->moves % MOVES_BETWEEN_LOOKS == 0 && vxm_os_seconds() > cache->shown + 0.05) {
         cache->shown = vxm_os_seconds();
         VXM_TRY(vxm_show_progress(cache->owner.runtime, cache->done));
     }
