@@ -98,8 +98,9 @@ static vxm_status read_step(const duty *t)
 {
     if (skips_staging(t))
         return VXM_OK;
-    if (destination_of(t))
-        return vxm_store_read(t->runtime, t->step->from, t->region, destination_of(t));
+    void *destination = destination_of(t);
+    if (destination)
+        return vxm_store_read(t->runtime, t->step->from, t->region, destination);
     const vxm_store *from = t->step->from;
     const vxm_type type = t->step->node->info.type;
     void *values = on_host(t, VXM_STAGED, VXM_WORKING);
