@@ -215,8 +215,6 @@ def test_classes_that_only_an_extra_image_tells_apart(vx, voxmill, viewer, tmp_p
     click(painter, "Use selected")
     assert found() > 0.98
     assert viewer.layers[-1].name == "strokes" and painter.extras.item(0).text() == "stains.tif, channel 1"
-    if path := os.environ.get("VOXMILL_SCREENSHOT_EXTRA"):
-        viewer.screenshot(path, canvas_only=False, flash=False)
     for name in ("stains.tif", "classes.tif"):
         answer(tmp_path / name)
         click(painter, "Run on everything")

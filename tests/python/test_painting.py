@@ -72,9 +72,8 @@ def test_the_learner_takes_any_axes_and_several_images(vx, tmp_path, axes):
     assert np.array_equal(classes.read(), np.broadcast_to(1 + (np.arange(30) >= 15), classes.shape))
 
 
-def test_each_image_has_its_own_extra_images_and_version_1_is_kept_without_them(vx, project, tmp_path):
+def test_each_image_has_its_own_extra_images(vx, project, tmp_path):
     plain = (project.folder / "project.json").read_text()
-    assert json.loads(plain)["voxmill_project"] == 1 and "extras" not in plain
     vx.Volume(np.array([IMAGE, 500 * TRUTH.astype("f4")]), axes="czyx").write(tmp_path / "stains.tif")
     project.set_extras(0, [project.new_extra(0, str(tmp_path / "stains.tif"), 1)] * 2)
     again = Project.open(project.folder)
@@ -109,7 +108,7 @@ def test_a_project_moves_with_its_image_and_names_what_is_wrong(vx, project, tmp
         Project.create(folder)
     text = (folder / "project.json").read_text()
     for wrong, message in (
-        (text.replace('project": 1', 'project": 3'), "version 3"),
+        (text.replace('project": 1', 'project": 2'), "version 2"),
         (text[:50], "damaged"),
         (text.replace("image.tif", "gone.tif"), "gone.tif is missing"),
         (text.replace("140", "141", 1), "painted on"),

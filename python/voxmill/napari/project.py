@@ -22,7 +22,7 @@ from .._sparse import SparseArray
 from .._volume import Volume
 from .layers import channels_of, limits_of
 
-VERSION = 2  # a project without extra images is saved as version 1, which earlier releases open
+VERSION = 1
 FILE = "project.json"
 MOST_CLASSES = 100
 RANGE_BOXES, RANGE_SIDE = 7, 1024  # the planes, and their greatest side, from which a range is taken
@@ -263,13 +263,8 @@ class Project:
         return self._strokes[image, level]
 
     def save(self) -> None:
-        images = list(map(asdict, self.images))
-        version = VERSION if any(image.extras for image in self.images) else 1
-        if version == 1:
-            for image in images:
-                del image["extras"]
-        facts = {"voxmill_project": version, "settings": self.settings}
-        facts |= {"images": images, "levels": list(map(asdict, self.levels))}
+        facts = {"voxmill_project": VERSION, "settings": self.settings}
+        facts |= {"images": list(map(asdict, self.images)), "levels": list(map(asdict, self.levels))}
         text = json.dumps(facts, indent=1)
         if text != self._text:
             replace_file(self.folder / FILE, text.encode())
