@@ -11,7 +11,9 @@
 
 #define STEP_MM 2.0
 #define MOST_INSIDE 0.7 /* more than a brain fills of its own box */
-#define RIM_MM 2.0      /* the sigma of a blur that widens the template's brain by its dark rim */
+/* The sigma of a blur that widens the template's brain by the dark rim of CSF and skull. With less of that rim, the fit
+ * shrinks into the cortex. */
+#define RIM_MM 6.0
 enum { HEAD, TEMPLATE };
 
 typedef struct extraction {
@@ -83,7 +85,7 @@ static vxm_status build_extract_brain(vxm_graph *graph, const vxm_args *args, vx
                         vxm_size_text(info.size).text);
     VXM_TRY(vxm_calc_of(graph, mask ? mask : atlas, NULL, vxm_phrase_of("float32(a > 0)"), &mask));
     for (int axis = 0; axis < 3; axis++)
-        sigma[axis] = fmin(RIM_MM / vxm_step_length(&world, axis), 16);
+        sigma[axis] = fmin(RIM_MM / vxm_step_length(&world, axis), 48);
     VXM_TRY(vxm_gaussian(graph, mask, sigma, NULL, VXM_BORDER_ZERO, &near));
     VXM_TRY(vxm_calc_of(graph, atlas, near, vxm_phrase_of("where(b > 0.1, float32(a), nan)"), &near));
     VXM_NEW(&graph->owner, e, 1);
