@@ -37,8 +37,10 @@ def save_model(folder, events):
 
 def test_a_dry_run_of_bids_lists_and_checks_but_writes_nothing(voxmill, study, tmp_path):
     line = "bids", study / "study", "out", "--template", study / "template.nii.gz", "--dry-run"
-    assert len(re.findall(r"run-(\d)_bold.*correcting.*run-\1_events", voxmill(*line).stdout)) == 2
+    assert len(re.findall(r"run-\d_bold.*with slice times", voxmill(*line).stdout)) == 2
     assert "no column 'stimulus'" in voxmill(*line, "--by", "stimulus", status=2).stderr
+    for mistaken in line, line[:-1]:
+        assert "cats" in voxmill(*mistaken, "--test", "faces - cats", status=2).stderr
     assert not list(tmp_path.iterdir())
 
 

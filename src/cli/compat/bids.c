@@ -30,6 +30,7 @@ typedef struct visit {
     const char *root, *name, *folder; /* of the input; and the subject's name, and its output */
     cli_subject subject;
     vxm_text page;
+    bool only_checks;
 } visit;
 
 static bool is_dry(const cli_old_call *old)
@@ -195,19 +196,28 @@ static vxm_status save_maps(visit *v, const char *stem, vxm_volume *fit)
     return VXM_OK;
 }
 
-/* Building the model checks the run's events and its time step, and computes nothing. */
-static vxm_status tell_of_run(const visit *v, const char *path, const char *events)
+static vxm_status build_model(const visit *v, cli_arguments *arguments, vxm_volume **fit)
+{
+    for (const char *const *name = CLI_TEXTS("--test", "--by", "--high-pass", "--derivatives"); *name; name++)
+        cli_add_text(arguments, *name + 2, vxm_option(v->old->given, *name));
+    cli_add_text(arguments, "smooth", cli_flag_or(v->old, "--smooth", "6"));
+    return cli_apply(v->old, "glm", arguments->volumes, arguments->texts, fit);
+}
+
+/* Building the model of the raw runs checks their events and the tests, and computes nothing. */
+static vxm_status check_task(const visit *v, const char *const *paths, cli_arguments *arguments)
 {
     const cli_subject *s = &v->subject;
-    vxm_volume *run = s->timed[s->runs - 1], *fit;
-    const char *const *texts = CLI_TEXTS("series", "@0", "events", events, "by", vxm_option(v->old->given, "--by"));
-    v->old->runtime->quiet++; /* its tests are not the task's */
-    const vxm_status status = cli_apply(v->old, "glm", CLI_VOLUMES(run), texts, &fit);
-    v->old->runtime->quiet--;
-    VXM_TRY(status);
-    printf("  %s: %s, %s slice times; %s\n", vxm_path_name(path), vxm_size_text(run->info.size).text,
-           run == s->raw[s->runs - 1] ? "keeping its" : "correcting its", vxm_path_name(events));
-    return VXM_OK;
+    vxm_volume *value;
+    for (int run = 0; run < s->runs; run++) {
+        if (is_dry(v->old))
+            printf("  %s: %s%s\n", vxm_path_name(paths[run]), vxm_size_text(s->raw[run]->info.size).text,
+                   s->timed[run] == s->raw[run] ? "" : ", with slice times");
+        VXM_TRY(cli_apply(v->old, "resample", CLI_VOLUMES(s->timed[run], *s->raw),
+                          CLI_TEXTS("like", "@1", "interpolation", "nearest"), &value));
+        cli_add_volume(arguments, "series", value);
+    }
+    return build_model(v, arguments, &value);
 }
 
 /* The runs of a task are the images whose names differ from the first one's by the run alone. */
@@ -235,10 +245,11 @@ static vxm_status analyse_task(visit *v, const cli_paths *images, int first)
         VXM_TRY(open_run(v, images->of[i]));
         paths[s->runs - 1] = images->of[i];
         cli_add_text(&arguments, "events", *events.of);
-        VXM_TRY(is_dry(old) ? tell_of_run(v, images->of[i], *events.of) : VXM_OK);
     }
-    if (!s->runs || is_dry(old))
+    if (!s->runs)
         return VXM_OK;
+    if (v->only_checks)
+        return check_task(v, paths, &arguments);
     VXM_TRY(cli_correct_runs(old, s, true));
     VXM_TRY(cli_register_runs(old, s));
     VXM_TRY(show(v, "The edges of the anatomical brain, on the mean volume", stem.text, "to-T1w.png", s->to_brain,
@@ -250,10 +261,7 @@ static vxm_status analyse_task(visit *v, const cli_paths *images, int first)
         cli_add_volume(&arguments, "series", s->corrected[run]);
         cli_add_volume(&arguments, "confounds", value);
     }
-    for (const char *const *name = CLI_TEXTS("--test", "--by", "--high-pass", "--derivatives"); *name; name++)
-        cli_add_text(&arguments, *name + 2, vxm_option(old->given, *name));
-    cli_add_text(&arguments, "smooth", cli_flag_or(old, "--smooth", "6"));
-    VXM_TRY(cli_apply(old, "glm", arguments.volumes, arguments.texts, &value));
+    VXM_TRY(build_model(v, &arguments, &value));
     return save_maps(v, stem.text, value);
 }
 
@@ -267,10 +275,10 @@ static vxm_status register_anatomy(visit *v, const char *folder)
         return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "%s has no anat/*_T1w.nii or .nii.gz", folder);
     add_element(v, "h2", vxm_path_name(*anatomy.of));
     VXM_TRY(cli_open(old, *anatomy.of, NULL, &s->brain));
-    if (is_dry(old)) {
+    if (is_dry(old))
         printf("%s\n  %s: %s\n", v->name, vxm_path_name(*anatomy.of), vxm_size_text(s->brain->info.size).text);
+    if (v->only_checks)
         return VXM_OK;
-    }
     if (!vxm_option(old->given, "--stripped")) {
         VXM_TRY(
             cli_apply(old, "extract-brain", CLI_VOLUMES(s->brain, s->atlas), CLI_TEXTS("template", "@1"), &s->brain));
@@ -304,6 +312,32 @@ static vxm_status begin_subject(const visit *v, const char *page)
     return vxm_commit_run(&commit);
 }
 
+static vxm_status analyse_images(visit *v, const char *folder, const cli_paths *images)
+{
+    cli_old_call *old = v->old;
+    vxm_status status = register_anatomy(v, folder);
+    for (int i = 0; i < images->count && status == VXM_OK; i++) {
+        cli_old_call own = *old; /* whose volumes go with the task */
+        own.owner = (vxm_owner){.runtime = old->runtime};
+        v->old = &own;
+        status = starts_task(old, images, i) ? analyse_task(v, images, i) : VXM_OK;
+        vxm_empty(&own.owner);
+        v->old = old;
+    }
+    return status;
+}
+
+/* So that a mistake in the last task does not wait for the work on the others. */
+static vxm_status check_images(visit v, const char *folder, const cli_paths *images)
+{
+    const int quiet = !is_dry(v.old); /* the real run says it all */
+    v.only_checks = true;
+    v.old->runtime->quiet += quiet;
+    const vxm_status status = analyse_images(&v, folder, images);
+    v.old->runtime->quiet -= quiet;
+    return status;
+}
+
 /* The page comes last, so it marks a subject that is done. */
 static vxm_status analyse_subject(cli_old_call *old, const char *folder, vxm_volume *atlas)
 {
@@ -322,21 +356,16 @@ static vxm_status analyse_subject(cli_old_call *old, const char *folder, vxm_vol
     if (!tasks)
         return VXM_FAIL(old->runtime, VXM_ERROR_INPUT, "%s has no func/*_bold.nii or .nii.gz%s", folder,
                         images.count ? " of that --task" : "");
-    VXM_TRY(is_dry(old) ? VXM_OK : begin_subject(&v, page));
+    VXM_TRY(check_images(v, folder, &images));
+    if (is_dry(old))
+        return VXM_OK;
+    VXM_TRY(begin_subject(&v, page));
     vxm_add_text(&v.page, "<!DOCTYPE html>\n<meta charset=\"utf-8\">\n<style>body{font-family:sans-serif} "
                           "h3{font-weight:normal} img{max-width:100%%}</style>\n");
     add_element(&v, "title", name);
     add_element(&v, "h1", name);
-    VXM_TRY(register_anatomy(&v, folder));
-    for (int i = 0; i < images.count; i++) {
-        cli_old_call own = *old; /* whose volumes go with the task */
-        own.owner = (vxm_owner){.runtime = old->runtime};
-        v.old = &own;
-        const vxm_status status = starts_task(old, &images, i) ? analyse_task(&v, &images, i) : VXM_OK;
-        vxm_empty(&own.owner);
-        VXM_TRY(status);
-    }
-    return is_dry(old) ? VXM_OK : cli_write_text(old, page, &v.page, true);
+    VXM_TRY(analyse_images(&v, folder, &images));
+    return cli_write_text(old, page, &v.page, true);
 }
 
 static vxm_status check_chosen(cli_old_call *old, const cli_paths *folders)
