@@ -46,7 +46,9 @@ def test_exhaustive_p_values_are_those_of_brute_force(voxmill, tmp_path, sizes):
     groups, count, name = np.repeat(range(len(sizes)), sizes), sum(sizes), "tstat1" if len(sizes) == 2 else "fstat1"
     data, design = DATA[:count, :3, :1, :1].astype(float), np.eye(len(sizes))[groups]
     contrasts = -np.diff(np.eye(len(sizes)), axis=0)
-    study = save_study(tmp_path, data, design, contrasts, **{"variance-groups": groups, "f-tests": [[1] * len(contrasts)]})
+    study = save_study(
+        tmp_path, data, design, contrasts, **{"variance-groups": groups, "f-tests": [[1] * len(contrasts)]}
+    )
     voxmill("permute", *study, "-o", "out", "-n", 0, "-x", "--uncorrp")
     flipped = [(data - data.mean(0)) * np.sign(row)[:, None, None, None] for row in all_flips(count)]
     z = np.array([np.apply_along_axis(weighed, 0, one, design, contrasts, groups)[1] for one in flipped])

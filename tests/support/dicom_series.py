@@ -54,7 +54,14 @@ def save_series(
 
 
 def save_mosaic(
-    folder: Path, number: int, planes: NDArray[Any], step: int, count: bool = False, protocol: bool = True, slices: int = 0, **tags: Any
+    folder: Path,
+    number: int,
+    planes: NDArray[Any],
+    step: int,
+    count: bool = False,
+    protocol: bool = True,
+    slices: int = 0,
+    **tags: Any,
 ) -> None:
     """Up to 9 axial slices of 8x8 in one file, without Siemens's image header. The first is centred on (0, 0, 30)."""
     tiles = np.zeros((9, 8, 8), planes.dtype)

@@ -227,7 +227,9 @@ static vxm_status cross_or_copy(void *state, int64_t index, int worker)
     vxm_arena *arena = copy->arena;
     if (index > 0)
         return copy_some(copy, index - 1);
-    return copy->words ? transfer(arena, arena->transfer, arena->staged, copy->first_word * WORD, copy->words * WORD, copy->reading) : VXM_OK;
+    return copy->words ? transfer(arena, arena->transfer, arena->staged, copy->first_word * WORD, copy->words * WORD,
+                                  copy->reading)
+                       : VXM_OK;
 }
 
 /* Between the transfer buffer and the pages off the device. It goes in parts, so that the bus and the host overlap. */
@@ -256,7 +258,8 @@ static vxm_status move_words(const brick_walk *walk, int first, int end, bool up
             copy.first_word = words[crossing];
             copy.words = words[crossing + 1] - words[crossing];
         }
-        VXM_TRY(vxm_parallel(walk->arena->owner.runtime, 1 + vxm_divide_up(copy.count, COPIED_TOGETHER), cross_or_copy, &copy));
+        VXM_TRY(vxm_parallel(walk->arena->owner.runtime, 1 + vxm_divide_up(copy.count, COPIED_TOGETHER), cross_or_copy,
+                             &copy));
     }
     return VXM_OK;
 }
