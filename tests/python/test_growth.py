@@ -101,11 +101,12 @@ def test_watershed_with_connectivity_4_or_8_floods_each_plane_alone(cpu, connect
     assert np.array_equal(flood(..., connectivity), np.concatenate([flood(z, in_one_plane) for z in range(3)]))
 
 
+@pytest.mark.parametrize("width", [170, 192])
 @pytest.mark.parametrize("connectivity", [4, 8, 6, 26])
-def test_a_flood_over_open_ground_is_the_same_along_lines(cpu, opencl, connectivity):
+def test_a_flood_over_open_ground_is_the_same_along_lines(cpu, opencl, connectivity, width):
     """A few seeds have far to go, so OpenCL takes rounds of lines, which the CPU never does."""
     rng = np.random.default_rng(connectivity)
-    image = rng.integers(0, 4, (9, 150, 170), "u1") + 9 * (rng.random((9, 150, 170)) < 0.2).astype("u1")
+    image = rng.integers(0, 4, (9, 150, width), "u1") + 9 * (rng.random((9, 150, width)) < 0.2).astype("u1")
     seeds = np.zeros(image.shape, "u4")
     seeds[:, 3, 5], seeds[:, 140, 20], seeds[:, 70, 160] = 1, 2, 3
     ours, theirs = (

@@ -14,6 +14,8 @@ static const vxm_kernel flood_kernel = {VXM_KERNEL(flood, flood_params)};
 extern const char vxm_flood_lines_program[];
 static const vxm_kernel lines_kernel = {"flood_lines", vxm_flood_lines_program,
                                         .params_bytes = sizeof(flood_lines_params)};
+static const vxm_kernel rows_kernel = {"flood_rows", vxm_flood_lines_program,
+                                       .params_bytes = sizeof(flood_lines_params)};
 
 static int64_t workspace_words(const vxm_node *node, const vxm_box *box)
 {
@@ -114,11 +116,11 @@ static vxm_status take_round_of_lines(const vxm_tile_context *context, const flo
 {
     const int32_t *side = params->field.grid.side;
     vxm_tile_context lines = *context;
-    lines.launch.kernel = &lines_kernel;
     VXM_TRY(vxm_clear(context, params->lists, 1));
     for (int axis = params->connectivity < FLOOD_BY_PLANE ? VXM_Z : VXM_Y; axis >= VXM_X; axis--) {
         const flood_lines_params own = {params->field, params->lists, params->phase, axis, .marks = marks};
         const int64_t extent[] = {side[axis == VXM_X ? VXM_Y : VXM_X], side[axis == VXM_Z ? VXM_Y : VXM_Z], 1};
+        lines.launch.kernel = axis == VXM_X && side[axis] % ROW_BLOCK == 0 ? &rows_kernel : &lines_kernel;
         VXM_TRY(side[axis] > 1 ? vxm_launch_items(&lines, &own, extent, 40.0 * side[axis]) : VXM_OK);
     }
     return vxm_fetch(context, params->lists, 1, changes);

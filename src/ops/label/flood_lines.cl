@@ -80,26 +80,36 @@ INLINE uint32_t carry_along(const vxm_call *call, const flood_lines_params *para
     return changes;
 }
 
+INLINE void carry_both_ways(const vxm_call *call, const flood_lines_params *params, const int start[3], bool in_vectors)
+{
+    uint32_t changes = carry_along(call, params, start, false, in_vectors);
+    changes += carry_along(call, params, start, true, in_vectors);
+    if (changes)
+        vxm_atomic_add(&call->partial[params->changes], changes);
+}
+
 INLINE void flood_lines_voxel(const vxm_call *call, const flood_lines_params *params, int u, int v, int unused)
 {
     (void)unused;
     const int axis = params->axis;
     const int start[3] = {axis == 0 ? 0 : u, axis == 0 ? u : axis == 1 ? 0 : v, axis == 2 ? 0 : v};
-    const uintptr_t states = (uintptr_t)vxm_field_at(call, &params->field, start[0], start[1], start[2]);
-    const uintptr_t terms =
-        (uintptr_t)call->in[0] + 4 * vxm_field_index(&params->field, call->tile.in, start[0], start[1], start[2]);
-    uint32_t changes;
-    if (axis == 0 && params->field.grid.side[0] % ROW_BLOCK == 0 && (states | terms) % 16 == 0) {
-        changes = carry_along(call, params, start, false, true);
-        changes += carry_along(call, params, start, true, true);
-    } else {
-        changes = carry_along(call, params, start, false, false);
-        changes += carry_along(call, params, start, true, false);
-    }
-    if (changes)
-        vxm_atomic_add(&call->partial[params->changes], changes);
+    carry_both_ways(call, params, start, false);
+}
+
+/* Along x, for rows of whole blocks. It is a kernel of its own, since it takes far more registers. */
+INLINE void flood_rows_voxel(const vxm_call *call, const flood_lines_params *params, int y, int z, int unused)
+{
+    (void)unused;
+    const int start[3] = {0, y, z};
+    const uintptr_t states = (uintptr_t)vxm_field_at(call, &params->field, 0, y, z);
+    const uintptr_t terms = (uintptr_t)call->in[0] + 4 * vxm_field_index(&params->field, call->tile.in, 0, y, z);
+    if ((states | terms) % 16 == 0)
+        carry_both_ways(call, params, start, true);
+    else
+        carry_both_ways(call, params, start, false);
 }
 
 VXM_PLAIN_KERNEL(flood_lines, flood_lines_params)
+VXM_PLAIN_KERNEL(flood_rows, flood_lines_params)
 
 #endif
