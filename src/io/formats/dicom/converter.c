@@ -44,7 +44,7 @@ static vxm_status explain(const vxm_converter *converter, int status)
     if (status == NO_DICOM_FOUND)
         cause = "holds no DICOM image that dcm2niix can read. It may be damaged, or hold only reports";
     else if (status == VOLUMES_INCOMPLETE || strstr(converter->log, "not divisible by number of repeats"))
-        cause = "lacks slices of some of its volumes. Copy or export it again";
+        cause = VXM_DICOM_LACKS_SLICES;
     else if (strstr(converter->log, "Unable to write") || strstr(converter->log, "write permissions"))
         return VXM_FAIL(runtime, VXM_ERROR_SPACE,
                         "there is no room in %s for the series of %s. Set TMPDIR to another folder",

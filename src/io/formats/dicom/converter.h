@@ -8,6 +8,8 @@
 
 #include <jansson.h>
 
+#define VXM_DICOM_LACKS_SLICES "lacks slices of some of its volumes. Copy or export it again"
+
 typedef struct vxm_converter {
     vxm_owner *owner;
     const char *name; /* of the input, for messages */

@@ -122,7 +122,7 @@ static vxm_status check_places(const vxm_array *array, const place *places, int6
 {
     for (int64_t i = 0; i < count; i++) {
         if (places[i].files < size_along(array, 't') || (places[i].files != places->files && !has_duplicates))
-            return VXM_BAD_FILE(array, "lacks slices of some of its volumes. Copy or export it again");
+            return VXM_BAD_FILE(array, VXM_DICOM_LACKS_SLICES);
     }
     const double first = distance(places[0].position, places[1].position);
     for (int64_t i = 2; i < count; i++) {

@@ -164,7 +164,7 @@ static vxm_status choose_output(const vxm_array *array, const vxm_converter *con
     vxm_converted outputs;
     char list[1000] = "";
     if (oddities & RAGGED)
-        return VXM_BAD_FILE(array, "lacks slices of some of its volumes. Copy or export it again");
+        return VXM_BAD_FILE(array, VXM_DICOM_LACKS_SLICES);
     VXM_TRY(vxm_converter_outputs(converter, &outputs));
     *several = outputs.count > 1;
     /* Diffusion series come with a map that the scanner derived. */
