@@ -1,77 +1,40 @@
 """Measures voxmill beside its peers. With no case named, runs all that this machine can."""
 
 import argparse
+import importlib
 import json
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
-import beside_cucim
-import card_operations
-import cluster
-import cpu_peers
-import deconvolution
-import fmri
-import formats
-import from_python
-import gaussian
-import instrument_files
-import labels
-import notebook
-import objects
-import painting
-import permute
-import rank
-import reconstruction
-import segmentation
-import small_cards
-import small_jobs
-import supervoxels
-import twins
 from harness import SAVED, SHOWN, Bench
 
-CPU_CASES = (
-    *gaussian.CPU_CASES,
-    *formats.CPU_CASES,
-    *instrument_files.CPU_CASES,
-    *deconvolution.CPU_CASES,
-    *labels.CPU_CASES,
-    *rank.CPU_CASES,
-    *supervoxels.CPU_CASES,
-    *segmentation.CPU_CASES,
-    *painting.CPU_CASES,
-    *objects.CPU_CASES,
-    *twins.CPU_CASES,
-    *cpu_peers.CPU_CASES,
-    *small_cards.CPU_CASES,
-    *cluster.CPU_CASES,
-    *permute.CPU_CASES,
-    *fmri.CPU_CASES,
-    *reconstruction.CPU_CASES,
-    *from_python.CPU_CASES,
-    *notebook.CPU_CASES,
+MODULES = (
+    *("gaussian", "labels", "rank", "beside_cucim", "card_operations", "twins", "cpu_peers", "small_cards"),
+    *("small_jobs", "notebook", "deconvolution", "supervoxels", "segmentation", "painting", "objects", "cluster"),
+    *("permute", "fmri", "reconstruction", "from_python", "formats", "instrument_files"),
 )
-GPU_CASES = (
-    *gaussian.GPU_CASES,
-    *labels.GPU_CASES,
-    *rank.GPU_CASES,
-    *beside_cucim.GPU_CASES,
-    *card_operations.GPU_CASES,
-    *small_cards.GPU_CASES,
-    *small_jobs.GPU_CASES,
-    *notebook.GPU_CASES,
-    *deconvolution.GPU_CASES,
-    *supervoxels.GPU_CASES,
-    *segmentation.GPU_CASES,
-    *painting.GPU_CASES,
-    *cluster.GPU_CASES,
-    *permute.GPU_CASES,
-    *fmri.GPU_CASES,
-    *reconstruction.GPU_CASES,
-)
+Cases = dict[str, Callable[[Bench], None]]
+
+
+def load_cases() -> tuple[Cases, Cases]:
+    """Those for the CPU, and for a GPU. A library that is missing costs only the cases that need it."""
+    on_cpu: Cases = {}
+    on_gpu: Cases = {}
+    for name in MODULES:
+        try:
+            module = importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            print(f"(the cases of {name} need {error.name})")
+            continue
+        on_cpu |= {case.__name__: case for case in getattr(module, "CPU_CASES", ())}
+        on_gpu |= {case.__name__: case for case in getattr(module, "GPU_CASES", ())}
+    return on_cpu, on_gpu
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (*CPU_CASES, *GPU_CASES)}
+    on_cpu, on_gpu = load_cases()
+    cases = on_cpu | on_gpu
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder, or a bundle")
@@ -87,10 +50,8 @@ def main() -> None:
         bench = Bench(arguments.build.resolve(), Path(folder))
         best = bench.context().devices()["devices"][0]
         print(f"{best['name']} ({best['driver']})")
-        for case in [cases[name] for name in arguments.cases] or (
-            cases.values() if "GPU" in best["class"] else CPU_CASES
-        ):
-            case(bench)
+        for name in arguments.cases or (cases if "GPU" in best["class"] else on_cpu):
+            cases[name](bench)
             if arguments.save:
                 arguments.save.write_text(json.dumps(SHOWN, indent=1))
 

@@ -53,7 +53,7 @@ static double store_seconds(const vxm_pass *pass, const vxm_step *step, const vx
     if (!store || step->in_place || step->packed)
         return 0;
     const bool writing = store == step->to;
-    const bool in_memory = store->place == VXM_IN_RAM || store->place == VXM_TO_VISITOR;
+    const bool in_memory = store->place == VXM_IN_RAM || store->place == VXM_TO_VISITOR || store->access.is_sparse;
     const double lanes = writing && !in_memory ? 1 : VXM_MIN(threads, 4);
     const double bytes = (double)step->voxels * vxm_type_size(store->type);
     const double rate = in_memory ? MEMORY_RATE : store->place == VXM_ON_DISK ? DISK_RATE : writing ? 2e9 : 4e9;

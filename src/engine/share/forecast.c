@@ -17,8 +17,7 @@ int vxm_likely_runs(const vxm_shared_node *own)
 static int64_t likely_bytes(const vxm_shared_node *own)
 {
     const vxm_info *info = &own->node->info;
-    const bool packs = info->kind != VXM_INTENSITIES && info->type != VXM_FLOAT32;
-    return own->stored ? (int64_t)((double)vxm_info_bytes(info) * (packs ? PACKED_SHARE : 1)) : 0;
+    return own->stored ? (int64_t)((double)vxm_info_bytes(info) * (vxm_is_likely_sparse(info) ? PACKED_SHARE : 1)) : 0;
 }
 
 static vxm_status add_bytes_read(void *bytes, vxm_shared_node *own, bool is_computed)

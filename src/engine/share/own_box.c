@@ -8,7 +8,7 @@ static vxm_status add_writer(vxm_owner *owner, const vxm_shared_part *part, cons
 {
     char *path;
     VXM_TRY(vxm_shared_volume_path(owner, part->folder, part->pass, number, &path));
-    VXM_TRY(vxm_shared_writer(owner, path, &own->node->info, &own->grid, number, &target->stores[0]));
+    VXM_TRY(vxm_shared_writer(owner, path, &own->node->info, &own->grid, number, part->writing, &target->stores[0]));
     vxm_writer_of(target)->folder = (char *)target->folder;
     vxm_writer_of(target)->options.journal = part->journal;
     return VXM_OK;

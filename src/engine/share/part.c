@@ -6,7 +6,18 @@
 #include <string.h>
 
 enum { TABLE_PARTS = 5 };          /* of the budget; the planner leaves a quarter */
-#define LEAST_MEMORY (8 * VXM_MIB) /* below which the buffers of the shared folder, which no plan counts, matter */
+#define LEAST_MEMORY (8 * VXM_MIB) /* below which the buffers of the shared folder would take much of it */
+
+static vxm_status make_lanes(vxm_shared_part *part)
+{
+    const vxm_division *division = part->division;
+    const int64_t budget = part->run->engine->record.host_budget;
+    int64_t largest = 0;
+    for (const vxm_shared_node *own = division->nodes; own < division->nodes + division->count; own++)
+        largest = VXM_MAX(largest, own->stored ? vxm_shared_chunk_bytes(&own->grid, own->node->info.type) : 0);
+    VXM_TRY(vxm_shared_lanes_create(&part->run->owner, largest, budget, &part->reading));
+    return vxm_shared_lanes_create(&part->run->owner, largest, budget, &part->writing);
+}
 
 vxm_status vxm_begin_part(vxm_run *run, vxm_journal *const *journals, vxm_shared_part **made)
 {
@@ -29,7 +40,8 @@ vxm_status vxm_begin_part(vxm_run *run, vxm_journal *const *journals, vxm_shared
     for (int i = 0; i < run->target_count; i++)
         roots[i] = run->targets[i].roots[0];
     *made = part;
-    return vxm_divide_graph(&run->owner, roots, run->target_count, part->share.parts, &part->division);
+    VXM_TRY(vxm_divide_graph(&run->owner, roots, run->target_count, part->share.parts, &part->division));
+    return make_lanes(part);
 }
 
 static bool has_done(const vxm_shared_part *part, int pass, int number)
@@ -108,7 +120,7 @@ static vxm_status describe_volume(vxm_shared_part *part, vxm_shared_node *own)
 {
     vxm_shared_volume *volume = &own->volume;
     *volume =
-        (vxm_shared_volume){.runtime = part->run->runtime, part->folder, own->grid, .bytes_read = &part->bytes_read};
+        (vxm_shared_volume){.runtime = part->run->runtime, part->folder, own->grid, .bytes_read = &part->bytes_read, part->reading};
     VXM_NEW(&part->run->owner, volume->passes, vxm_share_count(&own->grid));
     for (int number = 0; number < vxm_share_count(&own->grid); number++)
         volume->passes[number] = part->pass;

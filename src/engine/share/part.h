@@ -14,6 +14,7 @@ typedef struct vxm_shared_part {
     const char *folder;
     vxm_division *division;
     vxm_page_pool *tables;
+    vxm_shared_lanes *reading, *writing;
     int pass;                  /* the next one */
     vxm_record record;         /* of its own jobs */
     vxm_sharing_record *facts; /* within that */

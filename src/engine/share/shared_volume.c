@@ -1,12 +1,11 @@
 /* A file starts with an entry for each chunk, x fastest, and the chunks follow in any order. They start at the corner
- * of the part's box, and are small so that a halo costs little. A chunk of one value takes no room, and one of integers
- * is packed by LZ4. */
+ * of the part's box, and are small so that a halo costs little. Neighbours along x are read and written together. */
 #include "engine/share/shared_volume.h"
 
 #include "base/checksum.h"
 #include "base/pool.h"
+#include "engine/share/chunk_code.h"
 
-#include <lz4.h>
 #include <string.h>
 
 typedef struct chunk_entry {
@@ -14,34 +13,58 @@ typedef struct chunk_entry {
     uint32_t bytes, sum;
 } chunk_entry;
 
-enum { ENTRIES_AT_ONCE = 16 };
+enum { ENTRIES_AT_ONCE = 16, BUFFER_PARTS = 32 /* of the budget, for each direction */ };
+#define MOST_CODE_BYTES (512 * VXM_KIB) /* of a lane */
+#define WAKING_SECONDS 6e-5 /* of a thread, for each box */
 
 /* A box of a part's file on its way in or out. */
 typedef struct transfer {
     const vxm_file *file;
+    vxm_mapping mapping;
     vxm_box share, box;
-    char *values;
-    const vxm_box *held; /* by the values */
-    int voxel_bytes;
-    int64_t side[VXM_AXES], chunk_bytes;
+    vxm_chunk_values values;
+    int64_t side[VXM_AXES];
     vxm_box chunks, all_chunks;
-    char *buffers; /* two for each thread */
+    vxm_shared_lanes *lanes;
     atomic_int_fast64_t *bytes;
-    uint32_t offset;
-    bool packs;
 } transfer;
 
 static void chunk_side(const vxm_share_grid *grid, int64_t side[VXM_AXES])
 {
-    const int64_t wanted[] = {64, vxm_round_up(grid->size[VXM_Z] > 1 ? 16 : 64, grid->unit[VXM_Y]), 16, 1, 1};
+    const int64_t wanted[] = {VXM_CHUNK_WIDTH, vxm_round_up(grid->size[VXM_Z] > 1 ? 16 : 64, grid->unit[VXM_Y]), 16, 1, 1};
     for (int axis = 0; axis < VXM_AXES; axis++)
         side[axis] = VXM_MIN(wanted[axis], grid->size[axis]);
 }
 
+int64_t vxm_shared_chunk_bytes(const vxm_share_grid *grid, vxm_type type)
+{
+    int64_t side[VXM_AXES];
+    chunk_side(grid, side);
+    return side[VXM_X] * side[VXM_Y] * side[VXM_Z] * vxm_type_size(type);
+}
+
+static void destroy_lock(void *lock)
+{
+    vxm_mutex_destroy(lock);
+}
+
+vxm_status vxm_shared_lanes_create(vxm_owner *owner, int64_t chunk_bytes, int64_t budget, vxm_shared_lanes **made)
+{
+    const int64_t spare = vxm_round_up(chunk_bytes + 1, 64), room = budget / BUFFER_PARTS;
+    const int count = (int)VXM_MAX(VXM_MIN(room / (2 * spare), owner->runtime->threads), 1);
+    const int64_t code = VXM_MAX(VXM_MIN(room / count - spare, VXM_MIN(ENTRIES_AT_ONCE * spare, MOST_CODE_BYTES)), spare);
+    vxm_shared_lanes *lanes;
+    VXM_NEW(owner, lanes, 1);
+    *lanes = (vxm_shared_lanes){.count = count, spare, code / 64 * 64};
+    VXM_NEW(owner, lanes->memory, count * (lanes->spare_bytes + lanes->code_bytes));
+    vxm_mutex_init(&lanes->lock);
+    *made = lanes;
+    return vxm_defer(owner, destroy_lock, &lanes->lock);
+}
+
 static transfer begin_transfer(const vxm_share_grid *grid, int part, vxm_type type, const vxm_box *held)
 {
-    transfer t = {
-        .share = vxm_share_box(grid, part), .held = held, vxm_type_size(type), .chunk_bytes = vxm_type_size(type)};
+    transfer t = {.share = vxm_share_box(grid, part), .values = {.held = held, vxm_type_size(type), type == VXM_FLOAT32}};
     chunk_side(grid, t.side);
     for (int axis = 0; axis < VXM_AXES; axis++) {
         t.box.first[axis] = VXM_MAX(held->first[axis], t.share.first[axis]);
@@ -49,7 +72,6 @@ static transfer begin_transfer(const vxm_share_grid *grid, int part, vxm_type ty
         t.chunks.first[axis] = (t.box.first[axis] - t.share.first[axis]) / t.side[axis];
         t.chunks.end[axis] = vxm_divide_up(t.box.end[axis] - t.share.first[axis], t.side[axis]);
         t.all_chunks.end[axis] = vxm_divide_up(vxm_side(&t.share, axis), t.side[axis]);
-        t.chunk_bytes *= t.side[axis];
     }
     return t;
 }
@@ -71,50 +93,55 @@ static int64_t place_of_entries(const transfer *t, const vxm_box *run)
     return vxm_box_offset(&t->all_chunks, run) * (int64_t)sizeof(chunk_entry);
 }
 
-/* Between the values and a chunk. With `repeats`, the chunk's first row stands for all. */
-static void copy_rows(const transfer *t, const vxm_box *chunk, char *dense, bool inwards, bool repeats)
+/* The values with the lane's spare room, which its room for codes follows. */
+static vxm_chunk_values values_of_lane(const transfer *t, int lane)
 {
-    vxm_box both = *chunk;
-    for (int axis = 0; axis < 3; axis++) {
-        both.first[axis] = VXM_MAX(chunk->first[axis], t->box.first[axis]);
-        both.end[axis] = VXM_MIN(chunk->end[axis], t->box.end[axis]);
-    }
-    const int64_t each = t->voxel_bytes, row = vxm_side(t->held, VXM_X) * each;
-    const int64_t own_row = repeats ? 0 : vxm_side(chunk, VXM_X) * each;
-    const size_t bytes = (size_t)(vxm_side(&both, VXM_X) * each);
-    char *values = t->values + vxm_box_offset(t->held, &both) * each;
-    dense += repeats ? 0 : vxm_box_offset(chunk, &both) * each;
-    for (int64_t z = 0; z < vxm_side(&both, VXM_Z); z++) {
-        char *outer = values + z * vxm_side(t->held, VXM_Y) * row,
-             *inner = dense + z * vxm_side(chunk, VXM_Y) * own_row;
-        for (int64_t y = 0; y < vxm_side(&both, VXM_Y); y++, outer += row, inner += own_row)
-            memcpy(inwards ? inner : outer, inwards ? outer : inner, bytes);
-    }
+    vxm_chunk_values values = t->values;
+    values.spare = t->lanes->memory + lane * (t->lanes->spare_bytes + t->lanes->code_bytes);
+    return values;
 }
 
-static vxm_status write_run(void *state, int64_t index, int worker)
+/* An entry of zeros, as a hole in the file has, is then not a chunk of zeros. */
+static uint32_t sum_of(const chunk_entry *entry, const char *code)
+{
+    return entry->bytes ? vxm_crc32(0, code, entry->bytes) : ~vxm_crc32(0, &entry->offset, sizeof entry->offset);
+}
+
+/* Appends the codes of some entries, whose offsets have counted from `codes` so far. */
+static vxm_status append_codes(const transfer *t, chunk_entry *first, const chunk_entry *end, const char *codes,
+                               int64_t bytes)
+{
+    const int64_t offset = atomic_fetch_add(t->bytes, bytes);
+    for (chunk_entry *entry = first; entry < end; entry++)
+        entry->offset += entry->bytes ? offset : 0;
+    return t->mapping.pages && bytes ? vxm_mapping_write(&t->mapping, offset, bytes, codes)
+                                     : vxm_file_write(t->file, offset, bytes, codes);
+}
+
+static vxm_status write_run(void *state, int64_t index, int lane)
 {
     const transfer *t = state;
     const vxm_box run = vxm_box_piece(&t->chunks, run_shape, index);
-    char *dense = t->buffers + 2 * t->chunk_bytes * worker, *packed = dense + t->chunk_bytes;
-    chunk_entry entries[ENTRIES_AT_ONCE] = {{0}};
-    for (int64_t i = 0; i < vxm_side(&run, VXM_X); i++) {
+    const vxm_chunk_values values = values_of_lane(t, lane);
+    const int64_t count = vxm_side(&run, VXM_X);
+    char *codes = values.spare + t->lanes->spare_bytes;
+    chunk_entry entries[ENTRIES_AT_ONCE];
+    int64_t first = 0, used = 0;
+    for (int64_t i = 0; i < count; i++) {
         const vxm_box chunk = voxels_of(t, &run, i);
-        const int bytes = (int)vxm_box_voxels(&chunk) * t->voxel_bytes;
-        copy_rows(t, &chunk, dense, true, false);
-        if (memcmp(dense, dense + t->voxel_bytes, (size_t)(bytes - t->voxel_bytes)) == 0) {
-            memcpy(&entries[i].offset, dense, (size_t)t->voxel_bytes);
-            entries[i].sum = ~vxm_crc32(0, &entries[i].offset, sizeof(int64_t));
-            continue;
+        if (used + vxm_box_voxels(&chunk) * values.voxel_bytes > t->lanes->code_bytes) {
+            VXM_TRY(append_codes(t, entries + first, entries + i, codes, used));
+            first = i;
+            used = 0;
         }
-        const int fewer = t->packs ? LZ4_compress_default(dense, packed, bytes, bytes / 4 * 3) : 0;
-        const int stored = fewer > 0 ? fewer : bytes;
-        const char *data = fewer > 0 ? packed : dense;
-        entries[i] = (chunk_entry){atomic_fetch_add(t->bytes, stored), (uint32_t)stored, vxm_crc32(0, data, stored)};
-        VXM_TRY(vxm_file_write(t->file, entries[i].offset, stored, data));
+        uint32_t value;
+        const int64_t bytes = vxm_encode_chunk(&values, &chunk, codes + used, &value);
+        entries[i] = (chunk_entry){bytes ? used : value, .bytes = (uint32_t)bytes};
+        entries[i].sum = sum_of(&entries[i], codes + used);
+        used += bytes;
     }
-    return vxm_file_write(t->file, place_of_entries(t, &run), vxm_side(&run, VXM_X) * (int64_t)sizeof *entries,
-                          entries);
+    VXM_TRY(append_codes(t, entries + first, entries + count, codes, used));
+    return vxm_file_write(t->file, place_of_entries(t, &run), count * (int64_t)sizeof *entries, entries);
 }
 
 static vxm_status refuse_damaged(vxm_runtime *runtime, const char *path)
@@ -123,48 +150,70 @@ static vxm_status refuse_damaged(vxm_runtime *runtime, const char *path)
                     path);
 }
 
-static vxm_status unpack(const transfer *t, const chunk_entry *entry, int bytes, char *dense)
+/* Reads the codes of the run's chunks from `first` on, as far as they follow each other and the lane has room. */
+static vxm_status read_codes(const transfer *t, const vxm_box *run, const chunk_entry *entries, int64_t first,
+                             char *codes, int64_t *end)
 {
-    char *stored = entry->bytes == (uint32_t)bytes ? dense : dense + t->chunk_bytes;
-    bool whole = entry->bytes <= (uint32_t)bytes && entry->offset >= 0 && entry->offset <= t->file->size - entry->bytes;
-    if (!entry->bytes) {
-        whole = entry->sum == ~vxm_crc32(0, &entry->offset, sizeof(int64_t));
-        for (int at = 0; at < bytes; at += t->voxel_bytes)
-            memcpy(dense + at, &entry->offset, (size_t)t->voxel_bytes);
-    } else if (whole) {
-        VXM_TRY(vxm_file_read(t->file, entry->offset, entry->bytes, stored));
-        atomic_fetch_add(t->bytes, entry->bytes);
-        whole = entry->sum == vxm_crc32(0, stored, entry->bytes) &&
-                (stored == dense || LZ4_decompress_safe(stored, dense, (int)entry->bytes, bytes) == bytes);
+    int64_t offset = 0, bytes = 0;
+    for (*end = first; *end < vxm_side(run, VXM_X); ++*end) {
+        const chunk_entry *entry = &entries[*end];
+        const vxm_box chunk = voxels_of(t, run, *end);
+        if (entry->bytes > vxm_box_voxels(&chunk) * t->values.voxel_bytes ||
+            (entry->bytes && (entry->offset < 0 || entry->offset > t->file->size - entry->bytes)))
+            return refuse_damaged(t->file->runtime, t->file->path);
+        offset = bytes ? offset : entry->offset;
+        if (entry->bytes && (entry->offset != offset + bytes || bytes + entry->bytes > t->lanes->code_bytes))
+            break;
+        bytes += entry->bytes;
     }
-    return whole ? VXM_OK : refuse_damaged(t->file->runtime, t->file->path);
+    atomic_fetch_add(t->bytes, bytes);
+    return vxm_file_read(t->file, offset, bytes, codes);
 }
 
-static vxm_status read_run(void *state, int64_t index, int worker)
+static bool decode_chunks(const transfer *t, const vxm_chunk_values *values, const vxm_box *run,
+                          const chunk_entry *entries, int64_t first, int64_t end)
+{
+    const char *code = values->spare + t->lanes->spare_bytes;
+    bool is_cleared = false;
+    for (int64_t i = first; i < end; code += entries[i++].bytes) {
+        const chunk_entry *entry = &entries[i];
+        const vxm_box chunk = voxels_of(t, run, i), last = voxels_of(t, run, end - 1);
+        if (entry->sum != sum_of(entry, code))
+            return false;
+        if (!is_cleared && vxm_chunk_needs_clearing(values, &chunk, code, entry->bytes)) {
+            const vxm_box rest = vxm_box_union(&chunk, &last);
+            vxm_clear_chunks(values, &rest);
+            is_cleared = true;
+        }
+        if (!vxm_decode_chunk(values, &chunk, code, entry->bytes, entry->bytes ? 0 : (uint32_t)entry->offset))
+            return false;
+    }
+    return true;
+}
+
+static vxm_status read_run(void *state, int64_t index, int lane)
 {
     const transfer *t = state;
     const vxm_box run = vxm_box_piece(&t->chunks, run_shape, index);
-    char *dense = t->buffers + 2 * t->chunk_bytes * worker;
+    const vxm_chunk_values values = values_of_lane(t, lane);
+    const int64_t count = vxm_side(&run, VXM_X);
     chunk_entry entries[ENTRIES_AT_ONCE];
-    VXM_TRY(
-        vxm_file_read(t->file, place_of_entries(t, &run), vxm_side(&run, VXM_X) * (int64_t)sizeof *entries, entries));
-    for (int64_t i = 0; i < vxm_side(&run, VXM_X); i++) {
-        const vxm_box chunk = voxels_of(t, &run, i);
-        const int64_t voxels = entries[i].bytes ? vxm_box_voxels(&chunk) : vxm_side(&chunk, VXM_X);
-        const uint32_t offset = t->offset;
-        uint32_t *labels = (uint32_t *)dense;
-        VXM_TRY(unpack(t, &entries[i], (int)voxels * t->voxel_bytes, dense));
-        for (int64_t at = 0; at < voxels && offset; at++)
-            labels[at] += labels[at] ? offset : 0;
-        copy_rows(t, &chunk, dense, false, !entries[i].bytes);
+    VXM_TRY(vxm_file_read(t->file, place_of_entries(t, &run), count * (int64_t)sizeof *entries, entries));
+    for (int64_t first = 0, end; first < count; first = end) {
+        VXM_TRY(read_codes(t, &run, entries, first, values.spare + t->lanes->spare_bytes, &end));
+        if (!decode_chunks(t, &values, &run, entries, first, end))
+            return refuse_damaged(t->file->runtime, t->file->path);
     }
     return VXM_OK;
 }
 
-static vxm_status run_transfer(vxm_owner *owner, transfer *t, vxm_task task)
+static vxm_status run_transfer(transfer *t, vxm_task task)
 {
-    VXM_NEW(owner, t->buffers, 2 * t->chunk_bytes * owner->runtime->threads);
-    return vxm_parallel(owner->runtime, vxm_box_pieces(&t->chunks, run_shape), task, t);
+    vxm_lock(&t->lanes->lock);
+    const vxm_status status =
+        vxm_parallel_lanes(t->file->runtime, t->lanes->count, vxm_box_pieces(&t->chunks, run_shape), task, t);
+    vxm_unlock(&t->lanes->lock);
+    return status;
 }
 
 static vxm_status read_from_part(vxm_owner *owner, const vxm_shared_volume *volume, int part, transfer *t)
@@ -178,8 +227,9 @@ static vxm_status read_from_part(vxm_owner *owner, const vxm_shared_volume *volu
     VXM_TRY(vxm_file_open(owner, path, &file));
     t->file = file;
     t->bytes = volume->bytes_read;
-    t->offset = volume->offsets ? volume->offsets[frame * vxm_share_count(&volume->grid) + part] : 0;
-    return run_transfer(owner, t, read_run);
+    t->lanes = volume->lanes;
+    t->values.offset = volume->offsets ? volume->offsets[frame * vxm_share_count(&volume->grid) + part] : 0;
+    return run_transfer(t, read_run);
 }
 
 static vxm_status read_box(vxm_reader *reader, const vxm_box *box, void *to)
@@ -188,7 +238,7 @@ static vxm_status read_box(vxm_reader *reader, const vxm_box *box, void *to)
     for (int part = 0; part < vxm_share_count(&volume->grid); part++) {
         vxm_owner owner = {.runtime = volume->runtime};
         transfer t = begin_transfer(&volume->grid, part, reader->info.type, box);
-        t.values = to;
+        t.values.data = to;
         const vxm_status status = vxm_box_voxels(&t.box) ? read_from_part(&owner, volume, part, &t) : VXM_OK;
         vxm_empty(&owner);
         VXM_TRY(status);
@@ -196,12 +246,21 @@ static vxm_status read_box(vxm_reader *reader, const vxm_box *box, void *to)
     return VXM_OK;
 }
 
-static vxm_access access_of(const vxm_runtime *runtime, const vxm_share_grid *grid, vxm_type type)
+bool vxm_is_likely_sparse(const vxm_info *info)
 {
-    const transfer t = begin_transfer(grid, 0, type, &(vxm_box){0});
-    return (vxm_access){{t.side[0], t.side[1], t.side[2]},
-                        .seconds_per_byte = 4e-10,
-                        .workspace_bytes = 2 * t.chunk_bytes * runtime->threads};
+    return info->kind != VXM_INTENSITIES && info->type != VXM_FLOAT32;
+}
+
+static vxm_access access_of(const vxm_runtime *runtime, const vxm_share_grid *grid, const vxm_info *info)
+{
+    vxm_access access = {.is_sparse = vxm_is_likely_sparse(info),
+                         .seconds_per_byte = 2e-10,
+                         .latency = WAKING_SECONDS * runtime->threads,
+                         .at_once = INT32_MAX};
+    int64_t side[VXM_AXES];
+    chunk_side(grid, side);
+    memcpy(access.chunk, side, sizeof access.chunk);
+    return access;
 }
 
 vxm_store vxm_store_of_shared(vxm_shared_volume *volume, const vxm_info *info)
@@ -209,7 +268,7 @@ vxm_store vxm_store_of_shared(vxm_shared_volume *volume, const vxm_info *info)
     volume->reader = (vxm_reader){*info,
                                   volume->folder,
                                   "a shared volume",
-                                  access_of(volume->runtime, &volume->grid, info->type),
+                                  access_of(volume->runtime, &volume->grid, info),
                                   .read = read_box,
                                   .state = volume};
     return vxm_store_of_reader(&volume->reader);
@@ -224,29 +283,35 @@ typedef struct shared_writer {
     vxm_writer writer;
     const vxm_share_grid *grid;
     int part;
+    vxm_shared_lanes *lanes;
     vxm_file *file;
     atomic_int_fast64_t end;
 } shared_writer;
 
+/* An image may not pack at all, so its threads fill the file side by side. */
 static vxm_status start_file(vxm_writer *writer)
 {
     shared_writer *own = writer->state;
     const transfer t = begin_transfer(own->grid, own->part, writer->info.type, &(vxm_box){0});
     own->end = vxm_box_voxels(&t.all_chunks) * (int64_t)sizeof(chunk_entry);
-    return vxm_file_create(writer->owner, writer->path, &own->file);
+    VXM_TRY(vxm_file_create(writer->owner, writer->path, &own->file));
+    if (writer->access.is_sparse || own->lanes->count == 1)
+        return VXM_OK;
+    return vxm_file_reserve(own->file, own->end + vxm_box_voxels(&t.share) * t.values.voxel_bytes);
 }
 
 static vxm_status write_box(vxm_writer *writer, const vxm_box *box, const void *from)
 {
     shared_writer *own = writer->state;
-    vxm_owner owner = {.runtime = writer->runtime};
     transfer t = begin_transfer(own->grid, own->part, writer->info.type, box);
     t.file = own->file;
-    t.values = (char *)from;
+    t.mapping = vxm_file_map(own->file, own->end, own->end + vxm_box_voxels(box) * t.values.voxel_bytes);
+    t.values.data = (char *)from;
+    t.lanes = own->lanes;
     t.bytes = &own->end;
-    t.packs = writer->info.type != VXM_FLOAT32;
-    const vxm_status status = run_transfer(&owner, &t, write_run);
-    vxm_empty(&owner);
+    const vxm_status status = run_transfer(&t, write_run);
+    if (t.mapping.pages)
+        vxm_file_unmap(&t.mapping);
     return status;
 }
 
@@ -254,21 +319,23 @@ static vxm_status finish_file(vxm_writer *writer)
 {
     shared_writer *own = writer->state;
     writer->disk_bytes = own->end;
+    VXM_TRY(vxm_file_resize(own->file, own->end));
     return vxm_file_commit(own->file);
 }
 
 vxm_status vxm_shared_writer(vxm_owner *owner, const char *path, const vxm_info *info, const vxm_share_grid *grid,
-                             int part, vxm_store *store)
+                             int part, vxm_shared_lanes *lanes, vxm_store *store)
 {
     shared_writer *own;
     VXM_NEW(owner, own, 1);
     own->grid = grid;
     own->part = part;
+    own->lanes = lanes;
     own->writer = (vxm_writer){owner,
                                owner->runtime,
                                path,
                                .info = *info,
-                               .access = access_of(owner->runtime, grid, info->type),
+                               .access = access_of(owner->runtime, grid, info),
                                .compressed = true,
                                .start = start_file,
                                .write = write_box,
