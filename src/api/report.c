@@ -131,9 +131,10 @@ static json_t *describe_sharing(const vxm_record *record)
                   "written_bytes", (json_int_t)facts->written_bytes, "merge_seconds", facts->merge_seconds);
     if (!record->dry_run)
         return entry;
-    const double work = facts->merge_seconds + facts->parts * record->planned_seconds;
+    const double serial = facts->merge_seconds + facts->drawing_seconds;
+    const double work = serial + facts->parts * (record->planned_seconds - facts->drawing_seconds);
     entry = vxm_json_with(entry, "peak_bytes", json_integer(facts->peak_bytes));
-    return vxm_json_with(entry, "serial_share", json_real(work > 0 ? facts->merge_seconds / work : 0));
+    return vxm_json_with(entry, "serial_share", json_real(work > 0 ? serial / work : 0));
 }
 
 vxm_status vxm_report(vxm_context *context, const char **json)

@@ -76,11 +76,6 @@ static vxm_status write_files(vxm_commit *commit, vxm_output_file *files, const 
     vxm_context *context = vxm_context_of(files[0].node);
     owner->runtime->done = 0;
     for (int i = 0; i < count; i++) {
-        if (share.parts > 1 && share.part == 0 && vxm_is_host_value(files[i].node))
-            VXM_WARN(owner->runtime,
-                     "%s is %s, which is not shared, and nor are the steps before it. To share those, write their "
-                     "result to a file first",
-                     files[i].path, vxm_value_noun(files[i].node->type));
         VXM_TRY(choose_sampling(&files[i]));
         VXM_TRY(vxm_enter_output(owner, share, options[i], &files[i]));
     }

@@ -41,7 +41,7 @@ static void print_sharing(cli *call, const json_t *sharing)
     printf("shared folder: about %s written and %s read by all, in %lld passes; %s at peak\n",
            cli_bytes_of(call, sharing, "written_bytes"), cli_bytes_of(call, sharing, "read_bytes"),
            cli_integer_of(sharing, "passes"), cli_bytes_of(call, sharing, "peak_bytes"));
-    printf("serial share:  about %.1f%% of the work, which merges tables\n",
+    printf("serial share:  about %.1f%% of the work, which merges tables and makes any mesh or picture\n",
            100 * json_number_value(json_object_get(sharing, "serial_share")));
 }
 

@@ -37,6 +37,7 @@ typedef struct vxm_sharing_record {
     int pass, passes;                              /* the one that it stopped at; and how many there are likely to be */
     int64_t read_bytes, written_bytes, peak_bytes; /* in the shared folder */
     double merge_seconds;
+    double drawing_seconds; /* of the planned ones, for meshes and pictures, which the first part makes alone */
 } vxm_sharing_record;
 
 /* What a job did; after a dry run, what it would do. */

@@ -12,7 +12,7 @@ typedef struct vxm_access {
     bool by_rows;            /* each stretch of consecutive voxels costs a system call */
     bool sequential;         /* a stream: boxes should come in the order of its voxels */
     bool concurrent;         /* several threads may read at once */
-    bool is_sparse; /* it stores so few bytes that filling the box takes longer than they do */
+    bool is_sparse;          /* it stores so few bytes that filling the box takes longer than they do */
     double seconds_per_byte; /* of decoding or encoding, on one thread; 0 for plain bytes */
     int64_t workspace_bytes; /* held apart from the box */
     double latency;          /* the seconds that each box, and each further `at_once` chunks, wait */

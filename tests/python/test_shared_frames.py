@@ -165,9 +165,52 @@ def test_options_that_do_not_suit_are_refused(voxmill, tmp_path, options, status
     assert not leftovers(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("name", "chain"),
+    [
+        ("m.ply", "gaussian sigma=1 | threshold | label | mesh"),
+        ("p.png", "median radius=1 | preview labels=(input | threshold | label)"),
+        ("o.png", "overlay over=(input | threshold | fill-holes)"),
+    ],
+)
+def test_the_steps_before_a_mesh_or_a_picture_are_shared(voxmill, side_by_side, tmp_path, name, chain):
+    def plan(*more):
+        said = voxmill("run", "in.tif", name, chain, "--dry-run", "--report", "r.json", *more).stderr
+        assert "not shared" not in said
+        return json.loads((tmp_path / "r.json").read_text())
+
+    alone, shared = plan(), plan("--workers", 3)
+    assert alone["device"] == "cpu" and any("label tiles" in one["steps"] for one in alone["plan"])
+    assert shared["sharing"]["passes"] > 3 and 0 < shared["sharing"]["serial_share"] < 1
+    voxmill("run", "in.tif", f"whole_{name}", chain)
+    ended([side_by_side(("run", "in.tif", name, chain), part, 3) for part in range(3)])
+    voxmill("finish", name)
+    assert contents(tmp_path / name) == contents(tmp_path / f"whole_{name}")
+    assert not leftovers(tmp_path)
+
+
 def test_what_is_not_shared_says_so(voxmill):
-    said = voxmill("run", "in.tif", "out.ply", "threshold | label | mesh", "--dry-run", "--workers", 4).stderr
-    assert "a mesh, which is not shared" in said
+    done = voxmill("mesh", "in.tif", "out.ply", "--dry-run", "--workers", 4)
+    assert "a mesh, which is not shared" in done.stderr and "passes:        1" in done.stdout
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i4", "f4"])
+def test_volumes_of_every_texture_pass_through_the_folder_unchanged(voxmill, side_by_side, tmp_path, dtype):
+    """Slabs of zeros, of one value, of a few runs, of many short runs, and of noise; no side is whole chunks."""
+    random = np.random.default_rng(3)
+    image = random.integers(0, 2**32, (85, 37, 150), "u4").astype(dtype)
+    image[:17] = 0
+    image[17:34] = image[-1, 0, 0]
+    image[34:51] = np.repeat(image[34:51, :, :6], 25, 2) * (random.random((17, 37, 1)) < 0.3)
+    image[51:68] = np.repeat(image[51, 0, :50], 3)
+    np.save(tmp_path / "in.npy", image)
+    chain = "flip axis=y | flip axis=y | calc expr='where(b < 2, a, a)' b=(input | calc expr=x | threshold)"
+    line = "run", "in.npy", "out.npy", chain
+    ended([side_by_side(line, part, 2, "--report", f"{part}.json") for part in range(2)])
+    voxmill("finish", "out.npy")
+    reports = [json.loads((tmp_path / f"{part}.json").read_text()) for part in range(2)]
+    assert sum(report["sharing"]["written_bytes"] for report in reports) > image.nbytes / 6
+    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), image)
 
 
 @pytest.mark.linux

@@ -27,7 +27,7 @@ vxm_status cli_plan_parts(cli *call, const vxm_request *request, const char *wor
 {
     const vxm_request plan = cli_request_with(call, request, (const char *const[]){"workers", workers, NULL});
     CLI_TRY(vxm_execute(call->context, &plan));
-    printf("workers:       %s; what follows is of each\n", workers);
+    printf("workers:       %s; what follows is of the busiest\n", workers);
     cli_print_outcome(call);
     return VXM_OK;
 }

@@ -1,8 +1,8 @@
 /* Jobs that end in files. */
+#include "engine/exec/host_files.h"
 #include "engine/exec/reuse.h"
 #include "engine/exec/subjobs.h"
 #include "engine/graph/cast.h"
-#include "engine/graph/deferred.h"
 
 #include <string.h>
 
@@ -64,20 +64,18 @@ static vxm_status check_name(vxm_runtime *runtime, const vxm_output_file *file)
     return VXM_OK;
 }
 
-static const char *const *column_names(const vxm_node *node)
-{
-    static const char *const none[] = {NULL};
-    return node->columns ? node->columns->names : none;
-}
-
 static vxm_status prepare_file(vxm_run *run, const vxm_output_file *file, vxm_target *target)
 {
     vxm_writer *writer;
     vxm_write_options options = file->options;
     vxm_info info = file->node->info;
+    if (vxm_is_host_value(file->node)) {
+        VXM_TRY(vxm_find_drawn(file, target));
+        return vxm_path_folder(&run->owner, file->path, (char **)&target->folder);
+    }
     *target = vxm_new_target(file->node);
     if (file->node->type != VXM_IMAGE) {
-        VXM_TRY(vxm_csv_prepare(&run->owner, file->path, options.force, column_names(file->node), &target->csv));
+        VXM_TRY(vxm_prepare_csv(&run->owner, file, &target->csv));
         target->csv->user_cells = file->node->columns ? file->node->columns->user_cells : NULL;
         return VXM_OK;
     }
@@ -110,7 +108,7 @@ static vxm_status fill_files(vxm_run *run, const vxm_output_file *const *files, 
     return VXM_OK;
 }
 
-static vxm_status write_files(vxm_run *run, const vxm_output_file *files)
+static vxm_status write_files(vxm_run *run, const vxm_output_file *files, bool *is_last)
 {
     const int count = run->target_count;
     const bool shared = vxm_journal_lasts(files[0].options.journal);
@@ -125,10 +123,9 @@ static vxm_status write_files(vxm_run *run, const vxm_output_file *files)
         VXM_TRY(prepare_file(run, &files[i], &run->targets[i]));
         journals[i] = files[i].options.journal;
     }
-    bool is_last = true;
     if (shared)
-        VXM_TRY(vxm_take_share(run, journals, &is_last));
-    if (!is_last)
+        VXM_TRY(vxm_take_share(run, journals, is_last));
+    if (!*is_last)
         return VXM_OK;
     run->target_count = 0;
     for (int i = 0; i < count; i++) {
@@ -141,59 +138,7 @@ static vxm_status write_files(vxm_run *run, const vxm_output_file *files)
     if (shared)
         VXM_TRY(vxm_commit_run(run->commit));
     for (int i = 0; i < count && shared && !run->dry_run; i++)
-        VXM_TRY(vxm_journal_mark_done(journals[i]));
-    return VXM_OK;
-}
-
-bool vxm_is_host_value(const vxm_node *node)
-{
-    return node->type != VXM_IMAGE && vxm_is_source(node->kind == VXM_DEFERRED_NODE ? node->deferred->stand_in : node);
-}
-
-static vxm_status append_bytes(void *state, const void *data, int64_t bytes)
-{
-    vxm_csv_writer *out = state;
-    out->bytes += bytes;
-    return vxm_file_write(out->file, out->bytes - bytes, bytes, data);
-}
-
-static vxm_status fill_host_file(vxm_csv_writer *out, const vxm_output_file *file, vxm_commit *commit)
-{
-    const vxm_node *node = file->node;
-    VXM_TRY(vxm_csv_start(out));
-    if (node->columns)
-        VXM_TRY(vxm_csv_append(out, node->contents.rows, 64 * VXM_KIB, 1, node->contents.row, node->contents.state));
-    else
-        VXM_TRY(vxm_write_contents(out->owner->runtime, &node->contents, &(vxm_sink){append_bytes, out, file->path}));
-    return vxm_csv_finish(out, commit);
-}
-
-/* In a job of several runs the file is a note of the first part, as a table's rows are. */
-static vxm_status fill_note(vxm_csv_writer *out, const vxm_output_file *file, vxm_journal *journal)
-{
-    vxm_commit commit = {.owner = out->owner};
-    char *path;
-    VXM_TRY(vxm_journal_open(journal));
-    VXM_TRY(vxm_journal_note(out->owner, journal, journal->share.part, "rows", &path));
-    out->path = path;
-    out->force = true;
-    VXM_TRY(journal->share.part ? vxm_file_save(out->owner->runtime, path, "\n", 1)
-                                : fill_host_file(out, file, &commit));
-    VXM_TRY(vxm_commit_run(&commit));
-    return vxm_journal_mark_done(journal);
-}
-
-/* A picture may run jobs of its own, which are left out of the record. */
-static vxm_status write_host_value(vxm_owner *owner, vxm_commit *commit, const vxm_output_file *file, int64_t *rows)
-{
-    vxm_journal *journal = file->options.journal;
-    vxm_csv_writer *out;
-    vxm_disk disk;
-    VXM_TRY(vxm_csv_prepare(owner, file->path, file->options.force, column_names(file->node), &out));
-    if (!commit)
-        return vxm_disk_of(owner->runtime, out->folder, &disk);
-    VXM_TRY(vxm_journal_lasts(journal) ? fill_note(out, file, journal) : fill_host_file(out, file, commit));
-    *rows = out->rows;
+        VXM_TRY(vxm_is_host_value(files[i].node) ? VXM_OK : vxm_journal_mark_done(journals[i]));
     return VXM_OK;
 }
 
@@ -201,67 +146,99 @@ typedef struct file_job {
     vxm_commit *commit;
     const vxm_output_file *files;
     int count;
+
+    /* Of one run of it. */
+    bool in_run[VXM_MAX_TARGETS]; /* a pass makes the output, or the images that it shows */
+    bool is_last;                 /* no pass of a shared frame is still to come */
+    vxm_record of_host;           /* the outputs that the host makes */
 } file_job;
 
-/* Without a commit, it only checks their places. */
-static vxm_status write_host_values(const file_job *job, vxm_commit *commit, vxm_record *record)
+static vxm_status write_host_values(file_job *job, bool dry_run, bool after_passes)
 {
-    for (int i = 0; i < job->count; i++) {
-        if (!vxm_is_host_value(job->files[i].node))
+    const double start = vxm_os_seconds();
+    for (int i = 0; i < job->count && job->is_last; i++) {
+        const vxm_output_file *file = &job->files[i];
+        const vxm_journal *journal = file->options.journal;
+        if (!vxm_is_host_value(file->node))
             continue;
-        vxm_owner owner = {.runtime = job->files[i].node->graph->runtime};
-        const vxm_status status = write_host_value(&owner, commit, &job->files[i], &record->table_rows[i]);
-        vxm_empty(&owner);
-        VXM_TRY(status);
+        if (journal && journal->share.parts > 1 && journal->share.part == 0 && !(after_passes && job->in_run[i]))
+            VXM_WARN(file->node->graph->runtime,
+                     "%s is %s, which is not shared: one part makes it alone, with any steps before it", file->path,
+                     vxm_value_noun(file->node->type));
+        VXM_TRY(vxm_write_host_file(dry_run ? NULL : job->commit, file, &job->of_host, &job->of_host.table_rows[i]));
     }
+    job->of_host.seconds = vxm_os_seconds() - start;
     return VXM_OK;
 }
 
-static vxm_status write_computed(const file_job *job, bool dry_run, vxm_record *record)
+/* What the parts have shared can be read only while their run lasts. Any other run first gives its memory back. */
+static vxm_status write_outputs(file_job *job, bool dry_run, vxm_record *record)
 {
     vxm_engine *engine = job->files[0].node->graph->engine;
     vxm_output_file files[VXM_MAX_TARGETS];
     int places[VXM_MAX_TARGETS], count = 0;
     for (int i = 0; i < job->count; i++) {
         places[count] = i;
-        if (!vxm_is_host_value(job->files[i].node))
+        if (job->in_run[i])
             files[count++] = job->files[i];
     }
     if (!count)
-        return VXM_OK;
+        return write_host_values(job, dry_run, false);
     vxm_run run = vxm_begin_run(engine, NULL, count, dry_run);
     run.commit = job->commit;
-    const vxm_status status = vxm_end_run(&run, write_files(&run, files));
+    vxm_status status = write_files(&run, files, &job->is_last);
+    if (status == VXM_OK && run.is_shared)
+        status = write_host_values(job, dry_run, true);
+    status = vxm_end_run(&run, status);
     *record = engine->record;
+    record->seconds -= job->of_host.seconds;
     memset(record->table_rows, 0, sizeof record->table_rows);
     for (int i = 0; i < count; i++)
         record->table_rows[places[i]] = engine->record.table_rows[i];
-    return status;
+    return status == VXM_OK && !run.is_shared ? write_host_values(job, dry_run, false) : status;
+}
+
+static vxm_status sort_outputs(file_job *job)
+{
+    for (int i = 0; i < job->count; i++) {
+        vxm_target drawn;
+        job->in_run[i] = !vxm_is_host_value(job->files[i].node);
+        if (job->in_run[i])
+            continue;
+        VXM_TRY(vxm_check_host_file(&job->files[i]));
+        VXM_TRY(vxm_find_drawn(&job->files[i], &drawn));
+        job->in_run[i] = drawn.root_count > 0;
+    }
+    return VXM_OK;
 }
 
 static vxm_status write_all(void *state, bool dry_run)
 {
-    const file_job *job = state;
+    file_job job = *(const file_job *)state;
+    vxm_engine *engine = job.files[0].node->graph->engine;
     vxm_record record = {.dry_run = dry_run};
-    vxm_status status = write_host_values(job, NULL, &record);
+    vxm_status status = sort_outputs(&job);
     if (status == VXM_OK)
-        status = write_computed(job, dry_run, &record);
-    const double start = vxm_os_seconds();
-    if (status == VXM_OK && !dry_run)
-        status = write_host_values(job, job->commit, &record);
-    record.seconds += vxm_os_seconds() - start;
-    job->files[0].node->graph->engine->record = record;
+        status = write_outputs(&job, dry_run, &record);
+    vxm_add_record(engine, &record, &job.of_host);
+    record.seconds += job.of_host.seconds;
+    record.sharing.drawing_seconds = job.of_host.planned_seconds;
+    engine->record = record;
     return status;
 }
 
 vxm_status vxm_job_write(vxm_commit *commit, const vxm_output_file *files, int count, bool dry_run)
 {
-    vxm_node *roots[VXM_MAX_TARGETS];
+    vxm_node *roots[VXM_MAX_TARGETS * (1 + VXM_MAX_ROOTS)];
+    int root_count = 0;
     for (int i = 0; i < count; i++) {
-        roots[i] = files[i].node;
+        vxm_node *node = roots[root_count++] = files[i].node;
+        for (int image = 0; image < VXM_MAX_ROOTS && node->contents.images[image]; image++)
+            roots[root_count++] = node->contents.images[image];
         for (int other = 0; other < count; other++)
             VXM_TRY(vxm_check_not_input(files[other].node, files[i].path));
-        VXM_TRY(check_name(roots[i]->graph->runtime, &files[i]));
+        VXM_TRY(check_name(node->graph->runtime, &files[i]));
     }
-    return vxm_run_with_subjobs(&(vxm_job){roots, count, dry_run, true, write_all, &(file_job){commit, files, count}});
+    file_job job = {commit, files, count, .is_last = true};
+    return vxm_run_with_subjobs(&(vxm_job){roots, root_count, dry_run, true, write_all, &job});
 }

@@ -152,6 +152,12 @@ vxm_status vxm_job_plan(vxm_node *node, const vxm_box *box)
     return after_subjobs(&node, 1, plan_target, &target);
 }
 
+vxm_status vxm_job_plan_visit(vxm_node *const *nodes, int count, const vxm_box *box)
+{
+    vxm_target target = vxm_visited_target(nodes, count, box, &(vxm_visitor){0});
+    return after_subjobs(nodes, count, plan_target, &target);
+}
+
 vxm_status vxm_job_prepare(vxm_node *node, bool dry_run)
 {
     return vxm_run_with_subjobs(&(vxm_job){&node, 1, .dry_run = dry_run});

@@ -23,8 +23,6 @@ vxm_status vxm_job_prepare(vxm_node *node, bool dry_run);
 /* Runs a subjob that has inputs, after those that they wait for. Does not mark it as done. */
 vxm_status vxm_job_run_subjob(vxm_subjob *subjob, bool dry_run);
 
-/* Whether the node's file is made on the host, outside the tiles. */
-bool vxm_is_host_value(const vxm_node *node);
 /* Refuses a file or dataset that any step behind the node reads. */
 vxm_status vxm_check_not_input(vxm_node *node, const char *path);
 

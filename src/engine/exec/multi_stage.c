@@ -62,6 +62,11 @@ vxm_status vxm_stage_visit(vxm_multi_stage *job, vxm_node *node, const vxm_visit
     return run_stage(job, &target);
 }
 
+void vxm_stage_on_host(vxm_multi_stage *job, double seconds)
+{
+    job->totals->record.planned_seconds += seconds;
+}
+
 const vxm_store *vxm_values_of(const vxm_node *node)
 {
     return node->state->kept ? &node->state->scratch : &node->source;
@@ -206,6 +211,8 @@ vxm_status vxm_run_multi_stage(vxm_engine *engine, const char *output, bool dry_
         vxm_engine_trim(engine, job.totals->record.host_budget, job.totals->record.device_budget);
     engine->record = job.totals->record;
     engine->record.seconds = vxm_os_seconds() - start;
+    if (engine->joined)
+        vxm_add_record(engine, engine->joined, &engine->record);
     vxm_empty(&owner);
     return vxm_first_error(&engine->runtime, status);
 }

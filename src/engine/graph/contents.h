@@ -33,6 +33,10 @@ typedef struct vxm_contents {
     const void *stored;
     int64_t stored_bytes;
     const vxm_affine *matrix;
+
+    /* Of `bytes` that compute images: those, whose steps the parts of a job may share; and its dry run. */
+    vxm_volume *images[2];
+    vxm_status (*plan)(void *state, vxm_owner *owner, const char *path);
 } vxm_contents;
 
 /* "an image", "a table"; and the extension of its file, which is NULL for an image and where any will do. */

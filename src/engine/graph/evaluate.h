@@ -17,8 +17,9 @@ vxm_status vxm_job_read_rows(vxm_node *table, vxm_rows_callback taker, void *use
 /* The file of a value that is no image. A table comes as CSV with every digit. */
 vxm_status vxm_job_read_bytes(vxm_node *node, const vxm_sink *sink);
 vxm_status vxm_job_read_matrix(vxm_node *transform, vxm_affine *matrix);
-/* A dry run of reading a box of an image, or a table's rows. */
+/* A dry run of reading a box of an image, or a table's rows; and of a visit. */
 vxm_status vxm_job_plan(vxm_node *node, const vxm_box *box);
+vxm_status vxm_job_plan_visit(vxm_node *const *nodes, int count, const vxm_box *box);
 /* Computes a node and holds its values, in the place `nearest` or a later one, until vxm_release_kept or its graph's
  * end. */
 vxm_status vxm_job_hold(vxm_node *node, vxm_place nearest);
@@ -46,6 +47,8 @@ vxm_status vxm_run_multi_stage(struct vxm_engine *engine, const char *output, bo
 /* The volume goes in the place `nearest`, or in a later one. */
 vxm_status vxm_stage_keep(vxm_multi_stage *job, vxm_node *node, vxm_place nearest);
 vxm_status vxm_stage_visit(vxm_multi_stage *job, vxm_node *node, const vxm_visitor *visitor);
+/* Counts the likely time of work between the stages. */
+void vxm_stage_on_host(vxm_multi_stage *job, double seconds);
 /* Where a source's values are, or those of a node that a stage has kept; and letting the latter go. */
 const vxm_store *vxm_values_of(const vxm_node *node);
 void vxm_release_kept(vxm_node *node);

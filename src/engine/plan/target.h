@@ -18,6 +18,7 @@ typedef struct vxm_target {
     vxm_csv_writer *csv;
     bool keep;
     bool is_share;      /* one part's box of a pass. A reduction then needs none of the three. */
+    bool is_drawn;      /* images for a mesh or a picture, which parts leave in their folder; it needs none either */
     vxm_place nearest;  /* the best place that what is kept may have */
     const char *folder; /* for scratch files, where the result is no file; or NULL */
 

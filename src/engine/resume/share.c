@@ -39,7 +39,8 @@ static vxm_status find_shared_axes(dealer *d)
     vxm_node_list list = {0};
     d->all[VXM_C] = d->all[VXM_T] = 1;
     for (const vxm_target *target = d->run->targets; target < d->run->targets + d->run->target_count; target++) {
-        VXM_TRY(vxm_list_more_nodes(target->roots, 1, false, &list));
+        VXM_TRY(vxm_list_more_nodes(target->roots, target->root_count, false, &list));
+        d->whole = target->is_drawn ? target->roots[0] : d->whole;
         for (int axis = VXM_C; axis <= VXM_T; axis++)
             d->all[axis] = VXM_MAX(d->all[axis], target->roots[0]->info.size[axis]);
     }
@@ -331,8 +332,13 @@ vxm_status vxm_take_share(vxm_run *run, vxm_journal *const *journals, bool *is_l
         d.mixing[VXM_C] = run->targets->roots[0];
         VXM_TRY(vxm_run_part(d.by_passes, is_last));
     }
-    for (int i = 0; i < run->target_count && *is_last; i++)
-        VXM_TRY(run->targets[i].csv ? deal_rows(&d, &run->targets[i], journals[i]) : deal_chunks(&d, &run->targets[i]));
+    for (int i = 0; i < run->target_count && *is_last; i++) {
+        vxm_target *target = &run->targets[i];
+        if (target->is_drawn)
+            target->box = (vxm_box){0};
+        else
+            VXM_TRY(target->csv ? deal_rows(&d, target, journals[i]) : deal_chunks(&d, target));
+    }
     narrow(&d);
     return VXM_OK;
 }

@@ -1,4 +1,5 @@
-/* How a chunk of a shared volume is stored: as one value, as the runs of its rows that are not 0, by LZ4, or as it is. */
+/* How a chunk of a shared volume is stored: as one value, as the runs of its rows that are not 0, by LZ4, or as it is.
+ */
 #ifndef VXM_ENGINE_SHARE_CHUNK_CODE_H
 #define VXM_ENGINE_SHARE_CHUNK_CODE_H
 

@@ -97,6 +97,15 @@ vxm_status vxm_visit_pass(vxm_shared_node *root, bool is_done, vxm_shared_visito
     return visit_from(root->node, !is_done, ++root->node->graph->engine->visits, visit, state);
 }
 
+vxm_status vxm_visit_outputs(const vxm_target *target, vxm_shared_visitor visit, void *state)
+{
+    for (int i = 0; i < target->root_count; i++) {
+        vxm_shared_node *root = target->roots[i]->state->shared;
+        VXM_TRY(vxm_visit_pass(root, vxm_is_done_before_outputs(root), visit, state));
+    }
+    return VXM_OK;
+}
+
 static vxm_status note_use(void *number, vxm_shared_node *own, bool is_computed)
 {
     own->last_use = is_computed ? own->last_use : VXM_MAX(own->last_use, *(const int *)number);
@@ -117,14 +126,17 @@ static void leave_nodes(void *state)
     }
 }
 
-vxm_status vxm_divide_graph(vxm_owner *owner, vxm_node *const *roots, int root_count, int parts, vxm_division **made)
+vxm_status vxm_divide_graph(vxm_owner *owner, const vxm_target *targets, int target_count, int parts,
+                            vxm_division **made)
 {
+    const vxm_target *const end = targets + target_count;
     vxm_node_list *list;
     vxm_division *division;
     int *users;
     VXM_NEW(owner, list, 1);
     VXM_NEW(owner, division, 1);
-    VXM_TRY(vxm_list_nodes(roots, root_count, true, list));
+    for (const vxm_target *target = targets; target < end; target++)
+        VXM_TRY(vxm_list_more_nodes(target->roots, target->root_count, true, list));
     VXM_NEW(owner, division->nodes, list->count);
     VXM_NEW(owner, users, list->count);
     VXM_TRY(vxm_defer(owner, leave_nodes, division));
@@ -134,8 +146,10 @@ vxm_status vxm_divide_graph(vxm_owner *owner, vxm_node *const *roots, int root_c
         *node->state->shared = (vxm_shared_node){node, i, .last_use = i, .loop = node->loop, node->in_body};
         users[i] = UNUSED;
     }
-    for (int i = 0; i < root_count; i++)
-        use(users, roots[i], list->count + i);
+    for (const vxm_target *target = targets; target < end; target++) {
+        for (int i = 0; i < target->root_count; i++)
+            use(users, target->roots[i], target->is_drawn ? MUST_STAND : list->count + (int)(target - targets));
+    }
     choose_passes(division, users);
     for (vxm_shared_node *own = division->nodes; own < division->nodes + division->count; own++) {
         own->node->loop = NULL;
@@ -147,10 +161,8 @@ vxm_status vxm_divide_graph(vxm_owner *owner, vxm_node *const *roots, int root_c
         for (int i = 0; vxm_ends_loop(own) && i < own->loop->state_count; i++)
             own->loop->states[i]->state->shared->last_use = own->number;
     }
-    for (int i = 0; i < root_count; i++) {
-        vxm_shared_node *root = roots[i]->state->shared;
-        VXM_TRY(vxm_visit_pass(root, root->stored || vxm_is_reduction(roots[i]), note_use, &division->count));
-    }
+    for (const vxm_target *target = targets; target < end; target++)
+        VXM_TRY(vxm_visit_outputs(target, note_use, &division->count));
     *made = division;
     return VXM_OK;
 }

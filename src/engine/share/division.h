@@ -4,8 +4,8 @@
 #ifndef VXM_ENGINE_SHARE_DIVISION_H
 #define VXM_ENGINE_SHARE_DIVISION_H
 
+#include "engine/plan/target.h"
 #include "engine/share/shared_volume.h"
-#include "engine/storage/state.h"
 
 typedef struct vxm_shared_node {
     vxm_node *node;
@@ -31,7 +31,7 @@ typedef struct vxm_division {
 } vxm_division;
 
 /* Until the owner is emptied, each node's state points to its entry. */
-vxm_status vxm_divide_graph(vxm_owner *owner, vxm_node *const *roots, int root_count, int parts,
+vxm_status vxm_divide_graph(vxm_owner *owner, const vxm_target *targets, int target_count, int parts,
                             vxm_division **division);
 /* A checksum of its passes, for the journal. */
 uint32_t vxm_division_sum(const vxm_division *division);
@@ -40,6 +40,13 @@ uint32_t vxm_division_sum(const vxm_division *division);
  * too, and no more, if it `is_done`. */
 typedef vxm_status (*vxm_shared_visitor)(void *state, vxm_shared_node *node, bool is_computed);
 vxm_status vxm_visit_pass(vxm_shared_node *root, bool is_done, vxm_shared_visitor visit, void *state);
+/* The same for the last pass, in which the target is written. */
+vxm_status vxm_visit_outputs(const vxm_target *target, vxm_shared_visitor visit, void *state);
+
+static inline bool vxm_is_done_before_outputs(const vxm_shared_node *root)
+{
+    return root->stored || vxm_is_reduction(root->node);
+}
 
 static inline bool vxm_ends_loop(const vxm_shared_node *own)
 {

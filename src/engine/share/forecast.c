@@ -11,7 +11,8 @@ int vxm_likely_runs(const vxm_shared_node *own)
     if (!vxm_ends_loop(own))
         return 1;
     const vxm_loop *loop = own->loop;
-    return loop->goes_on ? loop->most_iterations - loop->iteration : VXM_MAX(LIKELY_SWEEPS, loop->iteration);
+    return loop->goes_on ? loop->most_iterations - loop->iteration
+                         : VXM_MAX(LIKELY_SWEEPS, loop->iteration);
 }
 
 static int64_t likely_bytes(const vxm_shared_node *own)
@@ -53,10 +54,7 @@ vxm_status vxm_forecast_passes(vxm_shared_part *part)
             part->facts->merge_seconds += (double)vxm_info_voxels(&own->node->info) / VOXELS_A_ROW * SECONDS_A_ROW;
         VXM_TRY(own->has_pass ? forecast_pass(part, own) : VXM_OK);
     }
-    for (const vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
-        vxm_shared_node *root = target->roots[0]->state->shared;
-        VXM_TRY(vxm_visit_pass(root, root->stored || vxm_is_reduction(root->node), add_bytes_read,
-                               &part->facts->read_bytes));
-    }
+    for (const vxm_target *target = run->targets; target < run->targets + run->target_count; target++)
+        VXM_TRY(vxm_visit_outputs(target, add_bytes_read, &part->facts->read_bytes));
     return VXM_OK;
 }

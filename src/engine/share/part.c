@@ -21,7 +21,6 @@ static vxm_status make_lanes(vxm_shared_part *part)
 
 vxm_status vxm_begin_part(vxm_run *run, vxm_journal *const *journals, vxm_shared_part **made)
 {
-    vxm_node *roots[VXM_MAX_TARGETS];
     vxm_shared_part *part;
     char *folder;
     VXM_NEW(&run->owner, part, 1);
@@ -37,10 +36,8 @@ vxm_status vxm_begin_part(vxm_run *run, vxm_journal *const *journals, vxm_shared
     VXM_TRY(vxm_page_pool_create(&run->owner,
                                  VXM_MAX(run->engine->record.host_budget / TABLE_PARTS, VXM_LEAST_TABLE_BYTES),
                                  run->scratch_disk.in_memory ? NULL : run->scratch_folder, &part->tables));
-    for (int i = 0; i < run->target_count; i++)
-        roots[i] = run->targets[i].roots[0];
     *made = part;
-    VXM_TRY(vxm_divide_graph(&run->owner, roots, run->target_count, part->share.parts, &part->division));
+    VXM_TRY(vxm_divide_graph(&run->owner, run->targets, run->target_count, part->share.parts, &part->division));
     return make_lanes(part);
 }
 
@@ -119,8 +116,8 @@ static vxm_status remove_own_box(const vxm_shared_part *part, const vxm_shared_v
 static vxm_status describe_volume(vxm_shared_part *part, vxm_shared_node *own)
 {
     vxm_shared_volume *volume = &own->volume;
-    *volume =
-        (vxm_shared_volume){.runtime = part->run->runtime, part->folder, own->grid, .bytes_read = &part->bytes_read, part->reading};
+    *volume = (vxm_shared_volume){
+        .runtime = part->run->runtime, part->folder, own->grid, .bytes_read = &part->bytes_read, part->reading};
     VXM_NEW(&part->run->owner, volume->passes, vxm_share_count(&own->grid));
     for (int number = 0; number < vxm_share_count(&own->grid); number++)
         volume->passes[number] = part->pass;
@@ -245,14 +242,15 @@ static vxm_status conclude(vxm_shared_part *part)
     return VXM_OK;
 }
 
-/* A table is written by the first part alone. */
+/* A table, a mesh or a picture is written by the first part alone. */
 static vxm_status prepare_outputs(vxm_shared_part *part)
 {
     const vxm_run *run = part->run;
     for (const vxm_target *target = run->targets; target < run->targets + run->target_count; target++) {
-        vxm_shared_node *root = target->roots[0]->state->shared;
-        if (!target->csv || !part->share.part)
-            VXM_TRY(vxm_prepare_pass(part, root, root->stored || vxm_is_reduction(root->node)));
+        for (int i = 0; i < target->root_count && (vxm_writer_of(target) || !part->share.part); i++) {
+            vxm_shared_node *root = target->roots[i]->state->shared;
+            VXM_TRY(vxm_prepare_pass(part, root, vxm_is_done_before_outputs(root)));
+        }
     }
     return part->share.part || run->dry_run ? VXM_OK : conclude(part);
 }

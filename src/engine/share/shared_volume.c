@@ -15,7 +15,7 @@ typedef struct chunk_entry {
 
 enum { ENTRIES_AT_ONCE = 16, BUFFER_PARTS = 32 /* of the budget, for each direction */ };
 #define MOST_CODE_BYTES (512 * VXM_KIB) /* of a lane */
-#define WAKING_SECONDS 6e-5 /* of a thread, for each box */
+#define WAKING_SECONDS 6e-5             /* of a thread, for each box */
 
 /* A box of a part's file on its way in or out. */
 typedef struct transfer {
@@ -31,7 +31,8 @@ typedef struct transfer {
 
 static void chunk_side(const vxm_share_grid *grid, int64_t side[VXM_AXES])
 {
-    const int64_t wanted[] = {VXM_CHUNK_WIDTH, vxm_round_up(grid->size[VXM_Z] > 1 ? 16 : 64, grid->unit[VXM_Y]), 16, 1, 1};
+    const int64_t wanted[] = {VXM_CHUNK_WIDTH, vxm_round_up(grid->size[VXM_Z] > 1 ? 16 : 64, grid->unit[VXM_Y]), 16, 1,
+                              1};
     for (int axis = 0; axis < VXM_AXES; axis++)
         side[axis] = VXM_MIN(wanted[axis], grid->size[axis]);
 }
@@ -52,7 +53,8 @@ vxm_status vxm_shared_lanes_create(vxm_owner *owner, int64_t chunk_bytes, int64_
 {
     const int64_t spare = vxm_round_up(chunk_bytes + 1, 64), room = budget / BUFFER_PARTS;
     const int count = (int)VXM_MAX(VXM_MIN(room / (2 * spare), owner->runtime->threads), 1);
-    const int64_t code = VXM_MAX(VXM_MIN(room / count - spare, VXM_MIN(ENTRIES_AT_ONCE * spare, MOST_CODE_BYTES)), spare);
+    const int64_t code =
+        VXM_MAX(VXM_MIN(room / count - spare, VXM_MIN(ENTRIES_AT_ONCE * spare, MOST_CODE_BYTES)), spare);
     vxm_shared_lanes *lanes;
     VXM_NEW(owner, lanes, 1);
     *lanes = (vxm_shared_lanes){.count = count, spare, code / 64 * 64};
@@ -64,7 +66,8 @@ vxm_status vxm_shared_lanes_create(vxm_owner *owner, int64_t chunk_bytes, int64_
 
 static transfer begin_transfer(const vxm_share_grid *grid, int part, vxm_type type, const vxm_box *held)
 {
-    transfer t = {.share = vxm_share_box(grid, part), .values = {.held = held, vxm_type_size(type), type == VXM_FLOAT32}};
+    transfer t = {.share = vxm_share_box(grid, part),
+                  .values = {.held = held, vxm_type_size(type), type == VXM_FLOAT32}};
     chunk_side(grid, t.side);
     for (int axis = 0; axis < VXM_AXES; axis++) {
         t.box.first[axis] = VXM_MAX(held->first[axis], t.share.first[axis]);

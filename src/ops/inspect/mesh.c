@@ -12,6 +12,8 @@
 
 #include <string.h>
 
+#define SECONDS_A_VOXEL 4e-8 /* for a dry run, with surfaces as dense as those of nuclei */
+
 typedef struct cell {
     uint32_t index;
     float place[3];
@@ -130,6 +132,7 @@ static vxm_status run_stages(vxm_multi_stage *job, void *state)
     vxm_status status = vxm_stage_keep(job, n->labels, VXM_IN_RAM);
     if (status == VXM_OK && !job->planning)
         status = write_passes(n);
+    vxm_stage_on_host(job, SECONDS_A_VOXEL * (double)vxm_info_voxels(&n->labels->info));
     vxm_release_kept(n->labels);
     return status;
 }
@@ -150,6 +153,7 @@ static void place_in_world(net *n)
     n->mirrored = determinant < 0;
 }
 
+/* A sink that cannot write asks for a dry run. */
 static vxm_status write_mesh(void *state, vxm_owner *owner, const vxm_sink *sink)
 {
     vxm_node *labels = state;
@@ -167,13 +171,20 @@ static vxm_status write_mesh(void *state, vxm_owner *owner, const vxm_sink *sink
     n->stored = n->planes[1] + area;
     n->cells[1] = n->cells[0] + area;
     place_in_world(n);
-    return vxm_run_multi_stage(labels->graph->engine, sink->path, false, run_stages, n);
+    return vxm_run_multi_stage(labels->graph->engine, sink->path, !sink->write, run_stages, n);
 }
 
-static vxm_status add_mesh(vxm_graph *graph, void *labels, bool known, vxm_node **mesh)
+static vxm_status plan_mesh(void *labels, vxm_owner *owner, const char *path)
+{
+    return write_mesh(labels, owner, &(vxm_sink){.path = path});
+}
+
+static vxm_status add_mesh(vxm_graph *graph, void *state, bool known, vxm_node **mesh)
 {
     (void)known;
-    return vxm_add_contents(graph, VXM_MESH, NULL, &(vxm_contents){"the mesh", labels, .bytes = write_mesh}, mesh);
+    vxm_node *copy = state;
+    const vxm_contents contents = {"the mesh", copy, .bytes = write_mesh, .images = {copy->inputs[0]}, plan_mesh};
+    return vxm_add_contents(graph, VXM_MESH, NULL, &contents, mesh);
 }
 
 /* It is deferred so that any subjobs behind the labels have run when it is written. */

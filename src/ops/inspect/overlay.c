@@ -196,9 +196,22 @@ vxm_status vxm_add_overlay(vxm_graph *graph, vxm_node *image, vxm_node *over, do
     return vxm_add_contents(graph, VXM_PICTURE, NULL, &(vxm_contents){"the overlay", o, .bytes = draw}, picture);
 }
 
+static vxm_status plan_overlay(void *state, vxm_owner *owner, const char *path)
+{
+    (void)owner, (void)path;
+    const overlay *o = state;
+    for (int i = 0; i < 2 * o->rows; i++)
+        VXM_TRY(vxm_job_plan(o->views[i / 2][i % 2], NULL));
+    return VXM_OK;
+}
+
 static vxm_status build_overlay(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
-    return vxm_add_overlay(graph, image, args->inputs[1].node, vxm_arg_or(args, "threshold", NAN), result);
+    VXM_TRY(vxm_add_overlay(graph, image, args->inputs[1].node, vxm_arg_or(args, "threshold", NAN), result));
+    (*result)->contents.images[0] = image;
+    (*result)->contents.images[1] = args->inputs[1].node;
+    (*result)->contents.plan = plan_overlay;
+    return VXM_OK;
 }
 
 const vxm_operation vxm_op_overlay = {

@@ -49,12 +49,19 @@ static vxm_status gather(void *state, const vxm_box *tile, const void *const *va
     return VXM_OK;
 }
 
+static vxm_box middle_plane(const vxm_node *image, int through)
+{
+    const int64_t *size = image->info.size;
+    vxm_box box = {.end = {size[0], size[1], size[2], 1, 1}};
+    box.first[through] = size[through] / 2;
+    box.end[through] = box.first[through] + 1;
+    return box;
+}
+
 static vxm_status sample(vxm_owner *owner, view *v)
 {
     const int64_t *size = v->nodes[0]->info.size;
-    vxm_box box = {.end = {size[0], size[1], size[2], 1, 1}};
-    box.first[v->through] = size[v->through] / 2;
-    box.end[v->through] = box.first[v->through] + 1;
+    const vxm_box box = middle_plane(v->nodes[0], v->through);
     v->bins[0] = VXM_MIN(v->width, size[v->across]);
     v->bins[1] = VXM_MIN(v->height, size[v->down]);
     VXM_NEW(owner, v->sums, v->bins[0] * v->bins[1]);
@@ -161,6 +168,15 @@ static vxm_status write_preview(void *state, vxm_owner *owner, const vxm_sink *s
     return sink->write(sink->state, packed, bytes);
 }
 
+/* The other two views add little: they are as thin, or come from the frame that this one leaves in the cache. */
+static vxm_status plan_preview(void *state, vxm_owner *owner, const char *path)
+{
+    (void)owner, (void)path;
+    vxm_node *const *nodes = state;
+    const vxm_box box = middle_plane(nodes[0], VXM_Z);
+    return vxm_job_plan_visit(nodes, nodes[1] ? 2 : 1, &box);
+}
+
 vxm_status vxm_add_preview(vxm_graph *graph, vxm_node *image, vxm_node *labels, vxm_node **picture)
 {
     vxm_node **nodes;
@@ -179,7 +195,11 @@ static vxm_status build_preview(vxm_graph *graph, const vxm_args *args, vxm_node
     if (vxm_info_frames(&image->info) > 1)
         vxm_notify(graph->runtime, VXM_NOTE,
                    "showing the first channel and time point; choose with --channel and --time");
-    return vxm_add_preview(graph, image, labels, result);
+    VXM_TRY(vxm_add_preview(graph, image, labels, result));
+    (*result)->contents.images[0] = image;
+    (*result)->contents.images[1] = labels;
+    (*result)->contents.plan = plan_preview;
+    return VXM_OK;
 }
 
 const vxm_operation vxm_op_preview = {
