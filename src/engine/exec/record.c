@@ -4,8 +4,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define LIKELY_SWEEPS 3 /* of a map that iterates over several tiles */
-
 vxm_phrase vxm_pass_steps(const vxm_pass *pass)
 {
     vxm_phrase names = {{0}};
@@ -53,10 +51,8 @@ void vxm_record_plan(const vxm_run *run, const vxm_plan *plan, const vxm_footpri
     for (const vxm_pass *pass = plan->passes; pass < plan->passes + plan->pass_count; pass++) {
         const int64_t extent = vxm_side(&pass->box, VXM_T);
         const int64_t covered = extent < pass->size[VXM_T] ? times : extent;
-        const double share = vxm_reads_some_boxes(pass)                                                ? VXM_SOME_BOXES
-                             : pass->stored && pass->stored->work.schedule.iterates && pass->tiles > 1 ? LIKELY_SWEEPS
-                                                                                                       : 1;
-        record->tiles += vxm_pass_iterations(pass) * pass->tiles / extent * covered;
+        const double share = vxm_reads_some_boxes(pass) ? VXM_SOME_BOXES : vxm_pass_sweeps(pass);
+        record->tiles += vxm_pass_sweeps(pass) * vxm_pass_iterations(pass) * pass->tiles / extent * covered;
         vxm_pass_traffic(pass, share * vxm_pass_iterations(pass) * (double)covered / (double)extent,
                          record->stage_bytes);
     }

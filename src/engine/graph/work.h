@@ -72,7 +72,9 @@ typedef struct vxm_schedule {
     bool once;           /* its values depend on its tiles, so it is computed once, in order, into a scratch volume */
     bool numbers_rows;   /* with that: its uint32 values count the rows that it gives for a frame, from 1 */
     bool no_tiles;       /* a reduction that reads no voxels, and only has an `end` */
-    double seam_seconds; /* of the host's for each voxel, if the frame of such a map is cut into tiles */
+    int sweeps;          /* that a map which iterates is likely to make over a frame in tiles, if more than a few */
+    double packed_bytes; /* for a voxel of labels that leave no background, and of those made of them; or 0 */
+    double seam_seconds; /* of the host's for each voxel, if the frame of such a map is cut into small tiles */
     /* The map is applied to its own result, in place of its last input, until no tile says that it has changed. */
     bool iterates;
     /* It only copies its input, if that is a map that ran `once` on whole frames. It must then do nothing if both are

@@ -153,18 +153,24 @@ static bool keeps_order(const vxm_pass *pass, const vxm_step *step, const vxm_st
     return true;
 }
 
+static double share_on_seams(const vxm_pass *pass)
+{
+    double share = 0;
+    for (int axis = 0; axis < 3; axis++)
+        share += pass->tile[axis] < vxm_side(&pass->box, axis) ? 1 / (double)pass->tile[axis] : 0;
+    return share;
+}
+
 /* Cutting a frame makes an iteration sweep again, and leaves seams to mend where values depend on the tiles. */
 static double seam_factor(const vxm_pass *pass)
 {
     const bool is_share = pass->target && pass->target->is_share && pass->target->roots[0]->work.schedule.once;
     if (!is_share && (!pass->stored || !(pass->stored->work.schedule.once || pass->stored->work.schedule.iterates)))
         return 1;
-    double on_faces = 0;
-    for (int axis = 0; axis < 3; axis++)
-        on_faces += pass->tile[axis] < vxm_side(&pass->box, axis) ? 1 / (double)pass->tile[axis] : 0;
+    const double on_faces = share_on_seams(pass);
     if (is_share) /* which has seams anyway, and reads whole chunks to mend them */
         return 1 + 16 * on_faces;
-    return on_faces == 0 ? 1 : (pass->stored->work.schedule.iterates ? 4 : 2) + 16 * on_faces;
+    return on_faces == 0 ? 1 : vxm_pass_sweeps(pass) + 1 + 16 * on_faces;
 }
 
 /* Workspaces are sized for the worst case, and those that the host mirrors are seldom more than begun. */
@@ -222,8 +228,9 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
                                : (sum + (whole_tiles - 1) * steady + trips * TILE_SECONDS) * vxm_pass_iterations(pass) +
                                      allocation + paged_bytes(pass) / (PAGING_RATE * VXM_MIN(threads, 8));
     pass->seconds *= seams;
-    pass->seconds +=
-        seams > 1 && pass->stored ? pass->stored->work.schedule.seam_seconds * (double)vxm_box_voxels(&pass->box) : 0;
+    if (seams > 1 && pass->stored)
+        pass->seconds += pass->stored->work.schedule.seam_seconds * (double)vxm_box_voxels(&pass->box) *
+                         fmin(16 * share_on_seams(pass), 1);
     /* Progress and recovery go by tiles, which is worth a little time. */
     pass->seconds *= 1 + 0.02 * vxm_log2(fmax(sum / LONG_TILE_SECONDS, 1));
 }

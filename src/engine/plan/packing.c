@@ -30,8 +30,13 @@ bool vxm_may_pack(const planner *p, const vxm_node *node)
 
 static double expected_bytes_a_voxel(const vxm_node *node)
 {
-    const vxm_info *info = is_rotated(node) ? &node->loop->end->info : &node->info;
+    const vxm_node *stored = is_rotated(node) ? node->loop->end : node;
+    const vxm_info *info = &stored->info;
     const double as_image = 0.7 * vxm_type_size(info->type);
+    while (stored->info.kind == VXM_LABELS && stored->input_count && !(stored->work.schedule.packed_bytes > 0))
+        stored = stored->inputs[0];
+    if (stored->work.schedule.packed_bytes > 0)
+        return fmin(as_image, stored->work.schedule.packed_bytes);
     return fmin(as_image, info->kind == VXM_MASK ? 0.15 : info->kind == VXM_LABELS ? 0.3 : as_image);
 }
 

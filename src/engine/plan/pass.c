@@ -55,6 +55,14 @@ int vxm_pass_iterations(const vxm_pass *pass)
     return pass->stored && pass->stored->in_body ? pass->stored->loop->most_iterations : 1;
 }
 
+int vxm_pass_sweeps(const vxm_pass *pass)
+{
+    enum { FEW_SWEEPS = 3 };
+    if (!pass->stored || !pass->stored->work.schedule.iterates || pass->tiles == vxm_box_frames(&pass->box))
+        return 1;
+    return VXM_MAX(pass->stored->work.schedule.sweeps, FEW_SWEEPS);
+}
+
 static vxm_box step_need(const vxm_step *step, int input, const vxm_box *box, int64_t part, bool largest)
 {
     if (step->work != &step->node->work)

@@ -67,6 +67,8 @@ bool vxm_takes_formula(const vxm_pass *pass, const vxm_step *step);
 void vxm_pass_arrange(vxm_pass *pass);
 /* How often it runs, at most. */
 int vxm_pass_iterations(const vxm_pass *pass);
+/* How often a map that iterates is likely to run each tile. 1 for any other pass. */
+int vxm_pass_sweeps(const vxm_pass *pass);
 vxm_box vxm_step_need(const vxm_step *step, int input, const vxm_box *box, int64_t part);
 /* The box of each step for one tile. */
 void vxm_pass_regions(const vxm_pass *pass, const vxm_box *tile, int64_t part, vxm_box *regions);

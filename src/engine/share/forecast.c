@@ -12,7 +12,7 @@ int vxm_likely_runs(const vxm_shared_node *own)
         return 1;
     const vxm_loop *loop = own->loop;
     return loop->goes_on ? loop->most_iterations - loop->iteration
-                         : VXM_MAX(LIKELY_SWEEPS, loop->iteration);
+                         : VXM_MAX(VXM_MAX(LIKELY_SWEEPS, own->node->work.schedule.sweeps), loop->iteration);
 }
 
 static int64_t likely_bytes(const vxm_shared_node *own)

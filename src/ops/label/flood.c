@@ -222,6 +222,6 @@ vxm_status vxm_add_flood(vxm_graph *graph, flood_params asked, vxm_node *terms, 
                            .compute = flood_tile,
                            .workspace.words = gpu_workspace_words,
                            .workspace.cpu_words = cpu_workspace_words,
-                           .schedule.iterates = true};
+                           .schedule = {.iterates = true, .sweeps = 4}};
     return vxm_add_map(graph, &work, (vxm_node *[]){terms, start, NULL}, &start->info, node);
 }

@@ -47,7 +47,8 @@ static vxm_status build_split(vxm_graph *graph, const vxm_args *args, vxm_node *
     VXM_TRY(vxm_calc_of(graph, distances, smooth, vxm_phrase_of("where(a > 0, b, nan)"), &heights));
     VXM_TRY(vxm_find_summits(graph, heights, &summits));
     VXM_TRY(vxm_calc_of(graph, heights, NULL, vxm_phrase_of("-a"), &depths));
-    VXM_TRY(vxm_watershed(graph, depths, summits.labels, NULL, summits.by_plane ? 3 + FLOOD_BY_PLANE : 3, &basins));
+    VXM_TRY(
+        vxm_watershed(graph, depths, summits.labels, NULL, summits.by_plane ? 3 + FLOOD_BY_PLANE : 3, true, &basins));
     return vxm_relabel(graph, basins, true, NULL, result);
 }
 

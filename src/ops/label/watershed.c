@@ -12,10 +12,18 @@
 VXM_DECLARE_KERNEL(basins);
 static const vxm_kernel basins_kernel = {VXM_KERNEL(basins, basins_params)};
 
+/* What a voxel takes when packed, if none is left out. Heights and costs are as varied as the image. */
+#define HEIGHT_SHARE 0.6 /* of its bytes */
+#define STEPS_BYTES 0.5
+#define SOURCES_BYTES 1.8
+#define BASINS_BYTES 0.45
+enum { SWEEPS = 6 }; /* of floods that no mask hems in */
+
 typedef struct watershed {
     vxm_graph *graph;
     vxm_info info;
     int connectivity;
+    double height_bytes; /* 0 where most voxels are left out */
 } watershed;
 
 static void specialise_basins(const vxm_node *node, vxm_kernel *kernel, vxm_text *definitions)
@@ -41,7 +49,10 @@ static vxm_status add_basins(const watershed *w, int phase, vxm_node *const *inp
                            params,
                            .cost = halo ? 60 * w->connectivity : 10,
                            .specialise = specialise_basins,
-                           .reads.halo = {halo, halo, halo}};
+                           .reads.halo = {halo, halo, halo},
+                           .schedule.packed_bytes = w->height_bytes > 0 && phase == BASINS_SOURCES ? SOURCES_BYTES
+                                                    : phase == BASINS_HEIGHTS                      ? w->height_bytes
+                                                                                                   : 0};
     return vxm_add_map(w->graph, &work, inputs, &w->info, node);
 }
 
@@ -51,13 +62,20 @@ static vxm_status add_flood(const watershed *w, int phase, vxm_node *terms, int 
 {
     vxm_node *start;
     VXM_TRY(add_basins(w, start_phase, from, &start));
-    return vxm_add_flood(w->graph, (flood_params){.phase = phase, .connectivity = w->connectivity}, terms, start, node);
+    VXM_TRY(
+        vxm_add_flood(w->graph, (flood_params){.phase = phase, .connectivity = w->connectivity}, terms, start, node));
+    if (w->height_bytes > 0) {
+        (*node)->work.schedule.packed_bytes = (double[]){w->height_bytes, STEPS_BYTES, BASINS_BYTES}[phase];
+        (*node)->work.schedule.sweeps = SWEEPS;
+    }
+    return VXM_OK;
 }
 
 vxm_status vxm_watershed(vxm_graph *graph, vxm_node *image, vxm_node *seeds, vxm_node *mask, int connectivity,
-                         vxm_node **result)
+                         bool is_sparse, vxm_node **result)
 {
-    watershed w = {graph, vxm_info_as(image, VXM_UINT32, VXM_LABELS), connectivity};
+    watershed w = {graph, vxm_info_as(image, VXM_UINT32, VXM_LABELS), connectivity,
+                   is_sparse ? 0 : HEIGHT_SHARE * vxm_type_size(image->info.type)};
     vxm_node *heights, *costs, *steps, *sources, *labels;
     VXM_TRY(vxm_match_size(image, seeds, "the image of seeds", &w.info));
     if (mask)
@@ -77,7 +95,7 @@ vxm_status vxm_watershed(vxm_graph *graph, vxm_node *image, vxm_node *seeds, vxm
 static vxm_status build_watershed(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
     return vxm_watershed(graph, image, args->inputs[1].node, vxm_arg_of(args, "mask")->node,
-                         vxm_flood_connectivity(args, image), result);
+                         vxm_flood_connectivity(args, image), vxm_arg_of(args, "mask")->node != NULL, result);
 }
 
 const vxm_operation vxm_op_watershed = {

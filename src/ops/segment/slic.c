@@ -263,6 +263,7 @@ vxm_status vxm_cluster(vxm_graph *graph, vxm_node *levels, const vxm_supervoxel_
     }
     work.name = "assign voxels";
     work.compute = assign_tile;
+    work.schedule.packed_bytes = 1;
     work.rows = (vxm_row_work){0};
     const vxm_info info = vxm_info_as(levels, VXM_UINT8, VXM_LABELS);
     return vxm_add_map(graph, &work, inputs, &info, clusters);

@@ -117,7 +117,7 @@ static vxm_status add_watershed(vxm_graph *graph, vxm_node *image, bool dark, vx
     VXM_TRY(calc(graph, "-a", image, NULL, &negated));
     VXM_TRY(vxm_local_maxima(graph, dark ? image : negated, (int[]){1, 1, 1}, -INFINITY, &seeds));
     VXM_TRY(vxm_label(graph, seeds, &(vxm_labelling){.connectivity = 1}, &seeds));
-    VXM_TRY(vxm_watershed(graph, dark ? negated : image, seeds, NULL, 1, &basins));
+    VXM_TRY(vxm_watershed(graph, dark ? negated : image, seeds, NULL, 1, false, &basins));
     VXM_TRY(calc(graph, "where(a > 0 or isnan(b), a, 4294967295)", basins, image, &basins));
     return vxm_label(graph, basins, &(vxm_labelling){.connectivity = 1, .by_value = true}, labels);
 }
