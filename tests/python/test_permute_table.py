@@ -128,3 +128,56 @@ def test_any_column_that_names_the_images_pairs_them(run, vx, tmp_path):
         agrees(tmp_path / f"{root}_tstat1.nii.gz", (TABLE.age, np.ones(18)), [1, 0])
     with pytest.raises(vx.UsageError, match=r"factor\(dose\)"):
         vx.permute(images, table=table.assign(dose=pd.Categorical([1, 2, 3] * 6)), model="dose", test="dose")
+
+
+STEPS = np.random.default_rng(4).permutation(100)[:18]
+PATIENT = (TABLE.group == "patient").to_numpy(int)
+
+
+@pytest.mark.parametrize("start", [1_700_000_000_000, 10**14])
+def test_a_timestamp_in_a_table_gives_the_bits_of_its_small_part(run, tmp_path, start):
+    line = *PATTERN, "--model", "group * time", "--test", "group: patient - control; time", "--extension", ".nii"
+    run(TABLE.assign(time=STEPS), *line)
+    expected = {path: path.read_bytes() for path in tmp_path.glob("out_*stat?.nii")}
+    run(TABLE.assign(time=start + STEPS), *line)
+    assert len(expected) == 4 and all(path.read_bytes() == content for path, content in expected.items())
+
+
+def test_numbers_of_too_many_digits_are_a_factor_only_if_stated(run):
+    table, line = TABLE.assign(time=17 * 10**14 + STEPS % 3), (*PATTERN, *MODEL[2:], "--model")
+    assert "holds only 15 digits" in run(table, *line, "group + time", status=3)
+    assert "time is a factor with 3 levels" in run(table, *line, "group + factor(time)")
+
+
+def with_design(voxmill, folder, columns, contrasts, *line, status=0):
+    save_subjects(folder / "data.nii", DATA)
+    np.savetxt(folder / "x.txt", np.column_stack(columns), "%d")
+    np.savetxt(folder / "c.txt", contrasts)
+    line = "-i", "data.nii", "-d", "x.txt", "-t", "c.txt", "-o", "out", "-n", 30, "--force", *line
+    return voxmill("permute", *line, status=status).stderr
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "flags"), [(20_240_101, 1, []), (1_700_000_000_000, 1000, []), (10**14, 1, ["-D"])]
+)
+def test_a_date_in_a_design_file_is_not_taken_for_the_intercept(voxmill, tmp_path, start, step, flags):
+    with_design(voxmill, tmp_path, (PATIENT, STEPS), np.eye(2), *flags)
+    expected = {path: load(path) for path in tmp_path.glob("out_vox_corrp_*.nii.gz")}
+    with_design(voxmill, tmp_path, (PATIENT, start + step * STEPS), np.eye(2), *flags)
+    for number in 1, 2:
+        agrees(tmp_path / f"out_tstat{number}.nii.gz", (np.ones(18), PATIENT, STEPS), np.eye(3)[number])
+    assert len(expected) == 2 and all((load(path) == p).all() for path, p in expected.items())
+
+
+@pytest.mark.parametrize(
+    ("columns", "flags", "words"),
+    [
+        ((PATIENT, 17 * 10**11 + STEPS), [], "column 2 of x.txt varies too little"),
+        ((PATIENT, 1 - PATIENT, 17 * 10**11 + STEPS), [], f"Subtract {17 * 10**11 + STEPS.min()} from"),
+        ((PATIENT, 1 - PATIENT, 17 * 10**11 + 10**7 * PATIENT + STEPS // 10), [], "varies too little"),
+        ((PATIENT, 1 - PATIENT, PATIENT * (17 * 10**11 + STEPS)), [], "varies too little"),
+        ((PATIENT, 17 * 10**17 + STEPS), ["-D"], "a double does not hold"),
+    ],
+)
+def test_a_nuisance_that_rounding_would_lose_is_refused(voxmill, tmp_path, columns, flags, words):
+    assert words in with_design(voxmill, tmp_path, columns, np.eye(len(columns))[:1], *flags, status=3)

@@ -1,7 +1,9 @@
 /* From a formula to its design. The coding makes the intercept and each main effect a mean over the other factors. */
 #include "base/text.h"
+#include "io/text/number.h"
 #include "ops/stats/glm/participants.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -61,18 +63,36 @@ static vxm_status check_placeholders(const vxm_participants *table, const vxm_va
     return VXM_OK;
 }
 
+/* Such a number was read as text, but may be a time in microseconds as well as a name. */
+static vxm_status check_digits(const vxm_participants *table, const vxm_variable *v)
+{
+    const char *name = table->names[v->column];
+    for (int row = 0; row < table->rows; row++) {
+        const char *text = vxm_kept_cell(table, row, v->column)->text;
+        vxm_number number;
+        if (strspn(text, "0123456789") > DBL_DIG && vxm_scan_number(text, &number))
+            return VXM_FAIL(table->owner->runtime, VXM_ERROR_INPUT,
+                            "%s, line %d: %s is %s, but a covariate holds only %d digits. Subtract its least value "
+                            "from the column; or if they are names of groups, write factor(%s)",
+                            table->path, table->lines[table->kept[row]], name, text, DBL_DIG, name);
+    }
+    return VXM_OK;
+}
+
 static vxm_status settle_variable(const vxm_participants *table, vxm_variable *v)
 {
     vxm_runtime *runtime = table->owner->runtime;
     const char *name = table->names[v->column];
     int numbers = 0, text_row = 0;
     bool whole = true;
+    VXM_TRY(v->stated == VXM_AS_FACTOR ? VXM_OK : check_digits(table, v));
+    v->origin = vxm_kept_cell(table, 0, v->column)->number;
     for (int row = table->rows - 1; row >= 0; row--) {
         const double number = vxm_kept_cell(table, row, v->column)->number;
         numbers += isfinite(number);
         text_row = isfinite(number) ? text_row : row;
         whole &= number == floor(number);
-        v->mean += number / table->rows;
+        v->mean += (number - v->origin) / table->rows;
     }
     if (numbers < table->rows && v->stated != VXM_AS_FACTOR && (numbers || v->stated == VXM_AS_NUMBER))
         return VXM_FAIL(runtime, VXM_ERROR_INPUT,
@@ -98,7 +118,7 @@ static vxm_status settle_variable(const vxm_participants *table, vxm_variable *v
     if (v->column >= table->columns - table->image_columns)
         vxm_notify(runtime, VXM_NOTE, "%s is an image, centred on its mean at each voxel", name);
     else
-        vxm_notify(runtime, VXM_NOTE, "%s is a number, centred on its mean of %.6g", name, v->mean);
+        vxm_notify(runtime, VXM_NOTE, "%s is a number, centred on its mean of %.6g", name, v->origin + v->mean);
     return VXM_OK;
 }
 
@@ -142,7 +162,7 @@ static void code_row(const vxm_model_formula *f, int row, double *values)
         for (int i = 0; i < f->variable_count; i++) {
             const vxm_variable *v = &f->variables[i];
             if (has_variable(term, i) && !v->factor.count)
-                product *= vxm_kept_cell(f->table, row, v->column)->number - v->mean;
+                product *= vxm_centred(f->table, v, row);
         }
         for (int index = 0; index < term->count; index++)
             values[term->first + index] = product * vxm_factor_code(f, term, index, levels);

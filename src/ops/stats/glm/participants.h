@@ -52,9 +52,14 @@ typedef enum vxm_variable_kind { VXM_AS_FOUND, VXM_AS_FACTOR, VXM_AS_NUMBER } vx
 typedef struct vxm_variable {
     int column;
     vxm_variable_kind stated;
-    vxm_factor factor; /* without levels for a covariate */
-    double mean;
+    vxm_factor factor;   /* without levels for a covariate */
+    double origin, mean; /* its first value, and the mean from there: their sum would lose a timestamp's digits */
 } vxm_variable;
+
+static inline double vxm_centred(const vxm_participants *table, const vxm_variable *covariate, int row)
+{
+    return vxm_kept_cell(table, row, covariate->column)->number - covariate->origin - covariate->mean;
+}
 
 /* A product of variables. The empty one is the intercept. */
 typedef struct vxm_model_term {

@@ -154,6 +154,10 @@ vxm_status vxm_check_holding(const vxm_analysis *analysis, int64_t bytes, int64_
 
 vxm_status vxm_design_of_ones(vxm_owner *owner, const char *name, int rows, int columns, vxm_design *design);
 
+/* The least value of a design file's column that lies far from 0 and varies little, as dates and timestamps do; or 0.
+ * Zeros are passed over, so that this holds for a group's own slope too. */
+double vxm_column_offset(const vxm_analysis *analysis, int column);
+
 /* The names of a design's columns, or of the contrasts. */
 typedef struct vxm_names {
     const char *path, *noun; /* for messages */

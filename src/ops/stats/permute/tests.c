@@ -101,11 +101,13 @@ static vxm_status split_by_contrast(const vxm_analysis *a, int contrast, double 
 {
     const double *weights = vxm_design_row(&a->contrasts, contrast);
     double largest = 0;
-    for (int i = 0; i < a->design.rows; i++) {
-        values[i] = 0;
-        for (int j = 0; j < a->design.columns; j++) {
-            values[i] += weights[j] * vxm_design_row(&a->design, i)[j];
-            largest = fmax(largest, fabs(weights[j] * vxm_design_row(&a->design, i)[j]));
+    memset(values, 0, (size_t)a->design.rows * sizeof *values);
+    for (int j = 0; j < a->design.columns; j++) {
+        const double offset = weights[j] != 0 ? vxm_column_offset(a, j) : 0;
+        for (int i = 0; i < a->design.rows; i++) {
+            const double term = weights[j] * (vxm_design_row(&a->design, i)[j] - offset);
+            values[i] += term;
+            largest = fmax(largest, fabs(term));
         }
     }
     return vxm_split_labels(a->runtime, a->design.rows, values, 1, ROUNDING * largest, labels);

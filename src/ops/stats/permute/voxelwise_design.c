@@ -57,8 +57,7 @@ static vxm_status mark_term(vxm_analysis *a, const vxm_model_term *term, const v
         double *factors;
         VXM_TRY(mark_column(a, column, regressor, &factors));
         for (int row = 0; row < a->design.rows; row++)
-            factors[row] = vxm_design_row(&a->design, row)[column] /
-                           (vxm_kept_cell(a->table, row, variable->column)->number - variable->mean);
+            factors[row] = vxm_design_row(&a->design, row)[column] / vxm_centred(a->table, variable, row);
     }
     return VXM_OK;
 }
