@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from studies import load, save_image, save_subjects, smooth_noise, statistic
+from studies import AFFINE, load, save_image, save_subjects, smooth_noise, statistic
 
 RNG = np.random.default_rng(3)
 TABLE = pd.DataFrame(
@@ -69,6 +69,22 @@ def test_rows_with_a_missing_value_are_left_out(run, tmp_path, images):
     given = {"pattern": PATTERN, "names": ["-i", *sorted(tmp_path.glob("sub-*"))], "frames": ["-i", "all.nii"]}
     assert "line 9: sub-8 has no age" in run(table, *given[images], "--model", "age", "--test", "age")
     agrees(tmp_path / "out_tstat1.nii.gz", (TABLE.age, np.ones(18)), [1, 0], table.age.notna().to_numpy())
+
+
+@pytest.mark.parametrize("images", ["pattern", "names", "frames"])
+@pytest.mark.usefixtures("run")
+def test_mirrored_images_are_matched_in_every_part(voxmill, tmp_path, images):
+    mirrored = AFFINE @ [[-1, 0, 0, 4], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
+    save_image(tmp_path / "sub-3_fa.nii", DATA[2, ::-1], mirrored)
+    save_subjects(tmp_path / "first.nii", DATA[:5])
+    save_subjects(tmp_path / "rest.nii", DATA[5:, ::-1], affine=mirrored)
+    TABLE.assign(age=TABLE.age.where(TABLE.index != 7)).to_csv(tmp_path / "table.csv", index=False)
+    given = {"pattern": PATTERN[1:], "names": sorted(tmp_path.glob("sub-*")), "frames": ["first.nii", "rest.nii"]}
+    job = "permute", "-i", *given[images], "--table", "table.csv", "--model", "age", "--test", "age", "-n", 30
+    for part in range(2):
+        assert "is stored as" in voxmill(*job, "-o", "out", "--part", f"{part}/2").stderr
+    voxmill("finish", "out")
+    agrees(tmp_path / "out_tstat1.nii.gz", (TABLE.age, np.ones(18)), [1, 0], TABLE.index != 7)
 
 
 def test_spreadsheets_and_data_frames_give_the_same_maps(run, vx, tmp_path):

@@ -1,4 +1,5 @@
 /* The images beside the subjects' data: further modalities, and voxelwise regressors. */
+#include "ops/geometry/match.h"
 #include "ops/input/open.h"
 #include "ops/stats/permute/permute.h"
 
@@ -65,7 +66,7 @@ vxm_status vxm_take_further_images(vxm_analysis *a, const vxm_args *args, const 
             VXM_TRY(arg->nodes[i] ? take_series(a, option, arg->nodes[i], all)
                                   : open_pattern(a, args, option, arg->paths[i], all));
         for (; next < study->source_count + study->further_count; next++) {
-            VXM_TRY(vxm_match_source(a, placed, &all[next]));
+            VXM_TRY(vxm_match_within(a->graph, placed, &all[next]));
             frames += vxm_info_frames(&all[next]->info);
         }
         a->further_images[input] = (int)(frames / study->subjects);

@@ -191,8 +191,6 @@ vxm_status vxm_fill_pattern(vxm_participants *table, const char *option, const c
 vxm_status vxm_open_row(vxm_analysis *analysis, vxm_file_list *files, int row, const char *path, vxm_node **volume);
 /* Lists an image for the journal, as one of that option's. */
 void vxm_list_input(vxm_analysis *analysis, const char *option, vxm_node *volume);
-/* Brings an image, or a part of one that the study has cut, to the grid of `first`. */
-vxm_status vxm_match_source(vxm_analysis *analysis, const vxm_node *first, vxm_node **source);
 /* Makes the sources anew, with the further images behind the subjects, and room for the mask. */
 vxm_status vxm_take_further_images(vxm_analysis *analysis, const vxm_args *args, const vxm_node *placed,
                                    vxm_node ***sources);

@@ -96,14 +96,7 @@ void vxm_list_input(vxm_analysis *a, const char *option, vxm_node *volume)
     a->set.images[a->set.image_count++] = (vxm_set_image){volume, option};
 }
 
-/* A step of its own would hold the study's graph, which owns it, so neither would ever be released. */
-vxm_status vxm_match_source(vxm_analysis *a, const vxm_node *first, vxm_node **source)
-{
-    return (*source)->graph == a->graph ? vxm_match_within(a->graph, first, source)
-                                        : vxm_match_volume(&a->owner, first, source);
-}
-
-/* Where the sources are parts of images, the journal gets the images. */
+/* Before any is reoriented. Where the sources are parts of images, the journal gets the images. */
 static vxm_status list_subjects(vxm_analysis *a, const vxm_args *args)
 {
     bool parts = false;
@@ -121,17 +114,17 @@ static vxm_status check_sources(vxm_analysis *a, const vxm_args *args, vxm_node 
     const vxm_study *study = &a->study;
     const vxm_node *first = study->sources[0];
     VXM_TRY(vxm_check_repeats(a));
+    VXM_TRY(list_subjects(a, args));
     for (int i = 0; i < study->source_count; i++)
         first = vxm_better_placed(first, sources[i]);
     for (int i = 0; i < study->source_count; i++)
-        VXM_TRY(vxm_match_source(a, first, &sources[i]));
+        VXM_TRY(vxm_match_within(a->graph, first, &sources[i]));
     if (a->mask && vxm_info_frames(&a->mask->info) > 1)
         return VXM_FAIL(a->runtime, VXM_ERROR_INPUT,
                         "the mask %s is %s, but must be one volume. Take one with: voxmill select",
                         vxm_node_origin(a->mask), vxm_size_text(a->mask->info.size).text);
     if (a->mask)
         VXM_TRY(vxm_match_volume(&a->owner, first, &a->mask));
-    VXM_TRY(list_subjects(a, args));
     VXM_TRY(vxm_take_further_images(a, args, first, &sources));
     sources[study->source_count + study->further_count] = a->mask; /* so that they are all that the subjob needs */
     a->grid = first->info;
