@@ -14,6 +14,7 @@ GROUPS = np.repeat([0, 1, 2], (4, 6, 9))
 DESIGN = np.column_stack([np.eye(3)[GROUPS], np.random.default_rng(1).normal(size=(19, 2))])
 CONTRASTS = np.array([[1, -1, 0, 0, 0], [0, 1, -1, 0, 0]])
 DATA = smooth_noise(2, 19, (7, 5, 3)) * np.array([3, 1, 0.3], "f4")[GROUPS, None, None, None]
+QUIET = DATA * np.array([1, 1, 0.04], "f4")[GROUPS, None, None, None]
 
 
 def weighed(values, design, contrast, groups):
@@ -41,6 +42,25 @@ def test_v_and_g_follow_their_formulas_and_are_compared_as_z(voxmill, tmp_path):
         assert abs(np.loadtxt(tmp_path / f"out_vox_corrp_{name}.txt")[0] - z.max()) < 2e-5
 
 
+@pytest.mark.parametrize("deviation", [0.01, 0.002, 0])
+def test_v_stays_exact_beside_a_group_that_is_nearly_constant(voxmill, tmp_path, deviation):
+    groups = np.repeat([0, 1], (12, 7))
+    data = smooth_noise(3, 19, (7, 5, 3)) * np.where(groups, 1, deviation).astype("f4")[:, None, None, None] + 1
+    study = save_study(tmp_path, data, np.eye(2)[groups], [[1, -1]], **{"variance-groups": groups})
+    voxmill("permute", *study, "-o", "out", "-n", 20)
+    quiet, noisy = data[:12].astype(float), data[12:].astype(float)
+    welch = (quiet.mean(0) - noisy.mean(0)) / np.sqrt(quiet.var(0, ddof=1) / 12 + noisy.var(0, ddof=1) / 7)
+    np.testing.assert_allclose(load(tmp_path / "out_tstat1.nii.gz"), welch, rtol=1e-5, atol=1e-6)
+
+
+def test_g_stays_exact_beside_a_group_that_is_nearly_constant(voxmill, tmp_path):
+    design, contrasts = DESIGN[:, :3], CONTRASTS[:, :3]
+    study = save_study(tmp_path, QUIET, design, contrasts, **{"f-tests": [[1, 1]], "variance-groups": GROUPS})
+    voxmill("permute", *study, "-o", "out", "-n", 20)
+    expected = np.apply_along_axis(weighed, 0, QUIET.astype(float), design, contrasts, GROUPS)[0]
+    np.testing.assert_allclose(load(tmp_path / "out_fstat1.nii.gz"), expected, rtol=1e-4, atol=1e-5)
+
+
 @pytest.mark.parametrize("sizes", [(4, 4), (3, 3, 3), (2, 2, 2, 3)])
 def test_exhaustive_p_values_are_those_of_brute_force(voxmill, tmp_path, sizes):
     groups, count, name = np.repeat(range(len(sizes)), sizes), sum(sizes), "tstat1" if len(sizes) == 2 else "fstat1"
@@ -61,8 +81,10 @@ def test_exhaustive_p_values_are_those_of_brute_force(voxmill, tmp_path, sizes):
 
 
 @pytest.mark.opencl
-def test_variance_groups_give_the_same_bits_everywhere(voxmill, tmp_path):
-    study = save_study(tmp_path, DATA, DESIGN, CONTRASTS, **{"f-tests": [[1, 1], [1, 0]], "variance-groups": GROUPS})
+@pytest.mark.parametrize(("data", "columns"), [(DATA, 5), (QUIET, 3), (QUIET, 5)], ids=["plain", "quiet", "covariates"])
+def test_variance_groups_give_the_same_bits_everywhere(voxmill, tmp_path, data, columns):
+    tables = {"f-tests": [[1, 1], [1, 0]], "variance-groups": GROUPS}
+    study = save_study(tmp_path, data, DESIGN[:, :columns], CONTRASTS[:, :columns], **tables)
     line = "permute", *study, "-n", 40, "-x", "-T", "-c", 2, "--uncorrp", "-N", "--extension", ".nii"
     voxmill(*line, "-o", "cpu")
     voxmill(*line, "-o", "card", "--device-memory", "1M", env=layer())

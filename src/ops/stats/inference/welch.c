@@ -8,6 +8,7 @@
 #include <math.h>
 #include <string.h>
 
+#define NEGLIGIBLE 1e-12   /* in a column of length 1 */
 #define ENOUGH_FOR_HILL 12 /* degrees of freedom */
 
 typedef struct weighing {
@@ -81,19 +82,41 @@ static welch_series series_of(const vxm_test *test, const double *freedom, int g
     return series;
 }
 
+/* Takes a subject's row of the basis into its group's Cholesky factor, by Givens rotations: the group may lack rank. */
+static void add_to_root(const vxm_study *study, const double *first, double *root)
+{
+    double row[WELCH_MOST_RANK];
+    for (int64_t k = 0; k < study->rank; k++)
+        row[k] = first[k * study->subjects];
+    for (int i = 0; i < study->rank; i++) {
+        double *entry = root + i * (i + 3) / 2;
+        const double length = vxm_hypot(*entry, row[i]);
+        if (length < NEGLIGIBLE)
+            continue;
+        const double cosine = *entry / length, sine = row[i] / length;
+        for (int k = i; k < study->rank; entry += ++k) {
+            const double old = *entry;
+            *entry = cosine * old + sine * row[k];
+            row[k] = cosine * row[k] - sine * old;
+        }
+    }
+}
+
 static vxm_status put_test(vxm_owner *owner, const weighing *w, const vxm_test *test, welch_test *entry)
 {
     const vxm_study *study = w->refit.residuals->study;
     const int64_t n = study->subjects, entries = study->rank * (study->rank + 1) / 2;
-    double *basis, *sums, freedom[WELCH_MOST_GROUPS] = {0};
+    double *basis, *sums, *roots, freedom[WELCH_MOST_GROUPS] = {0};
     VXM_NEW(owner, basis, 2 * n * study->rank);
     VXM_NEW(owner, sums, entries * study->group_count);
+    VXM_NEW(owner, roots, entries * study->group_count);
     find_basis(study, test, basis, basis + n * study->rank);
     for (int64_t i = 0; i < n * test->rank; i++)
         w->model[entry->effects + i] = vxm_float_bits((float)test->effect[i]);
     for (int i = 0; i < n; i++) {
         double *sum = sums + study->groups[i] * entries;
         freedom[study->groups[i]]++;
+        add_to_root(study, basis + i, roots + study->groups[i] * entries);
         for (int64_t k = 0; k < study->rank; k++) {
             w->model[entry->basis + (int64_t)w->places[i] * w->params.width + k] =
                 vxm_float_bits((float)basis[k * n + i]);
@@ -102,8 +125,10 @@ static vxm_status put_test(vxm_owner *owner, const weighing *w, const vxm_test *
                 *sum++ += basis[k * n + i] * basis[j * n + i];
         }
     }
-    for (int64_t i = 0; i < entries * study->group_count; i++)
+    for (int64_t i = 0; i < entries * study->group_count; i++) {
         w->model[entry->triangles + i] = vxm_float_bits((float)sums[i]);
+        w->model[entry->roots + i] = vxm_float_bits((float)roots[i]);
+    }
     for (int group = 0; group < study->group_count; group++)
         w->model[w->params.freedom_at + group] = vxm_float_bits((float)freedom[group]);
     welch_series *series = (welch_series *)(w->model + entry->series);
@@ -127,11 +152,12 @@ static vxm_status make_model(vxm_owner *owner, weighing *w)
         const vxm_test *test = family->tests[t];
         const int64_t basis = vxm_round_up(at + (int64_t)test->rank * study->subjects, WELCH_STEP),
                       triangles = basis + (int64_t)params->width * study->subjects;
-        const int64_t series = triangles + study->group_count * study->rank * (study->rank + 1) / 2;
+        const int64_t words = study->group_count * study->rank * (study->rank + 1) / 2;
+        const int64_t roots = triangles + words, series = roots + words;
         entries[t] =
             (welch_test){test->rank,     test->is_f,     w->refit.residuals->first_effects[test - study->tests],
                          (int32_t)at,    (int32_t)basis, (int32_t)triangles,
-                         (int32_t)series};
+                         (int32_t)roots, (int32_t)series};
         at = series + (int64_t)(sizeof(welch_series) / sizeof(uint32_t));
     }
     if (at > INT32_MAX / 2)

@@ -13,6 +13,8 @@
 #define EACH_VOXEL _Pragma("GCC unroll 8") for (int lane = 0; lane < WELCH_LANES; lane++)
 #endif
 #define CANCELLING_SHARE 0.0625F   /* of a group's squares: less is not found by subtracting */
+#define CANCELLING_PIVOT 0.03125F  /* of its entry of U'WU: less takes rotations */
+#define FIRST_DIAGONAL 1e-15F      /* so that no rotation divides by 0 */
 #define LEAST_GROUP_VARIANCE 1e-6F /* where that of all residuals is 1 */
 
 typedef struct welch_lanes {
@@ -204,11 +206,68 @@ INLINE void weigh_groups(const welch_params *params, const welch_case *own, welc
     }
 }
 
+/* Givens rotations take a row that starts at `first` into the factor, in the lanes that are chosen. */
+INLINE void rotate_row(int first, int rank, const welch_lanes *chosen, welch_lanes *row, welch_lanes *factor)
+{
+    for (int i = first; i < rank; i++) {
+        welch_lanes *entry = factor + i * (i + 3) / 2, cosine, sine;
+        EACH_VOXEL {
+            const float old = entry->of[lane], length = vxm_sqrt(vxm_fma(row[i].of[lane], row[i].of[lane], old * old));
+            cosine.of[lane] = old / length;
+            sine.of[lane] = row[i].of[lane] / length;
+            entry->of[lane] = chosen->of[lane] != 0 ? length : old;
+        }
+        for (int k = i + 1; k < rank; k++) {
+            entry += k;
+            EACH_VOXEL {
+                const float old = entry->of[lane], added = row[k].of[lane];
+                row[k].of[lane] = vxm_fma(cosine.of[lane], added, -sine.of[lane] * old);
+                entry->of[lane] = chosen->of[lane] != 0 ? vxm_fma(cosine.of[lane], old, sine.of[lane] * added) : old;
+            }
+        }
+    }
+}
+
+/* A group that is nearly constant has a weight beside which the others are lost in U'WU. The same factor then comes
+ * from the groups' own, whose condition is only the root of that. */
+INLINE void factorise_by_rotations(const welch_params *params, const welch_case *own, const welch_lanes *weights,
+                                   const welch_lanes *chosen, welch_lanes *factor)
+{
+    GLOBAL const float *roots = own->table + own->test.roots;
+    welch_lanes root, weighted[WELCH_MOST_RANK];
+    for (int i = 0, at = 0; i < params->rank; i++) {
+        for (int j = 0; j <= i; j++, at++) {
+            const float first = j == i ? FIRST_DIAGONAL : 0;
+            EACH_VOXEL
+                factor[at].of[lane] = chosen->of[lane] != 0 ? first : factor[at].of[lane];
+        }
+    }
+    for (int group = 0; group < params->groups; group++, roots += params->rank * (params->rank + 1) / 2) {
+        EACH_VOXEL
+            root.of[lane] = vxm_sqrt(weights[group].of[lane]);
+        for (int first = 0; first < params->rank; first++) {
+            for (int k = first; k < params->rank; k++) {
+                const float entry = roots[k * (k + 1) / 2 + first];
+                EACH_VOXEL
+                    weighted[k].of[lane] = entry * root.of[lane];
+            }
+            rotate_row(first, params->rank, chosen, weighted, factor);
+        }
+    }
+    for (int i = 0; i < params->rank; i++) {
+        welch_lanes *diagonal = factor + i * (i + 3) / 2;
+        EACH_VOXEL
+            diagonal->of[lane] = chosen->of[lane] != 0 ? 1 / diagonal->of[lane] : diagonal->of[lane];
+    }
+}
+
 /* Of U'WU, by rows. Its diagonal holds inverses. */
 INLINE void factorise(const welch_params *params, const welch_case *own, const welch_lanes *weights,
                       welch_lanes *factor)
 {
     const int entries = params->rank * (params->rank + 1) / 2;
+    welch_lanes cancelled = {{0}};
+    int cancels = 0;
     for (int i = 0, at = 0; i < params->rank; i++) {
         for (int j = 0, other = 0; j <= i; other += ++j, at++) {
             GLOBAL const float *entry = own->table + own->test.triangles + at;
@@ -231,11 +290,16 @@ INLINE void factorise(const welch_params *params, const welch_case *own, const w
                 continue;
             }
             EACH_VOXEL {
-                const float least = 0x1p-22F * whole.of[lane];
+                const float least = CANCELLING_PIVOT * whole.of[lane];
+                cancelled.of[lane] = sum.of[lane] < least ? 1 : cancelled.of[lane];
                 factor[at].of[lane] = 1 / vxm_sqrt(sum.of[lane] > least ? sum.of[lane] : least);
             }
         }
     }
+    EACH_VOXEL
+        cancels |= cancelled.of[lane] != 0;
+    if (cancels)
+        factorise_by_rotations(params, own, weights, &cancelled, factor);
 }
 
 /* The sum over the groups of (1 - their share of the weight)^2 / their degrees of freedom. */

@@ -27,6 +27,7 @@ typedef struct welch_test {
     int32_t effects;   /* its columns, in the subjects' order */
     int32_t basis;     /* by rows of `width`; the nuisance and then the effects, all orthonormal */
     int32_t triangles; /* for each group, the lower half of its rows' cross products */
+    int32_t roots;     /* the Cholesky factors of those */
     int32_t series;    /* 0 for a v with so many degrees of freedom that Hill's formula does */
 } welch_test;
 
