@@ -54,6 +54,20 @@ def test_tests_go_by_name(run, tmp_path):
     assert (tmp_path / "out_design.png").exists() and not (tmp_path / "out_tstat4.nii.gz").exists()
 
 
+def test_terms_with_commas_are_tested_together(run, tmp_path):
+    run(TABLE, *PATTERN, "--model", "group * age + site", "--test", "group , age:group", "--test", "age,site")
+    age, sign = TABLE.age - TABLE.age.mean(), np.where(TABLE.group == "patient", 1, -1)
+    columns = np.ones(18), sign, sign * age, age, TABLE.site == "Bern", TABLE.site == "Zürich"
+    agrees(tmp_path / "out_fstat1.nii.gz", columns, np.eye(6)[1:3])
+    agrees(tmp_path / "out_fstat2.nii.gz", columns, np.eye(6)[3:])
+
+
+def test_a_difference_whose_weights_do_not_cancel_gets_a_warning(run):
+    line = *PATTERN, "--model", "site", "--test"
+    assert "sum to -1" in run(TABLE, *line, "site: Bern - Zürich - Oslo, east")
+    assert "sum to" not in run(TABLE, *line, "site: Bern - Zürich/3 - 2/3*Oslo, east; site: Bern + Zürich")
+
+
 def test_main_effects_beside_interactions_are_at_the_means(run, tmp_path):
     tests = "group: patient - control; group:age: patient - control; age; mean"
     run(TABLE, *PATTERN, "--model", "group * age", "--test", tests)
@@ -121,6 +135,10 @@ def test_families_and_blocks_may_be_columns(run, tmp_path):
         ({"participant_id": "sub-1"}, "age", "age", "used twice"),
         ({"age": [-999, *TABLE.age[1:]]}, "age", "age", "missing value"),
         ({"site": ["1.1", "1.10", "2"] * 6}, "factor(site)", "site", "one number"),
+        ({"age": [f"2021-03-{day:02}" for day in range(1, 19)]}, "group + age", "group", "a date as a count of days"),
+        ({"age": [f"{row % 10}%" for row in range(18)]}, "group + age", "group", "text such as '0%', with 10"),
+        ({}, "group + age", "age, site", "names no term"),
+        ({}, "group + age", "age, group: patient", "names no term"),
         ({}, "age + age:age", "age", "by itself"),
         ({}, "group + agee", "group", "'agee'"),
         ({}, "group - 1", "group", "always has an intercept"),

@@ -3,6 +3,7 @@
 #include "io/text/number.h"
 #include "ops/stats/glm/participants.h"
 
+#include <ctype.h>
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -21,13 +22,39 @@ static bool sounds_like_a_factor(const char *name)
     return vxm_find_name(vxm_phrase_of("%.*s", (int)strcspn(name, "_. "), name).text, words) >= 0;
 }
 
+static int count_level(const vxm_participants *table, const vxm_factor *factor, int level)
+{
+    int count = 0;
+    for (int row = 0; row < table->rows; row++)
+        count += factor->of_row[row] == level;
+    return count;
+}
+
+/* Dates, and numbers with a unit or with marks for thousands, are text too. As a factor they would take up most degrees
+ * of freedom. */
+static vxm_status check_levels(const vxm_participants *table, const vxm_variable *v)
+{
+    const vxm_factor *f = &v->factor;
+    const char *name = table->names[v->column];
+    int alone = 0, numeric = 0;
+    for (int level = 0; level < f->count && f->count <= VXM_MOST_DESIGN_COLUMNS; level++) {
+        alone += count_level(table, f, level) == 1;
+        numeric +=
+            isdigit((unsigned char)f->levels[level][0]) && f->levels[level][strspn(f->levels[level], "0123456789")];
+    }
+    if (f->count <= MOST_LISTED || (2 * alone <= table->rows && !(alone && numeric == f->count)))
+        return VXM_OK;
+    return VXM_FAIL(table->owner->runtime, VXM_ERROR_INPUT,
+                    "%s is text such as '%s', with %d different values in %d rows of %s. For a covariate write plain "
+                    "numbers, and a date as a count of days; or if they are names of groups, write factor(%s)",
+                    name, f->levels[0], f->count, table->rows, table->path, name);
+}
+
 static void tell_of_factor(const vxm_participants *table, const vxm_variable *v)
 {
     vxm_phrase list = {{0}};
     for (int level = 0; level < VXM_MIN(v->factor.count, VXM_MOST_DESIGN_COLUMNS); level++) {
-        int count = 0;
-        for (int row = 0; row < table->rows; row++)
-            count += v->factor.of_row[row] == level;
+        const int count = count_level(table, &v->factor, level);
         if (count == 1)
             VXM_WARN(table->owner->runtime, "only one participant has the %s '%s'. Check its spelling",
                      table->names[v->column], v->factor.levels[level]);
@@ -106,6 +133,7 @@ static vxm_status settle_variable(const vxm_participants *table, vxm_variable *v
         return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s is '%s' in all rows of %s that are used. Leave it out of --model",
                         name, *v->factor.levels, table->path);
     if (numbers < table->rows || v->stated == VXM_AS_FACTOR) {
+        VXM_TRY(v->stated == VXM_AS_FACTOR ? VXM_OK : check_levels(table, v));
         tell_of_factor(table, v);
         return VXM_OK;
     }

@@ -1,4 +1,4 @@
-/* Tests of a formula's terms: "age", "-age", "site", "group: patient - control", "group:age: patient - control". */
+/* Tests of a formula's terms: "age", "-age", "site", "age, site", "group: patient - control", "group:age: a - b". */
 #include "base/text.h"
 #include "io/text/number.h"
 #include "ops/stats/glm/contrast.h"
@@ -40,7 +40,7 @@ static const char *take_term(const vxm_model_formula *f, const char *text, typed
 {
     for (const char *next = text;; next = text + 1) {
         next += strspn(next, " \t");
-        const int column = vxm_column_at(f->table, next, ":");
+        const int column = vxm_column_at(f->table, next, ":,");
         int index = 0;
         while (index < f->variable_count && f->variables[index].column != column)
             index++;
@@ -50,7 +50,7 @@ static const char *take_term(const vxm_model_formula *f, const char *text, typed
         term->order[term->count++] = index;
         text = next + strlen(f->table->names[column]);
         text += strspn(text, " \t");
-        if (!*text)
+        if (*text != ':')
             return text;
     }
 }
@@ -103,6 +103,21 @@ static void weigh_cell(const vxm_model_formula *f, const typed_term *typed, int 
     }
 }
 
+/* As 'a - b - c' for 'a - b/2 - c/2', or 0.33 for a third. */
+static void warn_of_imbalance(const vxm_model_formula *f, const posed_test *test, const double *weights, int cells)
+{
+    double positive = 0, negative = 0;
+    for (int cell = 0; cell < cells; cell++) {
+        positive += fmax(weights[cell], 0);
+        negative -= fmin(weights[cell], 0);
+    }
+    if (positive > 0 && negative > 0 && fabs(positive - negative) > 1e-9 * positive)
+        VXM_WARN(f->table->owner->runtime,
+                 "the weights of --test '%s' sum to %g, so it tests what the levels share as well as how they differ. "
+                 "For a difference alone they must sum to 0, as in 'a - b/2 - c/2'",
+                 test->title, positive - negative);
+}
+
 static vxm_status pose_sum(const vxm_model_formula *f, const typed_term *term, const char *text, posed_test *test)
 {
     vxm_owner *owner = f->table->owner;
@@ -119,6 +134,8 @@ static vxm_status pose_sum(const vxm_model_formula *f, const typed_term *term, c
     VXM_TRY(vxm_parse_tests(owner, text, names, &typed, &count));
     test->is_f = typed->is_f;
     test->rows = typed->rows;
+    for (int64_t row = 0; row < test->rows; row++)
+        warn_of_imbalance(f, test, typed->weights + row * cells, cells);
     VXM_NEW(owner, test->weights, test->rows * columns);
     for (int i = 0; i < test->rows * cells; i++)
         weigh_cell(f, term, i % cells, typed->weights[i], test->weights + i / cells * columns);
@@ -127,24 +144,64 @@ static vxm_status pose_sum(const vxm_model_formula *f, const typed_term *term, c
     return VXM_OK;
 }
 
+static const vxm_model_term *find_term(const vxm_model_formula *f, const typed_term *typed)
+{
+    for (const vxm_model_term *term = f->terms; term < f->terms + f->term_count; term++) {
+        if (term->variables == typed->variables)
+            return term;
+    }
+    return NULL;
+}
+
+static vxm_status refuse_term(const vxm_model_formula *f, const posed_test *test)
+{
+    return VXM_FAIL(f->table->owner->runtime, VXM_ERROR_USAGE,
+                    "--test '%s' names no term of --model. Write it as in 'group: patient - control', 'group', "
+                    "'age', '-age', 'age, group:age' or 'mean'",
+                    test->title);
+}
+
+/* One F-test of all columns of several terms. */
+static vxm_status pose_terms(const vxm_model_formula *f, posed_test *test)
+{
+    const int64_t columns = design_columns(f);
+    bool *chosen;
+    VXM_NEW(f->table->owner, chosen, columns);
+    for (const char *text = test->title; *text; text += *text == ',') {
+        typed_term typed = {0};
+        text = take_term(f, text, &typed);
+        const vxm_model_term *term = find_term(f, &typed);
+        if (!typed.count || !term || *text == ':')
+            return refuse_term(f, test);
+        for (int column = term->first; column < term->first + term->count; column++) {
+            test->rows += !chosen[column];
+            chosen[column] = true;
+        }
+    }
+    test->is_f = true;
+    VXM_NEW(f->table->owner, test->weights, test->rows * columns);
+    for (int64_t column = 0, row = 0; column < columns; column++) {
+        if (chosen[column])
+            test->weights[row++ * columns + column] = 1;
+    }
+    return VXM_OK;
+}
+
 static vxm_status pose_test(const vxm_model_formula *f, posed_test *test)
 {
     vxm_owner *owner = f->table->owner;
     const int64_t columns = design_columns(f);
-    const int minus = vxm_column_at(f->table, test->title, ":") < 0 ? vxm_minus_length(test->title) : 0;
+    const int minus = vxm_column_at(f->table, test->title, ":,") < 0 ? vxm_minus_length(test->title) : 0;
     const char *start = test->title + minus + strspn(test->title + minus, " \t");
     typed_term typed = {0};
     const char *rest = take_term(f, start, &typed);
     const bool is_mean = !typed.count && vxm_find_name(start, (const char *const[]){"mean", "intercept", NULL}) >= 0;
-    const vxm_model_term *term = f->terms;
-    while (term < f->terms + f->term_count && term->variables != typed.variables)
-        term++;
+    const vxm_model_term *term = find_term(f, &typed);
     const bool has_factor = typed.variables & factors_of(f);
-    if ((!typed.count && !is_mean) || term == f->terms + f->term_count || (minus && has_factor))
-        return VXM_FAIL(owner->runtime, VXM_ERROR_USAGE,
-                        "--test '%s' names no term of --model. Write it as in 'group: patient - control', 'group', "
-                        "'age', '-age' or 'mean'",
-                        test->title);
+    if ((!typed.count && !is_mean) || !term || (minus && has_factor))
+        return refuse_term(f, test);
+    if (*rest == ',')
+        return pose_terms(f, test);
     if (*rest && !is_mean)
         return pose_sum(f, &typed, rest + 1, test);
     test->is_f = has_factor;
