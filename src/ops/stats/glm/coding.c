@@ -1,7 +1,10 @@
 /* From a formula to its design. The coding makes the intercept and each main effect a mean over the other factors. */
 #include "base/text.h"
+#include "io/text/number.h"
 #include "ops/stats/glm/participants.h"
 
+#include <ctype.h>
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -19,13 +22,39 @@ static bool sounds_like_a_factor(const char *name)
     return vxm_find_name(vxm_phrase_of("%.*s", (int)strcspn(name, "_. "), name).text, words) >= 0;
 }
 
+static int count_level(const vxm_participants *table, const vxm_factor *factor, int level)
+{
+    int count = 0;
+    for (int row = 0; row < table->rows; row++)
+        count += factor->of_row[row] == level;
+    return count;
+}
+
+/* Dates, and numbers with a unit or with marks for thousands, are text too. As a factor they would take up most degrees
+ * of freedom. */
+static vxm_status check_levels(const vxm_participants *table, const vxm_variable *v)
+{
+    const vxm_factor *f = &v->factor;
+    const char *name = table->names[v->column];
+    int alone = 0, numeric = 0;
+    for (int level = 0; level < f->count && f->count <= VXM_MOST_DESIGN_COLUMNS; level++) {
+        alone += count_level(table, f, level) == 1;
+        numeric +=
+            isdigit((unsigned char)f->levels[level][0]) && f->levels[level][strspn(f->levels[level], "0123456789")];
+    }
+    if (f->count <= MOST_LISTED || (2 * alone <= table->rows && !(alone && numeric == f->count)))
+        return VXM_OK;
+    return VXM_FAIL(table->owner->runtime, VXM_ERROR_INPUT,
+                    "%s is text such as '%s', with %d different values in %d rows of %s. For a covariate write plain "
+                    "numbers, and a date as a count of days; or if they are names of groups, write factor(%s)",
+                    name, f->levels[0], f->count, table->rows, table->path, name);
+}
+
 static void tell_of_factor(const vxm_participants *table, const vxm_variable *v)
 {
     vxm_phrase list = {{0}};
     for (int level = 0; level < VXM_MIN(v->factor.count, VXM_MOST_DESIGN_COLUMNS); level++) {
-        int count = 0;
-        for (int row = 0; row < table->rows; row++)
-            count += v->factor.of_row[row] == level;
+        const int count = count_level(table, &v->factor, level);
         if (count == 1)
             VXM_WARN(table->owner->runtime, "only one participant has the %s '%s'. Check its spelling",
                      table->names[v->column], v->factor.levels[level]);
@@ -61,18 +90,36 @@ static vxm_status check_placeholders(const vxm_participants *table, const vxm_va
     return VXM_OK;
 }
 
+/* Such a number was read as text, but may be a time in microseconds as well as a name. */
+static vxm_status check_digits(const vxm_participants *table, const vxm_variable *v)
+{
+    const char *name = table->names[v->column];
+    for (int row = 0; row < table->rows; row++) {
+        const char *text = vxm_kept_cell(table, row, v->column)->text;
+        vxm_number number;
+        if (strspn(text, "0123456789") > DBL_DIG && vxm_scan_number(text, &number))
+            return VXM_FAIL(table->owner->runtime, VXM_ERROR_INPUT,
+                            "%s, line %d: %s is %s, but a covariate holds only %d digits. Subtract its least value "
+                            "from the column; or if they are names of groups, write factor(%s)",
+                            table->path, table->lines[table->kept[row]], name, text, DBL_DIG, name);
+    }
+    return VXM_OK;
+}
+
 static vxm_status settle_variable(const vxm_participants *table, vxm_variable *v)
 {
     vxm_runtime *runtime = table->owner->runtime;
     const char *name = table->names[v->column];
     int numbers = 0, text_row = 0;
     bool whole = true;
+    VXM_TRY(v->stated == VXM_AS_FACTOR ? VXM_OK : check_digits(table, v));
+    v->origin = vxm_kept_cell(table, 0, v->column)->number;
     for (int row = table->rows - 1; row >= 0; row--) {
         const double number = vxm_kept_cell(table, row, v->column)->number;
         numbers += isfinite(number);
         text_row = isfinite(number) ? text_row : row;
         whole &= number == floor(number);
-        v->mean += number / table->rows;
+        v->mean += (number - v->origin) / table->rows;
     }
     if (numbers < table->rows && v->stated != VXM_AS_FACTOR && (numbers || v->stated == VXM_AS_NUMBER))
         return VXM_FAIL(runtime, VXM_ERROR_INPUT,
@@ -86,6 +133,7 @@ static vxm_status settle_variable(const vxm_participants *table, vxm_variable *v
         return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s is '%s' in all rows of %s that are used. Leave it out of --model",
                         name, *v->factor.levels, table->path);
     if (numbers < table->rows || v->stated == VXM_AS_FACTOR) {
+        VXM_TRY(v->stated == VXM_AS_FACTOR ? VXM_OK : check_levels(table, v));
         tell_of_factor(table, v);
         return VXM_OK;
     }
@@ -98,7 +146,7 @@ static vxm_status settle_variable(const vxm_participants *table, vxm_variable *v
     if (v->column >= table->columns - table->image_columns)
         vxm_notify(runtime, VXM_NOTE, "%s is an image, centred on its mean at each voxel", name);
     else
-        vxm_notify(runtime, VXM_NOTE, "%s is a number, centred on its mean of %.6g", name, v->mean);
+        vxm_notify(runtime, VXM_NOTE, "%s is a number, centred on its mean of %.6g", name, v->origin + v->mean);
     return VXM_OK;
 }
 
@@ -142,7 +190,7 @@ static void code_row(const vxm_model_formula *f, int row, double *values)
         for (int i = 0; i < f->variable_count; i++) {
             const vxm_variable *v = &f->variables[i];
             if (has_variable(term, i) && !v->factor.count)
-                product *= vxm_kept_cell(f->table, row, v->column)->number - v->mean;
+                product *= vxm_centred(f->table, v, row);
         }
         for (int index = 0; index < term->count; index++)
             values[term->first + index] = product * vxm_factor_code(f, term, index, levels);

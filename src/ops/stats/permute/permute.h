@@ -154,6 +154,10 @@ vxm_status vxm_check_holding(const vxm_analysis *analysis, int64_t bytes, int64_
 
 vxm_status vxm_design_of_ones(vxm_owner *owner, const char *name, int rows, int columns, vxm_design *design);
 
+/* The least value of a design file's column that lies far from 0 and varies little, as dates and timestamps do; or 0.
+ * Zeros are passed over, so that this holds for a group's own slope too. */
+double vxm_column_offset(const vxm_analysis *analysis, int column);
+
 /* The names of a design's columns, or of the contrasts. */
 typedef struct vxm_names {
     const char *path, *noun; /* for messages */
@@ -187,8 +191,6 @@ vxm_status vxm_fill_pattern(vxm_participants *table, const char *option, const c
 vxm_status vxm_open_row(vxm_analysis *analysis, vxm_file_list *files, int row, const char *path, vxm_node **volume);
 /* Lists an image for the journal, as one of that option's. */
 void vxm_list_input(vxm_analysis *analysis, const char *option, vxm_node *volume);
-/* Brings an image, or a part of one that the study has cut, to the grid of `first`. */
-vxm_status vxm_match_source(vxm_analysis *analysis, const vxm_node *first, vxm_node **source);
 /* Makes the sources anew, with the further images behind the subjects, and room for the mask. */
 vxm_status vxm_take_further_images(vxm_analysis *analysis, const vxm_args *args, const vxm_node *placed,
                                    vxm_node ***sources);
