@@ -22,33 +22,36 @@ INLINE uint32_t vxm_bits_within(const vxm_bit_grid *grid, int w)
     return count >= 32 ? 0xffffffffU : (1U << count) - 1;
 }
 
-/* Whether a voxel is foreground; or with `compare`, equal to the one that is `back` before it. */
-INLINE bool vxm_bit_of(GLOBAL const void *voxels, int type, int64_t index, bool compare, int64_t back)
+/* What is asked of a voxel: whether it is foreground, above 1, or equal to the one that is `back` before it. */
+enum { VXM_IS_SET, VXM_IS_MARKED, VXM_IS_EQUAL };
+
+INLINE bool vxm_bit_of(GLOBAL const void *voxels, int type, int64_t index, int test, int64_t back)
 {
     const uint32_t word = vxm_load_word(voxels, type, index);
-    return compare ? word == vxm_load_word(voxels, type, index - back) : vxm_word_is_set(word, type);
+    if (test == VXM_IS_EQUAL)
+        return word == vxm_load_word(voxels, type, index - back);
+    return test == VXM_IS_MARKED ? word > 1 : vxm_word_is_set(word, type);
 }
 
-INLINE uint32_t vxm_pack_typed(GLOBAL const void *voxels, int type, int64_t index, int count, bool compare,
-                               int64_t back)
+INLINE uint32_t vxm_pack_typed(GLOBAL const void *voxels, int type, int64_t index, int count, int test, int64_t back)
 {
     uint32_t bits = 0;
     if (count < 32) {
         for (int i = 0; i < count; i++)
-            bits |= (uint32_t)vxm_bit_of(voxels, type, index + i, compare, back) << i;
+            bits |= (uint32_t)vxm_bit_of(voxels, type, index + i, test, back) << i;
         return bits;
     }
 #ifdef __OPENCL_VERSION__
     UNROLL
     for (int i = 0; i < 32; i++)
-        bits |= (uint32_t)vxm_bit_of(voxels, type, index + i, compare, back) << i;
+        bits |= (uint32_t)vxm_bit_of(voxels, type, index + i, test, back) << i;
 #elif defined(__AVX2__)
     /* The comparisons vectorise, and one instruction gathers them. */
     typedef char bytes __attribute__((vector_size(32)));
     char flags[32];
     bytes all;
     for (int i = 0; i < 32; i++)
-        flags[i] = (char)-vxm_bit_of(voxels, type, index + i, compare, back);
+        flags[i] = (char)-vxm_bit_of(voxels, type, index + i, test, back);
     memcpy(&all, flags, sizeof all);
     bits = (uint32_t)__builtin_ia32_pmovmskb256(all);
 #else
@@ -56,7 +59,7 @@ INLINE uint32_t vxm_pack_typed(GLOBAL const void *voxels, int type, int64_t inde
     uint8_t flags[32];
     uint64_t eights[4];
     for (int i = 0; i < 32; i++)
-        flags[i] = vxm_bit_of(voxels, type, index + i, compare, back);
+        flags[i] = vxm_bit_of(voxels, type, index + i, test, back);
     memcpy(eights, flags, sizeof eights);
     for (int i = 0; i < 4; i++)
         bits |= (uint32_t)(eights[i] * 0x0102040810204080U >> 56) << (8 * i);
@@ -71,12 +74,19 @@ INLINE uint32_t vxm_pack(const vxm_call *call, int input, const vxm_bit_grid *gr
     const int64_t index = vxm_index(in, grid->first[0] + 32 * w, grid->first[1] + y, grid->first[2] + z);
     const int count = grid->side[0] - 32 * w;
     if (in->type <= VXM_INT8)
-        return vxm_pack_typed(call->in[input], VXM_UINT8, index, count, false, 0);
+        return vxm_pack_typed(call->in[input], VXM_UINT8, index, count, VXM_IS_SET, 0);
     if (in->type <= VXM_INT16)
-        return vxm_pack_typed(call->in[input], VXM_UINT16, index, count, false, 0);
+        return vxm_pack_typed(call->in[input], VXM_UINT16, index, count, VXM_IS_SET, 0);
     if (in->type == VXM_FLOAT32)
-        return vxm_pack_typed(call->in[input], VXM_FLOAT32, index, count, false, 0);
-    return vxm_pack_typed(call->in[input], VXM_UINT32, index, count, false, 0);
+        return vxm_pack_typed(call->in[input], VXM_FLOAT32, index, count, VXM_IS_SET, 0);
+    return vxm_pack_typed(call->in[input], VXM_UINT32, index, count, VXM_IS_SET, 0);
+}
+
+/* Which voxels of a first input of uint8 are above 1. */
+INLINE uint32_t vxm_pack_marked(const vxm_call *call, const vxm_bit_grid *grid, int w, int y, int z)
+{
+    const int64_t index = vxm_index(call->tile.in, grid->first[0] + 32 * w, grid->first[1] + y, grid->first[2] + z);
+    return vxm_pack_typed(call->in[0], VXM_UINT8, index, grid->side[0] - 32 * w, VXM_IS_MARKED, 0);
 }
 
 /* Which voxels of a uint8 or uint32 input equal the one before them along an axis, within the grid. Along y and z there
@@ -89,8 +99,8 @@ INLINE uint32_t vxm_pack_equal(const vxm_call *call, const vxm_bit_grid *grid, i
     const int64_t back = axis == 0 ? 1 : axis == 1 ? in->row : in->plane;
     const int count = grid->side[0] - 32 * w - skip;
     if (in->type == VXM_UINT8)
-        return vxm_pack_typed(call->in[0], VXM_UINT8, index, count, true, back) << skip;
-    return vxm_pack_typed(call->in[0], VXM_UINT32, index, count, true, back) << skip;
+        return vxm_pack_typed(call->in[0], VXM_UINT8, index, count, VXM_IS_EQUAL, back) << skip;
+    return vxm_pack_typed(call->in[0], VXM_UINT32, index, count, VXM_IS_EQUAL, back) << skip;
 }
 
 /* The tuned GPU variant of a phase that turns bits into voxels, by `function`. That is so little work that it is

@@ -23,7 +23,7 @@ static int64_t with_sums(int64_t counts)
 static int64_t lay_out(const vxm_parts *parts, const vxm_box *box, components_params *params)
 {
     *params = (components_params){vxm_grid_of(box), .connectivity = parts->how.connectivity,
-                                  .flip = parts->how.background ? UINT32_MAX : 0};
+                                  .flip = parts->how.background ? UINT32_MAX : 0, .marked = parts->how.marked};
     for (int axis = 0; axis < 3; axis++)
         params->joins[axis] = !parts->how.apart[axis];
     const bool gaps = params->joins[VXM_X] && !parts->how.by_value; /* between runs */

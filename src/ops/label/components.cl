@@ -29,6 +29,8 @@ typedef struct components_params {
     int32_t connectivity, joins[3]; /* as in vxm_labelling, whose `apart` is the opposite of `joins` */
     uint32_t flip;                  /* all ones labels the background */
     uint32_t base;                  /* labels that earlier tiles took */
+    int32_t marked;                 /* as in vxm_labelling */
+    int32_t unused;
 } components_params;
 
 /* One word of a row. */
@@ -146,7 +148,8 @@ INLINE void pack_word(const vxm_call *call, const components_params *params, int
 {
     const vxm_bit_grid *grid = &params->grid;
     const int64_t at = vxm_word_at(grid, w, y, z);
-    const uint32_t bits = (vxm_pack(call, 0, grid, w, y, z) ^ params->flip) & vxm_bits_within(grid, w);
+    const uint32_t set = params->marked ? vxm_pack_marked(call, grid, w, y, z) : vxm_pack(call, 0, grid, w, y, z);
+    const uint32_t bits = (set ^ params->flip) & vxm_bits_within(grid, w);
     call->partial[at] = bits;
     if (params->continued)
         call->partial[params->continued + at] = bits & vxm_pack_equal(call, grid, 0, w, y, z);

@@ -24,6 +24,7 @@ typedef struct vxm_labelling {
     bool background; /* label that instead */
     bool x_slowest;  /* the order of the numbers; only for components of one voxel */
     bool by_value;   /* only equal voxels join; for uint8 and uint32, with a connectivity of 1 and none of the above */
+    bool marked;     /* only the voxels above 1 count; for uint8 */
 } vxm_labelling;
 
 vxm_status vxm_label(vxm_graph *graph, vxm_node *mask, const vxm_labelling *how, vxm_node **labels);

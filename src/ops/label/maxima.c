@@ -27,8 +27,8 @@ static void specialise(const vxm_node *node, vxm_kernel *made, vxm_text *definit
     if (node->work.kernel == &kernel)
         made->gpu_name = "peaks_rows";
     made->gpu_grid = vxm_voxelwise_grid;
-    vxm_add_text(definitions, "#define VXM_FIX_PARAMS fixed.phase = %d; fixed.screened = %d;", params->phase,
-                 params->screened);
+    vxm_add_text(definitions, "#define VXM_FIX_PARAMS fixed.phase = %d; fixed.screened = %d; fixed.keeps_mask = %d;",
+                 params->phase, params->screened, params->keeps_mask);
     for (int axis = 0; axis < 3 && params->phase != PEAKS_EARLIEST; axis++)
         vxm_add_text(definitions, " fixed.halo[%d] = %d;", axis, params->halo[axis]);
     vxm_add_text(definitions, "\n");
@@ -75,9 +75,9 @@ static vxm_status add_peaks(vxm_graph *graph, const peaks_params *params, vxm_no
     return vxm_add_map(graph, &work, (vxm_node *[]){image, second, NULL}, &info, result);
 }
 
-vxm_status vxm_strict_maxima(vxm_graph *graph, vxm_node *image, vxm_node *mask, vxm_node **result)
+vxm_status vxm_mark_maxima(vxm_graph *graph, vxm_node *image, vxm_node *mask, vxm_node **result)
 {
-    static const peaks_params params = {PEAKS_STRICT, .halo = {1, 1, 1}};
+    static const peaks_params params = {PEAKS_STRICT, .halo = {1, 1, 1}, .keeps_mask = true};
     return add_peaks(graph, &params, image, mask, result);
 }
 

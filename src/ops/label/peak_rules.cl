@@ -19,6 +19,8 @@ typedef struct peaks_params {
     uint32_t least, most; /* the keys that a plateau may have */
     int32_t settles;      /* plateaus of two voxels are judged here too, which takes twice the halo */
     int32_t screened;     /* the second input is the result of screen.cl */
+    int32_t keeps_mask;   /* with PEAKS_STRICT: the result is the second input, with 3 at the peaks */
+    int32_t unused;
 } peaks_params;
 
 /* Both zeros have one key. */

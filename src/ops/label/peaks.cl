@@ -101,7 +101,8 @@ INLINE uint32_t judge_candidate(const vxm_call *call, const peaks_params *params
 {
     if (params->phase == PEAKS_EARLIEST)
         return is_earliest(call, params, x, y, z);
-    return judge_peak(call, params, peak_key(call, 0, x, y, z), x, y, z);
+    const uint32_t status = judge_peak(call, params, peak_key(call, 0, x, y, z), x, y, z);
+    return params->keeps_mask ? 2 * status + 1 : status;
 }
 
 /* Cheap, and false for most voxels. */
@@ -116,6 +117,8 @@ INLINE bool may_be_peak(const vxm_call *call, const peaks_params *params, int x,
 /* The result for any other voxel. */
 INLINE uint32_t settled_status(const vxm_call *call, const peaks_params *params, int x, int y, int z)
 {
+    if (params->keeps_mask)
+        return second_byte(call, x, y, z);
     if (!params->screened || second_byte(call, x, y, z) != SCREEN_ALONE)
         return 0;
     return params->phase == PEAKS_STRICT ? 1 : PLATEAU_ALONE;

@@ -14,7 +14,7 @@ INLINE void peaks_row(const vxm_call *call, const peaks_params *params, int y, i
     for (int i = 1; i < count - 1 && params->phase == PEAKS_STRICT && !params->screened; i++) {
         const uint32_t key = peak_key(call, 0, first + i, y, z);
         const uint32_t before = peak_key(call, 0, first + i - 1, y, z), after = peak_key(call, 0, first + i + 1, y, z);
-        out[i] &= (uint8_t) - ((key > before) & (key > after));
+        out[i] &= (uint8_t)(-((key > before) & (key > after)) | params->keeps_mask);
     }
     for (uint8_t *next = out; (next = memchr(next, CANDIDATE, (size_t)(out + count - next))); next++) {
         const int x = first + (int)(next - out);
@@ -27,6 +27,7 @@ INLINE void peaks_piece(const vxm_call *call, peaks_params params, int phase, bo
     const vxm_call typed = vxm_typed_call(call, type, VXM_UINT8);
     params.phase = phase;
     params.screened = screened;
+    params.keeps_mask = phase == PEAKS_STRICT && !screened && params.keeps_mask;
     for (int z = typed.tile.out.first[2]; z < typed.tile.out.end[2]; z++) {
         for (int y = typed.tile.out.first[1]; y < typed.tile.out.end[1]; y++)
             peaks_row(&typed, &params, y, z);

@@ -34,8 +34,9 @@ static vxm_status find_seeds(vxm_graph *graph, const vxm_args *args, vxm_node *i
     if (!same)
         VXM_TRY(vxm_gaussian(graph, image, outline->value, NULL, VXM_BORDER_NEAREST, &outlines));
     VXM_TRY(vxm_otsu_mask(graph, outlines, mask));
-    VXM_TRY(vxm_strict_maxima(graph, spots, *mask, seeds));
-    return vxm_label(graph, *seeds, &(vxm_labelling){1, .apart = {true, true, true}, .x_slowest = true}, seeds);
+    VXM_TRY(vxm_mark_maxima(graph, spots, *mask, mask));
+    const vxm_labelling marks = {1, .apart = {true, true, true}, .x_slowest = true, .marked = true};
+    return vxm_label(graph, *mask, &marks, seeds);
 }
 
 static vxm_status build_voronoi_otsu(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)

@@ -76,7 +76,7 @@ INLINE uint32_t find_faces(const vxm_call *call, int64_t first, int64_t stride, 
     uint32_t faces = 0;
 #ifndef __OPENCL_VERSION__
     if (stride == 1 && count == 32)
-        return ~vxm_pack_typed(call->in[0], type, first, 32, true, -offset);
+        return ~vxm_pack_typed(call->in[0], type, first, 32, VXM_IS_EQUAL, -offset);
 #endif
     UNROLL
     for (int i = 0; i < 32; i++) {

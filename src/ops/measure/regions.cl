@@ -220,10 +220,10 @@ INLINE void find_next_ends(const vxm_call *call, run_finder *finder)
     uint32_t set = 0, same = 0;
 #ifndef __OPENCL_VERSION__
     const bool vectors = finder->stride == 1 && count >= 32;
-    set = vectors ? vxm_pack_typed(call->in[0], type, first, 32, false, 0) : 0;
+    set = vectors ? vxm_pack_typed(call->in[0], type, first, 32, VXM_IS_SET, 0) : 0;
     if (vectors && (!set || (count > 32 && base > 0))) {
-        finder->starts = set ? set & ~vxm_pack_typed(call->in[0], type, first, 32, true, 1) : 0;
-        finder->ends = set ? set & ~vxm_pack_typed(call->in[0], type, first, 32, true, -1) : 0;
+        finder->starts = set ? set & ~vxm_pack_typed(call->in[0], type, first, 32, VXM_IS_EQUAL, 1) : 0;
+        finder->ends = set ? set & ~vxm_pack_typed(call->in[0], type, first, 32, VXM_IS_EQUAL, -1) : 0;
         return;
     }
 #endif
