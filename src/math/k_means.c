@@ -1,20 +1,13 @@
 /* k-means, after Lloyd (1982) and Arthur and Vassilvitskii (2007). */
 #include "math/k_means.h"
 
+#include "base/distance.h"
 #include "base/random.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { MOST_ITERATIONS = 100 };
-
-double vxm_squared_distance(int dimensions, const double *a, const double *b)
-{
-    double sum = 0;
-    for (int i = 0; i < dimensions; i++)
-        sum += (a[i] - b[i]) * (a[i] - b[i]);
-    return sum;
-}
 
 /* Each further centre is a point drawn by its squared distance from those before. */
 static void choose_starts(vxm_k_means *p, double *squares)

@@ -16,6 +16,5 @@ typedef struct vxm_k_means {
 } vxm_k_means;
 
 vxm_status vxm_find_clusters(vxm_owner *owner, vxm_k_means *problem);
-double vxm_squared_distance(int dimensions, const double *a, const double *b);
 
 #endif

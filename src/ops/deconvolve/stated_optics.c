@@ -1,4 +1,5 @@
 /* The optics as users and files state them. */
+#include "base/airy.h"
 #include "base/metadata.h"
 #include "ops/deconvolve/psf.h"
 
@@ -8,7 +9,6 @@
 
 #define NM_IN_UM 1e3
 #define USUAL_STOKES_RATIO 0.92 /* of excitation to emission */
-#define AIRY_DIAMETER 1.22      /* in wavelengths over the NA */
 #define AIRYSCAN_PINHOLE 0.2    /* each element of its detector, in Airy units */
 
 const char *const vxm_psf_model_names[] = {"born-wolf", "gibson-lanni", "gaussian", "confocal", "two-photon", NULL};
@@ -134,7 +134,7 @@ static vxm_status ask_for_pinhole(vxm_runtime *runtime, int number, const vxm_ch
                     "channel %d has a pinhole of %.3g um, but its file does not state the magnification from the "
                     "sample to the pinhole. Give it in Airy units, as in --pinhole 1.2: what the microscope's software "
                     "shows, or %.3g divided by that magnification",
-                    number, diameter, diameter * NM_IN_UM * optics->aperture / (AIRY_DIAMETER * optics->wavelength));
+                    number, diameter, vxm_airy_units(diameter, optics->aperture, optics->wavelength));
 }
 
 static vxm_status settle_scanning(vxm_runtime *runtime, const vxm_args *args, int number, const vxm_channel *channel,

@@ -1,5 +1,6 @@
 /* The operation megavoxels: k-means of the supervoxels' means, smoothed by alpha-expansion with the distances between
  * the centres as its metric (Boykov, Veksler and Zabih 2001). Energies are in fixed point, so the result is exact. */
+#include "base/distance.h"
 #include "base/elementary.h"
 #include "kernels/lookup.h"
 #include "math/k_means.h"

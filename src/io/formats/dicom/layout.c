@@ -3,6 +3,7 @@
 #include "io/formats/dicom/layout.h"
 
 #include "base/affine.h"
+#include "base/distance.h"
 #include "base/os.h"
 #include "io/blob.h"
 
@@ -81,7 +82,7 @@ static int64_t size_along(const vxm_array *array, char axis)
 
 static double distance(const double a[3], const double b[3])
 {
-    return sqrt((a[0] - b[0]) * (a[0] - b[0]) + (a[1] - b[1]) * (a[1] - b[1]) + (a[2] - b[2]) * (a[2] - b[2]));
+    return sqrt(vxm_squared_distance(3, a, b));
 }
 
 typedef struct place {

@@ -1,4 +1,5 @@
 /* The channels of an ND2, which it calls planes, with their wavelengths and optics. */
+#include "base/airy.h"
 #include "io/field.h"
 #include "io/formats/nd2/nd2.h"
 #include "io/light.h"
@@ -102,7 +103,7 @@ static void convert_pinhole(const vxm_branch *picture, vxm_channel *channel)
     const double magnification = objective_magnification(picture) * fmax(tube, 1);
     if (channel->modality == VXM_CONFOCAL && magnification >= 1 && channel->emission > 0)
         channel->pinhole =
-            1e3 * channel->pinhole_diameter / magnification * channel->aperture / (1.22 * channel->emission);
+            vxm_airy_units(channel->pinhole_diameter / magnification, channel->aperture, channel->emission);
 }
 
 /* A colour camera's channel has three components, which share its optics. */
