@@ -1,13 +1,15 @@
 """DICOM studies that pydicom writes, and public series beside what dcm2niix makes of them."""
 
 import json
+import re
 import shutil
 
 import nibabel
 import numpy as np
+import pydicom
 import pytest
 
-from dicom_series import AXIAL, CORONAL, SAGITTAL, save_mosaic, save_series
+from dicom_series import AXIAL, CORONAL, SAGITTAL, mosaic_centres, save_mosaic, save_series
 from format_tools import describe, volume
 
 pytestmark = pytest.mark.skipif(not shutil.which("dcm2niix"), reason="needs dcm2niix")
@@ -106,19 +108,96 @@ def test_a_mosaic_without_its_image_header_follows_the_protocol(voxmill, tmp_pat
         np.testing.assert_allclose(image.affine[:3], [[-1.5, 0, 0, 6], [0, 1.5, 0, -4.5], [0, 0, step, 30]], atol=1e-5)
 
 
-def test_tiles_of_a_mosaic_that_hold_pixels_are_never_dropped(voxmill, tmp_path):
-    save_mosaic(tmp_path / "study", 3, planes := volume((9, 8, 8), "i2"), 3, slices=7, **MATRIX)
+def stated_in_header(step, orientation=AXIAL):
+    normal = np.sign(step) * np.cross(orientation[:3], orientation[3:])
+    return {"NumberOfImagesInMosaic": [7], "SliceNormalVector": normal.tolist()}
+
+
+def assert_tiles_lie_at(path, planes, centres, orientation):
+    """Looks each pixel up at its place in the scanner, so the order of the stored axes does not matter."""
+    image = nibabel.load(path)
+    z, y, x = np.indices(planes.shape).reshape(3, -1, 1)
+    places = np.array(centres)[z[:, 0]] + 1.5 * (x - 4) * orientation[:3] + 1.5 * (y - 4) * orientation[3:]
+    assert image.shape == planes.shape[::-1]
+    for affine in (image.get_sform(), image.get_qform()):
+        indices = nibabel.affines.apply_affine(np.linalg.inv(affine), places * (-1, -1, 1))
+        np.testing.assert_allclose(indices, indices.round().clip(0), atol=1e-4)
+        np.testing.assert_array_equal(image.get_fdata()[tuple(indices.round().astype(int).T)], planes.ravel())
+
+
+@pytest.mark.parametrize("step", [3, -3])
+@pytest.mark.parametrize("orientation", [AXIAL, CORONAL, SAGITTAL])
+@pytest.mark.parametrize("evidence", ["protocol", "protocol and count", "header", "header, renumbered", "both"])
+def test_each_tile_of_a_mosaic_lies_where_it_was_scanned(voxmill, tmp_path, step, orientation, evidence):
+    header = stated_in_header(step, orientation)
+    options = {
+        "protocol": MATRIX,
+        "protocol and count": {"count": True},
+        "header": {"header": header, "protocol": []},
+        "header, renumbered": {"header": header | {"ProtocolSliceNumber": [6]}},
+        "both": {"header": header},
+    }[evidence]
+    save_mosaic(tmp_path / "study", 3, planes := volume((7, 8, 8), "i2"), step, orientation=orientation, **options)
+    assert "warning" not in voxmill("convert", "study", "a.nii").stderr
+    assert_tiles_lie_at(tmp_path / "a.nii", planes, mosaic_centres(7, step, orientation), orientation)
+
+
+def test_the_image_header_stands_where_the_protocol_has_one_slab(voxmill, tmp_path):
+    planes = volume((7, 8, 8), "i2")
+    save_mosaic(tmp_path / "study", 3, planes, -3, header=stated_in_header(-3), protocol=[[0, 0, 21]])
+    voxmill("convert", "study", "a.nii")
+    assert_tiles_lie_at(tmp_path / "a.nii", planes, mosaic_centres(7, -3), AXIAL)
+
+
+@pytest.mark.parametrize("step", [3, -3])
+def test_tiles_that_hold_pixels_are_never_dropped_and_follow_the_protocol(voxmill, tmp_path, step):
+    planes = volume((9, 8, 8), "i2")
+    save_mosaic(tmp_path / "study", 3, planes, step, protocol=mosaic_centres(7, step), **MATRIX)
     assert "protocol has 7 slices" in voxmill("convert", "study", "a.nii").stderr
-    np.testing.assert_array_equal(nibabel.load(tmp_path / "a.nii").get_fdata().T, planes[:, ::-1])
+    assert_tiles_lie_at(tmp_path / "a.nii", planes, mosaic_centres(9, step), AXIAL)
+
+
+@pytest.mark.parametrize("step", [3, -3])
+def test_united_imaging_s_mosaic_needs_the_positions_of_its_tiles(voxmill, tmp_path, step):
+    planes, centres = volume((7, 8, 8), "i2"), mosaic_centres(7, step)
+    save_mosaic(tmp_path / "study", 3, planes, step, protocol=[], Manufacturer="UIH", ImagePositionPatient=[-6, -6, 30])
+    data = pydicom.dcmread(path := tmp_path / "study" / "IM3_1")
+    data.add_new(0x00651050, "DS", 7)
+    data.save_as(path)
+    assert "does not state the order" in voxmill("info", "study", status=3).stderr
+    data.add_new(0x00651051, "SQ", [pydicom.Dataset() for _ in centres])
+    for tile, centre in zip(data[0x00651051].value, centres, strict=True):
+        tile.ImagePositionPatient = [-6, -6, centre[2]]
+    data.save_as(path)
+    voxmill("convert", "study", "a.nii")
+    assert_tiles_lie_at(tmp_path / "a.nii", planes, centres, AXIAL)
+
+
+NO_FIT = "a protocol whose slices are not its tiles"
 
 
 @pytest.mark.parametrize(
-    "options", [MATRIX | {"protocol": False}, STEPS | {"protocol": False}, MATRIX | {"SpacingBetweenSlices": 4}, {}]
+    ("options", "words"),
+    [
+        (MATRIX | {"protocol": []}, "the number and the order of its slices, and has no protocol"),
+        (STEPS | {"protocol": []}, "the number and the order of its slices, and has no protocol"),
+        ({"count": True, "protocol": []}, "state the order of its slices, and has no protocol"),
+        ({"header": stated_in_header(3) | {"SliceNormalVector": []}, "protocol": []}, "state the order of its"),
+        ({}, NO_FIT),
+        (MATRIX | {"SpacingBetweenSlices": 4}, NO_FIT),
+        (MATRIX | {"protocol": mosaic_centres(4, 3)}, NO_FIT),
+        (MATRIX | {"protocol": mosaic_centres(10, 3)}, NO_FIT),
+        (MATRIX | {"protocol": [[0, 0, z] for z in (30, 33, 36, 40, 42, 45, 48)]}, NO_FIT),
+        ({"count": True, "protocol": mosaic_centres(6, 3)}, NO_FIT),
+        ({"count": True, "protocol": mosaic_centres(8, 3)[1:]}, NO_FIT),
+        ({"header": stated_in_header(-3)}, "opposite orders"),
+        ({"header": stated_in_header(3), "Manufacturer": ""}, "does not name Siemens"),
+    ],
 )
-def test_a_mosaic_that_can_only_be_guessed_is_refused(voxmill, tmp_path, options):
+def test_a_mosaic_that_can_only_be_guessed_is_refused(voxmill, tmp_path, options, words):
     save_mosaic(tmp_path / "study", 3, volume((7, 8, 8), "i2"), 3, **options)
-    save_mosaic(tmp_path / "study", 4, volume((7, 8, 8), "i2"), 3, count=True, protocol=False)
-    assert "Siemens's private headers" in voxmill("info", "study:3", status=3).stderr
+    save_mosaic(tmp_path / "study", 4, volume((7, 8, 8), "i2"), 3, header=stated_in_header(3), protocol=[])
+    assert words in voxmill("info", "study:3", status=3).stderr
     assert describe(voxmill, "study:4")["size"][:3] == [8, 8, 7]
 
 
@@ -153,8 +232,20 @@ def test_public_series_equal_dcm2niix_s(voxmill, tmp_path, shared_data):
         voxmill("convert", folder / name, f"{name}.nii")
         ours, theirs = nibabel.load(tmp_path / f"{name}.nii"), nibabel.load(folder / next(iter(outputs)))
         np.testing.assert_allclose(ours.get_fdata(), theirs.get_fdata(), rtol=1e-6)
-        np.testing.assert_allclose(ours.affine, theirs.affine, atol=1e-3)
+        order = -1 if name == "mosaic_siemens" else 1  # dcm2niix's guess is wrong, as the next test shows
+        np.testing.assert_allclose(ours.affine, theirs.affine * (1, 1, order, 1), atol=1e-3)
         assert ours.header.get_zooms() == pytest.approx(theirs.header.get_zooms(), rel=1e-5)
+
+
+def test_the_public_mosaic_s_slices_lie_where_the_scanner_put_them(voxmill, tmp_path, shared_data):
+    """Its anonymiser removed the image header. The protocol has 50 slices, whose images are numbered from the top."""
+    folder = shared_data / "vendor" / "dicom" / "mosaic_siemens"
+    protocol = pydicom.dcmread(min(folder.iterdir()))[0x00291020].value.decode("latin-1")
+    assert re.search(r"sSliceArray.ucImageNumbTra += 0x1", protocol)
+    centres = np.array(re.findall(r"asSlice\[\d+\]\.sPosition\.d\w+ += (\S+)", protocol), float).reshape(50, 3)
+    voxmill("convert", folder, "a.nii")
+    found = nibabel.affines.apply_affine(nibabel.load(tmp_path / "a.nii").affine, [(40, 39, z) for z in range(50)])
+    np.testing.assert_allclose(found * (-1, -1, 1), centres[::-1], atol=1e-3)
 
 
 def test_two_patients_are_never_reconstructed_as_one(voxmill, tmp_path):

@@ -1,5 +1,6 @@
 """Writing a DICOM series with pydicom."""
 
+import struct
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -53,25 +54,56 @@ def save_series(
         data.save_as(folder / f"IM{number}_{len(planes) - index}", enforce_file_format=True)
 
 
+def image_header(entries: Mapping[str, Sequence[object]]) -> bytes:
+    """Siemens's CSA header, in its second version."""
+    header = b"SV10\4\3\2\1" + struct.pack("<2I", len(entries), 77)
+    for name, values in entries.items():
+        kind = b"FD" if name.endswith("Vector") else b"US"
+        header += struct.pack("<64sI4s3I", name.encode(), len(values), kind, 4, len(values), 77)
+        for value in values:
+            header += struct.pack("<4I12s", 12, 12, 77, 12, str(value).encode())
+    return header + bytes(64)
+
+
+def protocol_text(centres: Sequence[Sequence[float]]) -> bytes:
+    """The scanner lists the slices in ascending order, however it numbers the images, and leaves out values of 0."""
+    lines = [
+        f"sSliceArray.asSlice[{index}].sPosition.{name}\t = \t{value}"
+        for index, centre in enumerate(sorted(map(tuple, centres)))
+        for name, value in zip(("dSag", "dCor", "dTra"), centre, strict=True)
+        if value
+    ]
+    lines = ["### ASCCONV BEGIN ###", *lines, f"sSliceArray.lSize = {len(centres)}", "### ASCCONV END ###"]
+    return "\n".join(lines).encode()
+
+
+def mosaic_centres(count: int, step: int, orientation: Sequence[int] = AXIAL) -> list[list[float]]:
+    """In DICOM's coordinates."""
+    normal = np.cross(orientation[:3], orientation[3:])
+    return [(step * z * normal + (0, 0, 30)).tolist() for z in range(count)]
+
+
 def save_mosaic(
     folder: Path,
     number: int,
     planes: NDArray[Any],
     step: int,
     count: bool = False,
-    protocol: bool = True,
-    slices: int = 0,
+    protocol: Sequence[Sequence[float]] | None = None,
+    header: Mapping[str, Sequence[object]] | None = None,
+    orientation: Sequence[int] = AXIAL,
     **tags: Any,
 ) -> None:
-    """Up to 9 axial slices of 8x8 in one file, without Siemens's image header. The first is centred on (0, 0, 30)."""
+    """Up to 9 slices of 8x8 in one file, at `mosaic_centres`. `protocol` states other centres, or none, and `header`
+    the entries of Siemens's image header."""
     tiles = np.zeros((9, 8, 8), planes.dtype)
     tiles[: len(planes)] = planes
-    heights = sorted(30 + step * z for z in range(slices or len(planes)))
-    lines = [f"sSliceArray.asSlice[{z}].sPosition.dTra\t = \t{height}" for z, height in enumerate(heights)]
-    text = "\n".join(["### ASCCONV BEGIN ###", *lines, f"sSliceArray.lSize = {len(heights)}", "### ASCCONV END ###"])
-    private: dict[int, tuple[str, object]] = {0x00291020: ("OB", bytes(8) + text.encode())} if protocol else {}
+    centres = mosaic_centres(len(planes), step, orientation) if protocol is None else protocol
+    private: dict[int, tuple[str, object]] = {0x00291020: ("OB", bytes(8) + protocol_text(centres))} if centres else {}
     private |= {0x0019100A: ("US", len(planes))} if count else {}
+    private |= {0x00290010: ("LO", "SIEMENS CSA HEADER"), 0x00291010: ("OB", image_header(header))} if header else {}
+    corner = (0, 0, 30) - 18 * np.add(orientation[:3], orientation[3:])
     facts: dict[str, Any] = {"Manufacturer": "SIEMENS", "ImageType": ["ORIGINAL", "PRIMARY", "M", "MOSAIC"]}
-    facts |= {"ImagePositionPatient": [-18, -18, 30], "SpacingBetweenSlices": 3}
+    facts |= {"ImagePositionPatient": corner.tolist(), "SpacingBetweenSlices": 3}
     mosaic = tiles.reshape(3, 3, 8, 8).transpose(0, 2, 1, 3).reshape(1, 24, 24)
-    save_series(folder, number, mosaic, private=private, **(facts | tags))
+    save_series(folder, number, mosaic, orientation=orientation, private=private, **(facts | tags))

@@ -15,6 +15,7 @@
 #define TOLERANCE 0.2   /* mm, as dcm2niix has for the spacing of slices */
 #define SAME_PLACE 0.01 /* mm; it prints six digits */
 #define MOST_HEADER_BYTES (4 * VXM_MIB)
+enum { MOST_PROTOCOL_BYTES = 1 << 20, MOST_PROTOCOL_SLICES = 1024 };
 
 /* What a verbose run prints of a file. */
 typedef struct record {
@@ -159,21 +160,36 @@ vxm_status vxm_dicom_check_positions(const vxm_array *array, const vxm_converter
                         strstr(converter->log, "identical time, series, acquisition and instance"));
 }
 
-/* The protocol is text within Siemens's series header, which anonymisers often keep. Empty if there is none. */
-static vxm_status load_protocol(vxm_owner *owner, const record *first, const char **protocol)
+/* What Siemens's private headers say of a mosaic. */
+typedef struct siemens_headers {
+    bool has_normal;      /* the image header states the direction from each tile to the next */
+    const char *protocol; /* text within the series header, which anonymisers often keep; empty if there is none */
+} siemens_headers;
+
+/* An entry of the image header has its name in 64 bytes, then three other fields and the number of its values. */
+static bool is_slice_normal(const vxm_blob *header, const char *text)
+{
+    enum { VALUE_COUNT = 76 };
+    const size_t length = strlen(text), own = strlen("SliceNormalVector");
+    return length >= own && strcmp(text + length - own, "SliceNormalVector") == 0 &&
+           vxm_blob_integer(header, text + length - own - header->data + VALUE_COUNT, 4) >= 3;
+}
+
+static vxm_status load_headers(vxm_owner *owner, const record *first, siemens_headers *found)
 {
     char *path;
     vxm_file *file;
     vxm_blob header;
-    *protocol = "";
+    *found = (siemens_headers){.protocol = ""};
     VXM_TRY(vxm_own_text(owner, &path, "%.*s", (int)strcspn(first->path, "\r\n"), first->path));
     if (!vxm_path_look(path).exists)
         return VXM_OK;
     VXM_TRY(vxm_file_open(owner, path, &file));
     VXM_TRY(vxm_blob_load(owner, file, 0, VXM_MIN(file->size, MOST_HEADER_BYTES), &header));
-    for (const char *text = header.data; text < header.data + header.size && !**protocol; text += strlen(text) + 1) {
-        if (strstr(text, "### ASCCONV BEGIN"))
-            *protocol = text;
+    for (const char *text = header.data; text < header.data + header.size; text += strlen(text) + 1) {
+        found->has_normal |= is_slice_normal(&header, text);
+        if (!*found->protocol && strstr(text, "### ASCCONV BEGIN") && strlen(text) <= MOST_PROTOCOL_BYTES)
+            found->protocol = text;
     }
     return VXM_OK;
 }
@@ -201,16 +217,34 @@ static bool lies_at(const vxm_array *array, const char *protocol, int64_t slice,
     return distance(stated, found) <= TOLERANCE;
 }
 
-/* 1 if the protocol's slices are the array's first planes, -1 if they run the other way from the first; else 0. */
+/* Whether each of the protocol's slices is at a plane: the first at `z`, and the next `step` further. */
+static bool all_lie_at(const vxm_array *array, const char *protocol, int64_t count, int64_t z, int step)
+{
+    for (int64_t slice = 0; slice < count; slice++) {
+        if (!lies_at(array, protocol, slice, z + slice * step))
+            return false;
+    }
+    return true;
+}
+
+/* The file's position is that of its first tile, so that must be the slice at one end of the protocol's stack. 1 if the
+ * others are the array's next planes, -1 if they run the other way; else 0. */
 static int direction_of(const vxm_array *array, const char *protocol, int64_t count)
 {
-    for (int sign = 1; sign >= -1 && count >= 1 && count <= size_along(array, 'z'); sign -= 2) {
-        const int64_t last = count - 1;
-        if ((lies_at(array, protocol, 0, 0) && lies_at(array, protocol, last, sign * last)) ||
-            (lies_at(array, protocol, last, 0) && lies_at(array, protocol, 0, sign * last)))
+    if (count < 2 || count > MOST_PROTOCOL_SLICES)
+        return 0;
+    for (int sign = 1; sign >= -1; sign -= 2) {
+        if (all_lie_at(array, protocol, count, 0, sign) ||
+            all_lie_at(array, protocol, count, sign * (count - 1), -sign))
             return sign;
     }
     return 0;
+}
+
+/* The scanner takes the smallest square of tiles that holds the slices. */
+static bool needs_all_tiles(int64_t slices, int64_t tiles)
+{
+    return slices >= 1 && slices <= tiles && ceil(sqrt((double)slices)) == ceil(sqrt((double)tiles));
 }
 
 /* The scanner fills a mosaic up with blank tiles. Looks at the first volume's, from `count` on. */
@@ -231,42 +265,75 @@ static vxm_status check_rest_is_blank(vxm_owner *owner, vxm_array *array, int64_
     return VXM_OK;
 }
 
-vxm_status vxm_dicom_settle_mosaic(vxm_array *array, const vxm_converter *converter, int64_t number, bool *changed)
+/* Tiles that hold pixels are kept, even beyond the slices. */
+static vxm_status follow_protocol(vxm_owner *owner, vxm_array *array, int64_t count, int direction)
 {
-    const int64_t depth = size_along(array, 'z');
-    const char *log = converter->log, *protocol;
-    record first = {.path = ""};
-    bool uncounted = depth == 1 && strstr(log, "XA10 Mosaics");
-    for (record file; next_record(&log, &file);) {
-        uncounted |= file.series == number && file.uncounted;
-        first = file.series == number && !*first.path ? file : first;
-    }
-    VXM_TRY(load_protocol(converter->owner, &first, &protocol));
-    const int64_t count = whole_number(protocol_value(protocol, "lSize"));
-    const int direction = uncounted || count == depth ? direction_of(array, protocol, count) : 0;
-    if (direction == 0 && uncounted)
-        return VXM_BAD_FILE(array, "is a mosaic that does not state the number and the order of its slices. Export it "
-                                   "again, with Siemens's private headers");
-    *changed = direction < 0 || (direction > 0 && count < depth);
-    if (!*changed)
-        return VXM_OK;
-    VXM_TRY(count < depth ? check_rest_is_blank(converter->owner, array, count, changed) : VXM_OK);
-    if (!*changed) {
-        VXM_FILE_NOTICE(
-            array, VXM_WARNING,
-            "%s is a mosaic with pixels in all of its %" PRId64 " tiles, though its protocol has %" PRId64
-            " slices. They were replaced after the scan; taking all tiles, from feet to head, as dcm2niix does",
-            array->path, depth, count);
-        return VXM_OK;
-    }
-    array->shape[strchr(array->axes, 'z') - array->axes] = count;
+    const int64_t tiles = size_along(array, 'z');
+    bool blank = true;
+    VXM_TRY(count < tiles ? check_rest_is_blank(owner, array, count, &blank) : VXM_OK);
+    array->shape[strchr(array->axes, 'z') - array->axes] = blank ? count : tiles;
     for (vxm_placement *placement = array->info.placement; placement < array->info.placement + 2; placement++) {
         for (int row = 0; row < 3; row++)
             placement->matrix[row][VXM_Z] *= direction;
     }
     VXM_FILE_NOTICE(array, VXM_NOTE,
                     "%s is a mosaic without Siemens's image header; taking its %" PRId64
-                    " slices and their order from the scanner's protocol",
-                    array->path, count);
+                    " slices and their order from the scanner's protocol%s",
+                    array->path, count, direction < 0 ? ". dcm2niix guesses the opposite order" : "");
+    if (!blank)
+        VXM_FILE_NOTICE(array, VXM_WARNING,
+                        "%s has pixels in all of its %" PRId64 " tiles, though its protocol has %" PRId64
+                        " slices, so it was edited after the scan. The planes from z=%" PRId64
+                        " on are kept, but are no slices of the scan",
+                        array->path, tiles, count, count);
     return VXM_OK;
+}
+
+static bool is_made_by(const json_t *facts, const char *maker)
+{
+    const char *stated = json_string_value(json_object_get(facts, "Manufacturer"));
+    return stated && strcmp(stated, maker) == 0;
+}
+
+vxm_status vxm_dicom_settle_mosaic(vxm_array *array, const vxm_converter *converter, int64_t number,
+                                   const json_t *facts, bool *changed)
+{
+    const int64_t tiles = size_along(array, 'z');
+    const char *log = converter->log;
+    record first = {.path = ""};
+    siemens_headers headers;
+    bool uncounted = tiles == 1 && strstr(log, "XA10 Mosaics");
+    for (record file; next_record(&log, &file);) {
+        uncounted |= file.series == number && file.uncounted;
+        first = file.series == number && !*first.path ? file : first;
+    }
+    *changed = false;
+    if (!uncounted && tiles == 1)
+        return VXM_OK;
+    if (!uncounted && is_made_by(facts, "UIH")) /* whose files list the positions of their tiles */
+        return strstr(converter->log, "Unable to determine slice direction")
+                   ? VXM_BAD_FILE(array, "is a mosaic that does not state the order of its slices. Export it again, "
+                                         "with United Imaging's private tags")
+                   : VXM_OK;
+    if (!is_made_by(facts, "Siemens")) /* dcm2niix then takes the mosaic's corner for that of its first tile */
+        return VXM_BAD_FILE(array, "is a mosaic that does not name Siemens as its manufacturer, so its position is "
+                                   "unknown. Export it again, with that tag and Siemens's private headers");
+    VXM_TRY(load_headers(converter->owner, &first, &headers));
+    const int64_t count = whole_number(protocol_value(headers.protocol, "lSize"));
+    const bool fits = uncounted ? needs_all_tiles(count, tiles) : count == tiles;
+    const int direction = fits ? direction_of(array, headers.protocol, count) : 0;
+    if (headers.has_normal && !uncounted) {
+        if (direction < 0)
+            return VXM_BAD_FILE(array, "is a mosaic whose image header and protocol state opposite orders of its "
+                                       "slices. Export it again from the scanner");
+        return VXM_OK;
+    }
+    if (direction == 0)
+        return VXM_BAD_FILE(array,
+                            "is a mosaic that does not state the %s of its slices, and has %s. Export it again, with "
+                            "Siemens's private headers",
+                            uncounted ? "number and the order" : "order",
+                            *headers.protocol ? "a protocol whose slices are not its tiles" : "no protocol");
+    *changed = direction < 0 || count < tiles;
+    return *changed ? follow_protocol(converter->owner, array, count, direction) : VXM_OK;
 }

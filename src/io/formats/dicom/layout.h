@@ -10,8 +10,9 @@
  * the files state none, or if the series has `several` outputs that lie in different places. */
 vxm_status vxm_dicom_check_positions(const vxm_array *array, const vxm_converter *converter, int64_t number,
                                      bool several, bool *verified);
-/* Gives a mosaic the number and the direction of its slices by the scanner's protocol. Refuses one that has neither
- * that nor a stated number. */
-vxm_status vxm_dicom_settle_mosaic(vxm_array *array, const vxm_converter *converter, int64_t number, bool *changed);
+/* A mosaic needs evidence for the number and the order of its slices: Siemens's image header, or else a protocol whose
+ * slices lie at its tiles, which it is then `changed` to follow. Any other is refused. `facts` may be NULL. */
+vxm_status vxm_dicom_settle_mosaic(vxm_array *array, const vxm_converter *converter, int64_t number,
+                                   const json_t *facts, bool *changed);
 
 #endif

@@ -267,7 +267,7 @@ static vxm_status open_output(vxm_array *array, const vxm_converter *converter, 
         return VXM_BAD_FILE(array, "is DICOM that holds no image. It may be damaged, or be a report");
     VXM_TRY(vxm_converter_facts(converter, name, &facts));
     if (vxm_has_image_type(facts, "MOSAIC"))
-        VXM_TRY(vxm_dicom_settle_mosaic(array, converter, vxm_series_named(name).number, &changed));
+        VXM_TRY(vxm_dicom_settle_mosaic(array, converter, vxm_series_named(name).number, facts, &changed));
     /* dcm2niix may compute the slices' times from their number. */
     VXM_TRY(keep_only_geometry(array, facts, !changed && !(oddities & (UNEVEN | INCOMPLETE))));
     return note_copy(array, converter->owner, file);
