@@ -1,6 +1,7 @@
 /* libFuzzer's entry for each parser, chosen with --target=NAME. An input is cut at each line "@@" into the files of
  * its target, which is then opened and read: an image at two corners. Any failure must come with a message. */
 #include "base/folder.h"
+#include "base/os.h"
 #include "io/model.h"
 #include "io/reader.h"
 #include "io/text/columns.h"
@@ -14,6 +15,8 @@
 
 int LLVMFuzzerInitialize(const int *count, char *const *const *arguments);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+int stand_in_for_dcm2niix(const char *const *words, const char *log, bool (*stop)(void *state),
+                          void *state) __asm__("__wrap_vxm_os_run");
 
 enum { MOST_PARTS = 5 };
 
@@ -104,6 +107,7 @@ static const target targets[] = {
     {"czi", "a.czi:0", .files = {"a.czi"}},
     {"nd2", "a.nd2", .files = {"a.nd2"}},
     {"lif", "a.lif:0", .files = {"a.lif"}},
+    {"dicom", "0", .files = {"0/a.dcm", "log", "listing", "a.nii", "a.json"}},
     {"n5", ".", .files = {"attributes.json", "0/0"}},
     {"zarr2", ".", .files = {".zgroup", ".zattrs", "0/.zarray", "0/0.0.0"}},
     {"zarr3", ".", .files = {"zarr.json", "0/zarr.json", "0/c.0.0.0"}},
@@ -116,6 +120,54 @@ static const target targets[] = {
 };
 static const target *chosen;
 static const char *folder; /* an empty one, from --folder=PATH */
+static struct {
+    const char *data;
+    size_t size;
+} parts[MOST_PARTS]; /* of the current input */
+
+static void save_part(int part, const char *path)
+{
+    FILE *file = fopen(path, "wb");
+    if (!file)
+        abort();
+    fwrite(parts[part].data, 1, parts[part].size, file);
+    fclose(file);
+}
+
+/* A log names files that are then read. Each slash becomes the path of the input's folder, to keep them within it. */
+static void save_log(int part, const char *path)
+{
+    FILE *file = fopen(path, "wb");
+    if (!file)
+        abort();
+    for (const char *at = parts[part].data; at < parts[part].data + parts[part].size; at++) {
+        if (*at == '/')
+            fprintf(file, "%s/0/", folder);
+        else
+            fputc(*at, file);
+    }
+    fclose(file);
+}
+
+/* The linker puts this in the place of vxm_os_run. For the target "dicom", the input's parts are what dcm2niix prints
+ * and writes; for the others, it is not installed. */
+int stand_in_for_dcm2niix(const char *const *words, const char *log, bool (*stop)(void *state), void *state)
+{
+    enum { LOG = 1, LISTING, VOLUME, FACTS };
+    const int folder_length = (int)(strlen(log) - strlen("/log"));
+    bool lists = false;
+    (void)stop, (void)state;
+    if (strcmp(chosen->name, "dicom") != 0)
+        return VXM_NOT_STARTED;
+    for (; *words; words++)
+        lists |= strcmp(*words, "-1") == 0;
+    save_log(lists ? LISTING : LOG, log);
+    if (!lists) {
+        save_part(VOLUME, vxm_phrase_of("%.*s/3_a.nii", folder_length, log).text);
+        save_part(FACTS, vxm_phrase_of("%.*s/3_a.json", folder_length, log).text);
+    }
+    return 0;
+}
 
 int LLVMFuzzerInitialize(const int *count, char *const *const *arguments)
 {
@@ -159,6 +211,8 @@ static vxm_status run(vxm_owner *owner, const char *data, size_t size)
         VXM_TRY(vxm_file_save(owner->runtime, vxm_phrase_of("%s/%s", folder, chosen->files[i]).text,
                               chosen->path ? data : "twelve bytes", chosen->path ? (int64_t)length : 12));
         memcpy(words[i].text, data, VXM_MIN(length, sizeof words[i].text - 1));
+        parts[i].data = data;
+        parts[i].size = length;
         data += length + (mark ? 4 : 0);
         size -= length + (mark ? 4 : 0);
     }

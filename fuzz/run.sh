@@ -15,7 +15,7 @@ trap 'rm -rf "$work"' EXIT
 
 status=0
 for target in ${*:-$(ls $build/corpus)}; do
-    VOXMILL_DCM2NIIX=/absent ASAN_OPTIONS=allocator_may_return_null=1 $build/fuzz/fuzz --target="$target" --folder="$work/$target" \
+    TMPDIR=$work ASAN_OPTIONS=allocator_may_return_null=1 $build/fuzz/fuzz --target="$target" --folder="$work/$target" \
         -max_total_time="$seconds" -max_len=8192 -timeout=20 -artifact_prefix="$build/$target-" \
         "$build/corpus/$target" >"$build/$target.log" 2>&1 || status=1
     echo "$target: $(grep -E '^(Done|SUMMARY)' "$build/$target.log")"

@@ -1,6 +1,7 @@
 """Writes small valid inputs for each fuzz target into FOLDER/TARGET."""
 
 import gzip
+import json
 import struct
 import sys
 import tempfile
@@ -15,6 +16,7 @@ import numpy as np
 import tifffile
 import zarr
 
+import dicom_series
 import instruments
 
 DATA = np.arange(2 * 5 * 6, dtype="u2").reshape(2, 5, 6)
@@ -196,6 +198,36 @@ def lif(_work):
     yield [instruments.lif({"a": (DATA.reshape(4, 5, 3), "yxs")}, version=1)]
 
 
+def dicom(_work):
+    """A file's private headers, and then dcm2niix's log, listing, volume and facts."""
+
+    def output(shape, *kinds, maker="Siemens"):
+        affine = [[-1.5, 0, 0, 1.5], [0, 1.5, 0, 0], [0, 0, 3, 30], [0, 0, 0, 1]]
+        facts = {"Manufacturer": maker, "ImageType": kinds, "SliceThickness": 4, "SliceTiming": [0, 0.5]}
+        return [nibabel.Nifti1Image(np.ones(shape, "i2"), np.array(affine)).to_bytes(), json.dumps(facts).encode()]
+
+    def record(z):
+        return b"DICOM file: /a.dcm\n patient position (0020,0032)\t0\t0\t%d\n acq 1 ser 3 dim 2x2x1x1 mm\n" % z
+
+    start = bytes(128) + b"DICM"
+    listing = b"Found\n\t123\t3_a\nImages may be missing, expected\n\t124\t3_a\n"
+    guess = b"Warning: Guessing this is a mosaic up to 4 slices\n"
+    header = dicom_series.image_header({"SliceNormalVector": [0, 0, 1]})
+    for step in (3, -3):
+        protocol = dicom_series.protocol_text(dicom_series.mosaic_centres(3, step))
+        yield [start + protocol, guess + record(30), listing, *output((2, 2, 4), "MOSAIC")]
+        yield [start + header + protocol, record(30), listing, *output((2, 2, 3, 2), "MOSAIC")]
+    yield [
+        start,
+        record(30) + b"Unable to determine slice direction",
+        listing,
+        *output((2, 2, 3), "MOSAIC", maker="UIH"),
+    ]
+    for remark in (b"", b"Error: Check sorted order\n", b"Missing DICOMs, number\n", b"Interslice distance varies\n"):
+        yield [start, b"".join(map(record, (30, 33, 36) * 2)) + remark, listing, *output((2, 2, 3, 2))]
+    yield [start, b"Unsupported transfer syntax\n", listing + b"Unable to equalize\n\t5\t4_b\n", *output((2, 2, 3))]
+
+
 def n5(_work):
     for compression in ("raw", "gzip"):
         files = instruments.n5(DATA[0], (7, 8), compression)
@@ -223,7 +255,7 @@ def model(_work):
 
 
 IMAGES = (tiff, ome, nifti, mrc, npy, png, jpeg, nrrd, mgh, deltavision, gatan, lsm, czi, nd2, lif, n5, zarr2, zarr3)
-for target in (*IMAGES, names, workflow, csv, design, matrix, model):
+for target in (*IMAGES, dicom, names, workflow, csv, design, matrix, model):
     folder = Path(sys.argv[1], target.__name__)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
