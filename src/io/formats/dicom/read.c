@@ -1,6 +1,7 @@
 /* Opening a DICOM series: listing a folder's, converting the one that is meant, and reading the result as NIfTI. */
 #include "base/checksum.h"
 #include "base/folder.h"
+#include "base/pool.h"
 #include "io/blob.h"
 #include "io/formats/dicom/layout.h"
 
@@ -208,17 +209,34 @@ static vxm_status check_complete(const vxm_array *array, const vxm_converter *co
     return VXM_OK;
 }
 
+enum { PIECE_BYTES = 1 << 18, MOST_SUMMING_THREADS = 4 };
+
+typedef struct summing {
+    const vxm_file *file;
+    char *pieces;   /* one for each thread */
+    uint64_t *sums; /* one for each piece of the file */
+} summing;
+
+static vxm_status sum_piece(void *state, int64_t index, int lane)
+{
+    const summing *job = state;
+    const int64_t bytes = VXM_MIN(job->file->size - index * PIECE_BYTES, PIECE_BYTES);
+    char *piece = job->pieces + (int64_t)lane * PIECE_BYTES;
+    VXM_TRY(vxm_file_read(job->file, index * PIECE_BYTES, bytes, piece));
+    job->sums[index] = vxm_crc64(0, piece, bytes);
+    return VXM_OK;
+}
+
 /* The voxels are a copy that cannot change, so they are known by their checksum and not watched. */
 static vxm_status note_copy(vxm_array *array, vxm_owner *owner, const vxm_file *file)
 {
-    enum { PIECE = 1 << 18 };
-    char *piece;
-    uint64_t sum = 0;
-    VXM_NEW(owner, piece, PIECE);
-    for (int64_t at = 0; at < file->size; at += PIECE) {
-        VXM_TRY(vxm_file_read(file, at, VXM_MIN(file->size - at, PIECE), piece));
-        sum = vxm_crc64(sum, piece, VXM_MIN(file->size - at, PIECE));
-    }
+    const int64_t count = vxm_divide_up(file->size, PIECE_BYTES);
+    const int lanes = (int)VXM_MIN(VXM_MIN(array->runtime->threads, MOST_SUMMING_THREADS), count);
+    summing job = {.file = file};
+    VXM_NEW(owner, job.pieces, (int64_t)lanes * PIECE_BYTES);
+    VXM_NEW(owner, job.sums, count);
+    VXM_TRY(vxm_parallel_lanes(array->runtime, lanes, count, sum_piece, &job));
+    const uint64_t sum = vxm_crc64(0, job.sums, count * (int64_t)sizeof *job.sums);
     VXM_TRY(vxm_copy_link(array->owner, &(vxm_file_link){{UINT64_MAX, sum}, .stamp = sum}, &array->files));
     return vxm_path_look(array->path).folder ? vxm_array_note_input(array, array->path, NULL) : VXM_OK;
 }
