@@ -44,3 +44,32 @@ void vxm_stream_rows(char *to, int64_t to_stride, const char *from, int64_t from
     _mm_sfence();
 #endif
 }
+
+/* Multiplying by 1 and 0 picks a half and extends its sign, so packing with saturation gives back its bits. */
+static void stream_halves_of_row(char *to, const char *from, int64_t count, int64_t half)
+{
+    int64_t i = 0;
+#if defined(__SSE2__)
+    const __m128i factors = _mm_set1_epi32(half ? 1 << 16 : 1);
+    for (; i < count && (uintptr_t)(to + 2 * i) % sizeof(__m128i); i++)
+        memcpy(to + 2 * i, from + 4 * i + 2 * half, 2);
+    for (; i + 8 <= count; i += 8) {
+        const __m128i *pairs = (const __m128i *)(from + 4 * i);
+        const __m128i low = _mm_madd_epi16(_mm_loadu_si128(pairs), factors);
+        const __m128i high = _mm_madd_epi16(_mm_loadu_si128(pairs + 1), factors);
+        _mm_stream_si128((__m128i *)(to + 2 * i), _mm_packs_epi32(low, high));
+    }
+#endif
+    for (; i < count; i++)
+        memcpy(to + 2 * i, from + 4 * i + 2 * half, 2);
+}
+
+void vxm_stream_halves(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count, int64_t rows,
+                       int half)
+{
+    for (int64_t row = 0; row < rows; row++)
+        stream_halves_of_row(to + row * to_stride, from + row * from_stride, count, half);
+#if defined(__SSE2__)
+    _mm_sfence();
+#endif
+}

@@ -3,6 +3,7 @@
  */
 #include "io/planes.h"
 
+#include "base/stream.h"
 #include "io/blob.h"
 #include "io/slots.h"
 
@@ -10,7 +11,8 @@
 #include <string.h>
 
 #define MOST_CACHE_BYTES (256 * VXM_MIB)
-enum { BAND_BYTES = 512 << 10, PIECE_BYTES = 128 << 10, SMALL_GAP = 2 << 10, MOST_SLOTS = 1021 };
+enum { BAND_BYTES = 512 << 10, PIECE_BYTES = 256 << 10, SMALL_GAP = 2 << 10, MOST_SLOTS = 1021 };
+enum { STREAMED_BYTES = 4 << 20, STREAMED_WIDTH = 256 };
 
 typedef struct server {
     vxm_plane_source source;
@@ -26,6 +28,7 @@ typedef struct server {
     const vxm_slab *slab;
     int64_t first_sample, sample_count;
     int64_t band_rows, bands;
+    bool streams; /* one of two 16-bit samples, and more of it than the caches hold */
     char *to;
 } server;
 
@@ -106,14 +109,18 @@ static vxm_status lay_plain(const server *s, vxm_lane *lane, vxm_plane_tile tile
         lane->state = vxm_allocate(&lane->owner, s->piece_bytes, 1);
     if (!lane->state)
         return VXM_ERROR_SPACE;
+    const bool streams = s->streams && part.width >= STREAMED_WIDTH;
     const int64_t together = tile.row_bytes - used > SMALL_GAP ? 1 : VXM_MAX(s->piece_bytes / tile.row_bytes, 1);
     for (int64_t y = 0; y < part.height; y += together) {
         const int64_t rows = VXM_MIN(together, part.height - y);
         VXM_TRY(vxm_file_read(file, tile.offset + part.skipped + y * tile.row_bytes, (rows - 1) * tile.row_bytes + used,
                               lane->state));
-        for (int64_t i = 0; i < rows; i++)
-            copy_row(s, (const char *)lane->state + i * tile.row_bytes, part.to + (y + i) * part.to_row_bytes,
-                     part.width);
+        char *to = part.to + y * part.to_row_bytes;
+        if (streams)
+            vxm_stream_halves(to, part.to_row_bytes, lane->state, tile.row_bytes, part.width, rows,
+                              (int)stored_sample(s, 0));
+        for (int64_t i = 0; i < rows && !streams; i++)
+            copy_row(s, (const char *)lane->state + i * tile.row_bytes, to + i * part.to_row_bytes, part.width);
     }
     return VXM_OK;
 }
@@ -199,6 +206,8 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
     s->to = to;
     s->first_sample = s->source.samples > 1 ? first[2] : 0;
     s->sample_count = s->source.samples > 1 ? count[2] : 1;
+    s->streams = s->source.samples == 2 && s->value_bytes == 2 && s->sample_count == 1 &&
+                 vxm_slab_values(slab, array->rank) * s->value_bytes >= STREAMED_BYTES;
     s->band_rows = s->slots.count ? s->source.tile_height
                                   : vxm_divide_up(BAND_BYTES, VXM_MIN(count[1], s->source.tile_width) * s->pixel_bytes);
     s->bands = vxm_divide_up(first[0] + count[0], s->band_rows) - first[0] / s->band_rows;

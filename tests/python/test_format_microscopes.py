@@ -158,6 +158,12 @@ def test_nd2_loops(cpu, voxmill, tmp_path, version, dtype, compression):
     assert describe(voxmill, path)["time_step"] == 1.5
 
 
+def test_two_nd2_channels_that_are_larger_than_the_caches(cpu, tmp_path):
+    """The odd width starts the rows at every alignment."""
+    data = volume((2, 1050, 2051, 2))
+    assert_reads(cpu, saved(tmp_path / "a.nd2", instruments.nd2(data, [instruments.nd2_z_loop(2)])), five(data, "zyxc"))
+
+
 def test_nd2_colour_is_stored_blue_first(cpu, tmp_path):
     data = volume((1, 6, 7, 3), "u1")
     path = saved(tmp_path / "a.nd2", instruments.nd2(data, picture={"sPicturePlanes": {"uiCount": 1}}))
