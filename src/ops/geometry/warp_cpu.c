@@ -2,7 +2,7 @@
  * are scattered, which is the limit. Where an output row lies along the input's rows, those are blended whole first,
  * which leaves 2 scattered loads of 8, or 4 of 64. */
 #include "device/simd.h"
-#include "ops/geometry/warp.cl"
+#include "ops/geometry/rotation_rows.h"
 
 enum { RUN = 128, LONGEST_ROW = 4 * RUN + 16, ZERO = INT32_MIN };
 
@@ -424,10 +424,13 @@ static void warp_tuned(const vxm_call *call, const void *params, void *workspace
     p.has_zeros = false;
     if (halve_piece(&p, call))
         return;
-    for (int x = call->tile.out.first[0]; x < call->tile.out.end[0]; x += RUN) {
+    const bool rotates = is_planar_rotation(params);
+    const int side = rotates ? ROTATED_SIDE : RUN;
+    for (int x = call->tile.out.first[0]; x < call->tile.out.end[0]; x += side) {
         part.tile.out.first[0] = x;
-        part.tile.out.end[0] = vxm_least(x + RUN, call->tile.out.end[0]);
-        warp_piece(&p, &part);
+        part.tile.out.end[0] = vxm_least(x + side, call->tile.out.end[0]);
+        if (!rotates || !rotate_square(&part, params))
+            warp_piece(&p, &part);
     }
 }
 
