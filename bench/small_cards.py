@@ -40,6 +40,11 @@ def _traffic(report: dict[str, Any], stack: Path) -> str:
     return f"{up:.2f} stacks up, {down:.2f} down, {disk:.2f} on disk"
 
 
+def _show_forecast(bench: Bench, stack: Path, *line: object) -> None:
+    planned = _run(bench, *line, "--dry-run")[1]
+    show("    as the dry run has it", f"about {planned['seconds']['estimated']:.1f}; {_traffic(planned, stack)}")
+
+
 def _require_equal(a: Path, b: Path) -> None:
     if not filecmp.cmp(a, b, shallow=False):
         raise RuntimeError(f"{a.name} and {b.name} differ")
@@ -59,8 +64,7 @@ def nuclei_on_a_laptop(bench: Bench) -> None:
         )
         figure = f"{seconds:.2f} s, {seconds / unlimited:.2f}x; {_traffic(report, stack)}"
         show(f"  with {' '.join(budgets)}", figure, met, f"{target}x")
-        planned = _run(bench, *line, "--dry-run")[1]
-        show("    as the dry run has it", f"about {planned['seconds']['estimated']:.1f}; {_traffic(planned, stack)}")
+        _show_forecast(bench, stack, *line)
 
 
 def nuclei_beyond_ram(bench: Bench) -> None:
@@ -108,12 +112,14 @@ def traffic_on_a_laptop(bench: Bench) -> None:
     bench.run("train", stack, strokes, model, "--force")
     for chain in ("gaussian sigma=2 | threshold | fill-holes", f"watershed {seeds}", "supervoxels", f"predict {model}"):
         line = "run", stack, folder / "out.csv", f"{chain} | measure", "--device", "gpu"
-        unlimited = _run(bench, *line)[0]
+        unlimited = _run(bench, *line, runs=2)[0]
         shutil.copy(folder / "out.csv", folder / "whole.csv")
-        seconds, report = _run(bench, *line, "--device-memory", "768M", "--memory", "1536M")
+        budgets = "--device-memory", "768M", "--memory", "1536M"
+        seconds, report = _run(bench, *line, *budgets, runs=2)
         _require_equal(folder / "whole.csv", folder / "out.csv")
         name = chain.split(" /")[0].split("| ")[-1]
         show(f"{name} in 768M", f"{seconds:.2f} s, unlimited {unlimited:.2f}; {_traffic(report, stack)}")
+        _show_forecast(bench, stack, *line, *budgets)
 
 
 CPU_CASES = (nuclei_without_a_gpu,)

@@ -1,5 +1,6 @@
 # The parsers under libFuzzer and the sanitizers; the rest comes from the plain library. fuzz/run.sh builds it with clang.
-file(GLOB_RECURSE parsers CONFIGURE_DEPENDS ../src/base/*.c ../src/io/*.c ../src/workflow/*.c)
+set(parsers ${sources})
+list(FILTER parsers INCLUDE REGEX "/src/(base|io|workflow)/")
 list(FILTER parsers EXCLUDE REGEX hdf5/library.c)
 add_executable(fuzz fuzz.c ../src/ops/args.c ../src/ops/param.c ../src/ops/geometry/matrix.c ${parsers})
 target_link_libraries(fuzz PRIVATE voxmill_static)
