@@ -189,6 +189,13 @@ def test_the_steps_before_a_mesh_or_a_picture_are_shared(voxmill, side_by_side, 
     assert not leftovers(tmp_path)
 
 
+def test_a_budget_that_only_the_last_pass_exceeds_is_refused_before_the_first(voxmill, tmp_path):
+    voxmill("phantom", "wide.tif", "--size", "256,256,64")
+    line = "run", "wide.tif", "out.tif", "gaussian sigma=1 | threshold | label", "--part", "0/2", "--pass", 0
+    assert "least that would do" in voxmill(*line, "--memory", "8M", status=4).stderr
+    assert not leftovers(tmp_path)
+
+
 def test_what_is_not_shared_says_so(voxmill):
     done = voxmill("mesh", "in.tif", "out.ply", "--dry-run", "--workers", 4)
     assert "a mesh, which is not shared" in done.stderr and "passes:        1" in done.stdout

@@ -153,6 +153,15 @@ typedef struct file_job {
     vxm_record of_host;           /* the outputs that the host makes */
 } file_job;
 
+static void warn_of_lone_part(const vxm_output_file *file)
+{
+    const bool might_share = file->node->contents.images[0] && !file->options.journal->share.has_passes;
+    VXM_WARN(file->node->graph->runtime,
+             "%s is %s, which is not shared: one part makes it alone, with any steps before it%s", file->path,
+             vxm_value_noun(file->node->type),
+             might_share ? ". Parts that run side by side with --pass all share steps such as label" : "");
+}
+
 static vxm_status write_host_values(file_job *job, bool dry_run, bool after_passes)
 {
     const double start = vxm_os_seconds();
@@ -162,9 +171,7 @@ static vxm_status write_host_values(file_job *job, bool dry_run, bool after_pass
         if (!vxm_is_host_value(file->node))
             continue;
         if (journal && journal->share.parts > 1 && journal->share.part == 0 && !(after_passes && job->in_run[i]))
-            VXM_WARN(file->node->graph->runtime,
-                     "%s is %s, which is not shared: one part makes it alone, with any steps before it", file->path,
-                     vxm_value_noun(file->node->type));
+            warn_of_lone_part(file);
         VXM_TRY(vxm_write_host_file(dry_run ? NULL : job->commit, file, &job->of_host, &job->of_host.table_rows[i]));
     }
     job->of_host.seconds = vxm_os_seconds() - start;
@@ -212,9 +219,8 @@ static vxm_status sort_outputs(file_job *job)
     return VXM_OK;
 }
 
-static vxm_status write_all(void *state, bool dry_run)
+static vxm_status write_all(file_job job, bool dry_run)
 {
-    file_job job = *(const file_job *)state;
     vxm_engine *engine = job.files[0].node->graph->engine;
     vxm_record record = {.dry_run = dry_run};
     vxm_status status = sort_outputs(&job);
@@ -225,6 +231,21 @@ static vxm_status write_all(void *state, bool dry_run)
     record.sharing.drawing_seconds = job.of_host.planned_seconds;
     engine->record = record;
     return status;
+}
+
+/* A part plans all passes before its first, so that a budget which would fail in a later one costs no work. */
+static vxm_status check_and_write(void *state, bool dry_run)
+{
+    const file_job *job = state;
+    const vxm_journal *journal = job->files[0].options.journal;
+    vxm_runtime *runtime = job->files[0].node->graph->runtime;
+    if (!dry_run && vxm_journal_lasts(journal) && journal->share.has_passes && journal->share.pass == 0) {
+        runtime->quiet++;
+        const vxm_status status = write_all(*job, true);
+        runtime->quiet--;
+        VXM_TRY(status);
+    }
+    return write_all(*job, dry_run);
 }
 
 vxm_status vxm_job_write(vxm_commit *commit, const vxm_output_file *files, int count, bool dry_run)
@@ -240,5 +261,5 @@ vxm_status vxm_job_write(vxm_commit *commit, const vxm_output_file *files, int c
         VXM_TRY(check_name(node->graph->runtime, &files[i]));
     }
     file_job job = {commit, files, count, .is_last = true};
-    return vxm_run_with_subjobs(&(vxm_job){roots, root_count, dry_run, true, write_all, &job});
+    return vxm_run_with_subjobs(&(vxm_job){roots, root_count, dry_run, true, check_and_write, &job});
 }

@@ -104,8 +104,11 @@ static vxm_status write_or_plan(void *state)
     const vxm_contents *contents = &file->node->contents;
     vxm_journal *journal = file->options.journal;
     vxm_csv_writer *out;
-    if (!own->commit)
+    if (!own->commit) {
+        char *records; /* stands for those of the open file and of the search in the cache */
+        VXM_NEW(&own->owner, records, 32 * VXM_KIB);
         return contents->plan ? contents->plan(contents->state, &own->owner, file->path) : VXM_OK;
+    }
     VXM_TRY(vxm_prepare_csv(&own->owner, file, &out));
     VXM_TRY(vxm_journal_lasts(journal) ? fill_note(out, file, journal) : fill_host_file(out, file, own->commit));
     own->rows = out->rows;

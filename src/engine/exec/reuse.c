@@ -131,12 +131,17 @@ static vxm_status pose_as_source(vxm_run *run, vxm_node *node, vxm_cache_entry *
     return vxm_defer(&run->owner, put_back, s);
 }
 
+static int64_t room_in_cache(vxm_engine *engine)
+{
+    return (vxm_engine_host_budget(engine) - vxm_engine_host_in_use(engine)) / CACHE_PARTS;
+}
+
 /* Leaves `entry` NULL if there is no room for the frames, or for computing them beside it. */
 static vxm_status compute_frames(vxm_run *run, vxm_node *node, const vxm_box *frames, vxm_cache_entry **entry)
 {
     vxm_engine *engine = run->engine;
     const int64_t bytes = vxm_box_voxels(frames) * vxm_type_size(node->info.type);
-    const int64_t room = (vxm_engine_host_budget(engine) - vxm_engine_host_in_use(engine)) / CACHE_PARTS;
+    const int64_t room = room_in_cache(engine);
     if (bytes > room)
         return VXM_OK;
     vxm_cache_shrink(engine->cache, engine->cache_in_use + room - bytes);
@@ -209,6 +214,25 @@ vxm_status vxm_reuse_results(vxm_run *run, const vxm_box *box, vxm_cache_use use
         s->reached[vxm_node_index(roots[i])] = true;
     choose_last_costly(s, box, use == VXM_FILLS_CACHE);
     return substitute_chosen(run, s, box, use == VXM_FILLS_CACHE ? progress : NULL);
+}
+
+vxm_status vxm_cost_of_planes(vxm_node *const *nodes, int count, vxm_plane_cost *cost)
+{
+    vxm_engine *engine = nodes[0]->graph->engine;
+    vxm_node_list list;
+    int64_t bytes = 0;
+    *cost = VXM_PLANE_ALONE;
+    VXM_TRY(vxm_list_nodes(nodes, count, true, &list));
+    for (int i = 0; i < list.count; i++) {
+        const vxm_node *node = list.nodes[i];
+        if (!node->state->ready && is_costly(node))
+            *cost = VXM_FRAME_ONCE;
+    }
+    for (int i = 0; i < count; i++)
+        bytes += vxm_is_source(nodes[i]) ? 0 : vxm_info_bytes(&nodes[i]->info) / vxm_info_frames(&nodes[i]->info);
+    if (*cost == VXM_FRAME_ONCE && bytes > room_in_cache(engine))
+        *cost = VXM_FRAME_EACH_TIME;
+    return VXM_OK;
 }
 
 static vxm_box frames_of_totals(const vxm_run *run, const vxm_node *node, const vxm_span *times)

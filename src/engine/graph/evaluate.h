@@ -20,6 +20,10 @@ vxm_status vxm_job_read_matrix(vxm_node *transform, vxm_affine *matrix);
 /* A dry run of reading a box of an image, or a table's rows; and of a visit. */
 vxm_status vxm_job_plan(vxm_node *node, const vxm_box *box);
 vxm_status vxm_job_plan_visit(vxm_node *const *nodes, int count, const vxm_box *box);
+/* What reading planes of some volumes takes: little more than those; their whole frames, which then stay in the cache;
+ * or those again for each plane. */
+typedef enum vxm_plane_cost { VXM_PLANE_ALONE, VXM_FRAME_ONCE, VXM_FRAME_EACH_TIME } vxm_plane_cost;
+vxm_status vxm_cost_of_planes(vxm_node *const *nodes, int count, vxm_plane_cost *cost);
 /* Computes a node and holds its values, in the place `nearest` or a later one, until vxm_release_kept or its graph's
  * end. */
 vxm_status vxm_job_hold(vxm_node *node, vxm_place nearest);

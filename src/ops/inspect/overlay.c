@@ -1,5 +1,6 @@
 /* The overlay: rows of axial, coronal and sagittal slices, with the edges or the strong values of another image. */
 #include "base/elementary.h"
+#include "engine/graph/sample.h"
 #include "io/picture/picture.h"
 #include "math/pose.h"
 #include "ops/geometry/rearrange.h"
@@ -11,16 +12,58 @@
 enum { LONGEST = 240, SLICES = 5, GAP = 4, FOOTER = 22, ROWS = 3 };
 #define WEAK_SHARE 0.6 /* of the slopes that are not 0, those that are too weak for an edge */
 
+/* The slices of all rows are the planes of one volume for each image, so that one job computes what both are made of.
+ */
 typedef struct overlay {
     int rows;
-    vxm_node *views[ROWS][2]; /* the planes of each are its slices */
+    int64_t sizes[ROWS][3]; /* of each row's own part of them */
+    vxm_node *views[2];
     double threshold;
+    bool outlines; /* the second image holds labels */
 } overlay;
 
 typedef struct slices {
     int width, height, count;
     float *values[2];
 } slices;
+
+typedef struct sampling {
+    const overlay *of;
+    slices rows[ROWS];
+} sampling;
+
+static vxm_status begin_sampling(vxm_owner *owner, const overlay *o, sampling *all)
+{
+    all->of = o;
+    for (int row = 0; row < o->rows; row++) {
+        const int64_t *size = o->sizes[row];
+        all->rows[row] = (slices){(int)size[0], (int)size[1], .count = (int)size[2]};
+        for (int i = 0; i < 2; i++)
+            VXM_NEW(owner, all->rows[row].values[i], size[0] * size[1] * size[2]);
+    }
+    return VXM_OK;
+}
+
+/* Labels are wrapped, so that those which a float would round still differ from their neighbours. */
+static vxm_status gather(void *state, const vxm_box *tile, const void *const *values)
+{
+    const sampling *all = state;
+    const int64_t width = vxm_side(tile, VXM_X), height = vxm_side(tile, VXM_Y), each = all->rows[0].count;
+    for (int64_t index = 0; index < vxm_box_voxels(tile); index++) {
+        const int64_t x = tile->first[VXM_X] + index % width, y = tile->first[VXM_Y] + index / width % height;
+        const int64_t z = tile->first[VXM_Z] + index / width / height;
+        const slices *s = &all->rows[z / each];
+        for (int i = 0; i < 2 && x < s->width && y < s->height; i++) {
+            const vxm_type type = all->of->views[i]->info.type;
+            double value;
+            vxm_to_doubles(1, type, (const char *)values[i] + index * vxm_type_size(type), &value);
+            if (i && all->of->outlines && value > 0x1p24)
+                value = 1 + fmod(value, 0x1p24 - 3);
+            s->values[i][(z % each * s->height + y) * s->width + x] = (float)value;
+        }
+    }
+    return VXM_OK;
+}
 
 static int ascending(const void *a, const void *b)
 {
@@ -79,6 +122,16 @@ static vxm_status find_edges(vxm_owner *owner, const slices *s)
     return VXM_OK;
 }
 
+/* Replaces labels by 1 where the next pixel across or down has another. */
+static void find_outlines(const slices *s)
+{
+    float *labels = s->values[1];
+    for (int i = 0; i < s->width * s->height * s->count; i++) {
+        const float own = pixel_of(s, labels, i, 0, 0);
+        labels[i] = (float)(own != pixel_of(s, labels, i, 1, 0) || own != pixel_of(s, labels, i, 0, 1));
+    }
+}
+
 typedef struct shading {
     float black, white, least, most;
     bool edges;
@@ -102,6 +155,12 @@ static vxm_status choose_shading(vxm_owner *owner, const overlay *o, const slice
     VXM_TRY(quantile(owner, rows, o->rows, 0, 0.005, &shade->black));
     VXM_TRY(quantile(owner, rows, o->rows, 0, 0.995, &shade->white));
     shade->black = shade->black < shade->white ? shade->black : 0;
+    if (o->outlines) {
+        for (const slices *s = rows; s < rows + o->rows; s++)
+            find_outlines(s);
+        shade->least = 0;
+        return VXM_OK;
+    }
     for (const slices *s = rows; s < rows + o->rows; s++) {
         VXM_TRY(shade->edges ? find_edges(owner, s) : VXM_OK);
         for (int i = 0; i < s->width * s->height * s->count; i++)
@@ -117,18 +176,14 @@ static vxm_status choose_shading(vxm_owner *owner, const overlay *o, const slice
 static vxm_status draw(void *state, vxm_owner *owner, const vxm_sink *sink)
 {
     const overlay *o = state;
-    slices rows[ROWS] = {0};
+    sampling all = {0};
+    const slices *rows = all.rows;
     shading shade;
     vxm_picture picture;
     int width = 30 * VXM_LETTER_WIDTH, height = GAP + FOOTER;
-    for (int row = 0; row < o->rows; row++) {
-        const int64_t *size = o->views[row][0]->info.size;
-        slices *s = &rows[row];
-        *s = (slices){(int)size[0], (int)size[1], .count = (int)size[2]};
-        for (int i = 0; i < 2; i++) {
-            VXM_NEW(owner, s->values[i], size[0] * size[1] * size[2]);
-            VXM_TRY(vxm_job_read(o->views[row][i], NULL, s->values[i], VXM_FLOAT32));
-        }
+    VXM_TRY(begin_sampling(owner, o, &all));
+    VXM_TRY(vxm_job_visit(o->views, 2, NULL, &(vxm_visitor){gather, &all}));
+    for (const slices *s = rows; s < rows + o->rows; s++) {
         width = VXM_MAX(width, GAP + s->count * (s->width + GAP));
         height += s->height + GAP;
     }
@@ -174,35 +229,57 @@ static vxm_affine lay_out(const vxm_info *info, int row, int64_t size[3])
     return vxm_compose(&frame, &view);
 }
 
+static vxm_status add_views(vxm_graph *graph, overlay *o, const vxm_info *grid, vxm_node *shown, bool exact,
+                            vxm_node **stack)
+{
+    const int64_t *size = shown->info.size;
+    vxm_node *views[ROWS];
+    vxm_affine matrices[ROWS];
+    vxm_warp warp = {.interpolation = exact ? TRANSPORT_NEAREST : TRANSPORT_LINEAR, VXM_BORDER_ZERO};
+    VXM_TRY(vxm_crop(graph, shown, &(vxm_box){.end = {size[0], size[1], size[2], 1, 1}}, &shown));
+    for (int row = 0; row < o->rows; row++) {
+        matrices[row] = lay_out(grid, row, o->sizes[row]);
+        for (int axis = 0; axis < 3; axis++)
+            warp.grid.size[axis] = VXM_MAX(warp.grid.size[axis], o->sizes[row][axis]);
+    }
+    for (int row = 0; row < o->rows; row++) {
+        vxm_transport path = vxm_new_path(grid->unit);
+        *path.matrices = matrices[row];
+        warp.grid.unit = path.unit;
+        VXM_TRY(vxm_add_transported(graph, &path, warp, shown, &views[row]));
+    }
+    *stack = views[0];
+    return o->rows > 1 ? vxm_stack_volumes(graph, views, o->rows, VXM_Z, stack) : VXM_OK;
+}
+
+static vxm_status lay_out_views(vxm_graph *graph, overlay *o, vxm_node *image, vxm_node *over)
+{
+    const bool edges = isnan(o->threshold);
+    if (edges && over->info.kind == VXM_INTENSITIES)
+        VXM_TRY(vxm_looks_like_labels(over, &o->outlines));
+    o->outlines |= edges && over->info.kind == VXM_LABELS;
+    VXM_TRY(add_views(graph, o, &image->info, image, false, &o->views[0]));
+    return add_views(graph, o, &image->info, over, !edges || o->outlines, &o->views[1]);
+}
+
 vxm_status vxm_add_overlay(vxm_graph *graph, vxm_node *image, vxm_node *over, double threshold, vxm_node **picture)
 {
     overlay *o;
     VXM_NEW(&graph->owner, o, 1);
     *o = (overlay){image->info.size[VXM_Z] == 1 ? 1 : ROWS, .threshold = threshold};
-    for (int i = 0; i < 2 * o->rows; i++) {
-        vxm_node *shown = i % 2 ? over : image;
-        const int64_t *size = shown->info.size;
-        const bool exact = i % 2 && !isnan(threshold);
-        vxm_warp warp = {.interpolation = exact ? TRANSPORT_NEAREST : TRANSPORT_LINEAR, VXM_BORDER_ZERO};
-        vxm_transport path = vxm_new_path(image->info.unit);
-        *path.matrices = lay_out(&image->info, i / 2, warp.grid.size);
-        warp.grid.unit = path.unit;
-        VXM_TRY(vxm_crop(graph, shown, &(vxm_box){.end = {size[0], size[1], size[2], 1, 1}}, &shown));
-        graph->runtime->quiet++; /* values between labels do no harm here */
-        const vxm_status status = vxm_add_transported(graph, &path, warp, shown, &o->views[i / 2][i % 2]);
-        graph->runtime->quiet--;
-        VXM_TRY(status);
-    }
+    graph->runtime->quiet++; /* values between labels do no harm here */
+    const vxm_status status = lay_out_views(graph, o, image, over);
+    graph->runtime->quiet--;
+    VXM_TRY(status);
     return vxm_add_contents(graph, VXM_PICTURE, NULL, &(vxm_contents){"the overlay", o, .bytes = draw}, picture);
 }
 
 static vxm_status plan_overlay(void *state, vxm_owner *owner, const char *path)
 {
-    (void)owner, (void)path;
+    (void)path;
     const overlay *o = state;
-    for (int i = 0; i < 2 * o->rows; i++)
-        VXM_TRY(vxm_job_plan(o->views[i / 2][i % 2], NULL));
-    return VXM_OK;
+    VXM_TRY(begin_sampling(owner, o, &(sampling){0}));
+    return vxm_job_plan_visit(o->views, 2, NULL);
 }
 
 static vxm_status build_overlay(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
@@ -221,7 +298,8 @@ const vxm_operation vxm_op_overlay = {
     .details =
         "Five axial, coronal and sagittal slices of the first channel and time point. The two images meet in the "
         "world, so their grids may differ. The subject's right is on the right, and so is the front in the last "
-        "row. A map runs from red to yellow above the threshold, and from blue to cyan below its negative.",
+        "row. Labels get the outline of each. A map runs from red to yellow above the threshold, and from blue to cyan "
+        "below its negative.",
     .example = "overlay t1.nii tstat.nii out.png --threshold 3.1",
     .inputs = (const vxm_param[]){VXM_INPUT_IMAGE, {"over", VXM_IMAGE_VALUE, .help = "What is drawn over it"}, {0}},
     .outputs = (const vxm_param[]){{"picture", VXM_PICTURE_VALUE, .help = "The slices"}, {0}},

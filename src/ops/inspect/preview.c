@@ -24,31 +24,6 @@ static int64_t bin_of(int64_t at, int64_t size, int64_t bins)
     return at * bins / size;
 }
 
-static vxm_status gather(void *state, const vxm_box *tile, const void *const *values)
-{
-    const view *v = state;
-    const int64_t *size = v->nodes[0]->info.size;
-    int64_t at[3];
-    int64_t index = 0;
-    for (at[2] = tile->first[2]; at[2] < tile->end[2]; at[2]++) {
-        for (at[1] = tile->first[1]; at[1] < tile->end[1]; at[1]++) {
-            for (at[0] = tile->first[0]; at[0] < tile->end[0]; at[0]++, index++) {
-                double voxel[2] = {0};
-                for (int i = 0; i < (v->nodes[1] ? 2 : 1); i++) {
-                    const vxm_type type = v->nodes[i]->info.type;
-                    vxm_to_doubles(1, type, (const char *)values[i] + index * vxm_type_size(type), &voxel[i]);
-                }
-                const int64_t bin = bin_of(at[v->down], size[v->down], v->bins[1]) * v->bins[0] +
-                                    bin_of(at[v->across], size[v->across], v->bins[0]);
-                v->sums[bin] += isfinite(voxel[0]) ? voxel[0] : 0;
-                v->counts[bin] += isfinite(voxel[0]) != 0;
-                v->labels[bin] = fmax(v->labels[bin], voxel[v->nodes[1] ? 1 : 0]);
-            }
-        }
-    }
-    return VXM_OK;
-}
-
 static vxm_box middle_plane(const vxm_node *image, int through)
 {
     const int64_t *size = image->info.size;
@@ -58,16 +33,77 @@ static vxm_box middle_plane(const vxm_node *image, int through)
     return box;
 }
 
-static vxm_status sample(vxm_owner *owner, view *v)
+/* Of the part of a tile that lies in the view's plane. */
+static void gather_view(const view *v, const vxm_box *tile, const void *const *values)
+{
+    const int64_t *size = v->nodes[0]->info.size, middle = size[v->through] / 2;
+    vxm_box part = *tile, voxel = *tile;
+    int64_t *at = voxel.first;
+    part.first[v->through] = VXM_MAX(middle, tile->first[v->through]);
+    part.end[v->through] = VXM_MIN(middle + 1, tile->end[v->through]);
+    for (at[2] = part.first[2]; at[2] < part.end[2]; at[2]++) {
+        for (at[1] = part.first[1]; at[1] < part.end[1]; at[1]++) {
+            at[0] = part.first[0];
+            for (int64_t index = vxm_box_offset(tile, &voxel); at[0] < part.end[0]; at[0]++, index++) {
+                double own[2] = {0};
+                for (int i = 0; i < (v->nodes[1] ? 2 : 1); i++) {
+                    const vxm_type type = v->nodes[i]->info.type;
+                    vxm_to_doubles(1, type, (const char *)values[i] + index * vxm_type_size(type), &own[i]);
+                }
+                const int64_t bin = bin_of(at[v->down], size[v->down], v->bins[1]) * v->bins[0] +
+                                    bin_of(at[v->across], size[v->across], v->bins[0]);
+                v->sums[bin] += isfinite(own[0]) ? own[0] : 0;
+                v->counts[bin] += isfinite(own[0]) != 0;
+                v->labels[bin] = fmax(v->labels[bin], own[v->nodes[1] ? 1 : 0]);
+            }
+        }
+    }
+}
+
+typedef struct view_list {
+    int count;
+    view *of;
+} view_list;
+
+static vxm_status gather(void *state, const vxm_box *tile, const void *const *values)
+{
+    const view_list *some = state;
+    for (const view *v = some->of; v < some->of + some->count; v++)
+        gather_view(v, tile, values);
+    return VXM_OK;
+}
+
+static vxm_status make_bins(vxm_owner *owner, view *v)
 {
     const int64_t *size = v->nodes[0]->info.size;
-    const vxm_box box = middle_plane(v->nodes[0], v->through);
     v->bins[0] = VXM_MIN(v->width, size[v->across]);
     v->bins[1] = VXM_MIN(v->height, size[v->down]);
     VXM_NEW(owner, v->sums, v->bins[0] * v->bins[1]);
     VXM_NEW(owner, v->counts, v->bins[0] * v->bins[1]);
     VXM_NEW(owner, v->labels, v->bins[0] * v->bins[1]);
-    return vxm_job_visit(v->nodes, v->nodes[1] ? 2 : 1, &box, &(vxm_visitor){gather, v});
+    return VXM_OK;
+}
+
+/* Where a plane needs its whole frame, the views share one job, unless the cache keeps that frame for all of them. */
+static vxm_status sample(vxm_owner *owner, view *all, int count, bool dry_run)
+{
+    vxm_node *const *nodes = all->nodes;
+    const int node_count = nodes[1] ? 2 : 1;
+    const int64_t *size = nodes[0]->info.size;
+    vxm_plane_cost cost;
+    for (view *v = all; v < all + count; v++)
+        VXM_TRY(make_bins(owner, v));
+    VXM_TRY(vxm_cost_of_planes(nodes, node_count, &cost));
+    const bool together = cost == VXM_FRAME_EACH_TIME;
+    const int jobs = together || (dry_run && cost == VXM_FRAME_ONCE) ? 1 : count;
+    for (view *v = all; v < all + jobs; v++) {
+        const vxm_box box =
+            together ? (vxm_box){.end = {size[0], size[1], size[2], 1, 1}} : middle_plane(nodes[0], v->through);
+        view_list some = {together ? count : 1, v};
+        VXM_TRY(dry_run ? vxm_job_plan_visit(nodes, node_count, &box)
+                        : vxm_job_visit(nodes, node_count, &box, &(vxm_visitor){gather, &some}));
+    }
+    return VXM_OK;
 }
 
 static int ascending(const void *a, const void *b)
@@ -128,9 +164,10 @@ static void draw_view(const vxm_picture *picture, const view *v, const double wi
     }
 }
 
-static vxm_status make_preview(vxm_owner *owner, vxm_node *image, vxm_node *labels, const char *path, char **packed,
-                               int64_t *bytes)
+/* Without a sink, it is a dry run. */
+static vxm_status write_preview(void *state, vxm_owner *owner, const vxm_sink *sink)
 {
+    vxm_node *image = ((vxm_node **)state)[0], *labels = ((vxm_node **)state)[1];
     const vxm_info *info = &image->info;
     const bool flat = info->size[VXM_Z] == 1;
     double extent[3];
@@ -148,33 +185,25 @@ static vxm_status make_preview(vxm_owner *owner, vxm_node *image, vxm_node *labe
     const int depth = flat ? 0 : GAP + pixels[2];
     double window[2];
     vxm_picture picture;
-    for (int i = 0; i < count; i++)
-        VXM_TRY(sample(owner, &views[i]));
+    char *packed;
+    int64_t bytes;
+    VXM_TRY(sample(owner, views, count, !sink));
+    if (!sink)
+        return VXM_OK;
     VXM_TRY(find_window(owner, views, count, window));
     VXM_TRY(vxm_picture_create(owner, VXM_MAX(2 * GAP + pixels[0] + depth, 360), GAP + pixels[1] + depth + FOOTER, 40,
                                &picture));
     for (int i = 0; i < count; i++)
         draw_view(&picture, &views[i], window);
     vxm_picture_scale_bar(&picture, GAP, picture.height - FOOTER + 10, scale, info);
-    return vxm_picture_encode(owner, &picture, path, packed, bytes);
-}
-
-static vxm_status write_preview(void *state, vxm_owner *owner, const vxm_sink *sink)
-{
-    vxm_node *const *nodes = state;
-    char *packed;
-    int64_t bytes;
-    VXM_TRY(make_preview(owner, nodes[0], nodes[1], "the preview", &packed, &bytes));
+    VXM_TRY(vxm_picture_encode(owner, &picture, "the preview", &packed, &bytes));
     return sink->write(sink->state, packed, bytes);
 }
 
-/* The other two views add little: they are as thin, or come from the frame that this one leaves in the cache. */
 static vxm_status plan_preview(void *state, vxm_owner *owner, const char *path)
 {
-    (void)owner, (void)path;
-    vxm_node *const *nodes = state;
-    const vxm_box box = middle_plane(nodes[0], VXM_Z);
-    return vxm_job_plan_visit(nodes, nodes[1] ? 2 : 1, &box);
+    (void)path;
+    return write_preview(state, owner, NULL);
 }
 
 vxm_status vxm_add_preview(vxm_graph *graph, vxm_node *image, vxm_node *labels, vxm_node **picture)

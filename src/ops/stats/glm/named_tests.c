@@ -169,10 +169,14 @@ static vxm_status pose_terms(const vxm_model_formula *f, posed_test *test)
     VXM_NEW(f->table->owner, chosen, columns);
     for (const char *text = test->title; *text; text += *text == ',') {
         typed_term typed = {0};
+        const char *start = text + strspn(text, " \t");
         text = take_term(f, text, &typed);
         const vxm_model_term *term = find_term(f, &typed);
         if (!typed.count || !term || *text == ':')
-            return refuse_term(f, test);
+            return VXM_FAIL(f->table->owner->runtime, VXM_ERROR_USAGE,
+                            "in --test '%s', '%.*s' names no term of --model. Between commas go only its columns and "
+                            "their interactions, and neither the mean nor levels",
+                            test->title, (int)strcspn(start, ","), start);
         for (int column = term->first; column < term->first + term->count; column++) {
             test->rows += !chosen[column];
             chosen[column] = true;
