@@ -245,8 +245,8 @@ def test_public_series_equal_dcm2niix_s(voxmill, tmp_path, shared_data):
 
 
 def test_the_public_mosaic_s_slices_lie_where_the_scanner_put_them(voxmill, tmp_path, shared_data):
-    """Its anonymiser removed the image header, and filled all 64 tiles with noise. Here the last 14 are blank again. The
-    protocol has 50 slices, whose images are numbered from the top."""
+    """Its anonymiser removed the image header, and filled all 64 tiles with noise. Here the last 14 are blank again.
+    The protocol has 50 slices, whose images are numbered from the top."""
     (folder := tmp_path / "study").mkdir()
     for path in (shared_data / "vendor" / "dicom" / "mosaic_siemens").iterdir():
         data = pydicom.dcmread(path)
