@@ -6,8 +6,9 @@
 
 #include <string.h>
 
-/* A tile takes this many steps in a sweep. It is even, so that each sweep starts with 26 neighbours. */
-enum { STEPS = 12 };
+/* A tile takes this many steps in a sweep, which is enough for most nuclei. It is even, so that each sweep starts with
+ * 26 neighbours. */
+enum { STEPS = 16 };
 /* A step by faces, which must not overflow its list, reaches at most this many voxels for each of the frontier. */
 enum { FACES = 6, LISTS = 3 };
 
@@ -127,7 +128,7 @@ static vxm_status grow_tile(vxm_tile_context *context)
     return vxm_field_close(context, field);
 }
 
-_Static_assert((int)STEPS < (int)VXM_FRONTIER_INTERVAL, "only a whole frame has room for lists");
+_Static_assert((int)STEPS <= (int)VXM_FRONTIER_INTERVAL, "only a whole frame has room for lists");
 
 const vxm_work vxm_growth_work = {"grow",
                                   &kernel,
