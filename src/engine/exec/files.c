@@ -150,7 +150,7 @@ typedef struct file_job {
     /* Of one run of it. */
     bool in_run[VXM_MAX_TARGETS]; /* a pass makes the output, or the images that it shows */
     bool is_last;                 /* no pass of a shared frame is still to come */
-    vxm_record of_host;           /* the outputs that the host makes */
+    vxm_record *of_host;          /* the outputs that the host makes; NULL if there are none */
 } file_job;
 
 static void warn_of_lone_part(const vxm_output_file *file)
@@ -172,16 +172,18 @@ static vxm_status write_host_values(file_job *job, bool dry_run, bool after_pass
             continue;
         if (journal && journal->share.parts > 1 && journal->share.part == 0 && !(after_passes && job->in_run[i]))
             warn_of_lone_part(file);
-        VXM_TRY(vxm_write_host_file(dry_run ? NULL : job->commit, file, &job->of_host, &job->of_host.table_rows[i]));
+        VXM_TRY(vxm_write_host_file(dry_run ? NULL : job->commit, file, job->of_host, &job->of_host->table_rows[i]));
+        job->of_host->seconds = vxm_os_seconds() - start;
     }
-    job->of_host.seconds = vxm_os_seconds() - start;
     return VXM_OK;
 }
 
 /* What the parts have shared can be read only while their run lasts. Any other run first gives its memory back. */
-static vxm_status write_outputs(file_job *job, bool dry_run, vxm_record *record)
+static vxm_status write_outputs(file_job *job, bool dry_run)
 {
     vxm_engine *engine = job->files[0].node->graph->engine;
+    vxm_record *record = &engine->record;
+    int64_t rows[VXM_MAX_TARGETS] = {0};
     vxm_output_file files[VXM_MAX_TARGETS];
     int places[VXM_MAX_TARGETS], count = 0;
     for (int i = 0; i < job->count; i++) {
@@ -197,21 +199,22 @@ static vxm_status write_outputs(file_job *job, bool dry_run, vxm_record *record)
     if (status == VXM_OK && run.is_shared)
         status = write_host_values(job, dry_run, true);
     status = vxm_end_run(&run, status);
-    *record = engine->record;
-    record->seconds -= job->of_host.seconds;
-    memset(record->table_rows, 0, sizeof record->table_rows);
+    record->seconds -= job->of_host ? job->of_host->seconds : 0;
     for (int i = 0; i < count; i++)
-        record->table_rows[places[i]] = engine->record.table_rows[i];
+        rows[places[i]] = record->table_rows[i];
+    memcpy(record->table_rows, rows, sizeof rows);
     return status == VXM_OK && !run.is_shared ? write_host_values(job, dry_run, false) : status;
 }
 
-static vxm_status sort_outputs(file_job *job)
+static vxm_status sort_outputs(vxm_owner *owner, file_job *job)
 {
     for (int i = 0; i < job->count; i++) {
         vxm_target drawn;
         job->in_run[i] = !vxm_is_host_value(job->files[i].node);
         if (job->in_run[i])
             continue;
+        if (!job->of_host)
+            VXM_NEW(owner, job->of_host, 1);
         VXM_TRY(vxm_check_host_file(&job->files[i]));
         VXM_TRY(vxm_find_drawn(&job->files[i], &drawn));
         job->in_run[i] = drawn.root_count > 0;
@@ -222,14 +225,18 @@ static vxm_status sort_outputs(file_job *job)
 static vxm_status write_all(file_job job, bool dry_run)
 {
     vxm_engine *engine = job.files[0].node->graph->engine;
-    vxm_record record = {.dry_run = dry_run};
-    vxm_status status = sort_outputs(&job);
+    vxm_owner owner = {.runtime = &engine->runtime};
+    vxm_record *record = memset(&engine->record, 0, sizeof *record);
+    record->dry_run = dry_run;
+    vxm_status status = sort_outputs(&owner, &job);
     if (status == VXM_OK)
-        status = write_outputs(&job, dry_run, &record);
-    vxm_add_record(engine, &record, &job.of_host);
-    record.seconds += job.of_host.seconds;
-    record.sharing.drawing_seconds = job.of_host.planned_seconds;
-    engine->record = record;
+        status = write_outputs(&job, dry_run);
+    if (job.of_host) {
+        vxm_add_record(engine, record, job.of_host);
+        record->seconds += job.of_host->seconds;
+        record->sharing.drawing_seconds = job.of_host->planned_seconds;
+    }
+    vxm_empty(&owner);
     return status;
 }
 

@@ -56,7 +56,7 @@ static bool is_planar_rotation(const warp_params *params)
 }
 
 /* For a box no wider than ROTATED_SIDE. False if its footprint meets a border, or is too large. */
-static bool rotate_square(const vxm_call *call, const warp_params *params)
+static __attribute__((noinline)) bool rotate_square(const vxm_call *call, const warp_params *params)
 {
     const vxm_window *box = &call->tile.out, *in = &call->tile.in[0];
     float staged[STAGED_ROW * STAGED_ROW];
