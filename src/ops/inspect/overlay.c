@@ -233,7 +233,7 @@ static vxm_status add_views(vxm_graph *graph, overlay *o, const vxm_info *grid, 
                             vxm_node **stack)
 {
     const int64_t *size = shown->info.size;
-    vxm_node *views[ROWS];
+    vxm_node *views[ROWS] = {0};
     vxm_affine matrices[ROWS];
     vxm_warp warp = {.interpolation = exact ? TRANSPORT_NEAREST : TRANSPORT_LINEAR, VXM_BORDER_ZERO};
     VXM_TRY(vxm_crop(graph, shown, &(vxm_box){.end = {size[0], size[1], size[2], 1, 1}}, &shown));
