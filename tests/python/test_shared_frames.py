@@ -196,6 +196,15 @@ def test_a_budget_that_only_the_last_pass_exceeds_is_refused_before_the_first(vo
     assert not leftovers(tmp_path)
 
 
+def test_only_the_first_part_plans_a_mesh(voxmill):
+    def plan(part):
+        line = "run", "in.tif", "out.ply", "threshold | label | mesh", "--dry-run"
+        return voxmill(*line, "--part", f"{part}/3", "--pass", 0).stdout
+
+    assert plan(0).count("label tiles") == plan(1).count("label tiles") == 1
+    assert "copy -> memory" in plan(0) and "copy -> memory" not in plan(1)
+
+
 def test_what_is_not_shared_says_so(voxmill):
     done = voxmill("mesh", "in.tif", "out.ply", "--dry-run", "--workers", 4)
     assert "a mesh, which is not shared" in done.stderr and "passes:        1" in done.stdout

@@ -107,7 +107,8 @@ static vxm_status write_or_plan(void *state)
     if (!own->commit) {
         char *records; /* stands for those of the open file and of the search in the cache */
         VXM_NEW(&own->owner, records, 32 * VXM_KIB);
-        return contents->plan ? contents->plan(contents->state, &own->owner, file->path) : VXM_OK;
+        const bool draws = contents->has_dry_run && !(journal && journal->share.part);
+        return draws ? contents->bytes(contents->state, &own->owner, &(vxm_sink){.path = file->path}) : VXM_OK;
     }
     VXM_TRY(vxm_prepare_csv(&own->owner, file, &out));
     VXM_TRY(vxm_journal_lasts(journal) ? fill_note(out, file, journal) : fill_host_file(out, file, own->commit));
@@ -122,7 +123,7 @@ vxm_status vxm_write_host_file(vxm_commit *commit, const vxm_output_file *file, 
     host_file own = {{.runtime = &engine->runtime}, commit, .file = file};
     const vxm_status status = vxm_run_as_one(engine, write_or_plan, &own);
     vxm_empty(&own.owner);
-    if (file->node->contents.plan)
+    if (file->node->contents.has_dry_run)
         vxm_add_record(engine, record, &engine->record);
     engine->record = outer;
     *rows = own.rows;

@@ -146,9 +146,11 @@ static vxm_status plan_target(void *state, bool dry_run)
 
 vxm_status vxm_job_plan(vxm_node *node, const vxm_box *box)
 {
+    if (!node->columns)
+        return vxm_job_plan_visit(&node, 1, box);
     vxm_csv_writer rows = {0};
-    vxm_target target = node->columns ? vxm_new_target(node) : vxm_visited_target(&node, 1, box, &(vxm_visitor){0});
-    target.csv = node->columns ? &rows : NULL;
+    vxm_target target = vxm_new_target(node);
+    target.csv = &rows;
     return after_subjobs(&node, 1, plan_target, &target);
 }
 

@@ -34,9 +34,9 @@ typedef struct vxm_contents {
     int64_t stored_bytes;
     const vxm_affine *matrix;
 
-    /* Of `bytes` that compute images: those, whose steps the parts of a job may share; and its dry run. */
-    vxm_volume *images[2];
-    vxm_status (*plan)(void *state, vxm_owner *owner, const char *path);
+    /* Of `bytes` that compute images. */
+    vxm_volume *images[2]; /* those, whose steps the parts of a job may share */
+    bool has_dry_run;      /* which a sink without `write` asks for */
 } vxm_contents;
 
 /* "an image", "a table"; and the extension of its file, which is NULL for an image and where any will do. */

@@ -153,7 +153,6 @@ static void place_in_world(net *n)
     n->mirrored = determinant < 0;
 }
 
-/* A sink that cannot write asks for a dry run. */
 static vxm_status write_mesh(void *state, vxm_owner *owner, const vxm_sink *sink)
 {
     vxm_node *labels = state;
@@ -174,16 +173,12 @@ static vxm_status write_mesh(void *state, vxm_owner *owner, const vxm_sink *sink
     return vxm_run_multi_stage(labels->graph->engine, sink->path, !sink->write, run_stages, n);
 }
 
-static vxm_status plan_mesh(void *labels, vxm_owner *owner, const char *path)
-{
-    return write_mesh(labels, owner, &(vxm_sink){.path = path});
-}
-
 static vxm_status add_mesh(vxm_graph *graph, void *state, bool known, vxm_node **mesh)
 {
     (void)known;
     vxm_node *copy = state;
-    const vxm_contents contents = {"the mesh", copy, .bytes = write_mesh, .images = {copy->inputs[0]}, plan_mesh};
+    const vxm_contents contents = {"the mesh", copy, .bytes = write_mesh, .images = {copy->inputs[0]},
+                                   .has_dry_run = true};
     return vxm_add_contents(graph, VXM_MESH, NULL, &contents, mesh);
 }
 

@@ -182,6 +182,8 @@ static vxm_status draw(void *state, vxm_owner *owner, const vxm_sink *sink)
     vxm_picture picture;
     int width = 30 * VXM_LETTER_WIDTH, height = GAP + FOOTER;
     VXM_TRY(begin_sampling(owner, o, &all));
+    if (!sink->write)
+        return vxm_job_plan_visit(o->views, 2, NULL);
     VXM_TRY(vxm_job_visit(o->views, 2, NULL, &(vxm_visitor){gather, &all}));
     for (const slices *s = rows; s < rows + o->rows; s++) {
         width = VXM_MAX(width, GAP + s->count * (s->width + GAP));
@@ -274,20 +276,12 @@ vxm_status vxm_add_overlay(vxm_graph *graph, vxm_node *image, vxm_node *over, do
     return vxm_add_contents(graph, VXM_PICTURE, NULL, &(vxm_contents){"the overlay", o, .bytes = draw}, picture);
 }
 
-static vxm_status plan_overlay(void *state, vxm_owner *owner, const char *path)
-{
-    (void)path;
-    const overlay *o = state;
-    VXM_TRY(begin_sampling(owner, o, &(sampling){0}));
-    return vxm_job_plan_visit(o->views, 2, NULL);
-}
-
 static vxm_status build_overlay(vxm_graph *graph, const vxm_args *args, vxm_node *image, vxm_node **result)
 {
     VXM_TRY(vxm_add_overlay(graph, image, args->inputs[1].node, vxm_arg_or(args, "threshold", NAN), result));
     (*result)->contents.images[0] = image;
     (*result)->contents.images[1] = args->inputs[1].node;
-    (*result)->contents.plan = plan_overlay;
+    (*result)->contents.has_dry_run = true;
     return VXM_OK;
 }
 

@@ -164,7 +164,6 @@ static void draw_view(const vxm_picture *picture, const view *v, const double wi
     }
 }
 
-/* Without a sink, it is a dry run. */
 static vxm_status write_preview(void *state, vxm_owner *owner, const vxm_sink *sink)
 {
     vxm_node *image = ((vxm_node **)state)[0], *labels = ((vxm_node **)state)[1];
@@ -187,8 +186,8 @@ static vxm_status write_preview(void *state, vxm_owner *owner, const vxm_sink *s
     vxm_picture picture;
     char *packed;
     int64_t bytes;
-    VXM_TRY(sample(owner, views, count, !sink));
-    if (!sink)
+    VXM_TRY(sample(owner, views, count, !sink->write));
+    if (!sink->write)
         return VXM_OK;
     VXM_TRY(find_window(owner, views, count, window));
     VXM_TRY(vxm_picture_create(owner, VXM_MAX(2 * GAP + pixels[0] + depth, 360), GAP + pixels[1] + depth + FOOTER, 40,
@@ -198,12 +197,6 @@ static vxm_status write_preview(void *state, vxm_owner *owner, const vxm_sink *s
     vxm_picture_scale_bar(&picture, GAP, picture.height - FOOTER + 10, scale, info);
     VXM_TRY(vxm_picture_encode(owner, &picture, "the preview", &packed, &bytes));
     return sink->write(sink->state, packed, bytes);
-}
-
-static vxm_status plan_preview(void *state, vxm_owner *owner, const char *path)
-{
-    (void)path;
-    return write_preview(state, owner, NULL);
 }
 
 vxm_status vxm_add_preview(vxm_graph *graph, vxm_node *image, vxm_node *labels, vxm_node **picture)
@@ -227,7 +220,7 @@ static vxm_status build_preview(vxm_graph *graph, const vxm_args *args, vxm_node
     VXM_TRY(vxm_add_preview(graph, image, labels, result));
     (*result)->contents.images[0] = image;
     (*result)->contents.images[1] = labels;
-    (*result)->contents.plan = plan_preview;
+    (*result)->contents.has_dry_run = true;
     return VXM_OK;
 }
 
