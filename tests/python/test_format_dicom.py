@@ -152,17 +152,9 @@ def test_the_image_header_stands_where_the_protocol_has_one_slab(voxmill, tmp_pa
 @pytest.mark.parametrize("step", [3, -3])
 def test_tiles_that_hold_pixels_are_never_dropped_and_follow_the_protocol(voxmill, tmp_path, step):
     planes = volume((9, 8, 8), "i2")
-    planes[7:] //= 4
     save_mosaic(tmp_path / "study", 3, planes, step, protocol=mosaic_centres(7, step), **MATRIX)
     assert "protocol has 7 slices" in voxmill("convert", "study", "a.nii").stderr
     assert_tiles_lie_at(tmp_path / "a.nii", planes, mosaic_centres(9, step), AXIAL)
-
-
-def test_a_mosaic_of_noise_is_not_the_scan_of_its_protocol(voxmill, tmp_path):
-    planes = volume((9, 8, 8), "i2")
-    save_mosaic(tmp_path / "study", 3, planes, -3, protocol=mosaic_centres(7, -3), **MATRIX)
-    assert re.search("not those of that scan.*the other way", voxmill("convert", "study", "a.nii").stderr)
-    assert_tiles_lie_at(tmp_path / "a.nii", planes, mosaic_centres(9, 3), AXIAL)
 
 
 @pytest.mark.parametrize("step", [3, -3])
@@ -240,21 +232,15 @@ def test_public_series_equal_dcm2niix_s(voxmill, tmp_path, shared_data):
         voxmill("convert", folder / name, f"{name}.nii")
         ours, theirs = nibabel.load(tmp_path / f"{name}.nii"), nibabel.load(folder / next(iter(outputs)))
         np.testing.assert_allclose(ours.get_fdata(), theirs.get_fdata(), rtol=1e-6)
-        np.testing.assert_allclose(ours.affine, theirs.affine, atol=1e-3)
+        order = -1 if name == "mosaic_siemens" else 1  # dcm2niix's guess is wrong, as the next test shows
+        np.testing.assert_allclose(ours.affine, theirs.affine * (1, 1, order, 1), atol=1e-3)
         assert ours.header.get_zooms() == pytest.approx(theirs.header.get_zooms(), rel=1e-5)
 
 
 def test_the_public_mosaic_s_slices_lie_where_the_scanner_put_them(voxmill, tmp_path, shared_data):
-    """Its anonymiser removed the image header, and filled all 64 tiles with noise. Here the last 14 are blank again.
-    The protocol has 50 slices, whose images are numbered from the top."""
-    (folder := tmp_path / "study").mkdir()
-    for path in (shared_data / "vendor" / "dicom" / "mosaic_siemens").iterdir():
-        data = pydicom.dcmread(path)
-        pixels = data.pixel_array.copy()
-        pixels[480:, 160:] = pixels[560:] = 0
-        data.PixelData = pixels.tobytes()
-        data.save_as(folder / path.name)
-    protocol = data[0x00291020].value.decode("latin-1")
+    """Its anonymiser removed the image header. The protocol has 50 slices, whose images are numbered from the top."""
+    folder = shared_data / "vendor" / "dicom" / "mosaic_siemens"
+    protocol = pydicom.dcmread(min(folder.iterdir()))[0x00291020].value.decode("latin-1")
     assert re.search(r"sSliceArray.ucImageNumbTra += 0x1", protocol)
     centres = np.array(re.findall(r"asSlice\[\d+\]\.sPosition\.d\w+ += (\S+)", protocol), float).reshape(50, 3)
     voxmill("convert", folder, "a.nii")

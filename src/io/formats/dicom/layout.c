@@ -3,9 +3,7 @@
 #include "io/formats/dicom/layout.h"
 
 #include "base/affine.h"
-#include "base/convert.h"
 #include "base/distance.h"
-#include "base/elementary.h"
 #include "base/os.h"
 #include "io/blob.h"
 
@@ -249,48 +247,30 @@ static bool needs_all_tiles(int64_t slices, int64_t tiles)
     return slices >= 1 && slices <= tiles && ceil(sqrt((double)slices)) == ceil(sqrt((double)tiles));
 }
 
-/* Of some planes of the first volume. */
-static vxm_status find_variance(vxm_owner *owner, vxm_array *array, int64_t first, int64_t end, double *variance)
+/* The scanner fills a mosaic up with blank tiles. Looks at the first volume's, from `count` on. */
+static vxm_status check_rest_is_blank(vxm_owner *owner, vxm_array *array, int64_t count, bool *blank)
 {
-    const int64_t each = vxm_type_size(array->info.type);
     vxm_slab slab = {0};
-    char *values;
+    uint8_t *rest;
+    int64_t bytes = vxm_type_size(array->info.type);
     for (int i = 0; i < array->rank; i++) {
-        slab.first[i] = array->axes[i] == 'z' ? first : 0;
-        slab.count[i] = array->axes[i] == 'z' ? end - first : strchr("xy", array->axes[i]) ? array->shape[i] : 1;
+        slab.first[i] = array->axes[i] == 'z' ? count : 0;
+        slab.count[i] = strchr("xyz", array->axes[i]) ? array->shape[i] - slab.first[i] : 1;
+        bytes *= slab.count[i];
     }
-    const int64_t count = vxm_slab_values(&slab, array->rank);
-    VXM_NEW(owner, values, count * each);
-    VXM_TRY(array->read(array, &slab, values));
-    double origin, value, sum = 0, squares = 0;
-    vxm_to_doubles(1, array->info.type, values, &origin);
-    for (int64_t i = 0; i < count; i++) {
-        vxm_to_doubles(1, array->info.type, values + i * each, &value);
-        sum += value - origin;
-        squares += vxm_square(value - origin);
-    }
-    *variance = squares / (double)count - vxm_square(sum / (double)count);
+    VXM_NEW(owner, rest, bytes);
+    VXM_TRY(array->read(array, &slab, rest));
+    const int64_t each = vxm_type_size(array->info.type);
+    *blank = memcmp(rest, rest + each, (size_t)(bytes - each)) == 0;
     return VXM_OK;
 }
 
-/* The scanner fills a mosaic up with blank tiles. Any that hold pixels are kept. If they vary as much as the slices do,
- * the pixels are not those of the protocol's scan, as where an anonymiser has put noise in their place. */
-static vxm_status follow_protocol(vxm_owner *owner, vxm_array *array, int64_t count, int direction, bool *changed)
+/* Tiles that hold pixels are kept, even beyond the slices. */
+static vxm_status follow_protocol(vxm_owner *owner, vxm_array *array, int64_t count, int direction)
 {
     const int64_t tiles = size_along(array, 'z');
-    double of_slices = 0, of_rest = 0;
-    VXM_TRY(count < tiles ? find_variance(owner, array, count, tiles, &of_rest) : VXM_OK);
-    const bool blank = of_rest == 0;
-    VXM_TRY(blank ? VXM_OK : find_variance(owner, array, 0, count, &of_slices));
-    *changed = blank || of_rest < of_slices / 2;
-    if (!*changed) {
-        VXM_FILE_NOTICE(array, VXM_WARNING,
-                        "%s is a mosaic whose %" PRId64 " tiles are all filled alike, though its protocol has %" PRId64
-                        " slices. Its pixels are not those of that scan; taking all tiles from feet to head, as "
-                        "dcm2niix does%s",
-                        array->path, tiles, count, direction < 0 ? ". The scan ran the other way" : "");
-        return VXM_OK;
-    }
+    bool blank = true;
+    VXM_TRY(count < tiles ? check_rest_is_blank(owner, array, count, &blank) : VXM_OK);
     array->shape[strchr(array->axes, 'z') - array->axes] = blank ? count : tiles;
     for (vxm_placement *placement = array->info.placement; placement < array->info.placement + 2; placement++) {
         for (int row = 0; row < 3; row++)
@@ -354,6 +334,6 @@ vxm_status vxm_dicom_settle_mosaic(vxm_array *array, const vxm_converter *conver
                             "Siemens's private headers",
                             uncounted ? "number and the order" : "order",
                             *headers.protocol ? "a protocol whose slices are not its tiles" : "no protocol");
-    return direction < 0 || count < tiles ? follow_protocol(converter->owner, array, count, direction, changed)
-                                          : VXM_OK;
+    *changed = direction < 0 || count < tiles;
+    return *changed ? follow_protocol(converter->owner, array, count, direction) : VXM_OK;
 }
