@@ -17,7 +17,7 @@ if(CMAKE_CROSSCOMPILING) # the rest stands between the library and Linux
 endif()
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
-foreach(layer card serial control_groups no_sync)
+foreach(layer card serial control_groups no_sync pause)
   add_library(${layer} MODULE layer/${layer}.c)
   target_include_directories(${layer} SYSTEM PRIVATE ${OPENCL_HEADERS})
   target_link_libraries(${layer} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

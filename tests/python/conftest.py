@@ -14,6 +14,7 @@ import pytest
 
 from binding import Context
 from card import card_environment
+from pausing import Pause
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("VOXMILL_TEST_BUILD", ROOT / "build"))
@@ -119,6 +120,17 @@ def voxmill(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _pause(tmp_path_factory):
+    return Pause(BUILD, tmp_path_factory.mktemp("pause"))
+
+
+@pytest.fixture
+def pause(_pause):
+    yield _pause
+    _pause.release()
 
 
 @pytest.fixture

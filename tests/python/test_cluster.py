@@ -4,9 +4,8 @@ import os
 import signal
 import subprocess
 import sys
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -18,39 +17,34 @@ from test_parts import DESIGN, contents, leftovers, study_files
 
 
 @pytest.fixture(scope="module")
-def client():
+def client(_pause):
     variables = {"PYTHONPATH": str(BUILD / "python"), "VOXMILL_DEVICE": "cpu"}
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, env=variables, **options) as cluster, Client(cluster) as made:
+    with (
+        mock.patch.dict(os.environ, _pause.added_to(dict(os.environ))),  # a library is preloaded as a worker starts
+        LocalCluster(n_workers=2, threads_per_worker=1, env=variables, **options) as cluster,
+        Client(cluster) as made,
+    ):
         yield made
 
 
-def while_killing_a_worker(client, folder, note, job):
-    """Kills a worker that is at a part, once that part has noted some work."""
-    client.wait_for_workers(2)
-    workers, killed, ended = client.run(os.getpid), [], threading.Event()
+@pytest.fixture
+def killing_a_worker(client, pause):
+    """Runs a job, and kills the first worker that has written such a note."""
 
-    def kill():
-        while not killed and not ended.wait(0.002):
-            for path in folder.glob(f"*.parts/voxmill-notes/*.{note}"):
-                log = str(path.with_suffix(".log"))
-                for worker in workers.values() if path.stat().st_size and not killed else ():
-                    if any(os.path.realpath(link) == log for link in os.scandir(f"/proc/{worker}/fd")):
-                        os.kill(worker, signal.SIGKILL)
-                        killed.append(not path.with_suffix(".done").exists())
+    def run(note, job):
+        client.wait_for_workers(2)
+        pause.after(note)
+        with ThreadPoolExecutor() as pool:
+            running = pool.submit(job)
+            os.kill(pause.wait(lambda: not running.done()), signal.SIGKILL)
+            return running.result()
 
-    killer = threading.Thread(target=kill)
-    killer.start()
-    try:
-        return job()
-    finally:
-        ended.set()
-        killer.join()
-        assert killed == [True]
+    return run
 
 
 @pytest.mark.linux
-def test_a_chain_survives_the_loss_of_a_worker(vx, client, tmp_path):
+def test_a_chain_survives_the_loss_of_a_worker(vx, client, killing_a_worker, tmp_path):
     vx.phantom(size=(48, 96, 96), lazy=True).write(tmp_path / "in.tif")
     volume = vx.Volume(tmp_path / "in.tif").median(3, shape="sphere").gaussian(1)
     volume.write(tmp_path / "whole.zarr", chunk=(8, 32, 32))
@@ -59,13 +53,13 @@ def test_a_chain_survives_the_loss_of_a_worker(vx, client, tmp_path):
     def job():
         volume.write(tmp_path / "out.zarr", chunk=(8, 32, 32), client=client, parts=3)
 
-    while_killing_a_worker(client, tmp_path, "log", job)
+    killing_a_worker("*.log", job)
     assert contents(tmp_path / "out.zarr") == contents(tmp_path / "whole.zarr")
     assert not leftovers(tmp_path)
 
 
 @pytest.mark.linux
-def test_a_study_survives_the_loss_of_a_worker(vx, client, tmp_path):
+def test_a_study_survives_the_loss_of_a_worker(vx, client, killing_a_worker, tmp_path):
     save_study(tmp_path, smooth_noise(3, 14, (16, 16, 12)), DESIGN, [[1, -1, 0], [0, 0, 1]])
     options = {"design": tmp_path / "design.txt", "contrasts": tmp_path / "contrasts.txt", "extension": ".nii"}
     options |= {"tfce": True, "uncorrected": True, "save_null": True, "shuffles": 3400}
@@ -74,7 +68,7 @@ def test_a_study_survives_the_loss_of_a_worker(vx, client, tmp_path):
     def job():
         return vx.permute(tmp_path / "data.nii", tmp_path / "out", **options, client=client)
 
-    assert while_killing_a_worker(client, tmp_path, "tally", job)["tests"] == whole["tests"]
+    assert killing_a_worker("*.tally", job)["tests"] == whole["tests"]
     assert study_files(tmp_path, "out") == study_files(tmp_path, "whole") != {}
 
 
@@ -93,19 +87,11 @@ def test_tables_of_a_time_lapse_and_the_workers_warnings_and_errors(vx, client, 
 
 
 @pytest.mark.linux
-def test_one_frame_survives_the_loss_of_a_worker(vx, client, tmp_path):
+def test_one_frame_survives_the_loss_of_a_worker(vx, client, killing_a_worker, tmp_path):
     vx.phantom(size=(48, 96, 96), lazy=True).write(tmp_path / "in.tif")
     table = vx.Volume(tmp_path / "in.tif").run("median radius=3 shape=sphere | threshold | label | measure image=input")
     table.write(tmp_path / "whole.csv")
-    client.wait_for_workers(2)
-    victim = min(client.run(os.getpid).values())
-    with ThreadPoolExecutor() as pool:
-        job = pool.submit(table.write, tmp_path / "out.csv", client=client, parts=3)
-        while not list(tmp_path.glob("*.parts/voxmill-notes/*.pass1.done")):
-            assert not job.done()
-            time.sleep(0.002)
-        os.kill(victim, signal.SIGKILL)
-        job.result()
+    killing_a_worker("*.pass1.done", lambda: table.write(tmp_path / "out.csv", client=client, parts=3))
     assert contents(tmp_path / "out.csv") == contents(tmp_path / "whole.csv")
     table.write(tmp_path / "other.csv", dry_run=True, parts=8)
     assert vx.report()["sharing"]["parts"] == 8
@@ -113,17 +99,17 @@ def test_one_frame_survives_the_loss_of_a_worker(vx, client, tmp_path):
 
 @pytest.mark.linux
 @pytest.mark.unsanitized
-def test_the_command_runs_on_a_scheduler_and_goes_on_after_its_own_death(voxmill, client, tmp_path):
+def test_the_command_runs_on_a_scheduler_and_goes_on_after_its_own_death(voxmill, client, pause, tmp_path):
     voxmill("phantom", "in.tif", "--size", "96,80,40")
     line = "run", "in.tif", "größe.zarr", "calc expr=a+b b=in.tif | voronoi-otsu", "--memory", "64M"
     voxmill(*line[:2], "whole.zarr", *line[3:])
     line += "--scheduler", client.scheduler.address, "--workers", "3"
     python = {"VOXMILL_PYTHON": sys.executable, "PYTHONPATH": str(BUILD / "python")}
+    pause.after("*.pass2.done")
     with subprocess.Popen([BUILD / "voxmill", *line], cwd=tmp_path, env=command_environment(**python)) as first:
-        while not list(tmp_path.glob("*.parts/voxmill-notes/*.pass2.done")):
-            assert first.poll() is None
-            time.sleep(0.002)
+        pause.wait(lambda: first.poll() is None)
         first.kill()
+    pause.release()
     said = voxmill(*line, env=python).stderr
     assert "größe.zarr" in said and said.count("otsu threshold") == 1
     assert contents(tmp_path / "größe.zarr") == contents(tmp_path / "whole.zarr")

@@ -1,10 +1,10 @@
 """Jobs that take several runs: resumed after a kill, and shared among parts."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import time
 import zlib
@@ -42,22 +42,39 @@ def movie(tmp_path):
 
 
 @pytest.fixture
-def cut_short(tmp_path):
-    """Starts the command, and signals it once a note in its journal has enough bytes."""
+def held(tmp_path, pause):
+    """Starts the command, and holds it once a note in its journal has enough bytes. On Windows it runs on."""
 
+    @contextlib.contextmanager
+    def start(arguments, note, enough, **variables):
+        line = [BUILD / "voxmill", *map(str, arguments), "--threads", "1"]
+        environment = pause.added_to(command_environment(**({"VOXMILL_DEVICE": "cpu"} | variables)))
+        pause.after(note, enough)
+        with subprocess.Popen(line, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                if WINDOWS:
+                    while not any(path.stat().st_size >= enough for path in tmp_path.glob(f"*/voxmill-notes/{note}")):
+                        assert process.poll() is None, process.stderr.read()
+                        time.sleep(0.002)
+                else:
+                    pause.wait(lambda: process.poll() is None)
+                yield process
+            finally:
+                pause.release()
+            process.said = process.stderr.read()
+
+    return start
+
+
+@pytest.fixture
+def cut_short(held):
     def run(arguments, note, enough, stop="kill"):
         if stop == "terminate":  # on Windows that is a kill too
             needs_linux()
-        line = [BUILD / "voxmill", *map(str, arguments), "--threads", "1"]
-        environment = command_environment(VOXMILL_DEVICE="cpu")
-        with subprocess.Popen(line, cwd=tmp_path, env=environment, stderr=subprocess.PIPE, text=True) as process:
-            while not any(path.stat().st_size >= enough for path in tmp_path.glob(f"*/voxmill-notes/{note}")):
-                assert process.poll() is None, process.stderr.read()
-                time.sleep(0.002)
+        with held(arguments, note, enough) as process:
             getattr(process, stop)()
-            said = process.stderr.read()
-        assert process.returncode == {"terminate": 143, "kill": 1 if WINDOWS else -9}[stop], said
-        return said
+        assert process.returncode == {"terminate": 143, "kill": 1 if WINDOWS else -9}[stop], process.said
+        return process.said
 
     return run
 
@@ -256,19 +273,12 @@ def test_an_existing_output_needs_force_and_survives_until_the_finish(voxmill, t
 
 
 @pytest.mark.linux
-def test_a_running_part_keeps_out_its_twin_and_the_finish(voxmill, tmp_path, stack):
-    job = "run", "in.tif", "out.zarr", SLOW, *SMALL, "--tile", "32,32,8", "--threads", "1"
-    environment = command_environment(VOXMILL_DEVICE="cpu")
-    with subprocess.Popen([BUILD / "voxmill", *job, "--part", "0/2"], cwd=tmp_path, env=environment) as running:
-        while not list(tmp_path.glob("out.zarr.parts/voxmill-new/0")):
-            time.sleep(0.002)
-        running.send_signal(signal.SIGSTOP)
-        try:
-            assert "another run is writing part 0" in voxmill(*job, "--part", "0/2", status=2).stderr
-            assert "another run is writing" in voxmill("finish", "out.zarr", status=2).stderr
-            voxmill(*job, "--part", "1/2")
-        finally:
-            running.send_signal(signal.SIGCONT)
+def test_a_running_part_keeps_out_its_twin_and_the_finish(voxmill, held, stack):
+    job = "run", "in.tif", "out.zarr", SLOW, *SMALL, "--tile", "32,32,8"
+    with held([*job, "--part", "0/2"], "0.log", 16):
+        assert "another run is writing part 0" in voxmill(*job, "--part", "0/2", status=2).stderr
+        assert "another run is writing" in voxmill("finish", "out.zarr", status=2).stderr
+        voxmill(*job, "--part", "1/2")
     voxmill("finish", "out.zarr")
 
 
@@ -371,20 +381,13 @@ def test_parts_that_the_first_release_did_are_redone_where_their_result_was_corr
 
 
 @pytest.mark.linux
-def test_parts_on_one_machine_take_different_gpus(tmp_path, stack):
-    environment = command_environment(**layer(), **pocl_devices("pthread pthread"))
-    line = [BUILD / "voxmill", "gaussian", "in.tif", "out.zarr", "--sigma", "1", *SMALL, "--part"]
-    options = {"cwd": tmp_path, "env": environment, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*line, "0/4"], **options) as first:
-        taken = first.stderr.readline()
-        first.send_signal(signal.SIGSTOP)
-        try:
-            second = subprocess.run([*line, "2/4"], **options)
-        finally:
-            first.send_signal(signal.SIGCONT)
-        first.communicate()
-    assert (first.returncode, second.returncode) == (0, 0)
-    assert len({re.search(r"taking device (\d), of \d GPUs", said)[1] for said in (taken, second.stderr)}) == 2
+def test_parts_on_one_machine_take_different_gpus(voxmill, held, stack):
+    cards = layer() | pocl_devices("pthread pthread")
+    job = "gaussian", "in.tif", "out.zarr", "--sigma", "1", *SMALL, "--part"
+    with held([*job, "0/4"], "0.log", 16, **cards) as first:
+        second = voxmill(*job, "2/4", env=cards)
+    assert first.returncode == 0
+    assert len({re.search(r"taking device (\d), of \d GPUs", said)[1] for said in (first.said, second.stderr)}) == 2
 
 
 # ---- Permutation tests ----
