@@ -40,6 +40,8 @@ typedef struct vxm_array {
     vxm_access access;           /* all but the chunk */
     /* Fills a dense array in stored order, with values of info.type in the host's byte order. */
     vxm_status (*read)(struct vxm_array *array, const vxm_slab *slab, void *to);
+    /* The same with a dense array for each index of the last dimension, `stride` bytes apart. May be NULL. */
+    vxm_status (*read_samples)(struct vxm_array *array, const vxm_slab *slab, void *to, int64_t stride);
     vxm_status (*verify)(struct vxm_array *array); /* may be NULL */
     void *state;
 } vxm_array;

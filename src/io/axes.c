@@ -252,6 +252,13 @@ static vxm_status read_box(vxm_reader *reader, const vxm_box *box, void *to)
     return VXM_OK;
 }
 
+static vxm_status read_channels(vxm_reader *reader, const vxm_box *box, void *to, int64_t stride)
+{
+    const view *v = reader->state;
+    const vxm_slab slab = slab_of(v, box);
+    return v->array->read_samples(v->array, &slab, to, stride);
+}
+
 static vxm_status verify(vxm_reader *reader)
 {
     vxm_array *array = ((const view *)reader->state)->array;
@@ -272,8 +279,15 @@ vxm_status vxm_array_as_reader(vxm_array *array, vxm_reader **reader)
     for (int d = dimension_of(v, VXM_C) + 1; d < v->rank; d++)
         v->samples *= v->axis[d] == VXM_C ? v->size[d] : 1;
 
-    *made = (vxm_reader){array->info, array->path, array->format,      array->access, array->files, read_box,
-                         verify,      v,           array->axes_guessed};
+    *made = (vxm_reader){array->info,
+                         array->path,
+                         array->format,
+                         array->access,
+                         array->files,
+                         read_box,
+                         verify,
+                         v,
+                         .axes_guessed = array->axes_guessed};
     for (int axis = 0; axis < VXM_AXES; axis++) {
         const int d = dimension_of(v, axis);
         made->info.size[axis] = d < 0 ? 1 : v->size[d];
@@ -289,6 +303,8 @@ vxm_status vxm_array_as_reader(vxm_array *array, vxm_reader **reader)
         }
     }
     made->access.box_copies += v->transposed;
+    if (array->read_samples && !v->transposed && !v->pages && dimension_of(v, VXM_C) == v->rank - 1)
+        made->read_channels = read_channels;
     *reader = made;
     VXM_TRY(vxm_check_size(array->runtime, VXM_ERROR_INPUT, array->path, made->info.size));
     VXM_TRY(vxm_apply_extras(array->owner, &array->extras, &made->info));

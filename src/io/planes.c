@@ -26,9 +26,10 @@ typedef struct server {
 
     /* Of the current read. */
     const vxm_slab *slab;
-    int64_t first_sample, sample_count;
+    int64_t first_sample, sample_count; /* that stay interleaved */
+    int64_t outputs, output_stride;     /* or that each go to an array of their own */
     int64_t band_rows, bands;
-    bool streams; /* one of two 16-bit samples, and more of it than the caches hold */
+    bool streams; /* two 16-bit samples are parted, and there are more than the caches hold */
     char *to;
 } server;
 
@@ -80,7 +81,8 @@ static void copy_row(const server *s, const char *from, char *to, int64_t count)
     if (s->source.samples == 1) {
         memcpy(to, from, (size_t)(count * s->value_bytes));
     } else if (s->sample_count == 1) {
-        gather_sample(s, from + stored_sample(s, 0) * s->value_bytes, to, count);
+        for (int64_t i = 0; i < s->outputs; i++)
+            gather_sample(s, from + stored_sample(s, i) * s->value_bytes, to + i * s->output_stride, count);
     } else {
         for (int64_t i = 0; i < count * s->sample_count; i++)
             memcpy(to + i * s->value_bytes,
@@ -116,9 +118,9 @@ static vxm_status lay_plain(const server *s, vxm_lane *lane, vxm_plane_tile tile
         VXM_TRY(vxm_file_read(file, tile.offset + part.skipped + y * tile.row_bytes, (rows - 1) * tile.row_bytes + used,
                               lane->state));
         char *to = part.to + y * part.to_row_bytes;
-        if (streams)
-            vxm_stream_halves(to, part.to_row_bytes, lane->state, tile.row_bytes, part.width, rows,
-                              (int)stored_sample(s, 0));
+        for (int64_t i = 0; i < s->outputs && streams; i++)
+            vxm_stream_halves(to + i * s->output_stride, part.to_row_bytes, lane->state, tile.row_bytes, part.width,
+                              rows, (int)stored_sample(s, i));
         for (int64_t i = 0; i < rows && !streams; i++)
             copy_row(s, (const char *)lane->state + i * tile.row_bytes, to + i * part.to_row_bytes, part.width);
     }
@@ -186,8 +188,9 @@ static vxm_status read_band(void *state, int64_t index, int lane)
         overlap part = {.width = VXM_MIN(tile.x + tile.width, first[1] + count[1]) - x,
                         .height = VXM_MIN(tile.y + tile.height, bottom) - y,
                         .to_row_bytes = row_bytes};
-        if (i == 0 && (part.width < count[1] || part.height < bottom - top))
-            memset(to, 0, (size_t)((bottom - top) * row_bytes));
+        const bool leaves_gaps = i == 0 && (part.width < count[1] || part.height < bottom - top);
+        for (int64_t output = 0; output < s->outputs && leaves_gaps; output++)
+            memset(to + output * s->output_stride, 0, (size_t)((bottom - top) * row_bytes));
         if (part.width <= 0 || part.height <= 0)
             continue;
         part.skipped = (y - tile.y) * tile.row_bytes + (x - tile.x) * s->pixel_bytes;
@@ -197,7 +200,8 @@ static vxm_status read_band(void *state, int64_t index, int lane)
     return VXM_OK;
 }
 
-static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
+/* With a stride of 0, the samples stay interleaved. */
+static vxm_status read_samples(vxm_array *array, const vxm_slab *slab, void *to, int64_t stride)
 {
     server *s = array->state;
     const int64_t *first = slab->first + s->rows, *count = slab->count + s->rows;
@@ -205,13 +209,20 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
     s->slab = slab;
     s->to = to;
     s->first_sample = s->source.samples > 1 ? first[2] : 0;
-    s->sample_count = s->source.samples > 1 ? count[2] : 1;
+    s->sample_count = s->source.samples > 1 && !stride ? count[2] : 1;
+    s->outputs = stride ? count[2] : 1;
+    s->output_stride = stride;
     s->streams = s->source.samples == 2 && s->value_bytes == 2 && s->sample_count == 1 &&
                  vxm_slab_values(slab, array->rank) * s->value_bytes >= STREAMED_BYTES;
     s->band_rows = s->slots.count ? s->source.tile_height
                                   : vxm_divide_up(BAND_BYTES, VXM_MIN(count[1], s->source.tile_width) * s->pixel_bytes);
     s->bands = vxm_divide_up(first[0] + count[0], s->band_rows) - first[0] / s->band_rows;
     return vxm_parallel_lanes(array->runtime, s->lane_count, vxm_slab_values(slab, s->rows) * s->bands, read_band, s);
+}
+
+static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
+{
+    return read_samples(array, slab, to, 0);
 }
 
 static void close_server(void *object)
@@ -258,6 +269,7 @@ vxm_status vxm_array_use_planes(vxm_array *array, const vxm_plane_source *source
     for (int i = 0; i < s->lane_count; i++)
         s->lanes[i].owner.runtime = array->runtime;
     array->read = read_slab;
+    array->read_samples = source->samples > 1 ? read_samples : NULL;
     array->state = s;
     return vxm_defer(array->owner, close_server, s);
 }

@@ -45,6 +45,9 @@ typedef struct vxm_reader {
     vxm_status (*verify)(struct vxm_reader *reader);
     void *state;
     bool axes_guessed; /* the file does not name them */
+    /* Where the channels are interleaved: as `read`, for several channels at one time, each `stride` bytes after the
+     * one before. NULL if that would be no faster. */
+    vxm_status (*read_channels)(struct vxm_reader *reader, const vxm_box *box, void *to, int64_t stride);
 } vxm_reader;
 
 typedef struct vxm_read_options {

@@ -69,6 +69,7 @@ vxm_status vxm_array_scale(vxm_array *array, double slope, double intercept)
     array->access.box_copies++;
     array->access.concurrent = false;
     array->read = read_scaled;
+    array->read_samples = NULL;
     array->verify = verify_scaled;
     array->state = job;
     return VXM_OK;

@@ -161,7 +161,21 @@ def test_nd2_loops(cpu, voxmill, tmp_path, version, dtype, compression):
 def test_two_nd2_channels_that_are_larger_than_the_caches(cpu, tmp_path):
     """The odd width starts the rows at every alignment."""
     data = volume((2, 1050, 2051, 2))
-    assert_reads(cpu, saved(tmp_path / "a.nd2", instruments.nd2(data, [instruments.nd2_z_loop(2)])), five(data, "zyxc"))
+    path = saved(tmp_path / "a.nd2", instruments.nd2(data, [instruments.nd2_z_loop(2)]))
+    assert_reads(cpu, path, five(data, "zyxc"))
+    assert_same(cpu.open(path, channel="1").read(), five(data[..., 1:], "zyxc"))
+
+
+@pytest.mark.parametrize("tile", [(2, 6, 7), (1, 4, 7), (2, 3, 4)])
+@pytest.mark.parametrize("compression", [0, 2])
+def test_interleaved_channels_are_read_together_in_any_tile(vx, tmp_path, tile, compression):
+    data = volume((2, 5, 6, 7, 3))
+    loops = [instruments.nd2_time_loop(2), instruments.nd2_z_loop(5)]
+    path = saved(tmp_path / "a.nd2", instruments.nd2(data.reshape(10, 6, 7, 3), loops, compression=compression))
+    vx.configure(tile=tile)
+    assert_same(vx.Volume(path).read(), five(data, "tzyxc"))
+    assert vx.report()["tiles"] == 2 * np.prod(np.ceil(np.divide((5, 6, 7), tile)))
+    assert_same(vx.Volume(path)[:, 1:, 1:4], five(data, "tzyxc")[:, 1:, 1:4])
 
 
 def test_nd2_colour_is_stored_blue_first(cpu, tmp_path):
@@ -178,15 +192,17 @@ def nd2_positions(tiles, spread):
     picture = {
         "dStgLgCT11": -1.0,
         "dStgLgCT22": -1.0,
-        "sPicturePlanes": {"uiCount": 1, "sSampleSetting": {"a0": device}},
+        "sPicturePlanes": {"uiCount": tiles[0, 0, 0, 0].size, "sSampleSetting": {"a0": device}},
     }
     loops = [loop | {"pItemValid": b"\1\0\1\1"}, instruments.nd2_z_loop(2)]
-    return instruments.nd2(tiles.reshape(6, 7, 10, 1), loops, picture)
+    return instruments.nd2(tiles.reshape(6, 7, 10, -1), loops, picture)
 
 
 def test_nd2_positions_are_a_mosaic_only_if_they_adjoin(cpu, tmp_path):
     tiles = volume((3, 2, 7, 10))
     assert_reads(cpu, saved(tmp_path / "a.nd2", nd2_positions(tiles, 1)), laid(tiles))
+    two = np.stack([tiles, tiles // 2], -1)
+    assert_reads(cpu, saved(tmp_path / "two.nd2", nd2_positions(two, 1)), np.stack([laid(tiles), laid(tiles // 2)]))
     path = saved(tmp_path / "b.nd2", nd2_positions(tiles, 5))
     assert_refused(cpu, path, "3 positions: 0 'at 0'")
     assert_reads(cpu, member(path, "at 9"), tiles[1])

@@ -78,7 +78,7 @@ static vxm_status move_box(const duty *t)
     return vxm_move_box(t->own->of[VXM_WORKING][t->slot], &box, t->step->from);
 }
 
-/* Where a plain copy into RAM is one stretch there, it is read in its place. NULL otherwise. */
+/* Where each frame of a plain copy into RAM is one stretch there, it is read in its place. NULL otherwise. */
 static void *destination_of(const duty *t)
 {
     const vxm_store *from = t->step->from, *to = t->step->to;
@@ -86,7 +86,8 @@ static void *destination_of(const duty *t)
     if (t->flow->pass->device || !from || !to || to->place != VXM_IN_RAM || from->type != type || to->type != type)
         return NULL;
     bool whole = true;
-    for (int axis = 0; axis < VXM_AXES; axis++) {
+    const int axes = from->reader && vxm_side(t->region, VXM_T) == 1 ? 3 : VXM_AXES;
+    for (int axis = 0; axis < axes; axis++) {
         if (!whole && vxm_side(t->region, axis) > 1)
             return NULL;
         whole = whole && vxm_side(t->region, axis) == vxm_side(&to->box, axis);
@@ -99,9 +100,11 @@ static vxm_status read_step(const duty *t)
     if (skips_staging(t))
         return VXM_OK;
     void *destination = destination_of(t);
+    const vxm_store *from = t->step->from, *to = t->step->to;
+    if (destination && from->reader)
+        return vxm_store_read_frames(from, t->region, destination, vxm_store_bytes(to) / vxm_box_frames(&to->box));
     if (destination)
-        return vxm_store_read(t->runtime, t->step->from, t->region, destination);
-    const vxm_store *from = t->step->from;
+        return vxm_store_read(t->runtime, from, t->region, destination);
     const vxm_type type = t->step->node->info.type;
     void *values = on_host(t, VXM_STAGED, VXM_WORKING);
     if (from->type == type)

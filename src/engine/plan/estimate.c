@@ -185,7 +185,7 @@ static double paged_bytes(const vxm_pass *pass)
 /* The voxels of a step that a tile needs at the least: its own number, or the lines that a projection reduces to it. */
 static double least_voxels(const vxm_pass *pass, const vxm_step *step)
 {
-    double voxels = 1;
+    double voxels = (double)pass->tile[VXM_C];
     for (int axis = 0; axis < 3; axis++)
         voxels *= (double)(pass->size[axis] == 1 ? vxm_side(&step->region, axis) : pass->tile[axis]);
     return voxels;
@@ -195,7 +195,7 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
 {
     double stages[VXM_STAGES] = {0};
     double allocation = 0;
-    const double tile_voxels = (double)(pass->tile[0] * pass->tile[1] * pass->tile[2]);
+    const double tile_voxels = (double)(pass->tile[0] * pass->tile[1] * pass->tile[2] * pass->tile[VXM_C]);
     pass->waste = 1;
     for (int i = 0; i < pass->step_count; i++) {
         const vxm_step *step = &pass->steps[i];
@@ -238,7 +238,8 @@ void vxm_pass_estimate(vxm_pass *pass, int threads)
 /* Halos stop at the volume's faces, which a region in the middle of it does not show. */
 static double voxels_of_all_tiles(const vxm_pass *pass, const vxm_step *step)
 {
-    double voxels = (double)vxm_box_frames(&pass->box) * (double)vxm_box_frames(&step->region);
+    double voxels =
+        (double)vxm_box_frames(&pass->box) * (double)vxm_box_frames(&step->region) / (double)pass->tile[VXM_C];
     for (int axis = 0; axis < 3; axis++) {
         const int64_t whole = vxm_side(&pass->box, axis), tiles = vxm_divide_up(whole, pass->tile[axis]);
         const int64_t side = vxm_side(&step->region, axis), halos = side - pass->tile[axis];

@@ -139,10 +139,19 @@ static bool only_copies_a_stream(const vxm_pass *pass)
     return stream;
 }
 
+/* A plain copy into RAM takes interleaved channels together, so that the file is read once. */
+static int64_t channels_of_tile(const vxm_pass *pass)
+{
+    const vxm_store *from = pass->steps->from, *to = pass->steps->to;
+    const bool together = !pass->device && pass->step_count == 1 && from && from->reader &&
+                          from->reader->read_channels && to && to->place == VXM_IN_RAM;
+    return together ? vxm_side(&pass->box, VXM_C) : 1;
+}
+
 static bool choose_tile(vxm_pass *pass, const vxm_footprint *limits, const int64_t asked[3], int threads)
 {
     const bool obey = asked[0] && !only_copies_a_stream(pass);
-    int64_t tile[VXM_AXES] = {1, 1, 1, 1, 1};
+    int64_t tile[VXM_AXES] = {1, 1, 1, channels_of_tile(pass), 1};
     for (int axis = 0; axis < 3; axis++) {
         const int64_t side = vxm_side(&pass->box, axis);
         tile[axis] = obey && !stays_whole(pass, axis)

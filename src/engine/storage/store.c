@@ -90,9 +90,18 @@ vxm_status vxm_store_read(vxm_runtime *runtime, const vxm_store *store, const vx
     const vxm_slab slab = vxm_slab_of_box(&own, "tczyx");
     if (store->place == VXM_ON_DISK)
         return vxm_raw_read(&store->raw, &slab, to);
+    return vxm_store_read_frames(store, box, to, vxm_box_voxels(box) / vxm_box_frames(box) * bytes);
+}
+
+vxm_status vxm_store_read_frames(const vxm_store *store, const vxm_box *box, void *to, int64_t stride)
+{
+    vxm_reader *reader = store->reader;
+    const vxm_box own = within(store, box);
+    if (reader->read_channels && vxm_side(box, VXM_C) > 1 && vxm_side(box, VXM_T) == 1)
+        return reader->read_channels(reader, &own, to, stride);
     for (int64_t i = 0; i < vxm_box_frames(&own); i++) {
         const vxm_box frame = vxm_box_frame(&own, i);
-        VXM_TRY(store->reader->read(store->reader, &frame, (char *)to + vxm_box_offset(&own, &frame) * bytes));
+        VXM_TRY(reader->read(reader, &frame, (char *)to + i * stride));
     }
     return VXM_OK;
 }

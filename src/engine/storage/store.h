@@ -45,5 +45,7 @@ int64_t vxm_store_bytes(const vxm_store *store);
 /* Between a dense array on the host and any store that is not on the device. */
 vxm_status vxm_store_read(vxm_runtime *runtime, const vxm_store *store, const vxm_box *box, void *to);
 vxm_status vxm_store_write(vxm_runtime *runtime, const vxm_store *store, const vxm_box *box, const void *from);
+/* From a file, to a dense array for each frame, `stride` bytes after the one before. */
+vxm_status vxm_store_read_frames(const vxm_store *store, const vxm_box *box, void *to, int64_t stride);
 
 #endif
