@@ -206,26 +206,35 @@ def dicom(_work):
         facts = {"Manufacturer": maker, "ImageType": kinds, "SliceThickness": 4, "SliceTiming": [0, 0.5]}
         return [nibabel.Nifti1Image(np.ones(shape, "i2"), np.array(affine)).to_bytes(), json.dumps(facts).encode()]
 
-    def record(z):
-        return b"DICOM file: /a.dcm\n patient position (0020,0032)\t0\t0\t%d\n acq 1 ser 3 dim 2x2x1x1 mm\n" % z
+    def record(z, y=0):
+        place = b" patient position (0020,0032)\t0\t%d\t%d\n orient (0020,0037)\t1\t0\t0\t0\t1\t0\n" % (y, z)
+        return b"DICOM file: /a.dcm\n" + place + b" acq 1 ser 3 dim 2x2x1x1 mm 1.5x1.5x3 bits 16\n"
+
+    def made(remark=b""):
+        return b"version v1.0.20220720\nConverting /a.dcm\n" + remark + b"Convert 3 DICOM as /3_a (2x2x3x1)\n"
 
     start = bytes(128) + b"DICM"
-    listing = b"Found\n\t123\t3_a\nImages may be missing, expected\n\t124\t3_a\n"
+    listing = b"Found\n\t123\t3_a=_e1\n\t123.2\t3_a=_e2\n"
     guess = b"Warning: Guessing this is a mosaic up to 4 slices\n"
     header = dicom_series.image_header({"SliceNormalVector": [0, 0, 1]})
     for step in (3, -3):
         protocol = dicom_series.protocol_text(dicom_series.mosaic_centres(3, step))
-        yield [start + protocol, guess + record(30), listing, *output((2, 2, 4), "MOSAIC")]
-        yield [start + header + protocol, record(30), listing, *output((2, 2, 3, 2), "MOSAIC")]
+        yield [start + protocol, guess + record(30) + made(), listing, *output((2, 2, 4), "MOSAIC")]
+        yield [start + header + protocol, record(30) + made(), listing, *output((2, 2, 3, 2), "MOSAIC")]
     yield [
         start,
-        record(30) + b"Unable to determine slice direction",
+        record(30) + made(b"Unable to determine slice direction\n"),
         listing,
         *output((2, 2, 3), "MOSAIC", maker="UIH"),
     ]
     for remark in (b"", b"Error: Check sorted order\n", b"Missing DICOMs, number\n", b"Interslice distance varies\n"):
-        yield [start, b"".join(map(record, (30, 33, 36) * 2)) + remark, listing, *output((2, 2, 3, 2))]
-    yield [start, b"Unsupported transfer syntax\n", listing + b"Unable to equalize\n\t5\t4_b\n", *output((2, 2, 3))]
+        yield [start, b"".join(map(record, (30, 33, 36) * 2)) + made(remark), listing, *output((2, 2, 3, 2))]
+    yield [start, b"Unsupported transfer syntax\n", listing + b"\t5\t4_b=\n", *output((2, 2, 3))]
+    elements = (0x10, 2), (0x11, 2), (0x101, 12), (0x102, 11), (0x103, 1)
+    signed = start + b"".join(struct.pack("<2HIH", 0x28, element, 2, value) for element, value in elements)
+    for last, remark in ((36, b""), (39, b"Interslice distance varies\n")):
+        leaning = b"".join(record(z, z // 3 - 10) for z in (30, 33, last))
+        yield [signed, leaning + made(remark), listing, *output((2, 2, 3))]
 
 
 def n5(_work):

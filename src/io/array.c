@@ -58,6 +58,12 @@ void vxm_array_add_dimension(vxm_array *array, char axis, int64_t size, int64_t 
     array->chunk[array->rank++] = chunk;
 }
 
+int64_t vxm_array_side(const vxm_array *array, char axis)
+{
+    const char *found = strchr(array->axes, axis);
+    return found ? array->shape[found - array->axes] : 1;
+}
+
 vxm_status vxm_array_guess_axes(vxm_array *array)
 {
     if (array->rank < 1 || array->rank > VXM_AXES)

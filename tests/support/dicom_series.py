@@ -18,13 +18,16 @@ def save_series(
     number: int,
     planes: NDArray[Any],
     name: str = "t2 haste",
-    orientation: Sequence[int] = AXIAL,
+    orientation: Sequence[float] = AXIAL,
     places: Sequence[int] = (),
     packed: bool = False,
+    lean: float = 0,
+    bits: int = 16,
     private: Mapping[int, tuple[str, object]] | None = None,
     **tags: object,
 ) -> None:
-    """Pixels of 1.5 mm, and slices of 4 mm that lie 3 mm apart, about the origin."""
+    """Pixels of 1.5 mm, and slices of 4 mm that lie 3 mm apart, about the origin. Each lies `lean` times that
+    further down its columns than the one before."""
     folder.mkdir(parents=True, exist_ok=True)
     along, down = np.reshape(orientation, (2, 3))
     corner = -(
@@ -34,7 +37,7 @@ def save_series(
         data = Dataset()
         data.file_meta = FileMetaDataset()
         data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-        position = corner + 3 * (places[index] if places else index) * np.cross(along, down)
+        position = corner + 3 * (places[index] if places else index) * (np.cross(along, down) + lean * down)
         facts: dict[str, object] = {
             "SOPClassUID": uid.MRImageStorage,
             "SOPInstanceUID": f"1.2.{number}.{index + 1}",
@@ -42,13 +45,14 @@ def save_series(
         }
         facts |= {"StudyInstanceUID": "1.2", "SeriesInstanceUID": f"1.2.{number}", "SeriesNumber": number}
         facts |= {"SeriesDescription": name, "InstanceNumber": index + 1, "AcquisitionTime": "123456"}
-        facts |= {"ImageOrientationPatient": orientation, "ImagePositionPatient": position.tolist(), "EchoTime": 90}
+        facts |= {"ImageOrientationPatient": orientation, "ImagePositionPatient": position.round(5).tolist()}
+        facts |= {"EchoTime": 90}
         facts |= {"PixelSpacing": [1.5, 1.5], "SliceThickness": 4, "ImageType": ["ORIGINAL", "PRIMARY", "M"]}
         for key, value in (facts | PRIVATE | tags).items():
-            setattr(data, key, value)
+            setattr(data, key, value(index) if callable(value) else value)
         for tag, (kind, value) in (private or {}).items():
             data.add_new(tag, kind, value)
-        data.set_pixel_data(np.ascontiguousarray(plane), "MONOCHROME2", 16, generate_instance_uid=False)
+        data.set_pixel_data(np.ascontiguousarray(plane), "MONOCHROME2", bits, generate_instance_uid=False)
         if packed:
             data.compress(uid.RLELossless, generate_instance_uid=False)
         data.save_as(folder / f"IM{number}_{len(planes) - index}", enforce_file_format=True)

@@ -32,6 +32,8 @@ static vxm_status open_by_content(vxm_array *array)
     VXM_TRY(vxm_stream_peek(stream, sizeof head.bytes, head.bytes, &head.count));
     if (head.count == 0)
         return VXM_BAD_FILE(array, "is empty. Copy or export it again");
+    if (!stream.gzip && vxm_is_surely_dicom(&head))
+        return vxm_dicom_open(array);
     VXM_TRY(vxm_refuse_by_content(array, &head));
     for (int i = 0; i < VXM_COUNT(formats); i++) {
         array->format = formats[i]->name;

@@ -45,13 +45,14 @@ static vxm_status explain(const vxm_converter *converter, int status)
         cause = "holds no DICOM image that dcm2niix can read. It may be damaged, or hold only reports";
     else if (status == VOLUMES_INCOMPLETE || strstr(converter->log, "not divisible by number of repeats"))
         cause = VXM_DICOM_LACKS_SLICES;
+    else if (strstr(converter->log, "not large enough") || strstr(converter->log, "FileSize < "))
+        cause = "is damaged: a file is cut short. Copy or export it again";
     else if (strstr(converter->log, "Unable to write") || strstr(converter->log, "write permissions"))
         return VXM_FAIL(runtime, VXM_ERROR_SPACE,
                         "there is no room in %s for the series of %s. Set TMPDIR to another folder",
                         vxm_os_temporary_folder(), converter->name);
     if (strstr(converter->log, "transfer syntax") || strstr(converter->log, "ompressed image"))
-        cause = "has a DICOM compression that this dcm2niix does not read. Install a later one, or unpack it with "
-                "gdcmconv --raw";
+        cause = VXM_DICOM_UNKNOWN_COMPRESSION;
     return VXM_FAIL(runtime, VXM_ERROR_INPUT, "%s %s", converter->name, cause);
 }
 
@@ -117,11 +118,36 @@ vxm_status vxm_converter_run(vxm_converter *converter, const char *const *option
     vxm_file_close(file);
     VXM_TRY(untangle(owner, &log, &converter->log));
     converter->passed_over = strstr(converter->log, "Unsupported transfer syntax");
+    converter->some_failed = status == SOME_FAILED;
     return status == 0 || status == SOME_FAILED ? VXM_OK : explain(converter, status);
+}
+
+/* Its lines are TAB KEY TAB PATH. The sign after the pattern parts the name from the endings of echoes and the like. */
+vxm_status vxm_converter_list(vxm_converter *converter, const char *pattern, vxm_listed_volume **volumes,
+                              int64_t *count)
+{
+    int64_t room = 1;
+    VXM_TRY(vxm_converter_run(converter,
+                              (const char *const[]){"-n", "-1", "-f", vxm_phrase_of("%s=", pattern).text, NULL}));
+    for (const char *at = converter->log; (at = strstr(at, "\n\t")) != NULL; at++)
+        room++;
+    VXM_NEW(converter->owner, *volumes, room);
+    *count = 0;
+    for (const char *at = converter->log; (at = strstr(at, "\n\t")) != NULL; at++) {
+        char *key;
+        VXM_TRY(vxm_own_text(converter->owner, &key, "%.*s", (int)strcspn(at + 2, "\r\n"), at + 2));
+        char *tab = key + strspn(key, "0123456789."), *sign = strrchr(tab, '=');
+        if (*tab != '\t' || !sign)
+            continue;
+        *tab = *sign = '\0';
+        (*volumes)[(*count)++] = (vxm_listed_volume){key, vxm_path_name(tab + 1)};
+    }
+    return VXM_OK;
 }
 
 typedef struct collection {
     vxm_owner *owner;
+    const int64_t *series;
     vxm_converted *outputs;
     int64_t room;
 } collection;
@@ -130,7 +156,8 @@ static vxm_status collect(void *state, const char *name, bool *stop)
 {
     collection *job = state;
     *stop = job->outputs->names && job->outputs->count == job->room;
-    if (*stop || !vxm_ends_with(name, ".nii"))
+    if (*stop || !vxm_ends_with(name, ".nii") || vxm_ends_with(name, "_Tilt_1.nii") ||
+        (job->series && vxm_series_named(name).number != *job->series))
         return VXM_OK;
     job->room += !job->outputs->names;
     return job->outputs->names ? vxm_own_text(job->owner, (char **)&job->outputs->names[job->outputs->count++], "%.*s",
@@ -152,9 +179,9 @@ static int by_number(const void *first, const void *second)
     return one != other ? (one > other) - (one < other) : strcmp(a, b);
 }
 
-vxm_status vxm_converter_outputs(const vxm_converter *converter, vxm_converted *outputs)
+vxm_status vxm_converter_outputs(const vxm_converter *converter, const int64_t *series, vxm_converted *outputs)
 {
-    collection job = {converter->owner, outputs, 0};
+    collection job = {converter->owner, series, outputs, 0};
     *outputs = (vxm_converted){0};
     VXM_TRY(vxm_folder_visit(job.owner->runtime, converter->folder, collect, &job));
     VXM_NEW(job.owner, outputs->names, job.room + 1);
@@ -190,4 +217,10 @@ bool vxm_has_image_type(const json_t *facts, const char *word)
             return true;
     }
     return false;
+}
+
+bool vxm_is_made_by(const json_t *facts, const char *maker)
+{
+    const char *stated = json_string_value(json_object_get(facts, "Manufacturer"));
+    return stated && strcmp(stated, maker) == 0;
 }

@@ -8,9 +8,15 @@ enum { MOST_FILES_TRIED = 256, MOST_DEPTH = 9, MOST_STRAY_PICTURES = 2 };
 typedef struct search {
     vxm_runtime *runtime;
     char path[VXM_PATH_SIZE];
-    int depth, most_depth, tried, pictures;
+    int depth, tried, pictures;
     bool found;
 } search;
+
+/* The 128 bytes before the mark are free, and often hold the header of a TIFF. The group 2 follows it. */
+bool vxm_is_surely_dicom(const vxm_head *head)
+{
+    return memcmp(head->bytes + 128, "DICM\2\0", 6) == 0;
+}
 
 /* Old files lack the mark, and start with an element of the group 8. */
 bool vxm_looks_like_dicom(const vxm_head *head)
@@ -54,7 +60,7 @@ static vxm_status try_name(void *state, const char *name, bool *stop) // NOLINT(
     const vxm_path_facts facts = vxm_path_look(job->path);
     job->tried++;
     job->depth++;
-    if (facts.folder && job->depth <= job->most_depth)
+    if (facts.folder && job->depth <= MOST_DEPTH)
         VXM_TRY(vxm_folder_visit(job->runtime, job->path, try_name, job));
     else if (!facts.folder && facts.size > 0)
         VXM_TRY(try_file(job));
@@ -72,15 +78,36 @@ static vxm_status count_picture(void *state, const char *name, bool *stop)
     return VXM_OK;
 }
 
-/* A logo or a screenshot may lie beside the files, or beside a disc's DICOMDIR. */
+/* A logo or a screenshot may lie beside the files, or beside their folders. */
 vxm_status vxm_is_dicom_folder(vxm_runtime *runtime, const char *path, bool *found)
 {
     search job = {.runtime = runtime};
     vxm_append(job.path, sizeof job.path, "%s", path);
     VXM_TRY(vxm_folder_visit(runtime, path, count_picture, &job));
-    job.most_depth = job.pictures ? 0 : MOST_DEPTH;
     if (job.pictures <= MOST_STRAY_PICTURES)
         VXM_TRY(vxm_folder_visit(runtime, path, try_name, &job));
+    *found = job.found;
+    return VXM_OK;
+}
+
+static vxm_status look_for_empty(void *state, const char *name, bool *stop)
+{
+    search *job = state;
+    const size_t length = strlen(job->path);
+    vxm_append(job->path, sizeof job->path, "/%s", name);
+    const vxm_path_facts facts = vxm_path_look(job->path);
+    job->path[length] = '\0';
+    *stop = job->found = *name != '.' && !is_picture(name) && facts.exists && !facts.folder && facts.size == 0;
+    return VXM_OK;
+}
+
+vxm_status vxm_has_empty_file_beside(vxm_owner *owner, const char *path, bool *found)
+{
+    search job = {.runtime = owner->runtime};
+    char *folder;
+    VXM_TRY(vxm_path_folder(owner, path, &folder));
+    vxm_append(job.path, sizeof job.path, "%s", folder);
+    VXM_TRY(vxm_path_look(folder).folder ? vxm_folder_visit(owner->runtime, folder, look_for_empty, &job) : VXM_OK);
     *found = job.found;
     return VXM_OK;
 }

@@ -70,12 +70,11 @@ static void keep_one_contrast(candidate *all, int64_t count)
 static vxm_status check_one_study(vxm_converter *converter)
 {
     vxm_runtime *runtime = converter->owner->runtime;
-    const char *first = NULL;
-    VXM_TRY(vxm_converter_run(converter, (const char *const[]){"-n", "-1", "-f", "%k_%i", NULL}));
-    for (const char *line = strstr(converter->log, "\n\t"); line; line = strstr(line + 1, "\n\t")) {
-        const char *study = line + 2 + strspn(line + 2, "0123456789");
-        first = first ? first : study;
-        if (strncmp(first, study, strcspn(first, "\n") + 1) != 0)
+    vxm_listed_volume *volumes;
+    int64_t count;
+    VXM_TRY(vxm_converter_list(converter, "%k_%i", &volumes, &count));
+    for (int64_t i = 1; i < count; i++) {
+        if (strcmp(volumes[i].name, volumes[0].name) != 0)
             return VXM_FAIL(runtime, VXM_ERROR_INPUT,
                             "%s holds more than one study or patient. Give the folder of one, or name "
                             "the series to use, as in -i %s:5 %s:6",
@@ -96,7 +95,7 @@ static vxm_status list_stacks(vxm_owner *owner, vxm_owner *brief, const char *fo
     VXM_TRY(vxm_converter_start(brief, folder, &converter));
     VXM_TRY(check_one_study(&converter));
     VXM_TRY(vxm_converter_run(&converter, (const char *const[]){NULL}));
-    VXM_TRY(vxm_converter_outputs(&converter, &outputs));
+    VXM_TRY(vxm_converter_outputs(&converter, NULL, &outputs));
     VXM_NEW(brief, all, outputs.count);
     VXM_NEW(owner, *paths, outputs.count);
     for (int64_t i = 0; i < outputs.count; i++) {
