@@ -160,7 +160,7 @@ def test_compressed_frames_are_right_or_refused(voxmill, tmp_path):
     data.compress(pydicom.uid.RLELossless)
     data.save_as(tmp_path / "a.dcm")
     version = subprocess.run(["dcm2niix", "--version"], capture_output=True, text=True).stdout.split(".")[-1]
-    if int(version) < 20250506:
+    if int(version) < 20250505:
         assert "compress" in voxmill("convert", "a.dcm", "a.nii", status=3).stderr
     else:
         voxmill("convert", "a.dcm", "a.nii")

@@ -54,6 +54,13 @@ def test_czi_colour_and_jpeg_xr(cpu, tmp_path, dtype, compression, samples):
     assert_reads(cpu, saved(tmp_path / "a.czi", instruments.czi(blocks, compression=compression)), five(data, "zyxc"))
 
 
+def test_each_colour_of_a_czi_s_channels_has_its_name(voxmill, tmp_path):
+    blocks = [({"C": c}, plane) for c, plane in enumerate(volume((2, 5, 6, 3), "u1"))]
+    saved(tmp_path / "a.czi", instruments.czi(blocks, OPTICS))
+    names = [channel["name"] for channel in describe(voxmill, "a.czi")["channel_details"]]
+    assert names == [f"{name} {colour}" for name in ("GFP & co", "T PMT") for colour in ("red", "green", "blue")]
+
+
 @pytest.mark.parametrize("compression", [0, 5])
 def test_czi_tiles_are_laid_by_their_index_and_a_pyramid_is_passed_over(cpu, tmp_path, compression):
     tiles = volume((3, 7, 10))
@@ -314,6 +321,8 @@ def test_gatan_images(cpu, voxmill, tmp_path, version):
     path = saved(tmp_path / "b.dm4", instruments.gatan([first], ("1/nm", "1/nm", "s"), version))
     assert_reads(cpu, path, five(first, "tyx"))
     assert describe(voxmill, path)["voxel_size"] is None
+    path = saved(tmp_path / "c.dm4", instruments.gatan([first], ("µm", "µm", "nm"), version, "Spectrum image"))
+    assert describe(voxmill, path)["voxel_size"] == [2, 2, None]
 
 
 PLANE = np.zeros((4, 4), "u2")

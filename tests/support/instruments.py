@@ -280,7 +280,9 @@ def deltavision(data: Array, order: str = "ctz", endian: str = "<") -> bytes:
     return bytes(header) + sections.transpose([*axes, 3]).tobytes() + bytes(stored.tobytes())
 
 
-def gatan(images: Sequence[Array], units: Sequence[str] = ("nm", "nm", ""), version: int = 4) -> bytes:
+def gatan(
+    images: Sequence[Array], units: Sequence[str] = ("nm", "nm", ""), version: int = 4, kind: str = "Image"
+) -> bytes:
     """With a thumbnail before the images. Every step is 2."""
     word = ">Q" if version == 4 else ">I"
     codes = {"i2": 2, "i4": 3, "u2": 4, "u4": 5, "f4": 6, "f8": 7, "u1": 10, "c8": 7}
@@ -302,7 +304,8 @@ def gatan(images: Sequence[Array], units: Sequence[str] = ("nm", "nm", ""), vers
     def image(number: int, data: Array) -> dict[str, Any]:
         scales = [{"Origin": np.float32(0), "Scale": np.float32(2), "Units": unit} for unit in units[: data.ndim]]
         facts = {"Calibrations": {"Dimension": scales}, "Data": data, "DataType": np.uint32(types[data.dtype.str[1:]])}
-        return {"ImageData": facts | {"Dimensions": list(map(np.uint32, data.shape[::-1]))}, "Name": f"image {number}"}
+        facts |= {"Dimensions": list(map(np.uint32, data.shape[::-1]))}
+        return {"ImageData": facts, "Name": f"image {number}", "ImageTags": {"Meta Data": {"Format": kind}}}
 
     listed = [image(*pair) for pair in enumerate([np.zeros((2, 2), "u1"), *images])]
     root = body({"ImageList": listed, "Thumbnails": [{"ImageIndex": np.uint32(0)}]})

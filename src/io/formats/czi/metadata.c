@@ -94,6 +94,20 @@ static vxm_status read_channel(vxm_array *array, const vxm_branch *stated, const
     return vxm_field_text(array->owner, name, strlen(name), &channel->name);
 }
 
+/* Makes three channels of one that a colour camera took. */
+static vxm_status part_colours(vxm_array *array, vxm_channel *colours)
+{
+    static const char *const names[] = {"red", "green", "blue"};
+    const vxm_channel whole = *colours;
+    for (int i = 0; i < 3; i++) {
+        colours[i] = whole;
+        colours[i].colour = colour_of((const char *[]){"#FFFF0000", "#FF00FF00", "#FF0000FF"}[i]);
+        if (whole.name && *whole.name)
+            VXM_TRY(vxm_own_text(array->owner, (char **)&colours[i].name, "%s %s", whole.name, names[i]));
+    }
+    return VXM_OK;
+}
+
 vxm_status vxm_czi_read_metadata(vxm_array *array, const vxm_branch *metadata, int64_t first_channel, int64_t channels)
 {
     const vxm_branch *information = vxm_branch_at(metadata, "Information");
@@ -108,13 +122,15 @@ vxm_status vxm_czi_read_metadata(vxm_array *array, const vxm_branch *metadata, i
     array->info.time_step = fmax(vxm_number_at(information, "Image/Dimensions/T/Positions/Interval/Increment", 0), 0);
     if (first_channel < 0 || first_channel + channels > VXM_MAX(vxm_count_alike(stated), vxm_count_alike(shown)))
         return VXM_OK;
-    VXM_TRY(vxm_new_channels(array, channels, &list));
+    const int64_t samples = array->axes[array->rank - 1] == 'c' ? array->shape[array->rank - 1] : 1;
+    VXM_TRY(vxm_new_channels(array, channels * samples, &list));
     for (int64_t c = -first_channel; c < channels;
          c++, stated = vxm_next_alike(stated), shown = vxm_next_alike(shown)) {
         if (c < 0)
             continue;
-        VXM_TRY(read_channel(array, stated, shown, &list[c]));
-        read_objective(information, &list[c]);
+        VXM_TRY(read_channel(array, stated, shown, &list[c * samples]));
+        read_objective(information, &list[c * samples]);
+        VXM_TRY(samples == 3 ? part_colours(array, &list[c * samples]) : VXM_OK);
     }
     return VXM_OK;
 }

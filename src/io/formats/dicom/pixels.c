@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#define DECODES_FRAMES 20250506 /* the oldest dcm2niix that is known to decode every frame, and JPEG in RGB */
+#define DECODES_FRAMES 20250505 /* the oldest dcm2niix that is known to decode every frame and colour */
 enum { ROWS = 0x10, COLUMNS = 0x11, BITS_STORED = 0x101, HIGH_BIT = 0x102, IS_SIGNED = 0x103 };
 enum { ELEMENT_BYTES = 10, BEFORE_ROWS = 128, AFTER_ROWS = 512, META_BYTES = 1024, PIECE_VALUES = 1 << 17 };
 
@@ -81,23 +81,36 @@ vxm_status vxm_dicom_extend_signs(vxm_owner *owner, const vxm_dicom_source *sour
     return VXM_OK;
 }
 
+/* The photometric interpretation comes shortly before the rows. */
+static bool has_colours(const vxm_blob *header, int64_t rows, const char *name)
+{
+    return has_text(header, rows - BEFORE_ROWS, rows, name);
+}
+
+static const char *misread_by_old_versions(const vxm_dicom_source *source, int64_t rows)
+{
+    const vxm_blob *header = &source->header;
+    const bool is_lossless_jpeg = has_syntax(header, "4.57") || has_syntax(header, "4.70");
+    if (source->first.fragmented && !is_lossless_jpeg)
+        return "several compressed frames in a file";
+    if (has_colours(header, rows, "RGB") && has_syntax(header, "4.50"))
+        return "JPEG in RGB";
+    return has_colours(header, rows, "YBR") && !has_syntax(header, "4.") ? "YBR colours without JPEG" : NULL;
+}
+
 vxm_status vxm_dicom_check_pixels(const vxm_array *array, const vxm_dicom_source *source)
 {
     const vxm_blob *header = &source->header;
     const int64_t rows = find_rows(source);
-    const bool is_rgb = has_text(header, rows - BEFORE_ROWS, rows, "RGB");
-    const bool is_lossless_jpeg = has_syntax(header, "4.57") || has_syntax(header, "4.70");
-    if (has_text(header, rows - BEFORE_ROWS, rows, "PALETTE COLOR"))
+    if (has_colours(header, rows, "PALETTE COLOR"))
         return vxm_refuse_variant(array, "a palette of colours");
-    if (is_rgb && source->first.bits > 8)
+    if (has_colours(header, rows, "RGB") && source->first.bits > 8)
         return vxm_refuse_variant(array, "colours of more than 8 bits");
     if (has_syntax(header, "2") && source->first.bits != 16)
         return vxm_refuse_variant(array, "big-endian pixels of other than 16 bits");
-    if (source->version < DECODES_FRAMES &&
-        ((source->first.fragmented && !is_lossless_jpeg) || (is_rgb && has_syntax(header, "4.50"))))
-        return VXM_BAD_FILE(array,
-                            "has %s, which this dcm2niix misreads. Install a later one, as of pip or conda-forge, or "
-                            "unpack the file with gdcmconv --raw",
-                            source->first.fragmented ? "several compressed frames in a file" : "JPEG in RGB");
+    const char *misread = source->version < DECODES_FRAMES ? misread_by_old_versions(source, rows) : NULL;
+    if (misread)
+        return VXM_BAD_FILE(
+            array, "has %s, which this dcm2niix misreads. Install a later one, as of pip or conda-forge", misread);
     return VXM_OK;
 }

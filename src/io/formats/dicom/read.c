@@ -15,12 +15,23 @@ static bool is_resampled(const char *name)
     return vxm_ends_with(name, "_Eq_1");
 }
 
+/* Diffusion series come with a map that the scanner derived, and others with what was drawn on them. */
+static bool has_only_additions(const vxm_converted *outputs)
+{
+    const char *first = outputs->names[0];
+    bool only = true;
+    for (int64_t i = 1; i < outputs->count && only; i++) {
+        const char *ending = vxm_starts_with(outputs->names[i], first) ? outputs->names[i] + strlen(first) : "";
+        only = strcmp(ending, "_ADC") == 0 || (vxm_starts_with(ending, "_ROI") && strchr("123456789", ending[4]));
+    }
+    return only;
+}
+
 static vxm_status choose_output(const vxm_array *array, const vxm_converted *outputs, int64_t part, const char **name)
 {
     const char *cause = ", since it has several echoes, orientations or kinds of image, or its number is used twice";
     char list[1000] = "";
-    /* Diffusion series come with a map that the scanner derived. */
-    if (outputs->count == 2 && part < 0 && vxm_ends_with(outputs->names[1], "_ADC"))
+    if (part < 0 && has_only_additions(outputs))
         part = 0;
     *name = outputs->names[part >= 0 && part < outputs->count ? part : 0];
     if (part < outputs->count && (part >= 0 || outputs->count == 1))

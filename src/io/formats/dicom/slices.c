@@ -226,6 +226,8 @@ bool vxm_dicom_order_times(const vxm_array *array, const vxm_dicom_source *sourc
 {
     const vxm_affine world = vxm_world_of(&array->info);
     vxm_affine to_voxels;
+    if (source->version < ORDERS_TIMES && strstr(source->said, "Siemens XA exported as classic"))
+        return false; /* it takes slices that were excited together as one after another */
     if (source->version >= ORDERS_TIMES || !vxm_is_made_by(facts, "Siemens") || vxm_has_image_type(facts, "MOSAIC") ||
         strstr(source->said, "so slice times are flipped"))
         return true;

@@ -43,7 +43,7 @@ static vxm_status choose_image(vxm_array *array, vxm_tree *tree, const vxm_branc
             images[scenes.count++] = image;
     }
     VXM_TRY(vxm_choose_scene(array, &scenes, &index, NULL));
-    *chosen = vxm_branch_at(images[index], "ImageData");
+    *chosen = images[index];
     return VXM_OK;
 }
 
@@ -66,8 +66,10 @@ static vxm_status read_type(vxm_array *array, int64_t code)
 
 /* A third axis that is no length, such as an energy or a tilt, is still z. Sizes in a diffraction pattern are unknown.
  */
-static vxm_status read_axes(vxm_array *array, const vxm_branch *data)
+static vxm_status read_axes(vxm_array *array, const vxm_branch *image)
 {
+    const vxm_branch *data = vxm_branch_at(image, "ImageData");
+    const char *format = vxm_text_at(image, "ImageTags/Meta Data/Format");
     const vxm_branch *sides = vxm_branch_at(data, "Dimensions");
     const int64_t rank = vxm_count_alike(vxm_first_child(sides));
     if (rank < 1 || rank > 4)
@@ -75,12 +77,14 @@ static vxm_status read_axes(vxm_array *array, const vxm_branch *data)
     for (int64_t i = rank - 1; i >= 0; i--)
         vxm_array_add_dimension(array, "xyzt"[i], vxm_count_at(vxm_nth_child(sides, i), "", 0), 1);
     array->axes_guessed = rank == 4;
+    const bool has_spectra = vxm_starts_with(format, "Spectrum");
+    const int spectral_axis = rank == 3 ? VXM_Z : VXM_X; /* which may be in nm, as a wavelength */
     for (int axis = 0; axis < VXM_MIN(rank, 3); axis++) {
         const vxm_branch *scale = vxm_nth_child(vxm_branch_at(data, "Calibrations/Dimension"), axis);
         const char *name = vxm_text_at(scale, "Units");
         const char *unit = strcmp(name, "A") == 0 ? "angstrom" : name;
         const double step = fabs(vxm_number_at(scale, "Scale", 0));
-        if (vxm_length_unit(unit, &(vxm_unit){0}, &(double){0}))
+        if (!(has_spectra && axis == spectral_axis) && vxm_length_unit(unit, &(vxm_unit){0}, &(double){0}))
             vxm_set_side(&array->info, axis, step, unit);
         if (axis == VXM_Z && rank == 3 && vxm_seconds_in(unit) > 0) {
             array->axes[0] = 't';
@@ -93,16 +97,17 @@ static vxm_status read_axes(vxm_array *array, const vxm_branch *data)
 static vxm_status read_file(vxm_array *array, vxm_owner *owner, vxm_stream stream)
 {
     vxm_tree *tree;
-    const vxm_branch *data;
+    const vxm_branch *image;
     bool big_endian;
     int64_t bytes;
     VXM_TRY(vxm_tree_create(owner, stream.file, &tree));
     VXM_TRY(vxm_gatan_read_tags(tree, &big_endian));
-    VXM_TRY(choose_image(array, tree, &data));
+    VXM_TRY(choose_image(array, tree, &image));
+    const vxm_branch *data = vxm_branch_at(image, "ImageData");
     const int64_t code = vxm_count_at(data, "DataType", 0);
     const vxm_branch *values = vxm_branch_at(data, "Data");
     VXM_TRY(read_type(array, code));
-    VXM_TRY(read_axes(array, data));
+    VXM_TRY(read_axes(array, image));
     if (code == RGB || code == RGBA)
         vxm_array_add_dimension(array, 'c', 4, 1);
     VXM_TRY(vxm_array_bytes(array, vxm_type_size(array->info.type), &bytes));

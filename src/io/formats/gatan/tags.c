@@ -67,8 +67,9 @@ static vxm_status take_width(walk *w, int64_t type, int64_t *bytes)
 
 static vxm_status keep_value(walk *w, vxm_branch *node, int64_t type, bool is_array)
 {
+    static const char *const texts[] = {"Name", "Units", "Format", NULL};
     vxm_blob value;
-    if (is_array && type == UINT16 && (strcmp(node->name, "Name") == 0 || strcmp(node->name, "Units") == 0)) {
+    if (is_array && type == UINT16 && vxm_find_name(node->name, texts) >= 0) {
         uint16_t units[MOST_TEXT_UNITS];
         VXM_TRY(take(w, VXM_MIN(node->bytes, (int64_t)sizeof units), &value));
         memcpy(units, value.data, (size_t)value.size);
@@ -116,7 +117,7 @@ static vxm_status read_value(walk *w, vxm_branch *node)
 
 static vxm_status take_name(walk *w, vxm_branch *parent, vxm_branch **node)
 {
-    static const char *const passed_over[] = {"ImageTags", "DocumentObjectList", "DocumentTags", "PageSetup", NULL};
+    static const char *const passed_over[] = {"DocumentObjectList", "DocumentTags", "PageSetup", NULL};
     vxm_blob label;
     int64_t length;
     const char *name;
@@ -126,6 +127,8 @@ static vxm_status take_name(walk *w, vxm_branch *parent, vxm_branch **node)
     const vxm_phrase text = vxm_phrase_of("%.*s", (int)label.size, label.data);
     *node = NULL;
     if (!parent || vxm_find_name(text.text, passed_over) >= 0)
+        return VXM_OK;
+    if (parent->name && strcmp(parent->name, "ImageTags") == 0 && strcmp(text.text, "Meta Data") != 0)
         return VXM_OK;
     VXM_TRY(vxm_tree_keep(w->tree, label.data, label.size, &name));
     return vxm_tree_add(w->tree, parent, name, node);
