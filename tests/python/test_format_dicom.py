@@ -53,11 +53,11 @@ def test_a_missing_slice_is_never_passed_over(voxmill, tmp_path):
     assert "unevenly spaced" in voxmill("info", "study", status=3).stderr
 
 
-def test_of_uneven_slices_only_the_resampled_volume_opens(voxmill, tmp_path):
+def test_uneven_slices_are_interpolated_only_on_request(voxmill, tmp_path):
     save_series(tmp_path / "study", 3, volume((5, 8, 6), "i2"), places=[0, 1, 2, 4, 5])
-    assert "as in study:3/1" in voxmill("info", "study", status=3).stderr
-    assert "ends in Eq" in voxmill("info", "study:3/0", status=3).stderr
-    assert "interpolated" in voxmill("info", "study:3/1").stderr
+    assert re.search("by 3 to 6 mm.*give study:3/even", voxmill("info", "study", status=3).stderr)
+    assert "give study:3/0/even" in voxmill("info", "study:3/0", status=3).stderr
+    assert all("interpolated" in voxmill("info", f"study:{name}/even").stderr for name in ("3", "3/0", "t2 haste"))
 
 
 def stating(slices):

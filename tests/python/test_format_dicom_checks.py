@@ -8,7 +8,7 @@ import numpy as np
 import pydicom
 import pytest
 
-from dicom_series import AXIAL, SAGITTAL, mosaic_centres, save_mosaic, save_series
+from dicom_series import AXIAL, CORONAL, SAGITTAL, mosaic_centres, save_mosaic, save_series
 from format_tools import assert_reads, describe, volume
 
 pytestmark = pytest.mark.skipif(not shutil.which("dcm2niix"), reason="needs dcm2niix")
@@ -117,7 +117,7 @@ def test_tilted_and_uneven_slices_lie_where_their_headers_say(
     cpu, voxmill, tmp_path, places, modality, orientation, lean
 ):
     ramp = save_ramp(tmp_path / "study", places, orientation=orientation, lean=lean, Modality=modality)
-    name = "study:3" if max(places) == 4 else "study:3/1"
+    name = "study:3" if max(places) == 4 else "study:3/even"
     said = voxmill("convert", name, "a.nii").stderr
     assert ("sheared grid" in said, "interpolated" in said) == (lean != 0, max(places) == 7)
     image = nibabel.load(tmp_path / "a.nii")
@@ -125,6 +125,68 @@ def test_tilted_and_uneven_slices_lie_where_their_headers_say(
     points = nibabel.affines.apply_affine(image.affine, np.moveaxis(np.indices(image.shape), 0, -1))
     np.testing.assert_allclose(image.get_fdata(), ramp(points), atol=0.6)
     assert_reads(cpu, tmp_path / name, np.asarray(image.dataobj).T)
+
+
+@pytest.mark.parametrize(("orientation", "acquired"), [(AXIAL, "2D"), (SAGITTAL, "3D"), (CORONAL, "3D")])
+def test_rounded_positions_do_not_stretch_the_stack(voxmill, tmp_path, orientation, acquired):
+    places = (np.round(0.625 * np.arange(41) + 0.03, 1) / 3).tolist()
+    ramp = save_ramp(tmp_path / "study", places, orientation=orientation, MRAcquisitionType=acquired)
+    voxmill("convert", "study", "a.nii")
+    image = nibabel.load(tmp_path / "a.nii")
+    assert sorted(image.header.get_zooms()) == pytest.approx([0.625, 1.5, 1.5])
+    points = nibabel.affines.apply_affine(image.affine, np.moveaxis(np.indices(image.shape), 0, -1))
+    np.testing.assert_allclose(image.get_fdata(), ramp(points), atol=130 * 0.08)
+
+
+@pytest.mark.parametrize("steps", [[3.27] * 6 + [3.42] * 6, [0.15] * 6 + [0.3] + [0.15] * 5])
+def test_small_differences_of_spacing_are_not_passed_over(voxmill, tmp_path, steps):
+    save_series(tmp_path / "study", 3, volume((13, 8, 6), "i2"), places=(np.cumsum([0, *steps]) / 3).tolist())
+    assert "unevenly spaced" in voxmill("info", "study", status=3).stderr
+
+
+@pytest.mark.parametrize("tags", [{"PixelSpacing": [1.2, 1.2]}, {"ImageOrientationPatient": tilted(3)}])
+def test_slices_of_another_kind_are_not_stacked(voxmill, tmp_path, tags):
+    save_series(tmp_path / "study", 3, volume((5, 8, 6), "i2"), Modality="CT", Exposure=200, EchoTime=0)
+    edit(tmp_path / "study/IM3_2", **tags)
+    assert "different pixel sizes or orientations" in voxmill("info", "study", status=3).stderr
+
+
+def test_a_pixel_size_that_is_not_stated_is_unknown(voxmill, tmp_path):
+    save_series(tmp_path / "study", 3, volume((1, 8, 6), "i2"), PixelSpacing=[1, 1])
+    assert describe(voxmill, "study")["voxel_size"][:2] == [1, 1]
+    data = pydicom.dcmread(tmp_path / "study/IM3_1")
+    del data.PixelSpacing
+    data.save_as(tmp_path / "study/IM3_1")
+    assert not any((describe(voxmill, "study")["voxel_size"] or [])[:2])
+
+
+def test_files_that_were_numbered_anew_are_never_mixed_up(voxmill, tmp_path):
+    numbers = np.argsort(sorted(range(12), key=lambda index: str(index + 1))) + 1  # as their names sort
+    renumbered = {"InstanceNumber": lambda index: int(numbers[index])}
+    save_series(tmp_path / "slices", 3, volume((12, 8, 6), "i2"), places=[0, 1, 2, 3] * 3, **renumbered)
+    assert "do not follow its slices" in voxmill("info", "slices", status=3).stderr
+    for time, number in enumerate((1, 3, 2)):
+        tags = {"InstanceNumber": number, "AcquisitionNumber": time + 1}
+        save_mosaic(tmp_path / "mosaics" / str(time), 3, volume((7, 8, 8), "i2"), 3, count=True, **tags)
+    assert "do not follow its acquisition numbers" in voxmill("info", "mosaics", status=3).stderr
+
+
+def test_a_name_that_two_visits_share_chooses_neither(voxmill, tmp_path):
+    for visit, number, name in (("a", 2, "t1"), ("a", 3, "dwi"), ("b", 3, "t1")):
+        tags = {"SeriesInstanceUID": f"1.{ord(visit)}.{number}"}
+        save_series(tmp_path / "study" / visit, number, volume((len(name), 8, 6), "i2"), name, **tags)
+    said = voxmill("info", "study:t1", status=3).stderr
+    assert "more than one series 't1'. It holds 3 series: 2 't1'; 3 'dwi'; 3 't1'" in said
+    assert describe(voxmill, "study:dwi")["size"][2] == 3
+
+
+@pytest.mark.linux
+def test_a_warning_without_its_line_end_hides_no_series(voxmill, tmp_path):
+    save_series(tmp_path / "study", 3, volume((5, 8, 6), "i2"))
+    program = tmp_path / "unended"
+    program.write_text('#!/bin/sh\ndcm2niix "$@" | sed "s/^\t[0-9]/Warning: this or direct fieldmapping.&/"\n')
+    program.chmod(0o700)
+    voxmill("info", "study:3", env={"VOXMILL_DCM2NIIX": str(program)})
 
 
 def test_slices_off_their_line_are_refused(voxmill, tmp_path):

@@ -19,7 +19,7 @@ def save_series(
     planes: NDArray[Any],
     name: str = "t2 haste",
     orientation: Sequence[float] = AXIAL,
-    places: Sequence[int] = (),
+    places: Sequence[float] = (),
     packed: bool = False,
     lean: float = 0,
     bits: int = 16,

@@ -18,10 +18,16 @@ vxm_status vxm_converter_start(vxm_owner *owner, const char *path, vxm_converter
     return vxm_temporary_folder(owner, &converter->folder);
 }
 
+/* Its resampled copies of tilted and of uneven slices are misplaced, and never used. */
+static bool is_volume(const char *name)
+{
+    return vxm_ends_with(name, ".nii") && !vxm_ends_with(name, "_Tilt_1.nii") && !vxm_ends_with(name, "_Eq_1.nii");
+}
+
 static vxm_status count_volume(void *state, const char *name, bool *stop)
 {
     vxm_converter *converter = state;
-    converter->made += vxm_ends_with(name, ".nii");
+    converter->made += is_volume(name);
     *stop = converter->made > 1;
     return VXM_OK;
 }
@@ -122,22 +128,23 @@ vxm_status vxm_converter_run(vxm_converter *converter, const char *const *option
     return status == 0 || status == SOME_FAILED ? VXM_OK : explain(converter, status);
 }
 
-/* Its lines are TAB KEY TAB PATH. The sign after the pattern parts the name from the endings of echoes and the like. */
+/* Its lines end in TAB KEY TAB PATH, at times after a warning. The sign after the pattern parts the name from the
+ * endings of echoes and the like. */
 vxm_status vxm_converter_list(vxm_converter *converter, const char *pattern, vxm_listed_volume **volumes,
                               int64_t *count)
 {
     int64_t room = 1;
     VXM_TRY(vxm_converter_run(converter,
                               (const char *const[]){"-n", "-1", "-f", vxm_phrase_of("%s=", pattern).text, NULL}));
-    for (const char *at = converter->log; (at = strstr(at, "\n\t")) != NULL; at++)
+    for (const char *at = converter->log; (at = strchr(at, '\t')) != NULL; at++)
         room++;
     VXM_NEW(converter->owner, *volumes, room);
     *count = 0;
-    for (const char *at = converter->log; (at = strstr(at, "\n\t")) != NULL; at++) {
+    for (const char *at = converter->log; (at = strchr(at, '\t')) != NULL; at++) {
         char *key;
-        VXM_TRY(vxm_own_text(converter->owner, &key, "%.*s", (int)strcspn(at + 2, "\r\n"), at + 2));
+        VXM_TRY(vxm_own_text(converter->owner, &key, "%.*s", (int)strcspn(at + 1, "\r\n"), at + 1));
         char *tab = key + strspn(key, "0123456789."), *sign = strrchr(tab, '=');
-        if (*tab != '\t' || !sign)
+        if (tab == key || *tab != '\t' || !sign)
             continue;
         *tab = *sign = '\0';
         (*volumes)[(*count)++] = (vxm_listed_volume){key, vxm_path_name(tab + 1)};
@@ -156,8 +163,7 @@ static vxm_status collect(void *state, const char *name, bool *stop)
 {
     collection *job = state;
     *stop = job->outputs->names && job->outputs->count == job->room;
-    if (*stop || !vxm_ends_with(name, ".nii") || vxm_ends_with(name, "_Tilt_1.nii") ||
-        (job->series && vxm_series_named(name).number != *job->series))
+    if (*stop || !is_volume(name) || (job->series && vxm_series_named(name).number != *job->series))
         return VXM_OK;
     job->room += !job->outputs->names;
     return job->outputs->names ? vxm_own_text(job->owner, (char **)&job->outputs->names[job->outputs->count++], "%.*s",

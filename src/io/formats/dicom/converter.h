@@ -39,7 +39,7 @@ vxm_status vxm_converter_run(vxm_converter *converter, const char *const *option
 /* What a run would make, each named by a pattern of dcm2niix's option -f. */
 vxm_status vxm_converter_list(vxm_converter *converter, const char *pattern, vxm_listed_volume **volumes,
                               int64_t *count);
-/* Those of one series, or with NULL of all. The upright copies of a tilted gantry's slices are left out. */
+/* Those of one series, or with NULL of all. */
 vxm_status vxm_converter_outputs(const vxm_converter *converter, const int64_t *series, vxm_converted *outputs);
 /* What it noted beside an output; NULL if that is missing. */
 vxm_status vxm_converter_facts(const vxm_converter *converter, const char *name, const json_t **facts);

@@ -60,7 +60,7 @@ bool vxm_next_dicom_file(const char **log, vxm_dicom_file *file)
     *file = (vxm_dicom_file){.path = "", .position = {NAN, NAN, NAN}, .direction = {{NAN, NAN, NAN}, {NAN, NAN, NAN}}};
     while (**log) {
         const char *start = *log;
-        const vxm_phrase line = vxm_phrase_of("%.*s", (int)VXM_MIN(line_length(start), 200), start);
+        const vxm_phrase line = vxm_phrase_of("%.*s", (int)VXM_MIN(line_length(start), 300), start);
         double numbers[6];
         *log = next_line(start);
         if (vxm_starts_with(line.text, "DICOM file: ")) {
@@ -79,6 +79,11 @@ bool vxm_next_dicom_file(const char **log, vxm_dicom_file *file)
             file->fragmented |= vxm_starts_with(line.text, "Warning: Compressed image stored as");
         } else if (vxm_starts_with(line.text, " acq ")) {
             file->series = read_count(line.text, " ser ");
+            file->acquisition = read_count(line.text, " acq ");
+            file->instance = read_count(line.text, " img ");
+            file->echo = read_count(line.text, " echo ");
+            file->is_phase = read_count(line.text, " ph ") > 0;
+            file->offset = read_count(line.text, " offset ");
             file->bits = read_count(line.text, " bits ");
             read_numbers(line.text, " mm ", 2, file->spacing);
             read_numbers(line.text, " dim ", 3, numbers);
@@ -115,14 +120,16 @@ static size_t shared_length(const char *line, const char *output)
     }
 }
 
-/* The first and the last line of the conversion whose name is the longest start of the output's. */
+/* The first and the last line of the conversion whose name is the longest start of the output's. Either may follow a
+ * warning that lacks its line end. */
 static size_t find_conversion(const char *log, const char *output, const char **first, const char **last)
 {
     const char *opening = NULL;
     size_t longest = 0;
-    for (const char *line = log; *line; line = next_line(line)) {
+    for (const char *line = log; (line = strstr(line, "Convert")) != NULL; line = next_line(line)) {
         opening = vxm_starts_with(line, "Converting ") ? line : opening;
-        const size_t length = opening && vxm_starts_with(line, "Convert ") ? shared_length(line, output) : 0;
+        const bool closes = opening && vxm_starts_with(line, "Convert ") && read_count(line, "Convert ") > 0;
+        const size_t length = closes ? shared_length(line, output) : 0;
         if (length > longest) {
             longest = length;
             *first = opening;
@@ -159,7 +166,6 @@ vxm_status vxm_find_dicom_source(const vxm_converter *converter, const char *out
     const char *path = opening + strlen("Converting ");
     *source = (vxm_dicom_source){.file_count = read_count(closing, "Convert "),
                                  .version = read_count(converter->log, "version v1.0.")};
-    VXM_TRY(vxm_own_text(owner, (char **)&source->name, "%.*s", (int)length, output));
     VXM_TRY(vxm_own_text(owner, (char **)&source->first_path, "%.*s", (int)line_length(path), path));
     VXM_TRY(vxm_own_text(owner, (char **)&source->said, "%.*s", (int)(closing - opening), opening));
     if (!length || !find_file(converter->log, source->first_path, &source->first))

@@ -8,12 +8,16 @@
 /* Lengths are in mm, along NIfTI's axes; NaN where the file states none. */
 typedef struct vxm_dicom_file {
     const char *path; /* ends with its line */
-    int64_t series, size[3], bits;
+    int64_t series, acquisition, instance, echo;
+    int64_t size[3], bits;
+    int64_t offset; /* of its pixels */
+    bool is_phase;
     double position[3];     /* of its first pixel */
     double direction[2][3]; /* along a row, and down a column */
     double spacing[2];
     bool uncounted;  /* a mosaic that does not state its number of slices */
     bool fragmented; /* it has several compressed frames */
+    int64_t plane;   /* in its volume, once that is worked out */
 } vxm_dicom_file;
 
 /* Moves the log on. False at its end. */
@@ -21,7 +25,6 @@ bool vxm_next_dicom_file(const char **log, vxm_dicom_file *file);
 
 /* The conversion that made an output. */
 typedef struct vxm_dicom_source {
-    const char *name; /* of the output that holds the slices as they are; others add an ending to it */
     int64_t file_count;
     vxm_dicom_file first;
     const char *first_path;

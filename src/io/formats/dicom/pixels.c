@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define DECODES_FRAMES 20250505 /* the oldest dcm2niix that is known to decode every frame and colour */
-enum { ROWS = 0x10, COLUMNS = 0x11, BITS_STORED = 0x101, HIGH_BIT = 0x102, IS_SIGNED = 0x103 };
+enum { ROWS = 0x10, COLUMNS = 0x11, SPACING = 0x30, BITS_STORED = 0x101, HIGH_BIT = 0x102, IS_SIGNED = 0x103 };
 enum { ELEMENT_BYTES = 10, BEFORE_ROWS = 128, AFTER_ROWS = 512, META_BYTES = 1024, PIECE_VALUES = 1 << 17 };
 
 /* The value of a 16-bit element of the group 0028 that starts here, with or without its type; otherwise -1. */
@@ -96,6 +96,15 @@ static const char *misread_by_old_versions(const vxm_dicom_source *source, int64
     if (has_colours(header, rows, "RGB") && has_syntax(header, "4.50"))
         return "JPEG in RGB";
     return has_colours(header, rows, "YBR") && !has_syntax(header, "4.") ? "YBR colours without JPEG" : NULL;
+}
+
+bool vxm_dicom_lacks_pixel_size(const vxm_dicom_source *source)
+{
+    bool lacks = source->first.spacing[0] == 1 && source->first.spacing[1] == 1 && find_rows(source) >= 0 &&
+                 source->first.offset <= source->header.size;
+    for (int64_t at = 0; lacks && at < source->first.offset; at++)
+        lacks = vxm_blob_integer(&source->header, at, 4) != (SPACING << 16 | 0x28);
+    return lacks;
 }
 
 vxm_status vxm_dicom_check_pixels(const vxm_array *array, const vxm_dicom_source *source)

@@ -9,12 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Such an output only stands for the choice. The slices are interpolated anew. */
-static bool is_resampled(const char *name)
-{
-    return vxm_ends_with(name, "_Eq_1");
-}
-
 /* Diffusion series come with a map that the scanner derived, and others with what was drawn on them. */
 static bool has_only_additions(const vxm_converted *outputs)
 {
@@ -29,52 +23,36 @@ static bool has_only_additions(const vxm_converted *outputs)
 
 static vxm_status choose_output(const vxm_array *array, const vxm_converted *outputs, int64_t part, const char **name)
 {
-    const char *cause = ", since it has several echoes, orientations or kinds of image, or its number is used twice";
     char list[1000] = "";
     if (part < 0 && has_only_additions(outputs))
         part = 0;
     *name = outputs->names[part >= 0 && part < outputs->count ? part : 0];
     if (part < outputs->count && (part >= 0 || outputs->count == 1))
         return VXM_OK;
-    int64_t example = 0;
-    for (int64_t i = 0; i < outputs->count; i++) {
+    for (int64_t i = 0; i < outputs->count; i++)
         vxm_append(list, sizeof list, "%s%" PRId64 " '%s'", i ? "; " : "", i, outputs->names[i]);
-        if (is_resampled(outputs->names[i])) {
-            example = i;
-            cause = ", since its slices are unevenly spaced or some are missing; the volume that ends in Eq is "
-                    "resampled evenly";
-        }
-    }
+    const bool several = outputs->count > 1;
     return VXM_BAD_FILE(
-        array, "has a series that makes %" PRId64 " volume%s (%s)%s. Choose one, as in %s:%" PRId64 "/%" PRId64,
-        outputs->count, outputs->count > 1 ? "s" : "", list, outputs->count > 1 ? cause : "", array->path,
-        vxm_series_named(*name).number, example);
+        array, "has a series that makes %" PRId64 " volume%s (%s)%s. Choose one, as in %s:%" PRId64 "/0",
+        outputs->count, several ? "s" : "", list,
+        several ? ", since it has several echoes, orientations or kinds of image, or its number is used twice" : "",
+        array->path, vxm_series_named(*name).number);
 }
 
 /* Evenly spaced slices lie where they belong, even if there are fewer than the headers state. */
-static vxm_status check_complete(vxm_array *array, const vxm_converter *converter, const vxm_dicom_source *source,
-                                 bool several)
+static vxm_status check_complete(const vxm_array *array, const vxm_converter *converter, const vxm_dicom_source *source,
+                                 const vxm_dicom_slices *slices)
 {
-    bool verified, has_empty = false;
-    VXM_TRY(vxm_dicom_settle_slices(array, converter, source, several, &verified));
-    if (source->incomplete && !verified)
+    bool has_empty = false;
+    if (source->incomplete && !slices->verified)
         return VXM_BAD_FILE(array, "has another number of slices than its headers state, so some of its files may be "
                                    "missing. Copy or export it again");
     if (source->file_count > 1)
         VXM_TRY(vxm_has_empty_file_beside(converter->owner, source->first_path, &has_empty));
-    if (source->uneven)
-        VXM_FILE_NOTICE(array, VXM_WARNING,
-                        "%s has slices that are unevenly spaced or missing; this volume is interpolated between them",
-                        array->path);
-    else if (source->incomplete)
-        VXM_FILE_NOTICE(array, VXM_WARNING,
-                        "%s has another number of slices than its headers state. They are evenly spaced and in their "
-                        "places, but may be only a part of the scan",
-                        array->path);
-    else if (has_empty)
-        VXM_FILE_NOTICE(array, VXM_WARNING,
-                        "%s has an empty file among those of this series, which may be only a part of the scan",
-                        array->path);
+    if ((source->incomplete || has_empty) && !slices->interpolated)
+        VXM_FILE_NOTICE(array, VXM_WARNING, "%s has %s, so this may be only a part of the scan", array->path,
+                        has_empty ? "an empty file among those of the series"
+                                  : "another number of slices than its headers state");
     return VXM_OK;
 }
 
@@ -152,7 +130,8 @@ static vxm_status open_nifti(vxm_array *array, const char *path, vxm_file **file
     return VXM_OK;
 }
 
-static vxm_status open_output(vxm_array *array, const vxm_converter *converter, const char *name, bool several)
+static vxm_status open_output(vxm_array *array, const vxm_converter *converter, const char *name,
+                              vxm_dicom_slices *slices)
 {
     bool changed = false;
     vxm_dicom_source source;
@@ -163,10 +142,7 @@ static vxm_status open_output(vxm_array *array, const vxm_converter *converter, 
     VXM_TRY(vxm_find_dicom_source(converter, name, &source));
     if (source.ragged)
         return VXM_BAD_FILE(array, VXM_DICOM_LACKS_SLICES);
-    if (source.uneven && !is_resampled(name))
-        return VXM_BAD_FILE(array, "has slices that are unevenly spaced, or lacks some. Copy or export it again%s",
-                            several ? ", or choose the volume that ends in Eq, which is resampled evenly" : "");
-    VXM_TRY(vxm_own_text(array->owner, &path, "%s/%s.nii", converter->folder, source.uneven ? source.name : name));
+    VXM_TRY(vxm_own_text(array->owner, &path, "%s/%s.nii", converter->folder, name));
     VXM_TRY(vxm_dicom_extend_signs(converter->owner, &source, path));
     VXM_TRY(open_nifti(array, path, &file));
     VXM_TRY(vxm_array_bytes(array, 1, &voxels));
@@ -178,9 +154,15 @@ static vxm_status open_output(vxm_array *array, const vxm_converter *converter, 
     VXM_TRY(vxm_converter_facts(converter, name, &facts));
     if (vxm_has_image_type(facts, "MOSAIC"))
         VXM_TRY(vxm_dicom_settle_mosaic(array, converter, &source, facts, &changed));
-    VXM_TRY(check_complete(array, converter, &source, several));
+    VXM_TRY(vxm_dicom_settle_slices(array, converter, &source, facts, slices));
+    VXM_TRY(check_complete(array, converter, &source, slices));
+    vxm_dicom_settle_time_step(array, &source, facts);
+    if (vxm_dicom_lacks_pixel_size(&source)) {
+        array->info.voxel_size[VXM_X] = array->info.voxel_size[VXM_Y] = 0;
+        memset(array->info.placement, 0, sizeof array->info.placement);
+    }
     /* dcm2niix may compute the slices' times from their number. */
-    VXM_TRY(keep_only_geometry(array, &source, facts, !changed && !source.uneven && !source.incomplete));
+    VXM_TRY(keep_only_geometry(array, &source, facts, !changed && !slices->interpolated && !source.incomplete));
     return note_copy(array, converter->owner, file);
 }
 
@@ -189,6 +171,11 @@ static vxm_status convert_and_open(vxm_array *array, vxm_converter *converter)
     vxm_converted outputs;
     const char *name;
     int64_t part = -1;
+    const char *member = array->member;
+    vxm_dicom_slices slices = {.may_interpolate = member && vxm_ends_with(member, VXM_DICOM_EVEN)};
+    if (slices.may_interpolate)
+        VXM_TRY(vxm_own_text(array->owner, (char **)&array->member, "%.*s",
+                             (int)(strlen(member) - strlen(VXM_DICOM_EVEN)), member));
     if (vxm_ends_with(array->path, "DICOMDIR") && !vxm_path_look(array->path).folder)
         VXM_TRY(vxm_path_folder(converter->owner, converter->input, &converter->input));
     if (vxm_path_look(converter->input).folder) {
@@ -200,10 +187,13 @@ static vxm_status convert_and_open(vxm_array *array, vxm_converter *converter)
         part = array->member_found ? strtoll(strrchr(array->member, '/') + 1, NULL, 10) : -1;
     }
     VXM_TRY(choose_output(array, &outputs, part, &name));
-    VXM_TRY(open_output(array, converter, name, outputs.count > 1));
+    VXM_TRY(
+        vxm_own_text(converter->owner, (char **)&slices.name, "%s:%s", array->path,
+                     array->member ? array->member : vxm_phrase_of("%" PRId64, vxm_series_named(name).number).text));
+    slices.shares_number = outputs.count > 1;
+    VXM_TRY(open_output(array, converter, name, &slices));
     /* Later messages must tell a study's series apart. */
-    return array->member ? vxm_own_text(array->owner, (char **)&array->path, "%s:%s", array->path, array->member)
-                         : VXM_OK;
+    return member ? vxm_own_text(array->owner, (char **)&array->path, "%s:%s", array->path, member) : VXM_OK;
 }
 
 /* The folder goes at once, so that a kill leaves nothing; the open file lasts without its name. */

@@ -8,7 +8,7 @@
 
 enum { MOST_PICKED = 16 }; /* that dcm2niix takes at once */
 
-/* All that have one number. */
+/* The volumes of one number, and unless the user has given a number, of one name. */
 typedef struct series {
     vxm_scene_facts scene;
     int64_t count;                 /* of volumes */
@@ -28,7 +28,9 @@ static vxm_scene_facts describe_series(const void *state, int64_t index)
 static int by_number(const void *first, const void *second)
 {
     const series *a = first, *b = second;
-    return (a->scene.number > b->scene.number) - (a->scene.number < b->scene.number);
+    if (a->scene.number != b->scene.number)
+        return a->scene.number < b->scene.number ? -1 : 1;
+    return strcmp(a->scene.name.text, b->scene.name.text);
 }
 
 /* A key is a checksum, with a later echo after a point. dcm2niix reads that as tenths, so it must be one digit. */
@@ -41,7 +43,7 @@ static void add_volume(series *own, const char *key)
     own->count++;
 }
 
-static vxm_status list_series(vxm_converter *converter, series **list, int64_t *count)
+static vxm_status list_series(vxm_converter *converter, bool by_name, series **list, int64_t *count)
 {
     vxm_listed_volume *volumes;
     int64_t volume_count;
@@ -51,7 +53,8 @@ static vxm_status list_series(vxm_converter *converter, series **list, int64_t *
     for (const vxm_listed_volume *volume = volumes; volume < volumes + volume_count; volume++) {
         const vxm_scene_facts scene = vxm_series_named(volume->name);
         series *own = *list;
-        while (own < *list + *count && own->scene.number != scene.number)
+        while (own < *list + *count &&
+               (own->scene.number != scene.number || (by_name && strcmp(own->scene.name.text, scene.name.text) != 0)))
             own++;
         if (own == *list + *count)
             (*list)[(*count)++] = (series){scene, .can_be_picked = true};
@@ -93,7 +96,8 @@ static vxm_status choose_series(vxm_array *array, vxm_converter *converter, cons
     series *list;
     int64_t count, index;
     VXM_TRY(array->member ? spell_member(array) : VXM_OK);
-    VXM_TRY(list_series(converter, &list, &count));
+    const bool is_number = array->member && !array->member[strspn(array->member, "/0123456789")];
+    VXM_TRY(list_series(converter, !is_number, &list, &count));
     if (converter->passed_over && (!array->member || count == 0))
         return VXM_BAD_FILE(
             array,

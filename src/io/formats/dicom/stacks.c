@@ -37,6 +37,8 @@ static vxm_status examine(const vxm_converter *converter, const char *name, cand
         own->fault = "acquired in 3D";
     else if (vxm_has_image_type(facts, "DERIVED"))
         own->fault = "derived from others";
+    else if (vxm_has_image_type(facts, "PHASE") || vxm_has_image_type(facts, "P"))
+        own->fault = "a map of phases";
     return VXM_OK;
 }
 
