@@ -7,9 +7,11 @@ import pytest
 
 from binding import VoxmillError
 from cases import ALL_TYPES, assert_a_box_equals_the_whole, assert_parts_equal_the_whole, assert_same_bits, samples
+from conftest import SANITIZED
 from families import all_cases
 
 pytestmark = pytest.mark.parametrize("case", all_cases(), ids=lambda case: case.name)
+EACH_TYPE = len(ALL_TYPES) * (1 if SANITIZED else 3)  # samples; the test of tilings shows the sanitizers more shapes
 
 
 def opencl_samples(case, context):
@@ -24,7 +26,7 @@ def any_tile(sample, volume, parts):
 
 
 def test_matches_its_oracle(case, cpu):
-    for sample in samples(case, 42, awkward=False):
+    for sample in samples(case, 2 * EACH_TYPE, awkward=False):
         volume, expected = sample.apply(cpu), sample.expected()
         result = volume.read() if volume.is_table else volume.read().reshape(volume.size[::-1])
         if case.check:
@@ -87,7 +89,7 @@ def test_any_tiling_budget_and_thread_count_equal_none(case, cpu):
 
 
 def test_any_box_and_any_parts_equal_the_whole(case, cpu, tmp_path):
-    for sample in samples(case, 21):
+    for sample in samples(case, EACH_TYPE):
         make = partial(sample.apply, cpu, "maximum radius=0")
         assert_parts_equal_the_whole(make, sample.rng, tmp_path, sample)
         if not (volume := make()).is_table:

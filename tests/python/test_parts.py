@@ -429,6 +429,7 @@ def test_parts_of_a_study_make_the_same_files(voxmill, tmp_path, study, flags, s
     assert not leftovers(tmp_path)
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize(
     ("flags", "first"), [("-T --uncorrp -c 2 -n 1500", ()), ("-x --uncorrp -n 3400 -v 0", ("--resume",))]
 )
