@@ -130,9 +130,9 @@ def test_a_pass_waits_for_those_before_and_damage_is_named(voxmill, tmp_path):
 
 def test_a_dry_run_tells_of_each_worker_and_the_shared_folder(voxmill, tmp_path):
     def plan(workers):
-        said = voxmill(
-            "run", "in.tif", "out.csv", NUCLEI, "--dry-run", "--workers", workers, "--report", "r.json"
-        ).stdout
+        budget = "--memory", "1G"  # the peak counts a share of it, and by default it follows the RAM that is free
+        line = "run", "in.tif", "out.csv", NUCLEI, *budget
+        said = voxmill(*line, "--dry-run", "--workers", workers, "--report", "r.json").stdout
         assert re.search(r"shared folder: about .* written.*\nserial share: ", said)
         return json.loads((tmp_path / "r.json").read_text())
 
