@@ -58,10 +58,16 @@ void vxm_array_add_dimension(vxm_array *array, char axis, int64_t size, int64_t 
     array->chunk[array->rank++] = chunk;
 }
 
-int64_t vxm_array_side(const vxm_array *array, char axis)
+int vxm_array_dimension(const vxm_array *array, int axis)
 {
-    const char *found = strchr(array->axes, axis);
-    return found ? array->shape[found - array->axes] : 1;
+    const char *found = strchr(array->axes, "xyzct"[axis]);
+    return found ? (int)(found - array->axes) : -1;
+}
+
+int64_t vxm_array_side(const vxm_array *array, int axis)
+{
+    const int dimension = vxm_array_dimension(array, axis);
+    return dimension < 0 ? 1 : array->shape[dimension];
 }
 
 vxm_status vxm_array_guess_axes(vxm_array *array)

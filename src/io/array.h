@@ -58,8 +58,9 @@ vxm_status vxm_array_open_file(vxm_array *array, const char *path, vxm_file **fi
 /* Keeps a copy of an extra, unless the text is empty. */
 vxm_status vxm_array_note_extra(vxm_array *array, vxm_extra extra, const char *text);
 void vxm_array_add_dimension(vxm_array *array, char axis, int64_t size, int64_t chunk);
-/* 1 along an axis that it lacks. */
-int64_t vxm_array_side(const vxm_array *array, char axis);
+/* Where one of VXM_X to VXM_T is stored, and its size: -1 and 1 if the array lacks it. */
+int vxm_array_dimension(const vxm_array *array, int axis);
+int64_t vxm_array_side(const vxm_array *array, int axis);
 /* For formats that name no axes: the last `rank` of t, c, z, y, x. */
 vxm_status vxm_array_guess_axes(vxm_array *array);
 /* The letter for a name such as "Z" or "channel"; '?' for any other. */

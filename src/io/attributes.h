@@ -16,8 +16,6 @@ typedef struct vxm_axis_scale {
 
 /* Sets the voxel size, the unit, the time step and offset and, if `placed`, the placement. */
 vxm_status vxm_calibrate(vxm_array *array, const vxm_axis_scale scales[VXM_AXES], bool placed);
-/* The dimension that an axis is stored along, or -1. */
-int vxm_array_dimension(const vxm_array *array, int axis);
 /* Takes the axes from a list of names, or of objects with a name, key or type, if it names them all. */
 void vxm_name_axes_by_list(vxm_array *array, const json_t *names);
 /* Takes the axes and the calibration from whichever conventions an object of attributes follows. */

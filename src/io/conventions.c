@@ -6,12 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-int vxm_array_dimension(const vxm_array *array, int axis)
-{
-    const char *found = strchr(array->axes, "xyzct"[axis]);
-    return found ? (int)(found - array->axes) : -1;
-}
-
 static void place(vxm_info *info, const vxm_axis_scale *scales, const double origin[3])
 {
     vxm_place_at(info, origin);

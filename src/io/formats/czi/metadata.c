@@ -101,7 +101,7 @@ static vxm_status part_colours(vxm_array *array, vxm_channel *colours)
     const vxm_channel whole = *colours;
     for (int i = 0; i < 3; i++) {
         colours[i] = whole;
-        colours[i].colour = colour_of((const char *[]){"#FFFF0000", "#FF00FF00", "#FF0000FF"}[i]);
+        colours[i].colour = 0xff0000U >> 8 * i;
         if (whole.name && *whole.name)
             VXM_TRY(vxm_own_text(array->owner, (char **)&colours[i].name, "%s %s", whole.name, names[i]));
     }

@@ -93,7 +93,7 @@ static vxm_status refuse_order(const vxm_array *array, const char *what)
 vxm_status vxm_check_slice_order(const vxm_array *array, const vxm_converter *converter, const vxm_dicom_source *source,
                                  const vxm_dicom_files *files, const json_t *facts)
 {
-    const int64_t times = vxm_array_side(array, 't'), depth = source->file_count / times;
+    const int64_t times = vxm_array_side(array, VXM_T), depth = source->file_count / times;
     if (files->count != source->file_count || depth < 2 || runs_through(files, depth, 1) ||
         (runs_through(files, depth, times) && strstr(source->said, "Swizzling")) ||
         (depth > 2 && was_sorted(converter->log, source, facts)))

@@ -4,7 +4,6 @@
 #include "base/convert.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { MOST_GROWTH = 4 };
 
@@ -36,10 +35,13 @@ static vxm_status mix_planes(const vxm_array *array, const vxm_slab *slab, vxm_o
     VXM_NEW(owner, above, pixels);
     for (int64_t z = slab->first[d], lower = 0; z < slab->first[d] + slab->count[d]; z++, to += pixels) {
         const double height = heights[stack->count - 1] * (double)z / (double)(array->shape[d] - 1);
+        const int64_t before = lower;
         while (lower < stack->count - 2 && heights[lower + 1] <= height)
             lower++;
-        VXM_TRY(read_plane(stack, *slab, lower, buffer, below));
-        VXM_TRY(read_plane(stack, *slab, lower + 1, buffer, above));
+        if (z == slab->first[d] || lower != before) {
+            VXM_TRY(read_plane(stack, *slab, lower, buffer, below));
+            VXM_TRY(read_plane(stack, *slab, lower + 1, buffer, above));
+        }
         const double weight = (height - heights[lower]) / (heights[lower + 1] - heights[lower]);
         for (int64_t i = 0; i < pixels; i++)
             to[i] = (float)(below[i] + weight * (above[i] - below[i]));
@@ -58,14 +60,15 @@ static vxm_status read_slab(vxm_array *array, const vxm_slab *slab, void *to)
 /* The new step is about the smallest of the old. */
 vxm_status vxm_dicom_interpolate(vxm_array *array, const double *heights)
 {
-    const int64_t count = vxm_array_side(array, 'z'), pixels = vxm_array_side(array, 'x') * vxm_array_side(array, 'y');
+    const int64_t count = vxm_array_side(array, VXM_Z),
+                  pixels = vxm_array_side(array, VXM_X) * vxm_array_side(array, VXM_Y);
     int64_t values;
     uneven *stack;
     VXM_TRY(vxm_array_bytes(array, 1, &values));
     if (values != count * pixels)
         return vxm_refuse_variant(array, "unevenly spaced slices in colour or in several volumes");
     VXM_NEW(array->owner, stack, 1);
-    *stack = (uneven){*array, (int)(strchr(array->axes, 'z') - array->axes), heights, count};
+    *stack = (uneven){*array, vxm_array_dimension(array, VXM_Z), heights, count};
     double least = INFINITY;
     for (int64_t i = 1; i < count; i++)
         least = fmin(least, heights[i] - heights[i - 1]);

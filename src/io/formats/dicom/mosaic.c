@@ -49,7 +49,7 @@ static bool lies_at(const vxm_array *array, const char *protocol, int64_t slice,
 {
     static const char *const names[] = {"dSag", "dCor", "dTra"};
     const vxm_affine world = vxm_world_of(&array->info);
-    const double x = (double)vxm_array_side(array, 'x') / 2, y = (double)vxm_array_side(array, 'y') / 2 - 1;
+    const double x = (double)vxm_array_side(array, VXM_X) / 2, y = (double)vxm_array_side(array, VXM_Y) / 2 - 1;
     double stated[3], found[3];
     for (int i = 0; i < 3; i++) {
         const double *m = world.m[i];
@@ -110,10 +110,10 @@ static vxm_status check_rest_is_blank(vxm_owner *owner, vxm_array *array, int64_
 /* Tiles that hold pixels are kept, even beyond the slices. */
 static vxm_status follow_protocol(vxm_owner *owner, vxm_array *array, int64_t count, int direction)
 {
-    const int64_t tiles = vxm_array_side(array, 'z');
+    const int64_t tiles = vxm_array_side(array, VXM_Z);
     bool blank = true;
     VXM_TRY(count < tiles ? check_rest_is_blank(owner, array, count, &blank) : VXM_OK);
-    array->shape[strchr(array->axes, 'z') - array->axes] = blank ? count : tiles;
+    array->shape[vxm_array_dimension(array, VXM_Z)] = blank ? count : tiles;
     for (vxm_placement *placement = array->info.placement; placement < array->info.placement + 2; placement++) {
         for (int row = 0; row < 3; row++)
             placement->matrix[row][VXM_Z] *= direction;
@@ -134,7 +134,7 @@ static vxm_status follow_protocol(vxm_owner *owner, vxm_array *array, int64_t co
 vxm_status vxm_dicom_settle_mosaic(vxm_array *array, const vxm_converter *converter, const vxm_dicom_source *source,
                                    const json_t *facts, bool *changed)
 {
-    const int64_t tiles = vxm_array_side(array, 'z');
+    const int64_t tiles = vxm_array_side(array, VXM_Z);
     const bool uncounted = source->first.uncounted || (tiles == 1 && strstr(converter->log, "XA10 Mosaics"));
     *changed = false;
     if (!uncounted && tiles == 1)

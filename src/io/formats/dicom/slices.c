@@ -64,7 +64,7 @@ static void find_axes(const vxm_array *array, stack *all)
     for (int side = ROW; side <= COLUMN; side++) {
         for (int axis = VXM_Z; axis >= VXM_X; axis--) {
             if (fabs(along(array, axis, all->first->direction[side])) > 0.75 &&
-                vxm_array_side(array, "xyz"[axis]) == all->first->size[side] && all->first->spacing[side] > 0)
+                vxm_array_side(array, axis) == all->first->size[side] && all->first->spacing[side] > 0)
                 found[side] = axis;
         }
     }
@@ -78,7 +78,7 @@ static void find_axes(const vxm_array *array, stack *all)
 
 static int64_t depth_of(const vxm_array *array, const stack *all)
 {
-    return vxm_array_side(array, "xyz"[all->axis[NORMAL]]);
+    return vxm_array_side(array, all->axis[NORMAL]);
 }
 
 typedef struct located {
@@ -164,7 +164,7 @@ static vxm_status refuse_uneven(const vxm_array *array, const stack *all, const 
         least = fmin(least, own->height - own[-1].height);
         most = fmax(most, own->height - own[-1].height);
     }
-    const bool may_interpolate = vxm_array_side(array, 't') == 1 && all->axis[NORMAL] == VXM_Z;
+    const bool may_interpolate = vxm_array_side(array, VXM_T) == 1 && all->axis[NORMAL] == VXM_Z;
     return VXM_BAD_FILE(
         array, "has slices that are unevenly spaced, by %.3g to %.3g mm, or lacks some. Copy or export it again%s%s%s",
         least, most, may_interpolate ? "; or, to interpolate between them, give " : "", may_interpolate ? name : "",
@@ -239,7 +239,7 @@ static vxm_status check_volumes(const vxm_array *array, const stack *all, bool h
                             "Copy or export it again",
                             depth_of(array, all));
     for (const place *own = all->places; own < all->places + all->count; own++) {
-        if (own->files < vxm_array_side(array, 't') || (own->files != all->places->files && !has_duplicates))
+        if (own->files < vxm_array_side(array, VXM_T) || (own->files != all->places->files && !has_duplicates))
             return VXM_BAD_FILE(array, VXM_DICOM_LACKS_SLICES);
     }
     return VXM_OK;
@@ -261,13 +261,16 @@ vxm_status vxm_dicom_settle_slices(vxm_array *array, const vxm_converter *conver
 {
     stack all = {.first = &source->first};
     vxm_dicom_files files;
-    const bool is_series = vxm_array_side(array, 't') > 1;
+    const bool is_series = vxm_array_side(array, VXM_T) > 1;
     find_axes(array, &all);
-    slices->verified = !is_series || depth_of(array, &all) == 1;
-    if (source->file_count < 2 || depth_of(array, &all) == 1)
-        return depth_of(array, &all) == 1 ? VXM_OK : trust_converter(array, source);
+    const int64_t depth = depth_of(array, &all);
+    slices->verified = !is_series || depth == 1;
+    if (depth == 1)
+        return VXM_OK;
+    if (source->file_count < 2)
+        return trust_converter(array, source);
     VXM_TRY(vxm_list_dicom_files(converter, source, &files));
-    if (source->first.size[2] > 1 || source->file_count <= vxm_array_side(array, 't')) { /* each file is a volume */
+    if (source->first.size[2] > 1 || source->file_count <= vxm_array_side(array, VXM_T)) { /* each file is a volume */
         VXM_TRY(vxm_check_volume_order(array, source, &files));
         return trust_converter(array, source);
     }
@@ -275,8 +278,7 @@ vxm_status vxm_dicom_settle_slices(vxm_array *array, const vxm_converter *conver
         return VXM_BAD_FILE(array, "has slices of different pixel sizes or orientations, so they make no volume. Put "
                                    "those of each kind in a folder of its own");
     VXM_TRY(find_places(converter->owner, array, &files, &all));
-    const bool is_whole = all.count == depth_of(array, &all);
-    if (!is_whole && (!is_series || all.count == 0 || slices->shares_number))
+    if (all.count != depth && (!is_series || all.count == 0 || slices->shares_number))
         return trust_converter(array, source);
     slices->verified = true;
     if (is_series) {

@@ -93,7 +93,7 @@ vxm_status vxm_imagej_read_notes(vxm_array *array, const vxm_tiff_tags *tags)
     VXM_TRY(vxm_tiff_load_tag(tags, VXM_TAG_IMAGEJ_LENGTHS, 0, &lengths));
     VXM_TRY(vxm_tiff_load_tag(tags, VXM_TAG_IMAGEJ_BLOCKS, 0, &blocks));
     const char *channel = strchr(array->axes, 'c');
-    reading job = {array, channel ? array->shape[channel - array->axes] : 1, .stride = 1};
+    reading job = {array, vxm_array_side(array, VXM_C), .stride = 1};
     if (vxm_blob_integer(&blocks, 0, 4) != MARK || job.channel_count > blocks.size)
         return VXM_OK;
     for (int d = array->rank - 1; channel && array->axes[d] != 'c'; d--)

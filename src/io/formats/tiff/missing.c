@@ -128,8 +128,8 @@ vxm_status vxm_tiff_match_pages(vxm_array *array, vxm_tiff_image *image)
         stated *= (double)array->shape[d];
     if (stated < (double)image->page_count || stated > VXM_TIFF_MOST_PAGES)
         return vxm_tiff_unexplained(array, image, vxm_phrase_of("its metadata states %.0f", stated).text);
-    const char *time = strchr(array->axes, 't');
-    planes all = {array, image, time ? (int)(time - array->axes) : 0, (int64_t)stated, .inner = 1};
+    const int time = vxm_array_dimension(array, VXM_T);
+    planes all = {array, image, VXM_MAX(time, 0), (int64_t)stated, .inner = 1};
     all.size = VXM_MAX(array->shape[all.dimension], 1);
     for (int d = all.dimension + 1; d < array->rank; d++)
         all.inner *= array->shape[d];
